@@ -1,0 +1,1 @@
+"""Closed outlines as arrays of (y, x) points: geometry, calibration and storage."""

@@ -1,0 +1,88 @@
+"""From pixels and frames to micrometres and seconds."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_droptrack.errors import InputError
+
+_QUANTITY = re.compile(
+    r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*([^\W\d]+)\s*(?:/\s*(?:px|pixel))?\s*"
+)
+
+# suffix, its calibrated form, and its powers of length and time
+_UNITS = (
+    ("_px3_per_frame", "_um3_per_s", 3, -1),
+    ("_px_per_frame", "_um_per_s", 1, -1),
+    ("_per_frame", "_hz", 0, -1),
+    ("_px3", "_um3", 3, 0),
+    ("_px2", "_um2", 2, 0),
+    ("_px", "_um", 1, 0),
+)
+
+
+def unit_size(unit: str, wanted: str) -> float | None:
+    """How many of `wanted` make one `unit`, or None if it is no such unit."""
+    import pint
+
+    try:
+        return float(pint.get_application_registry().Quantity(1, unit).m_as(wanted))
+    except (pint.PintError, ValueError, TypeError):
+        return None
+
+
+def micrometres(text: str) -> float:
+    """Read a length such as "0.65um" or "2 mm"."""
+    match = _QUANTITY.fullmatch(text)
+    size = unit_size(match[2], "um") if match else None
+    if not (match and size and 0 < float(match[1]) < np.inf):
+        raise InputError(
+            f"cannot read {text!r} as a length: give a positive number with a decimal point "
+            "and a unit, such as 0.65um"
+        )
+    return float(match[1]) * size
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Lengths in px refer to square pixels of the true pixels' area."""
+
+    pixel_um: float | None = None
+    aspect: float = 1.0  # a pixel's height over its width
+    fps: float | None = None
+
+    @classmethod
+    def of_pixel(cls, height_um: float, width_um: float, fps: float | None = None) -> "Calibration":
+        return cls(float(np.sqrt(height_um * width_um)), float(height_um / width_um), fps)
+
+    @classmethod
+    def parse(cls, pixel_size: str) -> "Calibration":
+        """ "0.65um", or height by width as in "0.5um x 0.25um"."""
+        sides = [micrometres(side) for side in re.split(r"\s+x\s+|×", pixel_size, maxsplit=1)]
+        return cls.of_pixel(sides[0], sides[-1])
+
+    @property
+    def squaring(self) -> np.ndarray:
+        """Multiplies (y, x) so that a physical disc is round."""
+        return self.aspect ** np.array([0.5, -0.5])
+
+    def conversions(self, name: str) -> Iterator[tuple[str, float]]:
+        """The calibrated name and factor for a measure such as `diameter_px`, if known."""
+        for suffix, calibrated, length, time in _UNITS:
+            if name.endswith(suffix):
+                if (self.pixel_um or not length) and (self.fps or not time):
+                    factor = (self.pixel_um or 1) ** length * (self.fps or 1) ** -time
+                    axis = {"y_px": self.squaring[0], "x_px": self.squaring[1]}.get(name, 1)
+                    yield name.removesuffix(suffix) + calibrated, float(factor * axis)
+                return
+
+    def calibrated(self, measures: Any) -> dict[str, Any]:
+        """The calibrated twins of a table's columns, or of a dictionary's entries."""
+        return {
+            new: np.multiply(measures[name], factor)
+            for name in measures
+            for new, factor in self.conversions(name)
+        }

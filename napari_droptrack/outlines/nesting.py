@@ -1,0 +1,24 @@
+"""Which outlines lie within which."""
+
+import numpy as np
+
+from napari_droptrack.outlines import ellipses, geometry
+
+BATCH = 2000
+
+
+def enclosed_pairs(outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices (outer, inner) wherever nine tenths of an outline lie inside a larger one."""
+    step = max(1, outlines.shape[1] // 40)
+    coarse = outlines[:, ::step].astype(float)
+    fitted = ellipses.fit(coarse)
+    outer, inner = ellipses.neighbours(fitted, 1.1)
+    smaller = fitted[inner, 2] < fitted[outer, 2] - 0.02
+    outer, inner = outer[smaller], inner[smaller]
+    within = np.zeros(len(outer), bool)
+    for rows in (slice(start, start + BATCH) for start in range(0, len(outer), BATCH)):
+        # Shrunk a little, since an inner drop often touches its host from within.
+        centres = fitted[inner[rows], None, :2]
+        probes = centres + 0.9 * (coarse[inner[rows], ::4] - centres)
+        within[rows] = geometry.contains(coarse[outer[rows]], probes).mean(axis=1) >= 0.9
+    return outer[within], inner[within]

@@ -1,0 +1,1 @@
+"""Synthetic pictures, shapes and mixers whose truth is known."""

@@ -1,0 +1,156 @@
+"""Moving droplets with known identities, and a plain camera to film them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_droptrack.simulate import layouts, looks, shapes
+
+BRIGHT_FIELD = looks.Look(interior=1.05, rim=0.3, rim_width=0.14, dome=0.08, halo=0.05)
+
+
+class Motion(NamedTuple):
+    """A row per droplet per frame. Outlines are whole, even outside the picture."""
+
+    shape: tuple[int, int]
+    frames: int
+    frame: np.ndarray
+    identity: np.ndarray
+    outlines: np.ndarray
+
+    @classmethod
+    def of(
+        cls, shape: tuple[int, int], frames: int, rows: Iterable[tuple[int, int, np.ndarray]]
+    ) -> "Motion":
+        seen = [
+            r
+            for r in rows
+            if (r[2].max(axis=0) > 2).all() and (r[2].min(axis=0) < np.array(shape) - 3).all()
+        ]
+        frame, identity, outlines = map(np.array, zip(*seen, strict=True))
+        return cls(shape, frames, frame, identity, outlines)
+
+
+def train(
+    frames: int = 60,
+    speed: float = 12.0,
+    spacing: float = 80.0,
+    radius: float = 20.0,
+    variation: float = 0.01,
+    outline: np.ndarray | None = None,
+    shape: tuple[int, int] = (96, 384),
+    seed: int = 0,
+) -> Motion:
+    """Evenly spaced droplets that move right by `speed` px per frame."""
+    rng = np.random.default_rng(seed)
+    starts = np.arange(shape[1] - 0.37 * spacing, -speed * frames - spacing, -spacing)
+    radii = radius * (1 + variation * rng.normal(size=len(starts)))
+    form, middle = shapes.ellipse() if outline is None else outline, 1j * (shape[0] - 1) / 2
+    rows = (
+        (frame, drop, shapes.place(form, x + middle, radii[drop]))
+        for frame in range(frames)
+        for drop, x in enumerate(starts + speed * frame)
+        if -spacing < x < shape[1] + spacing
+    )
+    return Motion.of(shape, frames, rows)
+
+
+def packed_flow(frames: int = 20, drops: int = 500, radius: float = 9.0, seed: int = 0) -> Motion:
+    """Rows of touching drops that slide past each other, fastest mid-channel, with jitter."""
+    rng, rows = np.random.default_rng(seed), int(np.sqrt(drops))
+    spacing, columns = 2.1 * radius, drops // rows + 1
+    row, column = np.indices((rows, columns + frames)).reshape(2, -1)
+    place = spacing * (column - frames + row % 2 / 2 + 1j * (0.97 * row + 0.6))
+    speed = spacing * (0.15 + 0.25 * (1 - (2 * row / (rows - 1) - 1) ** 2))
+    radii = radius * (1 + 0.02 * rng.normal(size=len(row)))
+    jitter = 0.04 * radius * rng.normal(size=(frames, len(row), 2)) @ [1, 1j]
+    centres = place + speed * np.arange(frames)[:, None] + jitter
+    sightings = (
+        (frame, drop, shapes.place(shapes.ellipse(), centre, radii[drop]))
+        for (frame, drop), centre in np.ndenumerate(centres)
+    )
+    return Motion.of(
+        (int(spacing * (0.97 * rows + 0.3)), int(spacing * columns)), frames, sightings
+    )
+
+
+def forks(
+    count: int = 6, frames: int = 30, seed: int = 0
+) -> tuple[Motion, list[tuple[str, int, float]]]:
+    """Lanes in which, by turns, a drop breaks up, two merge, or two only touch.
+
+    Also returns each true event's kind, frame and y.
+    """
+    rng, rows, events = np.random.default_rng(seed), [], []
+    for lane in range(count):
+        kind, moment = (
+            ("breakup", "coalescence", "touch")[lane % 3],
+            int(rng.integers(8, frames - 8)),
+        )
+        radius, share, y = rng.uniform(14, 20), rng.uniform(0.25, 0.5), 70 * lane + 35.0
+        parts, speed = radius * np.cbrt([share, 1 - share]), rng.uniform(1, 4)
+        for frame in range(frames):
+            since = frame - moment if kind == "breakup" else moment - 1 - frame
+            since = max(abs(since) - 2, 0) if kind == "touch" else since
+            centre = 80 + speed * frame + 1j * y
+            if since < 0:
+                form = shapes.dumbbell() if since == -1 else shapes.ellipse(1 + 2 / since**2)
+                rows.append((frame, 3 * lane, shapes.place(form, centre, radius)))
+                continue
+            for index, side in enumerate((-1, 1)):
+                offset = side * (parts[index] + 0.3 + 1.2 * since)
+                drop = shapes.place(shapes.ellipse(), centre + offset, parts[index])
+                rows.append((frame, 3 * lane + 1 + index, drop))
+        events += [(kind, moment, y)] if kind != "touch" else []
+    return Motion.of(
+        (70 * count, 160 + 4 * frames), frames, sorted(rows, key=lambda r: r[0])
+    ), events
+
+
+def photograph(
+    outlines: Iterable[np.ndarray],
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    look: looks.Look = BRIGHT_FIELD,
+    ground: np.ndarray | float = 1.0,
+    noise: float = 1.5,
+) -> np.ndarray:
+    canvas = np.ones(shape) * ground
+    for outline in outlines:
+        looks.paint(canvas, outline, look, rng)
+    picture = 180 * ndimage.gaussian_filter(canvas, 0.6) + noise * rng.normal(size=shape)
+    return picture.clip(0, 255).round().astype(np.uint8)
+
+
+def film(
+    sequence: Motion, channel: float | None = None, noise: float = 1.5, seed: int = 0
+) -> np.ndarray:
+    """(frames, height, width) uint8. `channel` is the width in px between walls, if there are any."""
+    rng, across = (
+        np.random.default_rng(seed),
+        np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2),
+    )
+    ground = (
+        1.0
+        if channel is None
+        else 1 - 0.5 * np.exp(-((across[:, None] - channel / 2 - 1.5) ** 2) / 2)
+    )
+    frames = (sequence.outlines[sequence.frame == frame] for frame in range(sequence.frames))
+    return np.stack(
+        [photograph(own, sequence.shape, rng, ground=ground, noise=noise) for own in frames]
+    )
+
+
+def emulsion(size: int = 512, drops: int = 140, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """A picture of drops with log-normal sizes, and their outlines."""
+    rng, spots = np.random.default_rng(seed), layouts.pixel_grid(size).ravel()[::7]
+    room, outlines = np.full(len(spots), np.inf), []
+    for radius in np.sort(rng.lognormal(np.log(12), 0.5, drops).clip(4, size / 8))[::-1]:
+        if (room > radius + 1).any():
+            centre = rng.choice(spots[room > radius + 1]) + complex(*rng.random(2))
+            room = np.minimum(room, np.abs(spots - centre) - radius)
+            form = shapes.ellipse(1 + rng.exponential(0.03))
+            outlines.append(shapes.place(form, centre, radius, rng.uniform(0, 7)))
+    return photograph(outlines, (size, size), rng), np.array(outlines)

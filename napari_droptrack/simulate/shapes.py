@@ -1,0 +1,86 @@
+"""Families of droplet shapes. Each is centred, has unit equal-area radius and points along +x."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.geometry import to_complex, to_points
+
+_ANGLES = np.linspace(0, 2 * np.pi, geometry.POINTS, endpoint=False)
+_COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _unit(z: np.ndarray) -> np.ndarray:
+    outline = geometry.resample([to_points(z)])[0]
+    return (outline - geometry.centroid(outline)) / geometry.radius(outline)
+
+
+def ellipse(aspect: float = 1.0) -> np.ndarray:
+    return to_points(np.sqrt(aspect) * _COS + 1j * _SIN / np.sqrt(aspect))
+
+
+def slug(body: float, nose: float = 1.0, tail: float = 1.0, taper: float = 0.0) -> np.ndarray:
+    """A straight body between elliptical caps, with lengths in half-widths."""
+    x = np.where(_COS > 0, body / 2 + nose * _COS, -body / 2 + tail * _COS)
+    return _unit(x + 1j * _SIN * (1 - taper * x / np.ptp(x)))
+
+
+def bullet(nose: float = 1.4, tail: float = 0.45) -> np.ndarray:
+    return slug(0, nose, tail)
+
+
+def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.ndarray:
+    """Lobes of radius 1 and `ratio`, `spacing` apart, joined by a neck of that half-width."""
+    x = -1 + (_COS + 1) / 2 * (1 + spacing + ratio)
+    left, right = np.maximum(1 - x**2, 0), np.maximum(ratio**2 - (x - spacing) ** 2, 0)
+    bridge = (neck * ratio) ** 2 * np.clip(2 * np.minimum(x, spacing - x), 0, 1)
+    half_width = (left**2 + right**2 + bridge**2) ** 0.25
+    return _unit(x + 1j * np.sign(_SIN) * half_width)
+
+
+def wobble(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
+    """Dent an outline smoothly, by about `amount` of its radius."""
+    modes = np.arange(2, 6)[:, None]
+    waves = np.cos(modes * _ANGLES + rng.uniform(0, 2 * np.pi, (4, 1))) * 2 / modes
+    return _unit(to_complex(outline) * np.exp(amount * rng.normal(size=4) @ waves))
+
+
+def bend(outline: np.ndarray, curvature: float) -> np.ndarray:
+    z = to_complex(outline)
+    return _unit(z + 0.5j * curvature * z.real**2)
+
+
+def place(outline: np.ndarray, centre: complex, radius: float, angle: float = 0.0) -> np.ndarray:
+    return to_points(centre + radius * np.exp(1j * angle) * to_complex(outline))
+
+
+def _random_slug(rng: Generator) -> np.ndarray:
+    nose = rng.uniform(0.7, 1.35)
+    tail = nose * rng.uniform(0.6, 1)
+    return slug(log_uniform(rng, 0.3, 8), nose, tail, rng.uniform(0, 0.25) * rng.random())
+
+
+FAMILIES: dict[str, Callable[[Generator], np.ndarray]] = {
+    "circle": lambda rng: ellipse(rng.uniform(1, 1.08)),
+    "ellipse": lambda rng: ellipse(log_uniform(rng, 1.05, 3)),
+    "bullet": lambda rng: slug(
+        rng.uniform(0, 1) * rng.random(), rng.uniform(1, 1.7), rng.uniform(0.4, 0.95)
+    ),
+    "slug": _random_slug,
+    "dumbbell": lambda rng: dumbbell(
+        rng.uniform(1.5, 3), rng.uniform(0.25, 0.75), rng.uniform(0.7, 1)
+    ),
+}
+
+
+def random_shapes(count: int, seed: int = 0, shares: Sequence[float] | None = None) -> np.ndarray:
+    """Slightly dented outlines from all the families, in equal shares unless those are given."""
+    rng = np.random.default_rng(seed)
+    drawn = (FAMILIES[family](rng) for family in rng.choice(list(FAMILIES), count, p=shares))
+    return np.stack([wobble(shape, 0.004 * rng.random(), rng) for shape in drawn])
