@@ -1,0 +1,1 @@
+"""The field's measures of single droplets and of populations."""

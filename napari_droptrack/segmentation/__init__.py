@@ -1,0 +1,1 @@
+"""From pictures to sub-pixel outlines."""

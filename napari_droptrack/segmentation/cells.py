@@ -1,0 +1,51 @@
+"""The finder's output cells, to and from ellipses in the pixels of its input."""
+
+import numpy as np
+from scipy.special import expit
+
+from napari_droptrack.outlines import ellipses
+from napari_droptrack.segmentation.networks import STRIDE
+
+# Each pyramid level answers for one octave of radii, with some overlap. The full-size level also
+# takes everything smaller.
+RADII = (6.5, 15.5)
+_TYPICAL_LOG_RADIUS = 2.0
+
+
+def _centres(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.stack([rows, columns], axis=-1) * STRIDE + (STRIDE - 1) / 2
+
+
+def decode(output: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """Ellipses and scores from one (6, h, w) output."""
+    scores = expit(output[0])
+    rows, columns = np.nonzero(scores > threshold)
+    found = output[1:, rows, columns].T.astype(float)
+    found[:, 2] = np.clip(found[:, 2] + _TYPICAL_LOG_RADIUS, 0.3, 3.3)
+    found[:, 3:] = np.clip(found[:, 3:], -1.3, 1.3)
+    found[:, :2] = _centres(rows, columns) + found[:, :2] * np.exp(found[:, 2:3])
+    return found, scores[rows, columns]
+
+
+def encode(drops: np.ndarray, clarity: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (6, n, n) target for a tile, and the (2, n, n) weights of its score and its ellipse."""
+    n = size // STRIDE
+    target, weight = np.zeros((n * n, 6), np.float32), np.zeros((n * n, 2), np.float32)
+    weight[:, 0] = 1
+    radii = np.exp(drops[:, 2])
+    near_range = radii < 1.25 * RADII[1]
+    if near_range.any():
+        drops, clarity, radii = drops[near_range], clarity[near_range], radii[near_range]
+        centres = _centres(*np.indices((n, n)).reshape(2, -1))
+        distance = np.linalg.norm(ellipses.to_unit(drops, centres), axis=-1)
+        distance[np.arange(len(drops)), distance.argmin(axis=1)] *= 0.1  # every drop gets a cell
+        owner = (distance + 0.2 * (1 - clarity[:, None])).argmin(axis=0)
+        distance = distance[owner, np.arange(n * n)]
+        central, in_range = distance < 0.35, radii[owner] <= RADII[1]
+        target[:, 0] = central * in_range * clarity[owner]
+        target[:, 1:3] = (drops[owner, :2] - centres) / radii[owner, None]
+        target[:, 3:] = drops[owner, 2:] - [_TYPICAL_LOG_RADIUS, 0, 0]
+        share = 2.5 / np.maximum(np.bincount(owner, central), 1)[owner]  # drops count alike
+        weight[:, 0] = np.where(central & in_range, share, distance > 0.55)
+        weight[:, 1] = (distance < 0.55) * clarity[owner] * np.where(central, share, 0.2)
+    return target.T.reshape(6, n, n), weight.T.reshape(2, n, n)

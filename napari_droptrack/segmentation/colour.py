@@ -1,0 +1,30 @@
+"""From colour to one channel without losing contrast."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
+
+
+def contrast_axis(pictures: Sequence[np.ndarray]) -> np.ndarray:
+    """The mix of R, G and B along which the pictures vary most, signed so that light stays light.
+
+    Plain luminance would erase a red drop on a green or blue ground of the same brightness.
+    """
+    if pictures[0].ndim == 2:
+        return LUMINANCE
+    step = max(1, int(np.sqrt(pictures[0].size / 600_000)))
+    samples = [np.nan_to_num(p[::step, ::step, :3].reshape(-1, 3).astype(float)) for p in pictures]
+    spread = np.mean([np.cov(s.T, bias=True) for s in samples], axis=0)
+    # Leaning a little towards grey settles the case where the pictures show only noise.
+    axis = np.linalg.eigh(spread + 0.05 * np.trace(spread) + 1e-30)[1][:, -1]
+    return (axis if axis @ LUMINANCE >= 0 else -axis).astype(np.float32)
+
+
+def to_grey(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """A float32 picture. Gaps (NaN or infinite), as simulations leave in solids, take the median."""
+    grey = picture.astype(np.float32) if picture.ndim == 2 else picture[..., :3].astype("f") @ axis
+    if picture.dtype.kind == "f" and not (known := np.isfinite(grey)).all():
+        grey[~known] = np.median(grey[known]) if known.any() else 0
+    return grey

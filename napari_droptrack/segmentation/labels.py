@@ -1,0 +1,40 @@
+"""Smooth outlines of the regions of a label image."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.outlines import geometry
+from napari_droptrack.segmentation.found import Found
+from napari_droptrack.segmentation.threshold import contours_above
+
+SMOOTHING = 2.0  # px along the outline: enough to remove the pixel staircase
+_DENSE = 1024
+
+
+def pieces(labels: np.ndarray) -> np.ndarray:
+    """Number every connected region of equal value, so that a binary mask works too."""
+    if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
+        raise InputError("a label image holds whole numbers, but this one has fractions or gaps")
+    return label(labels.astype(np.int64), connectivity=1)
+
+
+def segment(labels: np.ndarray) -> Found:
+    if labels.ndim != 2:
+        raise InputError("a label image has one channel, but this one is in colour")
+    numbered, outlines, areas, values = pieces(labels), [], [], []
+    for number, box in enumerate(ndimage.find_objects(numbered), start=1):
+        mask = numbered[box] == number
+        corner = [box[0].start - 1, box[1].start - 1]
+        outlines.append(max(contours_above(np.pad(mask, 1), 0.5), key=len) + corner)
+        areas.append(ndimage.binary_fill_holes(mask).sum())
+        values.append(labels[box][mask][0])
+    dense = geometry.resample(outlines, _DENSE)
+    width = np.minimum(SMOOTHING / geometry.perimeter(dense), 0.2)[:, None]
+    kernel = np.exp(-2 * (np.pi * width * np.fft.fftfreq(_DENSE, 1 / _DENSE)) ** 2)
+    smooth = geometry.to_points(np.fft.ifft(np.fft.fft(geometry.to_complex(dense)) * kernel))
+    centre = geometry.centroid(smooth)[:, None]
+    growth = np.sqrt(np.array(areas) / geometry.signed_area(smooth))[:, None, None]
+    sized = geometry.clip(centre + growth * (smooth - centre), labels.shape)
+    return Found.certain(geometry.resample(sized), np.array(values, np.int64))

@@ -1,0 +1,1 @@
+"""From outlines to Fourier descriptors and two-number codes, and back."""

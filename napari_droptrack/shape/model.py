@@ -1,0 +1,85 @@
+"""A trained shape model: outlines to codes, and codes to outlines."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.shape import fourier, pose
+from napari_droptrack.shape.networks import Paper, PoseFree, to_coefficients, to_tensor
+from napari_droptrack.simulate import shapes
+
+BATCH = 4096
+
+
+class Description(NamedTuple):
+    codes: np.ndarray  # (n, 2)
+    angle: np.ndarray  # radians, clockwise on screen
+    phase: np.ndarray  # radians along the outline, from the decoded start to the measured one
+    error: np.ndarray  # RMS distance to the rebuilt outline, in equal-area radii
+
+
+@dataclass(eq=False)
+class ShapeModel:
+    network: PoseFree | Paper
+    record: dict[str, Any] = field(default_factory=dict)  # of its training
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for equal weights, wherever the file lies."""
+        weights = sorted(self.network.state_dict().items())
+        return hashlib.sha256(b"".join(w.numpy().tobytes() for _, w in weights)).hexdigest()[:12]
+
+    @cached_property
+    def landmarks(self) -> np.ndarray:
+        """Codes of a circle, an ellipse, a bullet and a slug: what any view of the map spans."""
+        forms = [shapes.ellipse(), shapes.ellipse(2), shapes.bullet(), shapes.slug(3)]
+        return self.encode(geometry.resample(forms))
+
+    @torch.no_grad()
+    def _encode(self, coefficients: np.ndarray) -> np.ndarray:
+        unit = pose.unit(coefficients)
+        if isinstance(self.network, Paper):  # it learned from outlines that start on their axis
+            upright, angle = pose.upright(unit)
+            unit = upright * np.exp(1j * angle[:, None])
+        return self.network.encode(to_tensor(unit)).numpy().astype(float)
+
+    @torch.no_grad()
+    def _decode(self, codes: np.ndarray) -> np.ndarray:
+        return pose.unit(to_coefficients(self.network.decode(torch.tensor(codes).float())))
+
+    def encode(self, contours: np.ndarray) -> np.ndarray:
+        """(n, POINTS, 2) equidistant outlines to (n, 2) codes."""
+        return self._encode(fourier.descriptors(contours, self.network.harmonics))
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """(n, 2) codes to outlines of unit equal-area radius around the origin."""
+        return _centred(fourier.outlines(self._decode(codes)))
+
+    def describe(self, contours: np.ndarray) -> Description:
+        batches = np.array_split(contours, len(contours) // BATCH + 1)
+        parts = [self._describe(batch.astype(float)) for batch in batches]
+        return Description(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def _describe(self, contours: np.ndarray) -> Description:
+        unit = _centred(contours) / geometry.radius(contours)[:, None, None]
+        coefficients = fourier.descriptors(unit, self.network.harmonics)
+        codes = self._encode(coefficients)
+        decoded = self._decode(codes)
+        angle, phase = pose.align(decoded, pose.unit(coefficients))
+        rebuilt = _centred(fourier.outlines(pose.turn(decoded, angle, phase)))
+        return Description(
+            codes, angle, phase, np.sqrt(2 * ((rebuilt - unit) ** 2).mean(axis=(1, 2)))
+        )
+
+    def rebuild(self, codes: np.ndarray, angle: np.ndarray, phase: np.ndarray) -> np.ndarray:
+        """Like `decode`, but turned and started as the described outlines were."""
+        return _centred(fourier.outlines(pose.turn(self._decode(codes), angle, phase)))
+
+
+def _centred(outlines: np.ndarray) -> np.ndarray:
+    return outlines - geometry.centroid(outlines)[:, None]

@@ -1,0 +1,50 @@
+"""What a shape code leaves out: position, size, rotation and the outline's starting point.
+
+Turning an outline by θ and moving its start by the phase φ multiplies c_n by exp(iθ + inφ).
+"""
+
+import numpy as np
+
+from napari_droptrack.shape.fourier import orders
+
+_PHASES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+
+
+def unit(coefficients: np.ndarray) -> np.ndarray:
+    """Centred, and scaled to an equal-area radius of 1. The area is π Σ n·|c_n|²."""
+    n = orders(coefficients.shape[-1] // 2)
+    radius = np.sqrt(np.maximum(np.abs(coefficients) ** 2 @ n, 1e-30))
+    return coefficients * (n != 0) / radius[..., None]
+
+
+def turn(coefficients: np.ndarray, angle: np.ndarray, phase: np.ndarray) -> np.ndarray:
+    n = orders(coefficients.shape[-1] // 2)
+    return coefficients * np.exp(1j * (angle[..., None] + n * phase[..., None]))
+
+
+def _best_phase(weights: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """The φ that maximises Re Σ w·exp(i·f·φ): a coarse search, then Newton's method."""
+    phase = _PHASES[(weights @ np.exp(1j * np.outer(frequencies, _PHASES))).real.argmax(axis=-1)]
+    for _ in range(2):
+        terms = weights * np.exp(1j * frequencies * phase[..., None])
+        step = terms.imag @ frequencies / np.maximum(terms.real @ frequencies**2, 1e-12)
+        phase = phase - step.clip(-0.05, 0.05)
+    return phase
+
+
+def align(shape: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The angle and phase that turn `shape` closest to `target`."""
+    harmonics = shape.shape[-1] // 2
+    overlap, n = shape * target.conj(), orders(harmonics)
+    # c₁ dominates any simple outline, so it ties the angle to the phase.
+    phase = _best_phase(overlap * overlap[..., harmonics + 1, None].conj(), n - 1)
+    return -np.angle((overlap * np.exp(1j * n * phase[..., None])).sum(axis=-1)), phase
+
+
+def upright(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Start each outline on its best axis of symmetry, and lay that along x. Also the angle."""
+    harmonics = coefficients.shape[-1] // 2
+    first = np.angle(coefficients[..., harmonics + 1])
+    level = coefficients * np.exp(-1j * first[..., None])
+    phase = _best_phase(level**2, 2 * (orders(harmonics) - 1))  # symmetry makes every c_n real
+    return turn(coefficients, -first - phase, phase), first + phase

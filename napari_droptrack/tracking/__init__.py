@@ -1,0 +1,1 @@
+"""From droplets in frames to tracks, events and flow."""

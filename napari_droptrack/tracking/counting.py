@@ -1,0 +1,61 @@
+"""Droplets that cross a line, and the frequency and flow rate that follow."""
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.measures.population import bootstrap
+from napari_droptrack.outlines.geometry import to_complex, to_points
+
+
+def automatic_line(table: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
+    """Two (y, x) ends of a line across the flow, or None if droplets go nowhere."""
+    by_track = table.groupby("track")[["y_px", "x_px"]]
+    travel = to_complex((by_track.last() - by_track.first()).to_numpy())
+    moving = np.abs(travel) > table.groupby("track").diameter_px.max().to_numpy()
+    if not moving.any() or abs(travel[moving].sum()) < 0.5 * np.abs(travel[moving]).sum():
+        return None
+    heading = np.sign(travel[moving].sum())
+    centre = complex(shape[1], shape[0]) / 2
+    paths = table[table.track.isin(by_track.size().index[moving])]
+    along = ((to_complex(paths[["y_px", "x_px"]].to_numpy()) - centre) / heading).real
+    middle = centre + heading * np.clip(0, *np.quantile(along, [0.3, 0.7]))
+    reach = abs(heading.real) * shape[0] / 2 + abs(heading.imag) * shape[1] / 2
+    return to_points(middle + 1j * heading * reach * np.array([-1, 1]))
+
+
+def crossing_times(table: pd.DataFrame, line: np.ndarray) -> pd.Series:
+    """Per track that ends up across the line, the time in frames at which it first crossed."""
+    start, end = to_complex(line)
+    path = table.drop_duplicates(["track", "picture"]).sort_values("track", kind="stable")
+    track, clock = path.track.to_numpy(), path.clock.to_numpy()
+    place = (to_complex(path[["y_px", "x_px"]].to_numpy()) - start) / (end - start)
+    side = place.imag > 0
+    steps = np.flatnonzero((track[1:] == track[:-1]) & (side[1:] != side[:-1]))
+    share = place.imag[steps] / (place.imag[steps] - place.imag[steps + 1])
+    where = place.real[steps] + share * (place.real[steps + 1] - place.real[steps])
+    times = pd.Series(clock[steps] + share * (clock[steps + 1] - clock[steps]), track[steps])
+    by_track = times[(where >= 0) & (where <= 1)].groupby(level=0)
+    return by_track.first()[by_track.size() % 2 == 1]
+
+
+def flow(crossed: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+    """Figures and their 95% intervals, from the rows of tracks that crossed."""
+    crossed = crossed.sort_values("crossing_frame")
+    if len(crossed) < 2 or np.ptp(crossed.crossing_frame) == 0:
+        return {}, {}
+
+    def figures(rows: np.ndarray) -> dict[str, float]:
+        frequency = 1 / max(gaps[rows[rows > 0] - 1].mean() if rows.any() else gaps.mean(), 1e-9)
+        return {
+            "frequency_per_frame": frequency,
+            "flow_rate_px3_per_frame": frequency * volume[rows].mean(),
+            "velocity_px_per_frame": velocity[rows].mean(),
+        }
+
+    gaps = np.diff(crossed.crossing_frame)
+    volume, velocity = (
+        column.fillna(column.mean()).to_numpy()
+        for column in (crossed.volume_px3, crossed.velocity_px_per_frame)
+    )
+    rows = np.arange(len(crossed))
+    return figures(rows), bootstrap(figures, rows)

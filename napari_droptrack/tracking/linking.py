@@ -1,0 +1,134 @@
+"""Link droplets from picture to picture, with no search radius to set.
+
+Each track predicts its next place from its own velocity. A new track borrows the velocity of a
+similar droplet nearby, or at first the shift that best fits the next few pictures.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from napari_droptrack.tracking.matching import Sightings, common_shift, match, nearest, unused
+
+MEMORY = 3  # pictures that a moving droplet may be missed for
+MEMORY_AT_REST = 100
+LOOK_AHEAD = 8
+SPEED_CHANGES = (0.7, 1.4, 0.35, 2.0, 0.0, 3.0, -1.0)  # tried in turn when the flow surprises
+
+
+@dataclass
+class _Tracks:
+    id: np.ndarray
+    time: np.ndarray
+    position: np.ndarray
+    radius: np.ndarray
+    cut: np.ndarray
+    velocity: np.ndarray
+    measured: np.ndarray  # whether the velocity is the track's own
+
+    @classmethod
+    def start(cls, ids: np.ndarray, time: int, seen: Sightings) -> "_Tracks":
+        zeros = np.zeros(len(ids), complex)
+        return cls(ids, np.full(len(ids), time), *seen, zeros, zeros.astype(bool))
+
+    def __getitem__(self, rows: np.ndarray) -> "_Tracks":
+        return _Tracks(*(column[rows] for column in vars(self).values()))
+
+    def __add__(self, other: "_Tracks") -> "_Tracks":
+        columns = zip(vars(self).values(), vars(other).values(), strict=True)
+        return _Tracks(*map(np.concatenate, columns))
+
+    def expect(self, time: int, speed: float = 1.0) -> tuple[Sightings, np.ndarray]:
+        """Where the droplets should be, and how far off that may be."""
+        travel = speed * self.velocity * (time - self.time)
+        return Sightings(self.position + travel, self.radius, self.cut), 0.2 * np.abs(travel)
+
+
+def link(
+    frames: np.ndarray, pictures: np.ndarray, sightings: Sightings, direction: complex = 0j
+) -> np.ndarray:
+    """A track id per row. Rows are sorted by frame; `pictures` stands still where frames repeat."""
+    bounds = np.append(np.flatnonzero(np.diff(frames, prepend=-1)), len(frames)).tolist()
+    steps = [(int(pictures[a]), sightings.take(slice(a, b))) for a, b in pairwise(bounds)]
+    ids, started = np.empty(len(frames), int), 0
+    live = flow = _Tracks.start(ids[:0], 0, sightings.take(slice(0, 0)))
+    for index, (time, seen) in enumerate(steps):
+        at_rest = live.measured & (np.abs(live.velocity) < 0.05 * live.radius) & ~live.cut
+        live = live[time - live.time <= 1 + np.where(at_rest, MEMORY_AT_REST, MEMORY)]
+        if live.measured.any():
+            flow = live[live.measured]
+        if not live.measured.all():
+            _borrow_velocities(live, flow, steps[index - 1 : index + 4 * LOOK_AHEAD], direction)
+        rows, columns = _match(live, time, seen, direction)
+        _advance(live, rows, time, seen.take(columns))
+        own, new = ids[bounds[index] : bounds[index + 1]], unused(columns, len(seen.cut))
+        own[columns] = live.id[rows]
+        if new.any():
+            own[new] = started + np.arange(new.sum())
+            live, started = (
+                live + _Tracks.start(own[new], time, seen.take(new)),
+                started + new.sum(),
+            )
+    return ids
+
+
+def _borrow_velocities(
+    live: _Tracks, flow: _Tracks, ahead: Sequence[tuple[int, Sightings]], direction: complex
+) -> None:
+    needy = np.flatnonzero(~live.measured)
+    if len(flow.id):
+        distance, near = nearest(live.position[needy], flow.position, 6)
+        growth = np.log(flow.radius[near] / live.radius[needy, None])
+        unlike = np.where(live.cut[needy, None], np.maximum(-growth, 0), np.abs(growth))
+        cost = (distance + 1) * np.exp(4 * unlike + 0.5 * -growth * live.cut[needy, None])
+        best = np.arange(len(needy)), cost.argmin(axis=1)
+        live.velocity[needy] = flow.velocity[near[best]]
+        needy = needy[unlike[best] > 0.7]  # a speck says nothing about a slug
+    needy = needy[live.velocity[needy] == 0] if len(flow.id) == 0 else needy
+    if len(needy) and live.radius[needy].max() > 0.7 * live.radius.max():
+        pairs = [(a, b) for (then, a), (now, b) in pairwise(ahead) if now - then == 1]
+        large = 0.5 * live.radius[needy].max()
+        pairs = [(a.take(a.radius > large), b) for a, b in pairs[:LOOK_AHEAD]]
+        live.velocity[needy] = common_shift(pairs, direction)
+
+
+def _match(
+    live: _Tracks, time: int, seen: Sightings, direction: complex
+) -> tuple[np.ndarray, np.ndarray]:
+    def attempt(speed: float) -> tuple[np.ndarray, np.ndarray]:
+        expected, slack = live.expect(time, speed)
+        return match(expected, seen, slack)
+
+    def explained(pairs: tuple[np.ndarray, np.ndarray]) -> float:
+        return float(area[pairs[1]].sum())
+
+    area, pairs = seen.radius**2 * ~seen.cut, attempt(1.0)
+    recent = live.time >= time - 1
+    if explained(pairs) < 0.45 * min(area.sum(), (live.radius[recent & ~live.cut] ** 2).sum()):
+        for speed in SPEED_CHANGES:
+            if (speed >= 0 or not direction) and explained(
+                other := attempt(speed)
+            ) > 1.3 * explained(pairs):
+                pairs = other
+    rows, columns = pairs
+    lost = np.flatnonzero(unused(rows, len(recent)) & recent & ~live.measured & ~live.cut)
+    new = np.flatnonzero(unused(columns, len(area)) & ~seen.cut)
+    if len(lost) and len(new):  # droplets that go their own way, as in a spray
+        expected = Sightings(live.position[lost], live.radius[lost], live.cut[lost])
+        a, b = match(expected, seen.take(new), 6 * expected.radius, size_tolerance=0.05)
+        rows, columns = np.append(rows, lost[a]), np.append(columns, new[b])
+    return rows, columns
+
+
+def _advance(live: _Tracks, rows: np.ndarray, time: int, seen: Sightings) -> None:
+    elapsed = time - live.time[rows]
+    clean = (elapsed > 0) & ~(live.cut[rows] | seen.cut)
+    moved = rows[clean]
+    velocity = (seen.position[clean] - live.position[moved]) / elapsed[clean]
+    live.velocity[moved] += np.where(live.measured[moved], 0.7, 1) * (
+        velocity - live.velocity[moved]
+    )
+    live.measured[moved] = True
+    live.time[rows], live.position[rows], live.radius[rows], live.cut[rows] = time, *seen

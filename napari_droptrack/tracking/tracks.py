@@ -1,0 +1,75 @@
+"""Motion of each sighting, and one row per droplet.
+
+Sightings carry `clock`: the time in frames at which their picture first appeared.
+"""
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.tracking.matching import nearest
+
+FLEETING = 3  # pictures
+_MEDIANS = [
+    "diameter_px", "volume_px3", "length_px", "width_px", "taylor", "circularity", "spacing_px",
+    "mean_intensity", "confidence", "z1", "z2", "fit_chance",
+]  # fmt: skip
+
+
+def places(table: pd.DataFrame, squaring: np.ndarray) -> np.ndarray:
+    return table.x_px.to_numpy() * squaring[1] + 1j * table.y_px.to_numpy() * squaring[0]
+
+
+def motion(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
+    """Per sighting: its speed, and the distance to the next droplet ahead (or nearest, at rest)."""
+    place, whole = places(table, squaring), ~table.border.to_numpy()
+    path = pd.DataFrame(
+        {"track": table.track, "clock": table.clock, "x": place.real, "y": place.imag}
+    )
+    distinct = path[whole].drop_duplicates(["track", "clock"])
+    by_track, own = distinct.groupby("track"), distinct[["clock", "x", "y"]]
+    step = by_track.shift(-1).fillna(own) - by_track.shift(1).fillna(own)
+    rates = distinct[["track", "clock"]].assign(vx=step.x / step.clock, vy=step.y / step.clock)
+    rates = path.merge(rates, how="left", on=["track", "clock"])
+    velocity = rates.vx.to_numpy() + 1j * rates.vy.to_numpy()
+
+    spacing, radius = np.full(len(table), np.nan), table.diameter_px.to_numpy() / 2
+    counted = np.flatnonzero(whole & table.inside.isna().to_numpy())
+    if len(counted) > 1:
+        # Frames are laid far apart, so that one search finds the neighbours in all of them.
+        far = 4 * (np.abs(place).max() + 1)
+        laid_out = place[counted] + far * table.frame.to_numpy()[counted]
+        distance, index = nearest(laid_out, laid_out, 7)
+        heading = np.where(np.abs(velocity) > 0.02 * radius, velocity, 0)[counted, None]
+        toward = (laid_out[index] - laid_out[:, None]) * heading.conj()
+        ahead = (distance > 0) & (distance < far / 2) & (toward.real >= np.abs(toward.imag))
+        closest = np.where(ahead, distance, np.inf).min(axis=1)
+        spacing[counted] = np.where(np.isfinite(closest), closest, np.nan)
+    return pd.DataFrame(
+        {"velocity_px_per_frame": np.abs(velocity), "spacing_px": spacing}, table.index
+    )
+
+
+def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
+    """Sizes and shapes are medians over the pictures that show the droplet whole."""
+    distinct = table.drop_duplicates(["track", "picture"])
+    every, whole = distinct.groupby("track"), distinct[~distinct.border].groupby("track")
+    ends = ["y_px", "x_px", "clock"]
+    moved = whole[ends].last() - whole[ends].first()
+    frames = table.groupby("track").frame
+    tracks = pd.DataFrame(
+        {
+            "first_frame": frames.min(),
+            "last_frame": frames.max(),
+            "pictures": every.size(),
+            "border": every.border.all(),
+            "inside": distinct.inside.notna().groupby(distinct.track).mean() > 0.5,
+        }
+    ).join(whole[_MEDIANS].median())
+    tracks["velocity_px_per_frame"] = np.abs(places(moved, squaring)) / moved.clock
+    tracks["heading_deg"] = pd.Series(np.angle(places(moved, squaring), deg=True), moved.index)
+    # Among lasting tracks, a brief one in mid-picture and mid-movie is a false detection.
+    brief = tracks.pictures < FLEETING
+    lasting = tracks.pictures[~brief].sum() > 2 * tracks.pictures[brief].sum()
+    mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
+    tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
+    return tracks.reset_index()
