@@ -1,0 +1,102 @@
+"""What can be set when training a forecaster, and the paper's choices."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.options import Options, option
+
+PAPER_MODELS = ("lstm-fc", "gru-fc", "lstm-ed", "gru-ed")
+
+
+@dataclass(frozen=True)
+class ForecastSettings(Options):
+    model: Literal["default", "lstm-fc", "gru-fc", "lstm-ed", "gru-ed"] = option(
+        "default", "Small GRUs joined with a whole-case model, or one of the paper's networks."
+    )
+    observed: int | None = option(
+        None, "Steps that a forecast starts from. Default: 40% of a case, at most 50.", ge=1
+    )
+    block: int | None = option(
+        None, "Steps that a paper network predicts at once. Default: 30%, at most 50.", ge=1
+    )
+    seed: int = option(0, "Seed for every random choice.", ge=0, lt=2**31)
+
+    smoothing: Literal["none", "moving-average", "savitzky-golay", "lowess"] = option(
+        "none", "Smooths training cases and observed steps, apart from size shares."
+    )
+    smoothing_window: int = option(5, "Width of the smoothing, in steps.", ge=3)
+    bins: int = option(10, "Number of size bins derived from drop volumes.", ge=2, le=100)
+    bin_edges: tuple[float, ...] | None = option(
+        None, "Bin edges as log10(V / V_cap), between commas. Drops outside them get no share."
+    )
+    capillary_volume: float = option(1.0, "V_cap, in the unit of the volumes.", gt=0)
+    trim_bins: bool = option(False, "Drop the edge bins that are empty in every training case.")
+
+    hidden_size: int = option(64, "Paper networks: size of the hidden state.", ge=2, le=2048)
+    learning_rate: float = option(0.005, "Paper networks: Adam's first step size.", gt=0, le=1)
+    batch_size: int = option(36, "Paper networks: windows per batch.", ge=1)
+    stride: int | None = option(
+        None, "Paper networks: steps between windows. Default: about 60 windows a case.", ge=1
+    )
+    penalty: float = option(0.1, "Paper networks: weight of negative predictions.", ge=0)
+    l1: float = option(0.0, "Paper networks: lasso coefficient.", ge=0)
+    l2: float = option(0.0, "Paper networks: ridge coefficient.", ge=0)
+    teaching: Literal["recursive", "teacher-forced", "mixed"] = option(
+        "mixed", "Encoder-decoders: feed the truth never, to whole batches, or to single steps."
+    )
+    teacher_ratio: float = option(0.1, "Encoder-decoders: how often truth is fed.", ge=0, le=1)
+    dynamic_teaching: bool = option(True, "Encoder-decoders: lower that ratio every epoch.")
+    epochs: int = option(150, "Paper networks: most passes over the windows.", ge=1)
+    patience: int = option(25, "Paper networks: epochs without gain before stopping.", ge=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        edges = self.bin_edges
+        if edges is not None and (len(edges) < 3 or sorted(set(edges)) != list(edges)):
+            raise InputError("bin_edges must be three or more rising numbers")
+
+
+_SET_UPS: dict[str, dict[str, Any]] = {
+    "static": {
+        "observed": 40,
+        "block": 30,
+        "bin_edges": tuple(-7.25 + 0.75 * i for i in range(11)),
+        "capillary_volume": math.pi / 6 * (0.035 / (9.80665 * 174)) ** 1.5,
+    },
+    "stirred": {
+        "observed": 50,
+        "block": 50,
+        "bin_edges": tuple(-4.5 + 0.5 * i for i in range(11)),
+        "capillary_volume": math.pi / 6 * 0.0045**3,
+    },
+}
+_TUNED = (
+    "hidden_size",
+    "learning_rate",
+    "batch_size",
+    "penalty",
+    "l2",
+    "teaching",
+    "teacher_ratio",
+)
+_TABLE_2 = {
+    ("stirred", "lstm-fc"): (256, 0.005, 36, 0.1, 0.0),
+    ("stirred", "gru-fc"): (64, 0.005, 12, 0.1, 1e-5),
+    ("static", "lstm-fc"): (64, 0.01, 36, 0.1, 1e-5),
+    ("static", "gru-fc"): (64, 0.002, 36, 0.01, 1e-5),
+    ("stirred", "lstm-ed"): (256, 0.002, 40, 0.1, 0.0, "mixed", 0.1),
+    ("stirred", "gru-ed"): (256, 0.005, 36, 0.1, 0.0, "mixed", 0.2),
+    ("static", "lstm-ed"): (64, 0.005, 24, 0.1, 0.0, "mixed", 0.02),
+    ("static", "gru-ed"): (128, 0.002, 20, 0.1, 0.0, "teacher-forced", 0.4),
+}
+PRESETS = tuple(_SET_UPS)
+
+
+def preset(mixer: str, model: str = "default") -> ForecastSettings:
+    """The paper's windows and bins for a mixer and, for its own networks, its Table 2."""
+    if mixer not in _SET_UPS:
+        raise InputError(f"there is no preset {mixer!r}; choose {' or '.join(PRESETS)}")
+    tuned = dict(zip(_TUNED, _TABLE_2.get((mixer, model), ()), strict=False))
+    return ForecastSettings().changed(model=model, stride=1, **_SET_UPS[mixer], **tuned)

@@ -1,0 +1,120 @@
+"""Search the paper's Table 2 space with Optuna.
+
+Trials run in rounds, each sampled and pruned against the earlier rounds only. The outcome is then
+the same whether they run one by one, on a cluster, or across an interruption.
+"""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from napari_droptrack.devices import one_thread
+from napari_droptrack.errors import InputError
+from napari_droptrack.forecast.cases import Case
+from napari_droptrack.forecast.model import prepare
+from napari_droptrack.forecast.predictors import PaperNetwork
+from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
+from napari_droptrack.progress import Mapper, Progress, Work
+
+SPACE: dict[str, Sequence[Any]] = {
+    "hidden_size": (64, 128, 256),
+    "learning_rate": (0.002, 0.005, 0.01),
+    "batch_size": tuple(range(8, 41, 4)),
+    "penalty": (0.01, 0.1, 1.0, 10.0),
+    "l1": (0.0, 1e-5),
+    "l2": (0.0, 1e-5),
+}
+DECODER_SPACE = {"teaching": ("teacher-forced", "mixed"), "teacher_ratio": (0.02, 0.1, 0.2, 0.4)}
+
+
+def space(model: str) -> dict[str, Sequence[Any]]:
+    if model not in PAPER_MODELS:
+        raise InputError(f"the search is for the paper's networks: {', '.join(PAPER_MODELS)}")
+    return SPACE | DECODER_SPACE if model.endswith("ed") else SPACE
+
+
+def searching(
+    study: optuna.Study,
+    cases: Sequence[Case],
+    validation: Sequence[Case],
+    settings: ForecastSettings,
+    seconds: float | None = None,
+    trials: int | None = None,
+    round_size: int = 4,
+    mapper: Mapper = map,
+) -> Work[ForecastSettings]:
+    """Add trials to the study, and return the best settings.
+
+    With a budget of seconds, TPE chooses the trials. Otherwise the grid is walked in a seeded
+    random order, to its end or until the study has `trials` trials.
+    """
+    choices, start = space(settings.model), time.monotonic()
+    distributions: dict[str, BaseDistribution] = {
+        name: CategoricalDistribution(values) for name, values in choices.items()
+    }
+    _claim(study, [*cases, *validation], settings)
+    grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    grid = [grid[i] for i in np.random.default_rng(settings.seed).permutation(len(grid))]
+    total = min(trials or len(grid), len(grid))
+    while (done := len(known := study.get_trials(deepcopy=False))) < total:
+        earlier = known[: done - done % round_size]
+        if seconds is None:
+            tried = {tuple(trial.params[name] for name in choices) for trial in earlier}
+            chosen = [point for point in grid if tuple(point.values()) not in tried][:round_size]
+        else:
+            sampler = optuna.samplers.TPESampler(seed=settings.seed + len(earlier))
+            scratch = _copy(earlier, sampler=sampler)
+            chosen = [scratch.ask(distributions).params for _ in range(round_size)]
+        run = partial(_run_trial, cases, validation, settings, distributions, earlier)
+        for trial in mapper(run, chosen[done - len(earlier) : total - len(earlier)]):
+            study.add_trial(trial)
+            done += 1
+            yield Progress("Searching", done, total, validation_loss=trial.value)
+            if seconds is not None and time.monotonic() - start > seconds:
+                return replace(settings, **study.best_params)
+    return replace(settings, **study.best_params)
+
+
+def _claim(study: optuna.Study, cases: Sequence[Case], settings: ForecastSettings) -> None:
+    values = b"".join(case.tobytes() for case in prepare(cases, settings).cases)
+    identity = hashlib.sha256(values + repr(settings).encode()).hexdigest()
+    if study.user_attrs.get("identity", identity) != identity:
+        raise InputError("this folder holds a search with other cases or settings; use a new one")
+    study.set_user_attr("identity", identity)
+
+
+def _copy(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(**parts)
+    study.add_trials(trials)
+    return study
+
+
+def _run_trial(
+    cases: Sequence[Case],
+    validation: Sequence[Case],
+    settings: ForecastSettings,
+    distributions: dict[str, BaseDistribution],
+    earlier: Sequence[FrozenTrial],
+    point: dict[str, Any],
+) -> FrozenTrial:
+    study = _copy(earlier, pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=8))
+    study.enqueue_trial(point)
+    trial, best = study.ask(distributions), np.inf
+    network = PaperNetwork(prepare([*cases, *validation], replace(settings, **point)))
+    held_out = np.arange(len(cases) + len(validation)) >= len(cases)
+    with one_thread():
+        for epoch, (_, loss) in enumerate(network.epochs(held_out)):
+            trial.report(best := min(best, loss), epoch)
+            if trial.should_prune():
+                return study.tell(trial, state=TrialState.PRUNED)
+    return study.tell(trial, best)
