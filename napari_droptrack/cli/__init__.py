@@ -1,0 +1,31 @@
+"""The `droptrack` command. Commands import their work when run, so that --help is quick."""
+
+import sys
+
+import typer
+
+from napari_droptrack.cli import analysis, forecast, start, training
+from napari_droptrack.cli.console import application
+from napari_droptrack.errors import InputError
+
+app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
+app.callback(invoke_without_command=True)(start.napari)
+app.command()(start.demo)
+app.command()(analysis.analyze)
+app.command()(analysis.case)
+app.add_typer(forecast.app, name="forecast", no_args_is_help=True)
+app.add_typer(training.shapes, name="shapes", no_args_is_help=True)
+app.add_typer(training.segmenter, name="segmenter", no_args_is_help=True)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return app(arguments, "droptrack", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        print(error.format_message(), file=sys.stderr)
+        return 2
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"error: {error.filename or 'output'}: {error.strerror or error}", file=sys.stderr)
+    return 1

@@ -1,0 +1,93 @@
+"""What the commands share: options from settings, progress and notes."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from napari_droptrack import options
+from napari_droptrack.options import Options, OptionsT
+from napari_droptrack.progress import T, Work
+
+Command = Callable[..., None]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")]
+Workers = Annotated[int, typer.Option(min=1, help="Local processes to share the work.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.")]
+SettingsFile = Annotated[
+    Path | None, typer.Option("--settings", help="Saved settings. Other options override them.")
+]
+
+
+def application(help: str) -> typer.Typer:
+    return typer.Typer(
+        help=help, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+
+
+def with_options(kind: type[Options]) -> Callable[[Command], Command]:
+    """Give a command an option per setting. Those that were used arrive as `changes`."""
+    described = list(kind.describe())
+
+    def parameter(option: options.Option) -> inspect.Parameter:
+        shown = "" if option.default is None else f" Default: {options.as_text(option.default)}."
+        value: Any = Literal[option.choices] if option.choices else option.kind
+        annotation = Annotated[
+            (str if value is tuple else value) | None, typer.Option(help=option.help + shown)
+        ]  # type: ignore[valid-type]
+        return inspect.Parameter(
+            option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        )
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            changes = {
+                option.name: options.parse(option, value) if isinstance(value, str) else value
+                for option in described
+                if (value := given.pop(option.name)) is not None
+            }
+            command(changes=changes, **given)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "changes"]
+        parameters = [*own, *map(parameter, described)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return run
+
+    return decorate
+
+
+def settings_from(base: OptionsT, file: Path | None, changes: dict[str, Any]) -> OptionsT:
+    from napari_droptrack.io.files import read_settings
+
+    return (read_settings(file, base) if file else base).changed(**changes)
+
+
+def follow(work: Work[T]) -> T:
+    """Run to the end, with a bar on a terminal. Logs get a line per input of a campaign."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with (
+        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
+        closing(work),
+    ):
+        task = bar.add_task("Starting", total=None)
+        while True:
+            try:
+                step = next(work)
+            except StopIteration as end:
+                return end.value
+            bar.update(task, description=step.stage, completed=step.done, total=step.total)
+            if step.finished:
+                print(f"[{step.done}/{step.total}] {step.finished}", flush=True)
+
+
+def warn(text: str) -> None:
+    print(text, file=sys.stderr)

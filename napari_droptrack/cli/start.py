@@ -1,0 +1,40 @@
+"""The two ways to see the product at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_droptrack.cli.console import Overwrite, follow
+from napari_droptrack.errors import InputError
+
+
+def napari(context: typer.Context) -> None:
+    if context.invoked_subcommand is not None:
+        return
+    if sys.platform == "linux" and not (
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    ):
+        raise InputError("there is no display for napari; try: droptrack demo --out droptrack-demo")
+    try:
+        from napari_droptrack.gui.launch import launch
+    except ImportError as error:
+        raise InputError(
+            f'napari cannot start ({error}); for Qt, run in a clone: pip install ".[all]"'
+        ) from None
+    launch()
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="Folder for the results.")], overwrite: Overwrite = False
+) -> None:
+    """Run both jobs on the synthetic samples. Needs no display."""
+    from napari_droptrack.workflows.demo import demonstrating
+
+    print(
+        *follow(demonstrating(out, overwrite)),
+        f"All samples are synthetic. Results are in {out}",
+        sep="\n",
+    )

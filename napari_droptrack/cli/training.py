@@ -1,0 +1,75 @@
+"""`droptrack shapes train` and `droptrack segmenter train`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from napari_droptrack.cli.console import Overwrite, SettingsFile, application, follow, settings_from
+from napari_droptrack.errors import InputError
+from napari_droptrack.workflows.settings import AnalysisSettings
+
+shapes = application("Shape models.")
+segmenter = application("The segmentation network.")
+Out = Annotated[Path, typer.Option(help="The model file to write.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seed for every random choice.")]
+
+
+@shapes.command("train")
+def train_shapes(
+    out: Out,
+    inputs: Annotated[
+        list[Path] | None, typer.Argument(help="Pictures, movies or .droptrack projects.")
+    ] = None,
+    simulated: Annotated[
+        Literal["families", "paper"] | None, typer.Option(help="Train on simulated shapes instead.")
+    ] = None,
+    settings_file: SettingsFile = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a shape model on your droplets. Its held-out errors are plotted beside it."""
+    if bool(inputs) == bool(simulated):
+        raise InputError("give either inputs or --simulated")
+    from napari_droptrack.io.files import check_free
+    from napari_droptrack.io.models import save_shape_model
+    from napari_droptrack.plots import figures, shapes
+    from napari_droptrack.shape import paper
+    from napari_droptrack.workflows import shapes as workflow
+
+    histogram = out.with_name(f"{out.stem}-errors.png")
+    for path in (out, histogram):
+        check_free(path, overwrite)
+    if simulated == "paper":
+        save_shape_model(follow(paper.training(seed=seed)), out)
+        return
+    settings = settings_from(AnalysisSettings(), settings_file, {})
+    work = (
+        workflow.training_on_files(inputs, settings, seed)
+        if inputs
+        else workflow.training_on_families(seed)
+    )
+    trained = follow(work)
+    save_shape_model(trained.model, out)
+    figures.save(
+        partial(shapes.held_out_errors, errors=trained.errors, pca_errors=trained.pca_errors),
+        histogram,
+    )
+    print(f"{trained.verdict} The model is in {out}")
+
+
+@segmenter.command("train")
+def train_segmenter(
+    out: Out,
+    scenes: Annotated[int, typer.Option(min=1, help="Scenes to render.")] = 9000,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 22000,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train the segmenter on rendered scenes. The defaults made the shipped weights."""
+    from napari_droptrack.io.files import check_free
+    from napari_droptrack.workflows.segmenter import training
+
+    check_free(out, overwrite)
+    follow(training(out, scenes, steps, seed))

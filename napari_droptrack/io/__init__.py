@@ -1,0 +1,1 @@
+"""Reading and writing: pictures, cases, results, models and projects."""

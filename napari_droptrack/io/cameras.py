@@ -1,0 +1,92 @@
+"""High-speed camera files, with the rate of the frames that they really hold."""
+
+import re
+import threading
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.io.files import reading
+from napari_droptrack.io.frames import Frames, as_picture, check_size
+from napari_droptrack.outlines.calibration import Calibration
+
+PIMS_SUFFIXES, PHOTRON_SUFFIXES = (".cine", ".seq"), (".cihx", ".mraw")
+
+
+def open_with_pims(path: Path) -> Frames:
+    """Phantom and NorPix. Time stamps outrank the rate that was set, since saving can skip frames."""
+    try:
+        import pims
+    except ImportError:
+        raise InputError(
+            'needs the "cameras" extra; in a clone of the project run: pip install ".[cameras]"'
+        ) from None
+    is_cine, lock = path.suffix.lower() == ".cine", threading.Lock()
+    movie = pims.Cine(str(path)) if is_cine else pims.NorpixSeq(str(path))
+    check_size(*movie.frame_shape[:2])
+    stamp = movie.get_time_to_trigger if is_cine else movie.get_time_float
+    fps, notes = float(movie.frame_rate), []
+    if (duration := stamp(len(movie) - 1) - stamp(0)) > 0:
+        stamped = (len(movie) - 1) / duration
+        if abs(stamped - fps) > 0.01 * fps:
+            notes.append(
+                f"the header sets {fps:g} frames/s, but by their time stamps the saved frames run "
+                f"at {stamped:.5g} frames/s, which is used"
+            )
+            fps = stamped
+
+    def read(index: int) -> np.ndarray:
+        with lock, reading(path, f"a camera file, at frame {index}"):
+            return as_picture(np.asarray(movie[index]))
+
+    return Frames(
+        path.name, len(movie), read, Calibration(fps=fps or None), notes=notes, close=movie.close
+    )
+
+
+def open_photron(path: Path) -> Frames:
+    """The .cihx holds XML after a binary preamble, and the .mraw the bare pixels.
+
+    Read here because pyMRAW's source is marked GPL, and it loads 12-bit movies whole.
+    """
+    header_path, pixels = path.with_suffix(".cihx"), path.with_suffix(".mraw")
+    with reading(header_path, "a Photron header"):
+        xml = re.search(rb"<cih>.*</cih>", header_path.read_bytes(), re.DOTALL)
+        if xml is None:
+            raise InputError("is not a Photron header")
+        header = ElementTree.fromstring(xml[0].decode(errors="replace"))
+
+    def number(tag: str) -> int:
+        if not (text := (header.findtext(tag) or "").strip()).isdecimal():
+            raise InputError(f"the header lacks a whole number at {tag}")
+        return int(text)
+
+    height, width = (number(f"imageDataInfo/resolution/{side}") for side in ("height", "width"))
+    bits, count = number("imageDataInfo/colorInfo/bit"), number("frameInfo/totalFrame")
+    check_size(height, width)
+    if bits not in (8, 12, 16):
+        raise InputError(f"has {bits}-bit colour; save it as 8, 12 or 16-bit monochrome")
+    size = height * width * bits // 8
+    with reading(pixels, "Photron frames"):
+        if count == 0 or pixels.stat().st_size < count * size:
+            raise InputError(f"is too short for the {count} frames that its header lists")
+
+    def read(index: int) -> np.ndarray:
+        raw = np.fromfile(pixels, np.uint8, size, offset=index * size)
+        if bits == 12:  # two pixels in three bytes, most significant bits first
+            a, b, c = raw.reshape(-1, 3).astype(np.uint16).T
+            return np.column_stack([a << 4 | b >> 4, (b & 15) << 8 | c]).reshape(height, width)
+        return raw.view(f"<u{bits // 8}").reshape(height, width)
+
+    rate, skip, notes = number("recordInfo/recordRate"), max(number("frameInfo/skipFrame"), 1), []
+    if skip > 1:
+        possible = (count - 1) * skip < number("frameInfo/recordedFrame")
+        notes.append(
+            f"one frame in {skip} was saved, out of {rate} frames/s"
+            if possible
+            else f"the header's frame skip of {skip} exceeds its recording, so {rate} frames/s is used"
+        )
+        skip = skip if possible else 1
+    return Frames(path.name, count, read, Calibration(fps=rate / skip or None), notes=notes)

@@ -1,0 +1,178 @@
+"""What all readers and writers share: clear errors, atomic writes, and text that stays text."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.options import Options, OptionsT
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: PathLike, what: str) -> Iterator[None]:
+    """Libraries fail on damaged files in too many ways to list; name the file whichever it is."""
+    if not Path(path).exists():
+        raise InputError(f"{path}: no such file or folder")
+    try:
+        yield
+    except InputError as error:
+        raise InputError(
+            str(error) if Path(path).name in str(error) else f"{path}: {error}"
+        ) from None
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or "it is damaged"
+        raise InputError(f"{path}: cannot be read as {what}: {cause}") from error
+
+
+def natural_order(path: Path) -> list[Any]:
+    """frame_2 before frame_10."""
+    parts = re.split(r"(\d+)", path.name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """Leaves out hidden files and office lock files."""
+    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    wanted = set(suffixes)
+    return sorted(
+        (p for p in visible if p.suffix.lower() in wanted and p.is_file()), key=natural_order
+    )
+
+
+def safe_name(text: str) -> str:
+    """A file name that cannot leave its folder."""
+    return re.sub(r"[^\w.+-]+", "_", text).strip(".")[:100] or "_"
+
+
+def _scratch(beside: Path) -> Path:
+    return beside.with_name(f".{uuid.uuid4().hex[:8]}.partial{beside.suffix}")
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only once it is whole and on disk."""
+    target = Path(path).absolute()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _scratch(target)
+    try:
+        yield scratch
+        _flush(scratch)
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def check_free(path: PathLike, overwrite: bool) -> None:
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    if Path(path).exists() and not overwrite:
+        raise InputError(f"{path} already exists; use --overwrite to replace it")
+
+
+def existing(folder: PathLike, names: Iterable[str]) -> list[Path]:
+    """The files in the folder that match these patterns."""
+    if Path(folder).is_file():
+        raise InputError(f"{folder} is a file; name a folder")
+    return [path for name in names for path in sorted(Path(folder).glob(name))]
+
+
+def check_folder_free(folder: PathLike, names: Iterable[str], overwrite: bool) -> None:
+    for path in existing(folder, names):
+        check_free(path, overwrite)
+
+
+@contextmanager
+def filling(folder: PathLike, names: Iterable[str], overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder. Once it is full, its files replace all those that match `names`."""
+    folder, names = Path(folder).absolute(), list(names)
+    check_folder_free(folder, names, overwrite)
+    scratch = _scratch(folder / "results" if folder.exists() else folder)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        written = sorted(scratch.iterdir())
+        for path in written:
+            _flush(path)
+        if not folder.exists():
+            scratch.rename(folder)
+            return
+        stale = set(existing(folder, names)) - {folder / path.name for path in written}
+        for path in written:
+            path.replace(folder / path.name)
+        for path in stale:
+            path.unlink()
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+
+    def inert(cell: Any) -> Any:
+        is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
+        return f"'{cell}" if is_formula else cell
+
+    text = table.select_dtypes(include=["object", "string"])
+    table = table.assign(**{name: column.map(inert) for name, column in text.items()})
+    table.rename(columns=inert).to_csv(path, index=False, float_format="%.9g")
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's types, with null for what is not a finite number."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def write_json(record: dict[str, Any], path: Path) -> None:
+    path.write_text(
+        json.dumps(plain(record), indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
+    )
+
+
+def read_json(path: PathLike) -> dict[str, Any]:
+    with reading(path, "JSON"):
+        return dict(json.loads(Path(path).read_bytes()))
+
+
+def read_settings(path: PathLike, base: OptionsT) -> OptionsT:
+    with reading(path, "settings"):
+        return base.changed(**read_json(path))
+
+
+def write_settings(settings: Options, path: PathLike) -> None:
+    with replacing(path) as scratch:
+        write_json(asdict(settings), scratch)
+
+
+def check_version(header: dict[str, Any], kind: str, newest: int) -> None:
+    if header.get("kind") != kind:
+        raise InputError(
+            f"is not a {kind}" + (f" but a {header['kind']}" if "kind" in header else "")
+        )
+    if header["format"] > newest:
+        raise InputError(
+            f"has format {header['format']}, from a newer napari-droptrack; this one reads up to "
+            f"{newest}, so upgrade it"
+        )

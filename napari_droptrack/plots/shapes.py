@@ -1,0 +1,132 @@
+"""Plots of shape codes and Fourier descriptors."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.transforms import Affine2D
+
+from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, PINK, axis_label, legend
+from napari_droptrack.shape import fourier
+
+Decode = Callable[[np.ndarray], np.ndarray]
+MOST_POINTS = 5000  # more would only hide each other, and slow the map
+ATLAS = (8, 5)
+
+
+def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) -> None:
+    """Decoded outlines on a grid that spans the codes and the model's landmarks."""
+    span = np.vstack([codes, landmarks])
+    low, high = span.min(axis=0), span.max(axis=0)
+    grid = np.stack(np.meshgrid(*map(np.linspace, low, high, ATLAS)), axis=-1).reshape(-1, 2)
+    outlines = decode(grid)[:, ::4, ::-1]
+    outlines /= np.maximum(np.abs(outlines).max(axis=(1, 2), keepdims=True), 1.6)
+    inches = axes.figure.bbox_inches.width * 0.75 / ATLAS[0] * 0.42  # type: ignore[union-attr]
+    shapes = PolyCollection(
+        list(outlines),
+        offsets=grid,
+        offset_transform=axes.transData,
+        facecolors="none",
+        edgecolors=GREY,
+    )
+    # Sized on the page rather than in data, so that a circle stays round.
+    shapes.set(
+        transform=Affine2D().scale(inches) + axes.figure.dpi_scale_trans, linewidth=0.7, alpha=0.7
+    )
+    axes.add_collection(shapes, autolim=False)
+    margin = 0.7 * (high - low) / (np.array(ATLAS) - 1)
+    xlim, ylim = zip(low - margin, high + margin, strict=True)
+    axes.set(xlabel="z1", ylabel="z2", xlim=xlim, ylim=ylim)
+
+
+def shape_map(
+    axes: Axes,
+    table: pd.DataFrame,
+    decode: Decode,
+    landmarks: np.ndarray,
+    colour_by: str | None = None,
+) -> pd.DataFrame:
+    """The codes of whole droplets. Shapes that the model cannot represent are crosses."""
+    whole = table[~table.border]
+    shown = whole.sample(MOST_POINTS, random_state=0) if len(whole) > MOST_POINTS else whole
+    familiar, odd = shown[~shown.unfamiliar], shown[shown.unfamiliar]
+    atlas(axes, whole[["z1", "z2"]].to_numpy(), decode, landmarks)
+    if colour_by is None:
+        axes.scatter(familiar.z1, familiar.z2, s=10, c=BLUE, linewidths=0)
+    elif colour_by == "track":
+        axes.scatter(
+            familiar.z1, familiar.z2, s=10, c=familiar.track % 10, cmap="tab10", linewidths=0
+        )
+    else:
+        values = familiar[colour_by].astype(float)
+        points = axes.scatter(familiar.z1, familiar.z2, s=10, c=values, cmap="cool", linewidths=0)
+        axes.figure.colorbar(points, ax=axes, label=axis_label(colour_by), aspect=30, pad=0.02)
+    if len(odd):
+        axes.scatter(
+            odd.z1, odd.z2, s=16, c=ORANGE, marker="x", linewidths=0.8, label="unfamiliar shape"
+        )
+    legend(axes, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    extra = [colour_by] if colour_by else []
+    return whole[list(dict.fromkeys(["droplet", "frame", "z1", "z2", "unfamiliar", *extra]))]
+
+
+def track_path(
+    axes: Axes, track: pd.DataFrame, decode: Decode, landmarks: np.ndarray
+) -> pd.DataFrame:
+    atlas(axes, track[["z1", "z2"]].to_numpy(), decode, landmarks)
+    axes.plot(track.z1, track.z2, ".-", color=BLUE, linewidth=1)
+    axes.plot(track.z1[:1], track.z2[:1], "o", color=PINK, label="start")
+    legend(axes, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    return track[["frame", "z1", "z2"]]
+
+
+def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.DataFrame:
+    """Mode m, a ripple with m lobes, shows in c₁₊ₘ and c₁₋ₘ."""
+    size = np.abs(fourier.descriptors(contours, 6))
+    numbers = pd.DataFrame({times.name: times.to_numpy()})
+    for mode in range(2, 6):
+        numbers[f"mode_{mode}"] = (size[:, 7 + mode] + size[:, 7 - mode]) / size[:, 7]
+        axes.plot(times, numbers[f"mode_{mode}"], ".-", label=f"m = {mode}")
+    axes.set(xlabel=axis_label(str(times.name)), ylabel="amplitude / radius")
+    legend(
+        axes, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), columnspacing=0.8, handlelength=1
+    )
+    return numbers
+
+
+def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
+    n = fourier.orders(max(harmonics, 12))
+    size, n = np.abs(fourier.descriptors(contour, n[-1]))[n != 0], n[n != 0]
+    axes.bar(n, size, color=np.where(np.abs(n) <= harmonics, ORANGE, GREY))
+    axes.set(yscale="log", xlabel="harmonic n", ylabel="|cₙ| (px)", ylim=(1e-4 * size.max(), None))
+    return pd.DataFrame({"n": n, "amplitude_px": size})
+
+
+def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
+    error = fourier.truncation_error(contour)[: max(harmonics, 20)]
+    n = np.arange(1, len(error) + 1)
+    axes.semilogy(n, np.maximum(error, 1e-4), ".-", color=BLUE)
+    axes.axvline(harmonics, color=ORANGE)
+    axes.locator_params("x", integer=True)
+    axes.set(xlabel="harmonics", ylabel="RMS error (px)")
+    return pd.DataFrame({"harmonics": n, "rms_error_px": error})
+
+
+def held_out_errors(axes: Axes, errors: np.ndarray, pca_errors: np.ndarray) -> pd.DataFrame:
+    edges = np.histogram_bin_edges([errors, pca_errors], 30)
+    for name, values, colour in (
+        ("autoencoder", errors, BLUE),
+        ("2-component PCA", pca_errors, ORANGE),
+    ):
+        axes.hist(
+            values,
+            edges.tolist(),
+            color=colour,
+            alpha=0.6,
+            label=f"{name}, mean {values.mean():.4f}",
+        )
+    axes.set(xlabel="held-out RMS error (radii)", ylabel="droplets")
+    legend(axes)
+    return pd.DataFrame({"autoencoder": errors, "pca": pca_errors})

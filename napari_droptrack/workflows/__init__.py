@@ -1,0 +1,1 @@
+"""Whole jobs: reading, algorithms and writing joined up."""

@@ -1,0 +1,140 @@
+"""Analyse many inputs into a folder each, carrying on past bad ones, and compare them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.io.files import (
+    check_folder_free,
+    files_in,
+    filling,
+    plain,
+    read_json,
+    safe_name,
+    write_csv,
+)  # fmt: skip
+from napari_droptrack.io.sources import SUFFIXES
+from napari_droptrack.plots import droplets, figures
+from napari_droptrack.progress import Mapper, Progress, Work, finish
+from napari_droptrack.workflows.analysis import analysing
+from napari_droptrack.workflows.export import check_destination, export
+from napari_droptrack.workflows.settings import AnalysisSettings
+
+FILES = ("comparison.csv", "comparison.png")
+
+
+class Outcome(NamedTuple):
+    name: str
+    summary: dict[str, Any]
+    error: str | None = None
+    resumed: bool = False
+
+    @property
+    def report(self) -> str:
+        if self.error:
+            return f"{self.name}: failed"
+        count = f"{self.summary['count']} droplets" + " (done earlier)" * self.resumed
+        return f"{self.name}: {'; '.join([count, *self.summary['notes']])}"
+
+
+def analysing_into(
+    path: Path, folder: Path, settings: AnalysisSettings, overwrite: bool
+) -> Work[dict[str, Any]]:
+    """One input. Returns its summary."""
+    check_destination(folder, path, overwrite)
+    result = yield from analysing(path, settings)
+    yield Progress("Writing", 0, 1)
+    export(result, folder, overwrite, extra={"fingerprint": _fingerprint(path, settings)})
+    return result.summary
+
+
+def _fingerprint(path: Path, settings: AnalysisSettings) -> str:
+    """Changes when the input or the settings do."""
+    files = [*(files_in(path, SUFFIXES) if path.is_dir() else [path]), Path(settings.shape_model)]
+    states = [
+        (file.name, file.stat().st_size, file.stat().st_mtime_ns)
+        for file in files
+        if file.is_file()
+    ]
+    return hashlib.sha256(repr((states, plain(asdict(settings)))).encode()).hexdigest()
+
+
+def _job(settings: AnalysisSettings, overwrite: bool, places: tuple[Path, Path]) -> Outcome:
+    path, folder = places
+    try:
+        if not overwrite and (folder / "summary.json").exists():
+            summary = read_json(folder / "summary.json")
+            if summary.get("fingerprint") == _fingerprint(path, settings):
+                return Outcome(folder.name, summary, resumed=True)
+        return Outcome(
+            folder.name, plain(finish(analysing_into(path, folder, settings, overwrite)))
+        )
+    except Exception as error:  # one input must not end the night's run
+        return Outcome(
+            folder.name, {}, str(error) if isinstance(error, InputError) else f"{path}: {error!r}"
+        )
+
+
+def folder_names(paths: Sequence[Path]) -> list[str]:
+    """Each input's stem, made longer only where two would share a folder."""
+    names = [safe_name(path.name if path.is_dir() else path.stem) for path in paths]
+    longer = (
+        lambda path: f"{path.parent.name}_{path.name}",
+        lambda path: f"{path.name[:60]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}",
+    )
+    for rename in longer:
+        uses = Counter(name.casefold() for name in (*names, *FILES))
+        names = [
+            safe_name(rename(p)) if uses[n.casefold()] > 1 else n
+            for n, p in zip(names, paths, strict=True)
+        ]
+    return names
+
+
+def running(
+    paths: Sequence[Path],
+    out: Path,
+    settings: AnalysisSettings,
+    overwrite: bool,
+    mapper: Mapper = map,
+) -> Work[list[Outcome]]:
+    """Inputs that were finished earlier with the same settings are not analysed again."""
+    paths, out = list(dict.fromkeys(path.resolve() for path in paths)), out.resolve()
+    jobs = [(path, out / name) for path, name in zip(paths, folder_names(paths), strict=True)]
+    # The comparison may be rewritten freely only if it is this campaign's own.
+    resuming = any((folder / "summary.json").exists() for _, folder in jobs)
+    check_folder_free(out, FILES, overwrite or resuming)
+    outcomes = []
+    yield Progress("Analysing", 0, len(jobs))
+    for outcome in mapper(partial(_job, settings, overwrite), jobs):
+        outcomes.append(outcome)
+        yield Progress("Analysing", len(outcomes), len(jobs), finished=outcome.report)
+    clash = any(o.error and (out / o.name / "summary.json").exists() for o in outcomes)
+    if overwrite or not (clash and (out / FILES[0]).exists()):
+        table = comparison(outcomes)
+        with filling(out, FILES, overwrite=True) as scratch:
+            write_csv(table, scratch / "comparison.csv")
+            size = (8, min(2 + 0.25 * len(table), 60))
+            figures.save(
+                partial(droplets.comparison, table=table), scratch / "comparison.png", size
+            )
+    return outcomes
+
+
+def comparison(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    rows = []
+    for name, summary, error, _ in outcomes:
+        row = {"input": name} | {
+            key: summary.get(key) for key in ("frames", "count", "cut_by_edge")
+        }
+        for group in (summary.get("sizes", {}), summary.get("flow", {})):
+            row |= {key: value for key, value in group.items() if isinstance(value, int | float)}
+        rows.append(row | {"error": error})
+    return pd.DataFrame(rows)

@@ -1,0 +1,43 @@
+"""The short path for control loops: one camera frame in, codes out, with no table and no napari."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_droptrack.io.files import PathLike
+from napari_droptrack.io.frames import AxisChoice, array_frames
+from napari_droptrack.io.models import load_shape_model, shipped_segmenter
+from napari_droptrack.measures.droplets import against_picture
+from napari_droptrack.outlines import geometry
+from napari_droptrack.segmentation import colour, pictures
+from napari_droptrack.workflows.settings import AnalysisSettings
+from napari_droptrack.workflows.tabulate import UNFAMILIAR
+
+
+class Reading(NamedTuple):
+    contours: np.ndarray  # (n, 200, 2), y and x in pixels
+    codes: np.ndarray  # (n, 2)
+    reliable: np.ndarray  # whole, and of a shape that the model can represent
+
+
+class ShapeSensor:
+    """Holds the models, so that no call pays for loading them."""
+
+    def __init__(self, shape_model: PathLike = "default") -> None:
+        self.model, self._segmenter = load_shape_model(shape_model), shipped_segmenter()
+
+    def read(self, frame: np.ndarray) -> Reading:
+        picture = array_frames(frame, AxisChoice("YXS"[: frame.ndim])).read(0)
+        grey = colour.to_grey(picture, colour.contrast_axis([picture]))
+        found = pictures.segment(self._segmenter, grey)
+        contours = found.outlines[found.confidence >= AnalysisSettings.min_confidence]
+        described, cut = self.model.describe(contours), against_picture(contours, picture)["border"]
+        return Reading(contours, described.codes, ~cut & (described.error <= UNFAMILIAR))
+
+    def encode(self, outline: np.ndarray) -> np.ndarray:
+        """One (k, 2) outline to its two numbers."""
+        return self.model.encode(geometry.checked([outline]))[0]
+
+    def decode(self, code: np.ndarray) -> np.ndarray:
+        """Two numbers to a (200, 2) outline of unit equal-area radius, around the origin."""
+        return self.model.decode(np.reshape(code, (1, 2)))[0]

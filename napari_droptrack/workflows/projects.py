@@ -1,0 +1,95 @@
+"""A .droptrack project: a zip file that holds a whole result, and refers to its pictures."""
+
+import json
+import os
+import tempfile
+import zipfile
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors import numpy as tensors
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.io.files import PathLike, check_version, plain, reading, replacing
+from napari_droptrack.io.models import load_shape_model, shape_model_bytes
+from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.outlines.geometry import POINTS
+from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.workflows.following import Links
+from napari_droptrack.workflows.result import Result
+from napari_droptrack.workflows.settings import AnalysisSettings
+from napari_droptrack.workflows.source import Source
+
+SUFFIX, FORMAT, BATCH = ".droptrack", 1, 8192
+
+
+def save_project(result: Result, path: PathLike, folder: PathLike | None = None) -> None:
+    """`folder` is where the file will end up, if it is first written elsewhere."""
+    source = asdict(result.source)
+    arrays = {"pictures": source.pop("pictures"), "nests": result.nests}
+    arrays |= {f"found/{name}": column.to_numpy() for name, column in result.found.items()}
+    if (followed := result.followed) is not None:
+        arrays["tracks"] = followed.sightings.track.to_numpy()
+    header = {
+        "kind": "project",
+        "format": FORMAT,
+        "source": source,
+        "relative_path": _relative(result.source.path, folder or Path(path).parent),
+        "settings": asdict(result.settings),
+        "shape_model": result.model.identity,
+        "columns": list(result.found),
+        "events": followed.events.to_dict("list") if followed else None,
+    }
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr("project.json", json.dumps(plain(header), indent=2))
+        archive.writestr(
+            "arrays.safetensors",
+            tensors.save({n: np.array(a, order="C") for n, a in arrays.items()}),
+        )
+        archive.writestr("shape-model.safetensors", shape_model_bytes(result.model))
+        with archive.open("contours.f32", "w", force_zip64=True) as contours:
+            for ids in np.array_split(np.arange(len(result.store)), len(result.store) // BATCH + 1):
+                contours.write(result.store[ids].tobytes())
+
+
+def load_project(path: PathLike) -> Result:
+    with reading(path, "a project"), zipfile.ZipFile(path) as archive:
+        header = json.loads(archive.read("project.json"))
+        check_version(header, "project", FORMAT)
+        arrays, store = tensors.load(archive.read("arrays.safetensors")), ContourStore()
+        with archive.open("contours.f32") as contours:
+            while chunk := contours.read(BATCH * POINTS * 8):
+                store.append(np.frombuffer(chunk, "<f4").reshape(-1, POINTS, 2))
+        found = pd.DataFrame({name: arrays[f"found/{name}"] for name in header["columns"]})
+        if len(found) and found.droplet.max() >= len(store):
+            raise InputError("is damaged: outlines are missing")
+        with tempfile.TemporaryDirectory() as scratch:
+            model = load_shape_model(archive.extract("shape-model.safetensors", scratch))
+        record = {k: tuple(v) if isinstance(v, list) else v for k, v in header["source"].items()}
+        record |= {
+            "pictures": arrays["pictures"],
+            "calibration": Calibration(**record["calibration"]),
+        }
+        source = Source(**record)
+        # Pictures that were moved together with their project are found again.
+        nearby = Path(path).parent / (header["relative_path"] or "")
+        if (
+            source.path
+            and header["relative_path"]
+            and not Path(source.path).exists()
+            and nearby.exists()
+        ):
+            source = replace(source, path=str(nearby.resolve()))
+        links = (
+            Links(arrays["tracks"], pd.DataFrame(header["events"])) if "tracks" in arrays else None
+        )
+        settings = AnalysisSettings(**header["settings"])
+        return Result(source, settings, store, found, arrays["nests"], model, links)
+
+
+def _relative(path: str | None, folder: PathLike) -> str | None:
+    if path is None or Path(path).drive != Path(folder).resolve().drive:
+        return None
+    return Path(os.path.relpath(path, Path(folder).resolve())).as_posix()

@@ -1,0 +1,51 @@
+"""Train a shape model on analysed droplets."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from napari_droptrack.progress import Work, finish
+from napari_droptrack.shape import training
+from napari_droptrack.simulate.shapes import random_shapes
+from napari_droptrack.workflows import projects
+from napari_droptrack.workflows.analysis import analysing
+from napari_droptrack.workflows.result import Result
+from napari_droptrack.workflows.settings import AnalysisSettings
+
+
+def training_on(results: Sequence[Result], seed: int = 0) -> Work[training.TrainedShapes]:
+    """Uses whole droplets. Where there are tracks, each is held out or trained on whole."""
+    rng, contours, groups, offset = np.random.default_rng(seed), [], [], 0
+    for result in results:
+        table = result.table
+        rows = rng.permutation(np.flatnonzero(~table.border))[
+            : training.MOST_SHAPES // len(results)
+        ]
+        contours.append(result.outlines(rows) * result.calibration.squaring)
+        groups.append(offset + table["track" if "track" in table else "droplet"].to_numpy()[rows])
+        offset = groups[-1].max(initial=offset) + 1
+    return training.training(np.concatenate(contours), np.concatenate(groups), seed)
+
+
+def training_on_files(
+    paths: Sequence[Path], settings: AnalysisSettings, seed: int
+) -> Work[training.TrainedShapes]:
+    results = []
+    for path in paths:
+        is_project = path.suffix == projects.SUFFIX
+        results.append(
+            projects.load_project(path) if is_project else (yield from analysing(path, settings))
+        )
+    return (yield from training_on(results, seed))
+
+
+def training_on_families(seed: int) -> Work[training.TrainedShapes]:
+    """The shipped model. Two numbers cannot hold every shape, so dumbbells get the least room."""
+    shares = (0.1, 0.22, 0.26, 0.34, 0.08)  # circle, ellipse, bullet, slug, dumbbell
+    return training.training(random_shapes(20_000, seed, shares), seed=seed, steps=10_000)
+
+
+def train_shape_model(*results: Result, seed: int = 0) -> training.TrainedShapes:
+    """Returns the `model`, and its held-out `errors` beside `pca_errors`."""
+    return finish(training_on(results, seed))
