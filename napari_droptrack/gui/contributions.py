@@ -1,0 +1,88 @@
+"""The plugin's menu actions, samples and project reader."""
+
+from collections.abc import Callable
+from typing import Any
+
+import napari
+import numpy as np
+
+from napari_droptrack import samples
+
+PLUGIN = "napari-droptrack"
+
+
+def shapes_widget(viewer: Any) -> Any:
+    return _widget(viewer, "Droplet Shapes")
+
+
+def mixer_widget(viewer: Any) -> Any:
+    return _widget(viewer, "Mixer Forecast")
+
+
+def _widget(viewer: Any, name: str) -> Any:
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+    dock.show()
+    dock.raise_()
+    return widget
+
+
+def analyse_selected(viewer: napari.Viewer) -> None:
+    widget = shapes_widget(viewer)
+    widget.input.choose(viewer.layers.selection.active)
+    widget.run()
+
+
+def track_selected(viewer: napari.Viewer) -> None:
+    shapes_widget(viewer).form.set(track=True)
+    analyse_selected(viewer)
+
+
+def project_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:
+    def read(path: str) -> list[tuple[None]]:
+        shapes_widget(napari.current_viewer()).open(path, wait=True)
+        return [(None,)]  # the widget has added the layers
+
+    return read if isinstance(path, str) else None
+
+
+def _picture_sample(name: str) -> list[tuple[Any, ...]]:
+    from napari_droptrack.gui.shapes.layers import layer_data
+    from napari_droptrack.io.sources import open_frames
+
+    return [layer_data(open_frames(samples.PICTURES[name]))]
+
+
+def channel_sample() -> list[tuple[Any, ...]]:
+    return _picture_sample("channel")
+
+
+def emulsion_sample() -> list[tuple[Any, ...]]:
+    return _picture_sample("emulsion")
+
+
+def _mixer_sample(name: str) -> list[tuple[Any, ...]]:
+    """Loads the cases into Mixer Forecast. napari wants a layer, so it gets their size bins."""
+    from napari_droptrack.forecast.features import Features
+    from napari_droptrack.forecast.settings import ForecastSettings
+    from napari_droptrack.io.case_sets import read_cases
+
+    viewer = napari.current_viewer()
+    if viewer is not None:
+        mixer_widget(viewer).load_sample(name)
+    cases = read_cases(samples.MIXERS[name])
+    features = Features.of(cases, ForecastSettings())
+    bins = np.stack([features.values(case)[:, features.mask(features.shares)].T for case in cases])
+    keywords = {
+        "name": f"synthetic {name} mixer: size bins by step",
+        "colormap": "viridis",
+        "scale": (1, 4, 1),
+    }
+    return [(bins[:, ::-1], keywords | {"metadata": {"droptrack overlay": True}}, "image")]
+
+
+def stirred_sample() -> list[tuple[Any, ...]]:
+    return _mixer_sample("stirred")
+
+
+def static_sample() -> list[tuple[Any, ...]]:
+    return _mixer_sample("static")

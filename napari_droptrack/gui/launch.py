@@ -1,0 +1,20 @@
+"""napari, with both widgets and the samples."""
+
+from typing import Any
+
+import napari
+import qtpy  # noqa: F401 - fails here, where it can be explained, if Qt is missing
+
+from napari_droptrack.gui.contributions import PLUGIN, mixer_widget, shapes_widget
+
+
+def furnish(viewer: Any) -> None:
+    viewer.open_sample(PLUGIN, "channel")
+    shapes_widget(viewer)
+    mixer_widget(viewer).load_sample("stirred")
+    shapes_widget(viewer).run()
+
+
+def launch() -> None:
+    furnish(napari.Viewer(title="napari-droptrack"))
+    napari.run()

@@ -1,0 +1,1 @@
+"""The Mixer Forecast widget and its parts."""

@@ -1,0 +1,186 @@
+"""The plots of Mixer Forecast: one case's forecast, and the evaluation of the test cases."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QWidget
+from superqt import QLabeledSlider
+from superqt.utils import signals_blocked
+
+from napari_droptrack.forecast.cases import Case
+from napari_droptrack.forecast.results import Forecast
+from napari_droptrack.gui.canvas import Canvas
+from napari_droptrack.gui.parts import Choice, TextTable, column, number_box, row
+from napari_droptrack.gui.runner import Runner
+from napari_droptrack.plots import evaluations, forecasts
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.evaluation import Evaluation
+    from napari_droptrack.forecast.model import Forecaster
+
+
+def _slider(tip: str) -> QLabeledSlider:
+    slider = QLabeledSlider(Qt.Orientation.Horizontal)
+    slider.setToolTip(tip)
+    return slider
+
+
+class ForecastView(QWidget):
+    def __init__(self, viewer: Any, runner: Runner) -> None:
+        super().__init__()
+        self._runner = runner
+        self._subject: tuple[Forecaster, Case] | None = None
+        self.forecast: Forecast | None = None
+        self.canvas = Canvas(viewer, runner, "The selected case's forecast will show here.")
+        self.view = Choice("What to plot.", ["Forecast", "Perturbed ensemble", "Size histogram"])
+        self.feature = Choice("The feature to plot.")
+        self.observed = _slider("How many steps of the case the forecast may see.")
+        self.step = _slider("The step whose size distribution is shown.")
+        self.until = number_box("The last step to forecast.", 1, 99_999, 1)
+        self.level = number_box("The share of outcomes that the band should hold (%).", 1, 99, 95)
+        self.whole = QCheckBox("all steps at once")
+        self.whole.setToolTip(
+            "A band that holds the whole trajectory. n cases allow n / (n + 1) at most."
+        )
+        self._step_row = row("At step", self.step)
+        self._step_row.hide()
+        column(
+            row(self.view, self.feature, self.canvas.save_button()),
+            self.canvas,
+            self._step_row,
+            row("Observed", self.observed),
+            row("Until", self.until, "Band %", self.level, self.whole),
+            parent=self,
+        )
+        for signal in (
+            self.observed.valueChanged,
+            self.until.valueChanged,
+            self.level.valueChanged,
+            self.whole.toggled,
+        ):
+            signal.connect(self._predict)
+        for signal in (
+            self.view.currentTextChanged,
+            self.feature.currentTextChanged,
+            self.step.valueChanged,
+        ):
+            signal.connect(self._plot)
+
+    def clear(self) -> None:
+        self._subject = self.forecast = None
+        self.canvas.display(None)
+
+    def display(self, model: "Forecaster", case: Case) -> None:
+        """A finished case starts where training did; a running one, from all that it has."""
+        end, before = int(model.library.lengths.min()), self._subject
+        same_model = before is not None and before[0] is model
+        usual = (
+            self.observed.value()
+            if same_model and before and len(before[1]) >= end
+            else model.settings.observed
+        )
+        self._subject = model, case
+        with signals_blocked(self.observed), signals_blocked(self.until):
+            self.until.setValue(self.until.value() if same_model else end - 1)
+            self.observed.setRange(1, len(case))
+            self.observed.setValue(usual if len(case) >= end else len(case))
+        self.feature.offer(model.features.names)
+        self._predict()
+
+    def _predict(self) -> None:
+        if self._subject is None:
+            return
+        (model, case), self.forecast = self._subject, None
+        with self._runner.guard():
+            options = self.until.value(), self.level.value() / 100, self.whole.isChecked()
+            self.forecast = made = model.forecast(
+                case, self.observed.value(), *options, spread=True
+            )
+            with signals_blocked(self.step):
+                self.step.setRange(int(made.steps[0]), int(made.steps[-1]))
+            demo = " This demo model knows only the synthetic samples." * bool(
+                model.record.get("samples_only")
+            )
+            self._runner.say(f"{case.name}, from {len(made.observed)} steps.{demo}")
+        self._plot()
+
+    def _plot(self) -> None:
+        view = self.view.currentIndex()
+        self._step_row.setVisible(view == 2)
+        if self.forecast is None:
+            self.canvas.display(None)
+        elif view == 2:
+            self.canvas.display(
+                partial(forecasts.size_histogram, forecast=self.forecast, step=self.step.value())
+            )
+        else:
+            plot = (forecasts.rollout, forecasts.ensemble)[view]
+            self.canvas.display(
+                partial(plot, forecast=self.forecast, feature=self.feature.currentText())
+            )
+
+
+class EvaluationView(QWidget):
+    def __init__(self, viewer: Any, runner: Runner, controls: QWidget) -> None:
+        super().__init__()
+        self.evaluation: Evaluation | None = None
+        self.canvas, self.scores = (
+            Canvas(viewer, runner, "Score the model on the test cases."),
+            TextTable(),
+        )
+        views = [
+            "Scores",
+            "Errors by feature",
+            "Rollouts",
+            "Parity",
+            "Wasserstein distance",
+            "Spread and residual",
+        ]
+        self.view, self.feature = Choice("What to show.", views), Choice("The feature to plot.")
+        column(
+            controls,
+            row(self.view, self.feature, self.canvas.save_button()),
+            self.canvas,
+            self.scores,
+            parent=self,
+        )
+        for choice in (self.view, self.feature):
+            choice.currentTextChanged.connect(self._plot)
+        self._plot()
+
+    def display(self, evaluation: "Evaluation | None") -> None:
+        self.evaluation = evaluation
+        if evaluation is not None:
+            self.feature.offer(evaluation.model.features.names)
+            metrics = evaluation.metrics
+            shown = metrics[(metrics.method == "model") | (metrics.feature == "overall")]
+            shown = shown.sort_values(
+                "feature", key=lambda names: names != "overall", kind="stable"
+            )
+            columns = {
+                "method": "Method",
+                "feature": "Feature",
+                "rmse": "RMSE",
+                "r2": "R²",
+                "coverage": "Covered",
+            }
+            self.scores.display(shown[list(columns)].rename(columns=columns))
+        self._plot()
+
+    def _plot(self) -> None:
+        done, view = self.evaluation, self.view.currentIndex()
+        self.scores.setVisible(done is not None and view == 0)
+        self.canvas.setVisible(done is None or view > 0)
+        if done is None:
+            self.canvas.display(None)
+            return
+        made, feature = done.forecasts, self.feature.currentText()
+        plots = [
+            *[partial(evaluations.errors, metrics=done.metrics)] * 2,
+            partial(evaluations.rollouts, forecasts=made, feature=feature),
+            partial(evaluations.parity, forecasts=made),
+            partial(evaluations.wasserstein, forecasts=made),
+            partial(evaluations.spread, forecasts=made, feature=feature),
+        ]
+        self.canvas.display(plots[view])

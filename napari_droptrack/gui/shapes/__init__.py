@@ -1,0 +1,1 @@
+"""The Droplet Shapes widget and its parts."""

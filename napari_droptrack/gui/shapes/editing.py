@@ -1,0 +1,87 @@
+"""Filters, the region of interest, the counting line, and corrections by hand."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QWidget
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.gui.parts import button, column, row, scrolling
+from napari_droptrack.gui.shapes.layers import frames_of
+from napari_droptrack.gui.shapes.sketch import sketch
+from napari_droptrack.gui.shapes.workspace import Workspace
+
+
+class Editing(QWidget):
+    def __init__(self, space: Workspace, chosen_layer: Callable[[], Any]) -> None:
+        super().__init__()
+        self._space, self._chosen_layer, form = space, chosen_layer, space.form
+        content = scrolling(
+            "<b>Filters</b>, which apply at once",
+            form.section(["min_diameter_px", "max_diameter_px", "min_confidence"]),
+            row(
+                button("Draw region", "Keep only droplets centred in a polygon.", self.draw_region),
+                button("Whole picture", "Remove the region.", lambda: form.set(region=None)),
+            ),
+            "<b>Corrections</b>",
+            row(
+                button(
+                    "Delete selected",
+                    "Click a false droplet first; Shift-click for more.",
+                    self.delete,
+                ),
+                button(
+                    "Add round",
+                    "Drag an ellipse over a missed droplet.",
+                    lambda: self.add("add_ellipse"),
+                ),
+                button("Add any", "Trace a missed droplet.", lambda: self.add("add_polygon_lasso")),
+                button("Undo", "Take back the last correction.", space.undo),
+            ),
+            "<b>Flow</b>",
+            row(
+                button("Draw counting line", "Count the droplets that cross it.", self.draw_line),
+                button(
+                    "Automatic line",
+                    "Across the flow, mid-picture.",
+                    lambda: form.set(counting_line=None),
+                ),
+            ),
+            form.section(["fps_counts", "flow_direction", "channel_depth", "channel_width"]),
+        )
+        column(content, parent=self)
+
+    def _draw_setting(self, name: str, mode: str, prompt: str) -> None:
+        def done(points: np.ndarray) -> None:
+            self._space.form.set(**{name: tuple(map(tuple, points.round(1).tolist()))})
+
+        with self._space.runner.guard():
+            sketch(self._space, self._chosen_layer(), mode, prompt, done)
+
+    def draw_region(self) -> None:
+        self._draw_setting(
+            "region", "add_polygon", "Click the region's corners; double-click to end."
+        )
+
+    def draw_line(self) -> None:
+        self._draw_setting("counting_line", "add_line", "Drag a line across the flow.")
+
+    def delete(self) -> None:
+        space = self._space
+        with space.runner.guard():
+            if len(selected := space.selected) == 0:
+                raise InputError("Click a droplet first, to select it.")
+            space.correct(lambda result: result.without(selected))
+
+    def add(self, mode: str) -> None:
+        space = self._space
+
+        def done(outline: np.ndarray) -> None:
+            frame = space.clock(space.layer).frame
+            picture = frames_of(space.layer, space.require().settings.axis_choice).read(frame)
+            space.correct(lambda result: result.adding(frame, outline, picture))
+
+        with space.runner.guard():
+            space.require()
+            sketch(space, space.layer, mode, "Draw around the missed droplet.", done)

@@ -1,0 +1,203 @@
+"""Between napari's layers and the core's frames."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import dask.array
+import numpy as np
+from napari.layers import Image, Labels, Shapes
+
+from napari_droptrack.errors import InputError, UnclearAxes
+from napari_droptrack.io.frames import AxisChoice, Frames, array_frames, guess_axes
+from napari_droptrack.io.sources import open_frames
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.calibration import Calibration, unit_size
+from napari_droptrack.segmentation.found import Found
+
+OURS = "droptrack overlay"  # metadata key of the layers that the widget draws
+FRAMES = "droptrack frames"  # metadata key of (data, frames) for a file that the widget opened
+
+
+def is_input(layer: Any) -> bool:
+    return isinstance(layer, Image | Labels | Shapes) and OURS not in layer.metadata
+
+
+def has_pixels(layer: Any) -> bool:
+    return is_input(layer) and not isinstance(layer, Shapes)
+
+
+def _data(layer: Any) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def axes_of(layer: Any, choice: AxisChoice) -> str:
+    """A letter for each of the layer's dimensions."""
+    if isinstance(layer, Shapes) or FRAMES in layer.metadata:
+        return "TYX"[-layer.ndim :]
+    axes = choice.axes or guess_axes(_data(layer).shape, getattr(layer, "rgb", False))
+    return axes.upper().replace("S", "")
+
+
+def frames_of(layer: Any, choice: AxisChoice) -> Frames:
+    """The layer's pictures, calibrated by its scale and units, or else by its file."""
+    data, opened = layer.metadata.get(FRAMES, (None, None))
+    if isinstance(layer, Shapes):
+        frames = _blank_frames(layer)
+    elif data is layer.data:
+        frames = opened
+    else:
+        frames = array_frames(_data(layer), choice, layer.name, getattr(layer, "rgb", False))
+        frames = _with_its_file(frames, layer.source.path, choice)
+    axes = axes_of(layer, choice)
+    if not axes.endswith("YX"):
+        raise InputError(f"{layer.name}: Y and X must be the layer's last axes; transpose its data")
+    scale, units = np.abs(layer.scale), [str(unit) for unit in layer.units]
+    if "T" in axes and not choice.axes and unit_size(units[axes.index("T")], "um"):
+        raise UnclearAxes(
+            f"{layer.name}: its first axis is a length; set axes to ZYX and a plane, or to TYX"
+        )
+    height, width = (unit_size(unit, "um") for unit in units[-2:])
+    calibration = frames.calibration
+    if height and width:
+        calibration = Calibration.of_pixel(height * scale[-2], width * scale[-1], calibration.fps)
+    elif scale[-2] != scale[-1]:
+        calibration = replace(calibration, aspect=float(scale[-2] / scale[-1]))
+    if "T" in axes and (second := unit_size(units[axes.index("T")], "s")):
+        calibration = replace(calibration, fps=float(1 / (second * scale[axes.index("T")])))
+    return replace(frames, calibration=calibration)
+
+
+def volumes_of(layer: Any) -> tuple[Any, tuple[float, ...], float, str, str | None]:
+    """A TZYX Labels layer's data, voxel size, time step, name and unit of length."""
+    second, *sizes = (
+        unit_size(str(u), to) for u, to in zip(layer.units, ("s", "um", "um", "um"), strict=True)
+    )
+    voxel = tuple(
+        abs(scale) * (size or 1) for scale, size in zip(layer.scale[1:], sizes, strict=True)
+    )
+    return (
+        _data(layer),
+        voxel,
+        layer.scale[0] * (second or 1),
+        layer.name,
+        "um" if all(sizes) else None,
+    )
+
+
+def _with_its_file(frames: Frames, path: str | None, choice: AxisChoice) -> Frames:
+    """Another reader's layer gets the path and calibration of its file, if we read that alike."""
+    if path and Path(path).exists():
+        with suppress(InputError), open_frames(path, choice) as own:
+            if len(own) == len(frames) and own.read(0).shape[:2] == frames.read(0).shape[:2]:
+                return replace(
+                    frames,
+                    path=own.path,
+                    calibration=own.calibration,
+                    stills=own.stills,
+                    notes=own.notes,
+                )
+    return frames
+
+
+def _blank_frames(layer: Any) -> Frames:
+    if not layer.data or layer.ndim > 3:
+        raise InputError(f"{layer.name} needs shapes, in two dimensions or in time and two")
+    count = 1 if layer.ndim == 2 else round(max(shape[0, 0] for shape in layer.data)) + 1
+    return Frames.blank(
+        layer.name, count, tuple(np.ceil(layer.extent.data[1, -2:]).astype(int).tolist())
+    )
+
+
+def outline_of(vertices: np.ndarray, kind: str) -> np.ndarray:
+    """napari keeps an ellipse as the corners of its box."""
+    corners = vertices[:, -2:]
+    if kind != "ellipse":
+        return corners
+    angles = np.linspace(0, 2 * np.pi, 2 * geometry.POINTS, endpoint=False)[:, None]
+    a, b = (corners[1] - corners[0]) / 2, (corners[2] - corners[1]) / 2
+    return corners.mean(axis=0) + a * np.cos(angles) + b * np.sin(angles)
+
+
+def drawn_outlines(layer: Any, frames: int) -> list[Found]:
+    """A Shapes layer's closed shapes, by frame."""
+    shapes = [
+        (v, kind) for v, kind in zip(layer.data, layer.shape_type, strict=True) if kind != "line"
+    ]
+    outlines = geometry.checked([outline_of(*shape) for shape in shapes])
+    when = np.array([round(v[0, 0]) if layer.ndim == 3 else 0 for v, _ in shapes])
+    return [Found.certain(outlines[when == frame]) for frame in range(frames)]
+
+
+def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
+    """An Image layer that reads its frames on demand."""
+    first = frames.read(0)
+    shape, dtype, data = first.shape, first.dtype, first
+    if frames.stills:  # they may differ in size, colour and depth
+        shape, dtype = (*np.max(frames.sizes, axis=0).tolist(), 3), np.dtype(np.float32)
+
+    def block(block_id: tuple[int, ...]) -> np.ndarray:
+        picture = frames.read(block_id[0])
+        if frames.stills:
+            colour = np.atleast_3d(picture)[..., :3].astype(dtype)
+            picture = np.zeros(shape, dtype)
+            picture[: len(colour), : colour.shape[1]] = colour / (colour.max() or 1)
+        return picture[None]
+
+    if len(frames) > 1 or frames.stills:
+        chunks = ((1,) * len(frames), *((side,) for side in shape))
+        data = dask.array.map_blocks(
+            block, chunks=chunks, meta=np.empty((0,) * len(chunks), dtype), name=f"frames-{uuid4()}"
+        )
+    keywords = {"name": frames.name, "rgb": len(shape) == 3, "metadata": {FRAMES: (data, frames)}}
+    if size := frames.calibration.pixel_um:
+        time = data is not first
+        keywords["scale"] = [1] * time + (size * frames.calibration.squaring).tolist()
+        keywords["units"] = ["pixel"] * time + ["um", "um"]
+    return data, keywords, "image"
+
+
+def placement(layer: Any, axes: slice = np.s_[-2:]) -> dict[str, Any]:
+    """Keywords that lay a new layer exactly over this one's last axes."""
+    placed = {name: tuple(getattr(layer, name)[axes]) for name in ("scale", "translate", "units")}
+    # Whatever scale and translate leave unexplained, such as a rotation, goes in the affine.
+    size = len(placed["scale"])
+    corners = np.vstack([np.eye(size), np.zeros(size)])
+    padded = np.pad(corners, ((0, 0), (layer.ndim - size, 0)))
+    world = np.array([layer.data_to_world(corner) for corner in padded])[:, axes]
+    plain = corners * placed["scale"] + placed["translate"]
+    if not np.allclose(world, plain):
+        ones = np.ones((size + 1, 1))
+        placed["affine"] = np.linalg.solve(np.hstack([plain, ones]), np.hstack([world, ones])).T
+    return placed
+
+
+class Clock:
+    """Converts between the slider's position and a layer's frames, whatever other layers do."""
+
+    def __init__(self, viewer: Any, layer: Any, axes: str) -> None:
+        self._dims, self._layer = viewer.dims, layer
+        self.axis = axes.index("T") - len(axes) if "T" in axes else None
+
+    def _line(self) -> tuple[float, float]:
+        """The slider's position at frame 0, and its change per frame."""
+        layer, shown = self._layer, self._dims.units
+        ratio = unit_size(str(layer.units[self.axis]), str(shown[self.axis])) if shown else None
+        start, end = (
+            layer.data_to_world(t * np.eye(layer.ndim)[self.axis])[self.axis] for t in (0, 1)
+        )
+        return start * (ratio or 1), (end - start) * (ratio or 1)
+
+    @property
+    def frame(self) -> int:
+        if self.axis is None or self._dims.ndim < -self.axis:
+            return 0
+        start, step = self._line()
+        return round((self._dims.point[self.axis] - start) / step)
+
+    def go_to(self, frame: int) -> None:
+        if self.axis is not None and self._dims.ndim >= -self.axis:
+            start, step = self._line()
+            self._dims.set_point(self._dims.ndim + self.axis, start + step * frame)

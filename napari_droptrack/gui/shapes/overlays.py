@@ -1,0 +1,245 @@
+"""The layers drawn over the image. They hold one frame at a time: the result is the truth."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QTimer
+
+from napari_droptrack.gui.shapes.layers import OURS, placement
+from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.outlines import geometry
+from napari_droptrack.plots.figures import OVERLAYS
+
+if TYPE_CHECKING:
+    from napari_droptrack.workflows.result import Result
+
+NAMES = {
+    "outline": "Droplet outlines",
+    "Fourier": "Fourier reconstruction",
+    "from code": "Code reconstruction",
+}
+SELECTION, GUIDES, TRACKS = "Selected droplets", "Region and counting line", "Droplet tracks"
+MOST_TRACK_POINTS = 5000  # at once; napari redraws them all at every step
+_FEATURES = ["droplet", "diameter_px", "confidence", "z1", "z2", "shape_error", "border"]
+
+
+class Overlays:
+    def __init__(self, space: Workspace) -> None:
+        self._space, self._viewer = space, space.viewer
+        self._layers: dict[str, Any] = {}
+        self._image: Any = None
+        self._frame: int | None = None
+        self._track_frames = range(0)
+        space.changed.connect(self._rebuild)
+        space.selection_changed.connect(self._draw_selection)
+        self._viewer.dims.events.point.connect(self._step)
+        self._viewer.layers.events.removed.connect(self._layer_removed)
+        self._viewer.mouse_drag_callbacks.append(self._click)
+
+    def detach(self) -> None:
+        """Without the widget the layers could not follow the slider, so they go with it."""
+        self._viewer.dims.events.point.disconnect(self._step)
+        self._viewer.layers.events.removed.disconnect(self._layer_removed)
+        self._viewer.mouse_drag_callbacks.remove(self._click)
+        self._space.changed.disconnect(self._rebuild)
+        self._follow(None)
+
+    def _follow(self, image: Any) -> None:
+        if self._image is not None:
+            for event in self._placement_events():
+                event.disconnect(self._moved)
+        for name in list(self._layers):
+            self._remove(name)
+        self._image = image
+        if image is not None:
+            for event in self._placement_events():
+                event.connect(self._moved)
+
+    def _placement_events(self) -> list[Any]:
+        return [
+            getattr(self._image.events, name)
+            for name in ("scale", "translate", "units", "rotate", "affine")
+        ]
+
+    def _moved(self) -> None:
+        self._follow(self._image)
+        self._rebuild()
+
+    def _layer_removed(self, event: Any) -> None:
+        if self._image is not None and event.value == self._image:
+            QTimer.singleShot(0, self._rebuild)  # not while napari is still removing layers
+
+    def _remove(self, name: str) -> None:
+        if (layer := self._layers.pop(name, None)) is not None and layer in self._viewer.layers:
+            self._viewer.layers.remove(layer)
+
+    def _present(self, name: str) -> Any:
+        layer = self._layers.get(name)
+        return layer if layer is not None and layer in self._viewer.layers else None
+
+    def _shown(self) -> tuple["Result | None", slice]:
+        """The result that covers the current frame, and its rows there."""
+        space = self._space
+        if space.preview is not None and space.preview[0] == self._frame:
+            return space.preview[1], slice(None)
+        if space.result is None or self._frame is None or self._image != space.layer:
+            return None, slice(0)
+        return space.result, space.result.rows(self._frame)
+
+    def _rebuild(self) -> None:
+        space = self._space
+        image = space.preview_layer if space.preview else space.layer
+        image = image if image is not None and image in self._viewer.layers else None
+        if image is None or image != self._image:
+            self._follow(image)
+        if image is None:
+            return
+        self._clock, self._frame, self._track_frames = space.clock(image), None, range(0)
+        for name in NAMES.values():
+            self._ensure(name)
+        self._draw_guides()
+        self._step()
+        self._viewer.layers.selection.active = image
+
+    def _ensure(self, name: str) -> None:
+        if self._present(name) is None:
+            layer = self._viewer.add_shapes(
+                name=name, ndim=2, opacity=1, metadata={OURS: True}, **placement(self._image)
+            )
+            layer.editable = False
+            self._layers[name] = layer
+            if name in NAMES.values():
+                layer.events.visible.connect(self._draw_outlines)
+
+    def _step(self) -> None:
+        if self._image is None or self._image not in self._viewer.layers:
+            return
+        if (frame := self._clock.frame) != self._frame:
+            self._frame = frame
+            self._draw_outlines()
+            self._draw_selection()
+            if frame not in self._track_frames:
+                self._draw_tracks(frame)
+
+    def _fill(
+        self, name: str, paths: Sequence[np.ndarray], colour: str, width: Any, features: Any = None
+    ) -> None:
+        if (layer := self._present(name)) is None:
+            return
+        with layer.block_thumbnail_update():
+            layer.data = []
+            if len(paths):
+                layer.add(list(paths), shape_type="path", edge_color=colour, edge_width=width)
+                if features is not None:
+                    layer.features = features
+
+    def _draw_outlines(self) -> None:
+        result, rows = self._shown()
+        if result is None:
+            for name in NAMES.values():
+                self._fill(name, [], "white", 1)
+            return
+        features = result.kept.iloc[rows][_FEATURES].reset_index(drop=True)
+        width = np.clip(features.diameter_px.to_numpy() / 45, 0.35, 6)
+        makers = (result.outlines, result.fourier, result.reconstruct)
+        for (key, name), make, share in zip(NAMES.items(), makers, (1.6, 0.9, 0.5), strict=True):
+            if (layer := self._present(name)) is not None and layer.visible:
+                self._fill(
+                    name, _closed(make(rows)), OVERLAYS[key], (share * width).tolist(), features
+                )
+
+    def _draw_selection(self) -> None:
+        result, rows = self._shown()
+        if result is None or result is not self._space.result or len(self._space.selected) == 0:
+            if (layer := self._present(SELECTION)) is not None and layer.nshapes:
+                self._fill(SELECTION, [], "yellow", 1)
+            return
+        self._ensure(SELECTION)
+        self._viewer.layers.selection.active = self._image
+        here = result.kept.iloc[rows]
+        here = here[here.droplet.isin(self._space.selected)]
+        widths = np.clip(here.diameter_px / 15, 1, 12).tolist()
+        self._fill(SELECTION, _closed(result.outlines(here.index.to_numpy())), "yellow", widths)
+
+    def _draw_guides(self) -> None:
+        space = self._space
+        result = space.preview[1] if space.preview else space.require()
+        region, followed = result.settings.region, result.followed
+        paths = [np.array([*region, region[0]])] if region else []
+        paths += [followed.line] if followed and followed.line is not None else []
+        if paths:
+            self._ensure(GUIDES)
+            self._fill(GUIDES, paths, "#00b386", max(result.source.shape) / 400 or 1)
+        else:
+            self._remove(GUIDES)
+
+    def _draw_tracks(self, frame: int) -> None:
+        space, axis = self._space, self._clock.axis
+        followed = space.result.followed if space.result and self._image == space.layer else None
+        if followed is None or followed.sightings.empty or axis not in (-3, -4):
+            self._track_frames = range(-(2**62), 2**62)
+            self._remove(TRACKS)
+            return
+        table, count = followed.sightings, space.require().source.frames
+        reach = (
+            count
+            if len(table) <= MOST_TRACK_POINTS
+            else max(MOST_TRACK_POINTS * count // len(table), 20)
+        )
+        self._track_frames = range(frame - reach // 2, frame + reach + 1)
+        near = table.iloc[slice(*np.searchsorted(table.frame, [frame - reach, frame + reach + 1]))]
+        if near.empty:
+            self._remove(TRACKS)
+            return
+        data = near[["track", "frame", "y_px", "x_px"]].to_numpy()
+        if axis == -4:
+            settings = space.require().settings
+            data = np.insert(data, 2, settings.channel or settings.plane or 0, axis=1)
+        shown = set(near.track)
+        graph = {
+            child: parents
+            for child, parents in followed.graph.items()
+            if shown >= {child, *parents}
+        }
+        if (layer := self._present(TRACKS)) is not None:
+            layer.data, layer.graph = data, graph
+            return
+        where = placement(self._image, np.s_[axis:])
+        self._layers[TRACKS] = self._viewer.add_tracks(
+            data,
+            graph=graph,
+            name=TRACKS,
+            tail_length=12,
+            blending="translucent",
+            metadata={OURS: True},
+            **where,
+        )
+
+    def _click(self, _viewer: Any, event: Any) -> Iterator[None]:
+        """A click selects a droplet, and with Shift adds to the selection. A drag still pans."""
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        active = self._viewer.layers.selection.active
+        drawing = active is not None and str(active.mode) != "pan_zoom"
+        if self._image is not None and not drawing and np.hypot(*(event.pos - start)) < 4:
+            self.pick(
+                np.array(self._image.world_to_data(event.position)[-2:]), "Shift" in event.modifiers
+            )
+
+    def pick(self, point: np.ndarray, extend: bool = False) -> None:
+        """Select the smallest droplet that holds a (y, x) point."""
+        result, rows = self._shown()
+        if result is not None and result is self._space.result:
+            hit = result.kept.iloc[rows][
+                geometry.contains(result.outlines(rows), point[None])[:, 0]
+            ]
+            kept = self._space.selected if extend else []
+            self._space.select([*kept, *hit.nsmallest(1, "diameter_px").droplet])
+
+
+def _closed(outlines: np.ndarray) -> list[np.ndarray]:
+    """Every fourth point is enough to look smooth, and napari's time grows with the points."""
+    return list(outlines[:, np.r_[0 : geometry.POINTS : 4, 0]])

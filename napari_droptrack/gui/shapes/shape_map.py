@@ -1,0 +1,159 @@
+"""The map of codes: click a point, drag to decode, or lasso."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.path import Path as Polygon
+from matplotlib.transforms import Affine2D, ScaledTranslation
+from qtpy.QtWidgets import QWidget
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.gui.canvas import Canvas
+from napari_droptrack.gui.parts import Choice, button, choose_destination, column, row
+from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.io.files import replacing, write_csv
+from napari_droptrack.plots import shapes
+from napari_droptrack.plots.figures import ORANGE, PINK
+
+PLAIN, REACH = "one colour", 8  # px within which a click takes a point
+
+
+def measures(table: Any) -> list[str]:
+    return [
+        name
+        for name in table.select_dtypes("number")
+        if name not in ("droplet", "inside", "phase_rad")
+    ]
+
+
+class ShapeMap(QWidget):
+    def __init__(self, space: Workspace) -> None:
+        super().__init__()
+        self._space, self._trail, self._background = space, [], None  # type: ignore[var-annotated]
+        self.canvas = Canvas(
+            space.viewer, space.runner, "Each droplet's shape code will show here."
+        )
+        self.canvas.setToolTip(
+            "Click a point to see its droplet. Drag to see the shape of any code."
+        )
+        self.colour = Choice("Colour the points by a measure, by time or by track.", [PLAIN])
+        self.lasso = button("Lasso", "Drag around points to select their droplets.", lambda: None)
+        self.lasso.setCheckable(True)
+        export = button(
+            "Selection…",
+            "Save the selected droplets' rows as CSV.",
+            lambda: choose_destination(self, self.export_selection, "selection", "csv"),
+        )
+        column(
+            row(self.colour, self.lasso, export, self.canvas.save_button()),
+            self.canvas,
+            parent=self,
+        )
+
+        space.changed.connect(self._refresh)
+        space.selection_changed.connect(self._light_up)
+        self.colour.currentTextChanged.connect(self._refresh)
+        self.canvas.drawn.connect(self._add_marks)
+        handlers = {
+            "draw": self._painted,
+            "button_press": self._press,
+            "motion_notify": self._drag,
+            "button_release": self._release,
+        }
+        for name, handler in handlers.items():
+            self.canvas.surface.mpl_connect(f"{name}_event", handler)  # type: ignore[call-overload]
+
+    def _refresh(self) -> None:
+        if (result := self._space.result) is not None:
+            self.colour.offer([PLAIN, *measures(result.table)])
+            by, model = self.colour.currentText(), result.model
+            options = {
+                "decode": model.decode,
+                "landmarks": model.landmarks,
+                "colour_by": None if by == PLAIN else by,
+            }
+            self.canvas.display(partial(shapes.shape_map, table=result.table, **options))
+
+    def _add_marks(self) -> None:
+        """Marks are blitted over the finished map, so they cost the same at any size."""
+        axes, self._background = self.canvas.axes, None
+        mark = partial(axes.plot, [], [], animated=True, scalex=False, scaley=False)
+        (self.lit,) = mark(
+            "o", color=PINK, markerfacecolor="none", markersize=8, markeredgewidth=1.5
+        )
+        (self.decoded,), (self._loop,) = (
+            mark(color=ORANGE, linewidth=2, clip_on=False),
+            mark(color=PINK),
+        )
+        self._light_up()
+
+    def _painted(self, _event: Any) -> None:
+        self._background = self.canvas.surface.copy_from_bbox(self.canvas.figure.bbox)
+        self._draw_marks()
+
+    def _draw_marks(self) -> None:
+        for mark in getattr(self.canvas.axes, "lines", ()):
+            if mark.get_animated():
+                self.canvas.axes.draw_artist(mark)
+
+    def _blit(self) -> None:
+        if self._background is not None:
+            self.canvas.surface.restore_region(self._background)
+            self._draw_marks()
+            self.canvas.surface.update()
+
+    def _light_up(self) -> None:
+        if (result := self._space.result) is not None and hasattr(self, "lit"):
+            rows = self._space.selected_rows
+            chosen = result.kept.iloc[rows[:: len(rows) // 2000 + 1]]
+            self.lit.set_data(chosen.z1, chosen.z2)
+            self._blit()
+
+    def _press(self, event: Any) -> None:
+        usable = event.inaxes is self.canvas.axes and self._space.result is not None
+        self._trail = [(event.xdata, event.ydata)] if usable else []
+
+    def _drag(self, event: Any) -> None:
+        if not self._trail or event.inaxes is not self.canvas.axes:
+            return
+        self._trail.append(code := (event.xdata, event.ydata))
+        if self.lasso.isChecked():
+            self._loop.set_data(*np.transpose(self._trail))
+        else:
+            outline = self._space.require().model.decode(np.array([code]))[0]
+            self.decoded.set_data(*np.vstack([outline, outline[:1]]).T[::-1])
+            at_cursor = ScaledTranslation(*code, self.canvas.axes.transData)
+            self.decoded.set_transform(Affine2D().scale(0.35 * self.canvas.figure.dpi) + at_cursor)
+        self._blit()
+
+    def _release(self, _event: Any) -> None:
+        trail, self._trail = self._trail, []
+        if not trail:
+            return
+        whole = (
+            self._space.require()
+            .kept[["droplet", "frame", "z1", "z2", "border"]]
+            .query("not border")
+        )
+        codes, to_screen = whole[["z1", "z2"]].to_numpy(), self.canvas.axes.transData.transform
+        self._loop.set_data([], [])
+        if np.ptp(to_screen(trail), axis=0).max() < 4:
+            self.decoded.set_data([], [])
+            distance = np.hypot(*(to_screen(codes) - to_screen(trail[0])).T)
+            nearest = whole.iloc[distance.argsort()[:1]] if (distance < REACH).any() else whole[:0]
+            if len(nearest) and self._space.layer is not None:
+                self._space.clock(self._space.layer).go_to(int(nearest.frame.iloc[0]))
+            self._space.select(nearest.droplet)
+        elif self.lasso.isChecked():
+            self._space.select(whole.droplet[Polygon(trail).contains_points(codes)])
+            self._space.runner.say(f"{len(self._space.selected)} outlines are selected.")
+
+    def export_selection(self, path: Path) -> None:
+        with self._space.runner.guard():
+            if len(rows := self._space.selected_rows) == 0:
+                raise InputError("Select droplets first, with a click or the lasso.")
+            with replacing(path) as scratch:
+                write_csv(self._space.require().table.iloc[rows], scratch)
+            self._space.runner.say(f"Saved {path}")

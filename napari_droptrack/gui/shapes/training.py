@@ -1,0 +1,72 @@
+"""Train a shape model on the current droplets, then save or load one."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qtpy.QtWidgets import QWidget
+
+from napari_droptrack.errors import InputError
+from napari_droptrack.gui.canvas import Canvas
+from napari_droptrack.gui.parts import button, choose_destination, choose_file, column, row
+from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.plots import shapes, training
+
+if TYPE_CHECKING:
+    from napari_droptrack.shape.training import TrainedShapes
+
+
+class Training(QWidget):
+    def __init__(self, space: Workspace) -> None:
+        super().__init__()
+        self._space = space
+        self.trained: TrainedShapes | None = None
+        self.losses = Canvas(space.viewer, space.runner, "Train a shape model on these droplets.")
+        self.errors = Canvas(space.viewer, space.runner, "Its held-out errors will show here.")
+        use = lambda path: space.form.set(shape_model=str(path))  # noqa: E731
+        column(
+            row(
+                button("Train", "Train on the whole droplets, holding out a fifth.", self.train),
+                button(
+                    "Save and use…",
+                    "Save the new model, and give the droplets its codes.",
+                    lambda: choose_destination(self, self.save, "shapes", "safetensors"),
+                ),
+                button(
+                    "Load…",
+                    "Use a saved shape model.",
+                    lambda: choose_file(self, use, "*.safetensors"),
+                ),
+            ),
+            row("Model", space.form.field("shape_model"), self.errors.save_button()),
+            self.losses,
+            self.errors,
+            parent=self,
+        )
+        space.runner.losses_changed.connect(
+            lambda history: self.losses.display(partial(training.losses, history=history))
+        )
+
+    def train(self, wait: bool = False) -> None:
+        with self._space.runner.guard():
+            result = self._space.require()
+            from napari_droptrack.workflows.shapes import training_on
+
+            self._space.runner.start(training_on([result]), self._done, wait)
+
+    def _done(self, trained: "TrainedShapes") -> None:
+        self.trained = trained
+        self.errors.display(
+            partial(shapes.held_out_errors, errors=trained.errors, pca_errors=trained.pca_errors)
+        )
+        self._space.runner.say(f"{trained.verdict} Save the model to use it.")
+
+    def save(self, path: Path) -> None:
+        with self._space.runner.guard():
+            if self.trained is None:
+                raise InputError("Train a model first.")
+            from napari_droptrack.io.models import save_shape_model
+
+            save_shape_model(self.trained.model, path)
+            self._space.form.set(shape_model="default")  # the path may be the one already in use
+            self._space.form.set(shape_model=str(path))

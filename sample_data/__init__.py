@@ -1,0 +1,1 @@
+"""Synthetic samples, made by scripts/make_samples.py."""

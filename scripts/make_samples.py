@@ -1,0 +1,62 @@
+"""Make everything in sample_data/ from the project's simulators."""
+
+import numpy as np
+import pandas as pd
+import tifffile
+
+from napari_droptrack import (
+    Case,
+    ForecastSettings,
+    read_cases,
+    samples,
+    save_forecaster,
+    train_forecaster,
+)
+from napari_droptrack.forecast.features import Features
+from napari_droptrack.io.cases import write_case
+from napari_droptrack.simulate import mixers, movies, shapes
+
+
+def write_tiff(path, pixels, axes, pixel_um, **metadata):
+    info = {"axes": axes, "unit": "um", "Info": "Synthetic, from napari-droptrack", **metadata}
+    resolution = (1 / pixel_um, 1 / pixel_um)
+    tifffile.imwrite(
+        path, pixels, imagej=True, resolution=resolution, metadata=info, compression="zlib"
+    )
+
+
+def channel():
+    """Drops enter round, and the flow draws them out into bullets."""
+    motion = movies.train(
+        frames=48, speed=13, spacing=96, radius=21, variation=0.02, shape=(80, 384)
+    )
+    centres = motion.outlines.mean(axis=1) @ [1j, 1]
+    radii = np.ptp(motion.outlines[..., 0], axis=1) / 2
+    drawn_out = np.clip(centres.real / 300, 0, 1)
+    bullets = [
+        shapes.place(shapes.slug(0.5 * s, 1 + 0.5 * s, 1 - 0.45 * s), centre, radius)
+        for s, centre, radius in zip(drawn_out, centres, radii, strict=True)
+    ]
+    return movies.film(motion._replace(outlines=np.array(bullets)), channel=52, noise=0.8)
+
+
+def mixer(kind, folder):
+    cases = mixers.simulate_campaign(kind, 12, steps=80, drops=8 if kind == "stirred" else 3)
+    features = Features.of(cases[:10], ForecastSettings())
+    for index, case in enumerate(cases):
+        if kind == "stirred":  # as feature tables, to show that form too
+            table = pd.DataFrame(features.values(case), case.table.index, features.names)
+            case = Case(case.name, table.map(lambda value: float(f"{value:.4g}")))
+        write_case(case, folder / ("test" if index >= 10 else "train") / f"{case.name}.csv")
+    conditions = pd.DataFrame([{"case": case.name, **case.conditions} for case in cases])
+    conditions.to_csv(folder / "conditions.csv", index=False)
+    model = train_forecaster(read_cases(folder / "train"))
+    model.record["samples_only"] = True
+    save_forecaster(model, folder / samples.FORECASTER)
+
+
+if __name__ == "__main__":
+    write_tiff(samples.PICTURES["channel"], channel(), "TYX", 2.0, finterval=1 / 2000)
+    write_tiff(samples.PICTURES["emulsion"], movies.emulsion()[0], "YX", 0.5)
+    for kind, folder in samples.MIXERS.items():
+        mixer(kind, folder)
