@@ -8,6 +8,7 @@ from common import MIXERS, run, seconds, show
 
 import napari_droptrack as dt
 from napari_droptrack.forecast.intervals import interval_score
+from napari_droptrack.forecast.model import Forecaster, prepare
 from napari_droptrack.forecast.settings import PAPER_MODELS
 from napari_droptrack.simulate.mixers import simulate_campaign
 
@@ -22,43 +23,36 @@ def rmse(errors):
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
-def on_test_cases(models):
+def on_test_cases(models, fit):
     rows = []
     for mixer in ("static", "stirred"):
         train, validation, test = published(mixer)
         for name in models:
-            errors, times = [], []
+            errors = []
             for seed in range(3):
-                model = dt.train_forecaster(train, validation, model=name, seed=seed)
+                model = fit(train, validation, dt.ForecastSettings(model=name, seed=seed))
                 made = [model.forecast(case, model.settings.observed) for case in test]
                 errors.append(rmse([f.values - f.truth for f in made]))
-                times.append(model.record["training_seconds"])
             seeds = " ".join(f"{error:.4f}" for error in errors)
-            rows.append(
-                {
-                    "mixer": mixer,
-                    "model": name,
-                    "rmse": np.median(errors),
-                    "seeds": seeds,
-                    "training_s": np.median(times),
-                }
-            )
-        print(
-            mixer,
-            "baselines:",
-            dt.evaluate(model, test).overall.rmse.drop("model").round(4).to_dict(),
-        )
+            rows.append({"mixer": mixer, "model": name, "rmse": np.median(errors), "seeds": seeds})
+        print(mixer, dt.evaluate(model, test).overall.rmse.drop("model").round(4).to_dict())
     show(rows)
 
 
 def default():
-    """test RMSE of the default model, median of 3 seeds"""
-    on_test_cases(["default"])
+    """test RMSE of the default model, median of 3 seeds, and of the baselines"""
+    on_test_cases(["default"], dt.train_forecaster)
 
 
 def paper_networks():
     """test RMSE of the paper's networks with default settings, median of 3 seeds"""
-    on_test_cases(PAPER_MODELS)
+
+    def without_calibration(train, validation, settings):  # which does not change a forecast
+        model = Forecaster(prepare(train + validation, settings))
+        list(model.predictor.epochs(np.arange(len(train + validation)) >= len(train)))
+        return model
+
+    on_test_cases(PAPER_MODELS, without_calibration)
 
 
 def each_left_out(cases, observed, **settings):

@@ -112,7 +112,7 @@ class TextTable(QTreeWidget):
         super().__init__()
         self.setRootIsDecorated(False)
         self.setHeaderLabels([""])
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.setMinimumHeight(90)
 
     def display(self, table: pd.DataFrame) -> None:
         self.clear()

@@ -31,25 +31,24 @@ def measure(contours: np.ndarray, squaring: np.ndarray) -> dict[str, np.ndarray]
 
 def against_picture(contours: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
     """The measures that need the picture: its edge and its brightness."""
-    size = np.array(picture.shape[:2])
-    low, high = contours.min(axis=1), contours.max(axis=1)
+    size, by_axis = np.array(picture.shape[:2]), np.ascontiguousarray(contours.swapaxes(1, 2))
+    low, high = by_axis.min(axis=2), by_axis.max(axis=2)
     return {
         "border": ((low < 0) | (high > size - 1)).any(axis=1),
         "fit_chance": np.maximum(1 - (high - low) / size, 0.25).prod(axis=1),
-        "mean_intensity": _mean_intensity(contours[:, ::4], picture),
+        "mean_intensity": _mean_intensity(geometry.to_complex(contours[:, ::5]), picture),
     }
 
 
-def _mean_intensity(contours: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    """By quadrature over the fan of triangles from the centroid, which suits any outline."""
-    centre = geometry.centroid(contours)[:, None]
-    a = contours - centre
-    b = np.roll(a, -1, axis=1)
-    areas = a[..., 1] * b[..., 0] - a[..., 0] * b[..., 1]
-    points = np.round(centre[:, None] + _RINGS * ((a + b) / 2)[:, None]).astype(int)
-    y, x = np.moveaxis(points.clip(0, np.array(picture.shape[:2]) - 1), -1, 0)
-    values = picture[y, x, :3].mean(axis=-1) if picture.ndim == 3 else picture[y, x]
-    return (values.mean(axis=1) * areas).sum(axis=1) / areas.sum(axis=1)
+def _mean_intensity(z: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    """By quadrature over the fan of signed triangles from the middle, which suits any outline."""
+    middle = z.mean(axis=1, keepdims=True)
+    a, b = z - middle, np.roll(z, -1, axis=1) - middle
+    areas, points = (a.conj() * b).imag, middle + _RINGS * (a + b) / 2 + (0.5 + 0.5j)
+    y = points.imag.astype(int).clip(0, picture.shape[0] - 1)
+    values = picture[y, points.real.astype(int).clip(0, picture.shape[1] - 1)]
+    values = values[..., :3] @ np.full(3, 1 / 3) if picture.ndim == 3 else values
+    return (values.mean(axis=0) * areas).sum(axis=1) / areas.sum(axis=1)
 
 
 def volume(

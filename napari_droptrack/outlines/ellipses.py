@@ -52,12 +52,17 @@ def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.sqrt((shift**2).sum(axis=-1) + (change**2).sum(axis=-1))
 
 
-def neighbours(ellipses: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs (i, j), sorted by i, where j's centre is within `reach` long semi-axes of i's."""
-    if len(ellipses) == 0:
+def neighbours(
+    ellipses: np.ndarray, reach: float, picture: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs (i, j) of one picture, where j's centre is within `reach` long semi-axes of i's."""
+    if len(ellipses) < 2:
         return np.empty(0, int), np.empty(0, int)
     major = np.exp(ellipses[:, 2] + stretch(ellipses))
-    found = KDTree(ellipses[:, :2]).query_ball_point(ellipses[:, :2], reach * major)
+    places = (
+        ellipses[:, :2] if picture is None else np.column_stack([ellipses[:, :2], 1e7 * picture])
+    )
+    found = KDTree(places).query_ball_point(places, reach * major)
     first = np.repeat(np.arange(len(found)), [len(near) for near in found])
     second = np.concatenate(found)
     return first[first != second], second[first != second]
@@ -74,8 +79,10 @@ def survivors(scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.n
     return np.flatnonzero(alive)
 
 
-def distinct(ellipses: np.ndarray, scores: np.ndarray, tolerance: float) -> np.ndarray:
+def distinct(
+    ellipses: np.ndarray, scores: np.ndarray, tolerance: float, picture: np.ndarray
+) -> np.ndarray:
     """Indices of the best of each group of near-equal ellipses."""
-    first, second = neighbours(ellipses, tolerance)
+    first, second = neighbours(ellipses, tolerance, picture)
     same = mismatch(ellipses[first], ellipses[second]) < tolerance
     return survivors(scores, first[same], second[same])

@@ -15,27 +15,34 @@ POINTS = 200
 
 def to_complex(points: np.ndarray) -> np.ndarray:
     """x + iy."""
-    return points[..., 1] + 1j * points[..., 0]
+    z = np.empty(points.shape[:-1], np.result_type(points, np.complex64))
+    z.real, z.imag = points[..., 1], points[..., 0]
+    return z
 
 
 def to_points(z: np.ndarray) -> np.ndarray:
-    return np.stack([z.imag, z.real], axis=-1)
+    points = np.empty((*z.shape, 2), z.real.dtype)
+    points[..., 0], points[..., 1] = z.imag, z.real
+    return points
 
 
-def _triangles(outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fan from the mean point: two corners and the signed area of each triangle."""
-    a = outlines - outlines.mean(axis=-2, keepdims=True, dtype=float)
-    b = np.roll(a, -1, axis=-2)
-    return a, b, (a[..., 1] * b[..., 0] - a[..., 0] * b[..., 1]) / 2
+class _Fan:
+    """Triangles from the mean point to each edge. Their signed areas add up to the outline's."""
 
+    def __init__(self, outlines: np.ndarray) -> None:
+        z = to_complex(outlines).astype(complex, copy=False)
+        self.origin = z.mean(axis=-1)
+        self.a = z - self.origin[..., None]
+        self.b = np.concatenate([self.a[..., 1:], self.a[..., :1]], axis=-1)
+        self.areas = (self.a.real * self.b.imag - self.a.imag * self.b.real) / 2
+        self.area = self.areas.sum(axis=-1)
 
-def _mean_by_area(areas: np.ndarray, values: np.ndarray) -> np.ndarray:
-    total = areas.sum(axis=-1, keepdims=True)
-    return (areas[..., None, :] @ values)[..., 0, :] / np.where(total == 0, 1, total)
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return np.vecdot(self.areas, values) / np.where(self.area == 0, 1, self.area)
 
 
 def signed_area(outlines: np.ndarray) -> np.ndarray:
-    return _triangles(outlines)[2].sum(axis=-1)
+    return _Fan(outlines).area
 
 
 def radius(outlines: np.ndarray) -> np.ndarray:
@@ -49,19 +56,18 @@ def perimeter(outlines: np.ndarray) -> np.ndarray:
 
 
 def centroid(outlines: np.ndarray) -> np.ndarray:
-    a, b, areas = _triangles(outlines)
-    return outlines.mean(axis=-2, dtype=float) + _mean_by_area(areas, (a + b) / 3)
+    fan = _Fan(outlines)
+    return to_points(np.asarray(fan.origin + fan.mean(fan.a + fan.b) / 3))
 
 
 def covariance(outlines: np.ndarray) -> np.ndarray:
     """Second central moments of the enclosed region, as (yy, xx, yx)."""
-    a, b, areas = _triangles(outlines)
-
-    def products(p: np.ndarray) -> np.ndarray:
-        return p[..., [0, 1, 0]] * p[..., [0, 1, 1]]
-
-    raw = _mean_by_area(areas, (products(a) + products(b) + products(a + b)) / 12)
-    return raw - products(_mean_by_area(areas, (a + b) / 3))
+    fan = _Fan(outlines)
+    a, b, both = fan.a, fan.b, fan.a + fan.b
+    centre = fan.mean(both) / 3
+    square = fan.mean(both * both - a * b) / 6 - centre**2  # xx - yy + 2i·yx
+    size = fan.mean((both * both.conj() - a * b.conj()).real) / 6 - np.abs(centre) ** 2  # xx + yy
+    return np.stack([size - square.real, size + square.real, square.imag], axis=-1) / 2
 
 
 def normals(outlines: np.ndarray) -> np.ndarray:
@@ -82,7 +88,10 @@ def signed_depth(outline: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def clip(outlines: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """The part of each outline that a picture of this shape shows."""
-    return np.clip(outlines, -0.5, np.array(shape[:2]) - 0.5)
+    cut = np.empty(outlines.shape, np.result_type(outlines, np.float32))
+    for axis in (0, 1):
+        cut[..., axis] = outlines[..., axis].clip(-0.5, shape[axis] - 0.5)
+    return cut
 
 
 def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) -> np.ndarray:
@@ -103,11 +112,12 @@ def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) 
     return even
 
 
-def low_pass(outlines: np.ndarray, harmonics: int) -> np.ndarray:
-    """The outlines rebuilt from their Fourier coefficients c₋ₙ … cₙ."""
-    spectrum = np.fft.fft(to_complex(outlines))
-    spectrum[..., harmonics + 1 : outlines.shape[-2] - harmonics] = 0
-    return to_points(np.fft.ifft(spectrum))
+def low_pass(outlines: np.ndarray, harmonics: int, points: int | None = None) -> np.ndarray:
+    """The outlines rebuilt from their Fourier coefficients c₋ₙ … cₙ, at as many or more points."""
+    kept = np.arange(-harmonics, harmonics + 1)
+    spectrum = np.zeros((*outlines.shape[:-2], points or outlines.shape[-2]), complex)
+    spectrum[..., kept] = np.fft.fft(to_complex(outlines), norm="forward")[..., kept]
+    return to_points(np.fft.ifft(spectrum, norm="forward"))
 
 
 def contains(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -7,12 +7,13 @@ from napari_droptrack.outlines import ellipses, geometry
 BATCH = 2000
 
 
-def enclosed_pairs(outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def enclosed_pairs(
+    outlines: np.ndarray, picture: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Indices (outer, inner) wherever nine tenths of an outline lie inside a larger one."""
-    step = max(1, outlines.shape[1] // 40)
-    coarse = outlines[:, ::step].astype(float)
+    coarse = outlines[:, ::5].astype(float)
     fitted = ellipses.fit(coarse)
-    outer, inner = ellipses.neighbours(fitted, 1.1)
+    outer, inner = ellipses.neighbours(fitted, 1.1, picture)
     smaller = fitted[inner, 2] < fitted[outer, 2] - 0.02
     outer, inner = outer[smaller], inner[smaller]
     within = np.zeros(len(outer), bool)

@@ -1,7 +1,7 @@
 """The finder's output cells, to and from ellipses in the pixels of its input."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.networks import STRIDE
@@ -16,15 +16,14 @@ def _centres(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.stack([rows, columns], axis=-1) * STRIDE + (STRIDE - 1) / 2
 
 
-def decode(output: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    """Ellipses and scores from one (6, h, w) output."""
-    scores = expit(output[0])
-    rows, columns = np.nonzero(scores > threshold)
-    found = output[1:, rows, columns].T.astype(float)
+def decode(outputs: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From (n, 6, h, w) outputs: the index of each proposal's output, its ellipse and its score."""
+    owner, rows, columns = np.nonzero(outputs[:, 0] > logit(threshold))
+    found = outputs[owner, 1:, rows, columns].astype(float)
     found[:, 2] = np.clip(found[:, 2] + _TYPICAL_LOG_RADIUS, 0.3, 3.3)
     found[:, 3:] = np.clip(found[:, 3:], -1.3, 1.3)
     found[:, :2] = _centres(rows, columns) + found[:, :2] * np.exp(found[:, 2:3])
-    return found, scores[rows, columns]
+    return owner, found, expit(outputs[owner, 0, rows, columns]).astype(float)
 
 
 def encode(drops: np.ndarray, clarity: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -22,9 +22,13 @@ def contrast_axis(pictures: Sequence[np.ndarray]) -> np.ndarray:
     return (axis if axis @ LUMINANCE >= 0 else -axis).astype(np.float32)
 
 
+def _mix(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    return (picture[..., :3].astype(np.float32).reshape(-1, 3) @ axis).reshape(picture.shape[:2])
+
+
 def to_grey(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
     """A float32 picture. Gaps (NaN or infinite), as simulations leave in solids, take the median."""
-    grey = picture.astype(np.float32) if picture.ndim == 2 else picture[..., :3].astype("f") @ axis
+    grey = picture.astype(np.float32) if picture.ndim == 2 else _mix(picture, axis)
     if picture.dtype.kind == "f" and not (known := np.isfinite(grey)).all():
         grey[~known] = np.median(grey[known]) if known.any() else 0
     return grey

@@ -1,120 +1,106 @@
-"""Segment a movie while running the finder only where something happens.
+"""Segment a movie while running the networks only where something happens.
 
-Key frames are searched in full. In the frames between, every droplet is still traced and refined
-on that frame's own pixels, but new ones are sought only where the frame differs from the key
-frame, and only at the scales in use. Change that no droplet explains is searched at all scales.
+Key frames are searched in full. In the frames between, the finder looks only where the frame
+differs from the known scene, and at the scales that explained most of the change so far. Change
+that this leaves unexplained is searched at the other scales. Droplets at rest keep their key
+frame's trace, but every outline is refined on its own frame's pixels.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
-from scipy import ndimage
 
-from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation import cells, pictures
-from napari_droptrack.segmentation.finding import Window, everywhere
+from napari_droptrack.segmentation.change import CELL, Change, Reference, boxes, windows_over
+from napari_droptrack.segmentation.finding import Proposals, find
 from napari_droptrack.segmentation.found import Found
-from napari_droptrack.segmentation.networks import MULTIPLE, Segmenter
+from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.tracing import Traces, trace
 
-KEY_INTERVAL = 128  # frames
-BATCH_PIXELS, MOST_IN_BATCH = 7_000_000, 16
-CELL_LEVEL, CELL = 2, 4  # change is judged on cells of 4 × 4 px
-FAINTEST_CHANGE = 0.03  # of the range of brightness
-MARGIN = 10  # px of context around a change, at each level
-SURE = 0.6  # confidence at which a droplet keeps its scale in use
+KEY_INTERVAL = 256  # frames
+BATCH_PIXELS, MOST_IN_BATCH = 10_000_000, 24
+SURE = 0.7  # the score at which a droplet explains a change
+IN_USE = 0.25  # the share of the change that puts a scale in use
 
 
 def segment(segmenter: Segmenter, greys: Iterable[np.ndarray]) -> Iterator[Found]:
-    pyramids = map(Pyramid, greys)
-    for first in pyramids:
-        key = _KeyFrame(segmenter, first)
-        yield key.found
-        size = int(np.clip(BATCH_PIXELS // np.prod(first.shape), 1, MOST_IN_BATCH))
+    pyramids, scene = map(Pyramid, greys), None
+    for key in pyramids:
+        scene = scene or _Scene(segmenter, key)
+        yield scene.search(key)
+        size = int(np.clip(BATCH_PIXELS // np.prod(key.shape), 1, MOST_IN_BATCH))
         following = islice(pyramids, KEY_INTERVAL)
         while batch := list(islice(following, size)):
-            yield from key.follow(batch)
+            yield from scene.follow(batch)
 
 
-class _KeyFrame:
-    def __init__(self, segmenter: Segmenter, pyramid: Pyramid) -> None:
-        self.segmenter, self.pyramid = segmenter, pyramid
-        proposals = pictures.propose(segmenter, [pyramid], [everywhere(pyramid)])
-        ((self.found, self.drops),) = pictures.outline(segmenter, [pyramid], proposals)
-        self.finest = len(pyramid.levels)
-        self._note_scales(self.found, self.drops)
+class _Scene:
+    def __init__(self, segmenter: Segmenter, first: Pyramid) -> None:
+        self._segmenter, self._reference = segmenter, Reference(first)
+        self._levels = set(range(len(first.levels)))
+        self._in_use: set[int] = set()
 
-    def _note_scales(self, found: Found, drops: np.ndarray) -> None:
-        for log_radius in drops[found.confidence > SURE, 2]:
-            level = np.ceil((log_radius - np.log(0.9 * cells.RADII[1])) / np.log(2))
-            self.finest = min(self.finest, max(int(level), 0))
+    def search(self, key: Pyramid) -> Found:
+        traces, change = pictures.search(self._segmenter, key), self._reference.compare(key)
+        self.resting = traces[~_stirred(traces, change.cells[None])[0]]
+        self._learn(traces, change)
+        return pictures.finished(traces, [key])[0]
 
-    def follow(self, batch: Sequence[Pyramid]) -> Iterator[Found]:
-        changes = [changed_cells(self.pyramid, pyramid) for pyramid in batch]
-        levels = range(len(self.pyramid.levels))
-        usual, finer = levels[self.finest :], levels[: self.finest]
-        windows = [self._windows(change, usual) for change in changes]
-        proposals = pictures.propose(self.segmenter, batch, windows)
+    def follow(self, batch: Sequence[Pyramid]) -> list[Found]:
+        changes = [self._reference.compare(pyramid) for pyramid in batch]
+        changed = np.stack([change.cells for change in changes])
+        stirred = _stirred(self.resting, changed).ravel()
+        picture, drop = np.indices((len(batch), len(self.resting))).reshape(2, -1)
+        known = replace(self.resting[drop], picture=picture)
+        self._in_use = self._in_use or self._main_scales(known[stirred], changed)
+
+        proposals = self._find(batch, changed, self._in_use)
+        sure = proposals[proposals.score > SURE]
         unexplained = [
-            change & ~_covered(np.vstack([own[own[:, 5] > 0.5], self.drops]), change)
-            for change, own in zip(changes, proposals, strict=True)
+            c.unexplained(sure.ellipses[sure.picture == i]) for i, c in enumerate(changes)
         ]
-        windows = [self._windows(change, finer) for change in unexplained]
-        more = pictures.propose(self.segmenter, batch, windows)
-        merged = [self._with_key_drops(np.vstack(own)) for own in zip(proposals, more, strict=True)]
-        for found, drops in pictures.outline(self.segmenter, batch, merged):
-            self._note_scales(found, drops)
-            yield found
+        others = self._find(batch, unexplained, self._levels - self._in_use)
+        # A resting drop that was disturbed may still be there, at a scale that was not searched.
+        fresh = Proposals.join([proposals, others]).distinct().completed(known[stirred].proposals)
+        traces = Traces.join([trace(self._segmenter.tracer, batch, fresh), known[~stirred]])
+        traces = pictures.winners(traces)
 
-    def _with_key_drops(self, proposals: np.ndarray) -> np.ndarray:
-        """Drops at rest cause no change, so their places are always traced."""
-        merged = np.vstack([proposals, self.drops])
-        fresh_first = merged[:, 5] + (np.arange(len(merged)) < len(proposals))
-        return merged[ellipses.distinct(merged[:, :5], fresh_first, 0.33)]
+        self._in_use = self._main_scales(traces, changed) or self._in_use
+        self._learn(traces[traces.picture == len(batch) - 1], changes[-1])
+        return pictures.finished(traces, batch)
 
-    def _windows(self, change: np.ndarray, levels: Sequence[int]) -> list[Window]:
-        if not change.any():
-            return []
-        return list(chain(*(windows_over(change, n, self.pyramid.levels[n].shape) for n in levels)))
+    def _main_scales(self, traces: Traces, changed: np.ndarray) -> set[int]:
+        sure = traces[traces.confidence > SURE]
+        moved = [
+            changed[i][box].sum() for i, box in zip(sure.picture, boxes(sure.ellipses), strict=True)
+        ]
+        levels = np.ceil((sure.ellipses[:, 2] - np.log(0.95 * cells.RADII[1])) / np.log(2))
+        explained = np.bincount(levels.clip(0, max(self._levels)).astype(int), moved)
+        return set(np.flatnonzero(explained > IN_USE * explained.sum()).tolist())
 
+    def _find(
+        self, batch: Sequence[Pyramid], changed: Iterable[np.ndarray], levels: set[int]
+    ) -> Proposals:
+        windows = (
+            window
+            for picture, own in enumerate(changed)
+            for window in windows_over(own, picture, batch[picture], sorted(levels))
+        )
+        return find(self._segmenter.finder, batch, windows)
 
-def changed_cells(key: Pyramid, pyramid: Pyramid) -> np.ndarray:
-    """Where two pictures differ by more than noise and a change of lamp."""
-    level = min(CELL_LEVEL, len(key.levels) - 1)
-    before, after = (p.levels[level].numpy() * p.span + p.low for p in (key, pyramid))
-    sample = np.s_[::4, ::4]
-    gain = np.median(np.abs(after[sample])) / (np.median(np.abs(before[sample])) + 1e-30)
-    difference = np.abs(after - (gain if 0.3 < gain < 3 else 1) * before)
-    span = max(key.span, pyramid.span)
-    # The quietest quarter gives the noise, even when most of the picture moves.
-    noise = min(np.quantile(difference[sample], 0.25) / 0.32, 0.04 * span)
-    return difference > max(5 * noise, FAINTEST_CHANGE * span)
-
-
-def _covered(drops: np.ndarray, change: np.ndarray) -> np.ndarray:
-    covered = np.zeros_like(change)
-    reach = 1.3 * np.linalg.norm(ellipses.matrices(drops[:, :5]), axis=2) + 2 * CELL
-    for top, left, bottom, right in np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / CELL:
-        covered[max(int(top), 0) : int(bottom) + 1, max(int(left), 0) : int(right) + 1] = True
-    return covered
+    def _learn(self, present: Traces, change: Change) -> None:
+        """What has been searched and holds no droplet becomes the known scene."""
+        empty = np.ones_like(change.cells)
+        for box in boxes(present.ellipses, 1.1, CELL):
+            empty[box] = False
+        self._reference.learn(change, empty)
+        self.resting = self.resting[~_stirred(self.resting, (change.cells & empty)[None])[0]]
 
 
-def windows_over(change: np.ndarray, level: int, shape: Sequence[int]) -> Iterator[Window]:
-    """Few rectangles that hold all the changed cells, in the pixels of a level."""
-    if min(shape) <= 3 * MULTIPLE:
-        yield Window(level, 0, 0, *shape)
-        return
-    blocks = np.zeros([-(-side // MULTIPLE) for side in shape], bool)
-    centres = (np.array(np.nonzero(change)) + 0.5) * CELL / 2**level
-    last = np.array(blocks.shape)[:, None] - 1
-    first_y, first_x = np.clip((centres - MARGIN) // MULTIPLE, 0, last).astype(int)
-    last_y, last_x = np.clip((centres + MARGIN) // MULTIPLE, 0, last).astype(int)
-    for y in (first_y, (first_y + last_y) // 2, last_y):
-        blocks[y, first_x] = blocks[y, (first_x + last_x) // 2] = blocks[y, last_x] = True
-    boxes = ndimage.find_objects(ndimage.label(blocks)[0])
-    if sum(blocks[box].size + 6 for box in boxes) > 0.8 * blocks.size:
-        boxes = [np.s_[0 : blocks.shape[0], 0 : blocks.shape[1]]]
-    for rows, columns in boxes:
-        bottom, right = min(rows.stop * MULTIPLE, shape[0]), min(columns.stop * MULTIPLE, shape[1])
-        yield Window(level, rows.start * MULTIPLE, columns.start * MULTIPLE, bottom, right)
+def _stirred(drops: Traces, changed: np.ndarray) -> np.ndarray:
+    """(frames, drops): whether anything changed on each drop."""
+    touched = [changed[:, *box].any(axis=(1, 2)) for box in boxes(drops.ellipses)]
+    return np.array(touched, bool).reshape(-1, len(changed)).T

@@ -39,7 +39,9 @@ class _Merge(nn.Module):
 
 
 def _channels(brightness: Tensor, exists: Tensor) -> Tensor:
-    stacked = torch.stack([torch.asinh(brightness[:, 0]) * exists[:, 0], exists[:, 0]], dim=-1)
+    size = brightness.abs()
+    compressed = (size + (size * size + 1).sqrt()).log().copysign(brightness)  # a faster asinh
+    stacked = torch.stack([(compressed * exists)[:, 0], exists[:, 0]], dim=-1)
     return stacked.permute(0, 3, 1, 2)  # channels-last in memory, which is faster on a CPU
 
 

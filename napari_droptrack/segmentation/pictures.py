@@ -3,51 +3,54 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
-from napari_droptrack.devices import fast_precision
-from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation import finding
+from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.segmentation.finding import everywhere, find
 from napari_droptrack.segmentation.found import Found
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.refinement import refine
 from napari_droptrack.segmentation.tracing import Traces, trace
 
-LEAST_CONFIDENCE = 0.3  # anything below is discarded; the user's filter starts higher
+LEAST_CONFIDENCE = 0.5  # anything below is discarded; the user's filter starts higher
 SAME_DROP = 0.4  # mismatch of ellipses
 
 
-@torch.no_grad()
-def propose(
-    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: Sequence[Sequence[finding.Window]]
-) -> list[np.ndarray]:
-    with fast_precision(next(segmenter.parameters()).device):
-        return finding.find(segmenter.finder, pyramids, windows)
-
-
-@torch.no_grad()
-def outline(
-    segmenter: Segmenter, pyramids: Sequence[Pyramid], proposals: Sequence[np.ndarray]
-) -> list[tuple[Found, np.ndarray]]:
-    """Per picture, its droplets and the proposals that would find them again."""
-    traces = trace(segmenter.tracer, pyramids, [rows[:, :5] for rows in proposals])
-    scores = np.concatenate(proposals)[:, 5]
-    traces.confidence = np.sqrt(traces.confidence * scores)
-    kept = np.concatenate([_winners(traces, index) for index in range(len(pyramids))])
-    traces, again = traces[kept], np.column_stack([traces.ellipses, scores])[kept]
-    outlines = refine(traces, pyramids)
-    pictures = traces.picture == np.arange(len(pyramids))[:, None]
-    return [(Found(outlines[own], traces.confidence[own]), again[own]) for own in pictures]
-
-
-def _winners(traces: Traces, picture: int) -> np.ndarray:
-    rows = np.flatnonzero((traces.picture == picture) & (traces.confidence >= LEAST_CONFIDENCE))
-    rows = rows[ellipses.distinct(traces.ellipses[rows], traces.confidence[rows], SAME_DROP)]
-    return rows[np.lexsort(traces.ellipses[rows, 1::-1].T)]
-
-
 def segment(segmenter: Segmenter, grey: np.ndarray) -> Found:
-    pyramids = [Pyramid(grey)]
-    proposals = propose(segmenter, pyramids, [finding.everywhere(pyramids[0])])
-    return outline(segmenter, pyramids, proposals)[0][0]
+    pyramid = Pyramid(grey)
+    return finished(search(segmenter, pyramid), [pyramid])[0]
+
+
+def search(segmenter: Segmenter, pyramid: Pyramid) -> Traces:
+    """Every place at every scale."""
+    proposals = find(segmenter.finder, [pyramid], everywhere(pyramid))
+    return winners(trace(segmenter.tracer, [pyramid], proposals))
+
+
+def winners(traces: Traces) -> Traces:
+    """One trace for each drop, in order of picture and then from the top."""
+    traces = traces[traces.confidence >= LEAST_CONFIDENCE]
+    traces = traces[
+        ellipses.distinct(traces.ellipses, traces.confidence, SAME_DROP, traces.picture)
+    ]
+    traces = traces[ellipses.survivors(traces.confidence, *_parts(traces))]
+    return traces[np.lexsort([traces.ellipses[:, 0], traces.picture])]
+
+
+def _parts(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs that claim the same rim, such as a slug and its front half. Only one can be real."""
+    size = traces.ellipses[:, 2]
+    outer, inner = ellipses.neighbours(traces.ellipses, 0.8, traces.picture)
+    comparable = (size[inner] < size[outer]) & (size[inner] > size[outer] - 1)
+    outer, inner = outer[comparable], inner[comparable]
+    depth = geometry.signed_depth(traces.outlines[outer], traces.outlines[inner, ::2])
+    reach = 0.5 + 0.1 * np.exp(size[inner, None])
+    shared = ((np.abs(depth) < reach).mean(axis=1) > 0.45) & (depth > -2 * reach).all(axis=1)
+    return outer[shared], inner[shared]
+
+
+def finished(traces: Traces, pyramids: Sequence[Pyramid]) -> list[Found]:
+    """The refined droplets of each picture."""
+    bounds = np.searchsorted(traces.picture, range(1, len(pyramids)))
+    parts = (np.split(column, bounds) for column in (refine(traces, pyramids), traces.confidence))
+    return list(map(Found, *parts))

@@ -1,5 +1,7 @@
 """A grey picture at every halving of its size, and crops that make any drop look the same size."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -13,58 +15,65 @@ SMALLEST_LEVEL = 14  # px
 
 def crop_grid(size: int) -> np.ndarray:
     """Centres of size × size cells over a crop, in the frame of its ellipse."""
-    return ((np.indices((size, size)).reshape(2, -1).T + 0.5) / size * 2 - 1) * CROP_REACH
+    cells = (np.indices((size, size)).reshape(2, -1).T + 0.5) / size
+    return ((2 * cells - 1) * CROP_REACH).astype(np.float32)
 
 
 def to_level(points: np.ndarray, level: int) -> np.ndarray:
     return (points + 0.5) / 2**level - 0.5
 
 
-def from_level(points: np.ndarray, level: int) -> np.ndarray:
+def from_level(points: np.ndarray, level: int | np.ndarray) -> np.ndarray:
     return (points + 0.5) * 2**level - 0.5
 
 
 class Pyramid:
-    """Brightness is mapped to about 0..1, so exposure and bit depth do not matter."""
+    """What it hands out is scaled to about 0..1, so exposure and bit depth do not matter."""
 
     def __init__(self, picture: np.ndarray) -> None:
         self.shape = picture.shape
-        self.levels = [torch.from_numpy(np.array(picture, np.float32))]
-        while max(self.levels[-1].shape) >= 2 * SMALLEST_LEVEL or len(self.levels) < 2:
+        self.levels = [np.require(picture, np.float32, ["C", "W"])]
+        while max(self.levels[-1].shape) >= 2 * SMALLEST_LEVEL or len(self.levels) < 3:
             self.levels.append(_halve(self.levels[-1]))
-        low, high = torch.aminmax(self.levels[1])  # halving has tamed hot pixels
-        self.low, self.span = float(low), float(high - low) or 1.0
-        for level in self.levels:
-            level.sub_(self.low).div_(self.span)
+        self.low = float(self.levels[1].min())  # halving has tamed hot pixels
+        self.span = float(self.levels[1].max()) - self.low or 1.0
 
-    def sample(self, points: np.ndarray, level: int = 0) -> torch.Tensor:
-        """Brightness at (n, k, 2) points, given in full-size pixels."""
-        image = self.levels[level]
-        unit = (points + 0.5) * (2 / 2**level / np.array(image.shape)).astype(np.float32) - 1
-        grid = torch.from_numpy(unit[None, ..., ::-1].astype(np.float32))
-        return functional.grid_sample(image[None, None], grid, "bilinear", "border", False)[0, 0]
+    def tile(self, level: int, rows: slice, columns: slice, out: np.ndarray) -> None:
+        """Fill the corner of a zeroed (2, h, w) array with brightness, and where that exists."""
+        pixels = self.levels[level][rows, columns]
+        out[0, : len(pixels), : pixels.shape[1]] = (pixels - self.low) / self.span
+        out[1, : len(pixels), : pixels.shape[1]] = 1
 
-    def crops(self, around: np.ndarray) -> torch.Tensor:
-        """(n, 2, CROP, CROP): brightness, and where the picture exists, around each ellipse."""
-        points = ellipses.from_unit(around, _CROP_GRID).astype(np.float32)
-        spacing = around[:, 2] - ellipses.stretch(around) / 2 + np.log(2 * CROP_REACH / CROP)
-        levels = np.clip(np.floor(spacing / np.log(2) + 0.6), 0, len(self.levels) - 1).astype(int)
-        crops = torch.empty(len(around), 2, CROP * CROP)
-        for level in np.unique(levels):
-            crops[levels == level, 0] = self.sample(points[levels == level], level)
-        y, x = points[..., 0] + 0.5, points[..., 1] + 0.5
-        crops[:, 1] = torch.from_numpy(
-            (y > 0) & (x > 0) & (y < self.shape[0]) & (x < self.shape[1])
-        )
-        return crops.reshape(-1, 2, CROP, CROP)
+    def sample(self, y: np.ndarray, x: np.ndarray, level: int = 0) -> np.ndarray:
+        """Brightness at (n, k) places, given in full-size pixels."""
+        image, grid = self.levels[level], np.empty((1, *y.shape, 2), np.float32)
+        for axis, (place, side) in enumerate(((x, image.shape[1]), (y, image.shape[0]))):
+            grid[..., axis] = (place + 0.5) * (2 / 2**level / side) - 1
+        inputs = torch.from_numpy(image)[None, None], torch.from_numpy(grid)
+        sampled = functional.grid_sample(*inputs, "bilinear", "border", align_corners=False)
+        return (sampled.numpy()[0, 0] - self.low) / self.span
 
 
-_CROP_GRID = crop_grid(CROP)
+def crops(pyramids: Sequence[Pyramid], picture: np.ndarray, around: np.ndarray) -> torch.Tensor:
+    """(n, 2, CROP, CROP): brightness, and where the picture exists, around each ellipse."""
+    (height, width), depth = pyramids[0].shape, len(pyramids[0].levels)
+    offsets = ellipses.matrices(around).astype(np.float32).reshape(-1, 2) @ _CROP_GRID
+    y, x = (offsets[axis::2] + around[:, axis, None].astype(np.float32) for axis in (0, 1))
+    spacing = around[:, 2] - ellipses.stretch(around) / 2 + np.log(2 * CROP_REACH / CROP)
+    levels = np.clip(np.floor(spacing / np.log(2) + 0.6), 0, depth - 1).astype(int)
+    cut = np.empty((len(around), 2, CROP * CROP), np.float32)
+    for index, level in set(zip(picture.tolist(), levels.tolist(), strict=True)):
+        own = (picture == index) & (levels == level)
+        cut[own, 0] = pyramids[index].sample(y[own], x[own], level)
+    cut[:, 1] = (y > -0.5) & (x > -0.5) & (y < height - 0.5) & (x < width - 0.5)
+    return torch.from_numpy(cut.reshape(-1, 2, CROP, CROP))
 
 
-def _halve(image: torch.Tensor) -> torch.Tensor:
+_CROP_GRID = crop_grid(CROP).T.copy()
+
+
+def _halve(image: np.ndarray) -> np.ndarray:
     if image.shape[0] % 2 or image.shape[1] % 2:
-        padding = (0, image.shape[1] % 2, 0, image.shape[0] % 2)
-        image = functional.pad(image[None], padding, "replicate")[0]
+        image = np.pad(image, [(0, side % 2) for side in image.shape], "edge")
     rows = image[::2] + image[1::2]
-    return (rows[:, ::2] + rows[:, 1::2]) / 4
+    return (rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25)

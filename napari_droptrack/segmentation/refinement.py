@@ -1,7 +1,8 @@
 """Move traced outlines to the steepest point on the outer side of the rim, at full resolution.
 
-Where an edge is weak or misleading, as at a contact with a neighbour or a wall, the outline keeps
-the tracer's shape and follows the shift of the rest.
+Where an edge is weak its steepest point misleads: at a contact, the neighbour's rim pushes it
+inward. There the outline keeps the tracer's shape, without its ripples, and follows the shift of
+the clear stretches.
 """
 
 from collections.abc import Sequence
@@ -13,34 +14,58 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.tracing import Traces
 
-RAYS = 128
+RAYS, BATCH = 96, 256
 STEPS = np.arange(-10, 11, dtype=np.float32)  # samples along each ray
-BATCH = 256
+FINEST = 0.35  # px between those samples
+COARSE = 0.6  # px; wider steps blur a thin rim outward, so a finer pass follows them
+RIPPLE = 0.03  # of the radius
+SMOOTH = 0.03  # of the outline's length
+WEAKNESS = 6  # trust in an edge falls with this power of its slope
+STIFFNESS = 0.1  # the trust below which an edge counts for less than the rest of the outline
 
 
 def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> np.ndarray:
     """(n, POINTS, 2) outlines, cut at the picture's edge."""
-    batches = np.array_split(np.arange(len(traces.picture)), len(traces.picture) // BATCH + 1)
-    return np.concatenate([_refine(traces[rows], pyramids) for rows in batches])
+    refined = np.empty((len(traces), geometry.POINTS, 2), np.float32)
+    for rows in (slice(start, start + BATCH) for start in range(0, len(traces), BATCH)):
+        batch = traces[rows]
+        outlines = _without_ripples(geometry.resample(batch.outlines, RAYS))
+        half_width = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
+        spacing = np.maximum(FINEST, 0.1 + 0.013 * half_width)  # the tracer errs in proportion
+        outlines = _snap(outlines, spacing, batch, pyramids)
+        if (coarse := spacing > COARSE).any():
+            finer = np.maximum(FINEST, spacing[coarse] / 3)
+            outlines[coarse] = _snap(outlines[coarse], finer, batch[coarse], pyramids)
+        smooth = geometry.low_pass(outlines, RAYS // 4, geometry.POINTS)
+        refined[rows] = geometry.resample(geometry.clip(smooth, pyramids[0].shape))
+    return refined
 
 
-def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> np.ndarray:
-    shape = pyramids[0].shape
-    outlines = geometry.low_pass(geometry.resample(traces.outlines, RAYS), 14)
-    length = geometry.perimeter(outlines)[:, None]
-    half_width = 2 * geometry.signed_area(outlines)[:, None] / length
-    spacing = np.maximum(0.35, 0.1 + 0.013 * half_width)  # the tracer errs in proportion to size
-    step = geometry.normals(outlines) * spacing[..., None]
-    rays = step.astype(np.float32)[:, :, None] * STEPS[:, None] + outlines[:, :, None].astype("f")
-    profiles = np.empty(rays.shape[:3], np.float32)
+def _without_ripples(outlines: np.ndarray) -> np.ndarray:
+    """Drop fine detail that is too slight to be more than the tracer's error."""
+    plain = geometry.low_pass(outlines, 3)
+    detail = geometry.low_pass(outlines, 14) - plain
+    size = np.sqrt(2 * (detail**2).mean(axis=(1, 2))) / geometry.radius(outlines)
+    return plain + detail * np.clip(2 * size / RIPPLE - 1, 0, 1)[:, None, None]
+
+
+def _snap(
+    outlines: np.ndarray, spacing: np.ndarray, traces: Traces, pyramids: Sequence[Pyramid]
+) -> np.ndarray:
+    step = (geometry.normals(outlines) * spacing[:, None, None]).astype(np.float32)
+    y, x = (
+        step[..., axis, None] * STEPS + outlines[..., axis, None].astype("f") for axis in (0, 1)
+    )
+    profiles = np.empty(y.shape, np.float32)
     for index in np.unique(traces.picture):
         own = traces.picture == index
-        points = rays[own].reshape(-1, len(STEPS), 2)
-        profiles[own] = pyramids[index].sample(points).numpy().reshape(-1, RAYS, len(STEPS))
-    offset, strength = _steepest(profiles * np.where(traces.dark_edge, 1, -1)[:, None, None])
-    strength *= (geometry.clip(outlines, shape) == outlines).all(axis=-1)
-    shift = _robust_trend(offset, strength, width=np.maximum(0.018, 2.2 / length))
-    return geometry.resample(geometry.clip(outlines + step * shift[..., None], shape))
+        rays = (place[own].reshape(-1, RAYS * len(STEPS)) for place in (y, x))
+        profiles[own] = pyramids[index].sample(*rays).reshape(-1, RAYS, len(STEPS))
+    profiles[~traces.dark_edge] *= -1
+    offset, strength = _steepest(profiles)
+    strength *= (geometry.clip(outlines, pyramids[0].shape) == outlines).all(axis=-1)
+    width = np.maximum(SMOOTH, 2.2 / geometry.perimeter(outlines))[:, None]
+    return outlines + step * _robust_trend(offset, strength, width)[..., None]
 
 
 def _steepest(profiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,8 +83,8 @@ def _steepest(profiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _robust_trend(offset: np.ndarray, strength: np.ndarray, width: np.ndarray) -> np.ndarray:
     """Offsets smoothed around each outline over `width` of its length, ignoring outliers."""
-    typical = np.quantile(strength, 0.7, axis=1, keepdims=True) + 1e-9
-    trust = np.minimum(strength / typical, 1) ** 2
+    typical = np.quantile(strength, 0.75, axis=1, keepdims=True) + 1e-9
+    trust = np.minimum(strength / typical, 1) ** WEAKNESS
     kernel = np.exp(-2 * (np.pi * width * np.arange(RAYS // 2 + 1)) ** 2)
 
     def smooth(values: np.ndarray) -> np.ndarray:
@@ -69,6 +94,6 @@ def _robust_trend(offset: np.ndarray, strength: np.ndarray, width: np.ndarray) -
     for tolerance in (4, 2, 1.5):
         weight = trust / (1 + ((offset - trend) / tolerance) ** 2) ** 2
         overall = (weight * offset).sum(axis=1, keepdims=True)
-        overall /= weight.sum(axis=1, keepdims=True) + 0.5
-        trend = (smooth(weight * offset) + 0.08 * overall) / (smooth(weight) + 0.08)
+        overall /= weight.sum(axis=1, keepdims=True) + 0.1
+        trend = (smooth(weight * offset) + STIFFNESS * overall) / (smooth(weight) + STIFFNESS)
     return trend

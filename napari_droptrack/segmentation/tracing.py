@@ -8,64 +8,64 @@ import torch
 from contourpy import contour_generator
 from scipy.special import expit
 
+from napari_droptrack.columns import Columns
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.segmentation.finding import Proposals
 from napari_droptrack.segmentation.networks import FIELD, Tracer
-from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid
+from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid, crops
 
 TRACE_POINTS = 64
-BATCH = 128
-OFF_CENTRE = 0.1  # a crop that fits its drop worse than this is cut and traced again
+BATCH = 64
+OFF_CENTRE = 0.15  # a crop that fits its drop worse than this is cut and traced again
 
 
 @dataclass
-class Traces:
-    """Outlines from several pictures, in order of picture."""
-
+class Traces(Columns):
     picture: np.ndarray
     outlines: np.ndarray  # whole, even where the picture's edge cuts them
     ellipses: np.ndarray  # of the part in view
-    confidence: np.ndarray
+    score: np.ndarray  # the finder's
+    verdict: np.ndarray  # the tracer's
     dark_edge: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Traces":
-        return Traces(*(column[rows] for column in vars(self).values()))
+    @property
+    def confidence(self) -> np.ndarray:
+        """The finder sees the context and the tracer the detail, so both must agree."""
+        return np.sqrt(self.score * self.verdict)
 
-    def __setitem__(self, rows: np.ndarray, other: "Traces") -> None:
-        for name, column in vars(self).items():
-            column[rows] = getattr(other, name)
+    @property
+    def proposals(self) -> Proposals:
+        return Proposals(self.picture, self.ellipses, self.score)
 
 
-def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Sequence[np.ndarray]) -> Traces:
-    """`proposals` holds the (n, 5) ellipses of each picture. Pictures are of one size."""
-    picture = np.repeat(np.arange(len(pyramids)), [len(own) for own in proposals])
-    around = np.concatenate(proposals)
-    traces = _trace_once(tracer, pyramids, picture, around)
+def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
+    """The pictures are of one size."""
+    traces, around = _trace_once(tracer, pyramids, proposals), proposals.ellipses
     for _ in range(2):
-        moved = ellipses.mismatch(around, traces.ellipses) > OFF_CENTRE
-        again = moved & (traces.confidence > 0.1)
+        again = (ellipses.mismatch(around, traces.ellipses) > OFF_CENTRE) & (
+            traces.confidence > 0.3
+        )
+        if not again.any():
+            break
         around = traces.ellipses.copy()
-        if again.any():
-            traces[again] = _trace_once(tracer, pyramids, picture[again], around[again])
+        traces[again] = _trace_once(tracer, pyramids, traces.proposals[again])
     return traces
 
 
-def _trace_once(
-    tracer: Tracer, pyramids: Sequence[Pyramid], picture: np.ndarray, around: np.ndarray
-) -> Traces:
-    depth, verdict = np.empty((len(around), FIELD, FIELD)), np.empty((len(around), 2))
-    device = next(tracer.parameters()).device
+@torch.no_grad()
+def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
+    picture, around = proposals.picture, proposals.ellipses
+    depth, logits = np.empty((len(around), FIELD, FIELD)), np.empty((len(around), 2))
     for rows in (slice(start, start + BATCH) for start in range(0, len(around), BATCH)):
-        crops = [
-            pyramids[i].crops(around[rows][picture[rows] == i]) for i in np.unique(picture[rows])
-        ]
-        outputs = tracer(torch.cat(crops).to(device))
-        depth[rows], verdict[rows] = (output.float().cpu().numpy() for output in outputs)
+        outputs = tracer(
+            crops(pyramids, picture[rows], around[rows]).to(tracer.depth.weight.device)
+        )
+        depth[rows], logits[rows] = (output.cpu().numpy() for output in outputs)
     unit, exists = _zero_contours(depth)
     outlines = ellipses.from_unit(around, geometry.low_pass(unit, 14))
-    in_view = geometry.clip(outlines, pyramids[0].shape)
-    exists &= geometry.radius(in_view) > 1.5
-    confidence = expit(verdict[:, 0]) * exists
-    return Traces(picture, outlines, ellipses.fit(in_view), confidence, verdict[:, 1] > 0)
+    fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
+    verdict = expit(logits[:, 0]) * exists * (fitted[:, 2] > np.log(1.5))
+    return Traces(picture, outlines, fitted, proposals.score, verdict, logits[:, 1] > 0)
 
 
 def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,8 +75,8 @@ def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return outlines, exists
     # One call contours all the fields, stacked into a strip with "outside" between them.
     strip = np.pad(depth, ((0, 0), (1, 1), (1, 1)), constant_values=-2).reshape(-1, FIELD + 2)
-    lines = sorted(contour_generator(z=strip).lines(0.0), key=len)
-    longest = {int(line[0, 1] // (FIELD + 2)): line[:-1, ::-1] for line in lines}  # type: ignore[index,call-overload]
+    lines = sorted(map(np.asarray, contour_generator(z=strip).lines(0.0)), key=len)
+    longest = {int(line[0, 1] // (FIELD + 2)): line[:-1, ::-1] for line in lines}
     owners = np.array(list(longest), int)
     cells = geometry.resample(list(longest.values()), TRACE_POINTS)
     cells[..., 0] -= owners[:, None] * (FIELD + 2)

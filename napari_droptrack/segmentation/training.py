@@ -15,7 +15,7 @@ from torch.nn import functional
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation import cells
 from napari_droptrack.segmentation.networks import FIELD, Segmenter
-from napari_droptrack.segmentation.pyramid import Pyramid, crop_grid, from_level, to_level
+from napari_droptrack.segmentation.pyramid import Pyramid, crop_grid, crops, from_level, to_level
 from napari_droptrack.simulate.scenes import Scene
 
 TILE, TILES, CROPS_PER_TILE = 96, 12, 6
@@ -46,8 +46,7 @@ class _Example:
         tones = np.linspace(0, 1, 256, dtype=np.float32) ** float(np.exp(rng.normal(0, 0.2)))
         pyramid = Pyramid(tones[np.ascontiguousarray(picture)])
         # In a larger picture, something else often sets the range of brightness.
-        dimming = float(min(1, np.exp(rng.uniform(-0.9, 1))))
-        pyramid.levels = [dimming * level for level in pyramid.levels]
+        pyramid.span /= min(1, float(np.exp(rng.uniform(-0.9, 1))))
         level = min(int(rng.choice(len(LEVEL_SHARES), p=LEVEL_SHARES)), len(pyramid.levels) - 1)
         slack = np.maximum(np.array(pyramid.levels[level].shape) - TILE, 0)
         turned = Scene(picture, outlines, scene.clarity, scene.dark_edge)
@@ -55,9 +54,9 @@ class _Example:
 
     def tile(self) -> tuple[Tensor, np.ndarray, np.ndarray]:
         y, x = self.corner
-        pixels = self.pyramid.levels[self.level][y : y + TILE, x : x + TILE]
-        tile = torch.zeros(2, TILE, TILE)
-        tile[:, : len(pixels), : pixels.shape[1]] = torch.stack([pixels, torch.ones_like(pixels)])
+        tile, rows, columns = torch.zeros(2, TILE, TILE), slice(y, y + TILE), slice(x, x + TILE)
+        self.pyramid.tile(self.level, rows, columns, tile.numpy())
+        pixels = self.pyramid.levels[self.level][rows, columns]
         outlines = to_level(self.scene.outlines, self.level) - self.corner
         drops, clarity, _ = _visible(outlines, self.scene.clarity, pixels.shape)
         if self.level:  # what only the finer levels can see is not asked of this one
@@ -80,12 +79,13 @@ class _Example:
             truth[:, 2] = (clarity[match] > 0.2) * (mismatch < 0.5)
             outlines = ellipses.to_unit(around, self.scene.outlines[index[match]])
             depth = geometry.signed_depth(outlines.astype(np.float32), _FIELD_GRID)
-        return self.pyramid.crops(around), depth.reshape(-1, FIELD, FIELD), truth
+        cut = crops([self.pyramid], np.zeros(len(around), int), around)
+        return cut, depth.reshape(-1, FIELD, FIELD), truth
 
     def _proposals(
         self, output: np.ndarray, drops: np.ndarray, clarity: np.ndarray, rng: Generator
     ) -> np.ndarray:
-        found, scores = cells.decode(output, 0.06)
+        _, found, scores = cells.decode(output[None], 0.06)
         found[:, :2] = from_level(found[:, :2] + self.corner, self.level)
         found[:, 2] += self.level * np.log(2)
         # Doubtful proposals teach the most.
@@ -103,7 +103,7 @@ class _Example:
         return around
 
 
-_FIELD_GRID = crop_grid(FIELD).astype(np.float32)
+_FIELD_GRID = crop_grid(FIELD)
 
 
 def _visible(
@@ -157,9 +157,9 @@ def train(
         output = segmenter.finder(tiles)
         proposed = output.detach().cpu().numpy()
         cropped = [e.crops(own, rng) for e, own in zip(examples, proposed, strict=True)]
-        crops, depth, truth = (torch.cat(batch(parts)) for parts in zip(*cropped, strict=True))
+        cut, depth, truth = (torch.cat(batch(parts)) for parts in zip(*cropped, strict=True))
         finder_loss = _finder_loss(output, target, weight)
-        tracer_loss = _tracer_loss(*segmenter.tracer(crops), depth, truth)  # type: ignore[call-arg]
+        tracer_loss = _tracer_loss(*segmenter.tracer(cut), depth, truth)  # type: ignore[call-arg]
         optimiser.zero_grad()
         (finder_loss + tracer_loss).backward()
         for network in segmenter.children():

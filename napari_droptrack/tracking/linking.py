@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from napari_droptrack.columns import Columns
 from napari_droptrack.tracking.matching import Sightings, common_shift, match, nearest, unused
 
 MEMORY = 3  # pictures that a moving droplet may be missed for
@@ -19,7 +20,7 @@ SPEED_CHANGES = (0.7, 1.4, 0.35, 2.0, 0.0, 3.0, -1.0)  # tried in turn when the 
 
 
 @dataclass
-class _Tracks:
+class _Tracks(Columns):
     id: np.ndarray
     time: np.ndarray
     position: np.ndarray
@@ -32,13 +33,6 @@ class _Tracks:
     def start(cls, ids: np.ndarray, time: int, seen: Sightings) -> "_Tracks":
         zeros = np.zeros(len(ids), complex)
         return cls(ids, np.full(len(ids), time), *seen, zeros, zeros.astype(bool))
-
-    def __getitem__(self, rows: np.ndarray) -> "_Tracks":
-        return _Tracks(*(column[rows] for column in vars(self).values()))
-
-    def __add__(self, other: "_Tracks") -> "_Tracks":
-        columns = zip(vars(self).values(), vars(other).values(), strict=True)
-        return _Tracks(*map(np.concatenate, columns))
 
     def expect(self, time: int, speed: float = 1.0) -> tuple[Sightings, np.ndarray]:
         """Where the droplets should be, and how far off that may be."""
@@ -68,7 +62,7 @@ def link(
         if new.any():
             own[new] = started + np.arange(new.sum())
             live, started = (
-                live + _Tracks.start(own[new], time, seen.take(new)),
+                _Tracks.join([live, _Tracks.start(own[new], time, seen.take(new))]),
                 started + new.sum(),
             )
     return ids

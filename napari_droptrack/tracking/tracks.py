@@ -72,4 +72,9 @@ def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
     lasting = tracks.pictures[~brief].sum() > 2 * tracks.pictures[brief].sum()
     mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
     tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
+    # Specks that sit still while much larger droplets stream past are dirt on the chip.
+    travel = pd.Series(np.abs(places(moved, squaring)), moved.index).reindex(tracks.index)
+    streaming = tracks.diameter_px[travel > 2 * tracks.diameter_px]
+    small = tracks.diameter_px < (streaming.median() if len(streaming) >= 3 else 0) / 3
+    tracks["debris"] = small & (travel < 2 + tracks.diameter_px / 2)
     return tracks.reset_index()

@@ -23,7 +23,7 @@ from napari_droptrack.tracking import repeats
 from napari_droptrack.workflows.result import Result
 from napari_droptrack.workflows.settings import AnalysisSettings
 from napari_droptrack.workflows.source import Source
-from napari_droptrack.workflows.tabulate import Collector, describing
+from napari_droptrack.workflows.tabulate import Collector, describing, nests
 
 AHEAD_PIXELS, MOST_AHEAD = 10_000_000, 24  # decoded while the networks work
 
@@ -104,7 +104,9 @@ def analysing(source: Any, settings: AnalysisSettings) -> Work[Result]:
 def _finishing(collector: Collector, source: Source, settings: AnalysisSettings) -> Work[Result]:
     model, calibration = load_shape_model(settings.shape_model), source.calibrated(settings)
     found = yield from describing(collector.table, collector.store, calibration, model)
-    return Result(source, settings, collector.store, found, collector.nests, model)
+    # Bare outlines share no picture, so none of them lies inside another.
+    pairs = nests(found if any(source.shape) else found[:0], collector.store)
+    return Result(source, settings, collector.store, found, pairs, model)
 
 
 def _segment(

@@ -15,7 +15,6 @@ from napari_droptrack.io.models import load_shape_model
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.progress import finish
 from napari_droptrack.segmentation.found import Found
@@ -25,7 +24,7 @@ from napari_droptrack.workflows import summary
 from napari_droptrack.workflows.following import Followed, Links, follow
 from napari_droptrack.workflows.settings import SEGMENTING, TRACKING, AnalysisSettings
 from napari_droptrack.workflows.source import Source
-from napari_droptrack.workflows.tabulate import Collector, describing
+from napari_droptrack.workflows.tabulate import Collector, describing, nests
 
 _FIRST = [
     "frame",
@@ -73,9 +72,9 @@ class Result:
                 [geometry.contains(np.array(settings.region), c) for c in centres]
             )
         kept = found[keep].reset_index(drop=True)
-        nests = pd.DataFrame(self.nests, columns=["outer", "inner"])
-        nests = nests.merge(kept[["droplet", "diameter_px"]], left_on="outer", right_on="droplet")
-        hosts = nests.sort_values("diameter_px").drop_duplicates("inner").set_index("inner").outer
+        pairs = pd.DataFrame(self.nests, columns=["outer", "inner"])
+        pairs = pairs.merge(kept[["droplet", "diameter_px"]], left_on="outer", right_on="droplet")
+        hosts = pairs.sort_values("diameter_px").drop_duplicates("inner").set_index("inner").outer
         sizes = kept.diameter_px.to_numpy(), kept.length_px.to_numpy()
         kept["inside"] = kept.droplet.map(hosts).astype("Int64")
         kept["inner_count"] = kept.droplet.map(kept.inside.value_counts()).fillna(0).astype(int)
@@ -211,7 +210,6 @@ class Result:
         new = finish(describing(collector.table, self.store, self.calibration, self.model))
         found = pd.concat([self.found, new.assign(added=True)])
         found = found.sort_values("frame", kind="stable", ignore_index=True)
-        ids = found.droplet[found.frame == frame].to_numpy()
-        pairs = ids[np.column_stack(enclosed_pairs(self.store[ids]))]
+        pairs = nests(found[found.frame == frame], self.store)
         own = pairs[(pairs == new.droplet[0]).any(axis=1)]
         return replace(self, found=found, nests=np.vstack([self.nests, own]), links=None)

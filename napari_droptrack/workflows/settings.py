@@ -42,7 +42,7 @@ class AnalysisSettings(Options):
 
     min_diameter_px: float = option(0.0, "Leave out smaller droplets (px).", ge=0)
     max_diameter_px: float | None = option(None, "Leave out larger droplets (px).", gt=0)
-    min_confidence: float = option(0.6, "Leave out less certain droplets (0.3 to 1).", ge=0, le=1)
+    min_confidence: float = option(0.6, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1)
     region: Points | None = option(
         None, "Keep droplets centred in this polygon: 'y,x y,x y,x ...' in px."
     )

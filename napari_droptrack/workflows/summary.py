@@ -20,7 +20,7 @@ def _droplets(result: "Result") -> pd.DataFrame:
     if result.followed is None:
         table = result.kept.assign(inside=result.kept.inside.notna())
     else:
-        table = result.followed.tracks[~result.followed.tracks.fleeting]
+        table = result.followed.tracks.query("not (fleeting or debris)")
     # A large drop is less likely to fit whole in a picture, unless a flow carries it through.
     carried = result.followed is not None and result.followed.tracks.crossing_frame.notna().any()
     return table.assign(weight=1.0 if carried else 1 / table.fit_chance)
@@ -97,6 +97,7 @@ def summarise(result: "Result") -> dict[str, Any]:
         flow = _with_intervals(*counting.flow(crossed), calibration)
         summary |= {
             "fleeting_tracks": int(followed.tracks.fleeting.sum()),
+            "debris_tracks": int(followed.tracks.debris.sum()),
             "breakups": int((followed.events.event == "breakup").sum()),
             "coalescences": int((followed.events.event == "coalescence").sum()),
             "flow": {"counting_line": followed.line, "crossed": len(crossed)} | flow,

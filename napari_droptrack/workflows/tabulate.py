@@ -23,7 +23,6 @@ class Collector:
     def __init__(self, store: ContourStore) -> None:
         self.store = store
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._nests = [np.empty((0, 2), int)]
 
     def add(self, frame: int, found: Found, picture: np.ndarray | None) -> None:
         ids = self.store.append(found.outlines)
@@ -37,7 +36,6 @@ class Collector:
             columns["mean_intensity"] = np.full(len(ids), np.nan)
         else:
             columns |= droplets.against_picture(found.outlines, picture)
-            self._nests.append(ids[np.column_stack(enclosed_pairs(found.outlines))])
         if found.labels is not None:
             columns["label"] = found.labels
         for name, column in columns.items():
@@ -48,10 +46,15 @@ class Collector:
         columns = {name: np.concatenate(parts) for name, parts in self._columns.items()}
         return pd.DataFrame(columns).assign(added=False, deleted=False)
 
-    @property
-    def nests(self) -> np.ndarray:
-        """Rows of (outer, inner) ids."""
-        return np.concatenate(self._nests)
+
+def nests(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
+    """Rows of (outer, inner) ids, among outlines that are in order of frame."""
+    frames, ids, pairs = table.frame.to_numpy(), table.droplet.to_numpy(), []
+    for rows in np.split(
+        np.arange(len(ids)), np.unique(np.searchsorted(frames, frames[BATCH::BATCH]))
+    ):
+        pairs.append(ids[rows][np.column_stack(enclosed_pairs(store[ids[rows]], frames[rows]))])
+    return np.concatenate(pairs)
 
 
 def describing(

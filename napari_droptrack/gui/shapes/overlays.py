@@ -141,9 +141,12 @@ class Overlays:
                 self._fill(name, [], "white", 1)
             return
         features = result.kept.iloc[rows][_FEATURES].reset_index(drop=True)
-        width = np.clip(features.diameter_px.to_numpy() / 45, 0.35, 6)
+        # About a screen pixel with the whole picture in view, but never hiding a small drop.
+        width = np.minimum(
+            features.diameter_px.to_numpy() / 16, max(*result.source.shape, 150) / 450
+        )
         makers = (result.outlines, result.fourier, result.reconstruct)
-        for (key, name), make, share in zip(NAMES.items(), makers, (1.6, 0.9, 0.5), strict=True):
+        for (key, name), make, share in zip(NAMES.items(), makers, (2.6, 1.7, 0.8), strict=True):
             if (layer := self._present(name)) is not None and layer.visible:
                 self._fill(
                     name, _closed(make(rows)), OVERLAYS[key], (share * width).tolist(), features
@@ -160,7 +163,7 @@ class Overlays:
         here = result.kept.iloc[rows]
         here = here[here.droplet.isin(self._space.selected)]
         widths = np.clip(here.diameter_px / 15, 1, 12).tolist()
-        self._fill(SELECTION, _closed(result.outlines(here.index.to_numpy())), "yellow", widths)
+        self._fill(SELECTION, _closed(result.outlines(here.index.to_numpy())), "red", widths)
 
     def _draw_guides(self) -> None:
         space = self._space

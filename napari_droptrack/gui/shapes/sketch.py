@@ -22,7 +22,7 @@ def sketch(
         raise InputError("Open an image first.")
     for unfinished in [layer for layer in viewer.layers if layer.metadata.get(OURS) == NAME]:
         viewer.layers.remove(unfinished)
-    style = {"edge_color": "yellow", "face_color": "transparent", "edge_width": 2}
+    style = {"edge_color": "red", "face_color": "transparent", "edge_width": 2}
     layer = viewer.add_shapes(name=NAME, ndim=2, metadata={OURS: NAME}, **style, **placement(image))
 
     def finish() -> None:

@@ -1,0 +1,144 @@
+"""Large inputs and start-up: xvfb-run python benchmarks/scale.py [PART ...]. All data is synthetic."""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from common import run, seconds, show
+
+import napari_droptrack as dt
+from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.simulate import movies, shapes
+from napari_droptrack.workflows.source import Source
+
+ANALYSE = """
+import resource, sys, time, numpy, napari_droptrack as dt
+dt.analyze(numpy.eye(64))
+start = time.perf_counter()
+result = dt.analyze(sys.argv[1])
+dt.export(result, sys.argv[1] + ".out")
+print(time.perf_counter() - start, resource.getrusage(0).ru_maxrss / 1e6, len(result.table))
+"""
+
+
+def analyse(path):
+    output = subprocess.check_output([sys.executable, "-c", ANALYSE, path], text=True)
+    return dict(zip(("seconds", "peak_gb", "outlines"), map(float, output.split()), strict=True))
+
+
+def long_movies():
+    """analysing and exporting a train filmed at 96 × 384 px, in a process of its own"""
+    loop, rows = movies.film(movies.train(frames=16, speed=10, spacing=160, variation=0)), []
+    with tempfile.TemporaryDirectory() as folder:
+        for frames in (2000, 20_000):
+            path, pages = (
+                Path(folder, f"{frames}.tif"),
+                itertools.islice(itertools.cycle(loop), frames),
+            )
+            tifffile.imwrite(path, pages, shape=(frames, *loop.shape[1:]), dtype=loop.dtype)
+            figures = analyse(path)
+            rows.append(
+                {"frames": frames, "ms_per_frame": 1e3 * figures["seconds"] / frames} | figures
+            )
+    show(rows)
+
+
+def large_picture():
+    """analysing and exporting a 25-megapixel emulsion"""
+    with tempfile.TemporaryDirectory() as folder:
+        tifffile.imwrite(
+            path := Path(folder, "large.tif"), np.tile(movies.emulsion(500)[0], (10, 10))
+        )
+        show([analyse(path)])
+
+
+def many_outlines(frames):
+    """A tracked result with 20 droplets in each frame."""
+    forms = shapes.random_shapes(20)
+    places = [60 + 95 * (k % 5) + 1j * (70 + 120 * (k // 5)) for k in range(20)]
+    one, store = dt.describe(list(map(shapes.place, forms, places, [18] * 20))), ContourStore()
+    for _ in range(frames):
+        store.append(one.contours)
+    found = one.found.iloc[np.tile(np.arange(20), frames)].reset_index(drop=True)
+    found = found.assign(frame=np.arange(frames).repeat(20), droplet=found.index)
+    return replace(
+        one,
+        store=store,
+        found=found,
+        source=Source("many", None, (512, 512), (), np.arange(frames)),
+    )
+
+
+def projects():
+    """reopening 100,000 outlines in a new process, and 20 kills while saving over a project"""
+    with tempfile.TemporaryDirectory() as folder:
+        dt.save_project(many_outlines(5000), path := Path(folder, "many.droptrack"))
+        timed = f"import time, napari_droptrack as dt; dt.load_project; t = time.perf_counter(); dt.load_project({str(path)!r}).table; print(time.perf_counter() - t)"
+        reopen = float(subprocess.check_output([sys.executable, "-c", timed]))
+        dt.save_project(many_outlines(500), path)
+        saving = f"import napari_droptrack as dt\nr = dt.load_project({str(path)!r}); r.table; print(flush=True)\nwhile True: dt.save_project(r, {str(path)!r})"
+        whole = 0
+        for delay in np.random.default_rng(0).uniform(0, 0.3, 20):
+            with subprocess.Popen(
+                [sys.executable, "-c", saving], stdout=subprocess.PIPE
+            ) as process:
+                process.stdout.readline()
+                time.sleep(delay)
+                process.kill()
+            whole += len(dt.load_project(path).contours) == 10_000
+        show(
+            [
+                {
+                    "reopen_s": reopen,
+                    "whole_after_20_kills": whole,
+                    "killed_mid_write": len(list(Path(folder).glob(".*partial*"))),
+                }
+            ]
+        )
+
+
+def start_up():
+    """seconds for droptrack --help"""
+    show([{"help_s": seconds(lambda: subprocess.check_output(["droptrack", "--help"]), 5)}])
+
+
+def viewer():
+    """ms to step a frame with a million stored outlines, and to use the map with 100,000"""
+    import napari
+    from qtpy.QtWidgets import QApplication
+
+    window = napari.Viewer()
+    picture = movies.emulsion()[0]
+    layer = window.add_image(np.broadcast_to(picture, (50_000, 512, 512)), contrast_limits=(0, 255))
+    _, widget = window.window.add_plugin_dock_widget("napari-droptrack", "Droplet Shapes")
+    frames = itertools.count(100)
+
+    def milliseconds(action, repeats):
+        def shown():
+            action()
+            QApplication.processEvents()
+
+        return 1e3 * seconds(shown, repeats)
+
+    def step():
+        window.dims.set_point(0, next(frames))
+
+    row = {"bare_step": milliseconds(step, 60)}
+    widget.space.adopt(many_outlines(50_000), layer)
+    row["step"] = milliseconds(step, 60)
+    row["ratio"] = row["step"] / row["bare_step"]
+    widget.space.adopt(many_outlines(5000), layer)
+    row["map_redraw"] = milliseconds(widget.map.canvas.draw, 5)
+    row["map_select"] = milliseconds(lambda: widget.space.select([next(frames)]), 20)
+    window.close()
+    show([row])
+
+
+if __name__ == "__main__":
+    run(long_movies, large_picture, projects, start_up, viewer)

@@ -1,0 +1,108 @@
+"""Segmentation accuracy and speed: python benchmarks/segmentation.py [PART ...]"""
+
+import re
+import subprocess
+import sys
+
+import cv2
+import imageio.v3 as iio
+import numpy as np
+import pandas as pd
+from common import IMAGES, SHARED, run, seconds, show
+from scipy import ndimage
+from skimage import feature, filters, measure, segmentation
+
+import napari_droptrack as dt
+from napari_droptrack.simulate import targets
+
+sys.path.insert(0, str(SHARED / "tools"))
+import score_droplets
+
+VIDEO = IMAGES / "channel_bullets_video" / "raw01.mp4"
+
+
+def grey(path):
+    picture = iio.imread(path).astype(float)
+    picture = picture[..., :3].mean(axis=-1) if picture.ndim == 3 else picture
+    return (255 * (picture - picture.min()) / np.ptp(picture)).astype(np.uint8)
+
+
+def ours(path, _radii):
+    return dt.analyze(path).table[["y_px", "x_px", "diameter_px"]].to_numpy(float) / [1, 1, 2]
+
+
+def otsu_watershed(path, radii):
+    smooth = filters.gaussian(grey(path), 1)
+    mask = ndimage.binary_fill_holes(smooth < filters.threshold_otsu(smooth))
+    depth = ndimage.distance_transform_edt(mask)
+    peaks = feature.peak_local_max(depth, min_distance=max(int(radii[0]), 2), exclude_border=False)
+    seeds = np.zeros(mask.shape, int)
+    seeds[*peaks.T] = np.arange(1, len(peaks) + 1)
+    regions = measure.regionprops(segmentation.watershed(-depth, seeds, mask=mask))
+    return np.reshape([(*r.centroid, r.equivalent_diameter_area / 2) for r in regions], (-1, 3))
+
+
+def hough(path, radii):
+    limits = {"minRadius": int(0.8 * radii[0]), "maxRadius": int(1.2 * radii[1])}
+    picture = cv2.GaussianBlur(grey(path), (0, 0), 1)
+    found = cv2.HoughCircles(
+        picture, cv2.HOUGH_GRADIENT_ALT, 1.5, radii[0], param1=60, param2=0.6, **limits
+    )
+    return np.empty((0, 3)) if found is None else found[0][:, [1, 0, 2]].astype(float)
+
+
+def labelled():
+    """against the published labels; the baselines are told each source's range of radii"""
+    rows = []
+    for source in sorted(IMAGES.iterdir()):
+        if images := score_droplets.labelled_images(source):
+            labels = pd.concat(pd.read_csv(path.with_suffix(".truth.csv")) for path in images)
+            radii = labels.radius.quantile([0.02, 0.98]).to_numpy()
+            for method in (ours, otsu_watershed, hough):
+                score = score_droplets.score(
+                    source, lambda paths, m=method, r=radii: [m(p, r) for p in paths]
+                )
+                rows.append({"source": source.name, "method": method.__name__} | score)
+    show(rows)
+
+
+def precision():
+    """supersampled synthetic discs and ellipses of radius 8 to 100; 9 equal drops per picture"""
+    rng, rows = np.random.default_rng(0), []
+    for look in targets.LEVELS:
+        for aspect in (1, 1.6):
+            errors, variation, found = [], [], 0
+            for radius in (8, 12, 20, 35, 60, 100):
+                pitch = int(3.2 * radius) + 8
+                centres = pitch * (np.indices((3, 3)).reshape(2, -1).T + 0.5) + rng.random((9, 2))
+                drops = [(y, x, radius, aspect, rng.uniform(0, 7)) for y, x in centres]
+                table = dt.analyze(targets.draw((3 * pitch, 3 * pitch), drops, look)).table
+                found += len(table)
+                errors += [(table.diameter_px - 2 * radius).abs().mean()]
+                variation += [100 * table.diameter_px.std() / table.diameter_px.mean()]
+            figures = {
+                "mean_error_px": np.mean(errors),
+                "worst_radius_px": max(errors),
+                "worst_cv_%": max(variation),
+            }
+            rows.append({"look": look, "aspect": aspect, "found_of_54": found} | figures)
+    show(rows)
+
+
+def speed():
+    """frames/s on raw01.mp4, decoding, codes and tracking included, start-up excluded"""
+    dt.analyze(targets.draw((64, 64), [(32, 32, 12)]))
+    rates = {"ours": 1265 / seconds(lambda: dt.analyze(VIDEO).table, 3)}
+    for script in ("baseline_pipeline", "opencv_pipeline"):
+        command = [sys.executable, SHARED / "tools" / f"{script}.py", VIDEO]
+        rates[script] = float(
+            re.search(r"(\d+) frames/s", subprocess.check_output(command, text=True))[1]
+        )
+    show(
+        {"pipeline": name, "frames/s": rate, "ours / it": rates["ours"] / rate}
+        for name, rate in rates.items()
+    )
+
+
+if __name__ == "__main__":
+    run(labelled, precision, speed)

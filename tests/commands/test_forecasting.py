@@ -1,0 +1,97 @@
+import json
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack import samples
+from napari_droptrack.io.cases import write_case
+
+
+@pytest.fixture
+def files(mixer_cases, mixer_model, tmp_path):
+    for index, case in enumerate(mixer_cases):
+        write_case(
+            case, tmp_path / "cases" / ("train" if index < 9 else "test") / f"{case.name}.csv"
+        )
+    write_case(mixer_cases[-1].head(15), tmp_path / "=running.csv")
+    dt.save_forecaster(mixer_model, tmp_path / "model")
+    return tmp_path
+
+
+def test_train_and_predict_give_the_numbers_of_the_python_calls(droptrack, files):
+    options = ["--model", "gru-fc", "--epochs", 3, "--observed", 15, "--block", 10, "--seed", 4]
+    assert droptrack("forecast", "train", files / "cases", "--out", files / "own", *options)[0] == 0
+    assert (
+        droptrack(
+            "forecast", "predict", files / "own", files / "=running.csv", "--out", files / "out"
+        )[0]
+        == 0
+    )
+    model = dt.train_forecaster(
+        dt.read_cases(files / "cases/train"),
+        model="gru-fc",
+        epochs=3,
+        observed=15,
+        block=10,
+        seed=4,
+    )
+    expected, table = (
+        model.forecast(dt.read_cases(files / "=running.csv")[0]).table,
+        pd.read_csv(files / "out/forecast.csv"),
+    )
+    assert list(table)[:6] == ["case", "step", "feature", "forecast", "lower", "upper"]
+    assert (table.step.min(), table.step.max(), table.case[0]) == (15, 49, "'=running")
+    assert table.upper.to_numpy() == approx(expected.upper.to_numpy())
+    assert (
+        "--overwrite" in droptrack("forecast", "train", files / "cases", "--out", files / "own")[2]
+    )
+
+
+def test_a_caution_reaches_standard_error_and_the_summary(droptrack, files):
+    status, _, error = droptrack(
+        "forecast",
+        "predict",
+        files / "model",
+        files / "=running.csv",
+        "--out",
+        files / "out",
+        "--until",
+        70,
+        "--plot-format",
+        "svg",
+    )
+    assert (status, "past the training cases" in error) == (0, True)
+    assert json.loads((files / "out/summary.json").read_text())["cases"]["=running"]["cautions"]
+    assert "past the training cases" in next((files / "out").glob("*ND.svg")).read_text()
+
+
+def test_evaluation_stands_beside_baselines_with_the_papers_views(droptrack, files):
+    status, printed, _ = droptrack(
+        "forecast", "evaluate", files / "model", files / "cases", "--out", out := files / "out"
+    )
+    assert (status, "damped trend" in printed) == (0, True)
+    table, metrics = (
+        pd.read_csv(out / "forecast.csv").query("feature == 'ND'"),
+        pd.read_csv(out / "metrics.csv", index_col=[0, 1]),
+    )
+    assert table.case.nunique() == 2
+    assert metrics.rmse["model", "ND"] == approx(
+        ((table.forecast - table.truth) ** 2).mean() ** 0.5
+    )
+    spread = pd.read_csv(out / "plot_spread_ND.csv")
+    assert spread.pearson[0] == approx(spread.spread.corr(spread.residual))
+    sizes = pd.read_csv(out / "plot_sizes.csv")
+    distance = (sizes.forecast - sizes.truth).cumsum().abs().sum()
+    assert pd.read_csv(out / "plot_wasserstein.csv").query("step == 49").wasserstein_bins.iloc[
+        0
+    ] == approx(distance, abs=1e-6)
+
+
+def test_the_demo_model_serves_only_the_samples(droptrack, files):
+    demo = samples.MIXERS["static"] / samples.FORECASTER
+    status, _, error = droptrack(
+        "forecast", "predict", demo, files / "=running.csv", "--out", files / "out"
+    )
+    assert (status, "synthetic samples only" in error, (files / "out").exists()) == (1, True, False)

@@ -1,0 +1,55 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+
+def python(*arguments, **options):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_built_wheel_runs_the_demo_from_another_folder(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+    )
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
+    shutil.rmtree(source)
+    python("-m", "pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl"))
+    elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    assert str(site) in python(
+        "-c", "from napari_droptrack import samples; print(samples.FOLDER)", **elsewhere
+    )
+    printed = python(site / "bin" / "droptrack", "demo", "--out", "demo", **elsewhere)
+    assert "channel: 10 droplets" in printed
+    assert (tmp_path / "demo" / "static" / "forecast.csv").exists()
+    assert sum(path.stat().st_size for path in site.glob("*/weights/*")) < 5e6
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("from napari_droptrack.cli import main; main(['analyze', '--help'])", "numpy"),
+        ("import numpy, napari_droptrack as dt; dt.ShapeSensor().read(numpy.eye(32))", "napari"),
+        ("import napari_droptrack.gui.shapes.widget, napari_droptrack.gui.mixer.widget", "torch"),
+    ],
+)
+def test_heavy_libraries_load_only_when_needed(code, absent):
+    assert python("-c", f"{code}; import sys; print({absent!r} in sys.modules)").endswith("False\n")
+
+
+@pytest.mark.parametrize("page", ["tutorial.md", "python.md"])
+def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    exec("\n".join(blocks), names := {})
+    assert len(names["result"].table) > 0
+    assert (names["forecast"].upper >= names["forecast"].values).all()

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from helpers import circle, mask
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack.measures import droplets, population
+from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.simulate import shapes
+from napari_droptrack.simulate.targets import draw
+
+
+def test_an_ellipse_has_its_axes_and_taylor_deformation():
+    row = dt.describe([shapes.place(shapes.ellipse(4), 5 + 7j, 10, 1.0)]).table.iloc[0]
+    assert (row.length_px, row.width_px, row.taylor) == approx((40, 10, 0.6), rel=5e-3)
+
+
+@pytest.mark.parametrize("radius", [3, 100])
+def test_a_disc_has_circularity_one(radius):
+    assert dt.describe([circle(0, 0, radius)]).table.circularity[0] == approx(1, abs=1e-3)
+
+
+def test_mean_intensity_is_the_mean_of_the_pixels():
+    picture, outline = (
+        np.indices((90, 120))[1] ** 1.5,
+        shapes.place(shapes.dumbbell(ratio=0.7), 60 + 45j, 25),
+    )
+    measured = droplets.against_picture(outline[None], picture)["mean_intensity"][0]
+    assert measured == approx(picture[mask(outline, picture.shape)].mean(), rel=0.01)
+
+
+def test_confined_volumes():
+    d = np.array([8.0, 20.0])
+    assert np.pi / 6 * d**3 / droplets.volume(d, d, depth=10) == approx([1, 1.65], abs=0.01)
+    short, long = droplets.volume(np.array([15.0, 20]), np.array([20.0, 30]), depth=10, width=10)
+    assert (long - short) / 10 == approx(100 - (4 - np.pi) * 2.5**2)
+    assert droplets.surface_area(d, d, depth=10)[0] == approx(np.pi * 64)
+
+
+def test_mean_diameters_by_hand():
+    figures = population.size_statistics(np.array([1.0, 2, 3]), np.ones(3))
+    assert [figures[k] for k in ("d10_px", "d32_px", "d43_px", "cv")] == approx(
+        [2, 36 / 14, 98 / 36, 0.5]
+    )
+
+
+@given(st.lists(st.floats(0.1, 1000), min_size=2, max_size=30))
+def test_mean_diameters_and_percentiles_are_ordered(diameters):
+    f = population.size_statistics(np.array(diameters), np.ones(len(diameters)))
+    assert f["d10_px"] <= f["d32_px"] * (1 + 1e-9) <= f["d43_px"] * (1 + 2e-9)
+    assert min(diameters) <= f["dv10_px"] <= f["dv50_px"] <= f["dv90_px"] <= max(diameters)
+
+
+@pytest.mark.parametrize("count", [400, 20_000])
+def test_the_bootstrap_interval_matches_the_standard_error(count, rng):
+    diameters = rng.normal(50, 5, count)
+    interval = population.bootstrap(population.size_statistics, diameters, np.ones(count))["d10_px"]
+    assert np.ptp(interval) == approx(2 * 1.96 * 5 / np.sqrt(count), rel=0.2)
+
+
+def test_the_edge_correction_restores_large_drops(rng):
+    radii = np.tile([3.0, 20.0], 4000)
+    outlines = np.array([circle(*rng.uniform(0, 100, 2), radius, 200) for radius in radii])
+    seen = droplets.against_picture(outlines, np.zeros((100, 100)))
+    whole = ~seen["border"]
+    assert radii[whole].mean() < 8.5
+    assert np.average(radii[whole], weights=1 / seen["fit_chance"][whole]) == approx(11.5, abs=0.4)
+
+
+@pytest.mark.parametrize(
+    "text", ["0.65um", "0.65 µm", "650nm", "0.00065 mm", "0.65 um/px", "6.5e-1um"]
+)
+def test_pixel_sizes_as_people_type_them(text):
+    assert Calibration.parse(text).pixel_um == approx(0.65)
+
+
+@pytest.mark.parametrize("text", ["0.65", "0,65um", "-1um", "0um", "3 s", "um", "1 blorps"])
+def test_an_unclear_pixel_size_is_refused(text):
+    with pytest.raises(dt.InputError, match="as a length"):
+        Calibration.parse(text)
+
+
+def test_a_physical_disc_is_round_under_oblong_pixels():
+    result = dt.analyze(
+        draw((100, 160), [(50, 80, 20 * 2**0.5, 2, 0)]), pixel_size="0.5um x 0.25um"
+    )
+    row = result.table.iloc[0]
+    assert (row.diameter_um, row.y_um, row.x_um) == approx((20, 25, 20), abs=0.1)
+    assert row.taylor < 0.01
+    assert np.abs(result.reconstruct() - result.contours).max() < 0.5
+
+
+def test_3d_labels_become_a_case():
+    ball = (
+        np.linalg.norm(
+            np.indices((30, 30, 60)) * np.reshape([1, 1, 0.5], (3, 1, 1, 1)) - 15, axis=0
+        )
+        < 10
+    )
+    case = dt.case_from_labels(np.stack([ball, 0 * ball]), spacing=(2, 2, 1), time_step=0.1)
+    assert case.table.ND.tolist() == [1, 0]
+    assert case.volumes[0] == approx([4 / 3 * np.pi * 20**3], rel=0.02)
+    assert case.table.IA.tolist() == approx([4 * np.pi * 20**2, 0], rel=0.02)

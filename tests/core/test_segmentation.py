@@ -1,0 +1,183 @@
+import numpy as np
+import pytest
+from helpers import circle, iou, mask
+from pytest import approx
+from scipy import ndimage
+
+import napari_droptrack as dt
+from napari_droptrack.io.models import load_segmenter
+from napari_droptrack.segmentation import finding, movies
+from napari_droptrack.simulate import shapes
+from napari_droptrack.simulate.movies import photograph
+from napari_droptrack.simulate.targets import draw
+from napari_droptrack.workflows.segmenter import training
+
+FIVE = [(40.3, 40, 15), (40, 110.6, 22), (110, 50, 18), (115, 120, 12), (75, 165, 20)]
+
+
+def assert_finds(table, drops, tolerance=0.3):
+    assert len(table) == len(drops)
+    for y, x, radius in drops:
+        row = table.loc[
+            np.hypot(
+                np.hypot(table.y_px - y, table.x_px - x), table.diameter_px / 2 - radius
+            ).idxmin()
+        ]
+        assert (row.y_px, row.x_px, row.diameter_px) == approx((y, x, 2 * radius), abs=tolerance)
+
+
+@pytest.mark.parametrize("look", ["rimmed", "dark", "bright"])
+def test_discs_are_measured_to_a_quarter_pixel(look):
+    assert_finds(dt.analyze(draw((150, 200), FIVE, look)).table, FIVE, 0.25)
+
+
+def test_a_hexagonal_pack_has_one_outline_per_drop_and_none_in_the_gaps():
+    pack = [
+        (30 + 34.7 * row, 30 + 40 * column + 20 * (row % 2), 20)
+        for row in range(5)
+        for column in range(5)
+    ]
+    assert_finds(dt.analyze(draw((200, 240), pack)).table, pack, 0.5)
+
+
+def test_overlapping_rings_keep_whole_outlines():
+    rings = [(60, 50, 20), (60, 80, 20)]
+    table = dt.analyze(draw((120, 130), rings)).table
+    assert_finds(table, rings, 0.6)
+    assert table.inside.isna().all()
+
+
+@pytest.mark.parametrize(("small", "large"), [(4, 80), (3, 400)])
+def test_tiny_and_huge_drops_in_one_picture(small, large):
+    side, drops = int(2.6 * large), [(15, 15, small), (1.4 * large, 1.4 * large, large)]
+    assert_finds(dt.analyze(draw((side, side), drops)).table, drops, 0.6)
+
+
+def test_a_dumbbell_keeps_its_neck(rng):
+    dumbbell = shapes.place(shapes.dumbbell(), 100 + 70j, 35, 0.4)
+    result = dt.analyze(photograph([dumbbell], (140, 200), rng))
+    assert result.table.necked.tolist() == [True]
+    assert iou(result.contours[0], dumbbell) > 0.94
+
+
+def test_inner_and_cut_drops_stay_out_of_the_main_sizes():
+    result = dt.analyze(draw((160, 220), [(80, 80, 50), (70, 65, 9), (95, 95, 9), (80, 212, 25)]))
+    host = result.table.loc[result.table.diameter_px.idxmax()]
+    assert result.table.inside.dropna().tolist() == [host.droplet] * 2
+    assert host.inner_count == 2
+    assert result.table.border.sum() == 1
+    assert result.summary["sizes"]["d10_px"] == approx(100, abs=0.3)
+    assert result.summary["sizes_with_inside"]["count"] == 3
+
+
+def without_drops(kind, rng):
+    picture = np.full((200, 260), 150.0)
+    if kind == "texture":
+        picture += 100 * ndimage.gaussian_filter(rng.normal(size=picture.shape), 2)
+    if kind == "dust":
+        picture[rng.integers(200, size=30), rng.integers(260, size=30)] -= 300
+    if kind == "walls":
+        picture[[60, 61, 62, 130, 131, 132]] = 50
+    return (
+        picture
+        if kind == "constant"
+        else ndimage.gaussian_filter(picture, 0.7) + rng.normal(0, 2, picture.shape)
+    )
+
+
+@pytest.mark.parametrize("kind", ["constant", "noise", "texture", "dust", "walls"])
+def test_a_picture_without_drops_says_so(kind, rng):
+    result = dt.analyze(without_drops(kind, rng))
+    assert result.table.empty
+    assert result.contours.shape == result.reconstruct().shape == (0, 200, 2)
+    assert "no droplet was found" in result.summary["notes"][0]
+
+
+def test_bit_depth_and_colour_change_nothing():
+    grey = draw((150, 200), FIVE).round().astype(np.uint8)
+    rgb = np.dstack([grey] * 3)
+    expected = dt.analyze(grey).table[["y_px", "x_px", "diameter_px"]].to_numpy()
+    for same in (
+        grey.astype(np.uint16) * 4,
+        grey / 255,
+        grey * 1e-9,
+        rgb,
+        np.dstack([rgb, np.full_like(grey, 255)]),
+    ):
+        assert dt.analyze(same).table[["y_px", "x_px", "diameter_px"]].to_numpy() == approx(
+            expected, abs=0.02
+        )
+
+
+def test_colours_of_equal_brightness_keep_their_contrast():
+    share = ((draw((150, 200), FIVE, "bright") - 30) / 170)[..., None]
+    assert_finds(dt.analyze(share * [0.59, 0, 0.3] + (1 - share) * [0, 0.3, 0.3]).table, FIVE)
+
+
+def test_drops_on_the_seams_of_tiles_are_found_once(monkeypatch):
+    monkeypatch.setattr(finding, "TILE", 96)
+    drops = [(20 + 31 * row, 20 + 29 * column, 7) for row in range(6) for column in range(7)]
+    assert_finds(dt.analyze(draw((200, 220), drops)).table, drops)
+
+
+def test_still_drops_in_fresh_noise_are_steady():
+    result = dt.analyze(np.stack([draw((150, 200), FIVE, seed=seed) for seed in range(50)]))
+    sizes = result.table.groupby("track").diameter_px
+    assert sizes.size().tolist() == [50] * 5
+    assert 0 < sizes.std().min() <= sizes.std().max() < 0.1
+    assert result.source.repeats == 0
+
+
+def test_drops_at_rest_among_moving_ones_under_a_fading_lamp(monkeypatch):
+    monkeypatch.setattr(movies, "KEY_INTERVAL", 30)
+    scenes = [[(30, 40, 6), (30, 150, 18), (90, 25 + 3.3 * frame, 15)] for frame in range(45)]
+    movie = [draw((130, 200), drops, seed=i) * (1 - 0.3 * i / 44) for i, drops in enumerate(scenes)]
+    table = dt.analyze(np.stack(movie)).table
+    for frame, drops in enumerate(scenes):
+        assert_finds(table[table.frame == frame], drops)
+
+
+def test_drops_of_new_sizes_are_found_between_key_frames():
+    scenes = [[(60, 50 + 2 * frame, 35)] for frame in range(40)]
+    for frame in range(28, 40):
+        scenes[frame] += [(140, 8 * frame - 200, 4), (55, 45 + 2 * frame, 6)]
+    table = dt.analyze(
+        np.stack([draw((170, 220), drops, seed=i) for i, drops in enumerate(scenes)])
+    ).table
+    for frame, drops in enumerate(scenes):
+        assert_finds(table[table.frame == frame], drops, 0.6)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_diffuse_field_is_cut_at_the_half_way_level(sign):
+    y, x = np.indices((100, 120))
+    field = sign * np.tanh((20.3 - np.hypot(y - 45.2, x - 60)) / 2)
+    field[:5, :5] = np.nan
+    for method in ("threshold", "network"):
+        assert_finds(dt.analyze(field, method=method).table, [(45.2, 60, 20.3)])
+
+
+def test_awkward_labels_give_finite_numbers():
+    labels = mask(circle(30, 30, 12), (80, 80)) * 7
+    labels[30, 42:60], labels[5, 70], labels[60:66, 10:16], labels[60:66, 40:46] = 7, 2, 3, 3
+    result = dt.analyze(labels, method="labels")
+    assert sorted(result.table.label) == [2, 3, 3, 7]
+    assert np.isfinite(result.table.drop(columns="inside").to_numpy(float)).all()
+    areas = np.pi / 4 * result.table.groupby("label").diameter_px.first() ** 2
+    assert areas.tolist() == approx([1, 36, (labels == 7).sum()], rel=0.01)
+
+
+@pytest.mark.parametrize("radius", [3, 100])
+def test_a_disc_of_pixels_is_round(radius):
+    disc = np.hypot(*(np.indices((220, 220)) - 110)) <= radius
+    assert dt.analyze(disc, method="labels").table.circularity[0] == approx(1, abs=0.01)
+
+
+def test_training_lowers_the_loss_and_saves_a_usable_model(tmp_path):
+    losses = [
+        step.loss for step in training(tmp_path / "net", scenes=6, steps=25, seed=0) if step.loss
+    ]
+    assert np.mean(losses[-5:]) < 0.95 * np.mean(losses[:5])
+    assert all(
+        weights.isfinite().all() for weights in load_segmenter(tmp_path / "net").parameters()
+    )

@@ -1,0 +1,155 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import circle, tracked
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack.simulate import movies, shapes
+from napari_droptrack.tracking.repeats import picture_numbers
+
+
+def assert_one_track_each(result, identity):
+    pairs = pd.DataFrame({"track": result.table.track, "identity": identity}).drop_duplicates()
+    assert pairs.track.is_unique
+    assert pairs.identity.is_unique
+
+
+@given(st.floats(0.02, 0.45), st.sampled_from([44, 80, 170]), st.integers(0, 99))
+def test_trains_of_equal_drops_need_no_hint(spacings, spacing, seed):
+    motion = movies.train(16, spacings * spacing, spacing, variation=0, seed=seed)
+    assert_one_track_each(*tracked(motion))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("variation", "direction"), [(0.03, "auto"), (0, "right")])
+def test_a_train_at_over_half_a_spacing_with_two_blank_frames(variation, direction, seed):
+    motion = movies.train(40, 48, variation=variation, shape=(96, 600), seed=seed)
+    result, identity = tracked(motion, blank=[17, 18], flow_direction=direction)
+    assert_one_track_each(result, identity)
+    assert result.summary["count"] == len(set(identity))
+    assert result.summary["flow"]["velocity_px_per_frame"] == approx(48, rel=1e-3)
+    assert result.summary["flow"]["frequency_per_frame"] == approx(0.6, rel=1e-3)
+
+
+def test_a_flow_that_speeds_up_and_then_halves():
+    travel = np.cumsum([*np.linspace(5, 70, 30), *[35] * 10])
+    rows = [
+        (f, k, circle(48, x - 100 * k, 15)) for f, x in enumerate(travel) for k in range(-4, 20)
+    ]
+    assert_one_track_each(*tracked(movies.Motion.of((96, 500), 40, rows)))
+
+
+def test_a_packed_emulsion_in_shear():
+    assert_one_track_each(*tracked(movies.packed_flow(frames=8, drops=150)))
+
+
+def test_drops_that_go_their_own_ways(rng):
+    starts, steps = 100 + 150 * np.indices((3, 3)).reshape(2, -1).T, rng.uniform(-12, 12, (9, 2))
+    rows = [(f, k, circle(*(starts[k] + f * steps[k]), 5)) for f in range(6) for k in range(9)]
+    assert_one_track_each(*tracked(movies.Motion.of((500, 500), 6, rows)))
+
+
+def test_a_filmed_train_gives_the_papers_numbers(train_result):
+    result = train_result.with_settings(pixel_size="2um", fps=1000, channel_depth="40um")
+    flow, pancake = result.summary["flow"], 40**3 * (np.pi / 4 + np.pi**2 / 8 + np.pi / 6)
+    assert result.summary["count"] == 8
+    assert result.summary["sizes"]["d32_um"] == approx(80, rel=0.01)
+    assert (flow["frequency_hz"], flow["velocity_um_per_s"]) == approx((150, 24_000), rel=0.01)
+    assert flow["flow_rate_um3_per_s"] == approx(150 * pancake, rel=0.03)
+    assert result.tracks.spacing_um.dropna().to_numpy() == approx(160, rel=0.01)
+    assert result.table.time_s.max() == approx(0.023)
+
+
+def test_uncalibrated_results_say_so(train_result):
+    assert not [name for name in train_result.table if name.endswith(("_um", "_s"))]
+    assert "uncalibrated" in train_result.summary["length_unit"]
+    assert "uncalibrated" in train_result.summary["time_unit"]
+
+
+def test_a_drawn_line_counts_only_what_crosses_it(train_result):
+    assert (
+        train_result.with_settings(counting_line=[(0, 100), (96, 100)]).summary["flow"]["crossed"]
+        == 4
+    )
+    assert (
+        train_result.with_settings(counting_line=[(0, 100), (20, 100)]).summary["flow"]["crossed"]
+        == 0
+    )
+
+
+def test_repeated_pictures_are_reported_and_time_is_not_guessed(train_movie):
+    result = dt.analyze(train_movie[:10].repeat(3, axis=0), fps=300)
+    assert result.summary["repeated_frames"] == 20
+    assert result.table.velocity_px_per_frame.dropna().to_numpy() == approx(4, abs=0.1)
+    assert "time_s" not in result.table
+    assert "--fps-counts" in result.summary["notes"][-1]
+    for counts, seconds in (("frames", 29 / 300), ("pictures", 9 / 300)):
+        told = result.with_settings(fps_counts=counts)
+        assert told.table.time_s.max() == approx(seconds)
+    assert len(dt.to_case(result)) == 10
+
+
+def test_quiet_frames_between_drops_are_not_repeats():
+    passing = np.tile([50.0] * 12 + [1] * 4, 6)
+    assert picture_numbers(passing)[-1] == len(passing) - 1
+    assert picture_numbers(np.tile([50.0, 50, 50, 50, 0], 10))[-1] == 39
+
+
+def test_breakups_and_mergers_are_events_and_touches_are_not():
+    motion, truth = movies.forks(9)
+    result, _ = tracked(motion)
+    found = zip(result.events.event, result.events.frame, result.events.y_px.round(), strict=True)
+    assert sorted(found) == sorted(truth)
+    assert result.events.volume_ratio.to_numpy() == approx(1, abs=0.02)
+    assert sorted(map(len, result.followed.graph.values())) == [1] * 6 + [2] * 3
+
+
+@pytest.mark.parametrize("frames_in_contact", [2, 8])
+def test_two_drops_outlined_as_one_have_not_merged(frames_in_contact):
+    rows = []
+    for frame in range(24):
+        if 8 <= frame < 8 + frames_in_contact:
+            rows.append((frame, 2, shapes.place(shapes.dumbbell(2, 0.3), 100 + 50j, 15 * 2**0.5)))
+        else:
+            rows += [(frame, k, circle(50, x, 15)) for k, x in enumerate((84, 116))]
+    assert tracked(movies.Motion.of((100, 200), 24, rows))[0].events.empty
+
+
+def test_a_speck_at_rest_beside_a_flow_is_not_counted():
+    motion = movies.train(30)
+    rows = [*zip(motion.frame, motion.identity, motion.outlines, strict=True)]
+    rows += [(frame, 99, circle(8, 50, 3, 200)) for frame in range(30)]
+    result, identity = tracked(
+        movies.Motion.of(motion.shape, 30, sorted(rows, key=lambda row: row[0]))
+    )
+    assert result.tracks.debris.sum() == 1
+    assert result.summary["count"] == len(set(identity)) - 1
+
+
+def test_a_movie_becomes_a_case(train_result):
+    case = dt.to_case(train_result.with_settings(pixel_size="2um", fps=100))
+    assert (len(case), case.time_step) == (24, approx(0.01))
+    assert set(case.table.ND) == {4, 5}
+    assert (case.table.IA / case.table.ND).to_numpy() == approx(np.pi * 80**2, rel=0.02)
+    assert np.concatenate(case.volumes) == approx(np.pi / 6 * 80**3, rel=0.03)
+
+
+def test_corrections_keep_ids_and_update_measures(train_result, train_movie):
+    table = train_result.table
+    fewer = train_result.without(table.droplet[table.track == table.track[2]])
+    assert fewer.summary["count"] == train_result.summary["count"] - 1
+    added = fewer.adding(3, circle(12, 50, 8), train_movie[3])
+    (row,) = added.table[added.table.added].itertuples()
+    assert (row.frame, row.droplet, row.diameter_px) == (
+        3,
+        approx(len(added.store) - 1),
+        approx(16, abs=0.01),
+    )
+    assert added.contours[row.Index].mean(axis=0) == approx([12, 50], abs=0.01)
+    assert set(fewer.table.droplet) < set(table.droplet)
+    assert added.with_settings(max_diameter_px=17, min_diameter_px=15).table.added.sum() == 1
+    left = added.with_settings(region=[(0, 0), (0, 100), (96, 100), (96, 0)]).table
+    assert left.droplet.tolist() == added.table.droplet[added.table.x_px < 100].tolist()

@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+from helpers import growth_cases
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack.io.cases import write_case
+
+
+def written(cases, folder):
+    for case in cases:
+        write_case(case, folder / f"{case.name}.csv")
+    return folder
+
+
+def test_load_train_forecast_and_export(viewer, mixer, tmp_path):
+    mixer.load([written(growth_cases(6), tmp_path / "cases")])
+    mixer.form.set(model="gru-fc", epochs=4)
+    mixer.run(wait=True)
+    cases = dt.read_cases(tmp_path / "cases")
+    expected = dt.train_forecaster(cases[:5], model="gru-fc", epochs=4).forecast(cases[5], 15)
+    assert mixer.forecast.upper == approx(expected.upper)
+    named = " ".join(mixer.view.canvas.axes.get_legend_handles_labels()[1])
+    assert all(
+        name in named
+        for name in ("observed", "truth", "95% prediction interval", "perturbation spread")
+    )
+    mixer.view.observed.setValue(30)
+    assert mixer.view.canvas.axes.lines[2].get_xdata()[0] == 30
+    mixer.export(tmp_path / "out", wait=True)
+    assert pd.read_csv(tmp_path / "out/forecast.csv").step.min() == 30
+    mixer.save_model(tmp_path / "model")
+    assert dt.load_forecaster(tmp_path / "model").library.names == [case.name for case in cases[:5]]
+    mixer.tabs.setCurrentIndex(2)
+    assert len(mixer.losses.axes.lines[0].get_ydata()) == 4
+    assert viewer.window.geometry()[2:] == (1366, 768)
+
+
+def test_samples_have_every_view_and_their_model_goes_with_them(mixer, tmp_path):
+    mixer.load_sample("static")
+    mixer.run(wait=True)
+    assert mixer.model.record["samples_only"]
+    mixer.view.view.setCurrentText("Size histogram")
+    mixer.view.step.setValue(70)
+    bars = [bar.get_height() for bar in mixer.view.canvas.axes.patches[:10]]
+    assert bars == approx(mixer.forecast.values[mixer.forecast.steps == 70][0, 3:])
+    mixer.tabs.setCurrentWidget(mixer.scores)
+    mixer.evaluate(wait=True)
+    assert "baseline" in mixer.runner.message
+    for view in range(1, mixer.scores.view.count()):
+        mixer.scores.view.setCurrentIndex(view)
+        assert mixer.scores.canvas.axes.has_data()
+    mixer.load(written(growth_cases(3), tmp_path))
+    assert (mixer.model, mixer.forecast) == (None, None)
+
+
+def test_bad_input_and_cancel_keep_the_cases_and_the_model(mixer, growth_model, tmp_path, qtbot):
+    dt.save_forecaster(growth_model, tmp_path / "model")
+    mixer.load(written(growth_cases(4, seed=1), tmp_path / "cases"))
+    mixer.load_model(tmp_path / "model", wait=True)
+    model = mixer.model
+    (tmp_path / "bad.csv").write_text("time,a\n0,1\n0,2\n")
+    mixer.load(tmp_path / "bad.csv")
+    assert "bad.csv: line 3" in mixer.runner.message
+    mixer.train()
+    mixer.runner.cancel()
+    qtbot.waitUntil(lambda: not mixer.runner.busy, timeout=30_000)
+    assert (mixer.model, len(mixer.cases.cases)) == (model, 4)
+
+
+def test_a_search_fills_in_its_best_settings(mixer, tmp_path, qtbot, monkeypatch):
+    monkeypatch.setattr("napari_droptrack.forecast.tuning.SPACE", {"hidden_size": (4, 6)})
+    mixer.load(written(growth_cases(4, steps=16), tmp_path / "cases"))
+    mixer.form.set(model="gru-fc", epochs=2)
+    mixer.minutes.setValue(0)
+    mixer.search(tmp_path / "search", wait=True)
+    trials = pd.read_csv(tmp_path / "search/trials.csv")
+    assert mixer.form.settings.hidden_size == trials.params_hidden_size[trials.value.idxmin()]
+
+
+def test_movies_and_3d_labels_cross_the_bridge(viewer, shapes, mixer, train_movie):
+    viewer.add_image(train_movie[:6], name="movie")
+    shapes.run(wait=True)
+    shapes.send_to_forecast()
+    labels = np.zeros((3, 8, 8, 8), int)
+    labels[:, 2:4, 2:4, 2:4] = 1
+    viewer.add_labels(labels, name="simulation", scale=(1, 2, 1, 1))
+    shapes.send_to_forecast(wait=True)
+    movie, simulation = mixer.cases.cases
+    assert (movie.name, len(movie), simulation.volumes[0].tolist()) == ("movie", 6, [16])

@@ -1,0 +1,75 @@
+"""Inputs with known truth."""
+
+import os
+from pathlib import Path
+
+import av
+import numpy as np
+import pandas as pd
+import pytest
+from skimage.draw import polygon
+
+import napari_droptrack as dt
+from napari_droptrack.io.frames import Frames
+from napari_droptrack.outlines import geometry
+from napari_droptrack.progress import finish
+from napari_droptrack.segmentation.found import Found
+from napari_droptrack.workflows.analysis import describing_drawn
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("DROPTRACK_SHARED", ROOT.parent / "shared"))
+real_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the real data is not in {SHARED}")
+
+
+def circle(y, x, radius, points=300):
+    angles = np.linspace(0, 2 * np.pi, points, endpoint=False)
+    return np.column_stack([y + radius * np.sin(angles), x + radius * np.cos(angles)])
+
+
+def mask(outline, shape):
+    filled = np.zeros(shape, bool)
+    filled[polygon(*outline.T, shape)] = True
+    return filled
+
+
+def iou(a, b):
+    corner = np.minimum(a.min(axis=0), b.min(axis=0))
+    zoom = 150 / np.ptp(np.vstack([a, b]), axis=0).max()
+    a, b = (mask((outline - corner) * zoom, (152, 152)) for outline in (a, b))
+    return (a & b).sum() / (a | b).sum()
+
+
+def tracked(motion, blank=(), **settings):
+    """A result from the true outlines of a simulated movie, cut at the picture's edge."""
+    inside = (geometry.clip(motion.outlines, motion.shape) == motion.outlines).all(axis=(1, 2))
+    shown = inside & ~np.isin(motion.frame, blank)
+    drawn = [
+        Found.certain(geometry.resample(motion.outlines[shown & (motion.frame == f)]))
+        for f in range(motion.frames)
+    ]
+    frames = Frames.blank("simulated", motion.frames, motion.shape)
+    return finish(
+        describing_drawn(drawn, frames, dt.AnalysisSettings(**settings))
+    ), motion.identity[shown]
+
+
+def write_video(path, frames, codec="libx264", pixels="yuv420p", **options):
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream(codec, 30, options)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = pixels
+        for frame in frames:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+        file.mux(stream.encode())
+    return path
+
+
+def growth_cases(count, steps=40, seed=0):
+    """A series that is no mixer: each case rises to its own level, with noise."""
+    rng, time = np.random.default_rng(seed), 0.5 * np.arange(steps)
+    cases = []
+    for index, level in enumerate(rng.uniform(50, 100, count)):
+        columns = {"yield": level * (1 - np.exp(-time / 6)), "drift": -level * time / 100}
+        table = pd.DataFrame(columns, time) + rng.normal(0, [1, 0.2], (steps, 2))
+        cases.append(dt.Case(f"run{seed}_{index}", table))
+    return cases

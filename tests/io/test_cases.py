@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack.io import cases
+from napari_droptrack.io.files import safe_name, write_csv
+
+CLEAN = "Time,ND,IA\n0,3,1.25\n0.5,4,2.5\n1,1200,3.125\n"
+EXPECTED = pd.DataFrame({"ND": [3.0, 4, 1200], "IA": [1.25, 2.5, 3.125]}, [0, 0.5, 1])
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    def read(text, **options):
+        (path := tmp_path_factory.mktemp("case") / "run.csv").write_bytes(text.encode())
+        return dt.read_cases(path, **options)[0]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        "# " + CLEAN.replace(",", "   "),
+        "Run 7, second try\nExported,2024-05-01,\n\n" + CLEAN.replace("\n", "\n,,\n"),
+        CLEAN.replace("Time,ND,IA", ' TIME (s) , n d,"Ia"'),
+        CLEAN.replace("IA\n", "IA\n[s],[-],[m2]\n"),
+        CLEAN.replace("\n", ",\n"),
+        ",Time,ND,IA,note\n0,0,3,1.25,start\n1,0.5,4,2.5,\n2,1,1200,3.125,end\n",
+    ],
+)
+def test_tables_as_people_save_them(text, read):
+    pd.testing.assert_frame_equal(read(text).table, EXPECTED)
+
+
+def test_a_workbook(tmp_path):
+    EXPECTED.rename_axis("time").to_excel(tmp_path / "run.xlsx", startrow=2, startcol=1)
+    pd.testing.assert_frame_equal(dt.read_cases(tmp_path)[0].table, EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN + "1,5,5\n", "line 5: time repeats"),
+        (CLEAN + "2,5,5\n", "line 5: time has a gap"),
+        (CLEAN + "0.5,5,5\n", "line 5: time runs backward"),
+        (CLEAN.replace("0,3,", "0,,"), "line 2, column ND: the value is missing"),
+        (CLEAN.replace("2.5", "n/a"), "line 3, column IA: 'n/a'"),
+        (CLEAN.replace("1200", '"1,200"'), "line 4, column ND"),
+        (CLEAN.replace("1200", "1,200"), "line 4: 4 cells"),
+        ("step;ND\n0;1,200\n1;1,300\n", "line 2: 1,200 could hold decimals or thousands"),
+        (CLEAN.replace("Time", "x"), "no time or step column"),
+        (CLEAN.replace("IA", "nd"), "two columns"),
+        ("Time,Volume\n0,[1 2]\n1,[1 2 ... 8 9]\n", "line 3: drops are missing"),
+        ('Time,Volume\n0,[1 2]\n1,"[1 2\n 3', "line 3: the list of volumes is missing or cut"),
+        ("Time,Volume\n0,[1 2]\n1,[1 -2]\n", "line 3: a drop's volume must be positive"),
+        ("Time,ND,Volume\n0,2,[1 2]\n1,3,[1 2]\n", "step 1 lists 2 volumes, but its count is 3"),
+        ("1 2\n3 4\n", "no header"),
+        ("", "holds no numbers"),
+        ("step,ND\n" + "".join(f"{i},1\n" for i in range(20_001)), "the limit is 20,000"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_is_unclear_is_refused_with_its_place(text, cause, read):
+    with pytest.raises(dt.InputError, match=f"run.csv: .*{cause}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ('Time,Volume,Gammatilde\n0,4e-9,0.9\n0.1,"[1e-9 1e-9\n 2e-9]",[1 1 1]\n', None),
+        ('time;volume\n0;[4e-9]\n0,1;"[1e-9, 1e-9, 2e-9]"\n', None),
+        ("0 0 0 4e-9 .5 .5\n10 0.1 0 1e-9 .1 .2\n10 0.1 1 1e-9 .3 .2\n10 0.1 2 2e-9 .5 .2\n", None),
+        (
+            '"TimeStep","Time","RegionId","Volume"\n0,0,0,4e-9\n1,0.1,0,1e-9\n1,0.1,1,1e-9\n1,0.1,2,2e-9\n',
+            None,
+        ),
+        ("V,when\n4e-9,0\n1e-9,0.1\n1e-9,0.1\n2e-9,0.1\n", "time=When,volume=1"),
+    ],
+)
+def test_every_form_of_drop_volumes(text, columns, read):
+    case = read(text, columns=columns)
+    assert [step.tolist() for step in case.volumes] == [[4e-9], [1e-9, 1e-9, 2e-9]]
+    assert (case.time_step, list(case.table)) == (0.1, [])
+
+
+def test_the_papers_separate_area_and_count_files(tmp_path):
+    for name, text in {
+        "b03_GVol.csv": "Time,Volume\n0,[1 2]\n0.5,[]\n",
+        "IA/b03_IA.csv": "Time,IA\n0,7\n0.5,8\n1,9\n",
+        "Nd/b03_dnum_corr.csv": "2\n0\n",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (case,) = dt.read_cases(tmp_path)
+    assert (case.name, case.table.IA.tolist()) == ("b03", [7, 8])
+    (tmp_path / "Nd/b03_dnum_corr.csv").write_text("3\n0\n")
+    with pytest.raises(dt.InputError, match="its count is 3"):
+        dt.read_cases(tmp_path)
+
+
+def test_conditions_are_joined_by_case(tmp_path):
+    (tmp_path / "run.csv").write_text(CLEAN)
+    (table := tmp_path / "speeds.csv").write_text("Case;Speed;Beta\nother;1;0,5\nRUN;7,5;0,25\n")
+    assert dt.read_cases(tmp_path, conditions=table)[0].conditions == {"Speed": 7.5, "Beta": 0.25}
+    table.write_text("case,speed\nother,1\n")
+    with pytest.raises(dt.InputError, match="no row for run"):
+        dt.read_cases(tmp_path, conditions=table)
+
+
+@given(
+    st.lists(st.floats(-1e12, 1e12), min_size=2, max_size=9),
+    st.sampled_from([",.", ";,", "\t,", "\t.", " ."]),
+)
+def test_any_numbers_survive_any_dialect(read, values, dialect):
+    text = pd.DataFrame({"time": np.arange(len(values)) / 4, "a": values}).to_csv(
+        index=False, sep=dialect[0], decimal=dialect[1]
+    )
+    assert read(text).table.a.tolist() == approx(values)
+
+
+@given(st.lists(st.lists(st.floats(1e-18, 1e9), max_size=5), min_size=2, max_size=6))
+def test_written_volumes_read_back(tmp_path_factory, steps):
+    case = dt.Case(
+        "a",
+        pd.DataFrame({"IA": 1.0}, np.arange(len(steps))),
+        list(map(np.array, steps)),
+        length_unit="um",
+    )
+    cases.write_case(case, path := tmp_path_factory.mktemp("case") / "a.csv")
+    (again,) = dt.read_cases(path)
+    assert again.length_unit == "um"
+    assert [step.tolist() for step in again.volumes] == [approx(step, rel=1e-5) for step in steps]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from([CLEAN, "Time,Volume\n0,[1 2]\n1,[3]\n"]),
+    st.integers(0, 45),
+    st.text('0123456789.,;\t\n "[]-e#x', max_size=4),
+    st.integers(0, 3),
+)
+def test_a_mangled_table_is_read_or_refused_in_our_own_words(read, text, place, junk, cut):
+    try:
+        case = read(text[:place] + junk + text[place + cut :])
+    except dt.InputError as error:
+        assert error.__cause__ is None
+    else:
+        assert np.isfinite(case.table.to_numpy(float)).all()
+
+
+def test_names_stay_text(tmp_path):
+    write_csv(pd.DataFrame({"case": ["=1+1", "@x", "plain"], "-v": [-1, 2, 3]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text().split() == ["case,'-v", "'=1+1,-1", "'@x,2", "plain,3"]
+    assert (tmp_path / safe_name("../../x")).resolve().parent == tmp_path
