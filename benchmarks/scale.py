@@ -1,4 +1,4 @@
-"""Large inputs and start-up: xvfb-run python benchmarks/scale.py [PART ...]. All data is synthetic."""
+"""Large synthetic inputs and start-up: xvfb-run python benchmarks/scale.py [PART ...]"""
 
 import itertools
 import subprocess
@@ -24,6 +24,20 @@ start = time.perf_counter()
 result = dt.analyze(sys.argv[1])
 dt.export(result, sys.argv[1] + ".out")
 print(time.perf_counter() - start, resource.getrusage(0).ru_maxrss / 1e6, len(result.table))
+"""
+REOPEN = """
+import sys, time
+from napari_droptrack import load_project
+start = time.perf_counter()
+load_project(sys.argv[1]).table
+print(time.perf_counter() - start)
+"""
+KEEP_SAVING = """
+import sys, napari_droptrack as dt
+result = dt.load_project(sys.argv[1])
+print(len(result.table), flush=True)
+while True:
+    dt.save_project(result, sys.argv[1])
 """
 
 
@@ -79,14 +93,12 @@ def projects():
     """reopening 100,000 outlines in a new process, and 20 kills while saving over a project"""
     with tempfile.TemporaryDirectory() as folder:
         dt.save_project(many_outlines(5000), path := Path(folder, "many.droptrack"))
-        timed = f"import time, napari_droptrack as dt; dt.load_project; t = time.perf_counter(); dt.load_project({str(path)!r}).table; print(time.perf_counter() - t)"
-        reopen = float(subprocess.check_output([sys.executable, "-c", timed]))
+        reopen = float(subprocess.check_output([sys.executable, "-c", REOPEN, path]))
         dt.save_project(many_outlines(500), path)
-        saving = f"import napari_droptrack as dt\nr = dt.load_project({str(path)!r}); r.table; print(flush=True)\nwhile True: dt.save_project(r, {str(path)!r})"
         whole = 0
         for delay in np.random.default_rng(0).uniform(0, 0.3, 20):
             with subprocess.Popen(
-                [sys.executable, "-c", saving], stdout=subprocess.PIPE
+                [sys.executable, "-c", KEEP_SAVING, path], stdout=subprocess.PIPE
             ) as process:
                 process.stdout.readline()
                 time.sleep(delay)

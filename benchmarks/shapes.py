@@ -1,4 +1,4 @@
-"""Shape codes: python benchmarks/shapes.py [PART ...]. `paper` also writes docs/images/paper.png."""
+"""Shape codes: python benchmarks/shapes.py [PART ...]. `paper` writes docs/images/paper.png."""
 
 from pathlib import Path
 
@@ -88,7 +88,7 @@ def real():
 
 
 def simulated():
-    """mean RMS error in radii on 2,000 unseen synthetic shapes, beside PCA fitted to 5,000 others"""
+    """mean RMS error in radii on 2,000 unseen synthetic shapes, beside PCA of 5,000 others"""
     seen, unseen = shapes.random_shapes(5000, 101), shapes.random_shapes(2000, 102)
     ours = training.descriptor_errors(dt.load_shape_model(), unseen).mean()
     pca = training.pca_errors(

@@ -36,9 +36,8 @@ def with_options(kind: type[Options]) -> Callable[[Command], Command]:
     def parameter(option: options.Option) -> inspect.Parameter:
         shown = "" if option.default is None else f" Default: {options.as_text(option.default)}."
         value: Any = Literal[option.choices] if option.choices else option.kind
-        annotation = Annotated[
-            (str if value is tuple else value) | None, typer.Option(help=option.help + shown)
-        ]  # type: ignore[valid-type]
+        optional = (str if value is tuple else value) | None
+        annotation: Any = Annotated[optional, typer.Option(help=option.help + shown)]
         return inspect.Parameter(
             option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
         )

@@ -62,14 +62,15 @@ def train_shapes(
 @segmenter.command("train")
 def train_segmenter(
     out: Out,
-    scenes: Annotated[int, typer.Option(min=1, help="Scenes to render.")] = 9000,
-    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 22000,
+    scenes: Annotated[int, typer.Option(min=1, help="Scenes to render.")] = 7000,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 13000,
+    start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train the segmenter on rendered scenes. The defaults made the shipped weights."""
+    """Train the segmenter on rendered scenes. The file is saved as it goes."""
     from napari_droptrack.io.files import check_free
     from napari_droptrack.workflows.segmenter import training
 
     check_free(out, overwrite)
-    follow(training(out, scenes, steps, seed))
+    follow(training(out, scenes, steps, seed, start))

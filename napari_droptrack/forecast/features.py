@@ -94,7 +94,7 @@ class Features:
             raise InputError(f"{case.name} holds {has}, but the model's cases hold {needs}")
         if len({case.length_unit, self.length_unit} - {None}) > 1:
             raise InputError(
-                f"{case.name} is measured in {case.length_unit}, but the model in {self.length_unit}"
+                f"{case.name} is in {case.length_unit}, but the model in {self.length_unit}"
             )
         step = case.time_step
         if step is not None and abs(step / self.time_step - 1) > 0.02:

@@ -164,6 +164,11 @@ def choose_file(parent: QWidget, action: Callable[[Path], Any], kinds: str = "")
         action(Path(name))
 
 
+def choose_files(parent: QWidget, action: Callable[[list[str]], Any]) -> None:
+    if names := QFileDialog.getOpenFileNames(parent, "Open")[0]:
+        action(names)
+
+
 def choose_folder(parent: QWidget, action: Callable[[Path], Any]) -> None:
     if name := QFileDialog.getExistingDirectory(parent, "Choose a folder"):
         action(Path(name))

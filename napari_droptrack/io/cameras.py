@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from napari_droptrack.errors import InputError
+from napari_droptrack.errors import InputError, MissingExtra
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.frames import Frames, as_picture, check_size
 from napari_droptrack.outlines.calibration import Calibration
@@ -16,13 +16,11 @@ PIMS_SUFFIXES, PHOTRON_SUFFIXES = (".cine", ".seq"), (".cihx", ".mraw")
 
 
 def open_with_pims(path: Path) -> Frames:
-    """Phantom and NorPix. Time stamps outrank the rate that was set, since saving can skip frames."""
+    """Phantom and NorPix. Time stamps outrank the set rate, since saving can skip frames."""
     try:
         import pims
     except ImportError:
-        raise InputError(
-            'needs the "cameras" extra; in a clone of the project run: pip install ".[cameras]"'
-        ) from None
+        raise MissingExtra("cameras") from None
     is_cine, lock = path.suffix.lower() == ".cine", threading.Lock()
     movie = pims.Cine(str(path)) if is_cine else pims.NorpixSeq(str(path))
     check_size(*movie.frame_shape[:2])
@@ -86,7 +84,7 @@ def open_photron(path: Path) -> Frames:
         notes.append(
             f"one frame in {skip} was saved, out of {rate} frames/s"
             if possible
-            else f"the header's frame skip of {skip} exceeds its recording, so {rate} frames/s is used"
+            else f"its frame skip of {skip} exceeds its recording, so {rate} frames/s is used"
         )
         skip = skip if possible else 1
     return Frames(path.name, count, read, Calibration(fps=rate / skip or None), notes=notes)

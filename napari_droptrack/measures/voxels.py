@@ -14,7 +14,7 @@ def drops_in_3d(pieces: np.ndarray, spacing: tuple[float, ...]) -> tuple[np.ndar
 
 
 def _area_ratio(mask: np.ndarray, spacing: tuple[float, ...]) -> float:
-    """Area over volume^(2/3). Smoothing removes the voxel staircase; the ratio undoes its shrinking."""
+    """Area over volume^(2/3). Smoothing removes the voxel steps; the ratio ignores shrinking."""
     sphere = (36 * np.pi) ** (1 / 3)
     smooth = ndimage.gaussian_filter(np.pad(mask, 3).astype(np.float32), 0.8)
     if smooth.max() <= 0.55:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_droptrack.errors import InputError
+from napari_droptrack.outlines import geometry
 
 _QUANTITY = re.compile(
     r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*([^\W\d]+)\s*(?:/\s*(?:px|pixel))?\s*"
@@ -68,6 +69,10 @@ class Calibration:
     def squaring(self) -> np.ndarray:
         """Multiplies (y, x) so that a physical disc is round."""
         return self.aspect ** np.array([0.5, -0.5])
+
+    def physical(self, contours: np.ndarray) -> np.ndarray:
+        """Contours in square pixels, with their points equidistant there."""
+        return contours if self.aspect == 1 else geometry.resample(contours * self.squaring)
 
     def conversions(self, name: str) -> Iterator[tuple[str, float]]:
         """The calibrated name and factor for a measure such as `diameter_px`, if known."""

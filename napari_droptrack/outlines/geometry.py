@@ -142,6 +142,6 @@ def checked(outlines: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         if not np.isfinite(points).all():
             raise InputError(f"outline {index} has points that are not finite")
     even = resample(arrays)
-    for index in np.flatnonzero(signed_area(even) <= 1e-5 * perimeter(even) ** 2):
+    for index in np.flatnonzero(signed_area(even) <= 1e-5 * perimeter(even) ** 2).tolist():
         raise InputError(f"outline {index} encloses no area")
     return even

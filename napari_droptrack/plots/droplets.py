@@ -37,8 +37,8 @@ def sizes(axes: Axes, population: pd.DataFrame) -> pd.DataFrame:
     diameters, weights = population[column].to_numpy(), population.weight.to_numpy()
     bins = int(np.clip(2 * np.sqrt(len(diameters)), 8, 40))
     # Equal drops would otherwise fill the axis with differences too small to matter.
-    span = (0.95 * diameters.min(), 1.05 * diameters.max()) if len(diameters) else (0, 1)
-    edges = np.linspace(*span, bins + 1)
+    low, high = (0.95 * diameters.min(), 1.05 * diameters.max()) if len(diameters) else (0, 1)
+    edges = np.linspace(low, high, bins + 1)
     numbers = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:]}
     for name, power, colour in (("number", 0, BLUE), ("volume", 3, ORANGE)):
         share = np.histogram(diameters, edges, weights=weights * diameters**power)[0]

@@ -62,7 +62,8 @@ def _spread(axes: Axes, rows: pd.DataFrame) -> None:
 def rollout(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     rows = _frame(axes, forecast, feature)
     covered = forecast.coverage[forecast.features.names.index(feature)]
-    band = f"{forecast.band_name}\n(covered {covered:.0%} on {forecast.calibration_cases} left-out cases)"
+    band = forecast.band_name
+    band += f"\n(covered {covered:.0%} on {forecast.calibration_cases} left-out cases)"
     axes.plot(rows.step, rows.forecast, color=BLUE, label="forecast", zorder=4)
     axes.fill_between(
         rows.step, rows.lower, rows.upper, color=BLUE, alpha=0.25, linewidth=0, label=band

@@ -27,7 +27,7 @@ def _mix(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
 
 
 def to_grey(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
-    """A float32 picture. Gaps (NaN or infinite), as simulations leave in solids, take the median."""
+    """A float32 picture. Gaps (NaN or infinite), as in a simulation's solids, take the median."""
     grey = picture.astype(np.float32) if picture.ndim == 2 else _mix(picture, axis)
     if picture.dtype.kind == "f" and not (known := np.isfinite(grey)).all():
         grey[~known] = np.median(grey[known]) if known.any() else 0

@@ -60,7 +60,7 @@ def find(finder: Finder, pyramids: Sequence[Pyramid], windows: Iterable[Window])
         sides = (tile.bottom - tile.top, tile.right - tile.left)
         by_size[tuple(side + -side % MULTIPLE for side in sides)].append(tile)
     found = [Proposals(np.empty(0, int), np.empty((0, 5)), np.empty(0))]
-    device = finder.head[1].weight.device
+    device = next(finder.parameters()).device
     for (height, width), tiles in by_size.items():
         step = max(1, BATCH_PIXELS // (height * width))
         for batch in (tiles[start : start + step] for start in range(0, len(tiles), step)):

@@ -66,7 +66,7 @@ class _Scene:
         # A resting drop that was disturbed may still be there, at a scale that was not searched.
         fresh = Proposals.join([proposals, others]).distinct().completed(known[stirred].proposals)
         traces = Traces.join([trace(self._segmenter.tracer, batch, fresh), known[~stirred]])
-        traces = pictures.winners(traces)
+        traces = pictures.winners(traces, batch[0].shape)
 
         self._in_use = self._main_scales(traces, changed) or self._in_use
         self._learn(traces[traces.picture == len(batch) - 1], changes[-1])

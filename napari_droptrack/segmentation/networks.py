@@ -109,9 +109,8 @@ class Segmenter(nn.Module):
     def for_inference(self) -> "Segmenter":
         """Fold each batch normalisation into its convolution, in place."""
         for block in list(self.eval().modules()):
-            if isinstance(block, nn.Sequential) and isinstance(norm := block[1], nn.BatchNorm2d):
-                block[0], block[1] = (
-                    fuse_conv_bn_eval(block.get_submodule("0"), norm),
-                    nn.Identity(),
-                )  # type: ignore[type-var]
+            match list(block.children()):
+                case [nn.Conv2d() as convolution, nn.BatchNorm2d() as norm, _]:
+                    block.add_module("0", fuse_conv_bn_eval(convolution, norm))
+                    block.add_module("1", nn.Identity())
         return self.requires_grad_(False)

@@ -24,12 +24,17 @@ def segment(segmenter: Segmenter, grey: np.ndarray) -> Found:
 def search(segmenter: Segmenter, pyramid: Pyramid) -> Traces:
     """Every place at every scale."""
     proposals = find(segmenter.finder, [pyramid], everywhere(pyramid))
-    return winners(trace(segmenter.tracer, [pyramid], proposals))
+    return winners(trace(segmenter.tracer, [pyramid], proposals), pyramid.shape)
 
 
-def winners(traces: Traces) -> Traces:
+def winners(traces: Traces, shape: tuple[int, ...]) -> Traces:
     """One trace for each drop, in order of picture and then from the top."""
     traces = traces[traces.confidence >= LEAST_CONFIDENCE]
+    # What fills half the picture and runs out of it is a window or a puddle, not a drop to measure.
+    vast = np.pi * np.exp(2 * traces.ellipses[:, 2]) > 0.5 * np.prod(shape)
+    traces = traces[
+        ~vast | (geometry.clip(traces.outlines, shape) == traces.outlines).all(axis=(1, 2))
+    ]
     traces = traces[
         ellipses.distinct(traces.ellipses, traces.confidence, SAME_DROP, traces.picture)
     ]

@@ -33,9 +33,9 @@ def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> np.ndarray:
         half_width = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
         spacing = np.maximum(FINEST, 0.1 + 0.013 * half_width)  # the tracer errs in proportion
         outlines = _snap(outlines, spacing, batch, pyramids)
-        if (coarse := spacing > COARSE).any():
-            finer = np.maximum(FINEST, spacing[coarse] / 3)
-            outlines[coarse] = _snap(outlines[coarse], finer, batch[coarse], pyramids)
+        while (coarse := spacing > COARSE).any():
+            spacing[coarse] = np.maximum(FINEST, spacing[coarse] / 3)
+            outlines[coarse] = _snap(outlines[coarse], spacing[coarse], batch[coarse], pyramids)
         smooth = geometry.low_pass(outlines, RAYS // 4, geometry.POINTS)
         refined[rows] = geometry.resample(geometry.clip(smooth, pyramids[0].shape))
     return refined

@@ -1,5 +1,7 @@
 """Contours at the half-way level between two phases: for simulation fields."""
 
+from typing import Any
+
 import numpy as np
 from contourpy import contour_generator
 from skimage.filters import threshold_otsu
@@ -14,8 +16,8 @@ def contours_above(field: np.ndarray, level: float) -> list[np.ndarray]:
     """The outer boundary of each region above the level, closed along the picture's edge."""
     edged = np.pad(field.astype(float), 1, mode="edge")
     y, x = (np.clip(np.arange(-1, side + 1), -0.5, side - 0.5) for side in field.shape)
-    regions, offsets = contour_generator(x, y, edged, fill_type="OuterOffset").filled(level, np.inf)
-    return [points[: ends[1] - 1, ::-1] for points, ends in zip(regions, offsets, strict=True)]  # type: ignore[index]
+    regions: Any = contour_generator(x, y, edged, fill_type="OuterOffset").filled(level, np.inf)
+    return [points[: ends[1] - 1, ::-1] for points, ends in zip(*regions, strict=True)]
 
 
 def segment(grey: np.ndarray, level: float | None = None, droplets: str = "auto") -> Found:

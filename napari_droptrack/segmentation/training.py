@@ -135,13 +135,13 @@ def _tracer_loss(depth: Tensor, verdict: Tensor, true_depth: Tensor, truth: Tens
 
 
 def train(
-    segmenter: Segmenter, scenes: Sequence[Scene], steps: int, seed: int = 0, rate: float = 3e-3
+    segmenter: Segmenter, scenes: Sequence[Scene], steps: int, seed: int = 0, rate: float = 2.2e-3
 ) -> Iterator[tuple[float, float]]:
     """Train in place, yielding the finder's and the tracer's loss at each step."""
     rng = np.random.default_rng(seed)
     optimiser = torch.optim.AdamW(segmenter.parameters(), rate, weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / 150, 1, 1.4 * (1 - step / steps) + 0.005)
+        optimiser, lambda step: min((step + 1) / 150, 1.005 - step / steps)
     )
     device = next(segmenter.parameters()).device
 

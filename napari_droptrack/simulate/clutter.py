@@ -30,6 +30,12 @@ def background(rng: Generator, size: int, murky: bool) -> np.ndarray:
     return np.exp(level)
 
 
+def texture(rng: Generator, size: int) -> np.ndarray:
+    """A ground with nothing on it but grain, whose blobs must not pass for drops."""
+    grain = ndimage.gaussian_filter(rng.normal(size=(size, size)), log_uniform(rng, 0.4, 12))
+    return np.exp(log_uniform(rng, 0.01, 0.3) * grain / grain.std())
+
+
 def add_walls(canvas: np.ndarray, depth: np.ndarray, rng: Generator) -> None:
     look = looks.bright_field(rng)
     look = replace(look, spot=0, dome=0, grain=0, contrast=log_uniform(rng, 0.1, 1.2) ** 0.6)

@@ -36,6 +36,12 @@ def _free_shape(rng: Generator, deformed: float) -> np.ndarray:
     return shapes.bend(shape, rng.normal(0, 0.15))
 
 
+def _necked_shape(rng: Generator) -> np.ndarray:
+    """From a slight waist to two beads on a ligament."""
+    shape = shapes.dumbbell(log_uniform(rng, 1.4, 4.5), rng.uniform(0.2, 0.8), rng.uniform(0.55, 1))
+    return shapes.bend(shapes.wobble(shape, rng.uniform(0, 0.04), rng), rng.normal(0, 0.1))
+
+
 def _jam(centres: np.ndarray, radii: np.ndarray, gap: float, rng: Generator) -> list[np.ndarray]:
     """Flatten discs where they press on each other, with rounded corners."""
     rays = np.exp(2j * np.pi * np.arange(64) / 64)
@@ -87,16 +93,19 @@ def packed(rng: Generator, size: int) -> Layout:
     return Layout([drop + np.sin(drop @ waves) @ sway for drop in drops])
 
 
-def scattered(rng: Generator, size: int, overlap: bool = False) -> Layout:
-    largest = log_uniform(rng, 6, 100)
-    smallest = max(2.5, largest / log_uniform(rng, 1.2, 25))
+def scattered(rng: Generator, size: int, overlap: bool = False, necked: float = 0) -> Layout:
+    largest = log_uniform(rng, 12, 55) if necked else log_uniform(rng, 7, 100)
+    smallest = max(2.5, largest / log_uniform(rng, 1.2, 4 if necked else 25))
     deformed = rng.choice([0, 0.1] if overlap else [0, 0.3, 0.9])
-    budget, drops = log_uniform(rng, 0.06, 1.0) * size**2, []
+    budget = log_uniform(rng, 0.06, 1.0) * size**2
+    drops: list[np.ndarray] = []
     taken: list[tuple[complex, float]] = []
     while budget > 0 and len(drops) < 90:
         radius, centre = log_uniform(rng, smallest, largest), _anywhere(rng, size)
         budget -= np.pi * radius**2 * (0.6 if overlap else 0.4)
         shape = _free_shape(rng, deformed if radius > 6 else 0)
+        if radius > 6 and rng.random() < necked:
+            shape = _necked_shape(rng)
         reach = radius * np.hypot(*shape.T).max()
         if taken and rng.random() < 0.25:  # drops cling together
             other, other_reach = taken[rng.integers(len(taken))]
@@ -106,6 +115,11 @@ def scattered(rng: Generator, size: int, overlap: bool = False) -> Layout:
             taken.append((centre, reach))
             drops.append(shapes.place(shape, centre, radius, rng.uniform(0, 7)))
     return Layout(drops)
+
+
+def breaking(rng: Generator, size: int) -> Layout:
+    """Necked drops, among pairs that only touch."""
+    return scattered(rng, size, necked=0.6)
 
 
 def suspension(rng: Generator, size: int) -> Layout:

@@ -47,8 +47,14 @@ def bright_field(rng: Generator) -> Look:
         relief=_sometimes(rng, 0.4, 0, 0.7),
         light_angle=rng.uniform(0, 7),
         grain=_sometimes(rng, 0.3, 0, 0.15),
-        contrast=rng.choice([1, rng.uniform(0.25, 1)]),
+        contrast=rng.choice([1, log_uniform(rng, 0.15, 1)]),
     )
+
+
+def bead(rng: Generator) -> Look:
+    """Refracts so strongly that only its centre is lit."""
+    interior, rim = rng.uniform(0.6, 1.4), rng.uniform(0.05, 0.5)
+    return Look(interior, rim, rng.uniform(0.3, 0.7), rng.uniform(1.5, 4), halo=rng.uniform(0, 0.2))
 
 
 def shadowgraph(rng: Generator) -> Look:

@@ -68,7 +68,7 @@ def packed_flow(frames: int = 20, drops: int = 500, radius: float = 9.0, seed: i
     jitter = 0.04 * radius * rng.normal(size=(frames, len(row), 2)) @ [1, 1j]
     centres = place + speed * np.arange(frames)[:, None] + jitter
     sightings = (
-        (frame, drop, shapes.place(shapes.ellipse(), centre, radii[drop]))
+        (frame, drop, shapes.place(shapes.ellipse(), centre, float(radii[drop])))
         for (frame, drop), centre in np.ndenumerate(centres)
     )
     return Motion.of(
@@ -127,7 +127,7 @@ def photograph(
 def film(
     sequence: Motion, channel: float | None = None, noise: float = 1.5, seed: int = 0
 ) -> np.ndarray:
-    """(frames, height, width) uint8. `channel` is the width in px between walls, if there are any."""
+    """(frames, height, width) uint8. `channel` is the width in px between any walls."""
     rng, across = (
         np.random.default_rng(seed),
         np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2),

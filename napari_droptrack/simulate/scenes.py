@@ -16,12 +16,13 @@ TRUTH_POINTS = 64
 # layout: its share of the scenes, then the shares of the imaging kinds within it
 _IMAGING = (looks.bright_field, looks.shadowgraph, looks.fluorescence, looks.phase_field)
 _MIX = {
-    layouts.monolayer: (0.09, (0.62, 0.08, 0.3, 0)),
-    layouts.packed: (0.13, (0.45, 0.05, 0.5, 0)),
-    layouts.scattered: (0.2, (0.45, 0.2, 0.15, 0.2)),
-    layouts.suspension: (0.29, (0.88, 0.08, 0.04, 0)),
-    layouts.channel: (0.25, (0.85, 0.07, 0.08, 0)),
-    layouts.empty: (0.04, (1, 0, 0, 0)),
+    layouts.monolayer: (0.06, (0.62, 0.08, 0.3, 0)),
+    layouts.packed: (0.12, (0.4, 0.05, 0.55, 0)),
+    layouts.scattered: (0.17, (0.4, 0.2, 0.12, 0.28)),
+    layouts.breaking: (0.1, (0.6, 0.17, 0.08, 0.15)),
+    layouts.suspension: (0.27, (0.9, 0.07, 0.03, 0)),
+    layouts.channel: (0.21, (0.85, 0.07, 0.08, 0)),
+    layouts.empty: (0.07, (1, 0, 0, 0)),
 }
 
 
@@ -43,6 +44,9 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
 
     deep = arrange is layouts.suspension and rng.random() < 0.75
     canvas = clutter.background(rng, SIZE, murky=deep and rng.random() < 0.6)
+    if not layout.drops and rng.random() < 0.7:
+        canvas = clutter.texture(rng, SIZE)
+    roughness = np.std(canvas[3:] / canvas[:-3]) / 2  # the steps that the ground itself shows
     if layout.channel is not None:
         clutter.add_walls(canvas, layout.channel, rng)
         if look.rim_width < 0.2 and look.interior > 0.75 and rng.random() < 0.6:
@@ -53,7 +57,7 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
     for jet in layout.jets:
         looks.paint(canvas, jet, look, rng)
     drops, defocus = _paint_drops(canvas, layout.drops, look, deep, rng)
-    if rng.random() < 0.65 or not drops:
+    if rng.random() < (0.3 if look.emits else 0.6):
         clutter.add_dirt(canvas, rng)
     if rng.random() < 0.15:
         clutter.add_blotches(canvas, rng)
@@ -68,9 +72,12 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
         clutter.add_lettering(canvas, rng)
     noise = log_uniform(rng, 0.001, 0.12 if look.emits else 0.04)
     scene = _with_truth(
-        clutter.photograph(canvas, noise, rng), drops, np.hypot(defocus, blur), noise
+        clutter.photograph(canvas, noise, rng),
+        drops,
+        np.hypot(defocus, blur),
+        np.hypot(noise, roughness),
     )
-    sharp = _ramp(defocus / geometry.radius(scene.outlines), 0.24, 0.13)
+    sharp = _ramp(defocus / (geometry.radius(scene.outlines) + 7), 0.16, 0.09)
     in_view = _ramp(_sample(shown, scene.outlines).mean(axis=1), 0.4, 0.7)
     return replace(scene, clarity=scene.clarity * sharp * in_view)
 
@@ -80,20 +87,22 @@ def _paint_drops(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Paint drops and their cargo. Returns all the outlines, and the defocus of each in px."""
     variety = rng.uniform(0.2, 0.8) if deep else rng.uniform(0, 0.5 if look.emits else 0.3)
-    depth_blur = log_uniform(rng, 1, 8) * deep
+    depth_blur = log_uniform(rng, 1, 8) if deep else look.emits * rng.uniform(0, 1.2)
     # Diffraction gives every rim much the same width, while refraction scales it with the drop.
     scaling = rng.uniform(0, 0.8)
-    typical = np.median([geometry.radius(host) for host in hosts] or [1])
+    typical = np.median([geometry.radius(host) for host in hosts]) if hosts else 1
     cargo_look = looks.fluorescence(rng) if look.emits else looks.bright_field(rng)
-    cargo_share = log_uniform(rng, 0.12, 0.6)
-    cargo = rng.choice([1, 3, 12]) if rng.random() < 0.27 and len(hosts) < 70 else 0
+    if not look.emits and rng.random() < 0.4:
+        cargo_look = looks.bead(rng)
+    cargo_share = log_uniform(rng, 0.15, 0.6)
+    cargo = rng.choice([1, 3, 12]) if rng.random() < 0.3 and len(hosts) < 70 else 0
     drops, defocus = [], []
     for host in hosts:
         radius = geometry.radius(host)
         own = replace(look, rim_width=look.rim_width * (typical / radius) ** scaling)
         blur = depth_blur * abs(rng.normal()) * rng.random() ** 0.5
         if deep and rng.random() < 0.15:
-            blur = min(radius * rng.uniform(0.2, 0.6), 12)
+            blur = min((radius + 7) * rng.uniform(0.14, 0.4), 14)
         looks.paint(canvas, host, looks.vary(own, variety, rng), rng, blur)
         inner = layouts.inner_drops(host, cargo_share, cargo, rng) if cargo else []
         for drop in inner:
@@ -106,7 +115,7 @@ def _paint_drops(
 def _simulation_field(layout: layouts.Layout, look: looks.Look, rng: Generator) -> Scene:
     canvas = np.ones((SIZE, SIZE))
     smallest = min(geometry.radius(drop) for drop in layout.drops)
-    width = log_uniform(rng, 0.5, np.clip(0.35 * smallest, 1, 6))
+    width = rng.uniform(0.4, np.clip(0.4 * smallest, 1.6, 6))
     for drop in layout.drops:
         looks.paint(canvas, drop, look, rng, width)
     level = (canvas - 1) / max(np.ptp(canvas), 1)
@@ -123,8 +132,14 @@ def _with_truth(
     steps = (_sample(picture, outlines + reach) - _sample(picture, outlines - reach)) / 255
     in_picture = (geometry.clip(outlines, picture.shape) == outlines).all(axis=2)
     step = (steps * in_picture).sum(axis=1) / np.maximum(in_picture.sum(axis=1), 1)
-    evidence = np.abs(step) * np.sqrt(geometry.perimeter(outlines)) / noise
-    clarity = _ramp(np.abs(step), 0.006, 0.018) * _ramp(evidence, 4, 9)
+    middle = outlines.mean(axis=1, keepdims=True)
+    core, rim = (
+        _sample(picture, middle + k * (outlines - middle)).mean(axis=1) for k in (0.3, 0.85)
+    )
+    # A lit centre makes a faint rim plain to see.
+    visible = np.maximum(np.abs(step), np.minimum((core - rim) / 500, 3 * step))
+    evidence = visible * np.sqrt(geometry.perimeter(outlines)) / noise
+    clarity = _ramp(visible, 0.004, 0.012) * _ramp(evidence, 3.5, 7)
     clarity *= _ramp(geometry.radius(outlines), 1.9, 2.6)
     return Scene(picture, outlines, clarity, step > 0)
 

@@ -72,8 +72,9 @@ def _forks(sightings: pd.DataFrame, sign: int) -> Iterator[_Fork]:
     def during(first: int, last: int) -> np.ndarray:
         return np.arange(np.searchsorted(time, first), np.searchsorted(time, last, "right"))
 
-    lasts, lasted, taken = after >= PERSISTENCE - 1, before >= PERSISTENCE - 1, set()
-    for newcomer in np.flatnonzero((before == 0) & lasts):
+    lasts, lasted = after >= PERSISTENCE - 1, before >= PERSISTENCE - 1
+    taken: set[int] = set()
+    for newcomer in np.flatnonzero((before == 0) & lasts).tolist():
         wholes = during(time[newcomer] - 2, time[newcomer] - 1)
         wholes = wholes[(time[wholes] == time[newcomer] - 1) | (after[wholes] == 0)]
         wholes = wholes[lasted[wholes] & (sizes[wholes, 0] > sizes[newcomer, 0])]

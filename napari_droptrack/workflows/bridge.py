@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from napari_droptrack.workflows.result import Result
 
 
-def to_case(result: "Result") -> Case:
+def to_case(result: "Result", name: str | None = None) -> Case:
     """A step per distinct picture, from its whole droplets. In µm and s where those are known."""
     source, calibration, kept = result.source, result.calibration, result.kept
     if not source.is_movie:
@@ -38,7 +38,7 @@ def to_case(result: "Result") -> Case:
         {"ND": np.bincount(step, minlength=steps), "IA": area}, np.arange(steps) * interval
     )
     return Case(
-        PurePath(source.name).stem,
+        name or PurePath(source.name).stem,
         table,
         volumes,
         length_unit="um" if calibration.pixel_um else "px",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from napari_droptrack.errors import InputError
+from napari_droptrack.errors import InputError, MissingExtra
 from napari_droptrack.progress import Mapper
 
 
@@ -17,9 +17,7 @@ def mapper(workers: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            'workers need the "cluster" extra; in a clone of the project run: pip install ".[cluster]"'
-        ) from None
+        raise MissingExtra("cluster") from None
     local = {
         "n_workers": workers,
         "threads_per_worker": 1,

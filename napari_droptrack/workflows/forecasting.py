@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from napari_droptrack.errors import InputError
+from napari_droptrack.errors import InputError, MissingExtra
 from napari_droptrack.forecast import evaluation, model
 from napari_droptrack.forecast.cases import Case
 from napari_droptrack.forecast.results import Forecast
@@ -94,9 +94,7 @@ def searching(
     try:
         import optuna
     except ImportError:
-        raise InputError(
-            'the search needs the "search" extra; in a clone of the project run: pip install ".[search]"'
-        ) from None
+        raise MissingExtra("search") from None
     from sqlalchemy import URL
 
     from napari_droptrack.forecast import tuning

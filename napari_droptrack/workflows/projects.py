@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,9 @@ def load_project(path: PathLike) -> Result:
             raise InputError("is damaged: outlines are missing")
         with tempfile.TemporaryDirectory() as scratch:
             model = load_shape_model(archive.extract("shape-model.safetensors", scratch))
-        record = {k: tuple(v) if isinstance(v, list) else v for k, v in header["source"].items()}
+        record: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in header["source"].items()
+        }
         record |= {
             "pictures": arrays["pictures"],
             "calibration": Calibration(**record["calibration"]),

@@ -187,7 +187,7 @@ class Result:
 
     def moved_to(self, path: Path | None) -> "Result":
         """The same droplets, with their pictures in another place."""
-        return self._relabelled(source=replace(self.source, path=path and str(path)))
+        return self._relabelled(source=replace(self.source, path=str(path) if path else None))
 
     def _relabelled(self, **changes: Any) -> "Result":
         """For changes under which every table that is already worked out still holds."""

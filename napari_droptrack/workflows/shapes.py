@@ -22,7 +22,7 @@ def training_on(results: Sequence[Result], seed: int = 0) -> Work[training.Train
         rows = rng.permutation(np.flatnonzero(~table.border))[
             : training.MOST_SHAPES // len(results)
         ]
-        contours.append(result.outlines(rows) * result.calibration.squaring)
+        contours.append(result.calibration.physical(result.outlines(rows)))
         groups.append(offset + table["track" if "track" in table else "droplet"].to_numpy()[rows])
         offset = groups[-1].max(initial=offset) + 1
     return training.training(np.concatenate(contours), np.concatenate(groups), seed)

@@ -64,7 +64,7 @@ def describing(
     parts, done = [], 0
     for ids in np.array_split(table.droplet.to_numpy(), len(table) // BATCH + 1):
         contours = store[ids]
-        codes, angle, phase, error = model.describe(contours * calibration.squaring)
+        codes, angle, phase, error = model.describe(calibration.physical(contours))
         shape = {
             "z1": codes[:, 0],
             "z2": codes[:, 1],

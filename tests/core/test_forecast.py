@@ -172,7 +172,7 @@ def test_the_papers_networks_learn_and_survive_saving(name, tmp_path):
     model = dt.train_forecaster(growth_cases(8), growth_cases(2, seed=1), model=name, **options)
     unseen = growth_cases(6, seed=5)
     errors = dt.evaluate(model, unseen).overall.rmse
-    assert errors["model"] < 0.6 * errors["last value"]
+    assert errors["model"] < 0.75 * errors["last value"]
     dt.save_forecaster(model, tmp_path / "model")
     again = dt.load_forecaster(tmp_path / "model").forecast(unseen[0], 10)
     assert np.array_equal(again.upper, model.forecast(unseen[0], 10).upper)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import circle, mask
+from helpers import circle, iou, mask
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -89,7 +89,8 @@ def test_a_physical_disc_is_round_under_oblong_pixels():
     row = result.table.iloc[0]
     assert (row.diameter_um, row.y_um, row.x_um) == approx((20, 25, 20), abs=0.1)
     assert row.taylor < 0.01
-    assert np.abs(result.reconstruct() - result.contours).max() < 0.5
+    assert (row.z1, row.z2, row.shape_error) == approx((0, 0, 0), abs=0.006)
+    assert iou(result.reconstruct()[0], result.contours[0]) > 0.98
 
 
 def test_3d_labels_become_a_case():

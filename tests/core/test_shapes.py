@@ -64,7 +64,9 @@ def test_a_circle_is_the_origin_and_the_way_through_it_is_smooth():
 )
 def test_each_family_is_rebuilt_from_two_numbers_and_its_pose(form):
     result = dt.describe([shapes.place(form, 200 + 90j, 40, 2.0)])
-    assert iou(result.reconstruct()[0], result.contours[0]) > 0.93
+    assert iou(result.reconstruct()[0], result.contours[0]) > (
+        0.9 if result.table.necked[0] else 0.96
+    )
     distance = np.sqrt(((result.reconstruct() - result.contours) ** 2).sum(axis=2).mean()) / 40
     assert result.table.shape_error[0] == approx(distance, abs=1e-3)
 

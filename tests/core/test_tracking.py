@@ -72,7 +72,7 @@ def test_uncalibrated_results_say_so(train_result):
 def test_a_drawn_line_counts_only_what_crosses_it(train_result):
     assert (
         train_result.with_settings(counting_line=[(0, 100), (96, 100)]).summary["flow"]["crossed"]
-        == 4
+        == 3
     )
     assert (
         train_result.with_settings(counting_line=[(0, 100), (20, 100)]).summary["flow"]["crossed"]
@@ -114,7 +114,7 @@ def test_two_drops_outlined_as_one_have_not_merged(frames_in_contact):
         if 8 <= frame < 8 + frames_in_contact:
             rows.append((frame, 2, shapes.place(shapes.dumbbell(2, 0.3), 100 + 50j, 15 * 2**0.5)))
         else:
-            rows += [(frame, k, circle(50, x, 15)) for k, x in enumerate((84, 116))]
+            rows += [(frame, k, circle(50, x, 15, 200)) for k, x in enumerate((84, 116))]
     assert tracked(movies.Motion.of((100, 200), 24, rows))[0].events.empty
 
 

@@ -157,7 +157,8 @@ def test_a_damaged_file_is_named(suffix, content, tmp_path):
 
 def photron(folder, pixels, bits, skip=1, recorded=9):
     size = "<resolution><width>4</width><height>4</height></resolution>"
-    frames = f"<totalFrame>2</totalFrame><skipFrame>{skip}</skipFrame><recordedFrame>{recorded}</recordedFrame>"
+    frames = f"<totalFrame>2</totalFrame><skipFrame>{skip}</skipFrame>"
+    frames += f"<recordedFrame>{recorded}</recordedFrame>"
     header = (
         f"CIHX\0<cih><imageDataInfo>{size}<colorInfo><bit>{bits}</bit></colorInfo></imageDataInfo>"
         f"<frameInfo>{frames}</frameInfo><recordInfo><recordRate>1000</recordRate></recordInfo></cih>"

@@ -1,10 +1,11 @@
 """Mixer Forecast: open cases, train, look at forecasts and scores, and export."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QTabWidget, QWidget
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QTabWidget, QWidget
 
 from napari_droptrack import samples
 from napari_droptrack.errors import InputError
@@ -35,10 +36,8 @@ class MixerForecast(QWidget):
         self._trained_with: Any = None  # the settings and roles, for a model that was trained here
         self.runner, self.form, self.cases = Runner(), Form(ForecastSettings), CaseList()
 
-        opening = {
-            "Case files…": lambda: (
-                (names := QFileDialog.getOpenFileNames(self)[0]) and self.load(names, wait=False)
-            ),
+        opening: dict[str, Callable[[], Any]] = {
+            "Case files…": lambda: parts.choose_files(self, partial(self.load, wait=False)),
             "Folder of cases…": lambda: parts.choose_folder(self, partial(self.load, wait=False)),
             "Operating conditions…": lambda: parts.choose_file(self, self.load_conditions),
             "Model…": lambda: parts.choose_file(self, self.load_model),
@@ -250,7 +249,9 @@ class MixerForecast(QWidget):
         def done(evaluation: "Evaluation") -> None:
             self.scores.display(evaluation)
             record = evaluation.model.record
-            cost = f"Training took {record['training_seconds']:.0f} s and {record['peak_memory_mb']} MB."
+            cost = "Training took {training_seconds:.0f} s and {peak_memory_mb} MB.".format(
+                **record
+            )
             self.runner.say(f"{evaluation.verdict} {cost}")
 
         with self.runner.guard():

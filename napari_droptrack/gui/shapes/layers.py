@@ -151,7 +151,11 @@ def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
         data = dask.array.map_blocks(
             block, chunks=chunks, meta=np.empty((0,) * len(chunks), dtype), name=f"frames-{uuid4()}"
         )
-    keywords = {"name": frames.name, "rgb": len(shape) == 3, "metadata": {FRAMES: (data, frames)}}
+    keywords: dict[str, Any] = {
+        "name": frames.name,
+        "rgb": len(shape) == 3,
+        "metadata": {FRAMES: (data, frames)},
+    }
     if size := frames.calibration.pixel_um:
         time = data is not first
         keywords["scale"] = [1] * time + (size * frames.calibration.squaring).tolist()
@@ -161,7 +165,9 @@ def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
 
 def placement(layer: Any, axes: slice = np.s_[-2:]) -> dict[str, Any]:
     """Keywords that lay a new layer exactly over this one's last axes."""
-    placed = {name: tuple(getattr(layer, name)[axes]) for name in ("scale", "translate", "units")}
+    placed: dict[str, Any] = {
+        name: tuple(getattr(layer, name)[axes]) for name in ("scale", "translate", "units")
+    }
     # Whatever scale and translate leave unexplained, such as a rotation, goes in the affine.
     size = len(placed["scale"])
     corners = np.vstack([np.eye(size), np.zeros(size)])

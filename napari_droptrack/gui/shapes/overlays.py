@@ -239,7 +239,7 @@ class Overlays:
             hit = result.kept.iloc[rows][
                 geometry.contains(result.outlines(rows), point[None])[:, 0]
             ]
-            kept = self._space.selected if extend else []
+            kept = self._space.selected.tolist() if extend else []
             self._space.select([*kept, *hit.nsmallest(1, "diameter_px").droplet])
 
 

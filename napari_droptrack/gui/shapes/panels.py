@@ -91,7 +91,11 @@ class Measures(QWidget):
             *(choice.currentTextChanged for choice in (self.view, self.y, self.x)),
         ):
             signal.connect(self._refresh)
-        space.selection_changed.connect(lambda: self.view.currentIndex() and self._refresh())
+        space.selection_changed.connect(self._follow_selection)
+
+    def _follow_selection(self) -> None:
+        if self.view.currentIndex() > 0:
+            self._refresh()
 
     def _refresh(self) -> None:
         if (result := self._space.result) is not None:
@@ -126,5 +130,5 @@ class Measures(QWidget):
 
     def _modes(self, axes: Axes) -> pd.DataFrame:
         result, rows = self._space.require(), self._track_rows()
-        contours = result.outlines(rows) * result.calibration.squaring
+        contours = result.calibration.physical(result.outlines(rows))
         return shapes.mode_amplitudes(axes, result.table[self._time].iloc[rows], contours)

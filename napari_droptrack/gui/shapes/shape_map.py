@@ -69,7 +69,7 @@ class ShapeMap(QWidget):
         if (result := self._space.result) is not None:
             self.colour.offer([PLAIN, *measures(result.table)])
             by, model = self.colour.currentText(), result.model
-            options = {
+            options: dict[str, Any] = {
                 "decode": model.decode,
                 "landmarks": model.landmarks,
                 "colour_by": None if by == PLAIN else by,

@@ -1,0 +1,68 @@
+"""Make the pictures in docs/images from the synthetic samples. Needs a display, or xvfb-run."""
+
+from pathlib import Path
+
+import napari
+import numpy as np
+from matplotlib.figure import Figure
+from qtpy.QtTest import QTest
+
+import napari_droptrack as dt
+from napari_droptrack.gui.contributions import mixer_widget, shapes_widget
+from napari_droptrack.outlines import geometry
+from napari_droptrack.plots.shapes import atlas
+from napari_droptrack.simulate.shapes import FAMILIES
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+def families():
+    model, rng = dt.load_shape_model(), np.random.default_rng(0)
+    codes = {
+        name: model.encode(geometry.resample([draw(rng) for _ in range(150)]))
+        for name, draw in FAMILIES.items()
+    }
+    figure = Figure((7, 4.5), layout="constrained")
+    axes = figure.add_subplot()
+    atlas(axes, np.vstack(list(codes.values())), model.decode, model.landmarks)
+    for name, own in codes.items():
+        axes.plot(*own.T, ".", markersize=4, label=name)
+    axes.legend(ncols=5, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, markerscale=3)
+    figure.savefig(IMAGES / "families.png", dpi=90)
+
+
+def screenshots():
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+
+    def shoot(name, widget=None):
+        QTest.qWait(500)
+        if widget is None:
+            viewer.screenshot(IMAGES / f"{name}.png", canvas_only=False, flash=False)
+        else:
+            widget.grab().save(str(IMAGES / f"{name}.png"))
+
+    viewer.open_sample("napari-droptrack", "channel")
+    shapes = shapes_widget(viewer)
+    shapes.run(wait=True)
+    shapes.map.colour.setCurrentText("x_um")
+    QTest.qWait(200)
+    viewer.reset_view()
+    shoot("shapes")
+    shapes.tabs.setCurrentWidget(shapes.sizes)
+    shoot("sizes", shapes)
+    table = shapes.result.table
+    shapes.space.select(table.droplet[table.track == table.track.mode()[0]][:1])
+    shapes.tabs.setCurrentWidget(shapes.measures)
+    shapes.measures.view.setCurrentIndex(1)
+    shoot("track", shapes)
+    mixer = mixer_widget(viewer)
+    mixer.load_sample("stirred")
+    mixer.run(wait=True)
+    shoot("forecast", mixer)
+    viewer.close()
+
+
+if __name__ == "__main__":
+    families()
+    screenshots()
