@@ -80,12 +80,12 @@ class Runner(QWidget):
         self._done, self._waiting = done, QEventLoop()
         self._set_busy(True)
         self.say("Starting…")
-        connections = {"yielded": self._report, "returned": self._finish, "aborted": self._abort}
+        connections = {"yielded": self._report, "returned": self._finish, "errored": self._finish, "aborted": self._abort}
         self._worker = create_worker(self._paced, work, _connect=connections)
         if wait:
             self._waiting.exec()
 
-    def _paced(self, work: Work[T]) -> Work[T | Exception | None]:
+    def _paced(self, work: Work[T]) -> Work[T | None]:
         reported = 0.0
         with closing(work):  # closes the work's files, which a worker's own quit() would not
             while not self._cancelled.is_set():
@@ -93,8 +93,6 @@ class Runner(QWidget):
                     progress = next(work)
                 except StopIteration as end:
                     return end.value
-                except Exception as error:
-                    return error
                 if progress.loss is not None:
                     self._losses.append(progress)
                 if time.monotonic() > reported + REPORT_EVERY or not progress.total:

@@ -14,7 +14,7 @@ from napari_droptrack.gui import parts
 from napari_droptrack.gui.shapes.overlays import NAMES, SELECTION, TRACKS
 from napari_droptrack.simulate.targets import draw
 
-OUTLINES = NAMES["outline"]
+OUTLINES, SQUARE = NAMES["outline"], [(2, 2), (2, 22), (22, 22), (22, 2)]
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_the_user_is_asked_which_channel(viewer, shapes, train_movie):
 def test_the_users_own_labels_and_shapes(viewer, shapes):
     viewer.add_labels(mask(circle(30, 30, 12), (80, 80)) * 5)
     shapes.run(wait=True)
-    assert shapes.result.table.diameter_px.tolist() == approx([24], abs=0.3)
+    assert shapes.result.table.diameter_px.tolist() == approx([(4 * 441 / np.pi) ** 0.5])
     drawn = viewer.add_shapes([[[10, 10], [10, 50], [30, 50], [30, 10]]], shape_type="ellipse")
     shapes.input.choose(drawn)
     shapes.run(wait=True)
@@ -141,9 +141,10 @@ def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed
     assert analysed.space.selected.tolist() == [row.droplet]
     assert analysed.map.lit.get_xydata()[0] == approx([row.z1, row.z2])
     analysed.tabs.setCurrentWidget(analysed.fourier)
-    before = np.array(viewer.layers[NAMES["Fourier"]].data)
+    analysed.space.correct(lambda result: result.adding(0, SQUARE, np.zeros((96, 384))))
+    before = viewer.layers[NAMES["Fourier"]].data[-1]
     analysed.fourier.slider.setValue(1)
-    assert np.abs(viewer.layers[NAMES["Fourier"]].data - before).max() > 0.5
+    assert np.abs(viewer.layers[NAMES["Fourier"]].data[-1] - before).max() > 1
     assert max(bar.get_height() for bar in analysed.fourier.spectrum.axes.patches) == approx(
         20, abs=0.3
     )

@@ -26,7 +26,7 @@ def test_load_train_forecast_and_export(viewer, mixer, tmp_path):
         for name in ("observed", "truth", "95% prediction interval", "perturbation spread")
     )
     mixer.view.observed.setValue(30)
-    assert mixer.view.canvas.axes.lines[2].get_xdata()[0] == 30
+    assert len(mixer.view.canvas.axes.lines[0].get_xdata()) == 30
     mixer.export(tmp_path / "out", wait=True)
     assert pd.read_csv(tmp_path / "out/forecast.csv").step.min() == 30
     mixer.save_model(tmp_path / "model")
