@@ -18,7 +18,8 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 MOST_BYTES, MOST_COLUMNS = 500 * 10**6, 500
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _VALUE = re.compile(rf"{_NUMBER.pattern}|\[\s*(\d.*|\])|\d{{4}}-\d\d-\d\d.*|(?i:nan)", re.DOTALL)
-_GROUPED = r"[-+]?[1-9]\d{0,2}(?:MARK\d{3})+"
+_GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
+_UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")
 
 Row = tuple[int, list[str]]  # a line number and its cells
 
@@ -31,12 +32,14 @@ class Table:
 
     def numbers(self, column: str) -> np.ndarray:
         text = self.cells[column].str.replace("\N{MINUS SIGN}", "-")
-        if self._decimal_mark == ",":
-            text = text.where(~text.str.contains(".", regex=False), "?").str.replace(",", ".")
-        values = pd.to_numeric(text, errors="coerce").to_numpy(float)
-        if not np.isfinite(values).all():
-            line = text.index[~np.isfinite(values)][0]
-            cell = self.cells[column][line]
+        for mark in self._doubtful_marks:
+            for line, cell in text[text.str.fullmatch(_GROUPED[mark])].items():
+                raise InputError(
+                    f"line {line}, column {column}: {cell} could hold decimals or thousands; "
+                    "save the numbers without thousands separators"
+                )
+        values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(float)
+        for line, cell in text[~np.isfinite(values)].items():
             problem = f"{cell[:30]!r} is not a plain number" if cell else "the value is missing"
             raise InputError(f"line {line}, column {column}: {problem}")
         return values
@@ -45,27 +48,18 @@ class Table:
         return bool(self.cells[column].str.fullmatch(_NUMBER).any())
 
     @cached_property
-    def _decimal_mark(self) -> str:
-        numbers = pd.Series(
-            self.cells.to_numpy().ravel(), np.repeat(self.cells.index, self.cells.shape[1]), "str"
-        )
-        with_mark = {
-            m: numbers[numbers.str.fullmatch(rf"[-+]?[\d.,]*\{m}\d*([eE][-+]?\d+)?")] for m in ",."
+    def _doubtful_marks(self) -> set[str]:
+        """1,234 is a fraction only if the file's other numbers show the comma to be decimal."""
+        cells = pd.Series(self.cells.to_numpy().ravel(), dtype="str")
+        decimal = {
+            mark
+            for mark, grouped in _GROUPED.items()
+            if (
+                cells.str.fullmatch(rf"[-+]?\d*\{mark}\d+([eE].*)?") & ~cells.str.fullmatch(grouped)
+            ).any()
         }
-        grouped = {
-            m: own.str.fullmatch(_GROUPED.replace("MARK", rf"\{m}")) for m, own in with_mark.items()
-        }
-        for mark in ".,":
-            if not grouped[mark].all():
-                return mark
-        # 1,234 may be one or a thousand; so may 1.234, where semicolons suggest decimal commas.
-        for mark in ",." if self.separator == ";" else ",":
-            if len(doubtful := with_mark[mark]):
-                raise InputError(
-                    f"line {doubtful.index[0]}: {doubtful.iloc[0]} could hold decimals or "
-                    "thousands; save the numbers without thousands separators, between commas"
-                )
-        return "."
+        usual = set() if self.separator == ";" else {"."}
+        return {",", "."} - (decimal or usual) if len(decimal) < 2 else {",", "."}
 
 
 def read_table(path: Path) -> Table:
@@ -119,55 +113,56 @@ def _separator(sample: str) -> str:
     return max("\t;,|" if volume_lists else "\t;,| ", key=tidiness)
 
 
-def _find_table(rows: list[Row], separator: str) -> Table:
-    rows = [(line, cells) for line, cells in rows if any(cells)]
-    widths = Counter(sum(map(bool, cells)) for _, cells in rows[:200] if _is_data(cells))
-    if not widths:
-        raise InputError("holds no numbers")
-    width = max(widths, key=lambda size: (widths[size], size))
-    if width > MOST_COLUMNS:
-        raise InputError(f"has {width} columns; the limit is {MOST_COLUMNS}")
-    full = next(i for i, (_, c) in enumerate(rows) if _is_data(c) and sum(map(bool, c)) >= width)
-    # The header is the last full row of words before the data. Titles come before it.
-    above = [
-        i
-        for i in range(full)
-        if not _is_data(rows[i][1]) and sum(map(bool, rows[i][1])) >= max(width - 1, min(width, 2))
-    ]
-    while len(above) > 1 and above[-2] == above[-1] - 1 and _is_units(rows[above[-1]][1]):
-        del rows[above.pop()]
-    header = [name for name in rows[above[-1]][1] if name != "#"] if above else []
-    body = [
-        row
-        for row in rows[above[-1] + 1 if above else 0 :]
-        if not row[1][0].startswith("#") and row[1] != header
-    ]
-    if header:
-        header[0] = header[0].lstrip("# ")
-    else:
-        body = body[
-            next(
-                i
-                for i, (_, cells) in enumerate(body)
-                if _VALUE.fullmatch(next(filter(None, cells)))
-            ) :
-        ]
-    columns = len(header) or len(body[0][1])
-    for line, cells in body:
-        if any(cells[columns:]):
-            raise InputError(
-                f"line {line}: {len(cells)} cells, but the table has {columns} columns"
-            )
-    names = header or [str(number + 1) for number in range(columns)]
-    padded = [cells[:columns] + [""] * (columns - len(cells)) for _, cells in body]
-    table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
-    table = table.loc[:, (table != "").any().to_numpy() | (table.columns != "")]
-    if "" in table.columns[1:]:
-        raise InputError(f"line {rows[above[-1]][0]}: a column of values has no name")
-    if (twice := table.columns.str.casefold().duplicated()).any():
-        raise InputError(f"has two columns named {table.columns[twice][0]}")
-    return Table(table, bool(header), separator)
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
 
 
 def _is_units(cells: list[str]) -> bool:
-    return any(re.fullmatch(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]", cell) for cell in cells)
+    return not _is_data(cells) and any(map(_UNIT.fullmatch, cells))
+
+
+def _is_remark(cells: list[str]) -> bool:
+    """A comment or a row of units. #DIV/0! and #N/A are broken values, not comments."""
+    comment = re.match(r"#(?!DIV/0|N/A|NAME|NULL|NUM|REF|VALUE|##+$)", cells[0])
+    return bool(comment) or _is_units(cells)
+
+
+def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """The header is the last full row of words before the data. Titles come before it."""
+    widths = Counter(_filled(cells) for _, cells in rows[:200] if _is_data(cells))
+    if not widths:
+        raise InputError("holds no numbers")
+    width = max(widths, key=lambda size: (widths[size], size))
+    data = next(
+        i for i, (_, cells) in enumerate(rows) if _is_data(cells) and _filled(cells) >= width
+    )
+    enough = max(width - 1, min(width, 2))  # a column of row numbers may have no name
+    worded = [i for i, (_, c) in enumerate(rows[:data]) if not _is_data(c) and _filled(c) >= enough]
+    while len(worded) > 1 and _is_units(rows[worded[-1]][1]):
+        worded.pop()
+    if not worded:
+        first = next(i for i, (_, c) in enumerate(rows) if i == data or _VALUE.fullmatch(c[0]))
+        return [], [row for row in rows[first:] if not _is_remark(row[1])]
+    header = rows[worded[-1]][1]
+    body = [row for row in rows[worded[-1] + 1 :] if row[1] != header and not _is_remark(row[1])]
+    return [name.lstrip("# ") for name in header if name != "#"], body
+
+
+def _find_table(rows: list[Row], separator: str) -> Table:
+    header, body = _header_and_body([row for row in rows if any(row[1])])
+    if not body:
+        raise InputError("holds no numbers")
+    names = header or [str(number + 1) for number in range(len(body[0][1]))]
+    if _filled(names) > MOST_COLUMNS:
+        raise InputError(f"has {len(names)} columns; the limit is {MOST_COLUMNS}")
+    for line, cells in body:
+        if any(cells[len(names) :]):
+            raise InputError(f"line {line}: {len(cells)} cells, but {len(names)} columns")
+    padded = [cells[: len(names)] + [""] * (len(names) - len(cells)) for _, cells in body]
+    table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
+    table = table.loc[:, (table != "").any().to_numpy() | (table.columns != "")]
+    if "" in table.columns[1:]:
+        raise InputError("a column of values has no name in the header")
+    if (twice := table.columns.str.casefold().duplicated()).any():
+        raise InputError(f"has two columns named {table.columns[twice][0]}")
+    return Table(table, bool(header), separator)
