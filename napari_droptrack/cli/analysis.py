@@ -31,12 +31,12 @@ def analyze(
     """Find, describe and track droplets. With several inputs, run again to resume."""
     settings = settings_from(AnalysisSettings(), settings_file, changes)
     from napari_droptrack.io.sources import expand
-    from napari_droptrack.workflows import campaign, cluster, summary
+    from napari_droptrack.workflows import campaign, cluster, wording
 
     paths = [path for given in inputs for path in expand(given, settings.axis_choice)]
     if len(paths) == 1 and scheduler is None:
         figures = follow(campaign.analysing_into(paths[0], out, settings, overwrite))
-        print(*figures["notes"], summary.as_text(figures), f"Results are in {out}", sep="\n")
+        print(*figures["notes"], wording.as_text(figures), f"Results are in {out}", sep="\n")
         return
     with cluster.mapper(workers, scheduler) as mapper:
         outcomes = follow(campaign.running(paths, out, settings, overwrite, mapper))
@@ -61,11 +61,11 @@ def case(
 ) -> None:
     """Turn 3-D labels from a simulation into a case for forecasting."""
     from napari_droptrack.io.cases import write_case
-    from napari_droptrack.io.files import check_free
     from napari_droptrack.io.sources import open_volumes
+    from napari_droptrack.io.writing import check_destination
     from napari_droptrack.workflows.bridge import converting_labels
 
-    check_free(out, overwrite)
+    check_destination(out.parent, [out.name], overwrite, [labels])
     made = follow(converting_labels(open_volumes(labels), voxel_size, time_step, labels.stem))
     write_case(made, out)
     print(f"{len(made)} steps are in {out}")

@@ -64,9 +64,10 @@ def _load(
 ) -> tuple["Forecaster", list["Case"]]:
     from napari_droptrack.io.case_sets import read_split
     from napari_droptrack.io.models import load_forecaster
-    from napari_droptrack.workflows.forecasting import check_destination
+    from napari_droptrack.io.writing import check_destination
+    from napari_droptrack.workflows.reports import FILES
 
-    check_destination(out, paths, overwrite)
+    check_destination(out, FILES, overwrite, paths)
     return load_forecaster(model), read_split(paths, "test", columns, conditions).test
 
 
@@ -92,9 +93,9 @@ def train(
 ) -> None:
     """Train a forecaster, and calibrate its band on left-out cases."""
     settings = _settings(mixer, settings_file, changes)
-    from napari_droptrack.io.files import check_free
+    from napari_droptrack.io.writing import check_model_destination
 
-    check_free(out, overwrite)
+    check_model_destination(out, overwrite)
     known, held_out = _training_cases(cases, validation, columns, conditions)
     from napari_droptrack.forecast.model import training
     from napari_droptrack.io.models import save_forecaster
@@ -127,7 +128,6 @@ def search(
 ) -> None:
     """Search the paper's hyperparameters for one of its networks (lstm-fc unless told)."""
     settings = _settings(mixer, settings_file, changes)
-    settings = settings.changed(model="lstm-fc") if settings.model == "default" else settings
     from napari_droptrack.workflows.forecasting import searching
 
     known, held_out = _training_cases(cases, validation, columns, conditions)
@@ -157,7 +157,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast cases from their observed steps."""
-    from napari_droptrack.workflows.forecasting import write_forecasts
+    from napari_droptrack.workflows.reports import write_forecasts
 
     forecaster, loaded = _load(model, cases, out, overwrite, columns, conditions)
     made = [
@@ -187,12 +187,11 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score a model on finished cases, beside simple baselines."""
-    from napari_droptrack.forecast import evaluation
-    from napari_droptrack.workflows.forecasting import write_evaluation
+    from napari_droptrack.forecast.evaluation import evaluating
+    from napari_droptrack.workflows.reports import write_evaluation
 
     forecaster, loaded = _load(model, cases, out, overwrite, columns, conditions)
-    work = evaluation.evaluating_as_the_paper if paper_protocol else evaluation.evaluating
-    done = follow(work(forecaster, loaded, observed, level))
+    done = follow(evaluating(forecaster, loaded, observed, level, paper_protocol))
     write_evaluation(done, out, overwrite, plot_format)
     print(done.overall.to_string(float_format="{:.4g}".format, na_rep=""), done.verdict, sep="\n")
     _report(done.forecasts, out)

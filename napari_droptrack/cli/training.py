@@ -32,15 +32,15 @@ def train_shapes(
     """Train a shape model on your droplets. Its held-out errors are plotted beside it."""
     if bool(inputs) == bool(simulated):
         raise InputError("give either inputs or --simulated")
-    from napari_droptrack.io.files import check_free
     from napari_droptrack.io.models import save_shape_model
+    from napari_droptrack.io.writing import check_free, check_model_destination
     from napari_droptrack.plots import figures, shapes
     from napari_droptrack.shape import paper
     from napari_droptrack.workflows import shapes as workflow
 
     histogram = out.with_name(f"{out.stem}-errors.png")
-    for path in (out, histogram):
-        check_free(path, overwrite)
+    check_model_destination(out, overwrite)
+    check_free(histogram, overwrite)
     if simulated == "paper":
         save_shape_model(follow(paper.training(seed=seed)), out)
         return
@@ -69,8 +69,8 @@ def train_segmenter(
     overwrite: Overwrite = False,
 ) -> None:
     """Train the segmenter on rendered scenes. The file is saved as it goes."""
-    from napari_droptrack.io.files import check_free
+    from napari_droptrack.io.writing import check_model_destination
     from napari_droptrack.workflows.segmenter import training
 
-    check_free(out, overwrite)
+    check_model_destination(out, overwrite)
     follow(training(out, scenes, steps, seed, start))

@@ -103,9 +103,15 @@ class Evaluation:
 
 
 def evaluating(
-    model: Forecaster, cases: Sequence[Case], observed: int | None = None, level: float = 0.95
+    model: Forecaster,
+    cases: Sequence[Case],
+    observed: int | None = None,
+    level: float = 0.95,
+    paper_protocol: bool = False,
 ) -> Work[Evaluation]:
     """Forecast each case to its end, or to that of the shortest training case."""
+    if paper_protocol:
+        return (yield from _as_the_paper(model, cases, observed, level))
     observed = model.settings.observed if observed is None else observed
     forecasts, simple = [], []
     for done, case in enumerate(cases, start=1):
@@ -119,7 +125,7 @@ def evaluating(
     return Evaluation(model, forecasts, joined)
 
 
-def evaluating_as_the_paper(
+def _as_the_paper(
     model: Forecaster, cases: Sequence[Case], observed: int | None = None, level: float = 0.95
 ) -> Work[Evaluation]:
     """Scale and smooth every case over its whole run, retrain, and evaluate.

@@ -101,7 +101,7 @@ class Features:
             raise InputError(
                 f"{case.name}: its time step is {step:g}, but the model's is {self.time_step:g}"
             )
-        if abs(case.start - self.start) > 1.5 * self.time_step:
+        if abs(case.start - self.start) > 0.5 * self.time_step:
             raise InputError(
                 f"{case.name} starts at time {case.start:g}, but the model's cases start at "
                 f"{self.start:g}; give it from the same start, or shift its times"

@@ -22,7 +22,7 @@ from napari_droptrack.errors import InputError
 from napari_droptrack.forecast.cases import Case
 from napari_droptrack.forecast.model import prepare
 from napari_droptrack.forecast.predictors import PaperNetwork
-from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
+from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.progress import Mapper, Progress, Work
 
 SPACE: dict[str, Sequence[Any]] = {
@@ -37,8 +37,6 @@ DECODER_SPACE = {"teaching": ("teacher-forced", "mixed"), "teacher_ratio": (0.02
 
 
 def space(model: str) -> dict[str, Sequence[Any]]:
-    if model not in PAPER_MODELS:
-        raise InputError(f"the search is for the paper's networks: {', '.join(PAPER_MODELS)}")
     return SPACE | DECODER_SPACE if model.endswith("ed") else SPACE
 
 

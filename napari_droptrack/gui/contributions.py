@@ -64,6 +64,7 @@ def _mixer_sample(name: str) -> list[tuple[Any, ...]]:
     """Loads the cases into Mixer Forecast. napari wants a layer, so it gets their size bins."""
     from napari_droptrack.forecast.features import Features
     from napari_droptrack.forecast.settings import ForecastSettings
+    from napari_droptrack.gui.shapes.layers import OURS
     from napari_droptrack.io.case_sets import read_cases
 
     viewer = napari.current_viewer()
@@ -77,7 +78,7 @@ def _mixer_sample(name: str) -> list[tuple[Any, ...]]:
         "colormap": "viridis",
         "scale": (1, 4, 1),
     }
-    return [(bins[:, ::-1], keywords | {"metadata": {"droptrack overlay": True}}, "image")]
+    return [(bins[:, ::-1], keywords | {"metadata": {OURS: True}}, "image")]
 
 
 def stirred_sample() -> list[tuple[Any, ...]]:

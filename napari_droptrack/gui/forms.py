@@ -10,6 +10,8 @@ from qtpy.QtWidgets import QFormLayout, QWidget
 from superqt.utils import signals_blocked
 
 from napari_droptrack import options
+from napari_droptrack.io.files import read_settings, write_settings
+from napari_droptrack.io.writing import PathLike
 from napari_droptrack.options import Option, Options
 
 _UNSET = "not said"
@@ -64,6 +66,12 @@ class Form(QObject):
                 options.parse(option, "" if value == _UNSET else value) if is_text else value
             )
         return self._kind(**values)
+
+    def load(self, path: PathLike) -> None:
+        self.set(**vars(read_settings(path, self._kind())))
+
+    def save(self, path: PathLike) -> None:
+        write_settings(self.settings, path)
 
     def show(self, settings: Options) -> None:
         """Fill in every field, quietly."""

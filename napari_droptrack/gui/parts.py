@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QSpinBox,
+    QTabWidget,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
@@ -45,6 +46,13 @@ def row(*items: QWidget | str) -> QWidget:
 def column(*items: QWidget | str, parent: QWidget | None = None) -> QWidget:
     holder = parent or QWidget()
     return _filled(QVBoxLayout(holder), items)
+
+
+def tabs(pages: Mapping[str, QWidget]) -> QTabWidget:
+    made = QTabWidget()
+    for name, page in pages.items():
+        made.addTab(page, name)
+    return made
 
 
 def scrolling(*items: QWidget | str) -> QScrollArea:
@@ -193,7 +201,7 @@ def choose_results_folder(
     """Calls `action(folder, overwrite)`, after asking if results are already there."""
 
     def chosen(folder: Path) -> None:
-        taken = any(any(folder.glob(name)) for name in names)
+        taken = any((folder / name).exists() for name in names)
         if (
             not taken
             or ask(parent, f"Replace the results in {folder}?", "Replace", "Cancel") == "Replace"

@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec
 
 from qtpy.QtCore import QEventLoop, Qt, Signal
 from qtpy.QtWidgets import QLabel, QProgressBar, QWidget
@@ -15,6 +16,7 @@ from napari_droptrack.errors import InputError
 from napari_droptrack.gui.parts import button, column, row
 from napari_droptrack.progress import Progress, T, Work
 
+P = ParamSpec("P")
 REPORT_EVERY = 0.25  # s
 
 
@@ -30,6 +32,18 @@ def explain(error: Exception) -> str:
 def in_one_step(stage: str, function: Callable[[], T]) -> Work[T]:
     yield Progress(stage, 0, 0)
     return function()
+
+
+def guarded(method: Callable[P, None]) -> Callable[P, None]:
+    """For methods of anything with a `runner`: a failure becomes its message."""
+
+    @wraps(method)
+    def run(*arguments: P.args, **keywords: P.kwargs) -> None:
+        owner: Any = arguments[0]
+        with owner.runner.guard():
+            method(*arguments, **keywords)
+
+    return run
 
 
 class Runner(QWidget):
@@ -80,7 +94,12 @@ class Runner(QWidget):
         self._done, self._waiting = done, QEventLoop()
         self._set_busy(True)
         self.say("Starting…")
-        connections = {"yielded": self._report, "returned": self._finish, "errored": self._finish, "aborted": self._abort}
+        connections = {
+            "yielded": self._report,
+            "returned": self._finish,
+            "errored": self._finish,
+            "aborted": self._abort,
+        }
         self._worker = create_worker(self._paced, work, _connect=connections)
         if wait:
             self._waiting.exec()

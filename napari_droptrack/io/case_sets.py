@@ -11,17 +11,30 @@ from napari_droptrack.forecast.cases import Case, Split
 from napari_droptrack.forecast.features import name_key
 from napari_droptrack.io import tables
 from napari_droptrack.io.cases import parse_columns, read_case
-from napari_droptrack.io.files import PathLike, files_in, reading
+from napari_droptrack.io.files import files_in, reading
+from napari_droptrack.io.writing import PathLike
 
 Paths = PathLike | Iterable[PathLike]
 MOVIE_CASE = "case.csv"  # what `analyze` writes for a movie
 
 
+def _is_analysed_movie(file: Path) -> bool:
+    return file.name == MOVIE_CASE and file.with_name("droplets.csv").exists()
+
+
+def _name(case: Case, file: Path, is_shared: bool) -> str:
+    folder = file.resolve().parent.name
+    if _is_analysed_movie(file):
+        return folder
+    return f"{folder}/{file.name}" if is_shared else case.name
+
+
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if analysed := [*path.glob(MOVIE_CASE)] or sorted(path.glob(f"*/{MOVIE_CASE}")):
-        return analysed
+    for pattern in (MOVIE_CASE, f"*/{MOVIE_CASE}"):  # one analysed movie, or a campaign
+        if analysed := sorted(filter(_is_analysed_movie, path.glob(pattern))):
+            return analysed
     own = [
         file
         for file in files_in(path, tables.SUFFIXES)
@@ -45,14 +58,7 @@ def read_roles(
         files = [file for file in files if file.resolve() != Path(conditions).resolve()]
     cases = [read_case(file, parse_columns(columns)) for file in files]
     folders, uses = [file.resolve().parent.name for file in files], Counter(c.name for c in cases)
-    names = [
-        folder
-        if file.name == MOVIE_CASE
-        else f"{folder}/{file.name}"
-        if uses[case.name] > 1
-        else case.name
-        for case, file, folder in zip(cases, files, folders, strict=True)
-    ]
+    names = [_name(c, file, uses[c.name] > 1) for c, file in zip(cases, files, strict=True)]
     if len(set(names)) < len(names):
         raise InputError(f"two cases are named {Counter(names).most_common(1)[0][0]}; rename one")
     cases = [replace(case, name=name) for case, name in zip(cases, names, strict=True)]
@@ -75,12 +81,10 @@ def read_split(
     conditions: PathLike | None = None,
 ) -> Split:
     """A folder that holds train/ gives each case its own role; all others take `role`."""
-    parents = {Path(path).resolve() for path in paths if Path(path, "train").is_dir()}
-    own = {
-        name: [p / name for p in sorted(parents) if (p / name).is_dir()] for name in Split._fields
-    }
-    own[role] += [Path(path) for path in paths if Path(path).resolve() not in parents]
-    return Split(*(read_cases(own[name], columns, conditions) for name in Split._fields))
+    parents = [path for path in paths if Path(path, "train").is_dir()]
+    others = read_cases([path for path in paths if path not in parents], columns, conditions)
+    entries = [*read_roles(parents, columns, conditions), *((case, None) for case in others)]
+    return Split(*([c for c, own in entries if (own or role) == name] for name in Split._fields))
 
 
 def with_conditions(cases: Sequence[Case], path: PathLike) -> list[Case]:

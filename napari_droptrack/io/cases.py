@@ -11,22 +11,14 @@ import pandas as pd
 from napari_droptrack.errors import InputError
 from napari_droptrack.forecast.cases import Case
 from napari_droptrack.forecast.features import name_key
-from napari_droptrack.io.files import PathLike, reading, replacing, write_csv
+from napari_droptrack.io.files import reading, write_csv
 from napari_droptrack.io.tables import Table, read_table
+from napari_droptrack.io.writing import PathLike, replacing
 
 MOST_STEPS, MOST_FEATURES, MOST_DROPS = 20_000, 200, 1_000_000
-_TIMES = (
-    "time",
-    "t",
-    "times",
-    "timestamp",
-    "datetime",
-    "date",
-    "step",
-    "timestep",
-    "frame",
-    "iteration",
-)
+_TIMES = ("time", "t", "times", "timestamp", "datetime", "date")
+_STEPS = ("step", "timestep", "frame", "iteration")
+_DROP_NUMBERS = ("regionid", "id", "index", "drop", "label")
 _VOLUMES = ("volume", "volumes", "vol", "dropvolume")
 _STANDARD = {"nd": "ND", "ndrops": "ND", "ia": "IA", "d32": "d32"}
 _BASILISK = {"time": "2", "volume": "4"}
@@ -45,8 +37,7 @@ def read_case(path: PathLike, columns: Columns | None = None) -> Case:
             volumes = [_volume_list(line, cell) for line, cell in table.cells[volume].items()]
             features = _features(table, time, _even(table, time), only=("ND", "IA"))
         else:
-            volumes, times = _drops_by_step(table, time, volume)
-            features = pd.DataFrame(index=times)
+            volumes, features = _drops_by_step(table, time, volume)
         name = re.sub(r"_G?Vol$", "", path.stem)
         unit = re.search(r"[(\[](\w+?)\^?[3³][)\]]$", volume)
         case = Case(
@@ -56,7 +47,9 @@ def read_case(path: PathLike, columns: Columns | None = None) -> Case:
 
 
 def _bare(name: str) -> str:
-    """Without a unit in brackets."""
+    """Without a unit in brackets. A capital T stays one: it is usually a temperature."""
+    if re.fullmatch(r"T *([(\[] *[°o]? *[KCF] *[)\]])?", name):
+        return "T"
     return name_key(re.sub(r"[(\[].*[)\]]$", "", name))
 
 
@@ -77,7 +70,7 @@ def _mapped(table: Table, columns: Columns) -> tuple[Table, str, str | None]:
     def first(known: Sequence[str]) -> str | None:
         return next((name for key in known for name in names if _bare(name) == key), None)
 
-    if (time := found.get("time") or first(_TIMES)) is None:
+    if (time := found.get("time") or first([*_TIMES, *_STEPS, "T"])) is None:
         raise InputError(
             f"has no time or step column among {', '.join(names)}; name it, as in time=1"
         )
@@ -119,12 +112,13 @@ def _check_even(times: np.ndarray, lines: Sequence[int] | pd.Index) -> np.ndarra
     usual = np.quantile(gaps[gaps > 0], 0.5, method="lower") if (gaps > 0).any() else 1
     for row in np.flatnonzero(np.abs(gaps - usual) > 0.2 * usual)[:1]:  # printing rounds times
         before, after = times[row : row + 2]
-        cause = "repeats" if after == before else "runs backward" if after < before else "is uneven"
-        cause = "has a gap" if after - before > usual else cause
-        raise InputError(
-            f"line {lines[row + 1]}: time {cause}, going from {before:g} to {after:g} where the "
-            f"step is {usual:g}"
-        )
+        if after <= before:
+            cause = "repeats" if after == before else "runs backward"
+        else:
+            cause = (
+                f"{'has a gap' if after - before > usual else 'is uneven'} for a step of {usual:g}"
+            )
+        raise InputError(f"line {lines[row + 1]}: time {cause}, going from {before:g} to {after:g}")
     return times
 
 
@@ -137,7 +131,7 @@ def _features(table: Table, time: str, times: np.ndarray, only: Sequence[str] = 
             if re.fullmatch(r"b\d+", key)
             else _STANDARD.get(key, " ".join(column.split()))
         )
-        is_clock = column == time or key in (*_TIMES, "", "index", "unnamed:0")
+        is_clock = column == time or key in (*_TIMES, *_STEPS, "", "index", "unnamed:0")
         is_text = not table.holds_numbers(column) and not re.fullmatch(r"ND|IA|B\d+", name)
         if not (is_clock or is_text) and (name in only or not only):
             if name in features:
@@ -174,13 +168,25 @@ def _positive(volumes: np.ndarray, lines: Sequence[object] | pd.Index) -> np.nda
     return volumes
 
 
-def _drops_by_step(table: Table, time: str, volume: str) -> tuple[list[np.ndarray], np.ndarray]:
+def _drops_by_step(table: Table, time: str, volume: str) -> tuple[list[np.ndarray], pd.DataFrame]:
     times, lines = _times(table, time), table.cells.index
-    volumes = _positive(table.numbers(volume), lines)
     starts = np.flatnonzero(np.diff(times, prepend=np.nan) != 0)
-    if (most := np.diff(starts, append=len(times)).max()) > MOST_DROPS:
+    features = pd.DataFrame(index=_check_even(times[starts], lines[starts]))
+    steps = np.split(_positive(table.numbers(volume), lines), starts[1:])
+    if (most := max(map(len, steps))) > MOST_DROPS:
         raise InputError(f"has {most:,} drops in a step; the limit is {MOST_DROPS:,}")
-    return np.split(volumes, starts[1:]), _check_even(times[starts], lines[starts])
+    numbered = [name for name in table.cells if _bare(name) in _DROP_NUMBERS][:1]
+    twice = table.cells.duplicated([time, *numbered]).to_numpy() & bool(numbered)
+    for start, own in zip(starts, steps, strict=True):
+        half = len(own) // 2
+        twice[start + half] |= np.array_equal(own[:half], own[half:]) and np.ptp(own) > 0
+    if twice.any():
+        raise InputError(f"line {lines[twice.argmax()]}: this step's drops are listed again")
+    for column in (name for name in table.cells if _bare(name) == "ia"):
+        # A total stands on each of a step's rows, while the areas of single drops differ.
+        areas = pd.Series(table.numbers(column)).groupby(times)
+        features["IA"] = areas.first() if areas.nunique().max() == 1 else areas.sum()
+    return steps, features
 
 
 def _with_companions(case: Case, path: Path) -> Case:

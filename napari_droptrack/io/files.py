@@ -1,10 +1,7 @@
-"""What all readers and writers share: clear errors, atomic writes, and text that stays text."""
+"""What all readers and writers share: clear errors, JSON, and text that stays text."""
 
 import json
-import os
 import re
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -15,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.errors import InputError
+from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.options import Options, OptionsT
-
-PathLike = str | os.PathLike[str]
 
 
 @contextmanager
@@ -38,7 +34,7 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
 
 def natural_order(path: Path) -> list[Any]:
     """frame_2 before frame_10."""
-    parts = re.split(r"(\d+)", path.name.casefold())
+    parts = re.split(r"(\d+)", path.stem.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
@@ -54,72 +50,6 @@ def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 def safe_name(text: str) -> str:
     """A file name that cannot leave its folder."""
     return re.sub(r"[^\w.+-]+", "_", text).strip(".")[:100] or "_"
-
-
-def _scratch(beside: Path) -> Path:
-    return beside.with_name(f".{uuid.uuid4().hex[:8]}.partial{beside.suffix}")
-
-
-def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only once it is whole and on disk."""
-    target = Path(path).absolute()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = _scratch(target)
-    try:
-        yield scratch
-        _flush(scratch)
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def check_free(path: PathLike, overwrite: bool) -> None:
-    if Path(path).is_dir():
-        raise InputError(f"{path} is a folder; name a file")
-    if Path(path).exists() and not overwrite:
-        raise InputError(f"{path} already exists; use --overwrite to replace it")
-
-
-def existing(folder: PathLike, names: Iterable[str]) -> list[Path]:
-    """The files in the folder that match these patterns."""
-    if Path(folder).is_file():
-        raise InputError(f"{folder} is a file; name a folder")
-    return [path for name in names for path in sorted(Path(folder).glob(name))]
-
-
-def check_folder_free(folder: PathLike, names: Iterable[str], overwrite: bool) -> None:
-    for path in existing(folder, names):
-        check_free(path, overwrite)
-
-
-@contextmanager
-def filling(folder: PathLike, names: Iterable[str], overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch folder. Once it is full, its files replace all those that match `names`."""
-    folder, names = Path(folder).absolute(), list(names)
-    check_folder_free(folder, names, overwrite)
-    scratch = _scratch(folder / "results" if folder.exists() else folder)
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        written = sorted(scratch.iterdir())
-        for path in written:
-            _flush(path)
-        if not folder.exists():
-            scratch.rename(folder)
-            return
-        stale = set(existing(folder, names)) - {folder / path.name for path in written}
-        for path in written:
-            path.replace(folder / path.name)
-        for path in stale:
-            path.unlink()
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -34,6 +34,7 @@ class Frames:
     stills: Sequence[str] = ()  # file names, when the pictures are not one movie
     sizes: Sequence[tuple[int, ...]] = ()  # of those stills
     notes: list[str] = field(default_factory=list)
+    opened_with: tuple[Any, ...] = ()  # the choices that decided what a file's frames are
     close: Callable[[], None] = lambda: None
 
     @classmethod

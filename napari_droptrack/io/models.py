@@ -19,7 +19,8 @@ from napari_droptrack.forecast.features import Features
 from napari_droptrack.forecast.library import Library
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.io.files import PathLike, check_version, plain, reading, replacing
+from napari_droptrack.io.files import check_version, plain, reading
+from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.shape.networks import KINDS

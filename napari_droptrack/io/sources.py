@@ -11,7 +11,7 @@ from PIL import Image
 
 from napari_droptrack.errors import InputError
 from napari_droptrack.io import cameras, tiff, video
-from napari_droptrack.io.files import PathLike, files_in, reading
+from napari_droptrack.io.files import files_in, reading
 from napari_droptrack.io.frames import (
     AxisChoice,
     Frames,
@@ -20,6 +20,7 @@ from napari_droptrack.io.frames import (
     frame_reader,
     guess_axes,
 )
+from napari_droptrack.io.writing import PathLike
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
 STACK_SUFFIXES = (*tiff.SUFFIXES, ".npy")
@@ -36,6 +37,8 @@ def open_frames(
             _open_folder(path, choice, folder_as) if path.is_dir() else _open_file(path, choice)
         )
     frames.path = path.resolve()
+    if path.is_dir() or path.suffix.lower() in STACK_SUFFIXES:
+        frames.opened_with = (choice, folder_as)
     return frames
 
 
@@ -102,7 +105,7 @@ def _open_folder(folder: Path, choice: AxisChoice, folder_as: str) -> Frames:
         with open_frames(path, choice) as frames:
             return replace(frames.calibration, fps=None)
 
-    notes = [f"read as {'one movie' if is_movie else 'separate stills'}: {len(paths)} pictures"]
+    notes = [f"read as {'one movie' if is_movie else 'separate stills'}"]
     if others := [path.name for path in files_in(folder, SUFFIXES) if path not in sizes]:
         notes.append(f"movies in the folder were left out: {', '.join(others)}")
     stills = () if is_movie else [path.name for path in paths]

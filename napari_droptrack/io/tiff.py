@@ -39,26 +39,24 @@ def open_tiff(path: Path, choice: AxisChoice) -> Frames:
 
         def read_page(number: int) -> np.ndarray:
             with lock, reading(path, f"a TIFF, at page {number}"):
-                if (
-                    series.dataoffset is not None and not loose
-                ):  # ImageJ indexes only page one past 4 GB
-                    tiff.filehandle.seek(series.dataoffset + number * page.nbytes)
-                    stored = np.dtype(page.dtype).newbyteorder(tiff.byteorder)
-                    return np.frombuffer(
-                        tiff.filehandle.read(page.nbytes), stored, page.size
-                    ).astype(page.dtype)
-                return (
-                    tiff.series[number].asarray() if loose else tiff.asarray(key=number, series=0)
-                ).ravel()
+                if loose:
+                    return tiff.series[number].asarray().ravel()
+                if series.dataoffset is None:
+                    return tiff.asarray(key=number, series=0).ravel()
+                # Past 4 GB, ImageJ indexes only the first page of its unbroken block.
+                tiff.filehandle.seek(series.dataoffset + number * page.nbytes)
+                stored = np.dtype(page.dtype).newbyteorder(tiff.byteorder)
+                pixels = np.frombuffer(tiff.filehandle.read(page.nbytes), stored, page.size)
+                return pixels.astype(page.dtype)
 
         if set(axes) & set("QI"):  # the file does not say
             axes = _unnamed(leading) + page.axes
         elif tiff.is_imagej and "T" not in axes and "spacing" not in (tiff.imagej_metadata or {}):
             axes = axes.replace("Z", "T")  # ImageJ calls the pictures of any plain stack slices
         count, read = frame_reader(shape, axes, choice, take)
-        notes = [f"only the first of {len(tiff.series)} image series was read"] * (
-            len(tiff.series) > 1 and not loose
-        )
+        notes = []
+        if len(tiff.series) > 1 and not loose:
+            notes.append(f"only the first of {len(tiff.series)} image series was read")
         return Frames(path.name, count, read, _calibration(tiff), notes=notes, close=tiff.close)
     except BaseException:
         tiff.close()

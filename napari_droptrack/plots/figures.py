@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from napari_droptrack.errors import InputError
-from napari_droptrack.io.files import PathLike, replacing, write_csv
+from napari_droptrack.io.files import write_csv
+from napari_droptrack.io.writing import PathLike, replacing
 
 Plot = Callable[[Axes], pd.DataFrame]
 FORMATS = ("png", "svg", "pdf")

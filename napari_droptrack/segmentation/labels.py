@@ -20,9 +20,21 @@ def pieces(labels: np.ndarray) -> np.ndarray:
     return label(labels.astype(np.int64), connectivity=1)
 
 
+def _from_colours(picture: np.ndarray) -> np.ndarray:
+    """A label per colour. The background is black, or failing that the commonest colour."""
+    colours, labels, counts = np.unique(
+        picture[..., :3].reshape(-1, 3), axis=0, return_inverse=True, return_counts=True
+    )
+    if len(colours) > max(256, labels.size / 20):
+        raise InputError("has too many colours to be a label image")
+    background = counts.argmax() if colours[0].any() else 0
+    return np.where(labels == background, 0, labels + (labels < background)).reshape(
+        picture.shape[:2]
+    )
+
+
 def segment(labels: np.ndarray) -> Found:
-    if labels.ndim != 2:
-        raise InputError("a label image has one channel, but this one is in colour")
+    labels = _from_colours(labels) if labels.ndim == 3 else labels
     numbered, outlines, areas, values = pieces(labels), [], [], []
     for number, box in enumerate(ndimage.find_objects(numbered), start=1):
         mask = numbered[box] == number

@@ -43,10 +43,14 @@ class ShapeModel:
     @torch.no_grad()
     def _encode(self, coefficients: np.ndarray) -> np.ndarray:
         unit = pose.unit(coefficients)
-        if isinstance(self.network, Paper):  # it learned from outlines that start on their axis
-            upright, angle = pose.upright(unit)
-            unit = upright * np.exp(1j * angle[:, None])
-        return self.network.encode(to_tensor(unit)).numpy().astype(float)
+        if isinstance(self.network, PoseFree):
+            return self.network.encode(to_tensor(unit)).numpy().astype(float)
+        # The paper's network learned outlines that start at their nose: try each end of each axis.
+        upright, angle = pose.upright(unit)
+        starts = torch.stack([to_tensor(pose.turn(upright, angle, q)) for q in pose.QUARTER_TURNS])
+        codes = self.network.encode(starts)
+        miss = (self.network.decode(codes).reshape(starts.shape) - starts).square().sum(dim=(2, 3))
+        return codes.reshape(4, -1, 2)[miss.argmin(dim=0), range(len(unit))].numpy().astype(float)
 
     @torch.no_grad()
     def _decode(self, codes: np.ndarray) -> np.ndarray:

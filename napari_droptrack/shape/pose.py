@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_droptrack.shape.fourier import orders
 
+QUARTER_TURNS = np.arange(4) * np.pi / 2
 _PHASES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 
 

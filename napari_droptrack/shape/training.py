@@ -18,7 +18,6 @@ from napari_droptrack.simulate import shapes
 STEPS, BATCH, FEWEST_SHAPES, MOST_SHAPES = 2500, 128, 20, 50_000
 INPUT_NOISE, CODE_NOISE, LAYOUT_WEIGHT = 0.02, 0.003, 0.05
 _TEMPLATE = pose.unit(fourier.descriptors(shapes.slug(1, 1.5, 0.6), PoseFree.harmonics))
-_QUARTER_TURNS = np.arange(4) * np.pi / 2
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def hold_out(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _variants(unit: np.ndarray) -> Tensor:
     """(shapes, 4, 2, modes): a symmetry axis leaves open which end, and which of two, is first."""
     upright = pose.upright(unit)[0]
-    variants = torch.stack([to_tensor(pose.turn(upright, -q, q)) for q in _QUARTER_TURNS], dim=1)
+    variants = torch.stack([to_tensor(pose.turn(upright, -q, q)) for q in pose.QUARTER_TURNS], dim=1)
     nose_first = (variants - to_tensor(_TEMPLATE[None])).square().sum(dim=(2, 3)).argsort(dim=1)
     return variants.take_along_dim(nose_first[..., None, None], dim=1)
 

@@ -44,18 +44,20 @@ def flow(crossed: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]
     if len(crossed) < 2 or np.ptp(crossed.crossing_frame) == 0:
         return {}, {}
 
+    gaps = np.diff(crossed.crossing_frame)
+    volume, velocity = (
+        column.fillna(column.mean()).to_numpy()
+        for column in (crossed.volume_px3, crossed.velocity_px_per_frame)
+    )
+
     def figures(rows: np.ndarray) -> dict[str, float]:
-        frequency = 1 / max(gaps[rows[rows > 0] - 1].mean() if rows.any() else gaps.mean(), 1e-9)
+        since_the_last = gaps[rows[rows > 0] - 1] if rows.any() else gaps  # the first has no gap
+        frequency = 1 / max(since_the_last.mean(), 1e-9)
         return {
             "frequency_per_frame": frequency,
             "flow_rate_px3_per_frame": frequency * volume[rows].mean(),
             "velocity_px_per_frame": velocity[rows].mean(),
         }
 
-    gaps = np.diff(crossed.crossing_frame)
-    volume, velocity = (
-        column.fillna(column.mean()).to_numpy()
-        for column in (crossed.volume_px3, crossed.velocity_px_per_frame)
-    )
     rows = np.arange(len(crossed))
     return figures(rows), bootstrap(figures, rows)

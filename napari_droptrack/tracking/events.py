@@ -30,7 +30,7 @@ def find_events(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     table = table.reset_index(drop=True)
     track, frame, picture = (table[name].to_numpy() for name in ("track", "frame", "picture"))
     usable = table[~table.border & table.inside.isna()].drop_duplicates(["track", "picture"])
-    forks = [(sign, fork) for sign in (1, -1) for fork in _forks(usable, sign)]
+    forks = [(sign, fork) for sign in (1, -1) for fork in _Timeline(usable, sign).forks()]
     # Where the linker carried a track through an event, it is cut at the later sighting.
     cuts = np.zeros(len(table), bool)
     for sign, fork in forks:
@@ -54,51 +54,74 @@ def find_events(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     return ids, pd.DataFrame(rows, columns=COLUMNS).sort_values("frame", ignore_index=True)
 
 
-def _forks(sightings: pd.DataFrame, sign: int) -> Iterator[_Fork]:
-    """Places where one droplet becomes two, with time running forward (1) or backward (-1)."""
-    sightings = sightings.iloc[::sign]
-    row, track = sightings.index.to_numpy(), sightings.track.to_numpy()
-    time, length = sign * sightings.picture.to_numpy(), sightings.length_px.to_numpy()
-    place = sightings.x_px.to_numpy() + 1j * sightings.y_px.to_numpy()
-    sizes = np.column_stack([sightings.volume_px3, sightings.diameter_px**2])
-    necked, by_track = sightings.necked.to_numpy(), sightings.groupby("track")
-    before, after = by_track.cumcount().to_numpy(), by_track.cumcount(ascending=False).to_numpy()
-    members = by_track.indices
+class _Timeline:
+    """Sightings with time running forward (1), to find breakups, or backward (-1) for mergers."""
 
-    def typical(index: int, way: int) -> np.ndarray:
-        own = members[track[index]][before[index] :: way][:PERSISTENCE]
-        return np.median(sizes[own], axis=0)
+    def __init__(self, sightings: pd.DataFrame, sign: int) -> None:
+        sightings = sightings.iloc[::sign]
+        by_track = sightings.groupby("track")
+        self._row, self._track = sightings.index.to_numpy(), sightings.track.to_numpy()
+        self._time = sign * sightings.picture.to_numpy()
+        self._place = sightings.x_px.to_numpy() + 1j * sightings.y_px.to_numpy()
+        self._length, self._necked = sightings.length_px.to_numpy(), sightings.necked.to_numpy()
+        self._sizes = np.column_stack([sightings.volume_px3, sightings.diameter_px**2])
+        self._age = by_track.cumcount().to_numpy()
+        self._left = by_track.cumcount(ascending=False).to_numpy()
+        self._members = by_track.indices
 
-    def during(first: int, last: int) -> np.ndarray:
-        return np.arange(np.searchsorted(time, first), np.searchsorted(time, last, "right"))
+    def forks(self) -> Iterator[_Fork]:
+        """Places where one droplet becomes two."""
+        wholes: set[int] = set()
+        parts: set[int] = set()
+        for newcomer in np.flatnonzero((self._age == 0) & (self._left >= PERSISTENCE - 1)).tolist():
+            options = [
+                (*self._misfit(whole, sibling, newcomer), whole, sibling)
+                for whole in self._wholes(newcomer)
+                for sibling in self._siblings(whole, newcomer)
+                if whole not in wholes and parts.isdisjoint({sibling, newcomer})
+            ]
+            if options and min(options)[0] < 1:
+                _, ratio, whole, sibling = min(options)
+                wholes.add(whole)
+                parts |= {sibling, newcomer}
+                yield _Fork(self._row[whole], self._row[sibling], self._row[newcomer], ratio)
 
-    lasts, lasted = after >= PERSISTENCE - 1, before >= PERSISTENCE - 1
-    taken: set[int] = set()
-    for newcomer in np.flatnonzero((before == 0) & lasts).tolist():
-        wholes = during(time[newcomer] - 2, time[newcomer] - 1)
-        wholes = wholes[(time[wholes] == time[newcomer] - 1) | (after[wholes] == 0)]
-        wholes = wholes[lasted[wholes] & (sizes[wholes, 0] > sizes[newcomer, 0])]
-        options = []
-        for whole in wholes[np.abs(place[wholes] - place[newcomer]) < 1.5 * length[wholes]]:
-            siblings = during(time[newcomer], time[newcomer] + 1)
-            ends = after[whole] == 0
-            related = before[siblings] == (0 if ends else before[whole] + 1)
-            related &= (
-                (track[siblings] != track[newcomer]) if ends else track[siblings] == track[whole]
-            )
-            near = np.abs(place[siblings] - place[newcomer]) < 1.3 * length[whole]
-            for sibling in siblings[related & near & lasts[siblings]]:
-                total, small, other = typical(whole, -1), typical(newcomer, 1), typical(sibling, 1)
-                ratio = (small + other) / total
-                # The whole must lose what the newcomer has, or a speck beside it would do.
-                error = np.abs(ratio - 1) / np.minimum(
-                    [VOLUME_TOLERANCE, AREA_TOLERANCE], 0.5 * small / total
-                )
-                always_necked = necked[members[track[whole]][: before[whole] + 1]].all()
-                if (misfit := error[0] if always_necked else error.min()) < 1:
-                    options.append((misfit, whole, sibling, ratio[0]))
-        if options and newcomer not in taken:
-            _, whole, sibling, ratio = min(options)
-            if taken.isdisjoint({sibling, -whole - 1}):
-                taken |= {sibling, newcomer, -whole - 1}
-                yield _Fork(row[whole], row[sibling], row[newcomer], float(ratio))
+    def _near(self, newcomer: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sightings from `first` to `last` pictures after this one, and their distances."""
+        span = np.searchsorted(self._time, self._time[newcomer] + np.array([first, last + 1]))
+        return np.arange(*span), np.abs(self._place[slice(*span)] - self._place[newcomer])
+
+    def _wholes(self, newcomer: int) -> list[int]:
+        rows, distance = self._near(newcomer, -2, -1)
+        just_before = (self._time[rows] == self._time[newcomer] - 1) | (self._left[rows] == 0)
+        larger = self._sizes[rows, 0] > self._sizes[newcomer, 0]
+        lasted = self._age[rows] >= PERSISTENCE - 1
+        return rows[just_before & larger & lasted & (distance < 1.5 * self._length[rows])].tolist()
+
+    def _siblings(self, whole: int, newcomer: int) -> list[int]:
+        """Another new track if the whole's ends here, and otherwise the next step of its own."""
+        rows, distance = self._near(newcomer, 0, 1)
+        if self._left[whole] == 0:
+            related = (self._age[rows] == 0) & (rows != newcomer)
+        else:
+            same_track = self._track[rows] == self._track[whole]
+            related = same_track & (self._age[rows] == self._age[whole] + 1)
+        lasts = self._left[rows] >= PERSISTENCE - 1
+        return rows[related & lasts & (distance < 1.3 * self._length[whole])].tolist()
+
+    def _stretch(self, row: int, way: int) -> np.ndarray:
+        """A track's sightings from this one on (1) or back (-1)."""
+        return self._members[self._track[row]][self._age[row] :: way]
+
+    def _misfit(self, whole: int, sibling: int, newcomer: int) -> tuple[float, float]:
+        """Below 1 if the parts add up to the whole. Also their volume over the whole's."""
+        total, other, small = (
+            np.median(self._sizes[self._stretch(row, way)[:PERSISTENCE]], axis=0)
+            for row, way in ((whole, -1), (sibling, 1), (newcomer, 1))
+        )
+        ratio = (small + other) / total
+        # The whole must lose what the newcomer has, or a speck beside it would do.
+        allowed = np.minimum([VOLUME_TOLERANCE, AREA_TOLERANCE], 0.5 * small / total)
+        by_volume, by_area = np.abs(ratio - 1) / allowed
+        only_touching = self._necked[self._stretch(whole, -1)].all()
+        return by_volume if only_touching else min(by_volume, by_area), ratio[0]

@@ -102,9 +102,8 @@ def _match(
     recent = live.time >= time - 1
     if explained(pairs) < 0.45 * min(area.sum(), (live.radius[recent & ~live.cut] ** 2).sum()):
         for speed in SPEED_CHANGES:
-            if (speed >= 0 or not direction) and explained(
-                other := attempt(speed)
-            ) > 1.3 * explained(pairs):
+            other = attempt(speed)
+            if explained(other) > 1.3 * explained(pairs) and not (direction and speed < 0):
                 pairs = other
     rows, columns = pairs
     lost = np.flatnonzero(unused(rows, len(recent)) & recent & ~live.measured & ~live.cut)

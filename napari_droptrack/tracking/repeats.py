@@ -18,20 +18,33 @@ def change(before: np.ndarray, after: np.ndarray) -> float:
     return float(np.abs(after - before).max(initial=0))
 
 
-def picture_numbers(changes: np.ndarray) -> np.ndarray:
-    """Each frame's picture, counted from 0, given how much each frame differs from the last."""
-    changes = np.append(np.inf, changes[1:])
+def picture_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Each frame's picture, counted from 0.
 
-    def largest(values: np.ndarray) -> np.ndarray:
-        return ndimage.maximum_filter1d(values, LONGEST_RUN + 1, origin=LONGEST_RUN // 2)
+    `changes` says how much each frame differs from the one before, and `areas` how much of it
+    droplets cover. A blank view between two droplets is quiet too, so it is no evidence.
+    """
+    moving = changes > QUIET * np.quantile(changes, 0.95)
+    around = np.minimum(_largest_lately(changes), _largest_lately(changes[::-1])[::-1])
+    runs, count = ndimage.label((changes < QUIET * around) & (np.arange(len(changes)) > 0))
+    lengths = np.bincount(runs)
+    filled = areas >= (0.8 * np.median(areas[moving]) if moving.any() else np.inf)
+    evidence = np.unique(runs[filled & (runs > 0) & (lengths[runs] <= LONGEST_RUN)])
+    if count == 0 or len(evidence) < max(2, 0.15 * np.count_nonzero(moving & filled)):
+        return np.arange(len(changes))
+    usual = int(np.median(lengths[evidence]))
+    repeats = (runs > 0) & (lengths[runs] <= usual + 1)
+    # Where nothing changes for longer, the pictures are taken to keep their rhythm.
+    lulls, _ = ndimage.label(~moving & ~repeats & ((runs > 0) | (around < QUIET * changes.max())))
+    if 2 * len(evidence) > np.count_nonzero(moving & filled):
+        for (lull,) in ndimage.find_objects(lulls):
+            if lull.stop - lull.start > usual + 1:
+                repeats[lull] = np.arange(1, lull.stop - lull.start + 1) % (usual + 1) > 0
+    repeats[0] = False
+    return np.cumsum(~repeats) - 1
 
-    measured = np.where(np.isinf(changes), 0, changes)
-    before, after = largest(changes), largest(np.append(measured, np.inf)[::-1])[:0:-1]
-    around = np.minimum(before, after)
-    repeats = changes < QUIET * np.where(np.isinf(around), measured.max(), around)
-    runs, _ = ndimage.label(repeats)
-    repeats &= np.bincount(runs)[runs] <= LONGEST_RUN
-    # Repeats come as a rhythm. A few quiet frames are a blank view between two droplets.
-    moving = np.count_nonzero(measured > QUIET * np.quantile(measured, 0.95))
-    rhythmic = len(np.unique(runs[repeats])) >= max(2, 0.15 * moving)
-    return np.cumsum(~(repeats & rhythmic)) - 1
+
+def _largest_lately(changes: np.ndarray) -> np.ndarray:
+    """Over each frame and those just before it. Before the movie, anything may have happened."""
+    window = {"size": LONGEST_RUN + 1, "origin": LONGEST_RUN // 2}
+    return ndimage.maximum_filter1d(changes, mode="constant", cval=changes.max(), **window)

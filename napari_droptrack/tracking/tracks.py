@@ -65,7 +65,10 @@ def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
             "inside": distinct.inside.notna().groupby(distinct.track).mean() > 0.5,
         }
     ).join(whole[_MEDIANS].median())
-    tracks["velocity_px_per_frame"] = np.abs(places(moved, squaring)) / moved.clock
+    tracks["travel_px"] = travel = pd.Series(np.abs(places(moved, squaring)), moved.index).reindex(
+        tracks.index
+    )
+    tracks["velocity_px_per_frame"] = travel / moved.clock
     tracks["heading_deg"] = pd.Series(np.angle(places(moved, squaring), deg=True), moved.index)
     # Among lasting tracks, a brief one in mid-picture and mid-movie is a false detection.
     brief = tracks.pictures < FLEETING
@@ -73,7 +76,6 @@ def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
     mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
     tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
     # Specks that sit still while much larger droplets stream past are dirt on the chip.
-    travel = pd.Series(np.abs(places(moved, squaring)), moved.index).reindex(tracks.index)
     streaming = tracks.diameter_px[travel > 2 * tracks.diameter_px]
     small = tracks.diameter_px < (streaming.median() if len(streaming) >= 3 else 0) / 3
     tracks["debris"] = small & (travel < 2 + tracks.diameter_px / 2)

@@ -80,7 +80,7 @@ def analysing(source: Any, settings: AnalysisSettings) -> Work[Result]:
         )
         record.channel(settings)  # bad settings should fail now, not after the long part
         load_shape_model(settings.shape_model)
-        collector, changes = Collector(ContourStore()), []
+        collector, changes, areas = Collector(ContourStore()), [], []
         waiting: deque[np.ndarray] = deque()
 
         def greys(ahead: Iterator[tuple[np.ndarray, np.ndarray, float]]) -> Iterator[np.ndarray]:
@@ -93,10 +93,11 @@ def analysing(source: Any, settings: AnalysisSettings) -> Work[Result]:
             segmented = _segment(greys(ahead), settings, frames.is_movie)
             for frame, found in enumerate(segmented):
                 collector.add(frame, found, waiting.popleft())
+                areas.append(geometry.signed_area(found.outlines[:, ::10]).sum())
                 yield Progress("Finding droplets", frame + 1, len(frames))
-    numbers = (
-        repeats.picture_numbers(np.array(changes)) if frames.is_movie else np.arange(len(frames))
-    )
+    numbers = np.arange(len(frames))
+    if frames.is_movie:
+        numbers = repeats.picture_numbers(np.array(changes), np.array(areas))
     record = replace(record, pictures=numbers, notes=tuple(frames.notes))
     return (yield from _finishing(collector, record, settings))
 

@@ -23,8 +23,7 @@ def to_case(result: "Result", name: str | None = None) -> Case:
     if not source.is_movie:
         raise InputError(f"{source.name} is not a movie, so it has no time steps")
     if (followed := result.followed) is not None:
-        real = followed.tracks.query("not (fleeting or debris)").track
-        kept = kept[followed.sightings.track.isin(real)]
+        kept = kept[followed.sightings.track.isin(followed.real.track)]
     kept = kept[~kept.border & kept.inside.isna() & kept.frame.isin(source.first_frames)]
     size, steps = calibration.pixel_um or 1.0, len(source.first_frames)
     step = source.pictures[kept.frame]

@@ -11,21 +11,16 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from napari_droptrack.errors import InputError
-from napari_droptrack.io.files import (
-    check_folder_free,
-    files_in,
-    filling,
-    plain,
-    read_json,
-    safe_name,
-    write_csv,
-)  # fmt: skip
+from napari_droptrack.io.files import files_in, plain, read_json, safe_name, write_csv
 from napari_droptrack.io.sources import SUFFIXES
+from napari_droptrack.io.writing import check_destination, filling
 from napari_droptrack.plots import droplets, figures
 from napari_droptrack.progress import Mapper, Progress, Work, finish
 from napari_droptrack.workflows.analysis import analysing
-from napari_droptrack.workflows.export import check_destination, export
+from napari_droptrack.workflows.export import FILES as RESULT_FILES
+from napari_droptrack.workflows.export import export
 from napari_droptrack.workflows.settings import AnalysisSettings
+from napari_droptrack.workflows.wording import headline
 
 FILES = ("comparison.csv", "comparison.png")
 
@@ -40,15 +35,14 @@ class Outcome(NamedTuple):
     def report(self) -> str:
         if self.error:
             return f"{self.name}: failed"
-        count = f"{self.summary['count']} droplets" + " (done earlier)" * self.resumed
-        return f"{self.name}: {'; '.join([count, *self.summary['notes']])}"
+        return f"{self.name}{' (done earlier)' if self.resumed else ''}: {headline(self.summary)}"
 
 
 def analysing_into(
     path: Path, folder: Path, settings: AnalysisSettings, overwrite: bool
 ) -> Work[dict[str, Any]]:
     """One input. Returns its summary."""
-    check_destination(folder, path, overwrite)
+    check_destination(folder, RESULT_FILES, overwrite, [path])
     result = yield from analysing(path, settings)
     yield Progress("Writing", 0, 1)
     export(result, folder, overwrite, extra={"fingerprint": _fingerprint(path, settings)})
@@ -66,13 +60,18 @@ def _fingerprint(path: Path, settings: AnalysisSettings) -> str:
     return hashlib.sha256(repr((states, plain(asdict(settings)))).encode()).hexdigest()
 
 
+def _is_finished(path: Path, folder: Path, settings: AnalysisSettings) -> bool:
+    summary = folder / "summary.json"
+    return summary.exists() and read_json(summary).get("fingerprint") == _fingerprint(
+        path, settings
+    )
+
+
 def _job(settings: AnalysisSettings, overwrite: bool, places: tuple[Path, Path]) -> Outcome:
     path, folder = places
     try:
-        if not overwrite and (folder / "summary.json").exists():
-            summary = read_json(folder / "summary.json")
-            if summary.get("fingerprint") == _fingerprint(path, settings):
-                return Outcome(folder.name, summary, resumed=True)
+        if not overwrite and _is_finished(path, folder, settings):
+            return Outcome(folder.name, read_json(folder / "summary.json"), resumed=True)
         return Outcome(
             folder.name, plain(finish(analysing_into(path, folder, settings, overwrite)))
         )
@@ -108,23 +107,24 @@ def running(
     """Inputs that were finished earlier with the same settings are not analysed again."""
     paths, out = list(dict.fromkeys(path.resolve() for path in paths)), out.resolve()
     jobs = [(path, out / name) for path, name in zip(paths, folder_names(paths), strict=True)]
-    # The comparison may be rewritten freely only if it is this campaign's own.
-    resuming = any((folder / "summary.json").exists() for _, folder in jobs)
-    check_folder_free(out, FILES, overwrite or resuming)
+    finished = [not overwrite and _is_finished(*job, settings) for job in jobs]
+    for (path, folder), done in zip(jobs, finished, strict=True):
+        check_destination(folder, RESULT_FILES, overwrite or done, [path])
+    check_destination(out, FILES, overwrite or any(finished))  # a resumed campaign's own
     outcomes = []
     yield Progress("Analysing", 0, len(jobs))
-    for outcome in mapper(partial(_job, settings, overwrite), jobs):
-        outcomes.append(outcome)
-        yield Progress("Analysing", len(outcomes), len(jobs), finished=outcome.report)
-    clash = any(o.error and (out / o.name / "summary.json").exists() for o in outcomes)
-    if overwrite or not (clash and (out / FILES[0]).exists()):
-        table = comparison(outcomes)
-        with filling(out, FILES, overwrite=True) as scratch:
-            write_csv(table, scratch / "comparison.csv")
-            size = (8, min(2 + 0.25 * len(table), 60))
-            figures.save(
-                partial(droplets.comparison, table=table), scratch / "comparison.png", size
-            )
+    pending = iter(mapper(partial(_job, settings, overwrite), jobs))
+    for path, folder in jobs:
+        try:
+            outcomes.append(next(pending))
+        except InputError as error:
+            outcomes.append(Outcome(folder.name, {}, f"{path}: {error}"))
+        yield Progress("Analysing", len(outcomes), len(jobs), finished=outcomes[-1].report)
+    table = comparison(outcomes)
+    with filling(out, FILES, overwrite=True) as scratch:
+        write_csv(table, scratch / "comparison.csv")
+        size = (8, min(2 + 0.25 * len(table), 60))
+        figures.save(partial(droplets.comparison, table=table), scratch / "comparison.png", size)
     return outcomes
 
 

@@ -15,7 +15,7 @@ def mapper(workers: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
         yield map
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise MissingExtra("cluster") from None
     local = {
@@ -29,8 +29,16 @@ def mapper(workers: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
 
+    def outcome(future: Any) -> Any:
+        try:
+            return future.result()
+        except KilledWorker:
+            raise InputError(
+                "every worker that tried it died, perhaps for lack of memory"
+            ) from None
+
     def spread(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterable[Any]:
-        return (future.result() for future in client.map(function, jobs, pure=False))
+        return map(outcome, client.map(function, jobs, pure=False))  # goes on after an error
 
     with client:
         yield spread

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.io.files import PathLike
 from napari_droptrack.io.frames import AxisChoice, array_frames
 from napari_droptrack.io.models import load_shape_model, shipped_segmenter
+from napari_droptrack.io.writing import PathLike
 from napari_droptrack.measures.droplets import against_picture
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation import colour, pictures

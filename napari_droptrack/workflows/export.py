@@ -8,18 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.io.case_sets import MOVIE_CASE
 from napari_droptrack.io.cases import write_case
-from napari_droptrack.io.files import (
-    PathLike,
-    check_folder_free,
-    existing,
-    filling,
-    write_csv,
-    write_json,
-)
+from napari_droptrack.io.files import write_csv, write_json
 from napari_droptrack.io.frames import Frames
+from napari_droptrack.io.writing import PathLike, check_destination, filling
 from napari_droptrack.plots import droplets, figures
 from napari_droptrack.shape import fourier
 from napari_droptrack.workflows.analysis import opened
@@ -33,15 +26,6 @@ FILES = (
 )
 
 
-def check_destination(folder: PathLike, source: PathLike | None, overwrite: bool) -> None:
-    taken = {path.resolve() for path in (Path(folder), *existing(folder, FILES))}
-    if source is not None and Path(source).resolve() in taken:
-        raise InputError(
-            f"{folder}: results there would mix with or replace the input; choose another"
-        )
-    check_folder_free(folder, FILES, overwrite)
-
-
 def export(
     result: Result,
     folder: PathLike,
@@ -50,7 +34,7 @@ def export(
     extra: dict[str, Any] | None = None,
 ) -> None:
     """The overlay needs the pictures: `frames`, or else the result's own file if it has one."""
-    check_destination(folder, result.source.path, overwrite)
+    check_destination(folder, FILES, overwrite, filter(None, [result.source.path]))
     with filling(folder, FILES, overwrite) as scratch:
         write_csv(result.table, scratch / "droplets.csv")
         _write_descriptors(result, scratch / "descriptors.csv")

@@ -27,6 +27,11 @@ class Followed(NamedTuple):
     line: np.ndarray | None  # the (y, x) ends of the counting line
 
     @property
+    def real(self) -> pd.DataFrame:
+        """The tracks that are droplets."""
+        return self.tracks[~self.tracks.fleeting & ~self.tracks.debris]
+
+    @property
     def graph(self) -> dict[int, list[int]]:
         """Each track's parents."""
         parents: dict[int, list[int]] = {}

@@ -13,8 +13,9 @@ import pandas as pd
 from safetensors import numpy as tensors
 
 from napari_droptrack.errors import InputError
-from napari_droptrack.io.files import PathLike, check_version, plain, reading, replacing
+from napari_droptrack.io.files import check_version, plain, reading
 from napari_droptrack.io.models import load_shape_model, shape_model_bytes
+from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.geometry import POINTS
 from napari_droptrack.outlines.store import ContourStore

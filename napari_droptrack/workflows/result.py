@@ -197,7 +197,10 @@ class Result:
 
     def without(self, droplets: Iterable[int]) -> "Result":
         """Delete false droplets, by id."""
-        deleted = self.found.deleted | self.found.droplet.isin(list(droplets))
+        ids = np.array(list(droplets))
+        if ids.dtype == bool or not np.isin(ids, self.found.droplet).all():
+            raise InputError("give ids from the table's droplet column")
+        deleted = self.found.deleted | self.found.droplet.isin(ids)
         return replace(self, found=self.found.assign(deleted=deleted), links=None)
 
     def adding(self, frame: int, outline: np.ndarray, picture: np.ndarray) -> "Result":

@@ -70,10 +70,7 @@ class AnalysisSettings(Options):
         super().__post_init__()
         if self.region is not None and len(self.region) < 3:
             raise InputError("region needs three or more y,x corners")
-        if (
-            self.counting_line is not None
-            and len({*self.counting_line}) * len(self.counting_line) != 4
-        ):
+        if (line := self.counting_line) is not None and (len(line) != 2 or line[0] == line[1]):
             raise InputError("counting_line needs two different y,x ends")
         if self.max_diameter_px is not None and self.max_diameter_px < self.min_diameter_px:
             raise InputError("max_diameter_px is below min_diameter_px")

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 def _droplets(result: "Result") -> pd.DataFrame:
     """A row per droplet, with `border`, `inside` and `weight`."""
     if result.followed is None:
-        table = result.kept.assign(inside=result.kept.inside.notna())
+        table, carried = result.kept.assign(inside=result.kept.inside.notna()), False
     else:
-        table = result.followed.tracks.query("not (fleeting or debris)")
-    # A large drop is less likely to fit whole in a picture, unless a flow carries it through.
-    carried = result.followed is not None and result.followed.tracks.crossing_frame.notna().any()
+        table = result.followed.real
+        whole = table[~table.border & ~table.inside]
+        carried = (whole.travel_px > whole.diameter_px).mean() > 0.5
+    # A large drop is less likely to fit whole in a picture, unless a flow carries most through.
     return table.assign(weight=1.0 if carried else 1 / table.fit_chance)
 
 
@@ -59,6 +60,15 @@ def notes(result: "Result") -> Iterator[str]:
                 "times stay in frames until you say whether the rate counts all frames or distinct "
                 "pictures (--fps-counts frames|pictures)"
             )
+    stated, used = source.calibration.pixel_um, result.calibration.pixel_um
+    if stated and used and abs(used / stated - 1) > 0.01:
+        yield f"the pixel size of {used:g} µm overrides the input's own {stated:g} µm"
+    if settings.region:
+        yield "only droplets within the region count"
+    if settings.threshold is not None and settings.method != "threshold":
+        yield "the threshold is unused, since the method is not threshold"
+    if settings.counting_line and result.followed and result.tracks.crossing_frame.isna().all():
+        yield "no droplet crosses the counting line"
     if source.is_movie and not settings.track:
         yield "without tracking, a droplet counts once for every frame that shows it"
 
@@ -107,41 +117,3 @@ def summarise(result: "Result") -> dict[str, Any]:
         "shape_model": {"name": result.settings.shape_model, "identity": result.model.identity},
         "version": version("napari-droptrack"),
     }
-
-
-_SIZES = {"d10": "d10", "d32": "d32", "d43": "d43", "Dv10": "dv10", "Dv50": "dv50", "Dv90": "dv90"}
-_FLOWS = {
-    "Frequency": {"frequency_hz": "Hz", "frequency_per_frame": "per frame"},
-    "Velocity": {"velocity_um_per_s": "µm/s", "velocity_px_per_frame": "px/frame"},
-    "Flow rate": {"flow_rate_um3_per_s": "µm³/s", "flow_rate_px3_per_frame": "px³/frame"},
-}
-
-
-def readable(summary: dict[str, Any]) -> pd.DataFrame:
-    """The main figures for people: a row each, in the best units known."""
-    sizes, flow = summary["sizes"], summary.get("flow", {})
-    wanted = {label: {f"{key}_um": "µm", f"{key}_px": "px"} for label, key in _SIZES.items()}
-    wanted |= {"CV": {"cv": ""}, "Span": {"span": ""}} | _FLOWS
-    rows = [("Droplets", f"{summary['count']}", "")]
-    rows += [("Crossed the line", f"{flow['crossed']}", "")] if flow.get("crossed") else []
-    for label, units in wanted.items():
-        group = flow if label in _FLOWS else sizes
-        if (
-            key := next((key for key in units if np.isfinite(group.get(key, np.nan))), None)
-        ) is not None:
-            interval = " to ".join(f"{end:.4g}" for end in group["intervals_95"].get(key, ()))
-            rows.append((label, f"{group[key]:.4g} {units[key]}".strip(), interval))
-    rows += [
-        (name.title(), f"{summary[name]}", "")
-        for name in ("breakups", "coalescences")
-        if summary.get(name)
-    ]
-    return pd.DataFrame(rows, columns=["Figure", "Value", "95% interval"])
-
-
-def as_text(summary: dict[str, Any]) -> str:
-    rows = readable(summary).to_numpy()
-    return "\n".join(
-        f"{name:<17}{value:<24}{f'(95%: {ends})' * bool(ends)}".rstrip()
-        for name, value, ends in rows
-    )

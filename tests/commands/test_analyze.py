@@ -141,7 +141,7 @@ def test_a_campaign_carries_on_past_a_bad_file_and_resumes(droptrack, tmp_path):
     assert (out / "x_a.png" / "droplets.csv").stat().st_mtime_ns == written
     assert pd.read_csv(out / "comparison.csv").d32_px.tolist() == approx([20, 30, 40], abs=0.3)
     status, _, error = droptrack("analyze", *inputs, "--out", out, "--pixel-size", "1um")
-    assert (status, error.count("--overwrite")) == (1, 3)
+    assert (status, error.count("--overwrite")) == (1, 1)
     assert pd.read_csv(out / "comparison.csv").d32_px.notna().all()
     assert json.loads((out / "x_a.png" / "summary.json").read_text())["pixel_size_um"] is None
 

@@ -95,3 +95,22 @@ def test_the_demo_model_serves_only_the_samples(droptrack, files):
         "forecast", "predict", demo, files / "=running.csv", "--out", files / "out"
     )
     assert (status, "synthetic samples only" in error, (files / "out").exists()) == (1, True, False)
+
+
+def test_overwriting_touches_only_earlier_results_of_the_same_kind(droptrack, files):
+    predict = [
+        "forecast",
+        "predict",
+        files / "model",
+        files / "=running.csv",
+        "--overwrite",
+        "--out",
+    ]
+    assert droptrack(*predict, files / "out", "--plot-format", "svg")[0] == 0
+    (files / "out/plot_mine.png").touch()
+    assert droptrack(*predict, files / "out")[0] == 0
+    assert ((files / "out/plot_mine.png").exists(), list(files.glob("out/*.svg"))) == (True, [])
+    (files / "droplets.csv").touch()
+    assert "results of an analysis" in droptrack(*predict, files)[2]
+    train = ["forecast", "train", files / "cases", "--overwrite", "--out", files / "=running.csv"]
+    assert "is not a model" in droptrack(*train)[2]

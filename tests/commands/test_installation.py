@@ -16,14 +16,22 @@ def python(*arguments, **options):
     return done.stdout
 
 
-def test_the_built_wheel_runs_the_demo_from_another_folder(tmp_path):
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_runs_the_demo_from_another_folder(origin, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
     )
-    python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
-    shutil.rmtree(source)
-    python("-m", "pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl"))
+    if origin == "wheel":
+        python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for command in (["init"], ["add", "."], ["commit", "--message=test"]):
+            subprocess.run([*git, *command], check=True, capture_output=True)
+        package = f"git+{source.as_uri()}"
+    python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, package)
+    source.rename(tmp_path / "gone")
     elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert str(site) in python(
         "-c", "from napari_droptrack import samples; print(samples.FOLDER)", **elsewhere

@@ -123,7 +123,7 @@ def test_columns_match_by_name_and_misfits_are_refused(growth_model, mixer_cases
     misfits = {
         "time step is 1": replace(case, table=case.table[::2]),
         "lacks drift": replace(case, table=case.table[["yield"]]),
-        "starts at time 5": replace(case, table=case.table.iloc[10:]),
+        "starts at time 0.5": replace(case, table=case.table.iloc[1:]),
         "holds drop volumes": mixer_cases[0],
     }
     for cause, misfit in misfits.items():

@@ -167,6 +167,15 @@ def test_awkward_labels_give_finite_numbers():
     assert areas.tolist() == approx([1, 36, (labels == 7).sum()], rel=0.01)
 
 
+def test_a_mask_in_colours():
+    labels = mask(circle(20, 20, 9), (60, 60)) + 2 * mask(circle(40, 40, 12), (60, 60))
+    for ground in ([0, 0, 0], [250, 250, 250]):
+        coloured = np.array([ground, [200, 0, 0], [0, 90, 0]], np.uint8)[labels]
+        assert dt.analyze(coloured, method="labels").table.diameter_px.tolist() == approx(
+            [18, 24], abs=0.5
+        )
+
+
 @pytest.mark.parametrize("radius", [3, 100])
 def test_a_disc_of_pixels_is_round(radius):
     disc = np.hypot(*(np.indices((220, 220)) - 110)) <= radius

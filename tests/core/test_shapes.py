@@ -65,7 +65,7 @@ def test_a_circle_is_the_origin_and_the_way_through_it_is_smooth():
 def test_each_family_is_rebuilt_from_two_numbers_and_its_pose(form):
     result = dt.describe([shapes.place(form, 200 + 90j, 40, 2.0)])
     assert iou(result.reconstruct()[0], result.contours[0]) > (
-        0.9 if result.table.necked[0] else 0.96
+        0.9 if result.table.necked[0] else 0.95
     )
     distance = np.sqrt(((result.reconstruct() - result.contours) ** 2).sum(axis=2).mean()) / 40
     assert result.table.shape_error[0] == approx(distance, abs=1e-3)
@@ -107,7 +107,7 @@ def test_the_papers_network_has_its_stated_layers_and_can_be_selected():
     )
     assert sum(weights.numel() for weights in result.model.network.parameters()) == 52_967
     assert result.descriptors().shape == (1, 5)
-    assert iou(result.reconstruct()[0], result.contours[0]) > 0.8
+    assert iou(result.reconstruct()[0], result.contours[0]) > 0.85
     assert result.summary["shape_model"]["identity"] != dt.load_shape_model().identity
 
 

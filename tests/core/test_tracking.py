@@ -92,10 +92,27 @@ def test_repeated_pictures_are_reported_and_time_is_not_guessed(train_movie):
     assert len(dt.to_case(result)) == 10
 
 
-def test_quiet_frames_between_drops_are_not_repeats():
-    passing = np.tile([50.0] * 12 + [1] * 4, 6)
-    assert picture_numbers(passing)[-1] == len(passing) - 1
-    assert picture_numbers(np.tile([50.0, 50, 50, 50, 0], 10))[-1] == 39
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_blank_gaps_between_fast_drops_are_not_repeats(repeats):
+    motion = movies.train(40, speed=40, spacing=400, radius=12, shape=(48, 128))
+    result = dt.analyze(movies.film(motion).repeat(repeats, axis=0))
+    assert result.source.pictures.tolist() == np.arange(40).repeat(repeats).tolist()
+
+
+def test_one_frame_in_five_repeated():
+    assert picture_numbers(np.tile([50.0, 50, 50, 50, 0], 10), np.ones(50))[-1] == 39
+
+
+def test_one_moving_drop_does_not_switch_off_the_edge_correction():
+    def d10(speed):
+        rows = [
+            (f, k, circle(*drop))
+            for f in range(9)
+            for k, drop in enumerate([(40, 45, 30), (40, 120, 20), (88, 20 + speed * f, 6)])
+        ]
+        return tracked(movies.Motion.of((100, 200), 9, rows))[0].summary["sizes"]["d10_px"]
+
+    assert d10(15) == approx(d10(0))
 
 
 def test_breakups_and_mergers_are_events_and_touches_are_not():
@@ -141,6 +158,8 @@ def test_corrections_keep_ids_and_update_measures(train_result, train_movie):
     table = train_result.table
     fewer = train_result.without(table.droplet[table.track == table.track[2]])
     assert fewer.summary["count"] == train_result.summary["count"] - 1
+    with pytest.raises(dt.InputError, match="droplet column"):
+        train_result.without(table.diameter_px > 30)
     added = fewer.adding(3, circle(12, 50, 8), train_movie[3])
     (row,) = added.table[added.table.added].itertuples()
     assert (row.frame, row.droplet, row.diameter_px) == (

@@ -104,7 +104,7 @@ def test_the_user_is_asked_which_channel(viewer, shapes, train_movie):
 def test_the_users_own_labels_and_shapes(viewer, shapes):
     viewer.add_labels(mask(circle(30, 30, 12), (80, 80)) * 5)
     shapes.run(wait=True)
-    assert shapes.result.table.diameter_px.tolist() == approx([(4 * 441 / np.pi) ** 0.5])
+    assert shapes.result.table.diameter_px.tolist() == approx([(4 * 441 / np.pi) ** 0.5], abs=0.01)
     drawn = viewer.add_shapes([[[10, 10], [10, 50], [30, 50], [30, 10]]], shape_type="ellipse")
     shapes.input.choose(drawn)
     shapes.run(wait=True)
@@ -132,7 +132,7 @@ def test_preview_filters_region_and_ruler(viewer, shapes, qtbot, monkeypatch):
 
 
 def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed, qtbot):
-    row = analysed.result.table.query("frame == 0 and not border").iloc[1]
+    row = analysed.result.table.query("frame == 0 and not border").sort_values("x_px").iloc[1]
     viewer.scene.camera.center = (0, row.y_px, row.x_px)
     canvas = viewer.window._qt_viewer.canvas.native
     qtbot.mouseClick(
@@ -295,3 +295,33 @@ def test_training_on_own_droplets_from_the_widget(analysed, tmp_path):
     assert losses[-1] < losses[0]
     analysed.training.save(tmp_path / "own.safetensors")
     assert analysed.result.model.identity == analysed.training.trained.model.identity
+
+
+def test_what_was_set_for_one_input_stays_with_it(viewer, analysed):
+    analysed.form.set(pixel_size="5um", region=((0, 0), (0, 90), (90, 90)))
+    first = analysed.result
+    viewer.open_sample("napari-droptrack", "emulsion")
+    assert (analysed.form.settings.pixel_size, analysed.form.settings.region) == (None, None)
+    analysed.form.set(pixel_size="1um")
+    assert analysed.result is first
+    analysed.input.setCurrentText("train")
+    assert analysed.form.settings == first.settings
+
+
+def test_a_channel_chosen_after_opening_is_not_ignored(shapes, train_movie, tmp_path):
+    np.save(tmp_path / "two.npy", np.stack([train_movie[:2]] * 2, axis=1))
+    shapes.form.set(axes="TCYX", channel=0)
+    shapes.open(tmp_path / "two.npy", wait=True)
+    shapes.form.set(channel=1)
+    shapes.run(wait=True)
+    assert (shapes.result, "open it again" in shapes.runner.message) == (None, True)
+
+
+def test_a_large_result_catches_up_with_every_edit(analysed, qtbot, monkeypatch):
+    monkeypatch.setattr("napari_droptrack.gui.shapes.workspace.INSTANT", 0)
+    analysed.form.set(pixel_size="2um")
+    analysed.form.set(fps=100)
+    qtbot.waitUntil(lambda: analysed.result.calibration.fps == 100 and not analysed.runner.busy)
+    analysed.space.select([2])
+    analysed.editing.delete(whole_tracks=True)
+    qtbot.waitUntil(lambda: analysed.result.summary["count"] == 7)

@@ -31,6 +31,10 @@ def test_load_train_forecast_and_export(viewer, mixer, tmp_path):
     assert pd.read_csv(tmp_path / "out/forecast.csv").step.min() == 30
     mixer.save_model(tmp_path / "model")
     assert dt.load_forecaster(tmp_path / "model").library.names == [case.name for case in cases[:5]]
+    mixer.load(tmp_path / "cases")
+    mixer.form.set(model="lstm-fc")
+    mixer.run(wait=True)
+    assert mixer.model.settings.model == "lstm-fc"
     mixer.tabs.setCurrentIndex(2)
     assert len(mixer.losses.axes.lines[0].get_ydata()) == 4
     assert viewer.window.geometry()[2:] == (1366, 768)
@@ -81,10 +85,13 @@ def test_a_search_fills_in_its_best_settings(mixer, tmp_path, qtbot, monkeypatch
 def test_movies_and_3d_labels_cross_the_bridge(viewer, shapes, mixer, train_movie):
     viewer.add_image(train_movie[:6], name="movie")
     shapes.run(wait=True)
-    shapes.send_to_forecast()
+    shapes.send_to_forecast(wait=True)
+    shapes.send_to_forecast(wait=True)
+    mixer.add(dt.to_case(shapes.result), origin="another movie of that name")
     labels = np.zeros((3, 8, 8, 8), int)
     labels[:, 2:4, 2:4, 2:4] = 1
     viewer.add_labels(labels, name="simulation", scale=(1, 2, 1, 1))
     shapes.send_to_forecast(wait=True)
-    movie, simulation = mixer.cases.cases
+    movie, namesake, simulation = mixer.cases.cases
+    assert namesake.name == "movie (2)"
     assert (movie.name, len(movie), simulation.volumes[0].tolist()) == ("movie", 6, [16])

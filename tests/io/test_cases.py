@@ -7,6 +7,7 @@ from pytest import approx
 
 import napari_droptrack as dt
 from napari_droptrack.io import cases
+from napari_droptrack.io.case_sets import read_split
 from napari_droptrack.io.files import safe_name, write_csv
 
 CLEAN = "Time,ND,IA\n0,3,1.25\n0.5,4,2.5\n1,1200,3.125\n"
@@ -44,6 +45,25 @@ def test_tables_as_people_save_them(text, read):
     pd.testing.assert_frame_equal(read(text).table, EXPECTED)
 
 
+@pytest.mark.parametrize("clock", ["time", "step", "t"])
+def test_a_temperature_is_a_feature_and_not_a_clock(clock, read):
+    case = read(f"{clock},T (K),P\n0,300,1\n1,310,2\n")
+    assert (case.table.index.tolist(), list(case.table)) == ([0, 1], ["T (K)", "P"])
+
+
+@pytest.mark.parametrize("areas", [(7, 7), (3, 4)])
+def test_rows_of_drops_keep_their_area(areas, read):
+    text = "time,volume,A\n0,1,{}\n0,2,{}\n1,3,9\n".format(*areas)
+    assert read(text, columns="area=A").table.IA.tolist() == [7, 9]
+
+
+def test_no_case_in_a_folder_is_passed_over(tmp_path):
+    (tmp_path / "train").mkdir()
+    for name in ("case.csv", "case2.csv", "train/a.csv"):
+        (tmp_path / name).write_text(CLEAN)
+    assert [case.name for case in read_split([tmp_path], "train").train] == ["case", "case2", "a"]
+
+
 def test_a_workbook(tmp_path):
     EXPECTED.rename_axis("time").to_excel(tmp_path / "run.xlsx", startrow=2, startcol=1)
     pd.testing.assert_frame_equal(dt.read_cases(tmp_path)[0].table, EXPECTED)
@@ -67,6 +87,7 @@ def test_a_workbook(tmp_path):
         ('Time,Volume\n0,[1 2]\n1,"[1 2\n 3', "line 3: the list of volumes is missing or cut"),
         ("Time,Volume\n0,[1 2]\n1,[1 -2]\n", "line 3: a drop's volume must be positive"),
         ("Time,ND,Volume\n0,2,[1 2]\n1,3,[1 2]\n", "step 1 lists 2 volumes, but its count is 3"),
+        ("time,volume\n0,1\n0,2\n0,1\n0,2\n1,3\n", "line 4: this step's drops are listed again"),
         ("1 2\n3 4\n", "no header"),
         ("", "holds no numbers"),
         ("step,ND\n" + "".join(f"{i},1\n" for i in range(20_001)), "the limit is 20,000"),

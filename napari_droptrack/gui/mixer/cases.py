@@ -1,6 +1,8 @@
 """The list of cases, each with its role."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from itertools import count
 
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
@@ -19,6 +21,7 @@ class CaseList(QTreeWidget):
         super().__init__()
         self.cases: list[Case] = []
         self._roles: list[Choice] = []
+        self._names: dict[Hashable, str] = {}  # of the cases that were added one by one
         self.setHeaderLabels(["Case", "Steps", "Role"])
         self.setRootIsDecorated(False)
         self.setFixedHeight(112)
@@ -42,7 +45,16 @@ class CaseList(QTreeWidget):
                 self.setItemWidget(QTreeWidgetItem(self, [case.name, str(len(case))]), 2, choice)
                 self.cases.append(case)
                 self._roles.append(choice)
-            self.select((self.split.test or self.cases[::-1])[0].name)
+            if self.cases:
+                self.select((self.split.test or self.cases[::-1])[0].name)
+
+    def with_added(self, case: Case, origin: Hashable) -> list[tuple[Case, str | None]]:
+        """The entries, with this case in place of the last one from the same origin."""
+        others = [entry for entry in self.entries if entry[0].name != self._names.get(origin)]
+        taken = {other.name for other, _ in others}
+        names = (f"{case.name} ({number})" if number > 1 else case.name for number in count(1))
+        self._names[origin] = name = next(name for name in names if name not in taken)
+        return [*others, (replace(case, name=name), None)]
 
     @property
     def entries(self) -> list[tuple[Case, str]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from napari_droptrack.errors import InputError
 from napari_droptrack.forecast.cases import Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.io.files import PathLike
+from napari_droptrack.io.writing import PathLike
 from napari_droptrack.progress import Progress, Work
 
 if TYPE_CHECKING:
@@ -35,8 +35,7 @@ def evaluating(
 
     if not cases:
         raise InputError("Give some finished cases the role test.")
-    work = evaluation.evaluating_as_the_paper if as_the_paper else evaluation.evaluating
-    return (yield from work(model, cases, None, level))
+    return (yield from evaluation.evaluating(model, cases, None, level, as_the_paper))
 
 
 def searching(

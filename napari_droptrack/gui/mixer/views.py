@@ -83,7 +83,7 @@ class ForecastView(QWidget):
         self._subject = model, case
         with signals_blocked(self.observed), signals_blocked(self.until):
             self.until.setValue(self.until.value() if same_model else end - 1)
-            self.observed.setRange(1, len(case))
+            self.observed.setRange(1, min(len(case), self.until.value()))
             self.observed.setValue(usual if len(case) >= end else len(case))
         self.feature.offer(model.features.names)
         self._predict()
@@ -92,6 +92,8 @@ class ForecastView(QWidget):
         if self._subject is None:
             return
         (model, case), self.forecast = self._subject, None
+        with signals_blocked(self.observed):
+            self.observed.setMaximum(min(len(case), self.until.value()))
         with self._runner.guard():
             options = self.until.value(), self.level.value() / 100, self.whole.isChecked()
             self.forecast = made = model.forecast(
@@ -102,7 +104,7 @@ class ForecastView(QWidget):
             demo = " This demo model knows only the synthetic samples." * bool(
                 model.record.get("samples_only")
             )
-            self._runner.say(f"{case.name}, from {len(made.observed)} steps.{demo}")
+            self._runner.say(f"{case.name}, after step {len(made.observed) - 1}.{demo}")
         self._plot()
 
     def _plot(self) -> None:

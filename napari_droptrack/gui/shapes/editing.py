@@ -1,6 +1,7 @@
 """Filters, the region of interest, the counting line, and corrections by hand."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,17 +28,24 @@ class Editing(QWidget):
             "<b>Corrections</b>",
             row(
                 button(
-                    "Delete selected",
-                    "Click a false droplet first; Shift-click for more.",
-                    self.delete,
+                    "Delete",
+                    "Remove the selected droplets from every frame.",
+                    partial(self.delete, True),
                 ),
+                button("Delete outline", "Remove only the selected outlines.", self.delete),
+                button("Undo", "Take back the last correction.", space.undo),
+            ),
+            row(
                 button(
                     "Add round",
                     "Drag an ellipse over a missed droplet.",
-                    lambda: self.add("add_ellipse"),
+                    partial(self.add, "add_ellipse"),
                 ),
-                button("Add any", "Trace a missed droplet.", lambda: self.add("add_polygon_lasso")),
-                button("Undo", "Take back the last correction.", space.undo),
+                button(
+                    "Add any shape",
+                    "Trace a missed droplet.",
+                    partial(self.add, "add_polygon_lasso"),
+                ),
             ),
             "<b>Flow</b>",
             row(
@@ -67,12 +75,14 @@ class Editing(QWidget):
     def draw_line(self) -> None:
         self._draw_setting("counting_line", "add_line", "Drag a line across the flow.")
 
-    def delete(self) -> None:
+    def delete(self, whole_tracks: bool = False) -> None:
         space = self._space
         with space.runner.guard():
-            if len(selected := space.selected) == 0:
+            if len(ids := space.selected) == 0:
                 raise InputError("Click a droplet first, to select it.")
-            space.correct(lambda result: result.without(selected))
+            if whole_tracks and "track" in (table := space.require().table):
+                ids = table.droplet[table.track.isin(table.track.iloc[space.selected_rows])]
+            space.correct(lambda result: result.without(ids))
 
     def add(self, mode: str) -> None:
         space = self._space

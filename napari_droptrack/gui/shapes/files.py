@@ -1,5 +1,6 @@
 """Opening and saving for Droplet Shapes."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +10,12 @@ from napari_droptrack.errors import InputError, UnclearAxes
 from napari_droptrack.gui import parts
 from napari_droptrack.gui.runner import in_one_step
 from napari_droptrack.gui.shapes import layers
+from napari_droptrack.gui.shapes.placement import Clock
 from napari_droptrack.gui.shapes.workspace import Workspace, worked_out
-from napari_droptrack.io.files import PathLike, read_settings, safe_name, write_settings
+from napari_droptrack.io.files import safe_name
 from napari_droptrack.io.frames import Frames
 from napari_droptrack.io.sources import open_frames
+from napari_droptrack.io.writing import PathLike
 from napari_droptrack.workflows.settings import AnalysisSettings
 
 if TYPE_CHECKING:
@@ -37,7 +40,7 @@ class Files:
         data, keywords, _ = layers.layer_data(frames)
         layer = self._space.viewer.add_image(data, **keywords)
         if len(frames) > 1:
-            layers.Clock(self._space.viewer, layer, "TYX").go_to(0)
+            Clock(self._space.viewer, layer, "TYX").go_to(0)
         self._runner.say("; ".join([f"Opened {frames.name}", *frames.notes]) + ".")
         return layer
 
@@ -67,9 +70,10 @@ class Files:
                 if path is None:
                     raise InputError("the project does not record a file for them")
                 frames = open_frames(path, result.settings.axis_choice, result.settings.folder_as)
-                if (len(frames), frames.read(0).shape[:2]) == (source.frames, source.shape):
+                found = len(frames), frames.read(0).shape[:2], tuple(frames.stills)
+                if found == (source.frames, source.shape, source.stills):
                     return frames
-                raise InputError(f"{path} has another size or number of frames")
+                raise InputError(f"{path} holds other pictures")
             except InputError as reason:
                 question = f"Where are the pictures of {source.name}? ({reason})"
             answer = parts.ask(
@@ -83,19 +87,26 @@ class Files:
             )
             path = str(chosen[0]) if chosen else path
 
-    def save_project(self, path: PathLike) -> None:
+    def save_project(self, path: PathLike, in_background: bool = False) -> None:
         with self._runner.guard():
             result = self._space.require()
             from napari_droptrack.workflows.projects import save_project
 
-            save_project(result, path)
-            self._space.unsaved = False
-            self._runner.say(f"Saved {path}")
+            def done(_: None) -> None:
+                self._space.unsaved &= self._space.result is not result
+                self._runner.say(f"Saved {path}")
 
-    def choose_project(self) -> None:
+            if in_background:
+                self._runner.start(in_one_step("Saving", lambda: save_project(result, path)), done)
+            else:
+                save_project(result, path)
+                done(None)
+
+    def choose_project(self, in_background: bool = False) -> None:
         with self._runner.guard():
             name = safe_name(Path(self._space.require().source.name).stem)
-            parts.choose_destination(self._parent, self.save_project, name, "droptrack")
+            save = partial(self.save_project, in_background=in_background)
+            parts.choose_destination(self._parent, save, name, "droptrack")
 
     def settle_corrections(self, can_cancel: bool = True) -> bool:
         """Ask before corrections by hand would be lost. False means that the user cancelled."""
@@ -110,6 +121,9 @@ class Files:
     def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
         with self._runner.guard():
             result, layer = self._space.require(), self._space.layer
+            result.source.channel(
+                self._space.form.settings
+            )  # a mistyped field must not pass unseen
             frames = (
                 layers.frames_of(layer, result.settings.axis_choice)
                 if layers.has_pixels(layer)
@@ -121,7 +135,7 @@ class Files:
                 self._space.unsaved &= (
                     self._space.result is not result
                 )  # the export holds a project
-                self._runner.say(f"Results are in {folder}")
+                self._runner.say(f"The results of {result.source.name} are in {folder}")
 
             self._runner.start(
                 in_one_step("Writing", lambda: export(result, folder, overwrite, frames)),
@@ -138,12 +152,12 @@ class Files:
 
     def save_settings(self, path: PathLike) -> None:
         with self._runner.guard():
-            write_settings(self._space.form.settings, path)
+            self._space.form.save(path)
             self._runner.say(f"Saved {path}")
 
     def load_settings(self, path: PathLike) -> None:
         with self._runner.guard():
-            self._space.form.set(**vars(read_settings(path, AnalysisSettings())))
+            self._space.form.load(path)
 
 
 def _open(path: PathLike, settings: AnalysisSettings) -> Frames:

@@ -33,7 +33,10 @@ class LayerChoice(Choice):
 
     def _list(self) -> None:
         names = [layer.name for layer in self._viewer.layers if layers.is_input(layer)]
+        before = self.currentText()
         self.offer(names, names[-1] if names else None)
+        if self.currentText() != before:
+            self.currentTextChanged.emit(self.currentText())
 
     def _inserted(self, event: Any) -> None:
         self._list()
@@ -54,6 +57,10 @@ class LayerChoice(Choice):
 def analysis_of(layer: Any, settings: AnalysisSettings, frame: int | None = None) -> Work["Result"]:
     """Reads the layer now, on the GUI thread. With `frame`, analyses that frame alone."""
     frames = layers.frames_of(layer, settings.axis_choice)
+    if frames.opened_with not in ((), (settings.axis_choice, settings.folder_as)):
+        raise InputError(
+            f"{layer.name} was opened with other axes or folder settings: open it again."
+        )
     drawn = layers.drawn_outlines(layer, len(frames)) if isinstance(layer, Shapes) else None
     settings = settings.changed(method="labels") if isinstance(layer, Labels) else settings
     if frame is not None:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from qtpy.QtCore import QTimer
 
-from napari_droptrack.gui.shapes.layers import OURS, placement
+from napari_droptrack.gui.shapes.layers import OURS
+from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.figures import OVERLAYS

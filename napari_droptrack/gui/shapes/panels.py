@@ -17,7 +17,7 @@ from napari_droptrack.gui.parts import Choice, TextTable, column, row
 from napari_droptrack.gui.shapes.shape_map import measures
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.plots import droplets, shapes
-from napari_droptrack.workflows.summary import readable
+from napari_droptrack.workflows.wording import readable
 
 
 class Sizes(QWidget):

@@ -13,7 +13,8 @@ from napari_droptrack.errors import InputError
 from napari_droptrack.gui.canvas import Canvas
 from napari_droptrack.gui.parts import Choice, button, choose_destination, column, row
 from napari_droptrack.gui.shapes.workspace import Workspace
-from napari_droptrack.io.files import replacing, write_csv
+from napari_droptrack.io.files import write_csv
+from napari_droptrack.io.writing import replacing
 from napari_droptrack.plots import shapes
 from napari_droptrack.plots.figures import ORANGE, PINK
 

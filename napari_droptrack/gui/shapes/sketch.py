@@ -7,7 +7,8 @@ import numpy as np
 from qtpy.QtCore import QTimer
 
 from napari_droptrack.errors import InputError
-from napari_droptrack.gui.shapes.layers import OURS, outline_of, placement
+from napari_droptrack.gui.shapes.layers import OURS, outline_of
+from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.gui.shapes.workspace import Workspace
 
 NAME = "Draw here"
