@@ -325,3 +325,12 @@ def test_a_large_result_catches_up_with_every_edit(analysed, qtbot, monkeypatch)
     analysed.space.select([2])
     analysed.editing.delete(whole_tracks=True)
     qtbot.waitUntil(lambda: analysed.result.summary["count"] == 7)
+
+
+def test_clearing_the_viewer_again_and_again(viewer, shapes, train_movie, qtbot):
+    for pictures in (train_movie[:3], train_movie[0]) * 2:
+        viewer.add_image(pictures)
+        shapes.run(wait=True)
+        qtbot.wait(60)
+        assert viewer.layers[OUTLINES].nshapes == 5
+        viewer.layers.clear()

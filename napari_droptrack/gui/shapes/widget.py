@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QInputDialog, QWidget
 from napari_droptrack.forecast.cases import Case
 from napari_droptrack.gui import parts
 from napari_droptrack.gui.contributions import mixer_widget
+from napari_droptrack.gui.opengl import SafeRemoval
 from napari_droptrack.gui.parts import button, column, menu_button, row
 from napari_droptrack.gui.runner import guarded, in_one_step
 from napari_droptrack.gui.shapes import layers, panels
@@ -42,6 +43,7 @@ class DropletShapes(QWidget):
         steps = self._choosing(), self._calibrating(), self._finding(), self.runner
         column(*steps, self._looking(), self._keeping(), parent=self)
         parts.Dock(self, self._close)
+        SafeRemoval(napari_viewer, self)
 
     def _choosing(self) -> QWidget:
         opening = {
