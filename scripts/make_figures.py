@@ -48,6 +48,7 @@ def screenshots():
     shapes.map.colour.setCurrentText("x_um")
     QTest.qWait(200)
     viewer.reset_view()
+    viewer.scene.camera.zoom *= 1.9
     shoot("shapes")
     shapes.tabs.setCurrentWidget(shapes.sizes)
     shoot("sizes", shapes)

@@ -41,7 +41,7 @@ def channel():
 
 
 def mixer(kind, folder):
-    cases = mixers.simulate_campaign(kind, 12, steps=80, drops=8 if kind == "stirred" else 3)
+    cases = mixers.simulate_campaign(kind, 12, steps=80, drops=40 if kind == "stirred" else 3)
     features = Features.of(cases[:10], ForecastSettings())
     for index, case in enumerate(cases):
         if kind == "stirred":  # as feature tables, to show that form too

@@ -22,7 +22,8 @@ _RING = np.array([(y, x) for y in range(-2, 3) for x in range(-2, 3) if 2 in (ab
 
 
 class Change(NamedTuple):
-    difference: np.ndarray  # from the reference, in its own units
+    relit: np.ndarray  # the frame under the reference's lamp
+    difference: np.ndarray  # from the reference
     threshold: float
     cells: np.ndarray  # where it passes the threshold
 
@@ -58,7 +59,8 @@ class Reference:
         now, sample = pyramid.levels[LEVEL], np.s_[::5, ::5]
         before, after = (_quantile(np.abs(cells[sample]), 0.5) for cells in (self._cells, now))
         gain = before / after if 0.3 * after < before < 3 * after else 1
-        difference = now * gain - self._cells
+        relit = now * gain
+        difference = relit - self._cells
         size, span = np.abs(difference), max(self._span, gain * pyramid.span)
         # The quietest quarter gives the noise, even when most of the picture moves.
         noise = min(_quantile(size[sample], 0.25) / 0.32, 0.03 * span)
@@ -69,10 +71,10 @@ class Reference:
         company[:-1] |= cells[1:]
         company[:, 1:] |= cells[:, :-1]
         company[:, :-1] |= cells[:, 1:]
-        return Change(difference, threshold, cells & company | (size > 2 * threshold))
+        return Change(relit, difference, threshold, cells & company | (size > 2 * threshold))
 
     def learn(self, change: Change, where: np.ndarray) -> None:
-        self._cells += change.difference * where
+        np.copyto(self._cells, change.relit, where=where)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
@@ -95,7 +97,8 @@ def windows_over(
     """At each level, few rectangles that hold all the changed cells."""
     centres = (np.array(np.divmod(np.flatnonzero(change), change.shape[1])) + 0.5) * CELL
     for level in levels:
-        if centres.shape[1] >= 2 ** (level + 1) - 1:  # a drop of this level would change as many
+        # Half the rim of a level's smallest drop changes about this many cells.
+        if centres.shape[1] >= (5 * 2**level if level else 1):
             for top, bottom, left, right in _rectangles(
                 centres / 2**level, pyramid.levels[level].shape
             ):

@@ -20,20 +20,22 @@ from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.tracing import Traces, trace
 
-KEY_INTERVAL = 256  # frames
-BATCH_PIXELS, MOST_IN_BATCH = 10_000_000, 24
+KEY_INTERVAL = 288  # frames
+BATCH_PIXELS, MOST_IN_BATCH = 20_000_000, 48
+LEARN_EVERY = 5  # frames; in a dense train no single frame shows all the background
 SURE = 0.7  # the score at which a droplet explains a change
 IN_USE = 0.25  # the share of the change that puts a scale in use
 
 
 def segment(segmenter: Segmenter, greys: Iterable[np.ndarray]) -> Iterator[Found]:
-    pyramids, scene = map(Pyramid, greys), None
+    pyramids, scene, size = map(Pyramid, greys), None, 3
     for key in pyramids:
         scene = scene or _Scene(segmenter, key)
         yield scene.search(key)
-        size = int(np.clip(BATCH_PIXELS // np.prod(key.shape), 1, MOST_IN_BATCH))
+        most = int(np.clip(BATCH_PIXELS // np.prod(key.shape), 1, MOST_IN_BATCH))
         following = islice(pyramids, KEY_INTERVAL)
-        while batch := list(islice(following, size)):
+        # Batches start small, since the scene behind the first droplets is learned between them.
+        while batch := list(islice(following, size := min(2 * size, most))):
             yield from scene.follow(batch)
 
 
@@ -69,7 +71,8 @@ class _Scene:
         traces = pictures.winners(traces, batch[0].shape)
 
         self._in_use = self._main_scales(traces, changed) or self._in_use
-        self._learn(traces[traces.picture == len(batch) - 1], changes[-1])
+        for index in range((len(batch) - 1) % LEARN_EVERY, len(batch), LEARN_EVERY):
+            self._learn(traces[traces.picture == index], changes[index])
         return pictures.finished(traces, batch)
 
     def _main_scales(self, traces: Traces, changed: np.ndarray) -> set[int]:

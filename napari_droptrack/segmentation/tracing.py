@@ -16,6 +16,7 @@ from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid, crops
 
 TRACE_POINTS = 64
 BATCH = 64
+SMALLEST_RADIUS = 2.3  # px; below this a drop cannot be told from a speck
 OFF_CENTRE = 0.15  # a crop that fits its drop worse than this is cut and traced again
 
 
@@ -64,7 +65,7 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     unit, exists = _zero_contours(depth)
     outlines = ellipses.from_unit(around, geometry.low_pass(unit, 14))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
-    verdict = expit(logits[:, 0]) * exists * (fitted[:, 2] > np.log(1.5))
+    verdict = expit(logits[:, 0]) * exists * (fitted[:, 2] > np.log(SMALLEST_RADIUS))
     return Traces(picture, outlines, fitted, proposals.score, verdict, logits[:, 1] > 0)
 
 

@@ -68,7 +68,9 @@ def hold_out(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _variants(unit: np.ndarray) -> Tensor:
     """(shapes, 4, 2, modes): a symmetry axis leaves open which end, and which of two, is first."""
     upright = pose.upright(unit)[0]
-    variants = torch.stack([to_tensor(pose.turn(upright, -q, q)) for q in pose.QUARTER_TURNS], dim=1)
+    variants = torch.stack(
+        [to_tensor(pose.turn(upright, -q, q)) for q in pose.QUARTER_TURNS], dim=1
+    )
     nose_first = (variants - to_tensor(_TEMPLATE[None])).square().sum(dim=(2, 3)).argsort(dim=1)
     return variants.take_along_dim(nose_first[..., None, None], dim=1)
 

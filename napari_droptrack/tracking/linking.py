@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from napari_droptrack.columns import Columns
-from napari_droptrack.tracking.matching import Sightings, common_shift, match, nearest, unused
+from napari_droptrack.outlines.geometry import to_points
+from napari_droptrack.tracking.matching import Sightings, common_shift, match, unused
 
 MEMORY = 3  # pictures that a moving droplet may be missed for
 MEMORY_AT_REST = 100
@@ -37,7 +39,8 @@ class _Tracks(Columns):
     def expect(self, time: int, speed: float = 1.0) -> tuple[Sightings, np.ndarray]:
         """Where the droplets should be, and how far off that may be."""
         travel = speed * self.velocity * (time - self.time)
-        return Sightings(self.position + travel, self.radius, self.cut), 0.2 * np.abs(travel)
+        size_unknown = self.cut & ~self.measured
+        return Sightings(self.position + travel, self.radius, size_unknown), 0.2 * np.abs(travel)
 
 
 def link(
@@ -72,15 +75,17 @@ def _borrow_velocities(
     live: _Tracks, flow: _Tracks, ahead: Sequence[tuple[int, Sightings]], direction: complex
 ) -> None:
     needy = np.flatnonzero(~live.measured)
-    if len(flow.id):
-        distance, near = nearest(live.position[needy], flow.position, 6)
-        growth = np.log(flow.radius[near] / live.radius[needy, None])
-        unlike = np.where(live.cut[needy, None], np.maximum(-growth, 0), np.abs(growth))
-        cost = (distance + 1) * np.exp(4 * unlike + 0.5 * -growth * live.cut[needy, None])
-        best = np.arange(len(needy)), cost.argmin(axis=1)
-        live.velocity[needy] = flow.velocity[near[best]]
-        needy = needy[unlike[best] > 0.7]  # a speck says nothing about a slug
-    needy = needy[live.velocity[needy] == 0] if len(flow.id) == 0 else needy
+    if len(flow):
+        # The edge hides a cut droplet's size, so it counts as typical, not as a cell.
+        typical = np.average(flow.radius, weights=flow.radius**2)
+        radius = np.where(live.cut, np.maximum(live.radius, typical), live.radius)[needy]
+        wanted = np.column_stack([to_points(live.position[needy]), 6 * typical * np.log(radius)])
+        known = np.column_stack([to_points(flow.position), 6 * typical * np.log(flow.radius)])
+        lender = cKDTree(known).query(wanted)[1]
+        live.velocity[needy] = flow.velocity[lender]
+        needy = needy[live.radius[needy] > 2 * flow.radius[lender]]  # specks cannot guide slugs
+    else:
+        needy = needy[live.velocity[needy] == 0]
     if len(needy) and live.radius[needy].max() > 0.7 * live.radius.max():
         pairs = [(a, b) for (then, a), (now, b) in pairwise(ahead) if now - then == 1]
         large = 0.5 * live.radius[needy].max()
@@ -124,4 +129,6 @@ def _advance(live: _Tracks, rows: np.ndarray, time: int, seen: Sightings) -> Non
         velocity - live.velocity[moved]
     )
     live.measured[moved] = True
-    live.time[rows], live.position[rows], live.radius[rows], live.cut[rows] = time, *seen
+    # Once seen whole, a droplet keeps its size while the edge hides part of it.
+    live.radius[rows] = np.where(seen.cut & live.measured[rows], live.radius[rows], seen.radius)
+    live.time[rows], live.position[rows], live.cut[rows] = time, seen.position, seen.cut

@@ -76,7 +76,7 @@ def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
     mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
     tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
     # Specks that sit still while much larger droplets stream past are dirt on the chip.
-    streaming = tracks.diameter_px[travel > 2 * tracks.diameter_px]
-    small = tracks.diameter_px < (streaming.median() if len(streaming) >= 3 else 0) / 3
+    streaming = tracks.diameter_px[travel > tracks.diameter_px / 2]
+    small = tracks.diameter_px < (streaming.median() if len(streaming) >= 2 else 0) / 3
     tracks["debris"] = small & (travel < 2 + tracks.diameter_px / 2)
     return tracks.reset_index()

@@ -25,7 +25,7 @@ from napari_droptrack.workflows.settings import AnalysisSettings
 from napari_droptrack.workflows.source import Source
 from napari_droptrack.workflows.tabulate import Collector, describing, nests
 
-AHEAD_PIXELS, MOST_AHEAD = 10_000_000, 24  # decoded while the networks work
+AHEAD_PIXELS, MOST_AHEAD = 20_000_000, 48  # decoded while the networks work
 
 
 def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: Any) -> Result:

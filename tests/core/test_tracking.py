@@ -52,6 +52,18 @@ def test_drops_that_go_their_own_ways(rng):
     assert_one_track_each(*tracked(movies.Motion.of((500, 500), 6, rows)))
 
 
+def test_restless_cells_do_not_mislead_the_drops_that_carry_them(rng):
+    motion = movies.train(14, speed=18, spacing=38, radius=15, shape=(60, 290))
+    rows = [*zip(motion.frame, motion.identity, motion.outlines, strict=True)]
+    for frame, _, host in rows.copy():
+        rows += [
+            (frame, -1, circle(*host.mean(axis=0) + rng.uniform(-7, 7, 2), 3, 200))
+            for _ in range(3)
+        ]
+    result, identity = tracked(movies.Motion.of(motion.shape, 14, sorted(rows, key=lambda r: r[0])))
+    assert result.table.track[identity >= 0].nunique() == len(set(identity[identity >= 0]))
+
+
 def test_a_filmed_train_gives_the_papers_numbers(train_result):
     result = train_result.with_settings(pixel_size="2um", fps=1000, channel_depth="40um")
     flow, pancake = result.summary["flow"], 40**3 * (np.pi / 4 + np.pi**2 / 8 + np.pi / 6)

@@ -128,12 +128,15 @@ class Overlays:
     ) -> None:
         if (layer := self._present(name)) is None:
             return
-        with layer.block_thumbnail_update():
+        # Each change would make napari lay out all its layers again, so it is told once.
+        with layer.block_thumbnail_update(), layer.events.blocker_all():
             layer.data = []
             if len(paths):
                 layer.add(list(paths), shape_type="path", edge_color=colour, edge_width=width)
                 if features is not None:
                     layer.features = features
+        layer.events.set_data()
+        layer.events.features()
 
     def _draw_outlines(self) -> None:
         result, rows = self._shown()
@@ -245,5 +248,5 @@ class Overlays:
 
 
 def _closed(outlines: np.ndarray) -> list[np.ndarray]:
-    """Every fourth point is enough to look smooth, and napari's time grows with the points."""
-    return list(outlines[:, np.r_[0 : geometry.POINTS : 4, 0]])
+    """Every fifth point is enough to look smooth, and napari's time grows with the points."""
+    return list(outlines[:, np.r_[0 : geometry.POINTS : 5, 0]])
