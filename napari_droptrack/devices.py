@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
@@ -25,6 +26,24 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+@contextmanager
+def sharing_cores(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that divide the cores among them. Small tensors gain more from that than from
+    every operation using all the cores, whose idle threads spin while Python runs.
+    """
+    threads = torch.get_num_threads()
+
+    def take_share() -> None:
+        torch.get_num_threads()  # settles this thread's default first
+        torch.set_num_threads(max(1, threads // workers))
+
+    try:
+        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager

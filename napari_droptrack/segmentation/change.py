@@ -53,9 +53,10 @@ class Reference:
 
     def __init__(self, key: Pyramid) -> None:
         self._cells, self._span = key.levels[LEVEL].copy(), key.span
+        self._shimmer = _shimmer(self._cells)
 
     def compare(self, pyramid: Pyramid) -> Change:
-        """Neither noise nor a change of lamp counts."""
+        """Noise, shake and a change of lamp do not count."""
         now, sample = pyramid.levels[LEVEL], np.s_[::5, ::5]
         before, after = (_quantile(np.abs(cells[sample]), 0.5) for cells in (self._cells, now))
         gain = before / after if 0.3 * after < before < 3 * after else 1
@@ -65,6 +66,7 @@ class Reference:
         # The quietest quarter gives the noise, even when most of the picture moves.
         noise = min(_quantile(size[sample], 0.25) / 0.32, 0.03 * span)
         threshold = max(5 * noise, FAINTEST * span)
+        size -= self._shimmer
         cells = size > threshold
         company = np.zeros_like(cells)  # a lone, weak cell is the flicker of compression
         company[1:] |= cells[:-1]
@@ -75,6 +77,14 @@ class Reference:
 
     def learn(self, change: Change, where: np.ndarray) -> None:
         np.copyto(self._cells, change.relit, where=where)
+        self._shimmer = _shimmer(self._cells)
+
+
+def _shimmer(cells: np.ndarray) -> np.ndarray:
+    """How much each cell changes when the camera shakes by about a pixel."""
+    around = np.pad(cells, 1, "edge")
+    beside = [around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:], cells]
+    return 0.3 * np.ptp(beside, axis=0)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:

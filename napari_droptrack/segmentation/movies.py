@@ -6,12 +6,13 @@ that this leaves unexplained is searched at the other scales. Droplets at rest k
 frame's trace, but every outline is refined on its own frame's pixels.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, repeat
 
 import numpy as np
 
+from napari_droptrack.devices import sharing_cores
 from napari_droptrack.segmentation import cells, pictures
 from napari_droptrack.segmentation.change import CELL, Change, Reference, boxes, windows_over
 from napari_droptrack.segmentation.finding import Proposals, find
@@ -21,22 +22,38 @@ from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.tracing import Traces, trace
 
 KEY_INTERVAL = 288  # frames
-BATCH_PIXELS, MOST_IN_BATCH = 20_000_000, 48
+BATCH_PIXELS, MOST_IN_BATCH = 10_000_000, 24
+WORKERS = 2  # fixed, so that results do not depend on the machine
 LEARN_EVERY = 5  # frames; in a dense train no single frame shows all the background
 SURE = 0.7  # the score at which a droplet explains a change
 IN_USE = 0.25  # the share of the change that puts a scale in use
 
 
-def segment(segmenter: Segmenter, greys: Iterable[np.ndarray]) -> Iterator[Found]:
-    pyramids, scene, size = map(Pyramid, greys), None, 3
-    for key in pyramids:
-        scene = scene or _Scene(segmenter, key)
-        yield scene.search(key)
-        most = int(np.clip(BATCH_PIXELS // np.prod(key.shape), 1, MOST_IN_BATCH))
-        following = islice(pyramids, KEY_INTERVAL)
-        # Batches start small, since the scene behind the first droplets is learned between them.
-        while batch := list(islice(following, size := min(2 * size, most))):
-            yield from scene.follow(batch)
+def segment(segmenter: Segmenter, greys: Iterable[np.ndarray]) -> Generator[Found, None, None]:
+    pyramids = map(Pyramid, greys)
+    first = next(pyramids)
+    scene = _Scene(segmenter, first)
+    most = int(np.clip(BATCH_PIXELS // np.prod(first.shape), 1, MOST_IN_BATCH))
+    # Batches start small, since the scene behind the first droplets is learned after each.
+    sizes = chain((min(size, most) for size in (3, 6, 12)), repeat(most))
+
+    def next_round(frames: Iterator[Pyramid]) -> list[list[Pyramid]]:
+        size = next(sizes)
+        return [batch for _ in range(WORKERS) if (batch := list(islice(frames, size)))]
+
+    with sharing_cores(WORKERS) as pool:
+        for key in chain([first], pyramids):
+            searched, following = pool.submit(scene.search, key), islice(pyramids, KEY_INTERVAL)
+            batches = next_round(following)
+            ready = [searched.result()]
+            while batches:
+                examined = pool.map(scene.examine, batches)
+                yield from ready  # the caller's work and the next reading overlap the networks'
+                batches, ready = next_round(following), []
+                for found, traces, changes in list(examined):
+                    scene.learn(traces, changes)
+                    ready += found
+            yield from ready
 
 
 class _Scene:
@@ -47,33 +64,34 @@ class _Scene:
 
     def search(self, key: Pyramid) -> Found:
         traces, change = pictures.search(self._segmenter, key), self._reference.compare(key)
-        self.resting = traces[~_stirred(traces, change.cells[None])[0]]
-        self._learn(traces, change)
+        self._resting = traces[~_stirred(traces, change.cells[None])[0]]
+        self._absorb(traces, change)
         return pictures.finished(traces, [key])[0]
 
-    def follow(self, batch: Sequence[Pyramid]) -> list[Found]:
+    def examine(self, batch: Sequence[Pyramid]) -> tuple[list[Found], Traces, list[Change]]:
+        """Leaves the scene as it is, so that several batches can be examined at once."""
         changes = [self._reference.compare(pyramid) for pyramid in batch]
         changed = np.stack([change.cells for change in changes])
-        stirred = _stirred(self.resting, changed).ravel()
-        picture, drop = np.indices((len(batch), len(self.resting))).reshape(2, -1)
-        known = replace(self.resting[drop], picture=picture)
-        self._in_use = self._in_use or self._main_scales(known[stirred], changed)
+        stirred = _stirred(self._resting, changed).ravel()
+        picture, drop = np.indices((len(batch), len(self._resting))).reshape(2, -1)
+        known = replace(self._resting[drop], picture=picture)
+        in_use = self._in_use or self._main_scales(known[stirred], changed)
 
-        proposals = self._find(batch, changed, self._in_use)
+        proposals = self._find(batch, changed, in_use)
         sure = proposals[proposals.score > SURE]
-        unexplained = [
-            c.unexplained(sure.ellipses[sure.picture == i]) for i, c in enumerate(changes)
-        ]
-        others = self._find(batch, unexplained, self._levels - self._in_use)
+        rest = [c.unexplained(sure.ellipses[sure.picture == i]) for i, c in enumerate(changes)]
+        others = self._find(batch, rest, self._levels - in_use)
         # A resting drop that was disturbed may still be there, at a scale that was not searched.
         fresh = Proposals.join([proposals, others]).distinct().completed(known[stirred].proposals)
         traces = Traces.join([trace(self._segmenter.tracer, batch, fresh), known[~stirred]])
         traces = pictures.winners(traces, batch[0].shape)
+        return pictures.finished(traces, batch), traces, changes
 
+    def learn(self, traces: Traces, changes: Sequence[Change]) -> None:
+        changed = np.stack([change.cells for change in changes])
         self._in_use = self._main_scales(traces, changed) or self._in_use
-        for index in range((len(batch) - 1) % LEARN_EVERY, len(batch), LEARN_EVERY):
-            self._learn(traces[traces.picture == index], changes[index])
-        return pictures.finished(traces, batch)
+        for index in range((len(changes) - 1) % LEARN_EVERY, len(changes), LEARN_EVERY):
+            self._absorb(traces[traces.picture == index], changes[index])
 
     def _main_scales(self, traces: Traces, changed: np.ndarray) -> set[int]:
         sure = traces[traces.confidence > SURE]
@@ -94,13 +112,13 @@ class _Scene:
         )
         return find(self._segmenter.finder, batch, windows)
 
-    def _learn(self, present: Traces, change: Change) -> None:
+    def _absorb(self, present: Traces, change: Change) -> None:
         """What has been searched and holds no droplet becomes the known scene."""
         empty = np.ones_like(change.cells)
         for box in boxes(present.ellipses, 1.1, CELL):
             empty[box] = False
         self._reference.learn(change, empty)
-        self.resting = self.resting[~_stirred(self.resting, (change.cells & empty)[None])[0]]
+        self._resting = self._resting[~_stirred(self._resting, (change.cells & empty)[None])[0]]
 
 
 def _stirred(drops: Traces, changed: np.ndarray) -> np.ndarray:

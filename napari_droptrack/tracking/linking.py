@@ -55,7 +55,9 @@ def link(
         at_rest = live.measured & (np.abs(live.velocity) < 0.05 * live.radius) & ~live.cut
         live = live[time - live.time <= 1 + np.where(at_rest, MEMORY_AT_REST, MEMORY)]
         if live.measured.any():
-            flow = live[live.measured]
+            # Specks at rest must not make us forget how the last large droplet moved.
+            current = live[live.measured]
+            flow = _Tracks.join([current, flow[flow.radius > 2 * current.radius.max()]])
         if not live.measured.all():
             _borrow_velocities(live, flow, steps[index - 1 : index + 4 * LOOK_AHEAD], direction)
         rows, columns = _match(live, time, seen, direction)
@@ -83,7 +85,7 @@ def _borrow_velocities(
         known = np.column_stack([to_points(flow.position), 6 * typical * np.log(flow.radius)])
         lender = cKDTree(known).query(wanted)[1]
         live.velocity[needy] = flow.velocity[lender]
-        needy = needy[live.radius[needy] > 2 * flow.radius[lender]]  # specks cannot guide slugs
+        needy = needy[live.radius[needy] > 2 * flow.radius.max()]  # specks cannot guide slugs
     else:
         needy = needy[live.velocity[needy] == 0]
     if len(needy) and live.radius[needy].max() > 0.7 * live.radius.max():

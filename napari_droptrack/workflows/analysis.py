@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from napari_droptrack.errors import InputError
 from napari_droptrack.io.frames import Frames, array_frames
@@ -25,7 +26,7 @@ from napari_droptrack.workflows.settings import AnalysisSettings
 from napari_droptrack.workflows.source import Source
 from napari_droptrack.workflows.tabulate import Collector, describing, nests
 
-AHEAD_PIXELS, MOST_AHEAD = 20_000_000, 48  # decoded while the networks work
+AHEAD_PIXELS, MOST_AHEAD = 10_000_000, 24  # decoded while the networks work
 
 
 def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: Any) -> Result:
@@ -72,7 +73,8 @@ def describing_drawn(
 
 
 def analysing(source: Any, settings: AnalysisSettings) -> Work[Result]:
-    with opened(source, settings) as frames:
+    # NumPy's matrices here are small, and its idle threads would only take cores from PyTorch.
+    with opened(source, settings) as frames, threadpool_limits(1, "blas"):
         shape = frames.read(0).shape[:2]
         path = str(frames.path) if frames.path else None
         record = Source(
