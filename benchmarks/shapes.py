@@ -70,20 +70,21 @@ def real():
     }
     rows = []
     for name, paths in sources.items():
-        scores = []
+        scores, sizes = [], []
         for result in map(dt.analyze, paths):
             table = result.table
             whole = ~table.border & table.inside.isna()
             whole &= table.track.isin(result.population.track) if "track" in table else True
             scores += map(overlap, result.contours[whole], result.reconstruct()[whole])
-        rows.append(
-            {
-                "source": name,
-                "outlines": len(scores),
-                "median": np.median(scores),
-                "5th": np.quantile(scores, 0.05),
+            sizes += table.diameter_px[whole].tolist()
+        for smallest in (0, 20):  # below 20 px these sources hold dirt and satellites
+            own = np.array(scores)[np.array(sizes) > smallest]
+            figures = {
+                "outlines": len(own),
+                "median": np.median(own),
+                "5th": np.quantile(own, 0.05),
             }
-        )
+            rows.append({"source": name, "over_px": smallest} | figures)
     show(rows)
 
 

@@ -16,9 +16,9 @@ from napari_droptrack.segmentation.tracing import Traces
 
 RAYS, BATCH = 96, 256
 STEPS = np.arange(-10, 11, dtype=np.float32)  # samples along each ray
-FINEST = 0.35  # px between those samples
+FINEST = 0.38  # px between those samples
 COARSE = 0.6  # px; wider steps blur a thin rim outward, so a finer pass follows them
-RIPPLE = 0.03  # of the radius
+ROUND = 0.05  # how much the radius may vary
 SMOOTH = 0.03  # of the outline's length
 WEAKNESS = 6  # trust in an edge falls with this power of its slope
 STIFFNESS = 0.1  # the trust below which an edge counts for less than the rest of the outline
@@ -42,11 +42,11 @@ def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> np.ndarray:
 
 
 def _without_ripples(outlines: np.ndarray) -> np.ndarray:
-    """Drop fine detail that is too slight to be more than the tracer's error."""
-    plain = geometry.low_pass(outlines, 3)
-    detail = geometry.low_pass(outlines, 14) - plain
-    size = np.sqrt(2 * (detail**2).mean(axis=(1, 2))) / geometry.radius(outlines)
-    return plain + detail * np.clip(2 * size / RIPPLE - 1, 0, 1)[:, None, None]
+    """On a nearly round drop, fine detail is the tracer's error. On a slug it is the shape."""
+    plain, detailed = geometry.low_pass(outlines, 3), geometry.low_pass(outlines, 14)
+    distance = np.abs(geometry.to_complex(outlines - outlines.mean(axis=1, keepdims=True)))
+    deformation = distance.std(axis=1) / distance.mean(axis=1)
+    return plain + (detailed - plain) * np.clip(2 * deformation / ROUND - 1, 0, 1)[:, None, None]
 
 
 def _snap(

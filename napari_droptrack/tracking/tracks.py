@@ -77,6 +77,7 @@ def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
     tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
     # Specks that sit still while much larger droplets stream past are dirt on the chip.
     streaming = tracks.diameter_px[travel > tracks.diameter_px / 2]
-    small = tracks.diameter_px < (streaming.median() if len(streaming) >= 2 else 0) / 3
+    typical = np.average(streaming, weights=streaming**3) if len(streaming) >= 2 else 0
+    small = tracks.diameter_px < typical / 3
     tracks["debris"] = small & (travel < 2 + tracks.diameter_px / 2)
     return tracks.reset_index()

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_droptrack.progress import Work, finish
 from napari_droptrack.shape import training
-from napari_droptrack.simulate.shapes import random_shapes
+from napari_droptrack.simulate.shapes import random_shapes, slug
 from napari_droptrack.workflows import projects
 from napari_droptrack.workflows.analysis import analysing
 from napari_droptrack.workflows.result import Result
@@ -42,8 +42,12 @@ def training_on_files(
 
 def training_on_families(seed: int) -> Work[training.TrainedShapes]:
     """The shipped model. Two numbers cannot hold every shape, so dumbbells get the least room."""
-    shares = (0.1, 0.22, 0.26, 0.34, 0.08)  # circle, ellipse, bullet, slug, dumbbell
-    return training.training(random_shapes(20_000, seed, shares), seed=seed, steps=10_000)
+    shares = (0.1, 0.25, 0.28, 0.27, 0.1)  # circle, ellipse, bullet, slug, dumbbell
+    # Slow slugs, the commonest kind, have two nearly equal and nearly round ends.
+    sizes = np.random.default_rng(seed).uniform([0, 0.85, 0.9], [2.3, 1.15, 1], (4000, 3))
+    slow = [slug(body**2, nose, nose * tail) for body, nose, tail in sizes]
+    outlines = np.concatenate([random_shapes(16_000, seed, shares), slow])
+    return training.training(outlines, seed=seed, steps=10_000)
 
 
 def train_shape_model(*results: Result, seed: int = 0) -> training.TrainedShapes:

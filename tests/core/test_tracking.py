@@ -150,12 +150,13 @@ def test_two_drops_outlined_as_one_have_not_merged(frames_in_contact):
 def test_a_speck_at_rest_beside_a_flow_is_not_counted():
     motion = movies.train(30)
     rows = [*zip(motion.frame, motion.identity, motion.outlines, strict=True)]
+    rows += [(f, -1, circle(*o.mean(axis=0) + y, 2, 200)) for f, _, o in rows for y in (-8, 8)]
     rows += [(frame, 99, circle(8, 50, 3, 200)) for frame in range(30)]
     result, identity = tracked(
         movies.Motion.of(motion.shape, 30, sorted(rows, key=lambda row: row[0]))
     )
     assert result.tracks.debris.sum() == 1
-    assert result.summary["count"] == len(set(identity)) - 1
+    assert result.table.track[identity == 99].iloc[0] not in set(result.population.track)
 
 
 def test_a_movie_becomes_a_case(train_result):
