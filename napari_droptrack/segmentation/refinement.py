@@ -20,7 +20,7 @@ FINEST = 0.38  # px between those samples
 COARSE = 0.6  # px; wider steps blur a thin rim outward, so a finer pass follows them
 ROUND = 0.05  # how much the radius may vary
 SMOOTH = 0.03  # of the outline's length
-WEAKNESS = 6  # trust in an edge falls with this power of its slope
+WEAKNESS = 5  # on a round drop, trust in an edge falls with this further power of its slope
 STIFFNESS = 0.1  # the trust below which an edge counts for less than the rest of the outline
 
 
@@ -41,12 +41,16 @@ def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> np.ndarray:
     return refined
 
 
+def _roundness(outlines: np.ndarray) -> np.ndarray:
+    """1 for a nearly round drop, falling to 0 as its radius varies by `ROUND`."""
+    distance = np.abs(geometry.to_complex(outlines - outlines.mean(axis=1, keepdims=True)))
+    return np.clip(2 - 2 * distance.std(axis=1) / distance.mean(axis=1) / ROUND, 0, 1)
+
+
 def _without_ripples(outlines: np.ndarray) -> np.ndarray:
     """On a nearly round drop, fine detail is the tracer's error. On a slug it is the shape."""
     plain, detailed = geometry.low_pass(outlines, 3), geometry.low_pass(outlines, 14)
-    distance = np.abs(geometry.to_complex(outlines - outlines.mean(axis=1, keepdims=True)))
-    deformation = distance.std(axis=1) / distance.mean(axis=1)
-    return plain + (detailed - plain) * np.clip(2 * deformation / ROUND - 1, 0, 1)[:, None, None]
+    return detailed + (plain - detailed) * _roundness(outlines)[:, None, None]
 
 
 def _snap(
@@ -65,7 +69,10 @@ def _snap(
     offset, strength = _steepest(profiles)
     strength *= (geometry.clip(outlines, pyramids[0].shape) == outlines).all(axis=-1)
     width = np.maximum(SMOOTH, 2.2 / geometry.perimeter(outlines))[:, None]
-    return outlines + step * _robust_trend(offset, strength, width)[..., None]
+    typical = np.quantile(strength, 0.75, axis=1, keepdims=True) + 1e-9
+    # A slug's caps are fainter than its sides against a wall, yet they are its truest edges.
+    trust = np.minimum(strength / typical, 1) ** (1 + WEAKNESS * _roundness(outlines)[:, None])
+    return outlines + step * _robust_trend(offset, trust, width)[..., None]
 
 
 def _steepest(profiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,10 +88,8 @@ def _steepest(profiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return STEPS[best[..., 0]] + np.clip(vertex, -0.5, 0.5), peak * (appeal.max(axis=2) > 0)
 
 
-def _robust_trend(offset: np.ndarray, strength: np.ndarray, width: np.ndarray) -> np.ndarray:
+def _robust_trend(offset: np.ndarray, trust: np.ndarray, width: np.ndarray) -> np.ndarray:
     """Offsets smoothed around each outline over `width` of its length, ignoring outliers."""
-    typical = np.quantile(strength, 0.75, axis=1, keepdims=True) + 1e-9
-    trust = np.minimum(strength / typical, 1) ** WEAKNESS
     kernel = np.exp(-2 * (np.pi * width * np.arange(RAYS // 2 + 1)) ** 2)
 
     def smooth(values: np.ndarray) -> np.ndarray:
