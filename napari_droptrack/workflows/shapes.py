@@ -43,8 +43,8 @@ def training_on_files(
 def training_on_families(seed: int) -> Work[training.TrainedShapes]:
     """The shipped model. Two numbers cannot hold every shape, so dumbbells get the least room."""
     shares = (0.1, 0.25, 0.28, 0.27, 0.1)  # circle, ellipse, bullet, slug, dumbbell
-    # Slow slugs, the commonest kind, have two nearly equal and nearly round ends.
-    sizes = np.random.default_rng(seed).uniform([0, 0.85, 0.9], [2.3, 1.15, 1], (4000, 3))
+    # Slow slugs, the commonest kind, have a round nose, a blunter tail and no taper.
+    sizes = np.random.default_rng(seed).uniform([0, 0.9, 0.65], [2.3, 1.15, 0.95], (4000, 3))
     slow = [slug(body**2, nose, nose * tail) for body, nose, tail in sizes]
     outlines = np.concatenate([random_shapes(16_000, seed, shares), slow])
     return training.training(outlines, seed=seed, steps=10_000)
