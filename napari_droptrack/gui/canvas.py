@@ -11,7 +11,8 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from napari_droptrack.errors import InputError
-from napari_droptrack.gui.parts import button, choose_destination, column
+from napari_droptrack.gui.dialogs import choose_destination
+from napari_droptrack.gui.parts import button, column
 from napari_droptrack.gui.runner import Runner
 from napari_droptrack.plots import figures
 

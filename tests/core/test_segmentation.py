@@ -109,6 +109,11 @@ def test_bit_depth_and_colour_change_nothing():
         )
 
 
+def test_bfloat16_finds_the_same_drops(monkeypatch):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": True})
+    assert_finds(dt.analyze(draw((150, 200), FIVE)).table, FIVE, 0.25)
+
+
 def test_colours_of_equal_brightness_keep_their_contrast():
     share = ((draw((150, 200), FIVE, "bright") - 30) / 170)[..., None]
     assert_finds(dt.analyze(share * [0.59, 0, 0.3] + (1 - share) * [0, 0.3, 0.3]).table, FIVE)

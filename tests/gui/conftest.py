@@ -1,14 +1,14 @@
 import napari
 import pytest
 
-from napari_droptrack.gui import parts
+from napari_droptrack.gui import dialogs
 
 
 @pytest.fixture
 def answers(monkeypatch):
     """The user's answers to the next questions, in order."""
     queue = []
-    monkeypatch.setattr(parts, "ask", lambda *_: queue.pop(0))
+    monkeypatch.setattr(dialogs, "ask", lambda *_: queue.pop(0))
     return queue
 
 

@@ -10,7 +10,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QInputDialog
 
 import napari_droptrack as dt
-from napari_droptrack.gui import parts
+from napari_droptrack.gui import dialogs
 from napari_droptrack.gui.shapes.overlays import NAMES, SELECTION, TRACKS
 from napari_droptrack.simulate.targets import draw
 
@@ -209,7 +209,7 @@ def test_corrections_are_never_lost_without_asking(
     ) == (1, 0)
     answers.append("Save project…")
     monkeypatch.setattr(
-        parts, "choose_destination", lambda _, save, *__: save(tmp_path / "kept.droptrack")
+        dialogs, "choose_destination", lambda _, save, *__: save(tmp_path / "kept.droptrack")
     )
     viewer.window.remove_dock_widget(analysed)
     assert dt.load_project(tmp_path / "kept.droptrack").summary["deleted_by_hand"] == 1
@@ -223,7 +223,7 @@ def test_a_dropped_project_asks_for_its_moved_movie(
     dt.save_project(result := dt.analyze(video, pixel_size="2um"), tmp_path / "a.droptrack")
     moved = video.rename(tmp_path / "moved.mp4")
     answers.append("Find file…")
-    monkeypatch.setattr(parts, "choose_file", lambda _, chosen: chosen(moved))
+    monkeypatch.setattr(dialogs, "choose_file", lambda _, chosen: chosen(moved))
     viewer.open(tmp_path / "a.droptrack", plugin="napari-droptrack")
     widget = viewer.window.add_plugin_dock_widget("napari-droptrack", "Droplet Shapes")[1]
     pd.testing.assert_frame_equal(widget.result.table, result.table)

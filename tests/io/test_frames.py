@@ -1,5 +1,6 @@
 import sys
-import tracemalloc
+import weakref
+from itertools import islice
 
 import dask.array
 import imagecodecs
@@ -199,13 +200,14 @@ def test_a_huge_picture_is_refused_before_it_is_read():
 
 
 def test_memory_for_frames_stays_flat_and_cancel_stops_the_reading():
-    read, picture = [], np.zeros((200, 200), np.uint8)
-    frames = Frames("long", 10_000, lambda index: read.append(index) or picture.copy())
-    work = analysing(frames, dt.AnalysisSettings())
-    next(work)
-    tracemalloc.start()
-    held = [tracemalloc.get_traced_memory()[0] for _, _ in zip(range(800), work, strict=False)]
-    tracemalloc.stop()
+    pictures = []
+
+    def read(_index):
+        pictures.append(weakref.ref(picture := np.zeros((100, 100), np.uint8)))
+        return picture
+
+    work = analysing(Frames("long", 10_000, read), dt.AnalysisSettings())
+    held = [sum(picture() is not None for picture in pictures) for _ in islice(work, 800)]
     work.close()
-    assert max(held[500:]) - max(held[:300]) < 5e6  # the frames in between hold 100 MB
-    assert len(read) < 900
+    assert max(held) < 150
+    assert len(pictures) < 1000

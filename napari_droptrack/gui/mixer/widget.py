@@ -13,7 +13,7 @@ from napari_droptrack.errors import InputError
 from napari_droptrack.forecast.cases import FEWEST_CASES, Case, Split, split_cases
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.forecast.settings import PRESETS, ForecastSettings, preset
-from napari_droptrack.gui import parts
+from napari_droptrack.gui import dialogs, parts
 from napari_droptrack.gui.canvas import Canvas
 from napari_droptrack.gui.forms import Form
 from napari_droptrack.gui.mixer import jobs
@@ -47,11 +47,11 @@ class MixerForecast(QWidget):
     def _choosing(self) -> QWidget:
         load = partial(self.load, wait=False)
         opening: dict[str, Callable[[], Any]] = {
-            "Case files…": partial(parts.choose_files, self, load),
-            "Folder of cases…": partial(parts.choose_folder, self, load),
-            "Operating conditions…": partial(parts.choose_file, self, self.load_conditions),
-            "Model…": partial(parts.choose_file, self, self.load_model),
-            "Settings…": partial(parts.choose_file, self, self.load_settings, "*.json"),
+            "Case files…": partial(dialogs.choose_files, self, load),
+            "Folder of cases…": partial(dialogs.choose_folder, self, load),
+            "Operating conditions…": partial(dialogs.choose_file, self, self.load_conditions),
+            "Model…": partial(dialogs.choose_file, self, self.load_model),
+            "Settings…": partial(dialogs.choose_file, self, self.load_settings, "*.json"),
         }
         for name in samples.MIXERS:
             opening[f"Sample: {name} mixer (synthetic)"] = partial(self.load_sample, name)
@@ -87,7 +87,7 @@ class MixerForecast(QWidget):
         )
         self.minutes = parts.number_box("Time budget. 0 walks the whole grid.", 0, 9999, 10)
         tip = "Search Table 2's space. Choose its folder again to resume."
-        search = button("Search…", tip, partial(parts.choose_folder, self, self.search))
+        search = button("Search…", tip, partial(dialogs.choose_folder, self, self.search))
         return column(self.losses, row(search, self.minutes, "min", self.losses.save_button()))
 
     def _settings(self) -> QWidget:
@@ -98,12 +98,12 @@ class MixerForecast(QWidget):
         return parts.scrolling(row("Columns", self.columns), split, self.form.section())
 
     def _keeping(self) -> QWidget:
-        choose = partial(parts.choose_destination, self)
+        choose = partial(dialogs.choose_destination, self)
         saving = {
             "Model…": partial(choose, self.save_model, "forecaster", "safetensors"),
             "Settings…": partial(choose, self.save_settings, "settings", "json"),
         }
-        export = partial(parts.choose_results_folder, self, self.export, reports.FILES)
+        export = partial(dialogs.choose_results_folder, self, self.export, reports.FILES)
         return row(
             button("Export…", "Write the forecast, or on its tab the evaluation.", export),
             menu_button("Save", "The model file holds its training cases' features.", saving),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.errors import InputError, UnclearAxes
-from napari_droptrack.gui import parts
+from napari_droptrack.gui import dialogs
 from napari_droptrack.gui.runner import in_one_step
 from napari_droptrack.gui.shapes import layers
 from napari_droptrack.gui.shapes.placement import Clock
@@ -76,13 +76,13 @@ class Files:
                 raise InputError(f"{path} holds other pictures")
             except InputError as reason:
                 question = f"Where are the pictures of {source.name}? ({reason})"
-            answer = parts.ask(
+            answer = dialogs.ask(
                 self._parent, question, "Find file…", "Find folder…", "Go on without"
             )
             if answer == "Go on without":
                 return None
             chosen: list[Path] = []
-            (parts.choose_file if answer == "Find file…" else parts.choose_folder)(
+            (dialogs.choose_file if answer == "Find file…" else dialogs.choose_folder)(
                 self._parent, chosen.append
             )
             path = str(chosen[0]) if chosen else path
@@ -106,13 +106,13 @@ class Files:
         with self._runner.guard():
             name = safe_name(Path(self._space.require().source.name).stem)
             save = partial(self.save_project, in_background=in_background)
-            parts.choose_destination(self._parent, save, name, "droptrack")
+            dialogs.choose_destination(self._parent, save, name, "droptrack")
 
     def settle_corrections(self, can_cancel: bool = True) -> bool:
         """Ask before corrections by hand would be lost. False means that the user cancelled."""
         answers = ["Discard", "Save project…", *["Cancel"] * can_cancel]
         while self._space.unsaved:
-            answer = parts.ask(self._parent, "Your corrections by hand are not saved.", *answers)
+            answer = dialogs.ask(self._parent, "Your corrections by hand are not saved.", *answers)
             if answer != "Save project…":
                 return answer == "Discard"
             self.choose_project()
@@ -148,7 +148,7 @@ class Files:
             self._space.require()
             from napari_droptrack.workflows.export import FILES
 
-            parts.choose_results_folder(self._parent, self.export, FILES)
+            dialogs.choose_results_folder(self._parent, self.export, FILES)
 
     def save_settings(self, path: PathLike) -> None:
         with self._runner.guard():

@@ -11,7 +11,8 @@ from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.errors import InputError
 from napari_droptrack.gui.canvas import Canvas
-from napari_droptrack.gui.parts import Choice, button, choose_destination, column, row
+from napari_droptrack.gui.dialogs import choose_destination
+from napari_droptrack.gui.parts import Choice, button, column, row
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.files import write_csv
 from napari_droptrack.io.writing import replacing

@@ -8,7 +8,8 @@ from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.errors import InputError
 from napari_droptrack.gui.canvas import Canvas
-from napari_droptrack.gui.parts import button, choose_destination, choose_file, column, row
+from napari_droptrack.gui.dialogs import choose_destination, choose_file
+from napari_droptrack.gui.parts import button, column, row
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.plots import shapes, training
 

@@ -9,7 +9,7 @@ from napari.layers import Labels
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_droptrack.forecast.cases import Case
-from napari_droptrack.gui import parts
+from napari_droptrack.gui import dialogs, parts
 from napari_droptrack.gui.contributions import mixer_widget
 from napari_droptrack.gui.opengl import SafeRemoval
 from napari_droptrack.gui.parts import button, column, menu_button, row
@@ -47,9 +47,9 @@ class DropletShapes(QWidget):
 
     def _choosing(self) -> QWidget:
         opening = {
-            "Picture, movie or project…": lambda: parts.choose_file(self, self.open),
-            "Folder of pictures…": lambda: parts.choose_folder(self, self.open),
-            "Settings…": lambda: parts.choose_file(self, self.files.load_settings, "*.json"),
+            "Picture, movie or project…": lambda: dialogs.choose_file(self, self.open),
+            "Folder of pictures…": lambda: dialogs.choose_folder(self, self.open),
+            "Settings…": lambda: dialogs.choose_file(self, self.files.load_settings, "*.json"),
         }
         return row(self.input, menu_button("Open", "Movies are read as they are needed.", opening))
 
@@ -92,7 +92,7 @@ class DropletShapes(QWidget):
         saving: dict[str, Callable[[], Any]] = {
             "Project…": partial(files.choose_project, in_background=True),
             "Settings…": partial(
-                parts.choose_destination, self, files.save_settings, "settings", "json"
+                dialogs.choose_destination, self, files.save_settings, "settings", "json"
             ),
         }
         return row(
