@@ -87,4 +87,4 @@ def test_six_raw_cases_forecast_a_seventh_in_drops(left_out):
 def test_camera_files(name, count, shape, fps):
     with open_frames(SHARED / "cameras" / name) as frames:
         assert (len(frames), frames.read(count - 1).shape) == (count, shape)
-        assert frames.calibration.fps == approx(fps, rel=0.01)
+        assert frames.calibration.fps == (fps and approx(fps, rel=0.01))
