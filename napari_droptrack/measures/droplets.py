@@ -4,7 +4,6 @@ import numpy as np
 
 from napari_droptrack.outlines import geometry
 
-_RINGS = np.sqrt((np.arange(8) + 0.5) / 8)[:, None, None]  # each stands for an equal area
 NECKED_TURNING = 1.12  # total turning of the tangent, in turns; a convex outline has 1
 
 
@@ -29,32 +28,20 @@ def measure(contours: np.ndarray, squaring: np.ndarray) -> dict[str, np.ndarray]
     }
 
 
-def against_picture(contours: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
-    """The measures that need the picture: its edge and its brightness."""
-    size, by_axis = np.array(picture.shape[:2]), np.ascontiguousarray(contours.swapaxes(1, 2))
+def against_edge(contours: np.ndarray, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+    """Whether the edge cuts each outline, and the chance that one of its size fits whole."""
+    size, by_axis = np.array(shape[:2]), np.ascontiguousarray(contours.swapaxes(1, 2))
     low, high = by_axis.min(axis=2), by_axis.max(axis=2)
     return {
         "border": ((low < 0) | (high > size - 1)).any(axis=1),
         "fit_chance": np.maximum(1 - (high - low) / size, 0.25).prod(axis=1),
-        "mean_intensity": _mean_intensity(geometry.to_complex(contours[:, ::5]), picture),
     }
 
 
-def _mean_intensity(z: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    """By quadrature over the fan of signed triangles from the middle, which suits any outline."""
-    middle = z.mean(axis=1, keepdims=True)
-    a, b = z - middle, np.roll(z, -1, axis=1) - middle
-    areas, points = (a.conj() * b).imag, middle + _RINGS * (a + b) / 2 + (0.5 + 0.5j)
-    y = points.imag.astype(int).clip(0, picture.shape[0] - 1)
-    values = picture[y, points.real.astype(int).clip(0, picture.shape[1] - 1)]
-    values = values[..., :3] @ np.full(3, 1 / 3) if picture.ndim == 3 else values
-    return (values.mean(axis=0) * areas).sum(axis=1) / areas.sum(axis=1)
-
-
 def volume(
-    diameter: np.ndarray, length: np.ndarray, depth: float | None = None, width: float | None = None
+    diameter: np.ndarray, depth: float | None = None, width: float | None = None
 ) -> np.ndarray:
-    """A sphere; a pancake once wider than the channel is deep; a slug once longer than it is wide.
+    """A sphere; a pancake once wider than the channel is deep; a slug once wider than the channel.
 
     A slug is two caps, which together make the widest pancake that fits, and a body that fills
     the channel's section apart from its rounded corners.
@@ -64,12 +51,11 @@ def volume(
     if width is None:
         return _pancake(diameter, depth)
     section = depth * width - (4 - np.pi) / (2 / depth + 2 / width) ** 2
-    slug = _pancake(np.array(width), depth) + section * (length - width)
-    return np.where((length > width) & (diameter > width), slug, _pancake(diameter, depth))
+    return _pancake(np.minimum(diameter, width), depth) + section * _body(diameter, width)
 
 
 def surface_area(
-    diameter: np.ndarray, length: np.ndarray, depth: float | None = None, width: float | None = None
+    diameter: np.ndarray, depth: float | None = None, width: float | None = None
 ) -> np.ndarray:
     """The interface of the same bodies as in `volume`."""
     if depth is None:
@@ -77,8 +63,12 @@ def surface_area(
     if width is None:
         return _pancake_area(diameter, depth)
     girth = 2 * (depth + width) - (8 - 2 * np.pi) / (2 / depth + 2 / width)
-    slug = _pancake_area(np.array(width), depth) + girth * (length - width)
-    return np.where((length > width) & (diameter > width), slug, _pancake_area(diameter, depth))
+    return _pancake_area(np.minimum(diameter, width), depth) + girth * _body(diameter, width)
+
+
+def _body(diameter: np.ndarray, width: float) -> np.ndarray:
+    """A slug's length between its caps: the area that they leave over, divided by the width."""
+    return np.pi / 4 * np.maximum(diameter**2 - width**2, 0) / width
 
 
 def _pancake_area(diameter: np.ndarray, depth: float) -> np.ndarray:

@@ -5,6 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 RESAMPLES, MOST_RESAMPLED = 400, 5000
+MOST_ADDED = 0.02  # of a sample: the most that the edge correction may add to one droplet
+
+
+def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
+    """A large drop is less likely to fit whole in a picture, so each that does stands for more.
+
+    Among few drops that would only add noise, so the weights are held near the typical one's.
+    """
+    if len(fit_chance) == 0:
+        return np.ones(0)
+    most = 1 + MOST_ADDED * len(fit_chance)
+    return np.clip(np.median(fit_chance) / fit_chance, 1 / most, most)
 
 
 def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> dict[str, float]:

@@ -50,8 +50,8 @@ def sizes(axes: Axes, population: pd.DataFrame) -> pd.DataFrame:
 
 
 def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
-    """Any measure of whole droplets against another, such as time or position."""
-    numbers = table.loc[~table.border, list(dict.fromkeys(["droplet", x, y]))]
+    """Any measure of counted droplets against another, such as time or position."""
+    numbers = table.loc[table.counted, list(dict.fromkeys(["droplet", x, y]))]
     axes.plot(
         numbers[x], numbers[y], ".", color=BLUE, markersize=3, rasterized=len(numbers) > MOST_POINTS
     )

@@ -48,8 +48,8 @@ def shape_map(
     landmarks: np.ndarray,
     colour_by: str | None = None,
 ) -> pd.DataFrame:
-    """The codes of whole droplets. Shapes that the model cannot represent are crosses."""
-    whole = table[~table.border]
+    """The codes of counted droplets. Shapes that the model cannot represent are crosses."""
+    whole = table[table.counted]
     shown = whole.sample(MOST_POINTS, random_state=0) if len(whole) > MOST_POINTS else whole
     familiar, odd = shown[~shown.unfamiliar], shown[shown.unfamiliar]
     atlas(axes, whole[["z1", "z2"]].to_numpy(), decode, landmarks)

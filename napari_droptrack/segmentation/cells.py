@@ -12,6 +12,11 @@ RADII = (6.5, 15.5)
 _TYPICAL_LOG_RADIUS = 2.0
 
 
+def level_for(radius: np.ndarray) -> np.ndarray:
+    """The finest level of a pyramid that answers for each radius."""
+    return np.ceil(np.log2(radius / (0.95 * RADII[1]))).clip(0).astype(int)
+
+
 def _centres(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.stack([rows, columns], axis=-1) * STRIDE + (STRIDE - 1) / 2
 

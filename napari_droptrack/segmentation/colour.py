@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_droptrack.segmentation.exposure import calm_wild_pixels
+
+AVERAGE = np.full(3, 1 / 3, np.float32)  # keeps the values of a grey picture saved in colour
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
 
 
@@ -31,4 +34,5 @@ def to_grey(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
     grey = picture.astype(np.float32) if picture.ndim == 2 else _mix(picture, axis)
     if picture.dtype.kind == "f" and not (known := np.isfinite(grey)).all():
         grey[~known] = np.median(grey[known]) if known.any() else 0
+    calm_wild_pixels(grey)
     return grey

@@ -11,13 +11,26 @@ from napari_droptrack.segmentation.threshold import contours_above
 
 SMOOTHING = 2.0  # px along the outline: enough to remove the pixel staircase
 _DENSE = 1024
+_JOINS_CORNERS = 0.499  # a contour at one half exactly may part pixels that meet at a corner
 
 
 def pieces(labels: np.ndarray) -> np.ndarray:
-    """Number every connected region of equal value, so that a binary mask works too."""
+    """Number every connected region of equal value, so that a binary mask works too.
+
+    A thin line holds together where it steps diagonally, but bodies that meet at a corner are two.
+    """
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
         raise InputError("a label image holds whole numbers, but this one has fractions or gaps")
-    return label(labels.astype(np.int64), connectivity=1)
+    by_sides, count = label(labels.astype(np.int64), connectivity=1, return_num=True)
+    by_corners, groups = label(labels.astype(np.int64), return_num=True)
+    if groups == count:
+        return by_sides
+    group = np.zeros(count + 1, int)
+    group[by_sides] = by_corners
+    thick = ndimage.minimum_filter(by_sides, 2) == ndimage.maximum_filter(by_sides, 2)
+    bodies = np.bincount(group[np.unique(by_sides[thick])], minlength=groups + 1)
+    joined = np.where(bodies[group] > 1, groups + np.arange(count + 1), group)
+    return np.unique(joined, return_inverse=True)[1][by_sides]
 
 
 def _from_colours(picture: np.ndarray) -> np.ndarray:
@@ -39,7 +52,7 @@ def segment(labels: np.ndarray) -> Found:
     for number, box in enumerate(ndimage.find_objects(numbered), start=1):
         mask = numbered[box] == number
         corner = [box[0].start - 1, box[1].start - 1]
-        outlines.append(max(contours_above(np.pad(mask, 1), 0.5), key=len) + corner)
+        outlines.append(max(contours_above(np.pad(mask, 1), _JOINS_CORNERS), key=len) + corner)
         areas.append(ndimage.binary_fill_holes(mask).sum())
         values.append(labels[box][mask][0])
     dense = geometry.resample(outlines, _DENSE)

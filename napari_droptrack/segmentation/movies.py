@@ -98,8 +98,8 @@ class _Scene:
         moved = [
             changed[i][box].sum() for i, box in zip(sure.picture, boxes(sure.ellipses), strict=True)
         ]
-        levels = np.ceil((sure.ellipses[:, 2] - np.log(0.95 * cells.RADII[1])) / np.log(2))
-        explained = np.bincount(levels.clip(0, max(self._levels)).astype(int), moved)
+        levels = cells.level_for(np.exp(sure.ellipses[:, 2]))
+        explained = np.bincount(levels.clip(0, max(self._levels)), moved)
         return set(np.flatnonzero(explained > IN_USE * explained.sum()).tolist())
 
     def _find(

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.segmentation.exposure import dim_ceiling
 from napari_droptrack.segmentation.finding import everywhere, find
 from napari_droptrack.segmentation.found import Found
+from napari_droptrack.segmentation.illusions import checked_confidence
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.refinement import refine
 from napari_droptrack.segmentation.tracing import Traces, trace
 
 LEAST_CONFIDENCE = 0.5  # anything below is discarded; the user's filter starts higher
+SURE_WHEN_DIM = 0.8
 SAME_DROP = 0.4  # mismatch of ellipses
 
 
@@ -22,9 +25,19 @@ def segment(segmenter: Segmenter, grey: np.ndarray) -> Found:
 
 
 def search(segmenter: Segmenter, pyramid: Pyramid) -> Traces:
-    """Every place at every scale."""
+    """Every place at every scale, and once more without the glare of any far brighter drops."""
+    traces = _traced(segmenter, pyramid)
+    if (ceiling := dim_ceiling(pyramid.levels[1])) is not None:
+        dim = _traced(segmenter, Pyramid(np.minimum(pyramid.levels[0], ceiling)))
+        y, x = np.moveaxis(dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2]), -1, 0)
+        in_glare = pyramid.sample(y, x).mean(axis=1) * pyramid.span + pyramid.low > ceiling
+        traces = Traces.join([traces, dim[~in_glare & (dim.confidence > SURE_WHEN_DIM)]])
+    return winners(traces, pyramid.shape)
+
+
+def _traced(segmenter: Segmenter, pyramid: Pyramid) -> Traces:
     proposals = find(segmenter.finder, [pyramid], everywhere(pyramid))
-    return winners(trace(segmenter.tracer, [pyramid], proposals), pyramid.shape)
+    return trace(segmenter.tracer, [pyramid], proposals)
 
 
 def winners(traces: Traces, shape: tuple[int, ...]) -> Traces:
@@ -56,6 +69,11 @@ def _parts(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
 
 def finished(traces: Traces, pyramids: Sequence[Pyramid]) -> list[Found]:
     """The refined droplets of each picture."""
-    bounds = np.searchsorted(traces.picture, range(1, len(pyramids)))
-    parts = (np.split(column, bounds) for column in (refine(traces, pyramids), traces.confidence))
-    return list(map(Found, *parts))
+    bounds, found = np.searchsorted(traces.picture, range(1, len(pyramids))), []
+    columns = refine(traces, pyramids), traces.confidence, traces.dark_edge
+    parts = (np.split(column, bounds) for column in columns)
+    for outlines, confidence, dark_edge, pyramid in zip(*parts, pyramids, strict=True):
+        checked = checked_confidence(outlines, confidence, dark_edge, pyramid)
+        real = checked >= LEAST_CONFIDENCE
+        found.append(Found(outlines[real], checked[real]))
+    return found

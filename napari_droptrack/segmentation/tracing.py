@@ -16,7 +16,7 @@ from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid, crops
 
 TRACE_POINTS = 64
 BATCH = 64
-SMALLEST_RADIUS = 2.3  # px; below this a drop cannot be told from a speck
+SMALLEST_DARK, SMALLEST_BRIGHT = 2.3, 1.8  # px of radius; anything less may as well be a speck
 OFF_CENTRE = 0.15  # a crop that fits its drop worse than this is cut and traced again
 
 
@@ -65,8 +65,10 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     unit, exists = _zero_contours(depth)
     outlines = ellipses.from_unit(around, geometry.low_pass(unit, 14))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
-    verdict = expit(logits[:, 0]) * exists * (fitted[:, 2] > np.log(SMALLEST_RADIUS))
-    return Traces(picture, outlines, fitted, proposals.score, verdict, logits[:, 1] > 0)
+    dark_edge = logits[:, 1] > 0
+    resolved = fitted[:, 2] > np.log(np.where(dark_edge, SMALLEST_DARK, SMALLEST_BRIGHT))
+    verdict = expit(logits[:, 0]) * exists * resolved
+    return Traces(picture, outlines, fitted, proposals.score, verdict, dark_edge)
 
 
 def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

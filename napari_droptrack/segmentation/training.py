@@ -3,15 +3,16 @@
 The tracer learns from the finder's own proposals, mistakes included, and from jittered truth.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_droptrack.devices import sharing_cores
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation import cells
 from napari_droptrack.segmentation.networks import FIELD, Segmenter
@@ -19,7 +20,8 @@ from napari_droptrack.segmentation.pyramid import Pyramid, crop_grid, crops, fro
 from napari_droptrack.simulate.scenes import Scene
 
 TILE, TILES, CROPS_PER_TILE = 96, 12, 6
-LEVEL_SHARES = (0.37, 0.3, 0.16, 0.11, 0.06)
+LEVEL_SHARES = (0.44, 0.3, 0.13, 0.08, 0.05)
+AIMED = 0.5  # the share of tiles that are cut around a drop, at the level that answers for it
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,18 @@ class _Example:
         pyramid = Pyramid(tones[np.ascontiguousarray(picture)])
         # In a larger picture, something else often sets the range of brightness.
         pyramid.span /= min(1, float(np.exp(rng.uniform(-0.9, 1))))
-        level = min(int(rng.choice(len(LEVEL_SHARES), p=LEVEL_SHARES)), len(pyramid.levels) - 1)
-        slack = np.maximum(np.array(pyramid.levels[level].shape) - TILE, 0)
         turned = Scene(picture, outlines, scene.clarity, scene.dark_edge)
-        return cls(turned, pyramid, level, rng.integers(slack + 1))
+        level, centre = int(rng.choice(len(LEVEL_SHARES), p=LEVEL_SHARES)), None
+        if scene.clarity.any() and rng.random() < AIMED:
+            radii = geometry.radius(outlines)
+            drop = rng.choice(len(radii), p=(odds := scene.clarity * radii) / odds.sum())
+            level, centre = int(cells.level_for(radii[drop])), outlines[drop].mean(axis=0)
+        level = min(level, len(pyramid.levels) - 1)
+        slack = np.maximum(np.array(pyramid.levels[level].shape) - TILE, 0)
+        corner = rng.integers(slack + 1)
+        if centre is not None:
+            corner = (to_level(centre, level) - rng.uniform(10, TILE - 10, 2)).clip(0, slack)
+        return cls(turned, pyramid, level, corner.astype(int))
 
     def tile(self) -> tuple[Tensor, np.ndarray, np.ndarray]:
         y, x = self.corner
@@ -61,7 +71,9 @@ class _Example:
         drops, clarity, _ = _visible(outlines, self.scene.clarity, pixels.shape)
         if self.level:  # what only the finer levels can see is not asked of this one
             clarity = clarity * np.clip(np.exp(drops[:, 2]) - 1.6, 0, 1)
-        return tile, *cells.encode(drops, clarity, TILE)
+        target, weight = cells.encode(drops, clarity, TILE)
+        # A picture of one drop matters as much to its owner as a picture of a hundred.
+        return tile, target, weight * np.sqrt(20 / (5 + (target[0] * weight[0]).sum() / 2.5))
 
     def crops(self, output: np.ndarray, rng: Generator) -> tuple[Tensor, np.ndarray, np.ndarray]:
         """Crops, the true depth in each, and rows of (is a drop, dark edge, weight of depth)."""
@@ -88,9 +100,10 @@ class _Example:
         _, found, scores = cells.decode(output[None], 0.06)
         found[:, :2] = from_level(found[:, :2] + self.corner, self.level)
         found[:, 2] += self.level * np.log(2)
-        # Doubtful proposals teach the most.
-        doubtful = np.argsort(-rng.random(len(found)) * (1.15 - scores))[: CROPS_PER_TILE // 2]
-        around = found[doubtful]
+        # The finder's mistakes teach the most.
+        matches = ellipses.mismatch(drops, found[:, None]) < 0.45
+        wrong = np.abs(scores - (matches * clarity).max(axis=1, initial=0))
+        around = found[np.argsort(-rng.random(len(found)) * (0.25 + wrong))[: CROPS_PER_TILE // 2]]
         if self.level > 2 and rng.random() < 0.3:  # the picture's own frame is no drop
             frame = np.array([[0, 0], [0, 1], [1, 1], [1, 0]]) * self.pyramid.shape
             around = np.vstack([around, ellipses.fit(frame) + rng.normal(0, 0.08, 5)])
@@ -134,36 +147,56 @@ def _tracer_loss(depth: Tensor, verdict: Tensor, true_depth: Tensor, truth: Tens
     return 5 * (misfit * near_edge).sum() / (near_edge.sum() + 1) + judged
 
 
+class _Descent:
+    """AdamW, at a rate that rises over a warm-up and then falls in a straight line to nothing."""
+
+    def __init__(self, network: nn.Module, steps: int, rate: float) -> None:
+        self._weights = list(network.parameters())
+        self._optimiser = torch.optim.AdamW(self._weights, rate, weight_decay=0.03, fused=True)
+        self._schedule = torch.optim.lr_scheduler.LambdaLR(
+            self._optimiser, lambda step: min((step + 1) / 150, 1.005 - step / steps)
+        )
+
+    def step(self, loss: Tensor) -> float:
+        self._optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._weights, 3.0)
+        self._optimiser.step()
+        self._schedule.step()
+        return loss.item()
+
+
 def train(
     segmenter: Segmenter, scenes: Sequence[Scene], steps: int, seed: int = 0, rate: float = 2.2e-3
 ) -> Iterator[tuple[float, float]]:
     """Train in place, yielding the finder's and the tracer's loss at each step."""
-    rng = np.random.default_rng(seed)
-    optimiser = torch.optim.AdamW(segmenter.parameters(), rate, weight_decay=0.03, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / 150, 1.005 - step / steps)
-    )
+    finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)
+    finder, tracer = (_Descent(network, steps, rate) for network in segmenter.train().children())
     device = next(segmenter.parameters()).device
 
-    def batch(parts: Sequence[Tensor | np.ndarray]) -> list[Tensor]:
-        return [torch.as_tensor(part, dtype=torch.float32, device=device) for part in parts]
+    def batch(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:
+        return [
+            join([torch.as_tensor(part, dtype=torch.float32) for part in parts]).to(device)
+            for parts in zip(*rows, strict=True)
+        ]
 
-    segmenter.train()
-    for _ in range(steps):
-        examples = [_Example.draw(scenes[i], rng) for i in rng.integers(len(scenes), size=TILES)]
-        tiles, target, weight = (
-            torch.stack(batch(parts)) for parts in zip(*(e.tile() for e in examples), strict=True)
-        )
+    def teach_finder() -> tuple[float, list[tuple[_Example, np.ndarray]]]:
+        chosen = finder_rng.integers(len(scenes), size=TILES)
+        examples = [_Example.draw(scenes[index], finder_rng) for index in chosen]
+        tiles, target, weight = batch((example.tile() for example in examples), torch.stack)
         output = segmenter.finder(tiles)
-        proposed = output.detach().cpu().numpy()
-        cropped = [e.crops(own, rng) for e, own in zip(examples, proposed, strict=True)]
-        cut, depth, truth = (torch.cat(batch(parts)) for parts in zip(*cropped, strict=True))
-        finder_loss = _finder_loss(output, target, weight)
-        tracer_loss = _tracer_loss(*segmenter.tracer(cut), depth, truth)  # type: ignore[call-arg]
-        optimiser.zero_grad()
-        (finder_loss + tracer_loss).backward()
-        for network in segmenter.children():
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 3.0)
-        optimiser.step()
-        schedule.step()
-        yield finder_loss.item(), tracer_loss.item()
+        loss = finder.step(_finder_loss(output, target, weight))
+        return loss, list(zip(examples, output.detach().cpu().numpy(), strict=True))
+
+    def teach_tracer(proposed: list[tuple[_Example, np.ndarray]]) -> float:
+        cut, depth, truth = batch((e.crops(own, tracer_rng) for e, own in proposed), torch.cat)
+        return tracer.step(_tracer_loss(*segmenter.tracer(cut), depth, truth))  # type: ignore[call-arg]
+
+    # The finder works a step ahead, so that each network has a core to itself.
+    with sharing_cores(2) as pool:
+        finding = pool.submit(teach_finder)
+        for step in range(1, steps + 1):
+            finder_loss, proposed = finding.result()
+            if step < steps:
+                finding = pool.submit(teach_finder)
+            yield finder_loss, pool.submit(teach_tracer, proposed).result()

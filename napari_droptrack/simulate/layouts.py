@@ -1,4 +1,4 @@
-"""Where the drops of a scene lie: monolayers, jammed packs, suspensions and channel trains."""
+"""Where the drops of a scene lie: monolayers, packs, suspensions, pairs and close-ups."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from numpy.random import Generator
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.simulate import shapes
-from napari_droptrack.simulate.shapes import log_uniform
+from napari_droptrack.simulate.noise import anywhere, heading, log_uniform
 
 MOST_DROPS = 220  # keeps a scene of tiny drops quick to paint
 
@@ -18,34 +18,40 @@ class Layout:
     drops: list[np.ndarray]
     jets: list[np.ndarray] = field(default_factory=list)  # fluid that has not yet pinched off
     channel: np.ndarray | None = None  # depth inside the channel walls, per pixel
+    solids: list[np.ndarray] = field(default_factory=list)  # opaque parts, such as a needle
+    films: list[np.ndarray] = field(default_factory=list)  # facets between drops, seen edge on
+    spheres: list[np.ndarray] = field(default_factory=list)  # each drop as if it had no facets
 
 
-def pixel_grid(size: int) -> np.ndarray:
-    return np.arange(size) + 1j * np.arange(size)[:, None]
-
-
-def _anywhere(rng: Generator, size: int) -> complex:
-    return complex(*rng.uniform(0, size, 2))
-
-
-def _free_shape(rng: Generator, deformed: float) -> np.ndarray:
+def free_shape(rng: Generator, deformed: float) -> np.ndarray:
     if rng.random() > deformed:
         return shapes.FAMILIES["circle"](rng)
-    family = rng.choice(list(shapes.FAMILIES), p=[0.25, 0.3, 0.1, 0.1, 0.25])
+    if rng.random() < 0.15:
+        return _stretched_shape(rng)
+    family = rng.choice(list(shapes.FAMILIES), p=[0.3, 0.35, 0.1, 0.1, 0.15])
     shape = shapes.wobble(shapes.FAMILIES[family](rng), rng.uniform(0, 0.09), rng)
     return shapes.bend(shape, rng.normal(0, 0.15))
 
 
+def _stretched_shape(rng: Generator) -> np.ndarray:
+    shape = shapes.tadpole(rng.uniform(1, 5.5), rng.uniform(0.2, 0.7))
+    return shapes.bend(shapes.wobble(shape, rng.uniform(0, 0.03), rng), rng.normal(0, 0.18))
+
+
 def _necked_shape(rng: Generator) -> np.ndarray:
-    """From a slight waist to two beads on a ligament."""
-    shape = shapes.dumbbell(log_uniform(rng, 1.4, 4.5), rng.uniform(0.2, 0.8), rng.uniform(0.55, 1))
+    """From a slight waist to two beads on a ligament, or one bead with a tail."""
+    if rng.random() < 0.3:
+        return _stretched_shape(rng)
+    shape = shapes.dumbbell(
+        log_uniform(rng, 1.6, 4.5), rng.uniform(0.25, 0.85), rng.uniform(0.55, 1)
+    )
     return shapes.bend(shapes.wobble(shape, rng.uniform(0, 0.04), rng), rng.normal(0, 0.1))
 
 
-def _jam(centres: np.ndarray, radii: np.ndarray, gap: float, rng: Generator) -> list[np.ndarray]:
+def _jam(centres: np.ndarray, radii: np.ndarray, gap: float, sharpness: float) -> list[np.ndarray]:
     """Flatten discs where they press on each other, with rounded corners."""
     rays = np.exp(2j * np.pi * np.arange(64) / 64)
-    sharpness, outlines = rng.uniform(8, 30), []
+    outlines = []
     for centre, radius in zip(centres, radii, strict=True):
         distance = np.abs(centres - centre)
         near = (distance > 0) & (distance < radii + radius + gap)
@@ -63,21 +69,21 @@ def monolayer(rng: Generator, size: int) -> Layout:
     steps = np.arange(-int(size / spacing) - 2, int(size / spacing) + 3)
     lattice = (steps + np.exp(1j * np.pi / 3) * steps[:, None]).ravel() * spacing
     lattice += rng.uniform(0, 0.08) * radius * (rng.normal(size=(len(lattice), 2)) @ [1, 1j])
-    centres = lattice * np.exp(1j * rng.uniform(0, 7)) + _anywhere(rng, size)
+    centres = lattice * np.exp(1j * rng.uniform(0, 7)) + anywhere(rng, size)
     centres = centres[np.argsort(np.abs(lattice))]
     shown = np.abs(to_points(centres) - size / 2).max(axis=1) < size / 2 + radius
     centres = centres[shown & (rng.random(len(centres)) < rng.uniform(0.5, 1.4))][:MOST_DROPS]
     radii = radius * (1 + rng.normal(0, 0.02, len(centres)))
     radii *= np.where(rng.random(len(radii)) < 0.06, rng.uniform(0.4, 0.9, len(radii)), 1)
-    return Layout(_jam(centres, radii, rng.uniform(0, 0.08) * radius, rng))
+    return Layout(_jam(centres, radii, rng.uniform(0, 0.08) * radius, rng.uniform(8, 30)))
 
 
-def packed(rng: Generator, size: int) -> Layout:
-    """Drops of many sizes that touch, from loosely packed to a dry foam."""
-    largest = log_uniform(rng, 7, 75)
-    smallest = max(3, largest / log_uniform(rng, 1.5, 9))
-    extent = min(1.2 * size, 22 * largest)
-    spots = (rng.uniform(-0.5, 0.5, (5000, 2)) * extent + size / 2) @ [1, 1j]
+def _snug_discs(
+    rng: Generator, size: int, largest: float, smallest: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and radii of discs, each put in the tightest gap that holds it."""
+    extent = min(1.2 * size, 26 * largest)
+    spots = (rng.uniform(-0.5, 0.5, (7000, 2)) * extent + size / 2) @ [1, 1j]
     room = np.full(len(spots), 1e3)
     centres, radii = np.empty(0, complex), np.empty(0)
     while len(radii) < MOST_DROPS and room.max() > smallest:
@@ -85,8 +91,16 @@ def packed(rng: Generator, size: int) -> Layout:
         snug = spots[np.where(room >= radius, room, np.inf).argmin()]
         centres, radii = np.append(centres, snug), np.append(radii, radius)
         room = np.minimum(room, np.abs(spots - snug) - radius)
+    return centres, radii
+
+
+def packed(rng: Generator, size: int) -> Layout:
+    """Drops of many sizes that touch, from loosely packed to a dry foam."""
+    largest = log_uniform(rng, 7, 75)
+    smallest = max(2.5, largest / log_uniform(rng, 1.5, 16))
+    centres, radii = _snug_discs(rng, size, largest, smallest)
     swelling = rng.choice([1, rng.uniform(1, 1.35)])
-    drops = _jam(centres, radii * swelling, rng.uniform(0, 0.06) * largest, rng)
+    drops = _jam(centres, radii * swelling, rng.uniform(0, 0.06) * largest, rng.uniform(8, 30))
     # Flow shears a pack, so that its drops are no longer round.
     waves = rng.normal(0, 0.5 / largest, (2, 3))
     sway = rng.normal(0, 0.25 * largest * rng.choice([0, rng.random()]), (3, 2))
@@ -95,15 +109,15 @@ def packed(rng: Generator, size: int) -> Layout:
 
 def scattered(rng: Generator, size: int, overlap: bool = False, necked: float = 0) -> Layout:
     largest = log_uniform(rng, 12, 55) if necked else log_uniform(rng, 7, 100)
-    smallest = max(2.5, largest / log_uniform(rng, 1.2, 4 if necked else 25))
+    smallest = max(1.8, largest / log_uniform(rng, 1.2, 4 if necked else 25))
     deformed = rng.choice([0, 0.1] if overlap else [0, 0.3, 0.9])
     budget = log_uniform(rng, 0.06, 1.0) * size**2
     drops: list[np.ndarray] = []
     taken: list[tuple[complex, float]] = []
     while budget > 0 and len(drops) < 90:
-        radius, centre = log_uniform(rng, smallest, largest), _anywhere(rng, size)
+        radius, centre = log_uniform(rng, smallest, largest), anywhere(rng, size)
         budget -= np.pi * radius**2 * (0.6 if overlap else 0.4)
-        shape = _free_shape(rng, deformed if radius > 6 else 0)
+        shape = free_shape(rng, deformed if radius > 6 else 0)
         if radius > 6 and rng.random() < necked:
             shape = _necked_shape(rng)
         reach = radius * np.hypot(*shape.T).max()
@@ -127,54 +141,94 @@ def suspension(rng: Generator, size: int) -> Layout:
     return scattered(rng, size, overlap=True)
 
 
-def channel(rng: Generator, size: int) -> Layout:
-    """A train of drops, bullets or slugs, at times with its junction and the jet that feeds it."""
-    half = log_uniform(rng, 4.5, 48)
-    angle = rng.choice([0, np.pi / 2, rng.uniform(0, 7)]) + rng.normal(0, 0.02)
-    heading, origin = np.exp(1j * angle), size * (0.25 + 0.25j) + _anywhere(rng, size) / 2
-    along = (pixel_grid(size) - origin) / heading
-    width = half * rng.choice([rng.uniform(0.92, 1.12), rng.uniform(1.1, 2.5)], p=[0.7, 0.3])
-    lanes = [0.0] if rng.random() < 0.7 else rng.uniform(2.8, 5) * width * np.array([0, -1, 1])
-    flare = np.maximum(along.real, 0) * rng.choice([0, rng.uniform(0, 0.3)], p=[0.85, 0.15])
-    depth = np.max([width + flare - np.abs(along.imag - lane) for lane in lanes], axis=0)
-    layout, start = Layout([]), -size + rng.uniform(0, 8 * half)
-    if len(lanes) == 1 and rng.random() < 0.65:
-        junction = rng.uniform(-0.45, 0.1) * size
-        rounding = width * log_uniform(rng, 0.02, 0.5)
-        for slant in [
-            rng.choice([0, rng.uniform(-1, 1)]),
-            *rng.uniform(-1.2, 1.2, rng.integers(2)),
-        ]:
-            branch = (along - junction + 3 * abs(slant) * width) * np.exp(1j * slant)
-            inlet = width * rng.uniform(0.5, 1.5) - np.abs(branch.real)
-            depth = rounding * np.logaddexp(depth / rounding, inlet / rounding)
-        start = junction + rng.uniform(0, 4) * half
-        layout.jets.append(to_points(origin + heading * _jet(start, half, size, rng)))
-        start += half * rng.uniform(1.3, 4)
-    elif rng.random() < 0.3:  # the channel opens from a narrow inlet
-        mouth = rng.uniform(-0.5, 0) * size
-        depth = np.maximum(np.minimum(depth, along.real - mouth), depth - 0.7 * width)
-        start = mouth + 2
-    layout.channel = depth
-    shape = shapes.FAMILIES[rng.choice(["circle", "bullet", "slug"], p=[0.25, 0.2, 0.55])](rng)
-    radius = half / shape[:, 0].max()
-    length, gap = radius * np.ptp(shape[:, 1]), half * log_uniform(rng, 0.1, 7)
-    for lane in lanes if rng.random() < 0.92 else []:
-        first = start + length / 2 + (rng.uniform(0, length) if lane else 0)
-        for position in np.arange(first, size, length + gap):
-            centre = origin + heading * (position + 1j * lane)
-            layout.drops.append(shapes.place(shape, centre, radius, angle))
+def condensate(rng: Generator, size: int) -> Layout:
+    """Drops that grew on a surface until they nearly touch, seen from above or at a slant."""
+    largest = log_uniform(rng, 10, 55)
+    smallest = max(2.5, largest / log_uniform(rng, 2.5, 16))
+    centres, radii = _snug_discs(rng, size, largest, smallest)
+    kept = rng.random(len(radii)) < rng.choice([1, 1, rng.uniform(0.15, 1)])
+    slant, axis = rng.choice([1, rng.uniform(1, 1.6)]), heading(rng)
+    gap, dents = rng.uniform(0, 0.12), rng.uniform(0, 0.04)
+    drops = []
+    for centre, radius in zip(centres[kept], radii[kept], strict=True):
+        shape = shapes.wobble(shapes.ellipse(), dents, rng)
+        z = geometry.to_complex(shapes.place(shape, centre, radius * (1 - gap * rng.random())))
+        z = (z - size * (0.5 + 0.5j)) / axis
+        drops.append(to_points((z.real * slant + 1j * z.imag) * axis + size * (0.5 + 0.5j)))
+    return Layout(drops)
+
+
+def adhering(rng: Generator, size: int) -> Layout:
+    """Pairs and chains of drops that stay round, apart from the flat film between them."""
+    typical, layout = log_uniform(rng, 12, 65), Layout([])
+    centres, radii = np.empty(0, complex), np.empty(0)
+    for _ in range(int(log_uniform(rng, 1, 5) * (1 + 40 / typical))):
+        centre, radius = anywhere(rng, size // 2) + size * (0.25 + 0.25j), typical
+        if len(centres):
+            centre = anywhere(rng, size)
+        for link in range(rng.choice([2, 2, 2, 3, 4])):
+            others = slice(len(centres) - bool(link))
+            if (np.abs(centres[others] - centre) < radii[others] + radius + 1).any():
+                break
+            centres, radii = np.append(centres, centre), np.append(radii, radius)
+            following = typical * np.exp(rng.normal(0, 0.15))
+            centre += (radius + following) * rng.uniform(0.72, 0.98) * heading(rng)
+            radius = following
+    layout.drops = _jam(centres, radii, 0, 60)
+    if rng.random() < 0.65:
+        layout.spheres = [
+            shapes.place(shapes.ellipse(), *disc) for disc in zip(centres, radii, strict=True)
+        ]
+    for index, step in enumerate(np.diff(centres)):
+        near, far, apart = radii[index], radii[index + 1], abs(step)
+        along = (apart**2 + near**2 - far**2) / (2 * apart)
+        if along < near and layout.spheres:
+            aspect, half = log_uniform(rng, 2.5, 12), np.sqrt(near**2 - along**2)
+            place = centres[index] + step * along / apart
+            radius = half * rng.uniform(0.75, 1) / np.sqrt(aspect)
+            film = shapes.place(shapes.ellipse(aspect), place, radius, np.angle(1j * step))
+            layout.films.append(film)
     return layout
 
 
-def _jet(tip: float, half: float, size: int, rng: Generator) -> np.ndarray:
-    """A thread that enters from beyond the picture and ends in a bulb centred on `tip`."""
-    x = tip + half - np.linspace(0, 1, 150) ** 2 * 2 * size
-    bulb = np.sqrt(np.maximum(half**2 - (x - tip) ** 2, 0))
-    neck = rng.uniform(0.2, 0.7)
-    thread = half * np.interp(tip - x, [0, half, half * rng.uniform(3, 8)], [0, neck, 0.9])
-    side = x + 1j * (bulb**4 + thread**4) ** 0.25
-    return np.concatenate([side, side[:0:-1].conj()])
+def close_up(rng: Generator, size: int) -> Layout:
+    """One drop that may fill the picture, at times on a needle or a fibre."""
+    centre, held = size * complex(*rng.normal(0.5, 0.05, 2)), rng.random() < 0.5
+    radius = size * (rng.uniform(0.1, 0.33) if held else rng.uniform(0.25, 0.5))
+    if not held:
+        return Layout([shapes.place(free_shape(rng, 0.15), centre, radius, rng.uniform(0, 7))])
+    up = rng.choice([heading(rng), 1j ** rng.integers(4)])
+    if rng.random() < 0.35:
+        drop = shapes.place(shapes.ellipse(rng.uniform(1, 1.3)), centre, radius, np.angle(up))
+        fibre = _rod(centre - size * up, up, rng.uniform(0.02, 0.1) * radius + 0.6, 2 * size)
+        return Layout([drop], solids=[fibre])
+    neck, length = rng.uniform(0.12, 0.5), rng.uniform(0.8, 1.7)
+    pear = geometry.to_complex(shapes.tadpole(length, neck))
+    half = pear.imag.max()
+    tip = pear.real.max() - 0.8 * neck * half
+    pear = np.minimum(pear.real, tip) + 1j * pear.imag
+    needle = _rod(centre + radius * up * (tip - 0.01), up, radius * neck * half, 2 * size)
+    return Layout([to_points(centre + radius * up * pear)], solids=[needle])
+
+
+def _rod(start: complex, way: complex, half_width: float, length: float) -> np.ndarray:
+    corners = np.array([-1j, -1j, 1j, 1j]) * half_width + np.array([0, 1, 1, 0]) * length
+    return geometry.resample([to_points(start + way * corners)], 600)[0]
+
+
+def churning(rng: Generator, size: int) -> Layout:
+    """Large dented bubbles that jostle and hide parts of each other."""
+    typical = rng.uniform(14, 60)
+    crowding = rng.uniform(0.58, 0.95)
+    drops: list[np.ndarray] = []
+    taken: list[tuple[complex, float]] = []
+    for _ in range(int(log_uniform(rng, 0.7, 8) * (size / typical) ** 2 / 3) + 2):
+        centre, radius = anywhere(rng, size), typical * np.exp(rng.normal(0, 0.3))
+        if all(abs(centre - c) > crowding * (r + radius) for c, r in taken):
+            shape = shapes.wobble(shapes.ellipse(rng.uniform(1, 2.3)), rng.uniform(0, 0.11), rng)
+            taken.append((centre, radius))
+            drops.append(shapes.place(shape, centre, radius, rng.uniform(0, 7)))
+    return Layout(drops)
 
 
 def empty(rng: Generator, size: int) -> Layout:
@@ -186,8 +240,8 @@ def inner_drops(host: np.ndarray, share: float, most: int, rng: Generator) -> li
     half_width = 2 * geometry.signed_area(host) / geometry.perimeter(host)
     radius, middle = share * half_width, geometry.centroid(host) @ [1j, 1]
     centres: list[complex] = []
-    for _ in range(rng.integers(most + 1) if radius > 1.2 else 0):
-        centre = middle + (0.8 * half_width - radius) * rng.random() ** 0.5 * 1j ** rng.uniform(
+    for _ in range(rng.integers(most // 3, most + 1) if radius > 1.2 else 0):
+        centre = middle + (0.9 * half_width - radius) * rng.random() ** 0.5 * 1j ** rng.uniform(
             0, 4
         )
         if all(abs(centre - other) > 1.9 * radius for other in centres):

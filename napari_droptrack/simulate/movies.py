@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from napari_droptrack.simulate import layouts, looks, shapes
+from napari_droptrack.simulate import looks, shapes
+from napari_droptrack.simulate.noise import pixel_grid
+from napari_droptrack.simulate.painting import paint
 
 BRIGHT_FIELD = looks.Look(interior=1.05, rim=0.3, rim_width=0.14, dome=0.08, halo=0.05)
 
@@ -119,7 +121,7 @@ def photograph(
 ) -> np.ndarray:
     canvas = np.ones(shape) * ground
     for outline in outlines:
-        looks.paint(canvas, outline, look, rng)
+        paint(canvas, outline, look, rng)
     picture = 180 * ndimage.gaussian_filter(canvas, 0.6) + noise * rng.normal(size=shape)
     return picture.clip(0, 255).round().astype(np.uint8)
 
@@ -145,7 +147,7 @@ def film(
 
 def emulsion(size: int = 512, drops: int = 140, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """A picture of drops with log-normal sizes, and their outlines."""
-    rng, spots = np.random.default_rng(seed), layouts.pixel_grid(size).ravel()[::7]
+    rng, spots = np.random.default_rng(seed), pixel_grid(size).ravel()[::7]
     room, outlines = np.full(len(spots), np.inf), []
     for radius in np.sort(rng.lognormal(np.log(12), 0.5, drops).clip(4, size / 8))[::-1]:
         if (room > radius + 1).any():

@@ -1,5 +1,6 @@
 """Random synthetic micrographs with their true outlines: what the segmenter learns from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,22 +8,33 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.simulate import clutter, layouts, looks
-from napari_droptrack.simulate.shapes import log_uniform
+from napari_droptrack.simulate import camera, channels, clutter, layouts, looks, rig
+from napari_droptrack.simulate.layouts import Layout
+from napari_droptrack.simulate.looks import Look
+from napari_droptrack.simulate.noise import log_uniform, speckle
+from napari_droptrack.simulate.painting import paint
 
 SIZE = 256
 TRUTH_POINTS = 64
 
-# layout: its share of the scenes, then the shares of the imaging kinds within it
-_IMAGING = (looks.bright_field, looks.shadowgraph, looks.fluorescence, looks.phase_field)
-_MIX = {
-    layouts.monolayer: (0.06, (0.62, 0.08, 0.3, 0)),
-    layouts.packed: (0.12, (0.4, 0.05, 0.55, 0)),
-    layouts.scattered: (0.17, (0.4, 0.2, 0.12, 0.28)),
-    layouts.breaking: (0.1, (0.6, 0.17, 0.08, 0.15)),
-    layouts.suspension: (0.27, (0.9, 0.07, 0.03, 0)),
-    layouts.channel: (0.21, (0.85, 0.07, 0.08, 0)),
-    layouts.empty: (0.07, (1, 0, 0, 0)),
+_IMAGING = (
+    *(looks.bright_field, looks.shadowgraph, looks.fluorescence, looks.dark_field),
+    *(looks.phase_field, looks.front_lit, looks.wrinkled),
+)
+# Per thousand scenes, how many have each layout under each of those kinds of imaging.
+_MIX: dict[Callable[[Generator, int], Layout], tuple[int, ...]] = {
+    layouts.monolayer: (28, 5, 12, 4, 0, 3, 0),
+    layouts.packed: (60, 5, 35, 10, 0, 0, 0),
+    layouts.scattered: (45, 40, 12, 32, 22, 8, 4),
+    layouts.breaking: (32, 8, 4, 6, 8, 0, 0),
+    layouts.suspension: (205, 12, 4, 16, 0, 0, 0),
+    layouts.condensate: (4, 3, 0, 0, 0, 115, 0),
+    layouts.adhering: (20, 15, 3, 2, 0, 0, 0),
+    layouts.close_up: (22, 22, 3, 2, 0, 3, 2),
+    layouts.churning: (5, 3, 0, 4, 0, 0, 33),
+    layouts.empty: (52, 0, 0, 0, 0, 0, 0),
+    channels.train: (115, 10, 8, 2, 0, 0, 0),
+    channels.along_wall: (24, 8, 0, 0, 0, 0, 4),
 }
 
 
@@ -35,89 +47,141 @@ class Scene:
 
 
 def render_scene(seed: int | tuple[int, ...]) -> Scene:
-    rng = np.random.default_rng(seed)
-    arrange = list(_MIX)[rng.choice(len(_MIX), p=[share for share, _ in _MIX.values()])]
-    imaging = _IMAGING[rng.choice(len(_IMAGING), p=_MIX[arrange][1])]
+    rng, odds = np.random.default_rng(seed), np.ravel(list(_MIX.values()))
+    row, column = divmod(rng.choice(len(odds), p=odds / odds.sum()), len(_IMAGING))
+    arrange, imaging = list(_MIX)[row], _IMAGING[column]
     layout, look = arrange(rng, SIZE), imaging(rng)
     if imaging is looks.phase_field:
         return _simulation_field(layout, look, rng)
+    if arrange is layouts.breaking:  # a thick rim would close a neck, as the film of a pair does
+        look = replace(look, rim_width=min(look.rim_width, 0.28), spot=0)
 
     deep = arrange is layouts.suspension and rng.random() < 0.75
-    canvas = clutter.background(rng, SIZE, murky=deep and rng.random() < 0.6)
-    if not layout.drops and rng.random() < 0.7:
-        canvas = clutter.texture(rng, SIZE)
+    canvas = _ground(layout, look, deep, rng)
     roughness = np.std(canvas[3:] / canvas[:-3]) / 2  # the steps that the ground itself shows
     if layout.channel is not None:
-        clutter.add_walls(canvas, layout.channel, rng)
-        if look.rim_width < 0.2 and look.interior > 0.75 and rng.random() < 0.6:
-            slope = [np.median(np.abs(g)) for g in np.gradient(layout.channel)]
-            aligned = min(slope) < 0.1
-            fade = rng.uniform(0.4, 1) * aligned
-            look = replace(look, side_fade=fade, light_angle=np.arctan2(*slope))
-    for jet in layout.jets:
-        looks.paint(canvas, jet, look, rng)
-    drops, defocus = _paint_drops(canvas, layout.drops, look, deep, rng)
-    if rng.random() < (0.3 if look.emits else 0.6):
-        clutter.add_dirt(canvas, rng)
-    if rng.random() < 0.15:
-        clutter.add_blotches(canvas, rng)
+        rig.add_walls(canvas, layout.channel, rng)
+        look = _wetting(look, layout.channel, rng)
+    drops, defocus = _paint_drops(canvas, layout, look, deep, rng)
+    shown = _soil(canvas, layout, look, rng)
     smallest = min((geometry.radius(drop) for drop in layout.drops), default=10)
     softest = np.clip(0.22 * smallest, 1, 3.5)
     blur = rng.uniform(0.35, softest) if deep else log_uniform(rng, 0.3, softest)
-    canvas = ndimage.gaussian_filter(canvas, blur)
-    if rng.random() < 0.1:  # cameras sharpen
-        canvas += rng.uniform(0, 1.5) * (canvas - ndimage.gaussian_filter(canvas, 1.5))
-    shown = clutter.add_window(canvas, rng) if rng.random() < 0.2 else np.ones_like(canvas)
-    if rng.random() < 0.12:
-        clutter.add_lettering(canvas, rng)
+    canvas = camera.focus(canvas, blur, rng)
+    if rng.random() < 0.15:
+        shown *= rig.add_window(canvas, rng)
+    if rng.random() < 0.08:
+        shown *= rig.add_lettering(canvas, rng)
     noise = log_uniform(rng, 0.001, 0.12 if look.emits else 0.04)
-    scene = _with_truth(
-        clutter.photograph(canvas, noise, rng),
-        drops,
-        np.hypot(defocus, blur),
-        np.hypot(noise, roughness),
-    )
-    sharp = _ramp(defocus / (geometry.radius(scene.outlines) + 7), 0.16, 0.09)
+    picture = camera.photograph(canvas, noise, look, rng)
+    scene = _with_truth(picture, drops, np.hypot(defocus, blur), np.hypot(noise, roughness))
+    radius = geometry.radius(scene.outlines)
+    clarity = scene.clarity
+    if look.front_lit or look.wrinkles:  # known by glints and shading, however faint the edge
+        middle = scene.outlines.mean(axis=1, keepdims=True)
+        within = np.hstack([middle + k * (scene.outlines - middle) for k in (0.3, 0.6, 0.9)])
+        shading = _ramp(_sample(picture, within).std(axis=1) / 255, 0.01, 0.025)
+        clarity = np.maximum(clarity, shading) * _ramp(radius, 2.3, 3.5)
+    sharp = _ramp(defocus / (radius + 7), 0.15, 0.08)
     in_view = _ramp(_sample(shown, scene.outlines).mean(axis=1), 0.4, 0.7)
-    return replace(scene, clarity=scene.clarity * sharp * in_view)
+    return replace(scene, clarity=clarity * sharp * in_view)
+
+
+def _ground(layout: Layout, look: Look, deep: bool, rng: Generator) -> np.ndarray:
+    if not layout.drops and rng.random() < 0.45:
+        return clutter.texture(rng, SIZE)
+    canvas = clutter.background(rng, SIZE, murky=deep and rng.random() < 0.65)
+    if look.front_lit:  # a rough surface, under a mist of drops too small to outline
+        canvas *= np.exp(rng.uniform(0, 0.12) * speckle(rng, canvas.shape, rng.uniform(0.5, 2)))
+        for _ in range(rng.integers(3)):
+            clutter.add_dust(canvas, rng, strongest=0.9)
+    return canvas
+
+
+def _wetting(look: Look, channel: np.ndarray, rng: Generator) -> Look:
+    """A thin rim may vanish where it lies along a wall."""
+    if look.rim_width > 0.2 or look.interior < 0.75 or rng.random() > 0.6:
+        return look
+    slope = [np.median(np.abs(g)) for g in np.gradient(channel)]
+    aligned = min(slope) < 0.1
+    return replace(look, side_fade=rng.uniform(0.4, 1) * aligned, light_angle=np.arctan2(*slope))
+
+
+def _soil(canvas: np.ndarray, layout: Layout, look: Look, rng: Generator) -> np.ndarray:
+    """Add what is not a drop, more often where there is none. Returns how much still shows."""
+    shown, more = np.ones_like(canvas), 0.4 if look.front_lit else 1 if layout.drops else 3
+    for chance, add in (
+        (0.25 if look.emits else 0.5, clutter.add_dirt),
+        (0.13 * more, clutter.add_dust),
+        (0.07 * more, clutter.add_stains),
+        (0.15, clutter.add_blotches),
+        (0.12 * more, camera.add_vignette),
+    ):
+        if rng.random() < chance:
+            add(canvas, rng)
+    if rng.random() < 0.1 * more:
+        camera.add_glow(canvas, rng, None)
+    if layout.drops and rng.random() < (0.5 if layout.solids else 0.06):
+        drop = max(layout.drops, key=geometry.radius)
+        centre = geometry.centroid(drop) @ [1j, 1]
+        camera.add_glow(canvas, rng, (centre, float(geometry.radius(drop))))
+    if rng.random() < 0.04 * more**1.5:
+        shown *= rig.add_bolts(canvas, rng)
+    if rng.random() < 0.07 * more**1.5:
+        shown *= rig.add_lettering(canvas, rng)
+    return shown
 
 
 def _paint_drops(
-    canvas: np.ndarray, hosts: list[np.ndarray], look: looks.Look, deep: bool, rng: Generator
+    canvas: np.ndarray, layout: Layout, look: Look, deep: bool, rng: Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Paint drops and their cargo. Returns all the outlines, and the defocus of each in px."""
-    variety = rng.uniform(0.2, 0.8) if deep else rng.uniform(0, 0.5 if look.emits else 0.3)
-    depth_blur = log_uniform(rng, 1, 8) if deep else look.emits * rng.uniform(0, 1.2)
+    hosts, ground = layout.drops, canvas.copy()
+    for jet in layout.jets:
+        paint(canvas, jet, look, rng)
+    for solid in layout.solids:
+        dark = rng.choice([look.rim if look.rim < 1 else 0.3, rng.uniform(0.02, 0.4)])
+        paint(canvas, solid, Look(interior=dark, rim=dark), rng)
+    variety = rng.uniform(0.2, 0.8) if deep else rng.uniform(0, 0.6 if look.emits else 0.3)
+    opaque = look.interior == look.rim
+    depth_blur = log_uniform(rng, 1, 8) if deep else (look.emits or opaque) * rng.uniform(0, 1.2)
     # Diffraction gives every rim much the same width, while refraction scales it with the drop.
-    scaling = rng.uniform(0, 0.8)
+    scaling = 0 if look.front_lit else rng.uniform(0, 0.8)
     typical = np.median([geometry.radius(host) for host in hosts]) if hosts else 1
     cargo_look = looks.fluorescence(rng) if look.emits else looks.bright_field(rng)
     if not look.emits and rng.random() < 0.4:
         cargo_look = looks.bead(rng)
-    cargo_share = log_uniform(rng, 0.15, 0.6)
-    cargo = rng.choice([1, 3, 12]) if rng.random() < 0.3 and len(hosts) < 70 else 0
+    cargo_share = log_uniform(rng, 0.1, 0.6)
+    clear = look.interior + look.dome > 0.4 and not (look.front_lit or look.spot or look.glints)
+    cargo = rng.choice([1, 3, 12]) if clear and rng.random() < 0.3 and len(hosts) < 70 else 0
+    if clear and typical > 30 and len(hosts) < 12 and rng.random() < 0.3:  # crammed with cells
+        cargo, cargo_share = 200, rng.uniform(0.06, 0.16)
+        look = replace(look, rim_width=min(look.rim_width, log_uniform(rng, 0.015, 0.15)))
     drops, defocus = [], []
-    for host in hosts:
+    for index, host in enumerate(hosts):
         radius = geometry.radius(host)
         own = replace(look, rim_width=look.rim_width * (typical / radius) ** scaling)
         blur = depth_blur * abs(rng.normal()) * rng.random() ** 0.5
-        if deep and rng.random() < 0.15:
-            blur = min((radius + 7) * rng.uniform(0.14, 0.4), 14)
-        looks.paint(canvas, host, looks.vary(own, variety, rng), rng, blur)
+        if deep and rng.random() < 0.18:
+            blur = min((radius + 7) * rng.uniform(0.12, 0.35), 14)
+        sphere = layout.spheres[index] if layout.spheres else None
+        paint(canvas, host, looks.vary(own, variety, rng), rng, blur, sphere, ground)
         inner = layouts.inner_drops(host, cargo_share, cargo, rng) if cargo else []
         for drop in inner:
-            looks.paint(canvas, drop, looks.vary(cargo_look, variety, rng), rng, blur)
+            paint(canvas, drop, looks.vary(cargo_look, variety, rng), rng, blur)
         drops += [host, *inner]
         defocus += [blur] * (1 + len(inner))
+    for film in layout.films:
+        paint(canvas, film, looks.film(rng), rng, rng.uniform(0, 1.5))
     return drops, np.array(defocus)
 
 
-def _simulation_field(layout: layouts.Layout, look: looks.Look, rng: Generator) -> Scene:
+def _simulation_field(layout: Layout, look: Look, rng: Generator) -> Scene:
     canvas = np.ones((SIZE, SIZE))
     smallest = min(geometry.radius(drop) for drop in layout.drops)
     width = rng.uniform(0.4, np.clip(0.4 * smallest, 1.6, 6))
     for drop in layout.drops:
-        looks.paint(canvas, drop, look, rng, width)
+        paint(canvas, drop, look, rng, width)
     level = (canvas - 1) / max(np.ptp(canvas), 1)
     picture = (255 * (level if rng.random() < 0.55 else 1 - level)).round().astype(np.uint8)
     return _with_truth(picture, layout.drops, np.full(len(layout.drops), width), 0.002)
@@ -140,7 +204,8 @@ def _with_truth(
     visible = np.maximum(np.abs(step), np.minimum((core - rim) / 500, 3 * step))
     evidence = visible * np.sqrt(geometry.perimeter(outlines)) / noise
     clarity = _ramp(visible, 0.004, 0.012) * _ramp(evidence, 3.5, 7)
-    clarity *= _ramp(geometry.radius(outlines), 1.9, 2.6)
+    # Dirt is dark, so a bright drop can be told from it at a smaller size.
+    clarity *= _ramp(geometry.radius(outlines) + 0.6 * (step < 0), 1.9, 2.6)
     return Scene(picture, outlines, clarity, step > 0)
 
 

@@ -7,13 +7,10 @@ from numpy.random import Generator
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_complex, to_points
+from napari_droptrack.simulate.noise import log_uniform
 
 _ANGLES = np.linspace(0, 2 * np.pi, geometry.POINTS, endpoint=False)
 _COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def _unit(z: np.ndarray) -> np.ndarray:
@@ -42,6 +39,12 @@ def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.
     bridge = (neck * ratio) ** 2 * np.clip(2 * np.minimum(x, spacing - x), 0, 1)
     half_width = (left**2 + right**2 + bridge**2) ** 0.25
     return _unit(x + 1j * np.sign(_SIN) * half_width)
+
+
+def tadpole(length: float, tail: float) -> np.ndarray:
+    """A head of radius 1 that tapers, over `length`, to a tail of that radius."""
+    slope = (1 - tail) / length
+    return _unit(np.where(slope > _COS, 1, tail) * (_COS + 1j * _SIN) + length * (slope <= _COS))
 
 
 def wobble(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:

@@ -25,11 +25,11 @@ class _Fork(NamedTuple):
 def find_events(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """New track ids, in which every party to an event has its own track, and the events.
 
-    `table` holds sightings with `track`, `picture` and `volume_px3`, in order of frame.
+    `table` holds sightings with `track`, `picture`, `held` and `volume_px3`, in order of frame.
     """
     table = table.reset_index(drop=True)
     track, frame, picture = (table[name].to_numpy() for name in ("track", "frame", "picture"))
-    usable = table[~table.border & table.inside.isna()].drop_duplicates(["track", "picture"])
+    usable = table[~table.border & ~table.held].drop_duplicates(["track", "picture"])
     forks = [(sign, fork) for sign in (1, -1) for fork in _Timeline(usable, sign).forks()]
     # Where the linker carried a track through an event, it is cut at the later sighting.
     cuts = np.zeros(len(table), bool)

@@ -10,7 +10,7 @@ from napari_droptrack.tracking.matching import nearest
 
 FLEETING = 3  # pictures
 _MEDIANS = [
-    "diameter_px", "volume_px3", "length_px", "width_px", "taylor", "circularity", "spacing_px",
+    "diameter_px", "volume_px3", "length_px", "width_px", "taylor", "circularity",
     "mean_intensity", "confidence", "z1", "z2", "fit_chance",
 ]  # fmt: skip
 
@@ -20,7 +20,7 @@ def places(table: pd.DataFrame, squaring: np.ndarray) -> np.ndarray:
 
 
 def motion(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
-    """Per sighting: its speed, and the distance to the next droplet ahead (or nearest, at rest)."""
+    """Per sighting: its speed, and how far the next counted droplet is (ahead, if it moves)."""
     place, whole = places(table, squaring), ~table.border.to_numpy()
     path = pd.DataFrame(
         {"track": table.track, "clock": table.clock, "x": place.real, "y": place.imag}
@@ -33,7 +33,7 @@ def motion(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
     velocity = rates.vx.to_numpy() + 1j * rates.vy.to_numpy()
 
     spacing, radius = np.full(len(table), np.nan), table.diameter_px.to_numpy() / 2
-    counted = np.flatnonzero(whole & table.inside.isna().to_numpy())
+    counted = np.flatnonzero(table.counted)
     if len(counted) > 1:
         # Frames are laid far apart, so that one search finds the neighbours in all of them.
         far = 4 * (np.abs(place).max() + 1)
@@ -75,9 +75,4 @@ def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
     lasting = tracks.pictures[~brief].sum() > 2 * tracks.pictures[brief].sum()
     mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
     tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
-    # Specks that sit still while much larger droplets stream past are dirt on the chip.
-    streaming = tracks.diameter_px[travel > tracks.diameter_px / 2]
-    typical = np.average(streaming, weights=streaming**3) if len(streaming) >= 2 else 0
-    small = tracks.diameter_px < typical / 3
-    tracks["debris"] = small & (travel < 2 + tracks.diameter_px / 2)
     return tracks.reset_index()

@@ -21,6 +21,7 @@ from napari_droptrack.progress import Progress, Work, finish
 from napari_droptrack.segmentation import colour, labels, movies, pictures, threshold
 from napari_droptrack.segmentation.found import Found
 from napari_droptrack.tracking import repeats
+from napari_droptrack.workflows.inspection import Inspector
 from napari_droptrack.workflows.result import Result
 from napari_droptrack.workflows.settings import AnalysisSettings
 from napari_droptrack.workflows.source import Source
@@ -83,24 +84,30 @@ def analysing(source: Any, settings: AnalysisSettings) -> Work[Result]:
         record.channel(settings)  # bad settings should fail now, not after the long part
         load_shape_model(settings.shape_model)
         collector, changes, areas = Collector(ContourStore()), [], []
-        waiting: deque[np.ndarray] = deque()
+        waiting: deque[tuple[np.ndarray, np.ndarray]] = deque()
+        inspector = Inspector(frames)
 
         def greys(ahead: Iterator[tuple[np.ndarray, np.ndarray, float]]) -> Iterator[np.ndarray]:
             for picture, grey, change in ahead:
-                waiting.append(picture)
+                waiting.append((picture, grey))
                 changes.append(change)
                 yield picture if settings.method == "labels" else grey
 
-        with closing(_reading_ahead(frames, shape)) as ahead:
+        with closing(_reading_ahead(frames, shape, settings)) as ahead:
             segmented = _segment(greys(ahead), settings, frames.is_movie)
             for frame, found in enumerate(segmented):
-                collector.add(frame, found, waiting.popleft())
+                picture, grey = waiting.popleft()
+                collector.add(frame, found, picture)
+                if settings.method != "labels":
+                    inspector.look(frame, picture, grey, found)
                 areas.append(geometry.signed_area(found.outlines[:, ::10]).sum())
                 yield Progress("Finding droplets", frame + 1, len(frames))
     numbers = np.arange(len(frames))
     if frames.is_movie:
         numbers = repeats.picture_numbers(np.array(changes), np.array(areas))
-    record = replace(record, pictures=numbers, notes=tuple(frames.notes))
+    record = replace(
+        record, pictures=numbers, notes=tuple(frames.notes), cautions=inspector.cautions
+    )
     return (yield from _finishing(collector, record, settings))
 
 
@@ -127,12 +134,15 @@ def _segment(
 
 
 def _reading_ahead(
-    frames: Frames, shape: tuple[int, ...]
+    frames: Frames, shape: tuple[int, ...], settings: AnalysisSettings
 ) -> Generator[tuple[np.ndarray, np.ndarray, float], None, None]:
     """Each picture, its grey version, and how much it differs from the one before."""
     samples = np.unique(np.linspace(0, len(frames) - 1, 4).astype(int)).tolist()
-    axis = colour.contrast_axis([frames.read(i) for i in samples]) if frames.is_movie else None
-    last = None
+    axis = last = None
+    if settings.method == "threshold" and settings.threshold is not None:
+        axis = colour.AVERAGE  # the level is given in the file's own values
+    elif frames.is_movie:
+        axis = colour.contrast_axis([frames.read(index) for index in samples])
 
     def prepare(index: int) -> tuple[np.ndarray, np.ndarray, float]:
         nonlocal last

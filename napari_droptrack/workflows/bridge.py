@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_droptrack.errors import InputError
 from napari_droptrack.forecast.cases import Case
+from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.droplets import surface_area
 from napari_droptrack.measures.voxels import drops_in_3d
 from napari_droptrack.progress import Progress, Work, finish
@@ -18,20 +19,17 @@ if TYPE_CHECKING:
 
 
 def to_case(result: "Result", name: str | None = None) -> Case:
-    """A step per distinct picture, from its whole droplets. In µm and s where those are known."""
-    source, calibration, kept = result.source, result.calibration, result.kept
+    """A step per distinct picture, from its whole droplets and satellites. In µm and s if known."""
+    source, calibration = result.source, result.calibration
     if not source.is_movie:
         raise InputError(f"{source.name} is not a movie, so it has no time steps")
-    if (followed := result.followed) is not None:
-        kept = kept[followed.sightings.track.isin(followed.real.track)]
-    kept = kept[~kept.border & kept.inside.isna() & kept.frame.isin(source.first_frames)]
+    kept = result.sightings
+    kept = kept[are_drops(kept, satellites=True) & kept.frame.isin(source.first_frames)]
     size, steps = calibration.pixel_um or 1.0, len(source.first_frames)
     step = source.pictures[kept.frame]
     volumes = np.split(kept.volume_px3.to_numpy() * size**3, np.searchsorted(step, range(1, steps)))
-    sizes = kept.diameter_px.to_numpy(), kept.length_px.to_numpy()
-    area = np.bincount(
-        step, surface_area(*sizes, *source.channel(result.settings)) * size**2, steps
-    )
+    areas = surface_area(kept.diameter_px.to_numpy(), *source.channel(result.settings))
+    area = np.bincount(step, areas * size**2, steps)
     interval = source.frames_per_picture / calibration.fps if calibration.fps else 1
     table = pd.DataFrame(
         {"ND": np.bincount(step, minlength=steps), "IA": area}, np.arange(steps) * interval

@@ -132,7 +132,7 @@ def comparison(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     rows = []
     for name, summary, error, _ in outcomes:
         row = {"input": name} | {
-            key: summary.get(key) for key in ("frames", "count", "cut_by_edge")
+            key: summary.get(key) for key in ("frames", "count", "cut_by_edge", "satellites")
         }
         for group in (summary.get("sizes", {}), summary.get("flow", {})):
             row |= {key: value for key, value in group.items() if isinstance(value, int | float)}

@@ -7,7 +7,7 @@ import numpy as np
 from napari_droptrack.io.frames import AxisChoice, array_frames
 from napari_droptrack.io.models import load_shape_model, shipped_segmenter
 from napari_droptrack.io.writing import PathLike
-from napari_droptrack.measures.droplets import against_picture
+from napari_droptrack.measures.droplets import against_edge
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation import colour, pictures
 from napari_droptrack.workflows.settings import AnalysisSettings
@@ -31,7 +31,8 @@ class ShapeSensor:
         grey = colour.to_grey(picture, colour.contrast_axis([picture]))
         found = pictures.segment(self._segmenter, grey)
         contours = found.outlines[found.confidence >= AnalysisSettings.min_confidence]
-        described, cut = self.model.describe(contours), against_picture(contours, picture)["border"]
+        described = self.model.describe(contours)
+        cut = against_edge(contours, picture.shape)["border"]
         return Reading(contours, described.codes, ~cut & (described.error <= UNFAMILIAR))
 
     def encode(self, outline: np.ndarray) -> np.ndarray:

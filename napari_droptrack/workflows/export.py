@@ -21,7 +21,7 @@ from napari_droptrack.workflows.projects import save_project
 from napari_droptrack.workflows.result import Result
 
 FILES = (
-    *("droplets.csv", "descriptors.csv", "tracks.csv", "events.csv", MOVIE_CASE),
+    *("droplets.csv", "descriptors.csv", "tracks.csv", "events.csv", "stills.csv", MOVIE_CASE),
     *("overlay.png", "sizes.png", "analysis.droptrack", "settings.json", "summary.json"),
 )
 
@@ -41,6 +41,8 @@ def export(
         if result.followed is not None:
             write_csv(result.tracks, scratch / "tracks.csv")
             write_csv(result.events, scratch / "events.csv")
+        if result.source.stills:
+            write_csv(result.stills, scratch / "stills.csv")
         if result.source.is_movie:
             write_case(to_case(result), scratch / MOVIE_CASE)
         if frames is not None or (result.source.path and Path(result.source.path).exists()):
@@ -66,8 +68,8 @@ def _write_descriptors(result: Result, path: Path) -> None:
 
 
 def _write_overlay(result: Result, pictures: Any, path: Path) -> None:
-    """Of the frame with the most whole droplets."""
-    whole = result.kept.frame[~result.kept.border]
+    """Of the frame with the most counted droplets."""
+    whole = result.sightings.frame[result.sightings.counted]
     frame = int(whole.mode()[0]) if len(whole) else 0
     with opened(pictures, result.settings) as frames:
         picture = frames.read(frame)

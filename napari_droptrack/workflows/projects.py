@@ -19,12 +19,13 @@ from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.geometry import POINTS
 from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.workflows.filtering import passing
 from napari_droptrack.workflows.following import Links
 from napari_droptrack.workflows.result import Result
 from napari_droptrack.workflows.settings import AnalysisSettings
 from napari_droptrack.workflows.source import Source
 
-SUFFIX, FORMAT, BATCH = ".droptrack", 1, 8192
+SUFFIX, FORMAT, BATCH = ".droptrack", 2, 8192
 
 
 def save_project(result: Result, path: PathLike, folder: PathLike | None = None) -> None:
@@ -33,6 +34,7 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
     arrays = {"pictures": source.pop("pictures"), "nests": result.nests}
     arrays |= {f"found/{name}": column.to_numpy() for name, column in result.found.items()}
     if (followed := result.followed) is not None:
+        arrays["tracked"] = followed.sightings.droplet.to_numpy()
         arrays["tracks"] = followed.sightings.track.to_numpy()
     header = {
         "kind": "project",
@@ -86,11 +88,17 @@ def load_project(path: PathLike) -> Result:
             and nearby.exists()
         ):
             source = replace(source, path=str(nearby.resolve()))
-        links = (
-            Links(arrays["tracks"], pd.DataFrame(header["events"])) if "tracks" in arrays else None
-        )
-        settings = AnalysisSettings(**header["settings"])
+        settings, links = AnalysisSettings(**header["settings"]), None
+        if "tracks" in arrays:
+            ids = arrays["tracked"] if header["format"] > 1 else _tracked_in_1(found, settings)
+            links = Links(pd.Series(arrays["tracks"], ids), pd.DataFrame(header["events"]))
         return Result(source, settings, store, found, arrays["nests"], model, links)
+
+
+def _tracked_in_1(found: pd.DataFrame, settings: AnalysisSettings) -> np.ndarray:
+    """Format 1 has a track for each outline that passes the size filter, content or not."""
+    large = found.diameter_px >= settings.min_diameter_px
+    return found.droplet[passing(found, settings) & large].to_numpy()
 
 
 def _relative(path: str | None, folder: PathLike) -> str | None:

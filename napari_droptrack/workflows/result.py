@@ -12,6 +12,8 @@ import pandas as pd
 
 from napari_droptrack.errors import InputError
 from napari_droptrack.io.models import load_shape_model
+from napari_droptrack.kinds import decision
+from napari_droptrack.kinds.fixtures import CONTRASTS
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
@@ -21,6 +23,7 @@ from napari_droptrack.segmentation.found import Found
 from napari_droptrack.shape import fourier
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.workflows import summary
+from napari_droptrack.workflows.filtering import filtered
 from napari_droptrack.workflows.following import Followed, Links, follow
 from napari_droptrack.workflows.settings import SEGMENTING, TRACKING, AnalysisSettings
 from napari_droptrack.workflows.source import Source
@@ -37,8 +40,10 @@ _FIRST = [
     "z1",
     "z2",
     "shape_error",
+    "kind",
+    "counted",
 ]
-_INTERNAL = ["deleted", "clock", "picture", "fit_chance"]
+_INTERNAL = ["deleted", "clock", "picture", "fit_chance", "held", *CONTRASTS]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,30 +66,23 @@ class Result:
     @cached_property
     def kept(self) -> pd.DataFrame:
         """The outlines that pass the filters, before tracking and units."""
-        found, settings = self.found, self.settings
-        keep = found.diameter_px.between(
-            settings.min_diameter_px, settings.max_diameter_px or np.inf
+        kept = filtered(self.found, self.nests, self.source, self.settings)
+        return kept.assign(
+            volume_px3=volume(kept.diameter_px.to_numpy(), *self.source.channel(self.settings))
         )
-        keep &= (found.confidence >= settings.min_confidence) & ~found.deleted
-        if settings.region:
-            centres = np.array_split(found[["y_px", "x_px"]].to_numpy(), len(found) // 10_000 + 1)
-            keep &= np.concatenate(
-                [geometry.contains(np.array(settings.region), c) for c in centres]
-            )
-        kept = found[keep].reset_index(drop=True)
-        pairs = pd.DataFrame(self.nests, columns=["outer", "inner"])
-        pairs = pairs.merge(kept[["droplet", "diameter_px"]], left_on="outer", right_on="droplet")
-        hosts = pairs.sort_values("diameter_px").drop_duplicates("inner").set_index("inner").outer
-        sizes = kept.diameter_px.to_numpy(), kept.length_px.to_numpy()
-        kept["inside"] = kept.droplet.map(hosts).astype("Int64")
-        kept["inner_count"] = kept.droplet.map(kept.inside.value_counts()).fillna(0).astype(int)
-        kept["volume_px3"] = volume(*sizes, *self.source.channel(settings))
-        return kept
 
     @cached_property
     def followed(self) -> Followed | None:
         is_tracked = self.source.is_movie and self.settings.track
         return follow(self.kept, self.source, self.settings, self.links) if is_tracked else None
+
+    @cached_property
+    def sightings(self) -> pd.DataFrame:
+        """The kept outlines, each with its `kind` and whether it is `counted`."""
+        if self.followed is not None:
+            return self.followed.sightings
+        kinds = decision.of_outlines(self.kept, len(self.source.stills), self.source.area)
+        return decision.with_kinds(self.kept, kinds, self.settings.count_satellites)
 
     def _with_units(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(**self.calibration.calibrated(table)).drop(
@@ -94,8 +92,7 @@ class Result:
     @cached_property
     def table(self) -> pd.DataFrame:
         """droplets.csv: a row per droplet per frame."""
-        table = self.followed.sightings if self.followed else self.kept
-        table = table[_FIRST + [name for name in table if name not in _FIRST]]
+        table = self.sightings[_FIRST + [name for name in self.sightings if name not in _FIRST]]
         if self.source.stills:
             table = table.assign(file=np.array(self.source.stills)[table.frame])
         if self.calibration.fps:
@@ -128,12 +125,19 @@ class Result:
 
     @cached_property
     def population(self) -> pd.DataFrame:
-        """Each whole droplet once, with the `weight` that corrects for the picture's edge."""
+        """Each counted droplet once, with the `weight` that corrects for the picture's edge."""
         return self._with_units(summary.population(self))
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         return summary.summarise(self)
+
+    @cached_property
+    def stills(self) -> pd.DataFrame:
+        """stills.csv: a row of figures for each picture of a folder."""
+        if not self.source.stills:
+            raise InputError(f"{self.source.name} is not a folder of stills")
+        return self._with_units(summary.per_still(self))
 
     def rows(self, frame: int) -> slice:
         """The rows of `table` that belong to a frame."""
@@ -176,8 +180,7 @@ class Result:
             return self._relabelled(settings=settings)
         same_tracks = all(getattr(settings, n) == getattr(self.settings, n) for n in TRACKING)
         known = self.followed if same_tracks else None
-        links = Links(known.sightings.track.to_numpy(), known.events) if known else None
-        result = replace(self, settings=settings, links=links)
+        result = replace(self, settings=settings, links=known.links if known else None)
         if settings.shape_model != self.settings.shape_model:
             result = replace(result, model=load_shape_model(settings.shape_model))
         elif result.calibration.aspect == self.calibration.aspect:

@@ -1,15 +1,18 @@
 """Make the segmenter's weights from nothing but a seed."""
 
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from napari_droptrack.devices import best_device, seeded
 from napari_droptrack.io.models import load_segmenter, save_segmenter
 from napari_droptrack.progress import Progress, Work
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.training import train
-from napari_droptrack.simulate.scenes import render_scene
+from napari_droptrack.simulate.scenes import Scene, render_scene
 
 CHECKPOINT = 250  # steps
 
@@ -19,11 +22,20 @@ def training(
 ) -> Work[None]:
     with seeded(seed):
         segmenter = (load_segmenter(start) if start else Segmenter()).to(best_device())
-    rendered = []
-    for index in range(scenes):
-        rendered.append(render_scene((seed, index)))
-        yield Progress("Rendering scenes", index + 1, scenes)
+    rendered = yield from _rendering(scenes, seed)
     for step, losses in enumerate(train(segmenter, rendered, steps, seed), start=1):
         if step % CHECKPOINT == 0 or step == steps:
             save_segmenter(segmenter, out, {"scenes": scenes, "steps": step, "seed": seed})
         yield Progress("Training", step, steps, float(np.sum(losses)))
+
+
+def _rendering(count: int, seed: int) -> Work[list[Scene]]:
+    pool = ProcessPoolExecutor(None, get_context("spawn"), threadpool_limits, (1,))
+    scenes = []
+    try:
+        for scene in pool.map(render_scene, ((seed, index) for index in range(count)), chunksize=8):
+            scenes.append(scene)
+            yield Progress("Rendering scenes", len(scenes), count)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return scenes

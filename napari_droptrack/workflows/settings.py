@@ -26,7 +26,8 @@ class AnalysisSettings(Options):
         "network", "network for any picture, threshold for simulation fields, labels for masks."
     )
     threshold: float | None = option(
-        None, "Threshold method: the edge's value. Default: half-way between the phases."
+        None,
+        "Threshold method: the edge's value, as the mean of R, G and B. Default: half-way.",
     )
     droplets: Literal["auto", "bright", "dark"] = option(
         "auto", "Threshold method: which phase the droplets are."
@@ -40,9 +41,10 @@ class AnalysisSettings(Options):
     channel: int | None = option(None, "Which channel to use, from 0.", ge=0)
     plane: int | None = option(None, "Which Z plane to use, from 0.", ge=0)
 
-    min_diameter_px: float = option(0.0, "Leave out smaller droplets (px).", ge=0)
+    min_diameter_px: float = option(0.0, "Leave out smaller droplets (px). Contents stay.", ge=0)
     max_diameter_px: float | None = option(None, "Leave out larger droplets (px).", gt=0)
     min_confidence: float = option(0.6, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1)
+    count_satellites: bool = option(False, "Count satellites in the main figures too.")
     region: Points | None = option(
         None, "Keep droplets centred in this polygon: 'y,x y,x y,x ...' in px."
     )

@@ -15,11 +15,11 @@ from napari_droptrack.workflows.settings import AnalysisSettings
 
 
 def training_on(results: Sequence[Result], seed: int = 0) -> Work[training.TrainedShapes]:
-    """Uses whole droplets. Where there are tracks, each is held out or trained on whole."""
+    """Uses counted droplets. Where there are tracks, each is held out or trained on whole."""
     rng, contours, groups, offset = np.random.default_rng(seed), [], [], 0
     for result in results:
         table = result.table
-        rows = rng.permutation(np.flatnonzero(~table.border))[
+        rows = rng.permutation(np.flatnonzero(table.counted))[
             : training.MOST_SHAPES // len(results)
         ]
         contours.append(result.calibration.physical(result.outlines(rows)))

@@ -19,11 +19,17 @@ class Source:
     stills: tuple[str, ...] = ()
     pictures: np.ndarray = field(default_factory=lambda: np.zeros(1, int))  # each frame's picture
     calibration: Calibration = field(default_factory=Calibration)  # as the file states it
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # on how the file was read
+    cautions: tuple[str, ...] = ()  # on faults of the pictures that bear on the figures
 
     @property
     def frames(self) -> int:
         return len(self.pictures)
+
+    @property
+    def area(self) -> float:
+        """Of one picture, in px. Bare outlines lie in a plane with no edge."""
+        return float(np.prod(self.shape)) or np.inf
 
     @property
     def is_movie(self) -> bool:

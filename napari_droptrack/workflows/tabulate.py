@@ -5,7 +5,8 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures import droplets
+from napari_droptrack.kinds.fixtures import CONTRASTS
+from napari_droptrack.measures import brightness, droplets
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.outlines.store import ContourStore
@@ -35,7 +36,9 @@ class Collector:
             columns |= {"border": np.zeros(len(ids), bool), "fit_chance": np.ones(len(ids))}
             columns["mean_intensity"] = np.full(len(ids), np.nan)
         else:
-            columns |= droplets.against_picture(found.outlines, picture)
+            columns |= droplets.against_edge(found.outlines, picture.shape)
+            columns["mean_intensity"] = brightness.mean_intensity(found.outlines, picture)
+            columns |= zip(CONTRASTS, brightness.contrast(found.outlines, picture).T, strict=True)
         if found.labels is not None:
             columns["label"] = found.labels
         for name, column in columns.items():

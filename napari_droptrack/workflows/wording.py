@@ -5,7 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_SIZES = {"d10": "d10", "d32": "d32", "d43": "d43", "Dv10": "dv10", "Dv50": "dv50", "Dv90": "dv90"}
+Row = tuple[str, str, str]  # figure, value, interval
+_SIZES = {
+    label: {f"{label.lower()}_um": "µm", f"{label.lower()}_px": "px"}
+    for label in ("d10", "d32", "d43", "Dv10", "Dv50", "Dv90")
+} | {"CV": {"cv": ""}, "Span": {"span": ""}}
 _FLOWS = {
     "Frequency": {"frequency_hz": "Hz", "frequency_per_frame": "per frame"},
     "Velocity": {"velocity_um_per_s": "µm/s", "velocity_px_per_frame": "px/frame"},
@@ -16,17 +20,15 @@ _FLOWS = {
 def readable(summary: dict[str, Any]) -> pd.DataFrame:
     """The main figures for people: a row each, in the best units known."""
     sizes, flow = summary["sizes"], summary.get("flow", {})
-    wanted = {label: {f"{key}_um": "µm", f"{key}_px": "px"} for label, key in _SIZES.items()}
-    wanted |= {"CV": {"cv": ""}, "Span": {"span": ""}} | _FLOWS
     rows = [("Droplets", f"{summary['count']}", "")]
     rows += [("Crossed the line", f"{flow['crossed']}", "")] if flow.get("crossed") else []
-    for label, units in wanted.items():
-        group = flow if label in _FLOWS else sizes
-        if (
-            key := next((key for key in units if np.isfinite(group.get(key, np.nan))), None)
-        ) is not None:
-            interval = " to ".join(f"{end:.4g}" for end in group["intervals_95"].get(key, ()))
-            rows.append((label, f"{group[key]:.4g} {units[key]}".strip(), interval))
+    rows += _rows(sizes, _SIZES) + _rows(flow, _FLOWS) + _edge_correction(summary)
+    if summary["satellites"]:
+        rows.append(("Satellites", f"{summary['satellites']}", ""))
+        rows += _rows(summary["satellite_sizes"], {"  their d10": _SIZES["d10"]})
+        if not summary["satellites_counted"]:
+            with_them = {f"  {name} with them": _SIZES[name] for name in ("d10", "d32", "CV")}
+            rows += _rows(summary["sizes_with_satellites"], with_them)
     rows += [
         (name.title(), f"{summary[name]}", "")
         for name in ("breakups", "coalescences")
@@ -35,20 +37,61 @@ def readable(summary: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Figure", "Value", "95% interval"])
 
 
+def _rows(figures: dict[str, Any], wanted: dict[str, dict[str, str]]) -> list[Row]:
+    rows = []
+    for label, units in wanted.items():
+        if key := next((key for key in units if np.isfinite(figures.get(key, np.nan))), None):
+            interval = " to ".join(f"{end:.4g}" for end in figures["intervals_95"].get(key, ()))
+            rows.append((label, f"{figures[key]:.4g} {units[key]}".strip(), interval))
+    return rows
+
+
+def _edge_correction(summary: dict[str, Any]) -> list[Row]:
+    corrected, plain = summary["sizes"], summary["sizes_without_edge_correction"]
+    if not plain or corrected["d10_px"] == plain["d10_px"]:
+        return []
+    d10, d32 = (corrected[key] / plain[key] - 1 for key in ("d10_px", "d32_px"))
+    return [("Edge correction", f"d10 {d10:+.1%}, d32 {d32:+.1%}", "")]
+
+
+def per_still(summary: dict[str, Any]) -> pd.DataFrame:
+    """The main figures of each picture of a folder."""
+    stills = pd.DataFrame(summary["stills"])
+    key, unit = ("um", "µm") if summary["pixel_size_um"] else ("px", "px")
+    names = {"file": "File", "count": "Droplets", "satellites": "Satellites"}
+    names |= {f"d10_{key}": f"d10 ({unit})", f"d32_{key}": f"d32 ({unit})", "cv": "CV"}
+    table = stills.reindex(columns=list(names)).rename(columns=names)
+    return table.map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else str(cell)).replace(
+        "nan", ""
+    )
+
+
 def as_text(summary: dict[str, Any]) -> str:
     lines = []
     for name, value, interval in readable(summary).to_numpy():
         lines.append(
             f"{name:<17}{value:<24}(95%: {interval})" if interval else f"{name:<17}{value}"
         )
+    if "stills" in summary:
+        lines.append(per_still(summary).to_string(index=False))
     return "\n".join(lines)
 
 
 def headline(summary: dict[str, Any]) -> str:
-    count = f"{summary['count']} droplet{'' if summary['count'] == 1 else 's'}"
+    count = _several(summary["count"], "droplet")
     if summary["frames"] > 1:
-        count += f" in {summary['frames']} frames"
-    left_out = {"cut_by_edge": "cut by the edge", "inside_others": "inside others"}
-    if others := [f"{summary[key]} {why}" for key, why in left_out.items() if summary[key]]:
-        count += f", besides {' and '.join(others)}"
+        count += f" in {summary['frames']} {'pictures' if 'stills' in summary else 'frames'}"
+    satellites = 0 if summary["satellites_counted"] else summary["satellites"]
+    left_out = [
+        (satellites, _several(satellites, "satellite")),
+        (summary["cut_by_edge"], f"{summary['cut_by_edge']} cut by the edge"),
+        (summary["inside_others"], f"{summary['inside_others']} inside others"),
+        (summary["debris"], f"{_several(summary['debris'], 'piece')} of debris"),
+    ]
+    if others := [words for number, words in left_out if number]:
+        count += f". Not counted: {', '.join(others)}"
     return " ".join(f"{part[0].upper()}{part[1:]}." for part in [count, *summary["notes"]])
+
+
+def _several(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
-from helpers import circle, iou, mask
+from helpers import circle, iou, mask, tracked
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.measures import droplets, population
+from napari_droptrack.measures import brightness, droplets, population
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.simulate import shapes
+from napari_droptrack.simulate import movies, shapes
 from napari_droptrack.simulate.targets import draw
+from napari_droptrack.workflows import wording
 
 
 def test_an_ellipse_has_its_axes_and_taylor_deformation():
@@ -22,21 +23,31 @@ def test_a_disc_has_circularity_one(radius):
     assert dt.describe([circle(0, 0, radius)]).table.circularity[0] == approx(1, abs=1e-3)
 
 
-def test_mean_intensity_is_the_mean_of_the_pixels():
-    picture, outline = (
-        np.indices((90, 120))[1] ** 1.5,
-        shapes.place(shapes.dumbbell(ratio=0.7), 60 + 45j, 25),
+@pytest.mark.parametrize("dtype", [np.uint8, ">u2", np.float16, float])
+@pytest.mark.parametrize("channels", [(), (4,)])
+def test_mean_intensity_is_the_mean_of_every_pixel(dtype, channels, rng):
+    picture = (250 * rng.random((90, 120, *channels)) ** 20).astype(dtype)
+    outlines = [shapes.place(shapes.dumbbell(ratio=0.7), x + 45.3j, 25, 0.4) for x in (60.2, 110.2)]
+    pixels = np.atleast_3d(picture)[..., :3].astype(float)
+    assert brightness.mean_intensity(np.array(outlines), picture) == approx(
+        [pixels[mask(outline, (90, 120))].mean() for outline in outlines]
     )
-    measured = droplets.against_picture(outline[None], picture)["mean_intensity"][0]
-    assert measured == approx(picture[mask(outline, picture.shape)].mean(), rel=0.01)
 
 
 def test_confined_volumes():
     d = np.array([8.0, 20.0])
-    assert np.pi / 6 * d**3 / droplets.volume(d, d, depth=10) == approx([1, 1.65], abs=0.01)
-    short, long = droplets.volume(np.array([15.0, 20]), np.array([20.0, 30]), depth=10, width=10)
+    assert np.pi / 6 * d**3 / droplets.volume(d, depth=10) == approx([1, 1.65], abs=0.01)
+    slug_areas = np.pi * 5**2 + 10 * np.array([10, 20])
+    short, long = droplets.volume(np.sqrt(4 / np.pi * slug_areas), depth=10, width=10)
     assert (long - short) / 10 == approx(100 - (4 - np.pi) * 2.5**2)
-    assert droplets.surface_area(d, d, depth=10)[0] == approx(np.pi * 64)
+    assert droplets.surface_area(d, depth=10)[0] == approx(np.pi * 64)
+
+
+@given(st.floats(5, 60), st.floats(1, 2))
+def test_volume_does_not_jump_where_a_pancake_becomes_a_slug(depth, aspect):
+    outlines = [shapes.place(shapes.ellipse(aspect), 0j, radius) for radius in (19.98, 20.02)]
+    table = dt.describe(outlines, channel_depth=f"{depth:.2f}px", channel_width="40px").table
+    assert 1 < table.volume_px3[1] / table.volume_px3[0] < 1.01
 
 
 def test_mean_diameters_by_hand():
@@ -63,10 +74,29 @@ def test_the_bootstrap_interval_matches_the_standard_error(count, rng):
 def test_the_edge_correction_restores_large_drops(rng):
     radii = np.tile([3.0, 20.0], 4000)
     outlines = np.array([circle(*rng.uniform(0, 100, 2), radius, 200) for radius in radii])
-    seen = droplets.against_picture(outlines, np.zeros((100, 100)))
+    seen = droplets.against_edge(outlines, (100, 100))
     whole = ~seen["border"]
     assert radii[whole].mean() < 8.5
-    assert np.average(radii[whole], weights=1 / seen["fit_chance"][whole]) == approx(11.5, abs=0.4)
+    weights = population.edge_weights(seen["fit_chance"][whole])
+    assert np.average(radii[whole], weights=weights) == approx(11.5, abs=0.4)
+
+
+def test_the_edge_correction_is_shown_and_spares_a_small_sample():
+    summary = dt.analyze(draw((150, 200), [(75, 75, 65), (30, 165, 25), (110, 170, 20)])).summary
+    plain = summary["sizes_without_edge_correction"]["d10_px"]
+    assert 1 < summary["sizes"]["d10_px"] / plain < 1.03
+    assert "Edge correction" in wording.as_text(summary)
+
+
+def test_intervals_without_tracks_are_as_wide_as_with_them(rng):
+    discs = [(30, 30 + 50 * index, radius) for index, radius in enumerate(rng.uniform(12, 20, 10))]
+    rows = [(t, i, circle(*disc, 200)) for t in range(80) for i, disc in enumerate(discs)]
+    motion = movies.Motion.of((60, 520), 80, rows)
+    with_tracks, without = (
+        tracked(motion, track=track)[0].summary["sizes"]["intervals_95"]["d10_px"]
+        for track in (True, False)
+    )
+    assert without == approx(with_tracks, rel=0.01)
 
 
 @pytest.mark.parametrize(

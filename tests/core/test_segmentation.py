@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
 from helpers import circle, iou, mask
+from PIL import Image, ImageDraw, ImageFont
 from pytest import approx
 from scipy import ndimage
+from skimage.draw import circle_perimeter
 
 import napari_droptrack as dt
 from napari_droptrack.io.models import load_segmenter
-from napari_droptrack.segmentation import finding, movies
+from napari_droptrack.outlines import geometry
+from napari_droptrack.segmentation import finding, illusions, movies, pictures
+from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.movies import photograph
 from napari_droptrack.simulate.targets import draw
@@ -109,6 +113,49 @@ def test_bit_depth_and_colour_change_nothing():
         )
 
 
+@pytest.mark.parametrize("method", ["network", "threshold"])
+@pytest.mark.parametrize("values", [[1e30], [-1e30, 1e30], [6e4] * 40, [-3e4] * 40])
+def test_wild_pixels_change_nothing(method, values, rng):
+    picture = draw((150, 200), FIVE, "dark").astype(np.float32)
+    picture[rng.integers(140, 150, len(values)), rng.integers(200, size=len(values))] = values
+    assert_finds(dt.analyze(picture, method=method).table, FIVE)
+
+
+@pytest.mark.parametrize("times", [30, 300])
+def test_a_far_brighter_drop_hides_no_dim_ones(times):
+    glaring = draw((150, 200), FIVE[:1], "bright", noise=0) - 30
+    assert_finds(dt.analyze(draw((150, 200), FIVE[1:], "bright") + times * glaring).table, FIVE)
+
+
+@pytest.mark.parametrize("offset", [0, 20])
+def test_a_glint_is_not_content(offset):
+    drops = [(70, 70, 45), (70, 190, 52)]
+    glints = draw((140, 260), [(y - offset, x, r / 5) for y, x, r in drops], "bright", noise=0)
+    assert_finds(dt.analyze(draw((140, 260), drops, "dark") + glints - 60).table, drops)
+
+
+def test_an_outline_with_no_rim_loses_its_confidence():
+    vignette = np.exp(-((np.hypot(*(np.indices((300, 300)) - 150)) / 170) ** 2))
+    drops = [(110, 110, 15), (150, 180, 15), (190, 120, 15)]
+    outlines = geometry.resample([circle(*disc) for disc in [(150, 150, 120), *drops]])
+    pyramid = Pyramid(draw((300, 300), drops, "dark") * vignette)
+    checked = illusions.checked_confidence(outlines, np.full(4, 0.9), np.ones(4, bool), pyramid)
+    assert checked[0] < pictures.LEAST_CONFIDENCE
+    assert checked[1:] == approx(0.9)
+
+
+def test_a_caption_is_no_droplet():
+    picture = Image.fromarray(draw((220, 200), FIVE).astype(np.uint8))
+    ImageDraw.Draw(picture).text((10, 160), "0.689 00", 20, ImageFont.load_default(40))
+    assert_finds(dt.analyze(np.array(picture)).table, FIVE)
+
+
+def test_drops_that_share_a_facet_are_two():
+    left, right = (draw((140, 220), [(70, x, 40)], rim=12) for x in (76, 143))
+    table = dt.analyze(np.where(np.arange(220) < 110, left, right)).table
+    assert sorted(table.x_px) == approx([76, 143], abs=3)
+
+
 def test_bfloat16_finds_the_same_drops(monkeypatch):
     monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": True})
     assert_finds(dt.analyze(draw((150, 200), FIVE)).table, FIVE, 0.25)
@@ -167,9 +214,25 @@ def test_awkward_labels_give_finite_numbers():
     labels[30, 42:60], labels[5, 70], labels[60:66, 10:16], labels[60:66, 40:46] = 7, 2, 3, 3
     result = dt.analyze(labels, method="labels")
     assert sorted(result.table.label) == [2, 3, 3, 7]
-    assert np.isfinite(result.table.drop(columns="inside").to_numpy(float)).all()
+    assert np.isfinite(result.table.drop(columns=["inside", "kind"]).to_numpy(float)).all()
     areas = np.pi / 4 * result.table.groupby("label").diameter_px.first() ** 2
     assert areas.tolist() == approx([1, 36, (labels == 7).sum()], rel=0.01)
+
+
+@pytest.mark.parametrize("value", [1, 7])
+def test_a_thin_label_holds_together_but_bodies_that_touch_at_a_corner_do_not(value):
+    labels = np.zeros((80, 120), int)
+    labels[circle_perimeter(40, 40, 20)] = value
+    labels[10:20, 80:90] = labels[20:30, 90:100] = value
+    areas = np.pi / 4 * dt.analyze(labels, method="labels").table.diameter_px ** 2
+    assert sorted(areas) == approx([100, 100, np.pi * 20.5**2], rel=0.02)
+
+
+@pytest.mark.parametrize("tint", [(1, 1, 1), (1.2, 1, 0.8)])
+def test_a_threshold_is_in_the_values_of_a_colour_picture(tint):
+    field = 100 - 50 * np.tanh((25 - np.hypot(*(np.indices((100, 100)) - 50))) / 6)
+    table = dt.analyze(field[..., None] * tint, method="threshold", threshold=100).table
+    assert_finds(table, [(50, 50, 25)], 0.1)
 
 
 def test_a_mask_in_colours():

@@ -60,6 +60,13 @@ def test_format_1_opens():
         )
 
 
+def test_format_1_keeps_its_tracks_where_a_size_filter_hid_the_contents():
+    project = dt.load_project(STORED / "project-1-filtered.droptrack")
+    drops, cells = (project.table.query(f"kind == '{kind}'") for kind in ("droplet", "content"))
+    assert drops.track.tolist() == [0, 1] * 6
+    assert cells.track.tolist() == [2] * 6
+
+
 @pytest.mark.parametrize(
     ("name", "load"),
     [

@@ -20,7 +20,9 @@ class Editing(QWidget):
         self._space, self._chosen_layer, form = space, chosen_layer, space.form
         content = scrolling(
             "<b>Filters</b>, which apply at once",
-            form.section(["min_diameter_px", "max_diameter_px", "min_confidence"]),
+            form.section(
+                ["min_diameter_px", "max_diameter_px", "min_confidence", "count_satellites"]
+            ),
             row(
                 button("Draw region", "Keep only droplets centred in a polygon.", self.draw_region),
                 button("Whole picture", "Remove the region.", lambda: form.set(region=None)),

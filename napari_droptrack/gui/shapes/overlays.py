@@ -22,7 +22,10 @@ NAMES = {
 }
 SELECTION, GUIDES, TRACKS = "Selected droplets", "Region and counting line", "Droplet tracks"
 MOST_TRACK_POINTS = 5000  # at once; napari redraws them all at every step
-_FEATURES = ["droplet", "diameter_px", "confidence", "z1", "z2", "shape_error", "border"]
+_FEATURES = [
+    *("droplet", "kind", "counted", "border"),
+    *("diameter_px", "confidence", "z1", "z2", "shape_error"),
+]
 
 
 class Overlays:
@@ -144,7 +147,7 @@ class Overlays:
             for name in NAMES.values():
                 self._fill(name, [], "white", 1)
             return
-        features = result.kept.iloc[rows][_FEATURES].reset_index(drop=True)
+        features = result.sightings.iloc[rows][_FEATURES].reset_index(drop=True)
         # About a screen pixel with the whole picture in view, but never hiding a small drop.
         width = np.minimum(
             features.diameter_px.to_numpy() / 16, max(*result.source.shape, 150) / 450

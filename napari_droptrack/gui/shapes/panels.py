@@ -17,7 +17,9 @@ from napari_droptrack.gui.parts import Choice, TextTable, column, row
 from napari_droptrack.gui.shapes.shape_map import measures
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.plots import droplets, shapes
-from napari_droptrack.workflows.wording import readable
+from napari_droptrack.workflows.wording import per_still, readable
+
+_SCOPES = {"Pooled": readable, "Per file": per_still}
 
 
 class Sizes(QWidget):
@@ -25,18 +27,19 @@ class Sizes(QWidget):
         super().__init__()
         self._space, self.figures = space, TextTable()
         self.canvas = Canvas(space.viewer, space.runner, "The size distribution will show here.")
-        column(
-            self.canvas,
-            self.figures,
-            row("Each whole droplet counts once.", self.canvas.save_button()),
-            parent=self,
-        )
+        self.scope = Choice("The figures of all pictures together, or a row for each.", _SCOPES)
+        self.scope.hide()
+        footer = row("Each whole droplet counts once.", self.scope, self.canvas.save_button())
+        column(self.canvas, self.figures, footer, parent=self)
         space.changed.connect(self._refresh)
+        self.scope.currentTextChanged.connect(self._refresh)
 
     def _refresh(self) -> None:
         if (result := self._space.result) is not None:
             self.canvas.display(partial(droplets.sizes, population=result.population))
-            self.figures.display(readable(result.summary))
+            self.scope.setVisible(bool(result.source.stills))
+            words = _SCOPES[self.scope.currentText()] if result.source.stills else readable
+            self.figures.display(words(result.summary))
 
 
 class Fourier(QWidget):

@@ -134,11 +134,8 @@ class ShapeMap(QWidget):
         trail, self._trail = self._trail, []
         if not trail:
             return
-        whole = (
-            self._space.require()
-            .kept[["droplet", "frame", "z1", "z2", "border"]]
-            .query("not border")
-        )
+        sightings = self._space.require().sightings
+        whole = sightings.loc[sightings.counted, ["droplet", "frame", "z1", "z2"]]
         codes, to_screen = whole[["z1", "z2"]].to_numpy(), self.canvas.axes.transData.transform
         self._loop.set_data([], [])
         if np.ptp(to_screen(trail), axis=0).max() < 4:

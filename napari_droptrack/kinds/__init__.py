@@ -1,0 +1,1 @@
+"""What each outline is: a droplet, a satellite, a droplet's content or debris."""

@@ -1,0 +1,70 @@
+"""The one place that says what each object is, and whether it counts.
+
+An object is an outline of a still, or a track of a movie. Both come with `held`, which says that
+it is the content of another.
+"""
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.kinds.fixtures import CONTRASTS, fixtures, recurring
+from napari_droptrack.kinds.satellites import satellite_limit
+
+DROPLET, SATELLITE, CONTENT, DEBRIS = KINDS = ("droplet", "satellite", "content", "debris")
+TINY = 0.25  # of the median diameter
+ROUND, SURE = 0.2, 0.75  # Taylor deformation and confidence: a tiny drop is plainly a sphere
+_TRAITS = ["diameter_px", "length_px", "taylor", "confidence", *CONTRASTS]
+
+
+def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.Series:
+    """The kind of each untracked outline. `stills` counts a folder's pictures, and is else 0."""
+    free = ~outlines.held & ~outlines.added
+    if stills == 0:
+        return _kinds(outlines, pd.Series(False, outlines.index))
+    resting = free & recurring(outlines, stills)
+    objects = outlines.assign(presence=1 / stills)
+    debris = fixtures(objects, resting, free & ~resting & ~outlines.border, area)
+    return _kinds(outlines, debris, outlines.frame)
+
+
+def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.Series:
+    """The kind of each track, by its id."""
+    tracks, by_track = tracks.set_index("track"), sightings.groupby("track")
+    telling = sightings[~sightings.border | sightings.track.map(tracks.border)]
+    objects = telling.reindex(columns=_TRAITS).groupby(telling.track).median()
+    objects["border"] = tracks.border
+    objects["held"] = by_track.held.mean() > 0.5
+    objects["added"] = by_track.added.any()
+    objects["presence"] = tracks.pictures / sightings.picture.nunique()
+    places = by_track[["y_px", "x_px"]]
+    reach = np.hypot(*(places.max() - places.min()).to_numpy().T)
+    free = ~objects.held & ~objects.added
+    resting = free & (reach < 2 + objects.diameter_px / 2)
+    moving = free & (reach > objects.diameter_px) & ~objects.border & ~tracks.fleeting
+    return _kinds(objects, fixtures(objects, resting, moving, area) | free & tracks.fleeting)
+
+
+def _kinds(objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None) -> pd.Series:
+    sized = ~objects.held & ~debris & ~objects.border
+    limit = satellite_limit(
+        objects.diameter_px[sized].to_numpy(), None if stills is None else stills[sized].to_numpy()
+    )
+    # The edge may hide most of a droplet, but seldom most of its length.
+    size = objects.diameter_px.where(~objects.border, objects.length_px)
+    small = (size < limit) & ~objects.added
+    tiny = small | (size < TINY * objects.diameter_px[sized].median()) & ~objects.added
+    dirt = tiny & ((objects.taylor > ROUND) | (objects.confidence < SURE)) & ~objects.border
+    codes = [KINDS.index(kind) for kind in (CONTENT, DEBRIS, SATELLITE)]
+    kinds = np.select([objects.held, debris | dirt, small], codes, KINDS.index(DROPLET))
+    return pd.Series(pd.Categorical.from_codes(kinds, KINDS), objects.index)
+
+
+def with_kinds(rows: pd.DataFrame, kinds: pd.Series, satellites: bool) -> pd.DataFrame:
+    """The rows with their `kind`, and whether each is `counted` in the main figures."""
+    rows = rows.assign(kind=kinds.array)
+    return rows.assign(counted=are_drops(rows, satellites))
+
+
+def are_drops(rows: pd.DataFrame, satellites: bool) -> pd.Series:
+    """The whole droplets, and perhaps the whole satellites."""
+    return rows.kind.isin([DROPLET, SATELLITE] if satellites else [DROPLET]) & ~rows.border

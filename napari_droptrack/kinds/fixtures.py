@@ -1,0 +1,55 @@
+"""What stays put while droplets come and go: dirt, lettering and parts of the rig."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from napari_droptrack.kinds.satellites import RESOLVED, satellite_limit
+
+CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
+SIZES = (0.6, 2.0)  # of the smallest and the largest moving droplet
+STREAM = 5  # so many moving droplets show how large a droplet gets
+CONTRAST_GAP, CONFIDENCE_GAP = 0.15, 0.15
+LAYER_COUNT, LAYER_COVER = 12, 0.1  # so many resting objects, over so much of the picture
+FEWEST_STILLS, MOST_STILLS = 3, 30
+
+
+def fixtures(
+    objects: pd.DataFrame, resting: pd.Series, moving: pd.Series, area: float
+) -> pd.Series:
+    """The resting objects that look unlike the moving ones. `area` is that of one picture."""
+    debris, movers, still = pd.Series(False, objects.index), objects[moving], objects[resting]
+    if movers.empty or still.empty:
+        return debris
+    movers = movers[movers.diameter_px >= satellite_limit(movers.diameter_px.to_numpy())]
+    least, typical, most = movers.diameter_px.quantile([0.05, 0.5, 1])
+    unlike = (still.diameter_px > SIZES[1] * most) & (len(movers) >= STREAM)
+    unlike |= still.confidence < movers.confidence.median() - CONFIDENCE_GAP
+    unlike |= _contrast_gap(still, movers) > CONTRAST_GAP
+    # Specks that swim by do not make a large drop part of the rig, nor a bubble a layer of drops.
+    unlike &= (typical >= RESOLVED) | (still.diameter_px < 3 * typical)
+    debris[resting] = unlike | (still.diameter_px < SIZES[0] * least)
+    presence = still.presence[debris[resting]]
+    cover = (presence * np.pi / 4 * still.diameter_px**2).sum() / area
+    if presence.sum() >= LAYER_COUNT and cover > LAYER_COVER:
+        debris[resting] &= still.diameter_px < SIZES[0] * still.diameter_px.median()
+    return debris
+
+
+def _contrast_gap(still: pd.DataFrame, movers: pd.DataFrame) -> np.ndarray:
+    """To the most similar mover. Outlines that came without a picture have no contrast."""
+    known, wanted = (
+        np.nan_to_num(rows.reindex(columns=CONTRASTS).to_numpy(float)) for rows in (movers, still)
+    )
+    return KDTree(np.unique(known.round(2), axis=0)).query(wanted, p=np.inf)[0]
+
+
+def recurring(outlines: pd.DataFrame, stills: int) -> pd.Series:
+    """The outlines that most pictures of a folder show in the same place, at the same size."""
+    asked = np.unique(np.linspace(0, stills - 1, MOST_STILLS).astype(int))
+    points = outlines[["y_px", "x_px", "diameter_px"]].to_numpy()
+    seen = np.zeros(len(outlines))
+    for still in asked:
+        distance, _ = KDTree(points[outlines.frame == still]).query(points)
+        seen += distance < 2 + 0.1 * points[:, 2]
+    return pd.Series(seen >= max(FEWEST_STILLS, len(asked) / 2), outlines.index)

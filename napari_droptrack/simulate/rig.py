@@ -1,0 +1,112 @@
+"""Parts of the apparatus that show in a picture: walls, windows, bolts, scales and captions."""
+
+import string
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageDraw, ImageFont
+
+from napari_droptrack.simulate import looks
+from napari_droptrack.simulate.noise import anywhere, clouds, heading, log_uniform, pixel_grid
+from napari_droptrack.simulate.painting import shade
+
+_FONTS = (
+    *("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSansMono-Bold", "DejaVuSerif"),
+    *("DejaVuSerif-Bold", "STIXGeneral", "STIXGeneralBol", "cmss10", "cmtt10"),
+)
+_ROUND_SIGNS = "00006689"  # the ones that pass for drops
+_ALPHABETS = (string.digits + _ROUND_SIGNS + "-/", string.ascii_letters + _ROUND_SIGNS + "oOaeD  ")
+
+
+def add_walls(canvas: np.ndarray, depth: np.ndarray, rng: Generator) -> None:
+    look = looks.bright_field(rng)
+    contrast = log_uniform(rng, 0.1, 1.2) ** 0.6
+    look = replace(look, spot=0, dome=0, grain=0, gaps=0, contrast=contrast)
+    thickness = log_uniform(rng, 1, 3 + 0.15 * min(depth.max(), 50))
+    rough = rng.choice([0, 0.1, 0.35]) * clouds(rng, canvas.shape, log_uniform(rng, 2, 12))
+    depth = depth + thickness * rng.uniform(0.2, 1.2) + rough
+    canvas *= 1 + shade(depth, 40, replace(look, rim_width=thickness / 40), rng)
+    if rng.random() < 0.2:  # a thick tube, with streaks along it
+        streaks = clouds(rng, (1, 400), log_uniform(rng, 2, 20))[0]
+        tube = rng.uniform(0.1, 0.9) * np.exp(0.3 * np.interp(-depth, np.arange(400), streaks))
+        canvas *= 1 + np.clip(-depth, 0, 1) * (tube - 1)
+
+
+def _polygon_reach(z: np.ndarray, sides: int) -> np.ndarray:
+    """The inradius of the regular polygon through each point. No sides make a circle."""
+    walls = np.exp(2j * np.pi * np.arange(sides) / max(sides, 1))
+    return np.max([(z * wall).real for wall in walls], axis=0) if sides else np.abs(z)
+
+
+def add_window(canvas: np.ndarray, rng: Generator) -> np.ndarray:
+    """Frame the view with a field stop, a port or a margin. Returns how much still shows."""
+    size = len(canvas)
+    z = pixel_grid(size) - size * complex(*rng.normal(0.5, 0.04, 2))
+    sides = rng.choice([0, 4, 6, 8], p=[0.4, 0.3, 0.1, 0.2])
+    edge = size * rng.uniform(0.39, 0.49 if sides == 4 else 0.6)
+    edge += rng.choice([0, 1.5]) * clouds(rng, canvas.shape, 25)
+    clear = np.clip((edge - _polygon_reach(z, sides)) / log_uniform(rng, 1, 25), 0, 1)
+    white = sides == 4 and rng.random() < 0.5
+    frame = 1.3 * canvas.max() if white else rng.uniform(0, 0.2) * canvas.min()
+    mottle = clouds(rng, canvas.shape, log_uniform(rng, 3, 30))
+    frame *= 1 + rng.choice([0, 0 if white else 0.4]) * mottle
+    canvas[:] = clear * canvas + (1 - clear) * frame
+    return clear
+
+
+def add_bolts(canvas: np.ndarray, rng: Generator) -> np.ndarray:
+    """A row of bolt heads, nuts or threaded holes. Returns how much still shows."""
+    size, radius = len(canvas), log_uniform(rng, 7, 35)
+    start, step = anywhere(rng, size), radius * rng.uniform(3, 8) * heading(rng)
+    head, socket = [(6, 0), (0, 6), (6, 6), (0, 4), (0, 2), (0, 0)][rng.integers(6)]
+    metal, recess = log_uniform(rng, 0.3, 1.4), rng.uniform(0.1, 0.6)
+    light, clear = rng.uniform(0.2, 0.6) * heading(rng), np.ones_like(canvas)
+    for index in range(-1, rng.integers(3)):
+        z = (pixel_grid(size) - start - index * step) / radius
+        near = np.abs(z) < 1.3
+        z, turn = z[near], heading(rng)
+        outer, inner = _polygon_reach(z * turn, head), _polygon_reach(z * turn, socket)
+        sheen = np.cos(2 * np.angle(z * light)) * abs(light)  # turned metal shines in a bow tie
+        threads = np.cos(inner * rng.uniform(14, 24)) * (0.35 if socket == 0 else 0.08)
+        level = metal * (1 + sheen + (z * light).real / 2 + threads)
+        hollow = np.clip(((0.14 if socket == 2 else 0.5) - inner) * radius + 0.5, 0, 1)
+        level *= 1 + hollow * (recess * (1 - 2 * (z * light).real) - 1)
+        level *= np.exp(0.15 * clouds(rng, canvas.shape, radius / 4)[near])
+        clear[near] = np.clip((outer - 1) * radius + 0.5, 0, 1)
+        canvas[near] += (1 - clear[near]) * (np.maximum(level, 0.02) - canvas[near])
+    return clear
+
+
+def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
+    """Captions, time stamps, scale bars and rulers. Returns how much still shows."""
+    size = len(canvas)
+    ink, plate = Image.new("L", canvas.shape), Image.new("L", canvas.shape)
+    draw, alphabet = ImageDraw.Draw(ink), list(_ALPHABETS[rng.choice(2, p=[0.65, 0.35])])
+    file = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(_FONTS)}.ttf")
+    for _ in range(rng.integers(1, 5)):
+        x, y = rng.uniform(-0.05, 0.8, 2) * size
+        height = log_uniform(rng, 10, 75)
+        words = "".join(rng.choice(alphabet, rng.choice([1, 2, 4, 9])))
+        font = ImageFont.truetype(file, height)
+        draw.text((x, y), words, 255, font, stroke_width=rng.choice([0, 0, height / 25]))
+        if (extra := rng.random()) < 0.25:
+            draw.rectangle((x, y - height * rng.uniform(0.1, 0.5), x + 4 * height, y), 255)
+        elif extra < 0.45:
+            pitch = max(height * rng.uniform(0.2, 0.5), 3)
+            for tick, at in enumerate(np.arange(0, size, pitch)):
+                top = y - height * (0.1 if tick % 5 == 0 else 0.5)
+                draw.line((at, y - height * 1.2, at, top), 255, int(pitch / 2.5))
+        elif extra < 0.7:
+            left, top, right, bottom = draw.textbbox((x, y), words, font)
+            pad = height * rng.uniform(0.15, 0.6)
+            ImageDraw.Draw(plate).rectangle((left - pad, top - pad, right + pad, bottom + pad), 255)
+    angle = rng.choice([0, rng.uniform(-8, 8), rng.uniform(0, 360)], p=[0.6, 0.3, 0.1])
+    turned = (layer.rotate(angle, Image.Resampling.BILINEAR) for layer in (ink, plate))
+    letters, plates = (np.array(layer) / 255 for layer in turned)
+    pen, paper = rng.permutation([0.3 * canvas.min(), 1.2 * canvas.max()])
+    canvas += plates * (paper - canvas)
+    canvas += rng.choice([1, rng.uniform(0.4, 1)]) * letters * (pen - canvas)
+    return 1 - np.maximum(letters, plates)
