@@ -62,8 +62,8 @@ def train_shapes(
 @segmenter.command("train")
 def train_segmenter(
     out: Out,
-    scenes: Annotated[int, typer.Option(min=1, help="Scenes to render.")] = 7000,
-    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 13000,
+    scenes: Annotated[int, typer.Option(min=1, help="Scenes to render.")] = 10_000,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 26_000,
     start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,

@@ -16,7 +16,7 @@ from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid, crops
 
 TRACE_POINTS = 64
 BATCH = 64
-SMALLEST_DARK, SMALLEST_BRIGHT = 2.3, 1.8  # px of radius; anything less may as well be a speck
+SMALLEST_DARK, SMALLEST_BRIGHT = 2.3, 1.6  # px of radius; anything less may as well be a speck
 OFF_CENTRE = 0.15  # a crop that fits its drop worse than this is cut and traced again
 
 

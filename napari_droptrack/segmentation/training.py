@@ -4,7 +4,7 @@ The tracer learns from the finder's own proposals, mistakes included, and from j
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from napari_droptrack.simulate.scenes import Scene
 
 TILE, TILES, CROPS_PER_TILE = 96, 12, 6
 LEVEL_SHARES = (0.44, 0.3, 0.13, 0.08, 0.05)
-AIMED = 0.5  # the share of tiles that are cut around a drop, at the level that answers for it
+AT_DROPS, AT_DECOYS = 0.4, 0.45  # the chance that a tile is cut around one, in a scene that has any
 
 
 @dataclass(frozen=True)
@@ -35,32 +35,23 @@ class _Example:
 
     @classmethod
     def draw(cls, scene: Scene, rng: Generator) -> "_Example":
-        picture, outlines = scene.picture, scene.outlines
-        for _ in range(rng.integers(4)):
-            picture = np.rot90(picture)
-            outlines = np.stack([len(picture) - 1 - outlines[..., 1], outlines[..., 0]], axis=-1)
-        if rng.random() < 0.5:
-            picture, outlines = picture.T, outlines[:, ::-1, ::-1]
-        if rng.random() < 0.3:  # slits and close-ups, which one drop may nearly fill
-            corner = rng.integers(70, size=2) * (rng.random(2) < 0.6)
-            (y, x), (height, width) = corner, rng.integers(90, 280, 2)
-            picture, outlines = picture[y : y + height, x : x + width], outlines - corner
+        scene = _turned_and_cut(scene, rng)
         tones = np.linspace(0, 1, 256, dtype=np.float32) ** float(np.exp(rng.normal(0, 0.2)))
-        pyramid = Pyramid(tones[np.ascontiguousarray(picture)])
+        pyramid = Pyramid(tones[np.ascontiguousarray(scene.picture)])
         # In a larger picture, something else often sets the range of brightness.
         pyramid.span /= min(1, float(np.exp(rng.uniform(-0.9, 1))))
-        turned = Scene(picture, outlines, scene.clarity, scene.dark_edge)
-        level, centre = int(rng.choice(len(LEVEL_SHARES), p=LEVEL_SHARES)), None
-        if scene.clarity.any() and rng.random() < AIMED:
-            radii = geometry.radius(outlines)
-            drop = rng.choice(len(radii), p=(odds := scene.clarity * radii) / odds.sum())
-            level, centre = int(cells.level_for(radii[drop])), outlines[drop].mean(axis=0)
-        level = min(level, len(pyramid.levels) - 1)
+        aim = _aim(scene, rng)
+        level = (
+            rng.choice(len(LEVEL_SHARES), p=LEVEL_SHARES)
+            if aim is None
+            else cells.level_for(aim[2])
+        )
+        level = min(int(level), len(pyramid.levels) - 1)
         slack = np.maximum(np.array(pyramid.levels[level].shape) - TILE, 0)
         corner = rng.integers(slack + 1)
-        if centre is not None:
-            corner = (to_level(centre, level) - rng.uniform(10, TILE - 10, 2)).clip(0, slack)
-        return cls(turned, pyramid, level, corner.astype(int))
+        if aim is not None:
+            corner = (to_level(aim[:2], level) - rng.uniform(10, TILE - 10, 2)).clip(0, slack)
+        return cls(scene, pyramid, level, corner.astype(int))
 
     def tile(self) -> tuple[Tensor, np.ndarray, np.ndarray]:
         y, x = self.corner
@@ -107,9 +98,11 @@ class _Example:
         if self.level > 2 and rng.random() < 0.3:  # the picture's own frame is no drop
             frame = np.array([[0, 0], [0, 1], [1, 1], [1, 0]]) * self.pyramid.shape
             around = np.vstack([around, ellipses.fit(frame) + rng.normal(0, 0.08, 5)])
+        if len(self.scene.decoys) and rng.random() < AT_DECOYS:
+            y, x, radius = rng.choice(self.scene.decoys)
+            around = np.vstack([around, rng.normal([y, x, np.log(radius), 0, 0], 0.12)])
         if clarity.any():
-            odds = clarity * np.exp(drops[:, 2]) * (1 + 4 * ellipses.stretch(drops))
-            true = drops[rng.choice(len(drops), CROPS_PER_TILE - len(around), p=odds / odds.sum())]
+            true = rng.choice(drops, CROPS_PER_TILE - len(around), p=_odds(drops, clarity))
             jitter = rng.normal(size=true.shape) * rng.uniform(0.01, 0.13, (len(true), 1))
             jitter[:, :2] = (jitter[:, None, :2] @ ellipses.matrices(true))[:, 0]
             around = np.concatenate([around, true + jitter * [1, 1, 0.8, 0.7, 0.7]])
@@ -117,6 +110,42 @@ class _Example:
 
 
 _FIELD_GRID = crop_grid(FIELD)
+
+
+def _turned_and_cut(scene: Scene, rng: Generator) -> Scene:
+    picture, outlines, centres = scene.picture, scene.outlines, scene.decoys[:, :2]
+    for _ in range(rng.integers(4)):
+        picture = np.rot90(picture)
+        outlines, centres = (
+            np.stack([len(picture) - 1 - points[..., 1], points[..., 0]], axis=-1)
+            for points in (outlines, centres)
+        )
+    if rng.random() < 0.5:
+        picture, outlines, centres = picture.T, outlines[:, ::-1, ::-1], centres[:, ::-1]
+    if rng.random() < 0.3:  # slits and close-ups, which one drop may nearly fill
+        y, x = corner = rng.integers(70, size=2) * (rng.random(2) < 0.6)
+        height, width = rng.integers(90, 280, 2)
+        picture = picture[y : y + height, x : x + width]
+        outlines, centres = outlines - corner, centres - corner
+    decoys = np.column_stack([centres, scene.decoys[:, 2]])
+    return replace(scene, picture=picture, outlines=outlines, decoys=decoys)
+
+
+def _aim(scene: Scene, rng: Generator) -> np.ndarray | None:
+    """The (y, x, radius) of something to cut a tile around, since chance seldom shows the rare."""
+    if len(scene.decoys) and rng.random() < AT_DECOYS:
+        return rng.choice(scene.decoys)
+    if not scene.clarity.any() or rng.random() > AT_DROPS:
+        return None
+    drops = ellipses.fit(scene.outlines[:, ::2])
+    y, x, log_radius = rng.choice(drops, p=_odds(drops, scene.clarity))[:3]
+    return np.array([y, x, np.exp(log_radius)])
+
+
+def _odds(drops: np.ndarray, clarity: np.ndarray) -> np.ndarray:
+    """Large and stretched drops are few, and have the most to teach."""
+    odds = clarity * np.exp(drops[:, 2]) * (1 + 4 * ellipses.stretch(drops))
+    return odds / odds.sum()
 
 
 def _visible(

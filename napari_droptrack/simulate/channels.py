@@ -68,10 +68,10 @@ def along_wall(rng: Generator, size: int) -> Layout:
     way = rng.choice([heading(rng), 1j ** rng.integers(4)])
     origin = size * (0.5 + 0.5j) - 1j * way * size * rng.uniform(0.05, 0.35)
     layout = Layout([], channel=((pixel_grid(size) - origin) / way).imag)
-    typical, position, deepest = log_uniform(rng, 9, 45), -0.7 * size, 0.0
+    typical, position, deepest = log_uniform(rng, 9, 36), -0.7 * size, 0.0
     pressing, bodies = rng.uniform(0.02, 0.45), []  # in the frame where the wall is the real axis
     while position < 0.7 * size:
-        aspect = log_uniform(rng, 1, 4)
+        aspect = rng.uniform(1, 4.5)
         shape = rng.choice([shapes.ellipse(aspect), shapes.slug(2 * (aspect - 1) + 0.01)])
         body = to_complex(shape) * typical * np.exp(rng.normal(0, 0.3))
         length, height = np.ptp(body.real), np.ptp(body.imag)

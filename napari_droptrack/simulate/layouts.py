@@ -8,7 +8,7 @@ from numpy.random import Generator
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.simulate import shapes
-from napari_droptrack.simulate.noise import anywhere, heading, log_uniform
+from napari_droptrack.simulate.noise import anywhere, heading, log_uniform, pixel_grid
 
 MOST_DROPS = 220  # keeps a scene of tiny drops quick to paint
 
@@ -109,7 +109,7 @@ def packed(rng: Generator, size: int) -> Layout:
 
 def scattered(rng: Generator, size: int, overlap: bool = False, necked: float = 0) -> Layout:
     largest = log_uniform(rng, 12, 55) if necked else log_uniform(rng, 7, 100)
-    smallest = max(1.8, largest / log_uniform(rng, 1.2, 4 if necked else 25))
+    smallest = max(2.2, largest / log_uniform(rng, 1.2, 4 if necked else 25))
     deformed = rng.choice([0, 0.1] if overlap else [0, 0.3, 0.9])
     budget = log_uniform(rng, 0.06, 1.0) * size**2
     drops: list[np.ndarray] = []
@@ -129,6 +129,16 @@ def scattered(rng: Generator, size: int, overlap: bool = False, necked: float = 
             taken.append((centre, reach))
             drops.append(shapes.place(shape, centre, radius, rng.uniform(0, 7)))
     return Layout(drops)
+
+
+def fizzing(rng: Generator, size: int) -> Layout:
+    """Bubbles that may overlap, among others that are barely resolved."""
+    layout = scattered(rng, size, overlap=rng.random() < 0.5, necked=rng.choice([0, 0.15]))
+    for _ in range(rng.integers(8, 50)):
+        centre, radius = anywhere(rng, size), log_uniform(rng, 1.6, 4)
+        if not any(geometry.contains(drop, to_points(np.array([centre]))) for drop in layout.drops):
+            layout.drops.append(shapes.place(shapes.ellipse(), centre, radius))
+    return layout
 
 
 def breaking(rng: Generator, size: int) -> Layout:
@@ -217,18 +227,20 @@ def _rod(start: complex, way: complex, half_width: float, length: float) -> np.n
 
 
 def churning(rng: Generator, size: int) -> Layout:
-    """Large dented bubbles that jostle and hide parts of each other."""
-    typical = rng.uniform(14, 60)
-    crowding = rng.uniform(0.58, 0.95)
-    drops: list[np.ndarray] = []
+    """Large dented bubbles that jostle and hide parts of each other, at times in a tube."""
+    typical, crowding, way = rng.uniform(14, 60), rng.uniform(0.55, 0.95), 1j ** rng.integers(2)
+    bore = typical * rng.uniform(1.5, 3) if rng.random() < 0.5 else size
+    middle = size * (0.5 + 0.5j)
+    layout = Layout([], channel=bore - np.abs(((pixel_grid(size) - middle) / way).imag))
     taken: list[tuple[complex, float]] = []
     for _ in range(int(log_uniform(rng, 0.7, 8) * (size / typical) ** 2 / 3) + 2):
         centre, radius = anywhere(rng, size), typical * np.exp(rng.normal(0, 0.3))
-        if all(abs(centre - c) > crowding * (r + radius) for c, r in taken):
+        fits = abs(((centre - middle) / way).imag) < bore - radius
+        if fits and all(abs(centre - c) > crowding * (r + radius) for c, r in taken):
             shape = shapes.wobble(shapes.ellipse(rng.uniform(1, 2.3)), rng.uniform(0, 0.11), rng)
             taken.append((centre, radius))
-            drops.append(shapes.place(shape, centre, radius, rng.uniform(0, 7)))
-    return Layout(drops)
+            layout.drops.append(shapes.place(shape, centre, radius, rng.uniform(0, 7)))
+    return layout
 
 
 def empty(rng: Generator, size: int) -> Layout:

@@ -36,6 +36,8 @@ class Look:
     light_angle: float = 0.0
     side_fade: float = 0.0  # how much of the rim vanishes where a slug wets the wall
     gaps: float = 0.0  # how much the rim comes and goes along its length
+    fading: float = 0.0  # the power of its radius with which a small drop's contrast falls
+    folds: float = 0.0  # the brightness of the creases that cross a deformed drop
     glints: tuple[Glint, ...] = ()
     tilt: float = 0.0  # brightness that rises across the whole drop, away from the light
     caustic: float = 0.0  # a crescent of focused light within the far edge
@@ -49,6 +51,11 @@ class Look:
     grain: float = 0.0
     contrast: float = 1.0
     emits: bool = False  # adds light instead of filtering it
+
+    @property
+    def solid(self) -> bool:
+        """Whether the drop is a filled disc, bright or dark, and not a ring."""
+        return self.interior == self.rim
 
 
 def _glint(rng: Generator, place: complex) -> Glint:
@@ -167,6 +174,8 @@ def dark_field(rng: Generator) -> Look:
         relief=sometimes(rng, 0.5, 0, 0.7),
         light_angle=rng.uniform(0, 7),
         gaps=sometimes(rng, 0.7, 0, 0.7),
+        fading=sometimes(rng, 0.7, 0.3, 1.3),
+        folds=sometimes(rng, 0.4, 2, 8),
         emits=True,
     )
 

@@ -49,6 +49,9 @@ def paint(
             change += inside * (1 + change) * look.grain / 2 * speckle(rng, depth.shape, 0.8)
     if look.wrinkles:
         change += inside * look.wrinkles * _highlights(depth / half_width, half_width, rng)
+    if look.folds and half_width > 6 and half_width < 0.96 * geometry.radius(outline):
+        crease = clouds(rng, depth.shape, 2 * half_width) / rng.uniform(0.08, 0.3)
+        change += look.contrast * inside * look.folds * rng.random() * np.exp(-(crease**2))
     change = np.maximum(change, -0.99)
     if blur > 0.3:
         change = ndimage.gaussian_filter(change, blur, mode="nearest", truncate=3)

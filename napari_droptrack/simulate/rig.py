@@ -29,7 +29,7 @@ def add_walls(canvas: np.ndarray, depth: np.ndarray, rng: Generator) -> None:
     rough = rng.choice([0, 0.1, 0.35]) * clouds(rng, canvas.shape, log_uniform(rng, 2, 12))
     depth = depth + thickness * rng.uniform(0.2, 1.2) + rough
     canvas *= 1 + shade(depth, 40, replace(look, rim_width=thickness / 40), rng)
-    if rng.random() < 0.2:  # a thick tube, with streaks along it
+    if rng.random() < 0.25:  # a thick tube, with streaks along it
         streaks = clouds(rng, (1, 400), log_uniform(rng, 2, 20))[0]
         tube = rng.uniform(0.1, 0.9) * np.exp(0.3 * np.interp(-depth, np.arange(400), streaks))
         canvas *= 1 + np.clip(-depth, 0, 1) * (tube - 1)
@@ -88,8 +88,8 @@ def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
     file = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(_FONTS)}.ttf")
     for _ in range(rng.integers(1, 5)):
         x, y = rng.uniform(-0.05, 0.8, 2) * size
-        height = log_uniform(rng, 10, 75)
-        words = "".join(rng.choice(alphabet, rng.choice([1, 2, 4, 9])))
+        height = log_uniform(rng, 10, 65)
+        words = "".join(rng.choice(alphabet, rng.choice([1, 2, 2, 4, 4, 9, 9])))
         font = ImageFont.truetype(file, height)
         draw.text((x, y), words, 255, font, stroke_width=rng.choice([0, 0, height / 25]))
         if (extra := rng.random()) < 0.25:
@@ -104,9 +104,13 @@ def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
             pad = height * rng.uniform(0.15, 0.6)
             ImageDraw.Draw(plate).rectangle((left - pad, top - pad, right + pad, bottom + pad), 255)
     angle = rng.choice([0, rng.uniform(-8, 8), rng.uniform(0, 360)], p=[0.6, 0.3, 0.1])
-    turned = (layer.rotate(angle, Image.Resampling.BILINEAR) for layer in (ink, plate))
+    narrowed = (0, 0, size, rng.choice([size, rng.uniform(0.6, 1) * size]))  # as a condensed type
+    turned = (
+        layer.resize(layer.size, box=narrowed).rotate(angle, Image.Resampling.BILINEAR)
+        for layer in (ink, plate)
+    )
     letters, plates = (np.array(layer) / 255 for layer in turned)
     pen, paper = rng.permutation([0.3 * canvas.min(), 1.2 * canvas.max()])
     canvas += plates * (paper - canvas)
     canvas += rng.choice([1, rng.uniform(0.4, 1)]) * letters * (pen - canvas)
-    return 1 - np.maximum(letters, plates)
+    return 1 - np.maximum(letters, 0.65 * plates)

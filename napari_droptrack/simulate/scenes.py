@@ -1,11 +1,12 @@
 """Random synthetic micrographs with their true outlines: what the segmenter learns from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
+from skimage.measure import label, regionprops
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.simulate import camera, channels, clutter, layouts, looks, rig
@@ -25,16 +26,17 @@ _IMAGING = (
 _MIX: dict[Callable[[Generator, int], Layout], tuple[int, ...]] = {
     layouts.monolayer: (28, 5, 12, 4, 0, 3, 0),
     layouts.packed: (60, 5, 35, 10, 0, 0, 0),
-    layouts.scattered: (45, 40, 12, 32, 22, 8, 4),
+    layouts.scattered: (45, 42, 12, 14, 22, 8, 4),
+    layouts.fizzing: (6, 6, 3, 30, 0, 0, 0),
     layouts.breaking: (32, 8, 4, 6, 8, 0, 0),
-    layouts.suspension: (205, 12, 4, 16, 0, 0, 0),
+    layouts.suspension: (215, 10, 4, 8, 0, 0, 0),
     layouts.condensate: (4, 3, 0, 0, 0, 115, 0),
     layouts.adhering: (20, 15, 3, 2, 0, 0, 0),
     layouts.close_up: (22, 22, 3, 2, 0, 3, 2),
-    layouts.churning: (5, 3, 0, 4, 0, 0, 33),
+    layouts.churning: (5, 3, 0, 6, 0, 0, 40),
     layouts.empty: (52, 0, 0, 0, 0, 0, 0),
     channels.train: (115, 10, 8, 2, 0, 0, 0),
-    channels.along_wall: (24, 8, 0, 0, 0, 0, 4),
+    channels.along_wall: (24, 12, 0, 0, 0, 0, 4),
 }
 
 
@@ -44,6 +46,7 @@ class Scene:
     outlines: np.ndarray  # (n, TRUTH_POINTS, 2), whole even where hidden or cut
     clarity: np.ndarray  # 1 for a drop that anyone would outline, 0 for one too faint or blurred
     dark_edge: np.ndarray  # whether the picture brightens going outward across the outline
+    decoys: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (y, x, radius)
 
 
 def render_scene(seed: int | tuple[int, ...]) -> Scene:
@@ -68,10 +71,11 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
     softest = np.clip(0.22 * smallest, 1, 3.5)
     blur = rng.uniform(0.35, softest) if deep else log_uniform(rng, 0.3, softest)
     canvas = camera.focus(canvas, blur, rng)
-    if rng.random() < 0.15:
-        shown *= rig.add_window(canvas, rng)
-    if rng.random() < 0.08:
+    if rng.random() < 0.07:
         shown *= rig.add_lettering(canvas, rng)
+    decoys = _decoys(shown < 0.3)
+    if rng.random() < 0.13:
+        shown *= rig.add_window(canvas, rng)
     noise = log_uniform(rng, 0.001, 0.12 if look.emits else 0.04)
     picture = camera.photograph(canvas, noise, look, rng)
     scene = _with_truth(picture, drops, np.hypot(defocus, blur), np.hypot(noise, roughness))
@@ -82,9 +86,19 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
         within = np.hstack([middle + k * (scene.outlines - middle) for k in (0.3, 0.6, 0.9)])
         shading = _ramp(_sample(picture, within).std(axis=1) / 255, 0.01, 0.025)
         clarity = np.maximum(clarity, shading) * _ramp(radius, 2.3, 3.5)
-    sharp = _ramp(defocus / (radius + 7), 0.15, 0.08)
+    # A solid disc can still be measured when a thin rim would have melted away.
+    sharp = _ramp(defocus / (radius + 7), *((0.26, 0.17) if look.solid else (0.15, 0.08)))
     in_view = _ramp(_sample(shown, scene.outlines).mean(axis=1), 0.4, 0.7)
-    return replace(scene, clarity=clarity * sharp * in_view)
+    return replace(scene, clarity=clarity * sharp * in_view, decoys=decoys)
+
+
+def _decoys(solid: np.ndarray) -> np.ndarray:
+    """The loops of letters, and the bolts: what is round enough to pass for a drop."""
+    loops = regionprops(label(ndimage.binary_fill_holes(solid) & ~solid))
+    heads = [r for r in regionprops(label(solid)) if r.solidity > 0.9 and r.eccentricity < 0.5]
+    rows = [(*r.centroid, 0.75 * r.equivalent_diameter_area + 1) for r in loops if r.area > 3]
+    rows += [(*r.centroid, r.equivalent_diameter_area / 2) for r in heads if r.area > 100]
+    return np.reshape(rows, (-1, 3))
 
 
 def _ground(layout: Layout, look: Look, deep: bool, rng: Generator) -> np.ndarray:
@@ -127,7 +141,7 @@ def _soil(canvas: np.ndarray, layout: Layout, look: Look, rng: Generator) -> np.
         camera.add_glow(canvas, rng, (centre, float(geometry.radius(drop))))
     if rng.random() < 0.04 * more**1.5:
         shown *= rig.add_bolts(canvas, rng)
-    if rng.random() < 0.07 * more**1.5:
+    if rng.random() < 0.09 * more**1.5:
         shown *= rig.add_lettering(canvas, rng)
     return shown
 
@@ -143,8 +157,7 @@ def _paint_drops(
         dark = rng.choice([look.rim if look.rim < 1 else 0.3, rng.uniform(0.02, 0.4)])
         paint(canvas, solid, Look(interior=dark, rim=dark), rng)
     variety = rng.uniform(0.2, 0.8) if deep else rng.uniform(0, 0.6 if look.emits else 0.3)
-    opaque = look.interior == look.rim
-    depth_blur = log_uniform(rng, 1, 8) if deep else (look.emits or opaque) * rng.uniform(0, 1.2)
+    depth_blur = log_uniform(rng, 1, 8) if deep else look.solid * rng.uniform(0, 1.2)
     # Diffraction gives every rim much the same width, while refraction scales it with the drop.
     scaling = 0 if look.front_lit else rng.uniform(0, 0.8)
     typical = np.median([geometry.radius(host) for host in hosts]) if hosts else 1
@@ -160,7 +173,11 @@ def _paint_drops(
     drops, defocus = [], []
     for index, host in enumerate(hosts):
         radius = geometry.radius(host)
-        own = replace(look, rim_width=look.rim_width * (typical / radius) ** scaling)
+        own = replace(
+            look,
+            rim_width=look.rim_width * (typical / radius) ** scaling,
+            contrast=look.contrast * min(radius / 7, 1) ** look.fading,
+        )
         blur = depth_blur * abs(rng.normal()) * rng.random() ** 0.5
         if deep and rng.random() < 0.18:
             blur = min((radius + 7) * rng.uniform(0.12, 0.35), 14)
@@ -205,7 +222,7 @@ def _with_truth(
     evidence = visible * np.sqrt(geometry.perimeter(outlines)) / noise
     clarity = _ramp(visible, 0.004, 0.012) * _ramp(evidence, 3.5, 7)
     # Dirt is dark, so a bright drop can be told from it at a smaller size.
-    clarity *= _ramp(geometry.radius(outlines) + 0.6 * (step < 0), 1.9, 2.6)
+    clarity *= _ramp(geometry.radius(outlines) + 0.8 * (step < 0), 1.9, 2.6)
     return Scene(picture, outlines, clarity, step > 0)
 
 
