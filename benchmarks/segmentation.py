@@ -16,7 +16,9 @@ import napari_droptrack as dt
 from napari_droptrack.simulate import targets
 
 sys.path.insert(0, str(SHARED / "tools"))
+import hard_cases
 import score_droplets
+import score_figures
 
 VIDEO = IMAGES / "channel_bullets_video" / "raw01.mp4"
 
@@ -66,6 +68,33 @@ def labelled():
     show(rows)
 
 
+def figures():
+    """the counted droplets of each source, pooled and unweighted, against its whole labels"""
+    sources = [
+        source for source in sorted(IMAGES.iterdir()) if score_droplets.labelled_images(source)
+    ]
+    show(
+        {"source": source.name} | score_figures.figures(source)
+        for source in sources
+        if source.name not in score_figures.INCOMPLETE
+    )
+
+
+def counts():
+    """single inputs from other labs, against model-labelled ranges"""
+    show(score_figures.counts())
+
+
+def hard_pictures():
+    """small synthetic pictures with known answers, drawn apart from the training scenes"""
+    cases = list(hard_cases.CASES.items())
+    pictures = cases[: list(hard_cases.CASES).index("faint_train")]
+    show(
+        dict(zip(("case", "holds", "figure"), (name, *case()), strict=True))
+        for name, case in pictures
+    )
+
+
 def precision():
     """supersampled synthetic discs and ellipses of radius 8 to 100; 9 equal drops per picture"""
     rng, rows = np.random.default_rng(0), []
@@ -105,4 +134,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    run(labelled, precision, speed)
+    run(labelled, figures, counts, hard_pictures, precision, speed)

@@ -62,7 +62,7 @@ def overlap(a, b):
 
 
 def real():
-    """IoU of outline and reconstruction, for whole droplets (not those inside others, or debris)"""
+    """IoU of outline and reconstruction, for the counted droplets"""
     sources = {
         "bullets": [IMAGES / "channel_bullets_video" / "raw05s.mp4"],
         "slugs": sorted((IMAGES / "channel_slugs_taltech").glob("*.jpg")),
@@ -70,21 +70,12 @@ def real():
     }
     rows = []
     for name, paths in sources.items():
-        scores, sizes = [], []
+        scores = []
         for result in map(dt.analyze, paths):
-            table = result.table
-            whole = ~table.border & table.inside.isna()
-            whole &= table.track.isin(result.population.track) if "track" in table else True
-            scores += map(overlap, result.contours[whole], result.reconstruct()[whole])
-            sizes += table.diameter_px[whole].tolist()
-        for smallest in (0, 20):  # below 20 px these sources hold dirt and satellites
-            own = np.array(scores)[np.array(sizes) > smallest]
-            figures = {
-                "outlines": len(own),
-                "median": np.median(own),
-                "5th": np.quantile(own, 0.05),
-            }
-            rows.append({"source": name, "over_px": smallest} | figures)
+            counted = result.table.counted
+            scores += map(overlap, result.contours[counted], result.reconstruct()[counted])
+        figures = {"median": np.median(scores), "5th": np.quantile(scores, 0.05)}
+        rows.append({"source": name, "outlines": len(scores)} | figures)
     show(rows)
 
 
