@@ -7,7 +7,7 @@ import pandas as pd
 from common import MIXERS, run, seconds, show
 
 import napari_droptrack as dt
-from napari_droptrack.forecast.intervals import interval_score
+from napari_droptrack.forecast.bands import interval_score
 from napari_droptrack.forecast.model import Forecaster, prepare
 from napari_droptrack.forecast.settings import PAPER_MODELS
 from napari_droptrack.simulate.mixers import simulate_campaign

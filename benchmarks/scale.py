@@ -14,8 +14,9 @@ from common import run, seconds, show
 
 import napari_droptrack as dt
 from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.results.findings import linked
+from napari_droptrack.results.source import Source
 from napari_droptrack.simulate import movies, shapes
-from napari_droptrack.workflows.source import Source
 
 ANALYSE = """
 import resource, sys, time, numpy, napari_droptrack as dt
@@ -76,17 +77,15 @@ def many_outlines(frames):
     """A tracked result with 20 droplets in each frame."""
     forms = shapes.random_shapes(20)
     places = [60 + 95 * (k % 5) + 1j * (70 + 120 * (k // 5)) for k in range(20)]
-    one, store = dt.describe(list(map(shapes.place, forms, places, [18] * 20))), ContourStore()
+    one = dt.describe(list(map(shapes.place, forms, places, [18] * 20)))
+    store = ContourStore()
     for _ in range(frames):
         store.append(one.contours)
-    found = one.found.iloc[np.tile(np.arange(20), frames)].reset_index(drop=True)
-    found = found.assign(frame=np.arange(frames).repeat(20), droplet=found.index)
-    return replace(
-        one,
-        store=store,
-        found=found,
-        source=Source("many", None, (512, 512), (), np.arange(frames)),
-    )
+    table = one.findings.table.iloc[np.tile(np.arange(20), frames)].reset_index(drop=True)
+    table = table.assign(frame=np.arange(frames).repeat(20), droplet=table.index)
+    source = Source("many", None, (512, 512), (), np.arange(frames))
+    findings = replace(one.findings, source=source, store=store, table=table)
+    return dt.Result(linked(findings, one.settings), one.settings, dt.load_shape_model)
 
 
 def projects():

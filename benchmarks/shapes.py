@@ -10,10 +10,10 @@ from skimage.measure import points_in_poly
 
 import napari_droptrack as dt
 from napari_droptrack.outlines import geometry
-from napari_droptrack.progress import finish
-from napari_droptrack.shape import fourier, pose, training
 from napari_droptrack.shape import paper as experiment
+from napari_droptrack.shape import pose, training
 from napari_droptrack.simulate import shapes
+from napari_droptrack.support.progress import finish
 
 
 def paper():
@@ -22,7 +22,7 @@ def paper():
     figure = Figure((11, 3.4), layout="constrained")
     loss, examples, histogram = figure.subplots(1, 3, width_ratios=(1, 1.5, 1))
     for joint, name in enumerate(("the paper's network", "joint network")):
-        work, losses = experiment.training(bool(joint)), []
+        work, losses = experiment.training_as_published(bool(joint)), []
         try:
             while True:
                 losses.append(next(work).loss)
@@ -43,7 +43,7 @@ def paper():
         histogram.hist(errors, np.geomspace(1e-6, 1, 60), alpha=0.6)
         for index in range(4):
             for series, colour, width in ((unseen, "silver", 4), (rebuilt, f"C{joint}", 1)):
-                y, x = fourier.outlines(series[index]).T
+                y, x = geometry.fourier_series(series[index]).T
                 examples.plot(x + 3 * index, y - 3 * joint, color=colour, linewidth=width)
     loss.set(xlabel="epoch", ylabel="loss")
     loss.legend(frameon=False)
@@ -84,7 +84,7 @@ def simulated():
     seen, unseen = shapes.random_shapes(5000, 101), shapes.random_shapes(2000, 102)
     ours = training.descriptor_errors(dt.load_shape_model(), unseen).mean()
     pca = training.pca_errors(
-        *(pose.unit(fourier.descriptors(s, 10)) for s in (seen, unseen))
+        *(pose.unit(geometry.fourier_coefficients(s, 10)) for s in (seen, unseen))
     ).mean()
     show([{"shipped": ours, "pca": pca, "ratio": ours / pca}])
 
@@ -118,7 +118,7 @@ def invariance():
 def speed():
     """descriptors of 10,000 outlines of 150 points; one outline each way; training on 5,000"""
     outlines = list(geometry.resample(shapes.random_shapes(10_000, 104), 150))
-    ours = seconds(lambda: fourier.descriptors(geometry.resample(outlines), 10), 5)
+    ours = seconds(lambda: geometry.fourier_coefficients(geometry.resample(outlines), 10), 5)
     theirs = seconds(lambda: [pyefd.elliptic_fourier_descriptors(o, order=10) for o in outlines], 3)
     sensor, contours = dt.ShapeSensor(), geometry.resample(outlines[:5000])
     code = sensor.encode(outlines[0])
@@ -129,7 +129,7 @@ def speed():
                 "times_pyefd": theirs / ours,
                 "encode_ms": 1e3 * seconds(lambda: sensor.encode(outlines[0]), 500),
                 "decode_ms": 1e3 * seconds(lambda: sensor.decode(code), 500),
-                "training_s": seconds(lambda: finish(training.training(contours))),
+                "training_s": seconds(lambda: finish(training.training_shape_model(contours))),
             }
         ]
     )

@@ -1,7 +1,11 @@
 """Where the synthetic samples lie. scripts/make_samples.py makes them."""
 
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
+
+from napari_droptrack.support.errors import InputError
 
 FOLDER = Path(str(files("napari_droptrack.sample_data")))
 PICTURES = {
@@ -10,3 +14,10 @@ PICTURES = {
 }
 MIXERS = {"stirred": FOLDER / "synthetic_stirred", "static": FOLDER / "synthetic_static"}
 FORECASTER = "demo-forecaster.safetensors"
+
+
+def check_served(record: Mapping[str, Any], names: Iterable[str]) -> None:
+    """Refuse a user's cases if this is the record of a demo forecaster."""
+    for name in names if record.get("samples_only") else ():
+        if not name.startswith("synthetic"):
+            raise InputError(f"{name}: the demo forecaster is for the synthetic samples only")

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from qtpy.QtTest import QTest
 
 import napari_droptrack as dt
-from napari_droptrack.gui.contributions import mixer_widget, shapes_widget
+from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.shapes import atlas
 from napari_droptrack.simulate.shapes import FAMILIES

@@ -12,8 +12,8 @@ from napari_droptrack import (
     save_forecaster,
     train_forecaster,
 )
-from napari_droptrack.forecast.features import Features
-from napari_droptrack.io.cases import write_case
+from napari_droptrack.forecast.data.features import Features
+from napari_droptrack.io.cases.series import write_case
 from napari_droptrack.simulate import mixers, movies, shapes
 
 

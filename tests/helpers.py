@@ -10,10 +10,10 @@ import pytest
 from skimage.draw import polygon
 
 import napari_droptrack as dt
-from napari_droptrack.io.frames import Frames
+from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.outlines import geometry
-from napari_droptrack.progress import finish
-from napari_droptrack.segmentation.found import Found
+from napari_droptrack.segmentation.outcome import Segmentation
+from napari_droptrack.support.progress import finish
 from napari_droptrack.workflows.analysis import describing_drawn
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -44,7 +44,7 @@ def tracked(motion, blank=(), **settings):
     inside = (geometry.clip(motion.outlines, motion.shape) == motion.outlines).all(axis=(1, 2))
     shown = inside & ~np.isin(motion.frame, blank)
     drawn = [
-        Found.certain(geometry.resample(motion.outlines[shown & (motion.frame == f)]))
+        Segmentation.certain(geometry.resample(motion.outlines[shown & (motion.frame == f)]))
         for f in range(motion.frames)
     ]
     frames = Frames.blank("simulated", motion.frames, motion.shape)

@@ -8,8 +8,8 @@ from helpers import SHARED, iou, real_data
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.forecast.features import Features
-from napari_droptrack.io.sources import open_frames
+from napari_droptrack.forecast.data.features import Features
+from napari_droptrack.io.pictures.sources import open_frames
 
 pytestmark = real_data
 IMAGES, MIXERS = SHARED / "images", SHARED / "mixers"

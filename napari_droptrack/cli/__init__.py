@@ -6,7 +6,7 @@ import typer
 
 from napari_droptrack.cli import analysis, forecast, start, training
 from napari_droptrack.cli.console import application
-from napari_droptrack.errors import InputError
+from napari_droptrack.support.errors import InputError
 
 app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
 app.callback(invoke_without_command=True)(start.napari)

@@ -11,11 +11,11 @@ from napari_droptrack.cli.console import (
     SettingsFile,
     Workers,
     follow,
-    settings_from,
+    saved_settings,
     warn,
     with_options,
 )
-from napari_droptrack.workflows.settings import AnalysisSettings
+from napari_droptrack.results.settings import AnalysisSettings
 
 
 @with_options(AnalysisSettings)
@@ -29,9 +29,11 @@ def analyze(
     scheduler: Scheduler = None,
 ) -> None:
     """Find, describe and track droplets. With several inputs, run again to resume."""
-    settings = settings_from(AnalysisSettings(), settings_file, changes)
-    from napari_droptrack.io.sources import expand
-    from napari_droptrack.workflows import campaign, cluster, wording
+    settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file) | changes)
+    from napari_droptrack.io.pictures.sources import expand
+    from napari_droptrack.results import wording
+    from napari_droptrack.support import cluster
+    from napari_droptrack.workflows import campaign
 
     paths = [path for given in inputs for path in expand(given, settings.axis_choice)]
     if len(paths) == 1 and scheduler is None:
@@ -60,10 +62,10 @@ def case(
     overwrite: Overwrite = False,
 ) -> None:
     """Turn 3-D labels from a simulation into a case for forecasting."""
-    from napari_droptrack.io.cases import write_case
-    from napari_droptrack.io.sources import open_volumes
+    from napari_droptrack.io.cases.series import write_case
+    from napari_droptrack.io.pictures.arrays import open_volumes
     from napari_droptrack.io.writing import check_destination
-    from napari_droptrack.workflows.bridge import converting_labels
+    from napari_droptrack.workflows.volumes import converting_labels
 
     check_destination(out.parent, [out.name], overwrite, [labels])
     made = follow(converting_labels(open_volumes(labels), voxel_size, time_step, labels.stem))

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from napari_droptrack import options
-from napari_droptrack.options import Options, OptionsT
-from napari_droptrack.progress import T, Work
+from napari_droptrack.support import options
+from napari_droptrack.support.options import Options
+from napari_droptrack.support.progress import Running, T, Work
 
 Command = Callable[..., None]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")]
@@ -61,10 +61,10 @@ def with_options(kind: type[Options]) -> Callable[[Command], Command]:
     return decorate
 
 
-def settings_from(base: OptionsT, file: Path | None, changes: dict[str, Any]) -> OptionsT:
+def saved_settings(kind: type[Options], file: Path | None) -> dict[str, Any]:
     from napari_droptrack.io.files import read_settings
 
-    return (read_settings(file, base) if file else base).changed(**changes)
+    return read_settings(file, kind) if file else {}
 
 
 def follow(work: Work[T]) -> T:
@@ -78,14 +78,11 @@ def follow(work: Work[T]) -> T:
         closing(work),
     ):
         task = bar.add_task("Starting", total=None)
-        while True:
-            try:
-                step = next(work)
-            except StopIteration as end:
-                return end.value
+        for step in (running := Running(work)):
             bar.update(task, description=step.stage, completed=step.done, total=step.total)
             if step.finished:
                 print(f"[{step.done}/{step.total}] {step.finished}", flush=True)
+    return running.result
 
 
 def warn(text: str) -> None:

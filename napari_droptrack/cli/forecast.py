@@ -12,14 +12,14 @@ from napari_droptrack.cli.console import (
     Workers,
     application,
     follow,
-    settings_from,
+    saved_settings,
     warn,
     with_options,
 )
 from napari_droptrack.forecast.settings import ForecastSettings, preset
 
 if TYPE_CHECKING:
-    from napari_droptrack.forecast.cases import Case
+    from napari_droptrack.forecast.data.cases import Case
     from napari_droptrack.forecast.model import Forecaster
     from napari_droptrack.forecast.results import Forecast
 
@@ -33,22 +33,26 @@ Preset = Annotated[
     Literal["static", "stirred"] | None,
     typer.Option("--preset", help="The paper's set-up for a mixer."),
 ]
-Columns = Annotated[str | None, typer.Option(help="Which column is which, as in time=2,volume=4.")]
+ColumnsOption = Annotated[
+    str | None, typer.Option(help="Which column is which, as in time=2,volume=4.")
+]
 Conditions = Annotated[Path | None, typer.Option(help="Operating conditions, with a row per case.")]
 Level = Annotated[float, typer.Option(help="The share of outcomes that the band should hold.")]
 Format = Annotated[Literal["png", "svg", "pdf"], typer.Option(help="File type of the plots.")]
 
 
 def _settings(mixer: str | None, file: Path | None, changes: dict[str, Any]) -> ForecastSettings:
-    model = settings_from(ForecastSettings(), file, {}).model
-    base = preset(mixer, changes.get("model", model)) if mixer else ForecastSettings()
-    return settings_from(base, file, changes)
+    given = saved_settings(ForecastSettings, file) | changes
+    base = (
+        preset(mixer, given.get("model", ForecastSettings.model)) if mixer else ForecastSettings()
+    )
+    return base.changed(**given)
 
 
 def _training_cases(
     paths: list[Path], validation: list[Path] | None, columns: str | None, conditions: Path | None
 ) -> tuple[list["Case"], list["Case"]]:
-    from napari_droptrack.io.case_sets import read_cases, read_split
+    from napari_droptrack.io.cases.case_sets import read_cases, read_split
 
     split = read_split(paths, "train", columns, conditions)
     return split.train, split.validation + read_cases(validation or [], columns, conditions)
@@ -62,13 +66,17 @@ def _load(
     columns: str | None,
     conditions: Path | None,
 ) -> tuple["Forecaster", list["Case"]]:
-    from napari_droptrack.io.case_sets import read_split
-    from napari_droptrack.io.models import load_forecaster
+    from napari_droptrack import samples
+    from napari_droptrack.io.cases.case_sets import read_split
+    from napari_droptrack.io.models.forecaster import load_forecaster
     from napari_droptrack.io.writing import check_destination
     from napari_droptrack.workflows.reports import FILES
 
     check_destination(out, FILES, overwrite, paths)
-    return load_forecaster(model), read_split(paths, "test", columns, conditions).test
+    forecaster = load_forecaster(model)
+    cases = read_split(paths, "test", columns, conditions).test
+    samples.check_served(forecaster.record, [case.name for case in cases])
+    return forecaster, cases
 
 
 def _report(forecasts: list["Forecast"], out: Path) -> None:
@@ -87,7 +95,7 @@ def train(
     validation: Validation = None,
     mixer: Preset = None,
     settings_file: SettingsFile = None,
-    columns: Columns = None,
+    columns: ColumnsOption = None,
     conditions: Conditions = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -97,10 +105,10 @@ def train(
 
     check_model_destination(out, overwrite)
     known, held_out = _training_cases(cases, validation, columns, conditions)
-    from napari_droptrack.forecast.model import training
-    from napari_droptrack.io.models import save_forecaster
+    from napari_droptrack.forecast.model import training_forecaster
+    from napari_droptrack.io.models.forecaster import save_forecaster
 
-    save_forecaster(model := follow(training(known, held_out, settings)), out)
+    save_forecaster(model := follow(training_forecaster(known, held_out, settings)), out)
     print(f"Trained on {len(known + held_out)} cases in {model.record['training_seconds']:.0f} s.")
     print(f"It forecasts {', '.join(model.features.names)}. The model is in {out}")
 
@@ -121,7 +129,7 @@ def search(
     round_size: Annotated[int, typer.Option(min=1, help="Trials that can run at once.")] = 4,
     mixer: Preset = None,
     settings_file: SettingsFile = None,
-    columns: Columns = None,
+    columns: ColumnsOption = None,
     conditions: Conditions = None,
     workers: Workers = 1,
     scheduler: Scheduler = None,
@@ -151,7 +159,7 @@ def predict(
     whole_trajectory: Annotated[
         bool, typer.Option("--whole-trajectory", help="A band that holds at all steps at once.")
     ] = False,
-    columns: Columns = None,
+    columns: ColumnsOption = None,
     conditions: Conditions = None,
     plot_format: Format = "png",
     overwrite: Overwrite = False,
@@ -181,7 +189,7 @@ def evaluate(
         bool,
         typer.Option("--paper-protocol", help="Retrain with each case scaled by its whole run."),
     ] = False,
-    columns: Columns = None,
+    columns: ColumnsOption = None,
     conditions: Conditions = None,
     plot_format: Format = "png",
     overwrite: Overwrite = False,

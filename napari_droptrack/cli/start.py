@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from napari_droptrack.cli.console import Overwrite, follow
-from napari_droptrack.errors import InputError
+from napari_droptrack.support.errors import InputError
 
 
 def napari(context: typer.Context) -> None:

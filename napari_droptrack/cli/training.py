@@ -6,9 +6,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from napari_droptrack.cli.console import Overwrite, SettingsFile, application, follow, settings_from
-from napari_droptrack.errors import InputError
-from napari_droptrack.workflows.settings import AnalysisSettings
+from napari_droptrack.cli.console import (
+    Overwrite,
+    SettingsFile,
+    application,
+    follow,
+    saved_settings,
+)
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.support.errors import InputError
 
 shapes = application("Shape models.")
 segmenter = application("The segmentation network.")
@@ -32,7 +38,7 @@ def train_shapes(
     """Train a shape model on your droplets. Its held-out errors are plotted beside it."""
     if bool(inputs) == bool(simulated):
         raise InputError("give either inputs or --simulated")
-    from napari_droptrack.io.models import save_shape_model
+    from napari_droptrack.io.models.shape import save_shape_model
     from napari_droptrack.io.writing import check_free, check_model_destination
     from napari_droptrack.plots import figures, shapes
     from napari_droptrack.shape import paper
@@ -42,9 +48,9 @@ def train_shapes(
     check_model_destination(out, overwrite)
     check_free(histogram, overwrite)
     if simulated == "paper":
-        save_shape_model(follow(paper.training(seed=seed)), out)
+        save_shape_model(follow(paper.training_as_published(seed=seed)), out)
         return
-    settings = settings_from(AnalysisSettings(), settings_file, {})
+    settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file))
     work = (
         workflow.training_on_files(inputs, settings, seed)
         if inputs
@@ -70,7 +76,7 @@ def train_segmenter(
 ) -> None:
     """Train the segmenter on rendered scenes. The file is saved as it goes."""
     from napari_droptrack.io.writing import check_model_destination
-    from napari_droptrack.workflows.segmenter import training
+    from napari_droptrack.workflows.segmenter import training_segmenter
 
     check_model_destination(out, overwrite)
-    follow(training(out, scenes, steps, seed, start))
+    follow(training_segmenter(out, scenes, steps, seed, start))

@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.forecast.baselines import baselines
-from napari_droptrack.forecast.cases import Case
-from napari_droptrack.forecast.intervals import interval_score
-from napari_droptrack.forecast.model import Forecaster, training
+from napari_droptrack.forecast.bands import interval_score
+from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.smoothing import smooth
+from napari_droptrack.forecast.model import Forecaster, training_forecaster
+from napari_droptrack.forecast.models.baselines import baselines
 from napari_droptrack.forecast.results import Forecast
-from napari_droptrack.forecast.smoothing import smooth
-from napari_droptrack.progress import Progress, Work
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Progress, Work
 
 OVERALL = "overall"
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    """From `evaluate`: the `forecasts`, their `metrics` beside the baselines', and a `verdict`."""
+
     model: Forecaster
     forecasts: list[Forecast]
     baselines: dict[str, np.ndarray]  # the steps of all cases, end to end
@@ -37,11 +39,9 @@ class Evaluation:
         `overall` pools the features in their own units, as the paper does. `relative_rmse` first
         divides each by its range in training, so that no feature counts more for its unit.
         """
-        truth, names, library = (
-            self._joined("truth"),
-            list(self.model.features.names),
-            self.model.library,
-        )
+        truth = self._joined("truth")
+        names = list(self.model.features.names)
+        library = self.model.library
         span = np.ptp(np.concatenate(library.cases), axis=0)
         span = np.where(library.shares | (span == 0), 1, span)
         lower, upper = self._joined("lower"), self._joined("upper")
@@ -56,7 +56,8 @@ class Evaluation:
                 (OVERALL, slice(None)),
                 *((n, slice(i, i + 1)) for i, n in enumerate(names)),
             ]:
-                error, variance = (values - truth)[:, columns], truth[:, columns].var()
+                error = (values - truth)[:, columns]
+                variance = truth[:, columns].var()
                 row = {
                     "method": method,
                     "feature": name,
@@ -113,7 +114,8 @@ def evaluating(
     if paper_protocol:
         return (yield from _as_the_paper(model, cases, observed, level))
     observed = model.settings.observed if observed is None else observed
-    forecasts, simple = [], []
+    forecasts = []
+    simple = []
     for done, case in enumerate(cases, start=1):
         until = min(len(case), int(model.library.lengths.min())) - 1
         forecasts.append(forecast := model.forecast(case, observed, until, level, spread=True))
@@ -132,10 +134,13 @@ def _as_the_paper(
 
     That scaling sees the future, so the retrained model is fit only for this comparison.
     """
-    library, features, settings = model.library, model.features, model.settings
+    library = model.library
+    features = model.features
+    settings = model.settings
 
     def scaled(name: str, values: np.ndarray, conditions: np.ndarray) -> Case:
-        values, own = values.copy(), values[:, ~library.shares]
+        values = values.copy()
+        own = values[:, ~library.shares]
         own = (own - own.min(axis=0)) / np.where(np.ptp(own, axis=0) > 0, np.ptp(own, axis=0), 1)
         values[:, ~library.shares] = smooth(own, settings.smoothing, settings.smoothing_window)
         given = dict(zip(features.conditions, conditions.tolist(), strict=True))
@@ -144,7 +149,7 @@ def _as_the_paper(
     tested = [scaled(c.name, features.values(c), features.condition_values(c)) for c in cases]
     known = list(map(scaled, library.names, library.cases, library.conditions))
     split = len(known) - model.record["validation_cases"]
-    refitted = yield from training(
+    refitted = yield from training_forecaster(
         known[:split], known[split:], replace(settings, smoothing="none")
     )
     evaluation = yield from evaluating(refitted, tested, observed, level)

@@ -9,28 +9,31 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.forecast import intervals, trust
-from napari_droptrack.forecast.cases import FEWEST_CASES, Case
-from napari_droptrack.forecast.features import Features
-from napari_droptrack.forecast.library import Library
-from napari_droptrack.forecast.predictors import Blend, PaperNetwork
+from napari_droptrack.forecast import bands, trust
+from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case
+from napari_droptrack.forecast.data.features import Features
+from napari_droptrack.forecast.data.library import Library
+from napari_droptrack.forecast.models.registry import PREDICTORS
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.progress import Work
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Work
 
-MEMBERS, PERTURBATION = 200, 0.04
-FEWEST_STEPS, LONGEST_FORECAST = 5, 100_000
+MEMBERS = 200
+PERTURBATION = 0.04
+FEWEST_STEPS = 5
+LONGEST_FORECAST = 100_000
 
 
 @dataclass(eq=False)
 class Forecaster:
+    """From `train_forecaster` or `load_forecaster`. It knows only what its training cases show."""
+
     library: Library
     record: dict[str, Any] = field(default_factory=dict)  # of its training
 
     def __post_init__(self) -> None:
-        kind = Blend if self.settings.model == "default" else PaperNetwork
-        self.predictor = kind(self.library)
+        self.predictor = PREDICTORS[self.settings.model](self.library)
 
     @property
     def settings(self) -> ForecastSettings:
@@ -49,11 +52,19 @@ class Forecaster:
         whole_trajectory: bool = False,
         spread: bool = False,
     ) -> Forecast:
-        """Forecast from the first `observed` steps (default: all) up to and including step `until`
-        (default: the end of the shortest training case). `spread` adds the paper's ensemble.
+        """Forecast a case, with a band that was calibrated on left-out training cases.
+
+        Args:
+            case: With the training cases' features, start and time step.
+            observed: How many of its steps the forecast may see. Default: all.
+            until: The last step to forecast. Default: the last of the shortest training case.
+            level: The share of outcomes that the band should hold.
+            whole_trajectory: Whether it should hold at all steps at once, and not at each.
+            spread: Whether to add the paper's perturbed ensemble, which is no prediction interval.
+
+        Returns:
+            The forecast, in the case's units. Its `cautions` say when the band may not hold.
         """
-        if self.record.get("samples_only") and not case.name.startswith("synthetic"):
-            raise InputError(f"{case.name}: the demo forecaster is for the synthetic samples only")
         observed = len(case) if observed is None else observed
         until = int(self.library.lengths.min()) - 1 if until is None else until
         seen = self.features.values(case.head(observed))  # nothing later reaches the model
@@ -65,15 +76,18 @@ class Forecaster:
             )
         if until >= LONGEST_FORECAST:
             raise InputError(f"a forecast can reach step {LONGEST_FORECAST - 1:,} at most")
-        horizon, library = until + 1 - observed, self.library
-        prefix, setting = library.prepare(seen)[None], library.prepare_conditions(conditions)[None]
+        horizon = until + 1 - observed
+        library = self.library
+        prefix = library.prepare(seen)[None]
+        setting = library.prepare_conditions(conditions)[None]
 
         def physical(scaled: np.ndarray, bound: bool = False) -> np.ndarray:
             return self.features.physical(library.scaler.unscale(scaled), seen, bound)
 
         values = physical(self.predictor.predict(prefix, setting, horizon)[0])
-        calibration = self._calibrate(observed, horizon, level, whole_trajectory)
-        centre, half_width = library.scaler.scale(values), calibration.half_width
+        band = self._calibrate(observed, horizon, level, whole_trajectory)
+        centre = library.scaler.scale(values)
+        half_width = band.half_width
         members = None
         if spread:
             noise = np.random.default_rng(0).normal(0, PERTURBATION, (MEMBERS, *seen.shape))
@@ -89,23 +103,24 @@ class Forecaster:
             truth=self.features.values(case)[observed : until + 1],
             level=level,
             whole_trajectory=whole_trajectory,
-            coverage=calibration.coverage,
-            calibration_cases=calibration.cases,
+            coverage=band.coverage,
+            calibration_cases=band.cases,
             members=members,
             cautions=list(trust.cautions(library, case.name, seen, conditions, until)),
         )
 
     def _calibrate(
         self, observed: int, horizon: int, level: float, whole_trajectory: bool
-    ) -> intervals.Calibration:
-        library, end = self.library, trust.calibrated_length(self.library)
+    ) -> bands.Band:
+        library = self.library
+        end = trust.calibrated_length(self.library)
         if observed >= end:  # no errors are known from here, so borrow those of an earlier start
             observed = end - min(horizon, end // 2)
         forecasts = library.scaler.unscale(self.predictor.left_out(observed)[:, : end - observed])
         seen = library.scaler.unscale(library.prefixes(observed))
         forecasts = library.scaler.scale(self.features.physical(forecasts, seen))
         errors = forecasts - library.truth[:, observed:end]
-        return intervals.calibrate(errors, library.shares, horizon, level, whole_trajectory)
+        return bands.calibrate(errors, library.shares, horizon, level, whole_trajectory)
 
 
 def prepare(cases: Sequence[Case], settings: ForecastSettings) -> Library:
@@ -123,7 +138,9 @@ def prepare(cases: Sequence[Case], settings: ForecastSettings) -> Library:
 
     observed = settings.observed or share(0.4)
     block = settings.block or max(1, min(share(0.3), len(shortest) - observed))
-    needed = max(FEWEST_STEPS, observed + (1 if settings.model == "default" else block))
+    needed = max(
+        FEWEST_STEPS, observed + (block if PREDICTORS[settings.model].predicts_blocks else 1)
+    )
     if len(shortest) < needed:
         raise InputError(
             f"{shortest.name} has {len(shortest)} steps, but training with {observed} observed "
@@ -144,13 +161,15 @@ def _refuse_repeats(cases: Sequence[Case], values: Sequence[np.ndarray]) -> None
             raise InputError(f"{same.iloc[0]} is given twice, which would make the band too narrow")
 
 
-def training(
+def training_forecaster(
     cases: Sequence[Case], validation: Sequence[Case] = (), settings: ForecastSettings | None = None
 ) -> Work[Forecaster]:
     """Train and calibrate. Without validation cases, every fifth case stops a paper network."""
     everything = [*cases, *validation]
     model = Forecaster(prepare(everything, settings or ForecastSettings()))
-    start, memory, process = time.perf_counter(), 0, psutil.Process()
+    start = time.perf_counter()
+    memory = 0
+    process = psutil.Process()
     for progress in model.predictor.fit(np.arange(len(everything)) >= len(cases)):
         memory = max(memory, process.memory_info().rss)
         yield progress

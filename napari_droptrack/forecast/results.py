@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast.features import Features
+from napari_droptrack.forecast.data.features import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,8 @@ class Forecast:
     @property
     def table(self) -> pd.DataFrame:
         """The rows of forecast.csv."""
-        names, steps = list(self.features.names), self.steps.repeat(len(self.features.names))
+        names = list(self.features.names)
+        steps = self.steps.repeat(len(self.features.names))
         columns = {"forecast": self.values, "lower": self.lower, "upper": self.upper}
         unknown = ((0, len(self.values) - len(self.truth)), (0, 0))
         columns["truth"] = np.pad(self.truth, unknown, constant_values=np.nan)

@@ -2,12 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.options import Options, option
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.options import Options, option
 
-PAPER_MODELS = ("lstm-fc", "gru-fc", "lstm-ed", "gru-ed")
+
+class Architecture(NamedTuple):
+    cell: Literal["lstm", "gru"]
+    has_decoder: bool
+
+
+PAPER_MODELS = {
+    "lstm-fc": Architecture("lstm", has_decoder=False),
+    "gru-fc": Architecture("gru", has_decoder=False),
+    "lstm-ed": Architecture("lstm", has_decoder=True),
+    "gru-ed": Architecture("gru", has_decoder=True),
+}
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,11 @@ PRESETS = tuple(_SET_UPS)
 
 
 def preset(mixer: str, model: str = "default") -> ForecastSettings:
-    """The paper's windows and bins for a mixer and, for its own networks, its Table 2."""
+    """The paper's windows and bins for a "static" or "stirred" mixer.
+
+    If `model` is one of the paper's own networks, the settings also have its row of Table 2. The
+    bins suit the paper's fluids, with volumes in m³.
+    """
     if mixer not in _SET_UPS:
         raise InputError(f"there is no preset {mixer!r}; choose {' or '.join(PRESETS)}")
     tuned = dict(zip(_TUNED, _TABLE_2.get((mixer, model), ()), strict=False))

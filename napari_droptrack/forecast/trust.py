@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_droptrack.forecast.library import Library
-from napari_droptrack.forecast.whole_case import distances
+from napari_droptrack.forecast.data.library import Library
+from napari_droptrack.forecast.models.whole_case import distances
 
 UNLIKE = 3.0  # times the distance at which training cases lie from their nearest neighbours
 

@@ -17,13 +17,13 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from napari_droptrack.devices import one_thread
-from napari_droptrack.errors import InputError
-from napari_droptrack.forecast.cases import Case
+from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.model import prepare
-from napari_droptrack.forecast.predictors import PaperNetwork
-from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.progress import Mapper, Progress, Work
+from napari_droptrack.forecast.models.paper import PaperNetwork
+from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
+from napari_droptrack.support.devices import limited_cores
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Mapper, Progress, Work
 
 SPACE: dict[str, Sequence[Any]] = {
     "hidden_size": (64, 128, 256),
@@ -37,7 +37,7 @@ DECODER_SPACE = {"teaching": ("teacher-forced", "mixed"), "teacher_ratio": (0.02
 
 
 def space(model: str) -> dict[str, Sequence[Any]]:
-    return SPACE | DECODER_SPACE if model.endswith("ed") else SPACE
+    return SPACE | DECODER_SPACE if PAPER_MODELS[model].has_decoder else SPACE
 
 
 def searching(
@@ -55,7 +55,8 @@ def searching(
     With a budget of seconds, TPE chooses the trials. Otherwise the grid is walked in a seeded
     random order, to its end or until the study has `trials` trials.
     """
-    choices, start = space(settings.model), time.monotonic()
+    choices = space(settings.model)
+    start = time.monotonic()
     distributions: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(values) for name, values in choices.items()
     }
@@ -107,10 +108,11 @@ def _run_trial(
 ) -> FrozenTrial:
     study = _copy(earlier, pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=8))
     study.enqueue_trial(point)
-    trial, best = study.ask(distributions), np.inf
+    trial = study.ask(distributions)
+    best = np.inf
     network = PaperNetwork(prepare([*cases, *validation], replace(settings, **point)))
     held_out = np.arange(len(cases) + len(validation)) >= len(cases)
-    with one_thread():
+    with limited_cores(1):
         for epoch, (_, loss) in enumerate(network.epochs(held_out)):
             trial.report(best := min(best, loss), epoch)
             if trial.should_prune():

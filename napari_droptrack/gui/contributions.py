@@ -7,23 +7,7 @@ import napari
 import numpy as np
 
 from napari_droptrack import samples
-
-PLUGIN = "napari-droptrack"
-
-
-def shapes_widget(viewer: Any) -> Any:
-    return _widget(viewer, "Droplet Shapes")
-
-
-def mixer_widget(viewer: Any) -> Any:
-    return _widget(viewer, "Mixer Forecast")
-
-
-def _widget(viewer: Any, name: str) -> Any:
-    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
-    dock.show()
-    dock.raise_()
-    return widget
+from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget
 
 
 def analyse_selected(viewer: napari.Viewer) -> None:
@@ -46,10 +30,10 @@ def project_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] 
 
 
 def _picture_sample(name: str) -> list[tuple[Any, ...]]:
-    from napari_droptrack.gui.shapes.layers import layer_data
-    from napari_droptrack.io.sources import open_frames
+    from napari_droptrack.gui.shapes.layers import layer_data, open_for_viewing
+    from napari_droptrack.results.settings import AnalysisSettings
 
-    return [layer_data(open_frames(samples.PICTURES[name]))]
+    return [layer_data(open_for_viewing(samples.PICTURES[name], AnalysisSettings()))]
 
 
 def channel_sample() -> list[tuple[Any, ...]]:
@@ -62,10 +46,10 @@ def emulsion_sample() -> list[tuple[Any, ...]]:
 
 def _mixer_sample(name: str) -> list[tuple[Any, ...]]:
     """Loads the cases into Mixer Forecast. napari wants a layer, so it gets their size bins."""
-    from napari_droptrack.forecast.features import Features
+    from napari_droptrack.forecast.data.features import Features
     from napari_droptrack.forecast.settings import ForecastSettings
     from napari_droptrack.gui.shapes.layers import OURS
-    from napari_droptrack.io.case_sets import read_cases
+    from napari_droptrack.io.cases.case_sets import read_cases
 
     viewer = napari.current_viewer()
     if viewer is not None:

@@ -5,10 +5,10 @@ from typing import Any
 import napari
 import qtpy  # noqa: F401 - fails here, where it can be explained, if Qt is missing
 
-from napari_droptrack.gui.contributions import PLUGIN, mixer_widget, shapes_widget
+from napari_droptrack.gui.common.docks import PLUGIN, mixer_widget, shapes_widget
 
 
-def furnish(viewer: Any) -> None:
+def add_widgets_and_samples(viewer: Any) -> None:
     viewer.open_sample(PLUGIN, "channel")
     shapes_widget(viewer)
     mixer_widget(viewer).load_sample("stirred")
@@ -16,5 +16,5 @@ def furnish(viewer: Any) -> None:
 
 
 def launch() -> None:
-    furnish(napari.Viewer(title="napari-droptrack"))
+    add_widgets_and_samples(napari.Viewer(title="napari-droptrack"))
     napari.run()

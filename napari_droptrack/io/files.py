@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.io.writing import PathLike, replacing
-from napari_droptrack.options import Options, OptionsT
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.options import Options
 
 
 @contextmanager
@@ -86,9 +86,11 @@ def read_json(path: PathLike) -> dict[str, Any]:
         return dict(json.loads(Path(path).read_bytes()))
 
 
-def read_settings(path: PathLike, base: OptionsT) -> OptionsT:
+def read_settings(path: PathLike, kind: type[Options]) -> dict[str, Any]:
+    """The settings that a file names, once they have been checked."""
     with reading(path, "settings"):
-        return base.changed(**read_json(path))
+        kind().changed(**(saved := read_json(path)))
+        return saved
 
 
 def write_settings(settings: Options, path: PathLike) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_droptrack.errors import InputError
+from napari_droptrack.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
 _JOBS = {"droplets.csv": "an analysis", "forecast.csv": "a forecast"}  # both write summary.json

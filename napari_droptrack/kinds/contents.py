@@ -33,7 +33,8 @@ def held(outlines: pd.DataFrame, area: float) -> np.ndarray:
 def _as_common_outside(outlines: pd.DataFrame, enclosed: np.ndarray, area: float) -> np.ndarray:
     diameters = outlines.diameter_px.to_numpy()
     free = np.sort(diameters[~enclosed & ~outlines.border.to_numpy()])
-    free, inner = free[free >= satellite_limit(free)], diameters[enclosed]
+    free = free[free >= satellite_limit(free)]
+    inner = diameters[enclosed]
 
     def of_that_size(ordered: np.ndarray) -> np.ndarray:
         return np.searchsorted(ordered, inner * ALIKE) - np.searchsorted(ordered, inner / ALIKE)
@@ -50,10 +51,12 @@ def _as_common_outside(outlines: pd.DataFrame, enclosed: np.ndarray, area: float
 
 def _never_cross(outlines: pd.DataFrame, in_front: np.ndarray) -> bool:
     """Whether far fewer drops cross a rim than would if these lay in front by chance."""
-    outlines, in_front = outlines[:MOST_OUTLINES], in_front[:MOST_OUTLINES]
+    outlines = outlines[:MOST_OUTLINES]
+    in_front = in_front[:MOST_OUTLINES]
     if not in_front.any():
         return False
-    radius, places = outlines.diameter_px.to_numpy() / 2, outlines[["y_px", "x_px"]].to_numpy()
+    radius = outlines.diameter_px.to_numpy() / 2
+    places = outlines[["y_px", "x_px"]].to_numpy()
     discs = np.column_stack([places, np.log(radius), np.zeros_like(places)])
     large, small = ellipses.neighbours(discs, 1.0, outlines.frame.to_numpy())
     hosts = pd.Index(outlines.droplet).get_indexer(outlines.inside[in_front])

@@ -1,18 +1,20 @@
 """The one place that says what each object is, and whether it counts.
 
-An object is an outline of a still, or a track of a movie. Both come with `held`, which says that
-it is the content of another.
+An object is an outline of a still, or a track of a movie. Outlines come with `held`, which says
+that one is the content of another, and `chosen_kind`, which is the user's word and is final.
 """
 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.kinds.fixtures import CONTRASTS, fixtures, recurring
+from napari_droptrack.kinds.fixtures import fixtures, recurring
 from napari_droptrack.kinds.satellites import satellite_limit
+from napari_droptrack.measures.brightness import CONTRASTS
 
 DROPLET, SATELLITE, CONTENT, DEBRIS = KINDS = ("droplet", "satellite", "content", "debris")
 TINY = 0.25  # of the median diameter
-ROUND, SURE = 0.2, 0.75  # Taylor deformation and confidence: a tiny drop is plainly a sphere
+ROUND = 0.2  # of Taylor deformation: a tiny drop is a sphere
+SURE = 0.75  # the confidence that a tiny drop needs
 _TRAITS = ["diameter_px", "length_px", "taylor", "confidence", *CONTRASTS]
 
 
@@ -29,13 +31,15 @@ def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.Series:
 
 def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.Series:
     """The kind of each track, by its id."""
-    tracks, by_track = tracks.set_index("track"), sightings.groupby("track")
+    tracks = tracks.set_index("track")
+    by_track = sightings.groupby("track")
     telling = sightings[~sightings.border | sightings.track.map(tracks.border)]
     objects = telling.reindex(columns=_TRAITS).groupby(telling.track).median()
     objects["border"] = tracks.border
     objects["held"] = by_track.held.mean() > 0.5
     objects["added"] = by_track.added.any()
-    objects["presence"] = tracks.pictures / sightings.picture.nunique()
+    objects["chosen_kind"] = by_track.chosen_kind.last()
+    objects["presence"] = tracks.pictures / sightings.exposure.nunique()
     places = by_track[["y_px", "x_px"]]
     reach = np.hypot(*(places.max() - places.min()).to_numpy().T)
     free = ~objects.held & ~objects.added
@@ -45,7 +49,7 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.
 
 
 def _kinds(objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None) -> pd.Series:
-    sized = ~objects.held & ~debris & ~objects.border
+    sized = ~objects.held & ~debris & ~objects.border & (objects.chosen_kind != DEBRIS)
     limit = satellite_limit(
         objects.diameter_px[sized].to_numpy(), None if stills is None else stills[sized].to_numpy()
     )
@@ -56,7 +60,9 @@ def _kinds(objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = 
     dirt = tiny & ((objects.taylor > ROUND) | (objects.confidence < SURE)) & ~objects.border
     codes = [KINDS.index(kind) for kind in (CONTENT, DEBRIS, SATELLITE)]
     kinds = np.select([objects.held, debris | dirt, small], codes, KINDS.index(DROPLET))
-    return pd.Series(pd.Categorical.from_codes(kinds, KINDS), objects.index)
+    return objects.chosen_kind.fillna(
+        pd.Series(pd.Categorical.from_codes(kinds, KINDS), objects.index)
+    )
 
 
 def with_kinds(rows: pd.DataFrame, kinds: pd.Series, satellites: bool) -> pd.DataFrame:

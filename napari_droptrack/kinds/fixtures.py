@@ -5,20 +5,25 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from napari_droptrack.kinds.satellites import RESOLVED, satellite_limit
+from napari_droptrack.measures.brightness import CONTRASTS
 
-CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
 SIZES = (0.6, 2.0)  # of the smallest and the largest moving droplet
 STREAM = 5  # so many moving droplets show how large a droplet gets
-CONTRAST_GAP, CONFIDENCE_GAP = 0.15, 0.15
-LAYER_COUNT, LAYER_COVER = 12, 0.1  # so many resting objects, over so much of the picture
-FEWEST_STILLS, MOST_STILLS = 3, 30
+CONTRAST_GAP = 0.15
+CONFIDENCE_GAP = 0.15
+LAYER_COUNT = 12  # so many resting objects are a layer of drops,
+LAYER_COVER = 0.1  # if they cover so much of the picture
+FEWEST_STILLS = 3
+MOST_STILLS = 30
 
 
 def fixtures(
     objects: pd.DataFrame, resting: pd.Series, moving: pd.Series, area: float
 ) -> pd.Series:
     """The resting objects that look unlike the moving ones. `area` is that of one picture."""
-    debris, movers, still = pd.Series(False, objects.index), objects[moving], objects[resting]
+    debris = pd.Series(False, objects.index)
+    movers = objects[moving]
+    still = objects[resting]
     if movers.empty or still.empty:
         return debris
     movers = movers[movers.diameter_px >= satellite_limit(movers.diameter_px.to_numpy())]

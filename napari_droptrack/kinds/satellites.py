@@ -17,20 +17,24 @@ def satellite_limit(diameters: np.ndarray, stills: np.ndarray | None = None) -> 
     `stills` numbers the picture of a folder that each object is in.
     """
     stills = np.zeros(len(diameters)) if stills is None else stills
-    total, fewest = (diameters**3).sum(), 1
+    total = (diameters**3).sum()
+    fewest = 1
     while len(diameters) > fewest:
         peak = _volume_median(diameters)
         small = diameters < CUT * peak
         if small.any() and (~small).sum() >= fewest and _set_apart(diameters, stills, peak, total):
             return CUT * peak
         # A few giants, or the droplets of another picture, may lie above the peak that has them.
-        diameters, stills, fewest = diameters[small], stills[small], FEWEST_IN_PEAK
+        diameters = diameters[small]
+        stills = stills[small]
+        fewest = FEWEST_IN_PEAK
     return 0.0
 
 
 def _set_apart(diameters: np.ndarray, stills: np.ndarray, peak: float, total: float) -> bool:
     below = diameters < CUT * peak
-    main, small = diameters[~below], diameters[below]
+    main = diameters[~below]
+    small = diameters[below]
     valley = np.count_nonzero(np.abs(diameters / peak - CUT) < 0.1)
     if not _narrow(main) or np.median(small) > FAR_SMALLER * peak:
         return False

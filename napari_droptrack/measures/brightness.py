@@ -3,8 +3,15 @@
 import numpy as np
 from numba import njit
 
+CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
 CORE = 0.4  # of the radius
-AROUND, CLEARANCE = 1.1, 2.0  # where the surroundings are read: times the radius, plus px
+AROUND = 1.1  # times the radius, where the surroundings are read
+CLEARANCE = 2.0  # px further out
+
+
+def measure(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
+    contrasts = dict(zip(CONTRASTS, contrast(outlines, picture).T, strict=True))
+    return {"mean_intensity": mean_intensity(outlines, picture)} | contrasts
 
 
 def mean_intensity(outlines: np.ndarray, picture: np.ndarray) -> np.ndarray:
@@ -18,10 +25,12 @@ def mean_intensity(outlines: np.ndarray, picture: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def _scanned_means(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     height, width, channels = pixels.shape
-    means, crossings = np.empty(len(outlines)), np.empty(outlines.shape[1])
+    means = np.empty(len(outlines))
+    crossings = np.empty(outlines.shape[1])
     for index in range(len(outlines)):
         y, x = outlines[index, :, 0], outlines[index, :, 1]
-        total, count = 0.0, 0
+        total = 0.0
+        count = 0
         for row in range(max(int(np.ceil(y.min())), 0), min(int(y.max()) + 1, height)):
             crossed = _crossings(y, x, row, crossings)
             for span in range(0, crossed - 1, 2):

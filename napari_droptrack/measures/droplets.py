@@ -7,8 +7,8 @@ from napari_droptrack.outlines import geometry
 NECKED_TURNING = 1.12  # total turning of the tangent, in turns; a convex outline has 1
 
 
-def measure(contours: np.ndarray, squaring: np.ndarray) -> dict[str, np.ndarray]:
-    square = contours * squaring
+def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
+    square = contours * to_square
     centre, radius = geometry.centroid(square), geometry.radius(square)
     yy, xx, yx = geometry.covariance(square).T
     level = geometry.to_complex(square) * np.exp(-0.5j * np.arctan2(2 * yx, xx - yy))[:, None]
@@ -17,8 +17,8 @@ def measure(contours: np.ndarray, squaring: np.ndarray) -> dict[str, np.ndarray]
     edges = np.diff(geometry.to_complex(geometry.low_pass(square, 8))[:, np.r_[0:200:4, 0, 4]])
     turning = np.abs(np.angle(edges[:, 1:] * edges[:, :-1].conj())).sum(axis=1) / (2 * np.pi)
     return {
-        "y_px": centre[:, 0] / squaring[0],
-        "x_px": centre[:, 1] / squaring[1],
+        "y_px": centre[:, 0] / to_square[0],
+        "x_px": centre[:, 1] / to_square[1],
         "diameter_px": 2 * radius,
         "length_px": length,
         "width_px": width,
@@ -28,9 +28,10 @@ def measure(contours: np.ndarray, squaring: np.ndarray) -> dict[str, np.ndarray]
     }
 
 
-def against_edge(contours: np.ndarray, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+def against_edge(contours: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
     """Whether the edge cuts each outline, and the chance that one of its size fits whole."""
-    size, by_axis = np.array(shape[:2]), np.ascontiguousarray(contours.swapaxes(1, 2))
+    size = np.array(picture.shape[:2])
+    by_axis = np.ascontiguousarray(contours.swapaxes(1, 2))
     low, high = by_axis.min(axis=2), by_axis.max(axis=2)
     return {
         "border": ((low < 0) | (high > size - 1)).any(axis=1),

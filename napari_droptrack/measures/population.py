@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-RESAMPLES, MOST_RESAMPLED = 400, 5000
+RESAMPLES = 400
+MOST_RESAMPLED = 5000
 MOST_ADDED = 0.02  # of a sample: the most that the edge correction may add to one droplet
 
 
@@ -22,7 +23,8 @@ def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
 def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     """d_pq = (Σw·dᵖ / Σw·d^q)^(1/(p−q)), and percentiles of the volume."""
     order = np.argsort(diameters)
-    d, w = diameters[order], weights[order] / weights.sum()
+    d = diameters[order]
+    w = weights[order] / weights.sum()
     moments = [w @ d**power for power in range(5)]
     volume = w * d**3 / moments[3]
     dv10, dv50, dv90 = np.interp([0.1, 0.5, 0.9], volume.cumsum() - volume / 2, d)
@@ -43,11 +45,13 @@ def bootstrap(
     statistics: Callable[..., dict[str, float]], *columns: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The 95% interval of each statistic, from resampling the rows of the columns."""
-    count, rng = len(columns[0]), np.random.default_rng(0)
+    count = len(columns[0])
+    rng = np.random.default_rng(0)
     if count < 2:
         return {}
     # A large population is resampled in part, and the spread scaled down to match.
-    size, whole = min(count, MOST_RESAMPLED), statistics(*columns)
+    size = min(count, MOST_RESAMPLED)
+    whole = statistics(*columns)
     draws = [
         statistics(*(c[rows] for c in columns))
         for rows in rng.integers(count, size=(RESAMPLES, size))

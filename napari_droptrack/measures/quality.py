@@ -25,7 +25,7 @@ WORKING_SIDE = 800  # px; rims are looked for at about this size
 def faults(picture: np.ndarray, grey: np.ndarray, outlines: np.ndarray) -> Iterator[str]:
     """`outlines` are those that pass the default confidence."""
     grey = (grey - grey.min()) / (np.ptp(grey) or 1)
-    whole = outlines[~against_edge(outlines, grey.shape)["border"]]
+    whole = outlines[~against_edge(outlines, grey)["border"]]
     chosen = whole[np.argsort(-geometry.radius(whole))[:MOST_OUTLINES], ::5]
     if len(chosen) and _saturated(picture, chosen):
         yield SATURATED
@@ -56,7 +56,8 @@ def _saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
         return False
     beside = np.array([_across(own, outlines, np.array([[-1.5, 1.5]]), 0) for own in channels])
     # One full channel among others that still show the edge is a colour, not an overexposure.
-    full, lit = (beside == ceiling).sum(axis=0), (beside > ceiling / 4).sum(axis=0)
+    full = (beside == ceiling).sum(axis=0)
+    lit = (beside > ceiling / 4).sum(axis=0)
     clipped = (2 * full > lit).any(axis=2).mean(axis=1) > 0.5
     return bool(np.average(clipped, weights=geometry.radius(outlines)) > 0.25)
 
@@ -67,7 +68,8 @@ def _smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
     compact = ellipses.stretch(fitted) < np.log(MOST_ASPECT) / 2  # a slug's caps are always faint
     if compact.mean() < 0.5:
         return False
-    outlines, radius = outlines[compact], np.exp(fitted[compact, 2])
+    outlines = outlines[compact]
+    radius = np.exp(fitted[compact, 2])
     profiles = _across(grey, outlines, np.maximum(0.5, radius / 30)[:, None] * np.arange(-6, 7), 1)
     profiles = ndimage.uniform_filter1d(profiles, 3, axis=1, mode="wrap")
     steepest = np.abs(np.diff(profiles)).max(axis=2)

@@ -7,20 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.outlines import geometry
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.units import unit_of
 
 _QUANTITY = re.compile(
     r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*([^\W\d]+)\s*(?:/\s*(?:px|pixel))?\s*"
-)
-
-# suffix, its calibrated form, and its powers of length and time
-_UNITS = (
-    ("_px3_per_frame", "_um3_per_s", 3, -1),
-    ("_px_per_frame", "_um_per_s", 1, -1),
-    ("_per_frame", "_hz", 0, -1),
-    ("_px3", "_um3", 3, 0),
-    ("_px", "_um", 1, 0),
 )
 
 
@@ -65,23 +57,21 @@ class Calibration:
         return cls.of_pixel(sides[0], sides[-1])
 
     @property
-    def squaring(self) -> np.ndarray:
+    def to_square(self) -> np.ndarray:
         """Multiplies (y, x) so that a physical disc is round."""
         return self.aspect ** np.array([0.5, -0.5])
 
     def physical(self, contours: np.ndarray) -> np.ndarray:
         """Contours in square pixels, with their points equidistant there."""
-        return contours if self.aspect == 1 else geometry.resample(contours * self.squaring)
+        return contours if self.aspect == 1 else geometry.resample(contours * self.to_square)
 
     def conversions(self, name: str) -> Iterator[tuple[str, float]]:
         """The calibrated name and factor for a measure such as `diameter_px`, if known."""
-        for suffix, calibrated, length, time in _UNITS:
-            if name.endswith(suffix):
-                if (self.pixel_um or not length) and (self.fps or not time):
-                    factor = (self.pixel_um or 1) ** length * (self.fps or 1) ** -time
-                    axis = {"y_px": self.squaring[0], "x_px": self.squaring[1]}.get(name, 1)
-                    yield name.removesuffix(suffix) + calibrated, float(factor * axis)
-                return
+        unit = unit_of(name)
+        if unit and (self.pixel_um or not unit.length) and (self.fps or not unit.time):
+            factor = (self.pixel_um or 1) ** unit.length * (self.fps or 1) ** -unit.time
+            axis = {"y_px": self.to_square[0], "x_px": self.to_square[1]}.get(name, 1)
+            yield name.removesuffix(unit.suffix) + unit.calibrated_suffix, float(factor * axis)
 
     def calibrated(self, measures: Any) -> dict[str, Any]:
         """The calibrated twins of a table's columns, or of a dictionary's entries."""

@@ -15,7 +15,8 @@ _SIZE_WEIGHT = 1.5  # makes a mismatch in size cost as much overlap as one in pl
 def fit(outlines: np.ndarray) -> np.ndarray:
     """The ellipse with each outline's second moments."""
     yy, xx, yx = np.moveaxis(geometry.covariance(outlines), -1, 0)
-    mean, split = (yy + xx) / 2, np.hypot((yy - xx) / 2, yx) + 1e-12
+    mean = (yy + xx) / 2
+    split = np.hypot((yy - xx) / 2, yx) + 1e-12
     major, minor = (np.log(4 * np.maximum(mean + sign * split, 1e-3)) / 2 for sign in (1, -1))
     stretch = (major - minor) / 2 / split
     shape = [(major + minor) / 2, stretch * (yy - xx) / 2, stretch * yx]
@@ -53,15 +54,13 @@ def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def neighbours(
-    ellipses: np.ndarray, reach: float, picture: np.ndarray | None = None
+    ellipses: np.ndarray, reach: float, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pairs (i, j) of one picture, where j's centre is within `reach` long semi-axes of i's."""
     if len(ellipses) < 2:
         return np.empty(0, int), np.empty(0, int)
     major = np.exp(ellipses[:, 2] + stretch(ellipses))
-    places = (
-        ellipses[:, :2] if picture is None else np.column_stack([ellipses[:, :2], 1e7 * picture])
-    )
+    places = ellipses[:, :2] if frame is None else np.column_stack([ellipses[:, :2], 1e7 * frame])
     found = KDTree(places).query_ball_point(places, reach * major)
     first = np.repeat(np.arange(len(found)), [len(near) for near in found])
     second = np.concatenate(found)
@@ -80,9 +79,9 @@ def survivors(scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.n
 
 
 def distinct(
-    ellipses: np.ndarray, scores: np.ndarray, tolerance: float, picture: np.ndarray
+    ellipses: np.ndarray, scores: np.ndarray, tolerance: float, frame: np.ndarray
 ) -> np.ndarray:
     """Indices of the best of each group of near-equal ellipses."""
-    first, second = neighbours(ellipses, tolerance, picture)
+    first, second = neighbours(ellipses, tolerance, frame)
     same = mismatch(ellipses[first], ellipses[second]) < tolerance
     return survivors(scores, first[same], second[same])

@@ -7,8 +7,9 @@ stack of them, (..., k, 2). Outlines run clockwise on screen, which makes `signe
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import fft
 
-from napari_droptrack.errors import InputError
+from napari_droptrack.support.errors import InputError
 
 POINTS = 200
 
@@ -16,13 +17,15 @@ POINTS = 200
 def to_complex(points: np.ndarray) -> np.ndarray:
     """x + iy."""
     z = np.empty(points.shape[:-1], np.result_type(points, np.complex64))
-    z.real, z.imag = points[..., 1], points[..., 0]
+    z.real = points[..., 1]
+    z.imag = points[..., 0]
     return z
 
 
 def to_points(z: np.ndarray) -> np.ndarray:
     points = np.empty((*z.shape, 2), z.real.dtype)
-    points[..., 0], points[..., 1] = z.imag, z.real
+    points[..., 0] = z.imag
+    points[..., 1] = z.real
     return points
 
 
@@ -63,7 +66,9 @@ def centroid(outlines: np.ndarray) -> np.ndarray:
 def covariance(outlines: np.ndarray) -> np.ndarray:
     """Second central moments of the enclosed region, as (yy, xx, yx)."""
     fan = _Fan(outlines)
-    a, b, both = fan.a, fan.b, fan.a + fan.b
+    a = fan.a
+    b = fan.b
+    both = fan.a + fan.b
     centre = fan.mean(both) / 3
     square = fan.mean(both * both - a * b) / 6 - centre**2  # xx - yy + 2i·yx
     size = fan.mean((both * both.conj() - a * b.conj()).real) / 6 - np.abs(centre) ** 2  # xx + yy
@@ -112,12 +117,22 @@ def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) 
     return even
 
 
+def fourier_coefficients(outlines: np.ndarray, harmonics: int) -> np.ndarray:
+    """c₋ₙ … cₙ of x + iy."""
+    return fft.fft(to_complex(outlines), norm="forward")[..., np.arange(-harmonics, harmonics + 1)]
+
+
+def fourier_series(coefficients: np.ndarray, points: int = POINTS) -> np.ndarray:
+    """The outlines that c₋ₙ … cₙ describe."""
+    harmonics = coefficients.shape[-1] // 2
+    spectrum = np.zeros((*coefficients.shape[:-1], points), complex)
+    spectrum[..., np.arange(-harmonics, harmonics + 1)] = coefficients
+    return to_points(fft.ifft(spectrum, norm="forward"))
+
+
 def low_pass(outlines: np.ndarray, harmonics: int, points: int | None = None) -> np.ndarray:
-    """The outlines rebuilt from their Fourier coefficients c₋ₙ … cₙ, at as many or more points."""
-    kept = np.arange(-harmonics, harmonics + 1)
-    spectrum = np.zeros((*outlines.shape[:-2], points or outlines.shape[-2]), complex)
-    spectrum[..., kept] = np.fft.fft(to_complex(outlines), norm="forward")[..., kept]
-    return to_points(np.fft.ifft(spectrum, norm="forward"))
+    """The outlines without their higher harmonics, at as many or more points."""
+    return fourier_series(fourier_coefficients(outlines, harmonics), points or outlines.shape[-2])
 
 
 def contains(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:

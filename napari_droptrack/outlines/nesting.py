@@ -8,12 +8,12 @@ BATCH = 2000
 
 
 def enclosed_pairs(
-    outlines: np.ndarray, picture: np.ndarray | None = None
+    outlines: np.ndarray, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Indices (outer, inner) wherever nine tenths of an outline lie inside a larger one."""
     coarse = outlines[:, ::5].astype(float)
     fitted = ellipses.fit(coarse)
-    outer, inner = ellipses.neighbours(fitted, 1.1, picture)
+    outer, inner = ellipses.neighbours(fitted, 1.1, frame)
     smaller = fitted[inner, 2] < fitted[outer, 2] - 0.02
     outer, inner = outer[smaller], inner[smaller]
     within = np.zeros(len(outer), bool)

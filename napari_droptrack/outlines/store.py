@@ -16,7 +16,8 @@ class ContourStore:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - closed with the store
         weakref.finalize(self, self._file.close)
-        self._rows, self._lock = 0, threading.Lock()
+        self._rows = 0
+        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return self._rows

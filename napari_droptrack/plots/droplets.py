@@ -34,7 +34,8 @@ def overlay(
 def sizes(axes: Axes, population: pd.DataFrame) -> pd.DataFrame:
     """By number and by volume, corrected for the picture's edge."""
     column = "diameter_um" if "diameter_um" in population else "diameter_px"
-    diameters, weights = population[column].to_numpy(), population.weight.to_numpy()
+    diameters = population[column].to_numpy()
+    weights = population.weight.to_numpy()
     bins = int(np.clip(2 * np.sqrt(len(diameters)), 8, 40))
     # Equal drops would otherwise fill the axis with differences too small to matter.
     low, high = (0.95 * diameters.min(), 1.05 * diameters.max()) if len(diameters) else (0, 1)

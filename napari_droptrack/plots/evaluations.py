@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import wasserstein_distance
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.plots.figures import GREY, legend, text
 from napari_droptrack.plots.forecasts import feature_label
+from napari_droptrack.support.errors import InputError
 
 
 def _rows(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataFrame:
@@ -65,11 +65,9 @@ def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     features = forecasts[0].features
     if not features.shares:
         raise InputError("these cases have no size distribution")
-    columns, bins, tables = (
-        [features.names.index(n) for n in features.shares],
-        range(len(features.shares)),
-        [],
-    )
+    columns = [features.names.index(n) for n in features.shares]
+    bins = range(len(features.shares))
+    tables = []
     for forecast in forecasts:
         pairs = zip(forecast.values[:, columns], forecast.truth[:, columns].clip(0), strict=False)
         distances = [
@@ -87,7 +85,8 @@ def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
 
 def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
     """Does the perturbed ensemble widen where the forecast errs?"""
-    rows, column = _rows(forecasts, feature), forecasts[0].features.names.index(feature)
+    rows = _rows(forecasts, feature)
+    column = forecasts[0].features.names.index(feature)
     widths = [
         f.members[..., column].std(axis=0, ddof=1) for f in forecasts if f.members is not None
     ]

@@ -8,20 +8,20 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.io.files import write_csv
 from napari_droptrack.io.writing import PathLike, replacing
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.units import split_unit
 
 Plot = Callable[[Axes], pd.DataFrame]
 FORMATS = ("png", "svg", "pdf")
 # These show on light and dark grounds, and stay apart for colour-blind readers.
-BLUE, ORANGE, GREEN, PINK, GREY = "#2b9be0", "#e69f00", "#00b386", "#e0569f", "#8a8f98"
+BLUE = "#2b9be0"
+ORANGE = "#e69f00"
+GREEN = "#00b386"
+PINK = "#e0569f"
+GREY = "#8a8f98"
 OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
-
-_UNITS = {
-    "_um3_per_s": "µm³/s", "_um_per_s": "µm/s", "_px_per_frame": "px/frame", "_um3": "µm³",
-    "_px3": "px³", "_um": "µm", "_px": "px", "_s": "s", "_rad": "rad",
-}  # fmt: skip
 
 
 def text(name: str) -> str:
@@ -31,10 +31,8 @@ def text(name: str) -> str:
 
 
 def axis_label(column: str) -> str:
-    for suffix, unit in _UNITS.items():
-        if column.endswith(suffix):
-            return f"{column.removesuffix(suffix).replace('_', ' ')} ({unit})"
-    return column.replace("_", " ")
+    name, unit = split_unit(column)
+    return name.replace("_", " ") + (f" ({unit})" if unit else "")
 
 
 def legend(axes: Axes, **options: Any) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.forecast.features import Features
+from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, legend, text
+from napari_droptrack.support.errors import InputError
 
 SPREAD = "perturbation spread (paper)"
 
@@ -27,10 +27,8 @@ def feature_label(features: Features, name: str) -> str:
 def _frame(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     """Draw what was observed, the truth and any caution. Returns the feature's rows."""
     table = forecast.table
-    rows, observed = (
-        table[table.feature == feature],
-        forecast.observed[:, forecast.features.names.index(feature)],
-    )
+    rows = table[table.feature == feature]
+    observed = forecast.observed[:, forecast.features.names.index(feature)]
     axes.plot(observed, color=GREEN, label="observed")
     if len(forecast.truth):
         axes.plot(rows.step, rows.truth, "--", color=GREY, label="truth", zorder=3)
@@ -77,10 +75,8 @@ def ensemble(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     """The paper's 200 rollouts from noisy copies of the observed steps."""
     if forecast.members is None:
         raise InputError("this forecast was made without its perturbed ensemble")
-    rows, members = (
-        _frame(axes, forecast, feature),
-        forecast.members[..., forecast.features.names.index(feature)],
-    )
+    rows = _frame(axes, forecast, feature)
+    members = forecast.members[..., forecast.features.names.index(feature)]
     axes.plot(forecast.steps, members.T, color=ORANGE, alpha=0.06, linewidth=0.6)
     _spread(axes, rows)
     axes.plot(rows.step, rows.forecast, color=BLUE, label="forecast")
@@ -90,7 +86,8 @@ def ensemble(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
 
 
 def size_histogram(axes: Axes, forecast: Forecast, step: int) -> pd.DataFrame:
-    shares, table = list(forecast.features.shares), forecast.table
+    shares = list(forecast.features.shares)
+    table = forecast.table
     if not shares:
         raise InputError("these cases have no size distribution")
     step = int(np.clip(step, forecast.steps[0], forecast.steps[-1]))

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.transforms import Affine2D
 
+from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, PINK, axis_label, legend
 from napari_droptrack.shape import fourier
 
@@ -51,7 +52,8 @@ def shape_map(
     """The codes of counted droplets. Shapes that the model cannot represent are crosses."""
     whole = table[table.counted]
     shown = whole.sample(MOST_POINTS, random_state=0) if len(whole) > MOST_POINTS else whole
-    familiar, odd = shown[~shown.unfamiliar], shown[shown.unfamiliar]
+    familiar = shown[~shown.unfamiliar]
+    odd = shown[shown.unfamiliar]
     atlas(axes, whole[["z1", "z2"]].to_numpy(), decode, landmarks)
     if colour_by is None:
         axes.scatter(familiar.z1, familiar.z2, s=10, c=BLUE, linewidths=0)
@@ -84,7 +86,7 @@ def track_path(
 
 def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.DataFrame:
     """Mode m, a ripple with m lobes, shows in c₁₊ₘ and c₁₋ₘ."""
-    size = np.abs(fourier.descriptors(contours, 6))
+    size = np.abs(geometry.fourier_coefficients(contours, 6))
     numbers = pd.DataFrame({times.name: times.to_numpy()})
     for mode in range(2, 6):
         numbers[f"mode_{mode}"] = (size[:, 7 + mode] + size[:, 7 - mode]) / size[:, 7]
@@ -98,7 +100,8 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
 
 def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
     n = fourier.orders(max(harmonics, 12))
-    size, n = np.abs(fourier.descriptors(contour, n[-1]))[n != 0], n[n != 0]
+    size = np.abs(geometry.fourier_coefficients(contour, n[-1]))[n != 0]
+    n = n[n != 0]
     axes.bar(n, size, color=np.where(np.abs(n) <= harmonics, ORANGE, GREY))
     axes.set(yscale="log", xlabel="harmonic n", ylabel="|cₙ| (px)", ylim=(1e-4 * size.max(), None))
     return pd.DataFrame({"n": n, "amplitude_px": size})

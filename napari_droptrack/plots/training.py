@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from napari_droptrack.plots.figures import BLUE, ORANGE, legend
-from napari_droptrack.progress import Progress
+from napari_droptrack.support.progress import Progress
 
 
 def losses(axes: Axes, history: Sequence[Progress]) -> pd.DataFrame:

@@ -11,7 +11,8 @@ from napari_droptrack.segmentation.finding import Window
 from napari_droptrack.segmentation.networks import MULTIPLE
 from napari_droptrack.segmentation.pyramid import Pyramid
 
-LEVEL, CELL = 2, 4
+LEVEL = 2
+CELL = 4
 FAINTEST = 0.04  # of the range of brightness
 MARGIN = 7  # px of context around a change, at each level
 
@@ -29,9 +30,7 @@ class Change(NamedTuple):
 
     def unexplained(self, drops: np.ndarray) -> np.ndarray:
         """The change away from these ellipses, and any detail in or beside them."""
-        rest = self.cells.copy()
-        for box in boxes(drops, 1.1, CELL):
-            rest[box] = False
+        rest = self.cells & clear_of(drops, self.cells.shape)
         for box, core in zip(boxes(drops), boxes(drops, 0.4), strict=True):
             whole = all(
                 0 < part.start < part.stop < side
@@ -52,17 +51,20 @@ class Reference:
     """A picture whose droplets are all known."""
 
     def __init__(self, key: Pyramid) -> None:
-        self._cells, self._span = key.levels[LEVEL].copy(), key.span
+        self._cells = key.levels[LEVEL].copy()
+        self._span = key.span
         self._shimmer = _shimmer(self._cells)
 
     def compare(self, pyramid: Pyramid) -> Change:
         """Noise, shake and a change of lamp do not count."""
-        now, sample = pyramid.levels[LEVEL], np.s_[::5, ::5]
+        now = pyramid.levels[LEVEL]
+        sample = np.s_[::5, ::5]
         before, after = (_quantile(np.abs(cells[sample]), 0.5) for cells in (self._cells, now))
         gain = before / after if 0.3 * after < before < 3 * after else 1
         relit = now * gain
         difference = relit - self._cells
-        size, span = np.abs(difference), max(self._span, gain * pyramid.span)
+        size = np.abs(difference)
+        span = max(self._span, gain * pyramid.span)
         # The quietest quarter gives the noise, even when most of the picture moves.
         noise = min(_quantile(size[sample], 0.25) / 0.32, 0.03 * span)
         threshold = max(5 * noise, FAINTEST * span)
@@ -75,8 +77,10 @@ class Reference:
         company[:, :-1] |= cells[:, 1:]
         return Change(relit, difference, threshold, cells & company | (size > 2 * threshold))
 
-    def learn(self, change: Change, where: np.ndarray) -> None:
-        np.copyto(self._cells, change.relit, where=where)
+    def learn(self, lessons: Iterable[tuple[Change, np.ndarray]]) -> None:
+        """Take each frame's cells where its mask says."""
+        for change, where in lessons:
+            np.copyto(self._cells, change.relit, where=where)
         self._shimmer = _shimmer(self._cells)
 
 
@@ -101,8 +105,16 @@ def boxes(drops: np.ndarray, growth: float = 1.0, margin: float = 0.0) -> list[B
     ]
 
 
+def clear_of(drops: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The cells that none of these ellipses comes near."""
+    clear = np.ones(shape, bool)
+    for box in boxes(drops, 1.1, CELL):
+        clear[box] = False
+    return clear
+
+
 def windows_over(
-    change: np.ndarray, picture: int, pyramid: Pyramid, levels: Iterable[int]
+    change: np.ndarray, slot: int, pyramid: Pyramid, levels: Iterable[int]
 ) -> Iterator[Window]:
     """At each level, few rectangles that hold all the changed cells."""
     centres = (np.array(np.divmod(np.flatnonzero(change), change.shape[1])) + 0.5) * CELL
@@ -112,7 +124,7 @@ def windows_over(
             for top, bottom, left, right in _rectangles(
                 centres / 2**level, pyramid.levels[level].shape
             ):
-                yield Window(picture, level, top, left, bottom, right)
+                yield Window(slot, level, top, left, bottom, right)
 
 
 def _rectangles(centres: np.ndarray, shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:

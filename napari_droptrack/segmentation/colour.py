@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_droptrack.segmentation.exposure import calm_wild_pixels
+from napari_droptrack.segmentation.glare import calm_wild_pixels
 
 AVERAGE = np.full(3, 1 / 3, np.float32)  # keeps the values of a grey picture saved in colour
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
@@ -25,12 +25,20 @@ def contrast_axis(pictures: Sequence[np.ndarray]) -> np.ndarray:
     return (axis if axis @ LUMINANCE >= 0 else -axis).astype(np.float32)
 
 
-def _mix(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
-    return (picture[..., :3].astype(np.float32).reshape(-1, 3) @ axis).reshape(picture.shape[:2])
+def _mix(picture: np.ndarray, axis: np.ndarray | None) -> np.ndarray:
+    """Not as a matrix product, whose threads would go on spinning while PyTorch needs the cores."""
+    red, green, blue = contrast_axis([picture]) if axis is None else axis
+    grey = np.multiply(picture[..., 0], red, dtype=np.float32)
+    grey += np.multiply(picture[..., 1], green, dtype=np.float32)
+    grey += np.multiply(picture[..., 2], blue, dtype=np.float32)
+    return grey
 
 
-def to_grey(picture: np.ndarray, axis: np.ndarray) -> np.ndarray:
-    """A float32 picture. Gaps (NaN or infinite), as in a simulation's solids, take the median."""
+def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
+    """A float32 picture, mixed along this axis or its own best one.
+
+    Gaps (NaN or infinite), as in a simulation's solids, take the median.
+    """
     grey = picture.astype(np.float32) if picture.ndim == 2 else _mix(picture, axis)
     if picture.dtype.kind == "f" and not (known := np.isfinite(grey)).all():
         grey[~known] = np.median(grey[known]) if known.any() else 0

@@ -37,7 +37,8 @@ def _doubt(outlines: np.ndarray, radius: np.ndarray, pyramid: Pyramid) -> np.nda
     """A power for the confidence. An outline that is larger than most in its picture, yet has a far
     softer edge, is a vignette, a halo or a drop out of focus.
     """
-    outward, steepness = geometry.normals(outlines), np.zeros(len(outlines))
+    outward = geometry.normals(outlines)
+    steepness = np.zeros(len(outlines))
     for reach in (np.ones_like(radius), np.maximum(1, 0.02 * radius)):  # for thin rims, and thick
         across = outward * reach[:, None, None]
         rise = _brightness(outlines + across, pyramid) - _brightness(outlines - across, pyramid)
@@ -51,7 +52,8 @@ def _are_glints(hosts: np.ndarray, spots: np.ndarray, pyramid: Pyramid) -> np.nd
     """A drop is a lens, which shows the lamp at its centre. And an opaque one shows no content."""
     if len(hosts) == 0:
         return np.zeros(0, bool)
-    middle, place = hosts.mean(axis=1, keepdims=True), spots.mean(axis=1, keepdims=True)
+    middle = hosts.mean(axis=1, keepdims=True)
+    place = spots.mean(axis=1, keepdims=True)
     central = np.linalg.norm(place - middle, axis=2)[:, 0] < CENTRAL * geometry.radius(hosts)
     beside = np.median(_brightness(place + 1.6 * (spots - place), pyramid), axis=1)
     around = np.median(_brightness(middle + 1.15 * (hosts - middle), pyramid), axis=1)

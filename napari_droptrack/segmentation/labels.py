@@ -4,10 +4,10 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.outlines import geometry
-from napari_droptrack.segmentation.found import Found
+from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.threshold import contours_above
+from napari_droptrack.support.errors import InputError
 
 SMOOTHING = 2.0  # px along the outline: enough to remove the pixel staircase
 _DENSE = 1024
@@ -46,9 +46,12 @@ def _from_colours(picture: np.ndarray) -> np.ndarray:
     )
 
 
-def segment(labels: np.ndarray) -> Found:
+def segment(labels: np.ndarray) -> Segmentation:
     labels = _from_colours(labels) if labels.ndim == 3 else labels
-    numbered, outlines, areas, values = pieces(labels), [], [], []
+    numbered = pieces(labels)
+    outlines = []
+    areas = []
+    values = []
     for number, box in enumerate(ndimage.find_objects(numbered), start=1):
         mask = numbered[box] == number
         corner = [box[0].start - 1, box[1].start - 1]
@@ -62,4 +65,4 @@ def segment(labels: np.ndarray) -> Found:
     centre = geometry.centroid(smooth)[:, None]
     growth = np.sqrt(np.array(areas) / geometry.signed_area(smooth))[:, None, None]
     sized = geometry.clip(centre + growth * (smooth - centre), labels.shape)
-    return Found.certain(geometry.resample(sized), np.array(values, np.int64))
+    return Segmentation.certain(geometry.resample(sized), np.array(values, np.int64))

@@ -32,7 +32,8 @@ class _Merge(nn.Module):
 
     def __init__(self, coarse: int, fine: int) -> None:
         super().__init__()
-        self.narrow, self.mix = nn.Conv2d(coarse, fine, 1), _conv(fine, fine)
+        self.narrow = nn.Conv2d(coarse, fine, 1)
+        self.mix = _conv(fine, fine)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
         return self.mix(fine + functional.interpolate(self.narrow(coarse), scale_factor=2.0))
@@ -60,11 +61,13 @@ class Finder(nn.Module):
         self.fine = nn.Sequential(_conv(2, 16, 2, 4), _conv(16, 32, 2, 4), _conv(32, 32))
         self.middle = nn.Sequential(_conv(32, 64, 2), _Residual(64))
         self.coarse = nn.Sequential(_conv(64, 80, 2), _Residual(80))
-        self.to_middle, self.to_fine = _Merge(80, 64), _Merge(64, 32)
+        self.to_middle = _Merge(80, 64)
+        self.to_fine = _Merge(64, 32)
         self.head = nn.Sequential(_conv(32, 32), nn.Conv2d(32, 6, 1))
 
     def forward(self, tiles: Tensor) -> Tensor:
-        brightness, exists = tiles[:, :1], tiles[:, 1:]
+        brightness = tiles[:, :1]
+        exists = tiles[:, 1:]
         detail = brightness - _local_mean(brightness, exists)
         fine = self.fine(_channels(detail / (_local_mean(detail.abs(), exists) + 0.015), exists))
         middle = self.middle(fine)
@@ -82,12 +85,15 @@ class Tracer(nn.Module):
         self.whole = nn.Sequential(
             _conv(64, 64, 2), nn.Flatten(), nn.Linear(64 * 9, 128), nn.ReLU()
         )
-        self.advice, self.verdict = nn.Linear(128, 16 * 36), nn.Linear(128, 2)
-        self.to_middle, self.to_fine = _Merge(64 + 16, 32), _Merge(32, 16)
+        self.advice = nn.Linear(128, 16 * 36)
+        self.verdict = nn.Linear(128, 2)
+        self.to_middle = _Merge(64 + 16, 32)
+        self.to_fine = _Merge(32, 16)
         self.depth = nn.Conv2d(16, 1, 3, padding=1)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        brightness, exists = crops[:, :1], crops[:, 1:]
+        brightness = crops[:, :1]
+        exists = crops[:, 1:]
         weight = exists / (exists.sum((2, 3), keepdim=True) + 1e-6)
         detail = brightness - (brightness * weight).sum((2, 3), keepdim=True)
         spread = (detail.abs() * weight).sum((2, 3), keepdim=True)
@@ -103,7 +109,8 @@ class Tracer(nn.Module):
 class Segmenter(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.finder, self.tracer = Finder(), Tracer()
+        self.finder = Finder()
+        self.tracer = Tracer()
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def for_inference(self) -> "Segmenter":

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.segmentation.exposure import dim_ceiling
 from napari_droptrack.segmentation.finding import everywhere, find
-from napari_droptrack.segmentation.found import Found
+from napari_droptrack.segmentation.glare import dim_ceiling
 from napari_droptrack.segmentation.illusions import checked_confidence
 from napari_droptrack.segmentation.networks import Segmenter
+from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.refinement import refine
 from napari_droptrack.segmentation.tracing import Traces, trace
@@ -19,8 +19,7 @@ SURE_WHEN_DIM = 0.8
 SAME_DROP = 0.4  # mismatch of ellipses
 
 
-def segment(segmenter: Segmenter, grey: np.ndarray) -> Found:
-    pyramid = Pyramid(grey)
+def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
     return finished(search(segmenter, pyramid), [pyramid])[0]
 
 
@@ -48,17 +47,15 @@ def winners(traces: Traces, shape: tuple[int, ...]) -> Traces:
     traces = traces[
         ~vast | (geometry.clip(traces.outlines, shape) == traces.outlines).all(axis=(1, 2))
     ]
-    traces = traces[
-        ellipses.distinct(traces.ellipses, traces.confidence, SAME_DROP, traces.picture)
-    ]
+    traces = traces[ellipses.distinct(traces.ellipses, traces.confidence, SAME_DROP, traces.slot)]
     traces = traces[ellipses.survivors(traces.confidence, *_parts(traces))]
-    return traces[np.lexsort([traces.ellipses[:, 0], traces.picture])]
+    return traces[np.lexsort([traces.ellipses[:, 0], traces.slot])]
 
 
 def _parts(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
     """Pairs that claim the same rim, such as a slug and its front half. Only one can be real."""
     size = traces.ellipses[:, 2]
-    outer, inner = ellipses.neighbours(traces.ellipses, 0.8, traces.picture)
+    outer, inner = ellipses.neighbours(traces.ellipses, 0.8, traces.slot)
     comparable = (size[inner] < size[outer]) & (size[inner] > size[outer] - 1)
     outer, inner = outer[comparable], inner[comparable]
     depth = geometry.signed_depth(traces.outlines[outer], traces.outlines[inner, ::2])
@@ -67,13 +64,14 @@ def _parts(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
     return outer[shared], inner[shared]
 
 
-def finished(traces: Traces, pyramids: Sequence[Pyramid]) -> list[Found]:
+def finished(traces: Traces, pyramids: Sequence[Pyramid]) -> list[Segmentation]:
     """The refined droplets of each picture."""
-    bounds, found = np.searchsorted(traces.picture, range(1, len(pyramids))), []
+    bounds = np.searchsorted(traces.slot, range(1, len(pyramids)))
+    found = []
     columns = refine(traces, pyramids), traces.confidence, traces.dark_edge
     parts = (np.split(column, bounds) for column in columns)
     for outlines, confidence, dark_edge, pyramid in zip(*parts, pyramids, strict=True):
         checked = checked_confidence(outlines, confidence, dark_edge, pyramid)
         real = checked >= LEAST_CONFIDENCE
-        found.append(Found(outlines[real], checked[real]))
+        found.append(Segmentation(outlines[real], checked[real]))
     return found

@@ -46,7 +46,8 @@ class Pyramid:
 
     def sample(self, y: np.ndarray, x: np.ndarray, level: int = 0) -> np.ndarray:
         """Brightness at (n, k) places, given in full-size pixels."""
-        image, grid = self.levels[level], np.empty((1, *y.shape, 2), np.float32)
+        image = self.levels[level]
+        grid = np.empty((1, *y.shape, 2), np.float32)
         for axis, (place, side) in enumerate(((x, image.shape[1]), (y, image.shape[0]))):
             grid[..., axis] = (place + 0.5) * (2 / 2**level / side) - 1
         inputs = torch.from_numpy(image)[None, None], torch.from_numpy(grid)
@@ -54,16 +55,17 @@ class Pyramid:
         return (sampled.numpy()[0, 0] - self.low) / self.span
 
 
-def crops(pyramids: Sequence[Pyramid], picture: np.ndarray, around: np.ndarray) -> torch.Tensor:
+def crops(pyramids: Sequence[Pyramid], slot: np.ndarray, around: np.ndarray) -> torch.Tensor:
     """(n, 2, CROP, CROP): brightness, and where the picture exists, around each ellipse."""
-    (height, width), depth = pyramids[0].shape, len(pyramids[0].levels)
-    offsets = ellipses.matrices(around).astype(np.float32).reshape(-1, 2) @ _CROP_GRID
-    y, x = (offsets[axis::2] + around[:, axis, None].astype(np.float32) for axis in (0, 1))
+    (height, width) = pyramids[0].shape
+    depth = len(pyramids[0].levels)
+    offsets = ellipses.matrices(around).astype(np.float32) @ _CROP_GRID
+    y, x = (offsets[:, axis] + around[:, axis, None].astype(np.float32) for axis in (0, 1))
     spacing = around[:, 2] - ellipses.stretch(around) / 2 + np.log(2 * CROP_REACH / CROP)
     levels = np.clip(np.floor(spacing / np.log(2) + 0.6), 0, depth - 1).astype(int)
     cut = np.empty((len(around), 2, CROP * CROP), np.float32)
-    for index, level in set(zip(picture.tolist(), levels.tolist(), strict=True)):
-        own = (picture == index) & (levels == level)
+    for index, level in set(zip(slot.tolist(), levels.tolist(), strict=True)):
+        own = (slot == index) & (levels == level)
         cut[own, 0] = pyramids[index].sample(y[own], x[own], level)
     cut[:, 1] = (y > -0.5) & (x > -0.5) & (y < height - 0.5) & (x < width - 0.5)
     return torch.from_numpy(cut.reshape(-1, 2, CROP, CROP))

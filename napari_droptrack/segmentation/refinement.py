@@ -14,7 +14,8 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.tracing import Traces
 
-RAYS, BATCH = 96, 256
+RAYS = 96
+BATCH = 256
 STEPS = np.arange(-10, 11, dtype=np.float32)  # samples along each ray
 FINEST = 0.38  # px between those samples
 COARSE = 0.6  # px; wider steps blur a thin rim outward, so a finer pass follows them
@@ -49,7 +50,8 @@ def _roundness(outlines: np.ndarray) -> np.ndarray:
 
 def _without_ripples(outlines: np.ndarray) -> np.ndarray:
     """On a nearly round drop, fine detail is the tracer's error. On a slug it is the shape."""
-    plain, detailed = geometry.low_pass(outlines, 3), geometry.low_pass(outlines, 14)
+    plain = geometry.low_pass(outlines, 3)
+    detailed = geometry.low_pass(outlines, 14)
     return detailed + (plain - detailed) * _roundness(outlines)[:, None, None]
 
 
@@ -61,8 +63,8 @@ def _snap(
         step[..., axis, None] * STEPS + outlines[..., axis, None].astype("f") for axis in (0, 1)
     )
     profiles = np.empty(y.shape, np.float32)
-    for index in np.unique(traces.picture):
-        own = traces.picture == index
+    for index in np.unique(traces.slot):
+        own = traces.slot == index
         rays = (place[own].reshape(-1, RAYS * len(STEPS)) for place in (y, x))
         profiles[own] = pyramids[index].sample(*rays).reshape(-1, RAYS, len(STEPS))
     profiles[~traces.dark_edge] *= -1

@@ -7,7 +7,7 @@ from contourpy import contour_generator
 from skimage.filters import threshold_otsu
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.segmentation.found import Found
+from napari_droptrack.segmentation.outcome import Segmentation
 
 SMALLEST_RADIUS = 1.0  # px
 
@@ -20,15 +20,16 @@ def contours_above(field: np.ndarray, level: float) -> list[np.ndarray]:
     return [points[: ends[1] - 1, ::-1] for points, ends in zip(*regions, strict=True)]
 
 
-def segment(grey: np.ndarray, level: float | None = None, droplets: str = "auto") -> Found:
+def segment(grey: np.ndarray, level: float | None = None, droplets: str = "auto") -> Segmentation:
     if np.ptp(grey) == 0:
-        return Found.certain(geometry.resample([]))
+        return Segmentation.certain(geometry.resample([]))
     bright = grey > (threshold_otsu(grey.ravel()) if level is None else level)
     if droplets == "auto":  # the continuous phase holds most of the picture's edge
         edge = np.concatenate([bright[0], bright[-1], bright[:, 0], bright[:, -1]])
         droplets = "dark" if edge.mean() > 0.5 else "bright"
     sign = 1 if droplets == "bright" else -1
-    field, inside = sign * grey, bright == (sign == 1)
+    field = sign * grey
+    inside = bright == (sign == 1)
     # Much of a small diffuse drop is interface, so its plateau is a high quantile, not a median.
     half_way = (
         (np.quantile(field[inside], 0.9) + np.median(field[~inside])) / 2
@@ -36,4 +37,4 @@ def segment(grey: np.ndarray, level: float | None = None, droplets: str = "auto"
         else sign * level
     )
     outlines = geometry.resample(contours_above(field, float(half_way)))
-    return Found.certain(outlines[geometry.radius(outlines) >= SMALLEST_RADIUS])
+    return Segmentation.certain(outlines[geometry.radius(outlines) >= SMALLEST_RADIUS])

@@ -8,26 +8,33 @@ import torch
 from contourpy import contour_generator
 from scipy.special import expit
 
-from napari_droptrack.columns import Columns
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.finding import Proposals
 from napari_droptrack.segmentation.networks import FIELD, Tracer
 from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid, crops
+from napari_droptrack.support.columns import Columns
 
 TRACE_POINTS = 64
 BATCH = 64
-SMALLEST_DARK, SMALLEST_BRIGHT = 2.3, 1.6  # px of radius; anything less may as well be a speck
+SMALLEST_DARK = 2.3  # px of radius; anything less may as well be a speck
+SMALLEST_BRIGHT = 1.6  # dirt is dark, so these can be told from it sooner
 OFF_CENTRE = 0.15  # a crop that fits its drop worse than this is cut and traced again
 
 
 @dataclass
 class Traces(Columns):
-    picture: np.ndarray
+    slot: np.ndarray
     outlines: np.ndarray  # whole, even where the picture's edge cuts them
     ellipses: np.ndarray  # of the part in view
     score: np.ndarray  # the finder's
     verdict: np.ndarray  # the tracer's
     dark_edge: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Traces":
+        outlines = np.empty((0, TRACE_POINTS, 2))
+        scores = np.empty(0)
+        return cls(np.empty(0, int), outlines, np.empty((0, 5)), scores, scores, np.empty(0, bool))
 
     @property
     def confidence(self) -> np.ndarray:
@@ -36,12 +43,13 @@ class Traces(Columns):
 
     @property
     def proposals(self) -> Proposals:
-        return Proposals(self.picture, self.ellipses, self.score)
+        return Proposals(self.slot, self.ellipses, self.score)
 
 
 def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
     """The pictures are of one size."""
-    traces, around = _trace_once(tracer, pyramids, proposals), proposals.ellipses
+    traces = _trace_once(tracer, pyramids, proposals)
+    around = proposals.ellipses
     for _ in range(2):
         again = (ellipses.mismatch(around, traces.ellipses) > OFF_CENTRE) & (
             traces.confidence > 0.3
@@ -55,12 +63,12 @@ def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> 
 
 @torch.no_grad()
 def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
-    picture, around = proposals.picture, proposals.ellipses
-    depth, logits = np.empty((len(around), FIELD, FIELD)), np.empty((len(around), 2))
+    slot = proposals.slot
+    around = proposals.ellipses
+    depth = np.empty((len(around), FIELD, FIELD))
+    logits = np.empty((len(around), 2))
     for rows in (slice(start, start + BATCH) for start in range(0, len(around), BATCH)):
-        outputs = tracer(
-            crops(pyramids, picture[rows], around[rows]).to(tracer.depth.weight.device)
-        )
+        outputs = tracer(crops(pyramids, slot[rows], around[rows]).to(tracer.depth.weight.device))
         depth[rows], logits[rows] = (output.cpu().numpy() for output in outputs)
     unit, exists = _zero_contours(depth)
     outlines = ellipses.from_unit(around, geometry.low_pass(unit, 14))
@@ -68,12 +76,13 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     dark_edge = logits[:, 1] > 0
     resolved = fitted[:, 2] > np.log(np.where(dark_edge, SMALLEST_DARK, SMALLEST_BRIGHT))
     verdict = expit(logits[:, 0]) * exists * resolved
-    return Traces(picture, outlines, fitted, proposals.score, verdict, dark_edge)
+    return Traces(slot, outlines, fitted, proposals.score, verdict, dark_edge)
 
 
 def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The longest closed contour of each field, in its ellipse's frame, and whether it has one."""
-    outlines, exists = np.zeros((len(depth), TRACE_POINTS, 2)), np.zeros(len(depth), bool)
+    outlines = np.zeros((len(depth), TRACE_POINTS, 2))
+    exists = np.zeros(len(depth), bool)
     if len(depth) == 0:
         return outlines, exists
     # One call contours all the fields, stacked into a strip with "outside" between them.
@@ -83,5 +92,6 @@ def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     owners = np.array(list(longest), int)
     cells = geometry.resample(list(longest.values()), TRACE_POINTS)
     cells[..., 0] -= owners[:, None] * (FIELD + 2)
-    outlines[owners], exists[owners] = ((cells - 0.5) / FIELD * 2 - 1) * CROP_REACH, True
+    outlines[owners] = ((cells - 0.5) / FIELD * 2 - 1) * CROP_REACH
+    exists[owners] = True
     return outlines, exists

@@ -12,16 +12,19 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_droptrack.devices import sharing_cores
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.segmentation import cells
+from napari_droptrack.segmentation import finder_grid
 from napari_droptrack.segmentation.networks import FIELD, Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid, crop_grid, crops, from_level, to_level
 from napari_droptrack.simulate.scenes import Scene
+from napari_droptrack.support.devices import sharing_cores
 
-TILE, TILES, CROPS_PER_TILE = 96, 12, 6
+TILE = 96
+TILES = 12
+CROPS_PER_TILE = 6
 LEVEL_SHARES = (0.44, 0.3, 0.13, 0.08, 0.05)
-AT_DROPS, AT_DECOYS = 0.4, 0.45  # the chance that a tile is cut around one, in a scene that has any
+AT_DROPS = 0.4  # the chance that a tile is cut around one, in a scene that has any
+AT_DECOYS = 0.45  # likewise
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class _Example:
         level = (
             rng.choice(len(LEVEL_SHARES), p=LEVEL_SHARES)
             if aim is None
-            else cells.level_for(aim[2])
+            else finder_grid.level_for(aim[2])
         )
         level = min(int(level), len(pyramid.levels) - 1)
         slack = np.maximum(np.array(pyramid.levels[level].shape) - TILE, 0)
@@ -55,14 +58,16 @@ class _Example:
 
     def tile(self) -> tuple[Tensor, np.ndarray, np.ndarray]:
         y, x = self.corner
-        tile, rows, columns = torch.zeros(2, TILE, TILE), slice(y, y + TILE), slice(x, x + TILE)
+        tile = torch.zeros(2, TILE, TILE)
+        rows = slice(y, y + TILE)
+        columns = slice(x, x + TILE)
         self.pyramid.tile(self.level, rows, columns, tile.numpy())
         pixels = self.pyramid.levels[self.level][rows, columns]
         outlines = to_level(self.scene.outlines, self.level) - self.corner
         drops, clarity, _ = _visible(outlines, self.scene.clarity, pixels.shape)
         if self.level:  # what only the finer levels can see is not asked of this one
             clarity = clarity * np.clip(np.exp(drops[:, 2]) - 1.6, 0, 1)
-        target, weight = cells.encode(drops, clarity, TILE)
+        target, weight = finder_grid.encode(drops, clarity, TILE)
         # A picture of one drop matters as much to its owner as a picture of a hundred.
         return tile, target, weight * np.sqrt(20 / (5 + (target[0] * weight[0]).sum() / 2.5))
 
@@ -72,7 +77,8 @@ class _Example:
             self.scene.outlines, self.scene.clarity, self.pyramid.shape
         )
         around = self._proposals(output, drops, clarity, rng)
-        depth, truth = np.zeros((len(around), FIELD**2)), np.zeros((len(around), 3))
+        depth = np.zeros((len(around), FIELD**2))
+        truth = np.zeros((len(around), 3))
         if len(drops):
             mismatch = ellipses.mismatch(drops, around[:, None])
             match = (mismatch + 0.15 * (1 - clarity)).argmin(axis=1)
@@ -88,7 +94,7 @@ class _Example:
     def _proposals(
         self, output: np.ndarray, drops: np.ndarray, clarity: np.ndarray, rng: Generator
     ) -> np.ndarray:
-        _, found, scores = cells.decode(output[None], 0.06)
+        _, found, scores = finder_grid.decode(output[None], 0.06)
         found[:, :2] = from_level(found[:, :2] + self.corner, self.level)
         found[:, 2] += self.level * np.log(2)
         # The finder's mistakes teach the most.
@@ -113,7 +119,9 @@ _FIELD_GRID = crop_grid(FIELD)
 
 
 def _turned_and_cut(scene: Scene, rng: Generator) -> Scene:
-    picture, outlines, centres = scene.picture, scene.outlines, scene.decoys[:, :2]
+    picture = scene.picture
+    outlines = scene.outlines
+    centres = scene.decoys[:, :2]
     for _ in range(rng.integers(4)):
         picture = np.rot90(picture)
         outlines, centres = (
@@ -121,12 +129,15 @@ def _turned_and_cut(scene: Scene, rng: Generator) -> Scene:
             for points in (outlines, centres)
         )
     if rng.random() < 0.5:
-        picture, outlines, centres = picture.T, outlines[:, ::-1, ::-1], centres[:, ::-1]
+        picture = picture.T
+        outlines = outlines[:, ::-1, ::-1]
+        centres = centres[:, ::-1]
     if rng.random() < 0.3:  # slits and close-ups, which one drop may nearly fill
         y, x = corner = rng.integers(70, size=2) * (rng.random(2) < 0.6)
         height, width = rng.integers(90, 280, 2)
         picture = picture[y : y + height, x : x + width]
-        outlines, centres = outlines - corner, centres - corner
+        outlines = outlines - corner
+        centres = centres - corner
     decoys = np.column_stack([centres, scene.decoys[:, 2]])
     return replace(scene, picture=picture, outlines=outlines, decoys=decoys)
 

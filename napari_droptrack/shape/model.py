@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.shape import fourier, pose
+from napari_droptrack.shape import pose
 from napari_droptrack.shape.networks import Paper, PoseFree, to_coefficients, to_tensor
 from napari_droptrack.simulate import shapes
 
@@ -58,11 +58,11 @@ class ShapeModel:
 
     def encode(self, contours: np.ndarray) -> np.ndarray:
         """(n, POINTS, 2) equidistant outlines to (n, 2) codes."""
-        return self._encode(fourier.descriptors(contours, self.network.harmonics))
+        return self._encode(geometry.fourier_coefficients(contours, self.network.harmonics))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """(n, 2) codes to outlines of unit equal-area radius around the origin."""
-        return _centred(fourier.outlines(self._decode(codes)))
+        return _centred(geometry.fourier_series(self._decode(codes)))
 
     def describe(self, contours: np.ndarray) -> Description:
         batches = np.array_split(contours, len(contours) // BATCH + 1)
@@ -71,18 +71,18 @@ class ShapeModel:
 
     def _describe(self, contours: np.ndarray) -> Description:
         unit = _centred(contours) / geometry.radius(contours)[:, None, None]
-        coefficients = fourier.descriptors(unit, self.network.harmonics)
+        coefficients = geometry.fourier_coefficients(unit, self.network.harmonics)
         codes = self._encode(coefficients)
         decoded = self._decode(codes)
         angle, phase = pose.align(decoded, pose.unit(coefficients))
-        rebuilt = _centred(fourier.outlines(pose.turn(decoded, angle, phase)))
+        rebuilt = _centred(geometry.fourier_series(pose.turn(decoded, angle, phase)))
         return Description(
             codes, angle, phase, np.sqrt(2 * ((rebuilt - unit) ** 2).mean(axis=(1, 2)))
         )
 
     def rebuild(self, codes: np.ndarray, angle: np.ndarray, phase: np.ndarray) -> np.ndarray:
         """Like `decode`, but turned and started as the described outlines were."""
-        return _centred(fourier.outlines(pose.turn(self._decode(codes), angle, phase)))
+        return _centred(geometry.fourier_series(pose.turn(self._decode(codes), angle, phase)))
 
 
 def _centred(outlines: np.ndarray) -> np.ndarray:

@@ -4,28 +4,34 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from napari_droptrack.devices import seeded
 from napari_droptrack.outlines import geometry
-from napari_droptrack.progress import Progress, Work
-from napari_droptrack.shape import fourier
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.shape.networks import Joint, Paper, to_coefficients, to_tensor
 from napari_droptrack.simulate import shapes
+from napari_droptrack.support.devices import SeededWeights
+from napari_droptrack.support.progress import Progress, Work
 
-SHAPES, NOISE, EPOCHS, BATCH = 5000, 0.1, 50, 32
+SHAPES = 5000
+NOISE = 0.1
+EPOCHS = 50
+BATCH = 32
 
 
 def paper_shapes(count: int, seed: int) -> np.ndarray:
     """Two-harmonic descriptors of an ellipse or a bullet, each scaled by ±10%, then turned."""
     rng = np.random.default_rng(seed)
-    bases = fourier.descriptors(geometry.resample([shapes.ellipse(1.3**2), shapes.bullet()]), 2)
+    bases = geometry.fourier_coefficients(
+        geometry.resample([shapes.ellipse(1.3**2), shapes.bullet()]), 2
+    )
     noisy = bases[rng.integers(2, size=count)] * rng.uniform(1 - NOISE, 1 + NOISE, (count, 5))
     return noisy * np.exp(1j * rng.uniform(-np.pi, np.pi, (count, 1)))
 
 
-def training(joint: bool = False, seed: int = 0, epochs: int = EPOCHS) -> Work[ShapeModel]:
+def training_as_published(
+    joint: bool = False, seed: int = 0, epochs: int = EPOCHS
+) -> Work[ShapeModel]:
     """The paper's network learns from real parts alone; the joint one from both."""
-    with seeded(seed):
+    with SeededWeights(seed):
         network = Joint() if joint else Paper()
     parts = to_tensor(paper_shapes(SHAPES, seed))
     inputs = parts.flatten(1) if joint else parts[:, 0]

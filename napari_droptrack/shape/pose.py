@@ -36,7 +36,8 @@ def _best_phase(weights: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
 def align(shape: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The angle and phase that turn `shape` closest to `target`."""
     harmonics = shape.shape[-1] // 2
-    overlap, n = shape * target.conj(), orders(harmonics)
+    overlap = shape * target.conj()
+    n = orders(harmonics)
     # c₁ dominates any simple outline, so it ties the angle to the phase.
     phase = _best_phase(overlap * overlap[..., harmonics + 1, None].conj(), n - 1)
     return -np.angle((overlap * np.exp(1j * n * phase[..., None])).sum(axis=-1)), phase

@@ -7,17 +7,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from napari_droptrack.devices import seeded
-from napari_droptrack.errors import InputError
-from napari_droptrack.progress import Progress, Work
+from napari_droptrack.outlines import geometry
 from napari_droptrack.shape import fourier, pose
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.shape.networks import PoseFree, to_tensor
 from napari_droptrack.simulate import shapes
+from napari_droptrack.support.devices import SeededWeights
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Progress, Work
 
-STEPS, BATCH, FEWEST_SHAPES, MOST_SHAPES = 2500, 128, 20, 50_000
-INPUT_NOISE, CODE_NOISE, LAYOUT_WEIGHT = 0.02, 0.003, 0.05
-_TEMPLATE = pose.unit(fourier.descriptors(shapes.slug(1, 1.5, 0.6), PoseFree.harmonics))
+STEPS = 2500
+BATCH = 128
+FEWEST_SHAPES = 20
+MOST_SHAPES = 50_000
+INPUT_NOISE = 0.02
+CODE_NOISE = 0.003
+LAYOUT_WEIGHT = 0.05
+_TEMPLATE = pose.unit(geometry.fourier_coefficients(shapes.slug(1, 1.5, 0.6), PoseFree.harmonics))
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class TrainedShapes:
         )
 
 
-def training(
+def training_shape_model(
     contours: np.ndarray, groups: np.ndarray | None = None, seed: int = 0, steps: int = STEPS
 ) -> Work[TrainedShapes]:
     """Train a pose-free model. A fifth of the `groups`, such as tracks, is held out whole."""
@@ -47,8 +53,10 @@ def training(
     rng = np.random.default_rng(seed)
     chosen = np.sort(rng.permutation(len(contours))[:MOST_SHAPES])
     held_out = hold_out(chosen if groups is None else groups[chosen], rng)
-    unit = pose.unit(fourier.descriptors(contours[chosen].astype(float), PoseFree.harmonics))
-    with seeded(seed):
+    unit = pose.unit(
+        geometry.fourier_coefficients(contours[chosen].astype(float), PoseFree.harmonics)
+    )
+    with SeededWeights(seed):
         network = PoseFree()
     yield from _fit(network, unit[~held_out], unit[held_out], seed, steps)
     _orient(network)
@@ -91,7 +99,8 @@ def _fit(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, steps, pct_start=0.1)
     for step in range(steps):
         rows = torch.randint(len(seen), (BATCH,), generator=random)
-        batch, early = seen[rows], max(0, 1 - 6 * step / steps)
+        batch = seen[rows]
+        early = max(0, 1 - 6 * step / steps)
         # Measured outlines are a little ragged, and the code should not follow that.
         noise = torch.randn(batch[:, 0].shape, generator=random) * falloff
         codes = network.encode(batch[:, 0] + noise * torch.rand(BATCH, 1, 1, generator=random) ** 2)
@@ -144,7 +153,7 @@ def pca_errors(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
 
 def descriptor_errors(model: ShapeModel, contours: np.ndarray) -> np.ndarray:
     true, rebuilt = (
-        pose.unit(fourier.descriptors(outlines, PoseFree.harmonics))
+        pose.unit(geometry.fourier_coefficients(outlines, PoseFree.harmonics))
         for outlines in (contours, model.decode(model.encode(contours)))
     )
     return _aligned_distance(rebuilt, true)

@@ -13,13 +13,15 @@ def train(rng: Generator, size: int) -> Layout:
     """A train of drops, bullets or slugs, at times with its junction and the jet that feeds it."""
     half = log_uniform(rng, 4.5, 48)
     angle = rng.choice([0, np.pi / 2, rng.uniform(0, 7)]) + rng.normal(0, 0.02)
-    way, origin = np.exp(1j * angle), size * (0.25 + 0.25j) + anywhere(rng, size) / 2
+    way = np.exp(1j * angle)
+    origin = size * (0.25 + 0.25j) + anywhere(rng, size) / 2
     along = (pixel_grid(size) - origin) / way
     width = half * rng.choice([rng.uniform(0.92, 1.12), rng.uniform(1.1, 2.5)], p=[0.7, 0.3])
     lanes = [0.0] if rng.random() < 0.7 else rng.uniform(2.8, 5) * width * np.array([0, -1, 1])
     flare = np.maximum(along.real, 0) * rng.choice([0, rng.uniform(0, 0.3)], p=[0.85, 0.15])
     depth = np.max([width + flare - np.abs(along.imag - lane) for lane in lanes], axis=0)
-    layout, start = Layout([]), -size + rng.uniform(0, 8 * half)
+    layout = Layout([])
+    start = -size + rng.uniform(0, 8 * half)
     if len(lanes) == 1 and rng.random() < 0.65:
         junction = rng.uniform(-0.45, 0.1) * size
         rounding = width * log_uniform(rng, 0.02, 0.5)
@@ -37,10 +39,11 @@ def train(rng: Generator, size: int) -> Layout:
         mouth = rng.uniform(-0.5, 0) * size
         depth = np.maximum(np.minimum(depth, along.real - mouth), depth - 0.7 * width)
         start = mouth + 2
-    layout.channel = depth
+    layout.within_walls = depth
     shape = shapes.FAMILIES[rng.choice(["circle", "bullet", "slug"], p=[0.25, 0.2, 0.55])](rng)
     radius = half / shape[:, 0].max()
-    length, gap = radius * np.ptp(shape[:, 1]), half * log_uniform(rng, 0.1, 7)
+    length = radius * np.ptp(shape[:, 1])
+    gap = half * log_uniform(rng, 0.1, 7)
     for lane in lanes if rng.random() < 0.92 else []:
         first = start + length / 2 + (rng.uniform(0, length) if lane else 0)
         for position in np.arange(first, size, length + gap):
@@ -67,9 +70,12 @@ def along_wall(rng: Generator, size: int) -> Layout:
     """Bubbles flattened against a wall, or drops that sit on it, with small ones in the open."""
     way = rng.choice([heading(rng), 1j ** rng.integers(4)])
     origin = size * (0.5 + 0.5j) - 1j * way * size * rng.uniform(0.05, 0.35)
-    layout = Layout([], channel=((pixel_grid(size) - origin) / way).imag)
-    typical, position, deepest = log_uniform(rng, 9, 36), -0.7 * size, 0.0
-    pressing, bodies = rng.uniform(0.02, 0.45), []  # in the frame where the wall is the real axis
+    layout = Layout([], within_walls=((pixel_grid(size) - origin) / way).imag)
+    typical = log_uniform(rng, 9, 36)
+    position = -0.7 * size
+    deepest = 0.0
+    pressing = rng.uniform(0.02, 0.45)  # of the height
+    bodies = []  # in the frame where the wall is the real axis
     while position < 0.7 * size:
         aspect = rng.uniform(1, 4.5)
         shape = rng.choice([shapes.ellipse(aspect), shapes.slug(2 * (aspect - 1) + 0.01)])

@@ -37,11 +37,13 @@ def add_dirt(canvas: np.ndarray, rng: Generator) -> None:
         look = Look(interior=level, rim=level, grain=0.25)
         aspect = log_uniform(rng, 1, 3)
         shape = shapes.wobble(shapes.ellipse(aspect), 0.25 / aspect, rng)
-        radius, blur = log_uniform(rng, 0.6, 2.4), rng.uniform(0, 1.5)
+        radius = log_uniform(rng, 0.6, 2.4)
+        blur = rng.uniform(0, 1.5)
         if (kind := rng.random()) < 0.25:
             radius = log_uniform(rng, 2.2, 8)
         elif kind < 0.55:
-            shape, radius = shapes.ellipse(aspect**0.3), log_uniform(rng, 2, 14)
+            shape = shapes.ellipse(aspect**0.3)
+            radius = log_uniform(rng, 2, 14)
             blur = radius * rng.uniform(0.28 if level > 0.5 else 0.5, 0.7)
         speck = shapes.place(shape, anywhere(rng, size), radius, rng.uniform(0, 7))
         paint(canvas, speck, look, rng, blur)
@@ -55,7 +57,8 @@ def add_dirt(canvas: np.ndarray, rng: Generator) -> None:
 
 def add_dust(canvas: np.ndarray, rng: Generator, strongest: float = 0.25) -> None:
     """Hundreds of faint points: plain, lit from one side, or blurred into diffraction rings."""
-    points, count = np.zeros(canvas.shape), int(log_uniform(rng, 30, 2500))
+    points = np.zeros(canvas.shape)
+    count = int(log_uniform(rng, 30, 2500))
     points[*rng.integers(len(canvas), size=(2, count))] = rng.random(count) ** 2
     width = log_uniform(rng, 0.7, 3)
     spots = ndimage.gaussian_filter(points, width) * 2 * np.pi * width**2
@@ -63,7 +66,8 @@ def add_dust(canvas: np.ndarray, rng: Generator, strongest: float = 0.25) -> Non
         rings = spots - 1.5 * ndimage.gaussian_filter(spots, 1.1 * width)
         spots = rings * rng.choice([-2, -2, 1])
     elif kind < 0.65:
-        light, (slope_y, slope_x) = 2 * width * heading(rng), np.gradient(spots)
+        light = 2 * width * heading(rng)
+        (slope_y, slope_x) = np.gradient(spots)
         spots = rng.uniform(-0.5, 0.5) * spots + light.real * slope_x + light.imag * slope_y
     canvas *= np.exp(-log_uniform(rng, strongest / 6, strongest) * spots)
 

@@ -17,7 +17,7 @@ MOST_DROPS = 220  # keeps a scene of tiny drops quick to paint
 class Layout:
     drops: list[np.ndarray]
     jets: list[np.ndarray] = field(default_factory=list)  # fluid that has not yet pinched off
-    channel: np.ndarray | None = None  # depth inside the channel walls, per pixel
+    within_walls: np.ndarray | None = None  # depth, per pixel
     solids: list[np.ndarray] = field(default_factory=list)  # opaque parts, such as a needle
     films: list[np.ndarray] = field(default_factory=list)  # facets between drops, seen edge on
     spheres: list[np.ndarray] = field(default_factory=list)  # each drop as if it had no facets
@@ -157,8 +157,10 @@ def condensate(rng: Generator, size: int) -> Layout:
     smallest = max(2.5, largest / log_uniform(rng, 2.5, 16))
     centres, radii = _snug_discs(rng, size, largest, smallest)
     kept = rng.random(len(radii)) < rng.choice([1, 1, rng.uniform(0.15, 1)])
-    slant, axis = rng.choice([1, rng.uniform(1, 1.6)]), heading(rng)
-    gap, dents = rng.uniform(0, 0.12), rng.uniform(0, 0.04)
+    slant = rng.choice([1, rng.uniform(1, 1.6)])
+    axis = heading(rng)
+    gap = rng.uniform(0, 0.12)
+    dents = rng.uniform(0, 0.04)
     drops = []
     for centre, radius in zip(centres[kept], radii[kept], strict=True):
         shape = shapes.wobble(shapes.ellipse(), dents, rng)
@@ -170,7 +172,8 @@ def condensate(rng: Generator, size: int) -> Layout:
 
 def adhering(rng: Generator, size: int) -> Layout:
     """Pairs and chains of drops that stay round, apart from the flat film between them."""
-    typical, layout = log_uniform(rng, 12, 65), Layout([])
+    typical = log_uniform(rng, 12, 65)
+    layout = Layout([])
     centres, radii = np.empty(0, complex), np.empty(0)
     for _ in range(int(log_uniform(rng, 1, 5) * (1 + 40 / typical))):
         centre, radius = anywhere(rng, size // 2) + size * (0.25 + 0.25j), typical
@@ -190,10 +193,13 @@ def adhering(rng: Generator, size: int) -> Layout:
             shapes.place(shapes.ellipse(), *disc) for disc in zip(centres, radii, strict=True)
         ]
     for index, step in enumerate(np.diff(centres)):
-        near, far, apart = radii[index], radii[index + 1], abs(step)
+        near = radii[index]
+        far = radii[index + 1]
+        apart = abs(step)
         along = (apart**2 + near**2 - far**2) / (2 * apart)
         if along < near and layout.spheres:
-            aspect, half = log_uniform(rng, 2.5, 12), np.sqrt(near**2 - along**2)
+            aspect = log_uniform(rng, 2.5, 12)
+            half = np.sqrt(near**2 - along**2)
             place = centres[index] + step * along / apart
             radius = half * rng.uniform(0.75, 1) / np.sqrt(aspect)
             film = shapes.place(shapes.ellipse(aspect), place, radius, np.angle(1j * step))
@@ -203,7 +209,8 @@ def adhering(rng: Generator, size: int) -> Layout:
 
 def close_up(rng: Generator, size: int) -> Layout:
     """One drop that may fill the picture, at times on a needle or a fibre."""
-    centre, held = size * complex(*rng.normal(0.5, 0.05, 2)), rng.random() < 0.5
+    centre = size * complex(*rng.normal(0.5, 0.05, 2))
+    held = rng.random() < 0.5
     radius = size * (rng.uniform(0.1, 0.33) if held else rng.uniform(0.25, 0.5))
     if not held:
         return Layout([shapes.place(free_shape(rng, 0.15), centre, radius, rng.uniform(0, 7))])
@@ -212,7 +219,8 @@ def close_up(rng: Generator, size: int) -> Layout:
         drop = shapes.place(shapes.ellipse(rng.uniform(1, 1.3)), centre, radius, np.angle(up))
         fibre = _rod(centre - size * up, up, rng.uniform(0.02, 0.1) * radius + 0.6, 2 * size)
         return Layout([drop], solids=[fibre])
-    neck, length = rng.uniform(0.12, 0.5), rng.uniform(0.8, 1.7)
+    neck = rng.uniform(0.12, 0.5)
+    length = rng.uniform(0.8, 1.7)
     pear = geometry.to_complex(shapes.tadpole(length, neck))
     half = pear.imag.max()
     tip = pear.real.max() - 0.8 * neck * half
@@ -228,10 +236,12 @@ def _rod(start: complex, way: complex, half_width: float, length: float) -> np.n
 
 def churning(rng: Generator, size: int) -> Layout:
     """Large dented bubbles that jostle and hide parts of each other, at times in a tube."""
-    typical, crowding, way = rng.uniform(14, 60), rng.uniform(0.55, 0.95), 1j ** rng.integers(2)
+    typical = rng.uniform(14, 60)
+    crowding = rng.uniform(0.55, 0.95)
+    way = 1j ** rng.integers(2)
     bore = typical * rng.uniform(1.5, 3) if rng.random() < 0.5 else size
     middle = size * (0.5 + 0.5j)
-    layout = Layout([], channel=bore - np.abs(((pixel_grid(size) - middle) / way).imag))
+    layout = Layout([], within_walls=bore - np.abs(((pixel_grid(size) - middle) / way).imag))
     taken: list[tuple[complex, float]] = []
     for _ in range(int(log_uniform(rng, 0.7, 8) * (size / typical) ** 2 / 3) + 2):
         centre, radius = anywhere(rng, size), typical * np.exp(rng.normal(0, 0.3))
@@ -250,7 +260,8 @@ def empty(rng: Generator, size: int) -> Layout:
 def inner_drops(host: np.ndarray, share: float, most: int, rng: Generator) -> list[np.ndarray]:
     """Cells, beads or inner drops, each about `share` of the host's half-width."""
     half_width = 2 * geometry.signed_area(host) / geometry.perimeter(host)
-    radius, middle = share * half_width, geometry.centroid(host) @ [1j, 1]
+    radius = share * half_width
+    middle = geometry.centroid(host) @ [1j, 1]
     centres: list[complex] = []
     for _ in range(rng.integers(most // 3, most + 1) if radius > 1.2 else 0):
         centre = middle + (0.9 * half_width - radius) * rng.random() ** 0.5 * 1j ** rng.uniform(

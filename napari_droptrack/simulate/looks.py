@@ -66,7 +66,8 @@ def _glint(rng: Generator, place: complex) -> Glint:
 def _glints(rng: Generator, reach: float) -> tuple[Glint, ...]:
     """Up to three lamps, or a ring light."""
     if rng.random() < 0.15:
-        sides, brightness = rng.uniform(0.2, 0.55) * (1 + 1j), log_uniform(rng, 0.3, 1.5)
+        sides = rng.uniform(0.2, 0.55) * (1 + 1j)
+        brightness = log_uniform(rng, 0.3, 1.5)
         return Glint(0, sides, 2, brightness), Glint(0, 0.7 * sides, 2, -brightness)
     count = rng.choice([1, 1, 2, 3])
     return tuple(_glint(rng, rng.uniform(0, reach) * heading(rng)) for _ in range(count))
@@ -92,7 +93,8 @@ def bright_field(rng: Generator) -> Look:
 
 def bead(rng: Generator) -> Look:
     """Refracts so strongly that only its centre is lit."""
-    interior, rim = rng.uniform(0.6, 1.4), rng.uniform(0.05, 0.5)
+    interior = rng.uniform(0.6, 1.4)
+    rim = rng.uniform(0.05, 0.5)
     return Look(interior, rim, rng.uniform(0.3, 0.7), rng.uniform(1.5, 4), halo=rng.uniform(0, 0.2))
 
 
@@ -136,7 +138,8 @@ def front_lit(rng: Generator) -> Look:
     """Clear drops on an opaque surface. A lamp to one side glints on the near flank, which it
     leaves dark, and is focused into a crescent on the far one.
     """
-    interior, light = rng.uniform(0.35, 0.9), heading(rng)
+    interior = rng.uniform(0.35, 0.9)
+    light = heading(rng)
     look = Look(
         interior=interior,
         rim=interior * rng.uniform(0.5, 1.3),
@@ -183,7 +186,8 @@ def dark_field(rng: Generator) -> Look:
 def fluorescence(rng: Generator) -> Look:
     """Dyed drops, which are flat if confocal."""
     level = log_uniform(rng, 1.4, 6)
-    dome, grain = sometimes(rng, 0.55, 0, 1.5) * (level - 1), sometimes(rng, 0.4, 0, 0.12)
+    dome = sometimes(rng, 0.55, 0, 1.5) * (level - 1)
+    grain = sometimes(rng, 0.4, 0, 0.12)
     return Look(interior=level, rim=level, dome=dome, grain=grain, emits=True)
 
 

@@ -8,7 +8,7 @@ rises to a plateau in a stirred tank, and pulses with each element of a static m
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast.cases import Case
+from napari_droptrack.forecast.data.cases import Case
 
 TIME_STEP = 0.01  # s
 DROP_DIAMETER = 2e-3  # m, at the start
@@ -19,7 +19,8 @@ def simulate_mixer(
 ) -> Case:
     """`speed` is relative to a typical one, and `surfactant` a coverage from 0 to 1."""
     rng = np.random.default_rng(seed)
-    volumes, history = rng.uniform(0.9, 1.1, drops), []  # in units of a first drop
+    volumes = rng.uniform(0.9, 1.1, drops)  # in units of a first drop
+    history = []
     for step in range(steps):
         history.append(volumes * np.pi / 6 * DROP_DIAMETER**3)
         pulses = np.sin(np.pi * step / 16) ** 2 * min(step / 30, 1)

@@ -49,7 +49,8 @@ def train(
     rng = np.random.default_rng(seed)
     starts = np.arange(shape[1] - 0.37 * spacing, -speed * frames - spacing, -spacing)
     radii = radius * (1 + variation * rng.normal(size=len(starts)))
-    form, middle = shapes.ellipse() if outline is None else outline, 1j * (shape[0] - 1) / 2
+    form = shapes.ellipse() if outline is None else outline
+    middle = 1j * (shape[0] - 1) / 2
     rows = (
         (frame, drop, shapes.place(form, x + middle, radii[drop]))
         for frame in range(frames)
@@ -61,8 +62,10 @@ def train(
 
 def packed_flow(frames: int = 20, drops: int = 500, radius: float = 9.0, seed: int = 0) -> Motion:
     """Rows of touching drops that slide past each other, fastest mid-channel, with jitter."""
-    rng, rows = np.random.default_rng(seed), int(np.sqrt(drops))
-    spacing, columns = 2.1 * radius, drops // rows + 1
+    rng = np.random.default_rng(seed)
+    rows = int(np.sqrt(drops))
+    spacing = 2.1 * radius
+    columns = drops // rows + 1
     row, column = np.indices((rows, columns + frames)).reshape(2, -1)
     place = spacing * (column - frames + row % 2 / 2 + 1j * (0.97 * row + 0.6))
     speed = spacing * (0.15 + 0.25 * (1 - (2 * row / (rows - 1) - 1) ** 2))
@@ -85,14 +88,17 @@ def forks(
 
     Also returns each true event's kind, frame and y.
     """
-    rng, rows, events = np.random.default_rng(seed), [], []
+    rng = np.random.default_rng(seed)
+    rows = []
+    events = []
     for lane in range(count):
-        kind, moment = (
-            ("breakup", "coalescence", "touch")[lane % 3],
-            int(rng.integers(8, frames - 8)),
-        )
-        radius, share, y = rng.uniform(14, 20), rng.uniform(0.25, 0.5), 70 * lane + 35.0
-        parts, speed = radius * np.cbrt([share, 1 - share]), rng.uniform(1, 4)
+        kind = ("breakup", "coalescence", "touch")[lane % 3]
+        moment = int(rng.integers(8, frames - 8))
+        radius = rng.uniform(14, 20)
+        share = rng.uniform(0.25, 0.5)
+        y = 70 * lane + 35.0
+        parts = radius * np.cbrt([share, 1 - share])
+        speed = rng.uniform(1, 4)
         for frame in range(frames):
             since = frame - moment if kind == "breakup" else moment - 1 - frame
             since = max(abs(since) - 2, 0) if kind == "touch" else since
@@ -130,10 +136,8 @@ def film(
     sequence: Motion, channel: float | None = None, noise: float = 1.5, seed: int = 0
 ) -> np.ndarray:
     """(frames, height, width) uint8. `channel` is the width in px between any walls."""
-    rng, across = (
-        np.random.default_rng(seed),
-        np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2),
-    )
+    rng = np.random.default_rng(seed)
+    across = np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2)
     ground = (
         1.0
         if channel is None
@@ -147,8 +151,10 @@ def film(
 
 def emulsion(size: int = 512, drops: int = 140, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """A picture of drops with log-normal sizes, and their outlines."""
-    rng, spots = np.random.default_rng(seed), pixel_grid(size).ravel()[::7]
-    room, outlines = np.full(len(spots), np.inf), []
+    rng = np.random.default_rng(seed)
+    spots = pixel_grid(size).ravel()[::7]
+    room = np.full(len(spots), np.inf)
+    outlines = []
     for radius in np.sort(rng.lognormal(np.log(12), 0.5, drops).clip(4, size / 8))[::-1]:
         if (room > radius + 1).any():
             centre = rng.choice(spots[room > radius + 1]) + complex(*rng.random(2))

@@ -25,7 +25,8 @@ def paint(
     high = np.minimum(outline.max(axis=0) + margin + 1, canvas.shape).astype(int)
     if (high - low < 2).any():
         return
-    box, shape = np.s_[low[0] : high[0], low[1] : high[1]], high - low
+    box = np.s_[low[0] : high[0], low[1] : high[1]]
+    shape = high - low
     pixels = np.indices(shape, np.float32).reshape(2, -1).T
 
     def depth_in(body: np.ndarray) -> np.ndarray:

@@ -59,15 +59,20 @@ def add_window(canvas: np.ndarray, rng: Generator) -> np.ndarray:
 
 def add_bolts(canvas: np.ndarray, rng: Generator) -> np.ndarray:
     """A row of bolt heads, nuts or threaded holes. Returns how much still shows."""
-    size, radius = len(canvas), log_uniform(rng, 7, 35)
-    start, step = anywhere(rng, size), radius * rng.uniform(3, 8) * heading(rng)
+    size = len(canvas)
+    radius = log_uniform(rng, 7, 35)
+    start = anywhere(rng, size)
+    step = radius * rng.uniform(3, 8) * heading(rng)
     head, socket = [(6, 0), (0, 6), (6, 6), (0, 4), (0, 2), (0, 0)][rng.integers(6)]
-    metal, recess = log_uniform(rng, 0.3, 1.4), rng.uniform(0.1, 0.6)
-    light, clear = rng.uniform(0.2, 0.6) * heading(rng), np.ones_like(canvas)
+    metal = log_uniform(rng, 0.3, 1.4)
+    recess = rng.uniform(0.1, 0.6)
+    light = rng.uniform(0.2, 0.6) * heading(rng)
+    clear = np.ones_like(canvas)
     for index in range(-1, rng.integers(3)):
         z = (pixel_grid(size) - start - index * step) / radius
         near = np.abs(z) < 1.3
-        z, turn = z[near], heading(rng)
+        z = z[near]
+        turn = heading(rng)
         outer, inner = _polygon_reach(z * turn, head), _polygon_reach(z * turn, socket)
         sheen = np.cos(2 * np.angle(z * light)) * abs(light)  # turned metal shines in a bow tie
         threads = np.cos(inner * rng.uniform(14, 24)) * (0.35 if socket == 0 else 0.08)
@@ -84,7 +89,8 @@ def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
     """Captions, time stamps, scale bars and rulers. Returns how much still shows."""
     size = len(canvas)
     ink, plate = Image.new("L", canvas.shape), Image.new("L", canvas.shape)
-    draw, alphabet = ImageDraw.Draw(ink), list(_ALPHABETS[rng.choice(2, p=[0.65, 0.35])])
+    draw = ImageDraw.Draw(ink)
+    alphabet = list(_ALPHABETS[rng.choice(2, p=[0.65, 0.35])])
     file = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(_FONTS)}.ttf")
     for _ in range(rng.integers(1, 5)):
         x, y = rng.uniform(-0.05, 0.8, 2) * size

@@ -50,10 +50,13 @@ class Scene:
 
 
 def render_scene(seed: int | tuple[int, ...]) -> Scene:
-    rng, odds = np.random.default_rng(seed), np.ravel(list(_MIX.values()))
+    rng = np.random.default_rng(seed)
+    odds = np.ravel(list(_MIX.values()))
     row, column = divmod(rng.choice(len(odds), p=odds / odds.sum()), len(_IMAGING))
-    arrange, imaging = list(_MIX)[row], _IMAGING[column]
-    layout, look = arrange(rng, SIZE), imaging(rng)
+    arrange = list(_MIX)[row]
+    imaging = _IMAGING[column]
+    layout = arrange(rng, SIZE)
+    look = imaging(rng)
     if imaging is looks.phase_field:
         return _simulation_field(layout, look, rng)
     if arrange is layouts.breaking:  # a thick rim would close a neck, as the film of a pair does
@@ -62,9 +65,9 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
     deep = arrange is layouts.suspension and rng.random() < 0.75
     canvas = _ground(layout, look, deep, rng)
     roughness = np.std(canvas[3:] / canvas[:-3]) / 2  # the steps that the ground itself shows
-    if layout.channel is not None:
-        rig.add_walls(canvas, layout.channel, rng)
-        look = _wetting(look, layout.channel, rng)
+    if layout.within_walls is not None:
+        rig.add_walls(canvas, layout.within_walls, rng)
+        look = _wetting(look, layout.within_walls, rng)
     drops, defocus = _paint_drops(canvas, layout, look, deep, rng)
     shown = _soil(canvas, layout, look, rng)
     smallest = min((geometry.radius(drop) for drop in layout.drops), default=10)
@@ -123,7 +126,8 @@ def _wetting(look: Look, channel: np.ndarray, rng: Generator) -> Look:
 
 def _soil(canvas: np.ndarray, layout: Layout, look: Look, rng: Generator) -> np.ndarray:
     """Add what is not a drop, more often where there is none. Returns how much still shows."""
-    shown, more = np.ones_like(canvas), 0.4 if look.front_lit else 1 if layout.drops else 3
+    shown = np.ones_like(canvas)
+    more = 0.4 if look.front_lit else 1 if layout.drops else 3
     for chance, add in (
         (0.25 if look.emits else 0.5, clutter.add_dirt),
         (0.13 * more, clutter.add_dust),
@@ -150,7 +154,8 @@ def _paint_drops(
     canvas: np.ndarray, layout: Layout, look: Look, deep: bool, rng: Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Paint drops and their cargo. Returns all the outlines, and the defocus of each in px."""
-    hosts, ground = layout.drops, canvas.copy()
+    hosts = layout.drops
+    ground = canvas.copy()
     for jet in layout.jets:
         paint(canvas, jet, look, rng)
     for solid in layout.solids:
@@ -168,9 +173,11 @@ def _paint_drops(
     clear = look.interior + look.dome > 0.4 and not (look.front_lit or look.spot or look.glints)
     cargo = rng.choice([1, 3, 12]) if clear and rng.random() < 0.3 and len(hosts) < 70 else 0
     if clear and typical > 30 and len(hosts) < 12 and rng.random() < 0.3:  # crammed with cells
-        cargo, cargo_share = 200, rng.uniform(0.06, 0.16)
+        cargo = 200
+        cargo_share = rng.uniform(0.06, 0.16)
         look = replace(look, rim_width=min(look.rim_width, log_uniform(rng, 0.015, 0.15)))
-    drops, defocus = [], []
+    drops = []
+    defocus = []
     for index, host in enumerate(hosts):
         radius = geometry.radius(host)
         own = replace(

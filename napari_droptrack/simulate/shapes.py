@@ -10,7 +10,8 @@ from napari_droptrack.outlines.geometry import to_complex, to_points
 from napari_droptrack.simulate.noise import log_uniform
 
 _ANGLES = np.linspace(0, 2 * np.pi, geometry.POINTS, endpoint=False)
-_COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
+_COS = np.cos(_ANGLES)
+_SIN = np.sin(_ANGLES)
 
 
 def _unit(z: np.ndarray) -> np.ndarray:

@@ -26,8 +26,9 @@ def automatic_line(table: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | 
 def crossing_times(table: pd.DataFrame, line: np.ndarray) -> pd.Series:
     """Per track that ends up across the line, the time in frames at which it first crossed."""
     start, end = to_complex(line)
-    path = table.drop_duplicates(["track", "picture"]).sort_values("track", kind="stable")
-    track, clock = path.track.to_numpy(), path.clock.to_numpy()
+    path = table.drop_duplicates(["track", "exposure"]).sort_values("track", kind="stable")
+    track = path.track.to_numpy()
+    clock = path.clock.to_numpy()
     place = (to_complex(path[["y_px", "x_px"]].to_numpy()) - start) / (end - start)
     side = place.imag > 0
     steps = np.flatnonzero((track[1:] == track[:-1]) & (side[1:] != side[:-1]))

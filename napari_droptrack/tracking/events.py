@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 PERSISTENCE = 3  # pictures
-VOLUME_TOLERANCE, AREA_TOLERANCE = 0.15, 0.08
-COLUMNS = ["event", "frame", "whole", "part_1", "part_2", "y_px", "x_px", "volume_ratio"]
+VOLUME_TOLERANCE = 0.15
+AREA_TOLERANCE = 0.08
+PARTIES = ["whole", "part_1", "part_2"]
+COLUMNS = ["event", "frame", *PARTIES, "y_px", "x_px", "volume_ratio"]
 
 
 class _Fork(NamedTuple):
@@ -22,14 +24,15 @@ class _Fork(NamedTuple):
     ratio: float
 
 
-def find_events(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+def find_events(table: pd.DataFrame, eligible: pd.Series) -> tuple[np.ndarray, pd.DataFrame]:
     """New track ids, in which every party to an event has its own track, and the events.
 
-    `table` holds sightings with `track`, `picture`, `held` and `volume_px3`, in order of frame.
+    `table` holds sightings with `track`, `exposure` and `volume_px3`, in order of frame. Only the
+    `eligible` ones take part in events, which name them by their droplet ids.
     """
     table = table.reset_index(drop=True)
-    track, frame, picture = (table[name].to_numpy() for name in ("track", "frame", "picture"))
-    usable = table[~table.border & ~table.held].drop_duplicates(["track", "picture"])
+    track, frame, exposure = (table[name].to_numpy() for name in ("track", "frame", "exposure"))
+    usable = table[~table.border & eligible.to_numpy()].drop_duplicates(["track", "exposure"])
     forks = [(sign, fork) for sign in (1, -1) for fork in _Timeline(usable, sign).forks()]
     # Where the linker carried a track through an event, it is cut at the later sighting.
     cuts = np.zeros(len(table), bool)
@@ -43,8 +46,8 @@ def find_events(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     rows = [
         (
             "breakup" if sign == 1 else "coalescence",
-            frame[max(fork[:3], key=lambda row: picture[row])],
-            *ids[list(fork[:3])],
+            frame[max(fork[:3], key=lambda row: exposure[row])],
+            *table.droplet[list(fork[:3])],
             table.y_px[fork.whole],
             table.x_px[fork.whole],
             fork.ratio,
@@ -60,10 +63,12 @@ class _Timeline:
     def __init__(self, sightings: pd.DataFrame, sign: int) -> None:
         sightings = sightings.iloc[::sign]
         by_track = sightings.groupby("track")
-        self._row, self._track = sightings.index.to_numpy(), sightings.track.to_numpy()
-        self._time = sign * sightings.picture.to_numpy()
+        self._row = sightings.index.to_numpy()
+        self._track = sightings.track.to_numpy()
+        self._time = sign * sightings.exposure.to_numpy()
         self._place = sightings.x_px.to_numpy() + 1j * sightings.y_px.to_numpy()
-        self._length, self._necked = sightings.length_px.to_numpy(), sightings.necked.to_numpy()
+        self._length = sightings.length_px.to_numpy()
+        self._necked = sightings.necked.to_numpy()
         self._sizes = np.column_stack([sightings.volume_px3, sightings.diameter_px**2])
         self._age = by_track.cumcount().to_numpy()
         self._left = by_track.cumcount(ascending=False).to_numpy()

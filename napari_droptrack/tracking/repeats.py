@@ -4,22 +4,16 @@ import numpy as np
 from scipy import ndimage
 
 LONGEST_RUN = 8  # more repeats than this in a row are a pause in the flow
+LEVEL = 2  # of the pyramids that are compared: means of 4 × 4 px calm noise and compression
 QUIET = 0.2  # a repeat changes less than this share of the new pictures on either side
-
-
-def thumbnail(grey: np.ndarray) -> np.ndarray:
-    """Means of 4 × 4 px, which calm noise and compression."""
-    height, width = (side - side % 4 for side in grey.shape)
-    rows = grey[:height, :width].reshape(height // 4, 4, width).sum(axis=1)
-    return (rows[:, ::4] + rows[:, 1::4] + rows[:, 2::4] + rows[:, 3::4]) / 16
 
 
 def change(before: np.ndarray, after: np.ndarray) -> float:
     return float(np.abs(after - before).max(initial=0))
 
 
-def picture_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    """Each frame's picture, counted from 0.
+def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Which exposure each frame shows, counted from 0.
 
     `changes` says how much each frame differs from the one before, and `areas` how much of it
     droplets cover. A blank view between two droplets is quiet too, so it is no evidence.

@@ -6,33 +6,33 @@ Sightings carry `clock`: the time in frames at which their picture first appeare
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.tracking.matching import nearest
+from napari_droptrack.tracking.matching import SIZE_TOLERANCE, nearest
 
 FLEETING = 3  # pictures
-_MEDIANS = [
-    "diameter_px", "volume_px3", "length_px", "width_px", "taylor", "circularity",
-    "mean_intensity", "confidence", "z1", "z2", "fit_chance",
-]  # fmt: skip
+NEIGHBOURING = 6  # exposures on either side, in which a track is sought for a drawn outline
 
 
-def places(table: pd.DataFrame, squaring: np.ndarray) -> np.ndarray:
-    return table.x_px.to_numpy() * squaring[1] + 1j * table.y_px.to_numpy() * squaring[0]
+def places(table: pd.DataFrame, to_square: np.ndarray) -> np.ndarray:
+    return table.x_px.to_numpy() * to_square[1] + 1j * table.y_px.to_numpy() * to_square[0]
 
 
-def motion(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
+def motion(table: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
     """Per sighting: its speed, and how far the next counted droplet is (ahead, if it moves)."""
-    place, whole = places(table, squaring), ~table.border.to_numpy()
+    place = places(table, to_square)
+    whole = ~table.border.to_numpy()
     path = pd.DataFrame(
         {"track": table.track, "clock": table.clock, "x": place.real, "y": place.imag}
     )
     distinct = path[whole].drop_duplicates(["track", "clock"])
-    by_track, own = distinct.groupby("track"), distinct[["clock", "x", "y"]]
+    by_track = distinct.groupby("track")
+    own = distinct[["clock", "x", "y"]]
     step = by_track.shift(-1).fillna(own) - by_track.shift(1).fillna(own)
     rates = distinct[["track", "clock"]].assign(vx=step.x / step.clock, vy=step.y / step.clock)
     rates = path.merge(rates, how="left", on=["track", "clock"])
     velocity = rates.vx.to_numpy() + 1j * rates.vy.to_numpy()
 
-    spacing, radius = np.full(len(table), np.nan), table.diameter_px.to_numpy() / 2
+    spacing = np.full(len(table), np.nan)
+    radius = table.diameter_px.to_numpy() / 2
     counted = np.flatnonzero(table.counted)
     if len(counted) > 1:
         # Frames are laid far apart, so that one search finds the neighbours in all of them.
@@ -49,10 +49,11 @@ def motion(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
     )
 
 
-def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
+def per_track(table: pd.DataFrame, to_square: np.ndarray, medians: list[str]) -> pd.DataFrame:
     """Sizes and shapes are medians over the pictures that show the droplet whole."""
-    distinct = table.drop_duplicates(["track", "picture"])
-    every, whole = distinct.groupby("track"), distinct[~distinct.border].groupby("track")
+    distinct = table.drop_duplicates(["track", "exposure"])
+    every = distinct.groupby("track")
+    whole = distinct[~distinct.border].groupby("track")
     ends = ["y_px", "x_px", "clock"]
     moved = whole[ends].last() - whole[ends].first()
     frames = table.groupby("track").frame
@@ -64,15 +65,36 @@ def per_track(table: pd.DataFrame, squaring: np.ndarray) -> pd.DataFrame:
             "border": every.border.all(),
             "inside": distinct.inside.notna().groupby(distinct.track).mean() > 0.5,
         }
-    ).join(whole[_MEDIANS].median())
-    tracks["travel_px"] = travel = pd.Series(np.abs(places(moved, squaring)), moved.index).reindex(
+    ).join(whole[[name for name in medians if name in table]].median())
+    tracks["travel_px"] = travel = pd.Series(np.abs(places(moved, to_square)), moved.index).reindex(
         tracks.index
     )
     tracks["velocity_px_per_frame"] = travel / moved.clock
-    tracks["heading_deg"] = pd.Series(np.angle(places(moved, squaring), deg=True), moved.index)
+    tracks["heading_deg"] = pd.Series(np.angle(places(moved, to_square), deg=True), moved.index)
     # Among lasting tracks, a brief one in mid-picture and mid-movie is a false detection.
     brief = tracks.pictures < FLEETING
     lasting = tracks.pictures[~brief].sum() > 2 * tracks.pictures[brief].sum()
     mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
     tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
     return tracks.reset_index()
+
+
+def continued_by(
+    sightings: pd.DataFrame, frame: int, exposure: int, place: complex, radius: float
+) -> int | None:
+    """A sighting of the track that this frame lacks and that should be at this place, if any."""
+    near = sightings[(sightings.exposure - exposure).abs() <= NEIGHBOURING]
+    near = near[~near.track.isin(near.track[near.frame == frame])]
+    near = near[np.abs(np.log(near.diameter_px / 2 / radius)) < SIZE_TOLERANCE]
+    misses = {}
+    for _, own in near.groupby("track"):
+        own = own.drop_duplicates("exposure")
+        closest = own.iloc[(own.exposure - exposure).abs().argsort()[:2]]
+        where = places(closest, np.ones(2))
+        when = closest.exposure.to_numpy()
+        velocity = (where[-1] - where[0]) / ((when[-1] - when[0]) or 1)
+        misses[int(closest.droplet.iloc[0])] = abs(
+            where[0] + velocity * (exposure - when[0]) - place
+        )
+    best = min(misses, key=misses.__getitem__, default=None)
+    return best if best is not None and misses[best] < radius else None

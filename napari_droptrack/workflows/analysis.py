@@ -1,39 +1,54 @@
 """From pictures or outlines to a `Result`."""
 
-import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.io.frames import Frames, array_frames
-from napari_droptrack.io.models import load_shape_model, shipped_segmenter
-from napari_droptrack.io.sources import open_frames
+from napari_droptrack.io.models.segmenter import ready_segmenter
+from napari_droptrack.io.models.shape import load_shape_model
+from napari_droptrack.io.pictures.ahead import reading_ahead
+from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.sources import opened
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.progress import Progress, Work, finish
-from napari_droptrack.segmentation import colour, labels, movies, pictures, threshold
-from napari_droptrack.segmentation.found import Found
+from napari_droptrack.results.findings import gathering
+from napari_droptrack.results.inspection import Inspector
+from napari_droptrack.results.result import Result
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.source import Source
+from napari_droptrack.results.tabulate import Collector
+from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.methods import METHODS, Frame, Request
+from napari_droptrack.segmentation.outcome import Segmentation
+from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.shape.model import ShapeModel
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.tracking import repeats
-from napari_droptrack.workflows.inspection import Inspector
-from napari_droptrack.workflows.result import Result
-from napari_droptrack.workflows.settings import AnalysisSettings
-from napari_droptrack.workflows.source import Source
-from napari_droptrack.workflows.tabulate import Collector, describing, nests
 
-AHEAD_PIXELS, MOST_AHEAD = 10_000_000, 24  # decoded while the networks work
+COLOUR_SAMPLES = 4  # frames, from which a movie's mix of R, G and B is chosen
 
 
 def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: Any) -> Result:
-    """Find, describe and track the droplets of an array, a file or a folder.
+    """Find, describe and track the droplets of a picture, a movie or a folder.
 
-    Keywords are settings: `analyze("movie.mp4", pixel_size="0.65um", fps=2000)`.
+    Args:
+        source: A path, or an array of (Y, X) or (T, Y, X), with perhaps a last axis of colours.
+            For any other array, set `axes`.
+        settings: The settings to start from. None has to be set.
+        **changes: Single settings, as in `analyze("movie.mp4", pixel_size="0.65um", fps=2000)`.
+
+    Returns:
+        The result. Its figures are in pixels and frames unless the file or the settings give the
+        pixel size and the capture rate. Read `summary["notes"]` before you trust them.
+
+    Raises:
+        InputError: If the source or a setting cannot be used.
     """
     return finish(analysing(source, (settings or AnalysisSettings()).changed(**changes)))
 
@@ -41,126 +56,111 @@ def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: An
 def describe(
     outlines: Sequence[np.ndarray], settings: AnalysisSettings | None = None, **changes: Any
 ) -> Result:
-    """Measure and encode given outlines, each (k, 2) as y, x. Rows keep their order."""
+    """Measure and encode outlines that you already have.
+
+    Args:
+        outlines: Closed polygons, each (k, 2) as y, x in pixels, running either way.
+        settings, **changes: As for `analyze`.
+
+    Returns:
+        A result with a row per outline, in their order. With no picture behind them, none is cut
+        by an edge or lies inside another, and `mean_intensity` is NaN.
+    """
     settings = (settings or AnalysisSettings()).changed(**changes)
     collector = Collector(ContourStore())
-    collector.add(0, Found.certain(geometry.checked(outlines)), None)
-    return finish(_finishing(collector, Source("outlines"), settings))
-
-
-def opened(source: Any, settings: AnalysisSettings) -> AbstractContextManager[Frames]:
-    """Frames that were opened by the caller stay open."""
-    choice = settings.axis_choice
-    if isinstance(source, Frames):
-        return nullcontext(source)
-    if isinstance(source, str | os.PathLike):
-        return open_frames(source, choice, settings.folder_as)
-    try:
-        array = source if hasattr(source, "dtype") else np.asarray(source)
-    except ValueError:
-        raise InputError("the pictures of a stack must all have one size") from None
-    return array_frames(array, choice)
+    collector.add(0, Segmentation.certain(geometry.checked(outlines)), None)
+    model = load_shape_model(settings.shape_model)
+    return finish(_finishing(collector, Source("outlines"), settings, model))
 
 
 def describing_drawn(
-    drawn: Sequence[Found], frames: Frames, settings: AnalysisSettings
+    drawn: Sequence[Segmentation], frames: Frames, settings: AnalysisSettings
 ) -> Work[Result]:
     """Outlines that were drawn on each frame, with no picture behind them."""
-    collector, shape = Collector(ContourStore()), frames.read(0).shape[:2]
-    for frame, found in enumerate(drawn):
-        collector.add(frame, found, None)
+    collector = Collector(ContourStore())
+    for frame, outlines in enumerate(drawn):
+        collector.add(frame, outlines, None)
+    shape = frames.read(0).shape[:2]
     source = Source(frames.name, None, shape, (), np.arange(len(drawn)), frames.calibration)
-    return _finishing(collector, source, settings)
+    return _finishing(collector, source, settings, load_shape_model(settings.shape_model))
 
 
-def analysing(source: Any, settings: AnalysisSettings) -> Work[Result]:
-    # NumPy's matrices here are small, and its idle threads would only take cores from PyTorch.
-    with opened(source, settings) as frames, threadpool_limits(1, "blas"):
-        shape = frames.read(0).shape[:2]
+def analysing(given: Any, settings: AnalysisSettings) -> Work[Result]:
+    with opened(given, settings) as frames:
+        first = frames.read(0)
         path = str(frames.path) if frames.path else None
-        record = Source(
-            frames.name, path, shape, tuple(frames.stills), calibration=frames.calibration
+        source = Source(
+            frames.name, path, first.shape[:2], tuple(frames.stills), calibration=frames.calibration
         )
-        record.channel(settings)  # bad settings should fail now, not after the long part
-        load_shape_model(settings.shape_model)
-        collector, changes, areas = Collector(ContourStore()), [], []
-        waiting: deque[tuple[np.ndarray, np.ndarray]] = deque()
-        inspector = Inspector(frames)
-
-        def greys(ahead: Iterator[tuple[np.ndarray, np.ndarray, float]]) -> Iterator[np.ndarray]:
-            for picture, grey, change in ahead:
-                waiting.append((picture, grey))
-                changes.append(change)
-                yield picture if settings.method == "labels" else grey
-
-        with closing(_reading_ahead(frames, shape, settings)) as ahead:
-            segmented = _segment(greys(ahead), settings, frames.is_movie)
-            for frame, found in enumerate(segmented):
-                picture, grey = waiting.popleft()
-                collector.add(frame, found, picture)
-                if settings.method != "labels":
-                    inspector.look(frame, picture, grey, found)
-                areas.append(geometry.signed_area(found.outlines[:, ::10]).sum())
-                yield Progress("Finding droplets", frame + 1, len(frames))
-    numbers = np.arange(len(frames))
-    if frames.is_movie:
-        numbers = repeats.picture_numbers(np.array(changes), np.array(areas))
-    record = replace(
-        record, pictures=numbers, notes=tuple(frames.notes), cautions=inspector.cautions
-    )
-    return (yield from _finishing(collector, record, settings))
+        source.check(settings)  # now, and not after the long part
+        model = load_shape_model(settings.shape_model)
+        collector = Collector(ContourStore())
+        source = yield from _segmenting(frames, first, settings, source, collector)
+    return (yield from _finishing(collector, source, settings, model))
 
 
-def _finishing(collector: Collector, source: Source, settings: AnalysisSettings) -> Work[Result]:
-    model, calibration = load_shape_model(settings.shape_model), source.calibrated(settings)
-    found = yield from describing(collector.table, collector.store, calibration, model)
-    # Bare outlines share no picture, so none of them lies inside another.
-    pairs = nests(found if any(source.shape) else found[:0], collector.store)
-    return Result(source, settings, collector.store, found, pairs, model)
+def _finishing(
+    collector: Collector, source: Source, settings: AnalysisSettings, model: ShapeModel
+) -> Work[Result]:
+    findings = yield from gathering(collector, source, settings, model)
+    return Result(findings, settings, load_shape_model)
 
 
-def _segment(
-    greys: Iterator[np.ndarray],
+def _segmenting(
+    frames: Frames,
+    first: np.ndarray,
     settings: AnalysisSettings,
-    is_movie: bool,
-) -> Iterator[Found]:
-    if settings.method == "labels":
-        return map(labels.segment, greys)
-    if settings.method == "threshold":
-        return (threshold.segment(grey, settings.threshold, settings.droplets) for grey in greys)
-    if is_movie:
-        return movies.segment(shipped_segmenter(), greys)
-    return (pictures.segment(shipped_segmenter(), grey) for grey in greys)
+    source: Source,
+    collector: Collector,
+) -> Work[Source]:
+    """Fill the collector. Returns the source, with what the pictures have shown of it."""
+    method = METHODS[settings.method]
+    load = partial(ready_segmenter, settings.segmenter)
+    request = Request(frames.is_movie, load, settings.threshold, settings.droplets)
+    in_own_values = method.takes_level and settings.threshold is not None
+    prepare = _preparer(frames, first, colour.AVERAGE if in_own_values else None)
+    inspector = Inspector(len(frames), frames.stills)
+    waiting: deque[Frame] = deque()
+    changes = []
+    areas = []
+
+    def handed_on(ahead: Iterator[Frame]) -> Iterator[Frame]:
+        last = None
+        for frame in ahead:
+            if frames.is_movie:
+                coarse = (own.pyramid.levels[repeats.LEVEL] for own in (last or frame, frame))
+                changes.append(repeats.change(*coarse))
+            waiting.append(last := frame)
+            yield frame
+
+    with closing(reading_ahead(prepare, len(frames), int(source.area))) as ahead:
+        for index, outcome in enumerate(method.segment(handed_on(ahead), request)):
+            frame = waiting.popleft()
+            collector.add(index, outcome, frame.picture)
+            if method.photographic:
+                inspector.look(index, frame.picture, frame.pyramid.levels[0], outcome)
+            areas.append(geometry.signed_area(outcome.outlines[:, ::10]).sum())
+            yield Progress("Finding droplets", index + 1, len(frames))
+    exposures = np.arange(len(frames))
+    if frames.is_movie:
+        exposures = repeats.exposure_numbers(np.array(changes), np.array(areas))
+    notes = tuple(frames.notes)
+    return replace(source, exposures=exposures, notes=notes, cautions=inspector.cautions)
 
 
-def _reading_ahead(
-    frames: Frames, shape: tuple[int, ...], settings: AnalysisSettings
-) -> Generator[tuple[np.ndarray, np.ndarray, float], None, None]:
-    """Each picture, its grey version, and how much it differs from the one before."""
-    samples = np.unique(np.linspace(0, len(frames) - 1, 4).astype(int)).tolist()
-    axis = last = None
-    if settings.method == "threshold" and settings.threshold is not None:
-        axis = colour.AVERAGE  # the level is given in the file's own values
-    elif frames.is_movie:
-        axis = colour.contrast_axis([frames.read(index) for index in samples])
+def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Callable[[int], Frame]:
+    """A function that reads each frame in turn, and mixes its colours along this axis if given."""
+    if axis is None and frames.is_movie:
+        samples = np.unique(np.linspace(0, len(frames) - 1, COLOUR_SAMPLES).astype(int))
+        axis = colour.contrast_axis([first, *map(frames.read, samples[1:].tolist())])
 
-    def prepare(index: int) -> tuple[np.ndarray, np.ndarray, float]:
-        nonlocal last
-        picture = frames.read(index)
-        grey = colour.to_grey(picture, colour.contrast_axis([picture]) if axis is None else axis)
-        if not frames.is_movie:
-            return picture, grey, 0.0
-        if grey.shape != shape:
+    def prepare(index: int) -> Frame:
+        picture = frames.read(index) if index else first
+        if frames.is_movie and picture.shape[:2] != first.shape[:2]:
             raise InputError(
-                f"{frames.name}: frame {index} is {grey.shape}, unlike frame 0: {shape}"
+                f"{frames.name}: frame {index} is {picture.shape[:2]}, unlike frame 0: "
+                f"{first.shape[:2]}"
             )
-        before, last = last, repeats.thumbnail(grey)
-        return picture, grey, 0.0 if before is None else repeats.change(before, last)
+        return Frame(picture, Pyramid(colour.to_grey(picture, axis)))
 
-    depth = int(np.clip(AHEAD_PIXELS // np.prod(shape), 1, MOST_AHEAD))
-    with ThreadPoolExecutor(1) as reader:
-        queue = deque(reader.submit(prepare, index) for index in range(min(depth, len(frames))))
-        for index in range(depth, len(frames) + depth):
-            if index < len(frames):
-                queue.append(reader.submit(prepare, index))
-            yield queue.popleft().result()
+    return prepare

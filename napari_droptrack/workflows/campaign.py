@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.io.files import files_in, plain, read_json, safe_name, write_csv
-from napari_droptrack.io.sources import SUFFIXES
+from napari_droptrack.io.pictures.readers import SUFFIXES
 from napari_droptrack.io.writing import check_destination, filling
 from napari_droptrack.plots import droplets, figures
-from napari_droptrack.progress import Mapper, Progress, Work, finish
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.wording import headline
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Mapper, Progress, Work, finish
 from napari_droptrack.workflows.analysis import analysing
 from napari_droptrack.workflows.export import FILES as RESULT_FILES
 from napari_droptrack.workflows.export import export
-from napari_droptrack.workflows.settings import AnalysisSettings
-from napari_droptrack.workflows.wording import headline
 
 FILES = ("comparison.csv", "comparison.png")
 
@@ -51,7 +51,8 @@ def analysing_into(
 
 def _fingerprint(path: Path, settings: AnalysisSettings) -> str:
     """Changes when the input or the settings do."""
-    files = [*(files_in(path, SUFFIXES) if path.is_dir() else [path]), Path(settings.shape_model)]
+    files = files_in(path, SUFFIXES) if path.is_dir() else [path]
+    files += [Path(settings.shape_model), Path(settings.segmenter)]
     states = [
         (file.name, file.stat().st_size, file.stat().st_mtime_ns)
         for file in files
@@ -105,7 +106,8 @@ def running(
     mapper: Mapper = map,
 ) -> Work[list[Outcome]]:
     """Inputs that were finished earlier with the same settings are not analysed again."""
-    paths, out = list(dict.fromkeys(path.resolve() for path in paths)), out.resolve()
+    paths = list(dict.fromkeys(path.resolve() for path in paths))
+    out = out.resolve()
     jobs = [(path, out / name) for path, name in zip(paths, folder_names(paths), strict=True)]
     finished = [not overwrite and _is_finished(*job, settings) for job in jobs]
     for (path, folder), done in zip(jobs, finished, strict=True):

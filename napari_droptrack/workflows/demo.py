@@ -4,12 +4,12 @@ from pathlib import Path
 
 from napari_droptrack import samples
 from napari_droptrack.forecast.evaluation import evaluating
-from napari_droptrack.io.case_sets import read_cases
-from napari_droptrack.io.models import load_forecaster
+from napari_droptrack.io.cases.case_sets import read_cases
+from napari_droptrack.io.models.forecaster import load_forecaster
 from napari_droptrack.io.writing import check_destination
-from napari_droptrack.progress import Work
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.support.progress import Work
 from napari_droptrack.workflows import campaign, export, reports
-from napari_droptrack.workflows.settings import AnalysisSettings
 
 
 def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from napari_droptrack.errors import MissingExtra
 from napari_droptrack.forecast import evaluation, model
-from napari_droptrack.forecast.cases import Case
-from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
 from napari_droptrack.io.files import write_csv, write_settings
 from napari_droptrack.io.writing import PathLike, replacing
-from napari_droptrack.progress import Work, finish
-from napari_droptrack.workflows.cluster import mapper
+from napari_droptrack.support.cluster import mapper
+from napari_droptrack.support.errors import MissingExtra
+from napari_droptrack.support.progress import Work, finish
 
 
 def train_forecaster(
@@ -20,9 +20,21 @@ def train_forecaster(
     settings: ForecastSettings | None = None,
     **changes: Any,
 ) -> model.Forecaster:
-    """Keywords are settings: `train_forecaster(cases, model="lstm-fc", observed=40)`."""
+    """Train a forecaster on finished cases, and prepare the calibration of its band.
+
+    Args:
+        cases: Three or more, with the same features, start and time step.
+        validation: More cases. They stop the paper's networks; the default model trains on them.
+        settings: The settings to start from, such as a `preset`.
+        **changes: Single settings, as in `train_forecaster(cases, model="lstm-fc", observed=40)`.
+
+    Returns:
+        The forecaster. From under ten cases its band is wide, and its measured coverage rough.
+    """
     return finish(
-        model.training(cases, validation, (settings or ForecastSettings()).changed(**changes))
+        model.training_forecaster(
+            cases, validation, (settings or ForecastSettings()).changed(**changes)
+        )
     )
 
 
@@ -33,6 +45,16 @@ def evaluate(
     level: float = 0.95,
     paper_protocol: bool = False,
 ) -> evaluation.Evaluation:
+    """Score a forecaster on finished cases that it has not seen, beside simple baselines.
+
+    Args:
+        forecaster: What to score.
+        cases: Each is forecast to its end, or to that of the shortest training case.
+        observed: The steps to start from. Default: as in training.
+        level: The share of outcomes that the band should hold.
+        paper_protocol: Retrain with each case scaled by its own whole run. That sees the future,
+            so it serves only to compare with the paper.
+    """
     return finish(evaluation.evaluating(forecaster, cases, observed, level, paper_protocol))
 
 
@@ -44,7 +66,15 @@ def search(
     seconds: float | None = None,
     trials: int | None = None,
 ) -> ForecastSettings:
-    """Search Table 2's space and return the best settings. Run again on a folder to resume."""
+    """Search the space of the paper's Table 2, and return the best settings for one network.
+
+    Args:
+        cases, validation: As for `train_forecaster`. Trials are judged on the validation cases.
+        settings: Name the network. If they name none of the paper's, it is lstm-fc.
+        folder: Holds the trials. Run again on it to resume.
+        seconds: A time budget, within which TPE chooses the trials. Default: walk the grid.
+        trials: Stop once the folder holds this many.
+    """
     return finish(searching(cases, validation, settings, folder, seconds, trials))
 
 
@@ -67,7 +97,7 @@ def searching(
 
     from napari_droptrack.forecast import tuning
 
-    if settings.model == "default":  # which has nothing to tune
+    if settings.model not in PAPER_MODELS:  # only they have anything to tune
         settings = settings.changed(model="lstm-fc")
     model.prepare([*cases, *validation], settings)
     Path(folder).mkdir(parents=True, exist_ok=True)

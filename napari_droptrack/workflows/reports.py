@@ -28,7 +28,8 @@ def write_forecasts(
 def write_evaluation(
     done: "Evaluation", folder: PathLike, overwrite: bool = False, picture_format: str = "png"
 ) -> None:
-    made, first = done.forecasts, done.forecasts[0]
+    made = done.forecasts
+    first = done.forecasts[0]
     views: dict[str, figures.Plot] = {
         "parity": partial(evaluations.parity, forecasts=made),
         "errors": partial(evaluations.errors, metrics=done.metrics),

@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_droptrack.devices import best_device, seeded
-from napari_droptrack.io.models import load_segmenter, save_segmenter
-from napari_droptrack.progress import Progress, Work
+from napari_droptrack.io.models.segmenter import load_segmenter, save_segmenter
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.training import train
 from napari_droptrack.simulate.scenes import Scene, render_scene
+from napari_droptrack.support.devices import SeededWeights, best_device
+from napari_droptrack.support.progress import Progress, Work
 
 CHECKPOINT = 250  # steps
 
 
-def training(
+def training_segmenter(
     out: Path, scenes: int, steps: int, seed: int, start: Path | None = None
 ) -> Work[None]:
-    with seeded(seed):
+    with SeededWeights(seed):
         segmenter = (load_segmenter(start) if start else Segmenter()).to(best_device())
     rendered = yield from _rendering(scenes, seed)
     for step, losses in enumerate(train(segmenter, rendered, steps, seed), start=1):

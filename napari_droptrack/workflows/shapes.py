@@ -5,18 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_droptrack.progress import Work, finish
+from napari_droptrack.io import projects
+from napari_droptrack.results.result import Result
+from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.shape import training
 from napari_droptrack.simulate.shapes import random_shapes, slug
-from napari_droptrack.workflows import projects
+from napari_droptrack.support.progress import Work, finish
 from napari_droptrack.workflows.analysis import analysing
-from napari_droptrack.workflows.result import Result
-from napari_droptrack.workflows.settings import AnalysisSettings
 
 
 def training_on(results: Sequence[Result], seed: int = 0) -> Work[training.TrainedShapes]:
     """Uses counted droplets. Where there are tracks, each is held out or trained on whole."""
-    rng, contours, groups, offset = np.random.default_rng(seed), [], [], 0
+    rng = np.random.default_rng(seed)
+    contours = []
+    groups = []
+    offset = 0
     for result in results:
         table = result.table
         rows = rng.permutation(np.flatnonzero(table.counted))[
@@ -25,7 +28,7 @@ def training_on(results: Sequence[Result], seed: int = 0) -> Work[training.Train
         contours.append(result.calibration.physical(result.outlines(rows)))
         groups.append(offset + table["track" if "track" in table else "droplet"].to_numpy()[rows])
         offset = groups[-1].max(initial=offset) + 1
-    return training.training(np.concatenate(contours), np.concatenate(groups), seed)
+    return training.training_shape_model(np.concatenate(contours), np.concatenate(groups), seed)
 
 
 def training_on_files(
@@ -47,9 +50,17 @@ def training_on_families(seed: int) -> Work[training.TrainedShapes]:
     sizes = np.random.default_rng(seed).uniform([0, 0.9, 0.65], [2.3, 1.15, 0.95], (4000, 3))
     slow = [slug(body**2, nose, nose * tail) for body, nose, tail in sizes]
     outlines = np.concatenate([random_shapes(16_000, seed, shares), slow])
-    return training.training(outlines, seed=seed, steps=10_000)
+    return training.training_shape_model(outlines, seed=seed, steps=10_000)
 
 
 def train_shape_model(*results: Result, seed: int = 0) -> training.TrainedShapes:
-    """Returns the `model`, and its held-out `errors` beside `pca_errors`."""
+    """Train a shape model on the counted droplets of one or more results.
+
+    Returns:
+        The `model`, and its `errors` on the fifth of the tracks that was held out, beside
+        `pca_errors`. Its codes cannot be compared with those of any other model.
+
+    Raises:
+        InputError: With fewer than 20 droplets, or a single track.
+    """
     return finish(training_on(results, seed))

@@ -13,7 +13,8 @@ from helpers import growth_cases
 
 import napari_droptrack as dt
 from napari_droptrack.simulate.targets import draw
-from napari_droptrack.workflows import campaign, cluster, forecasting
+from napari_droptrack.support import cluster
+from napari_droptrack.workflows import campaign, forecasting
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pytest import approx
 
 import napari_droptrack as dt
 from napari_droptrack import samples
-from napari_droptrack.io.cases import write_case
+from napari_droptrack.io.cases.series import write_case
 
 
 @pytest.fixture

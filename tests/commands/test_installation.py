@@ -47,6 +47,10 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(origin, tmp_path):
     [
         ("from napari_droptrack.cli import main; main(['analyze', '--help'])", "numpy"),
         ("import numpy, napari_droptrack as dt; dt.ShapeSensor().read(numpy.eye(32))", "napari"),
+        (
+            "import numpy, napari_droptrack as dt; dt.analyze(numpy.eye(32)).summary",
+            "napari_droptrack.forecast",
+        ),
         ("import napari_droptrack.gui.shapes.widget, napari_droptrack.gui.mixer.widget", "torch"),
     ],
 )

@@ -7,9 +7,9 @@ from scipy import ndimage
 
 import napari_droptrack as dt
 from napari_droptrack.measures import quality
+from napari_droptrack.results import wording
 from napari_droptrack.simulate import movies
 from napari_droptrack.simulate.targets import draw
-from napari_droptrack.workflows import wording
 
 DROPS = [(45 + 70 * row, 45 + 75 * column, 20) for row in range(2) for column in range(3)]
 

@@ -10,16 +10,17 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.forecast import binning, training
-from napari_droptrack.forecast.features import Features
-from napari_droptrack.forecast.intervals import calibrate
+from napari_droptrack.forecast.bands import calibrate, interval_score
+from napari_droptrack.forecast.data import binning
+from napari_droptrack.forecast.data.features import Features
+from napari_droptrack.forecast.data.scaling import Scaler
+from napari_droptrack.forecast.data.smoothing import smooth
+from napari_droptrack.forecast.data.windows import cut_windows
 from napari_droptrack.forecast.model import prepare
-from napari_droptrack.forecast.networks import BlockNetwork
-from napari_droptrack.forecast.scaling import Scaler
+from napari_droptrack.forecast.models import training
+from napari_droptrack.forecast.models.networks import BlockNetwork
+from napari_droptrack.forecast.models.whole_case import WholeCaseModel
 from napari_droptrack.forecast.settings import PAPER_MODELS
-from napari_droptrack.forecast.smoothing import smooth
-from napari_droptrack.forecast.whole_case import WholeCaseModel
-from napari_droptrack.forecast.windows import cut_windows
 from napari_droptrack.simulate.mixers import simulate_mixer
 
 QUICK = {"model": "gru-fc", "epochs": 3, "hidden_size": 8}
@@ -285,3 +286,41 @@ def test_a_search_resumes_to_the_same_end(tmp_path):
         dt.search(cases[1:], cases[:1], settings, tmp_path / "whole", trials=8)
     dt.search(cases[:3], cases[3:], settings, tmp_path / "budget", seconds=0)
     assert len(pd.read_csv(tmp_path / "budget" / "trials.csv")) == 1
+
+
+@pytest.mark.parametrize("options", [{}, QUICK])
+def test_no_network_that_judges_a_case_has_trained_on_it(options):
+    cases = growth_cases(6)
+    table = cases[0].table.copy()
+    table.iloc[20:-1] = table.iloc[20:-1].to_numpy()[::-1]  # which keeps every feature's range
+    usual, altered = (
+        dt.train_forecaster(own, **options).predictor
+        for own in (cases, [replace(cases[0], table=table), *cases[1:]])
+    )
+    judges = zip(usual.networks[::-1], altered.networks[::-1], usual.folds[::-1], strict=False)
+    for one, other, fold in judges:
+        pairs = zip(one.parameters(), other.parameters(), strict=True)
+        assert all(torch.equal(*pair) for pair in pairs) == fold[0]
+
+
+def test_the_interval_score_is_the_width_plus_a_penalty_for_a_miss():
+    assert interval_score(np.ones(3), np.full(3, 4), np.array([2, 0, 6]), 0.9) == approx(
+        [3, 23, 43]
+    )
+
+
+def test_the_scores_are_those_of_the_forecasts(growth_model):
+    scores = dt.evaluate(growth_model, growth_cases(5, seed=1), level=0.6)
+    rows = pd.concat(forecast.table for forecast in scores.forecasts).query("feature == 'yield'")
+    error = rows.forecast - rows.truth
+    miss = (rows.truth.clip(rows.lower, rows.upper) - rows.truth).abs()
+    width = rows.upper - rows.lower
+    expected = {
+        "rmse": (error**2).mean() ** 0.5,
+        "r2": 1 - (error**2).sum() / ((rows.truth - rows.truth.mean()) ** 2).sum(),
+        "coverage": (miss == 0).mean(),
+        "width": width.mean(),
+        "interval_score": (width + 5 * miss).mean(),
+    }
+    got = scores.metrics.set_index(["method", "feature"]).loc["model", "yield"]
+    assert got[list(expected)].to_dict() == approx(expected)

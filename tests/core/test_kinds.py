@@ -10,15 +10,15 @@ from PIL import Image
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.io.frames import Frames
+from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.kinds.satellites import satellite_limit
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots import droplets, shapes
-from napari_droptrack.progress import finish
-from napari_droptrack.segmentation.found import Found
+from napari_droptrack.results import wording
+from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.simulate import movies
 from napari_droptrack.simulate.targets import draw
-from napari_droptrack.workflows import wording
+from napari_droptrack.support.progress import finish
 from napari_droptrack.workflows.analysis import describing_drawn
 
 EQUAL = [(40 + 60 * row, 40 + 60 * column, 20) for row in range(3) for column in range(4)]
@@ -26,7 +26,7 @@ TINY = [(70 + 60 * row, 70 + 60 * column, 4) for row in range(2) for column in r
 
 
 def drawn(discs, side=600, **settings):
-    found = [Found.certain(geometry.resample([circle(*disc) for disc in discs]))]
+    found = [Segmentation.certain(geometry.resample([circle(*disc) for disc in discs]))]
     frames = Frames.blank("drawn", 1, (side, side))
     return finish(describing_drawn(found, frames, dt.AnalysisSettings(**settings)))
 

@@ -8,9 +8,9 @@ from pytest import approx
 import napari_droptrack as dt
 from napari_droptrack.measures import brightness, droplets, population
 from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.results import wording
 from napari_droptrack.simulate import movies, shapes
 from napari_droptrack.simulate.targets import draw
-from napari_droptrack.workflows import wording
 
 
 def test_an_ellipse_has_its_axes_and_taylor_deformation():
@@ -74,7 +74,7 @@ def test_the_bootstrap_interval_matches_the_standard_error(count, rng):
 def test_the_edge_correction_restores_large_drops(rng):
     radii = np.tile([3.0, 20.0], 4000)
     outlines = np.array([circle(*rng.uniform(0, 100, 2), radius, 200) for radius in radii])
-    seen = droplets.against_edge(outlines, (100, 100))
+    seen = droplets.against_edge(outlines, np.zeros((100, 100)))
     whole = ~seen["border"]
     assert radii[whole].mean() < 8.5
     weights = population.edge_weights(seen["fit_chance"][whole])

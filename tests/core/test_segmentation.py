@@ -7,14 +7,14 @@ from scipy import ndimage
 from skimage.draw import circle_perimeter
 
 import napari_droptrack as dt
-from napari_droptrack.io.models import load_segmenter
+from napari_droptrack.io.models.segmenter import load_segmenter
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation import finding, illusions, movies, pictures
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.movies import photograph
 from napari_droptrack.simulate.targets import draw
-from napari_droptrack.workflows.segmenter import training
+from napari_droptrack.workflows.segmenter import training_segmenter
 
 FIVE = [(40.3, 40, 15), (40, 110.6, 22), (110, 50, 18), (115, 120, 12), (75, 165, 20)]
 
@@ -252,7 +252,9 @@ def test_a_disc_of_pixels_is_round(radius):
 
 def test_training_lowers_the_loss_and_saves_a_usable_model(tmp_path):
     losses = [
-        step.loss for step in training(tmp_path / "net", scenes=6, steps=25, seed=0) if step.loss
+        step.loss
+        for step in training_segmenter(tmp_path / "net", scenes=6, steps=25, seed=0)
+        if step.loss
     ]
     assert np.mean(losses[-5:]) < 0.95 * np.mean(losses[:5])
     assert all(

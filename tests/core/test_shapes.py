@@ -7,9 +7,9 @@ from pytest import approx
 
 import napari_droptrack as dt
 from napari_droptrack.outlines import ellipses, geometry, store
-from napari_droptrack.progress import finish
 from napari_droptrack.shape import fourier, paper, training
 from napari_droptrack.simulate import shapes
+from napari_droptrack.support.progress import finish
 
 any_shape = st.integers(0, 10**6).map(lambda seed: shapes.random_shapes(1, seed)[0])
 
@@ -35,12 +35,12 @@ def test_a_fitted_ellipse_maps_its_outline_to_the_unit_circle(aspect, angle, rad
 
 def test_descriptors_follow_the_stated_convention():
     expected = [0, 0, 30 + 20j, 5, 0]
-    assert fourier.descriptors(circle(20, 30, 5, 200), 2) == approx(expected, abs=1e-9)
+    assert geometry.fourier_coefficients(circle(20, 30, 5, 200), 2) == approx(expected, abs=1e-9)
 
 
 @given(any_shape, st.integers(1, 30))
 def test_truncation_error_is_the_distance_to_the_series(outline, harmonics):
-    rebuilt = fourier.outlines(fourier.descriptors(outline, harmonics))
+    rebuilt = geometry.fourier_series(geometry.fourier_coefficients(outline, harmonics))
     distance = np.sqrt(((rebuilt - outline) ** 2).sum(axis=1).mean())
     assert fourier.truncation_error(outline)[harmonics - 1] == approx(distance, abs=1e-6)
 
@@ -113,13 +113,13 @@ def test_the_papers_network_has_its_stated_layers_and_can_be_selected():
 
 def test_the_joint_network_learns_the_papers_task():
     unseen = paper.paper_shapes(200, seed=1)
-    rebuilt = paper.round_trip(finish(paper.training(joint=True, epochs=6)), unseen)
+    rebuilt = paper.round_trip(finish(paper.training_as_published(joint=True, epochs=6)), unseen)
     assert (np.abs(rebuilt - unseen) ** 2).sum(axis=1).mean() < 0.02
 
 
 def test_a_trained_model_beats_pca_and_survives_saving(tmp_path):
     outlines = shapes.random_shapes(400)
-    trained = finish(training.training(outlines, steps=1200))
+    trained = finish(training.training_shape_model(outlines, steps=1200))
     assert trained.errors.mean() < 0.8 * trained.pca_errors.mean()
     dt.save_shape_model(trained.model, tmp_path / "own")
     loaded = dt.load_shape_model(tmp_path / "own")

@@ -8,7 +8,8 @@ from pytest import approx
 
 import napari_droptrack as dt
 from napari_droptrack.simulate import movies, shapes
-from napari_droptrack.tracking.repeats import picture_numbers
+from napari_droptrack.tracking import counting
+from napari_droptrack.tracking.repeats import exposure_numbers
 
 
 def assert_one_track_each(result, identity):
@@ -108,11 +109,11 @@ def test_repeated_pictures_are_reported_and_time_is_not_guessed(train_movie):
 def test_blank_gaps_between_fast_drops_are_not_repeats(repeats):
     motion = movies.train(40, speed=40, spacing=400, radius=12, shape=(48, 128))
     result = dt.analyze(movies.film(motion).repeat(repeats, axis=0))
-    assert result.source.pictures.tolist() == np.arange(40).repeat(repeats).tolist()
+    assert result.source.exposures.tolist() == np.arange(40).repeat(repeats).tolist()
 
 
 def test_one_frame_in_five_repeated():
-    assert picture_numbers(np.tile([50.0, 50, 50, 50, 0], 10), np.ones(50))[-1] == 39
+    assert exposure_numbers(np.tile([50.0, 50, 50, 50, 0], 10), np.ones(50))[-1] == 39
 
 
 def test_one_moving_drop_does_not_switch_off_the_edge_correction():
@@ -133,7 +134,7 @@ def test_breakups_and_mergers_are_events_and_touches_are_not():
     found = zip(result.events.event, result.events.frame, result.events.y_px.round(), strict=True)
     assert sorted(found) == sorted(truth)
     assert result.events.volume_ratio.to_numpy() == approx(1, abs=0.02)
-    assert sorted(map(len, result.followed.graph.values())) == [1] * 6 + [2] * 3
+    assert sorted(map(len, result.census.tracking.graph.values())) == [1] * 6 + [2] * 3
 
 
 @pytest.mark.parametrize("frames_in_contact", [2, 8])
@@ -177,7 +178,7 @@ def test_corrections_keep_ids_and_update_measures(train_result, train_movie):
     (row,) = added.table[added.table.added].itertuples()
     assert (row.frame, row.droplet, row.diameter_px) == (
         3,
-        approx(len(added.store) - 1),
+        approx(len(added.findings.store) - 1),
         approx(16, abs=0.01),
     )
     assert added.contours[row.Index].mean(axis=0) == approx([12, 50], abs=0.01)
@@ -185,3 +186,18 @@ def test_corrections_keep_ids_and_update_measures(train_result, train_movie):
     assert added.with_settings(max_diameter_px=17, min_diameter_px=15).table.added.sum() == 1
     left = added.with_settings(region=[(0, 0), (0, 100), (96, 100), (96, 0)]).table
     assert left.droplet.tolist() == added.table.droplet[added.table.x_px < 100].tolist()
+
+
+def test_flow_intervals_match_the_standard_errors(rng):
+    gaps = rng.normal(10, 2, 400)
+    speeds = rng.normal(5, 1, 400)
+    crossed = {"crossing_frame": gaps.cumsum(), "velocity_px_per_frame": speeds, "volume_px3": 30.0}
+    figures, intervals = counting.flow(pd.DataFrame(crossed))
+    assert figures["flow_rate_px3_per_frame"] == approx(30 / gaps[1:].mean())
+    widths = [np.ptp(intervals[name]) for name in ("frequency_per_frame", "velocity_px_per_frame")]
+    assert widths == approx(2 * 1.96 * np.array([2 / 10**2, 1]) / 400**0.5, rel=0.2)
+
+
+def test_the_summary_has_the_flows_intervals(train_result):
+    flow = train_result.with_settings(pixel_size="2um", fps=100).summary["flow"]
+    assert flow["intervals_95"]["frequency_hz"] == approx([15, 15], rel=0.01)

@@ -1,7 +1,16 @@
 import napari
 import pytest
 
-from napari_droptrack.gui import dialogs
+from napari_droptrack.gui.common import dialogs
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_failure(caplog):
+    """The widgets show any exception as a message, so only their log can tell of a bug."""
+    yield
+    for record in (*caplog.get_records("setup"), *caplog.get_records("call")):
+        if record.name == "napari_droptrack" and record.exc_info:
+            raise record.exc_info[1]
 
 
 @pytest.fixture

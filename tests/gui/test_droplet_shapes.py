@@ -2,15 +2,17 @@ import dask.array
 import napari
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from helpers import circle, mask, write_video
 from matplotlib.backend_bases import MouseEvent
+from PIL import Image
 from pytest import approx
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QInputDialog
 
 import napari_droptrack as dt
-from napari_droptrack.gui import dialogs
+from napari_droptrack.gui.common import dialogs
 from napari_droptrack.gui.shapes.overlays import NAMES, SELECTION, TRACKS
 from napari_droptrack.simulate.targets import draw
 
@@ -119,6 +121,7 @@ def test_preview_filters_region_and_ruler(viewer, shapes, qtbot, monkeypatch):
     )
     shapes.preview(wait=True)
     assert (shapes.result, viewer.layers[OUTLINES].nshapes) == (None, 2)
+    assert shapes.runner.message.endswith("2 outlines.")
     shapes.form.set(min_diameter_px=30)
     assert viewer.layers[OUTLINES].nshapes == 1
     shapes.run(wait=True)
@@ -138,7 +141,7 @@ def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed
     qtbot.mouseClick(
         canvas, Qt.MouseButton.LeftButton, pos=QPoint(canvas.width() // 2, canvas.height() // 2)
     )
-    assert analysed.space.selected.tolist() == [row.droplet]
+    assert analysed.space.state.selected.tolist() == [row.droplet]
     assert analysed.map.lit.get_xydata()[0] == approx([row.z1, row.z2])
     analysed.tabs.setCurrentWidget(analysed.fourier)
     analysed.space.correct(lambda result: result.adding(0, SQUARE, np.zeros((96, 384))))
@@ -149,8 +152,8 @@ def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed
         20, abs=0.3
     )
     analysed.tabs.setCurrentWidget(analysed.measures)
-    for view in (1, 2):
-        analysed.measures.view.setCurrentIndex(view)
+    for view in ("Track's path on the map", "Track's mode amplitudes"):
+        analysed.measures.view.setCurrentText(view)
         assert len(analysed.measures.canvas.axes.lines[0].get_xdata()) > 3
 
 
@@ -334,3 +337,45 @@ def test_clearing_the_viewer_again_and_again(viewer, shapes, train_movie, qtbot)
         qtbot.wait(60)
         assert viewer.layers[OUTLINES].nshapes == 5
         viewer.layers.clear()
+
+
+def test_a_file_is_closed_with_its_layer_and_opens_again_if_that_returns(
+    viewer, shapes, train_movie, tmp_path
+):
+    video = write_video(tmp_path / "train.mp4", train_movie[:6])
+
+    def is_open():
+        return str(video) in [file.path for file in psutil.Process().open_files()]
+
+    shapes.open(video, wait=True)
+    layer = viewer.layers[0]
+    assert is_open()
+    viewer.layers.remove(layer)
+    assert not is_open()
+    viewer.layers.append(layer)
+    shapes.run(wait=True)
+    assert shapes.result.source.frames == 6
+    viewer.window.remove_dock_widget(shapes)
+    assert not is_open()
+
+
+def test_undoing_every_correction_leaves_nothing_to_save(analysed):
+    table = analysed.result.table
+    analysed.space.select([2])
+    analysed.editing.delete(whole_tracks=True)
+    assert analysed.space.state.unsaved
+    analysed.space.undo()
+    assert not analysed.space.state.unsaved
+    pd.testing.assert_frame_equal(analysed.result.table, table)
+
+
+def test_a_folder_shows_its_satellites_and_each_file(shapes, tmp_path):
+    for name, y in (("a", 40), ("b", 60)):
+        drops = [(y, 40, 25), (y, 110, 25), (y, 160, 4)]
+        Image.fromarray(draw((100, 180), drops).astype(np.uint8)).save(tmp_path / f"{name}.png")
+    shapes.open(tmp_path, wait=True)
+    shapes.run(wait=True)
+    assert shapes.runner.message.startswith("4 droplets in 2 pictures. Not counted: 2 satellites")
+    shapes.sizes.scope.setCurrentText("Per file")
+    shapes.form.set(count_satellites=True)
+    assert [shapes.sizes.figures.topLevelItem(1).text(i) for i in range(3)] == ["b.png", "3", "1"]

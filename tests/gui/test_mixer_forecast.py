@@ -4,7 +4,9 @@ from helpers import growth_cases
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.io.cases import write_case
+from napari_droptrack import samples
+from napari_droptrack.gui.mixer.cases import ROLE
+from napari_droptrack.io.cases.series import write_case
 
 
 def written(cases, folder):
@@ -58,6 +60,26 @@ def test_samples_have_every_view_and_their_model_goes_with_them(mixer, tmp_path)
     assert (mixer.model, mixer.forecast) == (None, None)
 
 
+def test_the_demo_model_refuses_other_cases(mixer, tmp_path):
+    mixer.load(written(growth_cases(3), tmp_path))
+    mixer.load_model(samples.MIXERS["static"] / samples.FORECASTER, wait=True)
+    assert (mixer.forecast, "synthetic samples only" in mixer.runner.message) == (None, True)
+
+
+def test_the_list_of_cases_shows_the_state_and_changes_it(mixer, growth_model, tmp_path):
+    dt.save_forecaster(growth_model, tmp_path / "model")
+    mixer.load(written(growth_cases(8, seed=1), tmp_path / "cases"))
+    mixer.load_model(tmp_path / "model", wait=True)
+    mixer.split()
+    roles = [mixer.cases.itemWidget(mixer.cases.topLevelItem(row), ROLE) for row in range(8)]
+    assert [role.currentText() for role in roles].count("test") == len(mixer.state.split.test) == 2
+    for role in roles:
+        role.setCurrentText("validation")
+    assert len(mixer.state.split.validation) == 8
+    mixer.cases.setCurrentItem(mixer.cases.topLevelItem(2))
+    assert mixer.forecast.case == "run1_2"
+
+
 def test_bad_input_and_cancel_keep_the_cases_and_the_model(mixer, growth_model, tmp_path, qtbot):
     dt.save_forecaster(growth_model, tmp_path / "model")
     mixer.load(written(growth_cases(4, seed=1), tmp_path / "cases"))
@@ -69,7 +91,7 @@ def test_bad_input_and_cancel_keep_the_cases_and_the_model(mixer, growth_model, 
     mixer.train()
     mixer.runner.cancel()
     qtbot.waitUntil(lambda: not mixer.runner.busy, timeout=30_000)
-    assert (mixer.model, len(mixer.cases.cases)) == (model, 4)
+    assert (mixer.model, len(mixer.state.cases)) == (model, 4)
 
 
 def test_a_search_fills_in_its_best_settings(mixer, tmp_path, qtbot, monkeypatch):
@@ -92,6 +114,6 @@ def test_movies_and_3d_labels_cross_the_bridge(viewer, shapes, mixer, train_movi
     labels[:, 2:4, 2:4, 2:4] = 1
     viewer.add_labels(labels, name="simulation", scale=(1, 2, 1, 1))
     shapes.send_to_forecast(wait=True)
-    movie, namesake, simulation = mixer.cases.cases
+    movie, namesake, simulation = mixer.state.cases
     assert namesake.name == "movie (2)"
     assert (movie.name, len(movie), simulation.volumes[0].tolist()) == ("movie", 6, [16])

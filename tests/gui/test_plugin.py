@@ -3,8 +3,8 @@ import pytest
 from helpers import ROOT
 from napari._app_model import get_app_model
 
-from napari_droptrack.gui.contributions import mixer_widget, shapes_widget
-from napari_droptrack.gui.launch import furnish
+from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget
+from napari_droptrack.gui.launch import add_widgets_and_samples
 
 
 def finished(widget, qtbot):
@@ -35,7 +35,7 @@ def test_a_mixer_sample_opens_its_widget(viewer):
 
 
 def test_the_bare_command_shows_both_widgets_in_a_small_window(viewer, qtbot):
-    furnish(viewer)
+    add_widgets_and_samples(viewer)
     assert finished(shapes_widget(viewer), qtbot).result.summary["count"] == 10
     assert len(viewer.window.dock_widgets) == 2
     assert viewer.window.geometry()[2:] == (1366, 768)

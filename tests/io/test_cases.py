@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.io import cases
-from napari_droptrack.io.case_sets import read_split
+from napari_droptrack.io.cases import series
+from napari_droptrack.io.cases.case_sets import read_split
 from napari_droptrack.io.files import safe_name, write_csv
 
 CLEAN = "Time,ND,IA\n0,3,1.25\n0.5,4,2.5\n1,1200,3.125\n"
@@ -161,7 +161,7 @@ def test_written_volumes_read_back(tmp_path_factory, steps):
         list(map(np.array, steps)),
         length_unit="um",
     )
-    cases.write_case(case, path := tmp_path_factory.mktemp("case") / "a.csv")
+    series.write_case(case, path := tmp_path_factory.mktemp("case") / "a.csv")
     (again,) = dt.read_cases(path)
     assert again.length_unit == "um"
     assert [step.tolist() for step in again.volumes] == [approx(step, rel=1e-5) for step in steps]

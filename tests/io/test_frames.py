@@ -14,8 +14,8 @@ from PIL import Image
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.io.frames import AxisChoice, Frames, array_frames
-from napari_droptrack.io.sources import open_frames
+from napari_droptrack.io.pictures.frames import AxisChoice, Frames, array_frames
+from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.workflows.analysis import analysing
 
 STACK = np.random.default_rng(0).integers(0, 255, (5, 16, 24), np.uint8)

@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 from helpers import ROOT, circle, growth_cases
 from pytest import approx
+from safetensors import numpy as tensors
 
 import napari_droptrack as dt
-from napari_droptrack.io import models
-from napari_droptrack.workflows import following
+from napari_droptrack.io.models import container
+from napari_droptrack.results import links
 
 STORED = ROOT / "tests" / "stored"
 
@@ -21,15 +22,19 @@ STORED = ROOT / "tests" / "stored"
 @pytest.fixture
 def corrected(train_result, train_movie):
     result = train_result.with_settings(pixel_size="2um", fps=100, min_diameter_px=3)
-    return result.without([2]).adding(1, circle(12, 50, 8), train_movie[1])
+    result = (
+        result.without([2]).adding(1, circle(12, 50, 8), train_movie[1]).with_kind([3], "debris")
+    )
+    return result.cut_track(1, 3).cut_track(1, 1).join_tracks(1, result.tracks.track.max() + 1)
 
 
 def test_a_project_reopens_whole_without_linking_again(corrected, tmp_path, monkeypatch):
     dt.save_project(corrected, tmp_path / "a.droptrack")
-    monkeypatch.setattr(following, "link", None)
+    monkeypatch.setattr(links, "link", None)
     again = dt.load_project(tmp_path / "a.droptrack")
     pd.testing.assert_frame_equal(again.table, corrected.table)
     pd.testing.assert_frame_equal(again.tracks, corrected.tracks)
+    assert again.edits == corrected.edits
     assert np.array_equal(again.reconstruct(), corrected.reconstruct())
     assert (again.settings, again.summary["deleted_by_hand"]) == (corrected.settings, 1)
 
@@ -65,6 +70,28 @@ def test_format_1_keeps_its_tracks_where_a_size_filter_hid_the_contents():
     drops, cells = (project.table.query(f"kind == '{kind}'") for kind in ("droplet", "content"))
     assert drops.track.tolist() == [0, 1] * 6
     assert cells.track.tolist() == [2] * 6
+    assert project.with_settings(min_diameter_px=0).tracks.pictures.tolist() == [6] * 4
+
+
+def test_format_1_keeps_its_outlines_codes_and_track_ids(tmp_path):
+    with zipfile.ZipFile(STORED / "project-1.droptrack") as archive:
+        stored = tensors.load(archive.read("arrays.safetensors"))
+        contours = np.frombuffer(archive.read("contours.f32"), "<f4").reshape(-1, 200, 2)
+    shown = ~stored["found/deleted"] & (stored["found/confidence"] >= 0.6)
+    opened = dt.load_project(STORED / "project-1.droptrack")
+    dt.save_project(opened, tmp_path / "again.droptrack")
+    for project in (opened, dt.load_project(tmp_path / "again.droptrack")):
+        assert np.array_equal(project.table.track, stored["tracks"])
+        assert np.array_equal(project.table.z1, stored["found/z1"][shown])
+        assert np.array_equal(project.contours, contours[stored["found/droplet"][shown]])
+
+
+def test_format_1_keeps_its_events():
+    events = dt.load_project(STORED / "project-1-events.droptrack").events
+    with zipfile.ZipFile(STORED / "project-1-events.droptrack") as archive:
+        stored = json.loads(archive.read("project.json"))["events"]
+    assert set(stored["event"]) == {"breakup", "coalescence"}
+    assert events.to_dict("list") == stored
 
 
 @pytest.mark.parametrize(
@@ -92,7 +119,7 @@ def test_newer_and_other_files_are_refused(tmp_path, monkeypatch):
         dt.load_project(tmp_path / "new.droptrack")
     with pytest.raises(dt.InputError, match="not a forecaster but a shape model"):
         dt.load_forecaster(STORED / "shapes-1.safetensors")
-    monkeypatch.setattr(models, "FORMAT", 0)
+    monkeypatch.setattr(container, "FORMAT", 0)
     with pytest.raises(dt.InputError, match="from a newer"):
         dt.load_shape_model(STORED / "shapes-1.safetensors")
 

@@ -1,5 +1,6 @@
 """The plots of Mixer Forecast: one case's forecast, and the evaluation of the test cases."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,16 +9,36 @@ from qtpy.QtWidgets import QCheckBox, QWidget
 from superqt import QLabeledSlider
 from superqt.utils import signals_blocked
 
-from napari_droptrack.forecast.cases import Case
+from napari_droptrack import samples
+from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.results import Forecast
-from napari_droptrack.gui.canvas import Canvas
-from napari_droptrack.gui.parts import Choice, TextTable, column, number_box, row
-from napari_droptrack.gui.runner import Runner
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.parts import Choice, TextTable, column, number_box, row
+from napari_droptrack.gui.common.runner import Runner
 from napari_droptrack.plots import evaluations, forecasts
+from napari_droptrack.plots.figures import Plot
 
 if TYPE_CHECKING:
     from napari_droptrack.forecast.evaluation import Evaluation
     from napari_droptrack.forecast.model import Forecaster
+
+
+_BY_FEATURE = {"Forecast": forecasts.rollout, "Perturbed ensemble": forecasts.ensemble}
+_HISTOGRAM = "Size histogram"
+_SCORES = "Scores"
+_EVALUATIONS: dict[str, Callable[["Evaluation", str], Plot]] = {
+    "Errors by feature": lambda done, _: partial(evaluations.errors, metrics=done.metrics),
+    "Rollouts": lambda done, feature: partial(
+        evaluations.rollouts, forecasts=done.forecasts, feature=feature
+    ),
+    "Parity": lambda done, _: partial(evaluations.parity, forecasts=done.forecasts),
+    "Wasserstein distance": lambda done, _: partial(
+        evaluations.wasserstein, forecasts=done.forecasts
+    ),
+    "Spread and residual": lambda done, feature: partial(
+        evaluations.spread, forecasts=done.forecasts, feature=feature
+    ),
+}
 
 
 def _slider(tip: str) -> QLabeledSlider:
@@ -33,7 +54,7 @@ class ForecastView(QWidget):
         self._subject: tuple[Forecaster, Case] | None = None
         self.forecast: Forecast | None = None
         self.canvas = Canvas(viewer, runner, "The selected case's forecast will show here.")
-        self.view = Choice("What to plot.", ["Forecast", "Perturbed ensemble", "Size histogram"])
+        self.view = Choice("What to plot.", [*_BY_FEATURE, _HISTOGRAM])
         self.feature = Choice("The feature to plot.")
         self.observed = _slider("How many steps of the case the forecast may see.")
         self.step = _slider("The step whose size distribution is shown.")
@@ -73,7 +94,8 @@ class ForecastView(QWidget):
 
     def display(self, model: "Forecaster", case: Case) -> None:
         """A finished case starts where training did; a running one, from all that it has."""
-        end, before = int(model.library.lengths.min()), self._subject
+        end = int(model.library.lengths.min())
+        before = self._subject
         same_model = before is not None and before[0] is model
         usual = (
             self.observed.value()
@@ -91,10 +113,12 @@ class ForecastView(QWidget):
     def _predict(self) -> None:
         if self._subject is None:
             return
-        (model, case), self.forecast = self._subject, None
+        (model, case) = self._subject
+        self.forecast = None
         with signals_blocked(self.observed):
             self.observed.setMaximum(min(len(case), self.until.value()))
         with self._runner.guard():
+            samples.check_served(model.record, [case.name])
             options = self.until.value(), self.level.value() / 100, self.whole.isChecked()
             self.forecast = made = model.forecast(
                 case, self.observed.value(), *options, spread=True
@@ -108,16 +132,16 @@ class ForecastView(QWidget):
         self._plot()
 
     def _plot(self) -> None:
-        view = self.view.currentIndex()
-        self._step_row.setVisible(view == 2)
+        view = self.view.currentText()
+        self._step_row.setVisible(view == _HISTOGRAM)
         if self.forecast is None:
             self.canvas.display(None)
-        elif view == 2:
+        elif view == _HISTOGRAM:
             self.canvas.display(
                 partial(forecasts.size_histogram, forecast=self.forecast, step=self.step.value())
             )
         else:
-            plot = (forecasts.rollout, forecasts.ensemble)[view]
+            plot = _BY_FEATURE[view]
             self.canvas.display(
                 partial(plot, forecast=self.forecast, feature=self.feature.currentText())
             )
@@ -126,20 +150,11 @@ class ForecastView(QWidget):
 class EvaluationView(QWidget):
     def __init__(self, viewer: Any, runner: Runner, controls: QWidget) -> None:
         super().__init__()
-        self.evaluation: Evaluation | None = None
-        self.canvas, self.scores = (
-            Canvas(viewer, runner, "Score the model on the test cases."),
-            TextTable(),
-        )
-        views = [
-            "Scores",
-            "Errors by feature",
-            "Rollouts",
-            "Parity",
-            "Wasserstein distance",
-            "Spread and residual",
-        ]
-        self.view, self.feature = Choice("What to show.", views), Choice("The feature to plot.")
+        self._evaluation: Evaluation | None = None
+        self.canvas = Canvas(viewer, runner, "Score the model on the test cases.")
+        self.scores = TextTable()
+        self.view = Choice("What to show.", [_SCORES, *_EVALUATIONS])
+        self.feature = Choice("The feature to plot.")
         column(
             controls,
             row(self.view, self.feature, self.canvas.save_button()),
@@ -152,7 +167,7 @@ class EvaluationView(QWidget):
         self._plot()
 
     def display(self, evaluation: "Evaluation | None") -> None:
-        self.evaluation = evaluation
+        self._evaluation = evaluation
         if evaluation is not None:
             self.feature.offer(evaluation.model.features.names)
             metrics = evaluation.metrics
@@ -171,18 +186,9 @@ class EvaluationView(QWidget):
         self._plot()
 
     def _plot(self) -> None:
-        done, view = self.evaluation, self.view.currentIndex()
-        self.scores.setVisible(done is not None and view == 0)
-        self.canvas.setVisible(done is None or view > 0)
-        if done is None:
-            self.canvas.display(None)
-            return
-        made, feature = done.forecasts, self.feature.currentText()
-        plots = [
-            *[partial(evaluations.errors, metrics=done.metrics)] * 2,
-            partial(evaluations.rollouts, forecasts=made, feature=feature),
-            partial(evaluations.parity, forecasts=made),
-            partial(evaluations.wasserstein, forecasts=made),
-            partial(evaluations.spread, forecasts=made, feature=feature),
-        ]
-        self.canvas.display(plots[view])
+        done = self._evaluation
+        view = self.view.currentText()
+        self.scores.setVisible(done is not None and view == _SCORES)
+        self.canvas.setVisible(done is None or view != _SCORES)
+        plot = _EVALUATIONS.get(view, _EVALUATIONS["Errors by feature"])  # the scores save as that
+        self.canvas.display(None if done is None else plot(done, self.feature.currentText()))

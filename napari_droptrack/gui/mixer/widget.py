@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from napari_droptrack import samples
-from napari_droptrack.errors import InputError
-from napari_droptrack.forecast.cases import FEWEST_CASES, Case, Split, split_cases
+from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case, Split, split_cases
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.forecast.settings import PRESETS, ForecastSettings, preset
-from napari_droptrack.gui import dialogs, parts
-from napari_droptrack.gui.canvas import Canvas
-from napari_droptrack.gui.forms import Form
+from napari_droptrack.gui.common import dialogs, parts
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.forms import Form
+from napari_droptrack.gui.common.parts import button, column, menu_button, row
+from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
 from napari_droptrack.gui.mixer import jobs
 from napari_droptrack.gui.mixer.cases import CaseList
-from napari_droptrack.gui.mixer.held_model import HeldModel
+from napari_droptrack.gui.mixer.state import HeldModel, State
 from napari_droptrack.gui.mixer.views import EvaluationView, ForecastView
-from napari_droptrack.gui.parts import button, column, menu_button, row
-from napari_droptrack.gui.runner import Runner, guarded, in_one_step
-from napari_droptrack.io import case_sets
+from napari_droptrack.io.cases import case_sets
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.plots import training
+from napari_droptrack.support.errors import InputError
 from napari_droptrack.workflows import reports
 
 if TYPE_CHECKING:
@@ -35,13 +35,18 @@ if TYPE_CHECKING:
 class MixerForecast(QWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
-        self._viewer, self._held = napari_viewer, HeldModel()
-        self.runner, self.form, self.cases = Runner(), Form(ForecastSettings), CaseList()
+        self._viewer = napari_viewer
+        self.state = State(ForecastSettings())
+        self.runner = Runner()
+        self.form = Form(ForecastSettings)
+        self.cases = CaseList()
         steps = self._choosing(), self.cases, self._forecasting(), self.runner
         column(*steps, self._looking(), self._keeping(), parent=self)
-        self.cases.chosen.connect(self._forecast)
-        self.cases.roles_changed.connect(self._name_main_button)
-        self.form.changed.connect(self._name_main_button)
+        self.cases.chosen.connect(lambda row: self._update(replace(self.state, row=row)))
+        self.cases.role_chosen.connect(
+            lambda c, role: self._update(self.state.with_roles({c: role}))
+        )
+        self.form.changed.connect(self._take_settings)
         parts.Dock(self, lambda _: self.runner.cancel())
 
     def _choosing(self) -> QWidget:
@@ -111,104 +116,105 @@ class MixerForecast(QWidget):
 
     @property
     def model(self) -> "Forecaster | None":
-        return self._held.model
+        return self.state.held.model
 
     @property
     def forecast(self) -> Forecast | None:
         return self.view.forecast
 
+    def _update(self, state: State) -> None:
+        before = self.state
+        self.state = state
+        if state.settings is not before.settings:
+            self.form.show(state.settings)
+        self.cases.display(state.entries, state.row)
+        self._main.setText("Train and forecast" if state.needs_training else "Forecast")
+        if state.evaluation is not before.evaluation:
+            self.scores.display(state.evaluation)
+        if state.held is not before.held:
+            self.view.clear()
+        elif state.row != before.row:
+            self._forecast()
+
+    @guarded
+    def _take_settings(self) -> None:
+        self._update(replace(self.state, settings=self.form.settings))
+
     def load(self, paths: case_sets.Paths, wait: bool = True) -> None:
         """Replace the cases. Folders named train, validation or test give their cases that role."""
         read = partial(case_sets.read_roles, paths, self.columns.text())
-        self.runner.start(in_one_step("Reading", read), self._set_cases, wait)
+        work = in_one_step("Reading", read)
+        self.runner.start(work, lambda cases: self._list(self.state.with_cases(cases)), wait)
 
     def add(self, case: Case, origin: Hashable) -> None:
         """Add a case, such as a movie. The samples make way."""
-        if self._held.demo:
-            self.cases.display([])
-        self._set_cases(self.cases.with_added(case, origin))
-        self.cases.select(self.cases.cases[-1].name)
+        self._list(self.state.with_added(case, origin))
+        self._forecast()
+
+    def _list(self, state: State) -> None:
+        self._update(state)
+        self.runner.say(f"Cases: {len(state.entries)}.")
 
     @guarded
     def load_sample(self, name: str) -> None:
-        self._set_cases(case_sets.read_roles(samples.MIXERS[name]))
-        demo = samples.MIXERS[name] / samples.FORECASTER
-        self._hold(HeldModel(settings=ForecastSettings(), demo=demo))
+        folder = samples.MIXERS[name]
+        demo = HeldModel(settings=ForecastSettings(), demo=folder / samples.FORECASTER)
+        self._update(self.state.with_cases(case_sets.read_roles(folder)).holding(demo))
         self.runner.say("Synthetic sample cases, with a demo model. Press Forecast.")
-
-    def _set_cases(self, entries: list[tuple[Case, str | None]]) -> None:
-        if not entries:
-            raise InputError("No cases were given.")
-        self.cases.display(entries)
-        self._hold(HeldModel() if self._held.demo else replace(self._held, trained_on=None))
-        self.runner.say(f"Cases: {len(entries)}.")
-
-    def _hold(self, held: HeldModel) -> None:
-        self._held = held
-        self.view.clear()
-        self.scores.display(None)
-        self._name_main_button()
 
     @guarded
     def load_conditions(self, path: PathLike) -> None:
-        _ = self.cases.current  # there must be cases first
-        self.cases.cases = case_sets.with_conditions(self.cases.cases, path)
-        self._name_main_button()
-        self.runner.say(f"Conditions: {', '.join(self.cases.current.conditions)}.")
+        _ = self.state.current  # there must be cases first
+        self._update(self.state.with_same_cases(case_sets.with_conditions(self.state.cases, path)))
+        self.runner.say(f"Conditions: {', '.join(self.state.current.conditions)}.")
 
     @guarded
     def split(self) -> None:
-        drawn = split_cases(self.cases.cases, seed=self.form.settings.seed)
-        for role, cases in drawn._asdict().items():
-            for case in cases:
-                self.cases.set_role(case.name, role)
+        drawn = split_cases(self.state.cases, seed=self.form.settings.seed)
+        roles = {case: role for role, cases in drawn._asdict().items() for case in cases}
+        self._update(self.state.with_roles(roles))
 
     @guarded
     def use_preset(self, mixer: str) -> None:
-        self.form.set(**vars(preset(mixer, self.form.settings.model)))
-
-    @property
-    def _needs_training(self) -> bool:
-        return self._held.needs_training(self.form.settings, self.cases.split)
-
-    @guarded
-    def _name_main_button(self) -> None:
-        self._main.setText("Train and forecast" if self._needs_training else "Forecast")
+        self._update(replace(self.state, settings=preset(mixer, self.form.settings.model)))
 
     @guarded
     def run(self, wait: bool = False) -> None:
         """Train if there is no model, then forecast and plot the selected case."""
-        if self._needs_training or not self.cases.cases:
+        self._update(state := replace(self.state, settings=self.form.settings))
+        if state.needs_training or not state.entries:
             self.train(wait)
-        elif self.model is None and self._held.demo:
-            self.load_model(self._held.demo, wait)
+        elif self.model is None and state.held.demo:
+            self.load_model(state.held.demo, wait)
         else:
             self.tabs.setCurrentWidget(self.view)
             self._forecast()
 
     @guarded
     def train(self, wait: bool = False) -> None:
-        chosen = self.cases.current
-        if not self.cases.split.test and len(self.cases.cases) > FEWEST_CASES:
-            self.cases.set_role(chosen.name, "test")  # or its forecast would only be a memory
-        settings, split = self.form.settings, self.cases.split
+        chosen = self.state.current
+        if not self.state.split.test and len(self.state.entries) > FEWEST_CASES:
+            self._update(self.state.with_roles({chosen: "test"}))  # or it would only be remembered
+        settings = self.form.settings
+        split = self.state.split
         self.tabs.setCurrentWidget(self.losses.parent())
-        self.runner.start(jobs.training(split, settings), partial(self._use, settings, split), wait)
+        work = jobs.training_on(split, settings)
+        self.runner.start(work, partial(self._use, settings, split), wait)
 
     @guarded
     def load_model(self, path: PathLike, wait: bool = False) -> None:
         self.runner.start(jobs.loading(path), partial(self._use, self.form.settings, None), wait)
 
     def _use(self, settings: ForecastSettings, split: Split | None, model: "Forecaster") -> None:
-        demo = self._held.demo if model.record.get("samples_only") else None
-        self._hold(HeldModel(model, settings, split, demo))
+        demo = self.state.held.demo if model.record.get("samples_only") else None
+        self._update(self.state.holding(HeldModel(model, settings, split, demo)))
         self.tabs.setCurrentWidget(self.view)
         self.runner.say("The model is ready.")
         self._forecast()
 
     def _forecast(self) -> None:
-        if self.model is not None and self.cases.cases:
-            self.view.display(self.model, self.cases.current)
+        if self.model is not None and self.state.entries:
+            self.view.display(self.model, self.state.current)
 
     def _require_model(self) -> "Forecaster":
         if self.model is None:
@@ -218,30 +224,30 @@ class MixerForecast(QWidget):
     @guarded
     def evaluate(self, wait: bool = False) -> None:
         def done(evaluation: "Evaluation") -> None:
-            self.scores.display(evaluation)
+            self._update(replace(self.state, evaluation=evaluation))
             cost = "Training took {training_seconds:.0f} s, with {peak_memory_mb} MB in use."
             cautions = [f"{f.case}: {text}." for f in evaluation.forecasts for text in f.cautions]
             cost = cost.format(**evaluation.model.record)
             self.runner.say(" ".join([evaluation.verdict, cost, *cautions[:2]]))
 
         options = self.view.level.value() / 100, self.paper_protocol.isChecked()
-        work = jobs.evaluating(self._require_model(), self.cases.split.test, *options)
+        work = jobs.evaluating(self._require_model(), self.state.split.test, *options)
         self.runner.start(work, done, wait)
 
     @guarded
     def search(self, folder: PathLike, wait: bool = False) -> None:
         def done(best: ForecastSettings) -> None:
-            self.form.set(**vars(best))
+            self._update(replace(self.state, settings=best))
             self.runner.say("The best settings are filled in. Train to use them.")
 
         budget = self.minutes.value()
-        work = jobs.searching(self.cases.split, self.form.settings, Path(folder), budget)
+        work = jobs.searching(self.state.split, self.form.settings, Path(folder), budget)
         self.runner.start(work, done, wait)
 
     @guarded
     def save_model(self, path: PathLike) -> None:
         model = self._require_model()
-        from napari_droptrack.io.models import save_forecaster
+        from napari_droptrack.io.models.forecaster import save_forecaster
 
         save_forecaster(model, path)
         self.runner.say(f"Saved {path}")
@@ -257,8 +263,8 @@ class MixerForecast(QWidget):
 
     @guarded
     def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
-        if self.tabs.currentWidget() is self.scores and self.scores.evaluation:
-            write = partial(reports.write_evaluation, self.scores.evaluation, folder, overwrite)
+        if self.tabs.currentWidget() is self.scores and self.state.evaluation:
+            write = partial(reports.write_evaluation, self.state.evaluation, folder, overwrite)
         elif self.forecast is not None:
             write = partial(reports.write_forecasts, [self.forecast], folder, overwrite)
         else:

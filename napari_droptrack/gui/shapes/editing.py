@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.gui.parts import button, column, row, scrolling
+from napari_droptrack.gui.common.parts import button, column, row, scrolling
+from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.layers import frames_of
 from napari_droptrack.gui.shapes.sketch import sketch
 from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.support.errors import InputError
 
 
 class Editing(QWidget):
     def __init__(self, space: Workspace, chosen_layer: Callable[[], Any]) -> None:
         super().__init__()
-        self._space, self._chosen_layer, form = space, chosen_layer, space.form
+        self._space = space
+        self._chosen_layer = chosen_layer
+        form = space.form
+        self.runner = space.runner
         content = scrolling(
             "<b>Filters</b>, which apply at once",
             form.section(
@@ -62,12 +66,12 @@ class Editing(QWidget):
         )
         column(content, parent=self)
 
+    @guarded
     def _draw_setting(self, name: str, mode: str, prompt: str) -> None:
         def done(points: np.ndarray) -> None:
             self._space.form.set(**{name: tuple(map(tuple, points.round(1).tolist()))})
 
-        with self._space.runner.guard():
-            sketch(self._space, self._chosen_layer(), mode, prompt, done)
+        sketch(self._space, self._chosen_layer(), mode, prompt, done)
 
     def draw_region(self) -> None:
         self._draw_setting(
@@ -77,23 +81,24 @@ class Editing(QWidget):
     def draw_line(self) -> None:
         self._draw_setting("counting_line", "add_line", "Drag a line across the flow.")
 
+    @guarded
     def delete(self, whole_tracks: bool = False) -> None:
         space = self._space
-        with space.runner.guard():
-            if len(ids := space.selected) == 0:
-                raise InputError("Click a droplet first, to select it.")
-            if whole_tracks and "track" in (table := space.require().table):
-                ids = table.droplet[table.track.isin(table.track.iloc[space.selected_rows])]
-            space.correct(lambda result: result.without(ids))
+        if len(ids := space.state.selected) == 0:
+            raise InputError("Click a droplet first, to select it.")
+        if whole_tracks and "track" in (table := space.require().table):
+            ids = table.droplet[table.track.isin(table.track.iloc[space.selected_rows])]
+        space.correct(lambda result: result.without(ids))
 
+    @guarded
     def add(self, mode: str) -> None:
         space = self._space
+        choice = space.require().settings.axis_choice
+        layer = space.state.layer
 
         def done(outline: np.ndarray) -> None:
-            frame = space.clock(space.layer).frame
-            picture = frames_of(space.layer, space.require().settings.axis_choice).read(frame)
+            frame = space.clock(layer).frame
+            picture = frames_of(layer, choice).read(frame)
             space.correct(lambda result: result.adding(frame, outline, picture))
 
-        with space.runner.guard():
-            space.require()
-            sketch(space, space.layer, mode, "Draw around the missed droplet.", done)
+        sketch(space, layer, mode, "Draw around the missed droplet.", done)

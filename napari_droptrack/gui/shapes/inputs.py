@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from napari.layers import Labels, Shapes
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.gui.parts import Choice
+from napari_droptrack.gui.common.parts import Choice
 from napari_droptrack.gui.shapes import layers
 from napari_droptrack.gui.shapes.workspace import worked_out
-from napari_droptrack.io.frames import Frames
-from napari_droptrack.progress import Progress, Work
-from napari_droptrack.segmentation.found import Found
-from napari_droptrack.workflows.settings import AnalysisSettings
+from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.segmentation.outcome import Segmentation
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Progress, Work
 
 if TYPE_CHECKING:
-    from napari_droptrack.workflows.result import Result
+    from napari_droptrack.results.result import Result
 
 
 class LayerChoice(Choice):
@@ -64,14 +64,15 @@ def analysis_of(layer: Any, settings: AnalysisSettings, frame: int | None = None
     drawn = layers.drawn_outlines(layer, len(frames)) if isinstance(layer, Shapes) else None
     settings = settings.changed(method="labels") if isinstance(layer, Labels) else settings
     if frame is not None:
-        index, read = min(max(frame, 0), len(frames) - 1), frames.read
+        index = min(max(frame, 0), len(frames) - 1)
+        read = frames.read
         frames = replace(frames, count=1, read=lambda _: read(index), stills=())
         drawn = drawn and drawn[index : index + 1]
     return _analysing(frames, settings, drawn)
 
 
 def _analysing(
-    frames: Frames, settings: AnalysisSettings, drawn: list[Found] | None
+    frames: Frames, settings: AnalysisSettings, drawn: list[Segmentation] | None
 ) -> Work["Result"]:
     yield Progress("Loading the networks", 0, 0)
     from napari_droptrack.workflows import analysis

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -10,12 +11,15 @@ import dask.array
 import numpy as np
 from napari.layers import Image, Labels, Shapes
 
-from napari_droptrack.errors import InputError, UnclearAxes
-from napari_droptrack.io.frames import AxisChoice, Frames, array_frames, guess_axes
-from napari_droptrack.io.sources import open_frames
+from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
+from napari_droptrack.io.pictures.reopening import reopening
+from napari_droptrack.io.pictures.sources import open_frames
+from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration, unit_size
-from napari_droptrack.segmentation.found import Found
+from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
+from napari_droptrack.segmentation.outcome import Segmentation
+from napari_droptrack.support.errors import InputError, UnclearAxes
 
 OURS = "droptrack overlay"  # metadata key of the layers that the widget draws
 FRAMES = "droptrack frames"  # metadata key of (data, frames) for a file that the widget opened
@@ -54,7 +58,8 @@ def frames_of(layer: Any, choice: AxisChoice) -> Frames:
     axes = axes_of(layer, choice)
     if not axes.endswith("YX"):
         raise InputError(f"{layer.name}: Y and X must be the layer's last axes; transpose its data")
-    scale, units = np.abs(layer.scale), [str(unit) for unit in layer.units]
+    scale = np.abs(layer.scale)
+    units = [str(unit) for unit in layer.units]
     if "T" in axes and not choice.axes and unit_size(units[axes.index("T")], "um"):
         raise UnclearAxes(
             f"{layer.name}: its first axis is a length; set axes to ZYX and a plane, or to TYX"
@@ -121,22 +126,31 @@ def outline_of(vertices: np.ndarray, kind: str) -> np.ndarray:
     return corners.mean(axis=0) + a * np.cos(angles) + b * np.sin(angles)
 
 
-def drawn_outlines(layer: Any, frames: int) -> list[Found]:
+def drawn_outlines(layer: Any, frames: int) -> list[Segmentation]:
     """A Shapes layer's closed shapes, by frame."""
     shapes = [
         (v, kind) for v, kind in zip(layer.data, layer.shape_type, strict=True) if kind != "line"
     ]
     outlines = geometry.checked([outline_of(*shape) for shape in shapes])
     when = np.array([round(v[0, 0]) if layer.ndim == 3 else 0 for v, _ in shapes])
-    return [Found.certain(outlines[when == frame]) for frame in range(frames)]
+    return [Segmentation.certain(outlines[when == frame]) for frame in range(frames)]
+
+
+def open_for_viewing(path: PathLike, settings: AnalysisSettings) -> Frames:
+    return reopening(
+        partial(open_frames, Path(path).absolute(), settings.axis_choice, settings.folder_as)
+    )
 
 
 def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
     """An Image layer that reads its frames on demand."""
     first = frames.read(0)
-    shape, dtype, data = first.shape, first.dtype, first
+    shape = first.shape
+    dtype = first.dtype
+    data = first
     if frames.stills:  # they may differ in size, colour and depth
-        shape, dtype = (*np.max(frames.sizes, axis=0).tolist(), 3), np.dtype(np.float32)
+        shape = (*np.max(frames.sizes, axis=0).tolist(), 3)
+        dtype = np.dtype(np.float32)
 
     def block(block_id: tuple[int, ...]) -> np.ndarray:
         picture = frames.read(block_id[0])
@@ -158,6 +172,6 @@ def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
     }
     if size := frames.calibration.pixel_um:
         time = data is not first
-        keywords["scale"] = [1] * time + (size * frames.calibration.squaring).tolist()
+        keywords["scale"] = [1] * time + (size * frames.calibration.to_square).tolist()
         keywords["units"] = ["pixel"] * time + ["um", "um"]
     return data, keywords, "image"

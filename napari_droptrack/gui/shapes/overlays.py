@@ -13,14 +13,16 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.figures import OVERLAYS
 
 if TYPE_CHECKING:
-    from napari_droptrack.workflows.result import Result
+    from napari_droptrack.results.result import Result
 
 NAMES = {
     "outline": "Droplet outlines",
     "Fourier": "Fourier reconstruction",
     "from code": "Code reconstruction",
 }
-SELECTION, GUIDES, TRACKS = "Selected droplets", "Region and counting line", "Droplet tracks"
+SELECTION = "Selected droplets"
+GUIDES = "Region and counting line"
+TRACKS = "Droplet tracks"
 MOST_TRACK_POINTS = 5000  # at once; napari redraws them all at every step
 _FEATURES = [
     *("droplet", "kind", "counted", "border"),
@@ -30,7 +32,8 @@ _FEATURES = [
 
 class Overlays:
     def __init__(self, space: Workspace) -> None:
-        self._space, self._viewer = space, space.viewer
+        self._space = space
+        self._viewer = space.viewer
         self._layers: dict[str, Any] = {}
         self._image: Any = None
         self._frame: int | None = None
@@ -85,21 +88,23 @@ class Overlays:
     def _shown(self) -> tuple["Result | None", slice]:
         """The result that covers the current frame, and its rows there."""
         space = self._space
-        if space.preview is not None and space.preview[0] == self._frame:
-            return space.preview[1], slice(None)
-        if space.result is None or self._frame is None or self._image != space.layer:
+        if space.state.preview is not None and space.state.preview.frame == self._frame:
+            return space.state.preview.result, slice(None)
+        if space.state.result is None or self._frame is None or self._image != space.state.layer:
             return None, slice(0)
-        return space.result, space.result.rows(self._frame)
+        return space.state.result, space.state.result.rows(self._frame)
 
     def _rebuild(self) -> None:
         space = self._space
-        image = space.preview_layer if space.preview else space.layer
+        image = space.state.preview.layer if space.state.preview else space.state.layer
         image = image if image is not None and image in self._viewer.layers else None
         if image is None or image != self._image:
             self._follow(image)
         if image is None:
             return
-        self._clock, self._frame, self._track_frames = space.clock(image), None, range(0)
+        self._clock = space.clock(image)
+        self._frame = None
+        self._track_frames = range(0)
         for name in NAMES.values():
             self._ensure(name)
         self._draw_guides()
@@ -161,23 +166,28 @@ class Overlays:
 
     def _draw_selection(self) -> None:
         result, rows = self._shown()
-        if result is None or result is not self._space.result or len(self._space.selected) == 0:
+        if (
+            result is None
+            or result is not self._space.state.result
+            or len(self._space.state.selected) == 0
+        ):
             if (layer := self._present(SELECTION)) is not None and layer.nshapes:
                 self._fill(SELECTION, [], "yellow", 1)
             return
         self._ensure(SELECTION)
         self._viewer.layers.selection.active = self._image
-        here = result.kept.iloc[rows]
-        here = here[here.droplet.isin(self._space.selected)]
+        here = result.sightings.iloc[rows]
+        here = here[here.droplet.isin(self._space.state.selected)]
         widths = np.clip(here.diameter_px / 15, 1, 12).tolist()
         self._fill(SELECTION, _closed(result.outlines(here.index.to_numpy())), "red", widths)
 
     def _draw_guides(self) -> None:
         space = self._space
-        result = space.preview[1] if space.preview else space.require()
-        region, followed = result.settings.region, result.followed
+        result = space.state.preview.result if space.state.preview else space.require()
+        region = result.settings.region
+        tracking = result.census.tracking
         paths = [np.array([*region, region[0]])] if region else []
-        paths += [followed.line] if followed and followed.line is not None else []
+        paths += [tracking.line] if tracking and tracking.line is not None else []
         if paths:
             self._ensure(GUIDES)
             self._fill(GUIDES, paths, "#00b386", max(result.source.shape) / 400 or 1)
@@ -185,13 +195,16 @@ class Overlays:
             self._remove(GUIDES)
 
     def _draw_tracks(self, frame: int) -> None:
-        space, axis = self._space, self._clock.axis
-        followed = space.result.followed if space.result and self._image == space.layer else None
-        if followed is None or followed.sightings.empty or axis not in (-3, -4):
+        space = self._space
+        axis = self._clock.axis
+        result = space.state.result
+        tracking = result.census.tracking if result and self._image == space.state.layer else None
+        if tracking is None or tracking.tracks.empty or axis not in (-3, -4):
             self._track_frames = range(-(2**62), 2**62)
             self._remove(TRACKS)
             return
-        table, count = followed.sightings, space.require().source.frames
+        table = space.require().sightings
+        count = space.require().source.frames
         reach = (
             count
             if len(table) <= MOST_TRACK_POINTS
@@ -209,11 +222,12 @@ class Overlays:
         shown = set(near.track)
         graph = {
             child: parents
-            for child, parents in followed.graph.items()
+            for child, parents in tracking.graph.items()
             if shown >= {child, *parents}
         }
         if (layer := self._present(TRACKS)) is not None:
-            layer.data, layer.graph = data, graph
+            layer.data = data
+            layer.graph = graph
             return
         where = placement(self._image, np.s_[axis:])
         self._layers[TRACKS] = self._viewer.add_tracks(
@@ -242,11 +256,11 @@ class Overlays:
     def pick(self, point: np.ndarray, extend: bool = False) -> None:
         """Select the smallest droplet that holds a (y, x) point."""
         result, rows = self._shown()
-        if result is not None and result is self._space.result:
-            hit = result.kept.iloc[rows][
+        if result is not None and result is self._space.state.result:
+            hit = result.sightings.iloc[rows][
                 geometry.contains(result.outlines(rows), point[None])[:, 0]
             ]
-            kept = self._space.selected.tolist() if extend else []
+            kept = self._space.state.selected.tolist() if extend else []
             self._space.select([*kept, *hit.nsmallest(1, "diameter_px").droplet])
 
 

@@ -11,21 +11,23 @@ from qtpy.QtWidgets import QWidget
 from superqt import QLabeledSlider
 from superqt.utils import signals_blocked
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.gui.canvas import Canvas
-from napari_droptrack.gui.parts import Choice, TextTable, column, row
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.parts import Choice, TextTable, column, row
 from napari_droptrack.gui.shapes.shape_map import measures
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.plots import droplets, shapes
-from napari_droptrack.workflows.wording import per_still, readable
+from napari_droptrack.results.wording import per_still, readable
+from napari_droptrack.support.errors import InputError
 
+_ANY_TWO = "Any two measures"
 _SCOPES = {"Pooled": readable, "Per file": per_still}
 
 
 class Sizes(QWidget):
     def __init__(self, space: Workspace) -> None:
         super().__init__()
-        self._space, self.figures = space, TextTable()
+        self._space = space
+        self.figures = TextTable()
         self.canvas = Canvas(space.viewer, space.runner, "The size distribution will show here.")
         self.scope = Choice("The figures of all pictures together, or a row for each.", _SCOPES)
         self.scope.hide()
@@ -35,7 +37,7 @@ class Sizes(QWidget):
         self.scope.currentTextChanged.connect(self._refresh)
 
     def _refresh(self) -> None:
-        if (result := self._space.result) is not None:
+        if (result := self._space.state.result) is not None:
             self.canvas.display(partial(droplets.sizes, population=result.population))
             self.scope.setVisible(bool(result.source.stills))
             words = _SCOPES[self.scope.currentText()] if result.source.stills else readable
@@ -45,7 +47,8 @@ class Sizes(QWidget):
 class Fourier(QWidget):
     def __init__(self, space: Workspace) -> None:
         super().__init__()
-        self._space, self.slider = space, QLabeledSlider(Qt.Orientation.Horizontal)
+        self._space = space
+        self.slider = QLabeledSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(1, 40)
         self.slider.setValue(space.form.settings.harmonics)
         self.slider.setToolTip("Harmonics in the Fourier overlay and the export. The paper uses 2.")
@@ -58,12 +61,10 @@ class Fourier(QWidget):
         space.selection_changed.connect(self._refresh)
 
     def _refresh(self) -> None:
-        if (result := self._space.result) is None:
+        if (result := self._space.state.result) is None:
             return
-        harmonics, chosen = (
-            result.settings.harmonics,
-            result.outlines(self._space.selected_rows[:1]),
-        )
+        harmonics = result.settings.harmonics
+        chosen = result.outlines(self._space.selected_rows[:1])
         with signals_blocked(self.slider):
             self.slider.setValue(harmonics)
         for canvas, plot in ((self.spectrum, shapes.spectrum), (self.error, shapes.truncation)):
@@ -77,7 +78,7 @@ class Measures(QWidget):
         super().__init__()
         self._space = space
         self._views: dict[str, Callable[[Axes], pd.DataFrame]] = {
-            "Any two measures": self._two_measures,
+            _ANY_TWO: self._two_measures,
             "Track's path on the map": self._path,
             "Track's mode amplitudes": self._modes,
         }
@@ -97,17 +98,17 @@ class Measures(QWidget):
         space.selection_changed.connect(self._follow_selection)
 
     def _follow_selection(self) -> None:
-        if self.view.currentIndex() > 0:
+        if self.view.currentText() != _ANY_TWO:
             self._refresh()
 
     def _refresh(self) -> None:
-        if (result := self._space.result) is not None:
+        if (result := self._space.state.result) is not None:
             self.y.offer(
                 measures(result.table),
                 "diameter_um" if "diameter_um" in result.table else "diameter_px",
             )
             self.x.offer(measures(result.table), self._time if result.source.is_movie else "x_px")
-            self._pair.setVisible(self.view.currentIndex() == 0)
+            self._pair.setVisible(self.view.currentText() == _ANY_TWO)
             self.canvas.display(self._views[self.view.currentText()])
 
     @property
@@ -120,7 +121,8 @@ class Measures(QWidget):
         )
 
     def _track_rows(self) -> np.ndarray:
-        table, chosen = self._space.require().table, self._space.selected_rows
+        table = self._space.require().table
+        chosen = self._space.selected_rows
         if "track" not in table or len(chosen) == 0:
             raise InputError("Click a droplet of a tracked movie.")
         return np.flatnonzero((table.track == table.track.iloc[chosen[0]]) & ~table.border)
@@ -132,6 +134,7 @@ class Measures(QWidget):
         )
 
     def _modes(self, axes: Axes) -> pd.DataFrame:
-        result, rows = self._space.require(), self._track_rows()
+        result = self._space.require()
+        rows = self._track_rows()
         contours = result.calibration.physical(result.outlines(rows))
         return shapes.mode_amplitudes(axes, result.table[self._time].iloc[rows], contours)

@@ -28,12 +28,14 @@ class Clock:
     """Converts between the slider's position and a layer's frames, whatever other layers do."""
 
     def __init__(self, viewer: Any, layer: Any, axes: str) -> None:
-        self._dims, self._layer = viewer.dims, layer
+        self._dims = viewer.dims
+        self._layer = layer
         self.axis = axes.index("T") - len(axes) if "T" in axes else None
 
     def _line(self) -> tuple[float, float]:
         """The slider's position at frame 0, and its change per frame."""
-        layer, shown = self._layer, self._dims.units
+        layer = self._layer
+        shown = self._dims.units
         ratio = unit_size(str(layer.units[self.axis]), str(shown[self.axis])) if shown else None
         start, end = (
             layer.data_to_world(t * np.eye(layer.ndim)[self.axis])[self.axis] for t in (0, 1)

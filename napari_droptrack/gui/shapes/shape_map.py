@@ -9,17 +9,19 @@ from matplotlib.path import Path as Polygon
 from matplotlib.transforms import Affine2D, ScaledTranslation
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.gui.canvas import Canvas
-from napari_droptrack.gui.dialogs import choose_destination
-from napari_droptrack.gui.parts import Choice, button, column, row
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.dialogs import choose_destination
+from napari_droptrack.gui.common.parts import Choice, button, column, row
+from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.files import write_csv
 from napari_droptrack.io.writing import replacing
 from napari_droptrack.plots import shapes
 from napari_droptrack.plots.figures import ORANGE, PINK
+from napari_droptrack.support.errors import InputError
 
-PLAIN, REACH = "one colour", 8  # px within which a click takes a point
+PLAIN = "one colour"
+REACH = 8  # px within which a click takes a point
 
 
 def measures(table: Any) -> list[str]:
@@ -33,7 +35,10 @@ def measures(table: Any) -> list[str]:
 class ShapeMap(QWidget):
     def __init__(self, space: Workspace) -> None:
         super().__init__()
-        self._space, self._trail, self._background = space, [], None  # type: ignore[var-annotated]
+        self.runner = space.runner
+        self._space = space
+        self._trail: list[tuple[float, float]] = []
+        self._background = None
         self.canvas = Canvas(
             space.viewer, space.runner, "Each droplet's shape code will show here."
         )
@@ -68,9 +73,10 @@ class ShapeMap(QWidget):
             self.canvas.surface.mpl_connect(f"{name}_event", handler)  # type: ignore[call-overload]
 
     def _refresh(self) -> None:
-        if (result := self._space.result) is not None:
+        if (result := self._space.state.result) is not None:
             self.colour.offer([PLAIN, *measures(result.table)])
-            by, model = self.colour.currentText(), result.model
+            by = self.colour.currentText()
+            model = result.model
             options: dict[str, Any] = {
                 "decode": model.decode,
                 "landmarks": model.landmarks,
@@ -80,15 +86,14 @@ class ShapeMap(QWidget):
 
     def _add_marks(self) -> None:
         """Marks are blitted over the finished map, so they cost the same at any size."""
-        axes, self._background = self.canvas.axes, None
+        axes = self.canvas.axes
+        self._background = None
         mark = partial(axes.plot, [], [], animated=True, scalex=False, scaley=False)
         (self.lit,) = mark(
             "o", color=PINK, markerfacecolor="none", markersize=8, markeredgewidth=1.5
         )
-        (self.decoded,), (self._loop,) = (
-            mark(color=ORANGE, linewidth=2, clip_on=False),
-            mark(color=PINK),
-        )
+        (self.decoded,) = mark(color=ORANGE, linewidth=2, clip_on=False)
+        (self._loop,) = mark(color=PINK)
         self._light_up()
 
     def _painted(self, _event: Any) -> None:
@@ -107,14 +112,14 @@ class ShapeMap(QWidget):
             self.canvas.surface.update()
 
     def _light_up(self) -> None:
-        if (result := self._space.result) is not None and hasattr(self, "lit"):
+        if (result := self._space.state.result) is not None and hasattr(self, "lit"):
             rows = self._space.selected_rows
-            chosen = result.kept.iloc[rows[:: len(rows) // 2000 + 1]]
+            chosen = result.sightings.iloc[rows[:: len(rows) // 2000 + 1]]
             self.lit.set_data(chosen.z1, chosen.z2)
             self._blit()
 
     def _press(self, event: Any) -> None:
-        usable = event.inaxes is self.canvas.axes and self._space.result is not None
+        usable = event.inaxes is self.canvas.axes and self._space.state.result is not None
         self._trail = [(event.xdata, event.ydata)] if usable else []
 
     def _drag(self, event: Any) -> None:
@@ -131,28 +136,30 @@ class ShapeMap(QWidget):
         self._blit()
 
     def _release(self, _event: Any) -> None:
-        trail, self._trail = self._trail, []
+        trail = self._trail
+        self._trail = []
         if not trail:
             return
         sightings = self._space.require().sightings
         whole = sightings.loc[sightings.counted, ["droplet", "frame", "z1", "z2"]]
-        codes, to_screen = whole[["z1", "z2"]].to_numpy(), self.canvas.axes.transData.transform
+        codes = whole[["z1", "z2"]].to_numpy()
+        to_screen = self.canvas.axes.transData.transform
         self._loop.set_data([], [])
         if np.ptp(to_screen(trail), axis=0).max() < 4:
             self.decoded.set_data([], [])
             distance = np.hypot(*(to_screen(codes) - to_screen(trail[0])).T)
             nearest = whole.iloc[distance.argsort()[:1]] if (distance < REACH).any() else whole[:0]
-            if len(nearest) and self._space.layer is not None:
-                self._space.clock(self._space.layer).go_to(int(nearest.frame.iloc[0]))
+            if len(nearest) and self._space.state.layer is not None:
+                self._space.clock(self._space.state.layer).go_to(int(nearest.frame.iloc[0]))
             self._space.select(nearest.droplet)
         elif self.lasso.isChecked():
             self._space.select(whole.droplet[Polygon(trail).contains_points(codes)])
-            self._space.runner.say(f"{len(self._space.selected)} outlines are selected.")
+            self.runner.say(f"{len(self._space.state.selected)} outlines are selected.")
 
+    @guarded
     def export_selection(self, path: Path) -> None:
-        with self._space.runner.guard():
-            if len(rows := self._space.selected_rows) == 0:
-                raise InputError("Select droplets first, with a click or the lasso.")
-            with replacing(path) as scratch:
-                write_csv(self._space.require().table.iloc[rows], scratch)
-            self._space.runner.say(f"Saved {path}")
+        if len(rows := self._space.selected_rows) == 0:
+            raise InputError("Select droplets first, with a click or the lasso.")
+        with replacing(path) as scratch:
+            write_csv(self._space.require().table.iloc[rows], scratch)
+        self.runner.say(f"Saved {path}")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QTimer
 
-from napari_droptrack.errors import InputError
 from napari_droptrack.gui.shapes.layers import OURS, outline_of
 from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.support.errors import InputError
 
 NAME = "Draw here"
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.gui.canvas import Canvas
-from napari_droptrack.gui.dialogs import choose_destination, choose_file
-from napari_droptrack.gui.parts import button, column, row
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.dialogs import choose_destination, choose_file
+from napari_droptrack.gui.common.parts import button, column, row
+from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.plots import shapes, training
+from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
     from napari_droptrack.shape.training import TrainedShapes
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 class Training(QWidget):
     def __init__(self, space: Workspace) -> None:
         super().__init__()
+        self.runner = space.runner
         self._space = space
         self.trained: TrainedShapes | None = None
         self.losses = Canvas(space.viewer, space.runner, "Train a shape model on these droplets.")
@@ -48,26 +50,26 @@ class Training(QWidget):
             lambda history: self.losses.display(partial(training.losses, history=history))
         )
 
+    @guarded
     def train(self, wait: bool = False) -> None:
-        with self._space.runner.guard():
-            result = self._space.require()
-            from napari_droptrack.workflows.shapes import training_on
+        result = self._space.require()
+        from napari_droptrack.workflows.shapes import training_on
 
-            self._space.runner.start(training_on([result]), self._done, wait)
+        self.runner.start(training_on([result]), self._done, wait)
 
     def _done(self, trained: "TrainedShapes") -> None:
         self.trained = trained
         self.errors.display(
             partial(shapes.held_out_errors, errors=trained.errors, pca_errors=trained.pca_errors)
         )
-        self._space.runner.say(f"{trained.verdict} Save the model to use it.")
+        self.runner.say(f"{trained.verdict} Save the model to use it.")
 
+    @guarded
     def save(self, path: Path) -> None:
-        with self._space.runner.guard():
-            if self.trained is None:
-                raise InputError("Train a model first.")
-            from napari_droptrack.io.models import save_shape_model
+        if self.trained is None:
+            raise InputError("Train a model first.")
+        from napari_droptrack.io.models.shape import save_shape_model
 
-            save_shape_model(self.trained.model, path)
-            self._space.form.set(shape_model="default")  # the path may be the one already in use
-            self._space.form.set(shape_model=str(path))
+        save_shape_model(self.trained.model, path)
+        self._space.form.set(shape_model="default")  # the path may be the one already in use
+        self._space.form.set(shape_model=str(path))

@@ -8,13 +8,14 @@ import numpy as np
 from napari.layers import Labels
 from qtpy.QtWidgets import QInputDialog, QWidget
 
-from napari_droptrack.forecast.cases import Case
-from napari_droptrack.gui import dialogs, parts
-from napari_droptrack.gui.contributions import mixer_widget
-from napari_droptrack.gui.opengl import SafeRemoval
-from napari_droptrack.gui.parts import button, column, menu_button, row
-from napari_droptrack.gui.runner import guarded, in_one_step
+from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.gui.common import dialogs, parts
+from napari_droptrack.gui.common.docks import mixer_widget
+from napari_droptrack.gui.common.opengl import SafeRemoval
+from napari_droptrack.gui.common.parts import button, column, menu_button, row
+from napari_droptrack.gui.common.runner import guarded, in_one_step
 from napari_droptrack.gui.shapes import layers, panels
+from napari_droptrack.gui.shapes.closing import FileCloser
 from napari_droptrack.gui.shapes.editing import Editing
 from napari_droptrack.gui.shapes.files import Files
 from napari_droptrack.gui.shapes.inputs import LayerChoice, analysis_of
@@ -25,20 +26,22 @@ from napari_droptrack.gui.shapes.training import Training
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines.calibration import micrometres
-from napari_droptrack.workflows import bridge
+from napari_droptrack.workflows.volumes import converting_labels
 
 if TYPE_CHECKING:
-    from napari_droptrack.workflows.result import Result
+    from napari_droptrack.results.result import Result
 
 
 class DropletShapes(QWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         self.space = Workspace(napari_viewer)
-        self.runner, self.form = self.space.runner, self.space.form
+        self.runner = self.space.runner
+        self.form = self.space.form
         self.input = LayerChoice(napari_viewer)
         self.files = Files(self.space, self)
         self.overlays = Overlays(self.space)
+        self._closer = FileCloser(napari_viewer, self.runner)
         self.input.currentTextChanged.connect(self._input_changed)
         steps = self._choosing(), self._calibrating(), self._finding(), self.runner
         column(*steps, self._looking(), self._keeping(), parent=self)
@@ -106,7 +109,7 @@ class DropletShapes(QWidget):
 
     @property
     def result(self) -> "Result | None":
-        return self.space.result
+        return self.space.state.result
 
     def open(self, path: PathLike, wait: bool = False) -> None:
         """Open a picture, a movie, a folder or a project."""
@@ -125,7 +128,7 @@ class DropletShapes(QWidget):
         layer = self.input.layer
         frame = self.space.clock(layer).frame
         work = analysis_of(layer, self.form.settings, frame)
-        self.runner.start(work, partial(self.space.show_preview, frame, layer=layer), wait)
+        self.runner.start(work, partial(self.space.show_preview, layer, frame), wait)
 
     def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
         self.files.export(folder, overwrite, wait)
@@ -133,13 +136,13 @@ class DropletShapes(QWidget):
     @guarded
     def draw_ruler(self) -> None:
         layer = self.input.layer
-        squaring = layers.frames_of(layer, self.form.settings.axis_choice).calibration.squaring
+        to_square = layers.frames_of(layer, self.form.settings.axis_choice).calibration.to_square
 
         def done(ends: np.ndarray) -> None:
             length, given = QInputDialog.getText(self, "Ruler", "Its true length, such as 100um:")
             if given:
-                size = micrometres(length) / np.hypot(*(ends[1] - ends[0]) * squaring)
-                sides = dict.fromkeys(f"{side:.5g}um" for side in size * squaring)
+                size = micrometres(length) / np.hypot(*(ends[1] - ends[0]) * to_square)
+                sides = dict.fromkeys(f"{side:.5g}um" for side in size * to_square)
                 self.form.set(pixel_size=" x ".join(sides))
 
         sketch(self.space, layer, "add_line", "Drag a line over a known length.", done)
@@ -149,10 +152,13 @@ class DropletShapes(QWidget):
         """Add the result, or a chosen series of 3-D labels, to Mixer Forecast's cases."""
         layer = self.input.layer if self.input.count() else None
         if isinstance(layer, Labels) and layer.ndim == 4:
-            work = bridge.converting_labels(*layers.volumes_of(layer))
+            work = converting_labels(*layers.volumes_of(layer))
         else:
-            layer = self.space.layer
-            work = in_one_step("Converting", partial(bridge.to_case, self.space.require()))
+            result = self.space.require()
+            from napari_droptrack.results.cases import to_case
+
+            layer = self.space.state.layer
+            work = in_one_step("Converting", partial(to_case, result))
 
         def done(case: Case) -> None:
             mixer_widget(self.space.viewer).add(case, origin=layer.unique_id)
@@ -162,5 +168,6 @@ class DropletShapes(QWidget):
     def _close(self, window_too: bool) -> None:
         self.runner.cancel()
         self.files.settle_corrections(can_cancel=False)
+        self._closer.close_all()
         if not window_too:
             self.overlays.detach()

@@ -1,157 +1,164 @@
-"""What the panels of Droplet Shapes share: the result, the selection and unsaved corrections."""
+"""The one owner of Droplet Shapes' state. Actions come in here, and each new state goes out."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_droptrack.errors import InputError
-from napari_droptrack.gui.forms import Form
-from napari_droptrack.gui.runner import Runner, in_one_step
+from napari_droptrack.gui.common.forms import Form
+from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
 from napari_droptrack.gui.shapes import layers
 from napari_droptrack.gui.shapes.placement import Clock
-from napari_droptrack.workflows.settings import SEGMENTING, AnalysisSettings
-from napari_droptrack.workflows.wording import headline
+from napari_droptrack.gui.shapes.state import Preview, State
+from napari_droptrack.results.settings import PER_INPUT, SEGMENTING, AnalysisSettings
+from napari_droptrack.results.wording import headline
+from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_droptrack.workflows.result import Result
+    from napari_droptrack.results.result import Result
 
-_ONE_INPUT = ("method", "threshold", "region", "counting_line", "fps_counts")
 INSTANT = 20_000  # outlines; larger results are reworked off the GUI thread
 
 
 def worked_out(result: "Result") -> "Result":
-    """Fill the caches that the panels read."""
+    """Derive all that the panels read."""
     _ = result.table, result.summary, result.population
     return result
 
 
 class Workspace(QObject):
-    changed = Signal()
+    changed = Signal()  # the result or the preview
     selection_changed = Signal()
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
-        self.viewer, self.runner, self.form = viewer, Runner(), Form(AnalysisSettings)
-        self.result: Result | None = None
-        self.layer: Any = None
-        self.preview: tuple[int, Result] | None = None  # a frame, and its droplets alone
-        self.preview_layer: Any = None
-        self.selected = np.empty(0, int)  # droplet ids
-        self._undo: list[Result] = []
-        self.unsaved = False
-        self._chosen: Any = None  # the input that the form is about
-        self._pending = False  # whether the form changed while work was running
-        self.form.changed.connect(self.apply_settings)
+        self.viewer = viewer
+        self.runner = Runner()
+        self.form = Form(AnalysisSettings)
+        self.state = State(AnalysisSettings())
+        self._behind = False  # whether the settings changed while work was running
+        self.form.changed.connect(self._take_settings)
         self.runner.busy_changed.connect(self._catch_up)
 
+    def _update(self, **changes: Any) -> None:
+        before = self.state
+        self.state = state = replace(before, **changes)
+        if "settings" in changes:
+            self.form.show(state.settings)
+        if state.result is not before.result or state.preview is not before.preview:
+            self.changed.emit()
+        elif state.selected is not before.selected:
+            self.selection_changed.emit()
+
     def require(self) -> "Result":
-        if self.result is None:
+        if self.state.result is None:
             raise InputError("There is no result yet: press Find droplets.")
-        return self.result
+        return self.state.result
+
+    @property
+    def selected_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.require().sightings.droplet.isin(self.state.selected))
 
     def clock(self, layer: Any) -> Clock:
+        state = self.state
         settings = (
-            self.result.settings if self.result and layer == self.layer else self.form.settings
+            state.result.settings if state.result and layer == state.layer else state.settings
         )
         return Clock(self.viewer, layer, layers.axes_of(layer, settings.axis_choice))
 
     def adopt(self, result: "Result", layer: Any) -> None:
-        self.layer, self.preview, self._undo, self.unsaved = layer, None, [], False
-        self.selected = np.empty(0, int)
-        self._show(result)
+        self._show(result, layer=layer, preview=None, saved=result.edits, selected=np.empty(0, int))
 
-    def show_preview(self, frame: int, result: "Result", layer: Any) -> None:
-        self.preview, self.preview_layer = (frame, result), layer
-        self.changed.emit()
-        self.runner.say(f"Preview of frame {frame}: {len(result.kept)} outlines.")
+    def restore(self, result: "Result", layer: Any) -> None:
+        """A saved result brings its own settings."""
+        self._update(settings=result.settings)
+        self.adopt(result, layer)
 
-    def _show(self, result: "Result") -> None:
-        self.result = result
-        self.selected = self.selected[np.isin(self.selected, result.kept.droplet)]
-        self.changed.emit()
+    def mark_saved(self, result: "Result") -> None:
+        if self.require().findings.store is result.findings.store:
+            self._update(saved=result.edits)
+
+    def show_preview(self, layer: Any, frame: int, result: "Result") -> None:
+        self._update(preview=Preview(layer, frame, result))
+        self.runner.say(f"Preview of frame {frame}: {len(result.sightings)} outlines.")
+
+    def select(self, droplets: Iterable[int]) -> None:
+        self._update(selected=np.array(list(droplets), int))
+
+    def _show(self, result: "Result", **changes: Any) -> None:
+        selected = self.state.selected
+        still_there = selected[np.isin(selected, result.sightings.droplet)]
+        self._update(**{"result": result, "selected": still_there} | changes)
         self.runner.say(headline(result.summary))
 
-    def _rework(
-        self, change: Callable[["Result"], "Result"], done: Callable[["Result"], None]
-    ) -> None:
+    def _rework(self, change: Callable[["Result"], "Result"], **changes: Any) -> None:
         result = self.require()
-        if len(result.found) < INSTANT:
-            done(worked_out(change(result)))
+        if len(result.findings.table) < INSTANT:
+            self._show(worked_out(change(result)), **changes)
         else:
-            self.runner.start(in_one_step("Updating", lambda: worked_out(change(result))), done)
+            work = in_one_step("Updating", lambda: worked_out(change(result)))
+            self.runner.start(work, lambda new: self._show(new, **changes))
 
+    def correct(self, change: Callable[["Result"], "Result"]) -> None:
+        if self.runner.busy:  # its outcome would replace the correction
+            raise InputError("Still working: wait, or cancel first.")
+        self._rework(change, preview=None)
+
+    @guarded
+    def undo(self) -> None:
+        if self.state.result is not None and self.state.result.edits:
+            self.correct(lambda result: result.with_edits(result.edits[:-1]))
+
+    @guarded
     def turn_to(self, layer: Any) -> None:
-        """The form follows the chosen input: what belongs to one picture stays with it."""
-        self._chosen = layer
-        if self.result is None:
+        """The settings follow the chosen input: what belongs to one picture stays with it."""
+        self._update(chosen=layer)
+        if (result := self.state.result) is None:
             return
-        with self.runner.guard():
-            own, form = self.result.settings, self.form.settings
-            if layer == self.layer:
-                self.form.show(own)
-            else:
-                names = [*_ONE_INPUT, *self._stated_by(layer)]
-                left = [name for name in names if getattr(form, name) == getattr(own, name)]
-                self.form.show(form.changed(**{n: getattr(AnalysisSettings, n) for n in left}))
+        if layer == self.state.layer:
+            self._update(settings=result.settings)
+            return
+        settings = self.state.settings
+        own = settings.tagged(PER_INPUT) | self._stated_by(layer)
+        left = own - settings.differences(result.settings)
+        self._update(settings=settings.changed(**{n: getattr(AnalysisSettings, n) for n in left}))
 
-    def _stated_by(self, layer: Any) -> list[str]:
+    def _stated_by(self, layer: Any) -> set[str]:
         """The calibration of an input's own, which a value typed for another would hide."""
         with suppress(InputError):
             if layers.has_pixels(layer):
-                own = layers.frames_of(layer, self.form.settings.axis_choice).calibration
-                return [
-                    name
-                    for name, value in (("pixel_size", own.pixel_um), ("fps", own.fps))
-                    if value
-                ]
-        return []
+                own = layers.frames_of(layer, self.state.settings.axis_choice).calibration
+                stated = {"pixel_size": own.pixel_um, "fps": own.fps}
+                return {name for name, value in stated.items() if value}
+        return set()
 
-    def apply_settings(self) -> None:
-        """Everything but the segmentation follows the form at once."""
-        self._pending = self.runner.busy
-        if self._pending:
+    @guarded
+    def _take_settings(self) -> None:
+        self._update(settings=self.form.settings)
+        self._apply_settings()
+
+    @guarded
+    def _apply_settings(self) -> None:
+        """Everything but the segmentation follows the settings at once."""
+        self._behind = self.runner.busy
+        if self._behind:
             return
-        with self.runner.guard():
-            live = {k: v for k, v in vars(self.form.settings).items() if k not in SEGMENTING}
-            if self.runner.failed:
-                self.runner.say("")
-            if self.preview is not None:
-                frame, preview = self.preview
-                self.show_preview(frame, preview.with_settings(**live), self.preview_layer)
-            if self.result is None or self._chosen not in (None, self.layer):
-                return
-            if self.result.settings.changed(**live) != self.result.settings:
-                self._rework(lambda result: result.with_settings(**live), self._show)
+        state = self.state
+        fixed = state.settings.tagged(SEGMENTING)
+        live = {name: value for name, value in vars(state.settings).items() if name not in fixed}
+        if self.runner.failed:
+            self.runner.say("")
+        if state.preview is not None:
+            layer, frame, preview = state.preview
+            self.show_preview(layer, frame, preview.with_settings(**live))
+        if state.result is None or state.chosen not in (None, state.layer):
+            return
+        if state.settings.differences(state.result.settings) - fixed:
+            self._rework(lambda result: result.with_settings(**live))
 
     def _catch_up(self, busy: bool) -> None:
-        if self._pending and not busy:
-            QTimer.singleShot(0, self.apply_settings)  # once the finished work has been shown
-
-    def correct(self, change: Callable[["Result"], "Result"]) -> None:
-        before = self.require()
-        if self.runner.busy:  # its outcome would replace the correction
-            raise InputError("Still working: wait, or cancel first.")
-
-        def done(result: "Result") -> None:
-            self._undo.append(before)
-            self.unsaved, self.preview = True, None
-            self._show(result)
-
-        self._rework(change, done)
-
-    def undo(self) -> None:
-        if self._undo:
-            self.unsaved = True
-            self._show(self._undo.pop())
-            self.apply_settings()
-
-    def select(self, droplets: Iterable[int]) -> None:
-        self.selected = np.array(list(droplets), int)
-        self.selection_changed.emit()
-
-    @property
-    def selected_rows(self) -> np.ndarray:
-        return np.flatnonzero(self.require().kept.droplet.isin(self.selected))
+        if self._behind and not busy:
+            QTimer.singleShot(0, self._apply_settings)  # once the finished work has been shown

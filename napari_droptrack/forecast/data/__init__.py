@@ -1,0 +1,1 @@
+"""Cases, and the features that models take from them."""

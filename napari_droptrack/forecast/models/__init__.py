@@ -1,0 +1,1 @@
+"""The forecast models, and the baselines that they should beat."""

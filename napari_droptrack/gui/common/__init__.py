@@ -1,0 +1,1 @@
+"""What both widgets are built from."""

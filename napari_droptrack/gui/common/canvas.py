@@ -1,0 +1,87 @@
+"""A matplotlib plot in napari's theme, drawn only while it can be seen."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+from matplotlib.figure import Figure
+from napari.utils.theme import get_theme
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QPushButton, QSizePolicy, QWidget
+
+from napari_droptrack.gui.common.dialogs import choose_destination
+from napari_droptrack.gui.common.parts import button, column
+from napari_droptrack.gui.common.runner import Runner, guarded
+from napari_droptrack.plots import figures
+from napari_droptrack.support.errors import InputError
+
+
+class Canvas(QWidget):
+    drawn = Signal()
+
+    def __init__(self, viewer: Any, runner: Runner, hint: str) -> None:
+        super().__init__()
+        self._viewer = viewer
+        self.runner = runner
+        self._hint = hint
+        self.plot: figures.Plot | None = None
+        self.figure = Figure(dpi=80, layout="constrained")
+        self._stale = True
+        self.surface = FigureCanvasQTAgg(self.figure)
+        self.surface.setMinimumHeight(110)
+        self.surface.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.axes = self.figure.add_subplot()
+        column(self.surface, parent=self)
+        viewer.events.theme.connect(self._redraw)
+
+    def display(self, plot: figures.Plot | None) -> None:
+        self.plot = plot
+        self._redraw()
+
+    def showEvent(self, event: Any) -> None:  # noqa: N802 - Qt's name
+        super().showEvent(event)
+        if self._stale:
+            self.draw()
+
+    def _redraw(self) -> None:
+        self._stale = True
+        if self.isVisible():
+            self.draw()
+
+    def draw(self) -> None:
+        self._stale = False
+        theme = get_theme(self._viewer.theme)
+        ink, ground = theme.text.as_hex(), theme.background.as_hex()
+        inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+        style: Any = dict.fromkeys(inked, ink) | {"axes.facecolor": ground, "font.size": 9}
+        with matplotlib.rc_context(style | {"axes.spines.top": False, "axes.spines.right": False}):
+            self.figure.clear()
+            self.figure.set_facecolor(ground)
+            self.axes = self.figure.add_subplot()
+            self.axes.tick_params(which="both", colors=ink, labelsize=9)
+            try:
+                if self.plot is None:
+                    raise InputError(self._hint)
+                self.plot(self.axes)
+            except InputError as reason:
+                self.axes.set_axis_off()
+                self.figure.text(0.5, 0.5, figures.text(str(reason)), ha="center", wrap=True)
+        self.drawn.emit()
+        self.surface.draw_idle()
+
+    @guarded
+    def save(self, path: Path) -> None:
+        if self.plot is None:
+            raise InputError(self._hint)
+        figures.save(self.plot, path)
+        self.runner.say(f"Saved {path}")
+
+    def save_button(self) -> QPushButton:
+        tip = "Save this plot as PNG, SVG or PDF, or its numbers as CSV."
+        return button(
+            "Save…",
+            tip,
+            lambda: choose_destination(self, self.save, "plot", *figures.FORMATS, "csv"),
+        )

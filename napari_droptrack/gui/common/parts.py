@@ -1,0 +1,157 @@
+"""Small Qt pieces that both widgets are built from."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+from qtpy.QtCore import QEvent, QObject
+from qtpy.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QMainWindow,
+    QMenu,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QSpinBox,
+    QTabWidget,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt.utils import signals_blocked
+
+
+def _filled(layout: QBoxLayout, items: Iterable[QWidget | str]) -> QWidget:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for item in items:
+        layout.addWidget(QLabel(item) if isinstance(item, str) else item)
+    return layout.parentWidget()
+
+
+def row(*items: QWidget | str) -> QWidget:
+    holder = QWidget()
+    holder.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+    return _filled(QHBoxLayout(holder), items)
+
+
+def column(*items: QWidget | str, parent: QWidget | None = None) -> QWidget:
+    holder = parent or QWidget()
+    return _filled(QVBoxLayout(holder), items)
+
+
+def tabs(pages: Mapping[str, QWidget]) -> QTabWidget:
+    made = QTabWidget()
+    for name, page in pages.items():
+        made.addTab(page, name)
+    return made
+
+
+def scrolling(*items: QWidget | str) -> QScrollArea:
+    area = QScrollArea()
+    content = column(*items)
+    content.layout().addStretch()
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    return area
+
+
+def button(text: str, tip: str, action: Callable[[], Any], main: bool = False) -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: action())
+    if main:
+        made.setStyleSheet(
+            "QPushButton:enabled {background: #1f78b4; color: white; font-weight: bold}"
+        )
+    return made
+
+
+def menu_button(text: str, tip: str, actions: Mapping[str, Callable[[], Any]]) -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.setMenu(menu := QMenu(made))
+    for name, action in actions.items():
+        menu.addAction(name).triggered.connect(lambda _=False, action=action: action())
+    return made
+
+
+class Choice(QComboBox):
+    """A drop-down list that never widens the dock."""
+
+    def __init__(self, tip: str, names: Iterable[str] = ()) -> None:
+        super().__init__()
+        self.setToolTip(tip)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.addItems(list(names))
+
+    def offer(self, names: Iterable[str], preferred: str | None = None) -> None:
+        """Replace the entries quietly, keeping the choice if it is still there."""
+        names = list(names)
+        chosen = self.currentText()
+        with signals_blocked(self):
+            self.clear()
+            self.addItems(names)
+            self.setCurrentText(chosen if chosen in names else preferred or "")
+
+
+def number_box(tip: str, low: int, high: int, value: int) -> QSpinBox:
+    box = QSpinBox()
+    box.setToolTip(tip)
+    box.setRange(low, high)
+    box.setValue(value)
+    box.setKeyboardTracking(False)
+    box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+    box.setStyleSheet("min-width: 36px; padding: 1px 2px")
+    return box
+
+
+class TextTable(QTreeWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setHeaderLabels([""])
+        self.setMinimumHeight(90)
+
+    def display(self, table: pd.DataFrame) -> None:
+        self.clear()
+        self.setHeaderLabels(list(table))
+        for cells in table.to_numpy():
+            QTreeWidgetItem(
+                self, [c if isinstance(c, str) else "" if pd.isna(c) else f"{c:.3g}" for c in cells]
+            )
+        for index in range(table.shape[1]):
+            self.resizeColumnToContents(index)
+
+
+class Dock(QObject):
+    """Makes a widget fill its dock, and calls `closing(window_too)` before it goes away."""
+
+    def __init__(self, widget: QWidget, closing: Callable[[bool], None]) -> None:
+        super().__init__(widget)
+        self._closing = closing
+        self._closed = False
+        widget.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        widget.layout().setContentsMargins(4, 2, 4, 4)
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:  # noqa: N802 - Qt's name
+        kind = event.type()
+        if kind not in (QEvent.Type.ParentChange, QEvent.Type.Close) or self._closed:
+            return False
+        if kind == QEvent.Type.ParentChange and (above := watched.parent()) is not None:
+            while above is not None:  # watch all the way up, to hear the window close
+                above.installEventFilter(self)
+                above = above.parent()
+        elif isinstance(watched, QMainWindow) or watched is self.parent():
+            self._closed = True
+            self._closing(kind == QEvent.Type.Close)
+        return False

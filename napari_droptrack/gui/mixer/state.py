@@ -1,0 +1,92 @@
+"""All that Mixer Forecast knows. The list of cases and the views show this."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from napari_droptrack.forecast.data.cases import Case, Split
+from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.support.errors import InputError
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.evaluation import Evaluation
+    from napari_droptrack.forecast.model import Forecaster
+
+
+class Entry(NamedTuple):
+    case: Case
+    role: str
+    origin: Hashable = None  # of a case that was added by itself, such as a movie's layer
+
+
+@dataclass(frozen=True)
+class HeldModel:
+    model: "Forecaster | None" = None
+    settings: ForecastSettings | None = None  # the form's, when the model was made or loaded
+    trained_on: Split | None = None  # None once it serves other cases than its own
+    demo: Path | None = None  # the samples' forecaster, which loads on first use
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    settings: ForecastSettings
+    entries: tuple[Entry, ...] = ()
+    row: int = 0  # of the selected case
+    held: HeldModel = HeldModel()
+    evaluation: "Evaluation | None" = None
+
+    @property
+    def cases(self) -> list[Case]:
+        return [entry.case for entry in self.entries]
+
+    @property
+    def current(self) -> Case:
+        if not self.entries:
+            raise InputError("Open some cases first.")
+        return self.entries[self.row].case
+
+    @property
+    def split(self) -> Split:
+        return Split(*([e.case for e in self.entries if e.role == role] for role in Split._fields))
+
+    @property
+    def needs_training(self) -> bool:
+        held = self.held
+        if held.model is None and held.demo is None:
+            return True
+        other_cases = held.trained_on is not None and held.trained_on[:2] != self.split[:2]
+        return self.settings != held.settings or other_cases
+
+    def holding(self, held: HeldModel) -> "State":
+        return replace(self, held=held, evaluation=None)
+
+    def with_cases(self, cases: Iterable[tuple[Case, str | None]]) -> "State":
+        """Selects the first test case, or else the last case."""
+        entries = tuple(Entry(case, role or "train") for case, role in cases)
+        if not entries:
+            raise InputError("No cases were given.")
+        tests = [row for row, entry in enumerate(entries) if entry.role == "test"]
+        return self._listing(entries, tests[0] if tests else len(entries) - 1)
+
+    def with_added(self, case: Case, origin: Hashable) -> "State":
+        """With this case in place of the last one from the same origin. The samples make way."""
+        others = [] if self.held.demo else [e for e in self.entries if e.origin != origin]
+        taken = {entry.case.name for entry in others}
+        names = (f"{case.name} ({number})" if number > 1 else case.name for number in count(1))
+        named = replace(case, name=next(name for name in names if name not in taken))
+        return self._listing((*others, Entry(named, "train", origin)), len(others))
+
+    def _listing(self, entries: tuple[Entry, ...], row: int) -> "State":
+        held = HeldModel() if self.held.demo else replace(self.held, trained_on=None)
+        return replace(self, entries=entries, row=row).holding(held)
+
+    def with_roles(self, roles: dict[Case, str]) -> "State":
+        entries = (entry._replace(role=roles.get(entry.case, entry.role)) for entry in self.entries)
+        return replace(self, entries=tuple(entries))
+
+    def with_same_cases(self, cases: Iterable[Case]) -> "State":
+        """The same cases, of which more is known, in their roles."""
+        pairs = zip(self.entries, cases, strict=True)
+        return replace(self, entries=tuple(entry._replace(case=case) for entry, case in pairs))

@@ -1,0 +1,1 @@
+"""Simulation cases, from tables as solvers and people write them."""

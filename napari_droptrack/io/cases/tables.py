@@ -1,0 +1,170 @@
+"""Find the table in a text file or workbook: its separator, its header and its numbers."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.support.errors import InputError
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
+MOST_BYTES = 500 * 10**6
+MOST_COLUMNS = 500
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_VALUE = re.compile(rf"{_NUMBER.pattern}|\[\s*(\d.*|\])|\d{{4}}-\d\d-\d\d.*|(?i:nan)", re.DOTALL)
+_GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
+_UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")
+
+Row = tuple[int, list[str]]  # a line number and its cells
+
+
+@dataclass
+class Table:
+    cells: pd.DataFrame  # text, indexed by line number; columns are 1, 2, … if there is no header
+    has_header: bool
+    separator: str
+
+    def numbers(self, column: str) -> np.ndarray:
+        text = self.cells[column].str.replace("\N{MINUS SIGN}", "-")
+        for mark in self._doubtful_marks:
+            for line, cell in text[text.str.fullmatch(_GROUPED[mark])].items():
+                raise InputError(
+                    f"line {line}, column {column}: {cell} could hold decimals or thousands; "
+                    "save the numbers without thousands separators"
+                )
+        values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(float)
+        for line, cell in text[~np.isfinite(values)].items():
+            problem = f"{cell[:30]!r} is not a plain number" if cell else "the value is missing"
+            raise InputError(f"line {line}, column {column}: {problem}")
+        return values
+
+    def holds_numbers(self, column: str) -> bool:
+        return bool(self.cells[column].str.fullmatch(_NUMBER).any())
+
+    @cached_property
+    def _doubtful_marks(self) -> set[str]:
+        """1,234 is a fraction only if the file's other numbers show the comma to be decimal."""
+        cells = pd.Series(self.cells.to_numpy().ravel(), dtype="str")
+        decimal = {
+            mark
+            for mark, grouped in _GROUPED.items()
+            if (
+                cells.str.fullmatch(rf"[-+]?\d*\{mark}\d+([eE].*)?") & ~cells.str.fullmatch(grouped)
+            ).any()
+        }
+        usual = set() if self.separator == ";" else {"."}
+        return {",", "."} - (decimal or usual) if len(decimal) < 2 else {",", "."}
+
+
+def read_table(path: Path) -> Table:
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"is past the limit of {MOST_BYTES // 10**6} MB")
+    if path.suffix.lower() == ".xlsx":
+        return _find_table(_workbook_rows(path), "")
+    text = path.read_text(encoding="utf-8-sig")
+    csv.field_size_limit(MOST_BYTES)
+    separator = _separator(text[:200_000])
+    return _find_table(_text_rows(text, separator), separator)
+
+
+def _workbook_rows(path: Path) -> list[Row]:
+    sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
+    filled = {
+        name: sheet for name, sheet in sheets.items() if sheet.shape[0] > 1 and sheet.shape[1] > 1
+    }
+    if len(filled) > 1:
+        raise InputError(f"has tables on several sheets ({', '.join(map(str, filled))}); keep one")
+    rows = next(iter(filled.values()), pd.DataFrame()).to_numpy().tolist()
+    return [(line, [cell.strip() for cell in row]) for line, row in enumerate(rows, start=1)]
+
+
+def _text_rows(text: str, separator: str, most: int | None = None) -> list[Row]:
+    if separator == " ":
+        return [(line, row.split()) for line, row in enumerate(text.split("\n")[:most], start=1)]
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows = []
+    line = 1
+    for cells in islice(reader, most):
+        rows.append((line, [cell.strip() for cell in cells]))
+        line = reader.line_num + 1
+    return rows
+
+
+def _is_data(cells: list[str]) -> bool:
+    """At least one value. Headers and titles are words."""
+    return any(_VALUE.fullmatch(cell) for cell in cells)
+
+
+def _separator(sample: str) -> str:
+    """The one that cuts the most rows into the same number of cells, some of them values."""
+
+    def tidiness(separator: str) -> float:
+        rows = [cells for _, cells in _text_rows(sample, separator, 60) if len(cells) > 1]
+        widths = Counter(len(cells) for cells in rows if _is_data(cells))
+        width, count = widths.most_common(1)[0] if widths else (0, 0)
+        return count + 0.5 * any(len(cells) == width and not _is_data(cells) for cells in rows)
+
+    volume_lists = "[" in sample and re.search(r"\[[-+\d. e]+[\]\n]", sample)
+    return max("\t;,|" if volume_lists else "\t;,| ", key=tidiness)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _is_units(cells: list[str]) -> bool:
+    return not _is_data(cells) and any(map(_UNIT.fullmatch, cells))
+
+
+def _is_remark(cells: list[str]) -> bool:
+    """A comment or a row of units. #DIV/0! and #N/A are broken values, not comments."""
+    comment = re.match(r"#(?!DIV/0|N/A|NAME|NULL|NUM|REF|VALUE|##+$)", cells[0])
+    return bool(comment) or _is_units(cells)
+
+
+def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """The header is the last full row of words before the data. Titles come before it."""
+    widths = Counter(_filled(cells) for _, cells in rows[:200] if _is_data(cells))
+    if not widths:
+        raise InputError("holds no numbers")
+    width = max(widths, key=lambda size: (widths[size], size))
+    data = next(
+        i for i, (_, cells) in enumerate(rows) if _is_data(cells) and _filled(cells) >= width
+    )
+    enough = max(width - 1, min(width, 2))  # a column of row numbers may have no name
+    worded = [i for i, (_, c) in enumerate(rows[:data]) if not _is_data(c) and _filled(c) >= enough]
+    while len(worded) > 1 and _is_units(rows[worded[-1]][1]):
+        worded.pop()
+    if not worded:
+        first = next(i for i, (_, c) in enumerate(rows) if i == data or _VALUE.fullmatch(c[0]))
+        return [], [row for row in rows[first:] if not _is_remark(row[1])]
+    header = rows[worded[-1]][1]
+    body = [row for row in rows[worded[-1] + 1 :] if row[1] != header and not _is_remark(row[1])]
+    return [name.lstrip("# ") for name in header if name != "#"], body
+
+
+def _find_table(rows: list[Row], separator: str) -> Table:
+    header, body = _header_and_body([row for row in rows if any(row[1])])
+    if not body:
+        raise InputError("holds no numbers")
+    names = header or [str(number + 1) for number in range(len(body[0][1]))]
+    if _filled(names) > MOST_COLUMNS:
+        raise InputError(f"has {len(names)} columns; the limit is {MOST_COLUMNS}")
+    for line, cells in body:
+        if any(cells[len(names) :]):
+            raise InputError(f"line {line}: {len(cells)} cells, but {len(names)} columns")
+    padded = [cells[: len(names)] + [""] * (len(names) - len(cells)) for _, cells in body]
+    table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
+    table = table.loc[:, (table != "").any().to_numpy() | (table.columns != "")]
+    if "" in table.columns[1:]:
+        raise InputError("a column of values has no name in the header")
+    if (twice := table.columns.str.casefold().duplicated()).any():
+        raise InputError(f"has two columns named {table.columns[twice][0]}")
+    return Table(table, bool(header), separator)

@@ -1,0 +1,57 @@
+"""Bring projects of earlier formats up to date."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.results.edits import Deletion, Edits
+from napari_droptrack.results.filtering import passing
+from napari_droptrack.results.findings import Findings, linked
+from napari_droptrack.results.links import LinkBasis, Links, link_tracks
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.tracking.events import PARTIES
+
+
+def from_format_1(
+    findings: Findings, settings: AnalysisSettings, tracks: np.ndarray | None, events: pd.DataFrame
+) -> tuple[Findings, Edits]:
+    """Format 1 marks deletions in a column, has tracks only for the outlines that passed the
+    filters, and names the parties to an event by their tracks.
+    """
+    table = findings.table
+    edits = (Deletion(tuple(table.droplet[table.deleted].tolist())),) if table.deleted.any() else ()
+    findings = replace(findings, table=table.drop(columns="deleted"))
+    if tracks is None:
+        return linked(findings, settings), edits
+    shown = passing(table, settings) & ~table.deleted
+    shown &= table.diameter_px >= settings.min_diameter_px
+    track = pd.Series(tracks, table.droplet[shown].to_numpy())
+    hidden = table[~shown]
+    hidden_tracks = _continuing(findings, settings, track)[hidden.droplet]
+    links = Links(pd.concat([track, hidden_tracks]), _between_sightings(events, track))
+    return replace(findings, links=links), edits
+
+
+def _continuing(findings: Findings, settings: AnalysisSettings, known: pd.Series) -> pd.Series:
+    """A track for every outline: a known one that it links up with, or else a new one."""
+    table = findings.table
+    basis = LinkBasis.of(findings.source, settings)
+    fresh = pd.Series(link_tracks(table, findings.source, basis), table.droplet.to_numpy())
+    neighbour = known.reindex(fresh.index).groupby(fresh).transform(lambda ids: ids.ffill().bfill())
+    # A track cannot be in one frame twice.
+    taken = pd.MultiIndex.from_arrays([known, table.set_index("droplet").frame[known.index]])
+    neighbour[pd.MultiIndex.from_arrays([neighbour, table.frame]).isin(taken)] = np.nan
+    new = neighbour.isna() & ~fresh.index.isin(known.index)
+    neighbour[new] = known.to_numpy().max(initial=-1) + 1 + pd.factorize(fresh[new])[0]
+    return neighbour.fillna(known).astype(int)
+
+
+def _between_sightings(events: pd.DataFrame, track: pd.Series) -> pd.DataFrame:
+    sightings = track.index.to_series().groupby(track)
+    first = sightings.first()
+    last = sightings.last()
+    for party in PARTIES:
+        ends_there = (events.event == "breakup") == (party == "whole")
+        events[party] = events[party].map(last).where(ends_there, events[party].map(first))
+    return events

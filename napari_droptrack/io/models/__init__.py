@@ -1,0 +1,1 @@
+"""Model files, with a module for each kind."""

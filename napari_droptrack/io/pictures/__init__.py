@@ -1,0 +1,1 @@
+"""Pictures and movies, read a frame at a time."""

@@ -1,0 +1,84 @@
+"""Turn what a user asks for into an edit, or say why it cannot be done."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.kinds.decision import CONTENT, KINDS
+from napari_droptrack.outlines import geometry
+from napari_droptrack.results.edits import Addition, Cut, Deletion, Edits, Join, KindChange, added
+from napari_droptrack.results.findings import Findings
+from napari_droptrack.results.tabulate import Collector
+from napari_droptrack.segmentation.outcome import Segmentation
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.tracking.tracks import continued_by
+
+
+def deletion(findings: Findings, edits: Edits, droplets: Iterable[int]) -> Deletion:
+    known = np.append(findings.table.droplet, added(edits).get("droplet", []))
+    return Deletion(tuple(_among(known, droplets).tolist()))
+
+
+def addition(
+    findings: Findings,
+    sightings: pd.DataFrame,
+    frame: int,
+    outline: np.ndarray,
+    picture: np.ndarray,
+) -> Addition:
+    if not 0 <= frame < findings.source.frames:
+        raise InputError(f"there is no frame {frame} among {findings.source.frames}")
+    in_view = geometry.checked([geometry.clip(geometry.checked([outline])[0], picture.shape)])
+    collector = Collector(findings.store)
+    collector.add(frame, Segmentation.certain(in_view), picture)
+    (row,) = collector.table.assign(added=True).to_dict("records")
+    if "track" not in sightings:
+        return Addition(row)
+    place = complex(geometry.to_complex(geometry.centroid(in_view[0])))
+    exposure = int(findings.source.exposures[frame])
+    radius = float(geometry.radius(in_view[0]))
+    return Addition(row, continued_by(sightings, frame, exposure, place, radius))
+
+
+def kind_change(sightings: pd.DataFrame, droplets: Iterable[int], kind: str) -> KindChange:
+    if kind not in KINDS:
+        raise InputError(f"there is no kind {kind!r}; choose from {', '.join(KINDS)}")
+    chosen = sightings[sightings.droplet.isin(_among(sightings.droplet, droplets))]
+    if kind == CONTENT and (free := chosen.droplet[chosen.inside.isna()]).size:
+        raise InputError(f"droplet {free.iloc[0]} cannot be content: it lies within no other")
+    if "track" in sightings:
+        chosen = sightings[sightings.track.isin(chosen.track)]
+    return KindChange(tuple(chosen.droplet.tolist()), kind)
+
+
+def cut(sightings: pd.DataFrame, track: int, frame: int) -> Cut:
+    own = _of_track(sightings, track)
+    if not own.frame.min() < frame <= own.frame.max():
+        raise InputError(
+            f"track {track} runs from frame {own.frame.min()} to {own.frame.max()}, so a cut at "
+            f"frame {frame} would leave nothing on one side"
+        )
+    return Cut(int(own.droplet[own.frame >= frame].iloc[0]))
+
+
+def join(sightings: pd.DataFrame, first: int, second: int) -> Join:
+    kept, absorbed = (_of_track(sightings, track) for track in (first, second))
+    if len(shared := np.intersect1d(kept.frame, absorbed.frame)):
+        raise InputError(
+            f"tracks {first} and {second} cannot be one droplet: both are in frame {shared[0]}"
+        )
+    return Join(int(kept.droplet.iloc[0]), int(absorbed.droplet.iloc[0]))
+
+
+def _among(known: Iterable[int], droplets: Iterable[int]) -> np.ndarray:
+    ids = np.array(list(droplets))
+    if ids.dtype == bool or not np.isin(ids, np.asarray(known)).all():
+        raise InputError("give ids from the table's droplet column")
+    return ids.astype(int)
+
+
+def _of_track(sightings: pd.DataFrame, track: int) -> pd.DataFrame:
+    if (own := sightings[sightings.track == track]).empty:
+        raise InputError(f"there is no track {track}")
+    return own

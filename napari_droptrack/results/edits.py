@@ -1,0 +1,82 @@
+"""A user's corrections, as data. They lie over what was found, and name droplets by their ids."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Deletion:
+    droplets: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Addition:
+    """An outline drawn by hand. In a movie it starts a track, or joins that of `beside`."""
+
+    row: dict[str, Any]  # its id, its frame, and the measures that need the picture
+    beside: int | None = None
+
+
+@dataclass(frozen=True)
+class KindChange:
+    droplets: tuple[int, ...]
+    kind: str
+
+
+@dataclass(frozen=True)
+class Cut:
+    """This sighting and the later ones of its track become a new track."""
+
+    droplet: int
+
+
+@dataclass(frozen=True)
+class Join:
+    """The track of `second` becomes part of the track of `first`."""
+
+    first: int
+    second: int
+
+
+Edit = Deletion | Addition | KindChange | Cut | Join
+Edits = tuple[Edit, ...]  # in the order in which they were made
+
+
+def deleted(edits: Edits) -> list[int]:
+    return [droplet for edit in edits if isinstance(edit, Deletion) for droplet in edit.droplets]
+
+
+def added(edits: Edits) -> pd.DataFrame:
+    return pd.DataFrame([edit.row for edit in edits if isinstance(edit, Addition)])
+
+
+def chosen_kinds(edits: Edits) -> dict[int, str]:
+    changes = (edit for edit in edits if isinstance(edit, KindChange))
+    return {droplet: change.kind for change in changes for droplet in change.droplets}
+
+
+def edited_tracks(linked: pd.Series, frames: pd.Series, edits: Edits) -> pd.Series:
+    """The track of each outline in `frames`. Both series are indexed by droplet id.
+
+    A new track takes the next free id, so no edit changes the id of a track that it leaves alone.
+    """
+    tracks = linked.reindex(frames.index, fill_value=-1).to_numpy(copy=True)
+    row_of = frames.index.get_loc
+    free = linked.to_numpy().max(initial=-1) + 1
+    for edit in edits:
+        match edit:
+            case Addition(row, None):
+                tracks[row_of(row["droplet"])] = free
+                free += 1
+            case Addition(row, beside):
+                tracks[row_of(row["droplet"])] = tracks[row_of(beside)]
+            case Cut(droplet):
+                later = frames.to_numpy() >= frames[droplet]
+                tracks[later & (tracks == tracks[row_of(droplet)])] = free
+                free += 1
+            case Join(first, second):
+                np.putmask(tracks, tracks == tracks[row_of(second)], tracks[row_of(first)])
+    return pd.Series(tracks, frames.index)

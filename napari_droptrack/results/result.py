@@ -1,0 +1,199 @@
+"""The droplets of one input: what was found, the settings, and the user's edits."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.results import correcting, summary, tables
+from napari_droptrack.results.census import Census, Tracking, take_census
+from napari_droptrack.results.edits import Edit, Edits
+from napari_droptrack.results.findings import Findings, updated
+from napari_droptrack.results.settings import SEGMENTING, VIEWING, AnalysisSettings
+from napari_droptrack.results.source import Source
+from napari_droptrack.results.tabulate import rebuilt
+from napari_droptrack.shape.model import ShapeModel
+from napari_droptrack.support.errors import InputError
+
+T = TypeVar("T")
+Rows = slice | np.ndarray
+
+
+class _Derived(Generic[T]):
+    """A property that is worked out once, for all the results that share their `known`."""
+
+    def __init__(self, compute: Callable[["Result"], T]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, result: "Result", _owner: type) -> T:
+        if result is None:
+            return self
+        if self not in result.known:
+            result.known[self] = self._compute(result)
+        return result.known[self]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A result never changes: filters and corrections give a new one, and segment nothing again.
+
+    Droplet ids and track ids stay the same through every filter and correction. Tracks are
+    numbered anew only if `flow_direction`, the pixels' aspect or the channel's size changes.
+    """
+
+    findings: Findings
+    settings: AnalysisSettings
+    shape_model_for: Callable[[str], ShapeModel]  # from the setting's value
+    edits: Edits = ()
+    known: dict[_Derived[Any], Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.source.name}: {len(self.sightings)} outlines>"
+
+    @property
+    def source(self) -> Source:
+        return self.findings.source
+
+    @property
+    def model(self) -> ShapeModel:
+        return self.findings.model
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.source.calibrated(self.settings)
+
+    @_Derived
+    def census(self) -> Census:
+        return take_census(self.findings, self.settings, self.edits)
+
+    @property
+    def sightings(self) -> pd.DataFrame:
+        """The rows of `table`, in pixels and with the working columns."""
+        return self.census.sightings
+
+    @_Derived
+    def table(self) -> pd.DataFrame:
+        """droplets.csv: a row per outline per frame. The figures use the `counted` rows."""
+        return tables.droplet_table(self.sightings, self.source, self.settings)
+
+    @_Derived
+    def tracks(self) -> pd.DataFrame:
+        """tracks.csv: a row per track. Only a tracked movie has it."""
+        return tables.published(self._tracking().tracks, self.calibration)
+
+    @_Derived
+    def events(self) -> pd.DataFrame:
+        """events.csv: a row per breakup or coalescence. Only a tracked movie has it."""
+        events = tables.published(self._tracking().events, self.calibration)
+        return tables.timed(events, self.source, self.settings)
+
+    @_Derived
+    def stills(self) -> pd.DataFrame:
+        """stills.csv: a row of figures per picture. Only a folder of stills has it."""
+        if not self.source.stills:
+            raise InputError(f"{self.source.name} is not a folder of stills")
+        return summary.per_still(self.sightings, self.source, self.calibration)
+
+    @_Derived
+    def population(self) -> pd.DataFrame:
+        """Each counted droplet once, with the `weight` that corrects for the picture's edge."""
+        return tables.published(summary.population(self.census), self.calibration)
+
+    @_Derived
+    def summary(self) -> dict[str, Any]:
+        """summary.json: counts, sizes and flow. Its `notes` say when not to trust them."""
+        return summary.summarise(self.census, self.findings, self.settings, self.edits)
+
+    def _tracking(self) -> Tracking:
+        if self.census.tracking is None:
+            raise InputError(f"{self.source.name} has no tracks: it is not a tracked movie")
+        return self.census.tracking
+
+    def rows(self, frame: int) -> slice:
+        """The rows of `table` that belong to a frame."""
+        return slice(*np.searchsorted(self.sightings.frame.to_numpy(), [frame, frame + 1]).tolist())
+
+    @property
+    def contours(self) -> np.ndarray:
+        """(N, 200, 2) float32, y and x in pixels, in the order of `table`."""
+        return self.outlines()
+
+    def outlines(self, rows: Rows = slice(None)) -> np.ndarray:
+        """The contours of some rows of `table`. A long movie's may not all fit in memory."""
+        return self.findings.store[self.sightings.droplet.to_numpy()[rows]]
+
+    def descriptors(self, rows: Rows = slice(None)) -> np.ndarray:
+        """(N, 2n + 1) complex: c₋ₙ … cₙ of x + iy in pixels, where n is `harmonics`."""
+        return geometry.fourier_coefficients(
+            self.outlines(rows).astype(float), self.settings.harmonics
+        )
+
+    def fourier(self, rows: Rows = slice(None)) -> np.ndarray:
+        """(N, 200, 2): the outlines rebuilt from their descriptors."""
+        return geometry.fourier_series(self.descriptors(rows)).astype(np.float32)
+
+    def reconstruct(self, rows: Rows = slice(None)) -> np.ndarray:
+        """(N, 200, 2): the outlines rebuilt from z1, z2 and each droplet's pose."""
+        return rebuilt(self.sightings, rows, self.calibration, self.model)
+
+    def with_settings(self, **changes: Any) -> "Result":
+        """With other filters, calibration, tracking or shape model, named as in `analyze`.
+
+        Raises InputError for a setting that needs the pictures, such as `method`.
+        """
+        settings = self.settings.changed(**changes)
+        changed = settings.differences(self.settings)
+        if fixed := changed & settings.tagged(SEGMENTING):
+            raise InputError(f"to change {', '.join(sorted(fixed))}, analyse the pictures again")
+        if changed <= settings.tagged(VIEWING):
+            return replace(self, settings=settings)
+        self.source.check(settings)
+        model = (
+            self.shape_model_for(settings.shape_model) if "shape_model" in changed else self.model
+        )
+        findings = updated(self.findings, self.settings, settings, model)
+        return replace(self, findings=findings, settings=settings, known={})
+
+    def moved_to(self, path: Path | None) -> "Result":
+        """The same droplets, with their pictures in another place."""
+        source = replace(self.source, path=str(path) if path else None)
+        return replace(self, findings=replace(self.findings, source=source))
+
+    def with_edits(self, edits: Edits) -> "Result":
+        """With these edits instead. `with_edits(result.edits[:-1])` takes back the last."""
+        return replace(self, edits=edits, known={})
+
+    def _after(self, edit: Edit) -> "Result":
+        return self.with_edits((*self.edits, edit))
+
+    def without(self, droplets: Iterable[int]) -> "Result":
+        """Without the false outlines that have these ids in the `droplet` column."""
+        return self._after(correcting.deletion(self.findings, self.edits, droplets))
+
+    def adding(self, frame: int, outline: np.ndarray, picture: np.ndarray) -> "Result":
+        """With a missed droplet: a (k, 2) outline of y, x on this frame, which `picture` shows.
+
+        It passes every filter. In a movie it joins a track that lacks it, or starts its own.
+        """
+        edit = correcting.addition(self.findings, self.sightings, frame, outline, picture)
+        return self._after(edit)
+
+    def with_kind(self, droplets: Iterable[int], kind: str) -> "Result":
+        """With these outlines, and in a movie their whole tracks, taken to be of this `kind`."""
+        return self._after(correcting.kind_change(self.sightings, droplets, kind))
+
+    def cut_track(self, track: int, frame: int) -> "Result":
+        """With the track's sightings from that frame on as a new track, under the next free id."""
+        self._tracking()
+        return self._after(correcting.cut(self.sightings, track, frame))
+
+    def join_tracks(self, first: int, second: int) -> "Result":
+        """With the second track as part of the first. They must share no frame."""
+        self._tracking()
+        return self._after(correcting.join(self.sightings, first, second))

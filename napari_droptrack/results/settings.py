@@ -1,0 +1,105 @@
+"""What can be set when analysing pictures. None of it has to be."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.options import Options, option
+
+Points = tuple[tuple[float, float], ...]
+
+
+SEGMENTING = "segmenting"  # to change it, the pictures have to be analysed again
+VIEWING = "viewing"  # it changes no table
+PER_INPUT = "per input"  # it suits one input, and is not carried over to the next
+
+
+@dataclass(frozen=True)
+class AxisChoice:
+    axes: str | None = None  # a letter per axis: Time, Z depth, Channel, Y, X, S colour samples
+    channel: int | None = None
+    plane: int | None = None
+
+
+@dataclass(frozen=True)
+class AnalysisSettings(Options):
+    pixel_size: str | None = option(
+        None, "Such as 0.65um, or height by width: '0.5um x 0.25um'. Default: the file's own."
+    )
+    fps: float | None = option(None, "Capture rate in frames per second.", gt=0)
+    fps_counts: Literal["frames", "pictures"] | None = option(
+        None,
+        "Where pictures repeat: whether the rate counts all frames or distinct pictures.",
+        PER_INPUT,
+    )
+
+    method: Literal["network", "threshold", "labels"] = option(
+        "network",
+        "network for any picture, threshold for simulation fields, labels for masks.",
+        SEGMENTING,
+        PER_INPUT,
+    )
+    segmenter: str = option(
+        "default",
+        "Network method: default, or a file from 'droptrack segmenter train'.",
+        SEGMENTING,
+    )
+    threshold: float | None = option(
+        None,
+        "Threshold method: the edge's value, as the mean of R, G and B. Default: half-way.",
+        SEGMENTING,
+        PER_INPUT,
+    )
+    droplets: Literal["auto", "bright", "dark"] = option(
+        "auto", "Threshold method: which phase the droplets are.", SEGMENTING
+    )
+    folder_as: Literal["auto", "movie", "stills"] = option(
+        "auto",
+        "How to read a folder of pictures. auto: a movie if numbered consecutively.",
+        SEGMENTING,
+    )
+    axes: str | None = option(
+        None,
+        "A letter per array axis, as in TCYX: Time, Z, Channel, Y, X, colour Samples.",
+        SEGMENTING,
+    )
+    channel: int | None = option(None, "Which channel to use, from 0.", SEGMENTING, ge=0)
+    plane: int | None = option(None, "Which Z plane to use, from 0.", SEGMENTING, ge=0)
+
+    min_diameter_px: float = option(0.0, "Leave out smaller droplets (px). Contents stay.", ge=0)
+    max_diameter_px: float | None = option(None, "Leave out larger droplets (px).", gt=0)
+    min_confidence: float = option(0.6, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1)
+    count_satellites: bool = option(False, "Count satellites in the main figures too.")
+    region: Points | None = option(
+        None, "Keep droplets centred in this polygon: 'y,x y,x y,x ...' in px.", PER_INPUT
+    )
+
+    harmonics: int = option(10, "Fourier harmonics. The paper uses 2.", VIEWING, ge=1, le=99)
+    shape_model: str = option("default", "default, paper, or a file from 'droptrack shapes train'.")
+
+    track: bool = option(True, "Link the droplets of a movie into tracks.")
+    flow_direction: Literal["auto", "right", "left", "down", "up"] = option(
+        "auto", "Needed only for equal droplets that move over half a spacing per frame."
+    )
+    counting_line: Points | None = option(
+        None,
+        "Count droplets across 'y,x y,x' in px. Default: across the flow, mid-picture.",
+        PER_INPUT,
+    )
+    channel_depth: str | None = option(None, "For confined volumes, such as 50um or 40px.")
+    channel_width: str | None = option(None, "For the volume of slugs, such as 100um or 80px.")
+
+    @property
+    def axis_choice(self) -> AxisChoice:
+        return AxisChoice(self.axes, self.channel, self.plane)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.region is not None and len(self.region) < 3:
+            raise InputError("region needs three or more y,x corners")
+        if (line := self.counting_line) is not None and (len(line) != 2 or line[0] == line[1]):
+            raise InputError("counting_line needs two different y,x ends")
+        if self.max_diameter_px is not None and self.max_diameter_px < self.min_diameter_px:
+            raise InputError("max_diameter_px is below min_diameter_px")
+        if self.channel_width and not self.channel_depth:
+            raise InputError("channel_width needs channel_depth too")

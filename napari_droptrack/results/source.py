@@ -1,0 +1,87 @@
+"""What a result remembers of its pictures, and how the settings calibrate them."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_droptrack.outlines.calibration import Calibration, micrometres
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.support.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    path: str | None = None
+    shape: tuple[int, ...] = (0, 0)  # of the first picture
+    stills: tuple[str, ...] = ()
+    # Which exposure each frame shows. Where a video repeats its pictures, several frames show one.
+    exposures: np.ndarray = field(default_factory=lambda: np.zeros(1, int))
+    calibration: Calibration = field(default_factory=Calibration)  # as the file states it
+    notes: tuple[str, ...] = ()  # on how the file was read
+    cautions: tuple[str, ...] = ()  # on faults of the pictures that bear on the figures
+
+    @property
+    def frames(self) -> int:
+        return len(self.exposures)
+
+    @property
+    def area(self) -> float:
+        """Of one picture, in px. Bare outlines lie in a plane with no edge."""
+        return float(np.prod(self.shape)) or np.inf
+
+    @property
+    def is_movie(self) -> bool:
+        return self.frames > 1 and not self.stills
+
+    @property
+    def repeats(self) -> int:
+        return self.frames - 1 - int(self.exposures[-1])
+
+    @cached_property
+    def first_frames(self) -> np.ndarray:
+        """The frame at which each exposure first appears."""
+        return np.flatnonzero(np.diff(self.exposures, prepend=-1))
+
+    @property
+    def frames_per_picture(self) -> float:
+        # The first and last runs may be cut short, so they are left out where others exist.
+        inner = self.first_frames[1:] if len(self.first_frames) > 2 else [0, self.frames]
+        return float(np.diff(inner).mean())
+
+    def clock(self, settings: AnalysisSettings) -> np.ndarray:
+        """For each frame, when its picture was taken, counted in frames."""
+        if settings.fps_counts == "pictures":
+            return self.exposures * self.frames_per_picture
+        return self.first_frames[self.exposures].astype(float)
+
+    def calibrated(self, settings: AnalysisSettings) -> Calibration:
+        """Its `fps` counts the file's frames, and is unknown while repeats leave that in doubt."""
+        space = Calibration.parse(settings.pixel_size) if settings.pixel_size else self.calibration
+        fps = None if self.stills else settings.fps or self.calibration.fps
+        if fps and self.repeats:
+            factor = {"frames": 1, "pictures": self.frames_per_picture}
+            fps = fps * factor[settings.fps_counts] if settings.fps_counts else None
+        return replace(space, fps=fps)
+
+    def check(self, settings: AnalysisSettings) -> None:
+        """Raises InputError if a length in the settings cannot be read, or turned into pixels."""
+        self.cross_section(settings)
+
+    def cross_section(self, settings: AnalysisSettings) -> tuple[float | None, float | None]:
+        """The channel's depth and width in px."""
+        pixel_um = self.calibrated(settings).pixel_um
+
+        def in_pixels(length: str | None) -> float | None:
+            if not length:
+                return None
+            if (bare := re.fullmatch(r"\s*(\d+\.?\d*)\s*px\s*", length)) and float(bare[1]) > 0:
+                return float(bare[1])
+            size = micrometres(length)
+            if pixel_um is None:
+                raise InputError(f"a channel size of {length} needs the pixel size too")
+            return size / pixel_um
+
+        return in_pixels(settings.channel_depth), in_pixels(settings.channel_width)

@@ -1,0 +1,173 @@
+"""The figures of a whole picture, folder or movie: summary.json."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.kinds.decision import CONTENT, DEBRIS, SATELLITE, are_drops
+from napari_droptrack.measures.population import bootstrap, edge_weights, size_statistics
+from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.results.census import Census, Tracking
+from napari_droptrack.results.edits import Edits, deleted
+from napari_droptrack.results.findings import Findings
+from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.source import Source
+from napari_droptrack.results.tables import published
+from napari_droptrack.segmentation.methods import METHODS
+from napari_droptrack.tracking import counting
+
+
+def summarise(
+    census: Census, findings: Findings, settings: AnalysisSettings, edits: Edits
+) -> dict[str, Any]:
+    source = findings.source
+    calibration = source.calibrated(settings)
+    counted = census.sightings[census.sightings.counted]
+    summary = {
+        "input": source.name,
+        "read_as": "movie" if source.is_movie else "stills" if source.stills else "picture",
+        "frames": source.frames,
+        "repeated_frames": source.repeats,
+        "length_unit": "um" if calibration.pixel_um else "px (uncalibrated)",
+        "time_unit": "s" if calibration.fps else "frames (uncalibrated)",
+        "pixel_size_um": calibration.pixel_um,
+        "pixel_aspect": calibration.aspect,
+        "fps": calibration.fps,
+        **_tally(census.objects),
+        "satellites_counted": settings.count_satellites,
+        **_all_sizes(census.objects, calibration),
+        "outlines_by_inner_count": counted.inner_count.value_counts().sort_index().to_dict(),
+        "unfamiliar_outlines": int(counted.unfamiliar.sum()),
+        "added_by_hand": int(census.sightings.added.sum()),
+        "deleted_by_hand": len(set(deleted(edits))),
+    }
+    if source.stills:
+        summary["stills"] = per_still(census.sightings, source, calibration).to_dict("records")
+    if census.tracking is not None:
+        summary |= _of_tracks(census.tracking, calibration)
+    return summary | {
+        "notes": list(_notes(census, findings, settings)),
+        "shape_model": {"name": settings.shape_model, "identity": findings.model.identity},
+        "version": version("napari-droptrack"),
+    }
+
+
+def population(census: Census) -> pd.DataFrame:
+    return _weighted(census.objects[census.objects.counted])
+
+
+def per_still(sightings: pd.DataFrame, source: Source, calibration: Calibration) -> pd.DataFrame:
+    bounds = np.searchsorted(sightings.frame, range(source.frames + 1))
+    rows = []
+    for frame, file in enumerate(source.stills):
+        own = sightings[bounds[frame] : bounds[frame + 1]]
+        rows.append({"file": file} | _tally(own) | _figures(_weighted(own[own.counted])))
+    return published(pd.DataFrame(rows), calibration)
+
+
+def _tally(objects: pd.DataFrame) -> dict[str, int]:
+    whole = objects.kind[~objects.border].value_counts()
+    return {
+        "count": int(objects.counted.sum()),
+        "cut_by_edge": int((objects.border & (objects.kind != DEBRIS)).sum()),
+        "satellites": int(whole[SATELLITE]),
+        "inside_others": int(whole[CONTENT]),
+        "debris": int(whole[DEBRIS]),
+    }
+
+
+def _all_sizes(objects: pd.DataFrame, calibration: Calibration) -> dict[str, Any]:
+    counted = objects.counted
+    main = _sizes(objects[counted], calibration)
+    unweighted = _figures(objects[counted].assign(weight=1.0))
+    whole = objects.kind.where(~objects.border)
+
+    def sizes_of(chosen: pd.Series) -> dict[str, Any]:
+        return main if chosen.equals(counted) else _sizes(objects[chosen], calibration)
+
+    return {
+        "sizes": main,
+        "sizes_without_edge_correction": unweighted | calibration.calibrated(unweighted),
+        "satellite_sizes": sizes_of(whole == SATELLITE),
+        "sizes_with_satellites": sizes_of(are_drops(objects, satellites=True)),
+        "sizes_with_inside": sizes_of(counted | (whole == CONTENT)),
+    }
+
+
+def _weighted(drops: pd.DataFrame) -> pd.DataFrame:
+    """A flow that carries most droplets through the picture shows each of them whole."""
+    carried = "travel_px" in drops and (drops.travel_px > drops.diameter_px).mean() > 0.5
+    return drops.assign(weight=1.0 if carried else edge_weights(drops.fit_chance.to_numpy()))
+
+
+def _figures(drops: pd.DataFrame) -> dict[str, float]:
+    if drops.empty:
+        return {}
+    return size_statistics(drops.diameter_px.to_numpy(), drops.weight.to_numpy())
+
+
+def _sizes(drops: pd.DataFrame, calibration: Calibration) -> dict[str, Any]:
+    if drops.empty:
+        return {"count": 0}
+    drops = independent = _weighted(drops)
+    if "same_droplet" in drops:
+        # Sightings of one droplet are one piece of evidence, however often they are counted.
+        independent = drops.groupby("same_droplet").agg({"diameter_px": "median", "weight": "sum"})
+    figures = _figures(drops)
+    centres = _figures(independent)
+    spreads = bootstrap(
+        size_statistics, independent.diameter_px.to_numpy(), independent.weight.to_numpy()
+    )
+    intervals = {name: ends + figures[name] - centres[name] for name, ends in spreads.items()}
+    return {"count": len(drops)} | _with_intervals(figures, intervals, calibration)
+
+
+def _with_intervals(
+    figures: dict[str, float], intervals: dict[str, np.ndarray], calibration: Calibration
+) -> dict[str, Any]:
+    intervals = intervals | calibration.calibrated(intervals)
+    return figures | calibration.calibrated(figures) | {"intervals_95": intervals}
+
+
+def _of_tracks(tracking: Tracking, calibration: Calibration) -> dict[str, Any]:
+    crossed = tracking.tracks.dropna(subset="crossing_frame")
+    flow = _with_intervals(*counting.flow(crossed), calibration)
+    return {
+        "fleeting_tracks": int(tracking.tracks.fleeting.sum()),
+        "debris_tracks": int(tracking.tracks.debris.sum()),
+        "breakups": int((tracking.events.event == "breakup").sum()),
+        "coalescences": int((tracking.events.event == "coalescence").sum()),
+        "flow": {"counting_line": tracking.line, "crossed": len(crossed)} | flow,
+    }
+
+
+def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> Iterator[str]:
+    source = findings.source
+    yield from source.notes
+    if census.sightings.empty:
+        filtered = " that passes the filters" if len(findings.table) else ""
+        yield f"no droplet was found{filtered}"
+    if source.repeats:
+        yield f"{source.repeats} of {source.frames} frames repeat the picture before them"
+        if (settings.fps or source.calibration.fps) and not settings.fps_counts:
+            yield (
+                "times stay in frames until you say whether the rate counts all frames or distinct "
+                "pictures (--fps-counts frames|pictures)"
+            )
+    stated = source.calibration.pixel_um
+    used = source.calibrated(settings).pixel_um
+    if stated and used and abs(used / stated - 1) > 0.01:
+        yield f"the pixel size of {used:g} µm overrides the input's own {stated:g} µm"
+    yield from source.cautions
+    if settings.region:
+        yield "only droplets within the region count"
+    if settings.threshold is not None and not METHODS[settings.method].takes_level:
+        yield "the threshold is unused, since the method is not threshold"
+    tracking = census.tracking
+    if settings.counting_line and tracking and tracking.tracks.crossing_frame.isna().all():
+        yield "no droplet crosses the counting line"
+    if source.is_movie and not settings.track:
+        yield "without tracking, a droplet counts once for every frame that shows it"

@@ -1,0 +1,109 @@
+"""A summary as people read it."""
+
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.support.units import split_unit, unit_of
+
+Row = tuple[str, str, str]  # figure, value, interval
+_SIZES = {name: f"{name.lower()}_px" for name in ("d10", "d32", "d43", "Dv10", "Dv50", "Dv90")}
+_SIZES |= {"CV": "cv", "Span": "span"}
+_FLOWS = {
+    "Frequency": "frequency_per_frame",
+    "Velocity": "velocity_px_per_frame",
+    "Flow rate": "flow_rate_px3_per_frame",
+}
+
+
+def readable(summary: dict[str, Any]) -> pd.DataFrame:
+    """The main figures for people: a row each, in the best units known."""
+    sizes = summary["sizes"]
+    flow = summary.get("flow", {})
+    rows = [("Droplets", f"{summary['count']}", "")]
+    rows += [("Crossed the line", f"{flow['crossed']}", "")] if flow.get("crossed") else []
+    rows += _rows(sizes, _SIZES) + _rows(flow, _FLOWS) + _edge_correction(summary)
+    if summary["satellites"]:
+        rows.append(("Satellites", f"{summary['satellites']}", ""))
+        rows += _rows(summary["satellite_sizes"], {"  their d10": _SIZES["d10"]})
+        if not summary["satellites_counted"]:
+            with_them = {f"  {name} with them": _SIZES[name] for name in ("d10", "d32", "CV")}
+            rows += _rows(summary["sizes_with_satellites"], with_them)
+    rows += [
+        (name.title(), f"{summary[name]}", "")
+        for name in ("breakups", "coalescences")
+        if summary.get(name)
+    ]
+    return pd.DataFrame(rows, columns=["Figure", "Value", "95% interval"])
+
+
+def _best_known(name: str, known: Container[str]) -> str:
+    """The calibrated twin of a figure in pixels and frames, if there is one."""
+    unit = unit_of(name)
+    twin = name.removesuffix(unit.suffix) + unit.calibrated_suffix if unit else name
+    return twin if twin in known else name
+
+
+def _rows(figures: dict[str, Any], wanted: dict[str, str]) -> list[Row]:
+    rows = []
+    for label, name in wanted.items():
+        key = _best_known(name, figures)
+        if np.isfinite(figures.get(key, np.nan)):
+            interval = " to ".join(f"{end:.4g}" for end in figures["intervals_95"].get(key, ()))
+            rows.append((label, f"{figures[key]:.4g} {split_unit(key)[1]}".strip(), interval))
+    return rows
+
+
+def _edge_correction(summary: dict[str, Any]) -> list[Row]:
+    corrected = summary["sizes"]
+    plain = summary["sizes_without_edge_correction"]
+    if not plain or corrected["d10_px"] == plain["d10_px"]:
+        return []
+    d10, d32 = (corrected[key] / plain[key] - 1 for key in ("d10_px", "d32_px"))
+    return [("Edge correction", f"d10 {d10:+.1%}, d32 {d32:+.1%}", "")]
+
+
+def per_still(summary: dict[str, Any]) -> pd.DataFrame:
+    """The main figures of each picture of a folder."""
+    stills = pd.DataFrame(summary["stills"])
+    table = stills[["file", "count", "satellites"]].astype(str)
+    table = table.set_axis(["File", "Droplets", "Satellites"], axis=1)
+    for label in ("d10", "d32", "CV"):
+        if (key := _best_known(_SIZES[label], stills)) in stills:
+            unit = split_unit(key)[1]
+            cells = stills[key].map("{:.4g}".format, na_action="ignore").fillna("")
+            table[f"{label} ({unit})" if unit else label] = cells
+    return table
+
+
+def as_text(summary: dict[str, Any]) -> str:
+    lines = []
+    for name, value, interval in readable(summary).to_numpy():
+        lines.append(
+            f"{name:<17}{value:<24}(95%: {interval})" if interval else f"{name:<17}{value}"
+        )
+    if "stills" in summary:
+        lines.append(per_still(summary).to_string(index=False))
+    return "\n".join(lines)
+
+
+def headline(summary: dict[str, Any]) -> str:
+    count = _several(summary["count"], "droplet")
+    if summary["frames"] > 1:
+        count += f" in {summary['frames']} {'pictures' if 'stills' in summary else 'frames'}"
+    satellites = 0 if summary["satellites_counted"] else summary["satellites"]
+    left_out = [
+        (satellites, _several(satellites, "satellite")),
+        (summary["cut_by_edge"], f"{summary['cut_by_edge']} cut by the edge"),
+        (summary["inside_others"], f"{summary['inside_others']} inside others"),
+        (summary["debris"], f"{_several(summary['debris'], 'piece')} of debris"),
+    ]
+    if others := [words for number, words in left_out if number]:
+        count += f". Not counted: {', '.join(others)}"
+    return " ".join(f"{part[0].upper()}{part[1:]}." for part in [count, *summary["notes"]])
+
+
+def _several(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

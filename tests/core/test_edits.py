@@ -1,0 +1,133 @@
+"""Corrections and filters, under which every id stays what it was."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import circle, tracked
+from hypothesis import given
+from hypothesis import strategies as st
+
+import napari_droptrack as dt
+from napari_droptrack.simulate import movies
+
+PICTURE = np.zeros((100, 300))
+
+
+def lane(y, radius, frames, speed=10):
+    return [(t, y, circle(y, 30 + speed * t, radius, 200)) for t in frames]
+
+
+def filmed(*lanes):
+    rows = sorted((row for own in lanes for row in own), key=lambda row: row[0])
+    return tracked(movies.Motion.of(PICTURE.shape, 20, rows))[0]
+
+
+@pytest.fixture(scope="module")
+def three():
+    """Tracks 0, 1 and 2, of diameters 20, 24 and 28 px."""
+    return filmed(lane(15, 10, range(20)), lane(45, 12, range(20)), lane(80, 14, range(20)))
+
+
+def tracks_by_droplet(result):
+    return result.table.set_index("droplet").track
+
+
+def test_deleting_or_filtering_one_track_renumbers_no_other(three):
+    first = three.table.droplet[three.table.track == 0]
+    for changed in (three.without(first), three.with_settings(min_diameter_px=22)):
+        assert changed.tracks.track.tolist() == [1, 2]
+
+
+def test_a_filter_gives_the_same_ids_before_the_analysis_as_after(train_movie, train_result):
+    region = [(0, 150), (0, 384), (96, 384), (96, 150)]
+    pd.testing.assert_frame_equal(
+        dt.analyze(train_movie, region=region).table,
+        train_result.with_settings(region=region).table,
+    )
+
+
+def test_a_cut_makes_a_new_track_and_a_join_takes_it_back(three):
+    cut = three.cut_track(1, 8)
+    assert cut.tracks.set_index("track").first_frame.to_dict() == {0: 0, 1: 0, 2: 0, 3: 8}
+    assert cut.summary["count"] == 4
+    pd.testing.assert_frame_equal(cut.join_tracks(1, 3).table, three.table)
+
+
+def test_a_join_mends_a_long_gap():
+    result = filmed(lane(50, 10, [*range(6), *range(14, 20)]))
+    assert (result.summary["count"], result.join_tracks(0, 1).summary["count"]) == (2, 1)
+
+
+def test_a_droplet_added_mid_movie_counts_whatever_the_filters(three):
+    result = three.with_settings(min_diameter_px=15).adding(10, circle(50, 250, 4), PICTURE)
+    assert result.summary["count"] == 4
+    assert result.table.query("added")[["track", "counted"]].to_numpy().tolist() == [[3, True]]
+
+
+def test_a_sighting_added_to_a_gap_joins_its_track(three):
+    missed = three.without(three.table.query("frame == 10 and track == 1").droplet)
+    result = missed.adding(10, circle(45, 131, 12), PICTURE)
+    assert (result.summary["count"], result.table.query("added").track.tolist()) == (3, [1])
+
+
+def test_a_change_of_kind_takes_the_whole_track(three):
+    result = three.with_kind([0], "debris")
+    assert result.tracks.kind.tolist() == ["debris", "droplet", "droplet"]
+    assert result.table.counted.sum() == 40
+    assert result.with_kind([3], "droplet").summary["count"] == 3
+
+
+def test_content_can_be_made_a_droplet():
+    result = filmed(
+        lane(50, 20, range(20)), [(t, 0, circle(55, 35 + 10 * t, 5, 200)) for t in range(20)]
+    )
+    freed = result.with_kind(result.table.query("kind == 'content'").droplet[:1], "droplet")
+    assert (result.table.inner_count.sum(), freed.table.inner_count.sum()) == (20, 0)
+    assert freed.summary["count"] == 2
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda r: r.cut_track(7, 3), "no track 7"),
+        (lambda r: r.cut_track(0, 0), "nothing on one side"),
+        (lambda r: r.join_tracks(0, 1), "both are in frame 0"),
+        (lambda r: r.with_kind([0], "bubble"), "no kind 'bubble'"),
+        (lambda r: r.with_kind([0], "content"), "within no other"),
+        (lambda r: r.without([600]), "droplet column"),
+        (lambda r: r.with_settings(track=False).cut_track(0, 5), "not a tracked movie"),
+    ],
+)
+def test_an_impossible_edit_is_refused(edit, cause, three):
+    with pytest.raises(dt.InputError, match=cause):
+        edit(three)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["cut", "delete", "add"]), st.integers(0, 56)), max_size=4)
+)
+def test_an_edit_changes_no_other_track_and_can_be_taken_back(three, steps):
+    result = three
+    for action, row in steps:
+        before = result
+        chosen = before.table.iloc[row % len(before.table)]
+        own = before.table[before.table.track == chosen.track]
+        if action == "delete":
+            result = before.without([chosen.droplet])
+        elif action == "add":
+            result = before.adding(int(chosen.frame), circle(50, 280, 9), PICTURE)
+        elif chosen.frame > own.frame.min():
+            result = before.cut_track(chosen.track, chosen.frame)
+        others = tracks_by_droplet(before).drop(own.droplet)
+        assert tracks_by_droplet(result)[others.index].equals(others)
+    assert len(pickle.dumps(result.edits)) < 2000
+    pd.testing.assert_frame_equal(result.with_edits(()).table, three.table)
+
+
+def test_an_event_goes_with_a_deleted_party():
+    result, _ = tracked(movies.forks(6)[0])
+    party = result.events.part_2[0]
+    after = result.without(result.table.droplet[result.table.track == party])
+    pd.testing.assert_frame_equal(after.events, result.events[1:].reset_index(drop=True))
