@@ -32,8 +32,8 @@ def held(outlines: pd.DataFrame, area: float) -> np.ndarray:
 
 def _as_common_outside(outlines: pd.DataFrame, enclosed: np.ndarray, area: float) -> np.ndarray:
     diameters = outlines.diameter_px.to_numpy()
-    free = np.sort(diameters[~enclosed & ~outlines.border.to_numpy()])
-    free = free[free >= satellite_limit(free)]
+    whole = outlines[~enclosed & ~outlines.border]
+    free = np.sort(whole.diameter_px[whole.diameter_px >= satellite_limit(whole)])
     inner = diameters[enclosed]
 
     def of_that_size(ordered: np.ndarray) -> np.ndarray:

@@ -50,9 +50,7 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.
 
 def _kinds(objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None) -> pd.Series:
     sized = ~objects.held & ~debris & ~objects.border & (objects.chosen_kind != DEBRIS)
-    limit = satellite_limit(
-        objects.diameter_px[sized].to_numpy(), None if stills is None else stills[sized].to_numpy()
-    )
+    limit = satellite_limit(objects[sized], None if stills is None else stills[sized])
     # The edge may hide most of a droplet, but seldom most of its length.
     size = objects.diameter_px.where(~objects.border, objects.length_px)
     small = (size < limit) & ~objects.added

@@ -26,7 +26,7 @@ def fixtures(
     still = objects[resting]
     if movers.empty or still.empty:
         return debris
-    movers = movers[movers.diameter_px >= satellite_limit(movers.diameter_px.to_numpy())]
+    movers = movers[movers.diameter_px >= satellite_limit(movers)]
     least, typical, most = movers.diameter_px.quantile([0.05, 0.5, 1])
     unlike = (still.diameter_px > SIZES[1] * most) & (len(movers) >= STREAM)
     unlike |= still.confidence < movers.confidence.median() - CONFIDENCE_GAP

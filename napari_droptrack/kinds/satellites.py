@@ -1,37 +1,39 @@
 """Satellites: a separate population of far smaller objects below a narrow main peak."""
 
 import numpy as np
+import pandas as pd
 
 CUT = 0.5  # of the peak's diameter; satellites lie below it
 FAR_SMALLER = 0.38  # and their median lies below this
 NARROW = 1.35  # upper quartile over lower, which is a CV of about 0.22
 NEGLIGIBLE = 0.05  # of the volume
 RESOLVED = 10.0  # px; anything narrower may as well be a speck
-CROWD = 10  # per droplet; more than these, if resolved, are rather an emulsion around a giant
+PLAIN = 0.9  # the confidence of what is plainly a drop, and not dust
+CROWD = 10  # per droplet; more plain, resolved drops are rather an emulsion around a giant
 FEWEST_IN_PEAK = 5
 
 
-def satellite_limit(diameters: np.ndarray, stills: np.ndarray | None = None) -> float:
+def satellite_limit(objects: pd.DataFrame, stills: pd.Series | None = None) -> float:
     """The diameter below which these objects are satellites, or 0 where there are none.
 
     `stills` numbers the picture of a folder that each object is in.
     """
-    stills = np.zeros(len(diameters)) if stills is None else stills
-    total = (diameters**3).sum()
+    rest = objects[["diameter_px", "confidence"]].assign(still=0 if stills is None else stills)
+    total = (rest.diameter_px**3).sum()
     fewest = 1
-    while len(diameters) > fewest:
-        peak = _volume_median(diameters)
-        small = diameters < CUT * peak
-        if small.any() and (~small).sum() >= fewest and _set_apart(diameters, stills, peak, total):
+    while len(rest) > fewest:
+        peak = _volume_median(rest.diameter_px.to_numpy())
+        small = rest.diameter_px < CUT * peak
+        if small.any() and (~small).sum() >= fewest and _set_apart(rest, peak, total):
             return CUT * peak
         # A few giants, or the droplets of another picture, may lie above the peak that has them.
-        diameters = diameters[small]
-        stills = stills[small]
+        rest = rest[small]
         fewest = FEWEST_IN_PEAK
     return 0.0
 
 
-def _set_apart(diameters: np.ndarray, stills: np.ndarray, peak: float, total: float) -> bool:
+def _set_apart(objects: pd.DataFrame, peak: float, total: float) -> bool:
+    diameters, confidence, stills = objects.to_numpy(float).T
     below = diameters < CUT * peak
     main = diameters[~below]
     small = diameters[below]
@@ -48,8 +50,9 @@ def _set_apart(diameters: np.ndarray, stills: np.ndarray, peak: float, total: fl
     if (alone**3).sum() > (small**3).sum() / 2 and _volume_median(alone) >= RESOLVED:
         return False
     share = (small**3).sum() / total
-    if len(small) > CROWD * len(main) and np.median(small) >= RESOLVED:
-        return share < NEGLIGIBLE / 10 and not _narrow(small)
+    plain_drops = small[(small >= RESOLVED) & (confidence[below] >= PLAIN)]
+    if len(plain_drops) > CROWD * len(main):
+        return share < NEGLIGIBLE / 10 and not _narrow(plain_drops)
     return share < NEGLIGIBLE
 
 

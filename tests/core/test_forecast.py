@@ -291,16 +291,16 @@ def test_a_search_resumes_to_the_same_end(tmp_path):
 @pytest.mark.parametrize("options", [{}, QUICK])
 def test_no_network_that_judges_a_case_has_trained_on_it(options):
     cases = growth_cases(6)
-    table = cases[0].table.copy()
+    table = cases[3].table.copy()
     table.iloc[20:-1] = table.iloc[20:-1].to_numpy()[::-1]  # which keeps every feature's range
     usual, altered = (
         dt.train_forecaster(own, **options).predictor
-        for own in (cases, [replace(cases[0], table=table), *cases[1:]])
+        for own in (cases, [*cases[:3], replace(cases[3], table=table), *cases[4:]])
     )
     judges = zip(usual.networks[::-1], altered.networks[::-1], usual.folds[::-1], strict=False)
     for one, other, fold in judges:
         pairs = zip(one.parameters(), other.parameters(), strict=True)
-        assert all(torch.equal(*pair) for pair in pairs) == fold[0]
+        assert all(torch.equal(*pair) for pair in pairs) == fold[3]
 
 
 def test_the_interval_score_is_the_width_plus_a_penalty_for_a_miss():
@@ -324,3 +324,21 @@ def test_the_scores_are_those_of_the_forecasts(growth_model):
     }
     got = scores.metrics.set_index(["method", "feature"]).loc["model", "yield"]
     assert got[list(expected)].to_dict() == approx(expected)
+
+
+def test_the_sauter_diameter_of_listed_volumes():
+    table = binning.summarise([np.pi / 6 * np.array([1.0, 2, 3]) ** 3], np.arange(3), True)
+    assert table.d32[0] == approx(36 / 14)
+
+
+def test_the_papers_spread_holds_95_percent_of_its_members(growth_model):
+    made = growth_model.forecast(growth_cases(1, seed=2)[0], 10, spread=True)
+    rows = made.table.query("feature == 'yield'")
+    deviation = (made.members - made.members.mean(axis=0))[..., 0]
+    held = np.abs(deviation) < (rows.spread_upper - rows.forecast).to_numpy()
+    assert held.mean() == approx(0.95, abs=0.02)
+
+
+def test_past_the_known_errors_the_band_grows_as_a_random_walks(rng):
+    band = calibrate(rng.normal(size=(20, 10, 1)), np.array([False]), 40, 0.9, False)
+    assert band.half_width[39] == approx(2 * band.half_width[9])

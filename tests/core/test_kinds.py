@@ -1,6 +1,7 @@
 """What each outline is, on outlines and pictures whose truth is known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import circle, tracked
 from hypothesis import given
@@ -11,7 +12,7 @@ from pytest import approx
 
 import napari_droptrack as dt
 from napari_droptrack.io.pictures.frames import Frames
-from napari_droptrack.kinds.satellites import satellite_limit
+from napari_droptrack.kinds import satellites
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots import droplets, shapes
 from napari_droptrack.results import wording
@@ -29,6 +30,11 @@ def drawn(discs, side=600, **settings):
     found = [Segmentation.certain(geometry.resample([circle(*disc) for disc in discs]))]
     frames = Frames.blank("drawn", 1, (side, side))
     return finish(describing_drawn(found, frames, dt.AnalysisSettings(**settings)))
+
+
+def satellite_limit(diameters, confidence=1.0):
+    objects = pd.DataFrame({"diameter_px": diameters, "confidence": confidence})
+    return satellites.satellite_limit(objects)
 
 
 def kinds(result):
@@ -68,6 +74,10 @@ def test_satellites_are_told_from_any_narrow_peak(seed, count, cv, per_drop):
 def test_one_giant_does_not_make_satellites_of_an_emulsion(giant, rng):
     emulsion = rng.normal(30, 1, 60)
     assert 7 < satellite_limit(np.r_[emulsion, 30 * giant, 5, 6, 7]) < emulsion.min()
+
+
+def test_doubtful_dust_of_one_size_is_no_emulsion(rng):
+    assert satellite_limit(np.append(rng.normal(20, 1, 150), 500), confidence=0.7) == 250
 
 
 def test_a_few_drops_of_unlike_sizes_all_count():

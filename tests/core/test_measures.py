@@ -57,6 +57,24 @@ def test_mean_diameters_by_hand():
     )
 
 
+def test_volume_percentiles_and_span_of_an_even_spread():
+    """With diameters spread evenly up to 1, the share of the volume below d is d⁴."""
+    figures = population.size_statistics(np.linspace(0, 1, 5000), np.ones(5000))
+    dv10, dv50, dv90 = np.array([0.1, 0.5, 0.9]) ** 0.25
+    assert [figures[name] for name in ("dv10_px", "dv50_px", "dv90_px", "span")] == approx(
+        [dv10, dv50, dv90, (dv90 - dv10) / dv50], rel=1e-3
+    )
+
+
+def test_confined_areas():
+    # Two faces of radius 10, and by Pappus's theorem the half-round edge between them.
+    pancake = 2 * np.pi * 10**2 + np.pi * 5 * 2 * np.pi * (10 + 2 * 5 / np.pi)
+    assert droplets.surface_area(np.array(30.0), depth=10) == approx(pancake)
+    slug_areas = np.pi * 5**2 + 10 * np.array([10, 20])
+    short, long = droplets.surface_area(np.sqrt(4 / np.pi * slug_areas), depth=10, width=10)
+    assert (long - short) / 10 == approx(4 * 5 + 2 * np.pi * 2.5)  # four flats, four corners
+
+
 @given(st.lists(st.floats(0.1, 1000), min_size=2, max_size=30))
 def test_mean_diameters_and_percentiles_are_ordered(diameters):
     f = population.size_statistics(np.array(diameters), np.ones(len(diameters)))

@@ -201,3 +201,9 @@ def test_flow_intervals_match_the_standard_errors(rng):
 def test_the_summary_has_the_flows_intervals(train_result):
     flow = train_result.with_settings(pixel_size="2um", fps=100).summary["flow"]
     assert flow["intervals_95"]["frequency_hz"] == approx([15, 15], rel=0.01)
+
+
+def test_a_heading_runs_clockwise_on_screen_from_the_right():
+    rows = [(t, 0, circle(20 + 3 * t, 20 + 4 * t, 10, 200)) for t in range(9)]
+    track = tracked(movies.Motion.of((100, 100), 9, rows))[0].tracks.iloc[0]
+    assert (track.heading_deg, track.velocity_px_per_frame) == approx((36.87, 5), abs=0.01)

@@ -31,7 +31,7 @@ def test_a_sample_and_the_layers_menu(viewer, qtbot):
 
 def test_a_mixer_sample_opens_its_widget(viewer):
     viewer.open_sample("napari-droptrack", "stirred")
-    assert len(mixer_widget(viewer).cases.cases) == 12
+    assert len(mixer_widget(viewer).state.cases) == 12
 
 
 def test_the_bare_command_shows_both_widgets_in_a_small_window(viewer, qtbot):
