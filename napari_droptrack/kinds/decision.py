@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.fixtures import fixtures, recurring
-from napari_droptrack.kinds.satellites import satellite_limit
+from napari_droptrack.kinds.satellites import limits_by_still, satellite_limit
 from napari_droptrack.measures.brightness import CONTRASTS
 
 DROPLET, SATELLITE, CONTENT, DEBRIS = KINDS = ("droplet", "satellite", "content", "debris")
 TINY = 0.25  # of the median diameter
 ROUND = 0.2  # of Taylor deformation: a tiny drop is a sphere
 SURE = 0.75  # the confidence that a tiny drop needs
+JITTER = 2.0  # px
+LAGGING = 0.15  # of the way that the moving droplets go in the same time
+FEWEST_AT_REST = 3  # pictures
 _TRAITS = ["diameter_px", "length_px", "taylor", "confidence", *CONTRASTS]
 
 
@@ -41,21 +44,31 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.
     objects["chosen_kind"] = by_track.chosen_kind.last()
     objects["presence"] = tracks.pictures / sightings.exposure.nunique()
     places = by_track[["y_px", "x_px"]]
-    reach = np.hypot(*(places.max() - places.min()).to_numpy().T)
+    reach = pd.Series(np.hypot(*(places.max() - places.min()).to_numpy().T), objects.index)
+    duration = tracks.last_frame - tracks.first_frame
     free = ~objects.held & ~objects.added
-    resting = free & (reach < 2 + objects.diameter_px / 2)
     moving = free & (reach > objects.diameter_px) & ~objects.border & ~tracks.fleeting
-    return _kinds(objects, fixtures(objects, resting, moving, area) | free & tracks.fleeting)
+    # A large drop in a slow flow also stays within its radius, but it keeps pace with the others.
+    carried = (reach / duration)[moving].median() * duration
+    resting = free & (tracks.pictures >= FEWEST_AT_REST)
+    resting &= reach < JITTER + np.minimum(objects.diameter_px / 2, LAGGING * carried)
+    return _kinds(objects, fixtures(objects, resting, moving, area) | tracks.fleeting)
 
 
 def _kinds(objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None) -> pd.Series:
     sized = ~objects.held & ~debris & ~objects.border & (objects.chosen_kind != DEBRIS)
-    limit = satellite_limit(objects[sized], None if stills is None else stills[sized])
+    limit: float | pd.Series = (
+        satellite_limit(objects[sized])
+        if stills is None
+        else stills.map(limits_by_still(objects[sized], stills[sized])).fillna(0)
+    )
     # The edge may hide most of a droplet, but seldom most of its length.
     size = objects.diameter_px.where(~objects.border, objects.length_px)
     small = (size < limit) & ~objects.added
     tiny = small | (size < TINY * objects.diameter_px[sized].median()) & ~objects.added
-    dirt = tiny & ((objects.taylor > ROUND) | (objects.confidence < SURE)) & ~objects.border
+    # What was given as a label, or cut from a simulation, is certain and has no dirt.
+    ragged = (objects.taylor > ROUND) & (objects.confidence < 1)
+    dirt = tiny & (ragged | (objects.confidence < SURE)) & ~objects.border
     codes = [KINDS.index(kind) for kind in (CONTENT, DEBRIS, SATELLITE)]
     kinds = np.select([objects.held, debris | dirt, small], codes, KINDS.index(DROPLET))
     return objects.chosen_kind.fillna(

@@ -7,12 +7,13 @@ from scipy.spatial import KDTree
 from napari_droptrack.kinds.satellites import RESOLVED, satellite_limit
 from napari_droptrack.measures.brightness import CONTRASTS
 
-SIZES = (0.6, 2.0)  # of the smallest and the largest moving droplet
-STREAM = 5  # so many moving droplets show how large a droplet gets
+STREAM = 5  # so many moving droplets show what sizes a droplet can have
+STREAM_SIZES = (0.6, 2.0)  # times the smallest and the largest of them
+ANY_SIZES = (1 / 3, np.inf)  # with fewer
 CONTRAST_GAP = 0.15
 CONFIDENCE_GAP = 0.15
 LAYER_COUNT = 12  # so many resting objects are a layer of drops,
-LAYER_COVER = 0.1  # if they cover so much of the picture
+LAYER_COVER = 0.04  # if they cover so much of the picture
 FEWEST_STILLS = 3
 MOST_STILLS = 30
 
@@ -28,16 +29,17 @@ def fixtures(
         return debris
     movers = movers[movers.diameter_px >= satellite_limit(movers)]
     least, typical, most = movers.diameter_px.quantile([0.05, 0.5, 1])
-    unlike = (still.diameter_px > SIZES[1] * most) & (len(movers) >= STREAM)
+    smallest, largest = STREAM_SIZES if len(movers) >= STREAM else ANY_SIZES
+    unlike = (still.diameter_px > largest * most) & (still.confidence < 1)  # not a given label
     unlike |= still.confidence < movers.confidence.median() - CONFIDENCE_GAP
     unlike |= _contrast_gap(still, movers) > CONTRAST_GAP
     # Specks that swim by do not make a large drop part of the rig, nor a bubble a layer of drops.
     unlike &= (typical >= RESOLVED) | (still.diameter_px < 3 * typical)
-    debris[resting] = unlike | (still.diameter_px < SIZES[0] * least)
+    debris[resting] = unlike | (still.diameter_px < smallest * least)
     presence = still.presence[debris[resting]]
     cover = (presence * np.pi / 4 * still.diameter_px**2).sum() / area
     if presence.sum() >= LAYER_COUNT and cover > LAYER_COVER:
-        debris[resting] &= still.diameter_px < SIZES[0] * still.diameter_px.median()
+        debris[resting] &= still.diameter_px < STREAM_SIZES[0] * still.diameter_px.median()
     return debris
 
 

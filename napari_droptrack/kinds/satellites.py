@@ -9,7 +9,9 @@ NARROW = 1.35  # upper quartile over lower, which is a CV of about 0.22
 NEGLIGIBLE = 0.05  # of the volume
 RESOLVED = 10.0  # px; anything narrower may as well be a speck
 PLAIN = 0.9  # the confidence of what is plainly a drop, and not dust
-CROWD = 10  # per droplet; more plain, resolved drops are rather an emulsion around a giant
+MOST_SHED = 4  # resolved satellites per droplet
+MOST_SHED_UNRESOLVED = 30
+FEWEST_IN_EMULSION = 8
 FEWEST_IN_PEAK = 5
 
 
@@ -32,6 +34,20 @@ def satellite_limit(objects: pd.DataFrame, stills: pd.Series | None = None) -> f
     return 0.0
 
 
+def limits_by_still(objects: pd.DataFrame, stills: pd.Series) -> dict[int, float]:
+    """The folder's limit, unless a picture plainly shows a sample of its own."""
+    pooled = satellite_limit(objects, stills)
+    limits = {}
+    for still, own in objects.groupby(stills):
+        alone = satellite_limit(own)
+        small = own[own.diameter_px < pooled]
+        has_a_peak = alone > 0 and (own.diameter_px >= alone).sum() >= FEWEST_IN_PEAK
+        matter = (small.diameter_px**3).sum() > 5 * NEGLIGIBLE * (own.diameter_px**3).sum()
+        is_finer = matter and (small.confidence >= PLAIN).sum() >= FEWEST_IN_EMULSION
+        limits[still] = alone if has_a_peak or is_finer else pooled
+    return limits
+
+
 def _set_apart(objects: pd.DataFrame, peak: float, total: float) -> bool:
     diameters, confidence, stills = objects.to_numpy(float).T
     below = diameters < CUT * peak
@@ -50,10 +66,19 @@ def _set_apart(objects: pd.DataFrame, peak: float, total: float) -> bool:
     if (alone**3).sum() > (small**3).sum() / 2 and _volume_median(alone) >= RESOLVED:
         return False
     share = (small**3).sum() / total
-    plain_drops = small[(small >= RESOLVED) & (confidence[below] >= PLAIN)]
-    if len(plain_drops) > CROWD * len(main):
-        return share < NEGLIGIBLE / 10 and not _narrow(plain_drops)
+    if _are_an_emulsion(small, confidence[below], len(main)):
+        return share < NEGLIGIBLE / 10 and not _narrow(small)
     return share < NEGLIGIBLE
+
+
+def _are_an_emulsion(diameters: np.ndarray, confidence: np.ndarray, giants: int) -> bool:
+    """Whether there are more plain drops than these few larger ones could have shed."""
+    plain = diameters[confidence >= PLAIN]
+    if len(plain) < max(FEWEST_IN_EMULSION, len(diameters) / 2):
+        return False
+    return (
+        len(plain) > MOST_SHED_UNRESOLVED * giants or (plain >= RESOLVED).sum() > MOST_SHED * giants
+    )
 
 
 def _narrow(diameters: np.ndarray) -> bool:

@@ -52,7 +52,8 @@ def _saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
     channels = np.moveaxis(np.atleast_3d(picture), 2, 0)[:3]
     ceiling = int(channels.max())
     bits = f"{ceiling:b}".rstrip("0")  # 12 bits may be stored in the top of 16
-    if len(bits) < 8 or "0" in bits:
+    is_mask = ((channels == 0) | (channels == ceiling)).all()
+    if len(bits) < 8 or "0" in bits or is_mask:
         return False
     beside = np.array([_across(own, outlines, np.array([[-1.5, 1.5]]), 0) for own in channels])
     # One full channel among others that still show the edge is a colour, not an overexposure.

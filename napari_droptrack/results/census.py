@@ -9,10 +9,10 @@ from napari_droptrack.kinds import decision
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.measures.registry import TRACK_MEDIANS
 from napari_droptrack.results.edits import Edits
-from napari_droptrack.results.filtering import filtered
+from napari_droptrack.results.filtering import candidates, in_region, large_enough
 from napari_droptrack.results.findings import Findings, with_additions
+from napari_droptrack.results.links import Links
 from napari_droptrack.results.settings import AnalysisSettings
-from napari_droptrack.results.source import Source
 from napari_droptrack.tracking import counting, tracks
 from napari_droptrack.tracking.events import PARTIES
 
@@ -44,30 +44,40 @@ class Census(NamedTuple):
 
 
 def take_census(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Census:
-    """Where a movie is not tracked, `same_droplet` still says which sightings belong together."""
+    """A movie's sightings have their `track` even where the settings ask for no tracks."""
     findings = with_additions(findings, settings, edits)
     source = findings.source
-    table = filtered(findings, settings, edits)
+    table = candidates(findings, settings, edits)
     table["volume_px3"] = volume(table.diameter_px.to_numpy(), *source.cross_section(settings))
-    if (links := findings.links) is not None:
-        table["track" if settings.track else "same_droplet"] = links.track[table.droplet].to_numpy()
-        if settings.track:
-            return _tracked(table, links.events, source, settings)
+    if findings.links is not None:
+        return _of_movie(table, findings, findings.links, settings)
     kinds = decision.of_outlines(table, len(source.stills), source.area)
-    return Census(decision.with_kinds(table, kinds, settings.count_satellites))
+    table = decision.with_kinds(table, kinds, settings.count_satellites)
+    return Census(large_enough(table, findings.nests, settings.min_diameter_px))
 
 
-def _tracked(
-    table: pd.DataFrame, events: pd.DataFrame, source: Source, settings: AnalysisSettings
+def _of_movie(
+    every: pd.DataFrame, findings: Findings, links: Links, settings: AnalysisSettings
 ) -> Census:
+    source = findings.source
     to_square = source.calibrated(settings).to_square
-    table["exposure"] = source.exposures[table.frame]
-    table["clock"] = source.clock(settings)[table.frame]
-    per_track = tracks.per_track(table, to_square, _MEDIANS)
-    kinds = decision.of_tracks(table, per_track, source.area)
-    per_track = decision.with_kinds(per_track, kinds, settings.count_satellites)
-    per_track["debris"] = (per_track.kind == decision.DEBRIS) & ~per_track.fleeting
+    every["track"] = links.track[every.droplet].to_numpy()
+    every["exposure"] = source.exposures[every.frame]
+    every["clock"] = source.clock(settings)[every.frame]
+    per_track = tracks.per_track(every, to_square, _MEDIANS)
+    per_track["fleeting"] &= settings.track  # without tracks, a drop may well be seen only once
+    kinds = decision.of_tracks(every, per_track, source.area)
+    table = large_enough(every, findings.nests, settings.min_diameter_px)
     table = decision.with_kinds(table, kinds[table.track], settings.count_satellites)
+    if not settings.track:
+        return Census(table)
+
+    if len(table) < len(every):
+        fleeting = per_track.set_index("track").fleeting
+        per_track = tracks.per_track(table, to_square, _MEDIANS)
+        per_track["fleeting"] = fleeting[per_track.track].to_numpy()
+    per_track = decision.with_kinds(per_track, kinds[per_track.track], settings.count_satellites)
+    per_track["debris"] = (per_track.kind == decision.DEBRIS) & ~per_track.fleeting
     table = table.join(tracks.motion(table, to_square))
     spacing = table.drop_duplicates(["track", "exposure"]).groupby("track").spacing_px.median()
     per_track["spacing_px"] = per_track.track.map(spacing)
@@ -77,13 +87,15 @@ def _tracked(
     line = np.array(drawn) if drawn else counting.automatic_line(countable, source.shape)
     crossings = pd.Series(dtype=float) if line is None else counting.crossing_times(countable, line)
     per_track["crossing_frame"] = per_track.track.map(crossings).astype(float)
-    return Census(table, Tracking(per_track, _between_tracks(events, table), line))
+    return Census(table, Tracking(per_track, _standing_events(links, per_track, settings), line))
 
 
-def _between_tracks(events: pd.DataFrame, sightings: pd.DataFrame) -> pd.DataFrame:
-    """The events whose three parties are still there, as three tracks of drops."""
-    parties = sightings[sightings.droplet.isin(events[PARTIES].to_numpy().ravel())]
-    track_of = parties[parties.kind != decision.DEBRIS].set_index("droplet").track
-    events = events.assign(**{party: events[party].map(track_of) for party in PARTIES})
-    standing = events[events[PARTIES].nunique(axis=1) == len(PARTIES)]
-    return standing.astype(dict.fromkeys(PARTIES, int)).reset_index(drop=True)
+def _standing_events(
+    links: Links, per_track: pd.DataFrame, settings: AnalysisSettings
+) -> pd.DataFrame:
+    """Those in the region whose parties are still three tracks of drops, named by these tracks."""
+    events = links.events
+    parties = events[PARTIES].map(links.track.get).astype(int)
+    drops = per_track.track[per_track.kind != decision.DEBRIS]
+    standing = np.isin(parties, drops).all(axis=1) & (parties.nunique(axis=1) == len(PARTIES))
+    return events.assign(**parties)[standing & in_region(events, settings)].reset_index(drop=True)

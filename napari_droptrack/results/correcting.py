@@ -7,8 +7,19 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import CONTENT, KINDS
 from napari_droptrack.outlines import geometry
-from napari_droptrack.results.edits import Addition, Cut, Deletion, Edits, Join, KindChange, added
+from napari_droptrack.results.edits import (
+    Addition,
+    Cut,
+    Deletion,
+    Edits,
+    Join,
+    KindChange,
+    added,
+    deleted,
+    edited_tracks,
+)
 from napari_droptrack.results.findings import Findings
+from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.tabulate import Collector
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.errors import InputError
@@ -62,9 +73,17 @@ def cut(sightings: pd.DataFrame, track: int, frame: int) -> Cut:
     return Cut(int(own.droplet[own.frame >= frame].iloc[0]))
 
 
-def join(sightings: pd.DataFrame, first: int, second: int) -> Join:
+def join(
+    findings: Findings, edits: Edits, sightings: pd.DataFrame, first: int, second: int
+) -> Join:
     kept, absorbed = (_of_track(sightings, track) for track in (first, second))
-    if len(shared := np.intersect1d(kept.frame, absorbed.frame)):
+    # Sightings that a filter hides now would come back with it.
+    every = pd.concat([findings.table, added(edits)]).set_index("droplet")
+    assert findings.links is not None
+    track = edited_tracks(findings.links.track, every.frame, edits)
+    sure = (every.confidence >= AnalysisSettings.min_confidence) & ~every.index.isin(deleted(edits))
+    there = sure | every.index.isin(sightings.droplet)
+    if len(shared := np.intersect1d(*(every.frame[there & (track == t)] for t in (first, second)))):
         raise InputError(
             f"tracks {first} and {second} cannot be one droplet: both are in frame {shared[0]}"
         )

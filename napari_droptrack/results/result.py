@@ -179,14 +179,14 @@ class Result:
     def adding(self, frame: int, outline: np.ndarray, picture: np.ndarray) -> "Result":
         """With a missed droplet: a (k, 2) outline of y, x on this frame, which `picture` shows.
 
-        It passes every filter. In a movie it joins a track that lacks it, or starts its own.
+        It counts, whatever the filters. In a movie it joins a track that lacks it, or starts one.
         """
         edit = correcting.addition(self.findings, self.sightings, frame, outline, picture)
         return self._after(edit)
 
     def with_kind(self, droplets: Iterable[int], kind: str) -> "Result":
         """With these outlines, and in a movie their whole tracks, taken to be of this `kind`."""
-        return self._after(correcting.kind_change(self.sightings, droplets, kind))
+        return self._after(correcting.kind_change(self.table, droplets, kind))
 
     def cut_track(self, track: int, frame: int) -> "Result":
         """With the track's sightings from that frame on as a new track, under the next free id."""
@@ -196,4 +196,6 @@ class Result:
     def join_tracks(self, first: int, second: int) -> "Result":
         """With the second track as part of the first. They must share no frame."""
         self._tracking()
-        return self._after(correcting.join(self.sightings, first, second))
+        return self._after(
+            correcting.join(self.findings, self.edits, self.sightings, first, second)
+        )

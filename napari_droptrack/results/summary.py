@@ -113,9 +113,9 @@ def _sizes(drops: pd.DataFrame, calibration: Calibration) -> dict[str, Any]:
     if drops.empty:
         return {"count": 0}
     drops = independent = _weighted(drops)
-    if "same_droplet" in drops:
+    if "track" in drops and not drops.track.is_unique:
         # Sightings of one droplet are one piece of evidence, however often they are counted.
-        independent = drops.groupby("same_droplet").agg({"diameter_px": "median", "weight": "sum"})
+        independent = drops.groupby("track").agg({"diameter_px": "median", "weight": "sum"})
     figures = _figures(drops)
     centres = _figures(independent)
     spreads = bootstrap(

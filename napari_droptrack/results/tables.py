@@ -12,7 +12,7 @@ _FIRST = [
     *("frame", "droplet", "y_px", "x_px", "diameter_px", "border", "inside"),
     *("z1", "z2", "shape_error", "kind", "counted"),
 ]
-_WORKING = ["clock", "exposure", "fit_chance", "held", "chosen_kind", "same_droplet", *CONTRASTS]
+_WORKING = ["clock", "exposure", "fit_chance", "held", "chosen_kind", *CONTRASTS]
 
 
 def published(table: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
@@ -23,6 +23,8 @@ def droplet_table(
     sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
 ) -> pd.DataFrame:
     table = sightings[_FIRST + [name for name in sightings if name not in _FIRST]]
+    if not settings.track:
+        table = table.drop(columns="track", errors="ignore")
     if source.stills:
         table = table.assign(file=np.array(source.stills)[table.frame])
     return published(timed(table, source, settings), source.calibrated(settings))

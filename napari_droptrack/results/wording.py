@@ -33,7 +33,7 @@ def readable(summary: dict[str, Any]) -> pd.DataFrame:
             rows += _rows(summary["sizes_with_satellites"], with_them)
     rows += [
         (name.title(), f"{summary[name]}", "")
-        for name in ("breakups", "coalescences")
+        for name in ("debris", "breakups", "coalescences")
         if summary.get(name)
     ]
     return pd.DataFrame(rows, columns=["Figure", "Value", "95% interval"])

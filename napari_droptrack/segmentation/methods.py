@@ -54,6 +54,6 @@ def _from_labels(frames: Iterator[Frame], _: Request) -> Iterator[Segmentation]:
 
 METHODS = {
     "network": Method(_by_network),
-    "threshold": Method(_by_threshold, takes_level=True),
+    "threshold": Method(_by_threshold, photographic=False, takes_level=True),
     "labels": Method(_from_labels, photographic=False),
 }

@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.measure import label, regionprops
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.simulate import camera, channels, clutter, layouts, looks, rig
+from napari_droptrack.simulate import camera, channels, clutter, layouts, looks, packs, rig
 from napari_droptrack.simulate.layouts import Layout
 from napari_droptrack.simulate.looks import Look
 from napari_droptrack.simulate.noise import log_uniform, speckle
@@ -24,14 +24,14 @@ _IMAGING = (
 )
 # Per thousand scenes, how many have each layout under each of those kinds of imaging.
 _MIX: dict[Callable[[Generator, int], Layout], tuple[int, ...]] = {
-    layouts.monolayer: (28, 5, 12, 4, 0, 3, 0),
-    layouts.packed: (60, 5, 35, 10, 0, 0, 0),
+    packs.monolayer: (28, 5, 12, 4, 0, 3, 0),
+    packs.packed: (60, 5, 35, 10, 0, 0, 0),
     layouts.scattered: (45, 42, 12, 14, 22, 8, 4),
     layouts.fizzing: (6, 6, 3, 30, 0, 0, 0),
     layouts.breaking: (32, 8, 4, 6, 8, 0, 0),
     layouts.suspension: (215, 10, 4, 8, 0, 0, 0),
-    layouts.condensate: (4, 3, 0, 0, 0, 115, 0),
-    layouts.adhering: (20, 15, 3, 2, 0, 0, 0),
+    packs.condensate: (4, 3, 0, 0, 0, 115, 0),
+    packs.adhering: (20, 15, 3, 2, 0, 0, 0),
     layouts.close_up: (22, 22, 3, 2, 0, 3, 2),
     layouts.churning: (5, 3, 0, 6, 0, 0, 40),
     layouts.empty: (52, 0, 0, 0, 0, 0, 0),

@@ -73,9 +73,12 @@ def per_track(table: pd.DataFrame, to_square: np.ndarray, medians: list[str]) ->
     tracks["heading_deg"] = pd.Series(np.angle(places(moved, to_square), deg=True), moved.index)
     # Among lasting tracks, a brief one in mid-picture and mid-movie is a false detection.
     brief = tracks.pictures < FLEETING
-    lasting = tracks.pictures[~brief].sum() > 2 * tracks.pictures[brief].sum()
+    specks = (travel < tracks.diameter_px) & (
+        tracks.diameter_px < tracks.diameter_px[brief].median() / 2
+    )
+    lasting = tracks.pictures[~brief & ~specks].sum() > 2 * tracks.pictures[brief].sum()
     mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
-    tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any()
+    tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any() & ~every.added.any()
     return tracks.reset_index()
 
 
@@ -84,6 +87,7 @@ def continued_by(
 ) -> int | None:
     """A sighting of the track that this frame lacks and that should be at this place, if any."""
     near = sightings[(sightings.exposure - exposure).abs() <= NEIGHBOURING]
+    flow = _typical_velocity(near)
     near = near[~near.track.isin(near.track[near.frame == frame])]
     near = near[np.abs(np.log(near.diameter_px / 2 / radius)) < SIZE_TOLERANCE]
     misses = {}
@@ -92,9 +96,16 @@ def continued_by(
         closest = own.iloc[(own.exposure - exposure).abs().argsort()[:2]]
         where = places(closest, np.ones(2))
         when = closest.exposure.to_numpy()
-        velocity = (where[-1] - where[0]) / ((when[-1] - when[0]) or 1)
-        misses[int(closest.droplet.iloc[0])] = abs(
-            where[0] + velocity * (exposure - when[0]) - place
-        )
+        # One sighting shows no velocity, so the droplet may be at rest or go with the flow.
+        velocities = np.diff(where) / np.diff(when) if len(when) > 1 else np.array([0, flow])
+        expected = where[0] + velocities * (exposure - when[0])
+        misses[int(closest.droplet.iloc[0])] = np.abs(expected - place).min()
     best = min(misses, key=misses.__getitem__, default=None)
     return best if best is not None and misses[best] < radius else None
+
+
+def _typical_velocity(sightings: pd.DataFrame) -> complex:
+    """Per exposure."""
+    whole = sightings[~sightings.border].drop_duplicates(["track", "exposure"])
+    steps = whole.groupby("track")[["x_px", "y_px", "exposure"]].diff().dropna()
+    return complex(*steps[["x_px", "y_px"]].div(steps.exposure, axis=0).median().fillna(0))

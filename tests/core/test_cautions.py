@@ -60,6 +60,11 @@ def test_sound_pictures_get_no_note(look, noise):
     assert dt.analyze(picture).summary["notes"] == []
 
 
+@pytest.mark.parametrize("method", ["network", "threshold"])
+def test_a_mask_is_not_saturated(method):
+    assert dt.analyze((clean() < 125) * np.uint8(255), method=method).summary["notes"] == []
+
+
 def test_a_movie_is_cautioned_once_and_a_project_remembers(tmp_path):
     movie = movies.film(movies.train(12))
     movie[:, ::2] = np.roll(movie[:, ::2], 5, axis=2)

@@ -72,6 +72,35 @@ def test_a_sighting_added_to_a_gap_joins_its_track(three):
     assert (result.summary["count"], result.table.query("added").track.tolist()) == (3, [1])
 
 
+@pytest.mark.parametrize("track", [True, False])
+def test_a_fast_droplet_drawn_on_three_frames_is_one(track, three):
+    result = three.with_settings(track=track)
+    for frame in (8, 9, 10):
+        result = result.adding(frame, circle(60, 150 + 10 * frame, 5), PICTURE)
+    assert result.with_settings(track=True).summary["count"] == 4
+
+
+def test_a_droplet_added_within_another_counts_until_it_is_called_content(three):
+    result = three.adding(10, circle(80, 130, 4), PICTURE)
+    assert (result.summary["count"], result.summary["fleeting_tracks"]) == (4, 0)
+    assert result.with_kind(result.table.query("added").droplet, "content").summary["count"] == 3
+
+
+def test_what_lies_in_debris_is_not_its_content():
+    result = filmed(
+        [(t, 0, circle(50, 150, 45, 200)) for t in range(20)], lane(50, 8, range(10, 15))
+    )
+    assert result.with_kind([0], "debris").tracks.kind.tolist() == ["debris", "droplet"]
+
+
+def test_tracks_that_a_filter_hides_in_one_frame_cannot_be_joined():
+    steps = [(0, 0), (0, 100), (50, 100), (50, 300), (99, 300), (99, 150), (40, 150), (40, 0)]
+    left = filmed(lane(15, 10, range(20)), lane(80, 10, range(20))).with_settings(region=steps)
+    assert left.tracks.last_frame[0] < left.tracks.first_frame[1]
+    with pytest.raises(dt.InputError, match="both are in frame"):
+        left.join_tracks(0, 1)
+
+
 def test_a_change_of_kind_takes_the_whole_track(three):
     result = three.with_kind([0], "debris")
     assert result.tracks.kind.tolist() == ["debris", "droplet", "droplet"]
@@ -128,6 +157,8 @@ def test_an_edit_changes_no_other_track_and_can_be_taken_back(three, steps):
 
 def test_an_event_goes_with_a_deleted_party():
     result, _ = tracked(movies.forks(6)[0])
+    last_of_whole = result.table.droplet[result.table.track == result.events.whole[0]][-1:]
+    pd.testing.assert_frame_equal(result.without(last_of_whole).events, result.events)
     party = result.events.part_2[0]
     after = result.without(result.table.droplet[result.table.track == party])
     pd.testing.assert_frame_equal(after.events, result.events[1:].reset_index(drop=True))

@@ -182,6 +182,54 @@ def test_something_small_that_passes_does_not_make_debris_of_resting_drops(resti
     assert result.summary["sizes"]["d10_px"] == approx(40, abs=0.1)
 
 
+def moving(discs, frames=20, **settings):
+    """From (y, x, radius, speed)."""
+    rows = [
+        (t, index, circle(y, x + speed * t, radius, 200))
+        for t in range(frames)
+        for index, (y, x, radius, speed) in enumerate(discs)
+    ]
+    return tracked(movies.Motion.of((400, 700), frames, rows), **settings)[0]
+
+
+def test_large_drops_in_a_slow_flow_are_not_at_rest():
+    radii = np.geomspace(5, 45, 12)
+    discs = [(60 + 130 * (i // 4), 60 + 130 * (i % 4), r, 1) for i, r in enumerate(radii)]
+    result = moving([*discs, (380, 600, 1.2, 0)])
+    assert (result.summary["count"], result.summary["debris"]) == (12, 1)
+
+
+def test_a_resting_emulsion_is_not_debris_for_the_larger_drops_that_pass():
+    resting = [(30 + 30 * (i // 15), 30 + 40 * (i % 15), 10, 0) for i in range(45)]
+    assert moving(resting + [(300, 30 + 70 * i, 20, 8) for i in range(5)]).summary["count"] == 50
+
+
+def test_dust_does_not_make_fast_drops_fleeting():
+    rows = [(t, -1, circle(10, 50 * i + 20, 3, 200)) for t in range(40) for i in range(6)]
+    rows += [(t + s, t, circle(60, 100 + 12 * s, 15, 200)) for t in range(2, 38, 8) for s in (0, 1)]
+    result, _ = tracked(movies.Motion.of((100, 400), 40, sorted(rows, key=lambda row: row[0])))
+    assert result.summary["count"] == 5
+
+
+def test_a_speck_at_rest_is_debris_without_tracks_and_under_a_size_filter():
+    discs = [(100, 30 + 70 * i, 15 + 0.1 * i, 8) for i in range(6)] + [(300, 300, 8, 0)]
+    assert moving(discs, track=False).summary["sizes"]["cv"] < 0.02
+    assert moving(discs, min_diameter_px=12).summary["count"] == 6
+
+
+@pytest.mark.parametrize(("count", "diameter", "giants"), [(10, 20, 1), (40, 20, 4), (120, 9, 1)])
+def test_equal_drops_beside_a_bubble_are_the_sample(count, diameter, giants):
+    assert satellite_limit([diameter] * count + [130] * giants) == 0
+
+
+def test_each_sample_of_a_folder_keeps_its_own_drops():
+    samples = [[50] * 12 + [8] * 10, [28] * 18, [9] * 18, [15] * 17 + [30]]
+    objects = pd.DataFrame({"diameter_px": np.concatenate(samples), "confidence": 1.0})
+    stills = pd.Series(np.repeat(range(4), list(map(len, samples))))
+    small = objects.diameter_px < stills.map(satellites.limits_by_still(objects, stills))
+    assert small.groupby(stills).sum().tolist() == [10, 0, 0, 0]
+
+
 def folder_of(path, pictures):
     for name, drops in pictures.items():
         Image.fromarray(draw((200, 260), drops).astype(np.uint8)).save(path / f"{name}.png")

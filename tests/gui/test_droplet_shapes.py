@@ -379,3 +379,15 @@ def test_a_folder_shows_its_satellites_and_each_file(shapes, tmp_path):
     shapes.sizes.scope.setCurrentText("Per file")
     shapes.form.set(count_satellites=True)
     assert [shapes.sizes.figures.topLevelItem(1).text(i) for i in range(3)] == ["b.png", "3", "1"]
+
+
+def test_kinds_and_tracks_are_corrected_from_the_edit_tab(analysed):
+    own = analysed.result.table.query("track == 3 and counted").droplet
+    analysed.space.select(own[4:5])
+    analysed.editing.cut()
+    assert analysed.result.summary["count"] == 9
+    analysed.space.select(own[3:5])
+    analysed.editing.join()
+    assert analysed.result.summary["count"] == 8
+    analysed.editing.set_kind("debris")
+    assert analysed.runner.message.startswith("7 droplets")

@@ -5,13 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.parts import button, column, row, scrolling
+from napari_droptrack.gui.common.parts import button, column, menu_button, row, scrolling
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.layers import frames_of
 from napari_droptrack.gui.shapes.sketch import sketch
 from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.support.errors import InputError
 
 
@@ -22,6 +24,7 @@ class Editing(QWidget):
         self._chosen_layer = chosen_layer
         form = space.form
         self.runner = space.runner
+        kinds = {kind.capitalize(): partial(self.set_kind, kind) for kind in KINDS}
         content = scrolling(
             "<b>Filters</b>, which apply at once",
             form.section(
@@ -53,6 +56,13 @@ class Editing(QWidget):
                     partial(self.add, "add_polygon_lasso"),
                 ),
             ),
+            row(
+                menu_button("Kind", "Say what the selected outlines are.", kinds),
+                button("Cut track", "Start a new track at the selected droplet.", self.cut),
+                button(
+                    "Join tracks", "Shift-click a droplet of each of two tracks first.", self.join
+                ),
+            ),
             "<b>Flow</b>",
             row(
                 button("Draw counting line", "Count the droplets that cross it.", self.draw_line),
@@ -81,14 +91,38 @@ class Editing(QWidget):
     def draw_line(self) -> None:
         self._draw_setting("counting_line", "add_line", "Drag a line across the flow.")
 
+    def _selected(self) -> pd.DataFrame:
+        if len(rows := self._space.selected_rows) == 0:
+            raise InputError("Click a droplet first, to select it.")
+        return self._space.require().table.iloc[rows]
+
     @guarded
     def delete(self, whole_tracks: bool = False) -> None:
-        space = self._space
-        if len(ids := space.state.selected) == 0:
-            raise InputError("Click a droplet first, to select it.")
-        if whole_tracks and "track" in (table := space.require().table):
-            ids = table.droplet[table.track.isin(table.track.iloc[space.selected_rows])]
-        space.correct(lambda result: result.without(ids))
+        chosen = self._selected()
+        if whole_tracks and "track" in (table := self._space.require().table):
+            chosen = table[table.track.isin(chosen.track)]
+        self._space.correct(lambda result: result.without(chosen.droplet))
+
+    @guarded
+    def set_kind(self, kind: str) -> None:
+        chosen = self._selected()
+        self._space.correct(lambda result: result.with_kind(chosen.droplet, kind))
+
+    @guarded
+    def cut(self) -> None:
+        chosen = self._selected()
+        if "track" not in chosen or len(chosen) > 1:
+            raise InputError("Select one droplet of a tracked movie.")
+        self._space.correct(
+            lambda result: result.cut_track(chosen.track.item(), chosen.frame.item())
+        )
+
+    @guarded
+    def join(self) -> None:
+        chosen = self._selected()
+        if "track" not in chosen or chosen.track.nunique() != 2:
+            raise InputError("Shift-click a droplet of each of two tracks.")
+        self._space.correct(lambda result: result.join_tracks(*chosen.track.unique()))
 
     @guarded
     def add(self, mode: str) -> None:
