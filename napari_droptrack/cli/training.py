@@ -70,6 +70,9 @@ def train_segmenter(
     out: Out,
     scenes: Annotated[int, typer.Option(min=1, help="Scenes to render.")] = 10_000,
     steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 26_000,
+    rate: Annotated[
+        float, typer.Option(min=1e-6, max=0.1, help="The peak learning rate.")
+    ] = 2.2e-3,
     start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
@@ -79,4 +82,4 @@ def train_segmenter(
     from napari_droptrack.workflows.segmenter import training_segmenter
 
     check_model_destination(out, overwrite)
-    follow(training_segmenter(out, scenes, steps, seed, start))
+    follow(training_segmenter(out, scenes, steps, seed, start, rate))

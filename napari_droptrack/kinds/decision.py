@@ -7,8 +7,8 @@ that one is the content of another, and `chosen_kind`, which is the user's word 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.kinds.fixtures import fixtures, recurring
-from napari_droptrack.kinds.satellites import limits_by_still, satellite_limit
+from napari_droptrack.kinds.fixtures import CONFIDENCE_GAP, fixtures, recurring
+from napari_droptrack.kinds.satellites import PLAIN, RESOLVED, limits_by_still, satellite_limit
 from napari_droptrack.measures.brightness import CONTRASTS
 
 DROPLET, SATELLITE, CONTENT, DEBRIS = KINDS = ("droplet", "satellite", "content", "debris")
@@ -43,16 +43,30 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.
     objects["added"] = by_track.added.any()
     objects["chosen_kind"] = by_track.chosen_kind.last()
     objects["presence"] = tracks.pictures / sightings.exposure.nunique()
-    places = by_track[["y_px", "x_px"]]
-    reach = pd.Series(np.hypot(*(places.max() - places.min()).to_numpy().T), objects.index)
-    duration = tracks.last_frame - tracks.first_frame
+    paths = telling.groupby("track")[["y_px", "x_px", "frame"]]
+    spans = paths.max() - paths.min()
+    reach = np.hypot(spans.y_px, spans.x_px)
+    duration = spans.frame
     free = ~objects.held & ~objects.added
     moving = free & (reach > objects.diameter_px) & ~objects.border & ~tracks.fleeting
     # A large drop in a slow flow also stays within its radius, but it keeps pace with the others.
     carried = (reach / duration)[moving].median() * duration
-    resting = free & (tracks.pictures >= FEWEST_AT_REST)
+    resting = free & (paths.size() >= FEWEST_AT_REST)
     resting &= reach < JITTER + np.minimum(objects.diameter_px / 2, LAGGING * carried)
-    return _kinds(objects, fixtures(objects, resting, moving, area) | tracks.fleeting)
+    debris = fixtures(objects, resting, moving, area) | tracks.fleeting
+    return _kinds(objects, debris | free & _flickering(objects, tracks.pictures))
+
+
+def _flickering(objects: pd.DataFrame, pictures: pd.Series) -> pd.Series:
+    """Tracks that are both far shorter and far less sure than those of the main droplets."""
+    weights = pictures * objects.diameter_px**2
+    if not weights.any():
+        return pd.Series(False, objects.index)
+    length, confidence = (
+        np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+        for values in (pictures, objects.confidence)
+    )
+    return (pictures < length / 2) & (objects.confidence < confidence - CONFIDENCE_GAP)
 
 
 def _kinds(objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None) -> pd.Series:
@@ -65,7 +79,10 @@ def _kinds(objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = 
     # The edge may hide most of a droplet, but seldom most of its length.
     size = objects.diameter_px.where(~objects.border, objects.length_px)
     small = (size < limit) & ~objects.added
-    tiny = small | (size < TINY * objects.diameter_px[sized].median()) & ~objects.added
+    # Where nothing is plainly a drop, the median is no measure of what is tiny.
+    shows_drops = (objects.confidence[sized] >= PLAIN).any()
+    least = max(TINY * objects.diameter_px[sized].median(), 0 if shows_drops else 2 * RESOLVED)
+    tiny = small | (size < least) & ~objects.added
     # What was given as a label, or cut from a simulation, is certain and has no dirt.
     ragged = (objects.taylor > ROUND) & (objects.confidence < 1)
     dirt = tiny & (ragged | (objects.confidence < SURE)) & ~objects.border

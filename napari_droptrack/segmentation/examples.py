@@ -21,7 +21,7 @@ TILE = 96
 CROPS_PER_TILE = 6
 LEVEL_SHARES = (0.44, 0.3, 0.13, 0.08, 0.05)
 AT_DROPS = 0.4  # the chance that a tile is cut around one, in a scene that has any
-AT_DECOYS = 0.45  # likewise
+AT_DECOYS = 0.3  # likewise
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,9 @@ class Example:
         if self.level:  # what only the finer levels can see is not asked of this one
             clarity = clarity * np.clip(np.exp(drops[:, 2]) - 1.6, 0, 1)
         target, weight = finder_grid.encode(drops, clarity, TILE)
+        drops_shown = (target[0] * weight[0]).sum() / 2.5
         # A picture of one drop matters as much to its owner as a picture of a hundred.
-        return tile, target, weight * np.sqrt(20 / (5 + (target[0] * weight[0]).sum() / 2.5))
+        return tile, target, weight * max(np.sqrt(20 / (5 + drops_shown)), 1)
 
     def crops(self, output: np.ndarray, rng: Generator) -> tuple[Tensor, np.ndarray, np.ndarray]:
         """Crops, the true depth in each, and rows of (is a drop, dark edge, weight of depth)."""
@@ -101,9 +102,6 @@ class Example:
         if self.level > 2 and rng.random() < 0.3:  # the picture's own frame is no drop
             frame = np.array([[0, 0], [0, 1], [1, 1], [1, 0]]) * self.pyramid.shape
             around = np.vstack([around, ellipses.fit(frame) + rng.normal(0, 0.08, 5)])
-        if len(self.scene.decoys) and rng.random() < AT_DECOYS:
-            y, x, radius = rng.choice(self.scene.decoys)
-            around = np.vstack([around, rng.normal([y, x, np.log(radius), 0, 0], 0.12)])
         if clarity.any():
             true = rng.choice(drops, CROPS_PER_TILE - len(around), p=_odds(drops, clarity))
             jitter = rng.normal(size=true.shape) * rng.uniform(0.01, 0.13, (len(true), 1))

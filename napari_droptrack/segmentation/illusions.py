@@ -6,12 +6,15 @@ The networks see every drop at one size, so they cannot tell how sharp a large o
 import numpy as np
 from scipy import ndimage
 
-from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.segmentation.pyramid import Pyramid
 
 SOFT = 0.5  # of the typical edge's steepness, below which doubt sets in
+SOFT_HOST = 0.1  # likewise, of the edges within it: cells often show more than their drop
 MOST_DOUBT = 8.0
+BORROWING = 1.0  # the further doubt of an outline whose whole rim belongs to others
+PLAIN = 0.9  # a confidence that needs no such check
 CENTRAL = 0.25  # of a drop's radius
 OPAQUE = 0.33  # of the brightness around a drop
 
@@ -24,18 +27,20 @@ def checked_confidence(
         return confidence
     coarse = outlines[:, ::5]
     radius = geometry.radius(coarse)
-    doubt = _doubt(coarse, radius, pyramid)
-    confidence = confidence**doubt
-    if dark_edge.any() and not dark_edge.all():
-        host, spot = enclosed_pairs(outlines)
-        lit = dark_edge[host] & ~dark_edge[spot] & (confidence[host] > 0.5)
-        confidence[spot[lit][_are_glints(coarse[host[lit]], coarse[spot[lit]], pyramid)]] = 0
+    nested = radius.max() > 1.5 * radius.min()
+    host, inner = enclosed_pairs(outlines) if nested else np.empty((2, 0), int)
+    doubt = _doubt(coarse, radius, host, inner, pyramid)
+    confidence = confidence ** (doubt * (1 + BORROWING * _borrowed(coarse, confidence)))
+    lit = dark_edge[host] & ~dark_edge[inner] & (confidence[host] > 0.5)
+    confidence[inner[lit][_are_glints(coarse[host[lit]], coarse[inner[lit]], pyramid)]] = 0
     return confidence
 
 
-def _doubt(outlines: np.ndarray, radius: np.ndarray, pyramid: Pyramid) -> np.ndarray:
-    """A power for the confidence. An outline that is larger than most in its picture, yet has a far
-    softer edge, is a vignette, a halo or a drop out of focus.
+def _doubt(
+    outlines: np.ndarray, radius: np.ndarray, host: np.ndarray, inner: np.ndarray, pyramid: Pyramid
+) -> np.ndarray:
+    """A power for the confidence. A large outline with a far softer edge than the others, or than
+    those that it encloses, is a vignette, a halo or a drop out of focus.
     """
     outward = geometry.normals(outlines)
     steepness = np.zeros(len(outlines))
@@ -44,8 +49,28 @@ def _doubt(outlines: np.ndarray, radius: np.ndarray, pyramid: Pyramid) -> np.nda
         rise = _brightness(outlines + across, pyramid) - _brightness(outlines - across, pyramid)
         mean_rise = np.abs(ndimage.uniform_filter1d(rise, 5, mode="wrap")).mean(axis=1)
         steepness = np.maximum(steepness, mean_rise / reach)
-    doubt = np.clip(SOFT * np.median(steepness) / (steepness + 1e-12), 1, MOST_DOUBT)
-    return np.where(radius > np.median(radius), doubt, 1)
+    typical = np.quantile(steepness, 0.5, weights=radius, method="inverted_cdf")  # by length of rim
+    enclosed = np.bincount(host, steepness[inner], len(radius))
+    enclosed = enclosed / np.maximum(np.bincount(host, minlength=len(radius)), 1)
+    expected = np.maximum(SOFT * typical * (radius > np.median(radius)), SOFT_HOST * enclosed)
+    return np.clip(expected / (steepness + 1e-12), 1, MOST_DOUBT)
+
+
+def _borrowed(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """How much of each outline runs on or within surer ones, as a gap between drops does."""
+    if confidence.min() >= PLAIN:
+        return np.zeros(len(outlines))
+    fitted = ellipses.fit(outlines)
+    first, second = ellipses.neighbours(fitted, 2.2)
+    own, other = np.unique(np.c_[np.r_[first, second], np.r_[second, first]], axis=0).T
+    doubted = (confidence[own] < PLAIN) & (confidence[other] > confidence[own])
+    own, other = own[doubted], other[doubted]
+    depth = geometry.signed_depth(outlines[other], outlines[own, ::2])
+    reach = 1 + 0.1 * np.exp(fitted[own, 2:3])
+    is_content = (depth > -reach).all(axis=1, keepdims=True)
+    shared = np.zeros((len(outlines), depth.shape[1]), bool)
+    np.logical_or.at(shared, own, (depth > -reach) & ~is_content)
+    return shared.mean(axis=1)
 
 
 def _are_glints(hosts: np.ndarray, spots: np.ndarray, pyramid: Pyramid) -> np.ndarray:

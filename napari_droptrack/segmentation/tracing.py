@@ -18,6 +18,7 @@ TRACE_POINTS = 64
 BATCH = 64
 SMALLEST_DARK = 2.3  # px of radius; anything less may as well be a speck
 SMALLEST_BRIGHT = 1.6  # dirt is dark, so these can be told from it sooner
+SURE_POLARITY = 3.0  # the logit below which the picture itself has a say in an edge's polarity
 OFF_CENTRE = 0.15  # a crop that fits its drop worse than this is cut and traced again
 
 
@@ -73,10 +74,20 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     unit, exists = _zero_contours(depth)
     outlines = ellipses.from_unit(around, geometry.low_pass(unit, 14))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
-    dark_edge = logits[:, 1] > 0
+    polarity = logits[:, 1]
+    for row in np.flatnonzero(np.abs(polarity) < SURE_POLARITY):
+        polarity[row] += SURE_POLARITY * _brightening(outlines[row], pyramids[slot[row]])
+    dark_edge = polarity > 0
     resolved = fitted[:, 2] > np.log(np.where(dark_edge, SMALLEST_DARK, SMALLEST_BRIGHT))
     verdict = expit(logits[:, 0]) * exists * resolved
     return Traces(slot, outlines, fitted, proposals.score, verdict, dark_edge)
+
+
+def _brightening(outline: np.ndarray, pyramid: Pyramid) -> float:
+    """From 1, if the picture brightens outward all along the outline, to -1 if it darkens."""
+    sides = outline + np.array([1, -1])[:, None, None] * geometry.normals(outline)
+    outside, inside = pyramid.sample(sides[..., 0], sides[..., 1])
+    return float((outside - inside).sum() / (np.abs(outside - inside).sum() + 1e-12))
 
 
 def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.simulate.scenes import Scene
 from napari_droptrack.support.devices import sharing_cores
 
+RATE = 2.2e-3  # the peak
 TILES = 12  # per step
 
 
@@ -53,7 +54,7 @@ class _Descent:
 
 
 def train(
-    segmenter: Segmenter, scenes: Sequence[Scene], steps: int, seed: int = 0, rate: float = 2.2e-3
+    segmenter: Segmenter, scenes: Sequence[Scene], steps: int, seed: int = 0, rate: float = RATE
 ) -> Iterator[tuple[float, float]]:
     """Train in place, yielding the finder's and the tracer's loss at each step."""
     finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)

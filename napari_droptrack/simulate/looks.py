@@ -74,6 +74,14 @@ def _glints(rng: Generator, reach: float) -> tuple[Glint, ...]:
 
 
 def bright_field(rng: Generator) -> Look:
+    if rng.random() < 0.2:  # a bubble, or water in oil: a broad black ring with sharp edges
+        return Look(
+            interior=rng.uniform(0.65, 1.2),
+            rim=log_uniform(rng, 0.01, 0.3),
+            rim_width=rng.uniform(0.22, 0.55),
+            rim_sharpness=log_uniform(rng, 4, 40),
+            dome=sometimes(rng, 0.4, 0, 0.3),
+        )
     rim = rng.uniform(0.02, 0.7)
     return Look(
         interior=max(rim + 0.1, 1 + sometimes(rng, 0.7, -0.45, 0.3)),

@@ -1,5 +1,6 @@
 """Parts of the apparatus that show in a picture: walls, windows, bolts, scales and captions."""
 
+import re
 import string
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,8 @@ _FONTS = (
     *("DejaVuSerif-Bold", "STIXGeneral", "STIXGeneralBol", "cmss10", "cmtt10"),
 )
 _ROUND_SIGNS = "00006689"  # the ones that pass for drops
-_ALPHABETS = (string.digits + _ROUND_SIGNS + "-/", string.ascii_letters + _ROUND_SIGNS + "oOaeD  ")
+_LETTERS = re.sub("[oOQD]", "", string.ascii_letters)  # nothing tells those from a bubble
+_ALPHABETS = (string.digits + _ROUND_SIGNS + "-/", _LETTERS + _ROUND_SIGNS + "ae  ")
 
 
 def add_walls(canvas: np.ndarray, depth: np.ndarray, rng: Generator) -> None:
@@ -60,11 +62,11 @@ def add_window(canvas: np.ndarray, rng: Generator) -> np.ndarray:
 def add_bolts(canvas: np.ndarray, rng: Generator) -> np.ndarray:
     """A row of bolt heads, nuts or threaded holes. Returns how much still shows."""
     size = len(canvas)
-    radius = log_uniform(rng, 7, 35)
+    radius = log_uniform(rng, 14, 40)
     start = anywhere(rng, size)
     step = radius * rng.uniform(3, 8) * heading(rng)
     head, socket = [(6, 0), (0, 6), (6, 6), (0, 4), (0, 2), (0, 0)][rng.integers(6)]
-    metal = log_uniform(rng, 0.3, 1.4)
+    metal = log_uniform(rng, 0.5, 1.4)
     recess = rng.uniform(0.1, 0.6)
     light = rng.uniform(0.2, 0.6) * heading(rng)
     clear = np.ones_like(canvas)
@@ -97,7 +99,7 @@ def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
         height = log_uniform(rng, 10, 65)
         words = "".join(rng.choice(alphabet, rng.choice([1, 2, 2, 4, 4, 9, 9])))
         font = ImageFont.truetype(file, height)
-        draw.text((x, y), words, 255, font, stroke_width=rng.choice([0, 0, height / 25]))
+        draw.text((x, y), words, 255, font)
         if (extra := rng.random()) < 0.25:
             draw.rectangle((x, y - height * rng.uniform(0.1, 0.5), x + 4 * height, y), 255)
         elif extra < 0.45:

@@ -1,5 +1,7 @@
 """What each outline is, on outlines and pictures whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -202,6 +204,21 @@ def test_large_drops_in_a_slow_flow_are_not_at_rest():
 def test_a_resting_emulsion_is_not_debris_for_the_larger_drops_that_pass():
     resting = [(30 + 30 * (i // 15), 30 + 40 * (i % 15), 10, 0) for i in range(45)]
     assert moving(resting + [(300, 30 + 70 * i, 20, 8) for i in range(5)]).summary["count"] == 50
+
+
+def test_a_short_and_doubtful_track_is_debris():
+    result = moving([(100, 30 + 70 * i, 15, 8) for i in range(3)] + [(300, 30, 15, 8)])
+    table = result.findings.table
+    confidence = np.where(table.y_px < 200, 1, np.where(table.frame < 5, 0.7, 0.5))
+    findings = replace(result.findings, table=table.assign(confidence=confidence))
+    doubted = dt.Result(findings, result.settings, dt.load_shape_model)
+    assert doubted.tracks.kind.tolist() == ["droplet"] * 3 + ["debris"]
+
+
+def test_doubtful_marks_in_a_picture_with_no_plain_drop_are_debris():
+    result = drawn([(100, 100, 7), (200, 300, 8)])
+    findings = replace(result.findings, table=result.findings.table.assign(confidence=0.65))
+    assert kinds(dt.Result(findings, result.settings, dt.load_shape_model)) == {"debris": 2}
 
 
 def test_dust_does_not_make_fast_drops_fleeting():

@@ -9,7 +9,7 @@ from skimage.draw import circle_perimeter
 import napari_droptrack as dt
 from napari_droptrack.io.models.segmenter import load_segmenter
 from napari_droptrack.outlines import geometry
-from napari_droptrack.segmentation import finding, illusions, movies, pictures
+from napari_droptrack.segmentation import finding, illusions, movies
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.movies import photograph
@@ -140,19 +140,37 @@ def test_an_outline_with_no_rim_loses_its_confidence():
     outlines = geometry.resample([circle(*disc) for disc in [(150, 150, 120), *drops]])
     pyramid = Pyramid(draw((300, 300), drops, "dark") * vignette)
     checked = illusions.checked_confidence(outlines, np.full(4, 0.9), np.ones(4, bool), pyramid)
-    assert checked[0] < pictures.LEAST_CONFIDENCE
+    assert checked[0] < dt.AnalysisSettings.min_confidence
     assert checked[1:] == approx(0.9)
+
+
+def test_a_gap_between_drops_loses_confidence():
+    drops = [(50, 50, 20), (50, 90, 20), (90, 50, 20), (90, 90, 20)]
+    outlines = geometry.resample([circle(*disc) for disc in [(70, 70, 11), (70, 130, 11), *drops]])
+    given = np.array([0.7, 0.7, 1, 1, 1, 1])
+    flat = Pyramid(np.zeros((140, 160)))
+    gap, alone = illusions.checked_confidence(outlines, given, np.ones(6, bool), flat)[:2]
+    assert gap < 0.6 < alone
+
+
+@pytest.mark.parametrize("rim", [7, 10, 13])
+def test_a_broad_black_ring_is_a_drop(rim):
+    drops = [(50, 50, 26), (60, 130, 30)]
+    picture = np.clip(1.4 * (draw((120, 190), drops, rim=rim) - 45), 0, None)
+    assert_finds(dt.analyze(picture).table, drops)
 
 
 def test_a_caption_is_no_droplet():
     picture = Image.fromarray(draw((220, 200), FIVE).astype(np.uint8))
     ImageDraw.Draw(picture).text((10, 160), "0.689 00", 20, ImageFont.load_default(40))
-    assert_finds(dt.analyze(np.array(picture)).table, FIVE)
+    assert_finds(dt.analyze(np.array(picture)).table.query("counted"), FIVE)
 
 
 def test_drops_that_share_a_facet_are_two():
-    left, right = (draw((140, 220), [(70, x, 40)], rim=12) for x in (76, 143))
-    table = dt.analyze(np.where(np.arange(220) < 110, left, right)).table
+    y, x = np.indices((140, 220))
+    distance = np.minimum(np.hypot(y - 70, x - 76), np.hypot(y - 70, x - 143))
+    lenses = np.where(distance < 40, 60 + 170 * np.exp(-((distance / 24) ** 4)), 160)
+    table = dt.analyze(ndimage.gaussian_filter(lenses, 0.8)).table
     assert sorted(table.x_px) == approx([76, 143], abs=3)
 
 
