@@ -50,8 +50,8 @@ def _doubt(
         mean_rise = np.abs(ndimage.uniform_filter1d(rise, 5, mode="wrap")).mean(axis=1)
         steepness = np.maximum(steepness, mean_rise / reach)
     typical = np.quantile(steepness, 0.5, weights=radius, method="inverted_cdf")  # by length of rim
-    enclosed = np.bincount(host, steepness[inner], len(radius))
-    enclosed = enclosed / np.maximum(np.bincount(host, minlength=len(radius)), 1)
+    holding = np.maximum(np.bincount(host, minlength=len(radius)), 1)
+    enclosed = np.bincount(host, steepness[inner], len(radius)) / holding
     expected = np.maximum(SOFT * typical * (radius > np.median(radius)), SOFT_HOST * enclosed)
     return np.clip(expected / (steepness + 1e-12), 1, MOST_DOUBT)
 
