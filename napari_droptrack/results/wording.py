@@ -73,7 +73,7 @@ def per_still(summary: dict[str, Any]) -> pd.DataFrame:
     for label in ("d10", "d32", "CV"):
         if (key := _best_known(_SIZES[label], stills)) in stills:
             unit = split_unit(key)[1]
-            cells = stills[key].map("{:.4g}".format, na_action="ignore").fillna("")
+            cells = ["" if np.isnan(value) else f"{value:.4g}" for value in stills[key]]
             table[f"{label} ({unit})" if unit else label] = cells
     return table
 
