@@ -19,8 +19,8 @@ from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.geometry import POINTS
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.edits import Edit, added
-from napari_droptrack.results.findings import Findings
+from napari_droptrack.results.edits import Edit
+from napari_droptrack.results.findings import Findings, all_ids
 from napari_droptrack.results.links import Links
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.settings import AnalysisSettings
@@ -98,7 +98,7 @@ def load_project(path: PathLike) -> Result:
             if tracks is not None:
                 links = Links(pd.Series(tracks, table.droplet.to_numpy()), events)
                 findings = replace(findings, links=links)
-        if np.append(table.droplet, added(edits).get("droplet", [])).max(initial=-1) >= len(store):
+        if all_ids(findings, edits).max(initial=-1) >= len(store):
             raise InputError("is damaged: outlines are missing")
         return Result(findings, settings, load_shape_model, edits)
 

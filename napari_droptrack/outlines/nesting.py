@@ -1,6 +1,7 @@
 """Which outlines lie within which."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_droptrack.outlines import ellipses, geometry
 
@@ -23,3 +24,8 @@ def enclosed_pairs(
         probes = centres + 0.9 * (coarse[inner[rows], ::4] - centres)
         within[rows] = geometry.contains(coarse[outer[rows]], probes).mean(axis=1) >= 0.9
     return outer[within], inner[within]
+
+
+def enclosed_by(nests: np.ndarray, hosts: ArrayLike) -> np.ndarray:
+    """From rows of (outer, inner) ids: those that lie within any of these."""
+    return nests[np.isin(nests[:, 0], hosts), 1]

@@ -14,11 +14,9 @@ from napari_droptrack.results.edits import (
     Edits,
     Join,
     KindChange,
-    added,
     deleted,
-    edited_tracks,
 )
-from napari_droptrack.results.findings import Findings
+from napari_droptrack.results.findings import Findings, all_ids
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.tabulate import Collector
 from napari_droptrack.segmentation.outcome import Segmentation
@@ -27,8 +25,7 @@ from napari_droptrack.tracking.tracks import continued_by
 
 
 def deletion(findings: Findings, edits: Edits, droplets: Iterable[int]) -> Deletion:
-    known = np.append(findings.table.droplet, added(edits).get("droplet", []))
-    return Deletion(tuple(_among(known, droplets).tolist()))
+    return Deletion(tuple(_among(all_ids(findings, edits), droplets).tolist()))
 
 
 def addition(
@@ -73,14 +70,13 @@ def cut(sightings: pd.DataFrame, track: int, frame: int) -> Cut:
     return Cut(int(own.droplet[own.frame >= frame].iloc[0]))
 
 
-def join(
-    findings: Findings, edits: Edits, sightings: pd.DataFrame, first: int, second: int
-) -> Join:
+def join(edited: Findings, edits: Edits, sightings: pd.DataFrame, first: int, second: int) -> Join:
+    """`edited` is from `with_additions`."""
     kept, absorbed = (_of_track(sightings, track) for track in (first, second))
     # Sightings that a filter hides now would come back with it.
-    every = pd.concat([findings.table, added(edits)]).set_index("droplet")
-    assert findings.links is not None
-    track = edited_tracks(findings.links.track, every.frame, edits)
+    every = edited.table.set_index("droplet")
+    assert edited.links is not None
+    track = edited.links.track[every.index]
     sure = (every.confidence >= AnalysisSettings.min_confidence) & ~every.index.isin(deleted(edits))
     there = sure | every.index.isin(sightings.droplet)
     if len(shared := np.intersect1d(*(every.frame[there & (track == t)] for t in (first, second)))):

@@ -6,6 +6,7 @@ import pandas as pd
 from napari_droptrack.kinds import contents
 from napari_droptrack.kinds.decision import CONTENT, DEBRIS, KINDS
 from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.edits import Edits, chosen_kinds, deleted
 from napari_droptrack.results.findings import Findings
 from napari_droptrack.results.settings import AnalysisSettings
@@ -46,7 +47,7 @@ def large_enough(table: pd.DataFrame, nests: np.ndarray, least: float) -> pd.Dat
     """Those of at least this diameter and all that they hold, with the `inner_count` of each."""
     large = (table.diameter_px >= least) | table.added
     if not large.all():
-        carried = table.droplet.isin(nests[np.isin(nests[:, 0], table.droplet[large]), 1])
+        carried = table.droplet.isin(enclosed_by(nests, table.droplet[large]))
         table = table[large | carried & table.held].reset_index(drop=True)
         table["inside"] = _closest_hosts(table, nests)
     holding = table.inside[table.held].value_counts()

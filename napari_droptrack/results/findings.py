@@ -58,6 +58,11 @@ def updated(
     return findings if same_links else linked(findings, settings)
 
 
+def all_ids(findings: Findings, edits: Edits) -> np.ndarray:
+    """Of every outline, found or drawn, deleted or not."""
+    return np.append(findings.table.droplet, corrections.added(edits).get("droplet", []))
+
+
 def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Findings:
     """As if the outlines that were drawn by hand had been found, and the tracks were as edited."""
     table = findings.table

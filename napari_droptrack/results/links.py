@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.droplets import volume
+from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.source import Source
 from napari_droptrack.tracking import tracks
@@ -47,7 +48,7 @@ def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.nda
 
 def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: LinkBasis) -> Links:
     sure = table.confidence >= AnalysisSettings.min_confidence
-    enclosed = table.droplet.isin(nests[np.isin(nests[:, 0], table.droplet[sure]), 1])
+    enclosed = table.droplet.isin(enclosed_by(nests, table.droplet[sure]))
     sightings = table.assign(
         track=link_tracks(table, source, basis),
         exposure=source.exposures[table.frame],

@@ -13,7 +13,7 @@ from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results import correcting, summary, tables
 from napari_droptrack.results.census import Census, Tracking, take_census
 from napari_droptrack.results.edits import Edit, Edits
-from napari_droptrack.results.findings import Findings, updated
+from napari_droptrack.results.findings import Findings, updated, with_additions
 from napari_droptrack.results.settings import SEGMENTING, VIEWING, AnalysisSettings
 from napari_droptrack.results.source import Source
 from napari_droptrack.results.tabulate import rebuilt
@@ -196,6 +196,5 @@ class Result:
     def join_tracks(self, first: int, second: int) -> "Result":
         """With the second track as part of the first. They must share no frame."""
         self._tracking()
-        return self._after(
-            correcting.join(self.findings, self.edits, self.sightings, first, second)
-        )
+        edited = with_additions(self.findings, self.settings, self.edits)
+        return self._after(correcting.join(edited, self.edits, self.sightings, first, second))

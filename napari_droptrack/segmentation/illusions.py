@@ -42,11 +42,9 @@ def _doubt(
     """A power for the confidence. A large outline with a far softer edge than the others, or than
     those that it encloses, is a vignette, a halo or a drop out of focus.
     """
-    outward = geometry.normals(outlines)
     steepness = np.zeros(len(outlines))
     for reach in (np.ones_like(radius), np.maximum(1, 0.02 * radius)):  # for thin rims, and thick
-        across = outward * reach[:, None, None]
-        rise = _brightness(outlines + across, pyramid) - _brightness(outlines - across, pyramid)
+        rise = pyramid.rise_across(outlines, reach)
         mean_rise = np.abs(ndimage.uniform_filter1d(rise, 5, mode="wrap")).mean(axis=1)
         steepness = np.maximum(steepness, mean_rise / reach)
     typical = np.quantile(steepness, 0.5, weights=radius, method="inverted_cdf")  # by length of rim
@@ -80,11 +78,7 @@ def _are_glints(hosts: np.ndarray, spots: np.ndarray, pyramid: Pyramid) -> np.nd
     middle = hosts.mean(axis=1, keepdims=True)
     place = spots.mean(axis=1, keepdims=True)
     central = np.linalg.norm(place - middle, axis=2)[:, 0] < CENTRAL * geometry.radius(hosts)
-    beside = np.median(_brightness(place + 1.6 * (spots - place), pyramid), axis=1)
-    around = np.median(_brightness(middle + 1.15 * (hosts - middle), pyramid), axis=1)
+    beside = np.median(pyramid.at(place + 1.6 * (spots - place)), axis=1)
+    around = np.median(pyramid.at(middle + 1.15 * (hosts - middle)), axis=1)
     black = min(-pyramid.low / pyramid.span, 0)
     return central | (beside - black < OPAQUE * (around - black))
-
-
-def _brightness(points: np.ndarray, pyramid: Pyramid) -> np.ndarray:
-    return pyramid.sample(points[..., 0], points[..., 1])

@@ -28,8 +28,8 @@ def search(segmenter: Segmenter, pyramid: Pyramid) -> Traces:
     traces = _traced(segmenter, pyramid)
     if (ceiling := dim_ceiling(pyramid.levels[1])) is not None:
         dim = _traced(segmenter, Pyramid(np.minimum(pyramid.levels[0], ceiling)))
-        y, x = np.moveaxis(dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2]), -1, 0)
-        in_glare = pyramid.sample(y, x).mean(axis=1) * pyramid.span + pyramid.low > ceiling
+        within = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2])
+        in_glare = pyramid.at(within).mean(axis=1) * pyramid.span + pyramid.low > ceiling
         traces = Traces.join([traces, dim[~in_glare & (dim.confidence > SURE_WHEN_DIM)]])
     return winners(traces, pyramid.shape)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from napari_droptrack.outlines import ellipses
+from napari_droptrack.outlines import ellipses, geometry
 
 CROP = 48  # px
 CROP_REACH = 1.7  # half the crop's side, in semi-axes of its ellipse
@@ -53,6 +53,15 @@ class Pyramid:
         inputs = torch.from_numpy(image)[None, None], torch.from_numpy(grid)
         sampled = functional.grid_sample(*inputs, "bilinear", "border", align_corners=False)
         return (sampled.numpy()[0, 0] - self.low) / self.span
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """Brightness at (n, k, 2) points."""
+        return self.sample(points[..., 0], points[..., 1])
+
+    def rise_across(self, outlines: np.ndarray, reach: np.ndarray | float = 1.0) -> np.ndarray:
+        """At each point of each outline: the brightness `reach` px outside, less that inside."""
+        across = geometry.normals(outlines) * np.reshape(reach, (-1, 1, 1))
+        return self.at(outlines + across) - self.at(outlines - across)
 
 
 def crops(pyramids: Sequence[Pyramid], slot: np.ndarray, around: np.ndarray) -> torch.Tensor:

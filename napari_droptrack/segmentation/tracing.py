@@ -85,9 +85,8 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
 
 def _brightening(outline: np.ndarray, pyramid: Pyramid) -> float:
     """From 1, if the picture brightens outward all along the outline, to -1 if it darkens."""
-    sides = outline + np.array([1, -1])[:, None, None] * geometry.normals(outline)
-    outside, inside = pyramid.sample(sides[..., 0], sides[..., 1])
-    return float((outside - inside).sum() / (np.abs(outside - inside).sum() + 1e-12))
+    rise = pyramid.rise_across(outline[None])
+    return float(rise.sum() / (np.abs(rise).sum() + 1e-12))
 
 
 def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -123,6 +123,7 @@ def test_content_can_be_made_a_droplet():
         (lambda r: r.cut_track(7, 3), "no track 7"),
         (lambda r: r.cut_track(0, 0), "nothing on one side"),
         (lambda r: r.join_tracks(0, 1), "both are in frame 0"),
+        (lambda r: r.cut_track(1, 8).join_tracks(0, 3), "both are in frame 8"),
         (lambda r: r.with_kind([0], "bubble"), "no kind 'bubble'"),
         (lambda r: r.with_kind([0], "content"), "within no other"),
         (lambda r: r.without([600]), "droplet column"),
