@@ -77,7 +77,7 @@ def along_wall(rng: Generator, size: int) -> Layout:
     pressing = rng.uniform(0.02, 0.45)  # of the height
     bodies = []  # in the frame where the wall is the real axis
     while position < 0.7 * size:
-        aspect = rng.uniform(1, 4.5)
+        aspect = rng.uniform(1, 6)
         shape = rng.choice([shapes.ellipse(aspect), shapes.slug(2 * (aspect - 1) + 0.01)])
         body = to_complex(shape) * typical * np.exp(rng.normal(0, 0.3))
         length, height = np.ptp(body.real), np.ptp(body.imag)

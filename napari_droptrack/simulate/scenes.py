@@ -22,21 +22,21 @@ _IMAGING = (
     *(looks.bright_field, looks.shadowgraph, looks.fluorescence, looks.dark_field),
     *(looks.phase_field, looks.front_lit, looks.wrinkled),
 )
-# Per thousand scenes, how many have each layout under each of those kinds of imaging.
+# How often each layout is drawn under each of those kinds of imaging.
 _MIX: dict[Callable[[Generator, int], Layout], tuple[int, ...]] = {
     packs.monolayer: (28, 5, 12, 4, 0, 3, 0),
     packs.packed: (85, 5, 35, 10, 0, 0, 0),
-    layouts.scattered: (55, 55, 12, 14, 22, 8, 4),
+    layouts.scattered: (55, 70, 12, 14, 22, 8, 4),
     layouts.fizzing: (6, 8, 3, 38, 0, 0, 0),
     layouts.breaking: (32, 8, 4, 6, 8, 0, 0),
     layouts.suspension: (250, 10, 4, 8, 0, 0, 0),
     packs.condensate: (4, 3, 0, 0, 0, 75, 0),
     packs.adhering: (32, 13, 3, 2, 0, 0, 0),
     layouts.close_up: (22, 22, 3, 2, 0, 3, 2),
-    layouts.churning: (5, 3, 0, 6, 0, 0, 40),
+    layouts.churning: (5, 3, 0, 6, 0, 0, 50),
     layouts.empty: (52, 0, 0, 0, 0, 0, 0),
     channels.train: (130, 10, 8, 2, 0, 0, 0),
-    channels.along_wall: (24, 12, 0, 0, 0, 0, 4),
+    channels.along_wall: (34, 12, 0, 0, 0, 0, 4),
 }
 
 
