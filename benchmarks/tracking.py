@@ -104,7 +104,9 @@ def ours(table):
     seen = Sightings(
         table.x.to_numpy() + 1j * table.y.to_numpy(), table.r.to_numpy(), np.zeros(len(table), bool)
     )
-    return link(table.frame.to_numpy(), table.frame.to_numpy(), seen)
+    return link(
+        table.frame.to_numpy(), table.frame.to_numpy(), seen, complex(table.x.max(), table.y.max())
+    )
 
 
 def linkers():

@@ -53,6 +53,12 @@ def tracked(motion, blank=(), **settings):
     ), motion.identity[shown]
 
 
+def assert_one_track_each(result, identity):
+    pairs = pd.DataFrame({"track": result.table.track, "identity": identity}).drop_duplicates()
+    assert pairs.track.is_unique
+    assert pairs.identity.is_unique
+
+
 def write_video(path, frames, codec="libx264", pixels="yuv420p", **options):
     with av.open(str(path), "w") as file:
         stream = file.add_stream(codec, 30, options)

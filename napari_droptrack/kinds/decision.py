@@ -32,8 +32,8 @@ def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.Series:
     return _kinds(outlines, debris, outlines.frame)
 
 
-def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.Series:
-    """The kind of each track, by its id."""
+def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray: bool) -> pd.Series:
+    """The kind of each track, by its id. In a `spray`, what is seen once has moved."""
     tracks = tracks.set_index("track")
     by_track = sightings.groupby("track")
     telling = sightings[~sightings.border | sightings.track.map(tracks.border)]
@@ -50,9 +50,10 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float) -> pd.
     free = ~objects.held & ~objects.added
     moving = free & (reach > objects.diameter_px) & ~objects.border & ~tracks.fleeting
     # A large drop in a slow flow also stays within its radius, but it keeps pace with the others.
-    carried = (reach / duration)[moving].median() * duration
+    carried = np.inf if spray else (reach / duration)[moving].median() * duration
     resting = free & (paths.size() >= FEWEST_AT_REST)
     resting &= reach < JITTER + np.minimum(objects.diameter_px / 2, LAGGING * carried)
+    moving |= spray & free & (tracks.pictures == 1) & ~objects.border
     debris = fixtures(objects, resting, moving, area) | tracks.fleeting
     return _kinds(objects, debris | free & _flickering(objects, tracks.pictures))
 

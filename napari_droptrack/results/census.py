@@ -8,6 +8,7 @@ import pandas as pd
 from napari_droptrack.kinds import decision
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.measures.registry import TRACK_MEDIANS
+from napari_droptrack.outlines import geometry
 from napari_droptrack.results.edits import Edits
 from napari_droptrack.results.filtering import candidates, in_region, large_enough
 from napari_droptrack.results.findings import Findings, with_additions
@@ -45,19 +46,39 @@ class Census(NamedTuple):
 
 def take_census(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Census:
     """A movie's sightings have their `track` even where the settings ask for no tracks."""
+    line = _counting_line(findings, settings)
     findings = with_additions(findings, settings, edits)
     source = findings.source
     table = candidates(findings, settings, edits)
     table["volume_px3"] = volume(table.diameter_px.to_numpy(), *source.cross_section(settings))
     if findings.links is not None:
-        return _of_movie(table, findings, findings.links, settings)
+        return _of_movie(table, findings, findings.links, settings, line)
     kinds = decision.of_outlines(table, len(source.stills), source.area)
     table = decision.with_kinds(table, kinds, settings.count_satellites)
     return Census(large_enough(table, findings.nests, settings.min_diameter_px))
 
 
+def _counting_line(findings: Findings, settings: AnalysisSettings) -> np.ndarray | None:
+    """No filter or edit moves the automatic line, except a region that it misses altogether."""
+    if settings.counting_line or findings.links is None:
+        return np.array(settings.counting_line) if settings.counting_line else None
+    table = findings.table
+    table = table[(table.confidence >= AnalysisSettings.min_confidence) & ~table.border]
+    table = table.assign(track=findings.links.track[table.droplet].to_numpy())
+    line = counting.automatic_line(table, findings.source.shape)
+    if line is None or not settings.region:
+        return line
+    if geometry.contains(np.array(settings.region), np.linspace(*line, 500)).any():
+        return line
+    return counting.automatic_line(table[in_region(table, settings)], findings.source.shape)
+
+
 def _of_movie(
-    every: pd.DataFrame, findings: Findings, links: Links, settings: AnalysisSettings
+    every: pd.DataFrame,
+    findings: Findings,
+    links: Links,
+    settings: AnalysisSettings,
+    line: np.ndarray | None,
 ) -> Census:
     source = findings.source
     to_square = source.calibrated(settings).to_square
@@ -66,7 +87,7 @@ def _of_movie(
     every["clock"] = source.clock(settings)[every.frame]
     per_track = tracks.per_track(every, to_square, _MEDIANS)
     per_track["fleeting"] &= settings.track  # without tracks, a drop may well be seen only once
-    kinds = decision.of_tracks(every, per_track, source.area)
+    kinds = decision.of_tracks(every, per_track, source.area, tracks.is_spray(per_track))
     table = large_enough(every, findings.nests, settings.min_diameter_px)
     table = decision.with_kinds(table, kinds[table.track], settings.count_satellites)
     if not settings.track:
@@ -83,8 +104,6 @@ def _of_movie(
     per_track["spacing_px"] = per_track.track.map(spacing)
 
     countable = table[table.track.isin(per_track.track[per_track.counted])]
-    drawn = settings.counting_line
-    line = np.array(drawn) if drawn else counting.automatic_line(countable, source.shape)
     crossings = pd.Series(dtype=float) if line is None else counting.crossing_times(countable, line)
     per_track["crossing_frame"] = per_track.track.map(crossings).astype(float)
     return Census(table, Tracking(per_track, _standing_events(links, per_track, settings), line))

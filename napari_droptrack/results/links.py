@@ -41,9 +41,10 @@ class Links(NamedTuple):
 def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:
     """A track id for each row, from 0."""
     places = tracks.places(table, np.array(basis.to_square))
+    height, width = np.multiply(source.shape, basis.to_square)
     seen = Sightings(places, table.diameter_px.to_numpy() / 2, table.border.to_numpy())
     frames = table.frame.to_numpy()
-    return link(frames, source.exposures[frames], seen, basis.direction)
+    return link(frames, source.exposures[frames], seen, complex(width, height), basis.direction)
 
 
 def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: LinkBasis) -> Links:

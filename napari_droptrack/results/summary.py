@@ -18,6 +18,7 @@ from napari_droptrack.results.source import Source
 from napari_droptrack.results.tables import published
 from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.tracking import counting
+from napari_droptrack.tracking.tracks import is_spray
 
 
 def summarise(
@@ -133,14 +134,15 @@ def _with_intervals(
 
 
 def _of_tracks(tracking: Tracking, calibration: Calibration) -> dict[str, Any]:
-    crossed = tracking.tracks.dropna(subset="crossing_frame")
-    flow = _with_intervals(*counting.flow(crossed), calibration)
+    counted = tracking.tracks[tracking.tracks.counted]
+    crossed = int(counted.crossing_frame.count())
+    flow = _with_intervals(*counting.flow(counted), calibration)
     return {
         "fleeting_tracks": int(tracking.tracks.fleeting.sum()),
         "debris_tracks": int(tracking.tracks.debris.sum()),
         "breakups": int((tracking.events.event == "breakup").sum()),
         "coalescences": int((tracking.events.event == "coalescence").sum()),
-        "flow": {"counting_line": tracking.line, "crossed": len(crossed)} | flow,
+        "flow": {"counting_line": tracking.line, "crossed": crossed} | flow,
     }
 
 
@@ -169,5 +171,7 @@ def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> It
     tracking = census.tracking
     if settings.counting_line and tracking and tracking.tracks.crossing_frame.isna().all():
         yield "no droplet crosses the counting line"
+    if tracking and is_spray(tracking.tracks):
+        yield "no drop is seen twice, as in a spray, so each picture's drops are counted"
     if source.is_movie and not settings.track:
         yield "without tracking, a droplet counts once for every frame that shows it"

@@ -8,11 +8,16 @@ from napari_droptrack.outlines.geometry import to_complex, to_points
 
 
 def automatic_line(table: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Two (y, x) ends of a line across the flow, or None if droplets go nowhere."""
-    by_track = table.groupby("track")[["y_px", "x_px"]]
-    travel = to_complex((by_track.last() - by_track.first()).to_numpy())
-    moving = np.abs(travel) > table.groupby("track").diameter_px.max().to_numpy()
-    if not moving.any() or abs(travel[moving].sum()) < 0.5 * np.abs(travel[moving]).sum():
+    """Two (y, x) ends of a line across the flow of the larger droplets, if they go anywhere."""
+    by_track = table.groupby("track")
+    places = by_track[["y_px", "x_px"]]
+    travel = to_complex((places.last() - places.first()).to_numpy())
+    diameter = by_track.diameter_px.max().to_numpy()
+    moving = np.abs(travel) > diameter
+    if not moving.any():
+        return None
+    moving &= diameter > np.average(diameter[moving], weights=diameter[moving] ** 3) / 2
+    if abs(travel[moving].sum()) < 0.5 * np.abs(travel[moving]).sum():
         return None
     heading = np.sign(travel[moving].sum())
     centre = complex(shape[1], shape[0]) / 2
@@ -39,11 +44,14 @@ def crossing_times(table: pd.DataFrame, line: np.ndarray) -> pd.Series:
     return by_track.first()[by_track.size() % 2 == 1]
 
 
-def flow(crossed: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-    """Figures and their 95% intervals, from the rows of tracks that crossed."""
-    crossed = crossed.sort_values("crossing_frame")
+def flow(tracks: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+    """Figures and their 95% intervals, from the counted tracks.
+
+    They are those of the tracks that crossed. With fewer than two, only the velocity is known.
+    """
+    crossed = tracks.dropna(subset="crossing_frame").sort_values("crossing_frame")
     if len(crossed) < 2 or np.ptp(crossed.crossing_frame) == 0:
-        return {}, {}
+        return _velocity(tracks.velocity_px_per_frame.dropna().to_numpy())
 
     gaps = np.diff(crossed.crossing_frame)
     volume, velocity = (
@@ -62,3 +70,10 @@ def flow(crossed: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]
 
     rows = np.arange(len(crossed))
     return figures(rows), bootstrap(figures, rows)
+
+
+def _velocity(speeds: np.ndarray) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+    def figures(sample: np.ndarray) -> dict[str, float]:
+        return {"velocity_px_per_frame": sample.mean()}
+
+    return (figures(speeds), bootstrap(figures, speeds)) if len(speeds) else ({}, {})

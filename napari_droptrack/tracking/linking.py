@@ -1,7 +1,7 @@
-"""Link droplets from picture to picture, with no search radius to set.
+"""Link droplets a picture at a time, with no search radius to set.
 
 Each track predicts its next place from its own velocity. A new track borrows the velocity of a
-similar droplet nearby, or at first the shift that best fits the next few pictures.
+similar droplet nearby, or at first the shift that fits all the droplets.
 """
 
 from collections.abc import Sequence
@@ -9,25 +9,30 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial import cKDTree
+import pandas as pd
 
-from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.support.columns import Columns
-from napari_droptrack.tracking.matching import LARGE, Sightings, common_shift, match, unused
+from napari_droptrack.tracking import shifts
+from napari_droptrack.tracking.matching import Pairs, Sightings, match, nearest, unused
 
-MEMORY = 3  # pictures that a moving droplet may be missed for
-MEMORY_AT_REST = 100
+MEMORY = 3  # pictures that a moving droplet may be missed for, while others are seen
+LONGEST_MEMORY = 100  # at rest, or while the view is blank
 LOOK_AHEAD = 8  # pairs of pictures, on which a first shift is judged
 AT_REST = 0.05  # radii per picture
-TRAVEL_SLACK = 0.2  # of the predicted travel
 AGILITY = 0.7  # the weight of the latest step in a track's velocity
 FAR_LARGER = 2.0  # in radius; such droplets move in their own way
 SIZE_AS_DISTANCE = 6.0  # typical radii for a factor of e in size, when a velocity is borrowed
-SURPRISING = 0.45  # the share of the droplets' area that is matched, below which speeds are tried
-CLEARLY_BETTER = 1.3  # times the matched area
-STRAY_REACH = 6.0  # radii, for a droplet that goes its own way
-STRAY_SIZE_TOLERANCE = 0.05  # in the log of the radius
-SPEED_CHANGES = (0.7, 1.4, 0.35, 2.0, 0.0, 3.0, -1.0)  # tried in turn when the flow surprises
+SURPRISING = 0.45  # the share of the expected area that is found, below which the flow was jolted
+# Last resorts, as (reach in radii, tolerance in the log of the radius).
+SWELLING = (0.15, 1.3)  # a bubble that grows or collapses in its place
+WANDERING = (2.5, 0.05)  # a droplet that has no steady course
+STRAYING = (6.0, 0.05)  # a new droplet that goes its own way
+SPRAY = 0.15  # the share of the moving droplets' area that is plainly seen again
+FEWEST_IN_SPRAY = 20  # sightings
+LASTING_IN_SPRAY = 4  # links
+SLOW_IN_SPRAY = 0.3  # radii per picture
+
+Step = tuple[float, Sightings]  # a picture's time, and what it shows
 
 
 @dataclass
@@ -39,117 +44,212 @@ class _Tracks(Columns):
     cut: np.ndarray
     velocity: np.ndarray
     measured: np.ndarray  # whether the velocity is the track's own
+    missed: np.ndarray  # pictures since it was seen, in which others were
 
     @classmethod
-    def start(cls, ids: np.ndarray, time: int, seen: Sightings) -> "_Tracks":
-        zeros = np.zeros(len(ids), complex)
-        return cls(ids, np.full(len(ids), time), *seen, zeros, zeros.astype(bool))
+    def start(cls, ids: np.ndarray, time: float, seen: Sightings) -> "_Tracks":
+        zeros = np.zeros(len(ids), int)
+        return cls(ids, zeros + float(time), *seen, zeros + 0j, zeros > 0, zeros)
 
-    def expect(self, time: int, speed: float = 1.0) -> tuple[Sightings, np.ndarray]:
-        """Where the droplets should be, and how far off that may be."""
-        travel = speed * self.velocity * (time - self.time)
-        size_unknown = self.cut & ~self.measured
-        return Sightings(self.position + travel, self.radius, size_unknown), TRAVEL_SLACK * np.abs(
-            travel
+    @property
+    def sightings(self) -> Sightings:
+        return Sightings(self.position, self.radius, self.cut & ~self.measured)
+
+    @property
+    def at_rest(self) -> np.ndarray:
+        return self.measured & (np.abs(self.velocity) < AT_REST * self.radius) & ~self.cut
+
+
+class Linker:
+    """`view` is the picture's width + i·height. Times are in pictures, and never fall."""
+
+    def __init__(self, view: complex, direction: complex = 0j) -> None:
+        self._view = view
+        self._direction = direction
+        nothing = Sightings(np.empty(0, complex), np.empty(0), np.empty(0, bool))
+        self._live = self._flow = _Tracks.start(np.empty(0, int), 0, nothing)
+        self._last: Step = (-np.inf, nothing)
+        self._started = 0
+        self._jolted = False
+        self._usual_difference = np.inf  # between a droplet's sizes in two pictures
+        self._evidence = np.zeros(4)  # areas: resting, moving, plainly seen again; and a count
+
+    @property
+    def sees_spray(self) -> bool:
+        """Whether the links so far are no better than chance, as no drop is seen twice."""
+        resting, moving, seen_again, count = self._evidence
+        return count >= FEWEST_IN_SPRAY and moving > resting / 2 and seen_again < SPRAY * moving
+
+    def step(self, time: float, seen: Sightings, ahead: Sequence[Step] = ()) -> np.ndarray:
+        """A track id for each sighting. Any pictures `ahead` help to find a first shift."""
+        live = self._live
+        memory = np.where(live.at_rest, LONGEST_MEMORY, MEMORY)
+        if (lost := (live.missed > memory) | (time - live.time > 1 + LONGEST_MEMORY)).any():
+            live = self._live = live[~lost]
+        if not live.measured.all():
+            self._lend_velocities([self._last, (time, seen), *ahead])
+        pairs, jolted = self._match(time, seen)
+        if time > self._last[0]:
+            self._weigh(seen, pairs, jolted)
+            # One jolt, such as a bump or a frame that was dropped unsaid, is no change of speed.
+            agility = AGILITY if not jolted else 1 if self._jolted else 0
+            self._jolted = jolted
+            live.missed += len(seen.cut) > 0
+        else:
+            agility = AGILITY
+        self._advance(pairs.before, time, seen.take(pairs.after), agility)
+        self._last = time, seen
+        return self._identify(time, seen, pairs)
+
+    def _lend_velocities(self, steps: Sequence[Step]) -> None:
+        live = self._live
+        flow = self._flow
+        needy = np.flatnonzero(~live.measured)
+        if len(flow):
+            # The edge hides a cut droplet's size, so it counts as typical, not as a cell.
+            typical = (flow.radius**3).sum() / (flow.radius**2).sum()
+            radius = np.where(live.cut, np.maximum(live.radius, typical), live.radius)[needy]
+            wanted, known = (
+                np.array([z.real, z.imag, SIZE_AS_DISTANCE * typical * np.log(r)]).T
+                for z, r in ((live.position[needy], radius), (flow.position, flow.radius))
+            )
+            live.velocity[needy] = flow.velocity[nearest(wanted, known, 1)[:, 0]]
+            needy = needy[live.radius[needy] > FAR_LARGER * flow.radius.max()]
+        else:
+            needy = needy[live.velocity[needy] == 0]
+        if len(needy) and live.radius[needy].max() > shifts.LARGE * live.radius.max():
+            large = live.radius[needy].max() / FAR_LARGER
+            moves = [(now - then, a, b) for (then, a), (now, b) in pairwise(steps) if now > then]
+            interval = min((elapsed for elapsed, *_ in moves), default=1)
+            even = [(a, b) for elapsed, a, b in moves if elapsed < 1.2 * interval][:LOOK_AHEAD]
+            even = [(a.take(a.radius > large), b) for a, b in even]
+            live.velocity[needy] = shifts.first_shift(even, self._direction) / interval
+
+    def _match(self, time: float, seen: Sightings) -> tuple[Pairs, bool]:
+        """Also whether the droplets were jolted."""
+        live = self._live
+        before = live.sightings
+        travel = usual = live.velocity * (time - live.time)
+        pairs = match(before, usual, seen)
+        if time > self._last[0] and len(self._flow):
+            if self._surprising(usual, seen, pairs):
+                # Tracks that were missed before make poor leaders.
+                doubted = before._replace(cut=before.cut | (live.missed > 0))
+                travel = shifts.jolted_travel(doubted, usual, seen, self._direction)
+            elif not self._direction and shifts.has_reversed(before, usual, seen, pairs):
+                travel = -usual
+        if travel is not usual:
+            pairs = match(before, travel, seen)
+        own_travel = travel * (live.measured & ~live.at_rest)
+        return self._completed(pairs, own_travel, seen), travel is not usual
+
+    def _completed(self, pairs: Pairs, travel: np.ndarray, seen: Sightings) -> Pairs:
+        """With pairs of a track that has just been lost and a droplet that would be new."""
+        live = self._live
+        for limits, allowed in ((SWELLING, True), (WANDERING, True), (STRAYING, ~live.measured)):
+            if len(pairs.before) == min(len(live), len(seen.cut)):
+                break
+            lost = unused(pairs.before, len(live)) & (live.missed == 0) & ~live.cut & allowed
+            new = unused(pairs.after, len(seen.cut)) & ~seen.cut
+            if not (lost.any() and new.any()):
+                break
+            a, b, _ = match(live.sightings.take(lost), travel[lost], seen.take(new), *limits)
+            more = (
+                np.flatnonzero(lost)[a],
+                np.flatnonzero(new)[b],
+                np.full(len(a), limits is SWELLING),
+            )
+            pairs = Pairs(*map(np.append, pairs, more))
+        return pairs
+
+    def _surprising(self, travel: np.ndarray, seen: Sightings, pairs: Pairs) -> bool:
+        """Whether most of the droplets are not where they should be, or have other sizes."""
+        live = self._live
+        off_centre = live.position + travel - self._view / 2
+        clearance = np.minimum(
+            self._view.real / 2 - np.abs(off_centre.real),
+            self._view.imag / 2 - np.abs(off_centre.imag),
         )
+        due = live.radius**2 * ((clearance > live.radius) & (live.missed == 0) & ~live.cut)
+        possible = min(due.sum(), seen.radius**2 @ ~seen.cut)
+        if due[pairs.before].sum() < SURPRISING * possible:
+            return True
+        differences = np.sort(shifts.size_differences(live.sightings, seen, pairs))
+        if len(differences) < shifts.FEWEST_FOR_ANY:
+            return False
+        difference = differences[len(differences) // 2] + shifts.LEAST_DIFFERENCE
+        usual = self._usual_difference
+        self._usual_difference = difference if np.isinf(usual) else 0.8 * usual + 0.2 * difference
+        return difference > shifts.CLEARLY_UNLIKE * usual
+
+    def _weigh(self, seen: Sightings, pairs: Pairs, jolted: bool) -> None:
+        if np.isinf(self._last[0]):
+            return
+        area = seen.radius**2 * ~seen.cut
+        again = area[pairs.after] * pairs.plain
+        resting = again * self._live.at_rest[pairs.before]
+        moving = area.sum() - resting.sum()
+        seen_again = 0 if jolted else again.sum() - resting.sum()
+        count = np.count_nonzero(area) - np.count_nonzero(resting)
+        self._evidence += (resting.sum(), moving, seen_again, count)
+
+    def _advance(self, rows: np.ndarray, time: float, seen: Sightings, agility: float) -> None:
+        live = self._live
+        elapsed = time - live.time[rows]
+        clean = (elapsed > 0) & ~(live.cut[rows] | seen.cut)
+        if agility and clean.any():
+            moved = rows[clean]
+            velocity = (seen.position[clean] - live.position[moved]) / elapsed[clean]
+            weight = np.where(live.measured[moved], agility, 1)
+            live.velocity[moved] += weight * (velocity - live.velocity[moved])
+            live.measured[moved] = True
+            # Specks at rest must not make us forget how the last large droplet moved.
+            current = live[live.measured]
+            larger = self._flow.radius > FAR_LARGER * current.radius.max()
+            self._flow = _Tracks.join([current, self._flow[larger]]) if larger.any() else current
+        # Once seen whole, a droplet keeps its size while the edge hides part of it.
+        live.radius[rows] = np.where(seen.cut & live.measured[rows], live.radius[rows], seen.radius)
+        live.time[rows] = time
+        live.position[rows] = seen.position
+        live.cut[rows] = seen.cut
+        live.missed[rows] = 0
+
+    def _identify(self, time: float, seen: Sightings, pairs: Pairs) -> np.ndarray:
+        ids = np.empty(len(seen.cut), int)
+        ids[pairs.after] = self._live.id[pairs.before]
+        if count := len(ids) - len(pairs.after):
+            new = unused(pairs.after, len(ids))
+            ids[new] = self._started + np.arange(count)
+            self._started += count
+            self._live = _Tracks.join([self._live, _Tracks.start(ids[new], time, seen.take(new))])
+        return ids
 
 
 def link(
-    frames: np.ndarray, exposures: np.ndarray, sightings: Sightings, direction: complex = 0j
+    frames: np.ndarray,
+    times: np.ndarray,
+    sightings: Sightings,
+    view: complex,
+    direction: complex = 0j,
 ) -> np.ndarray:
-    """A track id per row. Rows are sorted by frame; `exposures` stays put where frames repeat."""
+    """A track id per row. Rows are sorted by frame; `times` stay put where frames repeat."""
     bounds = np.append(np.flatnonzero(np.diff(frames, prepend=-1)), len(frames)).tolist()
-    steps = [(int(exposures[a]), sightings.take(slice(a, b))) for a, b in pairwise(bounds)]
+    rows = [np.arange(start, stop) for start, stop in pairwise(bounds)]
+    steps = [(float(times[own[0]]), sightings.take(own)) for own in rows]
+    linker = Linker(view, direction)
     ids = np.empty(len(frames), int)
-    started = 0
-    live = flow = _Tracks.start(ids[:0], 0, sightings.take(slice(0, 0)))
-    for index, (time, seen) in enumerate(steps):
-        at_rest = live.measured & (np.abs(live.velocity) < AT_REST * live.radius) & ~live.cut
-        live = live[time - live.time <= 1 + np.where(at_rest, MEMORY_AT_REST, MEMORY)]
-        if live.measured.any():
-            # Specks at rest must not make us forget how the last large droplet moved.
-            current = live[live.measured]
-            flow = _Tracks.join([current, flow[flow.radius > FAR_LARGER * current.radius.max()]])
-        if not live.measured.all():
-            _borrow_velocities(live, flow, steps[index - 1 : index + 4 * LOOK_AHEAD], direction)
-        rows, columns = _match(live, time, seen, direction)
-        _advance(live, rows, time, seen.take(columns))
-        own = ids[bounds[index] : bounds[index + 1]]
-        new = unused(columns, len(seen.cut))
-        own[columns] = live.id[rows]
-        if new.any():
-            own[new] = started + np.arange(new.sum())
-            live = _Tracks.join([live, _Tracks.start(own[new], time, seen.take(new))])
-            started = started + new.sum()
-    return ids
+    for index, (own, step) in enumerate(zip(rows, steps, strict=True), start=1):
+        ids[own] = linker.step(*step, steps[index : index + 4 * LOOK_AHEAD])
+    return _without_chance_links(ids, times, sightings) if linker.sees_spray else ids
 
 
-def _borrow_velocities(
-    live: _Tracks, flow: _Tracks, ahead: Sequence[tuple[int, Sightings]], direction: complex
-) -> None:
-    needy = np.flatnonzero(~live.measured)
-    if len(flow):
-        # The edge hides a cut droplet's size, so it counts as typical, not as a cell.
-        typical = np.average(flow.radius, weights=flow.radius**2)
-        radius = np.where(live.cut, np.maximum(live.radius, typical), live.radius)[needy]
-        weight = SIZE_AS_DISTANCE * typical
-        wanted = np.column_stack([to_points(live.position[needy]), weight * np.log(radius)])
-        known = np.column_stack([to_points(flow.position), weight * np.log(flow.radius)])
-        lender = cKDTree(known).query(wanted)[1]
-        live.velocity[needy] = flow.velocity[lender]
-        needy = needy[live.radius[needy] > FAR_LARGER * flow.radius.max()]
-    else:
-        needy = needy[live.velocity[needy] == 0]
-    if len(needy) and live.radius[needy].max() > LARGE * live.radius.max():
-        pairs = [(a, b) for (then, a), (now, b) in pairwise(ahead) if now - then == 1]
-        large = live.radius[needy].max() / FAR_LARGER
-        pairs = [(a.take(a.radius > large), b) for a, b in pairs[:LOOK_AHEAD]]
-        live.velocity[needy] = common_shift(pairs, direction)
-
-
-def _match(
-    live: _Tracks, time: int, seen: Sightings, direction: complex
-) -> tuple[np.ndarray, np.ndarray]:
-    def attempt(speed: float) -> tuple[np.ndarray, np.ndarray]:
-        expected, slack = live.expect(time, speed)
-        return match(expected, seen, slack)
-
-    def explained(pairs: tuple[np.ndarray, np.ndarray]) -> float:
-        return float(area[pairs[1]].sum())
-
-    area = seen.radius**2 * ~seen.cut
-    pairs = attempt(1.0)
-    recent = live.time >= time - 1
-    if explained(pairs) < SURPRISING * min(
-        area.sum(), (live.radius[recent & ~live.cut] ** 2).sum()
-    ):
-        for speed in SPEED_CHANGES:
-            other = attempt(speed)
-            if explained(other) > CLEARLY_BETTER * explained(pairs) and not (
-                direction and speed < 0
-            ):
-                pairs = other
-    rows, columns = pairs
-    lost = np.flatnonzero(unused(rows, len(recent)) & recent & ~live.measured & ~live.cut)
-    new = np.flatnonzero(unused(columns, len(area)) & ~seen.cut)
-    if len(lost) and len(new):  # droplets that go their own way, as in a spray
-        expected = Sightings(live.position[lost], live.radius[lost], live.cut[lost])
-        a, b = match(expected, seen.take(new), STRAY_REACH * expected.radius, STRAY_SIZE_TOLERANCE)
-        rows, columns = np.append(rows, lost[a]), np.append(columns, new[b])
-    return rows, columns
-
-
-def _advance(live: _Tracks, rows: np.ndarray, time: int, seen: Sightings) -> None:
-    elapsed = time - live.time[rows]
-    clean = (elapsed > 0) & ~(live.cut[rows] | seen.cut)
-    moved = rows[clean]
-    velocity = (seen.position[clean] - live.position[moved]) / elapsed[clean]
-    live.velocity[moved] += np.where(live.measured[moved], AGILITY, 1) * (
-        velocity - live.velocity[moved]
+def _without_chance_links(ids: np.ndarray, times: np.ndarray, sightings: Sightings) -> np.ndarray:
+    """Only what lasts and hardly moves keeps its track."""
+    links = pd.DataFrame(
+        {"time": times, "y": sightings.position.imag, "x": sightings.position.real}
     )
-    live.measured[moved] = True
-    # Once seen whole, a droplet keeps its size while the edge hides part of it.
-    live.radius[rows] = np.where(seen.cut & live.measured[rows], live.radius[rows], seen.radius)
-    live.time[rows] = time
-    live.position[rows] = seen.position
-    live.cut[rows] = seen.cut
+    steps = links.groupby(ids).diff()
+    pace = (np.hypot(steps.y, steps.x) / steps.time.where(steps.time > 0)).groupby(ids)
+    lasting = pace.transform("count") >= LASTING_IN_SPRAY
+    lasting &= pace.transform("mean") < 1 + SLOW_IN_SPRAY * sightings.radius
+    return links.groupby([ids, links.time.mask(lasting, -1)], sort=False).ngroup().to_numpy()

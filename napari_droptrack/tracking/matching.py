@@ -1,28 +1,23 @@
 """Pair predicted droplets with observed ones. Positions are complex numbers, x + iy."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from napari_droptrack.outlines.geometry import to_points
+from napari_droptrack.support.compiling import compiled
 
 CANDIDATES = 4  # the nearest droplets, among which a match is sought
+FEW = 24  # so few are all candidates, which is quicker than choosing
 SIZE_TOLERANCE = 0.3  # in the log of the radius
 SIZE_NOISE = 0.5  # px
 PLACE_NOISE = 2.0  # px
 CUT_COST = 0.5  # of the size tolerance, where the edge may explain a change of size
-CUT_SLACK = 3.0  # times the slack, since the edge shifts a droplet's centre
-
-LARGE = 0.7  # of the largest radius: such droplets show the flow
-STARTS = 2  # droplets, from each of which
-SHIFTS_PER_START = 7  # shifts to the nearest others are tried
-SHIFT_SLACK = 0.1  # of a shift's length
-WELL_SUPPORTED = 0.6  # of the area that the best shift pairs up
-CLEARLY_UNLIKE = 2.5  # times the difference in size under the best shift
-LEAST_DIFFERENCE = 0.002  # in the log of the radius
-CHANCE_AGREEMENT = 0.02  # likewise, of a single pair
+TRAVEL_SLACK = 0.2  # of the predicted travel
+CUT_SLACK = 3.0  # times that along the way, since the edge shifts a droplet's centre
+PLAINLY_NEAREST = 0.25  # of the distance to the next droplet that fits; chance gives its square
 
 
 class Sightings(NamedTuple):
@@ -34,88 +29,93 @@ class Sightings(NamedTuple):
         return Sightings(self.position[rows], self.radius[rows], self.cut[rows])
 
 
-def nearest(points: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Distances and indices, (len(points), at most count), in no set order."""
-    if len(among) <= count:
-        indices = np.broadcast_to(np.arange(len(among)), (len(points), len(among)))
-        return np.abs(points[:, None] - among), indices
-    tree = cKDTree(to_points(among), balanced_tree=False, compact_nodes=False)
-    distances, indices = tree.query(to_points(points), count)
-    return distances.reshape(-1, count), indices.reshape(-1, count)
+class Pairs(NamedTuple):
+    before: np.ndarray  # indices
+    after: np.ndarray
+    plain: np.ndarray  # alike, and far nearer than any rival: hardly by chance
+
+
+def nearest(points: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    """(len(points), count or more) indices that include the nearest. Both are (n, dimensions)."""
+    if count == 1 and len(among) <= FEW:
+        return cdist(points, among).argmin(axis=1)[:, None]
+    if len(among) <= max(count, FEW):
+        return np.arange(len(among))[None].repeat(len(points), axis=0)
+    tree = cKDTree(among, balanced_tree=False, compact_nodes=False)
+    return tree.query(points, count)[1].reshape(-1, count)
 
 
 def match(
-    expected: Sightings, seen: Sightings, slack: np.ndarray, size_tolerance: float = SIZE_TOLERANCE
-) -> tuple[np.ndarray, np.ndarray]:
-    """Indices of the pairs, cheapest first. A pair may be a radius plus `slack` apart."""
-    distance, column = nearest(expected.position, seen.position, CANDIDATES)
-    was, now = expected.radius[:, None], seen.radius[column]
-    was_cut, now_cut = expected.cut[:, None], seen.cut[column]
-    cut = was_cut | now_cut
-    larger = np.maximum(was, now)
-    growth = np.log(now / was)
-    may_be_the_edge = np.where(growth > 0, was_cut, now_cut)
-    allowed = size_tolerance + SIZE_NOISE / larger
-    unlike = np.where(may_be_the_edge, CUT_COST, np.abs(growth) / allowed)
-    far = distance / (larger + PLACE_NOISE + slack[:, None] * np.where(cut, CUT_SLACK, 1))
-    row, slot = np.nonzero((far < 1) & (unlike < 1))
-    order = np.argsort((far**2 + unlike**2)[row, slot], kind="stable")
-    row, column = row[order], column[row, slot][order]
-    rows, columns = [row[:0]], [column[:0]]
-    while len(row):
-        best = _is_first(row, len(was)) & _is_first(column, len(seen.radius))
-        rows.append(row[best])
-        columns.append(column[best])
-        free = unused(rows[-1], len(was))[row] & unused(columns[-1], len(seen.radius))[column]
-        row, column = row[free], column[free]
-    return np.concatenate(rows), np.concatenate(columns)
+    before: Sightings,
+    travel: np.ndarray,
+    after: Sightings,
+    reach: float = 1.0,
+    size_tolerance: float = SIZE_TOLERANCE,
+) -> Pairs:
+    """Cheapest first. A droplet may miss its predicted place by `reach` radii, and some slack."""
+    expected = before._replace(position=before.position + travel)
+    candidates = nearest(to_points(expected.position), to_points(after.position), CANDIDATES)
+    return Pairs(*_paired(*expected, travel, *after, candidates, reach, size_tolerance))
+
+
+@compiled
+def _paired(
+    expected: np.ndarray,
+    was: np.ndarray,
+    was_cut: np.ndarray,
+    travel: np.ndarray,
+    seen: np.ndarray,
+    now: np.ndarray,
+    now_cut: np.ndarray,
+    candidates: np.ndarray,
+    reach: float,
+    size_tolerance: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count = candidates.shape[1]
+    costs = np.empty(candidates.size)
+    options = np.empty(candidates.size, np.int64)
+    rival = np.full(len(expected), np.inf)  # how far the second nearest of a like size is
+    found = 0
+    for row in range(len(expected)):
+        slack = TRAVEL_SLACK * abs(travel[row])
+        heading = travel[row] / abs(travel[row]) if slack else 1 + 0j
+        closest = np.inf
+        for slot in range(count):
+            other = candidates[row, slot]
+            larger = max(was[row], now[other])
+            growth = np.log(now[other] / was[row])
+            unlike = abs(growth) / (size_tolerance + SIZE_NOISE / larger)
+            if was_cut[row] if growth > 0 else now_cut[other]:
+                unlike = CUT_COST
+            if unlike >= 1:
+                continue
+            miss = (seen[other] - expected[row]) * heading.conjugate()
+            rival[row] = min(rival[row], max(closest, abs(miss)))
+            closest = min(closest, abs(miss))
+            across = reach * larger + PLACE_NOISE + slack
+            along = across + (CUT_SLACK - 1) * slack * (was_cut[row] or now_cut[other])
+            far = (miss.real / along) ** 2 + (miss.imag / across) ** 2
+            if far < 1:
+                costs[found] = far + unlike**2
+                options[found] = row * count + slot
+                found += 1
+
+    partner = np.full(len(expected), -1)
+    taken = np.zeros(len(seen), np.bool_)
+    plain = np.zeros(len(expected), np.bool_)
+    for cheapest in np.argsort(costs[:found], kind="mergesort"):
+        row, slot = divmod(options[cheapest], count)
+        other = candidates[row, slot]
+        if partner[row] < 0 and not taken[other]:
+            partner[row] = other
+            taken[other] = True
+            alike = abs(now[other] - was[row]) < 0.1 * was[row] + SIZE_NOISE
+            plain[row] = alike and abs(seen[other] - expected[row]) < PLAINLY_NEAREST * rival[row]
+    rows = np.flatnonzero(partner >= 0)
+    return rows, partner[rows], plain[rows]
 
 
 def unused(indices: np.ndarray, count: int) -> np.ndarray:
     mask = np.ones(count, bool)
     mask[indices] = False
     return mask
-
-
-def _is_first(values: np.ndarray, count: int) -> np.ndarray:
-    first = np.full(count, len(values))
-    places = np.arange(len(values))
-    np.minimum.at(first, values, places)
-    return first[values] == places
-
-
-def common_shift(pairs: Sequence[tuple[Sightings, Sightings]], direction: complex) -> complex:
-    """The shift that best carries whole droplets from one picture to the next.
-
-    A periodic train fits several shifts, a spacing apart. The shortest wins unless it runs against
-    `direction`, or the small differences in size between droplets clearly favour another.
-    """
-    pairs = [(a.take(~a.cut), b.take(~b.cut)) for a, b in pairs if not (a.cut.all() or b.cut.all())]
-    shifts = []
-    for before, after in pairs[:2]:
-        large = np.flatnonzero(before.radius > LARGE * before.radius.max())
-        central = np.argsort(np.abs(before.position[large] - before.position[large].mean()))
-        for start in before.position[large[central[:STARTS]]]:
-            shifts += sorted(after.position - start, key=abs)[:SHIFTS_PER_START]
-    shifts = [s for s in shifts if (s * np.conj(direction)).real > -1]
-    if not shifts:
-        return 0j
-    support, unlike = np.array([_judge(shift, pairs) for shift in shifts]).T
-    likely = np.flatnonzero(support >= WELL_SUPPORTED * support.max())
-    likely = likely[unlike[likely] <= CLEARLY_UNLIKE * unlike[likely].min()]
-    return complex(min((shifts[i] for i in likely), key=abs)) if support.max() else 0j
-
-
-def _judge(shift: complex, pairs: Sequence[tuple[Sightings, Sightings]]) -> tuple[float, float]:
-    """The area of droplets that a shift pairs up, and how much their sizes differ."""
-    support = 0.0
-    differences = []
-    for before, after in pairs:
-        moved = before._replace(position=before.position + shift)
-        rows, columns = match(moved, after, np.full(len(moved.cut), SHIFT_SLACK * abs(shift)))
-        support += (before.radius[rows] ** 2).sum()
-        differences += np.abs(np.log(before.radius[rows] / after.radius[columns])).tolist()
-    if not differences:
-        return support, np.inf
-    by_chance = CHANCE_AGREEMENT / len(differences) ** 2  # a few sizes can agree by chance
-    return support, np.median(differences) + LEAST_DIFFERENCE + by_chance

@@ -6,9 +6,13 @@ Sightings carry `clock`: the time in frames at which their picture first appeare
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.outlines.geometry import to_points
+from napari_droptrack.support.compiling import compiled, plain
 from napari_droptrack.tracking.matching import SIZE_TOLERANCE, nearest
 
 FLEETING = 3  # pictures
+STRIDE = 0.1  # of the diameter: a path is measured in steps of at least this,
+LEAST_STRIDE = 3.0  # or this in px, so that jitter adds nothing
 NEIGHBOURING = 6  # exposures on either side, in which a track is sought for a drawn outline
 
 
@@ -38,7 +42,8 @@ def motion(table: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
         # Frames are laid far apart, so that one search finds the neighbours in all of them.
         far = 4 * (np.abs(place).max() + 1)
         laid_out = place[counted] + far * table.frame.to_numpy()[counted]
-        distance, index = nearest(laid_out, laid_out, 7)
+        index = nearest(to_points(laid_out), to_points(laid_out), 7)
+        distance = np.abs(laid_out[index] - laid_out[:, None])
         heading = np.where(np.abs(velocity) > 0.02 * radius, velocity, 0)[counted, None]
         toward = (laid_out[index] - laid_out[:, None]) * heading.conj()
         ahead = (distance > 0) & (distance < far / 2) & (toward.real >= np.abs(toward.imag))
@@ -69,7 +74,8 @@ def per_track(table: pd.DataFrame, to_square: np.ndarray, medians: list[str]) ->
     tracks["travel_px"] = travel = pd.Series(np.abs(places(moved, to_square)), moved.index).reindex(
         tracks.index
     )
-    tracks["velocity_px_per_frame"] = travel / moved.clock
+    tracks["path_px"] = _paths(distinct[~distinct.border], to_square)
+    tracks["velocity_px_per_frame"] = tracks.path_px / moved.clock
     tracks["heading_deg"] = pd.Series(np.angle(places(moved, to_square), deg=True), moved.index)
     # Among lasting tracks, a brief one in mid-picture and mid-movie is a false detection.
     brief = tracks.pictures < FLEETING
@@ -77,9 +83,41 @@ def per_track(table: pd.DataFrame, to_square: np.ndarray, medians: list[str]) ->
         tracks.diameter_px < tracks.diameter_px[brief].median() / 2
     )
     lasting = tracks.pictures[~brief & ~specks].sum() > 2 * tracks.pictures[brief].sum()
+    lasting &= not is_spray(tracks)
     mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
     tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any() & ~every.added.any()
     return tracks.reset_index()
+
+
+def is_spray(tracks: pd.DataFrame) -> bool:
+    """Whether no drop is seen twice, apart from a few things that last."""
+    whole = ~tracks.border.to_numpy()
+    pictures = tracks.pictures.to_numpy()[whole]
+    area = pictures * tracks.diameter_px.to_numpy()[whole] ** 2
+    once = pictures == 1
+    return once.sum() > max(10, 0.9 * len(once)) and area[once].sum() > area.sum() / 3
+
+
+def _paths(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.Series:
+    """The length of each track's path."""
+    track = sightings.track.to_numpy()
+    order = np.argsort(track, kind="stable")
+    ids, starts = np.unique(track[order], return_index=True)
+    strides = np.maximum(STRIDE * sightings.diameter_px.to_numpy()[order], LEAST_STRIDE)
+    bounds = plain(np.append(starts, len(order)), int)
+    return pd.Series(_paced(places(sightings, to_square)[order], strides, bounds), ids)
+
+
+@compiled
+def _paced(places: np.ndarray, strides: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    lengths = np.zeros(len(bounds) - 1)
+    for track in range(len(lengths)):
+        foot = places[bounds[track]]
+        for row in range(bounds[track], bounds[track + 1]):
+            if abs(places[row] - foot) >= strides[row] or row == bounds[track + 1] - 1:
+                lengths[track] += abs(places[row] - foot)
+                foot = places[row]
+    return lengths
 
 
 def continued_by(

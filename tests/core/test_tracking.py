@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import circle, tracked
+from helpers import assert_one_track_each, circle, tracked
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -10,12 +10,6 @@ import napari_droptrack as dt
 from napari_droptrack.simulate import movies, shapes
 from napari_droptrack.tracking import counting
 from napari_droptrack.tracking.repeats import exposure_numbers
-
-
-def assert_one_track_each(result, identity):
-    pairs = pd.DataFrame({"track": result.table.track, "identity": identity}).drop_duplicates()
-    assert pairs.track.is_unique
-    assert pairs.identity.is_unique
 
 
 @given(st.floats(0.02, 0.45), st.sampled_from([44, 80, 170]), st.integers(0, 99))
