@@ -19,6 +19,7 @@ from napari_droptrack.workflows.analysis import describing_drawn
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("DROPTRACK_SHARED", ROOT.parent / "shared"))
 real_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the real data is not in {SHARED}")
+FIVE = [(40.3, 40, 15), (40, 110.6, 22), (110, 50, 18), (115, 120, 12), (75, 165, 20)]
 
 
 def circle(y, x, radius, points=300):
@@ -37,6 +38,15 @@ def iou(a, b):
     zoom = 150 / np.ptp(np.vstack([a, b]), axis=0).max()
     a, b = (mask((outline - corner) * zoom, (152, 152)) for outline in (a, b))
     return (a & b).sum() / (a | b).sum()
+
+
+def assert_finds(table, drops, tolerance=0.3):
+    """`drops` are (y, x, radius)."""
+    assert len(table) == len(drops)
+    found = table[["y_px", "x_px", "diameter_px"]].to_numpy()
+    for drop in np.reshape(drops, (-1, 3)) * [1, 1, 2]:
+        nearest = found[np.linalg.norm(found - drop, axis=1).argmin()]
+        assert nearest == pytest.approx(drop, abs=tolerance)
 
 
 def tracked(motion, blank=(), **settings):

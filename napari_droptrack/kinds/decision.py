@@ -7,7 +7,7 @@ that one is the content of another, and `chosen_kind`, which is the user's word 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.kinds.fixtures import CONFIDENCE_GAP, fixtures, recurring
+from napari_droptrack.kinds.fixtures import CONFIDENCE_GAP, STREAM, fixtures, recurring
 from napari_droptrack.kinds.satellites import PLAIN, RESOLVED, limits_by_still, satellite_limit
 from napari_droptrack.measures.brightness import CONTRASTS
 
@@ -17,6 +17,7 @@ ROUND = 0.2  # of Taylor deformation: a tiny drop is a sphere
 SURE = 0.75  # the confidence that a tiny drop needs
 JITTER = 2.0  # px
 LAGGING = 0.15  # of the way that the moving droplets go in the same time
+STEADY = 0.2  # of the diameter
 FEWEST_AT_REST = 3  # pictures
 _TRAITS = ["diameter_px", "length_px", "taylor", "confidence", *CONTRASTS]
 
@@ -43,7 +44,7 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray:
     objects["added"] = by_track.added.any()
     objects["chosen_kind"] = by_track.chosen_kind.last()
     objects["presence"] = tracks.pictures / sightings.exposure.nunique()
-    paths = telling.groupby("track")[["y_px", "x_px", "frame"]]
+    paths = telling.groupby("track")[["y_px", "x_px", "frame", "diameter_px"]]
     spans = paths.max() - paths.min()
     reach = np.hypot(spans.y_px, spans.x_px)
     duration = spans.frame
@@ -55,6 +56,11 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray:
     resting &= reach < JITTER + np.minimum(objects.diameter_px / 2, LAGGING * carried)
     moving |= spray & free & (tracks.pictures == 1) & ~objects.border
     debris = fixtures(objects, resting, moving, area) | tracks.fleeting
+    if moving.sum() >= STREAM and not spray:
+        # A drop comes with the flow or grows. What just appears and vanishes is a digit or a light.
+        mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
+        steady = spans.diameter_px < STEADY * objects.diameter_px
+        debris |= resting & steady & mid_movie & ~objects.border
     return _kinds(objects, debris | free & _flickering(objects, tracks.pictures))
 
 

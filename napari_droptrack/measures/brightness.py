@@ -1,7 +1,8 @@
 """How bright each outline is, in the picture's own values."""
 
 import numpy as np
-from numba import njit
+
+from napari_droptrack.support.compiling import compiled, plain, ranked
 
 CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
 CORE = 0.4  # of the radius
@@ -10,19 +11,16 @@ CLEARANCE = 2.0  # px further out
 
 
 def measure(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
-    contrasts = dict(zip(CONTRASTS, contrast(outlines, picture).T, strict=True))
-    return {"mean_intensity": mean_intensity(outlines, picture)} | contrasts
-
-
-def mean_intensity(outlines: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    """Over every pixel whose centre is within the outline, and over R, G and B."""
+    """`mean_intensity` is over every pixel whose centre is within the outline, and over R, G, B."""
     compilable = picture.dtype.isnative and picture.dtype != np.float16
     pixels = np.ascontiguousarray(np.atleast_3d(picture), None if compilable else np.float32).view()
     pixels.flags.writeable = False  # one compiled version then serves both kinds of array
-    return _scanned_means(np.array(outlines, float, order="C"), pixels)
+    outlines = plain(outlines)
+    contrasts = dict(zip(CONTRASTS, _contrasts(outlines, pixels), strict=True))
+    return {"mean_intensity": _scanned_means(outlines, pixels)} | contrasts
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scanned_means(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     height, width, channels = pixels.shape
     means = np.empty(len(outlines))
@@ -45,7 +43,7 @@ def _scanned_means(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     return means
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _crossings(y: np.ndarray, x: np.ndarray, row: int, found: np.ndarray) -> int:
     """Fill `found` with where the outline crosses this row, from the left. Returns how often."""
     count = 0
@@ -61,14 +59,30 @@ def _crossings(y: np.ndarray, x: np.ndarray, row: int, found: np.ndarray) -> int
     return count
 
 
-def contrast(outlines: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    """(n, 3): (core − surroundings) / (core + surroundings) in R, G and B, from -1 to about 1."""
-    middle = outlines[:, ::8].mean(axis=1, keepdims=True)
-    rays = outlines[:, ::8] - middle
-    beyond = AROUND + CLEARANCE / (np.linalg.norm(rays, axis=2, keepdims=True) + 1e-9)
-    places = np.rint(middle + np.stack([CORE * rays, beyond * rays])).astype(int)
-    y, x = (places[..., axis].clip(0, picture.shape[axis] - 1) for axis in (0, 1))
-    samples = np.sort(np.nan_to_num(np.atleast_3d(picture)[y, x, :3]), axis=2)
-    core, around = samples[:, :, samples.shape[2] // 2].astype(float)
-    level = (np.abs(core) + np.abs(around)).mean(axis=1, keepdims=True)
-    return (core - around) / np.where(level > 0, level, 1) * np.ones(3)
+@compiled
+def _contrasts(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """(3, n): (core − surroundings) / (core + surroundings) in R, G and B, from -1 to about 1."""
+    height, width, channels = pixels.shape
+    contrasts = np.empty((3, len(outlines)))
+    for index in range(len(outlines)):
+        y, x = outlines[index, ::8, 0], outlines[index, ::8, 1]
+        middle = complex(x.mean(), y.mean())
+        samples = np.empty((2, 3, len(y)))
+        for point in range(len(y)):
+            ray = complex(x[point], y[point]) - middle
+            for ring, share in enumerate((CORE, AROUND + CLEARANCE / (abs(ray) + 1e-9))):
+                place = middle + share * ray
+                row = min(max(round(place.imag), 0), height - 1)
+                column = min(max(round(place.real), 0), width - 1)
+                for colour in range(3):
+                    value = np.float64(pixels[row, column, colour if channels > 2 else 0])
+                    samples[ring, colour, point] = value if np.isfinite(value) else 0
+        level = 0.0
+        for colour in range(3):
+            core = ranked(samples[0, colour], len(y) // 2)
+            around = ranked(samples[1, colour], len(y) // 2)
+            contrasts[colour, index] = core - around
+            level += (abs(core) + abs(around)) / 3
+        for colour in range(3):
+            contrasts[colour, index] /= level if level > 0 else 1
+    return contrasts

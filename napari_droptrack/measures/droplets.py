@@ -9,16 +9,16 @@ NECKED_TURNING = 1.12  # total turning of the tangent, in turns; a convex outlin
 
 def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
     square = contours * to_square
-    centre, radius = geometry.centroid(square), geometry.radius(square)
-    yy, xx, yx = geometry.covariance(square).T
+    _, y, x, yy, xx, yx = geometry.moments(square).T
+    radius = geometry.radius(square)
     level = geometry.to_complex(square) * np.exp(-0.5j * np.arctan2(2 * yx, xx - yy))[:, None]
     sides = np.sort([np.ptp(level.real, axis=1), np.ptp(level.imag, axis=1)], axis=0)
     width, length = sides
     edges = np.diff(geometry.to_complex(geometry.low_pass(square, 8))[:, np.r_[0:200:4, 0, 4]])
     turning = np.abs(np.angle(edges[:, 1:] * edges[:, :-1].conj())).sum(axis=1) / (2 * np.pi)
     return {
-        "y_px": centre[:, 0] / to_square[0],
-        "x_px": centre[:, 1] / to_square[1],
+        "y_px": y / to_square[0],
+        "x_px": x / to_square[1],
         "diameter_px": 2 * radius,
         "length_px": length,
         "width_px": width,

@@ -1,12 +1,15 @@
 """Size statistics of a population, with bootstrap intervals over droplets."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 RESAMPLES = 400
 MOST_RESAMPLED = 5000
 MOST_ADDED = 0.02  # of a sample: the most that the edge correction may add to one droplet
+
+Figures = dict[str, Any]  # a number each, or one for each of many samples
 
 
 def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
@@ -20,41 +23,46 @@ def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
     return np.clip(np.median(fit_chance) / fit_chance, 1 / most, most)
 
 
-def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-    """d_pq = (Σw·dᵖ / Σw·d^q)^(1/(p−q)), and percentiles of the volume."""
+def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> Figures:
+    """d_pq = (Σw·dᵖ / Σw·d^q)^(1/(p−q)), and percentiles of the volume, along the last axis."""
     order = np.argsort(diameters)
-    d = diameters[order]
-    w = weights[order] / weights.sum()
-    moments = [w @ d**power for power in range(5)]
-    volume = w * d**3 / moments[3]
-    dv10, dv50, dv90 = np.interp([0.1, 0.5, 0.9], volume.cumsum() - volume / 2, d)
-    variance = w @ (d - moments[1]) ** 2 / (1 - w @ w) if len(d) > 1 else np.nan
+    d = np.take_along_axis(diameters, order, -1)
+    w = np.take_along_axis(weights, order, -1) / weights.sum(axis=-1, keepdims=True)
+    volume = w * d * d * d
+    mean, squares, cubes, fourths = (
+        np.vecdot(a, b) for a, b in ((w, d), (w * d, d), (w * d, d * d), (volume, d))
+    )
+    below = (volume.cumsum(axis=-1) - volume / 2) / cubes[..., None]
+    rows = zip(np.atleast_2d(below), np.atleast_2d(d), strict=True)
+    dv10, dv50, dv90 = np.array([np.interp([0.1, 0.5, 0.9], *row) for row in rows]).T.reshape(
+        3, *d.shape[:-1]
+    )
+    unbiased = 1 - np.vecdot(w, w) if d.shape[-1] > 1 else np.nan
+    variance = np.vecdot(w, (d - mean[..., None]) ** 2) / unbiased
     return {
-        "d10_px": moments[1],
-        "d32_px": moments[3] / moments[2],
-        "d43_px": moments[4] / moments[3],
+        "d10_px": mean,
+        "d32_px": cubes / squares,
+        "d43_px": fourths / cubes,
         "dv10_px": dv10,
         "dv50_px": dv50,
         "dv90_px": dv90,
         "span": (dv90 - dv10) / dv50,
-        "cv": np.sqrt(variance) / moments[1],
+        "cv": np.sqrt(variance) / mean,
     }
 
 
-def bootstrap(
-    statistics: Callable[..., dict[str, float]], *columns: np.ndarray
-) -> dict[str, np.ndarray]:
+def bootstrap(statistics: Callable[..., Figures], *columns: np.ndarray) -> dict[str, np.ndarray]:
     """The 95% interval of each statistic, from resampling the rows of the columns."""
     count = len(columns[0])
-    rng = np.random.default_rng(0)
     if count < 2:
         return {}
     # A large population is resampled in part, and the spread scaled down to match.
     size = min(count, MOST_RESAMPLED)
+    rows = np.random.default_rng(0).integers(count, size=(RESAMPLES, size))
     whole = statistics(*columns)
-    draws = [
-        statistics(*(c[rows] for c in columns))
-        for rows in rng.integers(count, size=(RESAMPLES, size))
-    ]
-    spreads = {name: np.quantile([draw[name] for draw in draws], [0.025, 0.975]) for name in whole}
-    return {n: value + (spreads[n] - value) * np.sqrt(size / count) for n, value in whole.items()}
+    draws = statistics(*(column[rows] for column in columns))
+    spreads = np.quantile([draws[name] for name in whole], [0.025, 0.975], axis=1).T
+    return {
+        name: value + (spread - value) * np.sqrt(size / count)
+        for (name, value), spread in zip(whole.items(), spreads, strict=True)
+    }

@@ -5,22 +5,31 @@ unlike axes and an angle it changes smoothly as a shape passes through a circle.
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_droptrack.outlines import geometry
+from napari_droptrack.support.compiling import compiled, plain
 
 _SIZE_WEIGHT = 1.5  # makes a mismatch in size cost as much overlap as one in place or shape
 
 
 def fit(outlines: np.ndarray) -> np.ndarray:
     """The ellipse with each outline's second moments."""
-    yy, xx, yx = np.moveaxis(geometry.covariance(outlines), -1, 0)
-    mean = (yy + xx) / 2
-    split = np.hypot((yy - xx) / 2, yx) + 1e-12
-    major, minor = (np.log(4 * np.maximum(mean + sign * split, 1e-3)) / 2 for sign in (1, -1))
-    stretch = (major - minor) / 2 / split
-    shape = [(major + minor) / 2, stretch * (yy - xx) / 2, stretch * yx]
-    return np.concatenate([geometry.centroid(outlines), np.stack(shape, axis=-1)], axis=-1)
+    return _fitted(geometry.moments(outlines).reshape(-1, 6)).reshape(*outlines.shape[:-2], 5)
+
+
+@compiled
+def _fitted(moments: np.ndarray) -> np.ndarray:
+    fitted = np.empty((len(moments), 5))
+    for row in range(len(moments)):
+        _, fitted[row, 0], fitted[row, 1], yy, xx, yx = moments[row]
+        mean = (yy + xx) / 2
+        split = np.hypot((yy - xx) / 2, yx) + 1e-12
+        major = np.log(4 * max(mean + split, 1e-3)) / 2
+        minor = np.log(4 * max(mean - split, 1e-3)) / 2
+        stretch = (major - minor) / 2 / split
+        fitted[row, 2] = (major + minor) / 2
+        fitted[row, 3], fitted[row, 4] = stretch * (yy - xx) / 2, stretch * yx
+    return fitted
 
 
 def stretch(ellipses: np.ndarray) -> np.ndarray:
@@ -30,11 +39,19 @@ def stretch(ellipses: np.ndarray) -> np.ndarray:
 
 def matrices(ellipses: np.ndarray, inverse: bool = False) -> np.ndarray:
     """The symmetric maps from the unit disc to each ellipse, or back."""
-    log_r, e1, e2 = np.moveaxis(-ellipses[..., 2:] if inverse else ellipses[..., 2:], -1, 0)
-    amount = stretch(ellipses) + 1e-9
-    even, odd = np.exp(log_r) * np.cosh(amount), np.exp(log_r) * np.sinh(amount) / amount
-    entries = np.stack([even + odd * e1, odd * e2, odd * e2, even - odd * e1], axis=-1)
-    return entries.reshape(*amount.shape, 2, 2)
+    rows = plain(-ellipses if inverse else ellipses).reshape(-1, 5)
+    return _matrices(rows).reshape(*ellipses.shape[:-1], 2, 2)
+
+
+@compiled
+def _matrices(ellipses: np.ndarray) -> np.ndarray:
+    found = np.empty((len(ellipses), 2, 2))
+    for row, (_, _, log_r, e1, e2) in enumerate(ellipses):
+        amount = np.hypot(e1, e2) + 1e-9
+        even, odd = np.exp(log_r) * np.cosh(amount), np.exp(log_r) * np.sinh(amount) / amount
+        found[row, 0, 0], found[row, 1, 1] = even + odd * e1, even - odd * e1
+        found[row, 0, 1] = found[row, 1, 0] = odd * e2
+    return found
 
 
 def to_unit(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -57,31 +74,66 @@ def neighbours(
     ellipses: np.ndarray, reach: float, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pairs (i, j) of one picture, where j's centre is within `reach` long semi-axes of i's."""
-    if len(ellipses) < 2:
-        return np.empty(0, int), np.empty(0, int)
-    major = np.exp(ellipses[:, 2] + stretch(ellipses))
-    places = ellipses[:, :2] if frame is None else np.column_stack([ellipses[:, :2], 1e7 * frame])
-    found = KDTree(places).query_ball_point(places, reach * major)
-    first = np.repeat(np.arange(len(found)), [len(near) for near in found])
-    second = np.concatenate(found)
-    return first[first != second], second[first != second]
+    reaches = reach * np.exp(ellipses[:, 2] + stretch(ellipses))
+    x = ellipses[:, 1] + (0 if frame is None else 1e7 * frame)  # lays the pictures far apart
+    order = np.argsort(x)
+    first, second = order[_within(ellipses[order, 0], x[order], reaches[order])]
+    return first, second
+
+
+@compiled
+def _within(y: np.ndarray, x: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """(2, pairs), for places in order of x."""
+    found = []
+    for own in range(len(x)):
+        for way in (-1, 1):
+            other = own + way
+            while 0 <= other < len(x) and abs(x[other] - x[own]) <= reach[own]:
+                if (y[other] - y[own]) ** 2 + (x[other] - x[own]) ** 2 <= reach[own] ** 2:
+                    found.append((own, other))
+                other += way
+    pairs = np.empty((2, len(found)), np.int64)
+    for column, (own, other) in enumerate(found):
+        pairs[0, column], pairs[1, column] = own, other
+    return pairs
+
+
+def alike(
+    ellipses: np.ndarray, tolerance: float, frame: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of one picture whose mismatch is within the tolerance."""
+    first, second = neighbours(ellipses, tolerance, frame)
+    if len(first) == 0:
+        return first, second
+    same = mismatch(ellipses[first], ellipses[second]) < tolerance
+    return first[same], second[same]
+
+
+def half_sides(ellipses: np.ndarray) -> np.ndarray:
+    """(..., 2): half the height and half the width of the box around each."""
+    return np.linalg.norm(matrices(ellipses), axis=-1)
 
 
 def survivors(scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Indices left when, best first, each keeps its place and removes its listed rivals."""
+    if len(first) == 0:
+        return np.arange(len(scores))
     winner = np.where(scores[first] >= scores[second], first, second)
     loser = first + second - winner
-    alive = np.ones(len(scores), bool)
     order = np.argsort(-scores[winner], kind="stable")
-    for better, worse in zip(winner[order].tolist(), loser[order].tolist(), strict=True):
-        alive[worse] &= not alive[better]
-    return np.flatnonzero(alive)
+    return np.flatnonzero(_alive(len(scores), winner[order], loser[order]))
+
+
+@compiled
+def _alive(count: int, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
+    alive = np.ones(count, np.bool_)
+    for pair in range(len(winners)):
+        alive[losers[pair]] &= not alive[winners[pair]]
+    return alive
 
 
 def distinct(
     ellipses: np.ndarray, scores: np.ndarray, tolerance: float, frame: np.ndarray
 ) -> np.ndarray:
     """Indices of the best of each group of near-equal ellipses."""
-    first, second = neighbours(ellipses, tolerance, frame)
-    same = mismatch(ellipses[first], ellipses[second]) < tolerance
-    return survivors(scores, first[same], second[same])
+    return survivors(scores, *alike(ellipses, tolerance, frame))

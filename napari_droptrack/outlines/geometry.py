@@ -2,13 +2,17 @@
 
 An outline is a (k, 2) array of (y, x) whose last point joins its first. Every function takes a
 stack of them, (..., k, 2). Outlines run clockwise on screen, which makes `signed_area` positive.
+The public compiled functions take one outline, for use in other compiled loops.
 """
 
+import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from scipy import fft
 
+from napari_droptrack.support.compiling import compiled, plain
 from napari_droptrack.support.errors import InputError
 
 POINTS = 200
@@ -29,23 +33,44 @@ def to_points(z: np.ndarray) -> np.ndarray:
     return points
 
 
-class _Fan:
-    """Triangles from the mean point to each edge. Their signed areas add up to the outline's."""
+def _stacked(outlines: np.ndarray) -> np.ndarray:
+    return plain(outlines).reshape(math.prod(outlines.shape[:-2]), *outlines.shape[-2:])
 
-    def __init__(self, outlines: np.ndarray) -> None:
-        z = to_complex(outlines).astype(complex, copy=False)
-        self.origin = z.mean(axis=-1)
-        self.a = z - self.origin[..., None]
-        self.b = np.concatenate([self.a[..., 1:], self.a[..., :1]], axis=-1)
-        self.areas = (self.a.real * self.b.imag - self.a.imag * self.b.real) / 2
-        self.area = self.areas.sum(axis=-1)
 
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        return np.vecdot(self.areas, values) / np.where(self.area == 0, 1, self.area)
+def moments(outlines: np.ndarray) -> np.ndarray:
+    """(..., 6): the signed area, the centroid (y, x) and the central moments (yy, xx, yx)."""
+    return _moments(_stacked(outlines)).reshape(*outlines.shape[:-2], 6)
+
+
+@compiled
+def _moments(outlines: np.ndarray) -> np.ndarray:
+    """Sums over the triangles from the first point to each edge."""
+    found = np.empty((len(outlines), 6))
+    for index, outline in enumerate(outlines):
+        area = y = x = yy = xx = yx = ay = ax = 0.0
+        for end in range(1, len(outline)):
+            by, bx = outline[end, 0] - outline[0, 0], outline[end, 1] - outline[0, 1]
+            part = (ax * by - ay * bx) / 2
+            area += part
+            y += part * (ay + by) / 3
+            x += part * (ax + bx) / 3
+            yy += part * (ay * ay + ay * by + by * by) / 6
+            xx += part * (ax * ax + ax * bx + bx * bx) / 6
+            yx += part * ((ay + by) * (ax + bx) + ay * ax + by * bx) / 12
+            ay, ax = by, bx
+        per_area = 1 / area if area else 0.0
+        y, x = y * per_area, x * per_area
+        found[index, 0] = area
+        found[index, 1] = outline[0, 0] + y
+        found[index, 2] = outline[0, 1] + x
+        found[index, 3] = yy * per_area - y * y
+        found[index, 4] = xx * per_area - x * x
+        found[index, 5] = yx * per_area - y * x
+    return found
 
 
 def signed_area(outlines: np.ndarray) -> np.ndarray:
-    return _Fan(outlines).area
+    return moments(outlines)[..., 0][()]
 
 
 def radius(outlines: np.ndarray) -> np.ndarray:
@@ -53,42 +78,90 @@ def radius(outlines: np.ndarray) -> np.ndarray:
     return np.sqrt(np.abs(signed_area(outlines)) / np.pi)
 
 
-def perimeter(outlines: np.ndarray) -> np.ndarray:
-    z = to_complex(outlines)
-    return np.abs(np.roll(z, -1, axis=-1) - z).sum(axis=-1)
-
-
 def centroid(outlines: np.ndarray) -> np.ndarray:
-    fan = _Fan(outlines)
-    return to_points(np.asarray(fan.origin + fan.mean(fan.a + fan.b) / 3))
+    return moments(outlines)[..., 1:3]
 
 
-def covariance(outlines: np.ndarray) -> np.ndarray:
-    """Second central moments of the enclosed region, as (yy, xx, yx)."""
-    fan = _Fan(outlines)
-    a = fan.a
-    b = fan.b
-    both = fan.a + fan.b
-    centre = fan.mean(both) / 3
-    square = fan.mean(both * both - a * b) / 6 - centre**2  # xx - yy + 2i·yx
-    size = fan.mean((both * both.conj() - a * b.conj()).real) / 6 - np.abs(centre) ** 2  # xx + yy
-    return np.stack([size - square.real, size + square.real, square.imag], axis=-1) / 2
+def perimeter(outlines: np.ndarray) -> np.ndarray:
+    return _perimeters(_stacked(outlines)).reshape(outlines.shape[:-2])[()]
+
+
+@compiled
+def _perimeters(outlines: np.ndarray) -> np.ndarray:
+    lengths = np.empty(len(outlines))
+    for index in range(len(outlines)):
+        lengths[index] = length_of(outlines[index])
+    return lengths
+
+
+@compiled
+def length_of(outline: np.ndarray) -> float:
+    length = 0.0
+    for end in range(len(outline)):
+        length += _edge(outline, end)
+    return length
+
+
+@compiled
+def _edge(outline: np.ndarray, end: int) -> float:
+    """The length of the edge that leads to this point."""
+    dy, dx = outline[end, 0] - outline[end - 1, 0], outline[end, 1] - outline[end - 1, 1]
+    return np.sqrt(dy * dy + dx * dx)
 
 
 def normals(outlines: np.ndarray) -> np.ndarray:
     """Unit vectors that point outward."""
-    z = to_complex(outlines)
-    tangent = np.roll(z, -1, axis=-1) - np.roll(z, 1, axis=-1)
-    return to_points(-1j * tangent / np.maximum(np.abs(tangent), 1e-12))
+    return _normals(_stacked(outlines)).reshape(outlines.shape)
 
 
-def signed_depth(outline: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """How far inside a finely sampled, smooth outline each of (..., n, 2) points lies."""
-    closeness = points @ outline.swapaxes(-1, -2)
-    closeness -= (outline**2).sum(axis=-1)[..., None, :] / 2
-    nearest = closeness.argmax(axis=-1)[..., None]
-    offset = np.take_along_axis(outline, nearest, axis=-2) - points
-    return (offset * np.take_along_axis(normals(outline), nearest, axis=-2)).sum(axis=-1)
+@compiled
+def _normals(outlines: np.ndarray) -> np.ndarray:
+    found = np.empty_like(outlines)
+    for index in range(len(outlines)):
+        outline = outlines[index]
+        for point in range(len(outline)):
+            found[index, point, 0], found[index, point, 1] = normal_at(outline, point)
+    return found
+
+
+@compiled
+def normal_at(outline: np.ndarray, point: int) -> tuple[float, float]:
+    after = point + 1 - len(outline)
+    dy, dx = outline[after, 0] - outline[point - 1, 0], outline[after, 1] - outline[point - 1, 1]
+    length = max(np.sqrt(dy * dy + dx * dx), 1e-12)
+    return -dx / length, dy / length
+
+
+def signed_depth(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """How far inside a finely sampled, smooth outline each of (..., n, 2) points lies.
+
+    There is a set of points for each outline, or one for all.
+    """
+    depths = _depths(_stacked(outlines), _stacked(points))
+    return depths.reshape(*outlines.shape[:-2], points.shape[-2])
+
+
+@compiled
+def _depths(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
+    depths = np.empty((len(outlines), points.shape[1]))
+    for index in range(len(outlines)):
+        outline = outlines[index]
+        own = points[index % len(points)]
+        for point in range(len(own)):
+            depths[index, point] = depth_in(outline, own[point, 0], own[point, 1])
+    return depths
+
+
+@compiled
+def depth_in(outline: np.ndarray, y: float, x: float) -> float:
+    nearest = 0
+    least = np.inf
+    for point in range(len(outline)):
+        squared = (outline[point, 0] - y) ** 2 + (outline[point, 1] - x) ** 2
+        if squared < least:
+            nearest, least = point, squared
+    out_y, out_x = normal_at(outline, nearest)
+    return (outline[nearest, 0] - y) * out_y + (outline[nearest, 1] - x) * out_x
 
 
 def clip(outlines: np.ndarray, shape: Sequence[int]) -> np.ndarray:
@@ -99,21 +172,43 @@ def clip(outlines: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return cut
 
 
+def in_view(outlines: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Whether a picture of this shape shows each point."""
+    y, x = outlines[..., 0], outlines[..., 1]
+    return (y >= -0.5) & (x >= -0.5) & (y <= shape[0] - 0.5) & (x <= shape[1] - 0.5)
+
+
 def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) -> np.ndarray:
     """Space `points` points evenly along each outline, clockwise from its first point."""
     if len(outlines) == 0:
         return np.empty((0, points, 2))
-    sizes = np.array([len(outline) for outline in outlines])
-    ends = np.cumsum(sizes)
-    z = to_complex(np.concatenate(outlines, dtype=float))
-    # All outlines become one long path, each closed in turn, so one interpolation serves all.
-    z = np.insert(z, ends, z[ends - sizes])
-    last = ends + np.arange(len(sizes))
-    arc = np.append(0, np.abs(np.diff(z)).cumsum())
-    wanted = np.linspace(arc[last - sizes], arc[last], points, endpoint=False, axis=1)
-    even = to_points(np.interp(wanted, arc, z))
-    backwards = signed_area(even) < 0
-    even[backwards, 1:] = even[backwards, :0:-1]
+    bounds = np.cumsum([0, *map(len, outlines)])
+    joined = outlines.reshape(-1, 2) if isinstance(outlines, np.ndarray) else np.vstack(outlines)
+    even = _evenly(plain(joined), bounds, points)
+    if (backwards := signed_area(even) < 0).any():
+        even[backwards, 1:] = even[backwards, :0:-1]
+    return even
+
+
+@compiled
+def _evenly(joined: np.ndarray, bounds: np.ndarray, points: int) -> np.ndarray:
+    even = np.empty((len(bounds) - 1, points, 2))
+    for index in range(len(even)):
+        outline = joined[bounds[index] : bounds[index + 1]]
+        spacing = length_of(outline) / points
+        end = 1 - len(outline)  # counts up to 0, which closes the outline
+        edge = _edge(outline, end)
+        along = 0.0
+        for point in range(points):
+            while along > edge and end < 0:
+                along -= edge
+                end += 1
+                edge = _edge(outline, end)
+            share = along / edge if edge else 0.0
+            for axis in range(2):
+                start = outline[end - 1, axis]
+                even[index, point, axis] = start + share * (outline[end, axis] - start)
+            along += spacing
     return even
 
 
@@ -132,7 +227,36 @@ def fourier_series(coefficients: np.ndarray, points: int = POINTS) -> np.ndarray
 
 def low_pass(outlines: np.ndarray, harmonics: int, points: int | None = None) -> np.ndarray:
     """The outlines without their higher harmonics, at as many or more points."""
-    return fourier_series(fourier_coefficients(outlines, harmonics), points or outlines.shape[-2])
+    given = outlines.shape[-2]
+    waves = _waves(harmonics, given) / given, _waves(harmonics, points or given)
+    return _rebuilt(_stacked(outlines), *waves).reshape(*outlines.shape[:-2], points or given, 2)
+
+
+@cache
+def _waves(harmonics: int, points: int) -> np.ndarray:
+    """cos + sin of each order from -n to n. Unlike exp(iθ) they are real, and as orthogonal."""
+    angles = 2 * np.pi * np.outer(np.arange(-harmonics, harmonics + 1), np.arange(points)) / points
+    return np.cos(angles) + np.sin(angles)
+
+
+@compiled
+def _rebuilt(outlines: np.ndarray, given: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    smooth = np.empty((len(outlines), wanted.shape[1], 2))
+    values = np.empty(given.shape[1])
+    for index in range(len(outlines)):
+        for axis in range(2):
+            for point in range(len(values)):
+                values[point] = outlines[index, point, axis]
+            sums = np.zeros(wanted.shape[1])
+            for order in range(len(given)):
+                amplitude = 0.0
+                for point in range(len(values)):
+                    amplitude += given[order, point] * values[point]
+                for point in range(len(sums)):
+                    sums[point] += amplitude * wanted[order, point]
+            for point in range(len(sums)):
+                smooth[index, point, axis] = sums[point]
+    return smooth
 
 
 def contains(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def _counting_line(findings: Findings, settings: AnalysisSettings) -> np.ndarray
     line = counting.automatic_line(table, findings.source.shape)
     if line is None or not settings.region:
         return line
-    if geometry.contains(np.array(settings.region), np.linspace(*line, 500)).any():
+    if geometry.contains(np.array(settings.region), np.linspace(line[0], line[1], 500)).any():
         return line
     return counting.automatic_line(table[in_region(table, settings)], findings.source.shape)
 

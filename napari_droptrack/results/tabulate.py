@@ -16,6 +16,18 @@ from napari_droptrack.support.progress import Progress, Work
 UNFAMILIAR = 0.05  # shape error, in radii, past which a code does not stand for the outline
 
 
+def readings(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.ndarray]:
+    """All that has to be taken while the picture is at hand."""
+    count = len(outcome.outlines)
+    columns = {"confidence": outcome.confidence}
+    if picture is None:
+        columns |= {"border": np.zeros(count, bool), "fit_chance": np.ones(count)}
+        columns["mean_intensity"] = np.full(count, np.nan)
+    else:
+        columns |= measured(outcome.outlines, picture, with_picture=True)
+    return columns if outcome.labels is None else columns | {"label": outcome.labels}
+
+
 class Collector:
     """Outlines go to the store at once; only a few numbers for each stay in memory."""
 
@@ -24,20 +36,12 @@ class Collector:
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def add(self, frame: int, outcome: Segmentation, picture: np.ndarray | None) -> None:
-        ids = self.store.append(outcome.outlines)
-        columns = {
-            "frame": np.full(len(ids), frame),
-            "droplet": ids,
-            "confidence": outcome.confidence,
-        }
-        if picture is None:
-            columns |= {"border": np.zeros(len(ids), bool), "fit_chance": np.ones(len(ids))}
-            columns["mean_intensity"] = np.full(len(ids), np.nan)
-        else:
-            columns |= measured(outcome.outlines, picture, with_picture=True)
-        if outcome.labels is not None:
-            columns["label"] = outcome.labels
-        for name, column in columns.items():
+        self.put(frame, outcome.outlines, readings(outcome, picture))
+
+    def put(self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]) -> None:
+        """Outlines with their `readings`."""
+        ids = self.store.append(outlines)
+        for name, column in ({"frame": np.full(len(ids), frame), "droplet": ids} | columns).items():
             self._columns[name].append(column)
 
     @property
@@ -87,7 +91,7 @@ def rebuilt(
 ) -> np.ndarray:
     """The inverse of `describing`: outlines from the codes and poses in these rows."""
     names = ["z1", "z2", "angle_rad", "phase_rad", "diameter_px", "y_px", "x_px"]
-    values = np.column_stack([table[name].to_numpy()[rows] for name in names])
+    values = table.iloc[rows].reindex(columns=names).to_numpy(float)
     parts = []
     for batch in np.array_split(values, len(values) // BATCH + 1):
         unit = model.rebuild(batch[:, :2], batch[:, 2], batch[:, 3])

@@ -9,6 +9,7 @@ import pandas as pd
 from napari_droptrack.support.units import split_unit, unit_of
 
 Row = tuple[str, str, str]  # figure, value, interval
+_HEADINGS = ["Figure", "Value", "95% interval"]
 _SIZES = {name: f"{name.lower()}_px" for name in ("d10", "d32", "d43", "Dv10", "Dv50", "Dv90")}
 _SIZES |= {"CV": "cv", "Span": "span"}
 _FLOWS = {
@@ -36,7 +37,17 @@ def readable(summary: dict[str, Any]) -> pd.DataFrame:
         for name in ("debris", "breakups", "coalescences")
         if summary.get(name)
     ]
-    return pd.DataFrame(rows, columns=["Figure", "Value", "95% interval"])
+    return pd.DataFrame(rows, columns=_HEADINGS)
+
+
+def running(summary: dict[str, Any]) -> pd.DataFrame:
+    """The few figures that are watched while a camera runs."""
+    rows = [(f"Last {summary['frames']} frames", _several(summary["count"], "droplet"), "")]
+    rows += _rows(summary["sizes"], {name: _SIZES[name] for name in ("d10", "CV")})
+    rows += _rows(
+        summary.get("flow", {}), {name: _FLOWS[name] for name in ("Frequency", "Velocity")}
+    )
+    return pd.DataFrame(rows, columns=_HEADINGS)
 
 
 def _best_known(name: str, known: Container[str]) -> str:

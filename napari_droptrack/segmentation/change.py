@@ -1,156 +1,267 @@
-"""Where a frame differs from what is already known, judged on cells of 4 × 4 px."""
+"""Where a frame shows something that the networks have not seen, judged on cells of 4 × 4 px."""
 
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.finding import Window
-from napari_droptrack.segmentation.networks import MULTIPLE
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.outlines.geometry import depth_in, length_of
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
+from napari_droptrack.support.compiling import compiled
 
 LEVEL = 2
 CELL = 4
-FAINTEST = 0.04  # of the range of brightness
-MARGIN = 7  # px of context around a change, at each level
-
-Box = tuple[slice, slice]
-_RING = np.array([(y, x) for y in range(-2, 3) for x in range(-2, 3) if 2 in (abs(y), abs(x))]).T[
-    ..., None
-]
+SIGNIFICANT = 5.0  # times the noise
+FAINTEST = 0.02  # of a cell's brightness or the picture's range, whichever is less
+SHIMMER = 0.3  # of the range around a cell: what a shake of about a pixel changes
+SWAY = 0.6  # how far a cell may turn into its neighbour in the background, as the camera drifts
+HALO = 4.0  # px around an outline, and
+HALO_SHARE = 0.1  # this share of its radius, that its droplet may change
+RIM = 3.0  # px within an outline, where nothing else can be made out
+HOLLOW = 8.0  # px; a droplet of less radius is all rim
+CORE = 0.45  # of the radius; below this depth an edge is not the droplet's own
 
 
 class Change(NamedTuple):
-    relit: np.ndarray  # the frame under the reference's lamp
-    difference: np.ndarray  # from the reference
-    threshold: float
-    cells: np.ndarray  # where it passes the threshold
-
-    def unexplained(self, drops: np.ndarray) -> np.ndarray:
-        """The change away from these ellipses, and any detail in or beside them."""
-        rest = self.cells & clear_of(drops, self.cells.shape)
-        for box, core in zip(boxes(drops), boxes(drops, 0.4), strict=True):
-            whole = all(
-                0 < part.start < part.stop < side
-                for part, side in zip(box, rest.shape, strict=True)
-            )
-            if whole and np.ptp(self.difference[core]) > 5 * self.threshold:
-                rest[core] = self.cells[core]
-        # A spot, such as a cell or a satellite, stands out from all around it. A rim does not.
-        y, x = np.divmod(np.flatnonzero(self.cells), rest.shape[1])
-        ring = (y + _RING[0]).clip(0, len(rest) - 1), (x + _RING[1]).clip(0, rest.shape[1] - 1)
-        around = self.difference[ring]
-        standing_out = np.abs(self.difference[y, x] - around.mean(axis=0))
-        rest[y, x] |= standing_out > 2 * np.ptp(around, axis=0) + 1.5 * self.threshold
-        return rest
+    cells: np.ndarray  # the frame, under the background's lamp
+    difference: np.ndarray  # from the background, and NaN where that was never seen
+    limits: tuple[float, float]  # of the difference that counts
+    unexplained: np.ndarray  # whether each cell calls for a search; droplets clear theirs
 
 
-class Reference:
-    """A picture whose droplets are all known."""
+class Background:
+    """What each cell showed when it was searched and held no droplet, the last two times.
 
-    def __init__(self, key: Pyramid) -> None:
-        self._cells = key.levels[LEVEL].copy()
-        self._span = key.span
-        self._shimmer = _shimmer(self._cells)
+    With only the last, whatever passed by unrecognised would leave a change behind it.
+    """
+
+    def __init__(self, first: Pyramid) -> None:
+        self._cells = np.full_like(first.levels[LEVEL], np.nan)
+        self._earlier = self._cells.copy()
 
     def compare(self, pyramid: Pyramid) -> Change:
         """Noise, shake and a change of lamp do not count."""
-        now = pyramid.levels[LEVEL]
-        sample = np.s_[::5, ::5]
-        before, after = (_quantile(np.abs(cells[sample]), 0.5) for cells in (self._cells, now))
-        gain = before / after if 0.3 * after < before < 3 * after else 1
-        relit = now * gain
-        difference = relit - self._cells
-        size = np.abs(difference)
-        span = max(self._span, gain * pyramid.span)
-        # The quietest quarter gives the noise, even when most of the picture moves.
-        noise = min(_quantile(size[sample], 0.25) / 0.32, 0.03 * span)
-        threshold = max(5 * noise, FAINTEST * span)
-        size -= self._shimmer
-        cells = size > threshold
-        company = np.zeros_like(cells)  # a lone, weak cell is the flicker of compression
-        company[1:] |= cells[:-1]
-        company[:-1] |= cells[1:]
-        company[:, 1:] |= cells[:, :-1]
-        company[:, :-1] |= cells[:, 1:]
-        return Change(relit, difference, threshold, cells & company | (size > 2 * threshold))
+        stride = int(np.sqrt(self._cells.size / 600)) + 1
+        before, now = self._cells[::stride, ::stride], pyramid.levels[LEVEL][::stride, ::stride]
+        seen = before == before
+        before, now = before[seen], now[seen]
+        was, become = _quantile(np.abs(before), 0.5), _quantile(np.abs(now), 0.5)
+        gain = was / become if 0.3 * become < was < 3 * become else 1.0
+        # The quietest quarter gives the noise, unless everything has changed. A pixel's bounds it.
+        pixels = pyramid.levels[0][:: CELL * stride]
+        grain = np.diff(pixels[:, : pixels.shape[1] // 2 * 2].reshape(-1, 2)[:: 2 * stride])
+        in_time = _quantile(np.abs(gain * now - before), 0.25) / 0.32
+        noise = min(in_time, 1.5 * gain * _quantile(np.abs(grain), 0.25))
+        most = FAINTEST * gain * pyramid.span
+        floors = (
+            max(min(FAINTEST * 0.7 * was, most), most / 200) if before.size else most / 200,
+            most,
+        )
+        limits = (max(SIGNIFICANT * noise, floors[0]), max(SIGNIFICANT * noise, most))
+        cells = pyramid.levels[LEVEL] * np.float32(gain)
+        difference = _difference(cells, self._cells, self._earlier)
+        unexplained = _changed(cells, self._cells, difference, limits, floors)
+        return Change(cells, difference, limits, unexplained)
 
-    def learn(self, lessons: Iterable[tuple[Change, np.ndarray]]) -> None:
-        """Take each frame's cells where its mask says."""
-        for change, where in lessons:
-            np.copyto(self._cells, change.relit, where=where)
-        self._shimmer = _shimmer(self._cells)
+    def learn(self, change: Change, outlines: np.ndarray, only_unseen: bool) -> None:
+        """From a frame that was searched, apart from the cells of its droplets."""
+        searched = np.isnan(self._cells)
+        if not only_unseen:
+            searched |= change.unexplained
+        if searched.any():
+            _uncover(searched, outlines)
+            np.copyto(self._earlier, self._cells, where=searched)
+            np.copyto(self._cells, change.cells, where=searched)
 
 
-def _shimmer(cells: np.ndarray) -> np.ndarray:
-    """How much each cell changes when the camera shakes by about a pixel."""
-    around = np.pad(cells, 1, "edge")
-    beside = [around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:], cells]
-    return 0.3 * np.ptp(beside, axis=0)
+def touch(change: Change, drops: np.ndarray) -> np.ndarray:
+    """Whether the box around each ellipse holds an unexplained cell."""
+    reach = ellipses.half_sides(drops) + 1
+    corners = (np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / CELL).clip(0).astype(int)
+    return np.array(
+        [change.unexplained[y : b + 1, x : r + 1].any() for y, x, b, r in corners.tolist()], bool
+    )
+
+
+def differs(one: Pyramid, other: Pyramid, limits: tuple[float, float]) -> bool:
+    return _any_beyond(one.levels[LEVEL], other.levels[LEVEL], limits)
+
+
+@compiled
+def _any_beyond(one: np.ndarray, other: np.ndarray, limits: tuple[float, float]) -> bool:
+    for y in range(len(one)):
+        beyond = 0
+        for x in range(one.shape[1]):
+            beyond += abs(one[y, x] - other[y, x]) > threshold_at(one[y, x], limits)
+        for x in range(one.shape[1] if beyond else 0):
+            least, most = _extremes_around(one, y, x)
+            flicker = 1.5 * threshold_at(one[y, x], limits) + SHIMMER / 3 * (most - least)
+            if abs(one[y, x] - other[y, x]) > flicker:
+                return True
+    return False
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
     rank = int(share * values.size)
-    return float(np.partition(values, rank, axis=None)[rank])
+    return float(np.partition(values, rank, axis=None)[rank]) if values.size else np.inf
 
 
-def boxes(drops: np.ndarray, growth: float = 1.0, margin: float = 0.0) -> list[Box]:
-    """The cells around each ellipse."""
-    reach = growth * np.linalg.norm(ellipses.matrices(drops), axis=2) + margin
-    corners = (np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / CELL).clip(0).astype(int)
-    return [
-        np.s_[top : bottom + 1, left : right + 1] for top, left, bottom, right in corners.tolist()
-    ]
+@compiled
+def _difference(cells: np.ndarray, latest: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    difference = np.empty_like(cells)
+    for y in range(len(cells)):
+        for x in range(cells.shape[1]):
+            one, other = cells[y, x] - latest[y, x], cells[y, x] - earlier[y, x]
+            difference[y, x] = other if abs(other) < abs(one) else one
+    return difference
 
 
-def clear_of(drops: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The cells that none of these ellipses comes near."""
-    clear = np.ones(shape, bool)
-    for box in boxes(drops, 1.1, CELL):
-        clear[box] = False
-    return clear
+@compiled
+def threshold_at(brightness: float, limits: tuple[float, float]) -> float:
+    return min(max(FAINTEST * abs(brightness), limits[0]), limits[1])
 
 
-def windows_over(
-    change: np.ndarray, slot: int, pyramid: Pyramid, levels: Iterable[int]
-) -> Iterator[Window]:
-    """At each level, few rectangles that hold all the changed cells."""
-    centres = (np.array(np.divmod(np.flatnonzero(change), change.shape[1])) + 0.5) * CELL
-    for level in levels:
-        # Half the rim of a level's smallest drop changes about this many cells.
-        if centres.shape[1] >= (5 * 2**level if level else 1):
-            for top, bottom, left, right in _rectangles(
-                centres / 2**level, pyramid.levels[level].shape
-            ):
-                yield Window(slot, level, top, left, bottom, right)
+@compiled
+def _extremes_around(cells: np.ndarray, y: int, x: int) -> tuple[float, float]:
+    above, below = cells[max(y - 1, 0), x], cells[min(y + 1, len(cells) - 1), x]
+    left, right = cells[y, max(x - 1, 0)], cells[y, min(x + 1, cells.shape[1] - 1)]
+    return min(cells[y, x], above, below, left, right), max(cells[y, x], above, below, left, right)
 
 
-def _rectangles(centres: np.ndarray, shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    half = MULTIPLE // 2
-    blocks = np.zeros([-(-side // half) for side in shape], bool)
-    last = np.array(blocks.shape)[:, None] - 1
-    ends = ((centres + np.array([-MARGIN, 0, MARGIN])[:, None, None]) / half).astype(int)
-    ends = np.minimum(np.maximum(ends, 0), last)
-    blocks[ends[:, None, 0], ends[:, 1]] = True
-    found = ndimage.find_objects(ndimage.label(blocks)[0])
-    around_all = tuple(
-        slice(int(a.min()), int(b.max()) + 1) for a, b in zip(ends[0], ends[2], strict=True)
+@compiled
+def _changed(
+    cells: np.ndarray,
+    background: np.ndarray,
+    difference: np.ndarray,
+    limits: tuple[float, float],
+    floors: tuple[float, float],
+) -> np.ndarray:
+    height, width = cells.shape
+    changed = np.zeros((height, width), np.bool_)
+    for y in range(height):
+        for x in range(width):
+            faint = max(threshold_at(cells[y, x], floors), limits[0] / 2.5)  # for nine together
+            if abs(difference[y, x]) <= faint:
+                continue
+            least, most = _extremes_around(cells, y, x)
+            if np.isnan(difference[y, x]):  # first seen, so any edge is news
+                changed[y, x] = most - least > 1.5 * faint
+                continue
+            shimmer = SHIMMER * (most - least)
+            least, most = _extremes_around(background, y, x)
+            towards = most if difference[y, x] > 0 else least
+            if abs(towards - background[y, x]) > 0:
+                shimmer += SWAY * abs(towards - background[y, x])
+            threshold = threshold_at(cells[y, x], limits)
+            total = company = 0.0
+            for near_y in range(max(y - 1, 0), min(y + 2, height)):
+                for near_x in range(max(x - 1, 0), min(x + 2, width)):
+                    total += difference[near_y, near_x]
+                    company += abs(difference[near_y, near_x]) > threshold
+            # A lone, weak cell is the flicker of compression.
+            needed = threshold if company > 1 else 2 * threshold
+            together = abs(total) / 9 - shimmer / 2 > faint
+            changed[y, x] = together or abs(difference[y, x]) - shimmer > needed
+    return changed
+
+
+@compiled
+def cells_around(outline: np.ndarray, shape: tuple[int, int]) -> tuple[int, int, int, int, float]:
+    """The top, bottom, left and right of the cells that a droplet may change, and its radius."""
+    radius = length_of(outline) / (2 * np.pi)
+    halo = HALO + HALO_SHARE * radius
+    top = left = np.inf
+    bottom = right = -np.inf
+    for point in range(len(outline)):
+        top, bottom = min(top, outline[point, 0]), max(bottom, outline[point, 0])
+        left, right = min(left, outline[point, 1]), max(right, outline[point, 1])
+    return (
+        max(int((top - halo) / CELL), 0),
+        min(int((bottom + halo) / CELL) + 1, shape[0]),
+        max(int((left - halo) / CELL), 0),
+        min(int((right + halo) / CELL) + 1, shape[1]),
+        radius,
     )
-    # Each window has a fixed cost.
-    if sum(blocks[box].size + 8 for box in found) > 0.8 * blocks[around_all].size:
-        found = [around_all]
-    for y, x in found:
-        yield (
-            *_span(y.start * half, y.stop * half, shape[0]),
-            *_span(x.start * half, x.stop * half, shape[1]),
-        )
 
 
-def _span(start: int, stop: int, side: int) -> tuple[int, int]:
-    """Grown to one of a few lengths, so that windows share batches."""
-    length = max(stop - start, 2 * MULTIPLE)
-    length += -length % (MULTIPLE if length <= 4 * MULTIPLE else 2 * MULTIPLE)
-    start = max(min((start + stop - length) // 2, side - length), 0)
-    return start, min(start + length, side)
+@compiled
+def _depth_of_cell(outline: np.ndarray, y: int, x: int) -> float:
+    return depth_in(outline, CELL * y + (CELL - 1) / 2, CELL * x + (CELL - 1) / 2)
+
+
+@compiled
+def _uncover(mask: np.ndarray, outlines: np.ndarray) -> None:
+    for outline in outlines:
+        top, bottom, left, right, radius = cells_around(outline, mask.shape)
+        for y in range(top, bottom):
+            for x in range(left, right):
+                if mask[y, x] and _depth_of_cell(outline, y, x) > -HALO - HALO_SHARE * radius:
+                    mask[y, x] = False
+
+
+@compiled
+def explain(
+    change: Change,
+    outlines: np.ndarray,
+    order: np.ndarray,
+    memory: np.ndarray,
+    page: np.ndarray,
+    drift: np.ndarray,
+) -> np.ndarray:
+    """Clear the cells that these droplets account for. Returns which of them hold something new.
+
+    A droplet looked as on its `page` of the `memory`, and has moved by `drift` since. One that was
+    just found has page -1. In the `order`, small droplets come before their hosts.
+    """
+    cells, difference, limits, unexplained = change
+    holds_more = np.zeros(len(outlines), np.bool_)
+    for index in order:
+        outline = outlines[index]
+        moved = drift[index] / CELL
+        remembered = memory[page[index]]
+        top, bottom, left, right, radius = cells_around(outline, cells.shape)
+        for y in range(top, bottom):
+            for x in range(left, right):
+                depth = _depth_of_cell(outline, y, x) if unexplained[y, x] else -np.inf
+                if depth < -HALO - HALO_SHARE * radius:
+                    continue
+                threshold = threshold_at(cells[y, x], limits)
+                least, most = _extremes_around(cells, y, x)
+                around = most - least
+                if page[index] >= 0:
+                    was = bilinear(remembered, y - moved.imag, x - moved.real)
+                    if abs(cells[y, x] - was) <= threshold + SHIMMER * around:
+                        unexplained[y, x] = False
+                        continue
+                in_the_open = depth < -HALO or (depth > RIM and radius > HOLLOW)
+                spot = _is_spot(cells, y, x, threshold) and _is_spot(difference, y, x, threshold)
+                detail = depth > CORE * radius and around > 3 * threshold
+                unexplained[y, x] = in_the_open and (spot or detail)
+                holds_more[index] |= unexplained[y, x]
+    return holds_more
+
+
+@compiled
+def _is_spot(cells: np.ndarray, y: int, x: int, threshold: float) -> bool:
+    """A cell or a satellite stands out along every line through it. A rim does not along itself.
+
+    It may have a rim on one side. NaN may hide one.
+    """
+    ring = np.empty(len(_RING))
+    for index, (dy, dx) in enumerate(_RING):
+        ring[index] = bilinear(cells, y + dy, x + dx) - cells[y, x]
+    if np.isnan(ring.sum()):
+        return True
+    for sign in (1, -1):
+        enough = max(1.5 * threshold, max(sign * ring.max(), sign * ring.min()) / 2)
+        lines = sides = 0
+        for line in range(4):
+            clear = int(sign * ring[line] > enough) + int(sign * ring[line + 4] > enough)
+            lines += clear > 0
+            sides += clear
+        if lines == 4 and sides > 4:
+            return True
+    return False
+
+
+_RING = 1.7 * np.array([[np.sin(angle), np.cos(angle)] for angle in np.arange(8) * np.pi / 4])

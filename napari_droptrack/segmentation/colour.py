@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_droptrack.segmentation.glare import calm_wild_pixels
+from napari_droptrack.support.compiling import compiled, plain
 
 AVERAGE = np.full(3, 1 / 3, np.float32)  # keeps the values of a grey picture saved in colour
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
@@ -18,20 +19,53 @@ def contrast_axis(pictures: Sequence[np.ndarray]) -> np.ndarray:
     if pictures[0].ndim == 2:
         return LUMINANCE
     step = max(1, int(np.sqrt(pictures[0].size / 600_000)))
-    samples = [np.nan_to_num(p[::step, ::step, :3].reshape(-1, 3).astype(float)) for p in pictures]
-    spread = np.mean([np.cov(s.T, bias=True) for s in samples], axis=0)
+    spread = np.mean([_covariance(_samples(own[::step, ::step])) for own in pictures], axis=0)
     # Leaning a little towards grey settles the case where the pictures show only noise.
     axis = np.linalg.eigh(spread + 0.05 * np.trace(spread) + 1e-30)[1][:, -1]
     return (axis if axis @ LUMINANCE >= 0 else -axis).astype(np.float32)
 
 
+def _samples(picture: np.ndarray) -> np.ndarray:
+    """R, G and B in turn, in the file's own type if it is a usual one."""
+    usual = picture.dtype in (np.uint8, np.uint16)
+    return plain(picture[..., :3], picture.dtype if usual else np.float32).reshape(-1)
+
+
+@compiled
+def _covariance(samples: np.ndarray) -> np.ndarray:
+    count = r = g = b = rr = gg = bb = rg = rb = gb = 0.0
+    for at in range(0, len(samples), 3):
+        red, green, blue = (
+            np.float64(samples[at]),
+            np.float64(samples[at + 1]),
+            np.float64(samples[at + 2]),
+        )
+        if np.isfinite(red + green + blue):
+            count, r, g, b = count + 1, r + red, g + green, b + blue
+            rr, gg, bb = rr + red * red, gg + green * green, bb + blue * blue
+            rg, rb, gb = rg + red * green, rb + red * blue, gb + green * blue
+    sums = np.array([[rr, rg, rb], [rg, gg, gb], [rb, gb, bb]])
+    for row, first in enumerate((r, g, b)):
+        for column, second in enumerate((r, g, b)):
+            sums[row, column] = (sums[row, column] - first * second / max(count, 1)) / max(count, 1)
+    return sums
+
+
 def _mix(picture: np.ndarray, axis: np.ndarray | None) -> np.ndarray:
-    """Not as a matrix product, whose threads would go on spinning while PyTorch needs the cores."""
-    red, green, blue = contrast_axis([picture]) if axis is None else axis
-    grey = np.multiply(picture[..., 0], red, dtype=np.float32)
-    grey += np.multiply(picture[..., 1], green, dtype=np.float32)
-    grey += np.multiply(picture[..., 2], blue, dtype=np.float32)
+    grey = np.empty(picture.shape[:2], np.float32)
+    _mix_into(grey.ravel(), _samples(picture), contrast_axis([picture]) if axis is None else axis)
     return grey
+
+
+@compiled
+def _mix_into(grey: np.ndarray, samples: np.ndarray, axis: np.ndarray) -> None:
+    red, green, blue = axis
+    for pixel in range(len(grey)):
+        grey[pixel] = (
+            red * np.float32(samples[np.uint64(3 * pixel)])
+            + green * np.float32(samples[np.uint64(3 * pixel + 1)])
+            + blue * np.float32(samples[np.uint64(3 * pixel + 2)])
+        )
 
 
 def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
@@ -39,7 +73,7 @@ def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
 
     Gaps (NaN or infinite), as in a simulation's solids, take the median.
     """
-    grey = picture.astype(np.float32) if picture.ndim == 2 else _mix(picture, axis)
+    grey = picture.astype(np.float32, order="C") if picture.ndim == 2 else _mix(picture, axis)
     if picture.dtype.kind == "f" and not (known := np.isfinite(grey)).all():
         grey[~known] = np.median(grey[known]) if known.any() else 0
     calm_wild_pixels(grey)

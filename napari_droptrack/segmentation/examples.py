@@ -69,7 +69,9 @@ class Example:
         # A picture of one drop matters as much to its owner as a picture of a hundred.
         return tile, target, weight * max(np.sqrt(20 / (5 + drops_shown)), 1)
 
-    def crops(self, output: np.ndarray, rng: Generator) -> tuple[Tensor, np.ndarray, np.ndarray]:
+    def crops(
+        self, output: np.ndarray, rng: Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Crops, the true depth in each, and rows of (is a drop, dark edge, weight of depth)."""
         drops, clarity, index = _visible(
             self.scene.outlines, self.scene.clarity, self.pyramid.shape
@@ -85,7 +87,7 @@ class Example:
             truth[:, 1] = self.scene.dark_edge[index[match]]
             truth[:, 2] = (clarity[match] > 0.2) * (mismatch < 0.5)
             outlines = ellipses.to_unit(around, self.scene.outlines[index[match]])
-            depth = geometry.signed_depth(outlines.astype(np.float32), _FIELD_GRID)
+            depth = geometry.signed_depth(outlines, _FIELD_GRID)
         cut = crops([self.pyramid], np.zeros(len(around), int), around)
         return cut, depth.reshape(-1, FIELD, FIELD), truth
 

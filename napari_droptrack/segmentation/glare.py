@@ -1,8 +1,9 @@
 """Keep a few wild or very bright pixels from hiding everything else."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
+
+from napari_droptrack.support.compiling import compiled
 
 TAIL = 0.002  # the share of the pixels, at either end, that lies beyond the usual range
 WILD = 2.0  # times that range, beyond it
@@ -18,23 +19,46 @@ def calm_wild_pixels(grey: np.ndarray) -> None:
     sample = np.sort(grey[::step, ::step], axis=None)
     rank = min(max(int(TAIL * sample.size), MOST_TOGETHER), (sample.size - 1) // 2)
     low, high = float(sample[rank]), float(sample[-1 - rank])
-    least, most = low - WILD * (high - low), high + WILD * (high - low)
-    if low == high or (least <= grey.min() and grey.max() <= most):
-        return
-    wild = np.pad((grey < least) | (grey > most), 2)
-    y, x = np.divmod(np.flatnonzero(wild), wild.shape[1])
-    lone = sliding_window_view(wild, (5, 5))[y - 2, x - 2].sum(axis=(1, 2)) <= MOST_TOGETHER
-    places = y[lone] - 2, x[lone] - 2
-    grey[places] = grey[places].clip(low, high)
+    if low < high:
+        _calm(grey, low, high)
 
 
-def dim_ceiling(halved: np.ndarray) -> float | None:
+@compiled
+def _calm(grey: np.ndarray, low: float, high: float) -> None:
+    least, most = np.float32(low - WILD * (high - low)), np.float32(high + WILD * (high - low))
+    lone = []
+    for y in range(len(grey)):
+        row = grey[y]
+        if _beyond(row, least, most):
+            for x in range(len(row)):
+                if not least <= row[x] <= most:
+                    together = 0
+                    for near in range(max(y - 2, 0), min(y + 3, len(grey))):
+                        together += _beyond(grey[near, max(x - 2, 0) : x + 3], least, most)
+                    if together <= MOST_TOGETHER:
+                        lone.append((y, x))
+    for y, x in lone:
+        grey[y, x] = min(max(grey[y, x], low), high)
+
+
+@compiled
+def _beyond(values: np.ndarray, least: np.float32, most: np.float32) -> int:
+    count = 0
+    for index in range(len(values)):
+        count += (values[index] < least) | (values[index] > most)
+    return count
+
+
+def dim_ceiling(halved: np.ndarray, low: float, span: float) -> float | None:
     """Where glare dwarfs the rest of a picture, and that is more than noise: its top brightness."""
-    low = halved.min()
-    span = np.ptp(halved)
-    glare = halved > low + span / GLARE
-    if glare.mean() > 0.5:
+    rows = halved[:: len(halved) // 16 + 1]  # a few settle it for most pictures
+    dim = rows[rows <= low + span / GLARE]
+    if 2 * len(dim) < rows.size or ABOVE_NOISE * _noise(dim) > 2 * span / GLARE:
         return None
+    glare = halved > low + span / GLARE
     rest = halved[~ndimage.maximum_filter(glare, 2 * CLEARANCE + 1)]
-    noise = np.median(np.abs(np.diff(rest))) if len(rest) > 1 else np.inf
-    return float(rest.max()) if len(rest) and np.ptp(rest) > ABOVE_NOISE * noise else None
+    return float(rest.max()) if len(rest) and np.ptp(rest) > ABOVE_NOISE * _noise(rest) else None
+
+
+def _noise(values: np.ndarray) -> float:
+    return float(np.median(np.abs(np.diff(values)))) if len(values) > 1 else np.inf

@@ -4,11 +4,12 @@ The networks see every drop at one size, so they cannot tell how sharp a large o
 """
 
 import numpy as np
-from scipy import ndimage
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.geometry import normal_at
 from napari_droptrack.outlines.nesting import enclosed_pairs
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
+from napari_droptrack.support.compiling import compiled, plain
 
 SOFT = 0.5  # of the typical edge's steepness, below which doubt sets in
 SOFT_HOST = 0.1  # likewise, of the edges within it: cells often show more than their drop
@@ -25,14 +26,15 @@ def checked_confidence(
     """Lowered for phantoms, and 0 for glints."""
     if len(outlines) < 2:
         return confidence
-    coarse = outlines[:, ::5]
+    coarse = plain(outlines[:, ::5])
     radius = geometry.radius(coarse)
     nested = radius.max() > 1.5 * radius.min()
     host, inner = enclosed_pairs(outlines) if nested else np.empty((2, 0), int)
     doubt = _doubt(coarse, radius, host, inner, pyramid)
     confidence = confidence ** (doubt * (1 + BORROWING * _borrowed(coarse, confidence)))
     lit = dark_edge[host] & ~dark_edge[inner] & (confidence[host] > 0.5)
-    confidence[inner[lit][_are_glints(coarse[host[lit]], coarse[inner[lit]], pyramid)]] = 0
+    if lit.any():
+        confidence[inner[lit][_are_glints(coarse[host[lit]], coarse[inner[lit]], pyramid)]] = 0
     return confidence
 
 
@@ -42,16 +44,36 @@ def _doubt(
     """A power for the confidence. A large outline with a far softer edge than the others, or than
     those that it encloses, is a vignette, a halo or a drop out of focus.
     """
-    steepness = np.zeros(len(outlines))
-    for reach in (np.ones_like(radius), np.maximum(1, 0.02 * radius)):  # for thin rims, and thick
-        rise = pyramid.rise_across(outlines, reach)
-        mean_rise = np.abs(ndimage.uniform_filter1d(rise, 5, mode="wrap")).mean(axis=1)
-        steepness = np.maximum(steepness, mean_rise / reach)
-    typical = np.quantile(steepness, 0.5, weights=radius, method="inverted_cdf")  # by length of rim
+    steepness = _steepness(pyramid.levels[0], outlines, radius) / pyramid.span
+    order = np.argsort(steepness)
+    rim_so_far = radius[order].cumsum()
+    typical = steepness[order[np.searchsorted(rim_so_far, rim_so_far[-1] / 2)]]
+    large = radius > np.sort(radius)[(len(radius) - 1) // 2]
     holding = np.maximum(np.bincount(host, minlength=len(radius)), 1)
     enclosed = np.bincount(host, steepness[inner], len(radius)) / holding
-    expected = np.maximum(SOFT * typical * (radius > np.median(radius)), SOFT_HOST * enclosed)
-    return np.clip(expected / (steepness + 1e-12), 1, MOST_DOUBT)
+    expected = np.maximum(SOFT * typical * large, SOFT_HOST * enclosed)
+    return np.minimum(np.maximum(expected / (steepness + 1e-12), 1), MOST_DOUBT)
+
+
+@compiled
+def _steepness(image: np.ndarray, outlines: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """The mean slope across each outline, with the noise of five points averaged out."""
+    points = outlines.shape[1]
+    steepness = np.zeros(len(outlines))
+    rise = np.empty(points)
+    for index in range(len(outlines)):
+        for reach in (1.0, max(1.0, 0.02 * radius[index])):  # for thin rims, and thick
+            for point in range(points):
+                y, x = outlines[index, point]
+                out_y, out_x = normal_at(outlines[index], point)
+                rise[point] = bilinear(image, y + reach * out_y, x + reach * out_x)
+                rise[point] -= bilinear(image, y - reach * out_y, x - reach * out_x)
+            total = 0.0
+            for point in range(points):
+                before = rise[point - 4] + rise[point - 3] + rise[point - 2] + rise[point - 1]
+                total += abs(before + rise[point]) / 5
+            steepness[index] = max(steepness[index], total / points / reach)
+    return steepness
 
 
 def _borrowed(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
@@ -60,8 +82,10 @@ def _borrowed(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         return np.zeros(len(outlines))
     fitted = ellipses.fit(outlines)
     first, second = ellipses.neighbours(fitted, 2.2)
-    own, other = np.unique(np.c_[np.r_[first, second], np.r_[second, first]], axis=0).T
+    own, other = np.append(first, second), np.append(second, first)
     doubted = (confidence[own] < PLAIN) & (confidence[other] > confidence[own])
+    if not doubted.any():
+        return np.zeros(len(outlines))
     own, other = own[doubted], other[doubted]
     depth = geometry.signed_depth(outlines[other], outlines[own, ::2])
     reach = 1 + 0.1 * np.exp(fitted[own, 2:3])
@@ -73,8 +97,6 @@ def _borrowed(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
 
 def _are_glints(hosts: np.ndarray, spots: np.ndarray, pyramid: Pyramid) -> np.ndarray:
     """A drop is a lens, which shows the lamp at its centre. And an opaque one shows no content."""
-    if len(hosts) == 0:
-        return np.zeros(0, bool)
     middle = hosts.mean(axis=1, keepdims=True)
     place = spots.mean(axis=1, keepdims=True)
     central = np.linalg.norm(place - middle, axis=2)[:, 0] < CENTRAL * geometry.radius(hosts)

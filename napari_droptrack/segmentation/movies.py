@@ -1,133 +1,173 @@
-"""Segment a movie while running the networks only where something happens.
+"""Segment a movie or a live stream, and spend the networks only on what is new or doubtful.
 
-Key frames are searched in full. In the frames between, the finder looks only where the frame
-differs from the known scene, and at the scales that explained most of the change so far. Change
-that this leaves unexplained is searched at the other scales. Droplets at rest keep their key
-frame's trace, but every outline is refined on its own frame's pixels.
+Known droplets are followed. The finder searches the change that they leave unexplained: first at
+the scales where most droplets have lately turned up, and then what is left at the others.
 """
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, islice, repeat
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from napari_droptrack.segmentation import finder_grid, pictures
-from napari_droptrack.segmentation.change import Change, Reference, boxes, clear_of, windows_over
-from napari_droptrack.segmentation.finding import Proposals, find
+from napari_droptrack.segmentation.change import Background, Change, differs, touch
+from napari_droptrack.segmentation.finding import Proposals, Window, everywhere
+from napari_droptrack.segmentation.following import Followed, Memory, Sighted
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.tracing import Traces, trace
-from napari_droptrack.support.devices import sharing_cores
+from napari_droptrack.segmentation.refinement import Refined, refine
+from napari_droptrack.segmentation.tracing import Traces
+from napari_droptrack.segmentation.windows import Ledger
 
-KEY_INTERVAL = 288  # frames
-BATCH_PIXELS = 10_000_000
-MOST_IN_BATCH = 24
-WORKERS = 2  # fixed, so that results do not depend on the machine
-LEARN_EVERY = 5  # frames; in a dense train no single frame shows all the background
-SURE = 0.7  # the score at which a droplet explains a change
-IN_USE = 0.25  # the share of the change that puts a scale in use
-
-
-def segment(
-    segmenter: Segmenter, pyramids: Iterator[Pyramid]
-) -> Generator[Segmentation, None, None]:
-    first = next(pyramids)
-    scene = _Scene(segmenter, first)
-    most = int(np.clip(BATCH_PIXELS // np.prod(first.shape), 1, MOST_IN_BATCH))
-    # Batches start small, since the scene behind the first droplets is learned after each.
-    sizes = chain((min(size, most) for size in (3, 6, 12)), repeat(most))
-
-    def next_round(frames: Iterator[Pyramid]) -> list[list[Pyramid]]:
-        size = next(sizes)
-        return [batch for _ in range(WORKERS) if (batch := list(islice(frames, size)))]
-
-    with sharing_cores(WORKERS) as pool:
-        for key in chain([first], pyramids):
-            searched = pool.submit(scene.search, key)
-            following = islice(pyramids, KEY_INTERVAL)
-            batches = next_round(following)
-            ready = [searched.result()]
-            while batches:
-                examined = pool.map(scene.examine, batches)
-                yield from ready  # the caller's work and the next reading overlap the networks'
-                batches = next_round(following)
-                ready = []
-                for found, traces, changes in list(examined):
-                    scene.learn(traces, changes)
-                    ready += found
-            yield from ready
+KEY_INTERVAL = 1000  # frames, after which one is searched in full whatever it shows
+ALL_NEW = 0.4  # the share of the cells that is unexplained in a frame unlike the last
+BATCH_PIXELS = 20_000_000
+# Frames share their calls to the networks, but cannot follow what those find until the next batch.
+FRAMES_PER_BATCH = 16  # that differ
+TRACES_PER_BATCH = 128
+LIKELY = 0.8  # the score at which a proposal is traced even where nothing has changed
+SURE = 0.7  # the confidence at which a new droplet explains a change
+IN_USE = 0.25  # the share of the new droplets' area that puts a scale in use
 
 
-class _Scene:
+def segment(segmenter: Segmenter, pyramids: Iterator[Pyramid]) -> Iterator[Segmentation]:
+    batch = [next(pyramids)]
+    follower = Follower(segmenter, batch[0])
+    most = max(BATCH_PIXELS // math.prod(batch[0].shape), 1)
+    while batch:
+        yield from follower.see(batch)
+        filled = max(follower.examined / FRAMES_PER_BATCH, follower.traced / TRACES_PER_BATCH, 0.5)
+        size = min(math.ceil(len(batch) / filled), most, 4 * FRAMES_PER_BATCH)
+        batch = list(islice(pyramids, size))
+
+
+class Follower:
+    """Takes frames of the size of the `first`, in order."""
+
     def __init__(self, segmenter: Segmenter, first: Pyramid) -> None:
         self._segmenter = segmenter
-        self._reference = Reference(first)
-        self._levels = set(range(len(first.levels)))
-        self._in_use: set[int] = set()
-        self._resting = Traces.none()
+        self._background = Background(first)
+        self._memory = Memory(first)
+        self._ledger = Ledger(first)
+        self._usage = np.zeros(len(first.levels))  # the area lately found at each level
+        self._since_key = KEY_INTERVAL
+        self._shown: tuple[Pyramid, Traces] | None = None  # the last frame that was examined
+        self._limits = (0.0, 0.0)
+        self.examined = self.traced = 0  # frames and droplets, in the last batch
 
-    def search(self, key: Pyramid) -> Segmentation:
-        traces = pictures.search(self._segmenter, key)
-        change = self._reference.compare(key)
-        self._resting = traces[~_disturbed(traces, change.cells[None])[0]]
-        self._absorb([(traces, change)])
-        return pictures.finished(traces, [key])[0]
+    def see(self, batch: Sequence[Pyramid]) -> list[Segmentation]:
+        """A frame that shows no change keeps the traces before it, and refines them anew."""
+        shown, traces = self._shown or (None, Traces.none())
+        differing = []
+        for pyramid in batch:
+            if shown is None or differs(pyramid, shown, self._limits):
+                differing.append(shown := pyramid)
+        self.examined, self.traced = len(differing), 0
+        sighted = dict(zip(differing, self._examine(differing) if differing else [], strict=True))
+        found = []
+        for pyramid in batch:
+            if pyramid in sighted:
+                traces, refined, _ = sighted[pyramid]
+                traces.slot = np.zeros(len(traces), int)
+                self._shown = pyramid, traces
+            else:
+                refined = refine(traces, [pyramid])
+            found.append(pictures.without_illusions(refined.outlines, traces, pyramid))
+        return found
 
-    def examine(self, batch: Sequence[Pyramid]) -> tuple[list[Segmentation], Traces, list[Change]]:
-        """Leaves the scene as it is, so that several batches can be examined at once."""
-        changes = [self._reference.compare(pyramid) for pyramid in batch]
-        changed = np.stack([change.cells for change in changes])
-        disturbed = _disturbed(self._resting, changed).ravel()
-        slot, drop = np.indices((len(batch), len(self._resting))).reshape(2, -1)
-        known = replace(self._resting[drop], slot=slot)
-        in_use = self._in_use or self._main_scales(known[disturbed], changed)
+    def _examine(self, batch: Sequence[Pyramid]) -> list[Sighted]:
+        changes = [self._background.compare(pyramid) for pyramid in batch]
+        self._limits = changes[-1].limits
+        known, suspects = self._memory.follow(batch, changes)
+        renewed = known.followed.origin[self._account(changes, known.traces, known.followed)]
+        keys = self._keys(changes)
+        if keys:
+            known = known.take(~np.isin(known.traces.slot, keys))
+        found = self._search(batch, changes, keys, known.traces, suspects)
+        sighted = self._settled(batch, known, found)
 
-        proposals = self._find(batch, changed, in_use)
-        sure = proposals[proposals.score > SURE]
-        rest = [c.unexplained(sure.ellipses[sure.slot == i]) for i, c in enumerate(changes)]
-        others = self._find(batch, rest, self._levels - in_use)
-        # A resting drop that was disturbed may still be there, at a scale that was not searched.
-        fresh = Proposals.join([proposals, others]).distinct().completed(known[disturbed].proposals)
-        traces = Traces.join([trace(self._segmenter.tracer, batch, fresh), known[~disturbed]])
-        traces = pictures.winners(traces, batch[0].shape)
-        return pictures.finished(traces, batch), traces, changes
+        bounds = np.searchsorted(sighted.traces.slot, range(len(batch) + 1)).tolist()
+        frames = [sighted.take(slice(*bounds[slot : slot + 2])) for slot in range(len(batch))]
+        for own, change in zip(frames, changes, strict=True):
+            self._background.learn(change, own.traces.outlines, change is not changes[-1])
+        self._memory.keep(frames[-1], renewed, batch[-1], changes[-1])
+        return frames
 
-    def learn(self, traces: Traces, changes: Sequence[Change]) -> None:
-        changed = np.stack([change.cells for change in changes])
-        self._in_use = self._main_scales(traces, changed) or self._in_use
-        slots = range((len(changes) - 1) % LEARN_EVERY, len(changes), LEARN_EVERY)
-        self._absorb((traces[traces.slot == slot], changes[slot]) for slot in slots)
+    def _account(self, changes: Sequence[Change], traces: Traces, followed: Followed) -> np.ndarray:
+        """Clear what the traces explain. Returns which in the last frame hold something new."""
+        holding = np.zeros(len(traces), bool)
+        for slot, change in enumerate(changes):
+            if change.unexplained.any() and (own := traces.slot == slot).any():
+                holding[own] = self._memory.account(change, traces[own], followed[own])
+        return holding & (traces.slot == len(changes) - 1)
 
-    def _main_scales(self, traces: Traces, changed: np.ndarray) -> set[int]:
-        sure = traces[traces.confidence > SURE]
-        moved = [
-            changed[i][box].sum() for i, box in zip(sure.slot, boxes(sure.ellipses), strict=True)
+    def _keys(self, changes: Sequence[Change]) -> list[int]:
+        """The frames to search in full, as if they were alone."""
+        keys = [
+            slot
+            for slot, change in enumerate(changes)
+            if np.count_nonzero(change.unexplained) > ALL_NEW * change.unexplained.size
         ]
-        levels = finder_grid.level_for(np.exp(sure.ellipses[:, 2]))
-        explained = np.bincount(levels.clip(0, max(self._levels)), moved)
-        return set(np.flatnonzero(explained > IN_USE * explained.sum()).tolist())
+        self._since_key += len(changes)
+        if self._since_key >= KEY_INTERVAL or len(changes) - 1 in keys:
+            self._since_key = 0
+            return sorted({*keys, len(changes) - 1})
+        return keys
 
-    def _find(
-        self, batch: Sequence[Pyramid], changed: Iterable[np.ndarray], levels: set[int]
-    ) -> Proposals:
-        windows = (
-            window
-            for slot, own in enumerate(changed)
-            for window in windows_over(own, slot, batch[slot], sorted(levels))
-        )
-        return find(self._segmenter.finder, batch, windows)
+    def _search(
+        self,
+        batch: Sequence[Pyramid],
+        changes: Sequence[Change],
+        keys: list[int],
+        known: Traces,
+        suspects: Traces,
+    ) -> Traces:
+        def windows(levels: np.ndarray, around: Traces) -> Iterator[Window]:
+            chosen = np.flatnonzero(levels).tolist()
+            for slot, change in enumerate(changes):
+                if slot not in keys:
+                    own = around.ellipses[around.slot == slot]
+                    yield from self._ledger.windows(slot, change.unexplained, chosen, own)
 
-    def _absorb(self, searched: Iterable[tuple[Traces, Change]]) -> None:
-        """What has been searched and holds no droplet becomes the known scene."""
-        lessons = [(change, clear_of(own.ellipses, change.cells.shape)) for own, change in searched]
-        self._reference.learn(lessons)
-        vacated = np.stack([change.cells & empty for change, empty in lessons]).max(0)[None]
-        self._resting = self._resting[~_disturbed(self._resting, vacated)[0]]
+        def sift(settled: Traces, proposals: Proposals) -> Proposals:
+            """A window also shows much that is as it was."""
+            proposals = proposals[~proposals.repeating(settled.proposals)]
+            wanted = np.isin(proposals.slot, keys) | (proposals.score > LIKELY)
+            for slot in set(proposals.slot.tolist()) - set(keys):
+                own = (proposals.slot == slot) & ~wanted
+                wanted[own] = touch(changes[slot], proposals.ellipses[own])
+            return proposals[wanted | proposals.repeating(suspects.proposals)]
 
+        in_use = self._usage > IN_USE * self._usage.sum()
+        wanted = [window for slot in keys for window in everywhere(batch[slot], slot)]
+        wanted += windows(in_use, suspects)
+        first = pictures.search(self._segmenter, batch, wanted, partial(sift, known))
+        sure = first[first.confidence > SURE]
+        self._account(changes, sure, Followed.just_found(len(sure)))
+        wanted = list(windows(~in_use, Traces.none()))
+        if not wanted:
+            return first
+        sift_further = partial(sift, Traces.join([known, sure]))
+        return Traces.join([first, pictures.search(self._segmenter, batch, wanted, sift_further)])
 
-def _disturbed(drops: Traces, changed: np.ndarray) -> np.ndarray:
-    """(frames, drops): whether anything changed on each drop."""
-    touched = [changed[:, *box].any(axis=(1, 2)) for box in boxes(drops.ellipses)]
-    return np.array(touched, bool).reshape(-1, len(changed)).T
+    def _settled(self, batch: Sequence[Pyramid], known: Sighted, found: Traces) -> Sighted:
+        """One refined outline for each droplet, in order of frame."""
+        traces = Traces.join([known.traces, found])
+        rows = pictures.winners(traces, batch[0].shape)
+        new = rows >= len(known.traces)
+        self.traced = int(new.sum())
+        if not self.traced:
+            return known.take(rows)
+        fresh = traces[rows[new]]
+        levels = finder_grid.level_for(np.exp(fresh.ellipses[:, 2])).clip(max=len(self._usage) - 1)
+        area = np.bincount(levels, np.exp(2 * fresh.ellipses[:, 2]), len(self._usage))
+        self._usage = 0.8 * self._usage + area
+        rows[new] = len(known.traces) + np.arange(len(fresh))
+        return Sighted(
+            Traces.join([known.traces, fresh]),
+            Refined.join([known.refined, refine(fresh, batch)]),
+            Followed.join([known.followed, Followed.just_found(len(fresh))]),
+        ).take(rows)

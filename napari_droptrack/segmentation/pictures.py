@@ -1,11 +1,11 @@
 """The default segmentation: find, trace, settle rivalries, refine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.segmentation.finding import everywhere, find
+from napari_droptrack.segmentation.finding import Proposals, Window, everywhere, find
 from napari_droptrack.segmentation.glare import dim_ceiling
 from napari_droptrack.segmentation.illusions import checked_confidence
 from napari_droptrack.segmentation.networks import Segmenter
@@ -18,38 +18,52 @@ LEAST_CONFIDENCE = 0.5  # anything below is discarded; the user's filter starts 
 SURE_WHEN_DIM = 0.8
 SAME_DROP = 0.4  # mismatch of ellipses
 
+Sift = Callable[[Proposals], Proposals]  # leaves those that are worth tracing
+
 
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
-    return finished(search(segmenter, pyramid), [pyramid])[0]
+    """Every place, at every scale."""
+    traces = search(segmenter, [pyramid], everywhere(pyramid), lambda proposals: proposals)
+    traces = traces[winners(traces, pyramid.shape)]
+    return without_illusions(refine(traces, [pyramid]).outlines, traces, pyramid)
 
 
-def search(segmenter: Segmenter, pyramid: Pyramid) -> Traces:
-    """Every place at every scale, and once more without the glare of any far brighter drops."""
-    traces = _traced(segmenter, pyramid)
-    if (ceiling := dim_ceiling(pyramid.levels[1])) is not None:
-        dim = _traced(segmenter, Pyramid(np.minimum(pyramid.levels[0], ceiling)))
-        within = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2])
-        in_glare = pyramid.at(within).mean(axis=1) * pyramid.span + pyramid.low > ceiling
-        traces = Traces.join([traces, dim[~in_glare & (dim.confidence > SURE_WHEN_DIM)]])
-    return winners(traces, pyramid.shape)
+def search(
+    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], sift: Sift
+) -> Traces:
+    """In these windows, and once more without the glare of any far brighter drops."""
+    found = [_traced(segmenter, pyramids, windows, sift)]
+    for slot in sorted({window.slot for window in windows}):
+        pyramid = pyramids[slot]
+        if (ceiling := dim_ceiling(pyramid.levels[1], pyramid.low, pyramid.span)) is not None:
+            dimmed = [Pyramid(np.minimum(pyramid.levels[0], ceiling))] * len(pyramids)
+            dim = _traced(segmenter, dimmed, [own for own in windows if own.slot == slot], sift)
+            within = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2])
+            in_glare = pyramid.at(within).mean(axis=1) * pyramid.span + pyramid.low > ceiling
+            found.append(dim[~in_glare & (dim.confidence > SURE_WHEN_DIM)])
+    return Traces.join(found)
 
 
-def _traced(segmenter: Segmenter, pyramid: Pyramid) -> Traces:
-    proposals = find(segmenter.finder, [pyramid], everywhere(pyramid))
-    return trace(segmenter.tracer, [pyramid], proposals)
+def _traced(
+    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], sift: Sift
+) -> Traces:
+    if not windows:
+        return Traces.none()
+    proposals = find(segmenter.finder, pyramids, windows)
+    return trace(segmenter.tracer, pyramids, sift(proposals))
 
 
-def winners(traces: Traces, shape: tuple[int, ...]) -> Traces:
-    """One trace for each drop, in order of picture and then from the top."""
-    traces = traces[traces.confidence >= LEAST_CONFIDENCE]
+def winners(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
+    """The row of one trace for each drop, in order of picture and then from the top."""
+    confidence = traces.confidence
     # What fills half the picture and runs out of it is a window or a puddle, not a drop to measure.
-    vast = np.pi * np.exp(2 * traces.ellipses[:, 2]) > 0.5 * np.prod(shape)
-    traces = traces[
-        ~vast | (geometry.clip(traces.outlines, shape) == traces.outlines).all(axis=(1, 2))
-    ]
-    traces = traces[ellipses.distinct(traces.ellipses, traces.confidence, SAME_DROP, traces.slot)]
-    traces = traces[ellipses.survivors(traces.confidence, *_parts(traces))]
-    return traces[np.lexsort([traces.ellipses[:, 0], traces.slot])]
+    vast = np.pi * np.exp(2 * traces.ellipses[:, 2]) > 0.5 * shape[0] * shape[1]
+    vast[vast] = ~geometry.in_view(traces.outlines[vast], shape).all(axis=1)
+    rows = np.flatnonzero((confidence >= LEAST_CONFIDENCE) & ~vast)
+    own = traces.ellipses[rows], confidence[rows], SAME_DROP, traces.slot[rows]
+    rows = rows[ellipses.distinct(*own)]
+    rows = rows[ellipses.survivors(confidence[rows], *_parts(traces[rows]))]
+    return rows[np.lexsort([traces.ellipses[rows, 0], traces.slot[rows]])]
 
 
 def _parts(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
@@ -64,14 +78,8 @@ def _parts(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
     return outer[shared], inner[shared]
 
 
-def finished(traces: Traces, pyramids: Sequence[Pyramid]) -> list[Segmentation]:
-    """The refined droplets of each picture."""
-    bounds = np.searchsorted(traces.slot, range(1, len(pyramids)))
-    found = []
-    columns = refine(traces, pyramids), traces.confidence, traces.dark_edge
-    parts = (np.split(column, bounds) for column in columns)
-    for outlines, confidence, dark_edge, pyramid in zip(*parts, pyramids, strict=True):
-        checked = checked_confidence(outlines, confidence, dark_edge, pyramid)
-        real = checked >= LEAST_CONFIDENCE
-        found.append(Segmentation(outlines[real], checked[real]))
-    return found
+def without_illusions(outlines: np.ndarray, traces: Traces, pyramid: Pyramid) -> Segmentation:
+    """From the refined outlines of one picture's traces."""
+    checked = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
+    real = checked >= LEAST_CONFIDENCE
+    return Segmentation(outlines[real], checked[real])

@@ -1,12 +1,13 @@
 """A grey picture at every halving of its size, and crops that make any drop look the same size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
-import torch
-from torch.nn import functional
 
-from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines import ellipses
+from napari_droptrack.segmentation.colour import to_grey
+from napari_droptrack.support.compiling import compiled, plain
 
 CROP = 48  # px
 CROP_REACH = 1.7  # half the crop's side, in semi-axes of its ellipse
@@ -30,13 +31,24 @@ def from_level(points: np.ndarray, level: int | np.ndarray) -> np.ndarray:
 class Pyramid:
     """What it hands out is scaled to about 0..1, so exposure and bit depth do not matter."""
 
-    def __init__(self, picture: np.ndarray) -> None:
-        self.shape = picture.shape
-        self.levels = [np.require(picture, np.float32, ["C", "W"])]
-        while max(self.levels[-1].shape) >= 2 * SMALLEST_LEVEL or len(self.levels) < 3:
-            self.levels.append(_halve(self.levels[-1]))
+    def __init__(self, grey: np.ndarray) -> None:
+        self.shape = grey.shape
+        layout = _layout(*grey.shape)
+        places = layout[1:].tolist()
+        halved = np.empty(sum(height * width for _, height, width in places), np.float32)
+        self.packed = (plain(grey, np.float32), halved, layout)  # for `level_of`
+        _fill_levels(self.packed)
+        self.levels = [
+            self.packed[0],
+            *(halved[at : at + h * w].reshape(h, w) for at, h, w in places),
+        ]
         self.low = float(self.levels[1].min())  # halving has tamed hot pixels
         self.span = float(self.levels[1].max()) - self.low or 1.0
+
+    @classmethod
+    def of(cls, picture: np.ndarray, axis: np.ndarray | None = None) -> "Pyramid":
+        """From a picture as it was read, with its colours mixed along this axis or the best."""
+        return cls(to_grey(picture, axis))
 
     def tile(self, level: int, rows: slice, columns: slice, out: np.ndarray) -> None:
         """Fill the corner of a zeroed (2, h, w) array with brightness, and where that exists."""
@@ -44,47 +56,110 @@ class Pyramid:
         out[0, : len(pixels), : pixels.shape[1]] = (pixels - self.low) / self.span
         out[1, : len(pixels), : pixels.shape[1]] = 1
 
-    def sample(self, y: np.ndarray, x: np.ndarray, level: int = 0) -> np.ndarray:
-        """Brightness at (n, k) places, given in full-size pixels."""
-        image = self.levels[level]
-        grid = np.empty((1, *y.shape, 2), np.float32)
-        for axis, (place, side) in enumerate(((x, image.shape[1]), (y, image.shape[0]))):
-            grid[..., axis] = (place + 0.5) * (2 / 2**level / side) - 1
-        inputs = torch.from_numpy(image)[None, None], torch.from_numpy(grid)
-        sampled = functional.grid_sample(*inputs, "bilinear", "border", align_corners=False)
-        return (sampled.numpy()[0, 0] - self.low) / self.span
-
     def at(self, points: np.ndarray) -> np.ndarray:
-        """Brightness at (n, k, 2) points."""
-        return self.sample(points[..., 0], points[..., 1])
-
-    def rise_across(self, outlines: np.ndarray, reach: np.ndarray | float = 1.0) -> np.ndarray:
-        """At each point of each outline: the brightness `reach` px outside, less that inside."""
-        across = geometry.normals(outlines) * np.reshape(reach, (-1, 1, 1))
-        return self.at(outlines + across) - self.at(outlines - across)
+        """Brightness at (..., 2) points."""
+        sampled = _sampled(self.levels[0], plain(points).reshape(-1, 2))
+        return (sampled.reshape(points.shape[:-1]) - self.low) / self.span
 
 
-def crops(pyramids: Sequence[Pyramid], slot: np.ndarray, around: np.ndarray) -> torch.Tensor:
+Packed = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@cache
+def _layout(height: int, width: int) -> np.ndarray:
+    """A row per level: where it starts among the halved pixels, its height and its width."""
+    rows = [(0, height, width)]
+    start = 0
+    while max(height, width) >= 2 * SMALLEST_LEVEL or len(rows) < 3:
+        height, width = -(-height // 2), -(-width // 2)
+        rows.append((start, height, width))
+        start += height * width
+    return np.array(rows)
+
+
+@compiled
+def level_of(packed: Packed, level: int) -> np.ndarray:
+    full, halved, layout = packed
+    start, height, width = layout[level]
+    return halved[start : start + height * width].reshape(height, width) if level else full
+
+
+@compiled
+def _fill_levels(packed: Packed) -> None:
+    quarter = np.float32(0.25)
+    for level in range(1, len(packed[2])):
+        fine, coarse = level_of(packed, level - 1), level_of(packed, level)
+        for y in range(len(coarse)):
+            upper, lower = fine[2 * y], fine[min(2 * y + 1, len(fine) - 1)]
+            row = coarse[y]
+            row[-1] = 2 * quarter * (upper[-1] + lower[-1])  # stays if the width is odd
+            for x in range(len(upper) // 2):
+                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)  # unsigned indices vectorise
+                row[x] = quarter * (upper[left] + lower[left] + upper[right] + lower[right])
+
+
+@compiled
+def bilinear(image: np.ndarray, y: float, x: float) -> float:
+    """Beyond the edge, the nearest pixel's value."""
+    last_y, last_x = image.shape[0] - 1, image.shape[1] - 1
+    y = min(y, last_y) if y > 0 else 0.0
+    x = min(x, last_x) if x > 0 else 0.0
+    top, left = np.uint64(int(y)), np.uint64(int(x))
+    bottom, right = np.uint64(min(int(y) + 1, last_y)), np.uint64(min(int(x) + 1, last_x))
+    upper = image[top, left] + (x - int(x)) * (image[top, right] - image[top, left])
+    lower = image[bottom, left] + (x - int(x)) * (image[bottom, right] - image[bottom, left])
+    return upper + (y - int(y)) * (lower - upper)
+
+
+@compiled
+def _sampled(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    values = np.empty(len(points))
+    for index in range(len(points)):
+        values[index] = bilinear(image, points[index, 0], points[index, 1])
+    return values
+
+
+def by_picture(
+    pyramids: Sequence[Pyramid], slot: np.ndarray
+) -> Iterator[tuple[Pyramid, np.ndarray]]:
+    """Each picture of a batch that has rows, and those rows."""
+    for index in set(slot.tolist()):
+        yield pyramids[index], np.flatnonzero(slot == index)
+
+
+def crops(pyramids: Sequence[Pyramid], slot: np.ndarray, around: np.ndarray) -> np.ndarray:
     """(n, 2, CROP, CROP): brightness, and where the picture exists, around each ellipse."""
-    (height, width) = pyramids[0].shape
-    depth = len(pyramids[0].levels)
-    offsets = ellipses.matrices(around).astype(np.float32) @ _CROP_GRID
-    y, x = (offsets[:, axis] + around[:, axis, None].astype(np.float32) for axis in (0, 1))
     spacing = around[:, 2] - ellipses.stretch(around) / 2 + np.log(2 * CROP_REACH / CROP)
-    levels = np.clip(np.floor(spacing / np.log(2) + 0.6), 0, depth - 1).astype(int)
+    levels = np.floor(spacing / np.log(2) + 0.6).clip(0, len(pyramids[0].levels) - 1).astype(int)
+    frames = plain(around[:, :2]), ellipses.matrices(around)
     cut = np.empty((len(around), 2, CROP * CROP), np.float32)
-    for index, level in set(zip(slot.tolist(), levels.tolist(), strict=True)):
-        own = (slot == index) & (levels == level)
-        cut[own, 0] = pyramids[index].sample(y[own], x[own], level)
-    cut[:, 1] = (y > -0.5) & (x > -0.5) & (y < height - 0.5) & (x < width - 0.5)
-    return torch.from_numpy(cut.reshape(-1, 2, CROP, CROP))
+    for pyramid, rows in by_picture(pyramids, slot):
+        _cut(pyramid.packed, pyramid.low, pyramid.span, rows, levels, *frames, _CROP_GRID, cut)
+    return cut.reshape(-1, 2, CROP, CROP)
 
 
-_CROP_GRID = crop_grid(CROP).T.copy()
+_CROP_GRID = plain(crop_grid(CROP))
 
 
-def _halve(image: np.ndarray) -> np.ndarray:
-    if image.shape[0] % 2 or image.shape[1] % 2:
-        image = np.pad(image, [(0, side % 2) for side in image.shape], "edge")
-    rows = image[::2] + image[1::2]
-    return (rows[:, ::2] + rows[:, 1::2]) * np.float32(0.25)
+@compiled
+def _cut(
+    packed: Packed,
+    low: float,
+    span: float,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    centres: np.ndarray,
+    matrices: np.ndarray,
+    grid: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    height, width = packed[0].shape
+    for row in rows:
+        image = level_of(packed, levels[row])
+        scale = 0.5 ** levels[row]
+        (yy, yx), (xy, xx) = matrices[row]
+        for cell in range(len(grid)):
+            y = centres[row, 0] + 0.5 + yy * grid[cell, 0] + yx * grid[cell, 1]  # from the corner
+            x = centres[row, 1] + 0.5 + xy * grid[cell, 0] + xx * grid[cell, 1]
+            out[row, 0, cell] = (bilinear(image, y * scale - 0.5, x * scale - 0.5) - low) / span
+            out[row, 1, cell] = 0 < y < height and 0 < x < width

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,9 +14,10 @@ from napari_droptrack.segmentation.finding import Proposals
 from napari_droptrack.segmentation.networks import FIELD, Tracer
 from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid, crops
 from napari_droptrack.support.columns import Columns
+from napari_droptrack.support.devices import in_parallel
 
 TRACE_POINTS = 64
-BATCH = 64
+BATCH = 32
 SMALLEST_DARK = 2.3  # px of radius; anything less may as well be a speck
 SMALLEST_BRIGHT = 1.6  # dirt is dark, so these can be told from it sooner
 SURE_POLARITY = 3.0  # the logit below which the picture itself has a say in an edge's polarity
@@ -49,6 +51,13 @@ class Traces(Columns):
 
 def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
     """The pictures are of one size."""
+    batches = np.array_split(np.arange(len(proposals)), -(-len(proposals) // BATCH) or 1)
+    jobs = [proposals[rows] for rows in batches if len(rows)]
+    traced = in_parallel(tracer.depth.weight.device, partial(_centred, tracer, pyramids), jobs)
+    return Traces.join([Traces.none(), *traced])
+
+
+def _centred(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
     traces = _trace_once(tracer, pyramids, proposals)
     around = proposals.ellipses
     for _ in range(2):
@@ -62,15 +71,12 @@ def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> 
     return traces
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
     slot = proposals.slot
     around = proposals.ellipses
-    depth = np.empty((len(around), FIELD, FIELD))
-    logits = np.empty((len(around), 2))
-    for rows in (slice(start, start + BATCH) for start in range(0, len(around), BATCH)):
-        outputs = tracer(crops(pyramids, slot[rows], around[rows]).to(tracer.depth.weight.device))
-        depth[rows], logits[rows] = (output.cpu().numpy() for output in outputs)
+    inputs = torch.from_numpy(crops(pyramids, slot, around)).to(tracer.depth.weight.device)
+    depth, logits = (output.cpu().numpy().astype(float) for output in tracer(inputs))
     unit, exists = _zero_contours(depth)
     outlines = ellipses.from_unit(around, geometry.low_pass(unit, 14))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
@@ -85,7 +91,8 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
 
 def _brightening(outline: np.ndarray, pyramid: Pyramid) -> float:
     """From 1, if the picture brightens outward all along the outline, to -1 if it darkens."""
-    rise = pyramid.rise_across(outline[None])
+    outward = geometry.normals(outline)
+    rise = pyramid.at(outline + outward) - pyramid.at(outline - outward)
     return float(rise.sum() / (np.abs(rise).sum() + 1e-12))
 
 
@@ -93,8 +100,6 @@ def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The longest closed contour of each field, in its ellipse's frame, and whether it has one."""
     outlines = np.zeros((len(depth), TRACE_POINTS, 2))
     exists = np.zeros(len(depth), bool)
-    if len(depth) == 0:
-        return outlines, exists
     # One call contours all the fields, stacked into a strip with "outside" between them.
     strip = np.pad(depth, ((0, 0), (1, 1), (1, 1)), constant_values=-2).reshape(-1, FIELD + 2)
     lines = sorted(map(np.asarray, contour_generator(z=strip).lines(0.0)), key=len)

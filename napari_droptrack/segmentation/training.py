@@ -80,7 +80,7 @@ def train(
         return tracer.step(_tracer_loss(*segmenter.tracer(cut), depth, truth))  # type: ignore[call-arg]
 
     # The finder works a step ahead, so that each network has a core to itself.
-    with sharing_cores(2) as pool:
+    with sharing_cores(device, 2) as pool:
         finding = pool.submit(teach_finder)
         for step in range(1, steps + 1):
             finder_loss, proposed = finding.result()

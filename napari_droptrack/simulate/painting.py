@@ -27,10 +27,10 @@ def paint(
         return
     box = np.s_[low[0] : high[0], low[1] : high[1]]
     shape = high - low
-    pixels = np.indices(shape, np.float32).reshape(2, -1).T
+    pixels = np.indices(shape, float).reshape(2, -1).T
 
     def depth_in(body: np.ndarray) -> np.ndarray:
-        return geometry.signed_depth((body - low).astype(np.float32), pixels).reshape(shape)
+        return geometry.signed_depth(body - low, pixels).reshape(shape)
 
     depth = depth_in(outline)
     inside = np.clip(depth + 0.5, 0, 1)
@@ -67,7 +67,7 @@ def shade(depth: np.ndarray, half_width: float, look: Look, rng: Generator) -> n
     width = max(look.rim_width * half_width, 0.9)
     within = np.clip(depth / half_width, 0, 1)
     inside = np.clip(depth + 0.5, 0, 1)
-    rim = np.exp(-((np.maximum(depth, 0) / width) ** look.rim_sharpness))
+    rim = np.exp(-(np.clip(depth / width, 0, 1000) ** look.rim_sharpness))
     if look.gaps:
         rim *= np.clip(0.8 + look.gaps * clouds(rng, depth.shape, 0.5 * half_width + 1), 0.05, 1.1)
     fringe = min(width, 0.15 * half_width + 0.5)

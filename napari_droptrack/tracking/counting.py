@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures.population import bootstrap
+from napari_droptrack.measures.population import Figures, bootstrap
 from napari_droptrack.outlines.geometry import to_complex, to_points
 
 
@@ -59,13 +59,14 @@ def flow(tracks: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]]
         for column in (crossed.volume_px3, crossed.velocity_px_per_frame)
     )
 
-    def figures(rows: np.ndarray) -> dict[str, float]:
-        since_the_last = gaps[rows[rows > 0] - 1] if rows.any() else gaps  # the first has no gap
-        frequency = 1 / max(since_the_last.mean(), 1e-9)
+    def figures(rows: np.ndarray) -> Figures:
+        later = rows > 0  # the first has no gap before it
+        since_the_last = (gaps[rows - 1] * later).sum(axis=-1) + ~later.any(axis=-1) * gaps.mean()
+        frequency = np.maximum(later.sum(axis=-1), 1) / np.maximum(since_the_last, 1e-9)
         return {
             "frequency_per_frame": frequency,
-            "flow_rate_px3_per_frame": frequency * volume[rows].mean(),
-            "velocity_px_per_frame": velocity[rows].mean(),
+            "flow_rate_px3_per_frame": frequency * volume[rows].mean(axis=-1),
+            "velocity_px_per_frame": velocity[rows].mean(axis=-1),
         }
 
     rows = np.arange(len(crossed))
@@ -73,7 +74,7 @@ def flow(tracks: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]]
 
 
 def _velocity(speeds: np.ndarray) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-    def figures(sample: np.ndarray) -> dict[str, float]:
-        return {"velocity_px_per_frame": sample.mean()}
+    def figures(sample: np.ndarray) -> Figures:
+        return {"velocity_px_per_frame": sample.mean(axis=-1)}
 
     return (figures(speeds), bootstrap(figures, speeds)) if len(speeds) else ({}, {})

@@ -63,13 +63,13 @@ class _Tracks(Columns):
 class Linker:
     """`view` is the picture's width + i·height. Times are in pictures, and never fall."""
 
-    def __init__(self, view: complex, direction: complex = 0j) -> None:
-        self._view = view
+    def __init__(self, view: complex, direction: complex = 0j, first_id: int = 0) -> None:
+        self.view = view
+        self.next_id = first_id
         self._direction = direction
         nothing = Sightings(np.empty(0, complex), np.empty(0), np.empty(0, bool))
         self._live = self._flow = _Tracks.start(np.empty(0, int), 0, nothing)
         self._last: Step = (-np.inf, nothing)
-        self._started = 0
         self._jolted = False
         self._usual_difference = np.inf  # between a droplet's sizes in two pictures
         self._evidence = np.zeros(4)  # areas: resting, moving, plainly seen again; and a count
@@ -100,6 +100,10 @@ class Linker:
         self._advance(pairs.before, time, seen.take(pairs.after), agility)
         self._last = time, seen
         return self._identify(time, seen, pairs)
+
+    def new_ids(self, count: int) -> np.ndarray:
+        self.next_id += count
+        return np.arange(self.next_id - count, self.next_id)
 
     def _lend_velocities(self, steps: Sequence[Step]) -> None:
         live = self._live
@@ -165,10 +169,10 @@ class Linker:
     def _surprising(self, travel: np.ndarray, seen: Sightings, pairs: Pairs) -> bool:
         """Whether most of the droplets are not where they should be, or have other sizes."""
         live = self._live
-        off_centre = live.position + travel - self._view / 2
+        off_centre = live.position + travel - self.view / 2
         clearance = np.minimum(
-            self._view.real / 2 - np.abs(off_centre.real),
-            self._view.imag / 2 - np.abs(off_centre.imag),
+            self.view.real / 2 - np.abs(off_centre.real),
+            self.view.imag / 2 - np.abs(off_centre.imag),
         )
         due = live.radius**2 * ((clearance > live.radius) & (live.missed == 0) & ~live.cut)
         possible = min(due.sum(), seen.radius**2 @ ~seen.cut)
@@ -191,7 +195,7 @@ class Linker:
         moving = area.sum() - resting.sum()
         seen_again = 0 if jolted else again.sum() - resting.sum()
         count = np.count_nonzero(area) - np.count_nonzero(resting)
-        self._evidence += (resting.sum(), moving, seen_again, count)
+        self._evidence += np.array([resting.sum(), moving, seen_again, count])
 
     def _advance(self, rows: np.ndarray, time: float, seen: Sightings, agility: float) -> None:
         live = self._live
@@ -219,8 +223,7 @@ class Linker:
         ids[pairs.after] = self._live.id[pairs.before]
         if count := len(ids) - len(pairs.after):
             new = unused(pairs.after, len(ids))
-            ids[new] = self._started + np.arange(count)
-            self._started += count
+            ids[new] = self.new_ids(count)
             self._live = _Tracks.join([self._live, _Tracks.start(ids[new], time, seen.take(new))])
         return ids
 

@@ -161,6 +161,6 @@ def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Cal
                 f"{frames.name}: frame {index} is {picture.shape[:2]}, unlike frame 0: "
                 f"{first.shape[:2]}"
             )
-        return Frame(picture, Pyramid(colour.to_grey(picture, axis)))
+        return Frame(picture, Pyramid.of(picture, axis))
 
     return prepare

@@ -1,5 +1,6 @@
 """The short path for control loops: one camera frame in, codes out, with no table and no napari."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -12,31 +13,55 @@ from napari_droptrack.measures.droplets import against_edge
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
 from napari_droptrack.results.tabulate import UNFAMILIAR
-from napari_droptrack.segmentation import colour, pictures
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.streams import Stream
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.tracking.linking import Linker
+from napari_droptrack.tracking.matching import Sightings
 
 
 class Reading(NamedTuple):
     contours: np.ndarray  # (n, 200, 2), y and x in pixels
     codes: np.ndarray  # (n, 2)
     reliable: np.ndarray  # whole, and of a shape that the model can represent
+    tracks: np.ndarray  # an id that stays with each droplet, and is never used for another
 
 
 class ShapeSensor:
-    """Holds the models, so that no call pays for loading them. Both are named as in `analyze`."""
+    """Follows the droplets of one camera. Both models are named as in `analyze`."""
 
     def __init__(self, shape_model: PathLike = "default", segmenter: PathLike = "default") -> None:
         self.model = load_shape_model(shape_model)
-        self._segmenter = ready_segmenter(segmenter)
+        self._stream = Stream(ready_segmenter(segmenter))
+        self._linker = Linker(0j)
+        self._time = 0.0
+        self._lock = threading.Lock()
 
-    def read(self, frame: np.ndarray) -> Reading:
-        """The droplets of one grey or colour frame. It is searched whole, so crop it for speed."""
+    def read(self, frame: np.ndarray, elapsed: float = 1) -> Reading:
+        """The droplets of one grey or colour frame, which need not resemble the last.
+
+        Args:
+            frame: (Y, X), with perhaps a last axis of colours.
+            elapsed: The frames since the last one that was read: more than 1 if you skipped some.
+        """
+        if not 0 < elapsed < np.inf:
+            raise InputError(f"elapsed must be a positive number of frames, not {elapsed}")
         picture = array_frames(frame, AxisChoice("YXS"[: frame.ndim])).read(0)
-        found = pictures.segment(self._segmenter, Pyramid(colour.to_grey(picture)))
-        contours = found.outlines[found.confidence >= AnalysisSettings.min_confidence]
-        described = self.model.describe(contours)
-        cut = against_edge(contours, picture)["border"]
-        return Reading(contours, described.codes, ~cut & (described.error <= UNFAMILIAR))
+        with self._lock:
+            found = self._stream.see(picture)
+            cut = against_edge(found.outlines, picture)["border"]
+            self._time += elapsed * self._stream.moved
+            tracks = self._tracks(found.outlines, cut, picture.shape)
+        sure = found.confidence >= AnalysisSettings.min_confidence
+        described = self.model.describe(found.outlines[sure])
+        reliable = ~cut[sure] & (described.error <= UNFAMILIAR)
+        return Reading(found.outlines[sure], described.codes, reliable, tracks[sure])
+
+    def _tracks(self, outlines: np.ndarray, cut: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        if (view := complex(shape[1], shape[0])) != self._linker.view:
+            self._linker = Linker(view, first_id=self._linker.next_id)
+        places = geometry.to_complex(geometry.centroid(outlines))
+        tracks = self._linker.step(self._time, Sightings(places, geometry.radius(outlines), cut))
+        return self._linker.new_ids(len(tracks)) if self._linker.sees_spray else tracks
 
     def encode(self, outline: np.ndarray) -> np.ndarray:
         """One (k, 2) outline to its two numbers."""

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_droptrack.io.models.segmenter import load_segmenter, save_segmenter
+from napari_droptrack.io.models.segmenter import load_segmenter, placed, save_segmenter
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.training import RATE, train
 from napari_droptrack.simulate.scenes import Scene, render_scene
-from napari_droptrack.support.devices import SeededWeights, best_device
+from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Progress, Work
 
 CHECKPOINT = 250  # steps
@@ -21,7 +21,7 @@ def training_segmenter(
     out: Path, scenes: int, steps: int, seed: int, start: Path | None = None, rate: float = RATE
 ) -> Work[None]:
     with SeededWeights(seed):
-        segmenter = (load_segmenter(start) if start else Segmenter()).to(best_device())
+        segmenter = placed(load_segmenter(start) if start else Segmenter())
     rendered = yield from _rendering(scenes, seed)
     for step, losses in enumerate(train(segmenter, rendered, steps, seed, rate), start=1):
         if step % CHECKPOINT == 0 or step == steps:

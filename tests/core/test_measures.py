@@ -29,7 +29,7 @@ def test_mean_intensity_is_the_mean_of_every_pixel(dtype, channels, rng):
     picture = (250 * rng.random((90, 120, *channels)) ** 20).astype(dtype)
     outlines = [shapes.place(shapes.dumbbell(ratio=0.7), x + 45.3j, 25, 0.4) for x in (60.2, 110.2)]
     pixels = np.atleast_3d(picture)[..., :3].astype(float)
-    assert brightness.mean_intensity(np.array(outlines), picture) == approx(
+    assert brightness.measure(np.array(outlines), picture)["mean_intensity"] == approx(
         [pixels[mask(outline, (90, 120))].mean() for outline in outlines]
     )
 

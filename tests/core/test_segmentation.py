@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import circle, iou, mask
+from helpers import FIVE, assert_finds, circle, iou, mask
 from PIL import Image, ImageDraw, ImageFont
 from pytest import approx
 from scipy import ndimage
@@ -9,25 +9,12 @@ from skimage.draw import circle_perimeter
 import napari_droptrack as dt
 from napari_droptrack.io.models.segmenter import load_segmenter
 from napari_droptrack.outlines import geometry
-from napari_droptrack.segmentation import finding, illusions, movies
+from napari_droptrack.segmentation import finding, illusions
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.movies import photograph
 from napari_droptrack.simulate.targets import draw
 from napari_droptrack.workflows.segmenter import training_segmenter
-
-FIVE = [(40.3, 40, 15), (40, 110.6, 22), (110, 50, 18), (115, 120, 12), (75, 165, 20)]
-
-
-def assert_finds(table, drops, tolerance=0.3):
-    assert len(table) == len(drops)
-    for y, x, radius in drops:
-        row = table.loc[
-            np.hypot(
-                np.hypot(table.y_px - y, table.x_px - x), table.diameter_px / 2 - radius
-            ).idxmin()
-        ]
-        assert (row.y_px, row.x_px, row.diameter_px) == approx((y, x, 2 * radius), abs=tolerance)
 
 
 @pytest.mark.parametrize("look", ["rimmed", "dark", "bright"])
@@ -188,34 +175,6 @@ def test_drops_on_the_seams_of_tiles_are_found_once(monkeypatch):
     monkeypatch.setattr(finding, "TILE", 96)
     drops = [(20 + 31 * row, 20 + 29 * column, 7) for row in range(6) for column in range(7)]
     assert_finds(dt.analyze(draw((200, 220), drops)).table, drops)
-
-
-def test_still_drops_in_fresh_noise_are_steady():
-    result = dt.analyze(np.stack([draw((150, 200), FIVE, seed=seed) for seed in range(50)]))
-    sizes = result.table.groupby("track").diameter_px
-    assert sizes.size().tolist() == [50] * 5
-    assert 0 < sizes.std().min() <= sizes.std().max() < 0.1
-    assert result.source.repeats == 0
-
-
-def test_drops_at_rest_among_moving_ones_under_a_fading_lamp(monkeypatch):
-    monkeypatch.setattr(movies, "KEY_INTERVAL", 30)
-    scenes = [[(30, 40, 6), (30, 150, 18), (90, 25 + 3.3 * frame, 15)] for frame in range(45)]
-    movie = [draw((130, 200), drops, seed=i) * (1 - 0.3 * i / 44) for i, drops in enumerate(scenes)]
-    table = dt.analyze(np.stack(movie)).table
-    for frame, drops in enumerate(scenes):
-        assert_finds(table[table.frame == frame], drops)
-
-
-def test_drops_of_new_sizes_are_found_between_key_frames():
-    scenes = [[(60, 50 + 2 * frame, 35)] for frame in range(40)]
-    for frame in range(28, 40):
-        scenes[frame] += [(140, 8 * frame - 200, 4), (55, 45 + 2 * frame, 6)]
-    table = dt.analyze(
-        np.stack([draw((170, 220), drops, seed=i) for i, drops in enumerate(scenes)])
-    ).table
-    for frame, drops in enumerate(scenes):
-        assert_finds(table[table.frame == frame], drops, 0.6)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

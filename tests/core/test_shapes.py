@@ -24,7 +24,7 @@ def test_resampling_spaces_points_evenly_and_clockwise():
     assert np.hypot(*(np.roll(even, 1, axis=0) - even).T) == approx(0.5)
     assert geometry.signed_area(even) == approx(400)
     assert geometry.centroid(even) == approx([5, 20])
-    assert geometry.covariance(even) == approx([100 / 12, 1600 / 12, 0], abs=1e-9)
+    assert geometry.moments(even)[3:] == approx([100 / 12, 1600 / 12, 0], abs=1e-9)
 
 
 @given(st.floats(1, 5), st.floats(0, 7), st.floats(2, 300))

@@ -1,7 +1,9 @@
 """Work leaves alone what the rest of the process can see, even while it is under way."""
 
 from concurrent.futures import ThreadPoolExecutor
+from threading import get_ident
 
+import numpy as np
 import pytest
 import torch
 from helpers import growth_cases
@@ -11,7 +13,14 @@ import napari_droptrack as dt
 from napari_droptrack.forecast.model import Forecaster, prepare
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.shape.networks import Paper, PoseFree
-from napari_droptrack.support.devices import SeededWeights, limited_cores, sharing_cores
+from napari_droptrack.simulate import movies
+from napari_droptrack.support.devices import (
+    SeededWeights,
+    in_parallel,
+    limited_cores,
+    on_device,
+    sharing_cores,
+)
 from napari_droptrack.support.progress import finish
 from napari_droptrack.workflows.analysis import analysing
 
@@ -51,6 +60,29 @@ def test_overlapping_analyses_change_no_thread_count(train_movie, train_result):
     assert threads() == before
 
 
+def test_only_one_thread_ever_uses_a_gpu():
+    gpu = torch.device("meta")
+
+    def use(_):
+        with sharing_cores(gpu, 2) as pool:
+            training = pool.submit(get_ident).result()
+        searching = in_parallel(gpu, lambda _: get_ident(), range(8))
+        return {training, on_device(gpu, get_ident), *searching}
+
+    with ThreadPoolExecutor(3) as users:
+        assert len(set.union(*users.map(use, range(6)))) == 1
+
+
+def test_a_movie_gives_the_same_outlines_on_any_number_of_cores():
+    movie = movies.film(movies.packed_flow(frames=6, drops=300))
+
+    def outlines(cores):
+        with limited_cores(cores):
+            return dt.analyze(movie).contours
+
+    assert np.array_equal(outlines(1), outlines(3))
+
+
 def test_workers_divide_the_cores():
-    with limited_cores(4), sharing_cores(2) as pool:
+    with limited_cores(4), sharing_cores(torch.device("cpu"), 2) as pool:
         assert (pool.submit(torch.get_num_threads).result(), torch.get_num_threads()) == (2, 4)

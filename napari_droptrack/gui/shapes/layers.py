@@ -75,6 +75,12 @@ def frames_of(layer: Any, choice: AxisChoice) -> Frames:
     return replace(frames, calibration=calibration)
 
 
+def picture_of(layer: Any, choice: AxisChoice, frame: int) -> np.ndarray:
+    """One frame, or the nearest that there is."""
+    frames = array_frames(_data(layer), choice, layer.name, layer.rgb)
+    return frames.read(min(max(frame, 0), len(frames) - 1))
+
+
 def volumes_of(layer: Any) -> tuple[Any, tuple[float, ...], float, str, str | None]:
     """A TZYX Labels layer's data, voxel size, time step, name and unit of length."""
     second, *sizes = (

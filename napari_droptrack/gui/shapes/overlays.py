@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from qtpy.QtCore import QTimer
 
+from napari_droptrack.gui.shapes import paths
 from napari_droptrack.gui.shapes.layers import OURS
 from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.gui.shapes.workspace import Workspace
@@ -113,11 +114,7 @@ class Overlays:
 
     def _ensure(self, name: str) -> None:
         if self._present(name) is None:
-            layer = self._viewer.add_shapes(
-                name=name, ndim=2, opacity=1, metadata={OURS: True}, **placement(self._image)
-            )
-            layer.editable = False
-            self._layers[name] = layer
+            layer = self._layers[name] = paths.add_layer(self._viewer, name, self._image)
             if name in NAMES.values():
                 layer.events.visible.connect(self._draw_outlines)
 
@@ -132,19 +129,10 @@ class Overlays:
                 self._draw_tracks(frame)
 
     def _fill(
-        self, name: str, paths: Sequence[np.ndarray], colour: str, width: Any, features: Any = None
+        self, name: str, lines: Sequence[np.ndarray], colour: str, width: Any, features: Any = None
     ) -> None:
-        if (layer := self._present(name)) is None:
-            return
-        # Each change would make napari lay out all its layers again, so it is told once.
-        with layer.block_thumbnail_update(), layer.events.blocker_all():
-            layer.data = []
-            if len(paths):
-                layer.add(list(paths), shape_type="path", edge_color=colour, edge_width=width)
-                if features is not None:
-                    layer.features = features
-        layer.events.set_data()
-        layer.events.features()
+        if (layer := self._present(name)) is not None:
+            paths.fill(layer, lines, colour, width, features)
 
     def _draw_outlines(self) -> None:
         result, rows = self._shown()
@@ -153,16 +141,12 @@ class Overlays:
                 self._fill(name, [], "white", 1)
             return
         features = result.sightings.iloc[rows][_FEATURES].reset_index(drop=True)
-        # About a screen pixel with the whole picture in view, but never hiding a small drop.
-        width = np.minimum(
-            features.diameter_px.to_numpy() / 16, max(*result.source.shape, 150) / 450
-        )
+        width = paths.widths_for(features.diameter_px.to_numpy(), result.source.shape)
         makers = (result.outlines, result.fourier, result.reconstruct)
         for (key, name), make, share in zip(NAMES.items(), makers, (2.6, 1.7, 0.8), strict=True):
             if (layer := self._present(name)) is not None and layer.visible:
-                self._fill(
-                    name, _closed(make(rows)), OVERLAYS[key], (share * width).tolist(), features
-                )
+                own = features if key == "outline" else None  # they take as long as the paths
+                self._fill(name, paths.closed(make(rows)), OVERLAYS[key], share * width, own)
 
     def _draw_selection(self) -> None:
         result, rows = self._shown()
@@ -178,19 +162,19 @@ class Overlays:
         self._viewer.layers.selection.active = self._image
         here = result.sightings.iloc[rows]
         here = here[here.droplet.isin(self._space.state.selected)]
-        widths = np.clip(here.diameter_px / 15, 1, 12).tolist()
-        self._fill(SELECTION, _closed(result.outlines(here.index.to_numpy())), "red", widths)
+        widths = np.clip(here.diameter_px / 15, 1, 12)
+        self._fill(SELECTION, paths.closed(result.outlines(here.index.to_numpy())), "red", widths)
 
     def _draw_guides(self) -> None:
         space = self._space
         result = space.state.preview.result if space.state.preview else space.require()
         region = result.settings.region
         tracking = result.census.tracking
-        paths = [np.array([*region, region[0]])] if region else []
-        paths += [tracking.line] if tracking and tracking.line is not None else []
-        if paths:
+        lines = [np.array([*region, region[0]])] if region else []
+        lines += [tracking.line] if tracking and tracking.line is not None else []
+        if lines:
             self._ensure(GUIDES)
-            self._fill(GUIDES, paths, "#00b386", max(result.source.shape) / 400 or 1)
+            self._fill(GUIDES, lines, "#00b386", max(result.source.shape) / 400 or 1)
         else:
             self._remove(GUIDES)
 
@@ -262,8 +246,3 @@ class Overlays:
             ]
             kept = self._space.state.selected.tolist() if extend else []
             self._space.select([*kept, *hit.nsmallest(1, "diameter_px").droplet])
-
-
-def _closed(outlines: np.ndarray) -> list[np.ndarray]:
-    """Every fifth point is enough to look smooth, and napari's time grows with the points."""
-    return list(outlines[:, np.r_[0 : geometry.POINTS : 5, 0]])

@@ -19,6 +19,7 @@ from napari_droptrack.gui.shapes.closing import FileCloser
 from napari_droptrack.gui.shapes.editing import Editing
 from napari_droptrack.gui.shapes.files import Files
 from napari_droptrack.gui.shapes.inputs import LayerChoice, analysis_of
+from napari_droptrack.gui.shapes.live import Live
 from napari_droptrack.gui.shapes.overlays import Overlays
 from napari_droptrack.gui.shapes.shape_map import ShapeMap
 from napari_droptrack.gui.shapes.sketch import sketch
@@ -41,10 +42,13 @@ class DropletShapes(QWidget):
         self.input = LayerChoice(napari_viewer)
         self.files = Files(self.space, self)
         self.overlays = Overlays(self.space)
+        self.live = Live(self.space)
         self._closer = FileCloser(napari_viewer, self.runner)
         self.input.currentTextChanged.connect(self._input_changed)
         steps = self._choosing(), self._calibrating(), self._finding(), self.runner
-        column(*steps, self._looking(), self._keeping(), parent=self)
+        column(*steps, self._looking(), self.live, self._keeping(), parent=self)
+        self.live.toggled.connect(self._show_live)
+        self._show_live(False)
         parts.Dock(self, self._close)
         SafeRemoval(napari_viewer, self)
 
@@ -63,9 +67,11 @@ class DropletShapes(QWidget):
         return row("Pixel", pixel_size, ruler, "Frames/s", self.form.field("fps"))
 
     def _finding(self) -> QWidget:
+        self._live_button = button("Live", "Follow a layer that a camera updates.", self.go_live)
         buttons = row(
             button("Find droplets", "Outline, describe and track them all.", self.run, main=True),
             button("Preview", "Try the settings on this frame only.", self.preview),
+            self._live_button,
         )
         self.runner.busy_changed.connect(buttons.setDisabled)
         return buttons
@@ -104,6 +110,11 @@ class DropletShapes(QWidget):
             button("To Mixer Forecast", "Make this movie a case.", self.send_to_forecast),
         )
 
+    def _show_live(self, live: bool) -> None:
+        self._live_button.setText("Stop" if live else "Live")
+        self.tabs.setVisible(not live)
+        self.live.setVisible(live)
+
     def _input_changed(self) -> None:
         self.space.turn_to(self.input.layer if self.input.count() else None)
 
@@ -121,6 +132,7 @@ class DropletShapes(QWidget):
         layer = self.input.layer
         work = analysis_of(layer, self.form.settings)
         if self.files.settle_corrections():
+            self.live.stop()
             self.runner.start(work, partial(self.space.adopt, layer=layer), wait)
 
     @guarded
@@ -129,6 +141,14 @@ class DropletShapes(QWidget):
         frame = self.space.clock(layer).frame
         work = analysis_of(layer, self.form.settings, frame)
         self.runner.start(work, partial(self.space.show_preview, layer, frame), wait)
+
+    @guarded
+    def go_live(self, wait: bool = False) -> None:
+        """Start following the chosen layer as it changes, or stop."""
+        if self.live.monitor is None:
+            self.live.start(self.input.layer, wait)
+        else:
+            self.live.stop()
 
     def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
         self.files.export(folder, overwrite, wait)
@@ -167,6 +187,7 @@ class DropletShapes(QWidget):
 
     def _close(self, window_too: bool) -> None:
         self.runner.cancel()
+        self.live.stop()
         self.files.settle_corrections(can_cancel=False)
         self._closer.close_all()
         if not window_too:

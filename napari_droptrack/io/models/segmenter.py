@@ -15,14 +15,15 @@ from napari_droptrack.io.models.container import (
 )
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.segmentation.networks import Segmenter
-from napari_droptrack.support.devices import SeededWeights, best_device
+from napari_droptrack.support.devices import SeededWeights, best_device, on_device
 
 
 def save_segmenter(
     segmenter: Segmenter, path: PathLike, record: Mapping[str, Any] | None = None
 ) -> None:
     """Write a file for the `segmenter` setting, with a `record` of how it was trained."""
-    write_model(path, packed("segmenter", {"record": record or {}}, weights_of(segmenter)))
+    weights = on_device(next(segmenter.parameters()).device, lambda: weights_of(segmenter))
+    write_model(path, packed("segmenter", {"record": record or {}}, weights))
 
 
 def load_segmenter(path: PathLike) -> Segmenter:
@@ -33,9 +34,12 @@ def load_segmenter(path: PathLike) -> Segmenter:
 
 def ready_segmenter(name: PathLike = "default") -> Segmenter:
     """ "default" or a file, made ready to run on the best device."""
-    return (
-        _shipped() if name == "default" else load_segmenter(name).for_inference().to(best_device())
-    )
+    return _shipped() if name == "default" else placed(load_segmenter(name).for_inference())
+
+
+def placed(segmenter: Segmenter) -> Segmenter:
+    """On the best device."""
+    return on_device(device := best_device(), lambda: segmenter.to(device))
 
 
 @cache

@@ -1,0 +1,58 @@
+"""Shapes layers of paths that are refilled at every frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_droptrack.gui.shapes.layers import OURS
+from napari_droptrack.gui.shapes.placement import placement
+from napari_droptrack.outlines import geometry
+
+
+def add_layer(viewer: Any, name: str, image: Any) -> Any:
+    layer = viewer.add_shapes(
+        name=name, ndim=2, opacity=1, metadata={OURS: True}, **placement(image)
+    )
+    layer.editable = False
+    _keep_shader(layer)
+    return layer
+
+
+def _keep_shader(layer: Any) -> None:
+    """vispy 0.17 writes a mesh's colour function anew with its data, and so compiles its shader
+    again. That is the largest cost of a step. A Shapes layer's function never differs.
+    """
+    listeners = (
+        entry[0]() for entry in layer.events.set_data.callbacks if isinstance(entry, tuple)
+    )
+    for listener in listeners:
+        mesh = getattr(getattr(listener, "node", None), "shape_faces", None)
+        if build := getattr(mesh, "_build_color_transform", None):
+            function = build(np.zeros((1, 4)))
+            vars(mesh)["_build_color_transform"] = lambda _, function=function: function
+
+
+def closed(outlines: np.ndarray) -> list[np.ndarray]:
+    """Every fifth point is enough to look smooth, and napari's time grows with the points."""
+    return list(outlines[:, np.r_[0 : geometry.POINTS : 5, 0]])
+
+
+def widths_for(diameters: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """About a screen pixel with the whole picture in view, but never hiding a small drop."""
+    return np.minimum(diameters / 16, max(*shape, 150) / 450)
+
+
+def fill(
+    layer: Any, paths: Sequence[np.ndarray], colour: str, width: Any, features: Any = None
+) -> None:
+    # Each change would make napari lay out all its layers again, so it is told once.
+    with layer.block_thumbnail_update(), layer.events.blocker_all():
+        layer.data = []
+        if len(paths):
+            widths = np.broadcast_to(width, len(paths)).tolist()
+            layer.add(list(paths), shape_type="path", edge_color=colour, edge_width=widths)
+            if features is not None:
+                layer.features = features
+    layer.events.set_data()
+    layer.events.features()

@@ -1,0 +1,178 @@
+"""A frame gives the same droplets in a movie as alone, though the networks see little of it."""
+
+import numpy as np
+import pytest
+from helpers import FIVE, assert_finds
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFont
+from pytest import approx
+from scipy import ndimage
+
+import napari_droptrack as dt
+from napari_droptrack.segmentation import networks
+from napari_droptrack.simulate import movies, shapes
+from napari_droptrack.simulate.targets import draw
+
+
+def noisy(frames, noise=1.5):
+    return np.array(frames) + np.random.default_rng(0).normal(0, noise, np.shape(frames))
+
+
+def discs(shape, drops):
+    """From 0 outside to 1 within."""
+    covered = draw(shape, drops, "bright", noise=0)
+    return (covered - 30) / 170
+
+
+def train(shift):
+    return [(32, x, 14) for x in np.arange(shift % 60 - 60, 380, 60)]
+
+
+def assert_as_alone(movie, frames, tolerance=0.2):
+    table = dt.analyze(movie).table.query("not border")
+    for frame in frames:
+        alone = dt.analyze(movie[frame]).table.query("not border")
+        drops = alone[["y_px", "x_px", "diameter_px"]].to_numpy() / [1, 1, 2]
+        assert len(drops)
+        assert_finds(table[table.frame == frame], drops, tolerance)
+
+
+def assert_finds_all(scenes, movie, tolerance=0.3):
+    table = dt.analyze(np.array(movie)).table
+    for frame, drops in enumerate(scenes):
+        assert_finds(table[table.frame == frame], drops, tolerance)
+
+
+def assert_is_the_train(movie):
+    summary = dt.analyze(movie).summary
+    flow = summary["flow"]["frequency_per_frame"], summary["flow"]["velocity_px_per_frame"]
+    assert (summary["count"], *flow) == approx((9, 1 / 12, 5), rel=0.02)
+
+
+def test_still_drops_in_fresh_noise_are_steady():
+    result = dt.analyze(np.stack([draw((150, 200), FIVE, seed=seed) for seed in range(50)]))
+    sizes = result.table.groupby("track").diameter_px
+    assert sizes.size().tolist() == [50] * 5
+    assert 0 < sizes.std().min() <= sizes.std().max() < 0.1
+    assert result.source.repeats == 0
+
+
+def test_drops_at_rest_among_moving_ones_under_a_fading_lamp():
+    scenes = [[(30, 40, 6), (30, 150, 18), (90, 25 + 3.3 * frame, 15)] for frame in range(45)]
+    movie = [draw((130, 200), drops, seed=i) * (1 - 0.3 * i / 44) for i, drops in enumerate(scenes)]
+    assert_finds_all(scenes, movie)
+
+
+def test_drops_of_new_sizes_are_found_at_once_also_within_a_known_one():
+    scenes = [[(60, 50 + 2 * frame, 35)] for frame in range(40)]
+    for frame in range(28, 40):
+        scenes[frame] += [(140, 8 * frame - 200, 4), (55, 45 + 2 * frame, 6)]
+    assert_finds_all(scenes, [draw((170, 220), own, seed=i) for i, own in enumerate(scenes)], 0.6)
+
+
+def test_a_drop_that_vanishes_is_gone_at_once():
+    scenes = [FIVE[: 5 - frame // 6] for frame in range(24)]
+    assert_finds_all(scenes, [draw((150, 200), own, seed=i) for i, own in enumerate(scenes)])
+
+
+@settings(max_examples=8)
+@given(st.floats(0.02, 1.5), st.floats(-0.5, 0.5))
+def test_no_error_builds_up_as_a_drop_drifts_and_swells(speed, growth):
+    scenes = [[(50, 40 + speed * t, 22 + growth * t), (30, 120, 9)] for t in range(24)]
+    assert_finds_all(scenes, [draw((100, 150), own, seed=i) for i, own in enumerate(scenes)])
+
+
+def test_a_drop_that_slowly_changes_shape_keeps_its_true_outline(rng):
+    aspects = np.linspace(1, 2, 40)
+    forms = [shapes.place(shapes.ellipse(a), 60 + 50j + t, 24) for t, a in enumerate(aspects)]
+    table = dt.analyze(np.stack([movies.photograph([f], (100, 170), rng) for f in forms])).table
+    assert (table.length_px / table.width_px).to_numpy() == approx(aspects, rel=0.015)
+
+
+def test_a_faint_train_beside_dark_walls():
+    movie = np.array([180 - 12 * discs((64, 320), train(5 * t)) for t in range(40)])
+    movie[:, :5] = movie[:, -5:] = 20
+    assert_is_the_train(noisy(movie, 1))
+
+
+@pytest.mark.parametrize("first", ["hot pixel", "flash", "black"])
+def test_the_first_frame_decides_nothing(first):
+    movie = noisy([360 - 240 * discs((64, 320), train(5 * t)) for t in range(40)], 4)
+    if first == "hot pixel":
+        movie[0, 2, 100] = 65535
+    else:
+        movie[0] = {"flash": 40 * movie[0], "black": 0}[first]
+    assert_is_the_train(movie.astype(np.uint16))
+
+
+@pytest.mark.parametrize("radius", [7, 20, 45])
+def test_a_drop_that_fades_in_is_found_when_it_would_be_alone(radius):
+    strong, faint = (discs((130, 190), [drop]) for drop in [(30, 30, 18), (65, 120, radius)])
+    assert_as_alone(noisy([180 - 120 * strong - 0.3 * t * faint for t in range(60)], 2), [40, 59])
+
+
+def test_content_that_fades_in_within_a_moving_drop():
+    movie = [
+        draw((110, 200), [(55, 50 + 2 * t, 40)], noise=0)
+        - 2 * t * discs((110, 200), [(45, 40 + 2 * t, 6)])
+        for t in range(40)
+    ]
+    assert_as_alone(noisy(movie), [25, 39], 0.3)
+
+
+def test_dim_drops_arrive_beside_a_far_brighter_one():
+    scenes = [[(40, 40, 15), (100, 8 * t - 20, 12)] for t in range(24)]
+    movie = [
+        200 + 15_000 * discs((130, 200), a[:1]) + 150 * discs((130, 200), a[1:]) for a in scenes
+    ]
+    assert_finds(dt.analyze(noisy(movie, 3)).table.query("frame == 15"), scenes[15])
+
+
+def test_a_running_time_stamp_is_no_droplet():
+    movie = noisy([180 - 120 * discs((110, 320), train(5 * t)) for t in range(40)]).astype(np.uint8)
+    for t, frame in enumerate(movie):
+        image = Image.fromarray(frame)
+        ImageDraw.Draw(image).text(
+            (8, 70), f"00:08:{t / 30:06.3f}", 255, ImageFont.load_default(32)
+        )
+        frame[:] = image
+    assert_is_the_train(movie)
+
+
+def test_what_appears_and_vanishes_in_place_beside_a_stream_is_debris():
+    blinking = [[(80, 100, 14)] if 10 < t < 30 else [] for t in range(40)]
+    assert_is_the_train(
+        noisy([180 - 120 * discs((110, 320), train(5 * t) + blinking[t]) for t in range(40)])
+    )
+
+
+def test_a_cut_to_another_scene():
+    others = [(y + 11, 200 - x, radius / 2) for y, x, radius in FIVE]
+    scenes = [FIVE] * 10 + [others] * 10
+    movie = [
+        draw((150, 200), own, "rimmed" if own is FIVE else "bright", seed=i)
+        for i, own in enumerate(scenes)
+    ]
+    assert_finds_all(scenes, movie)
+
+
+def test_a_packed_emulsion_in_shear_is_as_alone():
+    assert_as_alone(movies.film(movies.packed_flow(frames=10, drops=100)), [5, 9])
+
+
+@pytest.mark.parametrize("shake", [0, 0.7])
+def test_the_networks_see_little_of_drops_that_are_known(shake, monkeypatch, rng):
+    seen = []
+    forward = networks.Tracer.forward
+    monkeypatch.setattr(
+        networks.Tracer,
+        "forward",
+        lambda own, crops: seen.append(len(crops)) or forward(own, crops),
+    )
+    frames = [
+        draw((150, 300), [(y, x + 1.5 * t, r) for y, x, r in FIVE], seed=t) for t in range(60)
+    ]
+    frames = [ndimage.shift(frame, rng.normal(0, shake, 2), mode="nearest") for frame in frames]
+    assert len(dt.analyze(np.array(frames)).table) == 300
+    assert 5 <= sum(seen) < 30
