@@ -1,14 +1,12 @@
-"""Segmentation accuracy and speed: python benchmarks/segmentation.py [PART ...]"""
+"""Segmentation accuracy: python benchmarks/segmentation.py [PART ...]"""
 
-import re
-import subprocess
 import sys
 
 import cv2
 import imageio.v3 as iio
 import numpy as np
 import pandas as pd
-from common import IMAGES, SHARED, run, seconds, show
+from common import IMAGES, SHARED, run, show
 from scipy import ndimage
 from skimage import feature, filters, measure, segmentation
 
@@ -19,8 +17,6 @@ sys.path.insert(0, str(SHARED / "tools"))
 import hard_cases
 import score_droplets
 import score_figures
-
-VIDEO = IMAGES / "channel_bullets_video" / "raw01.mp4"
 
 
 def grey(path):
@@ -118,20 +114,5 @@ def precision():
     show(rows)
 
 
-def speed():
-    """frames/s on raw01.mp4, decoding, codes and tracking included, start-up excluded"""
-    dt.analyze(targets.draw((64, 64), [(32, 32, 12)]))
-    rates = {"ours": 1265 / seconds(lambda: dt.analyze(VIDEO).table, 3)}
-    for script in ("baseline_pipeline", "opencv_pipeline"):
-        command = [sys.executable, SHARED / "tools" / f"{script}.py", VIDEO]
-        rates[script] = float(
-            re.search(r"(\d+) frames/s", subprocess.check_output(command, text=True))[1]
-        )
-    show(
-        {"pipeline": name, "frames/s": rate, "ours / it": rates["ours"] / rate}
-        for name, rate in rates.items()
-    )
-
-
 if __name__ == "__main__":
-    run(labelled, figures, counts, hard_pictures, precision, speed)
+    run(labelled, figures, counts, hard_pictures, precision)

@@ -11,6 +11,7 @@ from napari_droptrack.cli.console import (
     SettingsFile,
     Workers,
     follow,
+    importing,
     saved_settings,
     warn,
     with_options,
@@ -29,11 +30,12 @@ def analyze(
     scheduler: Scheduler = None,
 ) -> None:
     """Find, describe and track droplets. With several inputs, run again to resume."""
-    settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file) | changes)
-    from napari_droptrack.io.pictures.sources import expand
-    from napari_droptrack.results import wording
-    from napari_droptrack.support import cluster
-    from napari_droptrack.workflows import campaign
+    with importing():
+        settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file) | changes)
+        from napari_droptrack.io.pictures.sources import expand
+        from napari_droptrack.results import wording
+        from napari_droptrack.support import cluster
+        from napari_droptrack.workflows import campaign
 
     paths = [path for given in inputs for path in expand(given, settings.axis_choice)]
     if len(paths) == 1 and scheduler is None:

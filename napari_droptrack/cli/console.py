@@ -1,10 +1,11 @@
 """What the commands share: options from settings, progress and notes."""
 
 import functools
+import gc
 import inspect
 import sys
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -59,6 +60,17 @@ def with_options(kind: type[Options]) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keeps libraries from the garbage collector, which would spend a second on torch's objects."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def saved_settings(kind: type[Options], file: Path | None) -> dict[str, Any]:

@@ -51,5 +51,7 @@ def save(plot: Plot, path: PathLike, size: tuple[float, float] = (7, 4.5)) -> pd
         if suffix == "csv":
             write_csv(numbers, scratch)
         else:
-            figure.savefig(scratch, format=suffix)
+            # The usual compression takes three times as long, for a file a fifth smaller.
+            quick = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
+            figure.savefig(scratch, format=suffix, **quick)
     return numbers
