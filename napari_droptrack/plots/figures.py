@@ -52,6 +52,6 @@ def save(plot: Plot, path: PathLike, size: tuple[float, float] = (7, 4.5)) -> pd
             write_csv(numbers, scratch)
         else:
             # The usual compression takes three times as long, for a file a fifth smaller.
-            quick = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
+            quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
             figure.savefig(scratch, format=suffix, **quick)
     return numbers

@@ -77,7 +77,7 @@ class Linker:
     @property
     def sees_spray(self) -> bool:
         """Whether the links so far are no better than chance, as no drop is seen twice."""
-        resting, moving, seen_again, count = self._evidence
+        resting, moving, seen_again, count = self._evidence.tolist()
         return count >= FEWEST_IN_SPRAY and moving > resting / 2 and seen_again < SPRAY * moving
 
     def step(self, time: float, seen: Sightings, ahead: Sequence[Step] = ()) -> np.ndarray:
