@@ -13,6 +13,7 @@ LEVEL = 2
 CELL = 4
 SIGNIFICANT = 5.0  # times the noise
 FAINTEST = 0.02  # of a cell's brightness or the picture's range, whichever is less
+GLARE = 200  # times its droplets' brightness, that a dark picture's range may be
 SHIMMER = 0.3  # of the range around a cell: what a shake of about a pixel changes
 SWAY = 0.6  # how far a cell may turn into its neighbour in the background, as the camera drifts
 HALO = 4.0  # px around an outline, and
@@ -54,7 +55,7 @@ class Background:
         noise = min(in_time, 1.5 * gain * _quantile(np.abs(grain), 0.25))
         most = FAINTEST * gain * pyramid.span
         floors = (
-            max(min(FAINTEST * 0.7 * was, most), most / 200) if before.size else most / 200,
+            max(min(FAINTEST * 0.7 * was, most), most / GLARE) if before.size else most / GLARE,
             most,
         )
         limits = (max(SIGNIFICANT * noise, floors[0]), max(SIGNIFICANT * noise, most))
@@ -83,8 +84,10 @@ def touch(change: Change, drops: np.ndarray) -> np.ndarray:
     )
 
 
-def differs(one: Pyramid, other: Pyramid, limits: tuple[float, float]) -> bool:
-    return _any_beyond(one.levels[LEVEL], other.levels[LEVEL], limits)
+def differs(one: Pyramid, other: Pyramid) -> bool:
+    """By more than compression makes a repeated picture flicker. Fresh noise does."""
+    most = FAINTEST * min(one.span, other.span)
+    return _any_beyond(one.levels[LEVEL], other.levels[LEVEL], (most / GLARE, most))
 
 
 @compiled

@@ -1,7 +1,5 @@
 """From colour to one channel without losing contrast."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from napari_droptrack.segmentation.glare import calm_wild_pixels
@@ -9,20 +7,42 @@ from napari_droptrack.support.compiling import compiled, plain
 
 AVERAGE = np.full(3, 1 / 3, np.float32)  # keeps the values of a grey picture saved in colour
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
+SAMPLED = 200_000  # pixels
+GLANCED = 4_000
+SERVING = 0.8  # of the variance along the best mix
 
 
-def contrast_axis(pictures: Sequence[np.ndarray]) -> np.ndarray:
-    """The mix of R, G and B along which the pictures vary most, signed so that light stays light.
+def contrast_axis(picture: np.ndarray) -> np.ndarray:
+    """The mix of R, G and B along which a picture varies most, signed so that light stays light.
 
     Plain luminance would erase a red drop on a green or blue ground of the same brightness.
     """
-    if pictures[0].ndim == 2:
-        return LUMINANCE
-    step = max(1, int(np.sqrt(pictures[0].size / 600_000)))
-    spread = np.mean([_covariance(_samples(own[::step, ::step])) for own in pictures], axis=0)
-    # Leaning a little towards grey settles the case where the pictures show only noise.
-    axis = np.linalg.eigh(spread + 0.05 * np.trace(spread) + 1e-30)[1][:, -1]
+    axis = np.linalg.eigh(_spread(picture, SAMPLED))[1][:, -1]
     return (axis if axis @ LUMINANCE >= 0 else -axis).astype(np.float32)
+
+
+class SteadyAxis:
+    """For a movie: one mix while it serves, since another changes every grey value."""
+
+    def __init__(self) -> None:
+        self._axis = np.zeros(3, np.float32)
+
+    def __call__(self, picture: np.ndarray) -> np.ndarray:
+        if picture.ndim == 3 and not any(self._serves(picture, n) for n in (GLANCED, SAMPLED)):
+            self._axis = contrast_axis(picture)
+        return self._axis
+
+    def _serves(self, picture: np.ndarray, pixels: int) -> bool:
+        spread = _spread(picture, pixels)
+        return bool(self._axis @ spread @ self._axis > SERVING * np.linalg.eigvalsh(spread)[-1])
+
+
+def _spread(picture: np.ndarray, pixels: int) -> np.ndarray:
+    """The covariance of R, G and B, from at least this many pixels."""
+    step = max(1, int(np.sqrt(picture.size / 3 / pixels)))
+    spread = _covariance(_samples(picture[::step, ::step]))
+    # Leaning a little towards grey settles the case where the picture shows only noise.
+    return spread + 0.05 * np.trace(spread) + 1e-30
 
 
 def _samples(picture: np.ndarray) -> np.ndarray:
@@ -53,7 +73,7 @@ def _covariance(samples: np.ndarray) -> np.ndarray:
 
 def _mix(picture: np.ndarray, axis: np.ndarray | None) -> np.ndarray:
     grey = np.empty(picture.shape[:2], np.float32)
-    _mix_into(grey.ravel(), _samples(picture), contrast_axis([picture]) if axis is None else axis)
+    _mix_into(grey.ravel(), _samples(picture), contrast_axis(picture) if axis is None else axis)
     return grey
 
 

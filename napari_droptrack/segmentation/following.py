@@ -21,7 +21,7 @@ from napari_droptrack.segmentation.change import (
     explain,
     threshold_at,
 )
-from napari_droptrack.segmentation.locating import locate
+from napari_droptrack.segmentation.locating import is_in_place, locate
 from napari_droptrack.segmentation.pyramid import Packed, Pyramid, bilinear
 from napari_droptrack.segmentation.refinement import RAYS, Refined, refine
 from napari_droptrack.segmentation.tracing import Traces
@@ -187,7 +187,9 @@ def _locate_all(
     """Fills the second row of `shifts` and `altered` from the first, and updates the `steps`."""
     for drop in range(len(outlines)):
         last = shifts[0, drop]
-        if _is_calm(change, outlines[drop], pages[page[drop]], drift[drop]):
+        calm = _is_calm(change, outlines[drop], pages[page[drop]], drift[drop])
+        # A faint droplet can leave without changing a cell.
+        if calm and is_in_place(packed, outlines[drop], half_widths[drop], probed[drop]):
             shifts[1, drop], altered[1, drop] = 0, CALM
         elif altered[0, drop] == np.inf:
             shifts[1, drop], altered[1, drop] = last, np.inf

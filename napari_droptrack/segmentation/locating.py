@@ -146,6 +146,12 @@ def _worst_stretch(image: np.ndarray, probes: np.ndarray, look: np.ndarray, at: 
 
 
 @compiled
+def is_in_place(packed: Packed, outline: np.ndarray, half_width: float, looks: np.ndarray) -> bool:
+    level = _level(packed, half_width, STAGES - 1)
+    return _misfit(level_of(packed, level), _probes(outline, level), looks[-1], 0j, 1) < 2 * CLOSE
+
+
+@compiled
 def locate(
     packed: Packed,
     outline: np.ndarray,

@@ -22,7 +22,8 @@ from napari_droptrack.segmentation.refinement import Refined, refine
 from napari_droptrack.segmentation.tracing import Traces
 from napari_droptrack.segmentation.windows import Ledger
 
-KEY_INTERVAL = 1000  # frames, after which one is searched in full whatever it shows
+KEY_INTERVAL = 1000  # examined frames, after which one is searched in full whatever it shows
+MOST_REPEATS = 8  # in a row, that go unexamined
 ALL_NEW = 0.4  # the share of the cells that is unexplained in a frame unlike the last
 BATCH_PIXELS = 20_000_000
 # Frames share their calls to the networks, but cannot follow what those find until the next batch.
@@ -55,16 +56,18 @@ class Follower:
         self._usage = np.zeros(len(first.levels))  # the area lately found at each level
         self._since_key = KEY_INTERVAL
         self._shown: tuple[Pyramid, Traces] | None = None  # the last frame that was examined
-        self._limits = (0.0, 0.0)
+        self._repeats = 0
         self.examined = self.traced = 0  # frames and droplets, in the last batch
 
     def see(self, batch: Sequence[Pyramid]) -> list[Segmentation]:
-        """A frame that shows no change keeps the traces before it, and refines them anew."""
+        """A frame that repeats a picture keeps the traces before it, and refines them anew."""
         shown, traces = self._shown or (None, Traces.none())
         differing = []
         for pyramid in batch:
-            if shown is None or differs(pyramid, shown, self._limits):
+            self._repeats += 1
+            if shown is None or self._repeats > MOST_REPEATS or differs(pyramid, shown):
                 differing.append(shown := pyramid)
+                self._repeats = 0
         self.examined, self.traced = len(differing), 0
         sighted = dict(zip(differing, self._examine(differing) if differing else [], strict=True))
         found = []
@@ -80,7 +83,6 @@ class Follower:
 
     def _examine(self, batch: Sequence[Pyramid]) -> list[Sighted]:
         changes = [self._background.compare(pyramid) for pyramid in batch]
-        self._limits = changes[-1].limits
         known, suspects = self._memory.follow(batch, changes)
         renewed = known.followed.origin[self._account(changes, known.traces, known.followed)]
         keys = self._keys(changes)

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.tracking import shifts
 from napari_droptrack.tracking.matching import Pairs, Sightings, match, nearest, unused
@@ -45,11 +46,12 @@ class _Tracks(Columns):
     velocity: np.ndarray
     measured: np.ndarray  # whether the velocity is the track's own
     missed: np.ndarray  # pictures since it was seen, in which others were
+    origin: np.ndarray
 
     @classmethod
     def start(cls, ids: np.ndarray, time: float, seen: Sightings) -> "_Tracks":
         zeros = np.zeros(len(ids), int)
-        return cls(ids, zeros + float(time), *seen, zeros + 0j, zeros > 0, zeros)
+        return cls(ids, zeros + float(time), *seen, zeros + 0j, zeros > 0, zeros, seen.position)
 
     @property
     def sightings(self) -> Sightings:
@@ -60,17 +62,37 @@ class _Tracks(Columns):
         return self.measured & (np.abs(self.velocity) < AT_REST * self.radius) & ~self.cut
 
 
-class Linker:
-    """`view` is the picture's width + i·height. Times are in pictures, and never fall."""
+def _lenders(needy: _Tracks, flow: _Tracks) -> np.ndarray:
+    """For each, the track of a similar size that is nearest, or that came straight from there."""
+    # The edge hides a cut droplet's size, so it counts as typical, not as a cell.
+    typical = (flow.radius**3).sum() / (flow.radius**2).sum()
+    radius = np.where(needy.cut, np.maximum(needy.radius, typical), needy.radius)
+    straight = np.abs(np.angle((flow.position - flow.origin) * flow.velocity.conj())) < 0.3
+    origins = np.where(straight, flow.origin, flow.position)
+    wanted, *known = (
+        np.array([z.real, z.imag, SIZE_AS_DISTANCE * typical * np.log(r)]).T
+        for z, r in ((needy.position, radius), (flow.position, flow.radius), (origins, flow.radius))
+    )
+    return nearest(wanted, np.concatenate(known), 1)[:, 0] % len(flow)
 
-    def __init__(self, view: complex, direction: complex = 0j, first_id: int = 0) -> None:
+
+class Linker:
+    """`view` is the picture's width + i·height. Times are in pictures, and never fall.
+
+    The evidence for a spray is multiplied by `fading` at each step.
+    """
+
+    def __init__(
+        self, view: complex, direction: complex = 0j, first_id: int = 0, fading: float = 1.0
+    ) -> None:
+        self._fading = np.array([fading, fading, fading, 1])
         self.view = view
         self.next_id = first_id
         self._direction = direction
         nothing = Sightings(np.empty(0, complex), np.empty(0), np.empty(0, bool))
         self._live = self._flow = _Tracks.start(np.empty(0, int), 0, nothing)
         self._last: Step = (-np.inf, nothing)
-        self._jolted = False
+        self._jolt = np.nan + 0j  # the droplets' velocity in the last step, if they were jolted
         self._usual_difference = np.inf  # between a droplet's sizes in two pictures
         self._evidence = np.zeros(4)  # areas: resting, moving, plainly seen again; and a count
 
@@ -92,8 +114,10 @@ class Linker:
         if time > self._last[0]:
             self._weigh(seen, pairs, jolted)
             # One jolt, such as a bump or a frame that was dropped unsaid, is no change of speed.
-            agility = AGILITY if not jolted else 1 if self._jolted else 0
-            self._jolted = jolted
+            jolt = self._common_velocity(time, seen, pairs) if jolted else np.nan + 0j
+            goes_on = abs(jolt - self._jolt) < 1 + max(abs(jolt), abs(self._jolt)) / 2
+            agility = float(goes_on) if jolted else AGILITY
+            self._jolt = jolt
             live.missed += len(seen.cut) > 0
         else:
             agility = AGILITY
@@ -107,27 +131,24 @@ class Linker:
 
     def _lend_velocities(self, steps: Sequence[Step]) -> None:
         live = self._live
-        flow = self._flow
         needy = np.flatnonzero(~live.measured)
-        if len(flow):
-            # The edge hides a cut droplet's size, so it counts as typical, not as a cell.
-            typical = (flow.radius**3).sum() / (flow.radius**2).sum()
-            radius = np.where(live.cut, np.maximum(live.radius, typical), live.radius)[needy]
-            wanted, known = (
-                np.array([z.real, z.imag, SIZE_AS_DISTANCE * typical * np.log(r)]).T
-                for z, r in ((live.position[needy], radius), (flow.position, flow.radius))
-            )
-            live.velocity[needy] = flow.velocity[nearest(wanted, known, 1)[:, 0]]
+        if len(flow := self._flow):
+            live.velocity[needy] = flow.velocity[_lenders(live[needy], flow)]
             needy = needy[live.radius[needy] > FAR_LARGER * flow.radius.max()]
         else:
             needy = needy[live.velocity[needy] == 0]
-        if len(needy) and live.radius[needy].max() > shifts.LARGE * live.radius.max():
-            large = live.radius[needy].max() / FAR_LARGER
-            moves = [(now - then, a, b) for (then, a), (now, b) in pairwise(steps) if now > then]
-            interval = min((elapsed for elapsed, *_ in moves), default=1)
-            even = [(a, b) for elapsed, a, b in moves if elapsed < 1.2 * interval][:LOOK_AHEAD]
-            even = [(a.take(a.radius > large), b) for a, b in even]
-            live.velocity[needy] = shifts.first_shift(even, self._direction) / interval
+        if len(needy) == 0 or live.radius[needy].max() < shifts.LARGE * live.radius.max():
+            return
+        moves = [(now - then, a, b) for (then, a), (now, b) in pairwise(steps) if now > then]
+        interval = min((elapsed for elapsed, *_ in moves), default=1)
+        large = live.radius[needy].max() / FAR_LARGER
+        even = [
+            (a.take(a.radius > large), b) for elapsed, a, b in moves if elapsed < 1.2 * interval
+        ]
+        if even := [(a, b) for a, b in even[:LOOK_AHEAD] if len(a.cut)]:
+            moved = shifts.first_shifts(even, self._direction)
+            own = nearest(to_points(live.position[needy]), to_points(even[0][0].position), 1)[:, 0]
+            live.velocity[needy] = moved[own] / interval
 
     def _match(self, time: float, seen: Sightings) -> tuple[Pairs, bool]:
         """Also whether the droplets were jolted."""
@@ -136,7 +157,7 @@ class Linker:
         travel = usual = live.velocity * (time - live.time)
         pairs = match(before, usual, seen)
         if time > self._last[0] and len(self._flow):
-            if self._surprising(usual, seen, pairs):
+            if self._most_are_missing(usual, seen, pairs) or self._note_sizes(seen, pairs):
                 # Tracks that were missed before make poor leaders.
                 doubted = before._replace(cut=before.cut | (live.missed > 0))
                 travel = shifts.jolted_travel(doubted, usual, seen, self._direction)
@@ -150,14 +171,23 @@ class Linker:
     def _completed(self, pairs: Pairs, travel: np.ndarray, seen: Sightings) -> Pairs:
         """With pairs of a track that has just been lost and a droplet that would be new."""
         live = self._live
-        for limits, allowed in ((SWELLING, True), (WANDERING, True), (STRAYING, ~live.measured)):
+        shaken = travel
+        if shifts.FEWEST_FOR_ANY <= len(pairs.before) < min(len(live), len(seen.cut)):
+            misses = seen.position[pairs.after] - (live.position + travel)[pairs.before]
+            y, x = np.sort(to_points(misses), axis=0)[len(misses) // 2]
+            shaken = travel + complex(x, y)
+        for limits, moves, allowed in (
+            (SWELLING, travel, True),
+            (WANDERING, shaken, True),
+            (STRAYING, shaken, ~live.measured),
+        ):
             if len(pairs.before) == min(len(live), len(seen.cut)):
                 break
-            lost = unused(pairs.before, len(live)) & (live.missed == 0) & ~live.cut & allowed
+            lost = unused(pairs.before, len(live)) & self._due(moves) & allowed
             new = unused(pairs.after, len(seen.cut)) & ~seen.cut
             if not (lost.any() and new.any()):
                 break
-            a, b, _ = match(live.sightings.take(lost), travel[lost], seen.take(new), *limits)
+            a, b, _ = match(live.sightings.take(lost), moves[lost], seen.take(new), *limits)
             more = (
                 np.flatnonzero(lost)[a],
                 np.flatnonzero(new)[b],
@@ -166,25 +196,35 @@ class Linker:
             pairs = Pairs(*map(np.append, pairs, more))
         return pairs
 
-    def _surprising(self, travel: np.ndarray, seen: Sightings, pairs: Pairs) -> bool:
-        """Whether most of the droplets are not where they should be, or have other sizes."""
+    def _due(self, travel: np.ndarray) -> np.ndarray:
+        """The tracks that were whole in the last picture, and should be so again."""
         live = self._live
         off_centre = live.position + travel - self.view / 2
         clearance = np.minimum(
             self.view.real / 2 - np.abs(off_centre.real),
             self.view.imag / 2 - np.abs(off_centre.imag),
         )
-        due = live.radius**2 * ((clearance > live.radius) & (live.missed == 0) & ~live.cut)
+        return (clearance > live.radius) & (live.missed == 0) & ~live.cut
+
+    def _most_are_missing(self, travel: np.ndarray, seen: Sightings, pairs: Pairs) -> bool:
+        due = self._live.radius**2 * self._due(travel)
         possible = min(due.sum(), seen.radius**2 @ ~seen.cut)
-        if due[pairs.before].sum() < SURPRISING * possible:
-            return True
-        differences = np.sort(shifts.size_differences(live.sightings, seen, pairs))
+        return due[pairs.before].sum() < SURPRISING * possible
+
+    def _note_sizes(self, seen: Sightings, pairs: Pairs) -> bool:
+        """Returns whether the pairs differ far more in size than usual."""
+        differences = np.sort(shifts.size_differences(self._live.sightings, seen, pairs))
         if len(differences) < shifts.FEWEST_FOR_ANY:
             return False
         difference = differences[len(differences) // 2] + shifts.LEAST_DIFFERENCE
         usual = self._usual_difference
         self._usual_difference = difference if np.isinf(usual) else 0.8 * usual + 0.2 * difference
         return difference > shifts.CLEARLY_UNLIKE * usual
+
+    def _common_velocity(self, time: float, seen: Sightings, pairs: Pairs) -> complex:
+        live = self._live[pairs.before]
+        velocity = (seen.position[pairs.after] - live.position) / (time - live.time)
+        return np.average(velocity, weights=live.radius**2) if len(live) else np.nan + 0j
 
     def _weigh(self, seen: Sightings, pairs: Pairs, jolted: bool) -> None:
         if np.isinf(self._last[0]):
@@ -193,9 +233,13 @@ class Linker:
         again = area[pairs.after] * pairs.plain
         resting = again * self._live.at_rest[pairs.before]
         moving = area.sum() - resting.sum()
-        seen_again = 0 if jolted else again.sum() - resting.sum()
+        # Some shift will always pair a few drops, but not most of them.
+        by_chance = np.count_nonzero(again) < shifts.FEWEST_FOR_ANY or again.sum() < area.sum() / 2
+        seen_again = 0 if jolted and by_chance else again.sum() - resting.sum()
         count = np.count_nonzero(area) - np.count_nonzero(resting)
-        self._evidence += np.array([resting.sum(), moving, seen_again, count])
+        self._evidence = self._fading * self._evidence + np.array(
+            [resting.sum(), moving, seen_again, count]
+        )
 
     def _advance(self, rows: np.ndarray, time: float, seen: Sightings, agility: float) -> None:
         live = self._live

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from napari_droptrack.tracking.matching import Pairs, Sightings, match
+from napari_droptrack.outlines.geometry import to_points
+from napari_droptrack.tracking.matching import Pairs, Sightings, match, nearest, unused
 
 LARGE = 0.7  # of the largest radius: such droplets show the flow
 LEADERS = 2  # droplets, from each of which
@@ -18,11 +19,48 @@ CLEARLY_UNLIKE = 2.5  # times the difference in size under the best shift
 LEAST_DIFFERENCE = 0.002  # in the log of the radius
 CHANCE_AGREEMENT = 0.02  # likewise, of a single pair
 SPEED_CHANGES = (-1.3, 3.3)  # the most that is believed on the evidence of a droplet or two
+MOST_LANES = 4  # that differ in their first shifts
+IN_LANE = 0.1  # of the shift, that a lane's droplets may differ by
 OFF_COURSE = 0.25  # of the travel
 FEWEST_FOR_ANY = 3  # pairs, that make any shift believable
 
 
-def first_shift(steps: Sequence[tuple[Sightings, Sightings]], direction: complex) -> complex:
+def first_shifts(steps: Sequence[tuple[Sightings, Sightings]], direction: complex) -> np.ndarray:
+    """For each droplet of the first picture. Lanes may go their own ways, as in a serpentine."""
+    start = steps[0][0]
+    shift = main = _common_shift(steps, direction)
+    shifts = np.full(len(start.cut), np.nan, complex)
+    rest = np.arange(len(start.cut))
+    for number in range(MOST_LANES):
+        lane = [(a.take(_carried(a, shift, b)[0]), b) for a, b in steps]
+        if len(lane[0][0].cut) < FEWEST_FOR_ANY or (number and abs(shift) > 2 * abs(main)):
+            break
+        if len(lane[0][0].cut) < len(rest):  # others had a say in this shift
+            shift = _common_shift(lane, direction)
+        carried = [_carried(before, shift, after) for before, after in steps]
+        shifts[rest[carried[0][0]]] = shift
+        rest = np.delete(rest, carried[0][0])
+        if len(rest) < FEWEST_FOR_ANY:
+            break
+        steps = [
+            (before.take(unused(a, len(before.cut))), after.take(unused(b, len(after.cut))))
+            for (before, after), (a, b) in zip(steps, carried, strict=True)
+        ]
+        shift = _common_shift(steps, direction)
+    if (known := np.flatnonzero(~np.isnan(shifts))).size == 0:
+        return np.full(len(shifts), main)
+    places = to_points(start.position)
+    return shifts[known[nearest(places, places[known], 1)[:, 0]]]
+
+
+def _carried(before: Sightings, shift: complex, after: Sightings) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs that a shift fits closely."""
+    a, b, _ = match(before, np.full(len(before.cut), shift), after)
+    close = np.abs(before.position[a] + shift - after.position[b]) < 2 + IN_LANE * abs(shift)
+    return a[close], b[close]
+
+
+def _common_shift(steps: Sequence[tuple[Sightings, Sightings]], direction: complex) -> complex:
     """The shift that best carries whole droplets from one picture to the next."""
     steps = [(a.take(~a.cut), b.take(~b.cut)) for a, b in steps if not (a.cut.all() or b.cut.all())]
     shifts = [shift for step in steps[:2] for _, shift in _leaders_shifts(*step, direction)]

@@ -31,8 +31,6 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.tracking import repeats
 
-COLOUR_SAMPLES = 4  # frames, from which a movie's mix of R, G and B is chosen
-
 
 def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: Any) -> Result:
     """Find, describe and track the droplets of a picture, a movie or a folder.
@@ -150,9 +148,8 @@ def _segmenting(
 
 def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Callable[[int], Frame]:
     """A function that reads each frame in turn, and mixes its colours along this axis if given."""
-    if axis is None and frames.is_movie:
-        samples = np.unique(np.linspace(0, len(frames) - 1, COLOUR_SAMPLES).astype(int))
-        axis = colour.contrast_axis([first, *map(frames.read, samples[1:].tolist())])
+    follows = axis is None and frames.is_movie
+    steady = colour.SteadyAxis()
 
     def prepare(index: int) -> Frame:
         picture = frames.read(index) if index else first
@@ -161,6 +158,6 @@ def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Cal
                 f"{frames.name}: frame {index} is {picture.shape[:2]}, unlike frame 0: "
                 f"{first.shape[:2]}"
             )
-        return Frame(picture, Pyramid.of(picture, axis))
+        return Frame(picture, Pyramid.of(picture, steady(picture) if follows else axis))
 
     return prepare

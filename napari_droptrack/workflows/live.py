@@ -18,6 +18,8 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.tracking.linking import Linker
 from napari_droptrack.tracking.matching import Sightings
 
+FADING = 0.9  # per frame, so that a train may follow a spray
+
 
 class Reading(NamedTuple):
     contours: np.ndarray  # (n, 200, 2), y and x in pixels
@@ -58,7 +60,7 @@ class ShapeSensor:
 
     def _tracks(self, outlines: np.ndarray, cut: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         if (view := complex(shape[1], shape[0])) != self._linker.view:
-            self._linker = Linker(view, first_id=self._linker.next_id)
+            self._linker = Linker(view, first_id=self._linker.next_id, fading=FADING)
         places = geometry.to_complex(geometry.centroid(outlines))
         tracks = self._linker.step(self._time, Sightings(places, geometry.radius(outlines), cut))
         return self._linker.new_ids(len(tracks)) if self._linker.sees_spray else tracks

@@ -156,3 +156,28 @@ def test_no_filter_moves_the_counting_line():
     assert all(line.equals(lines[0]) for line in lines)
     aside = result.with_settings(region=[(0, 0), (0, 130), (100, 130), (100, 0)])
     assert aside.summary["flow"]["crossed"] == 1
+
+
+@pytest.mark.parametrize("shake", [4, 6, 10])
+def test_a_vibrating_camera_is_no_spray(shake, rng):
+    centres = 60 + 55 * np.indices((3, 4)).reshape(2, -1).T + rng.uniform(-8, 8, (12, 2))
+    drops = list(enumerate(zip(centres, rng.uniform(6, 10, 12), strict=True)))
+    rows = [
+        (frame, k, circle(*centre + offset, radius))
+        for frame, offset in enumerate(rng.normal(0, shake, (40, 2)))
+        for k, (centre, radius) in drops
+    ]
+    assert_one_track_each(*tracked(movies.Motion.of((240, 300), 40, rows)))
+
+
+@pytest.mark.parametrize("speed", [10, 25, 31])
+@pytest.mark.parametrize("variation", [0, 0.02])
+def test_the_lanes_of_a_serpentine_run_both_ways(speed, variation, rng):
+    radii = 14 * (1 + variation * rng.normal(size=(2, 60)))
+    rows = [
+        (f, 100 * lane + k, circle(25 + 40 * lane, 70 * (k - 25) + way * speed * f + 9, radius, 40))
+        for f in range(20)
+        for lane, way in enumerate((1, -1))
+        for k, radius in enumerate(radii[lane])
+    ]
+    assert_one_track_each(*tracked(movies.Motion.of((90, 420), 20, rows)))

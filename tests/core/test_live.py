@@ -90,3 +90,13 @@ def test_a_monitor_skips_what_it_cannot_keep_up_with_and_its_figures_hold(train_
     assert monitor.skipped == 24 - monitor.result.table.frame.nunique() > 0
     assert (summary["count"], summary["flow"]["frequency_hz"]) == (8, approx(15, rel=0.01))
     assert summary["sizes"]["d10_px"] == approx(40, abs=0.4)
+
+
+def test_a_train_that_follows_a_spray_gets_lasting_ids(train_movie, rng):
+    sensor = dt.ShapeSensor()
+    for seed in range(20):
+        drops = [(rng.uniform(12, 84), x + rng.uniform(0, 40), 7) for x in range(15, 340, 60)]
+        spray = sensor.read(draw((96, 384), drops, seed=seed)).tracks
+    assert spray.tolist() == list(range(spray[0], spray[0] + 6))
+    ids = [sensor.read(frame).tracks for frame in train_movie]
+    assert len(set(np.concatenate(ids[6:]))) < 10

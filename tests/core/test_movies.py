@@ -176,3 +176,24 @@ def test_the_networks_see_little_of_drops_that_are_known(shake, monkeypatch, rng
     frames = [ndimage.shift(frame, rng.normal(0, shake, 2), mode="nearest") for frame in frames]
     assert len(dt.analyze(np.array(frames)).table) == 300
     assert 5 <= sum(seen) < 30
+
+
+@pytest.mark.parametrize("start", [-40, 30])
+@pytest.mark.parametrize(("depth", "noise"), [(60, 5), (20, 2)])
+def test_thin_rims_in_noise_are_found_and_leave_no_ghost(depth, noise, start):
+    def rings(t):
+        outer, inner = (discs((64, 260), [(32, start + 9 * t, r)]) for r in (14, 12.5))
+        return 180 - depth * (outer - inner)
+
+    assert_as_alone(noisy([rings(t) for t in range(24)], noise), [9, 16, 23], 0.3)
+
+
+def test_drops_that_nucleate_slowly():
+    scenes = [[(30, x, 0.1 + 0.12 * t) for x in (40, 100, 170)] for t in range(40)]
+    assert_as_alone(noisy([180 - 40 * discs((64, 220), own) for own in scenes], 3), [34, 39], 0.3)
+
+
+def test_a_rare_dyed_drop_of_the_grounds_brightness():
+    covered = [discs((64, 200), [(32, 30 * (t - 13), 14)]) for t in range(40)]
+    movie = noisy(150 + np.array(covered)[..., None] * [-20, -10, 30])
+    assert dt.analyze(movie).table.query("counted").frame.tolist() == list(range(14, 20))
