@@ -1,10 +1,13 @@
+from .forecast.comparison import Comparison as Comparison
 from .forecast.data.cases import Case as Case
 from .forecast.data.cases import split_cases as split_cases
 from .forecast.evaluation import Evaluation as Evaluation
 from .forecast.model import Forecaster as Forecaster
+from .forecast.outlook import Outlook as Outlook
 from .forecast.results import Forecast as Forecast
 from .forecast.settings import ForecastSettings as ForecastSettings
 from .forecast.settings import preset as preset
+from .forecast.what_if import WhatIf as WhatIf
 from .io.cases.case_sets import read_cases as read_cases
 from .io.models.forecaster import load_forecaster as load_forecaster
 from .io.models.forecaster import save_forecaster as save_forecaster
@@ -20,6 +23,7 @@ from .support.errors import InputError as InputError
 from .workflows.analysis import analyze as analyze
 from .workflows.analysis import describe as describe
 from .workflows.export import export as export
+from .workflows.forecasting import compare_forecasters as compare_forecasters
 from .workflows.forecasting import evaluate as evaluate
 from .workflows.forecasting import search as search
 from .workflows.forecasting import train_forecaster as train_forecaster

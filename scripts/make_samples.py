@@ -47,10 +47,11 @@ def mixer(kind, folder):
         if kind == "stirred":  # as feature tables, to show that form too
             table = pd.DataFrame(features.values(case), case.table.index, features.names)
             case = Case(case.name, table.map(lambda value: float(f"{value:.4g}")))
-        write_case(case, folder / ("test" if index >= 10 else "train") / f"{case.name}.csv")
+        write_case(case, path := folder / ("test" if index >= 10 else "train") / f"{case.name}.csv")
+        path.write_text(path.read_text().replace("time,ND,IA,d32", "time (s),ND,IA (m2),d32 (m)"))
     conditions = pd.DataFrame([{"case": case.name, **case.conditions} for case in cases])
     conditions.to_csv(folder / "conditions.csv", index=False)
-    model = train_forecaster(read_cases(folder / "train"))
+    model = train_forecaster(read_cases(folder / "train"), bin_edges=features.edges)
     model.record["samples_only"] = True
     save_forecaster(model, folder / samples.FORECASTER)
 

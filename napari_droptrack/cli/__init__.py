@@ -4,8 +4,9 @@ import sys
 
 import typer
 
-from napari_droptrack.cli import analysis, forecast, start, training
+from napari_droptrack.cli import analysis, start, training
 from napari_droptrack.cli.console import application
+from napari_droptrack.cli.forecast import commands
 from napari_droptrack.support.errors import InputError
 
 app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
@@ -13,7 +14,7 @@ app.callback(invoke_without_command=True)(start.napari)
 app.command()(start.demo)
 app.command()(analysis.analyze)
 app.command()(analysis.case)
-app.add_typer(forecast.app, name="forecast", no_args_is_help=True)
+app.add_typer(commands.app, name="forecast", no_args_is_help=True)
 app.add_typer(training.shapes, name="shapes", no_args_is_help=True)
 app.add_typer(training.segmenter, name="segmenter", no_args_is_help=True)
 

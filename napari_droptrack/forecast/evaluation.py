@@ -11,13 +11,15 @@ import pandas as pd
 from napari_droptrack.forecast.bands import interval_score
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.smoothing import smooth
-from napari_droptrack.forecast.model import Forecaster, training_forecaster
+from napari_droptrack.forecast.fitting import training_forecaster
+from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.models.baselines import baselines
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 OVERALL = "overall"
+FIT_STARTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,10 @@ class Evaluation:
     def metrics(self) -> pd.DataFrame:
         """RMSE and R² per method and feature, and the model's band.
 
-        `overall` pools the features in their own units, as the paper does. `relative_rmse` first
-        divides each by its range in training, so that no feature counts more for its unit.
+        `overall` pools the features. Its `rmse` does so in their own units, as the paper does. Its
+        `relative_rmse` and `r2` first divide each by its range in training, and `r2` gives no
+        credit for telling one feature from another. `paper_r2` is the R² of the paper's Table 4,
+        which does, and which counts the observed steps as predicted without error.
         """
         truth = self._joined("truth")
         names = list(self.model.features.names)
@@ -50,37 +54,64 @@ class Evaluation:
             "width": upper - lower,
             "interval_score": interval_score(lower, upper, truth, self.forecasts[0].level),
         }
+        whole_runs = np.concatenate([self._joined("observed"), truth])
         rows = []
         for method, values in ({"model": self._joined("values")} | self.baselines).items():
             for name, columns in [
                 (OVERALL, slice(None)),
                 *((n, slice(i, i + 1)) for i, n in enumerate(names)),
             ]:
-                error = (values - truth)[:, columns]
-                variance = truth[:, columns].var()
+                error = values[:, columns] - truth[:, columns]
+                relative = np.mean((error / span[columns]) ** 2)
+                runs = whole_runs[:, columns]
                 row = {
                     "method": method,
                     "feature": name,
                     "rmse": np.sqrt(np.mean(error**2)),
-                    "relative_rmse": np.sqrt(np.mean((error / span[columns]) ** 2)),
-                    "r2": 1 - np.mean(error**2) / variance if variance else np.nan,
+                    "relative_rmse": np.sqrt(relative),
+                    "r2": _explained(
+                        relative, (truth[:, columns] / span[columns]).var(axis=0).mean()
+                    ),
                 }
                 own = {key: value[:, columns].mean() for key, value in band.items()}
-                rows.append(row | own if method == "model" else row)
+                paper = {
+                    "paper_r2": _explained(np.sum(error**2) / runs.size, runs.var()),
+                    "paper_name": _paper_name(name, self.model.features.shares),
+                }
+                rows.append(row | (own if method == "model" else {}) | paper)
         return pd.DataFrame(rows)
 
     @property
     def overall(self) -> pd.DataFrame:
         first = self.metrics.drop_duplicates("method")
-        return first.set_index("method").drop(columns="feature")
+        return first.set_index("method").drop(columns=["feature", "paper_name"])
+
+    @cached_property
+    def fits(self) -> dict[str, pd.DataFrame]:
+        """By role: a block from each of several starts in the cases that the model trained on."""
+        model = self.model
+        library = model.library
+        observed, block = model.settings.observed, model.settings.block
+        assert observed and block
+        starts = np.linspace(observed, max(library.usual_length - block, observed), FIT_STARTS)
+        tables = []
+        for start in np.unique(starts.astype(int)).tolist():
+            forecasts = model.recalled(start, block)
+            for name, case, values in zip(library.names, library.cases, forecasts, strict=True):
+                truth = case[start : start + block]
+                rows = [[name], start + np.arange(len(truth)), model.features.names]
+                index = pd.MultiIndex.from_product(rows, names=["case", "step", "feature"])
+                columns = {"truth": truth.ravel(), "forecast": values[: len(truth)].ravel()}
+                tables.append(pd.DataFrame(columns, index).reset_index())
+        table = pd.concat(tables, ignore_index=True)
+        trained = library.names[: len(library.names) - model.record["validation_cases"]]
+        roles = np.where(table.case.isin(trained), "training", "validation")
+        return {str(role): own for role, own in table.groupby(roles)}
 
     @property
     def verdict(self) -> str:
         errors = self.metrics.groupby(["feature", "method"], sort=False).relative_rmse.first()
-        shown = [
-            OVERALL,
-            *(n for n in self.model.features.names if n not in self.model.features.shares),
-        ]
+        shown = [OVERALL, *self.model.features.quantities]
         losses = [
             f"{errors[name].idxmin()} ({name})"
             for name in shown
@@ -103,21 +134,31 @@ class Evaluation:
         }
 
 
+def _explained(square_error: float, variance: float) -> float:
+    return 1 - square_error / variance if variance else np.nan
+
+
+def _paper_name(feature: str, shares: Sequence[str]) -> str:
+    """The paper numbers its size bins from 1, and its published tables from 0."""
+    return f"B{int(feature[1:]) + 1}" if feature in shares else feature
+
+
 def evaluating(
     model: Forecaster,
     cases: Sequence[Case],
     observed: int | None = None,
     level: float = 0.95,
     paper_protocol: bool = False,
+    last_step: int | None = None,
 ) -> Work[Evaluation]:
-    """Forecast each case to its end, or to that of the shortest training case."""
+    """Forecast each case to its end, or to the last step: by default the model's."""
     if paper_protocol:
         return (yield from _as_the_paper(model, cases, observed, level))
     observed = model.settings.observed if observed is None else observed
     forecasts = []
     simple = []
     for done, case in enumerate(cases, start=1):
-        until = min(len(case), int(model.library.lengths.min())) - 1
+        until = min(len(model.features.known(case)) - 1, last_step or model.last_step)
         forecasts.append(forecast := model.forecast(case, observed, until, level, spread=True))
         simple.append(baselines(model.library, forecast.observed, len(forecast.values)))
         yield Progress("Evaluating", done, len(cases))
@@ -144,13 +185,14 @@ def _as_the_paper(
         own = (own - own.min(axis=0)) / np.where(np.ptp(own, axis=0) > 0, np.ptp(own, axis=0), 1)
         values[:, ~library.shares] = smooth(own, settings.smoothing, settings.smoothing_window)
         given = dict(zip(features.conditions, conditions.tolist(), strict=True))
-        return Case(name, pd.DataFrame(values, columns=list(features.names)), conditions=given)
+        table = pd.DataFrame(values, features.clock.time(np.arange(len(values))), features.names)
+        return Case(name, table, conditions=given, units={"time": features.unit("time")})
 
     tested = [scaled(c.name, features.values(c), features.condition_values(c)) for c in cases]
     known = list(map(scaled, library.names, library.cases, library.conditions))
     split = len(known) - model.record["validation_cases"]
     refitted = yield from training_forecaster(
-        known[:split], known[split:], replace(settings, smoothing="none")
+        known[:split], known[split:], replace(settings, smoothing="none", length_unit=None)
     )
     evaluation = yield from evaluating(refitted, tested, observed, level)
     return replace(evaluation, protocol="the paper's protocol: each case scaled by its whole run")

@@ -1,28 +1,27 @@
 """A trained forecaster, and the forecasts that it makes."""
 
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import psutil
 
-from napari_droptrack.forecast import bands, trust
-from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case
+from napari_droptrack.forecast import bands, outlook, trust, what_if
+from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.library import Library
+from napari_droptrack.forecast.left_out import LeftOut
 from napari_droptrack.forecast.models.registry import PREDICTORS
-from napari_droptrack.forecast.results import Forecast
-from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.forecast.results import Ensemble, Forecast
+from napari_droptrack.forecast.settings import TOLERANCE, ForecastSettings
+from napari_droptrack.support.devices import limited_cores
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.support.progress import Work
 
 MEMBERS = 200
+MEMBER_VALUES = 20_000_000  # that all the members together may hold,
+BATCH_VALUES = 2_000_000  # and those that are rolled out at once
 PERTURBATION = 0.04
-FEWEST_STEPS = 5
-LONGEST_FORECAST = 100_000
 
 
 @dataclass(eq=False)
@@ -31,9 +30,14 @@ class Forecaster:
 
     library: Library
     record: dict[str, Any] = field(default_factory=dict)  # of its training
+    weighs_conditions: bool = False  # against a twin that is blind to them
 
     def __post_init__(self) -> None:
-        self.predictor = PREDICTORS[self.settings.model](self.library)
+        kind = PREDICTORS[self.settings.model]
+        self.predictor = kind(self.library)
+        self.blind = kind(self.library.without_conditions()) if self.weighs_conditions else None
+        self._left_out = lru_cache(4)(self._leave_out)
+        self._typical_margins = lru_cache(256)(self._measure_margins)
 
     @property
     def settings(self) -> ForecastSettings:
@@ -42,6 +46,16 @@ class Forecaster:
     @property
     def features(self) -> Features:
         return self.library.features
+
+    @property
+    def last_step(self) -> int:
+        """Where forecasts end by default: with the shortest finished training case."""
+        return self.library.usual_length - 1
+
+    @property
+    def notes(self) -> list[str]:
+        """On the training cases that were set aside, resampled or unfinished."""
+        return self.record.get("notes", [])
 
     def forecast(
         self,
@@ -55,9 +69,9 @@ class Forecaster:
         """Forecast a case, with a band that was calibrated on left-out training cases.
 
         Args:
-            case: With the training cases' features, start and time step.
-            observed: How many of its steps the forecast may see. Default: all.
-            until: The last step to forecast. Default: the last of the shortest training case.
+            case: With the training cases' features. Its times are put on their steps.
+            observed: How many of those steps the forecast may see. Default: all.
+            until: The last step to forecast. Default: `last_step`.
             level: The share of outcomes that the band should hold.
             whole_trajectory: Whether it should hold at all steps at once, and not at each.
             spread: Whether to add the paper's perturbed ensemble, which is no prediction interval.
@@ -65,117 +79,104 @@ class Forecaster:
         Returns:
             The forecast, in the case's units. Its `cautions` say when the band may not hold.
         """
-        observed = len(case) if observed is None else observed
-        until = int(self.library.lengths.min()) - 1 if until is None else until
-        seen = self.features.values(case.head(observed))  # nothing later reaches the model
+        library = self.library
+        until = library.checked_horizon(until)
+        head = self.features.observed(case, observed)  # nothing later reaches the model
+        seen = self.features.values(head)[:observed]
         conditions = self.features.condition_values(case)
-        if observed > until:
+        if len(seen) > until:
             raise InputError(
-                f"{case.name}: nothing to forecast, since its {observed} observed steps already "
+                f"{case.name}: nothing to forecast, since its {len(seen)} observed steps already "
                 f"reach step {until}; observe fewer steps or forecast until a later one"
             )
-        if until >= LONGEST_FORECAST:
-            raise InputError(f"a forecast can reach step {LONGEST_FORECAST - 1:,} at most")
-        horizon = until + 1 - observed
-        library = self.library
+        horizon = until + 1 - len(seen)
         prefix = library.prepare(seen)[None]
         setting = library.prepare_conditions(conditions)[None]
-
-        def physical(scaled: np.ndarray, bound: bool = False) -> np.ndarray:
-            return self.features.physical(library.scaler.unscale(scaled), seen, bound)
-
-        values = physical(self.predictor.predict(prefix, setting, horizon)[0])
-        band = self._calibrate(observed, horizon, level, whole_trajectory)
-        centre = library.scaler.scale(values)
-        half_width = band.half_width
-        members = None
-        if spread:
-            noise = np.random.default_rng(0).normal(0, PERTURBATION, (MEMBERS, *seen.shape))
-            perturbed = self.predictor.predict(prefix + noise, setting.repeat(MEMBERS, 0), horizon)
-            members = library.scaler.unscale(perturbed)
-        return Forecast(
-            case=case.name,
-            features=self.features,
-            observed=seen,
-            values=values,
-            lower=np.minimum(physical(centre - half_width, bound=True), values),
-            upper=np.maximum(physical(centre + half_width, bound=True), values),
-            truth=self.features.values(case)[observed : until + 1],
-            level=level,
-            whole_trajectory=whole_trajectory,
-            coverage=band.coverage,
-            calibration_cases=band.cases,
-            members=members,
-            cautions=list(trust.cautions(library, case.name, seen, conditions, until)),
+        left_out = self._left_out(len(seen))
+        strangeness = left_out.neighbours.strangeness(prefix, setting)[0]
+        overshoot = trust.overshoot(library, prefix[0], strangeness, horizon)
+        known = self.features.known(case)
+        cautions = list(trust.cautions(library, strangeness, conditions, until))
+        if trust.was_in_training(library, known):
+            cautions.insert(0, trust.REMEMBERED)
+        return Forecast.around(
+            case.name,
+            library,
+            seen,
+            self._predict(prefix, setting, horizon)[0],
+            left_out.band(horizon, level, whole_trajectory).widened(strangeness, overshoot),
+            truth=known[len(seen) : until + 1],
+            ensemble=self._ensemble(prefix, setting, horizon) if spread else None,
+            conditions_gain=left_out.gain,
+            cautions=cautions,
+            notes=[*self.features.notes(head), *left_out.notes],
         )
 
-    def _calibrate(
-        self, observed: int, horizon: int, level: float, whole_trajectory: bool
-    ) -> bands.Band:
+    def outlook(self, forecast: Forecast, tolerance: float = TOLERANCE) -> outlook.Outlook:
+        """What a run will end at, and whether that is known well enough to stop it.
+
+        Args:
+            forecast: One that this model made.
+            tolerance: The share of a final value by which its band may reach to either side.
+        """
+        options = int(forecast.steps[-1]), forecast.level, forecast.band.whole_trajectory
+        return outlook.assess(forecast, tolerance, lambda n: self._typical_margins(n, *options))
+
+    def what_if(
+        self,
+        conditions: Mapping[str, Mapping[str, float]],
+        until: int | None = None,
+        level: float = 0.95,
+    ) -> what_if.WhatIf:
+        """Forecast runs that were never started, and rank them by how much each would teach.
+
+        Args:
+            conditions: By the name of each run, as in `{"fast": {"speed": 1.3}}`. The model must
+                have been trained with these conditions.
+            until, level: As for `forecast`.
+        """
+        return what_if.explore(self.library, conditions, self.library.checked_horizon(until), level)
+
+    def recalled(self, observed: int, horizon: int) -> np.ndarray:
+        """Its own training cases as it forecasts them. That shows its fit, not its accuracy."""
         library = self.library
-        end = trust.calibrated_length(self.library)
+        prefixes = library.prefixes(observed)
+        scaled = self._predict(prefixes, library.prepare_conditions(library.conditions), horizon)
+        return library.physical(scaled, library.scaler.unscale(prefixes))
+
+    def _predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
+        with limited_cores(1):
+            values = self.predictor.predict(prefixes, conditions, horizon)
+            if self.blind is None:
+                return values
+            blind = self.blind.predict(prefixes, conditions[:, :0], horizon)
+        return blind + self._left_out(prefixes.shape[1]).weight * (values - blind)
+
+    def _leave_out(self, observed: int) -> LeftOut:
+        end = self.library.calibrated_length
         if observed >= end:  # no errors are known from here, so borrow those of an earlier start
-            observed = end - min(horizon, end // 2)
-        forecasts = library.scaler.unscale(self.predictor.left_out(observed)[:, : end - observed])
-        seen = library.scaler.unscale(library.prefixes(observed))
-        forecasts = library.scaler.scale(self.features.physical(forecasts, seen))
-        errors = forecasts - library.truth[:, observed:end]
-        return bands.calibrate(errors, library.shares, horizon, level, whole_trajectory)
+            observed = end // 2
+        with limited_cores(1):
+            blind = None if self.blind is None else self.blind.left_out(observed)
+            return LeftOut.of(self.library, observed, self.predictor.left_out(observed), blind)
 
-
-def prepare(cases: Sequence[Case], settings: ForecastSettings) -> Library:
-    """Check that the cases can train a model, and fill in the settings that depend on them."""
-    if len(cases) < FEWEST_CASES:
-        raise InputError(
-            f"training needs at least {FEWEST_CASES} cases, so that some can be left out to "
-            f"calibrate the band; got {len(cases)}"
+    def _measure_margins(self, observed: int, until: int, level: float, whole: bool) -> np.ndarray:
+        """How far the last step's band reaches on a typical left-out case, as a share."""
+        left_out = self._leave_out(observed)
+        half_width = left_out.band(until + 1 - observed, level, whole).half_width[-1]
+        half_widths = half_width * bands.widening(left_out.neighbours.own)[:, None]
+        final = left_out.forecasts[:, : until + 1 - observed][:, -1]
+        lower, values, upper = (
+            self.library.scaler.unscale(final + side * half_widths) for side in (-1, 0, 1)
         )
-    shortest = min(cases, key=len)
+        return np.median(outlook.margins(lower, values, upper), axis=0)
 
-    def share(part: float) -> int:
-        steps = part * len(shortest)
-        return min(50, 5 * round(steps / 5) if steps > 10 else max(1, int(steps)))
-
-    observed = settings.observed or share(0.4)
-    block = settings.block or max(1, min(share(0.3), len(shortest) - observed))
-    needed = max(
-        FEWEST_STEPS, observed + (block if PREDICTORS[settings.model].predicts_blocks else 1)
-    )
-    if len(shortest) < needed:
-        raise InputError(
-            f"{shortest.name} has {len(shortest)} steps, but training with {observed} observed "
-            f"steps needs {needed}"
-        )
-    features = Features.of(cases, settings)
-    values = [features.values(case) for case in cases]
-    conditions = np.array([features.condition_values(case) for case in cases])
-    _refuse_repeats(cases, values)
-    settings = replace(settings, observed=observed, block=block)
-    return Library([case.name for case in cases], values, conditions, features, settings)
-
-
-def _refuse_repeats(cases: Sequence[Case], values: Sequence[np.ndarray]) -> None:
-    names = pd.Series([case.name for case in cases])
-    for _, same in names.groupby([np.array([hash(v.tobytes()) for v in values]), names]):
-        if len(same) > 1:
-            raise InputError(f"{same.iloc[0]} is given twice, which would make the band too narrow")
-
-
-def training_forecaster(
-    cases: Sequence[Case], validation: Sequence[Case] = (), settings: ForecastSettings | None = None
-) -> Work[Forecaster]:
-    """Train and calibrate. Without validation cases, every fifth case stops a paper network."""
-    everything = [*cases, *validation]
-    model = Forecaster(prepare(everything, settings or ForecastSettings()))
-    start = time.perf_counter()
-    memory = 0
-    process = psutil.Process()
-    for progress in model.predictor.fit(np.arange(len(everything)) >= len(cases)):
-        memory = max(memory, process.memory_info().rss)
-        yield progress
-    model.record = {
-        "validation_cases": len(validation),
-        "training_seconds": round(time.perf_counter() - start, 2),
-        "peak_memory_mb": round(memory / 1e6),
-    }
-    return model
+    def _ensemble(self, prefix: np.ndarray, setting: np.ndarray, horizon: int) -> Ensemble:
+        _, observed, features = prefix.shape
+        size = (observed + horizon) * features
+        count = np.clip(MEMBER_VALUES // size, 5, MEMBERS)
+        noise = np.random.default_rng(0).normal(0, PERTURBATION, (count, observed, features))
+        inputs = prefix + noise
+        batches = np.array_split(inputs, min(count, count * size // BATCH_VALUES + 1))
+        members = [self._predict(own, setting.repeat(len(own), 0), horizon) for own in batches]
+        return Ensemble(*map(self.library.scaler.unscale, (inputs, np.concatenate(members))))

@@ -1,12 +1,22 @@
 """One case's forecast, in the case's own units."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.forecast.bands import Band
 from napari_droptrack.forecast.data.features import Features
+from napari_droptrack.forecast.data.library import Library
+
+
+class Ensemble(NamedTuple):
+    """The paper's noisy copies of the observed steps, and the rollout from each."""
+
+    inputs: np.ndarray  # (members, steps, features)
+    members: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,42 +29,95 @@ class Forecast:
     values: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    band: Band
     truth: np.ndarray
-    level: float
-    whole_trajectory: bool
-    coverage: np.ndarray
-    calibration_cases: int
-    members: np.ndarray | None  # the paper's perturbed ensemble: (members, steps, features)
-    cautions: list[str]
+    conditions_gain: float | None  # the share of the error that they remove on left-out cases
+    cautions: list[str]  # reasons not to trust it
+    notes: list[str]  # on how the case was read and used
+    ensemble: Ensemble | None = None
+
+    @classmethod
+    def around(
+        cls,
+        case: str,
+        library: Library,
+        observed: np.ndarray,
+        scaled: np.ndarray,
+        band: Band,
+        **rest: Any,
+    ) -> "Forecast":
+        """From a model's output, in the library's scaled units."""
+        values = library.physical(scaled, observed)
+        centre = library.scaler.scale(values)
+        lower = np.minimum(library.physical(centre - band.half_width, observed, True), values)
+        upper = np.maximum(library.physical(centre + band.half_width, observed, True), values)
+        return cls(case, library.features, observed, values, lower, upper, band, **rest)
 
     @property
     def steps(self) -> np.ndarray:
         return len(self.observed) + np.arange(len(self.values))
 
     @property
-    def band_name(self) -> str:
-        kind = "whole-trajectory band" if self.whole_trajectory else "prediction interval"
-        return f"{100 * self.level:g}% {kind}"
+    def level(self) -> float:
+        return self.band.level
 
     @property
+    def coverage(self) -> np.ndarray:
+        """What the band held of each feature, on left-out training cases."""
+        return self.band.coverage
+
+    @property
+    def members(self) -> np.ndarray | None:
+        return None if self.ensemble is None else self.ensemble.members
+
+    @property
+    def band_name(self) -> str:
+        kind = "whole-trajectory band" if self.band.whole_trajectory else "prediction interval"
+        return f"{100 * self.level:g}% {kind}"
+
+    @cached_property
+    def deviation(self) -> np.ndarray | None:
+        """The standard deviation of the members."""
+        return None if self.members is None else self.members.std(axis=0, ddof=1)
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """The rows of forecast.csv."""
         names = list(self.features.names)
-        steps = self.steps.repeat(len(self.features.names))
+        steps = self.steps.repeat(len(names))
         columns = {"forecast": self.values, "lower": self.lower, "upper": self.upper}
         unknown = ((0, len(self.values) - len(self.truth)), (0, 0))
         columns["truth"] = np.pad(self.truth, unknown, constant_values=np.nan)
-        if self.members is not None:
-            spread = 1.96 * self.members.std(axis=0, ddof=1)
-            for name, edge in (("spread_lower", -spread), ("spread_upper", spread)):
-                columns[name] = self.features.physical(
-                    self.values + edge, self.observed, bound=True
-                )
+        if self.deviation is not None:
+            for name, side in (("spread_lower", -1.96), ("spread_upper", 1.96)):
+                edge = self.values + side * self.deviation
+                columns[name] = self.features.physical(edge, self.observed, bound=True)
         table = pd.DataFrame(
             {"case": self.case, "step": steps, "feature": names * len(self.values)}
         )
         table = table.assign(**{name: column.ravel() for name, column in columns.items()})
-        return table.assign(time=self.features.start + self.features.time_step * steps)
+        return table.assign(time=self.features.clock.time(steps))
+
+    def sizes(self, step: int | None = None) -> pd.DataFrame:
+        """The rows of sizes.csv: the share of the drops by diameter. Default: at the last step.
+
+        The diameters are NaN where the cases give shares without their edges.
+        """
+        shares = list(self.features.shares)
+        step = self.steps[-1] if step is None else np.clip(step, self.steps[0], self.steps[-1])
+        table = self.table
+        rows = table[table.step == step].set_index("feature").loc[shares].reset_index()
+        edges = self.features.diameters
+        edges = np.full(len(shares) + 1, np.nan) if edges is None else edges
+        sizes = {"diameter_from": edges[:-1], "diameter_to": edges[1:]}
+        return pd.concat(
+            [
+                rows[["case", "step", "time", "feature"]],
+                pd.DataFrame(sizes).assign(unit=self.features.unit("d32")),
+                rows[["forecast", "lower", "upper", "truth"]],
+            ],
+            axis=1,
+        )
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -63,10 +126,12 @@ class Forecast:
             "observed_steps": len(self.observed),
             "last_step": int(self.steps[-1]),
             "band": self.band_name,
-            "calibration_cases": self.calibration_cases,
+            "calibration_cases": self.band.cases,
             "measured_coverage": dict(zip(names, self.coverage.tolist(), strict=True)),
             "mean_width": dict(
                 zip(names, (self.upper - self.lower).mean(axis=0).tolist(), strict=True)
             ),
+            "conditions_gain": self.conditions_gain,
             "cautions": self.cautions,
+            "notes": self.notes,
         }

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import Options, option
 
+TOLERANCE = 0.1  # of a final value, within which it counts as known
+
 
 class Architecture(NamedTuple):
     cell: Literal["lstm", "gru"]
@@ -30,9 +32,14 @@ class ForecastSettings(Options):
         None, "Steps that a forecast starts from. Default: 40% of a case, at most 50.", ge=1
     )
     block: int | None = option(
-        None, "Steps that a paper network predicts at once. Default: 30%, at most 50.", ge=1
+        None,
+        "Steps that a paper network predicts at once. Default: 30%, at most 50.",
+        "paper",
+        ge=1,
     )
     seed: int = option(0, "Seed for every random choice.", ge=0, lt=2**31)
+    length_unit: str | None = option(None, "Such as m, for labels, where the files do not say.")
+    time_unit: str | None = option(None, "Such as s, for labels, where the files do not say.")
 
     smoothing: Literal["none", "moving-average", "savitzky-golay", "lowess"] = option(
         "none", "Smooths training cases and observed steps, apart from size shares."
@@ -45,28 +52,57 @@ class ForecastSettings(Options):
     capillary_volume: float = option(1.0, "V_cap, in the unit of the volumes.", gt=0)
     trim_bins: bool = option(False, "Drop the edge bins that are empty in every training case.")
 
-    hidden_size: int = option(64, "Paper networks: size of the hidden state.", ge=2, le=2048)
-    learning_rate: float = option(0.005, "Paper networks: Adam's first step size.", gt=0, le=1)
-    batch_size: int = option(36, "Paper networks: windows per batch.", ge=1)
+    hidden_size: int = option(
+        64, "Paper networks: size of the hidden state.", "paper", ge=2, le=2048
+    )
+    learning_rate: float = option(
+        0.005, "Paper networks: Adam's first step size.", "paper", gt=0, le=1
+    )
+    batch_size: int = option(36, "Paper networks: windows per batch.", "paper", ge=1)
     stride: int | None = option(
-        None, "Paper networks: steps between windows. Default: about 60 windows a case.", ge=1
+        None,
+        "Paper networks: steps between windows. Default: about 60 windows a case.",
+        "paper",
+        ge=1,
     )
-    penalty: float = option(0.1, "Paper networks: weight of negative predictions.", ge=0)
-    l1: float = option(0.0, "Paper networks: lasso coefficient.", ge=0)
-    l2: float = option(0.0, "Paper networks: ridge coefficient.", ge=0)
+    penalty: float = option(0.1, "Paper networks: weight of negative predictions.", "paper", ge=0)
+    l1: float = option(0.0, "Paper networks: lasso coefficient.", "paper", ge=0)
+    l2: float = option(0.0, "Paper networks: ridge coefficient.", "paper", ge=0)
     teaching: Literal["recursive", "teacher-forced", "mixed"] = option(
-        "mixed", "Encoder-decoders: feed the truth never, to whole batches, or to single steps."
+        "mixed",
+        "Encoder-decoders: feed the truth never, to whole batches, or to single steps.",
+        "decoder",
     )
-    teacher_ratio: float = option(0.1, "Encoder-decoders: how often truth is fed.", ge=0, le=1)
-    dynamic_teaching: bool = option(True, "Encoder-decoders: lower that ratio every epoch.")
-    epochs: int = option(150, "Paper networks: most passes over the windows.", ge=1)
-    patience: int = option(25, "Paper networks: epochs without gain before stopping.", ge=1)
+    teacher_ratio: float = option(
+        0.1, "Encoder-decoders: how often truth is fed.", "decoder", ge=0, le=1
+    )
+    dynamic_teaching: bool = option(
+        True, "Encoder-decoders: lower that ratio every epoch.", "decoder"
+    )
+    epochs: int = option(150, "Paper networks: most passes over the windows.", "paper", ge=1)
+    patience: int = option(
+        25, "Paper networks: epochs without gain before stopping.", "paper", ge=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         edges = self.bin_edges
         if edges is not None and (len(edges) < 3 or sorted(set(edges)) != list(edges)):
             raise InputError("bin_edges must be three or more rising numbers")
+
+    def unused(self, volumes: bool) -> set[str]:
+        """The settings that have no effect beside the others, on cases with or without volumes."""
+        architecture = PAPER_MODELS.get(self.model)
+        idle = {
+            "smoothing_window": self.smoothing == "none",
+            "bins": bool(self.bin_edges) or not volumes,
+            "capillary_volume": not self.bin_edges,
+            **dict.fromkeys(self.tagged("paper"), not architecture),
+            **dict.fromkeys(
+                self.tagged("decoder"), not (architecture and architecture.has_decoder)
+            ),
+        }
+        return {name for name, is_idle in idle.items() if is_idle}
 
 
 _SET_UPS: dict[str, dict[str, Any]] = {
@@ -114,4 +150,6 @@ def preset(mixer: str, model: str = "default") -> ForecastSettings:
     if mixer not in _SET_UPS:
         raise InputError(f"there is no preset {mixer!r}; choose {' or '.join(PRESETS)}")
     tuned = dict(zip(_TUNED, _TABLE_2.get((mixer, model), ()), strict=False))
-    return ForecastSettings().changed(model=model, stride=1, **_SET_UPS[mixer], **tuned)
+    return ForecastSettings().changed(
+        model=model, stride=1, length_unit="m", time_unit="s", **_SET_UPS[mixer], **tuned
+    )

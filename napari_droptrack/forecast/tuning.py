@@ -5,6 +5,7 @@ the same whether they run one by one, on a cluster, or across an interruption.
 """
 
 import hashlib
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from napari_droptrack.forecast.data.cases import Case
-from napari_droptrack.forecast.model import prepare
+from napari_droptrack.forecast.fitting import prepare
 from napari_droptrack.forecast.models.paper import PaperNetwork
 from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
 from napari_droptrack.support.devices import limited_cores
@@ -60,7 +61,7 @@ def searching(
     distributions: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(values) for name, values in choices.items()
     }
-    _claim(study, [*cases, *validation], settings)
+    _claim(study, prepare(cases, validation, settings).library.cases, settings)
     grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     grid = [grid[i] for i in np.random.default_rng(settings.seed).permutation(len(grid))]
     total = min(trials or len(grid), len(grid))
@@ -83,9 +84,10 @@ def searching(
     return replace(settings, **study.best_params)
 
 
-def _claim(study: optuna.Study, cases: Sequence[Case], settings: ForecastSettings) -> None:
-    values = b"".join(case.tobytes() for case in prepare(cases, settings).cases)
-    identity = hashlib.sha256(values + repr(settings).encode()).hexdigest()
+def _claim(study: optuna.Study, cases: Sequence[np.ndarray], settings: ForecastSettings) -> None:
+    values = b"".join(case.tobytes() for case in cases)
+    searched = re.sub(r", (length|time)_unit=[^,]*", "", repr(settings))  # units are only labels
+    identity = hashlib.sha256(values + searched.encode()).hexdigest()
     if study.user_attrs.get("identity", identity) != identity:
         raise InputError("this folder holds a search with other cases or settings; use a new one")
     study.set_user_attr("identity", identity)
@@ -110,8 +112,8 @@ def _run_trial(
     study.enqueue_trial(point)
     trial = study.ask(distributions)
     best = np.inf
-    network = PaperNetwork(prepare([*cases, *validation], replace(settings, **point)))
-    held_out = np.arange(len(cases) + len(validation)) >= len(cases)
+    library, held_out, *_ = prepare(cases, validation, replace(settings, **point))
+    network = PaperNetwork(library)
     with limited_cores(1):
         for epoch, (_, loss) in enumerate(network.epochs(held_out)):
             trial.report(best := min(best, loss), epoch)

@@ -1,16 +1,21 @@
-"""The paper's views of several finished cases."""
+"""Views of several cases at once, most of them the paper's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import wasserstein_distance
 
+from napari_droptrack.forecast import wording
+from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.results import Forecast
-from napari_droptrack.plots.figures import GREY, legend, text
-from napari_droptrack.plots.forecasts import feature_label
+from napari_droptrack.plots import figures, series
+from napari_droptrack.plots.figures import GREY, legend_below, text
+from napari_droptrack.plots.forecasts import MOST_PANELS, size_bars
 from napari_droptrack.support.errors import InputError
+
+MOST_RUNS = 8  # whose bands can be told apart
 
 
 def _rows(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataFrame:
@@ -18,78 +23,121 @@ def _rows(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataF
     return table if feature is None else table[table.feature == feature]
 
 
-def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
-    """Lines are the truth and dots the forecast."""
+def _shares(forecasts: Sequence[Forecast]) -> list[str]:
+    if not (shares := list(forecasts[0].features.shares)):
+        raise InputError("these cases have no size distribution")
+    return shares
+
+
+def _courses(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
+    features = forecasts[0].features
+    column = features.names.index(feature)
     for forecast in forecasts:
-        column = forecast.features.names.index(feature)
         known = np.vstack([forecast.observed, forecast.truth])[:, column]
-        (line,) = axes.plot(known, linewidth=1, label=text(forecast.case))
+        times = features.clock.time(np.arange(len(known)))
+        (line,) = axes.plot(times, known, linewidth=1, label=text(forecast.case))
         every = len(forecast.steps) // 40 + 1
-        axes.plot(
-            forecast.steps[::every], forecast.values[::every, column], ".", color=line.get_color()
-        )
-    axes.set(
-        xlabel="step (lines: truth, dots: forecast)",
-        ylabel=feature_label(forecasts[0].features, feature),
-    )
-    legend(axes, ncols=1 + len(forecasts) // 7)
+        dots = features.clock.time(forecast.steps[::every]), forecast.values[::every, column]
+        axes.plot(*dots, ".", color=line.get_color(), markersize=4)
+    axes.figure.suptitle("lines: truth, dots: forecast", fontsize="medium")
+    series.label_time(axes, features)
+    series.label_feature(axes, features, feature)
     return _rows(forecasts, feature)
 
 
-def parity(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
+def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
+    rows = _courses(axes, forecasts, feature)
+    legend_below(axes)
+    return rows
+
+
+def bins(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
+    """The paper's figures 12 and 13: rollouts of the size bins that hold the most drops."""
+    shares = _shares(forecasts)
+    held = _rows(forecasts).groupby("feature").truth.mean()[shares]
+    shown = [name for name in shares if name in held.nlargest(MOST_PANELS).index]
+    panels = figures.panels(axes, len(shown))
+    tables = [_courses(panel, forecasts, name) for panel, name in zip(panels, shown, strict=True)]
+    for panel in panels:
+        panel.set_title(panel.get_ylabel().removesuffix(" (%)"), fontsize="medium")
+        panel.set_ylabel("% of drops")
+    legend_below(panels[0])
+    return pd.concat(tables)
+
+
+def histograms(axes: Axes, forecasts: Sequence[Forecast], step: int | None = None) -> pd.DataFrame:
+    """The paper's figure 14: the first few cases' sizes at one step. Default: the last."""
+    _shares(forecasts)
+    panels = figures.panels(axes, len(forecasts[:MOST_PANELS]))
+    tables = []
+    for panel, forecast in zip(panels, forecasts, strict=False):
+        tables.append(size_bars(panel, forecast, step))
+        panel.set_title(f"{text(forecast.case)}\n{panel.get_title()}", fontsize="medium")
+    legend_below(panels[0])
+    return pd.concat(tables)
+
+
+def parity(
+    axes: Axes, forecasts: Sequence[Forecast], fits: Mapping[str, pd.DataFrame] | None = None
+) -> pd.DataFrame:
+    """The paper's figures 9 to 11: a panel for each role's `fits`, or else for the forecasts."""
+    tested = _rows(forecasts).dropna(subset="truth")[
+        ["case", "step", "feature", "truth", "forecast"]
+    ]
+    roles = fits or {"test": tested}
+    panels = figures.panels(axes, len(roles))
+    tables = [
+        _parity(panel, forecasts[0].features, role, rows)
+        for panel, (role, rows) in zip(panels, roles.items(), strict=True)
+    ]
+    if not fits:
+        legend_below(panels[0], markerscale=4)
+    return pd.concat(tables)
+
+
+def _parity(axes: Axes, features: Features, role: str, rows: pd.DataFrame) -> pd.DataFrame:
     """All features together, each divided by its largest true value unless it is a share."""
-    rows = _rows(forecasts).dropna(subset="truth")[["case", "step", "feature", "truth", "forecast"]]
     largest = rows.truth.abs().groupby(rows.feature).transform("max").replace(0, 1)
-    rows["scale"] = largest.where(~rows.feature.isin(forecasts[0].features.shares), 1)
+    rows = rows.assign(scale=largest.where(~rows.feature.isin(features.shares), 1), role=role)
     ends = np.array([min((rows.truth / rows.scale).min(), 0), 0, 1])
-    axes.fill_between(
-        ends, 0.8 * ends, 1.2 * ends, color=GREY, alpha=0.25, linewidth=0, label="±20%"
-    )
+    axes.fill_between(ends, 0.8 * ends, 1.2 * ends, color=GREY, alpha=0.25, linewidth=0)
     axes.plot(ends, ends, color=GREY, linewidth=1)
     for case, own in rows.groupby("case", sort=False):
-        axes.plot(
-            own.truth / own.scale,
-            own.forecast / own.scale,
-            ".",
-            markersize=2,
-            label=text(str(case)),
-            rasterized=True,
-        )
+        points = own.truth / own.scale, own.forecast / own.scale
+        axes.plot(*points, ".", markersize=2, label=text(str(case)), rasterized=True)
     axes.set(xlabel="truth (relative)", ylabel="forecast (relative)")
-    legend(axes, ncols=1 + len(forecasts) // 7, markerscale=4)
+    axes.set_title(f"{role} cases, with ±20%", fontsize="medium")
     return rows
 
 
 def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     """Between the forecast and true size distributions, at steps that have drops."""
     features = forecasts[0].features
-    if not features.shares:
-        raise InputError("these cases have no size distribution")
-    columns = [features.names.index(n) for n in features.shares]
-    bins = range(len(features.shares))
+    columns = [features.names.index(name) for name in _shares(forecasts)]
+    places = range(len(columns))
     tables = []
     for forecast in forecasts:
         pairs = zip(forecast.values[:, columns], forecast.truth[:, columns].clip(0), strict=False)
         distances = [
-            wasserstein_distance(bins, bins, a, b) if b.any() else np.nan for a, b in pairs
+            wasserstein_distance(places, places, a, b) if b.any() else np.nan for a, b in pairs
         ]
         steps = forecast.steps[: len(distances)]
-        axes.plot(steps, distances, linewidth=1, label=text(forecast.case))
+        axes.plot(features.clock.time(steps), distances, linewidth=1, label=text(forecast.case))
         tables.append(
             pd.DataFrame({"case": forecast.case, "step": steps, "wasserstein_bins": distances})
         )
-    axes.set(xlabel="step", ylabel="Wasserstein distance (bins)")
-    legend(axes, ncols=1 + len(forecasts) // 7)
+    series.label_time(axes, features)
+    axes.set_ylabel("Wasserstein distance (bins)")
+    legend_below(axes)
     return pd.concat(tables)
 
 
 def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
     """Does the perturbed ensemble widen where the forecast errs?"""
+    features = forecasts[0].features
     rows = _rows(forecasts, feature)
-    column = forecasts[0].features.names.index(feature)
-    widths = [
-        f.members[..., column].std(axis=0, ddof=1) for f in forecasts if f.members is not None
-    ]
+    column = features.names.index(feature)
+    widths = [f.deviation[:, column] for f in forecasts if f.deviation is not None]
     rows = (
         rows[["case", "step"]]
         .assign(spread=np.concatenate(widths), residual=(rows.forecast - rows.truth).abs())
@@ -99,20 +147,42 @@ def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFr
         axes.plot(own.spread, own.residual, ".", markersize=3, label=text(str(case)))
     varies = rows.spread.std() > 0 and rows.residual.std() > 0
     pearson = rows.spread.corr(rows.residual) if varies else np.nan
-    axes.set(xlabel="ensemble standard deviation", ylabel=f"absolute error in {text(feature)}")
+    series.label_feature(axes, features, feature, "error in ")
+    axes.xaxis.set_major_formatter(axes.yaxis.get_major_formatter())
+    axes.set_xlabel("standard deviation of the ensemble")
     axes.set_title(f"Pearson's r = {pearson:.2f}", loc="left", fontsize="medium")
-    legend(axes, ncols=1 + len(forecasts) // 7, markerscale=3)
+    legend_below(axes, markerscale=3)
     return rows.assign(pearson=pearson)
 
 
-def errors(axes: Axes, metrics: pd.DataFrame) -> pd.DataFrame:
-    """The model beside the baselines, feature by feature."""
-    names = list(dict.fromkeys(metrics.feature))
-    for index, (method, own) in enumerate(metrics.groupby("method", sort=False)):
-        axes.bar(
-            np.arange(len(own)) + 0.17 * (index - 2), own.relative_rmse, 0.17, label=str(method)
-        )
-    axes.set_xticks(range(len(names)), map(text, names), rotation=60)
+def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFrame:
+    """The models beside the baselines: overall, in the first few quantities, and in the sizes."""
+    squares = metrics.pivot(index="feature", columns="method", values="relative_rmse") ** 2
+    shown = squares.loc[["overall", *features.quantities[:MOST_PANELS]], metrics.method.unique()]
+    shown.index = [wording.name(features, name) for name in shown.index]
+    if features.shares:
+        shown.loc["size shares"] = squares.loc[list(features.shares)].mean()
+    width = 0.85 / shown.shape[1]
+    for index, (method, own) in enumerate(shown.items()):
+        places = np.arange(len(own)) + width * (index - (shown.shape[1] - 1) / 2)
+        axes.bar(places, np.sqrt(own), width, label=text(str(method)))
+    axes.set_xticks(range(len(shown)), map(text, shown.index))
     axes.set(ylabel="RMSE / range in training")
-    legend(axes)
+    legend_below(axes)
     return metrics
+
+
+def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
+    """The first few runs that were never started, with their bands."""
+    features = forecasts[0].features
+    names = features.quantities[:MOST_PANELS]
+    panels = figures.panels(axes, len(names))
+    for panel, name in zip(panels, names, strict=True):
+        for case, own in _rows(forecasts[:MOST_RUNS], name).groupby("case", sort=False):
+            (line,) = panel.plot(own.time, own.forecast, label=text(str(case)))
+            band = own.time, own.lower, own.upper
+            panel.fill_between(*band, color=line.get_color(), alpha=0.15, linewidth=0)
+        series.label_time(panel, features)
+        series.label_feature(panel, features, name)
+    legend_below(panels[0])
+    return _rows(forecasts[:MOST_RUNS])

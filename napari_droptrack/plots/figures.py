@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,6 +15,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import split_unit
 
 Plot = Callable[[Axes], pd.DataFrame]
+MOST_LABELS = 16
 FORMATS = ("png", "svg", "pdf")
 # These show on light and dark grounds, and stay apart for colour-blind readers.
 BLUE = "#2b9be0"
@@ -40,6 +42,29 @@ def legend(axes: Axes, **options: Any) -> None:
         axes.legend(**{"fontsize": "small", "frameon": False} | options)
 
 
+def legend_below(axes: Axes, **options: Any) -> None:
+    """Of these axes, under the whole figure, where it hides nothing."""
+    handles, labels = axes.get_legend_handles_labels()
+    if labels:
+        longest = max(len(line) for label in labels for line in label.splitlines())
+        columns = max(int(13 * axes.figure.bbox_inches.width / (longest + 7)), 1)  # type: ignore[union-attr]
+        style: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "ncols": columns}
+        axes.figure.legend(handles[:MOST_LABELS], labels[:MOST_LABELS], **style | options)
+
+
+def panels(axes: Axes, count: int) -> list[Axes]:
+    """A grid of that many in place of these axes."""
+    if count == 1:
+        return [axes]
+    figure = axes.figure
+    width, height = figure.bbox_inches.size  # type: ignore[union-attr]
+    columns = int(np.clip(round(np.sqrt(count * width / height / 1.3)), 1, count))
+    rows = -(-count // columns)
+    axes.remove()
+    places = [*range(1, count), (count, rows * columns)]  # the last fills its row
+    return [figure.add_subplot(rows, columns, place) for place in places]
+
+
 def save(plot: Plot, path: PathLike, size: tuple[float, float] = (7, 4.5)) -> pd.DataFrame:
     """Write a plot as PNG, SVG or PDF, or its numbers as CSV."""
     suffix = Path(path).suffix.lower().lstrip(".")
@@ -47,6 +72,8 @@ def save(plot: Plot, path: PathLike, size: tuple[float, float] = (7, 4.5)) -> pd
         raise InputError(f"{path}: end the name in .png, .svg, .pdf or .csv")
     figure = Figure(size, dpi=130, layout="constrained")
     numbers = plot(figure.add_subplot())
+    if len(figure.axes) > 2:
+        figure.set_size_inches(1.4 * figure.get_size_inches())
     with replacing(path) as scratch:
         if suffix == "csv":
             write_csv(numbers, scratch)

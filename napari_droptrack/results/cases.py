@@ -39,4 +39,5 @@ def to_case(result: Result, name: str | None = None) -> Case:
         table,
         volumes,
         length_unit="um" if calibration.pixel_um else "px",
+        units={"time": "s"} if calibration.fps else {},
     )

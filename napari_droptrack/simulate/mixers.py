@@ -42,7 +42,7 @@ def simulate_mixer(
     area = [(36 * np.pi) ** (1 / 3) * (step ** (2 / 3)).sum() for step in history]
     table = pd.DataFrame({"IA": area}, TIME_STEP * np.arange(steps))
     conditions = {"speed": speed, "surfactant": surfactant}
-    return Case(f"synthetic_{kind}_{seed}", table, history, conditions, length_unit="m")
+    return Case(f"synthetic_{kind}_{seed}", table, history, conditions, "m", {"time": "s"})
 
 
 def simulate_campaign(

@@ -27,7 +27,7 @@ def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
     for name, folder in samples.MIXERS.items():
         model = load_forecaster(folder / samples.FORECASTER)
         evaluation = yield from evaluating(model, read_cases(folder / "test"))
-        reports.write_evaluation(evaluation, out / name, overwrite)
+        reports.on_evaluation(evaluation).write(out / name, overwrite)
         count = evaluation.metrics.set_index(["method", "feature"]).rmse
         lines.append(
             f"{name} mixer: drop count off by {count['model', 'ND']:.1f} drops (RMSE), "

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from napari_droptrack.forecast import evaluation, model
+from napari_droptrack.forecast import comparison, evaluation, fitting, model
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
 from napari_droptrack.io.files import write_csv, write_settings
@@ -23,7 +23,8 @@ def train_forecaster(
     """Train a forecaster on finished cases, and prepare the calibration of its band.
 
     Args:
-        cases: Three or more, with the same features, start and time step.
+        cases: Three or more, with the same features. Copies, runs that stopped early and cases
+            unlike all the others are set aside, and named in the forecaster's `notes`.
         validation: More cases. They stop the paper's networks; the default model trains on them.
         settings: The settings to start from, such as a `preset`.
         **changes: Single settings, as in `train_forecaster(cases, model="lstm-fc", observed=40)`.
@@ -32,7 +33,7 @@ def train_forecaster(
         The forecaster. From under ten cases its band is wide, and its measured coverage rough.
     """
     return finish(
-        model.training_forecaster(
+        fitting.training_forecaster(
             cases, validation, (settings or ForecastSettings()).changed(**changes)
         )
     )
@@ -49,13 +50,26 @@ def evaluate(
 
     Args:
         forecaster: What to score.
-        cases: Each is forecast to its end, or to that of the shortest training case.
+        cases: Each is forecast to its end, or to the forecaster's `last_step`.
         observed: The steps to start from. Default: as in training.
         level: The share of outcomes that the band should hold.
         paper_protocol: Retrain with each case scaled by its own whole run. That sees the future,
             so it serves only to compare with the paper.
     """
     return finish(evaluation.evaluating(forecaster, cases, observed, level, paper_protocol))
+
+
+def compare_forecasters(
+    forecasters: Sequence[model.Forecaster],
+    cases: Sequence[Case],
+    observed: int | None = None,
+    level: float = 0.95,
+) -> comparison.Comparison:
+    """Score several forecasters side by side, and with the baselines, on the same unseen cases.
+
+    The arguments are as for `evaluate`. By default all start where the first was trained to.
+    """
+    return finish(comparison.comparing(forecasters, cases, observed, level))
 
 
 def search(
@@ -99,7 +113,7 @@ def searching(
 
     if settings.model not in PAPER_MODELS:  # only they have anything to tune
         settings = settings.changed(model="lstm-fc")
-    model.prepare([*cases, *validation], settings)
+    fitting.prepare(cases, validation, settings)
     Path(folder).mkdir(parents=True, exist_ok=True)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     storage = URL.create("sqlite", database=str(Path(folder, "search.db"))).render_as_string()

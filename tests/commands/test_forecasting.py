@@ -7,6 +7,7 @@ from pytest import approx
 import napari_droptrack as dt
 from napari_droptrack import samples
 from napari_droptrack.io.cases.series import write_case
+from napari_droptrack.workflows import watching
 
 
 @pytest.fixture
@@ -114,3 +115,73 @@ def test_overwriting_touches_only_earlier_results_of_the_same_kind(droptrack, fi
     assert "results of an analysis" in droptrack(*predict, files)[2]
     train = ["forecast", "train", files / "cases", "--overwrite", "--out", files / "=running.csv"]
     assert "is not a model" in droptrack(*train)[2]
+
+
+def test_predict_leads_with_the_outlook_and_exports_the_sizes(droptrack, files, mixer_model):
+    command = "forecast", "predict", files / "model", files / "=running.csv", "--out", files / "out"
+    printed = droptrack(*command, "--tolerance", 0.2)[1]
+    made = mixer_model.forecast(dt.read_cases(files / "=running.csv")[0])
+    assert printed.startswith(str(mixer_model.outlook(made, 0.2)))
+    outlook, sizes = (pd.read_csv(files / f"out/{name}.csv") for name in ("outlook", "sizes"))
+    assert list(outlook)[:6] == [
+        "case",
+        "feature",
+        "forecast",
+        "lower",
+        "upper",
+        "within_tolerance",
+    ]
+    assert outlook.upper.to_numpy() == approx(made.upper[-1])
+    assert (sizes.forecast.sum(), set(sizes.step)) == (approx(1), {49})
+    assert sizes.diameter_to.iloc[-1] == approx(2e-3, rel=0.2)
+    assert "a share" in droptrack(*command, "--tolerance", 10, "--overwrite")[2]
+
+
+@pytest.mark.parametrize(("option", "updates"), [([], 3), (["--stop", "--tolerance", 0.9], 2)])
+def test_watch_follows_a_file_to_its_end(
+    option, updates, droptrack, files, mixer_cases, monkeypatch
+):
+    write_case(mixer_cases[-1], run := files / "run.csv")
+    lines = run.read_text().splitlines(keepends=True)
+    texts = ["".join(lines[:n]) for n in (1, 4, 45, 48, 51)]
+    texts[2] += lines[45][:60]
+    run.write_text(texts.pop(0))
+    monkeypatch.setattr(watching.time, "sleep", lambda _: run.write_text(texts.pop(0)))
+    status, printed, error = droptrack(
+        "forecast", "watch", files / "model", run, "--out", files / "out", *option
+    )
+    assert (status, printed.count("Ends at"), "half-written" in error) == (0, updates, True)
+    assert ("has reached step 49" in printed) == (not option)
+    assert pd.read_csv(files / "out/forecast.csv").step.min() == (44 if option else 47)
+
+
+def test_what_if_needs_a_model_with_conditions(droptrack, files):
+    (files / "try.csv").write_text("case,speed,surfactant\nknown,1,0.4\nfar,1.6,0.4\n")
+    options = "--conditions", files / "try.csv", "--out", files / "out"
+    assert "without operating" in droptrack("forecast", "what-if", files / "model", *options)[2]
+    folder = samples.MIXERS["stirred"]
+    droptrack(
+        "forecast",
+        "train",
+        folder,
+        "--conditions",
+        folder / "conditions.csv",
+        "--out",
+        files / "own",
+    )
+    status, _, error = droptrack("forecast", "what-if", files / "own", *options)
+    assert (status, "conditions cut the error" in error) == (0, True)
+    assert pd.read_csv(files / "out/ranking.csv").case.tolist() == ["far", "known"]
+    assert pd.read_csv(files / "out/forecast.csv").step.min() == 0
+
+
+def test_compare_scores_models_on_cases_that_none_has_seen(droptrack, files):
+    status, _, error = droptrack(
+        *("forecast", "compare", files / "cases/train", "--out", files / "out"),
+        *("--models", "default,gru-fc", "--epochs", 2),
+    )
+    scores = pd.read_csv(files / "out/comparison.csv", index_col="method")
+    assert (status, len(scores), "was in training" in error) == (0, 6, False)
+    rows = pd.read_csv(files / "out/forecast.csv").query("model == 'gru-fc'")
+    assert rows.case.nunique() == 2
+    assert scores.rmse["gru-fc"] == approx(((rows.forecast - rows.truth) ** 2).mean() ** 0.5)

@@ -16,10 +16,9 @@ from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.scaling import Scaler
 from napari_droptrack.forecast.data.smoothing import smooth
 from napari_droptrack.forecast.data.windows import cut_windows
-from napari_droptrack.forecast.model import prepare
+from napari_droptrack.forecast.fitting import prepare
 from napari_droptrack.forecast.models import training
 from napari_droptrack.forecast.models.networks import BlockNetwork
-from napari_droptrack.forecast.models.whole_case import WholeCaseModel
 from napari_droptrack.forecast.settings import PAPER_MODELS
 from napari_droptrack.simulate.mixers import simulate_mixer
 
@@ -97,15 +96,18 @@ def test_calibration_recovers_a_known_spread(rng):
     assert band.coverage == approx(0.95, abs=0.01)
 
 
-def test_a_left_out_forecast_hardly_moves_with_its_own_future(rng):
-    cases = np.array([case.table for case in growth_cases(12)]) / 100
-    spoiled = cases.copy()
-    spoiled[0, 15:] += 1
-    a, b = (
-        WholeCaseModel(c[:, :15], c[:, 15:], np.empty((12, 0)), np.zeros(2, bool)).left_out()[0]
-        for c in (cases, spoiled)
+@pytest.mark.parametrize("options", [{}, QUICK])
+def test_a_left_out_forecast_never_sees_its_own_future(options):
+    cases = growth_cases(6)
+    cases[1] = cases[1].head(30)  # whose rest is made up from the others
+    table = cases[3].table.copy()
+    table.iloc[20:-1] = table.iloc[20:-1].to_numpy()[::-1]  # which keeps every feature's range
+    usual, altered = (
+        dt.train_forecaster(own, **options).predictor.left_out(15)
+        for own in (cases, [*cases[:3], replace(cases[3], table=table), *cases[4:]])
     )
-    assert a == approx(b, abs=0.15)
+    assert np.array_equal(usual[3], altered[3])
+    assert not np.array_equal(usual[2], altered[2])
 
 
 def test_unlike_and_remembered_cases_are_flagged(mixer_model, mixer_cases):
@@ -122,9 +124,12 @@ def test_columns_match_by_name_and_misfits_are_refused(growth_model, mixer_cases
         growth_model.forecast(swapped, 10).values, growth_model.forecast(case, 10).values
     )
     misfits = {
-        "time step is 1": replace(case, table=case.table[::2]),
+        "no output between the times 0.5 and 4.5": replace(
+            case, table=case.table.drop(case.times[2:9])
+        ),
+        "same unit": replace(case, table=case.table.set_axis(case.times / 1000)),
         "lacks drift": replace(case, table=case.table[["yield"]]),
-        "starts at time 0.5": replace(case, table=case.table.iloc[1:]),
+        "starts at time 4,": replace(case, table=case.table.iloc[8:]),
         "holds drop volumes": mixer_cases[0],
     }
     for cause, misfit in misfits.items():
@@ -257,11 +262,11 @@ def test_scaling_is_undone(unit, ratio):
 def test_training_refuses_what_cannot_calibrate():
     cases = growth_cases(3)
     with pytest.raises(dt.InputError, match="at least 3 cases"):
-        prepare(cases[:2], dt.ForecastSettings())
-    with pytest.raises(dt.InputError, match="given twice"):
-        prepare([*cases, cases[0]], dt.ForecastSettings())
+        prepare(cases[:2], [], dt.ForecastSettings())
+    with pytest.raises(dt.InputError, match="got 2; copy is set aside: it repeats run0_0"):
+        prepare(cases[:2], [replace(cases[0], name="copy")], dt.ForecastSettings())
     with pytest.raises(dt.InputError, match="has 40 steps"):
-        prepare(cases, dt.preset("static"))
+        prepare(cases, [], dt.preset("static"))
 
 
 def test_a_split_shares_out_whole_cases():
@@ -288,21 +293,6 @@ def test_a_search_resumes_to_the_same_end(tmp_path):
     assert len(pd.read_csv(tmp_path / "budget" / "trials.csv")) == 1
 
 
-@pytest.mark.parametrize("options", [{}, QUICK])
-def test_no_network_that_judges_a_case_has_trained_on_it(options):
-    cases = growth_cases(6)
-    table = cases[3].table.copy()
-    table.iloc[20:-1] = table.iloc[20:-1].to_numpy()[::-1]  # which keeps every feature's range
-    usual, altered = (
-        dt.train_forecaster(own, **options).predictor
-        for own in (cases, [*cases[:3], replace(cases[3], table=table), *cases[4:]])
-    )
-    judges = zip(usual.networks[::-1], altered.networks[::-1], usual.folds[::-1], strict=False)
-    for one, other, fold in judges:
-        pairs = zip(one.parameters(), other.parameters(), strict=True)
-        assert all(torch.equal(*pair) for pair in pairs) == fold[3]
-
-
 def test_the_interval_score_is_the_width_plus_a_penalty_for_a_miss():
     assert interval_score(np.ones(3), np.full(3, 4), np.array([2, 0, 6]), 0.9) == approx(
         [3, 23, 43]
@@ -315,15 +305,31 @@ def test_the_scores_are_those_of_the_forecasts(growth_model):
     error = rows.forecast - rows.truth
     miss = (rows.truth.clip(rows.lower, rows.upper) - rows.truth).abs()
     width = rows.upper - rows.lower
+    runs = pd.concat(case.table["yield"] for case in growth_cases(5, seed=1))
     expected = {
         "rmse": (error**2).mean() ** 0.5,
         "r2": 1 - (error**2).sum() / ((rows.truth - rows.truth.mean()) ** 2).sum(),
+        "paper_r2": 1 - (error**2).sum() / ((runs - runs.mean()) ** 2).sum(),
         "coverage": (miss == 0).mean(),
         "width": width.mean(),
         "interval_score": (width + 5 * miss).mean(),
     }
     got = scores.metrics.set_index(["method", "feature"]).loc["model", "yield"]
     assert got[list(expected)].to_dict() == approx(expected)
+
+
+def test_the_headline_r2_gives_no_credit_for_telling_features_apart(growth_model):
+    scores = dt.evaluate(growth_model, growth_cases(5, seed=1)).overall
+    assert scores.r2["last value"] < 0 < 0.9 < scores.paper_r2["last value"]
+
+
+def test_bins_have_the_papers_names_too(mixer_model, mixer_cases):
+    metrics = dt.evaluate(mixer_model, mixer_cases[-1:]).metrics.drop_duplicates("feature")
+    assert metrics.set_index("feature").paper_name[["ND", "B2", "B4"]].tolist() == [
+        "ND",
+        "B3",
+        "B5",
+    ]
 
 
 def test_the_sauter_diameter_of_listed_volumes():

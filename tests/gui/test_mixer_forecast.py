@@ -1,10 +1,14 @@
+import threading
+
 import numpy as np
 import pandas as pd
 from helpers import growth_cases
 from pytest import approx
+from qtpy.QtCore import Qt
 
 import napari_droptrack as dt
 from napari_droptrack import samples
+from napari_droptrack.gui.common.docks import shapes_widget
 from napari_droptrack.gui.mixer.cases import ROLE
 from napari_droptrack.io.cases.series import write_case
 
@@ -28,6 +32,7 @@ def test_load_train_forecast_and_export(viewer, mixer, tmp_path):
         for name in ("observed", "truth", "95% prediction interval", "perturbation spread")
     )
     mixer.view.observed.setValue(30)
+    assert len(mixer.forecast.observed) == 30
     assert len(mixer.view.canvas.axes.lines[0].get_xdata()) == 30
     mixer.export(tmp_path / "out", wait=True)
     assert pd.read_csv(tmp_path / "out/forecast.csv").step.min() == 30
@@ -37,7 +42,7 @@ def test_load_train_forecast_and_export(viewer, mixer, tmp_path):
     mixer.form.set(model="lstm-fc")
     mixer.run(wait=True)
     assert mixer.model.settings.model == "lstm-fc"
-    mixer.tabs.setCurrentIndex(2)
+    mixer.tabs.setCurrentWidget(mixer.losses.parent())
     assert len(mixer.losses.axes.lines[0].get_ydata()) == 4
     assert viewer.window.geometry()[2:] == (1366, 768)
 
@@ -46,9 +51,19 @@ def test_samples_have_every_view_and_their_model_goes_with_them(mixer, tmp_path)
     mixer.load_sample("static")
     mixer.run(wait=True)
     assert mixer.model.record["samples_only"]
-    mixer.view.view.setCurrentText("Size histogram")
+    assert [axes.get_ylabel() for axes in mixer.view.canvas.figure.axes] == [
+        "drop count",
+        "interfacial area (mm²)",
+        "Sauter diameter (mm)",
+        "share of drops (%)",
+    ]
+    for view in range(mixer.view.view.count()):
+        mixer.view.view.setCurrentIndex(view)
+        assert mixer.view.canvas.axes.has_data()
+    mixer.view.view.setCurrentText("Size distribution")
+    assert (mixer.view.step.value(), mixer.view.canvas.axes.get_xlabel()) == (79, "diameter (µm)")
     mixer.view.step.setValue(70)
-    bars = [bar.get_height() for bar in mixer.view.canvas.axes.patches[:10]]
+    bars = mixer.view.canvas.axes.patches[1].get_data().values
     assert bars == approx(mixer.forecast.values[mixer.forecast.steps == 70][0, 3:])
     mixer.tabs.setCurrentWidget(mixer.scores)
     mixer.evaluate(wait=True)
@@ -85,7 +100,7 @@ def test_bad_input_and_cancel_keep_the_cases_and_the_model(mixer, growth_model, 
     mixer.load(written(growth_cases(4, seed=1), tmp_path / "cases"))
     mixer.load_model(tmp_path / "model", wait=True)
     model = mixer.model
-    (tmp_path / "bad.csv").write_text("time,a\n0,1\n0,2\n")
+    (tmp_path / "bad.csv").write_text("time,a\n0,1\n0,2\n0,3\n")
     mixer.load(tmp_path / "bad.csv")
     assert "bad.csv: line 3" in mixer.runner.message
     mixer.train()
@@ -117,3 +132,78 @@ def test_movies_and_3d_labels_cross_the_bridge(viewer, shapes, mixer, train_movi
     movie, namesake, simulation = mixer.state.cases
     assert namesake.name == "movie (2)"
     assert (movie.name, len(movie), simulation.volumes[0].tolist()) == ("movie", 6, [16])
+
+
+def test_a_growing_file_is_read_again_and_keeps_its_role(mixer, tmp_path, qtbot):
+    *finished, running = growth_cases(6)
+    mixer.load(written([*finished, running.head(10)], tmp_path))
+    mixer.run(wait=True)
+    model = mixer.model
+    written([running.head(20)], tmp_path)
+    mixer.run(wait=True)
+    assert len(mixer.forecast.observed) == 20
+    mixer.follow.setChecked(True)
+    for steps in (30, 40):
+        written([running.head(steps)], tmp_path)
+        qtbot.waitUntil(lambda n=steps: len(mixer.forecast.observed) == min(n, 39), timeout=20_000)
+    assert mixer.view.verdict.text() == model.outlook(model.forecast(running, 39)).verdict
+    mixer.load(tmp_path)
+    assert (mixer.model, [case.name for case in mixer.state.split.test]) == (model, [running.name])
+
+
+def test_a_second_model_keeps_the_first_ones_scores(mixer, tmp_path):
+    mixer.load(written(growth_cases(5), tmp_path / "cases"))
+    mixer.run(wait=True)
+    mixer.evaluate(wait=True)
+    first = mixer.state.comparison.overall.rmse["default"]
+    mixer.form.set(model="gru-fc", epochs=2)
+    mixer.run(wait=True)
+    assert mixer.scores.scores.findItems("default", Qt.MatchFlag.MatchExactly)
+    mixer.tabs.setCurrentWidget(mixer.scores)
+    mixer.evaluate(wait=True)
+    mixer.export(tmp_path / "out", wait=True)
+    scores = pd.read_csv(tmp_path / "out/comparison.csv", index_col="method").rmse
+    assert scores["gru-fc"] > scores["default"] == approx(first)
+
+
+def test_what_if(mixer, tmp_path):
+    mixer.load_sample("static")
+    mixer.load_conditions(samples.MIXERS["static"] / "conditions.csv")
+    mixer.train(wait=True)
+    (tmp_path / "try.csv").write_text("speed,surfactant\n1,0.4\n1.5,0.4\n")
+    mixer.what_if(tmp_path / "try.csv", wait=True)
+    assert mixer.alternatives.table.topLevelItem(0).text(0) == "speed 1.5, surfactant 0.4"
+    mixer.export(tmp_path / "out", wait=True)
+    assert pd.read_csv(tmp_path / "out/ranking.csv").speed.tolist() == [1.5, 1]
+
+
+def test_the_plots_have_room_beside_the_other_widget(viewer, shapes, mixer, qtbot):
+    qtbot.waitUntil(lambda: mixer.width() > 900)
+    mixer.load_sample("stirred")
+    mixer.run(wait=True)
+    qtbot.waitUntil(lambda: mixer.view.canvas.width() > 600 and mixer.view.canvas.height() > 400)
+    assert viewer.window.geometry()[2:] == (1366, 768)
+    shapes_widget(viewer)
+    qtbot.waitUntil(lambda: not shapes.visibleRegion().isEmpty() and shapes.width() < 600)
+
+
+def test_only_the_settings_that_apply_are_shown(mixer):
+    def hidden():
+        names = "smoothing", "smoothing_window", "epochs", "teaching"
+        return [name for name in names if mixer.form.field(name).isHidden()]
+
+    assert hidden() == ["smoothing_window", "epochs", "teaching"]
+    mixer.form.set(model="lstm-fc", smoothing="lowess")
+    assert hidden() == ["teaching"]
+
+
+def test_members_are_rolled_out_off_the_gui_thread(mixer, monkeypatch):
+    threads = []
+    ensemble = dt.Forecaster._ensemble
+    monkeypatch.setattr(
+        dt.Forecaster, "_ensemble", lambda *a: threads.append(threading.get_ident()) or ensemble(*a)
+    )
+    mixer.load_sample("static")
+    mixer.run(wait=True)
+    assert len(mixer.forecast.members) == 200
+    assert threading.get_ident() not in threads

@@ -42,7 +42,19 @@ def read(tmp_path_factory):
     ],
 )
 def test_tables_as_people_save_them(text, read):
-    pd.testing.assert_frame_equal(read(text).table, EXPECTED)
+    for written in (text, text.rstrip()):
+        pd.testing.assert_frame_equal(read(written).table, EXPECTED)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace("Time,ND,IA", "Time (ms),ND [-],IA (mm2)"),
+        CLEAN.replace("IA\n", "IA\n[ms],-,[mm2]\n"),
+    ],
+)
+def test_units_are_kept(text, read):
+    assert read(text).units == {"time": "ms", "IA": "mm2"}
 
 
 @pytest.mark.parametrize("clock", ["time", "step", "t"])
@@ -72,9 +84,8 @@ def test_a_workbook(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN + "1,5,5\n", "line 5: time repeats"),
-        (CLEAN + "2,5,5\n", "line 5: time has a gap"),
-        (CLEAN + "0.5,5,5\n", "line 5: time runs backward"),
+        (CLEAN + "1,5,5\n1,6,6\n", "line 5: time repeats"),
+        ("time,a\n3,1\n2,1\n1,1\n", "line 3: time runs backward"),
         (CLEAN.replace("0,3,", "0,,"), "line 2, column ND: the value is missing"),
         (CLEAN.replace("\n0,", "\n#DIV/0!,"), "line 2, column Time"),
         (CLEAN.replace("2.5", "n/a"), "line 3, column IA: 'n/a'"),
@@ -84,10 +95,12 @@ def test_a_workbook(tmp_path):
         (CLEAN.replace("Time", "x"), "no time or step column"),
         (CLEAN.replace("IA", "nd"), "two columns"),
         ("Time,Volume\n0,[1 2]\n1,[1 2 ... 8 9]\n", "line 3: drops are missing"),
-        ('Time,Volume\n0,[1 2]\n1,"[1 2\n 3', "line 3: the list of volumes is missing or cut"),
+        (
+            'Time,Volume\n0,[1 2]\n1,"[1 2\n 3"\n2,[4]',
+            "line 3: the list of volumes is missing or cut",
+        ),
         ("Time,Volume\n0,[1 2]\n1,[1 -2]\n", "line 3: a drop's volume must be positive"),
         ("Time,ND,Volume\n0,2,[1 2]\n1,3,[1 2]\n", "step 1 lists 2 volumes, but its count is 3"),
-        ("time,volume\n0,1\n0,2\n0,1\n0,2\n1,3\n", "line 4: this step's drops are listed again"),
         ("1 2\n3 4\n", "no header"),
         ("", "holds no numbers"),
         ("step,ND\n" + "".join(f"{i},1\n" for i in range(20_001)), "the limit is 20,000"),

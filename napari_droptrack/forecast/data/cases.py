@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.forecast.data import clock
 from napari_droptrack.support.errors import InputError
 
 FEWEST_CASES = 3  # to train on, so that some can be left out for calibration
@@ -14,13 +16,30 @@ FEWEST_CASES = 3  # to train on, so that some can be left out for calibration
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One run. `Case(name, table)` is enough; with `volumes`, ND, d32 and size bins are derived."""
+    """One run. `Case(name, table)` is enough; with `volumes`, ND, d32 and size bins are derived.
+
+    Its times need not be even. Where they start over, as after a restart, the later rows win.
+    """
 
     name: str
-    table: pd.DataFrame  # a column per feature, indexed by evenly spaced times
-    volumes: Sequence[np.ndarray] | None = None  # of every drop, at each step
+    table: pd.DataFrame  # a column per feature, indexed by time
+    volumes: Sequence[np.ndarray] | None = None  # of every drop, at each time
     conditions: Mapping[str, float] = field(default_factory=dict)
     length_unit: str | None = None  # where the file states it
+    units: Mapping[str, str] = field(default_factory=dict)  # likewise, of `time` and the features
+    notes: tuple[str, ...] = ()  # on what was left out
+
+    def __post_init__(self) -> None:
+        if not pd.api.types.is_numeric_dtype(self.table.index) or self.table.index.hasnans:
+            raise InputError(f"{self.name}: the table's index must hold its times, as numbers")
+        times = self.times
+        if (row := clock.first_disorder(times)) is not None:
+            raise InputError(f"{self.name}: time goes back again and again, first at row {row}")
+        if not (kept := clock.standing(times)).all():
+            restart = times[1:][np.diff(times) <= 0].min()
+            note = f"it restarted from time {restart:g}, so later outputs replace earlier ones"
+            volumes = None if self.volumes is None else list(compress(self.volumes, kept))
+            vars(self).update(table=self.table[kept], volumes=volumes, notes=(*self.notes, note))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -32,14 +51,12 @@ class Case:
         return replace(self, table=self.table.iloc[:steps], volumes=volumes)
 
     @property
-    def start(self) -> float:
-        return float(self.table.index[0])
+    def times(self) -> np.ndarray:
+        return self.table.index.to_numpy(float)
 
     @property
     def time_step(self) -> float | None:
-        return (
-            (float(self.table.index[-1]) - self.start) / (len(self) - 1) if len(self) > 1 else None
-        )
+        return clock.interval(self.times)
 
 
 class Split(NamedTuple):

@@ -1,14 +1,16 @@
 """The features and the clock that a model was trained on, and the check that a case fits them."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast.data import binning
 from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.clock import Clock
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
@@ -20,47 +22,67 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
+def _unit_key(unit: str) -> str:
+    """m², m2 and m^2 are one unit."""
+    key = (
+        unicodedata.normalize("NFKC", unit)
+        .replace("^", "")
+        .replace("\N{GREEK SMALL LETTER MU}", "u")
+    )
+    return re.sub(r"sec(ond)?s?$", "s", key)
+
+
 @dataclass(frozen=True)
 class Features:
     names: Sequence[str]
     shares: Sequence[str]  # the size bins, which sum to one
     non_negative: Sequence[str]
     conditions: Sequence[str]
-    start: float
-    time_step: float
-    edges: Sequence[float] | None = None  # log10(volume), for cases given as volumes
+    clock: Clock
+    edges: Sequence[float] | None = None  # of the size bins, in log10(volume), where known
+    from_volumes: bool = False
     open_ended: bool = True
     length_unit: str | None = None
+    units: Mapping[str, str] = field(default_factory=dict)  # of `time` and the features
 
     @classmethod
     def of(cls, cases: Sequence[Case], settings: ForecastSettings) -> "Features":
         first = cases[0]
         edges = None
-        if settings.bin_edges and first.volumes is not None:
+        if settings.bin_edges:
             edges = (np.array(settings.bin_edges) + np.log10(settings.capillary_volume)).tolist()
         elif first.volumes is not None:
             steps = [step for case in cases for step in case.volumes or []]
             edges = binning.derive_edges(steps, settings.bins).tolist()
-        conditions = list(first.conditions)
-        step = first.time_step or 1.0
-        features = cls([], [], [], conditions, first.start, step, edges, not settings.bin_edges)
-        features = replace(
-            features, names=list(features._table(first)), length_unit=first.length_unit
+        units = {"time": settings.time_unit} if settings.time_unit else {}
+        features = cls(
+            names=[],
+            shares=[],
+            non_negative=[],
+            conditions=list(first.conditions),
+            clock=Clock.of([case.times for case in cases]),
+            edges=edges,
+            from_volumes=first.volumes is not None,
+            open_ended=not settings.bin_edges,
+            length_unit=next(filter(None, (c.length_unit for c in cases)), settings.length_unit),
+            units=units | {name: unit for case in cases for name, unit in case.units.items()},
         )
+        features = replace(features, names=list(features._table(first)))
+        known = {name_key(name) for name in features.names}
         for case in cases:
-            known = {name_key(name) for name in features.names}
-            if extra := [name for name in features._table(case) if name_key(name) not in known]:
+            if extra := [name for name in case.table if name_key(name) not in known]:
                 raise InputError(f"{first.name} lacks {', '.join(extra)}, which {case.name} has")
-        table = pd.DataFrame(
-            np.concatenate([features.values(c) for c in cases]), None, features.names
-        )
+        outputs = np.concatenate([features._outputs(case) for case in cases])
+        table = pd.DataFrame(outputs, None, features.names)
         bins = sorted(table.filter(regex=r"^B\d+$"), key=lambda name: int(name[1:]))
         total = table[bins].sum(axis=1)
         shares = bins if len(bins) > 1 and ((total == 0) | (abs(total - 1) < 0.02)).all() else []
-        if settings.bin_edges and edges and not total.any():
+        if settings.bin_edges and features.from_volumes and not total.any():
             raise InputError("no drop lies within bin_edges; check them and capillary_volume")
+        if not features.from_volumes and shares != [f"B{i}" for i in range(len(edges or []) - 1)]:
+            edges = None
         positive = [n for n in table if _PHYSICAL.fullmatch(n) or table[n].min() >= 0]
-        features = replace(features, shares=shares, non_negative=positive)
+        features = replace(features, shares=shares, non_negative=positive, edges=edges)
         return features._trimmed(table) if settings.trim_bins and shares else features
 
     def _trimmed(self, table: pd.DataFrame) -> "Features":
@@ -74,9 +96,34 @@ class Features:
     def mask(self, names: Sequence[str]) -> np.ndarray:
         return np.isin(self.names, list(names))
 
+    def are_like(self, other: "Features") -> bool:
+        """Whether errors in these and in the other mean the same."""
+        a, b = ((list(own.names), own.from_volumes and own.edges) for own in (self, other))
+        return a == b and self.clock.keeps(other.clock.time([0, 1]))
+
+    @property
+    def quantities(self) -> list[str]:
+        """What an engineer reads first: all but the size shares, unless there is nothing else."""
+        return [name for name in self.names if name not in self.shares] or list(self.names)
+
+    @property
+    def diameters(self) -> np.ndarray | None:
+        """The edges of the size shares."""
+        if not (self.edges and self.shares):
+            return None
+        first = int(self.shares[0][1:])
+        return np.cbrt(6 / np.pi * 10 ** np.array(self.edges[first : first + len(self.shares) + 1]))
+
+    def unit(self, name: str) -> str:
+        """Of a feature or of `time`. It is empty unless the files or the settings state it."""
+        if self.length_unit and name not in self.units:
+            length = self.length_unit.replace("um", "µm")
+            return {"d32": length, "IA": f"{length}²"}.get(name, "")
+        return self.units.get(name, "")
+
     def _table(self, case: Case) -> pd.DataFrame:
         table = case.table.reset_index(drop=True)
-        if case.volumes is None or self.edges is None:
+        if case.volumes is None:
             return table
         derived = binning.summarise(case.volumes, np.array(self.edges), self.open_ended)
         return pd.concat(
@@ -89,26 +136,44 @@ class Features:
         )
 
     def values(self, case: Case) -> np.ndarray:
-        """(steps, features), in the case's own units."""
-        if (case.volumes is None) != (self.edges is None):
-            kinds = ("drop volumes", "a table of features")
-            has = kinds[case.volumes is None]
-            needs = kinds[self.edges is None]
+        """(steps, features), in the case's own units and at the clock's steps."""
+        outputs = self._outputs(case)
+        try:
+            self.clock.check(case.times)
+        except InputError as error:
+            raise InputError(f"{case.name} {error}") from None
+        return self.clock.resample(case.times, outputs)
+
+    def notes(self, case: Case) -> list[str]:
+        """How its `values` differ from its file."""
+        times = case.times
+        return [*case.notes, *([] if self.clock.keeps(times) else [self.clock.describe(times)])]
+
+    def observed(self, case: Case, steps: int | None) -> Case:
+        """Its outputs within the first steps. Default: all."""
+        if steps is None:
+            return case
+        if not 1 <= steps <= (most := self.clock.steps_in(case.times)):
+            self.values(case)  # which names a deeper cause, if there is one
+            raise InputError(f"{case.name}: cannot observe {steps} steps of the {most} it has")
+        if not (rows := self.clock.rows_within(case.times, steps)):
+            self.values(case)
+            raise InputError(f"{case.name} has no output within its first {steps} steps")
+        return case.head(rows)
+
+    def known(self, case: Case) -> np.ndarray:
+        """Its `values`, up to any gap that is too long to bridge."""
+        return self.values(case.head(self.clock.rows_bridged(case.times)))
+
+    def _outputs(self, case: Case) -> np.ndarray:
+        if (case.volumes is not None) != self.from_volumes:
+            kinds = ("a table of features", "drop volumes")
+            has, needs = kinds[case.volumes is not None], kinds[self.from_volumes]
             raise InputError(f"{case.name} holds {has}, but the model's cases hold {needs}")
-        if len({case.length_unit, self.length_unit} - {None}) > 1:
-            raise InputError(
-                f"{case.name} is in {case.length_unit}, but the model in {self.length_unit}"
-            )
-        step = case.time_step
-        if step is not None and abs(step / self.time_step - 1) > 0.02:
-            raise InputError(
-                f"{case.name}: its time step is {step:g}, but the model's is {self.time_step:g}"
-            )
-        if abs(case.start - self.start) > 0.5 * self.time_step:
-            raise InputError(
-                f"{case.name} starts at time {case.start:g}, but the model's cases start at "
-                f"{self.start:g}; give it from the same start, or shift its times"
-            )
+        stated = [(unit, self.units.get(name)) for name, unit in case.units.items()]
+        for own, ours in [(case.length_unit, self.length_unit), *stated]:
+            if own and ours and _unit_key(own) != _unit_key(ours):
+                raise InputError(f"{case.name} is in {own}, but the model's cases are in {ours}")
         table = self._table(case).rename(columns=name_key)
         if missing := [name for name in self.names if name_key(name) not in table]:
             raise InputError(f"{case.name} lacks {', '.join(missing)}, which the model needs")

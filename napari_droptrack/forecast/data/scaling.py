@@ -1,6 +1,6 @@
 """Bring features to about 0..1, using the training cases alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,10 +32,14 @@ class Scaler:
         return (_bend(values, self.knee, np.arcsinh) - self.low) / self.span
 
     def unscale(self, values: np.ndarray) -> np.ndarray:
-        return _bend(values * self.span + self.low, self.knee, np.sinh)
+        return _bend(values * self.span + self.low, self.knee, _bounded_sinh)
 
 
-def _bend(values: np.ndarray, knee: np.ndarray, curve: np.ufunc) -> np.ndarray:
+def _bounded_sinh(values: np.ndarray) -> np.ndarray:
+    return np.sinh(values.clip(-50, 50))  # a band far out must stay finite
+
+
+def _bend(values: np.ndarray, knee: np.ndarray, curve: Callable) -> np.ndarray:
     bent = np.array(values, float)
     curved = np.isfinite(knee)
     bent[..., curved] = knee[curved] * curve(bent[..., curved] / knee[curved])

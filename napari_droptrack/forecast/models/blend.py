@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from napari_droptrack.forecast.data.library import Library, complete, to_length
+from napari_droptrack.forecast.data.library import Library, to_length
 from napari_droptrack.forecast.models.deviation import ITERATIONS, DeviationNetwork
 from napari_droptrack.forecast.models.predictor import as_tensor, folds
 from napari_droptrack.forecast.models.whole_case import WholeCaseModel
@@ -14,6 +14,7 @@ from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Progress, Work
 
 NETWORK_SHARE = 0.3  # of the default model's forecast; the whole-case model gives the rest
+WHOLE_CASE_FOLDS = 10
 
 
 class Blend(nn.Module):
@@ -25,9 +26,8 @@ class Blend(nn.Module):
         super().__init__()
         self.library = library
         self.folds = folds(len(library.cases), 5)
-        self.cases = complete(library.prepared)
         self.conditions = library.prepare_conditions(library.conditions)
-        sizes = (*self.cases.shape[1:], self.conditions.shape[1])
+        sizes = int(library.lengths.max()), len(library.shares), self.conditions.shape[1]
         with SeededWeights(library.settings.seed):
             self.networks = [DeviationNetwork(*sizes) for _ in self.folds]
         self.members = nn.ModuleList(self.networks)
@@ -36,7 +36,7 @@ class Blend(nn.Module):
         """Needs no early stopping, so validation cases are trained on like any other."""
         total = len(self.folds) * ITERATIONS
         for index, (network, out) in enumerate(zip(self.networks, self.folds, strict=True)):
-            cases = as_tensor(self.cases[~out])
+            cases = as_tensor(self.library.completed(~out))
             conditions = as_tensor(self.conditions[~out])
             losses = []
             for loss in network.fit(cases, conditions, self.library.settings.seed + index):
@@ -47,24 +47,30 @@ class Blend(nn.Module):
                         f"Network {index + 1}", done, total, float(np.mean(losses[-10:]))
                     )
 
-    def _whole_case(self, prefixes: np.ndarray) -> WholeCaseModel:
-        futures = self.cases[:, prefixes.shape[1] :]
-        return WholeCaseModel(prefixes, futures, self.conditions, self.library.shares)
+    def _whole_case(self, observed: int, chosen: np.ndarray) -> WholeCaseModel:
+        library = self.library
+        futures = library.completed(chosen)[:, observed:]
+        prefixes = library.prefixes(observed)[chosen]
+        return WholeCaseModel(prefixes, futures, self.conditions[chosen], library.shares)
 
     @torch.no_grad()
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
         observed = prefixes.shape[1]
-        if observed >= self.cases.shape[1]:
+        if observed >= self.library.lengths.max():
             return to_length(prefixes[:, -1:], horizon)
-        whole = self._whole_case(self.library.prefixes(observed)).predict(prefixes, conditions)
+        everything = np.ones(len(self.conditions), bool)
+        whole = self._whole_case(observed, everything).predict(prefixes, conditions)
         inputs = as_tensor(prefixes), as_tensor(conditions)
-        recurrent = torch.stack([network(*inputs) for network in self.networks]).mean(dim=0).numpy()
+        recurrent = sum(network(*inputs).numpy() for network in self.networks) / len(self.networks)
         return to_length(whole + NETWORK_SHARE * (recurrent - whole), horizon)
 
     @torch.no_grad()
     def left_out(self, observed: int) -> np.ndarray:
         prefixes = self.library.prefixes(observed)
-        forecasts = self._whole_case(prefixes).left_out()
+        forecasts = np.empty_like(self.library.truth[:, observed:])
+        for out in folds(len(prefixes), WHOLE_CASE_FOLDS):
+            whole = self._whole_case(observed, ~out)
+            forecasts[out] = whole.predict(prefixes[out], self.conditions[out])
         for network, out in zip(self.networks, self.folds, strict=True):
             recurrent = network(as_tensor(prefixes[out]), as_tensor(self.conditions[out])).numpy()
             forecasts[out] += NETWORK_SHARE * (recurrent - forecasts[out])

@@ -5,6 +5,7 @@ gives the whole future at once, so one training serves any number of observed st
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import torch
@@ -37,7 +38,7 @@ class DeviationNetwork(nn.Module):
     def forward(self, prefixes: Tensor, conditions: Tensor) -> Tensor:
         """The rest of each case, to the length of the mean case."""
         observed = prefixes.shape[1]
-        knots = self._read(prefixes - self.mean[:observed], conditions)[:, -1]
+        knots = self._read(*self._pooled(prefixes - self.mean[:observed]), conditions)[:, -1]
         ahead = (np.arange(len(self.mean) - observed) + (1 - self.pool) / 2) / self.pool
         return self.mean[observed:] + _hats(ahead) @ knots
 
@@ -45,17 +46,26 @@ class DeviationNetwork(nn.Module):
         padded = functional.pad(values.mT, (-values.shape[1] % self.pool, 0), "replicate")
         return functional.avg_pool1d(padded, self.pool).mT
 
-    def _read(self, deviation: Tensor, conditions: Tensor, noise: Tensor | None = None) -> Tensor:
-        cases, steps, features = deviation.shape
-        relative = torch.asinh(self._spans(deviation / self.spread[:steps]))
-        clock = self._spans(4 * torch.arange(steps)[None, :, None] / len(self.mean) - 2)
-        spans = relative.shape[1]
-        if noise is not None:
-            relative = relative + noise[:, :spans]
+    def _pooled(self, deviation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Span by span: the deviation, that against the usual spread, and the time."""
+        steps = deviation.shape[1]
+        clock = 4 * torch.arange(steps)[None, :, None] / len(self.mean) - 2
+        relative = deviation / self.spread[:steps]
+        return self._spans(deviation), self._spans(relative), self._spans(clock)
+
+    def _read(
+        self,
+        deviation: Tensor,
+        relative: Tensor,
+        clock: Tensor,
+        conditions: Tensor,
+        noise: Tensor | float = 0,
+    ) -> Tensor:
+        cases, spans, features = deviation.shape
         context = [clock.expand(cases, -1, -1), 4 * conditions[:, None].expand(-1, spans, -1)]
-        state = self.reader(torch.cat([relative, *context], dim=2))[0]
+        state = self.reader(torch.cat([torch.asinh(relative) + noise, *context], dim=2))[0]
         learned = self.knots(state).reshape(cases, spans, -1, features) * self.spread.mean(dim=0)
-        return learned + self.carry * self._spans(deviation)[:, :, None]
+        return learned + self.carry * deviation[:, :, None]
 
     def fit(self, cases: Tensor, conditions: Tensor, seed: int) -> Iterator[float]:
         random = torch.Generator().manual_seed(seed)
@@ -71,25 +81,44 @@ class DeviationNetwork(nn.Module):
         self.spread[:] = variance.sqrt() + 0.02 * variance.mean(dim=0).sqrt() + 1e-4
         optimiser = torch.optim.AdamW(self.parameters(), 0.01, weight_decay=0.1, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, ITERATIONS)
+        pooled = cache(lambda end: self._pooled(deviation[:, :end]))
         for _ in range(ITERATIONS):
             # Blends of two cases fill the gaps between the few that there are.
             first, second = torch.randint(len(cases), (2, BATCH), generator=random)
             blend = 0.5 * torch.rand(BATCH, 1, generator=random) ** 2
             end = cases.shape[1] - int(torch.randint(self.pool, (), generator=random))
-            mixed = deviation[first, :end].lerp(deviation[second, :end], blend[..., None])
-            noise = INPUT_NOISE * torch.randn(BATCH, SPANS, cases.shape[2], generator=random)
-            knots = self._read(mixed, conditions[first].lerp(conditions[second], blend), noise)
-            target = self._spans(mixed)
+            *own, clock = pooled(end)
+            target, relative = (part[first].lerp(part[second], blend[..., None]) for part in own)
             spans = target.shape[1]
-            gap = np.arange(spans) - np.arange(spans)[:, None] - 1  # (origin, target)
-            error = torch.einsum("otk,bokf->botf", _hats(gap), knots) - target[:, None]
-            loss = (error.square().mean(dim=(0, 3)) * torch.from_numpy(gap >= 0)).sum()
-            loss = loss / max((gap >= 0).sum(), 1)
+            noise = INPUT_NOISE * torch.randn(BATCH, SPANS, cases.shape[2], generator=random)
+            setting = conditions[first].lerp(conditions[second], blend)
+            loss = _loss(self._read(target, relative, clock, setting, noise[:, :spans]), target)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
             schedule.step()
             yield loss.item()
+
+
+def _loss(knots: Tensor, target: Tensor) -> Tensor:
+    """The mean square error from every span to each later one, as k·HᵀHk - 2k·Hᵀy + y·y.
+
+    Multiplied out like this, it needs no array of all pairs of spans.
+    """
+    batch, spans, _, features = knots.shape
+    hats, ahead = _pairs_of_spans(spans)
+    wanted = torch.einsum("otk,btf->bokf", hats, target)
+    fitted = torch.einsum("okl,bolf->bokf", hats.mT @ hats, knots)
+    total = (knots * (fitted - 2 * wanted)).sum() + target.square().sum((0, 2)) @ ahead.sum(dim=0)
+    return total / (batch * features * ahead.sum().clamp(min=1))
+
+
+@cache
+def _pairs_of_spans(spans: int) -> tuple[Tensor, Tensor]:
+    """By origin and target: the knots' weights, and 1 where the target lies ahead."""
+    gap = np.arange(spans) - np.arange(spans)[:, None] - 1
+    ahead = torch.tensor(gap >= 0, dtype=torch.float32)
+    return _hats(gap) * ahead[..., None], ahead
 
 
 def _hats(ahead: np.ndarray) -> Tensor:

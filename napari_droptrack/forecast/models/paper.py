@@ -15,6 +15,8 @@ from napari_droptrack.forecast.models.predictor import as_tensor, folds
 from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Progress, Work
 
+SLOPE_STEPS = 5
+
 
 class PaperNetwork(nn.Module):
     """One of the paper's networks, and a copy for each fold that serves only to calibrate it."""
@@ -57,18 +59,35 @@ class PaperNetwork(nn.Module):
             for epoch, losses in enumerate(self.epochs(validation, member, unseen), start=1):
                 yield Progress(stage, member * most + epoch, len(self.networks) * most, *losses)
 
-    @torch.no_grad()
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
-        return (
-            self.networks[0].roll_out(as_tensor(prefixes), as_tensor(conditions), horizon).numpy()
-        )
+        return _rolled_out(self.networks[0], prefixes, conditions, horizon, self.library.shares)
 
-    @torch.no_grad()
     def left_out(self, observed: int) -> np.ndarray:
         prefixes = self.library.prefixes(observed)
-        horizon = self.library.lengths.max() - observed
-        forecasts = np.empty((len(prefixes), horizon, prefixes.shape[2]))
+        forecasts = np.empty_like(self.library.truth[:, observed:])
         for network, out in zip(self.networks[1:], self.folds, strict=True):
-            inputs = as_tensor(prefixes[out]), as_tensor(self.conditions[out])
-            forecasts[out] = network.roll_out(*inputs, horizon).numpy()
+            forecasts[out] = _rolled_out(
+                network,
+                prefixes[out],
+                self.conditions[out],
+                forecasts.shape[1],
+                self.library.shares,
+            )
         return forecasts
+
+
+@torch.no_grad()
+def _rolled_out(
+    network: BlockNetwork,
+    prefixes: np.ndarray,
+    conditions: np.ndarray,
+    horizon: int,
+    shares: np.ndarray,
+) -> np.ndarray:
+    """Nothing ties a network to the last observed step, so its jump from there is faded out."""
+    steps = max(horizon, network.block, SLOPE_STEPS + 1)
+    rolled = network.roll_out(as_tensor(prefixes), as_tensor(conditions), steps).numpy()
+    slope = (rolled[:, SLOPE_STEPS] - rolled[:, 0]) / SLOPE_STEPS
+    jump = (rolled[:, 0] - slope - prefixes[:, -1]) * ~shares  # whose last value is mostly noise
+    fading = (1 - np.arange(horizon) / network.block).clip(0)
+    return rolled[:, :horizon] - fading[:, None] * jump[:, None]

@@ -24,7 +24,10 @@ class Predictor(Protocol):
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray: ...
 
     def left_out(self, observed: int) -> np.ndarray:
-        """The rest of each training case, by a fit that never saw it. The band rests on this."""
+        """The rest of each training case, by a fit that never saw it. The band rests on this.
+
+        It runs to the end of the longest case.
+        """
 
     def state_dict(self) -> dict[str, Any]: ...
 

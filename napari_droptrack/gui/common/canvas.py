@@ -7,7 +7,7 @@ import matplotlib
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from napari_droptrack.gui.common.dialogs import choose_destination
@@ -15,6 +15,8 @@ from napari_droptrack.gui.common.parts import button, column
 from napari_droptrack.gui.common.runner import Runner, guarded
 from napari_droptrack.plots import figures
 from napari_droptrack.support.errors import InputError
+
+RESIZED = 100  # ms after which a new size is taken to stay
 
 
 class Canvas(QWidget):
@@ -34,6 +36,9 @@ class Canvas(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.axes = self.figure.add_subplot()
         column(self.surface, parent=self)
+        self._resized = QTimer(self)
+        self._resized.setSingleShot(True)
+        self._resized.timeout.connect(self._redraw)
         viewer.events.theme.connect(self._redraw)
 
     def display(self, plot: figures.Plot | None) -> None:
@@ -44,6 +49,12 @@ class Canvas(QWidget):
         super().showEvent(event)
         if self._stale:
             self.draw()
+
+    def resizeEvent(self, event: Any) -> None:  # noqa: N802 - Qt's name
+        super().resizeEvent(event)
+        if self.figure.legends:  # whose columns, like the panels', suit one size
+            self._stale = True
+            self._resized.start(RESIZED)
 
     def _redraw(self) -> None:
         self._stale = True
@@ -60,14 +71,16 @@ class Canvas(QWidget):
             self.figure.clear()
             self.figure.set_facecolor(ground)
             self.axes = self.figure.add_subplot()
-            self.axes.tick_params(which="both", colors=ink, labelsize=9)
             try:
                 if self.plot is None:
                     raise InputError(self._hint)
                 self.plot(self.axes)
+                self.axes = self.figure.axes[0]  # which a plot with panels has replaced
             except InputError as reason:
                 self.axes.set_axis_off()
                 self.figure.text(0.5, 0.5, figures.text(str(reason)), ha="center", wrap=True)
+        for axes in self.figure.axes:
+            axes.tick_params(which="both", colors=ink, labelsize=9)
         self.drawn.emit()
         self.surface.draw_idle()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from magicgui import widgets
 from qtpy.QtCore import QObject, Signal
-from qtpy.QtWidgets import QFormLayout, QWidget
+from qtpy.QtWidgets import QFormLayout, QLabel, QWidget
 from superqt.utils import signals_blocked
 
 from napari_droptrack.io.files import read_settings, write_settings
@@ -28,6 +28,7 @@ class Form(QObject):
         self._options = {option.name: option for option in kind.describe()}
         self._fields = {name: self._field(option) for name, option in self._options.items()}
         self._placed: set[str] = set()
+        self._labels: dict[str, QLabel] = {}
 
     def _field(self, option: Option) -> Any:
         field: Any
@@ -56,8 +57,15 @@ class Form(QObject):
         layout.setVerticalSpacing(3)
         for name in names or [name for name in self._fields if name not in self._placed]:
             label = name.replace("_px", " (px)").replace("_", " ").capitalize()
-            layout.addRow(label, self.field(name))
+            self._labels[name] = QLabel(label)
+            layout.addRow(self._labels[name], self.field(name))
         return holder
+
+    def hide(self, names: set[str]) -> None:
+        """These fields of its sections, and no others."""
+        for name, label in self._labels.items():
+            for part in (label, self._fields[name].native):
+                part.setHidden(name in names)
 
     @property
     def settings(self) -> Any:

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
-from qtpy.QtCore import QEvent, QObject
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QBoxLayout,
     QComboBox,
     QFrame,
     QHBoxLayout,
     QLabel,
-    QMainWindow,
     QMenu,
     QPushButton,
     QScrollArea,
@@ -23,6 +22,7 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from superqt import QLabeledSlider
 from superqt.utils import signals_blocked
 
 
@@ -114,6 +114,20 @@ def number_box(tip: str, low: int, high: int, value: int) -> QSpinBox:
     return box
 
 
+def slider(tip: str) -> QLabeledSlider:
+    made = QLabeledSlider(Qt.Orientation.Horizontal)
+    made.setToolTip(tip)
+    return made
+
+
+def headline() -> QLabel:
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    label.setStyleSheet("font-weight: bold")
+    return label
+
+
 class TextTable(QTreeWidget):
     def __init__(self) -> None:
         super().__init__()
@@ -131,27 +145,7 @@ class TextTable(QTreeWidget):
         for index in range(table.shape[1]):
             self.resizeColumnToContents(index)
 
-
-class Dock(QObject):
-    """Makes a widget fill its dock, and calls `closing(window_too)` before it goes away."""
-
-    def __init__(self, widget: QWidget, closing: Callable[[bool], None]) -> None:
-        super().__init__(widget)
-        self._closing = closing
-        self._closed = False
-        widget.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        widget.layout().setContentsMargins(4, 2, 4, 4)
-        widget.installEventFilter(self)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:  # noqa: N802 - Qt's name
-        kind = event.type()
-        if kind not in (QEvent.Type.ParentChange, QEvent.Type.Close) or self._closed:
-            return False
-        if kind == QEvent.Type.ParentChange and (above := watched.parent()) is not None:
-            while above is not None:  # watch all the way up, to hear the window close
-                above.installEventFilter(self)
-                above = above.parent()
-        elif isinstance(watched, QMainWindow) or watched is self.parent():
-            self._closed = True
-            self._closing(kind == QEvent.Type.Close)
-        return False
+    def fit(self, most: int) -> None:
+        """Be as tall as the rows, up to that many."""
+        rows = min(self.topLevelItemCount(), most) * self.sizeHintForRow(0)
+        self.setFixedHeight(self.header().sizeHint().height() + rows + 2 * self.frameWidth() + 2)

@@ -1,6 +1,7 @@
 """The list of cases, each with its role."""
 
-from collections.abc import Sequence
+import html
+from collections.abc import Mapping, Sequence
 
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
@@ -22,23 +23,29 @@ class CaseList(QTreeWidget):
         self._listed: list[Case] = []
         self.setHeaderLabels(["Case", "Steps", "Role"])
         self.setRootIsDecorated(False)
-        self.setFixedHeight(112)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setMinimumHeight(112)
         self.setToolTip("Select a case to see its forecast. Test cases stay out of training.")
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
-        self.setColumnWidth(STEPS, 50)
-        self.setColumnWidth(ROLE, 115)
+        self.setColumnWidth(STEPS, 45)
+        self.setColumnWidth(ROLE, 100)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.currentItemChanged.connect(
             lambda item: self.chosen.emit(self.indexOfTopLevelItem(item))
         )
 
-    def display(self, entries: Sequence[Entry], row: int) -> None:
+    def display(self, entries: Sequence[Entry], row: int, set_aside: Mapping[str, str]) -> None:
         with signals_blocked(self):
             if (cases := [entry.case for entry in entries]) != self._listed:
                 self._list(cases)
             for index, entry in enumerate(entries):
-                self.itemWidget(self.topLevelItem(index), ROLE).setCurrentText(entry.role)
+                item = self.topLevelItem(index)
+                self.itemWidget(item, ROLE).setCurrentText(entry.role)
+                reason = set_aside.get(entry.case.name) if entry.role != "test" else None
+                (font := item.font(NAME)).setStrikeOut(bool(reason))
+                item.setFont(NAME, font)
+                item.setToolTip(NAME, f"Set aside: {html.escape(reason)}<br>" if reason else "")
             if entries and self.currentIndex().row() != row:
                 self.setCurrentItem(item := self.topLevelItem(row))
                 self.scrollToItem(item)
@@ -48,5 +55,6 @@ class CaseList(QTreeWidget):
         self._listed = cases
         for case in cases:
             choice = Choice("How training uses this case.", Split._fields)
+            choice.setStyleSheet("padding: 0 4px; margin: 0; min-height: 18px")
             choice.currentTextChanged.connect(lambda role, c=case: self.role_chosen.emit(c, role))
             self.setItemWidget(QTreeWidgetItem(self, [case.name, str(len(case))]), ROLE, choice)

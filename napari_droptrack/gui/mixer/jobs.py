@@ -6,20 +6,22 @@ from typing import TYPE_CHECKING
 from napari_droptrack import samples
 from napari_droptrack.forecast.data.cases import Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.io.cases.case_sets import read_conditions
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 if TYPE_CHECKING:
-    from napari_droptrack.forecast.evaluation import Evaluation
+    from napari_droptrack.forecast.comparison import Comparison
     from napari_droptrack.forecast.model import Forecaster
+    from napari_droptrack.forecast.what_if import WhatIf
 
 
 def training_on(split: Split, settings: ForecastSettings) -> Work["Forecaster"]:
     yield Progress("Loading PyTorch", 0, 0)
-    from napari_droptrack.forecast import model
+    from napari_droptrack.forecast import fitting
 
-    return (yield from model.training_forecaster(split.train, split.validation, settings))
+    return (yield from fitting.training_forecaster(split.train, split.validation, settings))
 
 
 def loading(path: PathLike) -> Work["Forecaster"]:
@@ -29,15 +31,25 @@ def loading(path: PathLike) -> Work["Forecaster"]:
     return load_forecaster(path)
 
 
-def evaluating(
-    model: "Forecaster", cases: list[Case], level: float, as_the_paper: bool
-) -> Work["Evaluation"]:
-    from napari_droptrack.forecast import evaluation
+def comparing(
+    models: list["Forecaster"], cases: list[Case], level: float, as_the_paper: bool
+) -> Work["Comparison"]:
+    from napari_droptrack.forecast import comparison
 
     if not cases:
         raise InputError("Give some finished cases the role test.")
-    samples.check_served(model.record, [case.name for case in cases])
-    return (yield from evaluation.evaluating(model, cases, None, level, as_the_paper))
+    samples.check_served(models[-1].record, [case.name for case in cases])
+    observed = models[-1].settings.observed
+    compared = yield from comparison.comparing(models, cases, observed, level, as_the_paper)
+    for evaluation in compared.evaluations.values():
+        yield Progress("Scoring", 0, 0)
+        _ = evaluation.metrics, evaluation.fits  # here, and not on the GUI thread
+    return compared
+
+
+def trying(model: "Forecaster", path: PathLike, level: float) -> Work["WhatIf"]:
+    yield Progress("Forecasting", 0, 0)
+    return model.what_if(read_conditions(path, model.features.conditions), level=level)
 
 
 def searching(

@@ -8,17 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from napari_droptrack.forecast.data.cases import Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.io.cases.case_sets import CaseFile, Listed
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_droptrack.forecast.evaluation import Evaluation
+    from napari_droptrack.forecast.comparison import Comparison
     from napari_droptrack.forecast.model import Forecaster
+    from napari_droptrack.forecast.what_if import WhatIf
+
+Grown = dict[Case, tuple[Case, CaseFile]]  # cases as they were, and as their files are now
 
 
 class Entry(NamedTuple):
     case: Case
     role: str
     origin: Hashable = None  # of a case that was added by itself, such as a movie's layer
+    file: CaseFile | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,9 @@ class State:
     entries: tuple[Entry, ...] = ()
     row: int = 0  # of the selected case
     held: HeldModel = HeldModel()
-    evaluation: "Evaluation | None" = None
+    rivals: tuple["Forecaster", ...] = ()  # earlier models, which are scored beside the held one
+    comparison: "Comparison | None" = None
+    what_if: "WhatIf | None" = None
 
     @property
     def cases(self) -> list[Case]:
@@ -59,12 +66,31 @@ class State:
         other_cases = held.trained_on is not None and held.trained_on[:2] != self.split[:2]
         return self.settings != held.settings or other_cases
 
-    def holding(self, held: HeldModel) -> "State":
-        return replace(self, held=held, evaluation=None)
+    @property
+    def models(self) -> list["Forecaster"]:
+        """The held one comes last. An earlier one must not have trained on what is now tested."""
+        tested = {case.name for case in self.split.test}
+        fair = [model for model in self.rivals if tested.isdisjoint(model.library.names)]
+        return [*fair, *filter(None, [self.held.model])]
 
-    def with_cases(self, cases: Iterable[tuple[Case, str | None]]) -> "State":
-        """Selects the first test case, or else the last case."""
-        entries = tuple(Entry(case, role or "train") for case, role in cases)
+    def holding(self, held: HeldModel) -> "State":
+        """Earlier models and their scores stay, as far as they can be compared with this one."""
+        new = held.model
+        rivals = [
+            model
+            for model in self.models
+            if new and model.features.are_like(new.features) and not _is_twin(model, new)
+        ]
+        comparison = self.comparison if rivals else None
+        return replace(self, held=held, rivals=tuple(rivals), comparison=comparison, what_if=None)
+
+    def with_cases(self, cases: Iterable[Listed]) -> "State":
+        """Files that were open keep their roles. Selects the first test case, or else the last."""
+        roles = {entry.file.path.resolve(): entry.role for entry in self.entries if entry.file}
+        entries = tuple(
+            Entry(case, roles.get(file.path.resolve()) or role or "train", file=file)
+            for case, role, file in cases
+        )
         if not entries:
             raise InputError("No cases were given.")
         tests = [row for row, entry in enumerate(entries) if entry.role == "test"]
@@ -80,13 +106,28 @@ class State:
 
     def _listing(self, entries: tuple[Entry, ...], row: int) -> "State":
         held = HeldModel() if self.held.demo else replace(self.held, trained_on=None)
-        return replace(self, entries=entries, row=row).holding(held)
+        return State(self.settings, entries, row, held)
 
     def with_roles(self, roles: dict[Case, str]) -> "State":
         entries = (entry._replace(role=roles.get(entry.case, entry.role)) for entry in self.entries)
+        return replace(self, entries=tuple(entries))
+
+    def with_grown(self, grown: Grown) -> "State":
+        entries = (
+            entry._replace(case=grown[entry.case][0], file=grown[entry.case][1])
+            if entry.case in grown
+            else entry
+            for entry in self.entries
+        )
         return replace(self, entries=tuple(entries))
 
     def with_same_cases(self, cases: Iterable[Case]) -> "State":
         """The same cases, of which more is known, in their roles."""
         pairs = zip(self.entries, cases, strict=True)
         return replace(self, entries=tuple(entry._replace(case=case) for entry, case in pairs))
+
+
+def _is_twin(one: "Forecaster", other: "Forecaster") -> bool:
+    """Made in the same way, so that it would score the same."""
+    a, b = ((own.settings, own.library.names, own.features.conditions) for own in (one, other))
+    return a == b

@@ -6,21 +6,27 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QSizePolicy, QSplitter, QWidget
 
 from napari_droptrack import samples
+from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case, Split, split_cases
+from napari_droptrack.forecast.outlook import Outlook
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.forecast.settings import PRESETS, ForecastSettings, preset
 from napari_droptrack.gui.common import dialogs, parts
 from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.docks import Dock
 from napari_droptrack.gui.common.forms import Form
 from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
 from napari_droptrack.gui.mixer import jobs
 from napari_droptrack.gui.mixer.cases import CaseList
-from napari_droptrack.gui.mixer.state import HeldModel, State
-from napari_droptrack.gui.mixer.views import EvaluationView, ForecastView
+from napari_droptrack.gui.mixer.following import Follow, grown
+from napari_droptrack.gui.mixer.forecast import ForecastView
+from napari_droptrack.gui.mixer.scores import EvaluationView
+from napari_droptrack.gui.mixer.state import Entry, Grown, HeldModel, State
+from napari_droptrack.gui.mixer.what_if import WhatIfView
 from napari_droptrack.io.cases import case_sets
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.plots import training
@@ -28,8 +34,11 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.workflows import reports
 
 if TYPE_CHECKING:
-    from napari_droptrack.forecast.evaluation import Evaluation
+    from napari_droptrack.forecast.comparison import Comparison
     from napari_droptrack.forecast.model import Forecaster
+    from napari_droptrack.forecast.what_if import WhatIf
+
+CONTROLS = 290  # px
 
 
 class MixerForecast(QWidget):
@@ -40,16 +49,31 @@ class MixerForecast(QWidget):
         self.runner = Runner()
         self.form = Form(ForecastSettings)
         self.cases = CaseList()
-        steps = self._choosing(), self.cases, self._forecasting(), self.runner
-        column(*steps, self._looking(), self._keeping(), parent=self)
+        steps = *self._choosing(), self.cases, self._forecasting(), self.runner, self._keeping()
+        sides = QSplitter()
+        sides.addWidget(column(*steps))
+        sides.addWidget(self._looking())
+        sides.setChildrenCollapsible(False)
+        sides.setStretchFactor(1, 1)
+        sides.setSizes([CONTROLS, 1])
+        # A large least size would bind a tab beside this one too, and push the window open.
+        sides.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        sides.setMinimumSize(CONTROLS, 100)
+        column(sides, parent=self)
         self.cases.chosen.connect(lambda row: self._update(replace(self.state, row=row)))
         self.cases.role_chosen.connect(
             lambda c, role: self._update(self.state.with_roles({c: role}))
         )
         self.form.changed.connect(self._take_settings)
-        parts.Dock(self, lambda _: self.runner.cancel())
+        self._update(self.state)
+        Dock(self, self._close, wide=True)
 
-    def _choosing(self) -> QWidget:
+    def _close(self, _window_too: bool) -> None:
+        self.follow.setChecked(False)
+        self.runner.cancel()
+        self.view.clear()
+
+    def _choosing(self) -> list[QWidget]:
         load = partial(self.load, wait=False)
         opening: dict[str, Callable[[], Any]] = {
             "Case files…": partial(dialogs.choose_files, self, load),
@@ -61,27 +85,35 @@ class MixerForecast(QWidget):
         for name in samples.MIXERS:
             opening[f"Sample: {name} mixer (synthetic)"] = partial(self.load_sample, name)
         presets = {name.capitalize(): partial(self.use_preset, name) for name in PRESETS}
-        return row(
-            menu_button("Open", "Feature tables, or lists of drop volumes.", opening),
-            "Model",
-            self.form.field("model"),
-            menu_button("Preset", "The paper's windows, bins and Table 2 for this model.", presets),
-        )
+        tip = "The paper's windows, bins and Table 2 for this model."
+        return [
+            row(
+                menu_button("Open", "Feature tables, or lists of drop volumes.", opening),
+                menu_button("Preset", tip, presets),
+            ),
+            row("Model", self.form.field("model")),
+        ]
 
     def _forecasting(self) -> QWidget:
         tip = "Train if needed, then forecast the selected case."
         self._main = button("Train and forecast", tip, self.run, main=True)
-        buttons = row(self._main, button("Train anew", "Replace the current model.", self.train))
-        self.runner.busy_changed.connect(buttons.setDisabled)
-        return buttons
+        anew = button("Train anew", "Replace the current model.", self.train)
+        for own in (self._main, anew):
+            self.runner.busy_changed.connect(own.setDisabled)
+        self.follow = Follow(self.runner, self._selected, self._take_grown)
+        return column(self._main, row(anew, self.follow))
 
     def _looking(self) -> QWidget:
         self.view = ForecastView(self._viewer, self.runner)
         self.paper_protocol = QCheckBox("the paper's protocol")
         self.paper_protocol.setToolTip("Retrain with each case scaled by its own whole run.")
-        evaluate = button("Evaluate", "Score the test cases, beside baselines.", self.evaluate)
-        self.scores = EvaluationView(self._viewer, self.runner, row(evaluate, self.paper_protocol))
-        pages = {"Forecast": self.view, "Evaluation": self.scores}
+        tip = "Score every model trained on these cases, beside baselines."
+        evaluate = row(button("Evaluate", tip, self.evaluate), self.paper_protocol)
+        self.scores = EvaluationView(self._viewer, self.runner, evaluate)
+        choose = partial(dialogs.choose_file, self, self.what_if)
+        opener = button("Conditions to try…", "A table with a row per run.", choose)
+        self.alternatives = WhatIfView(self._viewer, self.runner, opener)
+        pages = {"Forecast": self.view, "Evaluation": self.scores, "What if": self.alternatives}
         self.tabs = parts.tabs(pages | {"Training": self._losses(), "Settings": self._settings()})
         return self.tabs
 
@@ -110,7 +142,7 @@ class MixerForecast(QWidget):
         }
         export = partial(dialogs.choose_results_folder, self, self.export, reports.FILES)
         return row(
-            button("Export…", "Write the forecast, or on its tab the evaluation.", export),
+            button("Export…", "Write the forecast, or what the open tab shows.", export),
             menu_button("Save", "The model file holds its training cases' features.", saving),
         )
 
@@ -119,26 +151,40 @@ class MixerForecast(QWidget):
         return self.state.held.model
 
     @property
+    def outlook(self) -> Outlook | None:
+        return self.view.outlook
+
+    @property
     def forecast(self) -> Forecast | None:
-        return self.view.forecast
+        return None if self.outlook is None else self.outlook.forecast
 
     def _update(self, state: State) -> None:
         before = self.state
         self.state = state
         if state.settings is not before.settings:
             self.form.show(state.settings)
-        self.cases.display(state.entries, state.row)
+        self.form.hide(state.settings.unused(all(c.volumes is not None for c in state.cases)))
+        set_aside = self.model.record.get("set_aside", {}) if self.model else {}
+        self.cases.display(state.entries, state.row, set_aside)
         self._main.setText("Train and forecast" if state.needs_training else "Forecast")
-        if state.evaluation is not before.evaluation:
-            self.scores.display(state.evaluation)
-        if state.held is not before.held:
+        if state.comparison is not before.comparison:
+            self.scores.display(state.comparison)
+        if state.what_if is not before.what_if:
+            self.alternatives.display(state.what_if)
+        if state.held is not before.held or not before.entries:
             self.view.clear()
-        elif state.row != before.row:
+        elif state.current is not before.current:
             self._forecast()
 
     @guarded
     def _take_settings(self) -> None:
         self._update(replace(self.state, settings=self.form.settings))
+
+    def _selected(self) -> tuple[Entry, ...]:
+        return self.state.entries[self.state.row :][:1]
+
+    def _take_grown(self, cases: Grown) -> None:
+        self._update(self.state.with_grown(cases))
 
     def load(self, paths: case_sets.Paths, wait: bool = True) -> None:
         """Replace the cases. Folders named train, validation or test give their cases that role."""
@@ -153,7 +199,8 @@ class MixerForecast(QWidget):
 
     def _list(self, state: State) -> None:
         self._update(state)
-        self.runner.say(f"Cases: {len(state.entries)}.")
+        notes = [f"{case.name}: {note}" for case in state.cases for note in case.notes]
+        self.runner.say(wording.paragraph([f"Cases: {len(state.entries)}.", *notes]))
 
     @guarded
     def load_sample(self, name: str) -> None:
@@ -180,15 +227,23 @@ class MixerForecast(QWidget):
 
     @guarded
     def run(self, wait: bool = False) -> None:
-        """Train if there is no model, then forecast and plot the selected case."""
-        self._update(state := replace(self.state, settings=self.form.settings))
-        if state.needs_training or not state.entries:
+        """Read what has grown, train if there is no model, and forecast the selected case."""
+        self._update(replace(self.state, settings=self.form.settings))
+        if any(entry.file and entry.file.has_changed for entry in self.state.entries):
+            work = in_one_step("Reading", partial(grown, self.state.entries))
+            self.runner.start(work, partial(self._run, wait), wait)
+        else:
+            self._run(wait, {})
+
+    def _run(self, wait: bool, cases: Grown) -> None:
+        self._take_grown(cases)
+        if self.state.needs_training or not self.state.entries:
             self.train(wait)
-        elif self.model is None and state.held.demo:
-            self.load_model(state.held.demo, wait)
+        elif self.model is None and self.state.held.demo:
+            self.load_model(self.state.held.demo, wait)
         else:
             self.tabs.setCurrentWidget(self.view)
-            self._forecast()
+            self._forecast(wait)
 
     @guarded
     def train(self, wait: bool = False) -> None:
@@ -199,22 +254,27 @@ class MixerForecast(QWidget):
         split = self.state.split
         self.tabs.setCurrentWidget(self.losses.parent())
         work = jobs.training_on(split, settings)
-        self.runner.start(work, partial(self._use, settings, split), wait)
+        self.runner.start(work, partial(self._use, settings, split, wait), wait)
 
     @guarded
     def load_model(self, path: PathLike, wait: bool = False) -> None:
-        self.runner.start(jobs.loading(path), partial(self._use, self.form.settings, None), wait)
+        done = partial(self._use, self.form.settings, None, wait)
+        self.runner.start(jobs.loading(path), done, wait)
 
-    def _use(self, settings: ForecastSettings, split: Split | None, model: "Forecaster") -> None:
+    def _use(
+        self, settings: ForecastSettings, split: Split | None, wait: bool, model: "Forecaster"
+    ) -> None:
         demo = self.state.held.demo if model.record.get("samples_only") else None
         self._update(self.state.holding(HeldModel(model, settings, split, demo)))
         self.tabs.setCurrentWidget(self.view)
-        self.runner.say("The model is ready.")
-        self._forecast()
+        self.runner.say(wording.paragraph(["The model is ready.", *model.notes]))
+        self._forecast(wait)
 
-    def _forecast(self) -> None:
+    def _forecast(self, wait: bool = False) -> None:
         if self.model is not None and self.state.entries:
             self.view.display(self.model, self.state.current)
+        if wait:
+            self.view.wait()
 
     def _require_model(self) -> "Forecaster":
         if self.model is None:
@@ -223,15 +283,33 @@ class MixerForecast(QWidget):
 
     @guarded
     def evaluate(self, wait: bool = False) -> None:
-        def done(evaluation: "Evaluation") -> None:
-            self._update(replace(self.state, evaluation=evaluation))
-            cost = "Training took {training_seconds:.0f} s, with {peak_memory_mb} MB in use."
-            cautions = [f"{f.case}: {text}." for f in evaluation.forecasts for text in f.cautions]
-            cost = cost.format(**evaluation.model.record)
-            self.runner.say(" ".join([evaluation.verdict, cost, *cautions[:2]]))
+        def done(compared: "Comparison") -> None:
+            self._update(replace(self.state, comparison=compared))
+            *_, latest = compared.evaluations.values()
+            cost = "training took {training_seconds:.0f} s, with {peak_memory_mb} MB in use"
+            cautions = [f"{f.case}: {text}" for f in latest.forecasts for text in f.cautions]
+            notes = [compared.verdict, cost.format(**latest.model.record), *cautions]
+            self.runner.say(wording.paragraph(notes))
 
+        self._require_model()
+        self.view.wait()  # whose message would otherwise replace the verdict
         options = self.view.level.value() / 100, self.paper_protocol.isChecked()
-        work = jobs.evaluating(self._require_model(), self.state.split.test, *options)
+        work = jobs.comparing(self.state.models, self.state.split.test, *options)
+        self.runner.start(work, done, wait)
+
+    @guarded
+    def what_if(self, path: PathLike, wait: bool = False) -> None:
+        """Forecast the operating conditions in a table, which were never run."""
+
+        def done(tried: "WhatIf") -> None:
+            self._update(replace(self.state, what_if=tried))
+            self.tabs.setCurrentWidget(self.alternatives)
+            cautions = [f"{f.case}: {text}" for f in tried.forecasts for text in f.cautions]
+            self.runner.say(
+                wording.paragraph([f"Runs: {len(tried.forecasts)}.", *tried.notes, *cautions])
+            )
+
+        work = jobs.trying(self._require_model(), path, self.view.level.value() / 100)
         self.runner.start(work, done, wait)
 
     @guarded
@@ -263,11 +341,19 @@ class MixerForecast(QWidget):
 
     @guarded
     def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
-        if self.tabs.currentWidget() is self.scores and self.state.evaluation:
-            write = partial(reports.write_evaluation, self.state.evaluation, folder, overwrite)
-        elif self.forecast is not None:
-            write = partial(reports.write_forecasts, [self.forecast], folder, overwrite)
-        else:
-            raise InputError("There is no forecast to export.")
-        work = in_one_step("Writing", write)
+        work = in_one_step("Writing", partial(self._report().write, folder, overwrite))
         self.runner.start(work, lambda _: self.runner.say(f"Results are in {folder}"), wait)
+
+    def _report(self) -> reports.Report:
+        tab = self.tabs.currentWidget()
+        compared, tried = self.state.comparison, self.state.what_if
+        if tab is self.scores and compared:
+            only, *others = compared.evaluations.values()
+            step = self.scores.step.value()
+            return reports.on_comparison(compared) if others else reports.on_evaluation(only, step)
+        if tab is self.alternatives and tried:
+            tolerance = self.view.tolerance.value() / 100
+            return reports.on_what_if(self._require_model(), tried, tolerance)
+        if self.outlook is None:
+            raise InputError("There is no forecast to export.")
+        return reports.on_outlooks([self.outlook], self._require_model().notes)

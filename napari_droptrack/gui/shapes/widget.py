@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.gui.common import dialogs, parts
-from napari_droptrack.gui.common.docks import mixer_widget
+from napari_droptrack.gui.common.docks import Dock, mixer_widget
 from napari_droptrack.gui.common.opengl import SafeRemoval
 from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded, in_one_step
@@ -49,7 +49,7 @@ class DropletShapes(QWidget):
         column(*steps, self._looking(), self.live, self._keeping(), parent=self)
         self.live.toggled.connect(self._show_live)
         self._show_live(False)
-        parts.Dock(self, self._close)
+        Dock(self, self._close)
         SafeRemoval(napari_viewer, self)
 
     def _choosing(self) -> QWidget:

@@ -3,13 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
 
 from napari_droptrack.forecast.data.cases import Case, Split
 from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.io.cases import tables
-from napari_droptrack.io.cases.series import parse_columns, read_case
+from napari_droptrack.io.cases.series import ColumnRoles, parse_columns, read_case
 from napari_droptrack.io.files import files_in, reading
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.errors import InputError
@@ -48,15 +51,46 @@ def _files(path: Path) -> list[Path]:
     return own + nested
 
 
+@dataclass(frozen=True)
+class CaseFile:
+    """Where a case came from, so that it can be read again once its run has gone on."""
+
+    path: Path
+    columns: ColumnRoles
+    stamp: tuple[int, int]  # the size and time of the file, before it was read
+
+    @classmethod
+    def now(cls, path: Path, columns: ColumnRoles) -> "CaseFile":
+        with reading(path, "a table"):
+            status = path.stat()
+        return cls(path, columns, (status.st_size, status.st_mtime_ns))
+
+    @property
+    def has_changed(self) -> bool:
+        """Asked, not waited for: a cluster's file system does not announce other nodes' writes."""
+        return self.path.exists() and self.now(self.path, self.columns) != self
+
+    def read_again(self, case: Case) -> tuple[Case, "CaseFile"]:
+        file = self.now(self.path, self.columns)
+        again = read_case(self.path, self.columns)
+        return replace(again, name=case.name, conditions=case.conditions), file
+
+
+class Listed(NamedTuple):
+    case: Case
+    role: str | None  # if it lies in a folder named train, validation or test
+    file: CaseFile
+
+
 def read_roles(
     paths: Paths, columns: str | None = None, conditions: PathLike | None = None
-) -> list[tuple[Case, str | None]]:
-    """Each case, with its role if it lies in a folder named train, validation or test."""
+) -> list[Listed]:
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     files = list({file.resolve(): file for path in given for file in _files(path)}.values())
     if conditions is not None:
         files = [file for file in files if file.resolve() != Path(conditions).resolve()]
-    cases = [read_case(file, parse_columns(columns)) for file in files]
+    sources = [CaseFile.now(file, parse_columns(columns)) for file in files]
+    cases = [read_case(source.path, source.columns) for source in sources]
     folders = [file.resolve().parent.name for file in files]
     uses = Counter(c.name for c in cases)
     names = [_name(c, file, uses[c.name] > 1) for c, file in zip(cases, files, strict=True)]
@@ -65,7 +99,8 @@ def read_roles(
     cases = [replace(case, name=name) for case, name in zip(cases, names, strict=True)]
     if conditions is not None:
         cases = with_conditions(cases, conditions)
-    return [(c, f if f in Split._fields else None) for c, f in zip(cases, folders, strict=True)]
+    roles = [folder if folder in Split._fields else None for folder in folders]
+    return list(map(Listed, cases, roles, sources))
 
 
 def read_cases(
@@ -81,7 +116,7 @@ def read_cases(
     Raises:
         InputError: Naming the file and line, for anything that could be read in two ways.
     """
-    return [case for case, _ in read_roles(paths, columns, conditions)]
+    return [listed.case for listed in read_roles(paths, columns, conditions)]
 
 
 def read_split(
@@ -93,33 +128,39 @@ def read_split(
     """A folder that holds train/ gives each case its own role; all others take `role`."""
     parents = [path for path in paths if Path(path, "train").is_dir()]
     others = read_cases([path for path in paths if path not in parents], columns, conditions)
-    entries = [*read_roles(parents, columns, conditions), *((case, None) for case in others)]
-    return Split(*([c for c, own in entries if (own or role) == name] for name in Split._fields))
+    entries = [(own.case, own.role or role) for own in read_roles(parents, columns, conditions)]
+    entries += [(case, role) for case in others]
+    return Split(*([case for case, own in entries if own == name] for name in Split._fields))
 
 
-def with_conditions(cases: Sequence[Case], path: PathLike) -> list[Case]:
-    """The table has a `case` column, or else names in its first column, and one of numbers for
-    each operating condition.
+def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict[str, float]]:
+    """Operating conditions by the name of the case, from a table with a row for each.
+
+    The names are in a `case` column, or else in the first. If that is one of the `known`
+    conditions, each row is named by its values.
     """
     with reading(path, "a table of conditions"):
         table = tables.read_table(Path(path))
         if not table.has_header:
             raise InputError("has no header that names the conditions")
-        key = next(
-            (name for name in table.cells if name_key(name) == "case"), table.cells.columns[0]
-        )
-        names = table.cells[key].map(name_key)
-        if names.duplicated().any():
-            line = names.index[names.duplicated()][0]
-            raise InputError(f"line {line}: case {table.cells[key][line]} has a second row")
-        values = {
-            n: table.numbers(n)
-            for n in table.cells
-            if n not in (key, "") and table.holds_numbers(n)
-        }
-        rows = {
-            name: {n: float(v[row]) for n, v in values.items()} for row, name in enumerate(names)
-        }
-        if missing := [case.name for case in cases if name_key(case.name) not in rows]:
-            raise InputError(f"has no row for {', '.join(missing)}")
+        columns = list(table.cells)
+        key: str | None = next((own for own in columns if name_key(own) == "case"), columns[0])
+        if name_key(columns[0]) in map(name_key, known) and key == columns[0]:
+            key = None
+        numeric = [own for own in columns if own not in (key, "") and table.holds_numbers(own)]
+        values = pd.DataFrame({own: table.numbers(own) for own in numeric}, table.cells.index)
+        rows = [dict(zip(numeric, row, strict=True)) for row in values.to_numpy().tolist()]
+        described = [", ".join(f"{own} {value:g}" for own, value in row.items()) for row in rows]
+        names = pd.Series(described, values.index) if key is None else table.cells[key]
+        if (twice := names.map(name_key).duplicated()).any():
+            raise InputError(
+                f"line {twice.idxmax()}: case {names[twice.idxmax()]} has a second row"
+            )
+        return dict(zip(names, rows, strict=True))
+
+
+def with_conditions(cases: Sequence[Case], path: PathLike) -> list[Case]:
+    rows = {name_key(name): row for name, row in read_conditions(path).items()}
+    if missing := [case.name for case in cases if name_key(case.name) not in rows]:
+        raise InputError(f"{path}: has no row for {', '.join(missing)}")
     return [replace(case, conditions=rows[name_key(case.name)]) for case in cases]

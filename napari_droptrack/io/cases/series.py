@@ -8,21 +8,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.forecast.data import clock
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import name_key
+from napari_droptrack.io.cases import companions, drops, unfinished
 from napari_droptrack.io.cases.tables import Table, read_table
 from napari_droptrack.io.files import reading, write_csv
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
-MOST_STEPS = 20_000
 MOST_FEATURES = 200
-MOST_DROPS = 1_000_000
 _TIMES = ("time", "t", "times", "timestamp", "datetime", "date")
 _STEPS = ("step", "timestep", "frame", "iteration")
 _DROP_NUMBERS = ("regionid", "id", "index", "drop", "label")
 _VOLUMES = ("volume", "volumes", "vol", "dropvolume")
 _STANDARD = {"nd": "ND", "ndrops": "ND", "ia": "IA", "d32": "d32"}
+_DATE = r"\d{4}-\d\d-\d\d"
 _BASILISK = {"time": "2", "volume": "4"}
 
 ColumnRoles = Mapping[str, str]  # time, volume, count or area: the file's name or number for it
@@ -31,21 +32,35 @@ ColumnRoles = Mapping[str, str]  # time, volume, count or area: the file's name 
 def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
     path = Path(path)
     with reading(path, "a table"):
-        table = read_table(path)
+        whole = table = read_table(path)
+        notes: tuple[str, ...] = ()
+        if unfinished.has_cut_line(whole):
+            table = replace(whole, cells=whole.cells.iloc[:-1])
+            notes = (f"line {whole.cells.index[-1]} looks half-written, and is left out",)
+            if table.cells.empty:
+                raise InputError("holds no whole line yet")
         table, time, volume = _mapped(table, columns or {})
+        units = _units(table, time)
         if volume is None:
-            return Case(path.stem, _features(table, time, _even(table, time)))
+            features = _features(table, time, _ordered_times(table, time))
+            return Case(path.stem, features, units=units, notes=notes)
         if table.cells[volume].str.startswith("[").any():
-            volumes = [_volume_list(line, cell) for line, cell in table.cells[volume].items()]
-            features = _features(table, time, _even(table, time), only=("ND", "IA"))
+            volumes = [drops.volume_list(line, cell) for line, cell in table.cells[volume].items()]
+            features = _features(table, time, _ordered_times(table, time), only=("ND", "IA"))
         else:
             volumes, features = _drops_by_step(table, time, volume)
+            is_cut = bool(notes) and whole.cells[time].iloc[-1] == table.cells[time].iloc[-1]
+            if len(volumes) > 1 and (is_cut or unfinished.has_cut_step(volumes)):
+                notes = (
+                    f"the step at time {features.index[-1]:g} looks half-written, and is left out",
+                )
+                volumes, features = volumes[:-1], features.iloc[:-1]
+        cubed = re.fullmatch(r"(\w+?)\^?[3³]", table.unit(volume))
+        length_unit = cubed[1].replace("µ", "u") if cubed else None
+        units = {name: unit for name, unit in units.items() if name in ("time", "IA")}
         name = re.sub(r"_G?Vol$", "", path.stem)
-        unit = re.search(r"[(\[](\w+?)\^?[3³][)\]]$", volume)
-        case = Case(
-            name, features, volumes, length_unit=unit[1].replace("µ", "u") if unit else None
-        )
-        return _with_companions(case, path)
+        case = Case(name, features, volumes, length_unit=length_unit, units=units, notes=notes)
+        return companions.with_area(_counted(case, path), path, read_case)
 
 
 def _bare(name: str) -> str:
@@ -79,7 +94,8 @@ def _mapped(table: Table, columns: ColumnRoles) -> tuple[Table, str, str | None]
     renamed = {
         found[role]: name for role, name in (("count", "ND"), ("area", "IA")) if role in found
     }
-    table = replace(table, cells=table.cells.rename(columns=renamed))
+    units = table.units | {name: table.unit(own) for own, name in renamed.items()}
+    table = replace(table, cells=table.cells.rename(columns=renamed), units=units)
     volume = found.get("volume") or first(_VOLUMES)
     if volume and "volume" not in found:
         # Once per time, a bare number is a feature such as a total volume, not one drop.
@@ -89,50 +105,56 @@ def _mapped(table: Table, columns: ColumnRoles) -> tuple[Table, str, str | None]
 
 
 def _counts_drops(table: Table) -> bool:
-    """Basilisk's third column numbers the drops of each iteration."""
-    index = pd.Series(table.numbers("3"))
-    return bool(
-        (index.groupby(table.numbers("1")).diff().dropna() == 1).all() and (index % 1 == 0).all()
-    )
+    """Basilisk's third column numbers the drops of each iteration, and starts over with each."""
+    index = table.numbers("3")
+    return bool(((np.diff(index) == 1) | (index[1:] == index.min())).all() and index[0] % 1 == 0)
 
 
 def _times(table: Table, column: str) -> np.ndarray:
-    if table.cells[column].str.match(r"\d{4}-\d\d-\d\d").all():
+    if table.cells[column].str.match(_DATE).all():
         dates = pd.to_datetime(table.cells[column], format="ISO8601", utc=True)
         return (dates - dates.min()).dt.total_seconds().to_numpy()
     return table.numbers(column)
 
 
-def _even(table: Table, column: str) -> np.ndarray:
-    return _check_even(_times(table, column), table.cells.index)
+def _ordered_times(table: Table, column: str) -> np.ndarray:
+    return _checked(_times(table, column), table.cells.index)
 
 
-def _check_even(times: np.ndarray, lines: Sequence[int] | pd.Index) -> np.ndarray:
-    if len(times) > MOST_STEPS:
-        raise InputError(f"has {len(times):,} steps; the limit is {MOST_STEPS:,}")
-    gaps = np.diff(times)
-    usual = np.quantile(gaps[gaps > 0], 0.5, method="lower") if (gaps > 0).any() else 1
-    for row in np.flatnonzero(np.abs(gaps - usual) > 0.2 * usual)[:1]:  # printing rounds times
-        before, after = times[row : row + 2]
-        if after <= before:
-            cause = "repeats" if after == before else "runs backward"
-        else:
-            cause = (
-                f"{'has a gap' if after - before > usual else 'is uneven'} for a step of {usual:g}"
-            )
-        raise InputError(f"line {lines[row + 1]}: time {cause}, going from {before:g} to {after:g}")
+def _checked(times: np.ndarray, lines: pd.Index) -> np.ndarray:
+    if (row := clock.first_disorder(times)) is not None:
+        before, after = times[row - 1 : row + 1]
+        raise InputError(
+            f"line {lines[row]}: time {'repeats' if after == before else 'runs backward'}, going "
+            f"from {before:g} to {after:g}, and too often for restarts to explain it"
+        )
+    if (steps := np.count_nonzero(clock.standing(times))) > clock.MOST_STEPS:
+        raise InputError(f"has {steps:,} steps; the limit is {clock.MOST_STEPS:,}")
     return times
+
+
+def _feature_name(column: str) -> str:
+    key = _bare(column)
+    return (
+        key.upper() if re.fullmatch(r"b\d+", key) else _STANDARD.get(key, " ".join(column.split()))
+    )
+
+
+def _units(table: Table, time: str) -> dict[str, str]:
+    """Of `time`, and of the features whose names do not show theirs."""
+    named = {_feature_name(column): column for column in table.cells if column != time}
+    units = {name: table.unit(column) for name, column in named.items() if name[-1:] not in ")]"}
+    units["time"] = "step" if _bare(time) in _STEPS else table.unit(time)
+    if table.cells[time].str.match(_DATE).all():
+        units["time"] = "s"
+    return {name: unit for name, unit in units.items() if unit}
 
 
 def _features(table: Table, time: str, times: np.ndarray, only: Sequence[str] = ()) -> pd.DataFrame:
     features = {}
     for column in table.cells:
         key = _bare(column)
-        name = (
-            key.upper()
-            if re.fullmatch(r"b\d+", key)
-            else _STANDARD.get(key, " ".join(column.split()))
-        )
+        name = _feature_name(column)
         is_clock = column == time or key in (*_TIMES, *_STEPS, "", "index", "unnamed:0")
         is_text = not table.holds_numbers(column) and not re.fullmatch(r"ND|IA|B\d+", name)
         if not (is_clock or is_text) and (name in only or not only):
@@ -144,82 +166,35 @@ def _features(table: Table, time: str, times: np.ndarray, only: Sequence[str] = 
     return pd.DataFrame(features, index=times)
 
 
-def _volume_list(line: object, cell: str) -> np.ndarray:
-    if "..." in cell or "…" in cell:
-        raise InputError(f"line {line}: drops are missing, as the list was printed with '...'")
-    if not cell or cell.startswith("[") != cell.endswith("]"):
-        raise InputError(f"line {line}: the list of volumes is missing or cut short")
-    words = re.sub(r",\s", " ", cell.strip("[]")).split()  # a lone drop is printed without brackets
-    if len(words) > MOST_DROPS:
-        raise InputError(
-            f"line {line}: {len(words):,} drops in a step; the limit is {MOST_DROPS:,}"
-        )
-    try:
-        return _positive(np.array(words, float), [line] * len(words))
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"line {line}: {error}") from None
-
-
-def _positive(volumes: np.ndarray, lines: Sequence[object] | pd.Index) -> np.ndarray:
-    for row in np.flatnonzero(~(np.isfinite(volumes) & (volumes > 0)))[:1]:
-        raise InputError(
-            f"line {lines[row]}: a drop's volume must be positive, not {volumes[row]:g}"
-        )
-    return volumes
-
-
 def _drops_by_step(table: Table, time: str, volume: str) -> tuple[list[np.ndarray], pd.DataFrame]:
     times = _times(table, time)
     lines = table.cells.index
-    starts = np.flatnonzero(np.diff(times, prepend=np.nan) != 0)
-    features = pd.DataFrame(index=_check_even(times[starts], lines[starts]))
-    steps = np.split(_positive(table.numbers(volume), lines), starts[1:])
-    if (most := max(map(len, steps))) > MOST_DROPS:
-        raise InputError(f"has {most:,} drops in a step; the limit is {MOST_DROPS:,}")
-    numbered = [name for name in table.cells if _bare(name) in _DROP_NUMBERS][:1]
-    twice = table.cells.duplicated([time, *numbered]).to_numpy() & bool(numbered)
-    for start, own in zip(starts, steps, strict=True):
-        half = len(own) // 2
-        twice[start + half] |= np.array_equal(own[:half], own[half:]) and np.ptp(own) > 0
-    if twice.any():
-        raise InputError(f"line {lines[twice.argmax()]}: this step's drops are listed again")
+    volumes = drops.positive(table.numbers(volume), lines)
+    numbered = [name for name in table.cells if _bare(name) in _DROP_NUMBERS]
+    numbered += ["3"] * (not table.has_header and (time, volume) == tuple(_BASILISK.values()))
+    numbers = table.cells[numbered[0]].to_numpy() if numbered else None
+    starts = drops.listings(times, volumes, numbers)
+    features = pd.DataFrame(index=_checked(times[starts], lines[starts]))
+    step = np.searchsorted(starts, np.arange(len(times)), "right")
     for column in (name for name in table.cells if _bare(name) == "ia"):
         # A total stands on each of a step's rows, while the areas of single drops differ.
-        areas = pd.Series(table.numbers(column)).groupby(times)
-        features["IA"] = areas.first() if areas.nunique().max() == 1 else areas.sum()
-    return steps, features
+        areas = pd.Series(table.numbers(column)).groupby(step)
+        features["IA"] = (areas.first() if areas.nunique().max() == 1 else areas.sum()).to_numpy()
+    return np.split(volumes, starts[1:]), features
 
 
-def _with_companions(case: Case, path: Path) -> Case:
-    """Join the paper's separate area file, and check the volumes against any count."""
-    assert case.volumes is not None
-    table = case.table
-    counts = np.array([len(step) for step in case.volumes])
-    for area_file in (path.parent / folder / f"{case.name}_IA.csv" for folder in ("IA", "../IA")):
-        if area_file.is_file() and "IA" not in table:
-            area = read_case(area_file).table
-            if "IA" not in area:
-                raise InputError(f"its area file {area_file} has no IA column")
-            tolerance = 0.2 * (case.time_step or 1)
-            joined = area.IA.reindex(table.index, method="nearest", tolerance=tolerance)
-            if joined.isna().any():
-                raise InputError(
-                    f"{area_file} has no IA at time {joined.index[joined.isna()][0]:g}"
-                )
-            table = table.assign(IA=joined)
-    listed = table["ND"].to_numpy() if "ND" in table else counts
-    for count_file in (path.parent / "Nd").glob("*_dnum*.csv"):
-        if count_file.stem.rpartition("_dnum")[0] == case.name:
-            with reading(count_file, "a table"):
-                own = read_table(count_file)
-                listed = own.numbers(own.cells.columns[-1])
-    for step in np.flatnonzero(listed[: len(counts)] != counts[: len(listed)])[:1]:
+def _counted(case: Case, path: Path) -> Case:
+    """Check the volumes against any count, which then need not be kept."""
+    counts = np.array([len(step) for step in case.volumes or []])
+    listed = (
+        case.table["ND"].to_numpy() if "ND" in case.table else companions.counts_beside(case, path)
+    )
+    if listed is not None and (listed != counts).any():
+        step = (listed != counts).argmax()
         raise InputError(
             f"step {step} lists {counts[step]} volumes, but its count is {listed[step]:g}"
         )
-    return replace(case, table=table.drop(columns="ND", errors="ignore"))
+    return replace(case, table=case.table.drop(columns="ND", errors="ignore"))
 
 
 def parse_columns(text: str | None) -> ColumnRoles:

@@ -30,6 +30,14 @@ class Table:
     cells: pd.DataFrame  # text, indexed by line number; columns are 1, 2, … if there is no header
     has_header: bool
     separator: str
+    units: dict[str, str]  # by column, from a row below the header
+    ends_line: bool = True  # if not, its last line may be half-written
+
+    def unit(self, column: str) -> str:
+        """In brackets after its name, or in a row of units."""
+        bracketed = re.search(r"[(\[](.*)[)\]]$", column)
+        unit = bracketed[1] if bracketed else self.units.get(column, "").strip("()[]")
+        return unit.strip("- ")
 
     def numbers(self, column: str) -> np.ndarray:
         text = self.cells[column].str.replace("\N{MINUS SIGN}", "-")
@@ -71,7 +79,9 @@ def read_table(path: Path) -> Table:
     text = path.read_text(encoding="utf-8-sig")
     csv.field_size_limit(MOST_BYTES)
     separator = _separator(text[:200_000])
-    return _find_table(_text_rows(text, separator), separator)
+    table = _find_table(_text_rows(text, separator), separator)
+    table.ends_line = "\n" in text[len(text.rstrip()) :]
+    return table
 
 
 def _workbook_rows(path: Path) -> list[Row]:
@@ -129,8 +139,8 @@ def _is_remark(cells: list[str]) -> bool:
     return bool(comment) or _is_units(cells)
 
 
-def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
-    """The header is the last full row of words before the data. Titles come before it."""
+def _header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
+    """The header, any units, and the data. The header is the last full row of words before that."""
     widths = Counter(_filled(cells) for _, cells in rows[:200] if _is_data(cells))
     if not widths:
         raise InputError("holds no numbers")
@@ -144,14 +154,18 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[Row]]:
         worded.pop()
     if not worded:
         first = next(i for i, (_, c) in enumerate(rows) if i == data or _VALUE.fullmatch(c[0]))
-        return [], [row for row in rows[first:] if not _is_remark(row[1])]
+        return [], [], [row for row in rows[first:] if not _is_remark(row[1])]
     header = rows[worded[-1]][1]
     body = [row for row in rows[worded[-1] + 1 :] if row[1] != header and not _is_remark(row[1])]
-    return [name.lstrip("# ") for name in header if name != "#"], body
+    below = [cells for _, cells in rows[worded[-1] + 1 : data][:1] if _is_units(cells)]
+    names, units = (
+        [cell.lstrip("# ") for cell in own if cell != "#"] for own in (header, *below, [])[:2]
+    )
+    return names, units, body
 
 
 def _find_table(rows: list[Row], separator: str) -> Table:
-    header, body = _header_and_body([row for row in rows if any(row[1])])
+    header, units, body = _header_and_body([row for row in rows if any(row[1])])
     if not body:
         raise InputError("holds no numbers")
     names = header or [str(number + 1) for number in range(len(body[0][1]))]
@@ -167,4 +181,4 @@ def _find_table(rows: list[Row], separator: str) -> Table:
         raise InputError("a column of values has no name in the header")
     if (twice := table.columns.str.casefold().duplicated()).any():
         raise InputError(f"has two columns named {table.columns[twice][0]}")
-    return Table(table, bool(header), separator)
+    return Table(table, bool(header), separator, dict(zip(names, units, strict=False)))

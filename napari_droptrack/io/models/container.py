@@ -15,7 +15,7 @@ from napari_droptrack.io.files import check_version, plain
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
-FORMAT = 1
+FORMATS = {"forecaster": 2, "segmenter": 1, "shape model": 1}
 SHIPPED = Path(__file__).parents[2] / "weights"
 
 Arrays = dict[str, np.ndarray]
@@ -33,7 +33,7 @@ def _checksum(arrays: Arrays) -> str:
 
 def packed(kind: str, header: Mapping[str, Any], arrays: Arrays) -> bytes:
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
-    header = {"kind": kind, "format": FORMAT, "sha256": _checksum(arrays), **header}
+    header = {"kind": kind, "format": FORMATS[kind], "sha256": _checksum(arrays), **header}
     return save(arrays, {"droptrack": json.dumps(plain(header))})
 
 
@@ -45,7 +45,7 @@ def write_model(path: PathLike, content: bytes) -> None:
 def read_model(path: PathLike, kind: str) -> tuple[dict[str, Any], Arrays]:
     with safe_open(Path(path), "numpy") as file:
         header = json.loads((file.metadata() or {}).get("droptrack", "{}"))
-        check_version(header, kind, FORMAT)
+        check_version(header, kind, FORMATS[kind])
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
     if _checksum(arrays) != header["sha256"]:
         raise InputError("is damaged: its numbers do not match their checksum")

@@ -1,9 +1,11 @@
 """Files of forecasters."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
+from napari_droptrack.forecast.data.clock import Clock, longest_gap
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.library import Library
 from napari_droptrack.forecast.model import Forecaster
@@ -18,6 +20,8 @@ from napari_droptrack.io.models.container import (
 )
 from napari_droptrack.io.writing import PathLike
 
+BLIND = "blind."  # before the names of the twin's weights
+
 
 def save_forecaster(model: Forecaster, path: PathLike) -> None:
     """Write a forecaster to one file, which is replaced only once the new one is whole.
@@ -31,9 +35,13 @@ def save_forecaster(model: Forecaster, path: PathLike) -> None:
         "features": asdict(model.features),
         "cases": list(zip(library.names, library.lengths, strict=True)),
         "record": model.record,
+        "weighs_conditions": model.weighs_conditions,
     }
     cases = {"cases": np.concatenate(library.cases), "conditions": library.conditions}
-    write_model(path, packed("forecaster", header, weights_of(model.predictor) | cases))
+    weights = weights_of(model.predictor)
+    if model.blind is not None:
+        weights |= {BLIND + name: array for name, array in weights_of(model.blind).items()}
+    write_model(path, packed("forecaster", header, weights | cases))
 
 
 def load_forecaster(path: PathLike) -> Forecaster:
@@ -44,11 +52,26 @@ def load_forecaster(path: PathLike) -> Forecaster:
     """
     with reading(path, "a forecaster"):
         header, arrays = read_model(path, "forecaster")
+        if header["format"] == 1:
+            header = _from_format_1(header)
         names, lengths = zip(*header["cases"], strict=True)
         cases = np.split(arrays.pop("cases"), np.cumsum(lengths)[:-1])
-        features = Features(**header["features"])
+        features = Features(**header["features"] | {"clock": Clock(**header["features"]["clock"])})
         settings = ForecastSettings(**header["settings"])
         library = Library(names, cases, arrays.pop("conditions"), features, settings)
-        model = Forecaster(library, header["record"])
+        model = Forecaster(library, header["record"], header["weighs_conditions"])
+        if model.blind is not None:
+            own = [name for name in arrays if name.startswith(BLIND)]
+            restore(model.blind, {name.removeprefix(BLIND): arrays.pop(name) for name in own})
         restore(model.predictor, arrays)
         return model
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """It had no clock of its own and no blind twin, and only volumes had edges."""
+    features = header["features"]
+    steps = np.median([length for _, length in header["cases"]])
+    start, step = features.pop("start"), features.pop("time_step")
+    features["clock"] = {"start": start, "step": step, "longest_gap": longest_gap(steps)}
+    features["from_volumes"] = features["edges"] is not None
+    return header | {"weighs_conditions": False}

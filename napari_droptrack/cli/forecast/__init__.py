@@ -1,0 +1,1 @@
+"""`droptrack forecast`: its commands, and the options that they share."""

@@ -1,0 +1,110 @@
+"""`droptrack forecast evaluate` and `compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from napari_droptrack.cli.console import Overwrite, SettingsFile, follow, with_options
+from napari_droptrack.cli.forecast import shared
+from napari_droptrack.cli.forecast.shared import (
+    Cases,
+    ColumnsOption,
+    Conditions,
+    Folder,
+    Format,
+    Level,
+    Model,
+    Preset,
+)
+from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.support.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _print(scores: "pd.DataFrame", verdict: str) -> None:
+    print(scores.to_string(float_format="{:.4g}".format, na_rep=""), verdict, sep="\n")
+
+
+def evaluate(
+    model: Model,
+    cases: Cases,
+    out: Folder,
+    observed: Annotated[
+        int | None, typer.Option(help="Steps to start from. Default: as trained.")
+    ] = None,
+    level: Level = 0.95,
+    paper_protocol: Annotated[
+        bool,
+        typer.Option("--paper-protocol", help="Retrain with each case scaled by its whole run."),
+    ] = False,
+    step: Annotated[
+        int | None, typer.Option(help="The step of the size histograms. Default: the last.")
+    ] = None,
+    columns: ColumnsOption = None,
+    conditions: Conditions = None,
+    plot_format: Format = "png",
+    overwrite: Overwrite = False,
+) -> None:
+    """Score a model on finished cases, beside simple baselines."""
+    shared.check_folder(out, overwrite, cases)
+    forecaster, loaded = shared.model_and_cases(model, cases, columns, conditions)
+    from napari_droptrack.forecast.evaluation import evaluating
+    from napari_droptrack.workflows import reports
+
+    done = follow(evaluating(forecaster, loaded, observed, level, paper_protocol))
+    reports.on_evaluation(done, step).write(out, overwrite, plot_format)
+    _print(done.overall, done.verdict)
+    shared.conclude(done.forecasts, out)
+
+
+@with_options(ForecastSettings)
+def compare(
+    changes: dict[str, Any],
+    cases: Cases,
+    out: Folder,
+    models: Annotated[
+        str, typer.Option(help="Between commas: kinds to train, or files from 'forecast train'.")
+    ] = "default,lstm-fc",
+    level: Level = 0.95,
+    mixer: Preset = None,
+    settings_file: SettingsFile = None,
+    columns: ColumnsOption = None,
+    conditions: Conditions = None,
+    plot_format: Format = "png",
+    overwrite: Overwrite = False,
+) -> None:
+    """Score several models side by side, with the baselines.
+
+    Cases in test/ are the judges. If there are none, a quarter of the cases are held out.
+    """
+    if "model" in changes:
+        raise InputError("name the models with --models")
+    names = [name.strip() for name in models.split(",") if name.strip()]
+    settings = {
+        name: shared.chosen_settings(mixer, settings_file, changes | {"model": name})
+        for name in names
+        if not Path(name).is_file()
+    }
+    shared.check_folder(out, overwrite, cases)
+    from napari_droptrack.forecast import comparison, fitting
+    from napari_droptrack.io.cases.case_sets import read_split
+    from napari_droptrack.workflows import reports
+
+    split = read_split(cases, "train" if settings else "test", columns, conditions)
+    if not split.test:
+        split = fitting.with_test_cases(split, next(iter(settings.values()), ForecastSettings()))
+        shared.tell([f"held out for testing: {', '.join(case.name for case in split.test)}"])
+    trained = [
+        follow(fitting.training_forecaster(split.train, split.validation, settings[name]))
+        if name in settings
+        else shared.load_model(Path(name))
+        for name in names
+    ]
+    compared = follow(comparison.comparing(trained, split.test, changes.get("observed"), level))
+    reports.on_comparison(compared).write(out, overwrite, plot_format)
+    _print(compared.overall, compared.verdict)
+    shared.tell(dict.fromkeys(note for model in trained for note in model.notes))
+    shared.conclude([f for done in compared.evaluations.values() for f in done.forecasts], out)

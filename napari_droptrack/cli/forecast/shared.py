@@ -1,0 +1,95 @@
+"""The options and inputs that the forecast commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from napari_droptrack.cli.console import importing, saved_settings, warn
+from napari_droptrack.forecast.settings import ForecastSettings, preset
+from napari_droptrack.support.errors import InputError
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.data.cases import Case
+    from napari_droptrack.forecast.model import Forecaster
+    from napari_droptrack.forecast.results import Forecast
+
+Cases = Annotated[list[Path], typer.Argument(help="Case files, or folders of them.")]
+Model = Annotated[Path, typer.Argument(help="A file from 'forecast train'.")]
+Folder = Annotated[Path, typer.Option(help="Folder for the results.")]
+Validation = Annotated[list[Path] | None, typer.Option(help="Validation cases. May be repeated.")]
+Preset = Annotated[
+    Literal["static", "stirred"] | None,
+    typer.Option("--preset", help="The paper's set-up for a mixer."),
+]
+ColumnsOption = Annotated[
+    str | None, typer.Option(help="Which column is which, as in time=2,volume=4.")
+]
+Conditions = Annotated[Path | None, typer.Option(help="Operating conditions, with a row per case.")]
+Level = Annotated[float, typer.Option(help="The share of outcomes that the band should hold.")]
+Format = Annotated[Literal["png", "svg", "pdf"], typer.Option(help="File type of the plots.")]
+Until = Annotated[
+    int | None,
+    typer.Option(help="Last step. Default: that of the shortest finished training case."),
+]
+Tolerance = Annotated[
+    float, typer.Option(help="The share of a final value within which it counts as known.")
+]
+
+
+def chosen_settings(
+    mixer: str | None, file: Path | None, changes: dict[str, Any]
+) -> ForecastSettings:
+    given = saved_settings(ForecastSettings, file) | changes
+    base = (
+        preset(mixer, given.get("model", ForecastSettings.model)) if mixer else ForecastSettings()
+    )
+    return base.changed(**given)
+
+
+def check_folder(out: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    from napari_droptrack.io.writing import check_destination
+    from napari_droptrack.workflows.reports import FILES
+
+    check_destination(out, FILES, overwrite, inputs)
+
+
+def load_model(path: Path) -> "Forecaster":
+    with importing():
+        from napari_droptrack.io.models.forecaster import load_forecaster
+
+    return load_forecaster(path)
+
+
+def model_and_cases(
+    model: Path, paths: list[Path], columns: str | None, conditions: Path | None
+) -> tuple["Forecaster", list["Case"]]:
+    from napari_droptrack import samples
+    from napari_droptrack.io.cases.case_sets import read_split
+
+    forecaster = load_model(model)
+    if not (cases := read_split(paths, "test", columns, conditions).test):
+        raise InputError(f"{paths[0]} holds train/ but no test/; name the cases to forecast")
+    samples.check_served(forecaster.record, [case.name for case in cases])
+    return forecaster, cases
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        warn(f"note: {note}")
+
+
+def remarks(forecasts: Iterable["Forecast"]) -> list[str]:
+    return [
+        f"{kind}: {forecast.case}: {text}"
+        for forecast in forecasts
+        for kind, texts in (("note", forecast.notes), ("caution", forecast.cautions))
+        for text in texts
+    ]
+
+
+def conclude(forecasts: Iterable["Forecast"], out: Path) -> None:
+    for remark in dict.fromkeys(remarks(forecasts)):
+        warn(remark)
+    print(f"Results are in {out}")

@@ -1,0 +1,102 @@
+"""`droptrack forecast train` and `search`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from napari_droptrack.cli.console import (
+    Overwrite,
+    Scheduler,
+    SettingsFile,
+    Workers,
+    follow,
+    importing,
+    with_options,
+)
+from napari_droptrack.cli.forecast.shared import (
+    Cases,
+    ColumnsOption,
+    Conditions,
+    Preset,
+    Validation,
+    chosen_settings,
+    tell,
+)
+from napari_droptrack.forecast.settings import ForecastSettings
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.data.cases import Case
+
+
+def _training_cases(
+    paths: list[Path], validation: list[Path] | None, columns: str | None, conditions: Path | None
+) -> tuple[list["Case"], list["Case"]]:
+    from napari_droptrack.io.cases.case_sets import read_cases, read_split
+
+    split = read_split(paths, "train", columns, conditions)
+    return split.train, split.validation + read_cases(validation or [], columns, conditions)
+
+
+@with_options(ForecastSettings)
+def train(
+    changes: dict[str, Any],
+    cases: Cases,
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    validation: Validation = None,
+    mixer: Preset = None,
+    settings_file: SettingsFile = None,
+    columns: ColumnsOption = None,
+    conditions: Conditions = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a forecaster, and calibrate its band on left-out cases."""
+    settings = chosen_settings(mixer, settings_file, changes)
+    from napari_droptrack.io.writing import check_model_destination
+
+    check_model_destination(out, overwrite)
+    known, held_out = _training_cases(cases, validation, columns, conditions)
+    with importing():
+        from napari_droptrack.forecast import wording
+        from napari_droptrack.forecast.fitting import training_forecaster
+        from napari_droptrack.io.models.forecaster import save_forecaster
+
+    save_forecaster(model := follow(training_forecaster(known, held_out, settings)), out)
+    tell(model.notes)
+    end = wording.moment(model.features, model.last_step)
+    print(
+        f"Trained on {len(model.library.cases)} cases in {model.record['training_seconds']:.0f} s."
+    )
+    print(f"It forecasts {', '.join(model.features.names)} until {end}. The model is in {out}")
+
+
+@with_options(ForecastSettings)
+def search(
+    changes: dict[str, Any],
+    cases: Cases,
+    out: Annotated[Path, typer.Option(help="Folder of the search. Run again to resume.")],
+    validation: Validation = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0, help="Time budget. Default: the grid.")
+    ] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="Stop at this many trials in all.")
+    ] = None,
+    round_size: Annotated[int, typer.Option(min=1, help="Trials that can run at once.")] = 4,
+    mixer: Preset = None,
+    settings_file: SettingsFile = None,
+    columns: ColumnsOption = None,
+    conditions: Conditions = None,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Search the paper's hyperparameters for one of its networks (lstm-fc unless told)."""
+    settings = chosen_settings(mixer, settings_file, changes)
+    from napari_droptrack.workflows.forecasting import searching
+
+    known, held_out = _training_cases(cases, validation, columns, conditions)
+    seconds = None if minutes is None else 60 * minutes
+    follow(
+        searching(known, held_out, settings, out, seconds, trials, workers, scheduler, round_size)
+    )
+    print(f"Train with the best: --settings {out / 'best-settings.json'}")

@@ -1,0 +1,81 @@
+"""Several models side by side, on the same cases."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.evaluation import OVERALL, Evaluation, evaluating
+from napari_droptrack.forecast.model import Forecaster
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Work
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """From `compare_forecasters`: each model's `Evaluation`, by its name."""
+
+    evaluations: dict[str, Evaluation]
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """As an evaluation's, with the models under their names and the baselines once."""
+        tables = [done.metrics for done in self.evaluations.values()]
+        models = [
+            table[table.method == "model"].assign(method=name)
+            for name, table in zip(self.evaluations, tables, strict=True)
+        ]
+        return pd.concat([*models, tables[0][tables[0].method != "model"]], ignore_index=True)
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """The rows of comparison.csv, with the best first."""
+        rows = self.metrics[self.metrics.feature == OVERALL].set_index("method")
+        seconds = {n: e.model.record["training_seconds"] for n, e in self.evaluations.items()}
+        rows = rows.drop(columns=["feature", "paper_name"]).assign(
+            training_seconds=pd.Series(seconds)
+        )
+        return rows.sort_values("relative_rmse", kind="stable")
+
+    @property
+    def verdict(self) -> str:
+        if len(self.evaluations) == 1:
+            return next(iter(self.evaluations.values())).verdict
+        best = self.overall.index[0]
+        if best in self.evaluations:
+            return f"{best} is the most accurate, and no baseline beats it overall."
+        return f"Every model loses to a baseline: {best}."
+
+
+def names_of(models: Sequence[Forecaster]) -> list[str]:
+    """Their kinds, numbered where one comes again."""
+    seen: Counter[str] = Counter()
+    names = []
+    for kind in (model.settings.model for model in models):
+        seen[kind] += 1
+        names.append(kind if seen[kind] == 1 else f"{kind} ({seen[kind]})")
+    return names
+
+
+def comparing(
+    models: Sequence[Forecaster],
+    cases: Sequence[Case],
+    observed: int | None = None,
+    level: float = 0.95,
+    paper_protocol: bool = False,
+) -> Work[Comparison]:
+    if not models:
+        raise InputError("there is no model to compare")
+    if not all(model.features.are_like(models[0].features) for model in models):
+        raise InputError("these models differ in their features, size bins or time steps")
+    observed = observed or models[0].settings.observed
+    last_step = min(model.last_step for model in models)
+    evaluations = {}
+    for name, model in zip(names_of(models), models, strict=True):
+        evaluations[name] = yield from evaluating(
+            model, cases, observed, level, paper_protocol, last_step
+        )
+    return Comparison(evaluations)

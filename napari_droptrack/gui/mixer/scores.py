@@ -1,0 +1,108 @@
+"""The Evaluation tab: the models' scores side by side, and the paper's views of the latest."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtWidgets import QWidget
+from superqt.utils import signals_blocked
+
+from napari_droptrack.forecast import wording
+from napari_droptrack.gui.common import parts
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.parts import Choice, column, row
+from napari_droptrack.gui.common.runner import Runner
+from napari_droptrack.gui.mixer.choices import FeatureChoice
+from napari_droptrack.plots import evaluations
+from napari_droptrack.plots.figures import Plot
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.comparison import Comparison
+
+_ERRORS = "Errors"
+_BY_FEATURE_SCORES = "Scores by feature"
+_FITS = "Parity in training and validation"
+_HISTOGRAMS = "Size distributions"
+_WHOLE: dict[str, Callable] = {
+    "Size bins": evaluations.bins,
+    "Wasserstein distance": evaluations.wasserstein,
+    "Parity": evaluations.parity,
+}
+_BY_FEATURE: dict[str, Callable] = {
+    "Rollouts": evaluations.rollouts,
+    "Spread against residual": evaluations.spread,
+}
+_COLUMNS = {
+    "rmse": "RMSE",
+    "relative_rmse": "Relative",
+    "r2": "R²",
+    "paper_r2": "Paper's R²",
+    "coverage": "Covered",
+    "interval_score": "Interval score",
+}
+SHOWN_ROWS = 8
+
+
+class EvaluationView(QWidget):
+    def __init__(self, viewer: Any, runner: Runner, controls: QWidget) -> None:
+        super().__init__()
+        self._compared: Comparison | None = None
+        self.canvas = Canvas(viewer, runner, "Score the models on the test cases.")
+        self.scores = parts.TextTable()
+        views = [_ERRORS, _BY_FEATURE_SCORES, *_BY_FEATURE, _HISTOGRAMS, *_WHOLE, _FITS]
+        self.view = Choice("What to show.", views)
+        self.model = Choice("The model to show.")
+        self.feature = FeatureChoice()
+        self.step = parts.slider("The step whose size distributions are shown.")
+        choices = row(self.view, self.model, self.feature, self.step, self.canvas.save_button())
+        column(controls, self.scores, self.canvas, choices, parent=self)
+        for choice in (self.view, self.model, self.feature):
+            choice.currentTextChanged.connect(self._plot)
+        self.step.valueChanged.connect(self._plot)
+        self._plot()
+
+    def display(self, compared: "Comparison | None") -> None:
+        self._compared = compared
+        if compared is not None:
+            *_, latest = compared.evaluations.values()
+            steps = latest.forecasts[0].steps
+            self.feature.offer_features(latest.model.features)
+            self.model.offer(compared.evaluations)
+            with signals_blocked(self.model), signals_blocked(self.step):
+                self.model.setCurrentIndex(self.model.count() - 1)
+                self.step.setRange(int(steps[0]), int(steps[-1]))
+                self.step.setValue(int(steps[-1]))
+        self._plot()
+
+    def _plot(self) -> None:
+        compared = self._compared
+        view = self.view.currentText()
+        self.feature.setVisible(view in _BY_FEATURE)
+        self.step.setVisible(view == _HISTOGRAMS)
+        self.model.setVisible(view != _ERRORS and self.model.count() > 1)
+        self.scores.setVisible(compared is not None and view in (_ERRORS, _BY_FEATURE_SCORES))
+        if compared is not None:
+            self._tabulate(compared, view)
+        self.canvas.display(None if compared is None else self._chosen_plot(compared, view))
+
+    def _tabulate(self, compared: "Comparison", view: str) -> None:
+        table = compared.overall.reset_index().rename(columns={"method": ""})
+        if view == _BY_FEATURE_SCORES:
+            done = compared.evaluations[self.model.currentText()]
+            table = done.metrics[done.metrics.method == "model"]
+            table[""] = table.feature.map(partial(wording.name, done.model.features))
+        self.scores.display(table[["", *_COLUMNS]].rename(columns=_COLUMNS))
+        self.scores.fit(SHOWN_ROWS)
+
+    def _chosen_plot(self, compared: "Comparison", view: str) -> Plot:
+        done = compared.evaluations[self.model.currentText()]
+        made = done.forecasts
+        if view in _BY_FEATURE:
+            return partial(_BY_FEATURE[view], forecasts=made, feature=self.feature.chosen)
+        if view in _WHOLE:
+            return partial(_WHOLE[view], forecasts=made)
+        if view == _HISTOGRAMS:
+            return partial(evaluations.histograms, forecasts=made, step=self.step.value())
+        if view == _FITS:
+            return partial(evaluations.parity, forecasts=made, fits=done.fits)
+        return partial(evaluations.errors, metrics=compared.metrics, features=done.model.features)

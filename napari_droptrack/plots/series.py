@@ -1,0 +1,50 @@
+"""The axes that all forecast plots share: time, and a feature in a handy unit."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from napari_droptrack.forecast import wording
+from napari_droptrack.forecast.data.features import Features
+from napari_droptrack.plots.figures import text
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return text(f"{name} ({unit})" if unit else name)
+
+
+def label_time(axes: Axes, features: Features) -> None:
+    unit = features.unit("time")
+    axes.set_xlabel("step" if unit == "step" else _with_unit("time", unit))
+
+
+def label_feature(axes: Axes, features: Features, feature: str, prefix: str = "") -> None:
+    """Once the data is drawn, since its size decides the unit. The data stays as it is."""
+    size = np.abs(axes.get_ylim()).max()
+    factor, unit = wording.handy(size, features.unit(feature))
+    if feature in features.shares:
+        factor, unit = 100, "%"
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{factor * value:,.6g}"))
+    axes.set_ylabel(_with_unit(prefix + wording.name(features, feature), unit))
+
+
+def label_sizes(axes: Axes, features: Features) -> None:
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}"))
+    axes.set_ylabel("share of drops (%)")
+    if features.diameters is None:
+        axes.set_xticks(np.arange(len(features.shares)) + 1)
+        axes.set_xlabel("size bin, small to large")
+        return
+    factor, unit = wording.handy(np.median(features.diameters), features.unit("d32"))
+    decades = np.ptp(np.log10(features.diameters))
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{factor * value:,.4g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel(_with_unit("diameter", unit))
+
+
+def size_edges(features: Features) -> np.ndarray:
+    """Diameters, or else places around the bins' numbers."""
+    known = features.diameters
+    return np.arange(len(features.shares) + 1) + 0.5 if known is None else known

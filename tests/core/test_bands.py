@@ -1,0 +1,123 @@
+"""The band holds, whatever the training cases are like."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import growth_cases
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack.forecast.bands import calibrate
+from napari_droptrack.forecast.data.library import usual_length
+from napari_droptrack.forecast.fitting import prepare
+
+CASES = growth_cases(6)
+NEW = growth_cases(1, seed=9)[0]
+
+
+def prepared(cases, validation=()):
+    return prepare(cases, validation, dt.ForecastSettings())
+
+
+def changed(case, change, name="odd"):
+    return replace(case, name=name, table=change(case.table))
+
+
+@pytest.mark.parametrize("count", [3, 6, 25])
+def test_few_cases_are_allowed_for(count, rng):
+    """Errors that last a whole run, so that each case is a single witness."""
+    shape = np.ones((1, 10, 1))
+    widths = [
+        calibrate(rng.normal(size=(count, 1, 1)) * shape, np.array([False]), 1, 0.95, False)[0]
+        for _ in range(300)
+    ]
+    assert 0.94 < np.mean(np.abs(rng.normal(size=500)) < np.reshape(widths, (-1, 1))) < 0.985
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda table: 20 * table, "unlike the other cases$"),
+        (lambda table: table / 20, "unlike the other cases$"),
+        (lambda table: table + 1e5, "unlike the other cases$"),
+        (lambda table: table.mul(1 + (table.index > 15) * 30, axis=0), "after a like start"),
+        (lambda table: table.round(2), "repeats run0_0"),
+        (lambda table: table[:33], "repeats run0_0"),
+        (lambda table: 0.9 * table[:12], "unfinished, with 12 of 40"),
+    ],
+)
+def test_what_would_mislead_is_set_aside_and_named(change, reason):
+    library, validation, _, (note,) = prepared(CASES, [changed(CASES[0], change)])
+    assert (library.names, validation.any()) == ([case.name for case in CASES], False)
+    assert library.scaler.span == approx(prepared(CASES).library.scaler.span)
+    assert re.search(f"^odd is set aside: .*{reason}", note)
+
+
+def test_an_unlike_case_has_no_say_in_the_bins(mixer_cases):
+    odd = replace(
+        mixer_cases[5], volumes=[step.repeat(40) / 1e6 for step in mixer_cases[5].volumes]
+    )
+    assert (
+        prepared([*mixer_cases[:5], odd]).library.features
+        == prepared(mixer_cases[:5]).library.features
+    )
+
+
+def test_a_wide_sweep_and_a_second_kind_stay():
+    sweep = [changed(case, lambda t, k=k: t * 3**k, f"{k}") for k, case in enumerate(CASES)]
+    kinds = [*CASES, *(changed(case, lambda t: 20 * t, f"{case.name}b") for case in CASES[:3])]
+    assert prepared(sweep).notes == prepared(kinds).notes == []
+
+
+def test_an_unlike_case_that_cannot_be_spared_is_named():
+    (note,) = prepared([*CASES[:2], changed(CASES[2], lambda table: 20 * table)]).notes
+    assert note.startswith("odd is unlike")
+
+
+@pytest.mark.parametrize(
+    ("lengths", "usual"),
+    [
+        ([60, 60, 57, 60], 60),
+        ([132, 121, 118, 129, 128], 118),
+        ([30, 35, 60, 61], 60),
+        ([9, 9, 50], 9),
+    ],
+)
+def test_an_unfinished_run_cuts_no_horizon(lengths, usual):
+    assert usual_length(np.array(lengths)) == usual
+
+
+def test_a_nearly_finished_run_serves_as_far_as_it_goes():
+    model = dt.train_forecaster([*CASES[:4], CASES[4].head(30)])
+    assert model.notes == ["run0_4 is unfinished, with 30 of 40 steps, and serves that far"]
+    assert model.forecast(NEW, 10).steps[-1] == 39
+
+
+@pytest.mark.parametrize("observed", [10, 40])
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_steps_band_does_not_depend_on_the_horizon(observed, whole, growth_model):
+    short, long = (growth_model.forecast(NEW, observed, n, 0.8, whole) for n in (observed + 2, 70))
+    assert short.upper == approx(long.upper[:3])
+
+
+def test_the_band_widens_for_a_case_beyond_the_training_cases(growth_model):
+    usual, beyond = (
+        growth_model.forecast(changed(NEW, lambda t, k=k: k * t), 15) for k in (1, 2.5)
+    )
+    assert (beyond.upper - beyond.lower > 4 * (usual.upper - usual.lower)).all()
+    assert np.mean((beyond.lower < beyond.truth) & (beyond.truth < beyond.upper)) > 0.5
+
+
+def test_a_papers_network_starts_where_the_run_is():
+    model = dt.train_forecaster(CASES, model="lstm-fc", epochs=2, hidden_size=8)
+    made = [model.forecast(case, 25) for case in growth_cases(20, seed=9)]
+    assert max(abs(f.values[0, 0] - f.observed[-1, 0]) for f in made) < 8
+    assert np.mean([(f.lower[0] < f.truth[0]) & (f.truth[0] < f.upper[0]) for f in made]) > 0.9
+
+
+def test_a_remembered_case_is_known_by_its_content(mixer_model, mixer_cases):
+    assert (
+        "was in training" in mixer_model.forecast(replace(mixer_cases[0], name="b"), 20).cautions[0]
+    )

@@ -1,0 +1,163 @@
+"""A run's uneven outputs, its outlook, and what its conditions tell."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import growth_cases
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack.forecast import wording
+from napari_droptrack.forecast.data.clock import Clock
+
+
+def smooth_run(times, level=80):
+    columns = {"yield": level * (1 - np.exp(-times / 6)), "drift": -level * times / 100}
+    return dt.Case("new", pd.DataFrame(columns, times))
+
+
+EVEN = 0.5 * np.arange(40)
+UNEVEN = {
+    "jittered": EVEN + np.random.default_rng(0).uniform(-0.1, 0.1, 40),
+    "missed": np.delete(EVEN, [3, 7, 8, 19]),
+    "coarser": EVEN[::3],
+    "finer": np.arange(0, 20, 0.1),
+    "adaptive": np.linspace(0, 20**0.5, 60) ** 2,
+    "late": EVEN[2:],
+}
+
+
+@pytest.mark.parametrize("kind", UNEVEN)
+def test_uneven_outputs_forecast_as_even_ones_and_never_see_ahead(kind, growth_model):
+    case = smooth_run(UNEVEN[kind])
+    made = growth_model.forecast(case, 20)
+    assert made.values[-1] == approx(
+        growth_model.forecast(smooth_run(EVEN), 20).values[-1], rel=0.02
+    )
+    assert "interpolated" in made.notes[0]
+    spoiled = replace(case, table=case.table.mul(1 + 9 * (case.times > 9.63), axis=0))
+    assert np.array_equal(growth_model.forecast(spoiled, 20).upper, made.upper)
+
+
+def test_a_long_gap_in_the_future_only_ends_the_truth(growth_model):
+    made = growth_model.forecast(smooth_run(np.delete(EVEN, range(25, 37))), 20)
+    assert (len(made.truth), made.notes) == (5, [])
+
+
+def test_training_cases_share_a_clock():
+    cases = [replace(smooth_run(t, 50 + 8 * k), name=n) for k, (n, t) in enumerate(UNEVEN.items())]
+    model = dt.train_forecaster(cases)
+    assert (model.features.clock.step, len(model.notes)) == (approx(0.5, rel=0.01), 6)
+    assert model.forecast(smooth_run(EVEN, 70), 15).values[-1, 0] == approx(67.2, rel=0.02)
+
+
+@given(st.lists(st.floats(0.05, 3), min_size=6, max_size=30), st.floats(-5, 5))
+def test_a_straight_line_survives_any_outputs(gaps, slope):
+    times = np.cumsum([0, *gaps])
+    values = Clock(0, 1, 4).resample(times, slope * times[:, None])[:, 0]
+    assert values == approx(slope * np.arange(len(values)), abs=0.25 * abs(slope) + 1e-9)
+
+
+def test_runs_called_within_tolerance_end_within_it(growth_model):
+    made = [growth_model.forecast(c, n) for c in growth_cases(25, seed=7) for n in (2, 6, 20)]
+    tables = [growth_model.outlook(f, 0.06).table.assign(truth=f.truth[-1]) for f in made]
+    called = pd.concat(tables).query("within_tolerance")
+    assert 30 < len(called) < 120
+    assert ((called.truth / called.forecast - 1).abs() < 0.06).mean() > 0.93
+
+
+def test_the_step_from_which_a_run_may_typically_stop(growth_model):
+    def outlook(case, observed):
+        return growth_model.outlook(growth_model.forecast(case, observed))
+
+    cases = growth_cases(15, seed=8)
+    promised = [outlook(case, 2).table.within_from_step.max() for case in cases]
+    found = [next(n - 1 for n in range(2, 40) if outlook(c, n).may_stop) for c in cases]
+    assert np.median(promised) == approx(np.median(found), abs=2)
+    assert f"from step {promised[0]} (time {promised[0] / 2:g})" in str(outlook(cases[0], 2))
+
+
+def test_no_run_may_stop_on_a_band_that_is_in_doubt(growth_model):
+    outlook = growth_model.outlook(growth_model.forecast(growth_cases(1, seed=8)[0], 39, 41), 0.5)
+    assert (outlook.table.within_tolerance.all(), outlook.may_stop) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "texts"),
+    [
+        ((412.3, 380.2, 1444.9, ""), ("412", "380 to 1,445")),
+        ((5.04e-4, 4.5e-4, 5.5e-4, "m"), ("504 µm", "450 to 550")),
+        ((1.2e-3, 1.1e-3, 1.3e-3, "m2"), ("1,200 mm²", "1,100 to 1,300")),
+        ((5.04e-4, 4.5e-4, 5.5e-4, ""), ("504 \N{MULTIPLICATION SIGN}10⁻⁶", "450 to 550")),
+        ((300.12, 300.08, 300.16, "K"), ("300.12 K", "300.08 to 300.16")),
+    ],
+)
+def test_numbers_read_as_people_write_them(numbers, texts):
+    assert wording.estimate(*numbers) == texts
+
+
+def sweep(count, seed):
+    """Speed decides the level, but for a tenth that only a run shows. Colour decides nothing."""
+    rng = np.random.default_rng(seed)
+    cases = []
+    for index, (speed, colour) in enumerate(rng.uniform(1, 2, (count, 2))):
+        level = 50 * speed + rng.normal(0, 3)
+        table = pd.DataFrame({"ND": level * np.arange(30) / 29 + rng.normal(0, 0.3, 30) + 5})
+        cases.append(
+            dt.Case(f"{seed}_{index}", table, conditions={"speed": speed, "colour": colour})
+        )
+    return cases
+
+
+@pytest.fixture(scope="module")
+def swept():
+    return dt.train_forecaster(sweep(14, 0))
+
+
+def test_conditions_count_only_as_far_as_they_help(swept, tmp_path):
+    case = sweep(1, 1)[0]
+    early, late = (swept.forecast(case, observed) for observed in (1, 25))
+    assert early.conditions_gain > 0.6 > 0.1 > late.conditions_gain
+    assert f"by {early.conditions_gain:.0%}" in early.notes[0]
+    dt.save_forecaster(swept, tmp_path / "model")
+    assert np.array_equal(
+        dt.load_forecaster(tmp_path / "model").forecast(case, 1).upper, early.upper
+    )
+
+
+def test_conditions_that_say_nothing_change_nothing():
+    cases = [
+        replace(case, conditions={"colour": case.conditions["colour"]}) for case in sweep(9, 0)
+    ]
+    blind = [replace(case, conditions={}) for case in cases]
+    with_them, without = (
+        dt.train_forecaster(own[:8]).forecast(own[8], 15) for own in (cases, blind)
+    )
+    assert with_them.upper == approx(without.upper)
+    assert "not used" in with_them.notes[0]
+
+
+def test_what_if_holds_on_runs_that_were_never_started(swept):
+    cases = {case.name: case for case in sweep(60, 2)}
+    tried = swept.what_if({name: case.conditions for name, case in cases.items()})
+    truth, lower, values, upper = np.transpose(
+        [
+            (cases[f.case].table.ND[29], f.lower[-1, 0], f.values[-1, 0], f.upper[-1, 0])
+            for f in tried.forecasts
+        ]
+    )
+    assert np.mean((lower < truth) & (truth < upper)) >= 0.9
+    assert np.std(values - truth) < 4.5
+    assert np.mean(upper - lower) < 22
+
+
+def test_the_twin_of_a_chosen_run_teaches_little(swept):
+    runs = {"known": sweep(1, 0)[0].conditions, "slow": {"speed": 0.7, "colour": 1.5}}
+    runs |= {name: {"speed": 2.6, "colour": 1.5} for name in ("fast", "twin")}
+    ranking = swept.what_if(runs).ranking.set_index("case").information_bits
+    assert list(ranking.index) == ["fast", "slow", "twin", "known"]
+    assert ranking["twin"] < 0.5
