@@ -1,14 +1,14 @@
 """Several models side by side, on the same cases."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from napari_droptrack.forecast.data.cases import Case
-from napari_droptrack.forecast.evaluation import OVERALL, Evaluation, evaluating
+from napari_droptrack.forecast.evaluation import Evaluation, evaluating
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Work
@@ -28,12 +28,13 @@ class Comparison:
             table[table.method == "model"].assign(method=name)
             for name, table in zip(self.evaluations, tables, strict=True)
         ]
-        return pd.concat([*models, tables[0][tables[0].method != "model"]], ignore_index=True)
+        fairest = max(self.evaluations.values(), key=lambda done: done.is_fair).metrics
+        return pd.concat([*models, fairest[fairest.method != "model"]], ignore_index=True)
 
     @property
     def overall(self) -> pd.DataFrame:
         """The rows of comparison.csv, with the best first."""
-        rows = self.metrics[self.metrics.feature == OVERALL].set_index("method")
+        rows = self.metrics.drop_duplicates("method").set_index("method")
         seconds = {n: e.model.record["training_seconds"] for n, e in self.evaluations.items()}
         rows = rows.drop(columns=["feature", "paper_name"]).assign(
             training_seconds=pd.Series(seconds)
@@ -44,37 +45,40 @@ class Comparison:
     def verdict(self) -> str:
         if len(self.evaluations) == 1:
             return next(iter(self.evaluations.values())).verdict
+        if unfair := [name for name, done in self.evaluations.items() if not done.is_fair]:
+            return f"These scores cannot be compared: {', '.join(unfair)} trained on test cases."
         best = self.overall.index[0]
         if best in self.evaluations:
             return f"{best} is the most accurate, and no baseline beats it overall."
         return f"Every model loses to a baseline: {best}."
 
 
-def names_of(models: Sequence[Forecaster]) -> list[str]:
-    """Their kinds, numbered where one comes again."""
+def named(models: Sequence[Forecaster]) -> dict[str, Forecaster]:
+    """By their kinds, numbered where one comes again."""
     seen: Counter[str] = Counter()
-    names = []
-    for kind in (model.settings.model for model in models):
+    by_name = {}
+    for model in models:
+        kind = model.settings.model + " with conditions" * bool(model.features.conditions)
         seen[kind] += 1
-        names.append(kind if seen[kind] == 1 else f"{kind} ({seen[kind]})")
-    return names
+        by_name[kind if seen[kind] == 1 else f"{kind} ({seen[kind]})"] = model
+    return by_name
 
 
 def comparing(
-    models: Sequence[Forecaster],
+    by_name: Mapping[str, Forecaster],
     cases: Sequence[Case],
     observed: int | None = None,
     level: float = 0.95,
     paper_protocol: bool = False,
 ) -> Work[Comparison]:
-    if not models:
+    if not (models := list(by_name.values())):
         raise InputError("there is no model to compare")
     if not all(model.features.are_like(models[0].features) for model in models):
         raise InputError("these models differ in their features, size bins or time steps")
     observed = observed or models[0].settings.observed
     last_step = min(model.last_step for model in models)
     evaluations = {}
-    for name, model in zip(names_of(models), models, strict=True):
+    for name, model in by_name.items():
         evaluations[name] = yield from evaluating(
             model, cases, observed, level, paper_protocol, last_step
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.forecast import trust, wording
 from napari_droptrack.forecast.bands import interval_score
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.smoothing import smooth
@@ -109,11 +110,16 @@ class Evaluation:
         return {str(role): own for role, own in table.groupby(roles)}
 
     @property
+    def is_fair(self) -> bool:
+        """Whether the model trained on none of these cases."""
+        return not any(trust.REMEMBERED in forecast.cautions for forecast in self.forecasts)
+
+    @property
     def verdict(self) -> str:
         errors = self.metrics.groupby(["feature", "method"], sort=False).relative_rmse.first()
         shown = [OVERALL, *self.model.features.quantities]
         losses = [
-            f"{errors[name].idxmin()} ({name})"
+            f"{errors[name].idxmin()} ({wording.name(self.model.features, name)})"
             for name in shown
             if errors[name].min() < 0.999 * errors[name]["model"] - 1e-6
         ]

@@ -39,7 +39,9 @@ def prepare(
     values = [features.values(case) for case in given]
     needed = _needed(_with_windows(settings, values))
     names = [case.name for case in given]
-    reasons = screening.reasons_to_set_aside(names, values, features.mask(features.shares), needed)
+    written = [features.written(case) for case in given]
+    shares = features.mask(features.shares)
+    reasons = screening.reasons_to_set_aside(names, values, written, shares, needed)
     notes = [f"{names[index]} is set aside: {reason}" for index, reason in sorted(reasons.items())]
     kept = [index for index in range(len(given)) if index not in reasons]
     _check_count(len(kept), notes)
@@ -102,6 +104,11 @@ def _doubts(library: Library) -> Iterator[str]:
     """On the cases that stay, although they are not all that they should be."""
     usual = library.usual_length
     odd = screening.unlike(library.cases, library.shares) & (len(library.cases) == FEWEST_CASES)
+    if longer := np.count_nonzero(library.lengths > 1.25 * usual):
+        yield (
+            f"forecasts end at step {usual - 1}, with most of the cases, although {longer} of them "
+            f"run on, as far as step {library.lengths.max() - 1}"
+        )
     for name, length, is_odd in zip(library.names, library.lengths, odd, strict=True):
         if length < usual:
             yield f"{name} is unfinished, with {length} of {usual} steps, and serves that far"

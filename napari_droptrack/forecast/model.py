@@ -97,7 +97,7 @@ class Forecaster:
         overshoot = trust.overshoot(library, prefix[0], strangeness, horizon)
         known = self.features.known(case)
         cautions = list(trust.cautions(library, strangeness, conditions, until))
-        if trust.was_in_training(library, known):
+        if trust.was_in_training(library, case.name, self.features.written(case)):
             cautions.insert(0, trust.REMEMBERED)
         return Forecast.around(
             case.name,

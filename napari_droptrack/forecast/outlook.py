@@ -48,14 +48,25 @@ class Outlook:
     @property
     def readable(self) -> pd.DataFrame:
         """The quantities, as text."""
+        made = self.forecast
+        level, tolerance = map(wording.percent, (made.level, self.tolerance))
         rows = []
-        for row in self.quantities.to_dict("records"):
+        for index, row in self.quantities.to_dict("index").items():
             later = "no" if pd.isna(step := row["within_from_step"]) else f"from step {step}"
-            value, band = wording.estimate(row["forecast"], row["lower"], row["upper"], row["unit"])
-            within = "yes" if row["within_tolerance"] else later
-            rows.append([wording.name(self.forecast.features, row["feature"]), value, band, within])
-        level, tolerance = map(wording.percent, (self.forecast.level, self.tolerance))
-        return pd.DataFrame(rows, columns=["", "Ends at", f"{level} band", f"Within {tolerance}"])
+            numbers = row["forecast"], row["lower"], row["upper"]
+            (value, lower, upper), unit = wording.estimate(*numbers, row["unit"])
+            texts = {
+                "": wording.name(made.features, row["feature"]),
+                "Ends at": f"{value} {unit}",
+                f"{level} band": f"{lower} to {upper} {unit}",
+                f"Within {tolerance}": "yes" if row["within_tolerance"] else later,
+            }
+            if len(made.truth) == len(made.values):
+                truth = made.truth[-1, index]
+                (value, *_), unit = wording.estimate(truth, *numbers[1:], row["unit"])
+                texts["Truly ended at"] = f"{value} {unit}"
+            rows.append({name: text.strip() for name, text in texts.items()})
+        return pd.DataFrame(rows)
 
     @property
     def heading(self) -> str:

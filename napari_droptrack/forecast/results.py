@@ -125,6 +125,7 @@ class Forecast:
         return {
             "observed_steps": len(self.observed),
             "last_step": int(self.steps[-1]),
+            "has_ended": len(self.truth) == len(self.values),
             "band": self.band_name,
             "calibration_cases": self.band.cases,
             "measured_coverage": dict(zip(names, self.coverage.tolist(), strict=True)),

@@ -38,6 +38,7 @@ class ForecastSettings(Options):
         ge=1,
     )
     seed: int = option(0, "Seed for every random choice.", ge=0, lt=2**31)
+    ignore: str | None = option(None, "Columns to leave out, such as a residual, between commas.")
     length_unit: str | None = option(None, "Such as m, for labels, where the files do not say.")
     time_unit: str | None = option(None, "Such as s, for labels, where the files do not say.")
 

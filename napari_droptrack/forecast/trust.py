@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from napari_droptrack.forecast.data import screening
 from napari_droptrack.forecast.data.library import Library, to_length
 from napari_droptrack.forecast.models.whole_case import distances
 
 UNLIKE = 3.0  # in strangeness
 ODD = 4.0  # times the median distance to the nearest
 LEAST_SPREAD = 0.01  # of a feature's range: cases that still agree so well are not told apart
-SAME = 1e-4  # likewise, between a case and its copy
 REMEMBERED = "this case was in training, so the forecast is better than a new case would get"
 
 
@@ -69,14 +69,16 @@ def cautions(
             "each other, so the band is widened and may still not hold"
         )
     outside = np.abs(library.prepare_conditions(conditions)) > 0.5 + 0.25
+    is_constant = np.ptp(library.conditions, axis=0) == 0
+    outside = np.where(is_constant, conditions != library.conditions[0], outside)
     for condition in np.array(library.features.conditions)[outside]:
         yield f"{condition} lies well outside its range in the training cases"
     if until >= (reach := library.calibrated_length):
         yield f"the horizon is past the training cases: beyond step {reach - 1} it is a guess"
 
 
-def was_in_training(library: Library, values: np.ndarray) -> bool:
-    """By content. A start that several training cases share says nothing."""
-    steps = min(len(values), library.truth.shape[1])
-    differences = np.abs(library.truth[:, :steps] - library.scaler.scale(values[:steps]))
-    return np.count_nonzero(np.nanmean(differences, axis=(1, 2)) < SAME) == 1
+def was_in_training(library: Library, name: str, written: np.ndarray) -> bool:
+    """By content. Unlike runs may start alike, so a mere beginning must have the name too."""
+    (same,) = screening.same([*library.cases, written], library.shares, slice(-1, None))
+    namesakes = np.array(library.names) == name
+    return bool((same[:-1] & (namesakes | (2 * len(written) > library.usual_length))).any())

@@ -5,7 +5,6 @@ the same whether they run one by one, on a cluster, or across an interruption.
 """
 
 import hashlib
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -86,8 +85,7 @@ def searching(
 
 def _claim(study: optuna.Study, cases: Sequence[np.ndarray], settings: ForecastSettings) -> None:
     values = b"".join(case.tobytes() for case in cases)
-    searched = re.sub(r", (length|time)_unit=[^,]*", "", repr(settings))  # units are only labels
-    identity = hashlib.sha256(values + searched.encode()).hexdigest()
+    identity = hashlib.sha256(values + repr(settings).encode()).hexdigest()
     if study.user_attrs.get("identity", identity) != identity:
         raise InputError("this folder holds a search with other cases or settings; use a new one")
     study.set_user_attr("identity", identity)

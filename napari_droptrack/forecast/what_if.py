@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_droptrack.forecast import trust, wording
 from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.forecast.data.library import Library, to_length
 from napari_droptrack.forecast.left_out import LeftOut
 from napari_droptrack.forecast.models.from_conditions import ConditionsModel
@@ -47,7 +48,8 @@ class WhatIf:
 def _end(made: Forecast, feature: str) -> str:
     column = made.features.names.index(feature)
     value, lower, upper = (own[-1, column] for own in (made.values, made.lower, made.upper))
-    return "{} ({})".format(*wording.estimate(value, lower, upper, made.features.unit(feature)))
+    (value, lower, upper), unit = wording.estimate(value, lower, upper, made.features.unit(feature))
+    return f"{value} ({lower} to {upper}) {unit}".strip()
 
 
 def explore(
@@ -58,7 +60,7 @@ def explore(
         raise InputError("this model was trained without operating conditions; train it with them")
     if not 0 < len(runs) <= MOST_RUNS:
         raise InputError(f"give from 1 to {MOST_RUNS:,} sets of conditions, not {len(runs):,}")
-    cases = [Case(name, pd.DataFrame(), conditions=own) for name, own in runs.items()]
+    cases = [Case(name, pd.DataFrame(index=[0]), conditions=own) for name, own in runs.items()]
     conditions = np.array([features.condition_values(case) for case in cases])
     settings = library.prepare_conditions(conditions)
     left_out = _leave_out(library)
@@ -85,7 +87,10 @@ def explore(
     ranks = {"rank": np.arange(len(order)) + 1, "case": [made.case for made in forecasts]}
     given = pd.DataFrame(conditions[order], columns=list(features.conditions))
     ranking = pd.concat([pd.DataFrame(ranks | {"information_bits": bits}), given], axis=1)
-    return WhatIf(forecasts, ranking, left_out.notes)
+    known = set(map(name_key, features.conditions))
+    unknown = dict.fromkeys(n for own in runs.values() for n in own if name_key(n) not in known)
+    notes = [f"{name} has no effect here, as the model was trained without it" for name in unknown]
+    return WhatIf(forecasts, ranking, left_out.notes + notes)
 
 
 def _leave_out(library: Library) -> LeftOut:

@@ -40,13 +40,15 @@ def handy(size: float, unit: str) -> tuple[float, str]:
         return 1.0, unit
     exponent = 3 * math.floor(math.log10(size) / 3)
     return (
-        10.0** -exponent,
+        10.0**-exponent,
         f"\N{MULTIPLICATION SIGN}10{str(exponent).translate(_RAISED)} {unit}".strip(),
     )
 
 
 def digits(value: float, decimals: int | None = None) -> str:
-    """Three significant ones, unless told otherwise, and never an exponent."""
+    """Three significant ones, unless told otherwise."""
+    if abs(value) >= 1e9:
+        return f"{value:.1e}"
     return f"{value:,.{_decimals(abs(value)) if decimals is None else decimals}f}"
 
 
@@ -54,13 +56,12 @@ def _decimals(size: float, significant: int = 3) -> int:
     return int(np.clip(significant - 1 - math.floor(math.log10(size)), 0, 9)) if size else 0
 
 
-def estimate(value: float, lower: float, upper: float, unit: str) -> tuple[str, str]:
-    """A value with its unit, and its band, with digits enough to tell the band's ends apart."""
+def estimate(value: float, lower: float, upper: float, unit: str) -> tuple[list[str], str]:
+    """The three as text, with digits enough to tell the band's ends apart, and their unit."""
     size = abs(value) or upper - lower
     factor, unit = handy(size, unit)
     decimals = max(_decimals(factor * size), _decimals(factor * max(upper - lower, size / 1e4), 1))
-    value_text, low, high = (digits(factor * own, decimals) for own in (value, lower, upper))
-    return f"{value_text} {unit}".strip(), f"{low} to {high}"
+    return [digits(factor * own, decimals) for own in (value, lower, upper)], unit
 
 
 def percent(share: float) -> str:
@@ -68,10 +69,10 @@ def percent(share: float) -> str:
 
 
 def moment(features: Features, step: int) -> str:
-    if (unit := features.unit("time")) == "step":
-        return f"step {step}"
-    time = f"{features.clock.time(step):.4g} {unit}".strip()
-    return f"step {step} (time {time})"
+    time, unit = features.clock.time(step), features.unit("time")
+    if unit == "step":
+        return f"step {step}" if time == step else f"step {step} ({time:,.0f} in the file)"
+    return f"step {step} ({f'time {time:.4g} {unit}'.strip()})"
 
 
 def paragraph(notes: Sequence[str], most: int = 5) -> str:

@@ -157,7 +157,7 @@ def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFr
 
 def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFrame:
     """The models beside the baselines: overall, in the first few quantities, and in the sizes."""
-    squares = metrics.pivot(index="feature", columns="method", values="relative_rmse") ** 2
+    squares = metrics.pivot_table("relative_rmse", "feature", "method", aggfunc="first") ** 2
     shown = squares.loc[["overall", *features.quantities[:MOST_PANELS]], metrics.method.unique()]
     shown.index = [wording.name(features, name) for name in shown.index]
     if features.shares:

@@ -69,7 +69,7 @@ def compare_forecasters(
 
     The arguments are as for `evaluate`. By default all start where the first was trained to.
     """
-    return finish(comparison.comparing(forecasters, cases, observed, level))
+    return finish(comparison.comparing(comparison.named(forecasters), cases, observed, level))
 
 
 def search(

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
@@ -117,7 +118,9 @@ def test_overwriting_touches_only_earlier_results_of_the_same_kind(droptrack, fi
     assert "is not a model" in droptrack(*train)[2]
 
 
-def test_predict_leads_with_the_outlook_and_exports_the_sizes(droptrack, files, mixer_model):
+def test_predict_leads_with_the_outlook_and_exports_the_sizes(
+    droptrack, files, mixer_model, mixer_cases
+):
     command = "forecast", "predict", files / "model", files / "=running.csv", "--out", files / "out"
     printed = droptrack(*command, "--tolerance", 0.2)[1]
     made = mixer_model.forecast(dt.read_cases(files / "=running.csv")[0])
@@ -133,7 +136,10 @@ def test_predict_leads_with_the_outlook_and_exports_the_sizes(droptrack, files, 
     ]
     assert outlook.upper.to_numpy() == approx(made.upper[-1])
     assert (sizes.forecast.sum(), set(sizes.step)) == (approx(1), {49})
-    assert sizes.diameter_to.iloc[-1] == approx(2e-3, rel=0.2)
+    diameters = np.cbrt(6 / np.pi * mixer_cases[-1].volumes[20])
+    edges = [0, *sizes.diameter_to[:-1], np.inf]
+    shares = mixer_model.features.values(mixer_cases[-1])[20, 3:]
+    assert np.histogram(diameters, edges)[0] / len(diameters) == approx(shares)
     assert "a share" in droptrack(*command, "--tolerance", 10, "--overwrite")[2]
 
 
@@ -152,7 +158,7 @@ def test_watch_follows_a_file_to_its_end(
     )
     assert (status, printed.count("Ends at"), "half-written" in error) == (0, updates, True)
     assert ("has reached step 49" in printed) == (not option)
-    assert pd.read_csv(files / "out/forecast.csv").step.min() == (44 if option else 47)
+    assert pd.read_csv(files / "out/forecast.csv").step.min() == (44 if option else 49)
 
 
 def test_what_if_needs_a_model_with_conditions(droptrack, files):

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import growth_cases
 from pytest import approx
@@ -44,6 +45,9 @@ def test_few_cases_are_allowed_for(count, rng):
         (lambda table: table + 1e5, "unlike the other cases$"),
         (lambda table: table.mul(1 + (table.index > 15) * 30, axis=0), "after a like start"),
         (lambda table: table.round(2), "repeats run0_0"),
+        (lambda table: table.map("{:.3g}".format).astype(float), "repeats run0_0"),
+        (lambda table: table[::3], "repeats run0_0"),
+        (lambda table: table.drop([3.0, 7.5]), "repeats run0_0"),
         (lambda table: table[:33], "repeats run0_0"),
         (lambda table: 0.9 * table[:12], "unfinished, with 12 of 40"),
     ],
@@ -71,6 +75,22 @@ def test_a_wide_sweep_and_a_second_kind_stay():
     assert prepared(sweep).notes == prepared(kinds).notes == []
 
 
+def test_a_constant_of_the_run_sets_no_case_aside(mixer_cases):
+    features = prepared(mixer_cases).library.features
+    tables = [pd.DataFrame(features.values(case), columns=features.names) for case in mixer_cases]
+    for kept in (features.shares, features.names):
+        cases = [
+            dt.Case(f"{i}", t[kept].assign(viscosity=1 + (i == 2))) for i, t in enumerate(tables)
+        ]
+        assert prepared(cases).notes == []
+
+
+def test_a_case_with_an_unlike_start_has_no_say_in_the_band():
+    bumped = changed(NEW, lambda table: table.mul(1 + 1.5 * (table.index < 4), axis=0))
+    model = dt.train_forecaster([*growth_cases(5), bumped])
+    assert (model.notes, model.forecast(growth_cases(1, seed=8)[0], 15).band.cases) == ([], 5)
+
+
 def test_an_unlike_case_that_cannot_be_spared_is_named():
     (note,) = prepared([*CASES[:2], changed(CASES[2], lambda table: 20 * table)]).notes
     assert note.startswith("odd is unlike")
@@ -83,6 +103,8 @@ def test_an_unlike_case_that_cannot_be_spared_is_named():
         ([132, 121, 118, 129, 128], 118),
         ([30, 35, 60, 61], 60),
         ([9, 9, 50], 9),
+        ([50] * 5 + [80] * 3, 80),
+        ([50] * 20 + [80] * 3, 50),
     ],
 )
 def test_an_unfinished_run_cuts_no_horizon(lengths, usual):
@@ -121,3 +143,5 @@ def test_a_remembered_case_is_known_by_its_content(mixer_model, mixer_cases):
     assert (
         "was in training" in mixer_model.forecast(replace(mixer_cases[0], name="b"), 20).cautions[0]
     )
+    start = replace(mixer_cases[0], name="b").head(8)
+    assert mixer_model.forecast(start).cautions == []

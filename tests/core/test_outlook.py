@@ -89,15 +89,16 @@ def test_no_run_may_stop_on_a_band_that_is_in_doubt(growth_model):
 @pytest.mark.parametrize(
     ("numbers", "texts"),
     [
-        ((412.3, 380.2, 1444.9, ""), ("412", "380 to 1,445")),
-        ((5.04e-4, 4.5e-4, 5.5e-4, "m"), ("504 µm", "450 to 550")),
-        ((1.2e-3, 1.1e-3, 1.3e-3, "m2"), ("1,200 mm²", "1,100 to 1,300")),
-        ((5.04e-4, 4.5e-4, 5.5e-4, ""), ("504 \N{MULTIPLICATION SIGN}10⁻⁶", "450 to 550")),
-        ((300.12, 300.08, 300.16, "K"), ("300.12 K", "300.08 to 300.16")),
+        ((412.3, 380.2, 1444.9, ""), "412 380 1,445 "),
+        ((5.04e-4, 4.5e-4, 5.5e-4, "m"), "504 450 550 µm"),
+        ((1.2e-3, 1.1e-3, 1.3e-3, "m2"), "1,200 1,100 1,300 mm²"),
+        ((5.04e-4, 4.5e-4, 5.5e-4, ""), "504 450 550 \N{MULTIPLICATION SIGN}10⁻⁶"),
+        ((300.12, 300.08, 300.16, "K"), "300.12 300.08 300.16 K"),
     ],
 )
 def test_numbers_read_as_people_write_them(numbers, texts):
-    assert wording.estimate(*numbers) == texts
+    values, unit = wording.estimate(*numbers)
+    assert " ".join([*values, unit]) == texts
 
 
 def sweep(count, seed):
@@ -161,3 +162,25 @@ def test_the_twin_of_a_chosen_run_teaches_little(swept):
     ranking = swept.what_if(runs).ranking.set_index("case").information_bits
     assert list(ranking.index) == ["fast", "slow", "twin", "known"]
     assert ranking["twin"] < 0.5
+
+
+def test_what_if_says_which_conditions_it_cannot_know():
+    cases = [replace(case, conditions={**case.conditions, "T": 293}) for case in sweep(3, 0)]
+    model = dt.train_forecaster(cases, model="gru-fc", epochs=1)
+    tried = model.what_if({"hot": {**cases[0].conditions, "T": 300, "viscosity": 2}})
+    assert "T lies well outside" in tried.forecasts[0].cautions[-1]
+    assert tried.notes[-1].startswith("viscosity has no effect")
+    with pytest.raises(dt.InputError, match="not finite"):
+        model.what_if({"unsaid": {**cases[0].conditions, "T": np.nan}})
+
+
+def test_a_column_can_be_ignored():
+    cases = [replace(c, table=c.table.assign(residual=np.nan)) for c in growth_cases(3)]
+    model = dt.train_forecaster(cases, ignore="Residual, drift", model="gru-fc", epochs=1)
+    assert model.forecast(cases[0], 5).features.names == ["yield"]
+
+
+def test_a_model_that_knows_the_test_cases_is_not_crowned(growth_model):
+    cases = growth_cases(5, seed=3)
+    compared = dt.compare_forecasters([dt.train_forecaster(cases), growth_model], cases[:2])
+    assert compared.verdict.endswith(": default trained on test cases.")

@@ -207,3 +207,14 @@ def test_members_are_rolled_out_off_the_gui_thread(mixer, monkeypatch):
     mixer.run(wait=True)
     assert len(mixer.forecast.members) == 200
     assert threading.get_ident() not in threads
+
+
+def test_a_model_serves_new_runs_but_not_another_campaign(mixer, tmp_path):
+    mixer.load(written(growth_cases(4), tmp_path / "first"))
+    mixer.run(wait=True)
+    model = mixer.model
+    mixer.load(written(growth_cases(4, seed=1), tmp_path / "second"))
+    assert mixer.state.needs_training
+    mixer.load(written([case.head(9) for case in growth_cases(4, seed=2)], tmp_path / "running"))
+    mixer.run(wait=True)
+    assert (mixer.model, len(mixer.forecast.observed)) == (model, 9)

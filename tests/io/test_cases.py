@@ -37,6 +37,7 @@ def read(tmp_path_factory):
         CLEAN.replace("IA\n", "IA\n[s],[-],[m2]\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("IA\n", "IA\ns,,\n# a comment\n"),
+        CLEAN.replace("2.5", "0.25D+01"),
         "Time;ND;IA\n0;3;1,25\n0,5;4;2.5e0\n1;1200;3,1250\n",
         ",Time,ND,IA,note\n0,0,3,1.25,start\n1,0.5,4,2.5,\n2,1,1200,3.125,end\n",
     ],
@@ -153,6 +154,21 @@ def test_conditions_are_joined_by_case(tmp_path):
     table.write_text("case,speed\nother,1\n")
     with pytest.raises(dt.InputError, match="no row for run"):
         dt.read_cases(tmp_path, conditions=table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "case,speed\nrun,5\nother,7\n",
+        ",speed\nrun_GVol.csv,5\nother,7\n",
+        "No,Case name,speed,impeller\n1,run,5 Hz,pitched\n2,other,7 Hz,rushton\n",
+        "case,speed\n,rpm\nrun,5\nr_un,7\n",
+    ],
+)
+def test_conditions_as_people_type_them(text, tmp_path):
+    (tmp_path / "run.csv").write_text(CLEAN)
+    (table := tmp_path / "conditions.csv").write_text(text)
+    assert dt.read_cases(tmp_path, conditions=table)[0].conditions == {"speed": 5}
 
 
 @given(

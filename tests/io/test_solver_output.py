@@ -68,7 +68,9 @@ def test_a_half_written_step_of_rows(numbered, read):
     last_step = text.index("\n0.5,") + 1
     for end in range(last_step + 1, len(text) - 1):
         case = read(text[:end])
-        assert ([len(step) for step in case.volumes], len(case.notes)) == ([8] * 5, 1), text[:end]
+        assert ([len(step) for step in case.volumes], bool(case.notes)) == ([8] * 5, True), text[
+            :end
+        ]
     assert len(read(text)) == len(read(text.rstrip())) == 6
 
 
@@ -101,3 +103,38 @@ def test_an_area_file_that_lags(read, tmp_path):
     (tmp_path / "IA/run_IA.csv").write_text("Time,IA\n0,7\n2,9\n")
     case = read("Time,Volume\n0,[1]\n1,[1]\n2,[1]\n3,[1]\n")
     assert (case.table.IA.tolist(), "run_IA.csv ends" in case.notes[0]) == ([7, 8, 9], True)
+
+
+@pytest.mark.parametrize("joint", ["\n", ""])
+@pytest.mark.parametrize("row", ["{t},{t}1,7", '{t},"[1 2\n {t}1]",7'])
+def test_a_solver_killed_anywhere_in_a_line_and_restarted(row, joint, read):
+    header = f"time,{'volume' if '[' in row else 'a'},IA\n"
+    lines = [row.format(t=t) + "\n" for t in range(10, 20)]
+    clean = read(header + "".join(lines))
+    for end in range(1, len(lines[6]) - 1):
+        case = read(header + "".join(lines[:6]) + lines[6][:end] + joint + "".join(lines[3:]))
+        assert case.table.equals(clean.table), lines[6][:end]
+        assert np.array_equal(case.volumes, clean.volumes)
+
+
+def test_a_run_that_diverged_and_was_restarted(read):
+    assert read("time,a\n0,1\n1,2\n2,3\n3,nan\n4,nan\n3,4\n4,5\n").table.a.tolist() == [
+        1,
+        2,
+        3,
+        4,
+        5,
+    ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_step_that_is_listed_again_with_slightly_other_volumes(order, read):
+    again = [row.replace("e-", "1e-") for row in drop_rows([4], False)][::order]
+    case = read("time,volume\n" + "".join([*drop_rows(range(5), False), *again]))
+    assert ([len(step) for step in case.volumes], "restarted" in case.notes[0]) == ([8] * 5, True)
+
+
+def test_rows_of_drops_that_break_up_late(read):
+    rows = "".join(f"{step},oil,8\n" for step in range(20))
+    case = read(f"time,label,volume\n{rows}20,oil,3\n20,oil,5\n")
+    assert [len(step) for step in case.volumes] == [1] * 20 + [2]

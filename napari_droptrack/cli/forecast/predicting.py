@@ -91,13 +91,15 @@ def watch(
         if forecaster.features.clock.steps_in(version.times) < 2:
             warn(f"waiting: {version.name} is within its first step, at time {version.times[-1]:g}")
             continue
-        if len(forecaster.features.values(version)) > last:
-            print(f"{version.name} has reached {wording.moment(forecaster.features, last)}.")
-            return
-        made = forecaster.forecast(version, None, until, level, whole_trajectory, spread=True)
+        has_ended = len(forecaster.features.values(version)) > last
+        observed = last if has_ended else None
+        made = forecaster.forecast(version, observed, until, level, whole_trajectory, spread=True)
         outlook = forecaster.outlook(made, tolerance)
         reports.on_outlooks([outlook], forecaster.notes).write(out, overwrite, plot_format)
         overwrite = True
+        if has_ended:
+            print(f"{version.name} has reached {wording.moment(forecaster.features, last)}.")
+            return
         print(outlook, end="\n\n", flush=True)
         for remark in (remarks := shared.remarks([made])):
             if remark not in said:
@@ -119,7 +121,7 @@ def what_if(
 ) -> None:
     """Forecast conditions that were never run, and rank them by how much a run would teach."""
     from napari_droptrack.forecast import wording
-    from napari_droptrack.io.cases.case_sets import read_conditions
+    from napari_droptrack.io.cases.conditions import read_conditions
     from napari_droptrack.workflows import reports
 
     shared.check_folder(out, overwrite, [conditions])

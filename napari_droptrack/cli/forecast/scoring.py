@@ -97,14 +97,16 @@ def compare(
     if not split.test:
         split = fitting.with_test_cases(split, next(iter(settings.values()), ForecastSettings()))
         shared.tell([f"held out for testing: {', '.join(case.name for case in split.test)}"])
-    trained = [
-        follow(fitting.training_forecaster(split.train, split.validation, settings[name]))
+    trained = {
+        name if name in settings else Path(name).name: follow(
+            fitting.training_forecaster(split.train, split.validation, settings[name])
+        )
         if name in settings
         else shared.load_model(Path(name))
         for name in names
-    ]
+    }
     compared = follow(comparison.comparing(trained, split.test, changes.get("observed"), level))
     reports.on_comparison(compared).write(out, overwrite, plot_format)
     _print(compared.overall, compared.verdict)
-    shared.tell(dict.fromkeys(note for model in trained for note in model.notes))
+    shared.tell(dict.fromkeys(note for model in trained.values() for note in model.notes))
     shared.conclude([f for done in compared.evaluations.values() for f in done.forecasts], out)

@@ -67,6 +67,10 @@ def train(
     print(
         f"Trained on {len(model.library.cases)} cases in {model.record['training_seconds']:.0f} s."
     )
+    if model.features.conditions:
+        print(f"Its operating conditions are {', '.join(model.features.conditions)}.")
+    if model.features.from_volumes and not model.features.length_unit:
+        print("The files state no unit of length. To see sizes in one, train with --length-unit.")
     print(f"It forecasts {', '.join(model.features.names)} until {end}. The model is in {out}")
 
 

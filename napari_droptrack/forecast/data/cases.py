@@ -30,6 +30,10 @@ class Case:
     notes: tuple[str, ...] = ()  # on what was left out
 
     def __post_init__(self) -> None:
+        if len(self.table) == 0:
+            raise InputError(f"{self.name} has no steps")
+        if not all(isinstance(name, str) for name in self.table):
+            raise InputError(f"{self.name}: the table's columns must be named with text")
         if not pd.api.types.is_numeric_dtype(self.table.index) or self.table.index.hasnans:
             raise InputError(f"{self.name}: the table's index must hold its times, as numbers")
         times = self.times

@@ -32,7 +32,8 @@ def standing(times: np.ndarray) -> np.ndarray:
 def first_disorder(times: np.ndarray) -> int | None:
     """The first row that goes back in time, if more do than restarts could explain."""
     back = np.flatnonzero(np.diff(times) <= 0) + 1
-    return int(back[0]) if len(back) > max(1, len(times) / 10) else None
+    is_order = len(back) <= max(3, len(times) / 10) and not (np.diff(back) == 1).any()
+    return None if is_order else int(back[0])
 
 
 def longest_gap(steps: float) -> int:
@@ -100,6 +101,13 @@ class Clock:
             return values
         steps = self.time(np.arange(self.steps_in(times)))
         return np.column_stack([np.interp(steps, times, column) for column in values.T])
+
+    def pick(self, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The output nearest to each step, as it is, and NaN where none is within reach."""
+        places = self._places(times)
+        steps = np.arange(self.steps_in(times))
+        nearest = np.searchsorted((places[1:] + places[:-1]) / 2, steps)
+        return np.where(np.abs(places[nearest] - steps)[:, None] <= REACH, values[nearest], np.nan)
 
     def describe(self, times: np.ndarray) -> str:
         """What resampling does with these outputs."""

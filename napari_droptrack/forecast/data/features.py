@@ -67,8 +67,16 @@ class Features:
             length_unit=next(filter(None, (c.length_unit for c in cases)), settings.length_unit),
             units=units | {name: unit for case in cases for name, unit in case.units.items()},
         )
-        features = replace(features, names=list(features._table(first)))
-        known = {name_key(name) for name in features.names}
+        ignored = {name_key(name) for name in (settings.ignore or "").split(",")} - {""}
+        columns = {name_key(name): name for name in features._table(first)}
+        if unknown := ignored - {
+            name_key(name) for case in cases for name in [*case.table, *columns]
+        }:
+            raise InputError(f"there is no column {', '.join(sorted(unknown))} to ignore")
+        if not (names := [name for key, name in columns.items() if key not in ignored]):
+            raise InputError(f"{first.name} has no feature to forecast")
+        features = replace(features, names=names)
+        known = ignored | set(columns)
         for case in cases:
             if extra := [name for name in case.table if name_key(name) not in known]:
                 raise InputError(f"{first.name} lacks {', '.join(extra)}, which {case.name} has")
@@ -144,6 +152,10 @@ class Features:
             raise InputError(f"{case.name} {error}") from None
         return self.clock.resample(case.times, outputs)
 
+    def written(self, case: Case) -> np.ndarray:
+        """Its `values` without any that would be interpolated."""
+        return self.clock.pick(case.times, self._outputs(case))
+
     def notes(self, case: Case) -> list[str]:
         """How its `values` differ from its file."""
         times = case.times
@@ -177,7 +189,8 @@ class Features:
         table = self._table(case).rename(columns=name_key)
         if missing := [name for name in self.names if name_key(name) not in table]:
             raise InputError(f"{case.name} lacks {', '.join(missing)}, which the model needs")
-        values = table[[name_key(name) for name in self.names]].to_numpy(float)
+        chosen = table[[name_key(name) for name in self.names]]
+        values = chosen.apply(pd.to_numeric, errors="coerce").to_numpy(float)
         if not np.isfinite(values).all():
             raise InputError(f"{case.name} has values that are not finite numbers")
         return values
@@ -186,7 +199,10 @@ class Features:
         given = {name_key(name): value for name, value in case.conditions.items()}
         if missing := [name for name in self.conditions if name_key(name) not in given]:
             raise InputError(f"{case.name}: the model needs its conditions {', '.join(missing)}")
-        return np.array([given[name_key(name)] for name in self.conditions], float)
+        values = pd.to_numeric([given[name_key(name)] for name in self.conditions], "coerce")
+        if not np.isfinite(values).all():
+            raise InputError(f"{case.name} has conditions that are not finite numbers")
+        return np.array(values, float)
 
     def physical(self, values: np.ndarray, observed: np.ndarray, bound: bool = False) -> np.ndarray:
         """Clip what cannot be negative and, unless `values` is a bound, make shares sum to one."""

@@ -20,10 +20,15 @@ UNFINISHED = 0.1  # the share of the usual length that a finished run may lack
 
 
 def usual_length(lengths: np.ndarray) -> int:
-    """That of the shortest finished run. Runs may end a little apart, if most of them do."""
-    typical = median_high(lengths)
-    slack = min(UNFINISHED * typical, 6 * median_high(np.abs(lengths - typical)))
-    return int(lengths[lengths >= typical - slack].min())
+    """That of the shortest finished run. Runs may end a little apart, if most of them do.
+
+    A quarter of the runs, and at least three, are enough to show that the others stopped early.
+    """
+    witnesses = min(max(FEWEST_CASES, -(-len(lengths) // 4)), len(lengths))
+    full = max(median_high(lengths), np.sort(lengths)[-witnesses])
+    near = lengths[lengths >= (1 - UNFINISHED) * full]
+    slack = 6 * median_high(np.abs(near - median_high(near)))
+    return int(near[near >= median_high(near) - slack].min())
 
 
 class Library:

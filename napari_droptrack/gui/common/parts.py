@@ -148,4 +148,5 @@ class TextTable(QTreeWidget):
     def fit(self, most: int) -> None:
         """Be as tall as the rows, up to that many."""
         rows = min(self.topLevelItemCount(), most) * self.sizeHintForRow(0)
-        self.setFixedHeight(self.header().sizeHint().height() + rows + 2 * self.frameWidth() + 2)
+        scroll_bar = self.horizontalScrollBar().sizeHint().height()
+        self.setFixedHeight(self.header().sizeHint().height() + rows + scroll_bar + 2)

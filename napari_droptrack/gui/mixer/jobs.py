@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from napari_droptrack import samples
 from napari_droptrack.forecast.data.cases import Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.io.cases.case_sets import read_conditions
+from napari_droptrack.io.cases.conditions import read_conditions
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
@@ -40,7 +40,8 @@ def comparing(
         raise InputError("Give some finished cases the role test.")
     samples.check_served(models[-1].record, [case.name for case in cases])
     observed = models[-1].settings.observed
-    compared = yield from comparison.comparing(models, cases, observed, level, as_the_paper)
+    by_name = comparison.named(models)
+    compared = yield from comparison.comparing(by_name, cases, observed, level, as_the_paper)
     for evaluation in compared.evaluations.values():
         yield Progress("Scoring", 0, 0)
         _ = evaluation.metrics, evaluation.fits  # here, and not on the GUI thread

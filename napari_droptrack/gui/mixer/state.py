@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from napari_droptrack.forecast.data.cases import Case, Split
+from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.io.cases.case_sets import CaseFile, Listed
 from napari_droptrack.support.errors import InputError
@@ -85,12 +85,15 @@ class State:
         return replace(self, held=held, rivals=tuple(rivals), comparison=comparison, what_if=None)
 
     def with_cases(self, cases: Iterable[Listed]) -> "State":
-        """Files that were open keep their roles. Selects the first test case, or else the last."""
-        roles = {entry.file.path.resolve(): entry.role for entry in self.entries if entry.file}
-        entries = tuple(
-            Entry(case, roles.get(file.path.resolve()) or role or "train", file=file)
-            for case, role, file in cases
-        )
+        """Open files keep their roles and conditions. Selects the first test case, or the last."""
+        before = {entry.file.path.resolve(): entry for entry in self.entries if entry.file}
+
+        def entry_for(case: Case, role: str | None, file: CaseFile) -> Entry:
+            if old := before.get(file.path.resolve()):
+                return Entry(replace(case, conditions=old.case.conditions), old.role, file=file)
+            return Entry(case, role or "train", file=file)
+
+        entries = tuple(entry_for(*listed) for listed in cases)
         if not entries:
             raise InputError("No cases were given.")
         tests = [row for row, entry in enumerate(entries) if entry.role == "test"]
@@ -105,8 +108,15 @@ class State:
         return self._listing((*others, Entry(named, "train", origin)), len(others))
 
     def _listing(self, entries: tuple[Entry, ...], row: int) -> "State":
-        held = HeldModel() if self.held.demo else replace(self.held, trained_on=None)
-        return State(self.settings, entries, row, held)
+        """The model goes on to serve these cases, unless they are a campaign of their own."""
+        held = HeldModel() if self.held.demo else replace(self.held)
+        state = State(self.settings, entries, row, held)
+        if (
+            held.model
+            and sum(_could_train(held.model, c) for c in state.split.train) < FEWEST_CASES
+        ):
+            return replace(state, held=replace(held, trained_on=None))
+        return state
 
     def with_roles(self, roles: dict[Case, str]) -> "State":
         entries = (entry._replace(role=roles.get(entry.case, entry.role)) for entry in self.entries)
@@ -125,6 +135,14 @@ class State:
         """The same cases, of which more is known, in their roles."""
         pairs = zip(self.entries, cases, strict=True)
         return replace(self, entries=tuple(entry._replace(case=case) for entry, case in pairs))
+
+
+def _could_train(model: "Forecaster", case: Case) -> bool:
+    """In place of this model's cases: it is no run in progress that the model could forecast."""
+    try:
+        return len(model.features.values(case)) > model.last_step
+    except InputError:
+        return True
 
 
 def _is_twin(one: "Forecaster", other: "Forecaster") -> bool:

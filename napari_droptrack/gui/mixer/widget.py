@@ -28,6 +28,7 @@ from napari_droptrack.gui.mixer.scores import EvaluationView
 from napari_droptrack.gui.mixer.state import Entry, Grown, HeldModel, State
 from napari_droptrack.gui.mixer.what_if import WhatIfView
 from napari_droptrack.io.cases import case_sets
+from napari_droptrack.io.cases.conditions import with_conditions
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.plots import training
 from napari_droptrack.support.errors import InputError
@@ -212,7 +213,7 @@ class MixerForecast(QWidget):
     @guarded
     def load_conditions(self, path: PathLike) -> None:
         _ = self.state.current  # there must be cases first
-        self._update(self.state.with_same_cases(case_sets.with_conditions(self.state.cases, path)))
+        self._update(self.state.with_same_cases(with_conditions(self.state.cases, path)))
         self.runner.say(f"Conditions: {', '.join(self.state.current.conditions)}.")
 
     @guarded

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
-
 from napari_droptrack.forecast.data.cases import Case, Split
-from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.io.cases import tables
+from napari_droptrack.io.cases.conditions import with_conditions
 from napari_droptrack.io.cases.series import ColumnRoles, parse_columns, read_case
 from napari_droptrack.io.files import files_in, reading
 from napari_droptrack.io.writing import PathLike
@@ -131,36 +129,3 @@ def read_split(
     entries = [(own.case, own.role or role) for own in read_roles(parents, columns, conditions)]
     entries += [(case, role) for case in others]
     return Split(*([case for case, own in entries if own == name] for name in Split._fields))
-
-
-def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict[str, float]]:
-    """Operating conditions by the name of the case, from a table with a row for each.
-
-    The names are in a `case` column, or else in the first. If that is one of the `known`
-    conditions, each row is named by its values.
-    """
-    with reading(path, "a table of conditions"):
-        table = tables.read_table(Path(path))
-        if not table.has_header:
-            raise InputError("has no header that names the conditions")
-        columns = list(table.cells)
-        key: str | None = next((own for own in columns if name_key(own) == "case"), columns[0])
-        if name_key(columns[0]) in map(name_key, known) and key == columns[0]:
-            key = None
-        numeric = [own for own in columns if own not in (key, "") and table.holds_numbers(own)]
-        values = pd.DataFrame({own: table.numbers(own) for own in numeric}, table.cells.index)
-        rows = [dict(zip(numeric, row, strict=True)) for row in values.to_numpy().tolist()]
-        described = [", ".join(f"{own} {value:g}" for own, value in row.items()) for row in rows]
-        names = pd.Series(described, values.index) if key is None else table.cells[key]
-        if (twice := names.map(name_key).duplicated()).any():
-            raise InputError(
-                f"line {twice.idxmax()}: case {names[twice.idxmax()]} has a second row"
-            )
-        return dict(zip(names, rows, strict=True))
-
-
-def with_conditions(cases: Sequence[Case], path: PathLike) -> list[Case]:
-    rows = {name_key(name): row for name, row in read_conditions(path).items()}
-    if missing := [case.name for case in cases if name_key(case.name) not in rows]:
-        raise InputError(f"{path}: has no row for {', '.join(missing)}")
-    return [replace(case, conditions=rows[name_key(case.name)]) for case in cases]

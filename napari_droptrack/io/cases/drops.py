@@ -9,6 +9,7 @@ import pandas as pd
 from napari_droptrack.support.errors import InputError
 
 MOST_DROPS = 1_000_000
+ALIKE = 1e-3  # the share by which a restarted solver's volumes may differ
 
 
 def volume_list(line: object, cell: str) -> np.ndarray:
@@ -45,10 +46,31 @@ def listings(times: np.ndarray, volumes: np.ndarray, numbers: np.ndarray | None)
         raise InputError(f"has {sizes.max():,} drops in a step; the limit is {MOST_DROPS:,}")
     if numbers is not None:
         return np.flatnonzero(numbers == numbers[starts].repeat(sizes))
+    steps = np.split(volumes, starts[1:])
+    totals = np.add.reduceat(volumes, starts)
     again = [
-        start + offset
-        for start, own in zip(starts, np.split(volumes, starts[1:]), strict=True)
-        for offset in np.flatnonzero(own == own[0])[1:2]
-        if offset > 1 and np.array_equal(own[:offset], own[offset : 2 * offset])
+        starts[index] + offset
+        for index, own in enumerate(steps)
+        if (offset := _repeat_in(own) or _surplus_in(own, totals, index))
     ]
     return np.union1d(starts, again).astype(int)
+
+
+def _repeat_in(volumes: np.ndarray) -> int:
+    """The row from which nearly the same drops come again in the same order, or 0."""
+    for offset in (np.flatnonzero(np.isclose(volumes[2:], volumes[0], ALIKE, 0))[:5] + 2).tolist():
+        again = volumes[offset : 2 * offset]
+        differ = np.ptp(again) > 10 * ALIKE * again.max()
+        if differ and np.allclose(again, volumes[: len(again)], ALIKE, 0):
+            return offset
+    return 0
+
+
+def _surplus_in(volumes: np.ndarray, totals: np.ndarray, step: int) -> int:
+    """The rows by which a step exceeds the volume that the steps around it conserve, or 0."""
+    if step < 2 or totals[step] < 1.4 * totals[step - 1]:
+        return 0
+    conserved = totals[step - 1]
+    kept = np.abs(volumes[::-1].cumsum()[::-1] - conserved)
+    off = np.abs(np.delete(totals[step - 2 : step + 2], 2) - conserved).max()
+    return int(kept.argmin()) if max(kept.min(), off) < 10 * ALIKE * conserved else 0

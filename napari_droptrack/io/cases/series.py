@@ -12,13 +12,13 @@ from napari_droptrack.forecast.data import clock
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.io.cases import companions, drops, unfinished
-from napari_droptrack.io.cases.tables import Table, read_table
+from napari_droptrack.io.cases.tables import Table, as_numbers, read_table
 from napari_droptrack.io.files import reading, write_csv
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
 MOST_FEATURES = 200
-_TIMES = ("time", "t", "times", "timestamp", "datetime", "date")
+_TIMES = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "datetime", "date")
 _STEPS = ("step", "timestep", "frame", "iteration")
 _DROP_NUMBERS = ("regionid", "id", "index", "drop", "label")
 _VOLUMES = ("volume", "volumes", "vol", "dropvolume")
@@ -34,12 +34,17 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
     with reading(path, "a table"):
         whole = table = read_table(path)
         notes: tuple[str, ...] = ()
-        if unfinished.has_cut_line(whole):
+        if was_cut := unfinished.has_cut_line(whole):
             table = replace(whole, cells=whole.cells.iloc[:-1])
             notes = (f"line {whole.cells.index[-1]} looks half-written, and is left out",)
             if table.cells.empty:
                 raise InputError("holds no whole line yet")
         table, time, volume = _mapped(table, columns or {})
+        if (replaced := unfinished.replaced_damage(table, time)).any():
+            notes += (
+                f"line {table.cells.index[replaced][0]} is broken, but a restart replaces it",
+            )
+            table = replace(table, cells=table.cells[~replaced])
         units = _units(table, time)
         if volume is None:
             features = _features(table, time, _ordered_times(table, time))
@@ -49,9 +54,9 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
             features = _features(table, time, _ordered_times(table, time), only=("ND", "IA"))
         else:
             volumes, features = _drops_by_step(table, time, volume)
-            is_cut = bool(notes) and whole.cells[time].iloc[-1] == table.cells[time].iloc[-1]
+            is_cut = was_cut and whole.cells[time].iloc[-1] == table.cells[time].iloc[-1]
             if len(volumes) > 1 and (is_cut or unfinished.has_cut_step(volumes)):
-                notes = (
+                notes += (
                     f"the step at time {features.index[-1]:g} looks half-written, and is left out",
                 )
                 volumes, features = volumes[:-1], features.iloc[:-1]
@@ -100,14 +105,25 @@ def _mapped(table: Table, columns: ColumnRoles) -> tuple[Table, str, str | None]
     if volume and "volume" not in found:
         # Once per time, a bare number is a feature such as a total volume, not one drop.
         lists = table.cells[volume].str.startswith("[").any()
-        volume = volume if lists or table.cells[time].duplicated().mean() > 0.2 else None
+        volume = volume if lists or _has_rows_of_drops(table, time, volume) else None
     return table, time, volume
+
+
+def _has_rows_of_drops(table: Table, time: str, volume: str) -> bool:
+    """Times repeat all along, or from where one drop has broken into parts."""
+    repeats = (table.cells[time] == table.cells[time].shift()).to_numpy()
+    if repeats.mean() > 0.2:
+        return True
+    rows = np.flatnonzero(repeats[2:])[:1] + 2
+    parts = as_numbers(table.cells[volume])
+    return bool((parts[rows] + parts[rows - 1] < 1.2 * parts[rows - 2]).any())
 
 
 def _counts_drops(table: Table) -> bool:
     """Basilisk's third column numbers the drops of each iteration, and starts over with each."""
-    index = table.numbers("3")
-    return bool(((np.diff(index) == 1) | (index[1:] == index.min())).all() and index[0] % 1 == 0)
+    index = as_numbers(table.cells["3"])
+    counts = (np.diff(index) == 1) | (index[1:] == index[0])
+    return bool(index[0] % 1 == 0 and counts.sum() >= 0.95 * len(counts))
 
 
 def _times(table: Table, column: str) -> np.ndarray:
@@ -170,7 +186,9 @@ def _drops_by_step(table: Table, time: str, volume: str) -> tuple[list[np.ndarra
     times = _times(table, time)
     lines = table.cells.index
     volumes = drops.positive(table.numbers(volume), lines)
-    numbered = [name for name in table.cells if _bare(name) in _DROP_NUMBERS]
+    numbered = [
+        name for name in table.cells if _bare(name) in _DROP_NUMBERS and table.holds_numbers(name)
+    ]
     numbered += ["3"] * (not table.has_header and (time, volume) == tuple(_BASILISK.values()))
     numbers = table.cells[numbered[0]].to_numpy() if numbered else None
     starts = drops.listings(times, volumes, numbers)

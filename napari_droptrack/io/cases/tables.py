@@ -17,7 +17,7 @@ from napari_droptrack.support.errors import InputError
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 MOST_BYTES = 500 * 10**6
 MOST_COLUMNS = 500
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
 _VALUE = re.compile(rf"{_NUMBER.pattern}|\[\s*(\d.*|\])|\d{{4}}-\d\d-\d\d.*|(?i:nan)", re.DOTALL)
 _GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
 _UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")
@@ -31,6 +31,7 @@ class Table:
     has_header: bool
     separator: str
     units: dict[str, str]  # by column, from a row below the header
+    overlong: dict[int, int]  # the lines with more cells than there are columns, and how many
     ends_line: bool = True  # if not, its last line may be half-written
 
     def unit(self, column: str) -> str:
@@ -40,14 +41,17 @@ class Table:
         return unit.strip("- ")
 
     def numbers(self, column: str) -> np.ndarray:
-        text = self.cells[column].str.replace("\N{MINUS SIGN}", "-")
+        for line in self.cells.index.intersection(list(self.overlong))[:1]:
+            columns = self.cells.shape[1]
+            raise InputError(f"line {line}: {self.overlong[line]} cells, but {columns} columns")
+        text = self.cells[column]
         for mark in self._doubtful_marks:
             for line, cell in text[text.str.fullmatch(_GROUPED[mark])].items():
                 raise InputError(
                     f"line {line}, column {column}: {cell} could hold decimals or thousands; "
                     "save the numbers without thousands separators"
                 )
-        values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(float)
+        values = as_numbers(text)
         for line, cell in text[~np.isfinite(values)].items():
             problem = f"{cell[:30]!r} is not a plain number" if cell else "the value is missing"
             raise InputError(f"line {line}, column {column}: {problem}")
@@ -69,6 +73,14 @@ class Table:
         }
         usual = set() if self.separator == ";" else {"."}
         return {",", "."} - (decimal or usual) if len(decimal) < 2 else {",", "."}
+
+
+def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
+    """NaN for what is no number. Fortran writes its exponents with a D."""
+    text = pd.Series(cells, dtype="str")
+    for written, plain in ((",", "."), ("\N{MINUS SIGN}", "-"), ("D", "E"), ("d", "e")):
+        text = text.str.replace(written, plain)
+    return pd.to_numeric(text, errors="coerce").to_numpy(float)
 
 
 def read_table(path: Path) -> Table:
@@ -148,20 +160,32 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
     data = next(
         i for i, (_, cells) in enumerate(rows) if _is_data(cells) and _filled(cells) >= width
     )
-    enough = max(width - 1, min(width, 2))  # a column of row numbers may have no name
-    worded = [i for i, (_, c) in enumerate(rows[:data]) if not _is_data(c) and _filled(c) >= enough]
-    while len(worded) > 1 and _is_units(rows[worded[-1]][1]):
-        worded.pop()
+
+    def could_name(cells: list[str]) -> bool:  # a column of row numbers may have no name
+        enough = width - 1 if cells[0] == "" else max(width - 1, min(width, 2))
+        return not _is_data(cells) and _filled(cells) >= enough
+
+    def gives_units(index: int) -> bool:  # of which the first column may have none
+        above, own = rows[index - 1][1], rows[index][1]
+        return _is_units(own) or (own[0] == "" and _filled(above) == len(own) == width)
+
+    worded = [index for index, (_, cells) in enumerate(rows[:data]) if could_name(cells)]
+    units: list[str] = []
+    while len(worded) > 1 and gives_units(worded[-1]):
+        units = rows[worded.pop()][1]
     if not worded:
         first = next(i for i, (_, c) in enumerate(rows) if i == data or _VALUE.fullmatch(c[0]))
         return [], [], [row for row in rows[first:] if not _is_remark(row[1])]
     header = rows[worded[-1]][1]
-    body = [row for row in rows[worded[-1] + 1 :] if row[1] != header and not _is_remark(row[1])]
-    below = [cells for _, cells in rows[worded[-1] + 1 : data][:1] if _is_units(cells)]
-    names, units = (
-        [cell.lstrip("# ") for cell in own if cell != "#"] for own in (header, *below, [])[:2]
-    )
-    return names, units, body
+    below = rows[worded[-1] + 1][1]
+    units = below if _is_units(below) else units
+    body = [
+        (line, cells)
+        for line, cells in rows[worded[-1] + 1 :]
+        if cells not in (header, units) and not _is_remark(cells)
+    ]
+    header, units = ([cell.lstrip("# ") for cell in own if cell != "#"] for own in (header, units))
+    return header, units, body
 
 
 def _find_table(rows: list[Row], separator: str) -> Table:
@@ -171,9 +195,7 @@ def _find_table(rows: list[Row], separator: str) -> Table:
     names = header or [str(number + 1) for number in range(len(body[0][1]))]
     if _filled(names) > MOST_COLUMNS:
         raise InputError(f"has {len(names)} columns; the limit is {MOST_COLUMNS}")
-    for line, cells in body:
-        if any(cells[len(names) :]):
-            raise InputError(f"line {line}: {len(cells)} cells, but {len(names)} columns")
+    overlong = {line: len(cells) for line, cells in body if any(cells[len(names) :])}
     padded = [cells[: len(names)] + [""] * (len(names) - len(cells)) for _, cells in body]
     table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
     table = table.loc[:, (table != "").any().to_numpy() | (table.columns != "")]
@@ -181,4 +203,4 @@ def _find_table(rows: list[Row], separator: str) -> Table:
         raise InputError("a column of values has no name in the header")
     if (twice := table.columns.str.casefold().duplicated()).any():
         raise InputError(f"has two columns named {table.columns[twice][0]}")
-    return Table(table, bool(header), separator, dict(zip(names, units, strict=False)))
+    return Table(table, bool(header), separator, dict(zip(names, units, strict=False)), overlong)

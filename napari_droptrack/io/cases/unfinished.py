@@ -1,11 +1,10 @@
-"""Recognise the end of a file that a solver was still writing."""
+"""Recognise what a solver had not finished writing: at the end of a file, or before a restart."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from napari_droptrack.io.cases.tables import Table
+from napari_droptrack.io.cases.tables import Table, as_numbers
 
 RECENT = 10  # rows or steps, that show how much a value usually changes
 SUDDEN = 3.0  # times the most that it has lately changed
@@ -26,22 +25,38 @@ def has_cut_line(table: Table) -> bool:
 
 def _is_cut_number(text: str, before: list[str]) -> bool:
     """It is far from those before it, and would be near them with more digits."""
-    values = _numbers(before)
+    values = as_numbers(before)
     if len(values) == 0 or np.isnan(values).any():
         return False
-    if np.isnan(value := _numbers([text])[0]):
+    if np.isnan(value := as_numbers([text])[0]):
         return not text.strip("+-.,0123456789eE")
     _, mark, exponent = before[-1].lower().partition("e")
     endings = [before[-1][len(text) :], mark + exponent, exponent[-1:]]
     endings += [digit * count for digit in "059" for count in range(1, 8)]
-    nearest = np.nanmin(np.abs(_numbers([text + ending for ending in endings]) - values[-1]))
+    nearest = np.nanmin(np.abs(as_numbers([text + ending for ending in endings]) - values[-1]))
     jump = abs(value - values[-1])
     return jump > SUDDEN * max(np.abs(np.diff(values)).max(initial=0), nearest)
 
 
-def _numbers(cells: list[str]) -> np.ndarray:
-    numbers = pd.to_numeric([cell.replace(",", ".") for cell in cells], errors="coerce")
-    return np.asarray(numbers, float)
+def replaced_damage(table: Table, time: str) -> np.ndarray:
+    """Broken rows after which time starts over, as when a killed or diverged run was restarted."""
+    cells = table.cells
+    times = as_numbers(cells[time])
+    if (np.diff(times) > 0).all():
+        return np.zeros(len(times), bool)
+    broken = np.isnan(times) | cells.index.isin(list(table.overlong))
+    for _, own in cells.items():
+        if own.iloc[0].startswith("[") or own.iloc[-1].startswith("["):
+            broken |= (own.str.startswith("[") != own.str.endswith("]")) | (own == "")
+        elif np.isfinite(values := as_numbers(own)).mean() > 0.5:
+            broken |= ~np.isfinite(values)
+    replaced = np.zeros(len(times), bool)
+    for start, stop in np.flatnonzero(np.diff(broken, prepend=False, append=False)).reshape(-1, 2):
+        if start > 0 and stop < len(times):
+            went_back = times[stop] < times[start - 1]
+            is_written_again = times[start - 1] < times[start] >= times[stop]
+            replaced[start:stop] = went_back or is_written_again
+    return replaced
 
 
 def has_cut_step(steps: Sequence[np.ndarray]) -> bool:

@@ -1,0 +1,73 @@
+"""Tables of operating conditions, with a row per case."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.features import name_key
+from napari_droptrack.io.cases import tables
+from napari_droptrack.io.files import reading
+from napari_droptrack.io.writing import PathLike
+from napari_droptrack.support.errors import InputError
+
+_NAMES = ("case", "casename", "name", "run", "file", "filename")
+_ROW_NUMBERS = ("", "id", "no", "no.", "nr", "index", "#")
+_FILE_ENDING = rf"(_G?Vol)?({'|'.join(map(re.escape, tables.SUFFIXES))})?$"
+
+
+def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict[str, float]]:
+    """By the name of the case. Columns of text are no conditions.
+
+    The names are in a `case` column, or else in the first. If that is one of the `known`
+    conditions, each row is named by its values.
+    """
+    with reading(path, "a table of conditions"):
+        table = tables.read_table(Path(path))
+        if not table.has_header:
+            raise InputError("has no header that names the conditions")
+        keys = {name_key(column): column for column in table.cells}
+        first = [] if next(iter(keys)) in map(name_key, known) else list(keys)[:1]
+        naming = next((keys[key] for key in (*_NAMES, *first) if key in keys), None)
+        others = [own for key, own in keys.items() if own != naming and key not in _ROW_NUMBERS]
+        table = replace(
+            table, cells=table.cells.assign(**{c: _bare(table.cells[c]) for c in others})
+        )
+        columns = {own: table.numbers(own) for own in others if table.holds_numbers(own)}
+        if not columns:
+            raise InputError("has no column of numbers beside the names of the cases")
+        rows = pd.DataFrame(columns).to_dict("records")
+        described = [", ".join(f"{own} {value:g}" for own, value in row.items()) for row in rows]
+        names = pd.Series(described, table.cells.index) if naming is None else table.cells[naming]
+        if (twice := names.duplicated()).any():
+            line = twice.idxmax()
+            raise InputError(f"line {line}: case {names[line]} has a second row")
+        return dict(zip(names, rows, strict=True))
+
+
+def _bare(cells: pd.Series) -> pd.Series:
+    """Without a unit that stands in every cell, as in "5 Hz"."""
+    parts = cells.str.extract(r"^([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*([^\d\s.,].*)$")
+    if parts[1].isna().all():
+        return cells
+    if parts[1].nunique(dropna=False) > 1 and parts[1].notna().mean() > 0.5:
+        raise InputError(f"column {cells.name} mixes units; give its numbers in one")
+    return parts[0] if parts[1].notna().all() else cells
+
+
+def with_conditions(cases: Sequence[Case], path: PathLike) -> list[Case]:
+    """A row may name its case or the case's file, in any letter case if that leaves no doubt."""
+    rows = {
+        re.sub(_FILE_ENDING, "", name, count=1): row for name, row in read_conditions(path).items()
+    }
+
+    def row_for(case: Case) -> dict[str, float]:
+        alike = [name for name in rows if name_key(name) == name_key(case.name)]
+        if case.name not in rows and len(alike) != 1:
+            raise InputError(f"{path}: has {'several rows' if alike else 'no row'} for {case.name}")
+        return rows.get(case.name) or rows[alike[0]]
+
+    return [replace(case, conditions=row_for(case)) for case in cases]
