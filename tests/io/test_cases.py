@@ -159,7 +159,7 @@ def test_conditions_are_joined_by_case(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "case,speed\nrun,5\nother,7\n",
+        "case,speed\nrun,5e0\nother,0.7E+1\n",
         ",speed\nrun_GVol.csv,5\nother,7\n",
         "No,Case name,speed,impeller\n1,run,5 Hz,pitched\n2,other,7 Hz,rushton\n",
         "case,speed\n,rpm\nrun,5\nr_un,7\n",

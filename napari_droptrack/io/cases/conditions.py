@@ -45,12 +45,13 @@ def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict
         if (twice := names.duplicated()).any():
             line = twice.idxmax()
             raise InputError(f"line {line}: case {names[line]} has a second row")
-        return dict(zip(names, rows, strict=True))
+        pairs = zip(names, rows, strict=True)
+        return {name: row for name, row in pairs if name_key(name) != "total"}
 
 
 def _bare(cells: pd.Series) -> pd.Series:
     """Without a unit that stands in every cell, as in "5 Hz"."""
-    parts = cells.str.extract(r"^([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*([^\d\s.,].*)$")
+    parts = cells.str.extract(r"^([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(?![eE][-+]?\d)([^\d\s.,].*)$")
     if parts[1].isna().all():
         return cells
     if parts[1].nunique(dropna=False) > 1 and parts[1].notna().mean() > 0.5:
