@@ -45,6 +45,17 @@ def test_the_bullets_video():
     assert np.median(list(map(iou, result.outlines(rows), result.reconstruct(rows)))) > 0.97
 
 
+def test_no_track_starts_in_a_side_channel():
+    table = dt.analyze(IMAGES / "channel_flowfocus_cells" / "c2lc00013j.avi").table
+    drops = table[table.track.isin(table.track[table.counted])]
+    assert drops.x_px.min() > 125  # the side channels lie from 90 to 115
+
+
+def test_bolts_are_no_drops_and_merge_with_none():
+    result = dt.analyze(IMAGES / "counted" / "bolted_channel.avi")
+    assert (result.summary["count"], len(result.events)) == (1, 0)
+
+
 def test_raw_volumes_give_the_published_bins():
     (raw,), (published,) = (
         dt.read_cases(MIXERS / "raw/3_drop_Vol.csv"),

@@ -42,7 +42,7 @@ class Evaluation:
         `overall` pools the features. Its `rmse` does so in their own units, as the paper does. Its
         `relative_rmse` and `r2` first divide each by its range in training, and `r2` gives no
         credit for telling one feature from another. `paper_r2` is the R² of the paper's Table 4,
-        which does, and which counts the observed steps as predicted without error.
+        which does. For one feature it counts the observed steps as predicted without error.
         """
         truth = self._joined("truth")
         names = list(self.model.features.names)
@@ -64,7 +64,7 @@ class Evaluation:
             ]:
                 error = values[:, columns] - truth[:, columns]
                 relative = np.mean((error / span[columns]) ** 2)
-                runs = whole_runs[:, columns]
+                runs = truth if columns == slice(None) else whole_runs[:, columns]
                 row = {
                     "method": method,
                     "feature": name,

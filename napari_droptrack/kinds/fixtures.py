@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from napari_droptrack.kinds.satellites import RESOLVED, satellite_limit
+from napari_droptrack.kinds.satellites import PLAIN, RESOLVED, satellite_limit
 from napari_droptrack.measures.brightness import CONTRASTS
 
 STREAM = 5  # so many moving droplets show what sizes a droplet can have
@@ -13,7 +13,8 @@ ANY_SIZES = (1 / 3, np.inf)  # with fewer
 CONTRAST_GAP = 0.15
 CONFIDENCE_GAP = 0.15
 LAYER_COUNT = 12  # so many resting objects are a layer of drops,
-LAYER_COVER = 0.04  # if they cover so much of the picture
+LAYER_COVER = 0.04  # if they cover so much of the picture,
+LAYER_CONFIDENCE = 0.8  # counting only those that look like drops
 FEWEST_STILLS = 3
 MOST_STILLS = 30
 
@@ -27,6 +28,8 @@ def fixtures(
     still = objects[resting]
     if movers.empty or still.empty:
         return debris
+    specks = (movers.diameter_px < RESOLVED) & (movers.confidence < PLAIN)
+    movers = movers if specks.all() else movers[~specks]  # which do not show what a drop is like
     movers = movers[movers.diameter_px >= satellite_limit(movers)]
     least, typical, most = movers.diameter_px.quantile([0.05, 0.5, 1])
     smallest, largest = STREAM_SIZES if len(movers) >= STREAM else ANY_SIZES
@@ -36,7 +39,7 @@ def fixtures(
     # Specks that swim by do not make a large drop part of the rig, nor a bubble a layer of drops.
     unlike &= (typical >= RESOLVED) | (still.diameter_px < 3 * typical)
     debris[resting] = unlike | (still.diameter_px < smallest * least)
-    presence = still.presence[debris[resting]]
+    presence = still.presence[debris[resting] & (still.confidence >= LAYER_CONFIDENCE)]
     cover = (presence * np.pi / 4 * still.diameter_px**2).sum() / area
     if presence.sum() >= LAYER_COUNT and cover > LAYER_COVER:
         debris[resting] &= still.diameter_px < STREAM_SIZES[0] * still.diameter_px.median()

@@ -7,6 +7,7 @@ the clear stretches.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from napari_droptrack.segmentation.pyramid import Pyramid, bilinear, by_picture
 from napari_droptrack.segmentation.tracing import Traces
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.compiling import compiled, ranked
+from napari_droptrack.support.devices import CPU, in_parallel
 
+BATCH = 128
 RAYS = 96
 REACH = 10  # samples along a ray, on either side of the outline
 FINEST = 0.38  # px between those samples
@@ -34,6 +37,13 @@ class Refined(Columns):
 
 
 def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
+    if len(traces) <= 2 * BATCH:
+        return _refine(traces, pyramids)
+    jobs = [traces[start : start + BATCH] for start in range(0, len(traces), BATCH)]
+    return Refined.join(in_parallel(CPU, partial(_refine, pyramids=pyramids), jobs))
+
+
+def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
     traced = geometry.resample(traces.outlines, RAYS)
     # On a nearly round drop, fine detail is the tracer's error. On a slug it is the shape.
     outlines = geometry.low_pass(traced, 14)

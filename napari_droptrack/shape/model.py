@@ -12,8 +12,10 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.shape import pose
 from napari_droptrack.shape.networks import Paper, PoseFree, to_coefficients, to_tensor
 from napari_droptrack.simulate import shapes
+from napari_droptrack.support.devices import CPU, in_parallel
 
 BATCH = 4096
+JOB = 512  # outlines that a core describes at once
 
 
 class Description(NamedTuple):
@@ -65,8 +67,8 @@ class ShapeModel:
         return _centred(geometry.fourier_series(self._decode(codes)))
 
     def describe(self, contours: np.ndarray) -> Description:
-        batches = np.array_split(contours, len(contours) // BATCH + 1)
-        parts = [self._describe(batch.astype(float)) for batch in batches]
+        batches = np.array_split(contours, len(contours) // JOB + 1)
+        parts = in_parallel(CPU, lambda batch: self._describe(batch.astype(float)), batches)
         return Description(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def _describe(self, contours: np.ndarray) -> Description:

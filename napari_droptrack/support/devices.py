@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from torch.nn import init
 from torch.overrides import TorchFunctionMode
 
+CPU = torch.device("cpu")
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 

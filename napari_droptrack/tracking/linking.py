@@ -18,7 +18,8 @@ from napari_droptrack.tracking.matching import Pairs, Sightings, match, nearest,
 
 MEMORY = 3  # pictures that a moving droplet may be missed for, while others are seen
 LONGEST_MEMORY = 100  # at rest, or while the view is blank
-LOOK_AHEAD = 8  # pairs of pictures, on which a first shift is judged
+LOOK_AHEAD = 8  # pairs of pictures, on which a first shift is judged,
+ENOUGH_SIGHTINGS = 600  # unless fewer hold so many
 AT_REST = 0.05  # radii per picture
 AGILITY = 0.7  # the weight of the latest step in a track's velocity
 FAR_LARGER = 2.0  # in radius; such droplets move in their own way
@@ -145,7 +146,8 @@ class Linker:
         even = [
             (a.take(a.radius > large), b) for elapsed, a, b in moves if elapsed < 1.2 * interval
         ]
-        if even := [(a, b) for a, b in even[:LOOK_AHEAD] if len(a.cut)]:
+        enough = min(LOOK_AHEAD, 1 + ENOUGH_SIGHTINGS // len(live))
+        if even := [(a, b) for a, b in even[:enough] if len(a.cut)]:
             moved = shifts.first_shifts(even, self._direction)
             own = nearest(to_points(live.position[needy]), to_points(even[0][0].position), 1)[:, 0]
             live.velocity[needy] = moved[own] / interval
@@ -165,8 +167,27 @@ class Linker:
                 travel = -usual
         if travel is not usual:
             pairs = match(before, travel, seen)
+        if before.cut[pairs.before].any():
+            pairs = Pairs(*(own[~self._sidesteps(travel, seen, pairs)] for own in pairs))
         own_travel = travel * (live.measured & ~live.at_rest)
         return self._completed(pairs, own_travel, seen), travel is not usual
+
+    def _sidesteps(self, travel: np.ndarray, seen: Sightings, pairs: Pairs) -> np.ndarray:
+        """Pairs that leap away from an edge along which the flow runs, as from a side channel."""
+        was = self._live.sightings.take(pairs.before)
+        off_centre = was.position - self.view / 2
+        clearance = np.array([self.view.imag, self.view.real]) / 2 - np.abs(to_points(off_centre))
+        nearest_is_level = clearance[:, 0] < clearance[:, 1]
+        inward = -np.where(
+            nearest_is_level, 1j * np.sign(off_centre.imag), np.sign(off_centre.real)
+        )
+        carried = travel[pairs.before] / inward
+        leap = ((seen.position[pairs.after] - was.position) / inward).real
+        return (
+            was.cut
+            & (np.abs(carried.imag) > 2 * np.abs(carried.real))
+            & (leap > 2 + was.radius / 2)
+        )
 
     def _completed(self, pairs: Pairs, travel: np.ndarray, seen: Sightings) -> Pairs:
         """With pairs of a track that has just been lost and a droplet that would be new."""

@@ -320,7 +320,7 @@ def test_the_scores_are_those_of_the_forecasts(growth_model):
 
 def test_the_headline_r2_gives_no_credit_for_telling_features_apart(growth_model):
     scores = dt.evaluate(growth_model, growth_cases(5, seed=1)).overall
-    assert scores.r2["last value"] < 0 < 0.9 < scores.paper_r2["last value"]
+    assert scores.r2["last value"] < 0 < 0.8 < scores.paper_r2["last value"]
 
 
 def test_bins_have_the_papers_names_too(mixer_model, mixer_cases):

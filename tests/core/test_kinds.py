@@ -206,6 +206,16 @@ def test_a_resting_emulsion_is_not_debris_for_the_larger_drops_that_pass():
     assert moving(resting + [(300, 30 + 70 * i, 20, 8) for i in range(5)]).summary["count"] == 50
 
 
+def test_many_doubtful_parts_of_a_rig_are_no_layer_of_drops_even_beside_swimming_specks():
+    rig = [(200 + 90 * (i // 7), 50 + 90 * (i % 7), 20 + 2 * i, 0) for i in range(14)]
+    result = moving([(50, 30, 15, 8), *((100, 30 + 70 * i, 3, 8) for i in range(3)), *rig])
+    table = result.findings.table
+    findings = replace(
+        result.findings, table=table.assign(confidence=np.where(table.y_px < 60, 0.95, 0.7))
+    )
+    assert dt.Result(findings, result.settings, dt.load_shape_model).summary["count"] == 1
+
+
 def test_a_short_and_doubtful_track_is_debris():
     result = moving([(100, 30 + 70 * i, 15, 8) for i in range(3)] + [(300, 30, 15, 8)])
     table = result.findings.table

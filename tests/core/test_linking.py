@@ -115,6 +115,15 @@ def test_drops_that_wander_are_no_spray(rng):
     assert result.summary["notes"] == []
 
 
+def test_a_side_channel_is_not_the_drop_that_forms_just_downstream():
+    linker = Linker(330 + 70j)
+    for time in range(5):
+        places = [190 + 18 * time + 36j, *{3: [102 + 52j], 4: [122 + 36j]}.get(time, [])]
+        cut = np.array([False, time == 3])[: len(places)]
+        ids = linker.step(time, Sightings(np.array(places), np.where(cut, 15.0, 12.5), cut))
+    assert ids.tolist() == [0, 2]
+
+
 def test_a_cut_outline_beside_the_flow_is_not_the_drop_that_appears_next():
     linker = Linker(330 + 70j)
     for time in range(5):

@@ -10,7 +10,8 @@ from helpers import growth_cases
 from threadpoolctl import threadpool_info
 
 import napari_droptrack as dt
-from napari_droptrack.forecast.model import Forecaster, prepare
+from napari_droptrack.forecast.fitting import prepare
+from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.shape.networks import Paper, PoseFree
 from napari_droptrack.simulate import movies
@@ -26,7 +27,9 @@ from napari_droptrack.workflows.analysis import analysing
 
 
 def predictor(model):
-    return Forecaster(prepare(growth_cases(3), dt.ForecastSettings(model=model))).predictor
+    return Forecaster(
+        prepare(growth_cases(3), [], dt.ForecastSettings(model=model)).library
+    ).predictor
 
 
 @pytest.mark.parametrize(
