@@ -67,6 +67,7 @@ def test_runs_called_within_tolerance_end_within_it(growth_model):
     tables = [growth_model.outlook(f, 0.06).table.assign(truth=f.truth[-1]) for f in made]
     called = pd.concat(tables).query("within_tolerance")
     assert 30 < len(called) < 120
+    assert ((called.upper - called.lower) / called.forecast.abs()).max() == approx(0.12, abs=0.01)
     assert ((called.truth / called.forecast - 1).abs() < 0.06).mean() > 0.93
 
 
