@@ -60,6 +60,8 @@ def screenshots():
     mixer = mixer_widget(viewer)
     mixer.load_sample("stirred")
     mixer.run(wait=True)
+    mixer.view.observed.setValue(55)
+    mixer.view.wait()
     shoot("forecast", mixer)
     viewer.close()
 

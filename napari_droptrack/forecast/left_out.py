@@ -9,6 +9,8 @@ from napari_droptrack.forecast.data.cases import FEWEST_CASES
 from napari_droptrack.forecast.data.library import Library
 from napari_droptrack.forecast.trust import UNLIKE, Neighbours
 
+LEAST_GAIN = 0.005
+
 
 @dataclass(frozen=True, eq=False)
 class LeftOut:
@@ -70,7 +72,6 @@ def _weighed(
     own = ((helping.sum() - helping) / (moving.sum() - moving + 1e-12)).clip(0, 1)
     after = before - 2 * own * helping + own**2 * moving
     gain = 1 - np.sqrt((after.sum().clip(0) + 1e-12) / (before.sum() + 1e-12))
-    by_chance = (before - after).std(ddof=1) * np.sqrt(len(own))
-    if gain < 0.005 or (before - after).sum() < by_chance:
+    if gain < LEAST_GAIN:
         return 0.0, np.zeros(len(own)), 0.0
     return float(np.clip(helping.sum() / moving.sum(), 0, 1)), own, float(gain)

@@ -9,7 +9,7 @@ AVERAGE = np.full(3, 1 / 3, np.float32)  # keeps the values of a grey picture sa
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
 SAMPLED = 200_000  # pixels
 GLANCED = 4_000
-SERVING = 0.8  # of the variance along the best mix
+SERVING = 0.999  # of the variance along the best mix
 
 
 def contrast_axis(picture: np.ndarray) -> np.ndarray:
