@@ -382,7 +382,8 @@ def test_a_folder_shows_its_satellites_and_each_file(shapes, tmp_path):
 
 
 def test_kinds_and_tracks_are_corrected_from_the_edit_tab(analysed):
-    own = analysed.result.table.query("track == 3 and counted").droplet
+    counted = analysed.result.table.query("counted")
+    own = counted.droplet[counted.track == counted.track.mode()[0]]
     analysed.space.select(own[4:5])
     analysed.editing.cut()
     assert analysed.result.summary["count"] == 9
