@@ -44,7 +44,7 @@ def test_uneven_outputs_forecast_as_even_ones_and_never_see_ahead(kind, growth_m
 
 
 def test_a_long_gap_in_the_future_only_ends_the_truth(growth_model):
-    made = growth_model.forecast(smooth_run(np.delete(EVEN, range(25, 37))), 20)
+    made = growth_model.forecast(smooth_run(np.append(EVEN[:25], 1e12)), 20)
     assert (len(made.truth), made.notes) == (5, [])
 
 

@@ -153,7 +153,8 @@ class Features:
         return self.clock.resample(case.times, outputs)
 
     def written(self, case: Case) -> np.ndarray:
-        """Its `values` without any that would be interpolated."""
+        """What is `known`, without any values that would be interpolated."""
+        case = case.head(self.clock.rows_bridged(case.times))
         return self.clock.pick(case.times, self._outputs(case))
 
     def notes(self, case: Case) -> list[str]:
