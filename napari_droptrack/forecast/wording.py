@@ -70,8 +70,10 @@ def percent(share: float) -> str:
 
 def moment(features: Features, step: int) -> str:
     time, unit = features.clock.time(step), features.unit("time")
+    if time == step and unit in ("", "step"):
+        return f"step {step}"
     if unit == "step":
-        return f"step {step}" if time == step else f"step {step} ({time:,.0f} in the file)"
+        return f"step {step} ({time:,.0f} in the file)"
     return f"step {step} ({f'time {time:.4g} {unit}'.strip()})"
 
 
