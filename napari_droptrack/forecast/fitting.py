@@ -103,7 +103,9 @@ def _needed(settings: ForecastSettings) -> int:
 def _doubts(library: Library) -> Iterator[str]:
     """On the cases that stay, although they are not all that they should be."""
     usual = library.usual_length
-    odd = screening.unlike(library.cases, library.shares) & (len(library.cases) == FEWEST_CASES)
+    odd = np.zeros(len(library.cases), bool)
+    if len(odd) == FEWEST_CASES:  # among more, it has been set aside
+        odd = screening.unlike(library.cases, library.shares)
     if longer := np.count_nonzero(library.lengths > 1.25 * usual):
         yield (
             f"forecasts end at step {usual - 1}, with most of the cases, although {longer} of them "

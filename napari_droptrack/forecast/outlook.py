@@ -61,7 +61,7 @@ class Outlook:
                 f"{level} band": f"{lower} to {upper} {unit}",
                 f"Within {tolerance}": "yes" if row["within_tolerance"] else later,
             }
-            if len(made.truth) == len(made.values):
+            if made.has_ended:
                 truth = made.truth[-1, index]
                 (value, *_), unit = wording.estimate(truth, *numbers[1:], row["unit"])
                 texts["Truly ended at"] = f"{value} {unit}"

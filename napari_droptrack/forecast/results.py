@@ -58,6 +58,11 @@ class Forecast:
         return len(self.observed) + np.arange(len(self.values))
 
     @property
+    def has_ended(self) -> bool:
+        """Whether the case is known as far as it is forecast."""
+        return len(self.truth) == len(self.values)
+
+    @property
     def level(self) -> float:
         return self.band.level
 
@@ -125,7 +130,7 @@ class Forecast:
         return {
             "observed_steps": len(self.observed),
             "last_step": int(self.steps[-1]),
-            "has_ended": len(self.truth) == len(self.values),
+            "has_ended": self.has_ended,
             "band": self.band_name,
             "calibration_cases": self.band.cases,
             "measured_coverage": dict(zip(names, self.coverage.tolist(), strict=True)),

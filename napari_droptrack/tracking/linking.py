@@ -168,7 +168,8 @@ class Linker:
         if travel is not usual:
             pairs = match(before, travel, seen)
         if before.cut[pairs.before].any():
-            pairs = Pairs(*(own[~self._sidesteps(travel, seen, pairs)] for own in pairs))
+            kept = ~self._sidesteps(travel, seen, pairs)
+            pairs = Pairs(*(own[kept] for own in pairs))
         own_travel = travel * (live.measured & ~live.at_rest)
         return self._completed(pairs, own_travel, seen), travel is not usual
 

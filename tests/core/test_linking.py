@@ -115,21 +115,18 @@ def test_drops_that_wander_are_no_spray(rng):
     assert result.summary["notes"] == []
 
 
-def test_a_side_channel_is_not_the_drop_that_forms_just_downstream():
+@pytest.mark.parametrize(
+    ("leader", "side_channel", "formed", "radii"),
+    [(150 + 34j, 82 + 8j, 100 + 34j, (9.0, 14.0)), (190 + 36j, 102 + 52j, 122 + 36j, (15.0, 12.5))],
+)
+def test_a_cut_outline_beside_the_flow_is_not_the_drop_that_appears_next(
+    leader, side_channel, formed, radii
+):
     linker = Linker(330 + 70j)
     for time in range(5):
-        places = [190 + 18 * time + 36j, *{3: [102 + 52j], 4: [122 + 36j]}.get(time, [])]
+        places = [leader + 18 * time, *{3: [side_channel], 4: [formed]}.get(time, [])]
         cut = np.array([False, time == 3])[: len(places)]
-        ids = linker.step(time, Sightings(np.array(places), np.where(cut, 15.0, 12.5), cut))
-    assert ids.tolist() == [0, 2]
-
-
-def test_a_cut_outline_beside_the_flow_is_not_the_drop_that_appears_next():
-    linker = Linker(330 + 70j)
-    for time in range(5):
-        places = [150 + 18 * time + 34j, *{3: [82 + 8j], 4: [100 + 34j]}.get(time, [])]
-        cut = np.array([False, time == 3])[: len(places)]
-        ids = linker.step(time, Sightings(np.array(places), np.where(cut, 9.0, 14.0), cut))
+        ids = linker.step(time, Sightings(np.array(places), np.where(cut, *radii), cut))
     assert ids.tolist() == [0, 2]
 
 

@@ -47,11 +47,11 @@ class Blend(nn.Module):
                         f"Network {index + 1}", done, total, float(np.mean(losses[-10:]))
                     )
 
-    def _whole_case(self, observed: int, chosen: np.ndarray) -> WholeCaseModel:
+    def _whole_case(self, prefixes: np.ndarray, chosen: np.ndarray) -> WholeCaseModel:
+        """From the `prefixes` of all the training cases, fitted to the chosen ones."""
         library = self.library
-        futures = library.completed(chosen)[:, observed:]
-        prefixes = library.prefixes(observed)[chosen]
-        return WholeCaseModel(prefixes, futures, self.conditions[chosen], library.shares)
+        futures = library.completed(chosen)[:, prefixes.shape[1] :]
+        return WholeCaseModel(prefixes[chosen], futures, self.conditions[chosen], library.shares)
 
     @torch.no_grad()
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
@@ -59,7 +59,8 @@ class Blend(nn.Module):
         if observed >= self.library.lengths.max():
             return to_length(prefixes[:, -1:], horizon)
         everything = np.ones(len(self.conditions), bool)
-        whole = self._whole_case(observed, everything).predict(prefixes, conditions)
+        known = self.library.prefixes(observed)
+        whole = self._whole_case(known, everything).predict(prefixes, conditions)
         inputs = as_tensor(prefixes), as_tensor(conditions)
         recurrent = sum(network(*inputs).numpy() for network in self.networks) / len(self.networks)
         return to_length(whole + NETWORK_SHARE * (recurrent - whole), horizon)
@@ -69,7 +70,7 @@ class Blend(nn.Module):
         prefixes = self.library.prefixes(observed)
         forecasts = np.empty_like(self.library.truth[:, observed:])
         for out in folds(len(prefixes), WHOLE_CASE_FOLDS):
-            whole = self._whole_case(observed, ~out)
+            whole = self._whole_case(prefixes, ~out)
             forecasts[out] = whole.predict(prefixes[out], self.conditions[out])
         for network, out in zip(self.networks, self.folds, strict=True):
             recurrent = network(as_tensor(prefixes[out]), as_tensor(self.conditions[out])).numpy()
