@@ -117,6 +117,11 @@ def test_a_solver_killed_anywhere_in_a_line_and_restarted(row, joint, read):
         assert np.array_equal(case.volumes, clean.volumes)
 
 
+def test_a_broken_first_drop_of_a_step_is_no_restart(read):
+    with pytest.raises(dt.InputError, match="line 4, column volume: 'nan'"):
+        read("time,volume\n0,1\n0,2\n1,nan\n1,2\n2,1\n2,2\n")
+
+
 def test_a_run_that_diverged_and_was_restarted(read):
     assert read("time,a\n0,1\n1,2\n2,3\n3,nan\n4,nan\n3,4\n4,5\n").table.a.tolist() == [
         1,

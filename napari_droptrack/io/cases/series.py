@@ -40,7 +40,8 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
             if table.cells.empty:
                 raise InputError("holds no whole line yet")
         table, time, volume = _mapped(table, columns or {})
-        if (replaced := unfinished.replaced_damage(table, time)).any():
+        row_per_drop = volume is not None and not table.cells[volume].str.startswith("[").any()
+        if (replaced := unfinished.replaced_damage(table, time, row_per_drop)).any():
             notes += (
                 f"line {table.cells.index[replaced][0]} is broken, but a restart replaces it",
             )
@@ -49,7 +50,7 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         if volume is None:
             features = _features(table, time, _ordered_times(table, time))
             return Case(path.stem, features, units=units, notes=notes)
-        if table.cells[volume].str.startswith("[").any():
+        if not row_per_drop:
             volumes = [drops.volume_list(line, cell) for line, cell in table.cells[volume].items()]
             features = _features(table, time, _ordered_times(table, time), only=("ND", "IA"))
         else:

@@ -38,7 +38,7 @@ def _is_cut_number(text: str, before: list[str]) -> bool:
     return jump > SUDDEN * max(np.abs(np.diff(values)).max(initial=0), nearest)
 
 
-def replaced_damage(table: Table, time: str) -> np.ndarray:
+def replaced_damage(table: Table, time: str, row_per_drop: bool) -> np.ndarray:
     """Broken rows after which time starts over, as when a killed or diverged run was restarted."""
     cells = table.cells
     times = as_numbers(cells[time])
@@ -55,7 +55,8 @@ def replaced_damage(table: Table, time: str) -> np.ndarray:
         if start > 0 and stop < len(times):
             went_back = times[stop] < times[start - 1]
             is_written_again = times[start - 1] < times[start] >= times[stop]
-            replaced[start:stop] = went_back or is_written_again
+            step_goes_on = row_per_drop and times[start] == times[stop]
+            replaced[start:stop] = went_back or (is_written_again and not step_goes_on)
     return replaced
 
 
