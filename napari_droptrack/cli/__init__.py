@@ -5,9 +5,9 @@ import sys
 import typer
 
 from napari_droptrack.cli import analysis, start, training
-from napari_droptrack.cli.console import application
+from napari_droptrack.cli.console import application, spell_out_symbols
 from napari_droptrack.cli.forecast import commands
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.errors import expected
 
 app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
 app.callback(invoke_without_command=True)(start.napari)
@@ -20,13 +20,14 @@ app.add_typer(training.segmenter, name="segmenter", no_args_is_help=True)
 
 
 def main(arguments: list[str] | None = None) -> int:
+    spell_out_symbols()
     try:
         return app(arguments, "droptrack", standalone_mode=False) or 0
     except typer.TyperException as error:
         print(error.format_message(), file=sys.stderr)
         return 2
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-    except OSError as error:
-        print(f"error: {error.filename or 'output'}: {error.strerror or error}", file=sys.stderr)
-    return 1
+    except Exception as error:
+        if (message := expected(error)) is None:
+            raise
+        print(f"error: {message}", file=sys.stderr)
+        return 1

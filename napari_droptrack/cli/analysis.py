@@ -32,12 +32,13 @@ def analyze(
     """Find, describe and track droplets. With several inputs, run again to resume."""
     with importing():
         settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file) | changes)
+        from napari_droptrack.io.pictures.recordings import distinct
         from napari_droptrack.io.pictures.sources import expand
         from napari_droptrack.results import wording
         from napari_droptrack.support import cluster
         from napari_droptrack.workflows import campaign
 
-    paths = [path for given in inputs for path in expand(given, settings.axis_choice)]
+    paths = distinct(path for given in inputs for path in expand(given, settings.axis_choice))
     if len(paths) == 1 and scheduler is None:
         figures = follow(campaign.analysing_into(paths[0], out, settings, overwrite))
         print(*figures["notes"], wording.as_text(figures), f"Results are in {out}", sep="\n")
@@ -58,18 +59,26 @@ def case(
     labels: Annotated[Path, typer.Argument(help="A TIFF or .npy file with axes TZYX.")],
     out: Annotated[Path, typer.Option(help="The case file to write (.csv).")],
     voxel_size: Annotated[
-        tuple[float, float, float], typer.Option(min=1e-30, help="Along Z, Y and X.")
-    ] = (1, 1, 1),
-    time_step: Annotated[float, typer.Option(min=1e-30, help="Time between volumes.")] = 1,
+        tuple[float, float, float] | None,
+        typer.Option(min=1e-30, help="Along Z, Y and X. Default: the TIFF's own in µm, or 1."),
+    ] = None,
+    time_step: Annotated[
+        float | None,
+        typer.Option(min=1e-30, help="Time between volumes. Default: the TIFF's own in s, or 1."),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn 3-D labels from a simulation into a case for forecasting."""
     from napari_droptrack.io.cases.series import write_case
-    from napari_droptrack.io.pictures.arrays import open_volumes
+    from napari_droptrack.io.pictures.volumes import open_volumes
     from napari_droptrack.io.writing import check_destination
     from napari_droptrack.workflows.volumes import converting_labels
 
     check_destination(out.parent, [out.name], overwrite, [labels])
-    made = follow(converting_labels(open_volumes(labels), voxel_size, time_step, labels.stem))
+    with open_volumes(labels) as volumes:
+        volumes = volumes.spaced(voxel_size) if voxel_size else volumes
+        volumes = volumes.paced(time_step) if time_step else volumes
+        made = follow(converting_labels(volumes))
     write_case(made, out)
-    print(f"{len(made)} steps are in {out}")
+    voxel = " × ".join(f"{side:g}" for side in volumes.spacing) + " µm" * bool(made.length_unit)
+    print(*made.notes, f"{len(made)} steps, with voxels of {voxel}, are in {out}", sep="\n")

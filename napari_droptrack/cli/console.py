@@ -1,9 +1,13 @@
 """What the commands share: options from settings, progress and notes."""
 
+import codecs
 import functools
 import gc
 import inspect
+import io
+import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,12 +26,31 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask s
 SettingsFile = Annotated[
     Path | None, typer.Option("--settings", help="Saved settings. Other options override them.")
 ]
+_POWERS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
+_SYMBOLS = str.maketrans({"μ": "u", "×": "x", "−": "-", "–": "-", "±": "+-", "·": "*", "°": "deg"})
 
 
 def application(help: str) -> typer.Typer:
     return typer.Typer(
         help=help, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
+
+
+def spell_out_symbols() -> None:
+    """Where the console's encoding lacks µ or ×10⁻⁶, print u and x10^-6."""
+    codecs.register_error("spelled", _spelled)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="spelled")
+
+
+def _spelled(error: Any) -> tuple[str, int]:
+    text = error.object[error.start : error.end]
+    follows_power = error.object[error.start - 1 : error.start] in tuple(_POWERS)
+    text = re.sub(f"[{_POWERS}]+", r"^\g<0>", text).removeprefix("^" * follows_power)
+    text = unicodedata.normalize("NFKD", text).translate(_SYMBOLS)
+    text = "".join(sign for sign in text if not unicodedata.combining(sign))
+    return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def with_options(kind: type[Options]) -> Callable[[Command], Command]:

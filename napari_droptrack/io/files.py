@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.io.writing import PathLike, replacing
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.errors import InputError, UnclearAxes
 from napari_droptrack.support.options import Options
 
 
@@ -24,9 +24,10 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(
-            str(error) if Path(path).name in str(error) else f"{path}: {error}"
-        ) from None
+        kind = UnclearAxes if isinstance(error, UnclearAxes) else InputError
+        raise kind(str(error) if Path(path).name in str(error) else f"{path}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{path}: there is not enough memory to read it") from None
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or "it is damaged"
         raise InputError(f"{path}: cannot be read as {what}: {cause}") from error
@@ -47,6 +48,19 @@ def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
     )
 
 
+def beside(path: Path, suffixes: Iterable[str]) -> Path | None:
+    """The first file of this name with one of these suffixes, in small letters or capitals."""
+    cased = (own for suffix in suffixes for own in (suffix, suffix.upper()))
+    return next(filter(Path.is_file, map(path.with_suffix, cased)), None)
+
+
+def read_bytes(path: Path, start: int, count: int) -> bytes:
+    """Holds no file open, so any thread may call it."""
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(count)
+
+
 def safe_name(text: str) -> str:
     """A file name that cannot leave its folder."""
     return re.sub(r"[^\w.+-]+", "_", text).strip(".")[:100] or "_"
@@ -61,7 +75,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
     text = table.select_dtypes(include=["object", "string"])
     table = table.assign(**{name: column.map(inert) for name, column in text.items()})
-    table.rename(columns=inert).to_csv(path, index=False, float_format="%.9g")
+    table.rename(columns=inert).to_csv(path, index=False, float_format="%.9g", errors="replace")
 
 
 def plain(value: Any) -> Any:
@@ -77,7 +91,9 @@ def plain(value: Any) -> Any:
 
 def write_json(record: dict[str, Any], path: Path) -> None:
     path.write_text(
-        json.dumps(plain(record), indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
+        json.dumps(plain(record), indent=2, ensure_ascii=False) + "\n",
+        encoding="utf-8",
+        errors="backslashreplace",
     )
 
 

@@ -44,6 +44,8 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
     findings = result.findings
     source = asdict(findings.source)
     arrays = {"pictures": source.pop("exposures"), "nests": findings.nests}
+    if (ticks := source.pop("ticks")) is not None:
+        arrays["ticks"] = ticks
     arrays |= {f"found/{name}": column.to_numpy() for name, column in findings.table.items()}
     if (links := findings.links) is not None:
         arrays["tracks"] = links.track[findings.table.droplet].to_numpy()
@@ -86,7 +88,7 @@ def load_project(path: PathLike) -> Result:
         with tempfile.TemporaryDirectory() as scratch:
             model = load_shape_model(archive.extract("shape-model.safetensors", scratch))
         table = pd.DataFrame({name: arrays[f"found/{name}"] for name in header["columns"]})
-        source = _source(header, arrays["pictures"], Path(path).parent)
+        source = _source(header, arrays, Path(path).parent)
         settings = AnalysisSettings(**header["settings"])
         findings = Findings(source, store, table, arrays["nests"], model, None)
         tracks = arrays.get("tracks")
@@ -113,10 +115,11 @@ def _from_json(fields: dict[str, Any]) -> dict[str, Any]:
     return restored
 
 
-def _source(header: dict[str, Any], exposures: np.ndarray, folder: Path) -> Source:
+def _source(header: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path) -> Source:
     record = _from_json(header["source"])
     record["calibration"] = Calibration(**record["calibration"])
-    source = Source(**record, exposures=exposures)
+    record.setdefault("as_stored", True)  # format 1 turned no picture
+    source = Source(**record, exposures=arrays["pictures"], ticks=arrays.get("ticks"))
     # Pictures that were moved together with their project are found again.
     if source.path and header["relative_path"] and not Path(source.path).exists():
         nearby = folder / header["relative_path"]

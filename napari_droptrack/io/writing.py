@@ -1,20 +1,16 @@
 """Atomic writes, and the checks that keep them from replacing what they should not."""
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from napari_droptrack.io import scratch
 from napari_droptrack.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
 _JOBS = {"droplets.csv": "an analysis", "forecast.csv": "a forecast"}  # both write summary.json
-
-
-def _scratch(beside: Path) -> Path:
-    return beside.with_name(f".{uuid.uuid4().hex[:8]}.partial{beside.suffix}")
+_LOCKED = "close it in any other program, such as Excel, and try again"
 
 
 def _flush(path: Path) -> None:
@@ -23,17 +19,48 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
+def _naming(target: Path, staged: Path) -> Iterator[None]:
+    """A failure names the user's file, and not the scratch that stood in for it."""
+    try:
+        yield
+    except OSError as error:
+        failed = Path(os.fsdecode(error.filename2 or error.filename or staged))
+        if failed.is_relative_to(staged):
+            failed = target / failed.name if staged.is_dir() and failed.is_file() else target
+        cause = error.strerror or str(error)
+        if isinstance(error, PermissionError) and failed.is_file() and _LOCKED not in cause:
+            cause = f"{cause}; {_LOCKED}"
+        raise type(error)(error.errno, cause, str(failed)) from None
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only once it is whole and on disk."""
     target = Path(path).absolute()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = _scratch(target)
+    staged = scratch.within(target.parent, target.suffix)
     try:
-        yield scratch
-        _flush(scratch)
-        scratch.replace(target)
+        with _naming(target, staged):
+            yield staged
+            _flush(staged)
+            staged.replace(target)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            staged.unlink()
+
+
+def check_writable(folder: PathLike) -> None:
+    """By trying, since neither root nor a network share goes by the permissions."""
+    place = Path(folder).absolute()
+    nearest = next(own for own in (place, *place.parents) if os.path.exists(own))  # noqa: PTH110
+    if nearest.is_file():
+        raise InputError(f"{nearest} is a file; name a folder")
+    try:
+        probe = scratch.within(nearest)
+        probe.mkdir()
+        probe.rmdir()
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write there: {error.strerror}") from None
 
 
 def check_free(path: PathLike, overwrite: bool) -> None:
@@ -41,6 +68,11 @@ def check_free(path: PathLike, overwrite: bool) -> None:
         raise InputError(f"{path} is a folder; name a file")
     if Path(path).exists() and not overwrite:
         raise InputError(f"{path} already exists; use --overwrite to replace it")
+    if os.access(path, os.W_OK):
+        try:
+            Path(path).open("rb+").close()
+        except PermissionError:
+            raise InputError(f"{path} is locked; {_LOCKED}") from None
 
 
 def check_model_destination(path: PathLike, overwrite: bool) -> None:
@@ -50,6 +82,7 @@ def check_model_destination(path: PathLike, overwrite: bool) -> None:
             if (start := file.read(10)) and start[8:] != b'{"':
                 raise InputError(f"{path} is not a model, so it will not be replaced by one")
     check_free(path, overwrite)
+    check_writable(Path(path).parent)
 
 
 def check_destination(
@@ -57,8 +90,7 @@ def check_destination(
 ) -> None:
     """Whether files of these names may be written there."""
     folder = Path(folder).resolve()
-    if folder.is_file():
-        raise InputError(f"{folder} is a file; name a folder")
+    check_writable(folder)
     if {folder, *(folder / name for name in names)} & {Path(path).resolve() for path in inputs}:
         raise InputError(f"{folder}: results there would mix with or replace the input")
     for table, job in _JOBS.items():
@@ -70,23 +102,22 @@ def check_destination(
 
 @contextmanager
 def filling(folder: PathLike, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch folder. Once it is full its files move in, and older `names` are removed."""
+    """Yield a scratch folder. Its files take the place of older `names`: all of them, or none."""
     folder = Path(folder).absolute()
     check_destination(folder, names, overwrite)
-    scratch = _scratch(folder / "results" if folder.exists() else folder)
-    scratch.mkdir(parents=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    staged = scratch.within(folder if folder.exists() else folder.parent)
+    new = staged / "new"
     try:
-        yield scratch
-        written = sorted(path.name for path in scratch.iterdir())
-        for name in written:
-            check_free(folder / name, overwrite)
-            _flush(scratch / name)
-        if not folder.exists():
-            scratch.rename(folder)
-            return
-        for name in written:
-            (scratch / name).replace(folder / name)
-        for name in set(names) - set(written):
-            (folder / name).unlink(missing_ok=True)
+        with _naming(folder, staged):
+            new.mkdir(parents=True)
+            yield new
+            for file in new.iterdir():
+                check_free(folder / file.name, overwrite)
+                _flush(file)
+            if folder.exists():
+                scratch.swap(staged, folder, names)
+            else:
+                new.rename(folder)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.discard(staged)

@@ -16,12 +16,22 @@ _QUANTITY = re.compile(
 )
 
 
+NO_UNIT = ("", "px", "pixel", "pixels", "frame", "frames", "dimensionless")
+# To pint, a px is 1/96 inch and an au the distance to the sun.
+_MEANT = re.compile(r"\w*meter|micron|angstrom|inch|thou|foot|\w*second|minute|hour|day")
+
+
 def unit_size(unit: str, wanted: str) -> float | None:
-    """How many of `wanted` make one `unit`, or None if it is no such unit."""
+    """How many of `wanted` make one `unit` of length or time, or None if it is no such unit."""
     import pint
 
+    # Typed by hand, Mm is no megametre. The Â is what Latin-1 makes of UTF-8.
+    unit = unit.strip().removeprefix("Â").lower().replace("å", "angstrom")
+    if unit in NO_UNIT or not unit.isalpha():
+        return None
     try:
-        return float(pint.get_application_registry().Quantity(1, unit).m_as(wanted))
+        one = pint.get_application_registry().Quantity(1, unit)
+        return float(one.m_as(wanted)) if _MEANT.fullmatch(str(one.units)) else None
     except (pint.PintError, ValueError, TypeError):
         return None
 

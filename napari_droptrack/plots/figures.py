@@ -28,7 +28,7 @@ OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
 
 def text(name: str) -> str:
     """A user's name as a label: never mathematics, and never hidden from a legend."""
-    escaped = name.replace("$", r"\$")
+    escaped = name.encode(errors="replace").decode().replace("$", r"\$")  # it may be a file's
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 

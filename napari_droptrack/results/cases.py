@@ -31,9 +31,8 @@ def to_case(result: Result, name: str | None = None) -> Case:
     areas = surface_area(kept.diameter_px.to_numpy(), *source.cross_section(result.settings))
     area = np.bincount(step, areas * size**2, steps)
     interval = source.frames_per_picture / calibration.fps if calibration.fps else 1
-    table = pd.DataFrame(
-        {"ND": np.bincount(step, minlength=steps), "IA": area}, np.arange(steps) * interval
-    )
+    times = source.beats[source.first_frames] * interval
+    table = pd.DataFrame({"ND": np.bincount(step, minlength=steps), "IA": area}, times)
     return Case(
         name or PurePath(source.name).stem,
         table,

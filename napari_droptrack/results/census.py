@@ -105,7 +105,8 @@ def _of_movie(
 
     countable = table[table.track.isin(per_track.track[per_track.counted])]
     crossings = pd.Series(dtype=float) if line is None else counting.crossing_times(countable, line)
-    per_track["crossing_frame"] = per_track.track.map(crossings).astype(float)
+    per_track["crossing_clock"] = when = per_track.track.map(crossings).astype(float)
+    per_track["crossing_frame"] = np.interp(when, source.frame_times, np.arange(source.frames))
     return Census(table, Tracking(per_track, _standing_events(links, per_track, settings), line))
 
 

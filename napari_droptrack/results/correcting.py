@@ -44,9 +44,10 @@ def addition(
     if "track" not in sightings:
         return Addition(row)
     place = complex(geometry.to_complex(geometry.centroid(in_view[0])))
-    exposure = int(findings.source.exposures[frame])
+    beats = findings.source.beats
+    timed = sightings.assign(exposure=beats[sightings.frame])
     radius = float(geometry.radius(in_view[0]))
-    return Addition(row, continued_by(sightings, frame, exposure, place, radius))
+    return Addition(row, continued_by(timed, frame, beats[frame], place, radius))
 
 
 def kind_change(sightings: pd.DataFrame, droplets: Iterable[int], kind: str) -> KindChange:

@@ -13,8 +13,8 @@ from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.source import Source
 from napari_droptrack.tracking import tracks
-from napari_droptrack.tracking.events import find_events
-from napari_droptrack.tracking.linking import link
+from napari_droptrack.tracking.events import PERSISTENCE, find_events
+from napari_droptrack.tracking.linking import MEMORY, link
 from napari_droptrack.tracking.matching import Sightings
 
 _DIRECTIONS = {"auto": 0j, "right": 1 + 0j, "left": -1 + 0j, "down": 1j, "up": -1j}
@@ -44,15 +44,17 @@ def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.nda
     height, width = np.multiply(source.shape, basis.to_square)
     seen = Sightings(places, table.diameter_px.to_numpy() / 2, table.border.to_numpy())
     frames = table.frame.to_numpy()
-    return link(frames, source.exposures[frames], seen, complex(width, height), basis.direction)
+    return link(frames, source.beats[frames], seen, complex(width, height), basis.direction)
 
 
 def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: LinkBasis) -> Links:
     sure = table.confidence >= AnalysisSettings.min_confidence
     enclosed = table.droplet.isin(enclosed_by(nests, table.droplet[sure]))
+    # What lies on either side of a long gap makes no event.
+    breaks = np.cumsum(np.diff(source.beats, prepend=0) > MEMORY + 1)
     sightings = table.assign(
         track=link_tracks(table, source, basis),
-        exposure=source.exposures[table.frame],
+        exposure=(source.exposures + breaks * PERSISTENCE)[table.frame],
         volume_px3=volume(table.diameter_px.to_numpy(), *basis.cross_section),
     )
     ids, events = find_events(sightings, sure & ~enclosed)

@@ -10,6 +10,8 @@ from napari_droptrack.outlines.calibration import Calibration, micrometres
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
+GAP = 1.5  # intervals between two frames, past which one is missing
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -22,6 +24,9 @@ class Source:
     calibration: Calibration = field(default_factory=Calibration)  # as the file states it
     notes: tuple[str, ...] = ()  # on how the file was read
     cautions: tuple[str, ...] = ()  # on faults of the pictures that bear on the figures
+    # When each frame was taken, in usual intervals, where that is not 0, 1, 2, …
+    ticks: np.ndarray | None = None
+    as_stored: bool = False  # whether the pictures were not turned as the file's viewer turns them
 
     @property
     def frames(self) -> int:
@@ -48,14 +53,25 @@ class Source:
     @property
     def frames_per_picture(self) -> float:
         # The first and last runs may be cut short, so they are left out where others exist.
-        inner = self.first_frames[1:] if len(self.first_frames) > 2 else [0, self.frames]
-        return float(np.diff(inner).mean())
+        runs = np.diff(self.first_frames, append=self.frames)
+        return float((runs[1:-1] if len(runs) > 2 else runs).mean())
+
+    @property
+    def frame_times(self) -> np.ndarray:
+        return np.arange(self.frames, dtype=float) if self.ticks is None else self.ticks
+
+    @cached_property
+    def beats(self) -> np.ndarray:
+        """For each frame, when its picture was taken, counted in pictures."""
+        late = (self.frame_times - np.arange(self.frames))[self.first_frames]
+        steps = np.maximum(1 + np.diff(late) / self.frames_per_picture, 1e-3)
+        return np.cumsum([0, *steps])[self.exposures]
 
     def clock(self, settings: AnalysisSettings) -> np.ndarray:
         """For each frame, when its picture was taken, counted in frames."""
         if settings.fps_counts == "pictures":
-            return self.exposures * self.frames_per_picture
-        return self.first_frames[self.exposures].astype(float)
+            return self.beats * self.frames_per_picture
+        return self.frame_times[self.first_frames][self.exposures]
 
     def calibrated(self, settings: AnalysisSettings) -> Calibration:
         """Its `fps` counts the file's frames, and is unknown while repeats leave that in doubt."""

@@ -14,7 +14,7 @@ from napari_droptrack.results.census import Census, Tracking
 from napari_droptrack.results.edits import Edits, deleted
 from napari_droptrack.results.findings import Findings
 from napari_droptrack.results.settings import AnalysisSettings
-from napari_droptrack.results.source import Source
+from napari_droptrack.results.source import GAP, Source
 from napari_droptrack.results.tables import published
 from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.tracking import counting
@@ -48,7 +48,7 @@ def summarise(
     if source.stills:
         summary["stills"] = per_still(census.sightings, source, calibration).to_dict("records")
     if census.tracking is not None:
-        summary |= _of_tracks(census.tracking, calibration)
+        summary |= _of_tracks(census.tracking, source, calibration)
     return summary | {
         "notes": list(_notes(census, findings, settings)),
         "shape_model": {"name": settings.shape_model, "identity": findings.model.identity},
@@ -133,10 +133,10 @@ def _with_intervals(
     return figures | calibration.calibrated(figures) | {"intervals_95": intervals}
 
 
-def _of_tracks(tracking: Tracking, calibration: Calibration) -> dict[str, Any]:
+def _of_tracks(tracking: Tracking, source: Source, calibration: Calibration) -> dict[str, Any]:
     counted = tracking.tracks[tracking.tracks.counted]
     crossed = int(counted.crossing_frame.count())
-    flow = _with_intervals(*counting.flow(counted), calibration)
+    flow = _with_intervals(*counting.flow(counted, source.frame_times), calibration)
     return {
         "fleeting_tracks": int(tracking.tracks.fleeting.sum()),
         "debris_tracks": int(tracking.tracks.debris.sum()),
@@ -159,10 +159,8 @@ def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> It
                 "times stay in frames until you say whether the rate counts all frames or distinct "
                 "pictures (--fps-counts frames|pictures)"
             )
-    stated = source.calibration.pixel_um
-    used = source.calibrated(settings).pixel_um
-    if stated and used and abs(used / stated - 1) > 0.01:
-        yield f"the pixel size of {used:g} µm overrides the input's own {stated:g} µm"
+    yield from _on_gaps(source, source.calibrated(settings).fps)
+    yield from _on_overrides(source, settings)
     yield from source.cautions
     if settings.region:
         yield "only droplets within the region count"
@@ -175,3 +173,30 @@ def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> It
         yield "no drop is seen twice, as in a spray, so each picture's drops are counted"
     if source.is_movie and not settings.track:
         yield "without tracking, a droplet counts once for every frame that shows it"
+
+
+def _on_gaps(source: Source, fps: float | None) -> Iterator[str]:
+    steps = np.diff(source.frame_times)
+    if (missing := steps[steps > GAP] - 1).size == 0:
+        return
+    length = f"{steps.max() / fps:.4g} s" if fps else f"{steps.max():.4g} frames"
+    where = f"{length} after frame {steps.argmax()}"
+    gaps = (
+        f"{len(missing)} gaps, the longest of {where}" if len(missing) > 1 else f"a gap of {where}"
+    )
+    yield (
+        f"the recording paused or dropped frames: {missing.sum():.0f} missing in {gaps}. "
+        "Every frame keeps its own time"
+    )
+
+
+def _on_overrides(source: Source, settings: AnalysisSettings) -> Iterator[str]:
+    stated = source.calibration
+    used = source.calibrated(settings)
+    for what, unit, own, given in (
+        ("pixel size", " µm", stated.pixel_um, used.pixel_um),
+        ("pixel aspect", "", stated.aspect if stated.aspect != 1 else None, used.aspect),
+        ("rate", " frames/s", stated.fps, settings.fps),
+    ):
+        if own and given and abs(given / own - 1) > 0.01:
+            yield f"the {what} of {given:g}{unit} overrides the input's own {own:g}{unit}"

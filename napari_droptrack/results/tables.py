@@ -12,7 +12,7 @@ _FIRST = [
     *("frame", "droplet", "y_px", "x_px", "diameter_px", "border", "inside"),
     *("z1", "z2", "shape_error", "kind", "counted"),
 ]
-_WORKING = ["clock", "exposure", "fit_chance", "held", "chosen_kind", *CONTRASTS]
+_WORKING = ["clock", "exposure", "crossing_clock", "fit_chance", "held", "chosen_kind", *CONTRASTS]
 
 
 def published(table: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
@@ -35,5 +35,5 @@ def timed(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd
     if not (fps := source.calibrated(settings).fps):
         return table
     frames = table.frame.to_numpy(int)
-    by_picture = settings.fps_counts == "pictures"
-    return table.assign(time_s=(source.clock(settings)[frames] if by_picture else frames) / fps)
+    times = source.clock(settings) if settings.fps_counts == "pictures" else source.frame_times
+    return table.assign(time_s=times[frames] / fps)

@@ -1,4 +1,6 @@
-"""The one error that users are meant to read."""
+"""The one error that users are meant to read, and words for the others that they can mend."""
+
+import re
 
 
 class InputError(ValueError):
@@ -12,3 +14,17 @@ class MissingExtra(InputError):  # noqa: N818
 
 class UnclearAxes(InputError):  # noqa: N818 - reads as the question that it is
     """The user has to say which axis is time, or which channel or plane to use."""
+
+
+def expected(error: Exception) -> str | None:
+    """The message for a failure that is no fault of the program's."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'output'}: {error.strerror or error}"
+    # torch reports it as a RuntimeError, on the CPU and on a GPU.
+    if isinstance(error, MemoryError) or re.search(
+        "can't allocate memory|out of memory", str(error)
+    ):
+        return "there is not enough memory; close other programs, or give a smaller input"
+    return None

@@ -6,6 +6,8 @@ import pandas as pd
 from napari_droptrack.measures.population import Figures, bootstrap
 from napari_droptrack.outlines.geometry import to_complex, to_points
 
+PAUSE = 0.25  # of the time for which a droplet is in view: a longer gap can hide a crossing
+
 
 def automatic_line(table: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
     """Two (y, x) ends of a line across the flow of the larger droplets, if they go anywhere."""
@@ -44,25 +46,29 @@ def crossing_times(table: pd.DataFrame, line: np.ndarray) -> pd.Series:
     return by_track.first()[by_track.size() % 2 == 1]
 
 
-def flow(tracks: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+def flow(
+    tracks: pd.DataFrame, frame_times: np.ndarray
+) -> tuple[dict[str, float], dict[str, np.ndarray]]:
     """Figures and their 95% intervals, from the counted tracks.
 
     They are those of the tracks that crossed. With fewer than two, only the velocity is known.
     """
-    crossed = tracks.dropna(subset="crossing_frame").sort_values("crossing_frame")
-    if len(crossed) < 2 or np.ptp(crossed.crossing_frame) == 0:
+    crossed = tracks.dropna(subset="crossing_clock").sort_values("crossing_clock")
+    watched = _watched(crossed, frame_times)
+    gaps = np.diff(crossed.crossing_clock, prepend=np.nan)
+    if not (gaps[watched] > 0).any():
         return _velocity(tracks.velocity_px_per_frame.dropna().to_numpy())
 
-    gaps = np.diff(crossed.crossing_frame)
+    gaps = np.where(watched, gaps, 0)
     volume, velocity = (
         column.fillna(column.mean()).to_numpy()
         for column in (crossed.volume_px3, crossed.velocity_px_per_frame)
     )
 
     def figures(rows: np.ndarray) -> Figures:
-        later = rows > 0  # the first has no gap before it
-        since_the_last = (gaps[rows - 1] * later).sum(axis=-1) + ~later.any(axis=-1) * gaps.mean()
-        frequency = np.maximum(later.sum(axis=-1), 1) / np.maximum(since_the_last, 1e-9)
+        counted = watched[rows].sum(axis=-1)
+        waited = gaps[rows].sum(axis=-1) + (counted == 0) * gaps[watched].mean()
+        frequency = np.maximum(counted, 1) / np.maximum(waited, 1e-9)
         return {
             "frequency_per_frame": frequency,
             "flow_rate_px3_per_frame": frequency * volume[rows].mean(axis=-1),
@@ -71,6 +77,17 @@ def flow(tracks: pd.DataFrame) -> tuple[dict[str, float], dict[str, np.ndarray]]
 
     rows = np.arange(len(crossed))
     return figures(rows), bootstrap(figures, rows)
+
+
+def _watched(crossed: pd.DataFrame, frame_times: np.ndarray) -> np.ndarray:
+    """Whether the camera ran all the time since the crossing before, so that none was missed."""
+    steps = np.diff(frame_times)
+    passage = (crossed.travel_px / crossed.velocity_px_per_frame).median()
+    pauses = steps > max(PAUSE * passage, 2.5)
+    times = crossed.crossing_clock.to_numpy()
+    begun = np.searchsorted(frame_times[:-1][pauses], times[1:])
+    over = np.searchsorted(frame_times[1:][pauses], times[:-1], "right")
+    return np.append(False, begun == over)[: len(times)]
 
 
 def _velocity(speeds: np.ndarray) -> tuple[dict[str, float], dict[str, np.ndarray]]:

@@ -21,6 +21,7 @@ LONGEST_MEMORY = 100  # at rest, or while the view is blank
 LOOK_AHEAD = 8  # pairs of pictures, on which a first shift is judged,
 ENOUGH_SIGHTINGS = 600  # unless fewer hold so many
 AT_REST = 0.05  # radii per picture
+STILL = 0.1  # radii, in all
 AGILITY = 0.7  # the weight of the latest step in a track's velocity
 FAR_LARGER = 2.0  # in radius; such droplets move in their own way
 SIZE_AS_DISTANCE = 6.0  # typical radii for a factor of e in size, when a velocity is borrowed
@@ -107,7 +108,13 @@ class Linker:
         """A track id for each sighting. Any pictures `ahead` help to find a first shift."""
         live = self._live
         memory = np.where(live.at_rest, LONGEST_MEMORY, MEMORY)
-        if (lost := (live.missed > memory) | (time - live.time > 1 + LONGEST_MEMORY)).any():
+        lost = live.missed > memory
+        if (stale := time - live.time > 1 + LONGEST_MEMORY).any():
+            # After a pause in the recording, only what has never moved can be known again.
+            still = live.at_rest & (np.abs(live.position - live.origin) < STILL * live.radius)
+            live.velocity[stale & still] = 0
+            lost |= stale & ~still
+        if lost.any():
             live = self._live = live[~lost]
         if not live.measured.all():
             self._lend_velocities([self._last, (time, seen), *ahead])

@@ -121,7 +121,7 @@ def _paced(places: np.ndarray, strides: np.ndarray, bounds: np.ndarray) -> np.nd
 
 
 def continued_by(
-    sightings: pd.DataFrame, frame: int, exposure: int, place: complex, radius: float
+    sightings: pd.DataFrame, frame: int, exposure: float, place: complex, radius: float
 ) -> int | None:
     """A sighting of the track that this frame lacks and that should be at this place, if any."""
     near = sightings[(sightings.exposure - exposure).abs() <= NEIGHBOURING]

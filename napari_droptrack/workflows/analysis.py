@@ -85,10 +85,16 @@ def describing_drawn(
 
 def analysing(given: Any, settings: AnalysisSettings) -> Work[Result]:
     with opened(given, settings) as frames:
+        frames = frames.as_labels() if settings.method == "labels" else frames
         first = frames.read(0)
-        path = str(frames.path) if frames.path else None
         source = Source(
-            frames.name, path, first.shape[:2], tuple(frames.stills), calibration=frames.calibration
+            frames.name,
+            str(frames.path) if frames.path else None,
+            first.shape[:2],
+            tuple(frames.stills),
+            calibration=frames.calibration,
+            ticks=frames.ticks,
+            as_stored=frames.as_stored,
         )
         source.check(settings)  # now, and not after the long part
         model = load_shape_model(settings.shape_model)

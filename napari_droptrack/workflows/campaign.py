@@ -1,22 +1,25 @@
 """Analyse many inputs into a folder each, carrying on past bad ones, and compare them."""
 
 import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from napari_droptrack.io.files import files_in, plain, read_json, safe_name, write_csv
-from napari_droptrack.io.pictures.readers import SUFFIXES
+from napari_droptrack.io.files import plain, read_json, safe_name, write_csv
+from napari_droptrack.io.models.container import SHIPPED
+from napari_droptrack.io.pictures.recordings import files_of
 from napari_droptrack.io.writing import check_destination, filling
 from napari_droptrack.plots import droplets, figures
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.wording import headline
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.errors import InputError, expected
 from napari_droptrack.support.progress import Mapper, Progress, Work, finish
 from napari_droptrack.workflows.analysis import analysing
 from napari_droptrack.workflows.export import FILES as RESULT_FILES
@@ -43,29 +46,42 @@ def analysing_into(
 ) -> Work[dict[str, Any]]:
     """One input. Returns its summary."""
     check_destination(folder, RESULT_FILES, overwrite, [path])
+    fingerprint = _fingerprint(path, settings)  # of the input as it was read
     result = yield from analysing(path, settings)
     yield Progress("Writing", 0, 1)
-    export(result, folder, overwrite, extra={"fingerprint": _fingerprint(path, settings)})
+    export(result, folder, overwrite, extra={"fingerprint": fingerprint})
     return result.summary
 
 
-def _fingerprint(path: Path, settings: AnalysisSettings) -> str:
-    """Changes when the input or the settings do."""
-    files = files_in(path, SUFFIXES) if path.is_dir() else [path]
-    files += [Path(settings.shape_model), Path(settings.segmenter)]
-    states = [
-        (file.name, file.stat().st_size, file.stat().st_mtime_ns)
-        for file in files
-        if file.is_file()
+def _fingerprint(path: Path, settings: AnalysisSettings) -> dict[str, str]:
+    """All that a result depends on."""
+    files = [(file.name, file.stat()) for file in files_of(path) if file.is_file()]
+    models = [
+        *sorted(SHIPPED.glob("*.safetensors")),
+        Path(settings.shape_model),
+        Path(settings.segmenter),
     ]
-    return hashlib.sha256(repr((states, plain(asdict(settings)))).encode()).hexdigest()
+    parts = {
+        "version of napari-droptrack": version("napari-droptrack"),
+        "input": [(name, status.st_size, status.st_mtime_ns) for name, status in files],
+        "settings": plain(asdict(settings)),
+        "models": [zlib.crc32(file.read_bytes()) for file in models if file.is_file()],
+    }
+    return {name: hashlib.sha256(ascii(part).encode()).hexdigest() for name, part in parts.items()}
 
 
 def _is_finished(path: Path, folder: Path, settings: AnalysisSettings) -> bool:
-    summary = folder / "summary.json"
-    return summary.exists() and read_json(summary).get("fingerprint") == _fingerprint(
-        path, settings
-    )
+    """Raises InputError where the folder holds results that would now come out otherwise."""
+    if not (summary := folder / "summary.json").exists():
+        return False
+    earlier = read_json(summary).get("fingerprint")
+    for name, part in _fingerprint(path, settings).items():
+        if not isinstance(earlier, dict) or earlier.get(name) != part:
+            since = f", and the {name} changed since" if earlier else ""
+            raise InputError(
+                f"{folder} holds earlier results{since}; use --overwrite to replace them"
+            )
+    return True
 
 
 def _job(settings: AnalysisSettings, overwrite: bool, places: tuple[Path, Path]) -> Outcome:
@@ -77,9 +93,8 @@ def _job(settings: AnalysisSettings, overwrite: bool, places: tuple[Path, Path])
             folder.name, plain(finish(analysing_into(path, folder, settings, overwrite)))
         )
     except Exception as error:  # one input must not end the night's run
-        return Outcome(
-            folder.name, {}, str(error) if isinstance(error, InputError) else f"{path}: {error!r}"
-        )
+        cause = expected(error) or repr(error)
+        return Outcome(folder.name, {}, cause if path.name in cause else f"{path}: {cause}")
 
 
 def folder_names(paths: Sequence[Path]) -> list[str]:
@@ -111,7 +126,8 @@ def running(
     jobs = [(path, out / name) for path, name in zip(paths, folder_names(paths), strict=True)]
     finished = [not overwrite and _is_finished(*job, settings) for job in jobs]
     for (path, folder), done in zip(jobs, finished, strict=True):
-        check_destination(folder, RESULT_FILES, overwrite or done, [path])
+        if not done:
+            check_destination(folder, RESULT_FILES, overwrite, [path])
     check_destination(out, FILES, overwrite or any(finished))  # a resumed campaign's own
     outcomes = []
     yield Progress("Analysing", 0, len(jobs))

@@ -1,5 +1,6 @@
 """Write a result's tables, summary, pictures and project into a folder."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -12,13 +13,14 @@ from napari_droptrack.io.cases.series import write_case
 from napari_droptrack.io.exports import TABLES, write_tables
 from napari_droptrack.io.files import write_json
 from napari_droptrack.io.pictures.frames import Frames
-from napari_droptrack.io.pictures.sources import opened
+from napari_droptrack.io.pictures.sources import pictures_of
 from napari_droptrack.io.projects import save_project
 from napari_droptrack.io.writing import PathLike, check_destination, filling
 from napari_droptrack.plots import droplets, figures
 from napari_droptrack.results.cases import to_case
 from napari_droptrack.results.result import Result
 from napari_droptrack.shape import fourier
+from napari_droptrack.support.errors import InputError
 
 FILES = (
     *TABLES,
@@ -49,8 +51,12 @@ def export(
         write_tables(result, scratch)
         if result.source.is_movie:
             write_case(to_case(result), scratch / MOVIE_CASE)
-        if frames is not None or (result.source.path and Path(result.source.path).exists()):
-            _write_overlay(result, frames or result.source.path, scratch / "overlay.png")
+        if frames is not None:
+            _write_overlay(result, frames, scratch / "overlay.png")
+        elif path := result.source.path:
+            # The figures are worth having, also when their pictures have gone or changed.
+            with suppress(InputError), pictures_of(result.source, result.settings, path) as own:
+                _write_overlay(result, own, scratch / "overlay.png")
         figures.save(partial(droplets.sizes, population=result.population), scratch / "sizes.png")
         save_project(result, scratch / "analysis.droptrack", folder)
         write_json(asdict(result.settings), scratch / "settings.json")
@@ -58,12 +64,11 @@ def export(
         write_json(result.summary | convention | (extra or {}), scratch / "summary.json")
 
 
-def _write_overlay(result: Result, pictures: Any, path: Path) -> None:
+def _write_overlay(result: Result, frames: Frames, path: Path) -> None:
     """Of the frame with the most counted droplets."""
     whole = result.sightings.frame[result.sightings.counted]
     frame = int(whole.mode()[0]) if len(whole) else 0
-    with opened(pictures, result.settings) as frames:
-        picture = frames.read(frame)
+    picture = frames.read(frame)
     rows = result.rows(frame)
     title = f"{result.source.name}, frame {frame}"
     layers = (result.outlines(rows), result.fourier(rows), result.reconstruct(rows))

@@ -8,7 +8,7 @@ from napari_droptrack.forecast import comparison, evaluation, fitting, model
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
 from napari_droptrack.io.files import write_csv, write_settings
-from napari_droptrack.io.writing import PathLike, replacing
+from napari_droptrack.io.writing import PathLike, check_writable, replacing
 from napari_droptrack.support.cluster import mapper
 from napari_droptrack.support.errors import MissingExtra
 from napari_droptrack.support.progress import Work, finish
@@ -113,6 +113,7 @@ def searching(
 
     if settings.model not in PAPER_MODELS:  # only they have anything to tune
         settings = settings.changed(model="lstm-fc")
+    check_writable(folder)
     fitting.prepare(cases, validation, settings)
     Path(folder).mkdir(parents=True, exist_ok=True)
     optuna.logging.set_verbosity(optuna.logging.WARNING)

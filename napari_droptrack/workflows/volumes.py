@@ -6,28 +6,25 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.io.pictures.volumes import Volumes
 from napari_droptrack.measures.voxels import drops_in_3d
 from napari_droptrack.segmentation.labels import pieces
-from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 
 
-def converting_labels(
-    labels: Any, spacing: tuple[float, ...], time_step: float, name: str, unit: str | None = None
-) -> Work[Case]:
-    if len(labels.shape) != 4:
-        raise InputError(f"{name}: 3-D labels over time have axes TZYX, not shape {labels.shape}")
+def converting_labels(labels: Volumes) -> Work[Case]:
     volumes = []
     areas = []
-    for step in range(labels.shape[0]):
-        own, area = drops_in_3d(pieces(np.asarray(labels[step])), spacing)
+    for step in range(len(labels.times)):
+        own, area = drops_in_3d(pieces(np.asarray(labels.read(step))), labels.spacing)
         volumes.append(own)
         areas.append(area.sum())
-        yield Progress("Measuring drops", step + 1, labels.shape[0])
-    table = pd.DataFrame(
-        {"ND": list(map(len, volumes)), "IA": areas}, time_step * np.arange(len(areas))
+        yield Progress("Measuring drops", step + 1, len(labels.times))
+    table = pd.DataFrame({"ND": list(map(len, volumes)), "IA": areas}, labels.times)
+    units = {"time": labels.time_unit} if labels.time_unit else {}
+    return Case(
+        labels.name, table, volumes, length_unit=labels.length_unit, units=units, notes=labels.notes
     )
-    return Case(name, table, volumes, length_unit=unit)
 
 
 def case_from_labels(
@@ -41,4 +38,4 @@ def case_from_labels(
         time_step: The time between volumes.
         name: Of the case.
     """
-    return finish(converting_labels(labels, spacing, time_step, name))
+    return finish(converting_labels(Volumes.of(name, labels).spaced(spacing).paced(time_step)))

@@ -185,8 +185,8 @@ def test_corrections_keep_ids_and_update_measures(train_result, train_movie):
 def test_flow_intervals_match_the_standard_errors(rng):
     gaps = rng.normal(10, 2, 400)
     speeds = rng.normal(5, 1, 400)
-    crossed = {"crossing_frame": gaps.cumsum(), "velocity_px_per_frame": speeds, "volume_px3": 30.0}
-    figures, intervals = counting.flow(pd.DataFrame(crossed))
+    crossed = {"crossing_clock": gaps.cumsum(), "velocity_px_per_frame": speeds, "volume_px3": 30.0}
+    figures, intervals = counting.flow(pd.DataFrame(crossed).assign(travel_px=99), np.arange(5000))
     assert figures["flow_rate_px3_per_frame"] == approx(30 / gaps[1:].mean())
     widths = [np.ptp(intervals[name]) for name in ("frequency_per_frame", "velocity_px_per_frame")]
     assert widths == approx(2 * 1.96 * np.array([2 / 10**2, 1]) / 400**0.5, rel=0.2)

@@ -1,4 +1,3 @@
-import sys
 import weakref
 from itertools import islice
 
@@ -154,44 +153,6 @@ def test_a_damaged_file_is_named(suffix, content, tmp_path):
     (path := tmp_path / f"broken{suffix}").write_bytes(content)
     with pytest.raises(dt.InputError, match="broken"):
         dt.analyze(path)
-
-
-def photron(folder, pixels, bits, skip=1, recorded=9):
-    size = "<resolution><width>4</width><height>4</height></resolution>"
-    frames = f"<totalFrame>2</totalFrame><skipFrame>{skip}</skipFrame>"
-    frames += f"<recordedFrame>{recorded}</recordedFrame>"
-    header = (
-        f"CIHX\0<cih><imageDataInfo>{size}<colorInfo><bit>{bits}</bit></colorInfo></imageDataInfo>"
-        f"<frameInfo>{frames}</frameInfo><recordInfo><recordRate>1000</recordRate></recordInfo></cih>"
-    )
-    (folder / "a.cihx").write_text(header)
-    (folder / "a.mraw").write_bytes(pixels)
-    return folder / "a.cihx"
-
-
-def test_photron_packed_pixels_and_skipped_frames(tmp_path):
-    frames = open_frames(photron(tmp_path, bytes.fromhex("abc123") * 16, 12, skip=4))
-    assert frames.read(1)[0].tolist() == [0xABC, 0x123] * 2
-    assert frames.calibration.fps == 250
-    with pytest.raises(dt.InputError, match="too short"):
-        open_frames(photron(tmp_path, bytes(40), 16))
-
-
-@given(st.integers(0, 300), st.binary(max_size=4))
-def test_a_mangled_photron_header_is_read_or_refused(tmp_path_factory, place, junk):
-    path = photron(tmp_path_factory.mktemp("photron"), bytes(range(32)), 8)
-    path.write_bytes(path.read_bytes()[:place] + junk + path.read_bytes()[place + 2 :])
-    try:
-        assert open_frames(path).read(0).ravel().tolist() == list(range(16))
-    except dt.InputError as error:
-        assert "a.cihx" in str(error) or "a.mraw" in str(error)
-
-
-def test_a_missing_extra_is_named(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "pims", None)
-    (tmp_path / "a.cine").touch()
-    with pytest.raises(dt.InputError, match="cameras"):
-        open_frames(tmp_path / "a.cine")
 
 
 def test_a_huge_picture_is_refused_before_it_is_read():

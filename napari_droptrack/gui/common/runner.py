@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QLabel, QProgressBar, QWidget
 from superqt.utils import create_worker
 
 from napari_droptrack.gui.common.parts import button, column, row
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.errors import expected
 from napari_droptrack.support.progress import Progress, Running, T, Work
 
 P = ParamSpec("P")
@@ -21,10 +21,8 @@ REPORT_EVERY = 0.25  # s
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error.filename or 'output'}: {error.strerror or error}"
+    if message := expected(error):
+        return message
     logging.getLogger("napari_droptrack").error("unexpected failure", exc_info=error)
     return f"unexpected {type(error).__name__}: {error}"
 

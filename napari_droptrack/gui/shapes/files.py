@@ -59,11 +59,7 @@ class Files:
             try:
                 if path is None:
                     raise InputError("the project does not record a file for them")
-                with layers.open_for_viewing(path, result.settings) as frames:
-                    found = len(frames), frames.read(0).shape[:2], tuple(frames.stills)
-                if found == (source.frames, source.shape, source.stills):
-                    return frames
-                raise InputError(f"{path} holds other pictures")
+                return layers.reopen_for_viewing(result, path)
             except InputError as reason:
                 question = f"Where are the pictures of {source.name}? ({reason})"
             choosers = {"Find file…": dialogs.choose_file, "Find folder…": dialogs.choose_folder}

@@ -1,6 +1,5 @@
 """The choice of a layer, and the work that analyses it."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from napari.layers import Labels, Shapes
@@ -65,8 +64,8 @@ def analysis_of(layer: Any, settings: AnalysisSettings, frame: int | None = None
     settings = settings.changed(method="labels") if isinstance(layer, Labels) else settings
     if frame is not None:
         index = min(max(frame, 0), len(frames) - 1)
-        read = frames.read
-        frames = replace(frames, count=1, read=lambda _: read(index), stills=())
+        read = (frames.as_labels() if settings.method == "labels" else frames).read
+        frames = Frames(frames.name, 1, lambda _: read(index), frames.calibration)
         drawn = drawn and drawn[index : index + 1]
     return _analysing(frames, settings, drawn)
 

@@ -1,25 +1,29 @@
 """Between napari's layers and the core's frames."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import dask.array
 import numpy as np
 from napari.layers import Image, Labels, Shapes
 
+from napari_droptrack.gui.shapes import scales
+from napari_droptrack.io.pictures import foreign
 from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
 from napari_droptrack.io.pictures.reopening import reopening
-from napari_droptrack.io.pictures.sources import open_frames
+from napari_droptrack.io.pictures.sources import open_frames, pictures_of
+from napari_droptrack.io.pictures.volumes import Volumes
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
-from napari_droptrack.outlines.calibration import Calibration, unit_size
 from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.errors import InputError, UnclearAxes
+
+if TYPE_CHECKING:
+    from napari_droptrack.results.result import Result
 
 OURS = "droptrack overlay"  # metadata key of the layers that the widget draws
 FRAMES = "droptrack frames"  # metadata key of (data, frames) for a file that the widget opened
@@ -41,76 +45,57 @@ def axes_of(layer: Any, choice: AxisChoice) -> str:
     """A letter for each of the layer's dimensions."""
     if isinstance(layer, Shapes) or FRAMES in layer.metadata:
         return "TYX"[-layer.ndim :]
-    axes = choice.axes or guess_axes(_data(layer).shape, getattr(layer, "rgb", False))
-    return axes.upper().replace("S", "")
+    return _all_axes(layer, choice).replace("S", "")
+
+
+def _all_axes(layer: Any, choice: AxisChoice) -> str:
+    shape = tuple(_data(layer).shape)
+    stated = choice.axes or foreign.axes_in(layer.source.path, shape, choice)
+    return (stated or guess_axes(shape, getattr(layer, "rgb", False))).upper()
+
+
+def _array_frames(layer: Any, choice: AxisChoice) -> Frames:
+    choice = replace(choice, axes=_all_axes(layer, choice))
+    return array_frames(_data(layer), choice, layer.name)
 
 
 def frames_of(layer: Any, choice: AxisChoice) -> Frames:
-    """The layer's pictures, calibrated by its scale and units, or else by its file."""
+    """The layer's pictures, calibrated by its place in the world, or else by its file."""
     data, opened = layer.metadata.get(FRAMES, (None, None))
     if isinstance(layer, Shapes):
         frames = _blank_frames(layer)
     elif data is layer.data:
         frames = opened
     else:
-        frames = array_frames(_data(layer), choice, layer.name, getattr(layer, "rgb", False))
-        frames = _with_its_file(frames, layer.source.path, choice)
+        frames = foreign.with_its_file(_array_frames(layer, choice), layer.source.path, choice)
     axes = axes_of(layer, choice)
     if not axes.endswith("YX"):
         raise InputError(f"{layer.name}: Y and X must be the layer's last axes; transpose its data")
-    scale = np.abs(layer.scale)
-    units = [str(unit) for unit in layer.units]
-    if "T" in axes and not choice.axes and unit_size(units[axes.index("T")], "um"):
+    if "T" in axes and not choice.axes and scales.step(layer, axes.index("T"), "um"):
         raise UnclearAxes(
             f"{layer.name}: its first axis is a length; set axes to ZYX and a plane, or to TYX"
         )
-    height, width = (unit_size(unit, "um") for unit in units[-2:])
-    calibration = frames.calibration
-    if height and width:
-        calibration = Calibration.of_pixel(height * scale[-2], width * scale[-1], calibration.fps)
-    elif scale[-2] != scale[-1]:
-        calibration = replace(calibration, aspect=float(scale[-2] / scale[-1]))
-    if "T" in axes and (second := unit_size(units[axes.index("T")], "s")):
-        calibration = replace(calibration, fps=float(1 / (second * scale[axes.index("T")])))
-    return replace(frames, calibration=calibration)
+    return scales.calibrated(frames, layer, axes)
 
 
 def picture_of(layer: Any, choice: AxisChoice, frame: int) -> np.ndarray:
     """One frame, or the nearest that there is."""
-    frames = array_frames(_data(layer), choice, layer.name, layer.rgb)
+    frames = _array_frames(layer, choice)
     return frames.read(min(max(frame, 0), len(frames) - 1))
 
 
-def volumes_of(layer: Any) -> tuple[Any, tuple[float, ...], float, str, str | None]:
-    """A TZYX Labels layer's data, voxel size, time step, name and unit of length."""
-    second, *sizes = (
-        unit_size(str(u), to) for u, to in zip(layer.units, ("s", "um", "um", "um"), strict=True)
-    )
-    voxel = tuple(
-        abs(scale) * (size or 1) for scale, size in zip(layer.scale[1:], sizes, strict=True)
-    )
-    return (
-        _data(layer),
-        voxel,
-        layer.scale[0] * (second or 1),
-        layer.name,
-        "um" if all(sizes) else None,
-    )
-
-
-def _with_its_file(frames: Frames, path: str | None, choice: AxisChoice) -> Frames:
-    """Another reader's layer gets the path and calibration of its file, if we read that alike."""
-    if path and Path(path).exists():
-        with suppress(InputError), open_frames(path, choice) as own:
-            if len(own) == len(frames) and own.read(0).shape[:2] == frames.read(0).shape[:2]:
-                return replace(
-                    frames,
-                    path=own.path,
-                    calibration=own.calibration,
-                    stills=own.stills,
-                    notes=own.notes,
-                )
-    return frames
+def volumes_of(layer: Any) -> Volumes:
+    """A TZYX Labels layer, calibrated by its place in the world, or else by its file."""
+    volumes = foreign.with_its_volumes(Volumes.of(layer.name, _data(layer)), layer.source.path)
+    interval, *sides = (scales.step(layer, axis) for axis in range(4))
+    in_um = [side for axis in (1, 2, 3) if (side := scales.step(layer, axis, "um"))]
+    if len(in_um) == 3:
+        volumes = volumes.spaced(tuple(in_um), "um")
+    elif sides != [1, 1, 1]:
+        volumes = volumes.spaced(tuple(side or 1 for side in sides))
+    if seconds := scales.step(layer, 0, "s"):
+        return volumes.paced(seconds, "s")
+    return volumes.paced(interval or 1) if interval != 1 else volumes
 
 
 def _blank_frames(layer: Any) -> Frames:
@@ -148,6 +133,10 @@ def open_for_viewing(path: PathLike, settings: AnalysisSettings) -> Frames:
     )
 
 
+def reopen_for_viewing(result: "Result", path: PathLike) -> Frames:
+    return reopening(partial(pictures_of, result.source, result.settings, Path(path).absolute()))
+
+
 def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
     """An Image layer that reads its frames on demand."""
     first = frames.read(0)
@@ -176,8 +165,9 @@ def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
         "rgb": len(shape) == 3,
         "metadata": {FRAMES: (data, frames)},
     }
-    if size := frames.calibration.pixel_um:
-        time = data is not first
-        keywords["scale"] = [1] * time + (size * frames.calibration.to_square).tolist()
+    size = frames.calibration.pixel_um
+    time = data is not first
+    keywords["scale"] = [1] * time + ((size or 1) * frames.calibration.to_square).tolist()
+    if size:
         keywords["units"] = ["pixel"] * time + ["um", "um"]
     return data, keywords, "image"

@@ -172,7 +172,7 @@ class DropletShapes(QWidget):
         """Add the result, or a chosen series of 3-D labels, to Mixer Forecast's cases."""
         layer = self.input.layer if self.input.count() else None
         if isinstance(layer, Labels) and layer.ndim == 4:
-            work = converting_labels(*layers.volumes_of(layer))
+            work = converting_labels(layers.volumes_of(layer))
         else:
             result = self.space.require()
             from napari_droptrack.results.cases import to_case

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from napari_droptrack.forecast.data.cases import Case, Split
 from napari_droptrack.io.cases import tables
 from napari_droptrack.io.cases.conditions import with_conditions
-from napari_droptrack.io.cases.series import ColumnRoles, parse_columns, read_case
+from napari_droptrack.io.cases.roles import ColumnRoles, parse_columns
+from napari_droptrack.io.cases.series import read_case
 from napari_droptrack.io.files import files_in, reading
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.errors import InputError

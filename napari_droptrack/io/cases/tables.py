@@ -11,13 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from napari_droptrack.support.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 MOST_BYTES = 500 * 10**6
 MOST_COLUMNS = 500
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+|[-+]\d{3})?( ?%)?")
+_GLUED = re.compile(r"(?<=\d)(?=-\d*\.\d)")  # a minus sign takes the last space of a Fortran field
 _VALUE = re.compile(rf"{_NUMBER.pattern}|\[\s*(\d.*|\])|\d{{4}}-\d\d-\d\d.*|(?i:nan)", re.DOTALL)
 _GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
 _UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")
@@ -76,11 +78,15 @@ class Table:
 
 
 def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
-    """NaN for what is no number. Fortran writes its exponents with a D."""
+    """NaN for what is no number. Fortran writes its exponents with a D, or past 99 with nothing."""
     text = pd.Series(cells, dtype="str")
     for written, plain in ((",", "."), ("\N{MINUS SIGN}", "-"), ("D", "E"), ("d", "e")):
         text = text.str.replace(written, plain)
-    return pd.to_numeric(text, errors="coerce").to_numpy(float)
+    values = pd.to_numeric(text, errors="coerce").to_numpy(float, copy=True)
+    odd = np.isnan(values)
+    text = text[odd].str.replace(r"(\.\d+)([-+]\d{3})$", r"\1E\2", regex=True)
+    values[odd] = pd.to_numeric(text.str.replace(r" ?%$", "E-2", regex=True), errors="coerce")
+    return values
 
 
 def read_table(path: Path) -> Table:
@@ -88,7 +94,9 @@ def read_table(path: Path) -> Table:
         raise InputError(f"is past the limit of {MOST_BYTES // 10**6} MB")
     if path.suffix.lower() == ".xlsx":
         return _find_table(_workbook_rows(path), "")
-    text = path.read_text(encoding="utf-8-sig")
+    # As Excel saves text: with a byte-order mark, or in Windows' code page.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    text = io.StringIO(text, newline=None).read()
     csv.field_size_limit(MOST_BYTES)
     separator = _separator(text[:200_000])
     table = _find_table(_text_rows(text, separator), separator)
@@ -98,9 +106,8 @@ def read_table(path: Path) -> Table:
 
 def _workbook_rows(path: Path) -> list[Row]:
     sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
-    filled = {
-        name: sheet for name, sheet in sheets.items() if sheet.shape[0] > 1 and sheet.shape[1] > 1
-    }
+    long = {name: sheet for name, sheet in sheets.items() if sheet.shape[0] > 1}
+    filled = {name: sheet for name, sheet in long.items() if sheet.shape[1] > 1} or long
     if len(filled) > 1:
         raise InputError(f"has tables on several sheets ({', '.join(map(str, filled))}); keep one")
     rows = next(iter(filled.values()), pd.DataFrame()).to_numpy().tolist()
@@ -109,7 +116,8 @@ def _workbook_rows(path: Path) -> list[Row]:
 
 def _text_rows(text: str, separator: str, most: int | None = None) -> list[Row]:
     if separator == " ":
-        return [(line, row.split()) for line, row in enumerate(text.split("\n")[:most], start=1)]
+        lines = _GLUED.sub(" ", text).split("\n")[:most]
+        return [(line, row.split()) for line, row in enumerate(lines, start=1)]
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     line = 1
@@ -133,6 +141,9 @@ def _separator(sample: str) -> str:
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         return count + 0.5 * any(len(cells) == width and not _is_data(cells) for cells in rows)
 
+    lines = [line.strip() for line in sample.split("\n")[:60] if line.strip()]
+    if 2 * sum(bool(_NUMBER.fullmatch(line)) and "," not in line for line in lines) > len(lines):
+        return "\t"  # a lone column, whose title must not be cut up
     volume_lists = "[" in sample and re.search(r"\[[-+\d. e]+[\]\n]", sample)
     return max("\t;,|" if volume_lists else "\t;,| ", key=tidiness)
 
@@ -147,7 +158,7 @@ def _is_units(cells: list[str]) -> bool:
 
 def _is_remark(cells: list[str]) -> bool:
     """A comment or a row of units. #DIV/0! and #N/A are broken values, not comments."""
-    comment = re.match(r"#(?!DIV/0|N/A|NAME|NULL|NUM|REF|VALUE|##+$)", cells[0])
+    comment = re.match(r"```|#(?!DIV/0|N/A|NAME|NULL|NUM|REF|VALUE|##+$)", cells[0])
     return bool(comment) or _is_units(cells)
 
 

@@ -1,12 +1,14 @@
 """Pictures that are read one at a time, whatever holds them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from napari_droptrack.io.pictures.timing import Timing
+from napari_droptrack.io.pictures.views import View
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.settings import AxisChoice
 from napari_droptrack.support.errors import InputError, UnclearAxes
@@ -33,10 +35,12 @@ class Frames:
     calibration: Calibration = field(default_factory=Calibration)
     path: Path | None = None
     stills: Sequence[str] = ()  # file names, when the pictures are not one movie
-    sizes: Sequence[
-        tuple[int, ...]
-    ] = ()  # of those stills, or wherever they are known without reading
+    sizes: Sequence[tuple[int, ...]] = ()  # of each picture, where that is known without reading
     notes: list[str] = field(default_factory=list)
+    ticks: np.ndarray | None = None  # as in `Timing`
+    read_codes: Callable[[int], np.ndarray] | None = None  # the values under a palette
+    view: View = field(default_factory=View)  # which is still to be applied
+    as_stored: bool = False  # whether it was left unapplied
     opened_with: tuple[Any, ...] = ()  # the choices that decided what a file's frames are
     close: Callable[[], None] = lambda: None
 
@@ -60,6 +64,39 @@ class Frames:
     @property
     def is_movie(self) -> bool:
         return self.count > 1 and not self.stills
+
+    def timed(self, timing: Timing) -> "Frames":
+        calibration = replace(self.calibration, fps=timing.fps)
+        notes = [*self.notes, *timing.notes]
+        return replace(self, calibration=calibration, ticks=timing.ticks, notes=notes)
+
+    def as_labels(self) -> "Frames":
+        """Two labels may share a colour, and the background need not be black."""
+        return replace(self, read=self.read_codes or self.read)
+
+    def turned(self) -> "Frames":
+        """As the file's own viewer lays them out."""
+        if (view := self.view) == View():
+            return self
+
+        def shown(read: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
+            return lambda index: view(read((index + view.first_frame) % self.count))
+
+        aspect = self.calibration.aspect ** (-1 if view.transposed else 1)
+        return replace(
+            self,
+            read=shown(self.read),
+            read_codes=self.read_codes and shown(self.read_codes),
+            sizes=[view.size(size) for size in self.sizes],
+            calibration=replace(self.calibration, aspect=aspect),
+            view=View(),
+        )
+
+    def unturned(self) -> "Frames":
+        """As they are stored, which is how other readers and projects of format 1 have them."""
+        calibration = replace(self.calibration, aspect=self.calibration.aspect / self.view.stretch)
+        ticks = None if self.view.first_frame else self.ticks
+        return replace(self, calibration=calibration, ticks=ticks, view=View(), as_stored=True)
 
 
 def guess_axes(shape: Sequence[int], colour: bool | None = None) -> str:

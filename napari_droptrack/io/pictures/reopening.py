@@ -4,6 +4,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,11 +17,11 @@ def reopening(open_them: Callable[[], Frames]) -> Frames:
     first = open_them()
     held = [first]
 
-    def read(index: int) -> np.ndarray:
+    def read(index: int, codes: bool = False) -> np.ndarray:
         with lock:
             if not held:
                 held.append(open_them())
-            return held[0].read(index)
+            return (held[0].as_labels() if codes else held[0]).read(index)
 
     def close() -> None:
         with lock:
@@ -28,4 +29,5 @@ def reopening(open_them: Callable[[], Frames]) -> Frames:
                 held.pop().close()
 
     weakref.finalize(read, close)  # for a layer that outlives whoever would close it
-    return replace(first, read=read, close=close)
+    read_codes = first.read_codes and partial(read, codes=True)
+    return replace(first, read=read, read_codes=read_codes, close=close)

@@ -1,0 +1,1 @@
+"""High-speed cameras' own files."""

@@ -1,0 +1,36 @@
+"""Pixels as a sensor gives them: packed into bytes, and behind a colour filter."""
+
+import av
+import imagecodecs
+import numpy as np
+
+from napari_droptrack.io.pictures.views import layout
+
+
+def unpacked(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Whole bytes are little-endian, and packed bits most significant first. Rows may be padded."""
+    if bits % 8:
+        values = imagecodecs.packints_decode(data, np.uint16, bits)
+    else:
+        values = np.frombuffer(data, f"<u{bits // 8}")
+    rows = values[: len(values) // shape[0] * shape[0]].reshape(shape[0], -1)
+    return rows[:, : np.prod(shape[1:])].reshape(shape).copy()
+
+
+def demosaiced(mosaic: np.ndarray, pattern: str) -> np.ndarray:
+    """`pattern` names the top left 2 × 2 pixels, as in "rggb"."""
+    height, width = mosaic.shape
+    even = np.pad(mosaic, ((0, height % 2), (0, width % 2)), "reflect")
+    depth = "8" if mosaic.itemsize == 1 else "16le"
+    frame = av.VideoFrame.from_ndarray(even, f"bayer_{pattern}{depth}")
+    colour = frame.reformat(format=layout(True, mosaic.itemsize), threads=1)
+    return colour.to_ndarray()[:height, :width]
+
+
+def likely_pattern(mosaic: np.ndarray) -> str:
+    """The two greens are the diagonal that agrees. Red and blue may swap, which moves no edge."""
+    height, width = np.array(mosaic.shape) // 2
+    cells = mosaic[: 2 * height, : 2 * width].reshape(height, 2, width, 2).astype(np.float32)
+    falling = np.abs(cells[:, 0, :, 0] - cells[:, 1, :, 1]).mean()
+    rising = np.abs(cells[:, 0, :, 1] - cells[:, 1, :, 0]).mean()
+    return "gbrg" if falling < rising else "rggb"

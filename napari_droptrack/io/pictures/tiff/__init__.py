@@ -1,0 +1,1 @@
+"""TIFF pictures and stacks, with ImageJ or OME calibration."""

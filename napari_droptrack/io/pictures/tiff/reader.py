@@ -1,0 +1,79 @@
+"""A TIFF's frames."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_droptrack.io.pictures.damage import cut_short
+from napari_droptrack.io.pictures.frames import Frames, frame_reader
+from napari_droptrack.io.pictures.tiff import colours
+from napari_droptrack.io.pictures.tiff.metadata import Stated
+from napari_droptrack.io.pictures.tiff.stack import Stack
+from napari_droptrack.io.pictures.views import View
+from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.support.errors import InputError
+
+
+def open_tiff(path: Path, choice: AxisChoice) -> Frames:
+    stack = Stack(path)
+    try:
+        return _frames(stack, choice)
+    except BaseException:
+        stack.tiff.close()
+        raise
+
+
+def axes_of(stack: Stack, stated: Stated, choice: AxisChoice) -> str:
+    if choice.axes:
+        return choice.axes.upper()
+    imagej = stack.tiff.imagej_metadata
+    if imagej is None or stack.tiff.is_ome or "T" in stack.axes:
+        return stack.axes
+    is_movie = "spacing" not in imagej or (choice.plane is None and stated.slices_are_times)
+    return stack.axes.replace("Z", "T") if is_movie else stack.axes
+
+
+def _frames(stack: Stack, choice: AxisChoice) -> Frames:
+    stated = Stated.by(stack)
+    axes = axes_of(stack, stated, choice)
+    _, stored = frame_reader(stack.shape, axes, choice, stack.__getitem__)
+    kept, notes = whole_frames(stack, axes)
+    if "spacing" in (stack.tiff.imagej_metadata or {}) and axes != stack.axes and not choice.axes:
+        notes.append("its slices are read as times; if they are depths, choose a plane")
+    if stack.other_series:
+        notes.append(f"only the first of {stack.other_series + 1} image series was read")
+
+    def read(index: int) -> np.ndarray:
+        return stored(kept[index])
+
+    frames = Frames(
+        stack.path.name,
+        len(kept),
+        read,
+        stated.calibration,
+        notes=notes + stated.notes,
+        view=View.of_exif(stack.page.tags.valueof("Orientation")),
+        close=stack.tiff.close,
+    )
+    if shown := colours.conversion(stack.page):
+        frames = replace(frames, read=lambda index: shown(read(index)), read_codes=read)
+    channel = (choice.channel or 0) * ("C" in axes)
+    return frames.timed(stated.timing(kept, channel, (choice.plane or 0) * ("Z" in axes)))
+
+
+def whole_frames(stack: Stack, axes: str) -> tuple[np.ndarray, list[str]]:
+    """The times that have all their pages, and a note if there should be more."""
+    present = stack.present
+    if "T" in axes[: present.ndim]:
+        whole = np.moveaxis(present, axes.index("T"), 0).reshape(present.shape[axes.index("T")], -1)
+        kept = np.flatnonzero(whole.all(axis=1))
+        listed = len(whole)
+    elif present.all():
+        listed = stack.shape[axes.index("T")] if "T" in axes else 1
+        kept = np.arange(listed)
+    else:
+        raise InputError("is cut short: part of its picture is missing")
+    if stack.lists_more and stack.tiff.series[0].kind in ("generic", "uniform", "shaped"):
+        return kept, [cut_short(len(kept), listed if listed > len(kept) + 1 else None)]
+    return kept, [cut_short(len(kept), listed)] if len(kept) < listed else []
