@@ -1,5 +1,6 @@
 """The `droptrack` command. Commands import their work when run, so that --help is quick."""
 
+import logging
 import sys
 
 import typer
@@ -21,6 +22,7 @@ app.add_typer(training.segmenter, name="segmenter", no_args_is_help=True)
 
 def main(arguments: list[str] | None = None) -> int:
     spell_out_symbols()
+    logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we name any damage ourselves
     try:
         return app(arguments, "droptrack", standalone_mode=False) or 0
     except typer.TyperException as error:

@@ -1,7 +1,6 @@
 """A TIFF as one array that is read a page at a time, over however many files it lies."""
 
 import json
-import logging
 import struct
 import threading
 from functools import cached_property
@@ -15,8 +14,6 @@ from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures.frames import guess_axes
 from napari_droptrack.io.pictures.tiff import colours
 from napari_droptrack.support.errors import InputError
-
-logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we say what is wrong ourselves
 
 
 class Stack:
