@@ -28,6 +28,7 @@ def test_text_as_excel_saves_it(encoding, ending, tmp_path):
         ["0:00:00", "0:01:00", "0:02:00"],
         ["11:59:00 PM", "12:00:00 AM", "12:01:00 AM"],
         ["11:59 AM", "12:00 PM", "12:01 PM"],
+        ["2027/01/13 10:00:00", "2027/01/13 10:01:00", "2027/01/13 10:02:00"],
         ["23:59:00", "24:00:00", "24:01:00"],
         ["00:30.5", "01:30.5", "02:30.5"],
         ["02/01/2027 10:00", "02/01/2027 10:01", "02/01/2027 10:02"],
@@ -102,6 +103,9 @@ def test_a_lone_column_of_counts(header, tmp_path):
         ("time,ND\n10:00,1\n10:01,2\n", "h:mm:ss"),
         ("time,ND\n01/02/2027,1\n01/03/2027,2\n", "the day from the month"),
         ("time,remark\n0,a\n1,b\n", "no column of plain numbers"),
+        ("ND\n1\n2\n\n4\n", "line 4 is empty"),
+        ("ND\nn/a\n2\n3\n", "neither a name nor a number"),
+        ("time,ND\n0:00:00,1\n0:01:00,2\nTotal,3\n", "line 4, column time"),
         ("1.5\n2.5\n", "no counts"),
     ],
 )

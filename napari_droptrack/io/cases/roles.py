@@ -49,8 +49,8 @@ def bare(name: str) -> str:
 
 def assigned(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     """The table with ND and IA so named, and its other roles."""
-    if table.cells.shape[1] == 1:
-        table = _with_steps(table, columns)
+    if len(lone := _lone_column(table)) == 1 and "time" not in columns:
+        table = _with_steps(replace(table, cells=table.cells[lone]), columns)
         columns = {}
     names = list(table.cells)
     if not table.has_header and not columns:
@@ -86,11 +86,26 @@ def assigned(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     return table, Roles(time, volume, number)
 
 
+def _lone_column(table: Table) -> list[str]:
+    """The one column of numbers, if there is no other and no time."""
+    names = list(table.cells)
+    if len(names) > 1 and (not table.has_header or {*map(bare, names)} & {*TIMES, *STEPS, "T"}):
+        return []
+    return [name for name in names if len(names) == 1 or table.holds_numbers(name)]
+
+
 def _with_steps(table: Table, columns: ColumnRoles) -> Table:
     """A lone column has a row per step. Whole numbers with no name are counts of drops."""
     (name,) = table.cells
     if bare(name) in (*TIMES, *STEPS, *_VOLUMES) or set(columns) - {"count", "area"}:
         raise InputError(f"has the one column {name}, but needs the times and what they belong to")
+    if table.has_header and re.fullmatch(
+        r"(?i)-?inf\w*|n/?a|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]|.* [\d.]+", name
+    ):
+        raise InputError(f"{name!r} above its lone column is neither a name nor a number")
+    lines = table.cells.index
+    if len(lines) > 2 and (skips := np.diff(lines) > np.diff(lines).min()).any():
+        raise InputError(f"line {lines[skips.argmax()] + 1} is empty, so a step may be missing")
     if "area" in columns:
         name = "IA"
     elif columns or bare(name) in ("count", "counts"):

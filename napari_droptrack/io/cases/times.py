@@ -9,23 +9,27 @@ from napari_droptrack.io.cases.tables import Table, as_numbers
 from napari_droptrack.support.errors import InputError
 
 DAY = 86_400  # s
-_ISO_DATE = r"\d{4}-\d\d-\d\d"
+_ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d"
 _LOCAL_DATE = r"\d\d?([./-])\d\d?[./-]\d{2,4}"
 _CLOCK = (
     r"(?:(?P<days>\d+) days?,? )?(?P<first>\d+):(?P<second>\d\d)(?::(?P<third>\d\d))?"
     r"(?P<fraction>[.,]\d+)? ?(?P<half>[AaPp][Mm])?"
 )
+_ANY = rf"{_ISO_DATE}|{_LOCAL_DATE}\b|{_CLOCK}"
 _RUNS = ("case", "casename", "run", "name", "file", "filename", "sample", "experiment")
 
 
 def are_clock_times(table: Table, column: str) -> bool:
-    return bool(table.cells[column].str.match(rf"{_ISO_DATE}|{_LOCAL_DATE}\b|{_CLOCK}").all())
+    return bool(table.cells[column].str.match(_ANY).all())
 
 
 def read_times(table: Table, column: str) -> np.ndarray:
     """Dates and clock times become seconds since the first row."""
     cells = table.cells[column]
     if not are_clock_times(table, column):
+        fits = cells.str.match(_ANY)
+        for line in cells.index[~fits & (fits.mean() > 0.5)][:1]:
+            raise InputError(f"line {line}, column {column}: {cells[line][:30]!r} is not a time")
         return table.numbers(column)
     if cells.str.match(_ISO_DATE).all():
         dates = pd.to_datetime(cells, format="ISO8601", utc=True)
@@ -66,7 +70,7 @@ def _seconds(cells: pd.Series, unit: str) -> np.ndarray:
 def _days(cells: pd.Series) -> np.ndarray:
     """Since the first. Whether the day or the month leads must be plain, or make no difference."""
     if cells.str.match(_ISO_DATE).all():
-        layouts = ["%Y-%m-%d"]
+        layouts = ["ISO8601"]
     else:
         mark = cells.str.extract(_LOCAL_DATE)[0].iloc[0]
         year = "%Y" if cells.iloc[0][-4:].isdecimal() else "%y"
