@@ -10,7 +10,7 @@ from napari_droptrack.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
 _JOBS = {"droplets.csv": "an analysis", "forecast.csv": "a forecast"}  # both write summary.json
-_LOCKED = "close it in any other program, such as Excel, and try again"
+_LOCKED = "if another program such as Excel has it open, close it there"
 
 
 def _flush(path: Path) -> None:

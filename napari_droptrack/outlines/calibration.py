@@ -16,7 +16,7 @@ _QUANTITY = re.compile(
 )
 
 
-NO_UNIT = ("", "px", "pixel", "pixels", "frame", "frames", "dimensionless")
+NO_UNIT = ("", "px", "pixel", "pixels", "css_pixel", "frame", "frames", "dimensionless")
 # To pint, a px is 1/96 inch and an au the distance to the sun.
 _MEANT = re.compile(r"\w*meter|micron|angstrom|inch|thou|foot|\w*second|minute|hour|day")
 

@@ -65,6 +65,9 @@ class Example:
         if self.level:  # what only the finer levels can see is not asked of this one
             clarity = clarity * np.clip(np.exp(drops[:, 2]) - 1.6, 0, 1)
         target, weight = finder_grid.encode(drops, clarity, TILE)
+        if (unknown := self.scene.unknown) is not None:
+            cells = finder_grid.centres(*np.indices(target.shape[1:])) + self.corner
+            weight[0] *= (target[0] > 0) | ~_at(unknown, from_level(cells, self.level))
         drops_shown = (target[0] * weight[0]).sum() / 2.5
         # A picture of one drop matters as much to its owner as a picture of a hundred.
         return tile, target, weight * max(np.sqrt(20 / (5 + drops_shown)), 1)
@@ -88,6 +91,9 @@ class Example:
             truth[:, 2] = (clarity[match] > 0.2) * (mismatch < 0.5)
             outlines = ellipses.to_unit(around, self.scene.outlines[index[match]])
             depth = geometry.signed_depth(outlines, _FIELD_GRID)
+        if (unknown := self.scene.unknown) is not None:
+            known = (truth[:, 2] > 0) | ~_at(unknown, around[:, :2])
+            around, depth, truth = around[known], depth[known], truth[known]
         cut = crops([self.pyramid], np.zeros(len(around), int), around)
         return cut, depth.reshape(-1, FIELD, FIELD), truth
 
@@ -115,8 +121,14 @@ class Example:
 _FIELD_GRID = crop_grid(FIELD)
 
 
+def _at(mask: np.ndarray, points: np.ndarray) -> np.ndarray:
+    pixels = np.clip(points.round(), 0, np.array(mask.shape) - 1).astype(int)
+    return mask[pixels[..., 0], pixels[..., 1]]
+
+
 def _turned_and_cut(scene: Scene, rng: Generator) -> Scene:
-    picture = scene.picture
+    # What is unknown of a picture turns with it.
+    picture = np.dstack([scene.picture, *[scene.unknown] * (scene.unknown is not None)])
     outlines = scene.outlines
     centres = scene.decoys[:, :2]
     for _ in range(rng.integers(4)):
@@ -126,7 +138,7 @@ def _turned_and_cut(scene: Scene, rng: Generator) -> Scene:
             for points in (outlines, centres)
         )
     if rng.random() < 0.5:
-        picture = picture.T
+        picture = picture.swapaxes(0, 1)
         outlines = outlines[:, ::-1, ::-1]
         centres = centres[:, ::-1]
     if rng.random() < 0.3:  # slits and close-ups, which one drop may nearly fill
@@ -136,7 +148,10 @@ def _turned_and_cut(scene: Scene, rng: Generator) -> Scene:
         outlines = outlines - corner
         centres = centres - corner
     decoys = np.column_stack([centres, scene.decoys[:, 2]])
-    return replace(scene, picture=picture, outlines=outlines, decoys=decoys)
+    unknown = None if scene.unknown is None else picture[..., 1] > 0
+    return replace(
+        scene, picture=picture[..., 0], outlines=outlines, decoys=decoys, unknown=unknown
+    )
 
 
 def _aim(scene: Scene, rng: Generator) -> np.ndarray | None:

@@ -17,7 +17,7 @@ def level_for(radius: np.ndarray) -> np.ndarray:
     return np.ceil(np.log2(radius / (0.95 * RADII[1]))).clip(0).astype(int)
 
 
-def _centres(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def centres(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.stack([rows, columns], axis=-1) * STRIDE + (STRIDE - 1) / 2
 
 
@@ -27,7 +27,7 @@ def decode(outputs: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarra
     found = outputs[owner, 1:, rows, columns].astype(float)
     found[:, 2] = np.clip(found[:, 2] + _TYPICAL_LOG_RADIUS, 0.3, 3.3)
     found[:, 3:] = np.clip(found[:, 3:], -1.3, 1.3)
-    found[:, :2] = _centres(rows, columns) + found[:, :2] * np.exp(found[:, 2:3])
+    found[:, :2] = centres(rows, columns) + found[:, :2] * np.exp(found[:, 2:3])
     return owner, found, expit(outputs[owner, 0, rows, columns]).astype(float)
 
 
@@ -43,15 +43,15 @@ def encode(drops: np.ndarray, clarity: np.ndarray, size: int) -> tuple[np.ndarra
         drops = drops[near_range]
         clarity = clarity[near_range]
         radii = radii[near_range]
-        centres = _centres(*np.indices((n, n)).reshape(2, -1))
-        distance = np.linalg.norm(ellipses.to_unit(drops, centres), axis=-1)
+        cells = centres(*np.indices((n, n)).reshape(2, -1))
+        distance = np.linalg.norm(ellipses.to_unit(drops, cells), axis=-1)
         distance[np.arange(len(drops)), distance.argmin(axis=1)] *= 0.1  # every drop gets a cell
         owner = (distance + 0.2 * (1 - clarity[:, None])).argmin(axis=0)
         distance = distance[owner, np.arange(n * n)]
         central = distance < 0.35
         in_range = radii[owner] <= RADII[1]
         target[:, 0] = central * in_range * clarity[owner]
-        target[:, 1:3] = (drops[owner, :2] - centres) / radii[owner, None]
+        target[:, 1:3] = (drops[owner, :2] - cells) / radii[owner, None]
         target[:, 3:] = drops[owner, 2:] - [_TYPICAL_LOG_RADIUS, 0, 0]
         share = 2.5 / np.maximum(np.bincount(owner, central), 1)[owner]  # drops count alike
         weight[:, 0] = np.where(central & in_range, share, distance > 0.55)

@@ -63,7 +63,9 @@ def everywhere(pyramid: Pyramid, slot: int = 0) -> list[Window]:
     return [Window(slot, level, 0, 0, *image.shape) for level, image in enumerate(pyramid.levels)]
 
 
-def find(finder: Finder, pyramids: Sequence[Pyramid], windows: Iterable[Window]) -> Proposals:
+def find(
+    finder: Finder, pyramids: Sequence[Pyramid], windows: Iterable[Window], least: float = THRESHOLD
+) -> Proposals:
     """The pictures are of one size."""
     device = next(finder.parameters()).device
 
@@ -75,7 +77,7 @@ def find(finder: Finder, pyramids: Sequence[Pyramid], windows: Iterable[Window])
             pyramids[index].tile(level, slice(top, bottom), slice(left, right), canvas)
         with fast_precision(device):
             outputs = finder(torch.from_numpy(inputs).to(device))
-        return _proposals(outputs.float().cpu().numpy(), np.array(tiles), pyramids[0])
+        return _proposals(outputs.float().cpu().numpy(), np.array(tiles), pyramids[0], least)
 
     found = in_parallel(device, propose, list(_batches(windows)))
     return Proposals.join([Proposals.none(), *found]).distinct()
@@ -109,8 +111,8 @@ def _tiles(window: Window) -> Iterator[Window]:
         yield Window(slot, level, y, x, min(y + TILE, bottom), min(x + TILE, right))
 
 
-def _proposals(outputs: np.ndarray, tiles: np.ndarray, pyramid: Pyramid) -> Proposals:
-    owner, found, scores = finder_grid.decode(outputs, THRESHOLD)
+def _proposals(outputs: np.ndarray, tiles: np.ndarray, pyramid: Pyramid, least: float) -> Proposals:
+    owner, found, scores = finder_grid.decode(outputs, least)
     slot, level, low, high = (tiles[owner, part] for part in (0, 1, np.s_[2:4], np.s_[4:]))
     found[:, :2] += low
     # A drop that a tile cuts is seen whole by a neighbouring tile or a coarser level.

@@ -13,15 +13,15 @@ MULTIPLE = 16  # the finder's input sides are multiples of this
 FIELD = 24  # cells per side of the tracer's output
 
 
-def _conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+def convolution(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(_conv(width, width), _conv(width, width))
+        self.body = nn.Sequential(convolution(width, width), convolution(width, width))
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.body(x)
@@ -33,7 +33,7 @@ class _Merge(nn.Module):
     def __init__(self, coarse: int, fine: int) -> None:
         super().__init__()
         self.narrow = nn.Conv2d(coarse, fine, 1)
-        self.mix = _conv(fine, fine)
+        self.mix = convolution(fine, fine)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
         return self.mix(fine + functional.interpolate(self.narrow(coarse), scale_factor=2.0))
@@ -58,12 +58,14 @@ class Finder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(_conv(2, 16, 2, 4), _conv(16, 32, 2, 4), _conv(32, 32))
-        self.middle = nn.Sequential(_conv(32, 64, 2), _Residual(64))
-        self.coarse = nn.Sequential(_conv(64, 80, 2), _Residual(80))
+        self.fine = nn.Sequential(
+            convolution(2, 16, 2, 4), convolution(16, 32, 2, 4), convolution(32, 32)
+        )
+        self.middle = nn.Sequential(convolution(32, 64, 2), _Residual(64))
+        self.coarse = nn.Sequential(convolution(64, 80, 2), _Residual(80))
         self.to_middle = _Merge(80, 64)
         self.to_fine = _Merge(64, 32)
-        self.head = nn.Sequential(_conv(32, 32), nn.Conv2d(32, 6, 1))
+        self.head = nn.Sequential(convolution(32, 32), nn.Conv2d(32, 6, 1))
 
     def forward(self, tiles: Tensor) -> Tensor:
         brightness = tiles[:, :1]
@@ -79,11 +81,11 @@ class Tracer(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(_conv(2, 16, 2, 4), _conv(16, 16))
-        self.middle = nn.Sequential(_conv(16, 32, 2), _conv(32, 32))
-        self.coarse = nn.Sequential(_conv(32, 64, 2), _Residual(64))
+        self.fine = nn.Sequential(convolution(2, 16, 2, 4), convolution(16, 16))
+        self.middle = nn.Sequential(convolution(16, 32, 2), convolution(32, 32))
+        self.coarse = nn.Sequential(convolution(32, 64, 2), _Residual(64))
         self.whole = nn.Sequential(
-            _conv(64, 64, 2), nn.Flatten(), nn.Linear(64 * 9, 128), nn.ReLU()
+            convolution(64, 64, 2), nn.Flatten(), nn.Linear(64 * 9, 128), nn.ReLU()
         )
         self.advice = nn.Linear(128, 16 * 36)
         self.verdict = nn.Linear(128, 2)
@@ -117,7 +119,7 @@ class Segmenter(nn.Module):
         """Fold each batch normalisation into its convolution, in place."""
         for block in list(self.eval().modules()):
             match list(block.children()):
-                case [nn.Conv2d() as convolution, nn.BatchNorm2d() as norm, _]:
-                    block.add_module("0", fuse_conv_bn_eval(convolution, norm))
+                case [nn.Conv2d() as layer, nn.BatchNorm2d() as norm, _]:
+                    block.add_module("0", fuse_conv_bn_eval(layer, norm))
                     block.add_module("1", nn.Identity())
         return self.requires_grad_(False)

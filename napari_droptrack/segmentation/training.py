@@ -1,4 +1,4 @@
-"""Train the finder and the tracer together, on rendered scenes alone."""
+"""Train the finder and the tracer together."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -34,14 +34,14 @@ def _tracer_loss(depth: Tensor, verdict: Tensor, true_depth: Tensor, truth: Tens
     return 5 * (misfit * near_edge).sum() / (near_edge.sum() + 1) + judged
 
 
-class _Descent:
+class Descent:
     """AdamW, at a rate that rises over a warm-up and then falls in a straight line to nothing."""
 
-    def __init__(self, network: nn.Module, steps: int, rate: float) -> None:
+    def __init__(self, network: nn.Module, steps: int, rate: float, warm_up: int = 150) -> None:
         self._weights = list(network.parameters())
         self._optimiser = torch.optim.AdamW(self._weights, rate, weight_decay=0.03, fused=True)
         self._schedule = torch.optim.lr_scheduler.LambdaLR(
-            self._optimiser, lambda step: min((step + 1) / 150, 1.005 - step / steps)
+            self._optimiser, lambda step: min((step + 1) / warm_up, 1.005 - step / steps)
         )
 
     def step(self, loss: Tensor) -> float:
@@ -54,11 +54,16 @@ class _Descent:
 
 
 def train(
-    segmenter: Segmenter, scenes: Sequence[Scene], steps: int, seed: int = 0, rate: float = RATE
+    segmenter: Segmenter,
+    scenes: Sequence[Scene],
+    steps: int,
+    seed: int = 0,
+    rate: float = RATE,
+    warm_up: int = 150,
 ) -> Iterator[tuple[float, float]]:
-    """Train in place, yielding the finder's and the tracer's loss at each step."""
+    """Train in place, in the segmenter's own mode, yielding each network's loss at each step."""
     finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)
-    finder, tracer = (_Descent(network, steps, rate) for network in segmenter.train().children())
+    finder, tracer = (Descent(own, steps, rate, warm_up) for own in segmenter.children())
     device = next(segmenter.parameters()).device
 
     def batch(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:

@@ -47,6 +47,7 @@ class Scene:
     clarity: np.ndarray  # 1 for a drop that anyone would outline, 0 for one too faint or blurred
     dark_edge: np.ndarray  # whether the picture brightens going outward across the outline
     decoys: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # (y, x, radius)
+    unknown: np.ndarray | None = None  # of a real picture: the pixels that nobody has reviewed
 
 
 def render_scene(seed: int | tuple[int, ...]) -> Scene:

@@ -15,7 +15,7 @@ import pandas as pd
 from napari_droptrack.io.files import plain, read_json, safe_name, write_csv
 from napari_droptrack.io.models.container import SHIPPED
 from napari_droptrack.io.pictures.recordings import files_of
-from napari_droptrack.io.writing import check_destination, filling
+from napari_droptrack.io.writing import check_destination, check_writable, filling
 from napari_droptrack.plots import droplets, figures
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.wording import headline
@@ -72,6 +72,7 @@ def _fingerprint(path: Path, settings: AnalysisSettings) -> dict[str, str]:
 
 def _is_finished(path: Path, folder: Path, settings: AnalysisSettings) -> bool:
     """Raises InputError where the folder holds results that would now come out otherwise."""
+    check_writable(folder)  # which also undoes a write that was killed half-way
     if not (summary := folder / "summary.json").exists():
         return False
     earlier = read_json(summary).get("fingerprint")

@@ -23,7 +23,7 @@ def training_segmenter(
     with SeededWeights(seed):
         segmenter = placed(load_segmenter(start) if start else Segmenter())
     rendered = yield from _rendering(scenes, seed)
-    for step, losses in enumerate(train(segmenter, rendered, steps, seed, rate), start=1):
+    for step, losses in enumerate(train(segmenter.train(), rendered, steps, seed, rate), start=1):
         if step % CHECKPOINT == 0 or step == steps:
             save_segmenter(segmenter, out, {"scenes": scenes, "steps": step, "seed": seed})
         yield Progress("Training", step, steps, float(np.sum(losses)))

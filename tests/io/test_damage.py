@@ -139,6 +139,44 @@ def test_frames_that_mpeg4_left_uncoded_are_gaps(tmp_path):
 @pytest.mark.parametrize(("name", "write", "_"), MOVIES)
 def test_bytes_after_the_end_are_no_damage(name, write, _, tmp_path):
     write(path := tmp_path / name)
-    path.write_bytes(path.read_bytes() + bytes(600))
+    path.write_bytes(path.read_bytes() + b"junk" * 150)
     with open_frames(path) as frames:
         assert (len(frames), frames.notes) == (40, [])
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
+def test_reordered_frames_copied_from_an_avi_are_sound(codec, tmp_path):
+    def in_stored_order(packet):
+        packet.pts = packet.dts
+        return packet
+
+    whole = video(tmp_path / "a.mp4", FRAMES, codec, bf="2")
+    with open_frames(copied(whole, tmp_path / "b.mkv", shift=-2, change=in_stored_order)) as frames:
+        assert (list(map(number_of, frames)), frames.notes) == (list(range(40)), [])
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: tifffile.imwrite(path, FRAMES[:5, :8, :8], metadata=None),
+        lambda path: tifffile.imwrite(path, FRAMES[:5, :8, :8], metadata=None, bigtiff=True),
+        lambda path: tifffile.imwrite(path, FRAMES[:5, :8, :8], metadata=None, compression="lzw"),
+    ],
+)
+def test_a_tiff_never_loses_frames_in_silence(write, tmp_path):
+    write(path := tmp_path / "a.tif")
+    data = path.read_bytes()
+    for length in range(8, len(data), 7):
+        path.write_bytes(data[:length])
+        try:
+            with open_frames(path) as frames:
+                assert np.array_equal(list(frames), FRAMES[: len(frames), :8, :8])
+                assert len(frames) == 5 or "cut short" in frames.notes[0]
+        except dt.InputError as error:
+            assert "cut short" in str(error)
+
+
+@pytest.mark.parametrize("exif", [b"Exif\0\0garbage-garbage", b"Exif\0\0II*\0"])
+def test_broken_exif_is_no_damage(exif, tmp_path):
+    Image.fromarray(FRAMES[0]).save(tmp_path / "a.jpg", exif=exif)
+    assert open_frames(tmp_path / "a.jpg").read(0).shape == FRAMES[0].shape

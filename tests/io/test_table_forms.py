@@ -29,6 +29,10 @@ def test_text_as_excel_saves_it(encoding, ending, tmp_path):
         ["11:59:00 PM", "12:00:00 AM", "12:01:00 AM"],
         ["11:59 AM", "12:00 PM", "12:01 PM"],
         ["2027/01/13 10:00:00", "2027/01/13 10:01:00", "2027/01/13 10:02:00"],
+        ["2027/1/3 10:00:00", "2027/1/3 10:01:00", "2027/1/3 10:02:00"],
+        ["59:00.0", "00:00.0", "01:00.0"],
+        ["12:59:00", "01:00:00", "01:01:00"],
+        ["23:59:00", "1900-01-01 00:00:00", "1900-01-01 00:01:00"],
         ["23:59:00", "24:00:00", "24:01:00"],
         ["00:30.5", "01:30.5", "02:30.5"],
         ["02/01/2027 10:00", "02/01/2027 10:01", "02/01/2027 10:02"],
@@ -106,9 +110,21 @@ def test_a_lone_column_of_counts(header, tmp_path):
         ("ND\n1\n2\n\n4\n", "line 4 is empty"),
         ("ND\nn/a\n2\n3\n", "neither a name nor a number"),
         ("time,ND\n0:00:00,1\n0:01:00,2\nTotal,3\n", "line 4, column time"),
+        ("Elapsed,ND\n0:00:00,1\n0:00:04,2\n", "no time or step column"),
         ("1.5\n2.5\n", "no counts"),
     ],
 )
 def test_a_refusal_names_the_true_cause(text, cause, tmp_path):
     with pytest.raises(dt.InputError, match=cause):
         case_of(tmp_path, text)
+
+
+def test_a_total_volume_with_restarts_stays_a_feature(tmp_path):
+    times = sorted([*range(60), 10, 20, 30, 40])
+    case = case_of(tmp_path, "time,Volume,IA\n" + "".join(f"{t},{100 + t},1\n" for t in times))
+    assert (list(case.table), len(case), case.volumes) == (["Volume", "IA"], 60, None)
+
+
+def test_steps_outrank_a_date_that_repeats(tmp_path):
+    case = case_of(tmp_path, "Date,step,ND\n2027-01-02,0,1\n2027-01-02,5,2\n")
+    assert case.times.tolist() == [0, 5]

@@ -117,6 +117,36 @@ def test_a_wrong_guess_at_the_rate_makes_no_gaps():
     assert (timing.fps, timing.ticks) == (approx(240, rel=0.01), None)
 
 
+@pytest.mark.parametrize(("rate", "set_rate"), [(30, None), (30, 30), (50, 50), (25, 1000)])
+def test_the_ticks_of_windows_clock_are_no_gaps(rate, set_rate):
+    stamps = (np.floor(np.arange(100) / rate * 64) / 64).round(3)
+    timing = from_stamps(stamps, set_rate, 1e-3)
+    assert (timing.fps, timing.ticks) == (approx(rate, rel=0.01), None)
+
+
+@pytest.mark.parametrize("slots", [np.r_[:5, 6:76:2], np.r_[0, 2:41]])
+@pytest.mark.parametrize("name", ["a.avi", "a.mp4", "a.mkv"])
+def test_a_recorder_that_falls_behind(name, slots, tmp_path):
+    with open_frames(video(tmp_path / name, numbered(), slots=slots)) as frames:
+        assert frames.ticks == approx(slots)
+
+
+def test_ome_planes_a_millisecond_apart(tmp_path):
+    with open_frames(ome(tmp_path / "a.ome.tif", numbered(30), KEPT / 1000)) as frames:
+        assert (frames.calibration.fps, frames.ticks) == (approx(1000), approx(KEPT))
+
+
+def test_a_clock_in_the_names_skips_no_frame(tmp_path):
+    names = [120057, 120058, 120059, 120100, 120101, 120102]
+    assert open_frames(folder(tmp_path / "a", STACK, names), folder_as="movie").ticks is None
+
+
+def test_a_clock_that_was_set_back_is_no_loop(tmp_path):
+    with open_frames(seq(tmp_path / "a.seq", STACK, [9, 9.01, 9.02, 4, 4.01, 4.02])) as frames:
+        assert np.array_equal(list(frames), STACK)
+        assert (frames.calibration.fps, frames.ticks) == (100, None)
+
+
 def test_an_unsteady_camera_keeps_its_own_times(rng):
     stamps = np.cumsum([0, *rng.uniform(0.008, 0.012, 50)])
     timing = from_stamps(stamps, 10)
@@ -155,6 +185,9 @@ def test_the_step_of_a_short_movies_case(count):
         ("a.avi", "mpeg4", 25, {"g": "8", "bf": "2"}),
         ("a.png", "apng", 25, {}),
         ("a.gif", "gif", 30, {}),
+        ("a.gif", "gif", 60, {}),
+        ("a.mov", "libx264", 400, {"muxing": {"video_track_timescale": "600"}}),
+        ("a.mp4", "libx264", 700, {"muxing": {"video_track_timescale": "1000"}}),
     ],
 )
 def test_each_frame_is_the_one_asked_for(name, codec, rate, options, tmp_path, rng):

@@ -67,7 +67,11 @@ def assigned(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     def first(known: Sequence[str]) -> str | None:
         return next((name for key in known for name in names if bare(name) == key), None)
 
-    if (time := found.get("time") or first([*TIMES, *STEPS, "T"])) is None:
+    days = first(["date"])
+    order = [*TIMES, *STEPS, "T"]
+    if days and not table.cells[days].is_unique:  # several steps in one day
+        order.sort(key="date".__eq__)
+    if (time := found.get("time") or first(order)) is None:
         raise InputError(
             f"has no time or step column among {', '.join(names)}; name it, as in time=1"
         )
@@ -91,7 +95,8 @@ def _lone_column(table: Table) -> list[str]:
     names = list(table.cells)
     if len(names) > 1 and (not table.has_header or {*map(bare, names)} & {*TIMES, *STEPS, "T"}):
         return []
-    return [name for name in names if len(names) == 1 or table.holds_numbers(name)]
+    with_digits = [name for name in names if table.cells[name].str.contains(r"\d").any()]
+    return names if len(names) == 1 else with_digits
 
 
 def _with_steps(table: Table, columns: ColumnRoles) -> Table:
@@ -142,7 +147,9 @@ def _has_rows_of_drops(table: Table, time: str, volume: str) -> bool:
     parts = as_numbers(table.cells[volume])
     if (parts[rows] + parts[rows - 1] < 1.2 * parts[rows - 2]).any():
         return True
-    return bool(repeats.sum() > 3 or (repeats[1:] & repeats[:-1]).any())  # more than restarts
+    # A restart writes much the same value again, and the drops of one step differ.
+    unlike = np.abs(np.diff(parts))[repeats[1:]] > 0.1 * parts[1:][repeats[1:]]
+    return bool(len(unlike) > 3 and unlike.mean() > 0.5)
 
 
 def _counts_drops(table: Table, column: str) -> bool:

@@ -8,8 +8,9 @@ from napari_droptrack.io.cases.roles import Roles, bare
 from napari_droptrack.io.cases.tables import Table, as_numbers
 from napari_droptrack.support.errors import InputError
 
-DAY = 86_400  # s
-_ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d"
+HOUR = 3600  # s
+DAY = 24 * HOUR
+_ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _LOCAL_DATE = r"\d\d?([./-])\d\d?[./-]\d{2,4}"
 _CLOCK = (
     r"(?:(?P<days>\d+) days?,? )?(?P<first>\d+):(?P<second>\d\d)(?::(?P<third>\d\d))?"
@@ -25,7 +26,8 @@ def are_clock_times(table: Table, column: str) -> bool:
 
 def read_times(table: Table, column: str) -> np.ndarray:
     """Dates and clock times become seconds since the first row."""
-    cells = table.cells[column]
+    # Excel's days count from the end of 1899, so a duration past 24 hours comes as a date.
+    cells = table.cells[column].str.replace(r"^1900-01-(\d\d) ", r"\1 days ", regex=True)
     if not are_clock_times(table, column):
         fits = cells.str.match(_ANY)
         for line in cells.index[~fits & (fits.mean() > 0.5)][:1]:
@@ -43,8 +45,16 @@ def read_times(table: Table, column: str) -> np.ndarray:
         if dates and dates != [column]:
             times += DAY * _days(table.cells[dates[0]].str.partition(" ")[0])
         else:
-            times += DAY * np.cumsum(np.diff(times, prepend=times[0]) < -DAY / 2)  # midnight
+            times = _unwound(times, cells)
     return times - times[0]
+
+
+def _unwound(times: np.ndarray, cells: pd.Series) -> np.ndarray:
+    """A clock starts over at midnight, after twelve if it lacks AM and PM, or on the hour."""
+    turn = DAY / 2 if times.min() >= HOUR and times.max() < 13 * HOUR else DAY
+    if times.max() < HOUR and (cells.str.count(":") == 1).all():
+        turn = HOUR
+    return times + turn * np.cumsum(np.diff(times, prepend=times[0]) < -turn / 2)
 
 
 def _seconds(cells: pd.Series, unit: str) -> np.ndarray:
@@ -63,7 +73,7 @@ def _seconds(cells: pd.Series, unit: str) -> np.ndarray:
             "save the times as h:mm:ss"
         )
     first = np.where(parts.half.notna(), first % 12 + 12 * (parts.half.str.lower() == "pm"), first)
-    whole = np.where(in_minutes, 60 * first + second, 3600 * first + 60 * second + third)
+    whole = np.where(in_minutes, 60 * first + second, HOUR * first + 60 * second + third)
     return DAY * days + whole + fraction
 
 

@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from napari_droptrack.support.errors import InputError
 
+CUT_SHORT = "the file is cut short"
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 
@@ -17,7 +18,7 @@ def cut_short(whole: int, listed: int | None = None) -> str:
         missing = f"an unknown number of frames is missing after the first {whole}"
     if whole < 2:
         raise InputError(f"is cut short: {missing}")
-    return f"the file is cut short: {missing}"
+    return f"{CUT_SHORT}: {missing}"
 
 
 def ends_early(path: Path) -> bool:
@@ -34,7 +35,7 @@ def ends_early(path: Path) -> bool:
         file.seek(max(size - 4096, 0))
         if start.startswith(b"\x89PNG"):
             return b"IEND" not in file.read()
-        return start.startswith(b"GIF8") and b"\0;" not in file.read().rstrip(b"\0")[-16:]
+        return start.startswith(b"GIF8") and _gif_end(file) > size
 
 
 def _riff_end(file: BinaryIO, size: int) -> int:
@@ -50,14 +51,15 @@ def _riff_end(file: BinaryIO, size: int) -> int:
 
 def _boxes_end(file: BinaryIO, size: int) -> int:
     end = 0
+    head = b""
     while end < size:
         file.seek(end)
         head = file.read(16)
         length = int.from_bytes(head[8:] if head[:4] == b"\0\0\0\1" else head[:4])
-        if length < 8 or not head[4:8].isalnum():  # it runs to the end, or is a maker's trailer
+        if length < 8:  # it runs to the end
             return size
         end += length
-    return end
+    return end if head[4:8] in (b"mdat", b"moov", b"moof") else size  # or else a maker's trailer
 
 
 def _segment_end(start: bytes) -> int:
@@ -67,3 +69,40 @@ def _segment_end(start: bytes) -> int:
     unknown = 2 ** (7 * width) - 1
     length = int.from_bytes(start[at : at + width]) & unknown
     return 0 if length == unknown else at + width + length
+
+
+def _gif_end(file: BinaryIO) -> int:
+    """Extensions and pictures are each a short head and a chain of blocks."""
+
+    def palette(flags: bytes) -> int:
+        return (flags >= b"\x80") * 3 * 2 ** (sum(flags) % 8 + 1)
+
+    file.seek(10)
+    file.seek(2 + palette(file.read(1)), os.SEEK_CUR)
+    while (kind := file.read(1)) in (b"!", b","):
+        file.seek(1 + (palette(file.read(9)[8:]) if kind == b"," else 0), os.SEEK_CUR)
+        while (length := file.read(1)) != b"\0":
+            if not length:
+                return file.tell() + 1
+            file.seek(length[0], os.SEEK_CUR)
+    return file.tell()
+
+
+def tiff_ends_early(path: Path) -> bool:
+    """Whether the chain of a TIFF's pages leads past its end."""
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        order: Literal["little", "big"] = "little" if file.read(2) == b"II" else "big"
+        if (version := int.from_bytes(file.read(2), order)) not in (42, 43):
+            return False
+        pointer, counter, entry = (4, 2, 12) if version == 42 else (8, 8, 20)
+        at = pointer
+        seen = set()
+        while at + pointer <= size and at not in seen:
+            seen.add(file.seek(at))
+            if (page := int.from_bytes(file.read(pointer), order)) == 0:
+                return False
+            file.seek(min(page, size))
+            at = page + counter + entry * int.from_bytes(file.read(counter), order)
+        return at not in seen

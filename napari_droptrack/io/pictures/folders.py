@@ -35,7 +35,8 @@ def single_picture(path: Path, open_file: Open) -> Picture | None:
     if (reader := reader_for(path)) is None or reader.holds == "movie":
         return None
     with open_file(path) as frames:
-        if len(frames) > 1:
+        # Format 1 has an animated PNG among the stills.
+        if len(frames) > 1 and not (frames.as_stored and reader.holds == "still"):
             return None
         size = frames.sizes[0] if frames.sizes else frames.read(0).shape[:2]
         return Picture(size, frames.calibration, frames.notes, frames.read_codes is not None)
@@ -74,9 +75,16 @@ def open_folder(folder: Path, open_file: Open, folder_as: str) -> Frames:
         frames.read_codes = partial(read, codes=True)
     if not is_movie:
         return replace(frames, stills=[path.name for path in paths])
-    if len(numbers) > 1:  # those that are skipped are missing frames
-        return replace(frames, ticks=timing.from_stamps(numbers, 1).ticks)
+    if len(numbers) > 1 and not _are_clock_times(numbers):  # a skipped one is a missing frame
+        return replace(frames, ticks=timing.from_stamps(numbers - numbers[0], 1).ticks)
     return frames
+
+
+def _are_clock_times(numbers: np.ndarray) -> bool:
+    """They leap only where seconds, minutes or days start over, as from 120059 to 120100."""
+    steps = np.diff(numbers)
+    leaps = steps > 10 + np.median(steps)
+    return bool(leaps.any() and (numbers[1:][leaps] % 100 <= np.median(steps)).all())
 
 
 def _numbers(paths: list[Path]) -> np.ndarray:
@@ -87,4 +95,4 @@ def _numbers(paths: list[Path]) -> np.ndarray:
     varying = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]
     if len(varying) != 1:
         return np.empty(0)
-    return np.array([int(number) - int(varying[0][0]) for number in varying[0]], float)
+    return np.array([int(number[-15:]) for number in varying[0]], float)

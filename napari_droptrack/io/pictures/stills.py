@@ -1,5 +1,7 @@
 """PNG, JPEG and BMP."""
 
+import struct
+from contextlib import suppress
 from pathlib import Path
 
 import imagecodecs
@@ -19,9 +21,11 @@ def open_still(path: Path, choice: AxisChoice) -> Frames:
         check_size(image.height, image.width)
         if image.format == "PNG" and getattr(image, "n_frames", 1) > 1:
             return video.open_video(path, choice)
-        exif = Image.Exif()
-        exif.load(image.info.get("exif", b""))  # `getexif` would decode a PNG
-        view = View.of_exif(exif.get(ExifTags.Base.Orientation))
+        view = View()
+        with suppress(SyntaxError, struct.error):  # viewers pass over broken EXIF too
+            exif = Image.Exif()
+            exif.load(image.info.get("exif", b""))  # `getexif` would decode a PNG
+            view = View.of_exif(exif.get(ExifTags.Base.Orientation))
         sizes = [(image.height, image.width)]
     return Frames(path.name, 1, lambda _: _read(path), sizes=sizes, view=view)
 

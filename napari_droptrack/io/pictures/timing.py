@@ -7,6 +7,7 @@ import numpy as np
 from napari_droptrack.results.source import GAP
 
 STEADY = 0.02  # of an interval: less jitter than this is the clock's, not the camera's
+WINDOWS_TICK = 1 / 64  # s: the step of the clock that recorders stamp by there
 AT_SET_RATE = 0.2  # the share of the steps that shows the set rate to have been reached
 
 
@@ -24,6 +25,9 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
         return Timing(set_rate, notes=("its time stamps run backward, so they are not used",))
     if not steps.any():
         return Timing(set_rate)
+    beats = steps / WINDOWS_TICK
+    if steps.mean() > 0.9 * WINDOWS_TICK and np.abs(beats - beats.round()).max() < 0.064:
+        resolution = max(resolution, WINDOWS_TICK)
     usual = _usual_step(steps, set_rate, resolution)
     gaps = (steps > GAP * usual) & (steps > 0.999 * (usual + resolution))
     interval = steps[~gaps].mean() or usual
@@ -37,17 +41,23 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
             f"the header sets {set_rate:g} frames/s, but by their time stamps the saved frames run "
             f"at {1 / interval:.5g} frames/s, which is used"
         )
-    ticks = _ticks(steps / interval, gaps, STEADY + resolution / interval)
+    ticks = _ticks(steps / interval, gaps, STEADY + 1.07 * resolution / interval)
     return Timing(float(1 / interval), ticks, tuple(notes))
 
 
 def _usual_step(steps: np.ndarray, set_rate: float | None, resolution: float) -> float:
     if set_rate:
         near = np.abs(steps - 1 / set_rate) < max(0.999 * resolution, 0.1 / set_rate)
-        if near.mean() >= AT_SET_RATE and abs(steps[near].mean() * set_rate - 1) < 0.1:
+        # A recorder that soon falls behind keeps to every second or third frame of the camera's.
+        on_its_beat = near.sum() >= 3 and np.allclose(
+            steps * set_rate, (steps * set_rate).round(), 0, 0.1
+        )
+        if (near.mean() >= AT_SET_RATE or on_its_beat) and abs(
+            steps[near].mean() * set_rate - 1
+        ) < 0.1:
             return 1 / set_rate
     middle = np.quantile(steps, 0.5, method="lower")
-    return steps[steps <= middle + 1.001 * resolution].mean() or steps.mean()
+    return steps[steps <= middle + 1.1 * resolution].mean() or steps.mean()
 
 
 def _ticks(steps: np.ndarray, gaps: np.ndarray, tolerance: float) -> np.ndarray | None:

@@ -3,7 +3,7 @@
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import chain, count, dropwhile
+from itertools import chain, count, dropwhile, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +22,12 @@ from napari_droptrack.support.errors import InputError
 # Whatever its name, a file must not be a playlist that opens other files or addresses.
 _ONLY_VIDEOS = {"format_whitelist": "mov,avi,matroska,gif,apng", "protocol_whitelist": "file"}
 _DRAWN_ON_TOP = ("gif", "apng")  # each frame changes the last, so there is nowhere to seek to
+PROBE = 24  # frames
 
 
 class _Packet(NamedTuple):
     time: int
-    position: int | None  # in the file, which tells packets apart where their times repeat
+    position: int  # in the file, which tells packets apart where their times repeat
     is_key: bool
 
 
@@ -66,11 +67,12 @@ class _Video:
         stream = self._stream
         check_size(stream.height, stream.width)
         self._format = self._container.format.name.partition(",")[0]
+        self._in_stored_order = self._format == "avi"  # whether its times are
         stored = []
         shown = []
-        for packet in dropwhile(lambda packet: not packet.is_keyframe, self._whole_packets()):
+        for packet in self._from_first_key():
             time = packet.dts if self._format == "avi" or packet.pts is None else packet.pts
-            stored.append(_Packet(time or 0, packet.pos, packet.is_keyframe))
+            stored.append(_Packet(time or 0, packet.pos or 0, packet.is_keyframe))
             # A clip from a longer video may begin with frames that need earlier ones.
             if (
                 not packet.is_discard
@@ -91,7 +93,26 @@ class _Video:
         self._numbers = {own.position: n for n, own in enumerate(self.packets)} if known else {}
         if len(self._numbers) < len(shown):
             self._numbers = {}
+        if stream.codec_context.has_b_frames:
+            self._check_start()
         self._keys = [0, *(n for n in self._numbers.values() if n and self.packets[n].is_key)]
+
+    def _check_start(self) -> None:
+        """A copied stream may keep an AVI's times, or begin with frames that never show."""
+        first = {own.position for own in sorted(self.packets, key=lambda own: own.position)[:PROBE]}
+        self._container.close()
+        self._open()
+        packets = takewhile(lambda own: (own.pos or 0) <= max(first), self._from_first_key())
+        numbers = [frame.pts or 0 for frame in self._decoding(packets)]
+        if numbers != sorted(set(numbers)):
+            self._numbers = {}
+            self._in_stored_order = True
+        del self.packets[: max(len(first) - len(numbers), 0)]
+        if self._numbers:
+            self._numbers = {own.position: n for n, own in enumerate(self.packets)}
+
+    def _from_first_key(self) -> Iterator[av.Packet]:
+        return dropwhile(lambda packet: not packet.is_keyframe, self._whole_packets())
 
     def _whole_packets(self) -> Iterator[av.Packet]:
         try:
@@ -108,22 +129,30 @@ class _Video:
     def _listed(self) -> int | None:
         """How many frames the header promises."""
         stream = self._stream
-        if self._format == "matroska" and self._container.duration and stream.average_rate:
-            return round(self._container.duration / av.time_base * stream.average_rate)
+        if self._format == "matroska":  # it states the length of its longest stream
+            seconds = (self._container.duration or 0) / av.time_base
+            is_alone = len(self._container.streams) == 1
+            return round(seconds * (stream.average_rate or 0)) if is_alone else None
         if self._format == "avi" and self.packets:  # it counts empty places too
-            return round(stream.frames * len(self.packets) / (self.packets[-1].time + 1))
+            listed = stream.frames * len(self.packets) / (self.packets[-1].time + 1)
+            return round(listed) if stream.frames < 2**30 else None  # which stands for a stream
         return stream.frames or None
 
     def ticks(self) -> np.ndarray | None:
         stream = self._stream
         times = np.array([packet.time for packet in self.packets])
-        if self._format == "avi":
-            times = _shown_in_avi(times, stream.codec_context.reorder_depth)
+        if self._in_stored_order:
+            has_sound = bool(self._container.streams.audio)
+            times = _shown_in_avi(times, stream.codec_context.reorder_depth, has_sound)
         unit = float(stream.time_base or 1)
-        # Matroska and GIF round their stamps. Elsewhere, steps of one unit count frames.
-        is_rounded = self._format in ("matroska", "gif") or (np.diff(times) > 1).all()
-        rate = stream.average_rate if self._format == "matroska" else stream.base_rate
-        return timing.from_stamps(times * unit, float(rate or 0), unit * is_rounded).ticks
+        if self._format == "matroska":
+            return timing.from_stamps(times * unit, float(stream.average_rate or 0), unit).ticks
+        # Unless the clock is one of the customary ones, steps of one unit count frames.
+        is_customary = self._format != "avi" and round(1 / unit) in (100, 600, 1000)
+        is_rounded = is_customary or (np.diff(times) > 1).all()
+        rate = float(stream.base_rate or 0)
+        rate = 0 if is_rounded and rate * unit > 0.9 else rate  # FFmpeg's guess is then the clock's
+        return timing.from_stamps(times * unit, rate, unit * is_rounded).ticks
 
     def view(self) -> View:
         stretch = float(self._stream.sample_aspect_ratio or 1)
@@ -141,7 +170,7 @@ class _Video:
         counter = count()
         for packet in chain(packets, [None]):  # None brings out the last frames
             if packet is not None:
-                packet.pts = self._numbers.get(packet.pos, -1)
+                packet.pts = self._numbers.get(packet.pos or 0, -1)
             for frame in self._stream.decode(packet):
                 frame.pts = frame.pts if self._numbers else next(counter)
                 yield frame
@@ -152,8 +181,7 @@ class _Video:
         if key == 0:
             self._container.close()
             self._open()
-            packets = dropwhile(lambda packet: not packet.is_keyframe, self._whole_packets())
-            self._decoded = self._decoding(packets)
+            self._decoded = self._decoding(self._from_first_key())
             return True
         wanted = self.packets[key]
         repeated = self.packets[key - 1].time == wanted.time
@@ -191,13 +219,13 @@ class _Video:
             self._next = len(self.packets)
 
 
-def _shown_in_avi(stored: np.ndarray, delay: int) -> np.ndarray:
+def _shown_in_avi(stored: np.ndarray, delay: int, has_sound: bool) -> np.ndarray:
     """An AVI has only the times at which frames go into the decoder, which holds back some."""
     steps = np.diff(stored)[delay:]
     if len(steps) == 0:
         return stored
     usual = steps.min()
-    if (steps[1:] == usual).all():  # a wait for the sound to start is written after frame 0
+    if has_sound and (steps[1:] == usual).all():  # the wait for the sound to start
         steps[0] = usual
     return np.cumsum([0, *steps, *[usual] * delay])
 

@@ -65,6 +65,8 @@ def _of_tiff(stack: Stack) -> Volumes:
 
     ticks = np.arange(len(kept)) if timing.ticks is None else timing.ticks
     notes += [*stated.notes, *timing.notes]
+    if "C" in stack.axes:
+        notes.append(f"its axes {stack.axes} are taken to be TZYX")
     spacing = tuple(stated.sizes[axis] for axis in "ZYX" if axis in stated.sizes)
     if 0 < len(spacing) < 3:
         notes.append("it does not state all three sides of a voxel, so give the voxel size")

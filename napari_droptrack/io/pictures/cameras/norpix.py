@@ -54,9 +54,19 @@ def open_seq(path: Path, _: AxisChoice) -> Frames:
         return stored(index).take(_COLOURS[kind], axis=2) if samples else stored(index)
 
     stamps = _stamps(path, start + size + block * np.arange(count), stamp)
-    oldest = int(stamps.argmin()) if (np.diff(np.roll(stamps, -stamps.argmin())) >= 0).all() else 0
+    if oldest := _oldest(stamps):
+        notes.append(f"it was recorded in a loop, so it starts at its stored frame {oldest}")
     times = timing.from_stamps(np.roll(stamps, -oldest), rate, 1e-6 if version >= 5 else 1e-3)
     return Frames(path.name, count, read, notes=notes, view=View(first_frame=oldest)).timed(times)
+
+
+def _oldest(stamps: np.ndarray) -> int:
+    """In a loop, the last stored frame leads on to the first like any other."""
+    steps = np.diff(np.roll(stamps, -stamps.argmin()))
+    is_loop = (
+        len(steps) and steps.min() >= 0 and stamps[0] - stamps[-1] < 3 * np.median(steps) + 1e-3
+    )
+    return int(stamps.argmin()) if is_loop else 0
 
 
 def _stamps(path: Path, places: np.ndarray, layout: str) -> np.ndarray:

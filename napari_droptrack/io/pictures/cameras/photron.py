@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_droptrack.io.files import beside, read_bytes, reading
 from napari_droptrack.io.pictures import sensors
-from napari_droptrack.io.pictures.damage import cut_short
+from napari_droptrack.io.pictures.damage import CUT_SHORT, cut_short
 from napari_droptrack.io.pictures.frames import Frames, check_size
 from napari_droptrack.io.pictures.timing import Timing
 from napari_droptrack.results.settings import AxisChoice
@@ -116,7 +116,8 @@ def with_header(export: Frames, path: Path) -> Frames:
         times = header.timing
     except InputError as error:
         return replace(export, notes=[*export.notes, f"the rate is unknown, since {error}"])
-    if listed != (export.ticks[-1] + 1 if export.ticks is not None else len(export)):
+    length = len(export) if export.ticks is None else export.ticks[-1] + 1
+    if listed != length and not any(note.startswith(CUT_SHORT) for note in export.notes):
         note = f"{path.name} lists {listed} frames and not {len(export)}, so its rate is not used"
         return replace(export, notes=[*export.notes, note])
     notes = (f"the rate is that of {path.name}", *times.notes)

@@ -97,7 +97,8 @@ class Stated:
             ticks = frames - float(frames[0])
             return timing.Timing(rate, ticks if ticks[-1] >= len(ticks) else None)
         in_whole_ms = np.allclose(stamps * 1000, (stamps * 1000).round(), 0, 1e-4)
-        return timing.from_stamps(stamps, rate, 1e-3 * in_whole_ms)
+        counts_frames = not rate and np.isclose(np.diff(stamps).min(), 1e-3)
+        return timing.from_stamps(stamps, rate, 1e-3 * (in_whole_ms and not counts_frames))
 
 
 def _number(value: object) -> float:

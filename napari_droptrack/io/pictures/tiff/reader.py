@@ -74,6 +74,6 @@ def whole_frames(stack: Stack, axes: str) -> tuple[np.ndarray, list[str]]:
         kept = np.arange(listed)
     else:
         raise InputError("is cut short: part of its picture is missing")
-    if stack.lists_more and stack.tiff.series[0].kind in ("generic", "uniform", "shaped"):
+    if stack.lists_more:
         return kept, [cut_short(len(kept), listed if listed > len(kept) + 1 else None)]
     return kept, [cut_short(len(kept), listed)] if len(kept) < listed else []

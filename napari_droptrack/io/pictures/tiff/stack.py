@@ -1,8 +1,8 @@
 """A TIFF as one array that is read a page at a time, over however many files it lies."""
 
 import json
-import struct
 import threading
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ import numpy as np
 import tifffile
 
 from napari_droptrack.io.files import reading
+from napari_droptrack.io.pictures.damage import tiff_ends_early
 from napari_droptrack.io.pictures.frames import guess_axes
 from napari_droptrack.io.pictures.tiff import colours
 from napari_droptrack.support.errors import InputError
@@ -20,13 +21,16 @@ class Stack:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
-        # Micro-Manager's own index joins all stage positions; its OME record keeps them apart.
-        self.tiff = tifffile.TiffFile(path, is_mmstack=False)
-        try:
-            self._lay_out()
-        except BaseException:
-            self.tiff.close()
-            raise
+        with ExitStack() as on_failure:
+            try:
+                # Micro-Manager's own index joins all stage positions; OME's keeps them apart.
+                self.tiff = on_failure.enter_context(tifffile.TiffFile(path, is_mmstack=False))
+                self._lay_out()
+            except Exception:
+                if tiff_ends_early(path):
+                    raise InputError("is cut short, within the list of its pictures") from None
+                raise
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -36,8 +40,6 @@ class Stack:
 
     def _lay_out(self) -> None:
         tiff = self.tiff
-        if not tiff.pages:
-            raise InputError("is cut short: it lacks the list of its pictures")
         own = (one for one in tiff.series if one.keyframe.parent is tiff or _lies_in(one, tiff))
         series = next(own, tiff.series[0])
         self.name = series.name
@@ -46,15 +48,18 @@ class Stack:
         self._pages: Any = series.pages
         self._start = series.dataoffset  # past 4 GB, ImageJ lists only the first page of its block
         self.other_series = sum(_lies_in(one, tiff) for one in tiff.series if one is not series)
+        self._states_length = series.kind not in ("generic", "uniform") and series.ndim > page.ndim
         # Written page by page, a movie shows up as many series of one picture each.
         if self.other_series and not tiff.is_ome and {s.shape for s in tiff.series} == {page.shape}:
             self._pages = [one.keyframe for one in tiff.series]
             self.shape, self.axes = (len(self._pages), *page.shape), "T" + page.axes
             self._start = None
             self.other_series = 0
+            self._states_length = False
         elif (promised := _promised(tiff)) and np.prod(promised[0]) > np.prod(self.shape):
             self.shape, self.axes = promised
             self._pages = tiff.pages
+            self._states_length = True
             self._start = page.dataoffsets[0] if page.is_final and len(tiff.pages) == 1 else None
         self.leading = self.shape[: len(self.shape) - len(page.shape)]
         if set(self.axes) & set("QI"):  # the file does not say
@@ -72,16 +77,8 @@ class Stack:
 
     @property
     def lists_more(self) -> bool:
-        """Whether the last page of a plain stack points to another, past the end of the file."""
-        tiff = self.tiff
-        if self._start is not None and self.leading:
-            return False
-        with self._lock:
-            tiff.filehandle.seek(tiff.pages.next_page_offset or tiff.filehandle.size)
-            pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
-        if len(pointer) < tiff.tiff.offsetsize:
-            return False
-        return struct.unpack(tiff.tiff.offsetformat, pointer)[0] > tiff.filehandle.size
+        """Whether a stack that does not state its length has lost pages."""
+        return not self._states_length and tiff_ends_early(self.path)
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
         outer, inner = index[: len(self.leading)], index[len(self.leading) :]
