@@ -9,6 +9,7 @@ from .forecast.settings import ForecastSettings as ForecastSettings
 from .forecast.settings import preset as preset
 from .forecast.what_if import WhatIf as WhatIf
 from .io.cases.case_sets import read_cases as read_cases
+from .io.models.contents import save_contents_model as save_contents_model
 from .io.models.forecaster import load_forecaster as load_forecaster
 from .io.models.forecaster import save_forecaster as save_forecaster
 from .io.models.segmenter import save_segmenter as save_segmenter
@@ -28,5 +29,8 @@ from .workflows.forecasting import evaluate as evaluate
 from .workflows.forecasting import search as search
 from .workflows.forecasting import train_forecaster as train_forecaster
 from .workflows.live import ShapeSensor as ShapeSensor
+from .workflows.pointing import add_at as add_at
 from .workflows.shapes import train_shape_model as train_shape_model
+from .workflows.teaching import teach_contents as teach_contents
+from .workflows.teaching import teach_segmenter as teach_segmenter
 from .workflows.volumes import case_from_labels as case_from_labels

@@ -18,6 +18,7 @@ app.command()(analysis.case)
 app.add_typer(commands.app, name="forecast", no_args_is_help=True)
 app.add_typer(training.shapes, name="shapes", no_args_is_help=True)
 app.add_typer(training.segmenter, name="segmenter", no_args_is_help=True)
+app.add_typer(training.contents, name="contents", no_args_is_help=True)
 
 
 def main(arguments: list[str] | None = None) -> int:

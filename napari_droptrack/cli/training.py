@@ -1,4 +1,4 @@
-"""`droptrack shapes train` and `droptrack segmenter train`."""
+"""`droptrack shapes`, `segmenter` and `contents`: train or teach each network."""
 
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,9 @@ from napari_droptrack.support.errors import InputError
 
 shapes = application("Shape models.")
 segmenter = application("The segmentation network.")
+contents = application("The network that counts what droplets hold.")
+Projects = Annotated[list[Path], typer.Argument(help=".droptrack projects, or folders of results.")]
+Start = Annotated[str, typer.Option(help="default, or a taught file to go on from.")]
 Out = Annotated[Path, typer.Option(help="The model file to write.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seed for every random choice.")]
 
@@ -79,7 +82,62 @@ def train_segmenter(
 ) -> None:
     """Train the segmenter on rendered scenes. The file is saved as it goes."""
     from napari_droptrack.io.writing import check_model_destination
-    from napari_droptrack.workflows.segmenter import training_segmenter
+    from napari_droptrack.workflows.pretraining import training_segmenter
 
     check_model_destination(out, overwrite)
     follow(training_segmenter(out, scenes, steps, seed, start, rate))
+
+
+@segmenter.command("teach")
+def teach_segmenter(
+    projects: Projects,
+    out: Out,
+    start: Start = "default",
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Teach the segmenter from corrected projects, and say what that gains."""
+    from napari_droptrack.io.models.segmenter import save_segmenter
+    from napari_droptrack.io.writing import check_model_destination
+    from napari_droptrack.workflows import teaching
+
+    check_model_destination(out, overwrite)
+    taught = follow(teaching.teaching_segmenter(projects, start, seed))
+    if not taught.report.adopted and out.exists():
+        raise InputError(f"{taught.report} {out} is left as it is.")
+    save_segmenter(taught, out)
+    print(f"{taught.report} To use it: --segmenter {out}")
+
+
+@contents.command("teach")
+def teach_contents(
+    projects: Projects,
+    out: Out,
+    start: Start = "default",
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Teach the counter from the droplets that are marked in projects."""
+    from napari_droptrack.io.models.contents import save_contents_model
+    from napari_droptrack.io.writing import check_model_destination
+    from napari_droptrack.workflows import teaching
+
+    check_model_destination(out, overwrite)
+    save_contents_model(taught := follow(teaching.teaching_contents(projects, start, seed)), out)
+    print(f"{taught.report} To use it: --contents-model {out}")
+
+
+@contents.command("train")
+def train_contents(
+    out: Out,
+    droplets: Annotated[int, typer.Option(min=1, help="Droplets to render.")] = 120_000,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 14_000,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train the counter on rendered droplets. The file is saved as it goes."""
+    from napari_droptrack.io.writing import check_model_destination
+    from napari_droptrack.workflows.pretraining import training_counter
+
+    check_model_destination(out, overwrite)
+    follow(training_counter(out, droplets, steps, seed))

@@ -12,6 +12,7 @@ from napari_droptrack.kinds.satellites import satellite_limit
 from napari_droptrack.outlines import ellipses
 
 ALIKE = 1.5  # the ratio within which two diameters count as one size
+SNUG = 0.7  # of its host's diameter: chance would hardly fit a drop so large within it
 FEWEST_PEERS = 3
 LEEWAY = 2.0  # real drops are not spread quite evenly
 SEEN_CROSSING = 0.3  # the share of the drops on a rim that are found, and found to cross it
@@ -24,7 +25,9 @@ def held(outlines: pd.DataFrame, area: float) -> np.ndarray:
     """For rows with `inside`, in order of frame. `area` is that of all the pictures together."""
     enclosed = outlines.inside.notna().to_numpy(copy=True)
     if enclosed.any():
-        in_front = _as_common_outside(outlines, enclosed, area)
+        hosts = outlines.inside.map(outlines.set_index("droplet").diameter_px)
+        is_core = (outlines.diameter_px > SNUG * hosts).fillna(False).to_numpy(bool)
+        in_front = _as_common_outside(outlines, enclosed, area) & ~is_core
         if not _never_cross(outlines, in_front):
             enclosed &= ~in_front
     return enclosed

@@ -22,7 +22,7 @@ class Measure(NamedTuple):
 
 MEASURES = (
     Measure(droplets.against_edge, needs_picture=True, per_track=("fit_chance",)),
-    Measure(brightness.measure, needs_picture=True, per_track=("mean_intensity",)),
+    Measure(brightness.measure, needs_picture=True),  # a track has every channel's medians
     Measure(
         droplets.measure,
         needs_picture=False,

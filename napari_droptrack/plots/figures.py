@@ -24,6 +24,12 @@ GREEN = "#00b386"
 PINK = "#e0569f"
 GREY = "#8a8f98"
 OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
+KIND_COLOURS = {
+    "droplet": "#00c8ff",
+    "satellite": "#ffd500",
+    "content": "#3dff7a",
+    "debris": "#ff5a4d",
+}
 
 
 def text(name: str) -> str:

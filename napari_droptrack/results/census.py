@@ -9,11 +9,14 @@ from napari_droptrack.kinds import decision
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.measures.registry import TRACK_MEDIANS
 from napari_droptrack.outlines import geometry
+from napari_droptrack.results import holdings
+from napari_droptrack.results.assays import Assay, read_assay
 from napari_droptrack.results.edits import Edits
 from napari_droptrack.results.filtering import candidates, in_region, large_enough
 from napari_droptrack.results.findings import Findings, with_additions
 from napari_droptrack.results.links import Links
 from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.source import Source
 from napari_droptrack.tracking import counting, tracks
 from napari_droptrack.tracking.events import PARTIES
 
@@ -37,6 +40,7 @@ class Tracking(NamedTuple):
 class Census(NamedTuple):
     sightings: pd.DataFrame  # the outlines that pass the filters, in order of frame
     tracking: Tracking | None = None
+    assay: Assay | None = None
 
     @property
     def objects(self) -> pd.DataFrame:
@@ -52,10 +56,41 @@ def take_census(findings: Findings, settings: AnalysisSettings, edits: Edits) ->
     table = candidates(findings, settings, edits)
     table["volume_px3"] = volume(table.diameter_px.to_numpy(), *source.cross_section(settings))
     if findings.links is not None:
-        return _of_movie(table, findings, findings.links, settings, line)
-    kinds = decision.of_outlines(table, len(source.stills), source.area)
-    table = decision.with_kinds(table, kinds, settings.count_satellites)
-    return Census(large_enough(table, findings.nests, settings.min_diameter_px))
+        census = _of_movie(table, findings, findings.links, settings, line)
+    else:
+        kinds = decision.of_outlines(table, len(source.stills), source.area)
+        table = decision.with_kinds(table, kinds, settings.count_satellites)
+        census = Census(large_enough(table, findings.nests, settings.min_diameter_px))
+    return _with_assay(_with_holdings(census, findings, settings, edits), source, settings)
+
+
+def _with_holdings(
+    census: Census, findings: Findings, settings: AnalysisSettings, edits: Edits
+) -> Census:
+    taught = settings.contents_model != AnalysisSettings.contents_model
+    table = holdings.with_counts(census.sightings, findings.nests, edits, taught)
+    table = holdings.with_cores(table, findings.source.calibrated(settings).to_square)
+    if (tracking := census.tracking) is None:
+        return Census(table)
+    steady = table.groupby("track")[["inner_count", "inner_doubt"]].first()
+    measures = table.filter(regex=r"^(mean_intensity|intensity_|background|core_|shell_)")
+    medians = measures[~table.border].groupby(table.track).median()
+    per_track = tracking.tracks.join(steady.join(medians), on="track")
+    return Census(table, tracking._replace(tracks=per_track))
+
+
+def _with_assay(census: Census, source: Source, settings: AnalysisSettings) -> Census:
+    table, tracking, _ = census
+    places = table[["y_px", "x_px"]] / np.maximum(source.shape, 1) * 2 - 1
+    if tracking is not None:
+        places = places.groupby(table.track).mean().loc[tracking.tracks.track]
+    if (assay := read_assay(census.objects, places.to_numpy(), settings)) is None:
+        return census
+    objects = assay.added_to(census.objects)
+    if tracking is None:
+        return Census(objects, None, assay)
+    table = table.join(objects.set_index("track").filter(["signal", "positive"]), on="track")
+    return Census(table, tracking._replace(tracks=objects), assay)
 
 
 def _counting_line(findings: Findings, settings: AnalysisSettings) -> np.ndarray | None:

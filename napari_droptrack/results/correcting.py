@@ -1,9 +1,11 @@
 """Turn what a user asks for into an edit, or say why it cannot be done."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from numbers import Real
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from napari_droptrack.kinds.decision import CONTENT, KINDS
 from napari_droptrack.outlines import geometry
@@ -14,6 +16,8 @@ from napari_droptrack.results.edits import (
     Edits,
     Join,
     KindChange,
+    Mark,
+    Review,
     deleted,
 )
 from napari_droptrack.results.findings import Findings, all_ids
@@ -35,8 +39,7 @@ def addition(
     outline: np.ndarray,
     picture: np.ndarray,
 ) -> Addition:
-    if not 0 <= frame < findings.source.frames:
-        raise InputError(f"there is no frame {frame} among {findings.source.frames}")
+    findings.source.check_frame(frame)
     in_view = geometry.checked([geometry.clip(geometry.checked([outline])[0], picture.shape)])
     collector = Collector(findings.store)
     collector.add(frame, Segmentation.certain(in_view), picture)
@@ -50,15 +53,36 @@ def addition(
     return Addition(row, continued_by(timed, frame, beats[frame], place, radius))
 
 
+def mark(sightings: pd.DataFrame, counts: Mapping[int, int]) -> Mark:
+    for count in counts.values():
+        if not (isinstance(count, Real | np.bool_) and count >= 0 and count % 1 == 0):
+            raise InputError(f"a droplet holds a whole number of things, not {count!r}")
+    rows = _with_their_tracks(sightings, list(counts))
+    given = rows.droplet.map(dict(counts)).astype(float)
+    given = given.groupby(rows.get("track", rows.droplet)).transform("last")
+    return Mark(tuple(rows.droplet.tolist()), tuple(given.astype(int).tolist()))
+
+
+def review(findings: Findings, frame: int, region: ArrayLike | None) -> Review:
+    findings.source.check_frame(frame)
+    if region is None:
+        return Review(frame)
+    geometry.checked([np.asarray(region, float)])
+    return Review(frame, tuple(np.asarray(region, float).tolist()))
+
+
+def _with_their_tracks(sightings: pd.DataFrame, droplets: Iterable[int]) -> pd.DataFrame:
+    chosen = sightings[sightings.droplet.isin(_among(sightings.droplet, droplets))]
+    return sightings[sightings.track.isin(chosen.track)] if "track" in sightings else chosen
+
+
 def kind_change(sightings: pd.DataFrame, droplets: Iterable[int], kind: str) -> KindChange:
     if kind not in KINDS:
         raise InputError(f"there is no kind {kind!r}; choose from {', '.join(KINDS)}")
     chosen = sightings[sightings.droplet.isin(_among(sightings.droplet, droplets))]
     if kind == CONTENT and (free := chosen.droplet[chosen.inside.isna()]).size:
         raise InputError(f"droplet {free.iloc[0]} cannot be content: it lies within no other")
-    if "track" in sightings:
-        chosen = sightings[sightings.track.isin(chosen.track)]
-    return KindChange(tuple(chosen.droplet.tolist()), kind)
+    return KindChange(tuple(_with_their_tracks(sightings, chosen.droplet).droplet.tolist()), kind)
 
 
 def cut(sightings: pd.DataFrame, track: int, frame: int) -> Cut:

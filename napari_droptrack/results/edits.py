@@ -1,5 +1,6 @@
 """A user's corrections, as data. They lie over what was found, and name droplets by their ids."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,23 @@ class Join:
     second: int
 
 
-Edit = Deletion | Addition | KindChange | Cut | Join
+@dataclass(frozen=True)
+class Mark:
+    """How many things each of these droplets truly holds."""
+
+    droplets: tuple[int, ...]
+    counts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Review:
+    """The outlines of this frame are right, within the polygon if there is one."""
+
+    frame: int
+    region: Sequence[Sequence[float]] | None = None
+
+
+Edit = Deletion | Addition | KindChange | Cut | Join | Mark | Review
 Edits = tuple[Edit, ...]  # in the order in which they were made
 
 
@@ -56,6 +73,17 @@ def added(edits: Edits) -> pd.DataFrame:
 def chosen_kinds(edits: Edits) -> dict[int, str]:
     changes = (edit for edit in edits if isinstance(edit, KindChange))
     return {droplet: change.kind for change in changes for droplet in change.droplets}
+
+
+def marks(edits: Edits) -> dict[int, int]:
+    made = (edit for edit in edits if isinstance(edit, Mark))
+    return {one: n for mark in made for one, n in zip(mark.droplets, mark.counts, strict=True)}
+
+
+def touched(edits: Edits) -> list[int]:
+    """The outlines that the user drew, deleted or gave a kind, or at which a track changed."""
+    ends = [one for edit in edits if isinstance(edit, Cut | Join) for one in vars(edit).values()]
+    return [*added(edits).get("droplet", []), *deleted(edits), *chosen_kinds(edits), *ends]
 
 
 def edited_tracks(linked: pd.Series, frames: pd.Series, edits: Edits) -> pd.Series:

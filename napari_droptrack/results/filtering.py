@@ -44,14 +44,13 @@ def candidates(findings: Findings, settings: AnalysisSettings, edits: Edits) -> 
 
 
 def large_enough(table: pd.DataFrame, nests: np.ndarray, least: float) -> pd.DataFrame:
-    """Those of at least this diameter and all that they hold, with the `inner_count` of each."""
+    """Those of at least this diameter and all that they hold."""
     large = (table.diameter_px >= least) | table.added
     if not large.all():
         carried = table.droplet.isin(enclosed_by(nests, table.droplet[large]))
         table = table[large | carried & table.held].reset_index(drop=True)
         table["inside"] = _closest_hosts(table, nests)
-    holding = table.inside[table.held].value_counts()
-    return table.assign(inner_count=table.droplet.map(holding).fillna(0).astype(int))
+    return table
 
 
 def _closest_hosts(outlines: pd.DataFrame, nests: np.ndarray) -> pd.Series:

@@ -1,5 +1,6 @@
 """What was found in one input. No filter or edit changes it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ class Findings:
     nests: np.ndarray  # rows of (outer, inner) ids
     model: ShapeModel  # which gave the codes
     links: Links | None  # of a movie
+    pictures: Callable[[int], np.ndarray] | None = None  # by frame, where they came in memory
 
 
 def gathering(

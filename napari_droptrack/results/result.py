@@ -1,16 +1,17 @@
 """The droplets of one input: what was found, the settings, and the user's edits."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.results import correcting, summary, tables
+from napari_droptrack.results import correcting, reviewing, summary, tables
 from napari_droptrack.results.census import Census, Tracking, take_census
 from napari_droptrack.results.edits import Edit, Edits
 from napari_droptrack.results.findings import Findings, updated, with_additions
@@ -187,6 +188,30 @@ class Result:
     def with_kind(self, droplets: Iterable[int], kind: str) -> "Result":
         """With these outlines, and in a movie their whole tracks, taken to be of this `kind`."""
         return self._after(correcting.kind_change(self.table, droplets, kind))
+
+    def with_counts(self, counts: Mapping[int, int]) -> "Result":
+        """With `{droplet: count}` as what they hold. `teach_contents` learns from such marks."""
+        return self._after(correcting.mark(self.sightings, counts))
+
+    def reviewed(self, frame: int = 0, region: ArrayLike | None = None) -> "Result":
+        """With this frame, or a (k, 2) polygon of it, declared right for `teach_segmenter`."""
+        return self._after(correcting.review(self.findings, frame, region))
+
+    def like(self, droplet: int) -> np.ndarray:
+        """The ids of the other outlines that resemble this one, which may have been deleted.
+
+        Those that resemble the main droplets more are never among them. Pass them to `without`.
+        """
+        every = with_additions(self.findings, self.settings, self.edits).table
+        if (example := every[every.droplet == droplet]).empty:
+            raise InputError(f"there is no droplet {droplet}")
+        alike = reviewing.resembling(self.sightings, example.iloc[0]).droplet
+        return alike[alike != droplet].to_numpy()
+
+    @_Derived
+    def doubts(self) -> pd.DataFrame:
+        """The outlines and links to check, the gravest first: `droplet`, `frame` and `reason`."""
+        return reviewing.doubts(self.census, self.edits, self.source)
 
     def cut_track(self, track: int, frame: int) -> "Result":
         """With the track's sightings from that frame on as a new track, under the next free id."""

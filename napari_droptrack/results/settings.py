@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from napari_droptrack.segmentation.outcome import SHOWN
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import Options, option
 
@@ -41,7 +42,12 @@ class AnalysisSettings(Options):
     )
     segmenter: str = option(
         "default",
-        "Network method: default, or a file from 'droptrack segmenter train'.",
+        "Network method: default, or a file from 'droptrack segmenter teach'.",
+        SEGMENTING,
+    )
+    contents_model: str = option(
+        "default",
+        "Network method: default, or a file that was taught to count contents.",
         SEGMENTING,
     )
     threshold: float | None = option(
@@ -68,10 +74,21 @@ class AnalysisSettings(Options):
 
     min_diameter_px: float = option(0.0, "Leave out smaller droplets (px). Contents stay.", ge=0)
     max_diameter_px: float | None = option(None, "Leave out larger droplets (px).", gt=0)
-    min_confidence: float = option(0.6, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1)
+    min_confidence: float = option(SHOWN, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1)
     count_satellites: bool = option(False, "Count satellites in the main figures too.")
     region: Points | None = option(
         None, "Keep droplets centred in this polygon: 'y,x y,x y,x ...' in px.", PER_INPUT
+    )
+
+    assay_channel: str | None = option(
+        None,
+        "Tell positive droplets by this channel: a colour or a number. Default: the clearest.",
+        PER_INPUT,
+    )
+    positive_cut: float | None = option(
+        None,
+        "The signal above which a droplet is positive. Default: between the two kinds.",
+        PER_INPUT,
     )
 
     harmonics: int = option(10, "Fourier harmonics. The paper uses 2.", VIEWING, ge=1, le=99)

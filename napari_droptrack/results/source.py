@@ -24,6 +24,7 @@ class Source:
     calibration: Calibration = field(default_factory=Calibration)  # as the file states it
     notes: tuple[str, ...] = ()  # on how the file was read
     cautions: tuple[str, ...] = ()  # on faults of the pictures that bear on the figures
+    models: dict[str, str] = field(default_factory=dict)  # the identities of those that ran
     # When each frame was taken, in usual intervals, where that is not 0, 1, 2, …
     ticks: np.ndarray | None = None
     as_stored: bool = False  # whether the pictures were not turned as the file's viewer turns them
@@ -85,6 +86,10 @@ class Source:
     def check(self, settings: AnalysisSettings) -> None:
         """Raises InputError if a length in the settings cannot be read, or turned into pixels."""
         self.cross_section(settings)
+
+    def check_frame(self, frame: int) -> None:
+        if not 0 <= frame < self.frames:
+            raise InputError(f"there is no frame {frame} among {self.frames}")
 
     def cross_section(self, settings: AnalysisSettings) -> tuple[float | None, float | None]:
         """The channel's depth and width in px."""

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.decision import CONTENT, DEBRIS, SATELLITE, are_drops
+from napari_droptrack.measures.occupancy import occupancy
 from napari_droptrack.measures.population import bootstrap, edge_weights, size_statistics
 from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.results import assays
 from napari_droptrack.results.census import Census, Tracking
 from napari_droptrack.results.edits import Edits, deleted
 from napari_droptrack.results.findings import Findings
+from napari_droptrack.results.holdings import CORE_COLUMNS
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.source import GAP, Source
 from napari_droptrack.results.tables import published
@@ -41,6 +44,7 @@ def summarise(
         "satellites_counted": settings.count_satellites,
         **_all_sizes(census.objects, calibration),
         "outlines_by_inner_count": counted.inner_count.value_counts().sort_index().to_dict(),
+        **_of_contents(census, calibration),
         "unfamiliar_outlines": int(counted.unfamiliar.sum()),
         "added_by_hand": int(census.sightings.added.sum()),
         "deleted_by_hand": len(set(deleted(edits))),
@@ -52,6 +56,10 @@ def summarise(
     return summary | {
         "notes": list(_notes(census, findings, settings)),
         "shape_model": {"name": settings.shape_model, "identity": findings.model.identity},
+        **{
+            name: {"name": getattr(settings, name), "identity": identity}
+            for name, identity in source.models.items()
+        },
         "version": version("napari-droptrack"),
     }
 
@@ -65,7 +73,10 @@ def per_still(sightings: pd.DataFrame, source: Source, calibration: Calibration)
     rows = []
     for frame, file in enumerate(source.stills):
         own = sightings[bounds[frame] : bounds[frame + 1]]
-        rows.append({"file": file} | _tally(own) | _figures(_weighted(own[own.counted])))
+        counted = own[own.counted]
+        row = {"file": file} | _tally(own) | _figures(_weighted(counted))
+        row["occupied"] = int((counted.inner_count > 0).sum())
+        rows.append(row | ({"positive": int(counted.positive.sum())} if "positive" in own else {}))
     return published(pd.DataFrame(rows), calibration)
 
 
@@ -133,6 +144,24 @@ def _with_intervals(
     return figures | calibration.calibrated(figures) | {"intervals_95": intervals}
 
 
+def _of_contents(census: Census, calibration: Calibration) -> dict[str, Any]:
+    counted = census.objects[census.objects.counted]
+    figures = {"contents": occupancy(counted.inner_count.to_numpy())} if len(counted) else {}
+    if len(cored := counted.filter(CORE_COLUMNS).dropna(how="all")):
+
+        def means(*columns: np.ndarray) -> dict[str, Any]:
+            return {
+                name: own.mean(axis=-1) for name, own in zip(CORE_COLUMNS, columns, strict=True)
+            }
+
+        columns = cored.to_numpy().T
+        sizes = _with_intervals(means(*columns), bootstrap(means, *columns), calibration)
+        figures["cores"] = {"count": len(cored)} | sizes
+    if census.assay is not None:
+        figures["assay"] = assays.figures(census.assay, counted, calibration)
+    return figures
+
+
 def _of_tracks(tracking: Tracking, source: Source, calibration: Calibration) -> dict[str, Any]:
     counted = tracking.tracks[tracking.tracks.counted]
     crossed = int(counted.crossing_frame.count())
@@ -162,6 +191,8 @@ def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> It
     yield from _on_gaps(source, source.calibrated(settings).fps)
     yield from _on_overrides(source, settings)
     yield from source.cautions
+    if census.assay is not None and census.assay.cut is None:
+        yield "the droplets show no bright and dim kinds, so set the cut yourself"
     if settings.region:
         yield "only droplets within the region count"
     if settings.threshold is not None and not METHODS[settings.method].takes_level:

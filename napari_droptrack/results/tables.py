@@ -12,7 +12,17 @@ _FIRST = [
     *("frame", "droplet", "y_px", "x_px", "diameter_px", "border", "inside"),
     *("z1", "z2", "shape_error", "kind", "counted"),
 ]
-_WORKING = ["clock", "exposure", "crossing_clock", "fit_chance", "held", "chosen_kind", *CONTRASTS]
+_WORKING = [
+    "clock",
+    "exposure",
+    "crossing_clock",
+    "fit_chance",
+    "held",
+    "chosen_kind",
+    "holding_odds",
+    "holding_count",
+    *CONTRASTS,
+]
 
 
 def published(table: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:

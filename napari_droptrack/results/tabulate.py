@@ -1,6 +1,7 @@
 """Turn outlines into table rows, frame by frame, and then into measures and codes."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -33,21 +34,29 @@ class Collector:
 
     def __init__(self, store: ContourStore) -> None:
         self.store = store
-        self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._columns: dict[str, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
 
     def add(self, frame: int, outcome: Segmentation, picture: np.ndarray | None) -> None:
         self.put(frame, outcome.outlines, readings(outcome, picture))
 
-    def put(self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]) -> None:
-        """Outlines with their `readings`."""
+    def put(self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
+        """Outlines with their `readings`. Returns their ids."""
         ids = self.store.append(outlines)
-        for name, column in ({"frame": np.full(len(ids), frame), "droplet": ids} | columns).items():
-            self._columns[name].append(column)
+        self.note(ids, {"frame": np.full(len(ids), frame), "droplet": ids} | columns)
+        return ids
+
+    def note(self, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
+        """More of some outlines' measures. Stills in colour, for one, have more than grey ones."""
+        for name, column in columns.items():
+            self._columns[name].append((ids, column))
 
     @property
     def table(self) -> pd.DataFrame:
-        columns = {name: np.concatenate(parts) for name, parts in self._columns.items()}
-        return pd.DataFrame(columns).assign(added=False)
+        columns = {}
+        for name, parts in self._columns.items():
+            ids, values = map(np.concatenate, zip(*parts, strict=True))
+            columns[name] = pd.Series(values, ids)
+        return pd.DataFrame(columns).reset_index(drop=True).assign(added=False)
 
 
 def nests(table: pd.DataFrame, store: ContourStore) -> np.ndarray:

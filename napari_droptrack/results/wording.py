@@ -1,6 +1,6 @@
 """A summary as people read it."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,21 @@ _FLOWS = {
     "Velocity": "velocity_px_per_frame",
     "Flow rate": "flow_rate_px3_per_frame",
 }
+_CORES = {
+    "Core diameter": "core_diameter_px",
+    "Shell thickness": "shell_thickness_px",
+    "Core offset": "core_offset_px",
+}
+_OF_ONE = {
+    "diameter": "diameter_px",
+    "speed": "velocity_px_per_frame",
+    "deformation": "taylor",
+    "holds": "inner_count",
+    "shell": "shell_thickness_px",
+    "intensity": "mean_intensity",
+    "signal": "signal",
+    "confidence": "confidence",
+}
 
 
 def readable(summary: dict[str, Any]) -> pd.DataFrame:
@@ -32,12 +47,52 @@ def readable(summary: dict[str, Any]) -> pd.DataFrame:
         if not summary["satellites_counted"]:
             with_them = {f"  {name} with them": _SIZES[name] for name in ("d10", "d32", "CV")}
             rows += _rows(summary["sizes_with_satellites"], with_them)
+    if summary.get("contents", {}).get("lambda"):
+        rows += contents(summary).to_numpy().tolist()
+    rows += assay(summary).to_numpy().tolist()
     rows += [
         (name.title(), f"{summary[name]}", "")
         for name in ("debris", "breakups", "coalescences")
         if summary.get(name)
     ]
     return pd.DataFrame(rows, columns=_HEADINGS)
+
+
+def contents(summary: dict[str, Any]) -> pd.DataFrame:
+    """What the droplets hold, and their cores."""
+    rows = []
+    if held := summary.get("contents"):
+        for name, share in held["shares"].items():
+            value = f"{share:.1%} (Poisson {held['poisson_shares'][name]:.1%})"
+            rows.append((f"Hold {name}", value, _between(held["shares_95"][name], ".1%")))
+        rows.append(("Mean held, λ", f"{held['lambda']:.3g}", _between(held["lambda_95"], ".3g")))
+    return pd.DataFrame(rows + _rows(summary.get("cores", {}), _CORES), columns=_HEADINGS)
+
+
+def assay(summary: dict[str, Any]) -> pd.DataFrame:
+    rows = []
+    if "positive" in (found := summary.get("assay", {})):
+        rows.append(
+            ("Positive", f"{found['positive']} of {found['positive'] + found['negative']}", "")
+        )
+        rows.append(("  above", f"{found['cut']:.4g} ({found['channel']})", ""))
+        rows += _rows(found, {"Copies a drop, λ": "lambda", "Copies per µL": "copies_per_ul"})
+    return pd.DataFrame(rows, columns=_HEADINGS)
+
+
+def _between(ends: Iterable[float], layout: str) -> str:
+    return " to ".join(format(end, layout) for end in ends)
+
+
+def droplet(row: pd.Series) -> str:
+    """One row of the table."""
+    parts = [f"{row.kind.capitalize()} {row.droplet}" + " (not counted)" * (not row.counted)]
+    parts += [f"track {row.track}"] if "track" in row else []
+    for label, name in _OF_ONE.items():
+        if pd.notna(value := row.get(key := _best_known(name, row))):
+            digits = ".2g" if abs(value) < 1 and not split_unit(key)[1] else ".4g"
+            parts.append(f"{label} {value:{digits}} {split_unit(key)[1]}".strip())
+    return ", ".join(parts) + "."
 
 
 def running(summary: dict[str, Any]) -> pd.DataFrame:
@@ -62,7 +117,7 @@ def _rows(figures: dict[str, Any], wanted: dict[str, str]) -> list[Row]:
     for label, name in wanted.items():
         key = _best_known(name, figures)
         if np.isfinite(figures.get(key, np.nan)):
-            interval = " to ".join(f"{end:.4g}" for end in figures["intervals_95"].get(key, ()))
+            interval = _between(figures["intervals_95"].get(key, ()), ".4g")
             rows.append((label, f"{figures[key]:.4g} {split_unit(key)[1]}".strip(), interval))
     return rows
 

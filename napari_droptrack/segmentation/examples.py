@@ -14,7 +14,14 @@ from torch import Tensor
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation import finder_grid
 from napari_droptrack.segmentation.networks import FIELD
-from napari_droptrack.segmentation.pyramid import Pyramid, crop_grid, crops, from_level, to_level
+from napari_droptrack.segmentation.pyramid import (
+    Pyramid,
+    crop_grid,
+    crops,
+    from_level,
+    to_level,
+    values_at,
+)
 from napari_droptrack.simulate.scenes import Scene
 
 TILE = 96
@@ -67,7 +74,7 @@ class Example:
         target, weight = finder_grid.encode(drops, clarity, TILE)
         if (unknown := self.scene.unknown) is not None:
             cells = finder_grid.centres(*np.indices(target.shape[1:])) + self.corner
-            weight[0] *= (target[0] > 0) | ~_at(unknown, from_level(cells, self.level))
+            weight[0] *= (target[0] > 0) | ~values_at(unknown, from_level(cells, self.level))
         drops_shown = (target[0] * weight[0]).sum() / 2.5
         # A picture of one drop matters as much to its owner as a picture of a hundred.
         return tile, target, weight * max(np.sqrt(20 / (5 + drops_shown)), 1)
@@ -92,7 +99,7 @@ class Example:
             outlines = ellipses.to_unit(around, self.scene.outlines[index[match]])
             depth = geometry.signed_depth(outlines, _FIELD_GRID)
         if (unknown := self.scene.unknown) is not None:
-            known = (truth[:, 2] > 0) | ~_at(unknown, around[:, :2])
+            known = (truth[:, 2] > 0) | ~values_at(unknown, around[:, :2])
             around, depth, truth = around[known], depth[known], truth[known]
         cut = crops([self.pyramid], np.zeros(len(around), int), around)
         return cut, depth.reshape(-1, FIELD, FIELD), truth
@@ -121,14 +128,9 @@ class Example:
 _FIELD_GRID = crop_grid(FIELD)
 
 
-def _at(mask: np.ndarray, points: np.ndarray) -> np.ndarray:
-    pixels = np.clip(points.round(), 0, np.array(mask.shape) - 1).astype(int)
-    return mask[pixels[..., 0], pixels[..., 1]]
-
-
 def _turned_and_cut(scene: Scene, rng: Generator) -> Scene:
     # What is unknown of a picture turns with it.
-    picture = np.dstack([scene.picture, *[scene.unknown] * (scene.unknown is not None)])
+    picture = np.dstack([own for own in (scene.picture, scene.unknown) if own is not None])
     outlines = scene.outlines
     centres = scene.decoys[:, :2]
     for _ in range(rng.integers(4)):

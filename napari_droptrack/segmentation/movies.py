@@ -13,6 +13,7 @@ import numpy as np
 
 from napari_droptrack.segmentation import finder_grid, pictures
 from napari_droptrack.segmentation.change import Background, Change, differs, touch
+from napari_droptrack.segmentation.experts import expert_for
 from napari_droptrack.segmentation.finding import Proposals, Window, everywhere
 from napari_droptrack.segmentation.following import Followed, Memory, Sighted
 from napari_droptrack.segmentation.networks import Segmenter
@@ -49,7 +50,7 @@ class Follower:
     """Takes frames of the size of the `first`, in order."""
 
     def __init__(self, segmenter: Segmenter, first: Pyramid) -> None:
-        self._segmenter = segmenter
+        self._segmenter = self._expert = segmenter
         self._background = Background(first)
         self._memory = Memory(first)
         self._ledger = Ledger(first)
@@ -78,7 +79,7 @@ class Follower:
                 self._shown = pyramid, traces
             else:
                 refined = refine(traces, [pyramid])
-            found.append(pictures.without_illusions(refined.outlines, traces, pyramid))
+            found.append(pictures.finished(refined.outlines, traces, pyramid, self._expert))
         return found
 
     def _examine(self, batch: Sequence[Pyramid]) -> list[Sighted]:
@@ -87,6 +88,7 @@ class Follower:
         renewed = known.followed.origin[self._account(changes, known.traces, known.followed)]
         keys = self._keys(changes)
         if keys:
+            self._expert = expert_for(self._segmenter, batch[keys[-1]])
             known = known.take(~np.isin(known.traces.slot, keys))
         found = self._search(batch, changes, keys, known.traces, suspects)
         sighted = self._settled(batch, known, found)
@@ -146,14 +148,14 @@ class Follower:
         in_use = self._usage > IN_USE * self._usage.sum()
         wanted = [window for slot in keys for window in everywhere(batch[slot], slot)]
         wanted += windows(in_use, suspects)
-        first = pictures.search(self._segmenter, batch, wanted, partial(sift, known))
+        first = pictures.search(self._expert, batch, wanted, partial(sift, known))
         sure = first[first.confidence > SURE]
         self._account(changes, sure, Followed.just_found(len(sure)))
         wanted = list(windows(~in_use, Traces.none()))
         if not wanted:
             return first
         sift_further = partial(sift, Traces.join([known, sure]))
-        return Traces.join([first, pictures.search(self._segmenter, batch, wanted, sift_further)])
+        return Traces.join([first, pictures.search(self._expert, batch, wanted, sift_further)])
 
     def _settled(self, batch: Sequence[Pyramid], known: Sighted, found: Traces) -> Sighted:
         """One refined outline for each droplet, in order of frame."""

@@ -3,6 +3,9 @@
 Both take two channels: brightness, and 1 where the picture exists.
 """
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -92,14 +95,19 @@ class Tracer(nn.Module):
         self.to_middle = _Merge(64 + 16, 32)
         self.to_fine = _Merge(32, 16)
         self.depth = nn.Conv2d(16, 1, 3, padding=1)
+        self.snaps = True  # whether its outlines go on to the steepest edge
 
-    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+    @staticmethod
+    def prepared(crops: Tensor) -> Tensor:
         brightness = crops[:, :1]
         exists = crops[:, 1:]
         weight = exists / (exists.sum((2, 3), keepdim=True) + 1e-6)
         detail = brightness - (brightness * weight).sum((2, 3), keepdim=True)
         spread = (detail.abs() * weight).sum((2, 3), keepdim=True)
-        fine = self.fine(_channels(detail / (spread + 0.01), exists))
+        return _channels(detail / (spread + 0.01), exists)
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        fine = self.fine(self.prepared(crops))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         whole = self.whole(coarse)
@@ -113,6 +121,10 @@ class Segmenter(nn.Module):
         super().__init__()
         self.finder = Finder()
         self.tracer = Tracer()
+        self.taught: Segmenter | None = None  # for pictures that have one of the `looks`
+        self.looks = np.empty((0, 65), np.float32)
+        self.report: Any = None  # on the last lesson
+        self.identity = ""  # of its file
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def for_inference(self) -> "Segmenter":

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.segmentation.cores import thin_shelled
+from napari_droptrack.segmentation.experts import expert_for
 from napari_droptrack.segmentation.finding import Proposals, Window, everywhere, find
 from napari_droptrack.segmentation.glare import dim_ceiling
 from napari_droptrack.segmentation.illusions import checked_confidence
@@ -17,15 +19,17 @@ from napari_droptrack.segmentation.tracing import Traces, trace
 LEAST_CONFIDENCE = 0.5  # anything below is discarded; the user's filter starts higher
 SURE_WHEN_DIM = 0.8
 SAME_DROP = 0.4  # mismatch of ellipses
+SAME_CORE = 0.2
 
 Sift = Callable[[Proposals], Proposals]  # leaves those that are worth tracing
 
 
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
     """Every place, at every scale."""
-    traces = search(segmenter, [pyramid], everywhere(pyramid), lambda proposals: proposals)
+    expert = expert_for(segmenter, pyramid)
+    traces = search(expert, [pyramid], everywhere(pyramid), lambda proposals: proposals)
     traces = traces[winners(traces, pyramid.shape)]
-    return without_illusions(refine(traces, [pyramid]).outlines, traces, pyramid)
+    return finished(refine(traces, [pyramid]).outlines, traces, pyramid, expert)
 
 
 def search(
@@ -78,8 +82,25 @@ def _parts(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
     return outer[shared], inner[shared]
 
 
-def without_illusions(outlines: np.ndarray, traces: Traces, pyramid: Pyramid) -> Segmentation:
-    """From the refined outlines of one picture's traces."""
-    checked = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
-    real = checked >= LEAST_CONFIDENCE
-    return Segmentation(outlines[real], checked[real])
+def finished(
+    outlines: np.ndarray, traces: Traces, pyramid: Pyramid, expert: Segmenter
+) -> Segmentation:
+    """One picture's refined outlines, without illusions and with the cores of thin shells."""
+    confidence = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
+    real = confidence >= LEAST_CONFIDENCE
+    outlines, confidence = outlines[real], confidence[real]
+    hosts, cores = thin_shelled(outlines, pyramid)
+    if len(hosts):
+        # Two rims so close pull a trace between them, further than one snap can mend.
+        pairs = traces[np.flatnonzero(real)[np.tile(hosts, 2)]]
+        pairs.slot[:] = 0
+        pairs.outlines = np.concatenate([outlines[hosts], cores])
+        for _ in range(2):
+            pairs.outlines = refine(pairs, [pyramid]).outlines
+        outlines[hosts], cores = np.split(pairs.outlines, 2)
+        mismatch = ellipses.mismatch(ellipses.fit(outlines), ellipses.fit(cores)[:, None])
+        kept = np.append((mismatch > SAME_CORE).all(axis=0), np.ones(len(hosts), bool))
+        kept[hosts] = True
+        outlines = np.concatenate([outlines, cores])[kept]
+        confidence = np.append(confidence, confidence[hosts])[kept]
+    return Segmentation(outlines, confidence, passed_over=expert.taught is not None)

@@ -28,6 +28,12 @@ def from_level(points: np.ndarray, level: int | np.ndarray) -> np.ndarray:
     return (points + 0.5) * 2**level - 0.5
 
 
+def values_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Of the pixel nearest to each (..., 2) point."""
+    pixels = np.clip(points.round(), 0, np.array(image.shape) - 1).astype(int)
+    return image[pixels[..., 0], pixels[..., 1]]
+
+
 class Pyramid:
     """What it hands out is scaled to about 0..1, so exposure and bit depth do not matter."""
 

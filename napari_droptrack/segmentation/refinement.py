@@ -51,8 +51,10 @@ def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
     half_width = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
     spacing = np.maximum(FINEST, 0.1 + 0.013 * half_width)  # the tracer errs in proportion
     snaps = np.zeros((len(traces), RAYS))
+    unsnapped = outlines[~traces.snaps]
     for pyramid, rows in by_picture(pyramids, traces.slot):
         _snap_all(pyramid.levels[0], rows, outlines, spacing, traces.dark_edge, snaps)
+    outlines[~traces.snaps] = unsnapped
     shape = pyramids[0].shape
     snaps[~geometry.in_view(outlines, shape)] = np.nan
     smooth = geometry.low_pass(outlines, RAYS // 4, geometry.POINTS)

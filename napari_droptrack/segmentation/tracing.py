@@ -32,12 +32,14 @@ class Traces(Columns):
     score: np.ndarray  # the finder's
     verdict: np.ndarray  # the tracer's
     dark_edge: np.ndarray
+    snaps: np.ndarray  # whether it goes on to the steepest edge
 
     @classmethod
     def none(cls) -> "Traces":
         outlines = np.empty((0, TRACE_POINTS, 2))
         scores = np.empty(0)
-        return cls(np.empty(0, int), outlines, np.empty((0, 5)), scores, scores, np.empty(0, bool))
+        flags = np.empty(0, bool)
+        return cls(np.empty(0, int), outlines, np.empty((0, 5)), scores, scores, flags, flags)
 
     @property
     def confidence(self) -> np.ndarray:
@@ -86,7 +88,8 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     dark_edge = polarity > 0
     resolved = fitted[:, 2] > np.log(np.where(dark_edge, SMALLEST_DARK, SMALLEST_BRIGHT))
     verdict = expit(logits[:, 0]) * exists * resolved
-    return Traces(slot, outlines, fitted, proposals.score, verdict, dark_edge)
+    snaps = np.full(len(slot), tracer.snaps)
+    return Traces(slot, outlines, fitted, proposals.score, verdict, dark_edge, snaps)
 
 
 def _brightening(outline: np.ndarray, pyramid: Pyramid) -> float:

@@ -63,7 +63,9 @@ def train(
 ) -> Iterator[tuple[float, float]]:
     """Train in place, in the segmenter's own mode, yielding each network's loss at each step."""
     finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)
-    finder, tracer = (Descent(own, steps, rate, warm_up) for own in segmenter.children())
+    finder, tracer = (
+        Descent(own, steps, rate, warm_up) for own in (segmenter.finder, segmenter.tracer)
+    )
     device = next(segmenter.parameters()).device
 
     def batch(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:

@@ -46,8 +46,10 @@ def photograph(canvas: np.ndarray, noise: float, look: Look, rng: Generator) -> 
     grain = speckle(rng, canvas.shape, rng.choice([0, 0, 0.6, 1.1, 1.6]))
     picture = picture + noise * grain * np.sqrt(np.clip(picture, 0.2, 1))
     pixels = (255 * np.clip(picture, 0, 1) ** log_uniform(rng, 0.75, 1.3)).round().astype(np.uint8)
-    if rng.random() < 0.3:
-        file = io.BytesIO()
-        Image.fromarray(pixels).save(file, "JPEG", quality=int(rng.integers(15, 95)))
-        pixels = np.array(Image.open(file))
-    return pixels
+    return compressed(pixels, int(rng.integers(15, 95))) if rng.random() < 0.3 else pixels
+
+
+def compressed(pixels: np.ndarray, quality: int) -> np.ndarray:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
+    return np.array(Image.open(file))

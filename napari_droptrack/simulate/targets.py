@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 SAMPLES = 8  # per pixel, each way
 LEVELS = {"rimmed": (180, 50, 190), "dark": (200, 50, 50), "bright": (30, 200, 200)}  # out, rim, in
@@ -37,3 +38,27 @@ def draw(
     return ndimage.gaussian_filter(picture, 0.6) + np.random.default_rng(seed).normal(
         0, noise, shape
     )
+
+
+def assay(
+    copies: float, side: int = 30, radius: float = 8, ratio: float = 2.5, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fluorescent drops with this many copies on average, under a lamp that falls to a third.
+
+    Returns the picture and rows of (y, x, copies). Positive drops are `ratio` times as bright.
+    """
+    rng = np.random.default_rng(seed)
+    pitch = 2.5 * radius
+    rows, columns = np.indices((side, side)).reshape(2, -1)
+    places = pitch * np.column_stack([0.87 * rows + 1, columns + 1 + rows % 2 / 2])
+    places += rng.uniform(-0.1, 0.1, places.shape) * radius
+    held = rng.poisson(copies, len(places))
+    levels = np.where(held, ratio, 1) * rng.normal(1, 0.05, len(places))
+    shape = tuple((places.max(axis=0) + pitch).astype(int))
+    pixels = np.indices(shape).reshape(2, -1).T
+    distance, nearest = KDTree(places).query(pixels)
+    glow = 0.3 + np.clip(radius + 0.5 - distance, 0, 1) * levels[nearest]
+    off_centre = pixels / shape - rng.uniform(0.3, 0.7, 2)
+    lamp = 3 ** -((off_centre**2).sum(axis=1) / (off_centre**2).sum(axis=1).max())
+    photons = ndimage.gaussian_filter((400 * glow * lamp).reshape(shape), 0.8)
+    return 100 + rng.poisson(photons).astype(np.uint16), np.column_stack([places, held])

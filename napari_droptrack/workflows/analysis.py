@@ -1,19 +1,23 @@
 """From pictures or outlines to a `Result`."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from napari_droptrack.contents.reading import Reader
+from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.io.pictures.ahead import reading_ahead
-from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.frames import Frames, Read
 from napari_droptrack.io.pictures.sources import opened
+from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.findings import gathering
@@ -21,7 +25,7 @@ from napari_droptrack.results.inspection import Inspector
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.results.source import Source
-from napari_droptrack.results.tabulate import Collector
+from napari_droptrack.results.tabulate import Collector, readings
 from napari_droptrack.segmentation import colour
 from napari_droptrack.segmentation.methods import METHODS, Frame, Request
 from napari_droptrack.segmentation.outcome import Segmentation
@@ -100,14 +104,19 @@ def analysing(given: Any, settings: AnalysisSettings) -> Work[Result]:
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())
         source = yield from _segmenting(frames, first, settings, source, collector)
-    return (yield from _finishing(collector, source, settings, model))
+    pictures = None if isinstance(given, str | os.PathLike) else frames.read
+    return (yield from _finishing(collector, source, settings, model, pictures))
 
 
 def _finishing(
-    collector: Collector, source: Source, settings: AnalysisSettings, model: ShapeModel
+    collector: Collector,
+    source: Source,
+    settings: AnalysisSettings,
+    model: ShapeModel,
+    pictures: Read | None = None,
 ) -> Work[Result]:
     findings = yield from gathering(collector, source, settings, model)
-    return Result(findings, settings, load_shape_model)
+    return Result(replace(findings, pictures=pictures), settings, load_shape_model)
 
 
 def _segmenting(
@@ -119,7 +128,10 @@ def _segmenting(
 ) -> Work[Source]:
     """Fill the collector. Returns the source, with what the pictures have shown of it."""
     method = METHODS[settings.method]
-    load = partial(ready_segmenter, settings.segmenter)
+    load = cache(partial(ready_segmenter, settings.segmenter))
+    contents = load_contents_model(settings.contents_model)
+    reader = Reader(contents, frames.is_movie)
+    passed_over = 0
     request = Request(frames.is_movie, load, settings.threshold, settings.droplets)
     in_own_values = method.takes_level and settings.threshold is not None
     prepare = _preparer(frames, first, colour.AVERAGE if in_own_values else None)
@@ -140,16 +152,31 @@ def _segmenting(
     with closing(reading_ahead(prepare, len(frames), int(source.area))) as ahead:
         for index, outcome in enumerate(method.segment(handed_on(ahead), request)):
             frame = waiting.popleft()
-            collector.add(index, outcome, frame.picture)
+            ids = collector.put(index, outcome.outlines, readings(outcome, frame.picture))
+            for name, read in frames.channels.items():
+                collector.note(ids, brightness.of_channel(outcome.outlines, read(index), name))
             if method.photographic:
                 inspector.look(index, frame.picture, frame.pyramid.levels[0], outcome)
+                reader.look(ids, outcome.outlines, frame.pyramid)
+            passed_over += outcome.passed_over
             areas.append(geometry.signed_area(outcome.outlines[:, ::10]).sum())
             yield Progress("Finding droplets", index + 1, len(frames))
     exposures = np.arange(len(frames))
     if frames.is_movie:
         exposures = repeats.exposure_numbers(np.array(changes), np.array(areas))
-    notes = tuple(frames.notes)
-    return replace(source, exposures=exposures, notes=notes, cautions=inspector.cautions)
+    models = {}
+    if method.photographic:
+        collector.note(*reader.readings())
+        models = {"segmenter": load().identity, "contents_model": contents.identity}
+    notes = list(frames.notes)
+    if passed_over:
+        notes.append(
+            f"the shipped segmenter ran on {passed_over} of {len(frames)} pictures, whose droplets "
+            "are unlike those that were taught"
+        )
+    return replace(
+        source, exposures=exposures, notes=tuple(notes), cautions=inspector.cautions, models=models
+    )
 
 
 def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Callable[[int], Frame]:

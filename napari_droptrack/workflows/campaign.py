@@ -60,6 +60,7 @@ def _fingerprint(path: Path, settings: AnalysisSettings) -> dict[str, str]:
         *sorted(SHIPPED.glob("*.safetensors")),
         Path(settings.shape_model),
         Path(settings.segmenter),
+        Path(settings.contents_model),
     ]
     parts = {
         "version of napari-droptrack": version("napari-droptrack"),

@@ -16,7 +16,7 @@ from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.io.pictures.sources import pictures_of
 from napari_droptrack.io.projects import save_project
 from napari_droptrack.io.writing import PathLike, check_destination, filling
-from napari_droptrack.plots import droplets, figures
+from napari_droptrack.plots import contents, droplets, figures
 from napari_droptrack.results.cases import to_case
 from napari_droptrack.results.result import Result
 from napari_droptrack.shape import fourier
@@ -25,7 +25,8 @@ from napari_droptrack.support.errors import InputError
 FILES = (
     *TABLES,
     MOVIE_CASE,
-    *("overlay.png", "sizes.png", "analysis.droptrack", "settings.json", "summary.json"),
+    *("overlay.png", "sizes.png", "contents.png", "assay.png"),
+    *("analysis.droptrack", "settings.json", "summary.json"),
 )
 
 
@@ -58,6 +59,12 @@ def export(
             with suppress(InputError), pictures_of(result.source, result.settings, path) as own:
                 _write_overlay(result, own, scratch / "overlay.png")
         figures.save(partial(droplets.sizes, population=result.population), scratch / "sizes.png")
+        summary = result.summary
+        if summary.get("contents", {}).get("lambda"):
+            figures.save(partial(contents.occupancy, summary=summary), scratch / "contents.png")
+        if "assay" in summary:
+            plot = partial(contents.signals, population=result.population, summary=summary)
+            figures.save(plot, scratch / "assay.png")
         save_project(result, scratch / "analysis.droptrack", folder)
         write_json(asdict(result.settings), scratch / "settings.json")
         convention = {"descriptors": fourier.CONVENTION}

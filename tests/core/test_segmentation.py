@@ -14,7 +14,7 @@ from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.movies import photograph
 from napari_droptrack.simulate.targets import draw
-from napari_droptrack.workflows.segmenter import training_segmenter
+from napari_droptrack.workflows.pretraining import training_segmenter
 
 
 @pytest.mark.parametrize("look", ["rimmed", "dark", "bright"])

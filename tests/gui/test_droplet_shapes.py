@@ -126,7 +126,7 @@ def test_preview_filters_region_and_ruler(viewer, shapes, qtbot, monkeypatch):
     assert viewer.layers[OUTLINES].nshapes == 1
     shapes.run(wait=True)
     shapes.form.set(min_diameter_px=0)
-    shapes.editing.draw_region()
+    shapes.filters.draw_region()
     sketch(viewer, qtbot, [(0, 0), (0, 80), (90, 80), (90, 0)], "polygon")
     monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("25 um", True))
     shapes.draw_ruler()

@@ -1,6 +1,5 @@
-"""Filters, the region of interest, the counting line, and corrections by hand."""
+"""Corrections by hand."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,53 +7,54 @@ import numpy as np
 import pandas as pd
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.parts import button, column, menu_button, row, scrolling
+from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.layers import frames_of
 from napari_droptrack.gui.shapes.sketch import sketch
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.kinds.decision import KINDS
+from napari_droptrack.plots.figures import KIND_COLOURS
+from napari_droptrack.results.edits import Deletion
 from napari_droptrack.support.errors import InputError
+
+_LIKE = "Remove those like this"
 
 
 class Editing(QWidget):
-    def __init__(self, space: Workspace, chosen_layer: Callable[[], Any]) -> None:
+    def __init__(self, space: Workspace) -> None:
         super().__init__()
         self._space = space
-        self._chosen_layer = chosen_layer
-        form = space.form
         self.runner = space.runner
+        self._visited: list[int] = []  # doubtful droplets
+        self._visited_in: Any = None  # the store that they are in
+        self._previewing = False
+        self.adding = button("Add by click", "Click a missed droplet. Esc ends it.", self._armed)
+        self.adding.setCheckable(True)
+        self._like = button(
+            _LIKE, "Shows what resembles the selected or last deleted outline.", self.remove_alike
+        )
+        drawing = {
+            "An ellipse": partial(self.add, "add_ellipse"),
+            "Any shape": partial(self.add, "add_polygon_lasso"),
+        }
         kinds = {kind.capitalize(): partial(self.set_kind, kind) for kind in KINDS}
-        content = scrolling(
-            "<b>Filters</b>, which apply at once",
-            form.section(
-                ["min_diameter_px", "max_diameter_px", "min_confidence", "count_satellites"]
-            ),
+        key = " ".join(f"<font color={KIND_COLOURS[kind]}>●</font> {kind}" for kind in KINDS)
+        column(
+            f"{key}; dim: not counted",
             row(
-                button("Draw region", "Keep only droplets centred in a polygon.", self.draw_region),
-                button("Whole picture", "Remove the region.", lambda: form.set(region=None)),
+                self.adding,
+                menu_button("Draw", "Outline a missed droplet yourself.", drawing),
+                button("Undo", "Take back the last correction (Ctrl+Z).", space.undo),
+                button("Redo", "Make it again (Ctrl+Shift+Z).", space.redo),
             ),
-            "<b>Corrections</b>",
             row(
                 button(
                     "Delete",
-                    "Remove the selected droplets from every frame.",
-                    partial(self.delete, True),
+                    "Remove the selected droplets from every frame (Delete).",
+                    self.delete_selected,
                 ),
                 button("Delete outline", "Remove only the selected outlines.", self.delete),
-                button("Undo", "Take back the last correction.", space.undo),
-            ),
-            row(
-                button(
-                    "Add round",
-                    "Drag an ellipse over a missed droplet.",
-                    partial(self.add, "add_ellipse"),
-                ),
-                button(
-                    "Add any shape",
-                    "Trace a missed droplet.",
-                    partial(self.add, "add_polygon_lasso"),
-                ),
+                self._like,
             ),
             row(
                 menu_button("Kind", "Say what the selected outlines are.", kinds),
@@ -63,33 +63,22 @@ class Editing(QWidget):
                     "Join tracks", "Shift-click a droplet of each of two tracks first.", self.join
                 ),
             ),
-            "<b>Flow</b>",
             row(
-                button("Draw counting line", "Count the droplets that cross it.", self.draw_line),
-                button(
-                    "Automatic line",
-                    "Across the flow, mid-picture.",
-                    lambda: form.set(counting_line=None),
-                ),
+                button("Next doubt", "Go to the next doubtful droplet or link.", self.next_doubt),
+                button("Previous doubt", "Go back to the one before.", self.previous_doubt),
             ),
-            form.section(["fps_counts", "flow_direction", "channel_depth", "channel_width"]),
+            parent=self,
         )
-        column(content, parent=self)
+        space.changed.connect(self._end_preview)
+        space.selection_changed.connect(self._follow_preview)
 
-    @guarded
-    def _draw_setting(self, name: str, mode: str, prompt: str) -> None:
-        def done(points: np.ndarray) -> None:
-            self._space.form.set(**{name: tuple(map(tuple, points.round(1).tolist()))})
+    def _armed(self) -> None:
+        self.runner.say("Click each missed droplet. Esc ends it." * self.adding.isChecked())
 
-        sketch(self._space, self._chosen_layer(), mode, prompt, done)
-
-    def draw_region(self) -> None:
-        self._draw_setting(
-            "region", "add_polygon", "Click the region's corners; double-click to end."
-        )
-
-    def draw_line(self) -> None:
-        self._draw_setting("counting_line", "add_line", "Drag a line across the flow.")
+    def put_down(self) -> None:
+        """The tool and the selection."""
+        self.adding.setChecked(False)
+        self._space.select([])
 
     def _selected(self) -> pd.DataFrame:
         if len(rows := self._space.selected_rows) == 0:
@@ -102,6 +91,68 @@ class Editing(QWidget):
         if whole_tracks and "track" in (table := self._space.require().table):
             chosen = table[table.track.isin(chosen.track)]
         self._space.correct(lambda result: result.without(chosen.droplet))
+
+    def delete_selected(self) -> None:
+        self.delete(whole_tracks=True)
+
+    @guarded
+    def remove_alike(self) -> None:
+        """The first time it selects them, so that they can be seen, and spared by a Shift-click."""
+        result = self._space.require()
+        if self._previewing:
+            self.delete_selected()
+            return
+        selected = self._space.state.selected.tolist()
+        deleted = [edit.droplets[0] for edit in result.edits if isinstance(edit, Deletion)]
+        if not (examples := selected[:1] or deleted[-1:]):
+            raise InputError("Click or delete a false outline first.")
+        if len(alike := result.like(examples[0])) == 0:
+            raise InputError("Nothing else is like it, and unlike the main droplets.")
+        self._previewing = True
+        self._space.select([*selected[:1], *alike])
+        self.runner.say("These would go. Shift-click any to spare it, or press Esc.")
+
+    def _follow_preview(self) -> None:
+        if self._previewing and len(rows := self._space.selected_rows):
+            chosen = self._space.require().sightings.iloc[rows]
+            self._like.setText(f"Remove these {chosen.get('track', chosen.droplet).nunique()}")
+        else:
+            self._end_preview()
+
+    def _end_preview(self) -> None:
+        self._previewing = False
+        self._like.setText(_LIKE)
+
+    @guarded
+    def next_doubt(self) -> None:
+        result = self._space.require()
+        if result.findings.store is not self._visited_in:
+            self._visited, self._visited_in = [], result.findings.store
+        left = result.doubts[~result.doubts.droplet.isin(self._visited)]
+        if left.empty:
+            self.runner.say("No doubt is left." if self._visited else "Nothing is in doubt.")
+            self._visited = []
+            return
+        self._visited.append(droplet := int(left.droplet.iloc[0]))
+        self._space.select([droplet], reveal=True)
+        self.runner.say(f"{left.reason.iloc[0]} ({len(left) - 1} more). {self.runner.message}")
+
+    def previous_doubt(self) -> None:
+        del self._visited[-2:]
+        self.next_doubt()
+
+    @guarded
+    def add_at(self, point: np.ndarray) -> None:
+        frame = self._space.frame
+        picture = self._picture(frame)
+        from napari_droptrack.workflows.pointing import add_at
+
+        self._space.correct(lambda result: add_at(result, point, frame, picture))
+
+    def _picture(self, frame: int) -> np.ndarray:
+        result = self._space.require()
+        result.source.check_frame(frame)
+        return frames_of(self._space.state.layer, result.settings.axis_choice).read(frame)
 
     @guarded
     def set_kind(self, kind: str) -> None:
@@ -127,12 +178,11 @@ class Editing(QWidget):
     @guarded
     def add(self, mode: str) -> None:
         space = self._space
-        choice = space.require().settings.axis_choice
-        layer = space.state.layer
+        space.require()
 
         def done(outline: np.ndarray) -> None:
-            frame = space.clock(layer).frame
-            picture = frames_of(layer, choice).read(frame)
+            frame = space.frame
+            picture = self._picture(frame)
             space.correct(lambda result: result.adding(frame, outline, picture))
 
-        sketch(space, layer, mode, "Draw around the missed droplet.", done)
+        sketch(space, space.state.layer, mode, "Draw around the missed droplet.", done)

@@ -127,6 +127,25 @@ def drawn_outlines(layer: Any, frames: int) -> list[Segmentation]:
     return [Segmentation.certain(outlines[when == frame]) for frame in range(frames)]
 
 
+def outlines_in(layer: Any) -> list[np.ndarray]:
+    """Of a Labels or a Shapes layer, by frame."""
+    from napari_droptrack.segmentation import labels
+
+    if isinstance(layer, Shapes):
+        return [own.outlines for own in drawn_outlines(layer, len(_blank_frames(layer)))]
+    frames = array_frames(_data(layer), AxisChoice())
+    return [labels.segment(own).outlines if own.any() else np.empty(0) for own in frames]
+
+
+def carried(outlines: np.ndarray, source: Any, target: Any) -> np.ndarray:
+    """From one layer's pixels to those of another, which may be placed otherwise."""
+    corners = np.pad([[0, 0], [1, 0], [0, 1]], ((0, 0), (source.ndim - 2, 0)))
+    world = [source.data_to_world(corner)[-2:] for corner in corners]
+    padded = np.pad(world, ((0, 0), (target.ndim - 2, 0)))
+    origin, *axes = (np.array(target.world_to_data(own)[-2:]) for own in padded)
+    return origin + outlines @ (np.array(axes) - origin)
+
+
 def open_for_viewing(path: PathLike, settings: AnalysisSettings) -> Frames:
     return reopening(
         partial(open_frames, Path(path).absolute(), settings.axis_choice, settings.folder_as)

@@ -13,7 +13,6 @@ from napari_droptrack.gui.common.parts import TextTable, column
 from napari_droptrack.gui.common.runner import guarded, in_one_step
 from napari_droptrack.gui.shapes import layers, paths
 from napari_droptrack.gui.shapes.workspace import Workspace
-from napari_droptrack.outlines import geometry
 from napari_droptrack.plots import shapes
 from napari_droptrack.plots.figures import OVERLAYS
 from napari_droptrack.results.wording import running
@@ -113,8 +112,8 @@ class Live(QWidget):
         if (seen := monitor.latest) is not self._seen and seen is not None:
             self._seen = seen
             outlines = seen.outlines[seen.columns["confidence"] >= monitor.settings.min_confidence]
-            widths = paths.widths_for(2 * geometry.radius(outlines), seen.shape)
-            paths.fill(self._outlines, paths.closed(outlines), OVERLAYS["outline"], 2 * widths)
+            width = 1.5 * paths.screen_pixel(self._space.viewer, self._layer)
+            paths.fill(self._outlines, paths.closed(outlines), OVERLAYS["outline"], width)
         if (result := monitor.result) is not self._result and result is not None:
             self._result = result
             self.figures.display(running(result.summary))

@@ -1,17 +1,20 @@
 """The layers drawn over the image. They hold one frame at a time: the result is the truth."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.colors import to_rgba, to_rgba_array
 from qtpy.QtCore import QTimer
 
 from napari_droptrack.gui.shapes import paths
 from napari_droptrack.gui.shapes.layers import OURS
 from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.outlines import geometry
-from napari_droptrack.plots.figures import OVERLAYS
+from napari_droptrack.plots.figures import KIND_COLOURS, ORANGE, OVERLAYS
 
 if TYPE_CHECKING:
     from napari_droptrack.results.result import Result
@@ -25,6 +28,10 @@ SELECTION = "Selected droplets"
 GUIDES = "Region and counting line"
 TRACKS = "Droplet tracks"
 MOST_TRACK_POINTS = 5000  # at once; napari redraws them all at every step
+SETTLED = 80  # ms after a zoom
+DIM = 0.55  # the opacity of what is not counted
+SELECTED = "#ff0040"
+_KINDS = to_rgba_array([KIND_COLOURS[kind] for kind in KINDS])
 _FEATURES = [
     *("droplet", "kind", "counted", "border"),
     *("diameter_px", "confidence", "z1", "z2", "shape_error"),
@@ -41,17 +48,35 @@ class Overlays:
         self._track_frames = range(0)
         space.changed.connect(self._rebuild)
         space.selection_changed.connect(self._draw_selection)
+        space.highlight_changed.connect(self._recolour)
         self._viewer.dims.events.point.connect(self._step)
         self._viewer.layers.events.removed.connect(self._layer_removed)
-        self._viewer.mouse_drag_callbacks.append(self._click)
+        self._pixel = 1.0  # of the screen in the image's, as the lines were drawn
+        self._zoomed = QTimer(space)
+        self._zoomed.setSingleShot(True)
+        self._zoomed.timeout.connect(self._keep_thin)
+        self._viewer.scene.camera.events.zoom.connect(self._zooming)
 
     def detach(self) -> None:
         """Without the widget the layers could not follow the slider, so they go with it."""
         self._viewer.dims.events.point.disconnect(self._step)
         self._viewer.layers.events.removed.disconnect(self._layer_removed)
-        self._viewer.mouse_drag_callbacks.remove(self._click)
+        self._viewer.scene.camera.events.zoom.disconnect(self._zooming)
         self._space.changed.disconnect(self._rebuild)
         self._follow(None)
+
+    def _zooming(self) -> None:
+        self._zoomed.start(SETTLED)
+
+    def _keep_thin(self) -> None:
+        if self._image is None:
+            return
+        factor = paths.screen_pixel(self._viewer, self._image) / self._pixel
+        if abs(np.log(factor)) > 0.1:
+            self._pixel *= factor
+            for name in self._layers.keys() - {TRACKS}:
+                if (layer := self._present(name)) is not None:
+                    paths.scale_widths(layer, factor)
 
     def _follow(self, image: Any) -> None:
         if self._image is not None:
@@ -106,7 +131,8 @@ class Overlays:
         self._clock = space.clock(image)
         self._frame = None
         self._track_frames = range(0)
-        for name in NAMES.values():
+        self._pixel = paths.screen_pixel(self._viewer, image)
+        for name in reversed(NAMES.values()):  # a reconstruction shows only where it departs
             self._ensure(name)
         self._draw_guides()
         self._step()
@@ -129,10 +155,10 @@ class Overlays:
                 self._draw_tracks(frame)
 
     def _fill(
-        self, name: str, lines: Sequence[np.ndarray], colour: str, width: Any, features: Any = None
+        self, name: str, lines: Sequence[np.ndarray], colour: Any, width: Any, features: Any = None
     ) -> None:
         if (layer := self._present(name)) is not None:
-            paths.fill(layer, lines, colour, width, features)
+            paths.fill(layer, lines, colour, self._pixel * np.asarray(width), features)
 
     def _draw_outlines(self) -> None:
         result, rows = self._shown()
@@ -141,12 +167,30 @@ class Overlays:
                 self._fill(name, [], "white", 1)
             return
         features = result.sightings.iloc[rows][_FEATURES].reset_index(drop=True)
-        width = paths.widths_for(features.diameter_px.to_numpy(), result.source.shape)
+        counted = features.counted.to_numpy()
         makers = (result.outlines, result.fourier, result.reconstruct)
-        for (key, name), make, share in zip(NAMES.items(), makers, (2.6, 1.7, 0.8), strict=True):
-            if (layer := self._present(name)) is not None and layer.visible:
-                own = features if key == "outline" else None  # they take as long as the paths
-                self._fill(name, paths.closed(make(rows)), OVERLAYS[key], share * width, own)
+        for (key, name), make in zip(NAMES.items(), makers, strict=True):
+            if (layer := self._present(name)) is None or not layer.visible:
+                continue
+            lines = paths.closed(make(rows))
+            if key == "outline":  # only it gets features, which take as long as the paths
+                colours = self._colours(result.sightings.iloc[rows])
+                self._fill(name, lines, colours, np.where(counted, 1.8, 1.2), features)
+            else:
+                self._fill(name, lines, np.outer(counted, to_rgba(OVERLAYS[key])), 0.8)
+
+    def _colours(self, shown: pd.DataFrame) -> np.ndarray:
+        colours = _KINDS[shown.kind.cat.codes]
+        if (column := self._space.state.highlight) in shown:
+            colours[shown[column].astype(bool) & shown.counted] = to_rgba(ORANGE)
+        colours[:, 3] = np.where(shown.counted, 1, DIM)
+        return colours
+
+    def _recolour(self) -> None:
+        result, rows = self._shown()
+        layer = self._present(NAMES["outline"])
+        if result is not None and layer is not None and layer.visible and layer.nshapes:
+            layer.edge_color = self._colours(result.sightings.iloc[rows])
 
     def _draw_selection(self) -> None:
         result, rows = self._shown()
@@ -162,8 +206,7 @@ class Overlays:
         self._viewer.layers.selection.active = self._image
         here = result.sightings.iloc[rows]
         here = here[here.droplet.isin(self._space.state.selected)]
-        widths = np.clip(here.diameter_px / 15, 1, 12)
-        self._fill(SELECTION, paths.closed(result.outlines(here.index.to_numpy())), "red", widths)
+        self._fill(SELECTION, paths.closed(result.outlines(here.index.to_numpy())), SELECTED, 3.5)
 
     def _draw_guides(self) -> None:
         space = self._space
@@ -174,7 +217,7 @@ class Overlays:
         lines += [tracking.line] if tracking and tracking.line is not None else []
         if lines:
             self._ensure(GUIDES)
-            self._fill(GUIDES, lines, "#00b386", max(result.source.shape) / 400 or 1)
+            self._fill(GUIDES, lines, "#00b386", 1.5)
         else:
             self._remove(GUIDES)
 
@@ -224,25 +267,17 @@ class Overlays:
             **where,
         )
 
-    def _click(self, _viewer: Any, event: Any) -> Iterator[None]:
-        """A click selects a droplet, and with Shift adds to the selection. A drag still pans."""
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        active = self._viewer.layers.selection.active
-        drawing = active is not None and str(active.mode) != "pan_zoom"
-        if self._image is not None and not drawing and np.hypot(*(event.pos - start)) < 4:
-            self.pick(
-                np.array(self._image.world_to_data(event.position)[-2:]), "Shift" in event.modifiers
-            )
-
     def pick(self, point: np.ndarray, extend: bool = False) -> None:
-        """Select the smallest droplet that holds a (y, x) point."""
+        """Select the smallest droplet that holds a (y, x) point. With `extend`, toggle it."""
         result, rows = self._shown()
         if result is not None and result is self._space.state.result:
             hit = result.sightings.iloc[rows][
                 geometry.contains(result.outlines(rows), point[None])[:, 0]
             ]
-            kept = self._space.state.selected.tolist() if extend else []
-            self._space.select([*kept, *hit.nsmallest(1, "diameter_px").droplet])
+            kept = self._space.state.selected if extend else np.empty(0, int)
+            clicked = hit.nsmallest(1, "diameter_px")
+            if "track" in clicked and clicked.droplet.isin(kept).any():
+                own = result.sightings.droplet[result.sightings.track.isin(clicked.track)]
+                self._space.select(kept[~np.isin(kept, own)])
+            else:
+                self._space.select(np.setxor1d(kept, clicked.droplet))

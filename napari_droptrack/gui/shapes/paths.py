@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_droptrack.gui.shapes import scales
 from napari_droptrack.gui.shapes.layers import OURS
 from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.outlines import geometry
@@ -38,13 +39,19 @@ def closed(outlines: np.ndarray) -> list[np.ndarray]:
     return list(outlines[:, np.r_[0 : geometry.POINTS : 5, 0]])
 
 
-def widths_for(diameters: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """About a screen pixel with the whole picture in view, but never hiding a small drop."""
-    return np.minimum(diameters / 16, max(*shape, 150) / 450)
+def screen_pixel(viewer: Any, image: Any) -> float:
+    """In the image's pixels."""
+    return 1 / (viewer.scene.camera.zoom * (scales.step(image, -1) or 1))
+
+
+def scale_widths(layer: Any, factor: float) -> None:
+    if layer.nshapes:
+        layer.edge_width = (factor * np.array(layer.edge_width)).tolist()
+        layer.events.set_data()
 
 
 def fill(
-    layer: Any, paths: Sequence[np.ndarray], colour: str, width: Any, features: Any = None
+    layer: Any, paths: Sequence[np.ndarray], colour: Any, width: Any, features: Any = None
 ) -> None:
     # Each change would make napari lay out all its layers again, so it is told once.
     with layer.block_thumbnail_update(), layer.events.blocker_all():

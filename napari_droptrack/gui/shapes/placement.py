@@ -24,6 +24,16 @@ def placement(layer: Any, axes: slice = np.s_[-2:]) -> dict[str, Any]:
     return placed
 
 
+def bring_into_view(viewer: Any, layer: Any, point: np.ndarray) -> None:
+    """Pan to a (y, x) point of the layer, unless it is well within view."""
+    camera = viewer.scene.camera
+    place = np.array(layer.data_to_world(np.pad(point, (layer.ndim - 2, 0)))[-2:])
+    if (
+        np.abs(place - camera.center[-2:]) * camera.zoom > 0.45 * np.array(viewer.canvas.size)
+    ).any():
+        camera.center = (*camera.center[:-2], *place)
+
+
 class Clock:
     """Converts between the slider's position and a layer's frames, whatever other layers do."""
 

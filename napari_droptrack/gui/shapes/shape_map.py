@@ -149,9 +149,7 @@ class ShapeMap(QWidget):
             self.decoded.set_data([], [])
             distance = np.hypot(*(to_screen(codes) - to_screen(trail[0])).T)
             nearest = whole.iloc[distance.argsort()[:1]] if (distance < REACH).any() else whole[:0]
-            if len(nearest) and self._space.state.layer is not None:
-                self._space.clock(self._space.state.layer).go_to(int(nearest.frame.iloc[0]))
-            self._space.select(nearest.droplet)
+            self._space.select(nearest.droplet, reveal=True)
         elif self.lasso.isChecked():
             self._space.select(whole.droplet[Polygon(trail).contains_points(codes)])
             self.runner.say(f"{len(self._space.state.selected)} outlines are selected.")

@@ -26,7 +26,9 @@ class State:
     layer: Any = None  # the one that the result is of
     preview: Preview | None = None
     selected: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # droplet ids
+    highlight: str | None = None  # a column: the droplets for which it holds stand out
     saved: Edits = ()  # those of the result that are safe in a file
+    undone: Edits = ()  # that can be made again, the next one last
 
     @property
     def unsaved(self) -> bool:

@@ -28,6 +28,7 @@ class Training(QWidget):
         self.errors = Canvas(space.viewer, space.runner, "Its held-out errors will show here.")
         use = lambda path: space.form.set(shape_model=str(path))  # noqa: E731
         column(
+            "<b>Shape model</b>",
             row(
                 button("Train", "Train on the whole droplets, holding out a fifth.", self.train),
                 button(

@@ -16,13 +16,18 @@ from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded, in_one_step
 from napari_droptrack.gui.shapes import layers, panels
 from napari_droptrack.gui.shapes.closing import FileCloser
+from napari_droptrack.gui.shapes.contents import Contents
 from napari_droptrack.gui.shapes.editing import Editing
 from napari_droptrack.gui.shapes.files import Files
+from napari_droptrack.gui.shapes.filters import Filters
 from napari_droptrack.gui.shapes.inputs import LayerChoice, analysis_of
 from napari_droptrack.gui.shapes.live import Live
 from napari_droptrack.gui.shapes.overlays import Overlays
+from napari_droptrack.gui.shapes.pointer import Pointer
 from napari_droptrack.gui.shapes.shape_map import ShapeMap
 from napari_droptrack.gui.shapes.sketch import sketch
+from napari_droptrack.gui.shapes.table import DropletTable
+from napari_droptrack.gui.shapes.teaching import Teaching
 from napari_droptrack.gui.shapes.training import Training
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.writing import PathLike
@@ -47,6 +52,7 @@ class DropletShapes(QWidget):
         self.input.currentTextChanged.connect(self._input_changed)
         steps = self._choosing(), self._calibrating(), self._finding(), self.runner
         column(*steps, self._looking(), self.live, self._keeping(), parent=self)
+        self.pointer = Pointer(self.space, self.overlays, self.editing)
         self.live.toggled.connect(self._show_live)
         self._show_live(False)
         Dock(self, self._close)
@@ -81,19 +87,26 @@ class DropletShapes(QWidget):
         self.sizes = panels.Sizes(self.space)
         self.fourier = panels.Fourier(self.space)
         self.measures = panels.Measures(self.space)
-        self.editing = Editing(self.space, lambda: self.input.layer)
+        self.contents = Contents(self.space)
+        self.table = DropletTable(self.space)
+        self.editing = Editing(self.space)
+        self.filters = Filters(self.space, lambda: self.input.layer)
+        self.teaching = Teaching(self.space)
         self.training = Training(self.space)
         self.tabs = parts.tabs(
             {
                 "Map": self.map,
                 "Sizes": self.sizes,
+                "Contents": self.contents,
+                "Table": self.table,
                 "Fourier": self.fourier,
                 "Plots": self.measures,
-                "Edit": self.editing,
-                "Train": self.training,
+                "Edit": parts.scrolling(self.editing, self.filters),
+                "Train": column(self.teaching, self.training),
                 "Settings": parts.scrolling(self.form.section()),
             }
         )
+        self.tabs.setStyleSheet("QTabBar::tab {padding: 3px 3px; min-width: 0}")
         return self.tabs
 
     def _keeping(self) -> QWidget:
@@ -191,4 +204,5 @@ class DropletShapes(QWidget):
         self.files.settle_corrections(can_cancel=False)
         self._closer.close_all()
         if not window_too:
+            self.pointer.detach()
             self.overlays.detach()

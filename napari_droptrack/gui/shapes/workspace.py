@@ -11,10 +11,11 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_droptrack.gui.common.forms import Form
 from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
 from napari_droptrack.gui.shapes import layers
-from napari_droptrack.gui.shapes.placement import Clock
+from napari_droptrack.gui.shapes.placement import Clock, bring_into_view
 from napari_droptrack.gui.shapes.state import Preview, State
+from napari_droptrack.results import wording
+from napari_droptrack.results.edits import Edits
 from napari_droptrack.results.settings import PER_INPUT, SEGMENTING, AnalysisSettings
-from napari_droptrack.results.wording import headline
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def worked_out(result: "Result") -> "Result":
 class Workspace(QObject):
     changed = Signal()  # the result or the preview
     selection_changed = Signal()
+    highlight_changed = Signal()
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -70,7 +72,14 @@ class Workspace(QObject):
         return Clock(self.viewer, layer, layers.axes_of(layer, settings.axis_choice))
 
     def adopt(self, result: "Result", layer: Any) -> None:
-        self._show(result, layer=layer, preview=None, saved=result.edits, selected=np.empty(0, int))
+        self._show(
+            result,
+            layer=layer,
+            preview=None,
+            saved=result.edits,
+            undone=(),
+            selected=np.empty(0, int),
+        )
 
     def restore(self, result: "Result", layer: Any) -> None:
         """A saved result brings its own settings."""
@@ -85,14 +94,41 @@ class Workspace(QObject):
         self._update(preview=Preview(layer, frame, result))
         self.runner.say(f"Preview of frame {frame}: {len(result.sightings)} outlines.")
 
-    def select(self, droplets: Iterable[int]) -> None:
+    def select(self, droplets: Iterable[int], reveal: bool = False) -> None:
+        """With `reveal`, the first is brought into view. One alone has its numbers shown."""
         self._update(selected=np.array(list(droplets), int))
+        if len(self.state.selected) == 0:
+            return
+        first = self.require().table.iloc[self.selected_rows[0]]
+        if reveal and self.state.layer in self.viewer.layers:
+            self.clock(self.state.layer).go_to(int(first.frame))
+            bring_into_view(self.viewer, self.state.layer, np.array([first.y_px, first.x_px]))
+        if len(self.state.selected) == 1 and not self.runner.busy:
+            self.runner.say(wording.droplet(first))
+
+    def highlight(self, column: str | None) -> None:
+        if column != self.state.highlight:
+            self._update(highlight=column)
+            self.highlight_changed.emit()
+
+    @property
+    def frame(self) -> int:
+        """Of the result's pictures, in view."""
+        return self.clock(self.state.layer).frame
+
+    def with_pictures(self) -> "Result":
+        """The result, with its layer to read its pictures from."""
+        result = self.require()
+        if not layers.has_pixels(self.state.layer):
+            raise InputError("These outlines were not found in a picture.")
+        frames = layers.frames_of(self.state.layer, result.settings.axis_choice)
+        return replace(result, findings=replace(result.findings, pictures=frames.read))
 
     def _show(self, result: "Result", **changes: Any) -> None:
         selected = self.state.selected
         still_there = selected[np.isin(selected, result.sightings.droplet)]
         self._update(**{"result": result, "selected": still_there} | changes)
-        self.runner.say(headline(result.summary))
+        self.runner.say(wording.headline(result.summary))
 
     def _rework(self, change: Callable[["Result"], "Result"], **changes: Any) -> None:
         result = self.require()
@@ -102,15 +138,20 @@ class Workspace(QObject):
             work = in_one_step("Updating", lambda: worked_out(change(result)))
             self.runner.start(work, lambda new: self._show(new, **changes))
 
-    def correct(self, change: Callable[["Result"], "Result"]) -> None:
+    def correct(self, change: Callable[["Result"], "Result"], undone: Edits = ()) -> None:
         if self.runner.busy:  # its outcome would replace the correction
             raise InputError("Still working: wait, or cancel first.")
-        self._rework(change, preview=None)
+        self._rework(change, preview=None, undone=undone)
 
     @guarded
     def undo(self) -> None:
-        if self.state.result is not None and self.state.result.edits:
-            self.correct(lambda result: result.with_edits(result.edits[:-1]))
+        if self.state.result is not None and (edits := self.state.result.edits):
+            self.correct(lambda own: own.with_edits(edits[:-1]), (*self.state.undone, edits[-1]))
+
+    @guarded
+    def redo(self) -> None:
+        if undone := self.state.undone:
+            self.correct(lambda own: own.with_edits((*own.edits, undone[-1])), undone[:-1])
 
     @guarded
     def turn_to(self, layer: Any) -> None:

@@ -15,7 +15,7 @@ from napari_droptrack.io.files import check_version, plain
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
-FORMATS = {"forecaster": 2, "segmenter": 1, "shape model": 1}
+FORMATS = {"forecaster": 2, "segmenter": 2, "shape model": 1, "contents model": 1}
 SHIPPED = Path(__file__).parents[2] / "weights"
 
 Arrays = dict[str, np.ndarray]

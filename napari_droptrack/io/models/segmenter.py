@@ -21,15 +21,35 @@ from napari_droptrack.support.devices import SeededWeights, best_device, on_devi
 def save_segmenter(
     segmenter: Segmenter, path: PathLike, record: Mapping[str, Any] | None = None
 ) -> None:
-    """Write a file for the `segmenter` setting, with a `record` of how it was trained."""
+    """Write a file for the `segmenter` setting, such as of `teach_segmenter`.
+
+    Args:
+        segmenter: What to save.
+        path: The file. One that exists is replaced, but only once the new one is whole.
+        record: How it was trained. Default: the report on its lesson.
+    """
     weights = on_device(next(segmenter.parameters()).device, lambda: weights_of(segmenter))
-    write_model(path, packed("segmenter", {"record": record or {}}, weights))
+    header: dict[str, Any] = {
+        "record": record or (vars(segmenter.report) if segmenter.report else {})
+    }
+    if segmenter.taught is not None:
+        header["taught"] = {"snaps": segmenter.taught.tracer.snaps}
+        weights["looks"] = segmenter.looks
+    write_model(path, packed("segmenter", header, weights))
 
 
-def load_segmenter(path: PathLike) -> Segmenter:
+def load_segmenter(name: PathLike = "default") -> Segmenter:
+    path = SHIPPED / "segmenter.safetensors" if name == "default" else name
     with reading(path, "a segmenter"), SeededWeights(0):
-        restore(segmenter := Segmenter(), read_model(path, "segmenter")[1])
-    return segmenter
+        header, weights = read_model(path, "segmenter")
+        segmenter = Segmenter()
+        if "taught" in header:
+            segmenter.looks = weights.pop("looks")
+            segmenter.taught = Segmenter()
+            segmenter.taught.tracer.snaps = header["taught"]["snaps"]
+        restore(segmenter, weights)
+    segmenter.identity = header["sha256"][:12]
+    return segmenter.eval()
 
 
 def ready_segmenter(name: PathLike = "default") -> Segmenter:
@@ -44,4 +64,4 @@ def placed(segmenter: Segmenter) -> Segmenter:
 
 @cache
 def _shipped() -> Segmenter:
-    return ready_segmenter(SHIPPED / "segmenter.safetensors")
+    return placed(load_segmenter().for_inference())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_droptrack.io.pictures.frames import Frames, frame_reader, guess_axes
+from napari_droptrack.io.pictures.frames import Frames, array_frames
 from napari_droptrack.results.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
@@ -20,6 +20,5 @@ def mapped(path: Path) -> np.ndarray:
 
 def open_npy(path: Path, choice: AxisChoice) -> Frames:
     """Mapped anew for each frame, so that the frames already read leave memory."""
-    shape = mapped(path).shape
-    reader = frame_reader(shape, guess_axes(shape), choice, lambda at: mapped(path)[at].copy())
-    return Frames(path.name, *reader)
+    outline = np.broadcast_to(0, mapped(path).shape)
+    return array_frames(outline, choice, path.name, lambda at: mapped(path)[at].copy())

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_droptrack.io.files import files_in
 from napari_droptrack.io.pictures import recordings, timing
-from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.frames import CODES, Frames
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.support.errors import InputError
@@ -23,7 +23,7 @@ class Picture(NamedTuple):
     size: tuple[int, ...]
     calibration: Calibration
     notes: list[str]
-    has_codes: bool
+    versions: tuple[str, ...]
 
 
 def recordings_in(folder: Path) -> list[Path]:
@@ -39,7 +39,7 @@ def single_picture(path: Path, open_file: Open) -> Picture | None:
         if len(frames) > 1 and not (frames.as_stored and reader.holds == "still"):
             return None
         size = frames.sizes[0] if frames.sizes else frames.read(0).shape[:2]
-        return Picture(size, frames.calibration, frames.notes, frames.read_codes is not None)
+        return Picture(size, frames.calibration, frames.notes, tuple(frames.versions))
 
 
 def open_folder(folder: Path, open_file: Open, folder_as: str) -> Frames:
@@ -58,9 +58,9 @@ def open_folder(folder: Path, open_file: Open, folder_as: str) -> Frames:
     consecutive = len(numbers) > 1 and (np.diff(numbers) == 1).all()
     is_movie = folder_as == "movie" or (folder_as == "auto" and one_size and consecutive)
 
-    def read(index: int, codes: bool = False) -> np.ndarray:
+    def read(index: int, version: str | None = None) -> np.ndarray:
         with open_file(paths[index]) as frames:
-            return (frames.as_labels() if codes else frames).read(0)
+            return frames.version(version, 0)
 
     notes = [f"read as {'one movie' if is_movie else 'separate stills'}"]
     if others := [path.name for path in candidates if path not in pictures]:
@@ -71,8 +71,10 @@ def open_folder(folder: Path, open_file: Open, folder_as: str) -> Frames:
         notes.append("the pictures differ in pixel size, so none is used; give them one by one")
         calibration = Calibration()
     frames = Frames(folder.resolve().name, len(paths), read, calibration, sizes=sizes, notes=notes)
-    if any(own.has_codes for own in pictures.values()):
-        frames.read_codes = partial(read, codes=True)
+    each = [own.versions for own in pictures.values()]
+    shared = [name for name in each[0] if all(name in own for own in each)]
+    names = dict.fromkeys(shared + [CODES] * any(CODES in own for own in each))
+    frames.versions = {name: partial(read, version=name) for name in names}
     if not is_movie:
         return replace(frames, stills=[path.name for path in paths])
     if len(numbers) > 1 and not _are_clock_times(numbers):  # a skipped one is a missing frame

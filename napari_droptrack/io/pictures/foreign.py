@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io.files import reading
-from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.frames import CODES, Frames
 from napari_droptrack.io.pictures.reopening import reopening
 from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.io.pictures.tiff.metadata import Stated
@@ -54,10 +54,10 @@ def with_its_file(frames: Frames, path: str | None, choice: AxisChoice) -> Frame
         return frames
     if len(own) != len(frames):
         return replace(frames, calibration=replace(own.calibration, fps=None), notes=own.notes)
-    if own.read_codes and best == 0:  # the other reader has not applied the palette
-        frames = replace(frames, read=own.read, read_codes=frames.read)
+    if CODES in own.versions and best == 0:  # the other reader has not applied the palette
+        frames = replace(frames, read=own.read, versions={**frames.versions, CODES: frames.read})
     return replace(
-        own, name=frames.name, read=frames.read, read_codes=frames.read_codes, opened_with=()
+        own, name=frames.name, read=frames.read, versions=frames.versions, opened_with=()
     )
 
 

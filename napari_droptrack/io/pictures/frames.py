@@ -1,6 +1,6 @@
 """Pictures that are read one at a time, whatever holds them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,10 @@ from napari_droptrack.results.settings import AxisChoice
 from napari_droptrack.support.errors import InputError, UnclearAxes
 
 MOST_PIXELS = 150_000_000
+MOST_CHANNELS = 16  # that are all measured
+CODES = "codes"
+
+Read = Callable[[int], np.ndarray]
 
 
 def check_size(height: int, width: int) -> None:
@@ -31,14 +35,15 @@ class Frames:
 
     name: str
     count: int
-    read: Callable[[int], np.ndarray]
+    read: Read
     calibration: Calibration = field(default_factory=Calibration)
     path: Path | None = None
     stills: Sequence[str] = ()  # file names, when the pictures are not one movie
     sizes: Sequence[tuple[int, ...]] = ()  # of each picture, where that is known without reading
     notes: list[str] = field(default_factory=list)
     ticks: np.ndarray | None = None  # as in `Timing`
-    read_codes: Callable[[int], np.ndarray] | None = None  # the values under a palette
+    # The same frames otherwise: each of a file's channels by its number, or its palette's `CODES`.
+    versions: Mapping[str, Read] = field(default_factory=dict)
     view: View = field(default_factory=View)  # which is still to be applied
     as_stored: bool = False  # whether it was left unapplied
     opened_with: tuple[Any, ...] = ()  # the choices that decided what a file's frames are
@@ -70,23 +75,31 @@ class Frames:
         notes = [*self.notes, *timing.notes]
         return replace(self, calibration=calibration, ticks=timing.ticks, notes=notes)
 
+    @property
+    def channels(self) -> dict[str, Read]:
+        return {name: read for name, read in self.versions.items() if name != CODES}
+
+    def version(self, name: str | None, index: int) -> np.ndarray:
+        """Its usual picture, if it has none of that name."""
+        return self.versions.get(name or "", self.read)(index)
+
     def as_labels(self) -> "Frames":
         """Two labels may share a colour, and the background need not be black."""
-        return replace(self, read=self.read_codes or self.read)
+        return replace(self, read=self.versions.get(CODES, self.read))
 
     def turned(self) -> "Frames":
         """As the file's own viewer lays them out."""
         if (view := self.view) == View():
             return self
 
-        def shown(read: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
+        def shown(read: Read) -> Read:
             return lambda index: view(read((index + view.first_frame) % self.count))
 
         aspect = self.calibration.aspect ** (-1 if view.transposed else 1)
         return replace(
             self,
             read=shown(self.read),
-            read_codes=self.read_codes and shown(self.read_codes),
+            versions={name: shown(read) for name, read in self.versions.items()},
             sizes=[view.size(size) for size in self.sizes],
             calibration=replace(self.calibration, aspect=aspect),
             view=View(),
@@ -110,7 +123,7 @@ def guess_axes(shape: Sequence[int], colour: bool | None = None) -> str:
 
 def frame_reader(
     shape: Sequence[int], axes: str, choice: AxisChoice, take: Callable[[tuple[Any, ...]], Any]
-) -> tuple[int, Callable[[int], np.ndarray]]:
+) -> tuple[int, Read]:
     """The number of frames in an array, and a function that reads one by calling `take(index)`."""
     if len(shape) < 2 or 0 in shape:
         raise InputError(f"an array of shape {tuple(shape)} holds no picture")
@@ -144,6 +157,14 @@ def frame_reader(
     return sizes.get("T", 1), read
 
 
+def channel_readers(
+    shape: Sequence[int], axes: str, choice: AxisChoice, take: Callable[[tuple[Any, ...]], Any]
+) -> dict[str, Read]:
+    count = dict(zip((choice.axes or axes).upper(), shape, strict=True)).get("C", 1)
+    numbers = range(count if 1 < count <= MOST_CHANNELS else 0)
+    return {str(n): frame_reader(shape, axes, replace(choice, channel=n), take)[1] for n in numbers}
+
+
 def as_picture(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind not in "buif":
         raise InputError(f"a picture holds real numbers, not {array.dtype}")
@@ -151,8 +172,8 @@ def as_picture(array: np.ndarray) -> np.ndarray:
 
 
 def array_frames(
-    array: Any, choice: AxisChoice, name: str = "array", colour: bool | None = None
+    array: Any, choice: AxisChoice, name: str = "array", take: Callable[[Any], Any] | None = None
 ) -> Frames:
     """Any array that slices lazily stays lazy."""
-    axes = guess_axes(array.shape, colour)
-    return Frames(name, *frame_reader(array.shape, axes, choice, array.__getitem__))
+    source = array.shape, guess_axes(array.shape), choice, take or array.__getitem__
+    return Frames(name, *frame_reader(*source), versions=channel_readers(*source))

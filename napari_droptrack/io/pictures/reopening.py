@@ -17,11 +17,11 @@ def reopening(open_them: Callable[[], Frames]) -> Frames:
     first = open_them()
     held = [first]
 
-    def read(index: int, codes: bool = False) -> np.ndarray:
+    def read(index: int, version: str | None = None) -> np.ndarray:
         with lock:
             if not held:
                 held.append(open_them())
-            return (held[0].as_labels() if codes else held[0]).read(index)
+            return held[0].version(version, index)
 
     def close() -> None:
         with lock:
@@ -29,5 +29,5 @@ def reopening(open_them: Callable[[], Frames]) -> Frames:
                 held.pop().close()
 
     weakref.finalize(read, close)  # for a layer that outlives whoever would close it
-    read_codes = first.read_codes and partial(read, codes=True)
-    return replace(first, read=read, read_codes=read_codes, close=close)
+    versions = {name: partial(read, version=name) for name in first.versions}
+    return replace(first, read=read, versions=versions, close=close)

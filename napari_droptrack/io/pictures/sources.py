@@ -1,23 +1,27 @@
 """Open any picture, movie or folder as `Frames`."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures import folders, recordings
 from napari_droptrack.io.pictures.cameras import photron
-from napari_droptrack.io.pictures.frames import Frames, array_frames
+from napari_droptrack.io.pictures.frames import Frames, Read, array_frames
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
 from napari_droptrack.results.source import Source
 from napari_droptrack.support.errors import InputError
+
+if TYPE_CHECKING:
+    from napari_droptrack.results.result import Result
 
 
 def opened(source: Any, settings: AnalysisSettings) -> AbstractContextManager[Frames]:
@@ -80,6 +84,19 @@ def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> F
         frames.close()
         raise InputError(f"{path} holds other pictures")
     return frames
+
+
+@contextmanager
+def reading_pictures(result: "Result") -> Iterator[Read]:
+    """Those that a result was found in, from memory or from their file."""
+    source = result.source
+    if result.findings.pictures is not None:
+        yield result.findings.pictures
+    elif source.path is None:
+        raise InputError(f"{source.name}: its pictures were in no file, so they are not at hand")
+    else:
+        with pictures_of(source, result.settings, source.path) as frames:
+            yield frames.read
 
 
 def expand(path: PathLike, choice: AxisChoice) -> list[Path]:

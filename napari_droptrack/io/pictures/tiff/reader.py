@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io.pictures.damage import cut_short
-from napari_droptrack.io.pictures.frames import Frames, frame_reader
+from napari_droptrack.io.pictures.frames import CODES, Frames, Read, channel_readers, frame_reader
 from napari_droptrack.io.pictures.tiff import colours
 from napari_droptrack.io.pictures.tiff.metadata import Stated
 from napari_droptrack.io.pictures.tiff.stack import Stack
@@ -44,20 +44,24 @@ def _frames(stack: Stack, choice: AxisChoice) -> Frames:
     if stack.other_series:
         notes.append(f"only the first of {stack.other_series + 1} image series was read")
 
-    def read(index: int) -> np.ndarray:
-        return stored(kept[index])
+    def of_kept(read: Read) -> Read:
+        return lambda index: read(kept[index])
 
+    read = of_kept(stored)
+    channels = channel_readers(stack.shape, axes, choice, stack.__getitem__)
     frames = Frames(
         stack.path.name,
         len(kept),
         read,
         stated.calibration,
         notes=notes + stated.notes,
+        versions={name: of_kept(own) for name, own in channels.items()},
         view=View.of_exif(stack.page.tags.valueof("Orientation")),
         close=stack.tiff.close,
     )
     if shown := colours.conversion(stack.page):
-        frames = replace(frames, read=lambda index: shown(read(index)), read_codes=read)
+        versions = {**frames.versions, CODES: read}
+        frames = replace(frames, read=lambda index: shown(read(index)), versions=versions)
     channel = (choice.channel or 0) * ("C" in axes)
     return frames.timed(stated.timing(kept, channel, (choice.plane or 0) * ("Z" in axes)))
 

@@ -1,0 +1,195 @@
+"""Correcting, teaching and contents: python benchmarks/teaching.py [PART ...]"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import imageio.v3 as iio
+import numpy as np
+import pandas as pd
+from common import IMAGES, SHARED, run, show
+
+import napari_droptrack as dt
+from napari_droptrack.simulate import targets
+
+sys.path.insert(0, str(SHARED / "tools"))
+import score_droplets
+from score_droplets import circle_iou, labelled_images
+from score_figures import INCOMPLETE
+
+SOURCES = [source for source in sorted(IMAGES.iterdir()) if labelled_images(source)]
+FRONT_LIT = IMAGES / "condensation_frontlit" / "DSC_0126.jpg"
+MONOLAYER = labelled_images(IMAGES / "monolayer_cells_wscnet")
+UNSEEN = [path for path in MONOLAYER if path.stem in ("12", "17", "24", "30")]
+RING = np.column_stack([np.sin(turn := np.linspace(0, 2 * np.pi, 64, False)), np.cos(turn)])
+SCRATCH = tempfile.TemporaryDirectory()
+MODEL = Path(SCRATCH.name, "taught.safetensors")
+
+
+def circles(table):
+    return table[["y_px", "x_px", "diameter_px"]].to_numpy(float) / [1, 1, 2]
+
+
+def labels_of(path):
+    return pd.read_csv(path.with_suffix(".truth.csv")).to_numpy(float)
+
+
+def score(source, without=None, segmenter="default"):
+    """F1, or recall where the labels are incomplete."""
+    others = [path for path in labelled_images(source) if path != without]
+    with mock.patch.object(score_droplets, "labelled_images", lambda _: others):
+        scores = score_droplets.score(
+            source, lambda paths: [circles(dt.analyze(p, segmenter=segmenter).table) for p in paths]
+        )
+    return scores["recall" if source.name in INCOMPLETE else "f1"]
+
+
+def lesson(path, labels):
+    start = time.perf_counter()
+    taught = dt.teach_segmenter([(path, labels[:, None, :2] + labels[:, 2, None, None] * RING)])
+    seconds = time.perf_counter() - start
+    dt.save_segmenter(taught, MODEL)
+    return {
+        "taught": path.name[:20],
+        "outlines": len(labels),
+        "seconds": seconds,
+        "adopted": taught.report.adopted,
+        "before": score(path.parent, path),
+        "after": score(path.parent, path, MODEL),
+    }
+
+
+def region():
+    """front-lit drops, taught the 50 nearest the middle of one picture; F1 on the other four"""
+    labels = labels_of(FRONT_LIT)
+    off_centre = np.abs(labels[:, :2] - np.median(labels[:, :2], axis=0)).max(axis=1)
+    show([lesson(FRONT_LIT, labels[off_centre.argsort()[:50]])])
+
+
+def sources():
+    """each source, taught its first picture with 5 labels; scored on its others, and on the rest"""
+    untaught = {source: score(source) for source in SOURCES}
+    rows = []
+    for source in SOURCES:
+        usable = [path for path in labelled_images(source) if len(labels_of(path)) >= 5]
+        if not usable:
+            print(f"{source.name}: no picture has enough labels")
+            continue
+        path = FRONT_LIT if source == FRONT_LIT.parent else usable[0]
+        row = lesson(path, labels_of(path))
+        others = [own for own in SOURCES if own != source and row["adopted"]]
+        losses = [untaught[own] - score(own, segmenter=MODEL) for own in others]
+        rows.append({"source": source.name} | row | {"worst_loss": max(losses, default=0)})
+    show(rows)
+
+
+def clicks():
+    """a click near the middle of each missed label; the ranking was fitted on the even pictures"""
+    rng = np.random.default_rng(0)
+    rows = []
+    for source in SOURCES:
+        for number, path in enumerate(labelled_images(source)):
+            result = dt.analyze(picture := iio.imread(path))
+            labels = labels_of(path)
+            missed = circle_iou(labels, circles(result.table)).max(axis=1, initial=0) < 0.5
+            for label in labels[missed & score_droplets.inside(labels, picture.shape)]:
+                start = time.perf_counter()
+                try:
+                    table = dt.add_at(result, label[:2] + rng.normal(0, 0.12 * label[2], 2)).table
+                    hit = circle_iou(label[None], circles(table[table.added])).max() >= 0.5
+                except dt.InputError:
+                    hit = False
+                rows.append((source.name, number % 2, hit, time.perf_counter() - start))
+    table = pd.DataFrame(rows, columns=["source", "odd", "hit", "seconds"])
+    groups = [*table.groupby("source"), ("all", table), ("odd pictures", table[table.odd == 1])]
+    show(
+        {"of": name, "clicks": len(own), "matching": own.hit.mean()}
+        | {"median_s": own.seconds.median(), "p95_s": own.seconds.quantile(0.95)}
+        for name, own in groups
+    )
+
+
+def labelled_cells(path, **settings):
+    """The result, and the nearest droplet to each label with the label's count."""
+    result = dt.analyze(path, **settings)
+    labels = pd.read_csv(path.with_suffix(".cells.csv"))
+    nearest = circle_iou(labels_of(path), circles(result.table))
+    apart = np.abs(labels[["y", "x"]].to_numpy()[:, None] - labels_of(path)[:, :2]).sum(axis=2)
+    nearest = nearest[apart.argmin(axis=1)]
+    found = result.table.iloc[nearest.argmax(axis=1)].assign(cells=labels.cells.to_numpy())
+    return result, found.assign(inner_count=found.inner_count * (nearest.max(axis=1) >= 0.5))
+
+
+def holds_a_cell(paths, **settings):
+    table = pd.concat(labelled_cells(path, **settings)[1] for path in paths)
+    said, true = table.inner_count > 0, table.cells > 0
+    return {
+        "f1": 2 * (said & true).sum() / (said.sum() + true.sum()),
+        "found": said.sum(),
+        "labelled": true.sum(),
+    }
+
+
+def cells():
+    """F1 for "holds a cell" on the monolayer; four pictures were not looked at in development"""
+    rows = [
+        {"taught": "none", "on": "all"} | holds_a_cell(MONOLAYER),
+        {"taught": "none", "on": "the four"} | holds_a_cell(UNSEEN),
+    ]
+    for path in MONOLAYER:
+        result, table = labelled_cells(path)
+        start = time.perf_counter()
+        model = dt.teach_contents([(result, dict(zip(table.droplet, table.cells, strict=True)))])
+        seconds = time.perf_counter() - start
+        dt.save_contents_model(model, MODEL)
+        others = holds_a_cell([own for own in MONOLAYER if own != path], contents_model=MODEL)
+        rows.append({"taught": path.name, "on": "the others", "seconds": seconds} | others)
+    show(rows)
+
+
+def pcr():
+    """900 synthetic drops under a lamp that falls to a third; λ against that of the true counts"""
+    rows = []
+    for ratio in (1.5, 2.5, 6):
+        errors = {}
+        for copies in (0.05, 0.2, 0.7, 1.5, 3):
+            worst = 0
+            for seed in range(10, 13):
+                picture, drops = targets.assay(copies, ratio=ratio, seed=seed)
+                found = dt.analyze(picture).summary.get("assay", {}).get("lambda", np.inf)
+                worst = max(worst, abs(found / -np.log((drops[:, 2] == 0).mean()) - 1))
+            errors[f"worst_%_at_{copies}"] = 100 * worst
+        rows.append({"positive_over_negative": ratio} | errors)
+    show(rows)
+
+
+def shells():
+    """synthetic double emulsions with rims of 2 px, six of each; the worst error in px"""
+    rng = np.random.default_rng(5)
+    rows = []
+    for radius in (20, 40, 80):
+        for share in (0.4, 0.6, 0.7, 0.8, 0.9):
+            shell = radius * (1 - share)
+            errors = []
+            for seed in range(6 * (shell >= 4)):
+                y, x = 1.4 * radius + rng.random(2)
+                offset = rng.uniform(0, 0.7 * (shell - 3.5)) * np.exp(1j * rng.uniform(0, 7))
+                drops = [(y, x, radius), (y + offset.imag, x + offset.real, share * radius)]
+                picture = targets.draw((int(2.8 * radius),) * 2, drops, seed=seed, rim=2)
+                if cores := dt.analyze(picture).summary.get("cores"):
+                    errors.append(
+                        (cores["shell_thickness_px"] - shell, cores["core_offset_px"] - abs(offset))
+                    )
+            if shell >= 4:
+                worst = np.abs(np.reshape(errors, (-1, 2))).max(axis=0, initial=0)
+                rows.append(
+                    {"radius": radius, "shell": shell, "found": len(errors)}
+                    | {"shell_px": worst[0], "offset_px": worst[1]}
+                )
+    show(rows)
+
+
+if __name__ == "__main__":
+    run(region, sources, clicks, cells, pcr, shells)

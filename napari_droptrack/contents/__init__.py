@@ -1,0 +1,1 @@
+"""What each droplet holds: a network that counts cells and beads too faint to outline."""

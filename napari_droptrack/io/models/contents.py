@@ -1,0 +1,39 @@
+"""Files of the network that counts what droplets hold."""
+
+from functools import cache
+
+from napari_droptrack.contents.network import Counter
+from napari_droptrack.contents.reading import ContentsModel
+from napari_droptrack.io.files import reading
+from napari_droptrack.io.models.container import (
+    SHIPPED,
+    packed,
+    read_model,
+    restore,
+    weights_of,
+    write_model,
+)
+from napari_droptrack.io.writing import PathLike
+from napari_droptrack.support.devices import SeededWeights
+
+
+def save_contents_model(model: ContentsModel, path: PathLike) -> None:
+    """Write a file for the `contents_model` setting, such as of `teach_contents`."""
+    record = vars(model.report) if model.report else {}
+    write_model(path, packed("contents model", {"record": record}, weights_of(model.counter)))
+
+
+def load_contents_model(name: PathLike = "default") -> ContentsModel:
+    return _shipped() if name == "default" else _loaded(name)
+
+
+@cache
+def _shipped() -> ContentsModel:
+    return _loaded(SHIPPED / "contents.safetensors")
+
+
+def _loaded(path: PathLike) -> ContentsModel:
+    with reading(path, "a contents model"), SeededWeights(0):
+        header, weights = read_model(path, "contents model")
+        restore(counter := Counter(), weights)
+    return ContentsModel(counter.eval(), header["sha256"][:12])

@@ -1,0 +1,92 @@
+"""What a user should look at: outlines like a false one, and doubtful droplets and links."""
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.kinds.decision import DEBRIS
+from napari_droptrack.measures.brightness import CONTRASTS
+from napari_droptrack.results.census import Census
+from napari_droptrack.results.edits import Edits, touched
+from napari_droptrack.results.source import Source
+from napari_droptrack.results.tabulate import UNFAMILIAR
+from napari_droptrack.tracking.events import PARTIES
+
+# By how much two specks of one kind differ in each trait.
+_LEEWAY = {"size": 0.3, "taylor": 0.15, "confidence": 0.25} | dict.fromkeys(CONTRASTS, 0.15)
+ALIKE = 2.0  # in those steps, over all the traits
+UNSURE = 0.75  # confidence
+LEAP = 0.2  # of the diameter, by which it changes from one picture to the next
+SWERVE = 0.5  # of the diameter, by which a droplet misses where its last step would take it
+
+
+def resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
+    """The outlines that are like the example, and more like it than like the main droplets.
+
+    A track is judged as a whole. What the user drew or gave a kind is spared.
+    """
+    traits = _traits(sightings)
+    if "track" in sightings:
+        traits = traits.groupby(sightings.track).transform("median")
+    apart = np.linalg.norm(traits - _traits(example.to_frame().T).iloc[0], axis=1)
+    main = traits[sightings.counted]
+    alike = (apart < ALIKE) & ~sightings.added & sightings.chosen_kind.isna()
+    if len(main):
+        volumes = sightings.diameter_px[sightings.counted] ** 3
+        typical = np.quantile(main, 0.5, axis=0, weights=volumes, method="inverted_cdf")
+        from_main = np.linalg.norm(traits - typical, axis=1)
+        alike &= from_main > np.maximum(apart, ALIKE / 2)
+    return sightings[alike]
+
+
+def _traits(outlines: pd.DataFrame) -> pd.DataFrame:
+    traits = outlines.assign(size=np.log(outlines.diameter_px.astype(float)))
+    return traits.reindex(columns=list(_LEEWAY)).astype(float).fillna(0) / pd.Series(_LEEWAY)
+
+
+def doubts(census: Census, edits: Edits, source: Source) -> pd.DataFrame:
+    """`droplet`, `frame` and `reason`, the gravest first, of what is not yet corrected."""
+    sightings = census.sightings
+    whole = sightings[~sightings.border & (sightings.kind != DEBRIS) & ~sightings.added]
+    droplet = whole.get("track", whole.droplet)
+    typical = whole[["confidence", "shape_error"]].groupby(droplet).transform("median")
+    worst = whole.index.isin(whole.confidence.groupby(droplet).idxmin())
+    gravity = {
+        "The segmenter is unsure of it": ((1 - typical.confidence) / (1 - UNSURE)).where(worst),
+        "Its shape is odd": (typical.shape_error / (2 * UNFAMILIAR)).where(worst),
+    }
+    if census.tracking is not None:
+        gravity |= _of_links(sightings, census.tracking.events, whole, source)
+    table = pd.DataFrame(gravity).fillna(0)[~whole.droplet.isin(touched(edits))]
+    table = table[table.max(axis=1) > 1]
+    table = table.loc[table.max(axis=1).sort_values(ascending=False, kind="stable").index]
+    found = whole.loc[table.index, ["droplet", "frame"]]
+    return found.assign(reason=table.columns[table.to_numpy().argmax(axis=1)]).reset_index(
+        drop=True
+    )
+
+
+def _of_links(
+    every: pd.DataFrame, events: pd.DataFrame, whole: pd.DataFrame, source: Source
+) -> dict[str, pd.Series]:
+    path = whole[whole.counted].drop_duplicates(["track", "exposure"])
+    steps = path.groupby("track")[["y_px", "x_px", "clock", "diameter_px"]].diff()
+    velocity = steps[["y_px", "x_px"]].div(steps.clock, axis=0)
+    change = velocity.groupby(path.track).diff()
+    swerve = np.hypot(change.y_px, change.x_px) * steps.clock / path.diameter_px
+
+    # A track should end at the picture's edge, at an event or with the movie.
+    plain = every.counted & ~every.track.isin(events[PARTIES].to_numpy().ravel())
+    plain &= every.groupby("track").frame.transform("size") > 1
+    stride = every.velocity_px_per_frame.fillna(0) * source.frames_per_picture
+    room = np.minimum(every[["y_px", "x_px"]], source.shape - every[["y_px", "x_px"]])
+    clear = room.min(axis=1) > 1.5 * stride + every.width_px / 2
+    starts = ~every.track.duplicated() & (every.exposure > 0)
+    ends = ~every.track.duplicated(keep="last") & (every.frame < source.frames - 1)
+    return {
+        "Its size leaps, so its track may have changed droplets": (
+            steps.diameter_px.abs() / path.diameter_px / LEAP
+        ),
+        "It swerves, so its track may have changed droplets": swerve / SWERVE,
+        "Its track starts in mid-picture": 2.0 * (plain & clear & starts)[whole.index],
+        "Its track ends in mid-picture": 2.0 * (plain & clear & ends)[whole.index],
+    }

@@ -1,0 +1,47 @@
+"""Add the droplet under a click."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_droptrack.io.models.segmenter import ready_segmenter
+from napari_droptrack.io.pictures.sources import reading_pictures
+from napari_droptrack.outlines import geometry
+from napari_droptrack.results.result import Result
+from napari_droptrack.segmentation.experts import expert_for
+from napari_droptrack.segmentation.pointing import outline_at
+from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.support.errors import InputError
+
+REACH = 700  # px around the click, so that a huge picture is as quick as a small one
+
+
+def add_at(
+    result: Result, point: ArrayLike, frame: int = 0, picture: np.ndarray | None = None
+) -> Result:
+    """The result with the missed droplet at a point, which need only be near its middle.
+
+    Args:
+        result: What to add to.
+        point: y, x in pixels.
+        frame: Which frame, or which still of a folder.
+        picture: That frame. Default: from the result's own array or file.
+
+    Raises:
+        InputError: If nothing there looks like a droplet. Draw it, and pass it to `adding`.
+    """
+    result.source.check_frame(frame)
+    if picture is None:
+        with reading_pictures(result) as read:
+            picture = read(frame)
+    place = np.asarray(point, float)
+    if place.shape != (2,) or not geometry.in_view(place[None], picture.shape).all():
+        raise InputError(f"{place.tolist()} is no y, x point within the picture")
+    corner = np.maximum(place - REACH, 0).astype(int)
+    top, left = corner
+    pyramid = Pyramid.of(picture[top : top + 2 * REACH, left : left + 2 * REACH])
+    segmenter = ready_segmenter(result.settings.segmenter)
+    known = result.outlines(result.rows(frame)) - corner
+    outline = outline_at(expert_for(segmenter, pyramid), pyramid, place - corner, known)
+    if outline is None:
+        raise InputError("no further droplet shows there; draw it instead")
+    return result.adding(frame, outline + corner, picture)
