@@ -171,7 +171,7 @@ def shells():
     rows = []
     for radius in (20, 40, 80):
         for share in (0.4, 0.6, 0.7, 0.8, 0.9):
-            shell = radius * (1 - share)
+            shell = round(radius * (1 - share))
             errors = []
             for seed in range(6 * (shell >= 4)):
                 y, x = 1.4 * radius + rng.random(2)

@@ -12,6 +12,7 @@ from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.support.compiling import compiled, plain
 
 SOFT = 0.5  # of the typical edge's steepness, below which doubt sets in
+LARGER = 1.1  # times the median radius
 SOFT_HOST = 0.1  # likewise, of the edges within it: cells often show more than their drop
 MOST_DOUBT = 8.0
 BORROWING = 1.0  # the further doubt of an outline whose whole rim belongs to others
@@ -48,7 +49,7 @@ def _doubt(
     order = np.argsort(steepness)
     rim_so_far = radius[order].cumsum()
     typical = steepness[order[np.searchsorted(rim_so_far, rim_so_far[-1] / 2)]]
-    large = radius > np.sort(radius)[(len(radius) - 1) // 2]
+    large = radius > LARGER * np.sort(radius)[(len(radius) - 1) // 2]
     holding = np.maximum(np.bincount(host, minlength=len(radius)), 1)
     enclosed = np.bincount(host, steepness[inner], len(radius)) / holding
     expected = np.maximum(SOFT * typical * large, SOFT_HOST * enclosed)

@@ -20,6 +20,7 @@ from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.refinement import Refined, refine
+from napari_droptrack.segmentation.searching import search
 from napari_droptrack.segmentation.tracing import Traces
 from napari_droptrack.segmentation.windows import Ledger
 
@@ -148,14 +149,14 @@ class Follower:
         in_use = self._usage > IN_USE * self._usage.sum()
         wanted = [window for slot in keys for window in everywhere(batch[slot], slot)]
         wanted += windows(in_use, suspects)
-        first = pictures.search(self._expert, batch, wanted, partial(sift, known))
+        first = search(self._expert, batch, wanted, partial(sift, known))
         sure = first[first.confidence > SURE]
         self._account(changes, sure, Followed.just_found(len(sure)))
         wanted = list(windows(~in_use, Traces.none()))
         if not wanted:
             return first
         sift_further = partial(sift, Traces.join([known, sure]))
-        return Traces.join([first, pictures.search(self._expert, batch, wanted, sift_further)])
+        return Traces.join([first, search(self._expert, batch, wanted, sift_further)])
 
     def _settled(self, batch: Sequence[Pyramid], known: Sighted, found: Traces) -> Sighted:
         """One refined outline for each droplet, in order of frame."""

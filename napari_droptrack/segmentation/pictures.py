@@ -1,27 +1,21 @@
 """The default segmentation: find, trace, settle rivalries, refine."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.segmentation.cores import thin_shelled
+from napari_droptrack.segmentation.cores import with_cores
 from napari_droptrack.segmentation.experts import expert_for
-from napari_droptrack.segmentation.finding import Proposals, Window, everywhere, find
-from napari_droptrack.segmentation.glare import dim_ceiling
+from napari_droptrack.segmentation.finding import everywhere
 from napari_droptrack.segmentation.illusions import checked_confidence
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.refinement import refine
-from napari_droptrack.segmentation.tracing import Traces, trace
+from napari_droptrack.segmentation.searching import search
+from napari_droptrack.segmentation.tracing import Traces
 
 LEAST_CONFIDENCE = 0.5  # anything below is discarded; the user's filter starts higher
-SURE_WHEN_DIM = 0.8
 SAME_DROP = 0.4  # mismatch of ellipses
-SAME_CORE = 0.2
-
-Sift = Callable[[Proposals], Proposals]  # leaves those that are worth tracing
 
 
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
@@ -30,31 +24,6 @@ def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
     traces = search(expert, [pyramid], everywhere(pyramid), lambda proposals: proposals)
     traces = traces[winners(traces, pyramid.shape)]
     return finished(refine(traces, [pyramid]).outlines, traces, pyramid, expert)
-
-
-def search(
-    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], sift: Sift
-) -> Traces:
-    """In these windows, and once more without the glare of any far brighter drops."""
-    found = [_traced(segmenter, pyramids, windows, sift)]
-    for slot in sorted({window.slot for window in windows}):
-        pyramid = pyramids[slot]
-        if (ceiling := dim_ceiling(pyramid.levels[1], pyramid.low, pyramid.span)) is not None:
-            dimmed = [Pyramid(np.minimum(pyramid.levels[0], ceiling))] * len(pyramids)
-            dim = _traced(segmenter, dimmed, [own for own in windows if own.slot == slot], sift)
-            within = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2])
-            in_glare = pyramid.at(within).mean(axis=1) * pyramid.span + pyramid.low > ceiling
-            found.append(dim[~in_glare & (dim.confidence > SURE_WHEN_DIM)])
-    return Traces.join(found)
-
-
-def _traced(
-    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], sift: Sift
-) -> Traces:
-    if not windows:
-        return Traces.none()
-    proposals = find(segmenter.finder, pyramids, windows)
-    return trace(segmenter.tracer, pyramids, sift(proposals))
 
 
 def winners(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
@@ -88,19 +57,5 @@ def finished(
     """One picture's refined outlines, without illusions and with the cores of thin shells."""
     confidence = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
     real = confidence >= LEAST_CONFIDENCE
-    outlines, confidence = outlines[real], confidence[real]
-    hosts, cores = thin_shelled(outlines, pyramid)
-    if len(hosts):
-        # Two rims so close pull a trace between them, further than one snap can mend.
-        pairs = traces[np.flatnonzero(real)[np.tile(hosts, 2)]]
-        pairs.slot[:] = 0
-        pairs.outlines = np.concatenate([outlines[hosts], cores])
-        for _ in range(2):
-            pairs.outlines = refine(pairs, [pyramid]).outlines
-        outlines[hosts], cores = np.split(pairs.outlines, 2)
-        mismatch = ellipses.mismatch(ellipses.fit(outlines), ellipses.fit(cores)[:, None])
-        kept = np.append((mismatch > SAME_CORE).all(axis=0), np.ones(len(hosts), bool))
-        kept[hosts] = True
-        outlines = np.concatenate([outlines, cores])[kept]
-        confidence = np.append(confidence, confidence[hosts])[kept]
-    return Segmentation(outlines, confidence, passed_over=expert.taught is not None)
+    outlines, origins = with_cores(outlines[real], traces[real], pyramid)
+    return Segmentation(outlines, confidence[real][origins], passed_over=expert.taught is not None)

@@ -18,6 +18,7 @@ from napari_droptrack.segmentation.finding import everywhere
 from napari_droptrack.segmentation.lessons import Lesson
 from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.refinement import refine
+from napari_droptrack.segmentation.searching import search
 from napari_droptrack.segmentation.training import train
 from napari_droptrack.simulate.scenes import render_scene
 from napari_droptrack.support.devices import on_device
@@ -154,7 +155,7 @@ def _calibrate(expert: Segmenter, lessons: Sequence[Lesson]) -> None:
     scores: dict[tuple[bool, float], list[Score]] = {}
     for lesson in lessons:
         pyramid = lesson.pyramid
-        traces = pictures.search(expert, [pyramid], everywhere(pyramid), lambda found: found)
+        traces = search(expert, [pyramid], everywhere(pyramid), lambda found: found)
         traces = traces[pictures.winners(traces, pyramid.shape)]
         for snaps in (True, False):
             outlines = refine(
