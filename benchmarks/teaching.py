@@ -86,14 +86,15 @@ def sources():
 
 
 def clicks():
-    """a click near the middle of each missed label; the ranking was fitted on the even pictures"""
+    """a click near the middle of each missed label; the ranking was weighed on the even pictures"""
     rng = np.random.default_rng(0)
     rows = []
     for source in SOURCES:
         for number, path in enumerate(labelled_images(source)):
             result = dt.analyze(picture := iio.imread(path))
             labels = labels_of(path)
-            missed = circle_iou(labels, circles(result.table)).max(axis=1, initial=0) < 0.5
+            found = circles(result.table)
+            missed = circle_iou(labels, found).max(axis=1, initial=0) < 0.5
             for label in labels[missed & score_droplets.inside(labels, picture.shape)]:
                 start = time.perf_counter()
                 try:
@@ -101,9 +102,12 @@ def clicks():
                     hit = circle_iou(label[None], circles(table[table.added])).max() >= 0.5
                 except dt.InputError:
                     hit = False
-                rows.append((source.name, number % 2, hit, time.perf_counter() - start))
-    table = pd.DataFrame(rows, columns=["source", "odd", "hit", "seconds"])
+                seconds = time.perf_counter() - start
+                bare = (np.hypot(*(found[:, :2] - label[:2]).T) > 0.5 * found[:, 2]).all()
+                rows.append((source.name, number % 2, bare, hit, seconds))
+    table = pd.DataFrame(rows, columns=["source", "odd", "bare", "hit", "seconds"])
     groups = [*table.groupby("source"), ("all", table), ("odd pictures", table[table.odd == 1])]
+    groups.append(("no outline of another size on it", table[table.bare]))
     show(
         {"of": name, "clicks": len(own), "matching": own.hit.mean()}
         | {"median_s": own.seconds.median(), "p95_s": own.seconds.quantile(0.95)}

@@ -38,6 +38,10 @@ def columns_of(channel: str) -> tuple[str, str]:
     return f"intensity_{channel}", f"background_{channel}"
 
 
+def channels_of(picture: np.ndarray) -> list[str]:
+    return channels_in(measure(np.empty((0, 1, 2)), picture[:1, :1]))
+
+
 def channels_in(columns: Iterable[str]) -> list[str]:
     """A file's own channels or colours, or else their mean."""
     columns = list(columns)

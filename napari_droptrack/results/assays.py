@@ -32,12 +32,8 @@ def read_assay(
     objects: pd.DataFrame, places: np.ndarray, settings: AnalysisSettings
 ) -> Assay | None:
     """Of the chosen channel, or else the one that best shows two kinds."""
-    channels = channels_in(objects)
-    if (chosen := settings.assay_channel) is not None:
-        if chosen.lower() not in channels:
-            raise InputError(f"there is no channel {chosen!r}; choose from {', '.join(channels)}")
-        channels = [chosen.lower()]
-    asked = chosen is not None or settings.positive_cut is not None
+    channels = chosen_channels(channels_in(objects), settings)
+    asked = settings.assay_channel is not None or settings.positive_cut is not None
     tried = [own for name in channels if (own := _of_channel(objects, places, name, asked))]
     if not tried:
         return None
@@ -45,6 +41,14 @@ def read_assay(
     if settings.positive_cut is not None:
         return best._replace(cut=settings.positive_cut)
     return best if asked or best.cut is not None else None
+
+
+def chosen_channels(channels: list[str], settings: AnalysisSettings) -> list[str]:
+    if (chosen := settings.assay_channel) is None:
+        return channels
+    if chosen.lower() not in channels:
+        raise InputError(f"there is no channel {chosen!r}; choose from {', '.join(channels)}")
+    return [chosen.lower()]
 
 
 def _of_channel(objects: pd.DataFrame, places: np.ndarray, name: str, asked: bool) -> Assay | None:

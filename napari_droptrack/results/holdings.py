@@ -9,6 +9,7 @@ from napari_droptrack.results.edits import Edits, chosen_kinds, deleted, marks
 
 CORE = 0.35  # of its host's diameter, from which a content is a core and no cell
 SUREST = 8.0  # log odds
+PLAINLY = 1.0  # log odds: what many pictures all leave in doubt is not there
 SHOWN_BY = 0.75  # the quantile over a track's pictures: contents are missed more than made up
 CORE_COLUMNS = ["core_diameter_px", "shell_thickness_px", "core_offset_px"]
 
@@ -28,7 +29,8 @@ def with_counts(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bo
             _illegible(table, nests, edits, taught)
         )
         odds = table.holding_odds.where(legible).clip(-SUREST, SUREST)
-        each = odds.groupby(droplet).mean().dropna()
+        readings = odds.groupby(droplet)
+        each = (readings.mean() - PLAINLY * (1 - 1 / readings.count())).dropna()
         chance = droplet.map(_allowing_for_rarity(each, droplet[table.kind == DROPLET]))
         seen = table.holding_count.where(odds > 0).groupby(droplet).quantile(0.5, "lower")
         read = droplet.map(seen).fillna(1) * (chance > 0.5)
@@ -65,6 +67,9 @@ def with_cores(table: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
     names = ["diameter_px", "y_px", "x_px"]
     core = cores.set_index("inside")[names].reindex(table.droplet).set_axis(table.index)
     core = core.where((core.diameter_px > CORE * table.diameter_px) & ~table.border)
+    if "track" in table:  # a cell looks that large now and then, and a core most of the time
+        usual = core.diameter_px.notna()[~table.border].groupby(table.track).mean() > 0.5
+        core = core.where(table.track.map(usual).eq(True))
     if core.diameter_px.isna().all():
         return table
     apart = (table[names] - core) * [0.5, *to_square]

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from napari_droptrack.measures.brightness import channels_in
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.results import correcting, reviewing, summary, tables
+from napari_droptrack.results import assays, correcting, reviewing, summary, tables
 from napari_droptrack.results.census import Census, Tracking, take_census
 from napari_droptrack.results.edits import Edit, Edits
 from napari_droptrack.results.findings import Findings, updated, with_additions
@@ -155,6 +156,7 @@ class Result:
         if changed <= settings.tagged(VIEWING):
             return replace(self, settings=settings)
         self.source.check(settings)
+        assays.chosen_channels(channels_in(self.findings.table), settings)
         model = (
             self.shape_model_for(settings.shape_model) if "shape_model" in changed else self.model
         )

@@ -77,9 +77,11 @@ def _of_links(
     # A track should end at the picture's edge, at an event or with the movie.
     plain = every.counted & ~every.track.isin(events[PARTIES].to_numpy().ravel())
     plain &= every.groupby("track").frame.transform("size") > 1
-    stride = every.velocity_px_per_frame.fillna(0) * source.frames_per_picture
-    room = np.minimum(every[["y_px", "x_px"]], source.shape - every[["y_px", "x_px"]])
-    clear = room.min(axis=1) > 1.5 * stride + every.width_px / 2
+    places = every[["y_px", "x_px"]]
+    moves = places.groupby(every.track).diff().abs()[every.groupby("track").exposure.diff() > 0]
+    stride = moves.reindex(every.index).groupby(every.track).transform("median").fillna(0)
+    room = np.minimum(places, source.shape - places) - 1.5 * stride
+    clear = room.min(axis=1) > every.width_px / 2 - 1
     starts = ~every.track.duplicated() & (every.exposure > 0)
     ends = ~every.track.duplicated(keep="last") & (every.frame < source.frames - 1)
     return {

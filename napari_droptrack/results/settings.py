@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from napari_droptrack.segmentation.outcome import SHOWN
+from napari_droptrack.segmentation.confidence import SHOWN
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import Options, option
 

@@ -9,6 +9,7 @@ import pandas as pd
 from napari_droptrack.support.units import split_unit, unit_of
 
 Row = tuple[str, str, str]  # figure, value, interval
+FEW = 0.05  # of the droplets: fewer cores are accidents, and no double emulsion
 _HEADINGS = ["Figure", "Value", "95% interval"]
 _SIZES = {name: f"{name.lower()}_px" for name in ("d10", "d32", "d43", "Dv10", "Dv50", "Dv90")}
 _SIZES |= {"CV": "cv", "Span": "span"}
@@ -66,7 +67,9 @@ def contents(summary: dict[str, Any]) -> pd.DataFrame:
             value = f"{share:.1%} (Poisson {held['poisson_shares'][name]:.1%})"
             rows.append((f"Hold {name}", value, _between(held["shares_95"][name], ".1%")))
         rows.append(("Mean held, λ", f"{held['lambda']:.3g}", _between(held["lambda_95"], ".3g")))
-    return pd.DataFrame(rows + _rows(summary.get("cores", {}), _CORES), columns=_HEADINGS)
+    if (cores := summary.get("cores")) and cores["count"] > FEW * summary["count"]:
+        rows += [("With one core", f"{cores['count']}", ""), *_rows(cores, _CORES)]
+    return pd.DataFrame(rows, columns=_HEADINGS)
 
 
 def assay(summary: dict[str, Any]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-SHOWN = 0.6  # the least confidence, by default
+from napari_droptrack.segmentation.confidence import SHOWN
 
 
 class Segmentation(NamedTuple):

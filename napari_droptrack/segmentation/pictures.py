@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.segmentation.confidence import LEAST_CONFIDENCE
 from napari_droptrack.segmentation.cores import with_cores
 from napari_droptrack.segmentation.experts import expert_for
 from napari_droptrack.segmentation.finding import everywhere
@@ -14,7 +15,6 @@ from napari_droptrack.segmentation.refinement import refine
 from napari_droptrack.segmentation.searching import search
 from napari_droptrack.segmentation.tracing import Traces
 
-LEAST_CONFIDENCE = 0.5  # anything below is discarded; the user's filter starts higher
 SAME_DROP = 0.4  # mismatch of ellipses
 
 

@@ -12,9 +12,16 @@ from napari_droptrack.segmentation.tracing import Traces, trace
 
 FAINT = 0.01  # the finder's least score
 POSSIBLE = 0.03  # the tracer's least verdict
+LIKELY = 0.8
+MIDDLE = 0.3  # of a known droplet's radius
+EDGE = 1.6  # how much more the picture varies across an outline than along it
+PLAIN = (0.03, 0.07)  # of the range of brightness: less is never an edge, and more always
+STRAYED = 0.07  # mismatch of ellipses
 CONTEXT = 40  # px of each level around the click
 MOST_PROPOSED = 14
 RADII = 3 * 1.3 ** np.arange(22)  # px, of discs that are tried around the click itself
+_SQUARE = np.indices((13, 13)).reshape(2, -1).T * 0.225 - 1.35
+_DISC = _SQUARE[np.hypot(*_SQUARE.T) < 1.4]  # in radii
 
 
 def outline_at(
@@ -23,16 +30,23 @@ def outline_at(
     """The likeliest outline that holds the (y, x) point, and is none of the `known` outlines."""
     traces = trace(segmenter.tracer, [pyramid], _proposals(segmenter, pyramid, point))
     others = ellipses.fit(known[:, ::4]) if len(known) else np.empty((0, 5))
-    traces = traces[
-        (traces.verdict > POSSIBLE) & geometry.contains(traces.outlines, point[None])[:, 0]
-    ]
-    traces = traces[
-        ellipses.mismatch(others, traces.ellipses[:, None]).min(axis=1, initial=1) > SAME_DROP
-    ]
+    is_new = ellipses.mismatch(others, traces.ellipses[:, None]).min(axis=1, initial=1) > SAME_DROP
+    is_under = geometry.contains(traces.outlines, point[None])[:, 0]
+    traces = traces[is_new & is_under & (traces.verdict > POSSIBLE)]
+    # Told where to look, the tracer sees a disc even in bare ground, where only noise varies.
+    across, along = _variations(traces.outlines, pyramid)
+    if (_off_centre(others, point) < MIDDLE).any():  # a slip, unless something plain lies there
+        traces = traces[(across > PLAIN[1]) & (traces.verdict > LIKELY)]
+    else:
+        traces = traces[across > np.clip(EDGE * along, *PLAIN)]
     if len(traces) == 0:
         return None
-    best = int(_merits(traces, point).argmax())
-    return refine(traces[best : best + 1], [pyramid]).outlines[0]
+    merits = _merits(traces, point) + 4 * _likeness(traces.ellipses, others, pyramid)
+    best = traces[merits.argmax(keepdims=True)]
+    snapped = refine(best, [pyramid]).outlines[0]
+    # What the networks missed has a poor edge, and a snap that goes far has found another.
+    moved = ellipses.mismatch(ellipses.fit(snapped), ellipses.fit(best.outlines[0]))
+    return snapped if moved < STRAYED else best.outlines[0]
 
 
 def _proposals(segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray) -> Proposals:
@@ -51,6 +65,34 @@ def _proposals(segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray) -> Pro
     return Proposals.join([found[np.argsort(-found.score)[:MOST_PROPOSED]], around])
 
 
+def _variations(outlines: np.ndarray, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
+    """Of the brightness across each outline, and along it."""
+    points = outlines[:, ::4]
+    reach = np.maximum(0.15 * geometry.radius(outlines), 2)[:, None, None]
+    outward = reach * geometry.normals(points)
+
+    def variation(way: np.ndarray) -> np.ndarray:
+        levels = [pyramid.at(points + share * way) for share in np.linspace(-1, 1, 9)]
+        return np.median(np.ptp(levels, axis=0), axis=1)
+
+    return variation(outward), variation(outward[..., ::-1] * [1, -1])
+
+
+def _likeness(drops: np.ndarray, others: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+    """Each one's correlation with the usual look of the known drops of about its size."""
+
+    def looks(fitted: np.ndarray) -> np.ndarray:
+        levels = pyramid.at(fitted[:, None, :2] + np.exp(fitted[:, None, 2:3]) * _DISC)
+        return levels - levels.mean(axis=1, keepdims=True)
+
+    def unit(rows: np.ndarray) -> np.ndarray:
+        return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
+
+    others = others[geometry.in_view(others[:, :2], pyramid.shape)]
+    weights = np.exp(-2 * (drops[:, 2:3] - others[:, 2]) ** 2) + 1e-6
+    return (unit(looks(drops)) * unit(weights @ unit(looks(others)))).sum(axis=1)
+
+
 def _off_centre(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
     return np.linalg.norm(ellipses.to_unit(drops, point[None])[:, 0], axis=1)
 
@@ -58,6 +100,6 @@ def _off_centre(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
 def _merits(traces: Traces, point: np.ndarray) -> np.ndarray:
     """Log odds. A real drop is traced from many starts, and people click near its middle."""
     votes = (ellipses.mismatch(traces.ellipses, traces.ellipses[:, None]) < 0.25).sum(axis=1)
-    nearness = -3 * _off_centre(traces.ellipses, point) ** 2
-    smallness = -1.4 * traces.ellipses[:, 2]  # a large outline holds any click by chance
-    return np.log(traces.verdict) + 3 * np.log(votes) + nearness + smallness
+    nearness = -2 * _off_centre(traces.ellipses, point) ** 2
+    smallness = -traces.ellipses[:, 2]  # a large outline holds any click by chance
+    return np.log(traces.verdict) / 2 + 1.5 * np.log(votes) + nearness + smallness

@@ -20,6 +20,7 @@ from napari_droptrack.io.pictures.sources import opened
 from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.results.assays import chosen_channels
 from napari_droptrack.results.findings import gathering
 from napari_droptrack.results.inspection import Inspector
 from napari_droptrack.results.result import Result
@@ -101,6 +102,7 @@ def analysing(given: Any, settings: AnalysisSettings) -> Work[Result]:
             as_stored=frames.as_stored,
         )
         source.check(settings)  # now, and not after the long part
+        chosen_channels(list(frames.channels) or brightness.channels_of(first), settings)
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())
         source = yield from _segmenting(frames, first, settings, source, collector)

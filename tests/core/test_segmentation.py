@@ -198,7 +198,9 @@ def test_awkward_labels_give_finite_numbers():
     labels[30, 42:60], labels[5, 70], labels[60:66, 10:16], labels[60:66, 40:46] = 7, 2, 3, 3
     result = dt.analyze(labels, method="labels")
     assert sorted(result.table.label) == [2, 3, 3, 7]
-    assert np.isfinite(result.table.drop(columns=["inside", "kind"]).to_numpy(float)).all()
+    assert np.isfinite(
+        result.table.drop(columns=["inside", "kind", "inner_doubt"]).to_numpy(float)
+    ).all()
     areas = np.pi / 4 * result.table.groupby("label").diameter_px.first() ** 2
     assert areas.tolist() == approx([1, 36, (labels == 7).sum()], rel=0.01)
 

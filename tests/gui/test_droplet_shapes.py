@@ -292,7 +292,7 @@ def test_a_second_viewer_keeps_to_itself(viewer, analysed):
 
 
 def test_training_on_own_droplets_from_the_widget(analysed, tmp_path):
-    analysed.tabs.setCurrentWidget(analysed.training)
+    analysed.tabs.setCurrentWidget(analysed.training.parent())
     analysed.training.train(wait=True)
     losses = analysed.training.losses.axes.lines[0].get_ydata()
     assert losses[-1] < losses[0]

@@ -1,0 +1,92 @@
+"""Brightness by channel, and positive against negative droplets."""
+
+import numpy as np
+import pytest
+from helpers import rows_at
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import napari_droptrack as dt
+from napari_droptrack.measures.assay import split
+from napari_droptrack.measures.occupancy import copies_per_droplet
+from napari_droptrack.simulate import targets
+
+
+@pytest.fixture(scope="module")
+def plate():
+    picture, drops = targets.assay(0.7, side=14)
+    return dt.analyze(picture, pixel_size="5um"), drops
+
+
+@pytest.mark.parametrize(("copies", "ratio"), [(0.05, 2.5), (0.7, 1.6), (3, 2.5), (2, 6)])
+def test_every_drop_is_called_right_under_an_uneven_lamp(copies, ratio):
+    picture, drops = targets.assay(copies, side=16, ratio=ratio, seed=1)
+    result = dt.analyze(picture)
+    assert result.summary["count"] == len(drops)
+    assert rows_at(result.table, drops[:, :2]).positive.tolist() == (drops[:, 2] > 0).tolist()
+    assert result.summary["assay"]["lambda"] == approx(-np.log((drops[:, 2] == 0).mean()))
+
+
+def test_the_concentration_is_lambda_over_a_drops_volume(plate):
+    found = plate[0].summary["assay"]
+    microlitres = 4 / 3 * np.pi * (8 * 5e-3) ** 3
+    assert found["copies_per_ul"] == approx(found["lambda"] / microlitres, rel=0.08)
+    low, high = found["intervals_95"]["copies_per_ul"]
+    assert low < 0.7 / microlitres < high
+
+
+def test_the_cut_can_be_moved_without_analysing_again(plate):
+    result, _ = plate
+    cut = result.table.signal.nlargest(11).iloc[-2:].mean()
+    assert result.with_settings(positive_cut=cut).summary["assay"]["positive"] == 10
+    saturated = result.with_settings(positive_cut=-1e9).summary["assay"]
+    assert saturated["lambda"] == np.inf
+    assert np.isfinite(saturated["intervals_95"]["lambda"][0])
+
+
+def test_drops_of_one_brightness_are_no_assay_unless_asked():
+    result = dt.analyze(targets.assay(0, side=12)[0])
+    assert "assay" not in result.summary
+    asked = result.with_settings(assay_channel="mean").summary
+    assert asked["assay"]["cut"] is None
+    assert "set the cut yourself" in asked["notes"][0]
+
+
+def test_outlines_of_one_channel_measure_all_the_others():
+    drops = [(40, 40 + 60 * n, 20) for n in range(3)]
+    glow = np.full((80, 200), 10.0)
+    y, x = np.indices(glow.shape)
+    for n, (cy, cx, radius) in enumerate(drops):
+        glow[np.hypot(y - cy, x - cx) < radius + 0.5] += 100 * n
+    glow[40, 40] += 1257  # one bright point adds 1 to the mean of all the drop's pixels
+    stack = np.stack([targets.draw(glow.shape, drops), glow])
+    result = dt.analyze(stack, axes="CYX", channel=0)
+    table = result.table.query("counted").sort_values("x_px")
+    assert table.intensity_1.tolist() == approx([11, 110, 210], rel=0.01)
+    assert table.background_1.tolist() == approx([10] * 3, abs=0.1)
+    with pytest.raises(dt.InputError, match="choose from 0, 1"):
+        result.with_settings(assay_channel="red")
+    with pytest.raises(dt.InputError, match="choose from red, green, blue"):
+        dt.analyze(np.dstack([glow] * 3), assay_channel="1")
+
+
+def test_the_colour_that_shows_two_kinds_is_chosen():
+    green, drops = targets.assay(0.7, side=12)
+    red = targets.assay(0, side=12)[0]
+    found = dt.analyze(np.dstack([red, green, 0 * red])).summary["assay"]
+    assert (found["channel"], found["positive"]) == ("green", np.count_nonzero(drops[:, 2]))
+
+
+@given(st.integers(3, 500), st.integers(3, 500), st.floats(0.01, 1e4), st.integers(0, 9))
+def test_the_cut_parts_two_kinds_in_any_numbers_and_units(dim, bright, unit, seed):
+    noise = np.random.default_rng(seed).uniform(-0.1, 0.1, dim + bright)
+    signal = unit * (np.repeat([1, 2.5], [dim, bright]) + noise)
+    assert np.count_nonzero(signal > split(signal).cut) == bright
+
+
+@pytest.mark.parametrize("copies", [0.05, 1, 3])
+def test_the_interval_of_the_copies_holds(copies, rng):
+    positives = rng.binomial(500, 1 - np.exp(-copies), 600)
+    ends = np.array([copies_per_droplet(int(own), 500)[1] for own in positives])
+    assert 0.92 < np.mean((ends[:, 0] < copies) & (copies < ends[:, 1])) < 0.98

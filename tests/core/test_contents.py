@@ -1,0 +1,137 @@
+"""Cells and beads, cores, and the figures made of them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import laden, rows_at
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import stats
+
+import napari_droptrack as dt
+from napari_droptrack.measures.occupancy import occupancy
+from napari_droptrack.results import wording
+from napari_droptrack.simulate.targets import draw
+
+COUNTS = [0, 1, 0, 2, 0, 0, 1, 3, 0, 0, 1, 0, 2, 0, 1, 0, 0, 1]
+
+
+@pytest.fixture(scope="module")
+def cells():
+    picture, centres = laden(COUNTS)
+    result = dt.analyze(picture)
+    return result, rows_at(result.table.query("counted"), centres).droplet.tolist()
+
+
+@pytest.fixture(scope="module")
+def passing():
+    """Drops with 1, 0 and 2 cells, which move about within them. One frame hides every cell."""
+    held = [laden([1, 0, 2], n, 0.15 * (n != 3), shift=9 * n)[0] for n in range(14)]
+    return dt.analyze(np.stack(held))
+
+
+@pytest.mark.parametrize("contrast", [0.08, 0.2, 0.7])
+def test_cells_are_counted_however_faint(contrast):
+    picture, centres = laden(COUNTS, 1, contrast)
+    table = dt.analyze(picture).table.query("counted")
+    assert rows_at(table, centres).inner_count.tolist() == COUNTS
+
+
+def test_empty_drops_hold_nothing_and_the_text_says_nothing_of_it():
+    summary = dt.analyze(laden([0] * 18)[0]).summary
+    assert summary["contents"]["droplets"] == {"0": 18, "1": 0, "2": 0, "more": 0}
+    assert "Hold" not in wording.as_text(summary)
+
+
+def test_the_shares_stand_beside_poissons(cells):
+    held = cells[0].summary["contents"]
+    assert held["droplets"] == {"0": 10, "1": 5, "2": 2, "more": 1}
+    assert held["lambda"] == approx(12 / 18)
+    assert held["poisson_shares"]["more"] == approx(stats.poisson.sf(2, 12 / 18))
+    assert held["shares_95"]["1"] == approx(
+        list(stats.binomtest(5, 18).proportion_ci(method="wilson")), abs=1e-6
+    )
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=60))
+def test_shares_add_up_and_lie_within_their_intervals(counts):
+    held = occupancy(np.array(counts))
+    assert sum(held["shares"].values()) == approx(1)
+    assert sum(held["poisson_shares"].values()) == approx(1)
+    for name, (low, high) in held["shares_95"].items():
+        assert low - 1e-9 <= held["shares"][name] <= high + 1e-9
+    assert held["lambda_95"][0] <= np.mean(counts) < held["lambda_95"][1]
+
+
+def test_the_interval_of_lambda_holds(rng):
+    ends = np.array([occupancy(rng.poisson(0.3, 100))["lambda_95"] for _ in range(400)])
+    assert 0.94 < np.mean((ends[:, 0] < 0.3) & (ends[:, 1] > 0.3)) < 0.99
+
+
+def test_a_movie_gives_one_steady_count_for_each_droplet(passing):
+    left_to_right = passing.table.query("counted and frame == 0").sort_values("x_px").track
+    assert passing.tracks.set_index("track").inner_count[left_to_right].tolist() == [1, 0, 2]
+    assert (passing.table.groupby("track").inner_count.nunique() == 1).all()
+
+
+def test_a_mark_holds_for_the_whole_track_and_is_saved(passing, tmp_path):
+    first = passing.table.query("counted and inner_count == 0").iloc[2]
+    dt.save_project(passing.with_counts({first.droplet: 4}), tmp_path / "a.droptrack")
+    again = dt.load_project(tmp_path / "a.droptrack")
+    assert again.tracks.set_index("track").inner_count[first.track] == 4
+    assert again.summary["contents"]["droplets"] == {"0": 0, "1": 1, "2": 1, "more": 1}
+
+
+@pytest.mark.parametrize("count", [-1, 1.5, "two", np.nan])
+def test_a_mark_is_a_whole_number(cells, count):
+    with pytest.raises(dt.InputError, match="whole number"):
+        cells[0].with_counts({cells[1][0]: count})
+
+
+def test_the_counter_learns_what_its_user_means(tmp_path, droptrack):
+    """Here a single cell is to be passed over: only two or more make a drop full."""
+    counts = [0, 1, 2, 1, 3, 0] * 4
+    full = [int(count > 1) for count in counts]
+    picture, centres = laden(counts, 2)
+    np.save(tmp_path / "taught.npy", picture)
+    result = dt.analyze(tmp_path / "taught.npy")
+    ids = rows_at(result.table.query("counted"), centres).droplet
+    dt.save_project(result.with_counts(dict(zip(ids, full, strict=True))), tmp_path / "a.droptrack")
+    model = tmp_path / "own.safetensors"
+    status, said, _ = droptrack("contents", "teach", tmp_path / "a.droptrack", "--out", model)
+    assert (status, "24 of your 24 marks" in said) == (0, True)
+
+    np.save(tmp_path / "other.npy", laden(counts, 3)[0])
+    droptrack("analyze", tmp_path / "other.npy", "--out", tmp_path / "o", "--contents-model", model)
+    table = pd.read_csv(tmp_path / "o/droplets.csv").query("counted")
+    assert np.mean(rows_at(table, centres).inner_count == full) > 0.9
+    used = dt.load_project(tmp_path / "o/analysis.droptrack").summary["contents_model"]
+    assert used["identity"] != result.summary["contents_model"]["identity"]
+
+
+def test_a_lesson_needs_both_sorts(cells):
+    result, ids = cells
+    with pytest.raises(dt.InputError, match="3 and 0 are marked"):
+        dt.teach_contents([(result, dict.fromkeys(ids[:3], 0))])
+    with pytest.raises(dt.InputError, match="no whole droplet is marked"):
+        dt.teach_contents([result])
+
+
+@pytest.mark.parametrize(
+    ("radius", "core", "offset"), [(30, 15, 6), (30, 25, 0.8), (55, 41, 4), (80, 72, 2)]
+)
+def test_a_double_emulsion_has_a_core_a_shell_and_an_offset(radius, core, offset):
+    y = x = 1.4 * radius + 0.3
+    drops = [(y, x, radius), (y + 0.6 * offset, x - 0.8 * offset, core)]
+    result = dt.analyze(draw((3 * radius,) * 2, drops, rim=2), pixel_size="2um")
+    (row,) = result.table.query("counted").itertuples()
+    measured = row.core_diameter_px, row.shell_thickness_px, row.core_offset_px
+    assert measured == approx((2 * core, radius - core, offset), abs=0.3)
+    assert row.inner_count == 1
+    assert result.summary["cores"]["shell_thickness_um"] == approx(2 * (radius - core), abs=0.6)
+
+
+@pytest.mark.parametrize("rim", [2, 5, 12])
+def test_one_rim_of_any_width_is_no_shell(rim):
+    assert "cores" not in dt.analyze(draw((120, 120), [(60, 60, 40)], rim=rim)).summary

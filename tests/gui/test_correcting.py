@@ -1,0 +1,167 @@
+"""Seeing, correcting and teaching, by the mouse and the keys."""
+
+import numpy as np
+import pytest
+from helpers import FIVE, circle, laden, rows_at
+from matplotlib.backend_bases import MouseEvent
+from pytest import approx
+from qtpy.QtCore import QPoint, Qt
+
+import napari_droptrack as dt
+from napari_droptrack.gui.shapes import contents
+from napari_droptrack.gui.shapes.overlays import NAMES, SELECTION
+from napari_droptrack.segmentation import teaching
+from napari_droptrack.simulate import targets
+from napari_droptrack.simulate.targets import draw
+
+OUTLINES = NAMES["outline"]
+SPECKS = [(75, 20, 4), (80, 95, 4.3), (135, 180, 3.8)]
+CONTROL = Qt.KeyboardModifier.ControlModifier
+
+
+@pytest.fixture
+def show(viewer, shapes):
+    def analysed(picture):
+        viewer.add_image(picture)
+        shapes.run(wait=True)
+        return shapes
+
+    return analysed
+
+
+@pytest.fixture
+def specked(show):
+    return show(draw((150, 200), FIVE) * draw((150, 200), SPECKS, "dark", 0) / 200)
+
+
+@pytest.fixture
+def canvas(viewer):
+    return viewer.window._qt_viewer.canvas.native
+
+
+@pytest.fixture
+def click(viewer, canvas, qtbot):
+    def at(y, x, *_):
+        viewer.scene.camera.center = (0, y, x)
+        middle = QPoint(canvas.width() // 2, canvas.height() // 2)
+        qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=middle)
+
+    return at
+
+
+def test_delete_undo_and_redo_by_the_usual_keys(specked, click, canvas, qtbot):
+    click(*FIVE[2])
+    assert "diameter 36" in specked.runner.message.replace("35.9", "36")
+    counts = []
+    for key, modifier in [
+        (Qt.Key.Key_Delete, Qt.KeyboardModifier.NoModifier),
+        (Qt.Key.Key_Z, CONTROL),
+        (Qt.Key.Key_Z, CONTROL | Qt.KeyboardModifier.ShiftModifier),
+    ]:
+        qtbot.keyClick(canvas, key, modifier)
+        counts.append(len(specked.result.table))
+    assert counts == [7, 8, 7]
+
+
+def test_the_adding_tool_stays_on_until_escape(specked, click, canvas, qtbot):
+    specked.space.correct(lambda result: result.without(result.table.droplet))
+    specked.editing.adding.click()
+    click(*FIVE[0])
+    click(*FIVE[1])
+    qtbot.keyClick(canvas, Qt.Key.Key_Escape)
+    click(*FIVE[2])
+    assert specked.result.table.diameter_px.tolist() == approx([30, 44], abs=0.3)
+
+
+def test_removing_those_alike_shows_them_first(viewer, specked, click):
+    click(*SPECKS[0])
+    specked.editing.delete_selected()
+    specked.editing.remove_alike()
+    assert (viewer.layers[SELECTION].nshapes, len(specked.result.table)) == (2, 7)
+    specked.editing.remove_alike()
+    assert specked.result.table.diameter_px.min() > 20
+
+
+def test_kinds_differ_in_colour_and_lines_stay_thin(viewer, specked, qtbot):
+    layer = viewer.layers[OUTLINES]
+    counted = layer.features.counted.to_numpy()
+    assert counted.sum() == 5
+    assert np.abs(layer.edge_color[counted] - layer.edge_color[~counted][0]).max(axis=1).min() > 0.4
+    for zoom in (0.5, 30):
+        viewer.scene.camera.zoom = zoom
+        qtbot.waitUntil(lambda zoom=zoom: 1 < max(layer.edge_width) * zoom < 2.5)
+
+
+def test_the_table_sorts_and_is_linked_both_ways(viewer, specked, click):
+    table = specked.table
+    specked.tabs.setCurrentWidget(table)
+    column = table.rows.table.columns.get_loc("diameter_px")
+    table.sortByColumn(column, Qt.SortOrder.DescendingOrder)
+    table.selectRow(0)
+    assert viewer.layers[SELECTION].data[0][:-1].mean(axis=0) == approx(FIVE[1][:2], abs=0.3)
+    largest = specked.result.table.nlargest(1, "diameter_px")
+    assert specked.map.lit.get_xydata() == approx(largest[["z1", "z2"]].to_numpy())
+    click(*FIVE[3])
+    assert [index.row() for index in table.selectionModel().selectedRows()] == [4]
+
+
+def test_stepping_through_the_doubts_goes_to_each(viewer, show, train_movie):
+    shapes = show(train_movie)
+    table = shapes.result.table
+    own = table[table.track == table.query("counted").track.mode()[0]]
+    shapes.space.correct(lambda result: result.without(own.droplet.iloc[9:]))
+    shapes.editing.next_doubt()
+    assert viewer.dims.point[0] == own.frame.iloc[8]
+    assert shapes.runner.message.startswith("Its track ends in mid-picture")
+    shapes.editing.next_doubt()
+    assert shapes.runner.message == "No doubt is left."
+
+
+def test_marking_in_the_gallery_teaches_the_counter(show, qtbot, tmp_path):
+    picture, centres = laden([0, 1] * 6)
+    shapes = show(picture)
+    shapes.tabs.setCurrentWidget(shapes.contents)
+    shapes.contents.view.setCurrentText(contents.MARKING)
+    gallery = shapes.contents.gallery
+    assert gallery.pictures.count() == 12
+    gallery.pictures.setCurrentRow(0)
+    qtbot.keyClick(gallery.pictures, Qt.Key.Key_3)
+    assert (gallery.pictures.item(0).text(), shapes.result.table.inner_count.max()) == ("3 ✓", 3)
+    shapes.space.undo()
+    gallery.accept()
+    assert gallery.pictures.count() == 0
+    shapes.contents.teach(tmp_path / "own.safetensors", wait=True)
+    assert "12 of your 12 marks" in shapes.runner.message
+    again = dt.analyze(picture, contents_model=shapes.form.settings.contents_model)
+    assert rows_at(again.table, centres).inner_count.tolist() == [0, 1] * 6
+
+
+def test_a_click_on_the_histogram_moves_the_cut(show):
+    shapes = show(targets.assay(0.7, side=10)[0])
+    shapes.tabs.setCurrentWidget(shapes.contents)
+    assert shapes.contents.view.currentText() == contents.SIGNALS
+    plot = shapes.contents.canvas
+    plot.surface.draw()
+    signal = shapes.result.table.signal
+    place = plot.axes.transData.transform((signal.quantile(0.8), np.mean(plot.axes.get_ylim())))
+    event = MouseEvent("button_press_event", plot.surface, *place, 1)
+    plot.surface.callbacks.process(event.name, event)
+    assert shapes.result.summary["assay"]["positive"] == approx(20, abs=4)
+
+
+def test_teaching_from_a_shapes_layer_can_be_cancelled_or_finished(
+    viewer, shapes, qtbot, monkeypatch
+):
+    monkeypatch.setattr(teaching, "STEPS", (20, 20))
+    monkeypatch.setattr(teaching, "SCENES", 12)
+    viewer.add_image(draw((150, 200), FIVE), scale=(2, 2), translate=(30, 0))
+    drawn = [2 * circle(*drop, 40) + [30, 0] for drop in FIVE]
+    viewer.add_shapes(drawn, shape_type="polygon", name="mine")
+    shapes.teaching.source.setCurrentText("mine")
+    shapes.teaching.teach()
+    shapes.runner.cancel()
+    qtbot.waitUntil(lambda: not shapes.runner.busy, timeout=30_000)
+    assert shapes.runner.message == "Cancelled."
+    shapes.teaching.teach(wait=True)
+    assert "outlines of 5, F1 went from 1.000" in shapes.runner.message
+    assert shapes.teaching.taught is None
