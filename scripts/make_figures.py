@@ -11,6 +11,7 @@ import napari_droptrack as dt
 from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.shapes import atlas
+from napari_droptrack.simulate import targets
 from napari_droptrack.simulate.shapes import FAMILIES
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -57,6 +58,14 @@ def screenshots():
     shapes.tabs.setCurrentWidget(shapes.measures)
     shapes.measures.view.setCurrentIndex(1)
     shoot("track", shapes)
+    viewer.layers.clear()
+    viewer.add_image(
+        targets.cells(np.random.default_rng(1).poisson(0.6, 140), 0.3, 14)[0], name="synthetic"
+    )
+    shapes.run(wait=True)
+    shapes.tabs.setCurrentWidget(shapes.contents)
+    viewer.reset_view()
+    shoot("contents")
     mixer = mixer_widget(viewer)
     mixer.load_sample("stirred")
     mixer.run(wait=True)

@@ -13,7 +13,6 @@ import napari_droptrack as dt
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.outcome import Segmentation
-from napari_droptrack.simulate.targets import draw
 from napari_droptrack.support.progress import finish
 from napari_droptrack.workflows.analysis import describing_drawn
 
@@ -90,21 +89,6 @@ def growth_cases(count, steps=40, seed=0):
         table = pd.DataFrame(columns, time) + rng.normal(0, [1, 0.2], (steps, 2))
         cases.append(dt.Case(f"run{seed}_{index}", table))
     return cases
-
-
-def laden(counts, seed=0, contrast=0.15, columns=6, shift=0):
-    """A grid of drops of radius 22, each with so many dark cells, and the drops' centres."""
-    rng = np.random.default_rng(seed)
-    centres = 30 + 52 * np.column_stack(np.divmod(np.arange(len(counts)), columns))
-    centres = centres + np.array([0, shift])
-    shape = (centres[-1, 0] + 30, 52 * columns + 8)
-    picture = draw(shape, [(*centre, 22) for centre in centres], noise=0)
-    y, x = np.indices(shape)
-    for centre, count in zip(centres, counts, strict=True):
-        for turn in rng.uniform(0, 7) + 2 * np.pi * np.arange(count) / max(count, 1):
-            apart = np.hypot(y - centre[0] - 10 * np.sin(turn), x - centre[1] - 10 * np.cos(turn))
-            picture *= 1 - contrast * np.clip(4 - apart, 0, 1)
-    return picture + rng.normal(0, 2, shape), centres
 
 
 def rows_at(table, centres):

@@ -1,6 +1,6 @@
 """Test targets drawn by supersampling. They share no code with the scenes used in training."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -38,6 +38,23 @@ def draw(
     return ndimage.gaussian_filter(picture, 0.6) + np.random.default_rng(seed).normal(
         0, noise, shape
     )
+
+
+def cells(
+    counts: Sequence[int], contrast: float = 0.15, columns: int = 6, seed: int = 0, shift: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """A grid of drops of radius 22, each with so many dark cells, and the drops' centres."""
+    rng = np.random.default_rng(seed)
+    grid = np.column_stack(np.divmod(np.arange(len(counts)), columns))
+    centres = 52 * grid + np.array([30, 30 + shift])
+    shape = (52 * int(grid[-1, 0]) + 60, 52 * columns + 8)
+    picture = draw(shape, [(*centre, 22) for centre in centres], noise=0)
+    y, x = np.indices(shape)
+    for centre, count in zip(centres, counts, strict=True):
+        for turn in rng.uniform(0, 7) + 2 * np.pi * np.arange(count) / max(count, 1):
+            apart = np.hypot(y - centre[0] - 10 * np.sin(turn), x - centre[1] - 10 * np.cos(turn))
+            picture *= 1 - contrast * np.clip(4 - apart, 0, 1)
+    return picture + rng.normal(0, 2, shape), centres
 
 
 def assay(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import laden, rows_at
+from helpers import rows_at
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -12,6 +12,7 @@ from scipy import stats
 import napari_droptrack as dt
 from napari_droptrack.measures.occupancy import occupancy
 from napari_droptrack.results import wording
+from napari_droptrack.simulate import targets
 from napari_droptrack.simulate.targets import draw
 
 COUNTS = [0, 1, 0, 2, 0, 0, 1, 3, 0, 0, 1, 0, 2, 0, 1, 0, 0, 1]
@@ -19,7 +20,7 @@ COUNTS = [0, 1, 0, 2, 0, 0, 1, 3, 0, 0, 1, 0, 2, 0, 1, 0, 0, 1]
 
 @pytest.fixture(scope="module")
 def cells():
-    picture, centres = laden(COUNTS)
+    picture, centres = targets.cells(COUNTS)
     result = dt.analyze(picture)
     return result, rows_at(result.table.query("counted"), centres).droplet.tolist()
 
@@ -27,19 +28,19 @@ def cells():
 @pytest.fixture(scope="module")
 def passing():
     """Drops with 1, 0 and 2 cells, which move about within them. One frame hides every cell."""
-    held = [laden([1, 0, 2], n, 0.15 * (n != 3), shift=9 * n)[0] for n in range(14)]
+    held = [targets.cells([1, 0, 2], 0.15 * (n != 3), seed=n, shift=9 * n)[0] for n in range(14)]
     return dt.analyze(np.stack(held))
 
 
 @pytest.mark.parametrize("contrast", [0.08, 0.2, 0.7])
 def test_cells_are_counted_however_faint(contrast):
-    picture, centres = laden(COUNTS, 1, contrast)
+    picture, centres = targets.cells(COUNTS, contrast, seed=1)
     table = dt.analyze(picture).table.query("counted")
     assert rows_at(table, centres).inner_count.tolist() == COUNTS
 
 
 def test_empty_drops_hold_nothing_and_the_text_says_nothing_of_it():
-    summary = dt.analyze(laden([0] * 18)[0]).summary
+    summary = dt.analyze(targets.cells([0] * 18)[0]).summary
     assert summary["contents"]["droplets"] == {"0": 18, "1": 0, "2": 0, "more": 0}
     assert "Hold" not in wording.as_text(summary)
 
@@ -93,7 +94,7 @@ def test_the_counter_learns_what_its_user_means(tmp_path, droptrack):
     """Here a single cell is to be passed over: only two or more make a drop full."""
     counts = [0, 1, 2, 1, 3, 0] * 4
     full = [int(count > 1) for count in counts]
-    picture, centres = laden(counts, 2)
+    picture, centres = targets.cells(counts, seed=2)
     np.save(tmp_path / "taught.npy", picture)
     result = dt.analyze(tmp_path / "taught.npy")
     ids = rows_at(result.table.query("counted"), centres).droplet
@@ -102,7 +103,7 @@ def test_the_counter_learns_what_its_user_means(tmp_path, droptrack):
     status, said, _ = droptrack("contents", "teach", tmp_path / "a.droptrack", "--out", model)
     assert (status, "24 of your 24 marks" in said) == (0, True)
 
-    np.save(tmp_path / "other.npy", laden(counts, 3)[0])
+    np.save(tmp_path / "other.npy", targets.cells(counts, seed=3)[0])
     droptrack("analyze", tmp_path / "other.npy", "--out", tmp_path / "o", "--contents-model", model)
     table = pd.read_csv(tmp_path / "o/droplets.csv").query("counted")
     assert np.mean(rows_at(table, centres).inner_count == full) > 0.9

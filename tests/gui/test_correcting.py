@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import FIVE, circle, laden, rows_at
+from helpers import FIVE, circle, rows_at
 from matplotlib.backend_bases import MouseEvent
 from pytest import approx
 from qtpy.QtCore import QPoint, Qt
@@ -118,7 +118,7 @@ def test_stepping_through_the_doubts_goes_to_each(viewer, show, train_movie):
 
 
 def test_marking_in_the_gallery_teaches_the_counter(show, qtbot, tmp_path):
-    picture, centres = laden([0, 1] * 6)
+    picture, centres = targets.cells([0, 1] * 6)
     shapes = show(picture)
     shapes.tabs.setCurrentWidget(shapes.contents)
     shapes.contents.view.setCurrentText(contents.MARKING)

@@ -97,7 +97,7 @@ class Workspace(QObject):
     def select(self, droplets: Iterable[int], reveal: bool = False) -> None:
         """With `reveal`, the first is brought into view. One alone has its numbers shown."""
         self._update(selected=np.array(list(droplets), int))
-        if len(self.state.selected) == 0:
+        if len(self.state.selected) == 0 or len(self.selected_rows) == 0:
             return
         first = self.require().table.iloc[self.selected_rows[0]]
         if reveal and self.state.layer in self.viewer.layers:
