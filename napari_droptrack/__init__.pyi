@@ -17,12 +17,17 @@ from .io.models.shape import load_shape_model as load_shape_model
 from .io.models.shape import save_shape_model as save_shape_model
 from .io.projects import load_project as load_project
 from .io.projects import save_project as save_project
+from .plots.style import FigureStyle as FigureStyle
 from .results.cases import to_case as to_case
+from .results.labels import labels as labels
 from .results.result import Result as Result
 from .results.settings import AnalysisSettings as AnalysisSettings
+from .results.study import Study as Study
 from .support.errors import InputError as InputError
 from .workflows.analysis import analyze as analyze
 from .workflows.analysis import describe as describe
+from .workflows.comparing import compare as compare
+from .workflows.comparing import export_comparison as export_comparison
 from .workflows.export import export as export
 from .workflows.forecasting import compare_forecasters as compare_forecasters
 from .workflows.forecasting import evaluate as evaluate

@@ -8,12 +8,13 @@ import typer
 from napari_droptrack.cli import analysis, start, training
 from napari_droptrack.cli.console import application, spell_out_symbols
 from napari_droptrack.cli.forecast import commands
-from napari_droptrack.support.errors import expected
+from napari_droptrack.support.errors import AlreadyThere, expected
 
 app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
 app.callback(invoke_without_command=True)(start.napari)
 app.command()(start.demo)
 app.command()(analysis.analyze)
+app.command()(analysis.compare)
 app.command()(analysis.case)
 app.add_typer(commands.app, name="forecast", no_args_is_help=True)
 app.add_typer(training.shapes, name="shapes", no_args_is_help=True)
@@ -32,5 +33,6 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if (message := expected(error)) is None:
             raise
-        print(f"error: {message}", file=sys.stderr)
+        advice = "; use --overwrite to replace that" * isinstance(error, AlreadyThere)
+        print(f"error: {message}{advice}", file=sys.stderr)
         return 1

@@ -53,9 +53,9 @@ def _spelled(error: Any) -> tuple[str, int]:
     return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
-def with_options(kind: type[Options]) -> Callable[[Command], Command]:
+def with_options(*kinds: type[Options]) -> Callable[[Command], Command]:
     """Give a command an option per setting. Those that were used arrive as `changes`."""
-    described = list(kind.describe())
+    described = [option for kind in kinds for option in kind.describe()]
 
     def parameter(option: options.Option) -> inspect.Parameter:
         shown = "" if option.default is None else f" Default: {options.as_text(option.default)}."

@@ -22,9 +22,12 @@ def from_format_1(
     table = findings.table
     edits = (Deletion(tuple(table.droplet[table.deleted].tolist())),) if table.deleted.any() else ()
     findings = replace(findings, table=table.drop(columns="deleted"))
+    if findings.source.stills:  # their sizes were not kept, so the outlines must tell
+        reach = np.ceil(findings.store[table.droplet.to_numpy()].max(axis=(0, 1), initial=0))
+        findings = replace(findings, source=replace(findings.source, sizes=[reach.astype(int)]))
     if tracks is None:
         return linked(findings, settings), edits
-    shown = passing(table, settings) & ~table.deleted
+    shown = passing(table, findings.source, settings) & ~table.deleted
     shown &= table.diameter_px >= settings.min_diameter_px
     track = pd.Series(tracks, table.droplet[shown].to_numpy())
     hidden = table[~shown]

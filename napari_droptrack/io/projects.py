@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from safetensors import numpy as tensors
 
+from napari_droptrack.io.examining import examined
 from napari_droptrack.io.files import check_version, plain, reading
 from napari_droptrack.io.migrations import from_format_1
 from napari_droptrack.io.models.shape import load_shape_model, shape_model_bytes
@@ -102,7 +103,7 @@ def load_project(path: PathLike) -> Result:
                 findings = replace(findings, links=links)
         if all_ids(findings, edits).max(initial=-1) >= len(store):
             raise InputError("is damaged: outlines are missing")
-        return Result(findings, settings, load_shape_model, edits)
+        return Result(findings, settings, load_shape_model, edits, examine=examined)
 
 
 def _from_json(fields: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_droptrack.io import scratch
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.errors import AlreadyThere, InputError
 
 PathLike = str | os.PathLike[str]
 _JOBS = {"droplets.csv": "an analysis", "forecast.csv": "a forecast"}  # both write summary.json
@@ -67,7 +67,7 @@ def check_free(path: PathLike, overwrite: bool) -> None:
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder; name a file")
     if Path(path).exists() and not overwrite:
-        raise InputError(f"{path} already exists; use --overwrite to replace it")
+        raise AlreadyThere(f"{path} already exists")
     if os.access(path, os.W_OK):
         try:
             Path(path).open("rb+").close()

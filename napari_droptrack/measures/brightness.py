@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from napari_droptrack.outlines.raster import crossings_of
 from napari_droptrack.support.compiling import compiled, plain, ranked
 
 CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
@@ -68,7 +69,7 @@ def _levels(outlines: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.nd
     for index in range(len(outlines)):
         y, x = outlines[index, :, 0], outlines[index, :, 1]
         for row in range(max(int(np.ceil(y.min())), 0), min(int(y.max()) + 1, height)):
-            crossed = _crossings(y, x, row, crossings)
+            crossed = crossings_of(y, x, float(row), crossings)
             for span in range(0, crossed - 1, 2):
                 left = max(int(np.ceil(crossings[span])), 0)
                 right = min(int(np.ceil(crossings[span + 1])), width)
@@ -128,22 +129,6 @@ def _surroundings(
             break
     for colour in range(len(medians)):
         medians[colour] = ranked(found[colour, :count], count // 2) if count else np.nan
-
-
-@compiled
-def _crossings(y: np.ndarray, x: np.ndarray, row: int, found: np.ndarray) -> int:
-    """Fill `found` with where the outline crosses this row, from the left. Returns how often."""
-    count = 0
-    for end in range(len(y)):
-        if (y[end - 1] > row) != (y[end] > row):
-            at = x[end] + (row - y[end]) / (y[end - 1] - y[end]) * (x[end - 1] - x[end])
-            slot = count
-            while slot and found[slot - 1] > at:
-                found[slot] = found[slot - 1]
-                slot -= 1
-            found[slot] = at
-            count += 1
-    return count
 
 
 @compiled

@@ -1,78 +1,120 @@
 """Plots of droplets and their measures."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
+from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from numpy.typing import ArrayLike
 
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, OVERLAYS, axis_label, legend, text
+from napari_droptrack.measures.population import size_statistics
+from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, quantity
+from napari_droptrack.plots.style import FigureStyle
+from napari_droptrack.results.result import Result
+from napari_droptrack.support.units import best_known, shown
 
 MOST_POINTS = 20_000
 
 
-def overlay(
-    axes: Axes, picture: np.ndarray, layers: Sequence[np.ndarray], title: str
-) -> pd.DataFrame:
-    step = max(picture.shape) // 2000 + 1
-    shown = np.nan_to_num(picture[::step, ::step].astype(float), posinf=0, neginf=0)
-    shown = shown[..., :3] if shown.ndim == 3 else shown
-    extent = (-0.5, picture.shape[1] - 0.5, picture.shape[0] - 0.5, -0.5)
-    axes.imshow((shown - shown.min()) / (np.ptp(shown) or 1), cmap="gray", extent=extent)
-    for (name, colour), outlines, width in zip(
-        OVERLAYS.items(), layers, (1.4, 0.7, 0.7), strict=True
-    ):
-        drawn = PolyCollection(list(outlines[..., ::-1]), facecolors="none", edgecolors=colour)
-        drawn.set(linewidth=width, label=name)
-        axes.add_collection(drawn, autolim=False)
-    axes.set_title(text(title), loc="left")
-    legend(axes, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
-    return pd.DataFrame(layers[0].reshape(-1, 2), columns=["y_px", "x_px"])
-
-
-def sizes(axes: Axes, population: pd.DataFrame) -> pd.DataFrame:
-    """By number and by volume, corrected for the picture's edge."""
-    column = "diameter_um" if "diameter_um" in population else "diameter_px"
-    diameters = population[column].to_numpy()
-    weights = population.weight.to_numpy()
-    bins = int(np.clip(2 * np.sqrt(len(diameters)), 8, 40))
+def bin_edges(sizes: np.ndarray, style: FigureStyle, fewest: int = 8) -> np.ndarray:
+    bins = style.bins or int(np.clip(2 * np.sqrt(len(sizes)), fewest, 40))
     # Equal drops would otherwise fill the axis with differences too small to matter.
-    low, high = (0.95 * diameters.min(), 1.05 * diameters.max()) if len(diameters) else (0, 1)
-    edges = np.linspace(low, high, bins + 1)
+    low, high = (0.95 * sizes.min(), 1.05 * sizes.max()) if len(sizes) else (1, 2)
+    return np.geomspace(low, high, bins + 1) if style.log_axis else np.linspace(low, high, bins + 1)
+
+
+def logarithmic(axes: Axes, which: str) -> None:
+    """With plain numbers as labels."""
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        low, high = axis.get_view_interval()
+        steps = (1,) if high > 300 * low else (1, 2, 5)
+        narrow = high < 5 * low
+        axis.set_major_locator(ticker.MaxNLocator(5) if narrow else ticker.LogLocator(subs=steps))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _size_column(result: Result) -> str:
+    return "length_px" if result.summary.get("slugs") else "diameter_px"
+
+
+def sizes(axes: Axes, result: Result, style: FigureStyle) -> pd.DataFrame:
+    """By number and by volume, corrected for the picture's edge. Slugs go by their length."""
+    drops = result.population
+    column = best_known(_size_column(result), drops)
+    values = drops[column].to_numpy(float)
+    weights = drops.weight.to_numpy()
+    unit, label = quantity(column, values)
+    edges = bin_edges(values, style)
     numbers = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:]}
-    for name, power, colour in (("number", 0, BLUE), ("volume", 3, ORANGE)):
-        share = np.histogram(diameters, edges, weights=weights * diameters**power)[0]
+    volumes = weights * drops.volume_px3.to_numpy(float)
+    for name, amounts, colour in (("number", weights, BLUE), ("volume", volumes, ORANGE)):
+        share = np.histogram(values, edges, weights=amounts)[0]
         numbers[f"percent_by_{name}"] = share = 100 * share / (share.sum() or 1)
-        axes.stairs(share, edges, fill=not power, color=colour, linewidth=1.5, label=f"by {name}")
-    axes.set(xlabel=axis_label(column), ylabel="%", ylim=(0, 1.3 * axes.get_ylim()[1]))
-    legend(axes, ncols=2, loc="upper right")
+        look = {"fill": name == "number", "color": colour, "linewidth": 1.2}
+        axes.stairs(share, edges * unit.factor, label=f"by {name}", **look)  # type: ignore[arg-type]
+    lines = [f"n = {len(values):,}"]
+    if len(values):
+        figures = size_statistics(values, weights)
+        lines += [f"mean = {unit.text(figures['d10_px'])}"]
+        lines += [f"CV = {shown('cv', 0).text(figures['cv'])}"] * (len(values) > 1)
+    axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
+    axes.set(xlabel=label, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))
+    if style.log_axis:
+        logarithmic(axes, "x")
+    legend(axes, loc="upper right")
     return pd.DataFrame(numbers)
 
 
 def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
     """Any measure of counted droplets against another, such as time or position."""
-    numbers = table.loc[table.counted, list(dict.fromkeys(["droplet", x, y]))]
+    numbers = table.loc[
+        table.counted, list(dict.fromkeys([*table.filter(["droplet", "track"]), x, y]))
+    ]
+    (across, xlabel), (up, ylabel) = (quantity(name, numbers[name]) for name in (x, y))
     axes.plot(
-        numbers[x], numbers[y], ".", color=BLUE, markersize=3, rasterized=len(numbers) > MOST_POINTS
+        numbers[x] * across.factor,
+        numbers[y] * up.factor,
+        ".",
+        color=BLUE,
+        markersize=3 if len(numbers) > 200 else 7,
+        rasterized=len(numbers) > MOST_POINTS,
     )
-    axes.set(xlabel=axis_label(x), ylabel=axis_label(y))
+    axes.set(xlabel=xlabel, ylabel=ylabel)
     return numbers
 
 
-def comparison(axes: Axes, table: pd.DataFrame) -> pd.DataFrame:
-    """Each input's d32, and its range from Dv10 to Dv90."""
-    measured = table[table["count"] > 0]
-    unit = "um" if "d32_um" in measured and measured.d32_um.notna().all() else "px"
-    if len(measured):
-        low, high = measured[f"dv10_{unit}"], measured[f"dv90_{unit}"]
-        axes.hlines(measured.index, low, high, color=GREY, linewidth=3, label="Dv10 to Dv90")
-        axes.plot(measured[f"d32_{unit}"], measured.index, "o", color=BLUE, label="d32")
-    counts = ["failed" if pd.isna(count) else f"n = {count:.0f}" for count in table["count"]]
-    axes.set_yticks(
-        table.index,
-        [f"{text(name[:40])} ({n})" for name, n in zip(table.input, counts, strict=True)],
-    )
-    axes.set(xlabel=axis_label(f"diameter_{unit}"), ylim=(len(table) - 0.5, -0.5))
-    legend(axes, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+def times_of(result: Result, frames: ArrayLike) -> tuple[np.ndarray, str]:
+    """As the plot of the drift has them, and its label."""
+    if not result.calibration.fps:
+        return np.asarray(frames), "frame"
+    seconds = result.source.seconds(result.settings)
+    unit = shown("time_s", seconds[-1])
+    return seconds[np.asarray(frames, int)] * unit.factor, unit.label("time")
+
+
+def drift(axes: Axes, result: Result) -> pd.DataFrame:
+    """Frequency, size and CV over time. The frames that do not count are shaded."""
+    table = result.drift
+    size = _size_column(result)
+    names = ["frequency_per_frame", size, "cv" if size == "diameter_px" else "length_cv"]
+    names = [best_known(name, table) for name in names if table[name].notna().any() or name == size]
+    figure = axes.figure
+    axes.remove()
+    span = result.source.span(result.settings)
+    edges, label = times_of(result, [0, span[0], span[-1], result.source.frames - 1])
+    stack = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+    for own, name in zip(stack, names, strict=True):
+        unit, words = quantity(name, table[name])
+        own.plot(times_of(result, table.frame)[0], table[name] * unit.factor, ".-", color=BLUE)
+        if name.startswith(size[:-2]) and not name.endswith("cv"):
+            drops = result.population[:: len(result.population) // MOST_POINTS + 1]
+            when = times_of(result, drops.frame)[0]
+            own.plot(when, drops[name] * unit.factor, ".", color=GREY, markersize=2, zorder=1)
+        for ends in (edges[:2], edges[2:]):
+            own.axvspan(*ends, color=GREY, alpha=0.3, linewidth=0)
+        own.set(ylabel=words.replace(" (", "\n("), xlim=edges[[0, -1]])
+    stack[-1].set_xlabel(label)
+    figure.align_ylabels()
     return table

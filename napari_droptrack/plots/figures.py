@@ -1,21 +1,33 @@
 """Colours, labels and files shared by all plots."""
 
-from collections.abc import Callable
+import io
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from napari_droptrack.io.files import write_csv
 from napari_droptrack.io.writing import PathLike, replacing
+from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.support.units import split_unit
+from napari_droptrack.support.units import Shown, shown, split_unit
 
 Plot = Callable[[Axes], pd.DataFrame]
 MOST_LABELS = 16
+DPI = 300
+_NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
+_STYLING = threading.RLock()
+_EDITABLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}
+_PRINT: Any = {"font.size": 8, "axes.spines.top": False, "axes.spines.right": False}
+_PRINT |= {"axes.linewidth": 0.6, "xtick.major.width": 0.6, "ytick.major.width": 0.6}
 FORMATS = ("png", "svg", "pdf")
 # These show on light and dark grounds, and stay apart for colour-blind readers.
 BLUE = "#2b9be0"
@@ -41,6 +53,15 @@ def text(name: str) -> str:
 def axis_label(column: str) -> str:
     name, unit = split_unit(column)
     return name.replace("_", " ") + (f" ({unit})" if unit else "")
+
+
+def quantity(column: str, values: ArrayLike) -> tuple[Shown, str]:
+    """The unit that suits these values, and the label of their axis."""
+    sizes = np.abs(np.asarray(values, float))
+    sizes = sizes[np.isfinite(sizes)]
+    unit = shown(column, float(np.quantile(sizes, 0.9)) if len(sizes) else 0)
+    name = split_unit(column)[0].replace("_", " ")
+    return unit, unit.label(_NAMES.get(name, name))
 
 
 def legend(axes: Axes, **options: Any) -> None:
@@ -71,20 +92,55 @@ def panels(axes: Axes, count: int) -> list[Axes]:
     return [figure.add_subplot(rows, columns, place) for place in places]
 
 
+@contextmanager
+def styled(style: Any) -> Iterator[None]:
+    """matplotlib has one style for all threads, and an export must not take the widget's theme."""
+    with _STYLING, matplotlib.rc_context(style):
+        yield
+
+
+def _rendered(figure: Figure, suffix: str) -> bytes:
+    # The usual compression takes three times as long, for a file a fifth smaller.
+    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
+    figure.savefig(file := io.BytesIO(), format=suffix, dpi=figure.dpi, **quick)
+    figure.set_layout_engine("none")  # it is laid out now, which takes half the time
+    return file.getvalue()
+
+
+def printed(
+    plot: Plot, style: FigureStyle, aspect: float, formats: Iterable[str]
+) -> dict[str, bytes]:
+    """At a journal's width and 300 dpi, with editable text. `aspect` is height over width."""
+    with styled(_PRINT | _EDITABLE):
+        figure = Figure((style.inches, aspect * style.inches), DPI, layout="constrained")
+        plot(figure.add_subplot())
+        return {suffix: _rendered(figure, suffix) for suffix in formats}
+
+
+def save_for_print(plot: Plot, path: PathLike, style: FigureStyle, aspect: float) -> None:
+    if (suffix := _suffix(path)) == "csv":
+        save(plot, path)
+        return
+    with replacing(path) as scratch:
+        scratch.write_bytes(printed(plot, style, aspect, [suffix])[suffix])
+
+
 def save(plot: Plot, path: PathLike, size: tuple[float, float] = (7, 4.5)) -> pd.DataFrame:
     """Write a plot as PNG, SVG or PDF, or its numbers as CSV."""
-    suffix = Path(path).suffix.lower().lstrip(".")
-    if suffix not in (*FORMATS, "csv"):
-        raise InputError(f"{path}: end the name in .png, .svg, .pdf or .csv")
-    figure = Figure(size, dpi=130, layout="constrained")
-    numbers = plot(figure.add_subplot())
-    if len(figure.axes) > 2:
-        figure.set_size_inches(1.4 * figure.get_size_inches())
-    with replacing(path) as scratch:
+    suffix = _suffix(path)
+    with styled(_EDITABLE), replacing(path) as scratch:
+        figure = Figure(size, dpi=130, layout="constrained")
+        numbers = plot(figure.add_subplot())
+        if len(figure.axes) > 2:
+            figure.set_size_inches(1.4 * figure.get_size_inches())
         if suffix == "csv":
             write_csv(numbers, scratch)
         else:
-            # The usual compression takes three times as long, for a file a fifth smaller.
-            quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
-            figure.savefig(scratch, format=suffix, **quick)
+            scratch.write_bytes(_rendered(figure, suffix))
     return numbers
+
+
+def _suffix(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower().lstrip(".")) not in (*FORMATS, "csv"):
+        raise InputError(f"{path}: end the name in .png, .svg, .pdf or .csv")
+    return suffix

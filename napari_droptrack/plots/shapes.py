@@ -9,12 +9,13 @@ from matplotlib.collections import PolyCollection
 from matplotlib.transforms import Affine2D
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, PINK, axis_label, legend
+from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, legend, quantity
 from napari_droptrack.shape import fourier
 
 Decode = Callable[[np.ndarray], np.ndarray]
 MOST_POINTS = 5000  # more would only hide each other, and slow the map
 ATLAS = (8, 5)
+MODES = {2: BLUE, 3: ORANGE, 4: GREEN, 5: PINK}
 
 
 def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) -> None:
@@ -62,9 +63,10 @@ def shape_map(
             familiar.z1, familiar.z2, s=10, c=familiar.track % 10, cmap="tab10", linewidths=0
         )
     else:
-        values = familiar[colour_by].astype(float)
+        unit, label = quantity(colour_by, whole[colour_by])
+        values = familiar[colour_by].astype(float) * unit.factor
         points = axes.scatter(familiar.z1, familiar.z2, s=10, c=values, cmap="cool", linewidths=0)
-        axes.figure.colorbar(points, ax=axes, label=axis_label(colour_by), aspect=30, pad=0.02)
+        axes.figure.colorbar(points, ax=axes, label=label, aspect=30, pad=0.02)
     if len(odd):
         axes.scatter(
             odd.z1, odd.z2, s=16, c=ORANGE, marker="x", linewidths=0.8, label="unfamiliar shape"
@@ -88,10 +90,12 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
     """Mode m, a ripple with m lobes, shows in c₁₊ₘ and c₁₋ₘ."""
     size = np.abs(geometry.fourier_coefficients(contours, 6))
     numbers = pd.DataFrame({times.name: times.to_numpy()})
-    for mode in range(2, 6):
+    unit, label = quantity(str(times.name), times)
+    for mode in MODES:
         numbers[f"mode_{mode}"] = (size[:, 7 + mode] + size[:, 7 - mode]) / size[:, 7]
-        axes.plot(times, numbers[f"mode_{mode}"], ".-", label=f"m = {mode}")
-    axes.set(xlabel=axis_label(str(times.name)), ylabel="amplitude / radius")
+        look = {"color": MODES[mode], "label": f"m = {mode}"}
+        axes.plot(times * unit.factor, numbers[f"mode_{mode}"], ".-", **look)  # type: ignore[arg-type]
+    axes.set(xlabel=label, ylabel="amplitude / radius")
     legend(
         axes, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), columnspacing=0.8, handlelength=1
     )
@@ -99,12 +103,22 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
 
 
 def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
+    """A mode's two harmonics have its colour in `mode_amplitudes`. Unused ones are faint."""
     n = fourier.orders(max(harmonics, 12))
     size = np.abs(geometry.fourier_coefficients(contour, n[-1]))[n != 0]
     n = n[n != 0]
-    axes.bar(n, size, color=np.where(np.abs(n) <= harmonics, ORANGE, GREY))
-    axes.set(yscale="log", xlabel="harmonic n", ylabel="|cₙ| (px)", ylim=(1e-4 * size.max(), None))
-    return pd.DataFrame({"n": n, "amplitude_px": size})
+    modes = np.abs(n - 1)
+    bars = axes.bar(n, size, color=[MODES.get(mode, GREY) for mode in modes])
+    for bar, order, mode in zip(bars, n, modes, strict=True):
+        bar.set_alpha(1 if abs(order) <= harmonics else 0.35)
+        if order > 0 and mode in MODES:
+            bar.set_label(f"m = {mode}")
+    axes.set(yscale="log", ylabel="|cₙ| (px)", ylim=(1e-4 * size.max(), None))
+    axes.set_xlabel("harmonic n; mode m, with m lobes, is n = 1 ± m")
+    legend(
+        axes, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), columnspacing=0.8, handlelength=1
+    )
+    return pd.DataFrame({"n": n, "mode": modes, "amplitude_px": size})
 
 
 def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:

@@ -62,9 +62,26 @@ def _of_channel(objects: pd.DataFrame, places: np.ndarray, name: str, asked: boo
     glows = brightest > GLOWING * ground.abs().median() and dimmest > -GLOWING * brightest
     if not (asked or glows):
         return None
-    signal = signal / assay.lighting(signal.to_numpy(), places, known)
+    signal = _evenly_lit(signal, places, known, objects.get("frame"))
     split = assay.split(signal[known].to_numpy())
     return Assay(name, signal, split.cut if split.is_plain else None, split.high - split.low)
+
+
+def _evenly_lit(
+    signal: pd.Series, places: np.ndarray, known: np.ndarray, frames: pd.Series | None
+) -> pd.Series:
+    """Stills may differ in exposure too. Those that show two kinds are scaled to one cut."""
+    even = signal.to_numpy() / assay.lighting(signal.to_numpy(), places, known)
+    plain = []
+    for rows in signal.groupby(frames).indices.values() if frames is not None else ():
+        if assay.FEWEST <= known[rows].sum() < known.sum():
+            own = signal.to_numpy()[rows]
+            own = own / assay.lighting(own, places[rows], known[rows])
+            if (split := assay.split(own[known[rows]])).is_plain:
+                plain.append((rows, own, (split.low + split.high) / 2))
+    for rows, own, middle in plain:
+        even[rows] = own * np.median([each[2] for each in plain]) / middle
+    return pd.Series(even, signal.index)
 
 
 def figures(found: Assay, counted: pd.DataFrame, calibration: Calibration) -> dict[str, Any]:

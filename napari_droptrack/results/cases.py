@@ -33,10 +33,12 @@ def to_case(result: Result, name: str | None = None) -> Case:
     interval = source.frames_per_picture / calibration.fps if calibration.fps else 1
     times = source.beats[source.first_frames] * interval
     table = pd.DataFrame({"ND": np.bincount(step, minlength=steps), "IA": area}, times)
+    span = source.span(result.settings)
+    chosen = slice(*np.searchsorted(source.first_frames, [span.start, span.stop]))
     return Case(
         name or PurePath(source.name).stem,
-        table,
-        volumes,
+        table.iloc[chosen],
+        volumes[chosen],
         length_unit="um" if calibration.pixel_um else "px",
         units={"time": "s"} if calibration.fps else {},
     )

@@ -60,7 +60,7 @@ def take_census(findings: Findings, settings: AnalysisSettings, edits: Edits) ->
     else:
         kinds = decision.of_outlines(table, len(source.stills), source.area)
         table = decision.with_kinds(table, kinds, settings.count_satellites)
-        census = Census(large_enough(table, findings.nests, settings.min_diameter_px))
+        census = Census(large_enough(table, findings.nests, source.diameters(settings)[0]))
     return _with_assay(_with_holdings(census, findings, settings, edits), source, settings)
 
 
@@ -123,7 +123,7 @@ def _of_movie(
     per_track = tracks.per_track(every, to_square, _MEDIANS)
     per_track["fleeting"] &= settings.track  # without tracks, a drop may well be seen only once
     kinds = decision.of_tracks(every, per_track, source.area, tracks.is_spray(per_track))
-    table = large_enough(every, findings.nests, settings.min_diameter_px)
+    table = large_enough(every, findings.nests, source.diameters(settings)[0])
     table = decision.with_kinds(table, kinds[table.track], settings.count_satellites)
     if not settings.track:
         return Census(table)
@@ -142,7 +142,9 @@ def _of_movie(
     crossings = pd.Series(dtype=float) if line is None else counting.crossing_times(countable, line)
     per_track["crossing_clock"] = when = per_track.track.map(crossings).astype(float)
     per_track["crossing_frame"] = np.interp(when, source.frame_times, np.arange(source.frames))
-    return Census(table, Tracking(per_track, _standing_events(links, per_track, settings), line))
+    events = _standing_events(links, per_track, settings)
+    events = events[events.frame.isin(source.span(settings))].reset_index(drop=True)
+    return Census(table, Tracking(per_track, events, line))
 
 
 def _standing_events(
@@ -153,4 +155,4 @@ def _standing_events(
     parties = events[PARTIES].map(links.track.get).astype(int)
     drops = per_track.track[per_track.kind != decision.DEBRIS]
     standing = np.isin(parties, drops).all(axis=1) & (parties.nunique(axis=1) == len(PARTIES))
-    return events.assign(**parties)[standing & in_region(events, settings)].reset_index(drop=True)
+    return events.assign(**parties)[standing & in_region(events, settings)]

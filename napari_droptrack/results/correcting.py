@@ -112,7 +112,7 @@ def join(edited: Findings, edits: Edits, sightings: pd.DataFrame, first: int, se
 
 
 def _among(known: Iterable[int], droplets: Iterable[int]) -> np.ndarray:
-    ids = np.array(list(droplets))
+    ids = np.array(list(droplets) if isinstance(droplets, Iterable) else [droplets])
     if ids.dtype == bool or not np.isin(ids, np.asarray(known)).all():
         raise InputError("give ids from the table's droplet column")
     return ids.astype(int)

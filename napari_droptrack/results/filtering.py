@@ -10,13 +10,14 @@ from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.edits import Edits, chosen_kinds, deleted
 from napari_droptrack.results.findings import Findings
 from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.source import Source
 
 BATCH = 10_000  # centres that are tested against the region at once
 
 
-def passing(table: pd.DataFrame, settings: AnalysisSettings) -> pd.Series:
+def passing(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.Series:
     """Every filter but the least size, which does not apply to contents."""
-    keep = table.diameter_px <= (settings.max_diameter_px or np.inf)
+    keep = table.diameter_px <= source.diameters(settings)[1]
     keep &= table.confidence >= settings.min_confidence
     return keep & in_region(table, settings)
 
@@ -34,11 +35,14 @@ def candidates(findings: Findings, settings: AnalysisSettings, edits: Edits) -> 
     They have `inside` (the closest enclosing outline), `held` (by it) and `chosen_kind`.
     """
     table = findings.table
-    kept = table[(passing(table, settings) | table.added) & ~table.droplet.isin(deleted(edits))]
+    span = findings.source.span(settings)
+    table = table[table.frame.between(span.start, span.stop - 1)]
+    passes = passing(table, findings.source, settings) | table.added
+    kept = table[passes & ~table.droplet.isin(deleted(edits))]
     chosen = pd.Series(chosen_kinds(edits), dtype=pd.CategoricalDtype(KINDS))
     kept = kept.assign(chosen_kind=chosen.reindex(kept.droplet).array).reset_index(drop=True)
     kept["inside"] = _closest_hosts(kept, findings.nests)
-    held = contents.held(kept, findings.source.frames * findings.source.area) & ~kept.added
+    held = contents.held(kept, len(span) * findings.source.area) & ~kept.added
     as_chosen = (kept.chosen_kind == CONTENT) & kept.inside.notna()
     return kept.assign(held=as_chosen.where(kept.chosen_kind.notna(), held))
 

@@ -1,7 +1,7 @@
 """What was found in one input. No filter or edit changes it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ class Findings:
     nests: np.ndarray  # rows of (outer, inner) ids
     model: ShapeModel  # which gave the codes
     links: Links | None  # of a movie
-    pictures: Callable[[int], np.ndarray] | None = None  # by frame, where they came in memory
+    pictures: Any = None  # the `Frames` that it was found in, where they came in memory
 
 
 def gathering(

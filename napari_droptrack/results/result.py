@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from napari_droptrack.measures.brightness import channels_in
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.results import assays, correcting, reviewing, summary, tables
+from napari_droptrack.results import assays, correcting, drift, reviewing, summary, tables
 from napari_droptrack.results.census import Census, Tracking, take_census
 from napari_droptrack.results.edits import Edit, Edits
 from napari_droptrack.results.findings import Findings, updated, with_additions
@@ -54,6 +54,8 @@ class Result:
     shape_model_for: Callable[[str], ShapeModel]  # from the setting's value
     edits: Edits = ()
     known: dict[_Derived[Any], Any] = field(default_factory=dict)
+    # From (result, frame, outline, picture), the columns that need a model or a file.
+    examine: Callable[..., dict[str, Any]] = lambda *_: {}
 
     def __repr__(self) -> str:
         return f"<Result of {self.source.name}: {len(self.sightings)} outlines>"
@@ -105,7 +107,24 @@ class Result:
     @_Derived
     def population(self) -> pd.DataFrame:
         """Each counted droplet once, with the `weight` that corrects for the picture's edge."""
-        return tables.published(summary.population(self.census), self.calibration)
+        population = summary.population(self.census)
+        if self.census.tracking is not None:
+            population = tables.at_mid_passage(
+                population, self.sightings, self.source, self.settings
+            )
+        return tables.published(population, self.calibration)
+
+    @_Derived
+    def drift(self) -> pd.DataFrame:
+        """A tracked movie's frequency, size and CV over time, whatever frames are chosen."""
+        whole = self.settings.changed(first_frame=0, last_frame=None)
+        census = (
+            self.census
+            if whole == self.settings
+            else replace(self, settings=whole, known={}).census
+        )
+        self._tracking()
+        return tables.published(drift.over_time(census, self.source, whole), self.calibration)
 
     @_Derived
     def summary(self) -> dict[str, Any]:
@@ -156,6 +175,7 @@ class Result:
         if changed <= settings.tagged(VIEWING):
             return replace(self, settings=settings)
         self.source.check(settings)
+        self.source.check_frame(settings.first_frame)
         assays.chosen_channels(channels_in(self.findings.table), settings)
         model = (
             self.shape_model_for(settings.shape_model) if "shape_model" in changed else self.model
@@ -185,7 +205,8 @@ class Result:
         It counts, whatever the filters. In a movie it joins a track that lacks it, or starts one.
         """
         edit = correcting.addition(self.findings, self.sightings, frame, outline, picture)
-        return self._after(edit)
+        stored = self.findings.store[np.array([edit.row["droplet"]])][0]
+        return self._after(replace(edit, row=edit.row | self.examine(self, frame, stored, picture)))
 
     def with_kind(self, droplets: Iterable[int], kind: str) -> "Result":
         """With these outlines, and in a movie their whole tracks, taken to be of this `kind`."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.kinds.decision import DEBRIS
+from napari_droptrack.kinds.decision import DROPLET
 from napari_droptrack.measures.brightness import CONTRASTS
 from napari_droptrack.results.census import Census
 from napari_droptrack.results.edits import Edits, touched
@@ -16,7 +16,7 @@ _LEEWAY = {"size": 0.3, "taylor": 0.15, "confidence": 0.25} | dict.fromkeys(CONT
 ALIKE = 2.0  # in those steps, over all the traits
 UNSURE = 0.75  # confidence
 LEAP = 0.2  # of the diameter, by which it changes from one picture to the next
-SWERVE = 0.5  # of the diameter, by which a droplet misses where its last step would take it
+SWERVE = 0.5  # of the diameter, by which a droplet leaves the course of its last step
 
 
 def resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
@@ -27,7 +27,8 @@ def resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
     traits = _traits(sightings)
     if "track" in sightings:
         traits = traits.groupby(sightings.track).transform("median")
-    apart = np.linalg.norm(traits - _traits(example.to_frame().T).iloc[0], axis=1)
+    own = _traits(example.to_frame().T).iloc[0]
+    apart = np.linalg.norm(traits - own, axis=1)
     main = traits[sightings.counted]
     alike = (apart < ALIKE) & ~sightings.added & sightings.chosen_kind.isna()
     if len(main):
@@ -35,6 +36,7 @@ def resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
         typical = np.quantile(main, 0.5, axis=0, weights=volumes, method="inverted_cdf")
         from_main = np.linalg.norm(traits - typical, axis=1)
         alike &= from_main > np.maximum(apart, ALIKE / 2)
+        alike &= np.linalg.norm(own - typical) > ALIKE
     return sightings[alike]
 
 
@@ -46,7 +48,7 @@ def _traits(outlines: pd.DataFrame) -> pd.DataFrame:
 def doubts(census: Census, edits: Edits, source: Source) -> pd.DataFrame:
     """`droplet`, `frame` and `reason`, the gravest first, of what is not yet corrected."""
     sightings = census.sightings
-    whole = sightings[~sightings.border & (sightings.kind != DEBRIS) & ~sightings.added]
+    whole = sightings[~sightings.border & (sightings.kind == DROPLET) & ~sightings.added]
     droplet = whole.get("track", whole.droplet)
     typical = whole[["confidence", "shape_error"]].groupby(droplet).transform("median")
     worst = whole.index.isin(whole.confidence.groupby(droplet).idxmin())
@@ -70,9 +72,13 @@ def _of_links(
 ) -> dict[str, pd.Series]:
     path = whole[whole.counted].drop_duplicates(["track", "exposure"])
     steps = path.groupby("track")[["y_px", "x_px", "clock", "diameter_px"]].diff()
-    velocity = steps[["y_px", "x_px"]].div(steps.clock, axis=0)
-    change = velocity.groupby(path.track).diff()
-    swerve = np.hypot(change.y_px, change.x_px) * steps.clock / path.diameter_px
+    # A camera that drops frames changes every step's length, so only the direction tells.
+    after = steps[["y_px", "x_px"]]
+    before = after.groupby(path.track).shift()
+    length = np.hypot(before.y_px, before.x_px)
+    aside = (after.y_px * before.x_px - after.x_px * before.y_px).abs()
+    back = -(after * before).sum(axis=1).clip(upper=0)
+    swerve = np.hypot(aside, back) / np.maximum(length, 1) / path.diameter_px
 
     # A track should end at the picture's edge, at an event or with the movie.
     plain = every.counted & ~every.track.isin(events[PARTIES].to_numpy().ravel())
@@ -82,8 +88,8 @@ def _of_links(
     stride = moves.reindex(every.index).groupby(every.track).transform("median").fillna(0)
     room = np.minimum(places, source.shape - places) - 1.5 * stride
     clear = room.min(axis=1) > every.width_px / 2 - 1
-    starts = ~every.track.duplicated() & (every.exposure > 0)
-    ends = ~every.track.duplicated(keep="last") & (every.frame < source.frames - 1)
+    starts = ~every.track.duplicated() & (every.exposure > every.exposure.min())
+    ends = ~every.track.duplicated(keep="last") & (every.frame < every.frame.max())
     return {
         "Its size leaps, so its track may have changed droplets": (
             steps.diameter_px.abs() / path.diameter_px / LEAP

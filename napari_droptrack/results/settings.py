@@ -72,13 +72,24 @@ class AnalysisSettings(Options):
     channel: int | None = option(None, "Which channel to use, from 0.", SEGMENTING, ge=0)
     plane: int | None = option(None, "Which Z plane to use, from 0.", SEGMENTING, ge=0)
 
-    min_diameter_px: float = option(0.0, "Leave out smaller droplets (px). Contents stay.", ge=0)
-    max_diameter_px: float | None = option(None, "Leave out larger droplets (px).", gt=0)
+    min_diameter: str | None = option(
+        None, "Leave out smaller droplets, such as 20um or 12px. Contents stay.", PER_INPUT
+    )
+    max_diameter: str | None = option(
+        None, "Leave out larger droplets, such as 0.5mm or 300px.", PER_INPUT
+    )
+    min_diameter_px: float = option(0.0, "The least diameter as a number of px.", PER_INPUT, ge=0)
+    max_diameter_px: float | None = option(
+        None, "The greatest diameter as a number of px.", PER_INPUT, gt=0
+    )
     min_confidence: float = option(SHOWN, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1)
     count_satellites: bool = option(False, "Count satellites in the main figures too.")
     region: Points | None = option(
         None, "Keep droplets centred in this polygon: 'y,x y,x y,x ...' in px.", PER_INPUT
     )
+
+    first_frame: int = option(0, "Leave out earlier frames, such as a start-up.", PER_INPUT, ge=0)
+    last_frame: int | None = option(None, "Leave out later frames.", PER_INPUT, ge=0)
 
     assay_channel: str | None = option(
         None,
@@ -118,5 +129,7 @@ class AnalysisSettings(Options):
             raise InputError("counting_line needs two different y,x ends")
         if self.max_diameter_px is not None and self.max_diameter_px < self.min_diameter_px:
             raise InputError("max_diameter_px is below min_diameter_px")
+        if self.last_frame is not None and self.last_frame < self.first_frame:
+            raise InputError("last_frame is before first_frame")
         if self.channel_width and not self.channel_depth:
             raise InputError("channel_width needs channel_depth too")

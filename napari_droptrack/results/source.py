@@ -1,6 +1,7 @@
 """What a result remembers of its pictures, and how the settings calibrate them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -28,6 +29,7 @@ class Source:
     # When each frame was taken, in usual intervals, where that is not 0, 1, 2, …
     ticks: np.ndarray | None = None
     as_stored: bool = False  # whether the pictures were not turned as the file's viewer turns them
+    sizes: Sequence[Sequence[int]] = ()  # of each still
 
     @property
     def frames(self) -> int:
@@ -37,6 +39,11 @@ class Source:
     def area(self) -> float:
         """Of one picture, in px. Bare outlines lie in a plane with no edge."""
         return float(np.prod(self.shape)) or np.inf
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The shape that holds every picture."""
+        return tuple(np.max([self.shape, *self.sizes], axis=0).tolist())
 
     @property
     def is_movie(self) -> bool:
@@ -74,6 +81,11 @@ class Source:
             return self.beats * self.frames_per_picture
         return self.frame_times[self.first_frames][self.exposures]
 
+    def seconds(self, settings: AnalysisSettings) -> np.ndarray:
+        """For each frame. The rate must be known."""
+        times = self.clock(settings) if settings.fps_counts == "pictures" else self.frame_times
+        return times / (self.calibrated(settings).fps or np.nan)
+
     def calibrated(self, settings: AnalysisSettings) -> Calibration:
         """Its `fps` counts the file's frames, and is unknown while repeats leave that in doubt."""
         space = Calibration.parse(settings.pixel_size) if settings.pixel_size else self.calibration
@@ -86,6 +98,7 @@ class Source:
     def check(self, settings: AnalysisSettings) -> None:
         """Raises InputError if a length in the settings cannot be read, or turned into pixels."""
         self.cross_section(settings)
+        self.diameters(settings)
 
     def check_frame(self, frame: int) -> None:
         if not 0 <= frame < self.frames:
@@ -93,16 +106,30 @@ class Source:
 
     def cross_section(self, settings: AnalysisSettings) -> tuple[float | None, float | None]:
         """The channel's depth and width in px."""
-        pixel_um = self.calibrated(settings).pixel_um
+        depth, width = (self._in_px(settings, name) for name in ("channel_depth", "channel_width"))
+        return depth, width
 
-        def in_pixels(length: str | None) -> float | None:
-            if not length:
-                return None
-            if (bare := re.fullmatch(r"\s*(\d+\.?\d*)\s*px\s*", length)) and float(bare[1]) > 0:
-                return float(bare[1])
-            size = micrometres(length)
-            if pixel_um is None:
-                raise InputError(f"a channel size of {length} needs the pixel size too")
-            return size / pixel_um
+    def diameters(self, settings: AnalysisSettings) -> tuple[float, float]:
+        """The least and the greatest that pass the filters, in px."""
+        least = max(self._in_px(settings, "min_diameter") or 0, settings.min_diameter_px)
+        most = min(
+            self._in_px(settings, "max_diameter") or np.inf, settings.max_diameter_px or np.inf
+        )
+        if most < least:
+            raise InputError("max_diameter is below min_diameter")
+        return least, most
 
-        return in_pixels(settings.channel_depth), in_pixels(settings.channel_width)
+    def span(self, settings: AnalysisSettings) -> range:
+        """The frames that count."""
+        last = self.frames if settings.last_frame is None else settings.last_frame
+        return range(self.frames)[settings.first_frame : last + 1]
+
+    def _in_px(self, settings: AnalysisSettings, name: str) -> float | None:
+        if not (length := getattr(settings, name)):
+            return None
+        if (bare := re.fullmatch(r"\s*(\d+\.?\d*)\s*px\s*", length)) and float(bare[1]) > 0:
+            return float(bare[1])
+        size = micrometres(length)
+        if (pixel_um := self.calibrated(settings).pixel_um) is None:
+            raise InputError(f"a {name.replace('_', ' ')} of {length} needs the pixel size too")
+        return size / pixel_um

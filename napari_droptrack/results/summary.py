@@ -1,6 +1,7 @@
 """The figures of a whole picture, folder or movie: summary.json."""
 
 from collections.abc import Iterator
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.decision import CONTENT, DEBRIS, SATELLITE, are_drops
-from napari_droptrack.measures.occupancy import occupancy
+from napari_droptrack.measures.occupancy import copies_per_droplet, occupancy
 from napari_droptrack.measures.population import bootstrap, edge_weights, size_statistics
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results import assays
@@ -23,6 +24,10 @@ from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.tracking import counting
 from napari_droptrack.tracking.tracks import is_spray
 
+SLUG = 1.3  # length over width
+ONE_WIDTH = 1.25  # between the quartiles
+_FORM = ["length_px", "width_px", "spacing_px", "volume_px3", "taylor"]
+
 
 def summarise(
     census: Census, findings: Findings, settings: AnalysisSettings, edits: Edits
@@ -34,6 +39,7 @@ def summarise(
         "input": source.name,
         "read_as": "movie" if source.is_movie else "stills" if source.stills else "picture",
         "frames": source.frames,
+        "counted_frames": len(source.span(settings)),
         "repeated_frames": source.repeats,
         "length_unit": "um" if calibration.pixel_um else "px (uncalibrated)",
         "time_unit": "s" if calibration.fps else "frames (uncalibrated)",
@@ -43,6 +49,7 @@ def summarise(
         **_tally(census.objects),
         "satellites_counted": settings.count_satellites,
         **_all_sizes(census.objects, calibration),
+        **_of_form(census.objects, calibration),
         "outlines_by_inner_count": counted.inner_count.value_counts().sort_index().to_dict(),
         **_of_contents(census, calibration),
         "unfamiliar_outlines": int(counted.unfamiliar.sum()),
@@ -76,7 +83,12 @@ def per_still(sightings: pd.DataFrame, source: Source, calibration: Calibration)
         counted = own[own.counted]
         row = {"file": file} | _tally(own) | _figures(_weighted(counted))
         row["occupied"] = int((counted.inner_count > 0).sum())
-        rows.append(row | ({"positive": int(counted.positive.sum())} if "positive" in own else {}))
+        if "positive" in own:
+            row["positive"] = positive = int(counted.positive.sum())
+            row["lambda"] = (
+                copies_per_droplet(positive, len(counted))[0] if len(counted) else np.nan
+            )
+        rows.append(row)
     return published(pd.DataFrame(rows), calibration)
 
 
@@ -144,19 +156,43 @@ def _with_intervals(
     return figures | calibration.calibrated(figures) | {"intervals_95": intervals}
 
 
+def _means(drops: pd.DataFrame, names: list[str], calibration: Calibration) -> dict[str, Any]:
+    """Of each of these columns, over the droplets that have it."""
+    figures: dict[str, float] = {}
+    intervals: dict[str, np.ndarray] = {}
+    for name in drops.columns.intersection(names):
+        if len(own := drops.dropna(subset=name)):
+            mean = partial(_mean, name)
+            columns = own[name].to_numpy(float), own.weight.to_numpy()
+            figures |= mean(*columns)
+            intervals |= bootstrap(mean, *columns)
+    return _with_intervals(figures, intervals, calibration)
+
+
+def _mean(name: str, values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    return {name: np.vecdot(values, weights) / weights.sum(axis=-1)}
+
+
+def _of_form(objects: pd.DataFrame, calibration: Calibration) -> dict[str, Any]:
+    """Slugs are long, and as wide as their channel."""
+    if (drops := objects[objects.counted]).empty:
+        return {}
+    drops = _weighted(drops)
+    if "track" in drops and not drops.track.is_unique:
+        drops = drops.groupby("track")[[*drops.columns.intersection(_FORM), "weight"]].median()
+    low, high = drops.width_px.quantile([0.25, 0.75])
+    slugs = (drops.length_px / drops.width_px).median() > SLUG and high < ONE_WIDTH * low
+    length_cv = size_statistics(drops.length_px.to_numpy(), drops.weight.to_numpy())["cv"]
+    form = _means(drops, _FORM, calibration)
+    return {"slugs": bool(slugs), "form": form | {"length_cv": float(length_cv)}}
+
+
 def _of_contents(census: Census, calibration: Calibration) -> dict[str, Any]:
     counted = census.objects[census.objects.counted]
     figures = {"contents": occupancy(counted.inner_count.to_numpy())} if len(counted) else {}
     if len(cored := counted.filter(CORE_COLUMNS).dropna(how="all")):
-
-        def means(*columns: np.ndarray) -> dict[str, Any]:
-            return {
-                name: own.mean(axis=-1) for name, own in zip(CORE_COLUMNS, columns, strict=True)
-            }
-
-        columns = cored.to_numpy().T
-        sizes = _with_intervals(means(*columns), bootstrap(means, *columns), calibration)
-        figures["cores"] = {"count": len(cored)} | sizes
+        means = _means(cored.assign(weight=1.0), CORE_COLUMNS, calibration)
+        figures["cores"] = {"count": len(cored)} | means
     if census.assay is not None:
         figures["assay"] = assays.figures(census.assay, counted, calibration)
     return figures
@@ -186,7 +222,7 @@ def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> It
         if (settings.fps or source.calibration.fps) and not settings.fps_counts:
             yield (
                 "times stay in frames until you say whether the rate counts all frames or distinct "
-                "pictures (--fps-counts frames|pictures)"
+                "pictures (the setting fps_counts)"
             )
     yield from _on_gaps(source, source.calibrated(settings).fps)
     yield from _on_overrides(source, settings)
@@ -195,6 +231,9 @@ def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> It
         yield "the droplets show no bright and dim kinds, so set the cut yourself"
     if settings.region:
         yield "only droplets within the region count"
+    if len(span := source.span(settings)) < source.frames:
+        yield f"only frames {span.start} to {span.stop - 1} count"
+    yield from _on_size_filters(source, settings)
     if settings.threshold is not None and not METHODS[settings.method].takes_level:
         yield "the threshold is unused, since the method is not threshold"
     tracking = census.tracking
@@ -204,6 +243,17 @@ def _notes(census: Census, findings: Findings, settings: AnalysisSettings) -> It
         yield "no drop is seen twice, as in a spray, so each picture's drops are counted"
     if source.is_movie and not settings.track:
         yield "without tracking, a droplet counts once for every frame that shows it"
+
+
+def _on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str]:
+    pixel_um = source.calibrated(settings).pixel_um
+    limits = [
+        f"{side} {size * (pixel_um or 1):.4g} {'µm' if pixel_um else 'px'}"
+        for side, size in zip(("under", "over"), source.diameters(settings), strict=True)
+        if 0 < size < np.inf
+    ]
+    if limits:
+        yield f"droplets {' and '.join(limits)} are left out"
 
 
 def _on_gaps(source: Source, fps: float | None) -> Iterator[str]:

@@ -40,10 +40,17 @@ def droplet_table(
     return published(timed(table, source, settings), source.calibrated(settings))
 
 
+def at_mid_passage(
+    tracks: pd.DataFrame, sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
+) -> pd.DataFrame:
+    """With when and where each track crossed the line, or else was half-way."""
+    frames = tracks.crossing_frame.fillna((tracks.first_frame + tracks.last_frame) / 2).round()
+    places = sightings.groupby("track")[["y_px", "x_px"]].median()
+    return timed(tracks.assign(frame=frames.astype(int)).join(places, on="track"), source, settings)
+
+
 def timed(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.DataFrame:
     """With `time_s`, if the rate is known."""
-    if not (fps := source.calibrated(settings).fps):
+    if not source.calibrated(settings).fps:
         return table
-    frames = table.frame.to_numpy(int)
-    times = source.clock(settings) if settings.fps_counts == "pictures" else source.frame_times
-    return table.assign(time_s=times[frames] / fps)
+    return table.assign(time_s=source.seconds(settings)[table.frame.to_numpy(int)])

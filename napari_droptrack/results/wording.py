@@ -1,18 +1,23 @@
 """A summary as people read it."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.support.units import split_unit, unit_of
+from napari_droptrack.support.units import best_known, shown
 
 Row = tuple[str, str, str]  # figure, value, interval
 FEW = 0.05  # of the droplets: fewer cores are accidents, and no double emulsion
 _HEADINGS = ["Figure", "Value", "95% interval"]
-_SIZES = {name: f"{name.lower()}_px" for name in ("d10", "d32", "d43", "Dv10", "Dv50", "Dv90")}
-_SIZES |= {"CV": "cv", "Span": "span"}
+_MAIN = {"d10": "d10_px", "CV": "cv", "d32": "d32_px"}
+_SPREAD = {name: f"{name.lower()}_px" for name in ("d43", "Dv10", "Dv50", "Dv90")} | {
+    "Span": "span"
+}
+_SIZES = _MAIN | _SPREAD
+_FORM = {"Width": "width_px", "Spacing": "spacing_px", "Volume": "volume_px3"}
+_FORM |= {"Deformation": "taylor"}
 _FLOWS = {
     "Frequency": "frequency_per_frame",
     "Velocity": "velocity_px_per_frame",
@@ -39,9 +44,14 @@ def readable(summary: dict[str, Any]) -> pd.DataFrame:
     """The main figures for people: a row each, in the best units known."""
     sizes = summary["sizes"]
     flow = summary.get("flow", {})
+    form = summary.get("form", {})
     rows = [("Droplets", f"{summary['count']}", "")]
     rows += [("Crossed the line", f"{flow['crossed']}", "")] if flow.get("crossed") else []
-    rows += _rows(sizes, _SIZES) + _rows(flow, _FLOWS) + _edge_correction(summary)
+    main, others = _rows(sizes, _MAIN), _rows(sizes, _SPREAD)
+    length = _rows(form, {"Length": "length_px", "  its CV": "length_cv"})
+    rows += length + main if summary.get("slugs") else main
+    rows += _rows(flow, _FLOWS) + length[: not summary.get("slugs")] + _rows(form, _FORM)
+    rows += others + _edge_correction(summary)
     if summary["satellites"]:
         rows.append(("Satellites", f"{summary['satellites']}", ""))
         rows += _rows(summary["satellite_sizes"], {"  their d10": _SIZES["d10"]})
@@ -92,9 +102,8 @@ def droplet(row: pd.Series) -> str:
     parts = [f"{row.kind.capitalize()} {row.droplet}" + " (not counted)" * (not row.counted)]
     parts += [f"track {row.track}"] if "track" in row else []
     for label, name in _OF_ONE.items():
-        if pd.notna(value := row.get(key := _best_known(name, row))):
-            digits = ".2g" if abs(value) < 1 and not split_unit(key)[1] else ".4g"
-            parts.append(f"{label} {value:{digits}} {split_unit(key)[1]}".strip())
+        if value := quoted(row, name)[0]:
+            parts.append(f"{label} {value if name != 'inner_count' else row.inner_count}")
     return ", ".join(parts) + "."
 
 
@@ -108,21 +117,19 @@ def running(summary: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_HEADINGS)
 
 
-def _best_known(name: str, known: Container[str]) -> str:
-    """The calibrated twin of a figure in pixels and frames, if there is one."""
-    unit = unit_of(name)
-    twin = name.removesuffix(unit.suffix) + unit.calibrated_suffix if unit else name
-    return twin if twin in known else name
+def quoted(figures: Mapping[str, Any], name: str) -> tuple[str, str]:
+    """A figure in its best unit, and its interval. Both are empty if it is not known."""
+    key = best_known(name, figures)
+    if (value := figures.get(key)) is None or not np.isfinite(value):
+        return "", ""
+    unit = shown(key, value)
+    ends = figures.get("intervals_95", {}).get(key)
+    return unit.text(value), "" if ends is None else unit.between(*np.array(ends, float))
 
 
 def _rows(figures: dict[str, Any], wanted: dict[str, str]) -> list[Row]:
-    rows = []
-    for label, name in wanted.items():
-        key = _best_known(name, figures)
-        if np.isfinite(figures.get(key, np.nan)):
-            interval = _between(figures["intervals_95"].get(key, ()), ".4g")
-            rows.append((label, f"{figures[key]:.4g} {split_unit(key)[1]}".strip(), interval))
-    return rows
+    rows = ((label, *quoted(figures, name)) for label, name in wanted.items())
+    return [row for row in rows if row[1]]
 
 
 def _edge_correction(summary: dict[str, Any]) -> list[Row]:
@@ -140,10 +147,9 @@ def per_still(summary: dict[str, Any]) -> pd.DataFrame:
     table = stills[["file", "count", "satellites"]].astype(str)
     table = table.set_axis(["File", "Droplets", "Satellites"], axis=1)
     for label in ("d10", "d32", "CV"):
-        if (key := _best_known(_SIZES[label], stills)) in stills:
-            unit = split_unit(key)[1]
-            cells = ["" if np.isnan(value) else f"{value:.4g}" for value in stills[key]]
-            table[f"{label} ({unit})" if unit else label] = cells
+        if (key := best_known(_SIZES[label], stills)) in stills:
+            unit = shown(key, stills[key].median())
+            table[unit.label(label)] = stills[key].astype(float).map(unit.digits)
     return table
 
 
@@ -158,10 +164,28 @@ def as_text(summary: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def answer(summary: dict[str, Any]) -> str:
+    """Count, size, CV and rate. Slugs are known by their length."""
+    if summary.get("slugs"):
+        figures, size, cv, word = summary["form"], "length_px", "length_cv", "{} long"
+    else:
+        figures, size, cv, word = summary["sizes"], "d10_px", "cv", "{} across"
+    rate = quoted(summary.get("flow", {}), "frequency_per_frame")[0]
+    parts = {word: quoted(figures, size)[0], "CV {}": quoted(figures, cv)[0], "{}": rate}
+    count = _several(summary["count"], "slug" if summary.get("slugs") else "droplet")
+    return ", ".join([count, *(own.format(value) for own, value in parts.items() if value)])
+
+
 def headline(summary: dict[str, Any]) -> str:
+    return " ".join(remarks(summary))
+
+
+def remarks(summary: dict[str, Any]) -> list[str]:
+    """What was counted and what was not, and the notes."""
     count = _several(summary["count"], "droplet")
     if summary["frames"] > 1:
-        count += f" in {summary['frames']} {'pictures' if 'stills' in summary else 'frames'}"
+        frames = summary["counted_frames"]
+        count += f" in {frames} {'pictures' if 'stills' in summary else 'frames'}"
     satellites = 0 if summary["satellites_counted"] else summary["satellites"]
     left_out = [
         (satellites, _several(satellites, "satellite")),
@@ -171,7 +195,7 @@ def headline(summary: dict[str, Any]) -> str:
     ]
     if others := [words for number, words in left_out if number]:
         count += f". Not counted: {', '.join(others)}"
-    return " ".join(f"{part[0].upper()}{part[1:]}." for part in [count, *summary["notes"]])
+    return [f"{part[0].upper()}{part[1:]}." for part in [count, *summary["notes"]]]
 
 
 def _several(count: int, noun: str) -> str:

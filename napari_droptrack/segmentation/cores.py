@@ -146,6 +146,9 @@ def _two_falls(profile: np.ndarray, least: float) -> tuple[float, float]:
         if onward > 0:
             turns[leg] = at
         elif onward < -least and leg == 3:
+            rim = profile[turns[1]]
+            if profile[turns[2]] - rim < DISTINCT * (profile[at:].max() - rim):
+                break  # a ripple within one broad rim, and no bright shell
             return _half_way(profile, turns[0], turns[1]), _half_way(profile, turns[2], turns[3])
         elif onward < -least:
             leg += 1

@@ -9,11 +9,14 @@ from napari_droptrack.segmentation.pictures import SAME_DROP
 from napari_droptrack.segmentation.pyramid import Pyramid, to_level
 from napari_droptrack.segmentation.refinement import refine
 from napari_droptrack.segmentation.tracing import Traces, trace
+from napari_droptrack.support.errors import InputError
 
 FAINT = 0.01  # the finder's least score
 POSSIBLE = 0.03  # the tracer's least verdict
-LIKELY = 0.8
-MIDDLE = 0.3  # of a known droplet's radius
+MIDDLE = 0.2  # of a known droplet's radius
+WELL_WITHIN = 0.6
+ALIKE = 0.45  # correlation
+MOST_LARGER = 1.4  # in the log of the radius
 EDGE = 1.6  # how much more the picture varies across an outline than along it
 PLAIN = (0.03, 0.07)  # of the range of brightness: less is never an edge, and more always
 STRAYED = 0.07  # mismatch of ellipses
@@ -28,21 +31,27 @@ def outline_at(
     segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray, known: np.ndarray
 ) -> np.ndarray | None:
     """The likeliest outline that holds the (y, x) point, and is none of the `known` outlines."""
-    traces = trace(segmenter.tracer, [pyramid], _proposals(segmenter, pyramid, point))
     others = ellipses.fit(known[:, ::4]) if len(known) else np.empty((0, 5))
+    if ((off_centre := _off_centre(others, point)) < MIDDLE).any():
+        raise InputError("that droplet has an outline; to mend it, delete it first")
+    traces = trace(segmenter.tracer, [pyramid], _proposals(segmenter, pyramid, point))
     is_new = ellipses.mismatch(others, traces.ellipses[:, None]).min(axis=1, initial=1) > SAME_DROP
     is_under = geometry.contains(traces.outlines, point[None])[:, 0]
     traces = traces[is_new & is_under & (traces.verdict > POSSIBLE)]
-    # Told where to look, the tracer sees a disc even in bare ground, where only noise varies.
-    across, along = _variations(traces.outlines, pyramid)
-    if (_off_centre(others, point) < MIDDLE).any():  # a slip, unless something plain lies there
-        traces = traces[(across > PLAIN[1]) & (traces.verdict > LIKELY)]
-    else:
-        traces = traces[across > np.clip(EDGE * along, *PLAIN)]
     if len(traces) == 0:
         return None
-    merits = _merits(traces, point) + 4 * _likeness(traces.ellipses, others, pyramid)
-    best = traces[merits.argmax(keepdims=True)]
+    # Told where to look, the tracer sees a disc even in bare ground, where only noise varies.
+    across, along = _variations(traces.outlines, pyramid)
+    likeness = _likeness(traces.ellipses, others, pyramid)
+    is_there = across > np.clip(EDGE * along, *PLAIN)
+    # On a known droplet the click may be a slip, so it takes more.
+    if (off_centre < WELL_WITHIN).any():
+        is_there &= likeness > ALIKE
+    is_there &= traces.ellipses[:, 2] < others[off_centre < 1, 2].min(initial=np.inf) + MOST_LARGER
+    if not is_there.any():
+        return None
+    traces = traces[is_there]
+    best = traces[(_merits(traces, point) + 4 * likeness[is_there]).argmax(keepdims=True)]
     snapped = refine(best, [pyramid]).outlines[0]
     # What the networks missed has a poor edge, and a snap that goes far has found another.
     moved = ellipses.mismatch(ellipses.fit(snapped), ellipses.fit(best.outlines[0]))

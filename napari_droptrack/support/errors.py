@@ -16,6 +16,10 @@ class UnclearAxes(InputError):  # noqa: N818 - reads as the question that it is
     """The user has to say which axis is time, or which channel or plane to use."""
 
 
+class AlreadyThere(InputError):  # noqa: N818
+    """Results would be replaced. Each door has its own way to allow that."""
+
+
 def expected(error: Exception) -> str | None:
     """The message for a failure that is no fault of the program's."""
     if isinstance(error, InputError):

@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from napari_droptrack.support.errors import InputError
 
+_RULES: Any = {"allow_inf_nan": False, "coerce_numbers_to_str": True}
+
 
 def option(default: Any, help: str, *tags: str, **limits: float) -> Any:
     """A setting with its help text, its tags, and its limits: any of gt, ge, lt and le."""
@@ -37,7 +39,7 @@ class Options:
             limits = Field(**setting.metadata["limits"])
             rule = typing.Annotated[setting.type, limits]  # type: ignore[name-defined]
             try:
-                checked = TypeAdapter(rule, config={"allow_inf_nan": False}).validate_python(value)
+                checked = TypeAdapter(rule, config=_RULES).validate_python(value)
             except ValidationError as error:
                 raise InputError(
                     f"{setting.name} = {value!r}: {error.errors()[0]['msg']}"

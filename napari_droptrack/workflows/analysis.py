@@ -1,6 +1,5 @@
 """From pictures or outlines to a `Result`."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -11,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from napari_droptrack.contents.reading import Reader
+from napari_droptrack.io.examining import examined
 from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.io.pictures.ahead import reading_ahead
-from napari_droptrack.io.pictures.frames import Frames, Read
-from napari_droptrack.io.pictures.sources import opened
+from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.sources import is_on_disk, opened
 from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
@@ -42,7 +42,7 @@ def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: An
 
     Args:
         source: A path, or an array of (Y, X) or (T, Y, X), with perhaps a last axis of colours.
-            For any other array, set `axes`.
+            For any other array, set `axes`. A list of paths is some of one folder's pictures.
         settings: The settings to start from. None has to be set.
         **changes: Single settings, as in `analyze("movie.mp4", pixel_size="0.65um", fps=2000)`.
 
@@ -100,13 +100,16 @@ def analysing(given: Any, settings: AnalysisSettings) -> Work[Result]:
             calibration=frames.calibration,
             ticks=frames.ticks,
             as_stored=frames.as_stored,
+            sizes=tuple(frames.sizes) if frames.stills else (),
         )
         source.check(settings)  # now, and not after the long part
+        if settings.first_frame >= len(frames):
+            raise InputError(f"{frames.name} has no frame {settings.first_frame} to start from")
         chosen_channels(list(frames.channels) or brightness.channels_of(first), settings)
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())
         source = yield from _segmenting(frames, first, settings, source, collector)
-    pictures = None if isinstance(given, str | os.PathLike) else frames.read
+    pictures = None if is_on_disk(given) else frames
     return (yield from _finishing(collector, source, settings, model, pictures))
 
 
@@ -115,10 +118,12 @@ def _finishing(
     source: Source,
     settings: AnalysisSettings,
     model: ShapeModel,
-    pictures: Read | None = None,
+    pictures: Frames | None = None,
 ) -> Work[Result]:
     findings = yield from gathering(collector, source, settings, model)
-    return Result(replace(findings, pictures=pictures), settings, load_shape_model)
+    return Result(
+        replace(findings, pictures=pictures), settings, load_shape_model, examine=examined
+    )
 
 
 def _segmenting(

@@ -10,22 +10,20 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from napari_droptrack.io.files import plain, read_json, safe_name, write_csv
+from napari_droptrack.io.files import plain, read_json, safe_name
 from napari_droptrack.io.models.container import SHIPPED
 from napari_droptrack.io.pictures.recordings import files_of
-from napari_droptrack.io.writing import check_destination, check_writable, filling
-from napari_droptrack.plots import droplets, figures
+from napari_droptrack.io.projects import load_project
+from napari_droptrack.io.writing import check_destination, check_writable
+from napari_droptrack.plots import figures
 from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.study import Entry, Study
 from napari_droptrack.results.wording import headline
-from napari_droptrack.support.errors import InputError, expected
+from napari_droptrack.support.errors import AlreadyThere, InputError, expected
 from napari_droptrack.support.progress import Mapper, Progress, Work, finish
 from napari_droptrack.workflows.analysis import analysing
-from napari_droptrack.workflows.export import FILES as RESULT_FILES
-from napari_droptrack.workflows.export import export
-
-FILES = ("comparison.csv", "comparison.png")
+from napari_droptrack.workflows.comparing import FILES, Conditions, export_comparison, matched
+from napari_droptrack.workflows.export import PROJECT, Extras, exporting
 
 
 class Outcome(NamedTuple):
@@ -42,18 +40,17 @@ class Outcome(NamedTuple):
 
 
 def analysing_into(
-    path: Path, folder: Path, settings: AnalysisSettings, overwrite: bool
+    path: Path, folder: Path, settings: AnalysisSettings, overwrite: bool, extras: Extras = Extras()
 ) -> Work[dict[str, Any]]:
     """One input. Returns its summary."""
-    check_destination(folder, RESULT_FILES, overwrite, [path])
-    fingerprint = _fingerprint(path, settings)  # of the input as it was read
+    check_destination(folder, extras.files(folder), overwrite, [path])
+    fingerprint = _fingerprint(path, settings, extras)  # of the input as it was read
     result = yield from analysing(path, settings)
-    yield Progress("Writing", 0, 1)
-    export(result, folder, overwrite, extra={"fingerprint": fingerprint})
+    yield from exporting(result, folder, overwrite, extras, {"fingerprint": fingerprint})
     return result.summary
 
 
-def _fingerprint(path: Path, settings: AnalysisSettings) -> dict[str, str]:
+def _fingerprint(path: Path, settings: AnalysisSettings, extras: Extras) -> dict[str, str]:
     """All that a result depends on."""
     files = [(file.name, file.stat()) for file in files_of(path) if file.is_file()]
     models = [
@@ -66,33 +63,34 @@ def _fingerprint(path: Path, settings: AnalysisSettings) -> dict[str, str]:
         "version of napari-droptrack": version("napari-droptrack"),
         "input": [(name, status.st_size, status.st_mtime_ns) for name, status in files],
         "settings": plain(asdict(settings)),
+        "choice of exports": extras,
         "models": [zlib.crc32(file.read_bytes()) for file in models if file.is_file()],
     }
     return {name: hashlib.sha256(ascii(part).encode()).hexdigest() for name, part in parts.items()}
 
 
-def _is_finished(path: Path, folder: Path, settings: AnalysisSettings) -> bool:
+def _is_finished(path: Path, folder: Path, settings: AnalysisSettings, extras: Extras) -> bool:
     """Raises InputError where the folder holds results that would now come out otherwise."""
     check_writable(folder)  # which also undoes a write that was killed half-way
     if not (summary := folder / "summary.json").exists():
         return False
     earlier = read_json(summary).get("fingerprint")
-    for name, part in _fingerprint(path, settings).items():
+    for name, part in _fingerprint(path, settings, extras).items():
         if not isinstance(earlier, dict) or earlier.get(name) != part:
             since = f", and the {name} changed since" if earlier else ""
-            raise InputError(
-                f"{folder} holds earlier results{since}; use --overwrite to replace them"
-            )
+            raise AlreadyThere(f"{folder} holds earlier results{since}")
     return True
 
 
-def _job(settings: AnalysisSettings, overwrite: bool, places: tuple[Path, Path]) -> Outcome:
+def _job(
+    settings: AnalysisSettings, extras: Extras, overwrite: bool, places: tuple[Path, Path]
+) -> Outcome:
     path, folder = places
     try:
-        if not overwrite and _is_finished(path, folder, settings):
+        if not overwrite and _is_finished(path, folder, settings, extras):
             return Outcome(folder.name, read_json(folder / "summary.json"), resumed=True)
         return Outcome(
-            folder.name, plain(finish(analysing_into(path, folder, settings, overwrite)))
+            folder.name, plain(finish(analysing_into(path, folder, settings, overwrite, extras)))
         )
     except Exception as error:  # one input must not end the night's run
         cause = expected(error) or repr(error)
@@ -121,40 +119,43 @@ def running(
     settings: AnalysisSettings,
     overwrite: bool,
     mapper: Mapper = map,
+    extras: Extras = Extras(),
+    conditions: Conditions | None = None,
 ) -> Work[list[Outcome]]:
     """Inputs that were finished earlier with the same settings are not analysed again."""
     paths = list(dict.fromkeys(path.resolve() for path in paths))
     out = out.resolve()
     jobs = [(path, out / name) for path, name in zip(paths, folder_names(paths), strict=True)]
-    finished = [not overwrite and _is_finished(*job, settings) for job in jobs]
+    finished = [not overwrite and _is_finished(*job, settings, extras) for job in jobs]
     for (path, folder), done in zip(jobs, finished, strict=True):
         if not done:
-            check_destination(folder, RESULT_FILES, overwrite, [path])
+            check_destination(folder, extras.files(folder), overwrite, [path])
     check_destination(out, FILES, overwrite or any(finished))  # a resumed campaign's own
+    rows = (
+        matched(conditions, {folder.name: path.name for path, folder in jobs}) if conditions else {}
+    )
     outcomes = []
     yield Progress("Analysing", 0, len(jobs))
-    pending = iter(mapper(partial(_job, settings, overwrite), jobs))
+    pending = iter(mapper(partial(_job, settings, extras, overwrite), jobs))
     for path, folder in jobs:
         try:
             outcomes.append(next(pending))
         except InputError as error:
             outcomes.append(Outcome(folder.name, {}, f"{path}: {error}"))
         yield Progress("Analysing", len(outcomes), len(jobs), finished=outcomes[-1].report)
-    table = comparison(outcomes)
-    with filling(out, FILES, overwrite=True) as scratch:
-        write_csv(table, scratch / "comparison.csv")
-        size = (8, min(2 + 0.25 * len(table), 60))
-        figures.save(partial(droplets.comparison, table=table), scratch / "comparison.png", size)
+    entries: list[Entry] = []
+    for outcome in outcomes:
+        yield Progress("Comparing", len(entries), len(jobs))
+        entries.append(_entry(out / outcome.name, outcome.error))
+    formats = figures.FORMATS if "figures" in extras.also else ["png"]
+    export_comparison(Study(entries, rows), out, True, style=extras.style, formats=formats)
     return outcomes
 
 
-def comparison(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    rows = []
-    for name, summary, error, _ in outcomes:
-        row = {"input": name} | {
-            key: summary.get(key) for key in ("frames", "count", "cut_by_edge", "satellites")
-        }
-        for group in (summary.get("sizes", {}), summary.get("flow", {})):
-            row |= {key: value for key, value in group.items() if isinstance(value, int | float)}
-        rows.append(row | {"error": error})
-    return pd.DataFrame(rows)
+def _entry(folder: Path, failure: str | None) -> Entry:
+    try:
+        if failure is None:
+            return Entry.of(folder.name, load_project(folder / PROJECT))
+    except InputError as error:  # of a resumed input, whose project has gone since
+        failure = str(error)
+    return Entry.failed(folder.name, failure)

@@ -1,5 +1,7 @@
 """Add the droplet under a click."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -31,15 +33,16 @@ def add_at(
     """
     result.source.check_frame(frame)
     if picture is None:
-        with reading_pictures(result) as read:
-            picture = read(frame)
+        with reading_pictures(result) as frames:
+            picture = frames.read(frame)
     place = np.asarray(point, float)
     if place.shape != (2,) or not geometry.in_view(place[None], picture.shape).all():
         raise InputError(f"{place.tolist()} is no y, x point within the picture")
     corner = np.maximum(place - REACH, 0).astype(int)
     top, left = corner
     pyramid = Pyramid.of(picture[top : top + 2 * REACH, left : left + 2 * REACH])
-    segmenter = ready_segmenter(result.settings.segmenter)
+    taught = result.settings.segmenter  # a project may have travelled without it
+    segmenter = ready_segmenter(taught if Path(taught).is_file() else "default")
     known = result.outlines(result.rows(frame)) - corner
     outline = outline_at(expert_for(segmenter, pyramid), pyramid, place - corner, known)
     if outline is None:

@@ -108,9 +108,9 @@ def _of_result(result: Result) -> Iterator[Lesson]:
         raise InputError(f"{result.source.name} has no corrections, and no reviewed picture")
     # Deleting one track touches all its frames, which say little each.
     ranked = sorted(frames, key=lambda n: (len(frames[n].regions), len(frames[n].corrections)))
-    with reading_pictures(result) as read:
+    with reading_pictures(result) as pictures:
         for frame in sorted(ranked[-MOST_FRAMES:]):
-            picture = read(frame)
+            picture = pictures.read(frame)
             reviewed = frames[frame].reviewed(picture.shape[:2])
             yield Lesson.cropped(picture, frames[frame].outlines, reviewed)
 
@@ -158,8 +158,8 @@ def _marked(result: Result, counts: Mapping[int, int]) -> Iterator[tuple[np.ndar
         mark=rows.droplet.map(marks(result.edits)), one=rows.get("track", rows.droplet)
     )
     rows = rows[rows.mark.notna() & ~rows.border].sample(frac=1, random_state=0)
-    with reading_pictures(result) as read:
+    with reading_pictures(result) as pictures:
         for frame, own in rows.groupby("one").head(MOST_SIGHTINGS).groupby("frame"):
             outlines = result.findings.store[own.droplet.to_numpy()][:, ::2]
             legible = crops.can_be_read(outlines)
-            yield crops.cut(Pyramid.of(read(frame)), outlines[legible]), own[legible]
+            yield crops.cut(Pyramid.of(pictures.read(frame)), outlines[legible]), own[legible]

@@ -23,7 +23,7 @@ def test_a_click_anywhere_near_its_middle_outlines_a_droplet(look):
     ("point", "cause"),
     [
         *((point, "draw it instead") for point in [(75, 90), (10, 10), (140, 190)]),
-        *((drop[:2], "draw it instead") for drop in FIVE),
+        *((drop[:2], "delete it first") for drop in FIVE),
         ((40, 900), "within"),
     ],
 )

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
@@ -22,8 +21,10 @@ RESIZED = 100  # ms after which a new size is taken to stay
 class Canvas(QWidget):
     drawn = Signal()
 
-    def __init__(self, viewer: Any, runner: Runner, hint: str) -> None:
+    def __init__(self, viewer: Any, runner: Runner, hint: str, style: Any = None) -> None:
+        """With a form of the `FigureStyle`, it is saved for print."""
         super().__init__()
+        self._style = style
         self._viewer = viewer
         self.runner = runner
         self._hint = hint
@@ -67,7 +68,7 @@ class Canvas(QWidget):
         ink, ground = theme.text.as_hex(), theme.background.as_hex()
         inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
         style: Any = dict.fromkeys(inked, ink) | {"axes.facecolor": ground, "font.size": 9}
-        with matplotlib.rc_context(style | {"axes.spines.top": False, "axes.spines.right": False}):
+        with figures.styled(style | {"axes.spines.top": False, "axes.spines.right": False}):
             self.figure.clear()
             self.figure.set_facecolor(ground)
             self.axes = self.figure.add_subplot()
@@ -88,7 +89,11 @@ class Canvas(QWidget):
     def save(self, path: Path) -> None:
         if self.plot is None:
             raise InputError(self._hint)
-        figures.save(self.plot, path)
+        if self._style is None:
+            figures.save(self.plot, path)
+        else:
+            aspect = 1 if len(self.figure.axes) > 2 else 0.75
+            figures.save_for_print(self.plot, path, self._style.settings, aspect)
         self.runner.say(f"Saved {path}")
 
     def save_button(self) -> QPushButton:

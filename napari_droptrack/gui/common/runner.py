@@ -92,6 +92,7 @@ class Runner(QWidget):
             return
         self._cancelled.clear()
         self._losses: list[Progress] = []
+        self.work = work
         self._done = done
         self._waiting = QEventLoop()
         self._set_busy(True)

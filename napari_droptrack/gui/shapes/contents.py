@@ -30,7 +30,9 @@ class Contents(QWidget):
         self.view = Choice(
             "On the picture, those that hold something or are positive turn orange.", VIEWS
         )
-        self.canvas = Canvas(space.viewer, space.runner, "What the droplets hold will show here.")
+        self.canvas = Canvas(
+            space.viewer, space.runner, "What the droplets hold will show here.", space.style
+        )
         self.figures = TextTable()
         self.gallery = Gallery(space)
         self._save = self.canvas.save_button()
@@ -69,6 +71,8 @@ class Contents(QWidget):
         if self.isVisible():
             self._space.highlight("positive" if view == SIGNALS else "inner_count")
         if result is None:
+            self.canvas.display(None)
+            self.figures.clear()
             return
         plot = (
             partial(contents.signals, population=result.population)

@@ -10,10 +10,11 @@ from qtpy.QtWidgets import QWidget
 from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.layers import frames_of
-from napari_droptrack.gui.shapes.sketch import sketch
+from napari_droptrack.gui.shapes.sketch import abandon, sketch
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.plots.figures import KIND_COLOURS
+from napari_droptrack.results import wording
 from napari_droptrack.results.edits import Deletion
 from napari_droptrack.support.errors import InputError
 
@@ -78,6 +79,7 @@ class Editing(QWidget):
     def put_down(self) -> None:
         """The tool and the selection."""
         self.adding.setChecked(False)
+        abandon(self._space.viewer)
         self._space.select([])
 
     def _selected(self) -> pd.DataFrame:
@@ -144,10 +146,14 @@ class Editing(QWidget):
     @guarded
     def add_at(self, point: np.ndarray) -> None:
         frame = self._space.frame
-        picture = self._picture(frame)
+        self._space.require().source.check_frame(frame)
+        picture = self._space.with_pictures().findings.pictures.read(frame)
         from napari_droptrack.workflows.pointing import add_at
 
         self._space.correct(lambda result: add_at(result, point, frame, picture))
+        if not self.runner.busy:  # so that a slip shows
+            table = self._space.require().table
+            self.runner.say(f"Added: {wording.droplet(table.loc[table.droplet.idxmax()])}")
 
     def _picture(self, frame: int) -> np.ndarray:
         result = self._space.require()

@@ -1,5 +1,6 @@
 """Opening and saving for Droplet Shapes. What needs torch is imported when it is first used."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from napari_droptrack.gui.shapes.placement import Clock
 from napari_droptrack.gui.shapes.workspace import Workspace, worked_out
 from napari_droptrack.io.files import safe_name
 from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.readers import reader_for
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError, UnclearAxes
@@ -28,12 +30,33 @@ class Files:
         self._parent = parent
 
     @guarded
-    def open(self, path: PathLike, wait: bool = False) -> None:
-        if Path(path).suffix != ".droptrack":
-            work = in_one_step("Opening", partial(_open, path, self._space.form.settings))
-            self.runner.start(work, self._add_layer, wait)
-        elif self.settle_corrections():
-            self.runner.start(in_one_step("Opening", partial(_load, path)), self._restore, wait)
+    def open(
+        self, path: PathLike | list[Path], wait: bool = False, then: Sequence[Path] = ()
+    ) -> None:
+        """A list is some pictures of one folder, as one sample."""
+        is_project = not isinstance(path, list) and Path(path).suffix == ".droptrack"
+        read = (
+            partial(_load, path) if is_project else partial(_open, path, self._space.form.settings)
+        )
+
+        def done(opened: Any) -> None:
+            (self._restore if is_project else self._add_layer)(opened)
+            if then:
+                self.open(then[0], wait, then[1:])
+
+        self.runner.start(in_one_step("Opening", read), done, wait)
+
+    def choose_several(self, names: Sequence[str]) -> None:
+        paths = [Path(name) for name in names]
+        readers = [reader_for(path) for path in paths]
+        question = f"Are these {len(paths)} pictures of one sample?"
+        if len(paths) > 1 and all(own and own.holds != "movie" for own in readers):
+            answer = dialogs.ask(self._parent, question, "One sample", "One each", "Cancel")
+            if answer == "One sample":
+                self.open(paths)
+            if answer != "One each":
+                return
+        self.open(paths[0], then=paths[1:])
 
     def _add_layer(self, frames: Frames) -> Any:
         viewer = self._space.viewer
@@ -47,10 +70,11 @@ class Files:
     def _restore(self, result: "Result") -> None:
         source = result.source
         if (frames := self._pictures_of(result)) is None:
-            frames = Frames.blank(source.name, source.frames, source.shape)
+            layer = self._add_layer(Frames.blank(source.name, source.frames, source.extent))
+            layer.metadata[layers.LOST] = True
+            self._space.restore(result, layer)
         else:
-            result = result.moved_to(frames.path)
-        self._space.restore(result, self._add_layer(frames))
+            self._space.restore(result.moved_to(frames.path), self._add_layer(frames))
 
     def _pictures_of(self, result: "Result") -> Frames | None:
         source = result.source
@@ -71,58 +95,37 @@ class Files:
             path = str(chosen[0]) if chosen else path
 
     @guarded
-    def save_project(self, path: PathLike, in_background: bool = False) -> None:
-        result = self._space.require()
+    def save_project(
+        self, path: PathLike, in_background: bool = False, result: "Result | None" = None
+    ) -> None:
+        saved = result or self._space.require()
         from napari_droptrack.io.projects import save_project
 
         def done(_: None) -> None:
-            self._space.mark_saved(result)
+            self._space.mark_saved(saved)
             self.runner.say(f"Saved {path}")
 
         if in_background:
-            self.runner.start(in_one_step("Saving", lambda: save_project(result, path)), done)
+            self.runner.start(in_one_step("Saving", lambda: save_project(saved, path)), done)
         else:
-            save_project(result, path)
+            save_project(saved, path)
             done(None)
 
     @guarded
-    def choose_project(self, in_background: bool = False) -> None:
-        name = safe_name(Path(self._space.require().source.name).stem)
-        save = partial(self.save_project, in_background=in_background)
+    def choose_project(self, in_background: bool = False, result: "Result | None" = None) -> None:
+        name = safe_name(Path((result or self._space.require()).source.name).stem)
+        save = partial(self.save_project, in_background=in_background, result=result)
         dialogs.choose_destination(self._parent, save, name, "droptrack")
 
-    def settle_corrections(self, can_cancel: bool = True) -> bool:
-        """Ask before corrections by hand would be lost. False means that the user cancelled."""
+    def settle_corrections(self, layer: Any, can_cancel: bool = True) -> bool:
+        """Ask before a layer's corrections would be lost. False means that the user cancelled."""
         answers = ["Discard", "Save project…", *["Cancel"] * can_cancel]
-        while self._space.state.unsaved:
-            answer = dialogs.ask(self._parent, "Your corrections by hand are not saved.", *answers)
-            if answer != "Save project…":
+        question = f"Your corrections of {layer.name} are not saved."
+        while (own := self._space.state.experiments.get(layer.unique_id)) and own.unsaved:
+            if (answer := dialogs.ask(self._parent, question, *answers)) != "Save project…":
                 return answer == "Discard"
-            self.choose_project()
+            self.choose_project(result=own.result)
         return True
-
-    @guarded
-    def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
-        result = self._space.require()
-        result.source.check(self._space.form.settings)  # a mistyped field must not pass unseen
-        layer = self._space.state.layer
-        choice = result.settings.axis_choice
-        frames = layers.frames_of(layer, choice) if layers.has_pixels(layer) else None
-        from napari_droptrack.workflows.export import export
-
-        def done(_: None) -> None:
-            self._space.mark_saved(result)  # the export holds a project
-            self.runner.say(f"The results of {result.source.name} are in {folder}")
-
-        work = in_one_step("Writing", lambda: export(result, folder, overwrite, frames))
-        self.runner.start(work, done, wait)
-
-    @guarded
-    def choose_export(self) -> None:
-        self._space.require()
-        from napari_droptrack.workflows.export import FILES
-
-        dialogs.choose_results_folder(self._parent, self.export, FILES)
 
     @guarded
     def save_settings(self, path: PathLike) -> None:
@@ -134,7 +137,7 @@ class Files:
         self._space.form.load(path)
 
 
-def _open(path: PathLike, settings: AnalysisSettings) -> Frames:
+def _open(path: PathLike | list[Path], settings: AnalysisSettings) -> Frames:
     try:
         return layers.open_for_viewing(path, settings)
     except UnclearAxes as question:
@@ -143,7 +146,7 @@ def _open(path: PathLike, settings: AnalysisSettings) -> Frames:
         ) from None
 
 
-def _load(path: PathLike) -> "Result":
+def _load(path: Any) -> "Result":
     from napari_droptrack.io.projects import load_project
 
     return worked_out(load_project(path))

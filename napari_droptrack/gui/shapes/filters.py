@@ -19,11 +19,10 @@ class Filters(QWidget):
         self._chosen_layer = chosen_layer
         self.runner = space.runner
         form = space.form
+        form.field("min_diameter").setPlaceholderText("e.g. 20um or 12px")
         column(
             "<b>Filters</b>, which apply at once",
-            form.section(
-                ["min_diameter_px", "max_diameter_px", "min_confidence", "count_satellites"]
-            ),
+            form.section(["min_diameter", "max_diameter", "min_confidence", "count_satellites"]),
             row(
                 button("Draw region", "Keep only droplets centred in a polygon.", self.draw_region),
                 button("Whole picture", "Remove the region.", lambda: form.set(region=None)),
@@ -37,7 +36,7 @@ class Filters(QWidget):
                     lambda: form.set(counting_line=None),
                 ),
             ),
-            form.section(["fps_counts", "flow_direction", "channel_depth", "channel_width"]),
+            form.section(["flow_direction", "channel_depth", "channel_width"]),
             parent=self,
         )
 

@@ -106,7 +106,10 @@ class Gallery(QWidget):
 
     @guarded
     def _refresh(self) -> None:
-        if (result := self._space.state.result) is None or not self.isVisible():
+        if (result := self._space.state.result) is None:
+            self.pictures.clear()
+            self._page, self._of = np.empty(0, int), None
+        if result is None or not self.isVisible():
             return
         counts = result.sightings.set_index("droplet").inner_count.reindex(self._page)
         if result.findings.store is not self._of or counts.isna().any():

@@ -1,11 +1,16 @@
 """The choice of a layer, and the work that analyses it."""
 
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
-from napari.layers import Labels, Shapes
+import numpy as np
+from napari.layers import Image, Labels, Shapes
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import QStyle
 
 from napari_droptrack.gui.common.parts import Choice
 from napari_droptrack.gui.shapes import layers
+from napari_droptrack.gui.shapes.placement import fill_view
 from napari_droptrack.gui.shapes.workspace import worked_out
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.results.settings import AnalysisSettings
@@ -39,8 +44,20 @@ class LayerChoice(Choice):
 
     def _inserted(self, event: Any) -> None:
         self._list()
-        if layers.has_pixels(event.value):
-            self.choose(event.value)
+        layer = event.value
+        to_paint_on = (
+            isinstance(layer, Labels)
+            and isinstance(layer.data, np.ndarray)
+            and not layer.data.any()
+        )
+        if layers.has_pixels(layer) and not to_paint_on:
+            self.choose(layer)
+
+    def mark(self, analysed: Container[str]) -> None:
+        """With a tick for those that have a result."""
+        tick = self.style().standardIcon(QStyle.StandardPixmap.SP_DialogApplyButton)
+        for index in range(self.count()):
+            self.setItemIcon(index, tick if self.itemText(index) in analysed else QIcon())
 
     def choose(self, layer: Any) -> None:
         if layers.is_input(layer):
@@ -51,6 +68,23 @@ class LayerChoice(Choice):
         if self.currentText() not in self._viewer.layers:
             raise InputError("Open a picture or a movie first.")
         return self._viewer.layers[self.currentText()]
+
+
+def bring_forward(viewer: Any, layer: Any, analysed: Container[Any]) -> None:
+    """Hide the other experiments' pictures, which would lie over or around this one."""
+    if not isinstance(layer, Image):
+        return
+    others = [
+        own
+        for own in viewer.layers
+        if own != layer and own.visible and isinstance(own, Image) and own.blending != "additive"
+        if layers.FRAMES in own.metadata or own.unique_id in analysed
+    ]
+    layer.visible = True
+    for own in others:
+        own.visible = False
+    if others:
+        fill_view(viewer, layer)
 
 
 def analysis_of(layer: Any, settings: AnalysisSettings, frame: int | None = None) -> Work["Result"]:

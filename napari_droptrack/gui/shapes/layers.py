@@ -12,9 +12,10 @@ from napari.layers import Image, Labels, Shapes
 
 from napari_droptrack.gui.shapes import scales
 from napari_droptrack.io.pictures import foreign
+from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
 from napari_droptrack.io.pictures.reopening import reopening
-from napari_droptrack.io.pictures.sources import open_frames, pictures_of
+from napari_droptrack.io.pictures.sources import open_frames, open_some, pictures_of
 from napari_droptrack.io.pictures.volumes import Volumes
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from napari_droptrack.results.result import Result
 
 OURS = "droptrack overlay"  # metadata key of the layers that the widget draws
+LOST = "droptrack lost"  # metadata key
 FRAMES = "droptrack frames"  # metadata key of (data, frames) for a file that the widget opened
 
 
@@ -35,6 +37,11 @@ def is_input(layer: Any) -> bool:
 
 def has_pixels(layer: Any) -> bool:
     return is_input(layer) and not isinstance(layer, Shapes)
+
+
+def has_pictures(layer: Any) -> bool:
+    """Not the blank frames that stand in for a project's lost pictures."""
+    return has_pixels(layer) and LOST not in layer.metadata
 
 
 def _data(layer: Any) -> Any:
@@ -146,7 +153,9 @@ def carried(outlines: np.ndarray, source: Any, target: Any) -> np.ndarray:
     return origin + outlines @ (np.array(axes) - origin)
 
 
-def open_for_viewing(path: PathLike, settings: AnalysisSettings) -> Frames:
+def open_for_viewing(path: PathLike | list[Path], settings: AnalysisSettings) -> Frames:
+    if isinstance(path, list):
+        return reopening(partial(open_some, path, settings.axis_choice))
     return reopening(
         partial(open_frames, Path(path).absolute(), settings.axis_choice, settings.folder_as)
     )
@@ -164,14 +173,14 @@ def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
     data = first
     if frames.stills:  # they may differ in size, colour and depth
         shape = (*np.max(frames.sizes, axis=0).tolist(), 3)
-        dtype = np.dtype(np.float32)
+        dtype = np.dtype(np.uint8)
 
     def block(block_id: tuple[int, ...]) -> np.ndarray:
         picture = frames.read(block_id[0])
         if frames.stills:
-            colour = np.atleast_3d(picture)[..., :3].astype(dtype)
+            colour = np.atleast_3d(as_bytes(picture, contrast_limits([picture])))
             picture = np.zeros(shape, dtype)
-            picture[: len(colour), : colour.shape[1]] = colour / (colour.max() or 1)
+            picture[: len(colour), : colour.shape[1]] = colour
         return picture[None]
 
     if len(frames) > 1 or frames.stills:

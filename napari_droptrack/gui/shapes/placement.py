@@ -34,6 +34,14 @@ def bring_into_view(viewer: Any, layer: Any, point: np.ndarray) -> None:
         camera.center = (*camera.center[:-2], *place)
 
 
+def fill_view(viewer: Any, layer: Any) -> None:
+    """napari's own reset makes room for hidden layers too."""
+    low, high = layer.extent.world[:, -2:]
+    camera = viewer.scene.camera
+    camera.center = (*camera.center[:-2], *(low + high) / 2)
+    camera.zoom = 0.95 * np.min(viewer.canvas.size / (high - low + layer.extent.step[-2:]))
+
+
 class Clock:
     """Converts between the slider's position and a layer's frames, whatever other layers do."""
 

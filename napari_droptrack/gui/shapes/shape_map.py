@@ -11,8 +11,9 @@ from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.dialogs import choose_destination
-from napari_droptrack.gui.common.parts import Choice, button, column, row
+from napari_droptrack.gui.common.parts import button, column, row
 from napari_droptrack.gui.common.runner import guarded
+from napari_droptrack.gui.shapes.measure_choice import MeasureChoice
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.files import write_csv
 from napari_droptrack.io.writing import replacing
@@ -24,14 +25,6 @@ PLAIN = "one colour"
 REACH = 8  # px within which a click takes a point
 
 
-def measures(table: Any) -> list[str]:
-    return [
-        name
-        for name in table.select_dtypes("number")
-        if name not in ("droplet", "inside", "phase_rad")
-    ]
-
-
 class ShapeMap(QWidget):
     def __init__(self, space: Workspace) -> None:
         super().__init__()
@@ -40,12 +33,12 @@ class ShapeMap(QWidget):
         self._trail: list[tuple[float, float]] = []
         self._background = None
         self.canvas = Canvas(
-            space.viewer, space.runner, "Each droplet's shape code will show here."
+            space.viewer, space.runner, "Each droplet's shape code will show here.", space.style
         )
         self.canvas.setToolTip(
             "Click a point to see its droplet. Drag to see the shape of any code."
         )
-        self.colour = Choice("Colour the points by a measure, by time or by track.", [PLAIN])
+        self.colour = MeasureChoice("Colour the points by a measure, by time or by track.", [PLAIN])
         self.lasso = button("Lasso", "Drag around points to select their droplets.", lambda: None)
         self.lasso.setCheckable(True)
         export = button(
@@ -73,16 +66,14 @@ class ShapeMap(QWidget):
             self.canvas.surface.mpl_connect(f"{name}_event", handler)  # type: ignore[call-overload]
 
     def _refresh(self) -> None:
-        if (result := self._space.state.result) is not None:
-            self.colour.offer([PLAIN, *measures(result.table)])
-            by = self.colour.currentText()
-            model = result.model
-            options: dict[str, Any] = {
-                "decode": model.decode,
-                "landmarks": model.landmarks,
-                "colour_by": None if by == PLAIN else by,
-            }
-            self.canvas.display(partial(shapes.shape_map, table=result.table, **options))
+        if (result := self._space.state.result) is None:
+            self.canvas.display(None)
+            return
+        self.colour.offer_from(result.table)
+        plot = partial(
+            shapes.shape_map, decode=result.model.decode, landmarks=result.model.landmarks
+        )
+        self.canvas.display(partial(plot, table=result.table, colour_by=self.colour.column or None))
 
     def _add_marks(self) -> None:
         """Marks are blitted over the finished map, so they cost the same at any size."""
@@ -152,7 +143,6 @@ class ShapeMap(QWidget):
             self._space.select(nearest.droplet, reveal=True)
         elif self.lasso.isChecked():
             self._space.select(whole.droplet[Polygon(trail).contains_points(codes)])
-            self.runner.say(f"{len(self._space.state.selected)} outlines are selected.")
 
     @guarded
     def export_selection(self, path: Path) -> None:

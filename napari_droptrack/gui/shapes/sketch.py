@@ -14,6 +14,11 @@ from napari_droptrack.support.errors import InputError
 NAME = "Draw here"
 
 
+def abandon(viewer: Any) -> None:
+    for unfinished in [layer for layer in viewer.layers if layer.metadata.get(OURS) == NAME]:
+        viewer.layers.remove(unfinished)
+
+
 def sketch(
     space: Workspace, image: Any, mode: str, prompt: str, done: Callable[[np.ndarray], Any]
 ) -> None:
@@ -21,8 +26,7 @@ def sketch(
     viewer = space.viewer
     if image is None or image not in viewer.layers:
         raise InputError("Open an image first.")
-    for unfinished in [layer for layer in viewer.layers if layer.metadata.get(OURS) == NAME]:
-        viewer.layers.remove(unfinished)
+    abandon(viewer)
     style = {"edge_color": "red", "face_color": "transparent", "edge_width": 2}
     layer = viewer.add_shapes(name=NAME, ndim=2, metadata={OURS: NAME}, **style, **placement(image))
 
@@ -37,5 +41,6 @@ def sketch(
     layer.events.data.connect(
         lambda event: QTimer.singleShot(0, finish) if event.action == "added" else None
     )
+    layer.bind_key("Escape", lambda _: QTimer.singleShot(0, lambda: abandon(viewer)))
     layer.mode = mode
     space.runner.say(prompt)

@@ -89,8 +89,9 @@ class DropletTable(QTableView):
         self._refresh()
 
     def _refresh(self) -> None:
-        if (result := self._space.state.result) is not None and self.isVisible():
-            self.rows.display(result.table)
+        if self.isVisible():
+            result = self._space.state.result
+            self.rows.display(result.table if result else pd.DataFrame({"droplet": []}))
 
     def _light_up(self) -> None:
         if self._following or not self.isVisible():

@@ -28,6 +28,7 @@ class Teaching(QWidget):
         self._space = space
         self.runner = space.runner
         self.taught: Segmenter | None = None
+        self._picture: Any = None  # the layer that was taught on
         self.source = Choice("What to learn from: corrections, or a layer drawn over the picture.")
         reviewing = {"This whole picture": self.review, "A region of it…": self.review_region}
         save = partial(choose_destination, self, self.save, "segmenter", "safetensors")
@@ -84,8 +85,11 @@ class Teaching(QWidget):
     def teach(self, wait: bool = False) -> None:
         if (name := self.source.currentText()) == CORRECTIONS:
             examples: list[Any] = [self._space.with_pictures()]
+            self._picture = self._space.state.layer
         else:
             examples = self._pairs(self._space.viewer.layers[name])
+            if not examples:
+                raise InputError(f"Nothing is drawn on {name}.")
         from napari_droptrack.workflows.teaching import teaching_segmenter
 
         work = teaching_segmenter(examples, self._space.form.settings.segmenter)
@@ -99,6 +103,7 @@ class Teaching(QWidget):
         pictures = (own for own in nearest_first if isinstance(own, Image) and layers.is_input(own))
         if (image := next(pictures, None)) is None:
             raise InputError(f"Open the picture that {drawn.name} was drawn on.")
+        self._picture = image
         choice = self._space.form.settings.axis_choice
         frames = layers.frames_of(image, choice)
         outlines = layers.outlines_in(drawn)
@@ -123,5 +128,7 @@ class Teaching(QWidget):
         from napari_droptrack.io.models.segmenter import save_segmenter
 
         save_segmenter(self.taught, path)
+        if self._picture is not None:
+            self._space.input_wanted.emit(self._picture)
         self._space.form.set(segmenter=str(path))
         self.runner.say(f"Saved {path}. Press Find droplets to use it.")

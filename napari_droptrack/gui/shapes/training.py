@@ -13,6 +13,7 @@ from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.plots import shapes, training
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Progress
 
 if TYPE_CHECKING:
     from napari_droptrack.shape.training import TrainedShapes
@@ -47,16 +48,20 @@ class Training(QWidget):
             self.errors,
             parent=self,
         )
-        space.runner.losses_changed.connect(
-            lambda history: self.losses.display(partial(training.losses, history=history))
-        )
+        self._work: object = None
+        space.runner.losses_changed.connect(self._plot)
+
+    def _plot(self, history: list[Progress]) -> None:
+        if self.runner.work is self._work:  # and not a lesson for another network
+            self.losses.display(partial(training.losses, history=history))
 
     @guarded
     def train(self, wait: bool = False) -> None:
         result = self._space.require()
         from napari_droptrack.workflows.shapes import training_on
 
-        self.runner.start(training_on([result]), self._done, wait)
+        self._work = work = training_on([result])
+        self.runner.start(work, self._done, wait)
 
     def _done(self, trained: "TrainedShapes") -> None:
         self.trained = trained

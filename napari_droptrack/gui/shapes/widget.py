@@ -1,11 +1,12 @@
 """Droplet Shapes: choose pictures, calibrate, find the droplets, look, and export."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Labels
+from napari.layers import Image, Labels
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_droptrack.forecast.data.cases import Case
@@ -14,15 +15,19 @@ from napari_droptrack.gui.common.docks import Dock, mixer_widget
 from napari_droptrack.gui.common.opengl import SafeRemoval
 from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded, in_one_step
-from napari_droptrack.gui.shapes import layers, panels
+from napari_droptrack.gui.shapes import carrying, layers, panels
+from napari_droptrack.gui.shapes.batch import Batch
 from napari_droptrack.gui.shapes.closing import FileCloser
+from napari_droptrack.gui.shapes.comparing import Comparing
 from napari_droptrack.gui.shapes.contents import Contents
 from napari_droptrack.gui.shapes.editing import Editing
+from napari_droptrack.gui.shapes.exporting import Exporting
 from napari_droptrack.gui.shapes.files import Files
 from napari_droptrack.gui.shapes.filters import Filters
-from napari_droptrack.gui.shapes.inputs import LayerChoice, analysis_of
+from napari_droptrack.gui.shapes.inputs import LayerChoice, analysis_of, bring_forward
 from napari_droptrack.gui.shapes.live import Live
 from napari_droptrack.gui.shapes.overlays import Overlays
+from napari_droptrack.gui.shapes.plotting import Measures
 from napari_droptrack.gui.shapes.pointer import Pointer
 from napari_droptrack.gui.shapes.shape_map import ShapeMap
 from napari_droptrack.gui.shapes.sketch import sketch
@@ -32,6 +37,7 @@ from napari_droptrack.gui.shapes.training import Training
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines.calibration import micrometres
+from napari_droptrack.support.errors import InputError
 from napari_droptrack.workflows.volumes import converting_labels
 
 if TYPE_CHECKING:
@@ -49,18 +55,28 @@ class DropletShapes(QWidget):
         self.overlays = Overlays(self.space)
         self.live = Live(self.space)
         self._closer = FileCloser(napari_viewer, self.runner)
-        self.input.currentTextChanged.connect(self._input_changed)
+        self.exporting = Exporting(self.space, self)
+        self.comparing = Comparing(self.space, self)
         steps = self._choosing(), self._calibrating(), self._finding(), self.runner
         column(*steps, self._looking(), self.live, self._keeping(), parent=self)
         self.pointer = Pointer(self.space, self.overlays, self.editing)
         self.live.toggled.connect(self._show_live)
         self._show_live(False)
+        self.input.currentTextChanged.connect(self._input_changed)
+        self.space.input_wanted.connect(self.input.choose)
+        self.space.changed.connect(self._refresh)
+        napari_viewer.layers.events.removed.connect(self._layers_changed)
+        napari_viewer.layers.events.inserted.connect(self._layers_changed)
+        self.space.turn_to(self.input.layer if self.input.count() else None)
+        self._refresh()
         Dock(self, self._close)
         SafeRemoval(napari_viewer, self)
 
     def _choosing(self) -> QWidget:
-        opening = {
-            "Picture, movie or project…": lambda: dialogs.choose_file(self, self.open),
+        opening: dict[str, Any] = {
+            "Pictures, movies or projects…": partial(
+                dialogs.choose_files, self, self.files.choose_several
+            ),
             "Folder of pictures…": lambda: dialogs.choose_folder(self, self.open),
             "Settings…": lambda: dialogs.choose_file(self, self.files.load_settings, "*.json"),
         }
@@ -70,12 +86,15 @@ class DropletShapes(QWidget):
         pixel_size = self.form.field("pixel_size")
         pixel_size.setPlaceholderText("e.g. 0.65um")
         ruler = button("Ruler", "Set the pixel size from a known length.", self.draw_ruler)
-        return row("Pixel", pixel_size, ruler, "Frames/s", self.form.field("fps"))
+        self._repeats = row("Pictures repeat. The rate counts", self.form.field("fps_counts"))
+        calibration = row("Pixel", pixel_size, ruler, "Frames/s", self.form.field("fps"))
+        return column(calibration, self._repeats)
 
     def _finding(self) -> QWidget:
         self._live_button = button("Live", "Follow a layer that a camera updates.", self.go_live)
         buttons = row(
             button("Find droplets", "Outline, describe and track them all.", self.run, main=True),
+            button("Run all", "Analyse every picture and movie that has no result.", self.run_all),
             button("Preview", "Try the settings on this frame only.", self.preview),
             self._live_button,
         )
@@ -86,7 +105,7 @@ class DropletShapes(QWidget):
         self.map = ShapeMap(self.space)
         self.sizes = panels.Sizes(self.space)
         self.fourier = panels.Fourier(self.space)
-        self.measures = panels.Measures(self.space)
+        self.measures = Measures(self.space)
         self.contents = Contents(self.space)
         self.table = DropletTable(self.space)
         self.editing = Editing(self.space)
@@ -95,8 +114,8 @@ class DropletShapes(QWidget):
         self.training = Training(self.space)
         self.tabs = parts.tabs(
             {
-                "Map": self.map,
                 "Sizes": self.sizes,
+                "Map": self.map,
                 "Contents": self.contents,
                 "Table": self.table,
                 "Fourier": self.fourier,
@@ -118,9 +137,12 @@ class DropletShapes(QWidget):
             ),
         }
         return row(
-            button("Export…", "Write tables, summary, overlay and project.", files.choose_export),
+            button("Export…", "Tables, figures, a movie, a report and more.", self.exporting.ask),
+            button("Compare…", "Put the results side by side.", self.comparing.present),
             menu_button("Save", "A project reopens without recomputing.", saving),
-            button("To Mixer Forecast", "Make this movie a case.", self.send_to_forecast),
+            button(
+                "To Forecast", "Make this movie a case in Mixer Forecast.", self.send_to_forecast
+            ),
         )
 
     def _show_live(self, live: bool) -> None:
@@ -129,24 +151,54 @@ class DropletShapes(QWidget):
         self.live.setVisible(live)
 
     def _input_changed(self) -> None:
-        self.space.turn_to(self.input.layer if self.input.count() else None)
+        layer = self.input.layer if self.input.count() else None
+        bring_forward(self.space.viewer, layer, self.space.state.experiments)
+        self.space.turn_to(layer)
+
+    def _layers_changed(self) -> None:
+        self.space.forget_removed()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.input.mark([own.layer.name for own in self.space.state.experiments.values()])
+        self._repeats.setVisible(bool(self.result and self.result.source.repeats))
 
     @property
     def result(self) -> "Result | None":
         return self.space.state.result
 
-    def open(self, path: PathLike, wait: bool = False) -> None:
-        """Open a picture, a movie, a folder or a project."""
-        self.files.open(path, wait)
+    @property
+    def results(self) -> dict[str, "Result"]:
+        """Of every input that has one, by its layer's name."""
+        return {own.layer.name: own.result for own in self.space.state.experiments.values()}
+
+    def open(self, path: PathLike | Sequence[PathLike], wait: bool = False) -> None:
+        """Open a picture, a movie, a folder or a project, or some pictures as one sample."""
+        self.files.open([*map(Path, path)] if isinstance(path, list | tuple) else path, wait)  # type: ignore[arg-type]
 
     @guarded
     def run(self, wait: bool = False) -> None:
         """Analyse the chosen layer. What happened is in `runner.message`."""
         layer = self.input.layer
         work = analysis_of(layer, self.form.settings)
-        if self.files.settle_corrections():
+        if self.files.settle_corrections(layer):
             self.live.stop()
             self.runner.start(work, partial(self.space.adopt, layer=layer), wait)
+
+    @guarded
+    def run_all(self, wait: bool = False) -> None:
+        """One after another. A failure stops no other, and cancelling keeps those that are done."""
+        state = self.space.state
+        waiting = [
+            (layer, carrying.in_a_batch(layer, state))
+            for layer in self.space.viewer.layers
+            if isinstance(layer, Image) and layers.is_input(layer)
+            if layer.unique_id not in state.experiments
+        ]
+        if not waiting:
+            raise InputError("Every picture and movie has a result. Open some more.")
+        self.live.stop()
+        Batch(self.space, waiting, wait).go_on()
 
     @guarded
     def preview(self, wait: bool = False) -> None:
@@ -163,8 +215,14 @@ class DropletShapes(QWidget):
         else:
             self.live.stop()
 
-    def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
-        self.files.export(folder, overwrite, wait)
+    def export(
+        self,
+        folder: PathLike,
+        overwrite: bool = False,
+        wait: bool = False,
+        also: Iterable[str] = (),
+    ) -> None:
+        self.exporting.export(folder, overwrite, wait, also)
 
     @guarded
     def draw_ruler(self) -> None:
@@ -201,8 +259,12 @@ class DropletShapes(QWidget):
     def _close(self, window_too: bool) -> None:
         self.runner.cancel()
         self.live.stop()
-        self.files.settle_corrections(can_cancel=False)
+        self.comparing.close()
+        for experiment in self.space.state.experiments.values():
+            self.files.settle_corrections(experiment.layer, can_cancel=False)
         self._closer.close_all()
         if not window_too:
+            self.space.viewer.layers.events.removed.disconnect(self._layers_changed)
+            self.space.viewer.layers.events.inserted.disconnect(self._layers_changed)
             self.pointer.detach()
             self.overlays.detach()

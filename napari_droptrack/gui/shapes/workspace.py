@@ -1,7 +1,6 @@
 """The one owner of Droplet Shapes' state. Actions come in here, and each new state goes out."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +9,13 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_droptrack.gui.common.forms import Form
 from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
-from napari_droptrack.gui.shapes import layers
+from napari_droptrack.gui.shapes import carrying, layers
 from napari_droptrack.gui.shapes.placement import Clock, bring_into_view
-from napari_droptrack.gui.shapes.state import Preview, State
+from napari_droptrack.gui.shapes.state import Experiment, Preview, State
+from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results import wording
 from napari_droptrack.results.edits import Edits
-from napari_droptrack.results.settings import PER_INPUT, SEGMENTING, AnalysisSettings
+from napari_droptrack.results.settings import SEGMENTING, AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,16 +30,22 @@ def worked_out(result: "Result") -> "Result":
     return result
 
 
+def _to_show(state: State) -> list[Any]:
+    return [state.result, id(state.preview), *(own.result for own in state.experiments.values())]
+
+
 class Workspace(QObject):
-    changed = Signal()  # the result or the preview
+    changed = Signal()  # any result, which is shown, or the preview
     selection_changed = Signal()
     highlight_changed = Signal()
+    input_wanted = Signal(object)
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.viewer = viewer
         self.runner = Runner()
         self.form = Form(AnalysisSettings)
+        self.style = Form(FigureStyle)
         self.state = State(AnalysisSettings())
         self._behind = False  # whether the settings changed while work was running
         self.form.changed.connect(self._take_settings)
@@ -50,7 +56,7 @@ class Workspace(QObject):
         self.state = state = replace(before, **changes)
         if "settings" in changes:
             self.form.show(state.settings)
-        if state.result is not before.result or state.preview is not before.preview:
+        if _to_show(state) != _to_show(before):
             self.changed.emit()
         elif state.selected is not before.selected:
             self.selection_changed.emit()
@@ -65,30 +71,32 @@ class Workspace(QObject):
         return np.flatnonzero(self.require().sightings.droplet.isin(self.state.selected))
 
     def clock(self, layer: Any) -> Clock:
-        state = self.state
-        settings = (
-            state.result.settings if state.result and layer == state.layer else state.settings
-        )
+        own = self.state.experiments.get(layer.unique_id)
+        settings = own.result.settings if own else self.state.settings
         return Clock(self.viewer, layer, layers.axes_of(layer, settings.axis_choice))
 
     def adopt(self, result: "Result", layer: Any) -> None:
-        self._show(
-            result,
-            layer=layer,
-            preview=None,
-            saved=result.edits,
-            undone=(),
-            selected=np.empty(0, int),
-        )
+        """It takes the place of that layer's last result, and brings its settings."""
+        state = self.state
+        if layer.unique_id not in state.typed or layer != state.chosen:
+            self._update(typed={**state.typed, layer.unique_id: result.settings})
+        if state.chosen is None:
+            self._update(showing=layer.unique_id)
+        self._keep(Experiment(layer, result, result.edits), preview=None, selected=np.empty(0, int))
 
     def restore(self, result: "Result", layer: Any) -> None:
-        """A saved result brings its own settings."""
         self._update(settings=result.settings)
         self.adopt(result, layer)
 
     def mark_saved(self, result: "Result") -> None:
-        if self.require().findings.store is result.findings.store:
-            self._update(saved=result.edits)
+        self._update(
+            experiments={
+                key: own._replace(saved=result.edits)
+                if own.result.findings.store is result.findings.store
+                else own
+                for key, own in self.state.experiments.items()
+            }
+        )
 
     def show_preview(self, layer: Any, frame: int, result: "Result") -> None:
         self._update(preview=Preview(layer, frame, result))
@@ -103,8 +111,11 @@ class Workspace(QObject):
         if reveal and self.state.layer in self.viewer.layers:
             self.clock(self.state.layer).go_to(int(first.frame))
             bring_into_view(self.viewer, self.state.layer, np.array([first.y_px, first.x_px]))
-        if len(self.state.selected) == 1 and not self.runner.busy:
-            self.runner.say(wording.droplet(first))
+        if not self.runner.busy:
+            count = len(self.state.selected)
+            self.runner.say(
+                wording.droplet(first) if count == 1 else f"{count} outlines are selected."
+            )
 
     def highlight(self, column: str | None) -> None:
         if column != self.state.highlight:
@@ -119,66 +130,87 @@ class Workspace(QObject):
     def with_pictures(self) -> "Result":
         """The result, with its layer to read its pictures from."""
         result = self.require()
-        if not layers.has_pixels(self.state.layer):
-            raise InputError("These outlines were not found in a picture.")
+        if not layers.has_pictures(self.state.layer):
+            raise InputError("The pictures of this result are not at hand.")
         frames = layers.frames_of(self.state.layer, result.settings.axis_choice)
-        return replace(result, findings=replace(result.findings, pictures=frames.read))
+        return replace(result, findings=replace(result.findings, pictures=frames))
 
-    def _show(self, result: "Result", **changes: Any) -> None:
-        selected = self.state.selected
-        still_there = selected[np.isin(selected, result.sightings.droplet)]
-        self._update(**{"result": result, "selected": still_there} | changes)
-        self.runner.say(wording.headline(result.summary))
+    def _keep(self, experiment: Experiment, **changes: Any) -> None:
+        state = self.state
+        result = experiment.result
+        key = experiment.layer.unique_id
+        if key == state.showing:
+            changes.setdefault(
+                "selected", state.selected[np.isin(state.selected, result.sightings.droplet)]
+            )
+        self._update(experiments={**state.experiments, key: experiment}, **changes)
+        name = f"{experiment.layer.name}: " * (key != state.showing)
+        self.runner.say(name + wording.headline(result.summary))
 
-    def _rework(self, change: Callable[["Result"], "Result"], **changes: Any) -> None:
+    def _rework(self, change: Callable[["Result"], "Result"], undone: Edits | None = None) -> None:
+        """`undone` is given for a correction."""
         result = self.require()
+        shown = self.state.experiments[self.state.showing]
+        shown = shown if undone is None else shown._replace(undone=undone)
+        changes = {} if undone is None else {"preview": None}
+
+        def done(new: "Result") -> None:
+            self._keep(shown._replace(result=new), **changes)
+
         if len(result.findings.table) < INSTANT:
-            self._show(worked_out(change(result)), **changes)
+            done(worked_out(change(result)))
         else:
-            work = in_one_step("Updating", lambda: worked_out(change(result)))
-            self.runner.start(work, lambda new: self._show(new, **changes))
+            self.runner.start(in_one_step("Updating", lambda: worked_out(change(result))), done)
 
     def correct(self, change: Callable[["Result"], "Result"], undone: Edits = ()) -> None:
         if self.runner.busy:  # its outcome would replace the correction
             raise InputError("Still working: wait, or cancel first.")
-        self._rework(change, preview=None, undone=undone)
+        self._rework(change, undone)
 
     @guarded
     def undo(self) -> None:
-        if self.state.result is not None and (edits := self.state.result.edits):
-            self.correct(lambda own: own.with_edits(edits[:-1]), (*self.state.undone, edits[-1]))
+        if (shown := self.state.shown) and (edits := shown.result.edits):
+            self.correct(lambda own: own.with_edits(edits[:-1]), (*shown.undone, edits[-1]))
 
     @guarded
     def redo(self) -> None:
-        if undone := self.state.undone:
+        if (shown := self.state.shown) and (undone := shown.undone):
             self.correct(lambda own: own.with_edits((*own.edits, undone[-1])), undone[:-1])
 
     @guarded
     def turn_to(self, layer: Any) -> None:
-        """The settings follow the chosen input: what belongs to one picture stays with it."""
-        self._update(chosen=layer)
-        if (result := self.state.result) is None:
+        """Show an input's own settings and result."""
+        state = self.state
+        if layer is None or layer.unique_id == state.showing:
+            self._update(chosen=layer)
             return
-        if layer == self.state.layer:
-            self._update(settings=result.settings)
-            return
-        settings = self.state.settings
-        own = settings.tagged(PER_INPUT) | self._stated_by(layer)
-        left = own - settings.differences(result.settings)
-        self._update(settings=settings.changed(**{n: getattr(AnalysisSettings, n) for n in left}))
+        self._update(
+            chosen=layer,
+            showing=layer.unique_id,
+            settings=carrying.on_turning_to(layer, state),
+            preview=None,
+            selected=np.empty(0, int),
+        )
+        self.forget_removed()
+        if not self.runner.busy:
+            self.runner.say(wording.headline(own.summary) if (own := self.state.result) else "")
 
-    def _stated_by(self, layer: Any) -> set[str]:
-        """The calibration of an input's own, which a value typed for another would hide."""
-        with suppress(InputError):
-            if layers.has_pixels(layer):
-                own = layers.frames_of(layer, self.state.settings.axis_choice).calibration
-                stated = {"pixel_size": own.pixel_um, "fps": own.fps}
-                return {name for name, value in stated.items() if value}
-        return set()
+    def forget_removed(self) -> None:
+        """A result goes with its layer, unless it is on show or has corrections to save."""
+        state = self.state
+        kept = {
+            key: own
+            for key, own in state.experiments.items()
+            if own.layer in self.viewer.layers or own.unsaved or key == state.showing
+        }
+        self._update(experiments=kept)
 
     @guarded
     def _take_settings(self) -> None:
-        self._update(settings=self.form.settings)
+        settings = self.form.settings
+        if settings != self.state.settings and self.state.chosen is not None:
+            self._update(typed={**self.state.typed, self.state.showing: settings})
+        self._update(settings=settings)
         self._apply_settings()
 
     @guarded
@@ -195,7 +227,7 @@ class Workspace(QObject):
         if state.preview is not None:
             layer, frame, preview = state.preview
             self.show_preview(layer, frame, preview.with_settings(**live))
-        if state.result is None or state.chosen not in (None, state.layer):
+        if state.result is None:
             return
         if state.settings.differences(state.result.settings) - fixed:
             self._rework(lambda result: result.with_settings(**live))

@@ -1,7 +1,7 @@
 """A folder of pictures, as one movie or as separate stills."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,8 +42,11 @@ def single_picture(path: Path, open_file: Open) -> Picture | None:
         return Picture(size, frames.calibration, frames.notes, tuple(frames.versions))
 
 
-def open_folder(folder: Path, open_file: Open, folder_as: str) -> Frames:
+def open_folder(folder: Path, open_file: Open, folder_as: str, only: Sequence[str] = ()) -> Frames:
+    """With `only`, those of its files, as stills."""
     candidates = [path for path in recordings_in(folder) if not recordings.is_bare_header(path)]
+    if only:
+        candidates, folder_as = [folder / name for name in only], "stills"
     pictures = {path: own for path in candidates if (own := single_picture(path, open_file))}
     if not pictures:
         if len(candidates) == 1:

@@ -1,7 +1,7 @@
 """Open any picture, movie or folder as `Frames`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,7 @@ import numpy as np
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures import folders, recordings
 from napari_droptrack.io.pictures.cameras import photron
-from napari_droptrack.io.pictures.frames import Frames, Read, array_frames
+from napari_droptrack.io.pictures.frames import Frames, array_frames
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
@@ -24,6 +24,19 @@ if TYPE_CHECKING:
     from napari_droptrack.results.result import Result
 
 
+def is_on_disk(source: Any) -> bool:
+    given = source if isinstance(source, list | tuple) and source else [source]
+    return all(isinstance(own, str | os.PathLike) for own in given)
+
+
+def open_some(paths: Sequence[Path], choice: AxisChoice) -> Frames:
+    """Pictures of one folder, as the stills of one sample."""
+    if len({path.absolute().parent for path in paths}) > 1:
+        raise InputError("pictures that are pooled must be in one folder")
+    names = list(dict.fromkeys(path.name for path in paths))
+    return open_frames(paths[0].absolute().parent, choice, only=names)
+
+
 def opened(source: Any, settings: AnalysisSettings) -> AbstractContextManager[Frames]:
     """A path, an array, or frames that the caller opened, which stay open."""
     choice = settings.axis_choice
@@ -31,6 +44,8 @@ def opened(source: Any, settings: AnalysisSettings) -> AbstractContextManager[Fr
         return nullcontext(source)
     if isinstance(source, str | os.PathLike):
         return open_frames(source, choice, settings.folder_as)
+    if is_on_disk(source):
+        return open_some([Path(path) for path in source], choice)
     try:
         array = source if hasattr(source, "dtype") else np.asarray(source)
     except ValueError:
@@ -43,6 +58,7 @@ def open_frames(
     choice: AxisChoice = AxisChoice(),
     folder_as: str = "auto",
     as_stored: bool = False,
+    only: Sequence[str] = (),
 ) -> Frames:
     """The pictures are laid out as a viewer shows them, unless they are wanted `as_stored`."""
     given = path = Path(path)
@@ -52,7 +68,7 @@ def open_frames(
         reader = reader_for(path)
         if path.is_dir():
             open_file = partial(open_frames, choice=choice, as_stored=as_stored)
-            frames = folders.open_folder(path, open_file, folder_as)
+            frames = folders.open_folder(path, open_file, folder_as, only)
         elif reader is None:
             raise InputError(f"is not of a known type; these are: {' '.join(SUFFIXES)}")
         else:
@@ -65,14 +81,15 @@ def open_frames(
             frames = photron.with_header(frames, header)
     frames = frames.unturned() if as_stored else frames.turned()
     frames.path = given.resolve()
-    if reader is None or reader.holds == "stack" or path.is_dir():
+    if (reader is None or reader.holds == "stack" or path.is_dir()) and not only:
         frames.opened_with = (choice, folder_as)
     return frames
 
 
 def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> Frames:
     """The frames that a result's outlines lie on, from this path."""
-    frames = open_frames(path, settings.axis_choice, settings.folder_as, source.as_stored)
+    how = settings.axis_choice, settings.folder_as, source.as_stored, source.stills
+    frames = open_frames(path, *how)
     last = len(frames) - 1
     read = frames.read
     # Format 1 has one picture of an animated PNG or a cut TIFF, and the broken end of a cut video.
@@ -87,7 +104,7 @@ def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> F
 
 
 @contextmanager
-def reading_pictures(result: "Result") -> Iterator[Read]:
+def reading_pictures(result: "Result") -> Iterator[Frames]:
     """Those that a result was found in, from memory or from their file."""
     source = result.source
     if result.findings.pictures is not None:
@@ -96,7 +113,7 @@ def reading_pictures(result: "Result") -> Iterator[Read]:
         raise InputError(f"{source.name}: its pictures were in no file, so they are not at hand")
     else:
         with pictures_of(source, result.settings, source.path) as frames:
-            yield frames.read
+            yield frames
 
 
 def expand(path: PathLike, choice: AxisChoice) -> list[Path]:

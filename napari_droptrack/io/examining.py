@@ -1,0 +1,37 @@
+"""Read an outline that the user adds as those were read that the analysis found."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from napari_droptrack.contents.reading import Reader
+from napari_droptrack.io.models.contents import load_contents_model
+from napari_droptrack.io.pictures.sources import reading_pictures
+from napari_droptrack.measures import brightness
+from napari_droptrack.outlines import geometry
+from napari_droptrack.results.result import Result
+from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.support.errors import InputError
+
+
+def examined(
+    result: Result, frame: int, outline: np.ndarray, picture: np.ndarray
+) -> dict[str, Any]:
+    """What it holds, and its intensity in the file's other channels, as far as they are at hand."""
+    columns: dict[str, np.ndarray] = {}
+    if "holding_odds" in result.findings.table:
+        with suppress(InputError):
+            reader = Reader(load_contents_model(result.settings.contents_model), is_movie=False)
+            reach = 3 * geometry.radius(outline)
+            corner = np.maximum(outline.min(axis=0) - reach, 0).astype(int)
+            bottom, right = (outline.max(axis=0) + reach).astype(int)
+            near = colour.to_grey(picture[corner[0] : bottom, corner[1] : right])
+            reader.look(np.zeros(1, int), (outline - corner)[None], Pyramid(near))
+            columns |= reader.readings()[1]
+    if any(map(str.isdecimal, brightness.channels_in(result.findings.table))):
+        with suppress(InputError), reading_pictures(result) as frames:
+            for name, read in frames.channels.items():
+                columns |= brightness.of_channel(outline[None], read(frame), name)
+    return {name: float(values[0]) for name, values in columns.items() if len(values)}

@@ -1,0 +1,53 @@
+"""A figure against a condition. Each replicate is one observation, however many droplets it has."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from napari_droptrack.support.errors import InputError
+
+
+class PowerLaw(NamedTuple):
+    """figure = prefactor · conditionᵉˣᵖᵒⁿᵉⁿᵗ, by least squares in the logarithms."""
+
+    exponent: float
+    exponent_lower: float
+    exponent_upper: float
+    prefactor: float
+    prefactor_lower: float
+    prefactor_upper: float
+    r2: float
+    replicates: int
+
+    def __str__(self) -> str:
+        ends = f"{self.exponent_lower:.2f} to {self.exponent_upper:.2f}"
+        return f"exponent {self.exponent:.2f} (95%: {ends})"
+
+
+def power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
+    """The law, and its curve: `x`, `y`, and the `lower` and `upper` ends of the 95% band of y."""
+    if len(x) < 3 or len(set(x)) < 2:
+        raise InputError("a power law needs three results, under at least two conditions")
+    if min(x.min(), y.min()) <= 0:
+        raise InputError("a power law needs values above zero")
+    from statsmodels.regression.linear_model import OLS
+
+    grid = np.geomspace(x.min(), x.max(), 50)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a constant figure has no r²
+        fit = OLS(np.log(y), np.vander(np.log(x), 2)).fit()
+        exponent, prefactor = np.column_stack([fit.params, fit.conf_int()])
+        line = fit.get_prediction(np.vander(np.log(grid), 2))
+        law = PowerLaw(*exponent, *np.exp(prefactor), fit.rsquared, len(x))  # type: ignore[call-arg]
+    curve = np.exp(np.column_stack([np.log(grid), line.predicted_mean, line.conf_int()]))
+    return law, pd.DataFrame(curve, columns=["x", "y", "lower", "upper"])
+
+
+def by_level(x: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+    """For each `level` of x, the mean of its `replicates`, with Student's 95% interval."""
+    levels = pd.Series(y).groupby(x).agg(["mean", "sem", "size"])
+    reach = special.stdtrit(levels["size"] - 1, 0.975) * levels["sem"]
+    ends = {"lower": levels["mean"] - reach, "upper": levels["mean"] + reach}
+    table = pd.DataFrame({"replicates": levels["size"], "mean": levels["mean"]} | ends)
+    return table.rename_axis("level").reset_index()

@@ -1,0 +1,88 @@
+"""A picture with its outlines."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
+from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.plots.figures import KIND_COLOURS, OVERLAYS, legend, text
+from napari_droptrack.results.result import Result
+from napari_droptrack.support.units import shown
+
+MOST_SIDE = 2200  # px
+DIM = 0.55  # the opacity of what is not counted
+
+
+def scale_bar(width: int, calibration: Calibration) -> tuple[float, str]:
+    """A round length of up to a quarter of this many pixels: in pixels, and in words."""
+    pixel = (calibration.pixel_um or 1) * calibration.to_square[1]
+    decade = 10.0 ** math.floor(math.log10(room := width * pixel / 4))
+    length = decade * max(step for step in (1, 2, 5) if step * decade <= room * 1.0001)
+    unit = shown("length_um" if calibration.pixel_um else "length_px", length)
+    return length / pixel, f"{length * unit.factor:g} {unit.unit}"
+
+
+def fullest_frame(result: Result) -> int:
+    counted = result.sightings.frame[result.sightings.counted]
+    return int(counted.mode()[0]) if len(counted) else result.settings.first_frame
+
+
+def _show(axes: Axes, picture: np.ndarray, aspect: float) -> None:
+    step = max(picture.shape) // MOST_SIDE + 1
+    pixels = as_bytes(picture[::step, ::step], contrast_limits([picture]))
+    extent = (-0.5, picture.shape[1] - 0.5, picture.shape[0] - 0.5, -0.5)
+    axes.imshow(pixels, cmap="gray", vmin=0, vmax=255, extent=extent, aspect=aspect)
+
+
+def _draw(axes: Axes, outlines: np.ndarray, **style: object) -> None:
+    step = 2 if len(outlines) < 500 else 5
+    drawn = PolyCollection(outlines[:, ::step, ::-1], facecolors="none")  # type: ignore[arg-type]
+    drawn.set(**style)
+    axes.add_collection(drawn, autolim=False)
+
+
+def reconstructions(axes: Axes, result: Result, frame: int, picture: np.ndarray) -> pd.DataFrame:
+    """The outlines, and both ways to rebuild them."""
+    _show(axes, picture, result.calibration.aspect)
+    rows = result.rows(frame)
+    layers = (result.outlines(rows), result.fourier(rows), result.reconstruct(rows))
+    for (name, colour), outlines in zip(OVERLAYS.items(), layers, strict=True):
+        _draw(
+            axes,
+            outlines,
+            edgecolor=colour,
+            linewidth=1.4 if name == "outline" else 0.7,
+            label=name,
+        )
+    axes.set_title(text(f"{result.source.name}, frame {frame}"), loc="left")
+    legend(axes, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
+    return result.table.iloc[rows]
+
+
+def overlay(axes: Axes, result: Result, frame: int, picture: np.ndarray) -> pd.DataFrame:
+    """As a paper shows it: from edge to edge, with a scale bar."""
+    _show(axes, picture, result.calibration.aspect)
+    table = result.table.iloc[result.rows(frame)]
+    outlines = result.outlines(result.rows(frame))
+    for (kind, counted), rows in table.groupby(["kind", "counted"], observed=True).indices.items():
+        alpha = 1 if counted else DIM
+        _draw(axes, outlines[rows], edgecolor=KIND_COLOURS[kind], linewidth=0.5, alpha=alpha)
+    length, words = scale_bar(picture.shape[1], result.calibration)
+    thickness = picture.shape[1] / 120 / result.calibration.aspect
+    bar = AnchoredSizeBar(
+        axes.transData, length, words, "lower right", 0.3, 0.4, 2, size_vertical=thickness
+    )
+    bar.patch.set(alpha=0.8, linewidth=0)
+    axes.add_artist(bar)
+    axes.set_axis_off()
+    axes.set_position((0, 0, 1, 1))
+    return table
+
+
+def height_over_width(result: Result, picture: np.ndarray) -> float:
+    return float(np.clip(result.calibration.aspect * len(picture) / picture.shape[1], 0.1, 2.5))

@@ -1,0 +1,156 @@
+"""Compare results, and write the comparison."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari_droptrack.io.cases.conditions import read_conditions
+from napari_droptrack.io.files import natural_order, safe_name, write_csv
+from napari_droptrack.io.pictures.readers import SUFFIXES
+from napari_droptrack.io.projects import SUFFIX, load_project
+from napari_droptrack.io.writing import PathLike, filling
+from napari_droptrack.plots import figures, studies
+from napari_droptrack.plots.style import FigureStyle
+from napari_droptrack.results.result import Result
+from napari_droptrack.results.study import Entry, Study, named_apart
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import Progress, Work, finish
+from napari_droptrack.workflows.export import PROJECT
+
+Conditions = Mapping[str, Mapping[str, float]]
+_PLOTS = ("comparison", "comparison_codes", "comparison_trend")
+FILES = (
+    *("comparison.csv", "comparison_trends.csv", "comparison_fits.csv"),
+    *(f"{name}.{suffix}" for name in _PLOTS for suffix in figures.FORMATS),
+)
+
+
+def compare(
+    results: Sequence[Result | PathLike] | Mapping[str, Result | PathLike],
+    conditions: PathLike | Conditions | None = None,
+) -> Study:
+    """Put results side by side.
+
+    Args:
+        results: Results, project files, folders of results or a campaign's folder. Each is named
+            after its file or folder, unless they are given by name.
+        conditions: A table with a row for each name, or `{name: {condition: value}}`. Results under
+            the same conditions are replicates, unless they share a value of `replicate` too.
+
+    Returns:
+        A study, with its `table`, its `notes`, and `fit(figure, condition)` for a power law.
+    """
+    return finish(comparing(results, conditions))
+
+
+def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> Work[Study]:
+    """Only one project is in memory at a time."""
+    if isinstance(results, Result | str | os.PathLike):
+        results = [results]
+    named = list(results.items()) if isinstance(results, Mapping) else list(_named(results))
+    if not named:
+        raise InputError("give one or more results to compare")
+    rows = None if conditions is None else _read(conditions)
+    entries: list[Entry] = []
+    for name, given in named:
+        yield Progress("Reading the results", len(entries), len(named))
+        result = given if isinstance(given, Result) else load_project(_project_in(Path(given)))
+        entries.append(Entry.of(name, result))
+    entries = list(named_apart(entries))
+    inputs = {entry.name: entry.source for entry in entries}
+    return Study(entries, {} if rows is None else matched(rows, inputs))
+
+
+def _read(conditions: PathLike | Conditions) -> Conditions:
+    return conditions if isinstance(conditions, Mapping) else read_conditions(conditions)
+
+
+def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
+    """A row may name a result or its input, with or without the file's ending."""
+
+    def key(name: str) -> str:
+        is_file = Path(name).suffix.lower() in (*SUFFIXES, SUFFIX)
+        return safe_name(Path(name).stem if is_file else name).casefold()
+
+    def row_for(*names: str) -> Mapping[str, float]:
+        for name in names:
+            alike = [name] if name in rows else [own for own in rows if key(own) == key(name)]
+            if len(alike) == 1:
+                return rows[alike[0]]
+        raise InputError(
+            f"the conditions have {'several rows' if alike else 'no row'} for {names[0]}"
+        )
+
+    return {name: row_for(name, source) for name, source in inputs.items()}
+
+
+def _project_in(path: Path) -> Path:
+    return path / PROJECT if path.is_dir() else path
+
+
+def _named(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result | Path]]:
+    every = list(dict.fromkeys(own for given in results for own in _expanded(given)))
+
+    def name(given: Result | Path, longer: bool = False) -> str:
+        if isinstance(given, Result):
+            return given.source.name
+        place = given.parent if given.name == PROJECT else given.with_suffix("")
+        return f"{place.parent.name}/{place.name}" if longer else place.name
+
+    uses = Counter(map(name, every))
+    return ((name(given, uses[name(given)] > 1), given) for given in every)
+
+
+def _expanded(given: Result | PathLike) -> list[Result] | list[Path]:
+    """A campaign's folder, or one of projects, stands for all that it holds."""
+    if isinstance(given, Result):
+        return [given]
+    path = Path(given).resolve()
+    if not path.is_dir() or (path / PROJECT).exists():
+        return [_project_in(path)]
+    folders = sorted((own.parent for own in path.glob(f"[!.]*/{PROJECT}")), key=natural_order)
+    projects = sorted(path.glob(f"[!.]*{SUFFIX}"), key=natural_order)
+    if not folders and not projects:
+        raise InputError(f"{given} holds no results: give the folder that an analysis wrote")
+    return [*(folder / PROJECT for folder in folders), *projects]
+
+
+def export_comparison(
+    study: Study,
+    folder: PathLike,
+    overwrite: bool = False,
+    figure: str | None = None,
+    style: FigureStyle | None = None,
+    formats: Sequence[str] = figures.FORMATS,
+) -> None:
+    """Write the files that `droptrack compare` writes. Either all of them arrive, or none.
+
+    Args:
+        study: From `compare`.
+        folder: Where. It is made if need be.
+        overwrite: Whether an earlier comparison there may be replaced.
+        figure: What to plot against the conditions, such as "frequency". Default: the size.
+        style: The figures' width, and the histograms' bins and axis.
+        formats: Any of "png", "svg" and "pdf".
+    """
+    style = style or FigureStyle()
+    plots: dict[str, tuple[figures.Plot, float]] = {}
+    if study.measured:
+        height = min(0.8 + 0.4 * len(study.measured), 60) / style.inches
+        plots["comparison"] = partial(studies.distributions, study=study, style=style), height
+        plots["comparison_codes"] = partial(studies.codes, study=study), 0.85
+    with filling(folder, FILES, overwrite) as scratch:
+        write_csv(study.table, scratch / "comparison.csv")
+        levels, fits = study.trends()
+        for name, table in (("trends", levels), ("fits", fits)):
+            if len(table):
+                write_csv(table, scratch / f"comparison_{name}.csv")
+        if study.varied and (figure or study.has(study.size)):
+            trend = partial(studies.trends, study=study, figure=figure or study.size, style=style)
+            plots["comparison_trend"] = trend, 0.72 * min(len(study.varied), 2)
+        for name, (plot, aspect) in plots.items():
+            for suffix, file in figures.printed(plot, style, aspect, formats).items():
+                (scratch / f"{name}.{suffix}").write_bytes(file)
