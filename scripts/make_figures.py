@@ -46,7 +46,8 @@ def screenshots():
     viewer.open_sample("napari-droptrack", "channel")
     shapes = shapes_widget(viewer)
     shapes.run(wait=True)
-    shapes.map.colour.setCurrentText("x_um")
+    shapes.tabs.setCurrentWidget(shapes.map)
+    shapes.map.colour.setCurrentText("x")
     QTest.qWait(200)
     viewer.reset_view()
     viewer.scene.camera.zoom *= 1.9
@@ -56,7 +57,7 @@ def screenshots():
     table = shapes.result.table
     shapes.space.select(table.droplet[table.track == table.track.mode()[0]][:1])
     shapes.tabs.setCurrentWidget(shapes.measures)
-    shapes.measures.view.setCurrentIndex(1)
+    shapes.measures.view.setCurrentText("Track's path on the map")
     shoot("track", shapes)
     viewer.layers.clear()
     viewer.add_image(

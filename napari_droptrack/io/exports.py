@@ -10,7 +10,7 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.shape import fourier
 
 TABLES = ("droplets.csv", "descriptors.csv", "tracks.csv", "events.csv", "stills.csv")
-BATCH = 20_000  # rows of descriptors
+BATCH = 2000  # rows of descriptors
 
 
 def write_tables(result: Result, folder: Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
@@ -15,7 +16,6 @@ from napari_droptrack.results.labels import painter
 from napari_droptrack.results.result import Result
 
 BATCH = 2000  # outlines
-STRIP = 2**20  # pixels
 
 
 def write_labels(result: Result, path: Path) -> None:
@@ -32,7 +32,8 @@ def write_labels(result: Result, path: Path) -> None:
     in_cm = bool(calibration.pixel_um) and not for_imagej
     tifffile.imwrite(
         path,
-        map(draw, range(count)),
+        # On labels this is ten times as fast as the deflate that tifffile would call.
+        (bytes(imagecodecs.zlibng_encode(draw(frame).tobytes(), 2)) for frame in range(count)),
         shape=(count, *first.shape),
         dtype=first.dtype,
         imagej=for_imagej,
@@ -42,8 +43,7 @@ def write_labels(result: Result, path: Path) -> None:
         resolution=tuple(per_um * (1e4 if in_cm else 1)),
         resolutionunit="CENTIMETER" if in_cm else "NONE",
         compression="zlib",
-        compressionargs={"level": 1},
-        rowsperstrip=STRIP // first.shape[1] + 1,
+        rowsperstrip=len(first),
     )
 
 

@@ -48,7 +48,9 @@ def frames(result: Result, read: Callable[[int], np.ndarray]) -> Iterator[Image.
         rows = rows[drawn[rows]]
         outlines = ((result.outlines(rows) + 0.5) * zoom - 0.5)[:, np.r_[0:200:4, 0], ::-1]
         for row, outline in zip(rows, outlines, strict=True):
-            pen.line(outline.round().ravel().tolist(), colours[row], 1 + (size.max() > 900))
+            pen.line(
+                outline.round().ravel().tolist(), colours[row], 1 + (len(rows) < MOST_NUMBERED)
+            )
         for row, outline in zip(rows, outlines, strict=True):
             if numbered[row] and len(rows) <= MOST_NUMBERED:
                 number = tag(f"{ids[row]}")

@@ -71,7 +71,13 @@ def overlay(axes: Axes, result: Result, frame: int, picture: np.ndarray) -> pd.D
     outlines = result.outlines(result.rows(frame))
     for (kind, counted), rows in table.groupby(["kind", "counted"], observed=True).indices.items():
         alpha = 1 if counted else DIM
-        _draw(axes, outlines[rows], edgecolor=KIND_COLOURS[kind], linewidth=0.5, alpha=alpha)
+        _draw(
+            axes,
+            outlines[rows],
+            edgecolor=KIND_COLOURS[kind],
+            linewidth=0.8 if len(table) < 200 else 0.4,
+            alpha=alpha,
+        )
     length, words = scale_bar(picture.shape[1], result.calibration)
     thickness = picture.shape[1] / 120 / result.calibration.aspect
     bar = AnchoredSizeBar(

@@ -123,7 +123,7 @@ def trend(
         if style.log_axis:
             logarithmic(axes, "xy")
     axes.set(xlabel=text(condition), ylabel=label)
-    legend(axes)
+    legend(axes, frameon=True, facecolor="none", edgecolor=GREY, fancybox=False)
     return points.set_axis([condition, column], axis=1)
 
 

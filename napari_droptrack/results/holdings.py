@@ -44,6 +44,7 @@ def with_counts(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bo
 def _illegible(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bool) -> np.ndarray:
     """Hosts whose outlines know better: of a core, of a drop in front, or as the user left them."""
     corrected = nests[np.isin(nests[:, 1], [*deleted(edits), *chosen_kinds(edits)]), 0]
+    corrected = np.setdiff1d(corrected, table.droplet[table.added])  # it may replace a deleted one
     inner = table[table.inside.notna()]
     host = inner.inside.map(table.set_index("droplet").diameter_px)
     misleading = ~inner.held | (inner.diameter_px > CORE * host)

@@ -21,7 +21,8 @@ def labels(result: Result) -> Any:
 
     Returns:
         An array of the picture's shape. For a movie or a folder it is a dask array of (T, Y, X),
-        whose frames are drawn when they are read. Where outlines overlap, the smaller shows.
+        whose frames are drawn when they are read. Where outlines overlap, a counted one shows,
+        and of two such the smaller.
     """
     draw = painter(result)
     first = draw(0)
@@ -43,12 +44,13 @@ def painter(result: Result) -> Callable[[int], np.ndarray]:
     depth = np.promote_types(np.min_scalar_type(values.max(initial=0)), np.uint16)
     is_drop = result.sightings.kind.isin([DROPLET, SATELLITE]).to_numpy()
     diameters = result.sightings.diameter_px.to_numpy()
+    counted = result.sightings.counted.to_numpy()
     shape = result.source.extent
 
     def draw(frame: int) -> np.ndarray:
         span = result.rows(frame)
         rows = span.start + np.flatnonzero(is_drop[span])
-        rows = rows[np.argsort(-diameters[rows])]
+        rows = rows[np.lexsort([-diameters[rows], counted[rows]])]
         canvas = np.zeros(shape, depth)
         raster.paint(canvas, result.outlines(rows), values[rows])
         return canvas

@@ -182,9 +182,12 @@ def _of_form(objects: pd.DataFrame, calibration: Calibration) -> dict[str, Any]:
         drops = drops.groupby("track")[[*drops.columns.intersection(_FORM), "weight"]].median()
     low, high = drops.width_px.quantile([0.25, 0.75])
     slugs = (drops.length_px / drops.width_px).median() > SLUG and high < ONE_WIDTH * low
-    length_cv = size_statistics(drops.length_px.to_numpy(), drops.weight.to_numpy())["cv"]
     form = _means(drops, _FORM, calibration)
-    return {"slugs": bool(slugs), "form": form | {"length_cv": float(length_cv)}}
+    lengths = drops.length_px.to_numpy(), drops.weight.to_numpy()
+    form["length_cv"] = float(size_statistics(*lengths)["cv"])
+    if len(drops) > 1 and slugs:
+        form["intervals_95"]["length_cv"] = bootstrap(size_statistics, *lengths)["cv"]
+    return {"slugs": bool(slugs), "form": form}
 
 
 def _of_contents(census: Census, calibration: Calibration) -> dict[str, Any]:

@@ -77,8 +77,10 @@ class Shown(NamedTuple):
 
     def between(self, low: float, high: float) -> str:
         """With digits enough to tell the two apart."""
-        significant = next((n for n in (3, 4) if self.digits(low, n) != self.digits(high, n)), 5)
-        return f"{self.digits(low, significant)} to {self.digits(high, significant)}"
+        tried = range(2 if self.unit == "%" else 3, 5)
+        significant = next((n for n in tried if self.digits(low, n) != self.digits(high, n)), 5)
+        ends = (self.digits(end, significant) + "%" * (self.unit == "%") for end in (low, high))
+        return " to ".join(ends)
 
     def label(self, name: str) -> str:
         return f"{name} ({self.unit})" if self.unit else name

@@ -90,3 +90,23 @@ def test_the_interval_of_the_copies_holds(copies, rng):
     positives = rng.binomial(500, 1 - np.exp(-copies), 600)
     ends = np.array([copies_per_droplet(int(own), 500)[1] for own in positives])
     assert 0.92 < np.mean((ends[:, 0] < copies) & (copies < ends[:, 1])) < 0.98
+
+
+def test_an_added_droplet_is_measured_in_every_channel(tmp_path):
+    glow, drops = targets.assay(0.7, side=10)
+    np.save(tmp_path / "two.npy", np.stack([targets.assay(0, side=10)[0], glow]))
+    result = dt.analyze(tmp_path / "two.npy", axes="CYX", channel=0, assay_channel=1)
+    row = result.table.query("positive").iloc[5]
+    again = dt.add_at(result.without(row.droplet), (row.y_px, row.x_px))
+    assert again.table.query("added").intensity_1.item() == approx(row.intensity_1, rel=0.03)
+    assert again.summary["assay"]["positive"] == np.count_nonzero(drops[:, 2])
+
+
+def test_stills_of_unlike_exposure_and_a_blank_share_one_cut(tmp_path):
+    picture, drops = targets.assay(0.7, side=12)
+    blank = targets.assay(0, side=12)[0]
+    for name, own in (("a", picture), ("b", 0.4 * picture), ("blank", 0.7 * blank)):
+        np.save(tmp_path / f"{name}.npy", own)
+    stills = dt.analyze(tmp_path).stills
+    assert stills.positive.tolist() == [np.count_nonzero(drops[:, 2])] * 2 + [0]
+    assert stills["lambda"][0] == approx(-np.log((drops[:, 2] == 0).mean()))

@@ -136,3 +136,23 @@ def test_a_double_emulsion_has_a_core_a_shell_and_an_offset(radius, core, offset
 @pytest.mark.parametrize("rim", [2, 5, 12])
 def test_one_rim_of_any_width_is_no_shell(rim):
     assert "cores" not in dt.analyze(draw((120, 120), [(60, 60, 40)], rim=rim)).summary
+
+
+def test_a_droplet_that_is_added_again_holds_what_it_did():
+    picture, centres = targets.cells(COUNTS, 0.08)
+    result = dt.analyze(picture)
+    ids = rows_at(result.table.query("counted"), centres).droplet
+    result = result.without(result.table.droplet[~result.table.droplet.isin(ids[4:])])
+    for centre in centres[:4]:
+        result = dt.add_at(result, centre)
+    assert result.table.query("added").inner_count.tolist() == COUNTS[:4]
+
+
+def test_a_ripple_within_a_broad_rim_is_no_shell():
+    y, x = np.indices((200, 200))
+    levels = np.interp(
+        np.hypot(y - 100, x - 100), [56, 58, 62, 66, 69, 71], [220, 20, 60, 20, 20, 90]
+    )
+    assert (
+        "cores" not in dt.analyze(levels + np.random.default_rng(0).normal(0, 1, y.shape)).summary
+    )

@@ -72,3 +72,14 @@ def test_both_ends_of_a_broken_track_are_doubted():
         5: "Its track ends in mid-picture",
         14: "Its track starts in mid-picture",
     }
+
+
+def test_a_dropped_frame_is_no_swerve_but_a_step_aside_is():
+    def doubts(y, x):
+        rows = [(t, 0, circle(y(t), x(t), 10, 200)) for t in range(16)]
+        return tracked(movies.Motion.of((100, 200), 16, rows))[0].doubts.reason
+
+    assert (
+        not doubts(lambda t: 50, lambda t: 15 + 10 * t + 11 * (t > 7)).str.contains("swerves").any()
+    )
+    assert doubts(lambda t: 50 + 11 * (t > 7), lambda t: 15 + 11 * t).str.contains("swerves").any()

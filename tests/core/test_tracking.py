@@ -92,7 +92,7 @@ def test_repeated_pictures_are_reported_and_time_is_not_guessed(train_movie):
     assert result.summary["repeated_frames"] == 20
     assert result.table.velocity_px_per_frame.dropna().to_numpy() == approx(4, abs=0.1)
     assert "time_s" not in result.table
-    assert "--fps-counts" in result.summary["notes"][-1]
+    assert "fps_counts" in result.summary["notes"][-1]
     for counts, seconds in (("frames", 29 / 300), ("pictures", 9 / 300)):
         told = result.with_settings(fps_counts=counts)
         assert told.table.time_s.max() == approx(seconds)

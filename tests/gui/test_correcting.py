@@ -94,6 +94,7 @@ def test_kinds_differ_in_colour_and_lines_stay_thin(viewer, specked, qtbot):
 
 def test_the_table_sorts_and_is_linked_both_ways(viewer, specked, click):
     table = specked.table
+    specked.tabs.setCurrentWidget(specked.map)
     specked.tabs.setCurrentWidget(table)
     column = table.rows.table.columns.get_loc("diameter_px")
     table.sortByColumn(column, Qt.SortOrder.DescendingOrder)

@@ -136,6 +136,7 @@ def test_preview_filters_region_and_ruler(viewer, shapes, qtbot, monkeypatch):
 
 def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed, qtbot):
     row = analysed.result.table.query("frame == 0 and not border").sort_values("x_px").iloc[1]
+    analysed.tabs.setCurrentWidget(analysed.map)
     viewer.scene.camera.center = (0, row.y_px, row.x_px)
     canvas = viewer.window._qt_viewer.canvas.native
     qtbot.mouseClick(
@@ -164,7 +165,8 @@ def test_the_map_goes_to_a_droplet_decodes_and_lassos(viewer, shapes, tmp_path):
         )
     )
     shapes.run(wait=True)
-    shapes.map.colour.setCurrentText("frame")
+    shapes.tabs.setCurrentWidget(shapes.map)
+    shapes.map.colour.setCurrentText("time")
     canvas, codes = shapes.map.canvas, shapes.result.table[["z1", "z2"]].to_numpy()
     mouse(canvas, ("button_press", codes[3]), ("button_release", codes[3]))
     assert viewer.dims.point[0] == 3
@@ -306,7 +308,7 @@ def test_what_was_set_for_one_input_stays_with_it(viewer, analysed):
     viewer.open_sample("napari-droptrack", "emulsion")
     assert (analysed.form.settings.pixel_size, analysed.form.settings.region) == (None, None)
     analysed.form.set(pixel_size="1um")
-    assert analysed.result is first
+    assert analysed.results["train"] is first
     analysed.input.setCurrentText("train")
     assert analysed.form.settings == first.settings
 

@@ -109,6 +109,7 @@ class Live(QWidget):
             self.stop()
             raise monitor.failure or InputError("Live has stopped: its layer was removed.")
         monitor.settings = self._space.state.settings
+        self._space.viewer.dims.ndisplay = 2  # as flat shapes need
         if (seen := monitor.latest) is not self._seen and seen is not None:
             self._seen = seen
             outlines = seen.outlines[seen.columns["confidence"] >= monitor.settings.min_confidence]

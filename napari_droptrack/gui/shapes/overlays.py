@@ -50,6 +50,7 @@ class Overlays:
         space.selection_changed.connect(self._draw_selection)
         space.highlight_changed.connect(self._recolour)
         self._viewer.dims.events.point.connect(self._step)
+        self._viewer.dims.events.ndisplay.connect(self._step)
         self._viewer.layers.events.removed.connect(self._layer_removed)
         self._pixel = 1.0  # of the screen in the image's, as the lines were drawn
         self._zoomed = QTimer(space)
@@ -60,6 +61,7 @@ class Overlays:
     def detach(self) -> None:
         """Without the widget the layers could not follow the slider, so they go with it."""
         self._viewer.dims.events.point.disconnect(self._step)
+        self._viewer.dims.events.ndisplay.disconnect(self._step)
         self._viewer.layers.events.removed.disconnect(self._layer_removed)
         self._viewer.scene.camera.events.zoom.disconnect(self._zooming)
         self._space.changed.disconnect(self._rebuild)
@@ -124,6 +126,8 @@ class Overlays:
         space = self._space
         image = space.state.preview.layer if space.state.preview else space.state.layer
         image = image if image is not None and image in self._viewer.layers else None
+        if image is not None:
+            self._viewer.dims.ndisplay = 2  # napari cannot add flat shapes to a view in 3-D
         if image is None or image != self._image:
             self._follow(image)
         if image is None:
@@ -147,7 +151,9 @@ class Overlays:
     def _step(self) -> None:
         if self._image is None or self._image not in self._viewer.layers:
             return
-        if (frame := self._clock.frame) != self._frame:
+        if self._viewer.dims.ndisplay == 3:
+            self._frame = None
+        elif (frame := self._clock.frame) != self._frame:
             self._frame = frame
             self._draw_outlines()
             self._draw_selection()

@@ -27,6 +27,7 @@ def sketch(
     if image is None or image not in viewer.layers:
         raise InputError("Open an image first.")
     abandon(viewer)
+    viewer.dims.ndisplay = 2
     style = {"edge_color": "red", "face_color": "transparent", "edge_width": 2}
     layer = viewer.add_shapes(name=NAME, ndim=2, metadata={OURS: NAME}, **style, **placement(image))
 

@@ -1,0 +1,140 @@
+"""Results side by side, and against their conditions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import circle
+from matplotlib.figure import Figure
+from pytest import approx
+from scipy import stats
+
+import napari_droptrack as dt
+from napari_droptrack.measures.trends import power_law
+from napari_droptrack.plots import studies
+from napari_droptrack.simulate.targets import draw
+
+RATIOS = {"a1": 1, "a2": 1, "b1": 2, "b2": 2, "c1": 4, "c2": 4}
+
+
+def run(diameter, count=6, **settings):
+    sizes = diameter * np.linspace(0.98, 1.02, count)
+    outlines = [circle(0, 0, size / 2) for size in sizes]
+    return dt.describe(outlines, **{"pixel_size": "1um"} | settings)
+
+
+@pytest.fixture(scope="module")
+def runs():
+    """d = 80 · ratio^-0.5, with replicates that differ by 6%."""
+    return {
+        name: run(80 * ratio**-0.5 * 1.03 ** (-1) ** int(name[1])) for name, ratio in RATIOS.items()
+    }
+
+
+def conditions(**more):
+    return {name: {"ratio": ratio} | more for name, ratio in RATIOS.items()}
+
+
+def panels_of(plot):
+    plot((figure := Figure()).add_subplot())
+    return figure.axes
+
+
+def test_the_table_has_each_results_own_figures_and_intervals(runs):
+    row = dt.compare(runs).table.set_index("input").loc["b1"]
+    sizes = runs["b1"].summary["sizes"]
+    assert (row["count"], row.d10_um) == (6, sizes["d10_um"])
+    assert [row.d10_um_lower, row.d10_um_upper] == list(sizes["intervals_95"]["d10_um"])
+
+
+def test_the_power_law_takes_replicates_as_its_unit(runs):
+    law = dt.compare(runs, conditions()).fit("d10", "ratio")
+    sizes = [own.summary["sizes"]["d10_um"] for own in runs.values()]
+    line = stats.linregress(np.log([*RATIOS.values()]), np.log(sizes))
+    assert (law.exponent, law.prefactor, law.replicates) == approx((-0.5, 80, 6), rel=1e-3)
+    assert law.exponent_upper - law.exponent == approx(stats.t.ppf(0.975, 4) * line.stderr)
+    crowded = runs | {"a1": run(sizes[0], count=300)}
+    assert dt.compare(crowded, conditions()).fit("d10_um", "ratio") == approx(law, rel=1e-3)
+
+
+def test_movies_of_one_replicate_count_once(runs):
+    assert dt.compare(runs, conditions(Replicate=1)).fit("d10", "ratio").replicates == 3
+
+
+def test_the_exponents_interval_holds(rng):
+    x = np.repeat([1.0, 2, 4], 2)
+    laws = [power_law(x, x**0.7 * rng.lognormal(0, 0.1, 6))[0] for _ in range(300)]
+    assert 0.92 < np.mean([law.exponent_lower < 0.7 < law.exponent_upper for law in laws]) < 0.98
+
+
+def test_unlike_units_are_not_mixed(runs):
+    study = dt.compare(runs | {"c2": run(40, pixel_size=None)}, conditions())
+    with pytest.raises(dt.InputError, match="unlike units: calibrate c2"):
+        study.fit("d10", "ratio")
+    axes = panels_of(lambda own: studies.distributions(own, study, dt.FigureStyle()))
+    assert [(own.get_xlabel(), len(own.get_yticks())) for own in axes] == [
+        ("diameter (µm)", 5),
+        ("diameter (px)", 1),
+    ]
+    assert "c2: no pixel size" in study.notes[0]
+    assert set(study.trends()[0].figure) == {"cv", "length_cv", "taylor"}
+
+
+def test_codes_of_different_models_are_not_mixed(runs):
+    study = dt.compare({"a": runs["a1"], "b": runs["b1"], "c": run(40, shape_model="paper")})
+    assert [len(own.lines) for own in panels_of(lambda own: studies.codes(own, study))] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("figure", "condition", "cause"),
+    [
+        ("size", "ratio", "no result has"),
+        ("d10", "speed", "no condition"),
+        ("d10", "oil", "above zero"),
+    ],
+)
+def test_a_fit_that_cannot_be_says_why(runs, figure, condition, cause):
+    given = {name: {"ratio": ratio, "oil": ratio - 1} for name, ratio in RATIOS.items()}
+    with pytest.raises(dt.InputError, match=cause):
+        dt.compare(runs, given).fit(figure, condition)
+
+
+def test_the_command_takes_folders_and_projects(runs, droptrack, tmp_path):
+    for name, result in runs.items():
+        if name.endswith("1"):
+            dt.export(result, tmp_path / "day" / name)
+        else:
+            dt.save_project(result, tmp_path / f"{name}.droptrack")
+    table = tmp_path / "conditions.csv"
+    table.write_text(
+        "file;flow ratio\n" + "".join(f"{n.upper()}.mp4;{r},0\n" for n, r in RATIOS.items())
+    )
+    given = tmp_path / "day", *tmp_path.glob("*.droptrack"), "--conditions", table
+    status, said, _ = droptrack("compare", *given, "--out", tmp_path / "out")
+    assert (status, "d10 against flow ratio: exponent -0.50" in said) == (0, True)
+    assert (
+        dict(pd.read_csv(tmp_path / "out/comparison.csv")[["input", "flow ratio"]].values) == RATIOS
+    )
+    levels = pd.read_csv(tmp_path / "out/comparison_trends.csv").query("figure == 'd10_um'")
+    assert levels.replicates.tolist() == [2, 2, 2]
+    assert "exponent -0.50" in (tmp_path / "out/comparison_trend.svg").read_text()
+    assert "--overwrite" in droptrack("compare", *given, "--out", tmp_path / "out")[2]
+    table.write_text("file,flow ratio\na1,1\n")
+    assert "no row for b1" in droptrack("compare", *given, "--out", tmp_path / "new")[2]
+    assert (
+        "holds no results" in droptrack("compare", tmp_path / "out", "--out", tmp_path / "new")[2]
+    )
+
+
+def test_a_campaign_ends_with_the_same_comparison(droptrack, tmp_path):
+    for radius in (10, 15, 20):
+        np.save(tmp_path / f"r{radius}.npy", draw((60, 120), [(30, 30, radius), (30, 90, radius)]))
+    (tmp_path / "c.csv").write_text("name,r\nr10,10\nr15,15\nr20,20\n")
+    more = "--conditions", tmp_path / "c.csv"
+    assert (
+        droptrack("analyze", *sorted(tmp_path.glob("*.npy")), "--out", tmp_path / "a", *more)[0]
+        == 0
+    )
+    assert droptrack("compare", tmp_path / "a", "--out", tmp_path / "b", *more)[0] == 0
+    for name in ("comparison.csv", "comparison_fits.csv"):
+        assert (tmp_path / "a" / name).read_text() == (tmp_path / "b" / name).read_text()
+    assert pd.read_csv(tmp_path / "a/comparison_fits.csv").exponent[0] == approx(1, abs=0.02)
