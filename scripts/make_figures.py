@@ -11,7 +11,7 @@ import napari_droptrack as dt
 from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.shapes import atlas
-from napari_droptrack.simulate import targets
+from napari_droptrack.simulate import movies, targets
 from napari_droptrack.simulate.shapes import FAMILIES
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -46,11 +46,11 @@ def screenshots():
     viewer.open_sample("napari-droptrack", "channel")
     shapes = shapes_widget(viewer)
     shapes.run(wait=True)
-    shapes.tabs.setCurrentWidget(shapes.map)
-    shapes.map.colour.setCurrentText("x")
     QTest.qWait(200)
     viewer.reset_view()
     viewer.scene.camera.zoom *= 1.9
+    shapes.tabs.setCurrentWidget(shapes.map)
+    shapes.map.colour.setCurrentText("x")
     shoot("shapes")
     shapes.tabs.setCurrentWidget(shapes.sizes)
     shoot("sizes", shapes)
@@ -59,6 +59,16 @@ def screenshots():
     shapes.tabs.setCurrentWidget(shapes.measures)
     shapes.measures.view.setCurrentText("Track's path on the map")
     shoot("track", shapes)
+    viewer.layers.clear()
+    for radius in (14, 17, 21):
+        train = movies.train(frames=150, radius=radius, variation=0.03)
+        viewer.add_image(movies.film(train), name=f"synthetic {radius}")
+    shapes.form.set(pixel_size="2um", fps=2000)
+    shapes.run_all(wait=True)
+    shapes.comparing.present()
+    shapes.comparing.resize(900, 480)
+    shoot("compare", shapes.comparing)
+    shapes.comparing.close()
     viewer.layers.clear()
     viewer.add_image(
         targets.cells(np.random.default_rng(1).poisson(0.6, 140), 0.3, 14)[0], name="synthetic"
