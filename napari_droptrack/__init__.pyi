@@ -19,15 +19,18 @@ from .io.projects import load_project as load_project
 from .io.projects import save_project as save_project
 from .plots.style import FigureStyle as FigureStyle
 from .results.cases import to_case as to_case
+from .results.dispersion import Dispersion as Dispersion
 from .results.labels import labels as labels
 from .results.result import Result as Result
 from .results.settings import AnalysisSettings as AnalysisSettings
 from .results.study import Study as Study
 from .support.errors import InputError as InputError
+from .volumes.settings import VolumeSettings as VolumeSettings
 from .workflows.analysis import analyze as analyze
 from .workflows.analysis import describe as describe
 from .workflows.comparing import compare as compare
 from .workflows.comparing import export_comparison as export_comparison
+from .workflows.dispersions import export_drops as export_drops
 from .workflows.export import export as export
 from .workflows.forecasting import compare_forecasters as compare_forecasters
 from .workflows.forecasting import evaluate as evaluate
@@ -38,4 +41,5 @@ from .workflows.pointing import add_at as add_at
 from .workflows.shapes import train_shape_model as train_shape_model
 from .workflows.teaching import teach_contents as teach_contents
 from .workflows.teaching import teach_segmenter as teach_segmenter
+from .workflows.volumes import analyze_volume as analyze_volume
 from .workflows.volumes import case_from_labels as case_from_labels

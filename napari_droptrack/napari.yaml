@@ -10,6 +10,15 @@ contributions:
     - id: napari-droptrack.mixer
       title: Mixer Forecast
       python_name: napari_droptrack.gui.mixer.widget:MixerForecast
+    - id: napari-droptrack.volumes
+      title: Drop Volumes
+      python_name: napari_droptrack.gui.volumes.widget:DropVolumes
+    - id: napari-droptrack.find_3d
+      title: Find drops in the selected 3-D field
+      python_name: napari_droptrack.gui.contributions:analyse_selected_field
+    - id: napari-droptrack.breakup
+      title: Drops that break up in 3-D (synthetic)
+      python_name: napari_droptrack.gui.contributions:field_sample
     - id: napari-droptrack.find
       title: Find droplets in the selected image
       python_name: napari_droptrack.gui.contributions:analyse_selected
@@ -39,6 +48,8 @@ contributions:
       display_name: Droplet Shapes
     - command: napari-droptrack.mixer
       display_name: Mixer Forecast
+    - command: napari-droptrack.volumes
+      display_name: Drop Volumes
   readers:
     - command: napari-droptrack.read_project
       filename_patterns: ["*.droptrack"]
@@ -49,6 +60,9 @@ contributions:
     - key: emulsion
       command: napari-droptrack.emulsion
       display_name: Polydisperse emulsion (synthetic)
+    - key: breakup
+      command: napari-droptrack.breakup
+      display_name: Drops that break up in 3-D (synthetic)
     - key: stirred
       command: napari-droptrack.stirred
       display_name: Stirred mixer cases (synthetic)
@@ -58,6 +72,7 @@ contributions:
   menus:
     napari/layers/segment:
       - command: napari-droptrack.find
+      - command: napari-droptrack.find_3d
     napari/layers/track:
       - command: napari-droptrack.track
     napari/layers/measure:

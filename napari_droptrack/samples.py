@@ -12,6 +12,7 @@ PICTURES = {
     "channel": FOLDER / "synthetic_channel.tif",
     "emulsion": FOLDER / "synthetic_emulsion.tif",
 }
+FIELD = FOLDER / "synthetic_breakup.tif"
 MIXERS = {"stirred": FOLDER / "synthetic_stirred", "static": FOLDER / "synthetic_static"}
 FORECASTER = "demo-forecaster.safetensors"
 

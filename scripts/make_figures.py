@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from qtpy.QtTest import QTest
 
 import napari_droptrack as dt
-from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget
+from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget, volumes_widget
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.shapes import atlas
 from napari_droptrack.simulate import movies, targets
@@ -77,6 +77,15 @@ def screenshots():
     shapes.tabs.setCurrentWidget(shapes.contents)
     viewer.reset_view()
     shoot("contents")
+    viewer.layers.clear()
+    viewer.open_sample("napari-droptrack", "breakup")
+    volumes = volumes_widget(viewer)
+    volumes.run(wait=True)
+    viewer.dims.set_point(0, 0.021)
+    viewer.scene.camera.angles = (20, 30, 10)
+    volumes.surfaces.reading.wait()
+    shoot("volumes")
+    viewer.window.remove_dock_widget(volumes)
     mixer = mixer_widget(viewer)
     mixer.load_sample("stirred")
     mixer.run(wait=True)

@@ -14,7 +14,7 @@ from napari_droptrack import (
 )
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.io.cases.series import write_case
-from napari_droptrack.simulate import mixers, movies, shapes
+from napari_droptrack.simulate import mixers, movies, shapes, solids
 
 
 def write_tiff(path, pixels, axes, pixel_um, **metadata):
@@ -60,5 +60,7 @@ def mixer(kind, folder):
 if __name__ == "__main__":
     write_tiff(samples.PICTURES["channel"], channel(), "TYX", 2.0, finterval=1 / 2000)
     write_tiff(samples.PICTURES["emulsion"], movies.emulsion()[0], "YX", 0.5)
+    fields = np.round(255 * np.stack([*solids.dispersion()])).astype(np.uint8)
+    write_tiff(samples.FIELD, fields, "TZYX", 20.0, spacing=20.0, finterval=0.001)
     for kind, folder in samples.MIXERS.items():
         mixer(kind, folder)

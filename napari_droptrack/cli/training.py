@@ -32,7 +32,8 @@ def train_shapes(
         list[Path] | None, typer.Argument(help="Pictures, movies or .droptrack projects.")
     ] = None,
     simulated: Annotated[
-        Literal["families", "paper"] | None, typer.Option(help="Train on simulated shapes instead.")
+        Literal["families", "paper", "solids"] | None,
+        typer.Option(help="Train on simulated shapes instead."),
     ] = None,
     settings_file: SettingsFile = None,
     seed: Seed = 0,
@@ -44,7 +45,7 @@ def train_shapes(
     from napari_droptrack.io.models.shape import save_shape_model
     from napari_droptrack.io.writing import check_free, check_model_destination
     from napari_droptrack.plots import figures, shapes
-    from napari_droptrack.shape import paper
+    from napari_droptrack.shape import paper, solids
     from napari_droptrack.workflows import shapes as workflow
 
     histogram = out.with_name(f"{out.stem}-errors.png")
@@ -57,7 +58,9 @@ def train_shapes(
     work = (
         workflow.training_on_files(inputs, settings, seed)
         if inputs
-        else workflow.training_on_families(seed)
+        else (
+            solids.training_on_solids if simulated == "solids" else workflow.training_on_families
+        )(seed)
     )
     trained = follow(work)
     save_shape_model(trained.model, out)

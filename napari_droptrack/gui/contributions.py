@@ -7,11 +7,17 @@ import napari
 import numpy as np
 
 from napari_droptrack import samples
-from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget
+from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget, volumes_widget
 
 
 def analyse_selected(viewer: napari.Viewer) -> None:
     widget = shapes_widget(viewer)
+    widget.input.choose(viewer.layers.selection.active)
+    widget.run()
+
+
+def analyse_selected_field(viewer: napari.Viewer) -> None:
+    widget = volumes_widget(viewer)
     widget.input.choose(viewer.layers.selection.active)
     widget.run()
 
@@ -42,6 +48,18 @@ def channel_sample() -> list[tuple[Any, ...]]:
 
 def emulsion_sample() -> list[tuple[Any, ...]]:
     return _picture_sample("emulsion")
+
+
+def field_sample() -> list[tuple[Any, ...]]:
+    import tifffile
+
+    from napari_droptrack.io.fields.sources import open_series
+    from napari_droptrack.volumes.settings import VolumeSettings
+
+    series = open_series(samples.FIELD, VolumeSettings())
+    scale = (series.times[1], *series.read(0).spacing)  # type: ignore[union-attr]
+    keywords = {"name": samples.FIELD.stem, "scale": scale, "units": ("s", "um", "um", "um")}
+    return [(tifffile.imread(samples.FIELD), keywords, "image")]
 
 
 def _mixer_sample(name: str) -> list[tuple[Any, ...]]:

@@ -9,7 +9,8 @@ from napari_droptrack.io import scratch
 from napari_droptrack.support.errors import AlreadyThere, InputError
 
 PathLike = str | os.PathLike[str]
-_JOBS = {"droplets.csv": "an analysis", "forecast.csv": "a forecast"}  # both write summary.json
+# By the table that tells them apart, since all write summary.json.
+_JOBS = {"droplets.csv": "an analysis", "forecast.csv": "a forecast", "drops.csv": "fields"}
 _LOCKED = "if another program such as Excel has it open, close it there"
 
 

@@ -22,12 +22,16 @@ class PowerLaw(NamedTuple):
     replicates: int
 
     def __str__(self) -> str:
-        ends = f"{self.exponent_lower:.2f} to {self.exponent_upper:.2f}"
-        return f"exponent {self.exponent:.2f} (95%: {ends})"
+        reach = self.exponent_upper - self.exponent
+        places = 2 + int(reach < 0.02) + int(reach < 0.002)
+        value, low, high = (f"{own:z.{places}f}" for own in self[:3])
+        return f"exponent {value} (95%: {low} to {high})"
 
 
 def power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
     """The law, and its curve: `x`, `y`, and the `lower` and `upper` ends of the 95% band of y."""
+    if x.dtype.kind not in "iuf":
+        raise InputError("a power law needs a condition of numbers")
     if len(x) < 3 or len(set(x)) < 2:
         raise InputError("a power law needs three results, under at least two conditions")
     if min(x.min(), y.min()) <= 0:

@@ -1,5 +1,7 @@
 """Plots of droplets and their measures."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
@@ -9,8 +11,10 @@ from numpy.typing import ArrayLike
 from napari_droptrack.measures.population import size_statistics
 from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, quantity
 from napari_droptrack.plots.style import FigureStyle
-from napari_droptrack.results.result import Result
 from napari_droptrack.support.units import best_known, shown
+
+if TYPE_CHECKING:
+    from napari_droptrack.results.result import Result
 
 MOST_POINTS = 20_000
 
@@ -35,11 +39,11 @@ def logarithmic(axes: Axes, which: str) -> None:
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _size_column(result: Result) -> str:
+def _size_column(result: "Result") -> str:
     return "length_px" if result.summary.get("slugs") else "diameter_px"
 
 
-def sizes(axes: Axes, result: Result, style: FigureStyle) -> pd.DataFrame:
+def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
     """By number and by volume, corrected for the picture's edge. Slugs go by their length."""
     drops = result.population
     column = best_known(_size_column(result), drops)
@@ -61,6 +65,7 @@ def sizes(axes: Axes, result: Result, style: FigureStyle) -> pd.DataFrame:
         lines += [f"CV = {shown('cv', 0).text(figures['cv'])}"] * (len(values) > 1)
     axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
     axes.set(xlabel=label, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, axes.get_ylim()[1])])
     if style.log_axis:
         logarithmic(axes, "x")
     legend(axes, loc="upper right")
@@ -85,7 +90,7 @@ def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
     return numbers
 
 
-def times_of(result: Result, frames: ArrayLike) -> tuple[np.ndarray, str]:
+def times_of(result: "Result", frames: ArrayLike) -> tuple[np.ndarray, str]:
     """As the plot of the drift has them, and its label."""
     if not result.calibration.fps:
         return np.asarray(frames), "frame"
@@ -94,7 +99,7 @@ def times_of(result: Result, frames: ArrayLike) -> tuple[np.ndarray, str]:
     return seconds[np.asarray(frames, int)] * unit.factor, unit.label("time")
 
 
-def drift(axes: Axes, result: Result) -> pd.DataFrame:
+def drift(axes: Axes, result: "Result") -> pd.DataFrame:
     """Frequency, size and CV over time. The frames that do not count are shaded."""
     table = result.drift
     size = _size_column(result)

@@ -20,7 +20,11 @@ def page(result: Result, figures: Mapping[str, bytes]) -> str:
     """`figures` are PNG files, by their captions."""
     summary = result.summary
     settings = result.settings
-    calibration = {"pixel size used (µm)": summary["pixel_size_um"], "rate used": summary["fps"]}
+    calibration = {
+        "µm per pixel": summary["pixel_size_um"],
+        "frames of the file per s": summary["fps"],
+    }
+    calibration = {name: value and float(f"{value:.5g}") for name, value in calibration.items()}
     given = {name: as_text(value) for name, value in (vars(settings) | calibration).items()}
     versions = {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
     for name in ("segmenter", "contents_model", "shape_model"):

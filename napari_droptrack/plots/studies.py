@@ -90,7 +90,15 @@ def codes(axes: Axes, study: Study) -> pd.DataFrame:
             drops = drops[:: len(drops) * len(entries) // shapes.MOST_POINTS + 1]
             turn, colour = divmod(number, len(COLOURS))
             look: Any = {"color": COLOURS[colour], "marker": MARKERS[turn % len(MARKERS)]}
-            own.plot(drops.z1, drops.z2, linestyle="", markersize=2.5, label=_name(entry), **look)
+            own.plot(
+                drops.z1,
+                drops.z2,
+                linestyle="",
+                markersize=2.5,
+                alpha=0.6,
+                label=_name(entry),
+                **look,
+            )
         if len(groups) > 1:
             own.set_title(f"shape model {model.identity}", fontsize="small")
             legend(own, markerscale=2)
@@ -106,17 +114,21 @@ def trend(
     if not condition:
         raise InputError("Give each result its conditions, such as the flow ratio.")
     column, points = study.points(figure, condition)
-    x, y = points.x.to_numpy(float), points.y.to_numpy(float)
+    x, y = points.x.to_numpy(), points.y.to_numpy(float)
+    if not pd.api.types.is_numeric_dtype(points.x):
+        x, names = pd.factorize(points.x)
+        axes.set_xticks(range(len(names)), map(text, names))
+        axes.set_xlim(-0.5, len(names) - 0.5)
     unit, label = quantity(column, y)
     levels = by_level(x, y * unit.factor)
     levels = levels[levels.replicates > 1]
-    axes.plot(x, y * unit.factor, "o", color=BLUE, markersize=3.5, label="replicates")
+    axes.plot(x, y * unit.factor, "o", color=BLUE, markersize=3.5, label="runs")
     if len(levels):
         reach = levels.upper - levels["mean"]
         mean = "mean and 95% interval"
         axes.errorbar(levels.level, levels["mean"], reach, fmt="_", color=GREY, label=mean)
     with suppress(InputError):
-        law, curve = power_law(x, y)
+        law, curve = power_law(points.x.to_numpy(), y)
         axes.plot(curve.x, curve.y * unit.factor, color=ORANGE, linewidth=1, label=str(law))
         ends = curve.lower * unit.factor, curve.upper * unit.factor
         axes.fill_between(curve.x, *ends, color=ORANGE, alpha=0.2, linewidth=0)

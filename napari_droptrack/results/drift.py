@@ -20,8 +20,9 @@ def over_time(census: Census, source: Source, settings: AnalysisSettings) -> pd.
     """
     tracks = census.objects[census.objects.counted]
     crossed = tracks.dropna(subset="crossing_frame").sort_values("crossing_frame")
-    if len(crossed) >= 2 * FEWEST:
-        rows = [_of_crossings(own, source) for own in _windows(crossed, len(crossed) // FEWEST)]
+    if len(crossed) >= FEWEST:
+        windows = _windows(crossed, max(len(crossed) // FEWEST, 2))
+        rows = [_of_crossings(own, source) for own in windows]
     else:
         seen = census.sightings[census.sightings.counted]
         window = seen.frame * min(MOST_WINDOWS, source.frames) // source.frames
@@ -38,7 +39,9 @@ def over_time(census: Census, source: Source, settings: AnalysisSettings) -> pd.
         "length_px",
         "length_cv",
     ]
-    return timed(pd.DataFrame(rows, columns=columns), source, settings)
+    table = pd.DataFrame(rows, columns=columns)
+    table.loc[table["count"] < FEWEST, ["cv", "length_cv"]] = np.nan
+    return timed(table, source, settings)
 
 
 def _windows(table: pd.DataFrame, count: int) -> list[pd.DataFrame]:

@@ -32,7 +32,7 @@ FIGURES = {
     "volume": "volume_px3",
     "deformation": "taylor",
 }
-_COUNTS = ("frames", "count", "cut_by_edge", "satellites")
+_COUNTS = ("frames", "count", "cut_by_edge", "satellites", "pixel_size_um", "fps")
 _KEPT = r"^(diameter_|length_|weight$|z[12]$)"
 
 
@@ -83,7 +83,7 @@ class Study:
     """What `compare` returns. Results in unlike units are never plotted or fitted together."""
 
     entries: Sequence[Entry]
-    conditions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by entry
+    conditions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by entry
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -118,9 +118,14 @@ class Study:
     @property
     def notes(self) -> list[str]:
         notes = []
-        for name, what in (("d10_px", "pixel size"), ("frequency_per_frame", "capture rate")):
-            if lacking := self._uncalibrated(name):
-                notes.append(f"{', '.join(lacking)}: no {what}, so shown apart from the others")
+        if lacking := self._uncalibrated("d10_px"):
+            notes.append(f"{', '.join(lacking)}: no pixel size, so shown apart from the others")
+        if lacking := self._uncalibrated("frequency_per_frame"):
+            notes.append(
+                f"{', '.join(lacking)}: times are still in frames, so rates are not fitted"
+            )
+        if empty := [own.name for own in self.entries if not own.error and own.population.empty]:
+            notes.append(f"{', '.join(empty)}: no droplet, so in no plot")
         if len({entry.model.identity for entry in self.measured if entry.model}) > 1:
             notes.append("the codes are of different shape models, so each has a map of its own")
         if any(self.conditions.values()) and not self.varied:
@@ -152,7 +157,8 @@ class Study:
             for label in [*lengths, "d10", "CV", "frequency", "velocity"]:
                 value, interval = quoted(entry.figures, FIGURES[label])
                 row[label] = f"{value} ({interval})" if interval else value
-            rows.append(row)
+            size = entry.figures["pixel_size_um"]
+            rows.append(row | {"pixel": f"{size:.4g} µm" if size else ""})
         table = pd.DataFrame(rows)
         return table.loc[:, (table != "").any()]
 
@@ -167,9 +173,13 @@ class Study:
             raise InputError(f"there is no condition {condition!r}; choose from {', '.join(given)}")
         key = best_known(name, having[0].figures)
         points = pd.DataFrame({"x": given[condition], "y": [own.figures[key] for own in having]})
-        if REPLICATE in given.columns.str.lower():
-            points = points.groupby([given[own] for own in given], dropna=False).mean()
-        return key, points[np.isfinite(points).all(axis=1)].reset_index(drop=True)
+        given = given.rename(columns=str.lower)
+        if REPLICATE in given:
+            given[REPLICATE] = given[REPLICATE].astype(object).fillna(-1 - given.index.to_series())
+            points = points.groupby([given[own] for own in given], dropna=False, sort=False).agg(
+                {"x": "first", "y": "mean"}
+            )
+        return key, points[points.x.notna() & np.isfinite(points.y)].reset_index(drop=True)
 
     def _named(self, figure: str) -> str:
         known = dict.fromkeys(
@@ -188,7 +198,7 @@ class Study:
     def fit(self, figure: str, condition: str) -> PowerLaw:
         """The power law of a figure, such as "d10", in a condition. A replicate is one point."""
         points = self.points(figure, condition)[1]
-        return power_law(points.x.to_numpy(float), points.y.to_numpy(float))[0]
+        return power_law(points.x.to_numpy(), points.y.to_numpy(float))[0]
 
     def laws(self, figure: str) -> list[str]:
         """For each condition that varies, the power law in words, or why there is none."""

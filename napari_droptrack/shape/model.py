@@ -26,8 +26,8 @@ class Description(NamedTuple):
 
 
 @dataclass(eq=False)
-class ShapeModel:
-    network: PoseFree | Paper
+class Model:
+    network: Any
     record: dict[str, Any] = field(default_factory=dict)  # of its training
 
     @cached_property
@@ -35,6 +35,10 @@ class ShapeModel:
         """Equal for equal weights, wherever the file lies."""
         weights = sorted(self.network.state_dict().items())
         return hashlib.sha256(b"".join(w.numpy().tobytes() for _, w in weights)).hexdigest()[:12]
+
+
+class ShapeModel(Model):
+    network: PoseFree | Paper
 
     @cached_property
     def landmarks(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Train shape models, and judge them on held-out shapes beside 2-component PCA."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch.nn import functional
 from napari_droptrack.outlines import geometry
 from napari_droptrack.shape import fourier, pose
 from napari_droptrack.shape.model import ShapeModel
-from napari_droptrack.shape.networks import PoseFree, to_tensor
+from napari_droptrack.shape.networks import Invariant, PoseFree, to_tensor
 from napari_droptrack.simulate import shapes
 from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.errors import InputError
@@ -26,11 +27,20 @@ LAYOUT_WEIGHT = 0.05
 _TEMPLATE = pose.unit(geometry.fourier_coefficients(shapes.slug(1, 1.5, 0.6), PoseFree.harmonics))
 
 
+class Course(NamedTuple):
+    """Descriptors are (shapes, variants, parts, harmonics), with a variant for each equal pose."""
+
+    seen: Tensor
+    held_out: Tensor
+    anchors: np.ndarray  # the codes that the seen shapes start from
+    noise: np.ndarray  # of each harmonic
+
+
 @dataclass(frozen=True)
 class TrainedShapes:
     """Errors are RMS distances between descriptors, in equal-area radii."""
 
-    model: ShapeModel
+    model: Any  # of outlines, or of solids
     errors: np.ndarray
     pca_errors: np.ndarray
 
@@ -58,8 +68,11 @@ def training_shape_model(
     )
     with SeededWeights(seed):
         network = PoseFree()
-    yield from _fit(network, unit[~held_out], unit[held_out], seed, steps)
-    _orient(network)
+    n = np.abs(fourier.orders(network.harmonics))
+    noise = INPUT_NOISE * (n > 1) / np.maximum(n, 4)
+    seen, unseen = _variants(unit[~held_out]), _variants(unit[held_out][:1000])
+    yield from fit(network, Course(seen, unseen, _pca(unit[~held_out])[2], noise), seed, steps)
+    orient(network, *ShapeModel(network).encode(np.stack([shapes.slug(0, 2, 2), shapes.bullet()])))
     record = {"shapes": int((~held_out).sum()), "held_out": int(held_out.sum()), "seed": seed}
     model = ShapeModel(network, record)
     pca = pca_errors(unit[~held_out], unit[held_out])
@@ -87,14 +100,10 @@ def _squared_distance(parts: Tensor, variants: Tensor) -> Tensor:
     return (parts[:, None] - variants).square().sum(dim=(2, 3)).amin(dim=1)
 
 
-def _fit(
-    network: PoseFree, unit: np.ndarray, unseen: np.ndarray, seed: int, steps: int
-) -> Work[None]:
+def fit(network: Invariant, course: Course, seed: int, steps: int) -> Work[None]:
     random = torch.Generator().manual_seed(seed)
-    seen, held_out = _variants(unit), _variants(unseen[:1000])
-    anchors = torch.tensor(_pca(unit)[2], dtype=torch.float32)
-    n = torch.tensor(fourier.orders(network.harmonics))
-    falloff = INPUT_NOISE * (n.abs() > 1) / n.abs().clamp(min=4)
+    seen, held_out = course.seen, course.held_out
+    anchors, falloff = (torch.tensor(own).float() for own in (course.anchors, course.noise))
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, steps, pct_start=0.1)
     for step in range(steps):
@@ -121,10 +130,8 @@ def _fit(
 
 
 @torch.no_grad()
-def _orient(network: PoseFree) -> None:
-    """Turn the map so that ellipses lie along +z1 and bullets above them."""
-    landmarks = np.stack([shapes.slug(0, 2, 2), shapes.bullet()])
-    ellipse, bullet = ShapeModel(network).encode(landmarks)
+def orient(network: Invariant, ellipse: np.ndarray, bullet: np.ndarray) -> None:
+    """Turn the map so that the first of these codes lies along +z1, and the second above it."""
     along = ellipse / np.linalg.norm(ellipse)
     across = np.array([-along[1], along[0]])
     network.axes[:] = torch.tensor(np.column_stack([along, across * np.sign(across @ bullet)]))

@@ -88,3 +88,20 @@ def random_shapes(count: int, seed: int = 0, shares: Sequence[float] | None = No
     rng = np.random.default_rng(seed)
     drawn = (FAMILIES[family](rng) for family in rng.choice(list(FAMILIES), count, p=shares))
     return np.stack([wobble(shape, 0.004 * rng.random(), rng) for shape in drawn])
+
+
+def random_meridians(count: int, seed: int) -> np.ndarray:
+    """Sections through the axes of spheres, prolate and oblate spheroids, and bullets."""
+    rng = np.random.default_rng(seed)
+
+    def a_bullet() -> np.ndarray:
+        blunt = rng.uniform(0.3, 1)
+        return slug(rng.uniform(0, 1.6) * blunt, 1 + 0.5 * blunt, 1 - 0.55 * blunt)
+
+    families = (
+        lambda: ellipse(log_uniform(rng, 0.95, 1.05)),
+        lambda: ellipse(log_uniform(rng, 1, 3)),
+        lambda: ellipse(log_uniform(rng, 0.35, 1)),
+        a_bullet,
+    )
+    return np.array([families[own]() for own in rng.choice(4, count, p=[0.08, 0.27, 0.25, 0.4])])

@@ -24,16 +24,23 @@ class _Fork(NamedTuple):
     ratio: float
 
 
-def find_events(table: pd.DataFrame, eligible: pd.Series) -> tuple[np.ndarray, pd.DataFrame]:
+def find_events(
+    table: pd.DataFrame, eligible: pd.Series, exact: bool = False
+) -> tuple[np.ndarray, pd.DataFrame]:
     """New track ids, in which every party to an event has its own track, and the events.
 
     `table` holds sightings with `track`, `exposure` and `volume_px3`, in order of frame. Only the
-    `eligible` ones take part in events, which name them by their droplet ids.
+    `eligible` ones take part in events, which name them by their droplet ids. Where volumes are
+    `exact`, as in a solver's field, the parties need not last.
     """
     table = table.reset_index(drop=True)
     track, frame, exposure = (table[name].to_numpy() for name in ("track", "frame", "exposure"))
     usable = table[~table.border & eligible.to_numpy()].drop_duplicates(["track", "exposure"])
-    forks = [(sign, fork) for sign in (1, -1) for fork in _Timeline(usable, sign).forks()]
+    forks = [
+        (sign, fork)
+        for sign in (1, -1)
+        for fork in _Timeline(usable, sign, 1 if exact else PERSISTENCE).forks()
+    ]
     # Where the linker carried a track through an event, it is cut at the later sighting.
     cuts = np.zeros(len(table), bool)
     for sign, fork in forks:
@@ -60,13 +67,14 @@ def find_events(table: pd.DataFrame, eligible: pd.Series) -> tuple[np.ndarray, p
 class _Timeline:
     """Sightings with time running forward (1), to find breakups, or backward (-1) for mergers."""
 
-    def __init__(self, sightings: pd.DataFrame, sign: int) -> None:
+    def __init__(self, sightings: pd.DataFrame, sign: int, persistence: int) -> None:
+        self._persistence = persistence
         sightings = sightings.iloc[::sign]
         by_track = sightings.groupby("track")
         self._row = sightings.index.to_numpy()
         self._track = sightings.track.to_numpy()
         self._time = sign * sightings.exposure.to_numpy()
-        self._place = sightings.x_px.to_numpy() + 1j * sightings.y_px.to_numpy()
+        self._place = sightings.filter(["x_px", "y_px", "depth_px"]).to_numpy()
         self._length = sightings.length_px.to_numpy()
         self._necked = sightings.necked.to_numpy()
         self._sizes = np.column_stack([sightings.volume_px3, sightings.diameter_px**2])
@@ -78,7 +86,9 @@ class _Timeline:
         """Places where one droplet becomes two."""
         wholes: set[int] = set()
         parts: set[int] = set()
-        for newcomer in np.flatnonzero((self._age == 0) & (self._left >= PERSISTENCE - 1)).tolist():
+        for newcomer in np.flatnonzero(
+            (self._age == 0) & (self._left >= self._persistence - 1)
+        ).tolist():
             options = [
                 (*self._misfit(whole, sibling, newcomer), whole, sibling)
                 for whole in self._wholes(newcomer)
@@ -94,13 +104,15 @@ class _Timeline:
     def _near(self, newcomer: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """The sightings from `first` to `last` pictures after this one, and their distances."""
         span = np.searchsorted(self._time, self._time[newcomer] + np.array([first, last + 1]))
-        return np.arange(*span), np.abs(self._place[slice(*span)] - self._place[newcomer])
+        return np.arange(*span), np.linalg.norm(
+            self._place[slice(*span)] - self._place[newcomer], axis=1
+        )
 
     def _wholes(self, newcomer: int) -> list[int]:
         rows, distance = self._near(newcomer, -2, -1)
         just_before = (self._time[rows] == self._time[newcomer] - 1) | (self._left[rows] == 0)
         larger = self._sizes[rows, 0] > self._sizes[newcomer, 0]
-        lasted = self._age[rows] >= PERSISTENCE - 1
+        lasted = self._age[rows] >= self._persistence - 1
         return rows[just_before & larger & lasted & (distance < 1.5 * self._length[rows])].tolist()
 
     def _siblings(self, whole: int, newcomer: int) -> list[int]:
@@ -111,7 +123,7 @@ class _Timeline:
         else:
             same_track = self._track[rows] == self._track[whole]
             related = same_track & (self._age[rows] == self._age[whole] + 1)
-        lasts = self._left[rows] >= PERSISTENCE - 1
+        lasts = self._left[rows] >= self._persistence - 1
         return rows[related & lasts & (distance < 1.3 * self._length[whole])].tolist()
 
     def _stretch(self, row: int, way: int) -> np.ndarray:
@@ -121,7 +133,7 @@ class _Timeline:
     def _misfit(self, whole: int, sibling: int, newcomer: int) -> tuple[float, float]:
         """Below 1 if the parts add up to the whole. Also their volume over the whole's."""
         total, other, small = (
-            np.median(self._sizes[self._stretch(row, way)[:PERSISTENCE]], axis=0)
+            np.median(self._sizes[self._stretch(row, way)[: self._persistence]], axis=0)
             for row, way in ((whole, -1), (sibling, 1), (newcomer, 1))
         )
         ratio = (small + other) / total

@@ -49,15 +49,21 @@ class _Tracks(Columns):
     measured: np.ndarray  # whether the velocity is the track's own
     missed: np.ndarray  # pictures since it was seen, in which others were
     origin: np.ndarray
+    depth: np.ndarray  # NaN in a picture
+    climb: np.ndarray  # its last change, which is expected again
 
     @classmethod
     def start(cls, ids: np.ndarray, time: float, seen: Sightings) -> "_Tracks":
         zeros = np.zeros(len(ids), int)
-        return cls(ids, zeros + float(time), *seen, zeros + 0j, zeros > 0, zeros, seen.position)
+        depth = seen.depth if len(seen.depth) else zeros + np.nan
+        unmoved = zeros + 0j, zeros > 0, zeros, seen.position, depth, zeros + 0.0
+        return cls(ids, zeros + float(time), *seen[:3], *unmoved)
 
     @property
     def sightings(self) -> Sightings:
-        return Sightings(self.position, self.radius, self.cut & ~self.measured)
+        flat = Sightings(self.position, self.radius, self.cut & ~self.measured)
+        is_deep = len(self) and not np.isnan(self.depth[0])
+        return flat._replace(depth=self.depth + self.climb) if is_deep else flat
 
     @property
     def at_rest(self) -> np.ndarray:
@@ -290,6 +296,9 @@ class Linker:
         live.position[rows] = seen.position
         live.cut[rows] = seen.cut
         live.missed[rows] = 0
+        if len(seen.depth):
+            live.climb[rows] = (seen.depth - live.depth[rows]) / np.maximum(elapsed, 1)
+            live.depth[rows] = seen.depth
 
     def _identify(self, time: float, seen: Sightings, pairs: Pairs) -> np.ndarray:
         ids = np.empty(len(seen.cut), int)

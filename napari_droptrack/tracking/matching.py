@@ -24,9 +24,16 @@ class Sightings(NamedTuple):
     position: np.ndarray
     radius: np.ndarray
     cut: np.ndarray  # by the picture's edge, so that position and size are both off
+    depth: np.ndarray = np.empty(0)  # across the picture's plane, for drops in 3-D
 
     def take(self, rows: np.ndarray | slice) -> "Sightings":
-        return Sightings(self.position[rows], self.radius[rows], self.cut[rows])
+        depth = self.depth[rows] if len(self.depth) else self.depth
+        return Sightings(self.position[rows], self.radius[rows], self.cut[rows], depth)
+
+    @property
+    def points(self) -> np.ndarray:
+        flat = to_points(self.position)
+        return np.column_stack([flat, self.depth]) if len(self.depth) else flat
 
 
 class Pairs(NamedTuple):
@@ -54,7 +61,11 @@ def match(
 ) -> Pairs:
     """Cheapest first. A droplet may miss its predicted place by `reach` radii, and some slack."""
     expected = before._replace(position=before.position + travel)
-    candidates = nearest(to_points(expected.position), to_points(after.position), CANDIDATES)
+    candidates = (
+        nearest(expected.points, after.points, CANDIDATES)
+        if len(expected.cut)
+        else np.empty((0, 1), int)
+    )
     return Pairs(*_paired(*expected, travel, *after, candidates, reach, size_tolerance))
 
 
@@ -63,10 +74,12 @@ def _paired(
     expected: np.ndarray,
     was: np.ndarray,
     was_cut: np.ndarray,
+    was_depth: np.ndarray,
     travel: np.ndarray,
     seen: np.ndarray,
     now: np.ndarray,
     now_cut: np.ndarray,
+    now_depth: np.ndarray,
     candidates: np.ndarray,
     reach: float,
     size_tolerance: float,
@@ -90,6 +103,8 @@ def _paired(
             if unlike >= 1:
                 continue
             miss = (seen[other] - expected[row]) * heading.conjugate()
+            if len(now_depth):
+                miss = complex(miss.real, np.hypot(miss.imag, now_depth[other] - was_depth[row]))
             rival[row] = min(rival[row], max(closest, abs(miss)))
             closest = min(closest, abs(miss))
             across = reach * larger + PLACE_NOISE + slack

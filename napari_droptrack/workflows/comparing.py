@@ -4,10 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from napari_droptrack.io.cases.conditions import read_conditions
+import pandas as pd
+
+from napari_droptrack.io.cases.conditions import read_runs
 from napari_droptrack.io.files import natural_order, safe_name, write_csv
 from napari_droptrack.io.pictures.readers import SUFFIXES
 from napari_droptrack.io.projects import SUFFIX, load_project
@@ -20,7 +22,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.workflows.export import PROJECT
 
-Conditions = Mapping[str, Mapping[str, float]]
+Conditions = Mapping[str, Mapping[str, Any]]
 _PLOTS = ("comparison", "comparison_codes", "comparison_trend")
 FILES = (
     *("comparison.csv", "comparison_trends.csv", "comparison_fits.csv"),
@@ -64,16 +66,34 @@ def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> 
     return Study(entries, {} if rows is None else matched(rows, inputs))
 
 
-def _read(conditions: PathLike | Conditions) -> Conditions:
-    return conditions if isinstance(conditions, Mapping) else read_conditions(conditions)
+def _read(conditions: Any) -> Conditions:
+    if isinstance(conditions, str | os.PathLike):
+        return read_runs(conditions)
+    if isinstance(conditions, pd.DataFrame):
+        named = (
+            conditions
+            if conditions.index.dtype.kind != "i"
+            else conditions.set_index(conditions.columns[0])
+        )
+        conditions = named.to_dict("index")
+    if not isinstance(conditions, Mapping) or not all(
+        isinstance(own, Mapping) for own in conditions.values()
+    ):
+        raise InputError("give conditions as a file, a table or {name: {condition: value}}")
+    table = pd.DataFrame.from_dict(dict(conditions), "index").infer_objects()
+    for name in table.select_dtypes("object", "str"):
+        raise InputError(f"the condition {name} mixes numbers and text")
+    return conditions
 
 
 def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
     """A row may name a result or its input, with or without the file's ending."""
 
     def key(name: str) -> str:
-        is_file = Path(name).suffix.lower() in (*SUFFIXES, SUFFIX)
-        return safe_name(Path(name).stem if is_file else name).casefold()
+        file = PureWindowsPath(name)  # which parts at either slash
+        return safe_name(
+            file.stem if file.suffix.lower() in (*SUFFIXES, SUFFIX) else name
+        ).casefold()
 
     def row_for(*names: str) -> Mapping[str, float]:
         for name in names:

@@ -10,6 +10,7 @@ from napari_droptrack.io.writing import check_destination
 from napari_droptrack.results.settings import AnalysisSettings
 from napari_droptrack.support.progress import Work
 from napari_droptrack.workflows import campaign, export, reports
+from napari_droptrack.workflows.experiments import PictureJob
 
 
 def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
@@ -21,7 +22,7 @@ def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
     lines = []
     for name, sample in samples.PICTURES.items():
         settings = AnalysisSettings()
-        summary = yield from campaign.analysing_into(sample, out / name, settings, overwrite)
+        summary = yield from campaign.doing(PictureJob(settings), sample, out / name, overwrite)
         sizes = summary["sizes"]
         lines.append(f"{name}: {sizes['count']} droplets, d32 {sizes['d32_um']:.1f} µm")
     for name, folder in samples.MIXERS.items():

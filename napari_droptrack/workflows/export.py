@@ -157,7 +157,14 @@ def _drawings(
         Drawing(partial(droplets.sizes, result=result, style=style), "The distribution of sizes."),
     )
     if result.census.tracking is not None and summary["count"]:
-        yield "time", Drawing(partial(droplets.drift, result=result), "The course over time.", 1)
+        yield (
+            "time",
+            Drawing(
+                partial(droplets.drift, result=result),
+                "The course over time. Any shaded frames do not count.",
+                1,
+            ),
+        )
     if summary.get("contents", {}).get("lambda"):
         yield "contents", Drawing(partial(contents.occupancy, summary=summary), "What they hold.")
     if "assay" in summary:

@@ -138,3 +138,31 @@ def test_a_campaign_ends_with_the_same_comparison(droptrack, tmp_path):
     for name in ("comparison.csv", "comparison_fits.csv"):
         assert (tmp_path / "a" / name).read_text() == (tmp_path / "b" / name).read_text()
     assert pd.read_csv(tmp_path / "a/comparison_fits.csv").exponent[0] == approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,Q\na1,5 uL/min\nb1,10 uL/min\nc1,20 uL/min\n",
+        "file;Q\na1;5:1\nb1;10:1\nc1;40:2\n",
+        "run,date,Q,oil\na1,2026-01-02,5,HFE\nb1,2026-01-03,10,\nc1,2026-01-03,20,FC40\n",
+        "Q,file\n5,D:\\data\\a1.tif\n10,/data/b1.tif\n20,C1\n",
+    ],
+)
+def test_conditions_as_a_lab_keeps_them(text, runs, tmp_path):
+    (tmp_path / "c.csv").write_text(text)
+    study = dt.compare({name: runs[name] for name in ("a1", "b1", "c1")}, tmp_path / "c.csv")
+    assert study.table.Q.tolist() == [5, 10, 20]
+    dt.export_comparison(study, tmp_path / "out", formats=["png"])
+    fits = pd.read_csv(tmp_path / "out/comparison_fits.csv")
+    assert fits.exponent[0] == approx(-0.5, abs=0.001)
+
+
+def test_replicates_may_have_names_and_conditions_may_be_text(runs):
+    table = pd.DataFrame({"ratio": RATIOS, "replicate": dict(zip(RATIOS, "AABCDD", strict=True))})
+    study = dt.compare(runs, table.assign(oil=["HFE"] * 4 + ["FC40"] * 2))
+    assert study.fit("d10", "ratio").replicates == 4
+    assert study.notes == ["several conditions vary, and each fit allows for only one"]
+    for wrong in ({"a1": 1}, {"a1": {"q": 1}, "a2": {"q": "x"}}):
+        with pytest.raises(dt.InputError, match="condition"):
+            dt.compare(runs, wrong)

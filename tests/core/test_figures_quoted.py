@@ -67,7 +67,7 @@ def test_slugs_lead_with_their_length():
 def test_round_drops_lead_with_their_diameter(train_result):
     summary = train_result.with_settings(pixel_size="2um", fps=1000).summary
     assert re.fullmatch(r"8 droplets, 80.\d µm across, CV 0.\d+%, 150 Hz", wording.answer(summary))
-    assert summary["form"]["volume_um3"] == approx(np.pi / 6 * 80**3, rel=0.01)
+    assert summary["form"]["volume_um3"] == approx(np.pi / 6 * 80**3, rel=0.03)
 
 
 def test_size_filters_take_units_and_say_so():

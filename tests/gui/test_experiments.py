@@ -86,14 +86,38 @@ def test_one_bad_input_stops_no_other(viewer, shapes):
     assert list(shapes.results) == ["sound"]
 
 
-def test_a_result_goes_with_its_layer_unless_it_has_corrections(viewer, three, answers):
+def test_a_result_goes_with_its_layer_after_a_question_on_corrections(
+    viewer, three, answers, qtbot
+):
     three.space.correct(lambda result: result.without([0]))
+    answers.append("Discard")
     viewer.layers.remove("r20.png")
     viewer.layers.remove("r10.png")
-    assert list(three.results) == ["r15.png", "r20.png"]
-    answers.append("Discard")
-    viewer.window.remove_dock_widget(three)
-    assert not answers
+    qtbot.waitUntil(lambda: list(three.results) == ["r15.png"] and not answers)
+    viewer.add_image(draw((150, 200), FIVE))
+    three.run(wait=True)
+    viewer.layers.select_all()
+    viewer.layers.remove_selected()
+    qtbot.wait(50)
+    assert len(viewer.layers) == 0
+
+
+def test_a_renamed_input_stays_chosen_and_keeps_its_conditions(viewer, three):
+    three.input.setCurrentText("r10.png")
+    three.comparing.present()
+    three.comparing.results.fill({"r10.png": {"oil": "HFE"}})
+    viewer.layers["r10.png"].name = "slow"
+    assert (three.input.currentText(), three.result.summary["count"]) == ("slow", 2)
+    assert three.comparing.study.conditions["slow"] == {"oil": "HFE"}
+
+
+def test_a_later_calibration_can_go_to_all(three, qtbot):
+    three.form.set(pixel_size="1um")
+    three.space.calibrate_all()
+    qtbot.waitUntil(lambda: not three.runner.busy)
+    three.input.setCurrentText("r10.png")
+    assert [own.calibration.pixel_um for own in three.results.values()] == [1] * 3
+    assert three.form.settings.pixel_size == "1um"
 
 
 def test_some_of_a_folders_pictures_as_one_sample(viewer, shapes, files, tmp_path):
@@ -123,7 +147,9 @@ def test_comparing_with_typed_conditions(three, tmp_path):
     for row, radius in enumerate(RADII):
         window.results.setItem(row, column, QTableWidgetItem(f"{radius}"))
     window.view.setCurrentText(comparing.TREND)
-    assert "exponent 1.00" in window.canvas.axes.get_legend().texts[1].get_text()
+    assert float(window.canvas.axes.get_legend().texts[1].get_text().split()[1]) == approx(
+        1, abs=0.01
+    )
     window.export(tmp_path / "out", wait=True)
     assert pd.read_csv(tmp_path / "out/comparison.csv").d10_um.tolist() == approx(
         [40, 60, 80], abs=0.3

@@ -10,7 +10,7 @@ from pytest import approx
 from recordings import cine, imagej, train
 
 import napari_droptrack as dt
-from napari_droptrack.gui.shapes.layers import volumes_of
+from napari_droptrack.gui.common.fields import series_of
 from napari_droptrack.gui.shapes.overlays import NAMES
 
 
@@ -110,5 +110,9 @@ def test_labels_that_napari_opened_keep_their_voxels(viewer, shapes, tmp_path):
     sizes = {"unit": "um", "spacing": 2, "finterval": 0.1}
     path = imagej(tmp_path / "a.tif", np.ones((2, 5, 8, 8), np.uint8), (2, 2), axes="TZYX", **sizes)
     (layer,) = viewer.open(path, plugin="napari", layer_type="labels")
-    volumes = volumes_of(layer)
-    assert (volumes.spacing, volumes.length_unit, volumes.times[1]) == ((2, 0.5, 0.5), "um", 0.1)
+    volumes = series_of(layer)
+    assert (volumes.read(0).spacing, volumes.length_unit, volumes.times[1]) == (
+        (2, 0.5, 0.5),
+        "um",
+        0.1,
+    )

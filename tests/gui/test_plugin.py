@@ -18,6 +18,7 @@ def test_the_manifest_is_valid():
     assert [w.display_name for w in manifest.contributions.widgets] == [
         "Droplet Shapes",
         "Mixer Forecast",
+        "Drop Volumes",
     ]
 
 

@@ -13,7 +13,7 @@ from recordings import STACK, photron, train, video
 import napari_droptrack as dt
 from napari_droptrack.cli import main
 from napari_droptrack.io import writing
-from napari_droptrack.workflows import campaign
+from napari_droptrack.workflows import campaign, experiments
 
 
 def contents(folder):
@@ -148,14 +148,14 @@ def test_file_names_that_are_not_utf8(droptrack, tmp_path):
 
 @pytest.mark.parametrize("allocate", [bytearray, torch.empty])
 def test_running_out_of_memory(allocate, droptrack, tmp_path, monkeypatch):
-    analysing = campaign.analysing
+    analysing = experiments.analysing
 
     def greedy(path, settings):
         if path.stem == "big":
             allocate(2**60)
         return analysing(path, settings)
 
-    monkeypatch.setattr(campaign, "analysing", greedy)
+    monkeypatch.setattr(experiments, "analysing", greedy)
     inputs = [still(tmp_path / "big.png"), still(tmp_path / "small.png")]
     for given in (inputs[:1], inputs):
         status, _, error = droptrack("analyze", *given, "--out", tmp_path / "out")

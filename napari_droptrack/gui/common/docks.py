@@ -17,6 +17,10 @@ def mixer_widget(viewer: Any) -> Any:
     return _widget(viewer, "Mixer Forecast")
 
 
+def volumes_widget(viewer: Any) -> Any:
+    return _widget(viewer, "Drop Volumes")
+
+
 def _widget(viewer: Any, name: str) -> Any:
     dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
     dock.show()

@@ -36,7 +36,7 @@ class Comparing(QDialog):
         self.figure = Choice("The figure to plot. Each result is one point.")
         self.condition = Choice("The condition to plot it against.")
         self._pair = row(self.figure, "against", self.condition)
-        self.canvas = Canvas(space.viewer, self.runner, "Tick some results.", space.style)
+        self.canvas = Canvas(space.viewer, self.runner, "Tick some results.", space.figure_style)
         self.numbers = TextTable()
         self.numbers.setToolTip("In brackets: the 95% interval, from resampling the droplets.")
         stored = {
@@ -60,10 +60,14 @@ class Comparing(QDialog):
         self.layout().setContentsMargins(8, 8, 8, 8)
         self.layout().setStretch(0, 1)
         self.resize(980, 600)
-        for signal in (space.changed, space.style.changed, self.results.edited):
+        for signal in (space.changed, space.figure_style.changed, self.results.edited):
             signal.connect(self._refresh)
+        space.viewer.layers.events.renamed.connect(self._renamed)
         for choice in (self.view, self.figure, self.condition):
             choice.currentTextChanged.connect(lambda _: self._draw())
+
+    def _renamed(self) -> None:
+        self._refresh()
 
     def present(self) -> None:
         self.show()
@@ -85,7 +89,8 @@ class Comparing(QDialog):
         from napari_droptrack.results.study import FIGURES, Study
 
         entries = list(self._entries())
-        self.results.offer([entry.name for entry in entries])
+        keys = [*self._space.state.experiments, *range(len(self._stored))]
+        self.results.offer({key: entry.name for key, entry in zip(keys, entries, strict=True)})
         ticked = self.results.ticked()
         self.study = study = Study([own for own in entries if own.name in ticked], ticked)
         self.figure.offer(filter(study.has, FIGURES), study.size)
@@ -103,7 +108,7 @@ class Comparing(QDialog):
         if (study := self.study) is None or not study.entries:
             self.canvas.display(None)
             return
-        style = self._space.style.settings
+        style = self._space.figure_style.settings
         pair = {"figure": self.figure.currentText(), "condition": self.condition.currentText()}
         plots: dict[str, Any] = {
             SIZES: partial(studies.distributions, style=style),
@@ -130,12 +135,12 @@ class Comparing(QDialog):
 
     @guarded
     def load_conditions(self, path: PathLike) -> None:
-        from napari_droptrack.io.cases.conditions import read_conditions
+        from napari_droptrack.io.cases.conditions import read_runs
         from napari_droptrack.workflows.comparing import matched
 
         ticked = self.results.ticked()
         inputs = {entry.name: entry.source for entry in self._entries() if entry.name in ticked}
-        self.results.fill(matched(read_conditions(path), inputs))
+        self.results.fill(matched(read_runs(path), inputs))
         self.view.setCurrentText(TREND)
 
     def _choose_folder(self) -> None:
@@ -150,6 +155,6 @@ class Comparing(QDialog):
             raise InputError("Tick some results first.")
         from napari_droptrack.workflows.comparing import export_comparison
 
-        how = self.figure.currentText() or None, self._space.style.settings
+        how = self.figure.currentText() or None, self._space.figure_style.settings
         work = in_one_step("Writing", partial(export_comparison, study, folder, overwrite, *how))
         self.runner.start(work, lambda _: self.runner.say(f"The comparison is in {folder}"), wait)

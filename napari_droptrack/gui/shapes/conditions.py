@@ -1,12 +1,14 @@
 """The list of results: a tick for those to compare, and a column for each condition."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping
+from typing import Any
 
+import numpy as np
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QTableWidget, QTableWidgetItem
 from superqt.utils import signals_blocked
 
+from napari_droptrack.io.cases.tables import as_numbers
 from napari_droptrack.support.errors import InputError
 
 
@@ -15,6 +17,7 @@ class ConditionsTable(QTableWidget):
 
     def __init__(self) -> None:
         super().__init__(0, 1)
+        self._keys: list[Hashable] = []
         self.setHorizontalHeaderLabels(["Result"])
         self.verticalHeader().hide()
         self.setToolTip("Tick the results to compare, and type each one's conditions.")
@@ -28,18 +31,20 @@ class ConditionsTable(QTableWidget):
     def _conditions(self) -> list[str]:
         return [self.horizontalHeaderItem(index).text() for index in range(1, self.columnCount())]
 
-    def offer(self, names: Sequence[str]) -> None:
-        """Those that were there keep their ticks and their conditions."""
+    def offer(self, names: Mapping[Hashable, str]) -> None:
+        """By a key that outlasts renaming. Those that were there keep ticks and conditions."""
         with signals_blocked(self):
-            for row, name in reversed(list(enumerate(self._names))):
-                if name not in names:
+            for row in reversed(range(len(self._keys))):
+                if self._keys[row] not in names:
                     self.removeRow(row)
-            for name in (own for own in names if own not in self._names):
-                item = QTableWidgetItem(name)
-                item.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsUserCheckable)
-                item.setCheckState(Qt.CheckState.Checked)
-                self.insertRow(row := self.rowCount())
-                self.setItem(row, 0, item)
+            for row, (key, name) in enumerate(names.items()):
+                if key not in self._keys:
+                    self.insertRow(row)
+                    self.setItem(row, 0, item := QTableWidgetItem())
+                    item.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsUserCheckable)
+                    item.setCheckState(Qt.CheckState.Checked)
+                self.item(row, 0).setText(name)
+        self._keys = list(names)
         self.setColumnWidth(0, min(self.sizeHintForColumn(0) + 12, 220))
 
     def add_condition(self, name: str) -> int:
@@ -50,27 +55,32 @@ class ConditionsTable(QTableWidget):
             self.setHorizontalHeaderLabels(labels)
         return 1 + self._conditions.index(name)
 
-    def fill(self, rows: Mapping[str, Mapping[str, float]]) -> None:
+    def fill(self, rows: Mapping[str, Mapping[str, Any]]) -> None:
         with signals_blocked(self):
             for name, row in rows.items():
                 for condition, value in row.items():
-                    cell = QTableWidgetItem("" if math.isnan(value) else f"{value:.12g}")
+                    cell = QTableWidgetItem(value if isinstance(value, str) else f"{value:.12g}")
                     self.setItem(self._names.index(name), self.add_condition(condition), cell)
         self.edited.emit()
 
-    def ticked(self) -> dict[str, dict[str, float]]:
+    def ticked(self) -> dict[str, dict[str, Any]]:
         """Each ticked result's conditions, as far as they are filled in."""
-        rows: dict[str, dict[str, float]] = {}
+        rows: dict[str, dict[str, Any]] = {}
         for row, name in enumerate(self._names):
             if self.item(row, 0).checkState() == Qt.CheckState.Checked:
                 cells = {own: self.item(row, 1 + n) for n, own in enumerate(self._conditions)}
                 texts = {own: cell.text().strip() for own, cell in cells.items() if cell}
-                rows[name] = {own: _number(text, name) for own, text in texts.items() if text}
+                rows[name] = {own: text for own, text in texts.items() if text}
+        for condition in self._conditions:
+            _make_numbers([row for row in rows.values() if condition in row], condition)
         return rows
 
 
-def _number(text: str, name: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"{name}: {text!r} is no number; type one such as 0.5") from None
+def _make_numbers(rows: list[dict[str, Any]], condition: str) -> None:
+    """Unless the condition is all words."""
+    numbers = as_numbers([row[condition] for row in rows])
+    if np.isfinite(numbers).any():
+        for row, number in zip(rows, numbers.tolist(), strict=True):
+            if not np.isfinite(number):
+                raise InputError(f"{condition}: {row[condition]!r} is no number, as the others are")
+            row[condition] = number

@@ -31,7 +31,7 @@ class Contents(QWidget):
             "On the picture, those that hold something or are positive turn orange.", VIEWS
         )
         self.canvas = Canvas(
-            space.viewer, space.runner, "What the droplets hold will show here.", space.style
+            space.viewer, space.runner, "What the droplets hold will show here.", space.figure_style
         )
         self.figures = TextTable()
         self.gallery = Gallery(space)

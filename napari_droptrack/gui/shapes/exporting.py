@@ -35,7 +35,7 @@ class Exporting(QDialog):
         column(
             "The tables, the summary and the project are always written. Also:",
             *self.boxes.values(),
-            row("Figure width, in columns", space.style.field("figure_width")),
+            row("Figure width, in columns", space.figure_style.field("figure_width")),
             row(
                 button("Add a Labels layer", "Here in napari, and in no file.", self.add_labels),
                 button("Export to folder…", "Write all that is ticked.", self.choose, main=True),
@@ -76,7 +76,7 @@ class Exporting(QDialog):
             self.runner.say(f"The results of {result.source.name} are in {folder}")
 
         shown = space.with_pictures() if layers.has_pictures(space.state.layer) else result
-        work = exporting(shown, folder, overwrite, Extras.of(also, space.style.settings))
+        work = exporting(shown, folder, overwrite, Extras.of(also, space.figure_style.settings))
         self.runner.start(work, done, wait)
 
     @guarded
@@ -97,7 +97,7 @@ class Exporting(QDialog):
             data = np.broadcast_to(data, image.level_shapes[0][: image.ndim].tolist())
         name = f"{image.name} labels"
         layer = self._space.viewer.add_labels(
-            data, name=name, metadata={layers.OURS: True}, **where
+            data, name=name, metadata={layers.OURS: image.unique_id}, **where
         )
         layer.editable = False
         ids = "track" if result.census.tracking else "droplet"

@@ -1,12 +1,14 @@
 """The choice of a layer, and the work that analyses it."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image, Labels, Shapes
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QStyle
+from superqt.utils import signals_blocked
 
 from napari_droptrack.gui.common.parts import Choice
 from napari_droptrack.gui.shapes import layers
@@ -25,22 +27,30 @@ if TYPE_CHECKING:
 class LayerChoice(Choice):
     """Lists the user's layers, and moves to each new one."""
 
-    def __init__(self, viewer: Any) -> None:
-        super().__init__("An Image layer, or your own Labels or Shapes.")
+    def __init__(self, viewer: Any, tip: str, suits: Callable[[Any], bool]) -> None:
+        super().__init__(tip)
+        self._suits = suits
+        self._files: dict[str, Path] = {}  # inputs that are no layers
         self._viewer = viewer
         self.setPlaceholderText("Open a picture or movie")
-        for event in (viewer.layers.events.removed, viewer.layers.events.renamed):
-            event.connect(self._list)
+        viewer.layers.events.removed.connect(self._list)
+        viewer.layers.events.renamed.connect(self._renamed)
         viewer.layers.events.inserted.connect(self._inserted)
         self._list()
         self.choose(viewer.layers.selection.active)
 
     def _list(self) -> None:
-        names = [layer.name for layer in self._viewer.layers if layers.is_input(layer)]
+        self._inputs = [layer for layer in self._viewer.layers if self._suits(layer)]
+        names = [*(layer.name for layer in self._inputs), *self._files]
         before = self.currentText()
         self.offer(names, names[-1] if names else None)
         if self.currentText() != before:
             self.currentTextChanged.emit(self.currentText())
+
+    def _renamed(self) -> None:
+        with signals_blocked(self):
+            for index, layer in enumerate(self._inputs):
+                self.setItemText(index, layer.name)
 
     def _inserted(self, event: Any) -> None:
         self._list()
@@ -60,8 +70,17 @@ class LayerChoice(Choice):
             self.setItemIcon(index, tick if self.itemText(index) in analysed else QIcon())
 
     def choose(self, layer: Any) -> None:
-        if layers.is_input(layer):
+        if self._suits(layer):
             self.setCurrentText(layer.name)
+
+    def choose_file(self, path: Path) -> None:
+        self._files[name := f"{path.name} in {path.parent.name}"] = path
+        self._list()
+        self.setCurrentText(name)
+
+    @property
+    def file(self) -> Path | None:
+        return self._files.get(self.currentText())
 
     @property
     def layer(self) -> Any:
@@ -81,6 +100,9 @@ def bring_forward(viewer: Any, layer: Any, analysed: Container[Any]) -> None:
         if layers.FRAMES in own.metadata or own.unique_id in analysed
     ]
     layer.visible = True
+    for own in viewer.layers:
+        if (image := own.metadata.get(layers.OURS)) in analysed:  # its labels
+            own.visible = image == layer.unique_id
     for own in others:
         own.visible = False
     if others:

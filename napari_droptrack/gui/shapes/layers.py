@@ -10,13 +10,12 @@ import dask.array
 import numpy as np
 from napari.layers import Image, Labels, Shapes
 
-from napari_droptrack.gui.shapes import scales
+from napari_droptrack.gui.common import scales
 from napari_droptrack.io.pictures import foreign
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
 from napari_droptrack.io.pictures.reopening import reopening
 from napari_droptrack.io.pictures.sources import open_frames, open_some, pictures_of
-from napari_droptrack.io.pictures.volumes import Volumes
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
@@ -80,7 +79,8 @@ def frames_of(layer: Any, choice: AxisChoice) -> Frames:
         raise InputError(f"{layer.name}: Y and X must be the layer's last axes; transpose its data")
     if "T" in axes and not choice.axes and scales.step(layer, axes.index("T"), "um"):
         raise UnclearAxes(
-            f"{layer.name}: its first axis is a length; set axes to ZYX and a plane, or to TYX"
+            f"{layer.name}: its first axis is a length. For drops in 3-D use Drop Volumes; "
+            "here, set axes to ZYX and a plane, or to TYX"
         )
     return scales.calibrated(frames, layer, axes)
 
@@ -89,20 +89,6 @@ def picture_of(layer: Any, choice: AxisChoice, frame: int) -> np.ndarray:
     """One frame, or the nearest that there is."""
     frames = _array_frames(layer, choice)
     return frames.read(min(max(frame, 0), len(frames) - 1))
-
-
-def volumes_of(layer: Any) -> Volumes:
-    """A TZYX Labels layer, calibrated by its place in the world, or else by its file."""
-    volumes = foreign.with_its_volumes(Volumes.of(layer.name, _data(layer)), layer.source.path)
-    interval, *sides = (scales.step(layer, axis) for axis in range(4))
-    in_um = [side for axis in (1, 2, 3) if (side := scales.step(layer, axis, "um"))]
-    if len(in_um) == 3:
-        volumes = volumes.spaced(tuple(in_um), "um")
-    elif sides != [1, 1, 1]:
-        volumes = volumes.spaced(tuple(side or 1 for side in sides))
-    if seconds := scales.step(layer, 0, "s"):
-        return volumes.paced(seconds, "s")
-    return volumes.paced(interval or 1) if interval != 1 else volumes
 
 
 def _blank_frames(layer: Any) -> Frames:

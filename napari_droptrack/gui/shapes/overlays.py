@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba, to_rgba_array
 from qtpy.QtCore import QTimer
 
 from napari_droptrack.gui.shapes import paths
-from napari_droptrack.gui.shapes.layers import OURS
+from napari_droptrack.gui.shapes.layers import OURS, is_input
 from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.kinds.decision import KINDS
@@ -51,7 +51,10 @@ class Overlays:
         space.highlight_changed.connect(self._recolour)
         self._viewer.dims.events.point.connect(self._step)
         self._viewer.dims.events.ndisplay.connect(self._step)
-        self._viewer.layers.events.removed.connect(self._layer_removed)
+        self._removing = QTimer(space)  # napari must finish removing layers before any is added
+        self._removing.setSingleShot(True)
+        self._removing.timeout.connect(self._rebuild)
+        self._viewer.layers.events.removing.connect(self._layer_leaving)
         self._pixel = 1.0  # of the screen in the image's, as the lines were drawn
         self._zoomed = QTimer(space)
         self._zoomed.setSingleShot(True)
@@ -62,7 +65,8 @@ class Overlays:
         """Without the widget the layers could not follow the slider, so they go with it."""
         self._viewer.dims.events.point.disconnect(self._step)
         self._viewer.dims.events.ndisplay.disconnect(self._step)
-        self._viewer.layers.events.removed.disconnect(self._layer_removed)
+        self._viewer.layers.events.removing.disconnect(self._layer_leaving)
+        self._removing.stop()
         self._viewer.scene.camera.events.zoom.disconnect(self._zooming)
         self._space.changed.disconnect(self._rebuild)
         self._follow(None)
@@ -101,9 +105,9 @@ class Overlays:
         self._follow(self._image)
         self._rebuild()
 
-    def _layer_removed(self, event: Any) -> None:
-        if self._image is not None and event.value == self._image:
-            QTimer.singleShot(0, self._rebuild)  # not while napari is still removing layers
+    def _layer_leaving(self, event: Any) -> None:
+        if is_input(self._viewer.layers[event.index]):
+            self._removing.start()
 
     def _remove(self, name: str) -> None:
         if (layer := self._layers.pop(name, None)) is not None and layer in self._viewer.layers:
@@ -123,6 +127,8 @@ class Overlays:
         return space.state.result, space.state.result.rows(self._frame)
 
     def _rebuild(self) -> None:
+        if self._removing.isActive():
+            return
         space = self._space
         image = space.state.preview.layer if space.state.preview else space.state.layer
         image = image if image is not None and image in self._viewer.layers else None

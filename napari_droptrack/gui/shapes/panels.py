@@ -26,10 +26,10 @@ class Sizes(QWidget):
         self.answer = headline()
         self.answer.setStyleSheet("font-weight: bold; font-size: 15px")
         hint = "Press Find droplets, and the sizes will show here."
-        self.canvas = Canvas(space.viewer, space.runner, hint, space.style)
+        self.canvas = Canvas(space.viewer, space.runner, hint, space.figure_style)
         self.scope = Choice("The figures of all pictures together, or a row for each.", _SCOPES)
         self.scope.hide()
-        style = space.style
+        style = space.figure_style
         style.field("bins").setPlaceholderText("automatic")
         style.field("log_axis").setText("Log axis")
         footer = row(
@@ -54,7 +54,7 @@ class Sizes(QWidget):
         self.scope.setVisible(bool(result.source.stills))
         words = _SCOPES[self.scope.currentText()] if result.source.stills else readable
         self.figures.display(words(result.summary))
-        style = self._space.style.settings
+        style = self._space.figure_style.settings
         self.canvas.display(partial(droplets.sizes, result=result, style=style))
 
 
@@ -68,7 +68,7 @@ class Fourier(QWidget):
         self.slider.setToolTip("Harmonics in the Fourier overlay and the export. The paper uses 2.")
         hint = "Click a droplet to see its spectrum."
         self.spectrum, self.error = (
-            Canvas(space.viewer, space.runner, hint, space.style) for _ in range(2)
+            Canvas(space.viewer, space.runner, hint, space.figure_style) for _ in range(2)
         )
         saves = row("Spectrum", self.spectrum.save_button(), "Error", self.error.save_button())
         column(row("Harmonics", self.slider), self.spectrum, self.error, saves, parent=self)

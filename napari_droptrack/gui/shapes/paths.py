@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_droptrack.gui.shapes import scales
+from napari_droptrack.gui.common import scales
 from napari_droptrack.gui.shapes.layers import OURS
 from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.outlines import geometry

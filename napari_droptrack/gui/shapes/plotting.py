@@ -47,7 +47,7 @@ class Measures(QWidget):
             row("Frames", form.field("first_frame"), "to", form.field("last_frame"), everything),
         )
         self.canvas = Canvas(
-            space.viewer, space.runner, "Any measure can be plotted here.", space.style
+            space.viewer, space.runner, "Any measure can be plotted here.", space.figure_style
         )
         top = row(self.view, self.canvas.save_button())
         column(top, self._pair, self._span, self.canvas, parent=self)

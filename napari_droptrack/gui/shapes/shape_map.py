@@ -13,8 +13,8 @@ from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.dialogs import choose_destination
 from napari_droptrack.gui.common.parts import button, column, row
 from napari_droptrack.gui.common.runner import guarded
+from napari_droptrack.gui.common.selecting import Selecting
 from napari_droptrack.gui.shapes.measure_choice import MeasureChoice
-from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.files import write_csv
 from napari_droptrack.io.writing import replacing
 from napari_droptrack.plots import shapes
@@ -26,14 +26,17 @@ REACH = 8  # px within which a click takes a point
 
 
 class ShapeMap(QWidget):
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Selecting) -> None:
         super().__init__()
         self.runner = space.runner
         self._space = space
         self._trail: list[tuple[float, float]] = []
         self._background = None
         self.canvas = Canvas(
-            space.viewer, space.runner, "Each droplet's shape code will show here.", space.style
+            space.viewer,
+            space.runner,
+            "Each droplet's shape code will show here.",
+            space.figure_style,
         )
         self.canvas.setToolTip(
             "Click a point to see its droplet. Drag to see the shape of any code."
@@ -105,7 +108,7 @@ class ShapeMap(QWidget):
     def _light_up(self) -> None:
         if (result := self._space.state.result) is not None and hasattr(self, "lit"):
             rows = self._space.selected_rows
-            chosen = result.sightings.iloc[rows[:: len(rows) // 2000 + 1]]
+            chosen = result.table.iloc[rows[:: len(rows) // 2000 + 1]]
             self.lit.set_data(chosen.z1, chosen.z2)
             self._blit()
 
@@ -131,8 +134,8 @@ class ShapeMap(QWidget):
         self._trail = []
         if not trail:
             return
-        sightings = self._space.require().sightings
-        whole = sightings.loc[sightings.counted, ["droplet", "frame", "z1", "z2"]]
+        table = self._space.require().table
+        whole = table.loc[table.counted, ["droplet", "frame", "z1", "z2"]]
         codes = whole[["z1", "z2"]].to_numpy()
         to_screen = self.canvas.axes.transData.transform
         self._loop.set_data([], [])

@@ -7,12 +7,12 @@ import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, Qt
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
-from napari_droptrack.gui.shapes.workspace import Workspace
+from napari_droptrack.gui.common.selecting import Selecting
 from napari_droptrack.plots.figures import axis_label
 
 MOST_LIT = 2000  # rows
 _FIRST = (
-    *("droplet", "kind", "diameter_um", "diameter_px", "inner_count"),
+    *("droplet", "kind", "diameter_um", "diameter_px", "diameter", "volume", "inner_count"),
     *("confidence", "frame", "track", "counted"),
 )
 
@@ -66,7 +66,7 @@ class _Rows(QAbstractTableModel):
 
 
 class DropletTable(QTableView):
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Selecting) -> None:
         super().__init__()
         self._space = space
         self._following = False

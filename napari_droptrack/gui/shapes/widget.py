@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image, Labels
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.gui.common import dialogs, parts
 from napari_droptrack.gui.common.docks import Dock, mixer_widget
+from napari_droptrack.gui.common.fields import series_of
 from napari_droptrack.gui.common.opengl import SafeRemoval
 from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded, in_one_step
@@ -38,7 +40,7 @@ from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines.calibration import micrometres
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.workflows.volumes import converting_labels
+from napari_droptrack.volumes.settings import VolumeSettings
 
 if TYPE_CHECKING:
     from napari_droptrack.results.result import Result
@@ -50,7 +52,9 @@ class DropletShapes(QWidget):
         self.space = Workspace(napari_viewer)
         self.runner = self.space.runner
         self.form = self.space.form
-        self.input = LayerChoice(napari_viewer)
+        self.input = LayerChoice(
+            napari_viewer, "An Image layer, or your own Labels or Shapes.", layers.is_input
+        )
         self.files = Files(self.space, self)
         self.overlays = Overlays(self.space)
         self.live = Live(self.space)
@@ -62,6 +66,8 @@ class DropletShapes(QWidget):
         self.pointer = Pointer(self.space, self.overlays, self.editing)
         self.live.toggled.connect(self._show_live)
         self._show_live(False)
+        self._stranded = QTimer(self, singleShot=True)
+        self._stranded.timeout.connect(self._settle_stranded)
         self.input.currentTextChanged.connect(self._input_changed)
         self.space.input_wanted.connect(self.input.choose)
         self.space.changed.connect(self._refresh)
@@ -86,8 +92,13 @@ class DropletShapes(QWidget):
         pixel_size = self.form.field("pixel_size")
         pixel_size.setPlaceholderText("e.g. 0.65um")
         ruler = button("Ruler", "Set the pixel size from a known length.", self.draw_ruler)
+        self._to_all = button(
+            "To all", "Give every result this calibration.", self.space.calibrate_all
+        )
         self._repeats = row("Pictures repeat. The rate counts", self.form.field("fps_counts"))
-        calibration = row("Pixel", pixel_size, ruler, "Frames/s", self.form.field("fps"))
+        calibration = row(
+            "Pixel", pixel_size, ruler, "Frames/s", self.form.field("fps"), self._to_all
+        )
         return column(calibration, self._repeats)
 
     def _finding(self) -> QWidget:
@@ -162,6 +173,17 @@ class DropletShapes(QWidget):
     def _refresh(self) -> None:
         self.input.mark([own.layer.name for own in self.space.state.experiments.values()])
         self._repeats.setVisible(bool(self.result and self.result.source.repeats))
+        self._to_all.setVisible(len(self.space.state.experiments) > 1)
+        self._stranded.start()
+
+    def _settle_stranded(self) -> None:
+        """Corrections whose layer has gone cannot be chosen again, so now is the time to save."""
+        state = self.space.state
+        for key, own in state.experiments.items():
+            if key != state.showing and own.layer not in self.space.viewer.layers:
+                self.files.settle_corrections(own.layer, can_cancel=False)
+                self.space.forget(own.layer)
+                return
 
     @property
     def result(self) -> "Result | None":
@@ -243,7 +265,9 @@ class DropletShapes(QWidget):
         """Add the result, or a chosen series of 3-D labels, to Mixer Forecast's cases."""
         layer = self.input.layer if self.input.count() else None
         if isinstance(layer, Labels) and layer.ndim == 4:
-            work = converting_labels(layers.volumes_of(layer))
+            from napari_droptrack.workflows.volumes import converting
+
+            work = converting(series_of(layer), VolumeSettings(holds="labels"))
         else:
             result = self.space.require()
             from napari_droptrack.results.cases import to_case
@@ -259,6 +283,7 @@ class DropletShapes(QWidget):
     def _close(self, window_too: bool) -> None:
         self.runner.cancel()
         self.live.stop()
+        self._stranded.blockSignals(True)
         self.comparing.close()
         for experiment in self.space.state.experiments.values():
             self.files.settle_corrections(experiment.layer, can_cancel=False)

@@ -21,6 +21,7 @@ from napari_droptrack.support.errors import InputError
 if TYPE_CHECKING:
     from napari_droptrack.results.result import Result
 
+_CALIBRATION = ("pixel_size", "fps", "fps_counts")
 INSTANT = 20_000  # outlines; larger results are reworked off the GUI thread
 
 
@@ -45,7 +46,7 @@ class Workspace(QObject):
         self.viewer = viewer
         self.runner = Runner()
         self.form = Form(AnalysisSettings)
-        self.style = Form(FigureStyle)
+        self.figure_style = Form(FigureStyle)
         self.state = State(AnalysisSettings())
         self._behind = False  # whether the settings changed while work was running
         self.form.changed.connect(self._take_settings)
@@ -144,6 +145,10 @@ class Workspace(QObject):
                 "selected", state.selected[np.isin(state.selected, result.sightings.droplet)]
             )
         self._update(experiments={**state.experiments, key: experiment}, **changes)
+        span = result.source.span(result.settings)
+        is_new_span = not state.result or span != state.result.source.span(state.result.settings)
+        if key == state.showing and is_new_span and span.start and self.frame not in span:
+            self.clock(experiment.layer).go_to(span.start)  # where there are outlines
         name = f"{experiment.layer.name}: " * (key != state.showing)
         self.runner.say(name + wording.headline(result.summary))
 
@@ -194,6 +199,29 @@ class Workspace(QObject):
         self.forget_removed()
         if not self.runner.busy:
             self.runner.say(wording.headline(own.summary) if (own := self.state.result) else "")
+
+    @guarded
+    def calibrate_all(self) -> None:
+        """Give every other input the pixel size and the rate in the form."""
+        state = self.state
+        shared = {name: getattr(self.form.settings, name) for name in _CALIBRATION}
+
+        def recalibrated() -> dict[Any, Experiment]:
+            return {
+                key: own._replace(result=worked_out(own.result.with_settings(**shared)))
+                for key, own in state.experiments.items()
+            }
+
+        def done(experiments: dict[Any, Experiment]) -> None:
+            typed = {key: own.changed(**shared) for key, own in self.state.typed.items()}
+            self._update(typed=typed, experiments=experiments)
+            self.runner.say(f"All {len(experiments)} results now have this calibration.")
+
+        self.runner.start(in_one_step("Updating", recalibrated), done)
+
+    def forget(self, layer: Any) -> None:
+        kept = {key: own for key, own in self.state.experiments.items() if key != layer.unique_id}
+        self._update(experiments=kept)
 
     def forget_removed(self) -> None:
         """A result goes with its layer, unless it is on show or has corrections to save."""

@@ -20,13 +20,14 @@ Paths = PathLike | Iterable[PathLike]
 MOVIE_CASE = "case.csv"  # what `analyze` writes for a movie
 
 
-def _is_analysed_movie(file: Path) -> bool:
-    return file.name == MOVIE_CASE and file.with_name("droplets.csv").exists()
+def _is_of_analysis(file: Path) -> bool:
+    beside = (file.with_name(name) for name in ("droplets.csv", "drops.csv"))
+    return file.name == MOVIE_CASE and any(map(Path.exists, beside))
 
 
 def _name(case: Case, file: Path, is_shared: bool) -> str:
     folder = file.resolve().parent.name
-    if _is_analysed_movie(file):
+    if _is_of_analysis(file):
         return folder
     return f"{folder}/{file.name}" if is_shared else case.name
 
@@ -35,7 +36,7 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     for pattern in (MOVIE_CASE, f"*/{MOVIE_CASE}"):  # one analysed movie, or a campaign
-        if analysed := sorted(filter(_is_analysed_movie, path.glob(pattern))):
+        if analysed := sorted(filter(_is_of_analysis, path.glob(pattern))):
             return analysed
     own = [
         file

@@ -16,6 +16,7 @@ from napari_droptrack.support.errors import InputError
 
 _NAMES = ("case", "casename", "name", "run", "file", "filename")
 _ROW_NUMBERS = ("", "id", "no", "no.", "nr", "index", "#")
+_DATE_OR_TIME = r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*"
 _FILE_ENDING = rf"(_G?Vol)?({'|'.join(map(re.escape, tables.SUFFIXES))})?$"
 
 
@@ -47,6 +48,38 @@ def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict
             raise InputError(f"line {line}: case {names[line]} has a second row")
         pairs = zip(names, rows, strict=True)
         return {name: row for name, row in pairs if name_key(name) != "total"}
+
+
+def read_runs(path: PathLike) -> dict[str, dict[str, float | str]]:
+    """A lab's notes on its runs, by name. Text is a condition too, and a cell may be empty."""
+    with reading(path, "a table of conditions"):
+        table = tables.read_table(Path(path), may_be_words=True)
+        if not table.has_header or table.cells.shape[1] < 2:
+            raise InputError("needs a header, a column of names and one of conditions")
+        keys = {name_key(column): column for column in table.cells}
+        naming = next(
+            (keys[key] for key in (*_NAMES, "input") if key in keys), table.cells.columns[0]
+        )
+        others = [own for key, own in keys.items() if own != naming and key not in _ROW_NUMBERS]
+        rows = pd.DataFrame({own: _values(table, own) for own in others}, table.cells.index)
+        if (twice := (names := table.cells[naming]).duplicated()).any():
+            raise InputError(f"line {twice.idxmax()}: {names[twice.idxmax()]} has a second row")
+        return {names[line]: row.dropna().to_dict() for line, row in rows.iterrows()}
+
+
+def _values(table: tables.Table, column: str) -> pd.Series:
+    """Numbers, also with a unit or as ratios such as 1:2, or else text."""
+    cells = table.cells[column]
+    cells = cells[cells != ""]
+    ratios = cells.str.extract(r"^([\d.,]+) ?: ?([\d.,]+)$")
+    if len(cells) and ratios.notna().all(axis=None) and "time" not in column.lower():
+        above, below = (pd.Series(tables.as_numbers(ratios[side]), cells.index) for side in (0, 1))
+        return above / below
+    if len(cells) and not cells.str.fullmatch(_DATE_OR_TIME).any():
+        filled = replace(table, cells=table.cells.loc[cells.index].assign(**{column: _bare(cells)}))
+        if filled.holds_numbers(column):
+            return pd.Series(filled.numbers(column), cells.index)
+    return cells
 
 
 def _bare(cells: pd.Series) -> pd.Series:

@@ -89,17 +89,20 @@ def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
     return values
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, may_be_words: bool = False) -> Table:
+    """A table that `may_be_words` need hold no plain number. Its first row is then its header."""
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"is past the limit of {MOST_BYTES // 10**6} MB")
     if path.suffix.lower() == ".xlsx":
-        return _find_table(_workbook_rows(path), "")
+        return _find_table(_workbook_rows(path), "", may_be_words)
     # As Excel saves text: with a byte-order mark, or in Windows' code page.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     text = io.StringIO(text, newline=None).read()
     csv.field_size_limit(MOST_BYTES)
     separator = _separator(text[:200_000])
-    table = _find_table(_text_rows(text, separator), separator)
+    if may_be_words and separator in " \t":
+        separator = max(separator + "\t;,", key=lambda own: text.count(own) * (own != " "))
+    table = _find_table(_text_rows(text, separator), separator, may_be_words)
     table.ends_line = "\n" in text[len(text.rstrip()) :]
     return table
 
@@ -199,8 +202,10 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
     return header, units, body
 
 
-def _find_table(rows: list[Row], separator: str) -> Table:
-    header, units, body = _header_and_body([row for row in rows if any(row[1])])
+def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
+    rows = [row for row in rows if any(row[1])]
+    is_words = may_be_words and rows and not any(_is_data(cells) for _, cells in rows)
+    header, units, body = (rows[0][1], [], rows[1:]) if is_words else _header_and_body(rows)
     if not body:
         raise InputError("holds no numbers")
     names = header or [str(number + 1) for number in range(len(body[0][1]))]

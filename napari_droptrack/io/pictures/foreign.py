@@ -14,7 +14,6 @@ from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.io.pictures.tiff.metadata import Stated
 from napari_droptrack.io.pictures.tiff.reader import axes_of
 from napari_droptrack.io.pictures.tiff.stack import Stack
-from napari_droptrack.io.pictures.volumes import Volumes, open_volumes
 from napari_droptrack.results.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
@@ -66,12 +65,3 @@ def _misfit(a: np.ndarray, b: np.ndarray) -> float:
         return np.inf
     a, b = (np.atleast_3d(own[::4, ::4])[..., 0].astype(float) for own in (a, b))
     return float(np.nan_to_num(np.abs(a - b)).mean())
-
-
-def with_its_volumes(volumes: Volumes, path: str | None) -> Volumes:
-    """With the file's voxels and times, if it holds as many volumes."""
-    if path is not None and _is_tiff(path):
-        with suppress(InputError), open_volumes(Path(path)) as own:
-            if len(own.times) == len(volumes.times):
-                return replace(own, name=volumes.name, read=volumes.read)
-    return volumes

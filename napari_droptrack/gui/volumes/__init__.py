@@ -1,0 +1,1 @@
+"""Drop Volumes: drops in 3-D fields."""

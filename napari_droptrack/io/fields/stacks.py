@@ -1,0 +1,65 @@
+"""Fields in .npy files and TIFFs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from napari_droptrack.io.fields.series import Series
+from napari_droptrack.io.pictures.arrays import mapped
+from napari_droptrack.io.pictures.tiff.metadata import Stated
+from napari_droptrack.io.pictures.tiff.reader import whole_frames
+from napari_droptrack.io.pictures.tiff.stack import Stack
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.volumes.fields import Grid, check_size
+from napari_droptrack.volumes.settings import VolumeSettings
+
+MOST_CHANNELS = 4
+
+
+def open_npy(path: Path, _settings: VolumeSettings) -> Series:
+    """Mapped anew for each time, so that those already read leave memory."""
+    array = mapped(path)
+    outline = np.broadcast_to(np.zeros((), array.dtype), array.shape)
+    return Series.of(path.stem, outline, lambda at: mapped(path)[at].copy())
+
+
+def open_tiff(path: Path, settings: VolumeSettings) -> Series:
+    """In µm and s, where it states them. `field` is the number of a channel."""
+    with Stack(path) as stack:
+        axes, notes = _axes(stack, settings)
+        channel = int(settings.field or 0) if "C" in axes else 0
+        check_size([size for size, axis in zip(stack.shape, axes, strict=True) if axis in "ZYX"])
+        kept, damage = whole_frames(stack, axes) if "T" in axes else (np.zeros(1, int), [])
+        if "T" not in axes and not stack.present.all():
+            raise InputError("is cut short: some of its planes are missing")
+        stated = Stated.by(stack)
+        timing = stated.timing(kept)
+
+    def read(step: int) -> Grid:
+        with Stack(path) as own:
+            at = {"T": kept[step], "C": channel}
+            return Grid(own[tuple(at.get(axis, slice(None)) for axis in axes)])
+
+    ticks = np.arange(len(kept)) if timing.ticks is None else timing.ticks
+    notes += [*damage, *stated.notes, *timing.notes]
+    spacing = tuple(stated.sizes[axis] for axis in "ZYX" if axis in stated.sizes)
+    if 0 < len(spacing) < 3 and not settings.spacing:
+        notes.append("it does not state all three sides of a voxel, so give the spacing")
+    unit = "s" if timing.fps else None
+    series = Series(path.stem, read, ticks / (timing.fps or 1), time_unit=unit, notes=tuple(notes))
+    return series.spaced(spacing, "um") if len(spacing) == 3 else series
+
+
+def _axes(stack: Stack, settings: VolumeSettings) -> tuple[str, list[str]]:
+    axes = stack.axes
+    # ImageJ calls any four axes ZCYX unless told otherwise, but no field is a few cells deep.
+    count = stack.shape[axes.index("C")] if axes in ("ZCYX", "CZYX", "TZCYX", "TCZYX") else 0
+    if count and (axes != "ZCYX" or count <= MOST_CHANNELS or settings.field):
+        if settings.field not in [str(own) for own in range(count)]:
+            raise InputError(f"has {count} channels; set field to one from 0 to {count - 1}")
+        return axes, []
+    if len(axes) not in (3, 4) or axes[-1] == "S":
+        raise InputError(f"a field has axes ZYX or TZYX, not {axes} {stack.shape}")
+    taken = "ZTYX" if axes == "ZTYX" else "TZYX"[-len(axes) :]
+    advice = "; for one of its channels, set field" * (len(axes) == 4)
+    return taken, [f"its axes {axes} are taken to be {taken}{advice}"] * ("C" in axes)
