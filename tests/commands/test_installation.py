@@ -65,3 +65,11 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     exec("\n".join(blocks), names := {})
     assert len(names["result"].table) > 0
     assert (names["forecast"].upper >= names["forecast"].values).all()
+
+
+def test_the_page_on_fields_goes_to_a_forecast(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/volumes.md").read_text(), re.DOTALL)
+    exec(block, names := {})
+    forecast = names["model"].forecast(names["cases"][-1], observed=8).table
+    assert forecast.query("feature == 'ND'").forecast.iloc[-1] > 4

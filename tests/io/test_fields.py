@@ -135,7 +135,7 @@ def test_an_openfoam_case_with_no_marker_file(tmp_path):
     write_foam(tmp_path, "system/controlDict", "dictionary", "writeControl timeStep;\n")
     for time, values in (("0", [0, 0, 1, 0, 0]), ("0.25", [0, 0, 1, 0.4, 0])):
         body = "dimensions [0 0 0 0 0 0 0];\n"
-            f"internalField nonuniform List<scalar> {listed(values)};\n"
+        body += f"internalField nonuniform List<scalar> {listed(values)};\n"
         write_foam(
             tmp_path,
             f"{time}/alpha.oil",

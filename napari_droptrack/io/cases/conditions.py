@@ -16,6 +16,7 @@ from napari_droptrack.support.errors import InputError
 
 _NAMES = ("case", "casename", "name", "run", "file", "filename")
 _ROW_NUMBERS = ("", "id", "no", "no.", "nr", "index", "#")
+_REMARKS = ("remark", "remarks", "note", "notes", "comment", "comments")
 _DATE_OR_TIME = r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*"
 _FILE_ENDING = rf"(_G?Vol)?({'|'.join(map(re.escape, tables.SUFFIXES))})?$"
 
@@ -60,7 +61,8 @@ def read_runs(path: PathLike) -> dict[str, dict[str, float | str]]:
         naming = next(
             (keys[key] for key in (*_NAMES, "input") if key in keys), table.cells.columns[0]
         )
-        others = [own for key, own in keys.items() if own != naming and key not in _ROW_NUMBERS]
+        skipped = (*_ROW_NUMBERS, *_REMARKS)
+        others = [own for key, own in keys.items() if own != naming and key not in skipped]
         rows = pd.DataFrame({own: _values(table, own) for own in others}, table.cells.index)
         if (twice := (names := table.cells[naming]).duplicated()).any():
             raise InputError(f"line {twice.idxmax()}: {names[twice.idxmax()]} has a second row")
