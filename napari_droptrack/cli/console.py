@@ -32,7 +32,11 @@ _SYMBOLS = str.maketrans({"μ": "u", "×": "x", "−": "-", "–": "-", "±": "+
 
 def application(help: str) -> typer.Typer:
     return typer.Typer(
-        help=help, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+        help=help,
+        context_settings={"help_option_names": ["--help", "-h"]},
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
     )
 
 

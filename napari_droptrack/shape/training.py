@@ -69,7 +69,7 @@ def training_shape_model(
     with SeededWeights(seed):
         network = PoseFree()
     n = np.abs(fourier.orders(network.harmonics))
-    noise = INPUT_NOISE * (n > 1) / np.maximum(n, 4)
+    noise = np.float32(INPUT_NOISE) * (n > 1) / np.maximum(n, 4).astype(np.float32)
     seen, unseen = _variants(unit[~held_out]), _variants(unit[held_out][:1000])
     yield from fit(network, Course(seen, unseen, _pca(unit[~held_out])[2], noise), seed, steps)
     orient(network, *ShapeModel(network).encode(np.stack([shapes.slug(0, 2, 2), shapes.bullet()])))

@@ -12,8 +12,9 @@ from napari_droptrack.support.devices import CPU, in_parallel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes import flooding
 from napari_droptrack.volumes.fields import Drop, Found, Grid, Surface
-from napari_droptrack.volumes.meanings import LABELS, Meaning, fractions
+from napari_droptrack.volumes.meanings import LABELS, Meaning
 from napari_droptrack.volumes.nets import net
+from napari_droptrack.volumes.shares import fractions
 
 STEPS = 0.8  # cells, over which the steps of a label are smoothed
 KEPT = 0.7  # of its cells: a label that keeps fewer is too thin to be smoothed
@@ -24,10 +25,11 @@ MARGIN = 3  # cells
 
 def drops_in(grid: Grid, meaning: Meaning, wraps: tuple[bool, ...]) -> Found:
     if is_label := meaning.holds == LABELS:
-        shares = plain(grid.values != 0, np.float32)
-        labels = _labels(grid.values, any(wraps))
+        values = grid.values + 1 if meaning.outside else grid.values  # the background may be -1
+        shares = plain(values != 0, np.float32)
+        labels = _labels(values, any(wraps))
     else:
-        shares = np.ascontiguousarray(fractions(grid.values, meaning))
+        shares = np.ascontiguousarray(fractions(grid.values, meaning), np.float32)
         labels = None
     places, own, bounds, total = flooding.flood(shares, wraps, labels)
     drop = partial(_drop, grid, np.array(wraps), is_label)

@@ -1,4 +1,4 @@
-"""What a field's values are, and each cell's share of the drops' phase that follows from that."""
+"""What a field's values are: told from them where that is plain, and otherwise asked."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,11 @@ PURE = 0.02  # of the range: so near its end, a cell is of one phase
 MOSTLY = 0.5
 EVEN = 0.4  # a share of the volume from which either phase could be the drops
 NOISE = 1.0  # cells, over which an intensity is smoothed
+SHARP = 1.3  # cells: the width of an interface that only cuts cells
+_WIDE = (
+    ". Its interface is wide, so these sums exceed the volumes within the half-way level; for "
+    "those, set threshold"
+)
 _ASK = "set holds to fraction, level-set, labels or intensity"
 
 
@@ -22,15 +27,19 @@ class Meaning(NamedTuple):
     holds: str
     outside: float = 0  # the value of the continuous phase, and that of the drops;
     inside: float = 1  # for a level set or an intensity, the edge lies half-way between
+    adapts: bool = False  # whether each drop of an intensity finds its own edge
+    is_diffuse: bool = False
 
     def __str__(self) -> str:
         edge = (self.inside + self.outside) / 2
         side = "above" if self.inside > self.outside else "below"
         return {
-            FRACTION: f"a volume fraction that is {self.inside:g} within drops",
+            FRACTION: f"a volume fraction that is {self.inside:g} within drops"
+            + _WIDE * self.is_diffuse,
             LEVEL_SET: f"a level set, with drops {side} zero",
             LABELS: "labels",
-            INTENSITY: f"an intensity, with drops {side} {edge:.4g}",
+            INTENSITY: f"an intensity, with drops {side} "
+            + ("the background" if self.adapts else f"{edge:.4g}"),
         }[self.holds]
 
 
@@ -47,7 +56,7 @@ def meaning_of(
     holds = INTENSITY if settings.threshold is not None else settings.holds
     holds = _guess(values, sample, low, high) if holds == "auto" else holds
     if holds == LABELS:
-        return Meaning(LABELS)
+        return Meaning(LABELS, outside=-1 if low == -1 else 0)
     if holds == FRACTION:
         low, high = _pure_values(values.dtype, sample, low, high)
     elif holds == LEVEL_SET:
@@ -55,14 +64,43 @@ def meaning_of(
     else:
         edge = _half_way(values) if settings.threshold is None else settings.threshold
         low, high = edge - 1, edge + 1
-    share = np.average(sample > (low + high) / 2, weights=None if sizes is None else sizes[::step])
-    if settings.phase == "auto" and EVEN < share < 1 - EVEN:
+    middle = (low + high) / 2
+    share = float(np.average(sample > middle, weights=None if sizes is None else sizes[::step]))
+    is_high = share < 0.5 if settings.phase == "auto" else settings.phase == "high"
+    if settings.phase == "auto" and (
+        EVEN < share < 1 - EVEN or _surrounds(values, middle, is_high)
+    ):
         raise InputError(
-            f"its high values fill {share:.0%} of it, so either phase could be the drops; "
+            f"its high values fill {share:.0%} of it, and either phase could be the drops; "
             "set phase to high or low"
         )
-    is_high = share < 0.5 if settings.phase == "auto" else settings.phase == "high"
-    return Meaning(holds, low, high) if is_high else Meaning(holds, high, low)
+    adapts = holds == INTENSITY and settings.threshold is None and abs(share - (not is_high)) < 0.5
+    is_diffuse = holds == FRACTION and _width(values, low, high) > 2 * SHARP
+    return Meaning(holds, *((low, high) if is_high else (high, low)), adapts, is_diffuse)
+
+
+def _surrounds(values: np.ndarray, middle: float, is_high: bool) -> bool:
+    """Whether this phase is one body from side to side, and the other is in more pieces."""
+    if values.ndim < 3:
+        return False
+    sides = [(values.take(end, axis) > middle) == is_high for axis in range(3) for end in (0, -1)]
+    if sum(side.mean() > 0.05 for side in sides) < 4:
+        return False
+    own = (values > middle) == is_high
+    return ndimage.label(own, np.ones((3, 3, 3)))[1] < ndimage.label(~own)[1]
+
+
+def _width(values: np.ndarray, low: float, high: float) -> float:
+    """Of the interface, in cells. That of a mesh is not known."""
+    if values.ndim < 3 or min(values.shape) < 2:
+        return 0
+    step = max(values.size // SAMPLE, 1)
+    planes = np.arange(step // 2 % (len(values) - 1), len(values) - 1, step)
+    own, above = (
+        np.clip((values[planes + n].astype(np.float32) - low) / (high - low), 0, 1) for n in (0, 1)
+    )
+    slopes = np.sqrt((above - own) ** 2 + np.sum(np.square(np.gradient(own, axis=(1, 2))), axis=0))
+    return float(6 * (own * (1 - own)).sum() / max(slopes.sum(), 1e-9))
 
 
 def _guess(values: np.ndarray, sample: np.ndarray, low: float, high: float) -> str:
@@ -71,20 +109,21 @@ def _guess(values: np.ndarray, sample: np.ndarray, low: float, high: float) -> s
     is_whole = values.dtype.kind in "biu" or all(
         (own == own.round()).all() for own in (sample, values)
     )
-    if is_whole and low >= 0 and (low == 0 or low == high):
-        between = (values > 0) & (values < high)
+    if is_whole and low in (0, -1, high):
+        between = (values > low) & (values < high)
         if not between.any() or _are_patches(values, between):
             return LABELS
-        if high < 1 / PURE:
+        if high - low < 1 / PURE:
             raise InputError(
                 f"its whole numbers from 0 to {high:g} could be several things; {_ASK}"
             )
     if low > -PURE and high < 1 + PURE and pure.mean() > MOSTLY:
         return FRACTION
     if low < -margin and high > margin:
-        # A phase field is flat on both sides, and a level set on at most one.
+        # A phase field or a banded level set is flat on both sides too, but its edge is wide.
         is_flat = pure.mean() > MOSTLY and abs(low + high) < 2 * margin
-        return FRACTION if is_flat else LEVEL_SET if _is_smooth(values) else INTENSITY
+        is_sharp = is_flat and 0 < _width(values, low, high) < SHARP
+        return FRACTION if is_sharp else LEVEL_SET if _is_smooth(values) or is_flat else INTENSITY
     if values.ndim == 3 and not _is_smooth(values) and np.mean(sample == low) < MOSTLY:
         return INTENSITY
     if pure.mean() > MOSTLY:
@@ -139,39 +178,3 @@ def _half_way(values: np.ndarray) -> float:
         float(np.quantile(smooth[~upper], quantiles[0]) + np.quantile(smooth[upper], quantiles[1]))
         / 2
     )
-
-
-def fractions(values: np.ndarray, meaning: Meaning, slopes: np.ndarray | None = None) -> np.ndarray:
-    """On a mesh, `slopes` are the changes of the value across each cell."""
-    if meaning == Meaning(FRACTION, 0, 1):
-        return values.astype(np.float32, copy=False).clip(0, 1)
-    if meaning.holds == FRACTION:
-        scaled = np.subtract(values, meaning.outside, dtype=np.float32, casting="unsafe")
-        scaled /= meaning.inside - meaning.outside
-        return scaled.clip(0, 1, out=scaled)
-    # The edge is at zero from here on, which keeps the digits of a level set in metres.
-    sign = np.float32(np.sign(meaning.inside - meaning.outside))
-    level = sign * (values - (meaning.inside + meaning.outside) / 2).astype(np.float32)
-    if slopes is not None:
-        return np.clip(0.5 + level / np.maximum(slopes, 1e-30), 0, 1)
-    level = ndimage.gaussian_filter(level, NOISE / 2) if meaning.holds == INTENSITY else level
-    return _cut_cells(level)
-
-
-def _cut_cells(level: np.ndarray) -> np.ndarray:
-    """The share of each cell that is above zero, from the level's slope and curvature."""
-    share = (level > 0).astype(np.float32)
-    inside = level > 0
-    cells = np.array(
-        np.nonzero(ndimage.maximum_filter(inside, 3) & ~ndimage.minimum_filter(inside, 3))
-    )
-    own = level[*cells].astype(float)
-    mean, slope = own.copy(), np.zeros(len(own))
-    for axis, step in enumerate(np.eye(3, dtype=int)[..., None]):
-        last = np.array(level.shape)[:, None] - 1
-        ahead, behind = np.minimum(cells + step, last), np.maximum(cells - step, 0)
-        apart = ahead[axis] - behind[axis]
-        slope += ((level[*ahead] - level[*behind].astype(float)) / np.maximum(apart, 1)) ** 2
-        mean += (apart == 2) * (level[*ahead] + level[*behind] - 2 * own) / 24
-    share[*cells] = np.clip(0.5 + mean / np.maximum(np.sqrt(slope), 1e-300), 0, 1)
-    return share

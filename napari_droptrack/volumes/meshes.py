@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 
 from napari_droptrack.volumes.fields import Drop, Found, Mesh, Surface
 from napari_droptrack.volumes.flooding import FURTHEST, TRACE
-from napari_droptrack.volumes.meanings import FRACTION, LABELS, Meaning, fractions
+from napari_droptrack.volumes.meanings import FRACTION, LABELS, Meaning
+from napari_droptrack.volumes.shares import fractions
 
 
 def sizes_of(mesh: Mesh) -> np.ndarray:
@@ -44,7 +45,7 @@ def drops_in(mesh: Mesh, meaning: Meaning) -> Found:
 
 def _shares(cells: Any, values: np.ndarray, meaning: Meaning, sides: np.ndarray) -> np.ndarray:
     if meaning.holds == LABELS:
-        return (values != 0).astype(np.float32)
+        return (values != meaning.outside).astype(np.float32)
     if meaning.holds == FRACTION:
         return fractions(values, meaning)
     cells.cell_data["share"] = values.astype(float)

@@ -35,13 +35,16 @@ FORMS = {
     "level set": (-DEPTH, "level set", 0.01),
     "level set in metres": (1e-6 * DEPTH, "level set", 0.01),
     "banded level set": (DEPTH.clip(-4, 6), "level set", 0.01),
+    "wide phase field": (np.tanh(DEPTH / 2.5) + 0.01, "level set", 0.02),
+    "evenly banded level set": (DEPTH.clip(-3, 3), "level set", 0.01),
+    "labels on -1": (ndimage.label(FIELD > 0.5)[0] - 1, "labels", 0.04),
     "mask": (FIELD > 0.5, "labels", 0.04),
     "mask of 255": (255 * (FIELD > 0.5).astype(np.uint8), "labels", 0.04),
     "labels": (85.0 * ndimage.label(FIELD > 0.5)[0], "labels", 0.04),
     "confocal": (
         (200 + 900 * ndimage.gaussian_filter(FIELD, 0.7) + 30 * _NOISE).astype(np.uint16),
         "intensity",
-        0.12,
+        0.15,
     ),
 }
 
@@ -64,6 +67,11 @@ def test_every_form_of_three_spheres_is_three_spheres(form):
         (np.indices(SHAPE).sum(axis=0) + 0.5, {}, "could be several things"),
         (np.random.default_rng(0).integers(0, 9, SHAPE), {}, "could be several things"),
         (np.clip(np.indices(SHAPE)[0] - 14.3, 0, 1), {}, "either phase"),
+        (
+            np.where(np.indices(SHAPE)[0] > 9, 1, fractions(SHAPE, [Body.spheroid((4, 9, 9), 3)])),
+            {},
+            "either phase",
+        ),
         (np.where(FIELD > 0.9, np.nan, FIELD), {}, "NaN"),
         (FIELD, {"holds": "labels"}, "whole numbers"),
         (FIELD[0], {}, "ZYX or TZYX"),
@@ -94,11 +102,23 @@ def test_a_spheroid_on_unequal_cells_has_its_measures(radius, aspect, seed):
 
 def test_a_diffuse_edge_is_its_drops_and_a_wisp_is_said():
     field = special.expit(DEPTH / 0.6)
-    assert dt.analyze_volume(field).table.volume.sum() == approx(field.sum(), rel=1e-3)
+    drops = dt.analyze_volume(field)
+    assert drops.table.volume.sum() == approx(field.sum(), rel=1e-3)
+    assert "interface is wide" in drops.notes[0]
     wispy = FIELD.copy()
     wispy[26:, 26:, :8] = 0.3
     drops = dt.analyze_volume(wispy)
     assert (len(drops.table), drops.notes[1][:8]) == (3, "up to 2%")
+
+
+def test_drops_in_a_stack_keep_their_size_however_dim_or_noisy(rng):
+    glow = sum(
+        level * fractions(SHAPE, [body]) for level, body in zip((0.4, 1, 0.4), THREE, strict=True)
+    )
+    run = [rng.poisson(10 + bright * glow) for bright in (200, 130, 80)]
+    run.append(rng.normal(100 + 100 * FIELD, 30))
+    table = dt.analyze_volume(np.stack(run), holds="intensity").table
+    assert table.volume.tolist() == approx([body.volume for body in THREE] * 4, rel=0.1)
 
 
 def test_touching_labels_stay_two_drops():

@@ -1,5 +1,6 @@
 """Fields as solvers and microscopes save them, through Python and the commands."""
 
+import json
 import sys
 
 import numpy as np
@@ -45,6 +46,13 @@ def graded():
     return grid
 
 
+def in_two_parts():
+    """As a parallel run leaves it, with the cut through a drop."""
+    mesh = graded().cast_to_unstructured_grid()
+    left = mesh.cell_centers().points[:, 0] < 1 + 9 * SIDE
+    return pv.merge([mesh.extract_cells(left), mesh.extract_cells(~left)], merge_points=False)
+
+
 @pytest.mark.parametrize(
     ("name", "make"),
     [
@@ -52,6 +60,8 @@ def graded():
         ("a.vti", on_points),
         ("a.vtk", image),
         ("a.vtr", graded),
+        ("a.vtu", in_two_parts),
+        ("a.vtm", lambda: pv.MultiBlock([graded(), pv.Plane()])),
         ("a.vtu", lambda: image().cast_to_unstructured_grid()),
         ("a.vtu", lambda: graded().to_tetrahedra(6)),
     ],
@@ -98,6 +108,10 @@ def test_a_collection_and_a_folder_have_their_times(tmp_path):
     )
     assert by_names == {0.5: 2, 2: 0, 10: 2}
     assert dt.analyze_volume(tmp_path).case.table.ND.to_dict() == {0.25: 2, 1: 0, 5: 2}
+    listing = tmp_path / "run.vti.series"
+    files = [{"name": "run3_t2.vti", "time": 7}, {"name": "run3_t10.vti", "time": 8}]
+    listing.write_text(json.dumps({"files": files}))
+    assert dt.analyze_volume(listing).case.table.ND.to_dict() == {7: 0, 8: 2}
 
 
 def write_foam(case, name, kind, body):
@@ -142,7 +156,7 @@ def test_an_openfoam_case_with_no_marker_file(tmp_path):
             "volScalarField",
             body + "boundaryField\n{\nwalls\n{\ntype zeroGradient;\n}\n}\n",
         )
-    case = dt.analyze_volume(tmp_path).case
+    case = dt.analyze_volume(tmp_path, phase="high").case
     assert (case.times.tolist(), case.length_unit) == ([0, 0.25], "m")
     assert np.concatenate(case.volumes) * 1e9 == approx([1, 1.4])
 

@@ -13,6 +13,7 @@ from napari_droptrack.volumes.fields import Field, Grid, Mesh, check_size
 from napari_droptrack.volumes.settings import VolumeSettings
 
 _PHASES = re.compile(r"alpha.*|f|vof.*|.*fraction.*|phi|phase.*|level.?set|labels?", re.IGNORECASE)
+_OTHERS = re.compile(r"p|p_rgh|pressure|T|temperature", re.IGNORECASE)
 _COPIES = re.compile(r".*(_0|\.orig|Mean)|vtk.*")
 EVEN = 1e-3  # of a cell, by which those of an even grid may differ
 
@@ -45,7 +46,7 @@ def open_solver_output(path: Path, settings: VolumeSettings) -> Series:
 
     if not is_foam:
         return Series(path.stem, read, times)
-    return Series(case.resolve().name, read, times, "m", "s")
+    return Series(case.resolve().name, read, times, "m", "s", (f"the field is {field}",))
 
 
 def _foam_reader(pyvista: Any, case: Path) -> Any:
@@ -80,7 +81,7 @@ def _check_announced_size(reader: Any, path: Path) -> None:
 def _chosen(names: list[str], wanted: str | None) -> str:
     names = [name for name in names if name == wanted or not _COPIES.fullmatch(name)]
     likely = [name for name in names if (name == wanted if wanted else _PHASES.fullmatch(name))]
-    if len(likely) == 1 or (len(names) == 1 and not wanted):
+    if len(likely) == 1 or (len(names) == 1 and not wanted and not _OTHERS.fullmatch(names[0])):
         return (likely or names)[0]
     lacks = f"has no field {wanted}" if wanted else "does not show which field is the phase"
     raise InputError(
@@ -90,8 +91,9 @@ def _chosen(names: list[str], wanted: str | None) -> str:
 
 def _field_of(pyvista: Any, data: Any, wanted: str | None) -> Field:
     if isinstance(data, pyvista.MultiBlock):
-        blocks = list(data.recursive_iterator(skip_none=True, skip_empty=True))
-        data = blocks[0] if len(blocks) == 1 else data.combine(merge_points=True)
+        blocks = data.recursive_iterator(skip_none=True, skip_empty=True)
+        solid = [own for own in blocks if not isinstance(own, pyvista.PolyData)]  # not the patches
+        data = solid[0] if len(solid) == 1 else pyvista.MultiBlock(solid).combine()
     scalars = {
         name: own
         for at in (data.point_data, data.cell_data)
@@ -100,16 +102,19 @@ def _field_of(pyvista: Any, data: Any, wanted: str | None) -> Field:
     }
     name = _chosen(list(scalars), wanted)
     on_cells = name in data.cell_data
-    if isinstance(data, pyvista.ImageData):
+    if isinstance(data, pyvista.ImageData) and np.array_equal(data.direction_matrix, np.eye(3)):
         shape = np.maximum(np.array(data.dimensions[::-1]) - on_cells, 1)
         check_size(shape)
         spacing = np.array(data.spacing[::-1])
         origin = np.array(data.bounds[4::-2]) + on_cells * spacing / 2
         return Grid(np.asarray(scalars[name]).reshape(shape), tuple(spacing), tuple(origin))
     check_size([data.n_cells], "mesh")
-    data = data if on_cells else data.point_data_to_cell_data()
+    data = (data if on_cells else data.point_data_to_cell_data()).cast_to_unstructured_grid()
+    if (ghosts := data.cell_data.get("vtkGhostType")) is not None:
+        data = data.extract_cells(np.flatnonzero(ghosts == 0))
     values = np.asarray(data.cell_data[name])
-    return _as_grid(data, values) or Mesh(values, data.cast_to_unstructured_grid())
+    # The parts of a parallel run each have their own points, which would cut drops in two.
+    return _as_grid(data, values) or Mesh(values, data.clean(produce_merge_map=False))
 
 
 def _as_grid(data: Any, values: np.ndarray) -> Grid | None:

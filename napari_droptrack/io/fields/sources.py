@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_droptrack.io.fields import solvers, stacks
 from napari_droptrack.io.fields.series import Series
-from napari_droptrack.io.files import files_in, reading
+from napari_droptrack.io.files import files_in, read_json, reading
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.fields import Field
 from napari_droptrack.volumes.settings import VolumeSettings
@@ -20,10 +20,11 @@ READERS: dict[str, Callable[[Path, VolumeSettings], Series]] = {
     ".npy": stacks.open_npy,
     **dict.fromkeys((".tif", ".tiff"), stacks.open_tiff),
     **dict.fromkeys(
-        (".vti", ".vtr", ".vts", ".vtu", ".pvtu", ".vtk", ".pvd", ".foam"),
+        (".vti", ".vtr", ".vts", ".vtu", ".pvtu", ".vtk", ".vtm", ".pvd", ".foam"),
         solvers.open_solver_output,
     ),
 }
+LISTING = ".series"  # ParaView's, of files and their times
 _WHAT = "a 3-D field"
 
 
@@ -56,6 +57,15 @@ def _open(path: Path, settings: VolumeSettings) -> Series:
             if is_case(path)
             else _of_folder(path, settings)
         )
+    if path.suffix == LISTING:
+        entries = read_json(path)["files"]
+        paths = [path.parent / entry["name"] for entry in entries]
+        return _of_files(
+            path.name.split(".")[0],
+            paths,
+            np.array([own["time"] for own in entries], float),
+            settings,
+        )
     if (reader := READERS.get(path.suffix.lower())) is None:
         raise InputError(f"is not of a known type; these are: {' '.join(READERS)}")
     return reader(path, settings)
@@ -63,7 +73,11 @@ def _open(path: Path, settings: VolumeSettings) -> Series:
 
 def _of_folder(folder: Path, settings: VolumeSettings) -> Series:
     """A file for each time. The number in which their names differ is that time."""
-    paths = files_in(folder, [".pvd"]) or files_in(folder, [".pvtu"]) or files_in(folder, READERS)
+    paths = (
+        files_in(folder, [".pvd", LISTING])
+        or files_in(folder, [".pvtu"])
+        or files_in(folder, READERS)
+    )
     if not paths:
         raise InputError(f"holds no fields; their types are: {' '.join(READERS)}")
     if len(paths) == 1:
@@ -72,7 +86,12 @@ def _of_folder(folder: Path, settings: VolumeSettings) -> Series:
     varying = [own for own in zip(*parts, strict=False) if len(set(own)) > 1]
     if len({tuple(own[:-1:2] + own[-1:]) for own in parts}) > 1 or len(varying) != 1:
         raise InputError("its files are no one series, whose names differ only in the time")
-    times = np.array(varying[0], float)
+    series = _of_files(folder.resolve().name, paths, np.array(varying[0], float), settings)
+    notes = ["times are the numbers in the files' names"] * (not settings.time_step)
+    return replace(series, notes=(*series.notes, *notes))
+
+
+def _of_files(name: str, paths: list[Path], times: np.ndarray, settings: VolumeSettings) -> Series:
     paths = [paths[row] for row in times.argsort()]
 
     def opened(step: int) -> Series:
@@ -86,18 +105,14 @@ def _of_folder(folder: Path, settings: VolumeSettings) -> Series:
             return opened(step).read(0)
 
     first = opened(0)
-    notes = (
-        *first.notes,
-        *["times are the numbers in the files' names"] * (not settings.time_step),
-    )
-    return Series(folder.resolve().name, read, np.sort(times), first.length_unit, None, notes)
+    return Series(name, read, np.sort(times), first.length_unit, None, first.notes)
 
 
 def files_of(path: Path) -> list[Path]:
     """All that a series may be read from."""
-    if path.suffix.lower() == ".pvd":
+    if path.suffix.lower() in (".pvd", LISTING):
         listed = (
-            re.findall(r'file="([^"]*)"', path.read_text(errors="replace"))
+            re.findall(r'(?:file=|"name" *: *)"([^"]*)"', path.read_text(errors="replace"))
             if path.is_file()
             else []
         )
@@ -108,4 +123,4 @@ def files_of(path: Path) -> list[Path]:
             own for pattern in ("[0-9]*", "constant", "processor*") for own in case.glob(pattern)
         )
         return sorted(file for own in folders for file in own.rglob("*"))
-    return files_in(path, READERS) if path.is_dir() else [path]
+    return files_in(path, [*READERS, LISTING]) if path.is_dir() else [path]
