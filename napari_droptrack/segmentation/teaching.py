@@ -197,7 +197,7 @@ def _score(found: np.ndarray, lesson: Lesson) -> Score:
     both = np.concatenate([lesson.outlines, found])[:, ::4]
     discs = ellipses.fit(both) * [1, 1, 1, 0, 0]
     true, own = ellipses.alike(discs, MATCH, np.zeros(len(discs), int))
-    true, own = (side[(true < count) & (own >= count)] for side in (true, own))
+    true, own = (side[(true < count) & (own >= count)].astype(np.int32) for side in (true, own))
     pairs = sparse.csr_array((np.ones(len(true)), (true, own)), (count, len(both)))
     partner = sparse.csgraph.maximum_bipartite_matching(pairs, "column")
     whole = np.asarray(

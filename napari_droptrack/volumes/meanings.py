@@ -13,6 +13,7 @@ FRACTION, LEVEL_SET, LABELS, INTENSITY = "fraction", "level-set", "labels", "int
 SAMPLE = 300_000  # cells
 PURE = 0.02  # of the range: so near its end, a cell is of one phase
 MOSTLY = 0.5
+FULL = 0.1  # the least share of a phase's cells that are pure
 EVEN = 0.4  # a share of the volume from which either phase could be the drops
 NOISE = 1.0  # cells, over which an intensity is smoothed
 SHARP = 1.3  # cells: the width of an interface that only cuts cells
@@ -114,19 +115,17 @@ def _guess(values: np.ndarray, sample: np.ndarray, low: float, high: float) -> s
         if not between.any() or _are_patches(values, between):
             return LABELS
         if high - low < 1 / PURE:
-            raise InputError(
-                f"its whole numbers from 0 to {high:g} could be several things; {_ASK}"
-            )
-    if low > -PURE and high < 1 + PURE and pure.mean() > MOSTLY:
-        return FRACTION
+            raise InputError(f"its whole numbers up to {high:g} could be several things; {_ASK}")
+    is_flat = pure.mean() > MOSTLY
     if low < -margin and high > margin:
-        # A phase field or a banded level set is flat on both sides too, but its edge is wide.
-        is_flat = pure.mean() > MOSTLY and abs(low + high) < 2 * margin
-        is_sharp = is_flat and 0 < _width(values, low, high) < SHARP
-        return FRACTION if is_sharp else LEVEL_SET if _is_smooth(values) or is_flat else INTENSITY
-    if values.ndim == 3 and not _is_smooth(values) and np.mean(sample == low) < MOSTLY:
+        if is_flat and abs(low + high) < 2 * margin:  # as a phase field or a banded level set is
+            return FRACTION if 0 < _width(values, low, high) < SHARP else LEVEL_SET
+        return INTENSITY if _is_noisy(values, low, high) else LEVEL_SET
+    if is_flat and any(_has_plateaus(own, low, high) for own in (sample, values)):
+        return FRACTION
+    if _is_noisy(values, low, high):
         return INTENSITY
-    if pure.mean() > MOSTLY:
+    if is_flat and low > -PURE and high < 1 + PURE:
         return FRACTION
     raise InputError(f"its values from {low:.4g} to {high:.4g} could be several things; {_ASK}")
 
@@ -143,12 +142,29 @@ def _are_patches(values: np.ndarray, between: np.ndarray) -> bool:
     return bool(alike.mean() > MOSTLY)
 
 
-def _is_smooth(values: np.ndarray) -> bool:
-    """A camera's noise turns at every other cell."""
+def _has_plateaus(values: np.ndarray, low: float, high: float) -> bool:
+    """Whether the lesser phase, too, has many cells at its own end of the range."""
+    margin = PURE * (high - low)
+    upper = np.count_nonzero(values > (low + high) / 2)
+    tops, bottoms = (
+        np.count_nonzero(values >= high - margin),
+        np.count_nonzero(values <= low + margin),
+    )
+    return bool(tops > FULL * upper and bottoms > FULL * (values.size - upper))
+
+
+def _is_noisy(values: np.ndarray, low: float, high: float) -> bool:
+    """A camera's noise turns at every other cell, if only within drops on a cleared background."""
     if values.ndim < 3:
-        return True
-    steps = np.diff(values[:: len(values) // 8 + 1].astype(float))
-    return bool(np.mean(steps[..., 1:] * steps[..., :-1] < 0) < 0.25)
+        return False
+    planes = np.argsort([plane.sum(dtype=np.float32) for plane in values[:, ::2, ::2]])
+    own = values[planes[[0, len(planes) // 2, -1]]].astype(np.float32)
+    steps = np.diff(own)
+    turns = steps[..., 1:] * steps[..., :-1] < -((PURE * (high - low) / 4) ** 2)
+    upper = own[..., 1:-1] > low + (high - low) / 4
+    return bool(
+        turns.size and (turns.mean() > 0.25 or turns[upper].sum() > 0.35 * upper.sum() + 10)
+    )
 
 
 def _pure_values(

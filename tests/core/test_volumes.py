@@ -38,6 +38,8 @@ FORMS = {
     "wide phase field": (np.tanh(DEPTH / 2.5) + 0.01, "level set", 0.02),
     "evenly banded level set": (DEPTH.clip(-3, 3), "level set", 0.01),
     "labels on -1": (ndimage.label(FIELD > 0.5)[0] - 1, "labels", 0.04),
+    "stack with its background cleared": (np.round(FIELD * (150 + 15 * _NOISE)), "intensity", 0.1),
+    "such a stack from 0 to 1": (FIELD * (150 + 15 * _NOISE) / 220, "intensity", 0.1),
     "mask": (FIELD > 0.5, "labels", 0.04),
     "mask of 255": (255 * (FIELD > 0.5).astype(np.uint8), "labels", 0.04),
     "labels": (85.0 * ndimage.label(FIELD > 0.5)[0], "labels", 0.04),
@@ -119,6 +121,13 @@ def test_drops_in_a_stack_keep_their_size_however_dim_or_noisy(rng):
     run.append(rng.normal(100 + 100 * FIELD, 30))
     table = dt.analyze_volume(np.stack(run), holds="intensity").table
     assert table.volume.tolist() == approx([body.volume for body in THREE] * 4, rel=0.1)
+
+
+def test_a_crowd_of_tiny_drops_is_still_a_fraction(rng):
+    sites = 3 + 6 * np.indices((5, 5, 5)).reshape(3, -1).T + rng.uniform(-0.5, 0.5, (125, 3))
+    field = fractions((30,) * 3, [Body.spheroid(site, 1.6) for site in sites])
+    table = dt.analyze_volume(field).table
+    assert (len(table), table.volume.sum()) == approx((125, field.sum()), rel=1e-3)
 
 
 def test_touching_labels_stay_two_drops():
