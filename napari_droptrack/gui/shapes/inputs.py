@@ -74,7 +74,7 @@ class LayerChoice(Choice):
             self.setCurrentText(layer.name)
 
     def choose_file(self, path: Path) -> None:
-        self._files[name := f"{path.name} in {path.parent.name}"] = path
+        self._files[name := str(Path(*path.parts[-2:]))] = path
         self._list()
         self.setCurrentText(name)
 
