@@ -13,6 +13,7 @@ import pandas as pd
 PERSISTENCE = 3  # pictures
 VOLUME_TOLERANCE = 0.15
 AREA_TOLERANCE = 0.08
+MOST_PARTS = 8  # of one whole, where volumes are exact
 PARTIES = ["whole", "part_1", "part_2"]
 COLUMNS = ["event", "frame", *PARTIES, "y_px", "x_px", "volume_ratio"]
 
@@ -31,16 +32,13 @@ def find_events(
 
     `table` holds sightings with `track`, `exposure` and `volume_px3`, in order of frame. Only the
     `eligible` ones take part in events, which name them by their droplet ids. Where volumes are
-    `exact`, as in a solver's field, the parties need not last.
+    `exact`, as in a solver's field, the parties need not last, and a whole may have many parts.
+    Each part beyond the first is then an event.
     """
     table = table.reset_index(drop=True)
     track, frame, exposure = (table[name].to_numpy() for name in ("track", "frame", "exposure"))
     usable = table[~table.border & eligible.to_numpy()].drop_duplicates(["track", "exposure"])
-    forks = [
-        (sign, fork)
-        for sign in (1, -1)
-        for fork in _Timeline(usable, sign, 1 if exact else PERSISTENCE).forks()
-    ]
+    forks = [(sign, fork) for sign in (1, -1) for fork in _Timeline(usable, sign, exact).forks()]
     # Where the linker carried a track through an event, it is cut at the later sighting.
     cuts = np.zeros(len(table), bool)
     for sign, fork in forks:
@@ -67,8 +65,9 @@ def find_events(
 class _Timeline:
     """Sightings with time running forward (1), to find breakups, or backward (-1) for mergers."""
 
-    def __init__(self, sightings: pd.DataFrame, sign: int, persistence: int) -> None:
-        self._persistence = persistence
+    def __init__(self, sightings: pd.DataFrame, sign: int, exact: bool) -> None:
+        self._persistence = 1 if exact else PERSISTENCE
+        self._most_parts = MOST_PARTS if exact else 2
         sightings = sightings.iloc[::sign]
         by_track = sightings.groupby("track")
         self._row = sightings.index.to_numpy()
@@ -83,23 +82,35 @@ class _Timeline:
         self._members = by_track.indices
 
     def forks(self) -> Iterator[_Fork]:
-        """Places where one droplet becomes two."""
+        """Places where a droplet parts from another."""
         wholes: set[int] = set()
-        parts: set[int] = set()
+        taken = np.zeros(len(self._row), bool)
         for newcomer in np.flatnonzero(
             (self._age == 0) & (self._left >= self._persistence - 1)
         ).tolist():
-            options = [
-                (*self._misfit(whole, sibling, newcomer), whole, sibling)
+            splits = [
+                (whole, self._with_further_parts(whole, [sibling, newcomer], taken))
                 for whole in self._wholes(newcomer)
                 for sibling in self._siblings(whole, newcomer)
-                if whole not in wholes and parts.isdisjoint({sibling, newcomer})
+                if whole not in wholes and not (taken[sibling] or taken[newcomer])
             ]
+            options = [(*self._misfit(*split), *split) for split in splits]
             if options and min(options)[0] < 1:
-                _, ratio, whole, sibling = min(options)
+                _, ratio, whole, parts = min(options)
                 wholes.add(whole)
-                parts |= {sibling, newcomer}
-                yield _Fork(self._row[whole], self._row[sibling], self._row[newcomer], ratio)
+                taken[parts] = True
+                for part in parts[1:]:
+                    yield _Fork(self._row[whole], self._row[parts[0]], self._row[part], ratio)
+
+    def _with_further_parts(self, whole: int, pair: list[int], taken: np.ndarray) -> list[int]:
+        """As many of the nearest new droplets as come closest to making up the whole."""
+        rows, distance = self._near(pair[1], 0, 0)
+        is_free = (self._age[rows] == 0) & ~taken[rows] & (rows != pair[0]) & (rows != pair[1])
+        is_free &= distance < self._length[whole]
+        nearest = rows[is_free][distance[is_free].argsort()][: self._most_parts - 2]
+        volumes = self._sizes[:, 0]
+        missing = volumes[whole] - volumes[pair].sum() - np.cumsum([0, *volumes[nearest]])
+        return pair + nearest[: np.abs(missing).argmin()].tolist()
 
     def _near(self, newcomer: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """The sightings from `first` to `last` pictures after this one, and their distances."""
@@ -130,15 +141,15 @@ class _Timeline:
         """A track's sightings from this one on (1) or back (-1)."""
         return self._members[self._track[row]][self._age[row] :: way]
 
-    def _misfit(self, whole: int, sibling: int, newcomer: int) -> tuple[float, float]:
+    def _misfit(self, whole: int, parts: list[int]) -> tuple[float, float]:
         """Below 1 if the parts add up to the whole. Also their volume over the whole's."""
-        total, other, small = (
+        total, sibling, *new = (
             np.median(self._sizes[self._stretch(row, way)[: self._persistence]], axis=0)
-            for row, way in ((whole, -1), (sibling, 1), (newcomer, 1))
+            for row, way in ((whole, -1), *((part, 1) for part in parts))
         )
-        ratio = (small + other) / total
-        # The whole must lose what the newcomer has, or a speck beside it would do.
-        allowed = np.minimum([VOLUME_TOLERANCE, AREA_TOLERANCE], 0.5 * small / total)
+        ratio = (sibling + sum(new)) / total
+        # The whole must lose what each newcomer has, or a speck beside it would do.
+        allowed = np.minimum([VOLUME_TOLERANCE, AREA_TOLERANCE], 0.5 * np.min(new, axis=0) / total)
         by_volume, by_area = np.abs(ratio - 1) / allowed
         only_touching = self._necked[self._stretch(whole, -1)].all()
         return by_volume if only_touching else min(by_volume, by_area), ratio[0]

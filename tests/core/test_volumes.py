@@ -198,6 +198,21 @@ def test_breakups_and_the_case_and_backward_coalescences():
     assert dt.analyze_volume(run[::-1]).summary["coalescences"] == 3
 
 
+@pytest.mark.parametrize("radii", [(5, 5, 5), (6, 2, 5), (4, 2, 5, 2, 4)])
+def test_a_ligament_that_falls_into_many_drops_has_a_breakup_for_each_one_more(radii):
+    volume = np.sum(np.power(radii, 3.0))
+    places = np.linspace(24, 56, len(radii))
+    bystander = Body.spheroid((10, 30, 40), 4)
+    ligament = [Body.spheroid((10, 10, 40), volume ** (1 / 3), 6, (0, 0, 1))]
+    row = [Body.spheroid((10, 10, x), radius) for x, radius in zip(places, radii, strict=True)]
+    run = np.stack([fractions((20, 40, 80), [*own, bystander]) for own in (ligament, row, row)])
+    for order, event in ((1, "breakup"), (-1, "coalescence")):
+        drops = dt.analyze_volume(run[::order])
+        assert drops.events.event.tolist() == [event] * (len(radii) - 1)
+        assert drops.events.volume_ratio.to_numpy() == approx(1, abs=0.01)
+        assert drops.table.track.nunique() == len(radii) + 2
+
+
 def test_an_empty_start_or_an_empty_run():
     assert dt.analyze_volume(np.stack([0 * FIELD, FIELD, 0 * FIELD])).case.table.ND.tolist() == [
         0,
