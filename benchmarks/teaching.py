@@ -85,6 +85,31 @@ def sources():
     show(rows)
 
 
+def clicked(result, point):
+    """The circle that a click adds, if any."""
+    try:
+        return circles(dt.add_at(result, point).table.query("added"))
+    except dt.InputError:
+        return np.empty((0, 3))
+
+
+def slips():
+    """clicks 0.2 to 0.6 radii off the middle of labels that were found: the share that add one"""
+    rng = np.random.default_rng(0)
+    rows = []
+    for source in SOURCES:
+        for path in labelled_images(source):
+            result = dt.analyze(iio.imread(path))
+            labels = labels_of(path)
+            found = circle_iou(labels, circles(result.table)).max(axis=1, initial=0) >= 0.5
+            for y, x, radius in rng.permutation(labels[found])[:12]:
+                point = (y, x) + radius * rng.uniform(0.2, 0.6) * rng.choice(RING)
+                rows.append((source.name, len(clicked(result, point))))
+    added = pd.DataFrame(rows, columns=["source", "added"]).set_index("source").added
+    groups = [*added.groupby("source"), ("all", added)]
+    show({"of": name, "clicks": len(own), "add_one": own.mean()} for name, own in groups)
+
+
 def clicks():
     """a click near the middle of each missed label; the ranking was weighed on the even pictures"""
     rng = np.random.default_rng(0)
@@ -97,17 +122,12 @@ def clicks():
             missed = circle_iou(labels, found).max(axis=1, initial=0) < 0.5
             for label in labels[missed & score_droplets.inside(labels, picture.shape)]:
                 start = time.perf_counter()
-                try:
-                    table = dt.add_at(result, label[:2] + rng.normal(0, 0.12 * label[2], 2)).table
-                    hit = circle_iou(label[None], circles(table[table.added])).max() >= 0.5
-                except dt.InputError:
-                    hit = False
+                added = clicked(result, label[:2] + rng.normal(0, 0.12 * label[2], 2))
                 seconds = time.perf_counter() - start
-                bare = (np.hypot(*(found[:, :2] - label[:2]).T) > 0.5 * found[:, 2]).all()
-                rows.append((source.name, number % 2, bare, hit, seconds))
-    table = pd.DataFrame(rows, columns=["source", "odd", "bare", "hit", "seconds"])
+                hit = (circle_iou(label[None], added) >= 0.5).any()
+                rows.append((source.name, number % 2, hit, seconds))
+    table = pd.DataFrame(rows, columns=["source", "odd", "hit", "seconds"])
     groups = [*table.groupby("source"), ("all", table), ("odd pictures", table[table.odd == 1])]
-    groups.append(("no outline of another size on it", table[table.bare]))
     show(
         {"of": name, "clicks": len(own), "matching": own.hit.mean()}
         | {"median_s": own.seconds.median(), "p95_s": own.seconds.quantile(0.95)}
@@ -196,4 +216,4 @@ def shells():
 
 
 if __name__ == "__main__":
-    run(region, sources, clicks, cells, pcr, shells)
+    run(region, sources, clicks, slips, cells, pcr, shells)

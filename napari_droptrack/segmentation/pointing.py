@@ -15,16 +15,18 @@ FAINT = 0.01  # the finder's least score
 POSSIBLE = 0.03  # the tracer's least verdict
 MIDDLE = 0.2  # of a known droplet's radius
 WELL_WITHIN = 0.6
-ALIKE = 0.45  # correlation
+LEEWAY = 4.0  # in log odds
 MOST_LARGER = 1.4  # in the log of the radius
 EDGE = 1.6  # how much more the picture varies across an outline than along it
 PLAIN = (0.03, 0.07)  # of the range of brightness: less is never an edge, and more always
 STRAYED = 0.07  # mismatch of ellipses
 CONTEXT = 40  # px of each level around the click
 MOST_PROPOSED = 14
-RADII = 3 * 1.3 ** np.arange(22)  # px, of discs that are tried around the click itself
+KIN = 5  # known droplets that look most like an outline
+RADII = 3 * 1.3 ** np.arange(-2, 22)  # px, of discs that are tried around the click itself
 _SQUARE = np.indices((13, 13)).reshape(2, -1).T * 0.225 - 1.35
 _DISC = _SQUARE[np.hypot(*_SQUARE.T) < 1.4]  # in radii
+_NUDGES = (np.indices((3, 3)).reshape(2, -1).T - 1) * 0.12
 
 
 def outline_at(
@@ -42,16 +44,16 @@ def outline_at(
         return None
     # Told where to look, the tracer sees a disc even in bare ground, where only noise varies.
     across, along = _variations(traces.outlines, pyramid)
-    likeness = _likeness(traces.ellipses, others, pyramid)
     is_there = across > np.clip(EDGE * along, *PLAIN)
-    # On a known droplet the click may be a slip, so it takes more.
-    if (off_centre < WELL_WITHIN).any():
-        is_there &= likeness > ALIKE
     is_there &= traces.ellipses[:, 2] < others[off_centre < 1, 2].min(initial=np.inf) + MOST_LARGER
+    seen = others[geometry.in_view(others[:, :2], pyramid.shape)]
+    merits = _merits(traces, point) + _likeness(traces.ellipses, seen, pyramid)
+    # On a known droplet the click may be a slip, so the new one must rival it.
+    if (off_centre < WELL_WITHIN).any():
+        is_there &= merits > _likeness(others[[off_centre.argmin()]], seen, pyramid) - LEEWAY
     if not is_there.any():
         return None
-    traces = traces[is_there]
-    best = traces[(_merits(traces, point) + 4 * likeness[is_there]).argmax(keepdims=True)]
+    best = traces[np.argsort(np.where(is_there, -merits, np.inf))[:1]]
     snapped = refine(best, [pyramid]).outlines[0]
     # What the networks missed has a poor edge, and a snap that goes far has found another.
     moved = ellipses.mismatch(ellipses.fit(snapped), ellipses.fit(best.outlines[0]))
@@ -88,18 +90,20 @@ def _variations(outlines: np.ndarray, pyramid: Pyramid) -> tuple[np.ndarray, np.
 
 
 def _likeness(drops: np.ndarray, others: np.ndarray, pyramid: Pyramid) -> np.ndarray:
-    """Each one's correlation with the usual look of the known drops of about its size."""
+    """Log odds, from correlation with the usual look of known drops of its size, and its kin's."""
 
-    def looks(fitted: np.ndarray) -> np.ndarray:
-        levels = pyramid.at(fitted[:, None, :2] + np.exp(fitted[:, None, 2:3]) * _DISC)
-        return levels - levels.mean(axis=1, keepdims=True)
+    def looks(fitted: np.ndarray, nudge: np.ndarray | float = 0.0) -> np.ndarray:
+        levels = pyramid.at(fitted[:, None, :2] + np.exp(fitted[:, None, 2:3]) * (_DISC + nudge))
+        return unit(levels - levels.mean(axis=1, keepdims=True))
 
     def unit(rows: np.ndarray) -> np.ndarray:
         return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
 
-    others = others[geometry.in_view(others[:, :2], pyramid.shape)]
-    weights = np.exp(-2 * (drops[:, 2:3] - others[:, 2]) ** 2) + 1e-6
-    return (unit(looks(drops)) * unit(weights @ unit(looks(others)))).sum(axis=1)
+    known = looks(others)
+    usual = unit((np.exp(-2 * (drops[:, 2:3] - others[:, 2]) ** 2) + 1e-6) @ known)
+    like_usual = np.max([np.vecdot(looks(drops, nudge), usual) for nudge in _NUDGES], axis=0)
+    like_kin = np.sort(looks(drops) @ known.T)[:, -KIN:].sum(axis=1) / KIN
+    return 6 * (like_usual + like_kin)
 
 
 def _off_centre(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
@@ -108,7 +112,7 @@ def _off_centre(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
 
 def _merits(traces: Traces, point: np.ndarray) -> np.ndarray:
     """Log odds. A real drop is traced from many starts, and people click near its middle."""
-    votes = (ellipses.mismatch(traces.ellipses, traces.ellipses[:, None]) < 0.25).sum(axis=1)
-    nearness = -2 * _off_centre(traces.ellipses, point) ** 2
-    smallness = -traces.ellipses[:, 2]  # a large outline holds any click by chance
-    return np.log(traces.verdict) / 2 + 1.5 * np.log(votes) + nearness + smallness
+    agreement = np.exp(-((ellipses.mismatch(traces.ellipses, traces.ellipses[:, None]) / 0.3) ** 2))
+    nearness = -4 * _off_centre(traces.ellipses, point) ** 2
+    smallness = -traces.ellipses[:, 2] / 2  # a large outline holds any click by chance
+    return np.log(agreement @ traces.verdict) + nearness + smallness

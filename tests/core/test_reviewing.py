@@ -32,6 +32,15 @@ def test_a_click_on_bare_ground_or_a_known_droplet_adds_nothing(point, cause):
         dt.add_at(dt.analyze(draw((150, 200), FIVE)), point)
 
 
+@pytest.mark.parametrize("look", ["rimmed", "dark", "bright"])
+@pytest.mark.parametrize("slip", [(0.3, 0), (-0.3, 0.3), (0, -0.55)])
+def test_a_click_that_slips_onto_a_known_droplet_adds_nothing(look, slip):
+    result = dt.analyze(draw((150, 200), FIVE, look))
+    for y, x, radius in FIVE:
+        with pytest.raises(dt.InputError, match="no further droplet"):
+            dt.add_at(result, np.add((y, x), np.multiply(slip, radius)))
+
+
 def test_a_click_in_a_movie_mends_the_track(train_result):
     lost = train_result.table.query("frame == 9 and not border").iloc[1]
     mended = dt.add_at(train_result.without([lost.droplet]), (lost.y_px, lost.x_px), frame=9)
