@@ -1,5 +1,7 @@
-"""Run the counter over the droplets of pictures as they pass."""
+"""Read what the droplets of pictures hold, as they pass."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from napari_droptrack.contents import crops
+from napari_droptrack.contents import crops, specks
 from napari_droptrack.contents.network import Counter
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.pyramid import Pyramid
@@ -17,6 +19,7 @@ BATCH = 64
 WAITING = 512  # crops
 EARLY = 18  # frames in one place, of which every third is read
 SELDOM = 32  # frames, of which one is read after that
+LATELY = 16  # frames between the pictures that are kept to tell dirt by
 
 
 @dataclass(frozen=True)
@@ -49,18 +52,32 @@ class Reader:
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
         self._read = [np.empty((0, 3))]
         self._count = 0
+        self._frames = 0
+        self._earlier: deque[Pyramid] = deque(maxlen=2)
+        self._specks = [np.empty((0, 2))]
 
     def look(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
         coarse = outlines[:, ::2]
         whole = geometry.in_view(coarse - 0.5, [side - 1 for side in pyramid.shape]).all(axis=1)
-        rows = np.flatnonzero(whole & crops.can_be_read(coarse))
-        rows = rows[self._are_due(coarse[rows])] if self._is_movie else rows
+        rows = np.flatnonzero(whole & (geometry.radius(coarse) > crops.SMALLEST))
+        if self._is_movie:
+            rows = rows[self._are_due(coarse[rows])]
+            self._look_for_specks(ids[rows], coarse[rows], pyramid)
+        rows = rows[crops.can_be_read(coarse[rows])] if len(rows) else rows
         for start in range(0, len(rows), WAITING):
             own = rows[start : start + WAITING]
             self._waiting.append((ids[own], crops.cut(pyramid, coarse[own])))
             self._count += len(own)
             if self._count >= WAITING:
                 self._judge()
+
+    def _look_for_specks(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
+        if self._frames % LATELY == 0:
+            self._earlier.append(pyramid)
+        self._frames += 1
+        if len(ids):
+            counts = specks.count(pyramid, self._earlier[0], outlines)
+            self._specks.append(np.column_stack([ids, counts]))
 
     def _are_due(self, outlines: np.ndarray) -> np.ndarray:
         places = outlines.mean(axis=1)
@@ -78,8 +95,11 @@ class Reader:
         self._waiting = []
         self._count = 0
 
-    def readings(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The ids of the outlines that were read, and their columns."""
+    def readings(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+        """The ids of the outlines that were read in each way, and their columns."""
         self._judge()
         ids, odds, count = np.concatenate(self._read).T
-        return ids.astype(int), {"holding_odds": odds, "holding_count": count}
+        yield ids.astype(int), {"holding_odds": odds, "holding_count": count}
+        if self._is_movie:
+            ids, count = np.concatenate(self._specks).T
+            yield ids.astype(int), {"holding_specks": count}

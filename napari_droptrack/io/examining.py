@@ -29,7 +29,7 @@ def examined(
             bottom, right = (outline.max(axis=0) + reach).astype(int)
             near = colour.to_grey(picture[corner[0] : bottom, corner[1] : right])
             reader.look(np.zeros(1, int), (outline - corner)[None], Pyramid(near))
-            columns |= reader.readings()[1]
+            columns |= next(reader.readings())[1]
     if any(map(str.isdecimal, brightness.channels_in(result.findings.table))):
         with suppress(InputError), reading_pictures(result) as frames:
             for name, read in frames.channels.items():

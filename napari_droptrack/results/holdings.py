@@ -1,4 +1,4 @@
-"""What each droplet holds: by its inner outlines, the counter and the user's marks."""
+"""What each droplet holds: by its inner outlines, the counter, its specks and the user's marks."""
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ CORE = 0.35  # of its host's diameter, from which a content is a core and no cel
 SUREST = 8.0  # log odds
 PLAINLY = 1.0  # log odds: what many pictures all leave in doubt is not there
 SHOWN_BY = 0.75  # the quantile over a track's pictures: contents are missed more than made up
+SPECKS_BY = 0.9  # those hide in the rim for much of the time
 CORE_COLUMNS = ["core_diameter_px", "shell_thickness_px", "core_offset_px"]
 
 
@@ -34,6 +35,9 @@ def with_counts(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bo
         chance = droplet.map(_allowing_for_rarity(each, droplet[table.kind == DROPLET]))
         seen = table.holding_count.where(odds > 0).groupby(droplet).quantile(0.5, "lower")
         read = droplet.map(seen).fillna(1) * (chance > 0.5)
+        if "holding_specks" in table:
+            specks = table.holding_specks.where(legible).groupby(droplet)
+            outlined = np.fmax(outlined, droplet.map(specks.quantile(SPECKS_BY, "lower")))
         trusted = chance.notna() & (read < 6) & taught
         count = read.where(trusted, np.maximum(read, outlined))
     marked = table.droplet.map(marks(edits)).groupby(droplet).transform("last")

@@ -21,6 +21,7 @@ _WORKING = [
     "chosen_kind",
     "holding_odds",
     "holding_count",
+    "holding_specks",
     *CONTRASTS,
 ]
 

@@ -173,7 +173,8 @@ def _segmenting(
         exposures = repeats.exposure_numbers(np.array(changes), np.array(areas))
     models = {}
     if method.photographic:
-        collector.note(*reader.readings())
+        for ids, columns in reader.readings():
+            collector.note(ids, columns)
         models = {"segmenter": load().identity, "contents_model": contents.identity}
     notes = list(frames.notes)
     if passed_over:

@@ -7,12 +7,14 @@ from helpers import rows_at
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import stats
+from scipy import ndimage, stats
 
 import napari_droptrack as dt
+from napari_droptrack.contents import specks
 from napari_droptrack.measures.occupancy import occupancy
 from napari_droptrack.results import wording
-from napari_droptrack.simulate import targets
+from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.simulate import cargo, targets
 from napari_droptrack.simulate.targets import draw
 
 COUNTS = [0, 1, 0, 2, 0, 0, 1, 3, 0, 0, 1, 0, 2, 0, 1, 0, 0, 1]
@@ -74,6 +76,52 @@ def test_a_movie_gives_one_steady_count_for_each_droplet(passing):
     left_to_right = passing.table.query("counted and frame == 0").sort_values("x_px").track
     assert passing.tracks.set_index("track").inner_count[left_to_right].tolist() == [1, 0, 2]
     assert (passing.table.groupby("track").inner_count.nunique() == 1).all()
+
+
+def slugs_with_specks(counts, aspect, dirt, seed=0):
+    """A train whose drops each carry so many cells of 1.6 px, over a chip with specks like them."""
+    rng = np.random.default_rng(seed)
+    half = 24 * aspect
+    pitch = 2 * half + 30
+    shape = (70, int(len(counts) * pitch + 200))
+    y, x = np.indices(shape)
+    still = rng.uniform(0, shape, (dirt, 2))
+    for frame in range(30):
+        middles = pitch * np.arange(len(counts)) + half + 8 + 6.3 * frame
+        picture = draw(shape, [(35, own, 24 * aspect**0.5, aspect, 0) for own in middles], noise=0)
+        carried = [
+            (35 + 11 * np.sin(turn), middle + 0.5 * half * np.cos(turn))
+            for middle, count in zip(middles, counts, strict=True)
+            for turn in 0.1 * frame + np.linspace(0, 2 * np.pi, count, endpoint=False)
+        ]
+        for place in [*still, *carried]:
+            picture *= 1 - 0.2 * np.clip(2.1 - np.hypot(y - place[0], x - place[1]), 0, 1)
+        yield picture + rng.normal(0, 2, shape)
+
+
+@pytest.mark.parametrize("dirt", [0, 60])
+@pytest.mark.parametrize("aspect", [1.2, 2.8])
+def test_tiny_cells_that_travel_with_their_droplet_count_and_dirt_does_not(aspect, dirt):
+    counts = [0, 1, 4, 0, 7]
+    table = dt.analyze(np.stack([*slugs_with_specks(counts, aspect, dirt)])).table
+    assert table.query("counted and frame == 0").sort_values("x_px").inner_count.tolist() == counts
+
+
+def test_they_count_at_any_magnification_and_after_saving(tmp_path):
+    movie = np.stack([*slugs_with_specks([3, 0], 1.2, 0)][:16])
+    dt.save_project(dt.analyze(ndimage.zoom(movie, (1, 3, 3))), tmp_path / "a.droptrack")
+    table = dt.load_project(tmp_path / "a.droptrack").table
+    assert table.query("counted and frame == 0").sort_values("x_px").inner_count.tolist() == [3, 0]
+
+
+def test_rims_glints_and_large_beads_seldom_pass_for_specks(monkeypatch):
+    monkeypatch.setattr(cargo, "_add_decoys", lambda *_: None)  # dust, which would stay behind
+    excess = []
+    for picture, outline, places in map(cargo.render_laden, range(400)):
+        seen = specks.count(Pyramid(picture), Pyramid(0 * picture), outline[None])
+        excess.extend(seen[seen >= 0] > len(places))
+    assert len(excess) > 150
+    assert np.mean(excess) < 0.02
 
 
 def test_a_mark_holds_for_the_whole_track_and_is_saved(passing, tmp_path):
