@@ -27,6 +27,7 @@ class ContentsModel:
     counter: Counter
     identity: str = ""  # of its file
     report: Any = None  # on its lesson
+    heeds_specks: bool = True  # which the counter cannot see, and so cannot learn
 
     def judge(self, cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each crop, the log odds that it holds anything, and how many things if it does."""
@@ -75,7 +76,7 @@ class Reader:
         if self._frames % LATELY == 0:
             self._earlier.append(pyramid)
         self._frames += 1
-        if len(ids):
+        if len(ids) and self._model.heeds_specks:
             counts = specks.count(pyramid, self._earlier[0], outlines)
             self._specks.append(np.column_stack([ids, counts]))
 

@@ -35,14 +35,21 @@ def with_counts(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bo
         chance = droplet.map(_allowing_for_rarity(each, droplet[table.kind == DROPLET]))
         seen = table.holding_count.where(odds > 0).groupby(droplet).quantile(0.5, "lower")
         read = droplet.map(seen).fillna(1) * (chance > 0.5)
-        if "holding_specks" in table:
-            specks = table.holding_specks.where(legible).groupby(droplet)
-            outlined = np.fmax(outlined, droplet.map(specks.quantile(SPECKS_BY, "lower")))
         trusted = chance.notna() & (read < 6) & taught
         count = read.where(trusted, np.maximum(read, outlined))
+        count = np.maximum(count, specks_of(table, legible))
     marked = table.droplet.map(marks(edits)).groupby(droplet).transform("last")
     doubt = np.minimum(chance, 1 - chance).where(marked.isna(), 0)
     return table.assign(inner_count=marked.fillna(count).astype(int), inner_doubt=doubt)
+
+
+def specks_of(table: pd.DataFrame, legible: pd.Series) -> pd.Series:
+    """For each sighting, how many its droplet carries."""
+    if "holding_specks" not in table:
+        return pd.Series(0, table.index)
+    droplet = table.get("track", table.droplet)
+    readings = table.holding_specks.where(legible).groupby(droplet)
+    return droplet.map(readings.quantile(SPECKS_BY, "lower")).fillna(0)
 
 
 def _illegible(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bool) -> np.ndarray:

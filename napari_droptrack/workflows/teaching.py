@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from napari_droptrack.io.projects import load_project
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.edits import marks
+from napari_droptrack.results.holdings import specks_of
 from napari_droptrack.results.lessons import corrected_frames
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.settings import AnalysisSettings
@@ -147,7 +149,10 @@ def teaching_contents(
     rows = pd.concat(own for _, own in parts)
     which = rows.groupby(["example", "one"]).ngroup().to_numpy()
     cut = np.concatenate([own for own, _ in parts])
-    return (yield from counting.teaching(model, cut, rows.mark.to_numpy(int), which, seed))
+    taught = yield from counting.teaching(model, cut, rows.mark.to_numpy(int), which, seed)
+    specked = rows[rows.specks > 0]
+    are_meant = (specked.mark >= specked.specks).mean() >= 0.5
+    return replace(taught, heeds_specks=bool(are_meant) if len(specked) else model.heeds_specks)
 
 
 def _marked(result: Result, counts: Mapping[int, int]) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
@@ -155,7 +160,9 @@ def _marked(result: Result, counts: Mapping[int, int]) -> Iterator[tuple[np.ndar
     result = result.with_counts(counts) if len(counts) else result
     rows = result.sightings
     rows = rows.assign(
-        mark=rows.droplet.map(marks(result.edits)), one=rows.get("track", rows.droplet)
+        mark=rows.droplet.map(marks(result.edits)),
+        one=rows.get("track", rows.droplet),
+        specks=specks_of(rows, ~rows.border),
     )
     rows = rows[rows.mark.notna() & ~rows.border].sample(frac=1, random_state=0)
     with reading_pictures(result) as pictures:

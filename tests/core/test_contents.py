@@ -114,6 +114,20 @@ def test_they_count_at_any_magnification_and_after_saving(tmp_path):
     assert table.query("counted and frame == 0").sort_values("x_px").inner_count.tolist() == [3, 0]
 
 
+@pytest.mark.parametrize("marked", [[0, 5, 0, 3, 1], [0, 1, 0, 1, 1]])
+def test_a_lesson_keeps_specks_only_if_the_marks_mean_them(marked, tmp_path):
+    def first_seen(result):
+        return result.table.query("counted and frame == 0").sort_values("x_px")
+
+    result = dt.analyze(movie := np.stack([*slugs_with_specks([0, 5, 0, 3, 1], 1.2, 0)]))
+    marks = dict(zip(first_seen(result).droplet, marked, strict=True))
+    dt.save_contents_model(dt.teach_contents([(result, marks)]), path := tmp_path / "m.safetensors")
+    other = np.stack([*slugs_with_specks([7, 0], 1.2, 0, seed=1)])
+    assert first_seen(dt.analyze(movie, contents_model=path)).inner_count.tolist() == marked
+    seven = first_seen(dt.analyze(other, contents_model=path)).inner_count.iloc[0]
+    assert (seven == 7) == (max(marked) > 1)
+
+
 def test_rims_glints_and_large_beads_seldom_pass_for_specks(monkeypatch):
     monkeypatch.setattr(cargo, "_add_decoys", lambda *_: None)  # dust, which would stay behind
     excess = []

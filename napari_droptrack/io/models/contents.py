@@ -20,7 +20,8 @@ from napari_droptrack.support.devices import SeededWeights
 def save_contents_model(model: ContentsModel, path: PathLike) -> None:
     """Write a file for the `contents_model` setting, such as of `teach_contents`."""
     record = vars(model.report) if model.report else {}
-    write_model(path, packed("contents model", {"record": record}, weights_of(model.counter)))
+    header = {"record": record, "heeds_specks": model.heeds_specks}
+    write_model(path, packed("contents model", header, weights_of(model.counter)))
 
 
 def load_contents_model(name: PathLike = "default") -> ContentsModel:
@@ -36,4 +37,5 @@ def _loaded(path: PathLike) -> ContentsModel:
     with reading(path, "a contents model"), SeededWeights(0):
         header, weights = read_model(path, "contents model")
         restore(counter := Counter(), weights)
-    return ContentsModel(counter.eval(), header["sha256"][:12])
+    heeds_specks = bool(header.get("heeds_specks", True))
+    return ContentsModel(counter.eval(), header["sha256"][:12], heeds_specks=heeds_specks)
