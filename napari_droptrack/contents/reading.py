@@ -17,8 +17,10 @@ from napari_droptrack.support.devices import CPU, in_parallel
 
 BATCH = 64
 WAITING = 512  # crops
-EARLY = 18  # frames in one place, of which every third is read
+EARLY = 18  # frames of a steady course, of which every third is read
 SELDOM = 32  # frames, of which one is read after that
+ON_COURSE = 0.25  # radii
+BY_CHANCE = 0.3  # the share of a picture's droplets that may seem to be so
 LATELY = 16  # frames between the pictures that are kept to tell dirt by
 
 
@@ -43,12 +45,12 @@ class ContentsModel:
 
 
 class Reader:
-    """In a movie a droplet needs only a few readings, so one that lingers is read ever less."""
+    """In a movie a droplet needs only a few readings, so one that is known is read ever less."""
 
     def __init__(self, model: ContentsModel, is_movie: bool) -> None:
         self._model = model
         self._is_movie = is_movie
-        self._places = np.empty((0, 2))
+        self._places = self._steps = np.empty((0, 2))
         self._ages = np.empty(0, int)
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
         self._read = [np.empty((0, 3))]
@@ -83,10 +85,16 @@ class Reader:
     def _are_due(self, outlines: np.ndarray) -> np.ndarray:
         places = outlines.mean(axis=1)
         ages = np.zeros(len(places), int)
+        steps = np.zeros(places.shape)
         if len(places) and len(self._places):
-            distance, before = KDTree(self._places).query(places)
-            ages = (self._ages[before] + 1) * (distance < geometry.radius(outlines) / 2)
-        self._places, self._ages = places, ages
+            expected = np.concatenate([self._places, self._places + self._steps])
+            distance, nearest = KDTree(expected).query(places)
+            before = nearest % len(self._places)
+            miss = distance / geometry.radius(outlines)
+            steps = (places - self._places[before]) * (miss < 1)[:, None]
+            if (is_known := miss < ON_COURSE).mean() > BY_CHANCE:
+                ages = (self._ages[before] + 1) * is_known
+        self._places, self._steps, self._ages = places, steps, ages
         return ages % np.where(ages < EARLY, 3, SELDOM) == 0
 
     def _judge(self) -> None:

@@ -12,6 +12,7 @@ SUREST = 8.0  # log odds
 PLAINLY = 1.0  # log odds: what many pictures all leave in doubt is not there
 SHOWN_BY = 0.75  # the quantile over a track's pictures: contents are missed more than made up
 SPECKS_BY = 0.9  # those hide in the rim for much of the time
+FEWEST_READINGS = 3  # of specks, since only what travels with a droplet is known to be in it
 CORE_COLUMNS = ["core_diameter_px", "shell_thickness_px", "core_offset_px"]
 
 
@@ -49,7 +50,8 @@ def specks_of(table: pd.DataFrame, legible: pd.Series) -> pd.Series:
         return pd.Series(0, table.index)
     droplet = table.get("track", table.droplet)
     readings = table.holding_specks.where(legible).groupby(droplet)
-    return droplet.map(readings.quantile(SPECKS_BY, "lower")).fillna(0)
+    each = readings.quantile(SPECKS_BY, "lower").where(readings.count() >= FEWEST_READINGS)
+    return droplet.map(each).fillna(0)
 
 
 def _illegible(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bool) -> np.ndarray:

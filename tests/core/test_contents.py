@@ -78,6 +78,20 @@ def test_a_movie_gives_one_steady_count_for_each_droplet(passing):
     assert (passing.table.groupby("track").inner_count.nunique() == 1).all()
 
 
+def test_unrelated_fields_of_view_in_a_movie_hold_what_they_hold_as_stills():
+    rng = np.random.default_rng(0)
+    fields = []
+    for seed in range(4):
+        picture, centres = targets.cells(rng.integers(2, size=100), 0.08, 10, seed)
+        for y, x in centres + rng.integers(-9, 9, centres.shape):
+            picture[y : y + 2, x : x + 2] *= 0.7  # dust
+        fields.append(ndimage.rotate(picture, 23 * seed, reshape=False)[90:400, 100:430])
+    alone = pd.concat(dt.analyze(own).table.query("counted") for own in fields)
+    table = dt.analyze(np.stack(fields)).table.query("counted")
+    assert table.inner_doubt.notna().all()  # each was read
+    assert table.inner_count.sum() == approx(alone.inner_count.sum(), rel=0.1)
+
+
 def slugs_with_specks(counts, aspect, dirt, seed=0):
     """A train whose drops each carry so many cells of 1.6 px, over a chip with specks like them."""
     rng = np.random.default_rng(seed)
