@@ -50,6 +50,20 @@ def test_tables_as_people_save_them(text, read):
 @pytest.mark.parametrize(
     "text",
     [
+        'Time,ND,IA\n0,3,0.125\n0.5,"1,200","1,250.5"\n1,4,"2,000,000.25"\n',
+        "Time\tND\tIA\n0\t3\t0.125\n0.5\t1,200\t1,250.5\n1\t4\t2,000,000.25\n",
+        "Time;ND;IA\n0;3;0,125\n0,5;1.200;1.250,5\n1;4;2.000.000,25\n",
+    ],
+)
+def test_thousands_marks_where_one_number_shows_both_marks(text, read):
+    table = read(text).table
+    assert table.to_dict("list") == {"ND": [3, 1200, 4], "IA": [0.125, 1250.5, 2000000.25]}
+    assert table.index.tolist() == [0, 0.5, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
         CLEAN.replace("Time,ND,IA", "Time (ms),ND [-],IA (mm2)"),
         CLEAN.replace("IA\n", "IA\n[ms],-,[mm2]\n"),
     ],

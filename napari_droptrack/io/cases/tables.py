@@ -202,6 +202,20 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
     return header, units, body
 
 
+def _without_thousands_marks(table: pd.DataFrame) -> pd.DataFrame:
+    """Where a number such as 1,250.5 shows which mark that is, in the columns that agree."""
+    text = "\n".join(table.to_numpy().ravel())
+    if "," not in text or "." not in text:
+        return table
+    for mark, point in ((",", "."), (".", ",")):
+        if re.search(rf"(?m)^{_GROUPED[mark]}\{point}\d+$", text):
+            number = rf"(({_GROUPED[mark]}|[-+]?\d+)(\{point}\d+)?)?"
+            for column in table.columns:
+                if table[column].str.fullmatch(number).all():
+                    table[column] = table[column].str.replace(mark, "")
+    return table
+
+
 def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
     rows = [row for row in rows if any(row[1])]
     is_words = may_be_words and rows and not any(_is_data(cells) for _, cells in rows)
@@ -219,4 +233,5 @@ def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
         raise InputError("a column of values has no name in the header")
     if (twice := table.columns.str.casefold().duplicated()).any():
         raise InputError(f"has two columns named {table.columns[twice][0]}")
+    table = _without_thousands_marks(table)
     return Table(table, bool(header), separator, dict(zip(names, units, strict=False)), overlong)
