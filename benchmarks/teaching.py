@@ -3,9 +3,11 @@
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
+import av
 import imageio.v3 as iio
 import numpy as np
 import pandas as pd
@@ -173,6 +175,24 @@ def cells():
     show(rows)
 
 
+def specks():
+    """droplets said to hold something: empty synthetic ones on dusty chips, and in a real video"""
+    counts = []
+    for *train, quality in product(
+        ["rimmed", "dark", "bright"], [18, 45], [0.0002, 0.002], [2, 9], ["0", "23", "32"]
+    ):
+        movie = targets.dusty_train(*train, seed=len(counts))
+        with av.open(video := Path(SCRATCH.name, "train.mp4"), "w") as file:
+            stream = file.add_stream("libx264", 30, options={"crf": quality})
+            stream.height, stream.width = movie.shape[1:]
+            for frame in movie:
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+            file.mux(stream.encode())
+        counts.append(dt.analyze(video).summary["contents"]["droplets"])
+    real = dt.analyze(IMAGES / "channel_bullets_video" / "raw01.mp4").summary["contents"]
+    show([{"of": "empty", **pd.DataFrame(counts).sum()}, {"of": "raw01.mp4", **real["droplets"]}])
+
+
 def pcr():
     """900 synthetic drops under a lamp that falls to a third; λ against that of the true counts"""
     rows = []
@@ -216,4 +236,4 @@ def shells():
 
 
 if __name__ == "__main__":
-    run(region, sources, clicks, slips, cells, pcr, shells)
+    run(region, sources, clicks, slips, cells, specks, pcr, shells)

@@ -11,7 +11,8 @@ from napari_droptrack.support.compiling import compiled, plain
 NARROWEST = 15.0  # px of half a droplet's width; in a narrower one the counter sees all there is
 WIDEST = 8 * NARROWEST  # from which only halved pictures are searched
 RIM = 0.15  # of that half width
-FAINTEST = 0.05  # of the picture's range of brightness
+FAINTEST = 0.14  # of the picture's range of brightness; a codec makes up fainter ones
+CHANGED = 0.05  # likewise
 ABOVE_NOISE = 3.0  # times the usual range of brightness along a ring
 ALONE = 0.3  # a speck's depth below the darkest of its ring, over that below the brightest
 MOVED = 0.2  # the share of an outline along which the picture has changed
@@ -24,38 +25,36 @@ def count(pyramid: Pyramid, earlier: Pyramid, outlines: np.ndarray) -> np.ndarra
 
     NaN for a narrow droplet, and for one that has not moved since.
     """
-    faintest = FAINTEST * pyramid.span
     half_widths = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
     change = values_at(pyramid.levels[0], outlines) - values_at(earlier.levels[0], outlines)
-    has_moved = (np.abs(change) > faintest).mean(axis=1) > MOVED
+    has_moved = (np.abs(change) > CHANGED * pyramid.span).mean(axis=1) > MOVED
     counts = np.full(len(outlines), np.nan)
     for row in np.flatnonzero(has_moved & (half_widths >= NARROWEST)):
         inside = outlines[row] - RIM * half_widths[row] * geometry.normals(outlines[row])
         counts[row] = max(
-            _count_within(to_level(inside, level), picture, earlier.levels[level], faintest)
-            for level, picture in enumerate(pyramid.levels)
+            _count_within(to_level(inside, level), pyramid, earlier, level)
+            for level in range(len(pyramid.levels))
             if NARROWEST <= half_widths[row] / 2**level < WIDEST
         )
     return counts
 
 
-def _count_within(
-    outline: np.ndarray, picture: np.ndarray, earlier: np.ndarray, faintest: float
-) -> int:
+def _count_within(outline: np.ndarray, pyramid: Pyramid, earlier: Pyramid, level: int) -> int:
     corner = np.maximum(outline.min(axis=0) - _MARGIN, 0).astype(int)
     box = tuple(map(slice, corner, (outline.max(axis=0) + _MARGIN + 1).astype(int)))
+    now, before = (
+        _smoothed((own.levels[level][box] - pyramid.low) / pyramid.span)
+        for own in (pyramid, earlier)
+    )
     y, x = plain((outline - corner).T)
-    now, before = (_smoothed(own[box].copy()) for own in (picture, earlier))
     depths, ranges = _dips(now, before, y, x)
-    if depths.max() < faintest:
+    if depths.max() < FAINTEST:
         return 0
     within = ranges >= 0
     noise = np.quantile(ranges[within][::5], 0.2)
-    is_deep = depths > max(ABOVE_NOISE * noise, faintest)
-    is_deep &= (
-        np.median(now[within][::5]) - now > depths / 2
-    )  # which ripples beside an edge are not
-    return int(ndimage.label(is_deep, np.ones((3, 3)))[1])
+    darkness = np.median(now[within][::5]) - now  # which ripples beside an edge lack
+    is_speck = np.minimum(depths, darkness) > max(ABOVE_NOISE * noise, FAINTEST)
+    return int(ndimage.label(is_speck & (darkness > depths / 2), np.ones((3, 3)))[1])
 
 
 @compiled
@@ -73,9 +72,11 @@ def _dips(
             for column in range(max(first, _MARGIN), min(last + 1, width - _MARGIN)):
                 least, most = _below_ring(now, row, column)
                 ranges[row, column] = most - least
-                # What was dark before is dirt, or a rim that might have hidden some.
-                if least > ALONE * most and _below_ring(before, row, column)[1] < most / 2:
-                    depths[row, column] = most
+                if least > ALONE * most:
+                    # What was dark before is dirt, or might have hidden some.
+                    dirt = _below_ring(before, row, column)[1]
+                    was_lit = before[row, column] > (now[row, column] + most) / 2
+                    depths[row, column] = most * (was_lit and dirt < most / 2)
     return depths, ranges
 
 

@@ -57,6 +57,19 @@ def cells(
     return picture + rng.normal(0, 2, shape), centres
 
 
+def dusty_train(look: str, radius: float, dust: float, noise: float, seed: int = 0) -> np.ndarray:
+    """An 8-bit movie of empty drops over a chip with so many specks of `dust` per pixel."""
+    rng = np.random.default_rng(seed)
+    shape = np.array([2, 16]) * int(1.5 * radius)
+    chip = 1 - 1.5 * ndimage.gaussian_filter((rng.random(shape) < dust).astype(float), 1)
+    frames = []
+    for frame in range(50):
+        places = (np.arange(-20, 10) * 3.1 + 0.37 * frame) * radius
+        drops = [(shape[0] / 2, x, radius) for x in places if -radius < x < shape[1] + radius]
+        frames.append(chip * draw(chip.shape, drops, look, 0, rim=radius / 6))
+    return rng.normal(frames, noise).clip(0, 255).astype(np.uint8)
+
+
 def assay(
     copies: float, side: int = 30, radius: float = 8, ratio: float = 2.5, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -121,6 +121,12 @@ def test_tiny_cells_that_travel_with_their_droplet_count_and_dirt_does_not(aspec
     assert table.query("counted and frame == 0").sort_values("x_px").inner_count.tolist() == counts
 
 
+@pytest.mark.parametrize("look", ["rimmed", "bright"])
+def test_dust_is_no_content_even_if_only_a_passing_droplet_lights_it(look):
+    held = dt.analyze(targets.dusty_train(look, 30, 0.002, 2)).summary["contents"]
+    assert held["droplets"] == {"0": 13, "1": 0, "2": 0, "more": 0}
+
+
 def test_they_count_at_any_magnification_and_after_saving(tmp_path):
     movie = np.stack([*slugs_with_specks([3, 0], 1.2, 0)][:16])
     dt.save_project(dt.analyze(ndimage.zoom(movie, (1, 3, 3))), tmp_path / "a.droptrack")
