@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 class DropletShapes(QWidget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
-        self.space = Workspace(napari_viewer)
+        self.space = Workspace(napari_viewer, self)
         self.runner = self.space.runner
         self.form = self.space.form
         self.input = LayerChoice(

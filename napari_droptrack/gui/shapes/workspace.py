@@ -41,8 +41,8 @@ class Workspace(QObject):
     highlight_changed = Signal()
     input_wanted = Signal(object)
 
-    def __init__(self, viewer: Any) -> None:
-        super().__init__()
+    def __init__(self, viewer: Any, owner: QObject) -> None:
+        super().__init__(owner)  # or Python's exit deletes it before the panels are hidden
         self.viewer = viewer
         self.runner = Runner()
         self.form = Form(AnalysisSettings)
