@@ -86,7 +86,7 @@ def _of_links(
     places = every[["y_px", "x_px"]]
     moves = places.groupby(every.track).diff().abs()[every.groupby("track").exposure.diff() > 0]
     stride = moves.reindex(every.index).groupby(every.track).transform("median").fillna(0)
-    room = np.minimum(places, source.shape - places) - 1.5 * stride
+    room = np.minimum(places, list(source.shape) - places) - 1.5 * stride
     clear = room.min(axis=1) > every.width_px / 2 - 1
     starts = ~every.track.duplicated() & (every.exposure > every.exposure.min())
     ends = ~every.track.duplicated(keep="last") & (every.frame < every.frame.max())
