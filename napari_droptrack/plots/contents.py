@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, text
+from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, text
 from napari_droptrack.support.errors import InputError
 
 
@@ -25,7 +25,7 @@ def occupancy(axes: Axes, summary: dict[str, Any]) -> pd.DataFrame:
     axes.set(
         xlabel="things in a droplet", ylabel="% of droplets", ylim=(0, 1.35 * max(*high, *poisson))
     )
-    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, axes.get_ylim()[1])])
+    percent_ticks(axes)
     legend(axes, loc="upper right")
     columns = {"percent": share, "lower": low, "upper": high, "poisson_percent": poisson}
     return pd.DataFrame({"holds": names} | columns)

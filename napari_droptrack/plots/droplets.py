@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from napari_droptrack.measures.population import size_statistics
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, quantity
+from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, quantity
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.support.units import best_known, shown
 
@@ -65,7 +65,7 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
         lines += [f"CV = {shown('cv', 0).text(figures['cv'])}"] * (len(values) > 1)
     axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
     axes.set(xlabel=label, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))
-    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, axes.get_ylim()[1])])
+    percent_ticks(axes)
     if style.log_axis:
         logarithmic(axes, "x")
     legend(axes, loc="upper right")

@@ -36,6 +36,7 @@ GREEN = "#00b386"
 PINK = "#e0569f"
 GREY = "#8a8f98"
 OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
+DIM = 0.55  # the opacity of what is not counted
 KIND_COLOURS = {
     "droplet": "#00c8ff",
     "satellite": "#ffd500",
@@ -62,6 +63,11 @@ def quantity(column: str, values: ArrayLike) -> tuple[Shown, str]:
     unit = shown(column, float(np.quantile(sizes, 0.9)) if len(sizes) else 0)
     name = split_unit(column)[0].replace("_", " ")
     return unit, unit.label(_NAMES.get(name, name))
+
+
+def percent_ticks(axes: Axes) -> None:
+    """None above 100, though the axis goes on to make room for a legend."""
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, axes.get_ylim()[1])])
 
 
 def legend(axes: Axes, **options: Any) -> None:

@@ -10,12 +10,11 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.plots.figures import KIND_COLOURS, OVERLAYS, legend, text
+from napari_droptrack.plots.figures import DIM, KIND_COLOURS, OVERLAYS, legend, text
 from napari_droptrack.results.result import Result
 from napari_droptrack.support.units import shown
 
 MOST_SIDE = 2200  # px
-DIM = 0.55  # the opacity of what is not counted
 
 
 def scale_bar(width: int, calibration: Calibration) -> tuple[float, str]:

@@ -13,6 +13,7 @@ from skimage.draw import polygon
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.colour import to_grey
 from napari_droptrack.segmentation.pyramid import Pyramid, values_at
+from napari_droptrack.segmentation.tracing import brightening
 from napari_droptrack.simulate.scenes import SIZE, TRUTH_POINTS, Scene
 from napari_droptrack.support.errors import InputError
 
@@ -53,9 +54,7 @@ class Lesson:
     def dark_edge(self) -> np.ndarray:
         """Whether the picture brightens outward across each. Doubtful ones follow the rest."""
         reach = np.clip(0.08 * geometry.radius(self.outlines), 1, 4)[:, None, None]
-        outward = reach * geometry.normals(self.outlines)
-        rise = self.pyramid.at(self.outlines + outward) - self.pyramid.at(self.outlines - outward)
-        own = rise.sum(axis=1) / (np.abs(rise).sum(axis=1) + 1e-12)
+        own = brightening(self.outlines, self.pyramid, reach)
         return own + 0.7 * np.sign(own.sum()) > 0
 
     def scene(self, rng: Generator) -> Scene:

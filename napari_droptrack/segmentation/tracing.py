@@ -84,7 +84,7 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
     polarity = logits[:, 1]
     for row in np.flatnonzero(np.abs(polarity) < SURE_POLARITY):
-        polarity[row] += SURE_POLARITY * _brightening(outlines[row], pyramids[slot[row]])
+        polarity[row] += SURE_POLARITY * brightening(outlines[row], pyramids[slot[row]])
     dark_edge = polarity > 0
     resolved = fitted[:, 2] > np.log(np.where(dark_edge, SMALLEST_DARK, SMALLEST_BRIGHT))
     verdict = expit(logits[:, 0]) * exists * resolved
@@ -92,11 +92,13 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     return Traces(slot, outlines, fitted, proposals.score, verdict, dark_edge, snaps)
 
 
-def _brightening(outline: np.ndarray, pyramid: Pyramid) -> float:
-    """From 1, if the picture brightens outward all along the outline, to -1 if it darkens."""
-    outward = geometry.normals(outline)
-    rise = pyramid.at(outline + outward) - pyramid.at(outline - outward)
-    return float(rise.sum() / (np.abs(rise).sum() + 1e-12))
+def brightening(
+    outlines: np.ndarray, pyramid: Pyramid, reach: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """From 1, if the picture brightens outward all along an outline, to -1 if it darkens."""
+    outward = reach * geometry.normals(outlines)
+    rise = pyramid.at(outlines + outward) - pyramid.at(outlines - outward)
+    return rise.sum(axis=-1) / (np.abs(rise).sum(axis=-1) + 1e-12)
 
 
 def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

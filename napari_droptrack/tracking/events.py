@@ -104,6 +104,8 @@ class _Timeline:
 
     def _with_further_parts(self, whole: int, pair: list[int], taken: np.ndarray) -> list[int]:
         """As many of the nearest new droplets as come closest to making up the whole."""
+        if self._most_parts == len(pair):
+            return pair
         rows, distance = self._near(pair[1], 0, 0)
         is_free = (self._age[rows] == 0) & ~taken[rows] & (rows != pair[0]) & (rows != pair[1])
         is_free &= distance < self._length[whole]

@@ -33,8 +33,8 @@ def fractions(values: np.ndarray, meaning: Meaning, slopes: np.ndarray | None = 
 
 def _cut_cells(level: np.ndarray) -> np.ndarray:
     """The share of each cell that is above zero, from the level's slope and curvature."""
-    share = (level > 0).astype(np.float32)
     inside = level > 0
+    share = inside.astype(np.float32)
     cells = np.array(
         np.nonzero(ndimage.maximum_filter(inside, 3) & ~ndimage.minimum_filter(inside, 3))
     )

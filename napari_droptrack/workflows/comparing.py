@@ -20,7 +20,7 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.results.study import Entry, Study, named_apart
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
-from napari_droptrack.workflows.export import PROJECT
+from napari_droptrack.workflows.export import PROJECT, project_in
 
 Conditions = Mapping[str, Mapping[str, Any]]
 _PLOTS = ("comparison", "comparison_codes", "comparison_trend")
@@ -59,7 +59,7 @@ def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> 
     entries: list[Entry] = []
     for name, given in named:
         yield Progress("Reading the results", len(entries), len(named))
-        result = given if isinstance(given, Result) else load_project(_project_in(Path(given)))
+        result = given if isinstance(given, Result) else load_project(project_in(Path(given)))
         entries.append(Entry.of(name, result))
     entries = list(named_apart(entries))
     inputs = {entry.name: entry.source for entry in entries}
@@ -107,10 +107,6 @@ def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
     return {name: row_for(name, source) for name, source in inputs.items()}
 
 
-def _project_in(path: Path) -> Path:
-    return path / PROJECT if path.is_dir() else path
-
-
 def _named(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result | Path]]:
     every = list(dict.fromkeys(own for given in results for own in _expanded(given)))
 
@@ -130,7 +126,7 @@ def _expanded(given: Result | PathLike) -> list[Result] | list[Path]:
         return [given]
     path = Path(given).resolve()
     if not path.is_dir() or (path / PROJECT).exists():
-        return [_project_in(path)]
+        return [project_in(path)]
     folders = sorted((own.parent for own in path.glob(f"[!.]*/{PROJECT}")), key=natural_order)
     projects = sorted(path.glob(f"[!.]*{SUFFIX}"), key=natural_order)
     if not folders and not projects:

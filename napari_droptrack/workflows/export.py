@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from napari_droptrack.io.cases.case_sets import MOVIE_CASE
 from napari_droptrack.io.cases.series import write_case
 from napari_droptrack.io.exports import TABLES, write_tables
@@ -66,6 +68,11 @@ class Drawing(NamedTuple):
     aspect: float = 0.72  # height over width
 
 
+def project_in(path: Path) -> Path:
+    """Of a folder of results, or the path itself."""
+    return path / PROJECT if path.is_dir() else path
+
+
 def export(
     result: Result,
     folder: PathLike,
@@ -118,12 +125,13 @@ def exporting(
 
 
 def _write_drawings(result: Result, read: Read | None, extras: Extras, folder: Path) -> None:
-    drawings = dict(_drawings(result, read, extras.style))
+    frame = pictures.fullest_frame(result)
+    picture = None if read is None else read(frame)
+    drawings = dict(_drawings(result, frame, picture, extras.style))
     for name in drawings.keys() & {"sizes", "contents", "assay"}:
         figures.save(drawings[name].plot, folder / f"{name}.png")
-    if read is not None:
-        frame = pictures.fullest_frame(result)
-        drawn = partial(pictures.reconstructions, result=result, frame=frame, picture=read(frame))
+    if picture is not None:
+        drawn = partial(pictures.reconstructions, result=result, frame=frame, picture=picture)
         size = (8, min(max(8 * drawings["overlay"].aspect, 2), 11) + 0.8)
         figures.save(drawn, folder / "overlay.png", size)
     printed = {}
@@ -143,12 +151,10 @@ def _write_drawings(result: Result, read: Read | None, extras: Extras, folder: P
 
 
 def _drawings(
-    result: Result, read: Read | None, style: FigureStyle
+    result: Result, frame: int, picture: np.ndarray | None, style: FigureStyle
 ) -> Iterator[tuple[str, Drawing]]:
     summary = result.summary
-    if read is not None:
-        frame = pictures.fullest_frame(result)
-        picture = read(frame)
+    if picture is not None:
         plot = partial(pictures.overlay, result=result, frame=frame, picture=picture)
         caption = f"The outlines of frame {frame}. Dim ones are not counted."
         yield "overlay", Drawing(plot, caption, pictures.height_over_width(result, picture))

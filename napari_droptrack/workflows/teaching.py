@@ -30,6 +30,7 @@ from napari_droptrack.segmentation.networks import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
+from napari_droptrack.workflows.export import project_in
 
 MOST_FRAMES = 40  # of one result
 MOST_SIGHTINGS = 6  # of one marked droplet
@@ -83,7 +84,7 @@ def _result(example: Any) -> Result:
         raise InputError(
             f"an example is a result, a project or a pair, not {type(example).__name__}"
         )
-    return load_project(Path(example, "analysis.droptrack") if Path(example).is_dir() else example)
+    return load_project(project_in(Path(example)))
 
 
 def _of_pair(segmenter: Segmenter, picture: Any, drawn: Any, region: Any = None) -> Lesson:

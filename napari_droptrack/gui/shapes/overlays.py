@@ -14,7 +14,7 @@ from napari_droptrack.gui.shapes.placement import placement
 from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.outlines import geometry
-from napari_droptrack.plots.figures import KIND_COLOURS, ORANGE, OVERLAYS
+from napari_droptrack.plots.figures import DIM, KIND_COLOURS, ORANGE, OVERLAYS
 
 if TYPE_CHECKING:
     from napari_droptrack.results.result import Result
@@ -29,7 +29,6 @@ GUIDES = "Region and counting line"
 TRACKS = "Droplet tracks"
 MOST_TRACK_POINTS = 5000  # at once; napari redraws them all at every step
 SETTLED = 80  # ms after a zoom
-DIM = 0.55  # the opacity of what is not counted
 SELECTED = "#ff0040"
 _KINDS = to_rgba_array([KIND_COLOURS[kind] for kind in KINDS])
 _FEATURES = [

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_droptrack.gui.common.clicks import is_click
 from napari_droptrack.gui.shapes.editing import Editing
 from napari_droptrack.gui.shapes.overlays import Overlays
 from napari_droptrack.gui.shapes.workspace import Workspace
-
-STILL = 4  # px on the screen, within which a press and a release are a click
 
 
 class Pointer:
@@ -42,19 +41,12 @@ class Pointer:
 
     def _click(self, viewer: Any, event: Any) -> Iterator[None]:
         """A click selects or adds a droplet, and with Shift selects more. A drag still pans."""
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
+        if not (yield from is_click(event)):
+            return
         active = viewer.layers.selection.active
         drawing = active is not None and str(active.mode) != "pan_zoom"
         image = self._space.state.layer
-        if (
-            image is None
-            or image not in viewer.layers
-            or drawing
-            or np.hypot(*(event.pos - start)) >= STILL
-        ):
+        if image is None or image not in viewer.layers or drawing:
             return
         point = np.array(image.world_to_data(event.position)[-2:])
         if self._editing.adding.isChecked() and "Shift" not in event.modifiers:

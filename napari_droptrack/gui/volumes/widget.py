@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.gui.common import dialogs, parts
 from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.clicks import is_click
 from napari_droptrack.gui.common.docks import Dock, mixer_widget
 from napari_droptrack.gui.common.fields import series_of
 from napari_droptrack.gui.common.forms import Form
@@ -20,7 +21,6 @@ from napari_droptrack.gui.common.parts import Choice, button, column, menu_butto
 from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
 from napari_droptrack.gui.shapes import layers
 from napari_droptrack.gui.shapes.inputs import LayerChoice
-from napari_droptrack.gui.shapes.pointer import STILL
 from napari_droptrack.gui.shapes.shape_map import ShapeMap
 from napari_droptrack.gui.shapes.table import DropletTable
 from napari_droptrack.gui.volumes.surfaces import NAMES, Surfaces
@@ -166,11 +166,7 @@ class DropVolumes(QWidget):
                 self.surfaces.clock.go_to(int(first.frame))
 
     def _click(self, _viewer: Any, event: Any) -> Iterator[None]:
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        if self.result is not None and self.isVisible() and np.hypot(*(event.pos - start)) < STILL:
+        if (yield from is_click(event)) and self.result is not None and self.isVisible():
             hit = self.surfaces.row_at(event.position, event.view_direction)
             self.select([] if hit is None else [hit])
 
