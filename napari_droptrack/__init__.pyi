@@ -19,10 +19,10 @@ from .io.projects import load_project as load_project
 from .io.projects import save_project as save_project
 from .plots.style import FigureStyle as FigureStyle
 from .results.cases import to_case as to_case
-from .results.dispersion import Dispersion as Dispersion
-from .results.labels import labels as labels
+from .results.fields.result import Dispersion as Dispersion
+from .results.pictures.labels import labels as labels
+from .results.pictures.settings import AnalysisSettings as AnalysisSettings
 from .results.result import Result as Result
-from .results.settings import AnalysisSettings as AnalysisSettings
 from .results.study import Study as Study
 from .support.errors import InputError as InputError
 from .volumes.settings import VolumeSettings as VolumeSettings

@@ -17,7 +17,7 @@ from napari_droptrack.cli.console import (
     with_options,
 )
 from napari_droptrack.plots.style import FigureStyle
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
 ConditionsFile = Annotated[

@@ -13,7 +13,7 @@ from napari_droptrack.cli.console import (
     follow,
     saved_settings,
 )
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
 shapes = application("Shape models.")

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_droptrack.contents.crops import GRID, REACH, SIDE
-from napari_droptrack.segmentation.networks import convolution
+from napari_droptrack.segmentation.networks.architecture import convolution
 
 MOST = 6  # stands for that many or more
 _RINGS = 24

@@ -11,7 +11,7 @@ from torch.nn import functional
 from napari_droptrack.contents.network import MOST
 from napari_droptrack.contents.reading import ContentsModel
 from napari_droptrack.contents.training import turned
-from napari_droptrack.segmentation.training import Descent
+from napari_droptrack.segmentation.teaching.training import Descent
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 

@@ -11,7 +11,7 @@ from napari_droptrack.contents import crops
 from napari_droptrack.contents.network import MOST, Counter
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.training import Descent
+from napari_droptrack.segmentation.teaching.training import Descent
 from napari_droptrack.simulate.cargo import render_laden
 
 BATCH = 96

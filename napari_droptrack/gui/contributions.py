@@ -37,7 +37,7 @@ def project_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] 
 
 def _picture_sample(name: str) -> list[tuple[Any, ...]]:
     from napari_droptrack.gui.shapes.layers import layer_data, open_for_viewing
-    from napari_droptrack.results.settings import AnalysisSettings
+    from napari_droptrack.results.pictures.settings import AnalysisSettings
 
     return [layer_data(open_for_viewing(samples.PICTURES[name], AnalysisSettings()))]
 

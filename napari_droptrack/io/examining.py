@@ -10,14 +10,14 @@ from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.io.pictures.sources import reading_pictures
 from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.segmentation import colour
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.errors import InputError
 
 
 def examined(
-    result: Result, frame: int, outline: np.ndarray, picture: np.ndarray
+    result: PictureResult, frame: int, outline: np.ndarray, picture: np.ndarray
 ) -> dict[str, Any]:
     """What it holds, and its intensity in the file's other channels, as far as they are at hand."""
     columns: dict[str, np.ndarray] = {}

@@ -12,13 +12,13 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from napari_droptrack.io.files import safe_name
 from napari_droptrack.kinds.decision import DEBRIS
-from napari_droptrack.results.labels import painter
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.labels import painter
+from napari_droptrack.results.pictures.result import PictureResult
 
 BATCH = 2000  # outlines
 
 
-def write_labels(result: Result, path: Path) -> None:
+def write_labels(result: PictureResult, path: Path) -> None:
     """A frame at a time."""
     draw = painter(result)
     first = draw(0)
@@ -47,14 +47,14 @@ def write_labels(result: Result, path: Path) -> None:
     )
 
 
-def write_rois(result: Result, path: Path) -> None:
+def write_rois(result: PictureResult, path: Path) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for roi in _rois(result):
             # The ROI itself has the name as it is. The entry's must not lead out of a folder.
             archive.writestr(f"{safe_name(roi.name)}.roi", roi.tobytes())
 
 
-def _rois(result: Result) -> Iterator[ImagejRoi]:
+def _rois(result: PictureResult) -> Iterator[ImagejRoi]:
     table = result.table[result.table.kind != DEBRIS].filter(
         ["frame", "droplet", "kind", "track", "file"]
     )

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.results.edits import Deletion, Edits
-from napari_droptrack.results.filtering import passing
-from napari_droptrack.results.findings import Findings, linked
-from napari_droptrack.results.links import LinkBasis, Links, link_tracks
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.filtering import passing
+from napari_droptrack.results.pictures.findings import Findings, linked
+from napari_droptrack.results.pictures.links import LinkBasis, Links, link_tracks
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.tracking.events import PARTIES
 
 

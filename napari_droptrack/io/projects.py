@@ -21,11 +21,11 @@ from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.geometry import POINTS
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.edits import Edit
-from napari_droptrack.results.findings import Findings, all_ids
-from napari_droptrack.results.links import Links
-from napari_droptrack.results.result import Result
-from napari_droptrack.results.settings import AnalysisSettings
-from napari_droptrack.results.source import Source
+from napari_droptrack.results.pictures.findings import Findings, all_ids
+from napari_droptrack.results.pictures.links import Links
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.support.errors import InputError
 
 SUFFIX = ".droptrack"
@@ -34,7 +34,7 @@ BATCH = 8192  # outlines
 _EDITS = {kind.__name__: kind for kind in get_args(Edit)}
 
 
-def save_project(result: Result, path: PathLike, folder: PathLike | None = None) -> None:
+def save_project(result: PictureResult, path: PathLike, folder: PathLike | None = None) -> None:
     """Write a result, with its edits and its shape model but not its pictures, to one file.
 
     Args:
@@ -72,7 +72,7 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
                 contours.write(findings.store[ids].tobytes())
 
 
-def load_project(path: PathLike) -> Result:
+def load_project(path: PathLike) -> PictureResult:
     """The result in a .droptrack file of this or any earlier format. Its pictures are not read.
 
     Raises:
@@ -103,7 +103,7 @@ def load_project(path: PathLike) -> Result:
                 findings = replace(findings, links=links)
         if all_ids(findings, edits).max(initial=-1) >= len(store):
             raise InputError("is damaged: outlines are missing")
-        return Result(findings, settings, load_shape_model, edits, examine=examined)
+        return PictureResult(findings, settings, load_shape_model, edits, examine=examined)
 
 
 def _from_json(fields: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from napari_droptrack.forecast.wording import handy
 from napari_droptrack.plots.figures import BLUE
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.dispersion import Dispersion
+    from napari_droptrack.results.fields.result import Dispersion
 
 
 def course(axes: Axes, drops: "Dispersion") -> pd.DataFrame:

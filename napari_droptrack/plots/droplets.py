@@ -14,7 +14,7 @@ from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.support.units import best_known, shown
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 MOST_POINTS = 20_000
 
@@ -39,11 +39,11 @@ def logarithmic(axes: Axes, which: str) -> None:
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _size_column(result: "Result") -> str:
+def _size_column(result: "PictureResult") -> str:
     return "length_px" if result.summary.get("slugs") else "diameter_px"
 
 
-def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
+def sizes(axes: Axes, result: "PictureResult", style: FigureStyle) -> pd.DataFrame:
     """By number and by volume, corrected for the picture's edge. Slugs go by their length."""
     drops = result.population
     column = best_known(_size_column(result), drops)
@@ -90,7 +90,7 @@ def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
     return numbers
 
 
-def times_of(result: "Result", frames: ArrayLike) -> tuple[np.ndarray, str]:
+def times_of(result: "PictureResult", frames: ArrayLike) -> tuple[np.ndarray, str]:
     """As the plot of the drift has them, and its label."""
     if not result.calibration.fps:
         return np.asarray(frames), "frame"
@@ -99,7 +99,7 @@ def times_of(result: "Result", frames: ArrayLike) -> tuple[np.ndarray, str]:
     return seconds[np.asarray(frames, int)] * unit.factor, unit.label("time")
 
 
-def drift(axes: Axes, result: "Result") -> pd.DataFrame:
+def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     """Frequency, size and CV over time. The frames that do not count are shaded."""
     table = result.drift
     size = _size_column(result)

@@ -11,8 +11,8 @@ from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.kinds.decision import DEBRIS, DROPLET
 from napari_droptrack.plots.figures import KIND_COLOURS
 from napari_droptrack.plots.pictures import scale_bar
-from napari_droptrack.results.labels import ids_of
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.labels import ids_of
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.units import shown
 
 SIDES = (640, 1920)  # px: the least and the most for the longer one
@@ -20,7 +20,7 @@ MOST_NUMBERED = 300  # droplets in a frame
 SAMPLED = 5  # frames, for a movie's contrast
 
 
-def frames(result: Result, read: Callable[[int], np.ndarray]) -> Iterator[Image.Image]:
+def frames(result: PictureResult, read: Callable[[int], np.ndarray]) -> Iterator[Image.Image]:
     source = result.source
     span = source.span(result.settings)
     square = np.array(source.extent) * result.calibration.to_square
@@ -62,7 +62,7 @@ def frames(result: Result, read: Callable[[int], np.ndarray]) -> Iterator[Image.
         yield image
 
 
-def _captions(result: Result, span: range) -> list[str]:
+def _captions(result: PictureResult, span: range) -> list[str]:
     source = result.source
     if source.stills:
         return [source.stills[frame].encode(errors="replace").decode() for frame in span]

@@ -11,7 +11,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.plots.figures import DIM, KIND_COLOURS, OVERLAYS, legend, text
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.units import shown
 
 MOST_SIDE = 2200  # px
@@ -26,7 +26,7 @@ def scale_bar(width: int, calibration: Calibration) -> tuple[float, str]:
     return length / pixel, f"{length * unit.factor:g} {unit.unit}"
 
 
-def fullest_frame(result: Result) -> int:
+def fullest_frame(result: PictureResult) -> int:
     counted = result.sightings.frame[result.sightings.counted]
     return int(counted.mode()[0]) if len(counted) else result.settings.first_frame
 
@@ -45,7 +45,9 @@ def _draw(axes: Axes, outlines: np.ndarray, **style: object) -> None:
     axes.add_collection(drawn, autolim=False)
 
 
-def reconstructions(axes: Axes, result: Result, frame: int, picture: np.ndarray) -> pd.DataFrame:
+def reconstructions(
+    axes: Axes, result: PictureResult, frame: int, picture: np.ndarray
+) -> pd.DataFrame:
     """The outlines, and both ways to rebuild them."""
     _show(axes, picture, result.calibration.aspect)
     rows = result.rows(frame)
@@ -63,7 +65,7 @@ def reconstructions(axes: Axes, result: Result, frame: int, picture: np.ndarray)
     return result.table.iloc[rows]
 
 
-def overlay(axes: Axes, result: Result, frame: int, picture: np.ndarray) -> pd.DataFrame:
+def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) -> pd.DataFrame:
     """As a paper shows it: from edge to edge, with a scale bar."""
     _show(axes, picture, result.calibration.aspect)
     table = result.table.iloc[result.rows(frame)]
@@ -89,5 +91,5 @@ def overlay(axes: Axes, result: Result, frame: int, picture: np.ndarray) -> pd.D
     return table
 
 
-def height_over_width(result: Result, picture: np.ndarray) -> float:
+def height_over_width(result: PictureResult, picture: np.ndarray) -> float:
     return float(np.clip(result.calibration.aspect * len(picture) / picture.shape[1], 0.1, 2.5))

@@ -10,13 +10,13 @@ import jinja2
 import pandas as pd
 
 from napari_droptrack.results import wording
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.options import as_text
 
 _PACKAGES = ("napari-droptrack", "torch", "numpy", "scipy", "pandas")
 
 
-def page(result: Result, figures: Mapping[str, bytes]) -> str:
+def page(result: PictureResult, figures: Mapping[str, bytes]) -> str:
     """`figures` are PNG files, by their captions."""
     summary = result.summary
     settings = result.settings

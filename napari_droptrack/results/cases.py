@@ -8,11 +8,11 @@ import pandas as pd
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.droplets import surface_area
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.errors import InputError
 
 
-def to_case(result: Result, name: str | None = None) -> Case:
+def to_case(result: PictureResult, name: str | None = None) -> Case:
     """A movie's drop count, interfacial area and drop volumes, with a step per distinct picture.
 
     It holds the whole droplets and satellites, in µm and s where those are known. `name` defaults

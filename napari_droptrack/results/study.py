@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.trends import PowerLaw, by_level, power_law
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.wording import quoted
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.errors import InputError
@@ -48,7 +48,7 @@ class Entry(NamedTuple):
     error: str | None = None
 
     @classmethod
-    def of(cls, name: str, result: Result) -> "Entry":
+    def of(cls, name: str, result: PictureResult) -> "Entry":
         summary = result.summary
         groups = [summary.get(key, {}) for key in ("sizes", "flow", "form", "cores")]
         for key in ("contents", "assay"):

@@ -11,15 +11,15 @@ from napari_droptrack.kinds.decision import CONTENT, DEBRIS, SATELLITE, are_drop
 from napari_droptrack.measures.occupancy import copies_per_droplet, occupancy
 from napari_droptrack.measures.population import bootstrap, edge_weights, size_statistics
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.results import assays
-from napari_droptrack.results.census import Census, Tracking
 from napari_droptrack.results.edits import Edits, deleted
-from napari_droptrack.results.findings import Findings
-from napari_droptrack.results.holdings import CORE_COLUMNS
-from napari_droptrack.results.notes import notes_on
-from napari_droptrack.results.settings import AnalysisSettings
-from napari_droptrack.results.source import Source
-from napari_droptrack.results.tables import published
+from napari_droptrack.results.pictures import assays
+from napari_droptrack.results.pictures.census import Census, Tracking
+from napari_droptrack.results.pictures.contents import CORE_COLUMNS
+from napari_droptrack.results.pictures.findings import Findings
+from napari_droptrack.results.pictures.notes import notes_on
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.results.pictures.tables import published
 from napari_droptrack.tracking import counting
 
 SLUG = 1.3  # length over width

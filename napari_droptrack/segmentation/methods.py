@@ -5,10 +5,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from napari_droptrack.segmentation import labels, movies, pictures, threshold
-from napari_droptrack.segmentation.networks import Segmenter
+from napari_droptrack.segmentation import labels, threshold
+from napari_droptrack.segmentation.movies import scheduler
+from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.stills import pipeline
 
 
 class Frame(NamedTuple):
@@ -39,8 +41,8 @@ class Method(NamedTuple):
 def _by_network(frames: Iterator[Frame], request: Request) -> Iterator[Segmentation]:
     segmenter = request.load_segmenter()
     if request.is_movie:
-        return movies.segment(segmenter, (frame.pyramid for frame in frames))
-    return (pictures.segment(segmenter, frame.pyramid) for frame in frames)
+        return scheduler.segment(segmenter, (frame.pyramid for frame in frames))
+    return (pipeline.segment(segmenter, frame.pyramid) for frame in frames)
 
 
 def _by_threshold(frames: Iterator[Frame], request: Request) -> Iterator[Segmentation]:

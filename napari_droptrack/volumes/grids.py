@@ -11,8 +11,8 @@ from napari_droptrack.support.compiling import compiled, plain
 from napari_droptrack.support.devices import CPU, in_parallel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes import flooding
+from napari_droptrack.volumes.field_type import LABELS, FieldType
 from napari_droptrack.volumes.fields import Drop, Found, Grid, Surface
-from napari_droptrack.volumes.meanings import LABELS, Meaning
 from napari_droptrack.volumes.nets import net
 from napari_droptrack.volumes.shares import fractions
 
@@ -23,7 +23,7 @@ FEW = 8  # cells
 MARGIN = 3  # cells
 
 
-def drops_in(grid: Grid, meaning: Meaning, wraps: tuple[bool, ...]) -> Found:
+def drops_in(grid: Grid, meaning: FieldType, wraps: tuple[bool, ...]) -> Found:
     if is_label := meaning.holds == LABELS:
         values = grid.values + 1 if meaning.outside else grid.values  # the background may be -1
         shares = plain(values != 0, np.float32)

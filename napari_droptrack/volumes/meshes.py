@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from napari_droptrack.volumes.field_type import FRACTION, LABELS, FieldType
 from napari_droptrack.volumes.fields import Drop, Found, Mesh, Surface
 from napari_droptrack.volumes.flooding import FURTHEST, TRACE
-from napari_droptrack.volumes.meanings import FRACTION, LABELS, Meaning
 from napari_droptrack.volumes.shares import fractions
 
 
@@ -16,7 +16,7 @@ def sizes_of(mesh: Mesh) -> np.ndarray:
     return np.abs(mesh.cells.compute_cell_sizes(length=False, area=False).cell_data["Volume"])
 
 
-def drops_in(mesh: Mesh, meaning: Meaning) -> Found:
+def drops_in(mesh: Mesh, meaning: FieldType) -> Found:
     cells = mesh.cells.copy(deep=False)
     cells.clear_data()
     sizes = np.asarray(sizes_of(mesh), float)
@@ -43,7 +43,7 @@ def drops_in(mesh: Mesh, meaning: Meaning) -> Found:
     return Found(drops, total, np.full(3, np.median(sides[core])), bounds)
 
 
-def _shares(cells: Any, values: np.ndarray, meaning: Meaning, sides: np.ndarray) -> np.ndarray:
+def _shares(cells: Any, values: np.ndarray, meaning: FieldType, sides: np.ndarray) -> np.ndarray:
     if meaning.holds == LABELS:
         return (values != meaning.outside).astype(np.float32)
     if meaning.holds == FRACTION:

@@ -3,14 +3,16 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_droptrack.volumes.meanings import FRACTION, INTENSITY, NOISE, Meaning
+from napari_droptrack.volumes.field_type import FRACTION, INTENSITY, NOISE, FieldType
 
 PLAIN = 6.0  # times the noise, by which a drop in a stack stands out
 DIMMEST = 0.15  # of the brightest drops
 SMALLEST = 27  # cells: anything less in a stack is noise
 
 
-def fractions(values: np.ndarray, meaning: Meaning, slopes: np.ndarray | None = None) -> np.ndarray:
+def fractions(
+    values: np.ndarray, meaning: FieldType, slopes: np.ndarray | None = None
+) -> np.ndarray:
     """On a mesh, `slopes` are the changes of the value across each cell."""
     if meaning[:3] == (FRACTION, 0, 1):
         return values.astype(np.float32, copy=False).clip(0, 1)

@@ -20,13 +20,13 @@ from napari_droptrack.io.pictures.sources import is_on_disk, opened
 from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.assays import chosen_channels
-from napari_droptrack.results.findings import gathering
-from napari_droptrack.results.inspection import Inspector
-from napari_droptrack.results.result import Result
-from napari_droptrack.results.settings import AnalysisSettings
-from napari_droptrack.results.source import Source
-from napari_droptrack.results.tabulate import Collector, readings
+from napari_droptrack.results.pictures.assays import chosen_channels
+from napari_droptrack.results.pictures.findings import gathering
+from napari_droptrack.results.pictures.inspection import Inspector
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.results.pictures.tabulate import Collector, readings
 from napari_droptrack.segmentation import colour
 from napari_droptrack.segmentation.methods import METHODS, Frame, Request
 from napari_droptrack.segmentation.outcome import Segmentation
@@ -37,7 +37,7 @@ from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.tracking import repeats
 
 
-def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: Any) -> Result:
+def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: Any) -> PictureResult:
     """Find, describe and track the droplets of a picture, a movie or a folder.
 
     Args:
@@ -58,7 +58,7 @@ def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: An
 
 def describe(
     outlines: Sequence[np.ndarray], settings: AnalysisSettings | None = None, **changes: Any
-) -> Result:
+) -> PictureResult:
     """Measure and encode outlines that you already have.
 
     Args:
@@ -78,7 +78,7 @@ def describe(
 
 def describing_drawn(
     drawn: Sequence[Segmentation], frames: Frames, settings: AnalysisSettings
-) -> Work[Result]:
+) -> Work[PictureResult]:
     """Outlines that were drawn on each frame, with no picture behind them."""
     collector = Collector(ContourStore())
     for frame, outlines in enumerate(drawn):
@@ -88,7 +88,7 @@ def describing_drawn(
     return _finishing(collector, source, settings, load_shape_model(settings.shape_model))
 
 
-def analysing(given: Any, settings: AnalysisSettings) -> Work[Result]:
+def analysing(given: Any, settings: AnalysisSettings) -> Work[PictureResult]:
     with opened(given, settings) as frames:
         frames = frames.as_labels() if settings.method == "labels" else frames
         first = frames.read(0)
@@ -119,9 +119,9 @@ def _finishing(
     settings: AnalysisSettings,
     model: ShapeModel,
     pictures: Frames | None = None,
-) -> Work[Result]:
+) -> Work[PictureResult]:
     findings = yield from gathering(collector, source, settings, model)
-    return Result(
+    return PictureResult(
         replace(findings, pictures=pictures), settings, load_shape_model, examine=examined
     )
 

@@ -7,7 +7,7 @@ from napari_droptrack.forecast.evaluation import evaluating
 from napari_droptrack.io.cases.case_sets import read_cases
 from napari_droptrack.io.models.forecaster import load_forecaster
 from napari_droptrack.io.writing import check_destination
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.progress import Work
 from napari_droptrack.workflows import campaign, export, reports
 from napari_droptrack.workflows.experiments import PictureJob

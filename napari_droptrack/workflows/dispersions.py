@@ -14,8 +14,8 @@ from napari_droptrack.io.fields.sources import files_of
 from napari_droptrack.io.files import plain, write_csv, write_json
 from napari_droptrack.io.writing import PathLike, filling
 from napari_droptrack.plots import dispersions, figures
-from napari_droptrack.results import dispersion
-from napari_droptrack.results.dispersion import Dispersion
+from napari_droptrack.results.fields import result
+from napari_droptrack.results.fields.result import Dispersion
 from napari_droptrack.shape import spherical
 from napari_droptrack.support.progress import Progress, Work
 from napari_droptrack.volumes.settings import VolumeSettings
@@ -67,4 +67,4 @@ class FieldJob(NamedTuple):
         return drops.summary
 
     def headline(self, summary: Summary) -> str:
-        return dispersion.headline(summary)
+        return result.headline(summary)

@@ -10,7 +10,7 @@ from napari_droptrack.io.pictures.recordings import files_of
 from napari_droptrack.io.projects import load_project
 from napari_droptrack.plots import figures
 from napari_droptrack.results import wording
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.study import Entry, Study
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Mapper, Progress, Work

@@ -20,7 +20,7 @@ from napari_droptrack.io.writing import PathLike, check_destination, filling
 from napari_droptrack.plots import contents, droplets, figures, pictures, shapes
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results.cases import to_case
-from napari_droptrack.results.result import Result
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.shape import fourier
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
@@ -74,7 +74,7 @@ def project_in(path: Path) -> Path:
 
 
 def export(
-    result: Result,
+    result: PictureResult,
     folder: PathLike,
     overwrite: bool = False,
     also: str | Iterable[str] = (),
@@ -93,7 +93,7 @@ def export(
 
 
 def exporting(
-    result: Result,
+    result: PictureResult,
     folder: PathLike,
     overwrite: bool,
     extras: Extras,
@@ -124,7 +124,7 @@ def exporting(
             yield from _filming(result, read, scratch / "overlay.mp4")
 
 
-def _write_drawings(result: Result, read: Read | None, extras: Extras, folder: Path) -> None:
+def _write_drawings(result: PictureResult, read: Read | None, extras: Extras, folder: Path) -> None:
     frame = pictures.fullest_frame(result)
     picture = None if read is None else read(frame)
     drawings = dict(_drawings(result, frame, picture, extras.style))
@@ -151,7 +151,7 @@ def _write_drawings(result: Result, read: Read | None, extras: Extras, folder: P
 
 
 def _drawings(
-    result: Result, frame: int, picture: np.ndarray | None, style: FigureStyle
+    result: PictureResult, frame: int, picture: np.ndarray | None, style: FigureStyle
 ) -> Iterator[tuple[str, Drawing]]:
     summary = result.summary
     if picture is not None:
@@ -183,7 +183,7 @@ def _drawings(
     yield "map", Drawing(plot, "Each outline's shape code, over the shapes that codes stand for.")
 
 
-def _writing_for_imagej(result: Result, also: list[str], folder: Path) -> Work[None]:
+def _writing_for_imagej(result: PictureResult, also: list[str], folder: Path) -> Work[None]:
     if {"labels", "rois"} & set(also):
         from napari_droptrack.io import imagej
 
@@ -193,7 +193,7 @@ def _writing_for_imagej(result: Result, also: list[str], folder: Path) -> Work[N
                 write(result, folder / ALSO[name][0])
 
 
-def _filming(result: Result, read: Read, path: Path) -> Work[None]:
+def _filming(result: PictureResult, read: Read, path: Path) -> Work[None]:
     from napari_droptrack.io.movies import writing_movie
     from napari_droptrack.plots import filming
 

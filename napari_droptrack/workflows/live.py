@@ -11,9 +11,9 @@ from napari_droptrack.io.pictures.frames import array_frames
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.measures.droplets import against_edge
 from napari_droptrack.outlines import geometry
-from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
-from napari_droptrack.results.tabulate import UNFAMILIAR
-from napari_droptrack.segmentation.streams import Stream
+from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
+from napari_droptrack.results.pictures.tabulate import UNFAMILIAR
+from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.tracking.linking import Linker
 from napari_droptrack.tracking.matching import Sightings

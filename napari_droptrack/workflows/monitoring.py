@@ -14,12 +14,12 @@ from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.findings import gathering
-from napari_droptrack.results.result import Result
-from napari_droptrack.results.settings import AnalysisSettings
-from napari_droptrack.results.source import Source
-from napari_droptrack.results.tabulate import Collector, readings
-from napari_droptrack.segmentation.streams import Stream
+from napari_droptrack.results.pictures.findings import gathering
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.results.pictures.tabulate import Collector, readings
+from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import finish
 
@@ -47,7 +47,7 @@ class Monitor:
         self.offered = 0
         self.skipped = 0
         self.latest: Seen | None = None
-        self.result: Result | None = None  # of the recent pictures
+        self.result: PictureResult | None = None  # of the recent pictures
         self.failure: Exception | None = None
         self._source = Source(name, calibration=calibration)
         self._stream = Stream(ready_segmenter(settings.segmenter))
@@ -111,7 +111,7 @@ class Monitor:
             self._summed_up = basis
         self._closed.wait(max(LEAST_PAUSE, RESTING * (time.perf_counter() - start)))
 
-    def _result_of(self, recent: list[Seen], settings: AnalysisSettings) -> Result:
+    def _result_of(self, recent: list[Seen], settings: AnalysisSettings) -> PictureResult:
         """A movie in which the skipped frames are blank. Unless set, its rate is by the clock."""
         first, last = recent[0], recent[-1]
         collector = Collector(ContourStore())
@@ -125,7 +125,7 @@ class Monitor:
         )
         source.check(settings)
         model = self._shape_model(settings.shape_model)
-        result = Result(
+        result = PictureResult(
             finish(gathering(collector, source, settings, model)), settings, self._shape_model
         )
         _ = result.table, result.summary  # worked out here, and not by whoever shows them

@@ -8,18 +8,18 @@ from numpy.typing import ArrayLike
 from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.pictures.sources import reading_pictures
 from napari_droptrack.outlines import geometry
-from napari_droptrack.results.result import Result
-from napari_droptrack.segmentation.experts import expert_for
-from napari_droptrack.segmentation.pointing import outline_at
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.stills.model_choice import expert_for
+from napari_droptrack.segmentation.stills.pointing import outline_at
 from napari_droptrack.support.errors import InputError
 
 REACH = 700  # px around the click, so that a huge picture is as quick as a small one
 
 
 def add_at(
-    result: Result, point: ArrayLike, frame: int = 0, picture: np.ndarray | None = None
-) -> Result:
+    result: PictureResult, point: ArrayLike, frame: int = 0, picture: np.ndarray | None = None
+) -> PictureResult:
     """The result with the missed droplet at a point, which need only be near its middle.
 
     Args:

@@ -13,8 +13,8 @@ from napari_droptrack.contents.network import Counter
 from napari_droptrack.contents.reading import ContentsModel
 from napari_droptrack.io.models.contents import save_contents_model
 from napari_droptrack.io.models.segmenter import load_segmenter, placed, save_segmenter
-from napari_droptrack.segmentation.networks import Segmenter
-from napari_droptrack.segmentation.training import RATE, train
+from napari_droptrack.segmentation.networks.architecture import Segmenter
+from napari_droptrack.segmentation.teaching.training import RATE, train
 from napari_droptrack.simulate.scenes import render_scene
 from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Progress, T, Work

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io import projects
-from napari_droptrack.results.result import Result
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.shape import training
 from napari_droptrack.simulate.shapes import random_shapes, slug
 from napari_droptrack.support.progress import Work, finish
 from napari_droptrack.workflows.analysis import analysing
 
 
-def training_on(results: Sequence[Result], seed: int = 0) -> Work[training.TrainedShapes]:
+def training_on(results: Sequence[PictureResult], seed: int = 0) -> Work[training.TrainedShapes]:
     """Uses counted droplets. Where there are tracks, each is held out or trained on whole."""
     rng = np.random.default_rng(seed)
     contours = []
@@ -53,7 +53,7 @@ def training_on_families(seed: int) -> Work[training.TrainedShapes]:
     return training.training_shape_model(outlines, seed=seed, steps=10_000)
 
 
-def train_shape_model(*results: Result, seed: int = 0) -> training.TrainedShapes:
+def train_shape_model(*results: PictureResult, seed: int = 0) -> training.TrainedShapes:
     """Train a shape model on the counted droplets of one or more results.
 
     Returns:

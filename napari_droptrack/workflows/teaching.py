@@ -19,15 +19,16 @@ from napari_droptrack.io.projects import load_project
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.edits import marks
-from napari_droptrack.results.holdings import specks_of
-from napari_droptrack.results.lessons import corrected_frames
-from napari_droptrack.results.result import Result
-from napari_droptrack.results.settings import AnalysisSettings
-from napari_droptrack.segmentation import labels, lessons
-from napari_droptrack.segmentation import teaching as segmenting
-from napari_droptrack.segmentation.lessons import Lesson
-from napari_droptrack.segmentation.networks import Segmenter
+from napari_droptrack.results.pictures.contents import specks_of
+from napari_droptrack.results.pictures.corrected import corrected_frames
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.segmentation import labels
+from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.teaching import fine_tuning as segmenting
+from napari_droptrack.segmentation.teaching import labelled
+from napari_droptrack.segmentation.teaching.labelled import Lesson
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.workflows.export import project_in
@@ -72,13 +73,13 @@ def teaching_segmenter(
 
 
 def _listed(examples: Any) -> Sequence[Any]:
-    if isinstance(examples, Result | str | os.PathLike) or not len(examples):
+    if isinstance(examples, PictureResult | str | os.PathLike) or not len(examples):
         raise InputError("give a list of one or more examples")
     return examples
 
 
-def _result(example: Any) -> Result:
-    if isinstance(example, Result):
+def _result(example: Any) -> PictureResult:
+    if isinstance(example, PictureResult):
         return example
     if not isinstance(example, str | os.PathLike):
         raise InputError(
@@ -100,12 +101,12 @@ def _of_pair(segmenter: Segmenter, picture: Any, drawn: Any, region: Any = None)
     if not geometry.in_view(outlines, shape).any(axis=1).all():
         raise InputError("an outline lies outside its picture; give its points as y, x")
     if region is not None:
-        return Lesson.cropped(pixels, outlines, lessons.mask_of(geometry.checked([region]), shape))
-    lesson = Lesson.cropped(pixels, outlines, lessons.around(outlines, shape))
+        return Lesson.cropped(pixels, outlines, labelled.mask_of(geometry.checked([region]), shape))
+    lesson = Lesson.cropped(pixels, outlines, labelled.around(outlines, shape))
     return segmenting.unless_sparse(lesson, segmenter)
 
 
-def _of_result(result: Result) -> Iterator[Lesson]:
+def _of_result(result: PictureResult) -> Iterator[Lesson]:
     frames = corrected_frames(result)
     if not frames:
         raise InputError(f"{result.source.name} has no corrections, and no reviewed picture")
@@ -156,7 +157,9 @@ def teaching_contents(
     return replace(taught, heeds_specks=bool(are_meant) if len(specked) else model.heeds_specks)
 
 
-def _marked(result: Result, counts: Mapping[int, int]) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
+def _marked(
+    result: PictureResult, counts: Mapping[int, int]
+) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
     """Frame by frame, the crops of the marked droplets and their rows."""
     result = result.with_counts(counts) if len(counts) else result
     rows = result.sightings

@@ -11,15 +11,15 @@ from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.io.fields.series import Series
 from napari_droptrack.io.fields.sources import open_series
 from napari_droptrack.io.models.shape import load_solid_model
-from napari_droptrack.results.dispersion import AXIS, Dispersion, case_of
+from napari_droptrack.results.fields.result import AXIS, Dispersion, case_of
 from napari_droptrack.shape import spherical
 from napari_droptrack.shape.solids import SolidModel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.tracking.solids import tracked
 from napari_droptrack.volumes import grids, meshes
+from napari_droptrack.volumes.field_type import FieldType, field_type_of
 from napari_droptrack.volumes.fields import Drop, Field, Found, Grid, Surface
-from napari_droptrack.volumes.meanings import Meaning, meaning_of
 from napari_droptrack.volumes.measuring import measured
 from napari_droptrack.volumes.settings import VolumeSettings
 
@@ -67,7 +67,7 @@ class _Census(NamedTuple):
     table: pd.DataFrame
     descriptors: np.ndarray
     notes: tuple[str, ...]
-    meaning: Meaning
+    meaning: FieldType
     last: Found
 
 
@@ -161,7 +161,7 @@ def _checked(series: Series, step: int) -> Field:
     return field
 
 
-def _meaning(series: Series, settings: VolumeSettings) -> tuple[Meaning, list[Field]]:
+def _meaning(series: Series, settings: VolumeSettings) -> tuple[FieldType, list[Field]]:
     """Judged on the last time, since the first is often a bare mask, or empty. With that field, if
     it is also the first.
     """
@@ -172,12 +172,12 @@ def _meaning(series: Series, settings: VolumeSettings) -> tuple[Meaning, list[Fi
             break
     try:
         sizes = None if isinstance(field, Grid) else meshes.sizes_of(field)
-        return meaning_of(field.values, limits, settings, sizes), [field] * (step == 0)
+        return field_type_of(field.values, limits, settings, sizes), [field] * (step == 0)
     except InputError as question:
         raise InputError(f"{series.name}: {question}") from None
 
 
-def _found(field: Field, meaning: Meaning, settings: VolumeSettings) -> Found:
+def _found(field: Field, meaning: FieldType, settings: VolumeSettings) -> Found:
     if isinstance(field, Grid):
         return grids.drops_in(field, meaning, settings.wraps)
     if settings.periodic:

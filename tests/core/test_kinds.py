@@ -18,6 +18,7 @@ from napari_droptrack.kinds import satellites
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots import droplets, shapes
 from napari_droptrack.results import wording
+from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.simulate import movies
 from napari_droptrack.simulate.targets import draw
@@ -214,7 +215,7 @@ def test_many_doubtful_parts_of_a_rig_are_no_layer_of_drops_even_beside_swimming
     findings = replace(
         result.findings, table=table.assign(confidence=np.where(table.y_px < 60, 0.95, 0.7))
     )
-    assert dt.Result(findings, result.settings, dt.load_shape_model).summary["count"] == 1
+    assert PictureResult(findings, result.settings, dt.load_shape_model).summary["count"] == 1
 
 
 def test_a_short_and_doubtful_track_is_debris():
@@ -222,14 +223,14 @@ def test_a_short_and_doubtful_track_is_debris():
     table = result.findings.table
     confidence = np.where(table.y_px < 200, 1, np.where(table.frame < 5, 0.7, 0.5))
     findings = replace(result.findings, table=table.assign(confidence=confidence))
-    doubted = dt.Result(findings, result.settings, dt.load_shape_model)
+    doubted = PictureResult(findings, result.settings, dt.load_shape_model)
     assert doubted.tracks.kind.tolist() == ["droplet"] * 3 + ["debris"]
 
 
 def test_doubtful_marks_in_a_picture_with_no_plain_drop_are_debris():
     result = drawn([(100, 100, 7), (200, 300, 8)])
     findings = replace(result.findings, table=result.findings.table.assign(confidence=0.65))
-    assert kinds(dt.Result(findings, result.settings, dt.load_shape_model)) == {"debris": 2}
+    assert kinds(PictureResult(findings, result.settings, dt.load_shape_model)) == {"debris": 2}
 
 
 def test_dust_does_not_make_fast_drops_fleeting():

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import ndimage
 
 import napari_droptrack as dt
-from napari_droptrack.segmentation import networks
+from napari_droptrack.segmentation.networks import architecture
 from napari_droptrack.simulate import movies, shapes
 from napari_droptrack.simulate.targets import draw
 
@@ -164,9 +164,9 @@ def test_a_packed_emulsion_in_shear_is_as_alone():
 @pytest.mark.parametrize("shake", [0, 0.7])
 def test_the_networks_see_little_of_drops_that_are_known(shake, monkeypatch, rng):
     seen = []
-    forward = networks.Tracer.forward
+    forward = architecture.Tracer.forward
     monkeypatch.setattr(
-        networks.Tracer,
+        architecture.Tracer,
         "forward",
         lambda own, crops: seen.append(len(crops)) or forward(own, crops),
     )

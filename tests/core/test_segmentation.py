@@ -9,8 +9,9 @@ from skimage.draw import circle_perimeter
 import napari_droptrack as dt
 from napari_droptrack.io.models.segmenter import load_segmenter
 from napari_droptrack.outlines import geometry
-from napari_droptrack.segmentation import finding, illusions
+from napari_droptrack.segmentation.networks import finding
 from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.stills import false_detections
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.movies import photograph
 from napari_droptrack.simulate.targets import draw
@@ -126,7 +127,9 @@ def test_an_outline_with_no_rim_loses_its_confidence():
     drops = [(110, 110, 15), (150, 180, 15), (190, 120, 15)]
     outlines = geometry.resample([circle(*disc) for disc in [(150, 150, 120), *drops]])
     pyramid = Pyramid(draw((300, 300), drops, "dark") * vignette)
-    checked = illusions.checked_confidence(outlines, np.full(4, 0.9), np.ones(4, bool), pyramid)
+    checked = false_detections.checked_confidence(
+        outlines, np.full(4, 0.9), np.ones(4, bool), pyramid
+    )
     assert checked[0] < dt.AnalysisSettings.min_confidence
     assert checked[1:] == approx(0.9)
 
@@ -136,7 +139,7 @@ def test_a_gap_between_drops_loses_confidence():
     outlines = geometry.resample([circle(*disc) for disc in [(70, 70, 11), (70, 130, 11), *drops]])
     given = np.array([0.7, 0.7, 1, 1, 1, 1])
     flat = Pyramid(np.zeros((140, 160)))
-    gap, alone = illusions.checked_confidence(outlines, given, np.ones(6, bool), flat)[:2]
+    gap, alone = false_detections.checked_confidence(outlines, given, np.ones(6, bool), flat)[:2]
     assert gap < 0.6 < alone
 
 

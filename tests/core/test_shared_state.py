@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 import napari_droptrack as dt
 from napari_droptrack.forecast.fitting import prepare
 from napari_droptrack.forecast.model import Forecaster
-from napari_droptrack.segmentation.networks import Segmenter
+from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.shape.networks import Paper, PoseFree
 from napari_droptrack.simulate import movies
 from napari_droptrack.support.devices import (

@@ -8,9 +8,9 @@ from helpers import FIVE, assert_finds, circle, mask
 
 import napari_droptrack as dt
 from napari_droptrack.io.models.segmenter import load_segmenter
-from napari_droptrack.results.lessons import corrected_frames
-from napari_droptrack.segmentation import lessons, teaching
-from napari_droptrack.segmentation.lessons import Lesson
+from napari_droptrack.results.pictures.corrected import corrected_frames
+from napari_droptrack.segmentation.teaching import fine_tuning, labelled
+from napari_droptrack.segmentation.teaching.labelled import Lesson
 from napari_droptrack.simulate.targets import draw
 
 
@@ -49,8 +49,8 @@ def taught(tmp_path_factory):
 
 @pytest.fixture
 def brief(monkeypatch):
-    monkeypatch.setattr(teaching, "STEPS", (30, 30))
-    monkeypatch.setattr(teaching, "SCENES", 16)
+    monkeypatch.setattr(fine_tuning, "STEPS", (30, 30))
+    monkeypatch.setattr(fine_tuning, "SCENES", 16)
 
 
 def test_a_lesson_carries_over_to_another_picture(taught):
@@ -80,7 +80,7 @@ def test_it_works_in_movies_live_and_campaigns_and_is_named(taught, droptrack, t
 
 
 def test_a_lesson_that_does_harm_is_not_adopted(brief, monkeypatch, tmp_path):
-    monkeypatch.setattr(teaching, "RATE", 0.3)
+    monkeypatch.setattr(fine_tuning, "RATE", 0.3)
     picture, wanted, unwanted = mixed(0)
     segmenter = dt.teach_segmenter([(picture, circles([*wanted, *unwanted]))])
     assert (segmenter.report.adopted, segmenter.report.f1_before) == (False, 1)
@@ -103,7 +103,7 @@ def test_what_was_not_reviewed_is_not_background():
     picture, wanted, _ = mixed(0)
     corner = wanted[(wanted[:, :2] < 130).all(axis=1)]
     outlines = np.array(circles(corner))
-    reviewed = lessons.around(outlines, picture.shape)
+    reviewed = labelled.around(outlines, picture.shape)
     assert reviewed[*corner[:, :2].astype(int).T].all()
     assert not reviewed[150:].any()
     assert not reviewed[:, 150:].any()
@@ -122,7 +122,7 @@ def test_a_few_outlines_among_many_drops_say_nothing_of_the_rest():
     picture, wanted, _ = mixed(0)
     outlines = np.array(circles(wanted[::3]))[:, ::3].repeat(2, axis=1)
     lesson = Lesson.cropped(picture, outlines, np.ones(picture.shape, bool))
-    lesson = teaching.unless_sparse(lesson, load_segmenter())
+    lesson = fine_tuning.unless_sparse(lesson, load_segmenter())
     assert lesson.reviews(wanted[::3, :2]).all()
     assert not lesson.reviews(wanted[1::3, :2]).any()
 
@@ -130,7 +130,7 @@ def test_a_few_outlines_among_many_drops_say_nothing_of_the_rest():
 def test_the_held_out_outlines_are_not_taught():
     picture, wanted, _ = mixed(0)
     outlines = np.array([circle(*drop, 200) for drop in wanted])
-    (learnt,), (judged,) = lessons.split([Lesson.cropped(picture, outlines, picture > -1e9)])
+    (learnt,), (judged,) = labelled.split([Lesson.cropped(picture, outlines, picture > -1e9)])
     assert (len(learnt.outlines), len(judged.outlines)) == (32, 8)
     assert not (learnt.reviewed & judged.reviewed).any()
 

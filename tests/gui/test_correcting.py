@@ -10,7 +10,7 @@ from qtpy.QtCore import QPoint, Qt
 import napari_droptrack as dt
 from napari_droptrack.gui.shapes import contents
 from napari_droptrack.gui.shapes.overlays import NAMES, SELECTION
-from napari_droptrack.segmentation import teaching
+from napari_droptrack.segmentation.teaching import fine_tuning
 from napari_droptrack.simulate import targets
 from napari_droptrack.simulate.targets import draw
 
@@ -153,8 +153,8 @@ def test_a_click_on_the_histogram_moves_the_cut(show):
 def test_teaching_from_a_shapes_layer_can_be_cancelled_or_finished(
     viewer, shapes, qtbot, monkeypatch
 ):
-    monkeypatch.setattr(teaching, "STEPS", (20, 20))
-    monkeypatch.setattr(teaching, "SCENES", 12)
+    monkeypatch.setattr(fine_tuning, "STEPS", (20, 20))
+    monkeypatch.setattr(fine_tuning, "SCENES", 12)
     viewer.add_image(draw((150, 200), FIVE), scale=(2, 2), translate=(30, 0))
     drawn = [2 * circle(*drop, 40) + [30, 0] for drop in FIVE]
     viewer.add_shapes(drawn, shape_type="polygon", name="mine")

@@ -64,7 +64,9 @@ def test_contents_leave_their_droplets_label_whole():
 
 def test_more_ids_than_sixteen_bits_hold(tmp_path, monkeypatch):
     result = dt.analyze(draw((150, 200), FIVE), pixel_size="2um")
-    monkeypatch.setattr("napari_droptrack.results.labels.ids_of", lambda _: np.arange(5) * 30_000)
+    monkeypatch.setattr(
+        "napari_droptrack.results.pictures.labels.ids_of", lambda _: np.arange(5) * 30_000
+    )
     dt.export(result, tmp_path, also=["labels"])
     assert np.unique(tifffile.imread(tmp_path / "labels.tif")).tolist()[-2:] == [90_001, 120_001]
 

@@ -13,7 +13,7 @@ from recordings import STACK, cine, mosaic, packed, photron, pictures_in, seq, t
 import napari_droptrack as dt
 from napari_droptrack.io.pictures.sources import expand, open_frames
 from napari_droptrack.io.pictures.views import View
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 
 GREY = STACK[0]
 ROWS, COLUMNS = np.indices((16, 24))

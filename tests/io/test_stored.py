@@ -14,7 +14,7 @@ from safetensors import numpy as tensors
 
 import napari_droptrack as dt
 from napari_droptrack.io.models import container
-from napari_droptrack.results import links
+from napari_droptrack.results.pictures import links
 
 STORED = ROOT / "tests" / "stored"
 

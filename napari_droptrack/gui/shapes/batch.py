@@ -7,7 +7,7 @@ from typing import Any
 from napari_droptrack.gui.common.runner import explain
 from napari_droptrack.gui.shapes.inputs import analysis_of
 from napari_droptrack.gui.shapes.workspace import Workspace
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.progress import Running, Work
 
 

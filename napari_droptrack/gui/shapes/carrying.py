@@ -5,7 +5,7 @@ from typing import Any
 
 from napari_droptrack.gui.shapes import layers
 from napari_droptrack.gui.shapes.state import State
-from napari_droptrack.results.settings import PER_INPUT, SEGMENTING, AnalysisSettings
+from napari_droptrack.results.pictures.settings import PER_INPUT, SEGMENTING, AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
 

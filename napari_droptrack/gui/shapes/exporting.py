@@ -85,7 +85,7 @@ class Exporting(QDialog):
         self.close()
         result = self._space.require()
         image = self._space.state.layer
-        from napari_droptrack.results.labels import labels
+        from napari_droptrack.results.pictures.labels import labels
 
         data = labels(result)
         where: dict[str, Any] = placement(image, np.s_[:])

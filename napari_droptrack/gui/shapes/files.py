@@ -16,11 +16,11 @@ from napari_droptrack.io.files import safe_name
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.io.pictures.readers import reader_for
 from napari_droptrack.io.writing import PathLike
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError, UnclearAxes
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 
 class Files:
@@ -67,7 +67,7 @@ class Files:
         self.runner.say("; ".join([f"Opened {frames.name}", *frames.notes]) + ".")
         return layer
 
-    def _restore(self, result: "Result") -> None:
+    def _restore(self, result: "PictureResult") -> None:
         source = result.source
         if (frames := self._pictures_of(result)) is None:
             layer = self._add_layer(Frames.blank(source.name, source.frames, source.extent))
@@ -76,7 +76,7 @@ class Files:
         else:
             self._space.restore(result.moved_to(frames.path), self._add_layer(frames))
 
-    def _pictures_of(self, result: "Result") -> Frames | None:
+    def _pictures_of(self, result: "PictureResult") -> Frames | None:
         source = result.source
         path = source.path
         while True:
@@ -96,7 +96,7 @@ class Files:
 
     @guarded
     def save_project(
-        self, path: PathLike, in_background: bool = False, result: "Result | None" = None
+        self, path: PathLike, in_background: bool = False, result: "PictureResult | None" = None
     ) -> None:
         saved = result or self._space.require()
         from napari_droptrack.io.projects import save_project
@@ -112,7 +112,9 @@ class Files:
             done(None)
 
     @guarded
-    def choose_project(self, in_background: bool = False, result: "Result | None" = None) -> None:
+    def choose_project(
+        self, in_background: bool = False, result: "PictureResult | None" = None
+    ) -> None:
         name = safe_name(Path((result or self._space.require()).source.name).stem)
         save = partial(self.save_project, in_background=in_background, result=result)
         dialogs.choose_destination(self._parent, save, name, "droptrack")
@@ -146,7 +148,7 @@ def _open(path: PathLike | list[Path], settings: AnalysisSettings) -> Frames:
         ) from None
 
 
-def _load(path: Any) -> "Result":
+def _load(path: Any) -> "PictureResult":
     from napari_droptrack.io.projects import load_project
 
     return worked_out(load_project(path))

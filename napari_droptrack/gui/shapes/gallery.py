@@ -17,14 +17,14 @@ from napari_droptrack.results.edits import marks
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 PAGE = 20
 SIDE = 74  # px on the screen
 COUNTS = range(5)  # with a button each; the keys go to 9
 
 
-def to_mark(result: "Result") -> pd.DataFrame:
+def to_mark(result: "PictureResult") -> pd.DataFrame:
     """One sighting of each unmarked droplet. Sure ones that hold something come in between, since
     a lesson needs both sorts.
     """
@@ -119,7 +119,7 @@ class Gallery(QWidget):
         for index, (droplet, count) in enumerate(counts.items()):
             self.pictures.item(index).setText(f"{count} ✓" if droplet in marked else f"{count}?")
 
-    def _turn_page(self, result: "Result") -> None:
+    def _turn_page(self, result: "PictureResult") -> None:
         rows = to_mark(result)[:PAGE]
         read = frames_of(self._space.state.layer, result.settings.axis_choice).read
         icons: dict[int, QIcon] = {}
@@ -147,7 +147,7 @@ class Gallery(QWidget):
         table = self._space.require().sightings
         page = table[table.droplet.isin(self._page)]
 
-        def as_it_stands(result: "Result") -> "Result":
+        def as_it_stands(result: "PictureResult") -> "PictureResult":
             return result.with_counts(dict(zip(page.droplet, page.inner_count, strict=True)))
 
         self._space.correct(as_it_stands)

@@ -15,13 +15,13 @@ from napari_droptrack.gui.shapes import layers
 from napari_droptrack.gui.shapes.placement import fill_view
 from napari_droptrack.gui.shapes.workspace import worked_out
 from napari_droptrack.io.pictures.frames import Frames
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 
 class LayerChoice(Choice):
@@ -109,7 +109,9 @@ def bring_forward(viewer: Any, layer: Any, analysed: Container[Any]) -> None:
         fill_view(viewer, layer)
 
 
-def analysis_of(layer: Any, settings: AnalysisSettings, frame: int | None = None) -> Work["Result"]:
+def analysis_of(
+    layer: Any, settings: AnalysisSettings, frame: int | None = None
+) -> Work["PictureResult"]:
     """Reads the layer now, on the GUI thread. With `frame`, analyses that frame alone."""
     frames = layers.frames_of(layer, settings.axis_choice)
     if frames.opened_with not in ((), (settings.axis_choice, settings.folder_as)):
@@ -128,7 +130,7 @@ def analysis_of(layer: Any, settings: AnalysisSettings, frame: int | None = None
 
 def _analysing(
     frames: Frames, settings: AnalysisSettings, drawn: list[Segmentation] | None
-) -> Work["Result"]:
+) -> Work["PictureResult"]:
     yield Progress("Loading the networks", 0, 0)
     from napari_droptrack.workflows import analysis
 

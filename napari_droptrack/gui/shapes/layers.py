@@ -18,12 +18,12 @@ from napari_droptrack.io.pictures.reopening import reopening
 from napari_droptrack.io.pictures.sources import open_frames, open_some, pictures_of
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
-from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
+from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.errors import InputError, UnclearAxes
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 OURS = "droptrack overlay"  # metadata key of the layers that the widget draws
 LOST = "droptrack lost"  # metadata key
@@ -147,7 +147,7 @@ def open_for_viewing(path: PathLike | list[Path], settings: AnalysisSettings) ->
     )
 
 
-def reopen_for_viewing(result: "Result", path: PathLike) -> Frames:
+def reopen_for_viewing(result: "PictureResult", path: PathLike) -> Frames:
     return reopening(partial(pictures_of, result.source, result.settings, Path(path).absolute()))
 
 

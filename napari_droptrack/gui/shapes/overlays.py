@@ -17,7 +17,7 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.figures import DIM, KIND_COLOURS, ORANGE, OVERLAYS
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 NAMES = {
     "outline": "Droplet outlines",
@@ -116,7 +116,7 @@ class Overlays:
         layer = self._layers.get(name)
         return layer if layer is not None and layer in self._viewer.layers else None
 
-    def _shown(self) -> tuple["Result | None", slice]:
+    def _shown(self) -> tuple["PictureResult | None", slice]:
         """The result that covers the current frame, and its rows there."""
         space = self._space
         if space.state.preview is not None and space.state.preview.frame == self._frame:

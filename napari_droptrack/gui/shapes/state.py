@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from napari_droptrack.results.edits import Edits
-from napari_droptrack.results.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 
 class Preview(NamedTuple):
     layer: Any
     frame: int
-    result: "Result"  # of that frame alone
+    result: "PictureResult"  # of that frame alone
 
 
 class Experiment(NamedTuple):
     layer: Any
-    result: "Result"
+    result: "PictureResult"
     saved: Edits = ()  # those of the result that are safe in a file
     undone: Edits = ()  # that can be made again, the next one last
 
@@ -48,7 +48,7 @@ class State:
         return self.experiments.get(self.showing)
 
     @property
-    def result(self) -> "Result | None":
+    def result(self) -> "PictureResult | None":
         return self.shown and self.shown.result
 
     @property

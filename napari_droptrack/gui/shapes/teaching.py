@@ -17,7 +17,7 @@ from napari_droptrack.gui.shapes.workspace import Workspace
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_droptrack.segmentation.networks import Segmenter
+    from napari_droptrack.segmentation.networks.architecture import Segmenter
 
 CORRECTIONS = "My corrections"
 

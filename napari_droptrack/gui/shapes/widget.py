@@ -43,7 +43,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.settings import VolumeSettings
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 
 class DropletShapes(QWidget):
@@ -186,11 +186,11 @@ class DropletShapes(QWidget):
                 return
 
     @property
-    def result(self) -> "Result | None":
+    def result(self) -> "PictureResult | None":
         return self.space.state.result
 
     @property
-    def results(self) -> dict[str, "Result"]:
+    def results(self) -> dict[str, "PictureResult"]:
         """Of every input that has one, by its layer's name."""
         return {own.layer.name: own.result for own in self.space.state.experiments.values()}
 

@@ -15,17 +15,17 @@ from napari_droptrack.gui.shapes.state import Experiment, Preview, State
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results import wording
 from napari_droptrack.results.edits import Edits
-from napari_droptrack.results.settings import SEGMENTING, AnalysisSettings
+from napari_droptrack.results.pictures.settings import SEGMENTING, AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 _CALIBRATION = ("pixel_size", "fps", "fps_counts")
 INSTANT = 20_000  # outlines; larger results are reworked off the GUI thread
 
 
-def worked_out(result: "Result") -> "Result":
+def worked_out(result: "PictureResult") -> "PictureResult":
     """Derive all that the panels read."""
     _ = result.table, result.summary, result.population
     return result
@@ -62,7 +62,7 @@ class Workspace(QObject):
         elif state.selected is not before.selected:
             self.selection_changed.emit()
 
-    def require(self) -> "Result":
+    def require(self) -> "PictureResult":
         if self.state.result is None:
             raise InputError("There is no result yet: press Find droplets.")
         return self.state.result
@@ -76,7 +76,7 @@ class Workspace(QObject):
         settings = own.result.settings if own else self.state.settings
         return Clock(self.viewer, layer, layers.axes_of(layer, settings.axis_choice))
 
-    def adopt(self, result: "Result", layer: Any) -> None:
+    def adopt(self, result: "PictureResult", layer: Any) -> None:
         """It takes the place of that layer's last result, and brings its settings."""
         state = self.state
         if layer.unique_id not in state.typed or layer != state.chosen:
@@ -85,11 +85,11 @@ class Workspace(QObject):
             self._update(showing=layer.unique_id)
         self._keep(Experiment(layer, result, result.edits), preview=None, selected=np.empty(0, int))
 
-    def restore(self, result: "Result", layer: Any) -> None:
+    def restore(self, result: "PictureResult", layer: Any) -> None:
         self._update(settings=result.settings)
         self.adopt(result, layer)
 
-    def mark_saved(self, result: "Result") -> None:
+    def mark_saved(self, result: "PictureResult") -> None:
         self._update(
             experiments={
                 key: own._replace(saved=result.edits)
@@ -99,7 +99,7 @@ class Workspace(QObject):
             }
         )
 
-    def show_preview(self, layer: Any, frame: int, result: "Result") -> None:
+    def show_preview(self, layer: Any, frame: int, result: "PictureResult") -> None:
         self._update(preview=Preview(layer, frame, result))
         self.runner.say(f"Preview of frame {frame}: {len(result.sightings)} outlines.")
 
@@ -128,7 +128,7 @@ class Workspace(QObject):
         """Of the result's pictures, in view."""
         return self.clock(self.state.layer).frame
 
-    def with_pictures(self) -> "Result":
+    def with_pictures(self) -> "PictureResult":
         """The result, with its layer to read its pictures from."""
         result = self.require()
         if not layers.has_pictures(self.state.layer):
@@ -152,14 +152,16 @@ class Workspace(QObject):
         name = f"{experiment.layer.name}: " * (key != state.showing)
         self.runner.say(name + wording.headline(result.summary))
 
-    def _rework(self, change: Callable[["Result"], "Result"], undone: Edits | None = None) -> None:
+    def _rework(
+        self, change: Callable[["PictureResult"], "PictureResult"], undone: Edits | None = None
+    ) -> None:
         """`undone` is given for a correction."""
         result = self.require()
         shown = self.state.experiments[self.state.showing]
         shown = shown if undone is None else shown._replace(undone=undone)
         changes = {} if undone is None else {"preview": None}
 
-        def done(new: "Result") -> None:
+        def done(new: "PictureResult") -> None:
             self._keep(shown._replace(result=new), **changes)
 
         if len(result.findings.table) < INSTANT:
@@ -167,7 +169,9 @@ class Workspace(QObject):
         else:
             self.runner.start(in_one_step("Updating", lambda: worked_out(change(result))), done)
 
-    def correct(self, change: Callable[["Result"], "Result"], undone: Edits = ()) -> None:
+    def correct(
+        self, change: Callable[["PictureResult"], "PictureResult"], undone: Edits = ()
+    ) -> None:
         if self.runner.busy:  # its outcome would replace the correction
             raise InputError("Still working: wait, or cancel first.")
         self._rework(change, undone)

@@ -15,7 +15,7 @@ from napari_droptrack.gui.shapes.placement import Clock, placement
 from napari_droptrack.plots.figures import GREY, OVERLAYS
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.dispersion import Dispersion
+    from napari_droptrack.results.fields.result import Dispersion
 
 SURFACES, HARMONIC, FROM_CODE = NAMES = (
     "Drop surfaces",

@@ -32,7 +32,7 @@ from napari_droptrack.support.progress import Progress, Work
 from napari_droptrack.volumes.settings import VolumeSettings
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.dispersion import Dispersion
+    from napari_droptrack.results.fields.result import Dispersion
 
 
 class State(NamedTuple):
@@ -135,7 +135,7 @@ class DropVolumes(QWidget):
             self.surfaces.reading.wait()
 
     def _adopt(self, drops: "Dispersion", layer: Any, path: Path | None) -> None:
-        from napari_droptrack.results.dispersion import headline
+        from napari_droptrack.results.fields.result import headline
 
         self.state = State(drops)
         self._origin = path or layer.unique_id
@@ -154,7 +154,7 @@ class DropVolumes(QWidget):
         return self.state.selected
 
     def select(self, droplets: Iterable[int], reveal: bool = False) -> None:
-        from napari_droptrack.results.dispersion import described
+        from napari_droptrack.results.fields.result import described
 
         self.state = self.state._replace(selected=(rows := np.array(list(droplets), int)))
         self.surfaces.light_up(rows)

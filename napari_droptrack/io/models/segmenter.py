@@ -14,7 +14,7 @@ from napari_droptrack.io.models.container import (
     write_model,
 )
 from napari_droptrack.io.writing import PathLike
-from napari_droptrack.segmentation.networks import Segmenter
+from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.support.devices import SeededWeights, best_device, on_device
 
 

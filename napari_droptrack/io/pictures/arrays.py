@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io.pictures.frames import Frames, array_frames
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 

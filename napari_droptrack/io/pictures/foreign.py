@@ -14,7 +14,7 @@ from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.io.pictures.tiff.metadata import Stated
 from napari_droptrack.io.pictures.tiff.reader import axes_of
 from napari_droptrack.io.pictures.tiff.stack import Stack
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from napari_droptrack.io.pictures.timing import Timing
 from napari_droptrack.io.pictures.views import View
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError, UnclearAxes
 
 MOST_PIXELS = 150_000_000

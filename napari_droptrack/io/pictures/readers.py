@@ -10,7 +10,7 @@ from napari_droptrack.io.pictures.cameras import norpix, phantom, photron
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.io.pictures.tiff import metadata
 from napari_droptrack.io.pictures.tiff.reader import open_tiff
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 
 
 class Opening(Protocol):

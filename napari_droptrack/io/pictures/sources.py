@@ -16,12 +16,12 @@ from napari_droptrack.io.pictures.cameras import photron
 from napari_droptrack.io.pictures.frames import Frames, array_frames
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.io.writing import PathLike
-from napari_droptrack.results.settings import AnalysisSettings, AxisChoice
-from napari_droptrack.results.source import Source
+from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
+from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.result import Result
+    from napari_droptrack.results.pictures.result import PictureResult
 
 
 def is_on_disk(source: Any) -> bool:
@@ -104,7 +104,7 @@ def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> F
 
 
 @contextmanager
-def reading_pictures(result: "Result") -> Iterator[Frames]:
+def reading_pictures(result: "PictureResult") -> Iterator[Frames]:
     """Those that a result was found in, from memory or from their file."""
     source = result.source
     if result.findings.pictures is not None:

@@ -12,7 +12,7 @@ from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures import damage, video
 from napari_droptrack.io.pictures.frames import Frames, as_picture, check_size
 from napari_droptrack.io.pictures.views import View
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 

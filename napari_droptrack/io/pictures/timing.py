@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.results.source import GAP
+from napari_droptrack.results.pictures.source import GAP
 
 STEADY = 0.02  # of an interval: less jitter than this is the clock's, not the camera's
 WINDOWS_TICK = 1 / 64  # s: the step of the clock that recorders stamp by there

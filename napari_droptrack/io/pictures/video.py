@@ -16,7 +16,7 @@ from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures import damage, timing
 from napari_droptrack.io.pictures.frames import Frames, check_size
 from napari_droptrack.io.pictures.views import View, layout
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 # Whatever its name, a file must not be a playlist that opens other files or addresses.

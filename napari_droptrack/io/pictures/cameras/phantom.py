@@ -15,7 +15,7 @@ from napari_droptrack.io.pictures import sensors, timing
 from napari_droptrack.io.pictures.damage import cut_short
 from napari_droptrack.io.pictures.frames import Frames, check_size
 from napari_droptrack.io.pictures.views import View
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 _JPEG = 1

@@ -16,7 +16,7 @@ from napari_droptrack.io.pictures import sensors
 from napari_droptrack.io.pictures.damage import CUT_SHORT, cut_short
 from napari_droptrack.io.pictures.frames import Frames, check_size
 from napari_droptrack.io.pictures.timing import Timing
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 HEADERS = (".cihx", ".cih")

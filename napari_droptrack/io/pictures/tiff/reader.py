@@ -11,7 +11,7 @@ from napari_droptrack.io.pictures.tiff import colours
 from napari_droptrack.io.pictures.tiff.metadata import Stated
 from napari_droptrack.io.pictures.tiff.stack import Stack
 from napari_droptrack.io.pictures.views import View
-from napari_droptrack.results.settings import AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 

@@ -1,0 +1,66 @@
+"""Which outlines pass the user's filters, and which of those lie within which."""
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.kinds import contents
+from napari_droptrack.kinds.decision import CONTENT, DEBRIS, KINDS
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.nesting import enclosed_by
+from napari_droptrack.results.edits import Edits, chosen_kinds, deleted
+from napari_droptrack.results.pictures.findings import Findings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
+
+BATCH = 10_000  # centres that are tested against the region at once
+
+
+def passing(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.Series:
+    """Every filter but the least size, which does not apply to contents."""
+    keep = table.diameter_px <= source.diameters(settings)[1]
+    keep &= table.confidence >= settings.min_confidence
+    return keep & in_region(table, settings)
+
+
+def in_region(table: pd.DataFrame, settings: AnalysisSettings) -> np.ndarray:
+    if not settings.region:
+        return np.ones(len(table), bool)
+    centres = np.array_split(table[["y_px", "x_px"]].to_numpy(float), len(table) // BATCH + 1)
+    return np.concatenate([geometry.contains(np.array(settings.region), c) for c in centres])
+
+
+def candidates(findings: Findings, settings: AnalysisSettings, edits: Edits) -> pd.DataFrame:
+    """The outlines among which kinds are decided, whatever the least size.
+
+    They have `inside` (the closest enclosing outline), `held` (by it) and `chosen_kind`.
+    """
+    table = findings.table
+    span = findings.source.span(settings)
+    table = table[table.frame.between(span.start, span.stop - 1)]
+    passes = passing(table, findings.source, settings) | table.added
+    kept = table[passes & ~table.droplet.isin(deleted(edits))]
+    chosen = pd.Series(chosen_kinds(edits), dtype=pd.CategoricalDtype(KINDS))
+    kept = kept.assign(chosen_kind=chosen.reindex(kept.droplet).array).reset_index(drop=True)
+    kept["inside"] = _closest_hosts(kept, findings.nests)
+    held = contents.held(kept, len(span) * findings.source.area) & ~kept.added
+    as_chosen = (kept.chosen_kind == CONTENT) & kept.inside.notna()
+    return kept.assign(held=as_chosen.where(kept.chosen_kind.notna(), held))
+
+
+def large_enough(table: pd.DataFrame, nests: np.ndarray, least: float) -> pd.DataFrame:
+    """Those of at least this diameter and all that they hold."""
+    large = (table.diameter_px >= least) | table.added
+    if not large.all():
+        carried = table.droplet.isin(enclosed_by(nests, table.droplet[large]))
+        table = table[large | carried & table.held].reset_index(drop=True)
+        table["inside"] = _closest_hosts(table, nests)
+    return table
+
+
+def _closest_hosts(outlines: pd.DataFrame, nests: np.ndarray) -> pd.Series:
+    pairs = pd.DataFrame(nests, columns=["droplet", "inner"])
+    pairs = pairs.merge(
+        outlines.loc[outlines.chosen_kind != DEBRIS, ["droplet", "diameter_px"]]
+    ).sort_values("diameter_px")
+    hosts = pairs.drop_duplicates("inner").set_index("inner").droplet
+    return outlines.droplet.map(hosts).astype("Int64")

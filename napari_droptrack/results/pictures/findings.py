@@ -1,0 +1,81 @@
+"""What was found in one input. No filter or edit changes it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.results import edits as corrections
+from napari_droptrack.results.edits import Edits
+from napari_droptrack.results.pictures.links import LinkBasis, Links, link_all
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.results.pictures.tabulate import Collector, describing, nests
+from napari_droptrack.shape.model import ShapeModel
+from napari_droptrack.support.progress import Progress, Work, finish
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    source: Source
+    store: ContourStore
+    table: pd.DataFrame  # a row per outline, in order of frame
+    nests: np.ndarray  # rows of (outer, inner) ids
+    model: ShapeModel  # which gave the codes
+    links: Links | None  # of a movie
+    pictures: Any = None  # the `Frames` that it was found in, where they came in memory
+
+
+def gathering(
+    collector: Collector, source: Source, settings: AnalysisSettings, model: ShapeModel
+) -> Work[Findings]:
+    """Describe and link the outlines that were collected."""
+    store = collector.store
+    table = yield from describing(collector.table, store, source.calibrated(settings), model)
+    # Bare outlines share no picture, so none of them lies inside another.
+    pairs = nests(table if any(source.shape) else table[:0], store)
+    yield Progress("Linking", 0, 0)
+    return linked(Findings(source, store, table, pairs, model, None), settings)
+
+
+def linked(findings: Findings, settings: AnalysisSettings) -> Findings:
+    if not findings.source.is_movie:
+        return findings
+    basis = LinkBasis.of(findings.source, settings)
+    return replace(findings, links=link_all(findings.table, findings.nests, findings.source, basis))
+
+
+def updated(
+    findings: Findings, before: AnalysisSettings, settings: AnalysisSettings, model: ShapeModel
+) -> Findings:
+    """The same outlines, described and linked again only where the new settings call for it."""
+    source = findings.source
+    calibration = source.calibrated(settings)
+    if model is not findings.model or calibration.aspect != source.calibrated(before).aspect:
+        table = finish(describing(findings.table, findings.store, calibration, model))
+        findings = replace(findings, table=table, model=model)
+    same_links = LinkBasis.of(source, settings) == LinkBasis.of(source, before)
+    return findings if same_links else linked(findings, settings)
+
+
+def all_ids(findings: Findings, edits: Edits) -> np.ndarray:
+    """Of every outline, found or drawn, deleted or not."""
+    return np.append(findings.table.droplet, corrections.added(edits).get("droplet", []))
+
+
+def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Findings:
+    """As if the outlines that were drawn by hand had been found, and the tracks were as edited."""
+    table = findings.table
+    pairs = findings.nests
+    if len(drawn := corrections.added(edits)):
+        calibration = findings.source.calibrated(settings)
+        drawn = finish(describing(drawn, findings.store, calibration, findings.model))
+        table = pd.concat([table, drawn]).sort_values("frame", kind="stable", ignore_index=True)
+        near = nests(table[table.frame.isin(drawn.frame)], findings.store)
+        pairs = np.vstack([pairs, near[np.isin(near, drawn.droplet).any(axis=1)]])
+    if (links := findings.links) is not None and edits:
+        frames = table.set_index("droplet").frame
+        links = links._replace(track=corrections.edited_tracks(links.track, frames, edits))
+    return replace(findings, table=table, nests=pairs, links=links)

@@ -1,0 +1,58 @@
+"""A result as label images."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from napari_droptrack.kinds.decision import DROPLET, SATELLITE
+from napari_droptrack.outlines import raster
+from napari_droptrack.results.pictures.result import PictureResult
+
+
+def ids_of(result: PictureResult) -> np.ndarray:
+    """For each row of its table: the track, or without tracks the droplet."""
+    return result.sightings["track" if result.census.tracking else "droplet"].to_numpy()
+
+
+def labels(result: PictureResult) -> Any:
+    """The droplets and satellites as labels: each `track` + 1, or without tracks `droplet` + 1.
+
+    Returns:
+        An array of the picture's shape. For a movie or a folder it is a dask array of (T, Y, X),
+        whose frames are drawn when they are read. Where outlines overlap, a counted one shows,
+        and of two such the smaller.
+    """
+    draw = painter(result)
+    first = draw(0)
+    if result.source.frames == 1 and not result.source.stills:
+        return first
+    import dask.array
+
+    return dask.array.map_blocks(
+        lambda block_id: draw(block_id[0])[None],
+        chunks=((1,) * result.source.frames, *((side,) for side in first.shape)),
+        meta=np.empty((0, 0, 0), first.dtype),
+        name=f"labels-{uuid4()}",
+    )
+
+
+def painter(result: PictureResult) -> Callable[[int], np.ndarray]:
+    """A function that draws any frame."""
+    values = ids_of(result) + 1
+    depth = np.promote_types(np.min_scalar_type(values.max(initial=0)), np.uint16)
+    is_drop = result.sightings.kind.isin([DROPLET, SATELLITE]).to_numpy()
+    diameters = result.sightings.diameter_px.to_numpy()
+    counted = result.sightings.counted.to_numpy()
+    shape = result.source.extent
+
+    def draw(frame: int) -> np.ndarray:
+        span = result.rows(frame)
+        rows = span.start + np.flatnonzero(is_drop[span])
+        rows = rows[np.lexsort([-diameters[rows], counted[rows]])]
+        canvas = np.zeros(shape, depth)
+        raster.paint(canvas, result.outlines(rows), values[rows])
+        return canvas
+
+    return draw

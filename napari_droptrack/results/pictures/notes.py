@@ -1,0 +1,84 @@
+"""What a reader should know before trusting a result's figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_droptrack.results.pictures.census import Census
+from napari_droptrack.results.pictures.findings import Findings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import GAP, Source
+from napari_droptrack.segmentation.methods import METHODS
+from napari_droptrack.tracking.tracks import is_spray
+
+
+def notes_on(census: Census, findings: Findings, settings: AnalysisSettings) -> Iterator[str]:
+    source = findings.source
+    yield from source.notes
+    if census.sightings.empty:
+        filtered = " that passes the filters" if len(findings.table) else ""
+        yield f"no droplet was found{filtered}"
+    if source.repeats:
+        yield f"{source.repeats} of {source.frames} frames repeat the picture before them"
+        if (settings.fps or source.calibration.fps) and not settings.fps_counts:
+            yield (
+                "times stay in frames until you say whether the rate counts all frames or distinct "
+                "pictures (the setting fps_counts)"
+            )
+    yield from _on_gaps(source, source.calibrated(settings).fps)
+    yield from _on_overrides(source, settings)
+    yield from source.cautions
+    if census.assay is not None and census.assay.cut is None:
+        yield "the droplets show no bright and dim kinds, so set the cut yourself"
+    if settings.region:
+        yield "only droplets within the region count"
+    if len(span := source.span(settings)) < source.frames:
+        yield f"only frames {span.start} to {span.stop - 1} count"
+    yield from _on_size_filters(source, settings)
+    if settings.threshold is not None and not METHODS[settings.method].takes_level:
+        yield "the threshold is unused, since the method is not threshold"
+    tracking = census.tracking
+    if settings.counting_line and tracking and tracking.tracks.crossing_frame.isna().all():
+        yield "no droplet crosses the counting line"
+    if tracking and is_spray(tracking.tracks):
+        yield "no drop is seen twice, as in a spray, so each picture's drops are counted"
+    if source.is_movie and not settings.track:
+        yield "without tracking, a droplet counts once for every frame that shows it"
+
+
+def _on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str]:
+    pixel_um = source.calibrated(settings).pixel_um
+    limits = [
+        f"{side} {size * (pixel_um or 1):.4g} {'µm' if pixel_um else 'px'}"
+        for side, size in zip(("under", "over"), source.diameters(settings), strict=True)
+        if 0 < size < np.inf
+    ]
+    if limits:
+        yield f"droplets {' and '.join(limits)} are left out"
+
+
+def _on_gaps(source: Source, fps: float | None) -> Iterator[str]:
+    steps = np.diff(source.frame_times)
+    if (missing := steps[steps > GAP] - 1).size == 0:
+        return
+    length = f"{steps.max() / fps:.4g} s" if fps else f"{steps.max():.4g} frames"
+    where = f"{length} after frame {steps.argmax()}"
+    gaps = (
+        f"{len(missing)} gaps, the longest of {where}" if len(missing) > 1 else f"a gap of {where}"
+    )
+    yield (
+        f"the recording paused or dropped frames: {missing.sum():.0f} missing in {gaps}. "
+        "Every frame keeps its own time"
+    )
+
+
+def _on_overrides(source: Source, settings: AnalysisSettings) -> Iterator[str]:
+    stated = source.calibration
+    used = source.calibrated(settings)
+    for what, unit, own, given in (
+        ("pixel size", " µm", stated.pixel_um, used.pixel_um),
+        ("pixel aspect", "", stated.aspect if stated.aspect != 1 else None, used.aspect),
+        ("rate", " frames/s", stated.fps, settings.fps),
+    ):
+        if own and given and abs(given / own - 1) > 0.01:
+            yield f"the {what} of {given:g}{unit} overrides the input's own {own:g}{unit}"

@@ -1,0 +1,1 @@
+"""The finder and the tracer, and how they are run on a picture."""

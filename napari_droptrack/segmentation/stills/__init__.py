@@ -1,0 +1,1 @@
+"""The droplets of one picture, from the networks' candidates to refined outlines."""

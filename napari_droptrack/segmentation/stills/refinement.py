@@ -1,0 +1,189 @@
+"""Move traced outlines to the steepest point on the outer side of the rim, at full resolution.
+
+Where an edge is weak its steepest point misleads: at a contact, the neighbour's rim pushes it
+inward. There the outline keeps the tracer's shape, without its ripples, and follows the shift of
+the clear stretches.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.geometry import length_of, normal_at
+from napari_droptrack.segmentation.networks.tracing import Traces
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear, by_picture
+from napari_droptrack.support.columns import Columns
+from napari_droptrack.support.compiling import compiled, ranked
+from napari_droptrack.support.devices import CPU, in_parallel
+
+BATCH = 128
+RAYS = 96
+REACH = 10  # samples along a ray, on either side of the outline
+FINEST = 0.38  # px between those samples
+COARSE = 0.6  # px; wider steps blur a thin rim outward, so a finer pass follows them
+ROUND = 0.05  # how much the radius may vary
+SMOOTH = 0.03  # of the outline's length
+WEAKNESS = 5  # on a round drop, trust in an edge falls with this further power of its slope
+STIFFNESS = 0.1  # the trust below which an edge counts for less than the rest of the outline
+
+
+@dataclass
+class Refined(Columns):
+    outlines: np.ndarray  # (n, POINTS, 2), cut at the picture's edge
+    snaps: np.ndarray  # (n, RAYS): how far outward each trace was moved; NaN out of view
+
+
+def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
+    if len(traces) <= 2 * BATCH:
+        return _refine(traces, pyramids)
+    jobs = [traces[start : start + BATCH] for start in range(0, len(traces), BATCH)]
+    return Refined.join(in_parallel(CPU, partial(_refine, pyramids=pyramids), jobs))
+
+
+def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
+    traced = geometry.resample(traces.outlines, RAYS)
+    # On a nearly round drop, fine detail is the tracer's error. On a slug it is the shape.
+    outlines = geometry.low_pass(traced, 14)
+    outlines += (geometry.low_pass(traced, 3) - outlines) * _roundness(traced)[:, None, None]
+    half_width = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
+    spacing = np.maximum(FINEST, 0.1 + 0.013 * half_width)  # the tracer errs in proportion
+    snaps = np.zeros((len(traces), RAYS))
+    unsnapped = outlines[~traces.snaps]
+    for pyramid, rows in by_picture(pyramids, traces.slot):
+        _snap_all(pyramid.levels[0], rows, outlines, spacing, traces.dark_edge, snaps)
+    outlines[~traces.snaps] = unsnapped
+    shape = pyramids[0].shape
+    snaps[~geometry.in_view(outlines, shape)] = np.nan
+    smooth = geometry.low_pass(outlines, RAYS // 4, geometry.POINTS)
+    return Refined(geometry.resample(geometry.clip(smooth, shape)).astype(np.float32), snaps)
+
+
+@compiled
+def _roundness(outlines: np.ndarray) -> np.ndarray:
+    """1 for a nearly round drop, falling to 0 as its radius varies by `ROUND`."""
+    roundness = np.empty(len(outlines))
+    for index, outline in enumerate(outlines):
+        y = x = mean = squares = 0.0
+        for ray in range(RAYS):
+            y += outline[ray, 0] / RAYS
+            x += outline[ray, 1] / RAYS
+        for ray in range(RAYS):
+            squared = (outline[ray, 0] - y) ** 2 + (outline[ray, 1] - x) ** 2
+            mean += np.sqrt(squared) / RAYS
+            squares += squared / RAYS
+        variation = np.sqrt(max(squares - mean**2, 0)) / mean
+        roundness[index] = min(max(2 - 2 * variation / ROUND, 0), 1)
+    return roundness
+
+
+@compiled
+def _snap_all(
+    image: np.ndarray,
+    rows: np.ndarray,
+    outlines: np.ndarray,
+    spacings: np.ndarray,
+    dark_edge: np.ndarray,
+    snaps: np.ndarray,
+) -> None:
+    """Moves the outlines of these rows in place, and adds up how far."""
+    steps = np.empty((RAYS, 2))
+    for row in rows:
+        outline = outlines[row]
+        spacing = spacings[row]
+        while True:
+            for ray in range(RAYS):
+                out_y, out_x = normal_at(outline, ray)
+                steps[ray, 0], steps[ray, 1] = spacing * out_y, spacing * out_x
+            offset, strength = _steepest(image, outline, steps, 1 if dark_edge[row] else -1)
+            trust = _trust(strength, _roundness(outlines[row : row + 1])[0])
+            trend = _robust_trend(offset, trust, max(SMOOTH, 2.2 / length_of(outline)))
+            for ray in range(RAYS):
+                outline[ray, 0] += trend[ray] * steps[ray, 0]
+                outline[ray, 1] += trend[ray] * steps[ray, 1]
+                snaps[row, ray] += trend[ray] * spacing
+            if not spacing > COARSE:
+                break
+            spacing = max(FINEST, spacing / 3)
+
+
+_APPEAL = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / 4.5) ** 2)  # near edges come first
+
+
+@compiled
+def _steepest(
+    image: np.ndarray, outline: np.ndarray, steps: np.ndarray, sign: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each ray's brightness rises fastest, in steps from the outline, and how fast."""
+    samples = 2 * REACH + 1
+    profile = np.empty(samples)
+    slopes = np.zeros((RAYS, samples))
+    for ray in range(RAYS):
+        y, x = outline[ray, 0] - REACH * steps[ray, 0], outline[ray, 1] - REACH * steps[ray, 1]
+        for at in range(samples):
+            profile[at] = bilinear(image, y + at * steps[ray, 0], x + at * steps[ray, 1])
+        for at in range(2, samples - 2):
+            rise = 2 * (profile[at + 1] - profile[at - 1]) + profile[at + 2] - profile[at - 2]
+            slopes[ray, at] = sign * rise
+
+    offset = np.zeros(RAYS)
+    strength = np.zeros(RAYS)
+    slope = np.empty(samples)
+    height, width = image.shape
+    for ray in range(RAYS):
+        for at in range(samples):
+            beside = slopes[ray - 1, at] + slopes[ray + 1 - RAYS, at]
+            further = slopes[ray - 2, at] + slopes[ray + 2 - RAYS, at]
+            slope[at] = 3 * slopes[ray, at] + 2 * beside + further
+        best = 0
+        for at in range(3, samples - 3):
+            is_peak = slope[at - 1] <= slope[at] > slope[at + 1]
+            if is_peak and slope[at] * _APPEAL[at] > slope[best] * _APPEAL[best]:
+                best = at
+        y, x = outline[ray, 0], outline[ray, 1]
+        if best and -0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5:
+            before, peak, after = slope[best - 1], slope[best], slope[best + 1]
+            vertex = (after - before) / (2 * (2 * peak - before - after))
+            offset[ray] = best - REACH + (vertex if abs(vertex) <= 0.5 else 0)
+            strength[ray] = peak
+    return offset, strength
+
+
+@compiled
+def _trust(strength: np.ndarray, roundness: float) -> np.ndarray:
+    """A slug's caps are fainter than its sides against a wall, yet they are its truest edges."""
+    typical = ranked(strength, 3 * RAYS // 4 - 1) + 1e-30
+    trust = np.zeros(RAYS)
+    for ray in range(RAYS):
+        if strength[ray] > 0:
+            trust[ray] = min(strength[ray] / typical, 1) ** (1 + WEAKNESS * roundness)
+    return trust
+
+
+@compiled
+def _robust_trend(offset: np.ndarray, trust: np.ndarray, width: float) -> np.ndarray:
+    """Offsets smoothed around the outline over `width` of its length, ignoring outliers."""
+    reach = int(min(3.5 * width, 0.5) * RAYS)
+    kernel = np.empty(reach + 1)
+    for apart in range(reach + 1):
+        kernel[apart] = np.exp(-0.5 * (apart / (width * RAYS)) ** 2)
+    per_total = 1 / (2 * kernel.sum() - 1)
+    trend = np.zeros(RAYS)
+    laps = np.empty((2, 3 * RAYS))  # weights and weighted offsets, three times around
+    for tolerance in (4.0, 2.0, 1.5):
+        for ray in range(RAYS):
+            weight = trust[ray] / (1 + ((offset[ray] - trend[ray]) / tolerance) ** 2) ** 2
+            for at in range(ray, 3 * RAYS, RAYS):
+                laps[0, at], laps[1, at] = weight, weight * offset[ray]
+        overall = laps[1, :RAYS].sum() / (laps[0, :RAYS].sum() + 0.1)
+        smooth = np.zeros((2, RAYS))
+        for apart in range(-reach, reach + 1):
+            share = kernel[abs(apart)] * per_total
+            for row in range(2):
+                for ray in range(RAYS):
+                    smooth[row, ray] += share * laps[row, np.uint64(RAYS + apart + ray)]
+        for ray in range(RAYS):
+            trend[ray] = (smooth[1, ray] + STIFFNESS * overall) / (smooth[0, ray] + STIFFNESS)
+    return trend
