@@ -15,6 +15,7 @@ from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import tracks
 from napari_droptrack.tracking.events import PERSISTENCE, find_events
 from napari_droptrack.tracking.linking import MEMORY, link
+from napari_droptrack.tracking.links import Links
 from napari_droptrack.tracking.matching import Sightings
 
 _DIRECTIONS = {"auto": 0j, "right": 1 + 0j, "left": -1 + 0j, "down": 1j, "up": -1j}
@@ -31,11 +32,6 @@ class LinkBasis(NamedTuple):
     def of(cls, source: Source, settings: AnalysisSettings) -> "LinkBasis":
         to_square = tuple(source.calibrated(settings).to_square)
         return cls(_DIRECTIONS[settings.flow_direction], to_square, source.cross_section(settings))
-
-
-class Links(NamedTuple):
-    track: pd.Series  # by droplet id
-    events: pd.DataFrame  # whose parties are droplet ids: the sightings on either side of each
 
 
 def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:

@@ -6,15 +6,16 @@ from scipy.spatial import KDTree
 
 from napari_droptrack.tracking.events import PARTIES, find_events
 from napari_droptrack.tracking.linking import link
+from napari_droptrack.tracking.links import Links
 from napari_droptrack.tracking.matching import Sightings
 
 SAME_VOLUME = 0.1
 ACROSS = 3.0  # diameters, within which a drop must come back in through a periodic side
 
 
-def tracked(
+def link_drops(
     drops: pd.DataFrame, times: np.ndarray, bounds: np.ndarray, cell: float, wraps: tuple[bool, ...]
-) -> tuple[np.ndarray, pd.DataFrame]:
+) -> Links:
     """A track for each row, and the events. The box's two longest sides stand for the picture."""
     sides = np.ptp(bounds, axis=0) / cell
     places = (drops[["z", "y", "x"]].to_numpy() - bounds[0]) / cell
@@ -44,9 +45,8 @@ def tracked(
     track, events = find_events(sightings, pd.Series(True, sightings.index), exact=True)
     track = pd.factorize(track)[0]
     where = drops.set_index("droplet").loc[events.whole, ["z", "y", "x"]].reset_index(drop=True)
-    parties = events[PARTIES].map(pd.Series(track, drops.droplet).get)
-    timed = events[["event", "frame"]].assign(time=times[events.frame.to_numpy(int)])
-    return track, pd.concat([timed, parties, where, events.volume_ratio], axis=1)
+    events = pd.concat([events[["event", "frame", *PARTIES]], where, events.volume_ratio], axis=1)
+    return Links(pd.Series(track, drops.droplet.to_numpy()), events)
 
 
 def _through_sides(
