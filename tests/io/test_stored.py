@@ -1,22 +1,65 @@
-"""Projects and models. The files in tests/stored were written by each format's first release."""
+"""Projects and models. Releases wrote the files in tests/stored, and the JSON beside each."""
 
 import errno
+import hashlib
 import json
+import lzma
 import os
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, circle, growth_cases
+from helpers import ROOT, assert_finds, circle, growth_cases
 from pytest import approx
 from safetensors import numpy as tensors
 
 import napari_droptrack as dt
+from napari_droptrack.io.files import plain
 from napari_droptrack.io.models import container
 from napari_droptrack.results.pictures import links
 
 STORED = ROOT / "tests" / "stored"
+PROJECTS_OF_FORMAT_2 = ["project-2-movie", "project-2-stills", "project-2-assay"]
+
+
+def released(name):
+    """What the release that wrote a stored file computed from it."""
+    return json.loads((STORED / f"{name}.json").read_text())
+
+
+def assert_holds(found, expected, where=""):
+    """Every expected key, column and value is there. More keys and columns may be."""
+    if isinstance(found, pd.DataFrame):
+        found = plain(found.to_dict("list"))
+    if isinstance(expected, dict):
+        assert set(expected) <= set(found), where
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{where}/{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), where
+        for index, value in enumerate(expected):
+            assert_holds(found[index], value, f"{where}/{index}")
+    elif isinstance(expected, float):
+        assert found == approx(expected, rel=1e-4, abs=1e-6), where
+    else:
+        assert found == expected, where
+
+
+def assert_is_as_released(project, name):
+    expected = released(name)
+    for table in expected.keys() & {"table", "tracks", "events", "stills"}:
+        assert_holds(getattr(project, table), expected[table], table)
+    notes = expected["summary"].pop("notes")  # which may be reworded
+    assert len(project.summary["notes"]) >= len(notes)
+    assert_holds(plain(project.summary), expected["summary"], "summary")
+    assert hashlib.sha256(project.contours.tobytes()).hexdigest() == expected["contours_sha256"]
+
+
+def unpacked_segmenter(name, folder):
+    path = folder / f"{name}.safetensors"
+    path.write_bytes(lzma.decompress((STORED / f"{path.name}.xz").read_bytes()))
+    return path
 
 
 @pytest.fixture
@@ -91,6 +134,65 @@ def test_format_1_keeps_its_events():
         stored = json.loads(archive.read("project.json"))["events"]
     assert set(stored["event"]) == {"breakup", "coalescence"}
     assert events.to_dict("list") == stored
+
+
+def test_format_1_keeps_a_folder_of_stills():
+    project = dt.load_project(STORED / "project-1-stills.droptrack")
+    expected = released("project-1-stills")
+    assert_holds(project.table, expected["table"])
+    assert hashlib.sha256(project.contours.tobytes()).hexdigest() == expected["contours_sha256"]
+    assert project.stills.file.tolist() == ["left.tif", "right.tif"]
+    for key in ("count", "cut_by_edge", "deleted_by_hand", "pixel_size_um"):
+        assert project.summary[key] == expected["summary"][key]
+    assert len(project.with_edits(()).table) == len(project.table) + 1
+
+
+@pytest.mark.parametrize("name", PROJECTS_OF_FORMAT_2)
+def test_format_2_opens_whole_and_stays_so_when_saved_again(name, tmp_path):
+    project = dt.load_project(STORED / f"{name}.droptrack")
+    assert_is_as_released(project, name)
+    dt.save_project(project, tmp_path / "again.droptrack")
+    assert_is_as_released(dt.load_project(tmp_path / "again.droptrack"), name)
+
+
+@pytest.mark.parametrize(("name", "edits"), [("project-2-movie", 10), ("project-2-stills", 1)])
+def test_the_edits_of_format_2_can_be_undone_one_by_one(name, edits):
+    project = dt.load_project(STORED / f"{name}.droptrack")
+    assert len(project.edits) == edits
+    for expected in reversed(released(name)["before_each_edit"]):
+        project = project.with_edits(project.edits[:-1])
+        assert_holds(project.table, expected, f"after {len(project.edits)} edits")
+
+
+@pytest.mark.parametrize("name", ["default-2", "gru-ed-2"])
+def test_a_forecaster_of_format_2_forecasts_as_it_did(name):
+    expected = released(name)
+    given = expected["case"]
+    table = pd.DataFrame({"IA": given["IA"]}, given["time"])
+    volumes = [np.array(step) for step in given["volumes"]]
+    case = dt.Case(expected["forecast"]["case"][0], table, volumes, given["conditions"], "m")
+    model = dt.load_forecaster(STORED / f"{name}.safetensors")
+    assert_holds(model.forecast(case, observed=20).table, expected["forecast"])
+
+
+@pytest.mark.parametrize(("name", "count"), [("segmenter-1", 64), ("segmenter-2", 40)])
+def test_a_stored_segmenter_finds_what_it_did(name, count, tmp_path):
+    """That of format 2 was taught to leave out the 24 dark drops."""
+    result = dt.analyze(STORED / "mixed-drops.tif", segmenter=unpacked_segmenter(name, tmp_path))
+    expected = released(name)
+    assert len(expected["drops"]) == count
+    assert_finds(result.table, np.array(expected["drops"]) / [1, 1, 2])
+    if "identity" in expected:
+        assert result.summary["segmenter"]["identity"] == expected["identity"]
+
+
+def test_a_stored_contents_model_counts_as_it_did():
+    """It was taught that only two cells or more make a drop full."""
+    result = dt.analyze(STORED / "cells.tif", contents_model=STORED / "contents-1.safetensors")
+    expected = released("contents-1")
+    held = result.table.query("counted").sort_values("x_px").inner_count.tolist()
+    assert held == expected["held"] == [0, 0, 1, 0, 1, 0]
+    assert result.summary["contents_model"]["identity"] == expected["identity"]
 
 
 @pytest.mark.parametrize(
