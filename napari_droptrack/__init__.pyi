@@ -18,11 +18,11 @@ from .io.models.shape import save_shape_model as save_shape_model
 from .io.projects import load_project as load_project
 from .io.projects import save_project as save_project
 from .plots.style import FigureStyle as FigureStyle
-from .results.cases import to_case as to_case
 from .results.fields.result import Dispersion as Dispersion
 from .results.pictures.labels import labels as labels
 from .results.pictures.settings import AnalysisSettings as AnalysisSettings
 from .results.result import Result as Result
+from .results.result import to_case as to_case
 from .results.study import Study as Study
 from .support.errors import InputError as InputError
 from .volumes.settings import VolumeSettings as VolumeSettings
@@ -30,8 +30,8 @@ from .workflows.analysis import analyze as analyze
 from .workflows.analysis import describe as describe
 from .workflows.comparing import compare as compare
 from .workflows.comparing import export_comparison as export_comparison
-from .workflows.dispersions import export_drops as export_drops
 from .workflows.export import export as export
+from .workflows.export import export_drops as export_drops
 from .workflows.forecasting import compare_forecasters as compare_forecasters
 from .workflows.forecasting import evaluate as evaluate
 from .workflows.forecasting import search as search

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from napari_droptrack.cli import analysis, start, training, volumes
+from napari_droptrack.cli import analysis, start, training
 from napari_droptrack.cli.console import application, spell_out_symbols
 from napari_droptrack.cli.forecast import commands
 from napari_droptrack.support.errors import AlreadyThere, expected
@@ -15,8 +15,8 @@ app.callback(invoke_without_command=True)(start.napari)
 app.command()(start.demo)
 app.command()(analysis.analyze)
 app.command()(analysis.compare)
-app.command()(volumes.volumes)
-app.command()(volumes.case)
+app.command()(analysis.volumes)
+app.command()(analysis.case)
 app.add_typer(commands.app, name="forecast", no_args_is_help=True)
 app.add_typer(training.shapes, name="shapes", no_args_is_help=True)
 app.add_typer(training.segmenter, name="segmenter", no_args_is_help=True)

@@ -1,7 +1,8 @@
-"""`droptrack analyze` and `compare`."""
+"""`droptrack analyze`, `volumes`, `case` and `compare`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,16 +11,22 @@ from napari_droptrack.cli.console import (
     Scheduler,
     SettingsFile,
     Workers,
-    conclude,
     follow,
     importing,
     saved_settings,
+    warn,
     with_options,
 )
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.volumes.settings import VolumeSettings
 
+if TYPE_CHECKING:
+    from napari_droptrack.workflows.jobs import Job
+
+_FIELDS = "A .npy, TIFF or VTK file, a folder with a file per time, or an OpenFOAM case."
+Out = Annotated[Path, typer.Option(help="Folder for the results.")]
 ConditionsFile = Annotated[
     Path | None, typer.Option("--conditions", help="A table with a row of conditions per input.")
 ]
@@ -29,7 +36,7 @@ ConditionsFile = Annotated[
 def analyze(
     changes: dict[str, Any],
     inputs: Annotated[list[Path], typer.Argument(help="Pictures, movies or folders.")],
-    out: Annotated[Path, typer.Option(help="Folder for the results.")],
+    out: Out,
     also: Annotated[
         list[str] | None, typer.Option(help="Any of labels,rois,movie,figures,report.")
     ] = None,
@@ -40,29 +47,101 @@ def analyze(
     scheduler: Scheduler = None,
 ) -> None:
     """Find, describe and track droplets. With several inputs, run again to resume."""
-    with importing():
-        style = FigureStyle(**{n: changes.pop(n) for n in vars(FigureStyle()) if n in changes})
-        settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file) | changes)
-        from napari_droptrack.io.cases.conditions import read_runs
-        from napari_droptrack.io.pictures.recordings import distinct
-        from napari_droptrack.io.pictures.sources import expand
-        from napari_droptrack.results import wording
-        from napari_droptrack.support import cluster
-        from napari_droptrack.workflows import campaign, experiments
-        from napari_droptrack.workflows.export import Extras
+    job = _job(AnalysisSettings, settings_file, changes, also)
+    from napari_droptrack.io.pictures.recordings import distinct
+    from napari_droptrack.io.pictures.sources import expand
 
-    job = experiments.PictureJob(settings, Extras.of(",".join(also or []), style))
-    paths = distinct(path for given in inputs for path in expand(given, settings.axis_choice))
+    paths = distinct(path for given in inputs for path in expand(given, job.settings.axis_choice))
+    _run(job, paths, out, overwrite, conditions, workers, scheduler)
+
+
+@with_options(VolumeSettings, FigureStyle)
+def volumes(
+    changes: dict[str, Any],
+    inputs: Annotated[list[Path], typer.Argument(help=_FIELDS)],
+    out: Out,
+    also: Annotated[list[str] | None, typer.Option(help="Any of figures,report.")] = None,
+    conditions: ConditionsFile = None,
+    settings_file: SettingsFile = None,
+    overwrite: Overwrite = False,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find, describe and track the drops of 3-D fields. With several runs, run again to resume."""
+    job = _job(VolumeSettings, settings_file, changes, also)
+    _run(job, inputs, out, overwrite, conditions, workers, scheduler)
+
+
+def _job(
+    kind: type[AnalysisSettings | VolumeSettings],
+    settings_file: Path | None,
+    changes: dict[str, Any],
+    also: list[str] | None,
+) -> "Job":
+    with importing():
+        of_style = {name: changes.pop(name) for name in vars(FigureStyle()) if name in changes}
+        style = FigureStyle(**of_style)
+        settings = kind(**saved_settings(kind, settings_file) | changes)
+        # Only now, so that a mistyped option is refused at once.
+        from napari_droptrack.workflows.export import Extras
+        from napari_droptrack.workflows.jobs import Job
+
+    return Job(settings, Extras.of(",".join(also or []), style))
+
+
+def _run(
+    job: "Job",
+    paths: Sequence[Path],
+    out: Path,
+    overwrite: bool,
+    conditions: Path | None,
+    workers: int,
+    scheduler: str | None,
+) -> None:
+    """One input goes into `out` itself. Several are a campaign, which ends with a comparison."""
+    from napari_droptrack.io.cases.conditions import read_runs
+    from napari_droptrack.results import wording
+    from napari_droptrack.support import cluster
+    from napari_droptrack.workflows import campaign
+
     if len(paths) == 1 and scheduler is None and conditions is None:
-        figures = follow(campaign.doing(job, paths[0], out, overwrite))
-        print(*figures["notes"], wording.as_text(figures), f"Results are in {out}", sep="\n")
+        result = follow(job.doing(paths[0], out, overwrite))
+        print(*result.notes, wording.as_text(result), f"Results are in {out}", sep="\n")
         return
     rows = read_runs(conditions) if conditions else None
     with cluster.mapper(workers, scheduler) as mapper:
-        outcomes, study = follow(experiments.running(job, paths, out, overwrite, mapper, rows))
-    for line in (*study.laws(study.size), *study.notes):
-        print(line)
-    conclude([outcome.error for outcome in outcomes], out)
+        study = follow(campaign.running(job, paths, out, overwrite, mapper, rows))
+    errors = [entry.error for entry in study.entries if entry.error]
+    done = f"{len(study.entries) - len(errors)} of {len(study.entries)} inputs are done"
+    print(*study.laws(study.size), *study.notes, f"{done}. Results are in {out}", sep="\n")
+    for error in errors:
+        warn(f"error: {error}")
+    if errors:
+        raise typer.Exit(1)
+
+
+@with_options(VolumeSettings)
+def case(
+    changes: dict[str, Any],
+    fields: Annotated[Path, typer.Argument(help=_FIELDS)],
+    out: Annotated[Path, typer.Option(help="The case file to write (.csv).")],
+    voxel_size: Annotated[
+        tuple[float, float, float] | None, typer.Option(help="The spacing, as three numbers.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Turn a simulation's 3-D fields into a case for forecasting, and nothing more."""
+    settings = VolumeSettings(spacing=voxel_size).changed(**changes)
+    from napari_droptrack.io.cases.series import write_case
+    from napari_droptrack.io.writing import check_destination
+
+    check_destination(out.parent, [out.name], overwrite, [fields])
+    from napari_droptrack.workflows.volumes import converting
+
+    made = follow(converting(fields, settings))
+    write_case(made, out)
+    unit = made.length_unit or "the input's own unit"
+    print(*made.notes, f"{len(made)} steps, with lengths in {unit}, are in {out}", sep="\n")
 
 
 @with_options(FigureStyle)

@@ -124,14 +124,5 @@ def follow(work: Work[T]) -> T:
     return running.result
 
 
-def conclude(errors: list[str | None], out: Path) -> None:
-    """A campaign's last lines, and its exit status. There is an entry for each input."""
-    print(f"{errors.count(None)} of {len(errors)} inputs are done. Results are in {out}")
-    for error in filter(None, errors):
-        warn(f"error: {error}")
-    if any(errors):
-        raise typer.Exit(1)
-
-
 def warn(text: str) -> None:
     print(text, file=sys.stderr)

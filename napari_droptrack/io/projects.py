@@ -1,12 +1,13 @@
-"""A .droptrack project: a zip file that holds a whole result, and refers to its pictures."""
+"""A .droptrack project: a zip file that holds a whole result, and refers to its input."""
 
 import json
 import os
 import tempfile
 import zipfile
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,65 +16,77 @@ from safetensors import numpy as tensors
 from napari_droptrack.io.examining import examined
 from napari_droptrack.io.files import check_version, plain, reading
 from napari_droptrack.io.migrations import from_format_1
-from napari_droptrack.io.models.shape import load_shape_model, shape_model_bytes
+from napari_droptrack.io.models.shape import _network_in, load_shape_model, shape_model_bytes
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.geometry import POINTS
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.edits import Edit
-from napari_droptrack.results.pictures.findings import Findings, all_ids
-from napari_droptrack.results.pictures.links import Links
+from napari_droptrack.results.edits import Edit, Edits, all_ids
+from napari_droptrack.results.fields.findings import FieldFindings, FieldSource
+from napari_droptrack.results.fields.result import Dispersion
+from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.results.result import Result
+from napari_droptrack.shape.solids import SolidModel
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.tracking.links import Links
+from napari_droptrack.volumes.field_type import FieldType
+from napari_droptrack.volumes.settings import VolumeSettings
 
 SUFFIX = ".droptrack"
-FORMAT = 2
-BATCH = 8192  # outlines
+FORMAT = 3
+BATCH_OUTLINES = 8192
 _EDITS = {kind.__name__: kind for kind in get_args(Edit)}
 
+Header = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+T = TypeVar("T")
 
-def save_project(result: PictureResult, path: PathLike, folder: PathLike | None = None) -> None:
-    """Write a result, with its edits and its shape model but not its pictures, to one file.
+
+def save_project(result: Result, path: PathLike, folder: PathLike | None = None) -> None:
+    """Write a result, with its edits and its shape model but not its input, to one file.
 
     Args:
-        result: What to save.
+        result: What to save, from `analyze` or `analyze_volume`.
         path: The file. One that exists is replaced, but only once the new one is whole.
         folder: Where the file will end up, if it is first written elsewhere.
     """
     findings = result.findings
     source = asdict(findings.source)
-    arrays = {"pictures": source.pop("exposures"), "nests": findings.nests}
-    if (ticks := source.pop("ticks")) is not None:
-        arrays["ticks"] = ticks
-    arrays |= {f"found/{name}": column.to_numpy() for name, column in findings.table.items()}
-    if (links := findings.links) is not None:
-        arrays["tracks"] = links.track[findings.table.droplet].to_numpy()
+    arrays = {f"found/{name}": column.to_numpy() for name, column in findings.table.items()}
+    if findings.links is not None:
+        arrays["tracks"] = findings.links.track[findings.table.droplet].to_numpy()
+    if isinstance(result, PictureResult):
+        arrays |= {"pictures": source.pop("exposures"), "nests": findings.nests}
+        if (ticks := source.pop("ticks")) is not None:
+            arrays["ticks"] = ticks
+    else:
+        arrays["descriptors"] = findings.descriptors
     header = {
         "kind": "project",
         "format": FORMAT,
+        "input": "pictures" if isinstance(result, PictureResult) else "field",
         "source": source,
         "relative_path": _relative(findings.source.path, folder or Path(path).parent),
         "settings": asdict(result.settings),
         "shape_model": findings.model.identity,
         "columns": list(findings.table),
-        "events": links.events.to_dict("list") if links else None,
-        "edits": [[type(edit).__name__, vars(edit)] for edit in result.edits],
+        "events": findings.links.events.to_dict("list") if findings.links else None,
+        "edits": _as_json(result.edits),
     }
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr("project.json", json.dumps(plain(header), indent=2))
         contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
         archive.writestr("arrays.safetensors", tensors.save(contiguous))
         archive.writestr("shape-model.safetensors", shape_model_bytes(findings.model))
-        with archive.open("contours.f32", "w", force_zip64=True) as contours:
-            count = len(findings.store)
-            for ids in np.array_split(np.arange(count), count // BATCH + 1):
-                contours.write(findings.store[ids].tobytes())
+        if isinstance(result, PictureResult):
+            _write_contours(findings.store, archive)
 
 
-def load_project(path: PathLike) -> PictureResult:
-    """The result in a .droptrack file of this or any earlier format. Its pictures are not read.
+def load_project(path: PathLike) -> Result:
+    """The result in a .droptrack file of this or any earlier format. Its input is not read.
 
     Raises:
         InputError: If the file is damaged, or from a newer version.
@@ -82,53 +95,121 @@ def load_project(path: PathLike) -> PictureResult:
         header = json.loads(archive.read("project.json"))
         check_version(header, "project", FORMAT)
         arrays = tensors.load(archive.read("arrays.safetensors"))
-        store = ContourStore()
-        with archive.open("contours.f32") as contours:
-            while chunk := contours.read(BATCH * POINTS * 8):
-                store.append(np.frombuffer(chunk, "<f4").reshape(-1, POINTS, 2))
-        with tempfile.TemporaryDirectory() as scratch:
-            model = load_shape_model(archive.extract("shape-model.safetensors", scratch))
         table = pd.DataFrame({name: arrays[f"found/{name}"] for name in header["columns"]})
-        source = _source(header, arrays, Path(path).parent)
-        settings = AnalysisSettings(**header["settings"])
-        findings = Findings(source, store, table, arrays["nests"], model, None)
-        tracks = arrays.get("tracks")
+        # Formats 1 and 2 hold only pictures, and do not say so.
+        load = _of_field if header.get("input") == "field" else _of_pictures
+        result = load(archive, header, arrays, table)
+        return result.moved_to(_input_path(header, Path(path).parent))
+
+
+def corrections_only_in(path: PathLike, result: Result) -> int:
+    """How many corrections would be lost if this result were saved over the project there."""
+    try:
+        saved = load_project(path) if _may_have_edits(path) else None
+    except (InputError, OSError, zipfile.BadZipFile, KeyError, ValueError):
+        return 0  # there is no project, or none that could be opened again
+    if saved is None:
+        return 0
+    # Edits name droplets by id, so they mean the same only among the same droplets.
+    ours, theirs = (
+        each.findings.table.filter(["frame", "x", "y", "x_px", "y_px"]) for each in (result, saved)
+    )
+    kept = _as_json(result.edits) if ours.equals(theirs) else []
+    return sum(edit not in kept for edit in _as_json(saved.edits))
+
+
+def _may_have_edits(path: PathLike) -> bool:
+    """By the header alone, which is quick. Format 1 has its deletions elsewhere."""
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("project.json")).get("edits") != []
+
+
+def _of_pictures(
+    archive: zipfile.ZipFile, header: Header, arrays: Arrays, table: pd.DataFrame
+) -> Result:
+    record = _from_json(header["source"])
+    record["calibration"] = Calibration(**record["calibration"])
+    record.setdefault("as_stored", True)  # format 1 turned no picture
+    source = Source(**record, exposures=arrays["pictures"], ticks=arrays.get("ticks"))
+    settings = AnalysisSettings(**header["settings"])
+    model = _model_in(archive, load_shape_model)
+    findings = Findings(source, _read_contours(archive), table, arrays["nests"], model, None)
+    if header["format"] == 1:
         events = pd.DataFrame(header["events"])
-        if header["format"] == 1:
-            findings, edits = from_format_1(findings, settings, tracks, events)
-        else:
-            edits = tuple(_EDITS[name](**_from_json(fields)) for name, fields in header["edits"])
-            if tracks is not None:
-                links = Links(pd.Series(tracks, table.droplet.to_numpy()), events)
-                findings = replace(findings, links=links)
-        if all_ids(findings, edits).max(initial=-1) >= len(store):
-            raise InputError("is damaged: outlines are missing")
-        return PictureResult(findings, settings, load_shape_model, edits, examine=examined)
+        findings, edits = from_format_1(findings, settings, arrays.get("tracks"), events)
+    else:
+        edits = _edits(header)
+        if "tracks" in arrays:
+            findings = replace(findings, links=_links(header, arrays, table))
+    if all_ids(findings.table, edits).max(initial=-1) >= len(findings.store):
+        raise InputError("is damaged: outlines are missing")
+    return PictureResult(findings, settings, load_shape_model, examined, edits=edits)
+
+
+def _of_field(
+    archive: zipfile.ZipFile, header: Header, arrays: Arrays, table: pd.DataFrame
+) -> Result:
+    record = _from_json(header["source"])
+    record |= {name: np.array(record[name], float) for name in ("times", "bounds", "spacing")}
+    record["field_type"] = FieldType(*record["field_type"])
+    model = _model_in(archive, lambda path: SolidModel(*_network_in(path)))
+    links = _links(header, arrays, table)
+    findings = FieldFindings(FieldSource(**record), table, arrays["descriptors"], model, links)
+    return Dispersion(findings, VolumeSettings(**header["settings"]), edits=_edits(header))
+
+
+def _links(header: Header, arrays: Arrays, table: pd.DataFrame) -> Links:
+    tracks = pd.Series(arrays["tracks"], table.droplet.to_numpy())
+    return Links(tracks, pd.DataFrame(header["events"]))
+
+
+def _model_in(archive: zipfile.ZipFile, load: Callable[[str], T]) -> T:
+    with tempfile.TemporaryDirectory() as scratch:
+        return load(archive.extract("shape-model.safetensors", scratch))
+
+
+def _write_contours(store: ContourStore, archive: zipfile.ZipFile) -> None:
+    with archive.open("contours.f32", "w", force_zip64=True) as file:
+        for ids in np.array_split(np.arange(len(store)), len(store) // BATCH_OUTLINES + 1):
+            file.write(store[ids].tobytes())
+
+
+def _read_contours(archive: zipfile.ZipFile) -> ContourStore:
+    store = ContourStore()
+    with archive.open("contours.f32") as file:
+        while chunk := file.read(BATCH_OUTLINES * POINTS * 8):
+            store.append(np.frombuffer(chunk, "<f4").reshape(-1, POINTS, 2))
+    return store
+
+
+def _as_json(edits: Edits) -> list[Any]:
+    return plain([[type(edit).__name__, vars(edit)] for edit in edits])
+
+
+def _edits(header: Header) -> Edits:
+    return tuple(_EDITS[name](**_from_json(fields)) for name, fields in header["edits"])
 
 
 def _from_json(fields: dict[str, Any]) -> dict[str, Any]:
     """JSON has lists for tuples and, in a row of measures, null for NaN."""
     restored = {
-        k: tuple(value) if isinstance(value, list) else value for k, value in fields.items()
+        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
     }
     if "row" in fields:
-        restored["row"] = {k: np.nan if v is None else v for k, v in fields["row"].items()}
+        row = fields["row"]
+        restored["row"] = {name: np.nan if row[name] is None else row[name] for name in row}
     return restored
-
-
-def _source(header: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path) -> Source:
-    record = _from_json(header["source"])
-    record["calibration"] = Calibration(**record["calibration"])
-    record.setdefault("as_stored", True)  # format 1 turned no picture
-    source = Source(**record, exposures=arrays["pictures"], ticks=arrays.get("ticks"))
-    # Pictures that were moved together with their project are found again.
-    if source.path and header["relative_path"] and not Path(source.path).exists():
-        nearby = folder / header["relative_path"]
-        return replace(source, path=str(nearby.resolve())) if nearby.exists() else source
-    return source
 
 
 def _relative(path: str | None, folder: PathLike) -> str | None:
     if path is None or Path(path).drive != Path(folder).resolve().drive:
         return None
     return Path(os.path.relpath(path, Path(folder).resolve())).as_posix()
+
+
+def _input_path(header: Header, folder: Path) -> Path | str | None:
+    """An input that was moved together with its project is found again."""
+    path, relative = header["source"]["path"], header["relative_path"]
+    if path and relative and not Path(path).exists() and (folder / relative).exists():
+        return (folder / relative).resolve()
+    return path

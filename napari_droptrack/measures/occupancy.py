@@ -1,41 +1,43 @@
 """How things are shared out among droplets, beside what chance would give."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 CLASSES = ("0", "1", "2", "more")
-_Z = 1.959964
+_Z_95 = 1.959964  # standard deviations that hold 95% of a normal distribution
 
 
-def share_interval(hits: np.ndarray | int, count: int) -> np.ndarray:
-    """Wilson's 95% interval, along a last axis. It holds also where a share is 0 or 1."""
-    middle = hits + _Z**2 / 2
-    reach = _Z * np.sqrt(hits * (count - hits) / count + _Z**2 / 4)
-    return np.stack([middle - reach, middle + reach], axis=-1).clip(0) / (count + _Z**2)
+class Occupancy(NamedTuple):
+    droplets: np.ndarray  # how many are in each of the CLASSES
+    poisson_shares: np.ndarray  # the share of each class under Poisson loading
+    mean: float  # λ
+    mean_interval: np.ndarray
 
 
-def occupancy(counts: np.ndarray) -> dict[str, Any]:
-    """λ is the mean count, with the exact interval of a Poisson total."""
-    droplets = np.bincount(np.minimum(counts, 3), minlength=4)
+def share_interval(hits: int, count: int) -> np.ndarray:
+    """Wilson's 95% score interval of a share. It holds also where the share is 0 or 1."""
+    # statsmodels has the same, but importing it would add a second to every command.
+    middle = hits + _Z_95**2 / 2
+    reach = _Z_95 * np.sqrt(hits * (count - hits) / count + _Z_95**2 / 4)
+    return np.array([middle - reach, middle + reach]).clip(0) / (count + _Z_95**2)
+
+
+def occupancy(counts: np.ndarray) -> Occupancy:
+    """From each droplet's count. λ has the exact (Garwood) interval of a Poisson total."""
+    droplets = np.bincount(np.minimum(counts, len(CLASSES) - 1), minlength=len(CLASSES))
     total = counts.sum()
-    mean = total / len(counts)
-    ends = special.gammaincinv([total, total + 1], [0.025, 0.975]) / len(counts)
-    by_chance = np.diff([0, *special.pdtr([0, 1, 2], mean), 1])
-    each = {
-        "droplets": droplets,
-        "shares": droplets / len(counts),
-        "shares_95": share_interval(droplets, len(counts)),
-        "poisson_shares": by_chance,
-    }
-    figures = {name: dict(zip(CLASSES, own.tolist(), strict=True)) for name, own in each.items()}
-    return figures | {"lambda": float(mean), "lambda_95": np.nan_to_num(ends).tolist()}
+    mean = float(total / len(counts))
+    interval = special.gammaincinv([total, total + 1], [0.025, 0.975]) / len(counts)
+    poisson_shares = np.diff([0, *special.pdtr([0, 1, 2], mean), 1])
+    return Occupancy(droplets, poisson_shares, mean, np.nan_to_num(interval))
 
 
 def copies_per_droplet(positive: int, count: int) -> tuple[float, np.ndarray]:
     """λ = −ln(share of negatives), since a positive droplet may hold several, and its interval."""
-    negatives = np.array([1 - positive / count, *share_interval(count - positive, count)[::-1]])
+    fewest_negative, most_negative = share_interval(count - positive, count)
+    shares = np.array([1 - positive / count, most_negative, fewest_negative])
     with np.errstate(divide="ignore"):
-        value, *ends = np.abs(np.log(np.where(negatives > 1e-12, negatives, 0)))
-    return float(value), np.array(ends)
+        copies = np.abs(np.log(np.where(shares > 1e-12, shares, 0)))
+    return float(copies[0]), copies[1:]

@@ -6,63 +6,72 @@ from typing import Any
 import numpy as np
 
 RESAMPLES = 400
-MOST_RESAMPLED = 5000
-MOST_ADDED = 0.02  # of a sample: the most that the edge correction may add to one droplet
+MAX_RESAMPLE_SIZE = 5000
+MAX_ADDED_WEIGHT = 0.02  # that the edge correction gives one droplet, as a share of the sample
+DIAMETERS = ("d10", "d32", "d43", "dv10", "dv50", "dv90")  # the statistics that are lengths
 
-Figures = dict[str, Any]  # a number each, or one for each of many samples
+Statistics = dict[str, Any]  # a number each, or one for each of many samples
 
 
 def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
-    """A large drop is less likely to fit whole in a picture, so each that does stands for more.
+    """The Miles-Lantuéjoul correction: a drop weighs the inverse of its chance to fit whole.
 
     Among few drops that would only add noise, so the weights are held near the typical one's.
     """
     if len(fit_chance) == 0:
         return np.ones(0)
-    most = 1 + MOST_ADDED * len(fit_chance)
-    return np.clip(np.median(fit_chance) / fit_chance, 1 / most, most)
+    limit = 1 + MAX_ADDED_WEIGHT * len(fit_chance)
+    return np.clip(np.median(fit_chance) / fit_chance, 1 / limit, limit)
 
 
-def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> Figures:
-    """d_pq = (Σw·dᵖ / Σw·d^q)^(1/(p−q)), and percentiles of the volume, along the last axis."""
+def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> Statistics:
+    """The mean diameters, the percentiles of the volume, the span and the CV, along the last axis.
+
+    The mean diameters are d_pq = (Σw·dᵖ / Σw·d^q)^(1/(p−q)), so d32 is Sauter's.
+    """
     order = np.argsort(diameters)
     d = np.take_along_axis(diameters, order, -1)
     w = np.take_along_axis(weights, order, -1) / weights.sum(axis=-1, keepdims=True)
-    volume = w * d * d * d
-    mean, squares, cubes, fourths = (
-        np.vecdot(a, b) for a, b in ((w, d), (w * d, d), (w * d, d * d), (volume, d))
-    )
-    below = (volume.cumsum(axis=-1) - volume / 2) / cubes[..., None]
-    rows = zip(np.atleast_2d(below), np.atleast_2d(d), strict=True)
-    dv10, dv50, dv90 = np.array([np.interp([0.1, 0.5, 0.9], *row) for row in rows]).T.reshape(
-        3, *d.shape[:-1]
-    )
-    unbiased = 1 - np.vecdot(w, w) if d.shape[-1] > 1 else np.nan
-    variance = np.vecdot(w, (d - mean[..., None]) ** 2) / unbiased
+    volumes = w * d * d * d
+    mean = np.vecdot(w, d)
+    squares = np.vecdot(w * d, d)
+    cubes = np.vecdot(w * d, d * d)
+    fourths = np.vecdot(volumes, d)
+
+    share_below = (volumes.cumsum(axis=-1) - volumes / 2) / cubes[..., None]
+    samples = zip(np.atleast_2d(share_below), np.atleast_2d(d), strict=True)
+    percentiles = np.array([np.interp([0.1, 0.5, 0.9], *sample) for sample in samples])
+    dv10, dv50, dv90 = percentiles.T.reshape(3, *d.shape[:-1])
+
+    bessel = 1 - np.vecdot(w, w) if d.shape[-1] > 1 else np.nan  # (n − 1) / n for equal weights
+    variance = np.vecdot(w, (d - mean[..., None]) ** 2) / bessel
     return {
-        "d10_px": mean,
-        "d32_px": cubes / squares,
-        "d43_px": fourths / cubes,
-        "dv10_px": dv10,
-        "dv50_px": dv50,
-        "dv90_px": dv90,
+        "d10": mean,
+        "d32": cubes / squares,
+        "d43": fourths / cubes,
+        "dv10": dv10,
+        "dv50": dv50,
+        "dv90": dv90,
         "span": (dv90 - dv10) / dv50,
         "cv": np.sqrt(variance) / mean,
     }
 
 
-def bootstrap(statistics: Callable[..., Figures], *columns: np.ndarray) -> dict[str, np.ndarray]:
-    """The 95% interval of each statistic, from resampling the rows of the columns."""
+def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> dict[str, np.ndarray]:
+    """The 95% percentile-bootstrap interval of each statistic, from resampling the columns' rows.
+
+    A large population is resampled in part, and the spread scaled down to match (the m out of n
+    bootstrap). A single row has no intervals.
+    """
     count = len(columns[0])
     if count < 2:
         return {}
-    # A large population is resampled in part, and the spread scaled down to match.
-    size = min(count, MOST_RESAMPLED)
+    size = min(count, MAX_RESAMPLE_SIZE)
     rows = np.random.default_rng(0).integers(count, size=(RESAMPLES, size))
-    whole = statistics(*columns)
+    values = statistics(*columns)
     draws = statistics(*(column[rows] for column in columns))
-    spreads = np.quantile([draws[name] for name in whole], [0.025, 0.975], axis=1).T
+    spreads = np.quantile([draws[name] for name in values], [0.025, 0.975], axis=1).T
     return {
         name: value + (spread - value) * np.sqrt(size / count)
-        for (name, value), spread in zip(whole.items(), spreads, strict=True)
+        for (name, value), spread in zip(values.items(), spreads, strict=True)
     }

@@ -1,27 +1,34 @@
 """Plots of what droplets hold, and of which are positive."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from napari_droptrack.measures.occupancy import CLASSES
 from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, text
 from napari_droptrack.support.errors import InputError
 
+if TYPE_CHECKING:
+    from napari_droptrack.results.pictures.result import PictureResult
 
-def occupancy(axes: Axes, summary: dict[str, Any]) -> pd.DataFrame:
+
+def occupancy(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     """The shares of the droplets that hold 0, 1, 2 and more, beside the Poisson fit."""
-    if (held := summary.get("contents")) is None:
+    if result.population.empty:
         raise InputError("No droplet is counted.")
-    names = list(held["shares"])
-    share, poisson = (100 * np.array([*held[key].values()]) for key in ("shares", "poisson_shares"))
-    low, high = 100 * np.array([*held["shares_95"].values()]).T
+    names = list(CLASSES)
+    figures = result.figures
+    shares = figures.loc[[f"share_holding_{name}" for name in names]]
+    share, low, high = 100 * shares[["value", "lower", "upper"]].to_numpy().T
+    poisson = 100 * figures.value[[f"share_by_poisson_{name}" for name in names]].to_numpy()
+    mean = figures.value["contents_lambda"]
     errors = np.clip([share - low, high - share], 0, None)
     axes.bar(
         names, share, 0.6, color=BLUE, yerr=errors, ecolor=GREY, label="counted, with 95% interval"
     )
-    axes.plot(names, poisson, "D", color=ORANGE, label=f"Poisson, λ = {held['lambda']:.3g}")
+    axes.plot(names, poisson, "D", color=ORANGE, label=f"Poisson, λ = {mean:.3g}")
     axes.set(
         xlabel="things in a droplet", ylabel="% of droplets", ylim=(0, 1.35 * max(*high, *poisson))
     )
@@ -31,23 +38,24 @@ def occupancy(axes: Axes, summary: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame({"holds": names} | columns)
 
 
-def signals(axes: Axes, population: pd.DataFrame, summary: dict[str, Any]) -> pd.DataFrame:
+def signals(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     """The droplets' signals, and the cut between negative and positive."""
-    if (assay := summary.get("assay")) is None:
+    assay = result.census.assay
+    if assay is None:
         raise InputError(
             "No bright and dim kinds show. Choose a channel or a cut to see the signals."
         )
-    signal = population.signal.dropna()
+    signal = result.population.signal.dropna()
     counts, edges = np.histogram(signal, int(np.clip(2 * np.sqrt(len(signal)), 10, 80)))
-    if assay["cut"] is None:
+    if assay.cut is None:
         axes.stairs(counts, edges, fill=True, color=GREY)
     else:
-        positive = np.histogram(signal[signal > assay["cut"]], edges)[0]
+        positive = np.histogram(signal[signal > assay.cut], edges)[0]
         axes.stairs(counts, edges, fill=True, color=ORANGE, label=f"{positive.sum()} positive")
         negative = counts - positive
         axes.stairs(negative, edges, fill=True, color=BLUE, label=f"{negative.sum()} negative")
-        axes.axvline(assay["cut"], color=GREY, linestyle="--")
-    axes.set(xlabel=f"signal above the background ({text(assay['channel'])})", ylabel="droplets")
+        axes.axvline(assay.cut, color=GREY, linestyle="--")
+    axes.set(xlabel=f"signal above the background ({text(assay.channel)})", ylabel="droplets")
     axes.set_ylim(0, 1.3 * max(counts.max(), 1))
     legend(axes, ncols=2, loc="upper right")
     return pd.DataFrame({"signal_from": edges[:-1], "signal_to": edges[1:], "droplets": counts})

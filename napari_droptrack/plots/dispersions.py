@@ -7,30 +7,36 @@ from matplotlib.axes import Axes
 
 from napari_droptrack.forecast.wording import handy
 from napari_droptrack.plots.figures import BLUE
+from napari_droptrack.support.units import Shown
 
 if TYPE_CHECKING:
     from napari_droptrack.results.fields.result import Dispersion
 
 
-def course(axes: Axes, drops: "Dispersion") -> pd.DataFrame:
-    """Drop count, interfacial area and Sauter diameter."""
-    counted = drops.table[drops.table.counted]
+def course(axes: Axes, run: "Dispersion") -> pd.DataFrame:
+    """The drop count, the interfacial area and the Sauter diameter over time."""
+    counted = run.table[run.table.counted]
     cubes, squares = ((counted.diameter**power).groupby(counted.frame).sum() for power in (3, 2))
-    table = drops.case.table.rename_axis("time").reset_index().assign(d32=cubes / squares)
-    unit = (drops.length_unit or "").replace("um", "µm")
-    factor, unit = handy(counted.diameter.median(), unit) if unit else (1, "")
-    panels = {
+    table = run.case.table.rename_axis("time").reset_index().assign(d32=cubes / squares)
+
+    length = area = Shown(1, "")
+    if unit := run.source.length_unit:
+        length = Shown(*handy(counted.diameter.median(), unit.replace("um", "µm")))
+        area = Shown(length.factor**2, f"{length.unit}²")
+    curves = {
         "drops": table.ND,
-        "area" + f" ({unit}²)" * bool(unit): table.IA * factor**2,
-        "d32" + f" ({unit})" * bool(unit): table.d32 * factor,
+        area.label("area"): table.IA * area.factor,
+        length.label("d32"): table.d32 * length.factor,
     }
+
     figure = axes.figure
     axes.remove()
-    for own, (label, values) in zip(figure.subplots(3, sharex=True), panels.items(), strict=True):
-        own.plot(table.time, values, ".-", color=BLUE)
-        own.set(ylabel=label, ylim=(0, 1.1 * values.max() if values.max() > 0 else 1))
-    figure.axes[0].locator_params("y", integer=True)
-    figure.axes[-1].locator_params("x", nbins=5)
-    figure.axes[-1].set_xlabel("time" + f" ({drops.time_unit})" * bool(drops.time_unit))
+    panels = figure.subplots(len(curves), sharex=True)
+    for panel, (label, values) in zip(panels, curves.items(), strict=True):
+        panel.plot(table.time, values, ".-", color=BLUE)
+        panel.set(ylabel=label, ylim=(0, 1.1 * values.max() if values.max() > 0 else 1))
+    panels[0].locator_params("y", integer=True)
+    panels[-1].locator_params("x", nbins=5)
+    panels[-1].set_xlabel(Shown(1, run.source.time_unit or "").label("time"))
     figure.align_ylabels()
     return table

@@ -8,26 +8,26 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from napari_droptrack.measures.population import size_statistics
 from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, quantity
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.support.units import best_known, shown
 
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
+    from napari_droptrack.results.result import Result
 
-MOST_POINTS = 20_000
+MAX_POINTS = 20_000
 
 
-def bin_edges(sizes: np.ndarray, style: FigureStyle, fewest: int = 8) -> np.ndarray:
-    bins = style.bins or int(np.clip(2 * np.sqrt(len(sizes)), fewest, 40))
+def bin_edges(sizes: np.ndarray, style: FigureStyle, min_bins: int = 8) -> np.ndarray:
+    bins = style.bins or int(np.clip(2 * np.sqrt(len(sizes)), min_bins, 40))
     # Equal drops would otherwise fill the axis with differences too small to matter.
     low, high = (0.95 * sizes.min(), 1.05 * sizes.max()) if len(sizes) else (1, 2)
     return np.geomspace(low, high, bins + 1) if style.log_axis else np.linspace(low, high, bins + 1)
 
 
 def logarithmic(axes: Axes, which: str) -> None:
-    """With plain numbers as labels."""
+    """Make the axes named in `which`, such as "xy", logarithmic, with plain numbers as labels."""
     for name in which:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
@@ -39,30 +39,30 @@ def logarithmic(axes: Axes, which: str) -> None:
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _size_column(result: "PictureResult") -> str:
-    return "length_px" if result.summary.get("slugs") else "diameter_px"
+def _size(result: "Result") -> str:
+    return "length" if result.are_slugs else "diameter"
 
 
-def sizes(axes: Axes, result: "PictureResult", style: FigureStyle) -> pd.DataFrame:
-    """By number and by volume, corrected for the picture's edge. Slugs go by their length."""
+def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
+    """The size distribution by number and by volume. Slugs go by their length."""
     drops = result.population
-    column = best_known(_size_column(result), drops)
+    column = best_known(_size(result), drops)
     values = drops[column].to_numpy(float)
     weights = drops.weight.to_numpy()
     unit, label = quantity(column, values)
     edges = bin_edges(values, style)
     numbers = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:]}
-    volumes = weights * drops.volume_px3.to_numpy(float)
+    volumes = weights * drops[best_known("volume", drops)].to_numpy(float)
     for name, amounts, colour in (("number", weights, BLUE), ("volume", volumes, ORANGE)):
         share = np.histogram(values, edges, weights=amounts)[0]
         numbers[f"percent_by_{name}"] = share = 100 * share / (share.sum() or 1)
-        look = {"fill": name == "number", "color": colour, "linewidth": 1.2}
-        axes.stairs(share, edges * unit.factor, label=f"by {name}", **look)  # type: ignore[arg-type]
+        stairs = {"fill": name == "number", "color": colour, "linewidth": 1.2}
+        axes.stairs(share, edges * unit.factor, label=f"by {name}", **stairs)  # type: ignore[arg-type]
     lines = [f"n = {len(values):,}"]
-    if len(values):
-        figures = size_statistics(values, weights)
-        lines += [f"mean = {unit.text(figures['d10_px'])}"]
-        lines += [f"CV = {shown('cv', 0).text(figures['cv'])}"] * (len(values) > 1)
+    names = ("length", "length_cv") if result.are_slugs else ("d10", "cv")
+    for word, name in zip(("mean", "CV"), names, strict=True):
+        if value := result.figures_by_name.quoted(name)[0]:
+            lines.append(f"{word} = {value}")
     axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
     axes.set(xlabel=label, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))
     percent_ticks(axes)
@@ -84,14 +84,14 @@ def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
         ".",
         color=BLUE,
         markersize=3 if len(numbers) > 200 else 7,
-        rasterized=len(numbers) > MOST_POINTS,
+        rasterized=len(numbers) > MAX_POINTS,
     )
     axes.set(xlabel=xlabel, ylabel=ylabel)
     return numbers
 
 
 def times_of(result: "PictureResult", frames: ArrayLike) -> tuple[np.ndarray, str]:
-    """As the plot of the drift has them, and its label."""
+    """The times of these frames on the plot of the drift, and the label of that axis."""
     if not result.calibration.fps:
         return np.asarray(frames), "frame"
     seconds = result.source.seconds(result.settings)
@@ -102,24 +102,25 @@ def times_of(result: "PictureResult", frames: ArrayLike) -> tuple[np.ndarray, st
 def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     """Frequency, size and CV over time. The frames that do not count are shaded."""
     table = result.drift
-    size = _size_column(result)
-    names = ["frequency_per_frame", size, "cv" if size == "diameter_px" else "length_cv"]
-    names = [best_known(name, table) for name in names if table[name].notna().any() or name == size]
+    size = best_known(_size(result), table)
+    columns = [best_known("frequency", table), size, "length_cv" if result.are_slugs else "cv"]
+    columns = [name for name in columns if table[name].notna().any() or name == size]
+    span = result.source.span(result.settings)
+    edges, time_label = times_of(result, [0, span[0], span[-1], result.source.frames - 1])
+
     figure = axes.figure
     axes.remove()
-    span = result.source.span(result.settings)
-    edges, label = times_of(result, [0, span[0], span[-1], result.source.frames - 1])
-    stack = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
-    for own, name in zip(stack, names, strict=True):
-        unit, words = quantity(name, table[name])
-        own.plot(times_of(result, table.frame)[0], table[name] * unit.factor, ".-", color=BLUE)
-        if name.startswith(size[:-2]) and not name.endswith("cv"):
-            drops = result.population[:: len(result.population) // MOST_POINTS + 1]
-            when = times_of(result, drops.frame)[0]
-            own.plot(when, drops[name] * unit.factor, ".", color=GREY, markersize=2, zorder=1)
+    panels = figure.subplots(len(columns), sharex=True, squeeze=False)[:, 0]
+    for panel, name in zip(panels, columns, strict=True):
+        unit, label = quantity(name, table[name])
+        panel.plot(times_of(result, table.frame)[0], table[name] * unit.factor, ".-", color=BLUE)
+        if name == size:
+            drops = result.population[:: len(result.population) // MAX_POINTS + 1]
+            times = times_of(result, drops.frame)[0]
+            panel.plot(times, drops[name] * unit.factor, ".", color=GREY, markersize=2, zorder=1)
         for ends in (edges[:2], edges[2:]):
-            own.axvspan(*ends, color=GREY, alpha=0.3, linewidth=0)
-        own.set(ylabel=words.replace(" (", "\n("), xlim=edges[[0, -1]])
-    stack[-1].set_xlabel(label)
+            panel.axvspan(*ends, color=GREY, alpha=0.3, linewidth=0)
+        panel.set(ylabel=label.replace(" (", "\n("), xlim=edges[[0, -1]])
+    panels[-1].set_xlabel(time_label)
     figure.align_ylabels()
     return table

@@ -23,6 +23,7 @@ from napari_droptrack.support.units import Shown, shown, split_unit
 Plot = Callable[[Axes], pd.DataFrame]
 MOST_LABELS = 16
 DPI = 300
+SCREEN_INCHES = (7, 4.5)
 _NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
 _STYLING = threading.RLock()
 _EDITABLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}
@@ -131,7 +132,7 @@ def save_for_print(plot: Plot, path: PathLike, style: FigureStyle, aspect: float
         scratch.write_bytes(printed(plot, style, aspect, [suffix])[suffix])
 
 
-def save(plot: Plot, path: PathLike, size: tuple[float, float] = (7, 4.5)) -> pd.DataFrame:
+def save(plot: Plot, path: PathLike, size: tuple[float, float] = SCREEN_INCHES) -> pd.DataFrame:
     """Write a plot as PNG, SVG or PDF, or its numbers as CSV."""
     suffix = _suffix(path)
     with styled(_EDITABLE), replacing(path) as scratch:

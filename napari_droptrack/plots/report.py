@@ -10,42 +10,45 @@ import jinja2
 import pandas as pd
 
 from napari_droptrack.results import wording
-from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.fields.result import Dispersion
+from napari_droptrack.results.result import Result
 from napari_droptrack.support.options import as_text
 
 _PACKAGES = ("napari-droptrack", "torch", "numpy", "scipy", "pandas")
+_MODELS = ("segmenter", "contents_model", "shape_model")
+_CALIBRATION = {"pixel_size_um": "µm per pixel", "fps": "frames of the file per s"}
 
 
-def page(result: PictureResult, figures: Mapping[str, bytes]) -> str:
-    """`figures` are PNG files, by their captions."""
-    summary = result.summary
-    settings = result.settings
-    calibration = {
-        "µm per pixel": summary["pixel_size_um"],
-        "frames of the file per s": summary["fps"],
-    }
-    calibration = {name: value and float(f"{value:.5g}") for name, value in calibration.items()}
-    given = {name: as_text(value) for name, value in (vars(settings) | calibration).items()}
-    versions = {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
-    for name in ("segmenter", "contents_model", "shape_model"):
-        versions |= {name: summary[name]["identity"]} if name in summary else {}
-    shapes = ("spheres", "spheres or pancakes", "spheres, pancakes or slugs")
+def page(result: Result, plots: Mapping[str, bytes]) -> str:
+    """`plots` are PNG files, by their captions."""
     template = resources.files(__package__).joinpath("templates/report.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
-        name=result.source.name,
-        summary=summary,
-        answer=wording.answer(summary),
-        notes=wording.remarks(summary),
-        figures={caption: base64.b64encode(png).decode() for caption, png in figures.items()},
-        numbers=[
-            wording.readable(summary),
-            *([wording.per_still(summary)] if "stills" in summary else []),
-        ],
-        method=settings.method,
-        corrected=result.population.weight.nunique() > 1,
-        volumes=shapes[bool(settings.channel_depth) + bool(settings.channel_width)],
-        settings=pd.DataFrame(
-            [own for own in given.items() if own[1]], columns=["Setting", "Value"]
-        ),
-        versions=pd.DataFrame(versions.items(), columns=["Software or model", "Version"]),
+        name=result.name,
+        answer=wording.answer(result),
+        notes=wording.remarks(result),
+        plots={caption: base64.b64encode(png).decode() for caption, png in plots.items()},
+        numbers=wording.tables(result),
+        assumptions=wording.assumptions(result),
+        is_field=isinstance(result, Dispersion),
+        is_tracked=result.census.tracking is not None,
+        count=result.figures_by_name.count,
+        chosen=result.settings,
+        settings=_settings(result),
+        versions=_versions(result),
     )
+
+
+def _settings(result: Result) -> pd.DataFrame:
+    texts = {name: as_text(value) for name, value in vars(result.settings).items()}
+    for name, label in _CALIBRATION.items():
+        if figure := result.figures_by_name.get(name):
+            texts[label] = f"{figure.value:.5g}"
+    rows = [(name, text) for name, text in texts.items() if text]
+    return pd.DataFrame(rows, columns=["Setting", "Value"])
+
+
+def _versions(result: Result) -> pd.DataFrame:
+    versions = {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
+    summary = result.summary
+    versions |= {name: summary[name]["identity"] for name in _MODELS if name in summary}
+    return pd.DataFrame(versions.items(), columns=["Software or model", "Version"])

@@ -24,7 +24,7 @@ from napari_droptrack.plots.figures import (
     text,
 )
 from napari_droptrack.plots.style import FigureStyle
-from napari_droptrack.results.study import FIGURES, Entry, Study
+from napari_droptrack.results.study import Entry, Study
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import best_known
 
@@ -48,10 +48,10 @@ def _name(entry: Entry) -> str:
 
 def distributions(axes: Axes, study: Study, style: FigureStyle) -> pd.DataFrame:
     """A histogram for each result on one axis, with its mean and that mean's 95% interval."""
-    measure = "length_px" if study.size == "length" else "diameter_px"
+    measure = "length" if study.size == "length" else "diameter"
     groups = _grouped(study, lambda entry: best_known(measure, entry.population))
     numbers = []
-    for own, (column, entries) in zip(panels(axes, len(groups)), groups.items(), strict=True):
+    for panel, (column, entries) in zip(panels(axes, len(groups)), groups.items(), strict=True):
         every = np.concatenate([entry.population[column] for entry in entries.values()])
         unit, label = quantity(str(column), every)
         edges = bin_edges(every, style, 25)
@@ -60,48 +60,47 @@ def distributions(axes: Axes, study: Study, style: FigureStyle) -> pd.DataFrame:
             share = np.histogram(drops[column], edges, weights=drops.weight)[0] / drops.weight.sum()
             heights = row + 0.3 - 0.65 * share / share.max()
             colour = COLOURS[number % len(COLOURS)]
-            own.stairs(heights, edges * unit.factor, baseline=row + 0.3, fill=True, color=colour)
-            key = best_known(FIGURES[study.size], entry.figures)
-            mean = entry.figures[key] * unit.factor
-            ends = np.multiply(entry.figures["intervals_95"].get(key, [np.nan] * 2), unit.factor)
-            own.plot([mean], [row + 0.42], "o", ends, [row + 0.42] * 2, color=GREY, markersize=3)
+            panel.stairs(heights, edges * unit.factor, baseline=row + 0.3, fill=True, color=colour)
+            figure = entry.figures[best_known(study.size, entry.figures)]
+            mean = figure.value * unit.factor
+            ends = [np.nan] * 2 if figure.interval is None else figure.interval * unit.factor
+            panel.plot([mean], [row + 0.42], "o", ends, [row + 0.42] * 2, color=GREY, markersize=3)
             bars = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:], "percent": 100 * share}
             numbers.append(pd.DataFrame({"input": entry.name} | bars))
         names = [f"{_name(entry)}\nn = {len(entry.population)}" for entry in entries.values()]
-        own.set_yticks(range(len(entries)), names)
-        own.set(xlabel=label, ylim=(len(entries) - 0.4, -0.5))
+        panel.set_yticks(range(len(entries)), names)
+        panel.set(xlabel=label, ylim=(len(entries) - 0.4, -0.5))
         if style.log_axis:
-            logarithmic(own, "x")
+            logarithmic(panel, "x")
     return pd.concat(numbers)
 
 
 def codes(axes: Axes, study: Study) -> pd.DataFrame:
     """One point for each droplet."""
-    groups = _grouped(study, lambda entry: entry.model and entry.model.identity)
+    groups = _grouped(study, lambda entry: entry.model.identity)
     numbers = []
-    for own, entries in zip(panels(axes, len(groups)), groups.values(), strict=True):
+    for panel, entries in zip(panels(axes, len(groups)), groups.values(), strict=True):
         model = next(iter(entries.values())).model
-        assert model is not None
         every = np.vstack([entry.population[["z1", "z2"]].dropna() for entry in entries.values()])
-        shapes.atlas(own, every, model.decode, model.landmarks)
+        shapes.atlas(panel, every, model.decode, model.landmarks)
         for number, entry in entries.items():
             drops = entry.population[["z1", "z2"]]
             numbers.append(drops.assign(input=entry.name))
             drops = drops[:: len(drops) * len(entries) // shapes.MOST_POINTS + 1]
             turn, colour = divmod(number, len(COLOURS))
-            look: Any = {"color": COLOURS[colour], "marker": MARKERS[turn % len(MARKERS)]}
-            own.plot(
+            dots: Any = {"color": COLOURS[colour], "marker": MARKERS[turn % len(MARKERS)]}
+            panel.plot(
                 drops.z1,
                 drops.z2,
                 linestyle="",
                 markersize=2.5,
                 alpha=0.6,
                 label=_name(entry),
-                **look,
+                **dots,
             )
         if len(groups) > 1:
-            own.set_title(f"shape model {model.identity}", fontsize="small")
-            legend(own, markerscale=2)
+            panel.set_title(f"shape model {model.identity}", fontsize="small")
+            legend(panel, markerscale=2)
     if len(groups) == 1:
         legend_below(axes, markerscale=2)
     return pd.concat(numbers)
@@ -142,4 +141,4 @@ def trend(
 def trends(axes: Axes, study: Study, figure: str, style: FigureStyle) -> pd.DataFrame:
     """Against each condition that varies."""
     pairs = zip(panels(axes, len(study.varied)), study.varied, strict=True)
-    return pd.concat(trend(own, study, figure, condition, style) for own, condition in pairs)
+    return pd.concat(trend(panel, study, figure, condition, style) for panel, condition in pairs)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.tracking.links import Links
+
 
 @dataclass(frozen=True)
 class Deletion:
@@ -76,24 +78,35 @@ def chosen_kinds(edits: Edits) -> dict[int, str]:
 
 
 def marks(edits: Edits) -> dict[int, int]:
-    made = (edit for edit in edits if isinstance(edit, Mark))
-    return {one: n for mark in made for one, n in zip(mark.droplets, mark.counts, strict=True)}
+    """The latest count that was given for each droplet."""
+    counts: dict[int, int] = {}
+    for edit in edits:
+        if isinstance(edit, Mark):
+            counts.update(zip(edit.droplets, edit.counts, strict=True))
+    return counts
 
 
 def touched(edits: Edits) -> list[int]:
     """The outlines that the user drew, deleted or gave a kind, or at which a track changed."""
-    ends = [one for edit in edits if isinstance(edit, Cut | Join) for one in vars(edit).values()]
+    of_tracks = (edit for edit in edits if isinstance(edit, Cut | Join))
+    ends = [droplet for edit in of_tracks for droplet in vars(edit).values()]
     return [*added(edits).get("droplet", []), *deleted(edits), *chosen_kinds(edits), *ends]
 
 
-def edited_tracks(linked: pd.Series, frames: pd.Series, edits: Edits) -> pd.Series:
-    """The track of each outline in `frames`. Both series are indexed by droplet id.
+def all_ids(found: pd.DataFrame, edits: Edits) -> np.ndarray:
+    """The id of every droplet, found or drawn, deleted or not."""
+    return np.append(found.droplet, added(edits).get("droplet", []))
+
+
+def edited_links(links: Links, sightings: pd.DataFrame, edits: Edits) -> Links:
+    """The links after the cuts and joins, with a track for each of the sightings that was drawn.
 
     A new track takes the next free id, so no edit changes the id of a track that it leaves alone.
     """
-    tracks = linked.reindex(frames.index, fill_value=-1).to_numpy(copy=True)
+    frames = sightings.set_index("droplet").frame
+    tracks = links.track.reindex(frames.index, fill_value=-1).to_numpy(copy=True)
     row_of = frames.index.get_loc
-    free = linked.to_numpy().max(initial=-1) + 1
+    free = links.track.to_numpy().max(initial=-1) + 1
     for edit in edits:
         match edit:
             case Addition(row, None):
@@ -107,4 +120,4 @@ def edited_tracks(linked: pd.Series, frames: pd.Series, edits: Edits) -> pd.Seri
                 free += 1
             case Join(first, second):
                 np.putmask(tracks, tracks == tracks[row_of(second)], tracks[row_of(first)])
-    return pd.Series(tracks, frames.index)
+    return links._replace(track=pd.Series(tracks, frames.index))

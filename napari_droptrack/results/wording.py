@@ -1,202 +1,156 @@
-"""A summary as people read it."""
+"""A result as people read it."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.support.units import best_known, shown
+from napari_droptrack.results.figures import Figure
+from napari_droptrack.results.result import Result
+from napari_droptrack.support.units import best_known, several, shown, split_unit
 
-Row = tuple[str, str, str]  # figure, value, interval
-FEW = 0.05  # of the droplets: fewer cores are accidents, and no double emulsion
 _HEADINGS = ["Figure", "Value", "95% interval"]
-_MAIN = {"d10": "d10_px", "CV": "cv", "d32": "d32_px"}
-_SPREAD = {name: f"{name.lower()}_px" for name in ("d43", "Dv10", "Dv50", "Dv90")} | {
-    "Span": "span"
-}
-_SIZES = _MAIN | _SPREAD
-_FORM = {"Width": "width_px", "Spacing": "spacing_px", "Volume": "volume_px3"}
-_FORM |= {"Deformation": "taylor"}
-_FLOWS = {
-    "Frequency": "frequency_per_frame",
-    "Velocity": "velocity_px_per_frame",
-    "Flow rate": "flow_rate_px3_per_frame",
-}
-_CORES = {
-    "Core diameter": "core_diameter_px",
-    "Shell thickness": "shell_thickness_px",
-    "Core offset": "core_offset_px",
-}
-_OF_ONE = {
-    "diameter": "diameter_px",
-    "speed": "velocity_px_per_frame",
+_SLUG_SIZES = ("length", "length_cv")
+# The figures that are quoted most come first, in this order. The others keep theirs.
+_LEADING = (
+    *("d10", "cv", "d32", "frequency", "velocity", "flow_rate", *_SLUG_SIZES),
+    *("width", "spacing", "volume", "taylor"),
+)
+_MEASURES_OF_ONE = {
+    "diameter": "diameter",
+    "speed": "velocity",
     "deformation": "taylor",
+    "sphericity": "sphericity",
     "holds": "inner_count",
-    "shell": "shell_thickness_px",
+    "shell": "shell_thickness",
     "intensity": "mean_intensity",
     "signal": "signal",
     "confidence": "confidence",
 }
 
 
-def readable(summary: dict[str, Any]) -> pd.DataFrame:
-    """The main figures for people: a row each, in the best units known."""
-    sizes = summary["sizes"]
-    flow = summary.get("flow", {})
-    form = summary.get("form", {})
-    rows = [("Droplets", f"{summary['count']}", "")]
-    rows += [("Crossed the line", f"{flow['crossed']}", "")] if flow.get("crossed") else []
-    main, others = _rows(sizes, _MAIN), _rows(sizes, _SPREAD)
-    length = _rows(form, {"Length": "length_px", "  its CV": "length_cv"})
-    rows += length + main if summary.get("slugs") else main
-    rows += _rows(flow, _FLOWS) + length[: not summary.get("slugs")] + _rows(form, _FORM)
-    rows += others + _edge_correction(summary)
-    if summary["satellites"]:
-        rows.append(("Satellites", f"{summary['satellites']}", ""))
-        rows += _rows(summary["satellite_sizes"], {"  their d10": _SIZES["d10"]})
-        if not summary["satellites_counted"]:
-            with_them = {f"  {name} with them": _SIZES[name] for name in ("d10", "d32", "CV")}
-            rows += _rows(summary["sizes_with_satellites"], with_them)
-    if summary.get("contents", {}).get("lambda"):
-        rows += contents(summary).to_numpy().tolist()
-    rows += assay(summary).to_numpy().tolist()
-    rows += [
-        (name.title(), f"{summary[name]}", "")
-        for name in ("debris", "breakups", "coalescences")
-        if summary.get(name)
-    ]
-    return pd.DataFrame(rows, columns=_HEADINGS)
+def readable(result: Result) -> pd.DataFrame:
+    """The figures for people: a row each, in the best unit that is known."""
+    first = ["count", "crossed", *(_SLUG_SIZES if result.are_slugs else ()), *_LEADING]
+
+    def rank(figure: Figure) -> int:
+        name = split_unit(figure.name)[0]
+        return first.index(name) if name in first else len(first)
+
+    notable = (figure for figure in _labelled(result) if figure.notable)
+    return _as_table(sorted(notable, key=rank))
 
 
-def contents(summary: dict[str, Any]) -> pd.DataFrame:
-    """What the droplets hold, and their cores."""
-    rows = []
-    if held := summary.get("contents"):
-        for name, share in held["shares"].items():
-            value = f"{share:.1%} (Poisson {held['poisson_shares'][name]:.1%})"
-            rows.append((f"Hold {name}", value, _between(held["shares_95"][name], ".1%")))
-        rows.append(("Mean held, λ", f"{held['lambda']:.3g}", _between(held["lambda_95"], ".3g")))
-    if (cores := summary.get("cores")) and cores["count"] > FEW * summary["count"]:
-        rows += [("With one core", f"{cores['count']}", ""), *_rows(cores, _CORES)]
-    return pd.DataFrame(rows, columns=_HEADINGS)
+def of_sections(result: Result, *sections: str) -> pd.DataFrame:
+    """Like `readable`, for all the figures of some sections of the summary, such as "assay"."""
+    figures = _labelled(result)
+    return _as_table(figure for figure in figures if set(sections) & set(figure.section.path))
 
 
-def assay(summary: dict[str, Any]) -> pd.DataFrame:
-    rows = []
-    if "positive" in (found := summary.get("assay", {})):
-        rows.append(
-            ("Positive", f"{found['positive']} of {found['positive'] + found['negative']}", "")
-        )
-        rows.append(("  above", f"{found['cut']:.4g} ({found['channel']})", ""))
-        rows += _rows(found, {"Copies a drop, λ": "lambda", "Copies per µL": "copies_per_ul"})
-    return pd.DataFrame(rows, columns=_HEADINGS)
-
-
-def _between(ends: Iterable[float], layout: str) -> str:
-    return " to ".join(format(end, layout) for end in ends)
-
-
-def droplet(row: pd.Series) -> str:
-    """One row of the table."""
-    parts = [f"{row.kind.capitalize()} {row.droplet}" + " (not counted)" * (not row.counted)]
-    parts += [f"track {row.track}"] if "track" in row else []
-    for label, name in _OF_ONE.items():
-        if value := quoted(row, name)[0]:
-            parts.append(f"{label} {value if name != 'inner_count' else row.inner_count}")
-    return ", ".join(parts) + "."
-
-
-def running(summary: dict[str, Any]) -> pd.DataFrame:
+def running(result: Result) -> pd.DataFrame:
     """The few figures that are watched while a camera runs."""
-    rows = [(f"Last {summary['frames']} frames", _several(summary["count"], "droplet"), "")]
-    rows += _rows(summary["sizes"], {name: _SIZES[name] for name in ("d10", "CV")})
-    rows += _rows(
-        summary.get("flow", {}), {name: _FLOWS[name] for name in ("Frequency", "Velocity")}
-    )
-    return pd.DataFrame(rows, columns=_HEADINGS)
+    figures = result.figures_by_name
+    watched = filter(None, map(figures.best, ("d10", "cv", "frequency", "velocity")))
+    count = [f"Last {result.source.frames} frames", several(figures.count("count"), "droplet"), ""]
+    return pd.DataFrame([count, *_as_table(watched).to_numpy()], columns=_HEADINGS)
 
 
-def quoted(figures: Mapping[str, Any], name: str) -> tuple[str, str]:
-    """A figure in its best unit, and its interval. Both are empty if it is not known."""
-    key = best_known(name, figures)
-    if (value := figures.get(key)) is None or not np.isfinite(value):
-        return "", ""
-    unit = shown(key, value)
-    ends = figures.get("intervals_95", {}).get(key)
-    return unit.text(value), "" if ends is None else unit.between(*np.array(ends, float))
+def _labelled(result: Result) -> list[Figure]:
+    figures = result.figures_by_name
+    return [
+        figure for name, figure in figures.items() if figure.label and figures.best(name) is figure
+    ]
 
 
-def _rows(figures: dict[str, Any], wanted: dict[str, str]) -> list[Row]:
-    rows = ((label, *quoted(figures, name)) for label, name in wanted.items())
-    return [row for row in rows if row[1]]
+def _as_table(figures: Iterable[Figure]) -> pd.DataFrame:
+    rows = ((figure.label, *figure.quoted()) for figure in figures)
+    table = pd.DataFrame(rows, columns=_HEADINGS)
+    return table[table.Value != ""].reset_index(drop=True)
 
 
-def _edge_correction(summary: dict[str, Any]) -> list[Row]:
-    corrected = summary["sizes"]
-    plain = summary["sizes_without_edge_correction"]
-    if not plain or corrected["d10_px"] == plain["d10_px"]:
-        return []
-    d10, d32 = (corrected[key] / plain[key] - 1 for key in ("d10_px", "d32_px"))
-    return [("Edge correction", f"d10 {d10:+.1%}, d32 {d32:+.1%}", "")]
-
-
-def per_still(summary: dict[str, Any]) -> pd.DataFrame:
-    """The main figures of each picture of a folder."""
-    stills = pd.DataFrame(summary["stills"])
+def per_still(stills: pd.DataFrame) -> pd.DataFrame:
+    """The main figures of each picture of a folder, from its result's `stills`."""
     table = stills[["file", "count", "satellites"]].astype(str)
     table = table.set_axis(["File", "Droplets", "Satellites"], axis=1)
     for label in ("d10", "d32", "CV"):
-        if (key := best_known(_SIZES[label], stills)) in stills:
-            unit = shown(key, stills[key].median())
-            table[unit.label(label)] = stills[key].astype(float).map(unit.digits)
+        column = best_known(label.lower(), stills)
+        if column in stills:
+            unit = shown(column, stills[column].median())
+            table[unit.label(label)] = stills[column].astype(float).map(unit.digits)
     return table
 
 
-def as_text(summary: dict[str, Any]) -> str:
-    lines = []
-    for name, value, interval in readable(summary).to_numpy():
-        lines.append(
-            f"{name:<17}{value:<24}(95%: {interval})" if interval else f"{name:<17}{value}"
-        )
-    if "stills" in summary:
-        lines.append(per_still(summary).to_string(index=False))
-    return "\n".join(lines)
+def tables(result: Result) -> list[pd.DataFrame]:
+    """The readable figures, and for a folder of stills those of each picture."""
+    stills = result.summary.get("stills")
+    return [readable(result), per_still(pd.DataFrame(stills))] if stills else [readable(result)]
 
 
-def answer(summary: dict[str, Any]) -> str:
-    """Count, size, CV and rate. Slugs are known by their length."""
-    if summary.get("slugs"):
-        figures, size, cv, word = summary["form"], "length_px", "length_cv", "{} long"
-    else:
-        figures, size, cv, word = summary["sizes"], "d10_px", "cv", "{} across"
-    rate = quoted(summary.get("flow", {}), "frequency_per_frame")[0]
-    parts = {word: quoted(figures, size)[0], "CV {}": quoted(figures, cv)[0], "{}": rate}
-    count = _several(summary["count"], "slug" if summary.get("slugs") else "droplet")
-    return ", ".join([count, *(own.format(value) for own, value in parts.items() if value)])
+def assumptions(result: Result) -> list[str]:
+    """A sentence for each basis, which names the figures that rest on it."""
+    labels: dict[str, list[str]] = {}
+    for figure in _labelled(result):
+        if figure.basis and figure.notable and not figure.label.startswith(" "):
+            labels.setdefault(figure.basis, []).append(figure.label)
+    return [f"{', '.join(names)}: {basis}." for basis, names in labels.items()]
 
 
-def headline(summary: dict[str, Any]) -> str:
-    return " ".join(remarks(summary))
-
-
-def remarks(summary: dict[str, Any]) -> list[str]:
-    """What was counted and what was not, and the notes."""
-    count = _several(summary["count"], "droplet")
-    if summary["frames"] > 1:
-        frames = summary["counted_frames"]
-        count += f" in {frames} {'pictures' if 'stills' in summary else 'frames'}"
-    satellites = 0 if summary["satellites_counted"] else summary["satellites"]
-    left_out = [
-        (satellites, _several(satellites, "satellite")),
-        (summary["cut_by_edge"], f"{summary['cut_by_edge']} cut by the edge"),
-        (summary["inside_others"], f"{summary['inside_others']} inside others"),
-        (summary["debris"], f"{_several(summary['debris'], 'piece')} of debris"),
+def as_text(result: Result) -> str:
+    """Those tables, for a terminal."""
+    figures, *others = tables(result)
+    width = figures.Figure.str.len().max() + 2
+    lines = [
+        f"{label:<{width}}{value:<16}(95%: {interval})" if interval else f"{label:<{width}}{value}"
+        for label, value, interval in figures.to_numpy()
     ]
+    return "\n".join([*lines, *(table.to_string(index=False) for table in others)])
+
+
+def answer(result: Result) -> str:
+    """The count, the size, its CV and the frequency, in one line."""
+    figures = result.figures_by_name
+    if result.are_slugs:
+        phrases = {"length": "{} long", "length_cv": "CV {}", "frequency": "{}"}
+    else:
+        phrases = {"d10": "{} across", "cv": "CV {}", "frequency": "{}"}
+    parts = [several(figures.count("count"), result.noun)]
+    for name, phrase in phrases.items():
+        if value := figures.quoted(name)[0]:
+            parts.append(phrase.format(value))
+    return ", ".join(parts)
+
+
+def remarks(result: Result) -> list[str]:
+    """Sentences on what was counted and what was not, and the notes."""
+    count = result.figures_by_name.count
+    satellites = 0 if result.summary.get("satellites_counted") else count("satellites")
+    left_out = [
+        (satellites, several(satellites, "satellite")),
+        (count("cut_by_edge"), f"{count('cut_by_edge')} cut by the edge"),
+        (count("inside_others"), f"{count('inside_others')} inside others"),
+        (count("debris"), f"{several(count('debris'), 'piece')} of debris"),
+        (count("left_out"), f"{count('left_out')} left out"),
+    ]
+    counted = result.counted_in_words
     if others := [words for number, words in left_out if number]:
-        count += f". Not counted: {', '.join(others)}"
-    return [f"{part[0].upper()}{part[1:]}." for part in [count, *summary["notes"]]]
+        counted += f". Not counted: {', '.join(others)}"
+    return [f"{remark[0].upper()}{remark[1:]}." for remark in [counted, *result.notes]]
 
 
-def _several(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def headline(result: Result) -> str:
+    return " ".join(remarks(result))
+
+
+def droplet(row: pd.Series) -> str:
+    """One row of a result's table, as a sentence."""
+    name = f"{row.kind.capitalize()} {row.droplet}"
+    parts = [name if row.counted else f"{name} (not counted)"]
+    if "track" in row:
+        parts.append(f"track {row.track}")
+    for label, measure in _MEASURES_OF_ONE.items():
+        column = best_known(measure, row)
+        if column in row and (value := Figure(column, np.array(row[column]).item()).quoted()[0]):
+            parts.append(f"{label} {value}")
+    if row.get("wall"):
+        parts.append("at a wall")
+    return ", ".join(parts) + "."

@@ -12,6 +12,11 @@ from napari_droptrack.support.errors import InputError
 
 _RULES: Any = {"allow_inf_nan": False, "coerce_numbers_to_str": True}
 
+# The tags of a setting.
+SEGMENTING = "segmenting"  # to change it, the input has to be analysed again
+VIEWING = "viewing"  # it changes no table
+PER_INPUT = "per input"  # it suits one input, and is not carried over to the next
+
 
 def option(default: Any, help: str, *tags: str, **limits: float) -> Any:
     """A setting with its help text, its tags, and its limits: any of gt, ge, lt and le."""

@@ -1,4 +1,4 @@
-"""A column's name ends in its unit."""
+"""The name of a column or a figure ends in its unit. This reads such names, and writes values."""
 
 import math
 from collections.abc import Container
@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 
 class Unit(NamedTuple):
+    """A unit in pixels and frames, with its twin in µm and s."""
+
     suffix: str
     label: str
     calibrated_suffix: str
     calibrated_label: str
-    length: int  # its powers of length and time
-    time: int
+    length: int  # its power of length
+    time: int  # its power of time
 
 
 # Longer suffixes come first, since a name takes the first that fits.
@@ -20,67 +22,79 @@ UNITS = (
     Unit("_px_per_frame", "px/frame", "_um_per_s", "µm/s", 1, -1),
     Unit("_per_frame", "per frame", "_hz", "Hz", 0, -1),
     Unit("_px3", "px³", "_um3", "µm³", 3, 0),
+    Unit("_px2", "px²", "_um2", "µm²", 2, 0),
     Unit("_px", "px", "_um", "µm", 1, 0),
 )
-_LABELS = {
-    **{unit.suffix: unit.label for unit in UNITS},
-    **{unit.calibrated_suffix: unit.calibrated_label for unit in UNITS},
-    "_s": "s",
-    "_rad": "rad",
-}
-# The units that people quote, largest first, each in that of the column.
-_LADDERS = {
+_UNCALIBRATED = {unit.suffix: unit.label for unit in UNITS}
+_CALIBRATED = {unit.calibrated_suffix: unit.calibrated_label for unit in UNITS}
+_LABELS = _CALIBRATED | _UNCALIBRATED | {"_s": "s", "_rad": "rad", "_per_ul": "per µL"}
+# The units that people quote, largest first, each with its size in the unit of the column.
+_QUOTED_UNITS = {
     "µm": {"mm": 1e3, "µm": 1.0},
     "µm/s": {"m/s": 1e6, "mm/s": 1e3, "µm/s": 1.0},
+    "µm²": {"m²": 1e12, "mm²": 1e6, "µm²": 1.0},
     "µm³": {"mL": 1e12, "µL": 1e9, "nL": 1e6, "pL": 1e3, "fL": 1.0},
     "µm³/s": {"mL/min": 1e12 / 60, "µL/min": 1e9 / 60, "nL/min": 1e6 / 60},
     "Hz": {"kHz": 1e3, "Hz": 1.0},
     "s": {"s": 1.0, "ms": 1e-3, "µs": 1e-6},
 }
+MIN_WITHOUT_EXPONENT = 1e-6
 
 
 def unit_of(column: str) -> Unit | None:
-    """For a column in pixels and frames."""
+    """The unit of a column in pixels and frames, or None for any other."""
     return next((unit for unit in UNITS if column.endswith(unit.suffix)), None)
 
 
 def split_unit(column: str) -> tuple[str, str]:
-    """ "diameter_um" gives "diameter" and "µm". A pure number's label is empty."""
+    """The name and the unit, as "diameter" and "µm" for `diameter_um`. A bare name has none."""
     suffix = next((suffix for suffix in _LABELS if column.endswith(suffix)), "")
     return column.removesuffix(suffix), _LABELS.get(suffix, "")
 
 
+def is_calibrated(column: str) -> bool:
+    return column.endswith(tuple(_CALIBRATED))
+
+
 def best_known(name: str, known: Container[str]) -> str:
-    """The calibrated twin of a figure in pixels and frames, if there is one."""
-    unit = unit_of(name)
-    twin = name.removesuffix(unit.suffix) + unit.calibrated_suffix if unit else name
-    return twin if twin in known else name
+    """Of the known names for one quantity: the calibrated one, else that in pixels, else the bare.
+
+    `name` may be any of the three. It is returned as it is if none is known.
+    """
+    quantity = split_unit(name)[0]
+    names = (quantity + suffix for suffix in (*_LABELS, ""))
+    return next((candidate for candidate in names if candidate in known), name)
 
 
 class Shown(NamedTuple):
-    """A figure in the unit that people would quote it in."""
+    """The unit that people would quote a figure in, and the factor that converts it."""
 
     factor: float
     unit: str
 
     def digits(self, value: float, significant: int = 3) -> str:
-        """With no exponent, and no digit of a whole number rounded away."""
-        if not math.isfinite(value := value * self.factor):
+        """The number alone, with no digit of its whole part rounded away."""
+        value *= self.factor
+        if not math.isfinite(value):
             return "∞" if value > 0 else ""
+        if self.unit != "%" and 0 < abs(value) < MIN_WITHOUT_EXPONENT:
+            return f"{value:.{significant - 1}e}"
         rounded = float(f"{value:.{significant}g}")
         places = significant - 1 - math.floor(math.log10(abs(rounded))) if value else 0
         return f"{value:,.{min(max(places, 0), 2 if self.unit == '%' else 9)}f}"
 
     def text(self, value: float) -> str:
-        digits = self.digits(value, 2 if self.unit == "%" and value < 0.1 else 3)
-        return f"{digits}{' ' * (self.unit not in ('', '%'))}{self.unit}"
+        """The number with its unit."""
+        if self.unit == "%":
+            return f"{self.digits(value, 2 if value < 0.1 else 3)}%"
+        return f"{self.digits(value)} {self.unit}".rstrip()
 
     def between(self, low: float, high: float) -> str:
-        """With digits enough to tell the two apart."""
+        """An interval, with digits enough to tell its two ends apart."""
         tried = range(2 if self.unit == "%" else 3, 5)
         significant = next((n for n in tried if self.digits(low, n) != self.digits(high, n)), 5)
-        ends = (self.digits(end, significant) + "%" * (self.unit == "%") for end in (low, high))
-        return " to ".join(ends)
+        sign = "%" if self.unit == "%" else ""
+        return " to ".join(self.digits(end, significant) + sign for end in (low, high))
 
     def label(self, name: str) -> str:
         return f"{name} ({self.unit})" if self.unit else name
@@ -89,10 +103,16 @@ class Shown(NamedTuple):
 def shown(column: str, typical: float) -> Shown:
     """The largest usual unit in which a value of this size is still 1 or more."""
     name, unit = split_unit(column)
-    if name == "cv" or name.endswith("_cv"):
+    if name == "cv" or name.endswith("_cv") or name.startswith("share_"):
         return Shown(100, "%")
-    if not (typical := abs(typical)) > 0:
+    if not abs(typical) > 0:
         return Shown(1, unit)
-    ladder = _LADDERS.get(unit, {unit: 1})
-    unit = next((own for own, size in ladder.items() if typical >= size), list(ladder)[-1])
-    return Shown(1 / ladder[unit], unit)
+    sizes = _QUOTED_UNITS.get(unit, {unit: 1})
+    fitting = (label for label, size in sizes.items() if abs(typical) >= size)
+    unit = next(fitting, list(sizes)[-1])
+    return Shown(1 / sizes[unit], unit)
+
+
+def several(count: int, noun: str) -> str:
+    """Such as "1 droplet" or "8 droplets"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,17 +1,22 @@
-"""Droplets that cross a line, and the frequency and flow rate that follow."""
+"""Droplets that cross a line, and the frequency and flow rate that follow.
+
+Places are complex numbers here, x + iy, so that dividing by a direction turns it onto the x axis.
+"""
 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures.population import Figures, bootstrap
+from napari_droptrack.measures.population import Statistics, bootstrap
 from napari_droptrack.outlines.geometry import to_complex, to_points
 
-PAUSE = 0.25  # of the time for which a droplet is in view: a longer gap can hide a crossing
+# A gap in the recording can hide a crossing if it is longer than both of these.
+MAX_GAP_OF_PASSAGE = 0.25  # as a share of the time for which a droplet is in view
+MAX_GAP_FRAMES = 2.5
 
 
-def automatic_line(table: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Two (y, x) ends of a line across the flow of the larger droplets, if they go anywhere."""
-    by_track = table.groupby("track")
+def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
+    """Two (y, x) ends of a line across the flow of the larger droplets, if they go one way."""
+    by_track = sightings.groupby("track")
     places = by_track[["y_px", "x_px"]]
     travel = to_complex((places.last() - places.first()).to_numpy())
     diameter = by_track.diameter_px.max().to_numpy()
@@ -22,76 +27,74 @@ def automatic_line(table: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | 
     if abs(travel[moving].sum()) < 0.5 * np.abs(travel[moving]).sum():
         return None
     heading = np.sign(travel[moving].sum())
+
+    # The line goes through the picture's centre, unless the droplets are seldom seen that far.
     centre = complex(shape[1], shape[0]) / 2
-    paths = table[table.track.isin(by_track.size().index[moving])]
+    paths = sightings[sightings.track.isin(by_track.size().index[moving])]
     along = ((to_complex(paths[["y_px", "x_px"]].to_numpy()) - centre) / heading).real
     middle = centre + heading * np.clip(0, *np.quantile(along, [0.3, 0.7]))
     reach = abs(heading.real) * shape[0] / 2 + abs(heading.imag) * shape[1] / 2
     return to_points(middle + 1j * heading * reach * np.array([-1, 1]))
 
 
-def crossing_times(table: pd.DataFrame, line: np.ndarray) -> pd.Series:
-    """Per track that ends up across the line, the time in frames at which it first crossed."""
+def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
+    """For each track that ends up across the line, the time in frames at which it first crossed."""
     start, end = to_complex(line)
-    path = table.drop_duplicates(["track", "exposure"]).sort_values("track", kind="stable")
+    path = sightings.drop_duplicates(["track", "exposure"]).sort_values("track", kind="stable")
     track = path.track.to_numpy()
     clock = path.clock.to_numpy()
     place = (to_complex(path[["y_px", "x_px"]].to_numpy()) - start) / (end - start)
-    side = place.imag > 0
-    steps = np.flatnonzero((track[1:] == track[:-1]) & (side[1:] != side[:-1]))
-    share = place.imag[steps] / (place.imag[steps] - place.imag[steps + 1])
-    where = place.real[steps] + share * (place.real[steps + 1] - place.real[steps])
-    times = pd.Series(clock[steps] + share * (clock[steps + 1] - clock[steps]), track[steps])
+    along, across = place.real, place.imag  # the line runs from 0 to 1 along
+
+    side = across > 0
+    before = np.flatnonzero((track[1:] == track[:-1]) & (side[1:] != side[:-1]))
+    after = before + 1
+    share = across[before] / (across[before] - across[after])
+    where = along[before] + share * (along[after] - along[before])
+    times = pd.Series(clock[before] + share * (clock[after] - clock[before]), track[before])
     by_track = times[(where >= 0) & (where <= 1)].groupby(level=0)
     return by_track.first()[by_track.size() % 2 == 1]
 
 
-def flow(
-    tracks: pd.DataFrame, frame_times: np.ndarray
-) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-    """Figures and their 95% intervals, from the counted tracks.
+def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dict[str, np.ndarray]]:
+    """The frequency, flow rate and velocity of the tracks that crossed, and their 95% intervals.
 
-    They are those of the tracks that crossed. With fewer than two, only the velocity is known.
+    If fewer than two crossed, only the velocity is known, and it is that of all the tracks.
     """
     crossed = tracks.dropna(subset="crossing_clock").sort_values("crossing_clock")
-    watched = _watched(crossed, frame_times)
-    gaps = np.diff(crossed.crossing_clock, prepend=np.nan)
-    if not (gaps[watched] > 0).any():
-        return _velocity(tracks.velocity_px_per_frame.dropna().to_numpy())
+    watched = _without_pause_before(crossed, frame_times)
+    waits = np.diff(crossed.crossing_clock, prepend=np.nan)
+    if not (waits[watched] > 0).any():
+        speeds = tracks.velocity_px_per_frame.dropna().to_numpy()
+        return (
+            (_mean_velocity(speeds), bootstrap(_mean_velocity, speeds)) if len(speeds) else ({}, {})
+        )
+    waits = np.where(watched, waits, 0)
+    volumes = crossed.volume_px3.fillna(crossed.volume_px3.mean()).to_numpy()
+    speeds = crossed.velocity_px_per_frame.fillna(crossed.velocity_px_per_frame.mean()).to_numpy()
 
-    gaps = np.where(watched, gaps, 0)
-    volume, velocity = (
-        column.fillna(column.mean()).to_numpy()
-        for column in (crossed.volume_px3, crossed.velocity_px_per_frame)
-    )
-
-    def figures(rows: np.ndarray) -> Figures:
-        counted = watched[rows].sum(axis=-1)
-        waited = gaps[rows].sum(axis=-1) + (counted == 0) * gaps[watched].mean()
-        frequency = np.maximum(counted, 1) / np.maximum(waited, 1e-9)
-        return {
-            "frequency_per_frame": frequency,
-            "flow_rate_px3_per_frame": frequency * volume[rows].mean(axis=-1),
-            "velocity_px_per_frame": velocity[rows].mean(axis=-1),
-        }
+    def statistics(rows: np.ndarray) -> Statistics:
+        count = watched[rows].sum(axis=-1)
+        # A resample may hold no watched wait at all. It then gets one of the mean length.
+        waited = np.where(count > 0, waits[rows].sum(axis=-1), waits[watched].mean())
+        frequency = np.maximum(count, 1) / np.maximum(waited, 1e-9)
+        flow_rate = frequency * volumes[rows].mean(axis=-1)
+        rates = {"frequency_per_frame": frequency, "flow_rate_px3_per_frame": flow_rate}
+        return rates | _mean_velocity(speeds[rows])
 
     rows = np.arange(len(crossed))
-    return figures(rows), bootstrap(figures, rows)
+    return statistics(rows), bootstrap(statistics, rows)
 
 
-def _watched(crossed: pd.DataFrame, frame_times: np.ndarray) -> np.ndarray:
+def _mean_velocity(speeds: np.ndarray) -> Statistics:
+    return {"velocity_px_per_frame": speeds.mean(axis=-1)}
+
+
+def _without_pause_before(crossed: pd.DataFrame, frame_times: np.ndarray) -> np.ndarray:
     """Whether the camera ran all the time since the crossing before, so that none was missed."""
-    steps = np.diff(frame_times)
     passage = (crossed.travel_px / crossed.velocity_px_per_frame).median()
-    pauses = steps > max(PAUSE * passage, 2.5)
+    is_pause = np.diff(frame_times) > max(MAX_GAP_OF_PASSAGE * passage, MAX_GAP_FRAMES)
     times = crossed.crossing_clock.to_numpy()
-    begun = np.searchsorted(frame_times[:-1][pauses], times[1:])
-    over = np.searchsorted(frame_times[1:][pauses], times[:-1], "right")
-    return np.append(False, begun == over)[: len(times)]
-
-
-def _velocity(speeds: np.ndarray) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-    def figures(sample: np.ndarray) -> Figures:
-        return {"velocity_px_per_frame": sample.mean(axis=-1)}
-
-    return (figures(speeds), bootstrap(figures, speeds)) if len(speeds) else ({}, {})
+    pauses_begun = np.searchsorted(frame_times[:-1][is_pause], times[1:])
+    pauses_ended = np.searchsorted(frame_times[1:][is_pause], times[:-1], "right")
+    return np.append(False, pauses_begun == pauses_ended)[: len(times)]

@@ -1,92 +1,101 @@
-"""Motion of each sighting, and one row per droplet.
+"""From linked sightings to the motion of each, and to one row per track.
 
-Sightings carry `clock`: the time in frames at which their picture first appeared.
+A movie's sightings carry `clock`: the time, in frames, at which their picture first appeared.
 """
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
-from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.support.compiling import compiled, plain
-from napari_droptrack.tracking.matching import SIZE_TOLERANCE, nearest
 
-FLEETING = 3  # pictures
-STRIDE = 0.1  # of the diameter: a path is measured in steps of at least this,
-LEAST_STRIDE = 3.0  # or this in px, so that jitter adds nothing
-NEIGHBOURING = 6  # exposures on either side, in which a track is sought for a drawn outline
-
-
-def places(table: pd.DataFrame, to_square: np.ndarray) -> np.ndarray:
-    return table.x_px.to_numpy() * to_square[1] + 1j * table.y_px.to_numpy() * to_square[0]
+MIN_LASTING_PICTURES = 3
+# A path is measured in strides of at least these lengths, so that jitter adds nothing to it.
+MIN_STRIDE_DIAMETERS = 0.1
+MIN_STRIDE_PX = 3.0
+MIN_SPEED_RADII = 0.02  # per frame: a slower droplet has no direction in which to look ahead
+NEIGHBOURS = 7  # among which the next droplet ahead is sought
 
 
-def motion(table: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
-    """Per sighting: its speed, and how far the next counted droplet is (ahead, if it moves)."""
-    place = places(table, to_square)
-    whole = ~table.border.to_numpy()
-    path = pd.DataFrame(
-        {"track": table.track, "clock": table.clock, "x": place.real, "y": place.imag}
-    )
-    distinct = path[whole].drop_duplicates(["track", "clock"])
+def journeys(
+    track: np.ndarray,
+    times: np.ndarray,
+    places: np.ndarray,
+    diameters: ArrayLike,
+    min_stride: float = 0,
+) -> pd.DataFrame:
+    """Each track's net displacement (`travel`), the length of its `path`, and its `velocity`.
+
+    The sightings are in order of time, and `places` is (n, ndim).
+    """
+    order = np.argsort(track, kind="stable")
+    ids, starts, counts = np.unique(track[order], return_index=True, return_counts=True)
+    first, last = order[starts], order[starts + counts - 1]
+    strides = np.maximum(MIN_STRIDE_DIAMETERS * np.asarray(diameters), min_stride)
+    bounds = plain(np.append(starts, len(order)), int)
+    table = pd.DataFrame(index=ids)
+    table["travel"] = np.linalg.norm(places[last] - places[first], axis=1)
+    table["path"] = _path_lengths(plain(places[order]), plain(strides[order]), bounds)
+    table["velocity"] = table.path / (times[last] - times[first])
+    return table
+
+
+@compiled
+def _path_lengths(places: np.ndarray, strides: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    lengths = np.zeros(len(bounds) - 1)
+    for track in range(len(lengths)):
+        start, last = bounds[track], bounds[track + 1] - 1
+        for row in range(start, last + 1):
+            squares = 0.0
+            for axis in range(places.shape[1]):
+                squares += (places[row, axis] - places[start, axis]) ** 2
+            if squares >= strides[row] ** 2 or row == last:
+                lengths[track] += np.sqrt(squares)
+                start = row
+    return lengths
+
+
+def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]) -> pd.DataFrame:
+    """A row per track of a movie. Its `medians` are over the pictures that show it whole."""
+    distinct = sightings.drop_duplicates(["track", "exposure"])
+    whole = distinct[~distinct.border]
     by_track = distinct.groupby("track")
-    own = distinct[["clock", "x", "y"]]
-    step = by_track.shift(-1).fillna(own) - by_track.shift(1).fillna(own)
-    rates = distinct[["track", "clock"]].assign(vx=step.x / step.clock, vy=step.y / step.clock)
-    rates = path.merge(rates, how="left", on=["track", "clock"])
-    velocity = rates.vx.to_numpy() + 1j * rates.vy.to_numpy()
-
-    spacing = np.full(len(table), np.nan)
-    radius = table.diameter_px.to_numpy() / 2
-    counted = np.flatnonzero(table.counted)
-    if len(counted) > 1:
-        # Frames are laid far apart, so that one search finds the neighbours in all of them.
-        far = 4 * (np.abs(place).max() + 1)
-        laid_out = place[counted] + far * table.frame.to_numpy()[counted]
-        index = nearest(to_points(laid_out), to_points(laid_out), 7)
-        distance = np.abs(laid_out[index] - laid_out[:, None])
-        heading = np.where(np.abs(velocity) > 0.02 * radius, velocity, 0)[counted, None]
-        toward = (laid_out[index] - laid_out[:, None]) * heading.conj()
-        ahead = (distance > 0) & (distance < far / 2) & (toward.real >= np.abs(toward.imag))
-        closest = np.where(ahead, distance, np.inf).min(axis=1)
-        spacing[counted] = np.where(np.isfinite(closest), closest, np.nan)
-    return pd.DataFrame(
-        {"velocity_px_per_frame": np.abs(velocity), "spacing_px": spacing}, table.index
-    )
-
-
-def per_track(table: pd.DataFrame, to_square: np.ndarray, medians: list[str]) -> pd.DataFrame:
-    """Sizes and shapes are medians over the pictures that show the droplet whole."""
-    distinct = table.drop_duplicates(["track", "exposure"])
-    every = distinct.groupby("track")
-    whole = distinct[~distinct.border].groupby("track")
-    ends = ["y_px", "x_px", "clock"]
-    moved = whole[ends].last() - whole[ends].first()
-    frames = table.groupby("track").frame
+    frames = sightings.groupby("track").frame
     tracks = pd.DataFrame(
         {
             "first_frame": frames.min(),
             "last_frame": frames.max(),
-            "pictures": every.size(),
-            "border": every.border.all(),
+            "pictures": by_track.size(),
+            "border": by_track.border.all(),
             "inside": distinct.inside.notna().groupby(distinct.track).mean() > 0.5,
         }
-    ).join(whole[[name for name in medians if name in table]].median())
-    tracks["travel_px"] = travel = pd.Series(np.abs(places(moved, to_square)), moved.index).reindex(
-        tracks.index
     )
-    tracks["path_px"] = _paths(distinct[~distinct.border], to_square)
-    tracks["velocity_px_per_frame"] = tracks.path_px / moved.clock
-    tracks["heading_deg"] = pd.Series(np.angle(places(moved, to_square), deg=True), moved.index)
-    # Among lasting tracks, a brief one in mid-picture and mid-movie is a false detection.
-    brief = tracks.pictures < FLEETING
-    specks = (travel < tracks.diameter_px) & (
-        tracks.diameter_px < tracks.diameter_px[brief].median() / 2
+    tracks = tracks.join(whole.filter(medians).groupby(whole.track).median())
+
+    places = whole[["y_px", "x_px"]] * to_square
+    track, clock = whole.track.to_numpy(), whole.clock.to_numpy()
+    moves = journeys(track, clock, places.to_numpy(), whole.diameter_px, MIN_STRIDE_PX)
+    tracks = tracks.assign(
+        travel_px=moves.travel, path_px=moves.path, velocity_px_per_frame=moves.velocity
     )
-    lasting = tracks.pictures[~brief & ~specks].sum() > 2 * tracks.pictures[brief].sum()
-    lasting &= not is_spray(tracks)
-    mid_movie = (tracks.first_frame > table.frame.min()) & (tracks.last_frame < table.frame.max())
-    tracks["fleeting"] = brief & lasting & mid_movie & ~every.border.any() & ~every.added.any()
+    moved = places.groupby(track).last() - places.groupby(track).first()
+    tracks["heading_deg"] = np.degrees(np.arctan2(moved.y_px, moved.x_px))
+
+    is_excused = by_track.border.any() | by_track.added.any()
+    tracks["fleeting"] = _fleeting(tracks) & ~is_excused
     return tracks.reset_index()
+
+
+def _fleeting(tracks: pd.DataFrame) -> pd.Series:
+    """Among lasting tracks, a brief one in mid-movie is a false detection."""
+    is_brief = tracks.pictures < MIN_LASTING_PICTURES
+    is_speck = tracks.travel_px < tracks.diameter_px
+    is_speck &= tracks.diameter_px < tracks.diameter_px[is_brief].median() / 2
+    most_last = tracks.pictures[~is_brief & ~is_speck].sum() > 2 * tracks.pictures[is_brief].sum()
+    mid_movie = tracks.first_frame > tracks.first_frame.min()
+    mid_movie &= tracks.last_frame < tracks.last_frame.max()
+    return is_brief & mid_movie & (most_last and not is_spray(tracks))
 
 
 def is_spray(tracks: pd.DataFrame) -> bool:
@@ -98,52 +107,43 @@ def is_spray(tracks: pd.DataFrame) -> bool:
     return once.sum() > max(10, 0.9 * len(once)) and area[once].sum() > area.sum() / 3
 
 
-def _paths(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.Series:
-    """The length of each track's path."""
-    track = sightings.track.to_numpy()
-    order = np.argsort(track, kind="stable")
-    ids, starts = np.unique(track[order], return_index=True)
-    strides = np.maximum(STRIDE * sightings.diameter_px.to_numpy()[order], LEAST_STRIDE)
-    bounds = plain(np.append(starts, len(order)), int)
-    return pd.Series(_paced(places(sightings, to_square)[order], strides, bounds), ids)
+def motion(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
+    """For each sighting of a movie, its speed and the distance to the next counted droplet."""
+    places = sightings[["y_px", "x_px"]] * to_square
+    velocities = _velocities(sightings, places)
+    speeds = np.linalg.norm(velocities, axis=1)
+    is_moving = speeds > MIN_SPEED_RADII * sightings.diameter_px.to_numpy() / 2
+    headings = np.where(is_moving[:, None], velocities, 0)
+
+    counted = sightings.counted.to_numpy()
+    spacings = np.full(len(sightings), np.nan)
+    if counted.sum() > 1:
+        frames = sightings.frame.to_numpy()
+        spacings[counted] = _spacings(
+            places.to_numpy()[counted], frames[counted], headings[counted]
+        )
+    return pd.DataFrame({"velocity_px_per_frame": speeds, "spacing_px": spacings}, sightings.index)
 
 
-@compiled
-def _paced(places: np.ndarray, strides: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    lengths = np.zeros(len(bounds) - 1)
-    for track in range(len(lengths)):
-        foot = places[bounds[track]]
-        for row in range(bounds[track], bounds[track + 1]):
-            if abs(places[row] - foot) >= strides[row] or row == bounds[track + 1] - 1:
-                lengths[track] += abs(places[row] - foot)
-                foot = places[row]
-    return lengths
+def _velocities(sightings: pd.DataFrame, places: pd.DataFrame) -> np.ndarray:
+    """By central differences between the pictures that show a droplet whole."""
+    keys = ["track", "clock"]
+    path = sightings[keys].join(places)[~sightings.border].drop_duplicates(keys)
+    by_track = path.groupby("track")
+    here = path.drop(columns="track")
+    steps = by_track.shift(-1).fillna(here) - by_track.shift(1).fillna(here)
+    velocities = path[keys].join(steps[places.columns].div(steps.clock, axis=0))
+    return sightings[keys].merge(velocities, how="left", on=keys)[places.columns].to_numpy()
 
 
-def continued_by(
-    sightings: pd.DataFrame, frame: int, exposure: float, place: complex, radius: float
-) -> int | None:
-    """A sighting of the track that this frame lacks and that should be at this place, if any."""
-    near = sightings[(sightings.exposure - exposure).abs() <= NEIGHBOURING]
-    flow = _typical_velocity(near)
-    near = near[~near.track.isin(near.track[near.frame == frame])]
-    near = near[np.abs(np.log(near.diameter_px / 2 / radius)) < SIZE_TOLERANCE]
-    misses = {}
-    for _, own in near.groupby("track"):
-        own = own.drop_duplicates("exposure")
-        closest = own.iloc[(own.exposure - exposure).abs().argsort()[:2]]
-        where = places(closest, np.ones(2))
-        when = closest.exposure.to_numpy()
-        # One sighting shows no velocity, so the droplet may be at rest or go with the flow.
-        velocities = np.diff(where) / np.diff(when) if len(when) > 1 else np.array([0, flow])
-        expected = where[0] + velocities * (exposure - when[0])
-        misses[int(closest.droplet.iloc[0])] = np.abs(expected - place).min()
-    best = min(misses, key=misses.__getitem__, default=None)
-    return best if best is not None and misses[best] < radius else None
-
-
-def _typical_velocity(sightings: pd.DataFrame) -> complex:
-    """Per exposure."""
-    whole = sightings[~sightings.border].drop_duplicates(["track", "exposure"])
-    steps = whole.groupby("track")[["x_px", "y_px", "exposure"]].diff().dropna()
-    return complex(*steps[["x_px", "y_px"]].div(steps.exposure, axis=0).median().fillna(0))
+def _spacings(places: np.ndarray, frames: np.ndarray, headings: np.ndarray) -> np.ndarray:
+    """To the nearest droplet within 45° of the heading, or in any direction if that is zero."""
+    # Frames are laid far apart on an extra axis, so that one search serves all of them.
+    reach = np.linalg.norm(np.ptp(places, axis=0)) + 1
+    points = np.column_stack([places, 2 * reach * frames])
+    distances, neighbours = KDTree(points).query(points, min(NEIGHBOURS, len(points)))
+    along = np.vecdot(places[neighbours] - places[:, None], headings[:, None])
+    is_ahead = along >= distances * np.linalg.norm(headings, axis=1)[:, None] * np.cos(np.pi / 4)
+    is_ahead &= (distances > 0) & (distances < reach)
+    nearest = np.where(is_ahead, distances, np.inf).min(axis=1)
+    return np.where(np.isfinite(nearest), nearest, np.nan)

@@ -4,24 +4,34 @@ from dataclasses import dataclass
 from typing import Literal
 
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.support.options import Options, option
+from napari_droptrack.support.options import SEGMENTING, Options, option
 
 
 @dataclass(frozen=True)
 class VolumeSettings(Options):
-    field: str | None = option(None, "Which field of a VTK or OpenFOAM case, such as alpha.water.")
+    field: str | None = option(
+        None, "Which field of a VTK or OpenFOAM case, such as alpha.water.", SEGMENTING
+    )
     holds: Literal["auto", "fraction", "level-set", "labels", "intensity"] = option(
-        "auto", "What the values are. intensity is for confocal stacks."
+        "auto", "What the values are. intensity is for confocal stacks.", SEGMENTING
     )
     phase: Literal["auto", "high", "low"] = option(
-        "auto", "Whether the drops have the high values or the low. auto: the lesser phase."
+        "auto",
+        "Whether the drops have the high values or the low. auto: the lesser phase.",
+        SEGMENTING,
     )
-    threshold: float | None = option(None, "For an intensity: the edge's value. Default: half-way.")
+    threshold: float | None = option(
+        None, "For an intensity: the edge's value. Default: half-way.", SEGMENTING
+    )
     spacing: tuple[float, float, float] | None = option(
-        None, "A cell's sides along Z, Y and X, as 2,1,1. Default: the input's own, or 1."
+        None,
+        "A cell's sides along Z, Y and X, as 2,1,1. Default: the input's own, or 1.",
+        SEGMENTING,
     )
-    time_step: float | None = option(None, "Between two fields. Default: their own times.", gt=0)
-    periodic: str | None = option(None, "The axes whose sides are joined, such as xy.")
+    time_step: float | None = option(
+        None, "Between two fields. Default: their own times.", SEGMENTING, gt=0
+    )
+    periodic: str | None = option(None, "The axes whose sides are joined, such as xy.", SEGMENTING)
     leave_out: Literal["nothing", "largest", "walls"] = option(
         "nothing", "From the count and the case: the largest body (a pool or jet), or all at walls."
     )

@@ -1,141 +1,117 @@
-"""Do one job for many inputs, into a folder each, carrying on past bad ones and finished ones."""
+"""Analyse many inputs into a folder each, past bad ones and finished ones, and compare them."""
 
 import hashlib
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
-from napari_droptrack.io.files import plain, read_json, safe_name
-from napari_droptrack.io.models.container import SHIPPED
-from napari_droptrack.io.writing import check_destination, check_writable
-from napari_droptrack.support.errors import AlreadyThere, InputError, expected
+from napari_droptrack.io.files import safe_name
+from napari_droptrack.io.projects import load_project
+from napari_droptrack.io.writing import check_destination
+from napari_droptrack.plots.figures import FORMATS
+from napari_droptrack.results import wording
+from napari_droptrack.results.study import Entry, Study
+from napari_droptrack.support.errors import InputError, expected
 from napari_droptrack.support.progress import Mapper, Progress, Work, finish
-
-Summary = dict[str, Any]
-
-
-class Basis(NamedTuple):
-    """All that a result depends on."""
-
-    files: Sequence[Path]
-    choices: dict[str, Any]  # by what a message calls them
-    models: Sequence[Path] = ()  # beside the shipped ones
+from napari_droptrack.workflows import comparing
+from napari_droptrack.workflows.export import PROJECT
+from napari_droptrack.workflows.jobs import Job
 
 
-class Job(Protocol):
-    """It is sent to the workers, so it holds only settings."""
-
-    def files(self, folder: Path) -> Sequence[str]:
-        """Those that it would replace there."""
-
-    def basis(self, path: Path) -> Basis: ...
-
-    def work(self, path: Path, folder: Path, overwrite: bool, record: Summary) -> Work[Summary]:
-        """Writes summary.json, with the `record` in it."""
-
-    def headline(self, summary: Summary) -> str: ...
+class Task(NamedTuple):
+    path: Path
+    folder: Path
 
 
 class Outcome(NamedTuple):
-    name: str
-    summary: Summary
+    line: str  # for the log
     error: str | None = None
-    resumed: bool = False
 
 
-def doing(job: Job, path: Path, folder: Path, overwrite: bool) -> Work[Summary]:
-    """One input."""
-    check_destination(folder, job.files(folder), overwrite, [path])
-    record = {"fingerprint": _fingerprint(job.basis(path))}  # of the input as it was read
-    return (yield from job.work(path, folder, overwrite, record))
+def running(
+    job: Job,
+    paths: Sequence[Path],
+    out: Path,
+    overwrite: bool,
+    mapper: Mapper = map,
+    conditions: comparing.Conditions | None = None,
+) -> Work[Study]:
+    """Inputs that were finished earlier in the same way are not done again.
+
+    The study has an entry for each input, with the `error` of any that failed.
+    """
+    tasks = _planned(job, paths, out, overwrite)
+    inputs = {task.folder.name: task.path.name for task in tasks}
+    conditions = comparing.matched(conditions, inputs) if conditions else {}
+
+    yield Progress("Analysing", 0, len(tasks))
+    outcomes = iter(mapper(partial(_do, job, overwrite), tasks))
+    entries: list[Entry] = []
+    for task in tasks:
+        try:
+            outcome = next(outcomes)
+        except InputError as error:  # its workers died
+            outcome = Outcome(f"{task.folder.name}: failed", f"{task.path}: {error}")
+        entries.append(_entry(task.folder, outcome.error))
+        yield Progress("Analysing", len(entries), len(tasks), finished=outcome.line)
+
+    yield Progress("Comparing", 0, 0)
+    study = Study(entries, conditions)
+    formats = FORMATS if "figures" in job.extras.also else ["png"]
+    comparing.export_comparison(study, out, True, style=job.extras.style, formats=formats)
+    return study
 
 
-def _fingerprint(basis: Basis) -> dict[str, str]:
-    files = [(file.name, file.stat()) for file in basis.files if file.is_file()]
-    models = [*sorted(SHIPPED.glob("*.safetensors")), *basis.models]
-    parts = {
-        "version of napari-droptrack": version("napari-droptrack"),
-        "input": [(name, status.st_size, status.st_mtime_ns) for name, status in files],
-        **basis.choices,
-        "models": [zlib.crc32(file.read_bytes()) for file in models if file.is_file()],
-    }
-    return {name: hashlib.sha256(ascii(part).encode()).hexdigest() for name, part in parts.items()}
-
-
-def _is_finished(job: Job, path: Path, folder: Path) -> bool:
-    """Raises InputError where the folder holds results that would now come out otherwise."""
-    check_writable(folder)  # which also undoes a write that was killed half-way
-    if not (summary := folder / "summary.json").exists():
-        return False
-    earlier = read_json(summary).get("fingerprint")
-    for name, part in _fingerprint(job.basis(path)).items():
-        if not isinstance(earlier, dict) or earlier.get(name) != part:
-            since = f", and the {name} changed since" if earlier else ""
-            raise AlreadyThere(f"{folder} holds earlier results{since}")
-    return True
-
-
-def _outcome(job: Job, overwrite: bool, places: tuple[Path, Path]) -> Outcome:
-    path, folder = places
-    try:
-        if not overwrite and _is_finished(job, path, folder):
-            return Outcome(folder.name, read_json(folder / "summary.json"), resumed=True)
-        return Outcome(folder.name, plain(finish(doing(job, path, folder, overwrite))))
-    except Exception as error:  # one input must not end the night's run
-        cause = expected(error) or repr(error)
-        return Outcome(folder.name, {}, cause if path.name in cause else f"{path}: {cause}")
+def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> list[Task]:
+    """Each input with its folder, once those and the comparison's files are known to be free."""
+    paths = list(dict.fromkeys(path.resolve() for path in paths))
+    out = out.resolve()
+    names = folder_names(paths, comparing.FILES)
+    tasks = [Task(path, out / name) for path, name in zip(paths, names, strict=True)]
+    to_do = [task for task in tasks if overwrite or not job.is_finished(*task)]
+    for task in to_do:
+        job.check(task.path, task.folder, overwrite)
+    is_resumed = len(to_do) < len(tasks)
+    check_destination(out, comparing.FILES, overwrite or is_resumed)
+    return tasks
 
 
 def folder_names(paths: Sequence[Path], taken: Sequence[str] = ()) -> list[str]:
     """Each input's stem, made longer only where two would share a folder."""
     names = [safe_name(path.name if path.is_dir() else path.stem) for path in paths]
-    longer = (
+    longer_names = (
         lambda path: f"{path.parent.name}_{path.name}",
         lambda path: f"{path.name[:60]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}",
     )
-    for rename in longer:
+    for longer in longer_names:
         uses = Counter(name.casefold() for name in (*names, *taken))
         names = [
-            safe_name(rename(p)) if uses[n.casefold()] > 1 else n
-            for n, p in zip(names, paths, strict=True)
+            safe_name(longer(path)) if uses[name.casefold()] > 1 else name
+            for name, path in zip(names, paths, strict=True)
         ]
     return names
 
 
-def planned(
-    job: Job, paths: Sequence[Path], out: Path, overwrite: bool, own_files: Sequence[str] = ()
-) -> list[tuple[Path, Path]]:
-    """Each input and its folder, once those and the campaign's own files are known to be free."""
-    paths = list(dict.fromkeys(path.resolve() for path in paths))
-    out = out.resolve()
-    names = folder_names(paths, own_files)
-    plan = [(path, out / name) for path, name in zip(paths, names, strict=True)]
-    finished = [not overwrite and _is_finished(job, *places) for places in plan]
-    for (path, folder), done in zip(plan, finished, strict=True):
-        if not done:
-            check_destination(folder, job.files(folder), overwrite, [path])
-    check_destination(out, own_files, overwrite or any(finished))
-    return plan
+def _do(job: Job, overwrite: bool, task: Task) -> Outcome:
+    path, folder = task
+    try:
+        if not overwrite and job.is_finished(path, folder):
+            return Outcome(f"{folder.name} (done earlier)")
+        result = finish(job.doing(path, folder, overwrite))
+        return Outcome(f"{folder.name}: {wording.headline(result)}")
+    except Exception as error:  # one input must not end the night's run
+        cause = expected(error) or repr(error)
+        return Outcome(
+            f"{folder.name}: failed", cause if path.name in cause else f"{path}: {cause}"
+        )
 
 
-def running(
-    job: Job, plan: Sequence[tuple[Path, Path]], overwrite: bool, mapper: Mapper = map
-) -> Work[list[Outcome]]:
-    """Inputs that were finished earlier on the same basis are not done again."""
-    outcomes = []
-    yield Progress("Analysing", 0, len(plan))
-    pending = iter(mapper(partial(_outcome, job, overwrite), plan))
-    for path, folder in plan:
-        try:
-            outcome = next(pending)
-        except InputError as error:
-            outcome = Outcome(folder.name, {}, f"{path}: {error}")
-        outcomes.append(outcome)
-        name = outcome.name + " (done earlier)" * outcome.resumed
-        report = "failed" if outcome.error else job.headline(outcome.summary)
-        yield Progress("Analysing", len(outcomes), len(plan), finished=f"{name}: {report}")
-    return outcomes
+def _entry(folder: Path, error: str | None) -> Entry:
+    if error is not None:
+        return Entry.failed(folder.name, error)
+    try:
+        return Entry.of(folder.name, load_project(folder / PROJECT))
+    except InputError as reason:  # it was finished earlier, but its project has gone since
+        return Entry.failed(folder.name, str(reason))

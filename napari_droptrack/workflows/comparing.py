@@ -16,7 +16,7 @@ from napari_droptrack.io.projects import SUFFIX, load_project
 from napari_droptrack.io.writing import PathLike, filling
 from napari_droptrack.plots import figures, studies
 from napari_droptrack.plots.style import FigureStyle
-from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.result import Result
 from napari_droptrack.results.study import Entry, Study, named_apart
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
@@ -31,7 +31,7 @@ FILES = (
 
 
 def compare(
-    results: Sequence[PictureResult | PathLike] | Mapping[str, PictureResult | PathLike],
+    results: Sequence[Result | PathLike] | Mapping[str, Result | PathLike],
     conditions: PathLike | Conditions | None = None,
 ) -> Study:
     """Put results side by side.
@@ -50,7 +50,7 @@ def compare(
 
 def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> Work[Study]:
     """Only one project is in memory at a time."""
-    if isinstance(results, PictureResult | str | os.PathLike):
+    if isinstance(results, Result | str | os.PathLike):
         results = [results]
     named = list(results.items()) if isinstance(results, Mapping) else list(_named(results))
     if not named:
@@ -59,9 +59,7 @@ def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> 
     entries: list[Entry] = []
     for name, given in named:
         yield Progress("Reading the results", len(entries), len(named))
-        result = (
-            given if isinstance(given, PictureResult) else load_project(project_in(Path(given)))
-        )
+        result = given if isinstance(given, Result) else load_project(project_in(Path(given)))
         entries.append(Entry.of(name, result))
     entries = list(named_apart(entries))
     inputs = {entry.name: entry.source for entry in entries}
@@ -110,12 +108,12 @@ def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
 
 
 def _named(
-    results: Sequence[PictureResult | PathLike],
-) -> Iterator[tuple[str, PictureResult | Path]]:
+    results: Sequence[Result | PathLike],
+) -> Iterator[tuple[str, Result | Path]]:
     every = list(dict.fromkeys(own for given in results for own in _expanded(given)))
 
-    def name(given: PictureResult | Path, longer: bool = False) -> str:
-        if isinstance(given, PictureResult):
+    def name(given: Result | Path, longer: bool = False) -> str:
+        if isinstance(given, Result):
             return given.source.name
         place = given.parent if given.name == PROJECT else given.with_suffix("")
         return f"{place.parent.name}/{place.name}" if longer else place.name
@@ -124,9 +122,9 @@ def _named(
     return ((name(given, uses[name(given)] > 1), given) for given in every)
 
 
-def _expanded(given: PictureResult | PathLike) -> list[PictureResult] | list[Path]:
+def _expanded(given: Result | PathLike) -> list[Result] | list[Path]:
     """A campaign's folder, or one of projects, stands for all that it holds."""
-    if isinstance(given, PictureResult):
+    if isinstance(given, Result):
         return [given]
     path = Path(given).resolve()
     if not path.is_dir() or (path / PROJECT).exists():

@@ -7,24 +7,22 @@ from napari_droptrack.forecast.evaluation import evaluating
 from napari_droptrack.io.cases.case_sets import read_cases
 from napari_droptrack.io.models.forecaster import load_forecaster
 from napari_droptrack.io.writing import check_destination
-from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.progress import Work
-from napari_droptrack.workflows import campaign, export, reports
-from napari_droptrack.workflows.experiments import PictureJob
+from napari_droptrack.workflows import reports
+from napari_droptrack.workflows.jobs import Job
 
 
 def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
     """Returns a line on each sample."""
-    for name in samples.PICTURES:
-        check_destination(out / name, export.FILES, overwrite)
+    for name, sample in samples.PICTURES.items():
+        Job().check(sample, out / name, overwrite)
     for name in samples.MIXERS:
         check_destination(out / name, reports.FILES, overwrite)
     lines = []
     for name, sample in samples.PICTURES.items():
-        settings = AnalysisSettings()
-        summary = yield from campaign.doing(PictureJob(settings), sample, out / name, overwrite)
-        sizes = summary["sizes"]
-        lines.append(f"{name}: {sizes['count']} droplets, d32 {sizes['d32_um']:.1f} µm")
+        result = yield from Job().doing(sample, out / name, overwrite)
+        figures = result.figures.value
+        lines.append(f"{name}: {figures['count']:.0f} droplets, d32 {figures['d32_um']:.1f} µm")
     for name, folder in samples.MIXERS.items():
         model = load_forecaster(folder / samples.FORECASTER)
         evaluation = yield from evaluating(model, read_cases(folder / "test"))

@@ -1,186 +1,206 @@
-"""Write a result's tables, summary, pictures and project into a folder."""
+"""Write a result's tables, summary, plots and project into a folder."""
 
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
-from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from napari_droptrack.io.cases.case_sets import MOVIE_CASE
 from napari_droptrack.io.cases.series import write_case
-from napari_droptrack.io.exports import TABLES, write_tables
-from napari_droptrack.io.files import read_json, write_json
+from napari_droptrack.io.files import read_json, write_csv, write_json
 from napari_droptrack.io.pictures.frames import Read
 from napari_droptrack.io.pictures.sources import reading_pictures
-from napari_droptrack.io.projects import save_project
+from napari_droptrack.io.projects import SUFFIX, corrections_only_in, save_project
 from napari_droptrack.io.writing import PathLike, check_destination, filling
-from napari_droptrack.plots import contents, droplets, figures, pictures, shapes
+from napari_droptrack.plots import figures
+from napari_droptrack.plots.drawings import Drawing, drawings_of
 from napari_droptrack.plots.style import FigureStyle
-from napari_droptrack.results.cases import to_case
+from napari_droptrack.results.fields.result import Dispersion
 from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.result import Result
 from napari_droptrack.shape import fourier
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 
-PROJECT = "analysis.droptrack"
-FILES = (
-    *TABLES,
-    MOVIE_CASE,
-    *("overlay.png", "sizes.png", "contents.png", "assay.png"),
+PROJECT = f"analysis{SUFFIX}"
+DESCRIPTOR_BATCH_ROWS = 2000
+MOVIE_RATES = {"movie": 30, "stills": 1}  # frames/s
+
+_SHARED_FILES = (
+    *("figures.csv", "descriptors.csv", "tracks.csv", "events.csv", MOVIE_CASE, "sizes.png"),
     *(PROJECT, "settings.json", "summary.json"),
 )
-_FIGURES = ("sizes", "overlay", "time")
+_PRINTED = ("sizes", "overlay", "time")
 ALSO = {
     "labels": ["labels.tif"],
     "rois": ["rois.zip"],
     "movie": ["overlay.mp4"],
-    "figures": [f"figure_{name}.{suffix}" for name in _FIGURES for suffix in figures.FORMATS],
+    "figures": [f"figure_{name}.{suffix}" for name in _PRINTED for suffix in figures.FORMATS],
     "report": ["report.html"],
 }
-RATES = {"movie": 30, "stills": 1}  # frames/s
+
+
+class Layout(NamedTuple):
+    """What one kind of result writes, beside the files that all write."""
+
+    table: str
+    files: tuple[str, ...]
+    extras: tuple[str, ...]  # that can be asked for
+
+
+LAYOUTS: dict[type[Result], Layout] = {
+    PictureResult: Layout(
+        "droplets.csv", ("stills.csv", "overlay.png", "contents.png", "assay.png"), tuple(ALSO)
+    ),
+    Dispersion: Layout("drops.csv", ("course.png",), ("figures", "report")),
+}
 
 
 class Extras(NamedTuple):
+    """What is written only when it is asked for, and how figures are drawn."""
+
     also: tuple[str, ...] = ()
     style: FigureStyle = FigureStyle()
 
     @classmethod
     def of(cls, also: str | Iterable[str], style: FigureStyle | None = None) -> "Extras":
         names = also.replace(",", " ").split() if isinstance(also, str) else also
-        if unknown := (wanted := {name.lower() for name in names}) - set(ALSO):
+        wanted = {name.lower() for name in names}
+        if unknown := wanted - set(ALSO):
             raise InputError(f"there is no export {min(unknown)!r}; choose from {', '.join(ALSO)}")
         return cls(tuple(name for name in ALSO if name in wanted), style or FigureStyle())
 
-    def files(self, folder: PathLike | None = None) -> list[str]:
-        """All that an export replaces. A labels.tif of the user's own is not, unless asked for."""
-        names = set(self.also)
-        with suppress(InputError):
-            names.update(read_json(Path(folder, "summary.json")).get("also", []) if folder else [])
-        return [*FILES, *(file for name in ALSO if name in names for file in ALSO[name])]
+    def files(self, kind: type[Result], folder: PathLike | None = None) -> list[str]:
+        """All that an export replaces, which includes the extras of the last export to `folder`.
 
-
-class Drawing(NamedTuple):
-    plot: figures.Plot
-    caption: str
-    aspect: float = 0.72  # height over width
+        So a labels.tif of the user's own stays, unless labels are asked for.
+        """
+        layout = LAYOUTS[kind]
+        if lacking := set(self.also) - set(layout.extras):
+            offered = ", ".join(layout.extras)
+            raise InputError(f"a 3-D run has no export {min(lacking)!r}; choose from {offered}")
+        extras = set(self.also)
+        if folder is not None:
+            with suppress(InputError):
+                extras.update(read_json(Path(folder, "summary.json")).get("also", []))
+        extra_files = [file for name in ALSO if name in extras for file in ALSO[name]]
+        return [layout.table, *layout.files, *_SHARED_FILES, *extra_files]
 
 
 def project_in(path: Path) -> Path:
-    """Of a folder of results, or the path itself."""
+    """The project of a folder of results, or else the path itself."""
     return path / PROJECT if path.is_dir() else path
 
 
+def corrections_at_risk(result: Result, folder: PathLike) -> int:
+    """How many corrections of the folder's project this result lacks. An export keeps them."""
+    return corrections_only_in(Path(folder, PROJECT), result)
+
+
 def export(
-    result: PictureResult,
+    result: Result,
     folder: PathLike,
     overwrite: bool = False,
     also: str | Iterable[str] = (),
     style: FigureStyle | None = None,
 ) -> None:
-    """Write the files that `droptrack analyze` writes. Either all of them arrive, or none.
+    """Write the files that `droptrack analyze` or `volumes` writes. Either all arrive, or none.
 
     Args:
         result: What to write. Its pictures are read again, for the overlay.
         folder: Where. It is made if need be.
-        overwrite: Whether earlier results there may be replaced. Other files are never touched.
-        also: Any of "labels", "rois", "movie", "figures" and "report".
+        overwrite: Whether earlier results there may be replaced. Other files are never touched,
+            and a project with corrections that this result lacks stays, as corrected_1.droptrack.
+        also: Any of "figures" and "report", and for pictures "labels", "rois" and "movie".
         style: The figures' width, and the histogram's bins and axis.
     """
     finish(exporting(result, folder, overwrite, Extras.of(also, style)))
 
 
+export_drops = export  # the manual's name for it, where the result is a 3-D run
+
+
 def exporting(
-    result: PictureResult,
+    result: Result,
     folder: PathLike,
     overwrite: bool,
     extras: Extras,
     record: dict[str, Any] | None = None,
 ) -> Work[None]:
     """`record` has more entries for summary.json."""
-    names = extras.files(folder)
+    names = extras.files(type(result), folder)
     check_destination(folder, names, overwrite, filter(None, [result.source.path]))
     also = [name for name in extras.also if name != "movie" or result.source.frames > 1]
+    record = {"also": also} | (record or {})
     with ExitStack() as stack:
         read = None
-        # The numbers are worth having, also when their pictures have gone or changed.
-        with suppress(*[InputError] * ("movie" not in also)):
-            read = stack.enter_context(reading_pictures(result)).read
+        if isinstance(result, PictureResult):
+            record["descriptors"] = fourier.CONVENTION
+            try:
+                read = stack.enter_context(reading_pictures(result)).read
+            except InputError:  # the numbers are worth having, also when their pictures have gone
+                if "movie" in also:
+                    raise
         scratch = stack.enter_context(filling(folder, names, overwrite))
+
         yield Progress("Writing the tables", 0, 0)
-        write_tables(result, scratch)
-        if result.source.is_movie:
-            write_case(to_case(result), scratch / MOVIE_CASE)
+        _write_tables(result, scratch)
         save_project(result, scratch / PROJECT, folder)
         write_json(asdict(result.settings), scratch / "settings.json")
-        more = {"descriptors": fourier.CONVENTION, "also": also} | (record or {})
-        write_json(result.summary | more, scratch / "summary.json")
+        write_json(result.summary | record, scratch / "summary.json")
+
         yield Progress("Drawing", 0, 0)
-        _write_drawings(result, read, extras, scratch)
-        yield from _writing_for_imagej(result, also, scratch)
-        if read is not None and "movie" in also:
-            yield from _filming(result, read, scratch / "overlay.mp4")
+        _write_drawings(result, drawings_of(result, read, extras.style), extras, scratch)
+        if isinstance(result, PictureResult):
+            yield from _writing_for_imagej(result, also, scratch)
+            if read is not None and "movie" in also:
+                yield from _filming(result, read, scratch / "overlay.mp4")
+        if corrections_at_risk(result, folder):
+            shutil.copyfile(Path(folder, PROJECT), scratch / _name_for_corrected(Path(folder)))
 
 
-def _write_drawings(result: PictureResult, read: Read | None, extras: Extras, folder: Path) -> None:
-    frame = pictures.fullest_frame(result)
-    picture = None if read is None else read(frame)
-    drawings = dict(_drawings(result, frame, picture, extras.style))
-    for name in drawings.keys() & {"sizes", "contents", "assay"}:
-        figures.save(drawings[name].plot, folder / f"{name}.png")
-    if picture is not None:
-        drawn = partial(pictures.reconstructions, result=result, frame=frame, picture=picture)
-        size = (8, min(max(8 * drawings["overlay"].aspect, 2), 11) + 0.8)
-        figures.save(drawn, folder / "overlay.png", size)
-    printed = {}
-    for name, (plot, caption, aspect) in drawings.items():
-        for_paper = "figures" in extras.also and name in _FIGURES
-        if for_paper or "report" in extras.also:
-            files = figures.printed(
-                plot, extras.style, aspect, figures.FORMATS if for_paper else ["png"]
-            )
-            printed[caption] = files["png"]
-            for suffix in files if for_paper else ():
-                (folder / f"figure_{name}.{suffix}").write_bytes(files[suffix])
+def _name_for_corrected(folder: Path) -> str:
+    names = (f"corrected_{number}{SUFFIX}" for number in count(1))
+    return next(name for name in names if not (folder / name).exists())
+
+
+def _write_tables(result: Result, folder: Path) -> None:
+    write_csv(result.table, folder / LAYOUTS[type(result)].table)
+    write_csv(result.figures.reset_index(), folder / "figures.csv")
+    for start in range(0, max(len(result.table), 1), DESCRIPTOR_BATCH_ROWS):
+        descriptors = result.descriptor_table(slice(start, start + DESCRIPTOR_BATCH_ROWS))
+        descriptors.to_csv(folder / "descriptors.csv", mode="a", header=start == 0)
+    if result.census.tracking is not None:
+        write_csv(result.tracks, folder / "tracks.csv")
+        write_csv(result.events, folder / "events.csv")
+    if isinstance(result, PictureResult) and result.source.stills:
+        write_csv(result.stills, folder / "stills.csv")
+    if isinstance(result, Dispersion) or result.source.is_movie:
+        write_case(result.case, folder / MOVIE_CASE)
+
+
+def _write_drawings(
+    result: Result, drawings: dict[str, Drawing], extras: Extras, folder: Path
+) -> None:
+    for_report = {}
+    for name, drawing in drawings.items():
+        if drawing.file is not None:
+            figures.save(drawing.plot, folder / drawing.file, drawing.file_inches)
+        is_for_paper = "figures" in extras.also and name in _PRINTED
+        if drawing.caption and (is_for_paper or "report" in extras.also):
+            formats = figures.FORMATS if is_for_paper else ["png"]
+            printed = figures.printed(drawing.plot, extras.style, drawing.aspect, formats)
+            for_report[drawing.caption] = printed["png"]
+            if is_for_paper:
+                for suffix, content in printed.items():
+                    (folder / f"figure_{name}.{suffix}").write_bytes(content)
     if "report" in extras.also:
         from napari_droptrack.plots.report import page
 
-        (folder / "report.html").write_text(page(result, printed), "utf-8", "replace")
-
-
-def _drawings(
-    result: PictureResult, frame: int, picture: np.ndarray | None, style: FigureStyle
-) -> Iterator[tuple[str, Drawing]]:
-    summary = result.summary
-    if picture is not None:
-        plot = partial(pictures.overlay, result=result, frame=frame, picture=picture)
-        caption = f"The outlines of frame {frame}. Dim ones are not counted."
-        yield "overlay", Drawing(plot, caption, pictures.height_over_width(result, picture))
-    yield (
-        "sizes",
-        Drawing(partial(droplets.sizes, result=result, style=style), "The distribution of sizes."),
-    )
-    if result.census.tracking is not None and summary["count"]:
-        yield (
-            "time",
-            Drawing(
-                partial(droplets.drift, result=result),
-                "The course over time. Any shaded frames do not count.",
-                1,
-            ),
-        )
-    if summary.get("contents", {}).get("lambda"):
-        yield "contents", Drawing(partial(contents.occupancy, summary=summary), "What they hold.")
-    if "assay" in summary:
-        plot = partial(contents.signals, population=result.population, summary=summary)
-        yield "assay", Drawing(plot, "Positive and negative droplets.")
-    model = result.model
-    plot = partial(
-        shapes.shape_map, table=result.table, decode=model.decode, landmarks=model.landmarks
-    )
-    yield "map", Drawing(plot, "Each outline's shape code, over the shapes that codes stand for.")
+        (folder / "report.html").write_text(page(result, for_report), "utf-8", "replace")
 
 
 def _writing_for_imagej(result: PictureResult, also: list[str], folder: Path) -> Work[None]:
@@ -197,8 +217,8 @@ def _filming(result: PictureResult, read: Read, path: Path) -> Work[None]:
     from napari_droptrack.io.movies import writing_movie
     from napari_droptrack.plots import filming
 
-    count = len(result.source.span(result.settings))
-    rate = RATES[result.summary["read_as"]]
+    frames = len(result.source.span(result.settings))
+    rate = MOVIE_RATES[result.summary["read_as"]]
     with closing(writing_movie(filming.frames(result, read), path, rate)) as written:
         for done in written:
-            yield Progress("Writing the movie", done, count)
+            yield Progress("Writing the movie", done, frames)

@@ -1,7 +1,8 @@
 """From 3-D fields to their drops, and to a case for Mixer Forecast."""
 
-from collections.abc import Iterator
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,35 +12,22 @@ from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.io.fields.series import Series
 from napari_droptrack.io.fields.sources import open_series
 from napari_droptrack.io.models.shape import load_solid_model
-from napari_droptrack.results.fields.result import AXIS, Dispersion, case_of
+from napari_droptrack.results.fields.census import left_out
+from napari_droptrack.results.fields.findings import FieldFindings, FieldSource
+from napari_droptrack.results.fields.links import link_drops
+from napari_droptrack.results.fields.result import AXIS, Dispersion, case_of_drops, notes_on
 from napari_droptrack.shape import spherical
 from napari_droptrack.shape.solids import SolidModel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
-from napari_droptrack.tracking.solids import tracked
 from napari_droptrack.volumes import grids, meshes
 from napari_droptrack.volumes.field_type import FieldType, field_type_of
 from napari_droptrack.volumes.fields import Drop, Field, Found, Grid, Surface
 from napari_droptrack.volumes.measuring import measured
 from napari_droptrack.volumes.settings import VolumeSettings
 
-UNFAMILIAR = 0.05  # radii
-NOTABLE = 0.01  # of the phase's volume
-BULK = 0.9  # likewise: one body with so much of it may be a pool
-_FIRST = [
-    "frame",
-    "time",
-    "droplet",
-    "track",
-    "z",
-    "y",
-    "x",
-    "volume",
-    "area",
-    "z1",
-    "z2",
-    "shape_error",
-]
+MAX_SHAPE_ERROR_RADII = 0.05  # past this, a code does not stand for its drop
+MAX_UNNOTED_LOSS = 0.01  # the share of the phase's volume that may lie in no drop
 
 
 def analyze_volume(
@@ -54,8 +42,8 @@ def analyze_volume(
         **changes: Single settings, as in `analyze_volume(field, spacing=(2, 1, 1), periodic="xy")`.
 
     Returns:
-        The drops. Its `table` is drops.csv and its `case` can be forecast. Its `notes` say how the
-        values were read.
+        A result that is corrected, saved, exported and compared like that of a movie. Its `table`
+        is drops.csv and its `case` can be forecast. Its `notes` say how the values were read.
 
     Raises:
         InputError: If the source cannot be used, or does not show what its values are.
@@ -63,50 +51,24 @@ def analyze_volume(
     return finish(analysing_volume(source, (settings or VolumeSettings()).changed(**changes)))
 
 
-class _Census(NamedTuple):
-    table: pd.DataFrame
-    descriptors: np.ndarray
-    notes: tuple[str, ...]
-    meaning: FieldType
-    last: Found
-
-
-def analysing_volume(source: Any, settings: VolumeSettings) -> Work[Dispersion]:
-    series = open_series(source, settings)
+def analysing_volume(given: Any, settings: VolumeSettings) -> Work[Dispersion]:
+    series = open_series(given, settings)
     model = load_solid_model()
-    table, descriptors, notes, meaning, last = yield from _counting(series, settings, model)
+    source, table, descriptors = yield from _measuring(series, settings, model)
+    if isinstance(given, str | os.PathLike):
+        source = replace(source, path=str(Path(given).resolve()))
     yield Progress("Linking", 0, 0)
-    table["track"], events = tracked(
-        table, series.times, last.bounds, np.cbrt(last.spacing.prod()), settings.wraps
-    )
-
-    def surfaces_at(step: int) -> list[Surface]:
-        return [drop.surface for drop in _found(series.read(step), meaning, settings).drops]
-
-    table = table[list(dict.fromkeys([*_FIRST, *table]))]
-    units = series.length_unit, series.time_unit
-    return Dispersion(
-        series.name,
-        table,
-        descriptors,
-        events,
-        series.times,
-        *units,
-        notes,
-        settings,
-        last.bounds[0] + last.spacing / 2,
-        last.spacing,
-        model,
-        surfaces_at,
-    )
+    cell = np.cbrt(source.spacing.prod())
+    links = link_drops(table, source.times, source.bounds, cell, settings.wraps)
+    return Dispersion(FieldFindings(source, table, descriptors, model, links, series), settings)
 
 
-def converting(source: Any, settings: VolumeSettings) -> Work[Case]:
+def converting(given: Any, settings: VolumeSettings) -> Work[Case]:
     """To a case alone, which needs no shapes or tracks."""
-    series = open_series(source, settings)
-    census = yield from _counting(series, settings, None)
-    case = case_of(series.name, census.table, series.times, series.length_unit, series.time_unit)
-    return replace(case, notes=(*census.notes, *case.notes))
+    source, table, _ = yield from _measuring(open_series(given, settings), settings, None)
+    table["counted"] = ~left_out(table, settings)
+    case = case_of_drops(table, source)
+    return replace(case, notes=(*source.notes, *notes_on(table), *case.notes))
 
 
 def case_from_labels(
@@ -124,98 +86,132 @@ def case_from_labels(
     return finish(converting(Series.of(name, labels), settings))
 
 
-def _counting(series: Series, settings: VolumeSettings, model: SolidModel | None) -> Work[_Census]:
+def with_its_field(run: Dispersion, given: Any = None) -> Dispersion:
+    """A reopened run with its field at hand again: that at its own path, or the one given."""
+    if given is None and run.source.path is None:
+        raise InputError(f"{run.name}: its field was in no file, so it is not at hand")
+    series = open_series(run.source.path if given is None else given, run.settings)
+    if len(series.times) < run.source.frames:  # more are fine: the solver may have run on
+        raise InputError(f"{series.name} has fewer times than {run.name} had")
+    return replace(run, findings=replace(run.findings, series=series))
+
+
+def surfaces_at(run: Dispersion, frame: int) -> list[Surface]:
+    """The surfaces of that time's rows of `table`. They are not kept, so the field is read again.
+
+    Raises:
+        InputError: If the field has gone or changed.
+    """
+    series = run.findings.series or with_its_field(run).findings.series
+    drops = _drops_in(series.read(frame), run.source.field_type, run.settings).drops
+    found = run.findings.table[run.findings.table.frame == frame]
+    volumes = [drop.volume for drop in drops]
+    if len(drops) != len(found) or not np.allclose(volumes, found.volume, rtol=1e-4, atol=0):
+        raise InputError(f"{series.name} no longer holds the drops that were found in it")
+    by_id = dict(zip(found.droplet, drops, strict=True))
+    return [by_id[droplet].surface for droplet in run.sightings.droplet.iloc[run.rows(frame)]]
+
+
+class _Measured(NamedTuple):
+    source: FieldSource
+    table: pd.DataFrame
+    descriptors: np.ndarray
+
+
+def _measuring(
+    series: Series, settings: VolumeSettings, model: SolidModel | None
+) -> Work[_Measured]:
+    """Find and measure the drops of each time. With a model, describe their shapes too."""
     yield Progress("Reading", 0, 0)
-    meaning, first = _meaning(series, settings)
-    tables, descriptors, lost = [], [], [0.0]
+    field_type, already_read = _field_type(series, settings)
+    tables, descriptors, loss = [], [], 0.0
     for step, time in enumerate(series.times):
-        found = _found(first.pop() if first else _checked(series, step), meaning, settings)
+        field = already_read.pop(step, None) or _read(series, step)[0]
+        found = _drops_in(field, field_type, settings)
+        del field  # two times must never be in memory together
         table = measured(found.drops).assign(frame=step, time=time)
-        table["counted"] = _are_counted(table, settings)
         if model is not None:
-            shapes, own = _described(found.drops, model)
+            shapes, harmonics = _described(found.drops, model)
             table = table.join(shapes)
-            descriptors.append(own)
+            descriptors.append(harmonics)
         if found.total:
-            lost.append(1 - table.volume.sum() / found.total)
+            loss = max(loss, 1 - table.volume.sum() / found.total)
         tables.append(table)
         found.drops.clear()
         yield Progress("Measuring drops", step + 1, len(series.times))
     table = pd.concat(tables, ignore_index=True)
     table["droplet"] = table.index
-    notes = (f"read as {meaning}", *series.notes, *_cautions(table, max(lost)))
-    return _Census(table, np.concatenate(descriptors or [np.empty(0)]), notes, meaning, found)
+
+    notes = [f"read as {field_type}", *series.notes]
+    if loss > MAX_UNNOTED_LOSS:
+        notes.append(
+            f"up to {loss:.0%} of the phase is in no drop, but in wisps that half fill no cell"
+        )
+    source = FieldSource(
+        name=series.name,
+        path=None,
+        times=series.times,
+        bounds=found.bounds,
+        spacing=found.spacing,
+        length_unit=series.length_unit,
+        time_unit=series.time_unit,
+        field_type=field_type,
+        notes=tuple(notes),
+    )
+    return _Measured(source, table, np.concatenate(descriptors or [np.empty(0)]))
 
 
-def _limits(field: Field, series: Series, step: int) -> tuple[float, float]:
+def _read(series: Series, step: int) -> tuple[Field, tuple[float, float]]:
+    """One time, with its least and its greatest value."""
+    field = series.read(step)
     limits = float(field.values.min()), float(field.values.max())
     if not np.isfinite(limits).all():
-        raise InputError(
-            f"{series.name}: the field at {series.times[step]:g} holds NaN or infinity"
-        )
-    return limits
+        time = series.times[step]
+        raise InputError(f"{series.name}: the field at {time:g} holds NaN or infinity")
+    return field, limits
 
 
-def _checked(series: Series, step: int) -> Field:
-    _limits(field := series.read(step), series, step)
-    return field
+def _field_type(series: Series, settings: VolumeSettings) -> tuple[FieldType, dict[int, Field]]:
+    """Judged on the last time, since the first is often a bare mask, or empty.
 
-
-def _meaning(series: Series, settings: VolumeSettings) -> tuple[FieldType, list[Field]]:
-    """Judged on the last time, since the first is often a bare mask, or empty. With that field, if
-    it is also the first.
+    If that field is also the first, it is returned under its step, to save reading it again.
     """
     last = len(series.times) - 1
     for step in dict.fromkeys([last, last // 2, 0]):
-        field = series.read(step)
-        if np.ptp(limits := _limits(field, series, step)):
+        field, limits = _read(series, step)
+        if np.ptp(limits):
             break
     try:
         sizes = None if isinstance(field, Grid) else meshes.sizes_of(field)
-        return field_type_of(field.values, limits, settings, sizes), [field] * (step == 0)
+        field_type = field_type_of(field.values, limits, settings, sizes)
     except InputError as question:
         raise InputError(f"{series.name}: {question}") from None
+    return field_type, {0: field} if step == 0 else {}
 
 
-def _found(field: Field, meaning: FieldType, settings: VolumeSettings) -> Found:
+def _drops_in(field: Field, field_type: FieldType, settings: VolumeSettings) -> Found:
     if isinstance(field, Grid):
-        return grids.drops_in(field, meaning, settings.wraps)
+        return grids.drops_in(field, field_type, settings.wraps)
     if settings.periodic:
         raise InputError("periodic sides need a box of equal cells")
-    return meshes.drops_in(field, meaning)
-
-
-def _are_counted(table: pd.DataFrame, settings: VolumeSettings) -> pd.Series:
-    largest = table.volume.rank(method="first", ascending=False) == 1
-    return ~{"nothing": largest & False, "largest": largest, "walls": table.wall}[
-        settings.leave_out
-    ]
+    return meshes.drops_in(field, field_type)
 
 
 def _described(drops: list[Drop], model: SolidModel) -> tuple[pd.DataFrame, np.ndarray]:
-    """`shape_error` is the RMS distance from the surface itself to the rebuilt one, in radii."""
-    centred = [own.surface.vertices - own.centre for own in drops]
-    each = [
-        spherical.of_surface(points, own.surface.faces)
-        for points, own in zip(centred, drops, strict=True)
+    """The columns of each drop's code and pose, and its spherical harmonics.
+
+    `shape_error` is the RMS distance from the surface itself to the rebuilt one, in radii.
+    """
+    centred = [drop.surface.vertices - drop.centre for drop in drops]
+    harmonics = [
+        spherical.of_surface(vertices, drop.surface.faces)
+        for vertices, drop in zip(centred, drops, strict=True)
     ]
-    descriptors = np.reshape(each, (-1, len(spherical.DEGREES)))
+    descriptors = np.reshape(harmonics, (-1, len(spherical.DEGREES)))
     codes = model.encode(descriptors)
     zonal = model.zonal(codes)
     axes = spherical.best_axes(zonal, descriptors)
-    errors = np.array([spherical.misfit(*own) for own in zip(centred, zonal, axes, strict=True)])
-    columns = dict(zip(["z1", "z2", *AXIS], np.hstack([codes, axes]).T, strict=True))
-    shapes = pd.DataFrame(columns | {"shape_error": errors, "unfamiliar": ~(errors <= UNFAMILIAR)})
+    shapes = pd.DataFrame(np.hstack([codes, axes]), columns=["z1", "z2", *AXIS])
+    shapes["shape_error"] = np.array(list(map(spherical.misfit, centred, zonal, axes)), float)
+    shapes["unfamiliar"] = ~(shapes.shape_error <= MAX_SHAPE_ERROR_RADII)
     return shapes, descriptors.astype(np.float32)
-
-
-def _cautions(table: pd.DataFrame, lost: float) -> Iterator[str]:
-    if table.empty:
-        yield "no drop was found"
-    if lost > NOTABLE:
-        yield f"up to {lost:.0%} of the phase is in no drop, but in wisps that half fill no cell"
-    counted = table[table.counted]
-    volumes = counted.groupby("frame").volume
-    is_bulk = (counted.volume > BULK * volumes.transform("sum")) & counted.wall
-    if (is_bulk & (volumes.transform("size") > 1)).any():
-        yield "one body at a wall has nearly all the volume; if it is a pool or jet, set leave_out"

@@ -1,19 +1,16 @@
 """Which droplets are positive, where a picture shows a bright and a dim kind or the user asks."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures import assay
 from napari_droptrack.measures.brightness import channels_in, columns_of
-from napari_droptrack.measures.occupancy import copies_per_droplet
-from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
 GLOWING = 0.2  # of the background, by which the brightest droplets outshine it in fluorescence
-UM3_PER_UL = 1e9
 
 
 class Assay(NamedTuple):
@@ -82,18 +79,3 @@ def _evenly_lit(
     for rows, own, middle in plain:
         even[rows] = own * np.median([each[2] for each in plain]) / middle
     return pd.Series(even, signal.index)
-
-
-def figures(found: Assay, counted: pd.DataFrame, calibration: Calibration) -> dict[str, Any]:
-    record: dict[str, Any] = {"channel": found.channel, "cut": found.cut}
-    if found.cut is None or (counted := counted.dropna(subset="signal")).empty:
-        return record
-    positive = int(counted.positive.sum())
-    copies, ends = copies_per_droplet(positive, len(counted))
-    record |= {"positive": positive, "negative": len(counted) - positive, "lambda": copies}
-    intervals = {"lambda": ends}
-    if calibration.pixel_um:
-        microlitres = counted.volume_px3.mean() * calibration.pixel_um**3 / UM3_PER_UL
-        record["copies_per_ul"] = copies / microlitres
-        intervals["copies_per_ul"] = ends / microlitres
-    return record | {"intervals_95": intervals}

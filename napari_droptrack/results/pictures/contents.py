@@ -13,7 +13,7 @@ PLAINLY = 1.0  # log odds: what many pictures all leave in doubt is not there
 SHOWN_BY = 0.75  # the quantile over a track's pictures: contents are missed more than made up
 SPECKS_BY = 0.9  # those hide in the rim for much of the time
 FEWEST_READINGS = 3  # of specks, since only what travels with a droplet is known to be in it
-CORE_COLUMNS = ["core_diameter_px", "shell_thickness_px", "core_offset_px"]
+_CORE_COLUMNS = ["core_diameter_px", "shell_thickness_px", "core_offset_px"]
 
 
 def with_counts(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bool) -> pd.DataFrame:
@@ -88,4 +88,4 @@ def with_cores(table: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
         return table
     apart = (table[names] - core) * [0.5, *to_square]
     measures = core.diameter_px, apart.diameter_px, np.hypot(apart.y_px, apart.x_px)
-    return table.assign(**dict(zip(CORE_COLUMNS, measures, strict=True)))
+    return table.assign(**dict(zip(_CORE_COLUMNS, measures, strict=True)))

@@ -3,57 +3,41 @@
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.results.pictures.census import Census
-from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.census import Census
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.results.pictures.tables import timed
 from napari_droptrack.tracking import counting
 
-FEWEST = 4  # droplets that cross in a window
-MOST_WINDOWS = 30
+MIN_DROPLETS_IN_WINDOW = 4
+MAX_WINDOWS = 30
+_COLUMNS = ["frame", "count", "frequency_per_frame", "diameter_px", "cv", "length_px", "length_cv"]
 
 
-def over_time(census: Census, source: Source, settings: AnalysisSettings) -> pd.DataFrame:
-    """A row per window, with its middle `frame` and the `count` of its droplets.
+def over_time(census: Census, source: Source) -> pd.DataFrame:
+    """A row per window of time, with its middle `frame` and the `count` of its droplets.
 
     In a flow each window has as many crossings as the next. Otherwise each has as many frames.
     """
     tracks = census.objects[census.objects.counted]
     crossed = tracks.dropna(subset="crossing_frame").sort_values("crossing_frame")
-    if len(crossed) >= FEWEST:
-        windows = _windows(crossed, max(len(crossed) // FEWEST, 2))
-        rows = [_of_crossings(own, source) for own in windows]
+    rows = []
+    if len(crossed) >= MIN_DROPLETS_IN_WINDOW:
+        windows = np.clip(len(crossed) // MIN_DROPLETS_IN_WINDOW, 2, MAX_WINDOWS)
+        for indices in np.array_split(range(len(crossed)), windows):
+            drops = crossed.iloc[indices]
+            flow, _ = counting.flow(drops, source.frame_times)
+            rows.append(_sizes(drops, drops.crossing_frame) | flow)
     else:
-        seen = census.sightings[census.sightings.counted]
-        window = seen.frame * min(MOST_WINDOWS, source.frames) // source.frames
-        rows = [
-            _of_droplets(own.groupby("track")[["diameter_px", "length_px"]].median(), own.frame)
-            for _, own in seen.groupby(window)
-        ]
-    columns = [
-        "frame",
-        "count",
-        "frequency_per_frame",
-        "diameter_px",
-        "cv",
-        "length_px",
-        "length_cv",
-    ]
-    table = pd.DataFrame(rows, columns=columns)
-    table.loc[table["count"] < FEWEST, ["cv", "length_cv"]] = np.nan
-    return timed(table, source, settings)
+        counted = census.sightings[census.sightings.counted]
+        window = counted.frame * min(MAX_WINDOWS, source.frames) // source.frames
+        for _, sightings in counted.groupby(window):
+            drops = sightings.groupby("track")[["diameter_px", "length_px"]].median()
+            rows.append(_sizes(drops, sightings.frame))
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    table.loc[table["count"] < MIN_DROPLETS_IN_WINDOW, ["cv", "length_cv"]] = np.nan
+    return table
 
 
-def _windows(table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
-    return [table.iloc[own] for own in np.array_split(range(len(table)), min(count, MOST_WINDOWS))]
-
-
-def _of_crossings(tracks: pd.DataFrame, source: Source) -> dict[str, float]:
-    frequency = counting.flow(tracks, source.frame_times)[0].get("frequency_per_frame", np.nan)
-    return _of_droplets(tracks, tracks.crossing_frame) | {"frequency_per_frame": frequency}
-
-
-def _of_droplets(drops: pd.DataFrame, frames: pd.Series) -> dict[str, float]:
+def _sizes(drops: pd.DataFrame, frames: pd.Series) -> dict[str, float]:
     return {
         "frame": round(frames.mean()),
         "count": len(drops),

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results import edits as corrections
-from napari_droptrack.results.edits import Edits
+from napari_droptrack.results.edits import Edits, added, edited_links
 from napari_droptrack.results.pictures.links import LinkBasis, Links, link_all
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
@@ -60,22 +59,18 @@ def updated(
     return findings if same_links else linked(findings, settings)
 
 
-def all_ids(findings: Findings, edits: Edits) -> np.ndarray:
-    """Of every outline, found or drawn, deleted or not."""
-    return np.append(findings.table.droplet, corrections.added(edits).get("droplet", []))
-
-
 def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Findings:
     """As if the outlines that were drawn by hand had been found, and the tracks were as edited."""
     table = findings.table
     pairs = findings.nests
-    if len(drawn := corrections.added(edits)):
+    drawn = added(edits)
+    if len(drawn):
         calibration = findings.source.calibrated(settings)
         drawn = finish(describing(drawn, findings.store, calibration, findings.model))
         table = pd.concat([table, drawn]).sort_values("frame", kind="stable", ignore_index=True)
         near = nests(table[table.frame.isin(drawn.frame)], findings.store)
         pairs = np.vstack([pairs, near[np.isin(near, drawn.droplet).any(axis=1)]])
-    if (links := findings.links) is not None and edits:
-        frames = table.set_index("droplet").frame
-        links = links._replace(track=corrections.edited_tracks(links.track, frames, edits))
+    links = findings.links
+    if links is not None and edits:
+        links = edited_links(links, table, edits)
     return replace(findings, table=table, nests=pairs, links=links)

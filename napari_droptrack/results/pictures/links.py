@@ -12,7 +12,6 @@ from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.tracking import tracks
 from napari_droptrack.tracking.events import PERSISTENCE, find_events
 from napari_droptrack.tracking.linking import MEMORY, link
 from napari_droptrack.tracking.links import Links
@@ -36,7 +35,9 @@ class LinkBasis(NamedTuple):
 
 def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:
     """A track id for each row, from 0."""
-    places = tracks.places(table, np.array(basis.to_square))
+    places = (
+        table.x_px.to_numpy() * basis.to_square[1] + 1j * table.y_px.to_numpy() * basis.to_square[0]
+    )
     height, width = np.multiply(source.shape, basis.to_square)
     seen = Sightings(places, table.diameter_px.to_numpy() / 2, table.border.to_numpy())
     frames = table.frame.to_numpy()

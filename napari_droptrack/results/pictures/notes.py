@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_droptrack.results.pictures.census import Census
+from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import GAP, Source
@@ -12,7 +12,9 @@ from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.tracking.tracks import is_spray
 
 
-def notes_on(census: Census, findings: Findings, settings: AnalysisSettings) -> Iterator[str]:
+def notes_on(
+    census: PictureCensus, findings: Findings, settings: AnalysisSettings
+) -> Iterator[str]:
     source = findings.source
     yield from source.notes
     if census.sightings.empty:

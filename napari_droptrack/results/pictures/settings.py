@@ -5,14 +5,9 @@ from typing import Literal
 
 from napari_droptrack.segmentation.confidence import SHOWN
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.support.options import Options, option
+from napari_droptrack.support.options import PER_INPUT, SEGMENTING, VIEWING, Options, option
 
 Points = tuple[tuple[float, float], ...]
-
-
-SEGMENTING = "segmenting"  # to change it, the pictures have to be analysed again
-VIEWING = "viewing"  # it changes no table
-PER_INPUT = "per input"  # it suits one input, and is not carried over to the next
 
 
 @dataclass(frozen=True)

@@ -3,55 +3,71 @@
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.brightness import CONTRASTS
-from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.measures.droplets import surface_area
+from napari_droptrack.results.cases import case_of
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 
-_FIRST = [
+_FIRST_COLUMNS = [
     *("frame", "droplet", "y_px", "x_px", "diameter_px", "border", "inside"),
     *("z1", "z2", "shape_error", "kind", "counted"),
 ]
-_WORKING = [
-    "clock",
-    "exposure",
-    "crossing_clock",
-    "fit_chance",
-    "held",
-    "chosen_kind",
-    "holding_odds",
-    "holding_count",
-    "holding_specks",
-    *CONTRASTS,
+_WORKING_COLUMNS = [
+    *("clock", "exposure", "crossing_clock", "fit_chance", "held", "chosen_kind"),
+    *("holding_odds", "holding_count", "holding_specks", *CONTRASTS),
 ]
 
 
-def published(table: pd.DataFrame, calibration: Calibration) -> pd.DataFrame:
-    return table.assign(**calibration.calibrated(table)).drop(columns=_WORKING, errors="ignore")
+def published(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.DataFrame:
+    """With `time_s` and the calibrated twins, as far as they are known."""
+    calibration = source.calibrated(settings)
+    if calibration.fps and "frame" in table:
+        table = table.assign(time_s=source.seconds(settings)[table.frame.to_numpy(int)])
+    table = table.assign(**calibration.calibrated(table))
+    return table.drop(columns=_WORKING_COLUMNS, errors="ignore")
 
 
 def droplet_table(
     sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
 ) -> pd.DataFrame:
-    table = sightings[_FIRST + [name for name in sightings if name not in _FIRST]]
+    """The columns of droplets.csv, in their order."""
+    table = sightings[list(dict.fromkeys([*_FIRST_COLUMNS, *sightings]))]
     if not settings.track:
         table = table.drop(columns="track", errors="ignore")
     if source.stills:
         table = table.assign(file=np.array(source.stills)[table.frame])
-    return published(timed(table, source, settings), source.calibrated(settings))
+    return table
 
 
-def at_mid_passage(
-    tracks: pd.DataFrame, sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
-) -> pd.DataFrame:
-    """With when and where each track crossed the line, or else was half-way."""
+def at_mid_passage(tracks: pd.DataFrame, sightings: pd.DataFrame) -> pd.DataFrame:
+    """With each track's median place, and the frame in which it crossed or else was half-way."""
     frames = tracks.crossing_frame.fillna((tracks.first_frame + tracks.last_frame) / 2).round()
     places = sightings.groupby("track")[["y_px", "x_px"]].median()
-    return timed(tracks.assign(frame=frames.astype(int)).join(places, on="track"), source, settings)
+    return tracks.assign(frame=frames.astype(int)).join(places, on="track")
 
 
-def timed(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.DataFrame:
-    """With `time_s`, if the rate is known."""
-    if not source.calibrated(settings).fps:
-        return table
-    return table.assign(time_s=source.seconds(settings)[table.frame.to_numpy(int)])
+def case_of_movie(
+    name: str, sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
+) -> Case:
+    """In µm and s where those are known, with a step per distinct picture of the chosen frames."""
+    calibration = source.calibrated(settings)
+    span = source.span(settings)
+    frames = source.first_frames[np.isin(source.first_frames, span)]
+    kept = sightings[are_drops(sightings, satellites=True) & sightings.frame.isin(frames)]
+
+    pixel = calibration.pixel_um or 1.0
+    areas = surface_area(kept.diameter_px.to_numpy(), *source.cross_section(settings))
+    drops = pd.DataFrame(
+        {
+            "step": np.searchsorted(frames, kept.frame),
+            "volume": kept.volume_px3.to_numpy() * pixel**3,
+            "area": areas * pixel**2,
+        }
+    )
+    interval = source.frames_per_picture / calibration.fps if calibration.fps else 1
+    times = source.beats[frames] * interval
+    length_unit = "um" if calibration.pixel_um else "px"
+    return case_of(name, drops, times, length_unit, "s" if calibration.fps else None)

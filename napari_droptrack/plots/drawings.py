@@ -1,0 +1,67 @@
+"""The plots that an export and a report have of a result."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_droptrack.io.pictures.frames import Read
+from napari_droptrack.plots import contents, dispersions, droplets, pictures, shapes
+from napari_droptrack.plots.figures import SCREEN_INCHES, Plot
+from napari_droptrack.plots.style import FigureStyle
+from napari_droptrack.results.fields.result import Dispersion
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.result import Result
+
+
+class Drawing(NamedTuple):
+    plot: Plot
+    caption: str = ""  # for the report, which leaves out a drawing that has none
+    aspect: float = 0.72  # height over width, in print
+    file: str | None = None  # the name under which every export writes it
+    file_inches: tuple[float, float] = SCREEN_INCHES
+
+
+def drawings_of(result: Result, read: Read | None, style: FigureStyle) -> dict[str, Drawing]:
+    """By name, in the report's order. `read` gives the frames, if they are at hand."""
+    drawings: dict[str, Drawing] = {}
+    if isinstance(result, PictureResult) and read is not None:
+        drawings.update(_on_the_picture(result, read))
+    sizes = partial(droplets.sizes, result=result, style=style)
+    drawings["sizes"] = Drawing(sizes, "The distribution of sizes.", file="sizes.png")
+    if isinstance(result, PictureResult):
+        drawings.update(_of_pictures(result))
+    if isinstance(result, Dispersion):
+        course = partial(dispersions.course, run=result)
+        drawings["time"] = Drawing(course, "The course over time.", 1, "course.png")
+    model = result.model
+    codes = partial(
+        shapes.shape_map, table=result.table, decode=model.decode, landmarks=model.landmarks
+    )
+    drawings["map"] = Drawing(codes, "Each shape's code, over the shapes that codes stand for.")
+    return drawings
+
+
+def _on_the_picture(result: PictureResult, read: Read) -> Iterator[tuple[str, Drawing]]:
+    frame = pictures.fullest_frame(result)
+    picture = read(frame)
+    aspect = pictures.height_over_width(result, picture)
+    overlay = partial(pictures.overlay, result=result, frame=frame, picture=picture)
+    caption = f"The outlines of frame {frame}. Dim ones are not counted."
+    yield "overlay", Drawing(overlay, caption, aspect)
+    rebuilt = partial(pictures.reconstructions, result=result, frame=frame, picture=picture)
+    inches = (8, np.clip(8 * aspect, 2, 11) + 0.8)
+    yield "reconstructions", Drawing(rebuilt, file="overlay.png", file_inches=inches)
+
+
+def _of_pictures(result: PictureResult) -> Iterator[tuple[str, Drawing]]:
+    if result.census.tracking is not None and len(result.population):
+        caption = "The course over time. Any shaded frames do not count."
+        yield "time", Drawing(partial(droplets.drift, result=result), caption, 1)
+    if result.population.inner_count.any():
+        plot = partial(contents.occupancy, result=result)
+        yield "contents", Drawing(plot, "What they hold.", file="contents.png")
+    if result.census.assay is not None:
+        plot = partial(contents.signals, result=result)
+        yield "assay", Drawing(plot, "Positive and negative droplets.", file="assay.png")

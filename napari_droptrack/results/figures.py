@@ -1,0 +1,178 @@
+"""A result's figures. The widget, the command, the report, comparisons and summary.json read these.
+
+To add a figure, yield one more `Figure` in `pictures/figures.py` or `fields/figures.py`.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.measures.population import DIAMETERS, bootstrap, size_statistics
+from napari_droptrack.support.units import best_known, shown, split_unit
+
+
+class Section(NamedTuple):
+    """A group of figures, and its place in summary.json."""
+
+    path: tuple[str, ...] = ()
+    prefix: str = ""  # of the figures' names, which their keys in summary.json leave out
+    has_intervals: bool = True
+
+
+TOP = Section(has_intervals=False)
+SIZES = Section(("sizes",))
+FORM = Section(("form",))
+
+SIZE_LABELS = {name.lower(): name for name in ("d10", "CV", "d32", "d43", "Dv10", "Dv50", "Dv90")}
+SIZE_LABELS["span"] = "Span"
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str  # which ends in its unit, as `d32_um` does
+    value: float
+    label: str = ""  # for people; a figure without one is only written to files
+    section: Section = TOP
+    interval: np.ndarray | None = None  # the two ends of its 95% interval
+    basis: str = ""  # what was assumed, in words
+    unit: str = ""  # only where the name does not end in it
+    notable: bool = True  # if not, it is shown only where its section is asked for
+
+    def converted(self, name: str, factor: float) -> "Figure":
+        """The same figure in the unit that `name` ends in."""
+        interval = None if self.interval is None else self.interval * factor
+        return replace(self, name=name, value=self.value * factor, interval=interval, unit="")
+
+    def quoted(self) -> tuple[str, str]:
+        """The value and the interval as people write them. What is not known is empty."""
+        if isinstance(self.value, int):
+            return str(self.value), ""
+        if not np.isfinite(self.value):
+            return "", ""
+        unit = shown(self.name, self.value)
+        return unit.text(self.value), "" if self.interval is None else unit.between(*self.interval)
+
+
+class Figures(dict[str, Figure]):
+    """By name. A figure with a unit is there as it was measured, and calibrated if it can be."""
+
+    @classmethod
+    def of(cls, figures: Iterable[Figure]) -> "Figures":
+        return cls({figure.name: figure for figure in figures})
+
+    def best(self, name: str) -> Figure | None:
+        """A figure such as "d10" in the best unit that is known."""
+        return self.get(best_known(name, self))
+
+    def quoted(self, name: str) -> tuple[str, str]:
+        figure = self.best(name)
+        return ("", "") if figure is None else figure.quoted()
+
+    def count(self, name: str) -> int:
+        """A number of things, which is 0 if the result has no such figure."""
+        return int(self[name].value) if name in self else 0
+
+    def table(self) -> pd.DataFrame:
+        """figures.csv."""
+        rows = []
+        for name, figure in self.items():
+            lower, upper = (np.nan, np.nan) if figure.interval is None else figure.interval
+            unit = figure.unit or split_unit(name)[1]
+            rows.append((float(figure.value), lower, upper, unit, figure.basis))
+        columns = ["value", "lower", "upper", "unit", "basis"]
+        return pd.DataFrame(rows, pd.Index(list(self), name="figure"), columns)
+
+    def flat(self) -> dict[str, float]:
+        """As a row of comparison.csv, where each interval is in `_lower` and `_upper`."""
+        row = {name: figure.value for name, figure in self.items()}
+        for name, figure in self.items():
+            if figure.interval is not None:
+                row[f"{name}_lower"], row[f"{name}_upper"] = figure.interval
+        return row
+
+    def nested(self) -> dict[str, Any]:
+        """As in summary.json: a dictionary per section, with its `intervals_95`."""
+        by_section: dict[Section, dict[str, Figure]] = {TOP: {}}
+        for name, figure in self.items():
+            key = name.removeprefix(figure.section.prefix)
+            by_section.setdefault(figure.section, {})[key] = figure
+        summary: dict[str, Any] = {}
+        for section, figures in by_section.items():
+            entries = summary
+            for step in section.path:
+                entries = entries.setdefault(step, {})
+            entries |= {key: figure.value for key, figure in figures.items()}
+            if section.has_intervals:
+                entries["intervals_95"] = {
+                    key: figure.interval.tolist()
+                    for key, figure in figures.items()
+                    if figure.interval is not None
+                }
+        return summary
+
+
+def counted(name: str, count: Any, label: str = "", section: Section = TOP) -> Figure:
+    """A number of things. None at all is not worth a line."""
+    return Figure(name, int(count), label, section, notable=count > 0)
+
+
+def event_figures(events: pd.DataFrame) -> Iterator[Figure]:
+    yield counted("breakups", (events.event == "breakup").sum(), "Breakups")
+    yield counted("coalescences", (events.event == "coalescence").sum(), "Coalescences")
+
+
+def size_figures(
+    diameters: np.ndarray,
+    weights: np.ndarray,
+    suffix: str,
+    basis: str = "",
+    section: Section = SIZES,
+    labels: Mapping[str, str] = SIZE_LABELS,
+    tracks: np.ndarray | None = None,
+) -> Iterator[Figure]:
+    """The mean diameters, the percentiles, the span and the CV, with bootstrap intervals.
+
+    `suffix` is that of the diameters' unit. Give `tracks` where a droplet may have several rows.
+    """
+    if len(diameters) == 0:
+        return
+    values = size_statistics(diameters, weights)
+    intervals = _size_intervals(values, diameters, weights, tracks) if section.has_intervals else {}
+    for name, value in values.items():
+        full_name = section.prefix + name + (suffix if name in DIAMETERS else "")
+        yield Figure(
+            full_name, float(value), labels.get(name, ""), section, intervals.get(name), basis
+        )
+
+
+def _size_intervals(
+    values: dict[str, float], diameters: np.ndarray, weights: np.ndarray, tracks: np.ndarray | None
+) -> dict[str, np.ndarray]:
+    if tracks is None:
+        return bootstrap(size_statistics, diameters, weights)
+    # The sightings of one droplet are one piece of evidence, however often they are counted.
+    diameters = pd.Series(diameters).groupby(tracks).median().to_numpy()
+    weights = pd.Series(weights).groupby(tracks).sum().to_numpy()
+    centres = size_statistics(diameters, weights)
+    intervals = bootstrap(size_statistics, diameters, weights)
+    return {name: ends + values[name] - centres[name] for name, ends in intervals.items()}
+
+
+def mean_figure(
+    drops: pd.DataFrame, column: str, label: str, section: Section, basis: str = ""
+) -> Iterator[Figure]:
+    """The mean of a column by the drops' `weight`, with a bootstrap interval, if any has it."""
+    if column not in drops or drops[column].isna().all():
+        return
+    known = drops.dropna(subset=column)
+    sample = known[column].to_numpy(float), known.weight.to_numpy()
+    value = float(_weighted_mean(*sample)["mean"])
+    interval = bootstrap(_weighted_mean, *sample).get("mean")
+    yield Figure(column, value, label, section, interval, basis)
+
+
+def _weighted_mean(values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    return {"mean": np.vecdot(values, weights) / weights.sum(axis=-1)}

@@ -1,0 +1,83 @@
+"""What summary.json says of pictures beside their figures, and the figures of each still."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.measures.occupancy import copies_per_droplet
+from napari_droptrack.measures.population import DIAMETERS, size_statistics
+from napari_droptrack.results.pictures.census import PictureCensus
+from napari_droptrack.results.pictures.figures import are_slugs, counts_by_kind, weighted
+from napari_droptrack.results.pictures.findings import Findings
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
+
+
+def described(
+    figures: dict[str, Any], census: PictureCensus, findings: Findings, settings: AnalysisSettings
+) -> dict[str, Any]:
+    """`figures` are nested by section."""
+    source = findings.source
+    calibration = source.calibrated(settings)
+    summary: dict[str, Any] = {
+        "read_as": "movie" if source.is_movie else "stills" if source.stills else "picture",
+        "counted_frames": len(source.span(settings)),
+        "repeated_frames": source.repeats,
+        "length_unit": "um" if calibration.pixel_um else "px (uncalibrated)",
+        "time_unit": "s" if calibration.fps else "frames (uncalibrated)",
+        "pixel_size_um": calibration.pixel_um,
+        "pixel_aspect": calibration.aspect,
+        "fps": calibration.fps,
+        "satellites_counted": settings.count_satellites,
+        **figures,
+        **_all_sizes(figures),
+    }
+    inner_counts = census.sightings.inner_count[census.sightings.counted]
+    summary["outlines_by_inner_count"] = inner_counts.value_counts().sort_index().to_dict()
+    if summary["count"]:
+        summary["slugs"] = are_slugs(census.objects[census.objects.counted])
+        contents = summary["contents"]
+        contents["lambda_95"] = contents.pop("intervals_95")["lambda"]
+        contents["shares_95"] = contents["shares"].pop("intervals_95")
+    if census.assay is not None:
+        summary["assay"] = {"channel": census.assay.channel, "cut": None} | figures.get("assay", {})
+    if census.tracking is not None:
+        summary["flow"]["counting_line"] = census.tracking.line
+    summary["shape_model"] = {"name": settings.shape_model, "identity": findings.model.identity}
+    for name, identity in source.models.items():
+        summary[name] = {"name": getattr(settings, name), "identity": identity}
+    return summary
+
+
+def _all_sizes(figures: dict[str, Any]) -> dict[str, Any]:
+    """Every group of sizes. One that has no figures of its own is the same as the main one."""
+    sizes = figures.get("sizes", {})
+    main = {"count": figures["count"]} | sizes
+    values = {name: value for name, value in sizes.items() if name != "intervals_95"}
+    return {
+        "sizes": main,
+        "sizes_without_edge_correction": figures.get("sizes_without_edge_correction", values),
+        "satellite_sizes": {"count": figures["satellites"]} | figures.get("satellite_sizes", {}),
+        "sizes_with_satellites": figures.get("sizes_with_satellites", main),
+        "sizes_with_inside": figures.get("sizes_with_inside", main),
+    }
+
+
+def per_still(sightings: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """A row of counts and sizes, in pixels, for each picture of a folder."""
+    starts = np.searchsorted(sightings.frame, range(source.frames + 1))
+    rows = []
+    for frame, file in enumerate(source.stills):
+        outlines = sightings[starts[frame] : starts[frame + 1]]
+        drops = weighted(outlines[outlines.counted])
+        row: dict[str, Any] = {"file": file} | counts_by_kind(outlines)
+        if len(drops):
+            sizes = size_statistics(drops.diameter_px.to_numpy(), drops.weight.to_numpy())
+            row |= {f"{name}_px" if name in DIAMETERS else name: sizes[name] for name in sizes}
+        row["occupied"] = int((drops.inner_count > 0).sum())
+        if "positive" in drops:
+            row["positive"] = positive = int(drops.positive.sum())
+            row["lambda"] = copies_per_droplet(positive, len(drops))[0] if len(drops) else np.nan
+        rows.append(row)
+    return pd.DataFrame(rows)

@@ -1,0 +1,98 @@
+"""The analysis of one input into one folder, and whether a folder already holds it."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from napari_droptrack.io.fields import sources as fields
+from napari_droptrack.io.files import plain, read_json
+from napari_droptrack.io.models.container import SHIPPED
+from napari_droptrack.io.pictures import recordings
+from napari_droptrack.io.writing import check_destination, check_writable
+from napari_droptrack.results.fields.result import Dispersion
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.result import Result
+from napari_droptrack.support.errors import AlreadyThere
+from napari_droptrack.support.progress import Work
+from napari_droptrack.volumes.settings import VolumeSettings
+from napari_droptrack.workflows.analysis import analysing
+from napari_droptrack.workflows.export import Extras, exporting
+from napari_droptrack.workflows.volumes import analysing_volume
+
+
+class Detector(NamedTuple):
+    analysing: Callable[[Any, Any], Work[Any]]  # from an input and its settings to a result
+    result: type[Result]
+    files_of: Callable[[Path], Sequence[Path]]  # all that an input is read from
+    models: tuple[str, ...] = ()  # the settings that may name a model's file
+
+
+DETECTORS = {  # by the type of their settings
+    AnalysisSettings: Detector(
+        analysing,
+        PictureResult,
+        recordings.files_of,
+        ("shape_model", "segmenter", "contents_model"),
+    ),
+    VolumeSettings: Detector(analysing_volume, Dispersion, fields.files_of),
+}
+
+
+class Job(NamedTuple):
+    """It is sent to a cluster's workers, so it holds only settings."""
+
+    settings: Any = AnalysisSettings()  # whose type chooses the detector
+    extras: Extras = Extras()
+
+    @property
+    def detector(self) -> Detector:
+        return DETECTORS[type(self.settings)]
+
+    def check(self, path: Path, folder: Path, overwrite: bool) -> None:
+        """Raises InputError if this input's results could not be written there."""
+        check_destination(
+            folder, self.extras.files(self.detector.result, folder), overwrite, [path]
+        )
+
+    def doing(self, path: Path, folder: Path, overwrite: bool) -> Work[Result]:
+        self.check(path, folder, overwrite)
+        record = {"fingerprint": self._fingerprint(path)}  # of the input as it was read
+        result = yield from self.detector.analysing(path, self.settings)
+        yield from exporting(result, folder, overwrite, self.extras, record)
+        return result
+
+    def is_finished(self, path: Path, folder: Path) -> bool:
+        """Raises InputError where the folder holds results that would now come out otherwise."""
+        check_writable(folder)  # which also undoes a write that was killed half-way
+        if not (folder / "summary.json").exists():
+            return False
+        earlier = read_json(folder / "summary.json").get("fingerprint")
+        if not isinstance(earlier, dict):
+            raise AlreadyThere(f"{folder} holds earlier results")
+        for name, part in self._fingerprint(path).items():
+            if earlier.get(name) != part:
+                raise AlreadyThere(f"{folder} holds earlier results, and the {name} changed since")
+        return True
+
+    def _fingerprint(self, path: Path) -> dict[str, str]:
+        """A hash of each thing that the results depend on, by what a message calls it."""
+        files = [
+            (file.name, file.stat()) for file in self.detector.files_of(path) if file.is_file()
+        ]
+        models = sorted(SHIPPED.glob("*.safetensors"))
+        models += [Path(getattr(self.settings, name)) for name in self.detector.models]
+        parts = {
+            "version of napari-droptrack": version("napari-droptrack"),
+            "input": [(name, status.st_size, status.st_mtime_ns) for name, status in files],
+            "settings": plain(asdict(self.settings)),
+            "choice of exports": self.extras,
+            "models": [zlib.crc32(file.read_bytes()) for file in models if file.is_file()],
+        }
+        return {
+            name: hashlib.sha256(ascii(part).encode()).hexdigest() for name, part in parts.items()
+        }
