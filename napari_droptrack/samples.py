@@ -19,6 +19,8 @@ FORECASTER = "demo-forecaster.safetensors"
 
 def check_served(record: Mapping[str, Any], names: Iterable[str]) -> None:
     """Refuse a user's cases if this is the record of a demo forecaster."""
-    for name in names if record.get("samples_only") else ():
+    if not record.get("samples_only"):
+        return
+    for name in names:
         if not name.startswith("synthetic"):
             raise InputError(f"{name}: the demo forecaster is for the synthetic samples only")

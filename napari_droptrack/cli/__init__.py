@@ -34,6 +34,6 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if (message := expected(error)) is None:
             raise
-        advice = "; use --overwrite to replace that" * isinstance(error, AlreadyThere)
+        advice = "; use --overwrite to replace that" if isinstance(error, AlreadyThere) else ""
         print(f"error: {message}{advice}", file=sys.stderr)
         return 1

@@ -50,8 +50,9 @@ def spell_out_symbols() -> None:
 
 def _spelled(error: Any) -> tuple[str, int]:
     text = error.object[error.start : error.end]
-    follows_power = error.object[error.start - 1 : error.start] in tuple(_POWERS)
-    text = re.sub(f"[{_POWERS}]+", r"^\g<0>", text).removeprefix("^" * follows_power)
+    text = re.sub(f"[{_POWERS}]+", r"^\g<0>", text)
+    if error.object[error.start - 1 : error.start] in tuple(_POWERS):  # the power began earlier
+        text = text.removeprefix("^")
     text = unicodedata.normalize("NFKD", text).translate(_SYMBOLS)
     text = "".join(sign for sign in text if not unicodedata.combining(sign))
     return text.encode("ascii", "backslashreplace").decode(), error.end
@@ -61,7 +62,7 @@ def with_options(*kinds: type[Options]) -> Callable[[Command], Command]:
     """Give a command an option per setting. Those that were used arrive as `changes`."""
     described = [option for kind in kinds for option in kind.describe()]
 
-    def parameter(option: options.Option) -> inspect.Parameter:
+    def as_parameter(option: options.Option) -> inspect.Parameter:
         shown = "" if option.default is None else f" Default: {options.as_text(option.default)}."
         value: Any = Literal[option.choices] if option.choices else option.kind
         optional = (str if value is tuple else value) | None
@@ -80,10 +81,11 @@ def with_options(*kinds: type[Options]) -> Callable[[Command], Command]:
             }
             command(changes=changes, **given)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "changes"]
-        parameters = [*own, *map(parameter, described)]
+        declared = dict(inspect.signature(command).parameters)
+        del declared["changes"]
+        parameters = [*declared.values(), *map(as_parameter, described)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
 
     return decorate

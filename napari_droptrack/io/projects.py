@@ -105,23 +105,20 @@ def load_project(path: PathLike) -> Result:
 def corrections_only_in(path: PathLike, result: Result) -> int:
     """How many corrections would be lost if this result were saved over the project there."""
     try:
-        saved = load_project(path) if _may_have_edits(path) else None
-    except (InputError, OSError, zipfile.BadZipFile, KeyError, ValueError):
-        return 0  # there is no project, or none that could be opened again
-    if saved is None:
+        with reading(path, "a project"), zipfile.ZipFile(path) as archive:
+            if json.loads(archive.read("project.json")).get("edits") == []:
+                return 0  # as for most projects, which then need not be loaded
+        saved = load_project(path)
+    except InputError:
         return 0
     # Edits name droplets by id, so they mean the same only among the same droplets.
-    ours, theirs = (
-        each.findings.table.filter(["frame", "x", "y", "x_px", "y_px"]) for each in (result, saved)
-    )
-    kept = _as_json(result.edits) if ours.equals(theirs) else []
+    is_same_run = _places(saved).equals(_places(result))
+    kept = _as_json(result.edits) if is_same_run else []
     return sum(edit not in kept for edit in _as_json(saved.edits))
 
 
-def _may_have_edits(path: PathLike) -> bool:
-    """By the header alone, which is quick. Format 1 has its deletions elsewhere."""
-    with zipfile.ZipFile(path) as archive:
-        return json.loads(archive.read("project.json")).get("edits") != []
+def _places(result: Result) -> pd.DataFrame:
+    return result.findings.table.filter(regex=r"^(frame|[zyx](_px)?)$").round(3)
 
 
 def _of_pictures(

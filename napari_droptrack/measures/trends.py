@@ -23,8 +23,9 @@ class PowerLaw(NamedTuple):
 
     def __str__(self) -> str:
         reach = self.exponent_upper - self.exponent
-        places = 2 + int(reach < 0.02) + int(reach < 0.002)
-        value, low, high = (f"{own:z.{places}f}" for own in self[:3])
+        places = 4 if reach < 0.002 else 3 if reach < 0.02 else 2
+        numbers = self.exponent, self.exponent_lower, self.exponent_upper
+        value, low, high = (f"{number:z.{places}f}" for number in numbers)
         return f"exponent {value} (95%: {low} to {high})"
 
 
@@ -50,8 +51,7 @@ def power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
 
 def by_level(x: np.ndarray, y: np.ndarray) -> pd.DataFrame:
     """For each `level` of x, the mean of its `replicates`, with Student's 95% interval."""
-    levels = pd.Series(y).groupby(x).agg(["mean", "sem", "size"])
-    reach = special.stdtrit(levels["size"] - 1, 0.975) * levels["sem"]
-    ends = {"lower": levels["mean"] - reach, "upper": levels["mean"] + reach}
-    table = pd.DataFrame({"replicates": levels["size"], "mean": levels["mean"]} | ends)
-    return table.rename_axis("level").reset_index()
+    levels = pd.Series(y).groupby(x).agg(replicates="size", mean="mean", sem="sem")
+    reach = special.stdtrit(levels.replicates - 1, 0.975) * levels.pop("sem")
+    levels = levels.assign(lower=levels["mean"] - reach, upper=levels["mean"] + reach)
+    return levels.rename_axis("level").reset_index()

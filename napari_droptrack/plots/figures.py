@@ -21,7 +21,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import Shown, shown, split_unit
 
 Plot = Callable[[Axes], pd.DataFrame]
-MOST_LABELS = 16
+MAX_LEGEND_ENTRIES = 16
 DPI = 300
 SCREEN_INCHES = (7, 4.5)
 _NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
@@ -67,7 +67,7 @@ def quantity(column: str, values: ArrayLike) -> tuple[Shown, str]:
 
 
 def percent_ticks(axes: Axes) -> None:
-    """None above 100, though the axis goes on to make room for a legend."""
+    """Put no tick above 100, though the axis goes on to make room for a legend."""
     axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, axes.get_ylim()[1])])
 
 
@@ -77,17 +77,19 @@ def legend(axes: Axes, **options: Any) -> None:
 
 
 def legend_below(axes: Axes, **options: Any) -> None:
-    """Of these axes, under the whole figure, where it hides nothing."""
+    """Put the legend of these axes under the whole figure, where it hides nothing."""
     handles, labels = axes.get_legend_handles_labels()
     if labels:
         longest = max(len(line) for label in labels for line in label.splitlines())
         columns = max(int(13 * axes.figure.bbox_inches.width / (longest + 7)), 1)  # type: ignore[union-attr]
         style: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "ncols": columns}
-        axes.figure.legend(handles[:MOST_LABELS], labels[:MOST_LABELS], **style | options)
+        axes.figure.legend(
+            handles[:MAX_LEGEND_ENTRIES], labels[:MAX_LEGEND_ENTRIES], **style | options
+        )
 
 
 def panels(axes: Axes, count: int) -> list[Axes]:
-    """A grid of that many in place of these axes."""
+    """Replace these axes by a grid of `count` panels."""
     if count == 1:
         return [axes]
     figure = axes.figure
@@ -117,7 +119,10 @@ def _rendered(figure: Figure, suffix: str) -> bytes:
 def printed(
     plot: Plot, style: FigureStyle, aspect: float, formats: Iterable[str]
 ) -> dict[str, bytes]:
-    """At a journal's width and 300 dpi, with editable text. `aspect` is height over width."""
+    """A plot's file in each format, at a journal's width and 300 dpi, with editable text.
+
+    `aspect` is its height over its width.
+    """
     with styled(_PRINT | _EDITABLE):
         figure = Figure((style.inches, aspect * style.inches), DPI, layout="constrained")
         plot(figure.add_subplot())

@@ -15,49 +15,55 @@ from napari_droptrack.results.pictures.labels import ids_of
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.units import shown
 
-SIDES = (640, 1920)  # px: the least and the most for the longer one
-MOST_NUMBERED = 300  # droplets in a frame
-SAMPLED = 5  # frames, for a movie's contrast
+LONG_SIDE_RANGE_PX = (640, 1920)
+MAX_NUMBERED_DROPLETS = 300  # in one frame
+CONTRAST_FRAMES = 5  # that set a movie's contrast
 
 
 def frames(result: PictureResult, read: Callable[[int], np.ndarray]) -> Iterator[Image.Image]:
+    """Each counted frame, drawn at a size that H.264 takes: with even sides."""
     source = result.source
     span = source.span(result.settings)
     square = np.array(source.extent) * result.calibration.to_square
-    size = np.maximum(square * np.clip(square.max(), *SIDES) / square.max() // 2, 8).astype(int) * 2
+    size = (
+        np.maximum(
+            square * np.clip(square.max(), *LONG_SIDE_RANGE_PX) / square.max() // 2, 8
+        ).astype(int)
+        * 2
+    )
     zoom = size / source.extent
     font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), max(int(size.max()) // 45, 13))
-    tag = lru_cache(4 * MOST_NUMBERED)(lambda words: _tag(words, font))
-    limits = contrast_limits([read(frame) for frame in span[:: len(span) // SAMPLED + 1]])
+    tag = lru_cache(4 * MAX_NUMBERED_DROPLETS)(lambda words: _tag(words, font))
+    limits = contrast_limits([read(frame) for frame in span[:: len(span) // CONTRAST_FRAMES + 1]])
     length, words = scale_bar(source.extent[1], result.calibration)
     bar = _bar(round(length * zoom[1]), tag(words))
     table = result.sightings
     colours = table.kind.map(KIND_COLOURS).to_numpy()
-    drawn = (table.kind != DEBRIS).to_numpy()
-    numbered = (table.kind == DROPLET).to_numpy()
+    is_drawn = (table.kind != DEBRIS).to_numpy()
+    is_numbered = (table.kind == DROPLET).to_numpy()
     ids = ids_of(result)
     for frame, caption in zip(span, _captions(result, span), strict=True):
         picture = read(frame)
-        own = Image.fromarray(
+        image = Image.fromarray(
             as_bytes(picture, contrast_limits([picture]) if source.stills else limits)
         )
-        own = own.resize((picture.shape[:2] * zoom).round().astype(int)[::-1].tolist())
-        image = own.convert("RGB").crop((0, 0, size[1], size[0]))
+        image = image.resize((picture.shape[:2] * zoom).round().astype(int)[::-1].tolist())
+        image = image.convert("RGB").crop((0, 0, size[1], size[0]))
         pen = ImageDraw.Draw(image)
         rows = np.r_[result.rows(frame)]
-        rows = rows[drawn[rows]]
+        rows = rows[is_drawn[rows]]
         outlines = ((result.outlines(rows) + 0.5) * zoom - 0.5)[:, np.r_[0:200:4, 0], ::-1]
+        is_crowded = len(rows) > MAX_NUMBERED_DROPLETS
         for row, outline in zip(rows, outlines, strict=True):
-            pen.line(
-                outline.round().ravel().tolist(), colours[row], 1 + (len(rows) < MOST_NUMBERED)
-            )
+            pen.line(outline.round().ravel().tolist(), colours[row], 1 if is_crowded else 2)
         for row, outline in zip(rows, outlines, strict=True):
-            if numbered[row] and len(rows) <= MOST_NUMBERED:
+            if is_numbered[row] and not is_crowded:
                 number = tag(f"{ids[row]}")
                 if number.width < np.ptp(outline[:, 0]):
                     corner = outline.mean(axis=0) - np.array(number.size) / 2
                     image.paste(number, tuple(corner.astype(int).tolist()), number)
-        image.paste(time := _tag(caption, font), (6, 6), time)
+        time = _tag(caption, font)
+        image.paste(time, (6, 6), time)
         image.paste(bar, (image.width - bar.width - 6, image.height - bar.height - 6), bar)
         yield image
 
@@ -75,7 +81,7 @@ def _captions(result: PictureResult, span: range) -> list[str]:
 
 
 def _tag(words: str, font: ImageFont.FreeTypeFont) -> Image.Image:
-    """White on a dark ground, which shows on any picture."""
+    """Text in white on a dark ground, which shows on any picture."""
     tag = Image.new("RGBA", (round(font.getlength(words)) + 6, round(1.3 * font.size)), "#000a")
     ImageDraw.Draw(tag).text((3, 0), words, "white", font)
     return tag

@@ -14,13 +14,14 @@ from napari_droptrack.plots.figures import DIM, KIND_COLOURS, OVERLAYS, legend, 
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.units import shown
 
-MOST_SIDE = 2200  # px
+MAX_SIDE_PX = 2200  # a larger picture is thinned before it is drawn
 
 
 def scale_bar(width: int, calibration: Calibration) -> tuple[float, str]:
     """A round length of up to a quarter of this many pixels: in pixels, and in words."""
     pixel = (calibration.pixel_um or 1) * calibration.to_square[1]
-    decade = 10.0 ** math.floor(math.log10(room := width * pixel / 4))
+    room = width * pixel / 4
+    decade = 10.0 ** math.floor(math.log10(room))
     length = decade * max(step for step in (1, 2, 5) if step * decade <= room * 1.0001)
     unit = shown("length_um" if calibration.pixel_um else "length_px", length)
     return length / pixel, f"{length * unit.factor:g} {unit.unit}"
@@ -32,7 +33,7 @@ def fullest_frame(result: PictureResult) -> int:
 
 
 def _show(axes: Axes, picture: np.ndarray, aspect: float) -> None:
-    step = max(picture.shape) // MOST_SIDE + 1
+    step = max(picture.shape) // MAX_SIDE_PX + 1
     pixels = as_bytes(picture[::step, ::step], contrast_limits([picture]))
     extent = (-0.5, picture.shape[1] - 0.5, picture.shape[0] - 0.5, -0.5)
     axes.imshow(pixels, cmap="gray", vmin=0, vmax=255, extent=extent, aspect=aspect)
@@ -66,7 +67,7 @@ def reconstructions(
 
 
 def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) -> pd.DataFrame:
-    """As a paper shows it: from edge to edge, with a scale bar."""
+    """The outlines on their picture as a paper shows it: from edge to edge, with a scale bar."""
     _show(axes, picture, result.calibration.aspect)
     table = result.table.iloc[result.rows(frame)]
     outlines = result.outlines(result.rows(frame))

@@ -13,19 +13,19 @@ from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, lege
 from napari_droptrack.shape import fourier
 
 Decode = Callable[[np.ndarray], np.ndarray]
-MOST_POINTS = 5000  # more would only hide each other, and slow the map
-ATLAS = (8, 5)
-MODES = {2: BLUE, 3: ORANGE, 4: GREEN, 5: PINK}
+MAX_POINTS = 5000  # more would only hide each other, and slow the map
+ATLAS_GRID = (8, 5)
+MODE_COLOURS = {2: BLUE, 3: ORANGE, 4: GREEN, 5: PINK}
 
 
 def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) -> None:
     """Decoded outlines on a grid that spans the codes and the model's landmarks."""
     span = np.vstack([codes, landmarks])
     low, high = span.min(axis=0), span.max(axis=0)
-    grid = np.stack(np.meshgrid(*map(np.linspace, low, high, ATLAS)), axis=-1).reshape(-1, 2)
+    grid = np.stack(np.meshgrid(*map(np.linspace, low, high, ATLAS_GRID)), axis=-1).reshape(-1, 2)
     outlines = decode(grid)[:, ::4, ::-1]
     outlines /= np.maximum(np.abs(outlines).max(axis=(1, 2), keepdims=True), 1.6)
-    inches = axes.figure.bbox_inches.width * 0.75 / ATLAS[0] * 0.42  # type: ignore[union-attr]
+    inches = axes.figure.bbox_inches.width * 0.75 / ATLAS_GRID[0] * 0.42  # type: ignore[union-attr]
     shapes = PolyCollection(
         list(outlines),
         offsets=grid,
@@ -38,7 +38,7 @@ def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) 
         transform=Affine2D().scale(inches) + axes.figure.dpi_scale_trans, linewidth=0.7, alpha=0.7
     )
     axes.add_collection(shapes, autolim=False)
-    margin = 0.7 * (high - low) / (np.array(ATLAS) - 1)
+    margin = 0.7 * (high - low) / (np.array(ATLAS_GRID) - 1)
     xlim, ylim = zip(low - margin, high + margin, strict=True)
     axes.set(xlabel="z1", ylabel="z2", xlim=xlim, ylim=ylim)
 
@@ -51,11 +51,11 @@ def shape_map(
     colour_by: str | None = None,
 ) -> pd.DataFrame:
     """The codes of counted droplets. Shapes that the model cannot represent are crosses."""
-    whole = table[table.counted]
-    shown = whole.sample(MOST_POINTS, random_state=0) if len(whole) > MOST_POINTS else whole
+    counted = table[table.counted]
+    shown = counted.sample(MAX_POINTS, random_state=0) if len(counted) > MAX_POINTS else counted
     familiar = shown[~shown.unfamiliar]
-    odd = shown[shown.unfamiliar]
-    atlas(axes, whole[["z1", "z2"]].to_numpy(), decode, landmarks)
+    unfamiliar = shown[shown.unfamiliar]
+    atlas(axes, counted[["z1", "z2"]].to_numpy(), decode, landmarks)
     if colour_by is None:
         axes.scatter(familiar.z1, familiar.z2, s=10, c=BLUE, linewidths=0)
     elif colour_by == "track":
@@ -63,17 +63,23 @@ def shape_map(
             familiar.z1, familiar.z2, s=10, c=familiar.track % 10, cmap="tab10", linewidths=0
         )
     else:
-        unit, label = quantity(colour_by, whole[colour_by])
+        unit, label = quantity(colour_by, counted[colour_by])
         values = familiar[colour_by].astype(float) * unit.factor
         points = axes.scatter(familiar.z1, familiar.z2, s=10, c=values, cmap="cool", linewidths=0)
         axes.figure.colorbar(points, ax=axes, label=label, aspect=30, pad=0.02)
-    if len(odd):
+    if len(unfamiliar):
         axes.scatter(
-            odd.z1, odd.z2, s=16, c=ORANGE, marker="x", linewidths=0.8, label="unfamiliar shape"
+            unfamiliar.z1,
+            unfamiliar.z2,
+            s=16,
+            c=ORANGE,
+            marker="x",
+            linewidths=0.8,
+            label="unfamiliar shape",
         )
     legend(axes, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     extra = [colour_by] if colour_by else []
-    return whole[list(dict.fromkeys(["droplet", "frame", "z1", "z2", "unfamiliar", *extra]))]
+    return counted[list(dict.fromkeys(["droplet", "frame", "z1", "z2", "unfamiliar", *extra]))]
 
 
 def track_path(
@@ -91,10 +97,10 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
     size = np.abs(geometry.fourier_coefficients(contours, 6))
     numbers = pd.DataFrame({times.name: times.to_numpy()})
     unit, label = quantity(str(times.name), times)
-    for mode in MODES:
+    for mode in MODE_COLOURS:
         numbers[f"mode_{mode}"] = (size[:, 7 + mode] + size[:, 7 - mode]) / size[:, 7]
-        look = {"color": MODES[mode], "label": f"m = {mode}"}
-        axes.plot(times * unit.factor, numbers[f"mode_{mode}"], ".-", **look)  # type: ignore[arg-type]
+        line = {"color": MODE_COLOURS[mode], "label": f"m = {mode}"}
+        axes.plot(times * unit.factor, numbers[f"mode_{mode}"], ".-", **line)  # type: ignore[arg-type]
     axes.set(xlabel=label, ylabel="amplitude / radius")
     legend(
         axes, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), columnspacing=0.8, handlelength=1
@@ -108,10 +114,10 @@ def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
     size = np.abs(geometry.fourier_coefficients(contour, n[-1]))[n != 0]
     n = n[n != 0]
     modes = np.abs(n - 1)
-    bars = axes.bar(n, size, color=[MODES.get(mode, GREY) for mode in modes])
+    bars = axes.bar(n, size, color=[MODE_COLOURS.get(mode, GREY) for mode in modes])
     for bar, order, mode in zip(bars, n, modes, strict=True):
         bar.set_alpha(1 if abs(order) <= harmonics else 0.35)
-        if order > 0 and mode in MODES:
+        if order > 0 and mode in MODE_COLOURS:
             bar.set_label(f"m = {mode}")
     axes.set(yscale="log", ylabel="|cₙ| (px)", ylim=(1e-4 * size.max(), None))
     axes.set_xlabel("harmonic n; mode m, with m lobes, is n = 1 ± m")

@@ -33,7 +33,7 @@ MARKERS = "os^Dv"
 
 
 def _grouped(study: Study, key: Callable[[Entry], Hashable]) -> dict[Hashable, dict[int, Entry]]:
-    """Each entry keeps its number, and so its colour, in every plot."""
+    """The entries by a key. Each keeps its number, and so its colour, in every plot."""
     if not study.measured:
         raise InputError("No result has a counted droplet.")
     groups: dict[Hashable, dict[int, Entry]] = {}
@@ -52,9 +52,9 @@ def distributions(axes: Axes, study: Study, style: FigureStyle) -> pd.DataFrame:
     groups = _grouped(study, lambda entry: best_known(measure, entry.population))
     numbers = []
     for panel, (column, entries) in zip(panels(axes, len(groups)), groups.items(), strict=True):
-        every = np.concatenate([entry.population[column] for entry in entries.values()])
-        unit, label = quantity(str(column), every)
-        edges = bin_edges(every, style, 25)
+        pooled = np.concatenate([entry.population[column] for entry in entries.values()])
+        unit, label = quantity(str(column), pooled)
+        edges = bin_edges(pooled, style, 25)
         for row, (number, entry) in enumerate(entries.items()):
             drops = entry.population
             share = np.histogram(drops[column], edges, weights=drops.weight)[0] / drops.weight.sum()
@@ -76,17 +76,17 @@ def distributions(axes: Axes, study: Study, style: FigureStyle) -> pd.DataFrame:
 
 
 def codes(axes: Axes, study: Study) -> pd.DataFrame:
-    """One point for each droplet."""
+    """The map of shape codes, with a point for each droplet and a colour for each result."""
     groups = _grouped(study, lambda entry: entry.model.identity)
     numbers = []
     for panel, entries in zip(panels(axes, len(groups)), groups.values(), strict=True):
         model = next(iter(entries.values())).model
-        every = np.vstack([entry.population[["z1", "z2"]].dropna() for entry in entries.values()])
-        shapes.atlas(panel, every, model.decode, model.landmarks)
+        pooled = np.vstack([entry.population[["z1", "z2"]].dropna() for entry in entries.values()])
+        shapes.atlas(panel, pooled, model.decode, model.landmarks)
         for number, entry in entries.items():
             drops = entry.population[["z1", "z2"]]
             numbers.append(drops.assign(input=entry.name))
-            drops = drops[:: len(drops) * len(entries) // shapes.MOST_POINTS + 1]
+            drops = drops[:: len(drops) * len(entries) // shapes.MAX_POINTS + 1]
             turn, colour = divmod(number, len(COLOURS))
             dots: Any = {"color": COLOURS[colour], "marker": MARKERS[turn % len(MARKERS)]}
             panel.plot(
@@ -139,6 +139,6 @@ def trend(
 
 
 def trends(axes: Axes, study: Study, figure: str, style: FigureStyle) -> pd.DataFrame:
-    """Against each condition that varies."""
+    """A `trend` against each condition that varies."""
     pairs = zip(panels(axes, len(study.varied)), study.varied, strict=True)
     return pd.concat(trend(panel, study, figure, condition, style) for panel, condition in pairs)

@@ -4,12 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import pandas as pd
 
 from napari_droptrack.io.cases.conditions import read_runs
+from napari_droptrack.io.fields.sources import READERS as FIELD_READERS
 from napari_droptrack.io.files import natural_order, safe_name, write_csv
 from napari_droptrack.io.pictures.readers import SUFFIXES
 from napari_droptrack.io.projects import SUFFIX, load_project
@@ -23,6 +25,7 @@ from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.workflows.export import PROJECT, project_in
 
 Conditions = Mapping[str, Mapping[str, Any]]
+_SUFFIXES = (*SUFFIXES, *FIELD_READERS, SUFFIX)
 _PLOTS = ("comparison", "comparison_codes", "comparison_trend")
 FILES = (
     *("comparison.csv", "comparison_trends.csv", "comparison_fits.csv"),
@@ -49,7 +52,7 @@ def compare(
 
 
 def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> Work[Study]:
-    """Only one project is in memory at a time."""
+    """The work of `compare`. Only one project is in memory at a time."""
     if isinstance(results, Result | str | os.PathLike):
         results = [results]
     named = list(results.items()) if isinstance(results, Mapping) else list(_named(results))
@@ -70,66 +73,63 @@ def _read(conditions: Any) -> Conditions:
     if isinstance(conditions, str | os.PathLike):
         return read_runs(conditions)
     if isinstance(conditions, pd.DataFrame):
-        named = (
-            conditions
-            if conditions.index.dtype.kind != "i"
-            else conditions.set_index(conditions.columns[0])
-        )
-        conditions = named.to_dict("index")
-    if not isinstance(conditions, Mapping) or not all(
-        isinstance(own, Mapping) for own in conditions.values()
-    ):
+        if conditions.index.dtype.kind == "i":  # the names are in its first column
+            conditions = conditions.set_index(conditions.columns[0])
+        conditions = conditions.to_dict("index")
+    rows = conditions.values() if isinstance(conditions, Mapping) else [conditions]
+    if not all(isinstance(row, Mapping) for row in rows):
         raise InputError("give conditions as a file, a table or {name: {condition: value}}")
     table = pd.DataFrame.from_dict(dict(conditions), "index").infer_objects()
-    for name in table.select_dtypes("object", "str"):
-        raise InputError(f"the condition {name} mixes numbers and text")
+    mixed = table.select_dtypes(include="object", exclude="str").columns
+    if len(mixed):
+        raise InputError(f"the condition {mixed[0]} mixes numbers and text")
     return conditions
 
 
 def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
-    """A row may name a result or its input, with or without the file's ending."""
+    """The row of conditions for each result. `inputs` has each result's input by its name.
+
+    A row may name a result or its input, with or without the file's folder and ending.
+    """
 
     def key(name: str) -> str:
         file = PureWindowsPath(name)  # which parts at either slash
-        return safe_name(
-            file.stem if file.suffix.lower() in (*SUFFIXES, SUFFIX) else name
-        ).casefold()
+        is_file = file.suffix.lower() in _SUFFIXES
+        return safe_name(file.stem if is_file else name).casefold()
 
     def row_for(*names: str) -> Mapping[str, float]:
         for name in names:
-            alike = [name] if name in rows else [own for own in rows if key(own) == key(name)]
-            if len(alike) == 1:
-                return rows[alike[0]]
-        raise InputError(
-            f"the conditions have {'several rows' if alike else 'no row'} for {names[0]}"
-        )
+            matches = [name] if name in rows else [row for row in rows if key(row) == key(name)]
+            if len(matches) == 1:
+                return rows[matches[0]]
+        found = "several rows" if matches else "no row"
+        raise InputError(f"the conditions have {found} for {names[0]}")
 
     return {name: row_for(name, source) for name, source in inputs.items()}
 
 
-def _named(
-    results: Sequence[Result | PathLike],
-) -> Iterator[tuple[str, Result | Path]]:
-    every = list(dict.fromkeys(own for given in results for own in _expanded(given)))
+def _named(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result | Path]]:
+    """Each result or project once, with a name that has its folder too where two would clash."""
+    distinct = list(dict.fromkeys(chain.from_iterable(map(_expanded, results))))
 
-    def name(given: Result | Path, longer: bool = False) -> str:
+    def name(given: Result | Path, with_folder: bool = False) -> str:
         if isinstance(given, Result):
-            return given.source.name
+            return given.name
         place = given.parent if given.name == PROJECT else given.with_suffix("")
-        return f"{place.parent.name}/{place.name}" if longer else place.name
+        return f"{place.parent.name}/{place.name}" if with_folder else place.name
 
-    uses = Counter(map(name, every))
-    return ((name(given, uses[name(given)] > 1), given) for given in every)
+    uses = Counter(map(name, distinct))
+    return ((name(given, uses[name(given)] > 1), given) for given in distinct)
 
 
-def _expanded(given: Result | PathLike) -> list[Result] | list[Path]:
-    """A campaign's folder, or one of projects, stands for all that it holds."""
+def _expanded(given: Result | PathLike) -> list[Result | Path]:
+    """A campaign's folder, or a folder of projects, stands for all that it holds."""
     if isinstance(given, Result):
         return [given]
     path = Path(given).resolve()
     if not path.is_dir() or (path / PROJECT).exists():
         return [project_in(path)]
-    folders = sorted((own.parent for own in path.glob(f"[!.]*/{PROJECT}")), key=natural_order)
+    folders = sorted((file.parent for file in path.glob(f"[!.]*/{PROJECT}")), key=natural_order)
     projects = sorted(path.glob(f"[!.]*{SUFFIX}"), key=natural_order)
     if not folders and not projects:
         raise InputError(f"{given} holds no results: give the folder that an analysis wrote")

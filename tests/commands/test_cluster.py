@@ -14,7 +14,7 @@ from helpers import growth_cases
 import napari_droptrack as dt
 from napari_droptrack.simulate.targets import draw
 from napari_droptrack.support import cluster
-from napari_droptrack.workflows import experiments, forecasting
+from napari_droptrack.workflows import campaign, forecasting, jobs
 
 
 @contextmanager
@@ -64,9 +64,7 @@ def test_a_campaign_equals_the_serial_run_though_a_worker_dies(workers, droptrac
     assert droptrack("analyze", *paths, "--out", tmp_path / "serial")[0] == 0
     with cluster.mapper(scheduler=workers[0]) as mapper:
         killing(
-            experiments.running(
-                experiments.PictureJob(), paths, tmp_path / "spread", False, mapper
-            ),
+            campaign.running(jobs.Job(), paths, tmp_path / "spread", False, mapper),
             workers[1],
         )
     for name in ("comparison.csv", *(f"{path.stem}/droplets.csv" for path in paths)):

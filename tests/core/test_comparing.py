@@ -48,7 +48,7 @@ def test_the_table_has_each_results_own_figures_and_intervals(runs):
 
 def test_the_power_law_takes_replicates_as_its_unit(runs):
     law = dt.compare(runs, conditions()).fit("d10", "ratio")
-    sizes = [own.summary["sizes"]["d10_um"] for own in runs.values()]
+    sizes = [result.summary["sizes"]["d10_um"] for result in runs.values()]
     line = stats.linregress(np.log([*RATIOS.values()]), np.log(sizes))
     assert (law.exponent, law.prefactor, law.replicates) == approx((-0.5, 80, 6), rel=1e-3)
     assert law.exponent_upper - law.exponent == approx(stats.t.ppf(0.975, 4) * line.stderr)
@@ -58,6 +58,13 @@ def test_the_power_law_takes_replicates_as_its_unit(runs):
 
 def test_movies_of_one_replicate_count_once(runs):
     assert dt.compare(runs, conditions(Replicate=1)).fit("d10", "ratio").replicates == 3
+
+
+def test_a_replicate_is_the_mean_of_its_movies():
+    results = {"a": run(20), "b": run(30), "c": run(70), "d": run(10)}
+    given = {name: {"ratio": 1, "replicate": 1} for name in "abc"}
+    study = dt.compare(results, given | {"d": {"ratio": 2, "replicate": 2}})
+    assert study.points("d10", "ratio")[1].y.tolist() == approx([40, 10], rel=1e-3)
 
 
 def test_the_exponents_interval_holds(rng):
@@ -70,8 +77,8 @@ def test_unlike_units_are_not_mixed(runs):
     study = dt.compare(runs | {"c2": run(40, pixel_size=None)}, conditions())
     with pytest.raises(dt.InputError, match="unlike units: calibrate c2"):
         study.fit("d10", "ratio")
-    axes = panels_of(lambda own: studies.distributions(own, study, dt.FigureStyle()))
-    assert [(own.get_xlabel(), len(own.get_yticks())) for own in axes] == [
+    axes = panels_of(lambda axes: studies.distributions(axes, study, dt.FigureStyle()))
+    assert [(panel.get_xlabel(), len(panel.get_yticks())) for panel in axes] == [
         ("diameter (µm)", 5),
         ("diameter (px)", 1),
     ]
@@ -81,7 +88,10 @@ def test_unlike_units_are_not_mixed(runs):
 
 def test_codes_of_different_models_are_not_mixed(runs):
     study = dt.compare({"a": runs["a1"], "b": runs["b1"], "c": run(40, shape_model="paper")})
-    assert [len(own.lines) for own in panels_of(lambda own: studies.codes(own, study))] == [2, 1]
+    assert [len(panel.lines) for panel in panels_of(lambda axes: studies.codes(axes, study))] == [
+        2,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -60,14 +60,14 @@ def test_slugs_lead_with_their_length():
         (100, 40, 200), rel=0.01
     )
     assert form["taylor"] == approx(30 / 70, abs=0.01)
-    assert wording.answer(result.summary) == "9 slugs, 100 µm long, CV 0.00%, 100 Hz"
-    assert wording.readable(result.summary).Figure[2] == "Length"
+    assert wording.answer(result) == "9 slugs, 100 µm long, CV 0.00%, 100 Hz"
+    assert wording.readable(result).Figure[2] == "Length"
 
 
 def test_round_drops_lead_with_their_diameter(train_result):
-    summary = train_result.with_settings(pixel_size="2um", fps=1000).summary
-    assert re.fullmatch(r"8 droplets, 80.\d µm across, CV 0.\d+%, 150 Hz", wording.answer(summary))
-    assert summary["form"]["volume_um3"] == approx(np.pi / 6 * 80**3, rel=0.03)
+    result = train_result.with_settings(pixel_size="2um", fps=1000)
+    assert re.fullmatch(r"8 droplets, 80.\d µm across, CV 0.\d+%, 150 Hz", wording.answer(result))
+    assert result.summary["form"]["volume_um3"] == approx(np.pi / 6 * 80**3, rel=0.03)
 
 
 def test_size_filters_take_units_and_say_so():

@@ -10,7 +10,8 @@ from napari_droptrack.measures.brightness import channels_in, columns_of
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
-GLOWING = 0.2  # of the background, by which the brightest droplets outshine it in fluorescence
+# In fluorescence, the brightest droplets outshine the background by at least this share of it.
+MIN_FLUORESCENCE = 0.2
 
 
 class Assay(NamedTuple):
@@ -28,54 +29,72 @@ class Assay(NamedTuple):
 def read_assay(
     objects: pd.DataFrame, places: np.ndarray, settings: AnalysisSettings
 ) -> Assay | None:
-    """Of the chosen channel, or else the one that best shows two kinds."""
+    """The assay in the chosen channel, or else in the one that best shows two kinds.
+
+    `places` are those of the objects, from -1 to 1 over the picture.
+    """
     channels = chosen_channels(channels_in(objects), settings)
-    asked = settings.assay_channel is not None or settings.positive_cut is not None
-    tried = [own for name in channels if (own := _of_channel(objects, places, name, asked))]
-    if not tried:
+    is_asked = settings.assay_channel is not None or settings.positive_cut is not None
+    tried = filter(None, (_in_channel(objects, places, name, is_asked) for name in channels))
+    best = max(tried, key=lambda found: (found.cut is not None, found.contrast), default=None)
+    if best is None:
         return None
-    best = max(tried, key=lambda own: (own.cut is not None, own.contrast))
     if settings.positive_cut is not None:
         return best._replace(cut=settings.positive_cut)
-    return best if asked or best.cut is not None else None
+    return best if is_asked or best.cut is not None else None
 
 
 def chosen_channels(channels: list[str], settings: AnalysisSettings) -> list[str]:
-    if (chosen := settings.assay_channel) is None:
+    """The channel that the settings name, or else all of them."""
+    chosen = settings.assay_channel
+    if chosen is None:
         return channels
     if chosen.lower() not in channels:
         raise InputError(f"there is no channel {chosen!r}; choose from {', '.join(channels)}")
     return [chosen.lower()]
 
 
-def _of_channel(objects: pd.DataFrame, places: np.ndarray, name: str, asked: bool) -> Assay | None:
-    intensity, background = (objects[column] for column in columns_of(name))
-    known = (objects.counted & intensity.notna()).to_numpy()
-    if known.sum() < (1 if asked else assay.FEWEST):
+def _in_channel(
+    objects: pd.DataFrame, places: np.ndarray, channel: str, is_asked: bool
+) -> Assay | None:
+    """Unless it is asked for, an assay needs enough droplets and must look like fluorescence."""
+    intensity, background = (objects[column] for column in columns_of(channel))
+    is_used = (objects.counted & intensity.notna()).to_numpy()
+    if is_used.sum() < (1 if is_asked else assay.FEWEST):
         return None
-    ground = background.fillna(background.median() if background.notna().any() else 0)
-    signal = intensity - ground
-    dimmest, brightest = signal[known].quantile([0.05, 0.995])
-    glows = brightest > GLOWING * ground.abs().median() and dimmest > -GLOWING * brightest
-    if not (asked or glows):
+    background = background.fillna(background.median() if background.notna().any() else 0)
+    signal = intensity - background
+    dimmest, brightest = signal[is_used].quantile([0.05, 0.995])
+    glows = brightest > MIN_FLUORESCENCE * background.abs().median()
+    none_is_dark = dimmest > -MIN_FLUORESCENCE * brightest
+    if not (is_asked or (glows and none_is_dark)):
         return None
-    signal = _evenly_lit(signal, places, known, objects.get("frame"))
-    split = assay.split(signal[known].to_numpy())
-    return Assay(name, signal, split.cut if split.is_plain else None, split.high - split.low)
+    signal = _flat_fielded(signal, places, is_used, objects.get("frame"))
+    split = assay.split(signal[is_used].to_numpy())
+    return Assay(channel, signal, split.cut if split.is_plain else None, split.high - split.low)
 
 
-def _evenly_lit(
-    signal: pd.Series, places: np.ndarray, known: np.ndarray, frames: pd.Series | None
+def _flat_fielded(
+    signal: pd.Series, places: np.ndarray, is_used: np.ndarray, frames: pd.Series | None
 ) -> pd.Series:
-    """Stills may differ in exposure too. Those that show two kinds are scaled to one cut."""
-    even = signal.to_numpy() / assay.lighting(signal.to_numpy(), places, known)
-    plain = []
-    for rows in signal.groupby(frames).indices.values() if frames is not None else ():
-        if assay.FEWEST <= known[rows].sum() < known.sum():
-            own = signal.to_numpy()[rows]
-            own = own / assay.lighting(own, places[rows], known[rows])
-            if (split := assay.split(own[known[rows]])).is_plain:
-                plain.append((rows, own, (split.low + split.high) / 2))
-    for rows, own, middle in plain:
-        even[rows] = own * np.median([each[2] for each in plain]) / middle
+    """The signal with the uneven light divided out.
+
+    Stills may differ in exposure too, so those that show two kinds are scaled to share one cut.
+    """
+    values = signal.to_numpy()
+    even = values / assay.lighting(values, places, is_used)
+    stills = [] if frames is None else signal.groupby(frames).indices.values()
+    midpoints = []
+    scaled_rows = []
+    for rows in stills:
+        if not assay.FEWEST <= is_used[rows].sum() < is_used.sum():
+            continue
+        of_still = values[rows] / assay.lighting(values[rows], places[rows], is_used[rows])
+        split = assay.split(of_still[is_used[rows]])
+        if split.is_plain:
+            midpoints.append((split.low + split.high) / 2)
+            scaled_rows.append(rows)
+            even[rows] = of_still / midpoints[-1]
+    if midpoints:
+        even[np.concatenate(scaled_rows)] *= np.median(midpoints)
     return pd.Series(even, signal.index)

@@ -1,91 +1,131 @@
-"""What each droplet holds: by its inner outlines, the counter, its specks and the user's marks."""
+"""What each droplet holds, from four kinds of evidence.
+
+They are the outlines within it, the counting network's readings, the specks that travel with it,
+and the user's marks, which are final.
+"""
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from napari_droptrack.contents.network import MOST
 from napari_droptrack.kinds.decision import DEBRIS, DROPLET
+from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits, chosen_kinds, deleted, marks
 
-CORE = 0.35  # of its host's diameter, from which a content is a core and no cell
-SUREST = 8.0  # log odds
-PLAINLY = 1.0  # log odds: what many pictures all leave in doubt is not there
-SHOWN_BY = 0.75  # the quantile over a track's pictures: contents are missed more than made up
-SPECKS_BY = 0.9  # those hide in the rim for much of the time
-FEWEST_READINGS = 3  # of specks, since only what travels with a droplet is known to be in it
-_CORE_COLUMNS = ["core_diameter_px", "shell_thickness_px", "core_offset_px"]
+MIN_CORE_DIAMETER = 0.35  # as a share of its host's; anything smaller is a cell or a bead
+MAX_LOG_ODDS = 8.0  # so that no single reading outweighs all the others
+# Taken off the log odds of a droplet with many readings: what they all leave in doubt is not there.
+LOG_ODDS_PENALTY = 1.0
+# A track holds as many as this quantile of its pictures shows, since contents are missed more
+# often than they are made up. Specks hide in the rim for much of the time.
+OUTLINES_QUANTILE = 0.75
+SPECKS_QUANTILE = 0.9
+MIN_SPECK_READINGS = 3  # only what travels with a droplet is known to be in it
+PRIOR_ITERATIONS = 20
 
 
-def with_counts(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bool) -> pd.DataFrame:
+def with_counts(
+    sightings: pd.DataFrame, nests: np.ndarray, edits: Edits, is_taught: bool
+) -> pd.DataFrame:
     """With one `inner_count` for each droplet, however often it is seen, and its `inner_doubt`."""
-    droplet = table.get("track", table.droplet)
-    outlined = table.droplet.map(table.inside[table.held].value_counts()).fillna(0)
-    if "track" in table:
-        whole = ~table.border | table.border.groupby(droplet).transform("all")
-        steady = outlined[whole].groupby(droplet).quantile(SHOWN_BY, "nearest")
-        outlined = droplet.map(steady)
-    chance = pd.Series(np.nan, table.index)
-    count = outlined
-    if "holding_odds" in table:
-        legible = (table.kind != DEBRIS) & ~table.droplet.isin(
-            _illegible(table, nests, edits, taught)
-        )
-        odds = table.holding_odds.where(legible).clip(-SUREST, SUREST)
-        readings = odds.groupby(droplet)
-        each = (readings.mean() - PLAINLY * (1 - 1 / readings.count())).dropna()
-        chance = droplet.map(_allowing_for_rarity(each, droplet[table.kind == DROPLET]))
-        seen = table.holding_count.where(odds > 0).groupby(droplet).quantile(0.5, "lower")
-        read = droplet.map(seen).fillna(1) * (chance > 0.5)
-        trusted = chance.notna() & (read < 6) & taught
-        count = read.where(trusted, np.maximum(read, outlined))
-        count = np.maximum(count, specks_of(table, legible))
-    marked = table.droplet.map(marks(edits)).groupby(droplet).transform("last")
+    objects = object_ids(sightings)
+    count = outlined = _outlined_within(sightings)
+    chance = pd.Series(np.nan, sightings.index)
+    if "holding_odds" in sightings:
+        ignored = _hosts_judged_by_outlines(sightings, nests, edits, is_taught)
+        is_read = (sightings.kind != DEBRIS) & ~sightings.droplet.isin(ignored)
+        chance, read = _by_the_network(sightings, is_read)
+        # A taught network may also overrule the outlines, unless it has reached its highest count.
+        is_trusted = chance.notna() & (read < MOST) & is_taught
+        count = read.where(is_trusted, np.maximum(read, outlined))
+        count = np.maximum(count, specks_of(sightings, is_read))
+    marked = sightings.droplet.map(marks(edits)).groupby(objects).transform("last")
     doubt = np.minimum(chance, 1 - chance).where(marked.isna(), 0)
-    return table.assign(inner_count=marked.fillna(count).astype(int), inner_doubt=doubt)
+    return sightings.assign(inner_count=marked.fillna(count).astype(int), inner_doubt=doubt)
 
 
-def specks_of(table: pd.DataFrame, legible: pd.Series) -> pd.Series:
-    """For each sighting, how many its droplet carries."""
-    if "holding_specks" not in table:
-        return pd.Series(0, table.index)
-    droplet = table.get("track", table.droplet)
-    readings = table.holding_specks.where(legible).groupby(droplet)
-    each = readings.quantile(SPECKS_BY, "lower").where(readings.count() >= FEWEST_READINGS)
-    return droplet.map(each).fillna(0)
+def _outlined_within(sightings: pd.DataFrame) -> pd.Series:
+    """For each sighting, how many contents of its droplet have outlines."""
+    counts = sightings.droplet.map(sightings.inside[sightings.held].value_counts()).fillna(0)
+    if "track" not in sightings:
+        return counts
+    is_never_whole = sightings.border.groupby(sightings.track).transform("all")
+    by_track = counts[~sightings.border | is_never_whole].groupby(sightings.track)
+    return sightings.track.map(by_track.quantile(OUTLINES_QUANTILE, "nearest"))
 
 
-def _illegible(table: pd.DataFrame, nests: np.ndarray, edits: Edits, taught: bool) -> np.ndarray:
-    """Hosts whose outlines know better: of a core, of a drop in front, or as the user left them."""
-    corrected = nests[np.isin(nests[:, 1], [*deleted(edits), *chosen_kinds(edits)]), 0]
-    corrected = np.setdiff1d(corrected, table.droplet[table.added])  # it may replace a deleted one
-    inner = table[table.inside.notna()]
-    host = inner.inside.map(table.set_index("droplet").diameter_px)
-    misleading = ~inner.held | (inner.diameter_px > CORE * host)
-    return np.append(corrected, inner.inside[misleading & (not taught)].to_numpy(int))
+def _by_the_network(sightings: pd.DataFrame, is_read: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """For each sighting, the chance that its droplet holds anything, and how many things."""
+    objects = object_ids(sightings)
+    log_odds = sightings.holding_odds.where(is_read).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
+    readings = log_odds.groupby(objects)
+    evidence = readings.mean() - LOG_ODDS_PENALTY * (1 - 1 / readings.count())
+    chance = objects.map(_posterior(evidence.dropna(), objects[sightings.kind == DROPLET]))
+    counts = sightings.holding_count.where(log_odds > 0).groupby(objects).quantile(0.5, "lower")
+    return chance, objects.map(counts).fillna(1) * (chance > 0.5)
 
 
-def _allowing_for_rarity(odds: pd.Series, droplets: pd.Series) -> pd.Series:
-    """Each one's chance of holding anything. The fewer that do, the more it takes to be one."""
-    known = odds[odds.index.isin(droplets)].to_numpy()
-    share = 0.5
-    for _ in range(20):
-        share = min((expit(known + logit(share)).sum() + 1) / (len(known) + 2), 0.5)
-    return expit(odds + logit(share))
+def _posterior(log_odds: pd.Series, droplets: pd.Series) -> pd.Series:
+    """Each object's chance of holding anything. The fewer that do, the more evidence it takes.
+
+    The share of the `droplets` that are occupied is the prior. It is fitted by
+    expectation-maximisation, with Laplace's rule of succession, and is at most a half.
+    """
+    evidence = log_odds[log_odds.index.isin(droplets)].to_numpy()
+    prior = 0.5
+    for _ in range(PRIOR_ITERATIONS):
+        occupied = expit(evidence + logit(prior)).sum()
+        prior = min((occupied + 1) / (len(evidence) + 2), 0.5)
+    return expit(log_odds + logit(prior))
 
 
-def with_cores(table: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
+def specks_of(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:
+    """For each sighting, how many specks its droplet carries."""
+    if "holding_specks" not in sightings:
+        return pd.Series(0, sightings.index)
+    objects = object_ids(sightings)
+    readings = sightings.holding_specks.where(is_read).groupby(objects)
+    counts = readings.quantile(SPECKS_QUANTILE, "lower")
+    return objects.map(counts.where(readings.count() >= MIN_SPECK_READINGS)).fillna(0)
+
+
+def _hosts_judged_by_outlines(
+    sightings: pd.DataFrame, nests: np.ndarray, edits: Edits, is_taught: bool
+) -> np.ndarray:
+    """The droplets whose reading by the network is ignored.
+
+    These are the ones whose inner outlines the user corrected. The shipped network would also
+    mistake a core, or a drop that lies in front, for cells.
+    """
+    is_corrected = np.isin(nests[:, 1], [*deleted(edits), *chosen_kinds(edits)])
+    # A host that was drawn by hand may only be replacing the outline that was deleted.
+    corrected = np.setdiff1d(nests[is_corrected, 0], sightings.droplet[sightings.added])
+    if is_taught:
+        return corrected
+    inner = sightings[sightings.inside.notna()]
+    host_diameters = inner.inside.map(sightings.set_index("droplet").diameter_px)
+    is_misleading = ~inner.held | (inner.diameter_px > MIN_CORE_DIAMETER * host_diameters)
+    return np.append(corrected, inner.inside[is_misleading].to_numpy(int))
+
+
+def with_cores(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
     """With the core of each droplet that holds one large thing and nothing else, if any does."""
-    cores = table[table.held].drop_duplicates("inside", keep=False)
-    if cores.empty:
-        return table
-    names = ["diameter_px", "y_px", "x_px"]
-    core = cores.set_index("inside")[names].reindex(table.droplet).set_axis(table.index)
-    core = core.where((core.diameter_px > CORE * table.diameter_px) & ~table.border)
-    if "track" in table:  # a cell looks that large now and then, and a core most of the time
-        usual = core.diameter_px.notna()[~table.border].groupby(table.track).mean() > 0.5
-        core = core.where(table.track.map(usual).eq(True))
-    if core.diameter_px.isna().all():
-        return table
-    apart = (table[names] - core) * [0.5, *to_square]
-    measures = core.diameter_px, apart.diameter_px, np.hypot(apart.y_px, apart.x_px)
-    return table.assign(**dict(zip(_CORE_COLUMNS, measures, strict=True)))
+    only_contents = sightings[sightings.held].drop_duplicates("inside", keep=False)
+    if only_contents.empty:
+        return sightings
+    core = only_contents.set_index("inside")[["diameter_px", "y_px", "x_px"]]
+    core = core.reindex(sightings.droplet).set_axis(sightings.index)
+    has_core = (core.diameter_px > MIN_CORE_DIAMETER * sightings.diameter_px) & ~sightings.border
+    if "track" in sightings:  # a cell looks that large now and then, and a core most of the time
+        is_usual = has_core[~sightings.border].groupby(sightings.track).mean() > 0.5
+        has_core &= sightings.track.map(is_usual).eq(True)
+    if not has_core.any():
+        return sightings
+    core = core.where(has_core)
+    offset = (sightings[["y_px", "x_px"]] - core[["y_px", "x_px"]]) * to_square
+    return sightings.assign(
+        core_diameter_px=core.diameter_px,
+        shell_thickness_px=(sightings.diameter_px - core.diameter_px) / 2,
+        core_offset_px=np.hypot(offset.y_px, offset.x_px),
+    )

@@ -12,11 +12,11 @@ from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 
-BATCH = 10_000  # centres that are tested against the region at once
+BATCH_CENTRES = 10_000  # that are tested against the region at once
 
 
 def passing(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.Series:
-    """Every filter but the least size, which does not apply to contents."""
+    """Whether each outline passes every filter but the least size, which spares contents."""
     keep = table.diameter_px <= source.diameters(settings)[1]
     keep &= table.confidence >= settings.min_confidence
     return keep & in_region(table, settings)
@@ -25,14 +25,19 @@ def passing(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> 
 def in_region(table: pd.DataFrame, settings: AnalysisSettings) -> np.ndarray:
     if not settings.region:
         return np.ones(len(table), bool)
-    centres = np.array_split(table[["y_px", "x_px"]].to_numpy(float), len(table) // BATCH + 1)
-    return np.concatenate([geometry.contains(np.array(settings.region), c) for c in centres])
+    centres = np.array_split(
+        table[["y_px", "x_px"]].to_numpy(float), len(table) // BATCH_CENTRES + 1
+    )
+    return np.concatenate(
+        [geometry.contains(np.array(settings.region), batch) for batch in centres]
+    )
 
 
 def candidates(findings: Findings, settings: AnalysisSettings, edits: Edits) -> pd.DataFrame:
     """The outlines among which kinds are decided, whatever the least size.
 
-    They have `inside` (the closest enclosing outline), `held` (by it) and `chosen_kind`.
+    Each has `inside`, the id of the smallest outline around it; `held`, which says that it is that
+    droplet's content and not a drop in front of it; and the `chosen_kind` that the user gave it.
     """
     table = findings.table
     span = findings.source.span(settings)
@@ -47,9 +52,9 @@ def candidates(findings: Findings, settings: AnalysisSettings, edits: Edits) -> 
     return kept.assign(held=as_chosen.where(kept.chosen_kind.notna(), held))
 
 
-def large_enough(table: pd.DataFrame, nests: np.ndarray, least: float) -> pd.DataFrame:
-    """Those of at least this diameter and all that they hold."""
-    large = (table.diameter_px >= least) | table.added
+def large_enough(table: pd.DataFrame, nests: np.ndarray, min_diameter: float) -> pd.DataFrame:
+    """The outlines of at least this diameter, and all that they hold."""
+    large = (table.diameter_px >= min_diameter) | table.added
     if not large.all():
         carried = table.droplet.isin(enclosed_by(nests, table.droplet[large]))
         table = table[large | carried & table.held].reset_index(drop=True)
@@ -58,9 +63,9 @@ def large_enough(table: pd.DataFrame, nests: np.ndarray, least: float) -> pd.Dat
 
 
 def _closest_hosts(outlines: pd.DataFrame, nests: np.ndarray) -> pd.Series:
+    """The id of the smallest outline around each, if there is one."""
     pairs = pd.DataFrame(nests, columns=["droplet", "inner"])
-    pairs = pairs.merge(
-        outlines.loc[outlines.chosen_kind != DEBRIS, ["droplet", "diameter_px"]]
-    ).sort_values("diameter_px")
+    possible_hosts = outlines.loc[outlines.chosen_kind != DEBRIS, ["droplet", "diameter_px"]]
+    pairs = pairs.merge(possible_hosts).sort_values("diameter_px")
     hosts = pairs.drop_duplicates("inner").set_index("inner").droplet
     return outlines.droplet.map(hosts).astype("Int64")

@@ -1,4 +1,4 @@
-"""What was found in one input. No filter or edit changes it."""
+"""What was found in a picture, a folder or a movie. No filter or edit changes it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +21,7 @@ class Findings:
     source: Source
     store: ContourStore
     table: pd.DataFrame  # a row per outline, in order of frame
-    nests: np.ndarray  # rows of (outer, inner) ids
+    nests: np.ndarray  # the (outer, inner) ids of each outline that lies within another
     model: ShapeModel  # which gave the codes
     links: Links | None  # of a movie
     pictures: Any = None  # the `Frames` that it was found in, where they came in memory
@@ -40,6 +40,7 @@ def gathering(
 
 
 def linked(findings: Findings, settings: AnalysisSettings) -> Findings:
+    """With the tracks and events, if they are of a movie."""
     if not findings.source.is_movie:
         return findings
     basis = LinkBasis.of(findings.source, settings)

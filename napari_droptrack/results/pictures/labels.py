@@ -8,12 +8,14 @@ import numpy as np
 
 from napari_droptrack.kinds.decision import DROPLET, SATELLITE
 from napari_droptrack.outlines import raster
+from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.support.errors import InputError
 
 
 def ids_of(result: PictureResult) -> np.ndarray:
     """For each row of its table: the track, or without tracks the droplet."""
-    return result.sightings["track" if result.census.tracking else "droplet"].to_numpy()
+    return object_ids(result.table).to_numpy()
 
 
 def labels(result: PictureResult) -> Any:
@@ -24,6 +26,8 @@ def labels(result: PictureResult) -> Any:
         whose frames are drawn when they are read. Where outlines overlap, a counted one shows,
         and of two such the smaller.
     """
+    if not isinstance(result, PictureResult):
+        raise InputError(f"{result.name} is a 3-D run, and labels are drawn only for pictures")
     draw = painter(result)
     first = draw(0)
     if result.source.frames == 1 and not result.source.stills:
@@ -39,9 +43,9 @@ def labels(result: PictureResult) -> Any:
 
 
 def painter(result: PictureResult) -> Callable[[int], np.ndarray]:
-    """A function that draws any frame."""
+    """A function that draws the labels of any frame."""
     values = ids_of(result) + 1
-    depth = np.promote_types(np.min_scalar_type(values.max(initial=0)), np.uint16)
+    dtype = np.promote_types(np.min_scalar_type(values.max(initial=0)), np.uint16)
     is_drop = result.sightings.kind.isin([DROPLET, SATELLITE]).to_numpy()
     diameters = result.sightings.diameter_px.to_numpy()
     counted = result.sightings.counted.to_numpy()
@@ -51,7 +55,7 @@ def painter(result: PictureResult) -> Callable[[int], np.ndarray]:
         span = result.rows(frame)
         rows = span.start + np.flatnonzero(is_drop[span])
         rows = rows[np.lexsort([-diameters[rows], counted[rows]])]
-        canvas = np.zeros(shape, depth)
+        canvas = np.zeros(shape, dtype)
         raster.paint(canvas, result.outlines(rows), values[rows])
         return canvas
 

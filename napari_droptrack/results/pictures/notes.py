@@ -34,7 +34,8 @@ def notes_on(
         yield "the droplets show no bright and dim kinds, so set the cut yourself"
     if settings.region:
         yield "only droplets within the region count"
-    if len(span := source.span(settings)) < source.frames:
+    span = source.span(settings)
+    if len(span) < source.frames:
         yield f"only frames {span.start} to {span.stop - 1} count"
     yield from _on_size_filters(source, settings)
     if settings.threshold is not None and not METHODS[settings.method].takes_level:
@@ -50,10 +51,11 @@ def notes_on(
 
 def _on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str]:
     pixel_um = source.calibrated(settings).pixel_um
+    factor, unit = (pixel_um, "µm") if pixel_um else (1, "px")
     limits = [
-        f"{side} {size * (pixel_um or 1):.4g} {'µm' if pixel_um else 'px'}"
-        for side, size in zip(("under", "over"), source.diameters(settings), strict=True)
-        if 0 < size < np.inf
+        f"{side} {diameter * factor:.4g} {unit}"
+        for side, diameter in zip(("under", "over"), source.diameters(settings), strict=True)
+        if 0 < diameter < np.inf
     ]
     if limits:
         yield f"droplets {' and '.join(limits)} are left out"
@@ -61,26 +63,25 @@ def _on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str
 
 def _on_gaps(source: Source, fps: float | None) -> Iterator[str]:
     steps = np.diff(source.frame_times)
-    if (missing := steps[steps > GAP] - 1).size == 0:
+    missing = steps[steps > GAP] - 1
+    if len(missing) == 0:
         return
     length = f"{steps.max() / fps:.4g} s" if fps else f"{steps.max():.4g} frames"
-    where = f"{length} after frame {steps.argmax()}"
-    gaps = (
-        f"{len(missing)} gaps, the longest of {where}" if len(missing) > 1 else f"a gap of {where}"
-    )
+    gaps = f"{len(missing)} gaps, the longest" if len(missing) > 1 else "a gap"
     yield (
-        f"the recording paused or dropped frames: {missing.sum():.0f} missing in {gaps}. "
-        "Every frame keeps its own time"
+        f"the recording paused or dropped frames: {missing.sum():.0f} missing in {gaps} of "
+        f"{length} after frame {steps.argmax()}. Every frame keeps its own time"
     )
 
 
 def _on_overrides(source: Source, settings: AnalysisSettings) -> Iterator[str]:
-    stated = source.calibration
+    """Where a calibration in the settings differs from the one that the input states."""
+    of_input = source.calibration
     used = source.calibrated(settings)
-    for what, unit, own, given in (
-        ("pixel size", " µm", stated.pixel_um, used.pixel_um),
-        ("pixel aspect", "", stated.aspect if stated.aspect != 1 else None, used.aspect),
-        ("rate", " frames/s", stated.fps, settings.fps),
+    for what, unit, stated, given in (
+        ("pixel size", " µm", of_input.pixel_um, used.pixel_um),
+        ("pixel aspect", "", of_input.aspect if of_input.aspect != 1 else None, used.aspect),
+        ("rate", " frames/s", of_input.fps, settings.fps),
     ):
-        if own and given and abs(given / own - 1) > 0.01:
-            yield f"the {what} of {given:g}{unit} overrides the input's own {own:g}{unit}"
+        if stated and given and abs(given / stated - 1) > 0.01:
+            yield f"the {what} of {given:g}{unit} overrides the input's own {stated:g}{unit}"

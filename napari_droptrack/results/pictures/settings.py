@@ -12,6 +12,8 @@ Points = tuple[tuple[float, float], ...]
 
 @dataclass(frozen=True)
 class AxisChoice:
+    """Which part of a many-dimensional input is analysed."""
+
     axes: str | None = None  # a letter per axis: Time, Z depth, Channel, Y, X, S colour samples
     channel: int | None = None
     plane: int | None = None
@@ -120,7 +122,8 @@ class AnalysisSettings(Options):
         super().__post_init__()
         if self.region is not None and len(self.region) < 3:
             raise InputError("region needs three or more y,x corners")
-        if (line := self.counting_line) is not None and (len(line) != 2 or line[0] == line[1]):
+        line = self.counting_line
+        if line is not None and (len(line) != 2 or line[0] == line[1]):
             raise InputError("counting_line needs two different y,x ends")
         if self.max_diameter_px is not None and self.max_diameter_px < self.min_diameter_px:
             raise InputError("max_diameter_px is below min_diameter_px")

@@ -1,4 +1,8 @@
-"""What a result remembers of its pictures, and how the settings calibrate them."""
+"""What a result remembers of its pictures, and how the settings calibrate them.
+
+A frame is a place in the file. A converted video may repeat each picture, or exposure, over several
+frames, and a camera may drop frames. So a frame's number is not always its time.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +15,7 @@ from napari_droptrack.outlines.calibration import Calibration, micrometres
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
-GAP = 1.5  # intervals between two frames, past which one is missing
+GAP = 1.5  # frame intervals; a longer step means that a frame is missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,16 +23,16 @@ class Source:
     name: str
     path: str | None = None
     shape: tuple[int, ...] = (0, 0)  # of the first picture
-    stills: tuple[str, ...] = ()
-    # Which exposure each frame shows. Where a video repeats its pictures, several frames show one.
+    stills: tuple[str, ...] = ()  # the files' names, for a folder of stills
+    # The number of the exposure that each frame shows.
     exposures: np.ndarray = field(default_factory=lambda: np.zeros(1, int))
     calibration: Calibration = field(default_factory=Calibration)  # as the file states it
     notes: tuple[str, ...] = ()  # on how the file was read
     cautions: tuple[str, ...] = ()  # on faults of the pictures that bear on the figures
-    models: dict[str, str] = field(default_factory=dict)  # the identities of those that ran
-    # When each frame was taken, in usual intervals, where that is not 0, 1, 2, …
+    models: dict[str, str] = field(default_factory=dict)  # the identity of each network that ran
+    # Each frame's time stamp, in frame intervals. None stands for 0, 1, 2, …
     ticks: np.ndarray | None = None
-    as_stored: bool = False  # whether the pictures were not turned as the file's viewer turns them
+    as_stored: bool = False  # True if the file's rotation and mirroring were not applied
     sizes: Sequence[Sequence[int]] = ()  # of each still
 
     @property
@@ -37,7 +41,7 @@ class Source:
 
     @property
     def area(self) -> float:
-        """Of one picture, in px. Bare outlines lie in a plane with no edge."""
+        """The area of one picture in px. It is infinite for outlines that came with no picture."""
         return float(np.prod(self.shape)) or np.inf
 
     @property
@@ -51,6 +55,7 @@ class Source:
 
     @property
     def repeats(self) -> int:
+        """How many frames repeat the picture before them."""
         return self.frames - 1 - int(self.exposures[-1])
 
     @cached_property
@@ -66,13 +71,14 @@ class Source:
 
     @property
     def frame_times(self) -> np.ndarray:
+        """Each frame's time stamp, in frame intervals."""
         return np.arange(self.frames, dtype=float) if self.ticks is None else self.ticks
 
     @cached_property
     def beats(self) -> np.ndarray:
         """For each frame, when its picture was taken, counted in pictures."""
-        late = (self.frame_times - np.arange(self.frames))[self.first_frames]
-        steps = np.maximum(1 + np.diff(late) / self.frames_per_picture, 1e-3)
+        delays = (self.frame_times - np.arange(self.frames))[self.first_frames]
+        steps = np.maximum(1 + np.diff(delays) / self.frames_per_picture, 1e-3)
         return np.cumsum([0, *steps])[self.exposures]
 
     def clock(self, settings: AnalysisSettings) -> np.ndarray:
@@ -82,12 +88,16 @@ class Source:
         return self.frame_times[self.first_frames][self.exposures]
 
     def seconds(self, settings: AnalysisSettings) -> np.ndarray:
-        """For each frame. The rate must be known."""
+        """Each frame's time in seconds, which is NaN while the rate is unknown."""
         times = self.clock(settings) if settings.fps_counts == "pictures" else self.frame_times
         return times / (self.calibrated(settings).fps or np.nan)
 
     def calibrated(self, settings: AnalysisSettings) -> Calibration:
-        """Its `fps` counts the file's frames, and is unknown while repeats leave that in doubt."""
+        """The calibration in the settings, or else the file's.
+
+        Its `fps` counts the file's frames. Where pictures repeat it is unknown until `fps_counts`
+        says what the rate means.
+        """
         space = Calibration.parse(settings.pixel_size) if settings.pixel_size else self.calibration
         fps = None if self.stills else settings.fps or self.calibration.fps
         if fps and self.repeats:
@@ -110,7 +120,7 @@ class Source:
         return depth, width
 
     def diameters(self, settings: AnalysisSettings) -> tuple[float, float]:
-        """The least and the greatest that pass the filters, in px."""
+        """The least and the greatest diameter that pass the filters, in px."""
         least = max(self._in_px(settings, "min_diameter") or 0, settings.min_diameter_px)
         most = min(
             self._in_px(settings, "max_diameter") or np.inf, settings.max_diameter_px or np.inf
@@ -125,11 +135,15 @@ class Source:
         return range(self.frames)[settings.first_frame : last + 1]
 
     def _in_px(self, settings: AnalysisSettings, name: str) -> float | None:
-        if not (length := getattr(settings, name)):
+        """The length that a setting holds, such as "20um" or "12px"."""
+        length = getattr(settings, name)
+        if not length:
             return None
-        if (bare := re.fullmatch(r"\s*(\d+\.?\d*)\s*px\s*", length)) and float(bare[1]) > 0:
-            return float(bare[1])
+        in_px = re.fullmatch(r"\s*(\d+\.?\d*)\s*px\s*", length)
+        if in_px and float(in_px[1]) > 0:
+            return float(in_px[1])
         size = micrometres(length)
-        if (pixel_um := self.calibrated(settings).pixel_um) is None:
+        pixel_um = self.calibrated(settings).pixel_um
+        if pixel_um is None:
             raise InputError(f"a {name.replace('_', ' ')} of {length} needs the pixel size too")
         return size / pixel_um

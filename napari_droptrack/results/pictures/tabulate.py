@@ -18,7 +18,7 @@ UNFAMILIAR = 0.05  # shape error, in radii, past which a code does not stand for
 
 
 def readings(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.ndarray]:
-    """All that has to be taken while the picture is at hand."""
+    """The columns that need the picture, and so must be measured while it is at hand."""
     count = len(outcome.outlines)
     columns = {"confidence": outcome.confidence}
     if picture is None:
@@ -30,7 +30,7 @@ def readings(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.
 
 
 class Collector:
-    """Outlines go to the store at once; only a few numbers for each stay in memory."""
+    """Gathers outlines in a store, and keeps only a few numbers for each in memory."""
 
     def __init__(self, store: ContourStore) -> None:
         self.store = store
@@ -40,13 +40,13 @@ class Collector:
         self.put(frame, outcome.outlines, readings(outcome, picture))
 
     def put(self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
-        """Outlines with their `readings`. Returns their ids."""
+        """Add outlines with their `readings`, and return their ids."""
         ids = self.store.append(outlines)
         self.note(ids, {"frame": np.full(len(ids), frame), "droplet": ids} | columns)
         return ids
 
     def note(self, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
-        """More of some outlines' measures. Stills in colour, for one, have more than grey ones."""
+        """Add columns for some outlines. The other outlines get NaN in them."""
         for name, column in columns.items():
             self._columns[name].append((ids, column))
 
@@ -60,13 +60,12 @@ class Collector:
 
 
 def nests(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
-    """Rows of (outer, inner) ids, among outlines that are in order of frame."""
+    """The (outer, inner) ids of each outline within another. The table is in order of frame."""
     frames = table.frame.to_numpy()
     ids = table.droplet.to_numpy()
     pairs = []
-    for rows in np.split(
-        np.arange(len(ids)), np.unique(np.searchsorted(frames, frames[BATCH::BATCH]))
-    ):
+    batch_starts = np.unique(np.searchsorted(frames, frames[BATCH::BATCH]))  # of whole frames
+    for rows in np.split(np.arange(len(ids)), batch_starts):
         pairs.append(ids[rows][np.column_stack(enclosed_pairs(store[ids[rows]], frames[rows]))])
     return np.concatenate(pairs)
 
@@ -88,10 +87,10 @@ def describing(
             "angle_rad": angle,
             "phase_rad": phase,
         }
-        parts.append(
-            pd.DataFrame(measured(contours, calibration.to_square, with_picture=False) | shape)
-        )
-        yield Progress("Describing", done := done + len(ids), len(table))
+        measures = measured(contours, calibration.to_square, with_picture=False)
+        parts.append(pd.DataFrame(measures | shape))
+        done += len(ids)
+        yield Progress("Describing", done, len(table))
     return table.assign(**pd.concat(parts).set_axis(table.index))
 
 
@@ -103,7 +102,8 @@ def rebuilt(
     values = table.iloc[rows].reindex(columns=names).to_numpy(float)
     parts = []
     for batch in np.array_split(values, len(values) // BATCH + 1):
-        unit = model.rebuild(batch[:, :2], batch[:, 2], batch[:, 3])
-        sized = unit * batch[:, 4, None, None] / 2 / calibration.to_square
-        parts.append((sized + batch[:, None, 5:]).astype(np.float32))
+        codes, (angles, phases, diameters), centres = batch[:, :2], batch[:, 2:5].T, batch[:, 5:]
+        of_unit_radius = model.rebuild(codes, angles, phases)
+        sized = of_unit_radius * diameters[:, None, None] / 2 / calibration.to_square
+        parts.append((sized + centres[:, None]).astype(np.float32))
     return np.concatenate(parts)
