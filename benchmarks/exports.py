@@ -54,12 +54,12 @@ def areas():
         read = {
             "rois": [abs(geometry.signed_area(rois[row].coordinates())) for row in chosen.index],
             "labels": [
-                (labels[t] == own).sum() for t, own in zip(chosen.frame, values, strict=True)
+                (labels[t] == label).sum() for t, label in zip(chosen.frame, values, strict=True)
             ],
         }
         true = np.pi / 4 * chosen.diameter_px**2
-        errors = {name: 100 * np.abs(own / true - 1) for name, own in read.items()}
-        worst = {name: own.max() for name, own in errors.items()}
+        errors = {name: 100 * np.abs(areas_read / true - 1) for name, areas_read in read.items()}
+        worst = {name: error.max() for name, error in errors.items()}
         over = {"labels over 1%": (errors["labels"] > 1).sum()}
         rows.append({"input": path.name, "outlines": len(chosen)} | worst | over)
     show(rows)
@@ -76,7 +76,7 @@ def speed():
             ("all but the movie", WITHOUT_MOVIE),
             ("the movie", "movie"),
         ):
-            row[name] = seconds(lambda own=result, also=also: dt.export(own, OUT, True, also))
+            row[name] = seconds(lambda result=result, also=also: dt.export(result, OUT, True, also))
         rows.append(row | {"the movie": row["the movie"] - row["plain"]})
     show(rows)
 

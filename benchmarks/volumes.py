@@ -46,12 +46,17 @@ def accuracy():
         errors = {"float": [], "8-bit": []}
         for aspect in (1, 0.5, 1.5, 2.5):
             field, body = alone(Body.spheroid((0, 0, 0), radius, aspect).meridian, rng)
-            for name, own in (("float", field), ("8-bit", np.round(255 * field).astype(np.uint8))):
-                table = dt.analyze_volume(own).table
+            for name, values in (
+                ("float", field),
+                ("8-bit", np.round(255 * field).astype(np.uint8)),
+            ):
+                table = dt.analyze_volume(values).table
                 found = len(table), table.volume.sum() / body.volume, table.area.sum() / body.area
                 errors[name].append(np.abs(np.subtract(found, 1)) * [1, 100, 100])
-        for name, own in errors.items():
-            worst = dict(zip(("miscounted", "volume", "area"), np.max(own, axis=0), strict=True))
+        for name, of_form in errors.items():
+            worst = dict(
+                zip(("miscounted", "volume", "area"), np.max(of_form, axis=0), strict=True)
+            )
             rows.append({"radius": radius, "as": name} | worst)
     show(rows)
 
@@ -91,18 +96,19 @@ def codes():
         true = body.depth(directions) + 1
         zonal = drops.model.zonal(np.array([[drop.z1, drop.z2]]))[0]
         row = {}
-        for name, own, axis in (
+        for name, zonal, axis in (
             ("ours", zonal, [drop.axis_z, drop.axis_y, drop.axis_x]),
             ("PCA", linear, body.axis / np.linalg.norm(body.axis)),
         ):
-            rebuilt = drop.diameter / 2 * spherical.radii_of(own, directions @ axis)
+            rebuilt = drop.diameter / 2 * spherical.radii_of(zonal, directions @ axis)
             cubes = np.sort([true**3, rebuilt**3], axis=0).sum(axis=1)
             row[f"{name} IoU"] = cubes[0] / cubes[1]
             row[f"{name} RMS"] = np.sqrt(np.mean((true - rebuilt) ** 2)) / (drop.diameter / 2)
         rows.append(row)
     values = {name: [row[name] for row in rows] for name in rows[0]}
     show(
-        {"of": name, "median": np.median(own), "mean": np.mean(own)} for name, own in values.items()
+        {"of": name, "median": np.median(errors), "mean": np.mean(errors)}
+        for name, errors in values.items()
     )
 
 
@@ -116,7 +122,7 @@ def invariance():
         tables = [
             dt.analyze_volume(alone(radius * meridian, rng)[0]).table for radius in (8, 12, 16, 24)
         ]
-        found = np.array([own[["z1", "z2"]].iloc[0] for own in tables])
+        found = np.array([table[["z1", "z2"]].iloc[0] for table in tables])
         moves.append(np.linalg.norm(found - found[:, None], axis=2).max() / extent)
     show([{"median_%": 100 * np.median(moves), "worst_%": 100 * max(moves)}])
 
@@ -140,8 +146,10 @@ def by_skimage(field):
     labels = measure.label(field > 0.5, connectivity=1)
     found = []
     for box in ndimage.find_objects(labels):
-        own = field[*(slice(max(side.start - 1, 0), side.stop + 1) for side in box)]
-        found.append((own.sum(), measure.mesh_surface_area(*measure.marching_cubes(own, 0.5)[:2])))
+        crop = field[*(slice(max(side.start - 1, 0), side.stop + 1) for side in box)]
+        found.append(
+            (crop.sum(), measure.mesh_surface_area(*measure.marching_cubes(crop, 0.5)[:2]))
+        )
     return found
 
 
@@ -159,10 +167,10 @@ def speed():
             start = time.perf_counter()
             way()
             times[name].append(time.perf_counter() - start)
-    medians = {name: np.median(own[1:]) for name, own in times.items()}
+    medians = {name: np.median(runs[1:]) for name, runs in times.items()}
     show(
-        {"way": name, "s": own, "times as fast": medians["skimage"] / own}
-        for name, own in medians.items()
+        {"way": name, "s": median, "times as fast": medians["skimage"] / median}
+        for name, median in medians.items()
     )
 
 

@@ -20,7 +20,7 @@ def lane(y, radius, frames, speed=10):
 
 
 def filmed(*lanes):
-    rows = sorted((row for own in lanes for row in own), key=lambda row: row[0])
+    rows = sorted((row for lane in lanes for row in lane), key=lambda row: row[0])
     return tracked(movies.Motion.of(PICTURE.shape, 20, rows))[0]
 
 
@@ -143,14 +143,14 @@ def test_an_edit_changes_no_other_track_and_can_be_taken_back(three, steps):
     for action, row in steps:
         before = result
         chosen = before.table.iloc[row % len(before.table)]
-        own = before.table[before.table.track == chosen.track]
+        track = before.table[before.table.track == chosen.track]
         if action == "delete":
             result = before.without([chosen.droplet])
         elif action == "add":
             result = before.adding(int(chosen.frame), circle(50, 280, 9), PICTURE)
-        elif chosen.frame > own.frame.min():
+        elif chosen.frame > track.frame.min():
             result = before.cut_track(chosen.track, chosen.frame)
-        others = tracks_by_droplet(before).drop(own.droplet)
+        others = tracks_by_droplet(before).drop(track.droplet)
         assert tracks_by_droplet(result)[others.index].equals(others)
     assert len(pickle.dumps(result.edits)) < 2000
     pd.testing.assert_frame_equal(result.with_edits(()).table, three.table)

@@ -31,8 +31,8 @@ def test_a_new_reader(monkeypatch, tmp_path):
     def open_text(path, _):
         return Frames(path.name, 1, lambda _: np.loadtxt(path))
 
-    own = readers.Reader(open_text, (".asc",), "still")
-    monkeypatch.setattr(readers, "READERS", (*readers.READERS, own))
+    reader = readers.Reader(open_text, (".asc",), "still")
+    monkeypatch.setattr(readers, "READERS", (*readers.READERS, reader))
     np.savetxt(tmp_path / "a.asc", PICTURE)
     assert dt.analyze(tmp_path / "a.asc").summary["count"] == 1
 
@@ -41,8 +41,8 @@ def test_a_new_measure_gets_its_units(monkeypatch):
     def perimeter(outlines, to_square):
         return {"perimeter_px": geometry.perimeter(outlines * to_square)}
 
-    own = registry.Measure(perimeter, needs_picture=False)
-    monkeypatch.setattr(registry, "MEASURES", (*registry.MEASURES, own))
+    measure = registry.Measure(perimeter, needs_picture=False)
+    monkeypatch.setattr(registry, "MEASURES", (*registry.MEASURES, measure))
     assert dt.analyze(PICTURE, pixel_size="2um").table.perimeter_um[0] == approx(
         80 * np.pi, rel=0.01
     )

@@ -17,7 +17,7 @@ from napari_droptrack.support.progress import finish
 
 SHAPE = (30, 32, 44)
 THREE = [
-    Body.spheroid(*own) for own in [((8.2, 9, 9.4), 4), ((15, 20.3, 22), 7), ((20, 9, 35.5), 5.5)]
+    Body.spheroid(*ball) for ball in [((8.2, 9, 9.4), 4), ((15, 20.3, 22), 7), ((20, 9, 35.5), 5.5)]
 ]
 FIELD = fractions(SHAPE, THREE)
 _PLACES = np.moveaxis(np.indices(SHAPE), 0, -1)
@@ -150,8 +150,8 @@ def test_a_pool_is_noticed_and_can_be_left_out():
     field[:8] = 1
     assert "pool" in dt.analyze_volume(field).notes[-1]
     counts = [
-        dt.analyze_volume(field, leave_out=own).summary["count"]
-        for own in ("nothing", "largest", "walls")
+        dt.analyze_volume(field, leave_out=choice).summary["count"]
+        for choice in ("nothing", "largest", "walls")
     ]
     assert counts == [3, 2, 1]
 
@@ -194,7 +194,7 @@ def test_breakups_and_the_case_and_backward_coalescences():
     assert drops.table.track.nunique() == 9
     case = drops.case
     assert (case.table.ND.iloc[[0, -1]].tolist(), case.times[-1]) == ([3, 6], 6.5)
-    assert [own.sum() for own in case.volumes] == approx(run.sum(axis=(1, 2, 3)), rel=1e-3)
+    assert [volumes.sum() for volumes in case.volumes] == approx(run.sum(axis=(1, 2, 3)), rel=1e-3)
     assert dt.analyze_volume(run[::-1]).summary["coalescences"] == 3
 
 
@@ -205,7 +205,9 @@ def test_a_ligament_that_falls_into_many_drops_has_a_breakup_for_each_one_more(r
     bystander = Body.spheroid((10, 30, 40), 4)
     ligament = [Body.spheroid((10, 10, 40), volume ** (1 / 3), 6, (0, 0, 1))]
     row = [Body.spheroid((10, 10, x), radius) for x, radius in zip(places, radii, strict=True)]
-    run = np.stack([fractions((20, 40, 80), [*own, bystander]) for own in (ligament, row, row)])
+    run = np.stack(
+        [fractions((20, 40, 80), [*bodies, bystander]) for bodies in (ligament, row, row)]
+    )
     for order, event in ((1, "breakup"), (-1, "coalescence")):
         drops = dt.analyze_volume(run[::order])
         assert drops.events.event.tolist() == [event] * (len(radii) - 1)
@@ -226,13 +228,13 @@ def test_the_harmonics_are_scipys():
     directions = spherical.globe(50)[0]
     polar, around = np.arccos(directions[:, 0]), np.arctan2(directions[:, 1], directions[:, 2])
     for n, m in ((0, 0), (1, 1), (2, 0), (5, -3), (10, 10)):
-        own = (
+        expected = (
             (-1) ** m
             * special.sph_harm_y(n, abs(m), polar, around)
             * np.sqrt(4 * np.pi * (1 + (m != 0)))
         )
         assert spherical.basis(directions)[:, n * (n + 1) + m] == approx(
-            own.imag if m < 0 else own.real
+            expected.imag if m < 0 else expected.real
         )
 
 

@@ -58,7 +58,7 @@ def test_labels_have_the_tracks_ids_areas_and_calibration(exported):
 def test_contents_leave_their_droplets_label_whole():
     result = dt.analyze(targets.cells([2, 0, 1], 0.7)[0])
     assert result.summary["inside_others"] == 3
-    areas = [own.area for own in regionprops(dt.labels(result))]
+    areas = [region.area for region in regionprops(dt.labels(result))]
     assert areas == approx([np.pi * 22**2] * 3, rel=0.01)
 
 
@@ -88,7 +88,7 @@ def test_rois_are_sub_pixel_polygons_on_their_frames(exported):
 def test_the_movie_has_outlines_where_the_drops_are_and_a_true_scale_bar(exported):
     result, folder = exported
     with av.open(str(folder / "overlay.mp4")) as file:
-        frames = [own.to_ndarray(format="rgb24").astype(int) for own in file.decode(video=0)]
+        frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in file.decode(video=0)]
     assert (len(frames), frames[0].shape) == (24, (160, 640, 3))
     zoom = 640 / 384
     blue = frames[9][..., 2] - frames[9][..., 0] > 60
@@ -126,9 +126,9 @@ def test_figures_have_a_columns_width_and_text_that_is_text(exported, tmp_path):
 
 def test_the_report_stands_alone(exported):
     page = BeautifulSoup((exported[1] / "report.html").read_text("utf-8"), "html.parser")
-    assert all(own["src"].startswith("data:image/png") for own in page.select("[src]"))
+    assert all(image["src"].startswith("data:image/png") for image in page.select("[src]"))
     assert (len(page.select("img")), page.select("[href], script")) == (4, [])
-    rows = {own.td.text: own.select("td")[1].text for own in page.select("tr") if own.td}
+    rows = {row.td.text: row.select("td")[1].text for row in page.select("tr") if row.td}
     assert (rows["Velocity"], rows["pixel_size"], rows["Frequency"]) == (
         "24.0 mm/s",
         "2um",
@@ -148,7 +148,9 @@ def test_stills_of_unlike_sizes_with_any_names(tmp_path):
     assert not any(
         set(name) & set("/\\<") for name in zipfile.ZipFile(tmp_path / "out/rois.zip").namelist()
     )
-    assert [len(regionprops(own)) for own in tifffile.imread(tmp_path / "out/labels.tif")] == [1, 5]
+    assert [
+        len(regionprops(labels)) for labels in tifffile.imread(tmp_path / "out/labels.tif")
+    ] == [1, 5]
 
 
 @pytest.mark.parametrize("shape", [(40, 50), (3, 40, 50)])
