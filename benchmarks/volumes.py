@@ -96,11 +96,11 @@ def codes():
         true = body.depth(directions) + 1
         zonal = drops.model.zonal(np.array([[drop.z1, drop.z2]]))[0]
         row = {}
-        for name, zonal, axis in (
+        for name, harmonics, axis in (
             ("ours", zonal, [drop.axis_z, drop.axis_y, drop.axis_x]),
             ("PCA", linear, body.axis / np.linalg.norm(body.axis)),
         ):
-            rebuilt = drop.diameter / 2 * spherical.radii_of(zonal, directions @ axis)
+            rebuilt = drop.diameter / 2 * spherical.radii_of(harmonics, directions @ axis)
             cubes = np.sort([true**3, rebuilt**3], axis=0).sum(axis=1)
             row[f"{name} IoU"] = cubes[0] / cubes[1]
             row[f"{name} RMS"] = np.sqrt(np.mean((true - rebuilt) ** 2)) / (drop.diameter / 2)

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 CLASSES = ("0", "1", "2", "more")
-_Z_95 = 1.959964  # standard deviations that hold 95% of a normal distribution
 
 
 class Occupancy(NamedTuple):
@@ -18,20 +17,21 @@ class Occupancy(NamedTuple):
 
 def share_interval(hits: int, count: int) -> np.ndarray:
     """Wilson's 95% score interval of a share. It holds also where the share is 0 or 1."""
-    # statsmodels has the same, but importing it would add a second to every command.
-    middle = hits + _Z_95**2 / 2
-    reach = _Z_95 * np.sqrt(hits * (count - hits) / count + _Z_95**2 / 4)
-    return np.array([middle - reach, middle + reach]).clip(0) / (count + _Z_95**2)
+    from statsmodels.stats.proportion import proportion_confint
+
+    return np.array(proportion_confint(hits, count, method="wilson")).clip(0, 1)
 
 
 def occupancy(counts: np.ndarray) -> Occupancy:
     """From each droplet's count. λ has the exact (Garwood) interval of a Poisson total."""
+    from statsmodels.stats.rates import confint_poisson
+
     droplets = np.bincount(np.minimum(counts, len(CLASSES) - 1), minlength=len(CLASSES))
     total = counts.sum()
     mean = float(total / len(counts))
-    interval = special.gammaincinv([total, total + 1], [0.025, 0.975]) / len(counts)
+    interval = np.array(confint_poisson(total, len(counts), method="exact-c"))
     poisson_shares = np.diff([0, *special.pdtr([0, 1, 2], mean), 1])
-    return Occupancy(droplets, poisson_shares, mean, np.nan_to_num(interval))
+    return Occupancy(droplets, poisson_shares, mean, interval)
 
 
 def copies_per_droplet(positive: int, count: int) -> tuple[float, np.ndarray]:

@@ -69,7 +69,7 @@ def test_a_concentration_keeps_its_interval_everywhere(assay):
     microlitres = np.pi / 6 * (3 * assay.table.diameter_px.mean()) ** 3 / 1e9
     copies = assay.figures.loc["copies_per_ul"]
     assert copies.value == approx(-np.log(36 / 48) / microlitres, rel=0.01)
-    # Wilson's interval for 36 of 48, from statsmodels' proportion_confint.
+    # Wilson's interval for 36 of 48, worked out by its formula.
     ends = -np.log([0.8508, 0.6122]) / microlitres
     assert [copies.lower, copies.upper] == approx(ends, rel=0.01)
     assert assay.summary["assay"]["intervals_95"]["copies_per_ul"] == approx(ends, rel=0.01)
