@@ -25,29 +25,31 @@ def write_tiff(path, pixels, axes, pixel_um, **metadata):
     )
 
 
-def channel():
-    """Drops enter round, and the flow draws them out into bullets."""
+def channel_movie():
+    """Return a movie in which drops enter round, and the flow draws them out into bullets."""
     motion = movies.train(
         frames=48, speed=13, spacing=96, radius=21, variation=0.02, shape=(80, 384)
     )
     centres = motion.outlines.mean(axis=1) @ [1j, 1]
     radii = np.ptp(motion.outlines[..., 0], axis=1) / 2
-    drawn_out = np.clip(centres.real / 300, 0, 1)
+    elongation = np.clip(centres.real / 300, 0, 1)
     bullets = [
-        shapes.place(shapes.slug(0.5 * s, 1 + 0.5 * s, 1 - 0.45 * s), centre, radius)
-        for s, centre, radius in zip(drawn_out, centres, radii, strict=True)
+        shapes.place(shapes.slug(0.5 * amount, 1 + 0.5 * amount, 1 - 0.45 * amount), centre, radius)
+        for amount, centre, radius in zip(elongation, centres, radii, strict=True)
     ]
     return movies.film(motion._replace(outlines=np.array(bullets)), channel=52, noise=0.8)
 
 
-def mixer(kind, folder):
+def write_mixer_cases(kind, folder):
+    """Write ten training cases, two test cases, their conditions and a trained model."""
     cases = mixers.simulate_campaign(kind, 12, steps=80, drops=40 if kind == "stirred" else 3)
     features = Features.of(cases[:10], ForecastSettings())
     for index, case in enumerate(cases):
-        if kind == "stirred":  # as feature tables, to show that form too
+        if kind == "stirred":  # These are written as feature tables, to show that form too.
             table = pd.DataFrame(features.values(case), case.table.index, features.names)
             case = Case(case.name, table.map(lambda value: float(f"{value:.4g}")))
-        write_case(case, path := folder / ("test" if index >= 10 else "train") / f"{case.name}.csv")
+        path = folder / ("test" if index >= 10 else "train") / f"{case.name}.csv"
+        write_case(case, path)
         text = path.read_text().replace("time,", "time (s),")
         path.write_text(text.replace("IA,d32", "IA (m2),d32 (m)"))
     conditions = pd.DataFrame([{"case": case.name, **case.conditions} for case in cases])
@@ -58,9 +60,9 @@ def mixer(kind, folder):
 
 
 if __name__ == "__main__":
-    write_tiff(samples.PICTURES["channel"], channel(), "TYX", 2.0, finterval=1 / 2000)
+    write_tiff(samples.PICTURES["channel"], channel_movie(), "TYX", 2.0, finterval=1 / 2000)
     write_tiff(samples.PICTURES["emulsion"], movies.emulsion()[0], "YX", 0.5)
     fields = np.round(255 * np.stack([*solids.dispersion()])).astype(np.uint8)
     write_tiff(samples.FIELD, fields, "TZYX", 20.0, spacing=20.0, finterval=0.001)
     for kind, folder in samples.MIXERS.items():
-        mixer(kind, folder)
+        write_mixer_cases(kind, folder)

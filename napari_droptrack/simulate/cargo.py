@@ -1,4 +1,4 @@
-"""Single synthetic droplets that hold cells and beads, or only what might pass for them."""
+"""Single synthetic droplets with cells, beads and look-alikes, to train the contents network."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,127 +8,182 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.simulate import camera, looks, shapes
-from napari_droptrack.simulate.looks import Look
+from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.noise import (
-    clouds,
-    heading,
     log_uniform,
     pixel_grid,
-    sometimes,
+    random_direction,
     speckle,
+    uniform_or_zero,
+    value_noise,
 )
-from napari_droptrack.simulate.painting import paint
+from napari_droptrack.simulate.rendering import appearances, camera
+from napari_droptrack.simulate.rendering.appearances import Appearance
+from napari_droptrack.simulate.rendering.painting import paint
 
-SIZES = (0.09, 0.33)  # of a cell, in radii of its drop
-LEAST_SIZE = 1.5  # px of radius
-FAINTEST = 0.2  # of the spread of brightness over the drop
-DETECTABLE = 12.0  # times the noise, summed over a thing's pixels as a matched filter would
-_COUNTS = np.array([40, 26, 14, 8, 5, 3, 2, 1, 1]) / 100
-_CLEAR = (looks.bright_field, looks.fluorescence)
+CELL_RADIUS_RANGE = (0.09, 0.33)  # These are in radii of the droplet.
+MIN_CELL_RADIUS_PX = 1.5
+MIN_CELL_CONTRAST = 0.2  # This is relative to the standard deviation of the picture.
+MIN_MATCHED_FILTER_SNR = 12.0  # Every cell is made at least this easy to detect.
+_COUNT_PROBABILITIES = np.array([40, 26, 14, 8, 5, 3, 2, 1, 1]) / 100
+_TRANSPARENT = (appearances.bright_field, appearances.fluorescence)
 
 
-class Laden(NamedTuple):
+class DropletWithContents(NamedTuple):
     picture: np.ndarray
     outline: np.ndarray
-    places: np.ndarray  # (n, 2), of the things that it holds
+    places: np.ndarray  # The (y, x) of each cell or bead that it holds.
 
 
-def render_laden(seed: int | tuple[int, ...]) -> Laden:
+def render_laden(seed: int | tuple[int, ...]) -> DropletWithContents:
+    """Render the droplet of this seed, with from none to eight cells or beads in it."""
     rng = np.random.default_rng(seed)
     radius = log_uniform(rng, 7, 40)
-    form = _form(rng)
-    size = int(2.4 * radius * np.abs(geometry.to_complex(form)).max()) + 4
-    centre = (size - 1) / 2 * (1 + 1j) + rng.uniform(0, 0.7) * heading(rng)
-    outline = shapes.place(form[::4], centre, radius, rng.uniform(0, 7))
-    look, is_clear = _imaging(rng)
-    canvas = np.exp(sometimes(rng, 0.6, 0, 0.04) * clouds(rng, (size, size), 2 * radius))
-    _paint_with_neighbours(canvas, outline, look, rng)
-    noise = log_uniform(rng, 0.002, 0.05 if look.emits else 0.025) * np.quantile(canvas, 0.99)
+    shape = _random_shape(rng)
+    size = int(2.4 * radius * np.abs(geometry.to_complex(shape)).max()) + 4
+    centre = (size - 1) / 2 * (1 + 1j) + rng.uniform(0, 0.7) * random_direction(rng)
+    outline = shapes.place(shape[::4], centre, radius, rng.uniform(0, 7))
+    appearance, is_transparent = _imaging(rng)
+    canvas = np.exp(uniform_or_zero(rng, 0.6, 0, 0.04) * value_noise(rng, (size, size), 2 * radius))
+    _paint_with_neighbours(canvas, outline, appearance, rng)
+    noise = log_uniform(rng, 0.002, 0.05 if appearance.emits else 0.025) * np.quantile(canvas, 0.99)
     # Whatever else varies within the drop hides a cell as noise does.
     inside = ndimage.gaussian_filter(canvas, 1) - ndimage.gaussian_filter(canvas, 0.25 * radius)
     middle = np.abs(pixel_grid(size) - centre) < 0.4 * radius
-    murk = np.hypot(noise, 1.5 * inside[middle].std() * bool(look.grain))
-    quality = int(sometimes(rng, 0.3, 25, 92))  # of a JPEG, if it is one
-    murk = np.hypot(murk, 0.015 * canvas.max() * (1 - quality / 100) * bool(quality))
-    count = rng.choice(len(_COUNTS), p=_COUNTS) if is_clear else 0
-    places = _add_cargo(canvas, outline, count, look, murk, rng)
-    _add_decoys(canvas, outline, look, rng)
+    texture = 1.5 * inside[middle].std() if appearance.grain else 0.0
+    effective_noise = np.hypot(noise, texture)
+    quality = int(uniform_or_zero(rng, 0.3, 25, 92))  # The JPEG quality, or 0 for none.
+    if quality:
+        effective_noise = np.hypot(effective_noise, 0.015 * canvas.max() * (1 - quality / 100))
+    count = rng.choice(len(_COUNT_PROBABILITIES), p=_COUNT_PROBABILITIES) if is_transparent else 0
+    places = _add_cargo(canvas, outline, count, appearance, effective_noise, rng)
+    _add_decoys(canvas, outline, appearance, rng)
     canvas = camera.focus(canvas, log_uniform(rng, 0.3, 0.5 + 0.025 * radius), rng)
-    if rng.random() < 0.2:  # a sensor's rows differ
+    if rng.random() < 0.2:  # The sensor's rows differ in gain.
         canvas *= 1 + rng.uniform(0, 0.012) * rng.normal(size=(size, 1))
     canvas += noise * speckle(rng, canvas.shape, rng.choice([0, 0, 0, 0.6]))
     picture = np.round(canvas / canvas.max() * rng.uniform(100, 270)).clip(0, 255)
     picture = picture.astype(np.uint8)
     picture = camera.compressed(picture, quality) if quality else picture
-    return Laden(picture.astype(np.float32), _roughly(outline, rng), places)
+    return DropletWithContents(
+        picture.astype(np.float32), _with_segmentation_error(outline, rng), places
+    )
 
 
-def _form(rng: Generator) -> np.ndarray:
+def _random_shape(rng: Generator) -> np.ndarray:
     if rng.random() < 0.15:
         return shapes.slug(rng.uniform(0, 2), rng.uniform(0.8, 1.4), rng.uniform(0.5, 1))
-    return shapes.wobble(shapes.ellipse(1 + sometimes(rng, 0.4, 0, 0.3)), rng.uniform(0, 0.02), rng)
+    return shapes.wobble(
+        shapes.ellipse(1 + uniform_or_zero(rng, 0.4, 0, 0.3)), rng.uniform(0, 0.02), rng
+    )
 
 
-def _imaging(rng: Generator) -> tuple[Look, bool]:
-    """A look, and whether one can see into such a drop."""
+def _imaging(rng: Generator) -> tuple[Appearance, bool]:
+    """Return a random appearance, and whether one can see into such a drop."""
     kind = rng.choice(6, p=[0.26, 0.4, 0.14, 0.08, 0.08, 0.04])
-    if kind == 0:  # water in oil: a lens, which darkens softly towards its rim
+    if kind == 0:  # Water in oil is a lens, which darkens softly towards its rim.
         rim_width = rng.uniform(0.15, 0.45)
-        look = Look(rng.uniform(0.7, 1.1), rng.uniform(0.15, 0.6), rim_width, rng.uniform(1, 2.5))
-        relief, gaps = sometimes(rng, 0.5, 0, 0.35), sometimes(rng, 0.3, 0, 0.3)
-        look = replace(look, relief=relief, gaps=gaps)
-        return replace(look, dome=rng.uniform(0, 0.25), light_angle=rng.uniform(0, 7)), True
-    imaging = (*_CLEAR, looks.shadowgraph, looks.front_lit, looks.dark_field)[kind - 1]
-    look = imaging(rng)
-    return replace(look, grain=look.grain / 3), imaging in _CLEAR
+        lens = Appearance(
+            interior=rng.uniform(0.7, 1.1),
+            rim=rng.uniform(0.15, 0.6),
+            rim_width=rim_width,
+            rim_sharpness=rng.uniform(1, 2.5),
+            relief=uniform_or_zero(rng, 0.5, 0, 0.35),
+            gaps=uniform_or_zero(rng, 0.3, 0, 0.3),
+            dome=rng.uniform(0, 0.25),
+            light_angle=rng.uniform(0, 7),
+        )
+        return lens, True
+    imaging = (
+        *_TRANSPARENT,
+        appearances.shadowgraph,
+        appearances.front_lit,
+        appearances.dark_field,
+    )[kind - 1]
+    appearance = imaging(rng)
+    return replace(appearance, grain=appearance.grain / 3), imaging in _TRANSPARENT
 
 
 def _paint_with_neighbours(
-    canvas: np.ndarray, outline: np.ndarray, look: Look, rng: Generator
+    canvas: np.ndarray, outline: np.ndarray, appearance: Appearance, rng: Generator
 ) -> None:
-    ground = canvas.copy()
-    paint(canvas, outline, look, rng, sometimes(rng, 0.3, 0, 0.05) * geometry.radius(outline))
+    background = canvas.copy()
+    paint(
+        canvas,
+        outline,
+        appearance,
+        rng,
+        uniform_or_zero(rng, 0.3, 0, 0.05) * geometry.radius(outline),
+    )
     centre = geometry.centroid(outline)
     reach = np.linalg.norm(outline - centre, axis=1).max()
-    overlap = sometimes(rng, 0.12, 0.1, 0.9)  # in a deep sample, other rims cross this one
-    first = heading(rng)
-    for sixth in rng.permutation(6)[: rng.choice([0, 1, 3, 5]) if not overlap else 2]:
+    overlap = uniform_or_zero(rng, 0.12, 0.1, 0.9)  # In a deep sample, other rims cross this one.
+    first = random_direction(rng)
+    sixths = rng.permutation(6)
+    neighbour_count = 2 if overlap else rng.choice([0, 1, 3, 5])
+    for sixth in sixths[:neighbour_count]:
         away = first * np.exp(1j * np.pi * sixth / 3) * reach * (rng.uniform(1.94, 2.1) - overlap)
-        paint(canvas, outline + np.array([away.imag, away.real]), look, rng, ground=ground)
+        paint(
+            canvas,
+            outline + np.array([away.imag, away.real]),
+            appearance,
+            rng,
+            background=background,
+        )
 
 
 def _add_cargo(
-    canvas: np.ndarray, outline: np.ndarray, count: int, look: Look, murk: float, rng: Generator
+    canvas: np.ndarray,
+    outline: np.ndarray,
+    count: int,
+    appearance: Appearance,
+    effective_noise: float,
+    rng: Generator,
 ) -> np.ndarray:
-    """Things of one kind and much the same size, each at its own depth. Returns their places."""
-    frame = ellipses.fit(outline)
+    """Paint up to `count` particles of one kind and similar size, and return their positions."""
+    ellipse = ellipses.fit(outline)
     radius = float(2 * geometry.signed_area(outline) / geometry.perimeter(outline))
-    usual = max(log_uniform(rng, *SIZES) * radius / max(count - 2, 1) ** 0.2, LEAST_SIZE)
-    kind = "glowing" if look.emits else rng.choice(["cell", "bead", "solid"], p=[0.66, 0.2, 0.14])
+    typical_size = max(
+        log_uniform(rng, *CELL_RADIUS_RANGE) * radius / max(count - 2, 1) ** 0.2, MIN_CELL_RADIUS_PX
+    )
+    kind = (
+        "glowing"
+        if appearance.emits
+        else rng.choice(["cell", "bead", "solid"], p=[0.66, 0.2, 0.14])
+    )
     strength = log_uniform(rng, 0.03, 0.5) if kind == "cell" else log_uniform(rng, 0.15, 1)
-    hidden = look.rim_width * (0 if look.solid else 0.6 if look.rim_sharpness < 3 else 1)
+    # No particle is put where the rim would hide it.
+    hidden = 0 if appearance.solid else appearance.rim_width
+    if appearance.rim_sharpness < 3:
+        hidden *= 0.6
     places: list[complex] = []
     for _ in range(12 * count):
-        size = usual * rng.uniform(0.85, 1.2)
+        size = typical_size * rng.uniform(0.85, 1.2)
         reach = max(1 - hidden - size / radius, 0.1) * rng.random() ** 0.45
-        spot = ellipses.from_unit(frame, geometry.to_points(np.array([reach * heading(rng)])))
+        spot = ellipses.from_unit(
+            ellipse, geometry.to_points(np.array([reach * random_direction(rng)]))
+        )
         place = complex(geometry.to_complex(spot)[0])
-        if len(places) == count or any(abs(place - own) < 1.7 * size for own in places):
+        if len(places) == count or any(abs(place - other) < 1.7 * size for other in places):
             continue
         places.append(place)
-        change = _thing(kind, (pixel_grid(len(canvas)) - place) / size, size, rng) * canvas
-        least = DETECTABLE * murk / np.linalg.norm(ndimage.gaussian_filter(change, 0.8))
-        least = max(least, FAINTEST * canvas.std() / np.abs(change).max())
-        gain = max(strength * rng.uniform(0.7, 1.3), least)
+        change = _particle(kind, (pixel_grid(len(canvas)) - place) / size, size, rng) * canvas
+        min_gain = (
+            MIN_MATCHED_FILTER_SNR
+            * effective_noise
+            / np.linalg.norm(ndimage.gaussian_filter(change, 0.8))
+        )
+        min_gain = max(min_gain, MIN_CELL_CONTRAST * canvas.std() / np.abs(change).max())
+        gain = max(strength * rng.uniform(0.7, 1.3), min_gain)
         canvas += np.maximum(gain * change, -0.95 * canvas)
     return geometry.to_points(np.array(places, complex))
 
 
-def _thing(kind: str, offset: np.ndarray, size: float, rng: Generator) -> np.ndarray:
-    """Its relative change in brightness, of about 1 at most. `offset` is in its radii."""
-    offset = offset * heading(rng)
-    oval = 1 + (kind == "cell") * rng.uniform(0, 0.15)
+def _particle(kind: str, offset: np.ndarray, size: float, rng: Generator) -> np.ndarray:
+    """Return a particle's relative change in brightness. `offset` is from its centre, in radii."""
+    offset = offset * random_direction(rng)
+    elongation = rng.uniform(0, 0.15)
+    oval = 1 + elongation if kind == "cell" else 1.0
     distance = np.hypot(offset.real * oval, offset.imag / oval)
     disc = np.clip((1 - distance) * size + 0.5, 0, 1)
     if kind == "glowing":
@@ -136,48 +191,58 @@ def _thing(kind: str, offset: np.ndarray, size: float, rng: Generator) -> np.nda
     if kind == "solid":
         return -disc
     if kind == "bead":
-        return disc * (
-            rng.uniform(0.7, 1.5) * np.exp(-((distance / rng.uniform(0.3, 0.7)) ** 3)) - 1
-        )
+        lit_centre = rng.uniform(0.7, 1.5) * np.exp(-((distance / rng.uniform(0.3, 0.7)) ** 3))
+        return disc * (lit_centre - 1)
     # A cell is a weak lens: bright within a dark ring on one side of focus, and the reverse beyond.
     body = np.exp(-((distance / rng.uniform(0.6, 0.95)) ** rng.uniform(2, 5)))
     ring = np.exp(-(((distance - 1) / max(rng.uniform(0.15, 0.4), 0.7 / size)) ** 2))
-    change = rng.uniform(0.15, 1) * body - sometimes(rng, 0.8, 0.1, 0.9) * ring
-    change += sometimes(rng, 0.6, 0, 0.3) * disc * speckle(rng, disc.shape, 0.25 * size)
-    change += sometimes(rng, 0.3, 0, 0.6) * disc * offset.real
-    change = ndimage.gaussian_filter(change, sometimes(rng, 0.5, 0, 0.35) * size)
+    change = rng.uniform(0.15, 1) * body - uniform_or_zero(rng, 0.8, 0.1, 0.9) * ring
+    change += uniform_or_zero(rng, 0.6, 0, 0.3) * disc * speckle(rng, disc.shape, 0.25 * size)
+    change += uniform_or_zero(rng, 0.3, 0, 0.6) * disc * offset.real
+    change = ndimage.gaussian_filter(change, uniform_or_zero(rng, 0.5, 0, 0.35) * size)
     return change / np.abs(change).max() * rng.choice([1, -1], p=[0.8, 0.2])
 
 
-def _add_decoys(canvas: np.ndarray, outline: np.ndarray, look: Look, rng: Generator) -> None:
-    """Dust, faint stains, and the satellites and dirt that cling to a drop's outside."""
+def _add_decoys(
+    canvas: np.ndarray, outline: np.ndarray, appearance: Appearance, rng: Generator
+) -> None:
+    """Add dust, faint stains, and the satellites and dirt that cling to a drop's outside."""
     centre = complex(geometry.to_complex(geometry.centroid(outline)))
     radius = float(geometry.radius(outline))
     grid = pixel_grid(len(canvas))
 
-    def towards_rim(low: float, high: float) -> np.ndarray:
+    def offsets_from_spot(low: float, high: float) -> np.ndarray:
+        """Return each pixel's offset from a random spot this many radii from the centre."""
         rim = rng.choice(geometry.to_complex(outline))
         return grid - (centre + rng.uniform(low, high) * (rim - centre))
 
     for _ in range(rng.choice([0, 0, 0, 1, 1, 3])):
         width = rng.uniform(0.5, 0.7 + 0.025 * radius)
         depth = log_uniform(rng, 0.05, 0.5) * rng.choice([-1, -1, 0.6])
-        canvas *= 1 + depth * np.exp(-((np.abs(towards_rim(0.1, 1)) / width) ** 2))
-    if rng.random() < 0.08:  # what lies behind or above the drop shows through it as a web
-        web = clouds(rng, canvas.shape, rng.uniform(0.3, 0.8) * radius) / rng.uniform(0.1, 0.4)
+        canvas *= 1 + depth * np.exp(-((np.abs(offsets_from_spot(0.1, 1)) / width) ** 2))
+    if rng.random() < 0.08:  # What lies behind or above the drop shows through it as a web.
+        web = value_noise(rng, canvas.shape, rng.uniform(0.3, 0.8) * radius) / rng.uniform(0.1, 0.4)
         canvas *= 1 - log_uniform(rng, 0.01, 0.12) * np.exp(-(web**2))
     if rng.random() < 0.2:
-        stain = np.exp(-((np.abs(towards_rim(0, 1)) / (rng.uniform(0.15, 0.6) * radius)) ** 2))
+        stain = np.exp(
+            -((np.abs(offsets_from_spot(0, 1)) / (rng.uniform(0.15, 0.6) * radius)) ** 2)
+        )
         canvas *= 1 + rng.uniform(-0.025, 0.008) * stain
-    for _ in range(rng.choice([0, 0, 0, 1, 2]) * (not look.emits)):
+    clinging_count = rng.choice([0, 0, 0, 1, 2])
+    if appearance.emits:
+        return
+    for _ in range(clinging_count):
         size = max(rng.uniform(0.06, 0.2) * radius, 1)
         kind = rng.choice(["bead", "bead", "solid"])
-        offset = towards_rim(1 - 1.2 * size / radius - 0.5 * min(look.rim_width, 0.4), 1.15) / size
-        canvas *= 1 + rng.uniform(0.2, 0.7) * _thing(kind, offset, size, rng)
+        offset = (
+            offsets_from_spot(1 - 1.2 * size / radius - 0.5 * min(appearance.rim_width, 0.4), 1.15)
+            / size
+        )
+        canvas *= 1 + rng.uniform(0.2, 0.7) * _particle(kind, offset, size, rng)
 
 
-def _roughly(outline: np.ndarray, rng: Generator) -> np.ndarray:
-    """As a segmenter would find it."""
+def _with_segmentation_error(outline: np.ndarray, rng: Generator) -> np.ndarray:
+    """Return the outline slightly shifted and scaled, as a segmenter would find it."""
     centre = geometry.centroid(outline)
     error = rng.uniform(0, 0.025) * geometry.radius(outline)
     near = centre + (outline - centre) * rng.uniform(0.96, 1.04) + rng.normal(0, error, 2)

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from napari_droptrack.simulate import looks, shapes
+from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.noise import pixel_grid
-from napari_droptrack.simulate.painting import paint
+from napari_droptrack.simulate.rendering import appearances
+from napari_droptrack.simulate.rendering.painting import paint
 
-BRIGHT_FIELD = looks.Look(interior=1.05, rim=0.3, rim_width=0.14, dome=0.08, halo=0.05)
+BRIGHT_FIELD = appearances.Appearance(interior=1.05, rim=0.3, rim_width=0.14, dome=0.08, halo=0.05)
 
 
 class Motion(NamedTuple):
-    """A row per droplet per frame. Outlines are whole, even outside the picture."""
+    """A row for each droplet in each frame. Outlines are whole, even outside the picture."""
 
     shape: tuple[int, int]
     frames: int
@@ -26,13 +27,14 @@ class Motion(NamedTuple):
     def of(
         cls, shape: tuple[int, int], frames: int, rows: Iterable[tuple[int, int, np.ndarray]]
     ) -> "Motion":
-        seen = [
-            r
-            for r in rows
-            if (r[2].max(axis=0) > 2).all() and (r[2].min(axis=0) < np.array(shape) - 3).all()
-        ]
-        frame, identity, outlines = map(np.array, zip(*seen, strict=True))
-        return cls(shape, frames, frame, identity, outlines)
+        """Collect rows of (frame, identity, outline), without those that are out of view."""
+        seen = []
+        for frame, identity, outline in rows:
+            low, high = outline.min(axis=0), outline.max(axis=0)
+            if (high > 2).all() and (low < np.array(shape) - 3).all():
+                seen.append((frame, identity, outline))
+        frame_numbers, identities, outlines = map(np.array, zip(*seen, strict=True))
+        return cls(shape, frames, frame_numbers, identities, outlines)
 
 
 def train(
@@ -45,7 +47,7 @@ def train(
     shape: tuple[int, int] = (96, 384),
     seed: int = 0,
 ) -> Motion:
-    """Evenly spaced droplets that move right by `speed` px per frame."""
+    """Simulate evenly spaced droplets that move right by `speed` px per frame."""
     rng = np.random.default_rng(seed)
     starts = np.arange(shape[1] - 0.37 * spacing, -speed * frames - spacing, -spacing)
     radii = radius * (1 + variation * rng.normal(size=len(starts)))
@@ -61,30 +63,29 @@ def train(
 
 
 def packed_flow(frames: int = 20, drops: int = 500, radius: float = 9.0, seed: int = 0) -> Motion:
-    """Rows of touching drops that slide past each other, fastest mid-channel, with jitter."""
+    """Simulate rows of touching drops that slide past each other, fastest in mid-channel."""
     rng = np.random.default_rng(seed)
     rows = int(np.sqrt(drops))
     spacing = 2.1 * radius
     columns = drops // rows + 1
     row, column = np.indices((rows, columns + frames)).reshape(2, -1)
-    place = spacing * (column - frames + row % 2 / 2 + 1j * (0.97 * row + 0.6))
+    starts = spacing * (column - frames + row % 2 / 2 + 1j * (0.97 * row + 0.6))
     speed = spacing * (0.15 + 0.25 * (1 - (2 * row / (rows - 1) - 1) ** 2))
     radii = radius * (1 + 0.02 * rng.normal(size=len(row)))
     jitter = 0.04 * radius * rng.normal(size=(frames, len(row), 2)) @ [1, 1j]
-    centres = place + speed * np.arange(frames)[:, None] + jitter
+    centres = starts + speed * np.arange(frames)[:, None] + jitter
     sightings = (
         (frame, drop, shapes.place(shapes.ellipse(), centre, float(radii[drop])))
         for (frame, drop), centre in np.ndenumerate(centres)
     )
-    return Motion.of(
-        (int(spacing * (0.97 * rows + 0.3)), int(spacing * columns)), frames, sightings
-    )
+    shape = int(spacing * (0.97 * rows + 0.3)), int(spacing * columns)
+    return Motion.of(shape, frames, sightings)
 
 
 def forks(
     count: int = 6, frames: int = 30, seed: int = 0
 ) -> tuple[Motion, list[tuple[str, int, float]]]:
-    """Lanes in which, by turns, a drop breaks up, two merge, or two only touch.
+    """Simulate lanes in which, by turns, a drop breaks up, two merge, or two only touch.
 
     Also returns each true event's kind, frame and y.
     """
@@ -93,41 +94,47 @@ def forks(
     events = []
     for lane in range(count):
         kind = ("breakup", "coalescence", "touch")[lane % 3]
-        moment = int(rng.integers(8, frames - 8))
+        event_frame = int(rng.integers(8, frames - 8))
         radius = rng.uniform(14, 20)
         share = rng.uniform(0.25, 0.5)
         y = 70 * lane + 35.0
-        parts = radius * np.cbrt([share, 1 - share])
+        part_radii = radius * np.cbrt([share, 1 - share])
         speed = rng.uniform(1, 4)
         for frame in range(frames):
-            since = frame - moment if kind == "breakup" else moment - 1 - frame
-            since = max(abs(since) - 2, 0) if kind == "touch" else since
+            frames_apart = frame - event_frame if kind == "breakup" else event_frame - 1 - frame
+            if kind == "touch":
+                frames_apart = max(abs(frames_apart) - 2, 0)
             centre = 80 + speed * frame + 1j * y
-            if since < 0:
-                form = shapes.dumbbell() if since == -1 else shapes.ellipse(1 + 2 / since**2)
+            if frames_apart < 0:
+                form = (
+                    shapes.dumbbell()
+                    if frames_apart == -1
+                    else shapes.ellipse(1 + 2 / frames_apart**2)
+                )
                 rows.append((frame, 3 * lane, shapes.place(form, centre, radius)))
                 continue
             for index, side in enumerate((-1, 1)):
-                offset = side * (parts[index] + 0.3 + 1.2 * since)
-                drop = shapes.place(shapes.ellipse(), centre + offset, parts[index])
+                offset = side * (part_radii[index] + 0.3 + 1.2 * frames_apart)
+                drop = shapes.place(shapes.ellipse(), centre + offset, part_radii[index])
                 rows.append((frame, 3 * lane + 1 + index, drop))
-        events += [(kind, moment, y)] if kind != "touch" else []
-    return Motion.of(
-        (70 * count, 160 + 4 * frames), frames, sorted(rows, key=lambda r: r[0])
-    ), events
+        if kind != "touch":
+            events.append((kind, event_frame, y))
+    rows.sort(key=lambda row: row[0])
+    return Motion.of((70 * count, 160 + 4 * frames), frames, rows), events
 
 
 def photograph(
     outlines: Iterable[np.ndarray],
     shape: tuple[int, int],
     rng: np.random.Generator,
-    look: looks.Look = BRIGHT_FIELD,
+    appearance: appearances.Appearance = BRIGHT_FIELD,
     ground: np.ndarray | float = 1.0,
     noise: float = 1.5,
 ) -> np.ndarray:
+    """Render outlines as an 8-bit picture. `ground` is the background's relative brightness."""
     canvas = np.ones(shape) * ground
     for outline in outlines:
-        paint(canvas, outline, look, rng)
+        paint(canvas, outline, appearance, rng)
     picture = 180 * ndimage.gaussian_filter(canvas, 0.6) + noise * rng.normal(size=shape)
     return picture.clip(0, 255).round().astype(np.uint8)
 
@@ -135,7 +142,7 @@ def photograph(
 def film(
     sequence: Motion, channel: float | None = None, noise: float = 1.5, seed: int = 0
 ) -> np.ndarray:
-    """(frames, height, width) uint8. `channel` is the width in px between any walls."""
+    """Render a motion as (frames, height, width) uint8, with walls `channel` px apart if given."""
     rng = np.random.default_rng(seed)
     across = np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2)
     ground = (
@@ -145,20 +152,23 @@ def film(
     )
     frames = (sequence.outlines[sequence.frame == frame] for frame in range(sequence.frames))
     return np.stack(
-        [photograph(own, sequence.shape, rng, ground=ground, noise=noise) for own in frames]
+        [
+            photograph(outlines, sequence.shape, rng, ground=ground, noise=noise)
+            for outlines in frames
+        ]
     )
 
 
 def emulsion(size: int = 512, drops: int = 140, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """A picture of drops with log-normal sizes, and their outlines."""
+    """Return a picture of drops with log-normal sizes, and their true outlines."""
     rng = np.random.default_rng(seed)
-    spots = pixel_grid(size).ravel()[::7]
-    room = np.full(len(spots), np.inf)
+    candidates = pixel_grid(size).ravel()[::7]
+    clearance = np.full(len(candidates), np.inf)
     outlines = []
     for radius in np.sort(rng.lognormal(np.log(12), 0.5, drops).clip(4, size / 8))[::-1]:
-        if (room > radius + 1).any():
-            centre = rng.choice(spots[room > radius + 1]) + complex(*rng.random(2))
-            room = np.minimum(room, np.abs(spots - centre) - radius)
+        if (clearance > radius + 1).any():
+            centre = rng.choice(candidates[clearance > radius + 1]) + complex(*rng.random(2))
+            clearance = np.minimum(clearance, np.abs(candidates - centre) - radius)
             form = shapes.ellipse(1 + rng.exponential(0.03))
             outlines.append(shapes.place(form, centre, radius, rng.uniform(0, 7)))
     return photograph(outlines, (size, size), rng), np.array(outlines)

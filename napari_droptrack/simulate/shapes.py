@@ -14,7 +14,7 @@ _COS = np.cos(_ANGLES)
 _SIN = np.sin(_ANGLES)
 
 
-def _unit(z: np.ndarray) -> np.ndarray:
+def _normalised(z: np.ndarray) -> np.ndarray:
     outline = geometry.resample([to_points(z)])[0]
     return (outline - geometry.centroid(outline)) / geometry.radius(outline)
 
@@ -24,9 +24,9 @@ def ellipse(aspect: float = 1.0) -> np.ndarray:
 
 
 def slug(body: float, nose: float = 1.0, tail: float = 1.0, taper: float = 0.0) -> np.ndarray:
-    """A straight body between elliptical caps, with lengths in half-widths."""
+    """Return a straight body between elliptical caps. Lengths are in half-widths."""
     x = np.where(_COS > 0, body / 2 + nose * _COS, -body / 2 + tail * _COS)
-    return _unit(x + 1j * _SIN * (1 - taper * x / np.ptp(x)))
+    return _normalised(x + 1j * _SIN * (1 - taper * x / np.ptp(x)))
 
 
 def bullet(nose: float = 1.4, tail: float = 0.45) -> np.ndarray:
@@ -34,33 +34,36 @@ def bullet(nose: float = 1.4, tail: float = 0.45) -> np.ndarray:
 
 
 def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.ndarray:
-    """Lobes of radius 1 and `ratio`, `spacing` apart, joined by a neck of that half-width."""
+    """Return lobes of radius 1 and `ratio`, `spacing` apart, with a neck of that half-width."""
     x = -1 + (_COS + 1) / 2 * (1 + spacing + ratio)
     left, right = np.maximum(1 - x**2, 0), np.maximum(ratio**2 - (x - spacing) ** 2, 0)
     bridge = (neck * ratio) ** 2 * np.clip(2 * np.minimum(x, spacing - x), 0, 1)
     half_width = (left**2 + right**2 + bridge**2) ** 0.25
-    return _unit(x + 1j * np.sign(_SIN) * half_width)
+    return _normalised(x + 1j * np.sign(_SIN) * half_width)
 
 
 def tadpole(length: float, tail: float) -> np.ndarray:
-    """A head of radius 1 that tapers, over `length`, to a tail of that radius."""
+    """Return a head of radius 1 that tapers, over `length`, to a tail of that radius."""
     slope = (1 - tail) / length
-    return _unit(np.where(slope > _COS, 1, tail) * (_COS + 1j * _SIN) + length * (slope <= _COS))
+    return _normalised(
+        np.where(slope > _COS, 1, tail) * (_COS + 1j * _SIN) + length * (slope <= _COS)
+    )
 
 
 def wobble(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
     """Dent an outline smoothly, by about `amount` of its radius."""
     modes = np.arange(2, 6)[:, None]
     waves = np.cos(modes * _ANGLES + rng.uniform(0, 2 * np.pi, (4, 1))) * 2 / modes
-    return _unit(to_complex(outline) * np.exp(amount * rng.normal(size=4) @ waves))
+    return _normalised(to_complex(outline) * np.exp(amount * rng.normal(size=4) @ waves))
 
 
 def bend(outline: np.ndarray, curvature: float) -> np.ndarray:
     z = to_complex(outline)
-    return _unit(z + 0.5j * curvature * z.real**2)
+    return _normalised(z + 0.5j * curvature * z.real**2)
 
 
 def place(outline: np.ndarray, centre: complex, radius: float, angle: float = 0.0) -> np.ndarray:
+    """Scale an outline by `radius`, turn it by `angle`, and move it to the centre x + iy."""
     return to_points(centre + radius * np.exp(1j * angle) * to_complex(outline))
 
 
@@ -84,17 +87,17 @@ FAMILIES: dict[str, Callable[[Generator], np.ndarray]] = {
 
 
 def random_shapes(count: int, seed: int = 0, shares: Sequence[float] | None = None) -> np.ndarray:
-    """Slightly dented outlines from all the families, in equal shares unless those are given."""
+    """Return slightly dented outlines from all `FAMILIES`, in equal or the given shares."""
     rng = np.random.default_rng(seed)
     drawn = (FAMILIES[family](rng) for family in rng.choice(list(FAMILIES), count, p=shares))
     return np.stack([wobble(shape, 0.004 * rng.random(), rng) for shape in drawn])
 
 
 def random_meridians(count: int, seed: int) -> np.ndarray:
-    """Sections through the axes of spheres, prolate and oblate spheroids, and bullets."""
+    """Return axial sections of spheres, prolate and oblate spheroids, and bullets."""
     rng = np.random.default_rng(seed)
 
-    def a_bullet() -> np.ndarray:
+    def random_bullet() -> np.ndarray:
         blunt = rng.uniform(0.3, 1)
         return slug(rng.uniform(0, 1.6) * blunt, 1 + 0.5 * blunt, 1 - 0.55 * blunt)
 
@@ -102,6 +105,8 @@ def random_meridians(count: int, seed: int) -> np.ndarray:
         lambda: ellipse(log_uniform(rng, 0.95, 1.05)),
         lambda: ellipse(log_uniform(rng, 1, 3)),
         lambda: ellipse(log_uniform(rng, 0.35, 1)),
-        a_bullet,
+        random_bullet,
     )
-    return np.array([families[own]() for own in rng.choice(4, count, p=[0.08, 0.27, 0.25, 0.4])])
+    return np.array(
+        [families[family]() for family in rng.choice(4, count, p=[0.08, 0.27, 0.25, 0.4])]
+    )

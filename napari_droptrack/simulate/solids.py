@@ -1,15 +1,15 @@
-"""Synthetic 3-D fields with known drops. Places are (z, y, x), in cells."""
+"""Synthetic 3-D fields with known drops. Positions are (z, y, x), in cells."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-SAMPLES = 4  # per cell, each way
+SAMPLES_PER_SIDE = 4  # A cut cell is sampled this many times along each axis.
 
 
 class Body(NamedTuple):
-    """A shape of revolution. `meridian` is its section, as y, x with the axis along x."""
+    """A shape of revolution. `meridian` is its section as (y, x) points, with the axis along x."""
 
     centre: tuple[float, ...]
     meridian: np.ndarray
@@ -23,9 +23,9 @@ class Body(NamedTuple):
         aspect: float = 1,
         axis: Iterable[float] = (1, 0, 0),
     ) -> "Body":
-        """Of this equal-volume radius, and `aspect` times as long as wide."""
-        turns = np.linspace(0, 2 * np.pi, 720, endpoint=False)
-        section = np.column_stack([np.sin(turns), aspect * np.cos(turns)])
+        """Return a spheroid of this equal-volume radius that is `aspect` times as long as wide."""
+        angles = np.linspace(0, 2 * np.pi, 720, endpoint=False)
+        section = np.column_stack([np.sin(angles), aspect * np.cos(angles)])
         return cls(tuple(centre), radius / np.cbrt(aspect) * section, tuple(axis))
 
     @property
@@ -39,7 +39,7 @@ class Body(NamedTuple):
         return float(np.pi * edges @ np.abs(self.meridian + np.roll(self.meridian, 1, 0))[:, 0] / 2)
 
     def depth(self, offsets: np.ndarray) -> np.ndarray:
-        """How far within its surface each lies, along the ray from its centre."""
+        """Return how far inside the surface each offset from the centre lies, along its ray."""
         distance = np.maximum(np.linalg.norm(offsets, axis=-1), 1e-9)
         cosines = offsets @ self.axis / np.linalg.norm(self.axis) / distance
         y, x = self.meridian.T
@@ -52,45 +52,51 @@ class Body(NamedTuple):
 def fractions(
     shape: tuple[int, ...], bodies: Iterable[Body], spacing: tuple[float, ...] = (1, 1, 1)
 ) -> np.ndarray:
-    """Each cell's share within any of them. Cell centres lie at whole multiples of `spacing`."""
+    """Return the volume fraction of the bodies in each cell, by supersampling.
+
+    The cells' centres lie at whole multiples of `spacing`.
+    """
     field = np.zeros(shape, np.float32)
-    fine = ((np.indices((SAMPLES,) * 3).reshape(3, -1).T + 0.5) / SAMPLES - 0.5) * spacing
+    subsample_offsets = (
+        (np.indices((SAMPLES_PER_SIDE,) * 3).reshape(3, -1).T + 0.5) / SAMPLES_PER_SIDE - 0.5
+    ) * spacing
     for body in bodies:
         reach = np.linalg.norm(body.meridian, axis=1).max() + max(spacing)
         low, high = (
-            np.clip(np.add(body.centre, way * reach) / spacing + 0.5, 0, shape).astype(int)
-            for way in (-1, 1)
+            np.clip(np.add(body.centre, sign * reach) / spacing + 0.5, 0, shape).astype(int)
+            for sign in (-1, 1)
         )
-        offsets = np.moveaxis(np.mgrid[*map(slice, low, high)], 0, -1) * spacing - np.array(
-            body.centre
-        )
+        indices = np.moveaxis(np.mgrid[*map(slice, low, high)], 0, -1)
+        offsets = indices * spacing - np.array(body.centre)
         depth = body.depth(offsets)
         shares = (depth > 0).astype(np.float32)
         cut = np.abs(depth) < 1.6 * max(spacing)
-        shares[cut] = (body.depth(offsets[cut][:, None] + fine) > 0).mean(axis=1)
+        shares[cut] = (body.depth(offsets[cut][:, None] + subsample_offsets) > 0).mean(axis=1)
         box = field[*map(slice, low, high)]
         np.maximum(box, shares, out=box)
     return field
 
 
 def dispersion(steps: int = 24, side: int = 48, seed: int = 0) -> Iterator[np.ndarray]:
-    """Drops in a box that stretch and break in two, each when its size says."""
+    """Yield the fields of drops that stretch and break in two, the larger ones sooner."""
     rng = np.random.default_rng(seed)
     corners = np.array([(0.3, 0.3, 0.5), (0.7, 0.3, 0.5), (0.5, 0.72, 0.5)]) * side
-    drops = [(place, side * rng.uniform(0.1, 0.13), 0, 0 * place) for place in corners]
+    drops = [(centre, side * rng.uniform(0.1, 0.13), 0, 0 * centre) for centre in corners]
     for step in range(steps):
-        bodies, later = [], []
-        for place, radius, born, velocity in drops:
-            generation = 2 if radius < 0.075 * side else born > 0
+        bodies, next_drops = [], []
+        for centre, radius, birth_step, velocity in drops:
+            generation = 2 if radius < 0.075 * side else int(birth_step > 0)
             axis = np.array([(0, 0.15, 1), (0.2, 1, 0), (1, 0, 0)][generation])
-            ripeness = (step - born) * (radius / side) ** 2 * 9 * (generation < 2)
-            bodies.append(Body.spheroid(place, radius, 1 + 1.2 * min(ripeness, 1) ** 2, axis))
-            if ripeness < 1:
-                later.append((place + velocity, radius, born, 0.8 * velocity))
+            # A drop breaks when its progress reaches 1. The smallest drops never do.
+            progress = (step - birth_step) * (radius / side) ** 2 * 9 if generation < 2 else 0
+            bodies.append(Body.spheroid(centre, radius, 1 + 1.2 * min(progress, 1) ** 2, axis))
+            if progress < 1:
+                next_drops.append((centre + velocity, radius, birth_step, 0.8 * velocity))
                 continue
             share = rng.uniform(0.35, 0.65)
-            for way, part in ((1, share), (-1, 1 - share)):
-                own = radius * np.cbrt(part)
-                later.append((place + way * axis * (own + 1), own, step + 1, way * axis * 0.5))
-        drops = later
+            for sign, part in ((1, share), (-1, 1 - share)):
+                new_radius = radius * np.cbrt(part)
+                new_centre = centre + sign * axis * (new_radius + 1)
+                next_drops.append((new_centre, new_radius, step + 1, sign * axis * 0.5))
+        drops = next_drops
         yield fractions((side,) * 3, bodies)

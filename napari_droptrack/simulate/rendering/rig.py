@@ -10,85 +10,92 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from napari_droptrack.simulate import looks
-from napari_droptrack.simulate.noise import anywhere, clouds, heading, log_uniform, pixel_grid
-from napari_droptrack.simulate.painting import shade
+from napari_droptrack.simulate.noise import (
+    log_uniform,
+    pixel_grid,
+    random_direction,
+    random_point,
+    value_noise,
+)
+from napari_droptrack.simulate.rendering import appearances
+from napari_droptrack.simulate.rendering.painting import shade
 
 _FONTS = (
     *("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSansMono-Bold", "DejaVuSerif"),
     *("DejaVuSerif-Bold", "STIXGeneral", "STIXGeneralBol", "cmss10", "cmtt10"),
 )
-_ROUND_SIGNS = "00006689"  # the ones that pass for drops
-_LETTERS = re.sub("[oOQD]", "", string.ascii_letters)  # nothing tells those from a bubble
+_ROUND_SIGNS = "00006689"  # These are drawn more often, since they resemble drops.
+_LETTERS = re.sub("[oOQD]", "", string.ascii_letters)  # These look just like bubbles.
 _ALPHABETS = (string.digits + _ROUND_SIGNS + "-/", _LETTERS + _ROUND_SIGNS + "ae  ")
 
 
 def add_walls(canvas: np.ndarray, depth: np.ndarray, rng: Generator) -> None:
-    look = looks.bright_field(rng)
+    """Paint a channel's walls. `depth` is each pixel's distance in px inside the channel."""
+    appearance = appearances.bright_field(rng)
     contrast = log_uniform(rng, 0.1, 1.2) ** 0.6
-    look = replace(look, spot=0, dome=0, grain=0, gaps=0, contrast=contrast)
+    appearance = replace(appearance, spot=0, dome=0, grain=0, gaps=0, contrast=contrast)
     thickness = log_uniform(rng, 1, 3 + 0.15 * min(depth.max(), 50))
-    rough = rng.choice([0, 0.1, 0.35]) * clouds(rng, canvas.shape, log_uniform(rng, 2, 12))
+    rough = rng.choice([0, 0.1, 0.35]) * value_noise(rng, canvas.shape, log_uniform(rng, 2, 12))
     depth = depth + thickness * rng.uniform(0.2, 1.2) + rough
-    canvas *= 1 + shade(depth, 40, replace(look, rim_width=thickness / 40), rng)
-    if rng.random() < 0.25:  # a thick tube, with streaks along it
-        streaks = clouds(rng, (1, 400), log_uniform(rng, 2, 20))[0]
+    canvas *= 1 + shade(depth, 40, replace(appearance, rim_width=thickness / 40), rng)
+    if rng.random() < 0.25:  # The wall is a thick tube, with streaks along it.
+        streaks = value_noise(rng, (1, 400), log_uniform(rng, 2, 20))[0]
         tube = rng.uniform(0.1, 0.9) * np.exp(0.3 * np.interp(-depth, np.arange(400), streaks))
         canvas *= 1 + np.clip(-depth, 0, 1) * (tube - 1)
 
 
-def _polygon_reach(z: np.ndarray, sides: int) -> np.ndarray:
-    """The inradius of the regular polygon through each point. No sides make a circle."""
+def _polygon_distance(z: np.ndarray, sides: int) -> np.ndarray:
+    """Return the inradius of the regular polygon through each point. 0 sides mean a circle."""
     walls = np.exp(2j * np.pi * np.arange(sides) / max(sides, 1))
     return np.max([(z * wall).real for wall in walls], axis=0) if sides else np.abs(z)
 
 
 def add_window(canvas: np.ndarray, rng: Generator) -> np.ndarray:
-    """Frame the view with a field stop, a port or a margin. Returns how much still shows."""
+    """Frame the view with a field stop, a port or a margin. Return each pixel's visibility."""
     size = len(canvas)
     z = pixel_grid(size) - size * complex(*rng.normal(0.5, 0.04, 2))
     sides = rng.choice([0, 4, 6, 8], p=[0.4, 0.3, 0.1, 0.2])
     edge = size * rng.uniform(0.39, 0.49 if sides == 4 else 0.6)
-    edge += rng.choice([0, 1.5]) * clouds(rng, canvas.shape, 25)
-    clear = np.clip((edge - _polygon_reach(z, sides)) / log_uniform(rng, 1, 25), 0, 1)
+    edge += rng.choice([0, 1.5]) * value_noise(rng, canvas.shape, 25)
+    visibility = np.clip((edge - _polygon_distance(z, sides)) / log_uniform(rng, 1, 25), 0, 1)
     white = sides == 4 and rng.random() < 0.5
     frame = 1.3 * canvas.max() if white else rng.uniform(0, 0.2) * canvas.min()
-    mottle = clouds(rng, canvas.shape, log_uniform(rng, 3, 30))
+    mottle = value_noise(rng, canvas.shape, log_uniform(rng, 3, 30))
     frame *= 1 + rng.choice([0, 0 if white else 0.4]) * mottle
-    canvas[:] = clear * canvas + (1 - clear) * frame
-    return clear
+    canvas[:] = visibility * canvas + (1 - visibility) * frame
+    return visibility
 
 
 def add_bolts(canvas: np.ndarray, rng: Generator) -> np.ndarray:
-    """A row of bolt heads, nuts or threaded holes. Returns how much still shows."""
+    """Add a row of bolt heads, nuts or threaded holes. Return each pixel's visibility."""
     size = len(canvas)
     radius = log_uniform(rng, 14, 40)
-    start = anywhere(rng, size)
-    step = radius * rng.uniform(3, 8) * heading(rng)
+    start = random_point(rng, size)
+    step = radius * rng.uniform(3, 8) * random_direction(rng)
     head, socket = [(6, 0), (0, 6), (6, 6), (0, 4), (0, 2), (0, 0)][rng.integers(6)]
     metal = log_uniform(rng, 0.5, 1.4)
     recess = rng.uniform(0.1, 0.6)
-    light = rng.uniform(0.2, 0.6) * heading(rng)
-    clear = np.ones_like(canvas)
+    light = rng.uniform(0.2, 0.6) * random_direction(rng)
+    visibility = np.ones_like(canvas)
     for index in range(-1, rng.integers(3)):
         z = (pixel_grid(size) - start - index * step) / radius
         near = np.abs(z) < 1.3
         z = z[near]
-        turn = heading(rng)
-        outer, inner = _polygon_reach(z * turn, head), _polygon_reach(z * turn, socket)
-        sheen = np.cos(2 * np.angle(z * light)) * abs(light)  # turned metal shines in a bow tie
+        turn = random_direction(rng)
+        outer, inner = _polygon_distance(z * turn, head), _polygon_distance(z * turn, socket)
+        sheen = np.cos(2 * np.angle(z * light)) * abs(light)  # Turned metal shines in two lobes.
         threads = np.cos(inner * rng.uniform(14, 24)) * (0.35 if socket == 0 else 0.08)
         level = metal * (1 + sheen + (z * light).real / 2 + threads)
         hollow = np.clip(((0.14 if socket == 2 else 0.5) - inner) * radius + 0.5, 0, 1)
         level *= 1 + hollow * (recess * (1 - 2 * (z * light).real) - 1)
-        level *= np.exp(0.15 * clouds(rng, canvas.shape, radius / 4)[near])
-        clear[near] = np.clip((outer - 1) * radius + 0.5, 0, 1)
-        canvas[near] += (1 - clear[near]) * (np.maximum(level, 0.02) - canvas[near])
-    return clear
+        level *= np.exp(0.15 * value_noise(rng, canvas.shape, radius / 4)[near])
+        visibility[near] = np.clip((outer - 1) * radius + 0.5, 0, 1)
+        canvas[near] += (1 - visibility[near]) * (np.maximum(level, 0.02) - canvas[near])
+    return visibility
 
 
 def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
-    """Captions, time stamps, scale bars and rulers. Returns how much still shows."""
+    """Add captions, time stamps, scale bars and rulers. Return each pixel's visibility."""
     size = len(canvas)
     ink, plate = Image.new("L", canvas.shape), Image.new("L", canvas.shape)
     draw = ImageDraw.Draw(ink)
@@ -100,19 +107,25 @@ def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
         words = "".join(rng.choice(alphabet, rng.choice([1, 2, 2, 4, 4, 9, 9])))
         font = ImageFont.truetype(file, height)
         draw.text((x, y), words, 255, font)
-        if (extra := rng.random()) < 0.25:
+        extra = rng.random()
+        if extra < 0.25:  # Add a scale bar.
             draw.rectangle((x, y - height * rng.uniform(0.1, 0.5), x + 4 * height, y), 255)
-        elif extra < 0.45:
+        elif extra < 0.45:  # Add a ruler.
             pitch = max(height * rng.uniform(0.2, 0.5), 3)
-            for tick, at in enumerate(np.arange(0, size, pitch)):
+            for tick, tick_x in enumerate(np.arange(0, size, pitch)):
                 top = y - height * (0.1 if tick % 5 == 0 else 0.5)
-                draw.line((at, y - height * 1.2, at, top), 255, int(pitch / 2.5))
-        elif extra < 0.7:
+                draw.line((tick_x, y - height * 1.2, tick_x, top), 255, int(pitch / 2.5))
+        elif extra < 0.7:  # Add a plate behind the words.
             left, top, right, bottom = draw.textbbox((x, y), words, font)
             pad = height * rng.uniform(0.15, 0.6)
             ImageDraw.Draw(plate).rectangle((left - pad, top - pad, right + pad, bottom + pad), 255)
     angle = rng.choice([0, rng.uniform(-8, 8), rng.uniform(0, 360)], p=[0.6, 0.3, 0.1])
-    narrowed = (0, 0, size, rng.choice([size, rng.uniform(0.6, 1) * size]))  # as a condensed type
+    narrowed = (
+        0,
+        0,
+        size,
+        rng.choice([size, rng.uniform(0.6, 1) * size]),
+    )  # This distorts the type.
     turned = (
         layer.resize(layer.size, box=narrowed).rotate(angle, Image.Resampling.BILINEAR)
         for layer in (ink, plate)

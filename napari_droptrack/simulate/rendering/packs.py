@@ -1,4 +1,4 @@
-"""Drops that touch: monolayers, jammed packs, condensates and adhering pairs."""
+"""Random layouts of drops that touch: monolayers, jammed packs, condensates and adhering pairs."""
 
 import numpy as np
 from numpy.random import Generator
@@ -6,14 +6,19 @@ from numpy.random import Generator
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.simulate import shapes
-from napari_droptrack.simulate.layouts import Layout
-from napari_droptrack.simulate.noise import anywhere, heading, log_uniform
+from napari_droptrack.simulate.noise import log_uniform, random_direction, random_point
+from napari_droptrack.simulate.rendering.layouts import Layout
 
-MOST_DROPS = 220  # keeps a scene of tiny drops quick to paint
+MAX_DROPS = 220  # This keeps a scene of tiny drops quick to paint.
 
 
-def _jam(centres: np.ndarray, radii: np.ndarray, gap: float, sharpness: float) -> list[np.ndarray]:
-    """Flatten discs where they press on each other, with rounded corners."""
+def _flatten_contacts(
+    centres: np.ndarray, radii: np.ndarray, gap: float, sharpness: float
+) -> list[np.ndarray]:
+    """Return the discs' outlines, flattened where they overlap and with rounded corners.
+
+    They are the cells of a power diagram, cut to the discs by a soft minimum.
+    """
     rays = np.exp(2j * np.pi * np.arange(64) / 64)
     outlines = []
     for centre, radius in zip(centres, radii, strict=True):
@@ -28,43 +33,48 @@ def _jam(centres: np.ndarray, radii: np.ndarray, gap: float, sharpness: float) -
 
 
 def monolayer(rng: Generator, size: int) -> Layout:
+    """Place nearly equal drops on a hexagonal lattice with vacancies."""
     radius = log_uniform(rng, 4, 42)
     spacing = 2 * radius * rng.choice([rng.uniform(0.86, 1), rng.uniform(1, 1.06), 1.25])
     steps = np.arange(-int(size / spacing) - 2, int(size / spacing) + 3)
     lattice = (steps + np.exp(1j * np.pi / 3) * steps[:, None]).ravel() * spacing
     lattice += rng.uniform(0, 0.08) * radius * (rng.normal(size=(len(lattice), 2)) @ [1, 1j])
-    centres = lattice * np.exp(1j * rng.uniform(0, 7)) + anywhere(rng, size)
+    centres = lattice * np.exp(1j * rng.uniform(0, 7)) + random_point(rng, size)
     centres = centres[np.argsort(np.abs(lattice))]
     shown = np.abs(to_points(centres) - size / 2).max(axis=1) < size / 2 + radius
-    centres = centres[shown & (rng.random(len(centres)) < rng.uniform(0.5, 1.4))][:MOST_DROPS]
+    centres = centres[shown & (rng.random(len(centres)) < rng.uniform(0.5, 1.4))][:MAX_DROPS]
     radii = radius * (1 + rng.normal(0, 0.02, len(centres)))
     radii *= np.where(rng.random(len(radii)) < 0.06, rng.uniform(0.4, 0.9, len(radii)), 1)
-    return Layout(_jam(centres, radii, rng.uniform(0, 0.08) * radius, rng.uniform(8, 30)))
+    return Layout(
+        _flatten_contacts(centres, radii, rng.uniform(0, 0.08) * radius, rng.uniform(8, 30))
+    )
 
 
-def _snug_discs(
+def _packed_discs(
     rng: Generator, size: int, largest: float, smallest: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and radii of discs, each put in the tightest gap that holds it."""
+    """Return the centres and radii of discs, each put in the tightest gap that holds it."""
     extent = min(1.2 * size, 26 * largest)
-    spots = (rng.uniform(-0.5, 0.5, (7000, 2)) * extent + size / 2) @ [1, 1j]
-    room = np.full(len(spots), 1e3)
+    candidates = (rng.uniform(-0.5, 0.5, (7000, 2)) * extent + size / 2) @ [1, 1j]
+    clearance = np.full(len(candidates), 1e3)
     centres, radii = np.empty(0, complex), np.empty(0)
-    while len(radii) < MOST_DROPS and room.max() > smallest:
-        radius = min(log_uniform(rng, max(smallest, largest / 2.5), largest), room.max())
-        snug = spots[np.where(room >= radius, room, np.inf).argmin()]
-        centres, radii = np.append(centres, snug), np.append(radii, radius)
-        room = np.minimum(room, np.abs(spots - snug) - radius)
+    while len(radii) < MAX_DROPS and clearance.max() > smallest:
+        radius = min(log_uniform(rng, max(smallest, largest / 2.5), largest), clearance.max())
+        tightest = candidates[np.where(clearance >= radius, clearance, np.inf).argmin()]
+        centres, radii = np.append(centres, tightest), np.append(radii, radius)
+        clearance = np.minimum(clearance, np.abs(candidates - tightest) - radius)
     return centres, radii
 
 
 def packed(rng: Generator, size: int) -> Layout:
-    """Drops of many sizes that touch, from loosely packed to a dry foam."""
+    """Place drops of many sizes that touch, from loosely packed to a dry foam."""
     largest = log_uniform(rng, 7, 75)
     smallest = max(2.5, largest / log_uniform(rng, 1.5, 16))
-    centres, radii = _snug_discs(rng, size, largest, smallest)
+    centres, radii = _packed_discs(rng, size, largest, smallest)
     swelling = rng.choice([1, rng.uniform(1, 1.35)])
-    drops = _jam(centres, radii * swelling, rng.uniform(0, 0.06) * largest, rng.uniform(8, 30))
+    drops = _flatten_contacts(
+        centres, radii * swelling, rng.uniform(0, 0.06) * largest, rng.uniform(8, 30)
+    )
     # Flow shears a pack, so that its drops are no longer round.
     waves = rng.normal(0, 0.5 / largest, (2, 3))
     sway = rng.normal(0, 0.25 * largest * rng.choice([0, rng.random()]), (3, 2))
@@ -72,13 +82,13 @@ def packed(rng: Generator, size: int) -> Layout:
 
 
 def condensate(rng: Generator, size: int) -> Layout:
-    """Drops that grew on a surface until they nearly touch, seen from above or at a slant."""
+    """Place drops that grew on a surface until they nearly touch, seen at any slant."""
     largest = log_uniform(rng, 10, 55)
     smallest = max(2.5, largest / log_uniform(rng, 2.5, 16))
-    centres, radii = _snug_discs(rng, size, largest, smallest)
+    centres, radii = _packed_discs(rng, size, largest, smallest)
     kept = rng.random(len(radii)) < rng.choice([1, 1, rng.uniform(0.15, 1)])
     slant = rng.choice([1, rng.uniform(1, 1.6)])
-    axis = heading(rng)
+    axis = random_direction(rng)
     gap = rng.uniform(0, 0.12)
     dents = rng.uniform(0, 0.04)
     drops = []
@@ -91,37 +101,40 @@ def condensate(rng: Generator, size: int) -> Layout:
 
 
 def adhering(rng: Generator, size: int) -> Layout:
-    """Pairs and chains of drops that stay round, apart from the flat film between them."""
+    """Place pairs and chains of drops that are round but for the flat film between them."""
     typical = log_uniform(rng, 12, 65)
     layout = Layout([])
     centres, radii = np.empty(0, complex), np.empty(0)
     for _ in range(int(log_uniform(rng, 1, 5) * (1 + 40 / typical))):
-        centre, radius = anywhere(rng, size // 2) + size * (0.25 + 0.25j), typical
+        centre, radius = random_point(rng, size // 2) + size * (0.25 + 0.25j), typical
         if len(centres):
-            centre = anywhere(rng, size)
+            centre = random_point(rng, size)
         for link in range(rng.choice([2, 2, 2, 3, 4])):
-            others = slice(len(centres) - bool(link))
+            others = slice(-1) if link else slice(None)  # It may overlap the chain's last drop.
             if (np.abs(centres[others] - centre) < radii[others] + radius + 1).any():
                 break
             centres, radii = np.append(centres, centre), np.append(radii, radius)
-            following = typical * np.exp(rng.normal(0, 0.15))
-            centre += (radius + following) * rng.uniform(0.72, 0.98) * heading(rng)
-            radius = following
-    layout.drops = _jam(centres, radii, 0, 60)
+            next_radius = typical * np.exp(rng.normal(0, 0.15))
+            centre += (radius + next_radius) * rng.uniform(0.72, 0.98) * random_direction(rng)
+            radius = next_radius
+    layout.drops = _flatten_contacts(centres, radii, 0, 60)
     if rng.random() < 0.65:
         layout.spheres = [
-            shapes.place(shapes.ellipse(), *disc) for disc in zip(centres, radii, strict=True)
+            shapes.place(shapes.ellipse(), centre, radius)
+            for centre, radius in zip(centres, radii, strict=True)
         ]
     for index, step in enumerate(np.diff(centres)):
-        near = radii[index]
-        far = radii[index + 1]
-        apart = abs(step)
-        along = (apart**2 + near**2 - far**2) / (2 * apart)
-        if along < near and layout.spheres:
+        radius = radii[index]
+        next_radius = radii[index + 1]
+        distance = abs(step)
+        along = (distance**2 + radius**2 - next_radius**2) / (2 * distance)
+        if along < radius and layout.spheres:
             aspect = log_uniform(rng, 2.5, 12)
-            half = np.sqrt(near**2 - along**2)
-            place = centres[index] + step * along / apart
-            radius = half * rng.uniform(0.75, 1) / np.sqrt(aspect)
-            film = shapes.place(shapes.ellipse(aspect), place, radius, np.angle(1j * step))
+            half_chord = np.sqrt(radius**2 - along**2)
+            film_centre = centres[index] + step * along / distance
+            film_radius = half_chord * rng.uniform(0.75, 1) / np.sqrt(aspect)
+            film = shapes.place(
+                shapes.ellipse(aspect), film_centre, film_radius, np.angle(1j * step)
+            )
             layout.films.append(film)
     return layout
