@@ -13,7 +13,7 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.shape import paper as experiment
 from napari_droptrack.shape import pose, training
 from napari_droptrack.simulate import shapes
-from napari_droptrack.support.progress import finish
+from napari_droptrack.support.progress import Running, finish
 
 
 def paper():
@@ -22,14 +22,13 @@ def paper():
     figure = Figure((11, 3.4), layout="constrained")
     loss, examples, histogram = figure.subplots(1, 3, width_ratios=(1, 1.5, 1))
     for joint, name in enumerate(("the paper's network", "joint network")):
-        work, losses = experiment.training_as_published(bool(joint)), []
-        try:
-            while True:
-                losses.append(next(work).loss)
-        except StopIteration as end:
-            model = end.value
+        running = Running(experiment.training_as_published(bool(joint)))
+        losses = [progress.loss for progress in running]
+        model = running.result
         rebuilt = experiment.round_trip(model, unseen)
-        errors = (np.abs(rebuilt - unseen) ** 2).sum(axis=1)  # Parseval: the mean over 200 points
+        errors = (np.abs(rebuilt - unseen) ** 2).sum(
+            axis=1
+        )  # By Parseval, the mean over all points.
         parameters = sum(p.numel() for p in model.network.parameters())
         rows.append(
             {
@@ -54,7 +53,7 @@ def paper():
     show(rows)
 
 
-def overlap(a, b):
+def iou(a, b):
     low, high = np.minimum(a.min(axis=0), b.min(axis=0)), np.maximum(a.max(axis=0), b.max(axis=0))
     grid = low + (high - low) * (np.indices((100, 100)).reshape(2, -1).T + 0.5) / 100
     a, b = points_in_poly(grid, a), points_in_poly(grid, b)
@@ -73,7 +72,7 @@ def real():
         scores = []
         for result in map(dt.analyze, paths):
             counted = result.table.counted
-            scores += map(overlap, result.contours[counted], result.reconstruct()[counted])
+            scores += map(iou, result.contours[counted], result.reconstruct()[counted])
         figures = {"median": np.median(scores), "5th": np.quantile(scores, 0.05)}
         rows.append({"source": name, "outlines": len(scores)} | figures)
     show(rows)
@@ -94,14 +93,16 @@ def invariance():
     rng, outlines = np.random.default_rng(0), shapes.random_shapes(500, 103)
     moved = [
         shapes.place(
-            np.roll(o, rng.integers(200), 0)[::-1],
+            np.roll(outline, rng.integers(200), 0)[::-1],
             300 + 90j,
             rng.uniform(3, 300),
             rng.uniform(0, 7),
         )
-        for o in outlines
+        for outline in outlines
     ]
-    before, after = (dt.describe(own).table[["z1", "z2"]].to_numpy() for own in (outlines, moved))
+    before, after = (
+        dt.describe(batch).table[["z1", "z2"]].to_numpy() for batch in (outlines, moved)
+    )
     through = [shapes.ellipse(aspect) for aspect in np.geomspace(0.8, 1.25, 201)]
     steps = np.diff(dt.describe(through).table[["z1", "z2"]], axis=0)
     percent = 100 / np.ptp(before, axis=0).min()
@@ -119,7 +120,9 @@ def speed():
     """descriptors of 10,000 outlines of 150 points; one outline each way; training on 5,000"""
     outlines = list(geometry.resample(shapes.random_shapes(10_000, 104), 150))
     ours = seconds(lambda: geometry.fourier_coefficients(geometry.resample(outlines), 10), 5)
-    theirs = seconds(lambda: [pyefd.elliptic_fourier_descriptors(o, order=10) for o in outlines], 3)
+    theirs = seconds(
+        lambda: [pyefd.elliptic_fourier_descriptors(outline, order=10) for outline in outlines], 3
+    )
     sensor, contours = dt.ShapeSensor(), geometry.resample(outlines[:5000])
     code = sensor.encode(outlines[0])
     show(

@@ -1,1 +1,1 @@
-"""What each outline is: a droplet, a satellite, a droplet's content or debris."""
+"""Classify each object as a droplet, a satellite, a droplet's content or debris."""

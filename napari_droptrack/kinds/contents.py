@@ -1,4 +1,4 @@
-"""Whether an outline within another is held by it, or only lies in front.
+"""Tell whether an outline within another is held by it, or only lies in front of it.
 
 A drop in front is there by chance. So drops of its size are as common outside the large ones as
 within them, and they cross the large ones' rims. Cells, beads and cores do neither.
@@ -11,61 +11,73 @@ from scipy import special
 from napari_droptrack.kinds.satellites import satellite_limit
 from napari_droptrack.outlines import ellipses
 
-ALIKE = 1.5  # the ratio within which two diameters count as one size
-SNUG = 0.7  # of its host's diameter: chance would hardly fit a drop so large within it
-FEWEST_PEERS = 3
-LEEWAY = 2.0  # real drops are not spread quite evenly
-SEEN_CROSSING = 0.3  # the share of the drops on a rim that are found, and found to cross it
-UNLIKELY = 0.01
-MOST_COVER = 0.7  # of the picture
-MOST_OUTLINES = 20_000  # that are searched for crossings
+SAME_SIZE_RATIO = 1.5  # Two diameters within this ratio count as one size.
+MIN_CORE_RATIO = 0.7  # A drop this large, relative to its host, hardly fits inside it by chance.
+MIN_FREE_DROPS = 3  # This many drops of a size must lie outside before one inside can be chance.
+CLUSTERING_FACTOR = 2.0  # This allows for real drops not being spread quite evenly.
+CROSSING_DETECTION_RATE = 0.3  # This share of the drops on a rim are found, and seen to cross it.
+SIGNIFICANCE = 0.01
+MAX_COVER = 0.7  # Hosts are taken to cover at most this share of the picture.
+MAX_OUTLINES_SEARCHED = 20_000
 
 
 def held(outlines: pd.DataFrame, area: float) -> np.ndarray:
-    """For rows with `inside`, in order of frame. `area` is that of all the pictures together."""
+    """Mark the outlines that are the contents of another.
+
+    The rows are in order of frame, and `inside` names the droplet that encloses each. `area` is
+    that of all the pictures together.
+    """
     enclosed = outlines.inside.notna().to_numpy(copy=True)
     if enclosed.any():
-        hosts = outlines.inside.map(outlines.set_index("droplet").diameter_px)
-        is_core = (outlines.diameter_px > SNUG * hosts).fillna(False).to_numpy(bool)
+        host_diameters = outlines.inside.map(outlines.set_index("droplet").diameter_px)
+        is_core = (
+            (outlines.diameter_px > MIN_CORE_RATIO * host_diameters).fillna(False).to_numpy(bool)
+        )
         in_front = _as_common_outside(outlines, enclosed, area) & ~is_core
-        if not _never_cross(outlines, in_front):
+        if not _too_few_cross_rims(outlines, in_front):
             enclosed &= ~in_front
     return enclosed
 
 
 def _as_common_outside(outlines: pd.DataFrame, enclosed: np.ndarray, area: float) -> np.ndarray:
+    """Mark the enclosed outlines whose size is common enough outside to explain them by chance."""
     diameters = outlines.diameter_px.to_numpy()
     whole = outlines[~enclosed & ~outlines.border]
     free = np.sort(whole.diameter_px[whole.diameter_px >= satellite_limit(whole)])
     inner = diameters[enclosed]
 
-    def of_that_size(ordered: np.ndarray) -> np.ndarray:
-        return np.searchsorted(ordered, inner * ALIKE) - np.searchsorted(ordered, inner / ALIKE)
+    def count_of_same_size(ordered: np.ndarray) -> np.ndarray:
+        """Count, for each enclosed outline, the sorted diameters that are of its size."""
+        end = np.searchsorted(ordered, inner * SAME_SIZE_RATIO)
+        return end - np.searchsorted(ordered, inner / SAME_SIZE_RATIO)
 
     hosts = np.sort(diameters[~enclosed])
     area_above = np.append(np.cumsum(np.pi / 4 * hosts[::-1] ** 2)[::-1], 0)
-    cover = np.minimum(area_above[np.searchsorted(hosts, inner * ALIKE)] / area, MOST_COVER)
-    peers = of_that_size(free)
-    chance = special.gammainc(of_that_size(np.sort(inner)), LEEWAY * peers * cover / (1 - cover))
+    area_of_larger = area_above[np.searchsorted(hosts, inner * SAME_SIZE_RATIO)]
+    cover = np.minimum(area_of_larger / area, MAX_COVER)
+    free_count = count_of_same_size(free)
+    expected = CLUSTERING_FACTOR * free_count * cover / (1 - cover)
+    # The Poisson probability of at least as many enclosed outlines as there are.
+    p_value = special.gammainc(count_of_same_size(np.sort(inner)), expected)
     common = np.zeros(len(enclosed), bool)
-    common[enclosed] = (peers >= FEWEST_PEERS) & (chance > UNLIKELY)
+    common[enclosed] = (free_count >= MIN_FREE_DROPS) & (p_value > SIGNIFICANCE)
     return common
 
 
-def _never_cross(outlines: pd.DataFrame, in_front: np.ndarray) -> bool:
-    """Whether far fewer drops cross a rim than would if these lay in front by chance."""
-    outlines = outlines[:MOST_OUTLINES]
-    in_front = in_front[:MOST_OUTLINES]
+def _too_few_cross_rims(outlines: pd.DataFrame, in_front: np.ndarray) -> bool:
+    """Tell by a Poisson test whether too few drops cross a rim for these to lie in front."""
+    outlines = outlines[:MAX_OUTLINES_SEARCHED]
+    in_front = in_front[:MAX_OUTLINES_SEARCHED]
     if not in_front.any():
         return False
     radius = outlines.diameter_px.to_numpy() / 2
-    places = outlines[["y_px", "x_px"]].to_numpy()
-    discs = np.column_stack([places, np.log(radius), np.zeros_like(places)])
+    centres = outlines[["y_px", "x_px"]].to_numpy()
+    discs = np.column_stack([centres, np.log(radius), np.zeros_like(centres)])
     large, small = ellipses.neighbours(discs, 1.0, outlines.frame.to_numpy())
     hosts = pd.Index(outlines.droplet).get_indexer(outlines.inside[in_front])
-    # Those centred within a rim, yet not wholly inside it, against those wholly inside.
+    # A centre within `room` host radii puts a drop wholly inside. In the ring beyond, it crosses.
     room = 1 - np.minimum(0.8 * radius[in_front] / radius[hosts], 0.5)
     expected = (1 / room**2 - 1).sum()
     crossing = (radius[small] < radius[large]) & outlines.inside.isna().to_numpy()[small]
     crossing &= radius[large] >= np.quantile(radius[hosts], 0.1)
-    return bool(special.pdtr(crossing.sum(), SEEN_CROSSING * expected) < 5 * UNLIKELY)
+    return bool(special.pdtr(crossing.sum(), CROSSING_DETECTION_RATE * expected) < 5 * SIGNIFICANCE)

@@ -1,4 +1,4 @@
-"""Rough drops as ellipses: rows of (y, x, log r, e1, e2).
+"""Approximate drops as ellipses, which are rows of (y, x, log r, e1, e2).
 
 An ellipse is the unit disc mapped by r · exp([[e1, e2], [e2, -e1]]). That matrix is symmetric, so
 unlike axes and an angle it changes smoothly as a shape passes through a circle.
@@ -9,11 +9,11 @@ import numpy as np
 from napari_droptrack.outlines import geometry
 from napari_droptrack.support.compiling import compiled, plain
 
-_SIZE_WEIGHT = 1.5  # makes a mismatch in size cost as much overlap as one in place or shape
+_SIZE_WEIGHT = 1.5  # With this, equal mismatches in size, position or shape cost equal overlap.
 
 
 def fit(outlines: np.ndarray) -> np.ndarray:
-    """The ellipse with each outline's second moments."""
+    """Return the ellipse that has each outline's centroid and second moments."""
     return _fitted(geometry.moments(outlines).reshape(-1, 6)).reshape(*outlines.shape[:-2], 5)
 
 
@@ -23,48 +23,50 @@ def _fitted(moments: np.ndarray) -> np.ndarray:
     for row in range(len(moments)):
         _, fitted[row, 0], fitted[row, 1], yy, xx, yx = moments[row]
         mean = (yy + xx) / 2
-        split = np.hypot((yy - xx) / 2, yx) + 1e-12
-        major = np.log(4 * max(mean + split, 1e-3)) / 2
-        minor = np.log(4 * max(mean - split, 1e-3)) / 2
-        stretch = (major - minor) / 2 / split
-        fitted[row, 2] = (major + minor) / 2
-        fitted[row, 3], fitted[row, 4] = stretch * (yy - xx) / 2, stretch * yx
+        half_difference = np.hypot((yy - xx) / 2, yx) + 1e-12
+        log_major = np.log(4 * max(mean + half_difference, 1e-3)) / 2
+        log_minor = np.log(4 * max(mean - half_difference, 1e-3)) / 2
+        scale = (log_major - log_minor) / 2 / half_difference
+        fitted[row, 2] = (log_major + log_minor) / 2
+        fitted[row, 3], fitted[row, 4] = scale * (yy - xx) / 2, scale * yx
     return fitted
 
 
 def stretch(ellipses: np.ndarray) -> np.ndarray:
-    """Half the log of the aspect ratio."""
+    """Return half the logarithm of each ellipse's aspect ratio."""
     return np.hypot(ellipses[..., 3], ellipses[..., 4])
 
 
 def matrices(ellipses: np.ndarray, inverse: bool = False) -> np.ndarray:
-    """The symmetric maps from the unit disc to each ellipse, or back."""
+    """Return the symmetric 2 × 2 maps from the unit disc to each ellipse, or their inverses."""
     rows = plain(-ellipses if inverse else ellipses).reshape(-1, 5)
     return _matrices(rows).reshape(*ellipses.shape[:-1], 2, 2)
 
 
 @compiled
 def _matrices(ellipses: np.ndarray) -> np.ndarray:
-    found = np.empty((len(ellipses), 2, 2))
+    maps = np.empty((len(ellipses), 2, 2))
     for row, (_, _, log_r, e1, e2) in enumerate(ellipses):
         amount = np.hypot(e1, e2) + 1e-9
-        even, odd = np.exp(log_r) * np.cosh(amount), np.exp(log_r) * np.sinh(amount) / amount
-        found[row, 0, 0], found[row, 1, 1] = even + odd * e1, even - odd * e1
-        found[row, 0, 1] = found[row, 1, 0] = odd * e2
-    return found
+        even = np.exp(log_r) * np.cosh(amount)
+        odd = np.exp(log_r) * np.sinh(amount) / amount
+        maps[row, 0, 0], maps[row, 1, 1] = even + odd * e1, even - odd * e1
+        maps[row, 0, 1] = maps[row, 1, 0] = odd * e2
+    return maps
 
 
 def to_unit(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(..., k, 2) points in the frame where each ellipse is the unit disc."""
+    """Map (..., k, 2) points to the coordinates in which each ellipse is the unit disc."""
     return (points - ellipses[..., None, :2]) @ matrices(ellipses, inverse=True)
 
 
 def from_unit(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Map points from the unit disc's coordinates to the picture's. This undoes `to_unit`."""
     return points @ matrices(ellipses) + ellipses[..., None, :2]
 
 
 def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """0 for equal ellipses, and about 0.5 where intersection over union is a half."""
+    """Return a distance between ellipses: 0 if they are equal, and about 0.5 at an IoU of 0.5."""
     shift = to_unit(a, b[..., None, :2])[..., 0, :]
     change = (a[..., 2:] - b[..., 2:]) * [_SIZE_WEIGHT, 1, 1]
     return np.sqrt((shift**2).sum(axis=-1) + (change**2).sum(axis=-1))
@@ -73,35 +75,35 @@ def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def neighbours(
     ellipses: np.ndarray, reach: float, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs (i, j) of one picture, where j's centre is within `reach` long semi-axes of i's."""
+    """Return the pairs (i, j) of one frame whose centres lie within `reach` long semi-axes of i."""
     reaches = reach * np.exp(ellipses[:, 2] + stretch(ellipses))
-    x = ellipses[:, 1] + (0 if frame is None else 1e7 * frame)  # lays the pictures far apart
+    x = ellipses[:, 1] + (0 if frame is None else 1e7 * frame)  # This sets frames far apart.
     order = np.argsort(x)
-    first, second = order[_within(ellipses[order, 0], x[order], reaches[order])]
+    first, second = order[_pairs_within(ellipses[order, 0], x[order], reaches[order])]
     return first, second
 
 
 @compiled
-def _within(y: np.ndarray, x: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """(2, pairs), for places in order of x."""
-    found = []
-    for own in range(len(x)):
-        for way in (-1, 1):
-            other = own + way
-            while 0 <= other < len(x) and abs(x[other] - x[own]) <= reach[own]:
-                if (y[other] - y[own]) ** 2 + (x[other] - x[own]) ** 2 <= reach[own] ** 2:
-                    found.append((own, other))
-                other += way
-    pairs = np.empty((2, len(found)), np.int64)
-    for column, (own, other) in enumerate(found):
-        pairs[0, column], pairs[1, column] = own, other
+def _pairs_within(y: np.ndarray, x: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Return the pairs that lie within the first one's reach, as (2, n). `x` must be sorted."""
+    pair_list = []
+    for first in range(len(x)):
+        for direction in (-1, 1):
+            second = first + direction
+            while 0 <= second < len(x) and abs(x[second] - x[first]) <= reach[first]:
+                if (y[second] - y[first]) ** 2 + (x[second] - x[first]) ** 2 <= reach[first] ** 2:
+                    pair_list.append((first, second))
+                second += direction
+    pairs = np.empty((2, len(pair_list)), np.int64)
+    for column, (first, second) in enumerate(pair_list):
+        pairs[0, column], pairs[1, column] = first, second
     return pairs
 
 
 def alike(
     ellipses: np.ndarray, tolerance: float, frame: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of one picture whose mismatch is within the tolerance."""
+    """Return the pairs (i, j) of one frame whose mismatch is below the tolerance."""
     first, second = neighbours(ellipses, tolerance, frame)
     if len(first) == 0:
         return first, second
@@ -110,30 +112,35 @@ def alike(
 
 
 def half_sides(ellipses: np.ndarray) -> np.ndarray:
-    """(..., 2): half the height and half the width of the box around each."""
+    """Return half the height and half the width of each ellipse's bounding box, as (..., 2)."""
     return np.linalg.norm(matrices(ellipses), axis=-1)
 
 
 def survivors(scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Indices left when, best first, each keeps its place and removes its listed rivals."""
+    """Return the indices that greedy non-maximum suppression keeps.
+
+    `first` and `second` list the pairs that conflict. Of each pair, the lower score is removed
+    unless the higher one has been removed already.
+    """
     if len(first) == 0:
         return np.arange(len(scores))
     winner = np.where(scores[first] >= scores[second], first, second)
     loser = first + second - winner
     order = np.argsort(-scores[winner], kind="stable")
-    return np.flatnonzero(_alive(len(scores), winner[order], loser[order]))
+    return np.flatnonzero(_not_suppressed(len(scores), winner[order], loser[order]))
 
 
 @compiled
-def _alive(count: int, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
-    alive = np.ones(count, np.bool_)
+def _not_suppressed(count: int, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
+    is_kept = np.ones(count, np.bool_)
     for pair in range(len(winners)):
-        alive[losers[pair]] &= not alive[winners[pair]]
-    return alive
+        if is_kept[winners[pair]]:
+            is_kept[losers[pair]] = False
+    return is_kept
 
 
 def distinct(
     ellipses: np.ndarray, scores: np.ndarray, tolerance: float, frame: np.ndarray
 ) -> np.ndarray:
-    """Indices of the best of each group of near-equal ellipses."""
+    """Return the index of the best-scoring ellipse in each group of nearly equal ones."""
     return survivors(scores, *alike(ellipses, tolerance, frame))

@@ -15,11 +15,11 @@ from scipy import fft
 from napari_droptrack.support.compiling import compiled, plain
 from napari_droptrack.support.errors import InputError
 
-POINTS = 200
+POINTS = 200  # Every stored outline has this many points.
 
 
 def to_complex(points: np.ndarray) -> np.ndarray:
-    """x + iy."""
+    """Convert (y, x) points to the complex numbers x + iy."""
     z = np.empty(points.shape[:-1], np.result_type(points, np.complex64))
     z.real = points[..., 1]
     z.imag = points[..., 0]
@@ -27,6 +27,7 @@ def to_complex(points: np.ndarray) -> np.ndarray:
 
 
 def to_points(z: np.ndarray) -> np.ndarray:
+    """Convert complex numbers x + iy to (y, x) points."""
     points = np.empty((*z.shape, 2), z.real.dtype)
     points[..., 0] = z.imag
     points[..., 1] = z.real
@@ -34,39 +35,40 @@ def to_points(z: np.ndarray) -> np.ndarray:
 
 
 def _stacked(outlines: np.ndarray) -> np.ndarray:
+    """Return the outlines as one contiguous (n, k, 2) array, for a compiled loop."""
     return plain(outlines).reshape(math.prod(outlines.shape[:-2]), *outlines.shape[-2:])
 
 
 def moments(outlines: np.ndarray) -> np.ndarray:
-    """(..., 6): the signed area, the centroid (y, x) and the central moments (yy, xx, yx)."""
+    """Return (..., 6): the signed area, the centroid (y, x) and central moments (yy, xx, yx)."""
     return _moments(_stacked(outlines)).reshape(*outlines.shape[:-2], 6)
 
 
 @compiled
 def _moments(outlines: np.ndarray) -> np.ndarray:
-    """Sums over the triangles from the first point to each edge."""
-    found = np.empty((len(outlines), 6))
+    """Sum over the triangles from the first point to each edge, as the shoelace formula does."""
+    rows = np.empty((len(outlines), 6))
     for index, outline in enumerate(outlines):
         area = y = x = yy = xx = yx = ay = ax = 0.0
         for end in range(1, len(outline)):
             by, bx = outline[end, 0] - outline[0, 0], outline[end, 1] - outline[0, 1]
-            part = (ax * by - ay * bx) / 2
-            area += part
-            y += part * (ay + by) / 3
-            x += part * (ax + bx) / 3
-            yy += part * (ay * ay + ay * by + by * by) / 6
-            xx += part * (ax * ax + ax * bx + bx * bx) / 6
-            yx += part * ((ay + by) * (ax + bx) + ay * ax + by * bx) / 12
+            triangle_area = (ax * by - ay * bx) / 2
+            area += triangle_area
+            y += triangle_area * (ay + by) / 3
+            x += triangle_area * (ax + bx) / 3
+            yy += triangle_area * (ay * ay + ay * by + by * by) / 6
+            xx += triangle_area * (ax * ax + ax * bx + bx * bx) / 6
+            yx += triangle_area * ((ay + by) * (ax + bx) + ay * ax + by * bx) / 12
             ay, ax = by, bx
         per_area = 1 / area if area else 0.0
         y, x = y * per_area, x * per_area
-        found[index, 0] = area
-        found[index, 1] = outline[0, 0] + y
-        found[index, 2] = outline[0, 1] + x
-        found[index, 3] = yy * per_area - y * y
-        found[index, 4] = xx * per_area - x * x
-        found[index, 5] = yx * per_area - y * x
-    return found
+        rows[index, 0] = area
+        rows[index, 1] = outline[0, 0] + y
+        rows[index, 2] = outline[0, 1] + x
+        rows[index, 3] = yy * per_area - y * y
+        rows[index, 4] = xx * per_area - x * x
+        rows[index, 5] = yx * per_area - y * x
+    return rows
 
 
 def signed_area(outlines: np.ndarray) -> np.ndarray:
@@ -74,7 +76,7 @@ def signed_area(outlines: np.ndarray) -> np.ndarray:
 
 
 def radius(outlines: np.ndarray) -> np.ndarray:
-    """Radius of the disc of equal area."""
+    """Return the radius of the disc of equal area."""
     return np.sqrt(np.abs(signed_area(outlines)) / np.pi)
 
 
@@ -96,36 +98,38 @@ def _perimeters(outlines: np.ndarray) -> np.ndarray:
 
 @compiled
 def length_of(outline: np.ndarray) -> float:
+    """Return the perimeter of one outline."""
     length = 0.0
     for end in range(len(outline)):
-        length += _edge(outline, end)
+        length += _edge_length(outline, end)
     return length
 
 
 @compiled
-def _edge(outline: np.ndarray, end: int) -> float:
-    """The length of the edge that leads to this point."""
+def _edge_length(outline: np.ndarray, end: int) -> float:
+    """Return the length of the edge that ends at this point."""
     dy, dx = outline[end, 0] - outline[end - 1, 0], outline[end, 1] - outline[end - 1, 1]
     return np.sqrt(dy * dy + dx * dx)
 
 
 def normals(outlines: np.ndarray) -> np.ndarray:
-    """Unit vectors that point outward."""
+    """Return the outward unit normal at every point."""
     return _normals(_stacked(outlines)).reshape(outlines.shape)
 
 
 @compiled
 def _normals(outlines: np.ndarray) -> np.ndarray:
-    found = np.empty_like(outlines)
+    vectors = np.empty_like(outlines)
     for index in range(len(outlines)):
         outline = outlines[index]
         for point in range(len(outline)):
-            found[index, point, 0], found[index, point, 1] = normal_at(outline, point)
-    return found
+            vectors[index, point, 0], vectors[index, point, 1] = normal_at(outline, point)
+    return vectors
 
 
 @compiled
 def normal_at(outline: np.ndarray, point: int) -> tuple[float, float]:
+    """Return the outward unit normal (y, x) at one point, by central differences."""
     after = point + 1 - len(outline)
     dy, dx = outline[after, 0] - outline[point - 1, 0], outline[after, 1] - outline[point - 1, 1]
     length = max(np.sqrt(dy * dy + dx * dx), 1e-12)
@@ -133,9 +137,10 @@ def normal_at(outline: np.ndarray, point: int) -> tuple[float, float]:
 
 
 def signed_depth(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """How far inside a finely sampled, smooth outline each of (..., n, 2) points lies.
+    """Return how far each of (..., n, 2) points lies inside its outline; outside is negative.
 
-    There is a set of points for each outline, or one for all.
+    The outlines must be smooth and finely sampled. There is a set of points for each outline, or
+    one set for all.
     """
     depths = _depths(_stacked(outlines), _stacked(points))
     return depths.reshape(*outlines.shape[:-2], points.shape[-2])
@@ -146,26 +151,27 @@ def _depths(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
     depths = np.empty((len(outlines), points.shape[1]))
     for index in range(len(outlines)):
         outline = outlines[index]
-        own = points[index % len(points)]
-        for point in range(len(own)):
-            depths[index, point] = depth_in(outline, own[point, 0], own[point, 1])
+        queries = points[index % len(points)]
+        for point in range(len(queries)):
+            depths[index, point] = depth_in(outline, queries[point, 0], queries[point, 1])
     return depths
 
 
 @compiled
 def depth_in(outline: np.ndarray, y: float, x: float) -> float:
+    """Return how far a point lies inside one outline, along the normal at the nearest vertex."""
     nearest = 0
-    least = np.inf
+    nearest_squared = np.inf
     for point in range(len(outline)):
         squared = (outline[point, 0] - y) ** 2 + (outline[point, 1] - x) ** 2
-        if squared < least:
-            nearest, least = point, squared
+        if squared < nearest_squared:
+            nearest, nearest_squared = point, squared
     out_y, out_x = normal_at(outline, nearest)
     return (outline[nearest, 0] - y) * out_y + (outline[nearest, 1] - x) * out_x
 
 
 def clip(outlines: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """The part of each outline that a picture of this shape shows."""
+    """Move any points that lie outside a picture of this shape onto its edge."""
     cut = np.empty(outlines.shape, np.result_type(outlines, np.float32))
     for axis in (0, 1):
         cut[..., axis] = outlines[..., axis].clip(-0.5, shape[axis] - 0.5)
@@ -173,7 +179,7 @@ def clip(outlines: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 
 
 def in_view(outlines: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """Whether a picture of this shape shows each point."""
+    """Mark the points that lie within a picture of this shape."""
     y, x = outlines[..., 0], outlines[..., 1]
     return (y >= -0.5) & (x >= -0.5) & (y <= shape[0] - 0.5) & (x <= shape[1] - 0.5)
 
@@ -184,26 +190,27 @@ def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) 
         return np.empty((0, points, 2))
     bounds = np.cumsum([0, *map(len, outlines)])
     joined = outlines.reshape(-1, 2) if isinstance(outlines, np.ndarray) else np.vstack(outlines)
-    even = _evenly(plain(joined), bounds, points)
-    if (backwards := signed_area(even) < 0).any():
+    even = _resample_evenly(plain(joined), bounds, points)
+    backwards = signed_area(even) < 0
+    if backwards.any():
         even[backwards, 1:] = even[backwards, :0:-1]
     return even
 
 
 @compiled
-def _evenly(joined: np.ndarray, bounds: np.ndarray, points: int) -> np.ndarray:
+def _resample_evenly(joined: np.ndarray, bounds: np.ndarray, points: int) -> np.ndarray:
     even = np.empty((len(bounds) - 1, points, 2))
     for index in range(len(even)):
         outline = joined[bounds[index] : bounds[index + 1]]
         spacing = length_of(outline) / points
-        end = 1 - len(outline)  # counts up to 0, which closes the outline
-        edge = _edge(outline, end)
+        end = 1 - len(outline)  # This counts up to 0, whose edge closes the outline.
+        edge = _edge_length(outline, end)
         along = 0.0
         for point in range(points):
             while along > edge and end < 0:
                 along -= edge
                 end += 1
-                edge = _edge(outline, end)
+                edge = _edge_length(outline, end)
             share = along / edge if edge else 0.0
             for axis in range(2):
                 start = outline[end - 1, axis]
@@ -213,12 +220,12 @@ def _evenly(joined: np.ndarray, bounds: np.ndarray, points: int) -> np.ndarray:
 
 
 def fourier_coefficients(outlines: np.ndarray, harmonics: int) -> np.ndarray:
-    """c₋ₙ … cₙ of x + iy."""
+    """Return the complex Fourier descriptors c₋ₙ … cₙ of x + iy, where n is `harmonics`."""
     return fft.fft(to_complex(outlines), norm="forward")[..., np.arange(-harmonics, harmonics + 1)]
 
 
 def fourier_series(coefficients: np.ndarray, points: int = POINTS) -> np.ndarray:
-    """The outlines that c₋ₙ … cₙ describe."""
+    """Return the outlines that the Fourier descriptors c₋ₙ … cₙ describe."""
     harmonics = coefficients.shape[-1] // 2
     spectrum = np.zeros((*coefficients.shape[:-1], points), complex)
     spectrum[..., np.arange(-harmonics, harmonics + 1)] = coefficients
@@ -226,41 +233,47 @@ def fourier_series(coefficients: np.ndarray, points: int = POINTS) -> np.ndarray
 
 
 def low_pass(outlines: np.ndarray, harmonics: int, points: int | None = None) -> np.ndarray:
-    """The outlines without their higher harmonics, at as many or more points."""
-    given = outlines.shape[-2]
-    waves = _waves(harmonics, given) / given, _waves(harmonics, points or given)
-    return _rebuilt(_stacked(outlines), *waves).reshape(*outlines.shape[:-2], points or given, 2)
+    """Return the outlines without their higher harmonics, at as many or more points."""
+    point_count = outlines.shape[-2]
+    points = points or point_count
+    input_basis = _hartley_basis(harmonics, point_count) / point_count
+    smooth = _project_and_rebuild(
+        _stacked(outlines), input_basis, _hartley_basis(harmonics, points)
+    )
+    return smooth.reshape(*outlines.shape[:-2], points, 2)
 
 
 @cache
-def _waves(harmonics: int, points: int) -> np.ndarray:
-    """cos + sin of each order from -n to n. Unlike exp(iθ) they are real, and as orthogonal."""
+def _hartley_basis(harmonics: int, points: int) -> np.ndarray:
+    """Return cos + sin for each order from -n to n, which is a real and orthogonal basis."""
     angles = 2 * np.pi * np.outer(np.arange(-harmonics, harmonics + 1), np.arange(points)) / points
     return np.cos(angles) + np.sin(angles)
 
 
 @compiled
-def _rebuilt(outlines: np.ndarray, given: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    smooth = np.empty((len(outlines), wanted.shape[1], 2))
-    values = np.empty(given.shape[1])
+def _project_and_rebuild(
+    outlines: np.ndarray, input_basis: np.ndarray, output_basis: np.ndarray
+) -> np.ndarray:
+    smooth = np.empty((len(outlines), output_basis.shape[1], 2))
+    values = np.empty(input_basis.shape[1])
     for index in range(len(outlines)):
         for axis in range(2):
             for point in range(len(values)):
                 values[point] = outlines[index, point, axis]
-            sums = np.zeros(wanted.shape[1])
-            for order in range(len(given)):
+            sums = np.zeros(output_basis.shape[1])
+            for order in range(len(input_basis)):
                 amplitude = 0.0
                 for point in range(len(values)):
-                    amplitude += given[order, point] * values[point]
+                    amplitude += input_basis[order, point] * values[point]
                 for point in range(len(sums)):
-                    sums[point] += amplitude * wanted[order, point]
+                    sums[point] += amplitude * output_basis[order, point]
             for point in range(len(sums)):
                 smooth[index, point, axis] = sums[point]
     return smooth
 
 
 def contains(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Whether each of (..., n, 2) points lies inside its outline, by the even-odd rule."""
+    """Mark each of (..., n, 2) points that lies inside its outline, by the even-odd rule."""
     a = outlines[..., None, :, :] - points[..., None, :]
     b = np.roll(a, -1, axis=-2)
     straddles = (a[..., 0] > 0) != (b[..., 0] > 0)
@@ -269,18 +282,20 @@ def contains(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def checked(outlines: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-    """Resample outlines from outside the program, naming the first that cannot be one."""
+    """Resample outlines that a user gave, or raise an error that names the first invalid one."""
     arrays = []
     for index, outline in enumerate(outlines):
         try:
-            arrays.append(points := np.asarray(outline, float))
+            points = np.asarray(outline, float)
         except (TypeError, ValueError):
             raise InputError(f"outline {index} is not an array of numbers") from None
         if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3:
             raise InputError(f"outline {index} needs 3 or more (y, x) points; it is {points.shape}")
         if not np.isfinite(points).all():
             raise InputError(f"outline {index} has points that are not finite")
+        arrays.append(points)
     even = resample(arrays)
-    for index in np.flatnonzero(signed_area(even) <= 1e-5 * perimeter(even) ** 2).tolist():
-        raise InputError(f"outline {index} encloses no area")
+    is_flat = signed_area(even) <= 1e-5 * perimeter(even) ** 2
+    if is_flat.any():
+        raise InputError(f"outline {is_flat.argmax()} encloses no area")
     return even

@@ -1,25 +1,26 @@
-"""Which outlines lie within which."""
+"""Find which outlines lie within which."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_droptrack.outlines import ellipses, geometry
 
-BATCH = 2000
+PAIRS_PER_BATCH = 2000
 
 
 def enclosed_pairs(
     outlines: np.ndarray, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Indices (outer, inner) wherever nine tenths of an outline lie inside a larger one."""
+    """Return the indices (outer, inner) wherever 90% of an outline lies inside a larger one."""
     coarse = outlines[:, ::5].astype(float)
     fitted = ellipses.fit(coarse)
     outer, inner = ellipses.neighbours(fitted, 1.1, frame)
     smaller = fitted[inner, 2] < fitted[outer, 2] - 0.02
     outer, inner = outer[smaller], inner[smaller]
     within = np.zeros(len(outer), bool)
-    for rows in (slice(start, start + BATCH) for start in range(0, len(outer), BATCH)):
-        # Shrunk a little, since an inner drop often touches its host from within.
+    for start in range(0, len(outer), PAIRS_PER_BATCH):
+        rows = slice(start, start + PAIRS_PER_BATCH)
+        # The inner outline is shrunk a little, since it often touches its host from within.
         centres = fitted[inner[rows], None, :2]
         probes = centres + 0.9 * (coarse[inner[rows], ::4] - centres)
         within[rows] = geometry.contains(coarse[outer[rows]], probes).mean(axis=1) >= 0.9
@@ -27,5 +28,5 @@ def enclosed_pairs(
 
 
 def enclosed_by(nests: np.ndarray, hosts: ArrayLike) -> np.ndarray:
-    """From rows of (outer, inner) ids: those that lie within any of these."""
+    """Return the ids that lie within any of the `hosts`. `nests` has rows of (outer, inner) ids."""
     return nests[np.isin(nests[:, 0], hosts), 1]

@@ -1,16 +1,17 @@
-"""From outlines to pixels."""
+"""Convert outlines to pixels by scan lines."""
 
 import numpy as np
 
 from napari_droptrack.support.compiling import compiled, plain
 
-SAMPLES = 4  # lines across each row of pixels
+SCAN_LINES_PER_PIXEL = 4
 
 
 def paint(canvas: np.ndarray, outlines: np.ndarray, values: np.ndarray) -> None:
-    """Each outline takes as many pixels as its area: those that it covers most.
+    """Fill each outline with its value, in exactly as many pixels as its area.
 
-    Taking all whose centres lie within it would miss a small drop's area by a few percent.
+    They are the pixels that it covers most. Taking all whose centres lie within it, as
+    `skimage.draw.polygon` does, would miss a small drop's area by a few percent.
     """
     _paint(canvas, plain(outlines), values.astype(canvas.dtype))
 
@@ -25,36 +26,39 @@ def _paint(canvas: np.ndarray, outlines: np.ndarray, values: np.ndarray) -> None
         partly = np.flatnonzero((cover > 0) & (cover < 1))
         order = partly[np.argsort(-cover[partly])]
         cover[order[: round(cover[partly].sum())]] = 1
-        for cell in np.flatnonzero(cover >= 1):
-            box[cell // box.shape[1], cell % box.shape[1]] = values[index]
+        for pixel in np.flatnonzero(cover >= 1):
+            box[pixel // box.shape[1], pixel % box.shape[1]] = values[index]
 
 
 @compiled
 def _coverage(y: np.ndarray, x: np.ndarray, height: int, width: int) -> np.ndarray:
-    """The share of each pixel within the outline. Here pixels have their corners at integers."""
+    """Return the share of each pixel within the outline. Here pixels have corners at integers."""
     cover = np.zeros((height, width))
-    found = np.empty(len(y))
-    for line in range(height * SAMPLES):
-        for span in range(0, crossings_of(y, x, (line + 0.5) / SAMPLES, found) - 1, 2):
-            start, end = max(found[span], 0), min(found[span + 1], width)
+    crossings = np.empty(len(y))
+    for line in range(height * SCAN_LINES_PER_PIXEL):
+        count = crossings_of(y, x, (line + 0.5) / SCAN_LINES_PER_PIXEL, crossings)
+        for span in range(0, count - 1, 2):
+            start, end = max(crossings[span], 0), min(crossings[span + 1], width)
             for column in range(int(start), int(np.ceil(end))):
-                cover[line // SAMPLES, column] += (
-                    min(end, column + 1) - max(start, column)
-                ) / SAMPLES
+                overlap = min(end, column + 1) - max(start, column)
+                cover[line // SCAN_LINES_PER_PIXEL, column] += overlap / SCAN_LINES_PER_PIXEL
     return cover
 
 
 @compiled
-def crossings_of(y: np.ndarray, x: np.ndarray, row: float, found: np.ndarray) -> int:
-    """Fill `found` with where the outline crosses this row, from the left. Returns how often."""
+def crossings_of(y: np.ndarray, x: np.ndarray, row: float, crossings: np.ndarray) -> int:
+    """Fill `crossings` with each x at which the outline crosses this row, and return how many.
+
+    They are sorted from left to right.
+    """
     count = 0
     for end in range(len(y)):
         if (y[end - 1] > row) != (y[end] > row):
-            at = x[end] + (row - y[end]) / (y[end - 1] - y[end]) * (x[end - 1] - x[end])
-            slot = count
-            while slot and found[slot - 1] > at:
-                found[slot] = found[slot - 1]
-                slot -= 1
-            found[slot] = at
+            crossing = x[end] + (row - y[end]) / (y[end - 1] - y[end]) * (x[end - 1] - x[end])
+            position = count  # An insertion sort keeps the crossings in order.
+            while position and crossings[position - 1] > crossing:
+                crossings[position] = crossings[position - 1]
+                position -= 1
+            crossings[position] = crossing
             count += 1
     return count

@@ -8,13 +8,13 @@ import numpy as np
 
 from napari_droptrack.outlines.geometry import POINTS
 
-IN_MEMORY = 64 * 2**20  # bytes; past this the contours move to a temporary file
-_ROW = POINTS * 2 * 4
+MAX_BYTES_IN_MEMORY = 64 * 2**20  # Past this, the contours move to a temporary file.
+_BYTES_PER_ROW = POINTS * 2 * 4
 
 
 class ContourStore:
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - closed with the store
+        self._file = tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._rows = 0
         self._lock = threading.Lock()
@@ -23,20 +23,21 @@ class ContourStore:
         return self._rows
 
     def append(self, contours: np.ndarray) -> np.ndarray:
-        """Returns the new ids."""
+        """Store the contours, and return their ids."""
         with self._lock:
-            self._file.seek(self._rows * _ROW)
+            self._file.seek(self._rows * _BYTES_PER_ROW)
             self._file.write(contours.astype("<f4").tobytes())
             self._rows += len(contours)
             return np.arange(self._rows - len(contours), self._rows)
 
     def __getitem__(self, ids: np.ndarray) -> np.ndarray:
-        """(len(ids), POINTS, 2) float32."""
+        """Return the contours with these ids, as (len(ids), POINTS, 2) float32."""
         contours = np.empty((len(ids), POINTS, 2), "<f4")
+        # Each run of consecutive ids is read at once.
         starts = np.flatnonzero(np.diff(ids, prepend=-2) != 1)
         with self._lock:
             for start, run in zip(starts, np.split(contours, starts[1:]), strict=False):
-                self._file.seek(int(ids[start]) * _ROW)
+                self._file.seek(int(ids[start]) * _BYTES_PER_ROW)
                 if self._file.readinto(run.data) != run.nbytes:
                     raise IndexError(f"no droplet {ids[start]} in a store of {self._rows}")
         return contours

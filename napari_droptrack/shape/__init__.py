@@ -1,1 +1,1 @@
-"""From outlines to Fourier descriptors and two-number codes, and back."""
+"""Shape descriptors, and the autoencoders that reduce them to a code of two numbers."""

@@ -1,4 +1,4 @@
-"""A trained shape model: outlines to codes, and codes to outlines."""
+"""A trained shape model, which encodes outlines as two numbers and decodes them again."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -14,25 +14,27 @@ from napari_droptrack.shape.networks import Paper, PoseFree, to_coefficients, to
 from napari_droptrack.simulate import shapes
 from napari_droptrack.support.devices import CPU, in_parallel
 
-BATCH = 4096
-JOB = 512  # outlines that a core describes at once
+BATCH = 4096  # Callers describe this many outlines at once, to bound memory.
+OUTLINES_PER_JOB = 512
 
 
 class Description(NamedTuple):
+    """The code and the pose of each outline, and how well they rebuild it."""
+
     codes: np.ndarray  # (n, 2)
-    angle: np.ndarray  # radians, clockwise on screen
-    phase: np.ndarray  # radians along the outline, from the decoded start to the measured one
-    error: np.ndarray  # RMS distance to the rebuilt outline, in equal-area radii
+    angle: np.ndarray  # In radians, clockwise on screen.
+    phase: np.ndarray  # In radians along the outline, from the decoded start to the measured one.
+    error: np.ndarray  # The RMS distance to the rebuilt outline, in equal-area radii.
 
 
 @dataclass(eq=False)
 class Model:
     network: Any
-    record: dict[str, Any] = field(default_factory=dict)  # of its training
+    record: dict[str, Any] = field(default_factory=dict)  # How it was trained.
 
     @cached_property
     def identity(self) -> str:
-        """Equal for equal weights, wherever the file lies."""
+        """A hash of the weights, which identifies the model wherever its file lies."""
         weights = sorted(self.network.state_dict().items())
         return hashlib.sha256(b"".join(w.numpy().tobytes() for _, w in weights)).hexdigest()[:12]
 
@@ -42,9 +44,9 @@ class ShapeModel(Model):
 
     @cached_property
     def landmarks(self) -> np.ndarray:
-        """Codes of a circle, an ellipse, a bullet and a slug: what any view of the map spans."""
-        forms = [shapes.ellipse(), shapes.ellipse(2), shapes.bullet(), shapes.slug(3)]
-        return self.encode(geometry.resample(forms))
+        """The codes of a circle, an ellipse, a bullet and a slug, which every map includes."""
+        outlines = [shapes.ellipse(), shapes.ellipse(2), shapes.bullet(), shapes.slug(3)]
+        return self.encode(geometry.resample(outlines))
 
     @torch.no_grad()
     def _encode(self, coefficients: np.ndarray) -> np.ndarray:
@@ -55,23 +57,27 @@ class ShapeModel(Model):
         upright, angle = pose.upright(unit)
         starts = torch.stack([to_tensor(pose.turn(upright, angle, q)) for q in pose.QUARTER_TURNS])
         codes = self.network.encode(starts)
-        miss = (self.network.decode(codes).reshape(starts.shape) - starts).square().sum(dim=(2, 3))
-        return codes.reshape(4, -1, 2)[miss.argmin(dim=0), range(len(unit))].numpy().astype(float)
+        errors = (
+            (self.network.decode(codes).reshape(starts.shape) - starts).square().sum(dim=(2, 3))
+        )
+        best_start = errors.argmin(dim=0)
+        return codes.reshape(4, -1, 2)[best_start, range(len(unit))].numpy().astype(float)
 
     @torch.no_grad()
     def _decode(self, codes: np.ndarray) -> np.ndarray:
         return pose.unit(to_coefficients(self.network.decode(torch.tensor(codes).float())))
 
     def encode(self, contours: np.ndarray) -> np.ndarray:
-        """(n, POINTS, 2) equidistant outlines to (n, 2) codes."""
+        """Return the (n, 2) codes of (n, POINTS, 2) outlines with evenly spaced points."""
         return self._encode(geometry.fourier_coefficients(contours, self.network.harmonics))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        """(n, 2) codes to outlines of unit equal-area radius around the origin."""
+        """Return the outlines of (n, 2) codes, centred and with an equal-area radius of 1."""
         return _centred(geometry.fourier_series(self._decode(codes)))
 
     def describe(self, contours: np.ndarray) -> Description:
-        batches = np.array_split(contours, len(contours) // JOB + 1)
+        """Encode outlines, and find the pose in which each decoded shape fits its outline best."""
+        batches = np.array_split(contours, len(contours) // OUTLINES_PER_JOB + 1)
         parts = in_parallel(CPU, lambda batch: self._describe(batch.astype(float)), batches)
         return Description(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
@@ -82,12 +88,11 @@ class ShapeModel(Model):
         decoded = self._decode(codes)
         angle, phase = pose.align(decoded, pose.unit(coefficients))
         rebuilt = _centred(geometry.fourier_series(pose.turn(decoded, angle, phase)))
-        return Description(
-            codes, angle, phase, np.sqrt(2 * ((rebuilt - unit) ** 2).mean(axis=(1, 2)))
-        )
+        error = np.sqrt(2 * ((rebuilt - unit) ** 2).mean(axis=(1, 2)))
+        return Description(codes, angle, phase, error)
 
     def rebuild(self, codes: np.ndarray, angle: np.ndarray, phase: np.ndarray) -> np.ndarray:
-        """Like `decode`, but turned and started as the described outlines were."""
+        """Decode outlines, and give them the angle and the starting point that `describe` found."""
         return _centred(geometry.fourier_series(pose.turn(self._decode(codes), angle, phase)))
 
 

@@ -1,4 +1,6 @@
-"""The shape paper's experiment. Lengths are in equal-area radii of the base shapes."""
+"""Repeat the shape paper's experiment. Lengths are in equal-area radii of the base shapes."""
+
+import math
 
 import numpy as np
 import torch
@@ -11,48 +13,49 @@ from napari_droptrack.simulate import shapes
 from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Progress, Work
 
-SHAPES = 5000
-NOISE = 0.1
+SHAPE_COUNT = 5000
+RELATIVE_NOISE = 0.1
 EPOCHS = 50
-BATCH = 32
+BATCH_SIZE = 32
 
 
 def paper_shapes(count: int, seed: int) -> np.ndarray:
-    """Two-harmonic descriptors of an ellipse or a bullet, each scaled by ±10%, then turned."""
+    """Return two-harmonic descriptors of ellipses and bullets, varied by ±10% and turned."""
     rng = np.random.default_rng(seed)
-    bases = geometry.fourier_coefficients(
-        geometry.resample([shapes.ellipse(1.3**2), shapes.bullet()]), 2
+    outlines = geometry.resample([shapes.ellipse(1.3**2), shapes.bullet()])
+    bases = geometry.fourier_coefficients(outlines, harmonics=2)
+    noisy = bases[rng.integers(2, size=count)] * rng.uniform(
+        1 - RELATIVE_NOISE, 1 + RELATIVE_NOISE, (count, 5)
     )
-    noisy = bases[rng.integers(2, size=count)] * rng.uniform(1 - NOISE, 1 + NOISE, (count, 5))
     return noisy * np.exp(1j * rng.uniform(-np.pi, np.pi, (count, 1)))
 
 
 def training_as_published(
     joint: bool = False, seed: int = 0, epochs: int = EPOCHS
 ) -> Work[ShapeModel]:
-    """The paper's network learns from real parts alone; the joint one from both."""
+    """Train the paper's network on real parts alone, or the joint network on both parts."""
     with SeededWeights(seed):
         network = Joint() if joint else Paper()
-    parts = to_tensor(paper_shapes(SHAPES, seed))
+    parts = to_tensor(paper_shapes(SHAPE_COUNT, seed))
     inputs = parts.flatten(1) if joint else parts[:, 0]
-    random = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(seed)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, epochs * -(-SHAPES // BATCH))
+    steps = epochs * math.ceil(SHAPE_COUNT / BATCH_SIZE)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, steps)
     for epoch in range(1, epochs + 1):
-        for rows in torch.randperm(SHAPES, generator=random).split(BATCH):
+        for rows in torch.randperm(SHAPE_COUNT, generator=generator).split(BATCH_SIZE):
             optimiser.zero_grad()
-            functional.mse_loss(
-                network.decoder(network.encoder(inputs[rows])), inputs[rows]
-            ).backward()
+            rebuilt = network.decoder(network.encoder(inputs[rows]))
+            functional.mse_loss(rebuilt, inputs[rows]).backward()
             optimiser.step()
             schedule.step()
         with torch.no_grad():
             loss = functional.mse_loss(network.decoder(network.encoder(inputs)), inputs)
         yield Progress("Training", epoch, epochs, loss.item())
-    return ShapeModel(network, {"shapes": SHAPES, "seed": seed})
+    return ShapeModel(network, {"shapes": SHAPE_COUNT, "seed": seed})
 
 
 @torch.no_grad()
 def round_trip(model: ShapeModel, coefficients: np.ndarray) -> np.ndarray:
-    """Descriptors rebuilt from the two numbers alone, with no pose to help."""
+    """Encode and decode descriptors, without correcting their pose."""
     return to_coefficients(model.network.decode(model.network.encode(to_tensor(coefficients))))

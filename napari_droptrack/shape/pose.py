@@ -1,4 +1,4 @@
-"""What a shape code leaves out: position, size, rotation and the outline's starting point.
+"""An outline's pose, which its code leaves out: position, size, rotation and starting point.
 
 Turning an outline by θ and moving its start by the phase φ multiplies c_n by exp(iθ + inφ).
 """
@@ -12,19 +12,20 @@ _PHASES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 
 
 def unit(coefficients: np.ndarray) -> np.ndarray:
-    """Centred, and scaled to an equal-area radius of 1. The area is π Σ n·|c_n|²."""
+    """Centre descriptors, and scale them to an equal-area radius of 1. The area is π Σ n·|c_n|²."""
     n = orders(coefficients.shape[-1] // 2)
     radius = np.sqrt(np.maximum(np.abs(coefficients) ** 2 @ n, 1e-30))
     return coefficients * (n != 0) / radius[..., None]
 
 
 def turn(coefficients: np.ndarray, angle: np.ndarray, phase: np.ndarray) -> np.ndarray:
+    """Return the descriptors of outlines turned by `angle`, with their starts moved by `phase`."""
     n = orders(coefficients.shape[-1] // 2)
     return coefficients * np.exp(1j * (angle[..., None] + n * phase[..., None]))
 
 
 def _best_phase(weights: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """The φ that maximises Re Σ w·exp(i·f·φ): a coarse search, then Newton's method."""
+    """Return the φ that maximises Re Σ w·exp(i·f·φ), by a grid search and then Newton's method."""
     phase = _PHASES[(weights @ np.exp(1j * np.outer(frequencies, _PHASES))).real.argmax(axis=-1)]
     for _ in range(2):
         terms = weights * np.exp(1j * frequencies * phase[..., None])
@@ -34,7 +35,7 @@ def _best_phase(weights: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
 
 
 def align(shape: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The angle and phase that turn `shape` closest to `target`."""
+    """Return the angle and the phase with which `turn` brings `shape` closest to `target`."""
     harmonics = shape.shape[-1] // 2
     overlap = shape * target.conj()
     n = orders(harmonics)
@@ -44,9 +45,13 @@ def align(shape: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def upright(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Start each outline on its best axis of symmetry, and lay that along x. Also the angle."""
+    """Start each outline on its best axis of symmetry, and lay that axis along x.
+
+    Returns the new descriptors, and the angle that the axis had.
+    """
     harmonics = coefficients.shape[-1] // 2
-    first = np.angle(coefficients[..., harmonics + 1])
-    level = coefficients * np.exp(-1j * first[..., None])
-    phase = _best_phase(level**2, 2 * (orders(harmonics) - 1))  # symmetry makes every c_n real
-    return turn(coefficients, -first - phase, phase), first + phase
+    first_angle = np.angle(coefficients[..., harmonics + 1])
+    derotated = coefficients * np.exp(-1j * first_angle[..., None])
+    # An outline that is symmetric about its start has descriptors that are all real.
+    phase = _best_phase(derotated**2, 2 * (orders(harmonics) - 1))
+    return turn(coefficients, -first_angle - phase, phase), first_angle + phase

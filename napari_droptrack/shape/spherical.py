@@ -13,9 +13,9 @@ from scipy.spatial import ConvexHull
 from napari_droptrack.outlines.triangles import face_vector
 from napari_droptrack.support.compiling import compiled, plain
 
-DEGREE = 10
+DEGREE = 10  # The highest degree l.
 _L = np.arange(DEGREE + 1)
-DEGREES = np.repeat(_L, 2 * _L + 1)
+DEGREES = np.repeat(_L, 2 * _L + 1)  # The degree of each harmonic.
 ZONAL = _L * (_L + 1)
 NORMS = np.sqrt(2 * _L + 1)
 _COSINES, _WEIGHTS = legendre.leggauss(48)
@@ -23,62 +23,65 @@ _COSINES, _WEIGHTS = legendre.leggauss(48)
 
 @cache
 def globe(count: int = 400) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spread directions, and the triangles between them."""
+    """Return evenly spread directions, as a Fibonacci lattice, and the triangles between them."""
     height = 1 - (2 * np.arange(count) + 1) / count
     around = np.sqrt(1 - height**2) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(count))
     directions = np.column_stack([height, around.imag, around.real])
     faces = ConvexHull(directions).simplices
-    return directions, np.where(
-        np.linalg.det(directions[faces])[:, None] > 0, faces, faces[:, ::-1]
-    )
+    is_outward = np.linalg.det(directions[faces]) > 0
+    return directions, np.where(is_outward[:, None], faces, faces[:, ::-1])
 
 
 def basis(directions: np.ndarray) -> np.ndarray:
-    """(..., 3) unit vectors to (..., harmonics)."""
+    """Evaluate the harmonics at (..., 3) unit vectors, and return them as (..., harmonics)."""
     return _basis(plain(directions.reshape(-1, 3))).T.reshape(*directions.shape[:-1], len(DEGREES))
 
 
 @compiled
 def _basis(directions: np.ndarray) -> np.ndarray:
+    """Evaluate the harmonics by the recurrence of the normalised associated Legendre functions."""
     z, y, x = directions[:, 0].copy(), directions[:, 1].copy(), directions[:, 2].copy()
     values = np.empty(((DEGREE + 1) ** 2, len(z)))
-    real, imaginary = np.ones(len(z)), np.zeros(len(z))  # of (x + iy)ᵐ
-    start = 1.0
+    real, imaginary = np.ones(len(z)), np.zeros(len(z))  # The parts of (x + iy)ᵐ.
+    sectoral = 1.0
     for m in range(DEGREE + 1):
         if m:
             real, imaginary = real * x - imaginary * y, real * y + imaginary * x
-            start *= np.sqrt((2 * m + 1) / (m if m == 1 else 2 * m))
-        before, now = np.zeros(len(z)), np.full(len(z), start)
+            sectoral *= np.sqrt((2 * m + 1) / (m if m == 1 else 2 * m))
+        previous, current = np.zeros(len(z)), np.full(len(z), sectoral)
         for n in range(m, DEGREE + 1):
             up = np.sqrt((4 * (n + 1) ** 2 - 1) / ((n + 1) ** 2 - m * m))
             down = np.sqrt((n * n - m * m) / abs(4 * n * n - 1))
             for point in range(len(z)):
-                own = now[point]
-                values[n * (n + 1) - m, point] = own * imaginary[point]
-                values[n * (n + 1) + m, point] = own * real[point]
-                now[point] = up * (z[point] * own - down * before[point])
-                before[point] = own
+                value = current[point]
+                values[n * (n + 1) - m, point] = value * imaginary[point]
+                values[n * (n + 1) + m, point] = value * real[point]
+                current[point] = up * (z[point] * value - down * previous[point])
+                previous[point] = value
     return values
 
 
 def of_surface(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """About the origin, and scaled to an equal-volume radius of 1.
+    """Return a surface's descriptors about the origin, scaled to an equal-volume radius of 1.
 
-    Each vertex weighs as the solid angle of its faces, which needs no fit.
+    They are found by quadrature, in which a vertex's weight is the solid angle of its faces.
     """
     radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
     directions = vertices / radii[:, None]
-    weights = (_vertex_vectors(plain(vertices), faces) * directions).sum(axis=1) / radii**2
-    if not abs(total := weights.sum()) > 3 * np.pi:  # its centre lies outside it, as a ring's does
+    solid_angles = (_vertex_vectors(plain(vertices), faces) * directions).sum(axis=1) / radii**2
+    total = solid_angles.sum()
+    surrounds_origin = abs(total) > 3 * np.pi
+    if not surrounds_origin:  # A ring, for example, has no such series. It gets a sphere's.
         return np.eye(len(DEGREES))[0]
-    mean = weights @ radii / total
-    coefficients = _basis(directions) @ (weights * (radii - mean) / total)
-    coefficients[0] = mean
-    return coefficients / np.cbrt(abs(weights @ radii**3 / total))
+    mean_radius = solid_angles @ radii / total
+    coefficients = _basis(directions) @ (solid_angles * (radii - mean_radius) / total)
+    coefficients[0] = mean_radius
+    return coefficients / np.cbrt(abs(solid_angles @ radii**3 / total))
 
 
 @compiled
 def _vertex_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return each vertex's vector area, which is a third of that of each of its faces."""
     sums = np.zeros(vertices.shape)
     for face in range(len(faces)):
         z, y, x = face_vector(vertices, faces, face)
@@ -90,11 +93,14 @@ def _vertex_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def of_meridians(outlines: np.ndarray) -> np.ndarray:
-    """Of the bodies that (n, k, 2) outlines of y, x sweep out about their x axis."""
+    """Return the descriptors of the bodies that (n, k, 2) outlines sweep about their x axis.
+
+    The integrals are by Gauss-Legendre quadrature.
+    """
     zonal = np.empty((len(outlines), DEGREE + 1))
     for row, (y, x) in enumerate(outlines.swapaxes(1, 2)):
         slices = y * np.abs(y) * (np.roll(x, -1) - np.roll(x, 1))
-        x = x - slices @ x / slices.sum()
+        x = x - slices @ x / slices.sum()  # This centres the body's volume on the origin.
         angles = np.arctan2(y, x)
         radii = np.interp(np.arccos(_COSINES), angles, np.hypot(x, y), period=2 * np.pi)
         zonal[row] = _WEIGHTS * radii @ legendre.legvander(_COSINES, DEGREE) * NORMS / 2
@@ -104,36 +110,45 @@ def of_meridians(outlines: np.ndarray) -> np.ndarray:
 
 
 def radii_of(zonal: np.ndarray, cosines: np.ndarray) -> np.ndarray:
-    """Of (..., DEGREE + 1) zonal descriptors, at (..., k) cosines of the angle from the axis."""
+    """Return the radii of zonal descriptors at (..., k) cosines of the angle from the axis."""
     return (legendre.legvander(cosines, DEGREE) @ (zonal * NORMS)[..., None])[..., 0]
 
 
 def unit(zonal: np.ndarray) -> np.ndarray:
+    """Scale zonal descriptors to an equal-volume radius of 1."""
     return zonal / np.cbrt(radii_of(zonal, _COSINES) ** 3 @ _WEIGHTS / 2)[..., None]
 
 
 def turned(zonal: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """All the descriptors of shapes of revolution about these axes."""
+    """Return the full descriptors of shapes of revolution about these axes.
+
+    This is the addition theorem of spherical harmonics.
+    """
     return (zonal / NORMS)[..., DEGREES] * basis(axes)
 
 
 def best_axes(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """Those about which each shape of revolution comes closest to the described one."""
+    """Return the axis about which each shape of revolution comes closest to its `coefficients`.
+
+    A grid search over directions is followed by a pattern search with shrinking steps.
+    """
     weighted = (zonal / NORMS)[:, DEGREES] * coefficients
     directions = globe()[0]
     axes = directions[(weighted @ basis(directions).T).argmax(axis=1)]
-    nearby = np.vstack([np.zeros(3), globe(8)[0]])
-    for reach in 0.1 * 0.55 ** np.arange(7):
-        tried = axes[:, None] + reach * nearby
-        tried /= np.linalg.norm(tried, axis=2, keepdims=True)
-        axes = tried[range(len(axes)), np.vecdot(basis(tried), weighted[:, None]).argmax(axis=1)]
+    offsets = np.vstack([np.zeros(3), globe(8)[0]])
+    for step in 0.1 * 0.55 ** np.arange(7):
+        candidates = axes[:, None] + step * offsets
+        candidates /= np.linalg.norm(candidates, axis=2, keepdims=True)
+        overlaps = np.vecdot(basis(candidates), weighted[:, None])
+        axes = candidates[range(len(axes)), overlaps.argmax(axis=1)]
     return axes
 
 
 def misfit(vertices: np.ndarray, zonal: np.ndarray, axis: np.ndarray) -> float:
-    """The RMS distance from these to a shape of revolution scaled to suit them, in its radii."""
-    if len(vertices := vertices[:: len(vertices) // 400 + 1]) == 0:
+    """Return the RMS distance, in radii, from vertices to a shape of revolution scaled to them."""
+    if len(vertices) == 0:
         return np.nan
+    vertices = vertices[:: len(vertices) // 400 + 1]
     radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
     rebuilt = radii_of(zonal, vertices @ axis / radii)
     return float(np.sqrt(np.mean((radii * rebuilt.mean() / radii.mean() - rebuilt) ** 2)))

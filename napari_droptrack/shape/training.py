@@ -18,29 +18,34 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 STEPS = 2500
-BATCH = 128
-FEWEST_SHAPES = 20
-MOST_SHAPES = 50_000
+BATCH_SIZE = 128
+MIN_SHAPES = 20
+MOST_SHAPES = 50_000  # Of more outlines than this, a random sample is used.
 INPUT_NOISE = 0.02
 CODE_NOISE = 0.003
-LAYOUT_WEIGHT = 0.05
-_TEMPLATE = pose.unit(geometry.fourier_coefficients(shapes.slug(1, 1.5, 0.6), PoseFree.harmonics))
+LAYOUT_WEIGHT = 0.05  # The weight of the loss that keeps distances between codes true to shapes.
+_REFERENCE_BULLET = pose.unit(
+    geometry.fourier_coefficients(shapes.slug(1, 1.5, 0.6), PoseFree.harmonics)
+)
 
 
-class Course(NamedTuple):
-    """Descriptors are (shapes, variants, parts, harmonics), with a variant for each equal pose."""
+class TrainingData(NamedTuple):
+    """Descriptors to train and validate on, as (shapes, variants, parts, harmonics).
+
+    A shape's variants are its equally valid poses, such as nose first and tail first.
+    """
 
     seen: Tensor
     held_out: Tensor
-    anchors: np.ndarray  # the codes that the seen shapes start from
-    noise: np.ndarray  # of each harmonic
+    anchors: np.ndarray  # The codes towards which the seen shapes are pulled early in training.
+    noise: np.ndarray  # The standard deviation of the noise that is added to each harmonic.
 
 
 @dataclass(frozen=True)
 class TrainedShapes:
-    """Errors are RMS distances between descriptors, in equal-area radii."""
+    """A model and its errors on held-out shapes: RMS distances in equal-area radii."""
 
-    model: Any  # of outlines, or of solids
+    model: Any  # A ShapeModel or a SolidModel.
     errors: np.ndarray
     pca_errors: np.ndarray
 
@@ -56,10 +61,8 @@ def training_shape_model(
     contours: np.ndarray, groups: np.ndarray | None = None, seed: int = 0, steps: int = STEPS
 ) -> Work[TrainedShapes]:
     """Train a pose-free model. A fifth of the `groups`, such as tracks, is held out whole."""
-    if len(contours) < FEWEST_SHAPES:
-        raise InputError(
-            f"training needs {FEWEST_SHAPES} whole droplets; there are {len(contours)}"
-        )
+    if len(contours) < MIN_SHAPES:
+        raise InputError(f"training needs {MIN_SHAPES} whole droplets; there are {len(contours)}")
     rng = np.random.default_rng(seed)
     chosen = np.sort(rng.permutation(len(contours))[:MOST_SHAPES])
     held_out = hold_out(chosen if groups is None else groups[chosen], rng)
@@ -71,8 +74,10 @@ def training_shape_model(
     n = np.abs(fourier.orders(network.harmonics))
     noise = np.float32(INPUT_NOISE) * (n > 1) / np.maximum(n, 4).astype(np.float32)
     seen, unseen = _variants(unit[~held_out]), _variants(unit[held_out][:1000])
-    yield from fit(network, Course(seen, unseen, _pca(unit[~held_out])[2], noise), seed, steps)
-    orient(network, *ShapeModel(network).encode(np.stack([shapes.slug(0, 2, 2), shapes.bullet()])))
+    _, _, pca_scores = _pca(unit[~held_out])
+    yield from fit(network, TrainingData(seen, unseen, pca_scores, noise), seed, steps)
+    ellipse, bullet = ShapeModel(network).encode(np.stack([shapes.slug(0, 2, 2), shapes.bullet()]))
+    orient(network, ellipse, bullet)
     record = {"shapes": int((~held_out).sum()), "held_out": int(held_out.sum()), "seed": seed}
     model = ShapeModel(network, record)
     pca = pca_errors(unit[~held_out], unit[held_out])
@@ -80,6 +85,7 @@ def training_shape_model(
 
 
 def hold_out(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Mark the rows of a random fifth of the groups."""
     names = rng.permutation(np.unique(groups))
     if len(names) < 2:
         raise InputError("training needs two or more tracks, so that one can be held out")
@@ -87,64 +93,79 @@ def hold_out(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _variants(unit: np.ndarray) -> Tensor:
-    """(shapes, 4, 2, modes): a symmetry axis leaves open which end, and which of two, is first."""
+    """Return each shape in the four upright poses, as (shapes, 4, 2, harmonics).
+
+    Either end of either axis may point along x. The pose most like a bullet's comes first.
+    """
     upright = pose.upright(unit)[0]
     variants = torch.stack(
         [to_tensor(pose.turn(upright, -q, q)) for q in pose.QUARTER_TURNS], dim=1
     )
-    nose_first = (variants - to_tensor(_TEMPLATE[None])).square().sum(dim=(2, 3)).argsort(dim=1)
+    distances = (variants - to_tensor(_REFERENCE_BULLET[None])).square().sum(dim=(2, 3))
+    nose_first = distances.argsort(dim=1)
     return variants.take_along_dim(nose_first[..., None, None], dim=1)
 
 
-def _squared_distance(parts: Tensor, variants: Tensor) -> Tensor:
-    return (parts[:, None] - variants).square().sum(dim=(2, 3)).amin(dim=1)
+def _squared_distance(descriptors: Tensor, variants: Tensor) -> Tensor:
+    """Return the squared distance from each shape to the nearest variant of its target."""
+    return (descriptors[:, None] - variants).square().sum(dim=(2, 3)).amin(dim=1)
 
 
-def fit(network: Invariant, course: Course, seed: int, steps: int) -> Work[None]:
-    random = torch.Generator().manual_seed(seed)
-    seen, held_out = course.seen, course.held_out
-    anchors, falloff = (torch.tensor(own).float() for own in (course.anchors, course.noise))
+def fit(network: Invariant, data: TrainingData, seed: int, steps: int) -> Work[None]:
+    """Train the network in place as a denoising autoencoder, with Adam and a one-cycle schedule."""
+    generator = torch.Generator().manual_seed(seed)
+    seen, held_out = data.seen, data.held_out
+    anchors = torch.tensor(data.anchors).float()
+    noise_scale = torch.tensor(data.noise).float()
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, steps, pct_start=0.1)
     for step in range(steps):
-        rows = torch.randint(len(seen), (BATCH,), generator=random)
+        rows = torch.randint(len(seen), (BATCH_SIZE,), generator=generator)
         batch = seen[rows]
-        early = max(0, 1 - 6 * step / steps)
+        anchor_weight = max(0, 1 - 6 * step / steps)
         # Measured outlines are a little ragged, and the code should not follow that.
-        noise = torch.randn(batch[:, 0].shape, generator=random) * falloff
-        codes = network.encode(batch[:, 0] + noise * torch.rand(BATCH, 1, 1, generator=random) ** 2)
-        rebuilt = network.decode(codes + CODE_NOISE * torch.randn(BATCH, 2, generator=random))
-        error = (_squared_distance(rebuilt, batch[:, :1] if early else batch) + 1e-6).sqrt().mean()
-        # The map starts out as PCA's, which has no folds, and then only keeps distances in check.
-        anchoring = functional.l1_loss(codes, anchors[rows]) * early
-        apart = (_squared_distance(batch[:, 0].roll(1, 0), batch) + 1e-6).sqrt()
-        layout = ((codes - codes.roll(1, 0)).norm(dim=1) - apart).abs().mean()
+        noise = torch.randn(batch[:, 0].shape, generator=generator) * noise_scale
+        noise *= torch.rand(BATCH_SIZE, 1, 1, generator=generator) ** 2
+        codes = network.encode(batch[:, 0] + noise)
+        rebuilt = network.decode(
+            codes + CODE_NOISE * torch.randn(BATCH_SIZE, 2, generator=generator)
+        )
+        targets = batch[:, :1] if anchor_weight > 0 else batch
+        error = (_squared_distance(rebuilt, targets) + 1e-6).sqrt().mean()
+        # Early codes are pulled towards PCA's scores, so that the map starts without folds.
+        anchor_loss = functional.l1_loss(codes, anchors[rows]) * anchor_weight
+        # The distance between two codes should be that between their shapes.
+        shape_distance = (_squared_distance(batch[:, 0].roll(1, 0), batch) + 1e-6).sqrt()
+        layout_loss = ((codes - codes.roll(1, 0)).norm(dim=1) - shape_distance).abs().mean()
         optimiser.zero_grad()
-        (error + anchoring + LAYOUT_WEIGHT * layout).backward()
+        (error + anchor_loss + LAYOUT_WEIGHT * layout_loss).backward()
         optimiser.step()
         schedule.step()
         if step % 50 == 49:
             with torch.no_grad():
-                miss = _squared_distance(network.decode(network.encode(held_out[:, 0])), held_out)
-            yield Progress("Training", step + 1, steps, error.item(), miss.sqrt().mean().item())
+                squared_errors = _squared_distance(
+                    network.decode(network.encode(held_out[:, 0])), held_out
+                )
+            validation_loss = squared_errors.sqrt().mean().item()
+            yield Progress("Training", step + 1, steps, error.item(), validation_loss)
 
 
 @torch.no_grad()
 def orient(network: Invariant, ellipse: np.ndarray, bullet: np.ndarray) -> None:
-    """Turn the map so that the first of these codes lies along +z1, and the second above it."""
+    """Turn the map so that the ellipse's code lies along +z1, and the bullet's has z2 > 0."""
     along = ellipse / np.linalg.norm(ellipse)
     across = np.array([-along[1], along[0]])
     network.axes[:] = torch.tensor(np.column_stack([along, across * np.sign(across @ bullet)]))
 
 
 def _canonical(unit: np.ndarray) -> np.ndarray:
-    """Descriptors as real vectors in the one pose that suits a linear model best."""
-    aligned = pose.turn(unit, *pose.align(unit, _TEMPLATE))
+    """Return descriptors as real vectors, aligned to one bullet so that PCA sees no pose."""
+    aligned = pose.turn(unit, *pose.align(unit, _REFERENCE_BULLET))
     return np.hstack([aligned.real, aligned.imag])
 
 
 def _pca(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, the two components, and each shape's scores counted from a circle's."""
+    """Return the mean, the first two components, and each shape's scores relative to a circle's."""
     vectors = _canonical(unit)
     mean = vectors.mean(axis=0)
     components = np.linalg.svd(vectors - mean, full_matrices=False)[2][:2]
@@ -153,12 +174,15 @@ def _pca(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def pca_errors(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """Return the RMS error with which 2-component PCA of `seen` rebuilds each unseen shape."""
     mean, components, _ = _pca(seen)
-    real, imaginary = np.split(mean + (_canonical(unseen) - mean) @ components.T @ components, 2, 1)
+    rebuilt = mean + (_canonical(unseen) - mean) @ components.T @ components
+    real, imaginary = np.split(rebuilt, 2, axis=1)
     return _aligned_distance(pose.unit(real + 1j * imaginary), unseen)
 
 
 def descriptor_errors(model: ShapeModel, contours: np.ndarray) -> np.ndarray:
+    """Return the RMS error, in radii, with which the model rebuilds each outline."""
     true, rebuilt = (
         pose.unit(geometry.fourier_coefficients(outlines, PoseFree.harmonics))
         for outlines in (contours, model.decode(model.encode(contours)))

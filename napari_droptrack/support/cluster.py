@@ -10,7 +10,10 @@ from napari_droptrack.support.progress import Mapper
 
 @contextmanager
 def mapper(workers: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
-    """Something like `map`. Dask runs the jobs of a lost worker again on another."""
+    """Provide a function like `map` that runs its jobs here, in local processes or on a cluster.
+
+    Dask runs the jobs of a lost worker again on another.
+    """
     if workers == 1 and scheduler is None:
         yield map
         return
@@ -18,18 +21,18 @@ def mapper(workers: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise MissingExtra("cluster") from None
-    local = {
+    local_options = {
         "n_workers": workers,
         "threads_per_worker": 1,
         "dashboard_address": None,
         "host": "127.0.0.1",
     }
     try:
-        client = Client(scheduler, timeout=10) if scheduler else Client(**local)
+        client = Client(scheduler, timeout=10) if scheduler else Client(**local_options)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
 
-    def outcome(future: Any) -> Any:
+    def result_of(future: Any) -> Any:
         try:
             return future.result()
         except KilledWorker:
@@ -37,8 +40,9 @@ def mapper(workers: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
                 "every worker that tried it died, perhaps for lack of memory"
             ) from None
 
-    def spread(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterable[Any]:
-        return map(outcome, client.map(function, jobs, pure=False))  # goes on after an error
+    def distributed_map(function: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterable[Any]:
+        # Unlike a generator, `map` can go on to the next job after one has raised an error.
+        return map(result_of, client.map(function, jobs, pure=False))
 
     with client:
-        yield spread
+        yield distributed_map

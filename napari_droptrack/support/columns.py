@@ -1,4 +1,4 @@
-"""A dataclass whose fields are arrays with a row per item."""
+"""A light table: a dataclass whose fields are arrays with the same number of rows."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,6 +7,8 @@ import numpy as np
 
 
 class Columns:
+    """A base for such dataclasses, which lets all their fields be indexed and joined at once."""
+
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
 
@@ -19,5 +21,6 @@ class Columns:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """Concatenate the rows of several tables."""
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))

@@ -1,4 +1,4 @@
-"""Where and how PyTorch runs. Nothing here touches state that other threads can see."""
+"""Choose the device, cores and random numbers of PyTorch, without affecting other threads."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -18,19 +18,19 @@ Outcome = TypeVar("Outcome")
 
 
 def best_device() -> torch.device:
-    """CUDA or MPS when present, unless DROPTRACK_DEVICE names another."""
+    """Return a CUDA or MPS device if there is one, unless DROPTRACK_DEVICE names another."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     return torch.device(os.environ.get("DROPTRACK_DEVICE") or accelerator or "cpu")
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 on processors that compute in it natively. Elsewhere it would only be slower."""
+    """Return a context that uses bfloat16 on CPUs that support it. Elsewhere it would be slower."""
     native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.autocast("cpu", torch.bfloat16, enabled=bool(native))
 
 
 class SeededWeights(TorchFunctionMode):
-    """Within this context, and on this thread, new layers draw from a generator of their own."""
+    """A context in which this thread's new layers draw their weights from a seeded generator."""
 
     _RANDOM = frozenset({init.uniform_, init.kaiming_uniform_, init.normal_, torch.randn})
 
@@ -40,13 +40,18 @@ class SeededWeights(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        own = {"generator": self._generator} if func in self._RANDOM else {}
-        return func(*args, **(kwargs or {}) | own)
+        kwargs = dict(kwargs or {})
+        if func in self._RANDOM:
+            kwargs["generator"] = self._generator
+        return func(*args, **kwargs)
 
 
 def limited_cores(count: int) -> AbstractContextManager[Any]:
-    """For the calling thread alone. `torch.set_num_threads` would set every new thread's too."""
-    torch.get_num_threads()  # settles this thread's default, which would otherwise win later
+    """Return a context that limits the calling thread to this many cores.
+
+    `torch.set_num_threads` would limit every new thread too.
+    """
+    torch.get_num_threads()  # This sets the thread's default now, so it cannot undo the limit.
     return _openmp().limit(limits=count)
 
 
@@ -56,37 +61,43 @@ def _openmp() -> ThreadpoolController:
 
 
 def sharing_cores(device: torch.device, workers: int) -> AbstractContextManager[ThreadPoolExecutor]:
-    """Threads that divide the cores among them. Small tensors gain more from that than from
-    every operation using all the cores, whose idle threads spin while Python runs.
+    """Return a pool of threads that divide the cores among them.
+
+    With small tensors that is quicker than giving every operation all the cores, whose idle threads
+    spin while Python runs.
     """
     if device.type != "cpu":
         return nullcontext(_device_thread())
-    share = max(1, torch.get_num_threads() // workers)
-    return ThreadPoolExecutor(workers, initializer=limited_cores, initargs=(share,))
+    cores_per_worker = max(1, torch.get_num_threads() // workers)
+    return ThreadPoolExecutor(workers, initializer=limited_cores, initargs=(cores_per_worker,))
 
 
 @cache
-def _workers(count: int) -> ThreadPoolExecutor:
+def _thread_pool(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "droptrack")
 
 
-if hasattr(os, "register_at_fork"):  # a forked process has none of the threads
-    os.register_at_fork(after_in_child=_workers.cache_clear)
+if hasattr(os, "register_at_fork"):  # A forked process inherits none of the threads.
+    os.register_at_fork(after_in_child=_thread_pool.cache_clear)
 
 
 def _device_thread() -> ThreadPoolExecutor:
-    """The one thread that may use a GPU. MPS aborts when two do (pytorch/pytorch#197805)."""
-    return _workers(1)
+    """Return the one thread that may use a GPU. MPS aborts if two do (pytorch/pytorch#197805)."""
+    return _thread_pool(1)
 
 
 def on_device(device: torch.device, work: Callable[[], Outcome]) -> Outcome:
+    """Call `work` on the thread that may use this device, and return its result."""
     return work() if device.type == "cpu" else _device_thread().submit(work).result()
 
 
 def in_parallel(
     device: torch.device, work: Callable[[Job], Outcome], jobs: Sequence[Job]
 ) -> list[Outcome]:
-    """Each job gets one core. With more, its last digits would depend on how many there are."""
+    """Run `work` on every job, and return the results in order.
+
+    Each job gets one core. With more, its last digits would depend on the number of cores.
+    """
     if device.type != "cpu":
         return list(_device_thread().map(work, jobs))
 
@@ -95,5 +106,6 @@ def in_parallel(
             return work(job)
 
     cores = torch.get_num_threads()
-    spread = _workers(cores).map if min(cores, len(jobs)) > 1 else map
-    return list(spread(on_one_core, jobs))
+    if cores == 1 or len(jobs) < 2:
+        return [on_one_core(job) for job in jobs]
+    return list(_thread_pool(cores).map(on_one_core, jobs))

@@ -12,15 +12,16 @@ class Progress(NamedTuple):
     total: int
     loss: float | None = None
     validation_loss: float | None = None
-    finished: str | None = None  # a line on a part of the work that is worth logging
+    finished: str | None = None  # A line to log about a part of the work that has just ended.
 
 
 Work = Generator[Progress, None, T]
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # keeps order, like `map`
+# A function like `map`, which keeps the order of its jobs.
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 class Running(Generic[T]):
-    """Loop over it for the progress of some work. Afterwards it has the `result`."""
+    """Wraps work so that a loop can read its progress, and then find its value in `result`."""
 
     result: T
 
@@ -32,6 +33,8 @@ class Running(Generic[T]):
 
 
 def finish(work: Work[T]) -> T:
-    for _ in (running := Running(work)):
+    """Run work to its end, ignoring its progress, and return its result."""
+    running = Running(work)
+    for _ in running:
         pass
     return running.result

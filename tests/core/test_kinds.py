@@ -148,7 +148,10 @@ def test_every_view_of_a_movie_uses_the_one_decision(cluttered):
     result, identity = cluttered
     table, drops = result.table, identity >= 0
     assert (table.counted == drops).all()
-    assert [set(table.kind[identity == own]) for own in (-1, -3)] == [{"satellite"}, {"debris"}]
+    assert [set(table.kind[identity == number]) for number in (-1, -3)] == [
+        {"satellite"},
+        {"debris"},
+    ]
     assert table.spacing_px.dropna().to_numpy() == approx(80, abs=0.1)
     assert result.summary["flow"]["frequency_per_frame"] == approx(12 / 80)
     assert result.summary["count"] == len(set(identity[drops]))

@@ -121,8 +121,8 @@ def test_a_trained_model_beats_pca_and_survives_saving(tmp_path):
     outlines = shapes.random_shapes(400)
     trained = finish(training.training_shape_model(outlines, steps=1200))
     assert trained.errors.mean() < 0.8 * trained.pca_errors.mean()
-    dt.save_shape_model(trained.model, tmp_path / "own")
-    loaded = dt.load_shape_model(tmp_path / "own")
+    dt.save_shape_model(trained.model, tmp_path / "trained")
+    loaded = dt.load_shape_model(tmp_path / "trained")
     assert loaded.identity == trained.model.identity
     assert loaded.encode(outlines) == approx(trained.model.encode(outlines))
 
@@ -135,7 +135,7 @@ def test_tracks_are_held_out_whole(rng):
 
 
 def test_the_store_moves_to_disk_and_keeps_ids(monkeypatch, rng):
-    monkeypatch.setattr(store, "IN_MEMORY", 5000)
+    monkeypatch.setattr(store, "MAX_BYTES_IN_MEMORY", 5000)
     contours, kept = rng.random((30, 200, 2), np.float32), store.ContourStore()
     assert [kept.append(part)[0] for part in np.split(contours, 3)] == [0, 10, 20]
     ids = np.array([29, 3, 4, 5, 0, 3])
