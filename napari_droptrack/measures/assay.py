@@ -1,86 +1,104 @@
-"""Positive and negative droplets, as digital PCR counts them."""
+"""Tell positive droplets from negative ones, as digital PCR does."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-ROUNDS = 4
-FEWEST = 30  # droplets
-FEWEST_OF_A_KIND = 3
-APART = 2.0  # the distance between the two kinds, over the sum of their spreads
-BRIGHTER = 1.25  # the least ratio of their signals
-MOST_FITTED = 20_000
+FEWEST = 30  # An assay needs at least this many droplets.
+MIN_DROPLETS_PER_CLASS = 3
+MIN_SEPARATION = 2.0  # The classes' medians lie this many times the sum of their spreads apart.
+MIN_SIGNAL_RATIO = 1.25  # Positive droplets are at least this many times as bright as negative.
+MIN_DROPLETS_FOR_QUARTIC = 200
+MAX_DROPLETS_FITTED = 20_000
+FIT_ITERATIONS = 4
+MAD_TO_SIGMA = 1.4826
 
 
 class Split(NamedTuple):
+    """A division of droplets into a dim and a bright class."""
+
     cut: float
-    separation: float
-    low: float  # the median of each kind
-    high: float
+    separation: float  # The distance between the medians, over the sum of the spreads.
+    low: float  # The median signal of the dim class.
+    high: float  # The median signal of the bright class.
 
     @property
     def is_plain(self) -> bool:
-        return self.separation > APART and self.high > BRIGHTER * self.low
+        """Whether the classes differ enough to be called negative and positive."""
+        return self.separation > MIN_SEPARATION and self.high > MIN_SIGNAL_RATIO * self.low
 
 
-def lighting(signal: np.ndarray, places: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """How brightly each droplet is lit, around 1: a smooth surface that scales both kinds alike.
+def lighting(signal: np.ndarray, positions: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Estimate how brightly each droplet is lit, relative to the median, for flat-field correction.
 
-    `places` run from -1 to 1 over the picture. Only the `fitted` rows have a say.
+    The log of the signal is modelled as a level for each class plus a polynomial in `positions`,
+    which run from -1 to 1 over the picture. The fit is by iteratively reweighted least squares
+    with a ridge penalty, on the rows marked `fitted`.
     """
-    rows = np.flatnonzero(fitted)[:: fitted.sum() // MOST_FITTED + 1]
-    degree = int(np.searchsorted([FEWEST, 200], len(rows), "right")) * 2
+    rows = np.flatnonzero(fitted)[:: fitted.sum() // MAX_DROPLETS_FITTED + 1]
+    degree = 4 if len(rows) >= MIN_DROPLETS_FOR_QUARTIC else 2 if len(rows) >= FEWEST else 0
     powers = [(a, b) for a in range(degree + 1) for b in range(degree + 1 - a)]
-    terms = np.column_stack([places[:, 0] ** a * places[:, 1] ** b for a, b in powers])
-    own = signal[rows]
-    floor = 0.02 * np.abs(own).max() or 1.0
-    levels = np.log(np.maximum(own, floor))
-    kinds = np.ones((len(rows), 1))
+    terms = np.column_stack([positions[:, 0] ** a * positions[:, 1] ** b for a, b in powers])
+    terms = terms[:, 1:]  # The classes' levels take the place of the constant term.
+    sample = signal[rows]
+    floor = 0.02 * np.abs(sample).max() or 1.0
+    log_signal = np.log(np.maximum(sample, floor))
+    classes = np.ones((len(rows), 1))
     weights = np.ones(len(rows))
-    for _ in range(ROUNDS):
-        design = np.hstack([kinds, terms[rows, 1:]]) * weights[:, None]
-        ridge = 0.05 * np.eye(design.shape[1])[kinds.shape[1] :]
-        fit = np.linalg.lstsq(
-            np.vstack([design, ridge]), np.pad(levels * weights, (0, len(ridge)))
-        )[0]
-        surface = terms[:, 1:] @ fit[kinds.shape[1] :]
-        light = np.exp(np.clip(surface - np.median(surface[rows]), -3, 3))
-        high = own / light[rows] > split(own / light[rows]).cut
-        kinds = np.column_stack([high, ~high]).astype(float)
-        weights = _trust(levels - np.log(light[rows]), high) * (own > floor) + 1e-3
+    for _ in range(FIT_ITERATIONS):
+        class_count = classes.shape[1]
+        design = np.hstack([classes, terms[rows]]) * weights[:, None]
+        ridge = 0.05 * np.eye(design.shape[1])[class_count:]
+        targets = np.pad(log_signal * weights, (0, len(ridge)))
+        coefficients = np.linalg.lstsq(np.vstack([design, ridge]), targets)[0]
+        log_light = terms @ coefficients[class_count:]
+        light = np.exp(np.clip(log_light - np.median(log_light[rows]), -3, 3))
+        corrected = sample / light[rows]
+        is_high = corrected > split(corrected).cut
+        classes = np.column_stack([is_high, ~is_high]).astype(float)
+        weights = _robust_weights(log_signal - np.log(light[rows]), is_high)
+        weights = np.where(sample > floor, weights, 0) + 1e-3
     return light
 
 
-def _trust(levels: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """The steadier kind says more of the light, and the rain between the two next to nothing."""
-    trust = np.empty(len(levels))
-    for kind in (own for own in (high, ~high) if own.any()):
-        off = np.abs(levels[kind] - np.median(levels[kind]))
-        spread = 1.5 * np.median(off) + 0.01
-        trust[kind] = 1 / np.hypot(spread, off / 2)
-    return trust / trust.max()
+def _robust_weights(log_signal: np.ndarray, is_high: np.ndarray) -> np.ndarray:
+    """Weigh the tighter class more, and the "rain" of droplets between the classes very little."""
+    weights = np.empty(len(log_signal))
+    for members in (is_high, ~is_high):
+        if members.any():
+            deviations = np.abs(log_signal[members] - np.median(log_signal[members]))
+            spread = 1.5 * np.median(deviations) + 0.01
+            weights[members] = 1 / np.hypot(spread, deviations / 2)
+    return weights / weights.max()
 
 
 def split(signal: np.ndarray) -> Split:
-    """The likeliest two kinds, however unequal in number, with the cut as unlikely for either."""
+    """Divide signals into two classes, which may be very unequal in number.
+
+    The classes are those of the minimum-error (Kittler-Illingworth) threshold with a pooled
+    variance. The cut then lies about equally many robust standard deviations from both medians.
+    """
     ordered = np.sort(signal)
     count = len(ordered)
     if count < 2 or ordered[0] == ordered[-1]:
-        return Split(np.inf, 0, 0, 0)
-    below = np.arange(1, count)
+        return Split(cut=np.inf, separation=0, low=0, high=0)
+    below = np.arange(1, count)  # The size of the dim class, for each possible threshold.
     sums = (ordered - ordered.mean()).cumsum()[:-1]
-    within = ordered.var() - sums**2 / (below * (count - below))
+    pooled_variance = ordered.var() - sums**2 / (below * (count - below))
     share = below / count
-    cost = np.log(np.maximum(within, 1e-9 * ordered.var())) / 2
+    cost = np.log(np.maximum(pooled_variance, 1e-9 * ordered.var())) / 2
     cost -= share * np.log(share) + (1 - share) * np.log(1 - share)
-    cost[np.minimum(below, count - below) < min(FEWEST_OF_A_KIND, count // 2)] = np.inf
-    kinds = np.split(ordered, [below[cost.argmin()]])
-    low, high = (float(np.median(own)) for own in kinds)
-    spreads = [
-        1.4826 * np.median(np.abs(own - np.median(own))) + 0.01 * (high - low) for own in kinds
-    ]
-    cut = low + np.clip(spreads[0] / sum(spreads), 0.25, 0.75) * (high - low)
-    separation = (high - low) / sum(spreads)
-    # The few brightest of one broad kind lie far from its middle too, but right beside its edge.
-    crowd = np.count_nonzero(np.abs(ordered - cut) < 0.1 * (high - low))
-    return Split(float(cut), float(separation * (crowd < 0.3 * min(map(len, kinds)))), low, high)
+    cost[np.minimum(below, count - below) < min(MIN_DROPLETS_PER_CLASS, count // 2)] = np.inf
+    dim, bright = np.split(ordered, [below[cost.argmin()]])
+
+    low, high = float(np.median(dim)), float(np.median(bright))
+    gap = high - low
+    dim_spread = MAD_TO_SIGMA * np.median(np.abs(dim - np.median(dim))) + 0.01 * gap
+    bright_spread = MAD_TO_SIGMA * np.median(np.abs(bright - np.median(bright))) + 0.01 * gap
+    spread = dim_spread + bright_spread
+    cut = low + np.clip(dim_spread / spread, 0.25, 0.75) * gap
+    # The tail of one broad class can pass for a second class, but leaves no valley at the cut.
+    near_cut = np.count_nonzero(np.abs(ordered - cut) < 0.1 * gap)
+    has_valley = near_cut < 0.3 * min(len(dim), len(bright))
+    separation = float(gap / spread) if has_valley else 0.0
+    return Split(float(cut), separation, low, high)

@@ -1,20 +1,22 @@
-"""Measures of single outlines. All come from the outline itself, never from a reconstruction."""
+"""Measure single outlines. Every measure comes from the outline, never from a reconstruction."""
 
 import numpy as np
 
 from napari_droptrack.outlines import geometry
 
-NECKED_TURNING = 1.12  # total turning of the tangent, in turns; a convex outline has 1
+MIN_NECKED_TURNS = 1.12  # A necked outline's tangent turns this much in all; a convex one's, 1.
 
 
 def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
+    """Return columns of position, size and shape. `to_square` scales (y, x) to square pixels."""
     square = contours * to_square
     _, y, x, yy, xx, yx = geometry.moments(square).T
     radius = geometry.radius(square)
-    level = geometry.to_complex(square) * np.exp(-0.5j * np.arctan2(2 * yx, xx - yy))[:, None]
-    sides = np.sort([np.ptp(level.real, axis=1), np.ptp(level.imag, axis=1)], axis=0)
-    width, length = sides
-    edges = np.diff(geometry.to_complex(geometry.low_pass(square, 8))[:, np.r_[0:200:4, 0, 4]])
+    # The length and the width are the extents along the principal axes.
+    aligned = geometry.to_complex(square) * np.exp(-0.5j * np.arctan2(2 * yx, xx - yy))[:, None]
+    width, length = np.sort([np.ptp(aligned.real, axis=1), np.ptp(aligned.imag, axis=1)], axis=0)
+    smooth = geometry.to_complex(geometry.low_pass(square, 8))[:, ::4]
+    edges = np.diff(np.hstack([smooth, smooth[:, :2]]))  # Two more points close the last corner.
     turning = np.abs(np.angle(edges[:, 1:] * edges[:, :-1].conj())).sum(axis=1) / (2 * np.pi)
     return {
         "y_px": y / to_square[0],
@@ -24,12 +26,16 @@ def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
         "width_px": width,
         "taylor": (length - width) / (length + width),
         "circularity": (2 * np.pi * radius / geometry.perimeter(square)) ** 2,
-        "necked": turning > NECKED_TURNING,
+        "necked": turning > MIN_NECKED_TURNS,
     }
 
 
 def against_edge(contours: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
-    """Whether the edge cuts each outline, and the chance that one of its size fits whole."""
+    """Return whether the picture's edge cuts each outline, and the chance that it would not.
+
+    That chance is for an outline of this size placed at random, as in the Miles-Lantuéjoul
+    correction.
+    """
     size = np.array(picture.shape[:2])
     by_axis = np.ascontiguousarray(contours.swapaxes(1, 2))
     low, high = by_axis.min(axis=2), by_axis.max(axis=2)
@@ -42,42 +48,48 @@ def against_edge(contours: np.ndarray, picture: np.ndarray) -> dict[str, np.ndar
 def volume(
     diameter: np.ndarray, depth: float | None = None, width: float | None = None
 ) -> np.ndarray:
-    """A sphere; a pancake once wider than the channel is deep; a slug once wider than the channel.
+    """Return the volume of a droplet of this equal-area diameter, in a channel of this section.
 
-    A slug is two caps, which together make the widest pancake that fits, and a body that fills
-    the channel's section apart from its rounded corners.
+    It is a sphere, or a pancake once it is wider than the channel is deep, or a slug once it is
+    wider than the channel. A slug is two caps, which together make the widest pancake that fits,
+    and a body that fills the channel's section apart from its rounded corners.
     """
     if depth is None:
         return np.pi / 6 * diameter**3
     if width is None:
-        return _pancake(diameter, depth)
+        return _pancake_volume(diameter, depth)
     section = depth * width - (4 - np.pi) / (2 / depth + 2 / width) ** 2
-    return _pancake(np.minimum(diameter, width), depth) + section * _body(diameter, width)
+    return _pancake_volume(np.minimum(diameter, width), depth) + section * _body_length(
+        diameter, width
+    )
 
 
 def surface_area(
     diameter: np.ndarray, depth: float | None = None, width: float | None = None
 ) -> np.ndarray:
-    """The interface of the same bodies as in `volume`."""
+    """Return the surface area of the sphere, pancake or slug that `volume` describes."""
     if depth is None:
         return np.pi * diameter**2
     if width is None:
         return _pancake_area(diameter, depth)
     girth = 2 * (depth + width) - (8 - 2 * np.pi) / (2 / depth + 2 / width)
-    return _pancake_area(np.minimum(diameter, width), depth) + girth * _body(diameter, width)
+    return _pancake_area(np.minimum(diameter, width), depth) + girth * _body_length(diameter, width)
 
 
-def _body(diameter: np.ndarray, width: float) -> np.ndarray:
-    """A slug's length between its caps: the area that they leave over, divided by the width."""
+def _body_length(diameter: np.ndarray, width: float) -> np.ndarray:
+    """Return a slug's length between its caps: the area that they leave over, per unit width."""
     return np.pi / 4 * np.maximum(diameter**2 - width**2, 0) / width
 
 
 def _pancake_area(diameter: np.ndarray, depth: float) -> np.ndarray:
-    flat = np.maximum(diameter - depth, 0)
-    return np.pi * (flat**2 / 2 + np.pi * depth * flat / 2 + np.minimum(diameter, depth) ** 2)
+    """Return the area of two flat faces and the half-round edge between them."""
+    face_diameter = np.maximum(diameter - depth, 0)
+    return np.pi * (
+        face_diameter**2 / 2 + np.pi * depth * face_diameter / 2 + np.minimum(diameter, depth) ** 2
+    )
 
 
-def _pancake(diameter: np.ndarray, depth: float) -> np.ndarray:
-    flat = np.maximum(diameter - depth, 0)
+def _pancake_volume(diameter: np.ndarray, depth: float) -> np.ndarray:
+    face_diameter = np.maximum(diameter - depth, 0)
     ball = np.pi / 6 * np.minimum(diameter, depth) ** 3
-    return np.pi * depth * flat**2 / 4 + np.pi**2 * depth**2 * flat / 8 + ball
+    return np.pi * depth * face_diameter**2 / 4 + np.pi**2 * depth**2 * face_diameter / 8 + ball

@@ -1,4 +1,4 @@
-"""Faults of a picture that make its figures doubtful, and that nothing can repair afterwards."""
+"""Detect faults of a picture that make its figures doubtful and cannot be repaired afterwards."""
 
 from collections.abc import Iterator
 
@@ -15,47 +15,53 @@ SMEARED = "droplets are smeared in one direction, as by motion blur, so sizes an
 INTERLACED = "the picture looks interlaced, which distorts moving droplets: deinterlace it first"
 UNEXPLAINED = "the picture is full of rims that no outline explains, so droplets may be missed"
 
-MOST_OUTLINES = 200  # that are looked at
-SMEAR = 2.8  # the steepness of edges across a smear, over that along it
-MOST_ASPECT = 2.0
-BLOCK = 16  # px
-WORKING_SIDE = 800  # px; rims are looked for at about this size
+MAX_OUTLINES_EXAMINED = 200
+MIN_SMEAR_RATIO = 2.8  # In a smeared picture, edges are this much steeper in one direction.
+MAX_COMPACT_ASPECT = 2.0  # Only droplets with a lower aspect ratio are tested for smear.
+BLOCK_PX = 16
+WORKING_SIDE_PX = 800  # A larger picture is shrunk to about this size to look for rims.
 
 
 def faults(picture: np.ndarray, grey: np.ndarray, outlines: np.ndarray) -> Iterator[str]:
-    """`outlines` are those that pass the default confidence."""
+    """Yield a caution for each fault. `outlines` are those that pass the default confidence."""
     grey = (grey - grey.min()) / (np.ptp(grey) or 1)
     whole = outlines[~against_edge(outlines, grey)["border"]]
-    chosen = whole[np.argsort(-geometry.radius(whole))[:MOST_OUTLINES], ::5]
-    if len(chosen) and _saturated(picture, chosen):
+    largest = whole[np.argsort(-geometry.radius(whole))[:MAX_OUTLINES_EXAMINED], ::5]
+    if len(largest) and _is_saturated(picture, largest):
         yield SATURATED
-    if len(chosen) and _smeared(grey, chosen):
+    if len(largest) and _is_smeared(grey, largest):
         yield SMEARED
-    if min(grey.shape) >= 2 * BLOCK:
-        if _interlaced(grey):
+    if min(grey.shape) >= 2 * BLOCK_PX:
+        if _is_interlaced(grey):
             yield INTERLACED
-        if _unexplained(grey, outlines):
+        if _has_unexplained_rims(grey, outlines):
             yield UNEXPLAINED
 
 
-def _across(picture: np.ndarray, outlines: np.ndarray, steps: np.ndarray, order: int) -> np.ndarray:
-    """(outline, point, step): the picture at these distances outward, given per outline."""
+def _edge_profiles(
+    picture: np.ndarray, outlines: np.ndarray, steps: np.ndarray, order: int
+) -> np.ndarray:
+    """Sample the picture along the outlines' normals, as (outline, point, step).
+
+    `steps` has a row of outward distances in px for each outline, or one row for all.
+    """
     outward = geometry.normals(outlines)[:, :, None] * steps[:, None, :, None]
-    places = np.moveaxis(outlines[:, :, None] + outward, -1, 0)
-    return ndimage.map_coordinates(picture, places, float, order, "nearest")
+    points = np.moveaxis(outlines[:, :, None] + outward, -1, 0)
+    return ndimage.map_coordinates(picture, points, float, order, "nearest")
 
 
-def _saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
-    """Whether edges run into the camera's ceiling, which is all ones in binary."""
+def _is_saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
+    """Tell whether many edges reach the camera's highest value, which is all ones in binary."""
     if picture.dtype.kind not in "ui":
         return False
     channels = np.moveaxis(np.atleast_3d(picture), 2, 0)[:3]
     ceiling = int(channels.max())
-    bits = f"{ceiling:b}".rstrip("0")  # 12 bits may be stored in the top of 16
+    bits = f"{ceiling:b}".rstrip("0")  # 12 bits may be stored in the top of 16.
     is_mask = ((channels == 0) | (channels == ceiling)).all()
     if len(bits) < 8 or "0" in bits or is_mask:
         return False
-    beside = np.array([_across(own, outlines, np.array([[-1.5, 1.5]]), 0) for own in channels])
+    steps = np.array([[-1.5, 1.5]])
+    beside = np.array([_edge_profiles(channel, outlines, steps, order=0) for channel in channels])
     # One full channel among others that still show the edge is a colour, not an overexposure.
     full = (beside == ceiling).sum(axis=0)
     lit = (beside > ceiling / 4).sum(axis=0)
@@ -63,15 +69,17 @@ def _saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
     return bool(np.average(clipped, weights=geometry.radius(outlines)) > 0.25)
 
 
-def _smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
-    """Whether the droplets' edges are far softer at both ends of one common direction."""
+def _is_smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
+    """Tell whether the droplets' edges are far softer at both ends of one common direction."""
     fitted = ellipses.fit(outlines)
-    compact = ellipses.stretch(fitted) < np.log(MOST_ASPECT) / 2  # a slug's caps are always faint
+    # A slug's caps are always fainter than its sides, which would look like smear.
+    compact = ellipses.stretch(fitted) < np.log(MAX_COMPACT_ASPECT) / 2
     if compact.mean() < 0.5:
         return False
     outlines = outlines[compact]
     radius = np.exp(fitted[compact, 2])
-    profiles = _across(grey, outlines, np.maximum(0.5, radius / 30)[:, None] * np.arange(-6, 7), 1)
+    steps = np.maximum(0.5, radius / 30)[:, None] * np.arange(-6, 7)
+    profiles = _edge_profiles(grey, outlines, steps, order=1)
     profiles = ndimage.uniform_filter1d(profiles, 3, axis=1, mode="wrap")
     steepest = np.abs(np.diff(profiles)).max(axis=2)
     opposite = np.roll(steepest, steepest.shape[1] // 2, axis=1)
@@ -79,24 +87,24 @@ def _smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
     sharpness -= sharpness.mean(axis=1, keepdims=True)
     # Doubling the angle makes the two ends of a direction add up.
     facing = geometry.to_complex(geometry.normals(outlines)) ** 2
-    swing = np.average(2 * (sharpness * facing).mean(axis=1), weights=radius**2)
-    return bool(np.exp(2 * abs(swing)) > SMEAR)
+    anisotropy = np.average(2 * (sharpness * facing).mean(axis=1), weights=radius**2)
+    return bool(np.exp(2 * abs(anisotropy)) > MIN_SMEAR_RATIO)
 
 
-def _interlaced(grey: np.ndarray) -> bool:
-    """Whether, in places, rows differ far more from the next row than from the one after it."""
-    next_row = block_reduce((grey[1:-1] - grey[:-2]) ** 2, BLOCK, np.mean)
-    row_after = block_reduce((grey[2:] - grey[:-2]) ** 2, BLOCK, np.mean)
+def _is_interlaced(grey: np.ndarray) -> bool:
+    """Tell whether, in places, rows differ far more from the next row than from the one after."""
+    next_row = block_reduce((grey[1:-1] - grey[:-2]) ** 2, BLOCK_PX, np.mean)
+    row_after = block_reduce((grey[2:] - grey[:-2]) ** 2, BLOCK_PX, np.mean)
     combed = (next_row > 2 * row_after) & (next_row > 0.05**2)
     return bool(combed.sum() >= 2)
 
 
-def _unexplained(grey: np.ndarray, outlines: np.ndarray) -> bool:
-    """Whether strong, curved edges fill much of the picture, mostly away from every outline."""
-    step = max(grey.shape) // WORKING_SIDE + 1
+def _has_unexplained_rims(grey: np.ndarray, outlines: np.ndarray) -> bool:
+    """Tell whether strong, curved edges fill much of the picture, mostly away from any outline."""
+    step = max(grey.shape) // WORKING_SIDE_PX + 1
     height, width = (side - side % step for side in grey.shape)
     small = block_reduce(grey[:height, :width], step, np.mean)
-    if min(small.shape) < BLOCK:
+    if min(small.shape) < BLOCK_PX:
         return False
     small = ndimage.gaussian_filter(small, 1.0)
     low, high = np.quantile(small, [0.001, 0.999])
@@ -106,15 +114,19 @@ def _unexplained(grey: np.ndarray, outlines: np.ndarray) -> bool:
     for outline in outlines[:, ::10, ::-1] / step:
         pen.polygon(outline.ravel().tolist(), 1)
     slope_y, slope_x = np.gradient(small)
-    least = max(0.02 * (high - low), 0.5 * noise) ** 2
+    min_eigenvalue = max(0.02 * (high - low), 0.5 * noise) ** 2
 
-    def rimmed(where: np.ndarray | float) -> float:
-        """The share of blocks with edges in every direction. A wall has them in one."""
+    def share_with_rims(where: np.ndarray | float) -> float:
+        """Return the share of blocks with edges in every direction, by the structure tensor.
+
+        A straight wall has edges in only one direction, so it does not count.
+        """
         yy, xx, yx = (
-            block_reduce(where * product, BLOCK, np.mean)
+            block_reduce(where * product, BLOCK_PX, np.mean)
             for product in (slope_y**2, slope_x**2, slope_y * slope_x)
         )
-        return float(((yy + xx) / 2 - np.hypot((yy - xx) / 2, yx) > least).mean())
+        smaller_eigenvalue = (yy + xx) / 2 - np.hypot((yy - xx) / 2, yx)
+        return float((smaller_eigenvalue > min_eigenvalue).mean())
 
-    missed = rimmed(~ndimage.maximum_filter(np.array(covered), 7))
-    return missed > 0.25 and missed > rimmed(1.0) / 2
+    missed = share_with_rims(~ndimage.maximum_filter(np.array(covered), 7))
+    return missed > 0.25 and missed > share_with_rims(1.0) / 2

@@ -53,6 +53,27 @@ def test_drops_of_one_brightness_are_no_assay_unless_asked():
     assert "set the cut yourself" in asked["notes"][0]
 
 
+def test_two_tight_classes_that_differ_by_a_tenth_are_no_assay():
+    """Two layers or two batches of drops differ so much, and neither of them is negative."""
+    drops = [(20 + 30 * row, 20 + 30 * column, 9) for row in range(6) for column in range(9)]
+    y, x = np.indices((190, 280))
+    is_brighter = np.random.default_rng(3).random(len(drops)) < 0.4
+
+    def summary(ratio):
+        picture = np.random.default_rng(4).normal(100, 1, y.shape)
+        for (cy, cx, radius), level in zip(drops, np.where(is_brighter, ratio, 1), strict=True):
+            picture += 400 * level * np.clip(radius + 0.5 - np.hypot(y - cy, x - cx), 0, 1)
+        return dt.analyze(picture).summary
+
+    assert summary(1.5)["assay"]["positive"] == is_brighter.sum()
+    assert "assay" not in summary(1.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tail_of_one_broad_class_is_no_second_class(seed):
+    assert not split(np.random.default_rng(seed).normal(100, 15, 2000)).is_plain
+
+
 def test_outlines_of_one_channel_measure_all_the_others():
     drops = [(40, 40 + 60 * n, 20) for n in range(3)]
     glow = np.full((80, 200), 10.0)
@@ -71,7 +92,7 @@ def test_outlines_of_one_channel_measure_all_the_others():
         dt.analyze(np.dstack([glow] * 3), assay_channel="1")
 
 
-def test_the_colour_that_shows_two_kinds_is_chosen():
+def test_the_colour_that_shows_two_classes_is_chosen():
     green, drops = targets.assay(0.7, side=12)
     red = targets.assay(0, side=12)[0]
     found = dt.analyze(np.dstack([red, green, 0 * red])).summary["assay"]
@@ -79,7 +100,7 @@ def test_the_colour_that_shows_two_kinds_is_chosen():
 
 
 @given(st.integers(3, 500), st.integers(3, 500), st.floats(0.01, 1e4), st.integers(0, 9))
-def test_the_cut_parts_two_kinds_in_any_numbers_and_units(dim, bright, unit, seed):
+def test_the_cut_separates_two_classes_in_any_numbers_and_units(dim, bright, unit, seed):
     noise = np.random.default_rng(seed).uniform(-0.1, 0.1, dim + bright)
     signal = unit * (np.repeat([1, 2.5], [dim, bright]) + noise)
     assert np.count_nonzero(signal > split(signal).cut) == bright
@@ -88,7 +109,7 @@ def test_the_cut_parts_two_kinds_in_any_numbers_and_units(dim, bright, unit, see
 @pytest.mark.parametrize("copies", [0.05, 1, 3])
 def test_the_interval_of_the_copies_holds(copies, rng):
     positives = rng.binomial(500, 1 - np.exp(-copies), 600)
-    ends = np.array([copies_per_droplet(int(own), 500)[1] for own in positives])
+    ends = np.array([copies_per_droplet(int(count), 500)[1] for count in positives])
     assert 0.92 < np.mean((ends[:, 0] < copies) & (copies < ends[:, 1])) < 0.98
 
 
@@ -105,8 +126,8 @@ def test_an_added_droplet_is_measured_in_every_channel(tmp_path):
 def test_stills_of_unlike_exposure_and_a_blank_share_one_cut(tmp_path):
     picture, drops = targets.assay(0.7, side=12)
     blank = targets.assay(0, side=12)[0]
-    for name, own in (("a", picture), ("b", 0.4 * picture), ("blank", 0.7 * blank)):
-        np.save(tmp_path / f"{name}.npy", own)
+    for name, still in (("a", picture), ("b", 0.4 * picture), ("blank", 0.7 * blank)):
+        np.save(tmp_path / f"{name}.npy", still)
     stills = dt.analyze(tmp_path).stills
     assert stills.positive.tolist() == [np.count_nonzero(drops[:, 2])] * 2 + [0]
     assert stills["lambda"][0] == approx(-np.log((drops[:, 2] == 0).mean()))

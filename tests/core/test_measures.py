@@ -34,6 +34,15 @@ def test_mean_intensity_is_the_mean_of_every_pixel(dtype, channels, rng):
     )
 
 
+def test_the_background_of_a_cell_is_its_host_and_that_of_a_drop_is_not_its_neighbour():
+    discs = {(40, 45, 25): 80.0, (38, 42, 6): 200.0, (40, 96, 25): 150.0}
+    outlines = np.array([circle(*disc, 200) for disc in discs])
+    picture = np.full((85, 135), 10.0)
+    for outline, level in zip(outlines, discs.values(), strict=True):
+        picture[mask(outline, picture.shape)] = level
+    assert brightness.measure(outlines, picture)["background"].tolist() == [10, 80, 10]
+
+
 def test_confined_volumes():
     d = np.array([8.0, 20.0])
     assert np.pi / 6 * d**3 / droplets.volume(d, depth=10) == approx([1, 1.65], abs=0.01)
