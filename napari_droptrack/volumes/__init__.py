@@ -1,1 +1,1 @@
-"""Drops in 3-D fields: which cells are whose, and their surfaces and measures."""
+"""Finding the drops of a 3-D field, and measuring their volumes and surfaces."""

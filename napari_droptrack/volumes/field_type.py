@@ -1,4 +1,7 @@
-"""What a field's values are: told from them where that is plain, and otherwise asked."""
+"""Tell from a field's values whether they are a fraction, a level set, labels or an intensity.
+
+Where the values do not show it, an `InputError` asks the user.
+"""
 
 from typing import NamedTuple
 
@@ -10,14 +13,17 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.settings import VolumeSettings
 
 FRACTION, LEVEL_SET, LABELS, INTENSITY = "fraction", "level-set", "labels", "intensity"
-SAMPLE = 300_000  # cells
-PURE = 0.02  # of the range: so near its end, a cell is of one phase
-MOSTLY = 0.5
-FULL = 0.1  # the least share of a phase's cells that are pure
-EVEN = 0.4  # a share of the volume from which either phase could be the drops
-NOISE = 1.0  # cells, over which an intensity is smoothed
-SHARP = 1.3  # cells: the width of an interface that only cuts cells
-_WIDE = (
+USUAL_RANGES = ((0, 1), (-1, 1), (0, 100), (0, 255), (0, 65535))  # These are a fraction's ranges.
+
+SAMPLE_CELLS = 300_000  # Statistics of a larger field are taken on about this many cells.
+PURE_MARGIN = 0.02  # A cell within this share of the range from either end holds one phase alone.
+MIN_PURE_SHARE = 0.1  # A phase forms a plateau if at least this share of its cells are pure.
+MIN_PLATEAU_CELLS = 8
+MAX_DISPERSED_SHARE = 0.4  # If both phases fill more than this, either could be the drops.
+SMOOTHING_CELLS = 1.0  # The sigma of the Gaussian that takes the noise out of an intensity.
+MAX_SHARP_WIDTH_CELLS = 1.3  # A sharp interface, which only cuts cells, measures less than this.
+
+_WIDE_INTERFACE = (
     ". Its interface is wide, so these sums exceed the volumes within the half-way level; for "
     "those, set threshold"
 )
@@ -25,23 +31,28 @@ _ASK = "set holds to fraction, level-set, labels or intensity"
 
 
 class FieldType(NamedTuple):
+    """How to read a field's values.
+
+    The edge of a level set or an intensity lies half-way between `outside` and `inside`.
+    """
+
     holds: str
-    outside: float = 0  # the value of the continuous phase, and that of the drops;
-    inside: float = 1  # for a level set or an intensity, the edge lies half-way between
-    adapts: bool = False  # whether each drop of an intensity finds its own edge
-    is_diffuse: bool = False
+    outside: float = 0  # The value in the continuous phase.
+    inside: float = 1  # The value in the drops.
+    adapts: bool = False  # Whether each drop of an intensity gets a threshold of its own.
+    is_diffuse: bool = False  # Whether a fraction's interface is several cells wide.
 
     def __str__(self) -> str:
-        edge = (self.inside + self.outside) / 2
         side = "above" if self.inside > self.outside else "below"
-        return {
-            FRACTION: f"a volume fraction that is {self.inside:g} within drops"
-            + _WIDE * self.is_diffuse,
-            LEVEL_SET: f"a level set, with drops {side} zero",
-            LABELS: "labels",
-            INTENSITY: f"an intensity, with drops {side} "
-            + ("the background" if self.adapts else f"{edge:.4g}"),
-        }[self.holds]
+        if self.holds == FRACTION:
+            caution = _WIDE_INTERFACE if self.is_diffuse else ""
+            return f"a volume fraction that is {self.inside:g} within drops{caution}"
+        if self.holds == LEVEL_SET:
+            return f"a level set, with drops {side} zero"
+        if self.holds == INTENSITY:
+            edge = "the background" if self.adapts else f"{(self.inside + self.outside) / 2:.4g}"
+            return f"an intensity, with drops {side} {edge}"
+        return "labels"
 
 
 def field_type_of(
@@ -50,147 +61,196 @@ def field_type_of(
     settings: VolumeSettings,
     sizes: np.ndarray | None = None,
 ) -> FieldType:
-    """From a time that shows both phases. `sizes` are those of a mesh's cells."""
+    """Decide how to read a field, from the values of a time that shows both phases.
+
+    `limits` are the lowest and the highest value. For a mesh, `sizes` are the cells' volumes.
+    """
     low, high = limits
-    step = values.size // SAMPLE | 1
-    sample = values.ravel()[::step].astype(float)
+    stride = _sample_stride(values)
+    sample = values.ravel()[::stride].astype(float)
     holds = INTENSITY if settings.threshold is not None else settings.holds
-    holds = _guess(values, sample, low, high) if holds == "auto" else holds
+    if holds == "auto":
+        holds = _guess(values, sample, low, high)
     if holds == LABELS:
         return FieldType(LABELS, outside=-1 if low == -1 else 0)
+
     if holds == FRACTION:
-        low, high = _pure_values(values.dtype, sample, low, high)
+        low, high = _range_of_fraction(values, low, high)
     elif holds == LEVEL_SET:
         low, high = -1, 1
     else:
-        edge = _half_way(values) if settings.threshold is None else settings.threshold
+        edge = _half_way_intensity(values) if settings.threshold is None else settings.threshold
         low, high = edge - 1, edge + 1
     middle = (low + high) / 2
-    share = float(np.average(sample > middle, weights=None if sizes is None else sizes[::step]))
-    is_high = share < 0.5 if settings.phase == "auto" else settings.phase == "high"
-    if settings.phase == "auto" and (
-        EVEN < share < 1 - EVEN or _surrounds(values, middle, is_high)
-    ):
-        raise InputError(
-            f"its high values fill {share:.0%} of it, and either phase could be the drops; "
-            "set phase to high or low"
-        )
-    adapts = holds == INTENSITY and settings.threshold is None and abs(share - (not is_high)) < 0.5
-    is_diffuse = holds == FRACTION and _width(values, low, high) > 2 * SHARP
-    return FieldType(holds, *((low, high) if is_high else (high, low)), adapts, is_diffuse)
+    weights = None if sizes is None else sizes[::stride]
+    high_share = float(np.average(sample > middle, weights=weights))
+
+    if settings.phase == "auto":
+        drops_are_high = high_share < 0.5
+        is_even = MAX_DISPERSED_SHARE < high_share < 1 - MAX_DISPERSED_SHARE
+        if is_even or _is_continuous(values, middle, drops_are_high):
+            raise InputError(
+                f"its high values fill {high_share:.0%} of it, and either phase could be the "
+                "drops; set phase to high or low"
+            )
+    else:
+        drops_are_high = settings.phase == "high"
+
+    # A threshold for each drop needs the median to be the background.
+    drops_are_minority = high_share < 0.5 if drops_are_high else high_share > 0.5
+    adapts = holds == INTENSITY and settings.threshold is None and drops_are_minority
+    is_diffuse = (
+        holds == FRACTION and _interface_width(values, low, high) > 2 * MAX_SHARP_WIDTH_CELLS
+    )
+    outside, inside = (low, high) if drops_are_high else (high, low)
+    return FieldType(holds, outside, inside, adapts, is_diffuse)
 
 
-def _surrounds(values: np.ndarray, middle: float, is_high: bool) -> bool:
-    """Whether this phase is one body from side to side, and the other is in more pieces."""
+def _sample_stride(values: np.ndarray) -> int:
+    """Return an odd stride, since an even one would keep to a few columns of most grids."""
+    return values.size // SAMPLE_CELLS | 1
+
+
+def _is_continuous(values: np.ndarray, middle: float, is_high: bool) -> bool:
+    """Tell whether the high or low phase wets most sides, and is in fewer pieces than the other."""
     if values.ndim < 3:
         return False
     sides = [(values.take(end, axis) > middle) == is_high for axis in range(3) for end in (0, -1)]
     if sum(side.mean() > 0.05 for side in sides) < 4:
         return False
-    own = (values > middle) == is_high
-    return ndimage.label(own, np.ones((3, 3, 3)))[1] < ndimage.label(~own)[1]
+    in_phase = (values > middle) == is_high
+    return ndimage.label(in_phase, np.ones((3, 3, 3)))[1] < ndimage.label(~in_phase)[1]
 
 
-def _width(values: np.ndarray, low: float, high: float) -> float:
-    """Of the interface, in cells. That of a mesh is not known."""
+def _interface_width(values: np.ndarray, low: float, high: float) -> float:
+    """Return the interface's width in cells, 6 Σ f(1 − f) / Σ |∇f|. For a mesh, return 0."""
     if values.ndim < 3 or min(values.shape) < 2:
         return 0
-    step = max(values.size // SAMPLE, 1)
-    planes = np.arange(step // 2 % (len(values) - 1), len(values) - 1, step)
-    own, above = (
-        np.clip((values[planes + n].astype(np.float32) - low) / (high - low), 0, 1) for n in (0, 1)
+    stride = max(values.size // SAMPLE_CELLS, 1)
+    planes = np.arange(stride // 2 % (len(values) - 1), len(values) - 1, stride)
+    fraction, above = (
+        np.clip((values[rows].astype(np.float32) - low) / (high - low), 0, 1)
+        for rows in (planes, planes + 1)
     )
-    slopes = np.sqrt((above - own) ** 2 + np.sum(np.square(np.gradient(own, axis=(1, 2))), axis=0))
-    return float(6 * (own * (1 - own)).sum() / max(slopes.sum(), 1e-9))
+    in_plane = np.sum(np.square(np.gradient(fraction, axis=(1, 2))), axis=0)
+    slopes = np.sqrt((above - fraction) ** 2 + in_plane)
+    return float(6 * (fraction * (1 - fraction)).sum() / max(slopes.sum(), 1e-9))
 
 
 def _guess(values: np.ndarray, sample: np.ndarray, low: float, high: float) -> str:
-    margin = PURE * (high - low)
-    pure = (sample <= low + margin) | (sample >= high - margin)
-    is_whole = values.dtype.kind in "biu" or all(
-        (own == own.round()).all() for own in (sample, values)
-    )
-    if is_whole and low in (0, -1, high):
+    """Return what the values are, or raise an error that asks."""
+    # Here and below the sample is tried first, since it usually settles the question.
+    if _are_whole(sample) and low in (0, -1, high) and _are_whole(values):
         between = (values > low) & (values < high)
-        if not between.any() or _are_patches(values, between):
+        if not between.any() or _form_patches(values, between):
             return LABELS
-        if high - low < 1 / PURE:
+        if high - low < 1 / PURE_MARGIN:
             raise InputError(f"its whole numbers up to {high:g} could be several things; {_ASK}")
-    is_flat = pure.mean() > MOSTLY
-    if low < -margin and high > margin:
-        if is_flat and abs(low + high) < 2 * margin:  # as a phase field or a banded level set is
-            return FRACTION if 0 < _width(values, low, high) < SHARP else LEVEL_SET
+
+    margin = PURE_MARGIN * (high - low)
+    is_mostly_pure = np.mean((sample <= low + margin) | (sample >= high - margin)) > 0.5
+    has_both_signs = low < -margin and high > margin
+    if has_both_signs:
+        if is_mostly_pure and abs(low + high) < 2 * margin:  # A phase field or a banded level set.
+            is_sharp = 0 < _interface_width(values, low, high) < MAX_SHARP_WIDTH_CELLS
+            return FRACTION if is_sharp else LEVEL_SET
         return INTENSITY if _is_noisy(values, low, high) else LEVEL_SET
-    if is_flat and any(_has_plateaus(own, low, high) for own in (sample, values)):
+    if is_mostly_pure and (_has_plateaus(sample, low, high) or _has_plateaus(values, low, high)):
         return FRACTION
     if _is_noisy(values, low, high):
         return INTENSITY
-    if is_flat and low > -PURE and high < 1 + PURE:
+    if is_mostly_pure and low > -PURE_MARGIN and high < 1 + PURE_MARGIN:
         return FRACTION
     raise InputError(f"its values from {low:.4g} to {high:.4g} could be several things; {_ASK}")
 
 
-def _are_patches(values: np.ndarray, between: np.ndarray) -> bool:
-    """A label has its like beside it along every axis, and a partly filled cell has not."""
-    cells = np.array(np.nonzero(between))
+def _are_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind in "biu" or bool((values == values.round()).all())
+
+
+def _form_patches(values: np.ndarray, chosen: np.ndarray) -> bool:
+    """Tell whether most chosen cells have a neighbour of equal value along every axis.
+
+    That holds for the cells of a label, and not for the partly filled cells of a fraction.
+    """
+    cells = np.array(np.nonzero(chosen))
     cells = cells[:, :: cells.shape[1] // 100_000 + 1]
-    alike = np.ones(cells.shape[1], bool)
+    shape = np.array(values.shape)[:, None]
+    in_patch = np.ones(cells.shape[1], bool)
     for axis, step in enumerate(np.eye(values.ndim, dtype=int)[..., None]):
-        beside = (np.abs(cells + step * way) for way in (1, -1))
-        same = [values[*own % np.array(values.shape)[:, None]] == values[*cells] for own in beside]
-        alike &= np.any(same, axis=0) | (values.shape[axis] == 1)
-    return bool(alike.mean() > MOSTLY)
+        if values.shape[axis] > 1:
+            # At a wall, the one neighbour stands for both.
+            ahead = shape - 1 - np.abs(shape - 1 - (cells + step))
+            behind = np.abs(cells - step)
+            in_patch &= (values[*ahead] == values[*cells]) | (values[*behind] == values[*cells])
+    return bool(in_patch.mean() > 0.5)
 
 
 def _has_plateaus(values: np.ndarray, low: float, high: float) -> bool:
-    """Whether the lesser phase, too, has many cells at its own end of the range."""
-    margin = PURE * (high - low)
-    upper = np.count_nonzero(values > (low + high) / 2)
-    tops, bottoms = (
-        np.count_nonzero(values >= high - margin),
-        np.count_nonzero(values <= low + margin),
+    """Tell whether both phases have many cells at their end of the range."""
+    margin = PURE_MARGIN * (high - low)
+    high_count = np.count_nonzero(values > (low + high) / 2)
+    low_count = values.size - high_count
+    return bool(
+        np.count_nonzero(values >= high - margin) > MIN_PURE_SHARE * high_count
+        and np.count_nonzero(values <= low + margin) > MIN_PURE_SHARE * low_count
     )
-    return bool(tops > FULL * upper and bottoms > FULL * (values.size - upper))
 
 
 def _is_noisy(values: np.ndarray, low: float, high: float) -> bool:
-    """A camera's noise turns at every other cell, if only within drops on a cleared background."""
+    """Tell whether the values zigzag from cell to cell, as a camera's noise makes them.
+
+    The background may have been cleared, so noise within the drops alone is enough.
+    """
     if values.ndim < 3:
         return False
-    planes = np.argsort([plane.sum(dtype=np.float32) for plane in values[:, ::2, ::2]])
-    own = values[planes[[0, len(planes) // 2, -1]]].astype(np.float32)
-    steps = np.diff(own)
-    turns = steps[..., 1:] * steps[..., :-1] < -((PURE * (high - low) / 4) ** 2)
-    upper = own[..., 1:-1] > low + (high - low) / 4
-    return bool(
-        turns.size and (turns.mean() > 0.25 or turns[upper].sum() > 0.35 * upper.sum() + 10)
-    )
+    by_brightness = np.argsort([plane.sum(dtype=np.float32) for plane in values[:, ::2, ::2]])
+    planes = values[by_brightness[[0, len(values) // 2, -1]]].astype(np.float32)
+    steps = np.diff(planes)
+    min_step = PURE_MARGIN * (high - low) / 4
+    reverses = steps[..., 1:] * steps[..., :-1] < -(min_step**2)
+    if reverses.size == 0:
+        return False
+    is_bright = planes[..., 1:-1] > low + (high - low) / 4
+    return bool(reverses.mean() > 0.25 or reverses[is_bright].sum() > 0.35 * is_bright.sum() + 10)
 
 
-def _pure_values(
-    dtype: np.dtype, sample: np.ndarray, low: float, high: float
-) -> tuple[float, float]:
-    """Small drops may fill no cell, so the usual ranges are preferred to the field's own."""
-    for start, end in ((0, 1), (-1, 1), (0, 100), (0, 255), (0, 65535)):
-        margin = PURE * (end - start)
-        reaches = high > (0 if end == 1 else end - margin) and low < start + (end - start) / 2
-        if reaches and start - 2 * margin <= low and high <= end + 2 * margin:
+def _range_of_fraction(values: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """Return the values that a cell has when it holds one phase alone, the lower first.
+
+    Small drops may fill no cell, so a usual range is preferred to the field's own limits.
+    """
+    for start, end in USUAL_RANGES:
+        margin = PURE_MARGIN * (end - start)
+        reaches_top = high > (0 if end == 1 else end - margin)
+        reaches_bottom = low < (start + end) / 2
+        fits = start - 2 * margin <= low and high <= end + 2 * margin
+        if reaches_top and reaches_bottom and fits:
             return start, end
-    if dtype == np.uint8 and low == 0:
+    if high == low:  # One phase fills the field, so only the number type hints at the range.
+        return (0, 255) if values.dtype == np.uint8 and high == 0 else (0, high or 1)
+    could_be_8_bit = low == 0 and high < 255 and _are_whole(values)
+    if could_be_8_bit and not _is_flat_topped(values, high):
         return 0, 255
-    return (low, high) if high > low else (0, high or 1)
+    return low, high
 
 
-def _half_way(values: np.ndarray) -> float:
-    smooth = ndimage.gaussian_filter(values.astype(np.float32), NOISE).ravel()[
-        :: values.size // SAMPLE | 1
-    ]
-    upper = smooth > threshold_otsu(smooth)
-    if upper.all() or not upper.any():
-        return float(smooth.max() + 1)
-    # Much of a small drop is its blurred edge, so its level is an outer quantile.
-    quantiles = (0.5, 0.85) if upper.mean() < 0.5 else (0.15, 0.5)
-    return (
-        float(np.quantile(smooth[~upper], quantiles[0]) + np.quantile(smooth[upper], quantiles[1]))
-        / 2
-    )
+def _is_flat_topped(values: np.ndarray, high: float) -> bool:
+    """Tell whether so many cells have exactly the highest value that they must be full."""
+    top_count = np.count_nonzero(values == high)
+    upper_count = np.count_nonzero(values > high / 2)
+    return bool(top_count >= max(MIN_PLATEAU_CELLS, MIN_PURE_SHARE * upper_count))
+
+
+def _half_way_intensity(values: np.ndarray) -> float:
+    """Return the value half-way between the two classes of Otsu's threshold."""
+    smooth = ndimage.gaussian_filter(values.astype(np.float32), SMOOTHING_CELLS)
+    sample = smooth.ravel()[:: _sample_stride(values)]
+    is_high = sample > threshold_otsu(sample)
+    if is_high.all() or not is_high.any():
+        return float(sample.max() + 1)
+    # Much of a small drop is its blurred edge, so the drops' class is read at an outer quantile.
+    low_quantile, high_quantile = (0.5, 0.85) if is_high.mean() < 0.5 else (0.15, 0.5)
+    low = np.quantile(sample[~is_high], low_quantile)
+    high = np.quantile(sample[is_high], high_quantile)
+    return float(low + high) / 2

@@ -1,4 +1,4 @@
-"""One time of a field, on a grid or on a mesh, and a drop in it. Places are (z, y, x)."""
+"""The data model of a field at one time, and of the drops in it. Positions are (z, y, x)."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,27 +7,33 @@ import numpy as np
 
 from napari_droptrack.support.errors import InputError
 
-MOST_CELLS = {"grid": 1024**3 // 2, "mesh": 30_000_000}
+MAX_CELLS = {"grid": 1024**3 // 2, "mesh": 30_000_000}
 
 
 class Grid(NamedTuple):
+    """A field on a box of equal cells."""
+
     values: np.ndarray
     spacing: tuple[float, ...] = (1, 1, 1)
-    origin: tuple[float, ...] = (0, 0, 0)  # the centre of the first cell
+    origin: tuple[float, ...] = (0, 0, 0)  # The centre of the first cell.
 
 
 class Mesh(NamedTuple):
-    values: np.ndarray  # by cell
-    cells: Any  # a pyvista data set
+    """A field on cells of any shape and size."""
+
+    values: np.ndarray  # One for each cell.
+    cells: Any  # A pyvista data set.
 
 
 Field = Grid | Mesh
 
 
 class Surface(NamedTuple):
+    """A closed surface of triangles that are all wound the same way."""
+
     vertices: np.ndarray
-    faces: np.ndarray  # triangles that close it, all wound the same way
-    on_wall: np.ndarray  # by face
+    faces: np.ndarray
+    on_wall: np.ndarray  # Whether each face lies on a wall.
 
     @classmethod
     def none(cls) -> "Surface":
@@ -37,21 +43,26 @@ class Surface(NamedTuple):
 class Drop(NamedTuple):
     volume: float
     centre: np.ndarray
-    covariance: np.ndarray  # of its volume
+    covariance: np.ndarray  # The second central moments of its volume.
     surface: Surface
+    is_surface_net: bool = False  # If so, each two faces of its surface form a quad.
 
 
 class Found(NamedTuple):
+    """The drops of one time."""
+
     drops: list[Drop]
-    total: float  # the volume of their phase in the whole field
-    spacing: np.ndarray  # of a typical cell
-    bounds: np.ndarray  # the field's two corners
+    total: float  # The volume of the drops' phase in the whole field.
+    spacing: np.ndarray  # The sides of a typical cell.
+    bounds: np.ndarray  # The field's lowest and highest corner.
 
 
 def check_size(shape: Sequence[int] | np.ndarray, kind: str = "grid") -> None:
-    if (cells := np.prod(shape, dtype=float)) > MOST_CELLS[kind]:
+    """Refuse a "grid" or "mesh" that is empty, or too large to analyse."""
+    cells = np.prod(shape, dtype=float)
+    if cells > MAX_CELLS[kind]:
         raise InputError(
-            f"{cells:,.0f} cells are past the limit of {MOST_CELLS[kind]:,} for a {kind}"
+            f"{cells:,.0f} cells are past the limit of {MAX_CELLS[kind]:,} for a {kind}"
         )
     if cells == 0:
         raise InputError("the field has no cells")

@@ -1,4 +1,9 @@
-"""Which cells of a grid belong to which drop, also across periodic sides."""
+"""Assign the cells of a grid to drops by breadth-first flood fill, also across periodic sides.
+
+`ndimage.label` with skimage's `watershed` or `expand_labels` gives the same volumes for separate
+drops. But the analysis of 256³ cells then takes 12 or 33 times as long, or 1.8 times if they work
+drop by drop. They also know no periodic sides, and give a contested cell to one drop.
+"""
 
 from typing import NamedTuple
 
@@ -6,50 +11,83 @@ import numpy as np
 
 from napari_droptrack.support.compiling import compiled
 
-TRACE = 1e-4  # a share of a cell below which it is empty
-FURTHEST = 8  # cells from a drop's core, up to which its diffuse edge is followed
-SIDES, CORNERS = 6, 26  # the neighbours of a cell
-_EDGE, _CORE = 1, 2
-_AROUND = np.array([step for step in np.ndindex(3, 3, 3) if step != (1, 1, 1)]) - 1
-_AROUND = _AROUND[np.abs(_AROUND).sum(axis=1).argsort(kind="stable")]
+MIN_FRACTION = 1e-4  # A cell with less than this is empty.
+MAX_EDGE_CELLS = 8  # A diffuse edge is followed this far beyond the cells that touch the core.
+
+# A cell's state. It returns to _EMPTY once the cell has been assigned.
+_EMPTY, _EDGE, _CORE = 0, 1, 2
+_VISITED = 128
+
+_ALL_STEPS = np.array([step for step in np.ndindex(3, 3, 3) if step != (1, 1, 1)]) - 1
+_FACE_STEPS = _ALL_STEPS[np.abs(_ALL_STEPS).sum(axis=1) == 1]
 
 
-class Cells(NamedTuple):
-    places: np.ndarray  # (n, 3), by drop. Past a periodic side they go on, so that a drop is whole
-    shares: np.ndarray
-    bounds: np.ndarray  # of each drop's rows
-    total: float  # of all the field's shares
+class Layer(NamedTuple):
+    """The cells that lie at one distance from the drops' cores, in order of drop."""
+
+    positions: np.ndarray  # (n, 3). They run on past a periodic side, so that a drop is whole.
+    fractions: np.ndarray  # The part of each cell that its drop fills.
+    starts: np.ndarray  # Each drop's first row, and then the number of rows.
 
 
-def flood(shares: np.ndarray, wraps: tuple[bool, ...], labels: np.ndarray | None = None) -> Cells:
-    """Cells over half full that meet at a side are a drop, which takes the partly filled ones
-    around it too. With `labels`, a drop is the cells of one label that meet anywhere.
+class DropCells(NamedTuple):
+    layers: list[Layer]  # The cores come first.
+    total: float  # The sum of the fractions over the whole field.
+
+    @property
+    def drop_count(self) -> int:
+        return len(self.layers[0].starts) - 1
+
+    def of_drop(self, drop: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions and fractions of one drop's cells."""
+        positions, fractions = [], []
+        for layer in self.layers:
+            rows = slice(layer.starts[drop], layer.starts[drop + 1])
+            positions.append(layer.positions[rows])
+            fractions.append(layer.fractions[rows])
+        return np.concatenate(positions), np.concatenate(fractions)
+
+
+def flood(
+    fractions: np.ndarray, wraps: tuple[bool, ...], labels: np.ndarray | None = None
+) -> DropCells:
+    """Find the cells of every drop. `wraps` says which axes are periodic.
+
+    A drop's core is a set of cells over half full that share faces. With `labels`, it is a set of
+    cells with one label that share faces, edges or corners. Each partly filled cell goes to the
+    nearest core, and is divided equally where several are equally near.
     """
-    flat = shares.ravel()
-    state, wet, total = _states(flat)
-    rows = np.empty((wet, 5), np.int32)  # z, y, x, drop and index: cores from the top, edges below
-    keys, steps = (state, SIDES) if labels is None else (labels.ravel(), CORNERS)
-    cores, edges, drops = _cores(state, keys, shares.shape, wraps, _AROUND[:steps], rows)
-    edges = _edges(state, shares.shape, wraps, rows, cores, edges)
-    return Cells(*_by_drop(rows[:cores], rows[edges:], flat, drops), total)
+    shape = fractions.shape
+    flat = fractions.ravel()
+    state, core_count, total = _classify(flat)
+    keys, steps = (state, _FACE_STEPS) if labels is None else (labels.ravel(), _ALL_STEPS)
+    layers = [Layer(*_cores(state, flat, shape, wraps, keys, steps, core_count))]
+    for _ in range(1 + MAX_EDGE_CELLS if labels is None else 0):
+        previous = layers[-1]
+        layer = Layer(*_next_layer(state, flat, shape, wraps, previous.positions, previous.starts))
+        if len(layer.positions) == 0:
+            break
+        layers.append(layer)
+    return DropCells(layers, total)
 
 
 @compiled
-def _states(shares: np.ndarray) -> tuple[np.ndarray, int, float]:
-    """A cell's state is cleared when a drop takes it."""
-    state = np.empty(len(shares), np.uint8)
-    wet = 0
+def _classify(fractions: np.ndarray) -> tuple[np.ndarray, int, float]:
+    """Return each cell's state, the number of core cells and the sum of the fractions."""
+    state = np.empty(len(fractions), np.uint8)
+    core_count = 0
     total = 0.0
-    for index in range(len(shares)):
-        state[index] = np.uint8(shares[index] > TRACE) + np.uint8(shares[index] > 0.5)
-        wet += shares[index] > TRACE
-        total += shares[index]
-    return state, wet, total
+    for index in range(len(fractions)):
+        fraction = fractions[index]
+        state[index] = _CORE if fraction > 0.5 else _EDGE if fraction > MIN_FRACTION else _EMPTY
+        core_count += fraction > 0.5
+        total += fraction
+    return state, core_count, total
 
 
 @compiled
-def _index(z: int, y: int, x: int, shape: tuple[int, ...], wraps: tuple[bool, ...]) -> int:
-    """Of the cell at a place, or -1 beyond a wall."""
+def _flat_index(z: int, y: int, x: int, shape: tuple[int, ...], wraps: tuple[bool, ...]) -> int:
+    """Return the index of a cell in the flattened field, or -1 for a position beyond a wall."""
     depth, height, width = shape
     if not (0 <= z < depth and 0 <= y < height and 0 <= x < width):
         if not (
@@ -63,104 +101,105 @@ def _index(z: int, y: int, x: int, shape: tuple[int, ...], wraps: tuple[bool, ..
 
 
 @compiled
+def _interior_index(z: int, y: int, x: int, shape: tuple[int, ...]) -> int:
+    """Return the flat index of a cell whose neighbours all lie within the field, or else -1.
+
+    Such a cell's neighbours are at fixed offsets from it, which is quicker than `_flat_index`.
+    """
+    depth, height, width = shape
+    is_interior = 0 < z < depth - 1 and 0 < y < height - 1 and 0 < x < width - 1
+    return (z * height + y) * width + x if is_interior else -1
+
+
+@compiled
+def _flat_offsets(steps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    _, height, width = shape
+    return (steps[:, 0] * height + steps[:, 1]) * width + steps[:, 2]
+
+
+@compiled
 def _cores(
     state: np.ndarray,
+    field: np.ndarray,
+    shape: tuple[int, ...],
+    wraps: tuple[bool, ...],
     keys: np.ndarray,
-    shape: tuple[int, ...],
-    wraps: tuple[bool, ...],
     steps: np.ndarray,
-    rows: np.ndarray,
-) -> tuple[int, int, int]:
-    """Also takes the first layer of the edges. Returns where both end, and the number of drops."""
-    cores = drop = 0
-    edges = len(rows)
-    for start in range(len(state)):
-        if state[start] != _CORE:
+    core_count: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the connected components of core cells with equal `keys`, as a `Layer`'s fields."""
+    _, height, width = shape
+    positions = np.empty((core_count, 3), np.int32)  # Also serves as the queue.
+    fractions = np.empty(core_count, np.float32)
+    starts = [0]
+    offsets = _flat_offsets(steps, shape)
+    head = tail = 0
+    for seed in range(len(state)):
+        if state[seed] != _CORE:
             continue
-        key = keys[start]
-        state[start] = 0
-        head = cores
-        rows[head] = (
-            start // (shape[1] * shape[2]),
-            start // shape[2] % shape[1],
-            start % shape[2],
-            drop,
-            start,
-        )
-        cores += 1
-        while head < cores:
-            k, j, i = rows[head, 0], rows[head, 1], rows[head, 2]
+        key = keys[seed]
+        state[seed] = _EMPTY
+        positions[tail] = seed // (height * width), seed // width % height, seed % width
+        fractions[tail] = field[seed]
+        tail += 1
+        while head < tail:
+            k, j, i = positions[head, 0], positions[head, 1], positions[head, 2]
             head += 1
+            centre = _interior_index(k, j, i, shape)
             for step in range(len(steps)):
+                if centre >= 0 and state[centre + offsets[step]] != _CORE:
+                    continue
                 z, y, x = k + steps[step, 0], j + steps[step, 1], i + steps[step, 2]
-                index = _index(z, y, x, shape, wraps)
-                if index < 0 or not state[index]:
-                    continue
-                if state[index] == _EDGE:
-                    edges = row = edges - 1
-                elif keys[index] == key:
-                    row, cores = cores, cores + 1
-                else:
-                    continue
-                state[index] = 0
-                rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3], rows[row, 4] = (
-                    z,
-                    y,
-                    x,
-                    drop,
-                    index,
-                )
-        drop += 1
-    return cores, edges, drop
+                index = _flat_index(z, y, x, shape, wraps)
+                if index >= 0 and state[index] == _CORE and keys[index] == key:
+                    state[index] = _EMPTY
+                    positions[tail, 0], positions[tail, 1], positions[tail, 2] = z, y, x
+                    fractions[tail] = field[index]
+                    tail += 1
+        starts.append(tail)
+    return positions, fractions, np.array(starts)
 
 
 @compiled
-def _edges(
+def _next_layer(
     state: np.ndarray,
+    field: np.ndarray,
     shape: tuple[int, ...],
     wraps: tuple[bool, ...],
-    rows: np.ndarray,
-    cores: int,
-    edges: int,
-) -> int:
-    """A layer at a time from all drops, so that the nearest takes a cell."""
-    done = len(rows)
-    for _ in range(FURTHEST):
-        layer, done = range(edges, done), edges
-        for row in layer:
-            if edges == cores:
-                return edges
-            for step in range(SIDES):
-                z, y, x = (
-                    rows[row, 0] + _AROUND[step, 0],
-                    rows[row, 1] + _AROUND[step, 1],
-                    rows[row, 2] + _AROUND[step, 2],
-                )
-                index = _index(z, y, x, shape, wraps)
-                if index >= 0 and state[index]:
-                    state[index] = 0
-                    edges -= 1
-                    rows[edges, 0], rows[edges, 1], rows[edges, 2] = z, y, x
-                    rows[edges, 3], rows[edges, 4] = rows[row, 3], index
-    return edges
-
-
-@compiled
-def _by_drop(
-    cores: np.ndarray, edges: np.ndarray, shares: np.ndarray, drops: int
+    previous: np.ndarray,
+    previous_starts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    bounds = np.zeros(drops + 1, np.int64)
-    for rows in (cores, edges):
-        for row in range(len(rows)):
-            bounds[rows[row, 3] + 1] += 1
-    bounds = np.cumsum(bounds)
-    free = bounds[:-1].copy()
-    places = np.empty((bounds[-1], 3), np.int32)
-    own = np.empty(bounds[-1], np.float32)
-    for rows in (cores, edges):
-        for row in range(len(rows)):
-            at = free[rows[row, 3]]
-            free[rows[row, 3]] += 1
-            places[at, 0], places[at, 1], places[at, 2] = rows[row, 0], rows[row, 1], rows[row, 2]
-            own[at] = shares[rows[row, 4]]
-    return places, own, bounds
+    """Return the unassigned edge cells beside the previous layer, as a `Layer`'s fields.
+
+    While it runs, a cell's state is _EDGE plus the number of drops that have reached it.
+    """
+    offsets = _flat_offsets(_FACE_STEPS, shape)
+    reached = []
+    starts = np.zeros_like(previous_starts)
+    for drop in range(len(starts) - 1):
+        for row in range(previous_starts[drop], previous_starts[drop + 1]):
+            k, j, i = previous[row, 0], previous[row, 1], previous[row, 2]
+            centre = _interior_index(k, j, i, shape)
+            for step in range(len(_FACE_STEPS)):
+                if centre >= 0 and not _EMPTY < state[centre + offsets[step]] < _VISITED:
+                    continue
+                z = k + _FACE_STEPS[step, 0]
+                y = j + _FACE_STEPS[step, 1]
+                x = i + _FACE_STEPS[step, 2]
+                index = _flat_index(z, y, x, shape, wraps)
+                if index >= 0 and _EMPTY < state[index] < _VISITED:
+                    state[index] += _VISITED
+                    reached.append((z, y, x, index))
+        starts[drop + 1] = len(reached)
+        for row in range(starts[drop], len(reached)):  # Later drops may reach these cells too.
+            index = reached[row][3]
+            state[index] = state[index] - _VISITED + 1
+
+    positions = np.empty((len(reached), 3), np.int32)
+    fractions = np.empty(len(reached), np.float32)
+    for row, (z, y, x, index) in enumerate(reached):
+        positions[row, 0], positions[row, 1], positions[row, 2] = z, y, x
+        fractions[row] = field[index] / (state[index] - _EDGE)
+    for _, _, _, index in reached:
+        state[index] = _EMPTY
+    return positions, fractions, starts

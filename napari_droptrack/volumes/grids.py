@@ -1,7 +1,6 @@
-"""The drops of a field on an even grid."""
+"""Find the drops of a field on a grid of equal cells."""
 
-from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 from scipy import ndimage
@@ -13,90 +12,123 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes import flooding
 from napari_droptrack.volumes.field_type import LABELS, FieldType
 from napari_droptrack.volumes.fields import Drop, Found, Grid, Surface
-from napari_droptrack.volumes.nets import net
-from napari_droptrack.volumes.shares import fractions
+from napari_droptrack.volumes.fractions import volume_fractions
+from napari_droptrack.volumes.surface_nets import surface_net
 
-STEPS = 0.8  # cells, over which the steps of a label are smoothed
-KEPT = 0.7  # of its cells: a label that keeps fewer is too thin to be smoothed
-JOB = 64  # drops
-FEW = 8  # cells
-MARGIN = 3  # cells
+LABEL_SIGMA_CELLS = 0.8  # The Gaussian that smooths away the staircase of a label's surface.
+LABEL_MARGIN_CELLS = 3  # The room that this smoothing needs around a label.
+MIN_SHARE_AFTER_SMOOTHING = 0.7  # A label that would keep fewer of its cells is left unsmoothed.
+MIN_RESOLVED_CELLS = 8
+DROPS_PER_JOB = 64
+_CELL_COVARIANCE = np.eye(3) / 12  # The second central moments of a unit cube.
 
 
-def drops_in(grid: Grid, meaning: FieldType, wraps: tuple[bool, ...]) -> Found:
-    if is_label := meaning.holds == LABELS:
-        values = grid.values + 1 if meaning.outside else grid.values  # the background may be -1
-        shares = plain(values != 0, np.float32)
-        labels = _labels(values, any(wraps))
+def drops_in(grid: Grid, field_type: FieldType, wraps: tuple[bool, ...]) -> Found:
+    """Find the drops of one time. `wraps` says which of Z, Y and X are periodic."""
+    is_label = field_type.holds == LABELS
+    if is_label:
+        values = grid.values + 1 if field_type.outside == -1 else grid.values
+        fractions = plain(values != 0, np.float32)
+        labels = _labels(values, is_periodic=any(wraps))
     else:
-        shares = np.ascontiguousarray(fractions(grid.values, meaning), np.float32)
+        fractions = np.ascontiguousarray(volume_fractions(grid.values, field_type), np.float32)
         labels = None
-    places, own, bounds, total = flooding.flood(shares, wraps, labels)
-    drop = partial(_drop, grid, np.array(wraps), is_label)
-    spans = list(pairwise(bounds))
-    jobs = [spans[start : start + JOB] for start in range(0, len(spans), JOB)]
-    parts = in_parallel(CPU, lambda job: [drop(places[a:b], own[a:b]) for a, b in job], jobs)
+    cells = flooding.flood(fractions, wraps, labels)
+
+    def build(numbers: range) -> list[Drop]:
+        return [_drop(grid, wraps, is_label, *cells.of_drop(number)) for number in numbers]
+
+    numbers = range(cells.drop_count)
+    jobs = [numbers[start : start + DROPS_PER_JOB] for start in numbers[::DROPS_PER_JOB]]
+    drops = list(chain.from_iterable(in_parallel(CPU, build, jobs)))
     spacing = np.array(grid.spacing, float)
-    corners = grid.origin + (np.array([[0, 0, 0], shares.shape]) - 0.5) * spacing
-    return Found([*chain(*parts)], total * spacing.prod(), spacing, corners)
+    bounds = grid.origin + (np.array([[0, 0, 0], fractions.shape]) - 0.5) * spacing
+    return Found(drops, cells.total * spacing.prod(), spacing, bounds)
 
 
 def _labels(values: np.ndarray, is_periodic: bool) -> np.ndarray | None:
-    """A label holds together where only corners meet. In a mask, only what is thin does."""
+    """Return integer labels for the flood fill, or None to join cells by their faces alone.
+
+    A label holds together where only its corners meet. In a binary mask only thin parts do.
+    """
     if values.dtype.kind == "f" and not np.array_equal(values, np.round(values)):
         raise InputError("labels are whole numbers, but these have fractions")
-    if ((values != 0) & (values != values.max())).any():
+    has_several_labels = ((values != 0) & (values != values.max())).any()
+    if has_several_labels:
         return plain(values, np.int64 if values.itemsize > 4 else np.int32)
     return None if is_periodic else plain(pieces(values), np.int32)
 
 
 def _drop(
-    grid: Grid, wraps: np.ndarray, is_label: bool, places: np.ndarray, shares: np.ndarray
+    grid: Grid,
+    wraps: tuple[bool, ...],
+    is_label: bool,
+    positions: np.ndarray,
+    fractions: np.ndarray,
 ) -> Drop:
+    """Build a drop, in the grid's units, from the positions and fractions of its cells."""
     spacing = np.array(grid.spacing, float)
-    box, corner, cells, centre, covariance = _gathered(places, shares, MARGIN if is_label else 1)
-    # The cells of the box that lie within the walls.
+    margin = LABEL_MARGIN_CELLS if is_label else 1
+    box, corner, cell_count, centre, covariance = _box_and_moments(positions, fractions, margin)
+    # The cells of the box from `start` to `stop` lie within the walls.
     start = np.where(wraps, 0, np.maximum(-corner, 0))
     stop = np.where(wraps, box.shape, np.minimum(grid.values.shape - corner, box.shape))
     if is_label:
-        within = box[*map(slice, start, stop)]
-        smooth = ndimage.gaussian_filter(
-            within, STEPS * np.minimum(spacing.prod() ** (1 / 3) / spacing, 1.25)
-        )
-        if np.count_nonzero(smooth > 0.5) > KEPT * cells:
-            within[:] = smooth
-    vertices, faces, facing = net(box)
-    at_wall = start.any() or (stop < box.shape).any()
-    on_wall = (
-        ((facing < start) | (facing >= stop)).any(axis=1) if at_wall else np.zeros(len(faces), bool)
-    )
-    laps = np.floor((corner + centre + 0.5) / grid.values.shape)  # of a periodic box
-    origin = grid.origin + (corner - laps * grid.values.shape) * spacing
-    surface = Surface(origin + vertices * spacing, faces, np.asarray(on_wall))
-    # Partly filled cells make a drop seem wider than it is, by a cell's own spread.
-    covariance += np.eye(3) / 12 * (1 if cells < FEW else is_label - 1)
+        _smooth_label(box[*map(slice, start, stop)], spacing, cell_count)
+    vertices, faces, outer_cells = surface_net(box)
+    on_wall = np.zeros(len(faces), bool)
+    if start.any() or (stop < box.shape).any():
+        on_wall |= ((outer_cells < start) | (outer_cells >= stop)).any(axis=1)
+
+    # A drop that crosses a periodic side is placed so that its centre lies within the field.
+    periods = np.floor((corner + centre + 0.5) / grid.values.shape)
+    origin = grid.origin + (corner - periods * grid.values.shape) * spacing
+    if cell_count < MIN_RESOLVED_CELLS:
+        covariance += _CELL_COVARIANCE  # The centres of so few cells may lie in one plane.
+    elif not is_label:
+        covariance -= _CELL_COVARIANCE  # Sheppard's correction for binning into cells.
     return Drop(
-        cells * spacing.prod(),
-        origin + centre * spacing,
-        covariance * np.outer(spacing, spacing),
-        surface,
+        volume=cell_count * spacing.prod(),
+        centre=origin + centre * spacing,
+        covariance=covariance * np.outer(spacing, spacing),
+        surface=Surface(origin + vertices * spacing, faces, on_wall),
+        is_surface_net=True,
     )
+
+
+def _smooth_label(mask: np.ndarray, spacing: np.ndarray, cell_count: float) -> None:
+    """Smooth a drop's mask in place, unless the drop is too thin to survive that."""
+    mean_side = spacing.prod() ** (1 / 3)
+    smooth = ndimage.gaussian_filter(
+        mask, LABEL_SIGMA_CELLS * np.minimum(mean_side / spacing, 1.25)
+    )
+    if np.count_nonzero(smooth > 0.5) > MIN_SHARE_AFTER_SMOOTHING * cell_count:
+        mask[:] = smooth
 
 
 @compiled
-def _gathered(
-    places: np.ndarray, shares: np.ndarray, margin: int
+def _box_and_moments(
+    positions: np.ndarray, fractions: np.ndarray, margin: int
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, np.ndarray]:
-    """One drop alone in a box, the box's corner, and the drop's sum and moments within it."""
-    corner = np.array([places[:, axis].min() - margin for axis in range(3)])
-    sides = [places[:, axis].max() - corner[axis] + margin + 1 for axis in range(3)]
+    """Copy one drop into an empty box.
+
+    Returns the box, its corner in the field, and the drop's volume, centre and covariance, which
+    are in cells of the box.
+    """
+    corner = np.array([positions[:, axis].min() - margin for axis in range(3)])
+    sides = [positions[:, axis].max() - corner[axis] + margin + 1 for axis in range(3)]
     box = np.zeros((sides[0], sides[1], sides[2]), np.float32)
-    sums = np.zeros((4, 4))
-    for row in range(len(places)):
-        at = (places[row, 0] - corner[0], places[row, 1] - corner[1], places[row, 2] - corner[2], 1)
-        box[at[0], at[1], at[2]] = shares[row]
+    moments = np.zeros((4, 4))  # Of (z, y, x, 1), so that it holds orders zero to two.
+    for row in range(len(positions)):
+        z = positions[row, 0] - corner[0]
+        y = positions[row, 1] - corner[1]
+        x = positions[row, 2] - corner[2]
+        box[z, y, x] = fractions[row]
+        point = (z, y, x, 1)
         for a in range(4):
             for b in range(4):
-                sums[a, b] += np.float64(shares[row]) * at[a] * at[b]
-    centre = sums[3, :3] / sums[3, 3]
-    return box, corner, sums[3, 3], centre, sums[:3, :3] / sums[3, 3] - np.outer(centre, centre)
+                moments[a, b] += np.float64(fractions[row]) * point[a] * point[b]
+    volume = moments[3, 3]
+    centre = moments[3, :3] / volume
+    covariance = moments[:3, :3] / volume - np.outer(centre, centre)
+    return box, corner, volume, centre, covariance

@@ -1,4 +1,4 @@
-"""The measures of drops in 3-D."""
+"""Measure the size, area and proportions of drops in 3-D."""
 
 from collections.abc import Sequence
 
@@ -8,52 +8,70 @@ import pandas as pd
 from napari_droptrack.outlines.triangles import face_vector
 from napari_droptrack.support.compiling import compiled, plain
 from napari_droptrack.volumes.fields import Drop
+from napari_droptrack.volumes.surface_nets import cut_along_shorter_diagonals
 
-SPHERE = (36 * np.pi) ** (1 / 3)  # its area over its volume to the power of 2/3
+SPHERE_AREA_FACTOR = (36 * np.pi) ** (1 / 3)  # A sphere's area over its volume to the power 2/3.
 
 
 def measured(drops: Sequence[Drop]) -> pd.DataFrame:
-    """A surface at one half is a little small, so it is scaled to the drop's true volume.
+    """Return a table with a row of measures for each drop.
 
-    `area` leaves out what wets a wall. The axes are those of the ellipsoid of equal volume
-    whose moments are in the same proportions.
+    The surface at one half is a little too small, so it is scaled to enclose the drop's volume.
+    `area` leaves out the part that wets a wall. `sphericity` is Wadell's. The three axes are those
+    of the ellipsoid of equal volume whose second moments are in the same proportions.
     """
     volume = np.array([drop.volume for drop in drops], float)
-    sums = [
-        _sums(plain(own.surface.vertices - own.centre), own.surface.faces, own.surface.on_wall)
-        for own in drops
-    ]
-    area, wetted, enclosed = np.reshape(sums, (-1, 3)).T
-    is_resolved = enclosed > 0
-    ratio = np.divide(area, enclosed ** (2 / 3), out=np.zeros(len(drops)), where=is_resolved).clip(
-        SPHERE
-    )
-    free = 1 - np.divide(wetted, area, out=np.zeros(len(drops)), where=is_resolved)
-    spreads = np.linalg.eigvalsh(np.reshape([drop.covariance for drop in drops], (-1, 3, 3)))
     diameter = np.cbrt(6 / np.pi * volume)
-    axes = np.sqrt(20 * spreads.clip(0) + 1e-4 * diameter[:, None] ** 2)
+    z, y, x = np.reshape([drop.centre for drop in drops], (-1, 3)).T
+
+    integrals = []
+    for drop in drops:
+        vertices = plain(drop.surface.vertices - drop.centre)
+        faces = drop.surface.faces
+        if drop.is_surface_net:
+            faces = cut_along_shorter_diagonals(vertices, faces)
+        integrals.append(_surface_integrals(vertices, faces, drop.surface.on_wall))
+    area, wetted_area, enclosed = np.reshape(integrals, (-1, 3)).T
+    # A drop that is too small to have a surface is taken to be a sphere.
+    has_surface = enclosed > 0
+    area_factor = np.divide(area, enclosed ** (2 / 3), out=np.zeros(len(drops)), where=has_surface)
+    area_factor = np.maximum(area_factor, SPHERE_AREA_FACTOR)
+    wetted_share = np.divide(wetted_area, area, out=np.zeros(len(drops)), where=has_surface)
+
+    variances = np.linalg.eigvalsh(np.reshape([drop.covariance for drop in drops], (-1, 3, 3)))
+    # An ellipsoid's axis is √20 standard deviations. The small term keeps every axis above zero.
+    axes = np.sqrt(20 * variances.clip(0) + 1e-4 * diameter[:, None] ** 2)
     axes *= diameter[:, None] / np.cbrt(axes.prod(axis=1, keepdims=True))
-    centres = np.reshape([drop.centre for drop in drops], (-1, 3))
+    thickness, width, length = axes.T
     return pd.DataFrame(
-        dict(zip("zyx", centres.T, strict=True))
-        | {"volume": volume, "area": free * ratio * volume ** (2 / 3), "diameter": diameter}
-        | {"sphericity": SPHERE / ratio}
-        | dict(zip(("length", "width", "thickness"), axes.T[::-1], strict=True))
-        | {"wall": wetted > 0}
+        {
+            "z": z,
+            "y": y,
+            "x": x,
+            "volume": volume,
+            "area": (1 - wetted_share) * area_factor * volume ** (2 / 3),
+            "diameter": diameter,
+            "sphericity": SPHERE_AREA_FACTOR / area_factor,
+            "length": length,
+            "width": width,
+            "thickness": thickness,
+            "wall": wetted_area > 0,
+        }
     )
 
 
 @compiled
-def _sums(
+def _surface_integrals(
     vertices: np.ndarray, faces: np.ndarray, on_wall: np.ndarray
 ) -> tuple[float, float, float]:
-    """The area, the part of it on walls, and the volume within."""
-    area = wetted = enclosed = 0.0
+    """Return the area, the area on walls, and the enclosed volume by the divergence theorem."""
+    area = wetted_area = enclosed = 0.0
     for face in range(len(faces)):
         z, y, x = face_vector(vertices, faces, face)
-        own = np.sqrt(z * z + y * y + x * x)
-        area += own
-        wetted += own * on_wall[face]
+        face_area = np.sqrt(z * z + y * y + x * x)
+        area += face_area
+        if on_wall[face]:
+            wetted_area += face_area
         first = faces[face, 0]
         enclosed += (z * vertices[first, 0] + y * vertices[first, 1] + x * vertices[first, 2]) / 3
-    return area, wetted, abs(enclosed)
+    return area, wetted_area, abs(enclosed)

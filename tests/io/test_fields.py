@@ -114,6 +114,14 @@ def test_a_collection_and_a_folder_have_their_times(tmp_path):
     assert dt.analyze_volume(listing).case.table.ND.to_dict() == {7: 0, 8: 2}
 
 
+def test_a_listing_is_read_in_order_of_time(tmp_path):
+    np.save(tmp_path / "late.npy", FIELD)
+    np.save(tmp_path / "early.npy", 0 * FIELD)
+    files = [{"name": "late.npy", "time": 3}, {"name": "early.npy", "time": 0.5}]
+    (tmp_path / "run.series").write_text(json.dumps({"files": files}))
+    assert dt.analyze_volume(tmp_path / "run.series").case.table.ND.to_dict() == {0.5: 0, 3: 2}
+
+
 def write_foam(case, name, kind, body):
     (path := case / name).parent.mkdir(parents=True, exist_ok=True)
     header = f"FoamFile\n{{\nversion 2.0;\nformat ascii;\nclass {kind};\nobject {path.name};\n}}\n"
@@ -136,7 +144,7 @@ def test_an_openfoam_case_with_no_marker_file(tmp_path):
     ]
     mesh = {
         "points": ("vectorField", listed(points)),
-        "faces": ("faceList", listed([f"4({' '.join(map(str, own))})" for own in faces])),
+        "faces": ("faceList", listed([f"4({' '.join(map(str, face))})" for face in faces])),
         "owner": ("labelList", listed([0, 1, 2, 3, 4, 0, *np.arange(5).repeat(4)])),
         "neighbour": ("labelList", listed([1, 2, 3, 4])),
         "boundary": (
@@ -180,6 +188,15 @@ def test_a_confocal_tiff_has_its_voxels_and_a_choice_of_channel(tmp_path):
     drops = dt.analyze_volume(path, field=1, threshold=100)
     assert (drops.length_unit, len(drops.times)) == ("um", 1)
     assert drops.table.volume.to_numpy() == approx(VOLUMES / 2, rel=0.06)
+
+
+def test_a_tiff_over_time_has_its_interval_and_three_unequal_sides(tmp_path):
+    about = {"axes": "TZYX", "unit": "um", "spacing": 2, "finterval": 0.25}
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.stack([FIELD] * 3), imagej=True, resolution=(4, 2), metadata=about)
+    drops = dt.analyze_volume(path)
+    assert (drops.times.tolist(), drops.time_unit) == ([0, 0.25, 0.5], "s")
+    assert drops.table[["z", "y", "x"]].iloc[0].tolist() == approx([16, 4.5, 2.25], abs=0.02)
 
 
 def test_bad_files_and_a_missing_extra_are_named(tmp_path, monkeypatch):

@@ -1,1 +1,1 @@
-"""Series of 3-D fields, read one time at a time."""
+"""Readers of 3-D fields. A series is read one time step at once."""

@@ -1,4 +1,4 @@
-"""A field over time, whatever holds it."""
+"""A field over time, whichever kind of file or array holds it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,6 +13,8 @@ from napari_droptrack.volumes.settings import VolumeSettings
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """The times of a field, and a function that reads the field at a step on demand."""
+
     name: str
     read: Callable[[int], Field]
     times: np.ndarray
@@ -22,7 +24,10 @@ class Series:
 
     @classmethod
     def of(cls, name: str, array: Any, take: Callable[[Any], Any] | None = None) -> "Series":
-        """An array of ZYX or TZYX, which stays lazy if it slices so."""
+        """Wrap an array of ZYX or TZYX. A lazy array is read one time at once.
+
+        If `take` is given, it is called with an index in place of indexing the array.
+        """
         shape = tuple(array.shape)
         if len(shape) not in (3, 4) or np.dtype(array.dtype).kind not in "buif":
             raise InputError(
@@ -30,22 +35,29 @@ class Series:
             )
         check_size(shape[-3:])
         take = take or array.__getitem__
-        times = np.arange(shape[0] if len(shape) == 4 else 1, dtype=float)
-        return cls(
-            name, lambda step: Grid(np.asarray(take(step if len(shape) == 4 else ...))), times
-        )
+        has_time = len(shape) == 4
+
+        def read(step: int) -> Grid:
+            return Grid(np.asarray(take(step if has_time else ...)))
+
+        return cls(name, read, np.arange(shape[0] if has_time else 1, dtype=float))
 
     def spaced(self, spacing: tuple[float, ...], unit: str | None = None) -> "Series":
+        """Return the series with these cell sides along Z, Y and X."""
+
         def read(step: int) -> Field:
-            if not isinstance(field := self.read(step), Grid):
+            field = self.read(step)
+            if not isinstance(field, Grid):
                 raise InputError("a mesh has its own lengths, so it takes no spacing")
             return Grid(field.values, spacing)
 
         return replace(self, read=read, length_unit=unit)
 
     def paced(self, time_step: float, unit: str | None = None) -> "Series":
+        """Return the series with evenly spaced times."""
         return replace(self, times=time_step * np.arange(len(self.times)), time_unit=unit)
 
     def as_set(self, settings: VolumeSettings) -> "Series":
+        """Return the series with any spacing and time step that the settings give."""
         series = self.spaced(settings.spacing) if settings.spacing else self
         return series.paced(settings.time_step) if settings.time_step else series

@@ -1,4 +1,4 @@
-"""VTK files and OpenFOAM cases, through pyvista."""
+"""Read VTK files and OpenFOAM cases through pyvista."""
 
 import re
 import threading
@@ -12,14 +12,17 @@ from napari_droptrack.support.errors import InputError, MissingExtra
 from napari_droptrack.volumes.fields import Field, Grid, Mesh, check_size
 from napari_droptrack.volumes.settings import VolumeSettings
 
-_PHASES = re.compile(r"alpha.*|f|vof.*|.*fraction.*|phi|phase.*|level.?set|labels?", re.IGNORECASE)
-_OTHERS = re.compile(r"p|p_rgh|pressure|T|temperature", re.IGNORECASE)
-_COPIES = re.compile(r".*(_0|\.orig|Mean)|vtk.*")
-EVEN = 1e-3  # of a cell, by which those of an even grid may differ
+_PHASE_NAMES = re.compile(
+    r"alpha.*|f|vof.*|.*fraction.*|phi|phase.*|level.?set|labels?", re.IGNORECASE
+)
+_NON_PHASE_NAMES = re.compile(r"p|p_rgh|pressure|T|temperature", re.IGNORECASE)
+# These are a solver's old or averaged copies of a field, and VTK's own arrays.
+_IGNORED_NAMES = re.compile(r".*(_0|\.orig|Mean)|vtk.*")
+MAX_OFFSET_CELLS = 0.01  # A mesh is read as a grid if no cell's centre lies further off it.
 
 
 def open_solver_output(path: Path, settings: VolumeSettings) -> Series:
-    """One file, a .pvd of many, or a case's folder or .foam file."""
+    """Open a VTK file, a .pvd collection, or an OpenFOAM case's folder or .foam file."""
     try:
         import pyvista
     except ImportError:
@@ -28,9 +31,10 @@ def open_solver_output(path: Path, settings: VolumeSettings) -> Series:
     case = path if path.is_dir() else path.parent
     reader: Any = _foam_reader(pyvista, case) if is_foam else pyvista.get_reader(path)
     times = np.array(getattr(reader, "time_values", None) or [0], float)
-    _check_announced_size(reader, path)
+    _check_announced_size(path)
     if is_foam:
-        field = _chosen([own for own in reader.cell_array_names if own != "phi"], settings.field)
+        names = [name for name in reader.cell_array_names if name != "phi"]  # OpenFOAM's flux.
+        field = _choose_field(names, settings.field)
         reader.disable_all_cell_arrays()
         reader.enable_cell_array(field)
     lock = threading.Lock()
@@ -40,7 +44,8 @@ def open_solver_output(path: Path, settings: VolumeSettings) -> Series:
             if hasattr(reader, "set_active_time_point") and reader.time_values:
                 reader.set_active_time_point(step)
             data = reader.read()
-        if failures := [event for event in errors.events if event.kind == "ERROR"]:
+        failures = [event for event in errors.events if event.kind == "ERROR"]
+        if failures:
             raise InputError(f"is damaged: {failures[0].alert.splitlines()[0]}")
         return _field_of(pyvista, data, field if is_foam else settings.field)
 
@@ -50,13 +55,11 @@ def open_solver_output(path: Path, settings: VolumeSettings) -> Series:
 
 
 def _foam_reader(pyvista: Any, case: Path) -> Any:
-    """VTK wants a file in the case, but never reads it."""
+    """Return a reader of a case's internal mesh, whether the case is whole or decomposed."""
+    # VTK needs the name of a file in the case, but never reads it.
     marker = next(case.glob("*.foam"), case / "system" / "controlDict")
-    later = [
-        len([own for own in place.glob("[0-9]*") if own.is_dir()])
-        for place in (case, case / "processor0")
-    ]
-    if later[1] > later[0]:  # it ran in parallel, and was not put together again
+    is_decomposed = _count_times(case / "processor0") > _count_times(case)
+    if is_decomposed:
         reader = pyvista.POpenFOAMReader(marker)
         reader.case_type = "decomposed"
     else:
@@ -68,7 +71,12 @@ def _foam_reader(pyvista: Any, case: Path) -> Any:
     return reader
 
 
-def _check_announced_size(reader: Any, path: Path) -> None:
+def _count_times(folder: Path) -> int:
+    return sum(path.is_dir() for path in folder.glob("[0-9]*"))
+
+
+def _check_announced_size(path: Path) -> None:
+    """Refuse an XML file whose header states too many cells, before it is loaded."""
     if path.suffix.lower() in (".vti", ".vtr", ".vtu"):
         with path.open("rb") as file:
             head = file.read(4096).decode("latin-1")
@@ -78,47 +86,60 @@ def _check_announced_size(reader: Any, path: Path) -> None:
             check_size([int(count[1])], "mesh")
 
 
-def _chosen(names: list[str], wanted: str | None) -> str:
-    names = [name for name in names if name == wanted or not _COPIES.fullmatch(name)]
-    likely = [name for name in names if (name == wanted if wanted else _PHASES.fullmatch(name))]
-    if len(likely) == 1 or (len(names) == 1 and not wanted and not _OTHERS.fullmatch(names[0])):
-        return (likely or names)[0]
-    lacks = f"has no field {wanted}" if wanted else "does not show which field is the phase"
-    raise InputError(
-        f"{lacks}; set field to one of: {', '.join(names)}" if names else "holds no field"
-    )
+def _choose_field(names: list[str], wanted: str | None) -> str:
+    """Return the name of the field that holds the phase, or raise an error that lists them."""
+    names = [name for name in names if name == wanted or not _IGNORED_NAMES.fullmatch(name)]
+    if wanted:
+        if wanted in names:
+            return wanted
+        problem = f"has no field {wanted}"
+    else:
+        likely = [name for name in names if _PHASE_NAMES.fullmatch(name)]
+        if len(likely) == 1:
+            return likely[0]
+        if len(names) == 1 and not _NON_PHASE_NAMES.fullmatch(names[0]):
+            return names[0]
+        problem = "does not show which field is the phase"
+    if not names:
+        raise InputError("holds no field")
+    raise InputError(f"{problem}; set field to one of: {', '.join(names)}")
 
 
 def _field_of(pyvista: Any, data: Any, wanted: str | None) -> Field:
+    """Convert a pyvista data set to a `Grid` where its cells allow, and otherwise to a `Mesh`."""
     if isinstance(data, pyvista.MultiBlock):
         blocks = data.recursive_iterator(skip_none=True, skip_empty=True)
-        solid = [own for own in blocks if not isinstance(own, pyvista.PolyData)]  # not the patches
+        # The boundary patches are PolyData.
+        solid = [block for block in blocks if not isinstance(block, pyvista.PolyData)]
         data = solid[0] if len(solid) == 1 else pyvista.MultiBlock(solid).combine()
     scalars = {
-        name: own
-        for at in (data.point_data, data.cell_data)
-        for name, own in at.items()
-        if own.ndim == 1
+        name: array
+        for arrays in (data.point_data, data.cell_data)
+        for name, array in arrays.items()
+        if array.ndim == 1
     }
-    name = _chosen(list(scalars), wanted)
+    name = _choose_field(list(scalars), wanted)
     on_cells = name in data.cell_data
     if isinstance(data, pyvista.ImageData) and np.array_equal(data.direction_matrix, np.eye(3)):
-        shape = np.maximum(np.array(data.dimensions[::-1]) - on_cells, 1)
+        point_shape = np.array(data.dimensions[::-1])
+        shape = np.maximum(point_shape - 1, 1) if on_cells else point_shape
         check_size(shape)
         spacing = np.array(data.spacing[::-1])
-        origin = np.array(data.bounds[4::-2]) + on_cells * spacing / 2
+        corner = np.array(data.bounds[4::-2])
+        origin = corner + spacing / 2 if on_cells else corner
         return Grid(np.asarray(scalars[name]).reshape(shape), tuple(spacing), tuple(origin))
     check_size([data.n_cells], "mesh")
     data = (data if on_cells else data.point_data_to_cell_data()).cast_to_unstructured_grid()
-    if (ghosts := data.cell_data.get("vtkGhostType")) is not None:
+    ghosts = data.cell_data.get("vtkGhostType")
+    if ghosts is not None:
         data = data.extract_cells(np.flatnonzero(ghosts == 0))
     values = np.asarray(data.cell_data[name])
-    # The parts of a parallel run each have their own points, which would cut drops in two.
+    # Merge duplicate points, or a drop across two parts of a parallel run would be cut in two.
     return _as_grid(data, values) or Mesh(values, data.clean(produce_merge_map=False))
 
 
 def _as_grid(data: Any, values: np.ndarray) -> Grid | None:
-    """A box of equal cells is one, however it was stored."""
+    """Return a mesh as a `Grid` if it is a full box of equal cells, and otherwise None."""
     low, high = np.reshape(data.bounds, (3, 2)).T[:, ::-1]
     spacing = np.ptp(np.reshape(data.get_cell(0).bounds, (3, 2)), axis=1)[::-1]
     if spacing.min() == 0:
@@ -127,9 +148,9 @@ def _as_grid(data: Any, values: np.ndarray) -> Grid | None:
     if shape.prod() != len(values):
         return None
     spacing = (high - low) / shape
-    places = (np.asarray(data.cell_centers().points, float)[:, ::-1] - low) / spacing - 0.5
-    if np.abs(places - places.round()).max() > 10 * EVEN:
+    indices = (np.asarray(data.cell_centers().points, float)[:, ::-1] - low) / spacing - 0.5
+    if np.abs(indices - indices.round()).max() > MAX_OFFSET_CELLS:
         return None
     grid = np.zeros(shape, values.dtype)
-    grid[*places.round().astype(int).T] = values
+    grid[*indices.round().astype(int).T] = values
     return Grid(grid, tuple(spacing), tuple(low + spacing / 2))

@@ -1,4 +1,4 @@
-"""Open any field, series or folder of them."""
+"""Open a field from an array, a file, a folder of files or a solver's case."""
 
 import os
 import re
@@ -24,57 +24,58 @@ READERS: dict[str, Callable[[Path, VolumeSettings], Series]] = {
         solvers.open_solver_output,
     ),
 }
-LISTING = ".series"  # ParaView's, of files and their times
-_WHAT = "a 3-D field"
+SERIES_SUFFIX = ".series"  # ParaView's JSON list of files and their times.
+_EXPECTED_CONTENT = "a 3-D field"
+_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]\d+)?")
+_LISTED_FILE = re.compile(r'(?:file=|"name" *: *)"([^"]*)"')  # In a .pvd or a .series.
 
 
 def open_series(source: Any, settings: VolumeSettings) -> Series:
-    """A path, an array, or a series that is open. It holds no file open between reads."""
+    """Open a path or an array, or apply the settings to a series that is already open.
+
+    No file is held open between reads.
+    """
     if isinstance(source, Series):
         return source.as_set(settings)
     if not isinstance(source, str | os.PathLike):
         array = source if hasattr(source, "dtype") else np.asarray(source)
         return Series.of("array", array).as_set(settings)
     path = Path(source).absolute()
-    with reading(source, _WHAT):
+    with reading(source, _EXPECTED_CONTENT):
         series = _open(path, settings).as_set(settings)
 
     def read(step: int) -> Field:
-        with reading(source, _WHAT):
+        with reading(source, _EXPECTED_CONTENT):
             return series.read(step)
 
     return replace(series, read=read)
 
 
 def is_case(path: Path) -> bool:
+    """Tell whether a folder is an OpenFOAM case."""
     return (path / "system" / "controlDict").exists() or any(path.glob("*.foam"))
 
 
 def _open(path: Path, settings: VolumeSettings) -> Series:
+    if path.is_dir() and is_case(path):
+        return solvers.open_solver_output(path, settings)
     if path.is_dir():
-        return (
-            solvers.open_solver_output(path, settings)
-            if is_case(path)
-            else _of_folder(path, settings)
-        )
-    if path.suffix == LISTING:
+        return _open_folder(path, settings)
+    if path.suffix == SERIES_SUFFIX:
         entries = read_json(path)["files"]
         paths = [path.parent / entry["name"] for entry in entries]
-        return _of_files(
-            path.name.split(".")[0],
-            paths,
-            np.array([own["time"] for own in entries], float),
-            settings,
-        )
-    if (reader := READERS.get(path.suffix.lower())) is None:
+        times = np.array([entry["time"] for entry in entries], float)
+        return _open_files(path.name.split(".")[0], paths, times, settings)
+    reader = READERS.get(path.suffix.lower())
+    if reader is None:
         raise InputError(f"is not of a known type; these are: {' '.join(READERS)}")
     return reader(path, settings)
 
 
-def _of_folder(folder: Path, settings: VolumeSettings) -> Series:
-    """A file for each time. The number in which their names differ is that time."""
+def _open_folder(folder: Path, settings: VolumeSettings) -> Series:
+    """Open a folder that holds a collection file, or a file for each time."""
     paths = (
-        files_in(folder, [".pvd", LISTING])
+        files_in(folder, [".pvd", SERIES_SUFFIX])
         or files_in(folder, [".pvtu"])
         or files_in(folder, READERS)
     )
@@ -82,26 +83,37 @@ def _of_folder(folder: Path, settings: VolumeSettings) -> Series:
         raise InputError(f"holds no fields; their types are: {' '.join(READERS)}")
     if len(paths) == 1:
         return replace(_open(paths[0], settings), name=folder.resolve().name)
-    parts = [re.split(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)", path.stem) + [path.suffix] for path in paths]  # noqa: RUF005
-    varying = [own for own in zip(*parts, strict=False) if len(set(own)) > 1]
-    if len({tuple(own[:-1:2] + own[-1:]) for own in parts}) > 1 or len(varying) != 1:
+    series = _open_files(folder.resolve().name, paths, _times_in_names(paths), settings)
+    if settings.time_step:
+        return series
+    return replace(series, notes=(*series.notes, "times are the numbers in the files' names"))
+
+
+def _times_in_names(paths: list[Path]) -> np.ndarray:
+    """Return the one number in which the files' names differ."""
+    patterns = {(*_NUMBER.split(path.stem), path.suffix) for path in paths}
+    numbers = zip(*(_NUMBER.findall(path.stem) for path in paths), strict=False)
+    varying = [column for column in numbers if len(set(column)) > 1]
+    if len(patterns) > 1 or len(varying) != 1:
         raise InputError("its files are no one series, whose names differ only in the time")
-    series = _of_files(folder.resolve().name, paths, np.array(varying[0], float), settings)
-    notes = ["times are the numbers in the files' names"] * (not settings.time_step)
-    return replace(series, notes=(*series.notes, *notes))
+    return np.array(varying[0], float)
 
 
-def _of_files(name: str, paths: list[Path], times: np.ndarray, settings: VolumeSettings) -> Series:
+def _open_files(
+    name: str, paths: list[Path], times: np.ndarray, settings: VolumeSettings
+) -> Series:
+    """Open files that hold one time each as a series, in order of time."""
     paths = [paths[row] for row in times.argsort()]
 
     def opened(step: int) -> Series:
-        with reading(paths[step], _WHAT):
-            if len((own := _open(paths[step], settings)).times) > 1:
+        with reading(paths[step], _EXPECTED_CONTENT):
+            series = _open(paths[step], settings)
+            if len(series.times) > 1:
                 raise InputError("holds several times, so give the folder's files one by one")
-            return own
+            return series
 
     def read(step: int) -> Field:
-        with reading(paths[step], _WHAT):
+        with reading(paths[step], _EXPECTED_CONTENT):
             return opened(step).read(0)
 
     first = opened(0)
@@ -109,18 +121,13 @@ def _of_files(name: str, paths: list[Path], times: np.ndarray, settings: VolumeS
 
 
 def files_of(path: Path) -> list[Path]:
-    """All that a series may be read from."""
-    if path.suffix.lower() in (".pvd", LISTING):
-        listed = (
-            re.findall(r'(?:file=|"name" *: *)"([^"]*)"', path.read_text(errors="replace"))
-            if path.is_file()
-            else []
-        )
+    """Return every file that the series at this path may be read from."""
+    if path.suffix.lower() in (".pvd", SERIES_SUFFIX):
+        listed = _LISTED_FILE.findall(path.read_text(errors="replace")) if path.is_file() else []
         return [path, *(path.parent / name for name in listed)]
     case = path.parent if path.suffix.lower() == ".foam" else path
     if case.is_dir() and is_case(case):
-        folders = (
-            own for pattern in ("[0-9]*", "constant", "processor*") for own in case.glob(pattern)
-        )
-        return sorted(file for own in folders for file in own.rglob("*"))
-    return files_in(path, [*READERS, LISTING]) if path.is_dir() else [path]
+        patterns = ("[0-9]*", "constant", "processor*")
+        folders = [folder for pattern in patterns for folder in case.glob(pattern)]
+        return sorted(file for folder in folders for file in folder.rglob("*"))
+    return files_in(path, [*READERS, SERIES_SUFFIX]) if path.is_dir() else [path]

@@ -1,4 +1,4 @@
-"""Fields in .npy files and TIFFs."""
+"""Read fields from .npy files and TIFF stacks."""
 
 from pathlib import Path
 
@@ -13,18 +13,18 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.fields import Grid, check_size
 from napari_droptrack.volumes.settings import VolumeSettings
 
-MOST_CHANNELS = 4
+MAX_CHANNELS = 4  # A longer C axis of a ZCYX file is taken to be Z.
 
 
 def open_npy(path: Path, _settings: VolumeSettings) -> Series:
-    """Mapped anew for each time, so that those already read leave memory."""
+    """Open a .npy file. It is mapped anew for each time, so that earlier times leave memory."""
     array = mapped(path)
-    outline = np.broadcast_to(np.zeros((), array.dtype), array.shape)
-    return Series.of(path.stem, outline, lambda at: mapped(path)[at].copy())
+    placeholder = np.broadcast_to(np.zeros((), array.dtype), array.shape)
+    return Series.of(path.stem, placeholder, lambda index: mapped(path)[index].copy())
 
 
 def open_tiff(path: Path, settings: VolumeSettings) -> Series:
-    """In µm and s, where it states them. `field` is the number of a channel."""
+    """Open a TIFF, in µm and s where it states them. `settings.field` chooses a channel."""
     with Stack(path) as stack:
         axes, notes = _axes(stack, settings)
         channel = int(settings.field or 0) if "C" in axes else 0
@@ -36,9 +36,9 @@ def open_tiff(path: Path, settings: VolumeSettings) -> Series:
         timing = stated.timing(kept)
 
     def read(step: int) -> Grid:
-        with Stack(path) as own:
-            at = {"T": kept[step], "C": channel}
-            return Grid(own[tuple(at.get(axis, slice(None)) for axis in axes)])
+        with Stack(path) as reopened:
+            indices = {"T": kept[step], "C": channel}
+            return Grid(reopened[tuple(indices.get(axis, slice(None)) for axis in axes)])
 
     ticks = np.arange(len(kept)) if timing.ticks is None else timing.ticks
     notes += [*damage, *stated.notes, *timing.notes]
@@ -51,15 +51,19 @@ def open_tiff(path: Path, settings: VolumeSettings) -> Series:
 
 
 def _axes(stack: Stack, settings: VolumeSettings) -> tuple[str, list[str]]:
+    """Return the axes to read the stack with, and a note if they override its channel axis."""
     axes = stack.axes
-    # ImageJ calls any four axes ZCYX unless told otherwise, but no field is a few cells deep.
-    count = stack.shape[axes.index("C")] if axes in ("ZCYX", "CZYX", "TZCYX", "TCZYX") else 0
-    if count and (axes != "ZCYX" or count <= MOST_CHANNELS or settings.field):
-        if settings.field not in [str(own) for own in range(count)]:
-            raise InputError(f"has {count} channels; set field to one from 0 to {count - 1}")
-        return axes, []
+    if axes in ("ZCYX", "CZYX", "TZCYX", "TCZYX"):
+        count = stack.shape[axes.index("C")]
+        # ImageJ calls any four axes ZCYX unless told otherwise, so they may really be TZYX.
+        if axes != "ZCYX" or count <= MAX_CHANNELS or settings.field:
+            if settings.field not in [str(channel) for channel in range(count)]:
+                raise InputError(f"has {count} channels; set field to one from 0 to {count - 1}")
+            return axes, []
     if len(axes) not in (3, 4) or axes[-1] == "S":
         raise InputError(f"a field has axes ZYX or TZYX, not {axes} {stack.shape}")
-    taken = "ZTYX" if axes == "ZTYX" else "TZYX"[-len(axes) :]
-    advice = "; for one of its channels, set field" * (len(axes) == 4)
-    return taken, [f"its axes {axes} are taken to be {taken}{advice}"] * ("C" in axes)
+    assumed = "ZTYX" if axes == "ZTYX" else "TZYX"[-len(axes) :]
+    if "C" not in axes:
+        return assumed, []
+    advice = "; for one of its channels, set field" if len(axes) == 4 else ""
+    return assumed, [f"its axes {axes} are taken to be {assumed}{advice}"]

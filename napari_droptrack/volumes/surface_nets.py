@@ -1,0 +1,117 @@
+"""The surface at a fraction of one half, by naive surface nets.
+
+A cube has the centres of eight cells as its corners. Each cube that the surface crosses gets one
+vertex, and each crossed edge gets a quad that joins the four cubes around it. That is several
+times as quick as marching cubes, and as accurate once the surface is scaled to the drop's volume.
+"""
+
+import numpy as np
+
+from napari_droptrack.support.compiling import compiled
+
+# A cube's corners are numbered 4z + 2y + x.
+_CUBE_EDGES = np.array([(a, a | bit) for bit in (4, 2, 1) for a in range(8) if not a & bit])
+
+
+@compiled
+def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the vertices in cells, the triangles, and the cell just outside each triangle.
+
+    A quad abcd is two successive triangles, abc and acd. The outermost cells must be empty.
+    """
+    depth, height, width = fractions.shape
+    inside = fractions > 0.5
+    quad_count = np.count_nonzero(inside[1:] != inside[:-1])
+    quad_count += np.count_nonzero(inside[:, 1:] != inside[:, :-1])
+    quad_count += np.count_nonzero(inside[:, :, 1:] != inside[:, :, :-1])
+    # A quad has four vertices, and a vertex is in at least three quads.
+    vertices = np.empty((quad_count + quad_count // 3 + 8, 3))
+    faces = np.empty((2 * quad_count, 3), np.int64)
+    outer_cells = np.empty((2 * quad_count, 3), np.int32)
+    vertex_of_cube = np.empty((2, height, width), np.int64)  # For the last two planes of cubes.
+    levels = np.empty(8)
+    vertex = face = 0
+    for z in range(depth - 1):
+        plane, previous = vertex_of_cube[z % 2], vertex_of_cube[1 - z % 2]
+        for y in range(height - 1):
+            for x in range(width - 1):
+                corners_inside = 0
+                for corner in range(8):
+                    dz, dy, dx = _corner_offset(corner)
+                    corners_inside += inside[z + dz, y + dy, x + dx]
+                if corners_inside == 0 or corners_inside == 8:
+                    continue
+                for corner in range(8):
+                    dz, dy, dx = _corner_offset(corner)
+                    levels[corner] = fractions[z + dz, y + dy, x + dx] - 0.5
+                mean_z, mean_y, mean_x = _mean_crossing(levels)
+                vertices[vertex, 0] = z + mean_z
+                vertices[vertex, 1] = y + mean_y
+                vertices[vertex, 2] = x + mean_x
+                plane[y, x] = vertex
+
+                # The other cubes around the three edges from corner 0 already have vertices.
+                for axis in range(3):
+                    k, j, i = z + (axis == 0), y + (axis == 1), x + (axis == 2)
+                    if inside[z, y, x] == inside[k, j, i]:
+                        continue
+                    if axis == 0:
+                        b, c, d = plane[y - 1, x], plane[y - 1, x - 1], plane[y, x - 1]
+                    elif axis == 1:
+                        b, c, d = plane[y, x - 1], previous[y, x - 1], previous[y, x]
+                    else:
+                        b, c, d = previous[y, x], previous[y - 1, x], plane[y - 1, x]
+                    if not inside[z, y, x]:  # The quad faces the other way.
+                        b, d = d, b
+                        k, j, i = z, y, x
+                    for second, third in ((b, c), (c, d)):
+                        faces[face, 0], faces[face, 1], faces[face, 2] = vertex, second, third
+                        outer_cells[face, 0], outer_cells[face, 1], outer_cells[face, 2] = k, j, i
+                        face += 1
+                vertex += 1
+    return vertices[:vertex], faces, outer_cells
+
+
+@compiled
+def cut_along_shorter_diagonals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return a net's triangles with each quad cut along its shorter diagonal.
+
+    The area is then nearer the true one, and the same for a drop and its mirror image.
+    """
+    recut = faces.copy()
+    for face in range(0, len(faces), 2):
+        a, b, c, d = faces[face, 0], faces[face, 1], faces[face, 2], faces[face + 1, 2]
+        if _squared_distance(vertices, b, d) < _squared_distance(vertices, a, c):
+            recut[face, 2] = d
+            recut[face + 1, 0] = b
+    return recut
+
+
+@compiled
+def _squared_distance(vertices: np.ndarray, first: int, second: int) -> float:
+    total = 0.0
+    for axis in range(3):
+        total += (vertices[first, axis] - vertices[second, axis]) ** 2
+    return total
+
+
+@compiled
+def _corner_offset(corner: int) -> tuple[int, int, int]:
+    return corner >> 2, corner >> 1 & 1, corner & 1
+
+
+@compiled
+def _mean_crossing(levels: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean of the points where the level crosses zero along a cube's edges."""
+    z = y = x = count = 0.0
+    for edge in range(len(_CUBE_EDGES)):
+        start, end = _CUBE_EDGES[edge, 0], _CUBE_EDGES[edge, 1]
+        if (levels[start] > 0) != (levels[end] > 0):
+            along = levels[start] / (levels[start] - levels[end])
+            start_z, start_y, start_x = _corner_offset(start)
+            dz, dy, dx = _corner_offset(end - start)
+            z += start_z + along * dz
+            y += start_y + along * dy
+            x += start_x + along * dx
+            count += 1
+    return z / count, y / count, x / count
