@@ -15,7 +15,7 @@ from napari_droptrack.volumes.settings import VolumeSettings
 FRACTION, LEVEL_SET, LABELS, INTENSITY = "fraction", "level-set", "labels", "intensity"
 USUAL_RANGES = ((0, 1), (-1, 1), (0, 100), (0, 255), (0, 65535))  # These are a fraction's ranges.
 
-SAMPLE_CELLS = 300_000  # Statistics of a larger field are taken on about this many cells.
+SAMPLE_CELLS = 300_000  # The type of a larger field is judged on about this many cells.
 PURE_MARGIN = 0.02  # A cell within this share of the range from either end holds one phase alone.
 MIN_PURE_SHARE = 0.1  # A phase forms a plateau if at least this share of its cells are pure.
 MIN_PLATEAU_CELLS = 8
@@ -66,7 +66,7 @@ def field_type_of(
     `limits` are the lowest and the highest value. For a mesh, `sizes` are the cells' volumes.
     """
     low, high = limits
-    stride = _sample_stride(values)
+    stride = values.size // SAMPLE_CELLS | 1  # An even stride would keep to a few columns.
     sample = values.ravel()[::stride].astype(float)
     holds = INTENSITY if settings.threshold is not None else settings.holds
     if holds == "auto":
@@ -104,11 +104,6 @@ def field_type_of(
     )
     outside, inside = (low, high) if drops_are_high else (high, low)
     return FieldType(holds, outside, inside, adapts, is_diffuse)
-
-
-def _sample_stride(values: np.ndarray) -> int:
-    """Return an odd stride, since an even one would keep to a few columns of most grids."""
-    return values.size // SAMPLE_CELLS | 1
 
 
 def _is_continuous(values: np.ndarray, middle: float, is_high: bool) -> bool:
@@ -245,12 +240,12 @@ def _is_flat_topped(values: np.ndarray, high: float) -> bool:
 def _half_way_intensity(values: np.ndarray) -> float:
     """Return the value half-way between the two classes of Otsu's threshold."""
     smooth = ndimage.gaussian_filter(values.astype(np.float32), SMOOTHING_CELLS)
-    sample = smooth.ravel()[:: _sample_stride(values)]
-    is_high = sample > threshold_otsu(sample)
+    smooth = smooth.ravel()  # skimage would take a last axis of three cells for colours.
+    is_high = smooth > threshold_otsu(smooth)
     if is_high.all() or not is_high.any():
-        return float(sample.max() + 1)
+        return float(smooth.max() + 1)
     # Much of a small drop is its blurred edge, so the drops' class is read at an outer quantile.
     low_quantile, high_quantile = (0.5, 0.85) if is_high.mean() < 0.5 else (0.15, 0.5)
-    low = np.quantile(sample[~is_high], low_quantile)
-    high = np.quantile(sample[is_high], high_quantile)
+    low = np.quantile(smooth[~is_high], low_quantile)
+    high = np.quantile(smooth[is_high], high_quantile)
     return float(low + high) / 2

@@ -8,7 +8,6 @@ from napari_droptrack.volumes.field_type import FRACTION, INTENSITY, SMOOTHING_C
 NOISE_SIGMAS = 6.0  # A drop in an intensity stack stands this far above the background.
 MIN_RELATIVE_BRIGHTNESS = 0.15  # A drop has at least this share of the brightest drop's contrast.
 MIN_DROP_CELLS = 27  # Smaller specks and holes in an intensity stack are noise.
-BACKGROUND_SAMPLE_CELLS = 100_000
 
 
 def volume_fractions(
@@ -73,10 +72,7 @@ def _subtract_edge_of_each_drop(level: np.ndarray) -> np.ndarray:
     One threshold would not do: drops differ in brightness, and fade with depth and time.
     """
     smooth = ndimage.gaussian_filter(level, SMOOTHING_CELLS)
-    stride = smooth.size // BACKGROUND_SAMPLE_CELLS | 1
-    one_sigma_below, background, brightest = np.quantile(
-        smooth.ravel()[::stride], [0.16, 0.5, 0.9999]
-    )
+    one_sigma_below, background, brightest = np.quantile(smooth, [0.16, 0.5, 0.9999])
     noise = background - one_sigma_below
     min_contrast = max(NOISE_SIGMAS * noise, MIN_RELATIVE_BRIGHTNESS * (brightest - background))
     bodies, count = ndimage.label(smooth > background + min_contrast)

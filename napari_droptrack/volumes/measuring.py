@@ -8,7 +8,7 @@ import pandas as pd
 from napari_droptrack.outlines.triangles import face_vector
 from napari_droptrack.support.compiling import compiled, plain
 from napari_droptrack.volumes.fields import Drop
-from napari_droptrack.volumes.surface_nets import cut_along_shorter_diagonals
+from napari_droptrack.volumes.surface_nets import cut_quads_convexly
 
 SPHERE_AREA_FACTOR = (36 * np.pi) ** (1 / 3)  # A sphere's area over its volume to the power 2/3.
 
@@ -29,7 +29,7 @@ def measured(drops: Sequence[Drop]) -> pd.DataFrame:
         vertices = plain(drop.surface.vertices - drop.centre)
         faces = drop.surface.faces
         if drop.is_surface_net:
-            faces = cut_along_shorter_diagonals(vertices, faces)
+            faces = cut_quads_convexly(vertices, faces)
         integrals.append(_surface_integrals(vertices, faces, drop.surface.on_wall))
     area, wetted_area, enclosed = np.reshape(integrals, (-1, 3)).T
     # A drop that is too small to have a surface is taken to be a sphere.

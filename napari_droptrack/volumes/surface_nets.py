@@ -7,6 +7,7 @@ times as quick as marching cubes, and as accurate once the surface is scaled to 
 
 import numpy as np
 
+from napari_droptrack.outlines.triangles import face_vector
 from napari_droptrack.support.compiling import compiled
 
 # A cube's corners are numbered 4z + 2y + x.
@@ -73,26 +74,22 @@ def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 @compiled
-def cut_along_shorter_diagonals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Return a net's triangles with each quad cut along its shorter diagonal.
+def cut_quads_convexly(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return a net's triangles with each quad cut along the diagonal that folds it outward.
 
     The area is then nearer the true one, and the same for a drop and its mirror image.
     """
     recut = faces.copy()
     for face in range(0, len(faces), 2):
-        a, b, c, d = faces[face, 0], faces[face, 1], faces[face, 2], faces[face + 1, 2]
-        if _squared_distance(vertices, b, d) < _squared_distance(vertices, a, c):
+        a, b, d = faces[face, 0], faces[face, 1], faces[face + 1, 2]
+        normal = face_vector(vertices, faces, face)
+        height_of_d = 0.0  # Above the plane of abc.
+        for axis in range(3):
+            height_of_d += normal[axis] * (vertices[d, axis] - vertices[a, axis])
+        if height_of_d > 0:
             recut[face, 2] = d
             recut[face + 1, 0] = b
     return recut
-
-
-@compiled
-def _squared_distance(vertices: np.ndarray, first: int, second: int) -> float:
-    total = 0.0
-    for axis in range(3):
-        total += (vertices[first, axis] - vertices[second, axis]) ** 2
-    return total
 
 
 @compiled

@@ -31,6 +31,12 @@ def depths(samples_per_cell=1):
     )
 
 
+def ragged_field(shape, seed):
+    """Blobs of every size and shape, which lie above zero."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), 1.5)
+    return noise / noise.std() - 1.2
+
+
 def make_fields():
     inside = depths(SAMPLES_PER_CELL).max(axis=0) > 0
     blocks = [side for cells in SHAPE for side in (cells, SAMPLES_PER_CELL)]
@@ -38,7 +44,7 @@ def make_fields():
     depth = depths()
     level_set = depth.max(axis=0)
     labels = np.where(level_set > 0, depth.argmax(axis=0) + 1, 0)
-    brightness = np.array([0, 170, 90, 170, 130])[np.where(level_set > 0, labels, 0)]
+    brightness = np.array([0, 170, 90, 170, 130])[labels]
     stack = 30 + ndimage.gaussian_filter(brightness.astype(float), 0.5) + RNG.normal(0, 4, SHAPE)
     return {
         "fraction": fraction,
@@ -46,6 +52,7 @@ def make_fields():
         "fraction from 0 to 192": 192 * fraction,
         "level set": level_set,
         "labels": labels,
+        "ragged labels": ndimage.label(ragged_field(SHAPE, seed=1) > 0)[0],
         "mask": level_set > 0,
         "intensity": stack.round(),
     }
@@ -54,10 +61,10 @@ def make_fields():
 FIELDS = make_fields()
 
 
-def figures(source, cell_length=1.0, frame=0, **settings):
+def figures(source, cell_length=1.0, **settings):
     """The figures that must not change, with lengths in units of `cell_length`."""
     run = dt.analyze_volume(source, **settings)
-    drops = run.table[run.table.frame == frame].sort_values("volume")
+    drops = run.table.sort_values(["volume", "area"])
     found = {
         "count": run.summary["count"],
         "volumes": drops.volume.to_numpy() / cell_length**3,
@@ -114,6 +121,14 @@ def test_a_swap_of_axes_changes_nothing(name):
     for order in ([2, 1, 0], [1, 2, 0]):
         swapped = FIELDS[name].transpose(order)
         assert_same(figures(swapped, spacing=tuple(SPACING[order])), expected)
+
+
+def test_a_large_noisy_stack_is_the_same_when_mirrored():
+    shape = (50, 64, 70)
+    glow = np.clip(0.5 + 2 * ragged_field(shape, seed=2), 0, 1)
+    stack = np.round(30 + 150 * glow + np.random.default_rng(3).normal(0, 4, shape))
+    expected = figures(stack, holds="intensity")
+    assert_same(figures(stack[::-1, ::-1, ::-1], holds="intensity"), expected)
 
 
 @pytest.mark.parametrize("name", FIELDS)
