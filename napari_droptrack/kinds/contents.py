@@ -30,9 +30,8 @@ def held(outlines: pd.DataFrame, area: float) -> np.ndarray:
     enclosed = outlines.inside.notna().to_numpy(copy=True)
     if enclosed.any():
         host_diameters = outlines.inside.map(outlines.set_index("droplet").diameter_px)
-        is_core = (
-            (outlines.diameter_px > MIN_CORE_RATIO * host_diameters).fillna(False).to_numpy(bool)
-        )
+        is_large = outlines.diameter_px > MIN_CORE_RATIO * host_diameters
+        is_core = is_large.fillna(False).to_numpy(bool)
         in_front = _as_common_outside(outlines, enclosed, area) & ~is_core
         if not _too_few_cross_rims(outlines, in_front):
             enclosed &= ~in_front

@@ -73,9 +73,8 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray:
     # A large drop in a slow flow also stays within its radius, but it keeps pace with the others.
     flow_travel = np.inf if spray else (travel / duration)[moving].median() * duration
     resting = free & (paths.size() >= MIN_PICTURES_AT_REST)
-    resting &= travel < JITTER_PX + np.minimum(
-        objects.diameter_px / 2, MAX_RESTING_TRAVEL * flow_travel
-    )
+    max_travel = JITTER_PX + np.minimum(objects.diameter_px / 2, MAX_RESTING_TRAVEL * flow_travel)
+    resting &= travel < max_travel
     moving |= spray & free & (tracks.pictures == 1) & ~objects.border
     debris = fixtures(objects, resting, moving, area) | tracks.fleeting
     if moving.sum() >= MIN_DROPS_IN_STREAM and not spray:
@@ -114,10 +113,8 @@ def _classify(
     small = (size < limit) & ~objects.added
     # If nothing is clearly a drop, the median may be that of dust, so a fixed limit applies too.
     shows_drops = (objects.confidence[measurable] >= CLEAR_DROP_CONFIDENCE).any()
-    tiny_limit = max(
-        TINY_RATIO * objects.diameter_px[measurable].median(),
-        0 if shows_drops else 2 * MIN_RESOLVED_PX,
-    )
+    fixed_limit = 0 if shows_drops else 2 * MIN_RESOLVED_PX
+    tiny_limit = max(TINY_RATIO * objects.diameter_px[measurable].median(), fixed_limit)
     tiny = small | ((size < tiny_limit) & ~objects.added)
     # Given labels and simulated drops have a confidence of 1, and are never dirt.
     ragged = (objects.taylor > MAX_TAYLOR_OF_TINY_DROP) & (objects.confidence < 1)

@@ -55,9 +55,8 @@ def fixtures(
     presence = at_rest.presence[debris[resting] & (at_rest.confidence >= MIN_LAYER_CONFIDENCE)]
     cover = (presence * np.pi / 4 * at_rest.diameter_px**2).sum() / area
     if presence.sum() >= MIN_LAYER_COUNT and cover > MIN_LAYER_COVER:
-        debris[resting] &= (
-            at_rest.diameter_px < STREAM_SIZE_FACTORS[0] * at_rest.diameter_px.median()
-        )
+        smallest_in_layer = STREAM_SIZE_FACTORS[0] * at_rest.diameter_px.median()
+        debris[resting] &= at_rest.diameter_px < smallest_in_layer
     return debris
 
 
@@ -69,9 +68,8 @@ def _contrast_gap(at_rest: pd.DataFrame, movers: pd.DataFrame) -> np.ndarray:
     moving_contrasts, resting_contrasts = (
         np.nan_to_num(rows.reindex(columns=CONTRASTS).to_numpy(float)) for rows in (movers, at_rest)
     )
-    return KDTree(np.unique(moving_contrasts.round(2), axis=0)).query(resting_contrasts, p=np.inf)[
-        0
-    ]
+    tree = KDTree(np.unique(moving_contrasts.round(2), axis=0))
+    return tree.query(resting_contrasts, p=np.inf)[0]
 
 
 def recurring(outlines: pd.DataFrame, stills: int) -> pd.Series:

@@ -48,17 +48,13 @@ def limits_by_still(objects: pd.DataFrame, stills: pd.Series) -> dict[int, float
     for still, in_still in objects.groupby(stills):
         separate_limit = satellite_limit(in_still)
         small = in_still[in_still.diameter_px < pooled_limit]
-        has_a_peak = (
-            separate_limit > 0
-            and (in_still.diameter_px >= separate_limit).sum() >= MIN_DROPS_IN_PEAK
-        )
+        peak_count = (in_still.diameter_px >= separate_limit).sum()
+        has_a_peak = separate_limit > 0 and peak_count >= MIN_DROPS_IN_PEAK
         small_ones_matter = (small.diameter_px**3).sum() > 5 * MAX_VOLUME_SHARE * (
             in_still.diameter_px**3
         ).sum()
-        is_finer = (
-            small_ones_matter
-            and (small.confidence >= CLEAR_DROP_CONFIDENCE).sum() >= MIN_DROPS_IN_EMULSION
-        )
+        clear_count = (small.confidence >= CLEAR_DROP_CONFIDENCE).sum()
+        is_finer = small_ones_matter and clear_count >= MIN_DROPS_IN_EMULSION
         limits[still] = separate_limit if has_a_peak or is_finer else pooled_limit
     return limits
 
@@ -79,9 +75,8 @@ def _has_satellites(objects: pd.DataFrame, peak: float, total_volume: float) -> 
         return False
     # Small drops in pictures that have no large ones are another sample, and not satellites.
     unaccompanied = small[~np.isin(stills[below], stills[~below])]
-    if (unaccompanied**3).sum() > (small**3).sum() / 2 and _volume_median(
-        unaccompanied
-    ) >= MIN_RESOLVED_PX:
+    mostly_unaccompanied = (unaccompanied**3).sum() > (small**3).sum() / 2
+    if mostly_unaccompanied and _volume_median(unaccompanied) >= MIN_RESOLVED_PX:
         return False
     volume_share = (small**3).sum() / total_volume
     if _are_an_emulsion(small, confidence[below], len(main)):

@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 from scipy import fft
+from skimage.measure import points_in_poly
 
 from napari_droptrack.support.compiling import compiled, plain
 from napari_droptrack.support.errors import InputError
@@ -237,9 +238,8 @@ def low_pass(outlines: np.ndarray, harmonics: int, points: int | None = None) ->
     point_count = outlines.shape[-2]
     points = points or point_count
     input_basis = _hartley_basis(harmonics, point_count) / point_count
-    smooth = _project_and_rebuild(
-        _stacked(outlines), input_basis, _hartley_basis(harmonics, points)
-    )
+    output_basis = _hartley_basis(harmonics, points)
+    smooth = _project_and_rebuild(_stacked(outlines), input_basis, output_basis)
     return smooth.reshape(*outlines.shape[:-2], points, 2)
 
 
@@ -274,11 +274,8 @@ def _project_and_rebuild(
 
 def contains(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Mark each of (..., n, 2) points that lies inside its outline, by the even-odd rule."""
-    a = outlines[..., None, :, :] - points[..., None, :]
-    b = np.roll(a, -1, axis=-2)
-    straddles = (a[..., 0] > 0) != (b[..., 0] > 0)
-    to_the_right = (a[..., 1] * b[..., 0] > a[..., 0] * b[..., 1]) == (b[..., 0] > a[..., 0])
-    return (straddles & to_the_right).sum(axis=-1) % 2 == 1
+    in_polygon = np.vectorize(points_in_poly, [bool], signature="(n,2),(k,2)->(n)")
+    return in_polygon(points, outlines)
 
 
 def checked(outlines: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:

@@ -57,9 +57,8 @@ class ShapeModel(Model):
         upright, angle = pose.upright(unit)
         starts = torch.stack([to_tensor(pose.turn(upright, angle, q)) for q in pose.QUARTER_TURNS])
         codes = self.network.encode(starts)
-        errors = (
-            (self.network.decode(codes).reshape(starts.shape) - starts).square().sum(dim=(2, 3))
-        )
+        rebuilt = self.network.decode(codes).reshape(starts.shape)
+        errors = (rebuilt - starts).square().sum(dim=(2, 3))
         best_start = errors.argmin(dim=0)
         return codes.reshape(4, -1, 2)[best_start, range(len(unit))].numpy().astype(float)
 

@@ -47,6 +47,7 @@ class Invariant(nn.Module):
         raise NotImplementedError
 
     def encode(self, descriptors: Tensor) -> Tensor:
+        # The circle rides along as a last row, so that its code can be subtracted.
         codes = self.encoder(self.matches(torch.cat([descriptors, self.circle])))
         return (codes[:-1] - codes[-1]) @ self.axes
 
@@ -91,6 +92,7 @@ class PoseFree(Invariant):
 
     def matches(self, descriptors: Tensor) -> Tensor:
         c = torch.complex(descriptors[:, 0], descriptors[:, 1])
+        # Dividing out the phase of c₁ undoes the outline's rotation.
         deformation = c * c[:, self.harmonics + 1, None].sgn().conj() - self.circle[:, 0]
         shifted = torch.view_as_real(torch.view_as_complex(self.templates)[:, None] * self.shifts)
         response = torch.view_as_real(deformation).flatten(1) @ shifted.flatten(2).flatten(0, 1).T

@@ -24,9 +24,8 @@ def paper_shapes(count: int, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
     outlines = geometry.resample([shapes.ellipse(1.3**2), shapes.bullet()])
     bases = geometry.fourier_coefficients(outlines, harmonics=2)
-    noisy = bases[rng.integers(2, size=count)] * rng.uniform(
-        1 - RELATIVE_NOISE, 1 + RELATIVE_NOISE, (count, 5)
-    )
+    chosen = bases[rng.integers(2, size=count)]
+    noisy = chosen * rng.uniform(1 - RELATIVE_NOISE, 1 + RELATIVE_NOISE, (count, 5))
     return noisy * np.exp(1j * rng.uniform(-np.pi, np.pi, (count, 1)))
 
 

@@ -68,9 +68,8 @@ def training_on_solids(
 
 def _variants(coefficients: np.ndarray) -> torch.Tensor:
     """Return each shape both nose first and tail first, as (shapes, 2, 1, harmonics)."""
-    return torch.tensor(
-        np.stack([coefficients, coefficients * _INVERSION_SIGNS], axis=1)[:, :, None]
-    ).float()
+    variants = np.stack([coefficients, coefficients * _INVERSION_SIGNS], axis=1)
+    return torch.tensor(variants[:, :, None]).float()
 
 
 def _pca(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,9 +24,13 @@ MOST_SHAPES = 50_000  # Of more outlines than this, a random sample is used.
 INPUT_NOISE = 0.02
 CODE_NOISE = 0.003
 LAYOUT_WEIGHT = 0.05  # The weight of the loss that keeps distances between codes true to shapes.
-_REFERENCE_BULLET = pose.unit(
-    geometry.fourier_coefficients(shapes.slug(1, 1.5, 0.6), PoseFree.harmonics)
-)
+
+
+def _unit_descriptors(outlines: np.ndarray) -> np.ndarray:
+    return pose.unit(geometry.fourier_coefficients(outlines, PoseFree.harmonics))
+
+
+_REFERENCE_BULLET = _unit_descriptors(shapes.slug(1, 1.5, 0.6))
 
 
 class TrainingData(NamedTuple):
@@ -66,9 +70,7 @@ def training_shape_model(
     rng = np.random.default_rng(seed)
     chosen = np.sort(rng.permutation(len(contours))[:MOST_SHAPES])
     held_out = hold_out(chosen if groups is None else groups[chosen], rng)
-    unit = pose.unit(
-        geometry.fourier_coefficients(contours[chosen].astype(float), PoseFree.harmonics)
-    )
+    unit = _unit_descriptors(contours[chosen].astype(float))
     with SeededWeights(seed):
         network = PoseFree()
     n = np.abs(fourier.orders(network.harmonics))
@@ -127,9 +129,8 @@ def fit(network: Invariant, data: TrainingData, seed: int, steps: int) -> Work[N
         noise = torch.randn(batch[:, 0].shape, generator=generator) * noise_scale
         noise *= torch.rand(BATCH_SIZE, 1, 1, generator=generator) ** 2
         codes = network.encode(batch[:, 0] + noise)
-        rebuilt = network.decode(
-            codes + CODE_NOISE * torch.randn(BATCH_SIZE, 2, generator=generator)
-        )
+        code_noise = CODE_NOISE * torch.randn(BATCH_SIZE, 2, generator=generator)
+        rebuilt = network.decode(codes + code_noise)
         targets = batch[:, :1] if anchor_weight > 0 else batch
         error = (_squared_distance(rebuilt, targets) + 1e-6).sqrt().mean()
         # Early codes are pulled towards PCA's scores, so that the map starts without folds.
@@ -143,9 +144,8 @@ def fit(network: Invariant, data: TrainingData, seed: int, steps: int) -> Work[N
         schedule.step()
         if step % 50 == 49:
             with torch.no_grad():
-                squared_errors = _squared_distance(
-                    network.decode(network.encode(held_out[:, 0])), held_out
-                )
+                rebuilt = network.decode(network.encode(held_out[:, 0]))
+                squared_errors = _squared_distance(rebuilt, held_out)
             validation_loss = squared_errors.sqrt().mean().item()
             yield Progress("Training", step + 1, steps, error.item(), validation_loss)
 
@@ -183,11 +183,8 @@ def pca_errors(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
 
 def descriptor_errors(model: ShapeModel, contours: np.ndarray) -> np.ndarray:
     """Return the RMS error, in radii, with which the model rebuilds each outline."""
-    true, rebuilt = (
-        pose.unit(geometry.fourier_coefficients(outlines, PoseFree.harmonics))
-        for outlines in (contours, model.decode(model.encode(contours)))
-    )
-    return _aligned_distance(rebuilt, true)
+    rebuilt = model.decode(model.encode(contours))
+    return _aligned_distance(_unit_descriptors(rebuilt), _unit_descriptors(contours))
 
 
 def _aligned_distance(shape: np.ndarray, target: np.ndarray) -> np.ndarray:

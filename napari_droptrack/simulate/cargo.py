@@ -27,12 +27,13 @@ MIN_CELL_CONTRAST = 0.2  # This is relative to the standard deviation of the pic
 MIN_MATCHED_FILTER_SNR = 12.0  # Every cell is made at least this easy to detect.
 _COUNT_PROBABILITIES = np.array([40, 26, 14, 8, 5, 3, 2, 1, 1]) / 100
 _TRANSPARENT = (appearances.bright_field, appearances.fluorescence)
+_OPAQUE = (appearances.shadowgraph, appearances.front_lit, appearances.dark_field)
 
 
 class DropletWithContents(NamedTuple):
     picture: np.ndarray
     outline: np.ndarray
-    places: np.ndarray  # The (y, x) of each cell or bead that it holds.
+    positions: np.ndarray  # The (y, x) of each cell or bead that it holds.
 
 
 def render_laden(seed: int | tuple[int, ...]) -> DropletWithContents:
@@ -56,7 +57,7 @@ def render_laden(seed: int | tuple[int, ...]) -> DropletWithContents:
     if quality:
         effective_noise = np.hypot(effective_noise, 0.015 * canvas.max() * (1 - quality / 100))
     count = rng.choice(len(_COUNT_PROBABILITIES), p=_COUNT_PROBABILITIES) if is_transparent else 0
-    places = _add_cargo(canvas, outline, count, appearance, effective_noise, rng)
+    positions = _add_cargo(canvas, outline, count, appearance, effective_noise, rng)
     _add_decoys(canvas, outline, appearance, rng)
     canvas = camera.focus(canvas, log_uniform(rng, 0.3, 0.5 + 0.025 * radius), rng)
     if rng.random() < 0.2:  # The sensor's rows differ in gain.
@@ -66,16 +67,15 @@ def render_laden(seed: int | tuple[int, ...]) -> DropletWithContents:
     picture = picture.astype(np.uint8)
     picture = camera.compressed(picture, quality) if quality else picture
     return DropletWithContents(
-        picture.astype(np.float32), _with_segmentation_error(outline, rng), places
+        picture.astype(np.float32), _with_segmentation_error(outline, rng), positions
     )
 
 
 def _random_shape(rng: Generator) -> np.ndarray:
     if rng.random() < 0.15:
         return shapes.slug(rng.uniform(0, 2), rng.uniform(0.8, 1.4), rng.uniform(0.5, 1))
-    return shapes.wobble(
-        shapes.ellipse(1 + uniform_or_zero(rng, 0.4, 0, 0.3)), rng.uniform(0, 0.02), rng
-    )
+    ellipse = shapes.ellipse(1 + uniform_or_zero(rng, 0.4, 0, 0.3))
+    return shapes.wobble(ellipse, rng.uniform(0, 0.02), rng)
 
 
 def _imaging(rng: Generator) -> tuple[Appearance, bool]:
@@ -94,12 +94,7 @@ def _imaging(rng: Generator) -> tuple[Appearance, bool]:
             light_angle=rng.uniform(0, 7),
         )
         return lens, True
-    imaging = (
-        *_TRANSPARENT,
-        appearances.shadowgraph,
-        appearances.front_lit,
-        appearances.dark_field,
-    )[kind - 1]
+    imaging = (*_TRANSPARENT, *_OPAQUE)[kind - 1]
     appearance = imaging(rng)
     return replace(appearance, grain=appearance.grain / 3), imaging in _TRANSPARENT
 
@@ -108,13 +103,8 @@ def _paint_with_neighbours(
     canvas: np.ndarray, outline: np.ndarray, appearance: Appearance, rng: Generator
 ) -> None:
     background = canvas.copy()
-    paint(
-        canvas,
-        outline,
-        appearance,
-        rng,
-        uniform_or_zero(rng, 0.3, 0, 0.05) * geometry.radius(outline),
-    )
+    blur = uniform_or_zero(rng, 0.3, 0, 0.05) * geometry.radius(outline)
+    paint(canvas, outline, appearance, rng, blur)
     centre = geometry.centroid(outline)
     reach = np.linalg.norm(outline - centre, axis=1).max()
     overlap = uniform_or_zero(rng, 0.12, 0.1, 0.9)  # In a deep sample, other rims cross this one.
@@ -123,13 +113,8 @@ def _paint_with_neighbours(
     neighbour_count = 2 if overlap else rng.choice([0, 1, 3, 5])
     for sixth in sixths[:neighbour_count]:
         away = first * np.exp(1j * np.pi * sixth / 3) * reach * (rng.uniform(1.94, 2.1) - overlap)
-        paint(
-            canvas,
-            outline + np.array([away.imag, away.real]),
-            appearance,
-            rng,
-            background=background,
-        )
+        neighbour = outline + np.array([away.imag, away.real])
+        paint(canvas, neighbour, appearance, rng, background=background)
 
 
 def _add_cargo(
@@ -143,40 +128,36 @@ def _add_cargo(
     """Paint up to `count` particles of one kind and similar size, and return their positions."""
     ellipse = ellipses.fit(outline)
     radius = float(2 * geometry.signed_area(outline) / geometry.perimeter(outline))
-    typical_size = max(
-        log_uniform(rng, *CELL_RADIUS_RANGE) * radius / max(count - 2, 1) ** 0.2, MIN_CELL_RADIUS_PX
-    )
-    kind = (
-        "glowing"
-        if appearance.emits
-        else rng.choice(["cell", "bead", "solid"], p=[0.66, 0.2, 0.14])
-    )
+    crowding = max(count - 2, 1) ** 0.2
+    typical_size = max(log_uniform(rng, *CELL_RADIUS_RANGE) * radius / crowding, MIN_CELL_RADIUS_PX)
+    if appearance.emits:
+        kind = "glowing"
+    else:
+        kind = rng.choice(["cell", "bead", "solid"], p=[0.66, 0.2, 0.14])
     strength = log_uniform(rng, 0.03, 0.5) if kind == "cell" else log_uniform(rng, 0.15, 1)
     # No particle is put where the rim would hide it.
     hidden = 0 if appearance.solid else appearance.rim_width
     if appearance.rim_sharpness < 3:
         hidden *= 0.6
-    places: list[complex] = []
+    positions: list[complex] = []
     for _ in range(12 * count):
         size = typical_size * rng.uniform(0.85, 1.2)
         reach = max(1 - hidden - size / radius, 0.1) * rng.random() ** 0.45
-        spot = ellipses.from_unit(
-            ellipse, geometry.to_points(np.array([reach * random_direction(rng)]))
-        )
-        place = complex(geometry.to_complex(spot)[0])
-        if len(places) == count or any(abs(place - other) < 1.7 * size for other in places):
+        in_unit_disc = geometry.to_points(np.array([reach * random_direction(rng)]))
+        spot = ellipses.from_unit(ellipse, in_unit_disc)
+        position = complex(geometry.to_complex(spot)[0])
+        if len(positions) == count or any(
+            abs(position - other) < 1.7 * size for other in positions
+        ):
             continue
-        places.append(place)
-        change = _particle(kind, (pixel_grid(len(canvas)) - place) / size, size, rng) * canvas
-        min_gain = (
-            MIN_MATCHED_FILTER_SNR
-            * effective_noise
-            / np.linalg.norm(ndimage.gaussian_filter(change, 0.8))
-        )
+        positions.append(position)
+        change = _particle(kind, (pixel_grid(len(canvas)) - position) / size, size, rng) * canvas
+        signal = np.linalg.norm(ndimage.gaussian_filter(change, 0.8))
+        min_gain = MIN_MATCHED_FILTER_SNR * effective_noise / signal
         min_gain = max(min_gain, MIN_CELL_CONTRAST * canvas.std() / np.abs(change).max())
         gain = max(strength * rng.uniform(0.7, 1.3), min_gain)
         canvas += np.maximum(gain * change, -0.95 * canvas)
-    return geometry.to_points(np.array(places, complex))
+    return geometry.to_points(np.array(positions, complex))
 
 
 def _particle(kind: str, offset: np.ndarray, size: float, rng: Generator) -> np.ndarray:
@@ -224,9 +205,8 @@ def _add_decoys(
         web = value_noise(rng, canvas.shape, rng.uniform(0.3, 0.8) * radius) / rng.uniform(0.1, 0.4)
         canvas *= 1 - log_uniform(rng, 0.01, 0.12) * np.exp(-(web**2))
     if rng.random() < 0.2:
-        stain = np.exp(
-            -((np.abs(offsets_from_spot(0, 1)) / (rng.uniform(0.15, 0.6) * radius)) ** 2)
-        )
+        distance = np.abs(offsets_from_spot(0, 1))
+        stain = np.exp(-((distance / (rng.uniform(0.15, 0.6) * radius)) ** 2))
         canvas *= 1 + rng.uniform(-0.025, 0.008) * stain
     clinging_count = rng.choice([0, 0, 0, 1, 2])
     if appearance.emits:
@@ -234,10 +214,8 @@ def _add_decoys(
     for _ in range(clinging_count):
         size = max(rng.uniform(0.06, 0.2) * radius, 1)
         kind = rng.choice(["bead", "bead", "solid"])
-        offset = (
-            offsets_from_spot(1 - 1.2 * size / radius - 0.5 * min(appearance.rim_width, 0.4), 1.15)
-            / size
-        )
+        innermost = 1 - 1.2 * size / radius - 0.5 * min(appearance.rim_width, 0.4)
+        offset = offsets_from_spot(innermost, 1.15) / size
         canvas *= 1 + rng.uniform(0.2, 0.7) * _particle(kind, offset, size, rng)
 
 

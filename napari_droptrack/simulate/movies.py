@@ -106,11 +106,8 @@ def forks(
                 frames_apart = max(abs(frames_apart) - 2, 0)
             centre = 80 + speed * frame + 1j * y
             if frames_apart < 0:
-                form = (
-                    shapes.dumbbell()
-                    if frames_apart == -1
-                    else shapes.ellipse(1 + 2 / frames_apart**2)
-                )
+                stretched = shapes.ellipse(1 + 2 / frames_apart**2)
+                form = shapes.dumbbell() if frames_apart == -1 else stretched
                 rows.append((frame, 3 * lane, shapes.place(form, centre, radius)))
                 continue
             for index, side in enumerate((-1, 1)):
@@ -144,19 +141,15 @@ def film(
 ) -> np.ndarray:
     """Render a motion as (frames, height, width) uint8, with walls `channel` px apart if given."""
     rng = np.random.default_rng(seed)
-    across = np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2)
-    ground = (
-        1.0
-        if channel is None
-        else 1 - 0.5 * np.exp(-((across[:, None] - channel / 2 - 1.5) ** 2) / 2)
-    )
-    frames = (sequence.outlines[sequence.frame == frame] for frame in range(sequence.frames))
-    return np.stack(
-        [
-            photograph(outlines, sequence.shape, rng, ground=ground, noise=noise)
-            for outlines in frames
-        ]
-    )
+    ground = np.ones((sequence.shape[0], 1))
+    if channel is not None:
+        from_middle = np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2)
+        ground -= 0.5 * np.exp(-((from_middle[:, None] - channel / 2 - 1.5) ** 2) / 2)
+    pictures = []
+    for frame in range(sequence.frames):
+        outlines = sequence.outlines[sequence.frame == frame]
+        pictures.append(photograph(outlines, sequence.shape, rng, ground=ground, noise=noise))
+    return np.stack(pictures)
 
 
 def emulsion(size: int = 512, drops: int = 140, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:

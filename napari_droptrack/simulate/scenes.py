@@ -203,15 +203,14 @@ def _paint_drops(
     cargo_share = log_uniform(rng, 0.1, 0.6)
     has_highlights = appearance.front_lit or appearance.spot or appearance.glints
     is_transparent = appearance.interior + appearance.dome > 0.4 and not has_highlights
-    max_cargo = (
-        rng.choice([1, 3, 12]) if is_transparent and rng.random() < 0.3 and len(hosts) < 70 else 0
-    )
+    max_cargo = 0
+    if is_transparent and rng.random() < 0.3 and len(hosts) < 70:
+        max_cargo = rng.choice([1, 3, 12])
     if is_transparent and typical > 30 and len(hosts) < 12 and rng.random() < 0.3:
         max_cargo = 200  # The drops are crammed with cells.
         cargo_share = rng.uniform(0.06, 0.16)
-        appearance = replace(
-            appearance, rim_width=min(appearance.rim_width, log_uniform(rng, 0.015, 0.15))
-        )
+        thin_rim = min(appearance.rim_width, log_uniform(rng, 0.015, 0.15))
+        appearance = replace(appearance, rim_width=thin_rim)
     drops = []
     defocus = []
     for index, host in enumerate(hosts):

@@ -45,9 +45,8 @@ def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.
 def tadpole(length: float, tail: float) -> np.ndarray:
     """Return a head of radius 1 that tapers, over `length`, to a tail of that radius."""
     slope = (1 - tail) / length
-    return _normalised(
-        np.where(slope > _COS, 1, tail) * (_COS + 1j * _SIN) + length * (slope <= _COS)
-    )
+    circle = _COS + 1j * _SIN
+    return _normalised(np.where(slope > _COS, circle, tail * circle + length))
 
 
 def wobble(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:

@@ -57,9 +57,8 @@ def fractions(
     The cells' centres lie at whole multiples of `spacing`.
     """
     field = np.zeros(shape, np.float32)
-    subsample_offsets = (
-        (np.indices((SAMPLES_PER_SIDE,) * 3).reshape(3, -1).T + 0.5) / SAMPLES_PER_SIDE - 0.5
-    ) * spacing
+    subsamples = np.indices((SAMPLES_PER_SIDE,) * 3).reshape(3, -1).T
+    subsample_offsets = ((subsamples + 0.5) / SAMPLES_PER_SIDE - 0.5) * spacing
     for body in bodies:
         reach = np.linalg.norm(body.meridian, axis=1).max() + max(spacing)
         low, high = (

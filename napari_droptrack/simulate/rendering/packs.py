@@ -45,9 +45,8 @@ def monolayer(rng: Generator, size: int) -> Layout:
     centres = centres[shown & (rng.random(len(centres)) < rng.uniform(0.5, 1.4))][:MAX_DROPS]
     radii = radius * (1 + rng.normal(0, 0.02, len(centres)))
     radii *= np.where(rng.random(len(radii)) < 0.06, rng.uniform(0.4, 0.9, len(radii)), 1)
-    return Layout(
-        _flatten_contacts(centres, radii, rng.uniform(0, 0.08) * radius, rng.uniform(8, 30))
-    )
+    gap = rng.uniform(0, 0.08) * radius
+    return Layout(_flatten_contacts(centres, radii, gap, sharpness=rng.uniform(8, 30)))
 
 
 def _packed_discs(
@@ -72,9 +71,8 @@ def packed(rng: Generator, size: int) -> Layout:
     smallest = max(2.5, largest / log_uniform(rng, 1.5, 16))
     centres, radii = _packed_discs(rng, size, largest, smallest)
     swelling = rng.choice([1, rng.uniform(1, 1.35)])
-    drops = _flatten_contacts(
-        centres, radii * swelling, rng.uniform(0, 0.06) * largest, rng.uniform(8, 30)
-    )
+    gap = rng.uniform(0, 0.06) * largest
+    drops = _flatten_contacts(centres, radii * swelling, gap, sharpness=rng.uniform(8, 30))
     # Flow shears a pack, so that its drops are no longer round.
     waves = rng.normal(0, 0.5 / largest, (2, 3))
     sway = rng.normal(0, 0.25 * largest * rng.choice([0, rng.random()]), (3, 2))
@@ -117,7 +115,7 @@ def adhering(rng: Generator, size: int) -> Layout:
             next_radius = typical * np.exp(rng.normal(0, 0.15))
             centre += (radius + next_radius) * rng.uniform(0.72, 0.98) * random_direction(rng)
             radius = next_radius
-    layout.drops = _flatten_contacts(centres, radii, 0, 60)
+    layout.drops = _flatten_contacts(centres, radii, gap=0, sharpness=60)
     if rng.random() < 0.65:
         layout.spheres = [
             shapes.place(shapes.ellipse(), centre, radius)

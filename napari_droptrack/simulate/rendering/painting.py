@@ -46,26 +46,21 @@ def paint(
     if appearance.glints:
         unit = ellipses.to_unit(ellipses.fit(outline - low), pixels)
         position = geometry.to_complex(unit).reshape(shape)
-        change += appearance.contrast * _side_light(
-            position, depth / half_width, inside, appearance
-        )
+        side_light = _side_light(position, depth / half_width, inside, appearance)
+        change += appearance.contrast * side_light
         mottle = np.expm1(appearance.mottle * value_noise(rng, depth.shape, 0.4 * half_width + 1))
         change += inside * (1 + change) * mottle
         change = ndimage.gaussian_filter(change, appearance.feather * half_width, truncate=2.5)
-        change += (
-            appearance.contrast
-            * inside
-            * sum(_glint(position, glint) for glint in appearance.glints)
-        )
+        glints = sum(_glint(position, glint) for glint in appearance.glints)
+        change += appearance.contrast * inside * glints
         if appearance.feather:
             change += inside * (1 + change) * appearance.grain / 2 * speckle(rng, depth.shape, 0.8)
     if appearance.wrinkles:
         change += inside * appearance.wrinkles * _highlights(depth / half_width, half_width, rng)
     if appearance.folds and half_width > 6 and half_width < 0.96 * geometry.radius(outline):
         crease = value_noise(rng, depth.shape, 2 * half_width) / rng.uniform(0.08, 0.3)
-        change += (
-            appearance.contrast * inside * appearance.folds * rng.random() * np.exp(-(crease**2))
-        )
+        strength = appearance.contrast * inside * appearance.folds * rng.random()
+        change += strength * np.exp(-(crease**2))
     change = np.maximum(change, -0.99)
     if blur > 0.3:
         change = ndimage.gaussian_filter(change, blur, mode="nearest", truncate=3)
@@ -84,23 +79,20 @@ def shade(
     inside = np.clip(depth + 0.5, 0, 1)
     rim = np.exp(-(np.clip(depth / width, 0, 1000) ** appearance.rim_sharpness))
     if appearance.gaps:
-        rim *= np.clip(
-            0.8 + appearance.gaps * value_noise(rng, depth.shape, 0.5 * half_width + 1), 0.05, 1.1
-        )
+        gaps = appearance.gaps * value_noise(rng, depth.shape, 0.5 * half_width + 1)
+        rim *= np.clip(0.8 + gaps, 0.05, 1.1)
     fringe = min(width, 0.15 * half_width + 0.5)
     body = appearance.interior + appearance.dome * np.sqrt(within * (2 - within))
-    body += appearance.spot * np.exp(
-        -(((1 - within) / appearance.spot_size) ** appearance.spot_sharpness)
-    )
+    spot = np.exp(-(((1 - within) / appearance.spot_size) ** appearance.spot_sharpness))
+    body += appearance.spot * spot
     if appearance.grain:
         body *= 1 + appearance.grain * speckle(rng, depth.shape, log_uniform(rng, 0.6, 4))
     slope_y, slope_x = np.gradient(depth)
     facing = slope_x * np.cos(appearance.light_angle) + slope_y * np.sin(appearance.light_angle)
     lit = appearance.relief * facing
     body += 0.35 * lit * (1 - within)
-    body += (appearance.inner_band + 0.5 * lit) * np.exp(
-        -(((depth - width - fringe) / fringe) ** 2)
-    )
+    inner_band = np.exp(-(((depth - width - fringe) / fringe) ** 2))
+    body += (appearance.inner_band + 0.5 * lit) * inner_band
     change = body * (1 - rim) + (1 + (appearance.rim - 1) * (1 - lit)) * rim - 1
     halo = appearance.halo * np.exp(-(((depth + 0.5 * fringe) / (1.2 * fringe)) ** 2))
     change = appearance.contrast * (inside * change + (1 - inside) * halo)

@@ -120,14 +120,10 @@ def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
             pad = height * rng.uniform(0.15, 0.6)
             ImageDraw.Draw(plate).rectangle((left - pad, top - pad, right + pad, bottom + pad), 255)
     angle = rng.choice([0, rng.uniform(-8, 8), rng.uniform(0, 360)], p=[0.6, 0.3, 0.1])
-    narrowed = (
-        0,
-        0,
-        size,
-        rng.choice([size, rng.uniform(0.6, 1) * size]),
-    )  # This distorts the type.
+    source_height = rng.choice([size, rng.uniform(0.6, 1) * size])
+    stretched = (0, 0, size, source_height)  # Stretching the letters gives a condensed type.
     turned = (
-        layer.resize(layer.size, box=narrowed).rotate(angle, Image.Resampling.BILINEAR)
+        layer.resize(layer.size, box=stretched).rotate(angle, Image.Resampling.BILINEAR)
         for layer in (ink, plate)
     )
     letters, plates = (np.array(layer) / 255 for layer in turned)
