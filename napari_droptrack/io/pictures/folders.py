@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_droptrack.io.files import files_in
 from napari_droptrack.io.pictures import recordings, timing
-from napari_droptrack.io.pictures.frames import CODES, Frames
+from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.support.errors import InputError
@@ -76,7 +76,7 @@ def open_folder(folder: Path, open_file: Open, folder_as: str, only: Sequence[st
     frames = Frames(folder.resolve().name, len(paths), read, calibration, sizes=sizes, notes=notes)
     each = [own.versions for own in pictures.values()]
     shared = [name for name in each[0] if all(name in own for own in each)]
-    names = dict.fromkeys(shared + [CODES] * any(CODES in own for own in each))
+    names = dict.fromkeys(shared + [STORED_VALUES] * any(STORED_VALUES in own for own in each))
     frames.versions = {name: partial(read, version=name) for name in names}
     if not is_movie:
         return replace(frames, stills=[path.name for path in paths])

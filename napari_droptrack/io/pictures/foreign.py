@@ -1,14 +1,15 @@
-"""Arrays that another reader, such as napari's own, made of a file that we can read too."""
+"""Recover from a file what another reader, such as napari's, left out of the array that it made."""
 
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_droptrack.io.files import reading
-from napari_droptrack.io.pictures.frames import CODES, Frames
+from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames
 from napari_droptrack.io.pictures.reopening import reopening
 from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.io.pictures.tiff.metadata import Stated
@@ -18,50 +19,73 @@ from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 
-def _is_tiff(path: str | None) -> bool:
-    return path is not None and path.lower().endswith((".tif", ".tiff")) and Path(path).is_file()
+class TiffAxes(NamedTuple):
+    axes: str = ""
+    shape: tuple[int, ...] = ()
+
+
+def tiff_axes(path: str | None, choice: AxisChoice) -> TiffAxes:
+    """The axes of the TIFF at this path, which are empty if there is no TIFF that can be read."""
+    if path is None or not path.lower().endswith((".tif", ".tiff")) or not Path(path).is_file():
+        return TiffAxes()
+    return _cached_tiff_axes(Path(path), Path(path).stat().st_mtime_ns, choice)
+
+
+@lru_cache(64)  # the viewer asks at every step of its slider
+def _cached_tiff_axes(path: Path, _modified_ns: int, choice: AxisChoice) -> TiffAxes:
+    with suppress(InputError), reading(path, "a TIFF"), Stack(path) as stack:
+        return TiffAxes(axes_of(stack, Stated.by(stack), choice), stack.shape)
+    return TiffAxes()
 
 
 def axes_in(path: str | None, shape: tuple[int, ...], choice: AxisChoice) -> str | None:
-    """What the file calls the array's axes."""
-    if path is None or not _is_tiff(path):
-        return None
-    return _tiff_axes(Path(path), Path(path).stat().st_mtime_ns, shape, choice)
-
-
-@lru_cache(64)  # it is asked at every step of the slider
-def _tiff_axes(path: Path, _changed: int, shape: tuple[int, ...], choice: AxisChoice) -> str | None:
-    with suppress(InputError), reading(path, "a TIFF"), Stack(path) as stack:
-        return axes_of(stack, Stated.by(stack), choice) if stack.shape == shape else None
-    return None
+    """The letters of an array's axes, if it has the shape of the TIFF that it was read from."""
+    in_file = tiff_axes(path, choice)
+    return in_file.axes if in_file.shape == shape else None
 
 
 def with_its_file(frames: Frames, path: str | None, choice: AxisChoice) -> Frames:
-    """With the file's path, calibration and times, if the frames are its pictures."""
+    """Give frames the path, calibration and times of a file, if they are that file's pictures."""
     if not (path and Path(path).exists()):
         return frames
-    first = frames.read(0)
-    best, own = np.inf, frames
-    for as_stored in (False, True):  # some readers turn a picture, and some do not
-        opening = partial(open_frames, path, choice, as_stored=as_stored)
-        with suppress(InputError), reopening(opening) as tried:
-            if (misfit := _misfit(tried.as_labels().read(0), first)) < best:
-                best, own = misfit, tried
-        if best == 0:
-            break
-    if own is frames:
+    from_file, difference = _closest_reading(frames.read(0), path, choice)
+    if from_file is None:
         return frames
-    if len(own) != len(frames):
-        return replace(frames, calibration=replace(own.calibration, fps=None), notes=own.notes)
-    if CODES in own.versions and best == 0:  # the other reader has not applied the palette
-        frames = replace(frames, read=own.read, versions={**frames.versions, CODES: frames.read})
+    if len(from_file) != len(frames):
+        calibration = replace(from_file.calibration, fps=None)
+        return replace(frames, calibration=calibration, notes=from_file.notes)
+    if STORED_VALUES in from_file.versions and difference == 0:
+        # The other reader has not applied the palette.
+        versions = {**frames.versions, STORED_VALUES: frames.read}
+        frames = replace(frames, read=from_file.read, versions=versions)
     return replace(
-        own, name=frames.name, read=frames.read, versions=frames.versions, opened_with=()
+        from_file, name=frames.name, read=frames.read, versions=frames.versions, opened_with=()
     )
 
 
-def _misfit(a: np.ndarray, b: np.ndarray) -> float:
+def _closest_reading(
+    first_frame: np.ndarray, path: str, choice: AxisChoice
+) -> tuple[Frames | None, float]:
+    """Open a file upright or as stored, whichever is closer to a frame, and say how close it is.
+
+    Some readers apply a file's orientation, and some do not.
+    """
+    closest = None
+    least_difference = np.inf
+    for as_stored in (False, True):
+        open_file = partial(open_frames, path, choice, as_stored=as_stored)
+        with suppress(InputError), reopening(open_file) as candidate:
+            difference = _mean_difference(candidate.as_labels().read(0), first_frame)
+            if difference < least_difference:
+                closest, least_difference = candidate, difference
+        if least_difference == 0:
+            break
+    return closest, least_difference
+
+
+def _mean_difference(a: np.ndarray, b: np.ndarray) -> float:
+    """The mean absolute difference over a sample of the pixels, or infinity if the sizes differ."""
     if a.shape[:2] != b.shape[:2]:
         return np.inf
-    a, b = (np.atleast_3d(own[::4, ::4])[..., 0].astype(float) for own in (a, b))
+    a, b = (np.atleast_3d(picture[::4, ::4])[..., 0].astype(float) for picture in (a, b))
     return float(np.nan_to_num(np.abs(a - b)).mean())

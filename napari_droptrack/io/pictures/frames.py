@@ -15,7 +15,7 @@ from napari_droptrack.support.errors import InputError, UnclearAxes
 
 MOST_PIXELS = 150_000_000
 MOST_CHANNELS = 16  # that are all measured
-CODES = "codes"
+STORED_VALUES = "codes"
 
 Read = Callable[[int], np.ndarray]
 
@@ -42,7 +42,7 @@ class Frames:
     sizes: Sequence[tuple[int, ...]] = ()  # of each picture, where that is known without reading
     notes: list[str] = field(default_factory=list)
     ticks: np.ndarray | None = None  # as in `Timing`
-    # The same frames otherwise: each of a file's channels by its number, or its palette's `CODES`.
+    # The same frames otherwise: each of a file's channels by its number, or its palette's `STORED_VALUES`.
     versions: Mapping[str, Read] = field(default_factory=dict)
     view: View = field(default_factory=View)  # which is still to be applied
     as_stored: bool = False  # whether it was left unapplied
@@ -77,7 +77,7 @@ class Frames:
 
     @property
     def channels(self) -> dict[str, Read]:
-        return {name: read for name, read in self.versions.items() if name != CODES}
+        return {name: read for name, read in self.versions.items() if name != STORED_VALUES}
 
     def version(self, name: str | None, index: int) -> np.ndarray:
         """Its usual picture, if it has none of that name."""
@@ -85,7 +85,7 @@ class Frames:
 
     def as_labels(self) -> "Frames":
         """Two labels may share a colour, and the background need not be black."""
-        return replace(self, read=self.versions.get(CODES, self.read))
+        return replace(self, read=self.versions.get(STORED_VALUES, self.read))
 
     def turned(self) -> "Frames":
         """As the file's own viewer lays them out."""

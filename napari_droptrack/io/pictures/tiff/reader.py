@@ -6,7 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io.pictures.damage import cut_short
-from napari_droptrack.io.pictures.frames import CODES, Frames, Read, channel_readers, frame_reader
+from napari_droptrack.io.pictures.frames import (
+    STORED_VALUES,
+    Frames,
+    Read,
+    channel_readers,
+    frame_reader,
+)
 from napari_droptrack.io.pictures.tiff import colours
 from napari_droptrack.io.pictures.tiff.metadata import Stated
 from napari_droptrack.io.pictures.tiff.stack import Stack
@@ -60,7 +66,7 @@ def _frames(stack: Stack, choice: AxisChoice) -> Frames:
         close=stack.tiff.close,
     )
     if shown := colours.conversion(stack.page):
-        versions = {**frames.versions, CODES: read}
+        versions = {**frames.versions, STORED_VALUES: read}
         frames = replace(frames, read=lambda index: shown(read(index)), versions=versions)
     channel = (choice.channel or 0) * ("C" in axes)
     return frames.timed(stated.timing(kept, channel, (choice.plane or 0) * ("Z" in axes)))
