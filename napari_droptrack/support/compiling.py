@@ -1,24 +1,53 @@
-"""Loops over pixels, rays and pairs. Each is compiled on first use, and kept on disk."""
+"""Compile loops over pixels, rays and pairs on first use, and cache them on disk where possible."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.core.caching import FunctionCache
 from numpy.typing import ArrayLike, DTypeLike
 
 # Sums may be reordered, which lets them vectorise, but NaN keeps its meaning.
-compiled = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
-)
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+class _OptionalCache(FunctionCache):
+    """numba's cache, except that a full disk or a missing permission does not stop the work."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Have numba compile a function, which then runs without the GIL.
+
+    It is cached in NUMBA_CACHE_DIR, beside its source or in the user's cache folder. If none of
+    these is writable, each process compiles it again: a cache is code, so it must not go to a
+    temporary folder that other users share.
+    """
+    dispatcher: Any = njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    with suppress(RuntimeError):  # numba found no writable folder
+        dispatcher._cache = _OptionalCache(function)  # as `cache=True` would set its own
+    return dispatcher
 
 
 def plain(values: ArrayLike, dtype: DTypeLike = float) -> np.ndarray:
-    """Contiguous and writable, since every other kind of array would be compiled for anew."""
+    """The values as a contiguous, writable array. numba compiles anew for every other kind."""
     array = np.ascontiguousarray(values, dtype)
     return array if array.flags.writeable else array.copy()
 
 
 @compiled
 def ranked(values: np.ndarray, rank: int) -> float:
-    """`sorted(values)[rank]`. For a few dozen values, counting is quicker than sorting."""
+    """Return `sorted(values)[rank]`. For a few dozen values, counting beats sorting."""
     found = -np.inf
     for value in values:
         below = 0

@@ -42,6 +42,39 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(origin, tmp_path):
     assert sum(path.stat().st_size for path in site.glob("*/weights/*")) < 5e6
 
 
+COMPILE = """
+import numpy
+from napari_droptrack.support import compiling
+print(compiling.__file__, compiling.ranked(numpy.array([5.0, 1.0, 3.0]), 1))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have their caches elsewhere")
+@pytest.mark.parametrize("has_home", [True, False])
+def test_a_read_only_copy_compiles_its_loops(has_home, tmp_path):
+    """A file in the place of a folder makes it unwritable, for root too."""
+    package, home, temporary = tmp_path / "napari_droptrack", tmp_path / "home", tmp_path / "tmp"
+    ignored = shutil.ignore_patterns("__pycache__", "weights")
+    shutil.copytree(ROOT / "napari_droptrack", package, ignore=ignored)
+    (package / "support" / "__pycache__").touch()
+    temporary.mkdir()
+    if not has_home:
+        home.touch()
+    environment = {"PYTHONPATH": str(tmp_path), "HOME": str(home), "TMPDIR": str(temporary)}
+    printed = python("-c", COMPILE, cwd=tmp_path, env=environment)
+    assert printed == f"{package / 'support' / 'compiling.py'} 3.0\n"
+    # A cache is code, so it must never lie where other users could write.
+    caches = [path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nbi")]
+    assert caches == (["home"] if has_home else [])
+
+
+def test_a_full_disk_does_not_stop_a_loop_from_being_compiled(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    pytest.importorskip("resource")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert python("-c", limit + COMPILE, env=environment).endswith(" 3.0\n")
+
+
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
