@@ -1,90 +1,157 @@
-"""Hidden places for output that is not yet whole, and what becomes of them after a kill."""
+"""Hidden places for output that is not yet whole, and how it replaces a folder's files.
 
+A scratch folder holds the `new` files. While they are moved into place it also holds `old`, with
+a backup of each file that is replaced, and `added`, with an empty marker for each that is not.
+So a scratch folder that has `old` belongs to an unfinished move, which can be rolled back.
+"""
+
+import errno
 import filecmp
 import hashlib
 import os
 import platform
 import re
 import shutil
+import threading
 import time
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
 import psutil
 
-ABANDONED = 86_400  # s, after which another computer's scratch is taken to be
+# We cannot see whether a process on another computer is alive, so its scratch is kept this long.
+FOREIGN_SCRATCH_LIFETIME_S = 86_400
+LOCK_NAME = ".droptrack.lock"
+LOCK_TIMEOUT_S = 300
+_LOCKS_NOT_SUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+_THREAD_LOCK = threading.Lock()
 _HOST = hashlib.sha256(os.fsencode(platform.node())).hexdigest()[:8]
 _NAME = re.compile(r"\.[0-9a-f]{8}(?:-(?P<host>[0-9a-f]{8})-(?P<pid>\d+))?\.partial(\.\w+)?")
 
 
-def within(folder: Path, suffix: str = "") -> Path:
-    """A new path in this folder, which is first cleared of those that dead processes left."""
-    for path in folder.glob(".*.partial*"):
+def new_path(folder: Path, suffix: str = "") -> Path:
+    """Return an unused hidden path in a folder, after clearing up what killed writers left."""
+    with suppress(OSError):
+        if (folder / LOCK_NAME).exists() or _unfinished_moves(folder):
+            with locked(folder):
+                pass  # taking the lock rolls back, and releasing it removes its file
+    for path in _scratch_paths(folder):
         with suppress(OSError):  # another process may be clearing it too
             if _is_abandoned(path):
-                _clear(path)
+                discard(path)
     return folder / f".{uuid.uuid4().hex[:8]}-{_HOST}-{os.getpid()}.partial{suffix}"
 
 
+def _scratch_paths(folder: Path) -> list[Path]:
+    return [path for path in folder.glob(".*.partial*") if _NAME.fullmatch(path.name)]
+
+
+def _is_unfinished_move(path: Path) -> bool:
+    return not path.is_symlink() and os.path.isdir(path / "old")  # noqa: PTH112 - it never raises
+
+
+def _unfinished_moves(folder: Path) -> list[Path]:
+    return [path for path in _scratch_paths(folder) if _is_unfinished_move(path)]
+
+
 def _is_abandoned(path: Path) -> bool:
-    if (name := _NAME.fullmatch(path.name)) is None:
-        return False
+    """Whether the process that made a scratch path has ended."""
+    name = _NAME.fullmatch(path.name)
+    if name is None or name["host"] is None:  # the first release did not name the process
+        return True
     if name["host"] == _HOST:
         return not psutil.pid_exists(int(name["pid"]))
-    return name["host"] is None or time.time() - path.lstat().st_mtime > ABANDONED
+    return time.time() - path.lstat().st_mtime > FOREIGN_SCRATCH_LIFETIME_S
 
 
-def _clear(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
-        path.unlink()
-        return
-    if (path / "old").is_dir():
-        _undo(path, path.parent)
-    shutil.rmtree(path)
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other writers out of a folder, and roll back any move that was killed half-way."""
+    with _THREAD_LOCK, _file_lock(folder) as is_exclusive:
+        for staging in _unfinished_moves(folder):
+            if is_exclusive or _is_abandoned(staging):
+                _roll_back(staging)
+                discard(staging)
+        yield
 
 
-def swap(staged: Path, folder: Path, names: Iterable[str]) -> None:
-    """Move the files of `staged/new` into the folder, and remove its other `names`.
-
-    If one fails the old files are put back, and if the process dies the next write does that.
-    """
-    new = {path.name for path in (staged / "new").iterdir()}
-    old = {name for name in {*names, *new} if (folder / name).exists()}
-    for name in ("copies", "added"):
-        (staged / name).mkdir()
-    for name in new - old:
-        (staged / "added" / name).touch()
-    for name in old:
-        try:
-            os.link(folder / name, staged / "copies" / name)
-        except OSError:  # memory sticks and many shares have no links
-            shutil.copy2(folder / name, staged / "copies" / name)
-    (staged / "copies").rename(staged / "old")
+@contextmanager
+def _file_lock(folder: Path) -> Iterator[bool]:
+    """Hold a lock that the system drops if we are killed. Yields False on a share without locks."""
+    path = folder / LOCK_NAME
+    lock = filelock.FileLock(path, LOCK_TIMEOUT_S, mode=0o666)  # other users must be able to lock
     try:
-        for name in sorted(old | new, key=lambda own: (own == "summary.json", own)):
+        lock.acquire()
+    except filelock.Timeout:
+        raise OSError(errno.EBUSY, "another run is still writing there", str(folder)) from None
+    except OSError as error:
+        if error.errno not in _LOCKS_NOT_SUPPORTED:
+            raise
+    try:
+        yield lock.is_locked
+    finally:
+        # The file goes before the lock does, so a writer that waited on it starts over with a new
+        # one. Windows cannot remove an open file, and there filelock removes it on release.
+        with suppress(OSError):
+            path.unlink()
+        lock.release()
+
+
+def move_into_place(staging: Path, names: Iterable[str]) -> None:
+    """Move the new files of a scratch folder up into its parent, and remove its other `names`.
+
+    The parent must be `locked`. If a move fails the old files are put back, and if the process is
+    killed the next writer does that.
+    """
+    folder = staging.parent
+    new = {path.name for path in (staging / "new").iterdir()}
+    old = {name for name in {*names, *new} if (folder / name).exists()}
+    _back_up(staging, replaced=old, added=new - old)
+    try:
+        # summary.json comes last, since a campaign takes it as the sign of a finished input.
+        for name in sorted(old | new, key=lambda name: (name == "summary.json", name)):
             if name in new:
-                (staged / "new" / name).replace(folder / name)
+                (staging / "new" / name).replace(folder / name)
             else:
                 (folder / name).unlink()
     except BaseException:
-        _undo(staged, folder)
+        _roll_back(staging)
         raise
-    (staged / "old").rename(staged / "spent")
+    (staging / "old").rename(staging / "obsolete")
 
 
-def _undo(staged: Path, folder: Path) -> None:
-    for marker in (staged / "added").iterdir():
+def _back_up(staging: Path, replaced: Iterable[str], added: Iterable[str]) -> None:
+    (staging / "added").mkdir()
+    for name in added:
+        (staging / "added" / name).touch()
+    (staging / "copies").mkdir()
+    for name in replaced:
+        try:
+            os.link(staging.parent / name, staging / "copies" / name)
+        except OSError:  # memory sticks and many shares have no hard links
+            shutil.copy2(staging.parent / name, staging / "copies" / name)
+    (staging / "copies").rename(staging / "old")  # so that `old` is never incomplete
+
+
+def _roll_back(staging: Path) -> None:
+    folder = staging.parent
+    for marker in (staging / "added").iterdir():
         (folder / marker.name).unlink(missing_ok=True)
-    for copy in (staged / "old").iterdir():
-        own = folder / copy.name
-        if not (own.exists() and filecmp.cmp(own, copy)):  # a locked one has not changed
-            copy.replace(own)
-    (staged / "old").rename(staged / "spent")
+    for backup in (staging / "old").iterdir():
+        target = folder / backup.name
+        # A file that another program holds open cannot be replaced, but it has not changed either.
+        if not (target.exists() and filecmp.cmp(target, backup)):
+            backup.replace(target)
+    (staging / "old").rename(staging / "obsolete")
 
 
-def discard(staged: Path) -> None:
-    """Unless it holds old files that could not be put back yet."""
-    if not (staged / "old").exists():
-        shutil.rmtree(staged, ignore_errors=True)
+def discard(path: Path) -> None:
+    """Remove a scratch file or folder, unless it holds old files that are still to be put back."""
+    if path.is_symlink() or path.is_file():
+        with suppress(OSError):
+            path.unlink()
+    elif not _is_unfinished_move(path):
+        shutil.rmtree(path, ignore_errors=True)
