@@ -17,6 +17,7 @@ from safetensors import numpy as tensors
 import napari_droptrack as dt
 from napari_droptrack.io.files import plain
 from napari_droptrack.io.models import container
+from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.results.pictures import links
 
 STORED = ROOT / "tests" / "stored"
@@ -211,6 +212,42 @@ def test_damaged_files_are_refused(name, load, tmp_path):
         (tmp_path / name).write_bytes(damaged)
         with pytest.raises(dt.InputError, match=name):
             load(tmp_path / name)
+
+
+def replaced(content, old, new):
+    assert content.count(old) >= 1
+    return content.replace(old, new, 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (rb"speed", rb"speef"),
+        (rb"\"observed\": 12", rb"\"observed\": 13"),
+        (rb"\"format\": 3", rb"\"format\": 2"),
+        (rb"header_sha256", rb"header_sha257"),
+        (rb'"conditions":{"dtype":"F64"', rb'"conditions":{"dtype":"I64"'),
+    ],
+)
+def test_a_change_to_a_models_header_is_noticed(old, new, tmp_path):
+    path = tmp_path / "model.safetensors"
+    dt.save_forecaster(dt.load_forecaster(STORED / "default-2.safetensors"), path)
+    assert dt.load_forecaster(path).weighs_conditions
+    path.write_bytes(replaced(path.read_bytes(), old, new))
+    with pytest.raises(dt.InputError, match="is damaged: its header"):
+        dt.load_forecaster(path)
+
+
+def test_a_model_that_is_saved_again_keeps_its_identity(tmp_path):
+    dt.save_contents_model(load_contents_model(), tmp_path / "again")
+    assert load_contents_model(tmp_path / "again").identity == "f107b67f4f93"
+
+
+def test_a_change_to_a_projects_settings_is_noticed(tmp_path):
+    content = (STORED / "project-2-assay.droptrack").read_bytes()
+    (tmp_path / "a.droptrack").write_bytes(replaced(content, b'"5um"', b'"7um"'))
+    with pytest.raises(dt.InputError, match=r"a\.droptrack.*CRC.*project\.json"):
+        dt.load_project(tmp_path / "a.droptrack")
 
 
 def test_newer_and_other_files_are_refused(tmp_path, monkeypatch):

@@ -25,17 +25,19 @@ def save_contents_model(model: ContentsModel, path: PathLike) -> None:
 
 
 def load_contents_model(name: PathLike = "default") -> ContentsModel:
-    return _shipped() if name == "default" else _loaded(name)
+    """The shipped "default" model, or the one in a file."""
+    return _shipped() if name == "default" else _load_file(name)
 
 
 @cache
 def _shipped() -> ContentsModel:
-    return _loaded(SHIPPED / "contents.safetensors")
+    return _load_file(SHIPPED / "contents.safetensors")
 
 
-def _loaded(path: PathLike) -> ContentsModel:
+def _load_file(path: PathLike) -> ContentsModel:
     with reading(path, "a contents model"), SeededWeights(0):
         header, weights = read_model(path, "contents model")
-        restore(counter := Counter(), weights)
+        counter = Counter()
+        restore(counter, weights)
     heeds_specks = bool(header.get("heeds_specks", True))
     return ContentsModel(counter.eval(), header["sha256"][:12], heeds_specks=heeds_specks)

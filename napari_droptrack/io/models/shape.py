@@ -1,13 +1,16 @@
 """Files of shape models."""
 
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.models.container import (
     SHIPPED,
+    Arrays,
     packed,
     read_model,
+    read_open_model,
     restore,
     weights_of,
     write_model,
@@ -23,10 +26,10 @@ SHIPPED_SHAPE_MODELS = ("default", "paper")
 
 
 def shape_model_bytes(model: Model) -> bytes:
+    """The contents of a shape model's file, which a project holds too."""
     network = next(name for name, kind in KINDS.items() if type(model.network) is kind)
-    return packed(
-        "shape model", {"network": network, "record": model.record}, weights_of(model.network)
-    )
+    header = {"network": network, "record": model.record}
+    return packed("shape model", header, weights_of(model.network))
 
 
 def save_shape_model(model: Model, path: PathLike) -> None:
@@ -40,30 +43,41 @@ def load_shape_model(model: PathLike = "default") -> ShapeModel:
     Raises:
         InputError: If the file is damaged, of another kind, or from a newer version.
     """
-    return (
-        _shipped_shape_model(str(model)) if model in SHIPPED_SHAPE_MODELS else _shape_model(model)
-    )
+    if model in SHIPPED_SHAPE_MODELS:
+        return _shipped_shape_model(str(model))
+    return _load_file(model)
 
 
 @cache
 def _shipped_shape_model(name: str) -> ShapeModel:
-    return _shape_model(SHIPPED / f"shapes-{name}.safetensors")
+    return _load_file(SHIPPED / f"shapes-{name}.safetensors")
 
 
-def _shape_model(path: PathLike) -> ShapeModel:
-    model = ShapeModel(*_network_in(path))
-    if isinstance(model.network, Solid):
-        raise InputError(f"{path} is a model of drops in 3-D, not of outlines")
-    return model
+def _load_file(path: PathLike) -> ShapeModel:
+    with reading(path, "a shape model"), Path(path).open("rb") as file:
+        return read_shape_model(file)
+
+
+def read_shape_model(file: IO[bytes]) -> ShapeModel:
+    """The model of outlines in an open file, such as a member of a project."""
+    header, weights = read_open_model(file, "shape model")
+    network = _network(header["network"], weights)
+    if isinstance(network, Solid):
+        raise InputError("is a model of drops in 3-D, not of outlines")
+    return ShapeModel(network, header["record"])
 
 
 @cache
 def load_solid_model() -> SolidModel:
-    return SolidModel(*_network_in(SHIPPED / "shapes-solid.safetensors"))
+    """The shipped model of drops in 3-D."""
+    path = SHIPPED / "shapes-solid.safetensors"
+    with reading(path, "a shape model"):
+        header, weights = read_model(path, "shape model")
+        return SolidModel(_network(header["network"], weights), header["record"])
 
 
-def _network_in(path: PathLike) -> tuple[Any, dict[str, Any]]:
-    with reading(path, "a shape model"), SeededWeights(0):
-        header, arrays = read_model(path, "shape model")
-        restore(network := KINDS[header["network"]](), arrays)
-        return network, header["record"]
+def _network(kind: str, weights: Arrays) -> Any:
+    with SeededWeights(0):  # so that building it draws nothing from torch's global generator
+        network = KINDS[kind]()
+    restore(network, weights)
+    return network
