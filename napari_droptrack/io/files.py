@@ -1,7 +1,9 @@
-"""What all readers and writers share: clear errors, JSON, and text that stays text."""
+"""What all readers and writers share: clear errors, file names, CSV and JSON."""
 
+import errno
 import json
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -15,13 +17,22 @@ from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError, UnclearAxes
 from napari_droptrack.support.options import Options
 
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OUT_OF_RESOURCES = (*_DISK_FULL, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EROFS)
+_NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)
+_FORMULA_STARTS = tuple("=+-@\t\r")
+
 
 @contextmanager
 def reading(path: PathLike, what: str) -> Iterator[None]:
-    """Libraries fail on damaged files in too many ways to list; name the file whichever it is."""
-    if not Path(path).exists():
-        raise InputError(f"{path}: no such file or folder")
+    """Turn any failure to read a file into an InputError that names the file and the cause.
+
+    Libraries fail on damaged files in too many ways to list. Only a lack of disk space or of
+    other resources stays an OSError, since it is no fault of the file's.
+    """
     try:
+        if not Path(path).exists():
+            raise InputError(f"{path}: no such file or folder")
         yield
     except InputError as error:
         kind = UnclearAxes if isinstance(error, UnclearAxes) else InputError
@@ -29,33 +40,52 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
     except MemoryError:
         raise InputError(f"{path}: there is not enough memory to read it") from None
     except Exception as error:
+        # FFmpeg's errors borrow the system's codes, such as EPERM for a damaged frame.
+        if isinstance(error, OSError) and type(error).__module__ == "builtins":
+            _raise_if_the_machine_failed(error, path)
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or "it is damaged"
         raise InputError(f"{path}: cannot be read as {what}: {cause}") from error
 
 
+def _raise_if_the_machine_failed(error: OSError, path: PathLike) -> None:
+    """Report an error that says nothing of the file's contents, and name the place at fault."""
+    if "No usable temporary directory" in str(error):
+        raise OSError(error.errno, error.strerror, "the temporary folder") from None
+    if error.errno in _DISK_FULL and not error.filename:
+        # Reading writes to no other place, and temporary files have no names.
+        cause = f"{error.strerror}; make room in this temporary folder, or set TMPDIR to another"
+        raise OSError(error.errno, cause, tempfile.gettempdir()) from None
+    if error.errno in _OUT_OF_RESOURCES:
+        raise OSError(error.errno, error.strerror, error.filename or str(path)) from None
+    if error.errno in _NO_ACCESS:
+        raise InputError(f"{error.filename or path}: {error.strerror}") from error
+
+
 def natural_order(path: Path) -> list[Any]:
-    """frame_2 before frame_10."""
+    """A sort key that puts frame_2 before frame_10."""
     parts = re.split(r"(\d+)", path.stem.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
-    """Leaves out hidden files and office lock files."""
-    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    """The files with these suffixes in natural order, without hidden ones and Office's locks."""
     wanted = set(suffixes)
-    return sorted(
-        (p for p in visible if p.suffix.lower() in wanted and p.is_file()), key=natural_order
-    )
+    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    files = [path for path in visible if path.suffix.lower() in wanted and path.is_file()]
+    return sorted(files, key=natural_order)
 
 
 def beside(path: Path, suffixes: Iterable[str]) -> Path | None:
     """The first file of this name with one of these suffixes, in small letters or capitals."""
-    cased = (own for suffix in suffixes for own in (suffix, suffix.upper()))
-    return next(filter(Path.is_file, map(path.with_suffix, cased)), None)
+    for suffix in suffixes:
+        for sibling in (path.with_suffix(suffix), path.with_suffix(suffix.upper())):
+            if sibling.is_file():
+                return sibling
+    return None
 
 
 def read_bytes(path: Path, start: int, count: int) -> bytes:
-    """Holds no file open, so any thread may call it."""
+    """Read part of a file. It keeps no file open, so any thread may call it."""
     with path.open("rb") as file:
         file.seek(start)
         return file.read(count)
@@ -67,15 +97,16 @@ def safe_name(text: str) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-
-    def inert(cell: Any) -> Any:
-        is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
-        return f"'{cell}" if is_formula else cell
-
+    """Write a table without its index, such that a spreadsheet runs none of its text."""
     text = table.select_dtypes(include=["object", "string"])
-    table = table.assign(**{name: column.map(inert) for name, column in text.items()})
-    table.rename(columns=inert).to_csv(path, index=False, float_format="%.9g", errors="replace")
+    table = table.assign(**{name: column.map(_escaped) for name, column in text.items()})
+    table.rename(columns=_escaped).to_csv(path, index=False, float_format="%.9g", errors="replace")
+
+
+def _escaped(cell: Any) -> Any:
+    """The cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
 
 
 def plain(value: Any) -> Any:
@@ -105,7 +136,8 @@ def read_json(path: PathLike) -> dict[str, Any]:
 def read_settings(path: PathLike, kind: type[Options]) -> dict[str, Any]:
     """The settings that a file names, once they have been checked."""
     with reading(path, "settings"):
-        kind().changed(**(saved := read_json(path)))
+        saved = read_json(path)
+        kind().changed(**saved)
         return saved
 
 
@@ -115,10 +147,11 @@ def write_settings(settings: Options, path: PathLike) -> None:
 
 
 def check_version(header: dict[str, Any], kind: str, newest: int) -> None:
-    if header.get("kind") != kind:
-        raise InputError(
-            f"is not a {kind}" + (f" but a {header['kind']}" if "kind" in header else "")
-        )
+    """Raise InputError unless a file's header is of this kind, and of a format that we can read."""
+    if "kind" not in header:
+        raise InputError(f"is not a {kind}")
+    if header["kind"] != kind:
+        raise InputError(f"is not a {kind} but a {header['kind']}")
     if header["format"] > newest:
         raise InputError(
             f"has format {header['format']}, from a newer napari-droptrack; this one reads up to "
