@@ -223,7 +223,7 @@ def replaced(content, old, new):
     ("old", "new"),
     [
         (rb"speed", rb"speef"),
-        (rb"\"observed\": 12", rb"\"observed\": 13"),
+        (rb"\"smoothing_window\": 5", rb"\"smoothing_window\": 7"),
         (rb"\"format\": 3", rb"\"format\": 2"),
         (rb"header_sha256", rb"header_sha257"),
         (rb'"conditions":{"dtype":"F64"', rb'"conditions":{"dtype":"I64"'),

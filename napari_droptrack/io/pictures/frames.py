@@ -42,7 +42,7 @@ class Frames:
     sizes: Sequence[tuple[int, ...]] = ()  # of each picture, where that is known without reading
     notes: list[str] = field(default_factory=list)
     ticks: np.ndarray | None = None  # as in `Timing`
-    # The same frames otherwise: each of a file's channels by its number, or its palette's `STORED_VALUES`.
+    # Other versions of the same frames: each channel under its number, and `STORED_VALUES`.
     versions: Mapping[str, Read] = field(default_factory=dict)
     view: View = field(default_factory=View)  # which is still to be applied
     as_stored: bool = False  # whether it was left unapplied
