@@ -64,13 +64,14 @@ def write_rois(result: PictureResult, path: Path) -> None:
 def _rois(result: PictureResult) -> Iterator[ImagejRoi]:
     """Yield a polygon for each outline, placed so that ImageJ finds its frame.
 
-    An ROI has either a position in the stack or one along each axis. The first suits every stack
-    but one with planes and times, where ImageJ takes it for the plane. The second is ignored on a
-    plain stack such as the labels, for which ImageJ then reads the frame from the ROI's name.
+    An ROI holds either a position in the stack, or a plane and a time. The position suits every
+    stack but one that has both planes and times, where ImageJ takes it for the plane. So if a plane
+    was chosen, the ROI gets the plane and the time. ImageJ ignores the time on a plain stack such
+    as our labels, but there it reads the frame from a name that starts with "frame-y-x".
     """
     plane = _plane_in_file(result)
     frames = result.source.frames
-    digits = len(str(max(frames, *result.source.extent, 1000)))
+    digits = max(len(str(max(frames, *result.source.extent))), 4)  # ImageJ needs equal widths
     for row, points in _outlines(result):
         name = _name(row)
         frame = row["frame"] if frames > 1 else None

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
 from numpy.typing import ArrayLike, DTypeLike
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, which lets them vectorise, but NaN keeps its meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
@@ -26,7 +27,7 @@ class _OptionalCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Function) -> Function:
     """Have numba compile a function, which then runs without the GIL.
 
     It is cached in NUMBA_CACHE_DIR, beside its source or in the user's cache folder. If none of

@@ -9,7 +9,6 @@ from napari_droptrack.io.models.container import (
     SHIPPED,
     Arrays,
     packed,
-    read_model,
     read_open_model,
     restore,
     weights_of,
@@ -71,9 +70,14 @@ def read_shape_model(file: IO[bytes]) -> ShapeModel:
 def load_solid_model() -> SolidModel:
     """The shipped model of drops in 3-D."""
     path = SHIPPED / "shapes-solid.safetensors"
-    with reading(path, "a shape model"):
-        header, weights = read_model(path, "shape model")
-        return SolidModel(_network(header["network"], weights), header["record"])
+    with reading(path, "a shape model"), path.open("rb") as file:
+        return read_solid_model(file)
+
+
+def read_solid_model(file: IO[bytes]) -> SolidModel:
+    """The model of drops in 3-D in an open file, such as a member of a project."""
+    header, weights = read_open_model(file, "shape model")
+    return SolidModel(_network(header["network"], weights), header["record"])
 
 
 def _network(kind: str, weights: Arrays) -> Any:
