@@ -44,7 +44,7 @@ def cut(path, share=0.6):
 
 
 def video(path, frames, codec="mjpeg", rate=25, slots=None, prepare=None, muxing=None, **options):
-    """`slots` numbers the frames, to leave gaps."""
+    """Write a video. `slots` has each frame's time in frame intervals, to leave gaps."""
     with av.open(str(path), "w", container_options=muxing) as file:
         stream = file.add_stream(codec, rate, options)
         stream.height, stream.width = frames[0].shape[:2]
@@ -53,9 +53,8 @@ def video(path, frames, codec="mjpeg", rate=25, slots=None, prepare=None, muxing
             stream.codec_context.qmax = 2
         if prepare:
             prepare(stream)
-        for slot, picture in zip(
-            range(len(frames)) if slots is None else slots, frames, strict=True
-        ):
+        slots = range(len(frames)) if slots is None else slots
+        for slot, picture in zip(slots, frames, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "gray")
             frame.pts, frame.time_base = int(slot), Fraction(1, rate)
             file.mux(stream.encode(frame))
@@ -131,7 +130,9 @@ def cine(path, frames, times=None, rate=1000, bits=None, flips=(0, 0), turn=0, c
     count, height, width = frames.shape[:3]
     depth = 8 * frames[0].nbytes // (height * width)
     bitmaps = frames[:, ::-1, :, ::-1] if frames.ndim == 4 else frames[:, ::-1]
-    images = [packed(own, bits) for own in frames] if bits else [own.tobytes() for own in bitmaps]
+    images = [bitmap.tobytes() for bitmap in bitmaps]
+    if bits:
+        images = [packed(frame, bits) for frame in frames]
     setup = bytearray(7240)
     struct.pack_into("<2sH", setup, 140, b"ST", len(setup))
     struct.pack_into("<2i4xI", setup, 756, flips[1], flips[0], rate)
@@ -147,7 +148,7 @@ def cine(path, frames, times=None, rate=1000, bits=None, flips=(0, 0), turn=0, c
     data += struct.pack("<I2i2H2I16x", 40, width, height, 1, depth, packing, len(images[0])) + setup
     offsets = offsets_at + 8 * count + (8 + len(images[0])) * np.arange(count)
     data += offsets.astype("<u8").tobytes()
-    path.write_bytes(data + b"".join(struct.pack("<2I", 8, len(own)) + own for own in images))
+    path.write_bytes(data + b"".join(struct.pack("<2I", 8, len(image)) + image for image in images))
     return path
 
 

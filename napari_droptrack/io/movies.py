@@ -10,7 +10,7 @@ from PIL import Image
 def writing_movie(
     images: Iterable[Image.Image], path: Path, rate: int
 ) -> Generator[int, None, None]:
-    """Yields the number of frames so far. All have one size, with even sides."""
+    """Encode images as H.264, and yield how many are done. They need one size, with even sides."""
     with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
         stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
         stream.pix_fmt = "yuv420p"

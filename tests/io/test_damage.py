@@ -92,7 +92,7 @@ def copied(source, path, first=0, shift=0, change=lambda packet: packet):
     """Without encoding again, as a trimming tool does."""
     with av.open(str(source)) as old, av.open(str(path), "w") as new:
         stream = new.add_stream_from_template(old.streams.video[0])
-        for packet in [own for own in old.demux() if own.size][first:]:
+        for packet in [packet for packet in old.demux() if packet.size][first:]:
             packet = change(packet)
             packet.pts -= int(shift / 25 / packet.time_base)
             packet.dts -= int(shift / 25 / packet.time_base)

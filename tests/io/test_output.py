@@ -51,7 +51,7 @@ def test_a_locked_file_leaves_the_old_results_whole(locked, has_links, tmp_path,
         Path,
         "unlink",
         lambda path, missing_ok=False, unlink=Path.unlink: refusing(
-            lambda own: unlink(own, missing_ok)
+            lambda file: unlink(file, missing_ok)
         )(path),
     )
     monkeypatch.setattr(os, "link", link if has_links else refusing(link))
@@ -142,7 +142,7 @@ def test_file_names_that_are_not_utf8(droptrack, tmp_path):
     status, printed, _ = droptrack("analyze", *inputs, "--out", out := folder / "out")
     assert (status, "3 of 3" in printed) == (0, True)
     projects = [dt.load_project(path) for path in out.glob("*/*.droptrack")]
-    assert {own.source.path for own in projects} == set(map(str, inputs))
+    assert {project.source.path for project in projects} == set(map(str, inputs))
     assert droptrack("analyze", *inputs, "--out", out)[1].count("done earlier") == 3
 
 

@@ -111,11 +111,11 @@ def test_a_videos_display_matrix(matrix, shown, tmp_path):
     a, b, c, d = np.array(matrix) << 16
     data[at : at + 20] = np.array([a, b, 0, c, d], ">i4").tobytes()
     path.write_bytes(data)
-    assert np.array_equal(pictures_in(path)[..., 0], [shown(own) for own in stored])
+    assert np.array_equal(pictures_in(path)[..., 0], [shown(frame) for frame in stored])
 
 
 def test_oblong_pixels_in_a_video(tmp_path):
-    narrow = [np.asarray(Image.fromarray(own).resize((144, 96))) for own in train()[:6]]
+    narrow = [np.asarray(Image.fromarray(frame).resize((144, 96))) for frame in train()[:6]]
 
     def oblong(stream):
         stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
@@ -148,7 +148,7 @@ def test_phantom_pixels_are_those_that_ffmpeg_shows(frames, flip, tmp_path):
     with av.open(str(path)) as file:
         layout = "rgb24" if frames.ndim == 4 else None
         assert np.array_equal(
-            pictures_in(path), [own.to_ndarray(format=layout) for own in file.decode()]
+            pictures_in(path), [frame.to_ndarray(format=layout) for frame in file.decode()]
         )
     assert np.array_equal(pictures_in(path), frames[:, ::-1] if flip else frames)
 

@@ -43,18 +43,18 @@ def folder(path, frames, numbers):
 def test_every_fourth_frame_was_dropped(name, write, settings, tmp_path):
     result = dt.analyze(write(tmp_path / name, train()[KEPT]), pixel_size="1um", **settings)
     dt.save_project(result, tmp_path / "a.droptrack")
-    for own in (result, dt.load_project(tmp_path / "a.droptrack")):
-        flow = own.summary["flow"]
+    for timed in (result, dt.load_project(tmp_path / "a.droptrack")):
+        flow = timed.summary["flow"]
         assert (flow["velocity_um_per_s"], flow["frequency_hz"]) == approx((100, 1.25), rel=0.01)
-        assert own.summary["fps"] == approx(25)
-        assert "9 missing in 9 gaps" in " ".join(own.summary["notes"])
-        assert own.table.time_s.unique() == approx(KEPT / 25)
-        assert dt.to_case(own).times == approx(KEPT / 25)
+        assert timed.summary["fps"] == approx(25)
+        assert "9 missing in 9 gaps" in " ".join(timed.summary["notes"])
+        assert timed.table.time_s.unique() == approx(KEPT / 25)
+        assert dt.to_case(timed).times == approx(KEPT / 25)
     moving = result.table[result.table.counted].velocity_um_per_s.dropna()
     assert moving.to_numpy() == approx(100, rel=0.05)
     for _, track in result.tracks.dropna(subset="crossing_frame").iterrows():
-        own = result.table[result.table.track == track.track]
-        assert np.interp(track.crossing_frame, own.frame, own.x_px) == approx(96, abs=0.5)
+        rows = result.table[result.table.track == track.track]
+        assert np.interp(track.crossing_frame, rows.frame, rows.x_px) == approx(96, abs=0.5)
 
 
 @pytest.mark.parametrize("pause", [0.026, 0.11, 5.002])
@@ -88,8 +88,8 @@ def test_the_achieved_rate_outranks_the_requested(tmp_path):
 def test_microseconds_in_imagej(unit, tmp_path):
     with open_frames(
         imagej(tmp_path / "a.tif", STACK, axes="TYX", finterval=500, tunit=unit)
-    ) as own:
-        assert own.calibration.fps == approx(2000)
+    ) as frames:
+        assert frames.calibration.fps == approx(2000)
 
 
 @given(

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
-AHEAD_PIXELS = 10_000_000
-MOST_AHEAD = 24  # frames
+MAX_PIXELS_AHEAD = 10_000_000
+MAX_FRAMES_AHEAD = 24
 
 
 def reading_ahead(prepare: Callable[[int], T], count: int, pixels: int) -> Generator[T, None, None]:
-    """`prepare` of each index in turn, for frames of about this many pixels."""
-    depth = min(max(AHEAD_PIXELS // pixels, 1), MOST_AHEAD)
+    """Yield `prepare(0)`, `prepare(1)` and so on. The `pixels` of a frame limit how many wait."""
+    depth = min(max(MAX_PIXELS_AHEAD // pixels, 1), MAX_FRAMES_AHEAD)
     with ThreadPoolExecutor(1) as reader:
         queue = deque(reader.submit(prepare, index) for index in range(min(depth, count)))
         for index in range(depth, count + depth):

@@ -1,4 +1,4 @@
-"""Bare arrays on disk."""
+"""Pictures and movies in .npy files."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from napari_droptrack.support.errors import InputError
 
 
 def mapped(path: Path) -> np.ndarray:
+    """The array in a .npy file, as a read-only memory map."""
     try:
         return np.load(path, "r")
     except ValueError as error:
@@ -19,6 +20,6 @@ def mapped(path: Path) -> np.ndarray:
 
 
 def open_npy(path: Path, choice: AxisChoice) -> Frames:
-    """Mapped anew for each frame, so that the frames already read leave memory."""
-    outline = np.broadcast_to(0, mapped(path).shape)
-    return array_frames(outline, choice, path.name, lambda at: mapped(path)[at].copy())
+    """Open a .npy file. It is mapped anew for each frame, so that earlier frames leave memory."""
+    placeholder = np.broadcast_to(0, mapped(path).shape)
+    return array_frames(placeholder, choice, path.name, lambda index: mapped(path)[index].copy())

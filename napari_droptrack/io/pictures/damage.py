@@ -1,4 +1,4 @@
-"""Files that end before they should, as after a broken copy or a full card."""
+"""Detect files that end before they should, as after a broken copy or a full card."""
 
 import os
 from pathlib import Path
@@ -7,11 +7,17 @@ from typing import BinaryIO, Literal
 from napari_droptrack.support.errors import InputError
 
 CUT_SHORT = "the file is cut short"
+_MATROSKA_MAGIC = bytes.fromhex("1a45dfa3")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_CLASSIC_TIFF, _BIGTIFF = 42, 43  # the version numbers in a TIFF's header
 
 
 def cut_short(whole: int, listed: int | None = None) -> str:
-    """The note on a movie that is analysed as far as it goes. What is no movie any more is not."""
+    """The note on a truncated movie, of whose `listed` frames only `whole` are left.
+
+    Raises:
+        InputError: If fewer than two are left, which is no movie any more.
+    """
     if listed is not None and listed > whole:
         missing = f"{listed - whole} of its {listed} frames are missing"
     else:
@@ -22,65 +28,74 @@ def cut_short(whole: int, listed: int | None = None) -> str:
 
 
 def ends_early(path: Path) -> bool:
-    """Whether a container is shorter than it says itself. FFmpeg reads on to the end in silence."""
+    """Whether a video or PNG is shorter than its headers say, which FFmpeg does not report."""
     with path.open("rb") as file:
         start = file.read(256)
         size = file.seek(0, os.SEEK_END)
         if start.startswith(b"RIFF"):
-            return _riff_end(file, size) > size
+            return _avi_end(file, size) > size
         if start[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free"):
-            return _boxes_end(file, size) > size
-        if start.startswith(bytes.fromhex("1a45dfa3")) and _MATROSKA_SEGMENT in start:
-            return _segment_end(start) > size
+            return _mp4_end(file, size) > size
+        if start.startswith(_MATROSKA_MAGIC) and _MATROSKA_SEGMENT in start:
+            return _matroska_end(start) > size
         file.seek(max(size - 4096, 0))
         if start.startswith(b"\x89PNG"):
             return b"IEND" not in file.read()
         return start.startswith(b"GIF8") and _gif_end(file) > size
 
 
-def _riff_end(file: BinaryIO, size: int) -> int:
-    """An AVI past a gigabyte is several RIFF chunks. A stream's has no length."""
+def _avi_end(file: BinaryIO, size: int) -> int:
+    """Where an AVI says that it ends. One of over a gigabyte is a chain of RIFF chunks."""
     end = 0
-    while end < size and file.seek(end) == end and file.read(4) == b"RIFF":
+    while end < size:
+        file.seek(end)
+        if file.read(4) != b"RIFF":
+            break
         length = int.from_bytes(file.read(4), "little")
-        if length == 2**32 - 1:
+        if length == 2**32 - 1:  # it was written as a stream, and states no length
             return size
         end += 8 + length
     return end
 
 
-def _boxes_end(file: BinaryIO, size: int) -> int:
+def _mp4_end(file: BinaryIO, size: int) -> int:
+    """Where an MP4 or MOV says that it ends, from the lengths of its top-level boxes."""
     end = 0
-    head = b""
+    box_type = b""
     while end < size:
         file.seek(end)
-        head = file.read(16)
-        length = int.from_bytes(head[8:] if head[:4] == b"\0\0\0\1" else head[:4])
-        if length < 8:  # it runs to the end
+        header = file.read(16)
+        box_type = header[4:8]
+        has_64_bit_length = header[:4] == b"\0\0\0\1"
+        length = int.from_bytes(header[8:] if has_64_bit_length else header[:4])
+        if length < 8:  # the box runs to the end of the file
             return size
         end += length
-    return end if head[4:8] in (b"mdat", b"moov", b"moof") else size  # or else a maker's trailer
+    # Some cameras append data that is no box, and whose "length" means nothing.
+    return end if box_type in (b"mdat", b"moov", b"moof") else size
 
 
-def _segment_end(start: bytes) -> int:
-    """EBML marks a number's width with its first set bit. All ones is a stream of no length."""
-    at = start.index(_MATROSKA_SEGMENT) + 4
-    width = 9 - start[at].bit_length()
-    unknown = 2 ** (7 * width) - 1
-    length = int.from_bytes(start[at : at + width]) & unknown
-    return 0 if length == unknown else at + width + length
+def _matroska_end(start: bytes) -> int:
+    """Where a Matroska file says that it ends, or 0 for a stream that states no length."""
+    position = start.index(_MATROSKA_SEGMENT) + 4
+    # The first set bit of an EBML number gives its width in bytes. All ones stands for unknown.
+    width = 9 - start[position].bit_length()
+    all_ones = 2 ** (7 * width) - 1
+    length = int.from_bytes(start[position : position + width]) & all_ones
+    return 0 if length == all_ones else position + width + length
 
 
 def _gif_end(file: BinaryIO) -> int:
-    """Extensions and pictures are each a short head and a chain of blocks."""
-
-    def palette(flags: bytes) -> int:
-        return (flags >= b"\x80") * 3 * 2 ** (sum(flags) % 8 + 1)
-
+    """Where a GIF's blocks end, which is past the file's end if their chain breaks off."""
+    extension, picture = b"!", b","
     file.seek(10)
-    file.seek(2 + palette(file.read(1)), os.SEEK_CUR)
-    while (kind := file.read(1)) in (b"!", b","):
-        file.seek(1 + (palette(file.read(9)[8:]) if kind == b"," else 0), os.SEEK_CUR)
+    flags = file.read(1)
+    file.seek(2 + _gif_palette_bytes(flags), os.SEEK_CUR)
+    while (kind := file.read(1)) in (extension, picture):
+        if kind == picture:
+            flags = file.read(9)[8:]
+            file.seek(_gif_palette_bytes(flags), os.SEEK_CUR)
+        file.seek(1, os.SEEK_CUR)  # past an extension's label, or a picture's LZW code size
         while (length := file.read(1)) != b"\0":
             if not length:
                 return file.tell() + 1
@@ -88,21 +103,34 @@ def _gif_end(file: BinaryIO) -> int:
     return file.tell()
 
 
+def _gif_palette_bytes(flags: bytes) -> int:
+    """The size of the palette that a byte of flags announces. The byte is missing in a cut file."""
+    if not flags or not flags[0] & 0x80:
+        return 0
+    return 3 * 2 ** ((flags[0] & 0x07) + 1)
+
+
 def tiff_ends_early(path: Path) -> bool:
-    """Whether the chain of a TIFF's pages leads past its end."""
+    """Whether the chain of a TIFF's page directories (IFDs) leads past the end of the file."""
     with path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
         order: Literal["little", "big"] = "little" if file.read(2) == b"II" else "big"
-        if (version := int.from_bytes(file.read(2), order)) not in (42, 43):
+        version = int.from_bytes(file.read(2), order)
+        if version not in (_CLASSIC_TIFF, _BIGTIFF):
             return False
-        pointer, counter, entry = (4, 2, 12) if version == 42 else (8, 8, 20)
-        at = pointer
-        seen = set()
-        while at + pointer <= size and at not in seen:
-            seen.add(file.seek(at))
-            if (page := int.from_bytes(file.read(pointer), order)) == 0:
+        offset_bytes, count_bytes, tag_bytes = (8, 8, 20) if version == _BIGTIFF else (4, 2, 12)
+        link = offset_bytes  # the place that holds the offset of the next directory
+        visited = set()
+        while link + offset_bytes <= size:
+            if link in visited:
                 return False
-            file.seek(min(page, size))
-            at = page + counter + entry * int.from_bytes(file.read(counter), order)
-        return at not in seen
+            visited.add(link)
+            file.seek(link)
+            directory = int.from_bytes(file.read(offset_bytes), order)
+            if directory == 0:
+                return False
+            file.seek(min(directory, size))
+            tags = int.from_bytes(file.read(count_bytes), order)
+            link = directory + count_bytes + tags * tag_bytes
+        return True

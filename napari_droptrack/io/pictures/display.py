@@ -1,4 +1,4 @@
-"""Pictures of any depth as bytes to show."""
+"""Scale pictures of any bit depth to 8 bits, for display."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,27 @@ import numpy as np
 
 
 def contrast_limits(pictures: Sequence[np.ndarray]) -> tuple[float, float]:
-    """Bytes are shown as they are. Anything else is stretched, but for a few wild pixels."""
-    if pictures[0].dtype == np.uint8 and max(own.max() for own in pictures) > 100:
+    """The values to show as black and white.
+
+    8-bit pictures are shown as they are, unless they are dark. All others are stretched between
+    the 0.1% and 99.9% quantiles of a sample of their pixels.
+    """
+    if pictures[0].dtype == np.uint8 and max(picture.max() for picture in pictures) > 100:
         return 0, 255
     step = int(np.sqrt(pictures[0].size) / 500) + 1
-    values = np.concatenate([np.atleast_3d(own)[::step, ::step, :3].ravel() for own in pictures])
-    values = np.append(values[np.isfinite(values)], [] if np.isfinite(values).any() else [0])
+    samples = [np.atleast_3d(picture)[::step, ::step, :3].ravel() for picture in pictures]
+    values = np.concatenate(samples).astype(float)
+    values = values[np.isfinite(values)]
+    if len(values) == 0:
+        return 0, 1
     low, high = np.quantile(values, [0.001, 0.999])
-    return (low, high) if high > low else (values.min(), values.min() + (np.ptp(values) or 1))
+    if high > low:
+        return low, high
+    return values.min(), values.min() + (np.ptp(values) or 1)
 
 
 def as_bytes(picture: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
-    """Grey or RGB."""
+    """The picture as 8-bit grey or RGB, with `limits` as black and white."""
     picture = picture[..., :3] if picture.ndim == 3 else picture
     if picture.dtype == np.uint8 and limits == (0, 255):
         return picture

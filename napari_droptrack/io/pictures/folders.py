@@ -16,10 +16,12 @@ from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.support.errors import InputError
 
-Open = Callable[[Path], Frames]
+OpenFile = Callable[[Path], Frames]
 
 
-class Picture(NamedTuple):
+class PictureInfo(NamedTuple):
+    """What is known of a file that holds one picture, without keeping it open."""
+
     size: tuple[int, ...]
     calibration: Calibration
     notes: list[str]
@@ -27,77 +29,103 @@ class Picture(NamedTuple):
 
 
 def recordings_in(folder: Path) -> list[Path]:
+    """One file for each picture or movie in a folder."""
     return recordings.distinct(files_in(folder, SUFFIXES))
 
 
-def single_picture(path: Path, open_file: Open) -> Picture | None:
-    """None for a file that holds a movie of its own."""
-    if (reader := reader_for(path)) is None or reader.holds == "movie":
+def single_picture(path: Path, open_file: OpenFile) -> PictureInfo | None:
+    """Describe the one picture in a file, or return None if the file holds a movie."""
+    reader = reader_for(path)
+    if reader is None or reader.holds == "movie":
         return None
     with open_file(path) as frames:
-        # Format 1 has an animated PNG among the stills.
+        # Projects of format 1, which are read `as_stored`, took an animated PNG for a still.
         if len(frames) > 1 and not (frames.as_stored and reader.holds == "still"):
             return None
         size = frames.sizes[0] if frames.sizes else frames.read(0).shape[:2]
-        return Picture(size, frames.calibration, frames.notes, tuple(frames.versions))
+        return PictureInfo(size, frames.calibration, frames.notes, tuple(frames.versions))
 
 
-def open_folder(folder: Path, open_file: Open, folder_as: str, only: Sequence[str] = ()) -> Frames:
-    """With `only`, those of its files, as stills."""
+def open_folder(
+    folder: Path, open_file: OpenFile, folder_as: str, only: Sequence[str] = ()
+) -> Frames:
+    """Open a folder's single pictures as one movie or as stills.
+
+    Args:
+        folder: It may also hold just one movie, which is then opened.
+        open_file: Opens each of its files.
+        folder_as: "movie", "stills", or "auto" for a movie if they are numbered consecutively.
+        only: The names of the files to open as stills, if not all are wanted.
+    """
+    name = folder.resolve().name
     candidates = [path for path in recordings_in(folder) if not recordings.is_bare_header(path)]
     if only:
-        candidates, folder_as = [folder / name for name in only], "stills"
-    pictures = {path: own for path in candidates if (own := single_picture(path, open_file))}
+        candidates = [folder / file for file in only]
+        folder_as = "stills"
+    described = {path: single_picture(path, open_file) for path in candidates}
+    paths = [path for path, info in described.items() if info]
+    pictures = [info for info in described.values() if info]
     if not pictures:
         if len(candidates) == 1:
-            return replace(open_file(candidates[0]), name=folder.resolve().name)
+            return replace(open_file(candidates[0]), name=name)
         raise InputError("holds no single pictures")
-    paths = list(pictures)
-    sizes = [own.size for own in pictures.values()]
-    one_size = len(set(sizes)) == 1
-    if folder_as == "movie" and not one_size:
-        raise InputError("cannot be one movie, because its pictures differ in size")
-    numbers = _numbers(paths)
-    consecutive = len(numbers) > 1 and (np.diff(numbers) == 1).all()
-    is_movie = folder_as == "movie" or (folder_as == "auto" and one_size and consecutive)
+    sizes = [picture.size for picture in pictures]
+    numbers = _frame_numbers(paths)
+    is_movie = _is_movie(folder_as, sizes, numbers)
 
     def read(index: int, version: str | None = None) -> np.ndarray:
         with open_file(paths[index]) as frames:
             return frames.version(version, 0)
 
     notes = [f"read as {'one movie' if is_movie else 'separate stills'}"]
-    if others := [path.name for path in candidates if path not in pictures]:
-        notes.append(f"movies in the folder were left out: {', '.join(others)}")
-    notes += dict.fromkeys(note for own in pictures.values() for note in own.notes)
-    calibration = pictures[paths[0]].calibration
-    if len({replace(own.calibration, fps=None) for own in pictures.values()}) > 1:
+    if movies := [path.name for path, info in described.items() if not info]:
+        notes.append(f"movies in the folder were left out: {', '.join(movies)}")
+    notes += dict.fromkeys(note for picture in pictures for note in picture.notes)
+    calibration = pictures[0].calibration
+    if len({replace(picture.calibration, fps=None) for picture in pictures}) > 1:
         notes.append("the pictures differ in pixel size, so none is used; give them one by one")
         calibration = Calibration()
-    frames = Frames(folder.resolve().name, len(paths), read, calibration, sizes=sizes, notes=notes)
-    each = [own.versions for own in pictures.values()]
-    shared = [name for name in each[0] if all(name in own for own in each)]
-    names = dict.fromkeys(shared + [STORED_VALUES] * any(STORED_VALUES in own for own in each))
-    frames.versions = {name: partial(read, version=name) for name in names}
+    frames = Frames(name, len(paths), read, calibration, sizes=sizes, notes=notes)
+    frames.versions = {version: partial(read, version=version) for version in _versions(pictures)}
     if not is_movie:
         return replace(frames, stills=[path.name for path in paths])
-    if len(numbers) > 1 and not _are_clock_times(numbers):  # a skipped one is a missing frame
+    if len(numbers) > 1 and not _are_clock_times(numbers):  # a skipped number is a missing frame
         return replace(frames, ticks=timing.from_stamps(numbers - numbers[0], 1).ticks)
     return frames
 
 
-def _are_clock_times(numbers: np.ndarray) -> bool:
-    """They leap only where seconds, minutes or days start over, as from 120059 to 120100."""
-    steps = np.diff(numbers)
-    leaps = steps > 10 + np.median(steps)
-    return bool(leaps.any() and (numbers[1:][leaps] % 100 <= np.median(steps)).all())
+def _is_movie(folder_as: str, sizes: Sequence[tuple[int, ...]], numbers: np.ndarray) -> bool:
+    have_one_size = len(set(sizes)) == 1
+    if folder_as == "movie" and not have_one_size:
+        raise InputError("cannot be one movie, because its pictures differ in size")
+    are_consecutive = len(numbers) > 1 and bool((np.diff(numbers) == 1).all())
+    return folder_as == "movie" or (folder_as == "auto" and have_one_size and are_consecutive)
 
 
-def _numbers(paths: list[Path]) -> np.ndarray:
-    """The one number in which the names differ, if that is all."""
-    parts = [re.split(r"(\d+)", path.name) for path in paths]
-    if len({tuple(own[::2]) for own in parts}) > 1:
+def _versions(pictures: Sequence[PictureInfo]) -> list[str]:
+    """The channels that all pictures have, and `STORED_VALUES` if any of them has that."""
+    per_picture = [picture.versions for picture in pictures]
+    shared = [name for name in per_picture[0] if all(name in names for names in per_picture)]
+    if STORED_VALUES not in shared and any(STORED_VALUES in names for names in per_picture):
+        shared.append(STORED_VALUES)
+    return shared
+
+
+def _frame_numbers(paths: list[Path]) -> np.ndarray:
+    """The number in each file's name, or none unless the names differ in one number alone."""
+    split_names = [re.split(r"(\d+)", path.name) for path in paths]
+    texts = {tuple(parts[::2]) for parts in split_names}
+    if len(texts) > 1:
         return np.empty(0)
-    varying = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]
+    varying = [column for column in zip(*split_names, strict=True) if len(set(column)) > 1]
     if len(varying) != 1:
         return np.empty(0)
-    return np.array([int(number[-15:]) for number in varying[0]], float)
+    return np.array([int(digits[-15:]) for digits in varying[0]], float)  # a float holds 15 digits
+
+
+def _are_clock_times(numbers: np.ndarray) -> bool:
+    """Whether the numbers leap, and only where a clock would, as from 120059 to 120100."""
+    steps = np.diff(numbers)
+    usual_step = np.median(steps)
+    after_leaps = numbers[1:][steps > usual_step + 10]
+    return len(after_leaps) > 0 and bool((after_leaps % 100 <= usual_step).all())

@@ -13,17 +13,19 @@ from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError, UnclearAxes
 
-MOST_PIXELS = 150_000_000
-MOST_CHANNELS = 16  # that are all measured
-STORED_VALUES = "codes"
+MAX_PIXELS = 150_000_000
+MAX_MEASURED_CHANNELS = 16  # of a file with more, only the chosen channel is measured
+STORED_VALUES = "stored values"  # the version of a picture before its palette is applied
 
 Read = Callable[[int], np.ndarray]
+Take = Callable[[tuple[Any, ...]], Any]  # indexes an array, which may be on disk
 
 
 def check_size(height: int, width: int) -> None:
-    if height * width > MOST_PIXELS:
+    """Raise InputError for a picture that is too large or too small to analyse."""
+    if height * width > MAX_PIXELS:
         raise InputError(
-            f"{height} × {width} px is past the limit of {MOST_PIXELS // 10**6} megapixels"
+            f"{height} × {width} px is past the limit of {MAX_PIXELS // 10**6} megapixels"
         )
     if min(height, width) < 4:
         raise InputError(f"{height} × {width} px is too small to be a picture")
@@ -31,7 +33,10 @@ def check_size(height: int, width: int) -> None:
 
 @dataclass(eq=False)
 class Frames:
-    """`read(i)` gives (height, width), or (height, width, 3 or 4) in colour."""
+    """A picture, a movie or a set of stills, with its calibration and timing.
+
+    `read(index)` returns an array of (height, width), or of (height, width, 3 or 4) in colour.
+    """
 
     name: str
     count: int
@@ -41,17 +46,17 @@ class Frames:
     stills: Sequence[str] = ()  # file names, when the pictures are not one movie
     sizes: Sequence[tuple[int, ...]] = ()  # of each picture, where that is known without reading
     notes: list[str] = field(default_factory=list)
-    ticks: np.ndarray | None = None  # as in `Timing`
+    ticks: np.ndarray | None = None  # each frame's time in frame intervals, if they are uneven
     # Other versions of the same frames: each channel under its number, and `STORED_VALUES`.
     versions: Mapping[str, Read] = field(default_factory=dict)
-    view: View = field(default_factory=View)  # which is still to be applied
-    as_stored: bool = False  # whether it was left unapplied
+    view: View = field(default_factory=View)  # the file's orientation, until `turned` applies it
+    as_stored: bool = False  # whether that orientation was ignored
     opened_with: tuple[Any, ...] = ()  # the choices that decided what a file's frames are
     close: Callable[[], None] = lambda: None
 
     @classmethod
     def blank(cls, name: str, count: int, shape: tuple[int, ...]) -> "Frames":
-        """Stands in for pictures that are not at hand."""
+        """Black frames, to stand in for pictures that are not at hand."""
         return cls(name, count, lambda _: np.zeros(np.maximum(shape, 4), np.uint8))
 
     def __len__(self) -> int:
@@ -71,6 +76,7 @@ class Frames:
         return self.count > 1 and not self.stills
 
     def timed(self, timing: Timing) -> "Frames":
+        """The same frames with this rate, these times and these further notes."""
         calibration = replace(self.calibration, fps=timing.fps)
         notes = [*self.notes, *timing.notes]
         return replace(self, calibration=calibration, ticks=timing.ticks, notes=notes)
@@ -80,16 +86,17 @@ class Frames:
         return {name: read for name, read in self.versions.items() if name != STORED_VALUES}
 
     def version(self, name: str | None, index: int) -> np.ndarray:
-        """Its usual picture, if it has none of that name."""
+        """Read a frame in the version of this name, or in the usual one if there is none such."""
         return self.versions.get(name or "", self.read)(index)
 
     def as_labels(self) -> "Frames":
-        """Two labels may share a colour, and the background need not be black."""
+        """The frames without their palette, in which two labels could share a colour."""
         return replace(self, read=self.versions.get(STORED_VALUES, self.read))
 
     def turned(self) -> "Frames":
-        """As the file's own viewer lays them out."""
-        if (view := self.view) == View():
+        """The frames with their `view` applied, as the file's own viewer shows them."""
+        view = self.view
+        if view == View():
             return self
 
         def shown(read: Read) -> Read:
@@ -106,74 +113,99 @@ class Frames:
         )
 
     def unturned(self) -> "Frames":
-        """As they are stored, which is how other readers and projects of format 1 have them."""
+        """The frames as stored, which is how other readers and projects of format 1 have them."""
         calibration = replace(self.calibration, aspect=self.calibration.aspect / self.view.stretch)
         ticks = None if self.view.first_frame else self.ticks
         return replace(self, calibration=calibration, ticks=ticks, view=View(), as_stored=True)
 
 
 def guess_axes(shape: Sequence[int], colour: bool | None = None) -> str:
-    """ "?" marks an axis that could be time, depth or channel."""
-    colour = len(shape) > 2 and shape[-1] in (3, 4) if colour is None else colour
-    picture = "YXS" if colour else "YX1" if len(shape) > 2 and shape[-1] == 1 else "YX"
+    """A letter for each axis of an array that does not name its axes.
+
+    "1" marks an axis of length one, and "?" an axis that could be time, depth or channel.
+    """
+    if colour is None:
+        colour = len(shape) > 2 and shape[-1] in (3, 4)
+    if colour:
+        picture = "YXS"
+    elif len(shape) > 2 and shape[-1] == 1:
+        picture = "YX1"
+    else:
+        picture = "YX"
     leading = shape[: len(shape) - len(picture)]
-    unknown = "T" if sum(size > 1 for size in leading) == 1 else "?"
-    return "".join(unknown if size > 1 else "1" for size in leading) + picture
+    letter = "T" if sum(size > 1 for size in leading) == 1 else "?"
+    return "".join(letter if size > 1 else "1" for size in leading) + picture
 
 
 def frame_reader(
-    shape: Sequence[int], axes: str, choice: AxisChoice, take: Callable[[tuple[Any, ...]], Any]
+    shape: Sequence[int], axes: str, choice: AxisChoice, take: Take
 ) -> tuple[int, Read]:
     """The number of frames in an array, and a function that reads one by calling `take(index)`."""
     if len(shape) < 2 or 0 in shape:
         raise InputError(f"an array of shape {tuple(shape)} holds no picture")
     axes = (choice.axes or axes).upper()
-    named = [
-        letter for letter, size in zip(axes, shape, strict=False) if size > 1 or letter in "YX"
-    ]
-    fits = len(axes) == len(shape) and len(set(named)) == len(named) and set("YX") <= set(named)
-    if not (fits and set(named) <= set("TZCYXS")):
-        raise UnclearAxes(
-            f"which axis of {tuple(shape)} is which? Give the axes option a letter for each, as in "
-            "TCYX: T time, Z depth, C channel, Y, X, S colour samples"
-        )
-    sizes = dict(zip(axes, shape, strict=True))
+    sizes = _axis_sizes(shape, axes)
     check_size(sizes["Y"], sizes["X"])
-    picked = {}
+    chosen = {}
     for letter, option, index in (("C", "channel", choice.channel), ("Z", "plane", choice.plane)):
-        if letter in named and (index is None or index >= sizes[letter]):
+        if letter not in sizes:
+            continue
+        if index is None or index >= sizes[letter]:
             raise UnclearAxes(
                 f"there are {sizes[letter]} {option}s (axes {axes}); choose one from 0 to "
                 f"{sizes[letter] - 1} with the {option} option, or set axes if they are times"
             )
-        picked[letter] = index if letter in named else 0
-    kept = [letter for letter in named if letter in "YXS"]
+        chosen[letter] = index
+    picture_axes = [letter for letter in sizes if letter in "YXS"]
+    order = [picture_axes.index(letter) for letter in "YXS" if letter in picture_axes]
 
     def read(frame: int) -> np.ndarray:
-        at = picked | {"T": frame} | dict.fromkeys(kept, slice(None))
-        picture = np.asarray(take(tuple(at.get(letter, 0) for letter in axes)))
-        return as_picture(picture.transpose([kept.index(a) for a in "YXS" if a in kept]))
+        index_of = chosen | {"T": frame} | dict.fromkeys(picture_axes, slice(None))
+        picture = np.asarray(take(tuple(index_of.get(letter, 0) for letter in axes)))
+        return as_picture(picture.transpose(order))
 
     return sizes.get("T", 1), read
 
 
+def _axis_sizes(shape: Sequence[int], axes: str) -> dict[str, int]:
+    """The lengths of Y, X and any other axis that is longer than one, in the array's order."""
+    pairs = zip(axes, shape, strict=False)
+    relevant = [(letter, size) for letter, size in pairs if size > 1 or letter in "YX"]
+    sizes = dict(relevant)
+    is_named_once = len(axes) == len(shape) and len(sizes) == len(relevant)
+    if not (is_named_once and set("YX") <= set(sizes) <= set("TZCYXS")):
+        raise UnclearAxes(
+            f"which axis of {tuple(shape)} is which? Give the axes option a letter for each, as in "
+            "TCYX: T time, Z depth, C channel, Y, X, S colour samples"
+        )
+    return sizes
+
+
 def channel_readers(
-    shape: Sequence[int], axes: str, choice: AxisChoice, take: Callable[[tuple[Any, ...]], Any]
+    shape: Sequence[int], axes: str, choice: AxisChoice, take: Take
 ) -> dict[str, Read]:
-    count = dict(zip((choice.axes or axes).upper(), shape, strict=True)).get("C", 1)
-    numbers = range(count if 1 < count <= MOST_CHANNELS else 0)
-    return {str(n): frame_reader(shape, axes, replace(choice, channel=n), take)[1] for n in numbers}
+    """A frame reader for each channel of an array that has several, by the channel's number."""
+    count = _axis_sizes(shape, (choice.axes or axes).upper()).get("C", 1)
+    if not 1 < count <= MAX_MEASURED_CHANNELS:
+        return {}
+    readers = {}
+    for channel in range(count):
+        _, readers[str(channel)] = frame_reader(shape, axes, replace(choice, channel=channel), take)
+    return readers
 
 
 def as_picture(array: np.ndarray) -> np.ndarray:
+    """The array as grey or colour. One with fewer than three samples per pixel keeps the first."""
     if array.dtype.kind not in "buif":
         raise InputError(f"a picture holds real numbers, not {array.dtype}")
     return array[..., 0] if array.ndim == 3 and array.shape[2] < 3 else array
 
 
 def array_frames(
-    array: Any, choice: AxisChoice, name: str = "array", take: Callable[[Any], Any] | None = None
+    array: Any, choice: AxisChoice, name: str = "array", take: Take | None = None
 ) -> Frames:
-    """Any array that slices lazily stays lazy."""
-    source = array.shape, guess_axes(array.shape), choice, take or array.__getitem__
-    return Frames(name, *frame_reader(*source), versions=channel_readers(*source))
+    """The frames of an array. One that slices lazily, such as a dask array, stays lazy."""
+    axes = guess_axes(array.shape)
+    take = take or array.__getitem__
+    count, read = frame_reader(array.shape, axes, choice, take)
+    return Frames(name, count, read, versions=channel_readers(array.shape, axes, choice, take))

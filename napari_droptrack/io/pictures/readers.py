@@ -13,24 +13,25 @@ from napari_droptrack.io.pictures.tiff.reader import open_tiff
 from napari_droptrack.results.pictures.settings import AxisChoice
 
 
-class Opening(Protocol):
+class OpenFrames(Protocol):
     def __call__(self, path: Path, choice: AxisChoice, /) -> Frames:
-        """Reads no more than it must: frames are read when asked for, from any thread."""
+        """Open a file without reading its frames, which any thread may then ask for."""
 
 
 class Reader(NamedTuple):
-    open: Opening
+    open: OpenFrames
     suffixes: tuple[str, ...]
-    holds: Literal["still", "stack", "movie"]  # a stack may be either, by its axes
-    files: Callable[[Path], list[Path]] = lambda path: [path]  # all those of one recording
+    holds: Literal["still", "stack", "movie"]  # a stack is a still or a movie, by its axes
+    files: Callable[[Path], list[Path]] = lambda path: [path]  # all files of its recording
 
 
 VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".gif", ".apng")
-_PHOTRON = (*photron.HEADERS, photron.PIXELS)
+_PHOTRON_SUFFIXES = (*photron.HEADERS, photron.PIXELS)
 
 
 def _photron_files(path: Path) -> list[Path]:
-    return [file for suffix in _PHOTRON if (file := beside(path, [suffix]))]
+    files = (beside(path, [suffix]) for suffix in _PHOTRON_SUFFIXES)
+    return [file for file in files if file]
 
 
 READERS = (
@@ -40,10 +41,11 @@ READERS = (
     Reader(video.open_video, VIDEOS, "movie"),
     Reader(phantom.open_cine, (".cine",), "movie"),
     Reader(norpix.open_seq, (".seq",), "movie"),
-    Reader(photron.open_photron, _PHOTRON, "movie", _photron_files),
+    Reader(photron.open_photron, _PHOTRON_SUFFIXES, "movie", _photron_files),
 )
 SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes)
 
 
 def reader_for(path: Path) -> Reader | None:
-    return next((own for own in READERS if path.suffix.lower() in own.suffixes), None)
+    """The reader for a file's suffix, if there is one."""
+    return next((reader for reader in READERS if path.suffix.lower() in reader.suffixes), None)

@@ -9,17 +9,17 @@ from napari_droptrack.io.pictures.cameras import photron
 from napari_droptrack.io.pictures.readers import SUFFIXES, VIDEOS, reader_for
 from napari_droptrack.support.errors import InputError
 
-_EXPORTS = (*VIDEOS, ".tif", ".tiff")
+_EXPORT_SUFFIXES = (*VIDEOS, ".tif", ".tiff")
 
 
 def is_bare_header(path: Path) -> bool:
-    """PFV saves a header with every export, and not only with its own .mraw."""
+    """Whether this is a Photron header with no .mraw, as Photron's PFV saves with every export."""
     return path.suffix.lower() in photron.HEADERS and not beside(path, [photron.PIXELS])
 
 
 def export_of(header: Path) -> Path | None:
-    """The movie of the header's name, or the folder in which it is the only header."""
-    if movie := beside(header, _EXPORTS):
+    """What a bare header describes: the movie of its name, or its folder of numbered pictures."""
+    if movie := beside(header, _EXPORT_SUFFIXES):
         return movie
     pictures = (file for file in files_in(header.parent, SUFFIXES) if not is_bare_header(file))
     is_numbered = any(file.stem.startswith(header.stem) for file in pictures)
@@ -27,22 +27,27 @@ def export_of(header: Path) -> Path | None:
 
 
 def header_of(export: Path) -> Path | None:
+    """The Photron header beside an exported movie, or the only one in a folder of pictures."""
     if not export.is_dir():
-        return beside(export, photron.HEADERS) if export.suffix.lower() in _EXPORTS else None
+        return (
+            beside(export, photron.HEADERS) if export.suffix.lower() in _EXPORT_SUFFIXES else None
+        )
     headers = list(filter(is_bare_header, files_in(export, photron.HEADERS)))
     return headers[0] if len({header.stem for header in headers}) == 1 else None
 
 
 def files_of(path: Path) -> list[Path]:
-    """All that the frames of a file or folder are read from."""
+    """All the files that the frames of a file or folder are read from."""
     if path.is_dir():
         return files_in(path, SUFFIXES)
     if is_bare_header(path) and (export := export_of(path)):
         return [path, *files_of(export)]
     files = [path]
-    with suppress(InputError), reading(path, "a recording"):  # reported when it is opened
-        files = reader.files(path) if (reader := reader_for(path)) else files
-    return files + [header for header in [header_of(path)] if header]
+    if reader := reader_for(path):
+        with suppress(InputError), reading(path, "a recording"):  # opening it reports any damage
+            files = reader.files(path)
+    header = header_of(path)
+    return [*files, header] if header else files
 
 
 def distinct(paths: Iterable[Path]) -> list[Path]:
@@ -50,8 +55,14 @@ def distinct(paths: Iterable[Path]) -> list[Path]:
     paths = list(paths)
     chosen = set()
     covered: set[Path] = set()
-    for path in sorted(paths, key=lambda own: (is_bare_header(own), own.suffix.lower() == ".mraw")):
+    for path in sorted(paths, key=_precedence):
         if path not in covered:
             chosen.add(path)
-            covered.update(files_of(path) if path.is_file() else ())
+            if path.is_file():
+                covered.update(files_of(path))
     return [path for path in dict.fromkeys(paths) if path in chosen]
+
+
+def _precedence(path: Path) -> tuple[bool, bool]:
+    """A sort key that puts .mraw files after all others, and bare headers last."""
+    return is_bare_header(path), path.suffix.lower() == photron.PIXELS

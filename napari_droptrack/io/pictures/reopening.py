@@ -11,22 +11,25 @@ import numpy as np
 from napari_droptrack.io.pictures.frames import Frames
 
 
-def reopening(open_them: Callable[[], Frames]) -> Frames:
-    """For a viewer, where a layer can be removed while it is read, and put back later."""
+def reopening(open_file: Callable[[], Frames]) -> Frames:
+    """Open frames for a viewer, whose layer may be removed during a read and put back later."""
     lock = threading.Lock()
-    first = open_them()
-    held = [first]
+    first = open_file()
+    current: Frames | None = first
 
     def read(index: int, version: str | None = None) -> np.ndarray:
+        nonlocal current
         with lock:
-            if not held:
-                held.append(open_them())
-            return held[0].version(version, index)
+            if current is None:
+                current = open_file()
+            return current.version(version, index)
 
     def close() -> None:
+        nonlocal current
         with lock:
-            if held:
-                held.pop().close()
+            closing, current = current, None
+            if closing is not None:
+                closing.close()
 
     weakref.finalize(read, close)  # for a layer that outlives whoever would close it
     versions = {name: partial(read, version=name) for name in first.versions}

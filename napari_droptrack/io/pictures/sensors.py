@@ -1,14 +1,17 @@
-"""Pixels as a sensor gives them: packed into bytes, and behind a colour filter."""
+"""Decode a sensor's raw pixels, which are packed into bytes and may lie behind a Bayer filter."""
 
 import av
 import imagecodecs
 import numpy as np
 
-from napari_droptrack.io.pictures.views import layout
+from napari_droptrack.io.pictures.views import pixel_format
 
 
 def unpacked(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
-    """Whole bytes are little-endian, and packed bits most significant first. Rows may be padded."""
+    """Unpack a frame of `bits` per value, and drop any padding at the ends of its rows.
+
+    Whole bytes are little-endian, and packed bits have the most significant first.
+    """
     if bits % 8:
         values = imagecodecs.packints_decode(data, np.uint16, bits)
     else:
@@ -18,19 +21,22 @@ def unpacked(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def demosaiced(mosaic: np.ndarray, pattern: str) -> np.ndarray:
-    """`pattern` names the top left 2 × 2 pixels, as in "rggb"."""
+    """Interpolate a Bayer mosaic to RGB. `pattern` names its first 2 × 2 pixels, as in "rggb"."""
     height, width = mosaic.shape
     even = np.pad(mosaic, ((0, height % 2), (0, width % 2)), "reflect")
     depth = "8" if mosaic.itemsize == 1 else "16le"
     frame = av.VideoFrame.from_ndarray(even, f"bayer_{pattern}{depth}")
-    colour = frame.reformat(format=layout(True, mosaic.itemsize), threads=1)
+    colour = frame.reformat(format=pixel_format(mosaic.itemsize, colour=True), threads=1)
     return colour.to_ndarray()[:height, :width]
 
 
 def likely_pattern(mosaic: np.ndarray) -> str:
-    """The two greens are the diagonal that agrees. Red and blue may swap, which moves no edge."""
+    """Guess a mosaic's Bayer pattern: the greens lie on the diagonal whose values agree best.
+
+    Red and blue may come out swapped, which moves no edge.
+    """
     height, width = np.array(mosaic.shape) // 2
     cells = mosaic[: 2 * height, : 2 * width].reshape(height, 2, width, 2).astype(np.float32)
-    falling = np.abs(cells[:, 0, :, 0] - cells[:, 1, :, 1]).mean()
-    rising = np.abs(cells[:, 0, :, 1] - cells[:, 1, :, 0]).mean()
-    return "gbrg" if falling < rising else "rggb"
+    main_diagonal = np.abs(cells[:, 0, :, 0] - cells[:, 1, :, 1]).mean()
+    antidiagonal = np.abs(cells[:, 0, :, 1] - cells[:, 1, :, 0]).mean()
+    return "gbrg" if main_diagonal < antidiagonal else "rggb"

@@ -25,12 +25,13 @@ if TYPE_CHECKING:
 
 
 def is_on_disk(source: Any) -> bool:
-    given = source if isinstance(source, list | tuple) and source else [source]
-    return all(isinstance(own, str | os.PathLike) for own in given)
+    """Whether an input is a path or a list of paths."""
+    parts = source if isinstance(source, list | tuple) and source else [source]
+    return all(isinstance(part, str | os.PathLike) for part in parts)
 
 
 def open_some(paths: Sequence[Path], choice: AxisChoice) -> Frames:
-    """Pictures of one folder, as the stills of one sample."""
+    """Open some pictures of one folder as the stills of one sample."""
     if len({path.absolute().parent for path in paths}) > 1:
         raise InputError("pictures that are pooled must be in one folder")
     names = list(dict.fromkeys(path.name for path in paths))
@@ -38,7 +39,7 @@ def open_some(paths: Sequence[Path], choice: AxisChoice) -> Frames:
 
 
 def opened(source: Any, settings: AnalysisSettings) -> AbstractContextManager[Frames]:
-    """A path, an array, or frames that the caller opened, which stay open."""
+    """Open a path, a list of paths or an array. Frames that are already open are left open."""
     choice = settings.axis_choice
     if isinstance(source, Frames):
         return nullcontext(source)
@@ -60,8 +61,17 @@ def open_frames(
     as_stored: bool = False,
     only: Sequence[str] = (),
 ) -> Frames:
-    """The pictures are laid out as a viewer shows them, unless they are wanted `as_stored`."""
-    given = path = Path(path)
+    """Open a picture, a movie or a folder.
+
+    Args:
+        path: The file or folder.
+        choice: Its axes, channel and plane, where it has several.
+        folder_as: Whether a folder is a "movie" or "stills", or "auto".
+        as_stored: Whether to ignore the orientation in which a viewer would show the pictures.
+        only: The names of a folder's files to open as stills, if not all are wanted.
+    """
+    path = Path(path)
+    given = path
     with reading(path, "a picture or movie"):
         if recordings.is_bare_header(path):
             path = recordings.export_of(path) or path
@@ -73,26 +83,26 @@ def open_frames(
             raise InputError(f"is not of a known type; these are: {' '.join(SUFFIXES)}")
         else:
             frames = reader.open(path, choice)
-        if (
-            frames.is_movie
-            and not frames.calibration.fps
-            and (header := recordings.header_of(path))
-        ):
+        lacks_rate = frames.is_movie and not frames.calibration.fps
+        if lacks_rate and (header := recordings.header_of(path)):
             frames = photron.with_header(frames, header)
     frames = frames.unturned() if as_stored else frames.turned()
     frames.path = given.resolve()
-    if (reader is None or reader.holds == "stack" or path.is_dir()) and not only:
+    depends_on_choices = reader is None or reader.holds == "stack" or path.is_dir()
+    if depends_on_choices and not only:
         frames.opened_with = (choice, folder_as)
     return frames
 
 
 def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> Frames:
-    """The frames that a result's outlines lie on, from this path."""
-    how = settings.axis_choice, settings.folder_as, source.as_stored, source.stills
-    frames = open_frames(path, *how)
+    """Open the frames that a result's outlines lie on, and check that this path holds those."""
+    frames = open_frames(
+        path, settings.axis_choice, settings.folder_as, source.as_stored, only=source.stills
+    )
     last = len(frames) - 1
     read = frames.read
-    # Format 1 has one picture of an animated PNG or a cut TIFF, and the broken end of a cut video.
+    # Projects of format 1 counted frames otherwise. They took an animated PNG or a truncated TIFF
+    # for one picture, and kept the broken last frame of a truncated video.
     if source.as_stored and (source.frames == 1 or source.frames == len(frames) + 1):
         frames = replace(frames, count=source.frames, read=lambda index: read(min(index, last)))
         frames.ticks = None
@@ -105,7 +115,7 @@ def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> F
 
 @contextmanager
 def reading_pictures(result: "PictureResult") -> Iterator[Frames]:
-    """Those that a result was found in, from memory or from their file."""
+    """Yield the pictures that a result was found in, from memory or from their file."""
     source = result.source
     if result.findings.pictures is not None:
         yield result.findings.pictures
@@ -117,14 +127,15 @@ def reading_pictures(result: "PictureResult") -> Iterator[Frames]:
 
 
 def expand(path: PathLike, choice: AxisChoice) -> list[Path]:
-    """A folder that holds only movies stands for each of them."""
+    """The inputs that a path stands for: itself, or each movie of a folder that holds no stills."""
     path = Path(path)
     files = folders.recordings_in(path) if path.is_dir() else []
 
     def is_picture(file: Path) -> bool:
         try:
             return bool(folders.single_picture(file, partial(open_frames, choice=choice)))
-        except InputError:  # reported when its turn comes
-            return (reader := reader_for(file)) is not None and reader.holds == "still"
+        except InputError:  # the damage is reported when the file is analysed
+            reader = reader_for(file)
+            return reader is not None and reader.holds == "still"
 
     return files if files and not any(map(is_picture, files)) else [path]

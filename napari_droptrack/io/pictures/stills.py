@@ -1,4 +1,4 @@
-"""PNG, JPEG and BMP."""
+"""Single pictures in PNG, JPEG and BMP files."""
 
 import struct
 from contextlib import suppress
@@ -17,12 +17,13 @@ from napari_droptrack.support.errors import InputError
 
 
 def open_still(path: Path, choice: AxisChoice) -> Frames:
+    """Open a picture with its EXIF orientation. An animated PNG is opened as a video."""
     with Image.open(path, formats=["PNG", "JPEG", "BMP"]) as image:
         check_size(image.height, image.width)
         if image.format == "PNG" and getattr(image, "n_frames", 1) > 1:
             return video.open_video(path, choice)
         view = View()
-        with suppress(SyntaxError, struct.error):  # viewers pass over broken EXIF too
+        with suppress(SyntaxError, struct.error):  # viewers ignore broken EXIF too
             exif = Image.Exif()
             exif.load(image.info.get("exif", b""))  # `getexif` would decode a PNG
             view = View.of_exif(exif.get(ExifTags.Base.Orientation))

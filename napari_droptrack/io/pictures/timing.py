@@ -6,34 +6,41 @@ import numpy as np
 
 from napari_droptrack.results.pictures.source import GAP
 
-STEADY = 0.02  # of an interval: less jitter than this is the clock's, not the camera's
-WINDOWS_TICK = 1 / 64  # s: the step of the clock that recorders stamp by there
-AT_SET_RATE = 0.2  # the share of the steps that shows the set rate to have been reached
+MAX_JITTER_INTERVALS = 0.02  # less jitter than this is taken to be the clock's, not the camera's
+WINDOWS_CLOCK_STEP_S = 1 / 64  # recorders on Windows stamp their frames with a clock this coarse
+MIN_SHARE_AT_SET_RATE = 0.2  # if so many steps match the set rate, the camera did reach it
 
 
 class Timing(NamedTuple):
+    """A movie's frame rate, and when each of its frames was taken."""
+
     fps: float | None = None
     ticks: np.ndarray | None = None  # each frame's time in intervals of 1 / fps, if not 0, 1, 2, …
     notes: tuple[str, ...] = ()
 
 
 def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 0) -> Timing:
-    """The rate is that between the gaps. Stamps are in seconds, rounded to `resolution`."""
+    """Estimate the frame rate from time stamps, leaving out gaps such as dropped frames.
+
+    Args:
+        stamps: Each frame's time in seconds.
+        set_rate: The rate in the file's header, which is kept if the stamps agree with it.
+        resolution: The step in seconds to which the stamps were rounded.
+    """
     set_rate = set_rate if set_rate and 0 < set_rate < np.inf else None
     steps = np.diff(stamps)
     if not (steps >= 0).all():
         return Timing(set_rate, notes=("its time stamps run backward, so they are not used",))
     if not steps.any():
         return Timing(set_rate)
-    beats = steps / WINDOWS_TICK
-    if steps.mean() > 0.9 * WINDOWS_TICK and np.abs(beats - beats.round()).max() < 0.064:
-        resolution = max(resolution, WINDOWS_TICK)
+    if _are_from_windows_clock(steps):
+        resolution = max(resolution, WINDOWS_CLOCK_STEP_S)
     usual = _usual_step(steps, set_rate, resolution)
-    gaps = (steps > GAP * usual) & (steps > 0.999 * (usual + resolution))
-    interval = steps[~gaps].mean() or usual
-    # Each unbroken run is off by up to one rounding.
-    doubt = 1e-3 * interval + resolution * (gaps.sum() + 1) / np.count_nonzero(~gaps)
-    if set_rate and abs(interval - 1 / set_rate) < doubt:
+    is_gap = (steps > GAP * usual) & (steps > 0.999 * (usual + resolution))
+    interval = steps[~is_gap].mean() or usual
+    # The duration of each run of frames between two gaps is off by up to one rounding.
+    uncertainty = 1e-3 * interval + resolution * (is_gap.sum() + 1) / np.count_nonzero(~is_gap)
+    if set_rate and abs(interval - 1 / set_rate) < uncertainty:
         interval = 1 / set_rate
     notes = []
     if set_rate and abs(interval * set_rate - 1) > 0.01:
@@ -41,32 +48,50 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
             f"the header sets {set_rate:g} frames/s, but by their time stamps the saved frames run "
             f"at {1 / interval:.5g} frames/s, which is used"
         )
-    ticks = _ticks(steps / interval, gaps, STEADY + 1.07 * resolution / interval)
-    return Timing(float(1 / interval), ticks, tuple(notes))
+    tolerance = MAX_JITTER_INTERVALS + 1.07 * resolution / interval
+    return Timing(float(1 / interval), _ticks(steps / interval, is_gap, tolerance), tuple(notes))
+
+
+def _are_from_windows_clock(steps: np.ndarray) -> bool:
+    """Whether all steps are multiples of that clock's, to within a millisecond."""
+    multiples = steps / WINDOWS_CLOCK_STEP_S
+    are_whole = np.abs(multiples - multiples.round()).max() < 0.064
+    return bool(steps.mean() > 0.9 * WINDOWS_CLOCK_STEP_S and are_whole)
 
 
 def _usual_step(steps: np.ndarray, set_rate: float | None, resolution: float) -> float:
-    if set_rate:
-        near = np.abs(steps - 1 / set_rate) < max(0.999 * resolution, 0.1 / set_rate)
-        # A recorder that soon falls behind keeps to every second or third frame of the camera's.
-        on_its_beat = near.sum() >= 3 and np.allclose(
-            steps * set_rate, (steps * set_rate).round(), 0, 0.1
-        )
-        if (near.mean() >= AT_SET_RATE or on_its_beat) and abs(
-            steps[near].mean() * set_rate - 1
-        ) < 0.1:
-            return 1 / set_rate
-    middle = np.quantile(steps, 0.5, method="lower")
-    return steps[steps <= middle + 1.1 * resolution].mean() or steps.mean()
+    """The time between two frames that have no gap between them, in seconds."""
+    if set_rate and _reaches(set_rate, steps, resolution):
+        return 1 / set_rate
+    median = np.quantile(steps, 0.5, method="lower")
+    return steps[steps <= median + 1.1 * resolution].mean() or steps.mean()
 
 
-def _ticks(steps: np.ndarray, gaps: np.ndarray, tolerance: float) -> np.ndarray | None:
-    """Without the stamps' rounding, and always rising."""
-    whole = np.where(gaps, steps.round(), 1)
-    fits = np.abs(steps - whole) <= tolerance
-    if fits[~gaps].all():
-        return np.cumsum([0, *np.where(fits, whole, steps)]) if gaps.any() else None
-    # Frames that share a stamp share the time until the next.
-    times, first = np.unique(np.cumsum([0, *steps]), return_index=True)
-    end = len(steps) + 1
-    return np.interp(np.arange(end), [*first, end], [*times, times[-1] + end - first[-1]])
+def _reaches(set_rate: float, steps: np.ndarray, resolution: float) -> bool:
+    """Whether the camera ran at the set rate, even if many of its frames were not saved."""
+    matches = np.abs(steps - 1 / set_rate) < max(0.999 * resolution, 0.1 / set_rate)
+    # A recorder that soon falls behind goes on to save every second or third frame.
+    intervals = steps * set_rate
+    skips_frames = matches.sum() >= 3 and np.allclose(
+        intervals, intervals.round(), rtol=0, atol=0.1
+    )
+    if matches.mean() < MIN_SHARE_AT_SET_RATE and not skips_frames:
+        return False
+    return bool(abs(steps[matches].mean() * set_rate - 1) < 0.1)
+
+
+def _ticks(steps: np.ndarray, is_gap: np.ndarray, tolerance: float) -> np.ndarray | None:
+    """Each frame's time in frame intervals, or None if the frames are evenly spaced.
+
+    `steps` and `tolerance` are in intervals too. The times always rise, and are free of the
+    stamps' rounding if the camera was steady.
+    """
+    ideal = np.where(is_gap, steps.round(), 1)
+    fits = np.abs(steps - ideal) <= tolerance
+    if fits[~is_gap].all():
+        return np.cumsum([0, *np.where(fits, ideal, steps)]) if is_gap.any() else None
+    # Frames that share a stamp are spread evenly over the time until the next stamp.
+    times, first_frames = np.unique(np.cumsum([0, *steps]), return_index=True)
+    count = len(steps) + 1
+    end_time = times[-1] + count - first_frames[-1]
+    return np.interp(np.arange(count), [*first_frames, count], [*times, end_time])

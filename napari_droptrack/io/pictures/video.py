@@ -1,4 +1,7 @@
-"""Video files, through PyAV. Their stamps space the frames, but give only a playback rate."""
+"""Random access to the frames of a video file, through PyAV.
+
+A video's time stamps tell how its frames are spaced, but its rate is only that of playback.
+"""
 
 import threading
 from bisect import bisect_right
@@ -15,23 +18,25 @@ from av.video.reformatter import VideoReformatter
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures import damage, timing
 from napari_droptrack.io.pictures.frames import Frames, check_size
-from napari_droptrack.io.pictures.views import View, layout
+from napari_droptrack.io.pictures.views import View, pixel_format
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 # Whatever its name, a file must not be a playlist that opens other files or addresses.
 _ONLY_VIDEOS = {"format_whitelist": "mov,avi,matroska,gif,apng", "protocol_whitelist": "file"}
-_DRAWN_ON_TOP = ("gif", "apng")  # each frame changes the last, so there is nowhere to seek to
-PROBE = 24  # frames
+_UNSEEKABLE_FORMATS = ("gif", "apng")  # each of their frames is drawn over the one before
+PROBED_FRAMES = 24  # so many are decoded on opening, to check the order of a video with B-frames
 
 
 class _Packet(NamedTuple):
     time: int
-    position: int  # in the file, which tells packets apart where their times repeat
+    position: int  # its offset in the file, which tells packets apart where their times repeat
     is_key: bool
 
 
 class _Video:
+    """An open video with an index of its frames. Any thread may read from it."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
@@ -44,7 +49,7 @@ class _Video:
             self._container.close()
             raise
         self._decoded: Iterator[av.VideoFrame] = iter(())
-        self._next = len(self.packets)
+        self._next = len(self.packets)  # the frame that `_decoded` yields next, or past the last
 
     def _open(self) -> None:
         try:
@@ -63,58 +68,79 @@ class _Video:
         self._stream = self._container.streams.video[0]
 
     def _index(self) -> None:
-        """List the frames in the order in which they are shown."""
+        """List the frames in the order in which they are shown, and those that can be sought."""
         stream = self._stream
         check_size(stream.height, stream.width)
         self._format = self._container.format.name.partition(",")[0]
-        self._in_stored_order = self._format == "avi"  # whether its times are
-        stored = []
-        shown = []
-        for packet in self._from_first_key():
-            time = packet.dts if self._format == "avi" or packet.pts is None else packet.pts
-            stored.append(_Packet(time or 0, packet.pos or 0, packet.is_keyframe))
-            # A clip from a longer video may begin with frames that need earlier ones.
-            if (
-                not packet.is_discard
-                and _holds_picture(packet)
-                and stored[-1].time >= stored[0].time
-            ):
-                shown.append(stored[-1])
-        if self._is_cut and self._format == "gif":  # FFmpeg does not mark its broken last frame
-            del shown[-1:]
-        self.packets = sorted(shown, key=lambda packet: packet.time)
-        self.notes = [damage.cut_short(len(shown), self._listed())] if self._is_cut else []
-        if not shown:
+        # An AVI stamps a frame with the time at which it is decoded, and not shown.
+        self._has_decoding_times = self._format == "avi"
+        self.packets = sorted(self._shown_packets(), key=lambda packet: packet.time)
+        total = len(self.packets)
+        self.notes = [damage.cut_short(total, self._listed_frames())] if self._is_cut else []
+        if not self.packets:
             raise InputError("has no frames")
-        # Where frames are stored out of order, only distinct presentation times say which is which.
-        distinct = self._format != "avi" and len({own.time for own in shown}) == len(shown)
-        known = self._format not in _DRAWN_ON_TOP
-        known &= distinct or not stream.codec_context.has_b_frames
-        self._numbers = {own.position: n for n, own in enumerate(self.packets)} if known else {}
-        if len(self._numbers) < len(shown):
-            self._numbers = {}
+        # This stays empty if frames can be told apart only by counting them from the start.
+        self._frame_at_position = self._numbered() if self._packets_identify_frames() else {}
         if stream.codec_context.has_b_frames:
             self._check_start()
-        self._keys = [0, *(n for n in self._numbers.values() if n and self.packets[n].is_key)]
+        later_frames = (frame for frame in self._frame_at_position.values() if frame > 0)
+        self._key_frames = [0, *(frame for frame in later_frames if self.packets[frame].is_key)]
+
+    def _shown_packets(self) -> list[_Packet]:
+        """The packets that hold a frame to show, in the order in which they are stored."""
+        shown = []
+        start = None
+        for packet in self._packets_from_first_key():
+            time = (packet.dts if self._format == "avi" or packet.pts is None else packet.pts) or 0
+            if start is None:
+                start = time
+            # A clip from a longer video may begin with frames that need earlier ones.
+            if not packet.is_discard and _holds_picture(packet) and time >= start:
+                shown.append(_Packet(time, packet.pos or 0, packet.is_keyframe))
+        if self._is_cut and self._format == "gif":  # FFmpeg does not mark its broken last frame
+            return shown[:-1]
+        return shown
+
+    def _numbered(self) -> dict[int, int]:
+        return {packet.position: frame for frame, packet in enumerate(self.packets)}
+
+    def _packets_identify_frames(self) -> bool:
+        """Whether a packet's position in the file tells which frame it decodes to."""
+        if self._format in _UNSEEKABLE_FORMATS or len(self._numbered()) < len(self.packets):
+            return False
+        if not self._stream.codec_context.has_b_frames:
+            return True
+        # B-frames are stored out of order, so only distinct presentation times can place them.
+        times = {packet.time for packet in self.packets}
+        return self._format != "avi" and len(times) == len(self.packets)
 
     def _check_start(self) -> None:
-        """A copied stream may keep an AVI's times, or begin with frames that never show."""
-        first = {own.position for own in sorted(self.packets, key=lambda own: own.position)[:PROBE]}
+        """Decode the first frames, and correct the index by what comes out.
+
+        A stream that was copied from another file may keep an AVI's decoding times, or begin with
+        frames that are never shown.
+        """
+        probed = set(sorted(packet.position for packet in self.packets)[:PROBED_FRAMES])
+        last = max(probed)
         self._container.close()
         self._open()
-        packets = takewhile(lambda own: (own.pos or 0) <= max(first), self._from_first_key())
-        numbers = [frame.pts or 0 for frame in self._decoding(packets)]
-        if numbers != sorted(set(numbers)):
-            self._numbers = {}
-            self._in_stored_order = True
-        del self.packets[: max(len(first) - len(numbers), 0)]
-        if self._numbers:
-            self._numbers = {own.position: n for n, own in enumerate(self.packets)}
+        packets = takewhile(
+            lambda packet: (packet.pos or 0) <= last, self._packets_from_first_key()
+        )
+        decoded = [frame.pts or 0 for frame in self._decoding(packets)]
+        if decoded != sorted(set(decoded)):
+            self._frame_at_position = {}
+            self._has_decoding_times = True
+        never_shown = max(len(probed) - len(decoded), 0)
+        del self.packets[:never_shown]
+        if self._frame_at_position:
+            self._frame_at_position = self._numbered()
 
-    def _from_first_key(self) -> Iterator[av.Packet]:
+    def _packets_from_first_key(self) -> Iterator[av.Packet]:
         return dropwhile(lambda packet: not packet.is_keyframe, self._whole_packets())
 
     def _whole_packets(self) -> Iterator[av.Packet]:
+        """Yield the packets from the current position on, until the file ends or breaks off."""
         try:
             for packet in self._container.demux(self._stream):
                 if packet.is_corrupt:
@@ -126,39 +152,45 @@ class _Video:
             if not self._is_cut:
                 raise
 
-    def _listed(self) -> int | None:
-        """How many frames the header promises."""
+    def _listed_frames(self) -> int | None:
+        """How many frames the header promises, if it says."""
         stream = self._stream
         if self._format == "matroska":  # it states the length of its longest stream
             seconds = (self._container.duration or 0) / av.time_base
             is_alone = len(self._container.streams) == 1
             return round(seconds * (stream.average_rate or 0)) if is_alone else None
-        if self._format == "avi" and self.packets:  # it counts empty places too
+        if self._format == "avi" and self.packets:  # its count includes empty places
             listed = stream.frames * len(self.packets) / (self.packets[-1].time + 1)
-            return round(listed) if stream.frames < 2**30 else None  # which stands for a stream
+            is_stream = stream.frames >= 2**30  # a placeholder, written before the count is known
+            return None if is_stream else round(listed)
         return stream.frames or None
 
     def ticks(self) -> np.ndarray | None:
+        """Each frame's time in frame intervals, or None if the frames are evenly spaced."""
         stream = self._stream
         times = np.array([packet.time for packet in self.packets])
-        if self._in_stored_order:
+        if self._has_decoding_times:
             has_sound = bool(self._container.streams.audio)
-            times = _shown_in_avi(times, stream.codec_context.reorder_depth, has_sound)
+            times = _presentation_times(times, stream.codec_context.reorder_depth, has_sound)
         unit = float(stream.time_base or 1)
         if self._format == "matroska":
             return timing.from_stamps(times * unit, float(stream.average_rate or 0), unit).ticks
-        # Unless the clock is one of the customary ones, steps of one unit count frames.
+        # A clock that advances by one unit per frame is a frame counter, which has no rounding.
+        # The customary clocks of 100, 600 and 1000 Hz are true clocks whatever their steps.
         is_customary = self._format != "avi" and round(1 / unit) in (100, 600, 1000)
         is_rounded = is_customary or (np.diff(times) > 1).all()
         rate = float(stream.base_rate or 0)
-        rate = 0 if is_rounded and rate * unit > 0.9 else rate  # FFmpeg's guess is then the clock's
-        return timing.from_stamps(times * unit, rate, unit * is_rounded).ticks
+        if is_rounded and rate * unit > 0.9:  # FFmpeg has taken the clock's rate for the video's
+            rate = 0
+        return timing.from_stamps(times * unit, rate, unit if is_rounded else 0).ticks
 
     def view(self) -> View:
+        """The layout that the pixels' aspect ratio and the display matrix ask for."""
         stretch = float(self._stream.sample_aspect_ratio or 1)
         view = View(stretch if abs(stretch - 1) > 0.01 else 1)
         check_size(*view.size((self._stream.height, self._stream.width)))
-        if (matrix := self._frame(0).side_data.get("DISPLAYMATRIX")) is None:
+        matrix = self._frame(0).side_data.get("DISPLAYMATRIX")
+        if matrix is None:
             return view
         (xx, xy, _), (yx, yy, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
         if abs(xy) > abs(xx):
@@ -166,28 +198,33 @@ class _Video:
         return view._replace(flip_y=yy < 0, flip_x=xx < 0)
 
     def _decoding(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
-        """Frames whose `pts` is their number."""
+        """Decode packets into frames whose `pts` is their index in the video."""
         counter = count()
-        for packet in chain(packets, [None]):  # None brings out the last frames
+        for packet in chain(packets, [None]):  # None flushes the decoder
             if packet is not None:
-                packet.pts = self._numbers.get(packet.pos or 0, -1)
+                packet.pts = self._frame_at_position.get(packet.pos or 0, -1)
             for frame in self._stream.decode(packet):
-                frame.pts = frame.pts if self._numbers else next(counter)
+                frame.pts = frame.pts if self._frame_at_position else next(counter)
                 yield frame
 
-    def _restart(self, key: int) -> bool:
-        """Whether decoding can start here. With intra refresh, a key frame is not whole."""
+    def _seek(self, key: int) -> bool:
+        """Restart the decoder at a key frame, and return whether that gave a whole picture.
+
+        It does not in a video with intra refresh, whose key frames only begin to renew it.
+        """
         self._next = key
         if key == 0:
             self._container.close()
             self._open()
-            self._decoded = self._decoding(self._from_first_key())
+            self._decoded = self._decoding(self._packets_from_first_key())
             return True
         wanted = self.packets[key]
-        repeated = self.packets[key - 1].time == wanted.time
-        self._container.seek(wanted.time - repeated, stream=self._stream)
+        shares_its_time = self.packets[key - 1].time == wanted.time
+        self._container.seek(
+            wanted.time - 1 if shares_its_time else wanted.time, stream=self._stream
+        )
         packets = dropwhile(lambda packet: packet.pos != wanted.position, self._whole_packets())
-        frames = (own for own in self._decoding(packets) if (own.pts or 0) >= key)
+        frames = (frame for frame in self._decoding(packets) if (frame.pts or 0) >= key)
         first = next(frames, None)
         if first is None or first.pts != key or first.pict_type == PictureType.P:
             return False
@@ -195,12 +232,16 @@ class _Video:
         return True
 
     def _frame(self, index: int) -> av.VideoFrame:
-        while not (key := self._keys[bisect_right(self._keys, index) - 1]) <= self._next <= index:
-            if not self._restart(key):
-                self._keys.remove(key)
+        """Decode a frame: onward from the last one if that is nearer, or else from a key frame."""
+        while True:
+            key = self._key_frames[bisect_right(self._key_frames, index) - 1]
+            if key <= self._next <= index:
+                break
+            if not self._seek(key):
+                self._key_frames.remove(key)
                 self._next = len(self.packets)
-        self._next = len(self.packets)  # should decoding fail
-        frame = next((own for own in self._decoded if (own.pts or 0) >= index), None)
+        self._next = len(self.packets)  # so that the next read seeks, if this one fails
+        frame = next((frame for frame in self._decoded if (frame.pts or 0) >= index), None)
         if frame is None or frame.pts != index:
             raise InputError(f"is damaged: frame {index} of {len(self.packets)} cannot be decoded")
         self._next = index + 1
@@ -210,7 +251,8 @@ class _Video:
         with self._lock, reading(self._path, f"a video, at frame {index}"):
             frame = self._frame(index)
             colour = not frame.format.name.startswith(("gray", "ya", "mono"))
-            wanted = layout(colour, 1 + (frame.format.components[0].bits > 8))
+            sample_bytes = 2 if frame.format.components[0].bits > 8 else 1
+            wanted = pixel_format(sample_bytes, colour)
             return self._converter.reformat(frame, format=wanted, threads=1).to_ndarray()
 
     def close(self) -> None:
@@ -219,22 +261,25 @@ class _Video:
             self._next = len(self.packets)
 
 
-def _shown_in_avi(stored: np.ndarray, delay: int, has_sound: bool) -> np.ndarray:
-    """An AVI has only the times at which frames go into the decoder, which holds back some."""
-    steps = np.diff(stored)[delay:]
+def _presentation_times(decoding_times: np.ndarray, delay: int, has_sound: bool) -> np.ndarray:
+    """When frames are shown, given when they enter a decoder that holds back `delay` of them."""
+    steps = np.diff(decoding_times)[delay:]
     if len(steps) == 0:
-        return stored
+        return decoding_times
     usual = steps.min()
-    if has_sound and (steps[1:] == usual).all():  # the wait for the sound to start
+    if has_sound and (steps[1:] == usual).all():  # the first step waits for the sound
         steps[0] = usual
     return np.cumsum([0, *steps, *[usual] * delay])
 
 
 def _holds_picture(packet: av.Packet) -> bool:
-    """VP8 has frames that are never shown, and MPEG-4 marks a dropped one with a bare header."""
+    """Whether a packet decodes to a frame that is shown.
+
+    VP8 has hidden reference frames, and MPEG-4 marks a dropped frame with a bare header.
+    """
     codec = packet.stream.codec_context
     if codec.name == "vp8":
-        return bool(memoryview(packet)[0] & 0x10)
+        return bool(memoryview(packet)[0] & 0x10)  # the show_frame bit
     return not (codec.name == "mpeg4" and packet.size < 8 and not codec.has_b_frames)
 
 
@@ -245,10 +290,9 @@ def open_video(path: Path, _: AxisChoice) -> Frames:
     except BaseException:
         video.close()
         raise
-    count = len(video.packets)
     return Frames(
         path.name,
-        count,
+        len(video.packets),
         video.read,
         notes=video.notes,
         ticks=video.ticks(),

@@ -7,17 +7,17 @@ import numpy as np
 
 
 class View(NamedTuple):
-    """Its steps apply in this order."""
+    """A stretch, two flips and a transposition, which are applied in this order."""
 
-    stretch: float = 1.0  # of the width, which makes oblong pixels square
+    stretch: float = 1.0  # the factor on the width that makes oblong pixels square
     flip_y: bool = False
     flip_x: bool = False
     transposed: bool = False
-    first_frame: int = 0  # a camera that records in a loop may stop anywhere
+    first_frame: int = 0  # where the oldest frame is stored, if the camera recorded in a loop
 
     @classmethod
     def of_exif(cls, orientation: int | None) -> "View":
-        """TIFF's tag has the same values."""
+        """The view for an EXIF or TIFF orientation, from 1 to 8."""
         return cls(
             flip_y=orientation in (3, 4, 6, 7),
             flip_x=orientation in (2, 3, 7, 8),
@@ -25,7 +25,7 @@ class View(NamedTuple):
         )
 
     def turned(self, quarters: int) -> "View":
-        """With so many quarter turns anticlockwise after the other steps."""
+        """This view, followed by so many quarter turns anticlockwise."""
         view = self
         for _ in range(quarters % 4):
             view = view._replace(
@@ -36,18 +36,25 @@ class View(NamedTuple):
         return view
 
     def size(self, stored: tuple[int, ...]) -> tuple[int, ...]:
+        """The height and width at which a picture of the stored size is shown."""
         size = stored[0], round(stored[1] * self.stretch)
         return size[::-1] if self.transposed else size
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         if self.stretch != 1:
-            frame = av.VideoFrame.from_ndarray(picture, layout(picture.ndim == 3, picture.itemsize))
+            stored_as = pixel_format(picture.itemsize, colour=picture.ndim == 3)
+            frame = av.VideoFrame.from_ndarray(picture, stored_as)
             width = round(frame.width * self.stretch)
             picture = frame.reformat(width, interpolation="BICUBIC", threads=1).to_ndarray()
-        picture = picture[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+        if self.flip_y:
+            picture = picture[::-1]
+        if self.flip_x:
+            picture = picture[:, ::-1]
         return np.ascontiguousarray(picture.swapaxes(0, 1) if self.transposed else picture)
 
 
-def layout(colour: bool, sample_bytes: int) -> str:
-    """FFmpeg's name for a plain picture."""
-    return (("gray", "gray16le"), ("rgb24", "rgb48le"))[colour][sample_bytes > 1]
+def pixel_format(sample_bytes: int, colour: bool) -> str:
+    """FFmpeg's name for grey or RGB pixels of 8 or 16 bits."""
+    if colour:
+        return "rgb48le" if sample_bytes > 1 else "rgb24"
+    return "gray16le" if sample_bytes > 1 else "gray"

@@ -1,1 +1,1 @@
-"""High-speed cameras' own files."""
+"""Readers of the native formats of high-speed cameras."""

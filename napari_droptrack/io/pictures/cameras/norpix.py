@@ -2,6 +2,7 @@
 
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,68 +14,111 @@ from napari_droptrack.io.pictures.views import View
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
-_HEADER = struct.Struct("<28xi516x3I4x3I4xId16xi8xI")
-_GREY = (100, 112)  # image formats; the second has its bits at the top of each value
-_MOSAIC = (101, 113)
-_COLOURS = {200: [2, 1, 0], 400: [0, 1, 2], 500: [2, 1, 0]}  # where red, green and blue lie
-_PATTERNS = {1: "gbrg", 2: "grbg", 3: "bggr", 4: "rggb"}
+_HEADER_LAYOUT = struct.Struct("<28xi516x3I4x3I4xId16xi8xI")
+_GREY_FORMATS = (100, 112)  # the second has its bits at the top of each value
+_BAYER_FORMATS = (101, 113)
+_BGRX_FORMAT = 500
+_RGB_ORDER = {200: [2, 1, 0], 400: [0, 1, 2], _BGRX_FORMAT: [2, 1, 0]}  # by colour format
+_BAYER_PATTERNS = {1: "gbrg", 2: "grbg", 3: "bggr", 4: "rggb"}
+
+
+class _Header(NamedTuple):
+    """The fields of `_HEADER_LAYOUT`."""
+
+    version: int
+    width: int
+    height: int
+    bits_per_pixel: int
+    frame_bytes: int
+    image_format: int
+    listed_frames: int
+    block_bytes: int
+    rate: float
+    colour_filter: int
+    compression: int
+
+
+def _read_header(path: Path) -> _Header:
+    """The header of a file whose frames we can read."""
+    data = read_bytes(path, 0, _HEADER_LAYOUT.size)
+    if not data.startswith(b"\xed\xfe\0\0"):
+        raise InputError("is not a NorPix file")
+    if len(data) < _HEADER_LAYOUT.size:
+        raise InputError("is cut short: it ends before its first frame")
+    header = _Header._make(_HEADER_LAYOUT.unpack(data))
+    check_size(header.height, header.width)
+    advice = "export it from StreamPix uncompressed, as grey, Bayer or RGB"
+    if header.compression:
+        raise InputError(f"is compressed; {advice}")
+    if header.image_format not in (*_GREY_FORMATS, *_BAYER_FORMATS, *_RGB_ORDER):
+        raise InputError(f"has image format {header.image_format}; {advice}")
+    return header
 
 
 def open_seq(path: Path, _: AxisChoice) -> Frames:
-    header = read_bytes(path, 0, _HEADER.size)
-    if not header.startswith(b"\xed\xfe\0\0"):
-        raise InputError("is not a NorPix file")
-    if len(header) < _HEADER.size:
-        raise InputError("is cut short: it ends before its first frame")
-    version, width, height, bits, size, kind, listed, block, rate, filter_code, compression = (
-        _HEADER.unpack(header)
-    )
-    check_size(height, width)
-    if compression or kind not in (*_GREY, *_MOSAIC, *_COLOURS):
-        held = "is compressed" if compression else f"has image format {kind}"
-        raise InputError(f"{held}; export it from StreamPix uncompressed, as grey, Bayer or RGB")
-    samples = (4 if kind == 500 else 3,) if kind in _COLOURS else ()
-    sample_bits = bits // samples[0] if samples else bits
-    # StreamPix 6 moved the first frame, and added microseconds to the stamps.
-    start, stamp = (8192, "<IHH") if version >= 5 else (1024, "<IH")
-    room = path.stat().st_size - start - size - struct.calcsize(stamp)
-    count = min(max(room // block + 1, 0), listed or np.iinfo(int).max)
+    header = _read_header(path)
+    rgb_order = _RGB_ORDER.get(header.image_format)
+    shape: tuple[int, ...] = (header.height, header.width)
+    sample_bits = header.bits_per_pixel
+    if rgb_order:
+        samples = 4 if header.image_format == _BGRX_FORMAT else 3
+        shape = (*shape, samples)
+        sample_bits //= samples
+    if header.version >= 5:  # StreamPix 6 moved the first frame, and added microseconds
+        start, stamp_layout, resolution_s = 8192, "<IHH", 1e-6
+    else:
+        start, stamp_layout, resolution_s = 1024, "<IH", 1e-3
+    first_stamp = start + header.frame_bytes
+    bytes_after_first = path.stat().st_size - first_stamp - struct.calcsize(stamp_layout)
+    count = max(bytes_after_first // header.block_bytes + 1, 0)
+    listed = header.listed_frames
+    if listed:
+        count = min(count, listed)
     notes = [cut_short(count, listed)] if count < max(listed, 1) else []
 
-    def stored(index: int) -> np.ndarray:
+    def read_raw(index: int) -> np.ndarray:
         with reading(path, f"a NorPix file, at frame {index}"):
-            data = read_bytes(path, start + index * block, size)
-            return sensors.unpacked(data, sample_bits, (height, width, *samples))
+            data = read_bytes(path, start + index * header.block_bytes, header.frame_bytes)
+            return sensors.unpacked(data, sample_bits, shape)
 
-    pattern = kind in _MOSAIC and (_PATTERNS.get(filter_code) or sensors.likely_pattern(stored(0)))
+    pattern = None
+    if header.image_format in _BAYER_FORMATS:
+        pattern = _BAYER_PATTERNS.get(header.colour_filter) or sensors.likely_pattern(read_raw(0))
 
     def read(index: int) -> np.ndarray:
+        raw = read_raw(index)
         if pattern:
-            return sensors.demosaiced(stored(index), pattern)
-        return stored(index).take(_COLOURS[kind], axis=2) if samples else stored(index)
+            return sensors.demosaiced(raw, pattern)
+        return raw.take(rgb_order, axis=2) if rgb_order else raw
 
-    stamps = _stamps(path, start + size + block * np.arange(count), stamp)
-    if oldest := _oldest(stamps):
+    stamps = _stamps(path, first_stamp + header.block_bytes * np.arange(count), stamp_layout)
+    oldest = _oldest_frame(stamps)
+    if oldest:
         notes.append(f"it was recorded in a loop, so it starts at its stored frame {oldest}")
-    times = timing.from_stamps(np.roll(stamps, -oldest), rate, 1e-6 if version >= 5 else 1e-3)
+    times = timing.from_stamps(np.roll(stamps, -oldest), header.rate, resolution_s)
     return Frames(path.name, count, read, notes=notes, view=View(first_frame=oldest)).timed(times)
 
 
-def _oldest(stamps: np.ndarray) -> int:
-    """In a loop, the last stored frame leads on to the first like any other."""
-    steps = np.diff(np.roll(stamps, -stamps.argmin()))
-    is_loop = (
-        len(steps) and steps.min() >= 0 and stamps[0] - stamps[-1] < 3 * np.median(steps) + 1e-3
-    )
-    return int(stamps.argmin()) if is_loop else 0
+def _oldest_frame(stamps: np.ndarray) -> int:
+    """Where a recording that was made in a ring buffer starts, and 0 for any other.
+
+    In a ring buffer the first stored frame follows the last after an ordinary step, which it does
+    not where a clock was merely set back.
+    """
+    oldest = int(stamps.argmin())
+    steps = np.diff(np.roll(stamps, -oldest))
+    if len(steps) == 0 or steps.min() < 0:
+        return 0
+    step_across_end = stamps[0] - stamps[-1]
+    return oldest if step_across_end < 3 * np.median(steps) + 1e-3 else 0
 
 
-def _stamps(path: Path, places: np.ndarray, layout: str) -> np.ndarray:
-    """Seconds since the first frame, from whole seconds, milliseconds and perhaps microseconds."""
+def _stamps(path: Path, offsets: np.ndarray, layout: str) -> np.ndarray:
+    """The seconds since the first frame, from stamps in s, ms and perhaps µs at these offsets."""
     rows = []
     with path.open("rb", buffering=0) as file:
-        for place in places:
-            file.seek(place)
+        for offset in offsets:
+            file.seek(offset)
             rows.append(struct.unpack(layout, file.read(struct.calcsize(layout))))
     parts = np.array(rows) - rows[0]
     return parts @ np.array([1, 1e-3, 1e-6])[: parts.shape[1]]

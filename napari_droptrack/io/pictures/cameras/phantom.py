@@ -4,6 +4,7 @@ FFmpeg reads them too, but not their time stamps, mirroring, rotation or 12-bit 
 leaves packed 10-bit values on their curve.
 """
 
+import os
 import struct
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -18,14 +19,16 @@ from napari_droptrack.io.pictures.views import View
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
-_JPEG = 1
-_MOSAIC = 2
-_PACKED_BITS = {256: 10, 1024: 12}  # by the bitmap's compression
-_PATTERNS = {3: "gbrg", 4: "rggb", 5: "grbg", 6: "bggr"}
-_TIME_BLOCK = 1002
+_JPEG_COMPRESSION = 1
+_RAW_BAYER_COMPRESSION = 2
+_PACKED_BITS = {256: 10, 1024: 12}  # by the compression field of the bitmap header
+_BAYER_PATTERNS = {3: "gbrg", 4: "rggb", 5: "grbg", 6: "bggr"}
+_TIME_BLOCK_TYPE = 1002
 
 
 class _Setup(NamedTuple):
+    """The fields that we need of the camera's SETUP structure."""
+
     length: int
     flip_x: int
     flip_y: int
@@ -36,47 +39,65 @@ class _Setup(NamedTuple):
 
     @classmethod
     def read(cls, file: BinaryIO, start: int) -> "_Setup":
-        """Older software wrote fewer fields."""
-        (length,) = _numbers(file, start + 142, "H")
+        (length,) = _unpack(file, start + 142, "H")
         file.seek(start)
-        data = file.read(length).ljust(1560, b"\0")
-        places = (756, 760, 768, 808, 884, 1556)
-        return cls(length, *(struct.unpack_from("<i", data, at)[0] for at in places))
+        data = file.read(length).ljust(1560, b"\0")  # older software wrote fewer fields
+
+        def field(offset: int) -> int:
+            return struct.unpack_from("<i", data, offset)[0]
+
+        return cls(
+            length,
+            flip_x=field(756),
+            flip_y=field(760),
+            rate=field(768),
+            colour_filter=field(808),
+            rotation=field(884),
+            decimation=field(1556),
+        )
 
 
 def open_cine(path: Path, _: AxisChoice) -> Frames:
     with path.open("rb") as file:
         if file.read(2) != b"CI":
             raise InputError("is not a Phantom file")
-        compression, listed, bitmap_at, setup_at, offsets_at = _numbers(file, 4, "H14x4I")
-        if compression == _JPEG:
+        compression, listed, bitmap_at, setup_at, offsets_at = _unpack(file, 4, "H14x4I")
+        if compression == _JPEG_COMPRESSION:
             raise InputError("is compressed; save it from PCC as a raw cine")
-        width, height, bits, packing = _numbers(file, bitmap_at + 4, "2i2xHI")
+        width, height, bits, packing = _unpack(file, bitmap_at + 4, "2i2xHI")
         check_size(height, width)
         setup = _Setup.read(file, setup_at)
         stamps = _stamps(file, setup_at + setup.length, offsets_at)
-        offsets = _numbers(file, offsets_at, f"{listed}Q")
-    samples = (3,) if bits in (24, 48) else ()
-    sample_bits = _PACKED_BITS.get(packing, bits // 3 if samples else bits)
-    size = height * width * (bits if samples else sample_bits) // 8
-    count = int(np.count_nonzero(np.array(offsets) + 8 + size <= path.stat().st_size))
+        offsets = _unpack(file, offsets_at, f"{listed}Q")
+    is_bgr = bits in (24, 48)
+    shape = (height, width, 3) if is_bgr else (height, width)
+    sample_bits = _PACKED_BITS.get(packing, bits // 3 if is_bgr else bits)
+    frame_bytes = height * width * (bits if is_bgr else sample_bits) // 8
+    count = int(np.count_nonzero(np.array(offsets) + 8 + frame_bytes <= path.stat().st_size))
     notes = [cut_short(count, listed)] if count < listed else []
 
-    def stored(index: int) -> np.ndarray:
+    def read_raw(index: int) -> np.ndarray:
         with reading(path, f"a Phantom file, at frame {index}"):
-            at = offsets[index] + int.from_bytes(read_bytes(path, offsets[index], 4), "little")
-            data = read_bytes(path, at, int.from_bytes(read_bytes(path, at - 4, 4), "little"))
-            # Some software packs the pixels and does not say so.
-            own_bits = sample_bits if len(data) >= size else len(data) * 8 // (height * width)
-            pixels = sensors.unpacked(data, own_bits, (height, width, *samples))
-        if own_bits in _PACKED_BITS.values():
-            return _LINEAR[pixels] if own_bits == 10 else pixels
-        return np.ascontiguousarray(pixels[::-1, :, ::-1] if samples else pixels[::-1])  # a bitmap
+            data = _frame_data(path, offsets[index])
+            stored_bits = sample_bits
+            if len(data) < frame_bytes:  # some software packs the pixels and does not say so
+                stored_bits = len(data) * 8 // (height * width)
+            pixels = sensors.unpacked(data, stored_bits, shape)
+        if stored_bits == 10:
+            return _LINEAR_VALUE_OF_CODE[pixels]
+        if stored_bits == 12:
+            return pixels
+        # Frames that are not packed are Windows bitmaps, which are stored bottom up and as BGR.
+        return np.ascontiguousarray(pixels[::-1, :, ::-1] if is_bgr else pixels[::-1])
 
-    read = stored
-    if compression == _MOSAIC:
-        pattern = _PATTERNS.get(setup.colour_filter & 0xFF) or sensors.likely_pattern(stored(0))
-        read = lambda index: sensors.demosaiced(stored(index), pattern)  # noqa: E731
+    pattern = None
+    if compression == _RAW_BAYER_COMPRESSION:
+        stated_pattern = _BAYER_PATTERNS.get(setup.colour_filter & 0xFF)
+        pattern = stated_pattern or sensors.likely_pattern(read_raw(0))
+
+    def read(index: int) -> np.ndarray:
+        return sensors.demosaiced(read_raw(index), pattern) if pattern else read_raw(index)
+
     if len(stamps) >= count:
         times = timing.from_stamps(stamps[:count], setup.rate, 1e-6)
     else:
@@ -85,33 +106,41 @@ def open_cine(path: Path, _: AxisChoice) -> Frames:
     return Frames(path.name, count, read, notes=notes, view=view).timed(times)
 
 
-def _numbers(file: BinaryIO, at: int, layout: str) -> tuple[int, ...]:
+def _frame_data(path: Path, offset: int) -> bytes:
+    """A frame's pixels, which follow an annotation that holds its own length and theirs."""
+    start = offset + int.from_bytes(read_bytes(path, offset, 4), "little")
+    length = int.from_bytes(read_bytes(path, start - 4, 4), "little")
+    return read_bytes(path, start, length)
+
+
+def _unpack(file: BinaryIO, at: int, layout: str) -> tuple[int, ...]:
+    """The little-endian numbers of a `struct` layout, at an offset in the file's headers."""
     size = struct.calcsize(f"<{layout}")
-    if file.seek(0, 2) < at + size:
+    if file.seek(0, os.SEEK_END) < at + size:
         raise InputError("is cut short: it ends before its first frame")
     file.seek(at)
     return struct.unpack(f"<{layout}", file.read(size))
 
 
 def _stamps(file: BinaryIO, at: int, end: int) -> np.ndarray:
-    """Seconds since the first frame, from among the tagged blocks."""
+    """The seconds since the first frame, from the tagged blocks between two offsets, if any."""
     while at + 8 < end:
-        size, kind = _numbers(file, at, "IH")
-        if kind == _TIME_BLOCK:
-            stamps = _numbers(file, at + 8, f"{size // 8 - 1}Q")
+        size, kind = _unpack(file, at, "IH")
+        if kind == _TIME_BLOCK_TYPE:
+            stamps = _unpack(file, at + 8, f"{size // 8 - 1}Q")
             return np.array([(stamp - stamps[0]) / 2**32 for stamp in stamps])
         at += max(size, 8)
     return np.empty(0)
 
 
 def _linear_values() -> np.ndarray:
-    """Packed 10-bit codes are 12-bit values on the curve of Rec. 709, from black at 64 to white.
+    """The linear 12-bit value of each packed 10-bit code, by the inverse Rec. 709 gamma curve.
 
-    This is within 3 of the maker's look-up table.
+    Black is at 64. The result is within 3 of the maker's look-up table.
     """
     level = (np.arange(1024) - 64) / (1014 - 64)
     light = np.where(level < 0.081, level / 4.5, ((level + 0.099) / 1.099) ** (1 / 0.45))
     return np.where(level > 1, 4095, np.ceil(64 + light * (4064 - 64))).astype(np.uint16)
 
 
-_LINEAR = _linear_values()
+_LINEAR_VALUE_OF_CODE = _linear_values()

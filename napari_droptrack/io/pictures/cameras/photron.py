@@ -1,6 +1,6 @@
 """Photron recordings: a .cihx or .cih header, beside bare pixels in a .mraw or beside an export.
 
-Read here because pyMRAW's source is marked GPL, and it loads 12-bit movies whole.
+They are read here because pyMRAW's source is marked GPL, and it loads 12-bit movies whole.
 """
 
 import re
@@ -35,6 +35,8 @@ _FIELDS = {  # as the XML of a .cihx and the lines of a .cih name them
 
 
 class _Header:
+    """The XML of a .cihx, or the "name : value" lines of a .cih."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path, "a Photron header"):
@@ -44,34 +46,41 @@ class _Header:
                 self._find = ElementTree.fromstring(xml[0]).findtext
             else:
                 self._find = dict(re.findall(r"^(.+?) *: *(.*)", text, re.MULTILINE)).get
-            self._form = 0 if xml else 1
+            self._names = {
+                field: xml_path if xml else line_name
+                for field, (xml_path, line_name) in _FIELDS.items()
+            }
             if not self.text("rate"):
                 raise InputError("is not a Photron header")
 
     def text(self, field: str) -> str:
-        return (self._find(_FIELDS[field][self._form]) or "").strip()
+        return (self._find(self._names[field]) or "").strip()
 
     def number(self, field: str, default: float | None = None) -> float:
-        if re.fullmatch(r"\d+(\.\d*)?", text := self.text(field)):
+        """A field's value. Only one that is absent may take the default."""
+        text = self.text(field)
+        if re.fullmatch(r"\d+(\.\d*)?", text):
             return float(text)
         if text or default is None:
-            name = _FIELDS[field][self._form]
-            raise InputError(f"{self.path}: the header lacks a number at {name}")
+            raise InputError(f"{self.path}: the header lacks a number at {self._names[field]}")
         return default
 
     @property
     def timing(self) -> Timing:
+        """The rate of the saved frames, which is the record rate over the frame skip."""
         rate = self.number("rate")
         skip = max(self.number("skip", 1), 1)
         notes = []
-        if (self.number("count") - 1) * skip >= self.number("recorded", np.inf) and skip > 1:
+        last_saved_frame = (self.number("count") - 1) * skip
+        if last_saved_frame >= self.number("recorded", np.inf) and skip > 1:
             notes.append(
                 f"its frame skip of {skip:g} exceeds its recording, so {rate:g} frames/s is used"
             )
             skip = 1
         elif skip > 1:
             notes.append(f"one frame in {skip:g} was saved, out of {rate:g} frames/s")
-        if self.text("scale").rstrip("0.") not in ("", "1"):
+        has_scale = self.text("scale").rstrip("0.") not in ("", "1")  # neither 0 nor 1
+        if has_scale:
             notes.append("the scale that was set in PFV is not read, so give the pixel size")
         return Timing(rate / skip or None, notes=tuple(notes))
 
@@ -81,7 +90,8 @@ def open_photron(path: Path, _: AxisChoice) -> Frames:
     if header_path is None:
         raise InputError(f"needs its header, {path.with_suffix('.cihx').name}, beside it")
     header = _Header(header_path)
-    if (pixels := beside(path, [PIXELS])) is None:
+    pixels = beside(path, [PIXELS])
+    if pixels is None:
         raise InputError(f"has no pictures beside it, such as {path.with_suffix(PIXELS).name}")
     height, width, bits, listed = (
         int(header.number(field)) for field in ("height", "width", "bits", "count")
@@ -89,27 +99,28 @@ def open_photron(path: Path, _: AxisChoice) -> Frames:
     check_size(height, width)
     if bits not in (8, 10, 12, 16, 24, 30, 36, 48):
         raise InputError(f"has {bits} bits to a pixel, which no Photron camera saves")
-    shape = (height, width, 3) if bits > 16 else (height, width)
-    size = height * width * bits // 8
-    count = min(pixels.stat().st_size // size, listed)
+    is_rgb = bits > 16
+    shape = (height, width, 3) if is_rgb else (height, width)
+    frame_bytes = height * width * bits // 8
+    count = min(pixels.stat().st_size // frame_bytes, listed)
     notes = [cut_short(count, listed)] if count < max(listed, 1) else []
 
-    def stored(index: int) -> np.ndarray:
+    def read_raw(index: int) -> np.ndarray:
         with reading(pixels, f"Photron frames, at frame {index}"):
-            data = read_bytes(pixels, index * size, size)
-            return sensors.unpacked(data, bits // 3 if bits > 16 else bits, shape)
+            data = read_bytes(pixels, index * frame_bytes, frame_bytes)
+            return sensors.unpacked(data, bits // 3 if is_rgb else bits, shape)
 
-    is_mosaic = bits <= 16 and re.search("bayer|colou?r", header.text("colour").lower())
-    pattern = is_mosaic and sensors.likely_pattern(stored(0))
+    is_mosaic = not is_rgb and re.search("bayer|colou?r", header.text("colour").lower())
+    pattern = sensors.likely_pattern(read_raw(0)) if is_mosaic else None
 
     def read(index: int) -> np.ndarray:
-        return sensors.demosaiced(stored(index), pattern) if pattern else stored(index)
+        return sensors.demosaiced(read_raw(index), pattern) if pattern else read_raw(index)
 
     return Frames(path.name, count, read, notes=notes).timed(header.timing)
 
 
 def with_header(export: Frames, path: Path) -> Frames:
-    """A movie that PFV exported takes the rate of the header beside it, if they belong together."""
+    """Give an exported movie the rate in a Photron header, if that lists as many frames."""
     try:
         header = _Header(path)
         listed = int(header.number("count"))

@@ -16,44 +16,53 @@ _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 
 def needs_libtiff(page: Any) -> bool:
-    """tifffile converts colours only within a JPEG, and cannot read subsampled ones."""
+    """Whether a page is in Lab, or in YCbCr outside a JPEG, which tifffile does not convert."""
     if page.photometric == PHOTOMETRIC.YCBCR:
         return page.compression not in _JPEG
     return page.photometric == PHOTOMETRIC.CIELAB
 
 
-def by_libtiff(page: Any) -> np.ndarray:
-    """In RGB, but otherwise as the page stores it."""
-    key = page.keyframe
+def read_with_libtiff(page: Any) -> np.ndarray:
+    """Decode a page to RGB, and return it flat, in the orientation and order of the file."""
+    keyframe = page.keyframe
     with (
         open(page.parent.filehandle.path, "rb") as file,  # noqa: PTH123
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
     ):
         picture = imagecodecs.tiff_decode(data, index=page.index, asrgb=True)[..., :3]
-    # libtiff has mirrored it, as if it were not also transposed.
-    picture = View.of_exif((key.tags.valueof("Orientation", 1) - 1) % 4 + 1)(picture)
-    return (np.moveaxis(picture, 2, 0) if key.axes[0] == "S" else picture).ravel()
+    # Undo libtiff's mirroring. It never transposes, and takes orientations 5 to 8 for 1 to 4.
+    orientation = keyframe.tags.valueof("Orientation", 1)
+    mirror = View.of_exif((orientation - 1) % 4 + 1)
+    picture = mirror(picture)
+    return (np.moveaxis(picture, 2, 0) if keyframe.axes[0] == "S" else picture).ravel()
 
 
 def conversion(page: Any) -> Callable[[np.ndarray], np.ndarray] | None:
-    """None where the stored values are already the picture."""
+    """A function from a page's stored values to grey or RGB, or None if they are that already."""
     kind = page.photometric
     if kind == PHOTOMETRIC.MINISWHITE:
         return partial(_inverted, bits=page.bitspersample)
     if kind == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4:
-        return _from_inks
+        return _cmyk_to_rgb
     if kind == PHOTOMETRIC.CFA:
         return lambda mosaic: sensors.demosaiced(mosaic, sensors.likely_pattern(mosaic))
     if kind != PHOTOMETRIC.PALETTE or page.colormap is None:
         return None
     # The specification has 16 bits, but some writers fill only the lower eight.
-    palette = (page.colormap.T >> 8 * (page.colormap.max() > 255)).astype(np.uint8)
-    brightness = palette.mean(axis=1)
-    if (palette == palette[:, :1]).all():
+    shift = 8 if page.colormap.max() > 255 else 0
+    palette = (page.colormap.T >> shift).astype(np.uint8)
+    is_grey = (palette == palette[:, :1]).all()
+    if is_grey:
         palette = palette[:, 0]
-    elif page.parent.is_imagej and (np.maximum.accumulate(brightness) - brightness).max() < 16:
+    elif page.parent.is_imagej and _brightens_steadily(palette):
         return None  # false colours such as Green or Fire, over the values that were measured
     return partial(palette.take, axis=0, mode="clip")
+
+
+def _brightens_steadily(palette: np.ndarray) -> bool:
+    """Whether no colour of a palette is much darker than an earlier one."""
+    brightness = palette.mean(axis=1)
+    return bool((np.maximum.accumulate(brightness) - brightness).max() < 16)
 
 
 def _inverted(picture: np.ndarray, bits: int) -> np.ndarray:
@@ -62,8 +71,8 @@ def _inverted(picture: np.ndarray, bits: int) -> np.ndarray:
     return -picture if picture.dtype.kind == "f" else ~picture
 
 
-def _from_inks(picture: np.ndarray) -> np.ndarray:
+def _cmyk_to_rgb(picture: np.ndarray) -> np.ndarray:
     full = np.iinfo(picture.dtype).max if picture.dtype.kind == "u" else 1
-    clear = (full - picture[..., :4]).astype(np.float32)
-    light = clear[..., :3] * clear[..., 3:] / full
+    transmitted = (full - picture[..., :4]).astype(np.float32)
+    light = transmitted[..., :3] * transmitted[..., 3:] / full
     return (light.round() if full > 1 else light).astype(picture.dtype)

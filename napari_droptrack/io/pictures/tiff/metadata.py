@@ -1,4 +1,4 @@
-"""What ImageJ and OME state of sizes and times."""
+"""The pixel sizes and times that a TIFF's ImageJ or OME metadata state."""
 
 import re
 from dataclasses import dataclass, field
@@ -17,48 +17,64 @@ _SCREEN_DPI = (72, 96)
 
 @dataclass
 class Stated:
-    sizes: dict[str, float] = field(default_factory=dict)  # in µm by axis, and T in s
-    aspect: float = 1.0  # where there is no unit
-    planes: list[dict[str, str]] = field(default_factory=list)  # OME's, with their times
+    """The calibration that a TIFF states."""
+
+    sizes: dict[str, float] = field(default_factory=dict)  # steps along Z, Y, X in µm, and T in s
+    aspect: float = 1.0  # a pixel's height over its width, for a file that states no unit
+    planes: list[dict[str, str]] = field(default_factory=list)  # OME's planes that have a time
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def by(cls, stack: Stack) -> "Stated":
-        """A plain TIFF's resolution is a printing size, and gives only the pixel's shape."""
+        """Read a stack's metadata.
+
+        The resolution of a plain TIFF is a printing size, so it gives only the pixels' shape.
+        """
         stated = cls()
         if stack.tiff.ome_metadata:
             stated._read_ome(stack)
-        elif "XResolution" in stack.page.tags and all(density := stack.page.resolution):
-            stated.aspect = density[0] / density[1]
-            stated._read_imagej_lengths(stack.tiff.imagej_metadata or {}, *density)
+        elif "XResolution" in stack.page.tags and all(stack.page.resolution):
+            x_resolution, y_resolution = stack.page.resolution
+            stated.aspect = x_resolution / y_resolution
+            stated._read_imagej(stack.tiff.imagej_metadata or {}, x_resolution, y_resolution)
         if imagej := stack.tiff.imagej_metadata:
             stated._add("T", imagej.get("finterval"), imagej.get("tunit", "s"))
         return stated
 
     def _add(self, axis: str, value: object, unit: object) -> None:
+        """Record the step along an axis, or a note if its unit is unknown."""
+        # ImageJ writes µ as the six characters \u00B5.
         unit = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), str(unit))
-        if not 0 < (number := _number(value)) < np.inf or unit.casefold() in NO_UNIT:
+        number = _number(value)
+        if not 0 < number < np.inf or unit.casefold() in NO_UNIT:
             return
         if size := unit_size(unit, "s" if axis == "T" else "um"):
             self.sizes.setdefault(axis, number * size)
             return
         lost = "rate" if axis == "T" else "pixel size"
-        if (note := f"its unit {unit!r} is unknown, so its {lost} is not used") not in self.notes:
+        note = f"its unit {unit!r} is unknown, so its {lost} is not used"
+        if note not in self.notes:
             self.notes.append(note)
 
-    def _read_imagej_lengths(self, given: dict[str, object], across: float, down: float) -> None:
+    def _read_imagej(
+        self, given: dict[str, object], x_resolution: float, y_resolution: float
+    ) -> None:
+        """Record the lengths, from ImageJ's description and the pixels per unit of length."""
         unit = given.get("unit", "")
-        if unit == "inch" and round(across) in _SCREEN_DPI:
-            self.notes.append(f"its {across:.0f} pixels to the inch are a screen's, and not used")
+        if unit == "inch" and round(x_resolution) in _SCREEN_DPI:
+            self.notes.append(
+                f"its {x_resolution:.0f} pixels to the inch are a screen's, and not used"
+            )
             return
-        self._add("X", 1 / across, unit)
-        self._add("Y", 1 / down, given.get("yunit", unit))
-        self._add("Z", given.get("spacing", 1), given.get("zunit", unit))  # it leaves out a 1
+        self._add("X", 1 / x_resolution, unit)
+        self._add("Y", 1 / y_resolution, given.get("yunit", unit))
+        self._add("Z", given.get("spacing", 1), given.get("zunit", unit))  # it omits a spacing of 1
         if "yunit" in given:
             self.aspect = 1.0
 
     def _read_ome(self, stack: Stack) -> None:
-        if (pixels := _own_pixels(stack.tiff)) is None:
+        pixels = _ome_pixels_element(stack.tiff)
+        if pixels is None:
             return
         for axis in "ZYX":
             name = f"PhysicalSize{axis}"
@@ -76,47 +92,59 @@ class Stated:
 
     @property
     def slices_are_times(self) -> bool:
-        """ImageJ calls any plain stack slices. Set Scale then makes them as deep as wide."""
+        """Whether the slices of an ImageJ stack are likely to be the frames of a movie.
+
+        ImageJ calls the pictures of any plain stack slices, and its Set Scale then gives them a
+        depth equal to the pixel's width.
+        """
         depth, width = self.sizes.get("Z"), self.sizes.get("X")
         return "T" in self.sizes or bool(depth and width and abs(depth / width - 1) < 1e-3)
 
     def timing(self, frames: np.ndarray, channel: int = 0, plane: int = 0) -> timing.Timing:
-        """Of these frames. Their planes' own times outrank the interval that was asked for."""
+        """The timing of these frames. OME's time of each plane outranks the stated interval."""
         rate = 1 / self.sizes["T"] if "T" in self.sizes else None
-        seconds = {
-            unit: unit_size(unit, "s") or np.nan
-            for unit in {own.get("DeltaTUnit", "s") for own in self.planes}
-        }
-        times = {
-            int(own.get("TheT", 0)): _number(own["DeltaT"]) * seconds[own.get("DeltaTUnit", "s")]
-            for own in self.planes
-            if (int(own.get("TheC", 0)), int(own.get("TheZ", 0))) == (channel, plane)
-        }
+        times = self._plane_times(channel, plane)
         stamps = np.array([times.get(frame, np.nan) for frame in frames.tolist()])
         if np.isnan(stamps).any() or np.ptp(stamps) == 0:
             ticks = frames - float(frames[0])
-            return timing.Timing(rate, ticks if ticks[-1] >= len(ticks) else None)
-        in_whole_ms = np.allclose(stamps * 1000, (stamps * 1000).round(), 0, 1e-4)
-        counts_frames = not rate and np.isclose(np.diff(stamps).min(), 1e-3)
-        return timing.from_stamps(stamps, rate, 1e-3 * (in_whole_ms and not counts_frames))
+            has_gaps = ticks[-1] >= len(ticks)
+            return timing.Timing(rate, ticks if has_gaps else None)
+        are_whole_ms = np.allclose(stamps * 1000, (stamps * 1000).round(), rtol=0, atol=1e-4)
+        # Steps of exactly 1 ms are those of a camera at 1000 frames/s, and not of rounding.
+        is_1000_fps = not rate and np.isclose(np.diff(stamps).min(), 1e-3)
+        resolution = 1e-3 if are_whole_ms and not is_1000_fps else 0
+        return timing.from_stamps(stamps, rate, resolution)
+
+    def _plane_times(self, channel: int, plane: int) -> dict[int, float]:
+        """The time in seconds of each frame of a channel and a Z plane, by the frame's index."""
+        units = {attributes.get("DeltaTUnit", "s") for attributes in self.planes}
+        seconds_per = {unit: unit_size(unit, "s") or np.nan for unit in units}
+        times = {}
+        for attributes in self.planes:
+            if (int(attributes.get("TheC", 0)), int(attributes.get("TheZ", 0))) == (channel, plane):
+                frame = int(attributes.get("TheT", 0))
+                unit = attributes.get("DeltaTUnit", "s")
+                times[frame] = _number(attributes["DeltaT"]) * seconds_per[unit]
+        return times
 
 
 def _number(value: object) -> float:
+    """The value as a float, or NaN if it is no number."""
     return float(str(value)) if re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", str(value)) else np.nan
 
 
-def _own_pixels(tiff: tifffile.TiffFile) -> ElementTree.Element | None:
-    """Every file of an acquisition may describe all of its images."""
+def _ome_pixels_element(tiff: tifffile.TiffFile) -> ElementTree.Element | None:
+    """The <Pixels> element of this file's image. Its XML may list all images of an acquisition."""
     root = ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
-    every = root.findall(".//{*}Pixels")
+    elements = root.findall(".//{*}Pixels")
 
-    def is_own(pixels: ElementTree.Element) -> bool:
+    def names_this_file(pixels: ElementTree.Element) -> bool:
         return any(
             tiff.filename == file.get("FileName") or root.get("UUID", "") == file.text
             for file in pixels.iterfind("{*}TiffData/{*}UUID")
         )
 
-    return next(filter(is_own, every), every[0] if every else None)
+    return next(filter(names_this_file, elements), elements[0] if elements else None)
 
 
 def files_of(path: Path) -> list[Path]:
@@ -124,7 +152,7 @@ def files_of(path: Path) -> list[Path]:
     if ".ome." not in path.name.lower():
         return [path]
     with tifffile.TiffFile(path) as tiff:
-        pixels = _own_pixels(tiff)
+        pixels = _ome_pixels_element(tiff)
     files = () if pixels is None else pixels.iterfind("{*}TiffData/{*}UUID[@FileName]")
     names = dict.fromkeys(file.attrib["FileName"] for file in files)
     return [path.parent / name for name in names] if path.name in names else [path]

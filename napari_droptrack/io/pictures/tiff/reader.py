@@ -1,4 +1,4 @@
-"""A TIFF's frames."""
+"""Open a TIFF as `Frames`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +31,7 @@ def open_tiff(path: Path, choice: AxisChoice) -> Frames:
 
 
 def axes_of(stack: Stack, stated: Stated, choice: AxisChoice) -> str:
+    """The letters of a stack's axes: as chosen, or else as stated, with ImageJ's Z perhaps as T."""
     if choice.axes:
         return choice.axes.upper()
     imagej = stack.tiff.imagej_metadata
@@ -43,17 +44,17 @@ def axes_of(stack: Stack, stated: Stated, choice: AxisChoice) -> str:
 def _frames(stack: Stack, choice: AxisChoice) -> Frames:
     stated = Stated.by(stack)
     axes = axes_of(stack, stated, choice)
-    _, stored = frame_reader(stack.shape, axes, choice, stack.__getitem__)
+    _, read_stored = frame_reader(stack.shape, axes, choice, stack.__getitem__)
     kept, notes = whole_frames(stack, axes)
     if "spacing" in (stack.tiff.imagej_metadata or {}) and axes != stack.axes and not choice.axes:
         notes.append("its slices are read as times; if they are depths, choose a plane")
     if stack.other_series:
         notes.append(f"only the first of {stack.other_series + 1} image series was read")
 
-    def of_kept(read: Read) -> Read:
+    def skipping_missing(read: Read) -> Read:
         return lambda index: read(kept[index])
 
-    read = of_kept(stored)
+    read = skipping_missing(read_stored)
     channels = channel_readers(stack.shape, axes, choice, stack.__getitem__)
     frames = Frames(
         stack.path.name,
@@ -61,29 +62,31 @@ def _frames(stack: Stack, choice: AxisChoice) -> Frames:
         read,
         stated.calibration,
         notes=notes + stated.notes,
-        versions={name: of_kept(own) for name, own in channels.items()},
+        versions={name: skipping_missing(reader) for name, reader in channels.items()},
         view=View.of_exif(stack.page.tags.valueof("Orientation")),
         close=stack.tiff.close,
     )
-    if shown := colours.conversion(stack.page):
+    if convert := colours.conversion(stack.page):
         versions = {**frames.versions, STORED_VALUES: read}
-        frames = replace(frames, read=lambda index: shown(read(index)), versions=versions)
-    channel = (choice.channel or 0) * ("C" in axes)
-    return frames.timed(stated.timing(kept, channel, (choice.plane or 0) * ("Z" in axes)))
+        frames = replace(frames, read=lambda index: convert(read(index)), versions=versions)
+    channel = (choice.channel or 0) if "C" in axes else 0
+    plane = (choice.plane or 0) if "Z" in axes else 0
+    return frames.timed(stated.timing(kept, channel, plane))
 
 
 def whole_frames(stack: Stack, axes: str) -> tuple[np.ndarray, list[str]]:
-    """The times that have all their pages, and a note if there should be more."""
+    """The indices of the frames that have all their pages, and a note if any are missing."""
     present = stack.present
     if "T" in axes[: present.ndim]:
-        whole = np.moveaxis(present, axes.index("T"), 0).reshape(present.shape[axes.index("T")], -1)
-        kept = np.flatnonzero(whole.all(axis=1))
-        listed = len(whole)
+        by_frame = np.moveaxis(present, axes.index("T"), 0)
+        listed = len(by_frame)
+        kept = np.flatnonzero(by_frame.reshape(listed, -1).all(axis=1))
     elif present.all():
         listed = stack.shape[axes.index("T")] if "T" in axes else 1
         kept = np.arange(listed)
     else:
         raise InputError("is cut short: part of its picture is missing")
-    if stack.lists_more:
+    if stack.has_lost_pages:
+        # If it lists at most the broken page beyond those kept, its true length is unknown.
         return kept, [cut_short(len(kept), listed if listed > len(kept) + 1 else None)]
     return kept, [cut_short(len(kept), listed)] if len(kept) < listed else []

@@ -5,7 +5,7 @@ import threading
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import tifffile
@@ -17,7 +17,21 @@ from napari_droptrack.io.pictures.tiff import colours
 from napari_droptrack.support.errors import InputError
 
 
+class _Layout(NamedTuple):
+    shape: tuple[int, ...]
+    axes: str
+
+
 class Stack:
+    """The image series of a TIFF, to be indexed like an array.
+
+    Attributes:
+        shape, axes: Those of the whole series.
+        page: The first page, whose tags hold for all.
+        leading: The shape of the axes that run across pages, such as time.
+        other_series: How many more image series the file holds.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
@@ -39,69 +53,79 @@ class Stack:
         self.tiff.close()
 
     def _lay_out(self) -> None:
+        """Choose the series, and work out its shape and where its pages lie."""
         tiff = self.tiff
-        own = (one for one in tiff.series if one.keyframe.parent is tiff or _lies_in(one, tiff))
-        series = next(own, tiff.series[0])
+        series = _first_series(tiff)
+        page = series.keyframe
         self.name = series.name
-        self.page = page = series.keyframe
+        self.page = page
         self.shape, self.axes = series.shape, series.axes
         self._pages: Any = series.pages
-        self._start = series.dataoffset  # past 4 GB, ImageJ lists only the first page of its block
-        self.other_series = sum(_lies_in(one, tiff) for one in tiff.series if one is not series)
+        # Pages in one uncompressed block are found by arithmetic, since past 4 GB ImageJ lists
+        # only the first of them.
+        self._block_start = series.dataoffset
+        self.other_series = sum(
+            _lies_in(other, tiff) for other in tiff.series if other is not series
+        )
         self._states_length = series.kind not in ("generic", "uniform") and series.ndim > page.ndim
         # Written page by page, a movie shows up as many series of one picture each.
-        if self.other_series and not tiff.is_ome and {s.shape for s in tiff.series} == {page.shape}:
-            self._pages = [one.keyframe for one in tiff.series]
+        are_single_pages = all(other.shape == page.shape for other in tiff.series)
+        if self.other_series and not tiff.is_ome and are_single_pages:
+            self._pages = [single.keyframe for single in tiff.series]
             self.shape, self.axes = (len(self._pages), *page.shape), "T" + page.axes
-            self._start = None
+            self._block_start = None
             self.other_series = 0
             self._states_length = False
-        elif (promised := _promised(tiff)) and np.prod(promised[0]) > np.prod(self.shape):
-            self.shape, self.axes = promised
+        elif described := _described_if_larger(tiff, self.shape):
+            self.shape, self.axes = described
             self._pages = tiff.pages
             self._states_length = True
-            self._start = page.dataoffsets[0] if page.is_final and len(tiff.pages) == 1 else None
+            is_one_block = page.is_final and len(tiff.pages) == 1
+            self._block_start = page.dataoffsets[0] if is_one_block else None
         self.leading = self.shape[: len(self.shape) - len(page.shape)]
-        if set(self.axes) & set("QI"):  # the file does not say
-            self.axes = guess_axes((*self.leading, 4, 4), colour=False)[:-2] + page.axes
+        if set(self.axes) & set("QI"):  # tifffile's letters for axes that the file does not name
+            any_picture = (4, 4)
+            guessed = guess_axes((*self.leading, *any_picture), colour=False)
+            self.axes = guessed.removesuffix("YX") + page.axes
 
     @cached_property
     def present(self) -> np.ndarray:
         """Whether each page is whole, in the shape of the leading axes."""
         count = int(np.prod(self.leading))
-        if self._start is not None:
-            whole = (self.page.parent.filehandle.size - self._start) // self.page.nbytes
+        if self._block_start is not None:
+            whole = (self.page.parent.filehandle.size - self._block_start) // self.page.nbytes
             return (np.arange(count) < whole).reshape(self.leading)
         listed = [page is not None and _is_whole(page) for page in self._pages][:count]
         return np.pad(listed, (0, count - len(listed))).reshape(self.leading)
 
     @property
-    def lists_more(self) -> bool:
+    def has_lost_pages(self) -> bool:
         """Whether a stack that does not state its length has lost pages."""
         return not self._states_length and tiff_ends_early(self.path)
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
-        outer, inner = index[: len(self.leading)], index[len(self.leading) :]
-        numbers = np.arange(self.present.size).reshape(self.leading)[outer]
+        across_pages, within_page = index[: len(self.leading)], index[len(self.leading) :]
+        numbers = np.arange(self.present.size).reshape(self.leading)[across_pages]
         pages = np.stack([self._read(int(number)) for number in np.ravel(numbers)])
-        whole = (slice(None),) * np.ndim(numbers)
-        return pages.reshape(*np.shape(numbers), *self.page.shape)[*whole, *inner]
+        all_pages = (slice(None),) * np.ndim(numbers)
+        return pages.reshape(*np.shape(numbers), *self.page.shape)[*all_pages, *within_page]
 
     def _read(self, number: int) -> np.ndarray:
+        """The values of one page, as a flat array."""
         page = self.page
         with self._lock, reading(self.path, f"a TIFF, at page {number}"):
             if colours.needs_libtiff(page):
-                return colours.by_libtiff(self._pages[number])
-            if self._start is None:
+                return colours.read_with_libtiff(self._pages[number])
+            if self._block_start is None:
                 return _decoded(self._pages[number])
             file = page.parent.filehandle
-            file.seek(self._start + number * page.nbytes)
+            file.seek(self._block_start + number * page.nbytes)
             stored = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
             return np.frombuffer(file.read(page.nbytes), stored, page.size).astype(page.dtype)
 
 
 def _decoded(page: Any) -> np.ndarray:
-    """tifffile leaves the other files of a recording closed."""
+    """Decode a page, which may lie in another file of the recording that tifffile has closed."""
     file = page.parent.filehandle
     if not file.closed:
         return page.asarray().ravel()
@@ -112,17 +136,33 @@ def _decoded(page: Any) -> np.ndarray:
         file.close()
 
 
+def _first_series(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries:
+    """The first series with pages in this file. OME also lists those of other stage positions."""
+    for series in tiff.series:
+        if series.keyframe.parent is tiff or _lies_in(series, tiff):
+            return series
+    return tiff.series[0]
+
+
 def _lies_in(series: tifffile.TiffPageSeries, tiff: tifffile.TiffFile) -> bool:
     return not tiff.is_ome or any(page is not None and page.parent is tiff for page in series.pages)
 
 
 def _is_whole(page: Any) -> bool:
-    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+    """Whether all of a page's data lies within its file."""
+    strips = zip(page.dataoffsets, page.databytecounts, strict=False)
+    ends = (offset + length for offset, length in strips)
     return max(ends, default=np.inf) <= page.parent.filehandle.size
 
 
-def _promised(tiff: tifffile.TiffFile) -> tuple[tuple[int, ...], str] | None:
-    """The shape and axes in the description. Of a cut file, tifffile gives only what is left."""
+def _described_if_larger(tiff: tifffile.TiffFile, found: tuple[int, ...]) -> _Layout | None:
+    """The layout that a truncated file once had. tifffile gives only the shape of what is left."""
+    described = _described(tiff)
+    return described if described and np.prod(described.shape) > np.prod(found) else None
+
+
+def _described(tiff: tifffile.TiffFile) -> _Layout | None:
+    """The shape and axes that ImageJ or tifffile wrote into the first page's description."""
     page = tiff.pages.first
     if tiff.series[0].kind not in ("generic", "shaped"):
         return None
@@ -130,9 +170,10 @@ def _promised(tiff: tifffile.TiffFile) -> tuple[tuple[int, ...], str] | None:
         names = {"T": "frames", "Z": "slices", "C": "channels"}
         sizes = {axis: imagej[name] for axis, name in names.items() if imagej.get(name, 1) > 1}
         sizes = sizes or {"I": imagej.get("images", 1)}
-        return (*sizes.values(), *page.shape), "".join(sizes) + page.axes
-    if (description := page.shaped_description or "").startswith("{"):
+        return _Layout((*sizes.values(), *page.shape), "".join(sizes) + page.axes)
+    description = page.shaped_description or ""
+    if description.startswith("{"):
         record = json.loads(description)
         if tuple(record["shape"][-len(page.shape) :]) == page.shape:
-            return tuple(record["shape"]), record.get("axes", "Q")
+            return _Layout(tuple(record["shape"]), record.get("axes", "Q"))
     return None
