@@ -3,7 +3,6 @@
 import errno
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -17,8 +16,8 @@ from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError, UnclearAxes
 from napari_droptrack.support.options import Options
 
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_OUT_OF_RESOURCES = (*_DISK_FULL, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EROFS)
+_OUT_OF_RESOURCES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OUT_OF_RESOURCES += (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EROFS)
 _NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
@@ -51,10 +50,6 @@ def _raise_if_the_machine_failed(error: OSError, path: PathLike) -> None:
     """Report an error that says nothing of the file's contents, and name the place at fault."""
     if "No usable temporary directory" in str(error):
         raise OSError(error.errno, error.strerror, "the temporary folder") from None
-    if error.errno in _DISK_FULL and not error.filename:
-        # Reading writes to no other place, and temporary files have no names.
-        cause = f"{error.strerror}; make room in this temporary folder, or set TMPDIR to another"
-        raise OSError(error.errno, cause, tempfile.gettempdir()) from None
     if error.errno in _OUT_OF_RESOURCES:
         raise OSError(error.errno, error.strerror, error.filename or str(path)) from None
     if error.errno in _NO_ACCESS:

@@ -2,12 +2,10 @@
 
 import json
 import os
-import tempfile
 import zipfile
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,12 @@ from safetensors import numpy as tensors
 from napari_droptrack.io.examining import examined
 from napari_droptrack.io.files import check_version, plain, reading
 from napari_droptrack.io.migrations import from_format_1
-from napari_droptrack.io.models.shape import _network_in, load_shape_model, shape_model_bytes
+from napari_droptrack.io.models.shape import (
+    load_shape_model,
+    read_shape_model,
+    read_solid_model,
+    shape_model_bytes,
+)
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.geometry import POINTS
@@ -29,7 +32,6 @@ from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.results.result import Result
-from napari_droptrack.shape.solids import SolidModel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.tracking.links import Links
 from napari_droptrack.volumes.field_type import FieldType
@@ -42,7 +44,6 @@ _EDITS = {kind.__name__: kind for kind in get_args(Edit)}
 
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
-T = TypeVar("T")
 
 
 def save_project(result: Result, path: PathLike, folder: PathLike | None = None) -> None:
@@ -129,7 +130,8 @@ def _of_pictures(
     record.setdefault("as_stored", True)  # format 1 turned no picture
     source = Source(**record, exposures=arrays["pictures"], ticks=arrays.get("ticks"))
     settings = AnalysisSettings(**header["settings"])
-    model = _model_in(archive, load_shape_model)
+    with archive.open("shape-model.safetensors") as file:
+        model = read_shape_model(file)
     findings = Findings(source, _read_contours(archive), table, arrays["nests"], model, None)
     if header["format"] == 1:
         events = pd.DataFrame(header["events"])
@@ -149,7 +151,8 @@ def _of_field(
     record = _from_json(header["source"])
     record |= {name: np.array(record[name], float) for name in ("times", "bounds", "spacing")}
     record["field_type"] = FieldType(*record["field_type"])
-    model = _model_in(archive, lambda path: SolidModel(*_network_in(path)))
+    with archive.open("shape-model.safetensors") as file:
+        model = read_solid_model(file)
     links = _links(header, arrays, table)
     findings = FieldFindings(FieldSource(**record), table, arrays["descriptors"], model, links)
     return Dispersion(findings, VolumeSettings(**header["settings"]), edits=_edits(header))
@@ -158,11 +161,6 @@ def _of_field(
 def _links(header: Header, arrays: Arrays, table: pd.DataFrame) -> Links:
     tracks = pd.Series(arrays["tracks"], table.droplet.to_numpy())
     return Links(tracks, pd.DataFrame(header["events"]))
-
-
-def _model_in(archive: zipfile.ZipFile, load: Callable[[str], T]) -> T:
-    with tempfile.TemporaryDirectory() as scratch:
-        return load(archive.extract("shape-model.safetensors", scratch))
 
 
 def _write_contours(store: ContourStore, archive: zipfile.ZipFile) -> None:

@@ -26,7 +26,14 @@ class ContourStore:
         """Store the contours, and return their ids."""
         with self._lock:
             self._file.seek(self._rows * _BYTES_PER_ROW)
-            self._file.write(contours.astype("<f4").tobytes())
+            try:
+                self._file.write(contours.astype("<f4").tobytes())
+                self._file.flush()
+            except OSError as error:  # A temporary file has no name, so name its folder.
+                advice = "make room in this temporary folder, or set TMPDIR to another"
+                raise OSError(
+                    error.errno, f"{error.strerror}; {advice}", tempfile.gettempdir()
+                ) from None
             self._rows += len(contours)
             return np.arange(self._rows - len(contours), self._rows)
 

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -131,8 +132,8 @@ def exporting(
     record: dict[str, Any] | None = None,
 ) -> Work[None]:
     """`record` has more entries for summary.json."""
-    names = extras.files(type(result), folder)
-    check_destination(folder, names, overwrite, filter(None, [result.source.path]))
+    names = partial(extras.files, type(result), folder)
+    check_destination(folder, names(), overwrite, filter(None, [result.source.path]))
     also = [name for name in extras.also if name != "movie" or result.source.frames > 1]
     record = {"also": also} | (record or {})
     with ExitStack() as stack:

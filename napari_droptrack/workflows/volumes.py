@@ -172,15 +172,22 @@ def _read(series: Series, step: int) -> tuple[Field, tuple[float, float]]:
 
 
 def _field_type(series: Series, settings: VolumeSettings) -> tuple[FieldType, dict[int, Field]]:
-    """Judged on the last time, since the first is often a bare mask, or empty.
+    """Judged on the last, the middle or the first time, whichever first has partly filled cells.
 
-    If that field is also the first, it is returned under its step, to save reading it again.
+    A run often starts from a bare mask or an empty field, which says less. If the field that was
+    judged is the first, it is returned under its step, to save reading it again.
     """
     last = len(series.times) - 1
+    masks = []
     for step in dict.fromkeys([last, last // 2, 0]):
         field, limits = _read(series, step)
-        if np.ptp(limits):
+        if last == 0 or ((field.values > limits[0]) & (field.values < limits[1])).any():
             break
+        if limits[0] < limits[1]:
+            masks.append(step)
+    else:
+        step = masks[0] if masks else 0
+        field, limits = _read(series, step)
     try:
         sizes = None if isinstance(field, Grid) else meshes.sizes_of(field)
         field_type = field_type_of(field.values, limits, settings, sizes)

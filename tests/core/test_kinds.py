@@ -52,8 +52,8 @@ def test_satellites_stand_beside_the_main_peak():
     assert summary["sizes"]["cv"] < 0.01
     assert summary["satellite_sizes"]["d10_px"] == approx(8, abs=0.4)
     assert summary["sizes_with_satellites"]["count"] == 18
-    assert "6 satellites" in wording.headline(summary)
-    assert "CV with them" in wording.as_text(summary)
+    assert "6 satellites" in wording.headline(result)
+    assert "CV with them" in wording.as_text(result)
 
     included = result.with_settings(count_satellites=True)
     assert included.table.counted.all()

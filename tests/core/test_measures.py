@@ -61,16 +61,14 @@ def test_volume_does_not_jump_where_a_pancake_becomes_a_slug(depth, aspect):
 
 def test_mean_diameters_by_hand():
     figures = population.size_statistics(np.array([1.0, 2, 3]), np.ones(3))
-    assert [figures[k] for k in ("d10_px", "d32_px", "d43_px", "cv")] == approx(
-        [2, 36 / 14, 98 / 36, 0.5]
-    )
+    assert [figures[k] for k in ("d10", "d32", "d43", "cv")] == approx([2, 36 / 14, 98 / 36, 0.5])
 
 
 def test_volume_percentiles_and_span_of_an_even_spread():
     """With diameters spread evenly up to 1, the share of the volume below d is d⁴."""
     figures = population.size_statistics(np.linspace(0, 1, 5000), np.ones(5000))
     dv10, dv50, dv90 = np.array([0.1, 0.5, 0.9]) ** 0.25
-    assert [figures[name] for name in ("dv10_px", "dv50_px", "dv90_px", "span")] == approx(
+    assert [figures[name] for name in ("dv10", "dv50", "dv90", "span")] == approx(
         [dv10, dv50, dv90, (dv90 - dv10) / dv50], rel=1e-3
     )
 
@@ -87,14 +85,14 @@ def test_confined_areas():
 @given(st.lists(st.floats(0.1, 1000), min_size=2, max_size=30))
 def test_mean_diameters_and_percentiles_are_ordered(diameters):
     f = population.size_statistics(np.array(diameters), np.ones(len(diameters)))
-    assert f["d10_px"] <= f["d32_px"] * (1 + 1e-9) <= f["d43_px"] * (1 + 2e-9)
-    assert min(diameters) <= f["dv10_px"] <= f["dv50_px"] <= f["dv90_px"] <= max(diameters)
+    assert f["d10"] <= f["d32"] * (1 + 1e-9) <= f["d43"] * (1 + 2e-9)
+    assert min(diameters) <= f["dv10"] <= f["dv50"] <= f["dv90"] <= max(diameters)
 
 
 @pytest.mark.parametrize("count", [400, 20_000])
 def test_the_bootstrap_interval_matches_the_standard_error(count, rng):
     diameters = rng.normal(50, 5, count)
-    interval = population.bootstrap(population.size_statistics, diameters, np.ones(count))["d10_px"]
+    interval = population.bootstrap(population.size_statistics, diameters, np.ones(count))["d10"]
     assert np.ptp(interval) == approx(2 * 1.96 * 5 / np.sqrt(count), rel=0.2)
 
 
@@ -109,10 +107,11 @@ def test_the_edge_correction_restores_large_drops(rng):
 
 
 def test_the_edge_correction_is_shown_and_spares_a_small_sample():
-    summary = dt.analyze(draw((150, 200), [(75, 75, 65), (30, 165, 25), (110, 170, 20)])).summary
+    result = dt.analyze(draw((150, 200), [(75, 75, 65), (30, 165, 25), (110, 170, 20)]))
+    summary = result.summary
     plain = summary["sizes_without_edge_correction"]["d10_px"]
     assert 1 < summary["sizes"]["d10_px"] / plain < 1.03
-    assert "Edge correction" in wording.as_text(summary)
+    assert "d10, no edge correction" in wording.as_text(result)
 
 
 def test_intervals_without_tracks_are_as_wide_as_with_them(rng):

@@ -215,6 +215,13 @@ def test_a_ligament_that_falls_into_many_drops_has_a_breakup_for_each_one_more(r
         assert drops.table.track.nunique() == len(radii) + 2
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_bare_mask_at_either_end_does_not_make_a_run_one_of_labels(order):
+    run = dt.analyze_volume(np.stack([FIELD.round(), FIELD, FIELD][::order]))
+    assert "volume fraction" in run.notes[0]
+    assert run.case.volumes[1].sum() == approx(FIELD.sum(), rel=1e-3)
+
+
 def test_an_empty_start_or_an_empty_run():
     assert dt.analyze_volume(np.stack([0 * FIELD, FIELD, 0 * FIELD])).case.table.ND.tolist() == [
         0,

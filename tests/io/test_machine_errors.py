@@ -30,7 +30,7 @@ def failing(code, filename=None):
 def test_a_full_temporary_folder_is_named_when_a_project_is_opened(
     code, droptrack, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(store, "IN_MEMORY", 1000)
+    monkeypatch.setattr(store, "MAX_BYTES_IN_MEMORY", 1000)
     monkeypatch.setattr(tempfile, "TemporaryFile", failing(code))
     with pytest.raises(OSError) as failure:
         dt.load_project(PROJECT)
@@ -41,7 +41,7 @@ def test_a_full_temporary_folder_is_named_when_a_project_is_opened(
 
 
 def test_having_no_temporary_folder_is_not_damage(monkeypatch):
-    monkeypatch.setattr(store, "IN_MEMORY", 1000)
+    monkeypatch.setattr(store, "MAX_BYTES_IN_MEMORY", 1000)
     monkeypatch.setattr(tempfile, "tempdir", None)
     monkeypatch.setattr(os, "write", failing(errno.ENOSPC))  # with which Python tries each folder
     with pytest.raises(OSError, match="No usable temporary directory"):
@@ -79,6 +79,5 @@ def test_a_folder_that_may_not_be_entered_is_not_called_missing(tmp_path, monkey
 
 def test_the_cause_survives_a_read_within_a_read(tmp_path):
     with pytest.raises(OSError) as failure, reading(tmp_path, "a folder"), reading(PROJECT, "one"):
-        failing(errno.ENOSPC)()
-    assert failure.value.filename == tempfile.gettempdir()
-    assert failure.value.strerror.count("TMPDIR") == 1
+        failing(errno.ENOSPC, "/full")()
+    assert (failure.value.errno, failure.value.filename) == (errno.ENOSPC, "/full")

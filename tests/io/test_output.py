@@ -13,7 +13,7 @@ from recordings import STACK, photron, train, video
 import napari_droptrack as dt
 from napari_droptrack.cli import main
 from napari_droptrack.io import writing
-from napari_droptrack.workflows import campaign, experiments
+from napari_droptrack.workflows import jobs
 
 
 def contents(folder):
@@ -148,14 +148,14 @@ def test_file_names_that_are_not_utf8(droptrack, tmp_path):
 
 @pytest.mark.parametrize("allocate", [bytearray, torch.empty])
 def test_running_out_of_memory(allocate, droptrack, tmp_path, monkeypatch):
-    analysing = experiments.analysing
+    detector = jobs.DETECTORS[dt.AnalysisSettings]
 
     def greedy(path, settings):
         if path.stem == "big":
             allocate(2**60)
-        return analysing(path, settings)
+        return detector.analysing(path, settings)
 
-    monkeypatch.setattr(experiments, "analysing", greedy)
+    monkeypatch.setitem(jobs.DETECTORS, dt.AnalysisSettings, detector._replace(analysing=greedy))
     inputs = [still(tmp_path / "big.png"), still(tmp_path / "small.png")]
     for given in (inputs[:1], inputs):
         status, _, error = droptrack("analyze", *given, "--out", tmp_path / "out")
@@ -170,11 +170,11 @@ def test_resuming_notices_what_changed(change, droptrack, tmp_path, monkeypatch)
     header.with_suffix(".mraw").write_bytes(STACK.tobytes())
     (shipped := tmp_path / "shipped").mkdir()
     (shipped / "a.safetensors").write_text("one")
-    monkeypatch.setattr(campaign, "SHIPPED", shipped)
+    monkeypatch.setattr(jobs, "SHIPPED", shipped)
     command = "analyze", header, still(tmp_path / "b.png"), "--out", tmp_path / "out"
     assert droptrack(*command)[0] == 0
     if change == "version":
-        monkeypatch.setattr(campaign, "version", lambda _: "99")
+        monkeypatch.setattr(jobs, "version", lambda _: "99")
     elif change == "models":
         (shipped / "a.safetensors").write_text("two")
     else:
