@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ RAW_CONDITIONS = {
 ROLES = ("train", "validation", "test")
 
 
-def published(mixer):
+def published_cases(mixer):
     return [dt.read_cases(MIXERS / "published" / mixer / role) for role in ROLES]
 
 
@@ -46,13 +47,13 @@ def rmse(errors):
 def on_test_cases(models, fit):
     rows = []
     for mixer in ("static", "stirred"):
-        train, validation, test = published(mixer)
+        train, validation, test = published_cases(mixer)
         for name in models:
             errors = []
             for seed in range(3):
                 model = fit(train, validation, dt.ForecastSettings(model=name, seed=seed))
-                made = [model.forecast(case, model.settings.observed) for case in test]
-                errors.append(rmse([f.values - f.truth for f in made]))
+                forecasts = [model.forecast(case, model.settings.observed) for case in test]
+                errors.append(rmse([forecast.values - forecast.truth for forecast in forecasts]))
             seeds = " ".join(f"{error:.4f}" for error in errors)
             rows.append({"mixer": mixer, "model": name, "rmse": np.median(errors), "seeds": seeds})
         print(mixer, dt.evaluate(model, test).overall.rmse.drop("model").round(4).to_dict())
@@ -65,11 +66,11 @@ def default():
 
 
 def uncalibrated(train, validation, settings):
-    """Only the network that forecasts is trained, which does not change a forecast."""
-    library, held_out, *_ = prepare(train, validation, settings)
-    model = Forecaster(library)
+    """Train only the network that forecasts, which gives the same forecasts in less time."""
+    prepared = prepare(train, validation, settings)
+    model = Forecaster(prepared.library)
     with limited_cores(1):
-        list(model.predictor.epochs(held_out))
+        list(model.predictor.epochs(prepared.validation))
     return model
 
 
@@ -82,7 +83,7 @@ def presets():
     """test RMSE and Table 4's R² of the paper's networks with its Table 2, from one seed"""
     rows = []
     for mixer in ("static", "stirred"):
-        train, validation, test = published(mixer)
+        train, validation, test = published_cases(mixer)
         for name in PAPER_MODELS:
             model = uncalibrated(train, validation, dt.preset(mixer, name))
             metrics = dt.evaluate(model, test).metrics.query("method == 'model'")
@@ -96,10 +97,11 @@ def presets():
 def hard_forecasts():
     """small synthetic campaigns with known answers"""
     names = list(hard_cases.CASES)
-    show(
-        dict(zip(("case", "holds", "figure"), (name, *hard_cases.CASES[name]()), strict=True))
-        for name in names[names.index("few_cases") :]
-    )
+    rows = []
+    for name in names[names.index("few_cases") :]:
+        holds, figure = hard_cases.CASES[name]()
+        rows.append({"case": name, "holds": holds, "figure": figure})
+    show(rows)
 
 
 def coverage():
@@ -115,24 +117,25 @@ def coverage():
     for kind, draw in kinds.items():
         row = {"cases": kind}
         for count in (3, 6, 12, 25):
-            models = (dt.train_forecaster(draw(count, seed)) for seed in range(10))
-            made = [
-                m.forecast(case, 20) for n, m in enumerate(models) for case in draw(30, 200 + n)
-            ]
-            row[f"from_{count}"] = band(made, slice(None))["coverage"]
+            forecasts = []
+            for seed in range(10):
+                model = dt.train_forecaster(draw(count, seed))
+                forecasts += [model.forecast(case, 20) for case in draw(30, 200 + seed)]
+            row[f"from_{count}"] = band_scores(forecasts, slice(None))["coverage"]
         rows.append(row)
     show(rows)
 
 
 def each_left_out(cases, observed, **settings):
+    """Yield, for each case, a model trained on the others and its forecast of that case."""
     for case in cases:
         model = dt.train_forecaster([other for other in cases if other is not case], **settings)
         yield model, model.forecast(case, observed, until=min(map(len, cases)) - 1)
 
 
-def band(made, columns):
+def band_scores(forecasts, columns):
     lower, upper, truth = (
-        np.array([getattr(f, part)[:, columns] for f in made])
+        np.array([getattr(forecast, part)[:, columns] for forecast in forecasts])
         for part in ("lower", "upper", "truth")
     )
     return {
@@ -142,18 +145,17 @@ def band(made, columns):
     }
 
 
-def stops(models, cases, starts):
-    """Of the quantities called within 10%, and of the runs that may stop: how many end so."""
+def stopping_scores(models, cases, starts):
+    """Count the quantities called within 10% and the runs that may stop, and how many end so."""
     tables = []
     for model, case in zip(models, cases, strict=True):
         for observed in starts:
-            outlook = model.outlook(
-                made := model.forecast(case, observed, min(model.last_step, len(case) - 1))
-            )
-            within = np.abs(made.truth[-1] / made.values[-1] - 1) <= 0.1
-            own = outlook.table.assign(right=within).loc[outlook.quantities.index]
+            forecast = model.forecast(case, observed, min(model.last_step, len(case) - 1))
+            outlook = model.outlook(forecast)
+            within = np.abs(forecast.truth[-1] / forecast.values[-1] - 1) <= 0.1
+            rows = outlook.table.assign(right=within).loc[outlook.quantities.index]
             tables.append(
-                own.assign(stop=outlook.may_stop, all_right=own.right.all(), run=len(tables))
+                rows.assign(stop=outlook.may_stop, all_right=rows.right.all(), run=len(tables))
             )
     table = pd.concat(tables)
     called, stopped = table.query("within_tolerance"), table.query("stop").drop_duplicates("run")
@@ -169,12 +171,18 @@ def all_cases():
     """every published case, unseen by its model and its calibration; band on ND and IA"""
     rows = []
     for mixer, observed in (("static", 40), ("stirred", 50)):
-        cases = [case for role in published(mixer) for case in role]
-        models, made = zip(*each_left_out(cases, observed), strict=True)
-        row = {"mixer": mixer, "cases": len(made), "rmse": rmse([f.values - f.truth for f in made])}
-        row |= band(made, [0, 1]) | {"flagged": sum(bool(f.cautions) for f in made)}
+        cases = [case for role in published_cases(mixer) for case in role]
+        models, forecasts = zip(*each_left_out(cases, observed), strict=True)
+        row = {
+            "mixer": mixer,
+            "cases": len(forecasts),
+            "rmse": rmse([forecast.values - forecast.truth for forecast in forecasts]),
+        }
+        row |= band_scores(forecasts, [0, 1]) | {
+            "flagged": sum(bool(forecast.cautions) for forecast in forecasts)
+        }
         starts = np.linspace(observed, len(cases[0]) - 5, 8).astype(int).tolist()
-        rows.append(row | stops(models, cases, starts))
+        rows.append(row | stopping_scores(models, cases, starts))
     show(rows)
 
 
@@ -190,32 +198,37 @@ def raw():
     rows = []
     for extra in ([], [coarse]):
         models = [
-            dt.train_forecaster([*(c for c in cases if c is not own), *extra]) for own in cases
+            dt.train_forecaster([*(other for other in cases if other is not case), *extra])
+            for case in cases
         ]
-        made = [
-            m.forecast(c, 40, min(map(len, cases)) - 1) for m, c in zip(models, cases, strict=True)
+        forecasts = [
+            model.forecast(case, 40, min(map(len, cases)) - 1)
+            for model, case in zip(models, cases, strict=True)
         ]
-        truth = np.array([f.truth[:, 0] for f in made])
+        truth = np.array([forecast.truth[:, 0] for forecast in forecasts])
         mean_case = (truth.sum(axis=0) - truth) / (len(truth) - 1)
         row = {
             "with_Coarse_PM": bool(extra),
-            "nd_rmse": rmse([f.values[:, 0] for f in made] - truth),
+            "nd_rmse": rmse([forecast.values[:, 0] for forecast in forecasts] - truth),
         }
         row |= {"mean_case_rmse": rmse(mean_case - truth), "mean_count": truth.mean()}
-        row |= band(made, 0) | {"flagged": sum(bool(f.cautions) for f in made)}
-        rows.append(row | stops(models, cases, range(40, 118, 4)))
+        row |= band_scores(forecasts, 0) | {
+            "flagged": sum(bool(forecast.cautions) for forecast in forecasts)
+        }
+        rows.append(row | stopping_scores(models, cases, range(40, 118, 4)))
     show(rows)
     print(models[0].notes, models[0].forecast(coarse, 40).cautions)
 
 
 def as_a_solver_leaves_it(case, rng):
-    """With a restart, times off by up to 0.2 steps, and a tenth of the outputs missing."""
+    """Add a restart to a case, shift its times by up to 0.2 steps, and drop a tenth of its rows."""
     rows = np.sort(rng.choice(np.arange(1, len(case)), round(0.9 * len(case)) - 1, replace=False))
     restart = rng.integers(20, 40)
     rows = np.concatenate([[0], rows[: restart + 6], rows[restart:]])
     times = case.times + rng.uniform(-0.2, 0.2, len(case)) * case.time_step * (case.times > 0)
     with tempfile.TemporaryDirectory() as folder:
-        write_case(replace(case, table=case.table.set_axis(times)), path := Path(folder, "run.csv"))
+        path = Path(folder, "run.csv")
+        write_case(replace(case, table=case.table.set_axis(times)), path)
         header, *lines = path.read_text().splitlines(keepends=True)
         path.write_text("".join([header, *(lines[row] for row in rows)]))
         return replace(dt.read_cases(path)[0], name=case.name)
@@ -225,16 +238,17 @@ def messy():
     """the change in % of a raw case's final forecast, when files are as a solver leaves them"""
     cases, _ = raw_cases()
     rng = np.random.default_rng(0)
-    spoiled = [as_a_solver_leaves_it(case, rng) for case in cases]
+    messy_cases = [as_a_solver_leaves_it(case, rng) for case in cases]
     rows = []
     for index, case in enumerate(cases):
-        clean, other = (
-            dt.train_forecaster(own[:index] + own[index + 1 :]) for own in (cases, spoiled)
-        )
+        clean_model = dt.train_forecaster(cases[:index] + cases[index + 1 :])
+        messy_model = dt.train_forecaster(messy_cases[:index] + messy_cases[index + 1 :])
         for observed in (40, 70, 100):
-            final = clean.forecast(case, observed, 110).values[-1, :2]
-            for which, model in (("the run", clean), ("all files", other)):
-                change = model.forecast(spoiled[index], observed, 110).values[-1, :2] / final - 1
+            final = clean_model.forecast(case, observed, 110).values[-1, :2]
+            for which, model in (("the run", clean_model), ("all files", messy_model)):
+                change = (
+                    model.forecast(messy_cases[index], observed, 110).values[-1, :2] / final - 1
+                )
                 rows.append(
                     {"spoiled": which, "observed": observed, "change": 100 * np.abs(change).max()}
                 )
@@ -256,14 +270,20 @@ def conditions():
             model = dt.train_forecaster(given[:16])
             row = {"mixer": kind, "conditions": known}
             for observed in (10, 30):
-                made = [model.forecast(case, observed) for case in given[16:]]
-                row[f"nd_rmse_from_{observed}"] = rmse([(f.values - f.truth)[:, 0] for f in made])
+                forecasts = [model.forecast(case, observed) for case in given[16:]]
+                row[f"nd_rmse_from_{observed}"] = rmse(
+                    [(forecast.values - forecast.truth)[:, 0] for forecast in forecasts]
+                )
             if known:
-                tried = model.what_if({case.name: case.conditions for case in given[16:]})
+                what_if = model.what_if({case.name: case.conditions for case in given[16:]})
                 truths = {case.name: model.features.values(case) for case in given[16:]}
-                made = [replace(f, truth=truths[f.case]) for f in tried.forecasts]
-                row["what_if_rmse"] = rmse([(f.values - f.truth)[:, 0] for f in made])
-                row["what_if_coverage"] = band(made, [0, 1, 2])["coverage"]
+                forecasts = [
+                    replace(forecast, truth=truths[forecast.case]) for forecast in what_if.forecasts
+                ]
+                row["what_if_rmse"] = rmse(
+                    [(forecast.values - forecast.truth)[:, 0] for forecast in forecasts]
+                )
+                row["what_if_coverage"] = band_scores(forecasts, [0, 1, 2])["coverage"]
             rows.append(row)
     show(rows)
 
@@ -272,29 +292,40 @@ def raw_conditions():
     """ND RMSE on the raw cases, each left out, without and with conditions"""
     cases, _ = raw_cases()
     names = ("beta", "log_Bi")
-    told = [
-        replace(c, conditions=dict(zip(names, RAW_CONDITIONS[c.name], strict=True))) for c in cases
+    with_conditions = [
+        replace(case, conditions=dict(zip(names, RAW_CONDITIONS[case.name], strict=True)))
+        for case in cases
     ]
     rows = []
-    for given in (cases, told):
+    for given in (cases, with_conditions):
         models = [model for model, _ in each_left_out(given, 40)]
-        row = {"conditions": given is told}
+        row = {"conditions": given is with_conditions}
         for observed in (1, 40, 70):
-            made = [m.forecast(c, observed, 117) for m, c in zip(models, given, strict=True)]
-            row[f"from_{observed}"] = rmse([(f.values - f.truth)[:, 0] for f in made])
+            forecasts = [
+                model.forecast(case, observed, 117)
+                for model, case in zip(models, given, strict=True)
+            ]
+            row[f"from_{observed}"] = rmse(
+                [(forecast.values - forecast.truth)[:, 0] for forecast in forecasts]
+            )
         rows.append(row)
     show(rows)
 
 
+def outlook_from_step_50(model, case):
+    return model.outlook(model.forecast(case, 50))
+
+
 def training():
     """seconds to train: beside a busy process, and on four long synthetic cases"""
-    train, validation, _ = published("stirred")
+    train, validation, _ = published_cases("stirred")
     rows = []
     for name in ("default", "lstm-fc"):
-        idle = seconds(lambda n=name: dt.train_forecaster(train, validation, model=n), 3)
+        fit = partial(dt.train_forecaster, train, validation, model=name)
+        idle = seconds(fit, 3)
         with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
             try:
-                beside = seconds(lambda n=name: dt.train_forecaster(train, validation, model=n), 3)
+                beside = seconds(fit, 3)
             finally:
                 busy.kill()
         rows.append({"model": name, "idle": idle, "busy": beside, "ratio": beside / idle})
@@ -303,32 +334,37 @@ def training():
     for steps in (2000, 20_000):
         walks = np.random.default_rng(0).normal(size=(5, steps, 200)).cumsum(axis=1)
         *cases, new = (
-            dt.Case(f"{i}", pd.DataFrame(w).add_prefix("f")) for i, w in enumerate(walks)
+            dt.Case(f"{index}", pd.DataFrame(walk).add_prefix("f"))
+            for index, walk in enumerate(walks)
         )
         model = dt.train_forecaster(cases)
         row = {
             "steps": steps,
             "features": 200,
-            "training": seconds(lambda c=cases: dt.train_forecaster(c)),
+            "training": seconds(partial(dt.train_forecaster, cases)),
         }
-        rows.append(row | {"outlook": seconds(lambda m=model, n=new: m.outlook(m.forecast(n, 50)))})
+        rows.append(row | {"outlook": seconds(partial(outlook_from_step_50, model, new))})
     show(rows)
 
 
 def speed():
     """seconds for a stirred forecast of 385 steps, and the band's width as evidence grows"""
-    train, validation, test = published("stirred")
+    train, validation, test = published_cases("stirred")
     rows = []
     for name in ("default", "lstm-fc"):
         model = dt.train_forecaster(train, validation, model=name)
         row = {"model": name, "training": model.record["training_seconds"]}
         starts = iter(range(41, 50))  # each is calibrated anew
-        row["with_band"] = seconds(lambda m=model, s=starts: m.forecast(test[0], next(s)), 9)
-        row["outlook"] = seconds(lambda m=model: m.outlook(m.forecast(test[0], 50)))
-        row["with_200_members"] = seconds(lambda m=model: m.forecast(test[0], 50, spread=True), 9)
+        row["with_band"] = seconds(
+            lambda model=model, starts=starts: model.forecast(test[0], next(starts)), 9
+        )
+        row["outlook"] = seconds(partial(outlook_from_step_50, model, test[0]))
+        row["with_200_members"] = seconds(partial(model.forecast, test[0], 50, spread=True), 9)
         widths = {
-            n: band([model.forecast(c, n) for c in test], [0, 1])["width"]
-            for n in (20, 50, 150, 300)
+            observed: band_scores([model.forecast(case, observed) for case in test], [0, 1])[
+                "width"
+            ]
+            for observed in (20, 50, 150, 300)
         }
         rows.append(row | pd.Series(widths).add_prefix("width_from_").to_dict())
     show(rows)

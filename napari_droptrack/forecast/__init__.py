@@ -1,1 +1,1 @@
-"""From the first steps of a series to the rest of it, with intervals that hold."""
+"""Forecast the rest of a series from its first steps, with calibrated prediction intervals."""

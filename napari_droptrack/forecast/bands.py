@@ -1,25 +1,30 @@
-"""Prediction intervals from the errors made on whole cases that the model had not seen.
+"""Prediction intervals from the cross-validated errors of whole cases.
 
-The half-width is the typical error at that lead time and feature, times a quantile, times a
-widening for how far the case lies from the training cases. With few cases the quantile is
-Student's. With more, it turns to that of each case's errors over the *other* cases' typical error.
+    half-width = typical error at that lead time and feature × quantile × widening
+
+With few cases the quantile is that of Student's t. With more, it moves towards the empirical
+quantile of the scores, if that is larger. A score is a case's error over the typical error of the
+*other* cases. A whole-trajectory band takes the conformal quantile of each case's worst score.
+The widening grows with the distance of the new case from the training cases.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from napari_droptrack.forecast.data.library import cut_or_hold, folds
 from napari_droptrack.support.errors import InputError
 
-FLOOR = 0.03  # of a feature's overall error: the least that is typical at any lead time
-FEW_FLOOR = 0.55  # likewise, over the number of cases, since a few may all agree by chance
-NO_ERROR = 1e-14  # a mean square below which a feature is constant
-NEARBY = 5  # errors are pooled over the lead times within one part in this many
+MIN_ERROR_SHARE = 0.03  # no lead time's typical error is below this share of the overall error
+SMALL_SAMPLE_ERROR_SHARE = 0.55  # n cases may agree by chance, so this / n raises that floor
+MIN_MEAN_SQUARE_ERROR = 1e-14  # a feature with a smaller error counts as constant
+LEADS_PER_POOLED_STEP = 5  # errors at the lead time t are pooled over t ± t / 5
 COVERAGE_FOLDS = 8
-TRUSTED_CASES = 20  # at which their own quantile counts as much as Student's
-STRANGE = 0.5  # the variance that is added at a strangeness of 1
-SCORED_LEADS = 100
+CASES_FOR_EQUAL_WEIGHT = 20  # with this many, the empirical quantile counts as much as Student's
+VARIANCE_PER_STRANGENESS = 0.5  # the share of variance that a strangeness of 1 adds
+MAX_SCORED_LEADS = 100
 
 
 class Band(NamedTuple):
@@ -34,19 +39,46 @@ class Band(NamedTuple):
 
 
 def widening(strangeness: np.ndarray) -> np.ndarray:
-    return np.sqrt(1 + STRANGE * strangeness**2)
+    """Return the factor by which the band grows for a case of this strangeness."""
+    return np.sqrt(1 + VARIANCE_PER_STRANGENESS * strangeness**2)
 
 
 def calibrate(
-    errors: np.ndarray, shares: np.ndarray, horizon: int, level: float, whole_trajectory: bool
+    errors: np.ndarray, is_share: np.ndarray, horizon: int, level: float, whole_trajectory: bool
 ) -> Band:
-    """`errors` is (cases, lead times, features), and NaN where a case has ended.
+    """Return the band for `errors` of (cases, lead times, features), NaN where a case has ended.
 
-    All its lead times count, so that no step's band depends on the `horizon`.
+    All the lead times are used, so that no step's band depends on the `horizon`.
     """
     errors = np.abs(errors[~np.isnan(errors[:, 0, 0])])
     cases = len(errors)
-    running = ~np.isnan(errors)
+    _check_level(level, cases, whole_trajectory)
+    mean_square = np.nanmean(errors**2, axis=(0, 1))
+    has_error = MIN_ERROR_SHARE**2 * mean_square > MIN_MEAN_SQUARE_ERROR
+    is_running = ~np.isnan(errors[..., :1])
+    typical_error, scores = _typical_error_and_scores(errors, is_running, mean_square)
+    if whole_trajectory:
+        scores = np.nanmax(scores, axis=1, keepdims=True)
+    scores = scores[:, :: math.ceil(scores.shape[1] / MAX_SCORED_LEADS)]
+
+    def quantile(sample: np.ndarray, degrees_of_freedom: np.ndarray | int) -> np.ndarray:
+        if whole_trajectory:
+            return _conformal_quantile(sample[:, 0], level) * has_error
+        groups = [is_share & has_error, ~is_share & has_error]
+        return _blended_quantile(sample, degrees_of_freedom, level, groups) * has_error
+
+    covered = np.empty(scores.shape)
+    for fold in folds(cases, COVERAGE_FOLDS):
+        covered[fold] = (scores[fold] <= quantile(scores[~fold], cases - 1)) | ~has_error
+    coverage = np.mean(covered, axis=(0, 1), where=~np.isnan(scores))
+    half_width = typical_error * quantile(scores, is_running.sum(axis=0))
+    # Past the lead times that were seen, errors are taken to grow as a random walk's do.
+    lead = np.arange(horizon)
+    growth = np.sqrt(np.maximum((lead + 1) / len(half_width), 1))[:, None]
+    return Band(cut_or_hold(half_width, horizon) * growth, level, whole_trajectory, coverage, cases)
+
+
+def _check_level(level: float, cases: int, whole_trajectory: bool) -> None:
     if not 0 < level < 1:
         raise InputError(f"the level must lie between 0 and 1, such as 0.95, not {level:g}")
     if whole_trajectory and level > cases / (cases + 1):
@@ -55,60 +87,53 @@ def calibrate(
             f"with {cases} cases the highest level for a whole-trajectory band is {reachable:g} "
             f"({reachable:.1%}); {level:.1%} needs {np.ceil(level / (1 - level) - 1e-9):.0f} cases"
         )
-    squares = _nearby_sum(np.nan_to_num(errors) ** 2)
-    counts = _nearby_sum(running[..., :1])
-    overall = np.nanmean(errors**2, axis=(0, 1))
-    erring = FLOOR**2 * overall > NO_ERROR
-    floor = (FLOOR**2 + (FEW_FLOOR / cases) ** 2) * overall + NO_ERROR
-    typical = np.sqrt(squares.sum(axis=0) / counts.sum(axis=0) + floor)
-    others = np.maximum(squares.sum(axis=0) - squares, 0) / (counts.sum(axis=0) - counts)
-    scores = errors / np.sqrt(others + floor)
-    if whole_trajectory:
-        scores = np.nanmax(scores, axis=1, keepdims=True)
-    scores = scores[:, :: -(-scores.shape[1] // SCORED_LEADS)]
-
-    def factor(known: np.ndarray, witnesses: np.ndarray | int) -> np.ndarray:
-        if whole_trajectory:
-            rank = int(np.ceil(level * (len(known) + 1) - 1e-9))
-            return np.sort(known[:, 0], axis=0)[min(rank, len(known)) - 1] * erring
-        return _quantile(known, witnesses, level, [shares & erring, ~shares & erring])
-
-    covered = np.empty(scores.shape)
-    fold = np.arange(cases) % min(cases, COVERAGE_FOLDS)
-    for out in np.unique(fold)[:, None] == fold:
-        covered[out] = (scores[out] <= factor(scores[~out], cases - 1)) | ~erring
-    coverage = np.mean(covered, axis=(0, 1), where=~np.isnan(scores))
-    half_width = typical * factor(scores, running[..., :1].sum(axis=0))
-    # Past the lead times that were seen, errors are taken to grow as a random walk's do.
-    lead = np.arange(horizon)
-    growth = np.sqrt(np.maximum((lead + 1) / len(typical), 1))[:, None]
-    half_width = half_width[np.minimum(lead, len(typical) - 1)] * growth
-    return Band(half_width, level, whole_trajectory, coverage, cases)
 
 
-def _quantile(
-    scores: np.ndarray, witnesses: np.ndarray | int, level: float, groups: list[np.ndarray]
+def _typical_error_and_scores(
+    errors: np.ndarray, is_running: np.ndarray, mean_square: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the RMS error by lead time and feature, and each error over that of other cases."""
+    squares = _sum_over_nearby_leads(np.nan_to_num(errors) ** 2)
+    counts = _sum_over_nearby_leads(is_running)
+    floor_share = MIN_ERROR_SHARE**2 + (SMALL_SAMPLE_ERROR_SHARE / len(errors)) ** 2
+    floor = floor_share * mean_square + MIN_MEAN_SQUARE_ERROR
+    of_all = squares.sum(axis=0) / counts.sum(axis=0)
+    of_others = np.maximum(squares.sum(axis=0) - squares, 0) / (counts.sum(axis=0) - counts)
+    return np.sqrt(of_all + floor), errors / np.sqrt(of_others + floor)
+
+
+def _conformal_quantile(scores: np.ndarray, level: float) -> np.ndarray:
+    """Return the ⌈level · (n + 1)⌉th smallest of n scores, for each feature."""
+    rank = math.ceil(level * (len(scores) + 1) - 1e-9)
+    return np.sort(scores, axis=0)[min(rank, len(scores)) - 1]
+
+
+def _blended_quantile(
+    scores: np.ndarray, degrees_of_freedom: np.ndarray | int, level: float, groups: list[np.ndarray]
 ) -> np.ndarray:
-    """For each feature, where the typical error comes from that many cases."""
-    student = stdtrit(witnesses, (1 + level) / 2)
-    seen = np.zeros(scores.shape[2])
-    for group in (group for group in groups if group.any()):
-        seen[group] = np.nanquantile(scores[..., group], level)
-    trust = len(scores) / (len(scores) + TRUSTED_CASES)
-    return (student + trust * np.maximum(seen - student, 0)) * np.any(groups, axis=0)
+    """Return Student's quantile, raised towards the empirical one of each group of features."""
+    student = stdtrit(degrees_of_freedom, (1 + level) / 2)
+    empirical = np.zeros(scores.shape[2])
+    for group in groups:
+        if group.any():
+            empirical[group] = np.nanquantile(scores[..., group], level)
+    weight = len(scores) / (len(scores) + CASES_FOR_EQUAL_WEIGHT)
+    return student + weight * np.maximum(empirical - student, 0)
 
 
-def _nearby_sum(values: np.ndarray) -> np.ndarray:
-    """Sum over the lead times near each."""
+def _sum_over_nearby_leads(values: np.ndarray) -> np.ndarray:
+    """Return a moving sum along the lead times, whose window widens with the lead time."""
     lead = np.arange(values.shape[1])
-    reach = np.maximum(-(-lead // NEARBY), 1)
-    total = np.pad(values.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
-    return total[:, np.minimum(lead + reach + 1, len(lead))] - total[:, (lead - reach).clip(0)]
+    radius = np.maximum(np.ceil(lead / LEADS_PER_POOLED_STEP).astype(int), 1)
+    starts = np.maximum(lead - radius, 0)
+    stops = np.minimum(lead + radius + 1, len(lead))
+    cumulative = np.pad(values.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
+    return cumulative[:, stops] - cumulative[:, starts]
 
 
 def interval_score(
     lower: np.ndarray, upper: np.ndarray, truth: np.ndarray, level: float
 ) -> np.ndarray:
-    """Width plus a penalty for each miss (Winkler's score). Lower is better."""
+    """Return Winkler's interval score: the width plus a penalty for a miss. Lower is better."""
     miss = np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)
     return upper - lower + 2 / (1 - level) * miss

@@ -22,30 +22,33 @@ class Comparison:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        """As an evaluation's, with the models under their names and the baselines once."""
-        tables = [done.metrics for done in self.evaluations.values()]
+        """Every model's metrics under its name, followed by those of the baselines."""
+        tables = [evaluation.metrics for evaluation in self.evaluations.values()]
         models = [
             table[table.method == "model"].assign(method=name)
             for name, table in zip(self.evaluations, tables, strict=True)
         ]
-        fairest = max(self.evaluations.values(), key=lambda done: done.is_fair).metrics
+        fairest = max(self.evaluations.values(), key=lambda evaluation: evaluation.is_fair).metrics
         return pd.concat([*models, fairest[fairest.method != "model"]], ignore_index=True)
 
     @property
     def overall(self) -> pd.DataFrame:
         """The rows of comparison.csv, with the best first."""
         rows = self.metrics.drop_duplicates("method").set_index("method")
-        seconds = {n: e.model.record["training_seconds"] for n, e in self.evaluations.items()}
-        rows = rows.drop(columns=["feature", "paper_name"]).assign(
-            training_seconds=pd.Series(seconds)
-        )
+        seconds = {
+            name: evaluation.model.record["training_seconds"]
+            for name, evaluation in self.evaluations.items()
+        }
+        rows = rows.drop(columns=["feature", "paper_name"])
+        rows["training_seconds"] = pd.Series(seconds)
         return rows.sort_values("relative_rmse", kind="stable")
 
     @property
     def verdict(self) -> str:
         if len(self.evaluations) == 1:
             return next(iter(self.evaluations.values())).verdict
-        if unfair := [name for name, done in self.evaluations.items() if not done.is_fair]:
+        unfair = [name for name, evaluation in self.evaluations.items() if not evaluation.is_fair]
+        if unfair:
             return f"These scores cannot be compared: {', '.join(unfair)} trained on test cases."
         best = self.overall.index[0]
         if best in self.evaluations:
@@ -53,12 +56,14 @@ class Comparison:
         return f"Every model loses to a baseline: {best}."
 
 
-def named(models: Sequence[Forecaster]) -> dict[str, Forecaster]:
-    """By their kinds, numbered where one comes again."""
+def by_kind(models: Sequence[Forecaster]) -> dict[str, Forecaster]:
+    """Name each model by its kind, with a number if that kind comes more than once."""
     seen: Counter[str] = Counter()
     by_name = {}
     for model in models:
-        kind = model.settings.model + " with conditions" * bool(model.features.conditions)
+        kind: str = model.settings.model
+        if model.features.conditions:
+            kind += " with conditions"
         seen[kind] += 1
         by_name[kind if seen[kind] == 1 else f"{kind} ({seen[kind]})"] = model
     return by_name
@@ -71,9 +76,11 @@ def comparing(
     level: float = 0.95,
     paper_protocol: bool = False,
 ) -> Work[Comparison]:
-    if not (models := list(by_name.values())):
+    """Evaluate each model on the same cases, from the same step and to the same last step."""
+    models = list(by_name.values())
+    if not models:
         raise InputError("there is no model to compare")
-    if not all(model.features.are_like(models[0].features) for model in models):
+    if not all(model.features.are_comparable(models[0].features) for model in models):
         raise InputError("these models differ in their features, size bins or time steps")
     observed = observed or models[0].settings.observed
     last_step = min(model.last_step for model in models)

@@ -11,7 +11,7 @@ import pandas as pd
 from napari_droptrack.forecast import trust, wording
 from napari_droptrack.forecast.bands import interval_score
 from napari_droptrack.forecast.data.cases import Case
-from napari_droptrack.forecast.data.smoothing import smooth
+from napari_droptrack.forecast.data.preprocessing import smooth
 from napari_droptrack.forecast.fitting import training_forecaster
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.models.baselines import baselines
@@ -20,7 +20,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 OVERALL = "overall"
-FIT_STARTS = 4
+FIT_STARTS = 4  # the parity plots of the training cases show a block from this many starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class Evaluation:
     protocol: str = "forecasts in the input's units"
 
     def _joined(self, part: str) -> np.ndarray:
+        """Return one array of the forecasts, such as "truth", for all cases end to end."""
         return np.concatenate([getattr(forecast, part) for forecast in self.forecasts])
 
     @cached_property
@@ -45,10 +46,10 @@ class Evaluation:
         which does. For one feature it counts the observed steps as predicted without error.
         """
         truth = self._joined("truth")
-        names = list(self.model.features.names)
+        features = self.model.features
         library = self.model.library
         span = np.ptp(np.concatenate(library.cases), axis=0)
-        span = np.where(library.shares | (span == 0), 1, span)
+        span = np.where(library.is_share | (span == 0), 1, span)
         lower, upper = self._joined("lower"), self._joined("upper")
         band = {
             "coverage": (lower <= truth) & (truth <= upper),
@@ -56,40 +57,39 @@ class Evaluation:
             "interval_score": interval_score(lower, upper, truth, self.forecasts[0].level),
         }
         whole_runs = np.concatenate([self._joined("observed"), truth])
+        methods = {"model": self._joined("values")} | self.baselines
+        selections = [(OVERALL, slice(None))]
+        selections += [(name, slice(index, index + 1)) for index, name in enumerate(features.names)]
         rows = []
-        for method, values in ({"model": self._joined("values")} | self.baselines).items():
-            for name, columns in [
-                (OVERALL, slice(None)),
-                *((n, slice(i, i + 1)) for i, n in enumerate(names)),
-            ]:
+        for method, values in methods.items():
+            for name, columns in selections:
                 error = values[:, columns] - truth[:, columns]
-                relative = np.mean((error / span[columns]) ** 2)
-                runs = truth if columns == slice(None) else whole_runs[:, columns]
+                relative_mse = np.mean((error / span[columns]) ** 2)
+                relative_variance = (truth[:, columns] / span[columns]).var(axis=0).mean()
                 row = {
                     "method": method,
                     "feature": name,
                     "rmse": np.sqrt(np.mean(error**2)),
-                    "relative_rmse": np.sqrt(relative),
-                    "r2": _explained(
-                        relative, (truth[:, columns] / span[columns]).var(axis=0).mean()
-                    ),
+                    "relative_rmse": np.sqrt(relative_mse),
+                    "r2": _r_squared(relative_mse, relative_variance),
                 }
-                own = {key: value[:, columns].mean() for key, value in band.items()}
-                paper = {
-                    "paper_r2": _explained(np.sum(error**2) / runs.size, runs.var()),
-                    "paper_name": _paper_name(name, self.model.features.shares),
-                }
-                rows.append(row | (own if method == "model" else {}) | paper)
+                if method == "model":
+                    row |= {score: by_step[:, columns].mean() for score, by_step in band.items()}
+                runs = truth if columns == slice(None) else whole_runs[:, columns]
+                row["paper_r2"] = _r_squared(np.sum(error**2) / runs.size, runs.var())
+                row["paper_name"] = _paper_name(name, features.shares)
+                rows.append(row)
         return pd.DataFrame(rows)
 
     @property
     def overall(self) -> pd.DataFrame:
+        """The metrics of all features together, with a row per method."""
         first = self.metrics.drop_duplicates("method")
         return first.set_index("method").drop(columns=["feature", "paper_name"])
 
     @cached_property
     def fits(self) -> dict[str, pd.DataFrame]:
-        """By role: a block from each of several starts in the cases that the model trained on."""
+        """Forecast blocks of the training and validation cases beside their truth, by role."""
         model = self.model
         library = model.library
         observed, block = model.settings.observed, model.settings.block
@@ -97,7 +97,7 @@ class Evaluation:
         starts = np.linspace(observed, max(library.usual_length - block, observed), FIT_STARTS)
         tables = []
         for start in np.unique(starts.astype(int)).tolist():
-            forecasts = model.recalled(start, block)
+            forecasts = model.forecast_training_cases(start, block)
             for name, case, values in zip(library.names, library.cases, forecasts, strict=True):
                 truth = case[start : start + block]
                 rows = [[name], start + np.arange(len(truth)), model.features.names]
@@ -107,12 +107,12 @@ class Evaluation:
         table = pd.concat(tables, ignore_index=True)
         trained = library.names[: len(library.names) - model.record["validation_cases"]]
         roles = np.where(table.case.isin(trained), "training", "validation")
-        return {str(role): own for role, own in table.groupby(roles)}
+        return {str(role): rows for role, rows in table.groupby(roles)}
 
     @property
     def is_fair(self) -> bool:
         """Whether the model trained on none of these cases."""
-        return not any(trust.REMEMBERED in forecast.cautions for forecast in self.forecasts)
+        return not any(trust.TRAINED_ON_CAUTION in forecast.cautions for forecast in self.forecasts)
 
     @property
     def verdict(self) -> str:
@@ -140,12 +140,12 @@ class Evaluation:
         }
 
 
-def _explained(square_error: float, variance: float) -> float:
-    return 1 - square_error / variance if variance else np.nan
+def _r_squared(mean_square_error: float, variance: float) -> float:
+    return 1 - mean_square_error / variance if variance else np.nan
 
 
 def _paper_name(feature: str, shares: Sequence[str]) -> str:
-    """The paper numbers its size bins from 1, and its published tables from 0."""
+    """Return a feature's name in the paper, which numbers its size bins from 1 and not from 0."""
     return f"B{int(feature[1:]) + 1}" if feature in shares else feature
 
 
@@ -159,22 +159,26 @@ def evaluating(
 ) -> Work[Evaluation]:
     """Forecast each case to its end, or to the last step: by default the model's."""
     if paper_protocol:
-        return (yield from _as_the_paper(model, cases, observed, level))
+        return (yield from _evaluating_by_paper_protocol(model, cases, observed, level))
     observed = model.settings.observed if observed is None else observed
     forecasts = []
-    simple = []
+    baseline_forecasts = []
     for done, case in enumerate(cases, start=1):
-        until = min(len(model.features.known(case)) - 1, last_step or model.last_step)
-        forecasts.append(forecast := model.forecast(case, observed, until, level, spread=True))
-        simple.append(baselines(model.library, forecast.observed, len(forecast.values)))
+        until = min(len(model.features.values_before_gap(case)) - 1, last_step or model.last_step)
+        forecast = model.forecast(case, observed, until, level, spread=True)
+        forecasts.append(forecast)
+        baseline_forecasts.append(baselines(model.library, forecast.observed, len(forecast.values)))
         yield Progress("Evaluating", done, len(cases))
     if not forecasts:
         raise InputError("there is no case to evaluate")
-    joined = {name: np.concatenate([own[name] for own in simple]) for name in simple[0]}
+    joined = {
+        name: np.concatenate([by_name[name] for by_name in baseline_forecasts])
+        for name in baseline_forecasts[0]
+    }
     return Evaluation(model, forecasts, joined)
 
 
-def _as_the_paper(
+def _evaluating_by_paper_protocol(
     model: Forecaster, cases: Sequence[Case], observed: int | None = None, level: float = 0.95
 ) -> Work[Evaluation]:
     """Scale and smooth every case over its whole run, retrain, and evaluate.
@@ -187,14 +191,18 @@ def _as_the_paper(
 
     def scaled(name: str, values: np.ndarray, conditions: np.ndarray) -> Case:
         values = values.copy()
-        own = values[:, ~library.shares]
-        own = (own - own.min(axis=0)) / np.where(np.ptp(own, axis=0) > 0, np.ptp(own, axis=0), 1)
-        values[:, ~library.shares] = smooth(own, settings.smoothing, settings.smoothing_window)
+        quantities = values[:, ~library.is_share]
+        span = np.ptp(quantities, axis=0)
+        quantities = (quantities - quantities.min(axis=0)) / np.where(span > 0, span, 1)
+        quantities = smooth(quantities, settings.smoothing, settings.smoothing_window)
+        values[:, ~library.is_share] = quantities
         given = dict(zip(features.conditions, conditions.tolist(), strict=True))
         table = pd.DataFrame(values, features.clock.time(np.arange(len(values))), features.names)
         return Case(name, table, conditions=given, units={"time": features.unit("time")})
 
-    tested = [scaled(c.name, features.values(c), features.condition_values(c)) for c in cases]
+    tested = [
+        scaled(case.name, features.values(case), features.condition_values(case)) for case in cases
+    ]
     known = list(map(scaled, library.names, library.cases, library.conditions))
     split = len(known) - model.record["validation_cases"]
     refitted = yield from training_forecaster(

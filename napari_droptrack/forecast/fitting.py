@@ -1,4 +1,4 @@
-"""From a user's cases to a trained forecaster."""
+"""Check and screen a user's cases, and train a forecaster on them."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from napari_droptrack.forecast.data import screening
-from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case, Split
+from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, Case, Split
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.library import Library, usual_length
 from napari_droptrack.forecast.model import Forecaster
@@ -19,7 +19,7 @@ from napari_droptrack.support.devices import limited_cores
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
-FEWEST_STEPS = 5
+MIN_TRAINING_STEPS = 5
 
 
 class Prepared(NamedTuple):
@@ -37,84 +37,91 @@ def prepare(
     _check_count(len(given), [])
     features = Features.of(given, settings)
     values = [features.values(case) for case in given]
-    needed = _needed(_with_windows(settings, values))
+    min_steps = _min_steps(_with_default_windows(settings, values))
     names = [case.name for case in given]
-    written = [features.written(case) for case in given]
-    shares = features.mask(features.shares)
-    reasons = screening.reasons_to_set_aside(names, values, written, shares, needed)
+    uninterpolated = [features.uninterpolated_values(case) for case in given]
+    is_share = features.mask(features.shares)
+    reasons = screening.reasons_to_set_aside(names, values, uninterpolated, is_share, min_steps)
     notes = [f"{names[index]} is set aside: {reason}" for index, reason in sorted(reasons.items())]
     kept = [index for index in range(len(given)) if index not in reasons]
     _check_count(len(kept), notes)
     used = [given[index] for index in kept]
-    if reasons:  # so that they have no say in the bins or the clock either
+    if reasons:  # cases that are set aside must not affect the bins or the time grid either
         features = Features.of(used, settings)
         values = [features.values(case) for case in used]
     conditions = np.array([features.condition_values(case) for case in used])
-    settings = _with_windows(settings, values)
+    settings = _with_default_windows(settings, values)
     library = Library([case.name for case in used], values, conditions, features, settings)
-    if library.lengths.min() < _needed(settings):
+    if library.lengths.min() < _min_steps(settings):
         raise InputError(
             f"{library.names[library.lengths.argmin()]} has {library.lengths.min()} steps, but "
-            f"training with {settings.observed} observed steps needs {_needed(settings)}"
+            f"training with {settings.observed} observed steps needs {_min_steps(settings)}"
         )
     notes += [f"{case.name}: {note}" for case in used for note in features.notes(case)]
-    notes += _doubts(library)
+    notes += _notes_on_kept_cases(library)
     set_aside = {names[index]: reason for index, reason in reasons.items()}
     return Prepared(library, np.array(kept) >= len(cases), set_aside, notes)
 
 
 def with_test_cases(split: Split, settings: ForecastSettings) -> Split:
-    """With a quarter of the cases held out at random, from those that would not be set aside."""
+    """Hold out a random quarter of the cases for testing, from those that are not set aside."""
     kept = prepare(split.train, split.validation, settings).library.names
-    sound = [case for case in split.train if case.name in kept]
-    if (count := min(max(round(len(kept) / 4), 1), len(kept) - FEWEST_CASES, len(sound))) < 1:
-        raise InputError(f"{FEWEST_CASES} cases are needed to train on, and one more to test")
-    order = np.random.default_rng(settings.seed).permutation(len(sound))
-    test = [sound[index] for index in sorted(order[:count])]
+    candidates = [case for case in split.train if case.name in kept]
+    quarter = max(round(len(kept) / 4), 1)
+    count = min(quarter, len(kept) - MIN_TRAINING_CASES, len(candidates))
+    if count < 1:
+        raise InputError(f"{MIN_TRAINING_CASES} cases are needed to train on, and one more to test")
+    order = np.random.default_rng(settings.seed).permutation(len(candidates))
+    test = [candidates[index] for index in sorted(order[:count])]
     return Split([case for case in split.train if case not in test], split.validation, test)
 
 
 def _check_count(count: int, notes: list[str]) -> None:
-    if count < FEWEST_CASES:
+    if count < MIN_TRAINING_CASES:
         raise InputError(
-            f"training needs at least {FEWEST_CASES} cases, so that some can be left out to "
+            f"training needs at least {MIN_TRAINING_CASES} cases, so that some can be left out to "
             f"calibrate the band; got {'; '.join([str(count), *notes])}"
         )
 
 
-def _with_windows(settings: ForecastSettings, values: Sequence[np.ndarray]) -> ForecastSettings:
+def _with_default_windows(
+    settings: ForecastSettings, values: Sequence[np.ndarray]
+) -> ForecastSettings:
+    """Fill in `observed` and `block`, where they are unset, from the usual length of the cases."""
     length = usual_length(np.array([len(case) for case in values]))
 
-    def share(part: float) -> int:
-        steps = part * length
-        return min(50, 5 * round(steps / 5) if steps > 10 else max(1, int(steps)))
+    def round_steps(steps: float) -> int:
+        if steps <= 10:
+            return max(1, int(steps))
+        return min(50, 5 * round(steps / 5))
 
-    observed = settings.observed or share(0.4)
-    block = settings.block or max(1, min(share(0.3), length - observed))
+    observed = settings.observed or round_steps(0.4 * length)
+    block = settings.block or max(1, min(round_steps(0.3 * length), length - observed))
     return replace(settings, observed=observed, block=block)
 
 
-def _needed(settings: ForecastSettings) -> int:
+def _min_steps(settings: ForecastSettings) -> int:
+    """Return the length of the shortest case that a model with these settings can learn from."""
     assert settings.observed and settings.block
     ahead = settings.block if PREDICTORS[settings.model].predicts_blocks else 1
-    return max(FEWEST_STEPS, settings.observed + ahead)
+    return max(MIN_TRAINING_STEPS, settings.observed + ahead)
 
 
-def _doubts(library: Library) -> Iterator[str]:
-    """On the cases that stay, although they are not all that they should be."""
+def _notes_on_kept_cases(library: Library) -> Iterator[str]:
+    """Yield notes on the cases that are trained on although they are too long, short or odd."""
     usual = library.usual_length
-    odd = np.zeros(len(library.cases), bool)
-    if len(odd) == FEWEST_CASES:  # among more, it has been set aside
-        odd = screening.unlike(library.cases, library.shares)
+    outliers = np.zeros(len(library.cases), bool)
+    if len(library.cases) == MIN_TRAINING_CASES:  # among more cases, outliers were set aside
+        outliers = screening.outliers(library.cases, library.is_share)
     if longer := np.count_nonzero(library.lengths > 1.25 * usual):
         yield (
             f"forecasts end at step {usual - 1}, with most of the cases, although {longer} of them "
             f"run on, as far as step {library.lengths.max() - 1}"
         )
-    for name, length, is_odd in zip(library.names, library.lengths, odd, strict=True):
+    for name, length, is_outlier in zip(library.names, library.lengths, outliers, strict=True):
         if length < usual:
             yield f"{name} is unfinished, with {length} of {usual} steps, and serves that far"
-        if is_odd:
+        if is_outlier:
             yield f"{name} is unlike the other cases and widens the band, but too few would remain"
 
 
@@ -122,18 +129,19 @@ def training_forecaster(
     cases: Sequence[Case], validation: Sequence[Case] = (), settings: ForecastSettings | None = None
 ) -> Work[Forecaster]:
     """Train and calibrate. Without validation cases, every fifth case stops a paper network."""
-    library, held_out, set_aside, notes = prepare(cases, validation, settings or ForecastSettings())
+    settings = settings or ForecastSettings()
+    library, is_validation, set_aside, notes = prepare(cases, validation, settings)
     model = Forecaster(library, weighs_conditions=bool(library.features.conditions))
     start = time.perf_counter()
-    memory = 0
+    peak_memory = 0
     process = psutil.Process()
-    for progress in _fitting(model, held_out):
-        memory = max(memory, process.memory_info().rss)
+    for progress in _fitting(model, is_validation):
+        peak_memory = max(peak_memory, process.memory_info().rss)
         yield progress
     model.record = {
-        "validation_cases": int(held_out.sum()),
+        "validation_cases": int(is_validation.sum()),
         "training_seconds": round(time.perf_counter() - start, 2),
-        "peak_memory_mb": round(memory / 1e6),
+        "peak_memory_mb": round(peak_memory / 1e6),
         "set_aside": set_aside,
         "notes": notes,
     }
@@ -141,7 +149,11 @@ def training_forecaster(
 
 
 def _fitting(model: Forecaster, validation: np.ndarray) -> Iterator[Progress]:
-    """On one core: such small networks gain nothing from more, and stall beside a busy process."""
+    """Train the predictor and any blind twin, and report their progress as one job.
+
+    They train on one core, since such small networks gain nothing from more, and would stall beside
+    a busy process.
+    """
     predictors = [model.predictor] if model.blind is None else [model.predictor, model.blind]
     for number, predictor in enumerate(predictors):
         steps = predictor.fit(validation)
@@ -151,7 +163,7 @@ def _fitting(model: Forecaster, validation: np.ndarray) -> Iterator[Progress]:
             if step is None:
                 break
             yield step._replace(
-                stage=step.stage + number * ", without conditions",
+                stage=f"{step.stage}, without conditions" if number else step.stage,
                 done=number * step.total + step.done,
                 total=len(predictors) * step.total,
             )

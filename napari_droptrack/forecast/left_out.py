@@ -1,77 +1,93 @@
-"""How a model did on training cases that it had not seen. Bands and conditions rest on this."""
+"""Cross-validated errors on the training cases, which set the band and the conditions' weight."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_droptrack.forecast import bands
-from napari_droptrack.forecast.data.cases import FEWEST_CASES
+from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES
 from napari_droptrack.forecast.data.library import Library
-from napari_droptrack.forecast.trust import UNLIKE, Neighbours
+from napari_droptrack.forecast.trust import MAX_USUAL_STRANGENESS, Neighbours
 
-LEAST_GAIN = 0.005
+MIN_CONDITIONS_GAIN = 0.005  # conditions that remove a smaller share of the error are not used
 
 
 @dataclass(frozen=True, eq=False)
 class LeftOut:
-    """Arrays are (cases, lead times, features) in scaled units, and NaN once a case has ended."""
+    """The forecasts of the training cases by models that did not see them.
+
+    Arrays are (cases, lead times, features) in scaled units, and NaN once a case has ended.
+    """
 
     library: Library
     forecasts: np.ndarray
     errors: np.ndarray
     neighbours: Neighbours
-    weight: float  # of the forecast with conditions, against the one without
-    gain: float | None  # the share of the error that the conditions remove, if it was measured
+    conditions_weight: float  # of the forecast with conditions; the one without has the rest
+    conditions_gain: float | None  # the share of the error that they remove, if it was measured
 
     @classmethod
     def of(
         cls, library: Library, observed: int, forecasts: np.ndarray, blind: np.ndarray | None
     ) -> "LeftOut":
-        """From the `forecasts` after that many steps, and any that were `blind` to conditions."""
+        """Score `forecasts` from that many steps, blended with any made `blind` to conditions."""
         truth = library.truth[:, observed : library.calibrated_length]
         prefixes = library.prefixes(observed)
         weight, gain = 1.0, None
         forecasts = forecasts[:, : truth.shape[1]]
         if blind is not None:
             blind = blind[:, : truth.shape[1]]
-            weight, own, gain = _weighed(blind - truth, forecasts - blind, library.shares)
-            forecasts = blind + own[:, None, None] * (forecasts - blind)
-        seen = library.scaler.unscale(prefixes)
-        forecasts = library.scaler.scale(library.physical(forecasts, seen))
+            correction = forecasts - blind
+            weight, case_weights, gain = _fit_weight(blind - truth, correction, library.is_share)
+            forecasts = blind + case_weights[:, None, None] * correction
+        observed_values = library.scaler.unscale(prefixes)
+        forecasts = library.scaler.scale(library.physical(forecasts, observed_values))
         neighbours = Neighbours(library, prefixes, weight if observed else 1)
         return cls(library, forecasts, forecasts - truth, neighbours, weight, gain)
 
     def band(self, horizon: int, level: float, whole_trajectory: bool) -> bands.Band:
-        """For a case that is just like a training case. `bands.widening` adapts it to others."""
-        errors = self.errors / bands.widening(self.neighbours.own)[:, None, None]
-        usual = self.neighbours.own <= UNLIKE
-        if np.count_nonzero(usual & ~np.isnan(errors[:, -1, 0])) >= FEWEST_CASES:
-            errors = errors[usual]  # an unlike case's errors say nothing about the others'
-        return bands.calibrate(errors, self.library.shares, horizon, level, whole_trajectory)
+        """Return the band for a case of strangeness 0. `Band.widened` adapts it to others."""
+        strangeness = self.neighbours.training_strangeness
+        errors = self.errors / bands.widening(strangeness)[:, None, None]
+        is_usual = strangeness <= MAX_USUAL_STRANGENESS
+        runs_to_the_end = ~np.isnan(errors[:, -1, 0])
+        if np.count_nonzero(is_usual & runs_to_the_end) >= MIN_TRAINING_CASES:
+            errors = errors[is_usual]  # an outlier's errors say nothing about other cases
+        return bands.calibrate(errors, self.library.is_share, horizon, level, whole_trajectory)
 
     @property
     def notes(self) -> list[str]:
-        if self.gain is None:
+        if self.conditions_gain is None:
             return []
-        if self.gain > 0:
-            return [f"the conditions cut the error on left-out cases by {self.gain:.0%}"]
+        if self.conditions_gain > 0:
+            return [f"the conditions cut the error on left-out cases by {self.conditions_gain:.0%}"]
         return ["the conditions did not help on left-out cases, so they are not used"]
 
 
-def _weighed(
-    errors: np.ndarray, change: np.ndarray, shares: np.ndarray
+def _fit_weight(
+    errors: np.ndarray, correction: np.ndarray, is_share: np.ndarray
 ) -> tuple[float, np.ndarray, float]:
-    """The least-squares weight of a change, each case's by the others alone, and their gain."""
-    errors, change = np.nan_to_num(errors), change * ~np.isnan(errors)
-    sizes = (errors**2).sum(axis=(0, 1))
-    sizes[shares] = sizes[shares].sum()
-    before, helping, moving = (
-        (product / (sizes + 1e-12)).sum(axis=(1, 2))
-        for product in (errors**2, -errors * change, change**2)
-    )
-    own = ((helping.sum() - helping) / (moving.sum() - moving + 1e-12)).clip(0, 1)
-    after = before - 2 * own * helping + own**2 * moving
+    """Find the w in 0..1 that minimises |errors + w · correction|², by least squares.
+
+    Returns:
+        The weight, each case's weight as fitted to the other cases alone, and the share of the RMS
+        error that those leave-one-out weights remove.
+    """
+    correction = correction * ~np.isnan(errors)
+    errors = np.nan_to_num(errors)
+    # Each quantity counts equally, and the size shares together count as one.
+    feature_scale = (errors**2).sum(axis=(0, 1))
+    feature_scale[is_share] = feature_scale[is_share].sum()
+
+    def sum_by_case(products: np.ndarray) -> np.ndarray:
+        return (products / (feature_scale + 1e-12)).sum(axis=(1, 2))
+
+    before = sum_by_case(errors**2)
+    cross = sum_by_case(-errors * correction)
+    square = sum_by_case(correction**2)
+    case_weights = ((cross.sum() - cross) / (square.sum() - square + 1e-12)).clip(0, 1)
+    after = before - 2 * case_weights * cross + case_weights**2 * square
     gain = 1 - np.sqrt((after.sum().clip(0) + 1e-12) / (before.sum() + 1e-12))
-    if gain < LEAST_GAIN:
-        return 0.0, np.zeros(len(own)), 0.0
-    return float(np.clip(helping.sum() / moving.sum(), 0, 1)), own, float(gain)
+    if gain < MIN_CONDITIONS_GAIN:
+        return 0.0, np.zeros(len(case_weights)), 0.0
+    return float(np.clip(cross.sum() / square.sum(), 0, 1)), case_weights, float(gain)

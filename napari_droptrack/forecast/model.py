@@ -14,28 +14,31 @@ from napari_droptrack.forecast.data.library import Library
 from napari_droptrack.forecast.left_out import LeftOut
 from napari_droptrack.forecast.models.registry import PREDICTORS
 from napari_droptrack.forecast.results import Ensemble, Forecast
-from napari_droptrack.forecast.settings import TOLERANCE, ForecastSettings
+from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE, ForecastSettings
 from napari_droptrack.support.devices import limited_cores
 from napari_droptrack.support.errors import InputError
 
-MEMBERS = 200
-MEMBER_VALUES = 20_000_000  # that all the members together may hold,
-BATCH_VALUES = 2_000_000  # and those that are rolled out at once
-PERTURBATION = 0.04
+MIN_ENSEMBLE_MEMBERS = 5
+MAX_ENSEMBLE_MEMBERS = 200
+MAX_ENSEMBLE_VALUES = 20_000_000  # limits the memory of a long forecast's ensemble
+MAX_BATCH_VALUES = 2_000_000  # limits the memory of the members that are rolled out at once
+PERTURBATION_SIGMA = 0.04  # the paper's input noise, as a share of each feature's training range
 
 
 @dataclass(eq=False)
 class Forecaster:
-    """From `train_forecaster` or `load_forecaster`. It knows only what its training cases show."""
+    """A trained model, from `train_forecaster` or `load_forecaster`."""
 
     library: Library
-    record: dict[str, Any] = field(default_factory=dict)  # of its training
-    weighs_conditions: bool = False  # against a twin that is blind to them
+    record: dict[str, Any] = field(default_factory=dict)  # notes on its training, and its cost
+    weighs_conditions: bool = False  # whether it is blended with a twin that is blind to them
 
     def __post_init__(self) -> None:
-        kind = PREDICTORS[self.settings.model]
-        self.predictor = kind(self.library)
-        self.blind = kind(self.library.without_conditions()) if self.weighs_conditions else None
+        predictor_class = PREDICTORS[self.settings.model]
+        self.predictor = predictor_class(self.library)
+        self.blind = (
+            predictor_class(self.library.without_conditions()) if self.weighs_conditions else None
+        )
         self._left_out = lru_cache(4)(self._leave_out)
         self._typical_margins = lru_cache(256)(self._measure_margins)
 
@@ -49,12 +52,12 @@ class Forecaster:
 
     @property
     def last_step(self) -> int:
-        """Where forecasts end by default: with the shortest finished training case."""
+        """The step at which forecasts end by default: that of the shortest finished run."""
         return self.library.usual_length - 1
 
     @property
     def notes(self) -> list[str]:
-        """On the training cases that were set aside, resampled or unfinished."""
+        """Sentences on the training cases that were set aside, resampled or unfinished."""
         return self.record.get("notes", [])
 
     def forecast(
@@ -80,47 +83,53 @@ class Forecaster:
             The forecast, in the case's units. Its `cautions` say when the band may not hold.
         """
         library = self.library
-        until = library.checked_horizon(until)
-        head = self.features.observed(case, observed)  # nothing later reaches the model
-        seen = self.features.values(head)[:observed]
+        until = library.checked_last_step(until)
+        observed_part = self.features.observed(case, observed)  # nothing later reaches the model
+        observed_values = self.features.values(observed_part)[:observed]
         conditions = self.features.condition_values(case)
-        if len(seen) > until:
+        steps = len(observed_values)
+        if steps > until:
             raise InputError(
-                f"{case.name}: nothing to forecast, since its {len(seen)} observed steps already "
+                f"{case.name}: nothing to forecast, since its {steps} observed steps already "
                 f"reach step {until}; observe fewer steps or forecast until a later one"
             )
-        horizon = until + 1 - len(seen)
-        prefix = library.prepare(seen)[None]
-        setting = library.prepare_conditions(conditions)[None]
-        left_out = self._left_out(len(seen))
-        strangeness = left_out.neighbours.strangeness(prefix, setting)[0]
+        horizon = until + 1 - steps
+        prefix = library.prepare(observed_values)[None]
+        scaled_conditions = library.prepare_conditions(conditions)[None]
+        left_out = self._left_out(steps)
+        strangeness = left_out.neighbours.strangeness(prefix, scaled_conditions)[0]
         overshoot = trust.overshoot(library, prefix[0], strangeness, horizon)
-        known = self.features.known(case)
+        known = self.features.values_before_gap(case)
         cautions = list(trust.cautions(library, strangeness, conditions, until))
-        if trust.was_in_training(library, case.name, self.features.written(case)):
-            cautions.insert(0, trust.REMEMBERED)
-        return Forecast.around(
+        if trust.was_in_training(library, case.name, self.features.uninterpolated_values(case)):
+            cautions.insert(0, trust.TRAINED_ON_CAUTION)
+        return Forecast.from_scaled(
             case.name,
             library,
-            seen,
-            self._predict(prefix, setting, horizon)[0],
+            observed_values,
+            self._predict(prefix, scaled_conditions, horizon)[0],
             left_out.band(horizon, level, whole_trajectory).widened(strangeness, overshoot),
-            truth=known[len(seen) : until + 1],
-            ensemble=self._ensemble(prefix, setting, horizon) if spread else None,
-            conditions_gain=left_out.gain,
+            truth=known[steps : until + 1],
+            ensemble=self._ensemble(prefix, scaled_conditions, horizon) if spread else None,
+            conditions_gain=left_out.conditions_gain,
             cautions=cautions,
-            notes=[*self.features.notes(head), *left_out.notes],
+            notes=[*self.features.notes(observed_part), *left_out.notes],
         )
 
-    def outlook(self, forecast: Forecast, tolerance: float = TOLERANCE) -> outlook.Outlook:
-        """What a run will end at, and whether that is known well enough to stop it.
+    def outlook(self, forecast: Forecast, tolerance: float = DEFAULT_TOLERANCE) -> outlook.Outlook:
+        """Say what a run will end at, and whether that is known well enough to stop it.
 
         Args:
             forecast: One that this model made.
             tolerance: The share of a final value by which its band may reach to either side.
         """
-        options = int(forecast.steps[-1]), forecast.level, forecast.band.whole_trajectory
-        return outlook.assess(forecast, tolerance, lambda n: self._typical_margins(n, *options))
+        until = int(forecast.steps[-1])
+        whole_trajectory = forecast.band.whole_trajectory
+
+        def typical_margins(observed: int) -> np.ndarray:
+            return self._typical_margins(observed, until, forecast.level, whole_trajectory)
+
+        return outlook.assess(forecast, tolerance, typical_margins)
 
     def what_if(
         self,
@@ -135,13 +144,14 @@ class Forecaster:
                 have been trained with these conditions.
             until, level: As for `forecast`.
         """
-        return what_if.explore(self.library, conditions, self.library.checked_horizon(until), level)
+        until = self.library.checked_last_step(until)
+        return what_if.explore(self.library, conditions, until, level)
 
-    def recalled(self, observed: int, horizon: int) -> np.ndarray:
-        """Its own training cases as it forecasts them. That shows its fit, not its accuracy."""
+    def forecast_training_cases(self, observed: int, horizon: int) -> np.ndarray:
+        """Forecast the cases that the model trained on. This shows its fit, not its accuracy."""
         library = self.library
         prefixes = library.prefixes(observed)
-        scaled = self._predict(prefixes, library.prepare_conditions(library.conditions), horizon)
+        scaled = self._predict(prefixes, library.prepared_conditions, horizon)
         return library.physical(scaled, library.scaler.unscale(prefixes))
 
     def _predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
@@ -150,7 +160,8 @@ class Forecaster:
             if self.blind is None:
                 return values
             blind = self.blind.predict(prefixes, conditions[:, :0], horizon)
-        return blind + self._left_out(prefixes.shape[1]).weight * (values - blind)
+        weight = self._left_out(prefixes.shape[1]).conditions_weight
+        return blind + weight * (values - blind)
 
     def _leave_out(self, observed: int) -> LeftOut:
         end = self.library.calibrated_length
@@ -160,23 +171,32 @@ class Forecaster:
             blind = None if self.blind is None else self.blind.left_out(observed)
             return LeftOut.of(self.library, observed, self.predictor.left_out(observed), blind)
 
-    def _measure_margins(self, observed: int, until: int, level: float, whole: bool) -> np.ndarray:
-        """How far the last step's band reaches on a typical left-out case, as a share."""
+    def _measure_margins(
+        self, observed: int, until: int, level: float, whole_trajectory: bool
+    ) -> np.ndarray:
+        """Return each feature's median relative margin at the last step, over left-out cases."""
         left_out = self._leave_out(observed)
-        half_width = left_out.band(until + 1 - observed, level, whole).half_width[-1]
-        half_widths = half_width * bands.widening(left_out.neighbours.own)[:, None]
-        final = left_out.forecasts[:, : until + 1 - observed][:, -1]
-        lower, values, upper = (
-            self.library.scaler.unscale(final + side * half_widths) for side in (-1, 0, 1)
-        )
-        return np.median(outlook.margins(lower, values, upper), axis=0)
+        horizon = until + 1 - observed
+        half_width = left_out.band(horizon, level, whole_trajectory).half_width[-1]
+        half_widths = half_width * bands.widening(left_out.neighbours.training_strangeness)[:, None]
+        final = left_out.forecasts[:, :horizon][:, -1]
+        unscale = self.library.scaler.unscale
+        lower, upper = unscale(final - half_widths), unscale(final + half_widths)
+        return np.median(outlook.relative_margins(lower, unscale(final), upper), axis=0)
 
-    def _ensemble(self, prefix: np.ndarray, setting: np.ndarray, horizon: int) -> Ensemble:
+    def _ensemble(self, prefix: np.ndarray, conditions: np.ndarray, horizon: int) -> Ensemble:
+        """Forecast from noisy copies of the observed steps, as the paper does."""
         _, observed, features = prefix.shape
-        size = (observed + horizon) * features
-        count = np.clip(MEMBER_VALUES // size, 5, MEMBERS)
-        noise = np.random.default_rng(0).normal(0, PERTURBATION, (count, observed, features))
+        member_size = (observed + horizon) * features
+        count = np.clip(
+            MAX_ENSEMBLE_VALUES // member_size, MIN_ENSEMBLE_MEMBERS, MAX_ENSEMBLE_MEMBERS
+        )
+        noise = np.random.default_rng(0).normal(0, PERTURBATION_SIGMA, (count, observed, features))
         inputs = prefix + noise
-        batches = np.array_split(inputs, min(count, count * size // BATCH_VALUES + 1))
-        members = [self._predict(own, setting.repeat(len(own), 0), horizon) for own in batches]
-        return Ensemble(*map(self.library.scaler.unscale, (inputs, np.concatenate(members))))
+        batch_count = min(count, count * member_size // MAX_BATCH_VALUES + 1)
+        members = [
+            self._predict(batch, conditions.repeat(len(batch), axis=0), horizon)
+            for batch in np.array_split(inputs, batch_count)
+        ]
+        unscale = self.library.scaler.unscale
+        return Ensemble(unscale(inputs), unscale(np.concatenate(members)))

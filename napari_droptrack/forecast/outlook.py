@@ -1,4 +1,4 @@
-"""The engineer's question: what will this run end at, and may I stop it?"""
+"""Say what a run will end at, and whether that is known well enough to stop it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
 
-TRIED_STEPS = 9  # at which the typical band is measured: spread evenly, and as many near the end
+TRIED_STARTS = 9  # typical margins are measured from this many even starts, and as many late ones
 
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """From `Forecaster.outlook`. `print` shows it in words."""
+    """A run's final values and a verdict, from `Forecaster.outlook`. `print` shows it in words."""
 
     forecast: Forecast
     tolerance: float
@@ -47,83 +47,101 @@ class Outlook:
 
     @property
     def readable(self) -> pd.DataFrame:
-        """The quantities, as text."""
-        made = self.forecast
-        level, tolerance = map(wording.percent, (made.level, self.tolerance))
+        """The quantities as a table of text, in convenient units."""
+        forecast = self.forecast
         rows = []
         for index, row in self.quantities.to_dict("index").items():
-            later = "no" if pd.isna(step := row["within_from_step"]) else f"from step {step}"
-            numbers = row["forecast"], row["lower"], row["upper"]
-            (value, lower, upper), unit = wording.estimate(*numbers, row["unit"])
+            if row["within_tolerance"]:
+                within = "yes"
+            elif pd.isna(row["within_from_step"]):
+                within = "no"
+            else:
+                within = f"from step {row['within_from_step']}"
+            final = wording.estimate(row["forecast"], row["lower"], row["upper"], row["unit"])
             texts = {
-                "": wording.name(made.features, row["feature"]),
-                "Ends at": f"{value} {unit}",
-                f"{level} band": f"{lower} to {upper} {unit}",
-                f"Within {tolerance}": "yes" if row["within_tolerance"] else later,
+                "": wording.name(forecast.features, row["feature"]),
+                "Ends at": f"{final.value} {final.unit}",
+                f"{wording.percent(forecast.level)} band": (
+                    f"{final.lower} to {final.upper} {final.unit}"
+                ),
+                f"Within {wording.percent(self.tolerance)}": within,
             }
-            if made.has_ended:
-                truth = made.truth[-1, index]
-                (value, *_), unit = wording.estimate(truth, *numbers[1:], row["unit"])
-                texts["Truly ended at"] = f"{value} {unit}"
+            if forecast.has_ended:
+                true_value = forecast.truth[-1, index]
+                truth = wording.estimate(true_value, row["lower"], row["upper"], row["unit"])
+                texts["Truly ended at"] = f"{truth.value} {truth.unit}"
             rows.append({name: text.strip() for name, text in texts.items()})
         return pd.DataFrame(rows)
 
     @property
     def heading(self) -> str:
-        made = self.forecast
-        end = wording.moment(made.features, made.steps[-1])
-        return f"{made.case} at {end}, from {len(made.observed)} observed steps"
+        forecast = self.forecast
+        end = wording.moment(forecast.features, forecast.steps[-1])
+        return f"{forecast.case} at {end}, from {len(forecast.observed)} observed steps"
 
     def __str__(self) -> str:
         return "\n".join([f"{self.heading}:", wording.aligned(self.readable), self.verdict])
 
 
-def margins(lower: np.ndarray, values: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """How far a band reaches from its forecast, as a share of that."""
-    reach = np.maximum(upper - values, values - lower)
-    return reach / np.maximum(np.abs(values), 1e-12 * reach + 1e-300)
+def relative_margins(lower: np.ndarray, values: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Return the distance from a forecast to its band's further edge, as a share of its value."""
+    margin = np.maximum(upper - values, values - lower)
+    return margin / np.maximum(np.abs(values), 1e-12 * margin + 1e-300)
 
 
 def assess(
     forecast: Forecast, tolerance: float, typical_margins: Callable[[int], np.ndarray]
 ) -> Outlook:
-    """`typical_margins` are those of left-out cases at the last step, by the steps observed."""
+    """Compare the margins at a forecast's last step with the tolerance.
+
+    `typical_margins(n)` gives the margins of a typical left-out case after n observed steps.
+    """
     if not 0 < tolerance < 1:
         raise InputError(f"the tolerance is a share, such as 0.1 for 10%, not {tolerance:g}")
     features = forecast.features
-    own = margins(forecast.lower[-1], forecast.values[-1], forecast.upper[-1])
-    table = forecast.table.tail(len(own)).reset_index(drop=True)
-    table = table[["case", "feature", "forecast", "lower", "upper"]].assign(
-        within_tolerance=own <= tolerance,
+    margins = relative_margins(forecast.lower[-1], forecast.values[-1], forecast.upper[-1])
+    steps = _steps_when_within_tolerance(forecast, margins, tolerance, typical_margins)
+    last_rows = forecast.table.tail(len(margins)).reset_index(drop=True)
+    table = last_rows[["case", "feature", "forecast", "lower", "upper"]].assign(
+        within_tolerance=margins <= tolerance,
         unit=[features.unit(name) for name in features.names],
-        step=table.step,
-        time=table.time,
-        margin=own,
+        step=last_rows.step,
+        time=last_rows.time,
+        margin=margins,
+        within_from_step=pd.array(steps, "Int64"),
     )
-    waiting = (own > tolerance) & features.mask(features.quantities)
-    steps = _steps_to_wait(
-        forecast, own / tolerance, waiting, lambda n: typical_margins(n) / tolerance
-    )
-    return Outlook(forecast, tolerance, table.assign(within_from_step=pd.array(steps, "Int64")))
+    return Outlook(forecast, tolerance, table)
 
 
-def _steps_to_wait(
-    forecast: Forecast, own: np.ndarray, waiting: np.ndarray, typical: Callable[[int], np.ndarray]
+def _steps_when_within_tolerance(
+    forecast: Forecast,
+    margins: np.ndarray,
+    tolerance: float,
+    typical_margins: Callable[[int], np.ndarray],
 ) -> np.ndarray:
-    """The step at which each margin, in tolerances, typically falls to 1. NaN if it never does."""
-    found = np.full(len(own), np.nan)
+    """Return the step at which each quantity's margin will typically fall to the tolerance.
+
+    It is NaN where the margin is within the tolerance already, or never will be.
+    """
+    found = np.full(len(margins), np.nan)
+    waiting = (margins > tolerance) & forecast.features.mask(forecast.features.quantities)
     observed, until = len(forecast.observed), int(forecast.steps[-1])
     if not (observed and waiting.any()):
         return found
-    handicap = np.maximum(own / (typical(observed) + 1e-300), 1)  # of a case that is hard to tell
-    late = until + 1 - np.geomspace(1, until / 4 + 1, TRIED_STEPS)
-    tried = np.union1d(np.linspace(1, until, TRIED_STEPS).round(), late.round()).astype(int)
-    for steps in tried[tried > observed].tolist():
-        now = handicap * typical(steps)
-        for index in np.flatnonzero(waiting & np.isnan(found) & (now <= 1)):
-            logs = np.log([now[index] + 1e-300, own[index]]), np.log([steps, observed])
-            found[index] = max(np.ceil(np.exp(np.interp(0, *logs)) - 1e-9) - 1, observed)
+    # A case whose margin is wider than is typical now is taken to stay wider by that factor.
+    ratio = margins / tolerance
+    excess = np.maximum(ratio / (typical_margins(observed) / tolerance + 1e-300), 1)
+    even_starts = np.linspace(1, until, TRIED_STARTS)
+    late_starts = until + 1 - np.geomspace(1, until / 4 + 1, TRIED_STARTS)
+    starts = np.union1d(even_starts.round(), late_starts.round()).astype(int)
+    for start in starts[starts > observed].tolist():
+        next_ratio = excess * (typical_margins(start) / tolerance)
+        for index in np.flatnonzero(waiting & np.isnan(found) & (next_ratio <= 1)):
+            # Interpolate on a log-log scale to the number of steps at which the ratio is 1.
+            log_ratios = np.log([next_ratio[index] + 1e-300, ratio[index]])
+            needed_steps = np.exp(np.interp(0, log_ratios, np.log([start, observed])))
+            found[index] = max(np.ceil(needed_steps - 1e-9) - 1, observed)
         if not np.isnan(found[waiting]).any():
             break
-        observed, own = steps, now
+        observed, ratio = start, next_ratio
     return found

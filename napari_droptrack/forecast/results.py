@@ -9,7 +9,9 @@ import pandas as pd
 
 from napari_droptrack.forecast.bands import Band
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.library import Library
+from napari_droptrack.forecast.data.library import Library, pad_with_nan
+
+SPREAD_SIGMAS = 1.96  # the paper's 95% spread, in standard deviations of its ensemble
 
 
 class Ensemble(NamedTuple):
@@ -21,7 +23,10 @@ class Ensemble(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Arrays are (steps, features). `truth` is as long as the case's known future."""
+    """A case's forecast and band, from `Forecaster.forecast`.
+
+    Arrays are (steps, features). `truth` is as long as the case's known future.
+    """
 
     case: str
     features: Features
@@ -31,13 +36,13 @@ class Forecast:
     upper: np.ndarray
     band: Band
     truth: np.ndarray
-    conditions_gain: float | None  # the share of the error that they remove on left-out cases
+    conditions_gain: float | None  # the share of the left-out error that the conditions remove
     cautions: list[str]  # reasons not to trust it
     notes: list[str]  # on how the case was read and used
     ensemble: Ensemble | None = None
 
     @classmethod
-    def around(
+    def from_scaled(
         cls,
         case: str,
         library: Library,
@@ -46,11 +51,13 @@ class Forecast:
         band: Band,
         **rest: Any,
     ) -> "Forecast":
-        """From a model's output, in the library's scaled units."""
+        """Build a forecast from a model's output and band, in the library's scaled units."""
         values = library.physical(scaled, observed)
         centre = library.scaler.scale(values)
-        lower = np.minimum(library.physical(centre - band.half_width, observed, True), values)
-        upper = np.maximum(library.physical(centre + band.half_width, observed, True), values)
+        lower = library.physical(centre - band.half_width, observed, bound=True)
+        upper = library.physical(centre + band.half_width, observed, bound=True)
+        # Scaling there and back rounds, which could put a value outside a band of zero width.
+        lower, upper = np.minimum(lower, values), np.maximum(upper, values)
         return cls(case, library.features, observed, values, lower, upper, band, **rest)
 
     @property
@@ -68,7 +75,7 @@ class Forecast:
 
     @property
     def coverage(self) -> np.ndarray:
-        """What the band held of each feature, on left-out training cases."""
+        """The share of each feature's values that the band held, on left-out training cases."""
         return self.band.coverage
 
     @property
@@ -82,7 +89,7 @@ class Forecast:
 
     @cached_property
     def deviation(self) -> np.ndarray | None:
-        """The standard deviation of the members."""
+        """The standard deviation of the perturbed ensemble, if there is one."""
         return None if self.members is None else self.members.std(axis=0, ddof=1)
 
     @cached_property
@@ -91,11 +98,10 @@ class Forecast:
         names = list(self.features.names)
         steps = self.steps.repeat(len(names))
         columns = {"forecast": self.values, "lower": self.lower, "upper": self.upper}
-        unknown = ((0, len(self.values) - len(self.truth)), (0, 0))
-        columns["truth"] = np.pad(self.truth, unknown, constant_values=np.nan)
+        columns["truth"] = pad_with_nan([self.truth], len(self.values))[0]
         if self.deviation is not None:
-            for name, side in (("spread_lower", -1.96), ("spread_upper", 1.96)):
-                edge = self.values + side * self.deviation
+            for name, side in (("spread_lower", -1), ("spread_upper", 1)):
+                edge = self.values + side * SPREAD_SIGMAS * self.deviation
                 columns[name] = self.features.physical(edge, self.observed, bound=True)
         table = pd.DataFrame(
             {"case": self.case, "step": steps, "feature": names * len(self.values)}
@@ -104,9 +110,10 @@ class Forecast:
         return table.assign(time=self.features.clock.time(steps))
 
     def sizes(self, step: int | None = None) -> pd.DataFrame:
-        """The rows of sizes.csv: the share of the drops by diameter. Default: at the last step.
+        """Return the rows of sizes.csv: the share of the drops by diameter at one step.
 
-        The diameters are NaN where the cases give shares without their edges.
+        That is the last step by default. The diameters are NaN if the cases give shares without
+        their edges.
         """
         shares = list(self.features.shares)
         step = self.steps[-1] if step is None else np.clip(step, self.steps[0], self.steps[-1])
@@ -127,6 +134,7 @@ class Forecast:
     @property
     def summary(self) -> dict[str, Any]:
         names = self.features.names
+        mean_width = (self.upper - self.lower).mean(axis=0)
         return {
             "observed_steps": len(self.observed),
             "last_step": int(self.steps[-1]),
@@ -134,9 +142,7 @@ class Forecast:
             "band": self.band_name,
             "calibration_cases": self.band.cases,
             "measured_coverage": dict(zip(names, self.coverage.tolist(), strict=True)),
-            "mean_width": dict(
-                zip(names, (self.upper - self.lower).mean(axis=0).tolist(), strict=True)
-            ),
+            "mean_width": dict(zip(names, mean_width.tolist(), strict=True)),
             "conditions_gain": self.conditions_gain,
             "cautions": self.cautions,
             "notes": self.notes,

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import Options, option
 
-TOLERANCE = 0.1  # of a final value, within which it counts as known
+DEFAULT_TOLERANCE = 0.1  # a final value counts as known once its band is within this share of it
 
 
 class Architecture(NamedTuple):
@@ -25,6 +25,8 @@ PAPER_MODELS = {
 
 @dataclass(frozen=True)
 class ForecastSettings(Options):
+    """The settings of a forecaster. Model files store these fields under these names."""
+
     model: Literal["default", "lstm-fc", "gru-fc", "lstm-ed", "gru-ed"] = option(
         "default", "Small GRUs joined with a whole-case model, or one of the paper's networks."
     )
@@ -91,22 +93,24 @@ class ForecastSettings(Options):
         if edges is not None and (len(edges) < 3 or sorted(set(edges)) != list(edges)):
             raise InputError("bin_edges must be three or more rising numbers")
 
-    def unused(self, volumes: bool) -> set[str]:
-        """The settings that have no effect beside the others, on cases with or without volumes."""
+    def unused(self, has_volumes: bool) -> set[str]:
+        """Return the names of the settings that have no effect, given the others and the cases."""
         architecture = PAPER_MODELS.get(self.model)
-        idle = {
-            "smoothing_window": self.smoothing == "none",
-            "bins": bool(self.bin_edges) or not volumes,
-            "capillary_volume": not self.bin_edges,
-            **dict.fromkeys(self.tagged("paper"), not architecture),
-            **dict.fromkeys(
-                self.tagged("decoder"), not (architecture and architecture.has_decoder)
-            ),
-        }
-        return {name for name, is_idle in idle.items() if is_idle}
+        unused: set[str] = set()
+        if self.smoothing == "none":
+            unused.add("smoothing_window")
+        if self.bin_edges or not has_volumes:
+            unused.add("bins")
+        if not self.bin_edges:
+            unused.add("capillary_volume")
+        if architecture is None:
+            unused.update(self.tagged("paper"))
+        if architecture is None or not architecture.has_decoder:
+            unused.update(self.tagged("decoder"))
+        return unused
 
 
-_SET_UPS: dict[str, dict[str, Any]] = {
+_PAPER_WINDOWS_AND_BINS: dict[str, dict[str, Any]] = {
     "static": {
         "observed": 40,
         "block": 30,
@@ -120,7 +124,7 @@ _SET_UPS: dict[str, dict[str, Any]] = {
         "capillary_volume": math.pi / 6 * 0.0045**3,
     },
 }
-_TUNED = (
+_TABLE_2_COLUMNS = (
     "hidden_size",
     "learning_rate",
     "batch_size",
@@ -139,18 +143,19 @@ _TABLE_2 = {
     ("static", "lstm-ed"): (64, 0.005, 24, 0.1, 0.0, "mixed", 0.02),
     ("static", "gru-ed"): (128, 0.002, 20, 0.1, 0.0, "teacher-forced", 0.4),
 }
-PRESETS = tuple(_SET_UPS)
+PRESETS = tuple(_PAPER_WINDOWS_AND_BINS)
 
 
 def preset(mixer: str, model: str = "default") -> ForecastSettings:
-    """The paper's windows and bins for a "static" or "stirred" mixer.
+    """Return the paper's windows and bins for a "static" or "stirred" mixer.
 
     If `model` is one of the paper's own networks, the settings also have its row of Table 2. The
     bins suit the paper's fluids, with volumes in m³.
     """
-    if mixer not in _SET_UPS:
+    if mixer not in _PAPER_WINDOWS_AND_BINS:
         raise InputError(f"there is no preset {mixer!r}; choose {' or '.join(PRESETS)}")
-    tuned = dict(zip(_TUNED, _TABLE_2.get((mixer, model), ()), strict=False))
+    tuned = dict(zip(_TABLE_2_COLUMNS, _TABLE_2.get((mixer, model), ()), strict=False))
+    changes = _PAPER_WINDOWS_AND_BINS[mixer] | tuned
     return ForecastSettings().changed(
-        model=model, stride=1, length_unit="m", time_unit="s", **_SET_UPS[mixer], **tuned
+        model=model, stride=1, length_unit="m", time_unit="s", **changes
     )

@@ -6,79 +6,97 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from napari_droptrack.forecast.data import screening
-from napari_droptrack.forecast.data.library import Library, to_length
-from napari_droptrack.forecast.models.whole_case import distances
+from napari_droptrack.forecast.data.library import Library, cut_or_hold
+from napari_droptrack.forecast.models.whole_case import squared_distances
 
-UNLIKE = 3.0  # in strangeness
-ODD = 4.0  # times the median distance to the nearest
-LEAST_SPREAD = 0.01  # of a feature's range: cases that still agree so well are not told apart
-REMEMBERED = "this case was in training, so the forecast is better than a new case would get"
+MAX_USUAL_STRANGENESS = 3.0  # a stranger case gets a caution
+OUTLIER_DISTANCE_RATIO = 4.0  # a nearest-neighbour distance over the median of those
+MIN_USUAL_DISTANCE = 0.3  # two training cases are about 1 apart on average
+MIN_SPREAD = 0.01  # cases that agree within this share of a feature's range are not told apart
+MAX_CONDITION_EXCESS = 0.25  # the share of its training range by which a condition may exceed that
+TRAINED_ON_CAUTION = (
+    "this case was in training, so the forecast is better than a new case would get"
+)
 
 
 class Neighbours:
-    """Strangeness is the distance to the nearest training case, over that within which nine in ten
-    of those have their own nearest.
+    """Nearest-neighbour novelty detection on the observed steps and the operating conditions.
+
+    A case's strangeness is its distance to the nearest training case, divided by the 90th
+    percentile of the training cases' distances to their own nearest neighbours.
     """
 
-    def __init__(self, library: Library, prefixes: np.ndarray, condition_weight: float) -> None:
+    def __init__(self, library: Library, prefixes: np.ndarray, conditions_weight: float) -> None:
         self._library = library
         self._prefixes = prefixes
-        self._conditions = library.prepare_conditions(library.conditions)
-        self._weight = condition_weight / max(2 * self._conditions.var(axis=0).sum(), 1e-3)
-        apart = self._apart(prefixes, self._conditions)
-        np.fill_diagonal(apart, np.inf)
-        nearest = apart.min(axis=1)
-        odd = nearest > ODD * np.median(nearest)  # and would make every other case look usual
-        self._usual = max(np.quantile(nearest[~odd], 0.9), 0.3)
-        self.own = nearest / self._usual  # the strangeness of each, were it new
+        conditions = library.prepared_conditions
+        self._conditions_weight = conditions_weight / max(2 * conditions.var(axis=0).sum(), 1e-3)
+        distances = self._distances(prefixes, conditions)
+        np.fill_diagonal(distances, np.inf)
+        nearest = distances.min(axis=1)
+        # An outlier would raise the percentile, and make every other case look usual.
+        is_outlier = nearest > OUTLIER_DISTANCE_RATIO * np.median(nearest)
+        self._usual_distance = max(np.quantile(nearest[~is_outlier], 0.9), MIN_USUAL_DISTANCE)
+        self.training_strangeness = nearest / self._usual_distance  # of each, as if it were new
 
     def strangeness(self, prefixes: np.ndarray, conditions: np.ndarray) -> np.ndarray:
         prefixes = prefixes[:, : self._prefixes.shape[1]]
-        return self._apart(prefixes, conditions).min(axis=1) / self._usual
+        return self._distances(prefixes, conditions).min(axis=1) / self._usual_distance
 
-    def _apart(self, prefixes: np.ndarray, conditions: np.ndarray) -> np.ndarray:
-        squares = self._weight * cdist(conditions, self._conditions, "sqeuclidean")
+    def _distances(self, prefixes: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+        library = self._library
+        in_conditions = cdist(conditions, library.prepared_conditions, "sqeuclidean")
+        squares = self._conditions_weight * in_conditions
         if prefixes.size:
-            library = self._library
-            length = int(library.lengths.max())
-            squares += sum(
-                distances(prefixes, self._prefixes, library.shares, length, LEAST_SPREAD)
+            in_quantities, in_shares = squared_distances(
+                prefixes, self._prefixes, library.is_share, int(library.lengths.max()), MIN_SPREAD
             )
+            squares += in_quantities + in_shares
         return np.sqrt(squares)
 
 
 def overshoot(library: Library, prefix: np.ndarray, strangeness: float, horizon: int) -> np.ndarray:
-    """How far an unlike case may end up beyond the training cases, to which every model returns it.
+    """Return the extra half-width for a case that lies beyond all the training cases.
 
-    That is as far as it lies beyond them now, times how much their own spread grows.
+    Every model pulls such a case back towards them, although it may stay beyond. The extra is how
+    far beyond them it lies now, times the growth of their spread. It sets in gradually, from half
+    the strangeness that earns a caution.
     """
     cases = library.completed(np.ones(len(library.cases), bool))
-    cases = to_length(cases, len(prefix) + horizon)[:, len(prefix) - 1 :]
-    beyond = np.abs(prefix[-1] - prefix[-1].clip(cases[:, 0].min(axis=0), cases[:, 0].max(axis=0)))
-    spread = cases.std(axis=0) + LEAST_SPREAD
-    share = np.clip(2 * strangeness / UNLIKE - 1, 0, 1)
-    return share * beyond * np.maximum(spread[1:] / spread[0], 1)
+    from_now = cut_or_hold(cases, len(prefix) + horizon)[:, len(prefix) - 1 :]
+    lowest, highest = from_now[:, 0].min(axis=0), from_now[:, 0].max(axis=0)
+    beyond = np.abs(prefix[-1] - prefix[-1].clip(lowest, highest))
+    spread = from_now.std(axis=0) + MIN_SPREAD
+    ramp = np.clip(2 * strangeness / MAX_USUAL_STRANGENESS - 1, 0, 1)
+    return ramp * beyond * np.maximum(spread[1:] / spread[0], 1)
 
 
 def cautions(
     library: Library, strangeness: float, conditions: np.ndarray, until: int
 ) -> Iterator[str]:
-    if strangeness > UNLIKE:
+    """Yield a sentence for each way in which a forecast leaves what the training cases cover."""
+    if strangeness > MAX_USUAL_STRANGENESS:
         yield (
             f"unlike the training cases: {strangeness:.3g} times as far from them as they are from "
             "each other, so the band is widened and may still not hold"
         )
-    outside = np.abs(library.prepare_conditions(conditions)) > 0.5 + 0.25
+    outside = np.abs(library.prepare_conditions(conditions)) > 0.5 + MAX_CONDITION_EXCESS
     is_constant = np.ptp(library.conditions, axis=0) == 0
     outside = np.where(is_constant, conditions != library.conditions[0], outside)
     for condition in np.array(library.features.conditions)[outside]:
         yield f"{condition} lies well outside its range in the training cases"
-    if until >= (reach := library.calibrated_length):
-        yield f"the horizon is past the training cases: beyond step {reach - 1} it is a guess"
+    last_calibrated = library.calibrated_length - 1
+    if until > last_calibrated:
+        yield f"the horizon is past the training cases: beyond step {last_calibrated} it is a guess"
 
 
-def was_in_training(library: Library, name: str, written: np.ndarray) -> bool:
-    """By content. Unlike runs may start alike, so a mere beginning must have the name too."""
-    (same,) = screening.same([*library.cases, written], library.shares, slice(-1, None))
-    namesakes = np.array(library.names) == name
-    return bool((same[:-1] & (namesakes | (2 * len(written) > library.usual_length))).any())
+def was_in_training(library: Library, name: str, uninterpolated: np.ndarray) -> bool:
+    """Return whether a case has the values of a training case.
+
+    Different runs may start alike, so a case of up to half the usual length needs its name too.
+    """
+    cases = [*library.cases, uninterpolated]
+    is_copy = screening.are_copies(cases, library.is_share, rows=slice(-1, None))[0, :-1]
+    has_same_name = np.array(library.names) == name
+    is_long = 2 * len(uninterpolated) > library.usual_length
+    return bool((is_copy & (has_same_name | is_long)).any())

@@ -60,18 +60,19 @@ def searching(
     distributions: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(values) for name, values in choices.items()
     }
-    _claim(study, prepare(cases, validation, settings).library.cases, settings)
+    _check_same_search(study, prepare(cases, validation, settings).library.cases, settings)
     grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     grid = [grid[i] for i in np.random.default_rng(settings.seed).permutation(len(grid))]
     total = min(trials or len(grid), len(grid))
-    while (done := len(known := study.get_trials(deepcopy=False))) < total:
-        earlier = known[: done - done % round_size]
+    done = len(study.get_trials(deepcopy=False))
+    while done < total:
+        earlier = study.get_trials(deepcopy=False)[: done - done % round_size]  # in whole rounds
         if seconds is None:
             tried = {tuple(trial.params[name] for name in choices) for trial in earlier}
             chosen = [point for point in grid if tuple(point.values()) not in tried][:round_size]
         else:
             sampler = optuna.samplers.TPESampler(seed=settings.seed + len(earlier))
-            scratch = _copy(earlier, sampler=sampler)
+            scratch = _study_with(earlier, sampler=sampler)
             chosen = [scratch.ask(distributions).params for _ in range(round_size)]
         run = partial(_run_trial, cases, validation, settings, distributions, earlier)
         for trial in mapper(run, chosen[done - len(earlier) : total - len(earlier)]):
@@ -83,7 +84,10 @@ def searching(
     return replace(settings, **study.best_params)
 
 
-def _claim(study: optuna.Study, cases: Sequence[np.ndarray], settings: ForecastSettings) -> None:
+def _check_same_search(
+    study: optuna.Study, cases: Sequence[np.ndarray], settings: ForecastSettings
+) -> None:
+    """Refuse to resume a study that was begun with other cases or settings."""
     values = b"".join(case.tobytes() for case in cases)
     identity = hashlib.sha256(values + repr(settings).encode()).hexdigest()
     if study.user_attrs.get("identity", identity) != identity:
@@ -91,7 +95,8 @@ def _claim(study: optuna.Study, cases: Sequence[np.ndarray], settings: ForecastS
     study.set_user_attr("identity", identity)
 
 
-def _copy(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
+def _study_with(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
+    """Return a new study in memory that holds these trials."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(**parts)
     study.add_trials(trials)
@@ -106,15 +111,19 @@ def _run_trial(
     earlier: Sequence[FrozenTrial],
     point: dict[str, Any],
 ) -> FrozenTrial:
-    study = _copy(earlier, pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=8))
+    """Train one network with the settings of `point`, unless the median rule prunes it."""
+    study = _study_with(
+        earlier, pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=8)
+    )
     study.enqueue_trial(point)
     trial = study.ask(distributions)
     best = np.inf
-    library, held_out, *_ = prepare(cases, validation, replace(settings, **point))
-    network = PaperNetwork(library)
+    prepared = prepare(cases, validation, replace(settings, **point))
+    network = PaperNetwork(prepared.library)
     with limited_cores(1):
-        for epoch, (_, loss) in enumerate(network.epochs(held_out)):
-            trial.report(best := min(best, loss), epoch)
+        for epoch, (_, loss) in enumerate(network.epochs(prepared.validation)):
+            best = min(best, loss)
+            trial.report(best, epoch)
             if trial.should_prune():
                 return study.tell(trial, state=TrialState.PRUNED)
     return study.tell(trial, best)

@@ -9,20 +9,19 @@ import pandas as pd
 from napari_droptrack.forecast import trust, wording
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import name_key
-from napari_droptrack.forecast.data.library import Library, to_length
+from napari_droptrack.forecast.data.library import Library, cut_or_hold, folds
 from napari_droptrack.forecast.left_out import LeftOut
 from napari_droptrack.forecast.models.from_conditions import ConditionsModel
-from napari_droptrack.forecast.models.predictor import folds
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
 
-MOST_RUNS = 1000
-FOLDS = 10
+MAX_RUNS = 1000
+CALIBRATION_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class WhatIf:
-    """From `Forecaster.what_if`. The run that would teach the most comes first in both."""
+    """The result of `Forecaster.what_if`, with the most informative run first."""
 
     forecasts: list[Forecast]
     ranking: pd.DataFrame  # the rows of ranking.csv
@@ -36,68 +35,81 @@ class WhatIf:
 
     @property
     def readable(self) -> pd.DataFrame:
-        """Each run's lesson and its first few final values, as text."""
+        """Each run's information gain and its first few final values, as a table of text."""
         features = self.forecasts[0].features
         table = self.ranking[["case"]].set_axis(["Run"], axis=1)
         table["Teaches"] = self.ranking.information_bits.map("{:.1f} bits".format)
         for name in features.quantities[:3]:
-            table[wording.name(features, name)] = [_end(made, name) for made in self.forecasts]
+            table[wording.name(features, name)] = [
+                _final_value(forecast, name) for forecast in self.forecasts
+            ]
         return table
 
 
-def _end(made: Forecast, feature: str) -> str:
-    column = made.features.names.index(feature)
-    value, lower, upper = (own[-1, column] for own in (made.values, made.lower, made.upper))
-    (value, lower, upper), unit = wording.estimate(value, lower, upper, made.features.unit(feature))
-    return f"{value} ({lower} to {upper}) {unit}".strip()
+def _final_value(forecast: Forecast, feature: str) -> str:
+    last = -1, forecast.features.names.index(feature)
+    unit = forecast.features.unit(feature)
+    final = wording.estimate(
+        forecast.values[last], forecast.lower[last], forecast.upper[last], unit
+    )
+    return f"{final.value} ({final.lower} to {final.upper}) {final.unit}".strip()
 
 
 def explore(
     library: Library, runs: Mapping[str, Mapping[str, float]], until: int, level: float
 ) -> WhatIf:
+    """Forecast each run from its conditions, and rank the runs by their information gain."""
     features = library.features
     if not features.conditions:
         raise InputError("this model was trained without operating conditions; train it with them")
-    if not 0 < len(runs) <= MOST_RUNS:
-        raise InputError(f"give from 1 to {MOST_RUNS:,} sets of conditions, not {len(runs):,}")
-    cases = [Case(name, pd.DataFrame(index=[0]), conditions=own) for name, own in runs.items()]
+    if not 0 < len(runs) <= MAX_RUNS:
+        raise InputError(f"give from 1 to {MAX_RUNS:,} sets of conditions, not {len(runs):,}")
+    cases = [Case(name, pd.DataFrame(index=[0]), conditions=run) for name, run in runs.items()]
     conditions = np.array([features.condition_values(case) for case in cases])
-    settings = library.prepare_conditions(conditions)
+    scaled_conditions = library.prepare_conditions(conditions)
     left_out = _leave_out(library)
     model = ConditionsModel(library, np.ones(len(library.cases), bool))
-    values = model.mean_case + left_out.weight * (model.predict(settings) - model.mean_case)
+    deviations = model.predict(scaled_conditions) - model.mean_case
+    values = model.mean_case + left_out.conditions_weight * deviations
     band = left_out.band(until + 1, level, whole_trajectory=False)
-    nothing = np.empty((0, len(features.names)))
-    strangeness = left_out.neighbours.strangeness(nothing[None], settings)
-    order, bits = model.lessons(settings)
+    no_steps = np.empty((0, len(features.names)))
+    strangeness = left_out.neighbours.strangeness(no_steps[None], scaled_conditions)
+    order, bits = model.rank_by_information(scaled_conditions)
     forecasts = [
-        Forecast.around(
+        Forecast.from_scaled(
             cases[index].name,
             library,
-            nothing,
-            to_length(values[index], until + 1),
+            no_steps,
+            cut_or_hold(values[index], until + 1),
             band.widened(strangeness[index]),
-            truth=nothing,
-            conditions_gain=left_out.gain,
+            truth=no_steps,
+            conditions_gain=left_out.conditions_gain,
             cautions=list(trust.cautions(library, strangeness[index], conditions[index], until)),
             notes=[],
         )
         for index in order
     ]
-    ranks = {"rank": np.arange(len(order)) + 1, "case": [made.case for made in forecasts]}
+    names = [forecast.case for forecast in forecasts]
+    ranks = pd.DataFrame(
+        {"rank": np.arange(len(order)) + 1, "case": names, "information_bits": bits}
+    )
     given = pd.DataFrame(conditions[order], columns=list(features.conditions))
-    ranking = pd.concat([pd.DataFrame(ranks | {"information_bits": bits}), given], axis=1)
-    known = set(map(name_key, features.conditions))
-    unknown = dict.fromkeys(n for own in runs.values() for n in own if name_key(n) not in known)
-    notes = [f"{name} has no effect here, as the model was trained without it" for name in unknown]
-    return WhatIf(forecasts, ranking, left_out.notes + notes)
+    known = {name_key(name) for name in features.conditions}
+    mentioned = dict.fromkeys(name for run in runs.values() for name in run)
+    notes = [
+        f"{name} has no effect here, as the model was trained without it"
+        for name in mentioned
+        if name_key(name) not in known
+    ]
+    return WhatIf(forecasts, pd.concat([ranks, given], axis=1), left_out.notes + notes)
 
 
 def _leave_out(library: Library) -> LeftOut:
-    conditions = library.prepare_conditions(library.conditions)
-    forecasts, blind = np.empty((2, *library.truth.shape))
-    for out in folds(len(conditions), FOLDS):
-        model = ConditionsModel(library, ~out)
-        forecasts[out] = model.predict(conditions[out])
-        blind[out] = model.mean_case
-    return LeftOut.of(library, 0, forecasts, blind)
+    """Cross-validate the regression from conditions, against the mean case."""
+    forecasts = np.empty(library.truth.shape)
+    mean_cases = np.empty(library.truth.shape)
+    for fold in folds(len(library.cases), CALIBRATION_FOLDS):
+        model = ConditionsModel(library, ~fold)
+        forecasts[fold] = model.predict(library.prepared_conditions[fold])
+        mean_cases[fold] = model.mean_case
+    return LeftOut.of(library, 0, forecasts, blind=mean_cases)

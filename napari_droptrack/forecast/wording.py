@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,25 @@ from napari_droptrack.forecast.data.features import Features
 
 _NAMES = {"ND": "drop count", "IA": "interfacial area", "d32": "Sauter diameter"}
 _METRES = {"m": 1.0, "mm": 1e-3, "µm": 1e-6, "nm": 1e-9}
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Estimate(NamedTuple):
+    value: str
+    lower: str
+    upper: str
+    unit: str
 
 
 def name(features: Features, feature: str) -> str:
+    """Return a feature's name in words, such as "drop count" or "share 120–180 µm"."""
     if feature not in features.shares:
         return _NAMES.get(feature, feature)
     index = list(features.shares).index(feature)
     if features.diameters is None:
         return f"share in size bin {index + 1} of {len(features.shares)}"
     factor, unit = handy(np.median(features.diameters), features.unit("d32"))
-    low, high = (digits(edge) for edge in factor * features.diameters[index : index + 2])
+    low, high = (_format_number(edge) for edge in factor * features.diameters[index : index + 2])
     sizes = f"{low}\N{EN DASH}{high}"
     if features.open_ended and feature in (features.shares[0], features.shares[-1]):
         sizes = f"over {low}" if index else f"under {high}"
@@ -28,40 +37,49 @@ def name(features: Features, feature: str) -> str:
 
 
 def handy(size: float, unit: str) -> tuple[float, str]:
-    """A factor that brings values of this size to between 1 and 1000 or so, and their unit then."""
-    length, power = (unit[:-1], 2) if unit.endswith(("2", "²")) else (unit, 1)
+    """Return a factor that brings values of this size to about 1..1000, and their unit then."""
     if not size > 0:
         return 1.0, unit
-    if (length := length.removesuffix("^")) in _METRES:
-        factors = {own: (_METRES[length] / metres) ** power for own, metres in _METRES.items()}
-        best = next((own for own in factors if size * factors[own] >= 1), "nm")
-        return factors[best], best + "²" * (power == 2)
+    is_area = unit.endswith(("2", "²"))
+    length = (unit[:-1] if is_area else unit).removesuffix("^")
+    if length in _METRES:
+        power = 2 if is_area else 1
+        factors = {
+            candidate: (_METRES[length] / metres) ** power for candidate, metres in _METRES.items()
+        }
+        best = next((candidate for candidate in factors if size * factors[candidate] >= 1), "nm")
+        return factors[best], f"{best}²" if is_area else best
     if 0.01 <= size < 100_000:
         return 1.0, unit
     exponent = 3 * math.floor(math.log10(size) / 3)
-    return (
-        10.0**-exponent,
-        f"\N{MULTIPLICATION SIGN}10{str(exponent).translate(_RAISED)} {unit}".strip(),
-    )
+    power_of_ten = f"\N{MULTIPLICATION SIGN}10{str(exponent).translate(_SUPERSCRIPTS)}"
+    return 10.0**-exponent, f"{power_of_ten} {unit}".strip()
 
 
-def digits(value: float, decimals: int | None = None) -> str:
-    """Three significant ones, unless told otherwise."""
+def _format_number(value: float, decimals: int | None = None) -> str:
+    """Format a number with this many decimals, or else with three significant digits."""
     if abs(value) >= 1e9:
         return f"{value:.1e}"
-    return f"{value:,.{_decimals(abs(value)) if decimals is None else decimals}f}"
+    if decimals is None:
+        decimals = _decimals(abs(value))
+    return f"{value:,.{decimals}f}"
 
 
 def _decimals(size: float, significant: int = 3) -> int:
     return int(np.clip(significant - 1 - math.floor(math.log10(size)), 0, 9)) if size else 0
 
 
-def estimate(value: float, lower: float, upper: float, unit: str) -> tuple[list[str], str]:
-    """The three as text, with digits enough to tell the band's ends apart, and their unit."""
+def estimate(value: float, lower: float, upper: float, unit: str) -> Estimate:
+    """Format a value and its band, with enough digits to tell the band's ends apart."""
     size = abs(value) or upper - lower
     factor, unit = handy(size, unit)
-    decimals = max(_decimals(factor * size), _decimals(factor * max(upper - lower, size / 1e4), 1))
-    return [digits(factor * own, decimals) for own in (value, lower, upper)], unit
+    width = max(upper - lower, size / 1e4)
+    decimals = max(_decimals(factor * size), _decimals(factor * width, significant=1))
+
+    def text(number: float) -> str:
+        return _format_number(factor * number, decimals)
+
+    return Estimate(text(value), text(lower), text(upper), unit)
 
 
 def percent(share: float) -> str:
@@ -69,22 +87,26 @@ def percent(share: float) -> str:
 
 
 def moment(features: Features, step: int) -> str:
+    """Name a step with its time, such as "step 79 (time 0.79 s)"."""
     time, unit = features.clock.time(step), features.unit("time")
     if time == step and unit in ("", "step"):
         return f"step {step}"
     if unit == "step":
         return f"step {step} ({time:,.0f} in the file)"
-    return f"step {step} ({f'time {time:.4g} {unit}'.strip()})"
+    when = f"time {time:.4g} {unit}".strip()
+    return f"step {step} ({when})"
 
 
-def paragraph(notes: Sequence[str], most: int = 5) -> str:
-    """The first as a heading, and the next few as a list."""
-    rest = [f"and {len(notes) - most} more notes, in the exported summary"] * (len(notes) > most)
-    return "\n• ".join([*notes[:most], *rest])
+def paragraph(notes: Sequence[str], max_notes: int = 5) -> str:
+    """Show the first note as a heading, and the next few as a list below it."""
+    lines = list(notes[:max_notes])
+    if len(notes) > max_notes:
+        lines.append(f"and {len(notes) - max_notes} more notes, in the exported summary")
+    return "\n• ".join(lines)
 
 
 def aligned(table: pd.DataFrame) -> str:
-    """Columns of text, indented and flush left."""
+    """Lay out a table of text in indented, left-aligned columns."""
     rows = [list(table), *table.to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows)

@@ -1,4 +1,4 @@
-"""Views of several cases at once, most of them the paper's."""
+"""Plots of several cases at once. Each draws on an Axes and returns the numbers that it shows."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,10 +12,10 @@ from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import GREY, legend_below, text
-from napari_droptrack.plots.forecasts import MOST_PANELS, size_bars
+from napari_droptrack.plots.forecasts import MAX_PANELS, size_bars
 from napari_droptrack.support.errors import InputError
 
-MOST_RUNS = 8  # whose bands can be told apart
+MAX_PLOTTED_RUNS = 8  # the bands of more runs could not be told apart
 
 
 def _rows(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataFrame:
@@ -23,22 +23,27 @@ def _rows(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataF
     return table if feature is None else table[table.feature == feature]
 
 
-def _shares(forecasts: Sequence[Forecast]) -> list[str]:
-    if not (shares := list(forecasts[0].features.shares)):
+def _require_shares(forecasts: Sequence[Forecast]) -> list[str]:
+    shares = list(forecasts[0].features.shares)
+    if not shares:
         raise InputError("these cases have no size distribution")
     return shares
 
 
-def _courses(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
+def _draw_truths_and_forecasts(
+    axes: Axes, forecasts: Sequence[Forecast], feature: str
+) -> pd.DataFrame:
     features = forecasts[0].features
     column = features.names.index(feature)
     for forecast in forecasts:
         known = np.vstack([forecast.observed, forecast.truth])[:, column]
         times = features.clock.time(np.arange(len(known)))
         (line,) = axes.plot(times, known, linewidth=1, label=text(forecast.case))
-        every = len(forecast.steps) // 40 + 1
-        dots = features.clock.time(forecast.steps[::every]), forecast.values[::every, column]
-        axes.plot(*dots, ".", color=line.get_color(), markersize=4)
+        stride = len(forecast.steps) // 40 + 1
+        times = features.clock.time(forecast.steps[::stride])
+        axes.plot(
+            times, forecast.values[::stride, column], ".", color=line.get_color(), markersize=4
+        )
     axes.figure.suptitle("lines: truth, dots: forecast", fontsize="medium")
     series.label_time(axes, features)
     series.label_feature(axes, features, feature)
@@ -46,18 +51,22 @@ def _courses(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.Data
 
 
 def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
-    rows = _courses(axes, forecasts, feature)
+    """Draw one feature of every case, with the truth as a line and the forecast as dots."""
+    rows = _draw_truths_and_forecasts(axes, forecasts, feature)
     legend_below(axes)
     return rows
 
 
 def bins(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    """The paper's figures 12 and 13: rollouts of the size bins that hold the most drops."""
-    shares = _shares(forecasts)
-    held = _rows(forecasts).groupby("feature").truth.mean()[shares]
-    shown = [name for name in shares if name in held.nlargest(MOST_PANELS).index]
+    """Draw the rollouts of the fullest size bins (the paper's figures 12 and 13)."""
+    shares = _require_shares(forecasts)
+    mean_shares = _rows(forecasts).groupby("feature").truth.mean()[shares]
+    shown = [name for name in shares if name in mean_shares.nlargest(MAX_PANELS).index]
     panels = figures.panels(axes, len(shown))
-    tables = [_courses(panel, forecasts, name) for panel, name in zip(panels, shown, strict=True)]
+    tables = [
+        _draw_truths_and_forecasts(panel, forecasts, name)
+        for panel, name in zip(panels, shown, strict=True)
+    ]
     for panel in panels:
         panel.set_title(panel.get_ylabel().removesuffix(" (%)"), fontsize="medium")
         panel.set_ylabel("% of drops")
@@ -66,9 +75,9 @@ def bins(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
 
 
 def histograms(axes: Axes, forecasts: Sequence[Forecast], step: int | None = None) -> pd.DataFrame:
-    """The paper's figure 14: the first few cases' sizes at one step. Default: the last."""
-    _shares(forecasts)
-    panels = figures.panels(axes, len(forecasts[:MOST_PANELS]))
+    """Draw the first few cases' sizes at `step`, or else at the last (the paper's figure 14)."""
+    _require_shares(forecasts)
+    panels = figures.panels(axes, len(forecasts[:MAX_PANELS]))
     tables = []
     for panel, forecast in zip(panels, forecasts, strict=False):
         tables.append(size_bars(panel, forecast, step))
@@ -80,14 +89,15 @@ def histograms(axes: Axes, forecasts: Sequence[Forecast], step: int | None = Non
 def parity(
     axes: Axes, forecasts: Sequence[Forecast], fits: Mapping[str, pd.DataFrame] | None = None
 ) -> pd.DataFrame:
-    """The paper's figures 9 to 11: a panel for each role's `fits`, or else for the forecasts."""
-    tested = _rows(forecasts).dropna(subset="truth")[
-        ["case", "step", "feature", "truth", "forecast"]
-    ]
-    roles = fits or {"test": tested}
+    """Draw forecast against truth (the paper's figures 9 to 11).
+
+    With `fits` there is a panel for each of their roles, and otherwise one for the forecasts.
+    """
+    tested = _rows(forecasts).dropna(subset="truth")
+    roles = fits or {"test": tested[["case", "step", "feature", "truth", "forecast"]]}
     panels = figures.panels(axes, len(roles))
     tables = [
-        _parity(panel, forecasts[0].features, role, rows)
+        _parity_panel(panel, forecasts[0].features, role, rows)
         for panel, (role, rows) in zip(panels, roles.items(), strict=True)
     ]
     if not fits:
@@ -95,31 +105,34 @@ def parity(
     return pd.concat(tables)
 
 
-def _parity(axes: Axes, features: Features, role: str, rows: pd.DataFrame) -> pd.DataFrame:
-    """All features together, each divided by its largest true value unless it is a share."""
+def _parity_panel(axes: Axes, features: Features, role: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """Draw all features together, each divided by its largest true value unless it is a share."""
     largest = rows.truth.abs().groupby(rows.feature).transform("max").replace(0, 1)
     rows = rows.assign(scale=largest.where(~rows.feature.isin(features.shares), 1), role=role)
     ends = np.array([min((rows.truth / rows.scale).min(), 0), 0, 1])
     axes.fill_between(ends, 0.8 * ends, 1.2 * ends, color=GREY, alpha=0.25, linewidth=0)
     axes.plot(ends, ends, color=GREY, linewidth=1)
-    for case, own in rows.groupby("case", sort=False):
-        points = own.truth / own.scale, own.forecast / own.scale
-        axes.plot(*points, ".", markersize=2, label=text(str(case)), rasterized=True)
+    for case, points in rows.groupby("case", sort=False):
+        truth, forecast = points.truth / points.scale, points.forecast / points.scale
+        axes.plot(truth, forecast, ".", markersize=2, label=text(str(case)), rasterized=True)
     axes.set(xlabel="truth (relative)", ylabel="forecast (relative)")
     axes.set_title(f"{role} cases, with ±20%", fontsize="medium")
     return rows
 
 
 def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    """Between the forecast and true size distributions, at steps that have drops."""
+    """Draw the Wasserstein distance, in bins, between the forecast and true size distributions."""
     features = forecasts[0].features
-    columns = [features.names.index(name) for name in _shares(forecasts)]
-    places = range(len(columns))
+    columns = [features.names.index(name) for name in _require_shares(forecasts)]
+    bin_numbers = range(len(columns))
     tables = []
     for forecast in forecasts:
         pairs = zip(forecast.values[:, columns], forecast.truth[:, columns].clip(0), strict=False)
         distances = [
-            wasserstein_distance(places, places, a, b) if b.any() else np.nan for a, b in pairs
+            wasserstein_distance(bin_numbers, bin_numbers, predicted, true)
+            if true.any()
+            else np.nan
+            for predicted, true in pairs
         ]
         steps = forecast.steps[: len(distances)]
         axes.plot(features.clock.time(steps), distances, linewidth=1, label=text(forecast.case))
@@ -133,18 +146,20 @@ def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
 
 
 def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
-    """Does the perturbed ensemble widen where the forecast errs?"""
+    """Draw the forecast's error against the ensemble's spread, with Pearson's correlation."""
     features = forecasts[0].features
     rows = _rows(forecasts, feature)
     column = features.names.index(feature)
-    widths = [f.deviation[:, column] for f in forecasts if f.deviation is not None]
+    widths = [
+        forecast.deviation[:, column] for forecast in forecasts if forecast.deviation is not None
+    ]
     rows = (
         rows[["case", "step"]]
         .assign(spread=np.concatenate(widths), residual=(rows.forecast - rows.truth).abs())
         .dropna()
     )
-    for case, own in rows.groupby("case", sort=False):
-        axes.plot(own.spread, own.residual, ".", markersize=3, label=text(str(case)))
+    for case, points in rows.groupby("case", sort=False):
+        axes.plot(points.spread, points.residual, ".", markersize=3, label=text(str(case)))
     varies = rows.spread.std() > 0 and rows.residual.std() > 0
     pearson = rows.spread.corr(rows.residual) if varies else np.nan
     series.label_feature(axes, features, feature, "error in ")
@@ -156,16 +171,16 @@ def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFr
 
 
 def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFrame:
-    """The models beside the baselines: overall, in the first few quantities, and in the sizes."""
+    """Draw each method's relative RMSE as bars: overall, by quantity, and in the size shares."""
     squares = metrics.pivot_table("relative_rmse", "feature", "method", aggfunc="first") ** 2
-    shown = squares.loc[["overall", *features.quantities[:MOST_PANELS]], metrics.method.unique()]
+    shown = squares.loc[["overall", *features.quantities[:MAX_PANELS]], metrics.method.unique()]
     shown.index = [wording.name(features, name) for name in shown.index]
     if features.shares:
         shown.loc["size shares"] = squares.loc[list(features.shares)].mean()
     width = 0.85 / shown.shape[1]
-    for index, (method, own) in enumerate(shown.items()):
-        places = np.arange(len(own)) + width * (index - (shown.shape[1] - 1) / 2)
-        axes.bar(places, np.sqrt(own), width, label=text(str(method)))
+    for index, (method, method_squares) in enumerate(shown.items()):
+        positions = np.arange(len(method_squares)) + width * (index - (shown.shape[1] - 1) / 2)
+        axes.bar(positions, np.sqrt(method_squares), width, label=text(str(method)))
     axes.set_xticks(range(len(shown)), map(text, shown.index))
     axes.set(ylabel="RMSE / range in training")
     legend_below(axes)
@@ -173,16 +188,17 @@ def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFram
 
 
 def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    """The first few runs that were never started, with their bands."""
+    """Draw the forecasts and bands of the first few runs that were never started."""
     features = forecasts[0].features
-    names = features.quantities[:MOST_PANELS]
+    names = features.quantities[:MAX_PANELS]
     panels = figures.panels(axes, len(names))
     for panel, name in zip(panels, names, strict=True):
-        for case, own in _rows(forecasts[:MOST_RUNS], name).groupby("case", sort=False):
-            (line,) = panel.plot(own.time, own.forecast, label=text(str(case)))
-            band = own.time, own.lower, own.upper
-            panel.fill_between(*band, color=line.get_color(), alpha=0.15, linewidth=0)
+        for case, rows in _rows(forecasts[:MAX_PLOTTED_RUNS], name).groupby("case", sort=False):
+            (line,) = panel.plot(rows.time, rows.forecast, label=text(str(case)))
+            panel.fill_between(
+                rows.time, rows.lower, rows.upper, color=line.get_color(), alpha=0.15, linewidth=0
+            )
         series.label_time(panel, features)
         series.label_feature(panel, features, name)
     legend_below(panels[0])
-    return _rows(forecasts[:MOST_RUNS])
+    return _rows(forecasts[:MAX_PLOTTED_RUNS])

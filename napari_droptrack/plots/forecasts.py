@@ -1,4 +1,4 @@
-"""Plots of one case's forecast."""
+"""Plots of one case's forecast. Each draws on an Axes and returns the numbers that it shows."""
 
 import textwrap
 
@@ -12,12 +12,11 @@ from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, text
 from napari_droptrack.support.errors import InputError
 
-SPREAD = "perturbation spread (paper)"
-MOST_PANELS = 6
+SPREAD_LABEL = "perturbation spread (paper)"
+MAX_PANELS = 6
 
 
-def _times(forecast: Forecast) -> np.ndarray:
-    """Of the observed steps."""
+def _observed_times(forecast: Forecast) -> np.ndarray:
     return forecast.features.clock.time(np.arange(len(forecast.observed)))
 
 
@@ -25,35 +24,45 @@ def _rows(forecast: Forecast, feature: str) -> pd.DataFrame:
     return forecast.table[forecast.table.feature == feature]
 
 
-def _head(axes: Axes, forecast: Forecast) -> None:
-    """The case's name over the whole figure, and any caution."""
+def _draw_title(axes: Axes, forecast: Forecast) -> None:
+    """Put the case's name and any cautions above the whole figure."""
     width = int(14 * axes.figure.bbox_inches.width)  # type: ignore[union-attr]
-    lines = [forecast.case, *(textwrap.fill(f"⚠ {own}", width) for own in forecast.cautions)]
-    title = axes.figure.suptitle(text("\n".join(lines)), fontsize="medium")
+    cautions = [textwrap.fill(f"⚠ {caution}", width) for caution in forecast.cautions]
+    title = axes.figure.suptitle(text("\n".join([forecast.case, *cautions])), fontsize="medium")
     if forecast.cautions:
         title.set(color=PINK, fontsize="small")
 
 
-def _course(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
-    """What was observed, the truth, the forecast and its spread. Returns the feature's rows."""
+def _draw_curves(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
+    """Draw one feature's observed steps, its truth, its forecast and the paper's spread."""
     rows = _rows(forecast, feature)
     observed = forecast.observed[:, forecast.features.names.index(feature)]
     if len(observed):
-        axes.plot(_times(forecast), observed, color=GREEN, label="observed", zorder=4)
+        axes.plot(_observed_times(forecast), observed, color=GREEN, label="observed", zorder=4)
     if len(forecast.truth):
         axes.plot(rows.time, rows.truth, "--", color=GREY, label="truth", zorder=3)
     axes.plot(rows.time, rows.forecast, color=BLUE, label="forecast", zorder=4)
     if "spread_lower" in rows:
-        spread = rows.time, rows.spread_lower, rows.spread_upper
-        axes.fill_between(*spread, color=ORANGE, alpha=0.35, linewidth=0, label=SPREAD, zorder=2)
+        axes.fill_between(
+            rows.time,
+            rows.spread_lower,
+            rows.spread_upper,
+            color=ORANGE,
+            alpha=0.35,
+            linewidth=0,
+            label=SPREAD_LABEL,
+            zorder=2,
+        )
     series.label_time(axes, forecast.features)
-    seen = {"step": range(len(observed)), "feature": feature, "truth": observed}
-    seen_rows = pd.DataFrame({"case": forecast.case, **seen, "time": _times(forecast)})
-    return pd.concat([seen_rows, rows], ignore_index=True)
+    columns = {"step": range(len(observed)), "feature": feature, "truth": observed}
+    observed_rows = pd.DataFrame(
+        {"case": forecast.case, **columns, "time": _observed_times(forecast)}
+    )
+    return pd.concat([observed_rows, rows], ignore_index=True)
 
 
-def _banded(axes: Axes, forecast: Forecast, feature: str, label: str) -> pd.DataFrame:
-    rows = _course(axes, forecast, feature)
+def _draw_curves_and_band(axes: Axes, forecast: Forecast, feature: str, label: str) -> pd.DataFrame:
+    rows = _draw_curves(axes, forecast, feature)
     axes.fill_between(
         rows.time, rows.lower, rows.upper, color=BLUE, alpha=0.25, linewidth=0, label=label
     )
@@ -62,51 +71,52 @@ def _banded(axes: Axes, forecast: Forecast, feature: str, label: str) -> pd.Data
 
 
 def rollout(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
+    """Draw one feature's forecast and band, with the band's measured coverage in the legend."""
     covered = forecast.coverage[forecast.features.names.index(feature)]
     measured = f"(covered {covered:.0%} on {forecast.band.cases} left-out cases)"
-    rows = _banded(axes, forecast, feature, f"{forecast.band_name}\n{measured}")
-    _head(axes, forecast)
+    rows = _draw_curves_and_band(axes, forecast, feature, f"{forecast.band_name}\n{measured}")
+    _draw_title(axes, forecast)
     figures.legend_below(axes)
     return rows
 
 
 def overview(axes: Axes, forecast: Forecast) -> pd.DataFrame:
-    """The first few quantities, and the sizes at the last step."""
-    has_sizes = bool(forecast.features.shares)
-    names = forecast.features.quantities[: MOST_PANELS - has_sizes]
-    panels = figures.panels(axes, len(names) + has_sizes)
+    """Draw a panel for each of the first few quantities, and one for the final sizes."""
+    size_panels = 1 if forecast.features.shares else 0
+    names = forecast.features.quantities[: MAX_PANELS - size_panels]
+    panels = figures.panels(axes, len(names) + size_panels)
     tables = [
-        _banded(panel, forecast, name, forecast.band_name)
+        _draw_curves_and_band(panel, forecast, name, forecast.band_name)
         for panel, name in zip(panels, names, strict=False)
     ]
-    if has_sizes:
+    if size_panels:
         tables.append(size_bars(panels[-1], forecast, None))
-    _head(panels[0], forecast)
+    _draw_title(panels[0], forecast)
     figures.legend_below(panels[0])
     return pd.concat(tables, ignore_index=True)
 
 
 def ensemble(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
-    """The paper's figure 16: a cloud of noisy copies of the observed steps, and their rollouts."""
+    """Draw the noisy copies of the observed steps and their rollouts (the paper's figure 16)."""
     if forecast.ensemble is None:
         raise InputError("this forecast has no perturbed ensemble yet")
-    inputs, members = (
-        own[..., forecast.features.names.index(feature)] for own in forecast.ensemble
-    )
-    cloud = np.tile(_times(forecast), len(inputs)), inputs.ravel()
-    axes.plot(*cloud, ".", color=ORANGE, alpha=0.1, markersize=2, rasterized=True)
-    axes.plot([], [], ".", color=ORANGE, label="perturbed inputs")
+    column = forecast.features.names.index(feature)
+    inputs = forecast.ensemble.inputs[..., column]
+    members = forecast.ensemble.members[..., column]
+    times = np.tile(_observed_times(forecast), len(inputs))
+    axes.plot(times, inputs.ravel(), ".", color=ORANGE, alpha=0.1, markersize=2, rasterized=True)
+    axes.plot([], [], ".", color=ORANGE, label="perturbed inputs")  # an opaque dot for the legend
     times = forecast.features.clock.time(forecast.steps)
     axes.plot(times, members.T, color=ORANGE, alpha=0.06, linewidth=0.6)
-    rows = _course(axes, forecast, feature)
+    rows = _draw_curves(axes, forecast, feature)
     series.label_feature(axes, forecast.features, feature)
-    _head(axes, forecast)
+    _draw_title(axes, forecast)
     figures.legend_below(axes)
     return rows.join(pd.DataFrame(np.hstack([inputs, members]).T).add_prefix("member_"))
 
 
 def spread_and_residual(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
-    """The paper's figure 17: whether the ensemble widens when the forecast errs."""
+    """Draw the ensemble's spread and the forecast's error over time (the paper's figure 17)."""
     if forecast.deviation is None:
         raise InputError("this forecast has no perturbed ensemble yet")
     rows = _rows(forecast, feature)
@@ -119,12 +129,13 @@ def spread_and_residual(axes: Axes, forecast: Forecast, feature: str) -> pd.Data
         axes.plot(rows.time, rows.residual, color=BLUE, label="absolute error")
     series.label_time(axes, forecast.features)
     series.label_feature(axes, forecast.features, feature, "error in ")
-    _head(axes, forecast)
+    _draw_title(axes, forecast)
     figures.legend_below(axes)
     return rows
 
 
 def size_bars(axes: Axes, forecast: Forecast, step: int | None) -> pd.DataFrame:
+    """Draw the size distribution at one step with its band, without a legend."""
     if not forecast.features.shares:
         raise InputError("these cases have no size distribution")
     rows = forecast.sizes(step)
@@ -143,8 +154,8 @@ def size_bars(axes: Axes, forecast: Forecast, step: int | None) -> pd.DataFrame:
 
 
 def sizes(axes: Axes, forecast: Forecast, step: int | None = None) -> pd.DataFrame:
-    """The distribution over diameter. Default: at the last step."""
+    """Draw the distribution of drop diameters at `step`, or else at the last step."""
     rows = size_bars(axes, forecast, step)
-    _head(axes, forecast)
+    _draw_title(axes, forecast)
     figures.legend_below(axes)
     return rows

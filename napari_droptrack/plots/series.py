@@ -1,4 +1,4 @@
-"""The axes that all forecast plots share: time, and a feature in a handy unit."""
+"""Label the axes that forecast plots share: time, a feature, and drop size."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ def label_time(axes: Axes, features: Features) -> None:
 
 
 def label_feature(axes: Axes, features: Features, feature: str, prefix: str = "") -> None:
-    """Once the data is drawn, since its size decides the unit. The data stays as it is."""
+    """Label the y axis in a unit that suits the data, which must therefore be drawn first."""
     size = np.abs(axes.get_ylim()).max()
     factor, unit = wording.handy(size, features.unit(feature))
     if feature in features.shares:
@@ -45,6 +45,6 @@ def label_sizes(axes: Axes, features: Features) -> None:
 
 
 def size_edges(features: Features) -> np.ndarray:
-    """Diameters, or else places around the bins' numbers."""
-    known = features.diameters
-    return np.arange(len(features.shares) + 1) + 0.5 if known is None else known
+    """Return the bins' edges as diameters or, if those are unknown, around the bins' numbers."""
+    diameters = features.diameters
+    return np.arange(len(features.shares) + 1) + 0.5 if diameters is None else diameters

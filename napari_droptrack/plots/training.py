@@ -1,4 +1,4 @@
-"""Loss curves."""
+"""Plot the losses of a training."""
 
 from collections.abc import Sequence
 
@@ -10,21 +10,20 @@ from napari_droptrack.support.progress import Progress
 
 
 def losses(axes: Axes, history: Sequence[Progress]) -> pd.DataFrame:
-    """A curve for each stage, since each trains a network of its own."""
+    """Draw the training and validation loss of each stage, since each trains its own network."""
     table = pd.DataFrame(history, columns=Progress._fields)
+    curves = [("loss", "training", BLUE), ("validation_loss", "held out", ORANGE)]
     for index, (_, stage) in enumerate(table.groupby("stage", sort=False)):
-        for column, name, colour in (
-            ("loss", "training", BLUE),
-            ("validation_loss", "held out", ORANGE),
-        ):
-            if len(known := stage.dropna(subset=column)):
-                steps = known.done - stage.done.iloc[0]
+        is_first = index == 0
+        for column, label, colour in curves:
+            rows = stage.dropna(subset=column)
+            if len(rows):
                 axes.semilogy(
-                    steps,
-                    known[column],
+                    rows.done - stage.done.iloc[0],
+                    rows[column],
                     color=colour,
-                    alpha=0.45 if index else 1,
-                    label=None if index else name,
+                    alpha=1 if is_first else 0.45,
+                    label=label if is_first else None,
                 )
     axes.set(xlabel="progress", ylabel="loss")
     legend(axes)

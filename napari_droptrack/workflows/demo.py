@@ -1,4 +1,4 @@
-"""Both jobs on the synthetic samples."""
+"""Analyse the synthetic pictures and evaluate the demo forecasters, for `droptrack demo`."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from napari_droptrack.workflows.jobs import Job
 
 
 def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
-    """Returns a line on each sample."""
+    """Write each sample's results into a folder, and return a line on each."""
     for name, sample in samples.PICTURES.items():
         Job().check(sample, out / name, overwrite)
     for name in samples.MIXERS:
@@ -27,9 +27,9 @@ def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
         model = load_forecaster(folder / samples.FORECASTER)
         evaluation = yield from evaluating(model, read_cases(folder / "test"))
         reports.on_evaluation(evaluation).write(out / name, overwrite)
-        count = evaluation.metrics.set_index(["method", "feature"]).rmse
+        rmse = evaluation.metrics.set_index(["method", "feature"]).rmse
         lines.append(
-            f"{name} mixer: drop count off by {count['model', 'ND']:.1f} drops (RMSE), "
-            f"where the mean case is off by {count['mean case', 'ND']:.1f}"
+            f"{name} mixer: drop count off by {rmse['model', 'ND']:.1f} drops (RMSE), "
+            f"where the mean case is off by {rmse['mean case', 'ND']:.1f}"
         )
     return lines

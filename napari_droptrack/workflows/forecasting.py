@@ -32,11 +32,8 @@ def train_forecaster(
     Returns:
         The forecaster. From under ten cases its band is wide, and its measured coverage rough.
     """
-    return finish(
-        fitting.training_forecaster(
-            cases, validation, (settings or ForecastSettings()).changed(**changes)
-        )
-    )
+    settings = (settings or ForecastSettings()).changed(**changes)
+    return finish(fitting.training_forecaster(cases, validation, settings))
 
 
 def evaluate(
@@ -69,7 +66,7 @@ def compare_forecasters(
 
     The arguments are as for `evaluate`. By default all start where the first was trained to.
     """
-    return finish(comparison.comparing(comparison.named(forecasters), cases, observed, level))
+    return finish(comparison.comparing(comparison.by_kind(forecasters), cases, observed, level))
 
 
 def search(
@@ -103,6 +100,7 @@ def searching(
     scheduler: str | None = None,
     round_size: int = 4,
 ) -> Work[ForecastSettings]:
+    """Do as `search`, with progress, and with the trials on `workers` processes or a cluster."""
     try:
         import optuna
     except ImportError:
@@ -114,14 +112,15 @@ def searching(
     if settings.model not in PAPER_MODELS:  # only they have anything to tune
         settings = settings.changed(model="lstm-fc")
     check_writable(folder)
-    fitting.prepare(cases, validation, settings)
+    fitting.prepare(cases, validation, settings)  # refuses bad cases before the folder is made
     Path(folder).mkdir(parents=True, exist_ok=True)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     storage = URL.create("sqlite", database=str(Path(folder, "search.db"))).render_as_string()
     study = optuna.create_study(storage=storage, study_name="droptrack", load_if_exists=True)
-    with mapper(workers, scheduler) as spread:
-        limits = (seconds, trials, round_size)
-        best = yield from tuning.searching(study, cases, validation, settings, *limits, spread)
+    with mapper(workers, scheduler) as map_trials:
+        best = yield from tuning.searching(
+            study, cases, validation, settings, seconds, trials, round_size, map_trials
+        )
     with replacing(Path(folder, "trials.csv")) as scratch:
         write_csv(study.trials_dataframe(("number", "state", "value", "params")), scratch)
     write_settings(best, Path(folder, "best-settings.json"))

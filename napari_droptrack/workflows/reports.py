@@ -22,107 +22,126 @@ if TYPE_CHECKING:
 
 _TABLES = ("forecast", "outlook", "sizes", "ranking", "metrics", "comparison")
 FILES = (*(f"{name}.csv" for name in _TABLES), "summary.json")
-PLOTTED = 3  # quantities
+MAX_PLOTTED_QUANTITIES = 3
 
 
 @dataclass
 class Report:
+    """The summary, tables and plots that go into one results folder."""
+
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame]
-    pictures: dict[str, figures.Plot] = field(default_factory=dict)
-    views: dict[str, figures.Plot] = field(default_factory=dict)  # each with its numbers
+    plots: dict[str, figures.Plot] = field(default_factory=dict)
+    plots_with_csv: dict[str, figures.Plot] = field(default_factory=dict)
 
     def write(self, folder: PathLike, overwrite: bool = False, picture_format: str = "png") -> None:
         folder = Path(folder)
         with filling(folder, [*FILES, *_earlier_plots(folder)], overwrite) as scratch:
-            for name, draw in (self.pictures | self.views).items():
+            for name, draw in (self.plots | self.plots_with_csv).items():
                 stem = f"plot_{safe_name(name)}"
                 numbers = figures.save(draw, scratch / f"{stem}.{picture_format}")
-                if name in self.views:
+                if name in self.plots_with_csv:
                     write_csv(numbers, scratch / f"{stem}.csv")
-            plots = sorted(path.name for path in scratch.iterdir())
+            plot_files = sorted(path.name for path in scratch.iterdir())
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
-            write_json(self.summary | {"plots": plots}, scratch / "summary.json")
+            write_json(self.summary | {"plots": plot_files}, scratch / "summary.json")
 
 
 def on_outlooks(outlooks: Sequence[Outlook], notes: Sequence[str]) -> Report:
-    """`notes` are those of the model."""
-    made = [outlook.forecast for outlook in outlooks]
-    tables = {"forecast": _rows(made), "outlook": pd.concat([own.table for own in outlooks])}
-    if made[0].features.shares:
-        tables["sizes"] = pd.concat([forecast.sizes() for forecast in made])
-    cases = {
-        own.forecast.case: {"may_stop": own.may_stop, "verdict": own.verdict} | own.forecast.summary
-        for own in outlooks
+    """Return the report on some runs' outlooks. `notes` are those of the model."""
+    case_forecasts = [outlook.forecast for outlook in outlooks]
+    tables = {
+        "forecast": _forecast_rows(case_forecasts),
+        "outlook": pd.concat([outlook.table for outlook in outlooks]),
     }
+    if case_forecasts[0].features.shares:
+        tables["sizes"] = pd.concat([forecast.sizes() for forecast in case_forecasts])
+    cases = {}
+    for outlook in outlooks:
+        decision = {"may_stop": outlook.may_stop, "verdict": outlook.verdict}
+        cases[outlook.forecast.case] = decision | outlook.forecast.summary
     summary = {"tolerance": outlooks[0].tolerance, "notes": notes, "cases": cases}
-    return Report(summary, tables, _pictures(made))
+    return Report(summary, tables, _plots_of_each_case(case_forecasts))
 
 
-def on_what_if(model: "Forecaster", tried: "WhatIf", tolerance: float) -> Report:
-    outlooks = [model.outlook(forecast, tolerance) for forecast in tried.forecasts]
-    report = on_outlooks(outlooks, [*model.notes, *tried.notes])
-    report.tables["ranking"] = tried.ranking
-    report.pictures = {"what_if": partial(evaluations.alternatives, forecasts=tried.forecasts)}
+def on_what_if(model: "Forecaster", what_if: "WhatIf", tolerance: float) -> Report:
+    outlooks = [model.outlook(forecast, tolerance) for forecast in what_if.forecasts]
+    report = on_outlooks(outlooks, [*model.notes, *what_if.notes])
+    report.tables["ranking"] = what_if.ranking
+    report.plots = {"what_if": partial(evaluations.alternatives, forecasts=what_if.forecasts)}
     return report
 
 
-def on_evaluation(done: "Evaluation", step: int | None = None) -> Report:
-    """The size histograms are of that step. Default: the last."""
-    made = done.forecasts
-    first = made[0]
-    views: dict[str, figures.Plot] = {
-        "parity": partial(evaluations.parity, forecasts=made),
-        "parity_training": partial(evaluations.parity, forecasts=made, fits=done.fits),
-        "errors": partial(evaluations.errors, metrics=done.metrics, features=first.features),
+def on_evaluation(evaluation: "Evaluation", step: int | None = None) -> Report:
+    """Return the report on an evaluation, with size histograms at `step` or else at the last."""
+    case_forecasts = evaluation.forecasts
+    first = case_forecasts[0]
+    plots: dict[str, figures.Plot] = {
+        "parity": partial(evaluations.parity, forecasts=case_forecasts),
+        "parity_training": partial(
+            evaluations.parity, forecasts=case_forecasts, fits=evaluation.fits
+        ),
+        "errors": partial(evaluations.errors, metrics=evaluation.metrics, features=first.features),
     }
-    for name in first.features.quantities[:PLOTTED]:
-        views[f"rollouts_{name}"] = partial(evaluations.rollouts, forecasts=made, feature=name)
-        views[f"spread_{name}"] = partial(evaluations.spread, forecasts=made, feature=name)
-        views[f"ensemble_{name}"] = partial(forecasts.ensemble, forecast=first, feature=name)
-        views[f"residual_{name}"] = partial(
+    for name in first.features.quantities[:MAX_PLOTTED_QUANTITIES]:
+        plots[f"rollouts_{name}"] = partial(
+            evaluations.rollouts, forecasts=case_forecasts, feature=name
+        )
+        plots[f"spread_{name}"] = partial(
+            evaluations.spread, forecasts=case_forecasts, feature=name
+        )
+        plots[f"ensemble_{name}"] = partial(forecasts.ensemble, forecast=first, feature=name)
+        plots[f"residual_{name}"] = partial(
             forecasts.spread_and_residual, forecast=first, feature=name
         )
     if first.features.shares:
-        views["wasserstein"] = partial(evaluations.wasserstein, forecasts=made)
-        views["bins"] = partial(evaluations.bins, forecasts=made)
-        views["sizes"] = partial(forecasts.sizes, forecast=first, step=step)
-        views["histograms"] = partial(evaluations.histograms, forecasts=made, step=step)
-    tables = {"forecast": _rows(made), "metrics": done.metrics}
-    return Report(done.summary, tables, _pictures(made, sizes=False), views)
+        plots["wasserstein"] = partial(evaluations.wasserstein, forecasts=case_forecasts)
+        plots["bins"] = partial(evaluations.bins, forecasts=case_forecasts)
+        plots["sizes"] = partial(forecasts.sizes, forecast=first, step=step)
+        plots["histograms"] = partial(evaluations.histograms, forecasts=case_forecasts, step=step)
+    tables = {"forecast": _forecast_rows(case_forecasts), "metrics": evaluation.metrics}
+    return Report(
+        evaluation.summary, tables, _plots_of_each_case(case_forecasts, sizes=False), plots
+    )
 
 
-def on_comparison(compared: "Comparison") -> Report:
-    each = compared.evaluations
+def on_comparison(comparison: "Comparison") -> Report:
+    by_model = comparison.evaluations
+    rows = [
+        _forecast_rows(evaluation.forecasts).assign(model=name)
+        for name, evaluation in by_model.items()
+    ]
     tables = {
-        "forecast": pd.concat([_rows(done.forecasts).assign(model=n) for n, done in each.items()]),
-        "metrics": compared.metrics,
-        "comparison": compared.overall.reset_index(),
+        "forecast": pd.concat(rows),
+        "metrics": comparison.metrics,
+        "comparison": comparison.overall.reset_index(),
     }
-    summary = {"verdict": compared.verdict, "models": {n: done.summary for n, done in each.items()}}
-    features = next(iter(each.values())).model.features
-    errors = partial(evaluations.errors, metrics=compared.metrics, features=features)
-    return Report(summary, tables, {"errors": errors})
+    summaries = {name: evaluation.summary for name, evaluation in by_model.items()}
+    features = next(iter(by_model.values())).model.features
+    errors = partial(evaluations.errors, metrics=comparison.metrics, features=features)
+    return Report({"verdict": comparison.verdict, "models": summaries}, tables, {"errors": errors})
 
 
-def _rows(made: Sequence[Forecast]) -> pd.DataFrame:
-    return pd.concat([forecast.table for forecast in made])
+def _forecast_rows(case_forecasts: Sequence[Forecast]) -> pd.DataFrame:
+    return pd.concat([forecast.table for forecast in case_forecasts])
 
 
-def _pictures(made: Sequence[Forecast], sizes: bool = True) -> dict[str, figures.Plot]:
-    pictures: dict[str, figures.Plot] = {}
-    for number, forecast in enumerate(made, start=1):
+def _plots_of_each_case(
+    case_forecasts: Sequence[Forecast], sizes: bool = True
+) -> dict[str, figures.Plot]:
+    plots: dict[str, figures.Plot] = {}
+    for number, forecast in enumerate(case_forecasts, start=1):
         stem = f"{number}_{forecast.case[:50]}"
-        for name in forecast.features.quantities[:PLOTTED]:
-            pictures[f"{stem}_{name}"] = partial(forecasts.rollout, forecast=forecast, feature=name)
+        for name in forecast.features.quantities[:MAX_PLOTTED_QUANTITIES]:
+            plots[f"{stem}_{name}"] = partial(forecasts.rollout, forecast=forecast, feature=name)
         if sizes and forecast.features.shares:
-            pictures[f"{stem}_sizes"] = partial(forecasts.sizes, forecast=forecast)
-    return pictures
+            plots[f"{stem}_sizes"] = partial(forecasts.sizes, forecast=forecast)
+    return plots
 
 
 def _earlier_plots(folder: Path) -> list[str]:
-    """Those that the last run there listed. Any other file is the user's."""
+    """Return the plots that the last run in a folder wrote. Any other file is the user's."""
     if not all((folder / name).exists() for name in ("forecast.csv", "summary.json")):
         return []
     listed = read_json(folder / "summary.json").get("plots", [])

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_droptrack.forecast.data.cases import Case
-from napari_droptrack.io.cases.case_sets import CaseFile, read_roles
+from napari_droptrack.io.cases.case_sets import CaseFile, read_with_roles
 from napari_droptrack.support.errors import InputError
 
-INTERVAL = 0.5  # s between looks at the file
-FEWEST_LINES = 3  # a header, a step, and perhaps half of the next
+POLL_INTERVAL_S = 0.5
+MIN_LINES_TO_REFUSE = 3  # with fewer lines, a file may only be waiting for its first whole step
 
 
 def versions(
     path: Path, columns: str | None, conditions: Path | None
 ) -> Iterator[Case | InputError]:
-    """The case now, and after every change for ever. A file that will not read gives the reason.
+    """Yield the case now and after every change, or the error if the file cannot be read yet.
 
     Raises:
         InputError: If the file is missing, or has been written and is wrong from the start.
@@ -26,13 +26,13 @@ def versions(
     while True:
         file = CaseFile.now(path, {})
         try:
-            (listed,) = read_roles(path, columns, conditions)
+            (listed,) = read_with_roles(path, columns, conditions)
         except InputError as error:
-            if not has_read and len(path.read_bytes().splitlines()) >= FEWEST_LINES:
+            if not has_read and len(path.read_bytes().splitlines()) >= MIN_LINES_TO_REFUSE:
                 raise
             yield error
         else:
             has_read = True
             yield listed.case
         while not file.has_changed:
-            time.sleep(INTERVAL)
+            time.sleep(POLL_INTERVAL_S)

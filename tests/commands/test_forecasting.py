@@ -24,10 +24,13 @@ def files(mixer_cases, mixer_model, tmp_path):
 
 def test_train_and_predict_give_the_numbers_of_the_python_calls(droptrack, files):
     options = ["--model", "gru-fc", "--epochs", 3, "--observed", 15, "--block", 10, "--seed", 4]
-    assert droptrack("forecast", "train", files / "cases", "--out", files / "own", *options)[0] == 0
+    assert (
+        droptrack("forecast", "train", files / "cases", "--out", files / "trained", *options)[0]
+        == 0
+    )
     assert (
         droptrack(
-            "forecast", "predict", files / "own", files / "=running.csv", "--out", files / "out"
+            "forecast", "predict", files / "trained", files / "=running.csv", "--out", files / "out"
         )[0]
         == 0
     )
@@ -47,7 +50,8 @@ def test_train_and_predict_give_the_numbers_of_the_python_calls(droptrack, files
     assert (table.step.min(), table.step.max(), table.case[0]) == (15, 49, "'=running")
     assert table.upper.to_numpy() == approx(expected.upper.to_numpy())
     assert (
-        "--overwrite" in droptrack("forecast", "train", files / "cases", "--out", files / "own")[2]
+        "--overwrite"
+        in droptrack("forecast", "train", files / "cases", "--out", files / "trained")[2]
     )
 
 
@@ -123,8 +127,8 @@ def test_predict_leads_with_the_outlook_and_exports_the_sizes(
 ):
     command = "forecast", "predict", files / "model", files / "=running.csv", "--out", files / "out"
     printed = droptrack(*command, "--tolerance", 0.2)[1]
-    made = mixer_model.forecast(dt.read_cases(files / "=running.csv")[0])
-    assert printed.startswith(str(mixer_model.outlook(made, 0.2)))
+    forecast = mixer_model.forecast(dt.read_cases(files / "=running.csv")[0])
+    assert printed.startswith(str(mixer_model.outlook(forecast, 0.2)))
     outlook, sizes = (pd.read_csv(files / f"out/{name}.csv") for name in ("outlook", "sizes"))
     assert list(outlook)[:6] == [
         "case",
@@ -134,7 +138,7 @@ def test_predict_leads_with_the_outlook_and_exports_the_sizes(
         "upper",
         "within_tolerance",
     ]
-    assert outlook.upper.to_numpy() == approx(made.upper[-1])
+    assert outlook.upper.to_numpy() == approx(forecast.upper[-1])
     assert (sizes.forecast.sum(), set(sizes.step)) == (approx(1), {49})
     diameters = np.cbrt(6 / np.pi * mixer_cases[-1].volumes[20])
     edges = [0, *sizes.diameter_to[:-1], np.inf]
@@ -173,9 +177,9 @@ def test_what_if_needs_a_model_with_conditions(droptrack, files):
         "--conditions",
         folder / "conditions.csv",
         "--out",
-        files / "own",
+        files / "trained",
     )
-    status, _, error = droptrack("forecast", "what-if", files / "own", *options)
+    status, _, error = droptrack("forecast", "what-if", files / "trained", *options)
     assert (status, "conditions cut the error" in error) == (0, True)
     assert pd.read_csv(files / "out/ranking.csv").case.tolist() == ["far", "known"]
     assert pd.read_csv(files / "out/forecast.csv").step.min() == 0

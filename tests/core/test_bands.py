@@ -28,7 +28,7 @@ def changed(case, change, name="odd"):
 
 @pytest.mark.parametrize("count", [3, 6, 25])
 def test_few_cases_are_allowed_for(count, rng):
-    """Errors that last a whole run, so that each case is a single witness."""
+    """Errors that last a whole run, so that each case is a single sample."""
     shape = np.ones((1, 10, 1))
     widths = [
         calibrate(rng.normal(size=(count, 1, 1)) * shape, np.array([False]), 1, 0.95, False)[0]
@@ -134,12 +134,12 @@ def test_the_band_widens_for_a_case_beyond_the_training_cases(growth_model):
 
 def test_a_papers_network_starts_where_the_run_is():
     model = dt.train_forecaster(CASES, model="lstm-fc", epochs=2, hidden_size=8)
-    made = [model.forecast(case, 25) for case in growth_cases(20, seed=9)]
-    assert max(abs(f.values[0, 0] - f.observed[-1, 0]) for f in made) < 8
-    assert np.mean([(f.lower[0] < f.truth[0]) & (f.truth[0] < f.upper[0]) for f in made]) > 0.9
+    forecasts = [model.forecast(case, 25) for case in growth_cases(20, seed=9)]
+    assert max(abs(f.values[0, 0] - f.observed[-1, 0]) for f in forecasts) < 8
+    assert np.mean([(f.lower[0] < f.truth[0]) & (f.truth[0] < f.upper[0]) for f in forecasts]) > 0.9
 
 
-def test_a_remembered_case_is_known_by_its_content(mixer_model, mixer_cases):
+def test_a_training_case_is_recognised_by_its_values(mixer_model, mixer_cases):
     assert (
         "was in training" in mixer_model.forecast(replace(mixer_cases[0], name="b"), 20).cautions[0]
     )

@@ -14,8 +14,8 @@ from napari_droptrack.simulate.targets import draw
 DROPS = [(45 + 70 * row, 45 + 75 * column, 20) for row in range(2) for column in range(3)]
 
 
-def clean(look="dark"):
-    return draw((160, 240), DROPS, look)
+def clean(appearance="dark"):
+    return draw((160, 240), DROPS, appearance)
 
 
 def saturated(ceiling=255, dtype=np.uint8):
@@ -52,11 +52,11 @@ def test_each_fault_is_named(name):
     assert caution[1:] in wording.headline(summary)
 
 
-@pytest.mark.parametrize("look", ["rimmed", "dark", "bright"])
+@pytest.mark.parametrize("appearance", ["rimmed", "dark", "bright"])
 @pytest.mark.parametrize("noise", [0, 12])
-def test_sound_pictures_get_no_note(look, noise):
+def test_sound_pictures_get_no_note(appearance, noise):
     ellipses = [(*drop, 1.8, 0.3) for drop in DROPS]
-    picture = draw((160, 240), ellipses, look, noise).clip(0, 255).astype(np.uint8)
+    picture = draw((160, 240), ellipses, appearance, noise).clip(0, 255).astype(np.uint8)
     assert dt.analyze(picture).summary["notes"] == []
 
 

@@ -13,9 +13,7 @@ import napari_droptrack as dt
 from napari_droptrack.forecast.bands import calibrate, interval_score
 from napari_droptrack.forecast.data import binning
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.scaling import Scaler
-from napari_droptrack.forecast.data.smoothing import smooth
-from napari_droptrack.forecast.data.windows import cut_windows
+from napari_droptrack.forecast.data.preprocessing import Scaler, smooth
 from napari_droptrack.forecast.fitting import prepare
 from napari_droptrack.forecast.models import training
 from napari_droptrack.forecast.models.networks import BlockNetwork
@@ -38,7 +36,9 @@ def test_nothing_after_the_observed_steps_reaches_a_forecast(smoothing, mixer_mo
     changed = replace(
         case, table=table, volumes=[*case.volumes[:20], *[np.array([1.0, 1e-20])] * 30]
     )
-    a, b, c = (model.forecast(own, 20, spread=True) for own in (case, changed, case.head(20)))
+    a, b, c = (
+        model.forecast(version, 20, spread=True) for version in (case, changed, case.head(20))
+    )
     for part in ("values", "lower", "upper", "members"):
         assert (
             getattr(a, part).tobytes() == getattr(b, part).tobytes() == getattr(c, part).tobytes()
@@ -46,13 +46,15 @@ def test_nothing_after_the_observed_steps_reaches_a_forecast(smoothing, mixer_mo
 
 
 def test_forecasts_are_physical(mixer_model, mixer_cases):
-    made = mixer_model.forecast(mixer_cases[-1], 5, until=80, spread=True)
-    assert made.features.names[:3] == ["ND", "IA", "d32"]
-    assert (made.table[["lower", "spread_lower"]] >= 0).all(axis=None)
-    assert (made.lower <= made.values).all()
-    assert (made.values <= made.upper).all()
-    assert made.values[:, 3:].sum(axis=1) == approx(1)
-    assert made.cautions == ["the horizon is past the training cases: beyond step 49 it is a guess"]
+    forecast = mixer_model.forecast(mixer_cases[-1], 5, until=80, spread=True)
+    assert forecast.features.names[:3] == ["ND", "IA", "d32"]
+    assert (forecast.table[["lower", "spread_lower"]] >= 0).all(axis=None)
+    assert (forecast.lower <= forecast.values).all()
+    assert (forecast.values <= forecast.upper).all()
+    assert forecast.values[:, 3:].sum(axis=1) == approx(1)
+    assert forecast.cautions == [
+        "the horizon is past the training cases: beyond step 49 it is a guess"
+    ]
 
 
 def test_the_band_holds_on_new_cases_of_any_series(growth_model):
@@ -72,13 +74,13 @@ def test_more_evidence_narrows_the_band(growth_model):
 
 
 def test_a_whole_trajectory_band_holds_whole_trajectories(growth_model):
-    made = [
+    forecasts = [
         growth_model.forecast(c, 15, level=0.8, whole_trajectory=True)
         for c in growth_cases(60, seed=3)
     ]
     assert (
         0.65
-        < np.mean([((f.lower <= f.truth) & (f.truth <= f.upper)).all(axis=0) for f in made])
+        < np.mean([((f.lower <= f.truth) & (f.truth <= f.upper)).all(axis=0) for f in forecasts])
         < 0.98
     )
 
@@ -103,14 +105,14 @@ def test_a_left_out_forecast_never_sees_its_own_future(options):
     table = cases[3].table.copy()
     table.iloc[20:-1] = table.iloc[20:-1].to_numpy()[::-1]  # which keeps every feature's range
     usual, altered = (
-        dt.train_forecaster(own, **options).predictor.left_out(15)
-        for own in (cases, [*cases[:3], replace(cases[3], table=table), *cases[4:]])
+        dt.train_forecaster(training_cases, **options).predictor.left_out(15)
+        for training_cases in (cases, [*cases[:3], replace(cases[3], table=table), *cases[4:]])
     )
     assert np.array_equal(usual[3], altered[3])
     assert not np.array_equal(usual[2], altered[2])
 
 
-def test_unlike_and_remembered_cases_are_flagged(mixer_model, mixer_cases):
+def test_unlike_cases_and_training_cases_are_flagged(mixer_model, mixer_cases):
     crowded = replace(simulate_mixer("stirred", 1, 0.4, steps=50, drops=90), conditions={})
     assert "unlike the training cases" in mixer_model.forecast(crowded, 20).cautions[0]
     assert "was in training" in mixer_model.forecast(mixer_cases[0], 20).cautions[0]
@@ -148,9 +150,9 @@ def test_constant_features_empty_steps_and_unequal_lengths(mixer_cases):
     ]
     model = dt.train_forecaster(cases[:4])
     for observed in (2, 20, 40, 47):
-        made = model.forecast(cases[4], observed, until=60)
-        assert np.isfinite([made.values, made.lower, made.upper]).all()
-        assert made.values[:, 1] == approx(7, abs=0.01)
+        forecast = model.forecast(cases[4], observed, until=60)
+        assert np.isfinite([forecast.values, forecast.lower, forecast.upper]).all()
+        assert forecast.values[:, 1] == approx(7, abs=0.01)
 
 
 def test_conditions_tell_apart_cases_that_start_alike():
@@ -202,7 +204,9 @@ def test_teacher_forcing_modes():
             torch.Generator().manual_seed(0),
             dt.ForecastSettings(teacher_ratio=0.4, **settings),
         )
-        return np.array([training.taught_steps(chosen, epoch, 30, random) for _ in range(200)])
+        return np.array(
+            [training.teacher_forced_steps(chosen, epoch, 30, random) for _ in range(200)]
+        )
 
     assert not draws(teaching="recursive").any()
     assert set(draws(teaching="teacher-forced").mean(axis=1)) == {0, 1}
@@ -223,8 +227,8 @@ def test_the_loss_adds_its_penalties():
 
 def test_windows_are_as_many_as_in_the_paper():
     case, none = np.arange(98.0)[:, None], np.empty((1, 0))
-    assert len(cut_windows([case], none, 40, 30, 1).past) == 29
-    past, _, future = cut_windows([case], none, 40, 30, 5)
+    assert len(training.cut_windows([case], none, 40, 30, 1).past) == 29
+    past, _, future = training.cut_windows([case], none, 40, 30, 5)
     assert (past[1, 0, 0], past[1, -1, 0], future[1, 0, 0], future[1, -1, 0]) == (5, 44, 45, 74)
 
 
@@ -338,9 +342,9 @@ def test_the_sauter_diameter_of_listed_volumes():
 
 
 def test_the_papers_spread_holds_95_percent_of_its_members(growth_model):
-    made = growth_model.forecast(growth_cases(1, seed=2)[0], 10, spread=True)
-    rows = made.table.query("feature == 'yield'")
-    deviation = (made.members - made.members.mean(axis=0))[..., 0]
+    forecast = growth_model.forecast(growth_cases(1, seed=2)[0], 10, spread=True)
+    rows = forecast.table.query("feature == 'yield'")
+    deviation = (forecast.members - forecast.members.mean(axis=0))[..., 0]
     held = np.abs(deviation) < (rows.spread_upper - rows.forecast).to_numpy()
     assert held.mean() == approx(0.95, abs=0.02)
 

@@ -34,18 +34,18 @@ UNEVEN = {
 @pytest.mark.parametrize("kind", UNEVEN)
 def test_uneven_outputs_forecast_as_even_ones_and_never_see_ahead(kind, growth_model):
     case = smooth_run(UNEVEN[kind])
-    made = growth_model.forecast(case, 20)
-    assert made.values[-1] == approx(
+    forecast = growth_model.forecast(case, 20)
+    assert forecast.values[-1] == approx(
         growth_model.forecast(smooth_run(EVEN), 20).values[-1], rel=0.02
     )
-    assert "interpolated" in made.notes[0]
+    assert "interpolated" in forecast.notes[0]
     spoiled = replace(case, table=case.table.mul(1 + 9 * (case.times > 9.63), axis=0))
-    assert np.array_equal(growth_model.forecast(spoiled, 20).upper, made.upper)
+    assert np.array_equal(growth_model.forecast(spoiled, 20).upper, forecast.upper)
 
 
 def test_a_long_gap_in_the_future_only_ends_the_truth(growth_model):
-    made = growth_model.forecast(smooth_run(np.append(EVEN[:25], 1e12)), 20)
-    assert (len(made.truth), made.notes) == (5, [])
+    forecast = growth_model.forecast(smooth_run(np.append(EVEN[:25], 1e12)), 20)
+    assert (len(forecast.truth), forecast.notes) == (5, [])
 
 
 def test_training_cases_share_a_clock():
@@ -63,8 +63,8 @@ def test_a_straight_line_survives_any_outputs(gaps, slope):
 
 
 def test_runs_called_within_tolerance_end_within_it(growth_model):
-    made = [growth_model.forecast(c, n) for c in growth_cases(25, seed=7) for n in (2, 6, 20)]
-    tables = [growth_model.outlook(f, 0.06).table.assign(truth=f.truth[-1]) for f in made]
+    forecasts = [growth_model.forecast(c, n) for c in growth_cases(25, seed=7) for n in (2, 6, 20)]
+    tables = [growth_model.outlook(f, 0.06).table.assign(truth=f.truth[-1]) for f in forecasts]
     called = pd.concat(tables).query("within_tolerance")
     assert 30 < len(called) < 120
     assert ((called.upper - called.lower) / called.forecast.abs()).max() == approx(0.12, abs=0.01)
@@ -98,8 +98,7 @@ def test_no_run_may_stop_on_a_band_that_is_in_doubt(growth_model):
     ],
 )
 def test_numbers_read_as_people_write_them(numbers, texts):
-    values, unit = wording.estimate(*numbers)
-    assert " ".join([*values, unit]) == texts
+    assert " ".join(wording.estimate(*numbers)) == texts
 
 
 def sweep(count, seed):
@@ -137,7 +136,8 @@ def test_conditions_that_say_nothing_change_nothing():
     ]
     blind = [replace(case, conditions={}) for case in cases]
     with_them, without = (
-        dt.train_forecaster(own[:8]).forecast(own[8], 15) for own in (cases, blind)
+        dt.train_forecaster(given_cases[:8]).forecast(given_cases[8], 15)
+        for given_cases in (cases, blind)
     )
     assert with_them.upper == approx(without.upper)
     assert "not used" in with_them.notes[0]
@@ -145,11 +145,11 @@ def test_conditions_that_say_nothing_change_nothing():
 
 def test_what_if_holds_on_runs_that_were_never_started(swept):
     cases = {case.name: case for case in sweep(60, 2)}
-    tried = swept.what_if({name: case.conditions for name, case in cases.items()})
+    what_if = swept.what_if({name: case.conditions for name, case in cases.items()})
     truth, lower, values, upper = np.transpose(
         [
             (cases[f.case].table.ND[29], f.lower[-1, 0], f.values[-1, 0], f.upper[-1, 0])
-            for f in tried.forecasts
+            for f in what_if.forecasts
         ]
     )
     assert np.mean((lower < truth) & (truth < upper)) >= 0.9
@@ -157,7 +157,7 @@ def test_what_if_holds_on_runs_that_were_never_started(swept):
     assert np.mean(upper - lower) < 22
 
 
-def test_the_twin_of_a_chosen_run_teaches_little(swept):
+def test_a_repeat_of_a_chosen_run_gives_little_information(swept):
     runs = {"known": sweep(1, 0)[0].conditions, "slow": {"speed": 0.7, "colour": 1.5}}
     runs |= {name: {"speed": 2.6, "colour": 1.5} for name in ("fast", "twin")}
     ranking = swept.what_if(runs).ranking.set_index("case").information_bits
@@ -168,9 +168,9 @@ def test_the_twin_of_a_chosen_run_teaches_little(swept):
 def test_what_if_says_which_conditions_it_cannot_know():
     cases = [replace(case, conditions={**case.conditions, "T": 293}) for case in sweep(3, 0)]
     model = dt.train_forecaster(cases, model="gru-fc", epochs=1)
-    tried = model.what_if({"hot": {**cases[0].conditions, "T": 300, "viscosity": 2}})
-    assert "T lies well outside" in tried.forecasts[0].cautions[-1]
-    assert tried.notes[-1].startswith("viscosity has no effect")
+    what_if = model.what_if({"hot": {**cases[0].conditions, "T": 300, "viscosity": 2}})
+    assert "T lies well outside" in what_if.forecasts[0].cautions[-1]
+    assert what_if.notes[-1].startswith("viscosity has no effect")
     with pytest.raises(dt.InputError, match="not finite"):
         model.what_if({"unsaid": {**cases[0].conditions, "T": np.nan}})
 
@@ -181,7 +181,7 @@ def test_a_column_can_be_ignored():
     assert model.forecast(cases[0], 5).features.names == ["yield"]
 
 
-def test_a_model_that_knows_the_test_cases_is_not_crowned(growth_model):
+def test_a_model_that_trained_on_the_test_cases_is_not_called_best(growth_model):
     cases = growth_cases(5, seed=3)
     compared = dt.compare_forecasters([dt.train_forecaster(cases), growth_model], cases[:2])
     assert compared.verdict.endswith(": default trained on test cases.")

@@ -41,7 +41,7 @@ def test_text_as_excel_saves_it(encoding, ending, tmp_path):
     ],
 )
 def test_clock_times(times, tmp_path):
-    case = case_of(tmp_path, "time,ND\n" + "".join(f"{own},1\n" for own in times))
+    case = case_of(tmp_path, "time,ND\n" + "".join(f"{cell},1\n" for cell in times))
     assert (case.times.tolist(), case.units) == ([0, 60, 120], {"time": "s"})
 
 

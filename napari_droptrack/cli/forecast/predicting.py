@@ -18,13 +18,13 @@ from napari_droptrack.cli.forecast.shared import (
     Tolerance,
     Until,
 )
-from napari_droptrack.forecast.settings import TOLERANCE
+from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE
 from napari_droptrack.support.errors import InputError
 
 WholeTrajectory = Annotated[
     bool, typer.Option("--whole-trajectory", help="A band that holds at all steps at once.")
 ]
-SHOWN_RUNS = 20
+MAX_PRINTED_RUNS = 20
 
 
 def predict(
@@ -34,7 +34,7 @@ def predict(
     observed: Annotated[int | None, typer.Option(help="Steps to start from. Default: all.")] = None,
     until: Until = None,
     level: Level = 0.95,
-    tolerance: Tolerance = TOLERANCE,
+    tolerance: Tolerance = DEFAULT_TOLERANCE,
     whole_trajectory: WholeTrajectory = False,
     columns: ColumnsOption = None,
     conditions: Conditions = None,
@@ -46,15 +46,15 @@ def predict(
 
     shared.check_folder(out, overwrite, cases)
     forecaster, loaded = shared.model_and_cases(model, cases, columns, conditions)
-    made = [
+    forecasts = [
         forecaster.forecast(case, observed, until, level, whole_trajectory, spread=True)
         for case in loaded
     ]
-    outlooks = [forecaster.outlook(forecast, tolerance) for forecast in made]
+    outlooks = [forecaster.outlook(forecast, tolerance) for forecast in forecasts]
     print(*outlooks, sep="\n\n", flush=True)
     reports.on_outlooks(outlooks, forecaster.notes).write(out, overwrite, plot_format)
-    shared.tell(forecaster.notes)
-    shared.conclude(made, out)
+    shared.print_notes(forecaster.notes)
+    shared.print_closing_lines(forecasts, out)
 
 
 def watch(
@@ -63,7 +63,7 @@ def watch(
     out: Folder,
     until: Until = None,
     level: Level = 0.95,
-    tolerance: Tolerance = TOLERANCE,
+    tolerance: Tolerance = DEFAULT_TOLERANCE,
     stop: Annotated[
         bool, typer.Option("--stop", help="End as soon as the run may be stopped.")
     ] = False,
@@ -81,9 +81,9 @@ def watch(
     shared.check_folder(out, overwrite, [case])
     forecaster = shared.load_model(model)
     samples.check_served(forecaster.record, [case.stem])
-    shared.tell(forecaster.notes)
-    last = forecaster.library.checked_horizon(until)
-    said: list[str] = []
+    shared.print_notes(forecaster.notes)
+    last = forecaster.library.checked_last_step(until)
+    already_printed: list[str] = []
     for version in watching.versions(case, columns, conditions):
         if isinstance(version, InputError):
             warn(f"waiting: {version}")
@@ -93,18 +93,21 @@ def watch(
             continue
         has_ended = len(forecaster.features.values(version)) > last
         observed = last if has_ended else None
-        made = forecaster.forecast(version, observed, until, level, whole_trajectory, spread=True)
-        outlook = forecaster.outlook(made, tolerance)
+        forecast = forecaster.forecast(
+            version, observed, until, level, whole_trajectory, spread=True
+        )
+        outlook = forecaster.outlook(forecast, tolerance)
         reports.on_outlooks([outlook], forecaster.notes).write(out, overwrite, plot_format)
-        overwrite = True
+        overwrite = True  # later versions replace this one's results
         if has_ended:
             print(f"{version.name} has reached {wording.moment(forecaster.features, last)}.")
             return
         print(outlook, end="\n\n", flush=True)
-        for remark in (remarks := shared.remarks([made])):
-            if remark not in said:
+        remarks = shared.notes_and_cautions([forecast])
+        for remark in remarks:
+            if remark not in already_printed:
                 warn(remark)
-        said = remarks
+        already_printed = remarks
         if stop and outlook.may_stop:
             return
 
@@ -115,7 +118,7 @@ def what_if(
     out: Folder,
     until: Until = None,
     level: Level = 0.95,
-    tolerance: Tolerance = TOLERANCE,
+    tolerance: Tolerance = DEFAULT_TOLERANCE,
     plot_format: Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
@@ -127,8 +130,8 @@ def what_if(
     shared.check_folder(out, overwrite, [conditions])
     forecaster = shared.load_model(model)
     runs = read_conditions(conditions, forecaster.features.conditions)
-    tried = forecaster.what_if(runs, until, level)
-    reports.on_what_if(forecaster, tried, tolerance).write(out, overwrite, plot_format)
-    print(tried.heading, wording.aligned(tried.readable.head(SHOWN_RUNS)), sep="\n")
-    shared.tell([*forecaster.notes, *tried.notes])
-    shared.conclude(tried.forecasts, out)
+    result = forecaster.what_if(runs, until, level)
+    reports.on_what_if(forecaster, result, tolerance).write(out, overwrite, plot_format)
+    print(result.heading, wording.aligned(result.readable.head(MAX_PRINTED_RUNS)), sep="\n")
+    shared.print_notes([*forecaster.notes, *result.notes])
+    shared.print_closing_lines(result.forecasts, out)

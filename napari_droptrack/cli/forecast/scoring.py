@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def _print(scores: "pd.DataFrame", verdict: str) -> None:
+def _print_scores(scores: "pd.DataFrame", verdict: str) -> None:
     print(scores.to_string(float_format="{:.4g}".format, na_rep=""), verdict, sep="\n")
 
 
@@ -54,10 +54,10 @@ def evaluate(
     from napari_droptrack.forecast.evaluation import evaluating
     from napari_droptrack.workflows import reports
 
-    done = follow(evaluating(forecaster, loaded, observed, level, paper_protocol))
-    reports.on_evaluation(done, step).write(out, overwrite, plot_format)
-    _print(done.overall, done.verdict)
-    shared.conclude(done.forecasts, out)
+    evaluation = follow(evaluating(forecaster, loaded, observed, level, paper_protocol))
+    reports.on_evaluation(evaluation, step).write(out, overwrite, plot_format)
+    _print_scores(evaluation.overall, evaluation.verdict)
+    shared.print_closing_lines(evaluation.forecasts, out)
 
 
 @with_options(ForecastSettings)
@@ -96,17 +96,18 @@ def compare(
     split = read_split(cases, "train" if settings else "test", columns, conditions)
     if not split.test:
         split = fitting.with_test_cases(split, next(iter(settings.values()), ForecastSettings()))
-        shared.tell([f"held out for testing: {', '.join(case.name for case in split.test)}"])
-    trained = {
-        name if name in settings else Path(name).name: follow(
-            fitting.training_forecaster(split.train, split.validation, settings[name])
-        )
-        if name in settings
-        else shared.load_model(Path(name))
-        for name in names
-    }
+        shared.print_notes([f"held out for testing: {', '.join(case.name for case in split.test)}"])
+    trained = {}
+    for name in names:
+        if name in settings:
+            work = fitting.training_forecaster(split.train, split.validation, settings[name])
+            trained[name] = follow(work)
+        else:
+            trained[Path(name).name] = shared.load_model(Path(name))
     compared = follow(comparison.comparing(trained, split.test, changes.get("observed"), level))
     reports.on_comparison(compared).write(out, overwrite, plot_format)
-    _print(compared.overall, compared.verdict)
-    shared.tell(dict.fromkeys(note for model in trained.values() for note in model.notes))
-    shared.conclude([f for done in compared.evaluations.values() for f in done.forecasts], out)
+    _print_scores(compared.overall, compared.verdict)
+    shared.print_notes(dict.fromkeys(note for model in trained.values() for note in model.notes))
+    evaluations = compared.evaluations.values()
+    forecasts = [forecast for evaluation in evaluations for forecast in evaluation.forecasts]
+    shared.print_closing_lines(forecasts, out)

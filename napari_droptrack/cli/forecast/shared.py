@@ -41,6 +41,7 @@ Tolerance = Annotated[
 def chosen_settings(
     mixer: str | None, file: Path | None, changes: dict[str, Any]
 ) -> ForecastSettings:
+    """Return the settings of any preset, overridden by a settings file and then by options."""
     given = saved_settings(ForecastSettings, file) | changes
     base = (
         preset(mixer, given.get("model", ForecastSettings.model)) if mixer else ForecastSettings()
@@ -65,22 +66,24 @@ def load_model(path: Path) -> "Forecaster":
 def model_and_cases(
     model: Path, paths: list[Path], columns: str | None, conditions: Path | None
 ) -> tuple["Forecaster", list["Case"]]:
+    """Load a forecaster, and read the cases that it is to forecast."""
     from napari_droptrack import samples
     from napari_droptrack.io.cases.case_sets import read_split
 
     forecaster = load_model(model)
-    if not (cases := read_split(paths, "test", columns, conditions).test):
+    cases = read_split(paths, "test", columns, conditions).test
+    if not cases:
         raise InputError(f"{paths[0]} holds train/ but no test/; name the cases to forecast")
     samples.check_served(forecaster.record, [case.name for case in cases])
     return forecaster, cases
 
 
-def tell(notes: Iterable[str]) -> None:
+def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         warn(f"note: {note}")
 
 
-def remarks(forecasts: Iterable["Forecast"]) -> list[str]:
+def notes_and_cautions(forecasts: Iterable["Forecast"]) -> list[str]:
     return [
         f"{kind}: {forecast.case}: {text}"
         for forecast in forecasts
@@ -89,7 +92,7 @@ def remarks(forecasts: Iterable["Forecast"]) -> list[str]:
     ]
 
 
-def conclude(forecasts: Iterable["Forecast"], out: Path) -> None:
-    for remark in dict.fromkeys(remarks(forecasts)):
+def print_closing_lines(forecasts: Iterable["Forecast"], out: Path) -> None:
+    for remark in dict.fromkeys(notes_and_cautions(forecasts)):
         warn(remark)
     print(f"Results are in {out}")

@@ -21,7 +21,7 @@ from napari_droptrack.cli.forecast.shared import (
     Preset,
     Validation,
     chosen_settings,
-    tell,
+    print_notes,
 )
 from napari_droptrack.forecast.settings import ForecastSettings
 
@@ -29,9 +29,10 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.data.cases import Case
 
 
-def _training_cases(
+def _read_cases(
     paths: list[Path], validation: list[Path] | None, columns: str | None, conditions: Path | None
 ) -> tuple[list["Case"], list["Case"]]:
+    """Return the training cases, and the validation cases from both their folder and the option."""
     from napari_droptrack.io.cases.case_sets import read_cases, read_split
 
     split = read_split(paths, "train", columns, conditions)
@@ -55,14 +56,15 @@ def train(
     from napari_droptrack.io.writing import check_model_destination
 
     check_model_destination(out, overwrite)
-    known, held_out = _training_cases(cases, validation, columns, conditions)
+    training_cases, validation_cases = _read_cases(cases, validation, columns, conditions)
     with importing():
         from napari_droptrack.forecast import wording
         from napari_droptrack.forecast.fitting import training_forecaster
         from napari_droptrack.io.models.forecaster import save_forecaster
 
-    save_forecaster(model := follow(training_forecaster(known, held_out, settings)), out)
-    tell(model.notes)
+    model = follow(training_forecaster(training_cases, validation_cases, settings))
+    save_forecaster(model, out)
+    print_notes(model.notes)
     end = wording.moment(model.features, model.last_step)
     print(
         f"Trained on {len(model.library.cases)} cases in {model.record['training_seconds']:.0f} s."
@@ -98,9 +100,19 @@ def search(
     settings = chosen_settings(mixer, settings_file, changes)
     from napari_droptrack.workflows.forecasting import searching
 
-    known, held_out = _training_cases(cases, validation, columns, conditions)
+    training_cases, validation_cases = _read_cases(cases, validation, columns, conditions)
     seconds = None if minutes is None else 60 * minutes
     follow(
-        searching(known, held_out, settings, out, seconds, trials, workers, scheduler, round_size)
+        searching(
+            training_cases,
+            validation_cases,
+            settings,
+            out,
+            seconds,
+            trials,
+            workers,
+            scheduler,
+            round_size,
+        )
     )
     print(f"Train with the best: --settings {out / 'best-settings.json'}")

@@ -7,7 +7,7 @@ import pandas as pd
 
 
 def derive_edges(steps: Sequence[np.ndarray], bins: int) -> np.ndarray:
-    """Even bins of log10(volume) over all but the extreme drops, which join the outer bins."""
+    """Return even bin edges in log10(volume), from the 0.1th to the 99.9th percentile of drops."""
     volumes = np.concatenate(steps)
     low, high = np.quantile(np.log10(volumes), [0.001, 0.999]) if len(volumes) else (0, 0)
     margin = max(0, 0.05 * bins - (high - low)) / 2  # equal drops still need distinct edges
@@ -15,14 +15,21 @@ def derive_edges(steps: Sequence[np.ndarray], bins: int) -> np.ndarray:
 
 
 def summarise(steps: Sequence[np.ndarray], edges: np.ndarray, open_ended: bool) -> pd.DataFrame:
-    """Columns ND, d32 and B0, B1, …. A step with no drops is all zeros."""
+    """Return a row per step with the columns ND, d32 and B0, B1, …, all zero if it has no drops.
+
+    If the bins are `open_ended`, drops beyond the edges count in the outer two.
+    """
     counts = np.array([len(volumes) for volumes in steps])
-    step = np.repeat(np.arange(len(steps)), counts)
+    step_of_drop = np.repeat(np.arange(len(steps)), counts)
     volumes = np.concatenate(steps)
-    size = np.log10(volumes).clip(edges[0], edges[-1]) if open_ended else np.log10(volumes)
-    binned = np.histogram2d(step, size, [np.arange(len(steps) + 1), edges])[0]
-    shares = binned / np.maximum(binned.sum(axis=1, keepdims=True), 1)
+    log_volumes = np.log10(volumes)
+    if open_ended:
+        log_volumes = log_volumes.clip(edges[0], edges[-1])
+    histogram, _, _ = np.histogram2d(step_of_drop, log_volumes, [np.arange(len(steps) + 1), edges])
+    shares = histogram / np.maximum(histogram.sum(axis=1, keepdims=True), 1)
     diameters = np.cbrt(6 * volumes / np.pi)
-    cubes, squares = (np.bincount(step, diameters**power, len(steps)) for power in (3, 2))
+    cubes = np.bincount(step_of_drop, diameters**3, len(steps))
+    squares = np.bincount(step_of_drop, diameters**2, len(steps))
     d32 = cubes / np.where(squares > 0, squares, 1)
-    return pd.DataFrame({"ND": counts, "d32": d32} | {f"B{i}": s for i, s in enumerate(shares.T)})
+    bins = {f"B{index}": share for index, share in enumerate(shares.T)}
+    return pd.DataFrame({"ND": counts, "d32": d32} | bins)

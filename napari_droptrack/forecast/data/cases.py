@@ -11,7 +11,7 @@ import pandas as pd
 from napari_droptrack.forecast.data import clock
 from napari_droptrack.support.errors import InputError
 
-FEWEST_CASES = 3  # to train on, so that some can be left out for calibration
+MIN_TRAINING_CASES = 3  # so that one can be left out to calibrate the band
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,8 @@ class Case:
     table: pd.DataFrame  # a column per feature, indexed by time
     volumes: Sequence[np.ndarray] | None = None  # of every drop, at each time
     conditions: Mapping[str, float] = field(default_factory=dict)
-    length_unit: str | None = None  # where the file states it
-    units: Mapping[str, str] = field(default_factory=dict)  # likewise, of `time` and the features
+    length_unit: str | None = None  # if the file states it
+    units: Mapping[str, str] = field(default_factory=dict)  # stated units, of `time` and features
     notes: tuple[str, ...] = ()  # on what was left out
 
     def __post_init__(self) -> None:
@@ -37,18 +37,22 @@ class Case:
         if not pd.api.types.is_numeric_dtype(self.table.index) or self.table.index.hasnans:
             raise InputError(f"{self.name}: the table's index must hold its times, as numbers")
         times = self.times
-        if (row := clock.first_disorder(times)) is not None:
+        row = clock.first_row_out_of_order(times)
+        if row is not None:
             raise InputError(f"{self.name}: time goes back again and again, first at row {row}")
-        if not (kept := clock.standing(times)).all():
+        kept = clock.rows_kept_after_restarts(times)
+        if not kept.all():
             restart = times[1:][np.diff(times) <= 0].min()
             note = f"it restarted from time {restart:g}, so later outputs replace earlier ones"
             volumes = None if self.volumes is None else list(compress(self.volumes, kept))
+            # The dataclass is frozen, so its fields cannot be assigned in the usual way.
             vars(self).update(table=self.table[kept], volumes=volumes, notes=(*self.notes, note))
 
     def __len__(self) -> int:
         return len(self.table)
 
     def head(self, steps: int) -> "Case":
+        """Return the case with only its first `steps` rows."""
         if not 1 <= steps <= len(self):
             raise InputError(f"{self.name}: cannot observe {steps} steps of the {len(self)} it has")
         volumes = None if self.volumes is None else self.volumes[:steps]
@@ -60,7 +64,7 @@ class Case:
 
     @property
     def time_step(self) -> float | None:
-        return clock.interval(self.times)
+        return clock.usual_interval(self.times)
 
 
 class Split(NamedTuple):
@@ -72,10 +76,11 @@ class Split(NamedTuple):
 def split_cases(
     cases: Sequence[Case], validation: float = 0.15, test: float = 0.25, seed: int = 0
 ) -> Split:
-    """Train, validation and test cases, drawn at random with these shares for the last two.
+    """Split cases at random into train, validation and test, with these shares for the last two.
 
-    Cases are shared out whole, since windows of one case are not independent.
+    Each case goes to one part whole, since windows of one case are not independent.
     """
     shuffled = [cases[i] for i in np.random.default_rng(seed).permutation(len(cases))]
-    a, b = round(test * len(cases)), round(test * len(cases)) + round(validation * len(cases))
-    return Split(shuffled[b:], shuffled[a:b], shuffled[:a])
+    test_end = round(test * len(cases))
+    validation_end = test_end + round(validation * len(cases))
+    return Split(shuffled[validation_end:], shuffled[test_end:validation_end], shuffled[:test_end])

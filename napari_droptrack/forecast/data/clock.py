@@ -1,4 +1,4 @@
-"""Put a solver's outputs on a model's even steps, from nothing later than the last of them."""
+"""Resample a solver's outputs, which may be uneven, onto a model's evenly spaced steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,110 +9,123 @@ from numpy.typing import ArrayLike
 
 from napari_droptrack.support.errors import InputError
 
-MOST_STEPS = 20_000
-ON_TIME = 0.05  # steps by which printing may have rounded a time
-REACH = 0.25  # steps, within which an output counts as that of a step
-LONGEST_GAP = 0.15  # of a typical run
+MAX_STEPS = 20_000
+MAX_ROUNDING_STEPS = 0.05  # how far printing may have moved a time
+MAX_OFFSET_STEPS = 0.25  # an output this near to a step counts as that step's
+MAX_GAP_SHARE = 0.15  # the longest gap that is interpolated, as a share of a typical run
 
 
-def interval(times: np.ndarray) -> float | None:
-    """The usual time between outputs, whatever some were missed."""
+def usual_interval(times: np.ndarray) -> float | None:
+    """Return the usual time between outputs, even if some outputs are missing."""
     if len(times) < 2:
         return None
     gaps = np.diff(times)
-    return float((times[-1] - times[0]) / np.rint(gaps / median_low(gaps)).sum())
+    intervals = np.rint(gaps / median_low(gaps)).sum()
+    return float((times[-1] - times[0]) / intervals)
 
 
-def standing(times: np.ndarray) -> np.ndarray:
-    """Which rows no later row has replaced, as happens when a solver restarts."""
-    later = np.minimum.accumulate(times[::-1])[::-1]
-    return times < np.append(later[1:], np.inf)
+def rows_kept_after_restarts(times: np.ndarray) -> np.ndarray:
+    """Mark the rows that no later row replaces. A restarted solver writes some times again."""
+    earliest_from_here = np.minimum.accumulate(times[::-1])[::-1]
+    return times < np.append(earliest_from_here[1:], np.inf)
 
 
-def first_disorder(times: np.ndarray) -> int | None:
-    """The first row that goes back in time, if more do than restarts could explain."""
-    back = np.flatnonzero(np.diff(times) <= 0) + 1
-    is_order = len(back) <= max(3, len(times) / 10) and not (np.diff(back) == 1).any()
-    return None if is_order else int(back[0])
+def first_row_out_of_order(times: np.ndarray) -> int | None:
+    """Return the first row that goes back in time, unless restarts can explain all such rows."""
+    backward = np.flatnonzero(np.diff(times) <= 0) + 1
+    are_few = len(backward) <= max(3, len(times) / 10)
+    are_adjacent = (np.diff(backward) == 1).any()
+    return None if are_few and not are_adjacent else int(backward[0])
 
 
 def longest_gap(steps: float) -> int:
-    return max(4, round(LONGEST_GAP * steps))
+    """Return the longest gap, in steps, that is interpolated in runs of this length."""
+    return max(4, round(MAX_GAP_SHARE * steps))
 
 
 @dataclass(frozen=True)
 class Clock:
+    """A model's time grid: step n is at the time `start + n * step`. Model files store it."""
+
     start: float
     step: float
-    longest_gap: int  # steps
+    longest_gap: int  # in steps
 
     @classmethod
     def of(cls, runs: Sequence[np.ndarray]) -> "Clock":
-        """That of the typical run."""
-        step = median_low([own for own in map(interval, runs) if own] or [1.0])
+        """Return the grid with the median start and the median interval of these runs' times."""
+        intervals = [interval for interval in map(usual_interval, runs) if interval]
+        step = median_low(intervals) if intervals else 1.0
+        start = float(median_low(times[0] for times in runs))
         duration = np.median([times[-1] - times[0] for times in runs])
-        return cls(
-            float(median_low(times[0] for times in runs)), step, longest_gap(duration / step)
-        )
+        return cls(start, step, longest_gap(duration / step))
 
     def time(self, steps: ArrayLike) -> np.ndarray:
         return self.start + self.step * np.asarray(steps)
 
-    def _places(self, times: np.ndarray) -> np.ndarray:
+    def _in_steps(self, times: np.ndarray) -> np.ndarray:
         return (times - self.start) / self.step
 
     def rows_within(self, times: np.ndarray, steps: int) -> int:
-        """How many outputs the first steps hold."""
-        return int(np.searchsorted(self._places(times), steps - 1 + REACH, "right"))
+        """Count the outputs that lie within the first `steps` steps."""
+        return int(np.searchsorted(self._in_steps(times), steps - 1 + MAX_OFFSET_STEPS, "right"))
 
-    def rows_bridged(self, times: np.ndarray) -> int:
-        """How many outputs come before any gap that is too long."""
-        too_long = np.diff(self._places(times)) > self.longest_gap + REACH
+    def rows_before_gap(self, times: np.ndarray) -> int:
+        """Count the outputs before the first gap that is too long to interpolate."""
+        too_long = np.diff(self._in_steps(times)) > self.longest_gap + MAX_OFFSET_STEPS
         return int(too_long.argmax()) + 1 if too_long.any() else len(times)
 
     def steps_in(self, times: np.ndarray) -> int:
-        return int(np.floor(self._places(times[-1]) + REACH)) + 1
+        """Count the steps from the start to the last output."""
+        return int(np.floor(self._in_steps(times[-1]) + MAX_OFFSET_STEPS)) + 1
 
-    def keeps(self, times: np.ndarray) -> bool:
-        return bool(np.abs(self._places(times) - np.arange(len(times))).max() < ON_TIME)
+    def matches(self, times: np.ndarray) -> bool:
+        """Return whether there is one output at each step, so that none needs resampling."""
+        offsets = self._in_steps(times) - np.arange(len(times))
+        return bool(np.abs(offsets).max() < MAX_ROUNDING_STEPS)
 
     def check(self, times: np.ndarray) -> None:
-        if abs(self._places(times[0])) > self.longest_gap + REACH:
+        """Raise an InputError if outputs at these times cannot be resampled onto the grid."""
+        if abs(self._in_steps(times[0])) > self.longest_gap + MAX_OFFSET_STEPS:
             raise InputError(
                 f"starts at time {times[0]:g}, too far from the start of the others at "
                 f"{self.start:g}; give it from the same start, or shift its times"
             )
-        if (rows := self.rows_bridged(times)) < len(times):
+        rows = self.rows_before_gap(times)
+        if rows < len(times):
             raise InputError(
                 f"has no output between the times {times[rows - 1]:g} and {times[rows]:g}; at most "
                 f"{self.longest_gap} steps of {self.step:g} can be bridged"
             )
-        if self.steps_in(times) < (2 if len(times) > self.longest_gap else 1):
+        min_steps = 2 if len(times) > self.longest_gap else 1
+        if self.steps_in(times) < min_steps:
             raise InputError(
                 f"has {len(times)} outputs that end at time {times[-1]:g}, within the first "
                 f"step of {self.step:g}; are the times in the same unit?"
             )
-        if self.steps_in(times) > MOST_STEPS:
-            raise InputError(f"spans more than the limit of {MOST_STEPS:,} steps of {self.step:g}")
+        if self.steps_in(times) > MAX_STEPS:
+            raise InputError(f"spans more than the limit of {MAX_STEPS:,} steps of {self.step:g}")
 
     def resample(self, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """In straight lines between the outputs. Before the first, its values hold."""
-        if self.keeps(times):
+        """Interpolate linearly onto the steps. Steps before the first output take its values."""
+        if self.matches(times):
             return values
-        steps = self.time(np.arange(self.steps_in(times)))
-        return np.column_stack([np.interp(steps, times, column) for column in values.T])
+        grid = self.time(np.arange(self.steps_in(times)))
+        return np.column_stack([np.interp(grid, times, column) for column in values.T])
 
-    def pick(self, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The output nearest to each step, as it is, and NaN where none is within reach."""
-        places = self._places(times)
+    def nearest_outputs(self, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the output nearest to each step, or NaN where there is none near enough."""
+        positions = self._in_steps(times)
         steps = np.arange(self.steps_in(times))
-        nearest = np.searchsorted((places[1:] + places[:-1]) / 2, steps)
-        return np.where(np.abs(places[nearest] - steps)[:, None] <= REACH, values[nearest], np.nan)
+        midpoints = (positions[1:] + positions[:-1]) / 2
+        nearest = np.searchsorted(midpoints, steps)
+        is_near = np.abs(positions[nearest] - steps) <= MAX_OFFSET_STEPS
+        return np.where(is_near[:, None], values[nearest], np.nan)
 
-    def describe(self, times: np.ndarray) -> str:
-        """What resampling does with these outputs."""
+    def resampling_note(self, times: np.ndarray) -> str:
+        """Tell the user what `resample` does to outputs at these times."""
         steps = f"{self.steps_in(times)} even steps of {self.step:g}"
         note = f"its {len(times)} outputs were interpolated to {steps}"
-        if self._places(times[0]) > 1 - REACH:
+        if self._in_steps(times[0]) > 1 - MAX_OFFSET_STEPS:
             note += f", and the first, at time {times[0]:g}, stands for earlier ones"
         return note

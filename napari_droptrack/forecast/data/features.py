@@ -14,26 +14,54 @@ from napari_droptrack.forecast.data.clock import Clock
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
-_PHYSICAL = re.compile(r"ND|IA|d32|B\d+")
+_NEVER_NEGATIVE = re.compile(r"ND|IA|d32|B\d+")
 
 
 def name_key(name: str) -> str:
-    """Names match whatever their letter case and spacing."""
+    """Return a name without its letter case and spacing, which never matter in a match."""
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
 def _unit_key(unit: str) -> str:
-    """m², m2 and m^2 are one unit."""
-    key = (
-        unicodedata.normalize("NFKC", unit)
-        .replace("^", "")
-        .replace("\N{GREEK SMALL LETTER MU}", "u")
-    )
+    """Return one spelling of a unit, so that m², m2 and m^2 all match."""
+    key = unicodedata.normalize("NFKC", unit)
+    key = key.replace("^", "").replace("\N{GREEK SMALL LETTER MU}", "u")
     return re.sub(r"sec(ond)?s?$", "s", key)
+
+
+def _bin_edges(cases: Sequence[Case], settings: ForecastSettings) -> list[float] | None:
+    """Return the edges in log10(volume): those of the settings, or else from the cases' drops."""
+    if settings.bin_edges:
+        return (np.array(settings.bin_edges) + np.log10(settings.capillary_volume)).tolist()
+    if cases[0].volumes is None:
+        return None
+    steps = [step for case in cases for step in case.volumes or []]
+    return binning.derive_edges(steps, settings.bins).tolist()
+
+
+def _names_to_forecast(
+    columns: Sequence[str], cases: Sequence[Case], ignore: str | None
+) -> list[str]:
+    """Return the first case's `columns` without the ignored ones. No case may have others."""
+    ignored = {name_key(name) for name in (ignore or "").split(",")} - {""}
+    by_key = {name_key(name): name for name in columns}
+    present = {name_key(name) for case in cases for name in case.table} | set(by_key)
+    if unknown := ignored - present:
+        raise InputError(f"there is no column {', '.join(sorted(unknown))} to ignore")
+    names = [name for key, name in by_key.items() if key not in ignored]
+    if not names:
+        raise InputError(f"{cases[0].name} has no feature to forecast")
+    expected = ignored | set(by_key)
+    for case in cases:
+        if extra := [name for name in case.table if name_key(name) not in expected]:
+            raise InputError(f"{cases[0].name} lacks {', '.join(extra)}, which {case.name} has")
+    return names
 
 
 @dataclass(frozen=True)
 class Features:
+    """What a model takes from a case. Model files store these fields under these names."""
+
     names: Sequence[str]
     shares: Sequence[str]  # the size bins, which sum to one
     non_negative: Sequence[str]
@@ -41,20 +69,19 @@ class Features:
     clock: Clock
     edges: Sequence[float] | None = None  # of the size bins, in log10(volume), where known
     from_volumes: bool = False
-    open_ended: bool = True
+    open_ended: bool = True  # whether drops beyond the edges count in the outer bins
     length_unit: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)  # of `time` and the features
 
     @classmethod
     def of(cls, cases: Sequence[Case], settings: ForecastSettings) -> "Features":
+        """Derive the features, size bins, units and time grid from the training cases."""
         first = cases[0]
-        edges = None
-        if settings.bin_edges:
-            edges = (np.array(settings.bin_edges) + np.log10(settings.capillary_volume)).tolist()
-        elif first.volumes is not None:
-            steps = [step for case in cases for step in case.volumes or []]
-            edges = binning.derive_edges(steps, settings.bins).tolist()
+        edges = _bin_edges(cases, settings)
         units = {"time": settings.time_unit} if settings.time_unit else {}
+        for case in cases:
+            units.update(case.units)
+        length_units = [case.length_unit for case in cases if case.length_unit]
         features = cls(
             names=[],
             shares=[],
@@ -64,36 +91,32 @@ class Features:
             edges=edges,
             from_volumes=first.volumes is not None,
             open_ended=not settings.bin_edges,
-            length_unit=next(filter(None, (c.length_unit for c in cases)), settings.length_unit),
-            units=units | {name: unit for case in cases for name, unit in case.units.items()},
+            length_unit=length_units[0] if length_units else settings.length_unit,
+            units=units,
         )
-        ignored = {name_key(name) for name in (settings.ignore or "").split(",")} - {""}
-        columns = {name_key(name): name for name in features._table(first)}
-        if unknown := ignored - {
-            name_key(name) for case in cases for name in [*case.table, *columns]
-        }:
-            raise InputError(f"there is no column {', '.join(sorted(unknown))} to ignore")
-        if not (names := [name for key, name in columns.items() if key not in ignored]):
-            raise InputError(f"{first.name} has no feature to forecast")
+        names = _names_to_forecast(list(features._table(first)), cases, settings.ignore)
         features = replace(features, names=names)
-        known = ignored | set(columns)
-        for case in cases:
-            if extra := [name for name in case.table if name_key(name) not in known]:
-                raise InputError(f"{first.name} lacks {', '.join(extra)}, which {case.name} has")
         outputs = np.concatenate([features._outputs(case) for case in cases])
-        table = pd.DataFrame(outputs, None, features.names)
+        table = pd.DataFrame(outputs, columns=names)
+
         bins = sorted(table.filter(regex=r"^B\d+$"), key=lambda name: int(name[1:]))
         total = table[bins].sum(axis=1)
-        shares = bins if len(bins) > 1 and ((total == 0) | (abs(total - 1) < 0.02)).all() else []
+        sum_to_one = ((total == 0) | (abs(total - 1) < 0.02)).all()
+        shares = bins if len(bins) > 1 and sum_to_one else []
         if settings.bin_edges and features.from_volumes and not total.any():
             raise InputError("no drop lies within bin_edges; check them and capillary_volume")
-        if not features.from_volumes and shares != [f"B{i}" for i in range(len(edges or []) - 1)]:
+        bins_of_edges = [f"B{index}" for index in range(len(edges or []) - 1)]
+        if not features.from_volumes and shares != bins_of_edges:
             edges = None
-        positive = [n for n in table if _PHYSICAL.fullmatch(n) or table[n].min() >= 0]
-        features = replace(features, shares=shares, non_negative=positive, edges=edges)
-        return features._trimmed(table) if settings.trim_bins and shares else features
+        non_negative = [
+            name for name in names if _NEVER_NEGATIVE.fullmatch(name) or table[name].min() >= 0
+        ]
+        features = replace(features, shares=shares, non_negative=non_negative, edges=edges)
+        if settings.trim_bins and shares:
+            return features._without_empty_outer_bins(table)
+        return features
 
-    def _trimmed(self, table: pd.DataFrame) -> "Features":
+    def _without_empty_outer_bins(self, table: pd.DataFrame) -> "Features":
         used = np.flatnonzero(table[list(self.shares)].any())
         if len(used) == 0:
             return self
@@ -102,49 +125,49 @@ class Features:
         return replace(self, names=names, shares=kept)
 
     def mask(self, names: Sequence[str]) -> np.ndarray:
+        """Mark the features that have these names."""
         return np.isin(self.names, list(names))
 
-    def are_like(self, other: "Features") -> bool:
-        """Whether errors in these and in the other mean the same."""
-        a, b = ((list(own.names), own.from_volumes and own.edges) for own in (self, other))
-        return a == b and self.clock.keeps(other.clock.time([0, 1]))
+    def are_comparable(self, other: "Features") -> bool:
+        """Return whether errors in these features and in the others mean the same."""
+        if list(self.names) != list(other.names) or self.from_volumes != other.from_volumes:
+            return False
+        if self.from_volumes and self.edges != other.edges:
+            return False
+        return self.clock.matches(other.clock.time([0, 1]))
 
     @property
     def quantities(self) -> list[str]:
-        """What an engineer reads first: all but the size shares, unless there is nothing else."""
+        """The features other than the size shares, or all if there are only shares."""
         return [name for name in self.names if name not in self.shares] or list(self.names)
 
     @property
     def diameters(self) -> np.ndarray | None:
-        """The edges of the size shares."""
+        """The edges of the size bins as diameters, if they are known."""
         if not (self.edges and self.shares):
             return None
         first = int(self.shares[0][1:])
-        return np.cbrt(6 / np.pi * 10 ** np.array(self.edges[first : first + len(self.shares) + 1]))
+        log_volumes = np.array(self.edges[first : first + len(self.shares) + 1])
+        return np.cbrt(6 / np.pi * 10**log_volumes)
 
     def unit(self, name: str) -> str:
-        """Of a feature or of `time`. It is empty unless the files or the settings state it."""
+        """Return the unit of a feature or of `time`, or "" if no file or setting states it."""
         if self.length_unit and name not in self.units:
             length = self.length_unit.replace("um", "µm")
             return {"d32": length, "IA": f"{length}²"}.get(name, "")
         return self.units.get(name, "")
 
     def _table(self, case: Case) -> pd.DataFrame:
+        """Return the case's columns, with those that are derived from any drop volumes."""
         table = case.table.reset_index(drop=True)
         if case.volumes is None:
             return table
         derived = binning.summarise(case.volumes, np.array(self.edges), self.open_ended)
-        return pd.concat(
-            [
-                derived.iloc[:, :1],
-                table.drop(columns=derived.columns, errors="ignore"),
-                derived.iloc[:, 1:],
-            ],
-            axis=1,
-        )
+        given = table.drop(columns=derived.columns, errors="ignore")
+        return pd.concat([derived[["ND"]], given, derived.drop(columns="ND")], axis=1)
 
     def values(self, case: Case) -> np.ndarray:
-        """(steps, features), in the case's own units and at the clock's steps."""
+        """Return the case as (steps, features), in its own units and on the clock's steps."""
         outputs = self._outputs(case)
         try:
             self.clock.check(case.times)
@@ -152,41 +175,53 @@ class Features:
             raise InputError(f"{case.name} {error}") from None
         return self.clock.resample(case.times, outputs)
 
-    def written(self, case: Case) -> np.ndarray:
-        """What is `known`, without any values that would be interpolated."""
-        case = case.head(self.clock.rows_bridged(case.times))
-        return self.clock.pick(case.times, self._outputs(case))
+    def values_before_gap(self, case: Case) -> np.ndarray:
+        """Return the case's `values`, up to any gap that is too long to interpolate."""
+        return self.values(case.head(self.clock.rows_before_gap(case.times)))
+
+    def uninterpolated_values(self, case: Case) -> np.ndarray:
+        """Do as `values_before_gap`, but with NaN at the steps for which there is no output."""
+        case = case.head(self.clock.rows_before_gap(case.times))
+        return self.clock.nearest_outputs(case.times, self._outputs(case))
 
     def notes(self, case: Case) -> list[str]:
-        """How its `values` differ from its file."""
-        times = case.times
-        return [*case.notes, *([] if self.clock.keeps(times) else [self.clock.describe(times)])]
+        """Tell the user how the case's `values` differ from its file."""
+        notes = list(case.notes)
+        if not self.clock.matches(case.times):
+            notes.append(self.clock.resampling_note(case.times))
+        return notes
 
     def observed(self, case: Case, steps: int | None) -> Case:
-        """Its outputs within the first steps. Default: all."""
+        """Return the case with only the outputs of its first steps. None keeps them all."""
         if steps is None:
             return case
-        if not 1 <= steps <= (most := self.clock.steps_in(case.times)):
-            self.values(case)  # which names a deeper cause, if there is one
-            raise InputError(f"{case.name}: cannot observe {steps} steps of the {most} it has")
-        if not (rows := self.clock.rows_within(case.times, steps)):
+        available = self.clock.steps_in(case.times)
+        if not 1 <= steps <= available:
+            self.values(case)  # raises a more telling error if the case does not fit the model
+            raise InputError(f"{case.name}: cannot observe {steps} steps of the {available} it has")
+        rows = self.clock.rows_within(case.times, steps)
+        if not rows:
             self.values(case)
             raise InputError(f"{case.name} has no output within its first {steps} steps")
         return case.head(rows)
 
-    def known(self, case: Case) -> np.ndarray:
-        """Its `values`, up to any gap that is too long to bridge."""
-        return self.values(case.head(self.clock.rows_bridged(case.times)))
+    def _check_units(self, case: Case) -> None:
+        pairs = [(case.length_unit, self.length_unit)]
+        pairs += [(unit, self.units.get(name)) for name, unit in case.units.items()]
+        for given, trained in pairs:
+            if given and trained and _unit_key(given) != _unit_key(trained):
+                raise InputError(
+                    f"{case.name} is in {given}, but the model's cases are in {trained}"
+                )
 
     def _outputs(self, case: Case) -> np.ndarray:
-        if (case.volumes is not None) != self.from_volumes:
-            kinds = ("a table of features", "drop volumes")
-            has, needs = kinds[case.volumes is not None], kinds[self.from_volumes]
+        """Return the case as (rows, features), before any resampling."""
+        has_volumes = case.volumes is not None
+        if has_volumes != self.from_volumes:
+            kinds = {False: "a table of features", True: "drop volumes"}
+            has, needs = kinds[has_volumes], kinds[self.from_volumes]
             raise InputError(f"{case.name} holds {has}, but the model's cases hold {needs}")
-        stated = [(unit, self.units.get(name)) for name, unit in case.units.items()]
-        for own, ours in [(case.length_unit, self.length_unit), *stated]:
-            if own and ours and _unit_key(own) != _unit_key(ours):
-                raise InputError(f"{case.name} is in {own}, but the model's cases are in {ours}")
+        self._check_units(case)
         table = self._table(case).rename(columns=name_key)
         if missing := [name for name in self.names if name_key(name) not in table]:
             raise InputError(f"{case.name} lacks {', '.join(missing)}, which the model needs")
@@ -206,15 +241,17 @@ class Features:
         return np.array(values, float)
 
     def physical(self, values: np.ndarray, observed: np.ndarray, bound: bool = False) -> np.ndarray:
-        """Clip what cannot be negative and, unless `values` is a bound, make shares sum to one."""
-        known = np.array([bool(_PHYSICAL.fullmatch(name)) for name in self.names])
-        floored = self.mask(self.non_negative) & (
-            known | (observed >= 0).all(axis=-2, keepdims=True)
-        )
-        values = np.where(floored, np.maximum(values, 0), values)
-        shares = self.mask(self.shares)
+        """Clip at zero the features that cannot be negative, and make the shares sum to one.
+
+        If `values` is a `bound` of a band, its shares are only clipped at one.
+        """
+        never_negative = np.array([bool(_NEVER_NEGATIVE.fullmatch(name)) for name in self.names])
+        not_negative_so_far = (observed >= 0).all(axis=-2, keepdims=True)
+        clipped = self.mask(self.non_negative) & (never_negative | not_negative_so_far)
+        values = np.where(clipped, np.maximum(values, 0), values)
+        is_share = self.mask(self.shares)
         if bound:
-            return np.where(shares, np.minimum(values, 1), values)
-        values[..., shares] += 1e-12
-        values[..., shares] /= values[..., shares].sum(axis=-1, keepdims=True)
+            return np.where(is_share, np.minimum(values, 1), values)
+        values[..., is_share] += 1e-12
+        values[..., is_share] /= values[..., is_share].sum(axis=-1, keepdims=True)
         return values

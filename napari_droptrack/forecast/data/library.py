@@ -1,5 +1,6 @@
-"""The training cases, which every model keeps for calibration, baselines and its novelty check."""
+"""The training cases, which a model keeps to calibrate its band and to judge new cases by."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,30 +9,33 @@ from statistics import median_high
 
 import numpy as np
 
-from napari_droptrack.forecast.data.cases import FEWEST_CASES
+from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.scaling import Scaler
-from napari_droptrack.forecast.data.smoothing import smooth
+from napari_droptrack.forecast.data.preprocessing import Scaler, smooth
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
-LONGEST_FORECAST = 100_000
-UNFINISHED = 0.1  # the share of the usual length that a finished run may lack
+MAX_FORECAST_STEPS = 100_000
+MAX_MISSING_SHARE = 0.1  # a run that lacks more of the full length counts as unfinished
 
 
 def usual_length(lengths: np.ndarray) -> int:
-    """That of the shortest finished run. Runs may end a little apart, if most of them do.
+    """Return the length of the shortest finished run.
 
-    A quarter of the runs, and at least three, are enough to show that the others stopped early.
+    The full length is the longest that a quarter of the runs (and at least three) reach, or else
+    the median. Finished runs may end a little apart: up to six median absolute deviations.
     """
-    witnesses = min(max(FEWEST_CASES, -(-len(lengths) // 4)), len(lengths))
-    full = max(median_high(lengths), np.sort(lengths)[-witnesses])
-    near = lengths[lengths >= (1 - UNFINISHED) * full]
-    slack = 6 * median_high(np.abs(near - median_high(near)))
-    return int(near[near >= median_high(near) - slack].min())
+    quorum = min(max(MIN_TRAINING_CASES, math.ceil(len(lengths) / 4)), len(lengths))
+    full_length = max(median_high(lengths), np.sort(lengths)[-quorum])
+    nearly_full = lengths[lengths >= (1 - MAX_MISSING_SHARE) * full_length]
+    median = median_high(nearly_full)
+    deviation = median_high(np.abs(nearly_full - median))
+    return int(nearly_full[nearly_full >= median - 6 * deviation].min())
 
 
 class Library:
+    """The training cases as (steps, features) arrays, with the scaling that is fitted to them."""
+
     def __init__(
         self,
         names: Sequence[str],
@@ -47,35 +51,42 @@ class Library:
         self.settings = settings
         self.lengths = np.array([len(case) for case in cases])
         self.usual_length = usual_length(self.lengths)
-        self.calibrated_length = int(np.sort(self.lengths)[-FEWEST_CASES])  # that enough reach
-        self.shares = features.mask(features.shares)
-        self.scaler = Scaler.of(cases, unscaled=self.shares)
+        # Beyond this length too few cases are still running to calibrate a band.
+        self.calibrated_length = int(np.sort(self.lengths)[-MIN_TRAINING_CASES])
+        self.is_share = features.mask(features.shares)
+        self.scaler = Scaler.of(cases, unscaled=self.is_share)
         self._condition_scaler = Scaler.of(list(conditions[:, None]))
 
     def without_conditions(self) -> "Library":
         features = replace(self.features, conditions=[])
         return Library(self.names, self.cases, self.conditions[:, :0], features, self.settings)
 
+    @cached_property
+    def prepared_conditions(self) -> np.ndarray:
+        return self.prepare_conditions(self.conditions)
+
     def prepare(self, values: np.ndarray) -> np.ndarray:
         """Smooth and scale (steps, features), as the networks take it."""
         values = values.copy()
         settings = self.settings
-        others = values[:, ~self.shares]
-        values[:, ~self.shares] = smooth(others, settings.smoothing, settings.smoothing_window)
+        others = values[:, ~self.is_share]
+        values[:, ~self.is_share] = smooth(others, settings.smoothing, settings.smoothing_window)
         return self.scaler.scale(values)
 
     def prepare_conditions(self, conditions: np.ndarray) -> np.ndarray:
+        """Scale operating conditions so that those of the training cases span -0.5 to 0.5."""
         return self._condition_scaler.scale(conditions) - 0.5
 
     def physical(self, scaled: np.ndarray, observed: np.ndarray, bound: bool = False) -> np.ndarray:
-        """A model's output, or a `bound` of it, as a case could have it."""
+        """Unscale a model's output, or a `bound` of it, and clip it to what is possible."""
         return self.features.physical(self.scaler.unscale(scaled), observed, bound)
 
-    def checked_horizon(self, until: int | None) -> int:
+    def checked_last_step(self, until: int | None) -> int:
+        """Return the last step to forecast: `until`, or else the end of a finished run."""
         if until is None:
             return self.usual_length - 1
-        if not 0 <= until < LONGEST_FORECAST:
-            raise InputError(f"a forecast can reach step {LONGEST_FORECAST - 1:,} at most")
+        if not 0 <= until < MAX_FORECAST_STEPS:
+            raise InputError(f"a forecast can reach step {MAX_FORECAST_STEPS - 1:,} at most")
         return until
 
     @cached_property
@@ -84,28 +95,35 @@ class Library:
 
     @cached_property
     def truth(self) -> np.ndarray:
-        """(cases, steps, features), scaled, and NaN after a case has ended."""
-        return self.scaler.scale(pad(self.cases))
+        """The unsmoothed cases as (cases, steps, features), scaled, with NaN after each ends."""
+        return self.scaler.scale(pad_with_nan(self.cases))
 
     def prefixes(self, steps: int) -> np.ndarray:
-        """How each case looked after `steps` steps. Shorter ones are completed."""
-        return complete([self.prepare(case[:steps]) for case in self.cases], steps)
+        """Return the first `steps` steps of each case, prepared as if no more were known."""
+        return extend_short_cases([self.prepare(case[:steps]) for case in self.cases], steps)
 
     def completed(self, chosen: np.ndarray) -> np.ndarray:
-        """The chosen cases at the full length. No other has a say in how a short one goes on."""
-        return complete(list(compress(self.prepared, chosen)), self.lengths.max())
+        """Return the chosen cases at the longest length, extended from the chosen ones alone."""
+        return extend_short_cases(list(compress(self.prepared, chosen)), self.lengths.max())
 
 
-def pad(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
+def folds(cases: int, max_folds: int) -> list[np.ndarray]:
+    """Return a mask of the left-out cases for each fold of a k-fold cross-validation."""
+    count = min(max_folds, cases)
+    return [np.arange(cases) % count == fold for fold in range(count)]
+
+
+def pad_with_nan(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
+    """Stack cases of unequal length into one array, at least `steps` long."""
     padded = np.full((len(cases), max(steps, *map(len, cases)), cases[0].shape[1]), np.nan)
     for row, case in zip(padded, cases, strict=True):
         row[: len(case)] = case
     return padded
 
 
-def complete(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
+def extend_short_cases(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
     """Stack cases of unequal length. One that ends early goes on as the others do on average."""
-    padded = pad(cases, steps)
+    padded = pad_with_nan(cases, steps)
     if not np.isnan(padded[:, -1:]).any():
         return padded
     change = np.diff(padded, axis=1, prepend=padded[:, :1])
@@ -114,6 +132,6 @@ def complete(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
     return padded[:, :1] + np.where(running, change, typical).cumsum(axis=1)
 
 
-def to_length(values: np.ndarray, steps: int) -> np.ndarray:
-    """Cut (..., steps, features) to a length, or hold its last step."""
+def cut_or_hold(values: np.ndarray, steps: int) -> np.ndarray:
+    """Bring (..., steps, features) to a length, by cutting it or by repeating its last step."""
     return values[..., np.minimum(np.arange(steps), values.shape[-2] - 1), :]

@@ -1,112 +1,147 @@
-"""Which training cases would mislead a model or its band: copies, oddities and early stops."""
+"""Find training cases that would mislead a model or its band: copies, outliers and early stops.
 
+A distance between two cases is the root mean square of their differences on a logarithmic scale,
+in units of the range that each feature covers during a typical run.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from napari_droptrack.forecast.data.cases import FEWEST_CASES
-from napari_droptrack.forecast.data.library import pad, usual_length
+from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES
+from napari_droptrack.forecast.data.library import pad_with_nan, usual_length
 
-# Distances are root mean squares, in the range that a feature covers during a typical run.
-COPY = 1e-3
-ROUNDED_COPY = 0.02  # if nearly all values agree to three digits
-FAR = 1.6  # over the number of cases, since a few may lie close together by chance
-NEVER_FAR = 0.15
-UNLIKE = 6.0  # times the distance at which a typical case has two neighbours
-STILL = 0.01  # the range of the log of a feature that is a constant of its run
-LEAST_RANGE = 0.2  # likewise, so that a few per cent never make a case unlike
-TOO_SHORT = 0.6  # of the usual length; the rest of such a run would be mostly made up
-SAMPLED_STEPS = 200
-
-
-def _sampled(cases: Sequence[np.ndarray]) -> np.ndarray:
-    every = -(-usual_length(np.array([len(case) for case in cases])) // SAMPLED_STEPS)
-    return pad([case[::every] for case in cases])
+MAX_COPY_DISTANCE = 1e-3
+MAX_ROUNDED_COPY_DISTANCE = 0.02  # applies if nearly all values agree to three digits
+MIN_OUTLIER_DISTANCE = 0.15
+SMALL_SAMPLE_DISTANCE = 1.6  # among n cases, an outlier must also be further than this / n
+MIN_OUTLIER_RATIO = 6.0  # an outlier's distance to its neighbours, over the median of those
+MAX_LOG_RANGE_OF_CONSTANT = 0.01  # a feature that varies less during a run is ignored
+MIN_LOG_RANGE = 0.2  # keeps a difference of a few per cent from making an outlier
+MIN_FINISHED_SHARE = 0.6  # the rest of a shorter run would be mostly extrapolated
+MAX_COMPARED_STEPS = 200
 
 
-def _logs_and_ranges(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sizes = _mean(np.abs(values), axis=1)
-    knee = np.fmin.reduce(np.where(sizes > 0, sizes, np.nan), initial=1e300) / 2
-    logs = np.where(shares, values, np.arcsinh(values / knee))
+def _subsample(cases: Sequence[np.ndarray]) -> np.ndarray:
+    lengths = np.array([len(case) for case in cases])
+    stride = math.ceil(usual_length(lengths) / MAX_COMPARED_STEPS)
+    return pad_with_nan([case[::stride] for case in cases])
+
+
+def _logs_and_ranges(values: np.ndarray, is_share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values on an arcsinh scale, and each feature's median range during a run."""
+    magnitudes = _nanmean(np.abs(values), axis=1)
+    knee = np.fmin.reduce(np.where(magnitudes > 0, magnitudes, np.nan), initial=1e300) / 2
+    logs = np.where(is_share, values, np.arcsinh(values / knee))
     ranges = np.nan_to_num(np.fmax.reduce(logs, axis=1) - np.fmin.reduce(logs, axis=1))
-    return logs, np.where(shares, 1, np.median(ranges, axis=0))
+    return logs, np.where(is_share, 1, np.median(ranges, axis=0))
 
 
-def _mean(values: np.ndarray, axis: int | tuple[int, int]) -> np.ndarray:
-    """Of what is not NaN, and NaN if there is none."""
+def _nanmean(values: np.ndarray, axis: int | tuple[int, int]) -> np.ndarray:
+    """Do as `np.nanmean`, but without its warning where all values are NaN."""
     counts = np.count_nonzero(~np.isnan(values), axis=axis)
     return np.nansum(values, axis=axis) / np.where(counts, counts, np.nan)
 
 
-def _apart(values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-    """From the cases in these rows to every case, over the steps that both have."""
-    return np.sqrt([_mean((values - own) ** 2, axis=(1, 2)) for own in values[rows]])
+def _distances(values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+    """Measure from the cases in these rows to every case, over the steps that both have."""
+    return np.sqrt([_nanmean((values - case) ** 2, axis=(1, 2)) for case in values[rows]])
 
 
-def same(cases: Sequence[np.ndarray], shares: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-    """Whether each case in these rows has the content of each case. NaN is no output."""
-    values = _sampled(cases)
-    logs, ranges = _logs_and_ranges(values, shares)
-    apart = _apart(logs / np.where(ranges > 0, ranges, 1), rows)
-    found = apart < COPY
-    for row, other in np.argwhere(~found & (apart < ROUNDED_COPY)):
-        a, b = (_three_digits(own) for own in (values[rows][row], values[other]))
-        found[row, other] = np.isclose(a, b, 1e-9, 0).sum() > 0.9 * np.isfinite(a + b).sum()
-    return found
+def are_copies(
+    cases: Sequence[np.ndarray], is_share: np.ndarray, rows: slice = slice(None)
+) -> np.ndarray:
+    """Compare the cases in these rows with every case. Steps that are NaN are not compared."""
+    values = _subsample(cases)
+    logs, ranges = _logs_and_ranges(values, is_share)
+    distances = _distances(logs / np.where(ranges > 0, ranges, 1), rows)
+    is_copy = distances < MAX_COPY_DISTANCE
+    for row, other in np.argwhere(~is_copy & (distances < MAX_ROUNDED_COPY_DISTANCE)):
+        first, second = _to_three_digits(values[rows][row]), _to_three_digits(values[other])
+        agreeing = np.isclose(first, second, rtol=1e-9, atol=0).sum()
+        is_copy[row, other] = agreeing > 0.9 * np.isfinite(first + second).sum()
+    return is_copy
 
 
-def _three_digits(values: np.ndarray) -> np.ndarray:
+def _to_three_digits(values: np.ndarray) -> np.ndarray:
     unit = 10 ** (np.floor(np.log10(np.abs(values) + 1e-300)) - 2)
     return np.round(values / unit) * unit
 
 
-def copies(cases: Sequence[np.ndarray], shares: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each case that repeats another, or part of it, with the one that is kept."""
-    repeats = same(cases, shares)
+def _copies_and_originals(
+    cases: Sequence[np.ndarray], is_share: np.ndarray
+) -> Iterator[tuple[int, int]]:
+    """Yield the index of each copy and of its original, which is the one with more outputs."""
+    is_copy = are_copies(cases, is_share)
+    fullest_first = np.argsort([-np.isfinite(case).sum() for case in cases], stable=True)
     kept: list[int] = []
-    for index in np.argsort([-np.isfinite(case).sum() for case in cases], stable=True).tolist():
-        if originals := [other for other in kept if repeats[index, other]]:
+    for index in fullest_first.tolist():
+        originals = [other for other in kept if is_copy[index, other]]
+        if originals:
             yield index, originals[0]
         else:
             kept.append(index)
 
 
-def unlike(cases: Sequence[np.ndarray], shares: np.ndarray, severity: float = 1) -> np.ndarray:
-    """Which are far from the rest, and too few to be a kind of their own."""
-    logs, ranges = _logs_and_ranges(_sampled(cases), shares)
-    telling = next(own for own in (~shares & (ranges > STILL), shares, ~shares) if own.any())
-    apart = _apart((logs / np.maximum(ranges, LEAST_RANGE))[..., telling])
-    reach = np.sort(apart, axis=1)[:, min(FEWEST_CASES - 1, len(cases) - 2)]
-    return severity * reach > max(FAR / len(cases), NEVER_FAR, UNLIKE * np.median(reach))
+def outliers(cases: Sequence[np.ndarray], is_share: np.ndarray, severity: float = 1) -> np.ndarray:
+    """Mark the cases that are far from their second nearest neighbour (a k-NN outlier test).
+
+    Three similar cases are therefore never outliers. A higher `severity` marks more cases.
+    """
+    logs, ranges = _logs_and_ranges(_subsample(cases), is_share)
+    compared = ~is_share & (ranges > MAX_LOG_RANGE_OF_CONSTANT)
+    if not compared.any():
+        compared = is_share if is_share.any() else ~is_share
+    distances = _distances((logs / np.maximum(ranges, MIN_LOG_RANGE))[..., compared])
+    neighbour = min(MIN_TRAINING_CASES - 1, len(cases) - 2)
+    to_neighbour = np.sort(distances, axis=1)[:, neighbour]
+    limit = max(
+        SMALL_SAMPLE_DISTANCE / len(cases),
+        MIN_OUTLIER_DISTANCE,
+        MIN_OUTLIER_RATIO * np.median(to_neighbour),
+    )
+    return severity * to_neighbour > limit
 
 
 def reasons_to_set_aside(
     names: Sequence[str],
     cases: Sequence[np.ndarray],
-    written: Sequence[np.ndarray],
-    shares: np.ndarray,
-    needed: int,
+    uninterpolated: Sequence[np.ndarray],
+    is_share: np.ndarray,
+    min_steps: int,
 ) -> dict[int, str]:
-    """By the index of the case. `written` lacks the interpolated steps of the `cases`.
+    """Return why each case should not be trained on, by its index.
 
-    `needed` is the fewest steps that a model can learn from.
+    `uninterpolated` holds the same cases with NaN at the steps that had no output. `min_steps` is
+    the shortest length that the model can learn from.
     """
     lengths = np.array([len(case) for case in cases])
     usual = usual_length(lengths)
-    reasons = {copy: f"it repeats {names[own]}" for copy, own in copies(written, shares)}
+    reasons = {
+        copy: f"it repeats {names[original]}"
+        for copy, original in _copies_and_originals(uninterpolated, is_share)
+    }
 
-    def rest() -> list[int]:
+    def remaining() -> list[int]:
         return [index for index in range(len(cases)) if index not in reasons]
 
-    enough = min(max(TOO_SHORT * usual, needed), usual)
-    for index in sorted(rest(), key=lambda index: lengths[index]):
-        if len(rest()) > FEWEST_CASES and lengths[index] < enough:
+    def can_spare_one() -> bool:
+        return len(remaining()) > MIN_TRAINING_CASES
+
+    min_length = min(max(MIN_FINISHED_SHARE * usual, min_steps), usual)
+    for index in sorted(remaining(), key=lambda index: lengths[index]):
+        if can_spare_one() and lengths[index] < min_length:
             reasons[index] = f"it is unfinished, with {lengths[index]} of {usual} steps"
-    if len(kept := rest()) > FEWEST_CASES:
-        odd = unlike([cases[index] for index in kept], shares)
-        odd_early = unlike([cases[index][: usual // 3 + 1] for index in kept], shares, severity=2)
-        for index, early in zip(np.array(kept)[odd].tolist(), odd_early[odd], strict=True):
-            if len(rest()) > FEWEST_CASES:
-                turn = " after a like start, and the band does not allow for such a turn"
-                reasons[index] = "it is unlike the other cases" + ("" if early else turn)
+    if not can_spare_one():
+        return reasons
+    kept = remaining()
+    is_outlier = outliers([cases[index] for index in kept], is_share)
+    first_thirds = [cases[index][: usual // 3 + 1] for index in kept]
+    starts_as_outlier = outliers(first_thirds, is_share, severity=2)
+    for row, index in enumerate(kept):
+        if is_outlier[row] and can_spare_one():
+            reasons[index] = "it is unlike the other cases"
+            if not starts_as_outlier[row]:
+                reasons[index] += " after a like start, and the band does not allow for such a turn"
     return reasons

@@ -4,19 +4,20 @@ import warnings
 
 import numpy as np
 
-from napari_droptrack.forecast.data.library import Library, complete, to_length
+from napari_droptrack.forecast.data.library import Library, cut_or_hold, extend_short_cases
 
-NEAREST = 3
+NEAREST_CASES = 3
 
 
 def baselines(library: Library, observed: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
+    """Return the forecast of each baseline, by its name, from the `observed` steps of one case."""
     steps = len(observed)
-    cases = complete(library.cases, steps + horizon)[:, : steps + horizon]
-    apart = library.scaler.scale(cases[:, :steps]) - library.scaler.scale(observed)
-    nearest = np.argsort((apart**2).sum(axis=(1, 2)))[:NEAREST]
+    cases = extend_short_cases(library.cases, steps + horizon)[:, : steps + horizon]
+    differences = library.scaler.scale(cases[:, :steps]) - library.scaler.scale(observed)
+    nearest = np.argsort((differences**2).sum(axis=(1, 2)))[:NEAREST_CASES]
     trend = np.column_stack([_damped_trend(series, horizon) for series in observed.T])
     return {
-        "last value": to_length(observed[-1:], horizon),
+        "last value": cut_or_hold(observed[-1:], horizon),
         "mean case": cases[:, steps:].mean(axis=0),
         "nearest cases": cases[nearest, steps:].mean(axis=0),
         "damped trend": library.features.physical(trend, observed),
@@ -24,6 +25,7 @@ def baselines(library: Library, observed: np.ndarray, horizon: int) -> dict[str,
 
 
 def _damped_trend(series: np.ndarray, horizon: int) -> np.ndarray:
+    """Forecast one feature by Holt's exponential smoothing with a damped trend."""
     from statsmodels.tsa.holtwinters import Holt
 
     if len(series) < 4 or np.ptp(series) == 0:

@@ -1,9 +1,11 @@
-"""A small GRU that reads how a case has strayed from the mean case, and predicts how it will.
+"""A small GRU that predicts a case's future deviation from the mean case, given its past one.
 
-Time is pooled into about 24 spans that end at the last observed step. After each span the network
-gives the whole future at once, so one training serves any number of observed steps.
+Time is averaged into about 24 spans, the last of which ends at the last observed step. After each
+span the network gives the whole future as a linear spline, so that one training serves any number
+of observed steps.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
@@ -13,86 +15,102 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 SPANS = 24
-HIDDEN = 32
-KNOTS = (0, 1, 2, 4, 7, 11, 16, 24)
+HIDDEN_SIZE = 32
+KNOT_SPANS = (0, 1, 2, 4, 7, 11, 16, 24)  # the lead times of the spline's knots
 ITERATIONS = 150
-BATCH = 32
-INPUT_NOISE = 0.5
+BATCH_SIZE = 32
+INPUT_NOISE_SIGMA = 0.5
 
 
 class DeviationNetwork(nn.Module):
-    mean: Tensor
-    spread: Tensor
+    """The network. Model files store its buffers and layers under these attributes' names."""
+
+    mean: Tensor  # the mean case
+    spread: Tensor  # the standard deviation of the cases around it, smoothed in time
 
     def __init__(self, steps: int, features: int, conditions: int) -> None:
         super().__init__()
-        self.pool = -(-steps // SPANS)
+        self.span_steps = math.ceil(steps / SPANS)
         self.register_buffer("mean", torch.zeros(steps, features))
         self.register_buffer("spread", torch.ones(steps, features))
-        self.reader = nn.GRU(features + conditions + 1, HIDDEN, batch_first=True)
-        self.knots = nn.Linear(HIDDEN, len(KNOTS) * features)
-        self.carry = nn.Parameter(torch.exp(-torch.tensor(KNOTS) / 3)[:, None].repeat(1, features))
+        self.reader = nn.GRU(features + conditions + 1, HIDDEN_SIZE, batch_first=True)
+        self.knots = nn.Linear(HIDDEN_SIZE, len(KNOT_SPANS) * features)
+        # A skip connection: the share of the present deviation that persists at each knot.
+        decay = torch.exp(-torch.tensor(KNOT_SPANS) / 3)
+        self.carry = nn.Parameter(decay[:, None].repeat(1, features))
         nn.init.zeros_(self.knots.weight)
         nn.init.zeros_(self.knots.bias)
 
     def forward(self, prefixes: Tensor, conditions: Tensor) -> Tensor:
-        """The rest of each case, to the length of the mean case."""
+        """Predict the rest of each case, to the length of the mean case."""
         observed = prefixes.shape[1]
-        knots = self._read(*self._pooled(prefixes - self.mean[:observed]), conditions)[:, -1]
-        ahead = (np.arange(len(self.mean) - observed) + (1 - self.pool) / 2) / self.pool
-        return self.mean[observed:] + _hats(ahead) @ knots
+        deviation, standardised, time = self._inputs(prefixes - self.mean[:observed])
+        knots = self._knots_after_each_span(deviation, standardised, time, conditions)[:, -1]
+        lead_steps = np.arange(len(self.mean) - observed)
+        lead_spans = (lead_steps + (1 - self.span_steps) / 2) / self.span_steps
+        return self.mean[observed:] + _spline_basis(lead_spans) @ knots
 
-    def _spans(self, values: Tensor) -> Tensor:
-        padded = functional.pad(values.mT, (-values.shape[1] % self.pool, 0), "replicate")
-        return functional.avg_pool1d(padded, self.pool).mT
+    def _span_means(self, values: Tensor) -> Tensor:
+        missing_steps = -values.shape[1] % self.span_steps
+        padded = functional.pad(values.mT, (missing_steps, 0), "replicate")
+        return functional.avg_pool1d(padded, self.span_steps).mT
 
-    def _pooled(self, deviation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Span by span: the deviation, that against the usual spread, and the time."""
+    def _inputs(self, deviation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each span's deviation, its standardised deviation, and its time from -2 to 2."""
         steps = deviation.shape[1]
-        clock = 4 * torch.arange(steps)[None, :, None] / len(self.mean) - 2
-        relative = deviation / self.spread[:steps]
-        return self._spans(deviation), self._spans(relative), self._spans(clock)
+        time = 4 * torch.arange(steps)[None, :, None] / len(self.mean) - 2
+        standardised = deviation / self.spread[:steps]
+        return self._span_means(deviation), self._span_means(standardised), self._span_means(time)
 
-    def _read(
+    def _knots_after_each_span(
         self,
         deviation: Tensor,
-        relative: Tensor,
-        clock: Tensor,
+        standardised: Tensor,
+        time: Tensor,
         conditions: Tensor,
         noise: Tensor | float = 0,
     ) -> Tensor:
+        """Return the future deviation at the knots, as (cases, spans, knots, features)."""
         cases, spans, features = deviation.shape
-        context = [clock.expand(cases, -1, -1), 4 * conditions[:, None].expand(-1, spans, -1)]
-        state = self.reader(torch.cat([torch.asinh(relative) + noise, *context], dim=2))[0]
+        inputs = [
+            torch.asinh(standardised) + noise,
+            time.expand(cases, -1, -1),
+            4 * conditions[:, None].expand(-1, spans, -1),
+        ]
+        state, _ = self.reader(torch.cat(inputs, dim=2))
         learned = self.knots(state).reshape(cases, spans, -1, features) * self.spread.mean(dim=0)
         return learned + self.carry * deviation[:, :, None]
 
     def fit(self, cases: Tensor, conditions: Tensor, seed: int) -> Iterator[float]:
+        """Train on whole cases, and yield the loss of each iteration."""
         random = torch.Generator().manual_seed(seed)
         self.mean[:] = cases.mean(dim=0)
         deviation = cases - self.mean
         variance = functional.avg_pool1d(
             deviation.square().mean(dim=0).T,
-            2 * self.pool + 1,
-            1,
-            self.pool,
+            kernel_size=2 * self.span_steps + 1,
+            stride=1,
+            padding=self.span_steps,
             count_include_pad=False,
         ).T
         self.spread[:] = variance.sqrt() + 0.02 * variance.mean(dim=0).sqrt() + 1e-4
         optimiser = torch.optim.AdamW(self.parameters(), 0.01, weight_decay=0.1, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, ITERATIONS)
-        pooled = cache(lambda end: self._pooled(deviation[:, :end]))
+        inputs_until = cache(lambda end: self._inputs(deviation[:, :end]))
         for _ in range(ITERATIONS):
-            # Blends of two cases fill the gaps between the few that there are.
-            first, second = torch.randint(len(cases), (2, BATCH), generator=random)
-            blend = 0.5 * torch.rand(BATCH, 1, generator=random) ** 2
-            end = cases.shape[1] - int(torch.randint(self.pool, (), generator=random))
-            *own, clock = pooled(end)
-            target, relative = (part[first].lerp(part[second], blend[..., None]) for part in own)
-            spans = target.shape[1]
-            noise = INPUT_NOISE * torch.randn(BATCH, SPANS, cases.shape[2], generator=random)
-            setting = conditions[first].lerp(conditions[second], blend)
-            loss = _loss(self._read(target, relative, clock, setting, noise[:, :spans]), target)
+            # Mixup: blends of two cases fill the gaps between the few cases that there are.
+            first, second = torch.randint(len(cases), (2, BATCH_SIZE), generator=random)
+            blend = 0.5 * torch.rand(BATCH_SIZE, 1, generator=random) ** 2
+            # A random end shifts the spans, as different numbers of observed steps will.
+            end = cases.shape[1] - int(torch.randint(self.span_steps, (), generator=random))
+            target, standardised, time = inputs_until(end)
+            target = target[first].lerp(target[second], blend[..., None])
+            standardised = standardised[first].lerp(standardised[second], blend[..., None])
+            mixed_conditions = conditions[first].lerp(conditions[second], blend)
+            noise = torch.randn(BATCH_SIZE, SPANS, cases.shape[2], generator=random)
+            noise = INPUT_NOISE_SIGMA * noise[:, : target.shape[1]]
+            knots = self._knots_after_each_span(target, standardised, time, mixed_conditions, noise)
+            loss = _loss(knots, target)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -101,27 +119,29 @@ class DeviationNetwork(nn.Module):
 
 
 def _loss(knots: Tensor, target: Tensor) -> Tensor:
-    """The mean square error from every span to each later one, as k·HᵀHk - 2k·Hᵀy + y·y.
+    """Return the mean square error of the forecasts from every span to each later one.
 
-    Multiplied out like this, it needs no array of all pairs of spans.
+    With knots k, spline basis H and target y, |Hk - y|² is expanded to k·HᵀHk - 2k·Hᵀy + y·y, which
+    needs no array of forecasts for all pairs of spans.
     """
     batch, spans, _, features = knots.shape
-    hats, ahead = _pairs_of_spans(spans)
-    wanted = torch.einsum("otk,btf->bokf", hats, target)
-    fitted = torch.einsum("okl,bolf->bokf", hats.mT @ hats, knots)
-    total = (knots * (fitted - 2 * wanted)).sum() + target.square().sum((0, 2)) @ ahead.sum(dim=0)
-    return total / (batch * features * ahead.sum().clamp(min=1))
+    basis, is_ahead = _basis_for_pairs_of_spans(spans)
+    projected_target = torch.einsum("otk,btf->bokf", basis, target)
+    projected_fit = torch.einsum("okl,bolf->bokf", basis.mT @ basis, knots)
+    total = (knots * (projected_fit - 2 * projected_target)).sum()
+    total = total + target.square().sum((0, 2)) @ is_ahead.sum(dim=0)
+    return total / (batch * features * is_ahead.sum().clamp(min=1))
 
 
 @cache
-def _pairs_of_spans(spans: int) -> tuple[Tensor, Tensor]:
-    """By origin and target: the knots' weights, and 1 where the target lies ahead."""
-    gap = np.arange(spans) - np.arange(spans)[:, None] - 1
-    ahead = torch.tensor(gap >= 0, dtype=torch.float32)
-    return _hats(gap) * ahead[..., None], ahead
+def _basis_for_pairs_of_spans(spans: int) -> tuple[Tensor, Tensor]:
+    """Return the spline basis by origin and target span, and 1 where the target lies ahead."""
+    lead_spans = np.arange(spans) - np.arange(spans)[:, None] - 1
+    is_ahead = torch.tensor(lead_spans >= 0, dtype=torch.float32)
+    return _spline_basis(lead_spans) * is_ahead[..., None], is_ahead
 
 
-def _hats(ahead: np.ndarray) -> Tensor:
-    """Weights that interpolate linearly between the knots."""
-    hats = [np.interp(ahead, KNOTS, peak) for peak in np.eye(len(KNOTS))]
-    return torch.tensor(np.stack(hats, axis=-1), dtype=torch.float32)
+def _spline_basis(lead_spans: np.ndarray) -> Tensor:
+    """Return the weights that interpolate linearly between the knots (hat functions)."""
+    basis = [np.interp(lead_spans, KNOT_SPANS, peak) for peak in np.eye(len(KNOT_SPANS))]
+    return torch.tensor(np.stack(basis, axis=-1), dtype=torch.float32)

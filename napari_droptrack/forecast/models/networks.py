@@ -3,6 +3,8 @@
 Each maps (batch, steps, features) to the next `block` steps. Conditions join every input step.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +18,8 @@ def _with_conditions(steps: Tensor, conditions: Tensor) -> Tensor:
 
 
 class BlockNetwork(nn.Module):
+    """One of the four networks. Model files store its layers under these attributes' names."""
+
     def __init__(self, settings: ForecastSettings, features: int, conditions: int) -> None:
         super().__init__()
         assert settings.observed and settings.block
@@ -23,21 +27,20 @@ class BlockNetwork(nn.Module):
         self.block = settings.block
         architecture = PAPER_MODELS[settings.model]
         layer, cell = _CELLS[architecture.cell]
-        sizes = features + conditions, settings.hidden_size
-        self.encoder = layer(*sizes, batch_first=True)
-        self.decoder = cell(*sizes) if architecture.has_decoder else None
-        self.output = nn.Linear(
-            settings.hidden_size, features * (1 if self.decoder else self.block)
-        )
+        inputs = features + conditions
+        self.encoder = layer(inputs, settings.hidden_size, batch_first=True)
+        self.decoder = cell(inputs, settings.hidden_size) if architecture.has_decoder else None
+        steps_at_once = 1 if architecture.has_decoder else self.block
+        self.output = nn.Linear(settings.hidden_size, features * steps_at_once)
 
     def forward(
         self,
         past: Tensor,
         conditions: Tensor,
         truth: Tensor | None = None,
-        taught: Tensor | None = None,
+        forced: Tensor | None = None,
     ) -> Tensor:
-        """Where `taught[step]`, the decoder goes on from the truth instead of its own output."""
+        """Predict the next block. Where `forced[step]`, the decoder goes on from the truth."""
         encoded, state = self.encoder(_with_conditions(past, conditions))
         if self.decoder is None:
             return self.output(encoded[:, -1]).reshape(len(past), self.block, -1)
@@ -47,8 +50,9 @@ class BlockNetwork(nn.Module):
         steps = []
         for step in range(self.block):
             state = self.decoder(torch.cat([latest, conditions], dim=1), state)
-            steps.append(latest := self.output(state[0] if is_lstm else state))
-            if truth is not None and taught is not None and taught[step]:
+            latest = self.output(state[0] if is_lstm else state)
+            steps.append(latest)
+            if truth is not None and forced is not None and forced[step]:
                 latest = truth[:, step]
         return torch.stack(steps, dim=1)
 
@@ -56,7 +60,7 @@ class BlockNetwork(nn.Module):
         """Feed the network its own blocks until `horizon` steps exist."""
         recent = observed[:, -self.window :]
         blocks = []
-        for _ in range(-(-horizon // self.block)):
+        for _ in range(math.ceil(horizon / self.block)):
             blocks.append(self(recent, conditions))
             recent = torch.cat([recent, blocks[-1]], dim=1)[:, -self.window :]
         return torch.cat(blocks, dim=1)[:, :horizon]

@@ -1,21 +1,22 @@
 """The mixer paper's networks, as a forecast model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 
-from napari_droptrack.forecast.data.library import Library
-from napari_droptrack.forecast.data.windows import Windows, cut_windows
+from napari_droptrack.forecast.data.library import Library, folds
 from napari_droptrack.forecast.models import training
 from napari_droptrack.forecast.models.networks import BlockNetwork
-from napari_droptrack.forecast.models.predictor import as_tensor, folds
+from napari_droptrack.forecast.models.predictor import as_tensor
 from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Progress, Work
 
-SLOPE_STEPS = 5
+CALIBRATION_FOLDS = 3
+SLOPE_STEPS = 5  # a rollout's initial slope is measured over this many steps
 
 
 class PaperNetwork(nn.Module):
@@ -26,68 +27,73 @@ class PaperNetwork(nn.Module):
     def __init__(self, library: Library) -> None:
         super().__init__()
         self.library = library
-        self.folds = folds(len(library.cases), 3)
-        self.conditions = library.prepare_conditions(library.conditions)
-        sizes = len(library.features.names), self.conditions.shape[1]
+        self.folds = folds(len(library.cases), CALIBRATION_FOLDS)
+        self.conditions = library.prepared_conditions
+        features, conditions = len(library.features.names), self.conditions.shape[1]
         with SeededWeights(library.settings.seed):
             self.networks = [
-                BlockNetwork(library.settings, *sizes) for _ in range(1 + len(self.folds))
+                BlockNetwork(library.settings, features, conditions)
+                for _ in range(1 + len(self.folds))
             ]
-        self.members = nn.ModuleList(self.networks)
+        self.members = nn.ModuleList(self.networks)  # model files store the weights by this name
 
-    def _windows(self, chosen: Sequence[int] | np.ndarray) -> Windows:
-        cases = [self.library.prepared[i] for i in chosen]
-        first = self.networks[0]
+    def _windows(self, chosen: np.ndarray) -> training.Windows:
+        cases = list(compress(self.library.prepared, chosen))
+        network = self.networks[0]
         stride = self.library.settings.stride
-        return cut_windows(cases, self.conditions[chosen], first.window, first.block, stride)
+        return training.cut_windows(
+            cases, self.conditions[chosen], network.window, network.block, stride
+        )
 
     def epochs(
-        self, validation: np.ndarray, member: int = 0, unseen: np.ndarray | None = None
+        self, validation: np.ndarray, member: int = 0, left_out: np.ndarray | None = None
     ) -> Iterator[tuple[float, float]]:
-        """Train one network. It stops on validation cases, never on those that will judge it."""
-        seen = np.ones_like(validation) if unseen is None else ~unseen
-        stopping = validation & seen
-        if not stopping.any() or not (seen & ~stopping).any():
-            stopping = seen & (seen.cumsum() % 5 == 1)
-        fitted, stopped = (self._windows(np.flatnonzero(s)) for s in (seen & ~stopping, stopping))
-        return training.train(self.networks[member], fitted, stopped, self.library.settings)
+        """Train one network, and yield each epoch's losses.
+
+        The `left_out` cases will calibrate the band, so they do not even serve for early stopping.
+        """
+        usable = np.ones_like(validation) if left_out is None else ~left_out
+        for_stopping = validation & usable
+        if not for_stopping.any() or not (usable & ~for_stopping).any():
+            for_stopping = usable & (usable.cumsum() % 5 == 1)  # every fifth case
+        return training.train(
+            self.networks[member],
+            self._windows(usable & ~for_stopping),
+            self._windows(for_stopping),
+            self.library.settings,
+        )
 
     def fit(self, validation: np.ndarray) -> Work[None]:
-        most = self.library.settings.epochs
-        for member, unseen in enumerate([None, *self.folds]):
+        max_epochs = self.library.settings.epochs
+        total = len(self.networks) * max_epochs
+        for member, left_out in enumerate([None, *self.folds]):
             stage = f"Calibration {member}" if member else "Training"
-            for epoch, losses in enumerate(self.epochs(validation, member, unseen), start=1):
-                yield Progress(stage, member * most + epoch, len(self.networks) * most, *losses)
+            epochs = self.epochs(validation, member, left_out)
+            for epoch, (loss, validation_loss) in enumerate(epochs, start=1):
+                yield Progress(stage, member * max_epochs + epoch, total, loss, validation_loss)
 
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
-        return _rolled_out(self.networks[0], prefixes, conditions, horizon, self.library.shares)
+        return self._roll_out(self.networks[0], prefixes, conditions, horizon)
 
     def left_out(self, observed: int) -> np.ndarray:
         prefixes = self.library.prefixes(observed)
         forecasts = np.empty_like(self.library.truth[:, observed:])
-        for network, out in zip(self.networks[1:], self.folds, strict=True):
-            forecasts[out] = _rolled_out(
-                network,
-                prefixes[out],
-                self.conditions[out],
-                forecasts.shape[1],
-                self.library.shares,
+        horizon = forecasts.shape[1]
+        for network, fold in zip(self.networks[1:], self.folds, strict=True):
+            forecasts[fold] = self._roll_out(
+                network, prefixes[fold], self.conditions[fold], horizon
             )
         return forecasts
 
-
-@torch.no_grad()
-def _rolled_out(
-    network: BlockNetwork,
-    prefixes: np.ndarray,
-    conditions: np.ndarray,
-    horizon: int,
-    shares: np.ndarray,
-) -> np.ndarray:
-    """Nothing ties a network to the last observed step, so its jump from there is faded out."""
-    steps = max(horizon, network.block, SLOPE_STEPS + 1)
-    rolled = network.roll_out(as_tensor(prefixes), as_tensor(conditions), steps).numpy()
-    slope = (rolled[:, SLOPE_STEPS] - rolled[:, 0]) / SLOPE_STEPS
-    jump = (rolled[:, 0] - slope - prefixes[:, -1]) * ~shares  # whose last value is mostly noise
-    fading = (1 - np.arange(horizon) / network.block).clip(0)
-    return rolled[:, :horizon] - fading[:, None] * jump[:, None]
+    @torch.no_grad()
+    def _roll_out(
+        self, network: BlockNetwork, prefixes: np.ndarray, conditions: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        """Forecast with one network, and fade out its jump from the last observed step."""
+        steps = max(horizon, network.block, SLOPE_STEPS + 1)
+        rollout = network.roll_out(as_tensor(prefixes), as_tensor(conditions), steps).numpy()
+        slope = (rollout[:, SLOPE_STEPS] - rollout[:, 0]) / SLOPE_STEPS
+        jump = rollout[:, 0] - slope - prefixes[:, -1]
+        jump[:, self.library.is_share] = 0  # the last value of a size share is mostly noise
+        fading = (1 - np.arange(horizon) / network.block).clip(0)
+        return rollout[:, :horizon] - fading[:, None] * jump[:, None]

@@ -1,4 +1,4 @@
-"""What every forecast model provides, and what they all need."""
+"""The protocol that every forecast model follows."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
@@ -12,21 +12,21 @@ from napari_droptrack.support.progress import Work
 
 
 class Predictor(Protocol):
-    """Works in the library's scaled units, on arrays of (cases, steps, features)."""
+    """A forecast model. Its arrays are (cases, steps, features), in the library's scaled units."""
 
     predicts_blocks: ClassVar[bool]  # if so, training needs a whole block after the observed steps
 
     def __init__(self, library: Library) -> None: ...
 
     def fit(self, validation: np.ndarray) -> Work[None]:
-        """`validation` marks the library's cases that may serve to stop training."""
+        """Train the model. `validation` marks the cases that may serve for early stopping."""
 
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray: ...
 
     def left_out(self, observed: int) -> np.ndarray:
-        """The rest of each training case, by a fit that never saw it. The band rests on this.
+        """Forecast each training case by a fit that never saw it, to the end of the longest.
 
-        It runs to the end of the longest case.
+        The band is calibrated on these cross-validated forecasts.
         """
 
     def state_dict(self) -> dict[str, Any]: ...
@@ -36,7 +36,3 @@ class Predictor(Protocol):
 
 def as_tensor(values: np.ndarray) -> Tensor:
     return torch.tensor(values, dtype=torch.float32)
-
-
-def folds(cases: int, most: int) -> list[np.ndarray]:
-    return [np.arange(cases) % min(most, cases) == fold for fold in range(min(most, cases))]

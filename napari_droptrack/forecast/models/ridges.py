@@ -1,32 +1,37 @@
-"""Kernel ridge regressions to whole series, blended by how well each predicts left-out cases."""
+"""Kernel ridge regressions to whole series, averaged by their leave-one-out errors."""
 
 import numpy as np
 
-FREE_MEAN = 1e4  # added to a kernel, so that the ridge does not shrink the mean
+CONSTANT_KERNEL = 1e4  # acts as an intercept, so that the ridge does not shrink the mean
 
 
-class Ridges:
-    """`kernels` is (kernels, cases, cases), and `targets` (cases, steps, features).
+def gaussian_kernel(squared_distances: np.ndarray, width: float) -> np.ndarray:
+    return width**2 * np.exp(-squared_distances / width**2) + CONSTANT_KERNEL
 
-    Each feature has its own blend, and the size shares have one between them.
+
+class KernelRidgeEnsemble:
+    """A weighted mean of one regression per kernel, each with its ridge penalty.
+
+    `kernels` is (kernels, cases, cases), and `targets` is (cases, steps, features). Each feature
+    weights the regressions for itself, but the size shares all use the same weights.
     """
 
     def __init__(
-        self, kernels: np.ndarray, ridges: np.ndarray, targets: np.ndarray, shares: np.ndarray
+        self, kernels: np.ndarray, ridges: np.ndarray, targets: np.ndarray, is_share: np.ndarray
     ) -> None:
         cases = len(targets)
         self._targets = np.ascontiguousarray(targets.transpose(2, 0, 1))
         self._inverses = np.linalg.inv(kernels + ridges[:, None, None] * np.eye(cases))
-        # Row i turns the targets into the error on case i, when that is left out.
-        miss = self._inverses / np.diagonal(self._inverses, axis1=1, axis2=2)[..., None]
+        # Leave-one-out in closed form (PRESS): row i times the targets is the error on case i.
+        to_error = self._inverses / np.diagonal(self._inverses, axis1=1, axis2=2)[..., None]
         centred = self._targets - self._targets.mean(axis=1, keepdims=True)
-        errors = np.tensordot(centred @ centred.mT, miss.mT @ miss, ((1, 2), (1, 2)))
-        errors[shares] = errors[shares].sum(axis=0)
+        errors = np.tensordot(centred @ centred.mT, to_error.mT @ to_error, ((1, 2), (1, 2)))
+        errors[is_share] = errors[is_share].sum(axis=0)
         errors = errors.clip(0) + 1e-12 * cases
-        trust = (errors.min(axis=1, keepdims=True) / errors) ** (cases / 2)
-        self.trust = trust / trust.sum(axis=1, keepdims=True)  # (features, kernels)
+        likelihood = (errors.min(axis=1, keepdims=True) / errors) ** (cases / 2)
+        self.weights = likelihood / likelihood.sum(axis=1, keepdims=True)  # (features, kernels)
 
     def predict(self, kernels: np.ndarray) -> np.ndarray:
-        """From (kernels, new cases, cases)."""
-        weights = np.tensordot(self.trust, kernels @ self._inverses, 1)
-        return (weights @ self._targets).transpose(1, 2, 0)
+        """Return (new cases, steps, features) from `kernels` of (kernels, new cases, cases)."""
+        case_weights = np.tensordot(self.weights, kernels @ self._inverses, 1)
+        return (case_weights @ self._targets).transpose(1, 2, 0)

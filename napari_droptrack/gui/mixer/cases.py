@@ -36,25 +36,31 @@ class CaseList(QTreeWidget):
         )
 
     def display(self, entries: Sequence[Entry], row: int, set_aside: Mapping[str, str]) -> None:
+        """List the cases with `row` selected, and strike out those that training set aside."""
         with signals_blocked(self):
-            if (cases := [entry.case for entry in entries]) != self._listed:
-                self._list(cases)
+            cases = [entry.case for entry in entries]
+            if cases != self._listed:
+                self._fill(cases)
             for index, entry in enumerate(entries):
                 item = self.topLevelItem(index)
                 self.itemWidget(item, ROLE).setCurrentText(entry.role)
                 reason = set_aside.get(entry.case.name) if entry.role != "test" else None
-                (font := item.font(NAME)).setStrikeOut(bool(reason))
+                font = item.font(NAME)
+                font.setStrikeOut(bool(reason))
                 item.setFont(NAME, font)
                 item.setToolTip(NAME, f"Set aside: {html.escape(reason)}<br>" if reason else "")
             if entries and self.currentIndex().row() != row:
-                self.setCurrentItem(item := self.topLevelItem(row))
+                item = self.topLevelItem(row)
+                self.setCurrentItem(item)
                 self.scrollToItem(item)
 
-    def _list(self, cases: list[Case]) -> None:
+    def _fill(self, cases: list[Case]) -> None:
         self.clear()
         self._listed = cases
         for case in cases:
             choice = Choice("How training uses this case.", Split._fields)
             choice.setStyleSheet("padding: 0 4px; margin: 0; min-height: 18px")
-            choice.currentTextChanged.connect(lambda role, c=case: self.role_chosen.emit(c, role))
+            choice.currentTextChanged.connect(
+                lambda role, case=case: self.role_chosen.emit(case, role)
+            )
             self.setItemWidget(QTreeWidgetItem(self, [case.name, str(len(case))]), ROLE, choice)

@@ -9,24 +9,28 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_droptrack.gui.common.latest import Latest
 from napari_droptrack.gui.common.runner import Runner
-from napari_droptrack.gui.mixer.state import Entry, Grown
+from napari_droptrack.gui.mixer.state import Entry, RereadCases
 
-INTERVAL = 500  # ms
-
-
-def grown(entries: Sequence[Entry]) -> Grown:
-    """Those whose files have changed, read again."""
-    return {e.case: e.file.read_again(e.case) for e in entries if e.file and e.file.has_changed}
+POLL_INTERVAL_MS = 500
 
 
-class Follow(QCheckBox):
-    """While it is ticked, `changed` hears whenever the file of a `watched` entry has grown."""
+def reread_changed(entries: Sequence[Entry]) -> RereadCases:
+    """Read again the cases whose files have changed."""
+    return {
+        entry.case: entry.file.read_again(entry.case)
+        for entry in entries
+        if entry.file and entry.file.has_changed
+    }
+
+
+class FollowBox(QCheckBox):
+    """A check box that, while ticked, calls `changed` when a `watched` entry's file changes."""
 
     def __init__(
         self,
         runner: Runner,
         watched: Callable[[], Sequence[Entry]],
-        changed: Callable[[Grown], None],
+        changed: Callable[[RereadCases], None],
     ) -> None:
         super().__init__("Follow")
         self.setToolTip("Forecast the selected case again whenever its file grows.")
@@ -35,12 +39,14 @@ class Follow(QCheckBox):
         self._changed = changed
         self._reading = Latest(self._deliver, self)
         self._timer = QTimer(self)
-        self._timer.timeout.connect(self._look)
-        self.toggled.connect(lambda on: self._timer.start(INTERVAL) if on else self._timer.stop())
+        self._timer.timeout.connect(self._poll)
+        self.toggled.connect(
+            lambda on: self._timer.start(POLL_INTERVAL_MS) if on else self._timer.stop()
+        )
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         if not (self._runner.busy or self._reading.busy):
-            self._reading.submit(partial(grown, self._watched()))
+            self._reading.submit(partial(reread_changed, self._watched()))
 
     def _deliver(self, work: Future) -> None:
         with self._runner.guard():

@@ -11,14 +11,14 @@ from superqt.utils import signals_blocked
 from napari_droptrack import samples
 from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.outlook import Outlook
-from napari_droptrack.forecast.settings import TOLERANCE
+from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE
 from napari_droptrack.gui.common import parts
 from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.latest import Latest
 from napari_droptrack.gui.common.parts import Choice, column, number_box, row
 from napari_droptrack.gui.common.runner import Runner
-from napari_droptrack.gui.mixer.choices import FeatureChoice
 from napari_droptrack.plots import forecasts
 
 if TYPE_CHECKING:
@@ -26,31 +26,46 @@ if TYPE_CHECKING:
 
 _OVERVIEW = "Overview"
 _SIZES = "Size distribution"
-_BY_FEATURE: dict[str, Callable] = {
+_PLOTS_OF_ONE_FEATURE: dict[str, Callable] = {
     "One feature": forecasts.rollout,
     "Perturbed ensemble": forecasts.ensemble,
     "Spread and residual": forecasts.spread_and_residual,
 }
-SHOWN_QUANTITIES = 4  # without scrolling
+VISIBLE_ROWS = 4  # of the outlook's table, without scrolling
+
+
+class FeatureChoice(Choice):
+    """A drop-down list of features, by their names in words."""
+
+    def __init__(self) -> None:
+        super().__init__("The feature to plot.")
+        self._names: list[str] = []
+
+    def offer_features(self, features: Features) -> None:
+        self._names = list(features.names)
+        self.offer(wording.name(features, name) for name in self._names)
+
+    @property
+    def chosen(self) -> str:
+        return self._names[self.currentIndex()]
 
 
 class ForecastView(QWidget):
     def __init__(self, viewer: Any, runner: Runner) -> None:
         super().__init__()
         self._runner = runner
-        self._subject: tuple[Forecaster, Case] | None = None
+        self._model_and_case: tuple[Forecaster, Case] | None = None
         self._outlook: Outlook | None = None
         self._work = Latest(self._show, self)
         self.verdict = parts.headline()
         self.table = parts.TextTable()
         self.canvas = Canvas(viewer, runner, "The selected case's forecast will show here.")
-        column(
-            self.verdict, self.table, self.canvas, *self._choosing(), *self._asking(), parent=self
-        )
+        controls = [*self._plot_controls(), *self._forecast_controls()]
+        column(self.verdict, self.table, self.canvas, *controls, parent=self)
         self._plot()
 
-    def _choosing(self) -> list[QWidget]:
-        self.view = Choice("What to plot.", [_OVERVIEW, _SIZES, *_BY_FEATURE])
+    def _plot_controls(self) -> list[QWidget]:
+        self.view = Choice("What to plot.", [_OVERVIEW, _SIZES, *_PLOTS_OF_ONE_FEATURE])
         self.feature = FeatureChoice()
         self.step = parts.slider("The step whose size distribution is shown.")
         self._step_row = row("At step", self.step)
@@ -59,20 +74,20 @@ class ForecastView(QWidget):
         self.step.valueChanged.connect(self._plot)
         return [row(self.view, self.feature, self._step_row, self.canvas.save_button())]
 
-    def _asking(self) -> list[QWidget]:
+    def _forecast_controls(self) -> list[QWidget]:
         self.observed = parts.slider("How many steps of the case the forecast may see.")
         self.until = number_box("The last step to forecast.", 1, 99_999, 1)
         self.level = number_box("The share of outcomes that the band should hold (%).", 1, 99, 95)
         tip = "The share of a final value within which it counts as known (%)."
-        self.tolerance = number_box(tip, 1, 99, round(100 * TOLERANCE))
-        self.whole = QCheckBox("all steps at once")
-        self.whole.setToolTip(
+        self.tolerance = number_box(tip, 1, 99, round(100 * DEFAULT_TOLERANCE))
+        self.whole_trajectory = QCheckBox("all steps at once")
+        self.whole_trajectory.setToolTip(
             "A band that holds the whole trajectory. n cases allow n / (n + 1) at most."
         )
         for number in (self.observed, self.until, self.level, self.tolerance):
             number.valueChanged.connect(self._predict)
-        self.whole.toggled.connect(self._predict)
-        band = "Band %", self.level, self.whole
+        self.whole_trajectory.toggled.connect(self._predict)
+        band = "Band %", self.level, self.whole_trajectory
         return [
             row("Observed", self.observed),
             row("Until step", self.until, "Tolerance %", self.tolerance, *band),
@@ -80,7 +95,7 @@ class ForecastView(QWidget):
 
     @property
     def outlook(self) -> Outlook | None:
-        """It waits for the one that is being computed."""
+        """The latest outlook, after waiting for any that is being computed."""
         self.wait()
         return self._outlook
 
@@ -89,22 +104,22 @@ class ForecastView(QWidget):
 
     def clear(self) -> None:
         self._work.forget()
-        self._subject = self._outlook = None
+        self._model_and_case = self._outlook = None
         self._plot()
 
     def display(self, model: "Forecaster", case: Case) -> None:
-        """A finished case starts where training did; a running one, from all that it has."""
+        """Forecast a running case from its last step, and a finished one from the usual start."""
         steps = model.features.clock.steps_in(case.times)
         observed = model.settings.observed
         until = model.last_step
-        if self._subject is not None and self._subject[0] is model:
+        if self._model_and_case is not None and self._model_and_case[0] is model:
             until = self.until.value()
-            was = self._subject[1]
-            if model.features.clock.steps_in(was.times) > model.last_step:
+            previous_case = self._model_and_case[1]
+            if model.features.clock.steps_in(previous_case.times) > model.last_step:
                 observed = self.observed.value()
-            elif was.name == case.name:  # it has finished while we watched
+            elif previous_case.name == case.name:  # it has finished while we watched
                 observed = steps
-        self._subject = model, case
+        self._model_and_case = model, case
         with signals_blocked(self.observed), signals_blocked(self.until):
             self.until.setValue(until)
             self.observed.setRange(1, max(min(steps, until), 1))
@@ -113,35 +128,39 @@ class ForecastView(QWidget):
         self._predict()
 
     def _predict(self) -> None:
-        if self._subject is None:
+        if self._model_and_case is None:
             return
-        model, case = self._subject
+        model, case = self._model_and_case
         steps = model.features.clock.steps_in(case.times)
         with signals_blocked(self.observed):
             self.observed.setMaximum(max(min(steps, self.until.value()), 1))
         observed = None if self.observed.value() >= steps else self.observed.value()
-        options = observed, self.until.value(), self.level.value() / 100, self.whole.isChecked()
+        until = self.until.value()
+        level = self.level.value() / 100
+        whole_trajectory = self.whole_trajectory.isChecked()
         tolerance = self.tolerance.value() / 100
 
         def work() -> Outlook:
             samples.check_served(model.record, [case.name])
-            return model.outlook(model.forecast(case, *options, spread=True), tolerance)
+            forecast = model.forecast(case, observed, until, level, whole_trajectory, spread=True)
+            return model.outlook(forecast, tolerance)
 
         self._work.submit(work)
 
     def _show(self, work: Future) -> None:
-        assert self._subject is not None
-        model = self._subject[0]
+        assert self._model_and_case is not None
+        model = self._model_and_case[0]
         self._outlook = None
         with self._runner.guard():
             self._outlook = work.result()
-            made = self._outlook.forecast
+            forecast = self._outlook.forecast
             at_end = self.step.value() == self.step.maximum() or self.step.value() == 0
             with signals_blocked(self.step):
-                self.step.setRange(int(made.steps[0]), int(made.steps[-1]))
+                self.step.setRange(int(forecast.steps[0]), int(forecast.steps[-1]))
                 self.step.setValue(self.step.maximum() if at_end else self.step.value())
-            demo = ["this demo model knows only the synthetic samples"]
-            notes = [*made.notes, *model.notes, *demo * bool(model.record.get("samples_only"))]
+            notes = [*forecast.notes, *model.notes]
+            if model.record.get("samples_only"):
+                notes.append("this demo model knows only the synthetic samples")
             self._runner.say(wording.paragraph([self._outlook.heading, *notes]))
         self._plot()
 
@@ -149,16 +168,17 @@ class ForecastView(QWidget):
         view = self.view.currentText()
         outlook = self._outlook
         self._step_row.setVisible(view == _SIZES)
-        self.feature.setVisible(view in _BY_FEATURE)
+        self.feature.setVisible(view in _PLOTS_OF_ONE_FEATURE)
         self.verdict.setText("" if outlook is None else outlook.verdict)
         self.table.setVisible(outlook is not None)
         if outlook is None:
             self.canvas.display(None)
             return
         self.table.display(outlook.readable)
-        self.table.fit(SHOWN_QUANTITIES)
+        self.table.fit(VISIBLE_ROWS)
         plots = {
-            name: partial(plot, feature=self.feature.chosen) for name, plot in _BY_FEATURE.items()
+            name: partial(plot, feature=self.feature.chosen)
+            for name, plot in _PLOTS_OF_ONE_FEATURE.items()
         }
         plots[_OVERVIEW] = partial(forecasts.overview)
         plots[_SIZES] = partial(forecasts.sizes, step=self.step.value())

@@ -1,4 +1,4 @@
-"""Mixer Forecast's long work. torch loads here, on the worker's thread."""
+"""Mixer Forecast's long jobs. They import torch themselves, so that it loads on their thread."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,7 +32,7 @@ def loading(path: PathLike) -> Work["Forecaster"]:
 
 
 def comparing(
-    models: list["Forecaster"], cases: list[Case], level: float, as_the_paper: bool
+    models: list["Forecaster"], cases: list[Case], level: float, paper_protocol: bool
 ) -> Work["Comparison"]:
     from napari_droptrack.forecast import comparison
 
@@ -40,15 +40,15 @@ def comparing(
         raise InputError("Give some finished cases the role test.")
     samples.check_served(models[-1].record, [case.name for case in cases])
     observed = models[-1].settings.observed
-    by_name = comparison.named(models)
-    compared = yield from comparison.comparing(by_name, cases, observed, level, as_the_paper)
+    by_name = comparison.by_kind(models)
+    compared = yield from comparison.comparing(by_name, cases, observed, level, paper_protocol)
     for evaluation in compared.evaluations.values():
         yield Progress("Scoring", 0, 0)
-        _ = evaluation.metrics, evaluation.fits  # here, and not on the GUI thread
+        _ = evaluation.metrics, evaluation.fits  # computed and cached here, off the GUI thread
     return compared
 
 
-def trying(model: "Forecaster", path: PathLike, level: float) -> Work["WhatIf"]:
+def exploring(model: "Forecaster", path: PathLike, level: float) -> Work["WhatIf"]:
     yield Progress("Forecasting", 0, 0)
     return model.what_if(read_conditions(path, model.features.conditions), level=level)
 
@@ -59,7 +59,7 @@ def searching(
     yield Progress("Searching", 0, 0)
     from napari_droptrack.workflows import forecasting
 
-    seconds = 60 * minutes or None
+    seconds = 60 * minutes if minutes else None
     return (
         yield from forecasting.searching(split.train, split.validation, settings, folder, seconds)
     )

@@ -12,7 +12,7 @@ from napari_droptrack.gui.common import parts
 from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.parts import Choice, column, row
 from napari_droptrack.gui.common.runner import Runner
-from napari_droptrack.gui.mixer.choices import FeatureChoice
+from napari_droptrack.gui.mixer.forecast import FeatureChoice
 from napari_droptrack.plots import evaluations
 from napari_droptrack.plots.figures import Plot
 
@@ -23,16 +23,16 @@ _ERRORS = "Errors"
 _BY_FEATURE_SCORES = "Scores by feature"
 _FITS = "Parity in training and validation"
 _HISTOGRAMS = "Size distributions"
-_WHOLE: dict[str, Callable] = {
+_PLOTS_OF_ALL_FEATURES: dict[str, Callable] = {
     "Size bins": evaluations.bins,
     "Wasserstein distance": evaluations.wasserstein,
     "Parity": evaluations.parity,
 }
-_BY_FEATURE: dict[str, Callable] = {
+_PLOTS_OF_ONE_FEATURE: dict[str, Callable] = {
     "Rollouts": evaluations.rollouts,
     "Spread against residual": evaluations.spread,
 }
-_COLUMNS = {
+_COLUMN_TITLES = {
     "rmse": "RMSE",
     "relative_rmse": "Relative",
     "r2": "R²",
@@ -40,16 +40,23 @@ _COLUMNS = {
     "coverage": "Covered",
     "interval_score": "Interval score",
 }
-SHOWN_ROWS = 8
+VISIBLE_ROWS = 8
 
 
 class EvaluationView(QWidget):
     def __init__(self, viewer: Any, runner: Runner, controls: QWidget) -> None:
         super().__init__()
-        self._compared: Comparison | None = None
+        self._comparison: Comparison | None = None
         self.canvas = Canvas(viewer, runner, "Score the models on the test cases.")
         self.scores = parts.TextTable()
-        views = [_ERRORS, _BY_FEATURE_SCORES, *_BY_FEATURE, _HISTOGRAMS, *_WHOLE, _FITS]
+        views = [
+            _ERRORS,
+            _BY_FEATURE_SCORES,
+            *_PLOTS_OF_ONE_FEATURE,
+            _HISTOGRAMS,
+            *_PLOTS_OF_ALL_FEATURES,
+            _FITS,
+        ]
         self.view = Choice("What to show.", views)
         self.model = Choice("The model to show.")
         self.feature = FeatureChoice()
@@ -61,13 +68,13 @@ class EvaluationView(QWidget):
         self.step.valueChanged.connect(self._plot)
         self._plot()
 
-    def display(self, compared: "Comparison | None") -> None:
-        self._compared = compared
-        if compared is not None:
-            *_, latest = compared.evaluations.values()
+    def display(self, comparison: "Comparison | None") -> None:
+        self._comparison = comparison
+        if comparison is not None:
+            *_, latest = comparison.evaluations.values()
             steps = latest.forecasts[0].steps
             self.feature.offer_features(latest.model.features)
-            self.model.offer(compared.evaluations)
+            self.model.offer(comparison.evaluations)
             with signals_blocked(self.model), signals_blocked(self.step):
                 self.model.setCurrentIndex(self.model.count() - 1)
                 self.step.setRange(int(steps[0]), int(steps[-1]))
@@ -75,34 +82,38 @@ class EvaluationView(QWidget):
         self._plot()
 
     def _plot(self) -> None:
-        compared = self._compared
+        comparison = self._comparison
         view = self.view.currentText()
-        self.feature.setVisible(view in _BY_FEATURE)
+        self.feature.setVisible(view in _PLOTS_OF_ONE_FEATURE)
         self.step.setVisible(view == _HISTOGRAMS)
         self.model.setVisible(view != _ERRORS and self.model.count() > 1)
-        self.scores.setVisible(compared is not None and view in (_ERRORS, _BY_FEATURE_SCORES))
-        if compared is not None:
-            self._tabulate(compared, view)
-        self.canvas.display(None if compared is None else self._chosen_plot(compared, view))
+        self.scores.setVisible(comparison is not None and view in (_ERRORS, _BY_FEATURE_SCORES))
+        if comparison is not None:
+            self._tabulate(comparison, view)
+        self.canvas.display(None if comparison is None else self._chosen_plot(comparison, view))
 
-    def _tabulate(self, compared: "Comparison", view: str) -> None:
-        table = compared.overall.reset_index().rename(columns={"method": ""})
+    def _tabulate(self, comparison: "Comparison", view: str) -> None:
+        table = comparison.overall.reset_index().rename(columns={"method": ""})
         if view == _BY_FEATURE_SCORES:
-            done = compared.evaluations[self.model.currentText()]
-            table = done.metrics[done.metrics.method == "model"]
-            table[""] = table.feature.map(partial(wording.name, done.model.features))
-        self.scores.display(table[["", *_COLUMNS]].rename(columns=_COLUMNS))
-        self.scores.fit(SHOWN_ROWS)
+            evaluation = comparison.evaluations[self.model.currentText()]
+            table = evaluation.metrics[evaluation.metrics.method == "model"]
+            table[""] = table.feature.map(partial(wording.name, evaluation.model.features))
+        self.scores.display(table[["", *_COLUMN_TITLES]].rename(columns=_COLUMN_TITLES))
+        self.scores.fit(VISIBLE_ROWS)
 
-    def _chosen_plot(self, compared: "Comparison", view: str) -> Plot:
-        done = compared.evaluations[self.model.currentText()]
-        made = done.forecasts
-        if view in _BY_FEATURE:
-            return partial(_BY_FEATURE[view], forecasts=made, feature=self.feature.chosen)
-        if view in _WHOLE:
-            return partial(_WHOLE[view], forecasts=made)
+    def _chosen_plot(self, comparison: "Comparison", view: str) -> Plot:
+        evaluation = comparison.evaluations[self.model.currentText()]
+        forecasts = evaluation.forecasts
+        if view in _PLOTS_OF_ONE_FEATURE:
+            return partial(
+                _PLOTS_OF_ONE_FEATURE[view], forecasts=forecasts, feature=self.feature.chosen
+            )
+        if view in _PLOTS_OF_ALL_FEATURES:
+            return partial(_PLOTS_OF_ALL_FEATURES[view], forecasts=forecasts)
         if view == _HISTOGRAMS:
-            return partial(evaluations.histograms, forecasts=made, step=self.step.value())
+            return partial(evaluations.histograms, forecasts=forecasts, step=self.step.value())
         if view == _FITS:
-            return partial(evaluations.parity, forecasts=made, fits=done.fits)
-        return partial(evaluations.errors, metrics=compared.metrics, features=done.model.features)
+            return partial(evaluations.parity, forecasts=forecasts, fits=evaluation.fits)
+        return partial(
+            evaluations.errors, metrics=comparison.metrics, features=evaluation.model.features
+        )

@@ -1,4 +1,4 @@
-"""All that Mixer Forecast knows. The list of cases and the views show this."""
+"""Mixer Forecast's state, which the list of cases and the views display."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -6,9 +6,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case, Split
+from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.io.cases.case_sets import CaseFile, Listed
+from napari_droptrack.io.cases.case_sets import CaseFile, ListedCase
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,21 +16,23 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.model import Forecaster
     from napari_droptrack.forecast.what_if import WhatIf
 
-Grown = dict[Case, tuple[Case, CaseFile]]  # cases as they were, and as their files are now
+RereadCases = dict[Case, tuple[Case, CaseFile]]  # by the case as it was before
 
 
 class Entry(NamedTuple):
     case: Case
     role: str
-    origin: Hashable = None  # of a case that was added by itself, such as a movie's layer
+    origin: Hashable = None  # where a case that has no file came from, such as a layer
     file: CaseFile | None = None
 
 
 @dataclass(frozen=True)
-class HeldModel:
+class ActiveModel:
+    """The model that makes the forecasts, and what tells whether it is out of date."""
+
     model: "Forecaster | None" = None
     settings: ForecastSettings | None = None  # the form's, when the model was made or loaded
-    trained_on: Split | None = None  # None once it serves other cases than its own
+    trained_on: Split | None = None  # None if it was loaded, or kept for other cases
     demo: Path | None = None  # the samples' forecaster, which loads on first use
 
 
@@ -39,8 +41,8 @@ class State:
     settings: ForecastSettings
     entries: tuple[Entry, ...] = ()
     row: int = 0  # of the selected case
-    held: HeldModel = HeldModel()
-    rivals: tuple["Forecaster", ...] = ()  # earlier models, which are scored beside the held one
+    active: ActiveModel = ActiveModel()
+    earlier_models: tuple["Forecaster", ...] = ()  # scored beside the active one
     comparison: "Comparison | None" = None
     what_if: "WhatIf | None" = None
 
@@ -49,43 +51,61 @@ class State:
         return [entry.case for entry in self.entries]
 
     @property
-    def current(self) -> Case:
+    def selected_case(self) -> Case:
         if not self.entries:
             raise InputError("Open some cases first.")
         return self.entries[self.row].case
 
     @property
     def split(self) -> Split:
-        return Split(*([e.case for e in self.entries if e.role == role] for role in Split._fields))
+        by_role: dict[str, list[Case]] = {role: [] for role in Split._fields}
+        for entry in self.entries:
+            by_role[entry.role].append(entry.case)
+        return Split(**by_role)
 
     @property
     def needs_training(self) -> bool:
-        held = self.held
-        if held.model is None and held.demo is None:
+        active = self.active
+        if active.model is None and active.demo is None:
             return True
-        other_cases = held.trained_on is not None and held.trained_on[:2] != self.split[:2]
-        return self.settings != held.settings or other_cases
+        if self.settings != active.settings:
+            return True
+        before, now = active.trained_on, self.split
+        if before is None:
+            return False
+        return before.train != now.train or before.validation != now.validation
 
     @property
     def models(self) -> list["Forecaster"]:
-        """The held one comes last. An earlier one must not have trained on what is now tested."""
+        """The earlier models that trained on no present test case, and then the active model."""
         tested = {case.name for case in self.split.test}
-        fair = [model for model in self.rivals if tested.isdisjoint(model.library.names)]
-        return [*fair, *filter(None, [self.held.model])]
+        fair = [model for model in self.earlier_models if tested.isdisjoint(model.library.names)]
+        return fair if self.active.model is None else [*fair, self.active.model]
 
-    def holding(self, held: HeldModel) -> "State":
-        """Earlier models and their scores stay, as far as they can be compared with this one."""
-        new = held.model
-        rivals = [
+    def with_model(self, active: ActiveModel) -> "State":
+        """Make a model the active one, and keep the earlier ones that can be compared with it."""
+        new = active.model
+        earlier_models = [
             model
             for model in self.models
-            if new and model.features.are_like(new.features) and not _is_twin(model, new)
+            if new
+            and model.features.are_comparable(new.features)
+            and not _were_trained_alike(model, new)
         ]
-        comparison = self.comparison if rivals else None
-        return replace(self, held=held, rivals=tuple(rivals), comparison=comparison, what_if=None)
+        comparison = self.comparison if earlier_models else None
+        return replace(
+            self,
+            active=active,
+            earlier_models=tuple(earlier_models),
+            comparison=comparison,
+            what_if=None,
+        )
 
-    def with_cases(self, cases: Iterable[Listed]) -> "State":
-        """Open files keep their roles and conditions. Selects the first test case, or the last."""
+    def with_cases(self, cases: Iterable[ListedCase]) -> "State":
+        """Replace the cases, and select the first test case, or else the last case.
+
+        Files that are open already keep their roles and conditions.
+        """
         before = {entry.file.path.resolve(): entry for entry in self.entries if entry.file}
 
         def entry_for(case: Case, role: str | None, file: CaseFile) -> Entry:
@@ -97,55 +117,59 @@ class State:
         if not entries:
             raise InputError("No cases were given.")
         tests = [row for row, entry in enumerate(entries) if entry.role == "test"]
-        return self._listing(entries, tests[0] if tests else len(entries) - 1)
+        return self._with_entries(entries, tests[0] if tests else len(entries) - 1)
 
     def with_added(self, case: Case, origin: Hashable) -> "State":
-        """With this case in place of the last one from the same origin. The samples make way."""
-        others = [] if self.held.demo else [e for e in self.entries if e.origin != origin]
+        """Add a case, in place of any from the same origin and of the sample cases."""
+        others = (
+            [] if self.active.demo else [entry for entry in self.entries if entry.origin != origin]
+        )
         taken = {entry.case.name for entry in others}
         names = (f"{case.name} ({number})" if number > 1 else case.name for number in count(1))
         named = replace(case, name=next(name for name in names if name not in taken))
-        return self._listing((*others, Entry(named, "train", origin)), len(others))
+        return self._with_entries((*others, Entry(named, "train", origin)), len(others))
 
-    def _listing(self, entries: tuple[Entry, ...], row: int) -> "State":
-        """The model goes on to serve these cases, unless they are a campaign of their own."""
-        held = HeldModel() if self.held.demo else replace(self.held)
-        state = State(self.settings, entries, row, held)
-        if (
-            held.model
-            and sum(_could_train(held.model, c) for c in state.split.train) < FEWEST_CASES
-        ):
-            return replace(state, held=replace(held, trained_on=None))
+    def _with_entries(self, entries: tuple[Entry, ...], row: int) -> "State":
+        """Keep the model for these cases, unless enough of them could train a new one."""
+        # Even an unchanged model is copied, since a new object makes the widget clear its forecast.
+        active = ActiveModel() if self.active.demo else replace(self.active)
+        state = State(self.settings, entries, row, active)
+        if active.model is None:
+            return state
+        trainable = [case for case in state.split.train if not _is_in_progress(active.model, case)]
+        if len(trainable) < MIN_TRAINING_CASES:
+            return replace(state, active=replace(active, trained_on=None))
         return state
 
     def with_roles(self, roles: dict[Case, str]) -> "State":
         entries = (entry._replace(role=roles.get(entry.case, entry.role)) for entry in self.entries)
         return replace(self, entries=tuple(entries))
 
-    def with_grown(self, grown: Grown) -> "State":
-        entries = (
-            entry._replace(case=grown[entry.case][0], file=grown[entry.case][1])
-            if entry.case in grown
-            else entry
-            for entry in self.entries
-        )
+    def with_reread(self, reread: RereadCases) -> "State":
+        entries = list(self.entries)
+        for row, entry in enumerate(entries):
+            if entry.case in reread:
+                case, file = reread[entry.case]
+                entries[row] = entry._replace(case=case, file=file)
         return replace(self, entries=tuple(entries))
 
-    def with_same_cases(self, cases: Iterable[Case]) -> "State":
-        """The same cases, of which more is known, in their roles."""
+    def with_updated_cases(self, cases: Iterable[Case]) -> "State":
+        """Replace each case by a newer version of itself, such as one with conditions."""
         pairs = zip(self.entries, cases, strict=True)
         return replace(self, entries=tuple(entry._replace(case=case) for entry, case in pairs))
 
 
-def _could_train(model: "Forecaster", case: Case) -> bool:
-    """In place of this model's cases: it is no run in progress that the model could forecast."""
+def _is_in_progress(model: "Forecaster", case: Case) -> bool:
+    """Return whether the case fits the model, and has steps left to forecast."""
     try:
-        return len(model.features.values(case)) > model.last_step
+        return len(model.features.values(case)) <= model.last_step
     except InputError:
-        return True
+        return False
 
 
-def _is_twin(one: "Forecaster", other: "Forecaster") -> bool:
-    """Made in the same way, so that it would score the same."""
-    a, b = ((own.settings, own.library.names, own.features.conditions) for own in (one, other))
-    return a == b
+def _were_trained_alike(first: "Forecaster", second: "Forecaster") -> bool:
+    return (
+        first.settings == second.settings
+        and first.library.names == second.library.names
+        and first.features.conditions == second.features.conditions
+    )

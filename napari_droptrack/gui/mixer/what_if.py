@@ -1,4 +1,4 @@
-"""The What if tab: runs that were never started, with the most instructive first."""
+"""The What if tab: runs that were never started, with the most informative first."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,22 +15,22 @@ if TYPE_CHECKING:
 
 
 class WhatIfView(QWidget):
-    def __init__(self, viewer: Any, runner: Runner, opener: QWidget) -> None:
+    def __init__(self, viewer: Any, runner: Runner, open_button: QWidget) -> None:
         super().__init__()
         hint = "Train with operating conditions. Then open a table of others to try."
         self.canvas = Canvas(viewer, runner, hint)
         self.heading = parts.headline()
         self.table = parts.TextTable()
-        controls = parts.row(opener, self.canvas.save_button())
+        controls = parts.row(open_button, self.canvas.save_button())
         parts.column(self.heading, self.table, self.canvas, controls, parent=self)
         self.display(None)
 
-    def display(self, tried: "WhatIf | None") -> None:
-        self.heading.setText("" if tried is None else tried.heading)
-        self.table.setVisible(tried is not None)
-        if tried is None:
+    def display(self, what_if: "WhatIf | None") -> None:
+        self.heading.setText("" if what_if is None else what_if.heading)
+        self.table.setVisible(what_if is not None)
+        if what_if is None:
             self.canvas.display(None)
             return
-        self.table.display(tried.readable)
-        self.table.fit(evaluations.MOST_RUNS)
-        self.canvas.display(partial(evaluations.alternatives, forecasts=tried.forecasts))
+        self.table.display(what_if.readable)
+        self.table.fit(evaluations.MAX_PLOTTED_RUNS)
+        self.canvas.display(partial(evaluations.alternatives, forecasts=what_if.forecasts))

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit, QSizePolicy, QSplitter, QWidget
 
 from napari_droptrack import samples
 from napari_droptrack.forecast import wording
-from napari_droptrack.forecast.data.cases import FEWEST_CASES, Case, Split, split_cases
+from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, Case, Split, split_cases
 from napari_droptrack.forecast.outlook import Outlook
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.forecast.settings import PRESETS, ForecastSettings, preset
@@ -22,10 +22,10 @@ from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
 from napari_droptrack.gui.mixer import jobs
 from napari_droptrack.gui.mixer.cases import CaseList
-from napari_droptrack.gui.mixer.following import Follow, grown
+from napari_droptrack.gui.mixer.following import FollowBox, reread_changed
 from napari_droptrack.gui.mixer.forecast import ForecastView
 from napari_droptrack.gui.mixer.scores import EvaluationView
-from napari_droptrack.gui.mixer.state import Entry, Grown, HeldModel, State
+from napari_droptrack.gui.mixer.state import ActiveModel, Entry, RereadCases, State
 from napari_droptrack.gui.mixer.what_if import WhatIfView
 from napari_droptrack.io.cases import case_sets
 from napari_droptrack.io.cases.conditions import with_conditions
@@ -39,7 +39,11 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.model import Forecaster
     from napari_droptrack.forecast.what_if import WhatIf
 
-CONTROLS = 290  # px
+CONTROLS_WIDTH_PX = 290
+
+
+def _cautions(forecasts: list[Forecast]) -> list[str]:
+    return [f"{forecast.case}: {text}" for forecast in forecasts for text in forecast.cautions]
 
 
 class MixerForecast(QWidget):
@@ -50,20 +54,26 @@ class MixerForecast(QWidget):
         self.runner = Runner()
         self.form = Form(ForecastSettings)
         self.cases = CaseList()
-        steps = *self._choosing(), self.cases, self._forecasting(), self.runner, self._keeping()
-        sides = QSplitter()
-        sides.addWidget(column(*steps))
-        sides.addWidget(self._looking())
-        sides.setChildrenCollapsible(False)
-        sides.setStretchFactor(1, 1)
-        sides.setSizes([CONTROLS, 1])
-        # A large least size would bind a tab beside this one too, and push the window open.
-        sides.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        sides.setMinimumSize(CONTROLS, 100)
-        column(sides, parent=self)
+        steps = (
+            *self._input_controls(),
+            self.cases,
+            self._run_controls(),
+            self.runner,
+            self._output_controls(),
+        )
+        splitter = QSplitter()
+        splitter.addWidget(column(*steps))
+        splitter.addWidget(self._build_tabs())
+        splitter.setChildrenCollapsible(False)
+        splitter.setStretchFactor(1, 1)
+        splitter.setSizes([CONTROLS_WIDTH_PX, 1])
+        # A large minimum size would apply to docks tabbed with this one too, and widen the window.
+        splitter.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        splitter.setMinimumSize(CONTROLS_WIDTH_PX, 100)
+        column(splitter, parent=self)
         self.cases.chosen.connect(lambda row: self._update(replace(self.state, row=row)))
         self.cases.role_chosen.connect(
-            lambda c, role: self._update(self.state.with_roles({c: role}))
+            lambda case, role: self._update(self.state.with_roles({case: role}))
         )
         self.form.changed.connect(self._take_settings)
         self._update(self.state)
@@ -74,7 +84,7 @@ class MixerForecast(QWidget):
         self.runner.cancel()
         self.view.clear()
 
-    def _choosing(self) -> list[QWidget]:
+    def _input_controls(self) -> list[QWidget]:
         load = partial(self.load, wait=False)
         opening: dict[str, Callable[[], Any]] = {
             "Case files…": partial(dialogs.choose_files, self, load),
@@ -95,16 +105,16 @@ class MixerForecast(QWidget):
             row("Model", self.form.field("model")),
         ]
 
-    def _forecasting(self) -> QWidget:
+    def _run_controls(self) -> QWidget:
         tip = "Train if needed, then forecast the selected case."
-        self._main = button("Train and forecast", tip, self.run, main=True)
-        anew = button("Train anew", "Replace the current model.", self.train)
-        for own in (self._main, anew):
-            self.runner.busy_changed.connect(own.setDisabled)
-        self.follow = Follow(self.runner, self._selected, self._take_grown)
-        return column(self._main, row(anew, self.follow))
+        self._main_button = button("Train and forecast", tip, self.run, main=True)
+        retrain = button("Train anew", "Replace the current model.", self.train)
+        for control in (self._main_button, retrain):
+            self.runner.busy_changed.connect(control.setDisabled)
+        self.follow = FollowBox(self.runner, self._selected_entries, self._take_reread)
+        return column(self._main_button, row(retrain, self.follow))
 
-    def _looking(self) -> QWidget:
+    def _build_tabs(self) -> QWidget:
         self.view = ForecastView(self._viewer, self.runner)
         self.paper_protocol = QCheckBox("the paper's protocol")
         self.paper_protocol.setToolTip("Retrain with each case scaled by its own whole run.")
@@ -112,13 +122,15 @@ class MixerForecast(QWidget):
         evaluate = row(button("Evaluate", tip, self.evaluate), self.paper_protocol)
         self.scores = EvaluationView(self._viewer, self.runner, evaluate)
         choose = partial(dialogs.choose_file, self, self.what_if)
-        opener = button("Conditions to try…", "A table with a row per run.", choose)
-        self.alternatives = WhatIfView(self._viewer, self.runner, opener)
+        open_button = button("Conditions to try…", "A table with a row per run.", choose)
+        self.alternatives = WhatIfView(self._viewer, self.runner, open_button)
         pages = {"Forecast": self.view, "Evaluation": self.scores, "What if": self.alternatives}
-        self.tabs = parts.tabs(pages | {"Training": self._losses(), "Settings": self._settings()})
+        self.tabs = parts.tabs(
+            pages | {"Training": self._training_tab(), "Settings": self._settings_tab()}
+        )
         return self.tabs
 
-    def _losses(self) -> QWidget:
+    def _training_tab(self) -> QWidget:
         self.losses = Canvas(self._viewer, self.runner, "The loss curve will show here.")
         self.runner.losses_changed.connect(
             lambda history: self.losses.display(partial(training.losses, history=history))
@@ -128,14 +140,14 @@ class MixerForecast(QWidget):
         search = button("Search…", tip, partial(dialogs.choose_folder, self, self.search))
         return column(self.losses, row(search, self.minutes, "min", self.losses.save_button()))
 
-    def _settings(self) -> QWidget:
+    def _settings_tab(self) -> QWidget:
         self.columns = QLineEdit()
         self.columns.setPlaceholderText("time=2,volume=4")
         self.columns.setToolTip("Which holds time, volume, count or area. Set it before opening.")
         split = button("Split at random", "60% train, 15% validation, 25% test.", self.split)
         return parts.scrolling(row("Columns", self.columns), split, self.form.section())
 
-    def _keeping(self) -> QWidget:
+    def _output_controls(self) -> QWidget:
         choose = partial(dialogs.choose_destination, self)
         saving = {
             "Model…": partial(choose, self.save_model, "forecaster", "safetensors"),
@@ -149,7 +161,7 @@ class MixerForecast(QWidget):
 
     @property
     def model(self) -> "Forecaster | None":
-        return self.state.held.model
+        return self.state.active.model
 
     @property
     def outlook(self) -> Outlook | None:
@@ -160,45 +172,48 @@ class MixerForecast(QWidget):
         return None if self.outlook is None else self.outlook.forecast
 
     def _update(self, state: State) -> None:
+        """Adopt a new state, and refresh what shows the parts of it that changed."""
         before = self.state
         self.state = state
         if state.settings is not before.settings:
             self.form.show(state.settings)
-        self.form.hide(state.settings.unused(all(c.volumes is not None for c in state.cases)))
+        have_volumes = all(case.volumes is not None for case in state.cases)
+        self.form.hide(state.settings.unused(have_volumes))
         set_aside = self.model.record.get("set_aside", {}) if self.model else {}
         self.cases.display(state.entries, state.row, set_aside)
-        self._main.setText("Train and forecast" if state.needs_training else "Forecast")
+        self._main_button.setText("Train and forecast" if state.needs_training else "Forecast")
         if state.comparison is not before.comparison:
             self.scores.display(state.comparison)
         if state.what_if is not before.what_if:
             self.alternatives.display(state.what_if)
-        if state.held is not before.held or not before.entries:
+        if state.active is not before.active or not before.entries:
             self.view.clear()
-        elif state.current is not before.current:
+        elif state.selected_case is not before.selected_case:
             self._forecast()
 
     @guarded
     def _take_settings(self) -> None:
         self._update(replace(self.state, settings=self.form.settings))
 
-    def _selected(self) -> tuple[Entry, ...]:
-        return self.state.entries[self.state.row :][:1]
+    def _selected_entries(self) -> tuple[Entry, ...]:
+        row = self.state.row
+        return self.state.entries[row : row + 1]  # empty if there are no cases
 
-    def _take_grown(self, cases: Grown) -> None:
-        self._update(self.state.with_grown(cases))
+    def _take_reread(self, cases: RereadCases) -> None:
+        self._update(self.state.with_reread(cases))
 
     def load(self, paths: case_sets.Paths, wait: bool = True) -> None:
         """Replace the cases. Folders named train, validation or test give their cases that role."""
-        read = partial(case_sets.read_roles, paths, self.columns.text())
+        read = partial(case_sets.read_with_roles, paths, self.columns.text())
         work = in_one_step("Reading", read)
-        self.runner.start(work, lambda cases: self._list(self.state.with_cases(cases)), wait)
+        self.runner.start(work, lambda cases: self._show_cases(self.state.with_cases(cases)), wait)
 
     def add(self, case: Case, origin: Hashable) -> None:
-        """Add a case, such as a movie. The samples make way."""
-        self._list(self.state.with_added(case, origin))
+        """Add a case, such as one from a movie. It replaces any sample cases."""
+        self._show_cases(self.state.with_added(case, origin))
         self._forecast()
 
-    def _list(self, state: State) -> None:
+    def _show_cases(self, state: State) -> None:
         self._update(state)
         notes = [f"{case.name}: {note}" for case in state.cases for note in case.notes]
         self.runner.say(wording.paragraph([f"Cases: {len(state.entries)}.", *notes]))
@@ -206,15 +221,15 @@ class MixerForecast(QWidget):
     @guarded
     def load_sample(self, name: str) -> None:
         folder = samples.MIXERS[name]
-        demo = HeldModel(settings=ForecastSettings(), demo=folder / samples.FORECASTER)
-        self._update(self.state.with_cases(case_sets.read_roles(folder)).holding(demo))
+        demo = ActiveModel(settings=ForecastSettings(), demo=folder / samples.FORECASTER)
+        self._update(self.state.with_cases(case_sets.read_with_roles(folder)).with_model(demo))
         self.runner.say("Synthetic sample cases, with a demo model. Press Forecast.")
 
     @guarded
     def load_conditions(self, path: PathLike) -> None:
-        _ = self.state.current  # there must be cases first
-        self._update(self.state.with_same_cases(with_conditions(self.state.cases, path)))
-        self.runner.say(f"Conditions: {', '.join(self.state.current.conditions)}.")
+        _ = self.state.selected_case  # raises an InputError if there are no cases yet
+        self._update(self.state.with_updated_cases(with_conditions(self.state.cases, path)))
+        self.runner.say(f"Conditions: {', '.join(self.state.selected_case.conditions)}.")
 
     @guarded
     def split(self) -> None:
@@ -231,49 +246,50 @@ class MixerForecast(QWidget):
         """Read what has grown, train if there is no model, and forecast the selected case."""
         self._update(replace(self.state, settings=self.form.settings))
         if any(entry.file and entry.file.has_changed for entry in self.state.entries):
-            work = in_one_step("Reading", partial(grown, self.state.entries))
+            work = in_one_step("Reading", partial(reread_changed, self.state.entries))
             self.runner.start(work, partial(self._run, wait), wait)
         else:
             self._run(wait, {})
 
-    def _run(self, wait: bool, cases: Grown) -> None:
-        self._take_grown(cases)
+    def _run(self, wait: bool, cases: RereadCases) -> None:
+        self._take_reread(cases)
         if self.state.needs_training or not self.state.entries:
             self.train(wait)
-        elif self.model is None and self.state.held.demo:
-            self.load_model(self.state.held.demo, wait)
+        elif self.model is None and self.state.active.demo:
+            self.load_model(self.state.active.demo, wait)
         else:
             self.tabs.setCurrentWidget(self.view)
             self._forecast(wait)
 
     @guarded
     def train(self, wait: bool = False) -> None:
-        chosen = self.state.current
-        if not self.state.split.test and len(self.state.entries) > FEWEST_CASES:
-            self._update(self.state.with_roles({chosen: "test"}))  # or it would only be remembered
+        chosen = self.state.selected_case
+        if not self.state.split.test and len(self.state.entries) > MIN_TRAINING_CASES:
+            # A forecast of a case that the model has trained on would look better than it is.
+            self._update(self.state.with_roles({chosen: "test"}))
         settings = self.form.settings
         split = self.state.split
         self.tabs.setCurrentWidget(self.losses.parent())
         work = jobs.training_on(split, settings)
-        self.runner.start(work, partial(self._use, settings, split, wait), wait)
+        self.runner.start(work, partial(self._use_model, settings, split, wait), wait)
 
     @guarded
     def load_model(self, path: PathLike, wait: bool = False) -> None:
-        done = partial(self._use, self.form.settings, None, wait)
+        done = partial(self._use_model, self.form.settings, None, wait)
         self.runner.start(jobs.loading(path), done, wait)
 
-    def _use(
+    def _use_model(
         self, settings: ForecastSettings, split: Split | None, wait: bool, model: "Forecaster"
     ) -> None:
-        demo = self.state.held.demo if model.record.get("samples_only") else None
-        self._update(self.state.holding(HeldModel(model, settings, split, demo)))
+        demo = self.state.active.demo if model.record.get("samples_only") else None
+        self._update(self.state.with_model(ActiveModel(model, settings, split, demo)))
         self.tabs.setCurrentWidget(self.view)
         self.runner.say(wording.paragraph(["The model is ready.", *model.notes]))
         self._forecast(wait)
 
     def _forecast(self, wait: bool = False) -> None:
         if self.model is not None and self.state.entries:
-            self.view.display(self.model, self.state.current)
+            self.view.display(self.model, self.state.selected_case)
         if wait:
             self.view.wait()
 
@@ -284,33 +300,33 @@ class MixerForecast(QWidget):
 
     @guarded
     def evaluate(self, wait: bool = False) -> None:
-        def done(compared: "Comparison") -> None:
-            self._update(replace(self.state, comparison=compared))
-            *_, latest = compared.evaluations.values()
+        def done(comparison: "Comparison") -> None:
+            self._update(replace(self.state, comparison=comparison))
+            *_, latest = comparison.evaluations.values()
             cost = "training took {training_seconds:.0f} s, with {peak_memory_mb} MB in use"
-            cautions = [f"{f.case}: {text}" for f in latest.forecasts for text in f.cautions]
-            notes = [compared.verdict, cost.format(**latest.model.record), *cautions]
+            cautions = _cautions(latest.forecasts)
+            notes = [comparison.verdict, cost.format(**latest.model.record), *cautions]
             self.runner.say(wording.paragraph(notes))
 
         self._require_model()
-        self.view.wait()  # whose message would otherwise replace the verdict
-        options = self.view.level.value() / 100, self.paper_protocol.isChecked()
-        work = jobs.comparing(self.state.models, self.state.split.test, *options)
+        self.view.wait()  # or the pending forecast's message would replace the verdict
+        level = self.view.level.value() / 100
+        paper_protocol = self.paper_protocol.isChecked()
+        work = jobs.comparing(self.state.models, self.state.split.test, level, paper_protocol)
         self.runner.start(work, done, wait)
 
     @guarded
     def what_if(self, path: PathLike, wait: bool = False) -> None:
         """Forecast the operating conditions in a table, which were never run."""
 
-        def done(tried: "WhatIf") -> None:
-            self._update(replace(self.state, what_if=tried))
+        def done(what_if: "WhatIf") -> None:
+            self._update(replace(self.state, what_if=what_if))
             self.tabs.setCurrentWidget(self.alternatives)
-            cautions = [f"{f.case}: {text}" for f in tried.forecasts for text in f.cautions]
-            self.runner.say(
-                wording.paragraph([f"Runs: {len(tried.forecasts)}.", *tried.notes, *cautions])
-            )
+            heading = f"Runs: {len(what_if.forecasts)}."
+            notes = [heading, *what_if.notes, *_cautions(what_if.forecasts)]
+            self.runner.say(wording.paragraph(notes))
 
-        work = jobs.trying(self._require_model(), path, self.view.level.value() / 100)
+        work = jobs.exploring(self._require_model(), path, self.view.level.value() / 100)
         self.runner.start(work, done, wait)
 
     @guarded
@@ -346,15 +362,18 @@ class MixerForecast(QWidget):
         self.runner.start(work, lambda _: self.runner.say(f"Results are in {folder}"), wait)
 
     def _report(self) -> reports.Report:
+        """Return the report on what the open tab shows, or else on the forecast."""
         tab = self.tabs.currentWidget()
-        compared, tried = self.state.comparison, self.state.what_if
-        if tab is self.scores and compared:
-            only, *others = compared.evaluations.values()
+        comparison, what_if = self.state.comparison, self.state.what_if
+        if tab is self.scores and comparison:
+            only, *others = comparison.evaluations.values()
             step = self.scores.step.value()
-            return reports.on_comparison(compared) if others else reports.on_evaluation(only, step)
-        if tab is self.alternatives and tried:
+            return (
+                reports.on_comparison(comparison) if others else reports.on_evaluation(only, step)
+            )
+        if tab is self.alternatives and what_if:
             tolerance = self.view.tolerance.value() / 100
-            return reports.on_what_if(self._require_model(), tried, tolerance)
+            return reports.on_what_if(self._require_model(), what_if, tolerance)
         if self.outlook is None:
             raise InputError("There is no forecast to export.")
         return reports.on_outlooks([self.outlook], self._require_model().notes)

@@ -1,1 +1,1 @@
-"""Simulation cases, from tables as solvers and people write them."""
+"""Read simulation cases from tables, as solvers and people write them."""

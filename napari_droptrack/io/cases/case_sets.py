@@ -1,4 +1,4 @@
-"""Sets of cases: files, folders, folders split by role, and their operating conditions."""
+"""Read sets of cases from files and folders, with their roles and operating conditions."""
 
 import os
 from collections import Counter
@@ -20,35 +20,41 @@ Paths = PathLike | Iterable[PathLike]
 MOVIE_CASE = "case.csv"  # what `analyze` writes for a movie
 
 
-def _is_of_analysis(file: Path) -> bool:
+def _was_written_by_analysis(file: Path) -> bool:
     beside = (file.with_name(name) for name in ("droplets.csv", "drops.csv"))
     return file.name == MOVIE_CASE and any(map(Path.exists, beside))
 
 
-def _name(case: Case, file: Path, is_shared: bool) -> str:
+def _case_name(case: Case, file: Path, is_name_taken: bool) -> str:
+    """Name a case after its folder too, where its file's name does not tell it from others."""
     folder = file.resolve().parent.name
-    if _is_of_analysis(file):
+    if _was_written_by_analysis(file):
         return folder
-    return f"{folder}/{file.name}" if is_shared else case.name
+    return f"{folder}/{file.name}" if is_name_taken else case.name
 
 
-def _files(path: Path) -> list[Path]:
+def _case_files(path: Path) -> list[Path]:
+    """Return the file itself, or the case files in a folder and in its folders of roles."""
     if not path.is_dir():
         return [path]
     for pattern in (MOVIE_CASE, f"*/{MOVIE_CASE}"):  # one analysed movie, or a campaign
-        if analysed := sorted(filter(_is_of_analysis, path.glob(pattern))):
+        analysed = sorted(filter(_was_written_by_analysis, path.glob(pattern)))
+        if analysed:
             return analysed
-    own = [
+    here = [
         file
         for file in files_in(path, tables.SUFFIXES)
         if file.stem.lower() not in ("readme", "conditions")
     ]
     nested = [
-        file for role in Split._fields if (path / role).is_dir() for file in _files(path / role)
+        file
+        for role in Split._fields
+        if (path / role).is_dir()
+        for file in _case_files(path / role)
     ]
-    if not own + nested:
+    if not here + nested:
         raise InputError(f"{path} holds no case files ({' '.join(tables.SUFFIXES)})")
-    return own + nested
+    return here + nested
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,10 @@ class CaseFile:
 
     @property
     def has_changed(self) -> bool:
-        """Asked, not waited for: a cluster's file system does not announce other nodes' writes."""
+        """Whether the file's size or time differs from the stamp.
+
+        It is polled, since a cluster's file system does not announce what other nodes write.
+        """
         return self.path.exists() and self.now(self.path, self.columns) != self
 
     def read_again(self, case: Case) -> tuple[Case, "CaseFile"]:
@@ -76,37 +85,40 @@ class CaseFile:
         return replace(again, name=case.name, conditions=case.conditions), file
 
 
-class Listed(NamedTuple):
+class ListedCase(NamedTuple):
     case: Case
     role: str | None  # if it lies in a folder named train, validation or test
     file: CaseFile
 
 
-def read_roles(
+def read_with_roles(
     paths: Paths, columns: str | None = None, conditions: PathLike | None = None
-) -> list[Listed]:
+) -> list[ListedCase]:
+    """Do as `read_cases`, and return each case with its role and its file."""
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
-    files = list({file.resolve(): file for path in given for file in _files(path)}.values())
+    files = list({file.resolve(): file for path in given for file in _case_files(path)}.values())
     if conditions is not None:
         files = [file for file in files if file.resolve() != Path(conditions).resolve()]
     sources = [CaseFile.now(file, parse_columns(columns)) for file in files]
     cases = [read_case(source.path, source.columns) for source in sources]
     folders = [file.resolve().parent.name for file in files]
-    uses = Counter(c.name for c in cases)
-    names = [_name(c, file, uses[c.name] > 1) for c, file in zip(cases, files, strict=True)]
+    uses = Counter(case.name for case in cases)
+    names = [
+        _case_name(case, file, uses[case.name] > 1) for case, file in zip(cases, files, strict=True)
+    ]
     if len(set(names)) < len(names):
         raise InputError(f"two cases are named {Counter(names).most_common(1)[0][0]}; rename one")
     cases = [replace(case, name=name) for case, name in zip(cases, names, strict=True)]
     if conditions is not None:
         cases = with_conditions(cases, conditions)
     roles = [folder if folder in Split._fields else None for folder in folders]
-    return list(map(Listed, cases, roles, sources))
+    return list(map(ListedCase, cases, roles, sources))
 
 
 def read_cases(
     paths: Paths, columns: str | None = None, conditions: PathLike | None = None
 ) -> list[Case]:
-    """The cases in one or more files and folders.
+    """Read the cases in one or more files and folders.
 
     Args:
         paths: Tables, folders of them, or folders that `analyze` wrote for movies.
@@ -116,7 +128,7 @@ def read_cases(
     Raises:
         InputError: Naming the file and line, for anything that could be read in two ways.
     """
-    return [listed.case for listed in read_roles(paths, columns, conditions)]
+    return [listed.case for listed in read_with_roles(paths, columns, conditions)]
 
 
 def read_split(
@@ -125,9 +137,11 @@ def read_split(
     columns: str | None = None,
     conditions: PathLike | None = None,
 ) -> Split:
-    """A folder that holds train/ gives each case its own role; all others take `role`."""
+    """Read cases by role. A folder that holds train/ sets their roles; other cases take `role`."""
     parents = [path for path in paths if Path(path, "train").is_dir()]
     others = read_cases([path for path in paths if path not in parents], columns, conditions)
-    entries = [(own.case, own.role or role) for own in read_roles(parents, columns, conditions)]
-    entries += [(case, role) for case in others]
-    return Split(*([case for case, own in entries if own == name] for name in Split._fields))
+    by_role: dict[str, list[Case]] = {name: [] for name in Split._fields}
+    for listed in read_with_roles(parents, columns, conditions):
+        by_role[listed.role or role].append(listed.case)
+    by_role[role] += others
+    return Split(**by_role)

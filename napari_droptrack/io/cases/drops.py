@@ -1,4 +1,4 @@
-"""The volume of every drop, from a list per step or from a row per drop."""
+"""Read the volume of every drop, from a list per step or from a row per drop."""
 
 import re
 from collections.abc import Sequence
@@ -8,69 +8,88 @@ import pandas as pd
 
 from napari_droptrack.support.errors import InputError
 
-MOST_DROPS = 1_000_000
-ALIKE = 1e-3  # the share by which a restarted solver's volumes may differ
+MAX_DROPS_PER_STEP = 1_000_000
+RESTART_TOLERANCE = 1e-3  # the share by which a volume may differ when a solver writes it again
 
 
-def volume_list(line: object, cell: str) -> np.ndarray:
+def parse_volume_list(line: object, cell: str) -> np.ndarray:
+    """Return the volumes in a cell such as "[1e-9 2e-9]". `line` serves for error messages."""
     if "..." in cell or "…" in cell:
         raise InputError(f"line {line}: drops are missing, as the list was printed with '...'")
     if not cell or cell.startswith("[") != cell.endswith("]"):
         raise InputError(f"line {line}: the list of volumes is missing or cut short")
     words = re.sub(r",\s", " ", cell.strip("[]")).split()  # a lone drop is printed without brackets
-    if len(words) > MOST_DROPS:
+    if len(words) > MAX_DROPS_PER_STEP:
         raise InputError(
-            f"line {line}: {len(words):,} drops in a step; the limit is {MOST_DROPS:,}"
+            f"line {line}: {len(words):,} drops in a step; the limit is {MAX_DROPS_PER_STEP:,}"
         )
     try:
-        return positive(np.array(words, float), [line] * len(words))
-    except InputError:
-        raise
+        volumes = np.array(words, float)
     except ValueError as error:
         raise InputError(f"line {line}: {error}") from None
-
-
-def positive(volumes: np.ndarray, lines: Sequence[object] | pd.Index) -> np.ndarray:
-    for row in np.flatnonzero(~(np.isfinite(volumes) & (volumes > 0)))[:1]:
-        raise InputError(
-            f"line {lines[row]}: a drop's volume must be positive, not {volumes[row]:g}"
-        )
+    check_positive(volumes, [line] * len(words))
     return volumes
 
 
-def listings(times: np.ndarray, volumes: np.ndarray, numbers: np.ndarray | None) -> np.ndarray:
-    """The rows at which a step's drops begin. After a restart, a step may be listed again."""
+def check_positive(volumes: np.ndarray, lines: Sequence[object] | pd.Index) -> None:
+    is_valid = np.isfinite(volumes) & (volumes > 0)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
+        raise InputError(
+            f"line {lines[row]}: a drop's volume must be positive, not {volumes[row]:g}"
+        )
+
+
+def step_starts(times: np.ndarray, volumes: np.ndarray, drop_ids: np.ndarray | None) -> np.ndarray:
+    """Return the rows at which a step's drops begin, in a table with a row per drop.
+
+    A restarted solver may list its last step again, so one time can hold two starts. The drops'
+    ids show where; without them, the volumes must.
+    """
     starts = np.flatnonzero(np.diff(times, prepend=np.nan) != 0)
-    sizes = np.diff(starts, append=len(times))
-    if sizes.max() > MOST_DROPS:
-        raise InputError(f"has {sizes.max():,} drops in a step; the limit is {MOST_DROPS:,}")
-    if numbers is not None:
-        return np.flatnonzero(numbers == numbers[starts].repeat(sizes))
-    steps = np.split(volumes, starts[1:])
+    counts = np.diff(starts, append=len(times))
+    if counts.max() > MAX_DROPS_PER_STEP:
+        raise InputError(
+            f"has {counts.max():,} drops in a step; the limit is {MAX_DROPS_PER_STEP:,}"
+        )
+    if drop_ids is not None:
+        return np.flatnonzero(drop_ids == drop_ids[starts].repeat(counts))
     totals = np.add.reduceat(volumes, starts)
-    again = [
-        starts[index] + offset
-        for index, own in enumerate(steps)
-        if (offset := _repeat_in(own) or _surplus_in(own, totals, index))
-    ]
-    return np.union1d(starts, again).astype(int)
+    second_starts = []
+    for step, step_volumes in enumerate(np.split(volumes, starts[1:])):
+        offset = _start_of_repeat(step_volumes) or _surplus_rows(step_volumes, totals, step)
+        if offset:
+            second_starts.append(starts[step] + offset)
+    return np.union1d(starts, second_starts).astype(int)
 
 
-def _repeat_in(volumes: np.ndarray) -> int:
-    """The row from which nearly the same drops come again in the same order, or 0."""
-    for offset in (np.flatnonzero(np.isclose(volumes[2:], volumes[0], ALIKE, 0))[:5] + 2).tolist():
-        again = volumes[offset : 2 * offset]
-        differ = np.ptp(again) > 10 * ALIKE * again.max()
-        if differ and np.allclose(again, volumes[: len(again)], ALIKE, 0):
+def _start_of_repeat(volumes: np.ndarray) -> int:
+    """Return the row from which nearly the same drops come again in the same order, or 0."""
+    like_first = np.isclose(volumes[2:], volumes[0], rtol=RESTART_TOLERANCE, atol=0)
+    candidates = np.flatnonzero(like_first)[:5] + 2
+    for offset in candidates.tolist():
+        repeat = volumes[offset : 2 * offset]
+        # Drops that are all of one size would match without any restart.
+        sizes_vary = np.ptp(repeat) > 10 * RESTART_TOLERANCE * repeat.max()
+        if sizes_vary and np.allclose(
+            repeat, volumes[: len(repeat)], rtol=RESTART_TOLERANCE, atol=0
+        ):
             return offset
     return 0
 
 
-def _surplus_in(volumes: np.ndarray, totals: np.ndarray, step: int) -> int:
-    """The rows by which a step exceeds the volume that the steps around it conserve, or 0."""
+def _surplus_rows(volumes: np.ndarray, totals: np.ndarray, step: int) -> int:
+    """Count the leading rows without which a step has the same total volume as its neighbours.
+
+    This finds a step that was listed again in another order. It is 0 for an ordinary step.
+    """
     if step < 2 or totals[step] < 1.4 * totals[step - 1]:
         return 0
     conserved = totals[step - 1]
-    kept = np.abs(volumes[::-1].cumsum()[::-1] - conserved)
-    off = np.abs(np.delete(totals[step - 2 : step + 2], 2) - conserved).max()
-    return int(kept.argmin()) if max(kept.min(), off) < 10 * ALIKE * conserved else 0
+    total_from_row = volumes[::-1].cumsum()[::-1]
+    mismatch = np.abs(total_from_row - conserved)
+    neighbours = np.delete(totals[step - 2 : step + 2], 2)
+    drift = np.abs(neighbours - conserved).max()
+    if max(mismatch.min(), drift) < 10 * RESTART_TOLERANCE * conserved:
+        return int(mismatch.argmin())
+    return 0

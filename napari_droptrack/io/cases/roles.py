@@ -1,4 +1,4 @@
-"""Which column of a case holds what."""
+"""Decide which columns of a case's table hold the time, the drops' volumes and their ids."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,12 @@ from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.io.cases.tables import Table, as_numbers
 from napari_droptrack.support.errors import InputError
 
-TIMES = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "datetime", "date")
-STEPS = ("step", "timestep", "frame", "iteration")
-_DROP_NUMBERS = ("regionid", "id", "index", "drop", "label", "j", "tag")
-_VOLUMES = ("volume", "volumes", "vol", "dropvolume")
-_BASILISK = {"time": "2", "volume": "4"}
+TIME_COLUMNS = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "datetime", "date")
+STEP_COLUMNS = ("step", "timestep", "frame", "iteration")
+_DROP_ID_COLUMNS = ("regionid", "id", "index", "drop", "label", "j", "tag")
+_VOLUME_COLUMNS = ("volume", "volumes", "vol", "dropvolume")
+_BASILISK_COLUMNS = {"time": "2", "volume": "4"}
+MAX_RESTART_ROW_SHARE = 0.2  # if more of the rows repeat a time, restarts cannot explain them
 
 ColumnRoles = Mapping[str, str]  # time, volume, count or area: the file's name or number for it
 
@@ -23,11 +24,11 @@ ColumnRoles = Mapping[str, str]  # time, volume, count or area: the file's name 
 class Roles(NamedTuple):
     time: str
     volume: str | None  # of single drops
-    number: str | None  # of each drop within its step
+    drop_id: str | None  # numbers the drops within each step
 
 
 def parse_columns(text: str | None) -> ColumnRoles:
-    """Read "time=2,volume=Volume"."""
+    """Parse the option that names columns, as in "time=2,volume=Volume"."""
     pairs = [part.partition("=") for part in (text or "").split(",") if part.strip()]
     columns = {role.strip().lower(): name.strip() for role, _, name in pairs}
     if not all(columns.values()) or set(columns) - {"time", "volume", "count", "area"}:
@@ -37,83 +38,113 @@ def parse_columns(text: str | None) -> ColumnRoles:
     return columns
 
 
-def bare(name: str) -> str:
-    """Without a unit in brackets, gnuplot's 2: before it, or ParaView's :0 after it.
+def column_key(name: str) -> str:
+    """Return a header's name for matching, without a unit, gnuplot's "2:" or ParaView's ":0".
 
-    A capital T stays one: it is usually a temperature.
+    A capital T keeps its case, since it is usually a temperature and not the time.
     """
     if re.fullmatch(r"T *([(\[] *[°o]? *[KCF] *[)\]])?", name):
         return "T"
     return name_key(re.sub(r"^\d+:|(:0)? *([(\[].*[)\]])?$", "", name))
 
 
-def assigned(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
-    """The table with ND and IA so named, and its other roles."""
-    if len(lone := _lone_column(table)) == 1 and "time" not in columns:
-        table = _with_steps(replace(table, cells=table.cells[lone]), columns)
+def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
+    """Find each role's column, from those that the user named or else from the table itself.
+
+    The table comes back with the columns of the count and the area renamed to ND and IA.
+    """
+    lone = _lone_column(table)
+    if lone is not None and "time" not in columns:
+        table = _with_step_column(replace(table, cells=table.cells[[lone]]), columns)
         columns = {}
     names = list(table.cells)
     if not table.has_header and not columns:
-        if len(names) not in (6, 7) or not _counts_drops(table, "3"):
+        if len(names) not in (6, 7) or not _counts_up_within_steps(table, "3"):
             raise InputError("has no header; name its columns by number, as in time=2,volume=4")
-        columns = _BASILISK
-    found = {}
+        columns = _BASILISK_COLUMNS
+    chosen = _chosen_columns(names, columns)
+    time = chosen.get("time") or _time_column(table)
+
+    is_basilisk = not table.has_header and chosen == _BASILISK_COLUMNS
+    drop_id = "3" if is_basilisk else _find_column(names, _DROP_ID_COLUMNS)
+    if drop_id and not _holds_drop_ids(table, time, drop_id):
+        drop_id = None
+    volume_keys = (*_VOLUME_COLUMNS, "v") if drop_id else _VOLUME_COLUMNS  # v could be a speed
+    volume = chosen.get("volume") or _find_column(names, volume_keys)
+    if volume and "volume" not in chosen and not drop_id:
+        # Once per time, a plain number is a feature such as a total volume, not one drop.
+        has_lists = table.cells[volume].str.startswith("[").any()
+        if not has_lists and not _has_rows_of_drops(table, time, volume):
+            volume = None
+
+    new_names = {
+        chosen[role]: name for role, name in (("count", "ND"), ("area", "IA")) if role in chosen
+    }
+    units = table.units | {new: table.unit(old) for old, new in new_names.items()}
+    table = replace(table, cells=table.cells.rename(columns=new_names), units=units)
+    return table, Roles(time, volume, drop_id)
+
+
+def _chosen_columns(names: Sequence[str], columns: ColumnRoles) -> dict[str, str]:
+    """Return the header's name for each column that the user gave by its name or number."""
+    by_key = {str(number): name for number, name in enumerate(names, start=1)}
+    by_key |= {name_key(name): name for name in names}
     for role, wanted in columns.items():
-        numbered = {str(number): name for number, name in enumerate(names, start=1)}
-        if (name := (numbered | {name_key(n): n for n in names}).get(name_key(wanted))) is None:
+        if name_key(wanted) not in by_key:
             raise InputError(f"has no column {wanted!r} for {role}; it has {', '.join(names)}")
-        found[role] = name
+    return {role: by_key[name_key(wanted)] for role, wanted in columns.items()}
 
-    def first(known: Sequence[str]) -> str | None:
-        return next((name for key in known for name in names if bare(name) == key), None)
 
-    days = first(["date"])
-    order = [*TIMES, *STEPS, "T"]
-    if days and not table.cells[days].is_unique:  # several steps in one day
-        order.sort(key="date".__eq__)
-    if (time := found.get("time") or first(order)) is None:
+def _find_column(names: Sequence[str], keys: Sequence[str]) -> str | None:
+    """Return the column that matches the earliest of these keys, if any does."""
+    return next((name for key in keys for name in names if column_key(name) == key), None)
+
+
+def _time_column(table: Table) -> str:
+    names = list(table.cells)
+    keys = [*TIME_COLUMNS, *STEP_COLUMNS, "T"]
+    date = _find_column(names, ["date"])
+    if date and not table.cells[date].is_unique:  # with several steps a day, it is the last resort
+        keys.remove("date")
+        keys.append("date")
+    time = _find_column(names, keys)
+    if time is None:
         raise InputError(
             f"has no time or step column among {', '.join(names)}; name it, as in time=1"
         )
-    number = "3" if not table.has_header and found == _BASILISK else first(_DROP_NUMBERS)
-    number = number if number and _numbers_drops(table, time, number) else None
-    volume = found.get("volume") or first([*_VOLUMES, *["v"] * bool(number)])
-    if volume and "volume" not in found and not number:
-        # Once per time, a bare number is a feature such as a total volume, not one drop.
-        lists = table.cells[volume].str.startswith("[").any()
-        volume = volume if lists or _has_rows_of_drops(table, time, volume) else None
-    renamed = {
-        found[role]: name for role, name in (("count", "ND"), ("area", "IA")) if role in found
-    }
-    units = table.units | {name: table.unit(own) for own, name in renamed.items()}
-    table = replace(table, cells=table.cells.rename(columns=renamed), units=units)
-    return table, Roles(time, volume, number)
+    return time
 
 
-def _lone_column(table: Table) -> list[str]:
-    """The one column of numbers, if there is no other and no time."""
+def _lone_column(table: Table) -> str | None:
+    """Return the table's only column, or its only column of numbers if it has no time."""
     names = list(table.cells)
-    if len(names) > 1 and (not table.has_header or {*map(bare, names)} & {*TIMES, *STEPS, "T"}):
-        return []
+    if len(names) == 1:
+        return names[0]
+    if not table.has_header or _find_column(names, [*TIME_COLUMNS, *STEP_COLUMNS, "T"]):
+        return None
     with_digits = [name for name in names if table.cells[name].str.contains(r"\d").any()]
-    return names if len(names) == 1 else with_digits
+    return with_digits[0] if len(with_digits) == 1 else None
 
 
-def _with_steps(table: Table, columns: ColumnRoles) -> Table:
-    """A lone column has a row per step. Whole numbers with no name are counts of drops."""
+def _with_step_column(table: Table, columns: ColumnRoles) -> Table:
+    """Number the rows of a lone column as steps. Whole numbers with no name are drop counts."""
     (name,) = table.cells
-    if bare(name) in (*TIMES, *STEPS, *_VOLUMES) or set(columns) - {"count", "area"}:
+    if column_key(name) in (*TIME_COLUMNS, *STEP_COLUMNS, *_VOLUME_COLUMNS) or set(columns) - {
+        "count",
+        "area",
+    }:
         raise InputError(f"has the one column {name}, but needs the times and what they belong to")
-    if table.has_header and re.fullmatch(
-        r"(?i)-?inf\w*|n/?a|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]|.* [\d.]+", name
-    ):
+    broken_value = r"(?i)-?inf\w*|n/?a|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]|.* [\d.]+"
+    if table.has_header and re.fullmatch(broken_value, name):
         raise InputError(f"{name!r} above its lone column is neither a name nor a number")
     lines = table.cells.index
-    if len(lines) > 2 and (skips := np.diff(lines) > np.diff(lines).min()).any():
-        raise InputError(f"line {lines[skips.argmax()] + 1} is empty, so a step may be missing")
+    gaps = np.diff(lines)
+    if len(gaps) > 1 and gaps.max() > gaps.min():
+        empty_line = lines[(gaps > gaps.min()).argmax()] + 1
+        raise InputError(f"line {empty_line} is empty, so a step may be missing")
     if "area" in columns:
         name = "IA"
-    elif columns or bare(name) in ("count", "counts"):
+    elif columns or column_key(name) in ("count", "counts"):
         name = "ND"
     elif not table.has_header:
         if (table.numbers(name) % 1).any():
@@ -124,36 +155,42 @@ def _with_steps(table: Table, columns: ColumnRoles) -> Table:
     return replace(table, cells=cells, has_header=True)
 
 
-def _numbers_drops(table: Table, time: str, column: str) -> bool:
-    """The column tells apart rows of one time, and does not just count the file's rows."""
+def _holds_drop_ids(table: Table, time: str, column: str) -> bool:
+    """Return whether a column tells apart rows of one time, and does not just count all rows."""
     cells = table.cells
-    same_time = cells[time] == cells[time].shift()
-    differs = cells[column] != cells[column].shift()
     if not table.holds_numbers(column) or cells[column].is_unique:
         return False
+    same_time = cells[time] == cells[time].shift()
+    differs = cells[column] != cells[column].shift()
     if same_time.any():
-        return bool(
-            differs[same_time].any() and (same_time.mean() > 0.2 or _counts_drops(table, column))
+        if not differs[same_time].any():
+            return False
+        return bool(same_time.mean() > MAX_RESTART_ROW_SHARE) or _counts_up_within_steps(
+            table, column
         )
-    return bare(column) in ("regionid", "3") or (bare(column) == "j" and not differs[1:].any())
+    # With one drop at each time, only the name that ParaView or Basilisk gives the column can tell.
+    key = column_key(column)
+    return key in ("regionid", "3") or (key == "j" and not differs[1:].any())
 
 
 def _has_rows_of_drops(table: Table, time: str, volume: str) -> bool:
-    """Times repeat all along, or from where one drop has broken into parts."""
-    repeats = (table.cells[time] == table.cells[time].shift()).to_numpy()
-    if repeats.mean() > 0.2:
+    """Return whether repeated times come from several drops in a step, and not from restarts."""
+    same_time = (table.cells[time] == table.cells[time].shift()).to_numpy()
+    if same_time.mean() > MAX_RESTART_ROW_SHARE:
         return True
-    rows = np.flatnonzero(repeats[2:])[:1] + 2
-    parts = as_numbers(table.cells[volume])
-    if (parts[rows] + parts[rows - 1] < 1.2 * parts[rows - 2]).any():
-        return True
-    # A restart writes much the same value again, and the drops of one step differ.
-    unlike = np.abs(np.diff(parts))[repeats[1:]] > 0.1 * parts[1:][repeats[1:]]
-    return bool(len(unlike) > 3 and unlike.mean() > 0.5)
+    volumes = as_numbers(table.cells[volume])
+    if same_time[2:].any():
+        # Where one drop first breaks up, the two rows together hold no more than the row before.
+        row = same_time[2:].argmax() + 2
+        if volumes[row] + volumes[row - 1] < 1.2 * volumes[row - 2]:
+            return True
+    # A restart writes much the same value again, while the drops of one step differ.
+    differs = (np.abs(np.diff(volumes)) > 0.1 * volumes[1:])[same_time[1:]]
+    return bool(len(differs) > 3 and differs.mean() > 0.5)
 
 
-def _counts_drops(table: Table, column: str) -> bool:
-    """It rises by one from row to row, and starts over with each step."""
-    index = as_numbers(table.cells[column])
-    counts = (np.diff(index) == 1) | (index[1:] == index[0])
-    return bool(index[0] % 1 == 0 and counts.sum() >= 0.95 * len(counts))
+def _counts_up_within_steps(table: Table, column: str) -> bool:
+    """Return whether a column of whole numbers nearly always rises by one or starts over."""
+    numbers = as_numbers(table.cells[column])
+    fits = (np.diff(numbers) == 1) | (numbers[1:] == numbers[0])
+    return bool(numbers[0] % 1 == 0 and fits.sum() >= 0.95 * len(fits))

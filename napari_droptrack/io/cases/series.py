@@ -10,137 +10,164 @@ import pandas as pd
 
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.io.cases import companions, drops, unfinished
-from napari_droptrack.io.cases.roles import STEPS, TIMES, ColumnRoles, Roles, assigned, bare
+from napari_droptrack.io.cases.roles import (
+    STEP_COLUMNS,
+    TIME_COLUMNS,
+    ColumnRoles,
+    Roles,
+    assign_roles,
+    column_key,
+)
 from napari_droptrack.io.cases.tables import Table, read_table
-from napari_droptrack.io.cases.times import are_clock_times, checked, read_times
+from napari_droptrack.io.cases.times import are_clock_times, check_one_run, read_times
 from napari_droptrack.io.files import reading, write_csv
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
-MOST_FEATURES = 200
-_STANDARD = {"nd": "ND", "ndrops": "ND", "ia": "IA", "d32": "d32"}
-POOL = 0.95  # of the volume
+MAX_FEATURES = 200
+MIN_POOL_SHARE = 0.95  # a body with this share of the total volume may be a pool, and no drop
+_STANDARD_NAMES = {"nd": "ND", "ndrops": "ND", "ia": "IA", "d32": "d32"}
+_NOT_FEATURES = (*TIME_COLUMNS, *STEP_COLUMNS, "", "index", "unnamed:0")
 
 
 def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
+    """Read one file as a case, and leave out with a note what the solver had not finished."""
     path = Path(path)
     with reading(path, "a table"):
-        whole = table = read_table(path)
-        notes: tuple[str, ...] = ()
-        if was_cut := unfinished.has_cut_line(whole):
-            table = replace(whole, cells=whole.cells.iloc[:-1])
-            notes = (f"line {whole.cells.index[-1]} looks half-written, and is left out",)
+        as_written = table = read_table(path)
+        notes = []
+        has_cut_line = unfinished.has_cut_line(table)
+        if has_cut_line:
+            notes.append(f"line {table.cells.index[-1]} looks half-written, and is left out")
+            table = replace(table, cells=table.cells.iloc[:-1])
             if table.cells.empty:
                 raise InputError("holds no whole line yet")
-        table, roles = assigned(table, columns or {})
-        time, volume, _ = roles
+        table, roles = assign_roles(table, columns or {})
+        time, volume = roles.time, roles.volume
         row_per_drop = volume is not None and not table.cells[volume].str.startswith("[").any()
-        if (replaced := unfinished.replaced_damage(table, time, row_per_drop)).any():
-            notes += (
-                f"line {table.cells.index[replaced][0]} is broken, but a restart replaces it",
-            )
+        replaced = unfinished.broken_rows_before_restarts(table, time, row_per_drop)
+        if replaced.any():
+            line = table.cells.index[replaced][0]
+            notes.append(f"line {line} is broken, but a restart replaces it")
             table = replace(table, cells=table.cells[~replaced])
         units = _units(table, time)
         if volume is None:
-            features = _features(table, roles)
-            return Case(path.stem, features, units=units, notes=notes)
-        if not row_per_drop:
-            volumes = [drops.volume_list(line, cell) for line, cell in table.cells[volume].items()]
-            features = _features(table, roles, only=("ND", "IA"))
-        else:
+            return Case(path.stem, _features(table, roles), units=units, notes=tuple(notes))
+
+        if row_per_drop:
             volumes, features = _drops_by_step(table, roles, volume)
-            is_cut = was_cut and whole.cells[time].iloc[-1] == table.cells[time].iloc[-1]
-            if len(volumes) > 1 and (is_cut or unfinished.has_cut_step(volumes)):
-                notes += (
-                    f"the step at time {features.index[-1]:g} looks half-written, and is left out",
+            last_time = table.cells[time].iloc[-1]
+            cut_in_last_step = has_cut_line and as_written.cells[time].iloc[-1] == last_time
+            if len(volumes) > 1 and (cut_in_last_step or unfinished.has_cut_step(volumes)):
+                notes.append(
+                    f"the step at time {features.index[-1]:g} looks half-written, and is left out"
                 )
                 volumes, features = volumes[:-1], features.iloc[:-1]
-            notes += _on_a_pool(volumes)
+            if _has_pool(volumes):
+                notes.append(
+                    f"one body, perhaps a pool, holds over {MIN_POOL_SHARE:.0%} of the volume and "
+                    "counts as a drop"
+                )
+        else:
+            cells = table.cells[volume]
+            volumes = [drops.parse_volume_list(line, cell) for line, cell in cells.items()]
+            features = _features(table, roles, only=("ND", "IA"))
         cubed = re.fullmatch(r"(\w+?)\^?[3³]", table.unit(volume))
         length_unit = cubed[1].replace("µ", "u") if cubed else None
         units = {name: unit for name, unit in units.items() if name in ("time", "IA")}
         name = re.sub(r"_G?Vol$", "", path.stem)
-        case = Case(name, features, volumes, length_unit=length_unit, units=units, notes=notes)
-        return companions.with_area(_counted(case, path), path, read_case)
+        case = Case(
+            name, features, volumes, length_unit=length_unit, units=units, notes=tuple(notes)
+        )
+        _check_counts(case, path)
+        # The count is derived from the volumes later, so it need not be kept.
+        case = replace(case, table=case.table.drop(columns="ND", errors="ignore"))
+        return companions.with_area(case, path, read_case)
 
 
 def _feature_name(column: str) -> str:
-    key = bare(column)
-    return (
-        key.upper() if re.fullmatch(r"b\d+", key) else _STANDARD.get(key, " ".join(column.split()))
-    )
+    """Return the standard spelling of ND, IA, d32 or a size bin, or else the column's name."""
+    key = column_key(column)
+    if re.fullmatch(r"b\d+", key):
+        return key.upper()
+    return _STANDARD_NAMES.get(key, " ".join(column.split()))
 
 
 def _units(table: Table, time: str) -> dict[str, str]:
-    """Of `time`, and of the features whose names do not show theirs."""
+    """Return the stated units of `time`, and of the features whose names do not show theirs."""
     named = {_feature_name(column): column for column in table.cells if column != time}
     units = {name: table.unit(column) for name, column in named.items() if name[-1:] not in ")]"}
-    units["time"] = "step" if bare(time) in STEPS else table.unit(time)
+    units["time"] = "step" if column_key(time) in STEP_COLUMNS else table.unit(time)
     if are_clock_times(table, time):
         units["time"] = "s"
     return {name: unit for name, unit in units.items() if unit}
 
 
 def _features(table: Table, roles: Roles, only: Sequence[str] = ()) -> pd.DataFrame:
-    times = checked(read_times(table, roles.time), table.cells.index, table, roles)
+    """Return the columns of numbers, or `only` some of them, indexed by time."""
+    times = read_times(table, roles.time)
+    check_one_run(times, table.cells.index, table, roles)
     features = {}
     for column in table.cells:
-        key = bare(column)
         name = _feature_name(column)
-        is_clock = column == roles.time or key in (*TIMES, *STEPS, "", "index", "unnamed:0")
+        is_time_or_index = column == roles.time or column_key(column) in _NOT_FEATURES
         is_text = not table.holds_numbers(column) and not re.fullmatch(r"ND|IA|B\d+", name)
-        if not (is_clock or is_text) and (name in only or not only):
-            if name in features:
-                raise InputError(f"has two columns for {name}")
-            features[name] = table.numbers(column)
+        if is_time_or_index or is_text or (only and name not in only):
+            continue
+        if name in features:
+            raise InputError(f"has two columns for {name}")
+        features[name] = table.numbers(column)
     if not (only or features):
         raise InputError(
             f"has no column of plain numbers beside the time: {', '.join(table.cells)}"
         )
-    if len(features) > MOST_FEATURES:
-        raise InputError(f"has {len(features)} features; it needs from 1 to {MOST_FEATURES}")
+    if len(features) > MAX_FEATURES:
+        raise InputError(f"has {len(features)} features; it needs from 1 to {MAX_FEATURES}")
     return pd.DataFrame(features, index=times)
 
 
 def _drops_by_step(
     table: Table, roles: Roles, volume: str
 ) -> tuple[list[np.ndarray], pd.DataFrame]:
+    """Group a table with a row per drop into each step's volumes, and a table of any areas."""
     times = read_times(table, roles.time)
     lines = table.cells.index
-    volumes = drops.positive(table.numbers(volume), lines)
-    numbers = table.cells[roles.number].to_numpy() if roles.number else None
-    starts = drops.listings(times, volumes, numbers)
-    features = pd.DataFrame(index=checked(times[starts], lines[starts], table, roles))
-    step = np.searchsorted(starts, np.arange(len(times)), "right")
-    for column in (name for name in table.cells if bare(name) == "ia"):
-        # A total stands on each of a step's rows, while the areas of single drops differ.
-        areas = pd.Series(table.numbers(column)).groupby(step)
-        features["IA"] = (areas.first() if areas.nunique().max() == 1 else areas.sum()).to_numpy()
+    volumes = table.numbers(volume)
+    drops.check_positive(volumes, lines)
+    drop_ids = table.cells[roles.drop_id].to_numpy() if roles.drop_id else None
+    starts = drops.step_starts(times, volumes, drop_ids)
+    check_one_run(times[starts], lines[starts], table, roles)
+    features = pd.DataFrame(index=times[starts])
+    step_of_row = np.searchsorted(starts, np.arange(len(times)), "right")
+    for column in table.cells:
+        if column_key(column) == "ia":
+            areas = pd.Series(table.numbers(column)).groupby(step_of_row)
+            # A total is the same on each of a step's rows, while the areas of single drops differ.
+            are_totals = areas.nunique().max() == 1
+            features["IA"] = (areas.first() if are_totals else areas.sum()).to_numpy()
     return np.split(volumes, starts[1:]), features
 
 
-def _on_a_pool(volumes: list[np.ndarray]) -> tuple[str, ...]:
-    shares = [step.max() / step.sum() for step in volumes if len(step) > 1]
-    if len(shares) < 5 or np.median(shares) < POOL:
-        return ()
-    return (f"one body, perhaps a pool, holds over {POOL:.0%} of the volume and counts as a drop",)
+def _has_pool(volumes: list[np.ndarray]) -> bool:
+    largest_shares = [step.max() / step.sum() for step in volumes if len(step) > 1]
+    return len(largest_shares) >= 5 and bool(np.median(largest_shares) >= MIN_POOL_SHARE)
 
 
-def _counted(case: Case, path: Path) -> Case:
-    """Check the volumes against any count, which then need not be kept."""
+def _check_counts(case: Case, path: Path) -> None:
+    """Check the number of volumes at each step against any count, in the file or beside it."""
     counts = np.array([len(step) for step in case.volumes or []])
-    listed = (
+    stated = (
         case.table["ND"].to_numpy() if "ND" in case.table else companions.counts_beside(case, path)
     )
-    if listed is not None and (listed != counts).any():
-        step = (listed != counts).argmax()
+    if stated is not None and (stated != counts).any():
+        step = (stated != counts).argmax()
         raise InputError(
-            f"step {step} lists {counts[step]} volumes, but its count is {listed[step]:g}"
+            f"step {step} lists {counts[step]} volumes, but its count is {stated[step]:g}"
         )
-    return replace(case, table=case.table.drop(columns="ND", errors="ignore"))
 
 
 def write_case(case: Case, path: Path) -> None:
+    """Write a case as a CSV file that `read_case` reads, with any volumes as a list per step."""
     table = case.table.rename_axis("time").reset_index()
     if case.volumes is not None:
         column = f"Volume ({case.length_unit}3)" if case.length_unit else "Volume"

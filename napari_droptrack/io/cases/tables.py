@@ -16,12 +16,13 @@ from bs4 import UnicodeDammit
 from napari_droptrack.support.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
-MOST_BYTES = 500 * 10**6
-MOST_COLUMNS = 500
+MAX_FILE_BYTES = 500 * 10**6
+MAX_COLUMNS = 500
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+|[-+]\d{3})?( ?%)?")
-_GLUED = re.compile(r"(?<=\d)(?=-\d*\.\d)")  # a minus sign takes the last space of a Fortran field
+# In Fortran's fixed-width output, a minus sign may take the only space between two numbers.
+_TOUCHING_FIELDS = re.compile(r"(?<=\d)(?=-\d*\.\d)")
 _VALUE = re.compile(rf"{_NUMBER.pattern}|\[\s*(\d.*|\])|\d{{4}}-\d\d-\d\d.*|(?i:nan)", re.DOTALL)
-_GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
+_WITH_THOUSANDS = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
 _UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -29,32 +30,40 @@ Row = tuple[int, list[str]]  # a line number and its cells
 
 @dataclass
 class Table:
+    """A table's cells as text, with what was learnt about its file's layout."""
+
     cells: pd.DataFrame  # text, indexed by line number; columns are 1, 2, … if there is no header
     has_header: bool
     separator: str
     units: dict[str, str]  # by column, from a row below the header
     overlong: dict[int, int]  # the lines with more cells than there are columns, and how many
-    ends_line: bool = True  # if not, its last line may be half-written
+    ends_line: bool = True  # whether the file ends with a line end; if not, it may be cut short
 
     def unit(self, column: str) -> str:
-        """In brackets after its name, or in a row of units."""
+        """Return a column's unit, from brackets after its name or from a row of units."""
         bracketed = re.search(r"[(\[](.*)[)\]]$", column)
         unit = bracketed[1] if bracketed else self.units.get(column, "").strip("()[]")
         return unit.strip("- ")
 
     def numbers(self, column: str) -> np.ndarray:
-        for line in self.cells.index.intersection(list(self.overlong))[:1]:
-            columns = self.cells.shape[1]
+        """Return a column as finite numbers, or raise an InputError that names the line."""
+        overlong = self.cells.index.intersection(list(self.overlong))
+        if len(overlong):
+            line, columns = overlong[0], self.cells.shape[1]
             raise InputError(f"line {line}: {self.overlong[line]} cells, but {columns} columns")
         text = self.cells[column]
-        for mark in self._doubtful_marks:
-            for line, cell in text[text.str.fullmatch(_GROUPED[mark])].items():
+        for mark in self._ambiguous_marks:
+            ambiguous = text[text.str.fullmatch(_WITH_THOUSANDS[mark])]
+            if len(ambiguous):
+                line, cell = ambiguous.index[0], ambiguous.iloc[0]
                 raise InputError(
                     f"line {line}, column {column}: {cell} could hold decimals or thousands; "
                     "save the numbers without thousands separators"
                 )
         values = as_numbers(text)
-        for line, cell in text[~np.isfinite(values)].items():
+        unreadable = text[~np.isfinite(values)]
+        if len(unreadable):
+            line, cell = unreadable.index[0], unreadable.iloc[0]
             problem = f"{cell[:30]!r} is not a plain number" if cell else "the value is missing"
             raise InputError(f"line {line}, column {column}: {problem}")
         return values
@@ -63,95 +72,112 @@ class Table:
         return bool(self.cells[column].str.fullmatch(_NUMBER).any())
 
     @cached_property
-    def _doubtful_marks(self) -> set[str]:
-        """1,234 is a fraction only if the file's other numbers show the comma to be decimal."""
+    def _ambiguous_marks(self) -> set[str]:
+        """The marks that might separate thousands in this file.
+
+        1,234 is read as a fraction only if other numbers, such as 1,5, show the comma to be the
+        decimal mark. With no such evidence a point is, unless the cells lie between semicolons.
+        """
         cells = pd.Series(self.cells.to_numpy().ravel(), dtype="str")
-        decimal = {
-            mark
-            for mark, grouped in _GROUPED.items()
-            if (
-                cells.str.fullmatch(rf"[-+]?\d*\{mark}\d+([eE].*)?") & ~cells.str.fullmatch(grouped)
-            ).any()
-        }
-        usual = set() if self.separator == ";" else {"."}
-        return {",", "."} - (decimal or usual) if len(decimal) < 2 else {",", "."}
+        decimal_marks = set()
+        for mark, with_thousands in _WITH_THOUSANDS.items():
+            could_be_decimal = cells.str.fullmatch(rf"[-+]?\d*\{mark}\d+([eE].*)?")
+            if (could_be_decimal & ~cells.str.fullmatch(with_thousands)).any():
+                decimal_marks.add(mark)
+        if not decimal_marks and self.separator != ";":
+            decimal_marks = {"."}
+        return {",", "."} - decimal_marks if len(decimal_marks) == 1 else {",", "."}
 
 
 def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
-    """NaN for what is no number. Fortran writes its exponents with a D, or past 99 with nothing."""
+    """Convert text to numbers, with NaN for a cell that is no number.
+
+    It reads decimal commas, percentages, and Fortran's exponents: 0.1D-03, and 0.1-100 with no
+    letter.
+    """
     text = pd.Series(cells, dtype="str")
     for written, plain in ((",", "."), ("\N{MINUS SIGN}", "-"), ("D", "E"), ("d", "e")):
         text = text.str.replace(written, plain)
     values = pd.to_numeric(text, errors="coerce").to_numpy(float, copy=True)
-    odd = np.isnan(values)
-    text = text[odd].str.replace(r"(\.\d+)([-+]\d{3})$", r"\1E\2", regex=True)
-    values[odd] = pd.to_numeric(text.str.replace(r" ?%$", "E-2", regex=True), errors="coerce")
+    unread = np.isnan(values)
+    text = text[unread].str.replace(r"(\.\d+)([-+]\d{3})$", r"\1E\2", regex=True)
+    values[unread] = pd.to_numeric(text.str.replace(r" ?%$", "E-2", regex=True), errors="coerce")
     return values
 
 
 def read_table(path: Path, may_be_words: bool = False) -> Table:
-    """A table that `may_be_words` need hold no plain number. Its first row is then its header."""
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"is past the limit of {MOST_BYTES // 10**6} MB")
+    """Read the table in a text file or workbook.
+
+    With `may_be_words` it need hold no plain number, and its first row is then its header.
+    """
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"is past the limit of {MAX_FILE_BYTES // 10**6} MB")
     if path.suffix.lower() == ".xlsx":
         return _find_table(_workbook_rows(path), "", may_be_words)
     # As Excel saves text: with a byte-order mark, or in Windows' code page.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     text = io.StringIO(text, newline=None).read()
-    csv.field_size_limit(MOST_BYTES)
+    csv.field_size_limit(MAX_FILE_BYTES)
     separator = _separator(text[:200_000])
     if may_be_words and separator in " \t":
-        separator = max(separator + "\t;,", key=lambda own: text.count(own) * (own != " "))
+        # Without numbers to go by, take the commonest separator. Words have spaces of their own.
+        commonest = max("\t;,", key=text.count)
+        if commonest in text:
+            separator = commonest
     table = _find_table(_text_rows(text, separator), separator, may_be_words)
     table.ends_line = "\n" in text[len(text.rstrip()) :]
     return table
 
 
 def _workbook_rows(path: Path) -> list[Row]:
+    """Return the rows of the one sheet that holds a table."""
     sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
-    long = {name: sheet for name, sheet in sheets.items() if sheet.shape[0] > 1}
-    filled = {name: sheet for name, sheet in long.items() if sheet.shape[1] > 1} or long
+    with_rows = {name: sheet for name, sheet in sheets.items() if sheet.shape[0] > 1}
+    with_columns = {name: sheet for name, sheet in with_rows.items() if sheet.shape[1] > 1}
+    filled = with_columns or with_rows
     if len(filled) > 1:
         raise InputError(f"has tables on several sheets ({', '.join(map(str, filled))}); keep one")
     rows = next(iter(filled.values()), pd.DataFrame()).to_numpy().tolist()
     return [(line, [cell.strip() for cell in row]) for line, row in enumerate(rows, start=1)]
 
 
-def _text_rows(text: str, separator: str, most: int | None = None) -> list[Row]:
+def _text_rows(text: str, separator: str, max_rows: int | None = None) -> list[Row]:
     if separator == " ":
-        lines = _GLUED.sub(" ", text).split("\n")[:most]
+        lines = _TOUCHING_FIELDS.sub(" ", text).split("\n")[:max_rows]
         return [(line, row.split()) for line, row in enumerate(lines, start=1)]
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     line = 1
-    for cells in islice(reader, most):
+    for cells in islice(reader, max_rows):
         rows.append((line, [cell.strip() for cell in cells]))
         line = reader.line_num + 1
     return rows
 
 
 def _is_data(cells: list[str]) -> bool:
-    """At least one value. Headers and titles are words."""
+    """Return whether a row holds at least one value, which headers and titles do not."""
     return any(_VALUE.fullmatch(cell) for cell in cells)
 
 
 def _separator(sample: str) -> str:
-    """The one that cuts the most rows into the same number of cells, some of them values."""
+    """Return the separator that cuts the most rows of data into the same number of cells."""
 
-    def tidiness(separator: str) -> float:
+    def regularity(separator: str) -> float:
         rows = [cells for _, cells in _text_rows(sample, separator, 60) if len(cells) > 1]
         widths = Counter(len(cells) for cells in rows if _is_data(cells))
         width, count = widths.most_common(1)[0] if widths else (0, 0)
-        return count + 0.5 * any(len(cells) == width and not _is_data(cells) for cells in rows)
+        fits_header = any(len(cells) == width and not _is_data(cells) for cells in rows)
+        return count + 0.5 if fits_header else count
 
     lines = [line.strip() for line in sample.split("\n")[:60] if line.strip()]
-    if 2 * sum(bool(_NUMBER.fullmatch(line)) and "," not in line for line in lines) > len(lines):
+    lone_numbers = [line for line in lines if _NUMBER.fullmatch(line) and "," not in line]
+    if 2 * len(lone_numbers) > len(lines):
         return "\t"  # a lone column, whose title must not be cut up
-    volume_lists = "[" in sample and re.search(r"\[[-+\d. e]+[\]\n]", sample)
-    return max("\t;,|" if volume_lists else "\t;,| ", key=tidiness)
+    has_volume_lists = "[" in sample and re.search(r"\[[-+\d. e]+[\]\n]", sample)
+    return max("\t;,|" if has_volume_lists else "\t;,| ", key=regularity)
 
 
-def _filled(cells: list[str]) -> int:
+def _count_filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
@@ -160,56 +186,74 @@ def _is_units(cells: list[str]) -> bool:
 
 
 def _is_remark(cells: list[str]) -> bool:
-    """A comment or a row of units. #DIV/0! and #N/A are broken values, not comments."""
+    """Return whether a row is a comment or gives units. #DIV/0! and #N/A are broken values."""
     comment = re.match(r"```|#(?!DIV/0|N/A|NAME|NULL|NUM|REF|VALUE|##+$)", cells[0])
     return bool(comment) or _is_units(cells)
 
 
 def _header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
-    """The header, any units, and the data. The header is the last full row of words before that."""
-    widths = Counter(_filled(cells) for _, cells in rows[:200] if _is_data(cells))
+    """Return the header, any row of units, and the rows of data.
+
+    The header is the last row of words, before the data, that is about as wide as the data.
+    """
+    widths = Counter(_count_filled(cells) for _, cells in rows[:200] if _is_data(cells))
     if not widths:
         raise InputError("holds no numbers")
     width = max(widths, key=lambda size: (widths[size], size))
-    data = next(
-        i for i, (_, cells) in enumerate(rows) if _is_data(cells) and _filled(cells) >= width
+    all_cells = [cells for _, cells in rows]
+    first_full_row = next(
+        index
+        for index, cells in enumerate(all_cells)
+        if _is_data(cells) and _count_filled(cells) >= width
     )
 
-    def could_name(cells: list[str]) -> bool:  # a column of row numbers may have no name
-        enough = width - 1 if cells[0] == "" else max(width - 1, min(width, 2))
-        return not _is_data(cells) and _filled(cells) >= enough
+    def could_be_header(cells: list[str]) -> bool:
+        # A column of row numbers may have no name.
+        min_names = width - 1 if cells[0] == "" else max(width - 1, min(width, 2))
+        return not _is_data(cells) and _count_filled(cells) >= min_names
 
-    def gives_units(index: int) -> bool:  # of which the first column may have none
-        above, own = rows[index - 1][1], rows[index][1]
-        return _is_units(own) or (own[0] == "" and _filled(above) == len(own) == width)
+    def gives_units(index: int) -> bool:
+        above, cells = all_cells[index - 1], all_cells[index]
+        lacks_only_first = cells[0] == "" and _count_filled(above) == len(cells) == width
+        return _is_units(cells) or lacks_only_first
 
-    worded = [index for index, (_, cells) in enumerate(rows[:data]) if could_name(cells)]
+    candidates = [index for index in range(first_full_row) if could_be_header(all_cells[index])]
     units: list[str] = []
-    while len(worded) > 1 and gives_units(worded[-1]):
-        units = rows[worded.pop()][1]
-    if not worded:
-        first = next(i for i, (_, c) in enumerate(rows) if i == data or _VALUE.fullmatch(c[0]))
-        return [], [], [row for row in rows[first:] if not _is_remark(row[1])]
-    header = rows[worded[-1]][1]
-    below = rows[worded[-1] + 1][1]
-    units = below if _is_units(below) else units
+    while len(candidates) > 1 and gives_units(candidates[-1]):
+        units = all_cells[candidates.pop()]
+    if not candidates:
+        start = next(
+            index
+            for index, cells in enumerate(all_cells)
+            if index == first_full_row or _VALUE.fullmatch(cells[0])
+        )
+        return [], [], [(line, cells) for line, cells in rows[start:] if not _is_remark(cells)]
+    header, below = all_cells[candidates[-1]], all_cells[candidates[-1] + 1]
+    if _is_units(below):
+        units = below
     body = [
         (line, cells)
-        for line, cells in rows[worded[-1] + 1 :]
+        for line, cells in rows[candidates[-1] + 1 :]
         if cells not in (header, units) and not _is_remark(cells)
     ]
-    header, units = ([cell.lstrip("# ") for cell in own if cell != "#"] for own in (header, units))
-    return header, units, body
+    return _without_comment_marks(header), _without_comment_marks(units), body
+
+
+def _without_comment_marks(cells: list[str]) -> list[str]:
+    return [cell.lstrip("# ") for cell in cells if cell != "#"]
 
 
 def _without_thousands_marks(table: pd.DataFrame) -> pd.DataFrame:
-    """Where a number such as 1,250.5 shows which mark that is, in the columns that agree."""
+    """Remove thousands marks, if a number such as 1,250.5 shows which mark that is.
+
+    A column with any cell that does not fit that reading is left as it is.
+    """
     text = "\n".join(table.to_numpy().ravel())
     if "," not in text or "." not in text:
         return table
     for mark, point in ((",", "."), (".", ",")):
-        if re.search(rf"(?m)^{_GROUPED[mark]}\{point}\d+$", text):
-            number = rf"(({_GROUPED[mark]}|[-+]?\d+)(\{point}\d+)?)?"
+        if re.search(rf"(?m)^{_WITH_THOUSANDS[mark]}\{point}\d+$", text):
+            number = rf"(({_WITH_THOUSANDS[mark]}|[-+]?\d+)(\{point}\d+)?)?"
             for column in table.columns:
                 if table[column].str.fullmatch(number).all():
                     table[column] = table[column].str.replace(mark, "")
@@ -217,21 +261,26 @@ def _without_thousands_marks(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
-    rows = [row for row in rows if any(row[1])]
-    is_words = may_be_words and rows and not any(_is_data(cells) for _, cells in rows)
-    header, units, body = (rows[0][1], [], rows[1:]) if is_words else _header_and_body(rows)
+    """Find the header and the data among a file's rows, and check that they make a table."""
+    rows = [(line, cells) for line, cells in rows if any(cells)]
+    units: list[str] = []
+    if may_be_words and rows and not any(_is_data(cells) for _, cells in rows):
+        (_, header), *body = rows
+    else:
+        header, units, body = _header_and_body(rows)
     if not body:
         raise InputError("holds no numbers")
     names = header or [str(number + 1) for number in range(len(body[0][1]))]
-    if _filled(names) > MOST_COLUMNS:
-        raise InputError(f"has {len(names)} columns; the limit is {MOST_COLUMNS}")
+    if _count_filled(names) > MAX_COLUMNS:
+        raise InputError(f"has {len(names)} columns; the limit is {MAX_COLUMNS}")
     overlong = {line: len(cells) for line, cells in body if any(cells[len(names) :])}
     padded = [cells[: len(names)] + [""] * (len(names) - len(cells)) for _, cells in body]
     table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
     table = table.loc[:, (table != "").any().to_numpy() | (table.columns != "")]
     if "" in table.columns[1:]:
         raise InputError("a column of values has no name in the header")
-    if (twice := table.columns.str.casefold().duplicated()).any():
-        raise InputError(f"has two columns named {table.columns[twice][0]}")
+    is_duplicate = table.columns.str.casefold().duplicated()
+    if is_duplicate.any():
+        raise InputError(f"has two columns named {table.columns[is_duplicate][0]}")
     table = _without_thousands_marks(table)
     return Table(table, bool(header), separator, dict(zip(names, units, strict=False)), overlong)

@@ -1,4 +1,4 @@
-"""Files of forecasters."""
+"""Save and load forecasters, in every released format."""
 
 from dataclasses import asdict
 from typing import Any
@@ -20,7 +20,7 @@ from napari_droptrack.io.models.container import (
 )
 from napari_droptrack.io.writing import PathLike
 
-BLIND = "blind."  # before the names of the twin's weights
+BLIND_PREFIX = "blind."  # marks the weights of the twin that is blind to the conditions
 
 
 def save_forecaster(model: Forecaster, path: PathLike) -> None:
@@ -40,12 +40,12 @@ def save_forecaster(model: Forecaster, path: PathLike) -> None:
     cases = {"cases": np.concatenate(library.cases), "conditions": library.conditions}
     weights = weights_of(model.predictor)
     if model.blind is not None:
-        weights |= {BLIND + name: array for name, array in weights_of(model.blind).items()}
+        weights |= {BLIND_PREFIX + name: array for name, array in weights_of(model.blind).items()}
     write_model(path, packed("forecaster", header, weights | cases))
 
 
 def load_forecaster(path: PathLike) -> Forecaster:
-    """The forecaster in a file from `save_forecaster` or `droptrack forecast train`.
+    """Read the forecaster in a file from `save_forecaster` or `droptrack forecast train`.
 
     Raises:
         InputError: If the file is damaged, of another kind, or from a newer version.
@@ -56,19 +56,23 @@ def load_forecaster(path: PathLike) -> Forecaster:
             header = _from_format_1(header)
         names, lengths = zip(*header["cases"], strict=True)
         cases = np.split(arrays.pop("cases"), np.cumsum(lengths)[:-1])
-        features = Features(**header["features"] | {"clock": Clock(**header["features"]["clock"])})
+        clock = Clock(**header["features"]["clock"])
+        features = Features(**header["features"] | {"clock": clock})
         settings = ForecastSettings(**header["settings"])
         library = Library(names, cases, arrays.pop("conditions"), features, settings)
         model = Forecaster(library, header["record"], header["weighs_conditions"])
         if model.blind is not None:
-            own = [name for name in arrays if name.startswith(BLIND)]
-            restore(model.blind, {name.removeprefix(BLIND): arrays.pop(name) for name in own})
+            keys = [key for key in arrays if key.startswith(BLIND_PREFIX)]
+            restore(model.blind, {key.removeprefix(BLIND_PREFIX): arrays.pop(key) for key in keys})
         restore(model.predictor, arrays)
         return model
 
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """It had no clock of its own and no blind twin, and only volumes had edges."""
+    """Migrate a header of format 1, which had no clock and no blind twin.
+
+    In that format, only models of drop volumes had bin edges.
+    """
     features = header["features"]
     steps = np.median([length for _, length in header["cases"]])
     start, step = features.pop("start"), features.pop("time_step")
