@@ -49,7 +49,8 @@ class Evaluation:
         features = self.model.features
         library = self.model.library
         span = np.ptp(np.concatenate(library.cases), axis=0)
-        span = np.where(library.is_share | (span == 0), 1, span)
+        # The scaler's span is 1 for a size share, and the value itself for a constant feature.
+        span = np.where(library.is_share | (span == 0), library.scaler.span, span)
         lower, upper = self._joined("lower"), self._joined("upper")
         band = {
             "coverage": (lower <= truth) & (truth <= upper),

@@ -16,6 +16,7 @@ from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.preprocessing import Scaler, smooth
 from napari_droptrack.forecast.fitting import prepare
 from napari_droptrack.forecast.models import training
+from napari_droptrack.forecast.models.baselines import baselines
 from napari_droptrack.forecast.models.networks import BlockNetwork
 from napari_droptrack.forecast.settings import PAPER_MODELS
 from napari_droptrack.simulate.mixers import simulate_mixer
@@ -217,7 +218,7 @@ def test_teacher_forcing_modes():
 
 def test_the_loss_adds_its_penalties():
     settings = dt.ForecastSettings(model="gru-fc", observed=2, block=1, penalty=10, l1=0.1, l2=0.01)
-    network = BlockNetwork(settings, 2, 0)
+    network = BlockNetwork(settings, ["ND", "IA"], [])
     weights = torch.cat([p.detach().flatten() for p in network.parameters()])
     total = training.loss(network, torch.tensor([-1.0, 1]), torch.tensor([0.0, 1]), settings)
     assert total.item() == approx(
@@ -352,3 +353,22 @@ def test_the_papers_spread_holds_95_percent_of_its_members(growth_model):
 def test_past_the_known_errors_the_band_grows_as_a_random_walks(rng):
     band = calibrate(rng.normal(size=(20, 10, 1)), np.array([False]), 40, 0.9, False)
     assert band.half_width[39] == approx(2 * band.half_width[9])
+
+
+def test_trimmed_bins_keep_their_diameters():
+    case = dt.Case("a", pd.DataFrame(index=[0.0, 1]), [np.array([200.0, 2000])] * 2)
+    features = Features.of([case], dt.ForecastSettings(bin_edges=range(6), trim_bins=True))
+    assert np.pi / 6 * features.diameters**3 == approx([100, 1000, 10_000])
+
+
+def test_the_baselines_on_straight_lines():
+    def line(slope):
+        return dt.Case(f"slope {slope}", pd.DataFrame({"ND": 5 + slope * np.arange(11.0)}))
+
+    library = prepare([line(slope) for slope in (1, 2, 4, 5, 7)], [], dt.ForecastSettings()).library
+    forecasts = baselines(library, line(2.5).table.to_numpy()[:5], horizon=6)
+    finals = {name: values[-1, 0] for name, values in forecasts.items()}
+    assert 25 < finals.pop("damped trend") <= 30.1
+    assert finals == approx(
+        {"last value": 15, "mean case": 5 + 10 * 19 / 5, "nearest cases": 5 + 10 * 7 / 3}
+    )

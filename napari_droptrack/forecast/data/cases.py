@@ -12,6 +12,7 @@ from napari_droptrack.forecast.data import clock
 from napari_droptrack.support.errors import InputError
 
 MIN_TRAINING_CASES = 3  # so that one can be left out to calibrate the band
+DROP_VOLUME = "drop volume"  # the key in `units` for volumes whose unit is no length cubed, as nL
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,17 +4,20 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast.data import binning
-from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.cases import DROP_VOLUME, Case
 from napari_droptrack.forecast.data.clock import Clock
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
 _NEVER_NEGATIVE = re.compile(r"ND|IA|d32|B\d+")
+_STANDARD_ORDER = ("nd", "ia", "d32")
+_LITRES_AS_CUBES = {"ml": "cm3", "ul": "mm3", "fl": "um3"}
 
 
 def name_key(name: str) -> str:
@@ -23,10 +26,30 @@ def name_key(name: str) -> str:
 
 
 def _unit_key(unit: str) -> str:
-    """Return one spelling of a unit, so that m², m2 and m^2 all match."""
+    """Return one spelling of a unit, so that m², m2 and m^2 all match, as do µL and mm³."""
     key = unicodedata.normalize("NFKC", unit)
-    key = key.replace("^", "").replace("\N{GREEK SMALL LETTER MU}", "u")
-    return re.sub(r"sec(ond)?s?$", "s", key)
+    key = re.sub(r"\^|\*\*", "", key).replace("\N{GREEK SMALL LETTER MU}", "u")
+    key = re.sub(r"sec(ond)?s?$", "s", key)
+    key = re.sub(r"L$", "l", key)
+    return _LITRES_AS_CUBES.get(key, key)
+
+
+def standard_ranks(names: Sequence[str]) -> list[int]:
+    """Return each name's position in the order ND, IA, d32, the size bins, the rest by alphabet.
+
+    Networks draw their random numbers in this order, so that a file's own order has no effect.
+    """
+
+    def sort_key(name: str) -> tuple[int, int, str]:
+        key = name_key(name)
+        if key in _STANDARD_ORDER:
+            return 0, _STANDARD_ORDER.index(key), name
+        if re.fullmatch(r"b\d+", key):
+            return 1, int(key[1:]), name
+        return 2, 0, key
+
+    ordered = sorted(names, key=sort_key)
+    return [ordered.index(name) for name in names]
 
 
 def _bin_edges(cases: Sequence[Case], settings: ForecastSettings) -> list[float] | None:
@@ -130,7 +153,7 @@ class Features:
 
     def are_comparable(self, other: "Features") -> bool:
         """Return whether errors in these features and in the others mean the same."""
-        if list(self.names) != list(other.names) or self.from_volumes != other.from_volumes:
+        if set(self.names) != set(other.names) or self.from_volumes != other.from_volumes:
             return False
         if self.from_volumes and self.edges != other.edges:
             return False
@@ -150,12 +173,18 @@ class Features:
         log_volumes = np.array(self.edges[first : first + len(self.shares) + 1])
         return np.cbrt(6 / np.pi * 10**log_volumes)
 
+    @cached_property
+    def _units_by_key(self) -> dict[str, str]:
+        """The stated units, and those that follow from the unit of length, by `name_key`."""
+        implied = {}
+        if self.length_unit:
+            length = self.length_unit.replace("um", "µm")
+            implied = {"d32": length, "IA": f"{length}²", DROP_VOLUME: f"{length}³"}
+        return {name_key(name): unit for name, unit in {**implied, **self.units}.items()}
+
     def unit(self, name: str) -> str:
         """Return the unit of a feature or of `time`, or "" if no file or setting states it."""
-        if self.length_unit and name not in self.units:
-            length = self.length_unit.replace("um", "µm")
-            return {"d32": length, "IA": f"{length}²"}.get(name, "")
-        return self.units.get(name, "")
+        return self._units_by_key.get(name_key(name), "")
 
     def _table(self, case: Case) -> pd.DataFrame:
         """Return the case's columns, with those that are derived from any drop volumes."""
@@ -206,9 +235,12 @@ class Features:
         return case.head(rows)
 
     def _check_units(self, case: Case) -> None:
-        pairs = [(case.length_unit, self.length_unit)]
-        pairs += [(unit, self.units.get(name)) for name, unit in case.units.items()]
-        for given, trained in pairs:
+        """Refuse a case that states another unit than the model's, for its time or any value."""
+        stated = dict(case.units)
+        if case.length_unit:
+            stated[DROP_VOLUME] = f"{case.length_unit}³"
+        for name, given in stated.items():
+            trained = self.unit(name)
             if given and trained and _unit_key(given) != _unit_key(trained):
                 raise InputError(
                     f"{case.name} is in {given}, but the model's cases are in {trained}"

@@ -30,7 +30,7 @@ class Blend(nn.Module):
         self.folds = folds(len(library.cases), NETWORK_FOLDS)
         self.conditions = library.prepared_conditions
         steps = int(library.lengths.max())
-        features, conditions = len(library.features.names), self.conditions.shape[1]
+        features, conditions = library.features.names, library.features.conditions
         with SeededWeights(library.settings.seed):
             self.networks = [DeviationNetwork(steps, features, conditions) for _ in self.folds]
         self.members = nn.ModuleList(self.networks)  # model files store the weights by this name

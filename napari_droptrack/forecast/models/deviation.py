@@ -6,13 +6,16 @@ of observed steps.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from napari_droptrack.forecast.data.features import standard_ranks
+from napari_droptrack.forecast.models.predictor import reorder
 
 SPANS = 24
 HIDDEN_SIZE = 32
@@ -28,8 +31,11 @@ class DeviationNetwork(nn.Module):
     mean: Tensor  # the mean case
     spread: Tensor  # the standard deviation of the cases around it, smoothed in time
 
-    def __init__(self, steps: int, features: int, conditions: int) -> None:
+    def __init__(
+        self, steps: int, feature_names: Sequence[str], condition_names: Sequence[str]
+    ) -> None:
         super().__init__()
+        features, conditions = len(feature_names), len(condition_names)
         self.span_steps = math.ceil(steps / SPANS)
         self.register_buffer("mean", torch.zeros(steps, features))
         self.register_buffer("spread", torch.ones(steps, features))
@@ -40,6 +46,11 @@ class DeviationNetwork(nn.Module):
         self.carry = nn.Parameter(decay[:, None].repeat(1, features))
         nn.init.zeros_(self.knots.weight)
         nn.init.zeros_(self.knots.bias)
+        self._feature_ranks = standard_ranks(feature_names)
+        # The inputs are the features, then the time, then the conditions.
+        condition_ranks = [features + 1 + rank for rank in standard_ranks(condition_names)]
+        input_ranks = [*self._feature_ranks, features, *condition_ranks]
+        reorder(self.reader.get_parameter("weight_ih_l0"), input_ranks, dim=1)
 
     def forward(self, prefixes: Tensor, conditions: Tensor) -> Tensor:
         """Predict the rest of each case, to the length of the mean case."""
@@ -108,7 +119,7 @@ class DeviationNetwork(nn.Module):
             standardised = standardised[first].lerp(standardised[second], blend[..., None])
             mixed_conditions = conditions[first].lerp(conditions[second], blend)
             noise = torch.randn(BATCH_SIZE, SPANS, cases.shape[2], generator=random)
-            noise = INPUT_NOISE_SIGMA * noise[:, : target.shape[1]]
+            noise = INPUT_NOISE_SIGMA * noise[:, : target.shape[1], self._feature_ranks]
             knots = self._knots_after_each_span(target, standardised, time, mixed_conditions, noise)
             loss = _loss(knots, target)
             optimiser.zero_grad()

@@ -4,10 +4,13 @@ Each maps (batch, steps, features) to the next `block` steps. Conditions join ev
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
+from napari_droptrack.forecast.data.features import standard_ranks
+from napari_droptrack.forecast.models.predictor import reorder
 from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
 
 _CELLS = {"lstm": (nn.LSTM, nn.LSTMCell), "gru": (nn.GRU, nn.GRUCell)}
@@ -20,8 +23,14 @@ def _with_conditions(steps: Tensor, conditions: Tensor) -> Tensor:
 class BlockNetwork(nn.Module):
     """One of the four networks. Model files store its layers under these attributes' names."""
 
-    def __init__(self, settings: ForecastSettings, features: int, conditions: int) -> None:
+    def __init__(
+        self,
+        settings: ForecastSettings,
+        feature_names: Sequence[str],
+        condition_names: Sequence[str],
+    ) -> None:
         super().__init__()
+        features, conditions = len(feature_names), len(condition_names)
         assert settings.observed and settings.block
         self.window = settings.observed
         self.block = settings.block
@@ -32,6 +41,15 @@ class BlockNetwork(nn.Module):
         self.decoder = cell(inputs, settings.hidden_size) if architecture.has_decoder else None
         steps_at_once = 1 if architecture.has_decoder else self.block
         self.output = nn.Linear(settings.hidden_size, features * steps_at_once)
+
+        ranks = standard_ranks(feature_names)
+        input_ranks = ranks + [features + rank for rank in standard_ranks(condition_names)]
+        output_ranks = [step * features + rank for step in range(steps_at_once) for rank in ranks]
+        reorder(self.encoder.weight_ih_l0, input_ranks, dim=1)
+        if self.decoder is not None:
+            reorder(self.decoder.weight_ih, input_ranks, dim=1)
+        reorder(self.output.weight, output_ranks, dim=0)
+        reorder(self.output.bias, output_ranks, dim=0)
 
     def forward(
         self,

@@ -29,7 +29,7 @@ class PaperNetwork(nn.Module):
         self.library = library
         self.folds = folds(len(library.cases), CALIBRATION_FOLDS)
         self.conditions = library.prepared_conditions
-        features, conditions = len(library.features.names), self.conditions.shape[1]
+        features, conditions = library.features.names, library.features.conditions
         with SeededWeights(library.settings.seed):
             self.networks = [
                 BlockNetwork(library.settings, features, conditions)

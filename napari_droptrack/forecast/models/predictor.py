@@ -1,4 +1,4 @@
-"""The protocol that every forecast model follows."""
+"""The protocol that every forecast model follows, and helpers that the models share."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
@@ -32,6 +32,12 @@ class Predictor(Protocol):
     def state_dict(self) -> dict[str, Any]: ...
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> Any: ...
+
+
+def reorder(weights: Tensor, ranks: list[int], dim: int) -> None:
+    """Bring weights that were drawn in the standard order of features into a case's order."""
+    with torch.no_grad():
+        weights.copy_(weights.index_select(dim, torch.tensor(ranks)))
 
 
 def as_tensor(values: np.ndarray) -> Tensor:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.cases import DROP_VOLUME, Case
 from napari_droptrack.io.cases import companions, drops, unfinished
 from napari_droptrack.io.cases.roles import (
     STEP_COLUMNS,
@@ -75,6 +75,8 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         cubed = re.fullmatch(r"(\w+?)\^?[3³]", table.unit(volume))
         length_unit = cubed[1].replace("µ", "u") if cubed else None
         units = {name: unit for name, unit in units.items() if name in ("time", "IA")}
+        if table.unit(volume) and not cubed:
+            units[DROP_VOLUME] = table.unit(volume)
         name = re.sub(r"_G?Vol$", "", path.stem)
         case = Case(
             name, features, volumes, length_unit=length_unit, units=units, notes=tuple(notes)
