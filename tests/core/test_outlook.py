@@ -185,3 +185,39 @@ def test_a_model_that_trained_on_the_test_cases_is_not_called_best(growth_model)
     cases = growth_cases(5, seed=3)
     compared = dt.compare_forecasters([dt.train_forecaster(cases), growth_model], cases[:2])
     assert compared.verdict.endswith(": default trained on test cases.")
+
+
+def with_final_band(model, values, lower, upper):
+    """A real forecast of "yield" and "drift", with these numbers at its last step."""
+    forecast = model.forecast(growth_cases(1, seed=8)[0], 20)
+    arrays = {"values": values, "lower": lower, "upper": upper}
+    steps = len(forecast.values)
+    return replace(forecast, **{name: np.tile(row, (steps, 1)) for name, row in arrays.items()})
+
+
+def test_a_lopsided_band_is_judged_by_its_further_edge(growth_model):
+    forecast = with_final_band(growth_model, [80.0, -20], lower=[78.0, -25], upper=[92.0, -19.5])
+    outlook = growth_model.outlook(forecast, tolerance=0.1)
+    assert outlook.table.margin.tolist() == approx([12 / 80, 5 / 20])
+    assert (outlook.table.within_tolerance.any(), outlook.may_stop) == (False, False)
+
+
+def test_a_run_may_stop_only_once_every_quantity_is_known(growth_model):
+    forecast = with_final_band(growth_model, [80.0, -20], lower=[76.0, -23], upper=[84.0, -17])
+    outlook = growth_model.outlook(forecast, tolerance=0.1)
+    assert (outlook.table.within_tolerance.tolist(), outlook.may_stop) == ([True, False], False)
+    assert growth_model.outlook(forecast, tolerance=0.2).may_stop
+
+
+def test_one_more_repeat_of_a_run_gives_the_bits_of_one_more_sample(swept):
+    """After n equal samples of an unknown value, the next gives log2((n + 1) / n) / 2 bits."""
+    runs = {f"repeat {number}": {"speed": 9, "colour": 1.5} for number in range(4)}
+    bits = swept.what_if(runs).ranking.information_bits.to_numpy()
+    assert bits[1:] == approx(np.log2([2 / 1, 3 / 2, 4 / 3]) / 2, rel=0.1)
+
+
+def test_a_comparison_puts_the_most_accurate_model_first(growth_model):
+    untrained = dt.train_forecaster(growth_cases(3), model="gru-fc", epochs=1, hidden_size=2)
+    compared = dt.compare_forecasters([untrained, growth_model], growth_cases(3, seed=5))
+    assert compared.overall.relative_rmse.is_monotonic_increasing
+    assert compared.verdict.startswith("default is the most accurate")

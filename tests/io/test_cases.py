@@ -230,3 +230,15 @@ def test_names_stay_text(tmp_path):
     write_csv(pd.DataFrame({"case": ["=1+1", "@x", "plain"], "-v": [-1, 2, 3]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text().split() == ["case,'-v", "'=1+1,-1", "'@x,2", "plain,3"]
     assert (tmp_path / safe_name("../../x")).resolve().parent == tmp_path
+
+
+@pytest.mark.parametrize(("largest", "is_noted"), [(300, True), (30, False)])
+def test_a_body_that_holds_nearly_all_the_volume_is_noted(largest, is_noted, read):
+    rows = [f"{step},{volume}\n" for step in range(6) for volume in (1, largest, 2)]
+    notes = read("time,volume\n" + "".join(rows)).notes
+    assert any("perhaps a pool" in note for note in notes) == is_noted
+
+
+def test_a_column_that_is_named_as_the_area_keeps_its_unit(read):
+    case = read("time,surface,n\ns,mm2,-\n0,1.5,3\n1,2.5,4\n", columns="area=surface,count=n")
+    assert (list(case.table), case.units) == (["IA", "ND"], {"time": "s", "IA": "mm2"})

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import napari_droptrack as dt
+from napari_droptrack.io.cases.case_sets import read_with_roles
 
 COUNTS = [351, 358, 362, 369, 374, 380]
 
@@ -143,3 +144,23 @@ def test_rows_of_drops_that_break_up_late(read):
     rows = "".join(f"{step},oil,8\n" for step in range(20))
     case = read(f"time,label,volume\n{rows}20,oil,3\n20,oil,5\n")
     assert [len(step) for step in case.volumes] == [1] * 20 + [2]
+
+
+def test_an_area_file_that_starts_late_is_refused(read, tmp_path):
+    (tmp_path / "IA").mkdir()
+    (tmp_path / "IA/run_IA.csv").write_text("Time,IA\n1,8\n2,9\n")
+    with pytest.raises(dt.InputError, match="has no IA at time 0"):
+        read("Time,Volume\n0,[1]\n1,[1]\n2,[1]\n")
+
+
+def test_a_file_that_has_grown_is_read_again_with_its_conditions(tmp_path):
+    run, conditions = tmp_path / "run.csv", tmp_path / "conditions.csv"
+    run.write_text("time,ND\n0,1\n1,2\n")
+    conditions.write_text("case,speed\nrun,7\n")
+    ((case, _, file),) = read_with_roles(run, conditions=conditions)
+    assert not file.has_changed
+    run.write_text("time,ND\n0,1\n1,2\n2,4\n")
+    assert file.has_changed
+    case, file = file.read_again(case)
+    assert (case.table.ND.tolist(), case.conditions) == ([1, 2, 4], {"speed": 7})
+    assert not file.has_changed
