@@ -36,7 +36,7 @@ class Report:
 
     def write(self, folder: PathLike, overwrite: bool = False, picture_format: str = "png") -> None:
         folder = Path(folder)
-        with filling(folder, [*FILES, *_earlier_plots(folder)], overwrite) as scratch:
+        with filling(folder, lambda: [*FILES, *_earlier_plots(folder)], overwrite) as scratch:
             for name, draw in (self.plots | self.plots_with_csv).items():
                 stem = f"plot_{safe_name(name)}"
                 numbers = figures.save(draw, scratch / f"{stem}.{picture_format}")
