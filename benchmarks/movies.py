@@ -50,6 +50,7 @@ COMMAND = "import sys; from napari_droptrack.cli import main; sys.exit(main())"
 
 
 def python(version, code, *arguments):
+    """Run code in a new process, with the "released" package or this one. Returns its output."""
     environment = os.environ | ({"PYTHONPATH": released()} if version == "released" else {})
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.check_output(command, env=environment, cwd=SCRATCH.name, text=True)
@@ -58,13 +59,15 @@ def python(version, code, *arguments):
 @cache
 def released():
     archive = subprocess.check_output(["git", "archive", RELEASED], cwd=Path(__file__).parents[1])
+    folder = Path(SCRATCH.name, "released")
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder := Path(SCRATCH.name, "released"), filter="data")
+        files.extractall(folder, filter="data")
     return str(folder)
 
 
 def against_released(name, code, movie):
-    np.save(path := Path(SCRATCH.name, "movie.npy"), movie)
+    path = Path(SCRATCH.name, "movie.npy")
+    np.save(path, movie)
     now, before = (float(python(version, code, path)) for version in ("now", "released"))
     return {"movie": name, "ms_per_frame": now, "released": before, "times_as_fast": before / now}
 
@@ -73,7 +76,8 @@ def against_released(name, code, movie):
 def without_repeats():
     """raw01.mp4 with each picture once, encoded again at about the same size."""
     distinct = set(dt.analyze(VIDEO).source.first_frames.tolist())
-    with av.open(VIDEO) as video, av.open(path := Path(SCRATCH.name, "once.mp4"), "w") as copy:
+    path = Path(SCRATCH.name, "once.mp4")
+    with av.open(VIDEO) as video, av.open(path, "w") as copy:
         stream = copy.add_stream("libx264", 30, {"crf": "18", "g": "30"}, width=640, height=640)
         for index, frame in enumerate(video.decode(video=0)):
             if index in distinct:
@@ -92,7 +96,7 @@ def hard_movies():
 
 
 def agreement():
-    """up to 60 frames of each real movie, against each alone: outlines that either one counts"""
+    """the droplets counted in up to 60 frames of each real movie, against those frames as stills"""
     rows = []
     for path in [
         *sorted(VIDEO.parent.glob("*.mp4")),
@@ -107,9 +111,10 @@ def agreement():
         errors = {"movie": [], "alone": []}
         with open_frames(path) as frames:
             for frame in np.unique(np.linspace(1, len(frames) - 1, 60).astype(int)).tolist():
-                own, alone = table[table.frame == frame], dt.analyze(frames.read(frame)).table
-                errors["movie"] += size_errors(own[own.counted], alone)
-                errors["alone"] += size_errors(alone[alone.counted], own)
+                in_movie = table[table.frame == frame]
+                alone = dt.analyze(frames.read(frame)).table
+                errors["movie"] += size_errors(in_movie[in_movie.counted], alone)
+                errors["alone"] += size_errors(alone[alone.counted], in_movie)
         row = {"movie": path.name}
         for side, values in errors.items():
             found = np.isfinite(values)
@@ -134,7 +139,7 @@ def size_errors(wanted, others):
 def speed():
     """frames/s from the file to the summary, start-up excluded, as medians of five in turn"""
 
-    def script(name, path):
+    def frames_per_second(name, path):
         output = subprocess.check_output([sys.executable, SHARED / "tools" / name, path], text=True)
         return float(re.search(r"(\d+) frames/s", output)[1])
 
@@ -144,12 +149,12 @@ def speed():
         rounds = [
             (
                 frames / seconds(lambda p=path: dt.analyze(p).summary),
-                script("opencv_pipeline.py", path),
+                frames_per_second("opencv_pipeline.py", path),
             )
             for _ in range(5)
         ]
         ours, opencv = np.median(rounds, axis=0)
-        trackpy = script("baseline_pipeline.py", path)
+        trackpy = frames_per_second("baseline_pipeline.py", path)
         rows.append(
             {
                 "video": path.name,
@@ -187,7 +192,8 @@ def sensor():
 
 def command():
     """seconds for the whole process of droptrack analyze on 256 × 256 px, as medians of five"""
-    Image.fromarray(movies.emulsion(256, 30)[0]).save(path := Path(SCRATCH.name, "small.png"))
+    path = Path(SCRATCH.name, "small.png")
+    Image.fromarray(movies.emulsion(256, 30)[0]).save(path)
 
     def once(version):
         arguments = ("analyze", path, "--out", f"out-{version}", "--overwrite")

@@ -94,14 +94,14 @@ def hard_pictures():
 def precision():
     """supersampled synthetic discs and ellipses of radius 8 to 100; 9 equal drops per picture"""
     rng, rows = np.random.default_rng(0), []
-    for look in targets.LEVELS:
+    for style in targets.LEVELS:
         for aspect in (1, 1.6):
             errors, variation, found = [], [], 0
             for radius in (8, 12, 20, 35, 60, 100):
                 pitch = int(3.2 * radius) + 8
                 centres = pitch * (np.indices((3, 3)).reshape(2, -1).T + 0.5) + rng.random((9, 2))
                 drops = [(y, x, radius, aspect, rng.uniform(0, 7)) for y, x in centres]
-                table = dt.analyze(targets.draw((3 * pitch, 3 * pitch), drops, look)).table
+                table = dt.analyze(targets.draw((3 * pitch, 3 * pitch), drops, style)).table
                 found += len(table)
                 errors += [(table.diameter_px - 2 * radius).abs().mean()]
                 variation += [100 * table.diameter_px.std() / table.diameter_px.mean()]
@@ -110,7 +110,7 @@ def precision():
                 "worst_radius_px": max(errors),
                 "worst_cv_%": max(variation),
             }
-            rows.append({"look": look, "aspect": aspect, "found_of_54": found} | figures)
+            rows.append({"style": style, "aspect": aspect, "found_of_54": found} | figures)
     show(rows)
 
 

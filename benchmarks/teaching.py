@@ -25,7 +25,8 @@ SOURCES = [source for source in sorted(IMAGES.iterdir()) if labelled_images(sour
 FRONT_LIT = IMAGES / "condensation_frontlit" / "DSC_0126.jpg"
 MONOLAYER = labelled_images(IMAGES / "monolayer_cells_wscnet")
 UNSEEN = [path for path in MONOLAYER if path.stem in ("12", "17", "24", "30")]
-RING = np.column_stack([np.sin(turn := np.linspace(0, 2 * np.pi, 64, False)), np.cos(turn)])
+ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+RING = np.column_stack([np.sin(ANGLES), np.cos(ANGLES)])
 SCRATCH = tempfile.TemporaryDirectory()
 MODEL = Path(SCRATCH.name, "taught.safetensors")
 
@@ -48,7 +49,8 @@ def score(source, without=None, segmenter="default"):
     return scores["recall" if source.name in INCOMPLETE else "f1"]
 
 
-def lesson(path, labels):
+def fine_tune(path, labels):
+    """Teach one picture's (y, x, radius) labels, save the model, and score its source's others."""
     start = time.perf_counter()
     taught = dt.teach_segmenter([(path, labels[:, None, :2] + labels[:, 2, None, None] * RING)])
     seconds = time.perf_counter() - start
@@ -67,7 +69,7 @@ def region():
     """front-lit drops, taught the 50 nearest the middle of one picture; F1 on the other four"""
     labels = labels_of(FRONT_LIT)
     off_centre = np.abs(labels[:, :2] - np.median(labels[:, :2], axis=0)).max(axis=1)
-    show([lesson(FRONT_LIT, labels[off_centre.argsort()[:50]])])
+    show([fine_tune(FRONT_LIT, labels[off_centre.argsort()[:50]])])
 
 
 def sources():
@@ -80,9 +82,9 @@ def sources():
             print(f"{source.name}: no picture has enough labels")
             continue
         path = FRONT_LIT if source == FRONT_LIT.parent else usable[0]
-        row = lesson(path, labels_of(path))
-        others = [own for own in SOURCES if own != source and row["adopted"]]
-        losses = [untaught[own] - score(own, segmenter=MODEL) for own in others]
+        row = fine_tune(path, labels_of(path))
+        others = [other for other in SOURCES if other != source] if row["adopted"] else []
+        losses = [untaught[other] - score(other, segmenter=MODEL) for other in others]
         rows.append({"source": source.name} | row | {"worst_loss": max(losses, default=0)})
     show(rows)
 
@@ -109,7 +111,7 @@ def slips():
                 rows.append((source.name, len(clicked(result, point))))
     added = pd.DataFrame(rows, columns=["source", "added"]).set_index("source").added
     groups = [*added.groupby("source"), ("all", added)]
-    show({"of": name, "clicks": len(own), "add_one": own.mean()} for name, own in groups)
+    show({"of": name, "clicks": len(group), "add_one": group.mean()} for name, group in groups)
 
 
 def clicks():
@@ -118,7 +120,8 @@ def clicks():
     rows = []
     for source in SOURCES:
         for number, path in enumerate(labelled_images(source)):
-            result = dt.analyze(picture := iio.imread(path))
+            picture = iio.imread(path)
+            result = dt.analyze(picture)
             labels = labels_of(path)
             found = circles(result.table)
             missed = circle_iou(labels, found).max(axis=1, initial=0) < 0.5
@@ -131,9 +134,9 @@ def clicks():
     table = pd.DataFrame(rows, columns=["source", "odd", "hit", "seconds"])
     groups = [*table.groupby("source"), ("all", table), ("odd pictures", table[table.odd == 1])]
     show(
-        {"of": name, "clicks": len(own), "matching": own.hit.mean()}
-        | {"median_s": own.seconds.median(), "p95_s": own.seconds.quantile(0.95)}
-        for name, own in groups
+        {"of": name, "clicks": len(group), "matching": group.hit.mean()}
+        | {"median_s": group.seconds.median(), "p95_s": group.seconds.quantile(0.95)}
+        for name, group in groups
     )
 
 
@@ -170,7 +173,7 @@ def cells():
         model = dt.teach_contents([(result, dict(zip(table.droplet, table.cells, strict=True)))])
         seconds = time.perf_counter() - start
         dt.save_contents_model(model, MODEL)
-        others = holds_a_cell([own for own in MONOLAYER if own != path], contents_model=MODEL)
+        others = holds_a_cell([other for other in MONOLAYER if other != path], contents_model=MODEL)
         rows.append({"taught": path.name, "on": "the others", "seconds": seconds} | others)
     show(rows)
 
@@ -178,11 +181,12 @@ def cells():
 def specks():
     """droplets said to hold something: empty synthetic ones on dusty chips, and in a real video"""
     counts = []
-    for *train, quality in product(
+    for style, radius, dust, noise, quality in product(
         ["rimmed", "dark", "bright"], [18, 45], [0.0002, 0.002], [2, 9], ["0", "23", "32"]
     ):
-        movie = targets.dusty_train(*train, seed=len(counts))
-        with av.open(video := Path(SCRATCH.name, "train.mp4"), "w") as file:
+        movie = targets.dusty_train(style, radius, dust, noise, seed=len(counts))
+        video = Path(SCRATCH.name, "train.mp4")
+        with av.open(video, "w") as file:
             stream = file.add_stream("libx264", 30, options={"crf": quality})
             stream.height, stream.width = movie.shape[1:]
             for frame in movie:
@@ -216,8 +220,10 @@ def shells():
     for radius in (20, 40, 80):
         for share in (0.4, 0.6, 0.7, 0.8, 0.9):
             shell = round(radius * (1 - share))
+            if shell < 4:
+                continue
             errors = []
-            for seed in range(6 * (shell >= 4)):
+            for seed in range(6):
                 y, x = 1.4 * radius + rng.random(2)
                 offset = rng.uniform(0, 0.7 * (shell - 3.5)) * np.exp(1j * rng.uniform(0, 7))
                 drops = [(y, x, radius), (y + offset.imag, x + offset.real, share * radius)]
@@ -226,12 +232,11 @@ def shells():
                     errors.append(
                         (cores["shell_thickness_px"] - shell, cores["core_offset_px"] - abs(offset))
                     )
-            if shell >= 4:
-                worst = np.abs(np.reshape(errors, (-1, 2))).max(axis=0, initial=0)
-                rows.append(
-                    {"radius": radius, "shell": shell, "found": len(errors)}
-                    | {"shell_px": worst[0], "offset_px": worst[1]}
-                )
+            worst = np.abs(np.reshape(errors, (-1, 2))).max(axis=0, initial=0)
+            rows.append(
+                {"radius": radius, "shell": shell, "found": len(errors)}
+                | {"shell_px": worst[0], "offset_px": worst[1]}
+            )
     show(rows)
 
 

@@ -55,13 +55,12 @@ def train_shapes(
         save_shape_model(follow(paper.training_as_published(seed=seed)), out)
         return
     settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file))
-    work = (
-        workflow.training_on_files(inputs, settings, seed)
-        if inputs
-        else (
-            solids.training_on_solids if simulated == "solids" else workflow.training_on_families
-        )(seed)
-    )
+    if inputs:
+        work = workflow.training_on_files(inputs, settings, seed)
+    elif simulated == "solids":
+        work = solids.training_on_solids(seed)
+    else:
+        work = workflow.training_on_families(seed)
     trained = follow(work)
     save_shape_model(trained.model, out)
     figures.save(
@@ -126,7 +125,8 @@ def teach_contents(
     from napari_droptrack.workflows import teaching
 
     check_model_destination(out, overwrite)
-    save_contents_model(taught := follow(teaching.teaching_contents(projects, start, seed)), out)
+    taught = follow(teaching.teaching_contents(projects, start, seed))
+    save_contents_model(taught, out)
     print(f"{taught.report} To use it: --contents-model {out}")
 
 

@@ -1,65 +1,89 @@
-"""From colour to one channel without losing contrast."""
+"""Turn a picture into one grey channel that keeps its contrast, without gaps or hot pixels."""
 
 import numpy as np
 
-from napari_droptrack.segmentation.glare import calm_wild_pixels
 from napari_droptrack.support.compiling import compiled, plain
 
-AVERAGE = np.full(3, 1 / 3, np.float32)  # keeps the values of a grey picture saved in colour
+AVERAGE = np.full(3, 1 / 3, np.float32)  # this mix keeps the values of grey that is saved as RGB
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
-SAMPLED = 200_000  # pixels
-GLANCED = 4_000
-SERVING = 0.999  # of the variance along the best mix
+FULL_SAMPLE_PIXELS = 200_000
+QUICK_SAMPLE_PIXELS = 4_000
+MIN_VARIANCE_KEPT = 0.999  # a movie's mix stays while it has this share of the best mix's variance
+
+TAIL_SHARE = 0.002  # the usual range of values leaves out this share of the pixels at either end
+OUTLIER_RANGES = 2.0  # an outlier lies this many times the usual range beyond that range
+MAX_OUTLIERS_TOGETHER = 4  # more than this in a window of 5 × 5 px are a drop or a rim
+
+
+def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
+    """A float32 grey picture. Colours are mixed along `axis`, by default the `contrast_axis`.
+
+    Gaps (NaN or infinite), as in a simulation's solids, take the median. Hot and dead pixels are
+    clipped.
+    """
+    grey = picture.astype(np.float32, order="C") if picture.ndim == 2 else _mix(picture, axis)
+    if picture.dtype.kind == "f":
+        finite = np.isfinite(grey)
+        if not finite.all():
+            grey[~finite] = np.median(grey[finite]) if finite.any() else 0
+    _clip_hot_pixels(grey)
+    return grey
 
 
 def contrast_axis(picture: np.ndarray) -> np.ndarray:
-    """The mix of R, G and B along which a picture varies most, signed so that light stays light.
+    """The first principal component of R, G and B, signed so that light stays light.
 
     Plain luminance would erase a red drop on a green or blue ground of the same brightness.
     """
-    axis = np.linalg.eigh(_spread(picture, SAMPLED))[1][:, -1]
+    _, eigenvectors = np.linalg.eigh(_colour_covariance(picture, FULL_SAMPLE_PIXELS))
+    axis = eigenvectors[:, -1]
     return (axis if axis @ LUMINANCE >= 0 else -axis).astype(np.float32)
 
 
 class SteadyAxis:
-    """For a movie: one mix while it serves, since another changes every grey value."""
+    """Gives the colour axis for each frame of a movie.
+
+    It keeps one axis for as long as that is nearly the best, since a new one changes every grey
+    value and so makes the whole frame seem to have changed.
+    """
 
     def __init__(self) -> None:
         self._axis = np.zeros(3, np.float32)
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        if picture.ndim == 3 and not any(self._serves(picture, n) for n in (GLANCED, SAMPLED)):
+        samples = (QUICK_SAMPLE_PIXELS, FULL_SAMPLE_PIXELS)
+        if picture.ndim == 3 and not any(self._suits(picture, pixels) for pixels in samples):
             self._axis = contrast_axis(picture)
         return self._axis
 
-    def _serves(self, picture: np.ndarray, pixels: int) -> bool:
-        spread = _spread(picture, pixels)
-        return bool(self._axis @ spread @ self._axis > SERVING * np.linalg.eigvalsh(spread)[-1])
+    def _suits(self, picture: np.ndarray, pixels: int) -> bool:
+        covariance = _colour_covariance(picture, pixels)
+        best_variance = np.linalg.eigvalsh(covariance)[-1]
+        return bool(self._axis @ covariance @ self._axis > MIN_VARIANCE_KEPT * best_variance)
 
 
-def _spread(picture: np.ndarray, pixels: int) -> np.ndarray:
-    """The covariance of R, G and B, from at least this many pixels."""
+def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:
+    """The covariance of R, G and B, from a grid of at least this many pixels."""
     step = max(1, int(np.sqrt(picture.size / 3 / pixels)))
-    spread = _covariance(_samples(picture[::step, ::step]))
+    covariance = _covariance(_interleaved_rgb(picture[::step, ::step]))
     # Leaning a little towards grey settles the case where the picture shows only noise.
-    return spread + 0.05 * np.trace(spread) + 1e-30
+    return covariance + 0.05 * np.trace(covariance) + 1e-30
 
 
-def _samples(picture: np.ndarray) -> np.ndarray:
-    """R, G and B in turn, in the file's own type if it is a usual one."""
-    usual = picture.dtype in (np.uint8, np.uint16)
-    return plain(picture[..., :3], picture.dtype if usual else np.float32).reshape(-1)
+def _interleaved_rgb(picture: np.ndarray) -> np.ndarray:
+    """A flat array of R, G, B, R, G, B, ... Unusual types become float32."""
+    is_usual = picture.dtype in (np.uint8, np.uint16)
+    return plain(picture[..., :3], picture.dtype if is_usual else np.float32).reshape(-1)
 
 
 @compiled
 def _covariance(samples: np.ndarray) -> np.ndarray:
+    """The covariance of the finite colours. On a full sample `np.cov` takes 25 ms, not 0.3."""
     count = r = g = b = rr = gg = bb = rg = rb = gb = 0.0
     for at in range(0, len(samples), 3):
-        red, green, blue = (
-            np.float64(samples[at]),
-            np.float64(samples[at + 1]),
-            np.float64(samples[at + 2]),
-        )
+        red = np.float64(samples[at])
+        green = np.float64(samples[at + 1])
+        blue = np.float64(samples[at + 2])
         if np.isfinite(red + green + blue):
             count, r, g, b = count + 1, r + red, g + green, b + blue
             rr, gg, bb = rr + red * red, gg + green * green, bb + blue * blue
@@ -72,8 +96,10 @@ def _covariance(samples: np.ndarray) -> np.ndarray:
 
 
 def _mix(picture: np.ndarray, axis: np.ndarray | None) -> np.ndarray:
+    if axis is None:
+        axis = contrast_axis(picture)
     grey = np.empty(picture.shape[:2], np.float32)
-    _mix_into(grey.ravel(), _samples(picture), contrast_axis(picture) if axis is None else axis)
+    _mix_into(grey.ravel(), _interleaved_rgb(picture), axis)
     return grey
 
 
@@ -88,13 +114,40 @@ def _mix_into(grey: np.ndarray, samples: np.ndarray, axis: np.ndarray) -> None:
         )
 
 
-def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
-    """A float32 picture, mixed along this axis or its own best one.
+def _clip_hot_pixels(grey: np.ndarray) -> None:
+    """Clip isolated outliers to the usual range, in place, so that they do not set the contrast."""
+    step = int(np.sqrt(grey.size / 10_000)) + 1
+    sample = np.sort(grey[::step, ::step], axis=None)
+    tail = max(int(TAIL_SHARE * sample.size), MAX_OUTLIERS_TOGETHER)
+    tail = min(tail, (sample.size - 1) // 2)
+    low, high = float(sample[tail]), float(sample[-1 - tail])
+    if low < high:
+        _clip_isolated_outliers(grey, low, high)
 
-    Gaps (NaN or infinite), as in a simulation's solids, take the median.
-    """
-    grey = picture.astype(np.float32, order="C") if picture.ndim == 2 else _mix(picture, axis)
-    if picture.dtype.kind == "f" and not (known := np.isfinite(grey)).all():
-        grey[~known] = np.median(grey[known]) if known.any() else 0
-    calm_wild_pixels(grey)
-    return grey
+
+@compiled
+def _clip_isolated_outliers(grey: np.ndarray, low: float, high: float) -> None:
+    lowest = np.float32(low - OUTLIER_RANGES * (high - low))
+    highest = np.float32(high + OUTLIER_RANGES * (high - low))
+    isolated = []
+    for y in range(len(grey)):
+        row = grey[y]
+        if _count_outside(row, lowest, highest):
+            for x in range(len(row)):
+                if not lowest <= row[x] <= highest:
+                    together = 0
+                    for near_y in range(max(y - 2, 0), min(y + 3, len(grey))):
+                        near = grey[near_y, max(x - 2, 0) : x + 3]
+                        together += _count_outside(near, lowest, highest)
+                    if together <= MAX_OUTLIERS_TOGETHER:
+                        isolated.append((y, x))
+    for y, x in isolated:
+        grey[y, x] = min(max(grey[y, x], low), high)
+
+
+@compiled
+def _count_outside(values: np.ndarray, lowest: np.float32, highest: np.float32) -> int:
+    count = 0
+    for index in range(len(values)):
+        count += (values[index] < lowest) | (values[index] > highest)
+    return count

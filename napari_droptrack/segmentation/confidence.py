@@ -1,4 +1,4 @@
-"""How sure the networks must be."""
+"""Thresholds on the networks' confidence in an outline, which runs from 0 to 1."""
 
-LEAST_CONFIDENCE = 0.5  # anything below is discarded
-SHOWN = 0.6  # where the user's filter starts
+MIN_CONFIDENCE = 0.5  # less confident outlines are discarded for good
+SHOWN = 0.6  # the default of the user's `min_confidence` filter

@@ -9,28 +9,55 @@ from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.threshold import contours_above
 from napari_droptrack.support.errors import InputError
 
-SMOOTHING = 2.0  # px along the outline: enough to remove the pixel staircase
-_DENSE = 1024
-_JOINS_CORNERS = 0.499  # a contour at one half exactly may part pixels that meet at a corner
+SMOOTHING_PX = 2.0  # a Gaussian of this sigma along the outline removes the pixel staircase
+SMOOTHING_POINTS = 1024
+MASK_LEVEL = 0.499  # a contour at exactly one half may separate pixels that meet at a corner
+
+
+def segment(labels: np.ndarray) -> Segmentation:
+    """An outline for each connected region, which encloses the same area as its pixels."""
+    if labels.ndim == 3:
+        labels = _from_colours(labels)
+    numbered = pieces(labels)
+    outlines = []
+    areas = []
+    values = []
+    for number, box in enumerate(ndimage.find_objects(numbered), start=1):
+        mask = numbered[box] == number
+        contour = max(contours_above(np.pad(mask, 1), MASK_LEVEL), key=len)
+        corner = [box[0].start - 1, box[1].start - 1]
+        outlines.append(contour + corner)
+        areas.append(ndimage.binary_fill_holes(mask).sum())
+        values.append(labels[box][mask][0])
+    smooth = _smoothed(geometry.resample(outlines, SMOOTHING_POINTS))
+    # Smoothing shrinks an outline, so scale it back to its region's area.
+    centre = geometry.centroid(smooth)[:, None]
+    growth = np.sqrt(np.array(areas) / geometry.signed_area(smooth))[:, None, None]
+    scaled = geometry.clip(centre + growth * (smooth - centre), labels.shape)
+    return Segmentation.certain(geometry.resample(scaled), np.array(values, np.int64))
 
 
 def pieces(labels: np.ndarray) -> np.ndarray:
-    """Number every connected region of equal value, so that a binary mask works too.
+    """Number the connected components of equal value, so that a binary mask works too.
 
     A thin line holds together where it steps diagonally, but bodies that meet at a corner are two.
     """
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
         raise InputError("a label image holds whole numbers, but this one has fractions or gaps")
-    by_sides, count = label(labels.astype(np.int64), connectivity=1, return_num=True)
-    by_corners, groups = label(labels.astype(np.int64), return_num=True)
-    if groups == count:
-        return by_sides
-    group = np.zeros(count + 1, int)
-    group[by_sides] = by_corners
-    thick = ndimage.minimum_filter(by_sides, 2) == ndimage.maximum_filter(by_sides, 2)
-    bodies = np.bincount(group[np.unique(by_sides[thick])], minlength=groups + 1)
-    joined = np.where(bodies[group] > 1, groups + np.arange(count + 1), group)
-    return np.unique(joined, return_inverse=True)[1][by_sides]
+    # A part is connected through the sides of its pixels, and a group also through their corners.
+    parts, part_count = label(labels.astype(np.int64), connectivity=1, return_num=True)
+    groups, group_count = label(labels.astype(np.int64), return_num=True)
+    if group_count == part_count:
+        return parts
+    group_of_part = np.zeros(part_count + 1, int)
+    group_of_part[parts] = groups
+    # A body is a part that is two pixels thick somewhere. A group with several is split up.
+    thick = ndimage.minimum_filter(parts, 2) == ndimage.maximum_filter(parts, 2)
+    bodies = np.bincount(group_of_part[np.unique(parts[thick])], minlength=group_count + 1)
+    unused_numbers = group_count + np.arange(part_count + 1)
+    piece_of_part = np.where(bodies[group_of_part] > 1, unused_numbers, group_of_part)
+    _, renumbered = np.unique(piece_of_part, return_inverse=True)
+    return renumbered[parts]
 
 
 def _from_colours(picture: np.ndarray) -> np.ndarray:
@@ -41,28 +68,13 @@ def _from_colours(picture: np.ndarray) -> np.ndarray:
     if len(colours) > max(256, labels.size / 20):
         raise InputError("has too many colours to be a label image")
     background = counts.argmax() if colours[0].any() else 0
-    return np.where(labels == background, 0, labels + (labels < background)).reshape(
-        picture.shape[:2]
-    )
+    shifted = np.where(labels < background, labels + 1, labels)  # frees 0 for the background
+    return np.where(labels == background, 0, shifted).reshape(picture.shape[:2])
 
 
-def segment(labels: np.ndarray) -> Segmentation:
-    labels = _from_colours(labels) if labels.ndim == 3 else labels
-    numbered = pieces(labels)
-    outlines = []
-    areas = []
-    values = []
-    for number, box in enumerate(ndimage.find_objects(numbered), start=1):
-        mask = numbered[box] == number
-        corner = [box[0].start - 1, box[1].start - 1]
-        outlines.append(max(contours_above(np.pad(mask, 1), _JOINS_CORNERS), key=len) + corner)
-        areas.append(ndimage.binary_fill_holes(mask).sum())
-        values.append(labels[box][mask][0])
-    dense = geometry.resample(outlines, _DENSE)
-    width = np.minimum(SMOOTHING / geometry.perimeter(dense), 0.2)[:, None]
-    kernel = np.exp(-2 * (np.pi * width * np.fft.fftfreq(_DENSE, 1 / _DENSE)) ** 2)
-    smooth = geometry.to_points(np.fft.ifft(np.fft.fft(geometry.to_complex(dense)) * kernel))
-    centre = geometry.centroid(smooth)[:, None]
-    growth = np.sqrt(np.array(areas) / geometry.signed_area(smooth))[:, None, None]
-    sized = geometry.clip(centre + growth * (smooth - centre), labels.shape)
-    return Segmentation.certain(geometry.resample(sized), np.array(values, np.int64))
+def _smoothed(outlines: np.ndarray) -> np.ndarray:
+    """Convolve each closed outline with a Gaussian, in the Fourier domain."""
+    sigma = np.minimum(SMOOTHING_PX / geometry.perimeter(outlines), 0.2)[:, None]  # in perimeters
+    harmonics = np.fft.fftfreq(SMOOTHING_POINTS, 1 / SMOOTHING_POINTS)
+    kernel = np.exp(-2 * (np.pi * sigma * harmonics) ** 2)
+    return geometry.to_points(np.fft.ifft(np.fft.fft(geometry.to_complex(outlines)) * kernel))

@@ -1,4 +1,4 @@
-"""The ways to get outlines. To add one, list it here and among the choices of the setting."""
+"""The segmentation methods. To add one, list it here and among the choices of `method`."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
@@ -15,27 +15,27 @@ from napari_droptrack.segmentation.stills import pipeline
 
 class Frame(NamedTuple):
     picture: np.ndarray  # as it was read
-    pyramid: Pyramid  # of its grey version
+    pyramid: Pyramid  # made from its grey version
 
 
 class Request(NamedTuple):
-    """What a method may want to know."""
+    """The settings that a method may need."""
 
     is_movie: bool
     load_segmenter: Callable[[], Segmenter]
-    level: float | None
-    droplets: str
+    level: float | None  # the user's threshold
+    droplets: str  # "bright", "dark" or "auto"
 
 
 class Segmenting(Protocol):
     def __call__(self, frames: Iterator[Frame], request: Request, /) -> Iterator[Segmentation]:
-        """A segmentation for each frame, in order. It may read ahead."""
+        """Yield a segmentation for each frame, in order. A method may read frames ahead."""
 
 
 class Method(NamedTuple):
     segment: Segmenting
-    photographic: bool = True  # if so its pictures are checked for faults
-    takes_level: bool = False  # if so a level that is given is in the file's own values
+    photographic: bool = True  # whether to check its pictures for faults of the camera
+    takes_level: bool = False  # whether it uses `Request.level`, which is in the file's values
 
 
 def _by_network(frames: Iterator[Frame], request: Request) -> Iterator[Segmentation]:

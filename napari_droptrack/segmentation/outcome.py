@@ -8,15 +8,17 @@ from napari_droptrack.segmentation.confidence import SHOWN
 
 
 class Segmentation(NamedTuple):
-    outlines: np.ndarray  # (n, POINTS, 2)
-    confidence: np.ndarray
-    labels: np.ndarray | None = None  # the values in a label image
-    passed_over: bool = False  # whether the picture was too unlike a taught segmenter's lessons
+    outlines: np.ndarray  # (n, POINTS, 2), as y and x in pixels
+    confidence: np.ndarray  # from 0 to 1, per outline
+    labels: np.ndarray | None = None  # each outline's value, if the picture was a label image
+    passed_over: bool = False  # whether fine-tuned networks were given but did not suit the picture
 
     @classmethod
     def certain(cls, outlines: np.ndarray, labels: np.ndarray | None = None) -> "Segmentation":
+        """Outlines with a confidence of 1, from a method that has no score to give."""
         return cls(outlines, np.ones(len(outlines)), labels)
 
     @property
     def shown(self) -> np.ndarray:
+        """The outlines that pass the default confidence filter."""
         return self.outlines[self.confidence >= SHOWN]

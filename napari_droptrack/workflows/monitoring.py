@@ -1,4 +1,4 @@
-"""Keep up with a camera, and with the figures of its last few hundred pictures."""
+"""Outline a live camera's pictures, and keep a result for the last few hundred of them."""
 
 import threading
 import time
@@ -23,55 +23,66 @@ from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import finish
 
-MOST_PICTURES = 400
-MOST_OUTLINES = 5000
-LEAST_PAUSE = 0.5  # s between summaries
-RESTING = 3  # times as long as a summary took, before the next
+MAX_RECENT_PICTURES = 400
+MAX_RECENT_OUTLINES = 5000
+MIN_PAUSE_S = 0.5  # between one summary and the next
+PAUSE_RATIO = 3  # a slow summary is followed by a pause this many times as long
 
 
-class Seen(NamedTuple):
-    number: int  # among all the pictures offered
-    arrival: float  # s
+class _WaitingPicture(NamedTuple):
+    number: int
+    arrival_s: float
+    picture: np.ndarray
+
+
+class OutlinedPicture(NamedTuple):
+    number: int  # its place among all the pictures that were offered
+    arrival_s: float
     shape: tuple[int, ...]
     outlines: np.ndarray
-    columns: dict[str, np.ndarray]
+    columns: dict[str, np.ndarray]  # what was measured of each outline
 
 
 class Monitor:
-    """One thread outlines the newest picture, and another sums up. Read their work at any time."""
+    """One thread outlines the newest picture, and another summarises the recent ones.
+
+    They keep `latest` and `result` up to date, which may be read at any time. An error in either
+    thread stops both, and is left in `failure`.
+    """
 
     def __init__(self, name: str, calibration: Calibration, settings: AnalysisSettings) -> None:
         if settings.method != "network":
             raise InputError(f"Live needs the network method, not {settings.method}")
-        self.settings = settings  # may be replaced; the next summary follows it
+        self.settings = settings  # these may be replaced, and then apply to the next summary
         self.offered = 0
         self.skipped = 0
-        self.latest: Seen | None = None
-        self.result: PictureResult | None = None  # of the recent pictures
+        self.latest: OutlinedPicture | None = None
+        self.result: PictureResult | None = None
         self.failure: Exception | None = None
         self._source = Source(name, calibration=calibration)
         self._stream = Stream(ready_segmenter(settings.segmenter))
         self._shape_model = cache(load_shape_model)
-        self._recent: deque[Seen] = deque(maxlen=MOST_PICTURES)
-        self._waiting: tuple[int, float, np.ndarray] | None = None
-        self._summed_up: object = None
-        self._news = threading.Condition()
+        self._recent: deque[OutlinedPicture] = deque(maxlen=MAX_RECENT_PICTURES)
+        self._waiting: _WaitingPicture | None = None
+        self._summarised: tuple[int, AnalysisSettings] | None = None  # what `result` was made from
+        self._condition = threading.Condition()
         self._closed = threading.Event()
-        for work in (self._outline, self._sum_up):
+        for work in (self._outline, self._summarise):
             threading.Thread(target=self._repeat, args=(work,), daemon=True).start()
 
     def offer(self, picture: np.ndarray) -> None:
-        """It takes the place of any picture that is still waiting. Do not write to it again."""
-        with self._news:
-            self.skipped += self._waiting is not None
-            self._waiting = self.offered, time.perf_counter(), picture
+        """Hand over a picture, in place of any that is still waiting. Do not write to it again."""
+        with self._condition:
+            if self._waiting is not None:
+                self.skipped += 1
+            self._waiting = _WaitingPicture(self.offered, time.perf_counter(), picture)
             self.offered += 1
-            self._news.notify()
+            self._condition.notify()
 
     def close(self) -> None:
-        with self._news:
+        with self._condition:
             self._closed.set()
-            self._news.notify()
+            self._condition.notify()
 
     def _repeat(self, work: Callable[[], None]) -> None:
         try:
@@ -82,51 +93,56 @@ class Monitor:
             self.close()
 
     def _outline(self) -> None:
-        with self._news:
-            self._news.wait_for(lambda: self._waiting is not None or self._closed.is_set())
+        with self._condition:
+            self._condition.wait_for(lambda: self._waiting is not None or self._closed.is_set())
             waiting, self._waiting = self._waiting, None
         if waiting is None:
             return
-        number, arrival, picture = waiting
+        number, arrival_s, picture = waiting
         found = self._stream.see(picture)
-        seen = Seen(number, arrival, picture.shape[:2], found.outlines, readings(found, picture))
-        with self._news:
-            if self.latest is not None and self.latest.shape != seen.shape:
+        outlined = OutlinedPicture(
+            number, arrival_s, picture.shape[:2], found.outlines, readings(found, picture)
+        )
+        with self._condition:
+            if self.latest is not None and self.latest.shape != outlined.shape:
                 self._recent.clear()
-            self._recent.append(seen)
-            while (
-                len(self._recent) > 3
-                and sum(len(own.outlines) for own in self._recent) > MOST_OUTLINES
-            ):
-                self._recent.popleft()
-            self.latest = seen
+            self._recent.append(outlined)
+            outline_count = sum(len(recent.outlines) for recent in self._recent)
+            while len(self._recent) > 3 and outline_count > MAX_RECENT_OUTLINES:
+                outline_count -= len(self._recent.popleft().outlines)
+            self.latest = outlined
 
-    def _sum_up(self) -> None:
+    def _summarise(self) -> None:
         start = time.perf_counter()
-        with self._news:
+        with self._condition:
             recent = list(self._recent)
-        basis = recent and (recent[-1].number, self.settings)
-        if basis and basis != self._summed_up:
-            self.result = self._result_of(recent, self.settings)
-            self._summed_up = basis
-        self._closed.wait(max(LEAST_PAUSE, RESTING * (time.perf_counter() - start)))
+        settings = self.settings
+        if recent and (recent[-1].number, settings) != self._summarised:
+            self.result = self._result_of(recent, settings)
+            self._summarised = recent[-1].number, settings
+        elapsed = time.perf_counter() - start
+        self._closed.wait(max(MIN_PAUSE_S, PAUSE_RATIO * elapsed))
 
-    def _result_of(self, recent: list[Seen], settings: AnalysisSettings) -> PictureResult:
-        """A movie in which the skipped frames are blank. Unless set, its rate is by the clock."""
+    def _result_of(
+        self, recent: list[OutlinedPicture], settings: AnalysisSettings
+    ) -> PictureResult:
+        """The result for these pictures, as a movie in which the skipped frames are blank.
+
+        Unless the user set a frame rate, it comes from the times at which the pictures arrived.
+        """
         first, last = recent[0], recent[-1]
         collector = Collector(ContourStore())
-        for seen in recent:
-            collector.put(seen.number - first.number, seen.outlines, seen.columns)
+        for outlined in recent:
+            collector.put(outlined.number - first.number, outlined.outlines, outlined.columns)
         frames = last.number - first.number + 1
-        rate = (frames - 1) / (last.arrival - first.arrival) if frames > 1 else None
+        rate = (frames - 1) / (last.arrival_s - first.arrival_s) if frames > 1 else None
         calibration = replace(self._source.calibration, fps=self._source.calibration.fps or rate)
         source = replace(
             self._source, shape=last.shape, exposures=np.arange(frames), calibration=calibration
         )
         source.check(settings)
         model = self._shape_model(settings.shape_model)
-        result = PictureResult(
-            finish(gathering(collector, source, settings, model)), settings, self._shape_model
-        )
-        _ = result.table, result.summary  # worked out here, and not by whoever shows them
+        findings = finish(gathering(collector, source, settings, model))
+        result = PictureResult(findings, settings, self._shape_model)
+        _ = result.table, result.summary  # cache these now, so that the GUI's thread need not
         return result

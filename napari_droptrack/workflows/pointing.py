@@ -9,12 +9,12 @@ from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.pictures.sources import reading_pictures
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.stills.model_choice import expert_for
 from napari_droptrack.segmentation.stills.pointing import outline_at
 from napari_droptrack.support.errors import InputError
 
-REACH = 700  # px around the click, so that a huge picture is as quick as a small one
+REACH_PX = 700  # only this much around the click is used, so that a huge picture is quick too
 
 
 def add_at(
@@ -38,13 +38,14 @@ def add_at(
     place = np.asarray(point, float)
     if place.shape != (2,) or not geometry.in_view(place[None], picture.shape).all():
         raise InputError(f"{place.tolist()} is no y, x point within the picture")
-    corner = np.maximum(place - REACH, 0).astype(int)
+    corner = np.maximum(place - REACH_PX, 0).astype(int)
     top, left = corner
-    pyramid = Pyramid.of(picture[top : top + 2 * REACH, left : left + 2 * REACH])
-    taught = result.settings.segmenter  # a project may have travelled without it
-    segmenter = ready_segmenter(taught if Path(taught).is_file() else "default")
+    pyramid = Pyramid.of(picture[top : top + 2 * REACH_PX, left : left + 2 * REACH_PX])
+    # A project may have been copied to a machine that lacks its taught segmenter.
+    model_file = result.settings.segmenter
+    segmenter = ready_segmenter(model_file if Path(model_file).is_file() else "default")
     known = result.outlines(result.rows(frame)) - corner
-    outline = outline_at(expert_for(segmenter, pyramid), pyramid, place - corner, known)
+    outline = outline_at(model_for(segmenter, pyramid), pyramid, place - corner, known)
     if outline is None:
         raise InputError("no further droplet shows there; draw it instead")
     return result.adding(frame, outline + corner, picture)

@@ -15,36 +15,39 @@ from napari_droptrack.workflows.analysis import analysing
 
 
 def training_on(results: Sequence[PictureResult], seed: int = 0) -> Work[training.TrainedShapes]:
-    """Uses counted droplets. Where there are tracks, each is held out or trained on whole."""
+    """Train on the counted droplets. A track is either trained on or held out, as a whole."""
     rng = np.random.default_rng(seed)
     contours = []
     groups = []
-    offset = 0
+    first_group = 0  # each result's groups are numbered after those of the one before
     for result in results:
         table = result.table
-        rows = rng.permutation(np.flatnonzero(table.counted))[
-            : training.MOST_SHAPES // len(results)
-        ]
+        quota = training.MOST_SHAPES // len(results)
+        rows = rng.permutation(np.flatnonzero(table.counted))[:quota]
         contours.append(result.calibration.physical(result.outlines(rows)))
-        groups.append(offset + table["track" if "track" in table else "droplet"].to_numpy()[rows])
-        offset = groups[-1].max(initial=offset) + 1
+        ids = table["track" if "track" in table else "droplet"].to_numpy()[rows]
+        groups.append(first_group + ids)
+        first_group = groups[-1].max(initial=first_group) + 1
     return training.training_shape_model(np.concatenate(contours), np.concatenate(groups), seed)
 
 
 def training_on_files(
     paths: Sequence[Path], settings: AnalysisSettings, seed: int
 ) -> Work[training.TrainedShapes]:
+    """Train on saved projects, and on pictures or movies, which are analysed first."""
     results = []
     for path in paths:
-        is_project = path.suffix == projects.SUFFIX
-        results.append(
-            projects.load_project(path) if is_project else (yield from analysing(path, settings))
-        )
+        if path.suffix == projects.SUFFIX:
+            result = projects.load_project(path)
+        else:
+            result = yield from analysing(path, settings)
+        results.append(result)
     return (yield from training_on(results, seed))
 
 
 def training_on_families(seed: int) -> Work[training.TrainedShapes]:
-    """The shipped model. Two numbers cannot hold every shape, so dumbbells get the least room."""
+    """Train the shipped model, on simulated families of shapes."""
+    # Two numbers cannot describe every shape, so the rare dumbbells get a small share.
     shares = (0.1, 0.25, 0.28, 0.27, 0.1)  # circle, ellipse, bullet, slug, dumbbell
     # Slow slugs, the commonest kind, have a round nose, a blunter tail and no taper.
     sizes = np.random.default_rng(seed).uniform([0, 0.9, 0.65], [2.3, 1.15, 0.95], (4000, 3))

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.contents import crops
-from napari_droptrack.contents import teaching as counting
+from napari_droptrack.contents import teaching as contents_teaching
 from napari_droptrack.contents.reading import ContentsModel
 from napari_droptrack.io.models.contents import load_contents_model
-from napari_droptrack.io.models.segmenter import load_segmenter, placed
+from napari_droptrack.io.models.segmenter import load_segmenter, on_best_device
 from napari_droptrack.io.pictures.sources import opened, reading_pictures
 from napari_droptrack.io.projects import load_project
 from napari_droptrack.io.writing import PathLike
@@ -26,15 +26,14 @@ from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.segmentation import labels
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.teaching import fine_tuning as segmenting
-from napari_droptrack.segmentation.teaching import labelled
-from napari_droptrack.segmentation.teaching.labelled import Lesson
+from napari_droptrack.segmentation.teaching.fine_tuning import fine_tuning, narrowed_if_sparse
+from napari_droptrack.segmentation.teaching.labelled import LabelledPicture, mask_around, mask_of
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.workflows.export import project_in
 
-MOST_FRAMES = 40  # of one result
-MOST_SIGHTINGS = 6  # of one marked droplet
+MAX_FRAMES_PER_RESULT = 40
+MAX_CROPS_PER_DROPLET = 6
 
 
 def teach_segmenter(
@@ -61,24 +60,25 @@ def teach_segmenter(
 def teaching_segmenter(
     examples: Sequence[Any], start: PathLike = "default", seed: int = 0
 ) -> Work[Segmenter]:
-    segmenter = placed(load_segmenter(start))
-    gathered: list[Lesson] = []
-    for number, example in enumerate(_listed(examples)):
+    """`teach_segmenter`, as work that reports its progress."""
+    segmenter = on_best_device(load_segmenter(start))
+    pictures: list[LabelledPicture] = []
+    for number, example in enumerate(_checked_list(examples)):
         yield Progress("Reading the corrections", number, len(examples))
         if isinstance(example, tuple | list):
-            gathered.append(_of_pair(segmenter, *example))
+            pictures.append(_labelled_pair(segmenter, *example))
         else:
-            gathered += _of_result(_result(example))
-    return (yield from segmenting.teaching(segmenter, gathered, seed))
+            pictures += _labelled_frames(_as_result(example))
+    return (yield from fine_tuning(segmenter, pictures, seed))
 
 
-def _listed(examples: Any) -> Sequence[Any]:
+def _checked_list(examples: Any) -> Sequence[Any]:
     if isinstance(examples, PictureResult | str | os.PathLike) or not len(examples):
         raise InputError("give a list of one or more examples")
     return examples
 
 
-def _result(example: Any) -> PictureResult:
+def _as_result(example: Any) -> PictureResult:
     if isinstance(example, PictureResult):
         return example
     if not isinstance(example, str | os.PathLike):
@@ -88,7 +88,10 @@ def _result(example: Any) -> PictureResult:
     return load_project(project_in(Path(example)))
 
 
-def _of_pair(segmenter: Segmenter, picture: Any, drawn: Any, region: Any = None) -> Lesson:
+def _labelled_pair(
+    segmenter: Segmenter, picture: Any, drawn: Any, region: Any = None
+) -> LabelledPicture:
+    """A picture with its outlines or label image, and perhaps the polygon that was reviewed."""
     with opened(picture, AnalysisSettings()) as frames:
         if len(frames) > 1:
             raise InputError(f"{frames.name}: give one picture with each set of outlines")
@@ -101,22 +104,24 @@ def _of_pair(segmenter: Segmenter, picture: Any, drawn: Any, region: Any = None)
     if not geometry.in_view(outlines, shape).any(axis=1).all():
         raise InputError("an outline lies outside its picture; give its points as y, x")
     if region is not None:
-        return Lesson.cropped(pixels, outlines, labelled.mask_of(geometry.checked([region]), shape))
-    lesson = Lesson.cropped(pixels, outlines, labelled.around(outlines, shape))
-    return segmenting.unless_sparse(lesson, segmenter)
+        reviewed = mask_of(geometry.checked([region]), shape)
+        return LabelledPicture.cropped(pixels, outlines, reviewed)
+    labelled = LabelledPicture.cropped(pixels, outlines, mask_around(outlines, shape))
+    return narrowed_if_sparse(labelled, segmenter)
 
 
-def _of_result(result: PictureResult) -> Iterator[Lesson]:
+def _labelled_frames(result: PictureResult) -> Iterator[LabelledPicture]:
+    """The frames of a result that were corrected or reviewed the most."""
     frames = corrected_frames(result)
     if not frames:
         raise InputError(f"{result.source.name} has no corrections, and no reviewed picture")
-    # Deleting one track touches all its frames, which say little each.
-    ranked = sorted(frames, key=lambda n: (len(frames[n].regions), len(frames[n].corrections)))
+    # Deleting one track touches all its frames, which say little each, so prefer the others.
+    ranked = sorted(frames, key=lambda n: (len(frames[n].regions), len(frames[n].corrected)))
     with reading_pictures(result) as pictures:
-        for frame in sorted(ranked[-MOST_FRAMES:]):
+        for frame in sorted(ranked[-MAX_FRAMES_PER_RESULT:]):
             picture = pictures.read(frame)
             reviewed = frames[frame].reviewed(picture.shape[:2])
-            yield Lesson.cropped(picture, frames[frame].outlines, reviewed)
+            yield LabelledPicture.cropped(picture, frames[frame].outlines, reviewed)
 
 
 def teach_contents(
@@ -139,38 +144,47 @@ def teach_contents(
 def teaching_contents(
     examples: Sequence[Any], start: PathLike = "default", seed: int = 0
 ) -> Work[ContentsModel]:
+    """`teach_contents`, as work that reports its progress."""
     model = load_contents_model(start)
-    parts = []
-    for number, example in enumerate(_listed(examples)):
+    all_crops, tables = [], []
+    for number, example in enumerate(_checked_list(examples)):
         yield Progress("Reading the marks", number, len(examples))
         given, counts = example if isinstance(example, tuple | list) else (example, {})
-        result = _result(given)
-        parts += [(cut, own.assign(example=number)) for cut, own in _marked(result, counts)]
-    if not parts:
+        for frame_crops, table in _marked_crops(_as_result(given), counts):
+            all_crops.append(frame_crops)
+            tables.append(table.assign(example=number))
+    if not tables:
         raise InputError("no whole droplet is marked with what it holds")
-    rows = pd.concat(own for _, own in parts)
-    which = rows.groupby(["example", "one"]).ngroup().to_numpy()
-    cut = np.concatenate([own for own, _ in parts])
-    taught = yield from counting.teaching(model, cut, rows.mark.to_numpy(int), which, seed)
-    specked = rows[rows.specks > 0]
-    are_meant = (specked.mark >= specked.specks).mean() >= 0.5
-    return replace(taught, heeds_specks=bool(are_meant) if len(specked) else model.heeds_specks)
+    rows = pd.concat(tables)
+    inputs = np.concatenate(all_crops)
+    targets = rows.mark.to_numpy(int)
+    droplets = rows.groupby(["example", "identity"]).ngroup().to_numpy()
+    taught = yield from contents_teaching.teaching(model, inputs, targets, droplets, seed)
+    # Specks count as contents if most of the user's marks include them.
+    heeds_specks = model.heeds_specks
+    with_specks = rows[rows.specks > 0]
+    if len(with_specks):
+        heeds_specks = bool((with_specks.mark >= with_specks.specks).mean() >= 0.5)
+    return replace(taught, heeds_specks=heeds_specks)
 
 
-def _marked(
+def _marked_crops(
     result: PictureResult, counts: Mapping[int, int]
 ) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
-    """Frame by frame, the crops of the marked droplets and their rows."""
-    result = result.with_counts(counts) if len(counts) else result
+    """Yield the crops of the marked droplets with their rows, frame by frame."""
+    if len(counts):
+        result = result.with_counts(counts)
     rows = result.sightings
     rows = rows.assign(
         mark=rows.droplet.map(marks(result.edits)),
-        one=rows.get("track", rows.droplet),
+        identity=rows.get("track", rows.droplet),  # in a movie, one droplet has many rows
         specks=specks_of(rows, ~rows.border),
     )
     rows = rows[rows.mark.notna() & ~rows.border].sample(frac=1, random_state=0)
+    rows = rows.groupby("identity").head(MAX_CROPS_PER_DROPLET)
     with reading_pictures(result) as pictures:
-        for frame, own in rows.groupby("one").head(MOST_SIGHTINGS).groupby("frame"):
-            outlines = result.findings.store[own.droplet.to_numpy()][:, ::2]
-            legible = crops.can_be_read(outlines)
-            yield crops.cut(Pyramid.of(pictures.read(frame)), outlines[legible]), own[legible]
+        for frame, in_frame in rows.groupby("frame"):
+            outlines = result.findings.store[in_frame.droplet.to_numpy()][:, ::2]
+            readable = crops.can_be_read(outlines)
+            pyramid = Pyramid.of(pictures.read(frame))
+            yield crops.cut(pyramid, outlines[readable]), in_frame[readable]

@@ -20,7 +20,7 @@ def noisy(frames, noise=1.5):
 
 
 def discs(shape, drops):
-    """From 0 outside to 1 within."""
+    """A picture that is 1 within the drops and 0 outside them."""
     covered = draw(shape, drops, "bright", noise=0)
     return (covered - 30) / 170
 
@@ -29,7 +29,8 @@ def train(shift):
     return [(32, x, 14) for x in np.arange(shift % 60 - 60, 380, 60)]
 
 
-def assert_as_alone(movie, frames, tolerance=0.2):
+def assert_same_as_stills(movie, frames, tolerance=0.2):
+    """These frames give the same whole droplets in the movie as when each is analysed alone."""
     table = dt.analyze(movie).table.query("not border")
     for frame in frames:
         alone = dt.analyze(movie[frame]).table.query("not border")
@@ -68,19 +69,21 @@ def test_drops_of_new_sizes_are_found_at_once_also_within_a_known_one():
     scenes = [[(60, 50 + 2 * frame, 35)] for frame in range(40)]
     for frame in range(28, 40):
         scenes[frame] += [(140, 8 * frame - 200, 4), (55, 45 + 2 * frame, 6)]
-    assert_finds_all(scenes, [draw((170, 220), own, seed=i) for i, own in enumerate(scenes)], 0.6)
+    assert_finds_all(
+        scenes, [draw((170, 220), drops, seed=i) for i, drops in enumerate(scenes)], 0.6
+    )
 
 
 def test_a_drop_that_vanishes_is_gone_at_once():
     scenes = [FIVE[: 5 - frame // 6] for frame in range(24)]
-    assert_finds_all(scenes, [draw((150, 200), own, seed=i) for i, own in enumerate(scenes)])
+    assert_finds_all(scenes, [draw((150, 200), drops, seed=i) for i, drops in enumerate(scenes)])
 
 
 @settings(max_examples=8)
 @given(st.floats(0.02, 1.5), st.floats(-0.5, 0.5))
 def test_no_error_builds_up_as_a_drop_drifts_and_swells(speed, growth):
     scenes = [[(50, 40 + speed * t, 22 + growth * t), (30, 120, 9)] for t in range(24)]
-    assert_finds_all(scenes, [draw((100, 150), own, seed=i) for i, own in enumerate(scenes)])
+    assert_finds_all(scenes, [draw((100, 150), drops, seed=i) for i, drops in enumerate(scenes)])
 
 
 def test_a_drop_that_slowly_changes_shape_keeps_its_true_outline(rng):
@@ -97,7 +100,7 @@ def test_a_faint_train_beside_dark_walls():
 
 
 @pytest.mark.parametrize("first", ["hot pixel", "flash", "black"])
-def test_the_first_frame_decides_nothing(first):
+def test_a_faulty_first_frame_spoils_no_later_one(first):
     movie = noisy([360 - 240 * discs((64, 320), train(5 * t)) for t in range(40)], 4)
     if first == "hot pixel":
         movie[0, 2, 100] = 65535
@@ -109,7 +112,9 @@ def test_the_first_frame_decides_nothing(first):
 @pytest.mark.parametrize("radius", [7, 20, 45])
 def test_a_drop_that_fades_in_is_found_when_it_would_be_alone(radius):
     strong, faint = (discs((130, 190), [drop]) for drop in [(30, 30, 18), (65, 120, radius)])
-    assert_as_alone(noisy([180 - 120 * strong - 0.3 * t * faint for t in range(60)], 2), [40, 59])
+    assert_same_as_stills(
+        noisy([180 - 120 * strong - 0.3 * t * faint for t in range(60)], 2), [40, 59]
+    )
 
 
 def test_content_that_fades_in_within_a_moving_drop():
@@ -118,13 +123,14 @@ def test_content_that_fades_in_within_a_moving_drop():
         - 2 * t * discs((110, 200), [(45, 40 + 2 * t, 6)])
         for t in range(40)
     ]
-    assert_as_alone(noisy(movie), [25, 39], 0.3)
+    assert_same_as_stills(noisy(movie), [25, 39], 0.3)
 
 
 def test_dim_drops_arrive_beside_a_far_brighter_one():
     scenes = [[(40, 40, 15), (100, 8 * t - 20, 12)] for t in range(24)]
     movie = [
-        200 + 15_000 * discs((130, 200), a[:1]) + 150 * discs((130, 200), a[1:]) for a in scenes
+        200 + 15_000 * discs((130, 200), [bright]) + 150 * discs((130, 200), [dim])
+        for bright, dim in scenes
     ]
     assert_finds(dt.analyze(noisy(movie, 3)).table.query("frame == 15"), scenes[15])
 
@@ -151,31 +157,32 @@ def test_a_cut_to_another_scene():
     others = [(y + 11, 200 - x, radius / 2) for y, x, radius in FIVE]
     scenes = [FIVE] * 10 + [others] * 10
     movie = [
-        draw((150, 200), own, "rimmed" if own is FIVE else "bright", seed=i)
-        for i, own in enumerate(scenes)
+        draw((150, 200), drops, "rimmed" if drops is FIVE else "bright", seed=i)
+        for i, drops in enumerate(scenes)
     ]
     assert_finds_all(scenes, movie)
 
 
-def test_a_packed_emulsion_in_shear_is_as_alone():
-    assert_as_alone(movies.film(movies.packed_flow(frames=10, drops=100)), [5, 9])
+def test_a_packed_emulsion_in_shear_gives_the_same_as_stills():
+    assert_same_as_stills(movies.film(movies.packed_flow(frames=10, drops=100)), [5, 9])
 
 
 @pytest.mark.parametrize("shake", [0, 0.7])
 def test_the_networks_see_little_of_drops_that_are_known(shake, monkeypatch, rng):
-    seen = []
+    traced = []
     forward = architecture.Tracer.forward
-    monkeypatch.setattr(
-        architecture.Tracer,
-        "forward",
-        lambda own, crops: seen.append(len(crops)) or forward(own, crops),
-    )
+
+    def counting_forward(tracer, crops):
+        traced.append(len(crops))
+        return forward(tracer, crops)
+
+    monkeypatch.setattr(architecture.Tracer, "forward", counting_forward)
     frames = [
         draw((150, 300), [(y, x + 1.5 * t, r) for y, x, r in FIVE], seed=t) for t in range(60)
     ]
     frames = [ndimage.shift(frame, rng.normal(0, shake, 2), mode="nearest") for frame in frames]
     assert len(dt.analyze(np.array(frames)).table) == 300
-    assert 5 <= sum(seen) < 30
+    assert 5 <= sum(traced) < 30
 
 
 @pytest.mark.parametrize("start", [-40, 30])
@@ -185,12 +192,14 @@ def test_thin_rims_in_noise_are_found_and_leave_no_ghost(depth, noise, start):
         outer, inner = (discs((64, 260), [(32, start + 9 * t, r)]) for r in (14, 12.5))
         return 180 - depth * (outer - inner)
 
-    assert_as_alone(noisy([rings(t) for t in range(24)], noise), [9, 16, 23], 0.3)
+    assert_same_as_stills(noisy([rings(t) for t in range(24)], noise), [9, 16, 23], 0.3)
 
 
 def test_drops_that_nucleate_slowly():
     scenes = [[(30, x, 0.1 + 0.12 * t) for x in (40, 100, 170)] for t in range(40)]
-    assert_as_alone(noisy([180 - 40 * discs((64, 220), own) for own in scenes], 3), [34, 39], 0.3)
+    assert_same_as_stills(
+        noisy([180 - 40 * discs((64, 220), drops) for drops in scenes], 3), [34, 39], 0.3
+    )
 
 
 def test_a_rare_dyed_drop_of_the_grounds_brightness():

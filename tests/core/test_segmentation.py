@@ -18,9 +18,9 @@ from napari_droptrack.simulate.targets import draw
 from napari_droptrack.workflows.pretraining import training_segmenter
 
 
-@pytest.mark.parametrize("look", ["rimmed", "dark", "bright"])
-def test_discs_are_measured_to_a_quarter_pixel(look):
-    assert_finds(dt.analyze(draw((150, 200), FIVE, look)).table, FIVE, 0.25)
+@pytest.mark.parametrize("style", ["rimmed", "dark", "bright"])
+def test_discs_are_measured_to_a_quarter_pixel(style):
+    assert_finds(dt.analyze(draw((150, 200), FIVE, style)).table, FIVE, 0.25)
 
 
 def test_a_hexagonal_pack_has_one_outline_per_drop_and_none_in_the_gaps():
@@ -103,7 +103,7 @@ def test_bit_depth_and_colour_change_nothing():
 
 @pytest.mark.parametrize("method", ["network", "threshold"])
 @pytest.mark.parametrize("values", [[1e30], [-1e30, 1e30], [6e4] * 40, [-3e4] * 40])
-def test_wild_pixels_change_nothing(method, values, rng):
+def test_hot_and_dead_pixels_change_nothing(method, values, rng):
     picture = draw((150, 200), FIVE, "dark").astype(np.float32)
     picture[rng.integers(140, 150, len(values)), rng.integers(200, size=len(values))] = values
     assert_finds(dt.analyze(picture, method=method).table, FIVE)
@@ -150,9 +150,9 @@ def test_a_broad_black_ring_is_a_drop(rim):
     assert_finds(dt.analyze(picture).table, drops)
 
 
-@pytest.mark.parametrize(("sizes", "most"), [((14, 18, 22, 28), 0), ((34, 37, 40, 44), 4)])
-def test_a_caption_is_no_droplet(sizes, most):
-    """Of the 28 signs that are as large as the drops, a few may pass."""
+@pytest.mark.parametrize(("sizes", "allowed"), [((14, 18, 22, 28), 0), ((34, 37, 40, 44), 4)])
+def test_a_caption_is_no_droplet(sizes, allowed):
+    """A few of the 28 characters that are as large as the drops may be taken for one."""
     mistaken = 0
     for size in sizes:
         picture = Image.fromarray(draw((220, 200), FIVE).astype(np.uint8))
@@ -160,7 +160,7 @@ def test_a_caption_is_no_droplet(sizes, most):
         counted = dt.analyze(np.array(picture)).table.query("counted")
         assert_finds(counted[counted.y_px < 160], FIVE)
         mistaken += len(counted) - len(FIVE)
-    assert mistaken <= most
+    assert mistaken <= allowed
 
 
 def test_drops_that_share_a_facet_are_two():
@@ -182,7 +182,7 @@ def test_colours_of_equal_brightness_keep_their_contrast():
 
 
 def test_drops_on_the_seams_of_tiles_are_found_once(monkeypatch):
-    monkeypatch.setattr(finding, "TILE", 96)
+    monkeypatch.setattr(finding, "TILE_PX", 96)
     drops = [(20 + 31 * row, 20 + 29 * column, 7) for row in range(6) for column in range(7)]
     assert_finds(dt.analyze(draw((200, 220), drops)).table, drops)
 

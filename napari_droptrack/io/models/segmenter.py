@@ -1,4 +1,4 @@
-"""Files of the segmentation networks."""
+"""Save and load the segmentation networks."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -17,6 +17,8 @@ from napari_droptrack.io.writing import PathLike
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.support.devices import SeededWeights, best_device, on_device
 
+SIGNATURES_KEY = "looks"  # the name under which files store `Segmenter.signatures`
+
 
 def save_segmenter(
     segmenter: Segmenter, path: PathLike, record: Mapping[str, Any] | None = None
@@ -26,42 +28,46 @@ def save_segmenter(
     Args:
         segmenter: What to save.
         path: The file. One that exists is replaced, but only once the new one is whole.
-        record: How it was trained. Default: the report on its lesson.
+        record: How it was trained. Default: the report of its fine-tuning.
     """
     weights = on_device(next(segmenter.parameters()).device, lambda: weights_of(segmenter))
-    header: dict[str, Any] = {
-        "record": record or (vars(segmenter.report) if segmenter.report else {})
-    }
+    if not record and segmenter.report:
+        record = vars(segmenter.report)
+    header: dict[str, Any] = {"record": record or {}}
     if segmenter.taught is not None:
-        header["taught"] = {"snaps": segmenter.taught.tracer.snaps}
-        weights["looks"] = segmenter.looks
+        header["taught"] = {"snaps": segmenter.taught.tracer.snaps_to_edge}
+        weights[SIGNATURES_KEY] = segmenter.signatures
     write_model(path, packed("segmenter", header, weights))
 
 
 def load_segmenter(name: PathLike = "default") -> Segmenter:
+    """The shipped segmenter or that of a file, on the CPU and in a form that can be trained."""
     path = SHIPPED / "segmenter.safetensors" if name == "default" else name
     with reading(path, "a segmenter"), SeededWeights(0):
         header, weights = read_model(path, "segmenter")
         segmenter = Segmenter()
         if "taught" in header:
-            segmenter.looks = weights.pop("looks")
+            segmenter.signatures = weights.pop(SIGNATURES_KEY)
             segmenter.taught = Segmenter()
-            segmenter.taught.tracer.snaps = header["taught"]["snaps"]
+            segmenter.taught.tracer.snaps_to_edge = header["taught"]["snaps"]
         restore(segmenter, weights)
     segmenter.identity = header["sha256"][:12]
     return segmenter.eval()
 
 
 def ready_segmenter(name: PathLike = "default") -> Segmenter:
-    """ "default" or a file, made ready to run on the best device."""
-    return _shipped() if name == "default" else placed(load_segmenter(name).for_inference())
+    """The shipped segmenter or that of a file, optimised for inference on the best device."""
+    if name == "default":
+        return _shipped()
+    return on_best_device(load_segmenter(name).for_inference())
 
 
-def placed(segmenter: Segmenter) -> Segmenter:
-    """On the best device."""
-    return on_device(device := best_device(), lambda: segmenter.to(device))
+def on_best_device(segmenter: Segmenter) -> Segmenter:
+    """Move a segmenter to a GPU, if there is one."""
+    device = best_device()
+    return on_device(device, lambda: segmenter.to(device))
 
 
 @cache
 def _shipped() -> Segmenter:
-    return placed(load_segmenter().for_inference())
+    return on_best_device(load_segmenter().for_inference())

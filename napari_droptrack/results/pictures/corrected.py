@@ -1,4 +1,4 @@
-"""What a corrected result can teach: where the user has looked, and what they marked."""
+"""Training labels from a corrected result: its true outlines, and where the user has checked."""
 
 from typing import NamedTuple
 
@@ -8,52 +8,61 @@ from napari_droptrack.kinds.decision import DEBRIS
 from napari_droptrack.results.edits import Review, deleted, touched
 from napari_droptrack.results.pictures.findings import with_additions
 from napari_droptrack.results.pictures.result import PictureResult
-from napari_droptrack.segmentation.teaching.labelled import around, mask_of
+from napari_droptrack.segmentation.teaching.labelled import mask_around, mask_of
 
-NEAR_A_CORRECTION = 8.0  # diameters: the gaps between corrections that count as looked at
-SURE = 0.85  # confidence
-MOST_UNREVIEWED = 20  # outlines of a frame, which keep a lesson of only false ones in bounds
+MAX_REVIEWED_GAP_DIAMETERS = 8.0  # a smaller gap between two corrections counts as reviewed
+# Some confident outlines count as reviewed too. With only deletions to learn from, the networks
+# would learn to find nothing.
+MIN_CONFIDENCE_WITHOUT_REVIEW = 0.85
+MAX_OUTLINES_WITHOUT_REVIEW = 20  # in each frame
 
 
-class Corrected(NamedTuple):
-    outlines: np.ndarray  # that are true
-    false: np.ndarray  # that the user took out
-    corrections: np.ndarray  # every outline that they touched
-    sure: np.ndarray  # some that they left alone, and that hardly need a look
-    regions: list[np.ndarray | None]  # that they declared right; None is the whole picture
+class CorrectedFrame(NamedTuple):
+    outlines: np.ndarray  # all that are true, after the corrections
+    removed: np.ndarray  # the outlines that the user deleted or called debris
+    corrected: np.ndarray  # every outline that the user changed in any way
+    confident: np.ndarray  # a sample of the true outlines that hardly need checking
+    regions: list[np.ndarray | None]  # polygons declared right; None is the whole picture
 
     def reviewed(self, shape: tuple[int, ...]) -> np.ndarray:
-        if any(region is None for region in self.regions):
+        """The mask of the pixels where whatever has no outline is known to be background."""
+        polygons = [region for region in self.regions if region is not None]
+        if len(polygons) < len(self.regions):
             return np.ones(shape, bool)
-        declared = mask_of([own for own in self.regions if own is not None], shape)
-        if self.regions:
-            return declared | mask_of(self.false, shape)
-        between = around(self.corrections, shape, NEAR_A_CORRECTION)
-        return between | mask_of([*self.false, *self.sure], shape)
+        if polygons:
+            return mask_of([*polygons, *self.removed], shape)
+        between = mask_around(self.corrected, shape, MAX_REVIEWED_GAP_DIAMETERS)
+        return between | mask_of([*self.removed, *self.confident], shape)
 
 
-def corrected_frames(result: PictureResult) -> dict[int, Corrected]:
-    """Each frame that was corrected or declared right. A `region` declares itself on those."""
+def corrected_frames(result: PictureResult) -> dict[int, CorrectedFrame]:
+    """Each frame that was corrected or declared right.
+
+    If the analysis was limited to a `region`, that stands in for the whole picture, and counts as
+    reviewed in every corrected frame that has no review of its own.
+    """
     edits = result.edits
-    every = with_additions(result.findings, result.settings, edits).table
+    unfiltered = with_additions(result.findings, result.settings, edits).table
     store = result.findings.store
     sightings = result.sightings
     reviews = [edit for edit in edits if isinstance(edit, Review)]
-    corrections = every[every.droplet.isin(touched(edits))]
-    taken_out = [*deleted(edits), *sightings.droplet[sightings.chosen_kind == DEBRIS]]
-    limit = result.settings.region
+    corrections = unfiltered[unfiltered.droplet.isin(touched(edits))]
+    removed = [*deleted(edits), *sightings.droplet[sightings.chosen_kind == DEBRIS]]
+    analysed_region = result.settings.region
     frames = {}
     for frame in sorted({*corrections.frame, *(review.frame for review in reviews)}):
-        own = corrections.droplet[corrections.frame == frame]
+        corrected = corrections.droplet[corrections.frame == frame]
         true = sightings.droplet[(sightings.frame == frame) & (sightings.kind != DEBRIS)]
-        sure = true[sightings.confidence > SURE].sample(frac=1, random_state=0)[:MOST_UNREVIEWED]
-        regions = [review.region or limit for review in reviews if review.frame == frame]
-        regions = regions or [limit] * bool(limit)
-        frames[frame] = Corrected(
-            store[true.to_numpy()],
-            store[own[own.isin(taken_out)].to_numpy()],
-            store[own.to_numpy()],
-            store[sure.to_numpy()],
-            [None if region is None else np.array(region) for region in regions],
+        confident = true[sightings.confidence > MIN_CONFIDENCE_WITHOUT_REVIEW]
+        confident = confident.sample(frac=1, random_state=0)[:MAX_OUTLINES_WITHOUT_REVIEW]
+        regions = [review.region or analysed_region for review in reviews if review.frame == frame]
+        if analysed_region and not regions:
+            regions = [analysed_region]
+        frames[frame] = CorrectedFrame(
+            outlines=store[true.to_numpy()],
+            removed=store[corrected[corrected.isin(removed)].to_numpy()],
+            corrected=store[corrected.to_numpy()],
+            confident=store[confident.to_numpy()],
+            regions=[None if region is None else np.array(region) for region in regions],
         )
     return frames

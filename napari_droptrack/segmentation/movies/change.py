@@ -1,4 +1,7 @@
-"""Where a frame shows something that the networks have not seen, judged on cells of 4 × 4 px."""
+"""Background subtraction: where a frame shows something that the networks have not yet seen.
+
+Frames are compared on cells of 4 × 4 px, which are the pixels of one level of the pyramid.
+"""
 
 from typing import NamedTuple
 
@@ -9,162 +12,192 @@ from napari_droptrack.outlines.geometry import depth_in, length_of
 from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.support.compiling import compiled
 
-LEVEL = 2
-CELL = 4
-SIGNIFICANT = 5.0  # times the noise
-FAINTEST = 0.02  # of a cell's brightness or the picture's range, whichever is less
-GLARE = 200  # times its droplets' brightness, that a dark picture's range may be
-SHIMMER = 0.3  # of the range around a cell: what a shake of about a pixel changes
-SWAY = 0.6  # how far a cell may turn into its neighbour in the background, as the camera drifts
-HALO = 4.0  # px around an outline, and
-HALO_SHARE = 0.1  # this share of its radius, that its droplet may change
-RIM = 3.0  # px within an outline, where nothing else can be made out
-HOLLOW = 8.0  # px; a droplet of less radius is all rim
-CORE = 0.45  # of the radius; below this depth an edge is not the droplet's own
+CELL_LEVEL = 2
+CELL_PX = 2**CELL_LEVEL
+
+NOISE_SIGMAS = 5.0  # a change must be this many times the noise
+MIN_CONTRAST = 0.02  # a change must be this share of the cell's value, or of the picture's range
+MAX_GLARE_RATIO = 200  # a dark picture's range may be this many times its droplets' brightness
+SHAKE_SHARE = 0.3  # a shake of about a pixel changes a cell by this share of the range around it
+DRIFT_SHARE = 0.6  # as the camera drifts, a cell may go this far towards its neighbour's value
+
+# A droplet may change the cells outside its outline up to the sum of these two distances.
+HALO_PX = 4.0
+HALO_RADII = 0.1
+RIM_PX = 3.0  # nothing else can be made out this near to the inside of an outline
+MIN_RADIUS_WITH_INTERIOR_PX = 8.0  # a smaller droplet is all rim
+INTERIOR_DEPTH_RADII = 0.45  # an edge deeper inside than this is not the droplet's rim
 
 
 class Change(NamedTuple):
-    cells: np.ndarray  # the frame, under the background's lamp
-    difference: np.ndarray  # from the background, and NaN where that was never seen
-    limits: tuple[float, float]  # of the difference that counts
-    unexplained: np.ndarray  # whether each cell calls for a search; droplets clear theirs
+    """How one frame differs from the background."""
+
+    cells: np.ndarray  # the frame, scaled to the background's illumination
+    difference: np.ndarray  # this is NaN where the background was never seen
+    limits: tuple[float, float]  # the lowest and highest threshold, for `threshold_at`
+    unexplained: np.ndarray  # whether each cell calls for a search; droplets clear their cells
 
 
 class Background:
-    """What each cell showed when it was searched and held no droplet, the last two times.
+    """What each cell showed the last two times that it was searched and held no droplet.
 
-    With only the last, whatever passed by unrecognised would leave a change behind it.
+    With only the last time, whatever passed by unrecognised would leave a change behind it.
     """
 
     def __init__(self, first: Pyramid) -> None:
-        self._cells = np.full_like(first.levels[LEVEL], np.nan)
-        self._earlier = self._cells.copy()
+        self._latest = np.full_like(first.levels[CELL_LEVEL], np.nan)
+        self._earlier = self._latest.copy()
 
     def compare(self, pyramid: Pyramid) -> Change:
-        """Noise, shake and a change of lamp do not count."""
-        stride = int(np.sqrt(self._cells.size / 600)) + 1
-        before, now = self._cells[::stride, ::stride], pyramid.levels[LEVEL][::stride, ::stride]
-        seen = before == before
+        """Find the cells that have changed, other than by noise, shake or illumination."""
+        stride = int(np.sqrt(self._latest.size / 600)) + 1
+        before = self._latest[::stride, ::stride]
+        now = pyramid.levels[CELL_LEVEL][::stride, ::stride]
+        seen = ~np.isnan(before)
         before, now = before[seen], now[seen]
-        was, become = _quantile(np.abs(before), 0.5), _quantile(np.abs(now), 0.5)
-        gain = was / become if 0.3 * become < was < 3 * become else 1.0
-        # The quietest quarter gives the noise, unless everything has changed. A pixel's bounds it.
-        pixels = pyramid.levels[0][:: CELL * stride]
-        grain = np.diff(pixels[:, : pixels.shape[1] // 2 * 2].reshape(-1, 2)[:: 2 * stride])
-        in_time = _quantile(np.abs(gain * now - before), 0.25) / 0.32
-        noise = min(in_time, 1.5 * gain * _quantile(np.abs(grain), 0.25))
-        most = FAINTEST * gain * pyramid.span
-        floors = (
-            max(min(FAINTEST * 0.7 * was, most), most / GLARE) if before.size else most / GLARE,
-            most,
-        )
-        limits = (max(SIGNIFICANT * noise, floors[0]), max(SIGNIFICANT * noise, most))
-        cells = pyramid.levels[LEVEL] * np.float32(gain)
-        difference = _difference(cells, self._cells, self._earlier)
-        unexplained = _changed(cells, self._cells, difference, limits, floors)
-        return Change(cells, difference, limits, unexplained)
+        median_before, median_now = _quantile(np.abs(before), 0.5), _quantile(np.abs(now), 0.5)
+        comparable = 0.3 * median_now < median_before < 3 * median_now
+        gain = median_before / median_now if comparable else 1.0
 
-    def learn(self, change: Change, outlines: np.ndarray, only_unseen: bool) -> None:
-        """From a frame that was searched, apart from the cells of its droplets."""
-        searched = np.isnan(self._cells)
+        # The lower quartile of a normal variable's size is 0.32 sigma. That overstates the noise
+        # if the whole frame has changed, so the noise between adjacent pixels bounds it.
+        temporal_noise = _quantile(np.abs(gain * now - before), 0.25) / 0.32
+        noise = min(temporal_noise, 1.5 * gain * _pixel_noise(pyramid.levels[0], stride))
+
+        highest = MIN_CONTRAST * gain * pyramid.span
+        lowest = highest / MAX_GLARE_RATIO
+        if before.size:
+            lowest = max(min(MIN_CONTRAST * 0.7 * median_before, highest), lowest)
+        limits = (max(NOISE_SIGMAS * noise, lowest), max(NOISE_SIGMAS * noise, highest))
+        cells = pyramid.levels[CELL_LEVEL] * np.float32(gain)
+        difference = _smaller_difference(cells, self._latest, self._earlier)
+        changed = _changed_cells(cells, self._latest, difference, limits, (lowest, highest))
+        return Change(cells, difference, limits, changed)
+
+    def update(self, change: Change, outlines: np.ndarray, only_unseen: bool) -> None:
+        """Take a searched frame's unexplained cells as background, apart from its droplets."""
+        updated = np.isnan(self._latest)
         if not only_unseen:
-            searched |= change.unexplained
-        if searched.any():
-            _uncover(searched, outlines)
-            np.copyto(self._earlier, self._cells, where=searched)
-            np.copyto(self._cells, change.cells, where=searched)
+            updated |= change.unexplained
+        if updated.any():
+            _clear_under(updated, outlines)
+            np.copyto(self._earlier, self._latest, where=updated)
+            np.copyto(self._latest, change.cells, where=updated)
 
 
-def touch(change: Change, drops: np.ndarray) -> np.ndarray:
+def touches_change(change: Change, drops: np.ndarray) -> np.ndarray:
     """Whether the box around each ellipse holds an unexplained cell."""
     reach = ellipses.half_sides(drops) + 1
-    corners = (np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / CELL).clip(0).astype(int)
-    return np.array(
-        [change.unexplained[y : b + 1, x : r + 1].any() for y, x, b, r in corners.tolist()], bool
-    )
+    corners = np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / CELL_PX
+    touches = [
+        change.unexplained[top : bottom + 1, left : right + 1].any()
+        for top, left, bottom, right in corners.clip(0).astype(int).tolist()
+    ]
+    return np.array(touches, bool)
 
 
-def differs(one: Pyramid, other: Pyramid) -> bool:
-    """By more than compression makes a repeated picture flicker. Fresh noise does."""
-    most = FAINTEST * min(one.span, other.span)
-    return _any_beyond(one.levels[LEVEL], other.levels[LEVEL], (most / GLARE, most))
+def differs(first: Pyramid, second: Pyramid) -> bool:
+    """Whether two frames differ by more than compression makes a repeated picture flicker.
+
+    Fresh camera noise is enough.
+    """
+    highest = MIN_CONTRAST * min(first.span, second.span)
+    limits = (highest / MAX_GLARE_RATIO, highest)
+    return _any_cell_differs(first.levels[CELL_LEVEL], second.levels[CELL_LEVEL], limits)
 
 
 @compiled
-def _any_beyond(one: np.ndarray, other: np.ndarray, limits: tuple[float, float]) -> bool:
-    for y in range(len(one)):
-        beyond = 0
-        for x in range(one.shape[1]):
-            beyond += abs(one[y, x] - other[y, x]) > threshold_at(one[y, x], limits)
-        for x in range(one.shape[1] if beyond else 0):
-            least, most = _extremes_around(one, y, x)
-            flicker = 1.5 * threshold_at(one[y, x], limits) + SHIMMER / 3 * (most - least)
-            if abs(one[y, x] - other[y, x]) > flicker:
+def _any_cell_differs(first: np.ndarray, second: np.ndarray, limits: tuple[float, float]) -> bool:
+    for y in range(len(first)):
+        candidates = 0  # this quick count rules out most rows
+        for x in range(first.shape[1]):
+            candidates += abs(first[y, x] - second[y, x]) > threshold_at(first[y, x], limits)
+        if candidates == 0:
+            continue
+        for x in range(first.shape[1]):
+            low, high = _range_around(first, y, x)
+            flicker = 1.5 * threshold_at(first[y, x], limits) + SHAKE_SHARE / 3 * (high - low)
+            if abs(first[y, x] - second[y, x]) > flicker:
                 return True
     return False
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
+    """A quantile without interpolation, which is quicker than numpy's. With no values, inf."""
     rank = int(share * values.size)
     return float(np.partition(values, rank, axis=None)[rank]) if values.size else np.inf
 
 
+def _pixel_noise(image: np.ndarray, stride: int) -> float:
+    """The lower quartile of the difference between adjacent pixels, from a sparse sample."""
+    rows = image[:: CELL_PX * stride]
+    even_width = rows.shape[1] // 2 * 2
+    pairs = rows[:, :even_width].reshape(-1, 2)[:: 2 * stride]
+    return _quantile(np.abs(np.diff(pairs)), 0.25)
+
+
 @compiled
-def _difference(cells: np.ndarray, latest: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+def _smaller_difference(cells: np.ndarray, latest: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Each cell's difference from whichever of the two backgrounds is nearer to it."""
     difference = np.empty_like(cells)
     for y in range(len(cells)):
         for x in range(cells.shape[1]):
-            one, other = cells[y, x] - latest[y, x], cells[y, x] - earlier[y, x]
-            difference[y, x] = other if abs(other) < abs(one) else one
+            from_latest = cells[y, x] - latest[y, x]
+            from_earlier = cells[y, x] - earlier[y, x]
+            difference[y, x] = from_earlier if abs(from_earlier) < abs(from_latest) else from_latest
     return difference
 
 
 @compiled
-def threshold_at(brightness: float, limits: tuple[float, float]) -> float:
-    return min(max(FAINTEST * abs(brightness), limits[0]), limits[1])
+def threshold_at(value: float, limits: tuple[float, float]) -> float:
+    """The smallest change that counts in a cell of this value."""
+    return min(max(MIN_CONTRAST * abs(value), limits[0]), limits[1])
 
 
 @compiled
-def _extremes_around(cells: np.ndarray, y: int, x: int) -> tuple[float, float]:
+def _range_around(cells: np.ndarray, y: int, x: int) -> tuple[float, float]:
+    """The lowest and highest value of a cell and its four neighbours."""
     above, below = cells[max(y - 1, 0), x], cells[min(y + 1, len(cells) - 1), x]
     left, right = cells[y, max(x - 1, 0)], cells[y, min(x + 1, cells.shape[1] - 1)]
     return min(cells[y, x], above, below, left, right), max(cells[y, x], above, below, left, right)
 
 
 @compiled
-def _changed(
+def _changed_cells(
     cells: np.ndarray,
     background: np.ndarray,
     difference: np.ndarray,
     limits: tuple[float, float],
-    floors: tuple[float, float],
+    noiseless_limits: tuple[float, float],
 ) -> np.ndarray:
+    """Whether each cell has changed clearly by itself, or faintly along with those around it."""
     height, width = cells.shape
     changed = np.zeros((height, width), np.bool_)
     for y in range(height):
         for x in range(width):
-            faint = max(threshold_at(cells[y, x], floors), limits[0] / 2.5)  # for nine together
-            if abs(difference[y, x]) <= faint:
+            # The mean of 3 × 3 cells has less noise than one cell, and so has a lower threshold.
+            mean_threshold = max(threshold_at(cells[y, x], noiseless_limits), limits[0] / 2.5)
+            if abs(difference[y, x]) <= mean_threshold:
                 continue
-            least, most = _extremes_around(cells, y, x)
-            if np.isnan(difference[y, x]):  # first seen, so any edge is news
-                changed[y, x] = most - least > 1.5 * faint
+            low, high = _range_around(cells, y, x)
+            if np.isnan(difference[y, x]):  # with no background yet, any edge counts
+                changed[y, x] = high - low > 1.5 * mean_threshold
                 continue
-            shimmer = SHIMMER * (most - least)
-            least, most = _extremes_around(background, y, x)
-            towards = most if difference[y, x] > 0 else least
-            if abs(towards - background[y, x]) > 0:
-                shimmer += SWAY * abs(towards - background[y, x])
+            from_motion = SHAKE_SHARE * (high - low)  # what the camera's motion could explain
+            low, high = _range_around(background, y, x)
+            neighbour = high if difference[y, x] > 0 else low
+            if abs(neighbour - background[y, x]) > 0:  # this is false for NaN
+                from_motion += DRIFT_SHARE * abs(neighbour - background[y, x])
             threshold = threshold_at(cells[y, x], limits)
-            total = company = 0.0
+            total = above_threshold = 0.0
             for near_y in range(max(y - 1, 0), min(y + 2, height)):
                 for near_x in range(max(x - 1, 0), min(x + 2, width)):
                     total += difference[near_y, near_x]
-                    company += abs(difference[near_y, near_x]) > threshold
+                    above_threshold += abs(difference[near_y, near_x]) > threshold
             # A lone, weak cell is the flicker of compression.
-            needed = threshold if company > 1 else 2 * threshold
-            together = abs(total) / 9 - shimmer / 2 > faint
-            changed[y, x] = together or abs(difference[y, x]) - shimmer > needed
+            needed = threshold if above_threshold > 1 else 2 * threshold
+            mean_changed = abs(total) / 9 - from_motion / 2 > mean_threshold
+            changed[y, x] = mean_changed or abs(difference[y, x]) - from_motion > needed
     return changed
 
 
@@ -172,99 +205,107 @@ def _changed(
 def cells_around(outline: np.ndarray, shape: tuple[int, int]) -> tuple[int, int, int, int, float]:
     """The top, bottom, left and right of the cells that a droplet may change, and its radius."""
     radius = length_of(outline) / (2 * np.pi)
-    halo = HALO + HALO_SHARE * radius
+    halo = HALO_PX + HALO_RADII * radius
     top = left = np.inf
     bottom = right = -np.inf
     for point in range(len(outline)):
         top, bottom = min(top, outline[point, 0]), max(bottom, outline[point, 0])
         left, right = min(left, outline[point, 1]), max(right, outline[point, 1])
     return (
-        max(int((top - halo) / CELL), 0),
-        min(int((bottom + halo) / CELL) + 1, shape[0]),
-        max(int((left - halo) / CELL), 0),
-        min(int((right + halo) / CELL) + 1, shape[1]),
+        max(int((top - halo) / CELL_PX), 0),
+        min(int((bottom + halo) / CELL_PX) + 1, shape[0]),
+        max(int((left - halo) / CELL_PX), 0),
+        min(int((right + halo) / CELL_PX) + 1, shape[1]),
         radius,
     )
 
 
 @compiled
 def _depth_of_cell(outline: np.ndarray, y: int, x: int) -> float:
-    return depth_in(outline, CELL * y + (CELL - 1) / 2, CELL * x + (CELL - 1) / 2)
+    """How many px inside the outline a cell's centre lies. It is negative outside."""
+    return depth_in(outline, CELL_PX * y + (CELL_PX - 1) / 2, CELL_PX * x + (CELL_PX - 1) / 2)
 
 
 @compiled
-def _uncover(mask: np.ndarray, outlines: np.ndarray) -> None:
+def _clear_under(mask: np.ndarray, outlines: np.ndarray) -> None:
+    """Set the cells within these outlines and their halos to False."""
     for outline in outlines:
         top, bottom, left, right, radius = cells_around(outline, mask.shape)
         for y in range(top, bottom):
             for x in range(left, right):
-                if mask[y, x] and _depth_of_cell(outline, y, x) > -HALO - HALO_SHARE * radius:
+                if mask[y, x] and _depth_of_cell(outline, y, x) > -HALO_PX - HALO_RADII * radius:
                     mask[y, x] = False
 
 
 @compiled
-def explain(
+def clear_explained(
     change: Change,
     outlines: np.ndarray,
     order: np.ndarray,
-    memory: np.ndarray,
-    page: np.ndarray,
+    references: np.ndarray,
+    reference: np.ndarray,
     drift: np.ndarray,
 ) -> np.ndarray:
     """Clear the cells that these droplets account for. Returns which of them hold something new.
 
-    A droplet looked as on its `page` of the `memory`, and has moved by `drift` since. One that was
-    just found has page -1. In the `order`, small droplets come before their hosts.
+    A known droplet accounts for whatever it showed in `references[reference]`, since when it has
+    moved by `drift`. One that was just found has a `reference` of -1. Any droplet accounts for its
+    rim and for smooth shading. In the `order`, small droplets must come before their hosts.
     """
     cells, difference, limits, unexplained = change
-    holds_more = np.zeros(len(outlines), np.bool_)
+    holds_something_new = np.zeros(len(outlines), np.bool_)
     for index in order:
         outline = outlines[index]
-        moved = drift[index] / CELL
-        remembered = memory[page[index]]
+        moved = drift[index] / CELL_PX
+        reference_cells = references[reference[index]]
         top, bottom, left, right, radius = cells_around(outline, cells.shape)
         for y in range(top, bottom):
             for x in range(left, right):
-                depth = _depth_of_cell(outline, y, x) if unexplained[y, x] else -np.inf
-                if depth < -HALO - HALO_SHARE * radius:
+                if not unexplained[y, x]:
+                    continue
+                depth = _depth_of_cell(outline, y, x)
+                if depth < -HALO_PX - HALO_RADII * radius:
                     continue
                 threshold = threshold_at(cells[y, x], limits)
-                least, most = _extremes_around(cells, y, x)
-                around = most - least
-                if page[index] >= 0:
-                    was = bilinear(remembered, y - moved.imag, x - moved.real)
-                    if abs(cells[y, x] - was) <= threshold + SHIMMER * around:
+                low, high = _range_around(cells, y, x)
+                contrast = high - low
+                if reference[index] >= 0:
+                    before = bilinear(reference_cells, y - moved.imag, x - moved.real)
+                    if abs(cells[y, x] - before) <= threshold + SHAKE_SHARE * contrast:
                         unexplained[y, x] = False
                         continue
-                in_the_open = depth < -HALO or (depth > RIM and radius > HOLLOW)
+                in_interior = depth > RIM_PX and radius > MIN_RADIUS_WITH_INTERIOR_PX
+                off_the_rim = depth < -HALO_PX or in_interior
                 spot = _is_spot(cells, y, x, threshold) and _is_spot(difference, y, x, threshold)
-                detail = depth > CORE * radius and around > 3 * threshold
-                unexplained[y, x] = in_the_open and (spot or detail)
-                holds_more[index] |= unexplained[y, x]
-    return holds_more
+                inner_edge = depth > INTERIOR_DEPTH_RADII * radius and contrast > 3 * threshold
+                unexplained[y, x] = off_the_rim and (spot or inner_edge)
+                holds_something_new[index] |= unexplained[y, x]
+    return holds_something_new
+
+
+# These are the offsets, in cells, of eight points around a cell. Point i lies opposite point i + 4.
+_RING = 1.7 * np.array([[np.sin(angle), np.cos(angle)] for angle in np.arange(8) * np.pi / 4])
 
 
 @compiled
 def _is_spot(cells: np.ndarray, y: int, x: int, threshold: float) -> bool:
-    """A cell or a satellite stands out along every line through it. A rim does not along itself.
+    """Whether a cell stands out along all four lines through it, as a particle or a satellite does.
 
-    It may have a rim on one side. NaN may hide one.
+    A rim does not stand out along its own direction. A spot may lie against a rim, so on some lines
+    one side is enough. Next to NaN it cannot be ruled out.
     """
     ring = np.empty(len(_RING))
     for index, (dy, dx) in enumerate(_RING):
         ring[index] = bilinear(cells, y + dy, x + dx) - cells[y, x]
     if np.isnan(ring.sum()):
         return True
-    for sign in (1, -1):
-        enough = max(1.5 * threshold, max(sign * ring.max(), sign * ring.min()) / 2)
+    for sign in (1, -1):  # a dark spot, and then a bright one
+        needed = max(1.5 * threshold, max(sign * ring.max(), sign * ring.min()) / 2)
         lines = sides = 0
         for line in range(4):
-            clear = int(sign * ring[line] > enough) + int(sign * ring[line + 4] > enough)
-            lines += clear > 0
-            sides += clear
+            clear_sides = int(sign * ring[line] > needed) + int(sign * ring[line + 4] > needed)
+            lines += clear_sides > 0
+            sides += clear_sides
         if lines == 4 and sides > 4:
             return True
     return False
-
-
-_RING = 1.7 * np.array([[np.sin(angle), np.cos(angle)] for angle in np.arange(8) * np.pi / 4])

@@ -1,7 +1,8 @@
-"""Carry known droplets into later frames without the networks: locate each, snap it, check it.
+"""Carry known droplets into later frames without the networks: locate, refine and check each.
 
-A droplet is always compared with how it was when the networks last saw it, so no error builds up.
-Taking one for its twin does no harm here, since the outline is right all the same.
+A droplet is always compared with how it was when the networks last traced it, so no error builds
+up. Mistaking one for an identical neighbour does no harm, since the outline is right all the same.
+Displacements are complex numbers, x + iy.
 """
 
 from collections.abc import Sequence
@@ -14,11 +15,11 @@ from scipy.spatial import cKDTree
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.movies import templates
 from napari_droptrack.segmentation.movies.change import (
-    CELL,
-    LEVEL,
+    CELL_LEVEL,
+    CELL_PX,
     Change,
     cells_around,
-    explain,
+    clear_explained,
     threshold_at,
 )
 from napari_droptrack.segmentation.movies.templates import is_in_place, locate
@@ -28,185 +29,257 @@ from napari_droptrack.segmentation.stills.refinement import RAYS, Refined, refin
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.compiling import compiled
 
-PAGES = 32  # batches, after which the networks see a droplet again
-CONFIDENCES = (0.65, 0.9)  # from doubtful to sure,
-MOST_ALTERED = (0.05, 0.55)  # and how much the look of such a droplet may alter
-MOST_BENT = 0.5  # px that an outline may snap otherwise than it did, and
-BENT_SHARE = 0.03  # this share of its radius
-MOST_EMERGED = 0.25  # radii that a droplet may move after it was traced cut by the edge
-CALM = -1.0  # how much a droplet has altered if none of its cells has changed
+# A droplet goes back to the networks when it passes any of these limits.
+MAX_AGE_BATCHES = 32
+# The limit on its rim's change, as `templates.locate` measures that, grows with its confidence.
+MAX_RIM_CHANGE_BY_CONFIDENCE = {0.65: 0.05, 0.9: 0.55}
+# Refinement may move its outline otherwise than at first by the sum of these two.
+MAX_DEFORMATION_PX = 0.5
+MAX_DEFORMATION_RADII = 0.03
+MAX_TRAVEL_WHEN_CUT_RADII = 0.25  # this applies if the picture's edge cut it when it was traced
+
+UNCHANGED = -1.0  # the rim change of a droplet in which no cell has changed
 
 
 @dataclass
-class _Looks(Columns):
-    """What is kept of each droplet beside its trace. Moves are complex numbers, x + iy."""
+class _History(Columns):
+    """What is remembered of each known droplet, beside its trace."""
 
     half_width: np.ndarray
-    probed: np.ndarray
-    snaps: np.ndarray
-    cut: np.ndarray  # when it was traced
-    traced: np.ndarray  # in which batch
-    travel: np.ndarray  # since then
-    page: np.ndarray  # of the memory, which shows what it holds
-    drift: np.ndarray  # since that page
-    step: np.ndarray  # its last move
+    templates: np.ndarray
+    first_offsets: np.ndarray  # how refinement moved the outline when it was traced
+    was_cut: np.ndarray  # whether the picture's edge cut it when it was traced
+    traced_in_batch: np.ndarray
+    travel: np.ndarray  # its displacement since it was traced
+    reference: np.ndarray  # the index of the reference frame that shows what it holds
+    drift: np.ndarray  # its displacement since that reference frame
+    velocity: np.ndarray  # its last displacement from one frame to the next
+
+    @classmethod
+    def none(cls) -> "_History":
+        return cls(
+            half_width=np.empty(0),
+            templates=np.empty((0, templates.STAGES, templates.PROBES)),
+            first_offsets=np.empty((0, RAYS)),
+            was_cut=np.empty(0, bool),
+            traced_in_batch=np.empty(0, int),
+            travel=np.empty(0, complex),
+            reference=np.empty(0, int),
+            drift=np.empty(0, complex),
+            velocity=np.empty(0, complex),
+        )
 
 
 @dataclass
-class Followed(Columns):
-    origin: np.ndarray  # the known droplet, or -1 for one that the networks have just found
+class Origins(Columns):
+    """Which known droplet each detection is, and how far that has moved since the last batch."""
+
+    row: np.ndarray  # this is -1 for a droplet that the networks have just found
     shift: np.ndarray
 
     @classmethod
-    def just_found(cls, count: int) -> "Followed":
+    def just_found(cls, count: int) -> "Origins":
         return cls(np.full(count, -1), np.zeros(count, complex))
 
 
-class Sighted(NamedTuple):
-    """Columns for the same rows."""
+class Detections(NamedTuple):
+    """Three tables with the same rows: one for each droplet in each frame."""
 
     traces: Traces
     refined: Refined
-    followed: Followed
+    origins: Origins
 
-    def take(self, rows: np.ndarray | slice) -> "Sighted":
-        return Sighted(self.traces[rows], self.refined[rows], self.followed[rows])
+    def take(self, rows: np.ndarray | slice) -> "Detections":
+        return Detections(self.traces[rows], self.refined[rows], self.origins[rows])
 
 
-class Memory:
+class KnownDroplets:
     """The droplets of the last frame of the last batch."""
 
     def __init__(self, first: Pyramid) -> None:
-        self._pages = np.zeros((PAGES, *first.levels[LEVEL].shape), np.float32)
-        self._batch = 0
+        # This ring buffer holds the cells of each batch's last frame.
+        cells_shape = first.levels[CELL_LEVEL].shape
+        self._references = np.zeros((MAX_AGE_BATCHES, *cells_shape), np.float32)
+        self._batch_number = 0
         self._traces = Traces.none()
-        nothing = np.empty(0)
-        probed = np.empty((0, templates.STAGES, templates.PROBES))
-        ints, moves = nothing.astype(int), nothing.astype(complex)
-        self._looks = _Looks(
-            nothing, probed, np.empty((0, RAYS)), nothing > 0, ints, moves, ints, moves, moves
-        )
+        self._history = _History.none()
+        self._last_shifts = np.empty(0, complex)
 
-    def follow(self, batch: Sequence[Pyramid], changes: Sequence[Change]) -> tuple[Sighted, Traces]:
-        """The known droplets that pass their checks, and those that the networks must judge."""
-        known, looks = self._traces, self._looks
-        shifts = np.zeros((len(batch) + 1, len(known)), complex)
-        altered = np.zeros(shifts.shape)
-        drops = known.outlines, looks.half_width, looks.probed, looks.page, looks.drift, looks.step
-        for row, (pyramid, change) in enumerate(zip(batch, changes, strict=True)):
-            _locate_all(pyramid.packed, change, self._pages, *drops, shifts[row:], altered[row:])
+    def follow(
+        self, batch: Sequence[Pyramid], changes: Sequence[Change]
+    ) -> tuple[Detections, Traces]:
+        """Locate every known droplet in every frame of the batch.
+
+        Returns those that pass the checks, and the doubtful ones that the networks must judge.
+        """
+        known, history = self._traces, self._history
+        shape = batch[0].shape
+        shifts, rim_change = self._locate(batch, changes)
         self._last_shifts = shifts[-1]
-        shifts, altered = shifts[1:], altered[1:]
 
         radius = np.exp(known.ellipses[:, 2])
-        allowed = np.interp(known.confidence, CONFIDENCES, MOST_ALTERED)
-        emerged = looks.cut & (np.abs(looks.travel + shifts) > np.maximum(1, MOST_EMERGED * radius))
-        alike = (altered <= allowed) & ~emerged
-        alike[-1] &= looks.traced > self._batch - PAGES
-        slot, origin = np.nonzero(alike)
-        moved = _moved(known[origin], slot, shifts[slot, origin], batch[0].shape)
+        limits = MAX_RIM_CHANGE_BY_CONFIDENCE
+        max_rim_change = np.interp(known.confidence, list(limits), list(limits.values()))
+        max_travel = np.maximum(1, MAX_TRAVEL_WHEN_CUT_RADII * radius)
+        emerged = history.was_cut & (np.abs(history.travel + shifts) > max_travel)
+        passed = (rim_change <= max_rim_change) & ~emerged
+        passed[-1] &= history.traced_in_batch > self._batch_number - MAX_AGE_BATCHES
+
+        frame, row = np.nonzero(passed)
+        moved = _moved(known[row], frame, shifts[frame, row], shape)
         refined = refine(moved, batch)
-        bent = np.fmax.reduce(np.abs(refined.snaps - looks.snaps[origin]), axis=1, initial=0)
-        sound = bent <= MOST_BENT + BENT_SHARE * radius[origin]
-        sound &= np.isnan(refined.snaps).any(axis=1) | ~looks.cut[origin]
-        sound |= altered[slot, origin] == CALM
-        alike[slot[~sound], origin[~sound]] = False
+        offset_change = np.abs(refined.offsets - history.first_offsets[row])
+        deformation = np.fmax.reduce(offset_change, axis=1, initial=0)  # fmax skips NaN
+        same_shape = deformation <= MAX_DEFORMATION_PX + MAX_DEFORMATION_RADII * radius[row]
+        became_whole = history.was_cut[row] & ~np.isnan(refined.offsets).any(axis=1)
+        sound = (same_shape & ~became_whole) | (rim_change[frame, row] == UNCHANGED)
+        passed[frame[~sound], row[~sound]] = False
+        followed = Detections(moved, refined, Origins(row, shifts[frame, row])).take(sound)
 
-        # One that has moved away leaves a change behind. One at rest may be part of the background.
-        doubted = ~alike & (np.isfinite(altered) | (looks.step == 0))
-        at, which = np.nonzero(doubted)
-        suspects = _moved(known[which], at, shifts[at, which], batch[0].shape)
-        return Sighted(moved, refined, Followed(origin, shifts[slot, origin])).take(sound), suspects
+        # A lost droplet that was moving will show as a change wherever it is. One that was at
+        # rest may be part of the background, so its place is searched.
+        doubtful = ~passed & (np.isfinite(rim_change) | (history.velocity == 0))
+        frame, row = np.nonzero(doubtful)
+        return followed, _moved(known[row], frame, shifts[frame, row], shape)
 
-    def account(self, change: Change, traces: Traces, followed: Followed) -> np.ndarray:
-        """Clear the change that one frame's droplets explain. Returns which hold something new."""
-        known = followed.origin >= 0
-        page = np.full(len(traces), -1)
-        page[known] = self._looks.page[followed.origin[known]]
-        drift = followed.shift.copy()
-        drift[known] += self._looks.drift[followed.origin[known]]
-        order = np.argsort(traces.ellipses[:, 2])
-        return explain(change, traces.outlines, order, self._pages, page, drift)
+    def explain(self, change: Change, traces: Traces, origins: Origins) -> np.ndarray:
+        """Clear the cells that one frame's droplets explain. Returns which hold something new."""
+        known = origins.row >= 0
+        reference = np.full(len(traces), -1)
+        reference[known] = self._history.reference[origins.row[known]]
+        drift = origins.shift.copy()
+        drift[known] += self._history.drift[origins.row[known]]
+        by_size = np.argsort(traces.ellipses[:, 2])
+        return clear_explained(change, traces.outlines, by_size, self._references, reference, drift)
 
-    def keep(self, last: Sighted, renewed: np.ndarray, pyramid: Pyramid, change: Change) -> None:
-        """What the last frame shows. The known droplets that are `renewed` were searched within."""
-        traces, refined, followed = last
-        page = self._batch % PAGES
-        self._pages[page] = change.cells
-        new = followed.origin < 0
-        old = self._looks[followed.origin[~new]]
-        old.travel += followed.shift[~new]
-        old.drift += followed.shift[~new]
-        again = np.isin(followed.origin[~new], renewed)
-        old.page[again], old.drift[again] = page, 0
-        parts = [old]
-        if count := new.sum():
-            fresh = traces[new]
-            half_width = np.exp(fresh.ellipses[:, 2] - ellipses.stretch(fresh.ellipses))
-            probed = templates.looks_of(pyramid.packed, fresh.outlines, half_width)
-            snaps = refined.snaps[new]
-            still = np.zeros(count, complex)
-            when, pages = np.full(count, self._batch), np.full(count, page)
-            cut = np.isnan(snaps).any(axis=1)
-            steps = self._likely_steps(fresh.ellipses)
-            parts.append(_Looks(half_width, probed, snaps, cut, when, still, pages, still, steps))
-        self._traces = traces[np.argsort(new, kind="stable")]
-        self._looks = _Looks.join(parts)
-        self._batch += 1
+    def update(
+        self, last: Detections, searched_inside: np.ndarray, pyramid: Pyramid, change: Change
+    ) -> None:
+        """Remember the droplets of a batch's last frame, in place of those known so far.
 
-    def _likely_steps(self, drops: np.ndarray) -> np.ndarray:
-        """Those of the nearest known droplets of a similar size."""
+        That frame becomes the reference of new droplets, and of the rows `searched_inside`.
+        """
+        traces, refined, origins = last
+        reference = self._batch_number % MAX_AGE_BATCHES
+        self._references[reference] = change.cells
+        new = origins.row < 0
+        history = self._history[origins.row[~new]]
+        history.travel += origins.shift[~new]
+        history.drift += origins.shift[~new]
+        renewed = np.isin(origins.row[~new], searched_inside)
+        history.reference[renewed] = reference
+        history.drift[renewed] = 0
+        if new.any():
+            begun = self._new_history(traces[new], refined.offsets[new], pyramid, reference)
+            history = _History.join([history, begun])
+        self._traces = traces[np.argsort(new, kind="stable")]  # the new come last, as in `history`
+        self._history = history
+        self._batch_number += 1
+
+    def _locate(
+        self, batch: Sequence[Pyramid], changes: Sequence[Change]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each droplet's shift and rim change in each frame, as (frames, droplets) arrays."""
+        history = self._history
+        shifts = np.zeros((len(batch) + 1, len(history)), complex)  # row 0 is the frame before
+        rim_change = np.zeros(shifts.shape)
+        for frame, (pyramid, change) in enumerate(zip(batch, changes, strict=True)):
+            _locate_all(
+                pyramid.packed,
+                change,
+                self._references,
+                self._traces.outlines,
+                history.half_width,
+                history.templates,
+                history.reference,
+                history.drift,
+                history.velocity,
+                shifts[frame:],
+                rim_change[frame:],
+            )
+        return shifts[1:], rim_change[1:]
+
+    def _new_history(
+        self, traces: Traces, offsets: np.ndarray, pyramid: Pyramid, reference: int
+    ) -> _History:
+        count = len(traces)
+        half_width = np.exp(traces.ellipses[:, 2] - ellipses.stretch(traces.ellipses))
+        return _History(
+            half_width=half_width,
+            templates=templates.sample(pyramid.packed, traces.outlines, half_width),
+            first_offsets=offsets,
+            was_cut=np.isnan(offsets).any(axis=1),
+            traced_in_batch=np.full(count, self._batch_number),
+            travel=np.zeros(count, complex),
+            reference=np.full(count, reference),
+            drift=np.zeros(count, complex),
+            velocity=self._nearest_velocity(traces.ellipses),
+        )
+
+    def _nearest_velocity(self, drops: np.ndarray) -> np.ndarray:
+        """For each new ellipse, the velocity of the nearest known droplet of a similar size."""
         if len(self._traces) == 0:
             return np.zeros(len(drops), complex)
         known = self._traces.ellipses[:, :3].copy()
         known[:, :2] += geometry.to_points(self._last_shifts)
-        weights = np.array([1, 1, 10 * np.exp(drops[:, 2]).max()])
-        return self._looks.step[cKDTree(known * weights).query(drops[:, :3] * weights)[1]]
+        weights = np.array([1, 1, 10 * np.exp(drops[:, 2]).max()])  # of y, x and log radius
+        _, nearest = cKDTree(known * weights).query(drops[:, :3] * weights)
+        return self._history.velocity[nearest]
 
 
-def _moved(traces: Traces, slot: np.ndarray, shifts: np.ndarray, shape: tuple[int, ...]) -> Traces:
+def _moved(
+    traces: Traces, batch_index: np.ndarray, shifts: np.ndarray, shape: tuple[int, ...]
+) -> Traces:
+    """Copies of the traces, shifted and put into these frames of the batch."""
     outlines = traces.outlines + geometry.to_points(shifts)[:, None]
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], shape))
-    return replace(traces, slot=slot, outlines=outlines, ellipses=fitted)
+    return replace(traces, batch_index=batch_index, outlines=outlines, ellipses=fitted)
 
 
 @compiled
 def _locate_all(
     packed: Packed,
     change: Change,
-    pages: np.ndarray,
+    references: np.ndarray,
     outlines: np.ndarray,
     half_widths: np.ndarray,
-    probed: np.ndarray,
-    page: np.ndarray,
+    all_templates: np.ndarray,
+    reference: np.ndarray,
     drift: np.ndarray,
-    steps: np.ndarray,
+    velocity: np.ndarray,
     shifts: np.ndarray,
-    altered: np.ndarray,
+    rim_change: np.ndarray,
 ) -> None:
-    """Fills the second row of `shifts` and `altered` from the first, and updates the `steps`."""
+    """Locate the droplets in one frame, and update their `velocity`.
+
+    Row 0 of `shifts` and `rim_change` is read as the frame before, and row 1 is filled in.
+    """
     for drop in range(len(outlines)):
+        outline, half_width, its_templates = outlines[drop], half_widths[drop], all_templates[drop]
         last = shifts[0, drop]
-        calm = _is_calm(change, outlines[drop], pages[page[drop]], drift[drop])
-        # A faint droplet can leave without changing a cell.
-        if calm and is_in_place(packed, outlines[drop], half_widths[drop], probed[drop]):
-            shifts[1, drop], altered[1, drop] = 0, CALM
-        elif altered[0, drop] == np.inf:
-            shifts[1, drop], altered[1, drop] = last, np.inf
+        unchanged = _is_unchanged(change, outline, references[reference[drop]], drift[drop])
+        # A faint droplet can leave without changing a cell, so its template must match too.
+        if unchanged and is_in_place(packed, outline, half_width, its_templates):
+            shifts[1, drop], rim_change[1, drop] = 0, UNCHANGED
+        elif rim_change[0, drop] == np.inf:  # a lost droplet stays lost
+            shifts[1, drop], rim_change[1, drop] = last, np.inf
         else:
-            shifts[1, drop], altered[1, drop] = locate(
-                packed, outlines[drop], half_widths[drop], probed[drop], last, steps[drop]
+            shifts[1, drop], rim_change[1, drop] = locate(
+                packed, outline, half_width, its_templates, last, velocity[drop]
             )
-            if abs(shifts[1, drop] - last) > 1:  # so it outlasts a repeated picture
-                steps[drop] = shifts[1, drop] - last
+            if abs(shifts[1, drop] - last) > 1:  # a repeated picture must not reset the velocity
+                velocity[drop] = shifts[1, drop] - last
 
 
 @compiled
-def _is_calm(change: Change, outline: np.ndarray, remembered: np.ndarray, drift: complex) -> bool:
+def _is_unchanged(
+    change: Change, outline: np.ndarray, reference: np.ndarray, drift: complex
+) -> bool:
+    """Whether every cell around an outline is as in the droplet's reference frame."""
     top, bottom, left, right, _ = cells_around(outline, change.cells.shape)
     for y in range(top, bottom):
         for x in range(left, right):
-            was = bilinear(remembered, y - drift.imag / CELL, x - drift.real / CELL)
-            if abs(change.cells[y, x] - was) > threshold_at(was, change.limits):
+            before = bilinear(reference, y - drift.imag / CELL_PX, x - drift.real / CELL_PX)
+            if abs(change.cells[y, x] - before) > threshold_at(before, change.limits):
                 return False
     return True

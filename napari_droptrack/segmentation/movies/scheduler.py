@@ -1,179 +1,218 @@
-"""Segment a movie or a live stream, and spend the networks only on what is new or doubtful.
+"""Segment consecutive frames, and run the networks only on what is new or doubtful.
 
 Known droplets are followed. The finder searches the change that they leave unexplained: first at
-the scales where most droplets have lately turned up, and then what is left at the others.
+the pyramid levels where most droplets have lately turned up, and then what is left at the others.
+A key frame is searched in full, as if it were a still.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
-from napari_droptrack.segmentation.movies.change import Background, Change, differs, touch
-from napari_droptrack.segmentation.movies.following import Followed, Memory, Sighted
-from napari_droptrack.segmentation.movies.windows import Ledger
+from napari_droptrack.segmentation.movies.change import Background, Change, differs, touches_change
+from napari_droptrack.segmentation.movies.following import Detections, KnownDroplets, Origins
+from napari_droptrack.segmentation.movies.windows import PendingChange
 from napari_droptrack.segmentation.networks import finder_grid
 from napari_droptrack.segmentation.networks.architecture import Segmenter
-from napari_droptrack.segmentation.networks.finding import Proposals, Window, everywhere
+from napari_droptrack.segmentation.networks.finding import Proposals, Window, full_windows
+from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.networks.searching import search
 from napari_droptrack.segmentation.networks.tracing import Traces
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.stills import pipeline
-from napari_droptrack.segmentation.stills.model_choice import expert_for
 from napari_droptrack.segmentation.stills.refinement import Refined, refine
 
-KEY_INTERVAL = 1000  # examined frames, after which one is searched in full whatever it shows
-MOST_REPEATS = 8  # in a row, that go unexamined
-ALL_NEW = 0.4  # the share of the cells that is unexplained in a frame unlike the last
-BATCH_PIXELS = 20_000_000
-# Frames share their calls to the networks, but cannot follow what those find until the next batch.
-FRAMES_PER_BATCH = 16  # that differ
-TRACES_PER_BATCH = 128
-LIKELY = 0.8  # the score at which a proposal is traced even where nothing has changed
-SURE = 0.7  # the confidence at which a new droplet explains a change
-IN_USE = 0.25  # the share of the new droplets' area that puts a scale in use
+KEY_FRAME_INTERVAL = 1000  # there is a key frame at least once in this many examined frames
+KEY_FRAME_CHANGE = 0.4  # a frame with a larger share of unexplained cells is a key frame
+MAX_SKIPPED_REPEATS = 8  # after this many in a row, a frame is examined even if it seems a repeat
+
+# The frames of a batch share their calls to the networks, but what those find cannot be followed
+# until the next batch. So a batch's size is adjusted to reach the first of these two targets.
+EXAMINED_FRAMES_PER_BATCH = 16
+NEW_TRACES_PER_BATCH = 128
+MAX_FRAMES_PER_BATCH = 64
+MAX_PIXELS_PER_BATCH = 20_000_000
+
+MIN_SCORE_WITHOUT_CHANGE = 0.8  # a better proposal is traced even where nothing has changed
+MIN_CONFIDENCE_OF_NEW_DROP = 0.7  # a less confident one does not explain the change around it
+MIN_SHARE_OF_BUSY_LEVEL = 0.25  # a level with this share of the new droplets' area goes first
 
 
 def segment(segmenter: Segmenter, pyramids: Iterator[Pyramid]) -> Iterator[Segmentation]:
+    """Yield a segmentation for each frame of a movie, reading ahead by one batch."""
     batch = [next(pyramids)]
-    follower = Follower(segmenter, batch[0])
-    most = max(BATCH_PIXELS // math.prod(batch[0].shape), 1)
+    scheduler = Scheduler(segmenter, batch[0])
+    fit_in_memory = max(MAX_PIXELS_PER_BATCH // math.prod(batch[0].shape), 1)
     while batch:
-        yield from follower.see(batch)
-        filled = max(follower.examined / FRAMES_PER_BATCH, follower.traced / TRACES_PER_BATCH, 0.5)
-        size = min(math.ceil(len(batch) / filled), most, 4 * FRAMES_PER_BATCH)
+        yield from scheduler.segment(batch)
+        load = max(
+            scheduler.examined_frames / EXAMINED_FRAMES_PER_BATCH,
+            scheduler.new_traces / NEW_TRACES_PER_BATCH,
+            0.5,  # so that the size at most doubles
+        )
+        size = min(math.ceil(len(batch) / load), fit_in_memory, MAX_FRAMES_PER_BATCH)
         batch = list(islice(pyramids, size))
 
 
-class Follower:
-    """Takes frames of the size of the `first`, in order."""
+class Scheduler:
+    """Segments batches of consecutive frames, which are all of the size of the `first`."""
 
     def __init__(self, segmenter: Segmenter, first: Pyramid) -> None:
-        self._segmenter = self._expert = segmenter
+        self._segmenter = segmenter
+        self._model = segmenter  # the shipped or the fine-tuned networks, chosen at key frames
         self._background = Background(first)
-        self._memory = Memory(first)
-        self._ledger = Ledger(first)
-        self._usage = np.zeros(len(first.levels))  # the area lately found at each level
-        self._since_key = KEY_INTERVAL
-        self._shown: tuple[Pyramid, Traces] | None = None  # the last frame that was examined
-        self._repeats = 0
-        self.examined = self.traced = 0  # frames and droplets, in the last batch
+        self._known = KnownDroplets(first)
+        self._pending = PendingChange(first)
+        self._recent_area = np.zeros(len(first.levels))  # of the droplets found at each level
+        self._frames_since_key = KEY_FRAME_INTERVAL
+        self._last_examined: Pyramid | None = None
+        self._last_traces = Traces.none()
+        self._skipped_repeats = 0
+        self.examined_frames = 0  # in the last batch
+        self.new_traces = 0  # in the last batch
 
-    def see(self, batch: Sequence[Pyramid]) -> list[Segmentation]:
-        """A frame that repeats a picture keeps the traces before it, and refines them anew."""
-        shown, traces = self._shown or (None, Traces.none())
-        differing = []
-        for pyramid in batch:
-            self._repeats += 1
-            if shown is None or self._repeats > MOST_REPEATS or differs(pyramid, shown):
-                differing.append(shown := pyramid)
-                self._repeats = 0
-        self.examined, self.traced = len(differing), 0
-        sighted = dict(zip(differing, self._examine(differing) if differing else [], strict=True))
+    def segment(self, batch: Sequence[Pyramid]) -> list[Segmentation]:
+        """Segment each frame. One that repeats a picture only refines the last traces again."""
+        distinct = self._without_repeats(batch)
+        self.examined_frames = len(distinct)
+        self.new_traces = 0
+        examined = dict(zip(distinct, self._examine(distinct), strict=True)) if distinct else {}
         found = []
         for pyramid in batch:
-            if pyramid in sighted:
-                traces, refined, _ = sighted[pyramid]
-                traces.slot = np.zeros(len(traces), int)
-                self._shown = pyramid, traces
+            if pyramid in examined:
+                traces, refined, _ = examined[pyramid]
+                traces.batch_index = np.zeros(len(traces), int)
+                self._last_examined, self._last_traces = pyramid, traces
             else:
+                traces = self._last_traces
                 refined = refine(traces, [pyramid])
-            found.append(pipeline.finished(refined.outlines, traces, pyramid, self._expert))
+            found.append(pipeline.finalise(refined.outlines, traces, pyramid, self._model))
         return found
 
-    def _examine(self, batch: Sequence[Pyramid]) -> list[Sighted]:
-        changes = [self._background.compare(pyramid) for pyramid in batch]
-        known, suspects = self._memory.follow(batch, changes)
-        renewed = known.followed.origin[self._account(changes, known.traces, known.followed)]
-        keys = self._keys(changes)
-        if keys:
-            self._expert = expert_for(self._segmenter, batch[keys[-1]])
-            known = known.take(~np.isin(known.traces.slot, keys))
-        found = self._search(batch, changes, keys, known.traces, suspects)
-        sighted = self._settled(batch, known, found)
+    def _without_repeats(self, batch: Sequence[Pyramid]) -> list[Pyramid]:
+        last = self._last_examined
+        distinct = []
+        for pyramid in batch:
+            overdue = self._skipped_repeats >= MAX_SKIPPED_REPEATS
+            if last is None or overdue or differs(pyramid, last):
+                distinct.append(pyramid)
+                last = pyramid
+                self._skipped_repeats = 0
+            else:
+                self._skipped_repeats += 1
+        return distinct
 
-        bounds = np.searchsorted(sighted.traces.slot, range(len(batch) + 1)).tolist()
-        frames = [sighted.take(slice(*bounds[slot : slot + 2])) for slot in range(len(batch))]
-        for own, change in zip(frames, changes, strict=True):
-            self._background.learn(change, own.traces.outlines, change is not changes[-1])
-        self._memory.keep(frames[-1], renewed, batch[-1], changes[-1])
+    def _examine(self, batch: Sequence[Pyramid]) -> list[Detections]:
+        """Follow the known droplets and search for new ones. Returns those of each frame."""
+        changes = [self._background.compare(pyramid) for pyramid in batch]
+        followed, doubtful = self._known.follow(batch, changes)
+        holds_something_new = self._explain(changes, followed.traces, followed.origins)
+        in_last_frame = followed.traces.batch_index == len(batch) - 1
+        searched_inside = followed.origins.row[holds_something_new & in_last_frame]
+        key_frames = self._key_frames(changes)
+        if key_frames:
+            self._model = model_for(self._segmenter, batch[key_frames[-1]])
+            followed = followed.take(~np.isin(followed.traces.batch_index, key_frames))
+        found = self._search(batch, changes, key_frames, followed.traces, doubtful)
+        detections = self._merge(batch, followed, found)
+
+        bounds = np.searchsorted(detections.traces.batch_index, range(len(batch) + 1)).tolist()
+        frames = [detections.take(slice(start, stop)) for start, stop in pairwise(bounds)]
+        for frame, change in zip(frames, changes, strict=True):
+            is_last = change is changes[-1]
+            self._background.update(change, frame.traces.outlines, only_unseen=not is_last)
+        self._known.update(frames[-1], searched_inside, batch[-1], changes[-1])
         return frames
 
-    def _account(self, changes: Sequence[Change], traces: Traces, followed: Followed) -> np.ndarray:
-        """Clear what the traces explain. Returns which in the last frame hold something new."""
-        holding = np.zeros(len(traces), bool)
-        for slot, change in enumerate(changes):
-            if change.unexplained.any() and (own := traces.slot == slot).any():
-                holding[own] = self._memory.account(change, traces[own], followed[own])
-        return holding & (traces.slot == len(changes) - 1)
+    def _explain(self, changes: Sequence[Change], traces: Traces, origins: Origins) -> np.ndarray:
+        """Clear the cells that the traces explain. Returns which traces hold something new."""
+        holds_something_new = np.zeros(len(traces), bool)
+        for index, change in enumerate(changes):
+            rows = traces.batch_index == index
+            if rows.any() and change.unexplained.any():
+                holds_something_new[rows] = self._known.explain(change, traces[rows], origins[rows])
+        return holds_something_new
 
-    def _keys(self, changes: Sequence[Change]) -> list[int]:
-        """The frames to search in full, as if they were alone."""
+    def _key_frames(self, changes: Sequence[Change]) -> list[int]:
+        """The batch indices of the frames to search in full."""
         keys = [
-            slot
-            for slot, change in enumerate(changes)
-            if np.count_nonzero(change.unexplained) > ALL_NEW * change.unexplained.size
+            index
+            for index, change in enumerate(changes)
+            if np.count_nonzero(change.unexplained) > KEY_FRAME_CHANGE * change.unexplained.size
         ]
-        self._since_key += len(changes)
-        if self._since_key >= KEY_INTERVAL or len(changes) - 1 in keys:
-            self._since_key = 0
-            return sorted({*keys, len(changes) - 1})
+        # Only the last frame is remembered, so only a key frame there restarts the interval.
+        last = len(changes) - 1
+        self._frames_since_key += len(changes)
+        if self._frames_since_key >= KEY_FRAME_INTERVAL or last in keys:
+            self._frames_since_key = 0
+            return sorted({*keys, last})
         return keys
 
     def _search(
         self,
         batch: Sequence[Pyramid],
         changes: Sequence[Change],
-        keys: list[int],
-        known: Traces,
-        suspects: Traces,
+        key_frames: list[int],
+        followed: Traces,
+        doubtful: Traces,
     ) -> Traces:
-        def windows(levels: np.ndarray, around: Traces) -> Iterator[Window]:
-            chosen = np.flatnonzero(levels).tolist()
-            for slot, change in enumerate(changes):
-                if slot not in keys:
-                    own = around.ellipses[around.slot == slot]
-                    yield from self._ledger.windows(slot, change.unexplained, chosen, own)
+        """Run the networks on the key frames, the doubtful droplets and the unexplained change."""
 
-        def sift(settled: Traces, proposals: Proposals) -> Proposals:
-            """A window also shows much that is as it was."""
-            proposals = proposals[~proposals.repeating(settled.proposals)]
-            wanted = np.isin(proposals.slot, keys) | (proposals.score > LIKELY)
-            for slot in set(proposals.slot.tolist()) - set(keys):
-                own = (proposals.slot == slot) & ~wanted
-                wanted[own] = touch(changes[slot], proposals.ellipses[own])
-            return proposals[wanted | proposals.repeating(suspects.proposals)]
+        def windows_over_change(use_level: np.ndarray, also_around: Traces) -> Iterator[Window]:
+            levels = np.flatnonzero(use_level).tolist()
+            for index, change in enumerate(changes):
+                if index not in key_frames:
+                    drops = also_around.ellipses[also_around.batch_index == index]
+                    yield from self._pending.windows(index, change.unexplained, levels, drops)
 
-        in_use = self._usage > IN_USE * self._usage.sum()
-        wanted = [window for slot in keys for window in everywhere(batch[slot], slot)]
-        wanted += windows(in_use, suspects)
-        first = search(self._expert, batch, wanted, partial(sift, known))
-        sure = first[first.confidence > SURE]
-        self._account(changes, sure, Followed.just_found(len(sure)))
-        wanted = list(windows(~in_use, Traces.none()))
-        if not wanted:
+        def worth_tracing(outlined: Traces, proposals: Proposals) -> Proposals:
+            """Leave out what a window shows that is already outlined, or has not changed."""
+            proposals = proposals[~proposals.duplicates(outlined.proposals)]
+            wanted = np.isin(proposals.batch_index, key_frames)
+            wanted |= proposals.score > MIN_SCORE_WITHOUT_CHANGE
+            for index in set(proposals.batch_index.tolist()) - set(key_frames):
+                rows = (proposals.batch_index == index) & ~wanted
+                wanted[rows] = touches_change(changes[index], proposals.ellipses[rows])
+            return proposals[wanted | proposals.duplicates(doubtful.proposals)]
+
+        is_busy = self._recent_area > MIN_SHARE_OF_BUSY_LEVEL * self._recent_area.sum()
+        windows = [window for index in key_frames for window in full_windows(batch[index], index)]
+        windows += windows_over_change(is_busy, doubtful)
+        first = search(self._model, batch, windows, partial(worth_tracing, followed))
+        confident = first[first.confidence > MIN_CONFIDENCE_OF_NEW_DROP]
+        self._explain(changes, confident, Origins.just_found(len(confident)))
+
+        windows = list(windows_over_change(~is_busy, Traces.none()))
+        if not windows:
             return first
-        sift_further = partial(sift, Traces.join([known, sure]))
-        return Traces.join([first, search(self._expert, batch, wanted, sift_further)])
+        outlined = Traces.join([followed, confident])
+        second = search(self._model, batch, windows, partial(worth_tracing, outlined))
+        return Traces.join([first, second])
 
-    def _settled(self, batch: Sequence[Pyramid], known: Sighted, found: Traces) -> Sighted:
-        """One refined outline for each droplet, in order of frame."""
-        traces = Traces.join([known.traces, found])
-        rows = pipeline.winners(traces, batch[0].shape)
-        new = rows >= len(known.traces)
-        self.traced = int(new.sum())
-        if not self.traced:
-            return known.take(rows)
-        fresh = traces[rows[new]]
-        levels = finder_grid.level_for(np.exp(fresh.ellipses[:, 2])).clip(max=len(self._usage) - 1)
-        area = np.bincount(levels, np.exp(2 * fresh.ellipses[:, 2]), len(self._usage))
-        self._usage = 0.8 * self._usage + area
-        rows[new] = len(known.traces) + np.arange(len(fresh))
-        return Sighted(
-            Traces.join([known.traces, fresh]),
-            Refined.join([known.refined, refine(fresh, batch)]),
-            Followed.join([known.followed, Followed.just_found(len(fresh))]),
+    def _merge(self, batch: Sequence[Pyramid], followed: Detections, found: Traces) -> Detections:
+        """Keep one detection for each droplet, in order of frame, and refine the new ones."""
+        traces = Traces.join([followed.traces, found])
+        rows = pipeline.best_per_drop(traces, batch[0].shape)
+        is_new = rows >= len(followed.traces)
+        self.new_traces = int(is_new.sum())
+        if not self.new_traces:
+            return followed.take(rows)
+        new = traces[rows[is_new]]
+        self._count_area(new.ellipses[:, 2])
+        rows[is_new] = len(followed.traces) + np.arange(len(new))
+        return Detections(
+            Traces.join([followed.traces, new]),
+            Refined.join([followed.refined, refine(new, batch)]),
+            Origins.join([followed.origins, Origins.just_found(len(new))]),
         ).take(rows)
+
+    def _count_area(self, log_radius: np.ndarray) -> None:
+        """Add new droplets to each level's recent area, which decays exponentially."""
+        level_count = len(self._recent_area)
+        levels = finder_grid.level_for(np.exp(log_radius)).clip(max=level_count - 1)
+        area = np.bincount(levels, np.exp(2 * log_radius), level_count)
+        self._recent_area = 0.8 * self._recent_area + area

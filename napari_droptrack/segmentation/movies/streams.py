@@ -1,9 +1,9 @@
-"""Segment pictures as they come, when nothing is known of the next."""
+"""Segment the pictures of a live camera one at a time, with no reading ahead."""
 
 import numpy as np
 
 from napari_droptrack.segmentation.colour import SteadyAxis
-from napari_droptrack.segmentation.movies.scheduler import Follower
+from napari_droptrack.segmentation.movies.scheduler import Scheduler
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
@@ -13,15 +13,16 @@ class Stream:
     def __init__(self, segmenter: Segmenter) -> None:
         self._segmenter = segmenter
         self._axis_for = SteadyAxis()
-        self._follower: Follower | None = None
+        self._scheduler: Scheduler | None = None
         self._shape: tuple[int, ...] = ()
         self.moved = False  # whether the last picture differed from the one before
 
     def see(self, picture: np.ndarray) -> Segmentation:
+        """Segment the next picture. One of another size starts the stream afresh."""
         pyramid = Pyramid.of(picture, self._axis_for(picture))
-        if self._follower is None or pyramid.shape != self._shape:
-            self._follower = Follower(self._segmenter, pyramid)
+        if self._scheduler is None or pyramid.shape != self._shape:
+            self._scheduler = Scheduler(self._segmenter, pyramid)
             self._shape = pyramid.shape
-        (found,) = self._follower.see([pyramid])
-        self.moved = self._follower.examined > 0
+        (found,) = self._scheduler.segment([pyramid])
+        self.moved = self._scheduler.examined_frames > 0
         return found

@@ -1,6 +1,8 @@
-"""Find a known droplet again by its look: the brightness at probes on either side of its rim.
+"""Find a known droplet again by template matching, with normalised cross-correlation.
 
-There is a look at each of three levels of the pyramid, from coarse to fine.
+A template is the picture's values at probes on either side of the droplet's rim. A droplet has one
+for each of three stages, which go from a coarse level of the pyramid to a fine one. Shifts are
+complex numbers, x + iy.
 """
 
 import numpy as np
@@ -10,145 +12,42 @@ from napari_droptrack.segmentation.pyramid import Packed, bilinear, level_of
 from napari_droptrack.support.compiling import compiled, ranked
 
 STAGES = 3
+MIN_COARSE_HALF_WIDTH_PX = 4.0  # the first stage uses the last level where a droplet is this large
 RAYS = 32
-DEPTHS = (-2.4, -1.4, -0.5, 0.5)  # px of a level, outward; any further lies the neighbour
-PROBES = RAYS * len(DEPTHS)
-STRETCH = 5  # rays, most of which must change: fewer are the touch of a neighbour
-COARSEST = 4.0  # px: the least half-width that a droplet keeps at the first stage
-REACHES = (0.0, 0.9, 2.5)  # half-widths around the prediction, scanned in turn
-SCAN_STEPS = 10  # to either side
-IN_VIEW = 0.4  # the share of a look that the picture must still show
-CLOSE = 0.25  # misfit that needs no further search
-LOST = 0.6  # misfit that is no match at all
+# Each ray has probes this far outward, in a level's pixels. Further out they would see a neighbour.
+PROBE_OFFSETS_PX = (-2.4, -1.4, -0.5, 0.5)
+PROBES_PER_RAY = len(PROBE_OFFSETS_PX)
+PROBES = RAYS * PROBES_PER_RAY
+MIN_PROBES_IN_VIEW = 0.4  # with a smaller share of its probes in the picture, nothing matches
+
+SEARCH_HALF_WIDTHS = (0.0, 0.9, 2.5)  # the search widens to these distances from the prediction
+MAX_GRID_STEPS = 10  # a grid search takes at most this many steps to either side
+GOOD_MISFIT = 0.25  # a match with a smaller misfit ends the search
+MAX_MISFIT = 0.6  # a droplet whose best match has a larger misfit is lost
+RAYS_PER_ARC = 5  # most rays of an arc must change, since a neighbour's touch changes one or two
 
 
 @compiled
-def _level(packed: Packed, half_width: float, stage: int) -> int:
-    coarsest = min(int(np.log2(max(half_width / COARSEST, 1))), len(packed[2]) - 1)
-    return max(coarsest - stage, 0)
-
-
-@compiled
-def _probes(outline: np.ndarray, level: int) -> np.ndarray:
-    """In the pixels of that level."""
-    probes = np.empty((PROBES, 2))
-    for ray in range(RAYS):
-        point = ray * len(outline) // RAYS
-        for axis, outward in enumerate(normal_at(outline, point)):
-            for index, depth in enumerate(DEPTHS):
-                on_rim = (outline[point, axis] + 0.5) / (1 << level) - 0.5
-                probes[ray * len(DEPTHS) + index, axis] = on_rim + depth * outward
-    return probes
-
-
-@compiled
-def _read(image: np.ndarray, y: float, x: float) -> float:
-    in_view = -0.5 <= y <= image.shape[0] - 0.5 and -0.5 <= x <= image.shape[1] - 0.5
-    return bilinear(image, y, x) if in_view else np.nan
-
-
-@compiled
-def looks_of(packed: Packed, outlines: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
-    """(n, STAGES, PROBES), and NaN out of view."""
-    looks = np.empty((len(outlines), STAGES, PROBES))
+def sample(packed: Packed, outlines: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
+    """The (n, STAGES, PROBES) templates of these droplets, with NaN for probes out of view."""
+    templates = np.empty((len(outlines), STAGES, PROBES))
     for index in range(len(outlines)):
         for stage in range(STAGES):
             level = _level(packed, half_widths[index], stage)
             image = level_of(packed, level)
             for probe, (y, x) in enumerate(_probes(outlines[index], level)):
-                looks[index, stage, probe] = _read(image, y, x)
-    return looks
+                templates[index, stage, probe] = _read(image, y, x)
+    return templates
 
 
 @compiled
-def _misfit(
-    image: np.ndarray, probes: np.ndarray, look: np.ndarray, at: complex, step: int
-) -> float:
-    """One less the correlation, on every `step`th probe, with the droplet moved by `at`."""
-    count = a = b = aa = bb = ab = 0.0
-    for probe in range(0, PROBES, step):
-        was = look[probe]
-        now = _read(image, probes[probe, 0] + at.imag, probes[probe, 1] + at.real)
-        if was == was and now == now:
-            count += 1
-            a += was
-            b += now
-            aa += was * was
-            bb += now * now
-            ab += was * now
-    spread = (count * aa - a * a) * (count * bb - b * b)
-    if count * step < IN_VIEW * PROBES or not spread > 0:
-        return 2.0
-    return 1 - (count * ab - a * b) / np.sqrt(spread)
-
-
-@compiled
-def _polished(image: np.ndarray, probes: np.ndarray, look: np.ndarray, at: complex) -> complex:
-    """Downhill, by parabolas along each axis."""
-    for _ in range(4):
-        here = _misfit(image, probes, look, at, 1)
-        move = 0j
-        for axis in (0.5 + 0j, 0.5j):
-            less = _misfit(image, probes, look, at - axis, 1)
-            more = _misfit(image, probes, look, at + axis, 1)
-            bend = max(less + more - 2 * here, abs(less - more) / 4) + 1e-12
-            move += axis * (less - more) / (2 * bend)
-        at += move
-        if abs(move) < 0.3:
-            break
-    return at
-
-
-@compiled
-def _scanned(
-    image: np.ndarray, probes: np.ndarray, look: np.ndarray, at: complex, reach: float
-) -> complex:
-    """The best place within `reach`. Among equals, as in a train, the nearest."""
-    best, least = at, np.inf
-    count = min(int(reach) + 1, SCAN_STEPS)
-    for row in range(-count, count + 1):
-        for column in range(-count, count + 1):
-            away = reach / count * complex(column, row)
-            cost = 0.15 * np.sqrt(row * row + column * column) / count
-            if cost < least:
-                cost += _misfit(image, probes, look, at + away, 3)
-                if cost < least:
-                    best, least = at + away, cost
-    return best
-
-
-@compiled
-def _worst_stretch(image: np.ndarray, probes: np.ndarray, look: np.ndarray, at: complex) -> float:
-    """How much the most altered stretch of the rim has changed, as a share of its contrast."""
-    both = np.empty((2, PROBES))
-    for probe in range(PROBES):
-        now = _read(image, probes[probe, 0] + at.imag, probes[probe, 1] + at.real)
-        both[0, probe], both[1, probe] = look[probe] + 0 * now, now + 0 * look[probe]
-    spreads = np.empty(2)
-    for row in range(2):
-        mean = np.nanmean(both[row])
-        spreads[row] = np.nanstd(both[row])
-        for probe in range(PROBES):
-            value = (both[row, probe] - mean) / spreads[row]
-            both[row, probe] = value if value == value else 0
-    worst = np.log(spreads[1] / spreads[0]) ** 2  # a droplet that fades has changed too
-    altered = np.empty(RAYS + STRETCH)
-    for ray in range(len(altered)):
-        residue = contrast = 0.0
-        for depth in range(len(DEPTHS)):
-            was, now = both[:, ray % RAYS * len(DEPTHS) + depth]
-            residue += (was - now) ** 2
-            contrast += was**2 + 0.25
-        altered[ray] = residue / contrast
-    for ray in range(RAYS):
-        worst = max(worst, ranked(altered[ray : ray + STRETCH], STRETCH // 2))
-    return worst
-
-
-@compiled
-def is_in_place(packed: Packed, outline: np.ndarray, half_width: float, looks: np.ndarray) -> bool:
+def is_in_place(
+    packed: Packed, outline: np.ndarray, half_width: float, templates: np.ndarray
+) -> bool:
+    """Whether a droplet's finest template still matches fairly well without any shift."""
     level = _level(packed, half_width, STAGES - 1)
-    return _misfit(level_of(packed, level), _probes(outline, level), looks[-1], 0j, 1) < 2 * CLOSE
+    misfit = _misfit(level_of(packed, level), _probes(outline, level), templates[-1], 0j, 1)
+    return misfit < 2 * GOOD_MISFIT
 
 
 @compiled
@@ -156,36 +55,163 @@ def locate(
     packed: Packed,
     outline: np.ndarray,
     half_width: float,
-    looks: np.ndarray,
-    last: complex,
-    step: complex,
+    templates: np.ndarray,
+    last_shift: complex,
+    velocity: complex,
 ) -> tuple[complex, float]:
-    """How far the droplet now is from its outline, and how much it has altered: inf if it is lost.
+    """A droplet's shift from its outline, and how much its rim has changed: inf if it is lost.
 
-    It was `last` from its outline, and may have gone a `step` further.
+    The search starts from its shift in the frame before, with or without a step at its velocity.
     """
     coarsest, finest = _level(packed, half_width, 0), _level(packed, half_width, STAGES - 1)
-    rough, rough_probes = level_of(packed, coarsest), _probes(outline, coarsest)
+    coarse, coarse_probes = level_of(packed, coarsest), _probes(outline, coarsest)
     scale = float(1 << coarsest)
-    staying = _misfit(rough, rough_probes, looks[0], last / scale, 1)
-    going = _misfit(rough, rough_probes, looks[0], (last + step) / scale, 1)
-    best, least, altered = last, LOST, np.inf
-    for reach in REACHES:
-        at = (last + step if reach or going < staying else last) / scale
-        if reach:
-            at = _scanned(rough, rough_probes, looks[0], at, reach * half_width / scale)
-        elif min(staying, going) > 1.5 * LOST:
+    predicted = last_shift + velocity
+    misfit_at_rest = _misfit(coarse, coarse_probes, templates[0], last_shift / scale, 1)
+    misfit_moving = _misfit(coarse, coarse_probes, templates[0], predicted / scale, 1)
+    best_shift, best_misfit, rim_change = last_shift, MAX_MISFIT, np.inf
+    for reach in SEARCH_HALF_WIDTHS:
+        shift = (predicted if reach > 0 or misfit_moving < misfit_at_rest else last_shift) / scale
+        if reach > 0:
+            reach_px = reach * half_width / scale
+            shift = _grid_search(coarse, coarse_probes, templates[0], shift, reach_px)
+        elif min(misfit_at_rest, misfit_moving) > 1.5 * MAX_MISFIT:
             continue
-        image, probes, look = rough, rough_probes, looks[0]
-        at = _polished(image, probes, look, at)
+        image, probes, template = coarse, coarse_probes, templates[0]
+        shift = _descend(image, probes, template, shift)
         for level in range(coarsest - 1, finest - 1, -1):
             image, probes = level_of(packed, level), _probes(outline, level)
-            look = looks[coarsest - level]
-            at = _polished(image, probes, look, 2 * at)
-        misfit = _misfit(image, probes, look, at, 1)
-        if misfit < least:
-            best, least = at * (1 << finest), misfit
-            altered = _worst_stretch(image, probes, look, at)
-        if least < CLOSE:
+            template = templates[coarsest - level]
+            shift = _descend(image, probes, template, 2 * shift)
+        misfit = _misfit(image, probes, template, shift, 1)
+        if misfit < best_misfit:
+            best_shift, best_misfit = shift * (1 << finest), misfit
+            rim_change = _rim_change(image, probes, template, shift)
+        if best_misfit < GOOD_MISFIT:
             break
-    return best, altered
+    return best_shift, rim_change
+
+
+@compiled
+def _level(packed: Packed, half_width: float, stage: int) -> int:
+    """The pyramid level of a droplet's template at one stage."""
+    top_level = len(packed[2]) - 1
+    coarsest = min(int(np.log2(max(half_width / MIN_COARSE_HALF_WIDTH_PX, 1))), top_level)
+    return max(coarsest - stage, 0)
+
+
+@compiled
+def _probes(outline: np.ndarray, level: int) -> np.ndarray:
+    """The (PROBES, 2) positions of an outline's probes, in the pixels of a level."""
+    probes = np.empty((PROBES, 2))
+    for ray in range(RAYS):
+        point = ray * len(outline) // RAYS
+        for axis, outward in enumerate(normal_at(outline, point)):
+            for index, offset in enumerate(PROBE_OFFSETS_PX):
+                on_rim = (outline[point, axis] + 0.5) / (1 << level) - 0.5
+                probes[ray * PROBES_PER_RAY + index, axis] = on_rim + offset * outward
+    return probes
+
+
+@compiled
+def _read(image: np.ndarray, y: float, x: float) -> float:
+    """The interpolated value at a point, or NaN outside the image."""
+    in_view = -0.5 <= y <= image.shape[0] - 0.5 and -0.5 <= x <= image.shape[1] - 0.5
+    return bilinear(image, y, x) if in_view else np.nan
+
+
+@compiled
+def _misfit(
+    image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex, step: int
+) -> float:
+    """1 minus the normalised cross-correlation at this shift, using every `step`th probe."""
+    count = a = b = aa = bb = ab = 0.0  # sums over the template (a) and the image (b)
+    for probe in range(0, PROBES, step):
+        before = template[probe]
+        now = _read(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
+        if not (np.isnan(before) or np.isnan(now)):
+            count += 1
+            a += before
+            b += now
+            aa += before * before
+            bb += now * now
+            ab += before * now
+    variances = (count * aa - a * a) * (count * bb - b * b)
+    if count * step < MIN_PROBES_IN_VIEW * PROBES or not variances > 0:
+        return 2.0  # the worst possible
+    return 1 - (count * ab - a * b) / np.sqrt(variances)
+
+
+@compiled
+def _descend(
+    image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex
+) -> complex:
+    """Move to a nearby minimum of the misfit, by repeated parabolic interpolation in x and y."""
+    for _ in range(4):
+        here = _misfit(image, probes, template, shift, 1)
+        move = 0j
+        for step in (0.5 + 0j, 0.5j):
+            behind = _misfit(image, probes, template, shift - step, 1)
+            ahead = _misfit(image, probes, template, shift + step, 1)
+            # The floor on the curvature limits a move to two steps.
+            curvature = max(behind + ahead - 2 * here, abs(behind - ahead) / 4) + 1e-12
+            move += step * (behind - ahead) / (2 * curvature)
+        shift += move
+        if abs(move) < 0.3:
+            break
+    return shift
+
+
+@compiled
+def _grid_search(
+    image: np.ndarray, probes: np.ndarray, template: np.ndarray, centre: complex, reach: float
+) -> complex:
+    """The best shift within `reach` of the centre.
+
+    Distance has a small cost, so that among equal droplets, as in a train, the nearest wins.
+    """
+    best_shift, best_cost = centre, np.inf
+    steps = min(int(reach) + 1, MAX_GRID_STEPS)
+    for row in range(-steps, steps + 1):
+        for column in range(-steps, steps + 1):
+            offset = reach / steps * complex(column, row)
+            cost = 0.15 * np.sqrt(row * row + column * column) / steps
+            if cost < best_cost:
+                cost += _misfit(image, probes, template, centre + offset, 3)
+                if cost < best_cost:
+                    best_shift, best_cost = centre + offset, cost
+    return best_shift
+
+
+@compiled
+def _rim_change(
+    image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex
+) -> float:
+    """The squared change of the most changed arc of the rim, as a share of its contrast."""
+    values = np.empty((2, PROBES))  # those of the template, and those of the image
+    for probe in range(PROBES):
+        now = _read(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
+        if np.isnan(template[probe]) or np.isnan(now):
+            values[0, probe] = values[1, probe] = np.nan
+        else:
+            values[0, probe], values[1, probe] = template[probe], now
+    deviations = np.empty(2)
+    for row in range(2):
+        mean = np.nanmean(values[row])
+        deviations[row] = np.nanstd(values[row])
+        for probe in range(PROBES):
+            z_score = (values[row, probe] - mean) / deviations[row]
+            values[row, probe] = 0 if np.isnan(z_score) else z_score
+    worst = np.log(deviations[1] / deviations[0]) ** 2  # a droplet that fades has changed too
+    per_ray = np.empty(RAYS + RAYS_PER_ARC)  # it wraps around, for the arcs that span the start
+    for ray in range(len(per_ray)):
+        residual = contrast = 0.0
+        for index in range(PROBES_PER_RAY):
+            before, now = values[:, ray % RAYS * PROBES_PER_RAY + index]
+            residual += (before - now) ** 2
+            contrast += before**2 + 0.25
+        per_ray[ray] = residual / contrast
+    for ray in range(RAYS):
+        median = ranked(per_ray[ray : ray + RAYS_PER_ARC], RAYS_PER_ARC // 2)
+        worst = max(worst, median)
+    return worst

@@ -1,118 +1,144 @@
-"""From changed cells to the few rectangles that the finder must search."""
+"""Cover the changed cells of a frame with the few rectangles that the finder must search.
 
+Each pyramid level is divided into blocks. A box is (top, left, bottom, right) in those blocks.
+"""
+
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.movies.change import CELL
+from napari_droptrack.segmentation.movies.change import CELL_PX
 from napari_droptrack.segmentation.networks import finder_grid
-from napari_droptrack.segmentation.networks.architecture import MULTIPLE
+from napari_droptrack.segmentation.networks.architecture import SIDE_MULTIPLE_PX
 from napari_droptrack.segmentation.networks.finding import Window
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.compiling import compiled
 
-BLOCK = 8  # px of a level; a window has one of context around the change
-HALF_A_RIM = 5  # the cells that a level's smallest droplet changes; it doubles with each level
-FIXED_COST = 16  # of a window, in blocks
+BLOCK_PX = 8  # in the pixels of each level; a window has a margin of one block around the change
+# Half the rim of a level's smallest droplet changes this many cells, times 2 ** level.
+MIN_CHANGED_CELLS = 5
+WINDOW_OVERHEAD_BLOCKS = 16  # a window's fixed cost equals that of searching this many blocks
 
 
-class Ledger:
-    """The change that each level has yet to search. It adds up, as when a droplet fades in."""
+class PendingChange:
+    """Counts the changed cells in each block since that block was last searched.
+
+    Small changes add up from frame to frame, so a droplet that fades in is found too.
+    """
 
     def __init__(self, first: Pyramid) -> None:
         self._shapes = [level.shape for level in first.levels]
-        self._owed = [np.zeros([-(-side // BLOCK) for side in s], int) for s in self._shapes]
+        self._counts = [
+            np.zeros([math.ceil(side / BLOCK_PX) for side in shape], int) for shape in self._shapes
+        ]
 
     def windows(
-        self, slot: int, changed: np.ndarray, levels: Iterable[int], suspects: np.ndarray
+        self, batch_index: int, changed: np.ndarray, levels: Iterable[int], doubtful: np.ndarray
     ) -> Iterator[Window]:
-        """Over the change at these levels, and over each suspect ellipse at its own."""
+        """Add one frame's `changed` cells at these levels, and yield the windows now due.
+
+        Each `doubtful` ellipse is covered too, at the level that suits its size.
+        """
         cells = np.flatnonzero(changed)
-        boxes = _boxes(suspects, len(self._shapes)) if len(suspects) else np.empty((0, 5), int)
         levels = set(levels) if len(cells) else set()
-        for level in sorted(levels | set(boxes[:, 0].tolist())):
-            own = cells if level in levels else cells[:0]
-            wanted = _due(own, changed.shape[1], self._owed[level], level, boxes)
+        required = _boxes_around(doubtful, len(self._shapes))
+        for level in sorted(levels | set(required[:, 0].tolist())):
+            new_cells = cells if level in levels else cells[:0]
+            boxes = _due_boxes(new_cells, changed.shape[1], self._counts[level], level, required)
             height, width = self._shapes[level]
-            for top, left, bottom, right in _merged(wanted).tolist():
-                top, bottom = _span(BLOCK * top, BLOCK * bottom, height)
-                left, right = _span(BLOCK * left, BLOCK * right, width)
-                yield Window(slot, level, top, left, bottom, right)
+            for top, left, bottom, right in _merged(boxes).tolist():
+                top, bottom = _standard_span(BLOCK_PX * top, BLOCK_PX * bottom, height)
+                left, right = _standard_span(BLOCK_PX * left, BLOCK_PX * right, width)
+                yield Window(batch_index, level, top, left, bottom, right)
 
 
-def _boxes(drops: np.ndarray, depth: int) -> np.ndarray:
-    """Rows of (level, top, left, bottom, right), in that level's blocks."""
-    level = finder_grid.level_for(np.exp(drops[:, 2:3])).clip(max=depth - 1)
+def _boxes_around(drops: np.ndarray, level_count: int) -> np.ndarray:
+    """A row for each ellipse: the level that suits its size, and a box around it at that level."""
+    if len(drops) == 0:
+        return np.empty((0, 5), int)
+    level = finder_grid.level_for(np.exp(drops[:, 2:3])).clip(max=level_count - 1)
     reach = ellipses.half_sides(drops)
-    corners = np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / (BLOCK << level)
+    corners = np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / (BLOCK_PX * 2**level)
     return np.hstack([level, np.rint(corners).astype(int) + np.array([-1, -1, 1, 1])])
 
 
 @compiled
-def _due(
-    cells: np.ndarray, width: int, owed: np.ndarray, level: int, boxes: np.ndarray
+def _due_boxes(
+    cells: np.ndarray, cells_per_row: int, counts: np.ndarray, level: int, required: np.ndarray
 ) -> np.ndarray:
-    """Books the changed cells. Returns rectangles over the blocks that owe enough, now paid."""
-    side = (BLOCK << level) // CELL
+    """Add the changed cells, which are flat indices, to the `counts` of one level's blocks.
+
+    Returns a box around each block where enough has changed, and resets that block's count.
+    The `required` boxes of this level are appended.
+    """
+    cells_per_block = (BLOCK_PX << level) // CELL_PX
     for cell in cells:
-        owed[cell // width // side, cell % width // side] += 1
-    due = np.zeros(owed.shape, np.bool_)
+        y, x = cell // cells_per_row // cells_per_block, cell % cells_per_row // cells_per_block
+        counts[y, x] += 1
+    due = np.zeros(counts.shape, np.bool_)
     for cell in cells:
-        y, x = cell // width // side, cell % width // side
-        top, bottom = max(y - 1, 0), min(y + 2, owed.shape[0])
-        left, right = max(x - 1, 0), min(x + 2, owed.shape[1])
-        if level == 0 or owed[top:bottom, left:right].sum() >= HALF_A_RIM << level:
+        y, x = cell // cells_per_row // cells_per_block, cell % cells_per_row // cells_per_block
+        top, bottom = max(y - 1, 0), min(y + 2, counts.shape[0])
+        left, right = max(x - 1, 0), min(x + 2, counts.shape[1])
+        if level == 0 or counts[top:bottom, left:right].sum() >= MIN_CHANGED_CELLS << level:
             for near_y in range(top, bottom):
                 for near_x in range(left, right):
-                    due[near_y, near_x] = owed[near_y, near_x] > 0
-    wanted = np.empty((min(owed.size, 9 * len(cells)) + len(boxes), 4), np.int64)
-    count = 0
-    for y in range(owed.shape[0] if len(cells) else 0):
-        for x in range(owed.shape[1]):
-            if due[y, x]:
-                owed[y, x] = 0
-                for side, edge in enumerate((y - 1, x - 1, y + 2, x + 2)):
-                    wanted[count, side] = edge
-                count += 1
-    for box in boxes:
+                    due[near_y, near_x] = counts[near_y, near_x] > 0
+    boxes = np.empty((min(counts.size, 9 * len(cells)) + len(required), 4), np.int64)
+    filled = 0
+    if len(cells):
+        for y in range(counts.shape[0]):
+            for x in range(counts.shape[1]):
+                if due[y, x]:
+                    counts[y, x] = 0
+                    for side, edge in enumerate((y - 1, x - 1, y + 2, x + 2)):
+                        boxes[filled, side] = edge
+                    filled += 1
+    for box in required:
         if box[0] == level:
             for side in range(4):
-                wanted[count, side] = box[side + 1]
-            count += 1
-    return wanted[:count]
+                boxes[filled, side] = box[side + 1]
+            filled += 1
+    return boxes[:filled]
 
 
 @compiled
 def _merged(boxes: np.ndarray) -> np.ndarray:
-    """Joins those that overlap, or that cost less as one. It works in place."""
-    count = 0
+    """Greedily merge the boxes that overlap, or that cost less as one. It overwrites its input."""
+    kept = 0  # the merged boxes so far fill this many rows at the start of the array
     for index in range(len(boxes)):
         top, left, bottom, right = boxes[index]
         other = 0
-        while other < count:
+        while other < kept:
             y, x, end_y, end_x = boxes[other]
-            apart = (bottom - top) * (right - left) + (end_y - y) * (end_x - x) + FIXED_COST
-            as_one = (max(bottom, end_y) - min(top, y)) * (max(right, end_x) - min(left, x))
-            if as_one <= apart or (y < bottom and top < end_y and x < right and left < end_x):
+            areas = (bottom - top) * (right - left) + (end_y - y) * (end_x - x)
+            joint_area = (max(bottom, end_y) - min(top, y)) * (max(right, end_x) - min(left, x))
+            overlap = y < bottom and top < end_y and x < right and left < end_x
+            if overlap or joint_area <= areas + WINDOW_OVERHEAD_BLOCKS:
                 top, left = min(top, y), min(left, x)
                 bottom, right = max(bottom, end_y), max(right, end_x)
-                count -= 1
+                # Remove the other box, and compare the grown one with all the rest again.
+                kept -= 1
                 for side in range(4):
-                    boxes[other, side] = boxes[count, side]
+                    boxes[other, side] = boxes[kept, side]
                 other = 0
             else:
                 other += 1
         for side, edge in enumerate((top, left, bottom, right)):
-            boxes[count, side] = edge
-        count += 1
-    return boxes[:count]
+            boxes[kept, side] = edge
+        kept += 1
+    return boxes[:kept]
 
 
-def _span(start: int, stop: int, side: int) -> tuple[int, int]:
-    """Grown to one of a few lengths, so that windows share batches."""
+def _standard_span(start: int, stop: int, side: int) -> tuple[int, int]:
+    """Grow a range of pixels to one of a few lengths, so that windows can share a finder call."""
     start, stop = max(start, 0), min(stop, side)
-    length = max(stop - start, 2 * MULTIPLE)
-    length += -length % (MULTIPLE if length <= 4 * MULTIPLE else 2 * MULTIPLE)
-    start = max(min((start + stop - length) // 2, side + BLOCK - 1 - length), 0) // BLOCK * BLOCK
+    length = max(stop - start, 2 * SIDE_MULTIPLE_PX)
+    multiple = SIDE_MULTIPLE_PX if length <= 4 * SIDE_MULTIPLE_PX else 2 * SIDE_MULTIPLE_PX
+    length = math.ceil(length / multiple) * multiple
+    centred = (start + stop - length) // 2
+    last_start = side + BLOCK_PX - 1 - length
+    start = max(min(centred, last_start), 0) // BLOCK_PX * BLOCK_PX
     return start, min(start + length, side)

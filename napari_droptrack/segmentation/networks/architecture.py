@@ -1,6 +1,7 @@
-"""The two networks. The finder proposes ellipses; the tracer outlines and judges each one.
+"""The two networks. The finder proposes ellipses; the tracer outlines and scores each one.
 
-Both take two channels: brightness, and 1 where the picture exists.
+Both are small U-Nets, and take two channels: brightness, and 1 where the picture exists.
+The names of their layers are the keys of saved weights, so those must not change.
 """
 
 from typing import Any
@@ -11,12 +12,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-STRIDE = 4  # px per cell of the finder's output
-MULTIPLE = 16  # the finder's input sides are multiples of this
-FIELD = 24  # cells per side of the tracer's output
+STRIDE_PX = 4  # the side of one cell of the finder's output
+SIDE_MULTIPLE_PX = 16  # the sides of the finder's input must be multiples of this
+DEPTH_CELLS = 24  # the side of the tracer's depth map
+SIGNATURE_LENGTH = 65  # 64 features and a radius, as `model_choice` explains
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    """A convolution, batch normalisation and a ReLU."""
     layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -31,7 +34,7 @@ class _Residual(nn.Module):
 
 
 class _Merge(nn.Module):
-    """Carry coarse features up into the finer ones."""
+    """Upsample coarse features, and add them to the fine ones of a skip connection."""
 
     def __init__(self, coarse: int, fine: int) -> None:
         super().__init__()
@@ -43,13 +46,17 @@ class _Merge(nn.Module):
 
 
 def _channels(brightness: Tensor, exists: Tensor) -> Tensor:
+    """The two input channels, with the brightness compressed by asinh."""
     size = brightness.abs()
-    compressed = (size + (size * size + 1).sqrt()).log().copysign(brightness)  # a faster asinh
+    compressed = (
+        (size + (size * size + 1).sqrt()).log().copysign(brightness)
+    )  # torch.asinh is slower
     stacked = torch.stack([(compressed * exists)[:, 0], exists[:, 0]], dim=-1)
     return stacked.permute(0, 3, 1, 2)  # channels-last in memory, which is faster on a CPU
 
 
 def _local_mean(values: Tensor, exists: Tensor) -> Tensor:
+    """The mean over about 40 × 40 px, of the pixels that exist."""
     sums = functional.avg_pool2d(torch.cat([values * exists, exists], dim=1), 8)
     sums = functional.avg_pool2d(functional.pad(sums, (2, 2, 2, 2)), 5, 1)
     mean = sums[:, :1] / (sums[:, 1:] + 1e-6)
@@ -57,7 +64,7 @@ def _local_mean(values: Tensor, exists: Tensor) -> Tensor:
 
 
 class Finder(nn.Module):
-    """Per cell: the logit that a drop is centred near, and that drop's ellipse."""
+    """Gives, per cell, the logit that a drop is centred nearby and that drop's ellipse."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,20 +80,28 @@ class Finder(nn.Module):
     def forward(self, tiles: Tensor) -> Tensor:
         brightness = tiles[:, :1]
         exists = tiles[:, 1:]
+        # Local contrast normalisation makes uneven lighting harmless.
         detail = brightness - _local_mean(brightness, exists)
-        fine = self.fine(_channels(detail / (_local_mean(detail.abs(), exists) + 0.015), exists))
+        contrast = _local_mean(detail.abs(), exists)
+        fine = self.fine(_channels(detail / (contrast + 0.015), exists))
         middle = self.middle(fine)
-        return self.head(self.to_fine(self.to_middle(self.coarse(middle), middle), fine))
+        coarse = self.coarse(middle)
+        return self.head(self.to_fine(self.to_middle(coarse, middle), fine))
 
 
 class Tracer(nn.Module):
-    """Per crop: the depth inside the central drop, and logits of (is a drop, has a dark edge)."""
+    """Gives, per crop, a depth map and two logits: that it shows a drop, and a dark-edged one.
+
+    Depth is the signed distance from the outline of the central drop, and is positive inside.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.fine = nn.Sequential(convolution(2, 16, 2, 4), convolution(16, 16))
         self.middle = nn.Sequential(convolution(16, 32, 2), convolution(32, 32))
         self.coarse = nn.Sequential(convolution(32, 64, 2), _Residual(64))
+        # `whole` sums up the entire crop in one vector. `advice` feeds that to the decoder, and
+        # `verdict` turns it into the two logits.
         self.whole = nn.Sequential(
             convolution(64, 64, 2), nn.Flatten(), nn.Linear(64 * 9, 128), nn.ReLU()
         )
@@ -95,10 +110,11 @@ class Tracer(nn.Module):
         self.to_middle = _Merge(64 + 16, 32)
         self.to_fine = _Merge(32, 16)
         self.depth = nn.Conv2d(16, 1, 3, padding=1)
-        self.snaps = True  # whether its outlines go on to the steepest edge
+        self.snaps_to_edge = True  # whether refinement moves its outlines to the steepest edge
 
     @staticmethod
-    def prepared(crops: Tensor) -> Tensor:
+    def normalised(crops: Tensor) -> Tensor:
+        """Subtract each crop's mean brightness, and divide by its mean absolute deviation."""
         brightness = crops[:, :1]
         exists = crops[:, 1:]
         weight = exists / (exists.sum((2, 3), keepdim=True) + 1e-6)
@@ -107,7 +123,7 @@ class Tracer(nn.Module):
         return _channels(detail / (spread + 0.01), exists)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        fine = self.fine(self.prepared(crops))
+        fine = self.fine(self.normalised(crops))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         whole = self.whole(coarse)
@@ -117,14 +133,16 @@ class Tracer(nn.Module):
 
 
 class Segmenter(nn.Module):
+    """A finder and a tracer. Once taught, it also holds a fine-tuned copy of both."""
+
     def __init__(self) -> None:
         super().__init__()
         self.finder = Finder()
         self.tracer = Tracer()
-        self.taught: Segmenter | None = None  # for pictures that have one of the `looks`
-        self.looks = np.empty((0, 65), np.float32)
-        self.report: Any = None  # on the last lesson
-        self.identity = ""  # of its file
+        self.taught: Segmenter | None = None  # the fine-tuned copy
+        self.signatures = np.empty((0, SIGNATURE_LENGTH), np.float32)  # one per taught picture
+        self.report: Any = None  # how the last fine-tuning went
+        self.identity = ""  # the start of its file's checksum
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def for_inference(self) -> "Segmenter":

@@ -1,4 +1,4 @@
-"""Run the finder over chosen windows of picture pyramids."""
+"""Run the finder over chosen windows of picture pyramids, to get an ellipse for each drop."""
 
 import math
 from collections import defaultdict
@@ -12,23 +12,23 @@ import torch
 
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.networks import finder_grid
-from napari_droptrack.segmentation.networks.architecture import MULTIPLE, Finder
+from napari_droptrack.segmentation.networks.architecture import SIDE_MULTIPLE_PX, Finder
 from napari_droptrack.segmentation.pyramid import Pyramid, from_level
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.devices import fast_precision, in_parallel
 
-THRESHOLD = 0.27  # generous, since the tracer has the last word
-SAME_PROPOSAL = 0.33  # mismatch of ellipses
-TILE = 768  # px; tiles bound the memory that a large picture needs
-OVERLAP = 48  # px
-BATCH_PIXELS = 50_000
-CALL_PIXELS = 10_000  # take as long as a call to the finder does by itself
+MIN_SCORE = 0.27  # this is generous, since the tracer rejects false proposals later
+DUPLICATE_MISMATCH = 0.33  # proposals with a smaller `ellipses.mismatch` are of the same drop
+TILE_PX = 768  # tiles bound the memory that a large picture needs
+TILE_OVERLAP_PX = 48
+PIXELS_PER_CALL = 50_000
+CALL_OVERHEAD_PIXELS = 10_000  # a call's fixed cost equals that of this many pixels
 
 
 class Window(NamedTuple):
     """A rectangle in the pixels of one level of one picture's pyramid."""
 
-    slot: int  # which picture of a batch
+    batch_index: int
     level: int
     top: int
     left: int
@@ -36,12 +36,18 @@ class Window(NamedTuple):
     right: int
 
 
-_Batch = tuple[tuple[int, int], list[Window]]
+class _Call(NamedTuple):
+    """The tiles for one call to the finder, and the shape to which they are all padded."""
+
+    shape: tuple[int, int]
+    tiles: list[Window]
 
 
 @dataclass
 class Proposals(Columns):
-    slot: np.ndarray
+    """Where the finder thinks that drops are, with a row for each."""
+
+    batch_index: np.ndarray
     ellipses: np.ndarray  # in full-size pixels
     score: np.ndarray
 
@@ -50,76 +56,96 @@ class Proposals(Columns):
         return cls(np.empty(0, int), np.empty((0, 5)), np.empty(0))
 
     def distinct(self) -> "Proposals":
-        return self[ellipses.distinct(self.ellipses, self.score, SAME_PROPOSAL, self.slot)]
+        """The best proposal for each drop, by non-maximum suppression."""
+        best = ellipses.distinct(self.ellipses, self.score, DUPLICATE_MISMATCH, self.batch_index)
+        return self[best]
 
-    def repeating(self, others: "Proposals") -> np.ndarray:
-        """Whether each is much the same as one of the others."""
+    def duplicates(self, others: "Proposals") -> np.ndarray:
+        """Whether each proposal is much the same as one of the others."""
         both = Proposals.join([self, others])
-        own, other = ellipses.alike(both.ellipses, SAME_PROPOSAL, both.slot)
-        return np.bincount(own[other >= len(self)], minlength=len(both))[: len(self)] > 0
+        first, second = ellipses.alike(both.ellipses, DUPLICATE_MISMATCH, both.batch_index)
+        is_duplicate = np.zeros(len(both), bool)
+        is_duplicate[first[second >= len(self)]] = True
+        return is_duplicate[: len(self)]
 
 
-def everywhere(pyramid: Pyramid, slot: int = 0) -> list[Window]:
-    return [Window(slot, level, 0, 0, *image.shape) for level, image in enumerate(pyramid.levels)]
+def full_windows(pyramid: Pyramid, batch_index: int = 0) -> list[Window]:
+    """Windows that cover the whole picture at every level."""
+    return [
+        Window(batch_index, level, 0, 0, *image.shape) for level, image in enumerate(pyramid.levels)
+    ]
 
 
 def find(
-    finder: Finder, pyramids: Sequence[Pyramid], windows: Iterable[Window], least: float = THRESHOLD
+    finder: Finder,
+    pyramids: Sequence[Pyramid],
+    windows: Iterable[Window],
+    min_score: float = MIN_SCORE,
 ) -> Proposals:
-    """The pictures are of one size."""
+    """One proposal for each drop in the windows. The pictures must be of one size."""
     device = next(finder.parameters()).device
 
     @torch.inference_mode()
-    def propose(batch: _Batch) -> Proposals:
-        sides, tiles = batch
-        inputs = np.zeros((len(tiles), 2, *sides), np.float32)
-        for canvas, (index, level, top, left, bottom, right) in zip(inputs, tiles, strict=True):
-            pyramids[index].tile(level, slice(top, bottom), slice(left, right), canvas)
+    def propose(call: _Call) -> Proposals:
+        inputs = np.zeros((len(call.tiles), 2, *call.shape), np.float32)
+        for canvas, tile in zip(inputs, call.tiles, strict=True):
+            rows, columns = slice(tile.top, tile.bottom), slice(tile.left, tile.right)
+            pyramids[tile.batch_index].tile(tile.level, rows, columns, canvas)
         with fast_precision(device):
             outputs = finder(torch.from_numpy(inputs).to(device))
-        return _proposals(outputs.float().cpu().numpy(), np.array(tiles), pyramids[0], least)
+        return _proposals(outputs.float().cpu().numpy(), call.tiles, pyramids[0], min_score)
 
-    found = in_parallel(device, propose, list(_batches(windows)))
+    found = in_parallel(device, propose, list(_calls(windows)))
     return Proposals.join([Proposals.none(), *found]).distinct()
 
 
-def _batches(windows: Iterable[Window]) -> Iterator[_Batch]:
-    """Tiles that share a size, or that cost less padded than in a call of their own."""
-    by_size = defaultdict(list)
-    for tile in (tile for window in windows for tile in _tiles(window)):
-        height, width = tile.bottom - tile.top, tile.right - tile.left
-        by_size[height + -height % MULTIPLE, width + -width % MULTIPLE].append(tile)
+def _calls(windows: Iterable[Window]) -> Iterator[_Call]:
+    """Group tiles of one shape. Smaller ones join them if padding costs less than another call."""
+    by_shape = defaultdict(list)
+    for window in windows:
+        for tile in _tiles(window):
+            by_shape[_padded(tile.bottom - tile.top), _padded(tile.right - tile.left)].append(tile)
     groups: dict[tuple[int, int], list[Window]] = {}
-    for height, width in sorted(by_size, key=math.prod, reverse=True):
-        tiles = by_size[height, width]
-        roomy = [sides for sides in groups if sides[0] >= height and sides[1] >= width]
-        if roomy and (math.prod(roomy[-1]) - height * width) * len(tiles) < CALL_PIXELS:
-            groups[roomy[-1]] += tiles
+    for height, width in sorted(by_shape, key=math.prod, reverse=True):
+        tiles = by_shape[height, width]
+        larger = [shape for shape in groups if shape[0] >= height and shape[1] >= width]
+        if larger and (math.prod(larger[-1]) - height * width) * len(tiles) < CALL_OVERHEAD_PIXELS:
+            groups[larger[-1]] += tiles
         else:
             groups[height, width] = tiles
-    for sides, tiles in groups.items():
-        step = max(1, BATCH_PIXELS // math.prod(sides))
-        for start in range(0, len(tiles), step):
-            yield sides, tiles[start : start + step]
+    for shape, tiles in groups.items():
+        per_call = max(1, PIXELS_PER_CALL // math.prod(shape))
+        for start in range(0, len(tiles), per_call):
+            yield _Call(shape, tiles[start : start + per_call])
+
+
+def _padded(side: int) -> int:
+    return math.ceil(side / SIDE_MULTIPLE_PX) * SIDE_MULTIPLE_PX
 
 
 def _tiles(window: Window) -> Iterator[Window]:
-    slot, level, top, left, bottom, right = window
-    rows = range(top, max(bottom - OVERLAP, top + 1), TILE - OVERLAP)
-    columns = range(left, max(right - OVERLAP, left + 1), TILE - OVERLAP)
+    """Split a large window into tiles that overlap."""
+    batch_index, level, top, left, bottom, right = window
+    rows = range(top, max(bottom - TILE_OVERLAP_PX, top + 1), TILE_PX - TILE_OVERLAP_PX)
+    columns = range(left, max(right - TILE_OVERLAP_PX, left + 1), TILE_PX - TILE_OVERLAP_PX)
     for y, x in product(rows, columns):
-        yield Window(slot, level, y, x, min(y + TILE, bottom), min(x + TILE, right))
+        yield Window(batch_index, level, y, x, min(y + TILE_PX, bottom), min(x + TILE_PX, right))
 
 
-def _proposals(outputs: np.ndarray, tiles: np.ndarray, pyramid: Pyramid, least: float) -> Proposals:
-    owner, found, scores = finder_grid.decode(outputs, least)
-    slot, level, low, high = (tiles[owner, part] for part in (0, 1, np.s_[2:4], np.s_[4:]))
-    found[:, :2] += low
-    # A drop that a tile cuts is seen whole by a neighbouring tile or a coarser level.
+def _proposals(
+    outputs: np.ndarray, tiles: list[Window], pyramid: Pyramid, min_score: float
+) -> Proposals:
+    """Decode the finder's outputs for these tiles, into full-size pixels."""
+    tile_index, found, scores = finder_grid.decode(outputs, min_score)
+    windows = np.array(tiles)[tile_index]
+    batch_index, level = windows[:, 0], windows[:, 1]
+    top_left, bottom_right = windows[:, 2:4], windows[:, 4:]
+    found[:, :2] += top_left
+    # A drop that a tile cuts is left to a neighbouring tile or a coarser level, which see it whole.
     reach = 0.7 * np.exp(found[:, 2:3])
-    sizes = np.array([own.shape for own in pyramid.levels])
-    cut = (found[:, :2] - reach < low) & (low > 0)
-    cut |= (found[:, :2] + reach > high) & (high < sizes[level])
+    level_shapes = np.array([image.shape for image in pyramid.levels])
+    cut = (found[:, :2] - reach < top_left) & (top_left > 0)
+    cut |= (found[:, :2] + reach > bottom_right) & (bottom_right < level_shapes[level])
     found[:, :2] = from_level(found[:, :2], level[:, None])
     found[:, 2] += level * np.log(2)
-    return Proposals(slot, found, scores)[~cut.any(axis=1)]
+    return Proposals(batch_index, found, scores)[~cut.any(axis=1)]

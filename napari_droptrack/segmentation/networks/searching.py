@@ -1,80 +1,130 @@
-"""Find and trace, with a second look for dim drops where bright ones would hide them."""
+"""Find and trace drops, with a second search for dim ones where bright ones would hide them."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_droptrack.segmentation.glare import dim_ceiling
 from napari_droptrack.segmentation.networks import finder_grid
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import Proposals, Window, find
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
 from napari_droptrack.segmentation.pyramid import Pyramid
 
-SURE_WHEN_DIM = 0.8
-CROWD = 30  # drops
-ONE_SIZE = 0.25  # in the log of the radius
-COMPRESSED = 0.03  # of the range of brightness, below which its logarithm is linear
+MIN_CONFIDENCE_OF_DIM_DROP = 0.8
 
-Sift = Callable[[Proposals], Proposals]  # leaves those that are worth tracing
+GLARE_RATIO = 20.0  # glare has over this many times the range of the rest of the picture
+GLARE_MARGIN_PX = 5  # this much around the glare is left out too, in the pixels of level 1
+MIN_RANGE_OVER_NOISE = 20.0  # with less, the rest of the picture is not worth a second search
+
+MIN_ASSAY_DROPS = 30
+MIN_CONFIDENCE_OF_ASSAY_DROP = 0.8
+ASSAY_LOG_RADIUS_SPREAD = 0.25  # drops whose log radii differ by less are of one size
+LOG_OFFSET = 0.03  # this is added to the brightness before its logarithm is taken
+
+ProposalFilter = Callable[[Proposals], Proposals]
 
 
 def search(
-    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], sift: Sift
-) -> Traces:
-    """In these windows, and once more without the glare of any far brighter drops."""
-    found = [_traced(segmenter, pyramids, windows, sift)]
-    for slot in sorted({window.slot for window in windows}):
-        pyramid = pyramids[slot]
-        if (ceiling := dim_ceiling(pyramid.levels[1], pyramid.low, pyramid.span)) is not None:
-            dimmed = [Pyramid(np.minimum(pyramid.levels[0], ceiling))] * len(pyramids)
-            dim = _traced(segmenter, dimmed, [own for own in windows if own.slot == slot], sift)
-            within = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2])
-            in_glare = pyramid.at(within).mean(axis=1) * pyramid.span + pyramid.low > ceiling
-            found.append(dim[~in_glare & (dim.confidence > SURE_WHEN_DIM)])
-        elif len(bright := _bright_crowd(found[0], slot)):
-            own = [window for window in windows if window.slot == slot]
-            found.append(_dim_among(bright, segmenter, pyramids, own, sift))
-    return Traces.join(found)
-
-
-def _bright_crowd(traces: Traces, slot: int) -> Traces:
-    """Many glowing drops of one size, as in an assay, or else none."""
-    own = traces[(traces.slot == slot) & (traces.confidence > SURE_WHEN_DIM)]
-    if len(own) < CROWD or own.dark_edge.mean() > 0.2:
-        return Traces.none()
-    spread = np.ptp(np.quantile(own.ellipses[:, 2], [0.25, 0.75]))
-    return own if spread < ONE_SIZE else Traces.none()
-
-
-def _dim_among(
-    bright: Traces,
     segmenter: Segmenter,
     pyramids: Sequence[Pyramid],
     windows: list[Window],
-    sift: Sift,
+    select: ProposalFilter = lambda proposals: proposals,
 ) -> Traces:
-    """A dim drop among bright ones passes for a gap, until the brightness is compressed."""
-    pyramid = pyramids[windows[0].slot]
-    level = np.maximum(pyramid.levels[0] - pyramid.low, 0) / pyramid.span
-    size = np.median(bright.ellipses[:, 2])
+    """Trace the drops in these windows. `select` picks the proposals that are worth tracing."""
+    traces = _find_and_trace(segmenter, pyramids, windows, select)
+    found = [traces]
+    for index in sorted({window.batch_index for window in windows}):
+        its_windows = [window for window in windows if window.batch_index == index]
+        ceiling = _ceiling_below_glare(pyramids[index])
+        if ceiling is not None:
+            found.append(_dim_beside_glare(ceiling, segmenter, pyramids, its_windows, select))
+            continue
+        confident = traces.confidence > MIN_CONFIDENCE_OF_ASSAY_DROP
+        drops = traces[confident & (traces.batch_index == index)]
+        if _is_assay(drops):
+            found.append(_dim_in_assay(drops, segmenter, pyramids, its_windows, select))
+    return Traces.join(found)
 
-    def in_gaps(proposals: Proposals) -> Proposals:
-        proposals = sift(proposals[np.abs(proposals.ellipses[:, 2] - size) < ONE_SIZE])
-        clearance = KDTree(bright.ellipses[:, :2]).query(proposals.ellipses[:, :2])[0]
-        return proposals[clearance > 1.5 * np.exp(size)]
 
-    compressed = [Pyramid(np.log(level + COMPRESSED))] * len(pyramids)
-    at_that_size = [own for own in windows if own.level == finder_grid.level_for(np.exp(size))]
-    dim = _traced(segmenter, compressed, at_that_size, in_gaps)
-    return dim[~dim.dark_edge & (dim.confidence > SURE_WHEN_DIM)]
-
-
-def _traced(
-    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], sift: Sift
+def _find_and_trace(
+    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], select: ProposalFilter
 ) -> Traces:
     if not windows:
         return Traces.none()
     proposals = find(segmenter.finder, pyramids, windows)
-    return trace(segmenter.tracer, pyramids, sift(proposals))
+    return trace(segmenter.tracer, pyramids, select(proposals))
+
+
+def _ceiling_below_glare(pyramid: Pyramid) -> float | None:
+    """The highest value outside the glare. None if there is no glare, or only noise beside it."""
+    image = pyramid.levels[1]
+    dim_range = pyramid.span / GLARE_RATIO
+    # A few rows are enough to rule out most pictures.
+    rows = image[:: len(image) // 16 + 1]
+    dim = rows[rows <= pyramid.low + dim_range]
+    if 2 * len(dim) < rows.size or MIN_RANGE_OVER_NOISE * _noise(dim) > 2 * dim_range:
+        return None
+    glare = image > pyramid.low + dim_range
+    rest = image[~ndimage.maximum_filter(glare, 2 * GLARE_MARGIN_PX + 1)]
+    if len(rest) and np.ptp(rest) > MIN_RANGE_OVER_NOISE * _noise(rest):
+        return float(rest.max())
+    return None
+
+
+def _noise(values: np.ndarray) -> float:
+    """The median absolute difference between neighbours."""
+    return float(np.median(np.abs(np.diff(values)))) if len(values) > 1 else np.inf
+
+
+def _dim_beside_glare(
+    ceiling: float,
+    segmenter: Segmenter,
+    pyramids: Sequence[Pyramid],
+    windows: list[Window],
+    select: ProposalFilter,
+) -> Traces:
+    """Search one picture again with its values clipped at the ceiling, outside the glare."""
+    pyramid = pyramids[windows[0].batch_index]
+    clipped = Pyramid(np.minimum(pyramid.levels[0], ceiling))
+    dim = _find_and_trace(segmenter, [clipped] * len(pyramids), windows, select)
+    interior = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2])
+    in_glare = pyramid.at(interior).mean(axis=1) * pyramid.span + pyramid.low > ceiling
+    return dim[~in_glare & (dim.confidence > MIN_CONFIDENCE_OF_DIM_DROP)]
+
+
+def _is_assay(drops: Traces) -> bool:
+    """Whether these are many glowing drops of one size, as in a fluorescence assay."""
+    if len(drops) < MIN_ASSAY_DROPS or drops.dark_edge.mean() > 0.2:
+        return False
+    interquartile_range = np.ptp(np.quantile(drops.ellipses[:, 2], [0.25, 0.75]))
+    return bool(interquartile_range < ASSAY_LOG_RADIUS_SPREAD)
+
+
+def _dim_in_assay(
+    bright: Traces,
+    segmenter: Segmenter,
+    pyramids: Sequence[Pyramid],
+    windows: list[Window],
+    select: ProposalFilter,
+) -> Traces:
+    """Search the gaps between one picture's bright drops again, in log brightness.
+
+    On a linear scale, a dim drop among bright ones looks like a gap.
+    """
+    pyramid = pyramids[windows[0].batch_index]
+    brightness = np.maximum(pyramid.levels[0] - pyramid.low, 0) / pyramid.span
+    log_radius = np.median(bright.ellipses[:, 2])
+
+    def in_gaps(proposals: Proposals) -> Proposals:
+        same_size = np.abs(proposals.ellipses[:, 2] - log_radius) < ASSAY_LOG_RADIUS_SPREAD
+        proposals = select(proposals[same_size])
+        distance, _ = KDTree(bright.ellipses[:, :2]).query(proposals.ellipses[:, :2])
+        return proposals[distance > 1.5 * np.exp(log_radius)]
+
+    logarithmic = Pyramid(np.log(brightness + LOG_OFFSET))
+    level = finder_grid.level_for(np.exp(log_radius))
+    windows = [window for window in windows if window.level == level]
+    dim = _find_and_trace(segmenter, [logarithmic] * len(pyramids), windows, in_gaps)
+    return dim[~dim.dark_edge & (dim.confidence > MIN_CONFIDENCE_OF_DIM_DROP)]

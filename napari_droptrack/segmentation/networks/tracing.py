@@ -1,5 +1,6 @@
 """Run the tracer on proposed ellipses, to get an outline and a confidence for each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,29 +11,34 @@ from contourpy import contour_generator
 from scipy.special import expit
 
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.segmentation.networks.architecture import FIELD, Tracer
+from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS, Tracer
+from napari_droptrack.segmentation.networks.crops import CROP_REACH, crops
 from napari_droptrack.segmentation.networks.finding import Proposals
-from napari_droptrack.segmentation.pyramid import CROP_REACH, Pyramid, crops
+from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.devices import in_parallel
 
 TRACE_POINTS = 64
-BATCH = 32
-SMALLEST_DARK = 2.3  # px of radius; anything less may as well be a speck
-SMALLEST_BRIGHT = 1.6  # dirt is dark, so these can be told from it sooner
-SURE_POLARITY = 3.0  # the logit below which the picture itself has a say in an edge's polarity
-OFF_CENTRE = 0.15  # a crop that fits its drop worse than this is cut and traced again
+CROPS_PER_CALL = 32
+MIN_DARK_RADIUS_PX = 2.3  # a smaller dark drop cannot be told from dirt
+MIN_BRIGHT_RADIUS_PX = 1.6  # dirt is dark, so bright drops may be smaller
+DECISIVE_POLARITY_LOGIT = 3.0  # below this, the picture helps to decide whether an edge is dark
+RETRACE_MISMATCH = 0.15  # a drop that fits its crop's ellipse worse than this is traced again
+MIN_CONFIDENCE_TO_RETRACE = 0.3
+MAX_RETRACES = 2
 
 
 @dataclass
 class Traces(Columns):
-    slot: np.ndarray
-    outlines: np.ndarray  # whole, even where the picture's edge cuts them
-    ellipses: np.ndarray  # of the part in view
-    score: np.ndarray  # the finder's
-    verdict: np.ndarray  # the tracer's
-    dark_edge: np.ndarray
-    snaps: np.ndarray  # whether it goes on to the steepest edge
+    """The tracer's rough outlines, with a row for each."""
+
+    batch_index: np.ndarray
+    outlines: np.ndarray  # these are whole, even where the picture's edge cuts the drop
+    ellipses: np.ndarray  # these fit only the part in view
+    finder_score: np.ndarray
+    tracer_score: np.ndarray
+    dark_edge: np.ndarray  # whether the picture brightens outward across the outline
+    snaps_to_edge: np.ndarray  # whether refinement should move the outline to the steepest edge
 
     @classmethod
     def none(cls) -> "Traces":
@@ -43,75 +49,92 @@ class Traces(Columns):
 
     @property
     def confidence(self) -> np.ndarray:
-        """The finder sees the context and the tracer the detail, so both must agree."""
-        return np.sqrt(self.score * self.verdict)
+        """The geometric mean of the scores: the finder sees context, and the tracer detail."""
+        return np.sqrt(self.finder_score * self.tracer_score)
 
     @property
     def proposals(self) -> Proposals:
-        return Proposals(self.slot, self.ellipses, self.score)
+        return Proposals(self.batch_index, self.ellipses, self.finder_score)
 
 
 def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
-    """The pictures are of one size."""
-    batches = np.array_split(np.arange(len(proposals)), -(-len(proposals) // BATCH) or 1)
-    jobs = [proposals[rows] for rows in batches if len(rows)]
-    traced = in_parallel(tracer.depth.weight.device, partial(_centred, tracer, pyramids), jobs)
-    return Traces.join([Traces.none(), *traced])
+    """One trace for each proposal, in order. The pictures must be of one size."""
+    if len(proposals) == 0:
+        return Traces.none()
+    calls = math.ceil(len(proposals) / CROPS_PER_CALL)
+    jobs = [proposals[rows] for rows in np.array_split(np.arange(len(proposals)), calls)]
+    device = tracer.depth.weight.device
+    return Traces.join(in_parallel(device, partial(_trace_until_centred, tracer, pyramids), jobs))
 
 
-def _centred(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
+def _trace_until_centred(
+    tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals
+) -> Traces:
+    """Trace, and where a drop fits its crop badly, crop around the trace and trace again."""
     traces = _trace_once(tracer, pyramids, proposals)
-    around = proposals.ellipses
-    for _ in range(2):
-        again = (ellipses.mismatch(around, traces.ellipses) > OFF_CENTRE) & (
-            traces.confidence > 0.3
-        )
+    cropped_around = proposals.ellipses
+    for _ in range(MAX_RETRACES):
+        off_centre = ellipses.mismatch(cropped_around, traces.ellipses) > RETRACE_MISMATCH
+        again = off_centre & (traces.confidence > MIN_CONFIDENCE_TO_RETRACE)
         if not again.any():
             break
-        around = traces.ellipses.copy()
+        cropped_around = traces.ellipses.copy()
         traces[again] = _trace_once(tracer, pyramids, traces.proposals[again])
     return traces
 
 
 @torch.inference_mode()
 def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
-    slot = proposals.slot
-    around = proposals.ellipses
-    inputs = torch.from_numpy(crops(pyramids, slot, around)).to(tracer.depth.weight.device)
-    depth, logits = (output.cpu().numpy().astype(float) for output in tracer(inputs))
-    unit, exists = _zero_contours(depth)
-    outlines = ellipses.from_unit(around, geometry.low_pass(unit, 14))
+    batch_index = proposals.batch_index
+    inputs = torch.from_numpy(crops(pyramids, batch_index, proposals.ellipses))
+    outputs = tracer(inputs.to(tracer.depth.weight.device))
+    depth, logits = (output.cpu().numpy().astype(float) for output in outputs)
+    contours, has_contour = _zero_contours(depth)
+    outlines = ellipses.from_unit(proposals.ellipses, geometry.low_pass(contours, 14))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
+
     polarity = logits[:, 1]
-    for row in np.flatnonzero(np.abs(polarity) < SURE_POLARITY):
-        polarity[row] += SURE_POLARITY * brightening(outlines[row], pyramids[slot[row]])
+    for row in np.flatnonzero(np.abs(polarity) < DECISIVE_POLARITY_LOGIT):
+        measured = edge_polarity(outlines[row], pyramids[batch_index[row]])
+        polarity[row] += DECISIVE_POLARITY_LOGIT * measured
     dark_edge = polarity > 0
-    resolved = fitted[:, 2] > np.log(np.where(dark_edge, SMALLEST_DARK, SMALLEST_BRIGHT))
-    verdict = expit(logits[:, 0]) * exists * resolved
-    snaps = np.full(len(slot), tracer.snaps)
-    return Traces(slot, outlines, fitted, proposals.score, verdict, dark_edge, snaps)
+    min_radius = np.where(dark_edge, MIN_DARK_RADIUS_PX, MIN_BRIGHT_RADIUS_PX)
+    large_enough = fitted[:, 2] > np.log(min_radius)
+    return Traces(
+        batch_index,
+        outlines,
+        fitted,
+        finder_score=proposals.score,
+        tracer_score=expit(logits[:, 0]) * (has_contour & large_enough),
+        dark_edge=dark_edge,
+        snaps_to_edge=np.full(len(outlines), tracer.snaps_to_edge),
+    )
 
 
-def brightening(
-    outlines: np.ndarray, pyramid: Pyramid, reach: np.ndarray | float = 1.0
+def edge_polarity(
+    outlines: np.ndarray, pyramid: Pyramid, reach_px: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """From 1, if the picture brightens outward all along an outline, to -1 if it darkens."""
-    outward = reach * geometry.normals(outlines)
+    outward = reach_px * geometry.normals(outlines)
     rise = pyramid.at(outlines + outward) - pyramid.at(outlines - outward)
     return rise.sum(axis=-1) / (np.abs(rise).sum(axis=-1) + 1e-12)
 
 
 def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The longest closed contour of each field, in its ellipse's frame, and whether it has one."""
+    """The longest contour at depth 0 in each depth map, and whether the map has any.
+
+    The contours come from marching squares, in coordinates where the crop's ellipse is a unit disc.
+    """
     outlines = np.zeros((len(depth), TRACE_POINTS, 2))
-    exists = np.zeros(len(depth), bool)
-    # One call contours all the fields, stacked into a strip with "outside" between them.
-    strip = np.pad(depth, ((0, 0), (1, 1), (1, 1)), constant_values=-2).reshape(-1, FIELD + 2)
+    has_contour = np.zeros(len(depth), bool)
+    # One call contours all the maps, stacked into a strip with negative depth between them.
+    side = DEPTH_CELLS + 2
+    strip = np.pad(depth, ((0, 0), (1, 1), (1, 1)), constant_values=-2).reshape(-1, side)
     lines = sorted(map(np.asarray, contour_generator(z=strip).lines(0.0)), key=len)
-    longest = {int(line[0, 1] // (FIELD + 2)): line[:-1, ::-1] for line in lines}
-    owners = np.array(list(longest), int)
+    longest = {int(line[0, 1] // side): line[:-1, ::-1] for line in lines}  # the last one stays
+    rows = np.array(list(longest), int)
     cells = geometry.resample(list(longest.values()), TRACE_POINTS)
-    cells[..., 0] -= owners[:, None] * (FIELD + 2)
-    outlines[owners] = ((cells - 0.5) / FIELD * 2 - 1) * CROP_REACH
-    exists[owners] = True
-    return outlines, exists
+    cells[..., 0] -= rows[:, None] * side
+    outlines[rows] = ((cells - 0.5) / DEPTH_CELLS * 2 - 1) * CROP_REACH
+    has_contour[rows] = True
+    return outlines, has_contour

@@ -1,10 +1,11 @@
-"""The core of a thin-shelled double emulsion, whose rim the networks take for part of the host's.
+"""Find the core of a thin-shelled double emulsion, whose two rims the networks see as one.
 
-Rays run inward from the host's edge. A core shows as a second dark rim, with the bright shell
-before it and its own bright interior behind, at points that lie on one circle.
+Rays run inward from the host's edge. Along a ray, a core shows as a second dark rim, with the
+bright shell before it and its own bright interior behind. Those points must lie on one circle.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,152 +15,187 @@ from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.segmentation.stills.refinement import refine
 from napari_droptrack.support.compiling import compiled, plain
 
-SMALLEST_HOST = 12.0  # px of radius
-LARGE = 24.0  # px of radius
-BEYOND = 1.55  # times a large outline's radius: from there, an outer rim is sought
+MIN_HOST_RADIUS_PX = 12.0
+MIN_SHELL_PX = 1.5
+LARGE_RADIUS_PX = 24.0  # a larger outline may be the core, so an outer rim is sought around it
+OUTER_START_RADII = 1.55  # the rays that seek an outer rim start this far from the centre
+
 RAYS = 40
-LEAD = 5  # steps before a ray's start
-DEEPEST = 0.5  # of the way to the centre
-DEEPEST_FROM_AFAR = 0.7
-STEP = 0.4  # px
-DISTINCT = 0.4  # of the depth of the host's own rim
-ON_CIRCLE = 0.6  # the share of the rays
-ALL_ROUND = 0.85  # likewise, for an outer rim that the networks did not see
-SAME_RIM = 0.2  # mismatch of ellipses
-SAME_FIT = 0.03
-_CIRCLE = geometry.to_points(np.exp(2j * np.pi * np.arange(geometry.POINTS) / geometry.POINTS))
+RAY_STEP_PX = 0.4
+LEAD_STEPS = 5  # a ray begins this many steps early, to sample the brightness outside
+RAY_LENGTH = 0.5  # a ray goes this share of the way from its start to the centre
+OUTER_RAY_LENGTH = 0.7  # a ray that seeks an outer rim goes this share of the way
+MIN_RIM_CONTRAST = 0.4  # a rim must be this deep, as a share of the depth of the host's rim
+
+MIN_RAYS_ON_CORE = 0.6  # this share of the rays must meet the core on one circle
+MIN_RAYS_ON_OUTER_RIM = 0.85  # an outer rim that the networks did not see needs this share
+SAME_RIM_MISMATCH = 0.2  # a fitted rim replaces the outlines with a smaller `ellipses.mismatch`
+SAME_FIT_MISMATCH = 0.03  # two fitted rims with a smaller mismatch are one
+
+_UNIT_CIRCLE = geometry.to_points(np.exp(2j * np.pi * np.arange(geometry.POINTS) / geometry.POINTS))
+
+
+class _Circle(NamedTuple):
+    outline: np.ndarray
+    radius: float
+    support: float  # the share of all rays whose points lie on it
 
 
 def with_cores(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The outlines, with both rims of each thin shell, and the row that each came from."""
+    """The outlines with both rims of each thin shell, and the row that each came from."""
     origins = np.arange(len(outlines))
-    hosts, shells, cores = _thin_shelled(outlines, pyramid)
+    hosts, outer_rims, cores = _thin_shelled(outlines, pyramid)
     if not len(hosts):
         return outlines, origins
-    rims = traces[np.tile(hosts, 2)]
-    rims.slot[:] = 0
-    rims.outlines = np.concatenate([shells, cores])
-    # Two rims so close pull a trace between them, further than one snap can mend.
+    rim_origins = np.tile(hosts, 2)
+    rims = traces[rim_origins]
+    rims.batch_index[:] = 0
+    rims.outlines = np.concatenate([outer_rims, cores])
+    # Two rims so close pull a trace between them, further than one refinement can mend.
     for _ in range(2):
         rims.outlines = refine(rims, [pyramid]).outlines
     # The networks may have outlined either rim, or both. One fitted pair takes their place.
     fitted = ellipses.fit(rims.outlines)
-    kept = ~np.any(ellipses.mismatch(ellipses.fit(outlines), fitted[:, None]) < SAME_RIM, axis=0)
+    replaces = ellipses.mismatch(ellipses.fit(outlines), fitted[:, None]) < SAME_RIM_MISMATCH
+    kept = ~np.any(replaces, axis=0)
     kept[hosts] = False
-    first = ~np.any(np.triu(ellipses.mismatch(fitted, fitted[:, None]) < SAME_FIT, 1), axis=0)
-    origins = np.append(origins[kept], np.tile(hosts, 2)[first])
+    same_fit = ellipses.mismatch(fitted, fitted[:, None]) < SAME_FIT_MISMATCH
+    distinct = ~np.triu(same_fit, 1).any(axis=0)
+    origins = np.append(origins[kept], rim_origins[distinct])
     order = np.argsort(origins, kind="stable")
-    return np.concatenate([outlines[kept], rims.outlines[first]])[order], origins[order]
+    return np.concatenate([outlines[kept], rims.outlines[distinct]])[order], origins[order]
 
 
 def _thin_shelled(
     outlines: np.ndarray, pyramid: Pyramid
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows of the outlines that belong to such a drop, and the outlines of its two rims."""
+    """The rows of the outlines that belong to thin shells, with their outer rims and cores."""
     coarse = plain(outlines[:, :: geometry.POINTS // RAYS])
     centres = plain(geometry.centroid(coarse))
     radii = geometry.radius(coarse)
     pairs = {}
-    # Of a large one the networks may trace the inner rim, or between the two.
-    large = np.flatnonzero(radii > LARGE)
-    for row, edges in _with_second_rims(coarse, centres, large, BEYOND, pyramid):
-        (shell, outer, all_round), (core, inner, share) = map(_circle_through, edges)
-        if all_round >= ALL_ROUND and share >= ON_CIRCLE and inner < outer - 1.5:
-            pairs[row] = shell, core
+    # On a large drop the networks may have traced the inner rim, or between the two.
+    large = np.flatnonzero(radii > LARGE_RADIUS_PX)
+    for row, edges in _with_two_rims(coarse, centres, large, OUTER_START_RADII, pyramid):
+        outer, core = _fit_circle(edges[0]), _fit_circle(edges[1])
+        if outer.support >= MIN_RAYS_ON_OUTER_RIM and _is_core(core, outer.radius):
+            pairs[row] = outer.outline, core.outline
     rest = np.setdiff1d(np.arange(len(coarse)), list(pairs)).astype(int)
-    for row, edges in _with_second_rims(coarse, centres, rest, 1, pyramid):
-        core, inner, share = _circle_through(edges[1])
-        if share >= ON_CIRCLE and inner < radii[row] - 1.5:
-            pairs[row] = outlines[row], core
+    for row, edges in _with_two_rims(coarse, centres, rest, 1, pyramid):
+        core = _fit_circle(edges[1])
+        if _is_core(core, radii[row]):
+            pairs[row] = outlines[row], core.outline
     rims = np.reshape(list(pairs.values()), (-1, 2, geometry.POINTS, 2)).astype(np.float32)
     return np.array(list(pairs), int), rims[:, 0], rims[:, 1]
 
 
-def _with_second_rims(
-    outlines: np.ndarray, centres: np.ndarray, rows: np.ndarray, start: float, pyramid: Pyramid
+def _is_core(circle: _Circle, host_radius: float) -> bool:
+    return circle.support >= MIN_RAYS_ON_CORE and circle.radius < host_radius - MIN_SHELL_PX
+
+
+def _with_two_rims(
+    outlines: np.ndarray,
+    centres: np.ndarray,
+    rows: np.ndarray,
+    start_radii: float,
+    pyramid: Pyramid,
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Those rows for which most rays, from `start` times as far out, meet two edges; and these."""
-    if len(rows):
-        middles = centres[rows]
-        starts = middles[:, None] + start * (outlines[rows] - middles[:, None])
-        edges = _edges(pyramid.levels[0], starts, middles, start > 1)
-        met = np.isfinite(edges[:, 1, :, 0])
-        for index in np.flatnonzero(met.mean(axis=1) >= ON_CIRCLE):
-            yield int(rows[index]), edges[index][:, met[index]]
+    """Yield those of the rows where most rays meet two rims, with the points on either rim."""
+    if not len(rows):
+        return
+    centres = centres[rows]
+    starts = centres[:, None] + start_radii * (outlines[rows] - centres[:, None])
+    edges = _edges_along_rays(pyramid.levels[0], starts, centres, start_radii > 1)
+    met_both = np.isfinite(edges[:, 1, :, 0])
+    for index in np.flatnonzero(met_both.mean(axis=1) >= MIN_RAYS_ON_CORE):
+        yield int(rows[index]), edges[index][:, met_both[index]]
 
 
-def _circle_through(points: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """Its outline and radius, and the share of all rays that it fits."""
+def _fit_circle(points: np.ndarray) -> _Circle:
+    """Kåsa's algebraic circle fit, made robust by iteratively reweighted least squares."""
     origin = points.mean(axis=0)
     points = points - origin
-    terms = np.column_stack([2 * points, np.ones(len(points))])
+    design = np.column_stack([2 * points, np.ones(len(points))])
+    squares = (points**2).sum(axis=1)
     weights = np.ones(len(points))
     for _ in range(6):
-        fitted = np.linalg.lstsq(terms * weights[:, None], (points**2).sum(axis=1) * weights)[0]
-        radius = float(np.sqrt(max(fitted[2] + fitted[:2] @ fitted[:2], 0)))
-        misses = np.abs(np.linalg.norm(points - fitted[:2], axis=1) - radius)
-        weights = 1 / (1 + (misses / (0.2 + 2 * np.median(misses))) ** 2)
-    share = np.count_nonzero(misses < 0.5 + 0.02 * radius) / RAYS
-    return origin + fitted[:2] + radius * _CIRCLE, radius, share
+        solution = np.linalg.lstsq(design * weights[:, None], squares * weights)[0]
+        centre = solution[:2]
+        radius = float(np.sqrt(max(solution[2] + centre @ centre, 0)))
+        residuals = np.abs(np.linalg.norm(points - centre, axis=1) - radius)
+        weights = 1 / (1 + (residuals / (0.2 + 2 * np.median(residuals))) ** 2)
+    support = np.count_nonzero(residuals < 0.5 + 0.02 * radius) / RAYS
+    return _Circle(origin + centre + radius * _UNIT_CIRCLE, radius, support)
 
 
 @compiled
-def _edges(image: np.ndarray, starts: np.ndarray, centres: np.ndarray, afar: bool) -> np.ndarray:
-    """(n, 2, RAYS, 2): each ray's first and second edge, and NaN unless it meets both."""
+def _edges_along_rays(
+    image: np.ndarray, starts: np.ndarray, centres: np.ndarray, from_outside: bool
+) -> np.ndarray:
+    """(n, 2, RAYS, 2): where each ray enters its first and second rim. NaN unless it meets both."""
     edges = np.full((len(starts), 2, RAYS, 2), np.nan)
+    length = OUTER_RAY_LENGTH if from_outside else RAY_LENGTH
     for row in range(len(starts)):
         missed = 0
-        for turn in range(RAYS):
-            ray = turn * 7 % RAYS  # spread out, so that a plain drop is soon given up
+        for tried in range(RAYS):
+            ray = tried * 7 % RAYS  # a scattered order rules out an ordinary drop after a few rays
             y, x = starts[row, ray]
-            reach = np.hypot(centres[row, 0] - y, centres[row, 1] - x)
-            if reach < SMALLEST_HOST or missed > turn / 2 + 3:
+            to_centre = np.hypot(centres[row, 0] - y, centres[row, 1] - x)
+            if to_centre < MIN_HOST_RADIUS_PX or missed > tried / 2 + 3:
                 break
-            step = max(STEP, reach / 200)
-            down, across = (
-                (centres[row, 0] - y) * step / reach,
-                (centres[row, 1] - x) * step / reach,
-            )
-            profile = np.empty(
-                int((DEEPEST_FROM_AFAR if afar else DEEPEST) * reach / step) + LEAD + 1
-            )
+            step = max(RAY_STEP_PX, to_centre / 200)
+            dy = (centres[row, 0] - y) * step / to_centre
+            dx = (centres[row, 1] - x) * step / to_centre
+            profile = np.empty(int(length * to_centre / step) + LEAD_STEPS + 1)
             for at in range(len(profile)):
-                profile[at] = bilinear(image, y + (at - LEAD) * down, x + (at - LEAD) * across)
-            rim = profile[LEAD:].min() if afar else profile[LEAD : 4 * LEAD].min()
-            falls = _two_falls(profile, DISTINCT * (profile[:LEAD].max() - rim))
-            for which, fall in enumerate(falls):
-                edges[row, which, ray, 0] = y + (fall - LEAD) * down
-                edges[row, which, ray, 1] = x + (fall - LEAD) * across
+                profile[at] = bilinear(
+                    image, y + (at - LEAD_STEPS) * dy, x + (at - LEAD_STEPS) * dx
+                )
+            rim_end = len(profile) if from_outside else 4 * LEAD_STEPS
+            rim_depth = profile[:LEAD_STEPS].max() - profile[LEAD_STEPS:rim_end].min()
+            falls = _first_two_falls(profile, MIN_RIM_CONTRAST * rim_depth)
+            for rim, fall in enumerate(falls):
+                edges[row, rim, ray, 0] = y + (fall - LEAD_STEPS) * dy
+                edges[row, rim, ray, 1] = x + (fall - LEAD_STEPS) * dx
             missed += np.isnan(falls[1])
     return edges
 
 
 @compiled
-def _two_falls(profile: np.ndarray, least: float) -> tuple[float, float]:
-    """Half-way down into each of the first two valleys, if the brightness climbs out of both."""
-    turns = np.zeros(4, np.int64)  # outside, the host's rim, the shell and the core's rim
-    leg = 0
-    for at in range(1, len(profile) * (least > 0)):
-        onward = (profile[at] - profile[turns[leg]]) * (-1 if leg % 2 else 1)
+def _first_two_falls(profile: np.ndarray, prominence: float) -> tuple[float, float]:
+    """Where a profile is half-way down into each of its first two valleys, or NaN without two.
+
+    A peak or a valley counts once the profile has turned back from it by the `prominence`.
+    """
+    if not prominence > 0:
+        return np.nan, np.nan
+    extrema = np.zeros(4, np.int64)  # outside, the host's rim, the shell and the core's rim
+    sought = 0
+    for at in range(1, len(profile)):
+        direction = -1 if sought % 2 else 1
+        onward = (profile[at] - profile[extrema[sought]]) * direction
         if onward > 0:
-            turns[leg] = at
-        elif onward < -least and leg == 3:
-            rim = profile[turns[1]]
-            if profile[turns[2]] - rim < DISTINCT * (profile[at:].max() - rim):
-                break  # a ripple within one broad rim, and no bright shell
-            return _half_way(profile, turns[0], turns[1]), _half_way(profile, turns[2], turns[3])
-        elif onward < -least:
-            leg += 1
-            turns[leg] = at
+            extrema[sought] = at
+        elif onward < -prominence and sought == 3:
+            outside, host_rim = int(extrema[0]), int(extrema[1])
+            shell, core_rim = int(extrema[2]), int(extrema[3])
+            darkest = profile[host_rim]
+            if profile[shell] - darkest < MIN_RIM_CONTRAST * (profile[at:].max() - darkest):
+                break  # this is a ripple within one broad rim, and no bright shell
+            return _half_way(profile, outside, host_rim), _half_way(profile, shell, core_rim)
+        elif onward < -prominence:
+            sought += 1
+            extrema[sought] = at
     return np.nan, np.nan
 
 
 @compiled
-def _half_way(profile: np.ndarray, top: int, bottom: int) -> float:
-    level = (profile[top] + profile[bottom]) / 2
-    at = top
+def _half_way(profile: np.ndarray, peak: int, valley: int) -> float:
+    """The fractional index at which a profile has fallen half-way from a peak to a valley."""
+    level = (profile[peak] + profile[valley]) / 2
+    at = peak
     while profile[at + 1] >= level:
         at += 1
     return at + (profile[at] - level) / (profile[at] - profile[at + 1])

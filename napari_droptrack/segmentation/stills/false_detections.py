@@ -1,6 +1,7 @@
-"""Outlines that light makes, not drops: phantoms with no rim of their own, and glints.
+"""Lower the confidence of outlines that are not drops: halos, gaps between drops, and glints.
 
-The networks see every drop at one size, so they cannot tell how sharp a large one really is.
+The networks see each drop alone and at one size. So they cannot tell how sharp a large one really
+is, or that its rim belongs to its neighbours.
 """
 
 import numpy as np
@@ -11,59 +12,66 @@ from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.support.compiling import compiled, plain
 
-SOFT = 0.5  # of the typical edge's steepness, below which doubt sets in
-LARGER = 1.1  # times the median radius
-SOFT_HOST = 0.1  # likewise, of the edges within it: cells often show more than their drop
-MOST_DOUBT = 8.0
-BORROWING = 1.0  # the further doubt of an outline whose whole rim belongs to others
-PLAIN = 0.9  # a confidence that needs no such check
-CENTRAL = 0.25  # of a drop's radius
-OPAQUE = 0.33  # of the brightness around a drop
+LARGE_OVER_MEDIAN_RADIUS = 1.1
+MIN_STEEPNESS_OF_LARGE = 0.5  # a large outline should have this share of the typical steepness
+# A host should have this share of its contents' steepness. Cells are often sharper than their drop.
+MIN_STEEPNESS_OF_HOST = 0.1
+MAX_SOFTNESS = 8.0
+CONFIDENCE_BEYOND_DOUBT = 0.9  # an outline this confident is never taken for a gap between drops
+MAX_GLINT_OFFSET_RADII = 0.25  # a bright spot this near to a drop's centre is a glint
+MAX_OPAQUE_BRIGHTNESS = 0.33  # a drop is opaque below this share of the brightness around it
 
 
 def checked_confidence(
     outlines: np.ndarray, confidence: np.ndarray, dark_edge: np.ndarray, pyramid: Pyramid
 ) -> np.ndarray:
-    """Lowered for phantoms, and 0 for glints."""
+    """The confidence, lowered for soft edges and rims that are shared, and 0 for glints."""
     if len(outlines) < 2:
         return confidence
     coarse = plain(outlines[:, ::5])
     radius = geometry.radius(coarse)
-    nested = radius.max() > 1.5 * radius.min()
-    host, inner = enclosed_pairs(outlines) if nested else np.empty((2, 0), int)
-    doubt = _doubt(coarse, radius, host, inner, pyramid)
-    confidence = confidence ** (doubt * (1 + BORROWING * _borrowed(coarse, confidence)))
-    lit = dark_edge[host] & ~dark_edge[inner] & (confidence[host] > 0.5)
-    if lit.any():
-        confidence[inner[lit][_are_glints(coarse[host[lit]], coarse[inner[lit]], pyramid)]] = 0
+    may_nest = radius.max() > 1.5 * radius.min()
+    host, inner = enclosed_pairs(outlines) if may_nest else np.empty((2, 0), int)
+    # A power lowers a middling confidence a lot, and a high one only a little.
+    exponent = _softness(coarse, radius, host, inner, pyramid) * (1 + _shared(coarse, confidence))
+    confidence = confidence**exponent
+    bright_in_dark = dark_edge[host] & ~dark_edge[inner] & (confidence[host] > 0.5)
+    if bright_in_dark.any():
+        host, spot = host[bright_in_dark], inner[bright_in_dark]
+        confidence[spot[_are_glints(coarse[host], coarse[spot], pyramid)]] = 0
     return confidence
 
 
-def _doubt(
+def _softness(
     outlines: np.ndarray, radius: np.ndarray, host: np.ndarray, inner: np.ndarray, pyramid: Pyramid
 ) -> np.ndarray:
-    """A power for the confidence. A large outline with a far softer edge than the others, or than
-    those that it encloses, is a vignette, a halo or a drop out of focus.
+    """How many times softer each edge is than it should be, and at least 1.
+
+    A large outline with a far softer edge than the others, or than those that it encloses, is a
+    vignette, a halo or a drop out of focus.
     """
     steepness = _steepness(pyramid.levels[0], outlines, radius) / pyramid.span
+    # The typical steepness is the median, weighted by the length of each rim.
     order = np.argsort(steepness)
-    rim_so_far = radius[order].cumsum()
-    typical = steepness[order[np.searchsorted(rim_so_far, rim_so_far[-1] / 2)]]
-    large = radius > LARGER * np.sort(radius)[(len(radius) - 1) // 2]
-    holding = np.maximum(np.bincount(host, minlength=len(radius)), 1)
-    enclosed = np.bincount(host, steepness[inner], len(radius)) / holding
-    expected = np.maximum(SOFT * typical * large, SOFT_HOST * enclosed)
-    return np.minimum(np.maximum(expected / (steepness + 1e-12), 1), MOST_DOUBT)
+    cumulative_radius = radius[order].cumsum()
+    typical = steepness[order[np.searchsorted(cumulative_radius, cumulative_radius[-1] / 2)]]
+    median_radius = np.sort(radius)[(len(radius) - 1) // 2]
+    is_large = radius > LARGE_OVER_MEDIAN_RADIUS * median_radius
+    content_count = np.maximum(np.bincount(host, minlength=len(radius)), 1)
+    of_contents = np.bincount(host, steepness[inner], len(radius)) / content_count
+    expected = np.where(is_large, MIN_STEEPNESS_OF_LARGE * typical, 0)
+    expected = np.maximum(expected, MIN_STEEPNESS_OF_HOST * of_contents)
+    return np.minimum(np.maximum(expected / (steepness + 1e-12), 1), MAX_SOFTNESS)
 
 
 @compiled
 def _steepness(image: np.ndarray, outlines: np.ndarray, radius: np.ndarray) -> np.ndarray:
-    """The mean slope across each outline, with the noise of five points averaged out."""
+    """The mean absolute slope across each outline, after a moving average over five points."""
     points = outlines.shape[1]
     steepness = np.zeros(len(outlines))
     rise = np.empty(points)
     for index in range(len(outlines)):
-        for reach in (1.0, max(1.0, 0.02 * radius[index])):  # for thin rims, and thick
+        for reach in (1.0, max(1.0, 0.02 * radius[index])):  # these suit thin and thick rims
             for point in range(points):
                 y, x = outlines[index, point]
                 out_y, out_x = normal_at(outlines[index], point)
@@ -77,31 +85,38 @@ def _steepness(image: np.ndarray, outlines: np.ndarray, radius: np.ndarray) -> n
     return steepness
 
 
-def _borrowed(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """How much of each outline runs on or within surer ones, as a gap between drops does."""
-    if confidence.min() >= PLAIN:
+def _shared(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """The share of each outline that runs on or within more confident ones, as a gap's does."""
+    if confidence.min() >= CONFIDENCE_BEYOND_DOUBT:
         return np.zeros(len(outlines))
     fitted = ellipses.fit(outlines)
     first, second = ellipses.neighbours(fitted, 2.2)
-    own, other = np.append(first, second), np.append(second, first)
-    doubted = (confidence[own] < PLAIN) & (confidence[other] > confidence[own])
+    row, neighbour = np.append(first, second), np.append(second, first)
+    doubted = confidence[row] < CONFIDENCE_BEYOND_DOUBT
+    doubted &= confidence[neighbour] > confidence[row]
     if not doubted.any():
         return np.zeros(len(outlines))
-    own, other = own[doubted], other[doubted]
-    depth = geometry.signed_depth(outlines[other], outlines[own, ::2])
-    reach = 1 + 0.1 * np.exp(fitted[own, 2:3])
-    is_content = (depth > -reach).all(axis=1, keepdims=True)
+    row, neighbour = row[doubted], neighbour[doubted]
+    depth = geometry.signed_depth(outlines[neighbour], outlines[row, ::2])
+    tolerance_px = 1 + 0.1 * np.exp(fitted[row, 2:3])
+    covered = depth > -tolerance_px
+    is_content = covered.all(axis=1, keepdims=True)
     shared = np.zeros((len(outlines), depth.shape[1]), bool)
-    np.logical_or.at(shared, own, (depth > -reach) & ~is_content)
+    np.logical_or.at(shared, row, covered & ~is_content)
     return shared.mean(axis=1)
 
 
 def _are_glints(hosts: np.ndarray, spots: np.ndarray, pyramid: Pyramid) -> np.ndarray:
-    """A drop is a lens, which shows the lamp at its centre. And an opaque one shows no content."""
-    middle = hosts.mean(axis=1, keepdims=True)
-    place = spots.mean(axis=1, keepdims=True)
-    central = np.linalg.norm(place - middle, axis=2)[:, 0] < CENTRAL * geometry.radius(hosts)
-    beside = np.median(pyramid.at(place + 1.6 * (spots - place)), axis=1)
-    around = np.median(pyramid.at(middle + 1.15 * (hosts - middle)), axis=1)
-    black = min(-pyramid.low / pyramid.span, 0)
-    return central | (beside - black < OPAQUE * (around - black))
+    """Whether each bright spot is an image of the lamp, and not something that its host holds.
+
+    A drop is a lens, which shows the lamp at its centre. An opaque drop shows no contents at all.
+    """
+    host_centre = hosts.mean(axis=1, keepdims=True)
+    spot_centre = spots.mean(axis=1, keepdims=True)
+    offset = np.linalg.norm(spot_centre - host_centre, axis=2)[:, 0]
+    central = offset < MAX_GLINT_OFFSET_RADII * geometry.radius(hosts)
+    around_spot = np.median(pyramid.at(spot_centre + 1.6 * (spots - spot_centre)), axis=1)
+    around_host = np.median(pyramid.at(host_centre + 1.15 * (hosts - host_centre)), axis=1)
+    black = min(-pyramid.low / pyramid.span, 0)  # the brightness of a pixel whose value is 0
+    opaque = around_spot - black < MAX_OPAQUE_BRIGHTNESS * (around_host - black)
+    return central | opaque

@@ -1,4 +1,8 @@
-"""Outline the droplet under a click, which the networks passed over when nobody pointed at it."""
+"""Outline the droplet under a click, which the networks missed when they searched the picture.
+
+Many candidates are traced around the click, with low thresholds. The best one is reached from many
+starts, is centred near the click, and resembles the picture's known droplets.
+"""
 
 import numpy as np
 
@@ -7,112 +11,140 @@ from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import Proposals, Window, find
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
 from napari_droptrack.segmentation.pyramid import Pyramid, to_level
-from napari_droptrack.segmentation.stills.pipeline import SAME_DROP
+from napari_droptrack.segmentation.stills.pipeline import SAME_DROP_MISMATCH
 from napari_droptrack.segmentation.stills.refinement import refine
 from napari_droptrack.support.errors import InputError
 
-FAINT = 0.01  # the finder's least score
-POSSIBLE = 0.03  # the tracer's least verdict
-MIDDLE = 0.2  # of a known droplet's radius
-WELL_WITHIN = 0.6
-LEEWAY = 4.0  # in log odds
-MOST_LARGER = 1.4  # in the log of the radius
-EDGE = 1.6  # how much more the picture varies across an outline than along it
-PLAIN = (0.03, 0.07)  # of the range of brightness: less is never an edge, and more always
-STRAYED = 0.07  # mismatch of ellipses
-CONTEXT = 40  # px of each level around the click
-MOST_PROPOSED = 14
-KIN = 5  # known droplets that look most like an outline
-RADII = 3 * 1.3 ** np.arange(-2, 22)  # px, of discs that are tried around the click itself
+MIN_FINDER_SCORE = 0.01
+MIN_TRACER_SCORE = 0.03
+SEARCH_REACH_PX = 40  # the finder searches this far around the click, in each level's pixels
+MAX_FINDER_PROPOSALS = 14
+DISC_RADII_PX = 3 * 1.3 ** np.arange(-2, 22)  # discs of these sizes around the click are traced too
+
+CENTRE_RADII = 0.2  # a click this near to a known droplet's centre means that droplet
+WELL_INSIDE_RADII = 0.6  # a click this near to a known droplet's centre may be a slip
+MAX_LOG_ODDS_DEFICIT = 4.0  # after such a click, a candidate may be only this much less likely
+MAX_LOG_RADIUS_EXCESS = 1.4  # a candidate may be only this much larger than a clicked droplet
+
+MIN_EDGE_RATIO = 1.6  # the brightness must vary this much more across an outline than along it
+NEVER_AN_EDGE = 0.03  # a smaller change of brightness is no edge, whatever that ratio
+ALWAYS_AN_EDGE = 0.07  # a larger change of brightness is an edge, whatever that ratio
+MAX_REFINEMENT_MISMATCH = 0.07  # a refinement that moves the outline further is not used
+NEAREST_NEIGHBOURS = 5  # a candidate is compared with this many of the most similar droplets
+
+# A droplet's patch is the brightness at these points, which are in radii from its centre.
 _SQUARE = np.indices((13, 13)).reshape(2, -1).T * 0.225 - 1.35
-_DISC = _SQUARE[np.hypot(*_SQUARE.T) < 1.4]  # in radii
-_NUDGES = (np.indices((3, 3)).reshape(2, -1).T - 1) * 0.12
+_PATCH_POINTS = _SQUARE[np.hypot(*_SQUARE.T) < 1.4]
+_PATCH_SHIFTS = (np.indices((3, 3)).reshape(2, -1).T - 1) * 0.12
 
 
 def outline_at(
-    segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray, known: np.ndarray
+    segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray, known_outlines: np.ndarray
 ) -> np.ndarray | None:
-    """The likeliest outline that holds the (y, x) point, and is none of the `known` outlines."""
-    others = ellipses.fit(known[:, ::4]) if len(known) else np.empty((0, 5))
-    if ((off_centre := _off_centre(others, point)) < MIDDLE).any():
+    """The likeliest new outline that holds the (y, x) point, or None if there is none."""
+    known = ellipses.fit(known_outlines[:, ::4]) if len(known_outlines) else np.empty((0, 5))
+    distance = _distance_in_radii(known, point)
+    if (distance < CENTRE_RADII).any():
         raise InputError("that droplet has an outline; to mend it, delete it first")
     traces = trace(segmenter.tracer, [pyramid], _proposals(segmenter, pyramid, point))
-    is_new = ellipses.mismatch(others, traces.ellipses[:, None]).min(axis=1, initial=1) > SAME_DROP
-    is_under = geometry.contains(traces.outlines, point[None])[:, 0]
-    traces = traces[is_new & is_under & (traces.verdict > POSSIBLE)]
+    mismatch = ellipses.mismatch(known, traces.ellipses[:, None])
+    is_new = mismatch.min(axis=1, initial=1) > SAME_DROP_MISMATCH
+    holds_point = geometry.contains(traces.outlines, point[None])[:, 0]
+    traces = traces[is_new & holds_point & (traces.tracer_score > MIN_TRACER_SCORE)]
     if len(traces) == 0:
         return None
-    # Told where to look, the tracer sees a disc even in bare ground, where only noise varies.
-    across, along = _variations(traces.outlines, pyramid)
-    is_there = across > np.clip(EDGE * along, *PLAIN)
-    is_there &= traces.ellipses[:, 2] < others[off_centre < 1, 2].min(initial=np.inf) + MOST_LARGER
-    seen = others[geometry.in_view(others[:, :2], pyramid.shape)]
-    merits = _merits(traces, point) + _likeness(traces.ellipses, seen, pyramid)
-    # On a known droplet the click may be a slip, so the new one must rival it.
-    if (off_centre < WELL_WITHIN).any():
-        is_there &= merits > _likeness(others[[off_centre.argmin()]], seen, pyramid) - LEEWAY
-    if not is_there.any():
+
+    # Given a crop, the tracer sees a disc even in bare background, so ask for a real edge.
+    plausible = _has_an_edge(traces.outlines, pyramid)
+    smallest_clicked = known[distance < 1, 2].min(initial=np.inf)
+    plausible &= traces.ellipses[:, 2] < smallest_clicked + MAX_LOG_RADIUS_EXCESS
+    visible = known[geometry.in_view(known[:, :2], pyramid.shape)]
+    log_odds = _log_odds_of_click(traces, point) + _resemblance(traces.ellipses, visible, pyramid)
+    if (distance < WELL_INSIDE_RADII).any():
+        clicked = known[[distance.argmin()]]
+        plausible &= log_odds > _resemblance(clicked, visible, pyramid) - MAX_LOG_ODDS_DEFICIT
+    if not plausible.any():
         return None
-    best = traces[np.argsort(np.where(is_there, -merits, np.inf))[:1]]
-    snapped = refine(best, [pyramid]).outlines[0]
-    # What the networks missed has a poor edge, and a snap that goes far has found another.
-    moved = ellipses.mismatch(ellipses.fit(snapped), ellipses.fit(best.outlines[0]))
-    return snapped if moved < STRAYED else best.outlines[0]
+
+    best = traces[np.argsort(np.where(plausible, -log_odds, np.inf))[:1]]
+    refined = refine(best, [pyramid]).outlines[0]
+    # What the networks missed has a poor edge, so a refinement that goes far has found another.
+    moved = ellipses.mismatch(ellipses.fit(refined), ellipses.fit(best.outlines[0]))
+    return refined if moved < MAX_REFINEMENT_MISMATCH else best.outlines[0]
 
 
 def _proposals(segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray) -> Proposals:
+    """The finder's best proposals that hold the point, and discs of every size centred on it."""
+    side = 2 * SEARCH_REACH_PX
     windows = []
     for level, image in enumerate(pyramid.levels):
-        top, left = np.maximum(to_level(point, level) - CONTEXT, 0).astype(int).tolist()
-        bottom, right = np.minimum([top + 2 * CONTEXT, left + 2 * CONTEXT], image.shape).tolist()
+        top, left = np.maximum(to_level(point, level) - SEARCH_REACH_PX, 0).astype(int).tolist()
+        bottom, right = np.minimum([top + side, left + side], image.shape).tolist()
         windows.append(Window(0, level, top, left, bottom, right))
-    found = find(segmenter.finder, [pyramid], windows, FAINT)
-    found = found[_off_centre(found.ellipses, point) < 1]
-    radii = RADII[max(pyramid.shape) / 2 > RADII]
+    found = find(segmenter.finder, [pyramid], windows, MIN_FINDER_SCORE)
+    found = found[_distance_in_radii(found.ellipses, point) < 1]
+    found = found[np.argsort(-found.score)[:MAX_FINDER_PROPOSALS]]
+
+    radii = DISC_RADII_PX[max(pyramid.shape) / 2 > DISC_RADII_PX]
     discs = np.zeros((len(radii), 5))
     discs[:, :2] = point
     discs[:, 2] = np.log(radii)
-    around = Proposals(np.zeros(len(discs), int), discs, np.full(len(discs), FAINT))
-    return Proposals.join([found[np.argsort(-found.score)[:MOST_PROPOSED]], around])
+    scores = np.full(len(discs), MIN_FINDER_SCORE)
+    return Proposals.join([found, Proposals(np.zeros(len(discs), int), discs, scores)])
 
 
-def _variations(outlines: np.ndarray, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
-    """Of the brightness across each outline, and along it."""
+def _has_an_edge(outlines: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+    """Whether the brightness varies clearly more across each outline than along it."""
     points = outlines[:, ::4]
-    reach = np.maximum(0.15 * geometry.radius(outlines), 2)[:, None, None]
-    outward = reach * geometry.normals(points)
+    reach_px = np.maximum(0.15 * geometry.radius(outlines), 2)[:, None, None]
+    normal = reach_px * geometry.normals(points)
+    tangent = normal[..., ::-1] * [1, -1]
 
-    def variation(way: np.ndarray) -> np.ndarray:
-        levels = [pyramid.at(points + share * way) for share in np.linspace(-1, 1, 9)]
-        return np.median(np.ptp(levels, axis=0), axis=1)
+    def variation(direction: np.ndarray) -> np.ndarray:
+        profiles = [pyramid.at(points + share * direction) for share in np.linspace(-1, 1, 9)]
+        return np.median(np.ptp(profiles, axis=0), axis=1)
 
-    return variation(outward), variation(outward[..., ::-1] * [1, -1])
+    needed = np.clip(MIN_EDGE_RATIO * variation(tangent), NEVER_AN_EDGE, ALWAYS_AN_EDGE)
+    return variation(normal) > needed
 
 
-def _likeness(drops: np.ndarray, others: np.ndarray, pyramid: Pyramid) -> np.ndarray:
-    """Log odds, from correlation with the usual look of known drops of its size, and its kin's."""
+def _resemblance(candidates: np.ndarray, known: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+    """Log odds that ellipses are droplets, by normalised cross-correlation with the known ones.
 
-    def looks(fitted: np.ndarray, nudge: np.ndarray | float = 0.0) -> np.ndarray:
-        levels = pyramid.at(fitted[:, None, :2] + np.exp(fitted[:, None, 2:3]) * (_DISC + nudge))
-        return unit(levels - levels.mean(axis=1, keepdims=True))
+    Each is compared with the mean patch of droplets of about its size, and with the patches that
+    are most like it.
+    """
 
-    def unit(rows: np.ndarray) -> np.ndarray:
+    def patches(drops: np.ndarray, shift: np.ndarray | float = 0.0) -> np.ndarray:
+        points = drops[:, None, :2] + np.exp(drops[:, None, 2:3]) * (_PATCH_POINTS + shift)
+        brightness = pyramid.at(points)
+        return normalised(brightness - brightness.mean(axis=1, keepdims=True))
+
+    def normalised(rows: np.ndarray) -> np.ndarray:
         return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
 
-    known = looks(others)
-    usual = unit((np.exp(-2 * (drops[:, 2:3] - others[:, 2]) ** 2) + 1e-6) @ known)
-    like_usual = np.max([np.vecdot(looks(drops, nudge), usual) for nudge in _NUDGES], axis=0)
-    like_kin = np.sort(looks(drops) @ known.T)[:, -KIN:].sum(axis=1) / KIN
-    return 6 * (like_usual + like_kin)
+    known_patches = patches(known)
+    size_weights = np.exp(-2 * (candidates[:, 2:3] - known[:, 2]) ** 2) + 1e-6
+    template = normalised(size_weights @ known_patches)
+    per_shift = [np.vecdot(patches(candidates, shift), template) for shift in _PATCH_SHIFTS]
+    with_template = np.max(per_shift, axis=0)
+    with_each = np.sort(patches(candidates) @ known_patches.T)
+    with_nearest = with_each[:, -NEAREST_NEIGHBOURS:].sum(axis=1) / NEAREST_NEIGHBOURS
+    return 6 * (with_template + with_nearest)
 
 
-def _off_centre(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
+def _distance_in_radii(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """The point's distance from each ellipse's centre, which is 1 on that ellipse."""
     return np.linalg.norm(ellipses.to_unit(drops, point[None])[:, 0], axis=1)
 
 
-def _merits(traces: Traces, point: np.ndarray) -> np.ndarray:
-    """Log odds. A real drop is traced from many starts, and people click near its middle."""
-    agreement = np.exp(-((ellipses.mismatch(traces.ellipses, traces.ellipses[:, None]) / 0.3) ** 2))
-    nearness = -4 * _off_centre(traces.ellipses, point) ** 2
+def _log_odds_of_click(traces: Traces, point: np.ndarray) -> np.ndarray:
+    """Log odds that the click means each trace.
+
+    A real drop is traced from many starts, and people click near its middle.
+    """
+    mismatch = ellipses.mismatch(traces.ellipses, traces.ellipses[:, None])
+    agreement = np.exp(-((mismatch / 0.3) ** 2))
+    nearness = -4 * _distance_in_radii(traces.ellipses, point) ** 2
     smallness = -traces.ellipses[:, 2] / 2  # a large outline holds any click by chance
-    return np.log(agreement @ traces.verdict) + nearness + smallness
+    return np.log(agreement @ traces.tracer_score) + nearness + smallness

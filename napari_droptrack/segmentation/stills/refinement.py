@@ -1,8 +1,8 @@
 """Move traced outlines to the steepest point on the outer side of the rim, at full resolution.
 
-Where an edge is weak its steepest point misleads: at a contact, the neighbour's rim pushes it
-inward. There the outline keeps the tracer's shape, without its ripples, and follows the shift of
-the clear stretches.
+This is called snapping. Where an edge is weak its steepest point misleads: at a contact, the
+neighbour's rim pushes it inward. There the outline keeps the tracer's shape, without its ripples,
+and moves as far as the clear stretches do.
 """
 
 from collections.abc import Sequence
@@ -19,27 +19,29 @@ from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.compiling import compiled, ranked
 from napari_droptrack.support.devices import CPU, in_parallel
 
-BATCH = 128
-RAYS = 96
-REACH = 10  # samples along a ray, on either side of the outline
-FINEST = 0.38  # px between those samples
-COARSE = 0.6  # px; wider steps blur a thin rim outward, so a finer pass follows them
-ROUND = 0.05  # how much the radius may vary
-SMOOTH = 0.03  # of the outline's length
-WEAKNESS = 5  # on a round drop, trust in an edge falls with this further power of its slope
-STIFFNESS = 0.1  # the trust below which an edge counts for less than the rest of the outline
+TRACES_PER_JOB = 128
+RAYS = 96  # the edge is sought along this many normals of an outline
+REACH_STEPS = 10  # a ray is sampled this many steps to either side of the outline
+MIN_STEP_PX = 0.38
+MAX_FINAL_STEP_PX = 0.6  # wider steps blur a thin rim outward, so a finer pass follows them
+ROUND_VARIATION = 0.05  # a drop is not round once its radius has this coefficient of variation
+SMOOTHING_SHARE = 0.03  # the offsets are smoothed over this share of the outline's length
+ROUND_TRUST_POWER = 5  # on a round drop, trust in an edge falls with this extra power of its slope
+PRIOR_WEIGHT = 0.1  # a stretch with less trust than this mostly follows the whole outline's offset
 
 
 @dataclass
 class Refined(Columns):
     outlines: np.ndarray  # (n, POINTS, 2), cut at the picture's edge
-    snaps: np.ndarray  # (n, RAYS): how far outward each trace was moved; NaN out of view
+    offsets: np.ndarray  # (n, RAYS): how many px outward each trace moved, or NaN out of view
 
 
 def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
-    if len(traces) <= 2 * BATCH:
+    """The final outline for each trace. The pictures must be of one size."""
+    if len(traces) <= 2 * TRACES_PER_JOB:
         return _refine(traces, pyramids)
-    jobs = [traces[start : start + BATCH] for start in range(0, len(traces), BATCH)]
+    starts = range(0, len(traces), TRACES_PER_JOB)
+    jobs = [traces[start : start + TRACES_PER_JOB] for start in starts]
     return Refined.join(in_parallel(CPU, partial(_refine, pyramids=pyramids), jobs))
 
 
@@ -49,21 +51,22 @@ def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
     outlines = geometry.low_pass(traced, 14)
     outlines += (geometry.low_pass(traced, 3) - outlines) * _roundness(traced)[:, None, None]
     half_width = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
-    spacing = np.maximum(FINEST, 0.1 + 0.013 * half_width)  # the tracer errs in proportion
-    snaps = np.zeros((len(traces), RAYS))
-    unsnapped = outlines[~traces.snaps]
-    for pyramid, rows in by_picture(pyramids, traces.slot):
-        _snap_all(pyramid.levels[0], rows, outlines, spacing, traces.dark_edge, snaps)
-    outlines[~traces.snaps] = unsnapped
+    # The tracer's error grows with the drop, so the rays of a large one reach further.
+    spacing = np.maximum(MIN_STEP_PX, 0.1 + 0.013 * half_width)
+    offsets = np.zeros((len(traces), RAYS))
+    unsnapped = outlines[~traces.snaps_to_edge]
+    for pyramid, rows in by_picture(pyramids, traces.batch_index):
+        _snap_all(pyramid.levels[0], rows, outlines, spacing, traces.dark_edge, offsets)
+    outlines[~traces.snaps_to_edge] = unsnapped
     shape = pyramids[0].shape
-    snaps[~geometry.in_view(outlines, shape)] = np.nan
+    offsets[~geometry.in_view(outlines, shape)] = np.nan
     smooth = geometry.low_pass(outlines, RAYS // 4, geometry.POINTS)
-    return Refined(geometry.resample(geometry.clip(smooth, shape)).astype(np.float32), snaps)
+    return Refined(geometry.resample(geometry.clip(smooth, shape)).astype(np.float32), offsets)
 
 
 @compiled
 def _roundness(outlines: np.ndarray) -> np.ndarray:
-    """1 for a nearly round drop, falling to 0 as its radius varies by `ROUND`."""
+    """1 for a nearly round drop, falling to 0 as its radius varies more."""
     roundness = np.empty(len(outlines))
     for index, outline in enumerate(outlines):
         y = x = mean = squares = 0.0
@@ -75,7 +78,7 @@ def _roundness(outlines: np.ndarray) -> np.ndarray:
             mean += np.sqrt(squared) / RAYS
             squares += squared / RAYS
         variation = np.sqrt(max(squares - mean**2, 0)) / mean
-        roundness[index] = min(max(2 - 2 * variation / ROUND, 0), 1)
+        roundness[index] = min(max(2 - 2 * variation / ROUND_VARIATION, 0), 1)
     return roundness
 
 
@@ -86,42 +89,49 @@ def _snap_all(
     outlines: np.ndarray,
     spacings: np.ndarray,
     dark_edge: np.ndarray,
-    snaps: np.ndarray,
+    offsets: np.ndarray,
 ) -> None:
-    """Moves the outlines of these rows in place, and adds up how far."""
+    """Snap the outlines of these rows in place, coarse to fine. The moves add up in `offsets`."""
     steps = np.empty((RAYS, 2))
     for row in rows:
         outline = outlines[row]
         spacing = spacings[row]
+        sign = 1 if dark_edge[row] else -1
         while True:
             for ray in range(RAYS):
                 out_y, out_x = normal_at(outline, ray)
                 steps[ray, 0], steps[ray, 1] = spacing * out_y, spacing * out_x
-            offset, strength = _steepest(image, outline, steps, 1 if dark_edge[row] else -1)
+            offset, strength = _steepest(image, outline, steps, sign)
             trust = _trust(strength, _roundness(outlines[row : row + 1])[0])
-            trend = _robust_trend(offset, trust, max(SMOOTH, 2.2 / length_of(outline)))
+            trend = _robust_trend(offset, trust, max(SMOOTHING_SHARE, 2.2 / length_of(outline)))
             for ray in range(RAYS):
                 outline[ray, 0] += trend[ray] * steps[ray, 0]
                 outline[ray, 1] += trend[ray] * steps[ray, 1]
-                snaps[row, ray] += trend[ray] * spacing
-            if not spacing > COARSE:
+                offsets[row, ray] += trend[ray] * spacing
+            if not spacing > MAX_FINAL_STEP_PX:
                 break
-            spacing = max(FINEST, spacing / 3)
+            spacing = max(MIN_STEP_PX, spacing / 3)
 
 
-_APPEAL = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / 4.5) ** 2)  # near edges come first
+# This weight along a ray favours the edges near the trace.
+_NEARNESS = np.exp(-0.5 * (np.arange(-REACH_STEPS, REACH_STEPS + 1) / 4.5) ** 2)
 
 
 @compiled
 def _steepest(
     image: np.ndarray, outline: np.ndarray, steps: np.ndarray, sign: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where each ray's brightness rises fastest, in steps from the outline, and how fast."""
-    samples = 2 * REACH + 1
+    """Where each ray's brightness rises fastest, in steps from the outline, and how fast.
+
+    With a `sign` of -1 it seeks a fall instead. The slopes of five neighbouring rays are averaged,
+    and the peak is located to a fraction of a step by parabolic interpolation.
+    """
+    samples = 2 * REACH_STEPS + 1
     profile = np.empty(samples)
     slopes = np.zeros((RAYS, samples))
     for ray in range(RAYS):
-        y, x = outline[ray, 0] - REACH * steps[ray, 0], outline[ray, 1] - REACH * steps[ray, 1]
+        y = outline[ray, 0] - REACH_STEPS * steps[ray, 0]
+        x = outline[ray, 1] - REACH_STEPS * steps[ray, 1]
         for at in range(samples):
             profile[at] = bilinear(image, y + at * steps[ray, 0], x + at * steps[ray, 1])
         for at in range(2, samples - 2):
@@ -140,38 +150,47 @@ def _steepest(
         best = 0
         for at in range(3, samples - 3):
             is_peak = slope[at - 1] <= slope[at] > slope[at + 1]
-            if is_peak and slope[at] * _APPEAL[at] > slope[best] * _APPEAL[best]:
+            if is_peak and slope[at] * _NEARNESS[at] > slope[best] * _NEARNESS[best]:
                 best = at
         y, x = outline[ray, 0], outline[ray, 1]
         if best and -0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5:
             before, peak, after = slope[best - 1], slope[best], slope[best + 1]
             vertex = (after - before) / (2 * (2 * peak - before - after))
-            offset[ray] = best - REACH + (vertex if abs(vertex) <= 0.5 else 0)
+            offset[ray] = best - REACH_STEPS + (vertex if abs(vertex) <= 0.5 else 0)
             strength[ray] = peak
     return offset, strength
 
 
 @compiled
 def _trust(strength: np.ndarray, roundness: float) -> np.ndarray:
-    """A slug's caps are fainter than its sides against a wall, yet they are its truest edges."""
+    """A weight from 0 to 1 for each ray, from its edge's strength against the upper quartile.
+
+    Weak edges count for much less only on round drops. A slug's caps are fainter than its sides
+    against a wall, yet they are its truest edges.
+    """
     typical = ranked(strength, 3 * RAYS // 4 - 1) + 1e-30
     trust = np.zeros(RAYS)
     for ray in range(RAYS):
         if strength[ray] > 0:
-            trust[ray] = min(strength[ray] / typical, 1) ** (1 + WEAKNESS * roundness)
+            trust[ray] = min(strength[ray] / typical, 1) ** (1 + ROUND_TRUST_POWER * roundness)
     return trust
 
 
 @compiled
 def _robust_trend(offset: np.ndarray, trust: np.ndarray, width: float) -> np.ndarray:
-    """Offsets smoothed around the outline over `width` of its length, ignoring outliers."""
+    """Smooth the offsets around the outline, by robust Gaussian kernel regression.
+
+    The kernel's sigma is `width`, as a share of the outline's length. Three rounds of reweighting
+    with Geman-McClure weights take out the outliers.
+    """
     reach = int(min(3.5 * width, 0.5) * RAYS)
     kernel = np.empty(reach + 1)
     for apart in range(reach + 1):
         kernel[apart] = np.exp(-0.5 * (apart / (width * RAYS)) ** 2)
     per_total = 1 / (2 * kernel.sum() - 1)
     trend = np.zeros(RAYS)
-    laps = np.empty((2, 3 * RAYS))  # weights and weighted offsets, three times around
+    # The weights and the weighted offsets are repeated three times, so that the kernel can wrap.
+    laps = np.empty((2, 3 * RAYS))
     for tolerance in (4.0, 2.0, 1.5):
         for ray in range(RAYS):
             weight = trust[ray] / (1 + ((offset[ray] - trend[ray]) / tolerance) ** 2) ** 2
@@ -185,5 +204,5 @@ def _robust_trend(offset: np.ndarray, trust: np.ndarray, width: float) -> np.nda
                 for ray in range(RAYS):
                     smooth[row, ray] += share * laps[row, np.uint64(RAYS + apart + ray)]
         for ray in range(RAYS):
-            trend[ray] = (smooth[1, ray] + STIFFNESS * overall) / (smooth[0, ray] + STIFFNESS)
+            trend[ray] = (smooth[1, ray] + PRIOR_WEIGHT * overall) / (smooth[0, ray] + PRIOR_WEIGHT)
     return trend

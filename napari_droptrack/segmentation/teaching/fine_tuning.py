@@ -1,65 +1,49 @@
-"""Teach the segmenter a lab's own pictures, and judge the lesson on outlines that it never saw."""
+"""Fine-tune the segmenter on a lab's pictures, and adopt that if it helps on held-out outlines."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
 from scipy.special import expit, logit
 
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.networks.architecture import Segmenter
-from napari_droptrack.segmentation.networks.finding import everywhere
+from napari_droptrack.segmentation.networks.finding import full_windows
+from napari_droptrack.segmentation.networks.model_choice import signature
 from napari_droptrack.segmentation.networks.searching import search
 from napari_droptrack.segmentation.stills import pipeline
-from napari_droptrack.segmentation.stills.model_choice import look_of
 from napari_droptrack.segmentation.stills.refinement import refine
-from napari_droptrack.segmentation.teaching import labelled as curriculum
-from napari_droptrack.segmentation.teaching.labelled import Lesson
+from napari_droptrack.segmentation.teaching.labelled import LabelledPicture, mask_around, split
+from napari_droptrack.segmentation.teaching.scoring import Score, score
 from napari_droptrack.segmentation.teaching.training import train
 from napari_droptrack.simulate.scenes import render_scene
 from napari_droptrack.support.devices import on_device
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
-FEWEST = 5  # outlines
-STEPS = (250, 700)  # the least, and the most: there is one more for each outline
-RATE = 1e-3
-SCENES = 240
-RENDERED = 48  # scenes of other kinds, for pictures that hold both
-MOST_JUDGED = 8  # pictures
-SHIFTS = np.arange(-2, 1.1, 0.25)  # of both networks' logits
-MATCH = 0.5  # mismatch of discs, at which they overlap by about a half
-GAIN = 0.02  # in F1, below which a change is not worth its risk
-LOOSE = 0.15  # a mismatch that is worth a lesson even where all drops are found
-SURE = 0.85  # confidence
-SPARSE = 0.3  # sure drops without an outline, for each that has one
-USELESS = 0.4  # F1
+MIN_OUTLINES = 5
+STEPS = (250, 700)  # training takes the first number plus one per outline, up to the second
+LEARNING_RATE = 1e-3
+SCENES = 240  # this many are cut from the labelled pictures
+RENDERED_SCENES = 48  # these keep the networks able to find other kinds of drop in the same picture
 
+MAX_SCORED_PICTURES = 8
+LOGIT_SHIFTS = np.arange(-2, 1.1, 0.25)  # calibration tries each of these on both networks' scores
+MIN_F1_GAIN = 0.02  # a smaller gain is not worth the risk of a change
+MIN_USEFUL_F1 = 0.4
+LOOSE_MISMATCH = 0.15  # outlines that fit worse are worth improving even if all drops are found
 
-class Score(NamedTuple):
-    hits: int = 0
-    errors: int = 0  # drops that were missed, and false ones
-    mismatch: float = 0  # summed over the hits
-
-    @classmethod
-    def total(cls, scores: Sequence["Score"]) -> "Score":
-        return cls(*map(sum, zip(*scores, strict=True)))
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.hits / (2 * self.hits + self.errors) if self.errors else 1.0
-
-    @property
-    def misfit(self) -> float:
-        return self.mismatch / max(self.hits, 1)
+MIN_CONFIDENCE_OF_UNLABELLED_DROP = 0.85
+MAX_UNLABELLED_PER_LABELLED = 0.3  # with more, the user has outlined only a sample of the drops
 
 
 @dataclass(frozen=True)
 class Report:
+    """How a fine-tuning went. Its fields are saved in the model's file."""
+
     outlines: int
     held_out: int
     f1_before: float
@@ -72,139 +56,136 @@ class Report:
             f"{self.f1_before:.3f} to {self.f1_after:.3f}."
         )
         if self.adopted:
-            return f"{scores} The lesson is adopted."
-        did = "did harm" if self.f1_after < self.f1_before else "gained too little"
-        return f"{scores} The lesson {did}, so the segmenter stays as it was."
+            return f"{scores} The fine-tuned segmenter is adopted."
+        effect = "did harm" if self.f1_after < self.f1_before else "gained too little"
+        return f"{scores} Fine-tuning {effect}, so the segmenter stays as it was."
 
 
-def teaching(start: Segmenter, lessons: Sequence[Lesson], seed: int = 0) -> Work[Segmenter]:
-    """A copy of `start`, taught if that helps. Its `report` says whether it did."""
-    count = sum(len(lesson.outlines) for lesson in lessons)
-    if count < FEWEST:
-        raise InputError(f"a lesson needs at least {FEWEST} reviewed outlines, and has {count}")
+def fine_tuning(
+    start: Segmenter, pictures: Sequence[LabelledPicture], seed: int = 0
+) -> Work[Segmenter]:
+    """A copy of `start`, with fine-tuned networks if they help. Its `report` says whether."""
+    count = sum(len(picture.outlines) for picture in pictures)
+    if count < MIN_OUTLINES:
+        raise InputError(
+            f"teaching needs at least {MIN_OUTLINES} reviewed outlines, and has {count}"
+        )
     device = next(start.parameters()).device
-    taught, held_out = curriculum.split(lessons)
-    expert = on_device(device, lambda: _bare(start.taught or start))
-    yield from _training(expert, taught, seed)
+    training, held_out = split(pictures)
+    model = on_device(device, lambda: _copy_to_train(start.taught or start))
+    yield from _training(model, training, seed)
 
-    yield Progress("Judging the lesson", 0, 0)
-    _calibrate(expert, taught[:MOST_JUDGED])
-    known = [*held_out[:MOST_JUDGED], *taught[:MOST_JUDGED]]
-    before = _scores(start, known)
-    after = _scores(expert, known)
-    judged = slice(min(len(held_out), MOST_JUDGED))
-    was, now = Score.total(before[judged]), Score.total(after[judged])
-    # Where the held-out part was right already, only the taught part can show a gain.
-    helps = (
-        now.f1 > was.f1 + GAIN
-        if was.f1 < 1 - GAIN
-        else Score.total(after).f1 > Score.total(before).f1
-    )
-    helps |= was.misfit > LOOSE and now.misfit < 0.7 * was.misfit
-    adopted = bool(helps and now.f1 >= max(was.f1, USELESS))
+    yield Progress("Checking on held-out outlines", 0, 0)
+    training, held_out = training[:MAX_SCORED_PICTURES], held_out[:MAX_SCORED_PICTURES]
+    _calibrate(model, training)
+    before, overall_before = _scores(start, held_out, training)
+    after, overall_after = _scores(model, held_out, training)
+    if before.f1 < 1 - MIN_F1_GAIN:
+        finds_better = after.f1 > before.f1 + MIN_F1_GAIN
+    else:  # the held-out part was right already, so only the training part can show a gain
+        finds_better = overall_after.f1 > overall_before.f1
+    was_loose = before.mean_mismatch > LOOSE_MISMATCH
+    fits_better = was_loose and after.mean_mismatch < 0.7 * before.mean_mismatch
+    adopted = (finds_better or fits_better) and after.f1 >= max(before.f1, MIN_USEFUL_F1)
 
     result = on_device(device, lambda: deepcopy(start))
-    held = sum(len(lesson.outlines) for lesson in held_out[:MOST_JUDGED])
-    result.report = Report(count, held, was.f1, now.f1, adopted)
+    held_out_count = sum(len(picture.outlines) for picture in held_out)
+    result.report = Report(count, held_out_count, before.f1, after.f1, adopted)
     if adopted:
-        looks = [
-            look_of(start, lesson.pyramid, ellipses.fit(lesson.outlines))
-            for lesson in lessons
-            if len(lesson.outlines)
+        signatures = [
+            signature(start, picture.pyramid, ellipses.fit(picture.outlines))
+            for picture in pictures
+            if len(picture.outlines)
         ]
-        result.taught = expert
-        result.looks = np.vstack([*start.looks, *looks])
+        result.taught = model
+        result.signatures = np.vstack([start.signatures, *signatures])
     return result
 
 
-def unless_sparse(lesson: Lesson, segmenter: Segmenter) -> Lesson:
-    """Whoever outlines a few drops among many of their size says nothing of the ground between."""
-    found = pipeline.segment(segmenter, lesson.pyramid)
-    sure = found.outlines[found.confidence > SURE]
-    sure = sure[geometry.radius(sure) > np.quantile(geometry.radius(lesson.outlines), 0.25)]
-    hits, errors, _ = _score(sure, lesson)
-    left_out = errors - (_score(sure[:0], lesson).errors - hits)
-    if hits == 0 or left_out < SPARSE * hits:
-        return lesson
-    return replace(lesson, reviewed=curriculum.around(lesson.outlines, lesson.pyramid.shape, 0.5))
+def narrowed_if_sparse(picture: LabelledPicture, segmenter: Segmenter) -> LabelledPicture:
+    """Shrink the reviewed part to the outlines themselves, if they are only a sample of the drops.
+
+    Otherwise the drops between them would be learnt as background.
+    """
+    found = pipeline.segment(segmenter, picture.pyramid)
+    drops = found.outlines[found.confidence > MIN_CONFIDENCE_OF_UNLABELLED_DROP]
+    drops = drops[geometry.radius(drops) > np.quantile(geometry.radius(picture.outlines), 0.25)]
+    scored = score(drops, picture)
+    labelled, unlabelled = scored.true_positives, scored.false_positives
+    if labelled == 0 or unlabelled < MAX_UNLABELLED_PER_LABELLED * labelled:
+        return picture
+    reviewed = mask_around(picture.outlines, picture.pyramid.shape, max_gap_diameters=0.5)
+    return replace(picture, reviewed=reviewed)
 
 
-def _bare(segmenter: Segmenter) -> Segmenter:
-    """A copy to train. Its batch statistics stay fixed, since a lesson shows too little of them."""
+def _copy_to_train(segmenter: Segmenter) -> Segmenter:
+    """A copy with frozen batch statistics, since a few pictures are too few to estimate them."""
     copy = deepcopy(segmenter).eval()
-    copy.tracer.snaps = True
+    copy.tracer.snaps_to_edge = True
     return copy
 
 
-def _training(expert: Segmenter, lessons: Sequence[Lesson], seed: int) -> Work[None]:
+def _training(model: Segmenter, pictures: Sequence[LabelledPicture], seed: int) -> Work[None]:
     rng = np.random.default_rng(seed)
-    sizes = np.array([len(own.outlines) + 3 * own.reviewed.any() for own in lessons])
+    # Reviewed background counts as three outlines, so that a picture without drops is used too.
+    weights = np.array([len(picture.outlines) + 3 * picture.reviewed.any() for picture in pictures])
     scenes = []
-    for index, which in enumerate(rng.choice(len(lessons), SCENES, p=sizes / sizes.sum())):
-        scenes.append(lessons[which].scene(rng))
-        if index < RENDERED:
-            scenes.append(render_scene((seed, index)))
-        yield Progress("Preparing the lesson", index + 1, SCENES)
-    steps = min(STEPS[0] + int(sizes.sum()), STEPS[1])
-    for step, losses in enumerate(train(expert, scenes, steps, seed, RATE, warm_up=20), start=1):
+    for number, index in enumerate(rng.choice(len(pictures), SCENES, p=weights / weights.sum())):
+        scenes.append(pictures[index].scene(rng))
+        if number < RENDERED_SCENES:
+            scenes.append(render_scene((seed, number)))
+        yield Progress("Preparing the examples", number + 1, SCENES)
+    min_steps, max_steps = STEPS
+    steps = min(min_steps + int(weights.sum()), max_steps)
+    for step, losses in enumerate(train(model, scenes, steps, seed, LEARNING_RATE, warm_up=20), 1):
         yield Progress("Teaching", step, steps, sum(losses))
 
 
-def _calibrate(expert: Segmenter, lessons: Sequence[Lesson]) -> None:
-    """Be as choosy as the user was, and keep the tracer's edge where theirs is not the steepest."""
-    scores: dict[tuple[bool, float], list[Score]] = {}
-    for lesson in lessons:
-        pyramid = lesson.pyramid
-        traces = search(expert, [pyramid], everywhere(pyramid), lambda found: found)
-        traces = traces[pipeline.winners(traces, pyramid.shape)]
+def _calibrate(model: Segmenter, pictures: Sequence[LabelledPicture]) -> None:
+    """Set two things by grid search, so that the model best reproduces the user's outlines.
+
+    A shift of both networks' logits makes it as selective as the user was. Snapping is turned off
+    if the user does not draw on the steepest edge.
+    """
+    scores: dict[tuple[bool, float], list[Score]] = defaultdict(list)
+    for picture in pictures:
+        pyramid = picture.pyramid
+        traces = search(model, [pyramid], full_windows(pyramid))
+        traces = traces[pipeline.best_per_drop(traces, pyramid.shape)]
         for snaps in (True, False):
-            outlines = refine(
-                replace(traces, snaps=np.full(len(traces), snaps)), [pyramid]
-            ).outlines
-            for shift in SHIFTS.tolist():
-                score, verdict = (
-                    expit(logit(own) + shift) for own in (traces.score, traces.verdict)
+            to_refine = replace(traces, snaps_to_edge=np.full(len(traces), snaps))
+            outlines = refine(to_refine, [pyramid]).outlines
+            for shift in LOGIT_SHIFTS.tolist():
+                shifted = replace(
+                    traces,
+                    finder_score=expit(logit(traces.finder_score) + shift),
+                    tracer_score=expit(logit(traces.tracer_score) + shift),
                 )
-                shifted = replace(traces, score=score, verdict=verdict)
-                found = pipeline.finished(outlines, shifted, pyramid, expert)
-                scores.setdefault((snaps, shift), []).append(_score(found.shown, lesson))
+                found = pipeline.finalise(outlines, shifted, pyramid, model)
+                scores[snaps, shift].append(score(found.shown, picture))
 
     def merit(choice: tuple[bool, float]) -> float:
+        snaps, shift = choice
         total = Score.total(scores[choice])
-        return total.f1 - 0.2 * total.misfit + 0.01 * choice[0] - 0.002 * abs(choice[1])
+        # The last two terms settle near ties in favour of the defaults.
+        return total.f1 - 0.2 * total.mean_mismatch + 0.01 * snaps - 0.002 * abs(shift)
 
-    expert.tracer.snaps, shift = max(scores, key=merit)
+    model.tracer.snaps_to_edge, best_shift = max(scores, key=merit)
 
     @torch.no_grad()
-    def adjust() -> None:
+    def shift_biases() -> None:
         for name in ("finder.head.1.bias", "tracer.verdict.bias"):
-            expert.get_parameter(name)[0] += shift
+            model.get_parameter(name)[0] += best_shift
 
-    on_device(next(expert.parameters()).device, adjust)
-
-
-def _scores(segmenter: Segmenter, lessons: Sequence[Lesson]) -> list[Score]:
-    found = {
-        pyramid: pipeline.segment(segmenter, pyramid).shown
-        for pyramid in dict.fromkeys(lesson.pyramid for lesson in lessons)
-    }
-    return [_score(found[lesson.pyramid], lesson) for lesson in lessons]
+    on_device(next(model.parameters()).device, shift_biases)
 
 
-def _score(found: np.ndarray, lesson: Lesson) -> Score:
-    """Drops that the edge cuts count neither way, since people disagree on them."""
-    count = len(lesson.outlines)
-    both = np.concatenate([lesson.outlines, found])[:, ::4]
-    discs = ellipses.fit(both) * [1, 1, 1, 0, 0]
-    true, own = ellipses.alike(discs, MATCH, np.zeros(len(discs), int))
-    true, own = (side[(true < count) & (own >= count)].astype(np.int32) for side in (true, own))
-    pairs = sparse.csr_array((np.ones(len(true)), (true, own)), (count, len(both)))
-    partner = sparse.csgraph.maximum_bipartite_matching(pairs, "column")
-    whole = np.asarray(
-        geometry.in_view(both - 1, [side - 2 for side in lesson.pyramid.shape]).all(axis=1)
-    )
-    hits = np.flatnonzero((partner >= 0) & whole[:count])
-    wrong = whole & np.append(partner < 0, lesson.reviews(discs[count:, :2]))
-    wrong[partner[partner >= 0]] = False
-    mismatch = ellipses.mismatch(discs[hits], discs[partner[hits]]).sum()
-    return Score(len(hits), int(wrong.sum()), float(mismatch))
+def _scores(
+    segmenter: Segmenter, held_out: Sequence[LabelledPicture], training: Sequence[LabelledPicture]
+) -> tuple[Score, Score]:
+    """The segmenter's score on the held-out pictures, and on both sets together."""
+    pictures = [*held_out, *training]
+    pyramids = {picture.pyramid for picture in pictures}  # both sets may hold parts of one picture
+    found = {pyramid: pipeline.segment(segmenter, pyramid).shown for pyramid in pyramids}
+    scores = [score(found[picture.pyramid], picture) for picture in pictures]
+    return Score.total(scores[: len(held_out)]), Score.total(scores)

@@ -12,30 +12,12 @@ from napari_droptrack.segmentation.teaching.examples import Example
 from napari_droptrack.simulate.scenes import Scene
 from napari_droptrack.support.devices import sharing_cores
 
-RATE = 2.2e-3  # the peak
-TILES = 12  # per step
-
-
-def _finder_loss(output: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    surprise = functional.binary_cross_entropy_with_logits(
-        output[:, 0], target[:, 0], reduction="none"
-    )
-    misfit = functional.smooth_l1_loss(output[:, 1:], target[:, 1:], reduction="none", beta=0.03)
-    total = (surprise * weight[:, 0]).sum() + 1.5 * (misfit.sum(dim=1) * weight[:, 1]).sum()
-    return total / (30 * len(output))
-
-
-def _tracer_loss(depth: Tensor, verdict: Tensor, true_depth: Tensor, truth: Tensor) -> Tensor:
-    near_edge = (0.08 + torch.exp(-((true_depth / 0.15) ** 2))) * truth[:, 2, None, None]
-    target = (true_depth / 0.25).clamp(-1.5, 1.5)
-    misfit = functional.smooth_l1_loss(depth, target, reduction="none", beta=0.03)
-    surprise = functional.binary_cross_entropy_with_logits(verdict, truth[:, :2], reduction="none")
-    judged = 1.5 * surprise[:, 0].mean() + 0.3 * (surprise[:, 1] * truth[:, 2]).mean()
-    return 5 * (misfit * near_edge).sum() / (near_edge.sum() + 1) + judged
+PEAK_LEARNING_RATE = 2.2e-3
+TILES_PER_STEP = 12
 
 
 class Descent:
-    """AdamW, at a rate that rises over a warm-up and then falls in a straight line to nothing."""
+    """AdamW with gradient clipping, a linear warm-up, and then a linear decay of the rate to 0."""
 
     def __init__(self, network: nn.Module, steps: int, rate: float, warm_up: int = 150) -> None:
         self._weights = list(network.parameters())
@@ -45,6 +27,7 @@ class Descent:
         )
 
     def step(self, loss: Tensor) -> float:
+        """Take one step down this loss, and return its value."""
         self._optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self._weights, 3.0)
@@ -58,39 +41,68 @@ def train(
     scenes: Sequence[Scene],
     steps: int,
     seed: int = 0,
-    rate: float = RATE,
+    rate: float = PEAK_LEARNING_RATE,
     warm_up: int = 150,
 ) -> Iterator[tuple[float, float]]:
-    """Train in place, in the segmenter's own mode, yielding each network's loss at each step."""
+    """Train in place, and yield the finder's and the tracer's loss at each step.
+
+    The caller sets `train` or `eval` mode, which decides whether batch statistics are updated.
+    """
     finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)
-    finder, tracer = (
-        Descent(own, steps, rate, warm_up) for own in (segmenter.finder, segmenter.tracer)
-    )
+    finder_descent = Descent(segmenter.finder, steps, rate, warm_up)
+    tracer_descent = Descent(segmenter.tracer, steps, rate, warm_up)
     device = next(segmenter.parameters()).device
 
-    def batch(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:
+    def collate(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:
         return [
-            join([torch.as_tensor(part, dtype=torch.float32) for part in parts]).to(device)
-            for parts in zip(*rows, strict=True)
+            join([torch.as_tensor(part, dtype=torch.float32) for part in column]).to(device)
+            for column in zip(*rows, strict=True)
         ]
 
-    def teach_finder() -> tuple[float, list[tuple[Example, np.ndarray]]]:
-        chosen = finder_rng.integers(len(scenes), size=TILES)
+    def step_finder() -> tuple[float, list[Example], np.ndarray]:
+        chosen = finder_rng.integers(len(scenes), size=TILES_PER_STEP)
         examples = [Example.draw(scenes[index], finder_rng) for index in chosen]
-        tiles, target, weight = batch((example.tile() for example in examples), torch.stack)
-        output = segmenter.finder(tiles)
-        loss = finder.step(_finder_loss(output, target, weight))
-        return loss, list(zip(examples, output.detach().cpu().numpy(), strict=True))
+        tiles, target, weight = collate((example.for_finder() for example in examples), torch.stack)
+        outputs = segmenter.finder(tiles)
+        loss = finder_descent.step(_finder_loss(outputs, target, weight))
+        return loss, examples, outputs.detach().cpu().numpy()
 
-    def teach_tracer(proposed: list[tuple[Example, np.ndarray]]) -> float:
-        cut, depth, truth = batch((e.crops(own, tracer_rng) for e, own in proposed), torch.cat)
-        return tracer.step(_tracer_loss(*segmenter.tracer(cut), depth, truth))  # type: ignore[call-arg]
+    def step_tracer(examples: list[Example], finder_outputs: np.ndarray) -> float:
+        rows = (
+            example.for_tracer(output, tracer_rng)
+            for example, output in zip(examples, finder_outputs, strict=True)
+        )
+        crops, true_depth, truth = collate(rows, torch.cat)
+        depth, logits = segmenter.tracer(crops)
+        return tracer_descent.step(_tracer_loss(depth, logits, true_depth, truth))
 
     # The finder works a step ahead, so that each network has a core to itself.
     with sharing_cores(device, 2) as pool:
-        finding = pool.submit(teach_finder)
+        finding = pool.submit(step_finder)
         for step in range(1, steps + 1):
-            finder_loss, proposed = finding.result()
+            finder_loss, examples, outputs = finding.result()
             if step < steps:
-                finding = pool.submit(teach_finder)
-            yield finder_loss, pool.submit(teach_tracer, proposed).result()
+                finding = pool.submit(step_finder)
+            tracer_loss = pool.submit(step_tracer, examples, outputs).result()
+            yield finder_loss, tracer_loss
+
+
+def _finder_loss(output: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Cross-entropy on each cell's score, plus a smooth L1 loss on its ellipse."""
+    entropy = functional.binary_cross_entropy_with_logits(
+        output[:, 0], target[:, 0], reduction="none"
+    )
+    misfit = functional.smooth_l1_loss(output[:, 1:], target[:, 1:], reduction="none", beta=0.03)
+    total = (entropy * weight[:, 0]).sum() + 1.5 * (misfit.sum(dim=1) * weight[:, 1]).sum()
+    return total / (30 * len(output))
+
+
+def _tracer_loss(depth: Tensor, logits: Tensor, true_depth: Tensor, truth: Tensor) -> Tensor:
+    """A smooth L1 loss on the depth, mostly near the outline, plus cross-entropy on the logits."""
+    has_outline = truth[:, 2]
+    weight = (0.08 + torch.exp(-((true_depth / 0.15) ** 2))) * has_outline[:, None, None]
+    target = (true_depth / 0.25).clamp(-1.5, 1.5)
+    misfit = functional.smooth_l1_loss(depth, target, reduction="none", beta=0.03)
+    entropy = functional.binary_cross_entropy_with_logits(logits, truth[:, :2], reduction="none")
+    logit_loss = 1.5 * entropy[:, 0].mean() + 0.3 * (entropy[:, 1] * has_outline).mean()
+    return 5 * (misfit * weight).sum() / (weight.sum() + 1) + logit_loss
