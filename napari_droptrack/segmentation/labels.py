@@ -52,7 +52,8 @@ def pieces(labels: np.ndarray) -> np.ndarray:
     group_of_part = np.zeros(part_count + 1, int)
     group_of_part[parts] = groups
     # A body is a part that is two pixels thick somewhere. A group with several is split up.
-    thick = ndimage.minimum_filter(parts, 2) == ndimage.maximum_filter(parts, 2)
+    least = ndimage.minimum_filter(parts, 2, mode="constant")
+    thick = least == ndimage.maximum_filter(parts, 2, mode="constant")
     bodies = np.bincount(group_of_part[np.unique(parts[thick])], minlength=group_count + 1)
     unused_numbers = group_count + np.arange(part_count + 1)
     piece_of_part = np.where(bodies[group_of_part] > 1, unused_numbers, group_of_part)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.pictures.sources import reading_pictures
 from napari_droptrack.outlines import geometry
-from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.stills.pointing import outline_at
@@ -31,7 +31,7 @@ def add_at(
     Raises:
         InputError: If nothing there looks like a droplet. Draw it, and pass it to `adding`.
     """
-    result.source.check_frame(frame)
+    of_pictures(result).source.check_frame(frame)
     if picture is None:
         with reading_pictures(result) as frames:
             picture = frames.read(frame)

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io import projects
-from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.census import object_ids
+from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.shape import training
 from napari_droptrack.simulate.shapes import random_shapes, slug
@@ -20,12 +21,12 @@ def training_on(results: Sequence[PictureResult], seed: int = 0) -> Work[trainin
     contours = []
     groups = []
     first_group = 0  # each result's groups are numbered after those of the one before
-    for result in results:
+    for result in map(of_pictures, results):
         table = result.table
         quota = training.MOST_SHAPES // len(results)
         rows = rng.permutation(np.flatnonzero(table.counted))[:quota]
         contours.append(result.calibration.physical(result.outlines(rows)))
-        ids = table["track" if "track" in table else "droplet"].to_numpy()[rows]
+        ids = object_ids(table).to_numpy()[rows]
         groups.append(first_group + ids)
         first_group = groups[-1].max(initial=first_group) + 1
     return training.training_shape_model(np.concatenate(contours), np.concatenate(groups), seed)
@@ -38,7 +39,7 @@ def training_on_files(
     results = []
     for path in paths:
         if path.suffix == projects.SUFFIX:
-            result = projects.load_project(path)
+            result = of_pictures(projects.load_project(path))
         else:
             result = yield from analysing(path, settings)
         results.append(result)

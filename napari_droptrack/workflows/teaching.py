@@ -18,11 +18,13 @@ from napari_droptrack.io.pictures.sources import opened, reading_pictures
 from napari_droptrack.io.projects import load_project
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
+from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import marks
 from napari_droptrack.results.pictures.contents import specks_of
 from napari_droptrack.results.pictures.corrected import corrected_frames
-from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.result import Result
 from napari_droptrack.segmentation import labels
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
@@ -79,13 +81,13 @@ def _checked_list(examples: Any) -> Sequence[Any]:
 
 
 def _as_result(example: Any) -> PictureResult:
-    if isinstance(example, PictureResult):
-        return example
+    if isinstance(example, Result):
+        return of_pictures(example)
     if not isinstance(example, str | os.PathLike):
         raise InputError(
             f"an example is a result, a project or a pair, not {type(example).__name__}"
         )
-    return load_project(project_in(Path(example)))
+    return of_pictures(load_project(project_in(Path(example))))
 
 
 def _labelled_pair(
@@ -177,7 +179,7 @@ def _marked_crops(
     rows = result.sightings
     rows = rows.assign(
         mark=rows.droplet.map(marks(result.edits)),
-        identity=rows.get("track", rows.droplet),  # in a movie, one droplet has many rows
+        identity=object_ids(rows),  # in a movie, one droplet has many rows
         specks=specks_of(rows, ~rows.border),
     )
     rows = rows[rows.mark.notna() & ~rows.border].sample(frac=1, random_state=0)

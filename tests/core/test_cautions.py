@@ -47,9 +47,9 @@ FAULTY = {
 @pytest.mark.parametrize("name", FAULTY)
 def test_each_fault_is_named(name):
     make, caution = FAULTY[name]
-    summary = dt.analyze(make()).summary
-    assert caution in summary["notes"]
-    assert caution[1:] in wording.headline(summary)
+    result = dt.analyze(make())
+    assert caution in result.summary["notes"]
+    assert caution[1:] in wording.headline(result)
 
 
 @pytest.mark.parametrize("appearance", ["rimmed", "dark", "bright"])

@@ -12,6 +12,7 @@ from pytest import approx
 from scipy import special
 
 import napari_droptrack as dt
+from napari_droptrack.segmentation import labels
 from napari_droptrack.simulate.targets import draw
 
 SEEDS = range(3)
@@ -139,6 +140,12 @@ def test_calibrated_by_the_file_or_by_hand(tmp_path):
     per_mm = [1000 / side for side in PIXEL_UM[::-1]]
     tifffile.imwrite(tmp_path / "a.tif", frames, imagej=True, resolution=per_mm, metadata=metadata)
     assert_same(dt.analyze(tmp_path / "a.tif", **EXACT).figures.value, figures(frames, fps=500))
+
+
+@pytest.mark.parametrize("turn", [np.flipud, np.fliplr, np.transpose])
+def test_a_ragged_mask_has_as_many_pieces_whichever_way_up(turn, rng):
+    for mask in rng.random((10, 12, 15)) > 0.6:
+        assert labels.pieces(turn(mask)).max() == labels.pieces(mask).max()
 
 
 @pytest.mark.parametrize("turn", [np.flipud, np.fliplr, np.transpose])

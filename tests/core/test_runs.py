@@ -147,6 +147,21 @@ def test_a_campaign_of_runs_ends_with_their_comparison(droptrack, tmp_path):
     assert "no export 'rois'" in droptrack("volumes", paths[0], "--also", "rois", *options[-2:])[2]
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        dt.labels,
+        dt.train_shape_model,
+        lambda run: dt.teach_segmenter([run]),
+        lambda run: dt.teach_contents([run]),
+        lambda run: dt.add_at(run, (3, 3)),
+    ],
+)
+def test_what_needs_outlines_says_so(call, run):
+    with pytest.raises(dt.InputError, match="is a 3-D run"):
+        call(run)
+
+
 def test_a_run_is_compared_with_pictures_only_in_a_shared_unit(run, train_result):
     movie = train_result.with_settings(pixel_size="2um")
     conditions = {"run": {"speed": 1}, "other": {"speed": 2}}

@@ -9,8 +9,7 @@ import numpy as np
 from napari_droptrack.kinds.decision import DROPLET, SATELLITE
 from napari_droptrack.outlines import raster
 from napari_droptrack.results.census import object_ids
-from napari_droptrack.results.pictures.result import PictureResult
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 
 
 def ids_of(result: PictureResult) -> np.ndarray:
@@ -26,9 +25,7 @@ def labels(result: PictureResult) -> Any:
         whose frames are drawn when they are read. Where outlines overlap, a counted one shows,
         and of two such the smaller.
     """
-    if not isinstance(result, PictureResult):
-        raise InputError(f"{result.name} is a 3-D run, and labels are drawn only for pictures")
-    draw = painter(result)
+    draw = painter(of_pictures(result))
     first = draw(0)
     if result.source.frames == 1 and not result.source.stills:
         return first

@@ -215,3 +215,10 @@ class PictureResult(Result):
         is_likely &= ~outlines.droplet.isin(deleted(self.edits))
         outlines = outlines[is_likely | outlines.droplet.isin(self.sightings.droplet)]
         return outlines.assign(track=edited.links.track[outlines.droplet].to_numpy())
+
+
+def of_pictures(result: Result) -> PictureResult:
+    """The result itself, for work that needs outlines. Raises InputError for a 3-D run."""
+    if not isinstance(result, PictureResult):
+        raise InputError(f"{result.name} is a 3-D run, and this needs the outlines of pictures")
+    return result
