@@ -26,8 +26,8 @@ def families():
     figure = Figure((7, 4.5), layout="constrained")
     axes = figure.add_subplot()
     atlas(axes, np.vstack(list(codes.values())), model.decode, model.landmarks)
-    for name, own in codes.items():
-        axes.plot(*own.T, ".", markersize=4, label=name)
+    for name, points in codes.items():
+        axes.plot(*points.T, ".", markersize=4, label=name)
     axes.legend(ncols=5, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, markerscale=3)
     figure.savefig(IMAGES / "families.png", dpi=90)
 
@@ -81,7 +81,6 @@ def screenshots():
     viewer.open_sample("napari-droptrack", "breakup")
     volumes = volumes_widget(viewer)
     volumes.run(wait=True)
-    viewer.dims.set_point(0, 0.021)
     viewer.scene.camera.angles = (20, 30, 10)
     volumes.surfaces.reading.wait()
     shoot("volumes")

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_droptrack import samples
 from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget, volumes_widget
+from napari_droptrack.support.errors import InputError
 
 
 def analyse_selected(viewer: napari.Viewer) -> None:
@@ -28,15 +29,27 @@ def track_selected(viewer: napari.Viewer) -> None:
 
 
 def project_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:
+    """Open a project in the widget for its kind of result."""
+
     def read(path: str) -> list[tuple[None]]:
-        shapes_widget(napari.current_viewer()).open(path, wait=True)
+        from napari_droptrack.gui.common.workspace.files import read_project, widget_for
+
+        viewer = napari.current_viewer()
+        try:
+            result = read_project(path)
+        except InputError as error:
+            shapes_widget(viewer).runner.say(str(error), failed=True)
+        else:
+            widget = widget_for(result, viewer)
+            with widget.runner.guard():
+                widget.files.restore(result)
         return [(None,)]  # the widget has added the layers
 
     return read if isinstance(path, str) else None
 
 
 def _picture_sample(name: str) -> list[tuple[Any, ...]]:
-    from napari_droptrack.gui.shapes.layers import layer_data, open_for_viewing
+    from napari_droptrack.gui.shapes.reading.layers import layer_data, open_for_viewing
     from napari_droptrack.results.pictures.settings import AnalysisSettings
 
     return [layer_data(open_for_viewing(samples.PICTURES[name], AnalysisSettings()))]
@@ -63,10 +76,10 @@ def field_sample() -> list[tuple[Any, ...]]:
 
 
 def _mixer_sample(name: str) -> list[tuple[Any, ...]]:
-    """Loads the cases into Mixer Forecast. napari wants a layer, so it gets their size bins."""
+    """Load the cases into Mixer Forecast. napari wants a layer, so it gets their size bins."""
     from napari_droptrack.forecast.data.features import Features
     from napari_droptrack.forecast.settings import ForecastSettings
-    from napari_droptrack.gui.shapes.layers import OURS
+    from napari_droptrack.gui.common.viewer.inputs import OVERLAY
     from napari_droptrack.io.cases.case_sets import read_cases
 
     viewer = napari.current_viewer()
@@ -74,13 +87,15 @@ def _mixer_sample(name: str) -> list[tuple[Any, ...]]:
         mixer_widget(viewer).load_sample(name)
     cases = read_cases(samples.MIXERS[name])
     features = Features.of(cases, ForecastSettings())
-    bins = np.stack([features.values(case)[:, features.mask(features.shares)].T for case in cases])
+    is_size_bin = features.mask(features.shares)
+    bins = np.stack([features.values(case)[:, is_size_bin].T for case in cases])
     keywords = {
         "name": f"synthetic {name} mixer: size bins by step",
         "colormap": "viridis",
         "scale": (1, 4, 1),
+        "metadata": {OVERLAY: True},
     }
-    return [(bins[:, ::-1], keywords | {"metadata": {OURS: True}}, "image")]
+    return [(bins[:, ::-1], keywords, "image")]
 
 
 def stirred_sample() -> list[tuple[Any, ...]]:

@@ -1,4 +1,4 @@
-"""napari, with both widgets and the samples."""
+"""Start napari with Droplet Shapes, Mixer Forecast and their samples."""
 
 from typing import Any
 

@@ -8,8 +8,8 @@ from pytest import approx
 from qtpy.QtCore import QPoint, Qt
 
 import napari_droptrack as dt
-from napari_droptrack.gui.shapes import contents
-from napari_droptrack.gui.shapes.overlays import NAMES, SELECTION
+from napari_droptrack.gui.shapes.drawing.overlays import NAMES, SELECTION
+from napari_droptrack.gui.shapes.tabs import contents
 from napari_droptrack.segmentation.teaching import fine_tuning
 from napari_droptrack.simulate import targets
 from napari_droptrack.simulate.targets import draw
@@ -63,6 +63,61 @@ def test_delete_undo_and_redo_by_the_usual_keys(specked, click, canvas, qtbot):
     assert counts == [7, 8, 7]
 
 
+def drawn_diameters(viewer):
+    return sorted(viewer.layers[OUTLINES].features.diameter_px)
+
+
+def test_a_preview_keeps_the_corrections_and_a_click_leaves_it(viewer, show, click):
+    picture = draw((150, 200), FIVE)
+    shapes = show(picture)
+    click(*FIVE[1])
+    shapes.space.delete_tracks()
+    shapes.space.correct(lambda result: result.adding(0, circle(80, 85, 8), picture))
+    corrected = drawn_diameters(viewer)
+    assert corrected == approx([16, 24, 30, 36, 40], abs=0.3)
+    shapes.preview(wait=True)
+    assert drawn_diameters(viewer) == approx(corrected, abs=0.01)
+    click(*FIVE[2])
+    assert viewer.layers[SELECTION].data[0][:-1].mean(axis=0) == approx(FIVE[2][:2], abs=0.3)
+    assert len(shapes.result.edits) == 2
+
+
+@pytest.mark.parametrize("way_out", ["table", "escape"])
+def test_a_preview_of_other_settings_gives_way_to_the_result(viewer, show, way_out):
+    shapes = show(draw((150, 200), FIVE))
+    found = drawn_diameters(viewer)
+    shapes.form.set(method="threshold")
+    shapes.preview(wait=True)
+    assert drawn_diameters(viewer) != found
+    if way_out == "table":
+        shapes.space.select([0], reveal=True)
+        assert viewer.layers[SELECTION].nshapes == 1
+    else:
+        shapes.editing.put_down()
+    assert drawn_diameters(viewer) == found
+
+
+def test_a_late_preview_does_not_cover_another_input(viewer, show, qtbot):
+    viewer.add_image(draw((150, 200), FIVE[:2]), name="other")
+    shapes = show(draw((150, 200), FIVE))
+    analysed = shapes.input.currentText()
+    shapes.input.setCurrentText("other")
+    shapes.preview()
+    shapes.input.setCurrentText(analysed)
+    qtbot.waitUntil(lambda: not shapes.runner.busy, timeout=30_000)
+    assert viewer.layers[OUTLINES].nshapes == 5
+
+
+def test_a_correction_is_refused_while_work_would_replace_it(show, qtbot):
+    shapes = show(draw((150, 200), FIVE))
+    shapes.space.select([0])
+    shapes.run()
+    shapes.space.delete_tracks()
+    assert (shapes.result.edits, shapes.runner.failed) == ((), True)
+    assert shapes.runner.message.startswith("Still working")
+    qtbot.waitUntil(lambda: not shapes.runner.busy, timeout=30_000)
+
+
 def test_the_adding_tool_stays_on_until_escape(specked, click, canvas, qtbot):
     specked.space.correct(lambda result: result.without(result.table.droplet))
     specked.editing.adding.click()
@@ -75,7 +130,7 @@ def test_the_adding_tool_stays_on_until_escape(specked, click, canvas, qtbot):
 
 def test_removing_those_alike_shows_them_first(viewer, specked, click):
     click(*SPECKS[0])
-    specked.editing.delete_selected()
+    specked.space.delete_tracks()
     specked.editing.remove_alike()
     assert (viewer.layers[SELECTION].nshapes, len(specked.result.table)) == (2, 7)
     specked.editing.remove_alike()
@@ -101,7 +156,7 @@ def test_the_table_sorts_and_is_linked_both_ways(viewer, specked, click):
     table.selectRow(0)
     assert viewer.layers[SELECTION].data[0][:-1].mean(axis=0) == approx(FIVE[1][:2], abs=0.3)
     largest = specked.result.table.nlargest(1, "diameter_px")
-    assert specked.map.lit.get_xydata() == approx(largest[["z1", "z2"]].to_numpy())
+    assert specked.map.marked.get_xydata() == approx(largest[["z1", "z2"]].to_numpy())
     click(*FIVE[3])
     assert [index.row() for index in table.selectionModel().selectedRows()] == [4]
 
@@ -109,10 +164,10 @@ def test_the_table_sorts_and_is_linked_both_ways(viewer, specked, click):
 def test_stepping_through_the_doubts_goes_to_each(viewer, show, train_movie):
     shapes = show(train_movie)
     table = shapes.result.table
-    own = table[table.track == table.query("counted").track.mode()[0]]
-    shapes.space.correct(lambda result: result.without(own.droplet.iloc[9:]))
+    track = table[table.track == table.query("counted").track.mode()[0]]
+    shapes.space.correct(lambda result: result.without(track.droplet.iloc[9:]))
     shapes.editing.next_doubt()
-    assert viewer.dims.point[0] == own.frame.iloc[8]
+    assert viewer.dims.point[0] == track.frame.iloc[8]
     assert shapes.runner.message.startswith("Its track ends in mid-picture")
     shapes.editing.next_doubt()
     assert shapes.runner.message == "No doubt is left."

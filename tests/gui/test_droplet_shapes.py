@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QInputDialog
 
 import napari_droptrack as dt
 from napari_droptrack.gui.common import dialogs
-from napari_droptrack.gui.shapes.overlays import NAMES, SELECTION, TRACKS
+from napari_droptrack.gui.shapes.drawing.overlays import NAMES, SELECTION, TRACKS
 from napari_droptrack.simulate.targets import draw
 
 OUTLINES, SQUARE = NAMES["outline"], [(2, 2), (2, 22), (22, 22), (22, 2)]
@@ -143,7 +143,7 @@ def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed
         canvas, Qt.MouseButton.LeftButton, pos=QPoint(canvas.width() // 2, canvas.height() // 2)
     )
     assert analysed.space.state.selected.tolist() == [row.droplet]
-    assert analysed.map.lit.get_xydata()[0] == approx([row.z1, row.z2])
+    assert analysed.map.marked.get_xydata()[0] == approx([row.z1, row.z2])
     analysed.tabs.setCurrentWidget(analysed.fourier)
     analysed.space.correct(lambda result: result.adding(0, SQUARE, np.zeros((96, 384))))
     before = viewer.layers[NAMES["Fourier"]].data[-1]
@@ -200,7 +200,7 @@ def test_corrections_are_never_lost_without_asking(
 ):
     outlines = viewer.layers[OUTLINES].nshapes
     analysed.overlays.pick(analysed.result.table[["y_px", "x_px"]].to_numpy()[2])
-    analysed.editing.delete()
+    analysed.space.delete()
     assert viewer.layers[OUTLINES].nshapes == outlines - 1
     analysed.editing.add("add_ellipse")
     sketch(viewer, qtbot, [(2, 2), (2, 22), (12, 22), (12, 2)], "ellipse")
@@ -323,12 +323,12 @@ def test_a_channel_chosen_after_opening_is_not_ignored(shapes, train_movie, tmp_
 
 
 def test_a_large_result_catches_up_with_every_edit(analysed, qtbot, monkeypatch):
-    monkeypatch.setattr("napari_droptrack.gui.shapes.workspace.INSTANT", 0)
+    monkeypatch.setattr("napari_droptrack.gui.common.workspace.workspace.MAX_ROWS_ON_GUI_THREAD", 0)
     analysed.form.set(pixel_size="2um")
     analysed.form.set(fps=100)
     qtbot.waitUntil(lambda: analysed.result.calibration.fps == 100 and not analysed.runner.busy)
     analysed.space.select([2])
-    analysed.editing.delete(whole_tracks=True)
+    analysed.space.delete(whole_tracks=True)
     qtbot.waitUntil(lambda: analysed.result.summary["count"] == 7)
 
 
@@ -364,7 +364,7 @@ def test_a_file_is_closed_with_its_layer_and_opens_again_if_that_returns(
 def test_undoing_every_correction_leaves_nothing_to_save(analysed):
     table = analysed.result.table
     analysed.space.select([2])
-    analysed.editing.delete(whole_tracks=True)
+    analysed.space.delete(whole_tracks=True)
     assert analysed.space.state.unsaved
     analysed.space.undo()
     assert not analysed.space.state.unsaved
@@ -385,11 +385,11 @@ def test_a_folder_shows_its_satellites_and_each_file(shapes, tmp_path):
 
 def test_kinds_and_tracks_are_corrected_from_the_edit_tab(analysed):
     counted = analysed.result.table.query("counted")
-    own = counted.droplet[counted.track == counted.track.mode()[0]]
-    analysed.space.select(own[4:5])
+    sightings = counted.droplet[counted.track == counted.track.mode()[0]]
+    analysed.space.select(sightings[4:5])
     analysed.editing.cut()
     assert analysed.result.summary["count"] == 9
-    analysed.space.select(own[3:5])
+    analysed.space.select(sightings[3:5])
     analysed.editing.join()
     assert analysed.result.summary["count"] == 8
     analysed.editing.set_kind("debris")

@@ -11,8 +11,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QPushButton, QTableWidgetItem
 
 import napari_droptrack as dt
-from napari_droptrack.gui.shapes import comparing, plotting
-from napari_droptrack.gui.shapes.overlays import NAMES
+from napari_droptrack.gui.common.panels import comparing
+from napari_droptrack.gui.shapes.drawing.overlays import NAMES
+from napari_droptrack.gui.shapes.tabs import plotting
 from napari_droptrack.simulate.targets import draw
 
 OUTLINES = NAMES["outline"]
@@ -38,13 +39,15 @@ def three(viewer, shapes, files, answers, qtbot):
 
 
 def test_each_input_shows_its_own_numbers(viewer, three):
-    assert three.runner.message == "3 of 3 inputs are done."
+    assert three.runner.message == (
+        "3 of 3 inputs are done. Those with none of their own took the form's pixel size 2um."
+    )
     for count, radius in enumerate(RADII, 2):
         three.input.setCurrentText(f"r{radius}.png")
         number, _, size, *_ = three.sizes.answer.text().split()
         assert (int(number), float(size)) == approx((count, 4 * radius), abs=0.3)
         assert viewer.layers[OUTLINES].nshapes == count
-        assert [own.name for own in viewer.layers[:3] if own.visible] == [f"r{radius}.png"]
+        assert [layer.name for layer in viewer.layers[:3] if layer.visible] == [f"r{radius}.png"]
     viewer.add_image(draw((150, 200), FIVE))
     assert (three.result, three.sizes.answer.text(), OUTLINES in viewer.layers) == (None, "", False)
 
@@ -74,7 +77,7 @@ def test_a_result_that_arrives_after_the_user_turned_away(viewer, three, qtbot):
     three.run()
     three.input.setCurrentText("r10.png")
     qtbot.waitUntil(lambda: not three.runner.busy, timeout=30_000)
-    assert [own.summary["count"] for own in three.results.values()] == [2, 3, 4]
+    assert [result.summary["count"] for result in three.results.values()] == [2, 3, 4]
     assert three.result is three.results["r10.png"]
 
 
@@ -116,7 +119,7 @@ def test_a_later_calibration_can_go_to_all(three, qtbot):
     three.space.calibrate_all()
     qtbot.waitUntil(lambda: not three.runner.busy)
     three.input.setCurrentText("r10.png")
-    assert [own.calibration.pixel_um for own in three.results.values()] == [1] * 3
+    assert [result.calibration.pixel_um for result in three.results.values()] == [1] * 3
     assert three.form.settings.pixel_size == "1um"
 
 
@@ -190,7 +193,7 @@ def test_a_labels_layer_has_the_pictures_shape_and_place(viewer, shapes, train_m
     assert layer.extent.world == approx(image.extent.world)
     row = shapes.result.table.query("frame == 2 and counted").iloc[1]
     assert np.asarray(layer.data[2, ..., int(row.y_px), int(row.x_px)]).max() == row.track + 1
-    assert shapes.input.layer == image
+    assert shapes.input.current == image
 
 
 @pytest.mark.parametrize("frames", [0, slice(4)])

@@ -10,8 +10,8 @@ from pytest import approx
 from recordings import cine, imagej, train
 
 import napari_droptrack as dt
-from napari_droptrack.gui.common.fields import series_of
-from napari_droptrack.gui.shapes.overlays import NAMES
+from napari_droptrack.gui.common.viewer.fields import series_of
+from napari_droptrack.gui.shapes.drawing.overlays import NAMES
 
 
 def opened_by_napari(viewer, shapes, path, **settings):
@@ -63,7 +63,7 @@ def test_a_project_lies_on_a_picture_that_napari_did_not_turn(
     shapes.files.save_project(tmp_path / "a.droptrack")
     viewer.layers.clear()
     shapes.open(tmp_path / "a.droptrack", wait=True)
-    assert np.array_equal(shapes.space.state.layer.data, shown)
+    assert np.array_equal(shapes.space.state.input.data, shown)
 
 
 def test_a_project_of_format_1_lies_on_its_unturned_pictures(viewer, shapes, tmp_path):
@@ -79,7 +79,7 @@ def test_a_project_of_format_1_lies_on_its_unturned_pictures(viewer, shapes, tmp
     dt.export(dt.load_project(tmp_path / "a.droptrack"), tmp_path / "out")
     assert (tmp_path / "out" / "overlay.png").exists()
     shapes.open(tmp_path / "out" / "analysis.droptrack", wait=True)
-    assert np.array_equal(shapes.space.state.layer.data, pictures)
+    assert np.array_equal(shapes.space.state.input.data, pictures)
     assert viewer.layers[NAMES["outline"]].nshapes == (old.table.frame == 0).sum()
 
 

@@ -15,14 +15,18 @@ from napari_droptrack.gui.common.runner import Runner, guarded
 from napari_droptrack.plots import figures
 from napari_droptrack.support.errors import InputError
 
-RESIZED = 100  # ms after which a new size is taken to stay
+RESIZE_DELAY_MS = 100  # a plot is drawn again once its size has stayed the same for this long
 
 
 class Canvas(QWidget):
+    """Shows one plot, or a hint while there is none.
+
+    If `style` is given, a form of `FigureStyle`, the plot is saved in that style for print.
+    """
+
     drawn = Signal()
 
     def __init__(self, viewer: Any, runner: Runner, hint: str, style: Any = None) -> None:
-        """With a form of the `FigureStyle`, it is saved for print."""
         super().__init__()
         self._style = style
         self._viewer = viewer
@@ -53,9 +57,9 @@ class Canvas(QWidget):
 
     def resizeEvent(self, event: Any) -> None:  # noqa: N802 - Qt's name
         super().resizeEvent(event)
-        if self.figure.legends:  # whose columns, like the panels', suit one size
+        if self.figure.legends:  # the number of a legend's columns was chosen for the old size
             self._stale = True
-            self._resized.start(RESIZED)
+            self._resized.start(RESIZE_DELAY_MS)
 
     def _redraw(self) -> None:
         self._stale = True
@@ -65,23 +69,33 @@ class Canvas(QWidget):
     def draw(self) -> None:
         self._stale = False
         theme = get_theme(self._viewer.theme)
-        ink, ground = theme.text.as_hex(), theme.background.as_hex()
-        inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-        style: Any = dict.fromkeys(inked, ink) | {"axes.facecolor": ground, "font.size": 9}
-        with figures.styled(style | {"axes.spines.top": False, "axes.spines.right": False}):
+        foreground = theme.text.as_hex()
+        background = theme.background.as_hex()
+        style: Any = {
+            "text.color": foreground,
+            "axes.labelcolor": foreground,
+            "axes.edgecolor": foreground,
+            "xtick.color": foreground,
+            "ytick.color": foreground,
+            "axes.facecolor": background,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "font.size": 9,
+        }
+        with figures.styled(style):
             self.figure.clear()
-            self.figure.set_facecolor(ground)
+            self.figure.set_facecolor(background)
             self.axes = self.figure.add_subplot()
             try:
                 if self.plot is None:
                     raise InputError(self._hint)
                 self.plot(self.axes)
-                self.axes = self.figure.axes[0]  # which a plot with panels has replaced
+                self.axes = self.figure.axes[0]  # a plot with panels replaces the axes
             except InputError as reason:
                 self.axes.set_axis_off()
                 self.figure.text(0.5, 0.5, figures.text(str(reason)), ha="center", wrap=True)
         for axes in self.figure.axes:
-            axes.tick_params(which="both", colors=ink, labelsize=9)
+            axes.tick_params(which="both", colors=foreground, labelsize=9)
         self.drawn.emit()
         self.surface.draw_idle()
 

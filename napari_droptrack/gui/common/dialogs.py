@@ -9,13 +9,14 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 
 def ask(parent: QWidget, question: str, *answers: str) -> str:
-    """The answer that was chosen. Closing the box counts as the last one."""
+    """Ask a question and return the chosen answer. Closing the box chooses the last one."""
     box = QMessageBox(QMessageBox.Icon.Question, "Droptrack", question, parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     buttons = [box.addButton(answer, QMessageBox.ButtonRole.ActionRole) for answer in answers]
     box.setEscapeButton(buttons[-1])
     box.exec()
-    return answers[buttons.index(box.clickedButton())] if box.clickedButton() else answers[-1]
+    clicked = box.clickedButton()
+    return answers[buttons.index(clicked)] if clicked else answers[-1]
 
 
 def choose_file(parent: QWidget, action: Callable[[Path], Any], kinds: str = "") -> None:
@@ -36,10 +37,11 @@ def choose_folder(parent: QWidget, action: Callable[[Path], Any]) -> None:
 def choose_destination(
     parent: QWidget, action: Callable[[Path], Any], name: str, *suffixes: str
 ) -> None:
-    """The dialog adds the suffix itself, so that its question about overwriting is the true one."""
+    """Ask where to save a file, and call `action` with its path."""
     dialog = QFileDialog(parent, "Save", name)
     dialog.setNameFilters([f"{suffix.upper()} (*.{suffix})" for suffix in suffixes])
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    # The dialog adds the suffix itself, so that it asks about overwriting the right file.
     dialog.setDefaultSuffix(suffixes[0])
     dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.split()[0].lower()))
     if dialog.exec():
@@ -47,16 +49,23 @@ def choose_destination(
 
 
 def choose_results_folder(
-    parent: QWidget, action: Callable[[Path, bool], Any], names: Iterable[str]
+    parent: QWidget,
+    action: Callable[[Path, bool], Any],
+    names: Iterable[str],
+    caution: Callable[[Path], str] = lambda _folder: "",
 ) -> None:
-    """Calls `action(folder, overwrite)`, after asking if results are already there."""
+    """Ask for a folder, and call `action(folder, overwrite)`.
+
+    If the folder has any of the files in `names`, the user is asked first. `caution(folder)` gives
+    any further sentences for that question.
+    """
 
     def chosen(folder: Path) -> None:
-        taken = any((folder / name).exists() for name in names)
-        if (
-            not taken
-            or ask(parent, f"Replace the results in {folder}?", "Replace", "Cancel") == "Replace"
-        ):
-            action(folder, taken)
+        has_results = any((folder / name).exists() for name in names)
+        if has_results:
+            question = f"Replace the results in {folder}? {caution(folder)}".strip()
+            if ask(parent, question, "Replace", "Cancel") != "Replace":
+                return
+        action(folder, has_results)
 
     choose_folder(parent, chosen)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QSizePolicy, QWidget
 
 PLUGIN = "napari-droptrack"
@@ -22,6 +22,7 @@ def volumes_widget(viewer: Any) -> Any:
 
 
 def _widget(viewer: Any, name: str) -> Any:
+    """Open the plugin's widget of this name, or find it, and bring it to the front."""
     dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
     dock.show()
     dock.raise_()
@@ -29,11 +30,13 @@ def _widget(viewer: Any, name: str) -> Any:
 
 
 class Dock(QObject):
-    """Makes a widget fill its dock, as a tab beside our other widget rather than half its height.
+    """Makes a widget fill its dock, as a tab beside our other widgets rather than below them.
 
-    While in front, a `wide` one takes the room of the image canvas too. `closing(window_too)` is
-    called before it goes away.
+    A `wide` widget takes the room of the image canvas too, while it is in front.
+    `closing(window_too)` is called before the widget goes away.
     """
+
+    raised = Signal()  # its tab has come to the front
 
     def __init__(
         self, widget: QWidget, closing: Callable[[bool], None], wide: bool = False
@@ -42,11 +45,11 @@ class Dock(QObject):
         self._closing = closing
         self._closed = False
         self._wide = wide
-        self._usual_width = 0
+        self._usual_width = 0  # to go back to; 0 unless the dock is widened
         self._dock: QDockWidget | None = None
         self._docked = QTimer(self)  # fires once napari has placed the dock
         self._docked.setSingleShot(True)
-        self._docked.timeout.connect(self._settle)
+        self._docked.timeout.connect(self._join_tabs)
         widget.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         widget.layout().setContentsMargins(4, 2, 4, 4)
         widget.installEventFilter(self)
@@ -55,41 +58,66 @@ class Dock(QObject):
         kind = event.type()
         if kind not in (QEvent.Type.ParentChange, QEvent.Type.Close) or self._closed:
             return False
-        if kind == QEvent.Type.ParentChange and (above := watched.parent()) is not None:
-            while above is not None:  # watch all the way up, to hear the window close
-                above.installEventFilter(self)
-                if isinstance(above, QDockWidget) and self._dock is None:
-                    self._dock = above
-                    self._docked.start()
-                above = above.parent()
+        if kind == QEvent.Type.ParentChange and watched.parent() is not None:
+            self._watch_ancestors(watched)
         elif isinstance(watched, QMainWindow) or watched is self.parent():
             self._closed = True
             self._closing(kind == QEvent.Type.Close)
         return False
 
+    def _watch_ancestors(self, child: QObject) -> None:
+        """Watch every parent up to the window, so that its closing is noticed."""
+        ancestor = child.parent()
+        while ancestor is not None:
+            ancestor.installEventFilter(self)
+            if isinstance(ancestor, QDockWidget) and self._dock is None:
+                self._dock = ancestor
+                ancestor.visibilityChanged.connect(self._announce_raising)
+                self._docked.start()
+            ancestor = ancestor.parent()
+
+    def _announce_raising(self, in_front: bool) -> None:
+        if in_front and not self._closed:
+            self.raised.emit()
+
+    def neighbours(self) -> list[QWidget]:
+        """Return our other widgets in the same napari window."""
+        window = self._dock.parent() if self._dock else None
+        docks = window.findChildren(Dock) if window else []
+        return [dock.parent() for dock in docks if dock is not self and not dock._closed]
+
     def _window(self) -> QMainWindow | None:
-        """That in which the dock sits."""
+        """Return the window in which the dock sits, or None if it floats or has closed."""
         if self._closed or self._dock is None or self._dock.isFloating():
             return None
-        return window if isinstance(window := self._dock.parent(), QMainWindow) else None
+        window = self._dock.parent()
+        return window if isinstance(window, QMainWindow) else None
 
-    def _settle(self) -> None:
-        if (window := self._window()) is None or (dock := self._dock) is None:
+    def _join_tabs(self) -> None:
+        window = self._window()
+        dock = self._dock
+        if window is None or dock is None:
             return
         for other in window.findChildren(Dock):
             is_earlier = other is not self and not other._docked.isActive()
-            beside = other._dock if is_earlier and other._window() else None
-            if beside and beside not in window.tabifiedDockWidgets(dock):
-                window.tabifyDockWidget(beside, dock)
+            if not is_earlier or other._window() is None:
+                continue
+            if other._dock not in window.tabifiedDockWidgets(dock):
+                window.tabifyDockWidget(other._dock, dock)
                 dock.raise_()
         if self._wide:
             dock.visibilityChanged.connect(self._resize)
             self._resize(not dock.visibleRegion().isEmpty())
 
     def _resize(self, in_front: bool) -> None:
-        if (window := self._window()) is None or self._dock is None:
+        window = self._window()
+        is_widened = self._usual_width > 0
+        if window is None or self._dock is None or in_front == is_widened:
             return
-        if in_front != bool(self._usual_width):
-            width = self._usual_width or self._dock.width() + window.centralWidget().width()
-            self._usual_width = self._dock.width() if in_front else 0
-            window.resizeDocks([self._dock], [width], Qt.Orientation.Horizontal)
+        if in_front:
+            self._usual_width = self._dock.width()
+            width = self._usual_width + window.centralWidget().width()
+        else:
+            width = self._usual_width
+            self._usual_width = 0
+        window.resizeDocks([self._dock], [width], Qt.Orientation.Horizontal)

@@ -20,6 +20,8 @@ _UNSET = "not said"
 
 
 class Form(QObject):
+    """A field for each setting of an `Options` class. It says `changed` after every entry."""
+
     changed = Signal()
 
     def __init__(self, kind: type[Options]) -> None:
@@ -27,6 +29,7 @@ class Form(QObject):
         self._kind = kind
         self._options = {option.name: option for option in kind.describe()}
         self._fields = {name: self._field(option) for name, option in self._options.items()}
+        self.just_set: set[str] = set()  # while `set` says `changed`, the names that it was given
         self._placed: set[str] = set()
         self._labels: dict[str, QLabel] = {}
 
@@ -50,7 +53,7 @@ class Form(QObject):
         return self._fields[name].native
 
     def section(self, names: Iterable[str] | None = None) -> QWidget:
-        """Labelled fields: those named, or all that are not yet placed."""
+        """Lay out the named fields with their labels, or else all that are not yet placed."""
         holder = QWidget()
         layout = QFormLayout(holder)
         layout.setContentsMargins(0, 2, 4, 2)
@@ -62,30 +65,31 @@ class Form(QObject):
         return holder
 
     def hide(self, names: set[str]) -> None:
-        """These fields of its sections, and no others."""
+        """Hide these fields of the sections, and show all the others."""
         for name, label in self._labels.items():
             for part in (label, self._fields[name].native):
                 part.setHidden(name in names)
 
     @property
     def settings(self) -> Any:
+        """What the fields say. Raises InputError if one of them is mistyped."""
         values = {}
         for name, option in self._options.items():
             value = self._fields[name].value
-            is_text = isinstance(value, str)
-            values[name] = (
-                options.parse(option, "" if value == _UNSET else value) if is_text else value
-            )
+            if isinstance(value, str):
+                value = options.parse(option, "" if value == _UNSET else value)
+            values[name] = value
         return self._kind(**values)
 
     def load(self, path: PathLike) -> None:
-        self.set(**vars(self._kind(**read_settings(path, self._kind))))
+        settings = self._kind(**read_settings(path, self._kind))
+        self.set(**vars(settings))
 
     def save(self, path: PathLike) -> None:
         write_settings(self.settings, path)
 
     def show(self, settings: Options) -> None:
-        """Fill in the fields quietly, unless they already say this in the user's own way."""
+        """Fill in the fields without a signal. If they say this already, their spelling stays."""
         with suppress(InputError):
             if self.settings == settings:
                 return
@@ -93,10 +97,13 @@ class Form(QObject):
             self.set(**dataclasses.asdict(settings))
 
     def set(self, **values: Any) -> None:
+        """Fill in these fields, as if the user had typed them."""
         with signals_blocked(self):
             for name, value in values.items():
-                unset = _UNSET if self._options[name].choices else ""
-                self._fields[name].value = (
-                    value if isinstance(value, bool) else options.as_text(value) or unset
-                )
+                if not isinstance(value, bool):
+                    unset = _UNSET if self._options[name].choices else ""
+                    value = options.as_text(value) or unset
+                self._fields[name].value = value
+        self.just_set = set(values)
         self.changed.emit()
+        self.just_set = set()

@@ -9,7 +9,7 @@ from qtpy.QtCore import QObject, Qt, Signal
 
 
 class Latest(QObject):
-    """`done` gets each finished future on the GUI thread, unless a later one was there first."""
+    """Calls `done` on the GUI thread with the newest finished future, and drops older ones."""
 
     _finished = Signal()
 
@@ -25,8 +25,10 @@ class Latest(QObject):
         return bool(self._pending)
 
     def submit(self, work: Callable[[], Any]) -> None:
+        """Queue this work, in place of any that has not started."""
         self._pending = [future for future in self._pending if not future.cancel()]
-        self._pending.append(future := self._thread.submit(work))
+        future = self._thread.submit(work)
+        self._pending.append(future)
         future.add_done_callback(self._announce)
 
     def forget(self) -> None:
@@ -36,7 +38,7 @@ class Latest(QObject):
 
     def wait(self) -> None:
         if self._pending:
-            self._pending[-1].exception()
+            self._pending[-1].exception()  # blocks until it has finished, and does not raise
             self._deliver()
 
     def _announce(self, _: Future) -> None:
@@ -45,5 +47,6 @@ class Latest(QObject):
 
     def _deliver(self) -> None:
         if finished := [future for future in self._pending if future.done()]:
-            self._pending = self._pending[self._pending.index(finished[-1]) + 1 :]
-            self._done(finished[-1])
+            newest = finished[-1]
+            self._pending = self._pending[self._pending.index(newest) + 1 :]
+            self._done(newest)

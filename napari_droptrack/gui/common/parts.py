@@ -1,4 +1,4 @@
-"""Small Qt pieces that both widgets are built from."""
+"""Small Qt pieces that the widgets are built from."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -46,10 +46,10 @@ def column(*items: QWidget | str, parent: QWidget | None = None) -> QWidget:
 
 
 def tabs(pages: Mapping[str, QWidget]) -> QTabWidget:
-    made = QTabWidget()
+    tab_widget = QTabWidget()
     for name, page in pages.items():
-        made.addTab(page, name)
-    return made
+        tab_widget.addTab(page, name)
+    return tab_widget
 
 
 def scrolling(*items: QWidget | str) -> QScrollArea:
@@ -63,23 +63,24 @@ def scrolling(*items: QWidget | str) -> QScrollArea:
 
 
 def button(text: str, tip: str, action: Callable[[], Any], main: bool = False) -> QPushButton:
-    made = QPushButton(text)
-    made.setToolTip(tip)
-    made.clicked.connect(lambda: action())
+    push_button = QPushButton(text)
+    push_button.setToolTip(tip)
+    push_button.clicked.connect(lambda: action())
     if main:
-        made.setStyleSheet(
+        push_button.setStyleSheet(
             "QPushButton:enabled {background: #1f78b4; color: white; font-weight: bold}"
         )
-    return made
+    return push_button
 
 
 def menu_button(text: str, tip: str, actions: Mapping[str, Callable[[], Any]]) -> QPushButton:
-    made = QPushButton(text)
-    made.setToolTip(tip)
-    made.setMenu(menu := QMenu(made))
+    push_button = QPushButton(text)
+    push_button.setToolTip(tip)
+    menu = QMenu(push_button)
+    push_button.setMenu(menu)
     for name, action in actions.items():
         menu.addAction(name).triggered.connect(lambda _=False, action=action: action())
-    return made
+    return push_button
 
 
 class Choice(QComboBox):
@@ -94,7 +95,7 @@ class Choice(QComboBox):
         self.addItems(list(names))
 
     def offer(self, names: Iterable[str], preferred: str | None = None) -> None:
-        """Replace the entries quietly, keeping the choice if it is still there."""
+        """Replace the entries without a signal, keeping the choice if it is still there."""
         names = list(names)
         chosen = self.currentText()
         with signals_blocked(self):
@@ -115,9 +116,9 @@ def number_box(tip: str, low: int, high: int, value: int) -> QSpinBox:
 
 
 def slider(tip: str) -> QLabeledSlider:
-    made = QLabeledSlider(Qt.Orientation.Horizontal)
-    made.setToolTip(tip)
-    return made
+    labelled = QLabeledSlider(Qt.Orientation.Horizontal)
+    labelled.setToolTip(tip)
+    return labelled
 
 
 def headline() -> QLabel:
@@ -128,7 +129,15 @@ def headline() -> QLabel:
     return label
 
 
+def _cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if pd.isna(value) else f"{value:.3g}"
+
+
 class TextTable(QTreeWidget):
+    """A small table that is only read."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setRootIsDecorated(False)
@@ -139,14 +148,12 @@ class TextTable(QTreeWidget):
         self.clear()
         self.setHeaderLabels(list(table))
         for cells in table.to_numpy():
-            QTreeWidgetItem(
-                self, [c if isinstance(c, str) else "" if pd.isna(c) else f"{c:.3g}" for c in cells]
-            )
+            QTreeWidgetItem(self, [_cell_text(value) for value in cells])
         for index in range(table.shape[1]):
             self.resizeColumnToContents(index)
 
-    def fit(self, most: int) -> None:
-        """Be as tall as the rows, up to that many."""
-        rows = min(self.topLevelItemCount(), most) * self.sizeHintForRow(0)
+    def fit(self, max_rows: int) -> None:
+        """Make the table as tall as its rows, up to `max_rows`."""
+        rows = min(self.topLevelItemCount(), max_rows) * self.sizeHintForRow(0)
         scroll_bar = self.horizontalScrollBar().sizeHint().height()
         self.setFixedHeight(self.header().sizeHint().height() + rows + scroll_bar + 2)

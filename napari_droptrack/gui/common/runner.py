@@ -17,10 +17,12 @@ from napari_droptrack.support.errors import expected
 from napari_droptrack.support.progress import Progress, Running, T, Work
 
 P = ParamSpec("P")
-REPORT_EVERY = 0.25  # s
+REPORT_INTERVAL_S = 0.25
+BUSY_MESSAGE = "Still working: wait, or cancel first."
 
 
 def explain(error: Exception) -> str:
+    """Return the message for a failure, and log it if it is a bug."""
     if message := expected(error):
         return message
     logging.getLogger("napari_droptrack").error("unexpected failure", exc_info=error)
@@ -28,12 +30,13 @@ def explain(error: Exception) -> str:
 
 
 def in_one_step(stage: str, function: Callable[[], T]) -> Work[T]:
+    """Make a plain function into work that a `Runner` can start."""
     yield Progress(stage, 0, 0)
     return function()
 
 
 def guarded(method: Callable[P, None]) -> Callable[P, None]:
-    """For methods of anything with a `runner`: a failure becomes its message."""
+    """Decorate a method of anything with a `runner`, which then shows a failure as a message."""
 
     @wraps(method)
     def run(*arguments: P.args, **keywords: P.kwargs) -> None:
@@ -45,6 +48,8 @@ def guarded(method: Callable[P, None]) -> Callable[P, None]:
 
 
 class Runner(QWidget):
+    """Runs one piece of work at a time. Its line of text also shows the widget's messages."""
+
     busy_changed = Signal(bool)
     losses_changed = Signal(list)
 
@@ -86,9 +91,12 @@ class Runner(QWidget):
         self._cancelled.set()
 
     def start(self, work: Work[T], done: Callable[[T], Any], wait: bool = False) -> None:
-        """`done` gets the result on the GUI thread, unless the work fails or is cancelled."""
+        """Start the work, and give its result to `done` on the GUI thread if it succeeds.
+
+        With `wait`, this returns only once the work has ended.
+        """
         if self.busy:
-            self.say("Still working: wait, or cancel first.", failed=True)
+            self.say(BUSY_MESSAGE, failed=True)
             return
         self._cancelled.clear()
         self._losses: list[Progress] = []
@@ -108,14 +116,16 @@ class Runner(QWidget):
             self._waiting.exec()
 
     def _paced(self, work: Work[T]) -> Work[T | None]:
+        """Pass on the work's progress, no more often than the GUI can show it."""
         reported = 0.0
+        running = Running(work)
         with closing(work):  # closes the work's files, which a worker's own quit() would not
-            for progress in (running := Running(work)):
+            for progress in running:
                 if self._cancelled.is_set():
                     return None
                 if progress.loss is not None:
                     self._losses.append(progress)
-                if time.monotonic() > reported + REPORT_EVERY or not progress.total:
+                if time.monotonic() > reported + REPORT_INTERVAL_S or not progress.total:
                     reported = time.monotonic()
                     yield progress
         return running.result

@@ -1,195 +1,282 @@
-"""Layers of one time's drops, which follow the time slider."""
+"""The layers that show one time's drops in 3-D, and follow the time slider."""
 
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.colors import to_rgba
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_droptrack.gui.common.latest import Latest
-from napari_droptrack.gui.common.runner import Runner
-from napari_droptrack.gui.shapes.layers import OURS
-from napari_droptrack.gui.shapes.overlays import SELECTED
-from napari_droptrack.gui.shapes.placement import Clock, placement
+from napari_droptrack.gui.common.viewer.inputs import OVERLAY, InputFile, has_pixels, is_input
+from napari_droptrack.gui.common.viewer.placement import Clock, placement
+from napari_droptrack.gui.common.viewer.pointer import SELECTED_COLOUR
+from napari_droptrack.gui.volumes.meshes import Mesh, Meshes, MeshReader
+from napari_droptrack.gui.volumes.workspace import FieldWorkspace
 from napari_droptrack.plots.figures import GREY, OVERLAYS
 
 if TYPE_CHECKING:
+    from napari_droptrack.results.fields.findings import FieldSource
     from napari_droptrack.results.fields.result import Dispersion
 
-SURFACES, HARMONIC, FROM_CODE = NAMES = (
-    "Drop surfaces",
-    "Harmonic reconstruction",
-    "Code reconstruction in 3-D",
-)
+SURFACES = "Drop surfaces"
+HARMONIC = "Harmonic reconstruction"
+FROM_CODE = "Code reconstruction in 3-D"
+NAMES = (SURFACES, HARMONIC, FROM_CODE)
 CENTRES = "Drop centres"
-_COLOURS = dict(zip(NAMES, map(to_rgba, OVERLAYS.values()), strict=True))
-
-
-class Mesh(NamedTuple):
-    vertices: np.ndarray
-    faces: np.ndarray
-    rows: np.ndarray  # of the table, for each vertex
-
-    @classmethod
-    def joined(cls, parts: list[tuple[np.ndarray, np.ndarray]], rows: np.ndarray) -> "Mesh":
-        counts = [len(vertices) for vertices, _ in parts]
-        faces = [
-            own + start for (_, own), start in zip(parts, np.cumsum([0, *counts]), strict=False)
-        ]
-        vertices = np.concatenate([np.empty((0, 3)), *(own for own, _ in parts)])
-        return cls(vertices, np.concatenate([np.empty((0, 3), int), *faces]), rows.repeat(counts))
-
-
-def meshes_at(drops: "Dispersion", frame: int) -> dict[str, Mesh]:
-    rows = np.r_[drops.rows(frame)]
-    meshes = {SURFACES: Mesh.joined([own[:2] for own in drops.surfaces_at(frame)], rows)}
-    rows = rows[drops.table.counted.to_numpy()[rows]]
-    for name, (vertices, faces) in {
-        HARMONIC: drops.harmonic(rows),
-        FROM_CODE: drops.reconstruct(rows),
-    }.items():
-        meshes[name] = Mesh.joined([(own, faces) for own in vertices], rows)
-    return meshes
-
-
-def _own_placement(drops: "Dispersion") -> dict[str, tuple[Any, ...]]:
-    """In µm and s where those are known, and otherwise in cells and steps."""
-    to_um = {"m": 1e6, "um": 1}.get(drops.length_unit or "")
-    side, length = (to_um * drops.spacing.min(), "um") if to_um else (1, "pixel")
-    is_timed = drops.time_unit and len(drops.times) > 1
-    step, time = (np.ptp(drops.times) / (len(drops.times) - 1), "s") if is_timed else (1, "pixel")
-    return {"scale": (step, side, side, side), "units": (time, length, length, length)}
+_COLOURS = {
+    SURFACES: OVERLAYS["outline"],
+    HARMONIC: OVERLAYS["Fourier"],
+    FROM_CODE: OVERLAYS["from code"],
+}
+_ZYX = ["z", "y", "x"]
 
 
 class Surfaces(QObject):
     """Each time is read again when it is shown, off the GUI thread, so none has to be kept."""
 
-    def __init__(self, viewer: Any, runner: Runner) -> None:
-        super().__init__(runner)
-        self._viewer = viewer
-        self._runner = runner
+    failure_changed = Signal(str)  # why the field cannot be read, or "" if it can
+
+    def __init__(self, space: FieldWorkspace) -> None:
+        super().__init__(space)
+        self._space = space
+        self._viewer = space.viewer
         self._layers: dict[str, Any] = {}
-        self._meshes: dict[str, Mesh] = {}
-        self._selected = np.empty(0, int)
+        self._visible = SURFACES
+        self._reader: MeshReader | None = None
+        self._meshes: Meshes | None = None
         self._frame: int | None = None
         self.reading = Latest(self._arrived, self)
-        viewer.dims.events.point.connect(self._step)
+        self._removing = QTimer(self, singleShot=True)  # runs while napari removes layers
+        self._removing.timeout.connect(self._redraw_if_waiting)
+        self._is_waiting = False
+        space.changed.connect(self.redraw)
+        space.selection_changed.connect(self._mark_selection)
+        space.reveal_wanted.connect(self._reveal)
+        self._viewer.dims.events.point.connect(self._step)
+        self._viewer.layers.events.removing.connect(self._layer_leaving)
+
+    def detach(self) -> None:
+        """Remove the layers, which could not follow the slider without the widget."""
+        self._viewer.dims.events.point.disconnect(self._step)
+        self._viewer.layers.events.removing.disconnect(self._layer_leaving)
+        self._space.changed.disconnect(self.redraw)
+        self._removing.stop()
+        self.clear()
+
+    @property
+    def are_shown(self) -> bool:
+        return self._reader is not None
+
+    def show_only(self, name: str) -> None:
+        """Show one of the three Surface layers, and hide the others."""
+        self._visible = name
+        for other in self._layers.keys() & NAMES:
+            self._layers[other].visible = other == name
+
+    def droplet_at(self, position: Any, direction: Any) -> int | None:
+        """Return the id of the nearest drop on a line of sight, which is in world coordinates."""
+        if self._meshes is None:
+            return None
+        layer = self._layers[SURFACES]
+        start = np.array(layer.world_to_data(np.array(position)[-3:]))
+        onward = np.array(layer.world_to_data(np.add(position, direction)[-3:]))
+        return self._mesh(self._visible).first_hit(start, onward - start)
+
+    # Following the workspace
+
+    def _layer_leaving(self, event: Any) -> None:
+        if is_input(self._viewer.layers[event.index]):
+            self._removing.start()
+
+    def _redraw_if_waiting(self) -> None:
+        if self._is_waiting:
+            self.redraw()
+
+    def redraw(self) -> None:
+        """Bring the layers up to date with the result on show."""
+        self._is_waiting = self._removing.isActive()  # no layer may be added in the meantime
+        if self._is_waiting:
+            return
+        run = self._space.state.result
+        if run is None:
+            self.clear()
+        elif self._is_on_show(run):
+            self._layers[CENTRES].data = self._centres(run)
+            self._layers[CENTRES].features = run.table
+            self._fill_all()
+        else:
+            self._show(run, self._space.state.input)
+
+    def _is_on_show(self, run: "Dispersion") -> bool:
+        if self._reader is None or self._reader.run.findings.table is not run.findings.table:
+            return False
+        return all(layer in self._viewer.layers for layer in self._layers.values())
 
     def clear(self) -> None:
         self.reading.forget()
-        layers, self._layers, self._meshes = self._layers.values(), {}, {}
+        layers = list(self._layers.values())
+        self._layers = {}
+        self._reader = self._meshes = self._frame = None
         for layer in layers:
             if layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)
+        self.failure_changed.emit("")
 
-    def detach(self) -> None:
-        self._viewer.dims.events.point.disconnect(self._step)
+    def _show(self, run: "Dispersion", source: Any) -> None:
+        """Add the layers of another run. They lie on its input, if that is a layer."""
         self.clear()
-
-    def show(self, drops: "Dispersion", image: Any) -> None:
-        """Over the `image` layer that they were found in, if there is one."""
-        self.clear()
-        self._drops = drops
-        self._frame = None
-        self._cell = drops.spacing if image is not None else drops.spacing.min()
-        timed = placement(image, np.s_[:]) if image is not None else _own_placement(drops)
-        self._where = (
-            placement(image, np.s_[-3:])
-            if image is not None
-            else {name: own[1:] for name, own in timed.items()}
+        if isinstance(source, InputFile):
+            self._cell = run.source.spacing.min()
+            in_time = _placement_of_file(run.source)
+            self._in_space = {name: values[1:] for name, values in in_time.items()}
+        elif source in self._viewer.layers:
+            self._cell = run.source.spacing
+            in_time = placement(source, np.s_[:])
+            self._in_space = placement(source, np.s_[-3:])
+        else:
+            return
+        for layer in filter(has_pixels, self._viewer.layers):
+            layer.visible = False  # rendered as a volume, it would hide the surfaces
+        self._origin = run.source.origin
+        self._ndim = len(in_time["scale"])
+        centres = self._viewer.add_points(
+            self._centres(run),
+            name=CENTRES,
+            size=1,
+            features=run.table,
+            metadata={OVERLAY: True},
+            **in_time,
         )
-        table = drops.table
-        centres = np.column_stack([table.frame, self._in_cells(table[["z", "y", "x"]].to_numpy())])
-        centres = centres[:, -len(timed["scale"]) :]
-        self._layers[CENTRES] = points = self._viewer.add_points(
-            centres, name=CENTRES, size=1, features=table, metadata={OURS: True}, **timed
-        )
-        self.clock = Clock(self._viewer, points, "TZYX"[-points.ndim :])
-        self._is_new = True
+        self._layers[CENTRES] = centres
+        self._deactivate_centres()
+        self.clock = Clock(self._viewer, centres, "TZYX"[-self._ndim :])
+        self.clock.go_to(run.source.frames - 1)  # the time that the figures are of
+        self._reader = MeshReader(run)
         self._step()
 
+    def _deactivate_centres(self) -> None:
+        """While a Points layer is the active one, it takes the Delete key for itself."""
+        if CENTRES in self._layers:
+            self._viewer.layers.selection.discard(self._layers[CENTRES])
+
+    def _mark_selection(self) -> None:
+        self._deactivate_centres()
+        self._fill_all()
+
+    def _centres(self, run: "Dispersion") -> np.ndarray:
+        places = self._in_cells(run.table[_ZYX].to_numpy())
+        return np.column_stack([run.table.frame, places]) if self._ndim == 4 else places
+
     def _in_cells(self, places: np.ndarray) -> np.ndarray:
-        return (places - self._drops.origin) / self._cell
+        """Convert from the field's own coordinates to those of the layers' data."""
+        return (places - self._origin) / self._cell
+
+    def _in_world(self, place: np.ndarray) -> np.ndarray:
+        in_cells = np.pad(self._in_cells(place), (self._ndim - 3, 0))
+        return np.array(self._layers[CENTRES].data_to_world(in_cells)[-3:])
+
+    # Following the slider
 
     def _step(self) -> None:
-        if (
-            self._layers
-            and (frame := min(max(self.clock.frame, 0), len(self._drops.times) - 1)) != self._frame
-        ):
-            self._frame, drops = frame, self._drops
-            self.reading.submit(lambda: meshes_at(drops, frame))
+        if self._reader is None:
+            return
+        frame = int(np.clip(self.clock.frame, 0, self._reader.run.source.frames - 1))
+        if frame != self._frame:
+            self._frame = frame
+            self.reading.submit(partial(self._reader.at, frame))
 
     def _arrived(self, future: Future) -> None:
-        with self._runner.guard():
-            self._meshes = future.result()
+        with self._space.runner.guard():
+            is_first = self._meshes is None
+            self._meshes = meshes = future.result()
+            self.failure_changed.emit(meshes.failure)
+            self._fill_all()
+            if is_first:
+                self._viewer.dims.ndisplay = 3
+                self._zoom_to_drops()
+
+    def _mesh(self, name: str) -> Mesh:
+        """Return what a layer shows, in cells. Only the counted drops have reconstructions."""
+        assert self._meshes is not None
+        drops = self._space.require().sightings
+        if name == SURFACES:
+            mesh = self._meshes.surfaces.only(drops.droplet)
+        else:
+            mesh = self._meshes.harmonic if name == HARMONIC else self._meshes.from_code
+            mesh = mesh.only(drops.droplet[drops.counted])
+        return mesh._replace(vertices=self._in_cells(mesh.vertices))
+
+    def _fill_all(self) -> None:
+        if self._meshes is not None and not self._is_waiting:
             for name in reversed(NAMES):
                 self._fill(name)
-            if self._is_new:
-                self._is_new = False
-                self._viewer.dims.ndisplay = 3
-                self._look_at_drops()
 
-    def _look_at_drops(self) -> None:
-        """napari's own reset makes room for hidden layers too."""
-        if len(table := self._drops.table) == 0:
+    def _fill(self, name: str) -> None:
+        vertices, faces, droplets = self._mesh(name)
+        drops = self._space.require().sightings
+        colours = np.tile(to_rgba(_COLOURS[name]), (len(vertices), 1))
+        colours[np.isin(droplets, drops.droplet[~drops.counted])] = to_rgba(GREY)
+        colours[np.isin(droplets, self._space.state.selected)] = to_rgba(SELECTED_COLOUR)
+        if len(faces) == 0:  # napari cannot draw a surface with none, so it gets an invisible one
+            vertices, faces, colours = np.zeros((3, 3)), np.array([[0, 1, 2]]), np.zeros((3, 4))
+        layer = self._layers.get(name)
+        if layer is None:
+            self._layers[name] = self._viewer.add_surface(
+                (vertices, faces),
+                vertex_colors=colours,
+                name=name,
+                shading="smooth",
+                visible=name == self._visible,
+                metadata={OVERLAY: True},
+                **self._in_space,
+            )
+        elif layer in self._viewer.layers:
+            with layer.events.blocker_all():
+                layer.vertex_colors = None
+                layer.data = vertices, faces
+            layer.vertex_colors = colours
+            layer.refresh()
+
+    # The camera
+
+    def _zoom_to_drops(self) -> None:
+        """Fit all times' drops in view. napari's reset would make room for hidden layers too."""
+        table = self._space.require().table
+        if table.empty:
             return
-        places, reach = table[["z", "y", "x"]].to_numpy(), table[["length"]].to_numpy() / 2
-        ends = self._in_cells(
-            np.array([(places - reach).min(axis=0), (places + reach).max(axis=0)])
-        )
-        low, high = (np.array(self._layers[SURFACES].data_to_world(end)) for end in ends)
+        places = table[_ZYX].to_numpy()
+        half_lengths = table[["length"]].to_numpy() / 2
+        low = self._in_world((places - half_lengths).min(axis=0))
+        high = self._in_world((places + half_lengths).max(axis=0))
         camera = self._viewer.scene.camera
         camera.center = (low + high) / 2
         camera.zoom = min(self._viewer.canvas.size) / np.linalg.norm(high - low)
 
-    def light_up(self, rows: np.ndarray) -> None:
-        self._selected = rows
-        if self._meshes:
-            self._fill(SURFACES)
+    def _reveal(self, drop: pd.Series) -> None:
+        """Go to a drop's time, and pan to it unless it is well within view."""
+        if self._reader is None:
+            return
+        self.clock.go_to(int(drop.frame))
+        place = self._in_world(drop[_ZYX].to_numpy(float))
+        camera = self._viewer.scene.camera
+        distance_on_screen = np.linalg.norm(place - camera.center) * camera.zoom
+        if distance_on_screen > 0.45 * min(self._viewer.canvas.size):
+            camera.center = place
 
-    def _fill(self, name: str) -> None:
-        vertices, faces, rows = self._meshes[name]
-        colours = np.tile(_COLOURS[name], (len(rows), 1))
-        if name == SURFACES:
-            colours[~self._drops.table.counted.to_numpy()[rows]] = to_rgba(GREY)
-            colours[np.isin(rows, self._selected)] = to_rgba(SELECTED)
-        data = self._in_cells(vertices), faces
-        if len(faces) == 0:  # napari cannot draw a surface with none
-            data, colours = (np.zeros((3, 3)), np.array([[0, 1, 2]])), np.zeros((3, 4))
-        if name not in self._layers:
-            self._layers[name] = self._viewer.add_surface(
-                data,
-                vertex_colors=colours,
-                name=name,
-                shading="smooth",
-                visible=name == SURFACES,
-                metadata={OURS: True},
-                **self._where,
-            )
-        elif (layer := self._layers[name]) in self._viewer.layers:
-            with layer.events.blocker_all():
-                layer.vertex_colors = None
-                layer.data = data
-            layer.vertex_colors = colours
-            layer.refresh()
 
-    def show_only(self, name: str) -> None:
-        for own in NAMES:
-            if own in self._layers:
-                self._layers[own].visible = own == name
-
-    def row_at(self, position: Any, direction: Any) -> int | None:
-        """Of the nearest drop that a ray through the view meets."""
-        if not self._meshes or direction is None or not len((mesh := self._meshes[SURFACES]).rows):
-            return None
-        layer = self._layers[SURFACES]
-        start, onward = (
-            np.array(layer.world_to_data(own[-3:]))
-            for own in (np.array(position), np.add(position, direction))
-        )
-        ray = (onward - start) / np.linalg.norm(onward - start)
-        offsets = self._in_cells(mesh.vertices) - start
-        along = offsets @ ray
-        hit = np.linalg.norm(offsets - along[:, None] * ray, axis=1) < 1
-        return int(mesh.rows[hit][along[hit].argmin()]) if hit.any() else None
+def _placement_of_file(source: "FieldSource") -> dict[str, tuple[Any, ...]]:
+    """Return the layers' scale and units: µm and s where known, and otherwise cells and steps."""
+    side, length_unit = 1.0, "pixel"
+    if conversion := source.in_micrometres("side", 1):
+        _, to_um = conversion
+        side, length_unit = to_um * source.spacing.min(), "um"
+    interval, time_unit = 1.0, "pixel"
+    if source.time_unit and source.frames > 1:
+        interval, time_unit = np.ptp(source.times) / (source.frames - 1), "s"
+    return {
+        "scale": (interval, side, side, side),
+        "units": (time_unit, length_unit, length_unit, length_unit),
+    }

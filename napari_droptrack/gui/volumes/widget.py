@@ -1,98 +1,81 @@
-"""Drop Volumes: choose a 3-D field, find its drops, look at them, and forecast."""
+"""Drop Volumes: choose a 3-D field, find its drops, look at them, correct them, and export."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from napari.layers import Labels
-from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QWidget
 
 from napari_droptrack.gui.common import dialogs, parts
+from napari_droptrack.gui.common.analysis_widget import AnalysisWidget
 from napari_droptrack.gui.common.canvas import Canvas
-from napari_droptrack.gui.common.clicks import is_click
-from napari_droptrack.gui.common.docks import Dock, mixer_widget
-from napari_droptrack.gui.common.fields import series_of
-from napari_droptrack.gui.common.forms import Form
-from napari_droptrack.gui.common.opengl import SafeRemoval
-from napari_droptrack.gui.common.parts import Choice, button, column, menu_button, row
-from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
-from napari_droptrack.gui.shapes import layers
-from napari_droptrack.gui.shapes.inputs import LayerChoice
-from napari_droptrack.gui.shapes.shape_map import ShapeMap
-from napari_droptrack.gui.shapes.table import DropletTable
+from napari_droptrack.gui.common.docks import mixer_widget
+from napari_droptrack.gui.common.panels.exporting import Exporting
+from napari_droptrack.gui.common.parts import Choice, button, column, row
+from napari_droptrack.gui.common.runner import guarded
+from napari_droptrack.gui.common.viewer.inputs import InputFile
+from napari_droptrack.gui.common.workspace.files import is_project
+from napari_droptrack.gui.volumes.events import Events
 from napari_droptrack.gui.volumes.surfaces import NAMES, Surfaces
+from napari_droptrack.gui.volumes.workspace import FieldFiles, FieldWorkspace
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.plots import dispersions
-from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.support.progress import Progress, Work
-from napari_droptrack.volumes.settings import VolumeSettings
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.fields.result import Dispersion
+    from napari_droptrack.results.fields.result import Dispersion  # noqa: F401
 
 
-class State(NamedTuple):
-    result: "Dispersion | None" = None
-    selected: np.ndarray = np.empty(0, int)  # droplet ids, which are rows too
-
-
-class DropVolumes(QWidget):
-    """To the map and the table it is what Droplet Shapes' workspace is."""
-
-    changed = Signal()
-    selection_changed = Signal()
+class DropVolumes(AnalysisWidget["Dispersion"]):
+    space: FieldWorkspace
+    files: FieldFiles
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
-        self.viewer = napari_viewer
-        self.runner = Runner()
-        self.form = Form(VolumeSettings)
-        self.figure_style = Form(FigureStyle)
-        self.state = State()
-        self.input = LayerChoice(
-            napari_viewer, "An Image or Labels layer of ZYX or TZYX.", _is_field
-        )
-        self.input.setPlaceholderText("Open a field, or choose a layer")
-        self.surfaces = Surfaces(napari_viewer, self.runner)
-        column(
-            self._choosing(),
-            self._finding(),
-            self.runner,
-            self._looking(),
-            self._keeping(),
-            parent=self,
-        )
-        napari_viewer.mouse_drag_callbacks.append(self._click)
-        Dock(self, self._close)
-        SafeRemoval(napari_viewer, self)
-
-    def _choosing(self) -> QWidget:
-        opening = {
-            "A .npy, TIFF or VTK file…": partial(dialogs.choose_file, self, self.open),
+        space = FieldWorkspace(napari_viewer, self)
+        self.surfaces = Surfaces(space)
+        self._set_up(space, FieldFiles(space, self), Exporting(space, self))
+        opening: dict[str, Any] = {
+            ".npy, TIFF or VTK files, or projects…": partial(
+                dialogs.choose_files, self, self._open_several
+            ),
             "A folder or an OpenFOAM case…": partial(dialogs.choose_folder, self, self.open),
         }
-        return row(self.input, menu_button("Open", "One time is read at once.", opening))
+        self.failure = QLabel(wordWrap=True, visible=False, textFormat=Qt.TextFormat.PlainText)
+        self.failure.setMinimumWidth(1)
+        self.surfaces.failure_changed.connect(self._explain_stand_ins)
+        self._close_file = button("Close", "Take this file off the list.", self.files.close_chosen)
+        self._lay_out(
+            row(self._opening_row("One time is read at once.", opening), self._close_file),
+            self._running_row(),
+            self.runner,
+            self.failure,
+            self._tabs(),
+            self._correcting_row(),
+        )
+        space.selection_changed.connect(self._enable_corrections)
 
-    def _finding(self) -> QWidget:
+    def _running_row(self) -> QWidget:
+        tip = "Measure, describe and track them all."
+        find = button(self.space.run_label, tip, self.run, main=True)
+        run_all = button("Run all", "Analyse every field that has no result.", self.run_all)
+        for starter in (find, run_all):
+            self.runner.busy_changed.connect(starter.setDisabled)
         shown = Choice("Which of the three Surface layers to show.", NAMES)
         shown.currentTextChanged.connect(self.surfaces.show_only)
-        self.changed.connect(lambda: shown.setCurrentIndex(0))
-        find = button("Find drops", "Measure, describe and track them all.", self.run, main=True)
-        self.runner.busy_changed.connect(find.setDisabled)
-        return row(find, "Show", shown)
+        return row(find, run_all, "Show", shown)
 
-    def _looking(self) -> QWidget:
+    def _tabs(self) -> QWidget:
+        space = self.space
         hint = "Drop count, area and size over time will show here."
-        self.course = Canvas(self.viewer, self.runner, hint, self.figure_style)
-        self.map = ShapeMap(self)
-        self.table = DropletTable(self)
+        self.course = Canvas(space.viewer, self.runner, hint, space.figure_style)
+        self.events = Events(space)
         self.tabs = parts.tabs(
             {
+                "Sizes": self.sizes,
                 "Course": column(self.course, self.course.save_button()),
+                "Events": self.events,
                 "Map": self.map,
                 "Table": self.table,
                 "Settings": parts.scrolling(self.form.section()),
@@ -100,111 +83,95 @@ class DropVolumes(QWidget):
         )
         return self.tabs
 
-    def _keeping(self) -> QWidget:
-        return row(
-            button(
-                "Export…", "Write the drops, their descriptors and the case.", self._choose_folder
-            ),
-            button("To Forecast", "Make this run a case in Mixer Forecast.", self.send_to_forecast),
+    def _correcting_row(self) -> QWidget:
+        space = self.space
+        self.delete_track = button(
+            "Delete", "Remove the selected drops from every time (Delete).", space.delete_tracks
         )
-
-    @property
-    def result(self) -> "Dispersion | None":
-        return self.state.result
-
-    def require(self) -> "Dispersion":
-        if self.result is None:
-            raise InputError("There is no result yet: press Find drops.")
-        return self.result
-
-    def open(self, path: PathLike, wait: bool = False) -> None:
-        """Analyse a file, a folder or a case."""
-        self.input.choose_file(Path(path).absolute())
-        self.run(wait)
+        self.delete_once = button(
+            "Delete at this time", "Remove them only where they are selected.", space.delete
+        )
+        self.undo = button("Undo", "Take back the last correction (Ctrl+Z).", space.undo)
+        self.redo = button("Redo", "Make it again (Ctrl+Shift+Z).", space.redo)
+        return row(self.delete_track, self.delete_once, self.undo, self.redo)
 
     @guarded
+    def open(self, path: PathLike, wait: bool = False) -> None:
+        """Analyse a file, a folder or a case, or open a project."""
+        if is_project(path):
+            self.files.open(path, wait)
+            self._wait_for_surfaces(wait)
+        else:
+            self.files.open_input(path, wait, then=partial(self.run, wait))
+
+    def _open_several(self, names: Sequence[str]) -> None:
+        if len(names) == 1:
+            self.open(names[0])
+        else:
+            self.files.choose_several(names)
+
     def run(self, wait: bool = False) -> None:
-        if self.input.count() == 0:
-            raise InputError("Open a field first, or choose a layer of three or four dimensions.")
-        layer = None if (path := self.input.file) else self.input.layer
-        settings = self.form.settings
-        settings = settings.changed(holds="labels") if isinstance(layer, Labels) else settings
-        work = _analysing(path or series_of(layer), settings)
-        self.runner.start(work, partial(self._adopt, layer=layer, path=path), wait)
+        super().run(wait)
+        self._wait_for_surfaces(wait)
+
+    def run_all(self, wait: bool = False) -> None:
+        super().run_all(wait)
+        self._wait_for_surfaces(wait)
+
+    def _wait_for_surfaces(self, wait: bool) -> None:
         if wait:
             self.surfaces.reading.wait()
 
-    def _adopt(self, drops: "Dispersion", layer: Any, path: Path | None) -> None:
-        from napari_droptrack.results.fields.result import headline
-
-        self.state = State(drops)
-        self._origin = path or layer.unique_id
-        self.surfaces.light_up(self.state.selected)
-        self.surfaces.show(
-            drops, layer if layer is not None and layer in self.viewer.layers else None
-        )
-        if layer is not None:
-            layer.visible = False  # it would hide the surfaces
-        self.course.display(partial(dispersions.course, drops=drops))
-        self.changed.emit()
-        self.runner.say(headline(drops.summary))
-
-    @property
-    def selected_rows(self) -> np.ndarray:
-        return self.state.selected
-
-    def select(self, droplets: Iterable[int], reveal: bool = False) -> None:
-        from napari_droptrack.results.fields.result import described
-
-        self.state = self.state._replace(selected=(rows := np.array(list(droplets), int)))
-        self.surfaces.light_up(rows)
-        self.selection_changed.emit()
-        if len(rows):
-            first = self.require().table.iloc[rows[0]]
-            self.runner.say(described(first, self.require().length_unit))
-            if reveal:
-                self.surfaces.clock.go_to(int(first.frame))
-
-    def _click(self, _viewer: Any, event: Any) -> Iterator[None]:
-        if (yield from is_click(event)) and self.result is not None and self.isVisible():
-            hit = self.surfaces.row_at(event.position, event.view_direction)
-            self.select([] if hit is None else [hit])
-
     @guarded
-    def _choose_folder(self) -> None:
-        self.require()
-        from napari_droptrack.workflows.dispersions import FILES
-
-        dialogs.choose_results_folder(self, self.export, FILES)
-
-    @guarded
-    def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
-        drops = self.require()
-        from napari_droptrack.workflows.dispersions import export_drops
-
-        work = in_one_step("Writing", partial(export_drops, drops, folder, overwrite))
-        self.runner.start(work, lambda _: self.runner.say(f"The drops are in {folder}"), wait)
-
-    @guarded
-    def send_to_forecast(self) -> None:
-        if len(case := self.require().case) < 2:
+    def send_to_forecast(self, wait: bool = False) -> None:
+        case = self.space.require().case
+        if len(case) < 2:
             raise InputError("A case needs several times, and this field has one.")
-        mixer_widget(self.viewer).add(case, origin=self._origin)
+        mixer_widget(self.space.viewer).add(case, origin=self.space.state.input.unique_id)
+
+    def _clicked(self, event: Any) -> None:
+        """Select the drop under a click in the 3-D view. With Shift, select more."""
+        if self.result is not None and self.space.viewer.dims.ndisplay == 3:
+            droplet = self.surfaces.droplet_at(event.position, event.view_direction)
+            self.space.select_clicked(droplet, extend="Shift" in event.modifiers)
+
+    def _explain_stand_ins(self, reason: str) -> None:
+        self.failure.setVisible(bool(reason))
+        text = f"{reason.rstrip('.')}. The surfaces shown are rebuilt from their harmonics."
+        self.failure.setText(text if reason else "")
+
+    def _leave_view(self) -> None:
+        if self.surfaces.are_shown:
+            self.surfaces.clear()
+            self.space.viewer.dims.ndisplay = 2
+
+    def _return_to_view(self) -> None:
+        self.surfaces.redraw()
+
+    def _input_chosen(self) -> None:
+        super()._input_chosen()
+        source = self.input.current
+        is_layer = source is not None and not isinstance(source, InputFile)
+        if is_layer and self.result is None and not self._has_left_view:
+            source.visible = True  # another run's surfaces may have hidden it
+        self._refresh()
+
+    def _refresh(self) -> None:
+        super()._refresh()
+        self._close_file.setVisible(isinstance(self.input.current, InputFile))
+        run = self.result
+        self.course.display(None if run is None else partial(dispersions.course, run=run))
+        self._enable_corrections()
+
+    def _enable_corrections(self) -> None:
+        state = self.space.state
+        for deleter in (self.delete_track, self.delete_once):
+            deleter.setEnabled(len(state.selected) > 0)
+        self.undo.setEnabled(bool(state.shown and state.shown.result.edits))
+        self.redo.setEnabled(bool(state.shown and state.shown.undone))
 
     def _close(self, window_too: bool) -> None:
-        self.runner.cancel()
         self.surfaces.reading.forget()
+        super()._close(window_too)
         if not window_too:
-            self.viewer.mouse_drag_callbacks.remove(self._click)
             self.surfaces.detach()
-
-
-def _is_field(layer: Any) -> bool:
-    return layers.has_pixels(layer) and layer.ndim in (3, 4) and not getattr(layer, "rgb", False)
-
-
-def _analysing(source: Any, settings: VolumeSettings) -> Work["Dispersion"]:
-    yield Progress("Loading the network", 0, 0)
-    from napari_droptrack.workflows.volumes import analysing_volume
-
-    return (yield from analysing_volume(source, settings))

@@ -1,0 +1,46 @@
+"""A layer as a series of 3-D fields."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from napari_droptrack.gui.common.viewer import scales
+from napari_droptrack.io.fields.series import Series
+from napari_droptrack.io.fields.sources import open_series
+from napari_droptrack.support.errors import InputError
+from napari_droptrack.volumes.settings import VolumeSettings
+
+
+def series_of(layer: Any) -> Series:
+    """Read a layer of ZYX or TZYX, calibrated by its scale and units, or else by its file."""
+    series = Series.of(layer.name, layer.data[0] if layer.multiscale else layer.data)
+    if layer.source.path:
+        with suppress(InputError):
+            series = _calibrated_by_file(series, layer.source.path)
+    series = _spaced_by_layer(series, layer)
+    return _timed_by_layer(series, layer) if layer.ndim == 4 else series
+
+
+def _calibrated_by_file(series: Series, path: str) -> Series:
+    """Take the lengths and times from the file, which napari's own reader leaves out."""
+    stated = open_series(path, VolumeSettings())
+    has_units = stated.length_unit or stated.time_unit
+    if not has_units or len(stated.times) != len(series.times):
+        return series
+    spaced = series.spaced(stated.read(0).spacing)  # type: ignore[union-attr]
+    return replace(stated, name=series.name, read=spaced.read)
+
+
+def _spaced_by_layer(series: Series, layer: Any) -> Series:
+    sides_um: Any = tuple(scales.step(layer, axis, "um") for axis in (-3, -2, -1))
+    if all(sides_um):
+        return series.spaced(sides_um, "um")
+    sides = tuple(scales.step(layer, axis) or 1 for axis in (-3, -2, -1))
+    return series if sides == (1, 1, 1) else series.spaced(sides)
+
+
+def _timed_by_layer(series: Series, layer: Any) -> Series:
+    if seconds := scales.step(layer, 0, "s"):
+        return series.paced(seconds, "s")
+    interval = scales.step(layer, 0)
+    return series if interval == 1 else series.paced(interval or 1)

@@ -1,0 +1,313 @@
+"""The layers drawn over the image. They hold one frame of the result at a time."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_rgba, to_rgba_array
+from qtpy.QtCore import QTimer
+
+from napari_droptrack.gui.common.viewer.inputs import OVERLAY, is_input
+from napari_droptrack.gui.common.viewer.placement import placement
+from napari_droptrack.gui.common.viewer.pointer import SELECTED_COLOUR
+from napari_droptrack.gui.shapes.drawing import paths
+from napari_droptrack.gui.shapes.workspace import PictureWorkspace
+from napari_droptrack.kinds.decision import KINDS
+from napari_droptrack.outlines import geometry
+from napari_droptrack.plots.figures import DIM, KIND_COLOURS, ORANGE, OVERLAYS
+
+if TYPE_CHECKING:
+    from napari_droptrack.results.pictures.result import PictureResult
+
+NAMES = {
+    "outline": "Droplet outlines",
+    "Fourier": "Fourier reconstruction",
+    "from code": "Code reconstruction",
+}
+SELECTION = "Selected droplets"
+GUIDES = "Region and counting line"
+TRACKS = "Droplet tracks"
+MAX_TRACK_POINTS = 5000  # napari redraws all the points of a Tracks layer at every step.
+ZOOM_DELAY_MS = 80  # Line widths are adjusted once the zoom has stayed the same for this long.
+_EVERY_FRAME = range(-(2**62), 2**62)
+_KIND_RGBA = to_rgba_array([KIND_COLOURS[kind] for kind in KINDS])
+_FEATURES = [
+    "droplet",
+    "kind",
+    "counted",
+    "border",
+    "diameter_px",
+    "confidence",
+    "z1",
+    "z2",
+    "shape_error",
+]
+
+
+class Overlays:
+    def __init__(self, space: PictureWorkspace) -> None:
+        self._space = space
+        self._viewer = space.viewer
+        self._layers: dict[str, Any] = {}
+        self._image: Any = None
+        self._frame: int | None = None
+        self._track_frames = range(0)  # those for which the Tracks layer has enough points
+        space.changed.connect(self.redraw)
+        space.preview_changed.connect(self.redraw)
+        space.selection_changed.connect(self._draw_selection)
+        space.highlight_changed.connect(self._recolour)
+        self._viewer.dims.events.point.connect(self._step)
+        self._viewer.dims.events.ndisplay.connect(self._step)
+        self._removing = QTimer(space)  # napari must finish removing layers before any is added
+        self._removing.setSingleShot(True)
+        self._removing.timeout.connect(self.redraw)
+        self._viewer.layers.events.removing.connect(self._layer_leaving)
+        self._screen_pixel = 1.0  # the size of a screen pixel for which the lines were drawn
+        self._zoomed = QTimer(space)
+        self._zoomed.setSingleShot(True)
+        self._zoomed.timeout.connect(self._keep_thin)
+        self._viewer.scene.camera.events.zoom.connect(self._zooming)
+
+    def detach(self) -> None:
+        """Remove the layers, which could not follow the slider without the widget."""
+        self._viewer.dims.events.point.disconnect(self._step)
+        self._viewer.dims.events.ndisplay.disconnect(self._step)
+        self._viewer.layers.events.removing.disconnect(self._layer_leaving)
+        self._removing.stop()
+        self._viewer.scene.camera.events.zoom.disconnect(self._zooming)
+        self._space.changed.disconnect(self.redraw)
+        self._space.preview_changed.disconnect(self.redraw)
+        self.clear()
+
+    def clear(self) -> None:
+        self._follow(None)
+
+    def _zooming(self) -> None:
+        self._zoomed.start(ZOOM_DELAY_MS)
+
+    def _keep_thin(self) -> None:
+        """Give the lines their width on the screen again, after a zoom."""
+        if self._image is None:
+            return
+        factor = paths.screen_pixel(self._viewer, self._image) / self._screen_pixel
+        if abs(np.log(factor)) > 0.1:
+            self._screen_pixel *= factor
+            for name in self._layers.keys() - {TRACKS}:
+                if (layer := self._present(name)) is not None:
+                    paths.scale_widths(layer, factor)
+
+    def _follow(self, image: Any) -> None:
+        """Remove all overlays, and from now on draw over this image and move with it."""
+        if self._image is not None:
+            for event in self._placement_events():
+                event.disconnect(self._moved)
+        for name in list(self._layers):
+            self._remove(name)
+        self._image = image
+        if image is not None:
+            for event in self._placement_events():
+                event.connect(self._moved)
+
+    def _placement_events(self) -> list[Any]:
+        return [
+            getattr(self._image.events, name)
+            for name in ("scale", "translate", "units", "rotate", "affine")
+        ]
+
+    def _moved(self) -> None:
+        self._follow(self._image)
+        self.redraw()
+
+    def _layer_leaving(self, event: Any) -> None:
+        if is_input(self._viewer.layers[event.index]):
+            self._removing.start()
+
+    def _remove(self, name: str) -> None:
+        layer = self._layers.pop(name, None)
+        if layer is not None and layer in self._viewer.layers:
+            self._viewer.layers.remove(layer)
+
+    def _present(self, name: str) -> Any:
+        """Return the overlay of this name, or None if it is not in the viewer."""
+        layer = self._layers.get(name)
+        return layer if layer is not None and layer in self._viewer.layers else None
+
+    def _shown(self) -> tuple["PictureResult | None", slice]:
+        """Return the preview or the result that is drawn on this frame, and its rows there."""
+        state = self._space.state
+        if state.preview is not None and state.preview.frame == self._frame:
+            return state.preview.result, slice(None)
+        if state.result is None or self._frame is None or self._image != state.input:
+            return None, slice(0)
+        return state.result, state.result.rows(self._frame)
+
+    def redraw(self) -> None:
+        """Draw the result or the preview over its image, adding any layer that is missing."""
+        if self._removing.isActive():
+            return
+        space = self._space
+        image = space.state.chosen if space.state.preview else space.state.input
+        if image is not None and image not in self._viewer.layers:
+            image = None
+        if image is not None:
+            self._viewer.dims.ndisplay = 2  # napari cannot add flat shapes to a view in 3-D
+        if image is None or image != self._image:
+            self._follow(image)
+        if image is None:
+            return
+        self._clock = space.clock(image)
+        self._frame = None
+        self._track_frames = range(0)
+        self._screen_pixel = paths.screen_pixel(self._viewer, image)
+        for name in reversed(NAMES.values()):  # so that the outline lies over its reconstructions
+            self._ensure(name)
+        self._draw_guides()
+        self._step()
+        self._viewer.layers.selection.active = image
+
+    def _ensure(self, name: str) -> None:
+        if self._present(name) is None:
+            layer = self._layers[name] = paths.add_layer(self._viewer, name, self._image)
+            if name in NAMES.values():
+                layer.events.visible.connect(self._draw_outlines)
+
+    def _step(self) -> None:
+        if self._image is None or self._image not in self._viewer.layers:
+            return
+        if self._viewer.dims.ndisplay == 3:
+            self._frame = None
+        elif (frame := self._clock.frame) != self._frame:
+            self._frame = frame
+            self._draw_outlines()
+            self._draw_selection()
+            if frame not in self._track_frames:
+                self._draw_tracks(frame)
+
+    def _fill(
+        self, name: str, lines: Sequence[np.ndarray], colour: Any, width: Any, features: Any = None
+    ) -> None:
+        if (layer := self._present(name)) is not None:
+            paths.fill(layer, lines, colour, self._screen_pixel * np.asarray(width), features)
+
+    def _draw_outlines(self) -> None:
+        result, rows = self._shown()
+        if result is None:
+            for name in NAMES.values():
+                self._fill(name, [], "white", 1)
+            return
+        features = result.sightings.iloc[rows][_FEATURES].reset_index(drop=True)
+        counted = features.counted.to_numpy()
+        makers = (result.outlines, result.fourier, result.reconstruct)
+        for (key, name), make in zip(NAMES.items(), makers, strict=True):
+            layer = self._present(name)
+            if layer is None or not layer.visible:
+                continue
+            lines = paths.closed(make(rows))
+            if key == "outline":  # features take as long to set as paths, so only it has them
+                colours = self._colours(result.sightings.iloc[rows])
+                self._fill(name, lines, colours, np.where(counted, 1.8, 1.2), features)
+            else:
+                colours = np.where(counted[:, None], to_rgba(OVERLAYS[key]), 0)
+                self._fill(name, lines, colours, 0.8)
+
+    def _colours(self, shown: pd.DataFrame) -> np.ndarray:
+        colours = _KIND_RGBA[shown.kind.cat.codes]
+        column = self._space.state.highlight
+        if column in shown:
+            colours[shown[column].astype(bool) & shown.counted] = to_rgba(ORANGE)
+        colours[:, 3] = np.where(shown.counted, 1, DIM)
+        return colours
+
+    def _recolour(self) -> None:
+        result, rows = self._shown()
+        layer = self._present(NAMES["outline"])
+        if result is not None and layer is not None and layer.visible and layer.nshapes:
+            layer.edge_color = self._colours(result.sightings.iloc[rows])
+
+    def _draw_selection(self) -> None:
+        result, rows = self._shown()
+        selected = self._space.state.selected
+        if result is None or len(selected) == 0:
+            layer = self._present(SELECTION)
+            if layer is not None and layer.nshapes:
+                self._fill(SELECTION, [], SELECTED_COLOUR, 1)
+            return
+        self._ensure(SELECTION)
+        self._viewer.layers.selection.active = self._image
+        here = result.sightings.iloc[rows]
+        here = here[here.droplet.isin(selected)]
+        lines = paths.closed(result.outlines(here.index.to_numpy()))
+        self._fill(SELECTION, lines, SELECTED_COLOUR, 3.5)
+
+    def _draw_guides(self) -> None:
+        space = self._space
+        result = space.state.preview.result if space.state.preview else space.require()
+        region = result.settings.region
+        tracking = result.census.tracking
+        lines = []
+        if region:
+            lines.append(np.array([*region, region[0]]))
+        if tracking and tracking.line is not None:
+            lines.append(tracking.line)
+        if lines:
+            self._ensure(GUIDES)
+            self._fill(GUIDES, lines, "#00b386", 1.5)
+        else:
+            self._remove(GUIDES)
+
+    def _draw_tracks(self, frame: int) -> None:
+        """Fill the Tracks layer. Of a long movie it holds only the frames around this one."""
+        space = self._space
+        axis = self._clock.axis
+        result = space.state.result
+        tracking = result.census.tracking if result and self._image == space.state.input else None
+        if tracking is None or tracking.tracks.empty or axis not in (-3, -4):
+            self._track_frames = _EVERY_FRAME
+            self._remove(TRACKS)
+            return
+        table = space.require().sightings
+        count = space.require().source.frames
+        reach = count
+        if len(table) > MAX_TRACK_POINTS:
+            reach = max(MAX_TRACK_POINTS * count // len(table), 20)
+        self._track_frames = range(frame - reach // 2, frame + reach + 1)
+        start, stop = np.searchsorted(table.frame, [frame - reach, frame + reach + 1])
+        near = table.iloc[start:stop]
+        if near.empty:
+            self._remove(TRACKS)
+            return
+        data = near[["track", "frame", "y_px", "x_px"]].to_numpy()
+        if axis == -4:  # the image has channels or planes between its time and Y
+            settings = space.require().settings
+            data = np.insert(data, 2, settings.channel or settings.plane or 0, axis=1)
+        shown = set(near.track)
+        graph = {
+            child: parents
+            for child, parents in tracking.graph.items()
+            if shown >= {child, *parents}
+        }
+        if (layer := self._present(TRACKS)) is not None:
+            layer.data = data
+            layer.graph = graph
+            return
+        where = placement(self._image, np.s_[axis:])
+        self._layers[TRACKS] = self._viewer.add_tracks(
+            data,
+            graph=graph,
+            name=TRACKS,
+            tail_length=12,
+            blending="translucent",
+            metadata={OVERLAY: True},
+            **where,
+        )
+
+    def pick(self, point: np.ndarray, extend: bool = False) -> None:
+        """Select the smallest droplet that holds a (y, x) point. With `extend`, toggle it."""
+        self._space.end_preview()
+        result, rows = self._shown()
+        if result is None:
+            return
+        holds_point = geometry.contains(result.outlines(rows), point[None])[:, 0]
+        hits = result.sightings.iloc[rows][holds_point].sort_values("diameter_px")
+        self._space.select_clicked(hits.droplet.iloc[0] if len(hits) else None, extend)

@@ -1,0 +1,70 @@
+"""Shapes layers of paths that are refilled at every frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_droptrack.gui.common.viewer import scales
+from napari_droptrack.gui.common.viewer.inputs import OVERLAY
+from napari_droptrack.gui.common.viewer.placement import placement
+from napari_droptrack.outlines import geometry
+
+
+def add_layer(viewer: Any, name: str, image: Any) -> Any:
+    """Add an empty Shapes layer that lies over the image, and that the user cannot edit."""
+    layer = viewer.add_shapes(
+        name=name, ndim=2, opacity=1, metadata={OVERLAY: True}, **placement(image)
+    )
+    layer.editable = False
+    _keep_shader(layer)
+    return layer
+
+
+def _keep_shader(layer: Any) -> None:
+    """Keep vispy from compiling the layer's shader again whenever it is refilled.
+
+    vispy 0.17 builds a mesh's colour function anew with its data, and that is the largest cost of
+    a step in time. For a Shapes layer the function is always the same, so it is built once here.
+    """
+    listeners = (
+        entry[0]() for entry in layer.events.set_data.callbacks if isinstance(entry, tuple)
+    )
+    for listener in listeners:
+        mesh = getattr(getattr(listener, "node", None), "shape_faces", None)
+        if build := getattr(mesh, "_build_color_transform", None):
+            function = build(np.zeros((1, 4)))
+            vars(mesh)["_build_color_transform"] = lambda _, function=function: function
+
+
+def closed(outlines: np.ndarray) -> list[np.ndarray]:
+    """Turn outlines into paths that end at their first point."""
+    # Every fifth point is enough to look smooth, and napari's time grows with the points.
+    return list(outlines[:, np.r_[0 : geometry.POINTS : 5, 0]])
+
+
+def screen_pixel(viewer: Any, image: Any) -> float:
+    """Return the size of one pixel of the screen, in the image's pixels."""
+    return 1 / (viewer.scene.camera.zoom * (scales.step(image, -1) or 1))
+
+
+def scale_widths(layer: Any, factor: float) -> None:
+    if layer.nshapes:
+        layer.edge_width = (factor * np.array(layer.edge_width)).tolist()
+        layer.events.set_data()
+
+
+def fill(
+    layer: Any, paths: Sequence[np.ndarray], colour: Any, width: Any, features: Any = None
+) -> None:
+    """Replace all of a layer's paths."""
+    # Each change would make napari lay out all its layers again, so it is told once.
+    with layer.block_thumbnail_update(), layer.events.blocker_all():
+        layer.data = []
+        if len(paths):
+            widths = np.broadcast_to(width, len(paths)).tolist()
+            layer.add(list(paths), shape_type="path", edge_color=colour, edge_width=widths)
+            if features is not None:
+                layer.features = features
+    layer.events.set_data()
+    layer.events.features()

@@ -1,0 +1,1 @@
+"""From napari's layers to frames and outlines, and from files to layers."""

@@ -1,0 +1,213 @@
+"""Convert between napari's layers and the frames and outlines that the analysis takes."""
+
+from collections.abc import Container
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import dask.array
+import numpy as np
+from napari.layers import Image, Shapes
+
+from napari_droptrack.gui.common.viewer import scales
+from napari_droptrack.gui.common.viewer.inputs import FRAMES, OVERLAY, has_pixels
+from napari_droptrack.gui.common.viewer.placement import fill_view
+from napari_droptrack.io.pictures import foreign
+from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
+from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
+from napari_droptrack.io.pictures.reopening import reopening
+from napari_droptrack.io.pictures.sources import open_frames, open_some, pictures_of
+from napari_droptrack.io.writing import PathLike
+from napari_droptrack.outlines import geometry
+from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
+from napari_droptrack.segmentation.outcome import Segmentation
+from napari_droptrack.support.errors import InputError, UnclearAxes
+
+if TYPE_CHECKING:
+    from napari_droptrack.results.pictures.result import PictureResult
+
+# A key in the metadata of the blank layer that stands in for a project's lost pictures.
+PICTURES_LOST = "droptrack lost"
+
+
+def has_pictures(layer: Any) -> bool:
+    return has_pixels(layer) and PICTURES_LOST not in layer.metadata
+
+
+def _data(layer: Any) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def axes_of(layer: Any, choice: AxisChoice) -> str:
+    """Return a letter for each of the layer's dimensions, such as "TCYX"."""
+    if isinstance(layer, Shapes) or FRAMES in layer.metadata:
+        return "TYX"[-layer.ndim :]
+    return _all_axes(layer, choice).replace("S", "")
+
+
+def _all_axes(layer: Any, choice: AxisChoice) -> str:
+    shape = tuple(_data(layer).shape)
+    stated = choice.axes or foreign.axes_in(layer.source.path, shape, choice)
+    return (stated or guess_axes(shape, getattr(layer, "rgb", False))).upper()
+
+
+def _array_frames(layer: Any, choice: AxisChoice) -> Frames:
+    choice = replace(choice, axes=_all_axes(layer, choice))
+    return array_frames(_data(layer), choice, layer.name)
+
+
+def frames_of(layer: Any, choice: AxisChoice) -> Frames:
+    """Return the layer's pictures, calibrated by its scale and units, or else by its file."""
+    data, opened = layer.metadata.get(FRAMES, (None, None))
+    if isinstance(layer, Shapes):
+        frames = _blank_frames(layer)
+    elif data is layer.data:
+        frames = opened
+    else:
+        frames = foreign.with_its_file(_array_frames(layer, choice), layer.source.path, choice)
+    axes = axes_of(layer, choice)
+    if not axes.endswith("YX"):
+        raise InputError(f"{layer.name}: Y and X must be the layer's last axes; transpose its data")
+    if "T" in axes and not choice.axes and scales.step(layer, axes.index("T"), "um"):
+        raise UnclearAxes(
+            f"{layer.name}: its first axis is a length. For drops in 3-D use Drop Volumes; "
+            "here, set axes to ZYX and a plane, or to TYX"
+        )
+    return scales.calibrated(frames, layer, axes)
+
+
+def picture_of(layer: Any, choice: AxisChoice, frame: int) -> np.ndarray:
+    """Read one frame of a layer, or the nearest frame that it has."""
+    frames = _array_frames(layer, choice)
+    return frames.read(min(max(frame, 0), len(frames) - 1))
+
+
+def _blank_frames(layer: Any) -> Frames:
+    """Make empty pictures that are large and many enough for a Shapes layer's shapes."""
+    if not layer.data or layer.ndim > 3:
+        raise InputError(f"{layer.name} needs shapes, in two dimensions or in time and two")
+    count = 1 if layer.ndim == 2 else round(max(shape[0, 0] for shape in layer.data)) + 1
+    far_corner = np.ceil(layer.extent.data[1, -2:]).astype(int)
+    return Frames.blank(layer.name, count, tuple(far_corner.tolist()))
+
+
+def outline_of(vertices: np.ndarray, kind: str) -> np.ndarray:
+    """Return a shape's (y, x) outline. napari keeps an ellipse as the corners of its box."""
+    corners = vertices[:, -2:]
+    if kind != "ellipse":
+        return corners
+    angles = np.linspace(0, 2 * np.pi, 2 * geometry.POINTS, endpoint=False)[:, None]
+    first_semiaxis = (corners[1] - corners[0]) / 2
+    second_semiaxis = (corners[2] - corners[1]) / 2
+    return corners.mean(axis=0) + first_semiaxis * np.cos(angles) + second_semiaxis * np.sin(angles)
+
+
+def drawn_outlines(layer: Any, frames: int) -> list[Segmentation]:
+    """Return the shapes of a Shapes layer, apart from lines, for each frame."""
+    contours = []
+    frame_of_each = []
+    for vertices, kind in zip(layer.data, layer.shape_type, strict=True):
+        if kind != "line":
+            contours.append(outline_of(vertices, kind))
+            frame_of_each.append(round(vertices[0, 0]) if layer.ndim == 3 else 0)
+    outlines = geometry.checked(contours)
+    return [
+        Segmentation.certain(outlines[np.equal(frame_of_each, frame)]) for frame in range(frames)
+    ]
+
+
+def outlines_in(layer: Any) -> list[np.ndarray]:
+    """Return the outlines in a Labels or a Shapes layer, for each frame."""
+    from napari_droptrack.segmentation import labels
+
+    if isinstance(layer, Shapes):
+        return [drawn.outlines for drawn in drawn_outlines(layer, len(_blank_frames(layer)))]
+    masks = array_frames(_data(layer), AxisChoice())
+    return [labels.segment(mask).outlines if mask.any() else np.empty(0) for mask in masks]
+
+
+def transformed(outlines: np.ndarray, source: Any, target: Any) -> np.ndarray:
+    """Convert outlines from one layer's pixels to those of a layer that is placed otherwise."""
+
+    def in_target(y: float, x: float) -> np.ndarray:
+        world = source.data_to_world(np.pad([y, x], (source.ndim - 2, 0)))[-2:]
+        return np.array(target.world_to_data(np.pad(world, (target.ndim - 2, 0)))[-2:])
+
+    origin = in_target(0, 0)
+    axes = np.array([in_target(1, 0), in_target(0, 1)]) - origin
+    return origin + outlines @ axes
+
+
+def bring_forward(viewer: Any, image: Any, analysed: Container[Any]) -> None:
+    """Show an image, and hide the other inputs' pictures, which would lie over or around it.
+
+    `analysed` has the ids of the layers with a result. Overlaid channels are left alone.
+    """
+    if not isinstance(image, Image):
+        return
+    if FRAMES in image.metadata:
+        viewer.dims.ndisplay = 2  # in 3-D, napari would load a whole movie as one volume
+    image.visible = True
+    any_hidden = False
+    for layer in viewer.layers:
+        labelled_image = layer.metadata.get(OVERLAY)  # set by "Add a Labels layer"
+        if labelled_image in analysed:
+            layer.visible = labelled_image == image.unique_id
+        elif isinstance(layer, Image) and layer != image and layer.blending != "additive":
+            is_experiment = FRAMES in layer.metadata or layer.unique_id in analysed
+            if is_experiment and layer.visible:
+                layer.visible = False
+                any_hidden = True
+    if any_hidden:
+        fill_view(viewer, image)
+
+
+def open_for_viewing(path: PathLike | list[Path], settings: AnalysisSettings) -> Frames:
+    if isinstance(path, list):
+        return reopening(partial(open_some, path, settings.axis_choice))
+    return reopening(
+        partial(open_frames, Path(path).absolute(), settings.axis_choice, settings.folder_as)
+    )
+
+
+def reopen_for_viewing(result: "PictureResult", path: PathLike) -> Frames:
+    return reopening(partial(pictures_of, result.source, result.settings, Path(path).absolute()))
+
+
+def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
+    """Describe to napari an Image layer that reads its frames on demand."""
+    first = frames.read(0)
+    shape = first.shape
+    dtype = first.dtype
+    data = first
+    if frames.stills:  # they may differ in size, colour and depth
+        shape = (*np.max(frames.sizes, axis=0).tolist(), 3)
+        dtype = np.dtype(np.uint8)
+
+    def block(block_id: tuple[int, ...]) -> np.ndarray:
+        picture = frames.read(block_id[0])
+        if frames.stills:
+            colour = np.atleast_3d(as_bytes(picture, contrast_limits([picture])))
+            picture = np.zeros(shape, dtype)
+            picture[: len(colour), : colour.shape[1]] = colour
+        return picture[None]
+
+    is_stack = len(frames) > 1 or bool(frames.stills)
+    if is_stack:
+        chunks = ((1,) * len(frames), *((side,) for side in shape))
+        data = dask.array.map_blocks(
+            block, chunks=chunks, meta=np.empty((0,) * len(chunks), dtype), name=f"frames-{uuid4()}"
+        )
+    keywords: dict[str, Any] = {
+        "name": frames.name,
+        "rgb": len(shape) == 3,
+        "metadata": {FRAMES: (data, frames)},
+    }
+    pixel_um = frames.calibration.pixel_um
+    height, width = ((pixel_um or 1) * frames.calibration.to_square).tolist()
+    keywords["scale"] = [1, height, width] if is_stack else [height, width]
+    if pixel_um:
+        keywords["units"] = ["pixel", "um", "um"] if is_stack else ["um", "um"]
+    return data, keywords, "image"

@@ -1,0 +1,105 @@
+"""What the droplets hold, which are positive, and the gallery in which to mark them."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtWidgets import QWidget
+
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.dialogs import choose_destination
+from napari_droptrack.gui.common.parts import Choice, TextTable, button, column, row
+from napari_droptrack.gui.common.runner import guarded
+from napari_droptrack.gui.shapes.tabs.gallery import Gallery
+from napari_droptrack.gui.shapes.workspace import PictureWorkspace
+from napari_droptrack.plots import contents
+from napari_droptrack.results import wording
+
+if TYPE_CHECKING:
+    from napari_droptrack.contents.reading import ContentsModel
+
+SHARES = "Cells and beads"
+SIGNALS = "Positive and negative"
+MARKING = "Mark and teach"
+
+
+class Contents(QWidget):
+    def __init__(self, space: PictureWorkspace) -> None:
+        super().__init__()
+        self._space = space
+        self.runner = space.runner
+        self._store: Any = None  # the outlines of the last result; a new run chooses the view anew
+        self.view = Choice(
+            "On the picture, those that hold something or are positive turn orange.",
+            [SHARES, SIGNALS, MARKING],
+        )
+        self.canvas = Canvas(
+            space.viewer, space.runner, "What the droplets hold will show here.", space.figure_style
+        )
+        self.figures = TextTable()
+        self.gallery = Gallery(space)
+        self._save = self.canvas.save_button()
+        teach = partial(choose_destination, self, self.teach, "contents", "safetensors")
+        self._teach = button("Teach…", "Learn from the marks, save the model and choose it.", teach)
+        form = space.form
+        form.field("positive_cut").setPlaceholderText("automatic, or click the plot")
+        form.field("assay_channel").setPlaceholderText("automatic")
+        self._cut = row("Channel", form.field("assay_channel"), "Cut", form.field("positive_cut"))
+        top = row(self.view, self._save, self._teach)
+        column(top, self._cut, self.canvas, self.figures, self.gallery, parent=self)
+        self.canvas.surface.mpl_connect("button_press_event", self._move_cut)
+        self.view.currentTextChanged.connect(self._refresh)
+        space.changed.connect(self._refresh)
+        self._refresh()
+
+    def showEvent(self, event: Any) -> None:  # noqa: N802 - Qt's name
+        super().showEvent(event)
+        self._refresh()
+
+    def hideEvent(self, event: Any) -> None:  # noqa: N802 - Qt's name
+        super().hideEvent(event)
+        self._space.highlight(None)
+
+    def _refresh(self) -> None:
+        result = self._space.state.result
+        if result is not None and result.findings.store is not self._store:
+            self._store = result.findings.store
+            self.view.setCurrentText(SIGNALS if "assay" in result.summary else SHARES)
+        view = self.view.currentText()
+        for part in (self.canvas, self.figures, self._save):
+            part.setVisible(view != MARKING)
+        for part in (self.gallery, self._teach):
+            part.setVisible(view == MARKING)
+        self._cut.setVisible(view == SIGNALS)
+        if self.isVisible():
+            self._space.highlight("positive" if view == SIGNALS else "inner_count")
+        if result is None:
+            self.canvas.display(None)
+            self.figures.clear()
+            return
+        if view == SIGNALS:
+            self.canvas.display(partial(contents.signals, result=result))
+            self.figures.display(wording.of_sections(result, "assay"))
+        else:
+            self.canvas.display(partial(contents.occupancy, result=result))
+            self.figures.display(wording.of_sections(result, "contents", "cores"))
+        self.figures.fit(8)
+
+    def _move_cut(self, event: Any) -> None:
+        if self.view.currentText() == SIGNALS and event.inaxes and event.inaxes.patches:
+            self._space.form.set(positive_cut=float(f"{event.xdata:.4g}"))
+
+    @guarded
+    def teach(self, path: Path, wait: bool = False) -> None:
+        result = self._space.with_pictures()
+        from napari_droptrack.io.models.contents import save_contents_model
+        from napari_droptrack.io.writing import check_model_destination
+        from napari_droptrack.workflows.teaching import teaching_contents
+
+        def done(model: "ContentsModel") -> None:
+            save_contents_model(model, path)
+            self._space.form.set(contents_model=str(path))
+            self.runner.say(f"{model.report} Press Find droplets to use it.")
+
+        check_model_destination(path, overwrite=True)
+        self.runner.start(teaching_contents([result], result.settings.contents_model), done, wait)

@@ -1,0 +1,55 @@
+"""Filters, the region of interest and the counting line."""
+
+import numpy as np
+from qtpy.QtWidgets import QWidget
+
+from napari_droptrack.gui.common.parts import button, column, row
+from napari_droptrack.gui.common.runner import guarded
+from napari_droptrack.gui.shapes.drawing.sketch import sketch
+from napari_droptrack.gui.shapes.workspace import PictureWorkspace
+
+
+class Filters(QWidget):
+    def __init__(self, space: PictureWorkspace) -> None:
+        super().__init__()
+        self._space = space
+        self.runner = space.runner
+        form = space.form
+        form.field("min_diameter").setPlaceholderText("e.g. 20um or 12px")
+        column(
+            "<b>Filters</b>, which apply at once",
+            form.section(["min_diameter", "max_diameter", "min_confidence", "count_satellites"]),
+            row(
+                button("Draw region", "Keep only droplets centred in a polygon.", self.draw_region),
+                button("Whole picture", "Remove the region.", lambda: form.set(region=None)),
+            ),
+            "<b>Flow</b>",
+            row(
+                button("Draw counting line", "Count the droplets that cross it.", self.draw_line),
+                button(
+                    "Automatic line",
+                    "Across the flow, mid-picture.",
+                    lambda: form.set(counting_line=None),
+                ),
+            ),
+            form.section(["flow_direction", "channel_depth", "channel_width"]),
+            parent=self,
+        )
+
+    @guarded
+    def _draw_setting(self, name: str, mode: str, prompt: str) -> None:
+        """Let the user draw a shape, whose points become the value of this setting."""
+
+        def done(points: np.ndarray) -> None:
+            corners = tuple((y, x) for y, x in points.round(1).tolist())
+            self._space.form.set(**{name: corners})
+
+        sketch(self._space, self._space.inputs.require(), mode, prompt, done)
+
+    def draw_region(self) -> None:
+        self._draw_setting(
+            "region", "add_polygon", "Click the region's corners; double-click to end."
+        )
+
+    def draw_line(self) -> None:
+        self._draw_setting("counting_line", "add_line", "Drag a line across the flow.")

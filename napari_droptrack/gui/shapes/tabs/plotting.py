@@ -1,0 +1,125 @@
+"""The Plots tab: the course over time, any two measures, and one track's changing shape."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.widgets import SpanSelector
+from qtpy.QtWidgets import QWidget
+
+from napari_droptrack.gui.common.canvas import Canvas
+from napari_droptrack.gui.common.panels.measure_choice import MeasureChoice
+from napari_droptrack.gui.common.parts import Choice, button, column, row
+from napari_droptrack.gui.shapes.workspace import PictureWorkspace
+from napari_droptrack.plots import droplets, shapes
+from napari_droptrack.plots.figures import ORANGE
+from napari_droptrack.support.errors import InputError
+
+ANY_TWO = "Any two measures"
+OVER_TIME = "Frequency, size and CV over time"
+PER_DROPLET = "a point per droplet"
+PER_OUTLINE = "a point per outline"
+_SPAN_STYLE: Any = {"facecolor": ORANGE, "alpha": 0.3}
+
+
+class Measures(QWidget):
+    def __init__(self, space: PictureWorkspace) -> None:
+        super().__init__()
+        self._space = space
+        self._views: dict[str, Callable[[Axes], pd.DataFrame]] = {
+            ANY_TWO: self._two_measures,
+            OVER_TIME: lambda axes: droplets.drift(axes, space.require()),
+            "Track's path on the map": self._path,
+            "Track's mode amplitudes": self._modes,
+        }
+        self.view = Choice("What to plot. For a track, click one of its droplets.", self._views)
+        self.y = MeasureChoice("The measure to plot.")
+        self.x = MeasureChoice("Time, position or another measure.")
+        self.points = Choice("A droplet's median, or every sighting.", [PER_DROPLET, PER_OUTLINE])
+        self._pair = column(row(self.y, "against", self.x), self.points)
+        form = space.form
+        form.field("last_frame").setPlaceholderText("the end")
+        everything = button(
+            "All", "Count every frame.", lambda: form.set(first_frame=0, last_frame=None)
+        )
+        self._frame_rows = column(
+            "Drag across the plot to count only the steady part.",
+            row("Frames", form.field("first_frame"), "to", form.field("last_frame"), everything),
+        )
+        self.canvas = Canvas(
+            space.viewer, space.runner, "Any measure can be plotted here.", space.figure_style
+        )
+        top = row(self.view, self.canvas.save_button())
+        column(top, self._pair, self._frame_rows, self.canvas, parent=self)
+        self._selectors: list[SpanSelector] = []
+        for choice in (self.view, self.y, self.x, self.points):
+            choice.currentTextChanged.connect(self._refresh)
+        space.changed.connect(self._refresh)
+        space.selection_changed.connect(self._follow_selection)
+        self.canvas.drawn.connect(self._allow_dragging)
+        self._refresh()
+
+    def _follow_selection(self) -> None:
+        if self.view.currentText() not in (ANY_TWO, OVER_TIME):
+            self._refresh()
+
+    def _refresh(self) -> None:
+        self._pair.setVisible(self.view.currentText() == ANY_TWO)
+        self._frame_rows.setVisible(self.view.currentText() == OVER_TIME)
+        if (result := self._space.state.result) is None:
+            self.canvas.display(None)
+            return
+        self.points.setVisible(result.census.tracking is not None)
+        self.y.offer_from(self._table, "diameter")
+        self.x.offer_from(self._table, "time" if result.source.is_movie else "x")
+        self.canvas.display(self._views[self.view.currentText()])
+
+    def _allow_dragging(self) -> None:
+        for selector in self._selectors:
+            selector.disconnect_events()
+        result = self._space.state.result
+        is_over_time = self.view.currentText() == OVER_TIME and result and result.census.tracking
+        panels = self.canvas.figure.axes if is_over_time else []
+        self._selectors = [
+            SpanSelector(axes, self.choose_span, "horizontal", props=_SPAN_STYLE, useblit=True)
+            for axes in panels
+        ]
+
+    def choose_span(self, start: float, end: float) -> None:
+        """Count only the frames between two times, which are in the unit of the plot's axis."""
+        result = self._space.require()
+        times = droplets.times_of(result, range(result.source.frames))[0]
+        frames = np.flatnonzero((times >= start) & (times <= end))
+        if len(frames) > 1:
+            self._space.form.set(first_frame=int(frames[0]), last_frame=int(frames[-1]))
+
+    @property
+    def _table(self) -> pd.DataFrame:
+        result = self._space.require()
+        per_droplet = result.census.tracking and self.points.currentText() == PER_DROPLET
+        return result.population if per_droplet else result.table
+
+    def _two_measures(self, axes: Axes) -> pd.DataFrame:
+        return droplets.measure(axes, self._table, self.y.column, self.x.column)
+
+    def _track_rows(self) -> np.ndarray:
+        """Return the rows of the selected droplet's track in which it is whole."""
+        table = self._space.require().table
+        chosen = self._space.selected_rows
+        if "track" not in table or len(chosen) == 0:
+            raise InputError("Click a droplet of a tracked movie.")
+        return np.flatnonzero((table.track == table.track.iloc[chosen[0]]) & ~table.border)
+
+    def _path(self, axes: Axes) -> pd.DataFrame:
+        result = self._space.require()
+        track = result.table.iloc[self._track_rows()]
+        return shapes.track_path(axes, track, result.model.decode, result.model.landmarks)
+
+    def _modes(self, axes: Axes) -> pd.DataFrame:
+        result = self._space.require()
+        rows = self._track_rows()
+        contours = result.calibration.physical(result.outlines(rows))
+        times = result.table.get("time_s", result.table.frame)
+        return shapes.mode_amplitudes(axes, times.iloc[rows], contours)
