@@ -16,8 +16,10 @@ from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError, UnclearAxes
 from napari_droptrack.support.options import Options
 
-_OUT_OF_RESOURCES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_OUT_OF_RESOURCES += (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EROFS)
+_OUT_OF_RESOURCES = (
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS),
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+)
 _NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)
 _FORMULA_STARTS = tuple("=+-@\t\r")
 

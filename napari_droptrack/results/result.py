@@ -6,18 +6,20 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.results import correcting
 from napari_droptrack.results.census import Census, Tracking
 from napari_droptrack.results.edits import Edit, Edits, all_ids, deleted
 from napari_droptrack.results.figures import Figure, Figures, counted, event_figures
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import SEGMENTING, VIEWING
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.data.cases import Case
 
 T = TypeVar("T")
 R = TypeVar("R", bound="Result")
@@ -72,7 +74,7 @@ class Result(ABC):
 
     @property
     @abstractmethod
-    def case(self) -> Case:
+    def case(self) -> "Case":
         """The drop count, interfacial area and drop volumes over time, for Mixer Forecast."""
 
     @property
@@ -235,7 +237,7 @@ class Result(ABC):
         return self.census.tracking
 
 
-def to_case(result: Result, name: str | None = None) -> Case:
+def to_case(result: Result, name: str | None = None) -> "Case":
     """A result's drop count, interfacial area and drop volumes over time.
 
     A movie has a step per distinct picture. It gives its whole droplets and satellites, in µm and

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.results.cases import case_of
 from napari_droptrack.results.census import Census
 from napari_droptrack.results.fields.census import take_census
@@ -18,6 +17,9 @@ from napari_droptrack.results.result import Result, Rows, derived
 from napari_droptrack.shape import spherical
 from napari_droptrack.support.units import several
 from napari_droptrack.volumes.settings import VolumeSettings
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.data.cases import Case
 
 Triangles = tuple[np.ndarray, np.ndarray]  # vertices as (z, y, x), and faces
 AXIS = ["axis_z", "axis_y", "axis_x"]
@@ -54,11 +56,13 @@ class Dispersion(Result):
     @property
     @derived
     def notes(self) -> tuple[str, ...]:
+        if self.sightings.empty and self.edits:
+            return (*self.source.notes, "every drop has been deleted")
         return (*self.source.notes, *notes_on(self.sightings))
 
     @property
     @derived
-    def case(self) -> Case:
+    def case(self) -> "Case":
         """The count, interfacial area and volumes of the counted drops, for Mixer Forecast."""
         return case_of_drops(self.sightings, self.source)
 
@@ -108,7 +112,7 @@ class Dispersion(Result):
         return self.findings
 
 
-def case_of_drops(drops: pd.DataFrame, source: FieldSource) -> Case:
+def case_of_drops(drops: pd.DataFrame, source: FieldSource) -> "Case":
     counted = drops[drops.counted].rename(columns={"frame": "step"})
     return case_of(source.name, counted, source.times, source.length_unit, source.time_unit)
 

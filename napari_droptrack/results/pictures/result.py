@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.measures.brightness import channels_in
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
@@ -29,6 +28,9 @@ from napari_droptrack.shape import fourier
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import several
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.data.cases import Case
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,7 +116,7 @@ class PictureResult(Result):
         return tuple(notes_on(self.census, self.findings, self.settings))
 
     @property
-    def case(self) -> Case:
+    def case(self) -> "Case":
         """The whole droplets and satellites of a movie, with a step per distinct picture."""
         if not self.source.is_movie:
             raise InputError(f"{self.name} is not a movie, so it has no time steps")

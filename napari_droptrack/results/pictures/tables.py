@@ -1,15 +1,19 @@
 """The census as users get it: in their units, and without the working columns."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.brightness import CONTRASTS
 from napari_droptrack.measures.droplets import surface_area
 from napari_droptrack.results.cases import case_of
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
+
+if TYPE_CHECKING:
+    from napari_droptrack.forecast.data.cases import Case
 
 _FIRST_COLUMNS = [
     *("frame", "droplet", "y_px", "x_px", "diameter_px", "border", "inside"),
@@ -51,7 +55,7 @@ def at_mid_passage(tracks: pd.DataFrame, sightings: pd.DataFrame) -> pd.DataFram
 
 def case_of_movie(
     name: str, sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
-) -> Case:
+) -> "Case":
     """In µm and s where those are known, with a step per distinct picture of the chosen frames."""
     calibration = source.calibrated(settings)
     span = source.span(settings)
