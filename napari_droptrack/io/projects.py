@@ -113,13 +113,14 @@ def corrections_only_in(path: PathLike, result: Result) -> int:
     except InputError:
         return 0
     # Edits name droplets by id, so they mean the same only among the same droplets.
-    is_same_run = _places(saved).equals(_places(result))
+    is_same_run = _droplets(saved).equals(_droplets(result))
     kept = _as_json(result.edits) if is_same_run else []
     return sum(edit not in kept for edit in _as_json(saved.edits))
 
 
-def _places(result: Result) -> pd.DataFrame:
-    return result.findings.table.filter(regex=r"^(frame|[zyx](_px)?)$").round(3)
+def _droplets(result: Result) -> pd.DataFrame:
+    """The frame, place and size of all that was found."""
+    return result.findings.table.filter(regex=r"^(frame|([zyx]|diameter)(_px)?)$")
 
 
 def _of_pictures(

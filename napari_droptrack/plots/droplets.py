@@ -61,7 +61,7 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
     lines = [f"n = {len(values):,}"]
     names = ("length", "length_cv") if result.are_slugs else ("d10", "cv")
     for word, name in zip(("mean", "CV"), names, strict=True):
-        if value := result.figures_by_name.quoted(name)[0]:
+        if value := result.figures_by_name.text(name):
             lines.append(f"{word} = {value}")
     axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
     axes.set(xlabel=label, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))

@@ -46,14 +46,17 @@ class Figure:
         interval = None if self.interval is None else self.interval * factor
         return replace(self, name=name, value=self.value * factor, interval=interval, unit="")
 
-    def quoted(self) -> tuple[str, str]:
-        """The value and the interval as people write them. What is not known is empty."""
+    def text(self) -> str:
+        """The value as people write it, which is empty if it is not known."""
         if isinstance(self.value, int):
-            return str(self.value), ""
-        if not np.isfinite(self.value):
-            return "", ""
-        unit = shown(self.name, self.value)
-        return unit.text(self.value), "" if self.interval is None else unit.between(*self.interval)
+            return str(self.value)
+        return shown(self.name, self.value).text(self.value) if np.isfinite(self.value) else ""
+
+    def quoted(self) -> tuple[str, str]:
+        """The value and its interval as people write them."""
+        if self.interval is None or not np.isfinite(self.value):
+            return self.text(), ""
+        return shown(self.name, self.value).with_interval(self.value, *self.interval)
 
 
 class Figures(dict[str, Figure]):
@@ -67,9 +70,10 @@ class Figures(dict[str, Figure]):
         """A figure such as "d10" in the best unit that is known."""
         return self.get(best_known(name, self))
 
-    def quoted(self, name: str) -> tuple[str, str]:
+    def text(self, name: str) -> str:
+        """That figure's value as people write it, which is empty if there is none."""
         figure = self.best(name)
-        return ("", "") if figure is None else figure.quoted()
+        return figure.text() if figure else ""
 
     def count(self, name: str) -> int:
         """A number of things, which is 0 if the result has no such figure."""

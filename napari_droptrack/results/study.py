@@ -84,6 +84,8 @@ class Study:
         for entry in self.entries:
             row: dict[str, Any] = {"input": entry.name} | dict.fromkeys(_FIRST_COLUMNS)
             row |= entry.figures.flat()
+            if size := entry.figures.get("d10"):  # a 3-D run's bare sizes are in its input's unit
+                row["length_unit"] = size.unit
             row |= {"shape_model": entry.model and entry.model.identity, "error": entry.error}
             for condition, value in self.conditions.get(entry.name, {}).items():
                 row[f"{condition}_condition" if condition in row else condition] = value
@@ -112,6 +114,10 @@ class Study:
         notes = []
         if names := ", ".join(self._in_other_units("d10")):
             notes.append(f"{names}: no pixel size or unit, so shown apart from the others")
+        in_own_units = [name for name, size in self._of_each("d10").items() if size.name == "d10"]
+        if len(in_own_units) > 1:
+            names = ", ".join(in_own_units)
+            notes.append(f"{names}: no unit of length is stated, so all are taken to have the same")
         if names := ", ".join(self._in_other_units("frequency")):
             notes.append(f"{names}: times are still in frames, so rates are not fitted")
         empty = (entry for entry in self.entries if not entry.error and entry.population.empty)
@@ -152,7 +158,8 @@ class Study:
             count = "failed" if entry.error else str(entry.figures.count("count"))
             row = {"Input": entry.name, "n": count}
             for label in labels:
-                value, interval = entry.figures.quoted(MAIN_FIGURES[label])
+                figure = entry.figures.best(MAIN_FIGURES[label])
+                value, interval = figure.quoted() if figure else ("", "")
                 row[label] = f"{value} ({interval})" if interval else value
             pixel = entry.figures.get("pixel_size_um")
             rows.append(row | {"pixel": f"{pixel.value:.4g} µm" if pixel else ""})

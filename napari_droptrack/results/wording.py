@@ -115,7 +115,7 @@ def answer(result: Result) -> str:
         phrases = {"d10": "{} across", "cv": "CV {}", "frequency": "{}"}
     parts = [several(figures.count("count"), result.noun)]
     for name, phrase in phrases.items():
-        if value := figures.quoted(name)[0]:
+        if value := figures.text(name):
             parts.append(phrase.format(value))
     return ", ".join(parts)
 
@@ -149,7 +149,7 @@ def droplet(row: pd.Series) -> str:
         parts.append(f"track {row.track}")
     for label, measure in _MEASURES_OF_ONE.items():
         column = best_known(measure, row)
-        if column in row and (value := Figure(column, np.array(row[column]).item()).quoted()[0]):
+        if column in row and (value := Figure(column, np.array(row[column]).item()).text()):
             parts.append(f"{label} {value}")
     if row.get("wall"):
         parts.append("at a wall")

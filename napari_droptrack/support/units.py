@@ -83,18 +83,23 @@ class Shown(NamedTuple):
         places = significant - 1 - math.floor(math.log10(abs(rounded))) if value else 0
         return f"{value:,.{min(max(places, 0), 2 if self.unit == '%' else 9)}f}"
 
-    def text(self, value: float) -> str:
+    def text(self, value: float, significant: int | None = None) -> str:
         """The number with its unit."""
-        if self.unit == "%":
-            return f"{self.digits(value, 2 if value < 0.1 else 3)}%"
-        return f"{self.digits(value)} {self.unit}".rstrip()
+        number = self._number(value, significant or self._usual_digits(value))
+        return number if self.unit in ("", "%") else f"{number} {self.unit}"
 
-    def between(self, low: float, high: float) -> str:
-        """An interval, with digits enough to tell its two ends apart."""
-        tried = range(2 if self.unit == "%" else 3, 5)
+    def with_interval(self, value: float, low: float, high: float) -> tuple[str, str]:
+        """A value and its interval, both with digits enough to tell the two ends apart."""
+        tried = range(self._usual_digits(value), 5)
         significant = next((n for n in tried if self.digits(low, n) != self.digits(high, n)), 5)
-        sign = "%" if self.unit == "%" else ""
-        return " to ".join(self.digits(end, significant) + sign for end in (low, high))
+        interval = f"{self._number(low, significant)} to {self._number(high, significant)}"
+        return self.text(value, significant), interval
+
+    def _usual_digits(self, value: float) -> int:
+        return 2 if self.unit == "%" and value < 0.1 else 3
+
+    def _number(self, value: float, significant: int) -> str:
+        return self.digits(value, significant) + ("%" if self.unit == "%" else "")
 
     def label(self, name: str) -> str:
         return f"{name} ({self.unit})" if self.unit else name

@@ -22,7 +22,7 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.results.study import Entry, Study, named_apart
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
-from napari_droptrack.workflows.export import PROJECT, project_in
+from napari_droptrack.workflows.export import LAYOUTS, PROJECT, project_in
 
 Conditions = Mapping[str, Mapping[str, Any]]
 _SUFFIXES = (*SUFFIXES, *FIELD_READERS, SUFFIX)
@@ -127,13 +127,26 @@ def _expanded(given: Result | PathLike) -> list[Result | Path]:
     if isinstance(given, Result):
         return [given]
     path = Path(given).resolve()
-    if not path.is_dir() or (path / PROJECT).exists():
-        return [project_in(path)]
-    folders = sorted((file.parent for file in path.glob(f"[!.]*/{PROJECT}")), key=natural_order)
+    if not path.is_dir():
+        return [path]
+    if _holds_results(path):
+        return [_project_of(path)]
+    folders = sorted(filter(_holds_results, path.glob("[!.]*/")), key=natural_order)
     projects = sorted(path.glob(f"[!.]*{SUFFIX}"), key=natural_order)
     if not folders and not projects:
         raise InputError(f"{given} holds no results: give the folder that an analysis wrote")
-    return [*(folder / PROJECT for folder in folders), *projects]
+    return [*map(_project_of, folders), *projects]
+
+
+def _holds_results(folder: Path) -> bool:
+    tables = (layout.table for layout in LAYOUTS.values())
+    return any((folder / name).exists() for name in (PROJECT, *tables))
+
+
+def _project_of(folder: Path) -> Path:
+    if not (folder / PROJECT).exists():
+        raise InputError(f"{folder} has tables but no {PROJECT}; analyse its input again")
+    return folder / PROJECT
 
 
 def export_comparison(

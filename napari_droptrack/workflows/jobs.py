@@ -75,7 +75,9 @@ class Job(NamedTuple):
         if not isinstance(earlier, dict):
             raise AlreadyThere(f"{folder} holds earlier results")
         for name, part in self._fingerprint(path).items():
-            if earlier.get(name) != part:
+            if name not in earlier:
+                raise AlreadyThere(f"{folder} holds results of another version of napari-droptrack")
+            if earlier[name] != part:
                 raise AlreadyThere(f"{folder} holds earlier results, and the {name} changed since")
         return True
 

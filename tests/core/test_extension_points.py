@@ -58,7 +58,7 @@ def test_the_segmenter_is_a_setting(tmp_path, droptrack):
         "analyze", tmp_path / "a.npy", "--out", tmp_path / "out", "--segmenter", path
     )
     assert "no droplet was found" in printed
-    with pytest.raises(dt.InputError, match="segmenter, analyse the pictures again"):
+    with pytest.raises(dt.InputError, match="segmenter, analyse the input again"):
         dt.analyze(PICTURE).with_settings(segmenter=path)
     with pytest.raises(dt.InputError, match="not a segmenter but a shape model"):
         dt.analyze(PICTURE, segmenter=SHIPPED / "shapes-default.safetensors")

@@ -73,6 +73,8 @@ def figures(source, cell_length=1.0, **settings):
         "at walls": drops.wall.to_numpy(float),
     }
     for name, value in run.summary["sizes"].items():
+        if name.endswith("_um"):  # only a container that states its unit has these twins
+            continue
         is_diameter = name.startswith("d")
         found[name] = value / cell_length if is_diameter else value
     return found

@@ -44,7 +44,11 @@ def test_a_quoted_figure_reads_back_to_its_value(value, column):
 
 
 def test_a_narrow_interval_still_has_two_ends():
-    assert shown("d_um", 100).between(100.12, 100.19) == "100.1 to 100.2"
+    assert shown("d_um", 100).with_interval(100.14, 100.12, 100.19) == (
+        "100.1 µm",
+        "100.1 to 100.2",
+    )
+    assert shown("cv", 0).with_interval(0.132, 0, 0.134) == ("13.2%", "0% to 13.4%")
 
 
 def stadium(y, x, length, width=20):

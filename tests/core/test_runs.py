@@ -162,6 +162,29 @@ def test_what_needs_outlines_says_so(call, run):
         call(run)
 
 
+def test_an_export_keeps_the_corrections_of_another_run_in_metres(tmp_path):
+    for scale in (1, 0.9):
+        run = dt.analyze_volume(three_drops(scale, 1), spacing=(2e-6, 1e-6, 1e-6))
+        dt.export(run.without([0]), tmp_path, overwrite=True)
+    kept = dt.load_project(tmp_path / "corrected_1.droptrack")
+    assert kept.table.volume.sum() == approx(run.table.volume[1:].sum() / 0.9**3, rel=0.01)
+
+
+def test_a_folder_without_its_project_is_not_left_out_of_a_comparison(run, tmp_path):
+    for name in "ab":
+        dt.export(run, tmp_path / name)
+    (tmp_path / "a/analysis.droptrack").unlink()
+    with pytest.raises(dt.InputError, match="a has tables but no analysis"):
+        dt.compare(tmp_path)
+
+
+def test_runs_without_a_unit_are_compared_with_a_note():
+    run = dt.analyze_volume(three_drops(times=1))
+    assert dt.compare({"a": run, "b": run}).notes == [
+        "a, b: no unit of length is stated, so all are taken to have the same"
+    ]
+
+
 def test_a_run_is_compared_with_pictures_only_in_a_shared_unit(run, train_result):
     movie = train_result.with_settings(pixel_size="2um")
     conditions = {"run": {"speed": 1}, "other": {"speed": 2}}

@@ -223,6 +223,26 @@ def test_the_canvas_goes_to_the_widget_in_front(viewer, pair, train_movie, tmp_p
     qtbot.waitUntil(lambda: view() == (2, True, True, False))
 
 
+def test_a_second_widget_keeps_the_window_and_the_first_keeps_off_the_canvas(
+    viewer, shapes, train_movie, qtbot, tmp_path
+):
+    viewer.add_image(train_movie[0])
+    shapes.run(wait=True)
+    qtbot.wait(50)
+    height = shapes.window().height()
+    widget = viewer.window.add_plugin_dock_widget("napari-droptrack", "Drop Volumes")[1]
+    qtbot.wait(100)
+    assert widget.window().height() == height
+    field = np.pad(np.ones((4, 5, 6)), 3)
+    np.save(tmp_path / "a.npy", field)
+    widget.open(tmp_path / "a.npy", wait=True)
+    layer = viewer.add_image(np.stack([field, field]))
+    widget.run(wait=True)
+    viewer.layers.remove(layer)
+    qtbot.wait(100)
+    assert ("Droplet outlines" in viewer.layers, viewer.dims.ndisplay) == (False, 3)
+
+
 def test_a_corrected_project_reopens_in_the_right_widget(viewer, pair, shapes, tmp_path):
     pair.space.select([drop_at(pair, frame=0, x=10)])
     pair.delete_track.click()

@@ -230,7 +230,7 @@ def test_the_commands_agree_with_python_and_a_campaign_resumes(droptrack, tmp_pa
     status, said, error = droptrack(*command)
     assert (status, "2 of 3 inputs" in said, "bad.npy" in error) == (1, True, True)
     assert droptrack(*command)[1].count("done earlier") == 2
-    table = dt.analyze_volume(run, spacing=(2, 1, 1)).table
+    table = dt.analyze_volume(run, spacing=(2, 1, 1)).table.astype({"kind": str})
     written = pd.read_csv(tmp_path / "out/a/drops.csv")
     pd.testing.assert_frame_equal(written, table, check_dtype=False, atol=1e-6)
     assert droptrack("case", inputs[0], "--out", tmp_path / "a.csv", "--spacing", "2,1,1")[0] == 0

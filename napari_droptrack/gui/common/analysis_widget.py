@@ -60,8 +60,9 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         # A question must wait until napari has finished removing layers.
         self._removal_check = QTimer(self, singleShot=True)
         self._removal_check.timeout.connect(self._ask_about_removed)
-        self._has_left_view = False  # whether the other widget has the canvas
         self._dock.raised.connect(self._take_over)
+        self.input.activated.connect(self._take_over)
+        self.runner.busy_changed.connect(self._take_over_if_working)
         space.selection_changed.connect(self._take_over_if_selecting)
         space.changed.connect(self._refresh)
         self.input.chosen.connect(self._input_chosen)
@@ -154,11 +155,15 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         self.pointer.take_keys()
         for other in self._dock.neighbours():
             if isinstance(other, AnalysisWidget):
-                other._has_left_view = True
+                other.space.has_canvas = False
                 other._leave_view()
-        if self._has_left_view:
-            self._has_left_view = False
+        if not self.space.has_canvas:
+            self.space.has_canvas = True
             self._return_to_view()
+
+    def _take_over_if_working(self, busy: bool) -> None:
+        if busy:
+            self._take_over()
 
     def _take_over_if_selecting(self) -> None:
         if len(self.space.state.selected):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QSizePolicy, QWidget
 
 PLUGIN = "napari-droptrack"
@@ -47,6 +47,7 @@ class Dock(QObject):
         self._wide = wide
         self._usual_width = 0  # to go back to; 0 unless the dock is widened
         self._dock: QDockWidget | None = None
+        self._window_size: QSize | None = None  # before this dock came
         self._docked = QTimer(self)  # fires once napari has placed the dock
         self._docked.setSingleShot(True)
         self._docked.timeout.connect(self._join_tabs)
@@ -74,6 +75,8 @@ class Dock(QObject):
                 self._dock = ancestor
                 ancestor.visibilityChanged.connect(self._announce_raising)
                 self._docked.start()
+            if isinstance(ancestor, QMainWindow) and self._window_size is None:
+                self._window_size = ancestor.size()
             ancestor = ancestor.parent()
 
     def _announce_raising(self, in_front: bool) -> None:
@@ -105,6 +108,9 @@ class Dock(QObject):
             if other._dock not in window.tabifiedDockWidgets(dock):
                 window.tabifyDockWidget(other._dock, dock)
                 dock.raise_()
+                # The window grew while the two docks lay one above the other.
+                window.layout().activate()
+                window.resize(self._window_size or window.size())
         if self._wide:
             dock.visibilityChanged.connect(self._resize)
             self._resize(not dock.visibleRegion().isEmpty())

@@ -217,7 +217,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.live.setVisible(live)
 
     def _input_chosen(self) -> None:
-        if not self._has_left_view:
+        if self.space.has_canvas:
             analysed = self.space.state.experiments
             layers.bring_forward(self.space.viewer, self.input.current, analysed)
         super()._input_chosen()

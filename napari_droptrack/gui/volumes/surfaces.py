@@ -101,7 +101,7 @@ class Surfaces(QObject):
         if self._is_waiting:
             return
         run = self._space.state.result
-        if run is None:
+        if run is None or not self._space.has_canvas:
             self.clear()
         elif self._is_on_show(run):
             self._layers[CENTRES].data = self._centres(run)

@@ -152,7 +152,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
         super()._input_chosen()
         source = self.input.current
         is_layer = source is not None and not isinstance(source, InputFile)
-        if is_layer and self.result is None and not self._has_left_view:
+        if is_layer and self.result is None and self.space.has_canvas:
             source.visible = True  # another run's surfaces may have hidden it
         self._refresh()
 

@@ -36,7 +36,8 @@ def field_figures(last: pd.DataFrame, source: FieldSource) -> Iterator[Figure]:
 
 
 def _as_measured(last: pd.DataFrame, source: FieldSource) -> Iterator[Figure]:
-    drops = last[last.counted].assign(weight=1.0)
+    # In order of size, so that the resampling does not depend on how the field was stored.
+    drops = last[last.counted].sort_values("volume").assign(weight=1.0)
     yield Figure("count", len(drops), "Drops at the end" if source.frames > 1 else "Drops")
     yield from size_figures(drops.diameter.to_numpy(), drops.weight.to_numpy(), suffix="")
     yield from mean_figure(drops, "volume", "Mean volume", FORM)

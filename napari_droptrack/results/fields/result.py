@@ -38,6 +38,19 @@ class Dispersion(Result):
         return self.findings.source
 
     @property
+    def times(self) -> np.ndarray:
+        return self.source.times
+
+    @property
+    def length_unit(self) -> str | None:
+        """The unit of the lengths in its tables: "m", "um", or None if the input states none."""
+        return self.source.length_unit
+
+    @property
+    def time_unit(self) -> str | None:
+        return self.source.time_unit
+
+    @property
     def noun(self) -> str:
         return "drop"
 
@@ -104,8 +117,8 @@ class Dispersion(Result):
         return field_figures(self.sightings[self.rows(self.source.frames - 1)], self.source)
 
     def _described(self, figures: dict[str, Any]) -> dict[str, Any]:
-        units = {"length_unit": self.source.length_unit, "time_unit": self.source.time_unit}
-        figures.setdefault("sizes", {})
+        units = {"length_unit": self.length_unit, "time_unit": self.time_unit}
+        figures["sizes_95"] = figures.setdefault("sizes", {}).pop("intervals_95", {})
         return units | figures | {"shape_model": {"identity": self.model.identity}}
 
     def _findings_for(self, settings: VolumeSettings) -> FieldFindings:

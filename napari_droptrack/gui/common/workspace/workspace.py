@@ -23,6 +23,7 @@ from napari_droptrack.gui.common.workspace.state import (
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results import wording
+from napari_droptrack.results.correcting import with_their_tracks
 from napari_droptrack.results.edits import Edits
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import SEGMENTING
@@ -58,6 +59,7 @@ class Workspace(QObject, Generic[ResultType]):
         self.runner = Runner()
         self.form = Form(type(state.settings))
         self.figure_style = Form(FigureStyle)
+        self.has_canvas = True  # False while the other widget's layers are on show
         self._settings_are_waiting = False  # they changed while work was running
         self._calibration_remark = ""  # is repeated with the chosen input's first result
         self.form.changed.connect(self._take_settings)
@@ -227,10 +229,7 @@ class Workspace(QObject, Generic[ResultType]):
 
     def _with_their_tracks(self, droplets: Iterable[int]) -> pd.Series:
         """Return the ids of all the sightings of these droplets."""
-        sightings = self.require().sightings
-        objects = sightings.get("track", sightings.droplet)
-        is_given = sightings.droplet.isin(droplets)
-        return sightings.droplet[objects.isin(objects[is_given])]
+        return with_their_tracks(self.require().sightings, droplets).droplet
 
     # Corrections
 

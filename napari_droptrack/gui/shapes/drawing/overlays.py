@@ -144,7 +144,7 @@ class Overlays:
 
     def redraw(self) -> None:
         """Draw the result or the preview over its image, adding any layer that is missing."""
-        if self._removing.isActive():
+        if self._removing.isActive() or not self._space.has_canvas:
             return
         space = self._space
         image = space.state.chosen if space.state.preview else space.state.input
