@@ -1,16 +1,20 @@
 """Tracking: python benchmarks/tracking.py [PART ...]. All but `video` use synthetic movies."""
 
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import trackpy
 from common import IMAGES, run, seconds, show
 from laptrack import LapTrack
+from trackpy.predict import NearestVelocityPredict
 
 import napari_droptrack as dt
 from napari_droptrack.outlines import geometry
-from napari_droptrack.simulate import movies
+from napari_droptrack.simulate import movies, shapes
 from napari_droptrack.tracking.linking import link
-from napari_droptrack.tracking.matching import Sightings
+from napari_droptrack.tracking.space import Box, Sightings
 
 trackpy.quiet()
 
@@ -73,8 +77,8 @@ def packed():
     motion = movies.packed_flow(frames=15)
     table = dt.analyze(movies.film(motion)).table.query("not border")
     centres, identity = geometry.centroid(motion.outlines), []
-    for frame, own in table.groupby("frame"):
-        apart = own[["y_px", "x_px"]].to_numpy()[:, None] - centres[motion.frame == frame]
+    for frame, drops in table.groupby("frame"):
+        apart = drops[["y_px", "x_px"]].to_numpy()[:, None] - centres[motion.frame == frame]
         identity += list(motion.identity[motion.frame == frame][np.hypot(*apart.T).argmin(axis=0)])
     show(
         [
@@ -101,74 +105,94 @@ def events():
 
 
 def ours(table):
-    seen = Sightings(
-        table.x.to_numpy() + 1j * table.y.to_numpy(), table.r.to_numpy(), np.zeros(len(table), bool)
-    )
-    return link(
-        table.frame.to_numpy(), table.frame.to_numpy(), seen, complex(table.x.max(), table.y.max())
-    )
+    places = table[["y", "x"]].to_numpy()
+    places = places - places.min(axis=0) + table.r.max()
+    seen = Sightings(places, table.r.to_numpy(), np.zeros(len(table), bool))
+    view = Box(tuple(places.max(axis=0) + table.r.max()))
+    return link(table.frame.to_numpy(), table.frame.to_numpy(), seen, view)
+
+
+def with_trackpy(table, search_radius, first_velocity=None):
+    """With its velocity predictor, which may be told the velocity in the first frame."""
+    if first_velocity is None:
+        predictor = NearestVelocityPredict(pos_columns=["y", "x"])
+    else:
+        start = table[["y", "x"]].to_numpy()[:1]
+        predictor = NearestVelocityPredict(start, np.array([first_velocity]), ["y", "x"])
+    linked = predictor.link_df(table, search_radius, pos_columns=["y", "x"])
+    return linked.particle.sort_index().to_numpy()
+
+
+def with_laptrack(table, search_radius):
+    tracker = LapTrack(cutoff=search_radius**2)
+    linked = tracker.predict_dataframe(table.assign(row=table.index), ["y", "x"])[0]
+    return linked.sort_values("row").track_id.to_numpy()
+
+
+def best_score(motion, step, linker):
+    """The most links right, over search radii from a fraction of the longest step to beyond it."""
+    scores = []
+    for factor in (0.25, 0.5, 1.05, 1.2, 1.4, 1.6):
+        with suppress(trackpy.SubnetOversizeException):
+            scores.append(links_right(motion.frame, motion.identity, linker(factor * step)))
+    return max(scores)
 
 
 def linkers():
-    """percent of true links right; trackpy and laptrack get the best of four search radii"""
+    """percent of true links right; trackpy and laptrack get the best of six search radii"""
+    speeding = np.cumsum(np.linspace(10, 60, 60))
     scenes = {
         "train at 0.45 spacings": movies.train(speed=36),
         "train at 0.6, sizes vary 3%": movies.train(speed=48, variation=0.03),
+        "train from 0.12 to 0.75": moved_train(speeding),
+        "train that reverses": moved_train(np.cumsum([25] * 30 + [-25] * 30)),
         "packed emulsion": movies.packed_flow(frames=10),
     }
     rows = []
     for name, motion in scenes.items():
-        (y, x), r = geometry.centroid(motion.outlines).T, geometry.radius(motion.outlines)
-        table = pd.DataFrame({"frame": motion.frame, "y": y, "x": x, "r": r})
-        step = table.groupby(motion.identity).x.diff().max()
-
-        def best(linker, motion=motion, step=step):
-            return max(
-                links_right(motion.frame, motion.identity, linker(k * step))
-                for k in (1.05, 1.2, 1.4, 1.6)
-            )
-
-        def lap(reach, table=table):
-            linked = LapTrack(cutoff=reach**2).predict_dataframe(
-                table.assign(row=table.index), ["y", "x"]
-            )[0]
-            return linked.sort_values("row").track_id.to_numpy()
-
-        rows.append(
-            {
-                "scene": name,
-                "ours": links_right(motion.frame, motion.identity, ours(table)),
-                "trackpy": best(
-                    lambda reach, table=table: (
-                        trackpy.link(table, reach).particle.sort_index().to_numpy()
-                    )
-                ),
-                "laptrack": best(lap),
-            }
-        )
+        y, x = geometry.centroid(motion.outlines).T
+        radius = geometry.radius(motion.outlines)
+        table = pd.DataFrame({"frame": motion.frame, "y": y, "x": x, "r": radius})
+        steps = table.groupby(motion.identity)[["y", "x"]].diff()
+        first_velocity = steps[table.frame == 1].mean().to_numpy()
+        others = {
+            "trackpy": partial(with_trackpy, table),
+            "trackpy_told": partial(with_trackpy, table, first_velocity=first_velocity),
+            "laptrack": partial(with_laptrack, table),
+        }
+        row = {"scene": name, "ours": links_right(motion.frame, motion.identity, ours(table))}
+        for other, linker in others.items():
+            row[other] = best_score(motion, steps.x.abs().max(), linker)
+        rows.append(row)
     show(rows)
 
 
+def moved_train(travel):
+    """Equal droplets, 80 px apart, that have gone this far by each frame."""
+    rows = [
+        (frame, drop, shapes.place(shapes.ellipse(), distance - 80 * drop + 48j, 20))
+        for frame, distance in enumerate(travel)
+        for drop in range(-8, 30)
+    ]
+    return movies.Motion.of((96, 384), len(travel), rows)
+
+
 def speed():
-    """seconds to link detections, 400 to a frame"""
-    rng, rows = np.random.default_rng(0), []
-    start = 30.0 * np.indices((20, 20)).reshape(2, -1).T
-    for frames in (250, 2500):
-        y, x = (
-            (
-                start
-                + np.arange(frames)[:, None, None] * [0, 4]
-                + rng.normal(0, 0.5, (frames, 400, 2))
-            )
-            .reshape(-1, 2)
-            .T
-        )
-        table = pd.DataFrame({"frame": np.arange(frames).repeat(400), "y": y, "x": x, "r": 10.0})
+    """seconds to link the detections of a drifting grid"""
+    rng = np.random.default_rng(0)
+    rows = []
+    for side, frames in ((2, 25_000), (20, 250), (20, 2500), (100, 100)):
+        start = 30.0 * np.indices((side, side)).reshape(2, -1).T
+        places = start + np.arange(frames)[:, None, None] * [0, 4]
+        y, x = (places + rng.normal(0, 0.5, places.shape)).reshape(-1, 2).T
+        frame = np.arange(frames).repeat(len(start))
+        table = pd.DataFrame({"frame": frame, "y": y, "x": x, "r": 10.0})
         rows.append(
             {
+                "per_frame": len(start),
                 "detections": len(table),
-                "ours": seconds(lambda t=table: ours(t)),
-                "trackpy": seconds(lambda t=table: trackpy.link(t, 10, memory=3)),
+                "ours": seconds(partial(ours, table)),
+                "trackpy": seconds(partial(trackpy.link, table, 10, memory=3)),
             }
         )
     show(rows)

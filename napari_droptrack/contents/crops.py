@@ -1,4 +1,4 @@
-"""Each droplet as a disc of one size, whatever its own size and shape."""
+"""Crop droplets for the counter. Each is warped to a disc of one size, whatever its shape."""
 
 import numpy as np
 
@@ -6,53 +6,58 @@ from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.pyramid import Packed, Pyramid, bilinear, level_of
 from napari_droptrack.support.compiling import compiled, plain
 
-SIDE = 40  # px
-REACH = 1.12  # half the side, in radii
-SMALLEST = 6.0  # px of radius, below which nothing inside can be told from the rim
-LONGEST = 2.5  # the aspect, past which a cell would be squeezed to a line
+SIDE_PX = 40
+HALF_SIDE_RADII = 1.12
+MIN_RADIUS_PX = 6.0  # in a smaller droplet, nothing inside can be told from the rim
+MAX_ASPECT = 2.5  # in a longer droplet, the warp would squeeze a cell to a line
 _SECTORS = 24
 
-_STEPS = ((np.arange(SIDE) + 0.5) / SIDE * 2 - 1) * REACH
-GRID = _STEPS + 1j * _STEPS[:, None]  # x + iy
+_STEPS = ((np.arange(SIDE_PX) + 0.5) / SIDE_PX * 2 - 1) * HALF_SIDE_RADII
+GRID = _STEPS + 1j * _STEPS[:, None]  # each pixel of a crop, as x + iy in radii from the centre
 _PLACES = GRID.ravel()
-_BEARINGS = np.angle(_PLACES) / (2 * np.pi) * _SECTORS % _SECTORS
+_BEARINGS = np.angle(_PLACES) / (2 * np.pi) * _SECTORS % _SECTORS  # in sectors
 
 
 def can_be_read(outlines: np.ndarray) -> np.ndarray:
+    """Whether each droplet is large and round enough for the counter."""
     fitted = ellipses.fit(outlines[:, ::4])
-    return (fitted[:, 2] > np.log(SMALLEST)) & (2 * ellipses.stretch(fitted) < np.log(LONGEST))
+    log_radius = fitted[:, 2]
+    log_aspect = 2 * ellipses.stretch(fitted)
+    return (log_radius > np.log(MIN_RADIUS_PX)) & (log_aspect < np.log(MAX_ASPECT))
 
 
 def cut(pyramid: Pyramid, outlines: np.ndarray) -> np.ndarray:
-    """(n, SIDE, SIDE), with a mean of 0 and a spread of 1."""
+    """A square crop of each droplet, scaled to a mean of 0 and a standard deviation of 1."""
     fitted = ellipses.fit(outlines)
-    spacing = fitted[:, 2] / np.log(2) + np.log2(2 * REACH / SIDE)
-    levels = np.floor(spacing + 0.35).clip(0, len(pyramid.levels) - 1).astype(int)
+    # Each is sampled from the level whose pixels are about as far apart as the crop's.
+    log2_spacing = fitted[:, 2] / np.log(2) + np.log2(2 * HALF_SIDE_RADII / SIDE_PX)
+    levels = np.floor(log2_spacing + 0.35).clip(0, len(pyramid.levels) - 1).astype(int)
     unit = plain(ellipses.to_unit(fitted, outlines))
     crops = _sampled(pyramid.packed, levels, plain(fitted[:, :2]), ellipses.matrices(fitted), unit)
     crops -= crops.mean(axis=1, keepdims=True)
     crops /= crops.std(axis=1, keepdims=True) + 1e-4 * pyramid.span
-    return crops.reshape(-1, SIDE, SIDE)
+    return crops.reshape(-1, SIDE_PX, SIDE_PX)
 
 
 @compiled
 def _sampled(
     packed: Packed, levels: np.ndarray, centres: np.ndarray, matrices: np.ndarray, unit: np.ndarray
 ) -> np.ndarray:
+    """Sample along rays, each stretched so that the outline falls on the unit circle."""
     crops = np.empty((len(levels), len(_PLACES)), np.float32)
     for row in range(len(levels)):
         radii = _radii(unit[row])
         image = level_of(packed, levels[row])
         scale = 0.5 ** levels[row]
         (yy, yx), (xy, xx) = matrices[row]
-        for cell in range(len(_PLACES)):
-            sector = int(_BEARINGS[cell])
-            share = _BEARINGS[cell] - sector
+        for pixel in range(len(_PLACES)):
+            sector = int(_BEARINGS[pixel])
+            share = _BEARINGS[pixel] - sector
             radius = radii[sector] * (1 - share) + radii[(sector + 1) % _SECTORS] * share
-            place = _PLACES[cell] * radius
+            place = _PLACES[pixel] * radius
             y = centres[row, 0] + 0.5 + yy * place.imag + yx * place.real
             x = centres[row, 1] + 0.5 + xy * place.imag + xx * place.real
-            crops[row, cell] = bilinear(image, y * scale - 0.5, x * scale - 0.5)
+            crops[row, pixel] = bilinear(image, y * scale - 0.5, x * scale - 0.5)
     return crops
 
 

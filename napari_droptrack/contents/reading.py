@@ -1,4 +1,4 @@
-"""Read what the droplets of pictures hold, as they pass."""
+"""Count what droplets hold, while their pictures are in memory."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,108 +7,127 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 
 from napari_droptrack.contents import crops, specks
 from napari_droptrack.contents.network import Counter
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.devices import CPU, in_parallel
+from napari_droptrack.tracking.streams import StreamLinker
 
-BATCH = 64
-WAITING = 512  # crops
-EARLY = 18  # frames of a steady course, of which every third is read
-SELDOM = 32  # frames, of which one is read after that
-ON_COURSE = 0.25  # radii
-BY_CHANCE = 0.3  # the share of a picture's droplets that may seem to be so
-LATELY = 16  # frames between the pictures that are kept to tell dirt by
+BATCH_SIZE = 64
+MAX_WAITING_CROPS = 512
+YOUNG_TRACK_FRAMES = 18
+YOUNG_TRACK_INTERVAL_FRAMES = 3  # between two readings of one droplet
+OLD_TRACK_INTERVAL_FRAMES = 32
+MAX_DROPS_OF_SPARSE_PICTURE = 8
+FRAMES_READ_AT_FIRST = 9  # for so long, a droplet is read in every sparse picture
+FRAMES_READ_FOR_SPECKS = 96  # the same span, once a movie has shown a speck
+MAX_SHIFT_OF_REPEAT_PX = 0.5  # if no outline has moved further, a frame repeats the last picture
+REFERENCE_INTERVAL_FRAMES = 16  # between the reference frames, which tell specks from dirt
 
 
 @dataclass(frozen=True)
 class ContentsModel:
     counter: Counter
     identity: str = ""  # of its file
-    report: Any = None  # on its lesson
-    heeds_specks: bool = True  # which the counter cannot see, and so cannot learn
+    report: Any = None  # on its fine-tuning
+    heeds_specks: bool = True  # whether specks count; the counter cannot see them, or learn that
 
-    def judge(self, cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each crop, the log odds that it holds anything, and how many things if it does."""
+    def predict(self, cropped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each crop, the log odds that it holds anything, and the median count if it does."""
 
         @torch.inference_mode()
-        def logits(batch: torch.Tensor) -> torch.Tensor:
+        def logits_of(batch: torch.Tensor) -> torch.Tensor:
             return self.counter(batch)[0]
 
-        each = torch.cat(in_parallel(CPU, logits, torch.from_numpy(cut).split(BATCH)))
-        odds = each[:, 1:].logsumexp(dim=1) - each[:, 0]
-        median = (each[:, 1:].softmax(dim=1).cumsum(dim=1) < 0.5).sum(dim=1) + 1
+        logits = torch.cat(in_parallel(CPU, logits_of, torch.from_numpy(cropped).split(BATCH_SIZE)))
+        empty, full = logits[:, 0], logits[:, 1:]
+        odds = full.logsumexp(dim=1) - empty
+        median = (full.softmax(dim=1).cumsum(dim=1) < 0.5).sum(dim=1) + 1
         return odds.numpy(), median.numpy()
 
 
 class Reader:
-    """In a movie a droplet needs only a few readings, so one that is known is read ever less."""
+    """Reads the droplets of each picture in turn.
+
+    In a movie a droplet needs only a few readings, so it is read less often the longer its track
+    has lasted. A result's tracks come too late for that: they need the whole movie, to tell which
+    frames are repeats. So the same linker runs here as the pictures pass, as it does for a camera.
+    """
 
     def __init__(self, model: ContentsModel, is_movie: bool) -> None:
         self._model = model
         self._is_movie = is_movie
-        self._places = self._steps = np.empty((0, 2))
-        self._ages = np.empty(0, int)
-        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
-        self._read = [np.empty((0, 3))]
-        self._count = 0
-        self._frames = 0
-        self._earlier: deque[Pyramid] = deque(maxlen=2)
-        self._specks = [np.empty((0, 2))]
+        self._linker = StreamLinker()
+        self._last_outlines = np.empty(0)
+        self._frame = 0
+        self._has_seen_specks = False
+        self._references: deque[Pyramid] = deque(maxlen=2)
+        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []  # ids and their crops
+        self._waiting_crops = 0
+        self._counts = [np.empty((0, 3))]  # rows of id, log odds and count
+        self._specks = [np.empty((0, 2))]  # rows of id and count
 
-    def look(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
+    def read(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
+        """Take in the next picture, with the outlines that were found in it and their ids."""
         coarse = outlines[:, ::2]
         whole = geometry.in_view(coarse - 0.5, [side - 1 for side in pyramid.shape]).all(axis=1)
-        rows = np.flatnonzero(whole & (geometry.radius(coarse) > crops.SMALLEST))
+        rows = np.flatnonzero(whole & (geometry.radius(coarse) > crops.MIN_RADIUS_PX))
         if self._is_movie:
-            rows = rows[self._are_due(coarse[rows])]
-            self._look_for_specks(ids[rows], coarse[rows], pyramid)
-        rows = rows[crops.can_be_read(coarse[rows])] if len(rows) else rows
-        for start in range(0, len(rows), WAITING):
-            own = rows[start : start + WAITING]
-            self._waiting.append((ids[own], crops.cut(pyramid, coarse[own])))
-            self._count += len(own)
-            if self._count >= WAITING:
-                self._judge()
-
-    def _look_for_specks(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
-        if self._frames % LATELY == 0:
-            self._earlier.append(pyramid)
-        self._frames += 1
-        if len(ids) and self._model.heeds_specks:
-            counts = specks.count(pyramid, self._earlier[0], outlines)
-            self._specks.append(np.column_stack([ids, counts]))
-
-    def _are_due(self, outlines: np.ndarray) -> np.ndarray:
-        places = outlines.mean(axis=1)
-        ages = np.zeros(len(places), int)
-        steps = np.zeros(places.shape)
-        if len(places) and len(self._places):
-            expected = np.concatenate([self._places, self._places + self._steps])
-            distance, nearest = KDTree(expected).query(places)
-            before = nearest % len(self._places)
-            miss = distance / geometry.radius(outlines)
-            steps = (places - self._places[before]) * (miss < 1)[:, None]
-            if (is_known := miss < ON_COURSE).mean() > BY_CHANCE:
-                ages = (self._ages[before] + 1) * is_known
-        self._places, self._steps, self._ages = places, steps, ages
-        return ages % np.where(ages < EARLY, 3, SELDOM) == 0
-
-    def _judge(self) -> None:
-        if self._waiting:
-            ids, cut = map(np.concatenate, zip(*self._waiting, strict=True))
-            self._read.append(np.column_stack([ids, *self._model.judge(cut)]))
-        self._waiting = []
-        self._count = 0
+            rows = rows[self._are_due(coarse[rows], pyramid.shape)]
+            self._count_specks(ids[rows], coarse[rows], pyramid)
+        if len(rows):
+            rows = rows[crops.can_be_read(coarse[rows])]
+        for start in range(0, len(rows), MAX_WAITING_CROPS):
+            batch = rows[start : start + MAX_WAITING_CROPS]
+            self._waiting.append((ids[batch], crops.cut(pyramid, coarse[batch])))
+            self._waiting_crops += len(batch)
+            if self._waiting_crops >= MAX_WAITING_CROPS:
+                self._count_waiting()
 
     def readings(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        """The ids of the outlines that were read in each way, and their columns."""
-        self._judge()
-        ids, odds, count = np.concatenate(self._read).T
+        """The ids and columns of the outlines that the counter read, and then those of specks."""
+        self._count_waiting()
+        ids, odds, count = np.concatenate(self._counts).T
         yield ids.astype(int), {"holding_odds": odds, "holding_count": count}
         if self._is_movie:
             ids, count = np.concatenate(self._specks).T
             yield ids.astype(int), {"holding_specks": count}
+
+    def _are_due(self, outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Whether to read each outline. One whose link is in doubt is read as if it were new."""
+        is_repeat = outlines.shape == self._last_outlines.shape and (
+            np.abs(outlines - self._last_outlines).max(initial=0) < MAX_SHIFT_OF_REPEAT_PX
+        )
+        self._last_outlines = outlines
+        cut = np.zeros(len(outlines), bool)
+        self._linker.link(outlines, cut, shape, elapsed=0 if is_repeat else 1)
+        ages = self._linker.streaks
+        is_young = ages < YOUNG_TRACK_FRAMES
+        interval = np.where(is_young, YOUNG_TRACK_INTERVAL_FRAMES, OLD_TRACK_INTERVAL_FRAMES)
+        due = ages % interval == 0
+        if len(outlines) <= MAX_DROPS_OF_SPARSE_PICTURE and not is_repeat:
+            # A few droplets cost little to read. Specks need many readings, as they often hide.
+            due |= ages < (
+                FRAMES_READ_FOR_SPECKS if self._has_seen_specks else FRAMES_READ_AT_FIRST
+            )
+        return due
+
+    def _count_specks(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
+        if self._frame % REFERENCE_INTERVAL_FRAMES == 0:
+            self._references.append(pyramid)
+        self._frame += 1
+        if len(ids) and self._model.heeds_specks:
+            counts = specks.count(pyramid, self._references[0], outlines)
+            self._specks.append(np.column_stack([ids, counts]))
+            self._has_seen_specks |= bool((counts > 0).any())
+
+    def _count_waiting(self) -> None:
+        if self._waiting:
+            ids = np.concatenate([ids for ids, _ in self._waiting])
+            cropped = np.concatenate([cropped for _, cropped in self._waiting])
+            odds, counts = self._model.predict(cropped)
+            self._counts.append(np.column_stack([ids, odds, counts]))
+        self._waiting = []
+        self._waiting_crops = 0

@@ -1,4 +1,7 @@
-"""Dark things too small for the counter. Only a movie can tell them from dirt, which stays put."""
+"""Count specks: dark contents that are too small for the counter.
+
+Only a movie can tell them from dirt, which stays put.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -8,75 +11,81 @@ from napari_droptrack.outlines.raster import crossings_of
 from napari_droptrack.segmentation.pyramid import Pyramid, to_level, values_at
 from napari_droptrack.support.compiling import compiled, plain
 
-NARROWEST = 15.0  # px of half a droplet's width; in a narrower one the counter sees all there is
-WIDEST = 8 * NARROWEST  # from which only halved pictures are searched
-RIM = 0.15  # of that half width
-FAINTEST = 0.14  # of the picture's range of brightness; a codec makes up fainter ones
-CHANGED = 0.05  # likewise
-ABOVE_NOISE = 3.0  # times the usual range of brightness along a ring
-ALONE = 0.3  # a speck's depth below the darkest of its ring, over that below the brightest
-MOVED = 0.2  # the share of an outline along which the picture has changed
-_MARGIN = 4
+MIN_HALF_WIDTH_PX = 15.0  # in a narrower droplet the counter sees all there is
+MAX_HALF_WIDTH_PX = 8 * MIN_HALF_WIDTH_PX  # a wider one is searched only in halved pictures
+RIM_SHARE = 0.15  # of the half width; the rim is not searched
+MIN_DEPTH = 0.14  # as a share of the picture's range; a codec makes up fainter specks
+MIN_CHANGE = 0.05  # as a share of the picture's range
+MIN_CHANGED_SHARE = 0.2  # of the outline of a droplet that has moved
+MIN_DEPTH_OVER_NOISE = 3.0  # the noise is the usual range of brightness along a ring
+MIN_ISOLATION = 0.3  # a speck's depth below the darkest of its ring, over that below the brightest
+_MARGIN_PX = 4
+# The offsets of the pixels that lie about 3 px from a centre.
 _RING = np.argwhere(np.abs(np.hypot(*np.indices((7, 7)) - 3) - 3.2) < 0.45) - 3
 
 
 def count(pyramid: Pyramid, earlier: Pyramid, outlines: np.ndarray) -> np.ndarray:
-    """Within each outline, those that the `earlier` picture lacks, at the scale that shows most.
+    """The specks within each outline that the `earlier` picture lacks.
 
-    NaN for a narrow droplet, and for one that has not moved since.
+    The count is that of the pyramid's level that shows most. It is NaN for a narrow droplet, and
+    for one that has not moved since the earlier picture.
     """
     half_widths = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
     change = values_at(pyramid.levels[0], outlines) - values_at(earlier.levels[0], outlines)
-    has_moved = (np.abs(change) > CHANGED * pyramid.span).mean(axis=1) > MOVED
+    has_moved = (np.abs(change) > MIN_CHANGE * pyramid.span).mean(axis=1) > MIN_CHANGED_SHARE
     counts = np.full(len(outlines), np.nan)
-    for row in np.flatnonzero(has_moved & (half_widths >= NARROWEST)):
-        inside = outlines[row] - RIM * half_widths[row] * geometry.normals(outlines[row])
+    for row in np.flatnonzero(has_moved & (half_widths >= MIN_HALF_WIDTH_PX)):
+        inside = outlines[row] - RIM_SHARE * half_widths[row] * geometry.normals(outlines[row])
         counts[row] = max(
             _count_within(to_level(inside, level), pyramid, earlier, level)
             for level in range(len(pyramid.levels))
-            if NARROWEST <= half_widths[row] / 2**level < WIDEST
+            if MIN_HALF_WIDTH_PX <= half_widths[row] / 2**level < MAX_HALF_WIDTH_PX
         )
     return counts
 
 
 def _count_within(outline: np.ndarray, pyramid: Pyramid, earlier: Pyramid, level: int) -> int:
-    corner = np.maximum(outline.min(axis=0) - _MARGIN, 0).astype(int)
-    box = tuple(map(slice, corner, (outline.max(axis=0) + _MARGIN + 1).astype(int)))
-    now, before = (
-        _smoothed((own.levels[level][box] - pyramid.low) / pyramid.span)
-        for own in (pyramid, earlier)
-    )
+    corner = np.maximum(outline.min(axis=0) - _MARGIN_PX, 0).astype(int)
+    box = tuple(map(slice, corner, (outline.max(axis=0) + _MARGIN_PX + 1).astype(int)))
+    now = _smoothed((pyramid.levels[level][box] - pyramid.low) / pyramid.span)
+    before = _smoothed((earlier.levels[level][box] - pyramid.low) / pyramid.span)
     y, x = plain((outline - corner).T)
     depths, ranges = _dips(now, before, y, x)
-    if depths.max() < FAINTEST:
+    if depths.max() < MIN_DEPTH:
         return 0
     within = ranges >= 0
     noise = np.quantile(ranges[within][::5], 0.2)
-    darkness = np.median(now[within][::5]) - now  # which ripples beside an edge lack
-    is_speck = np.minimum(depths, darkness) > max(ABOVE_NOISE * noise, FAINTEST)
-    return int(ndimage.label(is_speck & (darkness > depths / 2), np.ones((3, 3)))[1])
+    # A ripple beside an edge is a dip too, but is no darker than the droplet as a whole.
+    darkness = np.median(now[within][::5]) - now
+    is_speck = np.minimum(depths, darkness) > max(MIN_DEPTH_OVER_NOISE * noise, MIN_DEPTH)
+    _, specks = ndimage.label(is_speck & (darkness > depths / 2), np.ones((3, 3)))
+    return int(specks)
 
 
 @compiled
 def _dips(
     now: np.ndarray, before: np.ndarray, y: np.ndarray, x: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Within the outline: the depth of new dips that stand alone, and each ring's range."""
+    """For each pixel: its depth if it is a new, isolated dip, and the range along its ring.
+
+    The range is -1 outside the outline, which is filled scan line by scan line.
+    """
     height, width = now.shape
     depths = np.zeros((height, width))
     ranges = np.full((height, width), -1.0)
-    found = np.zeros(len(y))
-    for row in range(_MARGIN, height - _MARGIN):
-        for span in range(0, crossings_of(y, x, float(row), found) - 1, 2):
-            first, last = int(found[span]) + 1, int(found[span + 1])
-            for column in range(max(first, _MARGIN), min(last + 1, width - _MARGIN)):
+    crossings = np.zeros(len(y))
+    for row in range(_MARGIN_PX, height - _MARGIN_PX):
+        for span in range(0, crossings_of(y, x, float(row), crossings) - 1, 2):
+            first, last = int(crossings[span]) + 1, int(crossings[span + 1])
+            for column in range(max(first, _MARGIN_PX), min(last + 1, width - _MARGIN_PX)):
                 least, most = _below_ring(now, row, column)
                 ranges[row, column] = most - least
-                if least > ALONE * most:
+                if least > MIN_ISOLATION * most:
                     # What was dark before is dirt, or might have hidden some.
                     dirt = _below_ring(before, row, column)[1]
                     was_lit = before[row, column] > (now[row, column] + most) / 2
-                    depths[row, column] = most * (was_lit and dirt < most / 2)
+                    if was_lit and dirt < most / 2:
+                        depths[row, column] = most
     return depths, ranges
 
 
@@ -92,6 +101,7 @@ def _below_ring(box: np.ndarray, row: int, column: int) -> tuple[float, float]:
 
 @compiled
 def _smoothed(box: np.ndarray) -> np.ndarray:
+    """A 3 × 3 binomial filter, which leaves the border at 0."""
     smooth = np.zeros(box.shape)
     for row in range(1, box.shape[0] - 1):
         for column in range(1, box.shape[1] - 1):

@@ -1,4 +1,4 @@
-"""Teach the counter from a user's marks."""
+"""Fine-tune the counter on the droplets whose contents a user has marked."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from napari_droptrack.contents.network import MOST
+from napari_droptrack.contents.network import MAX_COUNT
 from napari_droptrack.contents.reading import ContentsModel
-from napari_droptrack.contents.training import turned
+from napari_droptrack.contents.training import flipped
 from napari_droptrack.segmentation.teaching.training import Descent
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 STEPS = 300
-RATE = 4e-4
-BATCH = 48
-FEWEST = 2  # marked droplets of each sort
+LEARNING_RATE = 4e-4
+BATCH_SIZE = 48
+MIN_MARKS = 2  # of empty droplets, and of full ones
 
 
 @dataclass(frozen=True)
@@ -35,42 +35,52 @@ class Report:
 
 
 def teaching(
-    start: ContentsModel, cut: np.ndarray, counts: np.ndarray, marks: np.ndarray, seed: int = 0
+    start: ContentsModel, cropped: np.ndarray, counts: np.ndarray, marks: np.ndarray, seed: int = 0
 ) -> Work[ContentsModel]:
-    """`marks` numbers the marked droplet that each crop shows."""
+    """Fine-tune a copy of a model on crops and their true counts.
+
+    A droplet may have several crops. `marks` numbers the droplet that each shows.
+    """
     holds = counts > 0
-    empty, full = (len(np.unique(marks[own])) for own in (~holds, holds))
-    if min(empty, full) < FEWEST:
+    empty = len(np.unique(marks[~holds]))
+    full = len(np.unique(marks[holds]))
+    if min(empty, full) < MIN_MARKS:
         raise InputError(
-            f"mark at least {FEWEST} empty droplets and {FEWEST} that hold something; of those "
+            f"mark at least {MIN_MARKS} empty droplets and {MIN_MARKS} that hold something; of those "
             f"that are whole and large enough to read, {empty} and {full} are marked"
         )
-    counts = np.minimum(counts, MOST)
+    counts = np.minimum(counts, MAX_COUNT)
     counter = deepcopy(start.counter).eval()  # few marks show too little of the batch statistics
-    descent = Descent(counter, STEPS, RATE, warm_up=20)
+    descent = Descent(counter, STEPS, LEARNING_RATE, warm_up=20)
     rng = np.random.default_rng(seed)
     for step in range(STEPS):
-        # Even odds, since each result's own share of full droplets is allowed for later.
-        rows = np.concatenate(
-            [rng.choice(np.flatnonzero(own), BATCH // 2) for own in (holds, ~holds)]
-        )
-        logits, _ = counter(_varied(torch.from_numpy(cut[rows]), rng))
+        # Batches are balanced, since each result's share of full droplets is allowed for later.
+        full_rows = rng.choice(np.flatnonzero(holds), BATCH_SIZE // 2)
+        empty_rows = rng.choice(np.flatnonzero(~holds), BATCH_SIZE // 2)
+        rows = np.concatenate([full_rows, empty_rows])
+        logits, _ = counter(_augmented(torch.from_numpy(cropped[rows]), rng))
         loss = functional.cross_entropy(logits, torch.from_numpy(counts[rows]))
         yield Progress("Teaching", step + 1, STEPS, descent.step(loss))
     first = np.unique(marks, return_index=True)[1]
-    before, after = (
-        int(((odds > 0) * count == counts[first]).sum())
-        for odds, count in (own.judge(cut[first]) for own in (start, ContentsModel(counter)))
-    )
+    before = _count_right(start, cropped[first], counts[first])
+    after = _count_right(ContentsModel(counter), cropped[first], counts[first])
     return ContentsModel(counter, report=Report(len(first), before, after))
 
 
-def _varied(cut: Tensor, rng: np.random.Generator) -> Tensor:
-    """Turned any way, and outlined a little otherwise."""
-    turn = np.exp(rng.normal(0, 0.02, len(cut)) + 2j * np.pi * rng.random(len(cut)))
+def _count_right(model: ContentsModel, cropped: np.ndarray, counts: np.ndarray) -> int:
+    """For how many crops the model gives the true count."""
+    odds, count_if_full = model.predict(cropped)
+    return int((np.where(odds > 0, count_if_full, 0) == counts).sum())
+
+
+def _augmented(cropped: Tensor, rng: np.random.Generator) -> Tensor:
+    """The crops at random angles, slightly scaled and shifted as another outline would be."""
+    turn = np.exp(rng.normal(0, 0.02, len(cropped)) + 2j * np.pi * rng.random(len(cropped)))
     turn[::2] = np.abs(turn[::2])  # turning blurs the noise, so half keep theirs
-    y, x = rng.normal(0, 0.01, (2, len(cut)))
+    y, x = rng.normal(0, 0.01, (2, len(cropped)))
     maps = torch.tensor(np.array([[turn.real, -turn.imag, x], [turn.imag, turn.real, y]])).float()
-    grid = functional.affine_grid(maps.permute(2, 0, 1), [len(cut), 1, *cut.shape[1:]], False)
-    moved = functional.grid_sample(cut[:, None], grid, "bicubic", "border", align_corners=False)
-    return turned(moved[:, 0], int(rng.integers(8)))
+    grid = functional.affine_grid(
+        maps.permute(2, 0, 1), [len(cropped), 1, *cropped.shape[1:]], False
+    )
+    moved = functional.grid_sample(cropped[:, None], grid, "bicubic", "border", align_corners=False)
+    return flipped(moved[:, 0], int(rng.integers(8)))

@@ -1,4 +1,4 @@
-"""Train the counter: from nothing on synthetic droplets, or further on a user's marks."""
+"""Train the counter from scratch, on rendered droplets."""
 
 from collections.abc import Iterator
 
@@ -8,44 +8,45 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_droptrack.contents import crops
-from napari_droptrack.contents.network import MOST, Counter
+from napari_droptrack.contents.network import MAX_COUNT, Counter
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.teaching.training import Descent
 from napari_droptrack.simulate.cargo import render_laden
 
-BATCH = 96
-CELLS = crops.SIDE // 4  # per side of the density
+BATCH_SIZE = 96
+CELLS = crops.SIDE_PX // 4  # along each side of the density map
 
 
 def example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """A synthetic droplet's crop, and its things spread over the counter's coarse grid."""
+    """A rendered droplet's crop, and its density map: a Gaussian of unit sum per thing held."""
     picture, outline, places = render_laden(seed)
     unit = ellipses.to_unit(ellipses.fit(outline), places)
-    cells = (unit / crops.REACH + 1) / 2 * CELLS - 0.5
-    near = np.exp(-((np.arange(CELLS) - cells[..., None]) ** 2) / (2 * 0.6**2))
-    near /= near.sum(axis=2, keepdims=True)
+    cells = (unit / crops.HALF_SIDE_RADII + 1) / 2 * CELLS - 0.5
+    weights = np.exp(-((np.arange(CELLS) - cells[..., None]) ** 2) / (2 * 0.6**2))
+    weights /= weights.sum(axis=2, keepdims=True)
     crop = crops.cut(Pyramid(picture), outline[None])[0]
-    return crop.astype(np.float16), (near[:, 0].T @ near[:, 1]).astype(np.float16)
+    return crop.astype(np.float16), (weights[:, 0].T @ weights[:, 1]).astype(np.float16)
 
 
-def turned(squares: Tensor, way: int) -> Tensor:
-    """One of the eight ways to lay a square."""
-    squares = squares.flip([axis for axis in (1, 2) if way & axis])
-    return squares.mT if way & 4 else squares
+def flipped(squares: Tensor, symmetry: int) -> Tensor:
+    """The squares under one of their eight symmetries, numbered from 0 to 7."""
+    squares = squares.flip([axis for axis in (1, 2) if symmetry & axis])
+    return squares.mT if symmetry & 4 else squares
 
 
 def train(
-    counter: Counter, cut: np.ndarray, densities: np.ndarray, steps: int, seed: int
+    counter: Counter, cropped: np.ndarray, densities: np.ndarray, steps: int, seed: int
 ) -> Iterator[float]:
-    """In place, yielding the loss at each step."""
+    """Train in place on crops and their density maps, and yield the loss at each step."""
     rng = np.random.default_rng(seed)
     descent = Descent(counter.train(), steps, 4e-3)
     for _ in range(steps):
-        rows = rng.integers(len(cut), size=BATCH)
-        way = int(rng.integers(8))
-        batch, true = (turned(torch.from_numpy(own[rows]).float(), way) for own in (cut, densities))
+        rows = rng.integers(len(cropped), size=BATCH_SIZE)
+        symmetry = int(rng.integers(8))
+        batch = flipped(torch.from_numpy(cropped[rows]).float(), symmetry)
+        true = flipped(torch.from_numpy(densities[rows]).float(), symmetry)
         logits, density = counter(batch)
-        counts = true.sum((1, 2)).round().long().clamp(max=MOST)
-        misplaced = functional.poisson_nll_loss(density, true, log_input=False) * CELLS**2
-        yield descent.step(functional.cross_entropy(logits, counts) + 0.5 * misplaced)
+        counts = true.sum((1, 2)).round().long().clamp(max=MAX_COUNT)
+        density_loss = functional.poisson_nll_loss(density, true, log_input=False) * CELLS**2
+        yield descent.step(functional.cross_entropy(logits, counts) + 0.5 * density_loss)

@@ -1,4 +1,4 @@
-"""Read an outline that the user adds as those were read that the analysis found."""
+"""Take the readings of an outline that the user adds, as the analysis did for the others."""
 
 from contextlib import suppress
 from typing import Any
@@ -19,17 +19,21 @@ from napari_droptrack.support.errors import InputError
 def examined(
     result: PictureResult, frame: int, outline: np.ndarray, picture: np.ndarray
 ) -> dict[str, Any]:
-    """What it holds, and its intensity in the file's other channels, as far as they are at hand."""
+    """An outline's contents, and its intensity in the file's other channels.
+
+    Columns are left out if the model or the file that they need cannot be opened.
+    """
     columns: dict[str, np.ndarray] = {}
     if "holding_odds" in result.findings.table:
         with suppress(InputError):
             reader = Reader(load_contents_model(result.settings.contents_model), is_movie=False)
-            reach = 3 * geometry.radius(outline)
-            corner = np.maximum(outline.min(axis=0) - reach, 0).astype(int)
-            bottom, right = (outline.max(axis=0) + reach).astype(int)
-            near = colour.to_grey(picture[corner[0] : bottom, corner[1] : right])
-            reader.look(np.zeros(1, int), (outline - corner)[None], Pyramid(near))
-            columns |= next(reader.readings())[1]
+            margin = 3 * geometry.radius(outline)
+            corner = np.maximum(outline.min(axis=0) - margin, 0).astype(int)
+            bottom, right = (outline.max(axis=0) + margin).astype(int)
+            surroundings = colour.to_grey(picture[corner[0] : bottom, corner[1] : right])
+            reader.read(np.zeros(1, int), (outline - corner)[None], Pyramid(surroundings))
+            _, counted = next(reader.readings())
+            columns |= counted
     if any(map(str.isdecimal, brightness.channels_in(result.findings.table))):
         with suppress(InputError), reading_pictures(result) as frames:
             for name, read in frames.channels.items():

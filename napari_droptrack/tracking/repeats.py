@@ -3,12 +3,15 @@
 import numpy as np
 from scipy import ndimage
 
-LONGEST_RUN = 8  # more repeats than this in a row are a pause in the flow
-LEVEL = 2  # of the pyramids that are compared: means of 4 × 4 px calm noise and compression
-QUIET = 0.2  # a repeat changes less than this share of the new pictures on either side
+MAX_REPEATS = 8  # in a row; more are a pause in the flow
+PYRAMID_LEVEL = 2  # compare means of 4 × 4 px, which calm noise and compression
+MAX_CHANGE_OF_REPEAT = 0.2  # as a share of the change of the new pictures on either side
+MIN_AREA_IN_VIEW = 0.8  # as a share of the usual area of droplets
+MIN_RUNS_PER_PICTURE = 0.15  # with fewer runs of repeats, the movie is taken to have none
 
 
 def change(before: np.ndarray, after: np.ndarray) -> float:
+    """The greatest difference between two pictures."""
     return float(np.abs(after - before).max(initial=0))
 
 
@@ -18,27 +21,36 @@ def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
     `changes` says how much each frame differs from the one before, and `areas` how much of it
     droplets cover. A blank view between two droplets is quiet too, so it is no evidence.
     """
-    moving = changes > QUIET * np.quantile(changes, 0.95)
+    moving = changes > MAX_CHANGE_OF_REPEAT * np.quantile(changes, 0.95)
     around = np.minimum(_largest_lately(changes), _largest_lately(changes[::-1])[::-1])
-    runs, count = ndimage.label((changes < QUIET * around) & (np.arange(len(changes)) > 0))
+    quiet = changes < MAX_CHANGE_OF_REPEAT * around
+    quiet[0] = False
+    runs, _ = ndimage.label(quiet)
     lengths = np.bincount(runs)
-    filled = areas >= (0.8 * np.median(areas[moving]) if moving.any() else np.inf)
-    evidence = np.unique(runs[filled & (runs > 0) & (lengths[runs] <= LONGEST_RUN)])
-    if count == 0 or len(evidence) < max(2, 0.15 * np.count_nonzero(moving & filled)):
+    usual_area = np.median(areas[moving]) if moving.any() else np.inf
+    filled = areas >= MIN_AREA_IN_VIEW * usual_area
+    pictures = np.count_nonzero(moving & filled)
+    evidence = np.unique(runs[filled & quiet & (lengths[runs] <= MAX_REPEATS)])
+    if len(evidence) < max(2, MIN_RUNS_PER_PICTURE * pictures):
         return np.arange(len(changes))
-    usual = int(np.median(lengths[evidence]))
-    repeats = (runs > 0) & (lengths[runs] <= usual + 1)
+    period = int(np.median(lengths[evidence])) + 1  # the frames that show one picture
+    repeats = quiet & (lengths[runs] <= period)
     # Where nothing changes for longer, the pictures are taken to keep their rhythm.
-    lulls, _ = ndimage.label(~moving & ~repeats & ((runs > 0) | (around < QUIET * changes.max())))
-    if 2 * len(evidence) > np.count_nonzero(moving & filled):
+    lulls, _ = ndimage.label(
+        ~moving & ~repeats & (quiet | (around < MAX_CHANGE_OF_REPEAT * changes.max()))
+    )
+    if 2 * len(evidence) > pictures:
         for (lull,) in ndimage.find_objects(lulls):
-            if lull.stop - lull.start > usual + 1:
-                repeats[lull] = np.arange(1, lull.stop - lull.start + 1) % (usual + 1) > 0
+            if lull.stop - lull.start > period:
+                repeats[lull] = np.arange(1, lull.stop - lull.start + 1) % period > 0
     repeats[0] = False
     return np.cumsum(~repeats) - 1
 
 
 def _largest_lately(changes: np.ndarray) -> np.ndarray:
-    """Over each frame and those just before it. Before the movie, anything may have happened."""
-    window = {"size": LONGEST_RUN + 1, "origin": LONGEST_RUN // 2}
+    """The greatest change over each frame and those just before it.
+
+    Before the movie began, anything may have happened.
+    """
+    window = {"size": MAX_REPEATS + 1, "origin": MAX_REPEATS // 2}
     return ndimage.maximum_filter1d(changes, mode="constant", cval=changes.max(), **window)

@@ -1,149 +1,168 @@
-"""How all the droplets have moved together, where their own tracks cannot tell.
+"""How droplets have moved together, where their own tracks cannot tell.
 
-A periodic train fits several shifts, a spacing apart. The shortest wins unless it runs against the
+That is so at the start of a movie, after a bump or a dropped frame, and when the flow changes its
+pace or reverses. The method is sequential RANSAC: a few droplets propose shifts, all vote on them,
+and those that the winner leaves out vote again, since lanes may run different ways.
+
+A periodic train fits several shifts, a spacing apart. The shortest wins, unless it runs against the
 direction that was given, or the small differences in size between droplets clearly favour another.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.outlines.geometry import to_points
-from napari_droptrack.tracking.matching import Pairs, Sightings, match, nearest, unused
+from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Direction, Sightings, length
 
-LARGE = 0.7  # of the largest radius: such droplets show the flow
-LEADERS = 2  # droplets, from each of which
-SHIFTS_PER_LEADER = 7  # shifts to the nearest others are tried
-WELL_SUPPORTED = 0.6  # of the area that the best shift pairs up
-CLEARLY_UNLIKE = 2.5  # times the difference in size under the best shift
-LEAST_DIFFERENCE = 0.002  # in the log of the radius
-CHANCE_AGREEMENT = 0.02  # likewise, of a single pair
-SPEED_CHANGES = (-1.3, 3.3)  # the most that is believed on the evidence of a droplet or two
-MOST_LANES = 4  # that differ in their first shifts
-IN_LANE = 0.1  # of the shift, that a lane's droplets may differ by
-OFF_COURSE = 0.25  # of the travel
-FEWEST_FOR_ANY = 3  # pairs, that make any shift believable
-
-
-def first_shifts(steps: Sequence[tuple[Sightings, Sightings]], direction: complex) -> np.ndarray:
-    """For each droplet of the first picture. Lanes may go their own ways, as in a serpentine."""
-    start = steps[0][0]
-    shift = main = _common_shift(steps, direction)
-    shifts = np.full(len(start.cut), np.nan, complex)
-    rest = np.arange(len(start.cut))
-    for number in range(MOST_LANES):
-        lane = [(a.take(_carried(a, shift, b)[0]), b) for a, b in steps]
-        if len(lane[0][0].cut) < FEWEST_FOR_ANY or (number and abs(shift) > 2 * abs(main)):
-            break
-        if len(lane[0][0].cut) < len(rest):  # others had a say in this shift
-            shift = _common_shift(lane, direction)
-        carried = [_carried(before, shift, after) for before, after in steps]
-        shifts[rest[carried[0][0]]] = shift
-        rest = np.delete(rest, carried[0][0])
-        if len(rest) < FEWEST_FOR_ANY:
-            break
-        steps = [
-            (before.take(unused(a, len(before.cut))), after.take(unused(b, len(after.cut))))
-            for (before, after), (a, b) in zip(steps, carried, strict=True)
-        ]
-        shift = _common_shift(steps, direction)
-    if (known := np.flatnonzero(~np.isnan(shifts))).size == 0:
-        return np.full(len(shifts), main)
-    places = to_points(start.position)
-    return shifts[known[nearest(places, places[known], 1)[:, 0]]]
+OPTIONS = 7  # the nearest sightings of like size, of which one may be a voter's next
+PROPOSERS = 3
+MIN_RADIUS_OF_PROPOSER = 0.7  # as a share of the largest radius
+MAX_LANES = 4
+MAX_LANE_SPEED_RATIO = 2.0  # to the speed of the first lane that moves
+MAX_MISS_RADII = 0.4  # of a droplet that agrees with a shift
+MAX_MISMATCH = 0.3  # a mismatch is a difference in the log of the radius
+MIN_MISMATCH = 0.002  # finer differences are noise
+CHANCE_MISMATCH = 0.02  # how well the sizes of a single pair may agree by chance
+MAX_MISMATCH_RATIO = 2.5  # to the least mismatch under any shift
+WEIGHT_OF_LEAVER = 0.3  # against a shift that would take it out of the view
+MIN_VOTES = 3
+MIN_SUPPORT = 0.35  # the share of the voters' area that agrees
+MIN_SUPPORT_OF_FEW_VOTES = 0.5
+MIN_SUPPORT_RATIO = 0.45  # to the support of the most popular shift
+MAX_SHIFT_OF_FEW_VOTES = 2.3  # times the predicted travel
 
 
-def _carried(before: Sightings, shift: complex, after: Sightings) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs that a shift fits closely."""
-    a, b, _ = match(before, np.full(len(before.cut), shift), after)
-    close = np.abs(before.position[a] + shift - after.position[b]) < 2 + IN_LANE * abs(shift)
-    return a[close], b[close]
+@dataclass
+class Voters(Sightings):
+    """Whole droplets at their predicted positions, and where each may be in the next picture."""
+
+    travel: np.ndarray  # as predicted
+    options: np.ndarray  # (n, OPTIONS): a number for each sighting
+    offsets: np.ndarray  # (n, OPTIONS, ndim): from the prediction to each
+    mismatch: np.ndarray  # (n, OPTIONS): infinite if the option is ruled out
+
+    @classmethod
+    def of(cls, box: Box, drops: Sightings, travel: np.ndarray, seen: Sightings) -> "Voters":
+        whole = seen[~seen.cut]
+        options = box.nearest_of_like_size(drops, whole, OPTIONS)
+        options = options[:, np.arange(OPTIONS) % options.shape[1]]  # repeats fill a short row
+        offsets = box.displacement(drops.position[:, None], whole.position[options])
+        mismatch = np.abs(np.log(whole.radius[options] / drops.radius[:, None]))
+        mismatch[mismatch > MAX_MISMATCH] = np.inf
+        return cls(drops.position, drops.radius, drops.cut, travel, options, offsets, mismatch)
 
 
-def _common_shift(steps: Sequence[tuple[Sightings, Sightings]], direction: complex) -> complex:
-    """The shift that best carries whole droplets from one picture to the next."""
-    steps = [(a.take(~a.cut), b.take(~b.cut)) for a, b in steps if not (a.cut.all() or b.cut.all())]
-    shifts = [shift for step in steps[:2] for _, shift in _leaders_shifts(*step, direction)]
-    fits = []
-    for shift in shifts:
-        matched = [(a, b, match(a, np.full(len(a.cut), shift), b)) for a, b in steps]
-        fits.append(_fit(matched))
-    return complex(shifts[_best(fits, np.abs(shifts))]) if shifts else 0j
+class _Lane(NamedTuple):
+    """Voters that have moved alike: by their predicted travel times `pace`, plus `shift`."""
+
+    voters: Voters
+    pace: float
+    shift: np.ndarray
 
 
-def jolted_travel(
-    before: Sightings, usual: np.ndarray, after: Sightings, direction: complex
-) -> np.ndarray:
-    """How far each droplet went, if the flow changed its pace or the camera was bumped.
+def common_shifts(
+    box: Box, drops: Sightings, travel: np.ndarray | None, voters: Voters, direction: Direction
+) -> tuple[np.ndarray, np.ndarray]:
+    """What to add to each droplet's predicted travel, and whether that rests on too few votes.
 
-    Returns `usual` itself unless something else fits clearly better.
+    `travel` is None if nothing is known yet of how the droplets move.
     """
-    options = [usual]
-    costs = [-1.0]
-    fits = [_fit([(before, after, match(before, usual, after))])]
-    for leader, shift in _leaders_shifts(before, after.take(~after.cut), direction):
-        bumped = (usual + shift - usual[leader], FEWEST_FOR_ANY)
-        pace = (shift / usual[leader]).real if abs(usual[leader]) > 1 else 1
-        paced = (pace * usual, 1 if SPEED_CHANGES[0] < pace < SPEED_CHANGES[1] else FEWEST_FOR_ANY)
-        for travel, fewest in (paced, bumped):
-            pairs = match(before, travel, after)
-            if pairs.plain.sum() >= fewest:
-                options.append(travel)
-                costs.append(abs(travel[leader]) + abs(travel[leader] - usual[leader]) / 2)
-                fits.append(_fit([(before, after, pairs)]))
-    return options[_best(fits, np.array(costs))]
+    if direction is not None:
+        backward = (voters.travel[:, None] + voters.offsets) @ direction < -POSITION_NOISE_PX
+        voters.mismatch[backward] = np.inf
+    lanes = list(islice(_lanes(box, voters, has_prediction=travel is not None), MAX_LANES))
+    shifts = np.zeros(drops.position.shape)
+    guessed = np.zeros(len(drops), bool)
+    if not lanes:
+        return shifts, guessed
+    members = Voters.join([lane.voters for lane in lanes])
+    lane_of_member = np.repeat(np.arange(len(lanes)), [len(lane.voters) for lane in lanes])
+    nearest = box.nearest_of_like_size(drops, members, 1)[:, 0]
+    for number, lane in enumerate(lanes):
+        rows = lane_of_member[nearest] == number
+        if len(lane.voters) < MIN_VOTES and (lane.pace != 1 or lane.shift.any()):
+            # So few say nothing of far smaller things, such as specks at rest.
+            rows &= drops.cut | (drops.radius > members.radius[nearest] / 2)
+            guessed |= rows
+        shifts[rows] = lane.shift
+        if travel is not None:
+            shifts[rows] += (lane.pace - 1) * travel[rows]
+    return shifts, guessed
 
 
-def has_reversed(before: Sightings, usual: np.ndarray, after: Sightings, pairs: Pairs) -> bool:
-    """Whether these pairs are only a train's next drops, as the opposite travel fits better."""
-
-    def miss(travel: np.ndarray, own: Pairs) -> float:
-        off = np.abs(before.position[own.before] + travel[own.before] - after.position[own.after])
-        weights = before.radius[own.before] ** 2 * ~(before.cut[own.before] | after.cut[own.after])
-        return off @ weights / weights.sum() if weights.any() else np.nan
-
-    forward = miss(usual, pairs)
-    if not forward > 1 + OFF_COURSE * np.abs(usual[pairs.before]).max(initial=0):
-        return False
-    back = match(before, -usual, after)
-    return len(back.before) >= max(len(pairs.before) - 1, 2) and miss(-usual, back) < forward / 3
-
-
-def _leaders_shifts(
-    before: Sightings, after: Sightings, direction: complex
-) -> Iterator[tuple[int, complex]]:
-    """From a few large, central droplets to each that may be their next sighting."""
-    radius = before.radius * ~before.cut
-    if not radius.any():
-        return
-    large = np.flatnonzero(radius > LARGE * radius.max())
-    central = np.argsort(np.abs(before.position[large] - before.position[large].mean()))
-    for leader in large[central[:LEADERS]]:
-        shifts = after.position[after.radius > LARGE * radius[leader]] - before.position[leader]
-        for shift in shifts[np.argsort(np.abs(shifts))[:SHIFTS_PER_LEADER]]:
-            if (shift * np.conj(direction)).real > -1:
-                yield leader, shift
+def _lanes(box: Box, voters: Voters, has_prediction: bool) -> Iterator[_Lane]:
+    """The motion that wins among all voters, then that which wins among the rest, and so on."""
+    speed_limit = np.inf
+    # Only the first lane may rest on a vote or two, and only if its shift is modest.
+    modest_shift = (
+        MAX_SHIFT_OF_FEW_VOTES * length(voters.travel).max() if has_prediction else np.inf
+    )
+    while len(voters):
+        paces, shifts = _proposals(voters, speed_limit)
+        corrections = (paces[:, None, None] - 1) * voters.travel + shifts[:, None]
+        winner = _elect(box, voters, corrections, is_modest=length(shifts) <= modest_shift)
+        if winner is None:
+            return
+        best, choices = winner
+        agrees = choices >= 0
+        lane = _Lane(voters[agrees], paces[best], shifts[best])
+        yield lane
+        speed = length(lane.voters.travel * lane.pace + lane.shift).max()
+        if np.isinf(speed_limit) and speed > POSITION_NOISE_PX:
+            speed_limit = MAX_LANE_SPEED_RATIO * speed
+        modest_shift = -np.inf
+        taken = voters.options[agrees, choices[agrees]]
+        voters = voters[~agrees]
+        voters.mismatch[np.isin(voters.options, taken)] = np.inf
 
 
-def size_differences(before: Sightings, after: Sightings, pairs: Pairs) -> np.ndarray:
-    """In the log of the radius, between the larger droplets that are whole both times."""
-    was, now = before.radius[pairs.before], after.radius[pairs.after]
-    whole = ~(before.cut[pairs.before] | after.cut[pairs.after])
-    return np.abs(np.log(was / now))[whole & (was > was[whole].max(initial=0) / 2)]
+def _proposals(voters: Voters, speed_limit: float) -> tuple[np.ndarray, np.ndarray]:
+    """The paces and shifts to vote on: no change, and then the slowest and least sudden first.
+
+    They are a reversal, and the offsets of a few large, central voters.
+    """
+    large = np.flatnonzero(voters.radius > MIN_RADIUS_OF_PROPOSER * voters.radius.max())
+    off_centre = length(voters.position[large] - voters.position[large].mean(axis=0))
+    proposers = voters[large[off_centre.round(6).argsort(kind="stable")[:PROPOSERS]]]
+    speeds = length(proposers.travel[:, None] + proposers.offsets)
+    possible = np.isfinite(proposers.mismatch) & (speeds < speed_limit)
+    offsets = proposers.offsets[possible]
+    paces = np.concatenate([[1, -1], np.ones(len(offsets))])
+    shifts = np.concatenate([np.zeros((2, offsets.shape[1])), offsets])
+    costs = [-1, length(proposers.travel[0]), *(speeds[possible] + length(offsets) / 2)]
+    order = np.argsort(costs, kind="stable")
+    return paces[order], shifts[order]
 
 
-def _fit(matched: Sequence[tuple[Sightings, Sightings, Pairs]]) -> tuple[float, float]:
-    """The area of droplets that is paired up, and how much their sizes differ."""
-    support = sum((before.radius[pairs.before] ** 2).sum() for before, _, pairs in matched)
-    differences = np.concatenate([size_differences(*step) for step in matched])
-    if len(differences) == 0:
-        return support, np.inf
-    by_chance = CHANCE_AGREEMENT / len(differences) ** 2  # a few sizes can agree by chance
-    return support, np.median(differences) + LEAST_DIFFERENCE + by_chance
+def _elect(
+    box: Box, voters: Voters, corrections: np.ndarray, is_modest: np.ndarray
+) -> tuple[int, np.ndarray] | None:
+    """The first proposal that fits well, and the option that it gives each voter, or -1.
 
+    `corrections` is (proposals, voters, ndim): what each would add to the predictions.
+    """
+    tolerance = POSITION_NOISE_PX + MAX_MISS_RADII * voters.radius
+    fits = length(voters.offsets - corrections[:, :, None]) < tolerance[:, None]
+    mismatches = np.where(fits, voters.mismatch, np.inf)
+    mismatch = mismatches.min(axis=2)
+    agrees = np.isfinite(mismatch)
 
-def _best(fits: Sequence[tuple[float, float]], costs: np.ndarray) -> int:
-    support, unlike = np.array(fits).T
-    likely = np.flatnonzero(support >= WELL_SUPPORTED * support.max())
-    likely = likely[unlike[likely] <= CLEARLY_UNLIKE * unlike[likely].min()]
-    return int(likely[costs[likely].argmin()])
+    area = voters.radius**2
+    votes = agrees.sum(axis=1)
+    leaves = box.clearance(voters.position + corrections).min(axis=2) < voters.radius
+    support = (agrees @ area) / (np.where(leaves & ~agrees, WEIGHT_OF_LEAVER, 1) @ area)
+    credible = (votes >= MIN_VOTES) & (support > MIN_SUPPORT)
+    credible |= is_modest & (support > MIN_SUPPORT_OF_FEW_VOTES)
+    if not credible.any():
+        return None
+    credible[0] = votes[0] > 0  # no change at all needs no proof
+    rows = np.flatnonzero(credible & (support >= MIN_SUPPORT_RATIO * support[credible].max()))
+
+    # The geometric mean of the mismatches, weighted by area.
+    logs = np.log(np.where(agrees[rows], mismatch[rows] + MIN_MISMATCH, 1))
+    typical = np.exp((logs @ area) / (agrees[rows] @ area)) + CHANCE_MISMATCH / votes[rows] ** 2
+    best = rows[typical <= MAX_MISMATCH_RATIO * typical.min()][0]
+    return best, np.where(agrees[best], mismatches[best].argmin(axis=1), -1)

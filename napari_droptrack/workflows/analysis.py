@@ -79,7 +79,7 @@ def describe(
 def describing_drawn(
     drawn: Sequence[Segmentation], frames: Frames, settings: AnalysisSettings
 ) -> Work[PictureResult]:
-    """Outlines that were drawn on each frame, with no picture behind them."""
+    """Measure and track outlines that were drawn on each frame, with no picture behind them."""
     collector = Collector(ContourStore())
     for frame, outlines in enumerate(drawn):
         collector.add(frame, outlines, None)
@@ -89,6 +89,7 @@ def describing_drawn(
 
 
 def analysing(given: Any, settings: AnalysisSettings) -> Work[PictureResult]:
+    """The work of `analyze`, a frame at a time."""
     with opened(given, settings) as frames:
         frames = frames.as_labels() if settings.method == "labels" else frames
         first = frames.read(0)
@@ -120,6 +121,7 @@ def _finishing(
     model: ShapeModel,
     pictures: Frames | None = None,
 ) -> Work[PictureResult]:
+    """Describe and link the outlines that were collected, and make a result of them."""
     findings = yield from gathering(collector, source, settings, model)
     return PictureResult(
         replace(findings, pictures=pictures), settings, load_shape_model, examine=examined
@@ -133,38 +135,41 @@ def _segmenting(
     source: Source,
     collector: Collector,
 ) -> Work[Source]:
-    """Fill the collector. Returns the source, with what the pictures have shown of it."""
+    """Fill the collector with outlines. Returns the source, with its exposures and notes."""
     method = METHODS[settings.method]
     load = cache(partial(ready_segmenter, settings.segmenter))
     contents = load_contents_model(settings.contents_model)
     reader = Reader(contents, frames.is_movie)
     passed_over = 0
     request = Request(frames.is_movie, load, settings.threshold, settings.droplets)
-    in_own_values = method.takes_level and settings.threshold is not None
-    prepare = _preparer(frames, first, colour.AVERAGE if in_own_values else None)
+    # A threshold is in the picture's values, so its colours must be averaged, and not rescaled.
+    has_threshold = method.takes_level and settings.threshold is not None
+    prepare = _preparer(frames, first, colour.AVERAGE if has_threshold else None)
     inspector = Inspector(len(frames), frames.stills)
     waiting: deque[Frame] = deque()
     changes = []
     areas = []
 
-    def handed_on(ahead: Iterator[Frame]) -> Iterator[Frame]:
+    def noting_changes(ahead: Iterator[Frame]) -> Iterator[Frame]:
+        """The frames for the method, which may take several before it gives an outcome."""
         last = None
         for frame in ahead:
             if frames.is_movie:
-                coarse = (own.pyramid.levels[repeats.LEVEL] for own in (last or frame, frame))
-                changes.append(repeats.change(*coarse))
-            waiting.append(last := frame)
+                before = (last or frame).pyramid.levels[repeats.PYRAMID_LEVEL]
+                changes.append(repeats.change(before, frame.pyramid.levels[repeats.PYRAMID_LEVEL]))
+            waiting.append(frame)
+            last = frame
             yield frame
 
     with closing(reading_ahead(prepare, len(frames), int(source.area))) as ahead:
-        for index, outcome in enumerate(method.segment(handed_on(ahead), request)):
+        for index, outcome in enumerate(method.segment(noting_changes(ahead), request)):
             frame = waiting.popleft()
             ids = collector.put(index, outcome.outlines, readings(outcome, frame.picture))
             for name, read in frames.channels.items():
                 collector.note(ids, brightness.of_channel(outcome.outlines, read(index), name))
             if method.photographic:
                 inspector.look(index, frame.picture, frame.pyramid.levels[0], outcome)
-                reader.look(ids, outcome.outlines, frame.pyramid)
+                reader.read(ids, outcome.outlines, frame.pyramid)
             passed_over += outcome.passed_over
             areas.append(geometry.signed_area(outcome.outlines[:, ::10]).sum())
             yield Progress("Finding droplets", index + 1, len(frames))
@@ -189,7 +194,7 @@ def _segmenting(
 
 def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Callable[[int], Frame]:
     """A function that reads each frame in turn, and mixes its colours along this axis if given."""
-    follows = axis is None and frames.is_movie
+    keeps_axis_steady = axis is None and frames.is_movie
     steady = colour.SteadyAxis()
 
     def prepare(index: int) -> Frame:
@@ -199,6 +204,6 @@ def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Cal
                 f"{frames.name}: frame {index} is {picture.shape[:2]}, unlike frame 0: "
                 f"{first.shape[:2]}"
             )
-        return Frame(picture, Pyramid.of(picture, steady(picture) if follows else axis))
+        return Frame(picture, Pyramid.of(picture, steady(picture) if keeps_axis_steady else axis))
 
     return prepare

@@ -15,10 +15,7 @@ from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisCho
 from napari_droptrack.results.pictures.tabulate import UNFAMILIAR
 from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.tracking.linking import Linker
-from napari_droptrack.tracking.matching import Sightings
-
-FADING = 0.9  # per frame, so that a train may follow a spray
+from napari_droptrack.tracking.streams import StreamLinker
 
 
 class Reading(NamedTuple):
@@ -34,8 +31,7 @@ class ShapeSensor:
     def __init__(self, shape_model: PathLike = "default", segmenter: PathLike = "default") -> None:
         self.model = load_shape_model(shape_model)
         self._stream = Stream(ready_segmenter(segmenter))
-        self._linker = Linker(0j)
-        self._time = 0.0
+        self._linker = StreamLinker()
         self._lock = threading.Lock()
 
     def read(self, frame: np.ndarray, elapsed: float = 1) -> Reading:
@@ -51,19 +47,14 @@ class ShapeSensor:
         with self._lock:
             found = self._stream.see(picture)
             cut = against_edge(found.outlines, picture)["border"]
-            self._time += elapsed * self._stream.moved
-            tracks = self._tracks(found.outlines, cut, picture.shape)
-        sure = found.confidence >= AnalysisSettings.min_confidence
-        described = self.model.describe(found.outlines[sure])
-        reliable = ~cut[sure] & (described.error <= UNFAMILIAR)
-        return Reading(found.outlines[sure], described.codes, reliable, tracks[sure])
-
-    def _tracks(self, outlines: np.ndarray, cut: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        if (view := complex(shape[1], shape[0])) != self._linker.view:
-            self._linker = Linker(view, first_id=self._linker.next_id, fading=FADING)
-        places = geometry.to_complex(geometry.centroid(outlines))
-        tracks = self._linker.step(self._time, Sightings(places, geometry.radius(outlines), cut))
-        return self._linker.new_ids(len(tracks)) if self._linker.sees_spray else tracks
+            if not self._stream.moved:
+                elapsed = 0
+            tracks = self._linker.link(found.outlines, cut, picture.shape, elapsed)
+        confident = found.confidence >= AnalysisSettings.min_confidence
+        outlines = found.outlines[confident]
+        described = self.model.describe(outlines)
+        reliable = ~cut[confident] & (described.error <= UNFAMILIAR)
+        return Reading(outlines, described.codes, reliable, tracks[confident])
 
     def encode(self, outline: np.ndarray) -> np.ndarray:
         """One (k, 2) outline to its two numbers."""

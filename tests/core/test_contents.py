@@ -14,7 +14,7 @@ from napari_droptrack.contents import specks
 from napari_droptrack.measures.occupancy import occupancy
 from napari_droptrack.results import wording
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.simulate import cargo, targets
+from napari_droptrack.simulate import cargo, movies, targets
 from napari_droptrack.simulate.targets import draw
 
 COUNTS = [0, 1, 0, 2, 0, 0, 1, 3, 0, 0, 1, 0, 2, 0, 1, 0, 0, 1]
@@ -78,6 +78,13 @@ def test_a_movie_gives_one_steady_count_for_each_droplet(passing):
     assert (passing.table.groupby("track").inner_count.nunique() == 1).all()
 
 
+def test_a_fast_droplet_is_read_seldom_once_its_track_has_lasted():
+    """It moves over twice its radius a picture, so only a velocity can follow it."""
+    motion = movies.train(24, speed=26, spacing=70, radius=11, shape=(40, 1000))
+    table = dt.analyze(movies.film(motion)).findings.table.query("frame > 1 and not border")
+    assert 0.2 < table.holding_odds.notna().mean() < 0.45
+
+
 def test_unrelated_fields_of_view_in_a_movie_hold_what_they_hold_as_stills():
     rng = np.random.default_rng(0)
     fields = []
@@ -86,7 +93,7 @@ def test_unrelated_fields_of_view_in_a_movie_hold_what_they_hold_as_stills():
         for y, x in centres + rng.integers(-9, 9, centres.shape):
             picture[y : y + 2, x : x + 2] *= 0.7  # dust
         fields.append(ndimage.rotate(picture, 23 * seed, reshape=False)[90:400, 100:430])
-    alone = pd.concat(dt.analyze(own).table.query("counted") for own in fields)
+    alone = pd.concat(dt.analyze(field).table.query("counted") for field in fields)
     table = dt.analyze(np.stack(fields)).table.query("counted")
     assert table.inner_doubt.notna().all()  # each was read
     assert table.inner_count.sum() == approx(alone.inner_count.sum(), rel=0.1)
@@ -102,7 +109,7 @@ def slugs_with_specks(counts, aspect, dirt, seed=0):
     still = rng.uniform(0, shape, (dirt, 2))
     for frame in range(30):
         middles = pitch * np.arange(len(counts)) + half + 8 + 6.3 * frame
-        picture = draw(shape, [(35, own, 24 * aspect**0.5, aspect, 0) for own in middles], noise=0)
+        picture = draw(shape, [(35, at, 24 * aspect**0.5, aspect, 0) for at in middles], noise=0)
         carried = [
             (35 + 11 * np.sin(turn), middle + 0.5 * half * np.cos(turn))
             for middle, count in zip(middles, counts, strict=True)
@@ -135,7 +142,7 @@ def test_they_count_at_any_magnification_and_after_saving(tmp_path):
 
 
 @pytest.mark.parametrize("marked", [[0, 5, 0, 3, 1], [0, 1, 0, 1, 1]])
-def test_a_lesson_keeps_specks_only_if_the_marks_mean_them(marked, tmp_path):
+def test_fine_tuning_keeps_specks_only_if_the_marks_mean_them(marked, tmp_path):
     def first_seen(result):
         return result.table.query("counted and frame == 0").sort_values("x_px")
 
@@ -181,7 +188,7 @@ def test_the_counter_learns_what_its_user_means(tmp_path, droptrack):
     result = dt.analyze(tmp_path / "taught.npy")
     ids = rows_at(result.table.query("counted"), centres).droplet
     dt.save_project(result.with_counts(dict(zip(ids, full, strict=True))), tmp_path / "a.droptrack")
-    model = tmp_path / "own.safetensors"
+    model = tmp_path / "taught.safetensors"
     status, said, _ = droptrack("contents", "teach", tmp_path / "a.droptrack", "--out", model)
     assert (status, "24 of your 24 marks" in said) == (0, True)
 
@@ -193,7 +200,7 @@ def test_the_counter_learns_what_its_user_means(tmp_path, droptrack):
     assert used["identity"] != result.summary["contents_model"]["identity"]
 
 
-def test_a_lesson_needs_both_sorts(cells):
+def test_fine_tuning_needs_both_sorts(cells):
     result, ids = cells
     with pytest.raises(dt.InputError, match="3 and 0 are marked"):
         dt.teach_contents([(result, dict.fromkeys(ids[:3], 0))])

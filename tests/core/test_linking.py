@@ -7,10 +7,13 @@ from helpers import assert_one_track_each, circle, tracked
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from scipy.optimize import linear_sum_assignment
 
+from napari_droptrack.results.fields.links import link_drops
 from napari_droptrack.simulate import movies
-from napari_droptrack.tracking.linking import Linker
-from napari_droptrack.tracking.matching import Sightings
+from napari_droptrack.tracking.assignment import assign
+from napari_droptrack.tracking.linking import Linker, link
+from napari_droptrack.tracking.space import Box, Sightings
 
 
 def train_at(places, variation=0.0, spacing=60, seed=0):
@@ -39,9 +42,11 @@ def spray(rng, radii, frames=30, count=10):
 @given(st.floats(3, 25))
 def test_a_flow_that_reverses(speed):
     result, identity = tracked(train_at(np.cumsum([speed] * 8 + [-speed] * 8)))
-    stays = result.table.groupby(identity).frame.transform(lambda own: np.ptp(own) < len(own))
+    stays = result.table.groupby(identity).frame.transform(
+        lambda frames: np.ptp(frames) < len(frames)
+    )
     assert (
-        result.table.groupby("track").apply(lambda own: len(set(identity[own.index]))) == 1
+        result.table.groupby("track").apply(lambda rows: len(set(identity[rows.index]))) == 1
     ).all()
     assert (result.table[stays].groupby(identity[stays]).track.nunique() == 1).all()
     assert result.tracks.velocity_px_per_frame.median() == approx(speed, rel=0.01)
@@ -70,11 +75,12 @@ def test_a_long_blank_loses_no_track():
 
 
 def test_each_picture_has_its_own_time():
-    linker = Linker(900 + 64j)
-    start = 32j + 60.0 * np.arange(1, 6)
+    linker = Linker(Box((64, 900)))
+    start = np.array([(32, 60.0 * k) for k in range(1, 6)])
     equal = np.full(5, 14.0), np.zeros(5, bool)
     for time in (0, 1, 2, 5, 6, 6.5, 12, 13):
-        assert linker.step(time, Sightings(start + 20 * time, *equal)).tolist() == [0, 1, 2, 3, 4]
+        seen = Sightings(start + np.array([0, 20 * time]), *equal)
+        assert linker.step(time, seen).tolist() == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("flow", [0, 3])
@@ -117,16 +123,16 @@ def test_drops_that_wander_are_no_spray(rng):
 
 @pytest.mark.parametrize(
     ("leader", "side_channel", "formed", "radii"),
-    [(150 + 34j, 82 + 8j, 100 + 34j, (9.0, 14.0)), (190 + 36j, 102 + 52j, 122 + 36j, (15.0, 12.5))],
+    [((34, 150), (8, 82), (34, 100), (9.0, 14.0)), ((36, 190), (52, 102), (36, 122), (15.0, 12.5))],
 )
 def test_a_cut_outline_beside_the_flow_is_not_the_drop_that_appears_next(
     leader, side_channel, formed, radii
 ):
-    linker = Linker(330 + 70j)
+    linker = Linker(Box((70, 330)))
     for time in range(5):
-        places = [leader + 18 * time, *{3: [side_channel], 4: [formed]}.get(time, [])]
+        places = [np.add(leader, (0, 18 * time)), *{3: [side_channel], 4: [formed]}.get(time, [])]
         cut = np.array([False, time == 3])[: len(places)]
-        ids = linker.step(time, Sightings(np.array(places), np.where(cut, *radii), cut))
+        ids = linker.step(time, Sightings(np.array(places, float), np.where(cut, *radii), cut))
     assert ids.tolist() == [0, 2]
 
 
@@ -187,3 +193,110 @@ def test_the_lanes_of_a_serpentine_run_both_ways(speed, variation, rng):
         for k, radius in enumerate(radii[lane])
     ]
     assert_one_track_each(*tracked(movies.Motion.of((90, 420), 20, rows)))
+
+
+def same_tracks(first, second):
+    return np.array_equal(pd.factorize(np.asarray(first))[0], pd.factorize(np.asarray(second))[0])
+
+
+@pytest.mark.parametrize("count", [6, 400])
+def test_the_assignment_costs_least_in_all(count, rng):
+    candidates = np.array([rng.choice(count + 3, 4, replace=False) for _ in range(count)])
+    costs = 1 - rng.exponential(2, candidates.shape)
+    rows, ranks = assign(costs, candidates, count + 3)
+    matrix = np.zeros((count, count + 3))
+    np.put_along_axis(matrix, candidates, np.minimum(costs, 0), axis=1)
+    assert len(set(rows)) == len(set(candidates[rows, ranks])) == len(rows)
+    assert costs[rows, ranks].sum() == approx(matrix[linear_sum_assignment(matrix)].sum())
+
+
+def test_the_cheapest_link_gives_way_if_it_would_leave_a_droplet_out():
+    linker = Linker(Box((100, 300)))
+    equal = np.full(5, 8.0), np.zeros(5, bool)
+    for time, pair in enumerate([(100, 118)] * 3 + [(112, 130)]):
+        places = np.array([(50.0, x) for x in (*pair, 20, 200, 260)])
+        assert linker.step(time, Sightings(places, *equal)).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_large_thing_at_rest_does_not_hide_how_small_drops_move():
+    """Each drop is missed in its second picture, and is then alone with the large thing."""
+    rows = [(frame, -1, circle(130, 200, 60)) for frame in range(40)]
+    for drop in range(5):
+        shown = [step for step in range(7) if drop == 0 or step != 1]
+        rows += [(8 * drop + step, drop, circle(30, 20 + 30 * step, 12)) for step in shown]
+    motion = movies.Motion.of((200, 400), 40, sorted(rows, key=lambda row: row[0]))
+    assert_one_track_each(*tracked(motion))
+
+
+def crowd(seed, size, drift, count=40, frames=12):
+    """Drops with a drift and courses of their own. Returns frames, positions and radii."""
+    rng = np.random.default_rng(seed)
+    steps = drift + rng.normal(0, 0.8, (count, len(size)))
+    places = rng.uniform(0, size, steps.shape) + np.arange(frames)[:, None, None] * steps
+    radii = np.tile(rng.uniform(2, 4, count), frames)
+    return np.arange(frames).repeat(count), places.reshape(-1, len(size)), radii
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("size", "drift"), [((90, 150), (2, 7)), ((30, 44, 70), (6, -1, 2))])
+def test_tracks_do_not_change_under_mirroring_or_a_swap_of_axes(size, drift, seed, rng):
+    """Noise, missed drops and a bump make mistakes likely, which must stay the same too."""
+    frames, places, radii = crowd(seed, size, drift)
+    places += rng.normal(0, 1, places.shape) + 9 * (frames > 6)[:, None]
+    clearance = np.minimum(places, size - places).min(axis=1)
+    shown = (clearance > 0) & (rng.random(len(frames)) > 0.1)
+    frames, places, radii, cut = frames[shown], places[shown], radii[shown], clearance[shown] < 3
+
+    def tracks(places, size):
+        return link(frames, frames, Sightings(places, radii, cut), Box(tuple(size)))
+
+    plain = tracks(places, size)
+    assert len(set(plain)) < len(plain) / 2
+    for axis in range(len(size)):
+        mirrored = np.where(np.arange(len(size)) == axis, size - places, places)
+        assert same_tracks(tracks(mirrored, size), plain)
+        assert same_tracks(tracks(np.roll(places, axis, 1), np.roll(size, axis)), plain)
+
+
+def field_table(frames, places, radii):
+    table = pd.DataFrame(places, columns=["z", "y", "x"])
+    sizes = {"diameter": 2 * radii, "length": 2 * radii, "volume": 4 / 3 * np.pi * radii**3}
+    return table.assign(frame=frames, droplet=10 + 2 * table.index, **sizes)
+
+
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize(("metres", "seconds"), [(1, 1), (2e-6, 1e-4), (300, 60)])
+def test_drops_go_round_a_periodic_box_along_any_axis_in_any_units(axis, metres, seconds):
+    size = np.array([60, 90, 50])
+    frames, places, radii = crowd(1, size, (13, 0, 0))
+    places[:, 0] %= size[0]
+    room = np.array([0, 40, 40])  # so that no drop reaches the other sides
+    size, places = size + 2 * room, places + room
+    corner = np.array([-700, 5, 1000])
+    table = field_table(frames, metres * (np.roll(places, axis, 1) + corner), metres * radii)
+    bounds = metres * np.array([corner, corner + np.roll(size, axis)])
+    wraps = tuple(other == axis for other in range(3))
+    track, events = link_drops(table, seconds * (5 + np.arange(12)), bounds, metres, wraps)
+    assert track.index.tolist() == table.droplet.tolist()
+    assert track.tolist() == list(range(40)) * 12
+    assert events.empty
+
+
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize(("way", "event"), [(1, "breakup"), (-1, "coalescence")])
+def test_an_event_across_a_periodic_side(axis, way, event):
+    pictures = [[(39, 5.0)], [(39.5, 5.0)], [(36, 4.0), (4, 61 ** (1 / 3))]][::way]
+    frames, along, radii = np.array(
+        [(frame, *drop) for frame, drops in enumerate(pictures) for drop in drops]
+    ).T
+    places = np.roll([(x, 20, 30) for x in along], axis, 1)
+    table = field_table(frames.astype(int), places, radii)
+    bounds = np.array([(0, 0, 0), np.roll((40, 50, 60), axis)])
+    wraps = tuple(other == axis for other in range(3))
+    track, events = link_drops(table, np.arange(3.0), bounds, 1, wraps)
+    (found,) = events.itertuples()
+    drops = table.set_index("droplet")
+    assert (found.event, found.volume_ratio) == (event, approx(1))
+    assert [found.z, found.y, found.x] == np.roll((39.5, 20, 30), axis).tolist()
+    assert drops.volume[[found.part_1, found.part_2]].sum() == approx(drops.volume[found.whole])
+    assert track.unique().tolist() == [0, 1, 2]

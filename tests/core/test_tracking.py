@@ -142,6 +142,16 @@ def test_two_drops_outlined_as_one_have_not_merged(frames_in_contact):
     assert tracked(movies.Motion.of((100, 200), 24, rows))[0].events.empty
 
 
+def test_a_speck_that_vanishes_does_not_cut_a_large_drops_track():
+    """The drop's outline gains just the speck's area, which is far less than its usual noise."""
+    rows = []
+    for frame in range(10):
+        rows.append((frame, 0, circle(120, 120, np.hypot(100, 3 * (frame >= 5)))))
+        if frame < 5:
+            rows.append((frame, 1, circle(30, 200, 3)))
+    assert_one_track_each(*tracked(movies.Motion.of((240, 240), 10, rows)))
+
+
 def test_a_speck_at_rest_beside_a_flow_is_not_counted():
     motion = movies.train(30)
     rows = [*zip(motion.frame, motion.identity, motion.outlines, strict=True)]

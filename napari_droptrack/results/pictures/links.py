@@ -12,18 +12,20 @@ from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.tracking.events import PERSISTENCE, find_events
-from napari_droptrack.tracking.linking import MEMORY, link
-from napari_droptrack.tracking.links import Links
-from napari_droptrack.tracking.matching import Sightings
+from napari_droptrack.tracking.events import MIN_LASTING_PICTURES, Drops
+from napari_droptrack.tracking.linking import link
+from napari_droptrack.tracking.links import Links, find_links
+from napari_droptrack.tracking.prediction import MAX_MISSED_PICTURES
+from napari_droptrack.tracking.space import Box, Sightings
 
-_DIRECTIONS = {"auto": 0j, "right": 1 + 0j, "left": -1 + 0j, "down": 1j, "up": -1j}
+_PLACES = ["y_px", "x_px"]
+_DIRECTIONS = {"auto": None, "right": (0, 1), "left": (0, -1), "down": (1, 0), "up": (-1, 0)}
 
 
 class LinkBasis(NamedTuple):
     """All that linking takes from the settings. Links hold for as long as this stays the same."""
 
-    direction: complex
+    direction: tuple[int, int] | None
     to_square: tuple[float, ...]
     cross_section: tuple[float | None, float | None]
 
@@ -34,27 +36,45 @@ class LinkBasis(NamedTuple):
 
 
 def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:
-    """A track id for each row, from 0."""
-    places = (
-        table.x_px.to_numpy() * basis.to_square[1] + 1j * table.y_px.to_numpy() * basis.to_square[0]
-    )
-    height, width = np.multiply(source.shape, basis.to_square)
-    seen = Sightings(places, table.diameter_px.to_numpy() / 2, table.border.to_numpy())
+    """A track id for each row, from 0. Tracks are not cut at events."""
     frames = table.frame.to_numpy()
-    return link(frames, source.beats[frames], seen, complex(width, height), basis.direction)
+    seen = _sightings(table, basis)
+    return link(frames, source.beats[frames], seen, _view(source, basis), basis.direction)
 
 
 def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: LinkBasis) -> Links:
-    sure = table.confidence >= AnalysisSettings.min_confidence
-    enclosed = table.droplet.isin(enclosed_by(nests, table.droplet[sure]))
-    # What lies on either side of a long gap makes no event.
-    breaks = np.cumsum(np.diff(source.beats, prepend=0) > MEMORY + 1)
-    sightings = table.assign(
-        track=link_tracks(table, source, basis),
-        exposure=(source.exposures + breaks * PERSISTENCE)[table.frame],
-        volume_px3=volume(table.diameter_px.to_numpy(), *basis.cross_section),
+    """The tracks and events of a movie. Doubtful and enclosed outlines take part in no event."""
+    confident = (table.confidence >= AnalysisSettings.min_confidence).to_numpy()
+    enclosed = table.droplet.isin(enclosed_by(nests, table.droplet[confident])).to_numpy()
+    frames = table.frame.to_numpy()
+    # Pictures on either side of a long gap are numbered far apart, so that they make no event.
+    gaps = np.cumsum(np.diff(source.beats, prepend=0) > MAX_MISSED_PICTURES + 1)
+    seen = _sightings(table, basis)
+    drops = Drops(
+        position=seen.position,
+        radius=seen.radius,
+        cut=seen.cut,
+        droplet=table.droplet.to_numpy(),
+        frame=frames,
+        time=source.beats[frames],
+        exposure=(source.exposures + gaps * MIN_LASTING_PICTURES)[frames],
+        length=table.length_px.to_numpy(),
+        volume=volume(table.diameter_px.to_numpy(), *basis.cross_section),
+        necked=table.necked.to_numpy(bool),
+        eligible=confident & ~enclosed,
     )
-    ids, events = find_events(sightings, sure & ~enclosed)
+    track, events = find_links(drops, _view(source, basis), table[_PLACES], basis.direction)
     # The tracks that show by default are numbered first, so that their ids have no gaps.
-    in_order = pd.Index(pd.unique(np.concatenate([ids[sure], ids])))
-    return Links(pd.Series(in_order.get_indexer(ids), table.droplet.to_numpy()), events)
+    ids = track.to_numpy()
+    in_order = pd.Index(pd.unique(np.concatenate([ids[confident], ids])))
+    return Links(pd.Series(in_order.get_indexer(ids), track.index), events)
+
+
+def _sightings(table: pd.DataFrame, basis: LinkBasis) -> Sightings:
+    """In square pixels, from the picture's corner, which lies half a pixel before the first."""
+    position = (table[_PLACES].to_numpy(float) + 0.5) * basis.to_square
+    return Sightings(position, table.diameter_px.to_numpy(float) / 2, table.border.to_numpy(bool))
+
+
+def _view(source: Source, basis: LinkBasis) -> Box:
+    return Box(tuple(np.multiply(source.shape, basis.to_square)))

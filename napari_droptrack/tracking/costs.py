@@ -1,0 +1,97 @@
+"""What it costs to link a track to a sighting. Each assumption is one cost:
+
+    cost = distance_cost + size_cost + ABSENCE_COST + UNKNOWN_VELOCITY_COST - NO_LINK_COST
+
+A link is possible if that is negative. The first two are negative log likelihoods of Cauchy
+distributions, whose heavy tails let a close match in one make up for a poor match in the other.
+So a bubble may swell in its place, and a droplet that keeps its size may stray.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_droptrack.tracking.assignment import assign
+from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Sightings, dot, length
+
+CANDIDATES = 4  # the nearest sightings, among which a track's next one is sought
+NO_LINK_COST = 5.9  # of ending a track and starting another
+ABSENCE_COST = 1.6  # if the track was missed, or either side is at the edge of the view
+UNKNOWN_VELOCITY_COST = 0.7  # if the track's velocity is borrowed
+UNKNOWN_VELOCITY_SPREAD = 2.0  # how many times larger the misses of such a track are
+USUAL_MISS = 0.15  # as a share of the reach
+REACH_PER_TRAVEL = 0.2
+MAX_LAG_AT_EDGE = 0.6  # as a share of the predicted travel
+USUAL_GROWTH = 0.06  # between two pictures, in the log of the radius
+RADIUS_NOISE_PX = 0.35
+MAX_GROWTH_OF_RIVAL = 0.35  # in the log of the radius
+MAX_GROWTH_OF_CLEAR_LINK = 0.15  # in the log of the radius
+MAX_MISS_RATIO_OF_CLEAR_LINK = 0.2  # to the miss of the nearest rival
+
+
+@dataclass
+class Predictions(Sightings):
+    """Where tracks should be in the next picture."""
+
+    travel: np.ndarray  # from where each was last seen
+    due: np.ndarray  # whether it was whole in the last picture, and is not about to leave the view
+    measured: np.ndarray  # whether its velocity was measured, and not borrowed
+
+
+class Pairs(NamedTuple):
+    """The links between two pictures."""
+
+    tracks: np.ndarray  # indices of predictions
+    sightings: np.ndarray
+    miss: np.ndarray  # the distance from the prediction, as a share of the reach
+    clear: np.ndarray  # whether it is whole, alike in size, and far nearer than any rival
+
+
+def match(box: Box, tracks: Predictions, seen: Sightings) -> Pairs:
+    """The links between tracks and sightings that cost least in all."""
+    candidates = box.nearest(tracks.position, seen.position, CANDIDATES)
+    # These arrays have a row per track, and a column per candidate.
+    before, after = tracks[:, None], seen[candidates]
+    radius = np.maximum(before.radius, after.radius)
+    miss = _miss(box, before, after, radius)
+    growth = _growth(before, after)
+    absent = ~before.due | after.cut
+    unknown = ~before.measured & ~absent
+    costs = (
+        _cauchy_cost(miss, USUAL_MISS * np.where(unknown, UNKNOWN_VELOCITY_SPREAD, 1))
+        + _cauchy_cost(growth, USUAL_GROWTH + RADIUS_NOISE_PX / radius)
+        + ABSENCE_COST * absent
+        + UNKNOWN_VELOCITY_COST * unknown
+        - NO_LINK_COST
+    )
+    links = assign(costs, candidates, len(seen))
+
+    # Lowe's ratio test, which a link between unrelated pictures seldom passes.
+    rivals = np.where(growth < MAX_GROWTH_OF_RIVAL, miss, np.inf)
+    rivals[links] = np.inf
+    limit = np.minimum(MAX_MISS_RATIO_OF_CLEAR_LINK * rivals.min(axis=1, initial=np.inf), 1)
+    clear = (miss < limit[:, None]) & (growth < MAX_GROWTH_OF_CLEAR_LINK) & ~after.cut
+    return Pairs(links[0], candidates[links], miss[links], clear[links])
+
+
+def _cauchy_cost(value: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    return np.log1p((value / usual) ** 2)
+
+
+def _miss(box: Box, before: Predictions, after: Sightings, radius: np.ndarray) -> np.ndarray:
+    """The distance from the prediction, over a reach that grows with size and speed."""
+    offset = box.displacement(before.position, after.position)
+    distance = length(before.travel)
+    cut = before.cut | after.cut
+    if cut.any():
+        # The centre of a droplet that is entering or leaving falls behind, which does not count.
+        lag = -dot(offset, before.travel) / (distance**2 + 1e-9)
+        offset += (lag.clip(0, MAX_LAG_AT_EDGE) * cut)[..., None] * before.travel
+    return length(offset) / (radius + POSITION_NOISE_PX + REACH_PER_TRAVEL * distance)
+
+
+def _growth(before: Sightings, after: Sightings) -> np.ndarray:
+    """The size of the change in the log of the radius, or 0 if the edge cuts the smaller one."""
+    change = np.log(after.radius / before.radius)
+    return np.abs(change) * ~np.where(change > 0, before.cut, after.cut)

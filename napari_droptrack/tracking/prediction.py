@@ -1,0 +1,158 @@
+"""Where each track should be next: it keeps its velocity, or borrows that of a neighbour."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_droptrack.tracking.costs import Pairs, Predictions
+from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Sightings, dot, length
+
+MAX_MISSED_PICTURES = 3  # that a moving droplet may be missed for, while others are seen
+MAX_UNSEEN_PICTURES = 100  # for a droplet at rest, or while the view is blank
+MAX_SPEED_AT_REST = 0.05  # radii per picture
+MAX_DRIFT_OF_FIXTURE = 0.1  # radii, since the track began
+VELOCITY_GAIN = 0.6  # the weight of the latest step in a track's velocity
+MAX_RADIUS_RATIO_OF_FLOW = 2.0  # droplets that differ more than this need not move alike
+MIN_COSINE_OF_STRAIGHT_PATH = 0.95
+
+
+@dataclass
+class Tracks(Sightings):
+    """Each track's last sighting, and how it moves."""
+
+    id: np.ndarray
+    time: np.ndarray
+    origin: np.ndarray  # its first position
+    velocity: np.ndarray
+    measured: np.ndarray  # whether the velocity was measured, and not borrowed
+    shift: np.ndarray  # how the common motion corrected its last prediction
+    missed: np.ndarray  # the pictures since it was seen that showed other droplets
+    streak: np.ndarray  # how many of its latest links in a row were clear
+
+    @classmethod
+    def start(cls, ids: np.ndarray, time: float, seen: Sightings) -> "Tracks":
+        return cls(
+            position=seen.position,
+            radius=seen.radius,
+            cut=seen.cut,
+            id=ids,
+            time=np.full(len(ids), float(time)),
+            origin=seen.position,
+            velocity=np.zeros(seen.position.shape),
+            measured=np.zeros(len(ids), bool),
+            shift=np.zeros(seen.position.shape),
+            missed=np.zeros(len(ids), int),
+            streak=np.zeros(len(ids), int),
+        )
+
+    @property
+    def at_rest(self) -> np.ndarray:
+        is_slow = length(self.velocity) < MAX_SPEED_AT_REST * self.radius
+        return is_slow & self.measured & ~self.cut
+
+
+class Predictor:
+    """Holds the tracks that may go on, and smooths their velocities exponentially."""
+
+    def __init__(self, box: Box) -> None:
+        self._box = box
+        self.tracks = Tracks.start(np.empty(0, int), 0, Sightings.none(box))
+        self._flow = self.tracks  # those whose velocities were measured last
+
+    def drop_lost_tracks(self, time: float) -> None:
+        tracks = self.tracks
+        overdue = tracks.missed > MAX_MISSED_PICTURES
+        stale = time - tracks.time > 1 + MAX_UNSEEN_PICTURES
+        if not (overdue | stale).any():
+            return
+        at_rest = tracks.at_rest
+        lost = overdue & ~at_rest | (tracks.missed > MAX_UNSEEN_PICTURES)
+        if stale.any():
+            # After a pause in the recording, only what has never moved can be known again.
+            drift = length(self._box.displacement(tracks.origin, tracks.position))
+            is_fixture = at_rest & (drift < MAX_DRIFT_OF_FIXTURE * tracks.radius)
+            tracks.velocity[stale & is_fixture] = 0
+            lost |= stale & ~is_fixture
+        if lost.any():
+            self.tracks = tracks[~lost]
+
+    def borrow_velocities(self) -> np.ndarray:
+        """Give each new track a neighbour's velocity. Returns the rows of those left in doubt.
+
+        The neighbour is the droplet of like size that is nearest, or that came straight from there.
+        """
+        tracks, flow = self.tracks, self._flow
+        new = np.flatnonzero(~tracks.measured)
+        if len(new) == 0 or len(flow) == 0:
+            return new
+        path = self._box.displacement(flow.origin, flow.position)
+        limit = MIN_COSINE_OF_STRAIGHT_PATH * length(path) * length(flow.velocity)
+        straight = np.flatnonzero(dot(path, flow.velocity) > limit)
+        rows = np.concatenate([np.arange(len(flow)), straight])
+        places = np.concatenate([flow.position, flow.origin[straight]])
+        lenders = Sightings(places, flow.radius[rows], flow.cut[rows])
+        borrowers = Sightings(tracks.position[new], tracks.radius[new], tracks.cut[new])
+        nearest = self._box.nearest_of_like_size(borrowers, lenders, 1)[:, 0]
+        tracks.velocity[new] = flow.velocity[rows[nearest]]
+        return new[borrowers.radius > MAX_RADIUS_RATIO_OF_FLOW * flow.radius.max()]
+
+    def predict(self, time: float, shift: np.ndarray | float = 0.0) -> Predictions:
+        tracks = self.tracks
+        travel = tracks.velocity * (time - tracks.time)[:, None] + shift
+        position = tracks.position + travel
+        # A droplet that runs along a side is not leaving, however near to it.
+        margin = self._box.clearance(tracks.position) - POSITION_NOISE_PX
+        margin = np.minimum(margin, tracks.radius[:, None])
+        stays = (self._box.clearance(position) >= margin).all(axis=1)
+        due = (stays | ~tracks.measured) & (tracks.missed == 0) & ~tracks.cut
+        return Predictions(position, tracks.radius, tracks.cut, travel, due, tracks.measured)
+
+    def note_shift(self, time: float, shift: np.ndarray) -> None:
+        """Change the velocities if the last prediction needed much the same correction.
+
+        One shift alone, such as a bump or a frame that was dropped, is no change of speed.
+        """
+        tracks = self.tracks
+        shifted = shift.any(axis=1) & (tracks.missed == 0)
+        repeated = shifted & (length(shift - tracks.shift) < length(shift) / 2)
+        if repeated.sum() > shifted.sum() / 3:
+            tracks.velocity += shift / (time - tracks.time)[:, None]
+            shift = np.zeros(shift.shape)
+        tracks.shift = shift
+
+    def observe(self, time: float, predicted: Predictions, seen: Sightings, pairs: Pairs) -> None:
+        """Move the linked tracks to their sightings, and correct their velocities."""
+        tracks = self.tracks
+        rows = pairs.tracks
+        found = seen[pairs.sightings]
+        elapsed = time - tracks.time[rows]
+        # The centre of a cut droplet does not move as the droplet does.
+        usable = (elapsed > 0) & ~(tracks.cut[rows] | found.cut)
+        moved = rows[usable]
+        misses = self._box.displacement(predicted.position[moved], found.position[usable])
+        gain = np.where(tracks.measured[moved], VELOCITY_GAIN, 1)
+        tracks.velocity[moved] += misses * (gain / elapsed[usable])[:, None]
+        tracks.measured[moved] = True
+        # Once seen whole, a droplet keeps its size while the edge hides part of it.
+        keeps_size = found.cut & tracks.measured[rows]
+        tracks.radius[rows] = np.where(keeps_size, tracks.radius[rows], found.radius)
+        tracks.position[rows] = found.position
+        tracks.cut[rows] = found.cut
+        tracks.time[rows] = time
+        tracks.missed[rows] = 0
+        tracks.streak[rows] = (tracks.streak[rows] + 1) * pairs.clear
+        # A link that strayed far may be wrong, and its velocity must not spread to new tracks.
+        steady = moved[pairs.miss[usable] < 1]
+        if len(steady):
+            self._note_flow(tracks[steady])
+
+    def _note_flow(self, moved: Tracks) -> None:
+        """Remember these tracks, and earlier ones of sizes that are not among them.
+
+        Specks at rest must not make us forget how the last droplet moved.
+        """
+        radii = np.sort(moved.radius)
+        first = np.searchsorted(radii, self._flow.radius / MAX_RADIUS_RATIO_OF_FLOW)
+        last = np.searchsorted(radii, self._flow.radius * MAX_RADIUS_RATIO_OF_FLOW)
+        unlike = first == last
+        self._flow = Tracks.join([moved, self._flow[unlike]]) if unlike.any() else moved

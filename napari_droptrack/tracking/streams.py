@@ -1,0 +1,35 @@
+"""Link the outlines of pictures as they arrive, with no view of those to come."""
+
+import numpy as np
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.tracking.linking import Linker
+from napari_droptrack.tracking.space import Box, Sightings
+
+SPRAY_FADING = 0.9  # per picture, so that a train may follow a spray
+
+
+class StreamLinker:
+    """Starts anew when the pictures change their size. No track id is ever used twice."""
+
+    def __init__(self) -> None:
+        self._linker = Linker(Box((0, 0)))
+        self._time = 0.0
+
+    def link(
+        self, outlines: np.ndarray, cut: np.ndarray, shape: tuple[int, ...], elapsed: float
+    ) -> np.ndarray:
+        """A track id for each outline. `elapsed` is in pictures, and 0 if this one is a repeat."""
+        view = Box(shape[:2])
+        if view != self._linker.box:
+            self._linker = Linker(view, first_id=self._linker.next_id, fading=SPRAY_FADING)
+        self._time += elapsed
+        seen = Sightings(geometry.centroid(outlines) + 0.5, geometry.radius(outlines), cut)
+        tracks = self._linker.step(self._time, seen)
+        return self._linker.new_ids(len(tracks)) if self._linker.sees_spray else tracks
+
+    @property
+    def streaks(self) -> np.ndarray:
+        """For each of the last outlines, how many clear links in a row led up to it."""
+        streaks = self._linker.streaks
+        return np.zeros_like(streaks) if self._linker.sees_spray else streaks
