@@ -1,5 +1,6 @@
 """Tracking: python benchmarks/tracking.py [PART ...]. All but `video` use synthetic movies."""
 
+import warnings
 from contextlib import suppress
 from functools import partial
 
@@ -17,6 +18,7 @@ from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.space import Box, Sightings
 
 trackpy.quiet()
+warnings.filterwarnings("ignore", "Could not generate velocity field")  # a radius too small
 
 
 def video():

@@ -46,8 +46,8 @@ def teaching(
     full = len(np.unique(marks[holds]))
     if min(empty, full) < MIN_MARKS:
         raise InputError(
-            f"mark at least {MIN_MARKS} empty droplets and {MIN_MARKS} that hold something; of those "
-            f"that are whole and large enough to read, {empty} and {full} are marked"
+            f"mark at least {MIN_MARKS} empty droplets and {MIN_MARKS} that hold something; "
+            f"of those that are whole and large enough to read, {empty} and {full} are marked"
         )
     counts = np.minimum(counts, MAX_COUNT)
     counter = deepcopy(start.counter).eval()  # few marks show too little of the batch statistics

@@ -26,19 +26,23 @@ def assign(costs: np.ndarray, candidates: np.ndarray, count: int) -> tuple[np.nd
         matrix[rows, columns] = values
         chosen = linear_sum_assignment(matrix)[1][rows] == columns
     else:
-        # A link that beats all its rivals together is in the optimum. Most do, and setting them
-        # aside keeps the time near linear.
-        rivals = _sum_by(rows, values) + _sum_by(columns, values) - 2 * values
-        chosen = values < rivals
-        is_open = _sum_by(rows, chosen) + _sum_by(columns, chosen) == 0
+        # A link that beats the best rivals at both its ends together is in the optimum. Most do,
+        # and setting them aside keeps the time near linear.
+        chosen = values < _best_rival(rows, values) + _best_rival(columns, values)
+        is_open = np.bincount(rows, chosen)[rows] + np.bincount(columns, chosen)[columns] == 0
         if is_open.any():
             chosen[is_open] = _solve_sparse(rows[is_open], columns[is_open], values[is_open])
     return rows[chosen], ranks[chosen]
 
 
-def _sum_by(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each value, the sum over its group."""
-    return np.bincount(groups, values)[groups]
+def _best_rival(ends: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """For each link, the lowest cost of another link with the same end, or 0 if there is none."""
+    lowest, second_lowest = np.zeros((2, ends.max(initial=0) + 1))
+    np.minimum.at(lowest, ends, costs)
+    is_lowest = costs == lowest[ends]
+    np.minimum.at(second_lowest, ends[~is_lowest], costs[~is_lowest])
+    is_sole_lowest = is_lowest & (np.bincount(ends, is_lowest)[ends] == 1)
+    return np.where(is_sole_lowest, second_lowest[ends], lowest[ends])
 
 
 def _solve_sparse(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray) -> np.ndarray:

@@ -1,6 +1,10 @@
 """What it costs to link a track to a sighting. Each assumption is one cost:
 
-    cost = distance_cost + size_cost + ABSENCE_COST + UNKNOWN_VELOCITY_COST - NO_LINK_COST
+    cost = log(1 + (miss / usual miss)²)        it is where it was predicted
+         + log(1 + (growth / usual growth)²)    it keeps its size
+         + ABSENCE_COST                         unless it is whole in this picture and the last
+         + UNKNOWN_VELOCITY_COST                if it is new, for which the usual miss is larger
+         - NO_LINK_COST
 
 A link is possible if that is negative. The first two are negative log likelihoods of Cauchy
 distributions, whose heavy tails let a close match in one make up for a poor match in the other.
@@ -20,9 +24,9 @@ NO_LINK_COST = 5.9  # of ending a track and starting another
 ABSENCE_COST = 1.6  # if the track was missed, or either side is at the edge of the view
 UNKNOWN_VELOCITY_COST = 0.7  # if the track's velocity is borrowed
 UNKNOWN_VELOCITY_SPREAD = 2.0  # how many times larger the misses of such a track are
+REACH_PER_TRAVEL = 0.2  # the reach is the radius, the noise, and this share of the predicted travel
 USUAL_MISS = 0.15  # as a share of the reach
-REACH_PER_TRAVEL = 0.2
-MAX_LAG_AT_EDGE = 0.6  # as a share of the predicted travel
+MAX_SLIP_AT_EDGE = 0.6  # a miss along the way that is free, as a share of the predicted travel
 USUAL_GROWTH = 0.06  # between two pictures, in the log of the radius
 RADIUS_NOISE_PX = 0.35
 MAX_GROWTH_OF_RIVAL = 0.35  # in the log of the radius
@@ -52,7 +56,8 @@ def match(box: Box, tracks: Predictions, seen: Sightings) -> Pairs:
     """The links between tracks and sightings that cost least in all."""
     candidates = box.nearest(tracks.position, seen.position, CANDIDATES)
     # These arrays have a row per track, and a column per candidate.
-    before, after = tracks[:, None], seen[candidates]
+    before = tracks[np.arange(len(tracks))[:, None]]
+    after = seen[candidates]
     radius = np.maximum(before.radius, after.radius)
     miss = _miss(box, before, after, radius)
     growth = _growth(before, after)
@@ -85,13 +90,14 @@ def _miss(box: Box, before: Predictions, after: Sightings, radius: np.ndarray) -
     distance = length(before.travel)
     cut = before.cut | after.cut
     if cut.any():
-        # The centre of a droplet that is entering or leaving falls behind, which does not count.
-        lag = -dot(offset, before.travel) / (distance**2 + 1e-9)
-        offset += (lag.clip(0, MAX_LAG_AT_EDGE) * cut)[..., None] * before.travel
+        # The edge moves the centre of a droplet that enters or leaves along its way.
+        along = dot(offset, before.travel) / (distance**2 + 1e-9)
+        excused = along.clip(-MAX_SLIP_AT_EDGE, MAX_SLIP_AT_EDGE) * cut
+        offset -= excused[..., None] * before.travel
     return length(offset) / (radius + POSITION_NOISE_PX + REACH_PER_TRAVEL * distance)
 
 
 def _growth(before: Sightings, after: Sightings) -> np.ndarray:
-    """The size of the change in the log of the radius, or 0 if the edge cuts the smaller one."""
+    """The absolute change in the log of the radius, or 0 if the edge cuts the smaller one."""
     change = np.log(after.radius / before.radius)
     return np.abs(change) * ~np.where(change > 0, before.cut, after.cut)

@@ -12,19 +12,14 @@ import numpy as np
 from napari_droptrack.tracking import shifts
 from napari_droptrack.tracking.costs import Pairs, Predictions, match
 from napari_droptrack.tracking.prediction import Predictor, Tracks
-from napari_droptrack.tracking.shifts import Voters, common_shifts
+from napari_droptrack.tracking.shifts import Step, Voters, common_shifts, first_velocities
 from napari_droptrack.tracking.space import Box, Direction, Sightings
 from napari_droptrack.tracking.spray import SprayTest, without_chance_links
 
 LOOK_AHEAD_FRAMES = 32
-MAX_VOTING_STEPS = 8  # pairs of pictures, from which the first velocities are found
-ENOUGH_VOTERS = 600  # after which further pictures add nothing
-MAX_INTERVAL_RATIO = 1.2  # of such pairs of pictures, to the shortest interval
 MAX_MISS_ON_COURSE = 0.5  # as a share of the reach
 MIN_SHARE_ON_COURSE = 0.45  # of the area that is due; with less, the prediction has failed
 MISMATCH_GAIN = 0.2  # the weight of the latest picture in the usual mismatch of sizes
-
-Step = tuple[float, Sightings]  # a picture's time, and what it shows
 
 
 class Linker:
@@ -42,7 +37,7 @@ class Linker:
     ) -> None:
         self.box = box
         self.next_id = first_id
-        self.streaks = np.empty(0, int)  # for each last sighting, the clear links that led to it
+        self.streaks = np.empty(0, int)  # of the last picture's sightings; see `Tracks.streak`
         self._direction = direction
         self._predictor = Predictor(box)
         self._spray = SprayTest(fading)
@@ -75,7 +70,7 @@ class Linker:
         ids[pairs.sightings] = tracks.id[pairs.tracks]
         if len(pairs.sightings) < len(seen):
             new = ids < 0
-            ids[new] = self.new_ids(np.count_nonzero(new))
+            ids[new] = self.new_ids(len(seen) - len(pairs.sightings))
             predictor.tracks = Tracks.join([tracks, Tracks.start(ids[new], time, seen[new])])
         return ids
 
@@ -86,13 +81,15 @@ class Linker:
     def _match_new_picture(
         self, time: float, seen: Sightings, ahead: Sequence[Step]
     ) -> tuple[Predictions, Pairs]:
+        """The links to a picture that is no repeat, and the prediction that they rest on."""
         predictor = self._predictor
         tracks = predictor.tracks
         guessed = np.zeros(len(tracks), bool)
         unknown = predictor.borrow_velocities()
         if len(unknown) and _include_large(tracks, unknown):
             steps = [self._last, (time, seen), *ahead]
-            tracks.velocity[unknown], guessed[unknown] = self._first_velocities(unknown, steps)
+            found = first_velocities(self.box, tracks[unknown], steps, self._direction)
+            tracks.velocity[unknown], guessed[unknown] = found
         predicted = predictor.predict(time)
         pairs = match(self.box, predicted, seen)
         if self._has_failed(predicted, seen, pairs):
@@ -112,34 +109,6 @@ class Linker:
         pairs.clear[guessed[pairs.tracks]] = False
         return predicted, pairs
 
-    def _first_velocities(
-        self, rows: np.ndarray, steps: Sequence[Step]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """These tracks' velocities by the common motion, and whether each is only a guess."""
-        tracks = self._predictor.tracks[rows]
-        moves = [
-            (now - then, before, after)
-            for (then, before), (now, after) in pairwise(steps)
-            if now > then and not (before.cut.all() or after.cut.all())
-        ]
-        if not moves:
-            return tracks.velocity, np.zeros(len(rows), bool)
-        interval = min(elapsed for elapsed, _, _ in moves)
-        groups: list[Voters] = []
-        numbered = 0
-        for elapsed, before, after in moves:
-            if elapsed < MAX_INTERVAL_RATIO * interval:
-                whole = before[~before.cut]
-                group = Voters.of(self.box, whole, np.zeros(whole.position.shape), after)
-                group.options += numbered
-                numbered += len(after)
-                groups.append(group)
-            if len(groups) == MAX_VOTING_STEPS or numbered > ENOUGH_VOTERS:
-                break
-        voters = Voters.join(groups)
-        shift, guessed = common_shifts(self.box, tracks, None, voters, self._direction)
-        return shift / interval, guessed
-
     def _has_failed(self, predicted: Predictions, seen: Sightings, pairs: Pairs) -> bool:
         """Whether most droplets are not where they should be, or have other sizes than usual.
 
@@ -149,8 +118,6 @@ class Linker:
         found_area = due_area[pairs.tracks] @ (pairs.miss < MAX_MISS_ON_COURSE)
         if found_area < MIN_SHARE_ON_COURSE * min(due_area.sum(), seen.radius**2 @ ~seen.cut):
             return True
-        if len(pairs.tracks) < shifts.MIN_VOTES:
-            return False
         whole = predicted.due[pairs.tracks] & ~seen.cut[pairs.sightings]
         before = predicted.radius[pairs.tracks[whole]]
         after = seen.radius[pairs.sightings[whole]]

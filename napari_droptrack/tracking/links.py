@@ -27,7 +27,7 @@ def find_links(
         drops: Every sighting, in order of frame.
         box: The view or the domain.
         places: A row per sighting, with the position columns that the events should have.
-        direction: A unit vector that no flow runs against, if one is known.
+        direction: Of the flow, if it is known.
         exact: Whether the volumes are exact, as in a solver's field.
     """
     track = link(drops.frame, drops.time, drops.sightings, box, direction)

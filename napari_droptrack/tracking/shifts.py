@@ -8,9 +8,9 @@ A periodic train fits several shifts, a spacing apart. The shortest wins, unless
 direction that was given, or the small differences in size between droplets clearly favour another.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,21 +18,25 @@ import numpy as np
 from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Direction, Sightings, length
 
 OPTIONS = 7  # the nearest sightings of like size, of which one may be a voter's next
-PROPOSERS = 3
+PROPOSERS = 6  # at most
 MIN_RADIUS_OF_PROPOSER = 0.7  # as a share of the largest radius
 MAX_LANES = 4
 MAX_LANE_SPEED_RATIO = 2.0  # to the speed of the first lane that moves
 MAX_MISS_RADII = 0.4  # of a droplet that agrees with a shift
 MAX_MISMATCH = 0.3  # a mismatch is a difference in the log of the radius
 MIN_MISMATCH = 0.002  # finer differences are noise
-CHANCE_MISMATCH = 0.02  # how well the sizes of a single pair may agree by chance
+CHANCE_MISMATCH = 0.005  # how well the sizes of a single pair may agree by chance
 MAX_MISMATCH_RATIO = 2.5  # to the least mismatch under any shift
-WEIGHT_OF_LEAVER = 0.3  # against a shift that would take it out of the view
 MIN_VOTES = 3
-MIN_SUPPORT = 0.35  # the share of the voters' area that agrees
+MIN_SUPPORT = 0.25  # the share of the voters' area that agrees
 MIN_SUPPORT_OF_FEW_VOTES = 0.5
-MIN_SUPPORT_RATIO = 0.45  # to the support of the most popular shift
+MIN_SUPPORT_RATIO = 0.35  # to the support of the most popular shift
 MAX_SHIFT_OF_FEW_VOTES = 2.3  # times the predicted travel
+MAX_VOTING_STEPS = 8  # pairs of pictures, from which the first velocities are found
+ENOUGH_VOTERS = 600  # after which further pictures add nothing
+MAX_INTERVAL_RATIO = 1.2  # of such pairs of pictures, to the shortest interval
+
+Step = tuple[float, Sightings]  # a picture's time, and what it shows
 
 
 @dataclass
@@ -63,6 +67,33 @@ class _Lane(NamedTuple):
     shift: np.ndarray
 
 
+def first_velocities(
+    box: Box, drops: Sightings, steps: Sequence[Step], direction: Direction
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each droplet's velocity by a vote over these pictures, and whether it is only a guess."""
+    smallest = drops.radius.min() / 2
+    moves = []
+    for (then, before), (now, after) in pairwise(steps):
+        voting = ~before.cut & (before.radius > smallest)
+        if now > then and voting.any() and not after.cut.all():
+            moves.append((now - then, before[voting], after))
+    if not moves:
+        return np.zeros(drops.position.shape), np.zeros(len(drops), bool)
+    interval = min(elapsed for elapsed, _, _ in moves)
+    groups: list[Voters] = []
+    numbered = 0
+    for elapsed, before, after in moves:
+        if elapsed < MAX_INTERVAL_RATIO * interval:
+            group = Voters.of(box, before, np.zeros(before.position.shape), after)
+            group.options += numbered
+            numbered += len(after)
+            groups.append(group)
+        if len(groups) == MAX_VOTING_STEPS or numbered > ENOUGH_VOTERS:
+            break
+    shifts, guessed = common_shifts(box, drops, None, Voters.join(groups), direction)
+    return shifts / interval, guessed
+
+
 def common_shifts(
     box: Box, drops: Sightings, travel: np.ndarray | None, voters: Voters, direction: Direction
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +104,7 @@ def common_shifts(
     if direction is not None:
         backward = (voters.travel[:, None] + voters.offsets) @ direction < -POSITION_NOISE_PX
         voters.mismatch[backward] = np.inf
-    lanes = list(islice(_lanes(box, voters, has_prediction=travel is not None), MAX_LANES))
+    lanes = list(islice(_lanes(voters, has_prediction=travel is not None), MAX_LANES))
     shifts = np.zeros(drops.position.shape)
     guessed = np.zeros(len(drops), bool)
     if not lanes:
@@ -81,11 +112,11 @@ def common_shifts(
     members = Voters.join([lane.voters for lane in lanes])
     lane_of_member = np.repeat(np.arange(len(lanes)), [len(lane.voters) for lane in lanes])
     nearest = box.nearest_of_like_size(drops, members, 1)[:, 0]
+    # A lane says nothing of things far smaller than its members, such as specks at rest.
+    follows = drops.cut | (drops.radius > members.radius[nearest] / 2)
     for number, lane in enumerate(lanes):
-        rows = lane_of_member[nearest] == number
+        rows = follows & (lane_of_member[nearest] == number)
         if len(lane.voters) < MIN_VOTES and (lane.pace != 1 or lane.shift.any()):
-            # So few say nothing of far smaller things, such as specks at rest.
-            rows &= drops.cut | (drops.radius > members.radius[nearest] / 2)
             guessed |= rows
         shifts[rows] = lane.shift
         if travel is not None:
@@ -93,7 +124,7 @@ def common_shifts(
     return shifts, guessed
 
 
-def _lanes(box: Box, voters: Voters, has_prediction: bool) -> Iterator[_Lane]:
+def _lanes(voters: Voters, has_prediction: bool) -> Iterator[_Lane]:
     """The motion that wins among all voters, then that which wins among the rest, and so on."""
     speed_limit = np.inf
     # Only the first lane may rest on a vote or two, and only if its shift is modest.
@@ -103,7 +134,7 @@ def _lanes(box: Box, voters: Voters, has_prediction: bool) -> Iterator[_Lane]:
     while len(voters):
         paces, shifts = _proposals(voters, speed_limit)
         corrections = (paces[:, None, None] - 1) * voters.travel + shifts[:, None]
-        winner = _elect(box, voters, corrections, is_modest=length(shifts) <= modest_shift)
+        winner = _elect(voters, corrections, is_modest=length(shifts) <= modest_shift)
         if winner is None:
             return
         best, choices = winner
@@ -122,38 +153,39 @@ def _lanes(box: Box, voters: Voters, has_prediction: bool) -> Iterator[_Lane]:
 def _proposals(voters: Voters, speed_limit: float) -> tuple[np.ndarray, np.ndarray]:
     """The paces and shifts to vote on: no change, and then the slowest and least sudden first.
 
-    They are a reversal, and the offsets of a few large, central voters.
+    They are a reversal, and the offsets of a few large voters from the centre outward.
     """
     large = np.flatnonzero(voters.radius > MIN_RADIUS_OF_PROPOSER * voters.radius.max())
     off_centre = length(voters.position[large] - voters.position[large].mean(axis=0))
-    proposers = voters[large[off_centre.round(6).argsort(kind="stable")[:PROPOSERS]]]
+    outward = large[off_centre.round(6).argsort(kind="stable")]
+    proposers = voters[outward[:: 1 + len(large) // PROPOSERS]]
     speeds = length(proposers.travel[:, None] + proposers.offsets)
     possible = np.isfinite(proposers.mismatch) & (speeds < speed_limit)
     offsets = proposers.offsets[possible]
     paces = np.concatenate([[1, -1], np.ones(len(offsets))])
     shifts = np.concatenate([np.zeros((2, offsets.shape[1])), offsets])
-    costs = [-1, length(proposers.travel[0]), *(speeds[possible] + length(offsets) / 2)]
+    usual_speed = length(proposers.travel[0])
+    costs = np.concatenate([[-1, usual_speed], speeds[possible] + length(offsets) / 2])
     order = np.argsort(costs, kind="stable")
     return paces[order], shifts[order]
 
 
 def _elect(
-    box: Box, voters: Voters, corrections: np.ndarray, is_modest: np.ndarray
+    voters: Voters, corrections: np.ndarray, is_modest: np.ndarray
 ) -> tuple[int, np.ndarray] | None:
     """The first proposal that fits well, and the option that it gives each voter, or -1.
 
     `corrections` is (proposals, voters, ndim): what each would add to the predictions.
     """
     tolerance = POSITION_NOISE_PX + MAX_MISS_RADII * voters.radius
-    fits = length(voters.offsets - corrections[:, :, None]) < tolerance[:, None]
-    mismatches = np.where(fits, voters.mismatch, np.inf)
+    misses = length(voters.offsets - corrections[:, :, None]) / tolerance[:, None]
+    mismatches = np.where(misses < 1, voters.mismatch, np.inf)
     mismatch = mismatches.min(axis=2)
     agrees = np.isfinite(mismatch)
 
     area = voters.radius**2
     votes = agrees.sum(axis=1)
-    leaves = box.clearance(voters.position + corrections).min(axis=2) < voters.radius
-    support = (agrees @ area) / (np.where(leaves & ~agrees, WEIGHT_OF_LEAVER, 1) @ area)
+    support = agrees @ area / area.sum()
     credible = (votes >= MIN_VOTES) & (support > MIN_SUPPORT)
     credible |= is_modest & (support > MIN_SUPPORT_OF_FEW_VOTES)
     if not credible.any():
@@ -161,8 +193,13 @@ def _elect(
     credible[0] = votes[0] > 0  # no change at all needs no proof
     rows = np.flatnonzero(credible & (support >= MIN_SUPPORT_RATIO * support[credible].max()))
 
-    # The geometric mean of the mismatches, weighted by area.
+    # The geometric mean of the mismatches, weighted by area. A few may be small by chance.
     logs = np.log(np.where(agrees[rows], mismatch[rows] + MIN_MISMATCH, 1))
-    typical = np.exp((logs @ area) / (agrees[rows] @ area)) + CHANCE_MISMATCH / votes[rows] ** 2
-    best = rows[typical <= MAX_MISMATCH_RATIO * typical.min()][0]
+    typical = np.exp((logs @ area) / (agrees[rows] @ area)) + CHANCE_MISMATCH / votes[rows]
+    rows = rows[typical <= MAX_MISMATCH_RATIO * typical.min()]
+    best = rows[0]
+    if best > 0:
+        # Several droplets propose nearly the same motion. Take the version that most agree with.
+        is_same = (length(corrections[rows] - corrections[best]) < tolerance).all(axis=1)
+        best = rows[is_same][support[rows[is_same]].argmax()]
     return best, np.where(agrees[best], mismatches[best].argmin(axis=1), -1)

@@ -30,7 +30,7 @@ class SprayTest:
         self._resting_area = self._fading * self._resting_area + resting.sum()
         self._moving_area = self._fading * self._moving_area + area.sum() - resting.sum()
         self._area_seen_again = self._fading * self._area_seen_again + seen_again.sum()
-        self._moving_sightings += np.count_nonzero(area) - len(resting)
+        self._moving_sightings += int(np.count_nonzero(area)) - len(resting)
 
     @property
     def is_positive(self) -> bool:
