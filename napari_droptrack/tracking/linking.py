@@ -13,7 +13,7 @@ from napari_droptrack.tracking import shifts
 from napari_droptrack.tracking.costs import Pairs, Predictions, match
 from napari_droptrack.tracking.prediction import Predictor, Tracks
 from napari_droptrack.tracking.shifts import Step, Voters, common_shifts, first_velocities
-from napari_droptrack.tracking.space import Box, Direction, Sightings
+from napari_droptrack.tracking.space import Box, Direction, Sightings, length
 from napari_droptrack.tracking.spray import SprayTest, without_chance_links
 
 LOOK_AHEAD_FRAMES = 32
@@ -38,6 +38,7 @@ class Linker:
         self.box = box
         self.next_id = first_id
         self.streaks = np.empty(0, int)  # of the last picture's sightings; see `Tracks.streak`
+        self.speeds = np.empty(0)  # of the last picture's sightings, or 0 where a track is new
         self._direction = direction
         self._predictor = Predictor(box)
         self._spray = SprayTest(fading)
@@ -66,6 +67,8 @@ class Linker:
         tracks = predictor.tracks
         self.streaks = np.zeros(len(seen), int)
         self.streaks[pairs.sightings] = tracks.streak[pairs.tracks]
+        self.speeds = np.zeros(len(seen))
+        self.speeds[pairs.sightings] = length(tracks.velocity[pairs.tracks])
         ids = np.full(len(seen), -1)
         ids[pairs.sightings] = tracks.id[pairs.tracks]
         if len(pairs.sightings) < len(seen):

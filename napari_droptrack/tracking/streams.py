@@ -33,3 +33,8 @@ class StreamLinker:
         """For each of the last outlines, how many clear links in a row led up to it."""
         streaks = self._linker.streaks
         return np.zeros_like(streaks) if self._linker.sees_spray else streaks
+
+    @property
+    def speeds(self) -> np.ndarray:
+        """For each of the last outlines, its track's speed in px per picture, or 0 if it is new."""
+        return self._linker.speeds

@@ -265,7 +265,7 @@ def field_table(frames, places, radii):
 
 
 @pytest.mark.parametrize("axis", range(3))
-@pytest.mark.parametrize(("metres", "seconds"), [(1, 1), (2e-6, 1e-4), (300, 60)])
+@pytest.mark.parametrize(("metres", "seconds"), [(1, 1), (2e-6, 1e-4), (300, 3600)])
 def test_drops_go_round_a_periodic_box_along_any_axis_in_any_units(axis, metres, seconds):
     size = np.array([60, 90, 50])
     frames, places, radii = crowd(1, size, (13, 0, 0))
