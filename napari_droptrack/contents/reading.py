@@ -21,7 +21,8 @@ YOUNG_TRACK_FRAMES = 18
 YOUNG_TRACK_INTERVAL_FRAMES = 3  # between two readings of one droplet
 OLD_TRACK_INTERVAL_FRAMES = 32
 MAX_DROPS_OF_SPARSE_PICTURE = 8
-FRAMES_READ_AT_FIRST = 9  # for so long, a droplet is read in every sparse picture
+MIN_SPEED_OF_FAST_DROP = 0.25  # radii per picture
+FRAMES_READ_AT_FIRST = 9  # for so long, a fast droplet is read in every sparse picture
 FRAMES_READ_FOR_SPECKS = 96  # the same span, once a movie has shown a speck
 MAX_SHIFT_OF_REPEAT_PX = 0.5  # if no outline has moved further, a frame repeats the last picture
 REFERENCE_INTERVAL_FRAMES = 16  # between the reference frames, which tell specks from dirt
@@ -108,10 +109,11 @@ class Reader:
         interval = np.where(is_young, YOUNG_TRACK_INTERVAL_FRAMES, OLD_TRACK_INTERVAL_FRAMES)
         due = ages % interval == 0
         if len(outlines) <= MAX_DROPS_OF_SPARSE_PICTURE and not is_repeat:
-            # A few droplets cost little to read. Specks need many readings, as they often hide.
-            due |= ages < (
-                FRAMES_READ_FOR_SPECKS if self._has_seen_specks else FRAMES_READ_AT_FIRST
-            )
+            # A fast droplet soon leaves, and a few cost little to read. Specks need the most
+            # readings, as they often hide. In a slow one, dirt would pass for them more often.
+            is_fast = self._linker.speeds > MIN_SPEED_OF_FAST_DROP * geometry.radius(outlines)
+            span = FRAMES_READ_FOR_SPECKS if self._has_seen_specks else FRAMES_READ_AT_FIRST
+            due |= is_fast & (ages < span)
         return due
 
     def _count_specks(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
