@@ -11,7 +11,7 @@ from scipy import ndimage, stats
 
 import napari_droptrack as dt
 from napari_droptrack.contents import specks
-from napari_droptrack.measures.occupancy import occupancy
+from napari_droptrack.measures.occupancy import occupancy, share_interval
 from napari_droptrack.results import wording
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.simulate import cargo, movies, targets
@@ -42,9 +42,10 @@ def test_cells_are_counted_however_faint(contrast):
 
 
 def test_empty_drops_hold_nothing_and_the_text_says_nothing_of_it():
-    summary = dt.analyze(targets.cells([0] * 18)[0]).summary
+    result = dt.analyze(targets.cells([0] * 18)[0])
+    summary = result.summary
     assert summary["contents"]["droplets"] == {"0": 18, "1": 0, "2": 0, "more": 0}
-    assert "Hold" not in wording.as_text(summary)
+    assert "Hold" not in wording.as_text(result)
 
 
 def test_the_shares_stand_beside_poissons(cells):
@@ -60,15 +61,16 @@ def test_the_shares_stand_beside_poissons(cells):
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=60))
 def test_shares_add_up_and_lie_within_their_intervals(counts):
     held = occupancy(np.array(counts))
-    assert sum(held["shares"].values()) == approx(1)
-    assert sum(held["poisson_shares"].values()) == approx(1)
-    for name, (low, high) in held["shares_95"].items():
-        assert low - 1e-9 <= held["shares"][name] <= high + 1e-9
-    assert held["lambda_95"][0] <= np.mean(counts) < held["lambda_95"][1]
+    assert held.droplets.sum() == len(counts)
+    assert held.poisson_shares.sum() == approx(1)
+    for droplets in held.droplets:
+        low, high = share_interval(droplets, len(counts))
+        assert low - 1e-9 <= droplets / len(counts) <= high + 1e-9
+    assert held.mean_interval[0] <= np.mean(counts) < held.mean_interval[1]
 
 
 def test_the_interval_of_lambda_holds(rng):
-    ends = np.array([occupancy(rng.poisson(0.3, 100))["lambda_95"] for _ in range(400)])
+    ends = np.array([occupancy(rng.poisson(0.3, 100)).mean_interval for _ in range(400)])
     assert 0.94 < np.mean((ends[:, 0] < 0.3) & (ends[:, 1] > 0.3)) < 0.99
 
 

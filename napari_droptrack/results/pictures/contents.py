@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from napari_droptrack.contents.network import MOST
+from napari_droptrack.contents.network import MAX_COUNT
 from napari_droptrack.kinds.decision import DEBRIS, DROPLET
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits, chosen_kinds, deleted, marks
@@ -37,7 +37,7 @@ def with_counts(
         is_read = (sightings.kind != DEBRIS) & ~sightings.droplet.isin(ignored)
         chance, read = _by_the_network(sightings, is_read)
         # A taught network may also overrule the outlines, unless it has reached its highest count.
-        is_trusted = chance.notna() & (read < MOST) & is_taught
+        is_trusted = chance.notna() & (read < MAX_COUNT) & is_taught
         count = read.where(is_trusted, np.maximum(read, outlined))
         count = np.maximum(count, specks_of(sightings, is_read))
     marked = sightings.droplet.map(marks(edits)).groupby(objects).transform("last")
