@@ -8,7 +8,7 @@ import typer
 from napari_droptrack.cli import analysis, start, training
 from napari_droptrack.cli.console import application, spell_out_symbols
 from napari_droptrack.cli.forecast import commands
-from napari_droptrack.support.errors import AlreadyThere, expected
+from napari_droptrack.support.errors import AlreadyThere, user_message
 
 app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
 app.callback(invoke_without_command=True)(start.napari)
@@ -32,7 +32,7 @@ def main(arguments: list[str] | None = None) -> int:
         print(error.format_message(), file=sys.stderr)
         return 2
     except Exception as error:
-        if (message := expected(error)) is None:
+        if (message := user_message(error)) is None:
             raise
         advice = "; use --overwrite to replace that" if isinstance(error, AlreadyThere) else ""
         print(f"error: {message}{advice}", file=sys.stderr)

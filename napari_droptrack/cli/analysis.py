@@ -160,7 +160,7 @@ def compare(
         raise InputError("--figure needs --conditions")
     with importing():
         style = FigureStyle(**changes)
-        from napari_droptrack.forecast.wording import aligned
+        from napari_droptrack.forecast.wording import aligned_table
         from napari_droptrack.io.writing import check_destination
         from napari_droptrack.workflows import comparing
 
@@ -168,4 +168,10 @@ def compare(
     study = follow(comparing.comparing(results, conditions))
     comparing.export_comparison(study, out, overwrite, figure, style)
     laws = study.laws(figure or study.size)
-    print(aligned(study.readable()), *laws, *study.notes, f"The comparison is in {out}", sep="\n")
+    print(
+        aligned_table(study.readable()),
+        *laws,
+        *study.notes,
+        f"The comparison is in {out}",
+        sep="\n",
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.pyramid import Packed, Pyramid, bilinear, level_of
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 SIDE_PX = 40
 HALF_SIDE_RADII = 1.12
@@ -32,8 +32,10 @@ def cut(pyramid: Pyramid, outlines: np.ndarray) -> np.ndarray:
     # Each is sampled from the level whose pixels are about as far apart as the crop's.
     log2_spacing = fitted[:, 2] / np.log(2) + np.log2(2 * HALF_SIDE_RADII / SIDE_PX)
     levels = np.floor(log2_spacing + 0.35).clip(0, len(pyramid.levels) - 1).astype(int)
-    unit = plain(ellipses.to_unit(fitted, outlines))
-    crops = _sampled(pyramid.packed, levels, plain(fitted[:, :2]), ellipses.matrices(fitted), unit)
+    unit = contiguous(ellipses.to_unit(fitted, outlines))
+    crops = _sampled(
+        pyramid.packed, levels, contiguous(fitted[:, :2]), ellipses.matrices(fitted), unit
+    )
     crops -= crops.mean(axis=1, keepdims=True)
     crops /= crops.std(axis=1, keepdims=True) + 1e-4 * pyramid.span
     return crops.reshape(-1, SIDE_PX, SIDE_PX)

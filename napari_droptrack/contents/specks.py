@@ -9,7 +9,7 @@ from scipy import ndimage
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.raster import crossings_of
 from napari_droptrack.segmentation.pyramid import Pyramid, to_level, values_at
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_HALF_WIDTH_PX = 15.0  # in a narrower droplet the counter sees all there is
 MAX_HALF_WIDTH_PX = 8 * MIN_HALF_WIDTH_PX  # a wider one is searched only in halved pictures
@@ -49,7 +49,7 @@ def _count_within(outline: np.ndarray, pyramid: Pyramid, earlier: Pyramid, level
     box = tuple(map(slice, corner, (outline.max(axis=0) + _MARGIN_PX + 1).astype(int)))
     now = _smoothed((pyramid.levels[level][box] - pyramid.low) / pyramid.span)
     before = _smoothed((earlier.levels[level][box] - pyramid.low) / pyramid.span)
-    y, x = plain((outline - corner).T)
+    y, x = contiguous((outline - corner).T)
     depths, ranges = _dips(now, before, y, x)
     if depths.max() < MIN_DEPTH:
         return 0

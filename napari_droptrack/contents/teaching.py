@@ -11,7 +11,7 @@ from torch.nn import functional
 from napari_droptrack.contents.network import MAX_COUNT
 from napari_droptrack.contents.reading import ContentsModel
 from napari_droptrack.contents.training import flipped
-from napari_droptrack.segmentation.teaching.training import Descent
+from napari_droptrack.segmentation.teaching.training import Optimiser
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
@@ -51,7 +51,7 @@ def teaching(
         )
     counts = np.minimum(counts, MAX_COUNT)
     counter = deepcopy(start.counter).eval()  # few marks show too little of the batch statistics
-    descent = Descent(counter, STEPS, LEARNING_RATE, warm_up=20)
+    descent = Optimiser(counter, STEPS, LEARNING_RATE, warm_up=20)
     rng = np.random.default_rng(seed)
     for step in range(STEPS):
         # Batches are balanced, since each result's share of full droplets is allowed for later.

@@ -11,8 +11,8 @@ from napari_droptrack.contents import crops
 from napari_droptrack.contents.network import MAX_COUNT, Counter
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.teaching.training import Descent
-from napari_droptrack.simulate.cargo import render_laden
+from napari_droptrack.segmentation.teaching.training import Optimiser
+from napari_droptrack.simulate.cargo import render_droplet_with_contents
 
 BATCH_SIZE = 96
 CELLS = crops.SIDE_PX // 4  # along each side of the density map
@@ -20,7 +20,7 @@ CELLS = crops.SIDE_PX // 4  # along each side of the density map
 
 def example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """A rendered droplet's crop, and its density map: a Gaussian of unit sum per thing held."""
-    picture, outline, places = render_laden(seed)
+    picture, outline, places = render_droplet_with_contents(seed)
     unit = ellipses.to_unit(ellipses.fit(outline), places)
     cells = (unit / crops.HALF_SIDE_RADII + 1) / 2 * CELLS - 0.5
     weights = np.exp(-((np.arange(CELLS) - cells[..., None]) ** 2) / (2 * 0.6**2))
@@ -40,7 +40,7 @@ def train(
 ) -> Iterator[float]:
     """Train in place on crops and their density maps, and yield the loss at each step."""
     rng = np.random.default_rng(seed)
-    descent = Descent(counter.train(), steps, 4e-3)
+    descent = Optimiser(counter.train(), steps, 4e-3)
     for _ in range(steps):
         rows = rng.integers(len(cropped), size=BATCH_SIZE)
         symmetry = int(rng.integers(8))

@@ -80,7 +80,7 @@ class Outlook:
         return f"{forecast.case} at {end}, from {len(forecast.observed)} observed steps"
 
     def __str__(self) -> str:
-        return "\n".join([f"{self.heading}:", wording.aligned(self.readable), self.verdict])
+        return "\n".join([f"{self.heading}:", wording.aligned_table(self.readable), self.verdict])
 
 
 def relative_margins(lower: np.ndarray, values: np.ndarray, upper: np.ndarray) -> np.ndarray:

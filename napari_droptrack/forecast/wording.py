@@ -28,7 +28,7 @@ def name(features: Features, feature: str) -> str:
     index = list(features.shares).index(feature)
     if features.diameters is None:
         return f"share in size bin {index + 1} of {len(features.shares)}"
-    factor, unit = handy(np.median(features.diameters), features.unit("d32"))
+    factor, unit = convenient_unit(np.median(features.diameters), features.unit("d32"))
     low, high = (_format_number(edge) for edge in factor * features.diameters[index : index + 2])
     sizes = f"{low}\N{EN DASH}{high}"
     if features.open_ended and feature in (features.shares[0], features.shares[-1]):
@@ -36,7 +36,7 @@ def name(features: Features, feature: str) -> str:
     return f"share {sizes} {unit}".strip()
 
 
-def handy(size: float, unit: str) -> tuple[float, str]:
+def convenient_unit(size: float, unit: str) -> tuple[float, str]:
     """Return a factor that brings values of this size to about 1..1000, and their unit then."""
     if not size > 0:
         return 1.0, unit
@@ -72,7 +72,7 @@ def _decimals(size: float, significant: int = 3) -> int:
 def estimate(value: float, lower: float, upper: float, unit: str) -> Estimate:
     """Format a value and its band, with enough digits to tell the band's ends apart."""
     size = abs(value) or upper - lower
-    factor, unit = handy(size, unit)
+    factor, unit = convenient_unit(size, unit)
     width = max(upper - lower, size / 1e4)
     decimals = max(_decimals(factor * size), _decimals(factor * width, significant=1))
 
@@ -105,7 +105,7 @@ def paragraph(notes: Sequence[str], max_notes: int = 5) -> str:
     return "\n• ".join(lines)
 
 
-def aligned(table: pd.DataFrame) -> str:
+def aligned_table(table: pd.DataFrame) -> str:
     """Lay out a table of text in indented, left-aligned columns."""
     rows = [list(table), *table.to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -106,20 +106,20 @@ def _escaped(cell: Any) -> Any:
     return f"'{cell}" if is_formula else cell
 
 
-def plain(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     """The value in JSON's types, with null for what is not a finite number."""
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
+        return jsonable(value.tolist())
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [jsonable(item) for item in value]
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
 def write_json(record: dict[str, Any], path: Path) -> None:
     path.write_text(
-        json.dumps(plain(record), indent=2, ensure_ascii=False) + "\n",
+        json.dumps(jsonable(record), indent=2, ensure_ascii=False) + "\n",
         encoding="utf-8",
         errors="backslashreplace",
     )

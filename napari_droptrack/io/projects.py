@@ -12,7 +12,7 @@ import pandas as pd
 from safetensors import numpy as tensors
 
 from napari_droptrack.io.examining import examined
-from napari_droptrack.io.files import check_version, plain, reading
+from napari_droptrack.io.files import check_version, jsonable, reading
 from napari_droptrack.io.migrations import from_format_1
 from napari_droptrack.io.models.shape import (
     load_shape_model,
@@ -78,7 +78,7 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
         "edits": _as_json(result.edits),
     }
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr("project.json", json.dumps(plain(header), indent=2))
+        archive.writestr("project.json", json.dumps(jsonable(header), indent=2))
         contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
         archive.writestr("arrays.safetensors", tensors.save(contiguous))
         archive.writestr("shape-model.safetensors", shape_model_bytes(findings.model))
@@ -179,7 +179,7 @@ def _read_contours(archive: zipfile.ZipFile) -> ContourStore:
 
 
 def _as_json(edits: Edits) -> list[Any]:
-    return plain([[type(edit).__name__, vars(edit)] for edit in edits])
+    return jsonable([[type(edit).__name__, vars(edit)] for edit in edits])
 
 
 def _edits(header: Header) -> Edits:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-FEWEST = 30  # An assay needs at least this many droplets.
+MIN_DROPLETS = 30  # An assay needs at least this many droplets.
 MIN_DROPLETS_PER_CLASS = 3
 MIN_SEPARATION = 2.0  # The classes' medians lie this many times the sum of their spreads apart.
 MIN_SIGNAL_RATIO = 1.25  # Positive droplets are at least this many times as bright as negative.
@@ -23,7 +23,7 @@ class Split(NamedTuple):
     high: float  # The median signal of the bright class.
 
     @property
-    def is_plain(self) -> bool:
+    def is_bimodal(self) -> bool:
         """Whether the classes differ enough to be called negative and positive."""
         return self.separation > MIN_SEPARATION and self.high > MIN_SIGNAL_RATIO * self.low
 
@@ -36,7 +36,7 @@ def lighting(signal: np.ndarray, positions: np.ndarray, fitted: np.ndarray) -> n
     with a ridge penalty, on the rows marked `fitted`.
     """
     rows = np.flatnonzero(fitted)[:: fitted.sum() // MAX_DROPLETS_FITTED + 1]
-    degree = 4 if len(rows) >= MIN_DROPLETS_FOR_QUARTIC else 2 if len(rows) >= FEWEST else 0
+    degree = 4 if len(rows) >= MIN_DROPLETS_FOR_QUARTIC else 2 if len(rows) >= MIN_DROPLETS else 0
     powers = [(a, b) for a in range(degree + 1) for b in range(degree + 1 - a)]
     terms = np.column_stack([positions[:, 0] ** a * positions[:, 1] ** b for a, b in powers])
     terms = terms[:, 1:]  # The classes' levels take the place of the constant term.

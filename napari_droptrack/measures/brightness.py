@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from napari_droptrack.outlines.raster import crossings_of
-from napari_droptrack.support.compiling import compiled, plain, ranked
+from napari_droptrack.support.compiling import compiled, contiguous, ranked
 
 CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
 MEAN = "mean"
@@ -29,7 +29,7 @@ def measure(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
     `mean_intensity` averages red, green and blue, and each colour has its own columns too.
     """
     pixels = _compilable(picture)
-    outlines = plain(outlines)
+    outlines = contiguous(outlines)
     means, backgrounds = _means_and_backgrounds(outlines, pixels)
     columns = _as_columns(MEAN, means.mean(axis=0), backgrounds.mean(axis=0))
     if len(means) > 1:
@@ -40,7 +40,7 @@ def measure(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
 
 def of_channel(outlines: np.ndarray, picture: np.ndarray, name: str) -> dict[str, np.ndarray]:
     """Return the intensity and background columns for one named channel's picture."""
-    means, backgrounds = _means_and_backgrounds(plain(outlines), _compilable(picture))
+    means, backgrounds = _means_and_backgrounds(contiguous(outlines), _compilable(picture))
     return _as_columns(name, means.mean(axis=0), backgrounds.mean(axis=0))
 
 

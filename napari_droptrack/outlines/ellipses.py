@@ -7,7 +7,7 @@ unlike axes and an angle it changes smoothly as a shape passes through a circle.
 import numpy as np
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 _SIZE_WEIGHT = 1.5  # With this, equal mismatches in size, position or shape cost equal overlap.
 
@@ -39,7 +39,7 @@ def stretch(ellipses: np.ndarray) -> np.ndarray:
 
 def matrices(ellipses: np.ndarray, inverse: bool = False) -> np.ndarray:
     """Return the symmetric 2 × 2 maps from the unit disc to each ellipse, or their inverses."""
-    rows = plain(-ellipses if inverse else ellipses).reshape(-1, 5)
+    rows = contiguous(-ellipses if inverse else ellipses).reshape(-1, 5)
     return _matrices(rows).reshape(*ellipses.shape[:-1], 2, 2)
 
 
@@ -103,7 +103,7 @@ def _pairs_within(y: np.ndarray, x: np.ndarray, reach: np.ndarray) -> np.ndarray
     return pairs
 
 
-def alike(
+def similar_pairs(
     ellipses: np.ndarray, tolerance: float, frame: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the pairs (i, j) of one frame whose mismatch is below the tolerance."""
@@ -119,7 +119,9 @@ def half_sides(ellipses: np.ndarray) -> np.ndarray:
     return np.linalg.norm(matrices(ellipses), axis=-1)
 
 
-def survivors(scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def non_maximum_suppression(
+    scores: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
     """Return the indices that greedy non-maximum suppression keeps.
 
     `first` and `second` list the pairs that conflict. Of each pair, the lower score is removed
@@ -146,4 +148,4 @@ def distinct(
     ellipses: np.ndarray, scores: np.ndarray, tolerance: float, frame: np.ndarray
 ) -> np.ndarray:
     """Return the index of the best-scoring ellipse in each group of nearly equal ones."""
-    return survivors(scores, *alike(ellipses, tolerance, frame))
+    return non_maximum_suppression(scores, *similar_pairs(ellipses, tolerance, frame))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft
 from skimage.measure import points_in_poly
 
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 from napari_droptrack.support.errors import InputError
 
 POINTS = 200  # Every stored outline has this many points.
@@ -37,7 +37,7 @@ def to_points(z: np.ndarray) -> np.ndarray:
 
 def _stacked(outlines: np.ndarray) -> np.ndarray:
     """Return the outlines as one contiguous (n, k, 2) array, for a compiled loop."""
-    return plain(outlines).reshape(math.prod(outlines.shape[:-2]), *outlines.shape[-2:])
+    return contiguous(outlines).reshape(math.prod(outlines.shape[:-2]), *outlines.shape[-2:])
 
 
 def moments(outlines: np.ndarray) -> np.ndarray:
@@ -191,7 +191,7 @@ def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) 
         return np.empty((0, points, 2))
     bounds = np.cumsum([0, *map(len, outlines)])
     joined = outlines.reshape(-1, 2) if isinstance(outlines, np.ndarray) else np.vstack(outlines)
-    even = _resample_evenly(plain(joined), bounds, points)
+    even = _resample_evenly(contiguous(joined), bounds, points)
     backwards = signed_area(even) < 0
     if backwards.any():
         even[backwards, 1:] = even[backwards, :0:-1]

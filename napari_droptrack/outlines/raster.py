@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 SCAN_LINES_PER_PIXEL = 4
 
@@ -13,7 +13,7 @@ def paint(canvas: np.ndarray, outlines: np.ndarray, values: np.ndarray) -> None:
     They are the pixels that it covers most. Taking all whose centres lie within it, as
     `skimage.draw.polygon` does, would miss a small drop's area by a few percent.
     """
-    _paint(canvas, plain(outlines), values.astype(canvas.dtype))
+    _paint(canvas, contiguous(outlines), values.astype(canvas.dtype))
 
 
 @compiled

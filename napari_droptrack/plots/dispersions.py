@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from matplotlib.axes import Axes
 
-from napari_droptrack.forecast.wording import handy
+from napari_droptrack.forecast.wording import convenient_unit
 from napari_droptrack.plots.figures import BLUE
 from napari_droptrack.support.units import Shown
 
@@ -21,7 +21,7 @@ def course(axes: Axes, run: "Dispersion") -> pd.DataFrame:
 
     length = area = Shown(1, "")
     if unit := run.source.length_unit:
-        length = Shown(*handy(counted.diameter.median(), unit.replace("um", "µm")))
+        length = Shown(*convenient_unit(counted.diameter.median(), unit.replace("um", "µm")))
         area = Shown(length.factor**2, f"{length.unit}²")
     curves = {
         "drops": table.ND,

@@ -37,7 +37,7 @@ GREEN = "#00b386"
 PINK = "#e0569f"
 GREY = "#8a8f98"
 OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
-DIM = 0.55  # the opacity of what is not counted
+UNCOUNTED_OPACITY = 0.55  # the opacity of what is not counted
 KIND_COLOURS = {
     "droplet": "#00c8ff",
     "satellite": "#ffd500",

@@ -10,7 +10,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.plots.figures import DIM, KIND_COLOURS, OVERLAYS, legend, text
+from napari_droptrack.plots.figures import KIND_COLOURS, OVERLAYS, UNCOUNTED_OPACITY, legend, text
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.units import shown
 
@@ -72,7 +72,7 @@ def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) 
     table = result.table.iloc[result.rows(frame)]
     outlines = result.outlines(result.rows(frame))
     for (kind, counted), rows in table.groupby(["kind", "counted"], observed=True).indices.items():
-        alpha = 1 if counted else DIM
+        alpha = 1 if counted else UNCOUNTED_OPACITY
         _draw(
             axes,
             outlines[rows],

@@ -21,7 +21,7 @@ def label_time(axes: Axes, features: Features) -> None:
 def label_feature(axes: Axes, features: Features, feature: str, prefix: str = "") -> None:
     """Label the y axis in a unit that suits the data, which must therefore be drawn first."""
     size = np.abs(axes.get_ylim()).max()
-    factor, unit = wording.handy(size, features.unit(feature))
+    factor, unit = wording.convenient_unit(size, features.unit(feature))
     if feature in features.shares:
         factor, unit = 100, "%"
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{factor * value:,.6g}"))
@@ -35,7 +35,7 @@ def label_sizes(axes: Axes, features: Features) -> None:
         axes.set_xticks(np.arange(len(features.shares)) + 1)
         axes.set_xlabel("size bin, small to large")
         return
-    factor, unit = wording.handy(np.median(features.diameters), features.unit("d32"))
+    factor, unit = wording.convenient_unit(np.median(features.diameters), features.unit("d32"))
     decades = np.ptp(np.log10(features.diameters))
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,)))

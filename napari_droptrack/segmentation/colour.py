@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 AVERAGE = np.full(3, 1 / 3, np.float32)  # this mix keeps the values of grey that is saved as RGB
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
@@ -73,7 +73,7 @@ def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:
 def _interleaved_rgb(picture: np.ndarray) -> np.ndarray:
     """A flat array of R, G, B, R, G, B, ... Unusual types become float32."""
     is_usual = picture.dtype in (np.uint8, np.uint16)
-    return plain(picture[..., :3], picture.dtype if is_usual else np.float32).reshape(-1)
+    return contiguous(picture[..., :3], picture.dtype if is_usual else np.float32).reshape(-1)
 
 
 @compiled

@@ -18,7 +18,7 @@ def segment(labels: np.ndarray) -> Segmentation:
     """An outline for each connected region, which encloses the same area as its pixels."""
     if labels.ndim == 3:
         labels = _from_colours(labels)
-    numbered = pieces(labels)
+    numbered = connected_components(labels)
     outlines = []
     areas = []
     values = []
@@ -37,7 +37,7 @@ def segment(labels: np.ndarray) -> Segmentation:
     return Segmentation.certain(geometry.resample(scaled), np.array(values, np.int64))
 
 
-def pieces(labels: np.ndarray) -> np.ndarray:
+def connected_components(labels: np.ndarray) -> np.ndarray:
     """Number the connected components of equal value, so that a binary mask works too.
 
     A thin line holds together where it steps diagonally, but bodies that meet at a corner are two.

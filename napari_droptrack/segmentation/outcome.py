@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.segmentation.confidence import SHOWN
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 
 
 class Segmentation(NamedTuple):
     outlines: np.ndarray  # (n, POINTS, 2), as y and x in pixels
     confidence: np.ndarray  # from 0 to 1, per outline
     labels: np.ndarray | None = None  # each outline's value, if the picture was a label image
-    passed_over: bool = False  # whether fine-tuned networks were given but did not suit the picture
+    fine_tuning_unused: bool = (
+        False  # whether fine-tuned networks were given but did not suit the picture
+    )
 
     @classmethod
     def certain(cls, outlines: np.ndarray, labels: np.ndarray | None = None) -> "Segmentation":
@@ -21,4 +23,4 @@ class Segmentation(NamedTuple):
     @property
     def shown(self) -> np.ndarray:
         """The outlines that pass the default confidence filter."""
-        return self.outlines[self.confidence >= SHOWN]
+        return self.outlines[self.confidence >= DEFAULT_MIN_CONFIDENCE]

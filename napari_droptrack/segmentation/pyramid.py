@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from napari_droptrack.segmentation.colour import to_grey
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_LEVEL_SIDE_PX = 14
 
@@ -26,7 +26,7 @@ class Pyramid:
         self.shape = grey.shape
         layout = _layout(*grey.shape)
         places = layout[1:].tolist()
-        full = plain(grey, np.float32)
+        full = contiguous(grey, np.float32)
         halved = np.empty(sum(height * width for _, height, width in places), np.float32)
         self.packed = (full, halved, layout)
         _fill_levels(self.packed)
@@ -53,7 +53,7 @@ class Pyramid:
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The brightness at (..., 2) points, by bilinear interpolation."""
-        values = _bilinear_at(self.levels[0], plain(points).reshape(-1, 2))
+        values = _bilinear_at(self.levels[0], contiguous(points).reshape(-1, 2))
         return (values.reshape(points.shape[:-1]) - self.low) / self.span
 
 

@@ -14,7 +14,7 @@ from napari_droptrack.shape.networks import Paper, PoseFree, to_coefficients, to
 from napari_droptrack.simulate import shapes
 from napari_droptrack.support.devices import CPU, in_parallel
 
-BATCH = 4096  # Callers describe this many outlines at once, to bound memory.
+OUTLINES_PER_BATCH = 4096  # Callers describe this many outlines at once, to bound memory.
 OUTLINES_PER_JOB = 512
 
 

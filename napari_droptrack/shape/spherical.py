@@ -11,7 +11,7 @@ from numpy.polynomial import legendre
 from scipy.spatial import ConvexHull
 
 from napari_droptrack.outlines.triangles import face_vector
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 DEGREE = 10  # The highest degree l.
 _L = np.arange(DEGREE + 1)
@@ -34,7 +34,9 @@ def globe(count: int = 400) -> tuple[np.ndarray, np.ndarray]:
 
 def basis(directions: np.ndarray) -> np.ndarray:
     """Evaluate the harmonics at (..., 3) unit vectors, and return them as (..., harmonics)."""
-    return _basis(plain(directions.reshape(-1, 3))).T.reshape(*directions.shape[:-1], len(DEGREES))
+    return _basis(contiguous(directions.reshape(-1, 3))).T.reshape(
+        *directions.shape[:-1], len(DEGREES)
+    )
 
 
 @compiled
@@ -71,7 +73,9 @@ def of_surface(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """
     radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
     directions = vertices / radii[:, None]
-    solid_angles = (_vertex_vectors(plain(vertices), faces) * directions).sum(axis=1) / radii**2
+    solid_angles = (_vertex_vectors(contiguous(vertices), faces) * directions).sum(
+        axis=1
+    ) / radii**2
     total = solid_angles.sum()
     surrounds_origin = abs(total) > 3 * np.pi
     if not surrounds_origin:  # A ring, for example, has no such series. It gets a sphere's.

@@ -20,7 +20,7 @@ from napari_droptrack.support.progress import Progress, Work
 STEPS = 2500
 BATCH_SIZE = 128
 MIN_SHAPES = 20
-MOST_SHAPES = 50_000  # Of more outlines than this, a random sample is used.
+MAX_SHAPES = 50_000  # Of more outlines than this, a random sample is used.
 INPUT_NOISE = 0.02
 CODE_NOISE = 0.003
 LAYOUT_WEIGHT = 0.05  # The weight of the loss that keeps distances between codes true to shapes.
@@ -68,7 +68,7 @@ def training_shape_model(
     if len(contours) < MIN_SHAPES:
         raise InputError(f"training needs {MIN_SHAPES} whole droplets; there are {len(contours)}")
     rng = np.random.default_rng(seed)
-    chosen = np.sort(rng.permutation(len(contours))[:MOST_SHAPES])
+    chosen = np.sort(rng.permutation(len(contours))[:MAX_SHAPES])
     held_out = hold_out(chosen if groups is None else groups[chosen], rng)
     unit = _unit_descriptors(contours[chosen].astype(float))
     with SeededWeights(seed):

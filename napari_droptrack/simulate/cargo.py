@@ -36,7 +36,7 @@ class DropletWithContents(NamedTuple):
     positions: np.ndarray  # The (y, x) of each cell or bead that it holds.
 
 
-def render_laden(seed: int | tuple[int, ...]) -> DropletWithContents:
+def render_droplet_with_contents(seed: int | tuple[int, ...]) -> DropletWithContents:
     """Render the droplet of this seed, with from none to eight cells or beads in it."""
     rng = np.random.default_rng(seed)
     radius = log_uniform(rng, 7, 40)

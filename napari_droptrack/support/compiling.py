@@ -40,7 +40,7 @@ def compiled(function: Function) -> Function:
     return dispatcher
 
 
-def plain(values: ArrayLike, dtype: DTypeLike = float) -> np.ndarray:
+def contiguous(values: ArrayLike, dtype: DTypeLike = float) -> np.ndarray:
     """The values as a contiguous, writable array. numba compiles anew for every other kind."""
     array = np.ascontiguousarray(values, dtype)
     return array if array.flags.writeable else array.copy()

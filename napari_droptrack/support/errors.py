@@ -22,7 +22,7 @@ class AlreadyThere(InputError):  # noqa: N818
     """Earlier results would be replaced, and the user has not allowed that."""
 
 
-def expected(error: Exception) -> str | None:
+def user_message(error: Exception) -> str | None:
     """Return a message for a failure that the user can put right, or None if it is a bug."""
     if isinstance(error, InputError):
         return str(error)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_LASTING_PICTURES = 3
 # A path is measured in strides of at least these lengths, so that jitter adds nothing to it.
@@ -33,10 +33,10 @@ def journeys(
     ids, starts, counts = np.unique(track[order], return_index=True, return_counts=True)
     first, last = order[starts], order[starts + counts - 1]
     strides = np.maximum(MIN_STRIDE_DIAMETERS * np.asarray(diameters), min_stride)
-    bounds = plain(np.append(starts, len(order)), int)
+    bounds = contiguous(np.append(starts, len(order)), int)
     table = pd.DataFrame(index=ids)
     table["travel"] = np.linalg.norm(places[last] - places[first], axis=1)
-    table["path"] = _path_lengths(plain(places[order]), plain(strides[order]), bounds)
+    table["path"] = _path_lengths(contiguous(places[order]), contiguous(strides[order]), bounds)
     table["velocity"] = table.path / (times[last] - times[first])
     return table
 

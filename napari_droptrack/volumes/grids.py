@@ -5,8 +5,8 @@ from itertools import chain
 import numpy as np
 from scipy import ndimage
 
-from napari_droptrack.segmentation.labels import pieces
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.segmentation.labels import connected_components
+from napari_droptrack.support.compiling import compiled, contiguous
 from napari_droptrack.support.devices import CPU, in_parallel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes import flooding
@@ -28,7 +28,7 @@ def drops_in(grid: Grid, field_type: FieldType, wraps: tuple[bool, ...]) -> Foun
     is_label = field_type.holds == LABELS
     if is_label:
         values = grid.values + 1 if field_type.outside == -1 else grid.values
-        fractions = plain(values != 0, np.float32)
+        fractions = contiguous(values != 0, np.float32)
         labels = _labels(values, is_periodic=any(wraps))
     else:
         fractions = np.ascontiguousarray(volume_fractions(grid.values, field_type), np.float32)
@@ -55,8 +55,8 @@ def _labels(values: np.ndarray, is_periodic: bool) -> np.ndarray | None:
         raise InputError("labels are whole numbers, but these have fractions")
     has_several_labels = ((values != 0) & (values != values.max())).any()
     if has_several_labels:
-        return plain(values, np.int64 if values.itemsize > 4 else np.int32)
-    return None if is_periodic else plain(pieces(values), np.int32)
+        return contiguous(values, np.int64 if values.itemsize > 4 else np.int32)
+    return None if is_periodic else contiguous(connected_components(values), np.int32)
 
 
 def _drop(

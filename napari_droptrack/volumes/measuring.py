@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.outlines.triangles import face_vector
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 from napari_droptrack.volumes.fields import Drop
 from napari_droptrack.volumes.surface_nets import cut_quads_convexly
 
@@ -26,7 +26,7 @@ def measured(drops: Sequence[Drop]) -> pd.DataFrame:
 
     integrals = []
     for drop in drops:
-        vertices = plain(drop.surface.vertices - drop.centre)
+        vertices = contiguous(drop.surface.vertices - drop.centre)
         faces = drop.surface.faces
         if drop.is_surface_net:
             faces = cut_quads_convexly(vertices, faces)

@@ -15,7 +15,7 @@ MAX_TIES = 8  # An edge cell is divided among at most this many equally near cor
 TIE_TOLERANCE = 1e-3  # Distances that differ by less than this share are equal.
 
 
-def sizes_of(mesh: Mesh) -> np.ndarray:
+def cell_volumes(mesh: Mesh) -> np.ndarray:
     """Return the volume of each cell."""
     return np.abs(mesh.cells.compute_cell_sizes(length=False, area=False).cell_data["Volume"])
 
@@ -28,7 +28,7 @@ def drops_in(mesh: Mesh, field_type: FieldType) -> Found:
     """
     cells = mesh.cells.copy(deep=False)
     cells.clear_data()
-    cell_volumes = np.asarray(sizes_of(mesh), float)
+    cell_volumes = np.asarray(cell_volumes(mesh), float)
     sides = np.cbrt(cell_volumes)
     centres = np.asarray(cells.cell_centers().points, float)[:, ::-1]
     bounds = np.reshape(cells.bounds, (3, 2)).T[:, ::-1]

@@ -20,13 +20,13 @@ from napari_droptrack.io.pictures.sources import is_on_disk, opened
 from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.pictures.assays import chosen_channels
 from napari_droptrack.results.pictures.findings import gathering
-from napari_droptrack.results.pictures.inspection import Inspector
+from napari_droptrack.results.pictures.measuring.assays import chosen_channels
+from napari_droptrack.results.pictures.measuring.inspection import Inspector
+from napari_droptrack.results.pictures.measuring.tabulate import Collector, readings
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.results.pictures.tabulate import Collector, readings
 from napari_droptrack.segmentation import colour
 from napari_droptrack.segmentation.methods import METHODS, Frame, Request
 from napari_droptrack.segmentation.outcome import Segmentation
@@ -140,7 +140,7 @@ def _segmenting(
     load = cache(partial(ready_segmenter, settings.segmenter))
     contents = load_contents_model(settings.contents_model)
     reader = Reader(contents, frames.is_movie)
-    passed_over = 0
+    fine_tuning_unused = 0
     request = Request(frames.is_movie, load, settings.threshold, settings.droplets)
     # A threshold is in the picture's values, so its colours must be averaged, and not rescaled.
     has_threshold = method.takes_level and settings.threshold is not None
@@ -168,9 +168,9 @@ def _segmenting(
             for name, read in frames.channels.items():
                 collector.note(ids, brightness.of_channel(outcome.outlines, read(index), name))
             if method.photographic:
-                inspector.look(index, frame.picture, frame.pyramid.levels[0], outcome)
+                inspector.inspect(index, frame.picture, frame.pyramid.levels[0], outcome)
                 reader.read(ids, outcome.outlines, frame.pyramid)
-            passed_over += outcome.passed_over
+            fine_tuning_unused += outcome.fine_tuning_unused
             areas.append(geometry.signed_area(outcome.outlines[:, ::10]).sum())
             yield Progress("Finding droplets", index + 1, len(frames))
     exposures = np.arange(len(frames))
@@ -182,9 +182,9 @@ def _segmenting(
             collector.note(ids, columns)
         models = {"segmenter": load().identity, "contents_model": contents.identity}
     notes = list(frames.notes)
-    if passed_over:
+    if fine_tuning_unused:
         notes.append(
-            f"the shipped segmenter ran on {passed_over} of {len(frames)} pictures, whose droplets "
+            f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, whose droplets "
             "are unlike those that were taught"
         )
     return replace(

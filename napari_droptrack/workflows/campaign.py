@@ -13,7 +13,7 @@ from napari_droptrack.io.writing import check_destination
 from napari_droptrack.plots.figures import FORMATS
 from napari_droptrack.results import wording
 from napari_droptrack.results.study import Entry, Study
-from napari_droptrack.support.errors import InputError, expected
+from napari_droptrack.support.errors import InputError, user_message
 from napari_droptrack.support.progress import Mapper, Progress, Work, finish
 from napari_droptrack.workflows import comparing
 from napari_droptrack.workflows.export import PROJECT
@@ -102,7 +102,7 @@ def _do(job: Job, overwrite: bool, task: Task) -> Outcome:
         result = finish(job.doing(path, folder, overwrite))
         return Outcome(f"{folder.name}: {wording.headline(result)}")
     except Exception as error:  # one input must not end the night's run
-        cause = expected(error) or repr(error)
+        cause = user_message(error) or repr(error)
         return Outcome(
             f"{folder.name}: failed", cause if path.name in cause else f"{path}: {cause}"
         )

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from napari_droptrack.io.cases.case_sets import MOVIE_CASE
+from napari_droptrack.io.cases.case_sets import ANALYSIS_CASE_FILE
 from napari_droptrack.io.cases.series import write_case
 from napari_droptrack.io.files import read_json, write_csv, write_json
 from napari_droptrack.io.pictures.frames import Read
@@ -31,7 +31,14 @@ DESCRIPTOR_BATCH_ROWS = 2000
 MOVIE_RATES = {"movie": 30, "stills": 1}  # frames/s
 
 _SHARED_FILES = (
-    *("figures.csv", "descriptors.csv", "tracks.csv", "events.csv", MOVIE_CASE, "sizes.png"),
+    *(
+        "figures.csv",
+        "descriptors.csv",
+        "tracks.csv",
+        "events.csv",
+        ANALYSIS_CASE_FILE,
+        "sizes.png",
+    ),
     *(PROJECT, "settings.json", "summary.json"),
 )
 _PRINTED = ("sizes", "overlay", "time")
@@ -180,7 +187,7 @@ def _write_tables(result: Result, folder: Path) -> None:
     if isinstance(result, PictureResult) and result.source.stills:
         write_csv(result.stills, folder / "stills.csv")
     if isinstance(result, Dispersion) or result.source.is_movie:
-        write_case(result.case, folder / MOVIE_CASE)
+        write_case(result.case, folder / ANALYSIS_CASE_FILE)
 
 
 def _write_drawings(

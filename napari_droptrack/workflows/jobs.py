@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_droptrack.io.fields import sources as fields
-from napari_droptrack.io.files import plain, read_json
+from napari_droptrack.io.files import jsonable, read_json
 from napari_droptrack.io.models.container import SHIPPED
 from napari_droptrack.io.pictures import recordings
 from napari_droptrack.io.writing import check_destination, check_writable
@@ -91,7 +91,7 @@ class Job(NamedTuple):
         parts = {
             "version of napari-droptrack": version("napari-droptrack"),
             "input": [(name, status.st_size, status.st_mtime_ns) for name, status in files],
-            "settings": plain(asdict(self.settings)),
+            "settings": jsonable(asdict(self.settings)),
             "choice of exports": self.extras,
             "models": [zlib.crc32(file.read_bytes()) for file in models if file.is_file()],
         }

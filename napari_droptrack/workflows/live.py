@@ -11,8 +11,8 @@ from napari_droptrack.io.pictures.frames import array_frames
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.measures.droplets import against_edge
 from napari_droptrack.outlines import geometry
+from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
 from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
-from napari_droptrack.results.pictures.tabulate import UNFAMILIAR
 from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.tracking.streams import StreamLinker
@@ -45,15 +45,15 @@ class ShapeSensor:
             raise InputError(f"elapsed must be a positive number of frames, not {elapsed}")
         picture = array_frames(frame, AxisChoice("YXS"[: frame.ndim])).read(0)
         with self._lock:
-            found = self._stream.see(picture)
+            found = self._stream.segment(picture)
             cut = against_edge(found.outlines, picture)["border"]
-            if not self._stream.moved:
+            if not self._stream.changed:
                 elapsed = 0
             tracks = self._linker.link(found.outlines, cut, picture.shape, elapsed)
         confident = found.confidence >= AnalysisSettings.min_confidence
         outlines = found.outlines[confident]
         described = self.model.describe(outlines)
-        reliable = ~cut[confident] & (described.error <= UNFAMILIAR)
+        reliable = ~cut[confident] & (described.error <= MAX_SHAPE_ERROR_RADII)
         return Reading(outlines, described.codes, reliable, tracks[confident])
 
     def encode(self, outline: np.ndarray) -> np.ndarray:

@@ -15,10 +15,10 @@ from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.findings import gathering
+from napari_droptrack.results.pictures.measuring.tabulate import Collector, readings
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.results.pictures.tabulate import Collector, readings
 from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import finish
@@ -99,7 +99,7 @@ class Monitor:
         if waiting is None:
             return
         number, arrival_s, picture = waiting
-        found = self._stream.see(picture)
+        found = self._stream.segment(picture)
         outlined = OutlinedPicture(
             number, arrival_s, picture.shape[:2], found.outlines, readings(found, picture)
         )

@@ -23,7 +23,7 @@ def training_on(results: Sequence[PictureResult], seed: int = 0) -> Work[trainin
     first_group = 0  # each result's groups are numbered after those of the one before
     for result in map(of_pictures, results):
         table = result.table
-        quota = training.MOST_SHAPES // len(results)
+        quota = training.MAX_SHAPES // len(results)
         rows = rng.permutation(np.flatnonzero(table.counted))[:quota]
         contours.append(result.calibration.physical(result.outlines(rows)))
         ids = object_ids(table).to_numpy()[rows]

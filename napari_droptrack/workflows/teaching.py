@@ -20,8 +20,8 @@ from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import marks
-from napari_droptrack.results.pictures.contents import specks_of
 from napari_droptrack.results.pictures.corrected import corrected_frames
+from napari_droptrack.results.pictures.measuring.contents import specks_of
 from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.result import Result

@@ -189,7 +189,7 @@ def _field_type(series: Series, settings: VolumeSettings) -> tuple[FieldType, di
         step = masks[0] if masks else 0
         field, limits = _read(series, step)
     try:
-        sizes = None if isinstance(field, Grid) else meshes.sizes_of(field)
+        sizes = None if isinstance(field, Grid) else meshes.cell_volumes(field)
         field_type = field_type_of(field.values, limits, settings, sizes)
     except InputError as question:
         raise InputError(f"{series.name}: {question}") from None

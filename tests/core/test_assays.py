@@ -71,7 +71,7 @@ def test_two_tight_classes_that_differ_by_a_tenth_are_no_assay():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_tail_of_one_broad_class_is_no_second_class(seed):
-    assert not split(np.random.default_rng(seed).normal(100, 15, 2000)).is_plain
+    assert not split(np.random.default_rng(seed).normal(100, 15, 2000)).is_bimodal
 
 
 def test_outlines_of_one_channel_measure_all_the_others():

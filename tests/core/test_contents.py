@@ -160,7 +160,7 @@ def test_fine_tuning_keeps_specks_only_if_the_marks_mean_them(marked, tmp_path):
 def test_rims_glints_and_large_beads_seldom_pass_for_specks(monkeypatch):
     monkeypatch.setattr(cargo, "_add_decoys", lambda *_: None)  # dust, which would stay behind
     excess = []
-    for picture, outline, places in map(cargo.render_laden, range(400)):
+    for picture, outline, places in map(cargo.render_droplet_with_contents, range(400)):
         seen = specks.count(Pyramid(picture), Pyramid(0 * picture), outline[None])
         excess.extend(seen[seen >= 0] > len(places))
     assert len(excess) > 150

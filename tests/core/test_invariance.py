@@ -145,7 +145,9 @@ def test_calibrated_by_the_file_or_by_hand(tmp_path):
 @pytest.mark.parametrize("turn", [np.flipud, np.fliplr, np.transpose])
 def test_a_ragged_mask_has_as_many_pieces_whichever_way_up(turn, rng):
     for mask in rng.random((10, 12, 15)) > 0.6:
-        assert labels.pieces(turn(mask)).max() == labels.pieces(mask).max()
+        assert (
+            labels.connected_components(turn(mask)).max() == labels.connected_components(mask).max()
+        )
 
 
 @pytest.mark.parametrize("turn", [np.flipud, np.fliplr, np.transpose])

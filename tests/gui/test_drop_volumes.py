@@ -164,7 +164,9 @@ def test_a_spacing_is_for_one_run_unless_it_is_set_again(widget, tmp_path):
 
 
 def test_a_run_in_metres_is_drawn_in_micrometres(viewer, widget):
-    series = Series.of("in metres", RUN).spaced((2e-6, 2e-6, 2e-6), "m").paced(0.25, "s")
+    series = (
+        Series.of("in metres", RUN).with_spacing((2e-6, 2e-6, 2e-6), "m").with_time_step(0.25, "s")
+    )
     widget.files.restore(dt.analyze_volume(series))
     viewer.dims.set_point(0, 0.75)
     widget.surfaces.reading.wait()

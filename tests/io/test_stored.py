@@ -15,7 +15,7 @@ from pytest import approx
 from safetensors import numpy as tensors
 
 import napari_droptrack as dt
-from napari_droptrack.io.files import plain
+from napari_droptrack.io.files import jsonable
 from napari_droptrack.io.models import container
 from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.results.pictures import links
@@ -32,7 +32,7 @@ def released(name):
 def assert_holds(found, expected, where=""):
     """Every expected key, column and value is there. More keys and columns may be."""
     if isinstance(found, pd.DataFrame):
-        found = plain(found.to_dict("list"))
+        found = jsonable(found.to_dict("list"))
     if isinstance(expected, dict):
         assert set(expected) <= set(found), where
         for key, value in expected.items():
@@ -53,7 +53,7 @@ def assert_is_as_released(project, name):
         assert_holds(getattr(project, table), expected[table], table)
     notes = expected["summary"].pop("notes")  # which may be reworded
     assert len(project.summary["notes"]) >= len(notes)
-    assert_holds(plain(project.summary), expected["summary"], "summary")
+    assert_holds(jsonable(project.summary), expected["summary"], "summary")
     assert hashlib.sha256(project.contours.tobytes()).hexdigest() == expected["contours_sha256"]
 
 

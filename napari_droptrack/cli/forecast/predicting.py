@@ -132,6 +132,6 @@ def what_if(
     runs = read_conditions(conditions, forecaster.features.conditions)
     result = forecaster.what_if(runs, until, level)
     reports.on_what_if(forecaster, result, tolerance).write(out, overwrite, plot_format)
-    print(result.heading, wording.aligned(result.readable.head(MAX_PRINTED_RUNS)), sep="\n")
+    print(result.heading, wording.aligned_table(result.readable.head(MAX_PRINTED_RUNS)), sep="\n")
     shared.print_notes([*forecaster.notes, *result.notes])
     shared.print_closing_lines(result.forecasts, out)

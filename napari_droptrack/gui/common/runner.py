@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QLabel, QProgressBar, QWidget
 from superqt.utils import create_worker
 
 from napari_droptrack.gui.common.parts import button, column, row
-from napari_droptrack.support.errors import expected
+from napari_droptrack.support.errors import user_message
 from napari_droptrack.support.progress import Progress, Running, T, Work
 
 P = ParamSpec("P")
@@ -23,7 +23,7 @@ BUSY_MESSAGE = "Still working: wait, or cancel first."
 
 def explain(error: Exception) -> str:
     """Return the message for a failure, and log it if it is a bug."""
-    if message := expected(error):
+    if message := user_message(error):
         return message
     logging.getLogger("napari_droptrack").error("unexpected failure", exc_info=error)
     return f"unexpected {type(error).__name__}: {error}"

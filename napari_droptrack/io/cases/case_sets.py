@@ -17,12 +17,12 @@ from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.errors import InputError
 
 Paths = PathLike | Iterable[PathLike]
-MOVIE_CASE = "case.csv"  # what `analyze` writes for a movie
+ANALYSIS_CASE_FILE = "case.csv"  # what `analyze` writes for a movie
 
 
 def _was_written_by_analysis(file: Path) -> bool:
     beside = (file.with_name(name) for name in ("droplets.csv", "drops.csv"))
-    return file.name == MOVIE_CASE and any(map(Path.exists, beside))
+    return file.name == ANALYSIS_CASE_FILE and any(map(Path.exists, beside))
 
 
 def _case_name(case: Case, file: Path, is_name_taken: bool) -> str:
@@ -37,7 +37,10 @@ def _case_files(path: Path) -> list[Path]:
     """Return the file itself, or the case files in a folder and in its folders of roles."""
     if not path.is_dir():
         return [path]
-    for pattern in (MOVIE_CASE, f"*/{MOVIE_CASE}"):  # one analysed movie, or a campaign
+    for pattern in (
+        ANALYSIS_CASE_FILE,
+        f"*/{ANALYSIS_CASE_FILE}",
+    ):  # one analysed movie, or a campaign
         analysed = sorted(filter(_was_written_by_analysis, path.glob(pattern)))
         if analysed:
             return analysed

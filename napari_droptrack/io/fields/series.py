@@ -42,7 +42,7 @@ class Series:
 
         return cls(name, read, np.arange(shape[0] if has_time else 1, dtype=float))
 
-    def spaced(self, spacing: tuple[float, ...], unit: str | None = None) -> "Series":
+    def with_spacing(self, spacing: tuple[float, ...], unit: str | None = None) -> "Series":
         """Return the series with these cell sides along Z, Y and X."""
 
         def read(step: int) -> Field:
@@ -53,11 +53,11 @@ class Series:
 
         return replace(self, read=read, length_unit=unit)
 
-    def paced(self, time_step: float, unit: str | None = None) -> "Series":
+    def with_time_step(self, time_step: float, unit: str | None = None) -> "Series":
         """Return the series with evenly spaced times."""
         return replace(self, times=time_step * np.arange(len(self.times)), time_unit=unit)
 
-    def as_set(self, settings: VolumeSettings) -> "Series":
+    def with_settings(self, settings: VolumeSettings) -> "Series":
         """Return the series with any spacing and time step that the settings give."""
-        series = self.spaced(settings.spacing) if settings.spacing else self
-        return series.paced(settings.time_step) if settings.time_step else series
+        series = self.with_spacing(settings.spacing) if settings.spacing else self
+        return series.with_time_step(settings.time_step) if settings.time_step else series

@@ -36,13 +36,13 @@ def open_series(source: Any, settings: VolumeSettings) -> Series:
     No file is held open between reads.
     """
     if isinstance(source, Series):
-        return source.as_set(settings)
+        return source.with_settings(settings)
     if not isinstance(source, str | os.PathLike):
         array = source if hasattr(source, "dtype") else np.asarray(source)
-        return Series.of("array", array).as_set(settings)
+        return Series.of("array", array).with_settings(settings)
     path = Path(source).absolute()
     with reading(source, _EXPECTED_CONTENT):
-        series = _open(path, settings).as_set(settings)
+        series = _open(path, settings).with_settings(settings)
 
     def read(step: int) -> Field:
         with reading(source, _EXPECTED_CONTENT):

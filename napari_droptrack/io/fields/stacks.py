@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io.fields.series import Series
-from napari_droptrack.io.pictures.arrays import mapped
-from napari_droptrack.io.pictures.tiff.metadata import Stated
+from napari_droptrack.io.pictures.arrays import memory_mapped
+from napari_droptrack.io.pictures.tiff.metadata import TiffMetadata
 from napari_droptrack.io.pictures.tiff.reader import whole_frames
 from napari_droptrack.io.pictures.tiff.stack import Stack
 from napari_droptrack.support.errors import InputError
@@ -18,9 +18,9 @@ MAX_CHANNELS = 4  # A longer C axis of a ZCYX file is taken to be Z.
 
 def open_npy(path: Path, _settings: VolumeSettings) -> Series:
     """Open a .npy file. It is mapped anew for each time, so that earlier times leave memory."""
-    array = mapped(path)
+    array = memory_mapped(path)
     placeholder = np.broadcast_to(np.zeros((), array.dtype), array.shape)
-    return Series.of(path.stem, placeholder, lambda index: mapped(path)[index].copy())
+    return Series.of(path.stem, placeholder, lambda index: memory_mapped(path)[index].copy())
 
 
 def open_tiff(path: Path, settings: VolumeSettings) -> Series:
@@ -32,7 +32,7 @@ def open_tiff(path: Path, settings: VolumeSettings) -> Series:
         kept, damage = whole_frames(stack, axes) if "T" in axes else (np.zeros(1, int), [])
         if "T" not in axes and not stack.present.all():
             raise InputError("is cut short: some of its planes are missing")
-        stated = Stated.by(stack)
+        stated = TiffMetadata.by(stack)
         timing = stated.timing(kept)
 
     def read(step: int) -> Grid:
@@ -47,7 +47,7 @@ def open_tiff(path: Path, settings: VolumeSettings) -> Series:
         notes.append("it does not state all three sides of a voxel, so give the spacing")
     unit = "s" if timing.fps else None
     series = Series(path.stem, read, ticks / (timing.fps or 1), time_unit=unit, notes=tuple(notes))
-    return series.spaced(spacing, "um") if len(spacing) == 3 else series
+    return series.with_spacing(spacing, "um") if len(spacing) == 3 else series
 
 
 def _axes(stack: Stack, settings: VolumeSettings) -> tuple[str, list[str]]:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from safetensors.numpy import load, save
 
-from napari_droptrack.io.files import check_version, plain
+from napari_droptrack.io.files import check_version, jsonable
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
@@ -51,7 +51,7 @@ def _header_checksum(header: Mapping[str, Any], arrays: Arrays) -> str:
 def packed(kind: str, header: Mapping[str, Any], arrays: Arrays) -> bytes:
     """The contents of a model's file, in the newest format of its kind."""
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
-    stored = plain(
+    stored = jsonable(
         {"kind": kind, "format": FORMATS[kind], "sha256": _array_checksum(arrays), **header}
     )
     stored["header_sha256"] = _header_checksum(stored, arrays)

@@ -12,7 +12,7 @@ from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames
 from napari_droptrack.io.pictures.reopening import reopening
 from napari_droptrack.io.pictures.sources import open_frames
-from napari_droptrack.io.pictures.tiff.metadata import Stated
+from napari_droptrack.io.pictures.tiff.metadata import TiffMetadata
 from napari_droptrack.io.pictures.tiff.reader import axes_of
 from napari_droptrack.io.pictures.tiff.stack import Stack
 from napari_droptrack.results.pictures.settings import AxisChoice
@@ -34,7 +34,7 @@ def tiff_axes(path: str | None, choice: AxisChoice) -> TiffAxes:
 @lru_cache(64)  # the viewer asks at every step of its slider
 def _cached_tiff_axes(path: Path, _modified_ns: int, choice: AxisChoice) -> TiffAxes:
     with suppress(InputError), reading(path, "a TIFF"), Stack(path) as stack:
-        return TiffAxes(axes_of(stack, Stated.by(stack), choice), stack.shape)
+        return TiffAxes(axes_of(stack, TiffMetadata.by(stack), choice), stack.shape)
     return TiffAxes()
 
 
@@ -44,7 +44,7 @@ def axes_in(path: str | None, shape: tuple[int, ...], choice: AxisChoice) -> str
     return in_file.axes if in_file.shape == shape else None
 
 
-def with_its_file(frames: Frames, path: str | None, choice: AxisChoice) -> Frames:
+def with_file_metadata(frames: Frames, path: str | None, choice: AxisChoice) -> Frames:
     """Give frames the path, calibration and times of a file, if they are that file's pictures."""
     if not (path and Path(path).exists()):
         return frames

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.results.pictures.source import GAP
+from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES
 
 MAX_JITTER_INTERVALS = 0.02  # less jitter than this is taken to be the clock's, not the camera's
 WINDOWS_CLOCK_STEP_S = 1 / 64  # recorders on Windows stamp their frames with a clock this coarse
@@ -36,7 +36,7 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
     if _are_from_windows_clock(steps):
         resolution = max(resolution, WINDOWS_CLOCK_STEP_S)
     usual = _usual_step(steps, set_rate, resolution)
-    is_gap = (steps > GAP * usual) & (steps > 0.999 * (usual + resolution))
+    is_gap = (steps > MAX_STEP_FRAMES * usual) & (steps > 0.999 * (usual + resolution))
     interval = steps[~is_gap].mean() or usual
     # The duration of each run of frames between two gaps is off by up to one rounding.
     uncertainty = 1e-3 * interval + resolution * (is_gap.sum() + 1) / np.count_nonzero(~is_gap)

@@ -11,10 +11,10 @@ from napari_droptrack.measures.registry import TRACK_MEDIANS
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import Census, Tracking, remaining_events
 from napari_droptrack.results.edits import Edits
-from napari_droptrack.results.pictures import contents
-from napari_droptrack.results.pictures.assays import Assay, read_assay
 from napari_droptrack.results.pictures.filtering import candidates, in_region, large_enough
 from napari_droptrack.results.pictures.findings import Findings, with_additions
+from napari_droptrack.results.pictures.measuring import contents
+from napari_droptrack.results.pictures.measuring.assays import Assay, read_assay
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting, tracks

@@ -12,7 +12,7 @@ from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.correcting import with_their_tracks
 from napari_droptrack.results.edits import Addition, Mark, Review
 from napari_droptrack.results.pictures.findings import Findings
-from napari_droptrack.results.pictures.tabulate import Collector
+from napari_droptrack.results.pictures.measuring.tabulate import Collector
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.errors import InputError
 
@@ -34,8 +34,8 @@ def addition(
     (row,) = collector.table.assign(added=True).to_dict("records")
     if "track" not in sightings:
         return Addition(row)
-    beats = findings.source.beats
-    timed = sightings.assign(time=beats[sightings.frame] - beats[frame])
+    times = findings.source.picture_times
+    timed = sightings.assign(time=times[sightings.frame] - times[frame])
     place, radius = geometry.centroid(in_view[0]), float(geometry.radius(in_view[0]))
     return Addition(row, _sighting_to_join(timed, frame, place, radius))
 

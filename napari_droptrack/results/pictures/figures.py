@@ -20,8 +20,8 @@ from napari_droptrack.results.figures import (
     mean_figure,
     size_figures,
 )
-from napari_droptrack.results.pictures.assays import Assay
 from napari_droptrack.results.pictures.census import PictureCensus
+from napari_droptrack.results.pictures.measuring.assays import Assay
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting

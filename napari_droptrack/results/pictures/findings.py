@@ -9,9 +9,9 @@ import pandas as pd
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.edits import Edits, added, edited_links
 from napari_droptrack.results.pictures.links import LinkBasis, Links, link_all
+from napari_droptrack.results.pictures.measuring.tabulate import Collector, describing, nests
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.results.pictures.tabulate import Collector, describing, nests
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.progress import Progress, Work, finish
 

@@ -39,7 +39,7 @@ def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.nda
     """A track id for each row, from 0. Tracks are not cut at events."""
     frames = table.frame.to_numpy()
     seen = _sightings(table, basis)
-    return link(frames, source.beats[frames], seen, _view(source, basis), basis.direction)
+    return link(frames, source.picture_times[frames], seen, _view(source, basis), basis.direction)
 
 
 def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: LinkBasis) -> Links:
@@ -48,7 +48,7 @@ def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: Link
     enclosed = table.droplet.isin(enclosed_by(nests, table.droplet[confident])).to_numpy()
     frames = table.frame.to_numpy()
     # Pictures on either side of a long gap are numbered far apart, so that they make no event.
-    gaps = np.cumsum(np.diff(source.beats, prepend=0) > MAX_MISSED_PICTURES + 1)
+    gaps = np.cumsum(np.diff(source.picture_times, prepend=0) > MAX_MISSED_PICTURES + 1)
     seen = _sightings(table, basis)
     drops = Drops(
         position=seen.position,
@@ -56,7 +56,7 @@ def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: Link
         cut=seen.cut,
         droplet=table.droplet.to_numpy(),
         frame=frames,
-        time=source.beats[frames],
+        time=source.picture_times[frames],
         exposure=(source.exposures + gaps * MIN_LASTING_PICTURES)[frames],
         length=table.length_px.to_numpy(),
         volume=volume(table.diameter_px.to_numpy(), *basis.cross_section),

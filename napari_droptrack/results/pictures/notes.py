@@ -7,7 +7,7 @@ import numpy as np
 from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.settings import AnalysisSettings
-from napari_droptrack.results.pictures.source import GAP, Source
+from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
 from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.tracking.tracks import is_spray
 
@@ -63,7 +63,7 @@ def _on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str
 
 def _on_gaps(source: Source, fps: float | None) -> Iterator[str]:
     steps = np.diff(source.frame_times)
-    missing = steps[steps > GAP] - 1
+    missing = steps[steps > MAX_STEP_FRAMES] - 1
     if len(missing) == 0:
         return
     length = f"{steps.max() / fps:.4g} s" if fps else f"{steps.max():.4g} frames"

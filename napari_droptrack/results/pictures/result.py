@@ -14,15 +14,16 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.edits import deleted
 from napari_droptrack.results.figures import Figure
-from napari_droptrack.results.pictures import correcting, drift, reviewing, summary, tables
-from napari_droptrack.results.pictures.assays import chosen_channels
+from napari_droptrack.results.pictures import correcting, reviewing, summary, tables
 from napari_droptrack.results.pictures.census import PictureCensus, take_census
 from napari_droptrack.results.pictures.figures import picture_figures, weighted
 from napari_droptrack.results.pictures.findings import Findings, updated, with_additions
+from napari_droptrack.results.pictures.measuring import drift
+from napari_droptrack.results.pictures.measuring.assays import chosen_channels
+from napari_droptrack.results.pictures.measuring.tabulate import rebuilt
 from napari_droptrack.results.pictures.notes import notes_on
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.results.pictures.tabulate import rebuilt
 from napari_droptrack.results.result import Result, Rows, derived
 from napari_droptrack.shape import fourier
 from napari_droptrack.shape.model import ShapeModel

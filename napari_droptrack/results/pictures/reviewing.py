@@ -7,8 +7,8 @@ from napari_droptrack.kinds.decision import DROPLET
 from napari_droptrack.measures.brightness import CONTRASTS
 from napari_droptrack.results.census import Census, object_ids
 from napari_droptrack.results.edits import Edits, touched
+from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.results.pictures.tabulate import UNFAMILIAR
 from napari_droptrack.tracking.events import PARTIES
 
 # By how much two false detections of one kind usually differ in each feature.
@@ -59,7 +59,7 @@ def doubts(census: Census, edits: Edits, source: Source) -> pd.DataFrame:
     typical = typical[whole.index.isin(whole.confidence.groupby(objects).idxmin())]
     by_reason = {
         "The segmenter is unsure of it": (1 - typical.confidence) / (1 - MIN_UNDOUBTED_CONFIDENCE),
-        "Its shape is odd": typical.shape_error / (2 * UNFAMILIAR),
+        "Its shape is odd": typical.shape_error / (2 * MAX_SHAPE_ERROR_RADII),
     }
     if census.tracking is not None:
         by_reason |= _doubtful_steps(whole[whole.counted])

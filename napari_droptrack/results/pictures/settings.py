@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from napari_droptrack.segmentation.confidence import SHOWN
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import PER_INPUT, SEGMENTING, VIEWING, Options, option
 
@@ -79,7 +79,9 @@ class AnalysisSettings(Options):
     max_diameter_px: float | None = option(
         None, "The greatest diameter as a number of px.", PER_INPUT, gt=0
     )
-    min_confidence: float = option(SHOWN, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1)
+    min_confidence: float = option(
+        DEFAULT_MIN_CONFIDENCE, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1
+    )
     count_satellites: bool = option(False, "Count satellites in the main figures too.")
     region: Points | None = option(
         None, "Keep droplets centred in this polygon: 'y,x y,x y,x ...' in px.", PER_INPUT

@@ -15,7 +15,7 @@ from napari_droptrack.outlines.calibration import Calibration, micrometres
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
-GAP = 1.5  # frame intervals; a longer step means that a frame is missing
+MAX_STEP_FRAMES = 1.5  # frame intervals; a longer step means that a frame is missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class Source:
         return np.arange(self.frames, dtype=float) if self.ticks is None else self.ticks
 
     @cached_property
-    def beats(self) -> np.ndarray:
+    def picture_times(self) -> np.ndarray:
         """For each frame, when its picture was taken, counted in pictures."""
         delays = (self.frame_times - np.arange(self.frames))[self.first_frames]
         steps = np.maximum(1 + np.diff(delays) / self.frames_per_picture, 1e-3)
@@ -84,7 +84,7 @@ class Source:
     def clock(self, settings: AnalysisSettings) -> np.ndarray:
         """For each frame, when its picture was taken, counted in frames."""
         if settings.fps_counts == "pictures":
-            return self.beats * self.frames_per_picture
+            return self.picture_times * self.frames_per_picture
         return self.frame_times[self.first_frames][self.exposures]
 
     def seconds(self, settings: AnalysisSettings) -> np.ndarray:

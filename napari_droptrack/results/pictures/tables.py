@@ -72,6 +72,6 @@ def case_of_movie(
         }
     )
     interval = source.frames_per_picture / calibration.fps if calibration.fps else 1
-    times = source.beats[frames] * interval
+    times = source.picture_times[frames] * interval
     length_unit = "um" if calibration.pixel_um else "px"
     return case_of(name, drops, times, length_unit, "s" if calibration.fps else None)

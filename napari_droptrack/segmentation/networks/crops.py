@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.pyramid import Packed, Pyramid, bilinear, by_picture, level_of
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 CROP_PX = 48
 CROP_REACH = 1.7  # half the crop's side, in semi-axes of its ellipse
@@ -18,7 +18,7 @@ def crop_grid(size: int) -> np.ndarray:
     return ((2 * cells - 1) * CROP_REACH).astype(np.float32)
 
 
-_PIXEL_GRID = plain(crop_grid(CROP_PX))
+_PIXEL_GRID = contiguous(crop_grid(CROP_PX))
 
 
 def crops(pyramids: Sequence[Pyramid], batch_index: np.ndarray, around: np.ndarray) -> np.ndarray:
@@ -27,7 +27,7 @@ def crops(pyramids: Sequence[Pyramid], batch_index: np.ndarray, around: np.ndarr
     log_spacing = around[:, 2] - ellipses.stretch(around) / 2 + np.log(2 * CROP_REACH / CROP_PX)
     levels = np.floor(log_spacing / np.log(2) + 0.6)
     levels = levels.clip(0, len(pyramids[0].levels) - 1).astype(int)
-    centres = plain(around[:, :2])
+    centres = contiguous(around[:, :2])
     matrices = ellipses.matrices(around)
     out = np.empty((len(around), 2, CROP_PX * CROP_PX), np.float32)
     for pyramid, rows in by_picture(pyramids, batch_index):

@@ -63,7 +63,7 @@ class Proposals(Columns):
     def duplicates(self, others: "Proposals") -> np.ndarray:
         """Whether each proposal is much the same as one of the others."""
         both = Proposals.join([self, others])
-        first, second = ellipses.alike(both.ellipses, DUPLICATE_MISMATCH, both.batch_index)
+        first, second = ellipses.similar_pairs(both.ellipses, DUPLICATE_MISMATCH, both.batch_index)
         is_duplicate = np.zeros(len(both), bool)
         is_duplicate[first[second >= len(self)]] = True
         return is_duplicate[: len(self)]

@@ -13,7 +13,7 @@ from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.networks.tracing import Traces
 from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.segmentation.stills.refinement import refine
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_HOST_RADIUS_PX = 12.0
 MIN_SHELL_PX = 1.5
@@ -72,8 +72,8 @@ def _thin_shelled(
     outlines: np.ndarray, pyramid: Pyramid
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows of the outlines that belong to thin shells, with their outer rims and cores."""
-    coarse = plain(outlines[:, :: geometry.POINTS // RAYS])
-    centres = plain(geometry.centroid(coarse))
+    coarse = contiguous(outlines[:, :: geometry.POINTS // RAYS])
+    centres = contiguous(geometry.centroid(coarse))
     radii = geometry.radius(coarse)
     pairs = {}
     # On a large drop the networks may have traced the inner rim, or between the two.

@@ -10,7 +10,7 @@ from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.geometry import normal_at
 from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
-from napari_droptrack.support.compiling import compiled, plain
+from napari_droptrack.support.compiling import compiled, contiguous
 
 LARGE_OVER_MEDIAN_RADIUS = 1.1
 MIN_STEEPNESS_OF_LARGE = 0.5  # a large outline should have this share of the typical steepness
@@ -28,7 +28,7 @@ def checked_confidence(
     """The confidence, lowered for soft edges and rims that are shared, and 0 for glints."""
     if len(outlines) < 2:
         return confidence
-    coarse = plain(outlines[:, ::5])
+    coarse = contiguous(outlines[:, ::5])
     radius = geometry.radius(coarse)
     may_nest = radius.max() > 1.5 * radius.min()
     host, inner = enclosed_pairs(outlines) if may_nest else np.empty((2, 0), int)

@@ -43,7 +43,7 @@ def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
     )
     rows = rows[distinct]
     outer, inner = _pairs_sharing_a_rim(traces[rows])
-    rows = rows[ellipses.survivors(confidence[rows], outer, inner)]
+    rows = rows[ellipses.non_maximum_suppression(confidence[rows], outer, inner)]
     return rows[np.lexsort([traces.ellipses[rows, 0], traces.batch_index[rows]])]
 
 
@@ -69,4 +69,6 @@ def finalise(
     real = confidence >= MIN_CONFIDENCE
     outlines, origins = with_cores(outlines[real], traces[real], pyramid)
     # Only the shipped networks hold fine-tuned ones, so if this model does, those were not used.
-    return Segmentation(outlines, confidence[real][origins], passed_over=model.taught is not None)
+    return Segmentation(
+        outlines, confidence[real][origins], fine_tuning_unused=model.taught is not None
+    )

@@ -41,7 +41,7 @@ def score(found: np.ndarray, picture: LabelledPicture) -> Score:
     true_count = len(picture.outlines)
     outlines = np.concatenate([picture.outlines, found])[:, ::4]
     discs = ellipses.fit(outlines) * [1, 1, 1, 0, 0]
-    first, second = ellipses.alike(discs, MAX_MATCH_MISMATCH, np.zeros(len(discs), int))
+    first, second = ellipses.similar_pairs(discs, MAX_MATCH_MISMATCH, np.zeros(len(discs), int))
     true_to_found = (first < true_count) & (second >= true_count)
     pairs = first[true_to_found].astype(np.int32), second[true_to_found].astype(np.int32)
     graph = sparse.csr_array((np.ones(len(pairs[0])), pairs), (true_count, len(outlines)))

@@ -16,7 +16,7 @@ PEAK_LEARNING_RATE = 2.2e-3
 TILES_PER_STEP = 12
 
 
-class Descent:
+class Optimiser:
     """AdamW with gradient clipping, a linear warm-up, and then a linear decay of the rate to 0."""
 
     def __init__(self, network: nn.Module, steps: int, rate: float, warm_up: int = 150) -> None:
@@ -49,8 +49,8 @@ def train(
     The caller sets `train` or `eval` mode, which decides whether batch statistics are updated.
     """
     finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)
-    finder_descent = Descent(segmenter.finder, steps, rate, warm_up)
-    tracer_descent = Descent(segmenter.tracer, steps, rate, warm_up)
+    finder_descent = Optimiser(segmenter.finder, steps, rate, warm_up)
+    tracer_descent = Optimiser(segmenter.tracer, steps, rate, warm_up)
     device = next(segmenter.parameters()).device
 
     def collate(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:

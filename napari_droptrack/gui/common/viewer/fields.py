@@ -27,20 +27,20 @@ def _calibrated_by_file(series: Series, path: str) -> Series:
     has_units = stated.length_unit or stated.time_unit
     if not has_units or len(stated.times) != len(series.times):
         return series
-    spaced = series.spaced(stated.read(0).spacing)  # type: ignore[union-attr]
+    spaced = series.with_spacing(stated.read(0).spacing)  # type: ignore[union-attr]
     return replace(stated, name=series.name, read=spaced.read)
 
 
 def _spaced_by_layer(series: Series, layer: Any) -> Series:
     sides_um: Any = tuple(scales.step(layer, axis, "um") for axis in (-3, -2, -1))
     if all(sides_um):
-        return series.spaced(sides_um, "um")
+        return series.with_spacing(sides_um, "um")
     sides = tuple(scales.step(layer, axis) or 1 for axis in (-3, -2, -1))
-    return series if sides == (1, 1, 1) else series.spaced(sides)
+    return series if sides == (1, 1, 1) else series.with_spacing(sides)
 
 
 def _timed_by_layer(series: Series, layer: Any) -> Series:
     if seconds := scales.step(layer, 0, "s"):
-        return series.paced(seconds, "s")
+        return series.with_time_step(seconds, "s")
     interval = scales.step(layer, 0)
-    return series if interval == 1 else series.paced(interval or 1)
+    return series if interval == 1 else series.with_time_step(interval or 1)

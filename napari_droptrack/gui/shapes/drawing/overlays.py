@@ -15,7 +15,7 @@ from napari_droptrack.gui.shapes.drawing import paths
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.outlines import geometry
-from napari_droptrack.plots.figures import DIM, KIND_COLOURS, ORANGE, OVERLAYS
+from napari_droptrack.plots.figures import KIND_COLOURS, ORANGE, OVERLAYS, UNCOUNTED_OPACITY
 
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
@@ -216,7 +216,7 @@ class Overlays:
         column = self._space.state.highlight
         if column in shown:
             colours[shown[column].astype(bool) & shown.counted] = to_rgba(ORANGE)
-        colours[:, 3] = np.where(shown.counted, 1, DIM)
+        colours[:, 3] = np.where(shown.counted, 1, UNCOUNTED_OPACITY)
         return colours
 
     def _recolour(self) -> None:

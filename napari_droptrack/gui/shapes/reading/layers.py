@@ -66,7 +66,7 @@ def frames_of(layer: Any, choice: AxisChoice) -> Frames:
     elif data is layer.data:
         frames = opened
     else:
-        frames = foreign.with_its_file(_array_frames(layer, choice), layer.source.path, choice)
+        frames = foreign.with_file_metadata(_array_frames(layer, choice), layer.source.path, choice)
     axes = axes_of(layer, choice)
     if not axes.endswith("YX"):
         raise InputError(f"{layer.name}: Y and X must be the layer's last axes; transpose its data")

@@ -16,7 +16,7 @@ _SCREEN_DPI = (72, 96)
 
 
 @dataclass
-class Stated:
+class TiffMetadata:
     """The calibration that a TIFF states."""
 
     sizes: dict[str, float] = field(default_factory=dict)  # steps along Z, Y, X in µm, and T in s
@@ -25,7 +25,7 @@ class Stated:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def by(cls, stack: Stack) -> "Stated":
+    def by(cls, stack: Stack) -> "TiffMetadata":
         """Read a stack's metadata.
 
         The resolution of a plain TIFF is a printing size, so it gives only the pixels' shape.

@@ -14,7 +14,7 @@ from napari_droptrack.io.pictures.frames import (
     frame_reader,
 )
 from napari_droptrack.io.pictures.tiff import colours
-from napari_droptrack.io.pictures.tiff.metadata import Stated
+from napari_droptrack.io.pictures.tiff.metadata import TiffMetadata
 from napari_droptrack.io.pictures.tiff.stack import Stack
 from napari_droptrack.io.pictures.views import View
 from napari_droptrack.results.pictures.settings import AxisChoice
@@ -30,7 +30,7 @@ def open_tiff(path: Path, choice: AxisChoice) -> Frames:
         raise
 
 
-def axes_of(stack: Stack, stated: Stated, choice: AxisChoice) -> str:
+def axes_of(stack: Stack, stated: TiffMetadata, choice: AxisChoice) -> str:
     """The letters of a stack's axes: as chosen, or else as stated, with ImageJ's Z perhaps as T."""
     if choice.axes:
         return choice.axes.upper()
@@ -42,7 +42,7 @@ def axes_of(stack: Stack, stated: Stated, choice: AxisChoice) -> str:
 
 
 def _frames(stack: Stack, choice: AxisChoice) -> Frames:
-    stated = Stated.by(stack)
+    stated = TiffMetadata.by(stack)
     axes = axes_of(stack, stated, choice)
     _, read_stored = frame_reader(stack.shape, axes, choice, stack.__getitem__)
     kept, notes = whole_frames(stack, axes)

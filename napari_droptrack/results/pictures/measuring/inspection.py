@@ -23,7 +23,7 @@ class Inspector:
         self._inspected = 0
         self._faulty: dict[str, list[int]] = defaultdict(list)
 
-    def look(
+    def inspect(
         self, frame: int, picture: np.ndarray, grey: np.ndarray, outcome: Segmentation
     ) -> None:
         """Inspect this frame if its turn has come. A frame with no droplet passes its turn on."""

@@ -60,7 +60,7 @@ def _in_channel(
     """Unless it is asked for, an assay needs enough droplets and must look like fluorescence."""
     intensity, background = (objects[column] for column in columns_of(channel))
     is_used = (objects.counted & intensity.notna()).to_numpy()
-    if is_used.sum() < (1 if is_asked else assay.FEWEST):
+    if is_used.sum() < (1 if is_asked else assay.MIN_DROPLETS):
         return None
     background = background.fillna(background.median() if background.notna().any() else 0)
     signal = intensity - background
@@ -71,7 +71,7 @@ def _in_channel(
         return None
     signal = _flat_fielded(signal, places, is_used, objects.get("frame"))
     split = assay.split(signal[is_used].to_numpy())
-    return Assay(channel, signal, split.cut if split.is_plain else None, split.high - split.low)
+    return Assay(channel, signal, split.cut if split.is_bimodal else None, split.high - split.low)
 
 
 def _flat_fielded(
@@ -87,11 +87,11 @@ def _flat_fielded(
     midpoints = []
     scaled_rows = []
     for rows in stills:
-        if not assay.FEWEST <= is_used[rows].sum() < is_used.sum():
+        if not assay.MIN_DROPLETS <= is_used[rows].sum() < is_used.sum():
             continue
         of_still = values[rows] / assay.lighting(values[rows], places[rows], is_used[rows])
         split = assay.split(of_still[is_used[rows]])
-        if split.is_plain:
+        if split.is_bimodal:
             midpoints.append((split.low + split.high) / 2)
             scaled_rows.append(rows)
             even[rows] = of_still / midpoints[-1]

@@ -11,10 +11,12 @@ from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.segmentation.outcome import Segmentation
-from napari_droptrack.shape.model import BATCH, ShapeModel
+from napari_droptrack.shape.model import OUTLINES_PER_BATCH, ShapeModel
 from napari_droptrack.support.progress import Progress, Work
 
-UNFAMILIAR = 0.05  # shape error, in radii, past which a code does not stand for the outline
+MAX_SHAPE_ERROR_RADII = (
+    0.05  # shape error, in radii, past which a code does not stand for the outline
+)
 
 
 def readings(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -64,7 +66,9 @@ def nests(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
     frames = table.frame.to_numpy()
     ids = table.droplet.to_numpy()
     pairs = []
-    batch_starts = np.unique(np.searchsorted(frames, frames[BATCH::BATCH]))  # of whole frames
+    batch_starts = np.unique(
+        np.searchsorted(frames, frames[OUTLINES_PER_BATCH::OUTLINES_PER_BATCH])
+    )  # of whole frames
     for rows in np.split(np.arange(len(ids)), batch_starts):
         pairs.append(ids[rows][np.column_stack(enclosed_pairs(store[ids[rows]], frames[rows]))])
     return np.concatenate(pairs)
@@ -76,14 +80,14 @@ def describing(
     """The table with each outline's measures, code and pose."""
     parts = []
     done = 0
-    for ids in np.array_split(table.droplet.to_numpy(), len(table) // BATCH + 1):
+    for ids in np.array_split(table.droplet.to_numpy(), len(table) // OUTLINES_PER_BATCH + 1):
         contours = store[ids]
         codes, angle, phase, error = model.describe(calibration.physical(contours))
         shape = {
             "z1": codes[:, 0],
             "z2": codes[:, 1],
             "shape_error": error,
-            "unfamiliar": error > UNFAMILIAR,
+            "unfamiliar": error > MAX_SHAPE_ERROR_RADII,
             "angle_rad": angle,
             "phase_rad": phase,
         }
@@ -101,7 +105,7 @@ def rebuilt(
     names = ["z1", "z2", "angle_rad", "phase_rad", "diameter_px", "y_px", "x_px"]
     values = table.iloc[rows].reindex(columns=names).to_numpy(float)
     parts = []
-    for batch in np.array_split(values, len(values) // BATCH + 1):
+    for batch in np.array_split(values, len(values) // OUTLINES_PER_BATCH + 1):
         codes, (angles, phases, diameters), centres = batch[:, :2], batch[:, 2:5].T, batch[:, 5:]
         of_unit_radius = model.rebuild(codes, angles, phases)
         sized = of_unit_radius * diameters[:, None, None] / 2 / calibration.to_square

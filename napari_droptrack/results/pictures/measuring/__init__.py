@@ -1,0 +1,1 @@
+"""What is measured of pictures beyond their outlines: columns, contents, assays, drift, faults."""
