@@ -11,6 +11,7 @@ MIN_SIGNAL_RATIO = 1.25  # Positive droplets are at least this many times as bri
 MIN_DROPLETS_FOR_QUARTIC = 200
 MAX_DROPLETS_FITTED = 20_000
 FIT_ITERATIONS = 4
+MIN_GAIN_OF_SECOND_FIT = 2.0  # In the separation of the classes, for it to be preferred.
 MAD_TO_SIGMA = 1.4826
 
 
@@ -41,9 +42,26 @@ def lighting(signal: np.ndarray, positions: np.ndarray, fitted: np.ndarray) -> n
     terms = np.column_stack([positions[:, 0] ** a * positions[:, 1] ** b for a, b in powers])
     terms = terms[:, 1:]  # The classes' levels take the place of the constant term.
     sample = signal[rows]
+    # A fit that starts with one class takes positives that lie together for a patch of light. One
+    # that starts with the classes of the raw signal may take a patch of light for positives.
+    first = _fitted_light(sample, terms, rows, np.ones((len(rows), 1)))
+    second = _fitted_light(sample, terms, rows, _classes(sample))
+    separations = [split(sample / light[rows]).separation for light in (first, second)]
+    return second if separations[1] > MIN_GAIN_OF_SECOND_FIT * separations[0] else first
+
+
+def _classes(signal: np.ndarray) -> np.ndarray:
+    """Return two columns, which say whether each droplet is bright and whether it is dim."""
+    is_high = signal > split(signal).cut
+    return np.column_stack([is_high, ~is_high])
+
+
+def _fitted_light(
+    sample: np.ndarray, terms: np.ndarray, rows: np.ndarray, classes: np.ndarray
+) -> np.ndarray:
+    """Fit the light to the signals of these rows of `terms`, and the classes to that, by turns."""
     floor = 0.02 * np.abs(sample).max() or 1.0
     log_signal = np.log(np.maximum(sample, floor))
-    classes = np.ones((len(rows), 1))
     weights = np.ones(len(rows))
     for _ in range(FIT_ITERATIONS):
         class_count = classes.shape[1]
@@ -53,10 +71,8 @@ def lighting(signal: np.ndarray, positions: np.ndarray, fitted: np.ndarray) -> n
         coefficients = np.linalg.lstsq(np.vstack([design, ridge]), targets)[0]
         log_light = terms @ coefficients[class_count:]
         light = np.exp(np.clip(log_light - np.median(log_light[rows]), -3, 3))
-        corrected = sample / light[rows]
-        is_high = corrected > split(corrected).cut
-        classes = np.column_stack([is_high, ~is_high]).astype(float)
-        weights = _robust_weights(log_signal - np.log(light[rows]), is_high)
+        classes = _classes(sample / light[rows])
+        weights = _robust_weights(log_signal - np.log(light[rows]), classes[:, 0])
         weights = np.where(sample > floor, weights, 0) + 1e-3
     return light
 

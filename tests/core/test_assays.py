@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.measures.assay import split
+from napari_droptrack.measures.assay import lighting, split
 from napari_droptrack.measures.occupancy import copies_per_droplet
 from napari_droptrack.simulate import targets
 
@@ -131,3 +131,32 @@ def test_stills_of_unlike_exposure_and_a_blank_share_one_cut(tmp_path):
     stills = dt.analyze(tmp_path).stills
     assert stills.positive.tolist() == [np.count_nonzero(drops[:, 2])] * 2 + [0]
     assert stills["lambda"][0] == approx(-np.log((drops[:, 2] == 0).mean()))
+
+
+GRID = np.indices((20, 30)).reshape(2, -1).T / [9.5, 14.5] - 1
+VIGNETTE = np.exp(-0.4 * (GRID**2).sum(axis=1))
+
+
+@pytest.mark.parametrize("light", [1, VIGNETTE], ids=["even", "vignette"])
+@pytest.mark.parametrize(
+    "is_positive",
+    [GRID[:, 0] < -0.5, GRID[:, 1] > 0, np.hypot(*GRID.T) < 0.6, GRID.sum(axis=1) > 0.8],
+    ids=["top", "half", "middle", "corner"],
+)
+def test_positives_that_lie_together_are_not_taken_for_light(is_positive, light, rng):
+    signal = np.where(is_positive, 3000, 1000) * light * rng.lognormal(0, 0.03, len(GRID))
+    even = signal / lighting(signal, GRID, np.ones(len(GRID), bool))
+    classes = split(even)
+    assert classes.is_bimodal
+    assert np.array_equal(even > classes.cut, is_positive)
+
+
+@pytest.mark.parametrize(
+    "light",
+    [VIGNETTE**2, 2.5 + 2 * GRID[:, 1], 2 + np.tanh(2 * GRID[:, 0])],
+    ids=["vignette", "ramp", "shadow"],
+)
+def test_uneven_light_alone_makes_no_positives(light, rng):
+    signal = 1000 * light * rng.lognormal(0, 0.03, len(GRID))
+    even = signal / lighting(signal, GRID, np.ones(len(GRID), bool))
+    assert not split(even).is_bimodal
