@@ -28,13 +28,13 @@ def drops_in(mesh: Mesh, field_type: FieldType) -> Found:
     """
     cells = mesh.cells.copy(deep=False)
     cells.clear_data()
-    cell_volumes = np.asarray(cell_volumes(mesh), float)
-    sides = np.cbrt(cell_volumes)
+    sizes = np.asarray(cell_volumes(mesh), float)
+    sides = np.cbrt(sizes)
     centres = np.asarray(cells.cell_centers().points, float)[:, ::-1]
     bounds = np.reshape(cells.bounds, (3, 2)).T[:, ::-1]
     fractions = _fractions(cells, mesh.values, field_type, sides)
     cells.cell_data["fraction"] = fractions
-    total = float(fractions @ cell_volumes)
+    total = float(fractions @ sizes)
     core = np.flatnonzero(fractions > 0.5)
     if core.size == 0:
         return Found([], total, np.full(3, np.median(sides)), bounds)
@@ -49,7 +49,7 @@ def drops_in(mesh: Mesh, field_type: FieldType) -> Found:
     members = np.concatenate([core, edge[edge_row]])
     drop_of_member = np.concatenate([drop_of_core, drop_of_core[nearest]])
     shares = np.concatenate([np.ones(len(core)), edge_shares])
-    volumes = shares * fractions[members] * cell_volumes[members]
+    volumes = shares * fractions[members] * sizes[members]
 
     drops = []
     for number, rows in _rows_by_drop(drop_of_member).items():

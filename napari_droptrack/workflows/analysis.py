@@ -184,8 +184,8 @@ def _segmenting(
     notes = list(frames.notes)
     if fine_tuning_unused:
         notes.append(
-            f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, whose droplets "
-            "are unlike those that were taught"
+            f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, "
+            "whose droplets are unlike those that were taught"
         )
     return replace(
         source, exposures=exposures, notes=tuple(notes), cautions=inspector.cautions, models=models
