@@ -5,9 +5,8 @@ import sys
 
 import typer
 
-from napari_droptrack.cli import analysis, start, training
+from napari_droptrack.cli import analysis, forecast, start, training
 from napari_droptrack.cli.console import application, spell_out_symbols
-from napari_droptrack.cli.forecast import commands
 from napari_droptrack.support.errors import AlreadyThere, user_message
 
 app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
@@ -17,7 +16,7 @@ app.command()(analysis.analyze)
 app.command()(analysis.compare)
 app.command()(analysis.volumes)
 app.command()(analysis.case)
-app.add_typer(commands.app, name="forecast", no_args_is_help=True)
+app.add_typer(forecast.app, name="forecast", no_args_is_help=True)
 app.add_typer(training.shapes, name="shapes", no_args_is_help=True)
 app.add_typer(training.segmenter, name="segmenter", no_args_is_help=True)
 app.add_typer(training.contents, name="contents", no_args_is_help=True)

@@ -167,11 +167,6 @@ def compare(
     check_destination(out, comparing.FILES, overwrite)
     study = follow(comparing.comparing(results, conditions))
     comparing.export_comparison(study, out, overwrite, figure, style)
+    table = aligned_table(study.readable())
     laws = study.laws(figure or study.size)
-    print(
-        aligned_table(study.readable()),
-        *laws,
-        *study.notes,
-        f"The comparison is in {out}",
-        sep="\n",
-    )
+    print(table, *laws, *study.notes, f"The comparison is in {out}", sep="\n")

@@ -14,9 +14,8 @@ from napari_droptrack.support.errors import InputError
 def napari(context: typer.Context) -> None:
     if context.invoked_subcommand is not None:
         return
-    if sys.platform == "linux" and not (
-        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    ):
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if sys.platform == "linux" and not has_display:
         raise InputError("there is no display for napari; try: droptrack demo --out droptrack-demo")
     try:
         from napari_droptrack.gui.launch import launch
@@ -33,8 +32,5 @@ def demo(
     """Run both jobs on the synthetic samples. Needs no display."""
     from napari_droptrack.workflows.demo import demonstrating
 
-    print(
-        *follow(demonstrating(out, overwrite)),
-        f"All samples are synthetic. Results are in {out}",
-        sep="\n",
-    )
+    lines = follow(demonstrating(out, overwrite))
+    print(*lines, f"All samples are synthetic. Results are in {out}", sep="\n")

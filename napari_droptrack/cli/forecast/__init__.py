@@ -1,1 +1,13 @@
-"""`droptrack forecast`: its commands, and the options that they share."""
+"""`droptrack forecast`: its commands, in the order in which they are used."""
+
+from napari_droptrack.cli.console import application
+from napari_droptrack.cli.forecast import predicting, scoring, training
+
+app = application("Train and use forecasters of mixer simulations.")
+app.command()(training.train)
+app.command()(predicting.predict)
+app.command()(predicting.watch)
+app.command()(predicting.what_if)
+app.command()(scoring.evaluate)
+app.command()(scoring.compare)
+app.command()(training.search)

@@ -43,9 +43,8 @@ def chosen_settings(
 ) -> ForecastSettings:
     """Return the settings of any preset, overridden by a settings file and then by options."""
     given = saved_settings(ForecastSettings, file) | changes
-    base = (
-        preset(mixer, given.get("model", ForecastSettings.model)) if mixer else ForecastSettings()
-    )
+    model = given.get("model", ForecastSettings.model)
+    base = preset(mixer, model) if mixer else ForecastSettings()
     return base.changed(**given)
 
 

@@ -56,13 +56,13 @@ def train(
     from napari_droptrack.io.writing import check_model_destination
 
     check_model_destination(out, overwrite)
-    training_cases, validation_cases = _read_cases(cases, validation, columns, conditions)
+    training, validating = _read_cases(cases, validation, columns, conditions)
     with importing():
         from napari_droptrack.forecast import wording
         from napari_droptrack.forecast.fitting import training_forecaster
         from napari_droptrack.io.models.forecaster import save_forecaster
 
-    model = follow(training_forecaster(training_cases, validation_cases, settings))
+    model = follow(training_forecaster(training, validating, settings))
     save_forecaster(model, out)
     print_notes(model.notes)
     end = wording.moment(model.features, model.last_step)
@@ -100,19 +100,10 @@ def search(
     settings = chosen_settings(mixer, settings_file, changes)
     from napari_droptrack.workflows.forecasting import searching
 
-    training_cases, validation_cases = _read_cases(cases, validation, columns, conditions)
+    training, validating = _read_cases(cases, validation, columns, conditions)
     seconds = None if minutes is None else 60 * minutes
-    follow(
-        searching(
-            training_cases,
-            validation_cases,
-            settings,
-            out,
-            seconds,
-            trials,
-            workers,
-            scheduler,
-            round_size,
-        )
+    work = searching(
+        training, validating, settings, out, seconds, trials, workers, scheduler, round_size
     )
+    follow(work)
     print(f"Train with the best: --settings {out / 'best-settings.json'}")

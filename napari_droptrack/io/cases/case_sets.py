@@ -37,27 +37,19 @@ def _case_files(path: Path) -> list[Path]:
     """Return the file itself, or the case files in a folder and in its folders of roles."""
     if not path.is_dir():
         return [path]
-    for pattern in (
-        ANALYSIS_CASE_FILE,
-        f"*/{ANALYSIS_CASE_FILE}",
-    ):  # one analysed movie, or a campaign
+    # The folder may be that of one analysed movie, or of a campaign.
+    for pattern in (ANALYSIS_CASE_FILE, f"*/{ANALYSIS_CASE_FILE}"):
         analysed = sorted(filter(_was_written_by_analysis, path.glob(pattern)))
         if analysed:
             return analysed
-    here = [
-        file
-        for file in files_in(path, tables.SUFFIXES)
-        if file.stem.lower() not in ("readme", "conditions")
-    ]
-    nested = [
-        file
-        for role in Split._fields
-        if (path / role).is_dir()
-        for file in _case_files(path / role)
-    ]
-    if not here + nested:
+    files = files_in(path, tables.SUFFIXES)
+    files = [file for file in files if file.stem.lower() not in ("readme", "conditions")]
+    for role in Split._fields:
+        if (path / role).is_dir():
+            files += _case_files(path / role)
+    if not files:
         raise InputError(f"{path} holds no case files ({' '.join(tables.SUFFIXES)})")
-    return here + nested
+    return files
 
 
 @dataclass(frozen=True)

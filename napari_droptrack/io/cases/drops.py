@@ -71,9 +71,8 @@ def _start_of_repeat(volumes: np.ndarray) -> int:
         repeat = volumes[offset : 2 * offset]
         # Drops that are all of one size would match without any restart.
         sizes_vary = np.ptp(repeat) > 10 * RESTART_TOLERANCE * repeat.max()
-        if sizes_vary and np.allclose(
-            repeat, volumes[: len(repeat)], rtol=RESTART_TOLERANCE, atol=0
-        ):
+        matches = np.allclose(repeat, volumes[: len(repeat)], rtol=RESTART_TOLERANCE, atol=0)
+        if sizes_vary and matches:
             return offset
     return 0
 

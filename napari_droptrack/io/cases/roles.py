@@ -129,10 +129,8 @@ def _lone_column(table: Table) -> str | None:
 def _with_step_column(table: Table, columns: ColumnRoles) -> Table:
     """Number the rows of a lone column as steps. Whole numbers with no name are drop counts."""
     (name,) = table.cells
-    if column_key(name) in (*TIME_COLUMNS, *STEP_COLUMNS, *_VOLUME_COLUMNS) or set(columns) - {
-        "count",
-        "area",
-    }:
+    needs_others = column_key(name) in (*TIME_COLUMNS, *STEP_COLUMNS, *_VOLUME_COLUMNS)
+    if needs_others or set(columns) - {"count", "area"}:
         raise InputError(f"has the one column {name}, but needs the times and what they belong to")
     broken_value = r"(?i)-?inf\w*|n/?a|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]|.* [\d.]+"
     if table.has_header and re.fullmatch(broken_value, name):
@@ -165,9 +163,8 @@ def _holds_drop_ids(table: Table, time: str, column: str) -> bool:
     if same_time.any():
         if not differs[same_time].any():
             return False
-        return bool(same_time.mean() > MAX_RESTART_ROW_SHARE) or _counts_up_within_steps(
-            table, column
-        )
+        too_many_for_restarts = bool(same_time.mean() > MAX_RESTART_ROW_SHARE)
+        return too_many_for_restarts or _counts_up_within_steps(table, column)
     # With one drop at each time, only the name that ParaView or Basilisk gives the column can tell.
     key = column_key(column)
     return key in ("regionid", "3") or (key == "j" and not differs[1:].any())

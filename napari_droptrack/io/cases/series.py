@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast.data.cases import DROP_VOLUME, Case
-from napari_droptrack.io.cases import companions, drops, unfinished
+from napari_droptrack.forecast.data.clock import MAX_OFFSET_STEPS
+from napari_droptrack.io.cases import drops, unfinished
 from napari_droptrack.io.cases.roles import (
     STEP_COLUMNS,
     TIME_COLUMNS,
@@ -84,7 +85,7 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         _check_counts(case, path)
         # The count is derived from the volumes later, so it need not be kept.
         case = replace(case, table=case.table.drop(columns="ND", errors="ignore"))
-        return companions.with_area(case, path, read_case)
+        return _with_area_beside(case, path)
 
 
 def _feature_name(column: str) -> str:
@@ -158,14 +159,47 @@ def _has_pool(volumes: list[np.ndarray]) -> bool:
 def _check_counts(case: Case, path: Path) -> None:
     """Check the number of volumes at each step against any count, in the file or beside it."""
     counts = np.array([len(step) for step in case.volumes or []])
-    stated = (
-        case.table["ND"].to_numpy() if "ND" in case.table else companions.counts_beside(case, path)
-    )
+    stated = case.table["ND"].to_numpy() if "ND" in case.table else _counts_beside(case, path)
     if stated is not None and (stated != counts).any():
         step = (stated != counts).argmax()
         raise InputError(
             f"step {step} lists {counts[step]} volumes, but its count is {stated[step]:g}"
         )
+
+
+def _with_area_beside(case: Case, path: Path) -> Case:
+    """Add the interfacial area from IA/NAME_IA.csv, as the paper keeps it, if the case lacks it."""
+    candidates = (path.parent / folder / f"{case.name}_IA.csv" for folder in ("IA", "../IA"))
+    file = next(filter(Path.is_file, candidates), None)
+    if file is None or "IA" in case.table:
+        return case
+    area = read_case(file)
+    if "IA" not in area.table:
+        raise InputError(f"its area file {file} has no IA column")
+    tolerance = MAX_OFFSET_STEPS * (case.time_step or 1)
+    if area.times[0] > case.times[0] + tolerance:
+        raise InputError(f"{file} has no IA at time {case.times[0]:g}")
+    notes = (*case.notes, *(f"{file.name}: {note}" for note in area.notes))
+    rows = int(np.searchsorted(case.times, area.times[-1] + tolerance))
+    if rows < len(case):
+        notes += (f"{file.name} ends at time {area.times[-1]:g}, so later volumes are left out",)
+        case = case.head(rows)
+    table = case.table.assign(IA=np.interp(case.times, area.times, area.table.IA))
+    return replace(case, table=table, units={**area.units, **case.units}, notes=notes)
+
+
+def _counts_beside(case: Case, path: Path) -> np.ndarray | None:
+    """Return the drop counts in Nd/NAME_dnum*.csv, as the paper keeps them, if it exists.
+
+    It has no times, so it serves only if it has a row for each of the case's.
+    """
+    for file in (path.parent / "Nd").glob("*_dnum*.csv"):
+        if file.stem.rpartition("_dnum")[0] == case.name and not case.notes:
+            with reading(file, "a table"):
+                table = read_table(file)
+                if len(table.cells) == len(case):
+                    return table.numbers(table.cells.columns[-1])
+    return None
 
 
 def write_case(case: Case, path: Path) -> None:

@@ -1,1 +1,1 @@
-"""Readers of 3-D fields. A series is read one time step at once."""
+"""Readers of 3-D fields. A series is read one step at a time."""

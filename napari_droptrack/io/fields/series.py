@@ -24,7 +24,7 @@ class Series:
 
     @classmethod
     def of(cls, name: str, array: Any, take: Callable[[Any], Any] | None = None) -> "Series":
-        """Wrap an array of ZYX or TZYX. A lazy array is read one time at once.
+        """Wrap an array of ZYX or TZYX. A lazy array is read one step at a time.
 
         If `take` is given, it is called with an index in place of indexing the array.
         """

@@ -18,9 +18,7 @@ MAX_CHANNELS = 4  # A longer C axis of a ZCYX file is taken to be Z.
 
 def open_npy(path: Path, _settings: VolumeSettings) -> Series:
     """Open a .npy file. It is mapped anew for each time, so that earlier times leave memory."""
-    array = memory_mapped(path)
-    placeholder = np.broadcast_to(np.zeros((), array.dtype), array.shape)
-    return Series.of(path.stem, placeholder, lambda index: memory_mapped(path)[index].copy())
+    return Series.of(path.stem, memory_mapped(path), lambda step: memory_mapped(path)[step].copy())
 
 
 def open_tiff(path: Path, settings: VolumeSettings) -> Series:
@@ -32,7 +30,7 @@ def open_tiff(path: Path, settings: VolumeSettings) -> Series:
         kept, damage = whole_frames(stack, axes) if "T" in axes else (np.zeros(1, int), [])
         if "T" not in axes and not stack.present.all():
             raise InputError("is cut short: some of its planes are missing")
-        stated = TiffMetadata.by(stack)
+        stated = TiffMetadata(stack)
         timing = stated.timing(kept)
 
     def read(step: int) -> Grid:

@@ -26,12 +26,7 @@ def save_contents_model(model: ContentsModel, path: PathLike) -> None:
 
 def load_contents_model(name: PathLike = "default") -> ContentsModel:
     """The shipped "default" model, or the one in a file."""
-    return _shipped() if name == "default" else _load_file(name)
-
-
-@cache
-def _shipped() -> ContentsModel:
-    return _load_file(SHIPPED / "contents.safetensors")
+    return _load_once(SHIPPED / "contents.safetensors") if name == "default" else _load_file(name)
 
 
 def _load_file(path: PathLike) -> ContentsModel:
@@ -41,3 +36,6 @@ def _load_file(path: PathLike) -> ContentsModel:
         restore(counter, weights)
     heeds_specks = bool(header.get("heeds_specks", True))
     return ContentsModel(counter.eval(), header["sha256"][:12], heeds_specks=heeds_specks)
+
+
+_load_once = cache(_load_file)

@@ -21,8 +21,6 @@ from napari_droptrack.shape.solids import SolidModel
 from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.errors import InputError
 
-SHIPPED_SHAPE_MODELS = ("default", "paper")
-
 
 def shape_model_bytes(model: Model) -> bytes:
     """The contents of a shape model's file, which a project holds too."""
@@ -42,19 +40,17 @@ def load_shape_model(model: PathLike = "default") -> ShapeModel:
     Raises:
         InputError: If the file is damaged, of another kind, or from a newer version.
     """
-    if model in SHIPPED_SHAPE_MODELS:
-        return _shipped_shape_model(str(model))
+    if model in ("default", "paper"):
+        return _load_once(SHIPPED / f"shapes-{model}.safetensors")
     return _load_file(model)
-
-
-@cache
-def _shipped_shape_model(name: str) -> ShapeModel:
-    return _load_file(SHIPPED / f"shapes-{name}.safetensors")
 
 
 def _load_file(path: PathLike) -> ShapeModel:
     with reading(path, "a shape model"), Path(path).open("rb") as file:
         return read_shape_model(file)
+
+
+_load_once = cache(_load_file)
 
 
 def read_shape_model(file: IO[bytes]) -> ShapeModel:

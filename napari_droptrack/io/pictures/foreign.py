@@ -34,7 +34,7 @@ def tiff_axes(path: str | None, choice: AxisChoice) -> TiffAxes:
 @lru_cache(64)  # the viewer asks at every step of its slider
 def _cached_tiff_axes(path: Path, _modified_ns: int, choice: AxisChoice) -> TiffAxes:
     with suppress(InputError), reading(path, "a TIFF"), Stack(path) as stack:
-        return TiffAxes(axes_of(stack, TiffMetadata.by(stack), choice), stack.shape)
+        return TiffAxes(axes_of(stack, TiffMetadata(stack), choice), stack.shape)
     return TiffAxes()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from napari_droptrack.io.files import beside
 from napari_droptrack.io.pictures import arrays, stills, video
@@ -13,13 +13,9 @@ from napari_droptrack.io.pictures.tiff.reader import open_tiff
 from napari_droptrack.results.pictures.settings import AxisChoice
 
 
-class OpenFrames(Protocol):
-    def __call__(self, path: Path, choice: AxisChoice, /) -> Frames:
-        """Open a file without reading its frames, which any thread may then ask for."""
-
-
 class Reader(NamedTuple):
-    open: OpenFrames
+    # This opens a file without reading its frames, which any thread may then ask for.
+    open: Callable[[Path, AxisChoice], Frames]
     suffixes: tuple[str, ...]
     holds: Literal["still", "stack", "movie"]  # a stack is a still or a movie, by its axes
     files: Callable[[Path], list[Path]] = lambda path: [path]  # all files of its recording

@@ -29,9 +29,8 @@ def export_of(header: Path) -> Path | None:
 def header_of(export: Path) -> Path | None:
     """The Photron header beside an exported movie, or the only one in a folder of pictures."""
     if not export.is_dir():
-        return (
-            beside(export, photron.HEADERS) if export.suffix.lower() in _EXPORT_SUFFIXES else None
-        )
+        is_export = export.suffix.lower() in _EXPORT_SUFFIXES
+        return beside(export, photron.HEADERS) if is_export else None
     headers = list(filter(is_bare_header, files_in(export, photron.HEADERS)))
     return headers[0] if len({header.stem for header in headers}) == 1 else None
 

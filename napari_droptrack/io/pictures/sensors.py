@@ -4,6 +4,7 @@ import av
 import imagecodecs
 import numpy as np
 
+from napari_droptrack.io.pictures.frames import Read
 from napari_droptrack.io.pictures.views import pixel_format
 
 
@@ -28,6 +29,12 @@ def demosaiced(mosaic: np.ndarray, pattern: str) -> np.ndarray:
     frame = av.VideoFrame.from_ndarray(even, f"bayer_{pattern}{depth}")
     colour = frame.reformat(format=pixel_format(mosaic.itemsize, colour=True), threads=1)
     return colour.to_ndarray()[:height, :width]
+
+
+def demosaicing(read_mosaic: Read, stated_pattern: str | None = None) -> Read:
+    """Wrap a reader of mosaics so that it gives RGB. The first frame shows an unstated pattern."""
+    pattern = stated_pattern or likely_pattern(read_mosaic(0))
+    return lambda index: demosaiced(read_mosaic(index), pattern)
 
 
 def likely_pattern(mosaic: np.ndarray) -> str:

@@ -70,8 +70,7 @@ def open_frames(
         as_stored: Whether to ignore the orientation in which a viewer would show the pictures.
         only: The names of a folder's files to open as stills, if not all are wanted.
     """
-    path = Path(path)
-    given = path
+    given = path = Path(path)
     with reading(path, "a picture or movie"):
         if recordings.is_bare_header(path):
             path = recordings.export_of(path) or path

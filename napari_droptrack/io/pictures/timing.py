@@ -72,9 +72,8 @@ def _reaches(set_rate: float, steps: np.ndarray, resolution: float) -> bool:
     matches = np.abs(steps - 1 / set_rate) < max(0.999 * resolution, 0.1 / set_rate)
     # A recorder that soon falls behind goes on to save every second or third frame.
     intervals = steps * set_rate
-    skips_frames = matches.sum() >= 3 and np.allclose(
-        intervals, intervals.round(), rtol=0, atol=0.1
-    )
+    are_whole = np.allclose(intervals, intervals.round(), rtol=0, atol=0.1)
+    skips_frames = matches.sum() >= 3 and are_whole
     if matches.mean() < MIN_SHARE_AT_SET_RATE and not skips_frames:
         return False
     return bool(abs(steps[matches].mean() * set_rate - 1) < 0.1)

@@ -45,11 +45,12 @@ class _Video:
         self._open()
         try:
             self._index()
+            self._decoded: Iterator[av.VideoFrame] = iter(())
+            self._next = len(self.packets)  # the frame that `_decoded` yields next, or past the end
+            self.view = self._stated_view()
         except BaseException:
             self._container.close()
             raise
-        self._decoded: Iterator[av.VideoFrame] = iter(())
-        self._next = len(self.packets)  # the frame that `_decoded` yields next, or past the last
 
     def _open(self) -> None:
         try:
@@ -122,11 +123,7 @@ class _Video:
         """
         probed = set(sorted(packet.position for packet in self.packets)[:PROBED_FRAMES])
         last = max(probed)
-        self._container.close()
-        self._open()
-        packets = takewhile(
-            lambda packet: (packet.pos or 0) <= last, self._packets_from_first_key()
-        )
+        packets = takewhile(lambda packet: (packet.pos or 0) <= last, self._rewind())
         decoded = [frame.pts or 0 for frame in self._decoding(packets)]
         if decoded != sorted(set(decoded)):
             self._frame_at_position = {}
@@ -135,6 +132,12 @@ class _Video:
         del self.packets[:never_shown]
         if self._frame_at_position:
             self._frame_at_position = self._numbered()
+
+    def _rewind(self) -> Iterator[av.Packet]:
+        """Open the file again, and return its packets."""
+        self._container.close()
+        self._open()
+        return self._packets_from_first_key()
 
     def _packets_from_first_key(self) -> Iterator[av.Packet]:
         return dropwhile(lambda packet: not packet.is_keyframe, self._whole_packets())
@@ -184,7 +187,7 @@ class _Video:
             rate = 0
         return timing.from_stamps(times * unit, rate, unit if is_rounded else 0).ticks
 
-    def view(self) -> View:
+    def _stated_view(self) -> View:
         """The layout that the pixels' aspect ratio and the display matrix ask for."""
         stretch = float(self._stream.sample_aspect_ratio or 1)
         view = View(stretch if abs(stretch - 1) > 0.01 else 1)
@@ -214,15 +217,12 @@ class _Video:
         """
         self._next = key
         if key == 0:
-            self._container.close()
-            self._open()
-            self._decoded = self._decoding(self._packets_from_first_key())
+            self._decoded = self._decoding(self._rewind())
             return True
         wanted = self.packets[key]
         shares_its_time = self.packets[key - 1].time == wanted.time
-        self._container.seek(
-            wanted.time - 1 if shares_its_time else wanted.time, stream=self._stream
-        )
+        time = wanted.time - 1 if shares_its_time else wanted.time
+        self._container.seek(time, stream=self._stream)
         packets = dropwhile(lambda packet: packet.pos != wanted.position, self._whole_packets())
         frames = (frame for frame in self._decoding(packets) if (frame.pts or 0) >= key)
         first = next(frames, None)
@@ -285,17 +285,12 @@ def _holds_picture(packet: av.Packet) -> bool:
 
 def open_video(path: Path, _: AxisChoice) -> Frames:
     video = _Video(path)
-    try:
-        view = video.view()
-    except BaseException:
-        video.close()
-        raise
     return Frames(
         path.name,
         len(video.packets),
         video.read,
         notes=video.notes,
         ticks=video.ticks(),
-        view=view,
+        view=video.view,
         close=video.close,
     )

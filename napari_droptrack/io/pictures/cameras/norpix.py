@@ -79,18 +79,12 @@ def open_seq(path: Path, _: AxisChoice) -> Frames:
     def read_raw(index: int) -> np.ndarray:
         with reading(path, f"a NorPix file, at frame {index}"):
             data = read_bytes(path, start + index * header.block_bytes, header.frame_bytes)
-            return sensors.unpacked(data, sample_bits, shape)
+            pixels = sensors.unpacked(data, sample_bits, shape)
+        return pixels.take(rgb_order, axis=2) if rgb_order else pixels
 
-    pattern = None
-    if header.image_format in _BAYER_FORMATS:
-        pattern = _BAYER_PATTERNS.get(header.colour_filter) or sensors.likely_pattern(read_raw(0))
-
-    def read(index: int) -> np.ndarray:
-        raw = read_raw(index)
-        if pattern:
-            return sensors.demosaiced(raw, pattern)
-        return raw.take(rgb_order, axis=2) if rgb_order else raw
-
+    pattern = _BAYER_PATTERNS.get(header.colour_filter)
+    is_mosaic = header.image_format in _BAYER_FORMATS
+    read = sensors.demosaicing(read_raw, pattern) if is_mosaic else read_raw
     stamps = _stamps(path, first_stamp + header.block_bytes * np.arange(count), stamp_layout)
     oldest = _oldest_frame(stamps)
     if oldest:

@@ -7,7 +7,7 @@ leaves packed 10-bit values on their curve.
 import os
 import struct
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
@@ -24,37 +24,15 @@ _RAW_BAYER_COMPRESSION = 2
 _PACKED_BITS = {256: 10, 1024: 12}  # by the compression field of the bitmap header
 _BAYER_PATTERNS = {3: "gbrg", 4: "rggb", 5: "grbg", 6: "bggr"}
 _TIME_BLOCK_TYPE = 1002
-
-
-class _Setup(NamedTuple):
-    """The fields that we need of the camera's SETUP structure."""
-
-    length: int
-    flip_x: int
-    flip_y: int
-    rate: int
-    colour_filter: int
-    rotation: int  # degrees anticlockwise
-    decimation: int
-
-    @classmethod
-    def read(cls, file: BinaryIO, start: int) -> "_Setup":
-        (length,) = _unpack(file, start + 142, "H")
-        file.seek(start)
-        data = file.read(length).ljust(1560, b"\0")  # older software wrote fewer fields
-
-        def field(offset: int) -> int:
-            return struct.unpack_from("<i", data, offset)[0]
-
-        return cls(
-            length,
-            flip_x=field(756),
-            flip_y=field(760),
-            rate=field(768),
-            colour_filter=field(808),
-            rotation=field(884),
-            decimation=field(1556),
-        )
+# The offsets of the 32-bit fields that we need in the camera's SETUP structure.
+_SETUP_OFFSETS = {
+    "flip_x": 756,
+    "flip_y": 760,
+    "rate": 768,
+    "colour_filter": 808,
+    "rotation": 884,  # degrees anticlockwise
+    "decimation": 1556,
+}
 
 
 def open_cine(path: Path, _: AxisChoice) -> Frames:
@@ -66,8 +44,9 @@ def open_cine(path: Path, _: AxisChoice) -> Frames:
             raise InputError("is compressed; save it from PCC as a raw cine")
         width, height, bits, packing = _unpack(file, bitmap_at + 4, "2i2xHI")
         check_size(height, width)
-        setup = _Setup.read(file, setup_at)
-        stamps = _stamps(file, setup_at + setup.length, offsets_at)
+        (setup_bytes,) = _unpack(file, setup_at + 142, "H")
+        setup = _read_setup(file, setup_at, setup_bytes)
+        stamps = _stamps(file, setup_at + setup_bytes, offsets_at)
         offsets = _unpack(file, offsets_at, f"{listed}Q")
     is_bgr = bits in (24, 48)
     shape = (height, width, 3) if is_bgr else (height, width)
@@ -90,20 +69,22 @@ def open_cine(path: Path, _: AxisChoice) -> Frames:
         # Frames that are not packed are Windows bitmaps, which are stored bottom up and as BGR.
         return np.ascontiguousarray(pixels[::-1, :, ::-1] if is_bgr else pixels[::-1])
 
-    pattern = None
-    if compression == _RAW_BAYER_COMPRESSION:
-        stated_pattern = _BAYER_PATTERNS.get(setup.colour_filter & 0xFF)
-        pattern = stated_pattern or sensors.likely_pattern(read_raw(0))
-
-    def read(index: int) -> np.ndarray:
-        return sensors.demosaiced(read_raw(index), pattern) if pattern else read_raw(index)
-
+    pattern = _BAYER_PATTERNS.get(setup["colour_filter"] & 0xFF)
+    is_mosaic = compression == _RAW_BAYER_COMPRESSION
+    read = sensors.demosaicing(read_raw, pattern) if is_mosaic else read_raw
     if len(stamps) >= count:
-        times = timing.from_stamps(stamps[:count], setup.rate, 1e-6)
+        times = timing.from_stamps(stamps[:count], setup["rate"], 1e-6)
     else:
-        times = timing.Timing(setup.rate / max(setup.decimation, 1) or None)
-    view = View(flip_y=bool(setup.flip_y), flip_x=bool(setup.flip_x)).turned(setup.rotation // 90)
+        times = timing.Timing(setup["rate"] / max(setup["decimation"], 1) or None)
+    flipped = View(flip_y=bool(setup["flip_y"]), flip_x=bool(setup["flip_x"]))
+    view = flipped.turned(setup["rotation"] // 90)
     return Frames(path.name, count, read, notes=notes, view=view).timed(times)
+
+
+def _read_setup(file: BinaryIO, start: int, length: int) -> dict[str, int]:
+    file.seek(start)
+    data = file.read(length).ljust(1560, b"\0")  # older software wrote fewer fields
+    return {name: struct.unpack_from("<i", data, at)[0] for name, at in _SETUP_OFFSETS.items()}
 
 
 def _frame_data(path: Path, offset: int) -> bytes:

@@ -111,11 +111,7 @@ def open_photron(path: Path, _: AxisChoice) -> Frames:
             return sensors.unpacked(data, bits // 3 if is_rgb else bits, shape)
 
     is_mosaic = not is_rgb and re.search("bayer|colou?r", header.text("colour").lower())
-    pattern = sensors.likely_pattern(read_raw(0)) if is_mosaic else None
-
-    def read(index: int) -> np.ndarray:
-        return sensors.demosaiced(read_raw(index), pattern) if pattern else read_raw(index)
-
+    read = sensors.demosaicing(read_raw) if is_mosaic else read_raw
     return Frames(path.name, count, read, notes=notes).timed(header.timing)
 
 

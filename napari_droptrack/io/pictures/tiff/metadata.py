@@ -1,7 +1,6 @@
 """The pixel sizes and times that a TIFF's ImageJ or OME metadata state."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,31 +14,25 @@ from napari_droptrack.outlines.calibration import NO_UNIT, Calibration, unit_siz
 _SCREEN_DPI = (72, 96)
 
 
-@dataclass
 class TiffMetadata:
-    """The calibration that a TIFF states."""
+    """The calibration that a TIFF states.
 
-    sizes: dict[str, float] = field(default_factory=dict)  # steps along Z, Y, X in µm, and T in s
-    aspect: float = 1.0  # a pixel's height over its width, for a file that states no unit
-    planes: list[dict[str, str]] = field(default_factory=list)  # OME's planes that have a time
-    notes: list[str] = field(default_factory=list)
+    The resolution of a plain TIFF is a printing size, so it gives only the pixels' shape.
+    """
 
-    @classmethod
-    def by(cls, stack: Stack) -> "TiffMetadata":
-        """Read a stack's metadata.
-
-        The resolution of a plain TIFF is a printing size, so it gives only the pixels' shape.
-        """
-        stated = cls()
+    def __init__(self, stack: Stack) -> None:
+        self.sizes: dict[str, float] = {}  # steps along Z, Y, X in µm, and T in s
+        self.aspect = 1.0  # a pixel's height over its width, for a file that states no unit
+        self.planes: list[dict[str, str]] = []  # OME's planes that have a time
+        self.notes: list[str] = []
+        imagej = stack.tiff.imagej_metadata or {}
         if stack.tiff.ome_metadata:
-            stated._read_ome(stack)
+            self._read_ome(stack)
         elif "XResolution" in stack.page.tags and all(stack.page.resolution):
             x_resolution, y_resolution = stack.page.resolution
-            stated.aspect = x_resolution / y_resolution
-            stated._read_imagej(stack.tiff.imagej_metadata or {}, x_resolution, y_resolution)
-        if imagej := stack.tiff.imagej_metadata:
-            stated._add("T", imagej.get("finterval"), imagej.get("tunit", "s"))
-        return stated
+            self.aspect = x_resolution / y_resolution
+            self._read_imagej(imagej, x_resolution, y_resolution)
+        self._add("T", imagej.get("finterval"), imagej.get("tunit", "s"))
 
     def _add(self, axis: str, value: object, unit: object) -> None:
         """Record the step along an axis, or a note if its unit is unknown."""

@@ -42,7 +42,7 @@ def axes_of(stack: Stack, stated: TiffMetadata, choice: AxisChoice) -> str:
 
 
 def _frames(stack: Stack, choice: AxisChoice) -> Frames:
-    stated = TiffMetadata.by(stack)
+    stated = TiffMetadata(stack)
     axes = axes_of(stack, stated, choice)
     _, read_stored = frame_reader(stack.shape, axes, choice, stack.__getitem__)
     kept, notes = whole_frames(stack, axes)

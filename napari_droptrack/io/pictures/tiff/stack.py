@@ -57,7 +57,6 @@ class Stack:
         tiff = self.tiff
         series = _first_series(tiff)
         page = series.keyframe
-        self.name = series.name
         self.page = page
         self.shape, self.axes = series.shape, series.axes
         self._pages: Any = series.pages
@@ -76,7 +75,8 @@ class Stack:
             self._block_start = None
             self.other_series = 0
             self._states_length = False
-        elif described := _described_if_larger(tiff, self.shape):
+        elif (described := _described(tiff)) and np.prod(described.shape) > np.prod(self.shape):
+            # The file is truncated, and tifffile gives only the shape of what is left.
             self.shape, self.axes = described
             self._pages = tiff.pages
             self._states_length = True
@@ -153,12 +153,6 @@ def _is_whole(page: Any) -> bool:
     strips = zip(page.dataoffsets, page.databytecounts, strict=False)
     ends = (offset + length for offset, length in strips)
     return max(ends, default=np.inf) <= page.parent.filehandle.size
-
-
-def _described_if_larger(tiff: tifffile.TiffFile, found: tuple[int, ...]) -> _Layout | None:
-    """The layout that a truncated file once had. tifffile gives only the shape of what is left."""
-    described = _described(tiff)
-    return described if described and np.prod(described.shape) > np.prod(found) else None
 
 
 def _described(tiff: tifffile.TiffFile) -> _Layout | None:
