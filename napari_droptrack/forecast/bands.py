@@ -73,8 +73,7 @@ def calibrate(
     coverage = np.mean(covered, axis=(0, 1), where=~np.isnan(scores))
     half_width = typical_error * quantile(scores, is_running.sum(axis=0))
     # Past the lead times that were seen, errors are taken to grow as a random walk's do.
-    lead = np.arange(horizon)
-    growth = np.sqrt(np.maximum((lead + 1) / len(half_width), 1))[:, None]
+    growth = np.sqrt(np.maximum(np.arange(1, horizon + 1) / len(half_width), 1))[:, None]
     return Band(cut_or_hold(half_width, horizon) * growth, level, whole_trajectory, coverage, cases)
 
 

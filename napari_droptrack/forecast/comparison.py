@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from napari_droptrack.forecast.data.cases import Case
-from napari_droptrack.forecast.evaluation import Evaluation, evaluating
+from napari_droptrack.forecast.evaluation import Evaluation, evaluating, overall_rows
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Work
@@ -23,10 +23,9 @@ class Comparison:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """Every model's metrics under its name, followed by those of the baselines."""
-        tables = [evaluation.metrics for evaluation in self.evaluations.values()]
         models = [
-            table[table.method == "model"].assign(method=name)
-            for name, table in zip(self.evaluations, tables, strict=True)
+            evaluation.metrics[evaluation.metrics.method == "model"].assign(method=name)
+            for name, evaluation in self.evaluations.items()
         ]
         fairest = max(self.evaluations.values(), key=lambda evaluation: evaluation.is_fair).metrics
         return pd.concat([*models, fairest[fairest.method != "model"]], ignore_index=True)
@@ -34,13 +33,11 @@ class Comparison:
     @property
     def overall(self) -> pd.DataFrame:
         """The rows of comparison.csv, with the best first."""
-        rows = self.metrics.drop_duplicates("method").set_index("method")
         seconds = {
             name: evaluation.model.record["training_seconds"]
             for name, evaluation in self.evaluations.items()
         }
-        rows = rows.drop(columns=["feature", "paper_name"])
-        rows["training_seconds"] = pd.Series(seconds)
+        rows = overall_rows(self.metrics).assign(training_seconds=pd.Series(seconds))
         return rows.sort_values("relative_rmse", kind="stable")
 
     @property

@@ -1,5 +1,6 @@
 """Score a model on finished cases, beside the baselines."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -85,8 +86,7 @@ class Evaluation:
     @property
     def overall(self) -> pd.DataFrame:
         """The metrics of all features together, with a row per method."""
-        first = self.metrics.drop_duplicates("method")
-        return first.set_index("method").drop(columns=["feature", "paper_name"])
+        return overall_rows(self.metrics)
 
     @cached_property
     def fits(self) -> dict[str, pd.DataFrame]:
@@ -141,6 +141,12 @@ class Evaluation:
         }
 
 
+def overall_rows(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Return each method's first row, which pools the features."""
+    rows = metrics.drop_duplicates("method").set_index("method")
+    return rows.drop(columns=["feature", "paper_name"])
+
+
 def _r_squared(mean_square_error: float, variance: float) -> float:
     return 1 - mean_square_error / variance if variance else np.nan
 
@@ -163,24 +169,23 @@ def evaluating(
         return (yield from _evaluating_by_paper_protocol(model, cases, observed, level))
     observed = model.settings.observed if observed is None else observed
     forecasts = []
-    baseline_forecasts = []
+    by_baseline = defaultdict(list)
     for done, case in enumerate(cases, start=1):
         until = min(len(model.features.values_before_gap(case)) - 1, last_step or model.last_step)
         forecast = model.forecast(case, observed, until, level, spread=True)
         forecasts.append(forecast)
-        baseline_forecasts.append(baselines(model.library, forecast.observed, len(forecast.values)))
+        horizon = len(forecast.values)
+        for name, values in baselines(model.library, forecast.observed, horizon).items():
+            by_baseline[name].append(values)
         yield Progress("Evaluating", done, len(cases))
     if not forecasts:
         raise InputError("there is no case to evaluate")
-    joined = {
-        name: np.concatenate([by_name[name] for by_name in baseline_forecasts])
-        for name in baseline_forecasts[0]
-    }
+    joined = {name: np.concatenate(values) for name, values in by_baseline.items()}
     return Evaluation(model, forecasts, joined)
 
 
 def _evaluating_by_paper_protocol(
-    model: Forecaster, cases: Sequence[Case], observed: int | None = None, level: float = 0.95
+    model: Forecaster, cases: Sequence[Case], observed: int | None, level: float
 ) -> Work[Evaluation]:
     """Scale and smooth every case over its whole run, retrain, and evaluate.
 

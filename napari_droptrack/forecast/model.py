@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -123,12 +123,12 @@ class Forecaster:
             forecast: One that this model made.
             tolerance: The share of a final value by which its band may reach to either side.
         """
-        until = int(forecast.steps[-1])
-        whole_trajectory = forecast.band.whole_trajectory
-
-        def typical_margins(observed: int) -> np.ndarray:
-            return self._typical_margins(observed, until, forecast.level, whole_trajectory)
-
+        typical_margins = partial(
+            self._typical_margins,
+            until=int(forecast.steps[-1]),
+            level=forecast.level,
+            whole_trajectory=forecast.band.whole_trajectory,
+        )
         return outlook.assess(forecast, tolerance, typical_margins)
 
     def what_if(

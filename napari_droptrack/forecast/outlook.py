@@ -49,6 +49,7 @@ class Outlook:
     def readable(self) -> pd.DataFrame:
         """The quantities as a table of text, in convenient units."""
         forecast = self.forecast
+        band = f"{wording.percent(forecast.level)} band"
         rows = []
         for index, row in self.quantities.to_dict("index").items():
             if row["within_tolerance"]:
@@ -61,9 +62,7 @@ class Outlook:
             texts = {
                 "": wording.name(forecast.features, row["feature"]),
                 "Ends at": f"{final.value} {final.unit}",
-                f"{wording.percent(forecast.level)} band": (
-                    f"{final.lower} to {final.upper} {final.unit}"
-                ),
+                band: f"{final.lower} to {final.upper} {final.unit}",
                 f"Within {wording.percent(self.tolerance)}": within,
             }
             if forecast.has_ended:

@@ -1,5 +1,6 @@
 """One case's forecast, in the case's own units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -103,10 +104,8 @@ class Forecast:
             for name, side in (("spread_lower", -1), ("spread_upper", 1)):
                 edge = self.values + side * SPREAD_SIGMAS * self.deviation
                 columns[name] = self.features.physical(edge, self.observed, bound=True)
-        table = pd.DataFrame(
-            {"case": self.case, "step": steps, "feature": names * len(self.values)}
-        )
-        table = table.assign(**{name: column.ravel() for name, column in columns.items()})
+        keys = {"case": self.case, "step": steps, "feature": names * len(self.values)}
+        table = pd.DataFrame(keys | {name: column.ravel() for name, column in columns.items()})
         return table.assign(time=self.features.clock.time(steps))
 
     def sizes(self, step: int | None = None) -> pd.DataFrame:
@@ -117,19 +116,13 @@ class Forecast:
         """
         shares = list(self.features.shares)
         step = self.steps[-1] if step is None else np.clip(step, self.steps[0], self.steps[-1])
-        table = self.table
-        rows = table[table.step == step].set_index("feature").loc[shares].reset_index()
+        rows = self.table[self.table.step == step].set_index("feature").loc[shares].reset_index()
         edges = self.features.diameters
         edges = np.full(len(shares) + 1, np.nan) if edges is None else edges
-        sizes = {"diameter_from": edges[:-1], "diameter_to": edges[1:]}
-        return pd.concat(
-            [
-                rows[["case", "step", "time", "feature"]],
-                pd.DataFrame(sizes).assign(unit=self.features.unit("d32")),
-                rows[["forecast", "lower", "upper", "truth"]],
-            ],
-            axis=1,
+        sizes = rows[["case", "step", "time", "feature"]].assign(
+            diameter_from=edges[:-1], diameter_to=edges[1:], unit=self.features.unit("d32")
         )
+        return sizes.join(rows[["forecast", "lower", "upper", "truth"]])
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -147,3 +140,9 @@ class Forecast:
             "cautions": self.cautions,
             "notes": self.notes,
         }
+
+
+def table_of(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataFrame:
+    """Return the rows of forecast.csv for these forecasts, or only those of one feature."""
+    table = pd.concat([forecast.table for forecast in forecasts], ignore_index=True)
+    return table if feature is None else table[table.feature == feature]

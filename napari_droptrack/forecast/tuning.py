@@ -36,26 +36,22 @@ SPACE: dict[str, Sequence[Any]] = {
 DECODER_SPACE = {"teaching": ("teacher-forced", "mixed"), "teacher_ratio": (0.02, 0.1, 0.2, 0.4)}
 
 
-def space(model: str) -> dict[str, Sequence[Any]]:
-    return SPACE | DECODER_SPACE if PAPER_MODELS[model].has_decoder else SPACE
-
-
 def searching(
     study: optuna.Study,
     cases: Sequence[Case],
     validation: Sequence[Case],
     settings: ForecastSettings,
-    seconds: float | None = None,
-    trials: int | None = None,
-    round_size: int = 4,
-    mapper: Mapper = map,
+    seconds: float | None,
+    trials: int | None,
+    round_size: int,
+    mapper: Mapper,
 ) -> Work[ForecastSettings]:
     """Add trials to the study, and return the best settings.
 
     With a budget of seconds, TPE chooses the trials. Otherwise the grid is walked in a seeded
     random order, to its end or until the study has `trials` trials.
     """
-    choices = space(settings.model)
+    choices = SPACE | DECODER_SPACE if PAPER_MODELS[settings.model].has_decoder else SPACE
     start = time.monotonic()
     distributions: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(values) for name, values in choices.items()

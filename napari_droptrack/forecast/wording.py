@@ -9,6 +9,7 @@ import pandas as pd
 
 from napari_droptrack.forecast.data.features import Features
 
+MAX_SHOWN_NOTES = 5
 _NAMES = {"ND": "drop count", "IA": "interfacial area", "d32": "Sauter diameter"}
 _METRES = {"m": 1.0, "mm": 1e-3, "µm": 1e-6, "nm": 1e-9}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -97,11 +98,11 @@ def moment(features: Features, step: int) -> str:
     return f"step {step} ({when})"
 
 
-def paragraph(notes: Sequence[str], max_notes: int = 5) -> str:
+def paragraph(notes: Sequence[str]) -> str:
     """Show the first note as a heading, and the next few as a list below it."""
-    lines = list(notes[:max_notes])
-    if len(notes) > max_notes:
-        lines.append(f"and {len(notes) - max_notes} more notes, in the exported summary")
+    lines = list(notes[:MAX_SHOWN_NOTES])
+    if len(notes) > MAX_SHOWN_NOTES:
+        lines.append(f"and {len(notes) - MAX_SHOWN_NOTES} more notes, in the exported summary")
     return "\n• ".join(lines)
 
 

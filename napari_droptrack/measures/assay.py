@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MIN_DROPLETS = 30  # An assay needs at least this many droplets.
+MIN_DROPLETS = 30
 MIN_DROPLETS_PER_CLASS = 3
 MIN_SEPARATION = 2.0  # The classes' medians lie this many times the sum of their spreads apart.
 MIN_SIGNAL_RATIO = 1.25  # Positive droplets are at least this many times as bright as negative.
@@ -109,8 +109,8 @@ def split(signal: np.ndarray) -> Split:
 
     low, high = float(np.median(dim)), float(np.median(bright))
     gap = high - low
-    dim_spread = MAD_TO_SIGMA * np.median(np.abs(dim - np.median(dim))) + 0.01 * gap
-    bright_spread = MAD_TO_SIGMA * np.median(np.abs(bright - np.median(bright))) + 0.01 * gap
+    dim_spread = MAD_TO_SIGMA * np.median(np.abs(dim - low)) + 0.01 * gap
+    bright_spread = MAD_TO_SIGMA * np.median(np.abs(bright - high)) + 0.01 * gap
     spread = dim_spread + bright_spread
     cut = low + np.clip(dim_spread / spread, 0.25, 0.75) * gap
     # The tail of one broad class can pass for a second class, but leaves no valley at the cut.

@@ -73,9 +73,8 @@ def channels_in(columns: Iterable[str]) -> list[str]:
 def _compilable(picture: np.ndarray) -> np.ndarray:
     """Return the picture as (height, width, channels), in a form that numba accepts."""
     is_supported = picture.dtype.isnative and picture.dtype != np.float16
-    pixels = np.ascontiguousarray(
-        np.atleast_3d(picture), None if is_supported else np.float32
-    ).view()
+    dtype = None if is_supported else np.float32
+    pixels = np.ascontiguousarray(np.atleast_3d(picture), dtype).view()
     pixels.flags.writeable = False  # One compiled version then serves writable arrays too.
     return pixels
 

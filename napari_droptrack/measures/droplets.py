@@ -59,9 +59,8 @@ def volume(
     if width is None:
         return _pancake_volume(diameter, depth)
     section = depth * width - (4 - np.pi) / (2 / depth + 2 / width) ** 2
-    return _pancake_volume(np.minimum(diameter, width), depth) + section * _body_length(
-        diameter, width
-    )
+    caps = _pancake_volume(np.minimum(diameter, width), depth)
+    return caps + section * _body_length(diameter, width)
 
 
 def surface_area(

@@ -1,19 +1,16 @@
 """The measures that every outline gets. To add one, write its function and list it here."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_droptrack.measures import brightness, droplets
 
 
-class MeasureFunction(Protocol):
-    def __call__(self, outlines: np.ndarray, context: np.ndarray, /) -> dict[str, np.ndarray]:
-        """Return columns for (n, POINTS, 2) outlines. Names ending in _px or _px3 get units."""
-
-
 class Measure(NamedTuple):
-    compute: MeasureFunction
+    # From (n, POINTS, 2) outlines and a context to columns. Names ending in _px or _px3 get units.
+    compute: Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]
     # If true, the context is the picture. If false, it is the factors that make (y, x) square, and
     # the measure is taken again when they change.
     needs_picture: bool

@@ -46,7 +46,7 @@ def drawings_of(result: Result, read: Read | None, style: FigureStyle) -> dict[s
 def _on_the_picture(result: PictureResult, read: Read) -> Iterator[tuple[str, Drawing]]:
     frame = pictures.fullest_frame(result)
     picture = read(frame)
-    aspect = pictures.height_over_width(result, picture)
+    aspect = float(np.clip(result.calibration.aspect * len(picture) / picture.shape[1], 0.1, 2.5))
     overlay = partial(pictures.overlay, result=result, frame=frame, picture=picture)
     caption = f"The outlines of frame {frame}. Dim ones are not counted."
     yield "overlay", Drawing(overlay, caption, aspect)

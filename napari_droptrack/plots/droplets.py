@@ -49,22 +49,23 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
     column = best_known(_size(result), drops)
     values = drops[column].to_numpy(float)
     weights = drops.weight.to_numpy()
-    unit, label = quantity(column, values)
+    unit, xlabel = quantity(column, values)
     edges = bin_edges(values, style)
     numbers = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:]}
     volumes = weights * drops[best_known("volume", drops)].to_numpy(float)
     for name, amounts, colour in (("number", weights, BLUE), ("volume", volumes, ORANGE)):
         share = np.histogram(values, edges, weights=amounts)[0]
-        numbers[f"percent_by_{name}"] = share = 100 * share / (share.sum() or 1)
-        stairs = {"fill": name == "number", "color": colour, "linewidth": 1.2}
-        axes.stairs(share, edges * unit.factor, label=f"by {name}", **stairs)  # type: ignore[arg-type]
+        share = 100 * share / (share.sum() or 1)
+        numbers[f"percent_by_{name}"] = share
+        label, fill = f"by {name}", name == "number"
+        axes.stairs(share, edges * unit.factor, label=label, fill=fill, color=colour, linewidth=1.2)
     lines = [f"n = {len(values):,}"]
     names = ("length", "length_cv") if result.are_slugs else ("d10", "cv")
     for word, name in zip(("mean", "CV"), names, strict=True):
         if value := result.figures_by_name.text(name):
             lines.append(f"{word} = {value}")
     axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
-    axes.set(xlabel=label, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))
+    axes.set(xlabel=xlabel, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))
     percent_ticks(axes)
     if style.log_axis:
         logarithmic(axes, "x")
@@ -74,10 +75,10 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
 
 def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
     """Any measure of counted droplets against another, such as time or position."""
-    numbers = table.loc[
-        table.counted, list(dict.fromkeys([*table.filter(["droplet", "track"]), x, y]))
-    ]
-    (across, xlabel), (up, ylabel) = (quantity(name, numbers[name]) for name in (x, y))
+    columns = list(dict.fromkeys([*table.filter(["droplet", "track"]), x, y]))
+    numbers = table.loc[table.counted, columns]
+    across, xlabel = quantity(x, numbers[x])
+    up, ylabel = quantity(y, numbers[y])
     axes.plot(
         numbers[x] * across.factor,
         numbers[y] * up.factor,

@@ -9,18 +9,13 @@ from scipy.stats import wasserstein_distance
 
 from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.results import Forecast
+from napari_droptrack.forecast.results import Forecast, table_of
 from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import GREY, legend_below, text
 from napari_droptrack.plots.forecasts import MAX_PANELS, size_bars
 from napari_droptrack.support.errors import InputError
 
 MAX_PLOTTED_RUNS = 8  # the bands of more runs could not be told apart
-
-
-def _rows(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataFrame:
-    table = pd.concat([forecast.table for forecast in forecasts], ignore_index=True)
-    return table if feature is None else table[table.feature == feature]
 
 
 def _require_shares(forecasts: Sequence[Forecast]) -> list[str]:
@@ -47,7 +42,7 @@ def _draw_truths_and_forecasts(
     axes.figure.suptitle("lines: truth, dots: forecast", fontsize="medium")
     series.label_time(axes, features)
     series.label_feature(axes, features, feature)
-    return _rows(forecasts, feature)
+    return table_of(forecasts, feature)
 
 
 def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
@@ -60,14 +55,12 @@ def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.Data
 def bins(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     """Draw the rollouts of the fullest size bins (the paper's figures 12 and 13)."""
     shares = _require_shares(forecasts)
-    mean_shares = _rows(forecasts).groupby("feature").truth.mean()[shares]
+    mean_shares = table_of(forecasts).groupby("feature").truth.mean()[shares]
     shown = [name for name in shares if name in mean_shares.nlargest(MAX_PANELS).index]
     panels = figures.panels(axes, len(shown))
-    tables = [
-        _draw_truths_and_forecasts(panel, forecasts, name)
-        for panel, name in zip(panels, shown, strict=True)
-    ]
-    for panel in panels:
+    tables = []
+    for panel, name in zip(panels, shown, strict=True):
+        tables.append(_draw_truths_and_forecasts(panel, forecasts, name))
         panel.set_title(panel.get_ylabel().removesuffix(" (%)"), fontsize="medium")
         panel.set_ylabel("% of drops")
     legend_below(panels[0])
@@ -93,7 +86,7 @@ def parity(
 
     With `fits` there is a panel for each of their roles, and otherwise one for the forecasts.
     """
-    tested = _rows(forecasts).dropna(subset="truth")
+    tested = table_of(forecasts).dropna(subset="truth")
     roles = fits or {"test": tested[["case", "step", "feature", "truth", "forecast"]]}
     panels = figures.panels(axes, len(roles))
     tables = [
@@ -148,16 +141,13 @@ def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
 def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
     """Draw the forecast's error against the ensemble's spread, with Pearson's correlation."""
     features = forecasts[0].features
-    rows = _rows(forecasts, feature)
+    rows = table_of(forecasts, feature)
     column = features.names.index(feature)
     widths = [
         forecast.deviation[:, column] for forecast in forecasts if forecast.deviation is not None
     ]
-    rows = (
-        rows[["case", "step"]]
-        .assign(spread=np.concatenate(widths), residual=(rows.forecast - rows.truth).abs())
-        .dropna()
-    )
+    residual = (rows.forecast - rows.truth).abs()
+    rows = rows[["case", "step"]].assign(spread=np.concatenate(widths), residual=residual).dropna()
     for case, points in rows.groupby("case", sort=False):
         axes.plot(points.spread, points.residual, ".", markersize=3, label=text(str(case)))
     varies = rows.spread.std() > 0 and rows.residual.std() > 0
@@ -189,11 +179,12 @@ def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFram
 
 def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     """Draw the forecasts and bands of the first few runs that were never started."""
+    forecasts = forecasts[:MAX_PLOTTED_RUNS]
     features = forecasts[0].features
     names = features.quantities[:MAX_PANELS]
     panels = figures.panels(axes, len(names))
     for panel, name in zip(panels, names, strict=True):
-        for case, rows in _rows(forecasts[:MAX_PLOTTED_RUNS], name).groupby("case", sort=False):
+        for case, rows in table_of(forecasts, name).groupby("case", sort=False):
             (line,) = panel.plot(rows.time, rows.forecast, label=text(str(case)))
             panel.fill_between(
                 rows.time, rows.lower, rows.upper, color=line.get_color(), alpha=0.15, linewidth=0
@@ -201,4 +192,4 @@ def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
         series.label_time(panel, features)
         series.label_feature(panel, features, name)
     legend_below(panels[0])
-    return _rows(forecasts[:MAX_PLOTTED_RUNS])
+    return table_of(forecasts)

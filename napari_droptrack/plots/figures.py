@@ -1,6 +1,7 @@
 """Colours, labels and files shared by all plots."""
 
 import io
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ GREEN = "#00b386"
 PINK = "#e0569f"
 GREY = "#8a8f98"
 OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
-UNCOUNTED_OPACITY = 0.55  # the opacity of what is not counted
+UNCOUNTED_OPACITY = 0.55
 KIND_COLOURS = {
     "droplet": "#00c8ff",
     "satellite": "#ffd500",
@@ -76,6 +77,10 @@ def legend(axes: Axes, **options: Any) -> None:
         axes.legend(**{"fontsize": "small", "frameon": False} | options)
 
 
+def legend_above(axes: Axes, **options: Any) -> None:
+    legend(axes, loc="lower right", bbox_to_anchor=(1, 1), **options)
+
+
 def legend_below(axes: Axes, **options: Any) -> None:
     """Put the legend of these axes under the whole figure, where it hides nothing."""
     handles, labels = axes.get_legend_handles_labels()
@@ -95,7 +100,7 @@ def panels(axes: Axes, count: int) -> list[Axes]:
     figure = axes.figure
     width, height = figure.bbox_inches.size  # type: ignore[union-attr]
     columns = int(np.clip(round(np.sqrt(count * width / height / 1.3)), 1, count))
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     axes.remove()
     places = [*range(1, count), (count, rows * columns)]  # the last fills its row
     return [figure.add_subplot(rows, columns, place) for place in places]
@@ -111,7 +116,8 @@ def styled(style: Any) -> Iterator[None]:
 def _rendered(figure: Figure, suffix: str) -> bytes:
     # The usual compression takes three times as long, for a file a fifth smaller.
     quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
-    figure.savefig(file := io.BytesIO(), format=suffix, dpi=figure.dpi, **quick)
+    file = io.BytesIO()
+    figure.savefig(file, format=suffix, dpi=figure.dpi, **quick)
     figure.set_layout_engine("none")  # it is laid out now, which takes half the time
     return file.getvalue()
 

@@ -1,6 +1,6 @@
 """The frames of a movie for a talk: outlines, ids, a scale bar and the time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
+from napari_droptrack.io.pictures.frames import Read
 from napari_droptrack.kinds.decision import DEBRIS, DROPLET
 from napari_droptrack.plots.figures import KIND_COLOURS
 from napari_droptrack.plots.pictures import scale_bar
@@ -20,17 +21,13 @@ MAX_NUMBERED_DROPLETS = 300  # in one frame
 CONTRAST_FRAMES = 5  # that set a movie's contrast
 
 
-def frames(result: PictureResult, read: Callable[[int], np.ndarray]) -> Iterator[Image.Image]:
+def frames(result: PictureResult, read: Read) -> Iterator[Image.Image]:
     """Each counted frame, drawn at a size that H.264 takes: with even sides."""
     source = result.source
     span = source.span(result.settings)
     square = np.array(source.extent) * result.calibration.to_square
-    size = (
-        np.maximum(
-            square * np.clip(square.max(), *LONG_SIDE_RANGE_PX) / square.max() // 2, 8
-        ).astype(int)
-        * 2
-    )
+    long_side = np.clip(square.max(), *LONG_SIDE_RANGE_PX)
+    size = 2 * np.maximum(square * long_side / square.max() // 2, 8).astype(int)
     zoom = size / source.extent
     font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), max(int(size.max()) // 45, 13))
     tag = lru_cache(4 * MAX_NUMBERED_DROPLETS)(lambda words: _tag(words, font))
@@ -44,9 +41,9 @@ def frames(result: PictureResult, read: Callable[[int], np.ndarray]) -> Iterator
     ids = ids_of(result)
     for frame, caption in zip(span, _captions(result, span), strict=True):
         picture = read(frame)
-        image = Image.fromarray(
-            as_bytes(picture, contrast_limits([picture]) if source.stills else limits)
-        )
+        if source.stills:
+            limits = contrast_limits([picture])
+        image = Image.fromarray(as_bytes(picture, limits))
         image = image.resize((picture.shape[:2] * zoom).round().astype(int)[::-1].tolist())
         image = image.convert("RGB").crop((0, 0, size[1], size[0]))
         pen = ImageDraw.Draw(image)

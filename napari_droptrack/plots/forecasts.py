@@ -7,12 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from napari_droptrack.forecast import wording
-from napari_droptrack.forecast.results import Forecast
+from napari_droptrack.forecast.results import Forecast, table_of
 from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, text
 from napari_droptrack.support.errors import InputError
 
-SPREAD_LABEL = "perturbation spread (paper)"
 MAX_PANELS = 6
 
 
@@ -20,22 +19,19 @@ def _observed_times(forecast: Forecast) -> np.ndarray:
     return forecast.features.clock.time(np.arange(len(forecast.observed)))
 
 
-def _rows(forecast: Forecast, feature: str) -> pd.DataFrame:
-    return forecast.table[forecast.table.feature == feature]
-
-
-def _draw_title(axes: Axes, forecast: Forecast) -> None:
-    """Put the case's name and any cautions above the whole figure."""
+def _draw_title_and_legend(axes: Axes, forecast: Forecast) -> None:
+    """Put the case's name and any cautions above the whole figure, and the legend below it."""
     width = int(14 * axes.figure.bbox_inches.width)  # type: ignore[union-attr]
     cautions = [textwrap.fill(f"⚠ {caution}", width) for caution in forecast.cautions]
     title = axes.figure.suptitle(text("\n".join([forecast.case, *cautions])), fontsize="medium")
     if forecast.cautions:
         title.set(color=PINK, fontsize="small")
+    figures.legend_below(axes)
 
 
 def _draw_curves(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     """Draw one feature's observed steps, its truth, its forecast and the paper's spread."""
-    rows = _rows(forecast, feature)
+    rows = table_of([forecast], feature)
     observed = forecast.observed[:, forecast.features.names.index(feature)]
     if len(observed):
         axes.plot(_observed_times(forecast), observed, color=GREEN, label="observed", zorder=4)
@@ -50,7 +46,7 @@ def _draw_curves(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
             color=ORANGE,
             alpha=0.35,
             linewidth=0,
-            label=SPREAD_LABEL,
+            label="perturbation spread (paper)",
             zorder=2,
         )
     series.label_time(axes, forecast.features)
@@ -75,8 +71,7 @@ def rollout(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     covered = forecast.coverage[forecast.features.names.index(feature)]
     measured = f"(covered {covered:.0%} on {forecast.band.cases} left-out cases)"
     rows = _draw_curves_and_band(axes, forecast, feature, f"{forecast.band_name}\n{measured}")
-    _draw_title(axes, forecast)
-    figures.legend_below(axes)
+    _draw_title_and_legend(axes, forecast)
     return rows
 
 
@@ -91,8 +86,7 @@ def overview(axes: Axes, forecast: Forecast) -> pd.DataFrame:
     ]
     if size_panels:
         tables.append(size_bars(panels[-1], forecast, None))
-    _draw_title(panels[0], forecast)
-    figures.legend_below(panels[0])
+    _draw_title_and_legend(panels[0], forecast)
     return pd.concat(tables, ignore_index=True)
 
 
@@ -110,8 +104,7 @@ def ensemble(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     axes.plot(times, members.T, color=ORANGE, alpha=0.06, linewidth=0.6)
     rows = _draw_curves(axes, forecast, feature)
     series.label_feature(axes, forecast.features, feature)
-    _draw_title(axes, forecast)
-    figures.legend_below(axes)
+    _draw_title_and_legend(axes, forecast)
     return rows.join(pd.DataFrame(np.hstack([inputs, members]).T).add_prefix("member_"))
 
 
@@ -119,7 +112,7 @@ def spread_and_residual(axes: Axes, forecast: Forecast, feature: str) -> pd.Data
     """Draw the ensemble's spread and the forecast's error over time (the paper's figure 17)."""
     if forecast.deviation is None:
         raise InputError("this forecast has no perturbed ensemble yet")
-    rows = _rows(forecast, feature)
+    rows = table_of([forecast], feature)
     rows = rows[["case", "step", "time"]].assign(
         spread=forecast.deviation[:, forecast.features.names.index(feature)],
         residual=(rows.forecast - rows.truth).abs(),
@@ -129,8 +122,7 @@ def spread_and_residual(axes: Axes, forecast: Forecast, feature: str) -> pd.Data
         axes.plot(rows.time, rows.residual, color=BLUE, label="absolute error")
     series.label_time(axes, forecast.features)
     series.label_feature(axes, forecast.features, feature, "error in ")
-    _draw_title(axes, forecast)
-    figures.legend_below(axes)
+    _draw_title_and_legend(axes, forecast)
     return rows
 
 
@@ -139,7 +131,9 @@ def size_bars(axes: Axes, forecast: Forecast, step: int | None) -> pd.DataFrame:
     if not forecast.features.shares:
         raise InputError("these cases have no size distribution")
     rows = forecast.sizes(step)
-    edges = series.size_edges(forecast.features)
+    edges = forecast.features.diameters
+    if edges is None:  # the bars then stand at the bins' numbers
+        edges = np.arange(len(rows) + 1) + 0.5
     label = forecast.band_name
     axes.stairs(
         rows.upper, edges, baseline=rows.lower, fill=True, color=BLUE, alpha=0.25, label=label
@@ -156,6 +150,5 @@ def size_bars(axes: Axes, forecast: Forecast, step: int | None) -> pd.DataFrame:
 def sizes(axes: Axes, forecast: Forecast, step: int | None = None) -> pd.DataFrame:
     """Draw the distribution of drop diameters at `step`, or else at the last step."""
     rows = size_bars(axes, forecast, step)
-    _draw_title(axes, forecast)
-    figures.legend_below(axes)
+    _draw_title_and_legend(axes, forecast)
     return rows

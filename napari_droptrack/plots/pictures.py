@@ -10,7 +10,8 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.outlines.calibration import Calibration
-from napari_droptrack.plots.figures import KIND_COLOURS, OVERLAYS, UNCOUNTED_OPACITY, legend, text
+from napari_droptrack.plots import figures
+from napari_droptrack.plots.figures import KIND_COLOURS, OVERLAYS, UNCOUNTED_OPACITY, text
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.units import shown
 
@@ -54,15 +55,10 @@ def reconstructions(
     rows = result.rows(frame)
     layers = (result.outlines(rows), result.fourier(rows), result.reconstruct(rows))
     for (name, colour), outlines in zip(OVERLAYS.items(), layers, strict=True):
-        _draw(
-            axes,
-            outlines,
-            edgecolor=colour,
-            linewidth=1.4 if name == "outline" else 0.7,
-            label=name,
-        )
+        width = 1.4 if name == "outline" else 0.7
+        _draw(axes, outlines, edgecolor=colour, linewidth=width, label=name)
     axes.set_title(text(f"{result.source.name}, frame {frame}"), loc="left")
-    legend(axes, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
+    figures.legend_above(axes, ncols=3)
     return result.table.iloc[rows]
 
 
@@ -71,15 +67,10 @@ def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) 
     _show(axes, picture, result.calibration.aspect)
     table = result.table.iloc[result.rows(frame)]
     outlines = result.outlines(result.rows(frame))
+    width = 0.8 if len(table) < 200 else 0.4
     for (kind, counted), rows in table.groupby(["kind", "counted"], observed=True).indices.items():
         alpha = 1 if counted else UNCOUNTED_OPACITY
-        _draw(
-            axes,
-            outlines[rows],
-            edgecolor=KIND_COLOURS[kind],
-            linewidth=0.8 if len(table) < 200 else 0.4,
-            alpha=alpha,
-        )
+        _draw(axes, outlines[rows], edgecolor=KIND_COLOURS[kind], linewidth=width, alpha=alpha)
     length, words = scale_bar(picture.shape[1], result.calibration)
     thickness = picture.shape[1] / 120 / result.calibration.aspect
     bar = AnchoredSizeBar(
@@ -90,7 +81,3 @@ def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) 
     axes.set_axis_off()
     axes.set_position((0, 0, 1, 1))
     return table
-
-
-def height_over_width(result: PictureResult, picture: np.ndarray) -> float:
-    return float(np.clip(result.calibration.aspect * len(picture) / picture.shape[1], 0.1, 2.5))

@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.features import Features
@@ -24,12 +24,12 @@ def label_feature(axes: Axes, features: Features, feature: str, prefix: str = ""
     factor, unit = wording.convenient_unit(size, features.unit(feature))
     if feature in features.shares:
         factor, unit = 100, "%"
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{factor * value:,.6g}"))
+    axes.yaxis.set_major_formatter(lambda value, _: f"{factor * value:,.6g}")
     axes.set_ylabel(_with_unit(prefix + wording.name(features, feature), unit))
 
 
 def label_sizes(axes: Axes, features: Features) -> None:
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}"))
+    axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.3g}")
     axes.set_ylabel("share of drops (%)")
     if features.diameters is None:
         axes.set_xticks(np.arange(len(features.shares)) + 1)
@@ -39,12 +39,6 @@ def label_sizes(axes: Axes, features: Features) -> None:
     decades = np.ptp(np.log10(features.diameters))
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{factor * value:,.4g}"))
+    axes.xaxis.set_major_formatter(lambda value, _: f"{factor * value:,.4g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel(_with_unit("diameter", unit))
-
-
-def size_edges(features: Features) -> np.ndarray:
-    """Return the bins' edges as diameters or, if those are unknown, around the bins' numbers."""
-    diameters = features.diameters
-    return np.arange(len(features.shares) + 1) + 0.5 if diameters is None else diameters

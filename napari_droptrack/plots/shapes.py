@@ -1,6 +1,7 @@
 """Plots of shape codes and Fourier descriptors."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.transforms import Affine2D
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, legend, quantity
+from napari_droptrack.plots import figures
+from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, legend_above, quantity
 from napari_droptrack.shape import fourier
 
 Decode = Callable[[np.ndarray], np.ndarray]
@@ -56,28 +58,19 @@ def shape_map(
     familiar = shown[~shown.unfamiliar]
     unfamiliar = shown[shown.unfamiliar]
     atlas(axes, counted[["z1", "z2"]].to_numpy(), decode, landmarks)
+    scatter = partial(axes.scatter, familiar.z1, familiar.z2, s=10, linewidths=0)
     if colour_by is None:
-        axes.scatter(familiar.z1, familiar.z2, s=10, c=BLUE, linewidths=0)
+        scatter(c=BLUE)
     elif colour_by == "track":
-        axes.scatter(
-            familiar.z1, familiar.z2, s=10, c=familiar.track % 10, cmap="tab10", linewidths=0
-        )
+        scatter(c=familiar.track % 10, cmap="tab10")
     else:
         unit, label = quantity(colour_by, counted[colour_by])
-        values = familiar[colour_by].astype(float) * unit.factor
-        points = axes.scatter(familiar.z1, familiar.z2, s=10, c=values, cmap="cool", linewidths=0)
+        points = scatter(c=familiar[colour_by].astype(float) * unit.factor, cmap="cool")
         axes.figure.colorbar(points, ax=axes, label=label, aspect=30, pad=0.02)
     if len(unfamiliar):
-        axes.scatter(
-            unfamiliar.z1,
-            unfamiliar.z2,
-            s=16,
-            c=ORANGE,
-            marker="x",
-            linewidths=0.8,
-            label="unfamiliar shape",
-        )
-    legend(axes, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+        x, y = unfamiliar.z1, unfamiliar.z2
+        axes.scatter(x, y, s=16, c=ORANGE, marker="x", linewidths=0.8, label="unfamiliar shape")
+    legend_above(axes, borderaxespad=0)
     extra = [colour_by] if colour_by else []
     return counted[list(dict.fromkeys(["droplet", "frame", "z1", "z2", "unfamiliar", *extra]))]
 
@@ -88,7 +81,7 @@ def track_path(
     atlas(axes, track[["z1", "z2"]].to_numpy(), decode, landmarks)
     axes.plot(track.z1, track.z2, ".-", color=BLUE, linewidth=1)
     axes.plot(track.z1[:1], track.z2[:1], "o", color=PINK, label="start")
-    legend(axes, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    legend_above(axes, borderaxespad=0)
     return track[["frame", "z1", "z2"]]
 
 
@@ -97,14 +90,12 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
     size = np.abs(geometry.fourier_coefficients(contours, 6))
     numbers = pd.DataFrame({times.name: times.to_numpy()})
     unit, label = quantity(str(times.name), times)
-    for mode in MODE_COLOURS:
-        numbers[f"mode_{mode}"] = (size[:, 7 + mode] + size[:, 7 - mode]) / size[:, 7]
-        line = {"color": MODE_COLOURS[mode], "label": f"m = {mode}"}
-        axes.plot(times * unit.factor, numbers[f"mode_{mode}"], ".-", **line)  # type: ignore[arg-type]
+    for mode, colour in MODE_COLOURS.items():
+        amplitude = (size[:, 7 + mode] + size[:, 7 - mode]) / size[:, 7]  # cₙ is in column 6 + n
+        numbers[f"mode_{mode}"] = amplitude
+        axes.plot(times * unit.factor, amplitude, ".-", color=colour, label=f"m = {mode}")
     axes.set(xlabel=label, ylabel="amplitude / radius")
-    legend(
-        axes, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), columnspacing=0.8, handlelength=1
-    )
+    legend_above(axes, ncols=4, columnspacing=0.8, handlelength=1)
     return numbers
 
 
@@ -121,9 +112,7 @@ def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
             bar.set_label(f"m = {mode}")
     axes.set(yscale="log", ylabel="|cₙ| (px)", ylim=(1e-4 * size.max(), None))
     axes.set_xlabel("harmonic n; mode m, with m lobes, is n = 1 ± m")
-    legend(
-        axes, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), columnspacing=0.8, handlelength=1
-    )
+    legend_above(axes, ncols=4, columnspacing=0.8, handlelength=1)
     return pd.DataFrame({"n": n, "mode": modes, "amplitude_px": size})
 
 
@@ -139,17 +128,10 @@ def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
 
 def held_out_errors(axes: Axes, errors: np.ndarray, pca_errors: np.ndarray) -> pd.DataFrame:
     edges = np.histogram_bin_edges([errors, pca_errors], 30)
-    for name, values, colour in (
-        ("autoencoder", errors, BLUE),
-        ("2-component PCA", pca_errors, ORANGE),
-    ):
-        axes.hist(
-            values,
-            edges.tolist(),
-            color=colour,
-            alpha=0.6,
-            label=f"{name}, mean {values.mean():.4f}",
-        )
+    methods = [("autoencoder", errors, BLUE), ("2-component PCA", pca_errors, ORANGE)]
+    for name, values, colour in methods:
+        label = f"{name}, mean {values.mean():.4f}"
+        axes.hist(values, edges.tolist(), color=colour, alpha=0.6, label=label)
     axes.set(xlabel="held-out RMS error (radii)", ylabel="droplets")
-    legend(axes)
+    figures.legend(axes)
     return pd.DataFrame({"autoencoder": errors, "pca": pca_errors})

@@ -88,16 +88,9 @@ def codes(axes: Axes, study: Study) -> pd.DataFrame:
             numbers.append(drops.assign(input=entry.name))
             drops = drops[:: len(drops) * len(entries) // shapes.MAX_POINTS + 1]
             turn, colour = divmod(number, len(COLOURS))
-            dots: Any = {"color": COLOURS[colour], "marker": MARKERS[turn % len(MARKERS)]}
-            panel.plot(
-                drops.z1,
-                drops.z2,
-                linestyle="",
-                markersize=2.5,
-                alpha=0.6,
-                label=_name(entry),
-                **dots,
-            )
+            marker = MARKERS[turn % len(MARKERS)]
+            dots: dict[str, Any] = {"color": COLOURS[colour], "markersize": 2.5, "alpha": 0.6}
+            panel.plot(drops.z1, drops.z2, marker, label=_name(entry), **dots)
         if len(groups) > 1:
             panel.set_title(f"shape model {model.identity}", fontsize="small")
             legend(panel, markerscale=2)

@@ -3,7 +3,7 @@
 To add a figure, yield one more `Figure` in `pictures/figures.py` or `fields/figures.py`.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -61,10 +61,6 @@ class Figure:
 
 class Figures(dict[str, Figure]):
     """By name. A figure with a unit is there as it was measured, and calibrated if it can be."""
-
-    @classmethod
-    def of(cls, figures: Iterable[Figure]) -> "Figures":
-        return cls({figure.name: figure for figure in figures})
 
     def best(self, name: str) -> Figure | None:
         """A figure such as "d10" in the best unit that is known."""

@@ -159,7 +159,7 @@ class Result(ABC):
         if self.census.tracking is not None:
             figures += event_figures(self.census.tracking.events)
         figures.append(counted("deleted_by_hand", len(set(deleted(self.edits)))))
-        return Figures.of(figures)
+        return Figures({figure.name: figure for figure in figures})
 
     @property
     @derived

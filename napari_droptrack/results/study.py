@@ -193,9 +193,10 @@ class Study:
         lines = []
         for condition in self.varied:
             try:
-                lines.append(f"{figure} against {condition}: {self.fit(figure, condition)}")
+                law = str(self.fit(figure, condition))
             except InputError as reason:
-                lines.append(f"{figure} against {condition}: {reason}")
+                law = str(reason)
+            lines.append(f"{figure} against {condition}: {law}")
         return lines
 
     def trends(self) -> tuple[pd.DataFrame, pd.DataFrame]:

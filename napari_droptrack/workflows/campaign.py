@@ -68,7 +68,7 @@ def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> lis
     """Each input with its folder, once those and the comparison's files are known to be free."""
     paths = list(dict.fromkeys(path.resolve() for path in paths))
     out = out.resolve()
-    names = folder_names(paths, comparing.FILES)
+    names = _folder_names(paths)
     tasks = [Task(path, out / name) for path, name in zip(paths, names, strict=True)]
     to_do = [task for task in tasks if overwrite or not job.is_finished(*task)]
     for task in to_do:
@@ -78,15 +78,15 @@ def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> lis
     return tasks
 
 
-def folder_names(paths: Sequence[Path], taken: Sequence[str] = ()) -> list[str]:
-    """Each input's stem, made longer only where two would share a folder."""
+def _folder_names(paths: Sequence[Path]) -> list[str]:
+    """Each input's stem, made longer only where it would clash with another, or with a file."""
     names = [safe_name(path.name if path.is_dir() else path.stem) for path in paths]
     longer_names = (
         lambda path: f"{path.parent.name}_{path.name}",
         lambda path: f"{path.name[:60]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}",
     )
     for longer in longer_names:
-        uses = Counter(name.casefold() for name in (*names, *taken))
+        uses = Counter(name.casefold() for name in (*names, *comparing.FILES))
         names = [
             safe_name(longer(path)) if uses[name.casefold()] > 1 else name
             for name, path in zip(names, paths, strict=True)

@@ -30,17 +30,8 @@ PROJECT = f"analysis{SUFFIX}"
 DESCRIPTOR_BATCH_ROWS = 2000
 MOVIE_RATES = {"movie": 30, "stills": 1}  # frames/s
 
-_SHARED_FILES = (
-    *(
-        "figures.csv",
-        "descriptors.csv",
-        "tracks.csv",
-        "events.csv",
-        ANALYSIS_CASE_FILE,
-        "sizes.png",
-    ),
-    *(PROJECT, "settings.json", "summary.json"),
-)
+_TABLES = ("figures.csv", "descriptors.csv", "tracks.csv", "events.csv", ANALYSIS_CASE_FILE)
+_SHARED_FILES = (*_TABLES, "sizes.png", PROJECT, "settings.json", "summary.json")
 _PRINTED = ("sizes", "overlay", "time")
 ALSO = {
     "labels": ["labels.tif"],

@@ -29,12 +29,6 @@ MIN_PAUSE_S = 0.5  # between one summary and the next
 PAUSE_RATIO = 3  # a slow summary is followed by a pause this many times as long
 
 
-class _WaitingPicture(NamedTuple):
-    number: int
-    arrival_s: float
-    picture: np.ndarray
-
-
 class OutlinedPicture(NamedTuple):
     number: int  # its place among all the pictures that were offered
     arrival_s: float
@@ -63,7 +57,7 @@ class Monitor:
         self._stream = Stream(ready_segmenter(settings.segmenter))
         self._shape_model = cache(load_shape_model)
         self._recent: deque[OutlinedPicture] = deque(maxlen=MAX_RECENT_PICTURES)
-        self._waiting: _WaitingPicture | None = None
+        self._waiting: tuple[int, float, np.ndarray] | None = None  # number, arrival_s, picture
         self._summarised: tuple[int, AnalysisSettings] | None = None  # what `result` was made from
         self._condition = threading.Condition()
         self._closed = threading.Event()
@@ -75,7 +69,7 @@ class Monitor:
         with self._condition:
             if self._waiting is not None:
                 self.skipped += 1
-            self._waiting = _WaitingPicture(self.offered, time.perf_counter(), picture)
+            self._waiting = self.offered, time.perf_counter(), picture
             self.offered += 1
             self._condition.notify()
 

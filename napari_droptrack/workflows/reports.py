@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from napari_droptrack.forecast.outlook import Outlook
-from napari_droptrack.forecast.results import Forecast
+from napari_droptrack.forecast.results import Forecast, table_of
 from napari_droptrack.io.files import read_json, safe_name, write_csv, write_json
 from napari_droptrack.io.writing import PathLike, filling
 from napari_droptrack.plots import evaluations, figures, forecasts
@@ -52,7 +52,7 @@ def on_outlooks(outlooks: Sequence[Outlook], notes: Sequence[str]) -> Report:
     """Return the report on some runs' outlooks. `notes` are those of the model."""
     case_forecasts = [outlook.forecast for outlook in outlooks]
     tables = {
-        "forecast": _forecast_rows(case_forecasts),
+        "forecast": table_of(case_forecasts),
         "outlook": pd.concat([outlook.table for outlook in outlooks]),
     }
     if case_forecasts[0].features.shares:
@@ -75,42 +75,33 @@ def on_what_if(model: "Forecaster", what_if: "WhatIf", tolerance: float) -> Repo
 
 def on_evaluation(evaluation: "Evaluation", step: int | None = None) -> Report:
     """Return the report on an evaluation, with size histograms at `step` or else at the last."""
-    case_forecasts = evaluation.forecasts
-    first = case_forecasts[0]
+    cases = evaluation.forecasts
+    first = cases[0]
     plots: dict[str, figures.Plot] = {
-        "parity": partial(evaluations.parity, forecasts=case_forecasts),
-        "parity_training": partial(
-            evaluations.parity, forecasts=case_forecasts, fits=evaluation.fits
-        ),
+        "parity": partial(evaluations.parity, forecasts=cases),
+        "parity_training": partial(evaluations.parity, forecasts=cases, fits=evaluation.fits),
         "errors": partial(evaluations.errors, metrics=evaluation.metrics, features=first.features),
     }
     for name in first.features.quantities[:MAX_PLOTTED_QUANTITIES]:
-        plots[f"rollouts_{name}"] = partial(
-            evaluations.rollouts, forecasts=case_forecasts, feature=name
-        )
-        plots[f"spread_{name}"] = partial(
-            evaluations.spread, forecasts=case_forecasts, feature=name
-        )
+        plots[f"rollouts_{name}"] = partial(evaluations.rollouts, forecasts=cases, feature=name)
+        plots[f"spread_{name}"] = partial(evaluations.spread, forecasts=cases, feature=name)
         plots[f"ensemble_{name}"] = partial(forecasts.ensemble, forecast=first, feature=name)
         plots[f"residual_{name}"] = partial(
             forecasts.spread_and_residual, forecast=first, feature=name
         )
     if first.features.shares:
-        plots["wasserstein"] = partial(evaluations.wasserstein, forecasts=case_forecasts)
-        plots["bins"] = partial(evaluations.bins, forecasts=case_forecasts)
+        plots["wasserstein"] = partial(evaluations.wasserstein, forecasts=cases)
+        plots["bins"] = partial(evaluations.bins, forecasts=cases)
         plots["sizes"] = partial(forecasts.sizes, forecast=first, step=step)
-        plots["histograms"] = partial(evaluations.histograms, forecasts=case_forecasts, step=step)
-    tables = {"forecast": _forecast_rows(case_forecasts), "metrics": evaluation.metrics}
-    return Report(
-        evaluation.summary, tables, _plots_of_each_case(case_forecasts, sizes=False), plots
-    )
+        plots["histograms"] = partial(evaluations.histograms, forecasts=cases, step=step)
+    tables = {"forecast": table_of(cases), "metrics": evaluation.metrics}
+    return Report(evaluation.summary, tables, _plots_of_each_case(cases, sizes=False), plots)
 
 
 def on_comparison(comparison: "Comparison") -> Report:
     by_model = comparison.evaluations
     rows = [
-        _forecast_rows(evaluation.forecasts).assign(model=name)
-        for name, evaluation in by_model.items()
+        table_of(evaluation.forecasts).assign(model=name) for name, evaluation in by_model.items()
     ]
     tables = {
         "forecast": pd.concat(rows),
@@ -121,10 +112,6 @@ def on_comparison(comparison: "Comparison") -> Report:
     features = next(iter(by_model.values())).model.features
     errors = partial(evaluations.errors, metrics=comparison.metrics, features=features)
     return Report({"verdict": comparison.verdict, "models": summaries}, tables, {"errors": errors})
-
-
-def _forecast_rows(case_forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    return pd.concat([forecast.table for forecast in case_forecasts])
 
 
 def _plots_of_each_case(

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -112,16 +112,10 @@ def surfaces_at(run: Dispersion, frame: int) -> list[Surface]:
     return [by_id[droplet].surface for droplet in run.sightings.droplet.iloc[run.rows(frame)]]
 
 
-class _Measured(NamedTuple):
-    source: FieldSource
-    table: pd.DataFrame
-    descriptors: np.ndarray
-
-
 def _measuring(
     series: Series, settings: VolumeSettings, model: SolidModel | None
-) -> Work[_Measured]:
-    """Find and measure the drops of each time. With a model, describe their shapes too."""
+) -> Work[tuple[FieldSource, pd.DataFrame, np.ndarray]]:
+    """Return the source, a table of every time's drops and, with a model, their descriptors."""
     yield Progress("Reading", 0, 0)
     field_type, already_read = _field_type(series, settings)
     tables, descriptors, loss = [], [], 0.0
@@ -158,7 +152,7 @@ def _measuring(
         field_type=field_type,
         notes=tuple(notes),
     )
-    return _Measured(source, table, np.concatenate(descriptors or [np.empty(0)]))
+    return source, table, np.concatenate(descriptors or [np.empty(0)])
 
 
 def _read(series: Series, step: int) -> tuple[Field, tuple[float, float]]:
