@@ -65,8 +65,8 @@ class Reader:
         self._frame = 0
         self._has_seen_specks = False
         self._references: deque[Pyramid] = deque(maxlen=2)
-        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []  # ids and their crops
-        self._waiting_crops = 0
+        self._waiting_ids: list[int] = []
+        self._waiting_crops: list[np.ndarray] = []
         self._counts = [np.empty((0, 3))]  # rows of id, log odds and count
         self._specks = [np.empty((0, 2))]  # rows of id and count
 
@@ -82,9 +82,9 @@ class Reader:
             rows = rows[crops.can_be_read(coarse[rows])]
         for start in range(0, len(rows), MAX_WAITING_CROPS):
             batch = rows[start : start + MAX_WAITING_CROPS]
-            self._waiting.append((ids[batch], crops.cut(pyramid, coarse[batch])))
-            self._waiting_crops += len(batch)
-            if self._waiting_crops >= MAX_WAITING_CROPS:
+            self._waiting_ids += ids[batch].tolist()
+            self._waiting_crops.append(crops.cut(pyramid, coarse[batch]))
+            if len(self._waiting_ids) >= MAX_WAITING_CROPS:
                 self._count_waiting()
 
     def readings(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
@@ -126,10 +126,8 @@ class Reader:
             self._has_seen_specks |= bool((counts > 0).any())
 
     def _count_waiting(self) -> None:
-        if self._waiting:
-            ids = np.concatenate([ids for ids, _ in self._waiting])
-            cropped = np.concatenate([cropped for _, cropped in self._waiting])
-            odds, counts = self._model.predict(cropped)
-            self._counts.append(np.column_stack([ids, odds, counts]))
-        self._waiting = []
-        self._waiting_crops = 0
+        if self._waiting_ids:
+            odds, counts = self._model.predict(np.concatenate(self._waiting_crops))
+            self._counts.append(np.column_stack([self._waiting_ids, odds, counts]))
+        self._waiting_ids = []
+        self._waiting_crops = []

@@ -30,7 +30,7 @@ def count(pyramid: Pyramid, earlier: Pyramid, outlines: np.ndarray) -> np.ndarra
     The count is that of the pyramid's level that shows most. It is NaN for a narrow droplet, and
     for one that has not moved since the earlier picture.
     """
-    half_widths = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
+    half_widths = geometry.half_width(outlines)
     change = values_at(pyramid.levels[0], outlines) - values_at(earlier.levels[0], outlines)
     has_moved = (np.abs(change) > MIN_CHANGE * pyramid.span).mean(axis=1) > MIN_CHANGED_SHARE
     counts = np.full(len(outlines), np.nan)

@@ -38,9 +38,9 @@ def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.Series:
     `stills` is the number of pictures in a folder, or 0 for any other input. `area` is that of one
     picture.
     """
-    free = ~outlines.held & ~outlines.added
     if stills == 0:
         return _classify(outlines, pd.Series(False, outlines.index))
+    free = ~outlines.held & ~outlines.added
     resting = free & recurring(outlines, stills)
     objects = outlines.assign(presence=1 / stills)
     debris = fixtures(objects, resting, free & ~resting & ~outlines.border, area)

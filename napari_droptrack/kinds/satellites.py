@@ -50,9 +50,8 @@ def limits_by_still(objects: pd.DataFrame, stills: pd.Series) -> dict[int, float
         small = in_still[in_still.diameter_px < pooled_limit]
         peak_count = (in_still.diameter_px >= separate_limit).sum()
         has_a_peak = separate_limit > 0 and peak_count >= MIN_DROPS_IN_PEAK
-        small_ones_matter = (small.diameter_px**3).sum() > 5 * MAX_VOLUME_SHARE * (
-            in_still.diameter_px**3
-        ).sum()
+        volume = (in_still.diameter_px**3).sum()
+        small_ones_matter = (small.diameter_px**3).sum() > 5 * MAX_VOLUME_SHARE * volume
         clear_count = (small.confidence >= CLEAR_DROP_CONFIDENCE).sum()
         is_finer = small_ones_matter and clear_count >= MIN_DROPS_IN_EMULSION
         limits[still] = separate_limit if has_a_peak or is_finer else pooled_limit

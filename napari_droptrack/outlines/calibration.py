@@ -29,9 +29,8 @@ def unit_size(unit: str, wanted: str) -> float | None:
         return None
     try:
         quantity = pint.get_application_registry().Quantity(1, unit)
-        return (
-            float(quantity.m_as(wanted)) if _ACCEPTED_UNITS.fullmatch(str(quantity.units)) else None
-        )
+        is_accepted = _ACCEPTED_UNITS.fullmatch(str(quantity.units))
+        return float(quantity.m_as(wanted)) if is_accepted else None
     except (pint.PintError, ValueError, TypeError):
         return None
 

@@ -113,6 +113,11 @@ def _edge_length(outline: np.ndarray, end: int) -> float:
     return np.sqrt(dy * dy + dx * dx)
 
 
+def half_width(outlines: np.ndarray) -> np.ndarray:
+    """Return twice the area over the perimeter, which for a disc is its radius."""
+    return 2 * signed_area(outlines) / perimeter(outlines)
+
+
 def normals(outlines: np.ndarray) -> np.ndarray:
     """Return the outward unit normal at every point."""
     return _normals(_stacked(outlines)).reshape(outlines.shape)
@@ -225,10 +230,10 @@ def fourier_coefficients(outlines: np.ndarray, harmonics: int) -> np.ndarray:
     return fft.fft(to_complex(outlines), norm="forward")[..., np.arange(-harmonics, harmonics + 1)]
 
 
-def fourier_series(coefficients: np.ndarray, points: int = POINTS) -> np.ndarray:
+def fourier_series(coefficients: np.ndarray) -> np.ndarray:
     """Return the outlines that the Fourier descriptors c₋ₙ … cₙ describe."""
     harmonics = coefficients.shape[-1] // 2
-    spectrum = np.zeros((*coefficients.shape[:-1], points), complex)
+    spectrum = np.zeros((*coefficients.shape[:-1], POINTS), complex)
     spectrum[..., np.arange(-harmonics, harmonics + 1)] = coefficients
     return to_points(fft.ifft(spectrum, norm="forward"))
 

@@ -21,7 +21,12 @@ def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
     Gaps (NaN or infinite), as in a simulation's solids, take the median. Hot and dead pixels are
     clipped.
     """
-    grey = picture.astype(np.float32, order="C") if picture.ndim == 2 else _mix(picture, axis)
+    if picture.ndim == 2:
+        grey = picture.astype(np.float32, order="C")
+    else:
+        axis = contrast_axis(picture) if axis is None else axis
+        grey = np.empty(picture.shape[:2], np.float32)
+        _mix_into(grey.ravel(), _interleaved_rgb(picture), axis)
     if picture.dtype.kind == "f":
         finite = np.isfinite(grey)
         if not finite.all():
@@ -93,14 +98,6 @@ def _covariance(samples: np.ndarray) -> np.ndarray:
         for column, second in enumerate((r, g, b)):
             sums[row, column] = (sums[row, column] - first * second / max(count, 1)) / max(count, 1)
     return sums
-
-
-def _mix(picture: np.ndarray, axis: np.ndarray | None) -> np.ndarray:
-    if axis is None:
-        axis = contrast_axis(picture)
-    grey = np.empty(picture.shape[:2], np.float32)
-    _mix_into(grey.ravel(), _interleaved_rgb(picture), axis)
-    return grey
 
 
 @compiled

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.shape import spherical
+from napari_droptrack.shape import spherical, training
 from napari_droptrack.shape.model import Model
 from napari_droptrack.shape.networks import Solid
-from napari_droptrack.shape.training import STEPS, TrainedShapes, TrainingData, fit, orient
+from napari_droptrack.shape.training import STEPS, TrainedShapes, TrainingData
 from napari_droptrack.simulate import shapes
 from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Work
@@ -54,13 +54,12 @@ def training_on_solids(
     unseen, seen = np.split(described, [count // 5])
     with SeededWeights(seed):
         network = Solid()
-    components = _pca(seen)[1]
     noise = INPUT_NOISE * (spherical.DEGREES > 0) / np.maximum(spherical.DEGREES, 4)
-    anchors = (seen - np.eye(seen.shape[1])[0]) @ components.T
+    anchors = (seen - np.eye(seen.shape[1])[0]) @ training.principal_components(seen).T
     data = TrainingData(_variants(seen), _variants(unseen[:1000]), anchors, noise)
-    yield from fit(network, data, seed, steps)
+    yield from training.fit(network, data, seed, steps)
     _, prolate, _, bullet = SolidModel(network).landmarks
-    orient(network, prolate, bullet)
+    training.orient(network, prolate, bullet)
     model = SolidModel(network, {"shapes": len(seen), "held_out": len(unseen), "seed": seed})
     rebuilt = model.zonal(model.encode(unseen))
     return TrainedShapes(model, distances(rebuilt, unseen), distances(by_pca(seen, unseen), unseen))
@@ -72,19 +71,12 @@ def _variants(coefficients: np.ndarray) -> torch.Tensor:
     return torch.tensor(variants[:, :, None]).float()
 
 
-def _pca(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the first two principal components."""
-    mean = coefficients.mean(axis=0)
-    return mean, np.linalg.svd(coefficients - mean, full_matrices=False)[2][:2]
-
-
 def by_pca(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
     """Return the zonal descriptors of `unseen` as 2-component PCA of `seen` rebuilds them.
 
     All the shapes must lie nose first along one axis.
     """
-    mean, components = _pca(seen)
-    rebuilt = mean + (unseen - mean) @ components.T @ components
+    rebuilt = training.rebuilt_by_pca(seen, unseen)
     return spherical.unit(rebuilt[:, spherical.ZONAL])
 
 

@@ -34,9 +34,8 @@ def globe(count: int = 400) -> tuple[np.ndarray, np.ndarray]:
 
 def basis(directions: np.ndarray) -> np.ndarray:
     """Evaluate the harmonics at (..., 3) unit vectors, and return them as (..., harmonics)."""
-    return _basis(contiguous(directions.reshape(-1, 3))).T.reshape(
-        *directions.shape[:-1], len(DEGREES)
-    )
+    values = _basis(contiguous(directions.reshape(-1, 3)))
+    return values.T.reshape(*directions.shape[:-1], len(DEGREES))
 
 
 @compiled
@@ -73,9 +72,8 @@ def of_surface(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """
     radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
     directions = vertices / radii[:, None]
-    solid_angles = (_vertex_vectors(contiguous(vertices), faces) * directions).sum(
-        axis=1
-    ) / radii**2
+    vector_areas = _vertex_vectors(contiguous(vertices), faces)
+    solid_angles = (vector_areas * directions).sum(axis=1) / radii**2
     total = solid_angles.sum()
     surrounds_origin = abs(total) > 3 * np.pi
     if not surrounds_origin:  # A ring, for example, has no such series. It gets a sphere's.

@@ -76,7 +76,9 @@ def training_shape_model(
     n = np.abs(fourier.orders(network.harmonics))
     noise = np.float32(INPUT_NOISE) * (n > 1) / np.maximum(n, 4).astype(np.float32)
     seen, unseen = _variants(unit[~held_out]), _variants(unit[held_out][:1000])
-    _, _, pca_scores = _pca(unit[~held_out])
+    vectors = _canonical(unit[~held_out])
+    circle = np.eye(vectors.shape[1])[PoseFree.harmonics + 1]
+    pca_scores = (vectors - circle) @ principal_components(vectors).T
     yield from fit(network, TrainingData(seen, unseen, pca_scores, noise), seed, steps)
     ellipse, bullet = ShapeModel(network).encode(np.stack([shapes.slug(0, 2, 2), shapes.bullet()]))
     orient(network, ellipse, bullet)
@@ -164,19 +166,21 @@ def _canonical(unit: np.ndarray) -> np.ndarray:
     return np.hstack([aligned.real, aligned.imag])
 
 
-def _pca(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the mean, the first two components, and each shape's scores relative to a circle's."""
-    vectors = _canonical(unit)
-    mean = vectors.mean(axis=0)
-    components = np.linalg.svd(vectors - mean, full_matrices=False)[2][:2]
-    circle = np.eye(len(mean))[PoseFree.harmonics + 1]
-    return mean, components, (vectors - circle) @ components.T
+def principal_components(vectors: np.ndarray) -> np.ndarray:
+    """Return the first two principal components, as rows."""
+    return np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)[2][:2]
+
+
+def rebuilt_by_pca(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """Return the `unseen` vectors as 2-component PCA of the `seen` ones rebuilds them."""
+    mean = seen.mean(axis=0)
+    components = principal_components(seen)
+    return mean + (unseen - mean) @ components.T @ components
 
 
 def pca_errors(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
     """Return the RMS error with which 2-component PCA of `seen` rebuilds each unseen shape."""
-    mean, components, _ = _pca(seen)
-    rebuilt = mean + (_canonical(unseen) - mean) @ components.T @ components
+    rebuilt = rebuilt_by_pca(_canonical(seen), _canonical(unseen))
     real, imaginary = np.split(rebuilt, 2, axis=1)
     return _aligned_distance(pose.unit(real + 1j * imaginary), unseen)
 

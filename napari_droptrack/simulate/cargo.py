@@ -127,7 +127,7 @@ def _add_cargo(
 ) -> np.ndarray:
     """Paint up to `count` particles of one kind and similar size, and return their positions."""
     ellipse = ellipses.fit(outline)
-    radius = float(2 * geometry.signed_area(outline) / geometry.perimeter(outline))
+    radius = float(geometry.half_width(outline))
     crowding = max(count - 2, 1) ** 0.2
     typical_size = max(log_uniform(rng, *CELL_RADIUS_RANGE) * radius / crowding, MIN_CELL_RADIUS_PX)
     if appearance.emits:
@@ -146,9 +146,8 @@ def _add_cargo(
         in_unit_disc = geometry.to_points(np.array([reach * random_direction(rng)]))
         spot = ellipses.from_unit(ellipse, in_unit_disc)
         position = complex(geometry.to_complex(spot)[0])
-        if len(positions) == count or any(
-            abs(position - other) < 1.7 * size for other in positions
-        ):
+        overlaps = any(abs(position - other) < 1.7 * size for other in positions)
+        if len(positions) == count or overlaps:
             continue
         positions.append(position)
         change = _particle(kind, (pixel_grid(len(canvas)) - position) / size, size, rng) * canvas

@@ -254,7 +254,7 @@ def _with_truth(
     outlines = geometry.resample(drops, TRUTH_POINTS).astype(np.float32)
     reach = geometry.normals(outlines) * np.maximum(blur, 0.8)[:, None, None]
     steps = (_sample(picture, outlines + reach) - _sample(picture, outlines - reach)) / 255
-    in_picture = (geometry.clip(outlines, picture.shape) == outlines).all(axis=2)
+    in_picture = geometry.in_view(outlines, picture.shape)
     step = (steps * in_picture).sum(axis=1) / np.maximum(in_picture.sum(axis=1), 1)
     middle = outlines.mean(axis=1, keepdims=True)
     core, rim = (

@@ -29,13 +29,9 @@ def draw(
             slice(max(int(centre - major - 1), 0), max(min(int(centre + major + 3), side), 0))
             for centre, side in zip((y, x), shape, strict=True)
         ]
-        fine = [
-            (np.arange(span.start * SAMPLES_PER_SIDE, span.stop * SAMPLES_PER_SIDE) + 0.5)
-            / SAMPLES_PER_SIDE
-            - 0.5
-            for span in box
-        ]
-        z = (fine[1] - x + 1j * (fine[0][:, None] - y)) * np.exp(-1j * angle)
+        samples = [np.arange(s.start * SAMPLES_PER_SIDE, s.stop * SAMPLES_PER_SIDE) for s in box]
+        fine_y, fine_x = ((indices + 0.5) / SAMPLES_PER_SIDE - 0.5 for indices in samples)
+        z = (fine_x - x + 1j * (fine_y[:, None] - y)) * np.exp(-1j * angle)
         width = min(rim, minor / 2)
         in_drop = (z.real / major) ** 2 + (z.imag / minor) ** 2 < 1
         in_interior = (z.real / (major - width)) ** 2 + (z.imag / (minor - width)) ** 2 < 1

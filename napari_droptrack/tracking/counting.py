@@ -66,9 +66,9 @@ def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dic
     waits = np.diff(crossed.crossing_clock, prepend=np.nan)
     if not (waits[watched] > 0).any():
         speeds = tracks.velocity_px_per_frame.dropna().to_numpy()
-        return (
-            (_mean_velocity(speeds), bootstrap(_mean_velocity, speeds)) if len(speeds) else ({}, {})
-        )
+        if len(speeds) == 0:
+            return {}, {}
+        return _mean_velocity(speeds), bootstrap(_mean_velocity, speeds)
     waits = np.where(watched, waits, 0)
     volumes = crossed.volume_px3.fillna(crossed.volume_px3.mean()).to_numpy()
     speeds = crossed.velocity_px_per_frame.fillna(crossed.velocity_px_per_frame.mean()).to_numpy()

@@ -36,10 +36,9 @@ def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
     period = int(np.median(lengths[evidence])) + 1  # the frames that show one picture
     repeats = quiet & (lengths[runs] <= period)
     # Where nothing changes for longer, the pictures are taken to keep their rhythm.
-    lulls, _ = ndimage.label(
-        ~moving & ~repeats & (quiet | (around < MAX_CHANGE_OF_REPEAT * changes.max()))
-    )
     if 2 * len(evidence) > pictures:
+        calm = quiet | (around < MAX_CHANGE_OF_REPEAT * changes.max())
+        lulls, _ = ndimage.label(calm & ~moving & ~repeats)
         for (lull,) in ndimage.find_objects(lulls):
             if lull.stop - lull.start > period:
                 repeats[lull] = np.arange(1, lull.stop - lull.start + 1) % period > 0

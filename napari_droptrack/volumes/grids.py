@@ -77,7 +77,7 @@ def _drop(
         _smooth_label(box[*map(slice, start, stop)], spacing, cell_count)
     vertices, faces, outer_cells = surface_net(box)
     on_wall = np.zeros(len(faces), bool)
-    if start.any() or (stop < box.shape).any():
+    if start.any() or (stop < box.shape).any():  # Most drops touch no wall, and skip the test.
         on_wall |= ((outer_cells < start) | (outer_cells >= stop)).any(axis=1)
 
     # A drop that crosses a periodic side is placed so that its centre lies within the field.
@@ -99,9 +99,8 @@ def _drop(
 def _smooth_label(mask: np.ndarray, spacing: np.ndarray, cell_count: float) -> None:
     """Smooth a drop's mask in place, unless the drop is too thin to survive that."""
     mean_side = spacing.prod() ** (1 / 3)
-    smooth = ndimage.gaussian_filter(
-        mask, LABEL_SIGMA_CELLS * np.minimum(mean_side / spacing, 1.25)
-    )
+    sigmas = LABEL_SIGMA_CELLS * np.minimum(mean_side / spacing, 1.25)
+    smooth = ndimage.gaussian_filter(mask, sigmas)
     if np.count_nonzero(smooth > 0.5) > MIN_SHARE_AFTER_SMOOTHING * cell_count:
         mask[:] = smooth
 

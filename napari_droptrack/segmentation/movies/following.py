@@ -55,20 +55,6 @@ class _History(Columns):
     drift: np.ndarray  # its displacement since that reference frame
     velocity: np.ndarray  # its last displacement from one frame to the next
 
-    @classmethod
-    def none(cls) -> "_History":
-        return cls(
-            half_width=np.empty(0),
-            templates=np.empty((0, templates.STAGES, templates.PROBES)),
-            first_offsets=np.empty((0, RAYS)),
-            was_cut=np.empty(0, bool),
-            traced_in_batch=np.empty(0, int),
-            travel=np.empty(0, complex),
-            reference=np.empty(0, int),
-            drift=np.empty(0, complex),
-            velocity=np.empty(0, complex),
-        )
-
 
 @dataclass
 class Origins(Columns):
@@ -102,7 +88,7 @@ class KnownDroplets:
         self._references = np.zeros((MAX_AGE_BATCHES, *cells_shape), np.float32)
         self._batch_number = 0
         self._traces = Traces.none()
-        self._history = _History.none()
+        self._history = self._new_history(self._traces, np.empty((0, RAYS)), first, 0)
         self._last_shifts = np.empty(0, complex)
 
     def follow(

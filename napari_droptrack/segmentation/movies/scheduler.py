@@ -62,6 +62,7 @@ class Scheduler:
     """Segments batches of consecutive frames, which are all of the size of the `first`."""
 
     def __init__(self, segmenter: Segmenter, first: Pyramid) -> None:
+        self.shape = first.shape
         self._segmenter = segmenter
         self._model = segmenter  # the shipped or the fine-tuned networks, chosen at key frames
         self._background = Background(first)
@@ -196,7 +197,7 @@ class Scheduler:
     def _merge(self, batch: Sequence[Pyramid], followed: Detections, found: Traces) -> Detections:
         """Keep one detection for each droplet, in order of frame, and refine the new ones."""
         traces = Traces.join([followed.traces, found])
-        rows = pipeline.best_per_drop(traces, batch[0].shape)
+        rows = pipeline.best_per_drop(traces, self.shape)
         is_new = rows >= len(followed.traces)
         self.new_traces = int(is_new.sum())
         if not self.new_traces:

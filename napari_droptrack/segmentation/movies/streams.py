@@ -14,15 +14,13 @@ class Stream:
         self._segmenter = segmenter
         self._axis_for = SteadyAxis()
         self._scheduler: Scheduler | None = None
-        self._shape: tuple[int, ...] = ()
         self.changed = False  # whether the last picture differed from the one before
 
     def segment(self, picture: np.ndarray) -> Segmentation:
         """Segment the next picture. One of another size starts the stream afresh."""
         pyramid = Pyramid.of(picture, self._axis_for(picture))
-        if self._scheduler is None or pyramid.shape != self._shape:
+        if self._scheduler is None or pyramid.shape != self._scheduler.shape:
             self._scheduler = Scheduler(self._segmenter, pyramid)
-            self._shape = pyramid.shape
         (found,) = self._scheduler.segment([pyramid])
         self.changed = self._scheduler.examined_frames > 0
         return found

@@ -48,9 +48,8 @@ class _Merge(nn.Module):
 def _channels(brightness: Tensor, exists: Tensor) -> Tensor:
     """The two input channels, with the brightness compressed by asinh."""
     size = brightness.abs()
-    compressed = (
-        (size + (size * size + 1).sqrt()).log().copysign(brightness)
-    )  # torch.asinh is slower
+    # This is asinh written out, since torch.asinh is slower.
+    compressed = (size + (size * size + 1).sqrt()).log().copysign(brightness)
     stacked = torch.stack([(compressed * exists)[:, 0], exists[:, 0]], dim=-1)
     return stacked.permute(0, 3, 1, 2)  # channels-last in memory, which is faster on a CPU
 

@@ -69,6 +69,5 @@ def finalise(
     real = confidence >= MIN_CONFIDENCE
     outlines, origins = with_cores(outlines[real], traces[real], pyramid)
     # Only the shipped networks hold fine-tuned ones, so if this model does, those were not used.
-    return Segmentation(
-        outlines, confidence[real][origins], fine_tuning_unused=model.taught is not None
-    )
+    unused = model.taught is not None
+    return Segmentation(outlines, confidence[real][origins], fine_tuning_unused=unused)

@@ -50,7 +50,7 @@ def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
     # On a nearly round drop, fine detail is the tracer's error. On a slug it is the shape.
     outlines = geometry.low_pass(traced, 14)
     outlines += (geometry.low_pass(traced, 3) - outlines) * _roundness(traced)[:, None, None]
-    half_width = 2 * geometry.signed_area(outlines) / geometry.perimeter(outlines)
+    half_width = geometry.half_width(outlines)
     # The tracer's error grows with the drop, so the rays of a large one reach further.
     spacing = np.maximum(MIN_STEP_PX, 0.1 + 0.013 * half_width)
     offsets = np.zeros((len(traces), RAYS))

@@ -72,7 +72,9 @@ def fine_tuning(
         )
     device = next(start.parameters()).device
     training, held_out = split(pictures)
-    model = on_device(device, lambda: _copy_to_train(start.taught or start))
+    # Batch statistics stay frozen, since a few pictures are too few to estimate them.
+    model = on_device(device, lambda: deepcopy(start.taught or start).eval())
+    model.tracer.snaps_to_edge = True
     yield from _training(model, training, seed)
 
     yield Progress("Checking on held-out outlines", 0, 0)
@@ -116,13 +118,6 @@ def narrowed_if_sparse(picture: LabelledPicture, segmenter: Segmenter) -> Labell
         return picture
     reviewed = mask_around(picture.outlines, picture.pyramid.shape, max_gap_diameters=0.5)
     return replace(picture, reviewed=reviewed)
-
-
-def _copy_to_train(segmenter: Segmenter) -> Segmenter:
-    """A copy with frozen batch statistics, since a few pictures are too few to estimate them."""
-    copy = deepcopy(segmenter).eval()
-    copy.tracer.snaps_to_edge = True
-    return copy
 
 
 def _training(model: Segmenter, pictures: Sequence[LabelledPicture], seed: int) -> Work[None]:

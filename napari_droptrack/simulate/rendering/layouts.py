@@ -149,7 +149,7 @@ def empty(rng: Generator, size: int) -> Layout:
 
 def inner_drops(host: np.ndarray, share: float, max_count: int, rng: Generator) -> list[np.ndarray]:
     """Place cells, beads or drops in a host. Their radius is this `share` of its half-width."""
-    half_width = 2 * geometry.signed_area(host) / geometry.perimeter(host)
+    half_width = geometry.half_width(host)
     radius = share * half_width
     middle = geometry.centroid(host) @ [1j, 1]
     centres: list[complex] = []

@@ -23,7 +23,7 @@ def paint(
     `sphere` is the outline that a flattened drop would have if it were free; its flat sides then
     get no rim. An opaque drop is painted over `background`, so that it hides the drops behind it.
     """
-    half_width = float(2 * geometry.signed_area(outline) / geometry.perimeter(outline))
+    half_width = float(geometry.half_width(outline))
     outer_glow = 0.6 if appearance.front_lit else 0.4 if appearance.halo else 0  # In half-widths.
     margin = 3 + 2.5 * blur + half_width * outer_glow
     low = np.maximum(outline.min(axis=0) - margin, 0).astype(int)
@@ -57,7 +57,7 @@ def paint(
             change += inside * (1 + change) * appearance.grain / 2 * speckle(rng, depth.shape, 0.8)
     if appearance.wrinkles:
         change += inside * appearance.wrinkles * _highlights(depth / half_width, half_width, rng)
-    if appearance.folds and half_width > 6 and half_width < 0.96 * geometry.radius(outline):
+    if appearance.folds and 6 < half_width < 0.96 * geometry.radius(outline):
         crease = value_noise(rng, depth.shape, 2 * half_width) / rng.uniform(0.08, 0.3)
         strength = appearance.contrast * inside * appearance.folds * rng.random()
         change += strength * np.exp(-(crease**2))
@@ -97,9 +97,8 @@ def shade(
     halo = appearance.halo * np.exp(-(((depth + 0.5 * fringe) / (1.2 * fringe)) ** 2))
     change = appearance.contrast * (inside * change + (1 - inside) * halo)
     if appearance.side_fade:
-        change *= 1 - appearance.side_fade * np.minimum(np.abs(facing), 1) ** 8 * (
-            depth < 3 * width
-        )
+        near_rim = depth < 3 * width
+        change *= 1 - appearance.side_fade * np.minimum(np.abs(facing), 1) ** 8 * near_rim
     return np.maximum(change, -0.99)
 
 
