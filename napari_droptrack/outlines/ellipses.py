@@ -9,6 +9,7 @@ import numpy as np
 from napari_droptrack.outlines import geometry
 from napari_droptrack.support.compiling import compiled, contiguous
 
+Y, X, LOG_RADIUS = 0, 1, 2  # The first three columns.
 _SIZE_WEIGHT = 1.5  # With this, equal mismatches in size, position or shape cost equal overlap.
 
 

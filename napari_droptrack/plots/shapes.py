@@ -1,4 +1,8 @@
-"""Plots of shape codes and Fourier descriptors."""
+"""Plots of shape codes and Fourier descriptors. Each returns the numbers that it shows.
+
+A shape code is a droplet's place (z1, z2) in the autoencoder's latent space. A model's `landmarks`
+are the codes of a few reference shapes, such as a circle and a bullet.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,18 +20,20 @@ from napari_droptrack.shape import fourier
 
 Decode = Callable[[np.ndarray], np.ndarray]
 MAX_POINTS = 5000  # more would only hide each other, and slow the map
-ATLAS_GRID = (8, 5)
+ATLAS_GRID = (8, 5)  # columns and rows
+ATLAS_RADIUS = 0.315  # of a drawn shape, as a share of the figure's width per column
+ATLAS_MAX_REACH_RADII = 1.6  # a longer shape is shrunk to this, so that it fits its cell
 MODE_COLOURS = {2: BLUE, 3: ORANGE, 4: GREEN, 5: PINK}
 
 
 def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) -> None:
-    """Decoded outlines on a grid that spans the codes and the model's landmarks."""
+    """Draw the decoded outlines of a grid of codes that spans `codes` and `landmarks`."""
     span = np.vstack([codes, landmarks])
     low, high = span.min(axis=0), span.max(axis=0)
     grid = np.stack(np.meshgrid(*map(np.linspace, low, high, ATLAS_GRID)), axis=-1).reshape(-1, 2)
-    outlines = decode(grid)[:, ::4, ::-1]
-    outlines /= np.maximum(np.abs(outlines).max(axis=(1, 2), keepdims=True), 1.6)
-    inches = axes.figure.bbox_inches.width * 0.75 / ATLAS_GRID[0] * 0.42  # type: ignore[union-attr]
+    outlines = decode(grid)[:, ::4, ::-1]  # every fourth point, as (x, y)
+    outlines /= np.maximum(np.abs(outlines).max(axis=(1, 2), keepdims=True), ATLAS_MAX_REACH_RADII)
+    inches = ATLAS_RADIUS * axes.figure.bbox_inches.width / ATLAS_GRID[0]  # type: ignore[union-attr]
     shapes = PolyCollection(
         list(outlines),
         offsets=grid,
@@ -52,7 +58,7 @@ def shape_map(
     landmarks: np.ndarray,
     colour_by: str | None = None,
 ) -> pd.DataFrame:
-    """The codes of counted droplets. Shapes that the model cannot represent are crosses."""
+    """Plot the codes of the droplets in the figures. A shape the model cannot hold is a cross."""
     counted = table[table.counted]
     shown = counted.sample(MAX_POINTS, random_state=0) if len(counted) > MAX_POINTS else counted
     familiar = shown[~shown.unfamiliar]
@@ -78,6 +84,7 @@ def shape_map(
 def track_path(
     axes: Axes, track: pd.DataFrame, decode: Decode, landmarks: np.ndarray
 ) -> pd.DataFrame:
+    """Plot how one track's code moves over the map."""
     atlas(axes, track[["z1", "z2"]].to_numpy(), decode, landmarks)
     axes.plot(track.z1, track.z2, ".-", color=BLUE, linewidth=1)
     axes.plot(track.z1[:1], track.z2[:1], "o", color=PINK, label="start")
@@ -86,12 +93,14 @@ def track_path(
 
 
 def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.DataFrame:
-    """Mode m, a ripple with m lobes, shows in c₁₊ₘ and c₁₋ₘ."""
-    size = np.abs(geometry.fourier_coefficients(contours, 6))
+    """Plot each mode over time. Mode m, a ripple with m lobes, is (|c₁₊ₘ| + |c₁₋ₘ|) / |c₁|."""
+    harmonics = 1 + max(MODE_COLOURS)
+    magnitudes = np.abs(geometry.fourier_coefficients(contours, harmonics))
+    c = dict(zip(fourier.orders(harmonics), magnitudes.T, strict=True))
     numbers = pd.DataFrame({times.name: times.to_numpy()})
     unit, label = quantity(str(times.name), times)
     for mode, colour in MODE_COLOURS.items():
-        amplitude = (size[:, 7 + mode] + size[:, 7 - mode]) / size[:, 7]  # cₙ is in column 6 + n
+        amplitude = (c[1 + mode] + c[1 - mode]) / c[1]
         numbers[f"mode_{mode}"] = amplitude
         axes.plot(times * unit.factor, amplitude, ".-", color=colour, label=f"m = {mode}")
     axes.set(xlabel=label, ylabel="amplitude / radius")
@@ -100,23 +109,24 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
 
 
 def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
-    """A mode's two harmonics have its colour in `mode_amplitudes`. Unused ones are faint."""
+    """Draw a bar for each |cₙ|, coloured by its mode. Orders above `harmonics` are faint."""
     n = fourier.orders(max(harmonics, 12))
-    size = np.abs(geometry.fourier_coefficients(contour, n[-1]))[n != 0]
+    magnitudes = np.abs(geometry.fourier_coefficients(contour, n[-1]))[n != 0]
     n = n[n != 0]
     modes = np.abs(n - 1)
-    bars = axes.bar(n, size, color=[MODE_COLOURS.get(mode, GREY) for mode in modes])
+    bars = axes.bar(n, magnitudes, color=[MODE_COLOURS.get(mode, GREY) for mode in modes])
     for bar, order, mode in zip(bars, n, modes, strict=True):
         bar.set_alpha(1 if abs(order) <= harmonics else 0.35)
         if order > 0 and mode in MODE_COLOURS:
             bar.set_label(f"m = {mode}")
-    axes.set(yscale="log", ylabel="|cₙ| (px)", ylim=(1e-4 * size.max(), None))
+    axes.set(yscale="log", ylabel="|cₙ| (px)", ylim=(1e-4 * magnitudes.max(), None))
     axes.set_xlabel("harmonic n; mode m, with m lobes, is n = 1 ± m")
     legend_above(axes, ncols=4, columnspacing=0.8, handlelength=1)
-    return pd.DataFrame({"n": n, "mode": modes, "amplitude_px": size})
+    return pd.DataFrame({"n": n, "mode": modes, "amplitude_px": magnitudes})
 
 
 def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
+    """Plot the RMS error of the rebuilt outline against the number of harmonics kept."""
     error = fourier.truncation_error(contour)[: max(harmonics, 20)]
     n = np.arange(1, len(error) + 1)
     axes.semilogy(n, np.maximum(error, 1e-4), ".-", color=BLUE)
@@ -127,6 +137,7 @@ def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
 
 
 def held_out_errors(axes: Axes, errors: np.ndarray, pca_errors: np.ndarray) -> pd.DataFrame:
+    """Plot the errors of a trained shape model on unseen droplets, beside those of PCA."""
     edges = np.histogram_bin_edges([errors, pca_errors], 30)
     methods = [("autoencoder", errors, BLUE), ("2-component PCA", pca_errors, ORANGE)]
     for name, values, colour in methods:

@@ -1,4 +1,4 @@
-"""The What if tab: runs that were never started, with the most informative first."""
+"""The What if tab: forecasts for untried operating conditions, the most uncertain first."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class WhatIfView(QWidget):
     def __init__(self, viewer: Any, runner: Runner, open_button: QWidget) -> None:
         super().__init__()
-        hint = "Train with operating conditions. Then open a table of others to try."
+        hint = "Train with operating conditions. Then open a table of untried ones."
         self.canvas = Canvas(viewer, runner, hint)
         self.heading = parts.headline()
         self.table = parts.TextTable()

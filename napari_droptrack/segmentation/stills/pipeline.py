@@ -1,4 +1,7 @@
-"""Segment one picture with the networks: find, trace, remove duplicates, refine and check."""
+"""Segment one picture with the networks: find, trace, remove duplicates, refine and check.
+
+A trace is a candidate drop: an outline, with its ellipse and the tracer's confidence in it.
+"""
 
 import numpy as np
 
@@ -16,7 +19,10 @@ from napari_droptrack.segmentation.stills.false_detections import checked_confid
 from napari_droptrack.segmentation.stills.refinement import refine
 
 SAME_DROP_MISMATCH = 0.4  # traces with a smaller `ellipses.mismatch` are of the same drop
-MAX_SHARED_RIM = 0.45  # a trace that shares more of its length with one around it is a rival
+# If more than this share of an inner outline lies on an outer one, only the more confident stays.
+MAX_SHARED_RIM = 0.45
+NEIGHBOUR_REACH_RADII = 0.8  # between the centres of two traces that may share a rim
+MAX_LOG_RADIUS_RATIO = 1.0  # of such traces; anything smaller is a cell or a speck at the rim
 
 
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
@@ -30,11 +36,11 @@ def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
 def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
     """The row of each drop's most confident trace, by non-maximum suppression.
 
-    The rows are in order of picture, and then from top to bottom.
+    The traces may be of a batch of pictures. The rows are sorted by picture, then top to bottom.
     """
     confidence = traces.confidence
     # What fills half the picture and runs out of it is a window or a puddle, not a drop to measure.
-    area = np.pi * np.exp(2 * traces.ellipses[:, 2])
+    area = np.pi * np.exp(2 * traces.ellipses[:, ellipses.LOG_RADIUS])
     too_large = area > 0.5 * shape[0] * shape[1]
     too_large[too_large] = ~geometry.in_view(traces.outlines[too_large], shape).all(axis=1)
     rows = np.flatnonzero((confidence >= MIN_CONFIDENCE) & ~too_large)
@@ -44,16 +50,17 @@ def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
     rows = rows[distinct]
     outer, inner = _pairs_sharing_a_rim(traces[rows])
     rows = rows[ellipses.non_maximum_suppression(confidence[rows], outer, inner)]
-    return rows[np.lexsort([traces.ellipses[rows, 0], traces.batch_index[rows]])]
+    return rows[np.lexsort([traces.ellipses[rows, ellipses.Y], traces.batch_index[rows]])]
 
 
 def _pairs_sharing_a_rim(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
     """The outer and inner rows of pairs such as a slug and its front half. Only one is real."""
-    log_radius = traces.ellipses[:, 2]
-    outer, inner = ellipses.neighbours(traces.ellipses, 0.8, traces.batch_index)
+    log_radius = traces.ellipses[:, ellipses.LOG_RADIUS]
+    outer, inner = ellipses.neighbours(traces.ellipses, NEIGHBOUR_REACH_RADII, traces.batch_index)
     smaller = log_radius[inner] < log_radius[outer]
-    comparable = smaller & (log_radius[inner] > log_radius[outer] - 1)
+    comparable = smaller & (log_radius[inner] > log_radius[outer] - MAX_LOG_RADIUS_RATIO)
     outer, inner = outer[comparable], inner[comparable]
+    # How far each point of the inner outline lies inside the outer one.
     depth = geometry.signed_depth(traces.outlines[outer], traces.outlines[inner, ::2])
     tolerance_px = 0.5 + 0.1 * np.exp(log_radius[inner, None])
     shared = (np.abs(depth) < tolerance_px).mean(axis=1) > MAX_SHARED_RIM
@@ -67,7 +74,8 @@ def finalise(
     """Remove false detections from one picture's refined outlines, and add thin shells' cores."""
     confidence = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
     real = confidence >= MIN_CONFIDENCE
-    outlines, origins = with_cores(outlines[real], traces[real], pyramid)
-    # Only the shipped networks hold fine-tuned ones, so if this model does, those were not used.
+    outlines, source_rows = with_cores(outlines[real], traces[real], pyramid)
+    # `model` is either the fine-tuned networks, or the shipped ones, which carry those as `taught`.
+    # So where `taught` is set, fine-tuned networks exist but did not run on this picture.
     unused = model.taught is not None
-    return Segmentation(outlines, confidence[real][origins], fine_tuning_unused=unused)
+    return Segmentation(outlines, confidence[real][source_rows], fine_tuning_unused=unused)
