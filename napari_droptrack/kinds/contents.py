@@ -2,6 +2,7 @@
 
 A drop in front is there by chance. So drops of its size are as common outside the large ones as
 within them, and they cross the large ones' rims. Cells, beads and cores do neither.
+The droplet that encloses an outline is called its host.
 """
 
 import numpy as np
@@ -71,7 +72,7 @@ def _too_few_cross_rims(outlines: pd.DataFrame, in_front: np.ndarray) -> bool:
         return False
     radius = outlines.diameter_px.to_numpy() / 2
     centres = outlines[["y_px", "x_px"]].to_numpy()
-    discs = np.column_stack([centres, np.log(radius), np.zeros_like(centres)])
+    discs = np.column_stack([centres, np.log(radius), np.zeros_like(centres)])  # round ellipses
     large, small = ellipses.neighbours(discs, 1.0, outlines.frame.to_numpy())
     hosts = pd.Index(outlines.droplet).get_indexer(outlines.inside[in_front])
     # A centre within `room` host radii puts a drop wholly inside. In the ring beyond, it crosses.

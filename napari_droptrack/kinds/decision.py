@@ -2,6 +2,7 @@
 
 An object is an outline in a still, or a track in a movie. Outlines come with `held`, which marks
 the contents of another droplet, and `chosen_kind`, which the user has set and which is final.
+`added` marks those drawn by hand, and `border` those that the picture's edge cuts.
 """
 
 import numpy as np
@@ -78,7 +79,7 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray:
     moving |= spray & free & (tracks.pictures == 1) & ~objects.border
     debris = fixtures(objects, resting, moving, area) | tracks.fleeting
     if moving.sum() >= MIN_DROPS_IN_STREAM and not spray:
-        # A drop arrives with the flow, or grows. What just appears is a clock's digit or a light.
+        # A drop arrives with the flow, or grows. Whatever just appears is debris, such as a light.
         mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
         steady = spans.diameter_px < MAX_STEADY_SIZE_CHANGE * objects.diameter_px
         debris |= resting & steady & mid_movie & ~objects.border

@@ -12,7 +12,7 @@ from napari_droptrack.kinds.satellites import (
 from napari_droptrack.measures.brightness import CONTRASTS
 
 MIN_DROPS_IN_STREAM = 5  # This many moving droplets show what sizes a droplet can have.
-STREAM_SIZE_FACTORS = (0.6, 2.0)  # A droplet's size range, as factors on that of the moving ones.
+STREAM_SIZE_FACTORS = (0.6, 2.0)  # A resting droplet's size limits, over those of the moving ones.
 LOOSE_SIZE_FACTORS = (1 / 3, np.inf)  # The factors where too few droplets move to form a stream.
 MAX_CONTRAST_GAP = 0.15  # A resting droplet's contrast is this close to some moving droplet's.
 MAX_CONFIDENCE_GAP = 0.15  # A droplet's confidence is at most this far below the typical one.
@@ -73,11 +73,11 @@ def _contrast_gap(at_rest: pd.DataFrame, movers: pd.DataFrame) -> np.ndarray:
 
 
 def recurring(outlines: pd.DataFrame, stills: int) -> pd.Series:
-    """Mark the outlines that half of a folder's pictures show in the same place and size."""
+    """Mark the outlines that recur, in place and size, in half of a folder's `stills` pictures."""
     compared = np.unique(np.linspace(0, stills - 1, MAX_STILLS_COMPARED).astype(int))
     points = outlines[["y_px", "x_px", "diameter_px"]].to_numpy()
     seen = np.zeros(len(outlines))
     for still in compared:
         distance, _ = KDTree(points[outlines.frame == still]).query(points)
-        seen += distance < 2 + 0.1 * points[:, 2]
+        seen += distance < 2 + 0.1 * points[:, 2]  # 2 px plus a tenth of the diameter
     return pd.Series(seen >= max(MIN_RECURRENCES, len(compared) / 2), outlines.index)

@@ -69,7 +69,7 @@ def _has_satellites(objects: pd.DataFrame, peak: float, total_volume: float) -> 
         return False
     if count_in_valley > min(0.2 * len(main), 1 + 0.5 * len(small)):
         return False
-    # A few drops are a peak only if the gap below them is wider than the spread of the rest.
+    # A few drops are a peak only if the gap below them is wider than the spread of the small ones.
     if len(main) < MIN_DROPS_IN_PEAK and peak / small.max() < small.max() / np.quantile(small, 0.1):
         return False
     # Small drops in pictures that have no large ones are another sample, and not satellites.

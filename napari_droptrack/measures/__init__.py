@@ -1,1 +1,1 @@
-"""The field's measures of single droplets and of populations."""
+"""Measures of single droplets and of populations."""

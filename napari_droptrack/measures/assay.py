@@ -11,14 +11,14 @@ MIN_SIGNAL_RATIO = 1.25  # Positive droplets are at least this many times as bri
 MIN_DROPLETS_FOR_QUARTIC = 200
 MAX_DROPLETS_FITTED = 20_000
 FIT_ITERATIONS = 4
-MIN_GAIN_OF_SECOND_FIT = 2.0  # In the separation of the classes, for it to be preferred.
+MIN_GAIN_OF_SECOND_FIT = 2.0  # The second fit must separate the classes this many times better.
 MAD_TO_SIGMA = 1.4826
 
 
 class Split(NamedTuple):
     """A division of droplets into a dim and a bright class."""
 
-    cut: float
+    cut: float  # The threshold: a higher signal is in the bright class.
     separation: float  # The distance between the medians, over the sum of the spreads.
     low: float  # The median signal of the dim class.
     high: float  # The median signal of the bright class.
@@ -59,7 +59,7 @@ def _classes(signal: np.ndarray) -> np.ndarray:
 def _fitted_light(
     sample: np.ndarray, terms: np.ndarray, rows: np.ndarray, classes: np.ndarray
 ) -> np.ndarray:
-    """Fit the light to the signals of these rows of `terms`, and the classes to that, by turns."""
+    """Alternately fit the lighting to `sample`, the signals of these `rows`, and reclassify."""
     floor = 0.02 * np.abs(sample).max() or 1.0
     log_signal = np.log(np.maximum(sample, floor))
     weights = np.ones(len(rows))

@@ -134,7 +134,7 @@ def _read_background(
     count = 0
     for scale, clearance in _BACKGROUND_RINGS:
         for point in range(len(outline)):
-            # A stride of 77 spreads the samples all round, however early the loop has enough.
+            # A stride of 77 points spreads the samples all round, even if only the first are used.
             y, x = outline[point * 77 % len(outline)]
             ray = complex(x, y) - centre
             position = centre + ray * (scale + clearance / (abs(ray) + 1e-9))
@@ -167,7 +167,7 @@ def _contrasts(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     for index in range(len(outlines)):
         y, x = outlines[index, ::8, 0], outlines[index, ::8, 1]
         centre = complex(x.mean(), y.mean())
-        samples = np.empty((2, 3, len(y)))
+        samples = np.empty((2, 3, len(y)))  # (inner or outer ring, colour, point)
         for point in range(len(y)):
             ray = complex(x[point], y[point]) - centre
             outer_scale = OUTER_RING_RADII + OUTER_RING_GAP_PX / (abs(ray) + 1e-9)

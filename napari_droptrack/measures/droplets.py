@@ -1,10 +1,10 @@
-"""Measure single outlines. Every measure comes from the outline, never from a reconstruction."""
+"""Measure the position, size and shape of single outlines, and model their volume and area."""
 
 import numpy as np
 
 from napari_droptrack.outlines import geometry
 
-MIN_NECKED_TURNS = 1.12  # A necked outline's tangent turns this much in all; a convex one's, 1.
+MIN_NECKED_TURNS = 1.12  # Total absolute curvature, in turns. A convex outline has exactly 1.
 
 
 def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
@@ -24,7 +24,7 @@ def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
         "diameter_px": 2 * radius,
         "length_px": length,
         "width_px": width,
-        "taylor": (length - width) / (length + width),
+        "taylor": (length - width) / (length + width),  # Taylor's deformation parameter
         "circularity": (2 * np.pi * radius / geometry.perimeter(square)) ** 2,
         "necked": turning > MIN_NECKED_TURNS,
     }

@@ -1,4 +1,4 @@
-"""How things are shared out among droplets, beside what chance would give."""
+"""Compare the number of cells or beads per droplet with Poisson loading."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ CLASSES = ("0", "1", "2", "more")
 class Occupancy(NamedTuple):
     droplets: np.ndarray  # how many are in each of the CLASSES
     poisson_shares: np.ndarray  # the share of each class under Poisson loading
-    mean: float  # λ
+    mean: float  # λ, the mean count per droplet
     mean_interval: np.ndarray
 
 
@@ -23,7 +23,7 @@ def share_interval(hits: int, count: int) -> np.ndarray:
 
 
 def occupancy(counts: np.ndarray) -> Occupancy:
-    """From each droplet's count. λ has the exact (Garwood) interval of a Poisson total."""
+    """Summarise the droplets' counts. The mean λ has the exact (Garwood) 95% Poisson interval."""
     from statsmodels.stats.rates import confint_poisson
 
     droplets = np.bincount(np.minimum(counts, len(CLASSES) - 1), minlength=len(CLASSES))
@@ -35,7 +35,7 @@ def occupancy(counts: np.ndarray) -> Occupancy:
 
 
 def copies_per_droplet(positive: int, count: int) -> tuple[float, np.ndarray]:
-    """λ = −ln(share of negatives), since a positive droplet may hold several, and its interval."""
+    """Return digital PCR's Poisson estimate λ = −ln(share of negatives), and its 95% interval."""
     fewest_negative, most_negative = share_interval(count - positive, count)
     shares = np.array([1 - positive / count, most_negative, fewest_negative])
     with np.errstate(divide="ignore"):

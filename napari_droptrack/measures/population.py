@@ -7,16 +7,16 @@ import numpy as np
 
 RESAMPLES = 400
 MAX_RESAMPLE_SIZE = 5000
-MAX_ADDED_WEIGHT = 0.02  # that the edge correction gives one droplet, as a share of the sample
+MAX_ADDED_WEIGHT = 0.02  # edge correction adds at most this share of the sample to one droplet
 DIAMETERS = ("d10", "d32", "d43", "dv10", "dv50", "dv90")  # the statistics that are lengths
 
-Statistics = dict[str, Any]  # a number each, or one for each of many samples
+Statistics = dict[str, Any]  # by name: a number, or an array with a number per resample
 
 
 def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
-    """The Miles-Lantuéjoul correction: a drop weighs the inverse of its chance to fit whole.
+    """Weigh each drop by 1 / its chance to fit in the picture (the Miles-Lantuéjoul correction).
 
-    Among few drops that would only add noise, so the weights are held near the typical one's.
+    The median weight is 1. With few drops the correction only adds noise, so weights stay near 1.
     """
     if len(fit_chance) == 0:
         return np.ones(0)

@@ -77,7 +77,7 @@ def _is_smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
     if compact.mean() < 0.5:
         return False
     outlines = outlines[compact]
-    radius = np.exp(fitted[compact, 2])
+    radius = np.exp(fitted[compact, 2])  # Column 2 is the log of the radius.
     steps = np.maximum(0.5, radius / 30)[:, None] * np.arange(-6, 7)
     profiles = _edge_profiles(grey, outlines, steps, order=1)
     profiles = ndimage.uniform_filter1d(profiles, 3, axis=1, mode="wrap")
@@ -108,6 +108,7 @@ def _has_unexplained_rims(grey: np.ndarray, outlines: np.ndarray) -> bool:
         return False
     small = ndimage.gaussian_filter(small, 1.0)
     low, high = np.quantile(small, [0.001, 0.999])
+    # For Gaussian noise, the median absolute second difference is 1.65 standard deviations.
     noise = np.median(np.abs(np.diff(grey[::8], 2))) / 1.65 / step
     covered = Image.new("1", small.shape[::-1])
     pen = ImageDraw.Draw(covered)

@@ -9,7 +9,7 @@ from napari_droptrack.measures import brightness, droplets
 
 
 class Measure(NamedTuple):
-    # From (n, POINTS, 2) outlines and a context to columns. Names ending in _px or _px3 get units.
+    # It takes (n, POINTS, 2) outlines and a context. Columns in _px or _px3 get a calibrated copy.
     compute: Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]
     # If true, the context is the picture. If false, it is the factors that make (y, x) square, and
     # the measure is taken again when they change.

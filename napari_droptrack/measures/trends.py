@@ -1,4 +1,4 @@
-"""A figure against a condition. Each replicate is one observation, however many droplets it has."""
+"""Fit a measured value against a run's condition. Each replicate run is one observation."""
 
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class PowerLaw(NamedTuple):
 
 
 def power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
-    """The law, and its curve: `x`, `y`, and the `lower` and `upper` ends of the 95% band of y."""
+    """Fit y = a·xᵇ. Also return its curve: `x`, `y`, and the 95% band's `lower` and `upper`."""
     if x.dtype.kind not in "iuf":
         raise InputError("a power law needs a condition of numbers")
     if len(x) < 3 or len(set(x)) < 2:
@@ -42,7 +42,7 @@ def power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
     grid = np.geomspace(x.min(), x.max(), 50)
     with np.errstate(divide="ignore", invalid="ignore"):  # a constant figure has no r²
         fit = OLS(np.log(y), np.vander(np.log(x), 2)).fit()
-        exponent, prefactor = np.column_stack([fit.params, fit.conf_int()])
+        exponent, prefactor = np.column_stack([fit.params, fit.conf_int()])  # value, lower, upper
         line = fit.get_prediction(np.vander(np.log(grid), 2))
         law = PowerLaw(*exponent, *np.exp(prefactor), fit.rsquared, len(x))  # type: ignore[call-arg]
     curve = np.exp(np.column_stack([np.log(grid), line.predicted_mean, line.conf_int()]))

@@ -1,4 +1,4 @@
-"""The course of a 3-D run."""
+"""Plot how the drops of a 3-D run change over time."""
 
 from typing import TYPE_CHECKING
 

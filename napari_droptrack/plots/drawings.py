@@ -1,4 +1,4 @@
-"""The plots that an export and a report have of a result."""
+"""List the plots of a result that go into an export and a report."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -24,7 +24,7 @@ class Drawing(NamedTuple):
 
 
 def drawings_of(result: Result, read: Read | None, style: FigureStyle) -> dict[str, Drawing]:
-    """By name, in the report's order. `read` gives the frames, if they are at hand."""
+    """Return the drawings by name, in the report's order. `read` gives the frames, if any."""
     drawings: dict[str, Drawing] = {}
     if isinstance(result, PictureResult) and read is not None:
         drawings.update(_on_the_picture(result, read))

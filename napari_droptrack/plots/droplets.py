@@ -92,7 +92,7 @@ def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
 
 
 def times_of(result: "PictureResult", frames: ArrayLike) -> tuple[np.ndarray, str]:
-    """The times of these frames on the plot of the drift, and the label of that axis."""
+    """Return these frames' positions on the time axis of `drift`, and that axis's label."""
     if not result.calibration.fps:
         return np.asarray(frames), "frame"
     seconds = result.source.seconds(result.settings)

@@ -1,4 +1,8 @@
-"""Plots of several cases at once. Each draws on an Axes and returns the numbers that it shows."""
+"""Plot the forecasts of several runs. Each function returns the numbers that it draws.
+
+A case is the time series of one run, and a rollout is its forecast over all later steps.
+"The paper" is the mixer paper that docs/methods.md cites.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -84,7 +88,7 @@ def parity(
 ) -> pd.DataFrame:
     """Draw forecast against truth (the paper's figures 9 to 11).
 
-    With `fits` there is a panel for each of their roles, and otherwise one for the forecasts.
+    `fits` has a table per set of cases, such as training or validation, and each gets a panel.
     """
     tested = table_of(forecasts).dropna(subset="truth")
     roles = fits or {"test": tested[["case", "step", "feature", "truth", "forecast"]]}
@@ -178,7 +182,7 @@ def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFram
 
 
 def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    """Draw the forecasts and bands of the first few runs that were never started."""
+    """Draw the forecasts and bands of the first few what-if runs, which have no observed steps."""
     forecasts = forecasts[:MAX_PLOTTED_RUNS]
     features = forecasts[0].features
     names = features.quantities[:MAX_PANELS]

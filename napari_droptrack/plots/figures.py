@@ -27,7 +27,7 @@ DPI = 300
 SCREEN_INCHES = (7, 4.5)
 _NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
 _STYLING = threading.RLock()
-_EDITABLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}
+_EDITABLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}  # text stays text; 42 is TrueType
 _PRINT: Any = {"font.size": 8, "axes.spines.top": False, "axes.spines.right": False}
 _PRINT |= {"axes.linewidth": 0.6, "xtick.major.width": 0.6, "ytick.major.width": 0.6}
 FORMATS = ("png", "svg", "pdf")
@@ -48,8 +48,8 @@ KIND_COLOURS = {
 
 
 def text(name: str) -> str:
-    """A user's name as a label: never mathematics, and never hidden from a legend."""
-    escaped = name.encode(errors="replace").decode().replace("$", r"\$")  # it may be a file's
+    """Escape a name so that matplotlib neither reads it as mathtext nor hides it from a legend."""
+    escaped = name.encode(errors="replace").decode().replace("$", r"\$")  # it may not be UTF-8
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 
@@ -102,13 +102,13 @@ def panels(axes: Axes, count: int) -> list[Axes]:
     columns = int(np.clip(round(np.sqrt(count * width / height / 1.3)), 1, count))
     rows = math.ceil(count / columns)
     axes.remove()
-    places = [*range(1, count), (count, rows * columns)]  # the last fills its row
+    places = [*range(1, count), (count, rows * columns)]  # the last panel fills its row
     return [figure.add_subplot(rows, columns, place) for place in places]
 
 
 @contextmanager
 def styled(style: Any) -> Iterator[None]:
-    """matplotlib has one style for all threads, and an export must not take the widget's theme."""
+    """Apply a style under a lock, since matplotlib shares one style among all threads."""
     with _STYLING, matplotlib.rc_context(style):
         yield
 
@@ -118,7 +118,7 @@ def _rendered(figure: Figure, suffix: str) -> bytes:
     quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
     file = io.BytesIO()
     figure.savefig(file, format=suffix, dpi=figure.dpi, **quick)
-    figure.set_layout_engine("none")  # it is laid out now, which takes half the time
+    figure.set_layout_engine("none")  # keep this layout, so further formats take half the time
     return file.getvalue()
 
 

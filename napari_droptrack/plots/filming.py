@@ -1,4 +1,4 @@
-"""The frames of a movie for a talk: outlines, ids, a scale bar and the time."""
+"""Draw the frames of an annotated movie, with outlines, ids, a scale bar and the time."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -18,11 +18,11 @@ from napari_droptrack.support.units import shown
 
 LONG_SIDE_RANGE_PX = (640, 1920)
 MAX_NUMBERED_DROPLETS = 300  # in one frame
-CONTRAST_FRAMES = 5  # that set a movie's contrast
+CONTRAST_FRAMES = 5  # up to this many frames set a movie's contrast
 
 
 def frames(result: PictureResult, read: Read) -> Iterator[Image.Image]:
-    """Each counted frame, drawn at a size that H.264 takes: with even sides."""
+    """Yield each frame of the counted range, annotated, and with even sides as H.264 requires."""
     source = result.source
     span = source.span(result.settings)
     square = np.array(source.extent) * result.calibration.to_square
@@ -49,6 +49,7 @@ def frames(result: PictureResult, read: Read) -> Iterator[Image.Image]:
         pen = ImageDraw.Draw(image)
         rows = np.r_[result.rows(frame)]
         rows = rows[is_drawn[rows]]
+        # Take every fourth of the 200 points, close the loop, and swap (y, x) to (x, y).
         outlines = ((result.outlines(rows) + 0.5) * zoom - 0.5)[:, np.r_[0:200:4, 0], ::-1]
         is_crowded = len(rows) > MAX_NUMBERED_DROPLETS
         for row, outline in zip(rows, outlines, strict=True):

@@ -1,4 +1,8 @@
-"""Plots of one case's forecast. Each draws on an Axes and returns the numbers that it shows."""
+"""Plot the forecast of one run (a case). Each function returns the numbers that it draws.
+
+The band is the prediction interval. The spread is that of forecasts from inputs with added noise.
+"The paper" is the mixer paper that docs/methods.md cites.
+"""
 
 import textwrap
 

@@ -1,4 +1,4 @@
-"""A picture with its outlines."""
+"""Draw a picture with its droplets' outlines."""
 
 import math
 
@@ -19,7 +19,7 @@ MAX_SIDE_PX = 2200  # a larger picture is thinned before it is drawn
 
 
 def scale_bar(width: int, calibration: Calibration) -> tuple[float, str]:
-    """A round length of up to a quarter of this many pixels: in pixels, and in words."""
+    """Return a scale bar's length in px, and its label. It spans up to a quarter of `width`."""
     pixel = (calibration.pixel_um or 1) * calibration.to_square[1]
     room = width * pixel / 4
     decade = 10.0 ** math.floor(math.log10(room))
@@ -50,7 +50,7 @@ def _draw(axes: Axes, outlines: np.ndarray, **style: object) -> None:
 def reconstructions(
     axes: Axes, result: PictureResult, frame: int, picture: np.ndarray
 ) -> pd.DataFrame:
-    """The outlines, and both ways to rebuild them."""
+    """Draw the outlines, and those rebuilt from their Fourier descriptors and shape codes."""
     _show(axes, picture, result.calibration.aspect)
     rows = result.rows(frame)
     layers = (result.outlines(rows), result.fourier(rows), result.reconstruct(rows))
@@ -63,7 +63,7 @@ def reconstructions(
 
 
 def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) -> pd.DataFrame:
-    """The outlines on their picture as a paper shows it: from edge to edge, with a scale bar."""
+    """Draw the outlines on their picture for publication, with a scale bar and no axes."""
     _show(axes, picture, result.calibration.aspect)
     table = result.table.iloc[result.rows(frame)]
     outlines = result.outlines(result.rows(frame))

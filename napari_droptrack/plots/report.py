@@ -1,4 +1,4 @@
-"""report.html: one page that needs no other file."""
+"""Build report.html, one page that needs no other file."""
 
 import base64
 import platform
@@ -20,7 +20,7 @@ _CALIBRATION = {"pixel_size_um": "µm per pixel", "fps": "frames of the file per
 
 
 def page(result: Result, plots: Mapping[str, bytes]) -> str:
-    """`plots` are PNG files, by their captions."""
+    """Return the report's HTML. `plots` maps each caption to the bytes of a PNG file."""
     template = resources.files(__package__).joinpath("templates/report.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         name=result.name,

@@ -58,7 +58,7 @@ def shape_map(
     landmarks: np.ndarray,
     colour_by: str | None = None,
 ) -> pd.DataFrame:
-    """Plot the codes of the droplets in the figures. A shape the model cannot hold is a cross."""
+    """Plot the counted droplets' codes. A cross marks a shape that the model cannot represent."""
     counted = table[table.counted]
     shown = counted.sample(MAX_POINTS, random_state=0) if len(counted) > MAX_POINTS else counted
     familiar = shown[~shown.unfamiliar]

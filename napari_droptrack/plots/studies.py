@@ -33,7 +33,7 @@ MARKERS = "os^Dv"
 
 
 def _grouped(study: Study, key: Callable[[Entry], Hashable]) -> dict[Hashable, dict[int, Entry]]:
-    """The entries by a key. Each keeps its number, and so its colour, in every plot."""
+    """Group the entries by a key. Each keeps its number, and so its colour, in every plot."""
     if not study.measured:
         raise InputError("No result has a counted droplet.")
     groups: dict[Hashable, dict[int, Entry]] = {}
@@ -102,7 +102,7 @@ def codes(axes: Axes, study: Study) -> pd.DataFrame:
 def trend(
     axes: Axes, study: Study, figure: str, condition: str, style: FigureStyle
 ) -> pd.DataFrame:
-    """Each replicate, the mean of those at one level with its interval, and the power law."""
+    """Plot a figure against a condition: the replicates, their means, and a power law."""
     if not condition:
         raise InputError("Give each result its conditions, such as the flow ratio.")
     column, points = study.points(figure, condition)

@@ -1,4 +1,4 @@
-"""A result is what was found, with settings and edits. Pure functions derive the rest.
+"""A result holds what was found, the settings and the edits. Its tables derive from those.
 
-The modules here serve every result. `pictures` and `fields` hold what is particular to each kind.
+The modules here serve every result. `pictures` and `fields` hold what is particular to 2-D and 3-D.
 """

@@ -1,4 +1,4 @@
-"""From drops over time to a case for Mixer Forecast."""
+"""Turn drops over time into a case: the time series of one run that Mixer Forecast reads."""
 
 from typing import TYPE_CHECKING
 
@@ -16,11 +16,11 @@ def case_of(
     length_unit: str | None,
     time_unit: str | None,
 ) -> "Case":
-    """The count, the interfacial area and the volumes at each time.
+    """Return the drop count (ND), the interfacial area (IA) and the drop volumes at each time.
 
     `drops` has each drop's `volume`, `area` and `step` (its index into `times`), in order of step.
     """
-    from napari_droptrack.forecast.data.cases import Case  # an analysis loads no forecasting
+    from napari_droptrack.forecast.data.cases import Case  # forecasting is loaded only here
 
     steps = len(times)
     volumes = np.split(drops.volume.to_numpy(), np.searchsorted(drops.step, range(1, steps)))

@@ -1,4 +1,8 @@
-"""What is there once the filters and the edits are applied: sightings, tracks and events."""
+"""The census holds the sightings, tracks and events that remain after filters and edits.
+
+A sighting is one droplet in one frame. An event is a breakup or a coalescence, and its three
+parties are the whole drop and its two parts.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -37,12 +41,12 @@ class Census:
 
 
 def object_ids(sightings: pd.DataFrame) -> pd.Series:
-    """An id that all sightings of one droplet share: the track, or with no tracks the droplet."""
+    """Return each sighting's track id, or its droplet id if there are no tracks."""
     return sightings["track" if "track" in sightings else "droplet"]
 
 
 def remaining_events(links: Links, tracks: pd.DataFrame) -> pd.DataFrame:
-    """The events whose parties are still three tracks of drops, with these tracks as parties."""
+    """Return the events that still join three distinct tracks, none debris, named by track id."""
     parties = links.events[PARTIES].map(links.track.get).astype(int)
     drops = tracks.track[tracks.kind != DEBRIS]
     remains = np.isin(parties, drops).all(axis=1) & (parties.nunique(axis=1) == len(PARTIES))

@@ -38,7 +38,10 @@ def cut(sightings: pd.DataFrame, track: int, frame: int) -> Cut:
 
 
 def join(sightings: pd.DataFrame, unfiltered: pd.DataFrame, first: int, second: int) -> Join:
-    """`unfiltered` also has the `frame` and `track` of the sightings that a filter hides now."""
+    """Return the edit that joins two tracks, which must share no frame.
+
+    `unfiltered` has the `frame` and `track` of all sightings, even those that a filter hides.
+    """
     kept, absorbed = (_of_track(sightings, track) for track in (first, second))
     frames = (unfiltered.frame[unfiltered.track == track] for track in (first, second))
     if len(shared := np.intersect1d(*frames)):

@@ -1,4 +1,7 @@
-"""A user's corrections, as data. They lie over what was found, and name droplets by their ids."""
+"""A user's corrections are stored as edits, which are applied on top of what was found.
+
+An edit names droplets by id. Each id stands for one sighting: one droplet in one frame.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ class Deletion:
 
 @dataclass(frozen=True)
 class Addition:
-    """An outline drawn by hand. In a movie it starts a track, or joins that of `beside`."""
+    """An outline drawn by hand. In a movie it starts a track, or joins droplet `beside`'s track."""
 
     row: dict[str, Any]  # its id, its frame, and the measures that need the picture
     beside: int | None = None
@@ -38,7 +41,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class Join:
-    """The track of `second` becomes part of the track of `first`."""
+    """The track of droplet `second` becomes part of the track of droplet `first`."""
 
     first: int
     second: int
@@ -46,7 +49,7 @@ class Join:
 
 @dataclass(frozen=True)
 class Mark:
-    """How many things each of these droplets truly holds."""
+    """The user's count of the contents, such as cells or beads, of each of these droplets."""
 
     droplets: tuple[int, ...]
     counts: tuple[int, ...]
@@ -54,7 +57,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Review:
-    """The outlines of this frame are right, within the polygon if there is one."""
+    """The user confirms the outlines of this frame, or only those within the polygon `region`."""
 
     frame: int
     region: Sequence[Sequence[float]] | None = None
@@ -99,7 +102,7 @@ def all_ids(found: pd.DataFrame, edits: Edits) -> np.ndarray:
 
 
 def edited_links(links: Links, sightings: pd.DataFrame, edits: Edits) -> Links:
-    """The links after the cuts and joins, with a track for each of the sightings that was drawn.
+    """Return the links after all cuts and joins, with a track for each hand-drawn outline.
 
     A new track takes the next free id, so no edit changes the id of a track that it leaves alone.
     """

@@ -1,6 +1,7 @@
-"""A result's figures. The widget, the command, the report, comparisons and summary.json read these.
+"""A figure is a number that a result reports, such as d32, with its unit and 95% interval.
 
-To add a figure, yield one more `Figure` in `pictures/figures.py` or `fields/figures.py`.
+The widget, the command, the report, comparisons and summary.json all read these. To add one, yield
+one more `Figure` in `pictures/figures.py` or `fields/figures.py`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,7 +19,7 @@ class Section(NamedTuple):
     """A group of figures, and its place in summary.json."""
 
     path: tuple[str, ...] = ()
-    prefix: str = ""  # of the figures' names, which their keys in summary.json leave out
+    prefix: str = ""  # it starts each figure's name, and is left out of the keys in summary.json
     has_intervals: bool = True
 
 
@@ -32,13 +33,13 @@ SIZE_LABELS["span"] = "Span"
 
 @dataclass(frozen=True)
 class Figure:
-    name: str  # which ends in its unit, as `d32_um` does
+    name: str  # it ends in the unit, as `d32_um` does
     value: float
     label: str = ""  # for people; a figure without one is only written to files
     section: Section = TOP
     interval: np.ndarray | None = None  # the two ends of its 95% interval
     basis: str = ""  # what was assumed, in words
-    unit: str = ""  # only where the name does not end in it
+    unit: str = ""  # set only if the name does not end in a unit
     notable: bool = True  # if not, it is shown only where its section is asked for
 
     def converted(self, name: str, factor: float) -> "Figure":
@@ -47,36 +48,36 @@ class Figure:
         return replace(self, name=name, value=self.value * factor, interval=interval, unit="")
 
     def text(self) -> str:
-        """The value as people write it, which is empty if it is not known."""
+        """Return the rounded value with its unit, or "" if it is not finite."""
         if isinstance(self.value, int):
             return str(self.value)
         return shown(self.name, self.value).text(self.value) if np.isfinite(self.value) else ""
 
     def quoted(self) -> tuple[str, str]:
-        """The value and its interval as people write them."""
+        """Return the value and its 95% interval as text."""
         if self.interval is None or not np.isfinite(self.value):
             return self.text(), ""
         return shown(self.name, self.value).with_interval(self.value, *self.interval)
 
 
 class Figures(dict[str, Figure]):
-    """By name. A figure with a unit is there as it was measured, and calibrated if it can be."""
+    """Figures by name. With a calibration, one in pixels and frames also appears in µm and s."""
 
     def best(self, name: str) -> Figure | None:
-        """A figure such as "d10" in the best unit that is known."""
+        """Return a figure such as "d10", calibrated if possible, or None if there is none."""
         return self.get(best_known(name, self))
 
     def text(self, name: str) -> str:
-        """That figure's value as people write it, which is empty if there is none."""
+        """Return a figure's value as text in its best unit, or "" if there is no such figure."""
         figure = self.best(name)
         return figure.text() if figure else ""
 
     def count(self, name: str) -> int:
-        """A number of things, which is 0 if the result has no such figure."""
+        """Return a figure that is a count, or 0 if there is no such figure."""
         return int(self[name].value) if name in self else 0
 
     def table(self) -> pd.DataFrame:
-        """figures.csv."""
+        """Return the table of figures.csv."""
         rows = []
         for name, figure in self.items():
             lower, upper = (np.nan, np.nan) if figure.interval is None else figure.interval
@@ -86,7 +87,7 @@ class Figures(dict[str, Figure]):
         return pd.DataFrame(rows, pd.Index(list(self), name="figure"), columns)
 
     def flat(self) -> dict[str, float]:
-        """As a row of comparison.csv, where each interval is in `_lower` and `_upper`."""
+        """Return a row of comparison.csv, with interval ends in `_lower` and `_upper` columns."""
         row = {name: figure.value for name, figure in self.items()}
         for name, figure in self.items():
             if figure.interval is not None:
@@ -94,7 +95,7 @@ class Figures(dict[str, Figure]):
         return row
 
     def nested(self) -> dict[str, Any]:
-        """As in summary.json: a dictionary per section, with its `intervals_95`."""
+        """Return the figures for summary.json: a dictionary per section, with `intervals_95`."""
         by_section: dict[Section, dict[str, Figure]] = {TOP: {}}
         for name, figure in self.items():
             key = name.removeprefix(figure.section.prefix)
@@ -115,7 +116,7 @@ class Figures(dict[str, Figure]):
 
 
 def counted(name: str, count: Any, label: str = "", section: Section = TOP) -> Figure:
-    """A number of things. None at all is not worth a line."""
+    """Return a figure that is a count. A count of 0 is left out of the main table for people."""
     return Figure(name, int(count), label, section, notable=count > 0)
 
 
@@ -135,7 +136,7 @@ def size_figures(
 ) -> Iterator[Figure]:
     """The mean diameters, the percentiles, the span and the CV, with bootstrap intervals.
 
-    `suffix` is that of the diameters' unit. Give `tracks` where a droplet may have several rows.
+    `suffix` is the diameters' unit, such as "_px". Give `tracks` if a droplet has several rows.
     """
     if len(diameters) == 0:
         return
@@ -153,7 +154,7 @@ def _size_intervals(
 ) -> dict[str, np.ndarray]:
     if tracks is None:
         return bootstrap(size_statistics, diameters, weights)
-    # The sightings of one droplet are one piece of evidence, however often they are counted.
+    # Rows of one track are not independent, so resample tracks, and re-centre on `values`.
     diameters = pd.Series(diameters).groupby(tracks).median().to_numpy()
     weights = pd.Series(weights).groupby(tracks).sum().to_numpy()
     centres = size_statistics(diameters, weights)
@@ -164,7 +165,7 @@ def _size_intervals(
 def mean_figure(
     drops: pd.DataFrame, column: str, label: str, section: Section, basis: str = ""
 ) -> Iterator[Figure]:
-    """The mean of a column by the drops' `weight`, with a bootstrap interval, if any has it."""
+    """Yield a column's mean by `weight`, with a bootstrap interval, unless it has no values."""
     if column not in drops or drops[column].isna().all():
         return
     known = drops.dropna(subset=column)

@@ -1,4 +1,7 @@
-"""The droplets of one input: what was found, the settings, and the user's edits."""
+"""The droplets of one input: what was found, the settings, and the user's edits.
+
+A sighting is one droplet in one frame. A figure is a reported number, such as d32, and not a plot.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -27,7 +30,7 @@ Rows = slice | np.ndarray
 
 
 def derived(compute: Callable[[R], T]) -> Callable[[R], T]:
-    """Work a property out once, for all the results that share their `known`."""
+    """Cache a property in the result's `known` dictionary, which copies of it may share."""
 
     @wraps(compute)
     def get(result: R) -> T:
@@ -46,21 +49,21 @@ class Result(ABC):
     Droplet ids and track ids stay the same through every filter and correction.
     """
 
-    findings: Any  # which has the `source`, a `table` of all that was found, `links` and a `model`
+    findings: Any  # it has the `source`, a `table` of all that was found, `links` and a `model`
     settings: Any
     _: KW_ONLY
     edits: Edits = ()
-    known: dict[Any, Any] = field(default_factory=dict)  # what has been derived so far
+    known: dict[Any, Any] = field(default_factory=dict)  # the cache of `derived` properties
 
     def __repr__(self) -> str:
         return f"<Result of {self.name}: {len(self.sightings)} rows in {self.source.frames} frames>"
 
-    # What each kind of input works out in its own way.
+    # Results of pictures and of 3-D fields each implement these.
 
     @property
     @abstractmethod
     def census(self) -> Census:
-        """The sightings and tracks after filters and edits, with their working columns."""
+        """The sightings and tracks after filters and edits, with their internal columns."""
 
     @property
     @abstractmethod
@@ -80,29 +83,29 @@ class Result(ABC):
     @property
     @abstractmethod
     def counted_in_words(self) -> str:
-        """Such as "8 droplets in 24 frames"."""
+        """A phrase for what was counted, such as "8 droplets in 24 frames"."""
 
     @abstractmethod
     def descriptor_table(self, rows: Rows) -> pd.DataFrame:
-        """descriptors.csv, for some rows of `table`."""
+        """Return the shape descriptors of these rows of `table`, as in descriptors.csv."""
 
     @abstractmethod
     def _published(self, table: pd.DataFrame) -> pd.DataFrame:
-        """One of the census's tables as users get it, with times and calibrated columns."""
+        """Return a table of the census as users get it, with times and calibrated columns."""
 
     @abstractmethod
     def _measured_figures(self) -> Iterable[Figure]:
-        """All figures but those that every result has."""
+        """Return the figures that are particular to this kind of input."""
 
     @abstractmethod
     def _described(self, figures: dict[str, Any]) -> dict[str, Any]:
-        """The summary's figures, with what it says of the input, the units and the models."""
+        """Add to the summary's figures its entries on the input, the units and the models."""
 
     @abstractmethod
     def _findings_for(self, settings: Any) -> Any:
         """The findings under other settings. Raises InputError if those do not suit the input."""
 
-    # What is the same for all.
+    # These are the same for every input.
 
     @property
     def source(self) -> Any:
@@ -115,22 +118,22 @@ class Result(ABC):
 
     @property
     def model(self) -> Any:
-        """The shape model that gave the codes."""
+        """The shape model, which encodes each droplet's shape as two numbers, z1 and z2."""
         return self.findings.model
 
     @property
     def noun(self) -> str:
-        """What one of its droplets is called."""
+        """The word for one droplet in messages."""
         return "droplet"
 
     @property
     def are_slugs(self) -> bool:
-        """Whether the droplets are known by their length, and not by their diameter."""
+        """Whether the droplets are slugs, whose size is given as a length and not a diameter."""
         return False
 
     @property
     def sightings(self) -> pd.DataFrame:
-        """The rows of `table`, uncalibrated and with the working columns."""
+        """The rows of `table`, uncalibrated and with the internal columns."""
         return self.census.sightings
 
     @property
@@ -185,7 +188,7 @@ class Result(ABC):
         return slice(start, stop)
 
     def with_settings(self, **changes: Any) -> Self:
-        """With other settings, such as filters or a calibration.
+        """Return a copy with other settings, such as filters or a calibration.
 
         Raises InputError for a setting that needs the input again, such as `method` or `phase`.
         """
@@ -198,29 +201,29 @@ class Result(ABC):
         return replace(self, findings=self._findings_for(settings), settings=settings, known={})
 
     def moved_to(self, path: Path | str | None) -> Self:
-        """The same droplets, with their input in another place."""
+        """Return a copy that looks for its input file at this path."""
         source = replace(self.source, path=str(path) if path else None)
         return replace(self, findings=replace(self.findings, source=source))
 
     def with_edits(self, edits: Edits) -> Self:
-        """With these edits instead. `with_edits(result.edits[:-1])` takes back the last."""
+        """Return a copy with these edits instead. `result.edits[:-1]` undoes the last edit."""
         return replace(self, edits=tuple(edits), known={})
 
     def without(self, droplets: Iterable[int]) -> Self:
-        """Without the false detections that have these ids in the `droplet` column."""
+        """Return a copy without the false detections that have these `droplet` ids."""
         return self._after(correcting.deletion(all_ids(self.findings.table, self.edits), droplets))
 
     def with_kind(self, droplets: Iterable[int], kind: str) -> Self:
-        """With these droplets, and the rest of their tracks, taken to be of this `kind`."""
+        """Return a copy in which these droplets, and the rest of their tracks, have this `kind`."""
         return self._after(correcting.kind_change(self.table, droplets, kind))
 
     def cut_track(self, track: int, frame: int) -> Self:
-        """With the track's sightings from that frame on as a new track, under the next free id."""
+        """Return a copy in which the track, from that frame on, takes the next free track id."""
         self._tracking()
         return self._after(correcting.cut(self.sightings, track, frame))
 
     def join_tracks(self, first: int, second: int) -> Self:
-        """With the second track as part of the first. They must share no frame."""
+        """Return a copy with the second track as part of the first. They must share no frame."""
         self._tracking()
         return self._after(correcting.join(self.sightings, self._unfiltered(), first, second))
 

@@ -1,4 +1,7 @@
-"""Several results side by side, and their figures against their conditions."""
+"""A study compares several results, and fits their figures against their conditions.
+
+A figure is a reported number, such as d32. A condition is a parameter of a run, such as flow ratio.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,7 +20,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import is_calibrated, split_unit
 
 REPLICATE = "replicate"  # the condition that groups several movies of one run
-# The figures that are fitted without being asked for, by what people call them.
+# The figures that are fitted by default, as {label: figure name}.
 MAIN_FIGURES = {
     "d10": "d10",
     "CV": "cv",
@@ -62,7 +65,7 @@ class Entry(NamedTuple):
 
 
 def named_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The entries, with a number after each name that was used before."""
+    """Yield the entries, adding " (2)", " (3)" and so on to repeated names."""
     uses: Counter[str] = Counter()
     for entry in entries:
         uses[entry.name] += 1
@@ -84,7 +87,7 @@ class Study:
         for entry in self.entries:
             row: dict[str, Any] = {"input": entry.name} | dict.fromkeys(_FIRST_COLUMNS)
             row |= entry.figures.flat()
-            if size := entry.figures.get("d10"):  # a 3-D run's bare sizes are in its input's unit
+            if size := entry.figures.get("d10"):  # only a 3-D run's sizes have no unit suffix
                 row["length_unit"] = size.unit
             row |= {"shape_model": entry.model and entry.model.identity, "error": entry.error}
             for condition, value in self.conditions.get(entry.name, {}).items():
@@ -99,7 +102,7 @@ class Study:
 
     @property
     def size(self) -> str:
-        """The figure that these droplets are known by."""
+        """The figure that gives the size: "length" if all results are of slugs, else "d10"."""
         are_slugs = self.measured and all(entry.slugs for entry in self.measured)
         return "length" if are_slugs else "d10"
 
@@ -142,7 +145,7 @@ class Study:
         return {entry: figure for entry, figure in figures.items() if figure is not None}
 
     def _in_other_units(self, name: str) -> list[str]:
-        """The entries to calibrate, if this figure is not in one unit for all."""
+        """Return the uncalibrated entries' names, if this figure comes in mixed units."""
         figures = self._of_each(name)
         if len({figure.name for figure in figures.values()}) < 2:
             return []
@@ -184,7 +187,7 @@ class Study:
         return column, points[points.x.notna() & np.isfinite(points.y)].reset_index(drop=True)
 
     def fit(self, figure: str, condition: str) -> PowerLaw:
-        """The power law of a figure, such as "d10", in a condition. A replicate is one point."""
+        """Fit a figure, such as "d10", as a power of a condition. A replicate is one point."""
         points = self.points(figure, condition)[1]
         return power_law(points.x.to_numpy(), points.y.to_numpy())[0]
 
@@ -200,7 +203,7 @@ class Study:
         return lines
 
     def trends(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The means by level, and the power laws, of each main figure in each condition."""
+        """Return each main figure's means by level of each varied condition, and its power laws."""
         levels, fits = [], []
         for condition in self.varied:
             for figure in MAIN_FIGURES:
@@ -218,7 +221,7 @@ def _by_replicate(points: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFram
     conditions = conditions.rename(columns=str.lower)
     if REPLICATE not in conditions:
         return points
-    # A result that names no replicate is one of its own.
+    # A result that names no replicate counts as a separate one.
     unique = -1 - conditions.index.to_series()
     conditions[REPLICATE] = conditions[REPLICATE].astype(object).fillna(unique)
     groups = points.groupby([conditions[name] for name in conditions], dropna=False, sort=False)

@@ -1,4 +1,4 @@
-"""A result as people read it."""
+"""Put a result's figures (its reported numbers, such as d32) into tables and sentences."""
 
 from collections.abc import Iterable
 
@@ -30,7 +30,7 @@ _MEASURES_OF_ONE = {
 
 
 def readable(result: Result) -> pd.DataFrame:
-    """The figures for people: a row each, in the best unit that is known."""
+    """Return a table of the main figures as text, calibrated where possible."""
     first = ["count", "crossed", *(_SLUG_SIZES if result.are_slugs else ()), *_LEADING]
 
     def rank(figure: Figure) -> int:
@@ -48,7 +48,7 @@ def of_sections(result: Result, *sections: str) -> pd.DataFrame:
 
 
 def running(result: Result) -> pd.DataFrame:
-    """The few figures that are watched while a camera runs."""
+    """Return a table of the few figures that are shown for a live camera."""
     figures = result.figures_by_name
     watched = filter(None, map(figures.best, ("d10", "cv", "frequency", "velocity")))
     count = [f"Last {result.source.frames} frames", several(figures.count("count"), "droplet"), ""]
@@ -69,7 +69,7 @@ def _as_table(figures: Iterable[Figure]) -> pd.DataFrame:
 
 
 def per_still(stills: pd.DataFrame) -> pd.DataFrame:
-    """The main figures of each picture of a folder, from its result's `stills`."""
+    """Return the main figures of each picture of a folder, given the result's `stills` table."""
     table = stills[["file", "count", "satellites"]].astype(str)
     table = table.set_axis(["File", "Droplets", "Satellites"], axis=1)
     for label in ("d10", "d32", "CV"):
@@ -87,7 +87,7 @@ def tables(result: Result) -> list[pd.DataFrame]:
 
 
 def assumptions(result: Result) -> list[str]:
-    """A sentence for each basis, which names the figures that rest on it."""
+    """Return a sentence for each assumption (`basis`), naming the figures that rest on it."""
     labels: dict[str, list[str]] = {}
     for figure in _labelled(result):
         if figure.basis and figure.notable and not figure.label.startswith(" "):
@@ -96,7 +96,7 @@ def assumptions(result: Result) -> list[str]:
 
 
 def as_text(result: Result) -> str:
-    """Those tables, for a terminal."""
+    """Return the result's `tables` as text for a terminal."""
     figures, *others = tables(result)
     width = figures.Figure.str.len().max() + 2
     lines = [

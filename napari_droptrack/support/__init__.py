@@ -1,1 +1,1 @@
-"""What every layer needs: errors, options, progress, devices and workers."""
+"""Utilities that every package uses: errors, options, progress, units, devices and workers."""

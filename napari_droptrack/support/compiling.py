@@ -36,12 +36,12 @@ def compiled(function: Function) -> Function:
     """
     dispatcher: Any = njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
     with suppress(RuntimeError):  # numba found no writable folder
-        dispatcher._cache = _OptionalCache(function)  # as `cache=True` would set its own
+        dispatcher._cache = _OptionalCache(function)  # this is what `cache=True` would set
     return dispatcher
 
 
 def contiguous(values: ArrayLike, dtype: DTypeLike = float) -> np.ndarray:
-    """The values as a contiguous, writable array. numba compiles anew for every other kind."""
+    """Return a contiguous, writable array, since numba compiles again for any other layout."""
     array = np.ascontiguousarray(values, dtype)
     return array if array.flags.writeable else array.copy()
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Unit(NamedTuple):
-    """A unit in pixels and frames, with its twin in µm and s."""
+    """A unit in pixels and frames, with its calibrated counterpart in µm and s."""
 
     suffix: str
     label: str
@@ -47,7 +47,7 @@ def unit_of(column: str) -> Unit | None:
 
 
 def split_unit(column: str) -> tuple[str, str]:
-    """The name and the unit, as "diameter" and "µm" for `diameter_um`. A bare name has none."""
+    """Split `diameter_um` into "diameter" and "µm". With no unit suffix, the unit is ""."""
     suffix = next((suffix for suffix in _LABELS if column.endswith(suffix)), "")
     return column.removesuffix(suffix), _LABELS.get(suffix, "")
 
@@ -57,7 +57,7 @@ def is_calibrated(column: str) -> bool:
 
 
 def best_known(name: str, known: Container[str]) -> str:
-    """Of the known names for one quantity: the calibrated one, else that in pixels, else the bare.
+    """Return a quantity's name in `known`: calibrated, or else in pixels, or else with no suffix.
 
     `name` may be any of the three. It is returned as it is if none is known.
     """
@@ -73,7 +73,7 @@ class Shown(NamedTuple):
     unit: str
 
     def digits(self, value: float, significant: int = 3) -> str:
-        """The number alone, with no digit of its whole part rounded away."""
+        """Convert and round a value, without its unit. Digits before the point are all kept."""
         value *= self.factor
         if not math.isfinite(value):
             return "∞" if value > 0 else ""
@@ -106,7 +106,7 @@ class Shown(NamedTuple):
 
 
 def shown(column: str, typical: float) -> Shown:
-    """The largest usual unit in which a value of this size is still 1 or more."""
+    """Return the largest usual unit in which `typical` is at least 1. CVs and shares are in %."""
     name, unit = split_unit(column)
     if name == "cv" or name.endswith("_cv") or name.startswith("share_"):
         return Shown(100, "%")
@@ -119,5 +119,5 @@ def shown(column: str, typical: float) -> Shown:
 
 
 def several(count: int, noun: str) -> str:
-    """Such as "1 droplet" or "8 droplets"."""
+    """Return a count with its noun, such as "1 droplet" or "8 droplets"."""
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,1 +1,1 @@
-"""From droplets in frames to tracks, events and flow."""
+"""Link droplets from frame to frame into tracks, and find breakups, coalescences and the flow."""

@@ -1,4 +1,4 @@
-"""Choose the links between two pictures that cost least in all.
+"""Choose the links between tracks and a picture's droplets that have the least total cost.
 
 This is the linear assignment problem of Jaqaman et al. (2008), in which a track may stay unlinked.
 """
@@ -13,9 +13,9 @@ COST_STEPS = 1e6  # per unit of cost; whole numbers keep the sparse solver from 
 
 
 def assign(costs: np.ndarray, candidates: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cells of `costs` with the least sum that use no track and no sighting twice.
+    """Return the (rows, columns) of `costs` with the least sum that use no track or droplet twice.
 
-    Both arrays have a row per track. `candidates` says which of the `count` sightings each cost is
+    Both arrays have a row per track. `candidates` says which of the `count` droplets each cost is
     for. To stay unlinked costs 0, so only negative costs are chosen.
     """
     rows, ranks = np.nonzero(costs < 0)
@@ -26,8 +26,8 @@ def assign(costs: np.ndarray, candidates: np.ndarray, count: int) -> tuple[np.nd
         matrix[rows, columns] = values
         chosen = linear_sum_assignment(matrix)[1][rows] == columns
     else:
-        # A link that beats the best rivals at both its ends together is in the optimum. Most do,
-        # and setting them aside keeps the time near linear.
+        # A link that costs less than the sum of the best rivals at its two ends is in the optimum.
+        # Most links do, and setting them aside keeps the time near linear.
         chosen = values < _best_rival(rows, values) + _best_rival(columns, values)
         is_open = np.bincount(rows, chosen)[rows] + np.bincount(columns, chosen)[columns] == 0
         if is_open.any():

@@ -1,14 +1,18 @@
-"""What it costs to link a track to a sighting. Each assumption is one cost:
+"""The cost of linking a track to a sighting (one droplet in one picture), a term per assumption:
 
     cost = log(1 + (miss / usual miss)²)        it is where it was predicted
          + log(1 + (growth / usual growth)²)    it keeps its size
          + ABSENCE_COST                         unless it is whole in this picture and the last
-         + UNKNOWN_VELOCITY_COST                if it is new, for which the usual miss is larger
+         + UNKNOWN_VELOCITY_COST                if the track is new; its usual miss is also larger
          - NO_LINK_COST
 
 A link is possible if that is negative. The first two are negative log likelihoods of Cauchy
 distributions, whose heavy tails let a close match in one make up for a poor match in the other.
 So a bubble may swell in its place, and a droplet that keeps its size may stray.
+
+The miss is the distance from the prediction, in units of the reach: the radius, plus the position
+noise, plus a share of the predicted travel. A droplet is whole if the picture's edge does not cut
+it. A rival is another candidate of similar size, and a link with no close rival is clear.
 """
 
 from dataclasses import dataclass
@@ -22,23 +26,23 @@ from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Sightings, d
 CANDIDATES = 4  # the nearest sightings, among which a track's next one is sought
 NO_LINK_COST = 5.9  # of ending a track and starting another
 ABSENCE_COST = 1.6  # if the track was missed, or either side is at the edge of the view
-UNKNOWN_VELOCITY_COST = 0.7  # if the track's velocity is borrowed
+UNKNOWN_VELOCITY_COST = 0.7  # if the track's velocity is borrowed from a neighbour
 UNKNOWN_VELOCITY_SPREAD = 2.0  # how many times larger the misses of such a track are
-REACH_PER_TRAVEL = 0.2  # the reach is the radius, the noise, and this share of the predicted travel
+REACH_PER_TRAVEL = 0.2  # the share of the predicted travel that is added to the reach
 USUAL_MISS = 0.15  # as a share of the reach
-MAX_SLIP_AT_EDGE = 0.6  # a miss along the way that is free, as a share of the predicted travel
+MAX_SLIP_AT_EDGE = 0.6  # at the edge, a miss of this share of the predicted travel is excused
 USUAL_GROWTH = 0.06  # between two pictures, in the log of the radius
 RADIUS_NOISE_PX = 0.35
 MAX_GROWTH_OF_RIVAL = 0.35  # in the log of the radius
 MAX_GROWTH_OF_CLEAR_LINK = 0.15  # in the log of the radius
-MAX_MISS_RATIO_OF_CLEAR_LINK = 0.2  # to the miss of the nearest rival
+MAX_MISS_RATIO_OF_CLEAR_LINK = 0.2  # its miss over that of the nearest rival
 
 
 @dataclass
 class Predictions(Sightings):
     """Where tracks should be in the next picture."""
 
-    travel: np.ndarray  # from where each was last seen
+    travel: np.ndarray  # the predicted displacement since each was last seen
     due: np.ndarray  # whether it was whole in the last picture, and is not about to leave the view
     measured: np.ndarray  # whether its velocity was measured, and not borrowed
 
@@ -53,7 +57,7 @@ class Pairs(NamedTuple):
 
 
 def match(box: Box, tracks: Predictions, seen: Sightings) -> Pairs:
-    """The links between tracks and sightings that cost least in all."""
+    """Return the links between tracks and sightings that have the least total cost."""
     candidates = box.nearest(tracks.position, seen.position, CANDIDATES)
     # These arrays have a row per track, and a column per candidate.
     before = tracks[np.arange(len(tracks))[:, None]]
@@ -90,7 +94,7 @@ def _miss(box: Box, before: Predictions, after: Sightings, radius: np.ndarray) -
     distance = length(before.travel)
     cut = before.cut | after.cut
     if cut.any():
-        # The edge moves the centre of a droplet that enters or leaves along its way.
+        # The edge shifts the centre of an entering or leaving droplet along its path. Allow for it.
         along = dot(offset, before.travel) / (distance**2 + 1e-9)
         excused = along.clip(-MAX_SLIP_AT_EDGE, MAX_SLIP_AT_EDGE) * cut
         offset -= excused[..., None] * before.travel

@@ -1,6 +1,7 @@
-"""Droplets that cross a line, and the frequency and flow rate that follow.
+"""Count the droplets that cross a line, and derive their frequency and flow rate.
 
-Places are complex numbers here, x + iy, so that dividing by a direction turns it onto the x axis.
+Positions are complex numbers, x + iy, so dividing by a direction rotates it onto the x axis.
+An `exposure` is a distinct picture, and `clock` is the time in frames at which it first appeared.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ MAX_GAP_FRAMES = 2.5
 
 
 def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Two (y, x) ends of a line across the flow of the larger droplets, if they go one way."""
+    """Return the (y, x) ends of a line across the larger droplets' net flow, if they have one."""
     by_track = sightings.groupby("track")
     places = by_track[["y_px", "x_px"]]
     travel = to_complex((places.last() - places.first()).to_numpy())
@@ -26,7 +27,7 @@ def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarra
     moving &= diameter > np.average(diameter[moving], weights=diameter[moving] ** 3) / 2
     if abs(travel[moving].sum()) < 0.5 * np.abs(travel[moving]).sum():
         return None
-    heading = np.sign(travel[moving].sum())
+    heading = np.sign(travel[moving].sum())  # a complex number's sign is its unit vector
 
     # The line goes through the picture's centre, unless the droplets are seldom seen that far.
     centre = complex(shape[1], shape[0]) / 2
@@ -44,7 +45,7 @@ def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
     track = path.track.to_numpy()
     clock = path.clock.to_numpy()
     place = (to_complex(path[["y_px", "x_px"]].to_numpy()) - start) / (end - start)
-    along, across = place.real, place.imag  # the line runs from 0 to 1 along
+    along, across = place.real, place.imag  # `along` is 0 and 1 at the line's two ends
 
     side = across > 0
     before = np.flatnonzero((track[1:] == track[:-1]) & (side[1:] != side[:-1]))
@@ -75,7 +76,7 @@ def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dic
 
     def statistics(rows: np.ndarray) -> Statistics:
         count = watched[rows].sum(axis=-1)
-        # A resample may hold no watched wait at all. It then gets one of the mean length.
+        # If every interval in a resample spans a pause, it gets one interval of the mean length.
         waited = np.where(count > 0, waits[rows].sum(axis=-1), waits[watched].mean())
         frequency = np.maximum(count, 1) / np.maximum(waited, 1e-9)
         flow_rate = frequency * volumes[rows].mean(axis=-1)
@@ -91,7 +92,7 @@ def _mean_velocity(speeds: np.ndarray) -> Statistics:
 
 
 def _without_pause_before(crossed: pd.DataFrame, frame_times: np.ndarray) -> np.ndarray:
-    """Whether the camera ran all the time since the crossing before, so that none was missed."""
+    """Mark the crossings for which the recording did not pause since the previous crossing."""
     passage = (crossed.travel_px / crossed.velocity_px_per_frame).median()
     is_pause = np.diff(frame_times) > max(MAX_GAP_OF_PASSAGE * passage, MAX_GAP_FRAMES)
     times = crossed.crossing_clock.to_numpy()

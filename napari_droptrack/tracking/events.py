@@ -1,10 +1,12 @@
-"""Breakup and coalescence. A coalescence is a breakup with time reversed, so one search finds both.
+"""Find breakups and coalescences. One search finds both, since each is the other reversed in time.
 
-An event needs the parts to add up to the whole, and all three to last. Two drops that touch and
-are outlined as one keep their area and their neck, so they make no event.
+The parties to an event are the whole drop and its two parts: the newcomer, which starts a track,
+and its sibling. The parts must add up to the whole in volume or area, and all three must be seen in
+several pictures. Two touching drops that are outlined as one also add up in area, so area is no
+evidence if the whole always had a neck.
 
-Where volumes are exact, as in a solver's field, the parties need not last, areas have no say, and
-a whole may have many parts. Each part beyond the first is then an event.
+Where volumes are exact, as in a solver's field, one picture of each party is enough, area is
+ignored, and a whole may have many parts. Each part beyond the first is then an event.
 """
 
 from collections.abc import Iterator
@@ -19,7 +21,7 @@ from napari_droptrack.tracking.space import Box, Sightings, length
 MIN_LASTING_PICTURES = 3
 VOLUME_TOLERANCE = 0.15
 AREA_TOLERANCE = 0.08
-MIN_AREA_SHARE = 0.01  # of a part in a picture; a smaller one is lost in the whole's noise
+MIN_AREA_SHARE = 0.01  # a part's area over the whole's; a smaller part is lost in the noise
 MAX_EXACT_PARTS = 8
 MAX_LENGTHS_TO_WHOLE = 1.5  # the distance from a new part to its whole, in lengths of the whole
 MAX_LENGTHS_TO_SIBLING = 1.3  # the distance between two parts, in lengths of the whole
@@ -29,7 +31,7 @@ FORWARD, BACKWARD = 1, -1
 
 @dataclass
 class Drops(Sightings):
-    """The sightings of a whole movie or run, with all that their tracks and events rest on."""
+    """A row per droplet and frame of a movie or run, with all that tracks and events need."""
 
     droplet: np.ndarray  # the id of each sighting
     frame: np.ndarray
@@ -37,7 +39,7 @@ class Drops(Sightings):
     exposure: np.ndarray  # a picture's number; events are sought between consecutive ones
     length: np.ndarray
     volume: np.ndarray
-    necked: np.ndarray
+    necked: np.ndarray  # whether its outline is concave, as at the neck between two drops
     eligible: np.ndarray  # whether it may take part in an event
 
     @property
@@ -81,7 +83,7 @@ def find_events(
 
 
 class _Timeline:
-    """These rows with time running forward, to find breakups, or backward, to find mergers."""
+    """The sightings in forward order, to find breakups, or reversed, to find coalescences."""
 
     def __init__(
         self, drops: Drops, track: np.ndarray, rows: np.ndarray, box: Box, way: int, exact: bool
@@ -97,10 +99,10 @@ class _Timeline:
         self._length = drops.length[rows]
         self._necked = drops.necked[rows]
         self._volume = drops.volume[rows]
-        self._sizes = np.column_stack([self._volume, drops.radius[rows] ** 2])
+        self._sizes = np.column_stack([self._volume, drops.radius[rows] ** 2])  # volume, area / π
         by_track = pd.Series(rows).groupby(self._track)
-        self._age = by_track.cumcount().to_numpy()
-        self._remaining = by_track.cumcount(ascending=False).to_numpy()
+        self._age = by_track.cumcount().to_numpy()  # the earlier sightings of its track
+        self._remaining = by_track.cumcount(ascending=False).to_numpy()  # the later ones
         self._rows_of_track = by_track.indices
 
     def splits(self) -> Iterator[_Split]:
@@ -157,7 +159,7 @@ class _Timeline:
     def _further_parts(
         self, whole: int, sibling: int, newcomer: int, taken: np.ndarray
     ) -> list[int]:
-        """As many of the nearest new droplets as come closest to making up the whole."""
+        """Return the nearest new droplets, as many as best make up the whole's missing volume."""
         rows, distance = self._around(newcomer, 0, 0)
         is_free = (self._age[rows] == 0) & ~taken[rows] & (rows != sibling) & (rows != newcomer)
         is_free &= distance < self._length[whole]
@@ -167,7 +169,7 @@ class _Timeline:
         return nearest[: np.abs(still_missing).argmin()].tolist()
 
     def _track_from(self, row: int, way: int) -> np.ndarray:
-        """A track's sightings from this one on, or back."""
+        """Return the rows of this sighting's track, from it FORWARD or BACKWARD."""
         return self._rows_of_track[self._track[row]][self._age[row] :: way]
 
     def _steady_size(self, row: int, way: int) -> np.ndarray:
@@ -175,11 +177,11 @@ class _Timeline:
         return np.median(self._sizes[self._track_from(row, way)[: self._lasting]], axis=0)
 
     def _misfit(self, whole: int, parts: list[int]) -> tuple[float, float]:
-        """A number below 1 if the parts add up to the whole, and their volume over the whole's."""
+        """Return the misfit (below 1 if the parts add up), and their volume over the whole's."""
         shares = np.array([self._steady_size(part, FORWARD) for part in parts])
         shares /= self._steady_size(whole, BACKWARD)
         ratio = shares.sum(axis=0)
-        # The whole must lose what each newcomer has, or a speck beside it would do.
+        # Tolerate at most half the smallest newcomer, or any speck nearby would pass as a part.
         allowed = np.minimum([VOLUME_TOLERANCE, AREA_TOLERANCE], shares[1:].min(axis=0) / 2)
         by_volume, by_area = np.abs(ratio - 1) / allowed
         if self._exact:

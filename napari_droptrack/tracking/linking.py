@@ -2,6 +2,7 @@
 
 Each step predicts where the tracks should be, and assigns the sightings to them at the least cost.
 If that goes badly, the droplets' common motion corrects the prediction, and it is tried again.
+A sighting is one droplet in one picture. `costs.py` defines a link's miss, reach and clearness.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from napari_droptrack.tracking.spray import SprayTest, without_chance_links
 
 LOOK_AHEAD_FRAMES = 32
 MAX_MISS_ON_COURSE = 0.5  # as a share of the reach
-MIN_SHARE_ON_COURSE = 0.45  # of the area that is due; with less, the prediction has failed
+MIN_SHARE_ON_COURSE = 0.45  # of the expected droplets' area; with less, the prediction has failed
 MISMATCH_GAIN = 0.2  # the weight of the latest picture in the usual mismatch of sizes
 
 
@@ -28,7 +29,7 @@ class Linker:
     Args:
         box: The view.
         direction: A unit vector that no flow runs against, if one is known.
-        first_id: Of the first track.
+        first_id: The id of the first track.
         fading: The factor on earlier evidence of a spray, at each step.
     """
 
@@ -37,7 +38,7 @@ class Linker:
     ) -> None:
         self.box = box
         self.next_id = first_id
-        self.streaks = np.empty(0, int)  # of the last picture's sightings; see `Tracks.streak`
+        self.streaks = np.empty(0, int)  # `Tracks.streak` for each of the last sightings
         self.speeds = np.empty(0)  # of the last picture's sightings, or 0 where a track is new
         self._direction = direction
         self._predictor = Predictor(box)
@@ -47,7 +48,7 @@ class Linker:
 
     @property
     def sees_spray(self) -> bool:
-        """Whether the links so far are no better than chance, as no drop is seen twice."""
+        """Whether the links are no better than chance, as in a spray that shows each drop once."""
         return self._spray.is_positive
 
     def step(self, time: float, seen: Sightings, ahead: Sequence[Step] = ()) -> np.ndarray:
@@ -84,7 +85,7 @@ class Linker:
     def _match_new_picture(
         self, time: float, seen: Sightings, ahead: Sequence[Step]
     ) -> tuple[Predictions, Pairs]:
-        """The links to a picture that is no repeat, and the prediction that they rest on."""
+        """Return the predictions and the links for a picture that does not repeat the last one."""
         predictor = self._predictor
         tracks = predictor.tracks
         guessed = np.zeros(len(tracks), bool)
@@ -115,7 +116,7 @@ class Linker:
     def _has_failed(self, predicted: Predictions, seen: Sightings, pairs: Pairs) -> bool:
         """Whether most droplets are not where they should be, or have other sizes than usual.
 
-        The second is what shows when a train has jumped by a whole spacing.
+        Only the sizes give it away when a train of droplets has jumped by a whole spacing.
         """
         due_area = predicted.radius**2 * predicted.due
         found_area = due_area[pairs.tracks] @ (pairs.miss < MAX_MISS_ON_COURSE)
@@ -146,7 +147,7 @@ def link(
     box: Box,
     direction: Direction = None,
 ) -> np.ndarray:
-    """A track id per row. Rows are sorted by frame; `times` stay put where frames repeat."""
+    """Return a track id per row. Rows are sorted by frame, and repeated frames share a time."""
     starts = np.flatnonzero(np.diff(frames, prepend=-1)).tolist()
     spans = [slice(start, stop) for start, stop in pairwise([*starts, len(frames)])]
     steps = [(float(times[span.start]), sightings[span]) for span in spans]

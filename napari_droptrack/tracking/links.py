@@ -1,4 +1,4 @@
-"""Which sightings are one droplet, and where droplets break up or coalesce."""
+"""Join sightings (one droplet in one frame) into tracks, and find breakups and coalescences."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from napari_droptrack.tracking.space import Box, Direction
 
 
 class Links(NamedTuple):
-    track: pd.Series  # by droplet id
-    events: pd.DataFrame  # whose parties are droplet ids: the sightings on either side of each
+    track: pd.Series  # the track id of each sighting, indexed by its droplet id
+    events: pd.DataFrame  # each names the sightings just before and after it, by droplet id
 
 
 def find_links(
@@ -27,7 +27,7 @@ def find_links(
         drops: Every sighting, in order of frame.
         box: The view or the domain.
         places: A row per sighting, with the position columns that the events should have.
-        direction: Of the flow, if it is known.
+        direction: A unit vector that no flow runs against, if one is known.
         exact: Whether the volumes are exact, as in a solver's field.
     """
     track = link(drops.frame, drops.time, drops.sightings, box, direction)

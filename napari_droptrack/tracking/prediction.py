@@ -7,10 +7,10 @@ import numpy as np
 from napari_droptrack.tracking.costs import Pairs, Predictions
 from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Sightings, dot, length
 
-MAX_MISSED_PICTURES = 3  # that a moving droplet may be missed for, while others are seen
-MAX_UNSEEN_PICTURES = 100  # for a droplet at rest, or while the view is blank
+MAX_MISSED_PICTURES = 3  # a moving track ends after more misses, while other droplets are seen
+MAX_UNSEEN_PICTURES = 100  # the limit for a droplet at rest, or while the view is blank
 MAX_SPEED_AT_REST = 0.05  # radii per picture
-MAX_DRIFT_OF_FIXTURE = 0.1  # radii, since the track began
+MAX_DRIFT_OF_FIXTURE = 0.1  # a fixed object moves fewer radii than this in its whole track
 VELOCITY_GAIN = 0.6  # the weight of the latest step in a track's velocity
 MAX_RADIUS_RATIO_OF_FLOW = 2.0  # droplets that differ more than this need not move alike
 MIN_COSINE_OF_STRAIGHT_PATH = 0.95
@@ -26,8 +26,8 @@ class Tracks(Sightings):
     velocity: np.ndarray
     measured: np.ndarray  # whether the velocity was measured, and not borrowed
     shift: np.ndarray  # how the common motion corrected its last prediction
-    missed: np.ndarray  # the pictures since it was seen that showed other droplets
-    streak: np.ndarray  # how many of its latest links in a row were clear
+    missed: np.ndarray  # how many pictures since its last sighting showed other droplets
+    streak: np.ndarray  # how many of its latest links in a row had no close rival
 
     @classmethod
     def start(cls, ids: np.ndarray, time: float, seen: Sightings) -> "Tracks":
@@ -57,7 +57,7 @@ class Predictor:
     def __init__(self, box: Box) -> None:
         self._box = box
         self.tracks = Tracks.start(np.empty(0, int), 0, Sightings.none(box))
-        self._flow = self.tracks  # those whose velocities were measured last
+        self._flow = self.tracks  # the latest measured tracks, which lend velocities to new ones
 
     def drop_lost_tracks(self, time: float) -> None:
         tracks = self.tracks
@@ -77,9 +77,9 @@ class Predictor:
             self.tracks = tracks[~lost]
 
     def borrow_velocities(self) -> np.ndarray:
-        """Give each new track a neighbour's velocity. Returns the rows of those left in doubt.
+        """Give each new track a neighbour's velocity, and return the rows that lack a good one.
 
-        The neighbour is the droplet of like size that is nearest, or that came straight from there.
+        The neighbour is the track of like size that is nearest, or began there and ran straight.
         """
         tracks, flow = self.tracks, self._flow
         new = np.flatnonzero(~tracks.measured)
@@ -126,7 +126,7 @@ class Predictor:
         rows = pairs.tracks
         found = seen[pairs.sightings]
         elapsed = time - tracks.time[rows]
-        # The centre of a cut droplet does not move as the droplet does.
+        # If the picture's edge cuts a droplet, its centre does not move as the droplet does.
         usable = (elapsed > 0) & ~(tracks.cut[rows] | found.cut)
         moved = rows[usable]
         misses = self._box.displacement(predicted.position[moved], found.position[usable])

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 MAX_REPEATS = 8  # in a row; more are a pause in the flow
-PYRAMID_LEVEL = 2  # compare means of 4 × 4 px, which calm noise and compression
+PYRAMID_LEVEL = 2  # compare means of 4 × 4 px, which damp noise and compression artefacts
 MAX_CHANGE_OF_REPEAT = 0.2  # as a share of the change of the new pictures on either side
 MIN_AREA_IN_VIEW = 0.8  # as a share of the usual area of droplets
 MIN_RUNS_PER_PICTURE = 0.15  # with fewer runs of repeats, the movie is taken to have none
@@ -16,7 +16,7 @@ def change(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    """Which exposure each frame shows, counted from 0.
+    """Number the distinct pictures from 0, and return the number that each frame shows.
 
     `changes` says how much each frame differs from the one before, and `areas` how much of it
     droplets cover. A blank view between two droplets is quiet too, so it is no evidence.
@@ -35,7 +35,7 @@ def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
         return np.arange(len(changes))
     period = int(np.median(lengths[evidence])) + 1  # the frames that show one picture
     repeats = quiet & (lengths[runs] <= period)
-    # Where nothing changes for longer, the pictures are taken to keep their rhythm.
+    # If most pictures repeat, assume a new picture every `period` frames in long lulls too.
     if 2 * len(evidence) > pictures:
         calm = quiet | (around < MAX_CHANGE_OF_REPEAT * changes.max())
         lulls, _ = ndimage.label(calm & ~moving & ~repeats)
@@ -49,7 +49,7 @@ def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
 def _largest_lately(changes: np.ndarray) -> np.ndarray:
     """The greatest change over each frame and those just before it.
 
-    Before the movie began, anything may have happened.
+    The time before the first frame counts as having the movie's greatest change.
     """
     window = {"size": MAX_REPEATS + 1, "origin": MAX_REPEATS // 2}
     return ndimage.maximum_filter1d(changes, mode="constant", cval=changes.max(), **window)

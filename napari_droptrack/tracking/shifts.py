@@ -1,8 +1,8 @@
-"""How droplets have moved together, where their own tracks cannot tell.
+"""Estimate the droplets' common motion when their own tracks cannot predict it.
 
-That is so at the start of a movie, after a bump or a dropped frame, and when the flow changes its
-pace or reverses. The method is sequential RANSAC: a few droplets propose shifts, all vote on them,
-and those that the winner leaves out vote again, since lanes may run different ways.
+That happens at the start of a movie, after a bump or a dropped frame, and when the flow changes
+speed or reverses. The method is sequential RANSAC: a few droplets propose shifts, all vote on them,
+and those that disagree with the winner vote again. Each group that moves alike is called a lane.
 
 A periodic train fits several shifts, a spacing apart. The shortest wins, unless it runs against the
 direction that was given, or the small differences in size between droplets clearly favour another.
@@ -17,34 +17,34 @@ import numpy as np
 
 from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Direction, Sightings, length
 
-OPTIONS = 7  # the nearest sightings of like size, of which one may be a voter's next
-PROPOSERS = 6  # at most
+OPTIONS = 7  # a voter is sought among this many nearby droplets of like size in the next picture
+PROPOSERS = 6  # at most this many voters propose shifts
 MIN_RADIUS_OF_PROPOSER = 0.7  # as a share of the largest radius
 MAX_LANES = 4
-MAX_LANE_SPEED_RATIO = 2.0  # to the speed of the first lane that moves
-MAX_MISS_RADII = 0.4  # of a droplet that agrees with a shift
+MAX_LANE_SPEED_RATIO = 2.0  # a lane's speed over that of the first lane that moves
+MAX_MISS_RADII = 0.4  # a droplet agrees with a shift that misses it by less, plus the noise
 MAX_MISMATCH = 0.3  # a mismatch is a difference in the log of the radius
 MIN_MISMATCH = 0.002  # finer differences are noise
 CHANCE_MISMATCH = 0.005  # how well the sizes of a single pair may agree by chance
-MAX_MISMATCH_RATIO = 2.5  # to the least mismatch under any shift
+MAX_MISMATCH_RATIO = 2.5  # a shift's mismatch over the least under any shift
 MIN_VOTES = 3
 MIN_SUPPORT = 0.25  # the share of the voters' area that agrees
 MIN_SUPPORT_OF_FEW_VOTES = 0.5
-MIN_SUPPORT_RATIO = 0.35  # to the support of the most popular shift
+MIN_SUPPORT_RATIO = 0.35  # a shift's support over that of the most popular one
 MAX_SHIFT_OF_FEW_VOTES = 2.3  # times the predicted travel
 MAX_VOTING_STEPS = 8  # pairs of pictures, from which the first velocities are found
-ENOUGH_VOTERS = 600  # after which further pictures add nothing
-MAX_INTERVAL_RATIO = 1.2  # of such pairs of pictures, to the shortest interval
+ENOUGH_VOTERS = 600  # no more pictures are added beyond this many droplets
+MAX_INTERVAL_RATIO = 1.2  # the time between such a pair over the shortest such time
 
 Step = tuple[float, Sightings]  # a picture's time, and what it shows
 
 
 @dataclass
 class Voters(Sightings):
-    """Whole droplets at their predicted positions, and where each may be in the next picture."""
+    """Uncut droplets at their predicted positions, with their candidates in the next picture."""
 
     travel: np.ndarray  # as predicted
-    options: np.ndarray  # (n, OPTIONS): a number for each sighting
+    options: np.ndarray  # (n, OPTIONS): the index of each candidate
     offsets: np.ndarray  # (n, OPTIONS, ndim): from the prediction to each
     mismatch: np.ndarray  # (n, OPTIONS): infinite if the option is ruled out
 
@@ -60,7 +60,7 @@ class Voters(Sightings):
 
 
 class _Lane(NamedTuple):
-    """Voters that have moved alike: by their predicted travel times `pace`, plus `shift`."""
+    """Voters that have moved by their predicted travel times `pace` (1 or -1), plus `shift`."""
 
     voters: Voters
     pace: float
@@ -151,9 +151,10 @@ def _lanes(voters: Voters, has_prediction: bool) -> Iterator[_Lane]:
 
 
 def _proposals(voters: Voters, speed_limit: float) -> tuple[np.ndarray, np.ndarray]:
-    """The paces and shifts to vote on: no change, and then the slowest and least sudden first.
+    """Return the paces and shifts to vote on, with "no change" first.
 
-    They are a reversal, and the offsets of a few large voters from the centre outward.
+    The others are a reversal, and the offsets from a few large voters to their candidates. Those
+    that imply a lower speed and a smaller correction come earlier.
     """
     large = np.flatnonzero(voters.radius > MIN_RADIUS_OF_PROPOSER * voters.radius.max())
     off_centre = length(voters.position[large] - voters.position[large].mean(axis=0))
@@ -173,7 +174,7 @@ def _proposals(voters: Voters, speed_limit: float) -> tuple[np.ndarray, np.ndarr
 def _elect(
     voters: Voters, corrections: np.ndarray, is_modest: np.ndarray
 ) -> tuple[int, np.ndarray] | None:
-    """The first proposal that fits well, and the option that it gives each voter, or -1.
+    """Return the first proposal that fits well, and each voter's option (-1 if it disagrees).
 
     `corrections` is (proposals, voters, ndim): what each would add to the predictions.
     """
@@ -190,7 +191,7 @@ def _elect(
     credible |= is_modest & (support > MIN_SUPPORT_OF_FEW_VOTES)
     if not credible.any():
         return None
-    credible[0] = votes[0] > 0  # no change at all needs no proof
+    credible[0] = votes[0] > 0  # proposal 0 is "no change", which needs only one vote
     rows = np.flatnonzero(credible & (support >= MIN_SUPPORT_RATIO * support[credible].max()))
 
     # The geometric mean of the mismatches, weighted by area. A few may be small by chance.

@@ -20,9 +20,11 @@ RADII_PER_LOG_SIZE = 6.0  # a factor of e in size counts as a distance of this m
 
 @dataclass
 class Sightings(Columns):
+    """A table with a row for each droplet in each picture."""
+
     position: np.ndarray  # (n, ndim)
     radius: np.ndarray
-    cut: np.ndarray  # by the picture's edge, which makes the radius too small and moves the centre
+    cut: np.ndarray  # whether the picture's edge cuts it, which shrinks it and moves its centre
 
     @staticmethod
     def none(box: "Box") -> "Sightings":
@@ -65,7 +67,7 @@ class Box:
 
     def nearest_of_like_size(self, drops: Sightings, among: Sightings, count: int) -> np.ndarray:
         """As `nearest`, but a difference in size counts as distance too."""
-        typical = (among.radius**3).sum() / (among.radius**2).sum()
+        typical = (among.radius**3).sum() / (among.radius**2).sum()  # the Sauter mean radius
         # The edge hides how large a cut droplet is, so it is taken to be typical and not tiny.
         radius = np.where(drops.cut, np.maximum(drops.radius, typical), drops.radius)
         scale = RADII_PER_LOG_SIZE * typical

@@ -6,20 +6,20 @@ import pandas as pd
 from napari_droptrack.tracking.costs import Pairs
 from napari_droptrack.tracking.space import Box, Sightings, length
 
-MAX_SHARE_SEEN_AGAIN = 0.15  # of the moving droplets' area
+MAX_SHARE_SEEN_AGAIN = 0.15  # in a spray, less of the moving droplets' area is clearly linked
 MIN_MOVING_SIGHTINGS = 20
 MIN_LINKS_OF_REAL_TRACK = 4
 MAX_SPEED_OF_REAL_TRACK = 0.3  # radii per picture, beyond 1 px
 
 
 class SprayTest:
-    """Adds up how much is clearly seen again. Old evidence is multiplied by `fading` each time."""
+    """Sums the droplet area with unambiguous links. The sums shrink by `fading` per picture."""
 
     def __init__(self, fading: float) -> None:
         self._fading = fading
         self._resting_area = 0.0
         self._moving_area = 0.0
-        self._area_seen_again = 0.0  # of that which moves
+        self._area_seen_again = 0.0  # the part of the moving area that was clearly linked
         self._moving_sightings = 0
 
     def add(self, seen: Sightings, pairs: Pairs, at_rest: np.ndarray) -> None:
@@ -44,7 +44,7 @@ class SprayTest:
 def without_chance_links(
     ids: np.ndarray, times: np.ndarray, sightings: Sightings, box: Box
 ) -> np.ndarray:
-    """New track ids for a spray, in which only what lasts and hardly moves keeps its track."""
+    """Return new track ids for a spray, in which only long and slow tracks stay linked."""
     steps = pd.DataFrame(sightings.position).groupby(ids).diff().to_numpy()
     elapsed = pd.Series(times).groupby(ids).diff()
     distances = length(box.displacement(np.zeros(steps.shape), steps))

@@ -6,11 +6,11 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.tracking.linking import Linker
 from napari_droptrack.tracking.space import Box, Sightings
 
-SPRAY_FADING = 0.9  # per picture, so that a train may follow a spray
+SPRAY_FADING = 0.9  # evidence of a spray fades by this factor per picture, so tracking can resume
 
 
 class StreamLinker:
-    """Starts anew when the pictures change their size. No track id is ever used twice."""
+    """A linker that starts anew when the pictures change size. It never reuses a track id."""
 
     def __init__(self) -> None:
         self._linker = Linker(Box((0, 0)))
@@ -30,7 +30,7 @@ class StreamLinker:
 
     @property
     def streaks(self) -> np.ndarray:
-        """For each of the last outlines, how many clear links in a row led up to it."""
+        """For each of the last outlines, how many unambiguous links in a row led up to it."""
         streaks = self._linker.streaks
         return np.zeros_like(streaks) if self._linker.sees_spray else streaks
 

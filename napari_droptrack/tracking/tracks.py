@@ -1,6 +1,7 @@
-"""From linked sightings to the motion of each, and to one row per track.
+"""Measure the motion of linked sightings (one droplet in one frame), and sum up each track.
 
-A movie's sightings carry `clock`: the time, in frames, at which their picture first appeared.
+An `exposure` is a distinct picture, and `clock` is the time in frames at which it first appeared.
+`border` marks a droplet that the picture's edge cuts. `to_square` scales (y, x) to square pixels.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ def journeys(
     diameters: ArrayLike,
     min_stride: float = 0,
 ) -> pd.DataFrame:
-    """Each track's net displacement (`travel`), the length of its `path`, and its `velocity`.
+    """Each track's net displacement (`travel`), `path` length, and speed along it (`velocity`).
 
     The sightings are in order of time, and `places` is (n, ndim).
     """
@@ -57,7 +58,7 @@ def _path_lengths(places: np.ndarray, strides: np.ndarray, bounds: np.ndarray) -
 
 
 def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]) -> pd.DataFrame:
-    """A row per track of a movie. Its `medians` are over the pictures that show it whole."""
+    """Return a row per track. The columns in `medians` get their median over uncut sightings."""
     distinct = sightings.drop_duplicates(["track", "exposure"])
     whole = distinct[~distinct.border]
     by_track = distinct.groupby("track")
@@ -88,7 +89,7 @@ def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]
 
 
 def _fleeting(tracks: pd.DataFrame) -> pd.Series:
-    """Among lasting tracks, a brief one in mid-movie is a false detection."""
+    """Mark brief tracks in mid-movie as false detections, provided that most tracks last."""
     is_brief = tracks.pictures < MIN_LASTING_PICTURES
     is_speck = tracks.travel_px < tracks.diameter_px
     is_speck &= tracks.diameter_px < tracks.diameter_px[is_brief].median() / 2
@@ -126,7 +127,7 @@ def motion(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
 
 
 def _velocities(sightings: pd.DataFrame, places: pd.DataFrame) -> np.ndarray:
-    """By central differences between the pictures that show a droplet whole."""
+    """Return (y, x) velocities in px per frame, by central differences of uncut sightings."""
     keys = ["track", "clock"]
     path = sightings[keys].join(places)[~sightings.border].drop_duplicates(keys)
     by_track = path.groupby("track")
@@ -137,7 +138,7 @@ def _velocities(sightings: pd.DataFrame, places: pd.DataFrame) -> np.ndarray:
 
 
 def _spacings(places: np.ndarray, frames: np.ndarray, headings: np.ndarray) -> np.ndarray:
-    """To the nearest droplet within 45° of the heading, or in any direction if that is zero."""
+    """Return the distance to the nearest droplet within 45° of the heading (any, if that is 0)."""
     # Frames are laid far apart on an extra axis, so that one search serves all of them.
     reach = np.linalg.norm(np.ptp(places, axis=0)) + 1
     points = np.column_stack([places, 2 * reach * frames])

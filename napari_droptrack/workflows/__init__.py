@@ -1,1 +1,1 @@
-"""Whole jobs: reading, algorithms and writing joined up."""
+"""Complete jobs, which read the input, run the algorithms and write the output."""

@@ -1,4 +1,4 @@
-"""From pictures or outlines to a `Result`."""
+"""Analyse pictures or outlines, and return a `Result`."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -43,7 +43,7 @@ def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: An
     Args:
         source: A path, or an array of (Y, X) or (T, Y, X), with perhaps a last axis of colours.
             For any other array, set `axes`. A list of paths is some of one folder's pictures.
-        settings: The settings to start from. None has to be set.
+        settings: The settings to start from. All have defaults.
         **changes: Single settings, as in `analyze("movie.mp4", pixel_size="0.65um", fps=2000)`.
 
     Returns:
@@ -89,7 +89,7 @@ def describing_drawn(
 
 
 def analysing(given: Any, settings: AnalysisSettings) -> Work[PictureResult]:
-    """The work of `analyze`, a frame at a time."""
+    """Do as `analyze`, and yield progress after each frame."""
     with opened(given, settings) as frames:
         frames = frames.as_labels() if settings.method == "labels" else frames
         first = frames.read(0)
@@ -135,7 +135,7 @@ def _segmenting(
     source: Source,
     collector: Collector,
 ) -> Work[Source]:
-    """Fill the collector with outlines. Returns the source, with its exposures and notes."""
+    """Fill the collector with outlines, and return the source with its repeats and notes added."""
     method = METHODS[settings.method]
     load = cache(partial(ready_segmenter, settings.segmenter))
     contents = load_contents_model(settings.contents_model)
@@ -151,7 +151,7 @@ def _segmenting(
     areas = []
 
     def noting_changes(ahead: Iterator[Frame]) -> Iterator[Frame]:
-        """The frames for the method, which may take several before it gives an outcome."""
+        """Pass each frame on, note how much it changed, and queue it until its outlines come."""
         last = None
         for frame in ahead:
             if frames.is_movie:
@@ -193,7 +193,10 @@ def _segmenting(
 
 
 def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Callable[[int], Frame]:
-    """A function that reads each frame in turn, and mixes its colours along this axis if given."""
+    """Return a function that reads a frame, and projects it to grey along a colour `axis`.
+
+    With no `axis`, one is estimated from the pictures.
+    """
     keeps_axis_steady = axis is None and frames.is_movie
     steady = colour.SteadyAxis()
 

@@ -1,4 +1,4 @@
-"""Analyse many inputs into a folder each, past bad ones and finished ones, and compare them."""
+"""Analyse many inputs into a folder each and compare them. A bad input does not stop the rest."""
 
 import hashlib
 from collections import Counter
@@ -38,7 +38,7 @@ def running(
     mapper: Mapper = map,
     conditions: comparing.Conditions | None = None,
 ) -> Work[Study]:
-    """Inputs that were finished earlier in the same way are not done again.
+    """Analyse each input, but skip those already done in the same way unless `overwrite` is set.
 
     The study has an entry for each input, with the `error` of any that failed.
     """
@@ -65,7 +65,7 @@ def running(
 
 
 def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> list[Task]:
-    """Each input with its folder, once those and the comparison's files are known to be free."""
+    """Pair each input with its output folder, and check that all outputs may be written."""
     paths = list(dict.fromkeys(path.resolve() for path in paths))
     out = out.resolve()
     names = _folder_names(paths)
@@ -79,7 +79,7 @@ def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> lis
 
 
 def _folder_names(paths: Sequence[Path]) -> list[str]:
-    """Each input's stem, made longer only where it would clash with another, or with a file."""
+    """Name each folder after its input, and lengthen a name only if it would clash."""
     names = [safe_name(path.name if path.is_dir() else path.stem) for path in paths]
     longer_names = (
         lambda path: f"{path.parent.name}_{path.name}",
@@ -101,7 +101,7 @@ def _do(job: Job, overwrite: bool, task: Task) -> Outcome:
             return Outcome(f"{folder.name} (done earlier)")
         result = finish(job.doing(path, folder, overwrite))
         return Outcome(f"{folder.name}: {wording.headline(result)}")
-    except Exception as error:  # one input must not end the night's run
+    except Exception as error:  # one bad input must not stop the others
         cause = user_message(error) or repr(error)
         return Outcome(
             f"{folder.name}: failed", cause if path.name in cause else f"{path}: {cause}"

@@ -52,7 +52,7 @@ def compare(
 
 
 def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> Work[Study]:
-    """The work of `compare`. Only one project is in memory at a time."""
+    """Do as `compare`, and yield progress. Only one project is in memory at a time."""
     if isinstance(results, Result | str | os.PathLike):
         results = [results]
     named = list(results.items()) if isinstance(results, Mapping) else list(_named(results))
@@ -87,13 +87,13 @@ def _read(conditions: Any) -> Conditions:
 
 
 def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
-    """The row of conditions for each result. `inputs` has each result's input by its name.
+    """Return each result's row of conditions. `inputs` maps its name to its input's name.
 
     A row may name a result or its input, with or without the file's folder and ending.
     """
 
     def key(name: str) -> str:
-        file = PureWindowsPath(name)  # which parts at either slash
+        file = PureWindowsPath(name)  # it splits at both / and backslash
         is_file = file.suffix.lower() in _SUFFIXES
         return safe_name(file.stem if is_file else name).casefold()
 
@@ -109,7 +109,7 @@ def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
 
 
 def _named(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result | Path]]:
-    """Each result or project once, with a name that has its folder too where two would clash."""
+    """Yield each distinct result with its name, adding the parent folder to names that clash."""
     distinct = list(dict.fromkeys(chain.from_iterable(map(_expanded, results))))
 
     def name(given: Result | Path, with_folder: bool = False) -> str:
@@ -123,7 +123,7 @@ def _named(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result |
 
 
 def _expanded(given: Result | PathLike) -> list[Result | Path]:
-    """A campaign's folder, or a folder of projects, stands for all that it holds."""
+    """Return the project files that a folder holds, or else just the given result or file."""
     if isinstance(given, Result):
         return [given]
     path = Path(given).resolve()
@@ -161,7 +161,7 @@ def export_comparison(
 
     Args:
         study: From `compare`.
-        folder: Where. It is made if need be.
+        folder: The folder to write into. It is made if need be.
         overwrite: Whether an earlier comparison there may be replaced.
         figure: What to plot against the conditions, such as "frequency". Default: the size.
         style: The figures' width, and the histograms' bins and axis.

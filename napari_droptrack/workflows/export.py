@@ -47,7 +47,7 @@ class Layout(NamedTuple):
 
     table: str
     files: tuple[str, ...]
-    extras: tuple[str, ...]  # that can be asked for
+    extras: tuple[str, ...]  # the keys of ALSO that can be asked for
 
 
 LAYOUTS: dict[type[Result], Layout] = {
@@ -73,9 +73,9 @@ class Extras(NamedTuple):
         return cls(tuple(name for name in ALSO if name in wanted), style or FigureStyle())
 
     def files(self, kind: type[Result], folder: PathLike | None = None) -> list[str]:
-        """All that an export replaces, which includes the extras of the last export to `folder`.
+        """Return the files that an export replaces, with the extras last exported to `folder`.
 
-        So a labels.tif of the user's own stays, unless labels are asked for.
+        A labels.tif that the user put there is thus left alone, unless labels are asked for.
         """
         layout = LAYOUTS[kind]
         if lacking := set(self.also) - set(layout.extras):
@@ -95,7 +95,7 @@ def project_in(path: Path) -> Path:
 
 
 def corrections_at_risk(result: Result, folder: PathLike) -> int:
-    """How many corrections of the folder's project this result lacks. An export keeps them."""
+    """Count the corrections in the folder's project that this result lacks."""
     return corrections_only_in(Path(folder, PROJECT), result)
 
 
@@ -110,7 +110,7 @@ def export(
 
     Args:
         result: What to write. Its pictures are read again, for the overlay.
-        folder: Where. It is made if need be.
+        folder: The folder to write into. It is made if need be.
         overwrite: Whether earlier results there may be replaced. Other files are never touched,
             and a project with corrections that this result lacks stays, as corrected_1.droptrack.
         also: Any of "figures" and "report", and for pictures "labels", "rois" and "movie".
@@ -129,7 +129,7 @@ def exporting(
     extras: Extras,
     record: dict[str, Any] | None = None,
 ) -> Work[None]:
-    """`record` has more entries for summary.json."""
+    """Do as `export`, and yield progress. `record` has more entries for summary.json."""
     names = partial(extras.files, type(result), folder)
     check_destination(folder, names(), overwrite, filter(None, [result.source.path]))
     also = [name for name in extras.also if name != "movie" or result.source.frames > 1]
@@ -140,7 +140,7 @@ def exporting(
             record["descriptors"] = fourier.CONVENTION
             try:
                 read = stack.enter_context(reading_pictures(result)).read
-            except InputError:  # the numbers are worth having, also when their pictures have gone
+            except InputError:  # write the tables even if the pictures are gone
                 if "movie" in also:
                     raise
         scratch = stack.enter_context(filling(folder, names, overwrite))

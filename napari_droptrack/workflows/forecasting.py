@@ -1,4 +1,8 @@
-"""Train, evaluate and search forecasters."""
+"""Train, evaluate and tune forecasters.
+
+A case is the time series of one run, and a band is a prediction interval around a forecast.
+"The paper" is the mixer paper that docs/methods.md cites.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +29,8 @@ def train_forecaster(
     Args:
         cases: Three or more, with the same features. Copies, runs that stopped early and cases
             unlike all the others are set aside, and named in the forecaster's `notes`.
-        validation: More cases. They stop the paper's networks; the default model trains on them.
+        validation: More cases. The paper's networks use them for early stopping, and the default
+            model trains on them.
         settings: The settings to start from, such as a `preset`.
         **changes: Single settings, as in `train_forecaster(cases, model="lstm-fc", observed=40)`.
 
@@ -48,7 +53,7 @@ def evaluate(
     Args:
         forecaster: What to score.
         cases: Each is forecast to its end, or to the forecaster's `last_step`.
-        observed: The steps to start from. Default: as in training.
+        observed: How many steps the forecaster is shown. Default: as in training.
         level: The share of outcomes that the band should hold.
         paper_protocol: Retrain with each case scaled by its own whole run. That sees the future,
             so it serves only to compare with the paper.
@@ -64,7 +69,7 @@ def compare_forecasters(
 ) -> comparison.Comparison:
     """Score several forecasters side by side, and with the baselines, on the same unseen cases.
 
-    The arguments are as for `evaluate`. By default all start where the first was trained to.
+    The arguments are as for `evaluate`. `observed` defaults to that of the first forecaster.
     """
     return finish(comparison.comparing(comparison.by_kind(forecasters), cases, observed, level))
 
@@ -81,9 +86,10 @@ def search(
 
     Args:
         cases, validation: As for `train_forecaster`. Trials are judged on the validation cases.
-        settings: Name the network. If they name none of the paper's, it is lstm-fc.
+        settings: Their `model` is the network to tune, or lstm-fc if it is not one of the paper's.
         folder: Holds the trials. Run again on it to resume.
-        seconds: A time budget, within which TPE chooses the trials. Default: walk the grid.
+        seconds: A time budget, within which a tree-structured Parzen estimator (TPE) chooses the
+            trials. Default: a grid search.
         trials: Stop once the folder holds this many.
     """
     return finish(searching(cases, validation, settings, folder, seconds, trials))

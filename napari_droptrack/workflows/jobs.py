@@ -1,4 +1,4 @@
-"""The analysis of one input into one folder, and whether a folder already holds it."""
+"""Analyse one input into one folder, and tell whether a folder already holds that analysis."""
 
 import hashlib
 import zlib
@@ -44,9 +44,9 @@ DETECTORS = {  # by the type of their settings
 
 
 class Job(NamedTuple):
-    """It is sent to a cluster's workers, so it holds only settings."""
+    """What to do with each input. It is sent to a cluster's workers, so it holds only settings."""
 
-    settings: Any = AnalysisSettings()  # whose type chooses the detector
+    settings: Any = AnalysisSettings()  # their type chooses the detector
     extras: Extras = Extras()
 
     @property
@@ -61,13 +61,13 @@ class Job(NamedTuple):
 
     def doing(self, path: Path, folder: Path, overwrite: bool) -> Work[Result]:
         self.check(path, folder, overwrite)
-        record = {"fingerprint": self._fingerprint(path)}  # of the input as it was read
+        record = {"fingerprint": self._fingerprint(path)}  # taken before the input can change
         result = yield from self.detector.analysing(path, self.settings)
         yield from exporting(result, folder, overwrite, self.extras, record)
         return result
 
     def is_finished(self, path: Path, folder: Path) -> bool:
-        """Raises InputError where the folder holds results that would now come out otherwise."""
+        """Tell whether the folder holds these results. Raises AlreadyThere if it holds others."""
         check_writable(folder)  # which also undoes a write that was killed half-way
         if not (folder / "summary.json").exists():
             return False
@@ -82,7 +82,7 @@ class Job(NamedTuple):
         return True
 
     def _fingerprint(self, path: Path) -> dict[str, str]:
-        """A hash of each thing that the results depend on, by what a message calls it."""
+        """Hash each thing that the results depend on. The keys are used in error messages."""
         files = [
             (file.name, file.stat()) for file in self.detector.files_of(path) if file.is_file()
         ]

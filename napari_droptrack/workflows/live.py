@@ -1,4 +1,4 @@
-"""The short path for control loops: one camera frame in, codes out, with no table and no napari."""
+"""Read one camera frame at a time for a control loop, with no tables and no napari."""
 
 import threading
 from typing import NamedTuple
@@ -20,8 +20,8 @@ from napari_droptrack.tracking.streams import StreamLinker
 
 class Reading(NamedTuple):
     contours: np.ndarray  # (n, 200, 2), y and x in pixels
-    codes: np.ndarray  # (n, 2)
-    reliable: np.ndarray  # whole, and of a shape that the model can represent
+    codes: np.ndarray  # (n, 2), each outline's shape as two numbers
+    reliable: np.ndarray  # whether it is uncut by the edge, and the model can represent its shape
     tracks: np.ndarray  # an id that stays with each droplet, and is never used for another
 
 
@@ -57,9 +57,9 @@ class ShapeSensor:
         return Reading(outlines, described.codes, reliable, tracks[confident])
 
     def encode(self, outline: np.ndarray) -> np.ndarray:
-        """One (k, 2) outline to its two numbers."""
+        """Return the two-number shape code of one (k, 2) outline."""
         return self.model.encode(geometry.checked([outline]))[0]
 
     def decode(self, code: np.ndarray) -> np.ndarray:
-        """Two numbers to a (200, 2) outline of unit equal-area radius, around the origin."""
+        """Return a code's (200, 2) outline, around the origin and of unit equal-area radius."""
         return self.model.decode(np.reshape(code, (1, 2)))[0]

@@ -20,13 +20,13 @@ REACH_PX = 700  # only this much around the click is used, so that a huge pictur
 def add_at(
     result: PictureResult, point: ArrayLike, frame: int = 0, picture: np.ndarray | None = None
 ) -> PictureResult:
-    """The result with the missed droplet at a point, which need only be near its middle.
+    """Return the result with a missed droplet added. The point need only be near its middle.
 
     Args:
         result: What to add to.
         point: y, x in pixels.
         frame: Which frame, or which still of a folder.
-        picture: That frame. Default: from the result's own array or file.
+        picture: That frame's pixels. Default: from the result's own array or file.
 
     Raises:
         InputError: If nothing there looks like a droplet. Draw it, and pass it to `adding`.

@@ -49,7 +49,7 @@ class Report:
 
 
 def on_outlooks(outlooks: Sequence[Outlook], notes: Sequence[str]) -> Report:
-    """Return the report on some runs' outlooks. `notes` are those of the model."""
+    """Return the report on some runs' forecasts and stop verdicts. `notes` are the model's."""
     case_forecasts = [outlook.forecast for outlook in outlooks]
     tables = {
         "forecast": table_of(case_forecasts),

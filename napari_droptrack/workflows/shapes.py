@@ -1,4 +1,4 @@
-"""Train a shape model on analysed droplets."""
+"""Train a shape model, the autoencoder that describes an outline by a code of two numbers."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Teach the segmenter from corrections, and the counter from marks."""
+"""Fine-tune ("teach") the segmenter on corrected outlines, and the contents counter on marks.
+
+A mark is the user's count of what one droplet holds.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,15 +49,15 @@ def teach_segmenter(
     Args:
         examples: Corrected results or their project files, and pairs of `(picture, outlines)`.
             A picture is an array or a path. Outlines are each (k, 2) as y, x, or a label image.
-            Only the ground between the outlines is taken as background, and in a result the
-            ground between its corrections. To declare more, give `(picture, outlines, polygon)`
+            Only the area between the outlines, or between a result's corrections, is taken as
+            background. To declare a larger area as checked, give `(picture, outlines, polygon)`
             or use `Result.reviewed`.
         start: "default", or a taught file to go on from.
         seed: For every random choice.
 
     Returns:
-        A segmenter for `save_segmenter`. Its `report` has the F1 before and after, on a fifth of
-        the outlines that it did not learn from. Unless `report.adopted`, it is that of `start`.
+        A segmenter for `save_segmenter`. Its `report` has the F1 score before and after, on a
+        held-out fifth of the outlines. Unless `report.adopted`, it keeps the weights of `start`.
     """
     return finish(teaching_segmenter(examples, start, seed))
 
@@ -117,7 +120,7 @@ def _labelled_frames(result: PictureResult) -> Iterator[LabelledPicture]:
     frames = corrected_frames(result)
     if not frames:
         raise InputError(f"{result.source.name} has no corrections, and no reviewed picture")
-    # Deleting one track touches all its frames, which say little each, so prefer the others.
+    # Prefer reviewed and much-corrected frames: deleting one track touches many, but adds little.
     ranked = sorted(frames, key=lambda n: (len(frames[n].regions), len(frames[n].corrected)))
     with reading_pictures(result) as pictures:
         for frame in sorted(ranked[-MAX_FRAMES_PER_RESULT:]):

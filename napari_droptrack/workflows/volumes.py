@@ -1,4 +1,4 @@
-"""From 3-D fields to their drops, and to a case for Mixer Forecast."""
+"""Find the drops of 3-D fields, and make of them a case: a time series for Mixer Forecast."""
 
 import os
 from dataclasses import replace
@@ -26,8 +26,8 @@ from napari_droptrack.volumes.fields import Drop, Field, Found, Grid, Surface
 from napari_droptrack.volumes.measuring import measured
 from napari_droptrack.volumes.settings import VolumeSettings
 
-MAX_SHAPE_ERROR_RADII = 0.05  # past this, a code does not stand for its drop
-MAX_UNNOTED_LOSS = 0.01  # the share of the phase's volume that may lie in no drop
+MAX_SHAPE_ERROR_RADII = 0.05  # with a larger reconstruction error, a shape is `unfamiliar`
+MAX_UNNOTED_LOSS = 0.01  # a note warns if a larger share of the phase's volume lies in no drop
 
 
 def analyze_volume(
@@ -37,8 +37,8 @@ def analyze_volume(
 
     Args:
         source: An array of ZYX or TZYX, or the path of a .npy, TIFF or VTK file, of a folder with a
-            file per time, or of an OpenFOAM case. One time is in memory at once.
-        settings: The settings to start from. None has to be set.
+            file per time, or of an OpenFOAM case. Time steps are read one by one.
+        settings: The settings to start from. All have defaults.
         **changes: Single settings, as in `analyze_volume(field, spacing=(2, 1, 1), periodic="xy")`.
 
     Returns:
@@ -64,7 +64,7 @@ def analysing_volume(given: Any, settings: VolumeSettings) -> Work[Dispersion]:
 
 
 def converting(given: Any, settings: VolumeSettings) -> Work[Case]:
-    """To a case alone, which needs no shapes or tracks."""
+    """Measure the drops and return only their case, without describing or tracking them."""
     source, table, _ = yield from _measuring(open_series(given, settings), settings, None)
     table["counted"] = ~left_out(table, settings)
     case = case_of_drops(table, source)
@@ -80,14 +80,14 @@ def case_from_labels(
         labels: (T, Z, Y, X) labels, or a binary mask. Each connected region is a drop.
         spacing: The voxel's size along Z, Y and X. Volumes and areas are in its unit.
         time_step: The time between volumes.
-        name: Of the case.
+        name: The name of the case.
     """
     settings = VolumeSettings().changed(holds="labels", spacing=spacing, time_step=time_step)
     return finish(converting(Series.of(name, labels), settings))
 
 
 def with_its_field(run: Dispersion, given: Any = None) -> Dispersion:
-    """A reopened run with its field at hand again: that at its own path, or the one given."""
+    """Return a saved run with its field opened again, from `given` or else from its own path."""
     if given is None and run.source.path is None:
         raise InputError(f"{run.name}: its field was in no file, so it is not at hand")
     series = open_series(run.source.path if given is None else given, run.settings)
@@ -97,7 +97,7 @@ def with_its_field(run: Dispersion, given: Any = None) -> Dispersion:
 
 
 def surfaces_at(run: Dispersion, frame: int) -> list[Surface]:
-    """The surfaces of that time's rows of `table`. They are not kept, so the field is read again.
+    """Return the surface of each of this frame's rows of `table`, by reading the field again.
 
     Raises:
         InputError: If the field has gone or changed.
@@ -122,7 +122,7 @@ def _measuring(
     for step, time in enumerate(series.times):
         field = already_read.pop(step, None) or _read(series, step)[0]
         found = _drops_in(field, field_type, settings)
-        del field  # two times must never be in memory together
+        del field  # two time steps must never be in memory together
         table = measured(found.drops).assign(frame=step, time=time)
         if model is not None:
             shapes, harmonics = _described(found.drops, model)
@@ -156,7 +156,7 @@ def _measuring(
 
 
 def _read(series: Series, step: int) -> tuple[Field, tuple[float, float]]:
-    """One time, with its least and its greatest value."""
+    """Return the field at one time step, and its least and greatest value."""
     field = series.read(step)
     limits = float(field.values.min()), float(field.values.max())
     if not np.isfinite(limits).all():
@@ -166,10 +166,11 @@ def _read(series: Series, step: int) -> tuple[Field, tuple[float, float]]:
 
 
 def _field_type(series: Series, settings: VolumeSettings) -> tuple[FieldType, dict[int, Field]]:
-    """Judged on the last, the middle or the first time, whichever first has partly filled cells.
+    """Decide what the field's values are, such as labels or volume fractions.
 
-    A run often starts from a bare mask or an empty field, which says less. If the field that was
-    judged is the first, it is returned under its step, to save reading it again.
+    Of the last, middle and first time step, the first with partly filled cells decides, since a run
+    often starts from a bare mask or an empty field. If step 0 decides, its field is returned too,
+    as {0: field}, to save reading it again.
     """
     last = len(series.times) - 1
     masks = []
