@@ -3,7 +3,6 @@
 A figure is a reported number, such as d32. A condition is a parameter of a run, such as flow ratio.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -66,11 +65,14 @@ class Entry(NamedTuple):
 
 def named_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Yield the entries, adding " (2)", " (3)" and so on to repeated names."""
-    uses: Counter[str] = Counter()
+    taken = set()
     for entry in entries:
-        uses[entry.name] += 1
-        number = uses[entry.name]
-        yield entry._replace(name=f"{entry.name} ({number})") if number > 1 else entry
+        name, number = entry.name, 1
+        while name in taken:
+            number += 1
+            name = f"{entry.name} ({number})"
+        taken.add(name)
+        yield entry._replace(name=name)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The What if tab: forecasts for untried operating conditions, the most uncertain first."""
+"""The What if tab: forecasts for untried operating conditions, ranked by information gain."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any

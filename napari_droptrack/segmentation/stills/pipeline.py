@@ -21,7 +21,7 @@ from napari_droptrack.segmentation.stills.refinement import refine
 SAME_DROP_MISMATCH = 0.4  # traces with a smaller `ellipses.mismatch` are of the same drop
 # If more than this share of an inner outline lies on an outer one, only the more confident stays.
 MAX_SHARED_RIM = 0.45
-NEIGHBOUR_REACH_RADII = 0.8  # between the centres of two traces that may share a rim
+MAX_OFFSET_SEMI_AXES = 0.8  # between the centres of two traces that may share a rim
 MAX_LOG_RADIUS_RATIO = 1.0  # of such traces; anything smaller is a cell or a speck at the rim
 
 
@@ -56,7 +56,7 @@ def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
 def _pairs_sharing_a_rim(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
     """The outer and inner rows of pairs such as a slug and its front half. Only one is real."""
     log_radius = traces.ellipses[:, ellipses.LOG_RADIUS]
-    outer, inner = ellipses.neighbours(traces.ellipses, NEIGHBOUR_REACH_RADII, traces.batch_index)
+    outer, inner = ellipses.neighbours(traces.ellipses, MAX_OFFSET_SEMI_AXES, traces.batch_index)
     smaller = log_radius[inner] < log_radius[outer]
     comparable = smaller & (log_radius[inner] > log_radius[outer] - MAX_LOG_RADIUS_RATIO)
     outer, inner = outer[comparable], inner[comparable]
