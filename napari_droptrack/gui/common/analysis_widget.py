@@ -58,8 +58,7 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         self._dock = Dock(self, self._close)
         SafeRemoval(space.viewer, self)
         # A question must wait until napari has finished removing layers.
-        self._removal_check = QTimer(self, singleShot=True)
-        self._removal_check.timeout.connect(self._ask_about_removed)
+        self._removal_check = QTimer(self, singleShot=True, timeout=self._ask_about_removed)
         self._dock.raised.connect(self._take_over)
         self.input.activated.connect(self._take_over)
         self.runner.busy_changed.connect(self._take_over_if_working)

@@ -1,5 +1,6 @@
 """A matplotlib plot in napari's theme, drawn only while it can be seen."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,6 @@ from napari_droptrack.gui.common.parts import button, column
 from napari_droptrack.gui.common.runner import Runner, guarded
 from napari_droptrack.plots import figures
 from napari_droptrack.support.errors import InputError
-
-RESIZE_DELAY_MS = 100  # a plot is drawn again once its size has stayed the same for this long
 
 
 class Canvas(QWidget):
@@ -41,9 +40,8 @@ class Canvas(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.axes = self.figure.add_subplot()
         column(self.surface, parent=self)
-        self._resized = QTimer(self)
-        self._resized.setSingleShot(True)
-        self._resized.timeout.connect(self._redraw)
+        # The plot is drawn again only once its size has stopped changing.
+        self._resized = QTimer(self, singleShot=True, interval=100, timeout=self._redraw)
         viewer.events.theme.connect(self._redraw)
 
     def display(self, plot: figures.Plot | None) -> None:
@@ -59,7 +57,7 @@ class Canvas(QWidget):
         super().resizeEvent(event)
         if self.figure.legends:  # the number of a legend's columns was chosen for the old size
             self._stale = True
-            self._resized.start(RESIZE_DELAY_MS)
+            self._resized.start()
 
     def _redraw(self) -> None:
         self._stale = True
@@ -112,8 +110,5 @@ class Canvas(QWidget):
 
     def save_button(self) -> QPushButton:
         tip = "Save this plot as PNG, SVG or PDF, or its numbers as CSV."
-        return button(
-            "Save…",
-            tip,
-            lambda: choose_destination(self, self.save, "plot", *figures.FORMATS, "csv"),
-        )
+        choose = partial(choose_destination, self, self.save, "plot", *figures.FORMATS, "csv")
+        return button("Save…", tip, choose)

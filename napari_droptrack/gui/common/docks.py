@@ -48,9 +48,8 @@ class Dock(QObject):
         self._usual_width = 0  # to go back to; 0 unless the dock is widened
         self._dock: QDockWidget | None = None
         self._window_size: QSize | None = None  # before this dock came
-        self._docked = QTimer(self)  # fires once napari has placed the dock
-        self._docked.setSingleShot(True)
-        self._docked.timeout.connect(self._join_tabs)
+        # This fires once napari has placed the dock.
+        self._docked = QTimer(self, singleShot=True, timeout=self._join_tabs)
         widget.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         widget.layout().setContentsMargins(4, 2, 4, 4)
         widget.installEventFilter(self)

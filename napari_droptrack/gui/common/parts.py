@@ -53,18 +53,15 @@ def tabs(pages: Mapping[str, QWidget]) -> QTabWidget:
 
 
 def scrolling(*items: QWidget | str) -> QScrollArea:
-    area = QScrollArea()
+    area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
     content = column(*items)
     content.layout().addStretch()
     area.setWidget(content)
-    area.setWidgetResizable(True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
     return area
 
 
 def button(text: str, tip: str, action: Callable[[], Any], main: bool = False) -> QPushButton:
-    push_button = QPushButton(text)
-    push_button.setToolTip(tip)
+    push_button = QPushButton(text, toolTip=tip)
     push_button.clicked.connect(lambda: action())
     if main:
         push_button.setStyleSheet(
@@ -74,8 +71,7 @@ def button(text: str, tip: str, action: Callable[[], Any], main: bool = False) -
 
 
 def menu_button(text: str, tip: str, actions: Mapping[str, Callable[[], Any]]) -> QPushButton:
-    push_button = QPushButton(text)
-    push_button.setToolTip(tip)
+    push_button = QPushButton(text, toolTip=tip)
     menu = QMenu(push_button)
     push_button.setMenu(menu)
     for name, action in actions.items():
@@ -105,11 +101,9 @@ class Choice(QComboBox):
 
 
 def number_box(tip: str, low: int, high: int, value: int) -> QSpinBox:
-    box = QSpinBox()
-    box.setToolTip(tip)
+    box = QSpinBox(toolTip=tip, keyboardTracking=False)
     box.setRange(low, high)
     box.setValue(value)
-    box.setKeyboardTracking(False)
     box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
     box.setStyleSheet("min-width: 36px; padding: 1px 2px")
     return box
@@ -122,11 +116,12 @@ def slider(tip: str) -> QLabeledSlider:
 
 
 def headline() -> QLabel:
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    label.setStyleSheet("font-weight: bold")
-    return label
+    return QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True, styleSheet="font-weight: bold")
+
+
+def message_label() -> QLabel:
+    """Return a label for plain text, in which even a long path does not widen the dock."""
+    return QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True, minimumWidth=1)
 
 
 def _cell_text(value: Any) -> str:

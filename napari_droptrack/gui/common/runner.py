@@ -9,10 +9,10 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from qtpy.QtCore import QEventLoop, Qt, Signal
-from qtpy.QtWidgets import QLabel, QProgressBar, QWidget
+from qtpy.QtWidgets import QProgressBar, QWidget
 from superqt.utils import create_worker
 
-from napari_droptrack.gui.common.parts import button, column, row
+from napari_droptrack.gui.common.parts import button, column, message_label, row
 from napari_droptrack.support.errors import user_message
 from napari_droptrack.support.progress import Progress, Running, T, Work
 
@@ -59,10 +59,7 @@ class Runner(QWidget):
         self.failed = False
         self._cancelled = threading.Event()
         self._bar = QProgressBar()
-        self._label = QLabel()
-        self._label.setTextFormat(Qt.TextFormat.PlainText)
-        self._label.setWordWrap(True)
-        self._label.setMinimumWidth(1)
+        self._label = message_label()
         self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._progress = row(
             self._bar, button("Cancel", "Stop, and keep what was there before.", self.cancel)
@@ -147,8 +144,10 @@ class Runner(QWidget):
         with self.guard():
             if isinstance(outcome, Exception):
                 raise outcome
-            self.say("Cancelled." if self._cancelled.is_set() else "")
-            if not self._cancelled.is_set():
+            if self._cancelled.is_set():
+                self.say("Cancelled.")
+            else:
+                self.say("")
                 if self._losses:
                     self.losses_changed.emit(list(self._losses))
                 self._done(outcome)

@@ -11,8 +11,6 @@ from napari_droptrack.gui.common.latest import Latest
 from napari_droptrack.gui.common.runner import Runner
 from napari_droptrack.gui.mixer.state import Entry, RereadCases
 
-POLL_INTERVAL_MS = 500
-
 
 def reread_changed(entries: Sequence[Entry]) -> RereadCases:
     """Read again the cases whose files have changed."""
@@ -38,11 +36,8 @@ class FollowBox(QCheckBox):
         self._watched = watched
         self._changed = changed
         self._reading = Latest(self._deliver, self)
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._poll)
-        self.toggled.connect(
-            lambda on: self._timer.start(POLL_INTERVAL_MS) if on else self._timer.stop()
-        )
+        self._timer = QTimer(self, interval=500, timeout=self._poll)
+        self.toggled.connect(lambda on: self._timer.start() if on else self._timer.stop())
 
     def _poll(self) -> None:
         if not (self._runner.busy or self._reading.busy):

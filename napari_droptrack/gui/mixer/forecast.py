@@ -31,7 +31,6 @@ _PLOTS_OF_ONE_FEATURE: dict[str, Callable] = {
     "Perturbed ensemble": forecasts.ensemble,
     "Spread and residual": forecasts.spread_and_residual,
 }
-VISIBLE_ROWS = 4  # of the outlook's table, without scrolling
 
 
 class FeatureChoice(Choice):
@@ -60,11 +59,11 @@ class ForecastView(QWidget):
         self.verdict = parts.headline()
         self.table = parts.TextTable()
         self.canvas = Canvas(viewer, runner, "The selected case's forecast will show here.")
-        controls = [*self._plot_controls(), *self._forecast_controls()]
+        controls = [self._plot_controls(), *self._forecast_controls()]
         column(self.verdict, self.table, self.canvas, *controls, parent=self)
         self._plot()
 
-    def _plot_controls(self) -> list[QWidget]:
+    def _plot_controls(self) -> QWidget:
         self.view = Choice("What to plot.", [_OVERVIEW, _SIZES, *_PLOTS_OF_ONE_FEATURE])
         self.feature = FeatureChoice()
         self.step = parts.slider("The step whose size distribution is shown.")
@@ -72,7 +71,7 @@ class ForecastView(QWidget):
         for choice in (self.view, self.feature):
             choice.currentTextChanged.connect(self._plot)
         self.step.valueChanged.connect(self._plot)
-        return [row(self.view, self.feature, self._step_row, self.canvas.save_button())]
+        return row(self.view, self.feature, self._step_row, self.canvas.save_button())
 
     def _forecast_controls(self) -> list[QWidget]:
         self.observed = parts.slider("How many steps of the case the forecast may see.")
@@ -132,10 +131,10 @@ class ForecastView(QWidget):
             return
         model, case = self._model_and_case
         steps = model.features.clock.steps_in(case.times)
-        with signals_blocked(self.observed):
-            self.observed.setMaximum(max(min(steps, self.until.value()), 1))
-        observed = None if self.observed.value() >= steps else self.observed.value()
         until = self.until.value()
+        with signals_blocked(self.observed):
+            self.observed.setMaximum(max(min(steps, until), 1))
+        observed = None if self.observed.value() >= steps else self.observed.value()
         level = self.level.value() / 100
         whole_trajectory = self.whole_trajectory.isChecked()
         tolerance = self.tolerance.value() / 100
@@ -154,7 +153,7 @@ class ForecastView(QWidget):
         with self._runner.guard():
             self._outlook = work.result()
             forecast = self._outlook.forecast
-            at_end = self.step.value() == self.step.maximum() or self.step.value() == 0
+            at_end = self.step.value() in (self.step.maximum(), 0)
             with signals_blocked(self.step):
                 self.step.setRange(int(forecast.steps[0]), int(forecast.steps[-1]))
                 self.step.setValue(self.step.maximum() if at_end else self.step.value())
@@ -175,11 +174,10 @@ class ForecastView(QWidget):
             self.canvas.display(None)
             return
         self.table.display(outlook.readable)
-        self.table.fit(VISIBLE_ROWS)
-        plots = {
-            name: partial(plot, feature=self.feature.chosen)
-            for name, plot in _PLOTS_OF_ONE_FEATURE.items()
-        }
-        plots[_OVERVIEW] = partial(forecasts.overview)
-        plots[_SIZES] = partial(forecasts.sizes, step=self.step.value())
-        self.canvas.display(partial(plots[view], forecast=outlook.forecast))
+        self.table.fit(max_rows=4)
+        plot: Callable = forecasts.overview
+        if view == _SIZES:
+            plot = partial(forecasts.sizes, step=self.step.value())
+        elif view in _PLOTS_OF_ONE_FEATURE:
+            plot = partial(_PLOTS_OF_ONE_FEATURE[view], feature=self.feature.chosen)
+        self.canvas.display(partial(plot, forecast=outlook.forecast))

@@ -40,7 +40,6 @@ _COLUMN_TITLES = {
     "coverage": "Covered",
     "interval_score": "Interval score",
 }
-VISIBLE_ROWS = 8
 
 
 class EvaluationView(QWidget):
@@ -88,9 +87,11 @@ class EvaluationView(QWidget):
         self.step.setVisible(view == _HISTOGRAMS)
         self.model.setVisible(view != _ERRORS and self.model.count() > 1)
         self.scores.setVisible(comparison is not None and view in (_ERRORS, _BY_FEATURE_SCORES))
-        if comparison is not None:
-            self._tabulate(comparison, view)
-        self.canvas.display(None if comparison is None else self._chosen_plot(comparison, view))
+        if comparison is None:
+            self.canvas.display(None)
+            return
+        self._tabulate(comparison, view)
+        self.canvas.display(self._chosen_plot(comparison, view))
 
     def _tabulate(self, comparison: "Comparison", view: str) -> None:
         table = comparison.overall.reset_index().rename(columns={"method": ""})
@@ -99,7 +100,7 @@ class EvaluationView(QWidget):
             table = evaluation.metrics[evaluation.metrics.method == "model"]
             table[""] = table.feature.map(partial(wording.name, evaluation.model.features))
         self.scores.display(table[["", *_COLUMN_TITLES]].rename(columns=_COLUMN_TITLES))
-        self.scores.fit(VISIBLE_ROWS)
+        self.scores.fit(max_rows=8)
 
     def _chosen_plot(self, comparison: "Comparison", view: str) -> Plot:
         evaluation = comparison.evaluations[self.model.currentText()]

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.gui.common.viewer.inputs import unused_name
 from napari_droptrack.io.cases.case_sets import CaseFile, ListedCase
 from napari_droptrack.support.errors import InputError
 
@@ -92,12 +92,11 @@ class State:
             and model.features.are_comparable(new.features)
             and not _were_trained_alike(model, new)
         ]
-        comparison = self.comparison if earlier_models else None
         return replace(
             self,
             active=active,
             earlier_models=tuple(earlier_models),
-            comparison=comparison,
+            comparison=self.comparison if earlier_models else None,
             what_if=None,
         )
 
@@ -125,8 +124,7 @@ class State:
             [] if self.active.demo else [entry for entry in self.entries if entry.origin != origin]
         )
         taken = {entry.case.name for entry in others}
-        names = (f"{case.name} ({number})" if number > 1 else case.name for number in count(1))
-        named = replace(case, name=next(name for name in names if name not in taken))
+        named = replace(case, name=unused_name(case.name, taken))
         return self._with_entries((*others, Entry(named, "train", origin)), len(others))
 
     def _with_entries(self, entries: tuple[Entry, ...], row: int) -> "State":

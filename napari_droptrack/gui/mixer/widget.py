@@ -54,7 +54,7 @@ class MixerForecast(QWidget):
         self.runner = Runner()
         self.form = Form(ForecastSettings)
         self.cases = CaseList()
-        steps = (
+        steps = column(
             *self._input_controls(),
             self.cases,
             self._run_controls(),
@@ -62,7 +62,7 @@ class MixerForecast(QWidget):
             self._output_controls(),
         )
         splitter = QSplitter()
-        splitter.addWidget(column(*steps))
+        splitter.addWidget(steps)
         splitter.addWidget(self._build_tabs())
         splitter.setChildrenCollapsible(False)
         splitter.setStretchFactor(1, 1)
@@ -366,11 +366,10 @@ class MixerForecast(QWidget):
         tab = self.tabs.currentWidget()
         comparison, what_if = self.state.comparison, self.state.what_if
         if tab is self.scores and comparison:
-            only, *others = comparison.evaluations.values()
-            step = self.scores.step.value()
-            return (
-                reports.on_comparison(comparison) if others else reports.on_evaluation(only, step)
-            )
+            first, *others = comparison.evaluations.values()
+            if others:
+                return reports.on_comparison(comparison)
+            return reports.on_evaluation(first, self.scores.step.value())
         if tab is self.alternatives and what_if:
             tolerance = self.view.tolerance.value() / 100
             return reports.on_what_if(self._require_model(), what_if, tolerance)

@@ -181,7 +181,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         image = self.space.state.input
         active = viewer.layers.selection.active
         is_drawing = active is not None and str(active.mode) != "pan_zoom"
-        if image is None or image not in viewer.layers or is_drawing or viewer.dims.ndisplay == 3:
+        if image not in viewer.layers or is_drawing or viewer.dims.ndisplay == 3:
             return
         point = np.array(image.world_to_data(event.position)[-2:])
         with_shift = "Shift" in event.modifiers
@@ -204,7 +204,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         viewer = self.space.viewer
         layer = self.input.current
         layers.bring_forward(viewer, layer, self.space.state.experiments)
-        if layer is not None and has_pixels(layer):
+        if has_pixels(layer):
             layer.visible = True
             fill_view(viewer, layer)
             with suppress(InputError):  # its axes may still be unclear

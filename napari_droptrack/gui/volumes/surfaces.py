@@ -11,7 +11,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_droptrack.gui.common.latest import Latest
 from napari_droptrack.gui.common.viewer.inputs import OVERLAY, InputFile, has_pixels, is_input
-from napari_droptrack.gui.common.viewer.placement import Clock, placement
+from napari_droptrack.gui.common.viewer.placement import Clock, in_world, placement
 from napari_droptrack.gui.common.viewer.pointer import SELECTED_COLOUR
 from napari_droptrack.gui.volumes.meshes import Mesh, Meshes, MeshReader
 from napari_droptrack.gui.volumes.workspace import FieldWorkspace
@@ -49,8 +49,8 @@ class Surfaces(QObject):
         self._meshes: Meshes | None = None
         self._frame: int | None = None
         self.reading = Latest(self._arrived, self)
-        self._removing = QTimer(self, singleShot=True)  # runs while napari removes layers
-        self._removing.timeout.connect(self._redraw_if_waiting)
+        # This runs while napari removes layers.
+        self._removing = QTimer(self, singleShot=True, timeout=self._redraw_if_waiting)
         self._is_waiting = False
         space.changed.connect(self.redraw)
         space.selection_changed.connect(self._mark_selection)
@@ -175,8 +175,7 @@ class Surfaces(QObject):
         return (places - self._origin) / self._cell
 
     def _in_world(self, place: np.ndarray) -> np.ndarray:
-        in_cells = np.pad(self._in_cells(place), (self._ndim - 3, 0))
-        return np.array(self._layers[CENTRES].data_to_world(in_cells)[-3:])
+        return in_world(self._layers[CENTRES], self._in_cells(place))
 
     # Following the slider
 

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.gui.common import dialogs, parts
 from napari_droptrack.gui.common.analysis_widget import AnalysisWidget
-from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.docks import mixer_widget
 from napari_droptrack.gui.common.panels.exporting import Exporting
 from napari_droptrack.gui.common.parts import Choice, button, column, row
@@ -42,8 +40,8 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
             ),
             "A folder or an OpenFOAM case…": partial(dialogs.choose_folder, self, self.open),
         }
-        self.failure = QLabel(wordWrap=True, visible=False, textFormat=Qt.TextFormat.PlainText)
-        self.failure.setMinimumWidth(1)
+        self.failure = parts.message_label()
+        self.failure.hide()
         self.surfaces.failure_changed.connect(self._explain_stand_ins)
         self._close_file = button("Close", "Take this file off the list.", self.files.close_chosen)
         self._lay_out(
@@ -67,10 +65,8 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
         return row(find, run_all, "Show", shown)
 
     def _tabs(self) -> QWidget:
-        space = self.space
-        hint = "Drop count, area and size over time will show here."
-        self.course = Canvas(space.viewer, self.runner, hint, space.figure_style)
-        self.events = Events(space)
+        self.course = self.space.new_plot("Drop count, area and size over time will show here.")
+        self.events = Events(self.space)
         self.tabs = parts.tabs(
             {
                 "Sizes": self.sizes,

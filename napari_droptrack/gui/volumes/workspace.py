@@ -83,12 +83,10 @@ class FieldFiles(Files["Dispersion"]):
         path = Path(path).absolute()
         inputs = self._space.inputs
         listed = [file for file in inputs.files if file.path == path]
-        inputs.choose(listed[0] if listed else inputs.add_file(self._name_for(path), path))
+        # Solvers give every run's file the same name, so its folder is named too.
+        name = path.name if path.is_dir() else f"{path.parent.name}/{path.name}"
+        inputs.choose(listed[0] if listed else inputs.add_file(name, path))
         then()
-
-    def _name_for(self, path: Path) -> str:
-        """Solvers give every run's file the same name, so its folder is named too."""
-        return path.name if path.is_dir() else f"{path.parent.name}/{path.name}"
 
     def choose_several(self, names: Sequence[str]) -> None:
         """Open the files from a dialog, each as an input of its own."""

@@ -1,6 +1,5 @@
 """A window that puts the results side by side, and plots them against their conditions."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,14 +75,14 @@ class Comparing(QDialog):
         self.raise_()
         self._refresh()
 
-    def _entries(self) -> Iterator["Entry"]:
+    def _entries(self) -> list["Entry"]:
         from napari_droptrack.results.study import Entry, named_apart
 
         entries = [
             Entry.of(experiment.input.name, experiment.result)
             for experiment in self._space.state.experiments.values()
         ]
-        return named_apart([*entries, *self._stored])
+        return list(named_apart([*entries, *self._stored]))
 
     @guarded
     def _refresh(self) -> None:
@@ -91,7 +90,7 @@ class Comparing(QDialog):
             return
         from napari_droptrack.results.study import MAIN_FIGURES, Study
 
-        entries = list(self._entries())
+        entries = self._entries()
         keys = [*self._space.state.experiments, *range(len(self._stored))]
         self.results.offer({key: entry.name for key, entry in zip(keys, entries, strict=True)})
         ticked = self.results.ticked()

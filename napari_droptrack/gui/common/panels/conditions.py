@@ -69,10 +69,11 @@ class ConditionsTable(QTableWidget):
 
     def ticked(self) -> dict[str, dict[str, Any]]:
         """Return each ticked result's conditions, as far as they are filled in."""
-        rows: dict[str, dict[str, Any]] = {}
-        for row, name in enumerate(self._names):
-            if self.item(row, 0).checkState() == Qt.CheckState.Checked:
-                rows[name] = self._filled_in(row)
+        rows = {
+            name: self._filled_in(row)
+            for row, name in enumerate(self._names)
+            if self.item(row, 0).checkState() == Qt.CheckState.Checked
+        }
         for condition in self._conditions:
             _make_numbers([row for row in rows.values() if condition in row], condition)
         return rows

@@ -9,7 +9,6 @@ from matplotlib.path import Path as Polygon
 from matplotlib.transforms import Affine2D, ScaledTranslation
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.dialogs import choose_destination
 from napari_droptrack.gui.common.panels.measure_choice import MeasureChoice
 from napari_droptrack.gui.common.parts import button, column, row
@@ -34,12 +33,7 @@ class ShapeMap(QWidget):
         self._space = space
         self._trail: list[tuple[float, float]] = []  # the codes that the current drag has passed
         self._background = None
-        self.canvas = Canvas(
-            space.viewer,
-            space.runner,
-            "Each droplet's shape code will show here.",
-            space.figure_style,
-        )
+        self.canvas = space.new_plot("Each droplet's shape code will show here.")
         self.canvas.setToolTip(
             "Click a point to see its droplet. Drag to see the shape of any code."
         )
@@ -63,14 +57,11 @@ class ShapeMap(QWidget):
         space.selection_changed.connect(self._mark_selection)
         self.colour.currentTextChanged.connect(self._refresh)
         self.canvas.drawn.connect(self._add_marks)
-        handlers = {
-            "draw": self._painted,
-            "button_press": self._press,
-            "motion_notify": self._drag,
-            "button_release": self._release,
-        }
-        for name, handler in handlers.items():
-            self.canvas.surface.mpl_connect(f"{name}_event", handler)  # type: ignore[call-overload]
+        connect = self.canvas.surface.mpl_connect
+        connect("draw_event", self._painted)
+        connect("button_press_event", self._press)
+        connect("motion_notify_event", self._drag)
+        connect("button_release_event", self._release)
 
     def _refresh(self) -> None:
         if (result := self._space.state.result) is None:
@@ -99,7 +90,7 @@ class ShapeMap(QWidget):
         self._draw_marks()
 
     def _draw_marks(self) -> None:
-        for mark in getattr(self.canvas.axes, "lines", ()):
+        for mark in self.canvas.axes.lines:
             if mark.get_animated():
                 self.canvas.axes.draw_artist(mark)
 
@@ -143,7 +134,7 @@ class ShapeMap(QWidget):
         if not trail:
             return
         table = self._space.require().table
-        counted = table.loc[table.counted, ["droplet", "frame", "z1", "z2"]]
+        counted = table.loc[table.counted, ["droplet", "z1", "z2"]]
         codes = counted[["z1", "z2"]].to_numpy()
         to_screen = self.canvas.axes.transData.transform
         self._lasso_line.set_data([], [])

@@ -5,7 +5,6 @@ from typing import Any
 
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.parts import Choice, TextTable, column, headline, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.common.workspace.workspace import Workspace
@@ -24,8 +23,7 @@ class Sizes(QWidget):
         self.figures = TextTable()
         self.answer = headline()
         self.answer.setStyleSheet("font-weight: bold; font-size: 15px")
-        hint = f"Press {space.run_label}, and the sizes will show here."
-        self.canvas = Canvas(space.viewer, space.runner, hint, space.figure_style)
+        self.canvas = space.new_plot(f"Press {space.run_label}, and the sizes will show here.")
         self.scope = Choice(
             "The figures of all pictures together, or a row for each.", [POOLED, PER_FILE]
         )

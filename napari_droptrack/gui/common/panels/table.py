@@ -104,14 +104,12 @@ class DropletTable(QTableView):
     def _mark_selection(self) -> None:
         if self._syncing or not self.isVisible():
             return
-        rows = np.flatnonzero(np.isin(self.rows.droplets, self._space.state.selected))[
-            :MAX_MARKED_ROWS
-        ]
+        is_selected = np.isin(self.rows.droplets, self._space.state.selected)
+        rows = np.flatnonzero(is_selected)[:MAX_MARKED_ROWS]
+        last_column = self.rows.columnCount() - 1
         marked = QItemSelection()
         for row in rows.tolist():
-            marked.select(
-                self.rows.index(row, 0), self.rows.index(row, self.rows.columnCount() - 1)
-            )
+            marked.select(self.rows.index(row, 0), self.rows.index(row, last_column))
         self._syncing = True
         self.selectionModel().select(marked, QItemSelectionModel.SelectionFlag.ClearAndSelect)
         self._syncing = False
@@ -121,10 +119,8 @@ class DropletTable(QTableView):
     def _chosen(self) -> None:
         if self._syncing:
             return
-        spans = (
-            range(block.top(), block.bottom() + 1) for block in self.selectionModel().selection()
-        )
-        droplets = self.rows.droplets[[row for span in spans for row in span]]
+        blocks = self.selectionModel().selection()
+        rows = [row for block in blocks for row in range(block.top(), block.bottom() + 1)]
         self._syncing = True
-        self._space.select(droplets, reveal=True)
+        self._space.select(self.rows.droplets[rows], reveal=True)
         self._syncing = False

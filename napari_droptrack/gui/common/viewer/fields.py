@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from napari_droptrack.gui.common.viewer import scales
+from napari_droptrack.gui.common.viewer.inputs import pixels_of
 from napari_droptrack.io.fields.series import Series
 from napari_droptrack.io.fields.sources import open_series
 from napari_droptrack.support.errors import InputError
@@ -13,7 +14,7 @@ from napari_droptrack.volumes.settings import VolumeSettings
 
 def series_of(layer: Any) -> Series:
     """Read a layer of ZYX or TZYX, calibrated by its scale and units, or else by its file."""
-    series = Series.of(layer.name, layer.data[0] if layer.multiscale else layer.data)
+    series = Series.of(layer.name, pixels_of(layer))
     if layer.source.path:
         with suppress(InputError):
             series = _calibrated_by_file(series, layer.source.path)

@@ -5,6 +5,7 @@ An input is a layer or an `InputFile`. Either has a `name` and a `unique_id`.
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
@@ -39,6 +40,19 @@ def is_input(layer: Any) -> bool:
 
 def has_pixels(layer: Any) -> bool:
     return is_input(layer) and not isinstance(layer, Shapes)
+
+
+def pixels_of(layer: Any) -> Any:
+    """Return the layer's data at full resolution."""
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """Return the name, with a number after it if it is taken."""
+    if name not in taken:
+        return name
+    numbered = (f"{name} ({number})" for number in count(2))
+    return next(candidate for candidate in numbered if candidate not in taken)
 
 
 def _is_blank_labels(layer: Any) -> bool:
@@ -99,12 +113,7 @@ class InputChoice(Choice):
     def add_file(self, name: str, path: Path | None) -> InputFile:
         """List a file, under a name that no other input has."""
         taken = {source.name for source in self.inputs}
-        unique_name = name
-        number = 1
-        while unique_name in taken:
-            number += 1
-            unique_name = f"{name} ({number})"
-        file = InputFile(unique_name, path)
+        file = InputFile(unused_name(name, taken), path)
         self.files.append(file)
         self._list()
         return file

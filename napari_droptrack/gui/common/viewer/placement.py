@@ -7,16 +7,21 @@ import numpy as np
 from napari_droptrack.outlines.calibration import unit_size
 
 
+def in_world(layer: Any, point: np.ndarray) -> np.ndarray:
+    """Convert a point on the layer's last axes from its data's coordinates to the world's."""
+    padded = np.pad(point, (layer.ndim - len(point), 0))
+    return np.array(layer.data_to_world(padded)[-len(point) :])
+
+
 def placement(layer: Any, axes: slice = np.s_[-2:]) -> dict[str, Any]:
-    """Return the keywords that lay a new layer exactly over these axes of a layer."""
+    """Return the keywords that lay a new layer exactly over these last axes of a layer."""
     placed: dict[str, Any] = {
         name: tuple(getattr(layer, name)[axes]) for name in ("scale", "translate", "units")
     }
     # Whatever scale and translate leave unexplained, such as a rotation, goes in the affine.
     size = len(placed["scale"])
     corners = np.vstack([np.eye(size), np.zeros(size)])
-    padded = np.pad(corners, ((0, 0), (layer.ndim - size, 0)))
-    world = np.array([layer.data_to_world(corner) for corner in padded])[:, axes]
+    world = np.array([in_world(layer, corner) for corner in corners])
     without_affine = corners * placed["scale"] + placed["translate"]
     if not np.allclose(world, without_affine):
         ones = np.ones((size + 1, 1))
@@ -29,7 +34,7 @@ def placement(layer: Any, axes: slice = np.s_[-2:]) -> dict[str, Any]:
 def bring_into_view(viewer: Any, layer: Any, point: np.ndarray) -> None:
     """Pan to a (y, x) point of the layer, unless it is well within view."""
     camera = viewer.scene.camera
-    place = np.array(layer.data_to_world(np.pad(point, (layer.ndim - 2, 0)))[-2:])
+    place = in_world(layer, point)
     offset_on_screen = np.abs(place - camera.center[-2:]) * camera.zoom
     if (offset_on_screen > 0.45 * np.array(viewer.canvas.size)).any():
         camera.center = (*camera.center[:-2], *place)

@@ -77,10 +77,6 @@ class Files(Generic[ResultType]):
         else:
             self.open_input(path, wait, open_the_rest)
 
-    def _shown(self) -> Experiment[ResultType]:
-        self._space.require()
-        return self._space.state.experiments[self._space.state.showing]
-
     @guarded
     def save_project(
         self,
@@ -89,7 +85,7 @@ class Files(Generic[ResultType]):
         experiment: Experiment[ResultType] | None = None,
     ) -> None:
         """Save an experiment, or else the one on show."""
-        saved = experiment or self._shown()
+        saved = experiment or self._space.require_experiment()
         from napari_droptrack.io.projects import save_project
 
         def done(_: None) -> None:
@@ -107,7 +103,7 @@ class Files(Generic[ResultType]):
         self, in_background: bool = False, experiment: Experiment[ResultType] | None = None
     ) -> None:
         """Ask where to save an experiment, or else the one on show."""
-        saved = experiment or self._shown()
+        saved = experiment or self._space.require_experiment()
 
         def save(path: Path) -> None:
             if self._may_replace(path, saved.result):

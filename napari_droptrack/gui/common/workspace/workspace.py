@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.forms import Form
 from napari_droptrack.gui.common.runner import BUSY_MESSAGE, Runner, guarded, in_one_step
 from napari_droptrack.gui.common.viewer.inputs import InputChoice
@@ -65,6 +66,10 @@ class Workspace(QObject, Generic[ResultType]):
         self.form.changed.connect(self._take_settings)
         self.runner.busy_changed.connect(self._apply_waiting_settings)
 
+    def new_plot(self, hint: str) -> Canvas:
+        """Make a canvas for one of the widget's plots, which is saved in the style for print."""
+        return Canvas(self.viewer, self.runner, hint, self.figure_style)
+
     # What differs between pictures and 3-D fields
 
     def analysis_of(self, source: Any, settings: Any) -> Work[ResultType]:
@@ -99,11 +104,14 @@ class Workspace(QObject, Generic[ResultType]):
         elif self.state.selected is not before.selected:
             self.selection_changed.emit()
 
+    def require_experiment(self) -> Experiment[ResultType]:
+        if self.state.shown is None:
+            raise InputError(f"There is no result yet: press {self.run_label}.")
+        return self.state.shown
+
     def require(self) -> ResultType:
         """Return the result on show. Raises InputError if there is none."""
-        if self.state.result is None:
-            raise InputError(f"There is no result yet: press {self.run_label}.")
-        return self.state.result
+        return self.require_experiment().result
 
     # Inputs and their results
 
@@ -268,8 +276,8 @@ class Workspace(QObject, Generic[ResultType]):
 
     def _rework(self, change: Callable[[ResultType], ResultType], **fields: Any) -> None:
         """Apply a change to the result on show. `fields` are new values for its `Experiment`."""
-        result = self.require()
-        experiment = self.state.experiments[self.state.showing]
+        experiment = self.require_experiment()
+        result = experiment.result
 
         def reworked() -> ResultType:
             return with_tables(change(result))

@@ -29,7 +29,6 @@ SELECTION = "Selected droplets"
 GUIDES = "Region and counting line"
 TRACKS = "Droplet tracks"
 MAX_TRACK_POINTS = 5000  # napari redraws all the points of a Tracks layer at every step.
-ZOOM_DELAY_MS = 80  # Line widths are adjusted once the zoom has stayed the same for this long.
 _EVERY_FRAME = range(-(2**62), 2**62)
 _KIND_RGBA = to_rgba_array([KIND_COLOURS[kind] for kind in KINDS])
 _FEATURES = [
@@ -59,14 +58,12 @@ class Overlays:
         space.highlight_changed.connect(self._recolour)
         self._viewer.dims.events.point.connect(self._step)
         self._viewer.dims.events.ndisplay.connect(self._step)
-        self._removing = QTimer(space)  # napari must finish removing layers before any is added
-        self._removing.setSingleShot(True)
-        self._removing.timeout.connect(self.redraw)
+        # napari must finish removing layers before any is added.
+        self._removing = QTimer(space, singleShot=True, timeout=self.redraw)
         self._viewer.layers.events.removing.connect(self._layer_leaving)
         self._screen_pixel = 1.0  # the size of a screen pixel for which the lines were drawn
-        self._zoomed = QTimer(space)
-        self._zoomed.setSingleShot(True)
-        self._zoomed.timeout.connect(self._keep_thin)
+        # Line widths are adjusted only once the zoom has stopped changing.
+        self._zoomed = QTimer(space, singleShot=True, interval=80, timeout=self._keep_thin)
         self._viewer.scene.camera.events.zoom.connect(self._zooming)
 
     def detach(self) -> None:
@@ -84,7 +81,7 @@ class Overlays:
         self._follow(None)
 
     def _zooming(self) -> None:
-        self._zoomed.start(ZOOM_DELAY_MS)
+        self._zoomed.start()
 
     def _keep_thin(self) -> None:
         """Give the lines their width on the screen again, after a zoom."""
@@ -125,13 +122,13 @@ class Overlays:
 
     def _remove(self, name: str) -> None:
         layer = self._layers.pop(name, None)
-        if layer is not None and layer in self._viewer.layers:
+        if layer in self._viewer.layers:
             self._viewer.layers.remove(layer)
 
     def _present(self, name: str) -> Any:
         """Return the overlay of this name, or None if it is not in the viewer."""
         layer = self._layers.get(name)
-        return layer if layer is not None and layer in self._viewer.layers else None
+        return layer if layer in self._viewer.layers else None
 
     def _shown(self) -> tuple["PictureResult | None", slice]:
         """Return the preview or the result that is drawn on this frame, and its rows there."""
@@ -148,14 +145,12 @@ class Overlays:
             return
         space = self._space
         image = space.state.chosen if space.state.preview else space.state.input
-        if image is not None and image not in self._viewer.layers:
-            image = None
-        if image is not None:
-            self._viewer.dims.ndisplay = 2  # napari cannot add flat shapes to a view in 3-D
-        if image is None or image != self._image:
-            self._follow(image)
-        if image is None:
+        if image not in self._viewer.layers:
+            self.clear()
             return
+        self._viewer.dims.ndisplay = 2  # napari cannot add flat shapes to a view in 3-D
+        if image != self._image:
+            self._follow(image)
         self._clock = space.clock(image)
         self._frame = None
         self._track_frames = range(0)
@@ -173,7 +168,7 @@ class Overlays:
                 layer.events.visible.connect(self._draw_outlines)
 
     def _step(self) -> None:
-        if self._image is None or self._image not in self._viewer.layers:
+        if self._image not in self._viewer.layers:
             return
         if self._viewer.dims.ndisplay == 3:
             self._frame = None
@@ -196,7 +191,8 @@ class Overlays:
             for name in NAMES.values():
                 self._fill(name, [], "white", 1)
             return
-        features = result.sightings.iloc[rows][_FEATURES].reset_index(drop=True)
+        shown = result.sightings.iloc[rows]
+        features = shown[_FEATURES].reset_index(drop=True)
         counted = features.counted.to_numpy()
         makers = (result.outlines, result.fourier, result.reconstruct)
         for (key, name), make in zip(NAMES.items(), makers, strict=True):
@@ -205,8 +201,7 @@ class Overlays:
                 continue
             lines = paths.closed(make(rows))
             if key == "outline":  # features take as long to set as paths, so only it has them
-                colours = self._colours(result.sightings.iloc[rows])
-                self._fill(name, lines, colours, np.where(counted, 1.8, 1.2), features)
+                self._fill(name, lines, self._colours(shown), np.where(counted, 1.8, 1.2), features)
             else:
                 colours = np.where(counted[:, None], to_rgba(OVERLAYS[key]), 0)
                 self._fill(name, lines, colours, 0.8)
@@ -266,8 +261,9 @@ class Overlays:
             self._track_frames = _EVERY_FRAME
             self._remove(TRACKS)
             return
-        table = space.require().sightings
-        count = space.require().source.frames
+        result = space.require()
+        table = result.sightings
+        count = result.source.frames
         reach = count
         if len(table) > MAX_TRACK_POINTS:
             reach = max(MAX_TRACK_POINTS * count // len(table), 20)
@@ -279,7 +275,7 @@ class Overlays:
             return
         data = near[["track", "frame", "y_px", "x_px"]].to_numpy()
         if axis == -4:  # the image has channels or planes between its time and Y
-            settings = space.require().settings
+            settings = result.settings
             data = np.insert(data, 2, settings.channel or settings.plane or 0, axis=1)
         shown = set(near.track)
         graph = {
@@ -291,7 +287,6 @@ class Overlays:
             layer.data = data
             layer.graph = graph
             return
-        where = placement(self._image, np.s_[axis:])
         self._layers[TRACKS] = self._viewer.add_tracks(
             data,
             graph=graph,
@@ -299,7 +294,7 @@ class Overlays:
             tail_length=12,
             blending="translucent",
             metadata={OVERLAY: True},
-            **where,
+            **placement(self._image, np.s_[axis:]),
         )
 
     def pick(self, point: np.ndarray, extend: bool = False) -> None:

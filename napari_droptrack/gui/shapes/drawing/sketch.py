@@ -26,7 +26,7 @@ def sketch(
 ) -> None:
     """Let the user draw one shape, and call `done` with its (y, x) points in the image's pixels."""
     viewer = space.viewer
-    if image is None or image not in viewer.layers:
+    if image not in viewer.layers:
         raise InputError("Open an image first.")
     abandon(viewer)
     viewer.dims.ndisplay = 2

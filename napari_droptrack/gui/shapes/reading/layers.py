@@ -12,8 +12,8 @@ import numpy as np
 from napari.layers import Image, Shapes
 
 from napari_droptrack.gui.common.viewer import scales
-from napari_droptrack.gui.common.viewer.inputs import FRAMES, OVERLAY, has_pixels
-from napari_droptrack.gui.common.viewer.placement import fill_view
+from napari_droptrack.gui.common.viewer.inputs import FRAMES, OVERLAY, has_pixels, pixels_of
+from napari_droptrack.gui.common.viewer.placement import fill_view, in_world
 from napari_droptrack.io.pictures import foreign
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
@@ -36,10 +36,6 @@ def has_pictures(layer: Any) -> bool:
     return has_pixels(layer) and PICTURES_LOST not in layer.metadata
 
 
-def _data(layer: Any) -> Any:
-    return layer.data[0] if layer.multiscale else layer.data
-
-
 def axes_of(layer: Any, choice: AxisChoice) -> str:
     """Return a letter for each of the layer's dimensions, such as "TCYX"."""
     if isinstance(layer, Shapes) or FRAMES in layer.metadata:
@@ -48,14 +44,14 @@ def axes_of(layer: Any, choice: AxisChoice) -> str:
 
 
 def _all_axes(layer: Any, choice: AxisChoice) -> str:
-    shape = tuple(_data(layer).shape)
+    shape = tuple(pixels_of(layer).shape)
     stated = choice.axes or foreign.axes_in(layer.source.path, shape, choice)
     return (stated or guess_axes(shape, getattr(layer, "rgb", False))).upper()
 
 
 def _array_frames(layer: Any, choice: AxisChoice) -> Frames:
     choice = replace(choice, axes=_all_axes(layer, choice))
-    return array_frames(_data(layer), choice, layer.name)
+    return array_frames(pixels_of(layer), choice, layer.name)
 
 
 def frames_of(layer: Any, choice: AxisChoice) -> Frames:
@@ -124,7 +120,7 @@ def outlines_in(layer: Any) -> list[np.ndarray]:
 
     if isinstance(layer, Shapes):
         return [drawn.outlines for drawn in drawn_outlines(layer, len(_blank_frames(layer)))]
-    masks = array_frames(_data(layer), AxisChoice())
+    masks = array_frames(pixels_of(layer), AxisChoice())
     return [labels.segment(mask).outlines if mask.any() else np.empty(0) for mask in masks]
 
 
@@ -132,7 +128,7 @@ def transformed(outlines: np.ndarray, source: Any, target: Any) -> np.ndarray:
     """Convert outlines from one layer's pixels to those of a layer that is placed otherwise."""
 
     def in_target(y: float, x: float) -> np.ndarray:
-        world = source.data_to_world(np.pad([y, x], (source.ndim - 2, 0)))[-2:]
+        world = in_world(source, np.array([y, x]))
         return np.array(target.world_to_data(np.pad(world, (target.ndim - 2, 0)))[-2:])
 
     origin = in_target(0, 0)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.dialogs import choose_destination
 from napari_droptrack.gui.common.parts import Choice, TextTable, button, column, row
 from napari_droptrack.gui.common.runner import guarded
@@ -33,9 +32,7 @@ class Contents(QWidget):
             "On the picture, those that hold something or are positive turn orange.",
             [SHARES, SIGNALS, MARKING],
         )
-        self.canvas = Canvas(
-            space.viewer, space.runner, "What the droplets hold will show here.", space.figure_style
-        )
+        self.canvas = space.new_plot("What the droplets hold will show here.")
         self.figures = TextTable()
         self.gallery = Gallery(space)
         self._save = self.canvas.save_button()
@@ -83,7 +80,7 @@ class Contents(QWidget):
         else:
             self.canvas.display(partial(contents.occupancy, result=result))
             self.figures.display(wording.of_sections(result, "contents", "cores"))
-        self.figures.fit(8)
+        self.figures.fit(max_rows=8)
 
     def _move_cut(self, event: Any) -> None:
         if self.view.currentText() == SIGNALS and event.inaxes and event.inaxes.patches:

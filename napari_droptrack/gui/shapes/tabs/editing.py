@@ -149,11 +149,6 @@ class Editing(QWidget):
             table = self._space.require().table
             self.runner.say(f"Added: {wording.droplet(table.loc[table.droplet.idxmax()])}")
 
-    def _picture(self, frame: int) -> np.ndarray:
-        result = self._space.require()
-        result.source.check_frame(frame)
-        return frames_of(self._space.state.input, result.settings.axis_choice).read(frame)
-
     @guarded
     def set_kind(self, kind: str) -> None:
         chosen = self._space.require_selection()
@@ -183,7 +178,9 @@ class Editing(QWidget):
 
         def done(outline: np.ndarray) -> None:
             frame = space.frame
-            picture = self._picture(frame)
+            shown = space.require()
+            shown.source.check_frame(frame)
+            picture = frames_of(space.state.input, shown.settings.axis_choice).read(frame)
             space.correct(lambda result: result.adding(frame, outline, picture))
 
         sketch(space, space.state.input, mode, "Draw around the missed droplet.", done)

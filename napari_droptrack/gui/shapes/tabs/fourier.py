@@ -5,7 +5,6 @@ from functools import partial
 from qtpy.QtWidgets import QWidget
 from superqt.utils import signals_blocked
 
-from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.parts import column, row, slider
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.plots import shapes
@@ -19,8 +18,8 @@ class Fourier(QWidget):
         self.slider.setRange(1, 40)
         self.slider.setValue(space.form.settings.harmonics)
         hint = "Click a droplet to see its spectrum."
-        self.spectrum = Canvas(space.viewer, space.runner, hint, space.figure_style)
-        self.error = Canvas(space.viewer, space.runner, hint, space.figure_style)
+        self.spectrum = space.new_plot(hint)
+        self.error = space.new_plot(hint)
         saves = row("Spectrum", self.spectrum.save_button(), "Error", self.error.save_button())
         column(row("Harmonics", self.slider), self.spectrum, self.error, saves, parent=self)
         self.slider.valueChanged.connect(lambda value: space.form.set(harmonics=value))

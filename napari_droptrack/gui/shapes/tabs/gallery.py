@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 DROPLETS_PER_PAGE = 20
 THUMBNAIL_PX = 74
-COUNTS_WITH_A_BUTTON = range(5)  # The keys go up to 9.
 
 
 def to_mark(result: "PictureResult") -> pd.DataFrame:
@@ -93,7 +92,7 @@ class Gallery(QWidget):
         self.pictures.itemClicked.connect(lambda _: space.select(self._chosen, reveal=True))
         counts = (
             button(str(n), f"The selected droplets hold {n}.", partial(self.mark, n))
-            for n in COUNTS_WITH_A_BUTTON
+            for n in range(5)  # the keys go up to 9
         )
         accept = button(
             "All right, next", "Mark this page as it stands, and show more.", self.accept
@@ -154,11 +153,8 @@ class Gallery(QWidget):
         """Mark every droplet of this page with the count that it shows, and turn the page."""
         table = self._space.require().sightings
         page = table[table.droplet.isin(self._page)]
-
-        def as_it_stands(result: "PictureResult") -> "PictureResult":
-            return result.with_counts(dict(zip(page.droplet, page.inner_count, strict=True)))
-
-        self._space.correct(as_it_stands)
+        counts = dict(zip(page.droplet, page.inner_count, strict=True))
+        self._space.correct(lambda result: result.with_counts(counts))
         self._store = None
         if not self.runner.busy:
             self._refresh()

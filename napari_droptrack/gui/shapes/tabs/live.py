@@ -22,9 +22,6 @@ from napari_droptrack.support.errors import InputError
 if TYPE_CHECKING:
     from napari_droptrack.workflows.monitoring import Monitor
 
-OUTLINES = "Live outlines"
-REDRAW_INTERVAL_MS = 100
-
 
 class Live(QWidget):
     toggled = Signal(bool)
@@ -37,8 +34,7 @@ class Live(QWidget):
         self.figures = TextTable()
         self.canvas = Canvas(space.viewer, space.runner, "The shape codes will show here.")
         column(self.figures, self.canvas, parent=self)
-        self._timer = QTimer(self, interval=REDRAW_INTERVAL_MS)
-        self._timer.timeout.connect(self._refresh)
+        self._timer = QTimer(self, interval=100, timeout=self._refresh)
 
     @guarded
     def start(self, layer: Any, wait: bool = False) -> None:
@@ -64,7 +60,7 @@ class Live(QWidget):
         self._picture = np.empty(0)
         self._seen: object = None
         self._result: object = None
-        self._outlines = paths.add_layer(self._space.viewer, OUTLINES, layer)
+        self._outlines = paths.add_layer(self._space.viewer, "Live outlines", layer)
         self._space.viewer.layers.selection.active = layer
         self.figures.clear()
         self.canvas.display(None)

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.widgets import SpanSelector
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.panels.measure_choice import MeasureChoice
 from napari_droptrack.gui.common.parts import Choice, button, column, row
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
@@ -48,9 +47,7 @@ class Measures(QWidget):
             "Drag across the plot to count only the steady part.",
             row("Frames", form.field("first_frame"), "to", form.field("last_frame"), everything),
         )
-        self.canvas = Canvas(
-            space.viewer, space.runner, "Any measure can be plotted here.", space.figure_style
-        )
+        self.canvas = space.new_plot("Any measure can be plotted here.")
         top = row(self.view, self.canvas.save_button())
         column(top, self._pair, self._frame_rows, self.canvas, parent=self)
         self._selectors: list[SpanSelector] = []

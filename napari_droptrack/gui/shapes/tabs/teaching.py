@@ -35,6 +35,7 @@ class Teaching(QWidget):
         save = partial(choose_destination, self, self.save, "segmenter", "safetensors")
         self._save = button("Save and use…", "Save the taught segmenter, and choose it.", save)
         self._save.setEnabled(False)
+        load = partial(choose_file, self, self._use, "*.safetensors")
         column(
             "<b>Segmenter</b>",
             row(
@@ -49,11 +50,7 @@ class Teaching(QWidget):
             row(
                 space.form.field("segmenter"),
                 self._save,
-                button(
-                    "Load…",
-                    "Use a saved segmenter.",
-                    partial(choose_file, self, self._use, "*.safetensors"),
-                ),
+                button("Load…", "Use a saved segmenter.", load),
             ),
             parent=self,
         )

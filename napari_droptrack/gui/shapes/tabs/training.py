@@ -27,20 +27,16 @@ class Training(QWidget):
         self.trained: TrainedShapes | None = None
         self.losses = Canvas(space.viewer, space.runner, "Train a shape model on these droplets.")
         self.errors = Canvas(space.viewer, space.runner, "Its held-out errors will show here.")
+        save = partial(choose_destination, self, self.save, "shapes", "safetensors")
+        load = partial(choose_file, self, self._use, "*.safetensors")
         column(
             "<b>Shape model</b>",
             row(
                 button("Train", "Train on the whole droplets, holding out a fifth.", self.train),
                 button(
-                    "Save and use…",
-                    "Save the new model, and give the droplets its codes.",
-                    partial(choose_destination, self, self.save, "shapes", "safetensors"),
+                    "Save and use…", "Save the new model, and give the droplets its codes.", save
                 ),
-                button(
-                    "Load…",
-                    "Use a saved shape model.",
-                    partial(choose_file, self, self._use, "*.safetensors"),
-                ),
+                button("Load…", "Use a saved shape model.", load),
             ),
             row("Model", space.form.field("shape_model"), self.errors.save_button()),
             self.losses,
