@@ -1,4 +1,4 @@
-"""Crop droplets for the counter. Each is warped to a disc of one size, whatever its shape."""
+"""Crop droplets for the network that counts their contents, warping each to a standard disc."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from napari_droptrack.segmentation.pyramid import Packed, Pyramid, bilinear, lev
 from napari_droptrack.support.compiling import compiled, contiguous
 
 SIDE_PX = 40
-HALF_SIDE_RADII = 1.12
+HALF_SIDE_RADII = 1.12  # half a crop's side, in radii of the disc
 MIN_RADIUS_PX = 6.0  # in a smaller droplet, nothing inside can be told from the rim
 MAX_ASPECT = 2.5  # in a longer droplet, the warp would squeeze a cell to a line
-_SECTORS = 24
+_SECTORS = 24  # the warp measures the outline's radius in this many directions
 
 _STEPS = ((np.arange(SIDE_PX) + 0.5) / SIDE_PX * 2 - 1) * HALF_SIDE_RADII
 GRID = _STEPS + 1j * _STEPS[:, None]  # each pixel of a crop, as x + iy in radii from the centre
@@ -19,7 +19,7 @@ _BEARINGS = np.angle(_PLACES) / (2 * np.pi) * _SECTORS % _SECTORS  # in sectors
 
 
 def can_be_read(outlines: np.ndarray) -> np.ndarray:
-    """Whether each droplet is large and round enough for the counter."""
+    """Whether each droplet is large and round enough for its contents to be counted."""
     fitted = ellipses.fit(outlines[:, ::4])
     log_radius = fitted[:, 2]
     log_aspect = 2 * ellipses.stretch(fitted)
@@ -29,7 +29,7 @@ def can_be_read(outlines: np.ndarray) -> np.ndarray:
 def cut(pyramid: Pyramid, outlines: np.ndarray) -> np.ndarray:
     """A square crop of each droplet, scaled to a mean of 0 and a standard deviation of 1."""
     fitted = ellipses.fit(outlines)
-    # Each is sampled from the level whose pixels are about as far apart as the crop's.
+    # Sample the pyramid level whose pixels are about as large as the crop's, to avoid aliasing.
     log2_spacing = fitted[:, 2] / np.log(2) + np.log2(2 * HALF_SIDE_RADII / SIDE_PX)
     levels = np.floor(log2_spacing + 0.35).clip(0, len(pyramid.levels) - 1).astype(int)
     unit = contiguous(ellipses.to_unit(fitted, outlines))
@@ -65,7 +65,7 @@ def _sampled(
 
 @compiled
 def _radii(outline: np.ndarray) -> np.ndarray:
-    """The outline's distance from the origin, by sector."""
+    """The outline's mean distance from the origin, in each angular sector."""
     sums = np.full(_SECTORS, 1e-6)
     counts = np.full(_SECTORS, 1e-6)
     for y, x in outline:

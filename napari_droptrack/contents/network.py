@@ -1,4 +1,4 @@
-"""The counter: from a droplet's crop to the odds that it holds 0, 1, 2, … things."""
+"""The counter: a network that classifies a droplet's crop by its number of cells or beads."""
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ class Counter(nn.Module):
         self.head = nn.Sequential(
             nn.Linear(2 * 40 + 1, 48), nn.ReLU(), nn.Linear(48, MAX_COUNT + 1)
         )
-        # To sample a crop on rings, and to spread a value per ring back over its pixels.
+        # `_polar` samples a crop on rings. `_spreading` interpolates ring values back to pixels.
         radii = np.linspace(0, HALF_SIDE_RADII, _RINGS)
         polar = radii[:, None] / HALF_SIDE_RADII * np.exp(2j * np.pi * np.arange(_RAYS) / _RAYS)
         spreading = [np.interp(np.abs(GRID).ravel(), radii, ring) for ring in np.eye(_RINGS)]
@@ -39,7 +39,7 @@ class Counter(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def channels(self, crops: Tensor) -> Tensor:
-        """The input planes: the crop, its residual at two scales, and the distance from the centre.
+        """The input planes: the crop, its residual at two gains, and the distance from the centre.
 
         The residual is the crop less its median radial profile. An empty drop looks the same all
         round, so what is left may be contents.

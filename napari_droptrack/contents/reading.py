@@ -1,4 +1,8 @@
-"""Count what droplets hold, while their pictures are in memory."""
+"""Count the cells and beads in droplets, while their pictures are in memory.
+
+A reading is one count of one droplet in one picture. The counter is the network that makes it.
+Specks are contents too small for that network, and `specks` counts them in movies.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -17,23 +21,23 @@ from napari_droptrack.tracking.streams import StreamLinker
 
 BATCH_SIZE = 64
 MAX_WAITING_CROPS = 512
-YOUNG_TRACK_FRAMES = 18
-YOUNG_TRACK_INTERVAL_FRAMES = 3  # between two readings of one droplet
+YOUNG_TRACK_FRAMES = 18  # a track is young until it has lasted this long
+YOUNG_TRACK_INTERVAL_FRAMES = 3  # the interval between two readings of one droplet
 OLD_TRACK_INTERVAL_FRAMES = 32
 MAX_DROPS_OF_SPARSE_PICTURE = 8
 MIN_SPEED_OF_FAST_DROP = 0.4  # radii per picture
-FRAMES_READ_AT_FIRST = 9  # for so long, a fast droplet is read in every sparse picture
-FRAMES_READ_FOR_SPECKS = 96  # the same span, once a movie has shown a speck
+FRAMES_READ_AT_FIRST = 9  # a fast droplet is read in each sparse picture up to this track age
+FRAMES_READ_FOR_SPECKS = 96  # this replaces that age once the movie has shown a speck
 MAX_SHIFT_OF_REPEAT_PX = 0.5  # if no outline has moved further, a frame repeats the last picture
-REFERENCE_INTERVAL_FRAMES = 16  # between the reference frames, which tell specks from dirt
+REFERENCE_INTERVAL_FRAMES = 16  # a frame is kept this often, to tell specks from fixed dirt
 
 
 @dataclass(frozen=True)
 class ContentsModel:
     counter: Counter
-    identity: str = ""  # of its file
-    report: Any = None  # on its fine-tuning
-    heeds_specks: bool = True  # whether specks count; the counter cannot see them, or learn that
+    identity: str = ""  # identifies the model's file
+    report: Any = None  # how its fine-tuning went
+    heeds_specks: bool = True  # whether specks are counted as contents too
 
     def predict(self, cropped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each crop, the log odds that it holds anything, and the median count if it does."""
@@ -53,8 +57,8 @@ class Reader:
     """Reads the droplets of each picture in turn.
 
     In a movie a droplet needs only a few readings, so it is read less often the longer its track
-    has lasted. A result's tracks come too late for that: they need the whole movie, to tell which
-    frames are repeats. So the same linker runs here as the pictures pass, as it does for a camera.
+    has lasted. The final tracks are not known until the whole movie is segmented, so the linker
+    for live cameras runs here to give each track's age.
     """
 
     def __init__(self, model: ContentsModel, is_movie: bool) -> None:
@@ -88,7 +92,7 @@ class Reader:
                 self._count_waiting()
 
     def readings(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        """The ids and columns of the outlines that the counter read, and then those of specks."""
+        """Yield outline ids with their table columns: the counter's, then a movie's specks."""
         self._count_waiting()
         ids, odds, count = np.concatenate(self._counts).T
         yield ids.astype(int), {"holding_odds": odds, "holding_count": count}

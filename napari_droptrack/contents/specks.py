@@ -1,6 +1,7 @@
-"""Count specks: dark contents that are too small for the counter.
+"""Count specks: dark contents that are too small for the counting network (the counter).
 
-Only a movie can tell them from dirt, which stays put.
+A speck is a dip: a pixel darker than a ring around it. Its depth is the difference in brightness.
+Only a movie can tell specks from dirt, which stays put.
 """
 
 import numpy as np
@@ -14,9 +15,9 @@ from napari_droptrack.support.compiling import compiled, contiguous
 MIN_HALF_WIDTH_PX = 15.0  # in a narrower droplet the counter sees all there is
 MAX_HALF_WIDTH_PX = 8 * MIN_HALF_WIDTH_PX  # a wider one is searched only in halved pictures
 RIM_SHARE = 0.15  # of the half width; the rim is not searched
-MIN_DEPTH = 0.14  # as a share of the picture's range; a codec makes up fainter specks
-MIN_CHANGE = 0.05  # as a share of the picture's range
-MIN_CHANGED_SHARE = 0.2  # of the outline of a droplet that has moved
+MIN_DEPTH = 0.14  # a share of the picture's range; video compression makes fainter dips
+MIN_CHANGE = 0.05  # a pixel has changed if it differs by this share of the picture's range
+MIN_CHANGED_SHARE = 0.2  # a droplet has moved if this share of its outline's pixels changed
 MIN_DEPTH_OVER_NOISE = 3.0  # the noise is the usual range of brightness along a ring
 MIN_ISOLATION = 0.3  # a speck's depth below the darkest of its ring, over that below the brightest
 _MARGIN_PX = 4
@@ -25,9 +26,9 @@ _RING = np.argwhere(np.abs(np.hypot(*np.indices((7, 7)) - 3) - 3.2) < 0.45) - 3
 
 
 def count(pyramid: Pyramid, earlier: Pyramid, outlines: np.ndarray) -> np.ndarray:
-    """The specks within each outline that the `earlier` picture lacks.
+    """Count the specks within each outline that the `earlier` picture lacks.
 
-    The count is that of the pyramid's level that shows most. It is NaN for a narrow droplet, and
+    The highest count over the pyramid's levels is returned. It is NaN for a narrow droplet, and
     for one that has not moved since the earlier picture.
     """
     half_widths = geometry.half_width(outlines)
@@ -66,7 +67,7 @@ def _count_within(outline: np.ndarray, pyramid: Pyramid, earlier: Pyramid, level
 def _dips(
     now: np.ndarray, before: np.ndarray, y: np.ndarray, x: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each pixel: its depth if it is a new, isolated dip, and the range along its ring.
+    """Return each pixel's depth (0 unless it is a new, isolated dip) and its ring's range.
 
     The range is -1 outside the outline, which is filled scan line by scan line.
     """
@@ -81,7 +82,7 @@ def _dips(
                 least, most = _below_ring(now, row, column)
                 ranges[row, column] = most - least
                 if least > MIN_ISOLATION * most:
-                    # What was dark before is dirt, or might have hidden some.
+                    # A pixel that was dark in the earlier picture is dirt, or may have hidden dirt.
                     dirt = _below_ring(before, row, column)[1]
                     was_lit = before[row, column] > (now[row, column] + most) / 2
                     if was_lit and dirt < most / 2:

@@ -1,4 +1,4 @@
-"""Fine-tune the counter on the droplets whose contents a user has marked."""
+"""Fine-tune the counting network on marks: droplets for which a user has given the true count."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from napari_droptrack.support.progress import Progress, Work
 STEPS = 300
 LEARNING_RATE = 4e-4
 BATCH_SIZE = 48
-MIN_MARKS = 2  # of empty droplets, and of full ones
+MIN_MARKS = 2  # this many empty droplets are needed, and as many occupied ones
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def teaching(
 ) -> Work[ContentsModel]:
     """Fine-tune a copy of a model on crops and their true counts.
 
-    A droplet may have several crops. `marks` numbers the droplet that each shows.
+    A droplet may have several crops. `marks` gives, for each crop, the number of its droplet.
     """
     holds = counts > 0
     empty = len(np.unique(marks[~holds]))
@@ -50,11 +50,11 @@ def teaching(
             f"of those that are whole and large enough to read, {empty} and {full} are marked"
         )
     counts = np.minimum(counts, MAX_COUNT)
-    counter = deepcopy(start.counter).eval()  # few marks show too little of the batch statistics
+    counter = deepcopy(start.counter).eval()  # this freezes the batch normalisation statistics
     descent = Optimiser(counter, STEPS, LEARNING_RATE, warm_up=20)
     rng = np.random.default_rng(seed)
     for step in range(STEPS):
-        # Batches are balanced, since each result's share of full droplets is allowed for later.
+        # Half of each batch is empty. The true share of occupied droplets is corrected for later.
         full_rows = rng.choice(np.flatnonzero(holds), BATCH_SIZE // 2)
         empty_rows = rng.choice(np.flatnonzero(~holds), BATCH_SIZE // 2)
         rows = np.concatenate([full_rows, empty_rows])
@@ -74,9 +74,9 @@ def _count_right(model: ContentsModel, cropped: np.ndarray, counts: np.ndarray) 
 
 
 def _augmented(cropped: Tensor, rng: np.random.Generator) -> Tensor:
-    """The crops at random angles, slightly scaled and shifted as another outline would be."""
+    """Rotate and flip the crops at random, and scale and shift them to mimic outline errors."""
     turn = np.exp(rng.normal(0, 0.02, len(cropped)) + 2j * np.pi * rng.random(len(cropped)))
-    turn[::2] = np.abs(turn[::2])  # turning blurs the noise, so half keep theirs
+    turn[::2] = np.abs(turn[::2])  # rotation blurs the noise, so half are not rotated
     y, x = rng.normal(0, 0.01, (2, len(cropped)))
     maps = torch.tensor(np.array([[turn.real, -turn.imag, x], [turn.imag, turn.real, y]])).float()
     grid = functional.affine_grid(

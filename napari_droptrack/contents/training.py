@@ -1,4 +1,4 @@
-"""Train the counter from scratch, on rendered droplets."""
+"""Train the network that counts droplets' contents from scratch, on rendered droplets."""
 
 from collections.abc import Iterator
 
@@ -15,11 +15,11 @@ from napari_droptrack.segmentation.teaching.training import Optimiser
 from napari_droptrack.simulate.cargo import render_droplet_with_contents
 
 BATCH_SIZE = 96
-CELLS = crops.SIDE_PX // 4  # along each side of the density map
+CELLS = crops.SIDE_PX // 4  # the density map's side, in grid cells
 
 
 def example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """A rendered droplet's crop, and its density map: a Gaussian of unit sum per thing held."""
+    """A rendered droplet's crop, and its density map: a Gaussian of unit sum per particle."""
     picture, outline, places = render_droplet_with_contents(seed)
     unit = ellipses.to_unit(ellipses.fit(outline), places)
     cells = (unit / crops.HALF_SIDE_RADII + 1) / 2 * CELLS - 0.5
@@ -30,7 +30,7 @@ def example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def flipped(squares: Tensor, symmetry: int) -> Tensor:
-    """The squares under one of their eight symmetries, numbered from 0 to 7."""
+    """Apply one of a square's eight symmetries. Bits 1 and 2 flip the axes, and 4 transposes."""
     squares = squares.flip([axis for axis in (1, 2) if symmetry & axis])
     return squares.mT if symmetry & 4 else squares
 

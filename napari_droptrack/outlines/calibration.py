@@ -78,7 +78,7 @@ class Calibration:
         return contours if self.aspect == 1 else geometry.resample(contours * self.to_square)
 
     def conversions(self, name: str) -> Iterator[tuple[str, float]]:
-        """Yield the calibrated name and the factor for a measure like `diameter_px`, if known."""
+        """Yield a measure's name in physical units and its conversion factor, if that is known."""
         unit = unit_of(name)
         if not unit or (unit.length and not self.pixel_um) or (unit.time and not self.fps):
             return
@@ -87,7 +87,7 @@ class Calibration:
         yield name.removesuffix(unit.suffix) + unit.calibrated_suffix, float(factor * axis_factor)
 
     def calibrated(self, measures: Any) -> dict[str, Any]:
-        """Return a table's columns, or a dictionary's entries, in the physical units known."""
+        """Return a table's columns, or a dictionary's entries, converted to physical units."""
         return {
             calibrated_name: np.multiply(measures[name], factor)
             for name in measures

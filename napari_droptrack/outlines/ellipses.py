@@ -1,7 +1,8 @@
 """Approximate drops as ellipses, which are rows of (y, x, log r, e1, e2).
 
 An ellipse is the unit disc mapped by r · exp([[e1, e2], [e2, -e1]]). That matrix is symmetric, so
-unlike axes and an angle it changes smoothly as a shape passes through a circle.
+unlike axes and an angle it changes smoothly as a shape passes through a circle. r is the radius of
+the disc of equal area, e1 > 0 stretches along y, and e2 > 0 along the diagonal y = x.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.support.compiling import compiled, contiguous
 
 Y, X, LOG_RADIUS = 0, 1, 2  # The first three columns.
-_SIZE_WEIGHT = 1.5  # With this, equal mismatches in size, position or shape cost equal overlap.
+_SIZE_WEIGHT = 1.5  # This makes an error of size lose as much overlap as one of position or shape.
 
 
 def fit(outlines: np.ndarray) -> np.ndarray:
@@ -76,7 +77,7 @@ def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def neighbours(
     ellipses: np.ndarray, reach: float, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs (i, j) of one frame whose centres lie within `reach` long semi-axes of i."""
+    """Return the pairs (i, j) in one frame with centres within `reach` times i's long semi-axis."""
     reaches = reach * np.exp(ellipses[:, 2] + stretch(ellipses))
     x = ellipses[:, 1] + (0 if frame is None else 1e7 * frame)  # This sets frames far apart.
     order = np.argsort(x)

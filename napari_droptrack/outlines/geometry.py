@@ -239,7 +239,7 @@ def fourier_series(coefficients: np.ndarray) -> np.ndarray:
 
 
 def low_pass(outlines: np.ndarray, harmonics: int, points: int | None = None) -> np.ndarray:
-    """Return the outlines without their higher harmonics, at as many or more points."""
+    """Keep only the Fourier orders up to `harmonics`, and resample to `points` if it is given."""
     point_count = outlines.shape[-2]
     points = points or point_count
     input_basis = _hartley_basis(harmonics, point_count) / point_count

@@ -20,7 +20,7 @@ def enclosed_pairs(
     within = np.zeros(len(outer), bool)
     for start in range(0, len(outer), PAIRS_PER_BATCH):
         rows = slice(start, start + PAIRS_PER_BATCH)
-        # The inner outline is shrunk a little, since it often touches its host from within.
+        # The inner outline is shrunk a little, since it often touches the outer one.
         centres = fitted[inner[rows], None, :2]
         probes = centres + 0.9 * (coarse[inner[rows], ::4] - centres)
         within[rows] = geometry.contains(coarse[outer[rows]], probes).mean(axis=1) >= 0.9

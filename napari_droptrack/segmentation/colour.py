@@ -8,11 +8,11 @@ AVERAGE = np.full(3, 1 / 3, np.float32)  # this mix keeps the values of grey tha
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
 FULL_SAMPLE_PIXELS = 200_000
 QUICK_SAMPLE_PIXELS = 4_000
-MIN_VARIANCE_KEPT = 0.999  # a movie's mix stays while it has this share of the best mix's variance
+MIN_VARIANCE_KEPT = 0.999  # a movie keeps its colour axis down to this share of the best variance
 
 TAIL_SHARE = 0.002  # the usual range of values leaves out this share of the pixels at either end
-OUTLIER_RANGES = 2.0  # an outlier lies this many times the usual range beyond that range
-MAX_OUTLIERS_TOGETHER = 4  # more than this in a window of 5 × 5 px are a drop or a rim
+OUTLIER_RANGES = 2.0  # an outlier lies outside the usual range by this many times its width
+MAX_OUTLIERS_TOGETHER = 4  # more outliers within 5 × 5 px are a drop or a rim, and are kept
 
 
 def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
@@ -71,7 +71,7 @@ def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:
     """The covariance of R, G and B, from a grid of at least this many pixels."""
     step = max(1, int(np.sqrt(picture.size / 3 / pixels)))
     covariance = _covariance(_interleaved_rgb(picture[::step, ::step]))
-    # Leaning a little towards grey settles the case where the picture shows only noise.
+    # Adding a constant to every entry favours the grey axis when the picture shows only noise.
     return covariance + 0.05 * np.trace(covariance) + 1e-30
 
 

@@ -51,7 +51,7 @@ def connected_components(labels: np.ndarray) -> np.ndarray:
         return parts
     group_of_part = np.zeros(part_count + 1, int)
     group_of_part[parts] = groups
-    # A body is a part that is two pixels thick somewhere. A group with several is split up.
+    # A body is a part that is two pixels thick somewhere. A group of several bodies is split.
     least = ndimage.minimum_filter(parts, 2, mode="constant")
     thick = least == ndimage.maximum_filter(parts, 2, mode="constant")
     bodies = np.bincount(group_of_part[np.unique(parts[thick])], minlength=group_count + 1)

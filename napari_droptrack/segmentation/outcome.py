@@ -11,7 +11,7 @@ class Segmentation(NamedTuple):
     outlines: np.ndarray  # (n, POINTS, 2), as y and x in pixels
     confidence: np.ndarray  # from 0 to 1, per outline
     labels: np.ndarray | None = None  # each outline's value, if the picture was a label image
-    fine_tuning_unused: bool = False  # whether fine-tuned networks did not suit the picture
+    fine_tuning_unused: bool = False  # True if fine-tuned networks exist but did not suit it
 
     @classmethod
     def certain(cls, outlines: np.ndarray, labels: np.ndarray | None = None) -> "Segmentation":

@@ -16,7 +16,7 @@ Packed = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Pyramid:
-    """`levels` hold the picture's own values.
+    """A grey picture at several scales. `levels` holds them, in the picture's own values.
 
     `tile` and `at` give brightness, which is (value - low) / span. That runs from about 0 to 1,
     so exposure and bit depth do not matter.

@@ -21,7 +21,7 @@ def segment(grey: np.ndarray, level: float | None = None, droplets: str = "auto"
     if np.ptp(grey) == 0:
         return Segmentation.certain(geometry.resample([]))
     bright = grey > (threshold_otsu(grey.ravel()) if level is None else level)
-    if droplets == "auto":  # the continuous phase holds most of the picture's edge
+    if droplets == "auto":  # the continuous phase covers most of the picture's border
         edge = np.concatenate([bright[0], bright[-1], bright[:, 0], bright[:, -1]])
         droplets = "dark" if edge.mean() > 0.5 else "bright"
     sign = 1 if droplets == "bright" else -1

@@ -1,4 +1,7 @@
-"""A trained shape model, which encodes outlines as two numbers and decodes them again."""
+"""A trained shape model, which encodes an outline as two numbers (its code) and decodes them.
+
+The code leaves out the pose: the outline's position, size, rotation and starting point.
+"""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -44,7 +47,7 @@ class ShapeModel(Model):
 
     @cached_property
     def landmarks(self) -> np.ndarray:
-        """The codes of a circle, an ellipse, a bullet and a slug, which every map includes."""
+        """The codes of a circle, an ellipse, a bullet and a slug, to mark on plots of codes."""
         outlines = [shapes.ellipse(), shapes.ellipse(2), shapes.bullet(), shapes.slug(3)]
         return self.encode(geometry.resample(outlines))
 
@@ -53,7 +56,7 @@ class ShapeModel(Model):
         unit = pose.unit(coefficients)
         if isinstance(self.network, PoseFree):
             return self.network.encode(to_tensor(unit)).numpy().astype(float)
-        # The paper's network learned outlines that start at their nose: try each end of each axis.
+        # `Paper` was trained on outlines that start at their nose, so try each end of each axis.
         upright, angle = pose.upright(unit)
         starts = torch.stack([to_tensor(pose.turn(upright, angle, q)) for q in pose.QUARTER_TURNS])
         codes = self.network.encode(starts)

@@ -1,6 +1,7 @@
 """Autoencoders between shape descriptors of unit size and a code of two numbers.
 
-Fourier descriptors are passed as (batch, 2, 2n + 1) tensors of real and imaginary parts.
+Fourier descriptors are passed as (batch, 2, 2n + 1) tensors of real and imaginary parts. The paper
+is "Droplet shape representation using Fourier series and autoencoders".
 """
 
 from itertools import pairwise
@@ -35,7 +36,7 @@ def _dense_layers(widths: tuple[int, ...], activation: type[nn.Module]) -> list[
 
 
 class Invariant(nn.Module):
-    """An autoencoder whose code depends on how strongly learned templates match, but not where."""
+    """An autoencoder whose code depends on how well learned templates match, in whatever pose."""
 
     circle: Tensor  # The descriptors of a circle or a sphere, whose code is (0, 0).
     axes: Tensor  # An orthogonal matrix that turns the trained codes to a standard view.
@@ -47,7 +48,7 @@ class Invariant(nn.Module):
         raise NotImplementedError
 
     def encode(self, descriptors: Tensor) -> Tensor:
-        # The circle rides along as a last row, so that its code can be subtracted.
+        # The circle is appended as a last row, so that its code can be subtracted.
         codes = self.encoder(self.matches(torch.cat([descriptors, self.circle])))
         return (codes[:-1] - codes[-1]) @ self.axes
 

@@ -1,4 +1,7 @@
-"""Repeat the shape paper's experiment. Lengths are in equal-area radii of the base shapes."""
+"""Repeat the experiment of "Droplet shape representation using Fourier series and autoencoders".
+
+Lengths are in equal-area radii of the base shapes.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""The shape model of drops in 3-D. It encodes descriptors, and decodes shapes of revolution."""
+"""The shape model of drops in 3-D. It encodes descriptors, and decodes shapes of revolution.
+
+Descriptors are spherical-harmonic coefficients. The zonal ones (m = 0) give a shape of revolution.
+"""
 
 from functools import cached_property
 
@@ -41,7 +44,7 @@ class SolidModel(Model):
         return spherical.unit(decoded[:, spherical.ZONAL].astype(float))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        """Return each code's section through its axis, which lies along x, to draw on the map."""
+        """Return each code's section through its axis, which lies along x, as an outline."""
         turns = np.exp(2j * np.pi * np.arange(geometry.POINTS) / geometry.POINTS)
         return geometry.to_points(spherical.radii_of(self.zonal(codes), turns.real) * turns)
 
@@ -81,6 +84,6 @@ def by_pca(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
 
 
 def distances(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """Return the RMS distance in radii to each target, from a shape of revolution turned to it."""
+    """Return the RMS distance in radii between each shape and its best-aligned `zonal` shape."""
     rebuilt = spherical.turned(zonal, spherical.best_axes(zonal, coefficients))
     return np.linalg.norm(rebuilt - coefficients, axis=1)

@@ -1,7 +1,7 @@
 """Spherical-harmonic descriptors: the radius as a series over the directions, r(u) = Σ c·Y(u).
 
-The real harmonics have a mean square of 1, so c₀ is the mean radius. Y_lm is at l(l + 1) + m, and
-the pole is the first coordinate. A shape of revolution about it has only the `ZONAL` ones.
+The real harmonics have a mean square of 1, so c₀ is the mean radius. Y_lm has index l(l + 1) + m.
+The polar axis is the first coordinate. A shape of revolution about it has only the `ZONAL` ones.
 """
 
 from functools import cache
@@ -16,8 +16,8 @@ from napari_droptrack.support.compiling import compiled, contiguous
 DEGREE = 10  # The highest degree l.
 _L = np.arange(DEGREE + 1)
 DEGREES = np.repeat(_L, 2 * _L + 1)  # The degree of each harmonic.
-ZONAL = _L * (_L + 1)
-NORMS = np.sqrt(2 * _L + 1)
+ZONAL = _L * (_L + 1)  # The indices of the harmonics with m = 0.
+NORMS = np.sqrt(2 * _L + 1)  # A zonal harmonic is this times the Legendre polynomial P_l.
 _COSINES, _WEIGHTS = legendre.leggauss(48)
 
 

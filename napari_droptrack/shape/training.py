@@ -1,4 +1,7 @@
-"""Train shape models, and judge them on held-out shapes beside 2-component PCA."""
+"""Train shape autoencoders, and compare them with 2-component PCA on held-out shapes.
+
+A shape's code is its two latent numbers (z1, z2), and the map is the plane of those codes.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Single synthetic droplets with cells, beads and look-alikes, to train the contents network."""
+"""Single synthetic droplets with cells or beads (cargo) and dirt, to train the counting network."""
 
 from dataclasses import replace
 from typing import NamedTuple

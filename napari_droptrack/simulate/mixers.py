@@ -3,7 +3,7 @@
 A drop of diameter d breaks at the Coulaloglou-Tavlarides rate ∝ ε^(1/3) d^(-2/3)
 exp(-(d_c/d)^(5/3)), with Hinze's critical diameter d_c ∝ σ^(3/5) ε^(-2/5). Surfactant lowers σ and
 hinders coalescence. The dissipation ε rises to a plateau in a stirred tank, and pulses with each
-element of a static mixer.
+element of a static mixer. The result's column "IA" is the interfacial area in m².
 """
 
 import numpy as np

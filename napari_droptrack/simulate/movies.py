@@ -87,7 +87,7 @@ def forks(
 ) -> tuple[Motion, list[tuple[str, int, float]]]:
     """Simulate lanes in which, by turns, a drop breaks up, two merge, or two only touch.
 
-    Also returns each true event's kind, frame and y.
+    Returns the motion, and a list of each true event's (kind, frame, y).
     """
     rng = np.random.default_rng(seed)
     rows = []

@@ -1,6 +1,6 @@
 """Random synthetic micrographs with their true outlines, on which the segmenter is trained.
 
-The order in which random numbers are drawn is part of each seed's scene, here and in `rendering`.
+Reordering the random draws, here or in `rendering`, changes the scene that each seed gives.
 """
 
 from collections.abc import Callable
@@ -58,7 +58,7 @@ _LAYOUT_WEIGHTS: dict[Callable[[Generator, int], Layout], tuple[int, ...]] = {
 
 @dataclass(frozen=True)
 class Scene:
-    picture: np.ndarray  # (SIZE, SIZE) uint8
+    picture: np.ndarray  # uint8. It is SIZE × SIZE if rendered, and may be smaller if real.
     outlines: np.ndarray  # (n, TRUTH_POINTS, 2). They are whole even where hidden or cut.
     clarity: np.ndarray  # From 0 for a drop too faint or blurred to see, to 1 for a clear one.
     dark_edge: np.ndarray  # Whether the picture brightens going outward across each outline.
@@ -83,7 +83,7 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
 
     is_deep = arrange is layouts.suspension and rng.random() < 0.75
     canvas = _background(layout, appearance, is_deep, rng)
-    roughness = np.std(canvas[3:] / canvas[:-3]) / 2  # The background's own steps act as noise.
+    roughness = np.std(canvas[3:] / canvas[:-3]) / 2  # The background's texture acts as noise.
     if layout.within_walls is not None:
         rig.add_walls(canvas, layout.within_walls, rng)
         appearance = _fade_rim_at_walls(appearance, layout.within_walls, rng)

@@ -34,7 +34,7 @@ def bullet(nose: float = 1.4, tail: float = 0.45) -> np.ndarray:
 
 
 def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.ndarray:
-    """Return lobes of radius 1 and `ratio`, `spacing` apart, with a neck of that half-width."""
+    """Return lobes of radius 1 and `ratio`, `spacing` apart. The neck's radius is neck × ratio."""
     x = -1 + (_COS + 1) / 2 * (1 + spacing + ratio)
     left, right = np.maximum(1 - x**2, 0), np.maximum(ratio**2 - (x - spacing) ** 2, 0)
     bridge = (neck * ratio) ** 2 * np.clip(2 * np.minimum(x, spacing - x), 0, 1)
@@ -43,7 +43,7 @@ def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.
 
 
 def tadpole(length: float, tail: float) -> np.ndarray:
-    """Return a head of radius 1 that tapers, over `length`, to a tail of that radius."""
+    """Return a head of radius 1 that tapers, over `length`, to an end of radius `tail`."""
     slope = (1 - tail) / length
     circle = _COS + 1j * _SIN
     return _normalised(np.where(slope > _COS, circle, tail * circle + length))

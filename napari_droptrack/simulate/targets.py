@@ -78,9 +78,10 @@ def dusty_train(style: str, radius: float, dust: float, noise: float, seed: int 
 def assay(
     copies: float, side: int = 30, radius: float = 8, ratio: float = 2.5, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw fluorescent drops with this many copies on average, under a lamp that falls to a third.
+    """Draw a digital assay: fluorescent drops with a Poisson number of targets, of mean `copies`.
 
-    Returns the picture and rows of (y, x, copies). Positive drops are `ratio` times as bright.
+    Positive drops are `ratio` times as bright, and the illumination falls to a third in one corner.
+    Returns the picture and rows of (y, x, copies).
     """
     rng = np.random.default_rng(seed)
     pitch = 2.5 * radius

@@ -13,7 +13,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.settings import VolumeSettings
 
 FRACTION, LEVEL_SET, LABELS, INTENSITY = "fraction", "level-set", "labels", "intensity"
-USUAL_RANGES = ((0, 1), (-1, 1), (0, 100), (0, 255), (0, 65535))  # These are a fraction's ranges.
+USUAL_RANGES = ((0, 1), (-1, 1), (0, 100), (0, 255), (0, 65535))  # A fraction usually spans one.
 
 SAMPLE_CELLS = 300_000  # The type of a larger field is judged on about this many cells.
 PURE_MARGIN = 0.02  # A cell within this share of the range from either end holds one phase alone.
@@ -21,7 +21,7 @@ MIN_PURE_SHARE = 0.1  # A phase forms a plateau if at least this share of its ce
 MIN_PLATEAU_CELLS = 8
 MAX_DISPERSED_SHARE = 0.4  # If both phases fill more than this, either could be the drops.
 SMOOTHING_CELLS = 1.0  # The sigma of the Gaussian that takes the noise out of an intensity.
-MAX_SHARP_WIDTH_CELLS = 1.3  # A sharp interface, which only cuts cells, measures less than this.
+MAX_SHARP_WIDTH_CELLS = 1.3  # `_interface_width` is below this for a sharp interface.
 
 _WIDE_INTERFACE = (
     ". Its interface is wide, so these sums exceed the volumes within the half-way level; for "
@@ -36,7 +36,7 @@ class FieldType(NamedTuple):
     The edge of a level set or an intensity lies half-way between `outside` and `inside`.
     """
 
-    holds: str
+    holds: str  # FRACTION, LEVEL_SET, LABELS or INTENSITY.
     outside: float = 0  # The value in the continuous phase.
     inside: float = 1  # The value in the drops.
     adapts: bool = False  # Whether each drop of an intensity gets a threshold of its own.
@@ -61,12 +61,12 @@ def field_type_of(
     settings: VolumeSettings,
     sizes: np.ndarray | None = None,
 ) -> FieldType:
-    """Decide how to read a field, from the values of a time that shows both phases.
+    """Decide how to read a field, from its values at a time step that shows both phases.
 
     `limits` are the lowest and the highest value. For a mesh, `sizes` are the cells' volumes.
     """
     low, high = limits
-    stride = values.size // SAMPLE_CELLS | 1  # An even stride would keep to a few columns.
+    stride = values.size // SAMPLE_CELLS | 1  # An even stride could sample only a few columns.
     sample = values.ravel()[::stride].astype(float)
     holds = INTENSITY if settings.threshold is not None else settings.holds
     if holds == "auto":
@@ -107,7 +107,7 @@ def field_type_of(
 
 
 def _is_continuous(values: np.ndarray, middle: float, is_high: bool) -> bool:
-    """Tell whether the high or low phase wets most sides, and is in fewer pieces than the other."""
+    """Tell whether a phase touches most sides of the box, and is in fewer pieces than the other."""
     if values.ndim < 3:
         return False
     sides = [(values.take(end, axis) > middle) == is_high for axis in range(3) for end in (0, -1)]

@@ -45,11 +45,11 @@ class Drop(NamedTuple):
     centre: np.ndarray
     covariance: np.ndarray  # The second central moments of its volume.
     surface: Surface
-    is_surface_net: bool = False  # If so, each two faces of its surface form a quad.
+    is_surface_net: bool = False  # If so, each successive pair of its faces forms a quad.
 
 
 class Found(NamedTuple):
-    """The drops of one time."""
+    """The drops of one time step."""
 
     drops: list[Drop]
     total: float  # The volume of the drops' phase in the whole field.

@@ -1,8 +1,10 @@
 """Assign the cells of a grid to drops by breadth-first flood fill, also across periodic sides.
 
+A drop's core is its cells that are over half full, and its edge is the partly filled ones nearby.
+
 `ndimage.label` with skimage's `watershed` or `expand_labels` gives the same volumes for separate
-drops. But the analysis of 256³ cells then takes 12 or 33 times as long, or 1.8 times if they work
-drop by drop. They also know no periodic sides, and give a contested cell to one drop.
+drops, but makes the analysis of 256³ cells 12 or 33 times as slow (1.8 times if run drop by drop).
+Those functions also ignore periodic sides, and cannot divide a cell between two drops.
 """
 
 from typing import NamedTuple
@@ -16,7 +18,7 @@ MAX_EDGE_CELLS = 8  # A diffuse edge is followed this far beyond the cells that 
 
 # A cell's state. It returns to _EMPTY once the cell has been assigned.
 _EMPTY, _EDGE, _CORE = 0, 1, 2
-_VISITED = 128
+_VISITED = 128  # This is added to the state of a cell that the current drop has reached.
 
 _ALL_STEPS = np.array([step for step in np.ndindex(3, 3, 3) if step != (1, 1, 1)]) - 1
 _FACE_STEPS = _ALL_STEPS[np.abs(_ALL_STEPS).sum(axis=1) == 1]

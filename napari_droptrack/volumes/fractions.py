@@ -56,7 +56,7 @@ def _fractions_above_zero(level: np.ndarray) -> np.ndarray:
     for axis, step in enumerate(np.eye(3, dtype=int)[..., None]):
         ahead = np.minimum(cells + step, last_cell)
         behind = np.maximum(cells - step, 0)
-        distance = ahead[axis] - behind[axis]  # It is under 2 at a wall.
+        distance = ahead[axis] - behind[axis]  # This is 2 cells, or fewer at a wall.
         difference = level[*ahead] - level[*behind].astype(float)
         squared_slope += (difference / np.maximum(distance, 1)) ** 2
         curvature = level[*ahead] + level[*behind] - 2 * at_centre
@@ -84,7 +84,7 @@ def _subtract_edge_of_each_drop(level: np.ndarray) -> np.ndarray:
         in_core = in_body & (smooth[box] > background + 0.8 * (peak - background))
         edges[number] = (background + np.median(level[box][in_core])) / 2
     edge = edges[bodies]
-    # A drop's edge also holds two cells around it. Between two drops, the higher edge holds.
+    # A drop's threshold also applies two cells beyond it. Between two drops, the higher applies.
     edge = np.where(bodies > 0, edge, ndimage.maximum_filter(edge, 5))
     edge[np.isinf(edge)] = level.max() + 1  # Far from any drop, every cell is outside.
     return level - edge

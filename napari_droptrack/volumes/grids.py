@@ -18,13 +18,13 @@ from napari_droptrack.volumes.surface_nets import surface_net
 LABEL_SIGMA_CELLS = 0.8  # The Gaussian that smooths away the staircase of a label's surface.
 LABEL_MARGIN_CELLS = 3  # The room that this smoothing needs around a label.
 MIN_SHARE_AFTER_SMOOTHING = 0.7  # A label that would keep fewer of its cells is left unsmoothed.
-MIN_RESOLVED_CELLS = 8
+MIN_RESOLVED_CELLS = 8  # In a smaller drop, the covariance of one cell is added to the drop's.
 DROPS_PER_JOB = 64
 _CELL_COVARIANCE = np.eye(3) / 12  # The second central moments of a unit cube.
 
 
 def drops_in(grid: Grid, field_type: FieldType, wraps: tuple[bool, ...]) -> Found:
-    """Find the drops of one time. `wraps` says which of Z, Y and X are periodic."""
+    """Find the drops of one time step. `wraps` says which of Z, Y and X are periodic."""
     is_label = field_type.holds == LABELS
     if is_label:
         values = grid.values + 1 if field_type.outside == -1 else grid.values
@@ -49,7 +49,7 @@ def drops_in(grid: Grid, field_type: FieldType, wraps: tuple[bool, ...]) -> Foun
 def _labels(values: np.ndarray, is_periodic: bool) -> np.ndarray | None:
     """Return integer labels for the flood fill, or None to join cells by their faces alone.
 
-    A label holds together where only its corners meet. In a binary mask only thin parts do.
+    Cells of one label are joined through corners too. In a binary mask, only thin parts are.
     """
     if values.dtype.kind == "f" and not np.array_equal(values, np.round(values)):
         raise InputError("labels are whole numbers, but these have fractions")

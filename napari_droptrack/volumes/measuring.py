@@ -16,7 +16,7 @@ SPHERE_AREA_FACTOR = (36 * np.pi) ** (1 / 3)  # A sphere's area over its volume 
 def measured(drops: Sequence[Drop]) -> pd.DataFrame:
     """Return a table with a row of measures for each drop.
 
-    The surface at one half is a little too small, so it is scaled to enclose the drop's volume.
+    The isosurface at a fraction of 0.5 is a little too small, so it is scaled to the drop's volume.
     `area` leaves out the part that wets a wall. `sphericity` is Wadell's. The three axes are those
     of the ellipsoid of equal volume whose second moments are in the same proportions.
     """

@@ -21,7 +21,7 @@ def cell_volumes(mesh: Mesh) -> np.ndarray:
 
 
 def drops_in(mesh: Mesh, field_type: FieldType) -> Found:
-    """Find the drops of one time.
+    """Find the drops of one time step.
 
     A drop's core is a set of cells over half full that share points. Each partly filled cell goes
     to the nearest core.
@@ -107,7 +107,7 @@ def _rows_by_drop(drop_numbers: np.ndarray) -> dict[Any, np.ndarray]:
 def _surfaces(
     cells: Any, core_tree: KDTree, drop_of_core: np.ndarray, core_sides: np.ndarray
 ) -> dict[int, Surface]:
-    """Return each drop's isosurface at one half, closed by the part of the walls that it wets."""
+    """Return each drop's isosurface at a fraction of 0.5, closed by the walls that it wets."""
     on_points = cells.cell_data_to_point_data()
     boundary = on_points.extract_surface(algorithm="dataset_surface")
     free = _triangles(on_points.contour([0.5], "fraction"))

@@ -1,4 +1,4 @@
-"""What can be set when analysing 3-D fields. None of it has to be."""
+"""The settings for analysing 3-D fields. All are optional."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -38,7 +38,7 @@ class VolumeSettings(Options):
 
     @property
     def wraps(self) -> tuple[bool, ...]:
-        """Along Z, Y and X."""
+        """Whether the field is periodic along Z, Y and X."""
         return tuple(axis in (self.periodic or "").lower() for axis in "zyx")
 
     def __post_init__(self) -> None:

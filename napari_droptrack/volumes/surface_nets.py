@@ -1,4 +1,4 @@
-"""The surface at a fraction of one half, by naive surface nets.
+"""The isosurface at a volume fraction of 0.5, by naive surface nets.
 
 A cube has the centres of eight cells as its corners. Each cube that the surface crosses gets one
 vertex, and each crossed edge gets a quad that joins the four cubes around it. That is several

@@ -1,6 +1,7 @@
 """Background subtraction: where a frame shows something that the networks have not yet seen.
 
-Frames are compared on cells of 4 × 4 px, which are the pixels of one level of the pyramid.
+Frames are compared on cells of 4 × 4 px, which are the pixels of one level of the pyramid. A
+changed cell is unexplained until a known droplet accounts for it. The networks search the rest.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ CELL_PX = 2**CELL_LEVEL
 
 NOISE_SIGMAS = 5.0  # a change must be this many times the noise
 MIN_CONTRAST = 0.02  # a change must be this share of the cell's value, or of the picture's range
-MAX_GLARE_RATIO = 200  # a dark picture's range may be this many times its droplets' brightness
+MAX_GLARE_RATIO = 200  # on a dark background, the threshold may fall by up to this factor
 SHAKE_SHARE = 0.3  # a shake of about a pixel changes a cell by this share of the range around it
 DRIFT_SHARE = 0.6  # as the camera drifts, a cell may go this far towards its neighbour's value
 
@@ -75,7 +76,7 @@ class Background:
         return Change(cells, difference, limits, changed)
 
     def update(self, change: Change, outlines: np.ndarray, only_unseen: bool) -> None:
-        """Take a searched frame's unexplained cells as background, apart from its droplets."""
+        """Update the background outside droplets: unseen cells, and optionally unexplained ones."""
         updated = np.isnan(self._latest)
         if not only_unseen:
             updated |= change.unexplained
@@ -123,7 +124,7 @@ def _any_cell_differs(first: np.ndarray, second: np.ndarray, limits: tuple[float
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
-    """A quantile without interpolation, which is quicker than numpy's. With no values, inf."""
+    """A quantile without interpolation, which is quicker than numpy's. It is inf if empty."""
     rank = int(share * values.size)
     return float(np.partition(values, rank, axis=None)[rank]) if values.size else np.inf
 
@@ -248,9 +249,9 @@ def clear_explained(
 ) -> np.ndarray:
     """Clear the cells that these droplets account for. Returns which of them hold something new.
 
-    A known droplet accounts for whatever it showed in `references[reference]`, since when it has
-    moved by `drift`. One that was just found has a `reference` of -1. Any droplet accounts for its
-    rim and for smooth shading. In the `order`, small droplets must come before their hosts.
+    A known droplet accounts for whatever it showed in the earlier frame `references[reference]`.
+    `drift` is its displacement since then, as x + iy in px. A new droplet has a `reference` of -1.
+    Any droplet accounts for its rim and for smooth shading. `order` must list inner droplets first.
     """
     cells, difference, limits, unexplained = change
     holds_something_new = np.zeros(len(outlines), np.bool_)
@@ -292,7 +293,7 @@ def _is_spot(cells: np.ndarray, y: int, x: int, threshold: float) -> bool:
     """Whether a cell stands out along all four lines through it, as a particle or a satellite does.
 
     A rim does not stand out along its own direction. A spot may lie against a rim, so on some lines
-    one side is enough. Next to NaN it cannot be ruled out.
+    one side is enough. A cell next to NaN counts as a spot.
     """
     ring = np.empty(len(_RING))
     for index, (dy, dx) in enumerate(_RING):

@@ -2,7 +2,9 @@
 
 A droplet is always compared with how it was when the networks last traced it, so no error builds
 up. Mistaking one for an identical neighbour does no harm, since the outline is right all the same.
-Displacements are complex numbers, x + iy.
+
+A trace is the networks' outline of a droplet, and a batch is a run of consecutive frames. A cell
+is a block of 4 × 4 px, as in `change`. Displacements are complex numbers, x + iy, in px.
 """
 
 from collections.abc import Sequence
@@ -31,9 +33,9 @@ from napari_droptrack.support.compiling import compiled
 
 # A droplet goes back to the networks when it passes any of these limits.
 MAX_AGE_BATCHES = 32
-# The limit on its rim's change, as `templates.locate` measures that, grows with its confidence.
+# The allowed rim change (see `templates.locate`) is interpolated from {confidence: limit}.
 MAX_RIM_CHANGE_BY_CONFIDENCE = {0.65: 0.05, 0.9: 0.55}
-# Refinement may move its outline otherwise than at first by the sum of these two.
+# Refinement's offsets may differ from those when it was traced by the sum of these two.
 MAX_DEFORMATION_PX = 0.5
 MAX_DEFORMATION_RADII = 0.03
 MAX_TRAVEL_WHEN_CUT_RADII = 0.25  # this applies if the picture's edge cut it when it was traced
@@ -51,7 +53,7 @@ class _History(Columns):
     was_cut: np.ndarray  # whether the picture's edge cut it when it was traced
     traced_in_batch: np.ndarray
     travel: np.ndarray  # its displacement since it was traced
-    reference: np.ndarray  # the index of the reference frame that shows what it holds
+    reference: np.ndarray  # the index of the stored frame against which its interior is compared
     drift: np.ndarray  # its displacement since that reference frame
     velocity: np.ndarray  # its last displacement from one frame to the next
 
@@ -143,7 +145,8 @@ class KnownDroplets:
     ) -> None:
         """Remember the droplets of a batch's last frame, in place of those known so far.
 
-        That frame becomes the reference of new droplets, and of the rows `searched_inside`.
+        That frame becomes the reference frame of the new droplets, and of the known ones whose
+        interior was just searched. `searched_inside` lists the rows of those.
         """
         traces, refined, origins = last
         reference = self._batch_number % MAX_AGE_BATCHES

@@ -1,8 +1,9 @@
 """Segment consecutive frames, and run the networks only on what is new or doubtful.
 
-Known droplets are followed. The finder searches the change that they leave unexplained: first at
-the pyramid levels where most droplets have lately turned up, and then what is left at the others.
-A key frame is searched in full, as if it were a still.
+Known droplets are followed by template matching. The finder network searches the changed pixels
+that they do not explain: first at the busy pyramid levels, where most droplets have lately been
+found, and then at the others. A key frame is searched in full, as if it were a still. A frame is
+examined unless it repeats the last picture. A trace is the networks' outline of a droplet.
 """
 
 import math
@@ -39,7 +40,7 @@ MAX_PIXELS_PER_BATCH = 20_000_000
 
 MIN_SCORE_WITHOUT_CHANGE = 0.8  # a better proposal is traced even where nothing has changed
 MIN_CONFIDENCE_OF_NEW_DROP = 0.7  # a less confident one does not explain the change around it
-MIN_SHARE_OF_BUSY_LEVEL = 0.25  # a level with this share of the new droplets' area goes first
+MIN_SHARE_OF_BUSY_LEVEL = 0.25  # a level is busy above this share of the new droplets' area
 
 
 def segment(segmenter: Segmenter, pyramids: Iterator[Pyramid]) -> Iterator[Segmentation]:
@@ -77,7 +78,7 @@ class Scheduler:
         self.new_traces = 0  # in the last batch
 
     def segment(self, batch: Sequence[Pyramid]) -> list[Segmentation]:
-        """Segment each frame. One that repeats a picture only refines the last traces again."""
+        """Segment each frame. For a repeated picture, the last traces are only refined again."""
         distinct = self._without_repeats(batch)
         self.examined_frames = len(distinct)
         self.new_traces = 0
@@ -171,7 +172,7 @@ class Scheduler:
                     yield from self._pending.windows(index, change.unexplained, levels, drops)
 
         def worth_tracing(outlined: Traces, proposals: Proposals) -> Proposals:
-            """Leave out what a window shows that is already outlined, or has not changed."""
+            """Drop the proposals that are already outlined, or lie where nothing has changed."""
             proposals = proposals[~proposals.duplicates(outlined.proposals)]
             wanted = np.isin(proposals.batch_index, key_frames)
             wanted |= proposals.score > MIN_SCORE_WITHOUT_CHANGE

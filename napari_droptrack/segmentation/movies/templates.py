@@ -1,8 +1,8 @@
 """Find a known droplet again by template matching, with normalised cross-correlation.
 
 A template is the picture's values at probes on either side of the droplet's rim. A droplet has one
-for each of three stages, which go from a coarse level of the pyramid to a fine one. Shifts are
-complex numbers, x + iy.
+for each of three stages, which go from a coarse level of the pyramid to a fine one. The misfit is
+1 minus the correlation. Shifts are complex numbers, x + iy. A half width is a short semi-axis.
 """
 
 import numpy as np
@@ -12,9 +12,9 @@ from napari_droptrack.segmentation.pyramid import Packed, bilinear, level_of
 from napari_droptrack.support.compiling import compiled, ranked
 
 STAGES = 3
-MIN_COARSE_HALF_WIDTH_PX = 4.0  # the first stage uses the last level where a droplet is this large
+MIN_COARSE_HALF_WIDTH_PX = 4.0  # stage 0 uses the coarsest level where a droplet is this large
 RAYS = 32
-# Each ray has probes this far outward, in a level's pixels. Further out they would see a neighbour.
+# The probes' offsets along each outward normal, in a level's pixels. More would reach a neighbour.
 PROBE_OFFSETS_PX = (-2.4, -1.4, -0.5, 0.5)
 PROBES_PER_RAY = len(PROBE_OFFSETS_PX)
 PROBES = RAYS * PROBES_PER_RAY
@@ -187,7 +187,7 @@ def _grid_search(
 def _rim_change(
     image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex
 ) -> float:
-    """The squared change of the most changed arc of the rim, as a share of its contrast."""
+    """The squared change in z-scores along the most changed arc of the rim, over its contrast."""
     values = np.empty((2, PROBES))  # those of the template, and those of the image
     for probe in range(PROBES):
         now = _read(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)

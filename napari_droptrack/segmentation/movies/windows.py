@@ -1,4 +1,4 @@
-"""Cover the changed cells of a frame with the few rectangles that the finder must search.
+"""Cover a frame's changed cells (4 × 4 px each) with a few windows for the finder network.
 
 Each pyramid level is divided into blocks. A box is (top, left, bottom, right) in those blocks.
 """
@@ -17,7 +17,7 @@ from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.compiling import compiled
 
 BLOCK_PX = 8  # in the pixels of each level; a window has a margin of one block around the change
-# Half the rim of a level's smallest droplet changes this many cells, times 2 ** level.
+# Above level 0, a search needs 2 ** level times this many changed cells: half a small drop's rim.
 MIN_CHANGED_CELLS = 5
 WINDOW_OVERHEAD_BLOCKS = 16  # a window's fixed cost equals that of searching this many blocks
 
@@ -71,7 +71,7 @@ def _due_boxes(
     """Add the changed cells, which are flat indices, to the `counts` of one level's blocks.
 
     Returns a box around each block where enough has changed, and resets that block's count.
-    The `required` boxes of this level are appended.
+    `required` has rows of (level, top, left, bottom, right), and those of this level are appended.
     """
     cells_per_block = (BLOCK_PX << level) // CELL_PX
     for cell in cells:

@@ -89,9 +89,9 @@ class Finder(nn.Module):
 
 
 class Tracer(nn.Module):
-    """Gives, per crop, a depth map and two logits: that it shows a drop, and a dark-edged one.
+    """Gives, per crop, a depth map and two logits: that it is a drop, and has a dark edge.
 
-    Depth is the signed distance from the outline of the central drop, and is positive inside.
+    Depth is the signed distance from the central drop's outline, positive inside, in quarter radii.
     """
 
     def __init__(self) -> None:
@@ -132,7 +132,7 @@ class Tracer(nn.Module):
 
 
 class Segmenter(nn.Module):
-    """A finder and a tracer. Once taught, it also holds a fine-tuned copy of both."""
+    """A finder and a tracer. After fine-tuning, it also holds the fine-tuned copy of both."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
 """Translate between the finder's grid of output cells and ellipses in the pixels of its input.
 
 A cell has six numbers: the logit of its score, the offset of the drop's centre in radii (y, x),
-the drop's log radius less a typical one, and its two stretches.
+the drop's log radius less a typical one, and its stretches e1 and e2 (see `outlines.ellipses`).
 """
 
 import numpy as np

@@ -1,4 +1,7 @@
-"""Run the finder over chosen windows of picture pyramids, to get an ellipse for each drop."""
+"""Run the finder network over windows of picture pyramids, to propose an ellipse for each drop.
+
+Ellipses are rows of (y, x, log radius, e1, e2). A `batch_index` says which picture a row is in.
+"""
 
 import math
 from collections import defaultdict

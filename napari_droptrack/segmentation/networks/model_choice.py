@@ -1,7 +1,7 @@
 """Choose between the shipped networks and fine-tuned ones, for each picture.
 
-A taught segmenter holds both, so that fine-tuning cannot spoil other kinds of picture. It also
-holds a signature of each picture that it was taught: the mean of the shipped tracer's features
+A fine-tuned segmenter holds both, so that fine-tuning cannot spoil other kinds of picture. It also
+holds a signature of each picture that it was tuned on: the mean of the shipped tracer's features
 over that picture's drops, followed by a radius. A new picture gets the fine-tuned networks if its
 own mean features lie within the radius of any signature.
 """

@@ -1,4 +1,8 @@
-"""Find and trace drops, with a second search for dim ones where bright ones would hide them."""
+"""Run the finder network and then the tracer, and search again where dim drops may be hidden.
+
+They may be hidden by glare, which is a patch far brighter than the rest of the picture, or by the
+bright drops of a fluorescence assay. Ellipses are rows of (y, x, log radius, e1, e2).
+"""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,8 @@
-"""Run the tracer on proposed ellipses, to get an outline and a confidence for each."""
+"""Run the tracer network on proposed ellipses, to get a trace (a scored outline) for each.
+
+For each crop the tracer gives a depth map, which is the signed distance inside the outline, and
+two logits: that the crop shows a drop, and that the drop's edge is dark (its polarity).
+"""
 
 import math
 from collections.abc import Sequence
@@ -114,7 +118,7 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
 def edge_polarity(
     outlines: np.ndarray, pyramid: Pyramid, reach_px: np.ndarray | float = 1.0
 ) -> np.ndarray:
-    """From 1, if the picture brightens outward all along an outline, to -1 if it darkens."""
+    """Return 1 if the picture brightens outward all along an outline, down to -1 if it darkens."""
     outward = reach_px * geometry.normals(outlines)
     rise = pyramid.at(outlines + outward) - pyramid.at(outlines - outward)
     return rise.sum(axis=-1) / (np.abs(rise).sum(axis=-1) + 1e-12)
@@ -131,7 +135,7 @@ def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     side = DEPTH_CELLS + 2
     strip = np.pad(depth, ((0, 0), (1, 1), (1, 1)), constant_values=-2).reshape(-1, side)
     lines = sorted(map(np.asarray, contour_generator(z=strip).lines(0.0)), key=len)
-    longest = {int(line[0, 1] // side): line[:-1, ::-1] for line in lines}  # the last one stays
+    longest = {int(line[0, 1] // side): line[:-1, ::-1] for line in lines}  # the longest wins
     rows = np.array(list(longest), int)
     cells = geometry.resample(list(longest.values()), TRACE_POINTS)
     cells[..., 0] -= rows[:, None] * side

@@ -1,7 +1,7 @@
 """Find the core of a thin-shelled double emulsion, whose two rims the networks see as one.
 
-Rays run inward from the host's edge. Along a ray, a core shows as a second dark rim, with the
-bright shell before it and its own bright interior behind. Those points must lie on one circle.
+Rays run inward from the edge of the outer drop, the host. Along a ray, a core shows as a second
+dark rim, between the bright shell and its own bright interior. Those points must lie on a circle.
 """
 
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class _Circle(NamedTuple):
 def with_cores(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The outlines with both rims of each thin shell, and the row that each came from."""
+    """Return the outlines with both rims of each thin shell added, and each one's input row."""
     origins = np.arange(len(outlines))
     hosts, outer_rims, cores = _thin_shelled(outlines, pyramid)
     if not len(hosts):
@@ -53,7 +53,7 @@ def with_cores(
     rims = traces[rim_origins]
     rims.batch_index[:] = 0
     rims.outlines = np.concatenate([outer_rims, cores])
-    # Two rims so close pull a trace between them, further than one refinement can mend.
+    # The networks' outline may lie between two close rims, too far off for one refinement.
     for _ in range(2):
         rims.outlines = refine(rims, [pyramid]).outlines
     # The networks may have outlined either rim, or both. One fitted pair takes their place.
@@ -134,7 +134,7 @@ def _fit_circle(points: np.ndarray) -> _Circle:
 def _edges_along_rays(
     image: np.ndarray, starts: np.ndarray, centres: np.ndarray, from_outside: bool
 ) -> np.ndarray:
-    """(n, 2, RAYS, 2): where each ray enters its first and second rim. NaN unless it meets both."""
+    """Return where each ray enters its two rims, as (n, 2, RAYS, 2), or NaN if it misses one."""
     edges = np.full((len(starts), 2, RAYS, 2), np.nan)
     length = OUTER_RAY_LENGTH if from_outside else RAY_LENGTH
     for row in range(len(starts)):

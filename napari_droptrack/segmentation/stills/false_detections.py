@@ -1,7 +1,8 @@
 """Lower the confidence of outlines that are not drops: halos, gaps between drops, and glints.
 
 The networks see each drop alone and at one size. So they cannot tell how sharp a large one really
-is, or that its rim belongs to its neighbours.
+is, or that its rim belongs to its neighbours. A host is an outline that encloses another, and
+steepness is the slope of the brightness across an outline.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ MAX_OPAQUE_BRIGHTNESS = 0.33  # a drop is opaque below this share of the brightn
 def checked_confidence(
     outlines: np.ndarray, confidence: np.ndarray, dark_edge: np.ndarray, pyramid: Pyramid
 ) -> np.ndarray:
-    """The confidence, lowered for soft edges and rims that are shared, and 0 for glints."""
+    """Return the confidence, lowered for soft edges and shared rims, and set to 0 for glints."""
     if len(outlines) < 2:
         return confidence
     coarse = contiguous(outlines[:, ::5])
@@ -86,7 +87,7 @@ def _steepness(image: np.ndarray, outlines: np.ndarray, radius: np.ndarray) -> n
 
 
 def _shared(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """The share of each outline that runs on or within more confident ones, as a gap's does."""
+    """The share of each outline on or inside more confident ones. It is high for a mere gap."""
     if confidence.min() >= CONFIDENCE_BEYOND_DOUBT:
         return np.zeros(len(outlines))
     fitted = ellipses.fit(outlines)

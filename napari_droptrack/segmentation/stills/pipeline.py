@@ -1,6 +1,6 @@
 """Segment one picture with the networks: find, trace, remove duplicates, refine and check.
 
-A trace is a candidate drop: an outline, with its ellipse and the tracer's confidence in it.
+A trace is a candidate drop: an outline, with its ellipse and the networks' confidence in it.
 """
 
 import numpy as np

@@ -1,7 +1,8 @@
 """Outline the droplet under a click, which the networks missed when they searched the picture.
 
 Many candidates are traced around the click, with low thresholds. The best one is reached from many
-starts, is centred near the click, and resembles the picture's known droplets.
+starting ellipses, is centred near the click, and resembles the picture's known droplets. Ellipses
+are rows of (y, x, log radius, e1, e2), and brightness runs from about 0 to 1.
 """
 
 import numpy as np
@@ -22,9 +23,9 @@ MAX_FINDER_PROPOSALS = 14
 DISC_RADII_PX = 3 * 1.3 ** np.arange(-2, 22)  # discs of these sizes around the click are traced too
 
 CENTRE_RADII = 0.2  # a click this near to a known droplet's centre means that droplet
-WELL_INSIDE_RADII = 0.6  # a click this near to a known droplet's centre may be a slip
-MAX_LOG_ODDS_DEFICIT = 4.0  # after such a click, a candidate may be only this much less likely
-MAX_LOG_RADIUS_EXCESS = 1.4  # a candidate may be only this much larger than a clicked droplet
+WELL_INSIDE_RADII = 0.6  # a click this near to a known droplet's centre may be accidental
+MAX_LOG_ODDS_DEFICIT = 4.0  # then a candidate's log odds may be this far below that droplet's
+MAX_LOG_RADIUS_EXCESS = 1.4  # a candidate's log radius may exceed a clicked droplet's by this
 
 MIN_EDGE_RATIO = 1.6  # the brightness must vary this much more across an outline than along it
 NEVER_AN_EDGE = 0.03  # a smaller change of brightness is no edge, whatever that ratio
@@ -68,7 +69,7 @@ def outline_at(
 
     best = traces[np.argsort(np.where(plausible, -log_odds, np.inf))[:1]]
     refined = refine(best, [pyramid]).outlines[0]
-    # What the networks missed has a poor edge, so a refinement that goes far has found another.
+    # A missed droplet has a weak edge, so a refinement that moves far has found a different edge.
     moved = ellipses.mismatch(ellipses.fit(refined), ellipses.fit(best.outlines[0]))
     return refined if moved < MAX_REFINEMENT_MISMATCH else best.outlines[0]
 

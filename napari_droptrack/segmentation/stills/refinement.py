@@ -1,8 +1,8 @@
 """Move traced outlines to the steepest point on the outer side of the rim, at full resolution.
 
 This is called snapping. Where an edge is weak its steepest point misleads: at a contact, the
-neighbour's rim pushes it inward. There the outline keeps the tracer's shape, without its ripples,
-and moves as far as the clear stretches do.
+neighbour's rim pushes it inward. There the outline keeps the smoothed shape that the tracer network
+gave it, and moves as far as the clear stretches do. A ray's trust is its weight in that smoothing.
 """
 
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
 
 def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
     traced = geometry.resample(traces.outlines, RAYS)
-    # On a nearly round drop, fine detail is the tracer's error. On a slug it is the shape.
+    # Keep 14 harmonics of a slug, but only 3 of a round drop, whose finer detail is tracing error.
     outlines = geometry.low_pass(traced, 14)
     outlines += (geometry.low_pass(traced, 3) - outlines) * _roundness(traced)[:, None, None]
     half_width = geometry.half_width(outlines)
@@ -163,7 +163,7 @@ def _steepest(
 
 @compiled
 def _trust(strength: np.ndarray, roundness: float) -> np.ndarray:
-    """A weight from 0 to 1 for each ray, from its edge's strength against the upper quartile.
+    """Weight each ray from 0 to 1, by its edge's strength relative to the rays' upper quartile.
 
     Weak edges count for much less only on round drops. A slug's caps are fainter than its sides
     against a wall, yet they are its truest edges.

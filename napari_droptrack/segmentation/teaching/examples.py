@@ -2,6 +2,7 @@
 
 The tracer learns from the finder's own proposals, mistakes included, and from jittered truth.
 A drop's clarity, from 0 to 1, says how surely anyone would outline it, and is its target score.
+Ellipses are rows of (y, x, log radius, e1, e2).
 """
 
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ TILE_PX = 96
 CROPS_PER_TILE = 6
 CHANCE_OF_TILE_AT_DECOY = 0.3  # a decoy is something in a scene that only looks like a drop
 CHANCE_OF_TILE_AT_DROP = 0.4
-CHANCE_OF_LEVEL = (0.44, 0.3, 0.13, 0.08, 0.05)  # these apply to a tile that is cut at random
+CHANCE_OF_LEVEL = (0.44, 0.3, 0.13, 0.08, 0.05)  # the pyramid level of a tile cut at random
 
 _DEPTH_GRID = crop_grid(DEPTH_CELLS)
 
@@ -84,7 +85,7 @@ class Example:
     def for_tracer(
         self, finder_output: np.ndarray, rng: Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Crops, the true depth map of each, and rows of (is a drop, dark edge, has an outline)."""
+        """Return crops, their true depth maps, and rows of (is drop, dark edge, has outline)."""
         scene = self.scene
         drops, clarity, rows = _visible(scene.outlines, scene.clarity, self.pyramid.shape)
         proposals = self._proposals(finder_output, drops, clarity, rng)
@@ -130,7 +131,7 @@ class Example:
 
 def _turned_and_cropped(scene: Scene, rng: Generator) -> Scene:
     """Rotate a scene by quarter turns, and perhaps mirror it and crop it."""
-    # The mask of what is unknown is stacked behind the picture, so that it goes along.
+    # The mask of unreviewed pixels is stacked with the picture, so that both are transformed.
     stack = np.dstack([scene.picture] if scene.unknown is None else [scene.picture, scene.unknown])
     outlines = scene.outlines
     decoy_centres = scene.decoys[:, :2]
@@ -179,7 +180,7 @@ def _chances(drops: np.ndarray, clarity: np.ndarray) -> np.ndarray:
 def _visible(
     outlines: np.ndarray, clarity: np.ndarray, shape: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the drops in view: the ellipses of their visible parts, their clarity and their rows.
+    """Return the ellipses of the drops' visible parts, with those drops' clarity and rows.
 
     A drop of which only a sliver shows gets a clarity of 0.
     """

@@ -25,10 +25,10 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 MIN_OUTLINES = 5
-STEPS = (250, 700)  # training takes the first number plus one per outline, up to the second
+STEPS = (250, 700)  # the fewest and the most training steps; each outline adds one
 LEARNING_RATE = 1e-3
-SCENES = 240  # this many are cut from the labelled pictures
-RENDERED_SCENES = 48  # these keep the networks able to find other kinds of drop in the same picture
+SCENES = 240  # this many training scenes are cut from the labelled pictures
+RENDERED_SCENES = 48  # synthetic scenes are mixed in, so that other drops are not forgotten
 
 MAX_SCORED_PICTURES = 8
 LOGIT_SHIFTS = np.arange(-2, 1.1, 0.25)  # calibration tries each of these on both networks' scores
@@ -64,7 +64,7 @@ class Report:
 def fine_tuning(
     start: Segmenter, pictures: Sequence[LabelledPicture], seed: int = 0
 ) -> Work[Segmenter]:
-    """A copy of `start`, with fine-tuned networks if they help. Its `report` says whether."""
+    """Return a copy of `start` with a `report`, and with fine-tuned networks if they help."""
     count = sum(len(picture.outlines) for picture in pictures)
     if count < MIN_OUTLINES:
         raise InputError(
@@ -139,8 +139,8 @@ def _training(model: Segmenter, pictures: Sequence[LabelledPicture], seed: int) 
 def _calibrate(model: Segmenter, pictures: Sequence[LabelledPicture]) -> None:
     """Set two things by grid search, so that the model best reproduces the user's outlines.
 
-    A shift of both networks' logits makes it as selective as the user was. Snapping is turned off
-    if the user does not draw on the steepest edge.
+    A shift of both networks' logits makes it as selective as the user was. Snapping outlines to the
+    steepest edge is turned off if the user does not draw there.
     """
     scores: dict[tuple[bool, float], list[Score]] = defaultdict(list)
     for picture in pictures:

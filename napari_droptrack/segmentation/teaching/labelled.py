@@ -57,13 +57,13 @@ class LabelledPicture:
 
     @cached_property
     def dark_edge(self) -> np.ndarray:
-        """Whether the picture brightens outward across each outline. Unclear ones follow most."""
+        """Whether the picture brightens outward across each outline. The majority breaks ties."""
         reach_px = np.clip(0.08 * geometry.radius(self.outlines), 1, 4)[:, None, None]
         polarity = edge_polarity(self.outlines, self.pyramid, reach_px)
         return polarity + 0.7 * np.sign(polarity.sum()) > 0
 
     def scene(self, rng: Generator) -> Scene:
-        """A random, slightly zoomed cut around one of the drops, or anywhere that was reviewed."""
+        """Cut a slightly zoomed training scene at a random drop, or a random reviewed pixel."""
         zoom = np.exp(rng.normal(0, LOG_ZOOM_SIGMA))
         has_drops = len(self.outlines) > 0
         if has_drops and (rng.random() < SHARE_OF_SCENES_AT_DROPS or not self.reviewed.any()):
@@ -157,7 +157,7 @@ def split(
 
 
 def _held_out_strip(picture: LabelledPicture) -> np.ndarray:
-    """The mask of a strip across the labelled area, which is neither at its end nor its middle."""
+    """The mask of a strip that holds a fifth of the outlines, about two thirds of the way along."""
     strip = np.zeros(picture.reviewed.shape, bool)
     if len(picture.outlines) > 1:
         centres = geometry.centroid(picture.outlines)

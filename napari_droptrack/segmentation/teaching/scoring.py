@@ -33,7 +33,7 @@ class Score(NamedTuple):
 
 
 def score(found: np.ndarray, picture: LabelledPicture) -> Score:
-    """Pair true and found outlines, as discs of equal size, by maximum bipartite matching.
+    """Pair true and found outlines, each reduced to a disc, by maximum bipartite matching.
 
     Drops that the picture's edge cuts count neither way, since people disagree on them. Nor does an
     unmatched outline outside the reviewed part.

@@ -1,4 +1,4 @@
-"""Train the finder and the tracer together."""
+"""Train the finder, which proposes ellipses, together with the tracer, which outlines them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -88,7 +88,7 @@ def train(
 
 
 def _finder_loss(output: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Cross-entropy on each cell's score, plus a smooth L1 loss on its ellipse."""
+    """Cross-entropy on each cell's score (channel 0), plus smooth L1 on its ellipse (the rest)."""
     entropy = functional.binary_cross_entropy_with_logits(
         output[:, 0], target[:, 0], reduction="none"
     )
@@ -98,7 +98,10 @@ def _finder_loss(output: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 
 
 def _tracer_loss(depth: Tensor, logits: Tensor, true_depth: Tensor, truth: Tensor) -> Tensor:
-    """A smooth L1 loss on the depth, mostly near the outline, plus cross-entropy on the logits."""
+    """A smooth L1 loss on the depth, mostly near the outline, plus cross-entropy on the logits.
+
+    Depth is the signed distance inside the outline. `truth` is (is drop, dark edge, has outline).
+    """
     has_outline = truth[:, 2]
     weight = (0.08 + torch.exp(-((true_depth / 0.15) ** 2))) * has_outline[:, None, None]
     target = (true_depth / 0.25).clamp(-1.5, 1.5)

@@ -36,7 +36,7 @@ class Appearance:
     inner_band: float = 0.0  # The brightness of a fringe just inside the rim.
     halo: float = 0.0  # The brightness of a fringe just outside the rim.
     relief: float = 0.0  # How much brighter oblique light makes one side than the other.
-    light_angle: float = 0.0
+    light_angle: float = 0.0  # The direction in which the light travels, in radians from +x to +y.
     side_fade: float = 0.0  # How much of the rim vanishes where a slug wets the wall.
     gaps: float = 0.0  # How much the rim's strength varies along its length.
     fading: float = 0.0  # A small drop's contrast goes as its radius to this power.
@@ -223,7 +223,7 @@ def vary(appearance: Appearance, amount: float, rng: Generator) -> Appearance:
     """Return a slightly different appearance, for another drop in the same picture."""
     interior, rim_width, contrast, halo, dome, relief, turn = rng.normal(0, amount, 7)
     contrast_range = 0.3 if appearance.opaque or appearance.front_lit else 1.2
-    if appearance.side_fade:  # The angle is then that of the wall, which all drops share.
+    if appearance.side_fade:  # `light_angle` is then the wall's normal, which all drops share.
         turn = 0
     elif not appearance.front_lit:
         turn *= 3

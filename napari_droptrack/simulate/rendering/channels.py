@@ -50,7 +50,7 @@ def train(rng: Generator, size: int) -> Layout:
         for position in np.arange(first, size, length + gap):
             centre = origin + direction * (position + 1j * lane)
             drop = shapes.place(shape, centre, radius, angle)
-            if width > 1.3 * half_width and rng.random() < 0.15:  # It is not yet round again.
+            if width > 1.3 * half_width and rng.random() < 0.15:  # This drop is still deformed.
                 smaller = min(0.7 * radius, (length + 2 * gap) / 5)
                 drop = shapes.place(free_shape(rng, 1), centre, smaller, angle + np.pi)
             layout.drops.append(drop)

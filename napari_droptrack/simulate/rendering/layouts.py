@@ -1,4 +1,7 @@
-"""Where the drops of a scene lie, and random layouts of loose drops. Points are x + iy."""
+"""Where the drops of a scene lie, and random layouts of loose drops.
+
+Centres and directions are complex numbers x + iy. Outlines are (y, x) points.
+"""
 
 from dataclasses import dataclass, field
 

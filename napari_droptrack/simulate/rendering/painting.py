@@ -1,4 +1,4 @@
-"""Paint a drop: its brightness as a function of depth inside its outline, and the lamps' marks."""
+"""Paint a drop: its brightness as a function of depth inside its outline, plus reflections."""
 
 import numpy as np
 from numpy.random import Generator

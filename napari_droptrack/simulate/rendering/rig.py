@@ -1,4 +1,7 @@
-"""Parts of the apparatus that show in a picture: walls, windows, bolts, scales and captions."""
+"""Parts of the apparatus that show in a picture: walls, windows, bolts, scales and captions.
+
+A pixel's visibility runs from 0, where such a part hides the drops, to 1, where nothing does.
+"""
 
 import re
 import string
@@ -25,7 +28,7 @@ _FONTS = (
     *("DejaVuSerif-Bold", "STIXGeneral", "STIXGeneralBol", "cmss10", "cmtt10"),
 )
 _ROUND_SIGNS = "00006689"  # These are drawn more often, since they resemble drops.
-_LETTERS = re.sub("[oOQD]", "", string.ascii_letters)  # These look just like bubbles.
+_LETTERS = re.sub("[oOQD]", "", string.ascii_letters)  # o, O, Q and D look just like bubbles.
 _ALPHABETS = (string.digits + _ROUND_SIGNS + "-/", _LETTERS + _ROUND_SIGNS + "ae  ")
 
 
