@@ -82,7 +82,7 @@ def _job(
         of_style = {name: changes.pop(name) for name in vars(FigureStyle()) if name in changes}
         style = FigureStyle(**of_style)
         settings = kind(**saved_settings(kind, settings_file) | changes)
-        # Only now, so that a mistyped option is refused at once.
+        # These slow imports come last, so that a mistyped option is refused at once.
         from napari_droptrack.workflows.export import Extras
         from napari_droptrack.workflows.jobs import Job
 
@@ -98,7 +98,10 @@ def _run(
     workers: int,
     scheduler: str | None,
 ) -> None:
-    """One input goes into `out` itself. Several are a campaign, which ends with a comparison."""
+    """Analyse one input into `out` itself, or several as a batch that ends with a comparison.
+
+    A single input is run as a batch too if it has conditions or a scheduler.
+    """
     from napari_droptrack.io.cases.conditions import read_runs
     from napari_droptrack.results import wording
     from napari_droptrack.support import cluster

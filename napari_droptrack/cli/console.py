@@ -49,6 +49,7 @@ def spell_out_symbols() -> None:
 
 
 def _spelled(error: Any) -> tuple[str, int]:
+    """Spell in ASCII what a stream cannot encode. This is a `codecs` error handler."""
     text = error.object[error.start : error.end]
     text = re.sub(f"[{_POWERS}]+", r"^\g<0>", text)
     if error.object[error.start - 1 : error.start] in tuple(_POWERS):  # the power began earlier
@@ -59,7 +60,7 @@ def _spelled(error: Any) -> tuple[str, int]:
 
 
 def with_options(*kinds: type[Options]) -> Callable[[Command], Command]:
-    """Give a command an option per setting. Those that were used arrive as `changes`."""
+    """Give a command an option per setting. It gets those that the user set as `changes`."""
     described = [option for kind in kinds for option in kind.describe()]
 
     def as_parameter(option: options.Option) -> inspect.Parameter:
@@ -93,7 +94,10 @@ def with_options(*kinds: type[Options]) -> Callable[[Command], Command]:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Keeps libraries from the garbage collector, which would spend a second on torch's objects."""
+    """Pause the garbage collector during imports, and exempt their objects from it afterwards.
+
+    It would otherwise spend a second on scanning torch's objects.
+    """
     gc.disable()
     try:
         yield
@@ -109,7 +113,7 @@ def saved_settings(kind: type[Options], file: Path | None) -> dict[str, Any]:
 
 
 def follow(work: Work[T]) -> T:
-    """Run to the end, with a bar on a terminal. Logs get a line per input of a campaign."""
+    """Run a job and return its result. Show a bar on a terminal, and print each finished input."""
     from rich.console import Console
     from rich.progress import Progress
 

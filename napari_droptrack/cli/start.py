@@ -1,4 +1,4 @@
-"""The two ways to see the product at once."""
+"""`droptrack` with no command, which opens napari, and `droptrack demo`."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""`droptrack shapes`, `segmenter` and `contents`: train or teach each network."""
+"""`droptrack shapes`, `segmenter` and `contents`: train or fine-tune ("teach") each network."""
 
 from functools import partial
 from pathlib import Path

@@ -5,7 +5,8 @@
 With few cases the quantile is that of Student's t. With more, it moves towards the empirical
 quantile of the scores, if that is larger. A score is a case's error over the typical error of the
 *other* cases. A whole-trajectory band takes the conformal quantile of each case's worst score.
-The widening grows with the distance of the new case from the training cases.
+The widening grows with a case's strangeness: its distance to the nearest training case, where 1 is
+about as far as those lie from their own neighbours (see `trust.Neighbours`).
 """
 
 import math
@@ -18,20 +19,20 @@ from napari_droptrack.forecast.data.library import cut_or_hold, folds
 from napari_droptrack.support.errors import InputError
 
 MIN_ERROR_SHARE = 0.03  # no lead time's typical error is below this share of the overall error
-SMALL_SAMPLE_ERROR_SHARE = 0.55  # n cases may agree by chance, so this / n raises that floor
+SMALL_SAMPLE_ERROR_SHARE = 0.55  # this / n is added in quadrature, as n cases may agree by chance
 MIN_MEAN_SQUARE_ERROR = 1e-14  # a feature with a smaller error counts as constant
 LEADS_PER_POOLED_STEP = 5  # errors at the lead time t are pooled over t ± t / 5
 COVERAGE_FOLDS = 8
 CASES_FOR_EQUAL_WEIGHT = 20  # with this many, the empirical quantile counts as much as Student's
-VARIANCE_PER_STRANGENESS = 0.5  # the share of variance that a strangeness of 1 adds
-MAX_SCORED_LEADS = 100
+VARIANCE_PER_STRANGENESS = 0.5  # the variance is multiplied by 1 + this × strangeness²
+MAX_SCORED_LEADS = 100  # more lead times are thinned to at most this many for the quantile
 
 
 class Band(NamedTuple):
-    half_width: np.ndarray  # (horizon, features)
+    half_width: np.ndarray  # (horizon, features), in the model's scaled units
     level: float
-    whole_trajectory: bool
-    coverage: np.ndarray  # per feature, on cases left out of both the model and this calibration
+    whole_trajectory: bool  # whether the level holds for all steps at once
+    coverage: np.ndarray  # the cross-validated share of values that it held, per feature
     cases: int
 
     def widened(self, strangeness: np.ndarray, overshoot: np.ndarray | float = 0) -> "Band":
@@ -48,7 +49,8 @@ def calibrate(
 ) -> Band:
     """Return the band for `errors` of (cases, lead times, features), NaN where a case has ended.
 
-    All the lead times are used, so that no step's band depends on the `horizon`.
+    All the lead times are used, so that no step's band depends on the `horizon`. `is_share` marks
+    the size bins, whose scores are pooled apart from those of the other features.
     """
     errors = np.abs(errors[~np.isnan(errors[:, 0, 0])])
     cases = len(errors)
@@ -91,7 +93,7 @@ def _check_level(level: float, cases: int, whole_trajectory: bool) -> None:
 def _typical_error_and_scores(
     errors: np.ndarray, is_running: np.ndarray, mean_square: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the RMS error by lead time and feature, and each error over that of other cases."""
+    """Return the RMS error by lead time and feature, and each error over the other cases' RMS."""
     squares = _sum_over_nearby_leads(np.nan_to_num(errors) ** 2)
     counts = _sum_over_nearby_leads(is_running)
     floor_share = MIN_ERROR_SHARE**2 + (SMALL_SAMPLE_ERROR_SHARE / len(errors)) ** 2

@@ -16,7 +16,7 @@ from napari_droptrack.support.progress import Work
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """From `compare_forecasters`: each model's `Evaluation`, by its name."""
+    """The result of `compare_forecasters`. It holds each model's `Evaluation` under its name."""
 
     evaluations: dict[str, Evaluation]
 

@@ -1,4 +1,4 @@
-"""Score a model on finished cases, beside the baselines."""
+"""Score a model on finished cases, beside simple baselines such as the last observed value."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,16 +21,16 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 OVERALL = "overall"
-FIT_STARTS = 4  # the parity plots of the training cases show a block from this many starts
+FIT_STARTS = 4  # the parity plots show forecasts of each training case from this many steps
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """From `evaluate`: the `forecasts`, their `metrics` beside the baselines', and a `verdict`."""
+    """The result of `evaluate`: the `forecasts`, their `metrics` and a `verdict` in words."""
 
     model: Forecaster
     forecasts: list[Forecast]
-    baselines: dict[str, np.ndarray]  # the steps of all cases, end to end
+    baselines: dict[str, np.ndarray]  # each baseline's forecasts, with the cases end to end
     protocol: str = "forecasts in the input's units"
 
     def _joined(self, part: str) -> np.ndarray:
@@ -39,12 +39,14 @@ class Evaluation:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        """RMSE and R² per method and feature, and the model's band.
+        """RMSE and R² per method and feature, with the coverage and width of the model's band.
 
-        `overall` pools the features. Its `rmse` does so in their own units, as the paper does. Its
-        `relative_rmse` and `r2` first divide each by its range in training, and `r2` gives no
-        credit for telling one feature from another. `paper_r2` is the R² of the paper's Table 4,
-        which does. For one feature it counts the observed steps as predicted without error.
+        The feature `overall` pools all features. Its `rmse` pools them in their own units, as the
+        paper does. `relative_rmse` and `r2` first divide each feature by its range in training, and
+        `r2` takes each one's variance about its own mean.
+
+        `paper_r2` is the R² of the paper's Table 4. Overall, it takes the variance about one mean
+        of all features. For one feature, it counts the observed steps as predicted without error.
         """
         truth = self._joined("truth")
         features = self.model.features
@@ -90,7 +92,10 @@ class Evaluation:
 
     @cached_property
     def fits(self) -> dict[str, pd.DataFrame]:
-        """Forecast blocks of the training and validation cases beside their truth, by role."""
+        """Short forecasts of the model's own cases beside the truth, for the parity plots.
+
+        There is a table under "training", and one under "validation" if it had such cases.
+        """
         model = self.model
         library = model.library
         observed, block = model.settings.observed, model.settings.block
@@ -164,7 +169,7 @@ def evaluating(
     paper_protocol: bool = False,
     last_step: int | None = None,
 ) -> Work[Evaluation]:
-    """Forecast each case to its end, or to the last step: by default the model's."""
+    """Forecast each case to its end, but not past `last_step`, which defaults to the model's."""
     if paper_protocol:
         return (yield from _evaluating_by_paper_protocol(model, cases, observed, level))
     observed = model.settings.observed if observed is None else observed

@@ -24,8 +24,8 @@ MIN_TRAINING_STEPS = 5
 
 class Prepared(NamedTuple):
     library: Library
-    validation: np.ndarray  # which of its cases were given as such
-    set_aside: dict[str, str]  # the reason, by the name of the case
+    validation: np.ndarray  # marks the library's cases that were given for validation
+    set_aside: dict[str, str]  # why each unused case was left out, by its name
     notes: list[str]
 
 
@@ -128,7 +128,10 @@ def _notes_on_kept_cases(library: Library) -> Iterator[str]:
 def training_forecaster(
     cases: Sequence[Case], validation: Sequence[Case] = (), settings: ForecastSettings | None = None
 ) -> Work[Forecaster]:
-    """Train and calibrate. Without validation cases, every fifth case stops a paper network."""
+    """Train a forecaster on the cases that pass screening.
+
+    The paper's networks stop early on the `validation` cases, or else on every fifth case.
+    """
     settings = settings or ForecastSettings()
     library, is_validation, set_aside, notes = prepare(cases, validation, settings)
     model = Forecaster(library, weighs_conditions=bool(library.features.conditions))
@@ -149,7 +152,7 @@ def training_forecaster(
 
 
 def _fitting(model: Forecaster, validation: np.ndarray) -> Iterator[Progress]:
-    """Train the predictor and any blind twin, and report their progress as one job.
+    """Train the predictor, and any twin that ignores the conditions, as one job with progress.
 
     They train on one core, since such small networks gain nothing from more, and would stall beside
     a busy process.

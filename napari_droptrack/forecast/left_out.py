@@ -1,4 +1,8 @@
-"""Cross-validated errors on the training cases, which set the band and the conditions' weight."""
+"""Cross-validated errors on the training cases, which set the width of the prediction band.
+
+They also set the weight of a forecast that uses the operating conditions against a "blind" one,
+which ignores them.
+"""
 
 from dataclasses import dataclass
 
@@ -21,7 +25,7 @@ class LeftOut:
 
     library: Library
     forecasts: np.ndarray
-    errors: np.ndarray
+    errors: np.ndarray  # forecast minus truth
     neighbours: Neighbours
     conditions_weight: float  # of the forecast with conditions; the one without has the rest
     conditions_gain: float | None  # the share of the error that they remove, if it was measured
@@ -30,7 +34,7 @@ class LeftOut:
     def of(
         cls, library: Library, observed: int, forecasts: np.ndarray, blind: np.ndarray | None
     ) -> "LeftOut":
-        """Score `forecasts` from that many steps, blended with any made `blind` to conditions."""
+        """Score `forecasts` made from `observed` steps, blended with any `blind` ones."""
         truth = library.truth[:, observed : library.calibrated_length]
         prefixes = library.prefixes(observed)
         weight, gain = 1.0, None
@@ -46,7 +50,7 @@ class LeftOut:
         return cls(library, forecasts, forecasts - truth, neighbours, weight, gain)
 
     def band(self, horizon: int, level: float, whole_trajectory: bool) -> bands.Band:
-        """Return the band for a case of strangeness 0. `Band.widened` adapts it to others."""
+        """Return the band before `Band.widened` allows for a case's distance from the others."""
         strangeness = self.neighbours.training_strangeness
         errors = self.errors / bands.widening(strangeness)[:, None, None]
         is_usual = strangeness <= MAX_USUAL_STRANGENESS
@@ -68,6 +72,8 @@ def _fit_weight(
     errors: np.ndarray, correction: np.ndarray, is_share: np.ndarray
 ) -> tuple[float, np.ndarray, float]:
     """Find the w in 0..1 that minimises |errors + w · correction|², by least squares.
+
+    `errors` are those of the blind forecast, and `correction` is what the conditions add to it.
 
     Returns:
         The weight, each case's weight as fitted to the other cases alone, and the share of the RMS

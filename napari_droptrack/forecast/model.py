@@ -1,4 +1,8 @@
-"""A trained forecaster, and the forecasts that it makes."""
+"""A trained forecaster, and the forecasts that it makes.
+
+A prefix is a case's observed steps, smoothed and scaled. The band is the prediction interval, and a
+margin is the distance from a forecast to the band's further edge, as a share of the forecast.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,7 +26,7 @@ MIN_ENSEMBLE_MEMBERS = 5
 MAX_ENSEMBLE_MEMBERS = 200
 MAX_ENSEMBLE_VALUES = 20_000_000  # limits the memory of a long forecast's ensemble
 MAX_BATCH_VALUES = 2_000_000  # limits the memory of the members that are rolled out at once
-PERTURBATION_SIGMA = 0.04  # the paper's input noise, as a share of each feature's training range
+PERTURBATION_SIGMA = 0.04  # the standard deviation of the paper's input noise, in scaled units
 
 
 @dataclass(eq=False)
@@ -31,7 +35,7 @@ class Forecaster:
 
     library: Library
     record: dict[str, Any] = field(default_factory=dict)  # notes on its training, and its cost
-    weighs_conditions: bool = False  # whether it is blended with a twin that is blind to them
+    weighs_conditions: bool = False  # whether to blend in `blind`, a twin without the conditions
 
     def __post_init__(self) -> None:
         predictor_class = PREDICTORS[self.settings.model]
@@ -164,6 +168,7 @@ class Forecaster:
         return blind + weight * (values - blind)
 
     def _leave_out(self, observed: int) -> LeftOut:
+        """Cross-validate forecasts of the training cases from this many observed steps."""
         end = self.library.calibrated_length
         if observed >= end:  # no errors are known from here, so borrow those of an earlier start
             observed = end // 2

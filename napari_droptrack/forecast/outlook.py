@@ -10,7 +10,8 @@ from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
 
-TRIED_STARTS = 9  # typical margins are measured from this many even starts, and as many late ones
+# Margins are measured for this many evenly spaced numbers of observed steps, and as many late ones.
+TRIED_STARTS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,7 @@ class Outlook:
     """A run's final values and a verdict, from `Forecaster.outlook`. `print` shows it in words."""
 
     forecast: Forecast
-    tolerance: float
+    tolerance: float  # the share of a final value by which its band may reach to either side
     table: pd.DataFrame  # the rows of outlook.csv
 
     @property
@@ -27,7 +28,7 @@ class Outlook:
 
     @property
     def may_stop(self) -> bool:
-        """Whether every quantity is within the tolerance, by a band that can be trusted."""
+        """Whether every quantity is within the tolerance, and the forecast has no caution."""
         return bool(self.quantities.within_tolerance.all()) and not self.forecast.cautions
 
     @property

@@ -16,10 +16,10 @@ SPREAD_SIGMAS = 1.96  # the paper's 95% spread, in standard deviations of its en
 
 
 class Ensemble(NamedTuple):
-    """The paper's noisy copies of the observed steps, and the rollout from each."""
+    """Noisy copies of the observed steps, as in the paper, and the forecast from each."""
 
     inputs: np.ndarray  # (members, steps, features)
-    members: np.ndarray
+    members: np.ndarray  # (members, forecast steps, features)
 
 
 @dataclass(frozen=True, eq=False)

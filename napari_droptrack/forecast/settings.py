@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import Options, option
 
-DEFAULT_TOLERANCE = 0.1  # a final value counts as known once its band is within this share of it
+DEFAULT_TOLERANCE = 0.1  # a final value counts as known once its band is within ± this share of it
 
 
 class Architecture(NamedTuple):
@@ -110,6 +110,8 @@ class ForecastSettings(Options):
         return unused
 
 
+# The capillary volume, in m³, is that of a sphere whose diameter is the capillary length
+# √(σ / (g Δρ)).
 _PAPER_WINDOWS_AND_BINS: dict[str, dict[str, Any]] = {
     "static": {
         "observed": 40,
@@ -124,6 +126,7 @@ _PAPER_WINDOWS_AND_BINS: dict[str, dict[str, Any]] = {
         "capillary_volume": math.pi / 6 * 0.0045**3,
     },
 }
+# The paper's Table 2 lists its tuned hyperparameters, by mixer and network.
 _TABLE_2_COLUMNS = (
     "hidden_size",
     "learning_rate",

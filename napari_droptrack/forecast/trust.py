@@ -1,4 +1,7 @@
-"""How far a case lies from the training cases, and other reasons not to trust its forecast."""
+"""How far a case lies from the training cases, and other reasons not to trust its forecast.
+
+A prefix is a case's observed steps, smoothed and scaled.
+"""
 
 from collections.abc import Iterator
 
@@ -10,10 +13,10 @@ from napari_droptrack.forecast.data.library import Library, cut_or_hold
 from napari_droptrack.forecast.models.whole_case import squared_distances
 
 MAX_USUAL_STRANGENESS = 3.0  # a stranger case gets a caution
-OUTLIER_DISTANCE_RATIO = 4.0  # a nearest-neighbour distance over the median of those
-MIN_USUAL_DISTANCE = 0.3  # two training cases are about 1 apart on average
+OUTLIER_DISTANCE_RATIO = 4.0  # an outlier's nearest neighbour is over this × the median away
+MIN_USUAL_DISTANCE = 0.3  # a floor on the unit of strangeness; training cases are about 1 apart
 MIN_SPREAD = 0.01  # cases that agree within this share of a feature's range are not told apart
-MAX_CONDITION_EXCESS = 0.25  # the share of its training range by which a condition may exceed that
+MAX_CONDITION_EXCESS = 0.25  # how far a condition may lie outside its training range, in ranges
 TRAINED_ON_CAUTION = (
     "this case was in training, so the forecast is better than a new case would get"
 )
@@ -56,11 +59,11 @@ class Neighbours:
 
 
 def overshoot(library: Library, prefix: np.ndarray, strangeness: float, horizon: int) -> np.ndarray:
-    """Return the extra half-width for a case that lies beyond all the training cases.
+    """Return the extra half-width of the band for a case outside the training cases' range.
 
-    Every model pulls such a case back towards them, although it may stay beyond. The extra is how
-    far beyond them it lies now, times the growth of their spread. It sets in gradually, from half
-    the strangeness that earns a caution.
+    Every model pulls such a case back towards them, although it may stay outside. The extra is its
+    distance from that range at the last observed step, times the later growth of their standard
+    deviation. It is phased in between half of `MAX_USUAL_STRANGENESS` and all of it.
     """
     cases = library.completed(np.ones(len(library.cases), bool))
     from_now = cut_or_hold(cases, len(prefix) + horizon)[:, len(prefix) - 1 :]
@@ -80,6 +83,7 @@ def cautions(
             f"unlike the training cases: {strangeness:.3g} times as far from them as they are from "
             "each other, so the band is widened and may still not hold"
         )
+    # The scaled conditions of the training cases span -0.5 to 0.5.
     outside = np.abs(library.prepare_conditions(conditions)) > 0.5 + MAX_CONDITION_EXCESS
     is_constant = np.ptp(library.conditions, axis=0) == 0
     outside = np.where(is_constant, conditions != library.conditions[0], outside)
@@ -93,7 +97,7 @@ def cautions(
 def was_in_training(library: Library, name: str, uninterpolated: np.ndarray) -> bool:
     """Return whether a case has the values of a training case.
 
-    Different runs may start alike, so a case of up to half the usual length needs its name too.
+    Different runs may start alike, so a case of up to half the usual length must match in name too.
     """
     cases = [*library.cases, uninterpolated]
     is_copy = screening.are_copies(cases, library.is_share, rows=slice(-1, None))[0, :-1]

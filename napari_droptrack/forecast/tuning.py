@@ -1,4 +1,4 @@
-"""Search the paper's Table 2 space with Optuna.
+"""Search the hyperparameters of the mixer paper's networks (its Table 2) with Optuna.
 
 Trials run in rounds, each sampled and pruned against the earlier rounds only. The outcome is then
 the same whether they run one by one, on a cluster, or across an interruption.
@@ -48,8 +48,8 @@ def searching(
 ) -> Work[ForecastSettings]:
     """Add trials to the study, and return the best settings.
 
-    With a budget of seconds, TPE chooses the trials. Otherwise the grid is walked in a seeded
-    random order, to its end or until the study has `trials` trials.
+    With a budget of seconds, a tree-structured Parzen estimator (TPE) chooses the trials. Otherwise
+    the grid is walked in a seeded random order, to its end or until the study has `trials` trials.
     """
     choices = SPACE | DECODER_SPACE if PAPER_MODELS[settings.model].has_decoder else SPACE
     start = time.monotonic()

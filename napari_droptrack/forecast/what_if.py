@@ -25,7 +25,7 @@ class WhatIf:
 
     forecasts: list[Forecast]
     ranking: pd.DataFrame  # the rows of ranking.csv
-    notes: list[str]  # on what the conditions gain
+    notes: list[str]  # on how much the conditions reduce the error, and on any that are unused
 
     @property
     def heading(self) -> str:
@@ -105,7 +105,7 @@ def explore(
 
 
 def _leave_out(library: Library) -> LeftOut:
-    """Cross-validate the regression from conditions, against the mean case."""
+    """Cross-validate the regression from conditions, and weigh it against the mean case."""
     forecasts = np.empty(library.truth.shape)
     mean_cases = np.empty(library.truth.shape)
     for fold in folds(len(library.cases), CALIBRATION_FOLDS):

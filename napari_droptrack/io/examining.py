@@ -1,4 +1,4 @@
-"""Take the readings of an outline that the user adds, as the analysis did for the others."""
+"""Measure an outline that the user draws, as the analysis measured the others."""
 
 from contextlib import suppress
 from typing import Any
@@ -19,9 +19,10 @@ from napari_droptrack.support.errors import InputError
 def examined(
     result: PictureResult, frame: int, outline: np.ndarray, picture: np.ndarray
 ) -> dict[str, Any]:
-    """An outline's contents, and its intensity in the file's other channels.
+    """Return an outline's table columns: what it holds, and its intensity in each channel.
 
-    Columns are left out if the model or the file that they need cannot be opened.
+    `outline` is (y, x) points in pixels. Columns are left out if the analysis has none such, or if
+    the model or the file that they need cannot be opened.
     """
     columns: dict[str, np.ndarray] = {}
     if "holding_odds" in result.findings.table:

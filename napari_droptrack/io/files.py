@@ -49,7 +49,7 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
 
 
 def _raise_if_the_machine_failed(error: OSError, path: PathLike) -> None:
-    """Report an error that says nothing of the file's contents, and name the place at fault."""
+    """Raise if the error comes from the disk, memory or permissions, and not from the contents."""
     if "No usable temporary directory" in str(error):
         raise OSError(error.errno, error.strerror, "the temporary folder") from None
     if error.errno in _OUT_OF_RESOURCES:
@@ -73,7 +73,7 @@ def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 
 
 def beside(path: Path, suffixes: Iterable[str]) -> Path | None:
-    """The first file of this name with one of these suffixes, in small letters or capitals."""
+    """Find a file with this path's stem and the first possible suffix, in lower or upper case."""
     for suffix in suffixes:
         for sibling in (path.with_suffix(suffix), path.with_suffix(suffix.upper())):
             if sibling.is_file():
@@ -89,12 +89,12 @@ def read_bytes(path: Path, start: int, count: int) -> bytes:
 
 
 def safe_name(text: str) -> str:
-    """A file name that cannot leave its folder."""
+    """Turn text into a file name, with no separator or ".." that could lead out of its folder."""
     return re.sub(r"[^\w.+-]+", "_", text).strip(".")[:100] or "_"
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a table without its index, such that a spreadsheet runs none of its text."""
+    """Write a table without its index, and escape text that a spreadsheet takes for a formula."""
     text = table.select_dtypes(include=["object", "string"])
     table = table.assign(**{name: column.map(_escaped) for name, column in text.items()})
     table.rename(columns=_escaped).to_csv(path, index=False, float_format="%.9g", errors="replace")
@@ -131,7 +131,7 @@ def read_json(path: PathLike) -> dict[str, Any]:
 
 
 def read_settings(path: PathLike, kind: type[Options]) -> dict[str, Any]:
-    """The settings that a file names, once they have been checked."""
+    """Return the settings in a JSON file, after checking that `kind` accepts them."""
     with reading(path, "settings"):
         saved = read_json(path)
         kind().changed(**saved)

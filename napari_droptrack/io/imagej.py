@@ -18,6 +18,7 @@ from napari_droptrack.results.pictures.result import PictureResult
 
 OUTLINES_PER_BATCH = 2000
 # ImageJ cannot open a BigTIFF, so it is used only where the compressed labels might pass 4 GB.
+# This limit is on their size before compression.
 BIGTIFF_FROM_BYTES = 2**35
 
 
@@ -64,10 +65,10 @@ def write_rois(result: PictureResult, path: Path) -> None:
 def _rois(result: PictureResult) -> Iterator[ImagejRoi]:
     """Yield a polygon for each outline, placed so that ImageJ finds its frame.
 
-    An ROI holds either a position in the stack, or a plane and a time. The position suits every
-    stack but one that has both planes and times, where ImageJ takes it for the plane. So if a plane
-    was chosen, the ROI gets the plane and the time. ImageJ ignores the time on a plain stack such
-    as our labels, but there it reads the frame from a name that starts with "frame-y-x".
+    An ROI normally gets its frame as its position in the stack. In a hyperstack of planes and
+    times, ImageJ would take that for the plane, so if a plane was chosen the ROI gets the plane and
+    the time instead. A plain stack, such as our labels, ignores that time. There ImageJ reads the
+    frame from the ROI's name, which therefore starts with "frame-y-x".
     """
     plane = _plane_in_file(result)
     frames = result.source.frames

@@ -19,13 +19,13 @@ def from_format_1(
     """The findings and edits of a project of format 1.
 
     That format marks deletions in a column, has tracks only for the outlines that passed the
-    filters, and names the parties to an event by their tracks.
+    filters, and names the droplets in a breakup or merger by their track ids.
     """
     table = findings.table
     deleted = tuple(table.droplet[table.deleted].tolist())
     edits = (Deletion(deleted),) if deleted else ()
     findings = replace(findings, table=table.drop(columns="deleted"))
-    if findings.source.stills:  # their sizes were not kept, so the outlines must tell
+    if findings.source.stills:  # format 1 kept no picture size, so use the outlines' extent
         extent = np.ceil(findings.store[table.droplet.to_numpy()].max(axis=(0, 1), initial=0))
         findings = replace(findings, source=replace(findings.source, sizes=[extent.astype(int)]))
     if tracks is None:
@@ -40,7 +40,7 @@ def from_format_1(
 
 
 def _tracks_for_all(findings: Findings, settings: AnalysisSettings, known: pd.Series) -> pd.Series:
-    """A track for every outline: a known one that it links up with, or else a new one."""
+    """Link all outlines anew, and give each the `known` track that it joins, or else a new id."""
     table = findings.table
     basis = LinkBasis.of(findings.source, settings)
     relinked = pd.Series(link_tracks(table, findings.source, basis), table.droplet.to_numpy())
@@ -56,7 +56,10 @@ def _tracks_for_all(findings: Findings, settings: AnalysisSettings, known: pd.Se
 
 
 def _with_droplet_ids(events: pd.DataFrame, track: pd.Series) -> pd.DataFrame:
-    """The events, with each party's track replaced by its sighting next to the event."""
+    """Replace the track ids in the events with droplet ids.
+
+    A track that ends at the event gives its last droplet, and one that starts there its first.
+    """
     sightings = track.index.to_series().groupby(track)
     first = sightings.first()
     last = sightings.last()

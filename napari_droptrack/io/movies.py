@@ -1,4 +1,4 @@
-"""Write a video that slides and browsers play."""
+"""Write a video that plays in presentation software and browsers."""
 
 from collections.abc import Generator, Iterable
 from pathlib import Path
@@ -10,7 +10,10 @@ from PIL import Image
 def writing_movie(
     images: Iterable[Image.Image], path: Path, rate: int
 ) -> Generator[int, None, None]:
-    """Encode images as H.264, and yield how many are done. They need one size, with even sides."""
+    """Encode images as H.264 at `rate` frames/s, and yield how many are done.
+
+    The images must all have one size, with an even width and height.
+    """
     with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
         stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
         stream.pix_fmt = "yuv420p"

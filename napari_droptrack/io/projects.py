@@ -104,7 +104,7 @@ def load_project(path: PathLike) -> Result:
 
 
 def corrections_only_in(path: PathLike, result: Result) -> int:
-    """How many corrections would be lost if this result were saved over the project there."""
+    """Count the edits in the project at `path` that saving `result` over it would lose."""
     try:
         with reading(path, "a project"), zipfile.ZipFile(path) as archive:
             if json.loads(archive.read("project.json")).get("edits") == []:
@@ -128,7 +128,7 @@ def _of_pictures(
 ) -> Result:
     record = _from_json(header["source"])
     record["calibration"] = Calibration(**record["calibration"])
-    record.setdefault("as_stored", True)  # format 1 turned no picture
+    record.setdefault("as_stored", True)  # format 1 ignored a file's orientation
     source = Source(**record, exposures=arrays["pictures"], ticks=arrays.get("ticks"))
     settings = AnalysisSettings(**header["settings"])
     with archive.open("shape-model.safetensors") as file:
@@ -173,7 +173,7 @@ def _write_contours(store: ContourStore, archive: zipfile.ZipFile) -> None:
 def _read_contours(archive: zipfile.ZipFile) -> ContourStore:
     store = ContourStore()
     with archive.open("contours.f32") as file:
-        while chunk := file.read(BATCH_OUTLINES * POINTS * 8):
+        while chunk := file.read(BATCH_OUTLINES * POINTS * 8):  # a point is two float32
             store.append(np.frombuffer(chunk, "<f4").reshape(-1, POINTS, 2))
     return store
 
@@ -187,7 +187,7 @@ def _edits(header: Header) -> Edits:
 
 
 def _from_json(fields: dict[str, Any]) -> dict[str, Any]:
-    """JSON has lists for tuples and, in a row of measures, null for NaN."""
+    """Turn JSON's lists back into tuples, and the nulls in a `row` of measures back into NaN."""
     restored = {
         name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
     }
@@ -204,7 +204,7 @@ def _relative(path: str | None, folder: PathLike) -> str | None:
 
 
 def _input_path(header: Header, folder: Path) -> Path | str | None:
-    """An input that was moved together with its project is found again."""
+    """Return the input's saved path or, if that is gone, its place relative to the project."""
     path, relative = header["source"]["path"], header["relative_path"]
     if path and relative and not Path(path).exists() and (folder / relative).exists():
         return (folder / relative).resolve()

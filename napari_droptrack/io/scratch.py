@@ -1,7 +1,7 @@
-"""Hidden places for output that is not yet whole, and how it replaces a folder's files.
+"""Hidden scratch paths for unfinished output, and the move that puts it in a folder.
 
 A scratch folder holds the `new` files. While they are moved into place it also holds `old`, with
-a backup of each file that is replaced, and `added`, with an empty marker for each that is not.
+a backup of each file that is replaced, and `added`, with an empty marker for each that is new.
 So a scratch folder that has `old` belongs to an unfinished move, which can be rolled back.
 """
 
@@ -101,7 +101,7 @@ def _file_lock(folder: Path) -> Iterator[bool]:
 
 
 def move_into_place(staging: Path, names: Iterable[str]) -> None:
-    """Move the new files of a scratch folder up into its parent, and remove its other `names`.
+    """Move a scratch folder's new files into its parent, and delete the parent's other `names`.
 
     The parent must be `locked`. If a move fails the old files are put back, and if the process is
     killed the next writer does that.
@@ -111,7 +111,7 @@ def move_into_place(staging: Path, names: Iterable[str]) -> None:
     old = {name for name in {*names, *new} if (folder / name).exists()}
     _back_up(staging, replaced=old, added=new - old)
     try:
-        # summary.json comes last, since a campaign takes it as the sign of a finished input.
+        # summary.json comes last, since a resumed batch takes it as the sign of a finished input.
         for name in sorted(old | new, key=lambda name: (name == "summary.json", name)):
             if name in new:
                 (staging / "new" / name).replace(folder / name)

@@ -41,7 +41,7 @@ def filling(
         folder: Where the files go. It is made if need be.
         names: The files of earlier results, which are replaced or removed. If they depend on what
             the folder holds, give a function, since another writer may change that meanwhile.
-        overwrite: Whether there may be such files.
+        overwrite: Whether to replace such files. If not, finding one is an error.
     """
     folder = Path(folder).absolute()
     list_names = names if callable(names) else lambda: names
@@ -130,7 +130,7 @@ def _check_job(folder: Path, names: Sequence[str]) -> None:
 
 
 def check_model_destination(path: PathLike, overwrite: bool) -> None:
-    """Raise InputError unless a model may be written there. It never replaces a case or a movie."""
+    """Raise InputError unless a model may be written there. It may replace only another model."""
     if Path(path).is_file():
         with Path(path).open("rb") as file:
             start = file.read(10)
@@ -143,7 +143,7 @@ def check_model_destination(path: PathLike, overwrite: bool) -> None:
 def check_writable(folder: PathLike) -> None:
     """Raise InputError unless the folder, or the nearest one above it that exists, is writable.
 
-    It tries a write, since neither root nor a network share goes by the permissions.
+    It tries a write, since permission bits mislead for root and on network shares.
     """
     absolute = Path(folder).absolute()
     nearest = next(filter(os.path.exists, (absolute, *absolute.parents)))

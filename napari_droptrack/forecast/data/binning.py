@@ -10,14 +10,15 @@ def derive_edges(steps: Sequence[np.ndarray], bins: int) -> np.ndarray:
     """Return even bin edges in log10(volume), from the 0.1th to the 99.9th percentile of drops."""
     volumes = np.concatenate(steps)
     low, high = np.quantile(np.log10(volumes), [0.001, 0.999]) if len(volumes) else (0, 0)
-    margin = max(0, 0.05 * bins - (high - low)) / 2  # equal drops still need distinct edges
+    margin = max(0, 0.05 * bins - (high - low)) / 2  # no bin is narrower than 0.05 decades
     return np.linspace(low - margin, high + margin, bins + 1)
 
 
 def summarise(steps: Sequence[np.ndarray], edges: np.ndarray, open_ended: bool) -> pd.DataFrame:
-    """Return a row per step with the columns ND, d32 and B0, B1, …, all zero if it has no drops.
+    """Return a row per step: the count ND, the Sauter diameter d32 and the bins' shares B0, B1, ….
 
-    If the bins are `open_ended`, drops beyond the edges count in the outer two.
+    Shares are by number, and a step with no drops is all zero. `edges` are in log10(volume). If the
+    bins are `open_ended`, drops beyond the edges count in the outer two.
     """
     counts = np.array([len(volumes) for volumes in steps])
     step_of_drop = np.repeat(np.arange(len(steps)), counts)

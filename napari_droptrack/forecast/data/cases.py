@@ -12,14 +12,15 @@ from napari_droptrack.forecast.data import clock
 from napari_droptrack.support.errors import InputError
 
 MIN_TRAINING_CASES = 3  # so that one can be left out to calibrate the band
-DROP_VOLUME = "drop volume"  # the key in `units` for volumes whose unit is no length cubed, as nL
+DROP_VOLUME = "drop volume"  # the key in `units` for a unit such as nL, which is no length cubed
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One run. `Case(name, table)` is enough; with `volumes`, ND, d32 and size bins are derived.
+    """One run of a simulation. `Case(name, table)` is enough.
 
-    Its times need not be even. Where they start over, as after a restart, the later rows win.
+    With `volumes`, the drop count ND, the Sauter diameter d32 and size bins are derived. Its times
+    need not be even. Where they start over, as after a restart, later rows replace earlier ones.
     """
 
     name: str

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from napari_droptrack.support.errors import InputError
 
 MAX_STEPS = 20_000
-MAX_ROUNDING_STEPS = 0.05  # how far printing may have moved a time
+MAX_ROUNDING_STEPS = 0.05  # a time this near to a step is taken to differ only by rounding
 MAX_OFFSET_STEPS = 0.25  # an output this near to a step counts as that step's
 MAX_GAP_SHARE = 0.15  # the longest gap that is interpolated, as a share of a typical run
 

@@ -1,4 +1,8 @@
-"""The features and the clock that a model was trained on, and the check that a case fits them."""
+"""The features and the time grid that a model was trained on, and the check that a case fits them.
+
+ND is the drop count, IA the interfacial area and d32 the Sauter diameter. B0, B1, … are the shares
+of the drops in each size bin.
+"""
 
 import re
 import unicodedata
@@ -37,7 +41,7 @@ def _unit_key(unit: str) -> str:
 def standard_ranks(names: Sequence[str]) -> list[int]:
     """Return each name's position in the order ND, IA, d32, the size bins, the rest by alphabet.
 
-    Networks draw their random numbers in this order, so that a file's own order has no effect.
+    Networks draw their initial weights in this order, so that a file's column order has no effect.
     """
 
     def sort_key(name: str) -> tuple[int, int, str]:
@@ -275,7 +279,8 @@ class Features:
     def physical(self, values: np.ndarray, observed: np.ndarray, bound: bool = False) -> np.ndarray:
         """Clip at zero the features that cannot be negative, and make the shares sum to one.
 
-        If `values` is a `bound` of a band, its shares are only clipped at one.
+        If `values` is a `bound` of a band, its shares are clipped to 0..1 and not normalised. A
+        feature other than ND, IA, d32 or a bin is not clipped if `observed` has negative values.
         """
         never_negative = np.array([bool(_NEVER_NEGATIVE.fullmatch(name)) for name in self.names])
         not_negative_so_far = (observed >= 0).all(axis=-2, keepdims=True)

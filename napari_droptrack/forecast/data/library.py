@@ -16,14 +16,15 @@ from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
 MAX_FORECAST_STEPS = 100_000
-MAX_MISSING_SHARE = 0.1  # a run that lacks more of the full length counts as unfinished
+MAX_MISSING_SHARE = 0.1  # a run that lacks more than this share of the full length is unfinished
 
 
 def usual_length(lengths: np.ndarray) -> int:
     """Return the length of the shortest finished run.
 
-    The full length is the longest that a quarter of the runs (and at least three) reach, or else
-    the median. Finished runs may end a little apart: up to six median absolute deviations.
+    The full length is the longest that a quarter of the runs (and at least three) reach, but no
+    less than the median. Of the runs that nearly reach it, those count as finished that end at most
+    six median absolute deviations before their median.
     """
     quorum = min(max(MIN_TRAINING_CASES, math.ceil(len(lengths) / 4)), len(lengths))
     full_length = max(median_high(lengths), np.sort(lengths)[-quorum])
@@ -103,7 +104,7 @@ class Library:
         return extend_short_cases([self.prepare(case[:steps]) for case in self.cases], steps)
 
     def completed(self, chosen: np.ndarray) -> np.ndarray:
-        """Return the chosen cases at the longest length, extended from the chosen ones alone."""
+        """Return the `chosen` cases, prepared, and extended to the longest by their mean change."""
         return extend_short_cases(list(compress(self.prepared, chosen)), self.lengths.max())
 
 
@@ -122,7 +123,7 @@ def pad_with_nan(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
 
 
 def extend_short_cases(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
-    """Stack cases of unequal length. One that ends early goes on as the others do on average."""
+    """Stack cases of unequal length. One that ends early goes on by the others' mean change."""
     padded = pad_with_nan(cases, steps)
     if not np.isnan(padded[:, -1:]).any():
         return padded

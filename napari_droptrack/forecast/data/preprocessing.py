@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import savgol_filter
 
-MAX_LINEAR_RATIO = 4  # a feature whose case means differ by more is scaled logarithmically
+MAX_LINEAR_RATIO = 4  # a feature whose case means differ by a larger factor gets an arcsinh scale
 
 
 def smooth(values: np.ndarray, method: str, window: int) -> np.ndarray:

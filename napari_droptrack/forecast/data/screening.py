@@ -15,11 +15,11 @@ from napari_droptrack.forecast.data.library import pad_with_nan, usual_length
 MAX_COPY_DISTANCE = 1e-3
 MAX_ROUNDED_COPY_DISTANCE = 0.02  # applies if nearly all values agree to three digits
 MIN_OUTLIER_DISTANCE = 0.15
-SMALL_SAMPLE_DISTANCE = 1.6  # among n cases, an outlier must also be further than this / n
-MIN_OUTLIER_RATIO = 6.0  # an outlier's distance to its neighbours, over the median of those
+SMALL_SAMPLE_DISTANCE = 1.6  # among n cases, an outlier's distance must also exceed this / n
+MIN_OUTLIER_RATIO = 6.0  # an outlier's distance to its neighbour exceeds this × the median one
 MAX_LOG_RANGE_OF_CONSTANT = 0.01  # a feature that varies less during a run is ignored
 MIN_LOG_RANGE = 0.2  # keeps a difference of a few per cent from making an outlier
-MIN_FINISHED_SHARE = 0.6  # the rest of a shorter run would be mostly extrapolated
+MIN_FINISHED_SHARE = 0.6  # a run with less than this share of the usual length is set aside
 MAX_COMPARED_STEPS = 200
 
 
@@ -45,14 +45,14 @@ def _nanmean(values: np.ndarray, axis: int | tuple[int, int]) -> np.ndarray:
 
 
 def _distances(values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-    """Measure from the cases in these rows to every case, over the steps that both have."""
+    """Return the RMS distance from each case in `rows` to every case, over their common steps."""
     return np.sqrt([_nanmean((values - case) ** 2, axis=(1, 2)) for case in values[rows]])
 
 
 def are_copies(
     cases: Sequence[np.ndarray], is_share: np.ndarray, rows: slice = slice(None)
 ) -> np.ndarray:
-    """Compare the cases in these rows with every case. Steps that are NaN are not compared."""
+    """Mark which cases are copies of each case in `rows`. Steps that are NaN are not compared."""
     values = _subsample(cases)
     logs, ranges = _logs_and_ranges(values, is_share)
     distances = _distances(logs / np.where(ranges > 0, ranges, 1), rows)
@@ -87,7 +87,8 @@ def _copies_and_originals(
 def outliers(cases: Sequence[np.ndarray], is_share: np.ndarray, severity: float = 1) -> np.ndarray:
     """Mark the cases that are far from their second nearest neighbour (a k-NN outlier test).
 
-    Three similar cases are therefore never outliers. A higher `severity` marks more cases.
+    A group of three similar cases is therefore never marked. With only three cases in all, the
+    nearest neighbour is used. A higher `severity` marks more cases.
     """
     logs, ranges = _logs_and_ranges(_subsample(cases), is_share)
     compared = ~is_share & (ranges > MAX_LOG_RANGE_OF_CONSTANT)

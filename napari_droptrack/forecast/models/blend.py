@@ -1,4 +1,7 @@
-"""The default model: a weighted mean of the whole-case regression and of small GRUs."""
+"""The default model: a weighted mean of small GRUs and of the regression in `whole_case`.
+
+`prefixes` are the observed steps, scaled, as (cases, steps, features).
+"""
 
 from typing import ClassVar
 
@@ -20,7 +23,7 @@ WHOLE_CASE_FOLDS = 10
 
 
 class Blend(nn.Module):
-    """The whole-case model, and a GRU for each fold of the cases."""
+    """The whole-case regression, and one GRU per fold, which trains on the cases outside it."""
 
     predicts_blocks: ClassVar[bool] = False
 

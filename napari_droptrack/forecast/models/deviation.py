@@ -19,10 +19,10 @@ from napari_droptrack.forecast.models.predictor import reorder
 
 SPANS = 24
 HIDDEN_SIZE = 32
-KNOT_SPANS = (0, 1, 2, 4, 7, 11, 16, 24)  # the lead times of the spline's knots
+KNOT_SPANS = (0, 1, 2, 4, 7, 11, 16, 24)  # the lead times of the spline's knots, in spans
 ITERATIONS = 150
 BATCH_SIZE = 32
-INPUT_NOISE_SIGMA = 0.5
+INPUT_NOISE_SIGMA = 0.5  # added in training to the arcsinh of the standardised deviation
 
 
 class DeviationNetwork(nn.Module):
@@ -58,6 +58,7 @@ class DeviationNetwork(nn.Module):
         deviation, standardised, time = self._inputs(prefixes - self.mean[:observed])
         knots = self._knots_after_each_span(deviation, standardised, time, conditions)[:, -1]
         lead_steps = np.arange(len(self.mean) - observed)
+        # A lead of 0 is the centre of the first span after the observed steps.
         lead_spans = (lead_steps + (1 - self.span_steps) / 2) / self.span_steps
         return self.mean[observed:] + _spline_basis(lead_spans) @ knots
 
@@ -86,7 +87,7 @@ class DeviationNetwork(nn.Module):
         inputs = [
             torch.asinh(standardised) + noise,
             time.expand(cases, -1, -1),
-            4 * conditions[:, None].expand(-1, spans, -1),
+            4 * conditions[:, None].expand(-1, spans, -1),  # from -2 to 2, like the time
         ]
         state, _ = self.reader(torch.cat(inputs, dim=2))
         learned = self.knots(state).reshape(cases, spans, -1, features) * self.spread.mean(dim=0)
@@ -137,6 +138,7 @@ def _loss(knots: Tensor, target: Tensor) -> Tensor:
     """
     batch, spans, _, features = knots.shape
     basis, is_ahead = _basis_for_pairs_of_spans(spans)
+    # The indices are b batch, o origin span, t target span, k and l knots, and f feature.
     projected_target = torch.einsum("otk,btf->bokf", basis, target)
     projected_fit = torch.einsum("okl,bolf->bokf", basis.mT @ basis, knots)
     total = (knots * (projected_fit - 2 * projected_target)).sum()

@@ -1,4 +1,4 @@
-"""Kernel ridge regression from a case's operating conditions to the whole of it."""
+"""Kernel ridge regression from a case's operating conditions to its whole time series."""
 
 from itertools import product
 
@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from napari_droptrack.forecast.data.library import Library
 from napari_droptrack.forecast.models.ridges import KernelRidgeEnsemble, gaussian_kernel
 
-_KERNEL_WIDTHS = (0.4, 0.9, 2.0)  # in ranges of a condition; the widest fits nearly a plane
+_KERNEL_WIDTHS = (0.4, 0.9, 2.0)  # in units of a condition's range; the widest is nearly linear
 _RIDGES = (0.003, 0.02, 0.1, 0.5)
 _MINOR_CONDITION_WEIGHT = 0.3  # in a kernel that stresses one condition, the others count this much
 

@@ -1,6 +1,7 @@
-"""The paper's networks: an LSTM or GRU, fully connected (FC) or encoder-decoder (ED).
+"""The mixer paper's networks: an LSTM or GRU with a fully connected (FC) output or a decoder (ED).
 
-Each maps (batch, steps, features) to the next `block` steps. Conditions join every input step.
+Each maps (batch, steps, features) to the next `block` steps. The operating conditions are appended
+to every input step.
 """
 
 import math
@@ -58,7 +59,7 @@ class BlockNetwork(nn.Module):
         truth: Tensor | None = None,
         forced: Tensor | None = None,
     ) -> Tensor:
-        """Predict the next block. Where `forced[step]`, the decoder goes on from the truth."""
+        """Predict the next block. Where `forced[step]`, feed back the truth (teacher forcing)."""
         encoded, state = self.encoder(_with_conditions(past, conditions))
         if self.decoder is None:
             return self.output(encoded[:, -1]).reshape(len(past), self.block, -1)

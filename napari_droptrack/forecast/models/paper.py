@@ -20,7 +20,7 @@ SLOPE_STEPS = 5  # a rollout's initial slope is measured over this many steps
 
 
 class PaperNetwork(nn.Module):
-    """One of the paper's networks, and a copy for each fold that serves only to calibrate it."""
+    """One of the paper's networks, with a copy per fold whose errors calibrate the band."""
 
     predicts_blocks: ClassVar[bool] = True
 
@@ -48,7 +48,7 @@ class PaperNetwork(nn.Module):
     def epochs(
         self, validation: np.ndarray, member: int = 0, left_out: np.ndarray | None = None
     ) -> Iterator[tuple[float, float]]:
-        """Train one network, and yield each epoch's losses.
+        """Train one network, and yield each epoch's training and validation loss.
 
         The `left_out` cases will calibrate the band, so they do not even serve for early stopping.
         """

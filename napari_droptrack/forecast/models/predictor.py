@@ -12,7 +12,10 @@ from napari_droptrack.support.progress import Work
 
 
 class Predictor(Protocol):
-    """A forecast model. Its arrays are (cases, steps, features), in the library's scaled units."""
+    """A forecast model. Its arrays are (cases, steps, features), in the library's scaled units.
+
+    `prefixes` are the observed steps, and `horizon` is the number of steps to forecast.
+    """
 
     predicts_blocks: ClassVar[bool]  # if so, training needs a whole block after the observed steps
 
@@ -35,7 +38,7 @@ class Predictor(Protocol):
 
 
 def reorder(weights: Tensor, ranks: list[int], dim: int) -> None:
-    """Bring weights that were drawn in the standard order of features into a case's order."""
+    """Permute weights in place, from the order of `standard_ranks` to that of a case's columns."""
     with torch.no_grad():
         weights.copy_(weights.index_select(dim, torch.tensor(ranks)))
 

@@ -1,4 +1,4 @@
-"""The forecast models. To add one, list it here and among the choices of the setting."""
+"""The forecast models. To add one, list it here and in `ForecastSettings.model`."""
 
 from napari_droptrack.forecast.models.blend import Blend
 from napari_droptrack.forecast.models.paper import PaperNetwork

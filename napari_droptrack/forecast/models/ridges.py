@@ -1,4 +1,4 @@
-"""Kernel ridge regressions to whole series, averaged by their leave-one-out errors."""
+"""An ensemble of kernel ridge regressions onto time series, weighted by leave-one-out error."""
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class KernelRidgeEnsemble:
         errors = np.tensordot(centred @ centred.mT, to_error.mT @ to_error, ((1, 2), (1, 2)))
         errors[is_share] = errors[is_share].sum(axis=0)
         errors = errors.clip(0) + 1e-12 * cases
+        # The Gaussian likelihood of those errors at their fitted variance, relative to the best.
         likelihood = (errors.min(axis=1, keepdims=True) / errors) ** (cases / 2)
         self.weights = likelihood / likelihood.sum(axis=1, keepdims=True)  # (features, kernels)
 

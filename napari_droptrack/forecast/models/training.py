@@ -1,4 +1,4 @@
-"""Train a paper network on sliding windows, with teacher forcing and early stopping."""
+"""Train one of the mixer paper's networks on sliding windows, with early stopping."""
 
 import copy
 import math

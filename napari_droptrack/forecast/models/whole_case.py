@@ -3,6 +3,8 @@
     future = mean case + persisting deviation + Σᵢ wᵢ · (what those two leave unexplained in case i)
 
 The weights wᵢ come from how similar the observed steps and the operating conditions are.
+`prefixes` are the observed steps and `futures` the rest, as (cases, steps, features). `is_share`
+marks the shares of the size bins, and the other features are called quantities.
 """
 
 from itertools import product
@@ -20,10 +22,10 @@ BIN_PERSISTENCE_TIME = 0.03  # the deviation of a size share is mostly noise, an
 BIN_SMOOTHING_TIME = 0.012  # the width of the Gaussian that smooths the training cases' shares
 
 # The ensemble has a regression for each combination of these.
-_SHARE_WEIGHTS = (0.3, 3.0)
+_SHARE_WEIGHTS = (0.3, 3.0)  # of the squared distance in shares; that in quantities has 1
 _KERNEL_WIDTHS = (0.7, 1.5)
 _RIDGES = (0.03, 0.2, 1.0, 4.0)
-_CONDITION_WEIGHTS = (0.0, 1.0, 8.0)
+_CONDITION_WEIGHTS = (0.0, 1.0, 8.0)  # of the squared distance in conditions
 
 
 class WholeCaseModel:
@@ -53,6 +55,7 @@ class WholeCaseModel:
     def _persistence(self, prefixes: np.ndarray) -> np.ndarray:
         """Return the last observed values, decaying exponentially.
 
+        Size shares are noisy, so they start from 0.7 of their mean over the last 2% of a case.
         The regression learns what remains, so in effect only the deviation from the mean decays.
         """
         lead_time = np.arange(1, self._length - prefixes.shape[1] + 1)[:, None] / self._length

@@ -1,4 +1,7 @@
-"""Read sets of cases from files and folders, with their roles and operating conditions."""
+"""Read sets of cases (simulation runs) from files and folders, with their operating conditions.
+
+A case's role is "train", "validation" or "test", after the folder in which it lies.
+"""
 
 import os
 from collections import Counter
@@ -37,7 +40,7 @@ def _case_files(path: Path) -> list[Path]:
     """Return the file itself, or the case files in a folder and in its folders of roles."""
     if not path.is_dir():
         return [path]
-    # The folder may be that of one analysed movie, or of a campaign.
+    # The folder may hold the results of one analysed movie, or a subfolder for each of several.
     for pattern in (ANALYSIS_CASE_FILE, f"*/{ANALYSIS_CASE_FILE}"):
         analysed = sorted(filter(_was_written_by_analysis, path.glob(pattern)))
         if analysed:
@@ -58,7 +61,7 @@ class CaseFile:
 
     path: Path
     columns: ColumnRoles
-    stamp: tuple[int, int]  # the size and time of the file, before it was read
+    stamp: tuple[int, int]  # the file's size and modification time (ns), before it was read
 
     @classmethod
     def now(cls, path: Path, columns: ColumnRoles) -> "CaseFile":
@@ -132,7 +135,7 @@ def read_split(
     columns: str | None = None,
     conditions: PathLike | None = None,
 ) -> Split:
-    """Read cases by role. A folder that holds train/ sets their roles; other cases take `role`."""
+    """Read cases by role. In a folder with a train/, subfolders set it; other cases get `role`."""
     parents = [path for path in paths if Path(path, "train").is_dir()]
     others = read_cases([path for path in paths if path not in parents], columns, conditions)
     by_role: dict[str, list[Case]] = {name: [] for name in Split._fields}

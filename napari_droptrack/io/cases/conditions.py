@@ -57,7 +57,7 @@ def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict
 
 
 def read_runs(path: PathLike) -> dict[str, dict[str, float | str]]:
-    """Read a lab's notes on its runs, by name. Text is a condition too, and cells may be empty."""
+    """Return each run's conditions by its name, keeping text columns and allowing empty cells."""
     with reading(path, "a table of conditions"):
         table = tables.read_table(Path(path), may_be_words=True)
         if not table.has_header or table.cells.shape[1] < 2:

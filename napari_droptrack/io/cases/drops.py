@@ -43,8 +43,8 @@ def check_positive(volumes: np.ndarray, lines: Sequence[object] | pd.Index) -> N
 def step_starts(times: np.ndarray, volumes: np.ndarray, drop_ids: np.ndarray | None) -> np.ndarray:
     """Return the rows at which a step's drops begin, in a table with a row per drop.
 
-    A restarted solver may list its last step again, so one time can hold two starts. The drops'
-    ids show where; without them, the volumes must.
+    A restarted solver may list its last step again, so one time can hold two starts. The second is
+    where the first drop's id comes again or, without ids, where the volumes show a repeat.
     """
     starts = np.flatnonzero(np.diff(times, prepend=np.nan) != 0)
     counts = np.diff(starts, append=len(times))

@@ -15,6 +15,8 @@ TIME_COLUMNS = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "dat
 STEP_COLUMNS = ("step", "timestep", "frame", "iteration")
 _DROP_ID_COLUMNS = ("regionid", "id", "index", "drop", "label", "j", "tag")
 _VOLUME_COLUMNS = ("volume", "volumes", "vol", "dropvolume")
+# The Basilisk solver's usual table of drops has no header. Counted from 1, its columns 2, 3 and 4
+# hold the time, the drop's id and its volume.
 _BASILISK_COLUMNS = {"time": "2", "volume": "4"}
 MAX_RESTART_ROW_SHARE = 0.2  # if more of the rows repeat a time, restarts cannot explain them
 
@@ -51,7 +53,7 @@ def column_key(name: str) -> str:
 def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     """Find each role's column, from those that the user named or else from the table itself.
 
-    The table comes back with the columns of the count and the area renamed to ND and IA.
+    In the returned table, the drop count is renamed to ND and the interfacial area to IA.
     """
     lone = _lone_column(table)
     if lone is not None and "time" not in columns:
@@ -72,7 +74,7 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     volume_keys = (*_VOLUME_COLUMNS, "v") if drop_id else _VOLUME_COLUMNS  # v could be a speed
     volume = chosen.get("volume") or _find_column(names, volume_keys)
     if volume and "volume" not in chosen and not drop_id:
-        # Once per time, a plain number is a feature such as a total volume, not one drop.
+        # A column with one number per time is a feature, such as the total volume, and not drops.
         has_lists = table.cells[volume].str.startswith("[").any()
         if not has_lists and not _has_rows_of_drops(table, time, volume):
             volume = None

@@ -1,4 +1,8 @@
-"""Read cases: feature tables, lists of drop volumes, and tables with one row per drop."""
+"""Read cases: feature tables, lists of drop volumes, and tables with one row per drop.
+
+A case is one simulation run. ND is its drop count, IA its interfacial area, d32 its Sauter
+diameter, and B0, B1, … are the shares of its size bins.
+"""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +30,7 @@ from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
 MAX_FEATURES = 200
-MIN_POOL_SHARE = 0.95  # a body with this share of the total volume may be a pool, and no drop
+MIN_POOL_SHARE = 0.95  # a body with this share of the total volume may be bulk liquid, not a drop
 _STANDARD_NAMES = {"nd": "ND", "ndrops": "ND", "ia": "IA", "d32": "d32"}
 _NOT_FEATURES = (*TIME_COLUMNS, *STEP_COLUMNS, "", "index", "unnamed:0")
 
@@ -168,7 +172,7 @@ def _check_counts(case: Case, path: Path) -> None:
 
 
 def _with_area_beside(case: Case, path: Path) -> Case:
-    """Add the interfacial area from IA/NAME_IA.csv, as the paper keeps it, if the case lacks it."""
+    """Add any missing interfacial area from IA/NAME_IA.csv, as in the mixer paper's data set."""
     candidates = (path.parent / folder / f"{case.name}_IA.csv" for folder in ("IA", "../IA"))
     file = next(filter(Path.is_file, candidates), None)
     if file is None or "IA" in case.table:
@@ -189,9 +193,9 @@ def _with_area_beside(case: Case, path: Path) -> Case:
 
 
 def _counts_beside(case: Case, path: Path) -> np.ndarray | None:
-    """Return the drop counts in Nd/NAME_dnum*.csv, as the paper keeps them, if it exists.
+    """Return the drop counts from any Nd/NAME_dnum*.csv, as in the mixer paper's data set.
 
-    It has no times, so it serves only if it has a row for each of the case's.
+    That file has no times, so it is used only if it has as many rows as the case.
     """
     for file in (path.parent / "Nd").glob("*_dnum*.csv"):
         if file.stem.rpartition("_dnum")[0] == case.name and not case.notes:

@@ -75,8 +75,8 @@ class Table:
     def _ambiguous_marks(self) -> set[str]:
         """The marks that might separate thousands in this file.
 
-        1,234 is read as a fraction only if other numbers, such as 1,5, show the comma to be the
-        decimal mark. With no such evidence a point is, unless the cells lie between semicolons.
+        The comma in 1,234 counts as a decimal mark only if other numbers, such as 1,5, show that.
+        With no such evidence the point is the decimal mark, unless semicolons separate the cells.
         """
         cells = pd.Series(self.cells.to_numpy().ravel(), dtype="str")
         decimal_marks = set()
@@ -108,7 +108,7 @@ def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
 def read_table(path: Path, may_be_words: bool = False) -> Table:
     """Read the table in a text file or workbook.
 
-    With `may_be_words` it need hold no plain number, and its first row is then its header.
+    `may_be_words` also accepts a table with no numbers, whose first row is then its header.
     """
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"is past the limit of {MAX_FILE_BYTES // 10**6} MB")

@@ -57,9 +57,9 @@ def read_times(table: Table, column: str) -> np.ndarray:
 
 
 def _unwrap(times: np.ndarray, cells: pd.Series) -> np.ndarray:
-    """Keep counting where a clock starts over.
+    """Unwrap times of day, in seconds, so that they keep rising where the clock starts over.
 
-    That is at midnight, or after twelve if it lacks AM and PM, or on the hour if it lacks hours.
+    A clock does so at midnight, after twelve if it lacks AM and PM, or hourly if it lacks hours.
     """
     period: float = DAY_S
     if times.min() >= HOUR_S and times.max() < 13 * HOUR_S:
@@ -100,7 +100,7 @@ def _seconds(cells: pd.Series, unit: str) -> np.ndarray:
 
 
 def _days(cells: pd.Series) -> np.ndarray:
-    """Count the days since the first date, unless it matters whether day or month comes first."""
+    """Count the days since the first date. Raise InputError if day and month are ambiguous."""
     if cells.str.match(_ISO_DATE).all():
         layouts = ["ISO8601"]
     else:

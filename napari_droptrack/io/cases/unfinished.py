@@ -80,6 +80,6 @@ def has_cut_step(steps: Sequence[np.ndarray]) -> bool:
     lost_volume = -np.diff(totals)
     if lost_volume[-1] > SUDDEN_CHANGE_RATIO * np.abs(lost_volume[:-1]).max() + 1e-3 * totals[-2]:
         return True
-    # Beside a pool the drops have next to no volume, so only their count shows the cut.
+    # If one body of bulk liquid holds nearly all the volume, only the count shows the cut.
     lost_drops = -np.diff([len(step) for step in recent])
     return bool(lost_drops[-1] > SUDDEN_CHANGE_RATIO * (np.abs(lost_drops[:-1]).max() + 1))

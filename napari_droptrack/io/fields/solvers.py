@@ -18,7 +18,7 @@ _PHASE_NAMES = re.compile(
 _NON_PHASE_NAMES = re.compile(r"p|p_rgh|pressure|T|temperature", re.IGNORECASE)
 # These are a solver's old or averaged copies of a field, and VTK's own arrays.
 _IGNORED_NAMES = re.compile(r".*(_0|\.orig|Mean)|vtk.*")
-MAX_OFFSET_CELLS = 0.01  # A mesh is read as a grid if no cell's centre lies further off it.
+MAX_OFFSET_CELLS = 0.01  # A mesh is read as a grid if its cell centres lie this close to it.
 
 
 def open_solver_output(path: Path, settings: VolumeSettings) -> Series:
@@ -125,7 +125,7 @@ def _field_of(pyvista: Any, data: Any, wanted: str | None) -> Field:
         shape = np.maximum(point_shape - 1, 1) if on_cells else point_shape
         check_size(shape)
         spacing = np.array(data.spacing[::-1])
-        corner = np.array(data.bounds[4::-2])
+        corner = np.array(data.bounds[4::-2])  # The lowest z, y and x.
         origin = corner + spacing / 2 if on_cells else corner
         return Grid(np.asarray(scalars[name]).reshape(shape), tuple(spacing), tuple(origin))
     check_size([data.n_cells], "mesh")

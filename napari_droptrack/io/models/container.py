@@ -86,7 +86,7 @@ def read_open_model(file: IO[bytes], kind: str) -> tuple[dict[str, Any], Arrays]
 
 
 def _read_header(file: IO[bytes]) -> dict[str, Any]:
-    """Our header, which is empty for any other file. No more is read, since that may be a movie."""
+    """Return our JSON header, or {} for any other file, without reading what may be a movie."""
     length = int.from_bytes(file.read(8), "little")
     if not 0 < length <= MAX_HEADER_BYTES or file.read(1) != b"{":
         return {}

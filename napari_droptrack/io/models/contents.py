@@ -18,7 +18,7 @@ from napari_droptrack.support.devices import SeededWeights
 
 
 def save_contents_model(model: ContentsModel, path: PathLike) -> None:
-    """Write a file for the `contents_model` setting, such as of `teach_contents`."""
+    """Write a model, such as one from `teach_contents`, for the `contents_model` setting."""
     record = vars(model.report) if model.report else {}
     header = {"record": record, "heeds_specks": model.heeds_specks}
     write_model(path, packed("contents model", header, weights_of(model.counter)))

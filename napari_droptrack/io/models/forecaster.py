@@ -20,14 +20,14 @@ from napari_droptrack.io.models.container import (
 )
 from napari_droptrack.io.writing import PathLike
 
-BLIND_PREFIX = "blind."  # marks the weights of the twin that is blind to the conditions
+BLIND_PREFIX = "blind."  # marks the weights of the twin model that ignores operating conditions
 
 
 def save_forecaster(model: Forecaster, path: PathLike) -> None:
     """Write a forecaster to one file, which is replaced only once the new one is whole.
 
-    The file holds the training cases' features too, since the model forecasts from them. Whoever
-    gets the file gets those.
+    The file holds the training cases' features too, since the model forecasts from them. Sharing
+    the file therefore shares those data.
     """
     library = model.library
     header = {

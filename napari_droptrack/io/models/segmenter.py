@@ -23,7 +23,7 @@ SIGNATURES_KEY = "looks"  # the name under which files store `Segmenter.signatur
 def save_segmenter(
     segmenter: Segmenter, path: PathLike, record: Mapping[str, Any] | None = None
 ) -> None:
-    """Write a file for the `segmenter` setting, such as of `teach_segmenter`.
+    """Write a segmenter, such as one from `teach_segmenter`, for the `segmenter` setting.
 
     Args:
         segmenter: What to save.

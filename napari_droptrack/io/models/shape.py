@@ -30,7 +30,7 @@ def shape_model_bytes(model: Model) -> bytes:
 
 
 def save_shape_model(model: Model, path: PathLike) -> None:
-    """Write a file for the `shape_model` setting, such as of `train_shape_model(...).model`."""
+    """Write a model, such as `train_shape_model(...).model`, for the `shape_model` setting."""
     write_model(path, shape_model_bytes(model))
 
 

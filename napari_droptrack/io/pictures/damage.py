@@ -13,10 +13,10 @@ _CLASSIC_TIFF, _BIGTIFF = 42, 43  # the version numbers in a TIFF's header
 
 
 def cut_short(whole: int, listed: int | None = None) -> str:
-    """The note on a truncated movie, of whose `listed` frames only `whole` are left.
+    """Return the note on a truncated movie that has `whole` frames left of the `listed` ones.
 
     Raises:
-        InputError: If fewer than two are left, which is no movie any more.
+        InputError: If fewer than two frames are left.
     """
     if listed is not None and listed > whole:
         missing = f"{listed - whole} of its {listed} frames are missing"

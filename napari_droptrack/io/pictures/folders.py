@@ -25,7 +25,7 @@ class PictureInfo(NamedTuple):
     size: tuple[int, ...]
     calibration: Calibration
     notes: list[str]
-    versions: tuple[str, ...]
+    versions: tuple[str, ...]  # the keys of `Frames.versions`, such as its channels
 
 
 def recordings_in(folder: Path) -> list[Path]:
@@ -52,7 +52,7 @@ def open_folder(
     """Open a folder's single pictures as one movie or as stills.
 
     Args:
-        folder: It may also hold just one movie, which is then opened.
+        folder: The folder. If it holds just one movie and no picture, that movie is opened.
         open_file: Opens each of its files.
         folder_as: "movie", "stills", or "auto" for a movie if they are numbered consecutively.
         only: The names of the files to open as stills, if not all are wanted.
@@ -124,7 +124,7 @@ def _frame_numbers(paths: list[Path]) -> np.ndarray:
 
 
 def _are_clock_times(numbers: np.ndarray) -> bool:
-    """Whether the numbers leap, and only where a clock would, as from 120059 to 120100."""
+    """Whether the numbers are times as hhmmss, which jump at each minute, as 120059 to 120100."""
     steps = np.diff(numbers)
     usual_step = np.median(steps)
     after_leaps = numbers[1:][steps > usual_step + 10]

@@ -1,4 +1,4 @@
-"""Recover from a file what another reader, such as napari's, left out of the array that it made."""
+"""Recover a file's axes and calibration for an array from another reader, such as napari's."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -66,9 +66,9 @@ def with_file_metadata(frames: Frames, path: str | None, choice: AxisChoice) -> 
 def _closest_reading(
     first_frame: np.ndarray, path: str, choice: AxisChoice
 ) -> tuple[Frames | None, float]:
-    """Open a file upright or as stored, whichever is closer to a frame, and say how close it is.
+    """Open a file with or without its orientation applied, whichever matches `first_frame` better.
 
-    Some readers apply a file's orientation, and some do not.
+    Other readers differ in this. The mean absolute difference from that frame is returned too.
     """
     closest = None
     least_difference = np.inf

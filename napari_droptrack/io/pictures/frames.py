@@ -51,7 +51,7 @@ class Frames:
     versions: Mapping[str, Read] = field(default_factory=dict)
     view: View = field(default_factory=View)  # the file's orientation, until `turned` applies it
     as_stored: bool = False  # whether that orientation was ignored
-    opened_with: tuple[Any, ...] = ()  # the choices that decided what a file's frames are
+    opened_with: tuple[Any, ...] = ()  # the axis choice and `folder_as`, where they matter
     close: Callable[[], None] = lambda: None
 
     @classmethod
@@ -86,11 +86,11 @@ class Frames:
         return {name: read for name, read in self.versions.items() if name != STORED_VALUES}
 
     def version(self, name: str | None, index: int) -> np.ndarray:
-        """Read a frame in the version of this name, or in the usual one if there is none such."""
+        """Read a frame from the named entry of `versions`, or with `read` if there is none."""
         return self.versions.get(name or "", self.read)(index)
 
     def as_labels(self) -> "Frames":
-        """The frames without their palette, in which two labels could share a colour."""
+        """The frames as their stored values, since a palette could give two labels one colour."""
         return replace(self, read=self.versions.get(STORED_VALUES, self.read))
 
     def turned(self) -> "Frames":
@@ -113,7 +113,7 @@ class Frames:
         )
 
     def unturned(self) -> "Frames":
-        """The frames as stored, which is how other readers and projects of format 1 have them."""
+        """The frames without their `view`, as other readers and projects of format 1 have them."""
         calibration = replace(self.calibration, aspect=self.calibration.aspect / self.view.stretch)
         ticks = None if self.view.first_frame else self.ticks
         return replace(self, calibration=calibration, ticks=ticks, view=View(), as_stored=True)
@@ -122,7 +122,8 @@ class Frames:
 def guess_axes(shape: Sequence[int], colour: bool | None = None) -> str:
     """A letter for each axis of an array that does not name its axes.
 
-    "1" marks an axis of length one, and "?" an axis that could be time, depth or channel.
+    T is time and S the colour samples. "1" marks an axis of length one, and "?" an axis that could
+    be time, depth or channel.
     """
     if colour is None:
         colour = len(shape) > 2 and shape[-1] in (3, 4)

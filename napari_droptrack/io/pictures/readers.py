@@ -14,7 +14,7 @@ from napari_droptrack.results.pictures.settings import AxisChoice
 
 
 class Reader(NamedTuple):
-    # This opens a file without reading its frames, which any thread may then ask for.
+    # `open` reads no frame yet. Any thread may read them later.
     open: Callable[[Path, AxisChoice], Frames]
     suffixes: tuple[str, ...]
     holds: Literal["still", "stack", "movie"]  # a stack is a still or a movie, by its axes

@@ -1,4 +1,8 @@
-"""The files of one recording: the parts of an OME movie, or a Photron header and its frames."""
+"""The files of one recording: the parts of an OME movie, or a Photron header and its frames.
+
+Photron's software (PFV) saves raw frames as a .mraw, or exports them as a video or as pictures. It
+writes a header either way, which is called bare if there is no .mraw.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +17,7 @@ _EXPORT_SUFFIXES = (*VIDEOS, ".tif", ".tiff")
 
 
 def is_bare_header(path: Path) -> bool:
-    """Whether this is a Photron header with no .mraw, as Photron's PFV saves with every export."""
+    """Whether this is a Photron header with no .mraw beside it."""
     return path.suffix.lower() in photron.HEADERS and not beside(path, [photron.PIXELS])
 
 
@@ -50,7 +54,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def distinct(paths: Iterable[Path]) -> list[Path]:
-    """One file for each recording. A header stands for its .mraw, and an export for its header."""
+    """Keep one file per recording: a header over its .mraw, and an export over its header."""
     paths = list(paths)
     chosen = set()
     covered: set[Path] = set()

@@ -32,7 +32,7 @@ def demosaiced(mosaic: np.ndarray, pattern: str) -> np.ndarray:
 
 
 def demosaicing(read_mosaic: Read, stated_pattern: str | None = None) -> Read:
-    """Wrap a reader of mosaics so that it gives RGB. The first frame shows an unstated pattern."""
+    """Wrap a reader of mosaics to give RGB. An unstated pattern is guessed from the first frame."""
     pattern = stated_pattern or likely_pattern(read_mosaic(0))
     return lambda index: demosaiced(read_mosaic(index), pattern)
 

@@ -31,7 +31,7 @@ def is_on_disk(source: Any) -> bool:
 
 
 def open_some(paths: Sequence[Path], choice: AxisChoice) -> Frames:
-    """Open some pictures of one folder as the stills of one sample."""
+    """Open the given pictures, which must share a folder, as one set of stills."""
     if len({path.absolute().parent for path in paths}) > 1:
         raise InputError("pictures that are pooled must be in one folder")
     names = list(dict.fromkeys(path.name for path in paths))
@@ -94,13 +94,13 @@ def open_frames(
 
 
 def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> Frames:
-    """Open the frames that a result's outlines lie on, and check that this path holds those."""
+    """Open a result's pictures from `path`, and check their number, size and file names."""
     frames = open_frames(
         path, settings.axis_choice, settings.folder_as, source.as_stored, only=source.stills
     )
     last = len(frames) - 1
     read = frames.read
-    # Projects of format 1 counted frames otherwise. They took an animated PNG or a truncated TIFF
+    # Projects of format 1 counted frames differently. They took an animated PNG or a truncated TIFF
     # for one picture, and kept the broken last frame of a truncated video.
     if source.as_stored and (source.frames == 1 or source.frames == len(frames) + 1):
         frames = replace(frames, count=source.frames, read=lambda index: read(min(index, last)))

@@ -1,4 +1,7 @@
-"""From a file's time stamps to the camera's rate, and to when each frame was taken."""
+"""Estimate the camera's frame rate, and each frame's time, from a file's time stamps.
+
+A step is the time between two saved frames. The set rate is the one that the file's header states.
+"""
 
 from typing import NamedTuple
 
@@ -6,9 +9,9 @@ import numpy as np
 
 from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES
 
-MAX_JITTER_INTERVALS = 0.02  # less jitter than this is taken to be the clock's, not the camera's
+MAX_JITTER_INTERVALS = 0.02  # in frame intervals; less is put down to the clock, not the camera
 WINDOWS_CLOCK_STEP_S = 1 / 64  # recorders on Windows stamp their frames with a clock this coarse
-MIN_SHARE_AT_SET_RATE = 0.2  # if so many steps match the set rate, the camera did reach it
+MIN_SHARE_AT_SET_RATE = 0.2  # if this share of steps match the set rate, the camera reached it
 
 
 class Timing(NamedTuple):
@@ -53,7 +56,7 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
 
 
 def _are_from_windows_clock(steps: np.ndarray) -> bool:
-    """Whether all steps are multiples of that clock's, to within a millisecond."""
+    """Whether all steps are multiples of the Windows clock's 1/64 s, to within a millisecond."""
     multiples = steps / WINDOWS_CLOCK_STEP_S
     are_whole = np.abs(multiples - multiples.round()).max() < 0.064
     return bool(steps.mean() > 0.9 * WINDOWS_CLOCK_STEP_S and are_whole)

@@ -25,11 +25,11 @@ from napari_droptrack.support.errors import InputError
 # Whatever its name, a file must not be a playlist that opens other files or addresses.
 _ONLY_VIDEOS = {"format_whitelist": "mov,avi,matroska,gif,apng", "protocol_whitelist": "file"}
 _UNSEEKABLE_FORMATS = ("gif", "apng")  # each of their frames is drawn over the one before
-PROBED_FRAMES = 24  # so many are decoded on opening, to check the order of a video with B-frames
+PROBED_FRAMES = 24  # this many are decoded on opening, to check the order of B-frames
 
 
 class _Packet(NamedTuple):
-    time: int
+    time: int  # in units of the stream's time base
     position: int  # its offset in the file, which tells packets apart where their times repeat
     is_key: bool
 
@@ -69,11 +69,11 @@ class _Video:
         self._stream = self._container.streams.video[0]
 
     def _index(self) -> None:
-        """List the frames in the order in which they are shown, and those that can be sought."""
+        """List the frames in the order in which they are shown, and the key frames to seek to."""
         stream = self._stream
         check_size(stream.height, stream.width)
         self._format = self._container.format.name.partition(",")[0]
-        # An AVI stamps a frame with the time at which it is decoded, and not shown.
+        # An AVI stamps a frame with its decoding time (DTS), not its presentation time (PTS).
         self._has_decoding_times = self._format == "avi"
         self.packets = sorted(self._shown_packets(), key=lambda packet: packet.time)
         total = len(self.packets)
@@ -162,7 +162,7 @@ class _Video:
             seconds = (self._container.duration or 0) / av.time_base
             is_alone = len(self._container.streams) == 1
             return round(seconds * (stream.average_rate or 0)) if is_alone else None
-        if self._format == "avi" and self.packets:  # its count includes empty places
+        if self._format == "avi" and self.packets:  # its count includes dropped frames
             listed = stream.frames * len(self.packets) / (self.packets[-1].time + 1)
             is_stream = stream.frames >= 2**30  # a placeholder, written before the count is known
             return None if is_stream else round(listed)
@@ -213,7 +213,7 @@ class _Video:
     def _seek(self, key: int) -> bool:
         """Restart the decoder at a key frame, and return whether that gave a whole picture.
 
-        It does not in a video with intra refresh, whose key frames only begin to renew it.
+        That fails in a video with intra refresh, where a key frame renews only part of the picture.
         """
         self._next = key
         if key == 0:

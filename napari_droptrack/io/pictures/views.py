@@ -1,4 +1,4 @@
-"""How a viewer lays out the pixels that a file stores."""
+"""The stretch, flips and rotation with which a file's stored pixels are meant to be shown."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class View(NamedTuple):
         )
 
     def turned(self, quarters: int) -> "View":
-        """This view, followed by so many quarter turns anticlockwise."""
+        """This view, followed by this many quarter turns anticlockwise."""
         view = self
         for _ in range(quarters % 4):
             view = view._replace(

@@ -1,4 +1,4 @@
-"""NorPix .seq files: a header, and blocks of one size that each hold a frame and its time."""
+"""NorPix .seq files: a header, then equal-sized blocks that each hold a frame and its time."""
 
 import struct
 from pathlib import Path
@@ -15,7 +15,7 @@ from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 _HEADER_LAYOUT = struct.Struct("<28xi516x3I4x3I4xId16xi8xI")
-_GREY_FORMATS = (100, 112)  # the second has its bits at the top of each value
+_GREY_FORMATS = (100, 112)  # NorPix's format codes; 112 is aligned to the most significant bit
 _BAYER_FORMATS = (101, 113)
 _BGRX_FORMAT = 500
 _RGB_ORDER = {200: [2, 1, 0], 400: [0, 1, 2], _BGRX_FORMAT: [2, 1, 0]}  # by colour format

@@ -1,7 +1,7 @@
 """Phantom .cine files.
 
 FFmpeg reads them too, but not their time stamps, mirroring, rotation or 12-bit packing, and it
-leaves packed 10-bit values on their curve.
+does not undo the gamma curve of packed 10-bit values.
 """
 
 import os
@@ -44,7 +44,7 @@ def open_cine(path: Path, _: AxisChoice) -> Frames:
             raise InputError("is compressed; save it from PCC as a raw cine")
         width, height, bits, packing = _unpack(file, bitmap_at + 4, "2i2xHI")
         check_size(height, width)
-        (setup_bytes,) = _unpack(file, setup_at + 142, "H")
+        (setup_bytes,) = _unpack(file, setup_at + 142, "H")  # SETUP's Length field
         setup = _read_setup(file, setup_at, setup_bytes)
         stamps = _stamps(file, setup_at + setup_bytes, offsets_at)
         offsets = _unpack(file, offsets_at, f"{listed}Q")
@@ -88,7 +88,7 @@ def _read_setup(file: BinaryIO, start: int, length: int) -> dict[str, int]:
 
 
 def _frame_data(path: Path, offset: int) -> bytes:
-    """A frame's pixels, which follow an annotation that holds its own length and theirs."""
+    """A frame's pixel bytes. A block before them starts with its own size, and ends with theirs."""
     start = offset + int.from_bytes(read_bytes(path, offset, 4), "little")
     length = int.from_bytes(read_bytes(path, start - 4, 4), "little")
     return read_bytes(path, start, length)
@@ -109,6 +109,7 @@ def _stamps(file: BinaryIO, at: int, end: int) -> np.ndarray:
         size, kind = _unpack(file, at, "IH")
         if kind == _TIME_BLOCK_TYPE:
             stamps = _unpack(file, at + 8, f"{size // 8 - 1}Q")
+            # A stamp is a fixed-point number of seconds, with 32 bits of fraction.
             return np.array([(stamp - stamps[0]) / 2**32 for stamp in stamps])
         at += max(size, 8)
     return np.empty(0)

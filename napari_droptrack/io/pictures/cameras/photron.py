@@ -1,6 +1,7 @@
-"""Photron recordings: a .cihx or .cih header, beside bare pixels in a .mraw or beside an export.
+"""Photron recordings: a .cihx or .cih header, beside raw pixels in a .mraw or an exported movie.
 
-They are read here because pyMRAW's source is marked GPL, and it loads 12-bit movies whole.
+PFV is Photron's software. The library pyMRAW is not used, because its source is marked GPL and it
+loads 12-bit movies whole.
 """
 
 import re

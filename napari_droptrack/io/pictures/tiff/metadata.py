@@ -23,7 +23,7 @@ class TiffMetadata:
     def __init__(self, stack: Stack) -> None:
         self.sizes: dict[str, float] = {}  # steps along Z, Y, X in µm, and T in s
         self.aspect = 1.0  # a pixel's height over its width, for a file that states no unit
-        self.planes: list[dict[str, str]] = []  # OME's planes that have a time
+        self.planes: list[dict[str, str]] = []  # the attributes of each OME <Plane> with a DeltaT
         self.notes: list[str] = []
         imagej = stack.tiff.imagej_metadata or {}
         if stack.tiff.ome_metadata:

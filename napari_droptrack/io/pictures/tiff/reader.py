@@ -31,7 +31,7 @@ def open_tiff(path: Path, choice: AxisChoice) -> Frames:
 
 
 def axes_of(stack: Stack, stated: TiffMetadata, choice: AxisChoice) -> str:
-    """The letters of a stack's axes: as chosen, or else as stated, with ImageJ's Z perhaps as T."""
+    """The user's letters for the axes, or else the file's, with T for the Z of an ImageJ movie."""
     if choice.axes:
         return choice.axes.upper()
     imagej = stack.tiff.imagej_metadata
@@ -87,6 +87,6 @@ def whole_frames(stack: Stack, axes: str) -> tuple[np.ndarray, list[str]]:
     else:
         raise InputError("is cut short: part of its picture is missing")
     if stack.has_lost_pages:
-        # If it lists at most the broken page beyond those kept, its true length is unknown.
+        # If the file lists only the kept frames and one broken one, its true length is unknown.
         return kept, [cut_short(len(kept), listed if listed > len(kept) + 1 else None)]
     return kept, [cut_short(len(kept), listed)] if len(kept) < listed else []

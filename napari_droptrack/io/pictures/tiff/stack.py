@@ -1,4 +1,4 @@
-"""A TIFF as one array that is read a page at a time, over however many files it lies."""
+"""A TIFF as one array that is read a page at a time, even if it spans several files."""
 
 import json
 import threading
