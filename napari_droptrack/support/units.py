@@ -89,11 +89,21 @@ class Shown(NamedTuple):
         return number if self.unit in ("", "%") else f"{number} {self.unit}"
 
     def with_interval(self, value: float, low: float, high: float) -> tuple[str, str]:
-        """A value and its interval, both with digits enough to tell the two ends apart."""
-        tried = range(self._usual_digits(value), 5)
-        significant = next((n for n in tried if self.digits(low, n) != self.digits(high, n)), 5)
-        interval = f"{self._number(low, significant)} to {self._number(high, significant)}"
-        return self.text(value, significant), interval
+        """A value and its interval, which has digits enough to tell its two ends apart.
+
+        The value gets as many, if rounding would otherwise put it outside the interval.
+        """
+
+        def rounded(number: float, significant: int) -> float:
+            return float(f"{number * self.factor:.{significant}g}")
+
+        usual = self._usual_digits(value)
+        needed = next(
+            (n for n in range(usual, 5) if self.digits(low, n) != self.digits(high, n)), 5
+        )
+        is_within = rounded(low, needed) <= rounded(value, usual) <= rounded(high, needed)
+        interval = f"{self._number(low, needed)} to {self._number(high, needed)}"
+        return self.text(value, usual if is_within else needed), interval
 
     def _usual_digits(self, value: float) -> int:
         return 2 if self.unit == "%" and value < 0.1 else 3
