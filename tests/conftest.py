@@ -11,6 +11,14 @@ settings.register_profile("quick", max_examples=30, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep a file's tests in one process for their fixtures, and the GUI's for the keyboard."""
+    for item in items:
+        group = "gui" if item.path.parent.name == "gui" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def train_movie():
     """Discs of radius 20, 80 px apart, at 12 px per frame."""
