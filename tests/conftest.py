@@ -17,6 +17,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "gui" if item.path.parent.name == "gui" else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+    # The longest group starts first, so that both processes end at about the same time.
+    items.sort(key=lambda item: item.path.parent.name != "gui")
 
 
 @pytest.fixture(scope="session")
