@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from napari_droptrack.forecast.data.library import cut_or_hold, folds
+from napari_droptrack.forecast.data.library import folds, truncate_or_repeat_last
 from napari_droptrack.support.errors import InputError
 
 MIN_ERROR_SHARE = 0.03  # no lead time's typical error is below this share of the overall error
@@ -76,7 +76,13 @@ def calibrate(
     half_width = typical_error * quantile(scores, is_running.sum(axis=0))
     # Past the lead times that were seen, errors are taken to grow as a random walk's do.
     growth = np.sqrt(np.maximum(np.arange(1, horizon + 1) / len(half_width), 1))[:, None]
-    return Band(cut_or_hold(half_width, horizon) * growth, level, whole_trajectory, coverage, cases)
+    return Band(
+        truncate_or_repeat_last(half_width, horizon) * growth,
+        level,
+        whole_trajectory,
+        coverage,
+        cases,
+    )
 
 
 def _check_level(level: float, cases: int, whole_trajectory: bool) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from napari_droptrack.forecast.data import screening
-from napari_droptrack.forecast.data.library import Library, cut_or_hold
+from napari_droptrack.forecast.data.library import Library, truncate_or_repeat_last
 from napari_droptrack.forecast.models.whole_case import squared_distances
 
 MAX_USUAL_STRANGENESS = 3.0  # a stranger case gets a caution
@@ -65,8 +65,8 @@ def overshoot(library: Library, prefix: np.ndarray, strangeness: float, horizon:
     distance from that range at the last observed step, times the later growth of their standard
     deviation. It is phased in between half of `MAX_USUAL_STRANGENESS` and all of it.
     """
-    cases = library.completed(np.ones(len(library.cases), bool))
-    from_now = cut_or_hold(cases, len(prefix) + horizon)[:, len(prefix) - 1 :]
+    cases = library.extended_cases(np.ones(len(library.cases), bool))
+    from_now = truncate_or_repeat_last(cases, len(prefix) + horizon)[:, len(prefix) - 1 :]
     lowest, highest = from_now[:, 0].min(axis=0), from_now[:, 0].max(axis=0)
     beyond = np.abs(prefix[-1] - prefix[-1].clip(lowest, highest))
     spread = from_now.std(axis=0) + MIN_SPREAD

@@ -9,7 +9,7 @@ import pandas as pd
 from napari_droptrack.forecast import trust, wording
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import name_key
-from napari_droptrack.forecast.data.library import Library, cut_or_hold, folds
+from napari_droptrack.forecast.data.library import Library, folds, truncate_or_repeat_last
 from napari_droptrack.forecast.left_out import LeftOut
 from napari_droptrack.forecast.models.from_conditions import ConditionsModel
 from napari_droptrack.forecast.results import Forecast
@@ -80,7 +80,7 @@ def explore(
             cases[index].name,
             library,
             no_steps,
-            cut_or_hold(values[index], until + 1),
+            truncate_or_repeat_last(values[index], until + 1),
             band.widened(strangeness[index]),
             truth=no_steps,
             conditions_gain=left_out.conditions_gain,

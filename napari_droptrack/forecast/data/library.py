@@ -103,7 +103,7 @@ class Library:
         """Return the first `steps` steps of each case, prepared as if no more were known."""
         return extend_short_cases([self.prepare(case[:steps]) for case in self.cases], steps)
 
-    def completed(self, chosen: np.ndarray) -> np.ndarray:
+    def extended_cases(self, chosen: np.ndarray) -> np.ndarray:
         """Return the `chosen` cases, prepared, and extended to the longest by their mean change."""
         return extend_short_cases(list(compress(self.prepared, chosen)), self.lengths.max())
 
@@ -133,6 +133,6 @@ def extend_short_cases(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarra
     return padded[:, :1] + np.where(running, change, typical).cumsum(axis=1)
 
 
-def cut_or_hold(values: np.ndarray, steps: int) -> np.ndarray:
+def truncate_or_repeat_last(values: np.ndarray, steps: int) -> np.ndarray:
     """Bring (..., steps, features) to a length, by cutting it or by repeating its last step."""
     return values[..., np.minimum(np.arange(steps), values.shape[-2] - 1), :]

@@ -4,7 +4,11 @@ import warnings
 
 import numpy as np
 
-from napari_droptrack.forecast.data.library import Library, cut_or_hold, extend_short_cases
+from napari_droptrack.forecast.data.library import (
+    Library,
+    extend_short_cases,
+    truncate_or_repeat_last,
+)
 
 NEAREST_CASES = 3
 
@@ -17,7 +21,7 @@ def baselines(library: Library, observed: np.ndarray, horizon: int) -> dict[str,
     nearest = np.argsort((differences**2).sum(axis=(1, 2)))[:NEAREST_CASES]
     trend = np.column_stack([_damped_trend(series, horizon) for series in observed.T])
     return {
-        "last value": cut_or_hold(observed[-1:], horizon),
+        "last value": truncate_or_repeat_last(observed[-1:], horizon),
         "mean case": cases[:, steps:].mean(axis=0),
         "nearest cases": cases[nearest, steps:].mean(axis=0),
         "damped trend": library.features.physical(trend, observed),

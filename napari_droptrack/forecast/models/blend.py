@@ -1,6 +1,8 @@
 """The default model: a weighted mean of small GRUs and of the regression in `whole_case`.
 
-`prefixes` are the observed steps, scaled, as (cases, steps, features).
+A case is one simulation run: its drop count, interfacial area and size shares at each step. The
+`library` holds the finished cases. `prefixes` are the observed steps of cases to forecast, scaled,
+as (cases, steps, features).
 """
 
 from typing import ClassVar
@@ -9,7 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from napari_droptrack.forecast.data.library import Library, cut_or_hold, folds
+from napari_droptrack.forecast.data.library import Library, folds, truncate_or_repeat_last
 from napari_droptrack.forecast.models.deviation import ITERATIONS, DeviationNetwork
 from napari_droptrack.forecast.models.predictor import as_tensor
 from napari_droptrack.forecast.models.whole_case import WholeCaseModel
@@ -25,7 +27,7 @@ WHOLE_CASE_FOLDS = 10
 class Blend(nn.Module):
     """The whole-case regression, and one GRU per fold, which trains on the cases outside it."""
 
-    predicts_blocks: ClassVar[bool] = False
+    predicts_blocks: ClassVar[bool] = False  # it needs no fixed number of future steps to train on
 
     def __init__(self, library: Library) -> None:
         super().__init__()
@@ -42,7 +44,7 @@ class Blend(nn.Module):
         """Train the GRUs. They need no early stopping, so they train on validation cases too."""
         total = len(self.folds) * ITERATIONS
         for index, (network, fold) in enumerate(zip(self.networks, self.folds, strict=True)):
-            cases = as_tensor(self.library.completed(~fold))
+            cases = as_tensor(self.library.extended_cases(~fold))
             conditions = as_tensor(self.conditions[~fold])
             losses = []
             for loss in network.fit(cases, conditions, self.library.settings.seed + index):
@@ -55,23 +57,24 @@ class Blend(nn.Module):
     def _whole_case(self, prefixes: np.ndarray, chosen: np.ndarray) -> WholeCaseModel:
         """Fit the whole-case model to the chosen cases. `prefixes` holds those of all cases."""
         library = self.library
-        futures = library.completed(chosen)[:, prefixes.shape[1] :]
+        futures = library.extended_cases(chosen)[:, prefixes.shape[1] :]
         return WholeCaseModel(prefixes[chosen], futures, self.conditions[chosen], library.is_share)
 
     @torch.no_grad()
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
         observed = prefixes.shape[1]
         if observed >= self.library.lengths.max():
-            return cut_or_hold(prefixes[:, -1:], horizon)
+            return truncate_or_repeat_last(prefixes[:, -1:], horizon)
         everything = np.ones(len(self.conditions), bool)
         known = self.library.prefixes(observed)
         whole = self._whole_case(known, everything).predict(prefixes, conditions)
         inputs = as_tensor(prefixes), as_tensor(conditions)
         recurrent = sum(network(*inputs).numpy() for network in self.networks) / len(self.networks)
-        return cut_or_hold(whole + NETWORK_WEIGHT * (recurrent - whole), horizon)
+        return truncate_or_repeat_last(whole + NETWORK_WEIGHT * (recurrent - whole), horizon)
 
     @torch.no_grad()
     def left_out(self, observed: int) -> np.ndarray:
+        """Forecast each case from its first steps, by models that did not train on it."""
         prefixes = self.library.prefixes(observed)
         forecasts = np.empty_like(self.library.truth[:, observed:])
         for fold in folds(len(prefixes), WHOLE_CASE_FOLDS):

@@ -24,7 +24,7 @@ class ConditionsModel:
             weightings.extend(np.where(np.eye(count), 1, _MINOR_CONDITION_WEIGHT))
         self._hyperparameters = list(product(weightings, _KERNEL_WIDTHS, _RIDGES))
         self._ridges = np.array([ridge for _, _, ridge in self._hyperparameters])
-        cases = library.completed(chosen)
+        cases = library.extended_cases(chosen)
         self.mean_case = cases.mean(axis=0)
         kernels = self._kernels(self._known)
         self._regression = KernelRidgeEnsemble(kernels, self._ridges, cases, library.is_share)

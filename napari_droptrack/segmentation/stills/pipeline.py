@@ -21,8 +21,8 @@ from napari_droptrack.segmentation.stills.refinement import refine
 SAME_DROP_MISMATCH = 0.4  # traces with a smaller `ellipses.mismatch` are of the same drop
 # If more than this share of an inner outline lies on an outer one, only the more confident stays.
 MAX_SHARED_RIM = 0.45
-MAX_OFFSET_SEMI_AXES = 0.8  # between the centres of two traces that may share a rim
-MAX_LOG_RADIUS_RATIO = 1.0  # of such traces; anything smaller is a cell or a speck at the rim
+MAX_OFFSET_SEMI_AXES = 0.8  # between their centres, in long semi-axes of the outer one
+MAX_LOG_RADIUS_RATIO = 1.0  # an inner one under 1/e of the outer radius is a cell or a speck
 
 
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
@@ -71,11 +71,10 @@ def _pairs_sharing_a_rim(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
 def finalise(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid, model: Segmenter
 ) -> Segmentation:
-    """Remove false detections from one picture's refined outlines, and add thin shells' cores."""
+    """Remove false detections, and add the inner drop of each thin-shelled double emulsion."""
     confidence = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
     real = confidence >= MIN_CONFIDENCE
     outlines, source_rows = with_cores(outlines[real], traces[real], pyramid)
-    # `model` is either the fine-tuned networks, or the shipped ones, which carry those as `taught`.
-    # So where `taught` is set, fine-tuned networks exist but did not run on this picture.
+    # `model.taught` is set only when the shipped networks ran although fine-tuned ones exist.
     unused = model.taught is not None
     return Segmentation(outlines, confidence[real][source_rows], fine_tuning_unused=unused)

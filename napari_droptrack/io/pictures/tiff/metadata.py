@@ -61,8 +61,8 @@ class TiffMetadata:
             return
         self._add("X", 1 / x_resolution, unit)
         self._add("Y", 1 / y_resolution, given.get("yunit", unit))
-        self._add("Z", given.get("spacing", 1), given.get("zunit", unit))  # it omits a spacing of 1
-        if "yunit" in given:
+        self._add("Z", given.get("spacing", 1), given.get("zunit", unit))  # ImageJ omits a 1
+        if "yunit" in given:  # with two units, the resolutions' ratio is not the pixel's shape
             self.aspect = 1.0
 
     def _read_ome(self, stack: Stack) -> None:
@@ -103,7 +103,7 @@ class TiffMetadata:
             has_gaps = ticks[-1] >= len(ticks)
             return timing.Timing(rate, ticks if has_gaps else None)
         are_whole_ms = np.allclose(stamps * 1000, (stamps * 1000).round(), rtol=0, atol=1e-4)
-        # Steps of exactly 1 ms are those of a camera at 1000 frames/s, and not of rounding.
+        # Stamps in whole milliseconds have probably been rounded, unless a camera ran at 1000 Hz.
         is_1000_fps = not rate and np.isclose(np.diff(stamps).min(), 1e-3)
         resolution = 1e-3 if are_whole_ms and not is_1000_fps else 0
         return timing.from_stamps(stamps, rate, resolution)
@@ -123,7 +123,8 @@ class TiffMetadata:
 
 def _number(value: object) -> float:
     """The value as a float, or NaN if it is no number."""
-    return float(str(value)) if re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", str(value)) else np.nan
+    is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", str(value))
+    return float(str(value)) if is_number else np.nan
 
 
 def _ome_pixels_element(tiff: tifffile.TiffFile) -> ElementTree.Element | None:
