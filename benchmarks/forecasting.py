@@ -68,7 +68,7 @@ def default():
 def uncalibrated(train, validation, settings):
     """Train only the network that forecasts, which gives the same forecasts in less time."""
     prepared = prepare(train, validation, settings)
-    model = Forecaster(prepared.library)
+    model = Forecaster(prepared.training_set)
     with limited_cores(1):
         list(model.predictor.epochs(prepared.validation))
     return model

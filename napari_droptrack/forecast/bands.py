@@ -5,8 +5,8 @@
 With few cases the quantile is that of Student's t. With more, it moves towards the empirical
 quantile of the scores, if that is larger. A score is a case's error over the typical error of the
 *other* cases. A whole-trajectory band takes the conformal quantile of each case's worst score.
-The widening grows with a case's strangeness: its distance to the nearest training case, where 1 is
-about as far as those lie from their own neighbours (see `trust.Neighbours`).
+The widening grows with a case's distance ratio: its distance to the nearest training case, where 1
+is about as far as those lie from their own neighbours (see `trust.Neighbours`).
 """
 
 import math
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from napari_droptrack.forecast.data.library import folds, truncate_or_repeat_last
+from napari_droptrack.forecast.data.training_set import folds, truncate_or_repeat_last
 from napari_droptrack.support.errors import InputError
 
 MIN_ERROR_SHARE = 0.03  # no lead time's typical error is below this share of the overall error
@@ -24,7 +24,7 @@ MIN_MEAN_SQUARE_ERROR = 1e-14  # a feature with a smaller error counts as consta
 LEADS_PER_POOLED_STEP = 5  # errors at the lead time t are pooled over t ± t / 5
 COVERAGE_FOLDS = 8
 CASES_FOR_EQUAL_WEIGHT = 20  # with this many, the empirical quantile counts as much as Student's
-VARIANCE_PER_STRANGENESS = 0.5  # the variance is multiplied by 1 + this × strangeness²
+VARIANCE_PER_DISTANCE_RATIO = 0.5  # the variance is multiplied by 1 + this × distance_ratio²
 MAX_SCORED_LEADS = 100  # more lead times are thinned to at most this many for the quantile
 
 
@@ -35,22 +35,22 @@ class Band(NamedTuple):
     coverage: np.ndarray  # the cross-validated share of values that it held, per feature
     cases: int
 
-    def widened(self, strangeness: np.ndarray, overshoot: np.ndarray | float = 0) -> "Band":
-        return self._replace(half_width=self.half_width * widening(strangeness) + overshoot)
+    def widened(self, distance_ratio: np.ndarray, overshoot: np.ndarray | float = 0) -> "Band":
+        return self._replace(half_width=self.half_width * widening(distance_ratio) + overshoot)
 
 
-def widening(strangeness: np.ndarray) -> np.ndarray:
-    """Return the factor by which the band grows for a case of this strangeness."""
-    return np.sqrt(1 + VARIANCE_PER_STRANGENESS * strangeness**2)
+def widening(distance_ratio: np.ndarray) -> np.ndarray:
+    """Return the factor by which the band grows for a case of this distance_ratio."""
+    return np.sqrt(1 + VARIANCE_PER_DISTANCE_RATIO * distance_ratio**2)
 
 
 def calibrate(
-    errors: np.ndarray, is_share: np.ndarray, horizon: int, level: float, whole_trajectory: bool
+    errors: np.ndarray, is_size_bin: np.ndarray, horizon: int, level: float, whole_trajectory: bool
 ) -> Band:
     """Return the band for `errors` of (cases, lead times, features), NaN where a case has ended.
 
-    All the lead times are used, so that no step's band depends on the `horizon`. `is_share` marks
-    the size bins, whose scores are pooled apart from those of the other features.
+    All the lead times are used, so that no step's band depends on the `horizon`. `is_size_bin`
+    marks the size bins, whose scores are pooled apart from those of the other features.
     """
     errors = np.abs(errors[~np.isnan(errors[:, 0, 0])])
     cases = len(errors)
@@ -66,7 +66,7 @@ def calibrate(
     def quantile(sample: np.ndarray, degrees_of_freedom: np.ndarray | int) -> np.ndarray:
         if whole_trajectory:
             return _conformal_quantile(sample[:, 0], level) * has_error
-        groups = [is_share & has_error, ~is_share & has_error]
+        groups = [is_size_bin & has_error, ~is_size_bin & has_error]
         return _blended_quantile(sample, degrees_of_freedom, level, groups) * has_error
 
     covered = np.empty(scores.shape)

@@ -50,10 +50,10 @@ class Evaluation:
         """
         truth = self._joined("truth")
         features = self.model.features
-        library = self.model.library
-        span = np.ptp(np.concatenate(library.cases), axis=0)
+        training_set = self.model.training_set
+        span = np.ptp(np.concatenate(training_set.cases), axis=0)
         # The scaler's span is 1 for a size share, and the value itself for a constant feature.
-        span = np.where(library.is_share | (span == 0), library.scaler.span, span)
+        span = np.where(training_set.is_size_bin | (span == 0), training_set.scaler.span, span)
         lower, upper = self._joined("lower"), self._joined("upper")
         band = {
             "coverage": (lower <= truth) & (truth <= upper),
@@ -97,21 +97,23 @@ class Evaluation:
         There is a table under "training", and one under "validation" if it had such cases.
         """
         model = self.model
-        library = model.library
+        training_set = model.training_set
         observed, block = model.settings.observed, model.settings.block
         assert observed and block
-        starts = np.linspace(observed, max(library.usual_length - block, observed), FIT_STARTS)
+        starts = np.linspace(observed, max(training_set.usual_length - block, observed), FIT_STARTS)
         tables = []
         for start in np.unique(starts.astype(int)).tolist():
             forecasts = model.forecast_training_cases(start, block)
-            for name, case, values in zip(library.names, library.cases, forecasts, strict=True):
+            for name, case, values in zip(
+                training_set.names, training_set.cases, forecasts, strict=True
+            ):
                 truth = case[start : start + block]
                 rows = [[name], start + np.arange(len(truth)), model.features.names]
                 index = pd.MultiIndex.from_product(rows, names=["case", "step", "feature"])
                 columns = {"truth": truth.ravel(), "forecast": values[: len(truth)].ravel()}
                 tables.append(pd.DataFrame(columns, index).reset_index())
         table = pd.concat(tables, ignore_index=True)
-        trained = library.names[: len(library.names) - model.record["validation_cases"]]
+        trained = training_set.names[: len(training_set.names) - model.record["validation_cases"]]
         roles = np.where(table.case.isin(trained), "training", "validation")
         return {str(role): rows for role, rows in table.groupby(roles)}
 
@@ -180,7 +182,7 @@ def evaluating(
         forecast = model.forecast(case, observed, until, level, spread=True)
         forecasts.append(forecast)
         horizon = len(forecast.values)
-        for name, values in baselines(model.library, forecast.observed, horizon).items():
+        for name, values in baselines(model.training_set, forecast.observed, horizon).items():
             by_baseline[name].append(values)
         yield Progress("Evaluating", done, len(cases))
     if not forecasts:
@@ -196,17 +198,17 @@ def _evaluating_by_paper_protocol(
 
     That scaling sees the future, so the retrained model is fit only for this comparison.
     """
-    library = model.library
+    training_set = model.training_set
     features = model.features
     settings = model.settings
 
     def scaled(name: str, values: np.ndarray, conditions: np.ndarray) -> Case:
         values = values.copy()
-        quantities = values[:, ~library.is_share]
+        quantities = values[:, ~training_set.is_size_bin]
         span = np.ptp(quantities, axis=0)
         quantities = (quantities - quantities.min(axis=0)) / np.where(span > 0, span, 1)
         quantities = smooth(quantities, settings.smoothing, settings.smoothing_window)
-        values[:, ~library.is_share] = quantities
+        values[:, ~training_set.is_size_bin] = quantities
         given = dict(zip(features.conditions, conditions.tolist(), strict=True))
         table = pd.DataFrame(values, features.clock.time(np.arange(len(values))), features.names)
         return Case(name, table, conditions=given, units={"time": features.unit("time")})
@@ -214,7 +216,7 @@ def _evaluating_by_paper_protocol(
     tested = [
         scaled(case.name, features.values(case), features.condition_values(case)) for case in cases
     ]
-    known = list(map(scaled, library.names, library.cases, library.conditions))
+    known = list(map(scaled, training_set.names, training_set.cases, training_set.conditions))
     split = len(known) - model.record["validation_cases"]
     refitted = yield from training_forecaster(
         known[:split], known[split:], replace(settings, smoothing="none", length_unit=None)

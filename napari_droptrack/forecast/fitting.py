@@ -11,7 +11,7 @@ import psutil
 from napari_droptrack.forecast.data import screening
 from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, Case, Split
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.library import Library, usual_length
+from napari_droptrack.forecast.data.training_set import TrainingSet, usual_length
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.models.registry import PREDICTORS
 from napari_droptrack.forecast.settings import ForecastSettings
@@ -23,8 +23,8 @@ MIN_TRAINING_STEPS = 5
 
 
 class Prepared(NamedTuple):
-    library: Library
-    validation: np.ndarray  # marks the library's cases that were given for validation
+    training_set: TrainingSet
+    validation: np.ndarray  # marks the training set's cases that were given for validation
     set_aside: dict[str, str]  # why each unused case was left out, by its name
     notes: list[str]
 
@@ -40,8 +40,8 @@ def prepare(
     min_steps = _min_steps(_with_default_windows(settings, values))
     names = [case.name for case in given]
     uninterpolated = [features.uninterpolated_values(case) for case in given]
-    is_share = features.mask(features.shares)
-    reasons = screening.reasons_to_set_aside(names, values, uninterpolated, is_share, min_steps)
+    is_size_bin = features.mask(features.shares)
+    reasons = screening.reasons_to_set_aside(names, values, uninterpolated, is_size_bin, min_steps)
     notes = [f"{names[index]} is set aside: {reason}" for index, reason in sorted(reasons.items())]
     kept = [index for index in range(len(given)) if index not in reasons]
     _check_count(len(kept), notes)
@@ -51,21 +51,22 @@ def prepare(
         values = [features.values(case) for case in used]
     conditions = np.array([features.condition_values(case) for case in used])
     settings = _with_default_windows(settings, values)
-    library = Library([case.name for case in used], values, conditions, features, settings)
-    if library.lengths.min() < _min_steps(settings):
+    training_set = TrainingSet([case.name for case in used], values, conditions, features, settings)
+    if training_set.lengths.min() < _min_steps(settings):
         raise InputError(
-            f"{library.names[library.lengths.argmin()]} has {library.lengths.min()} steps, but "
+            f"{training_set.names[training_set.lengths.argmin()]} has "
+            f"{training_set.lengths.min()} steps, but "
             f"training with {settings.observed} observed steps needs {_min_steps(settings)}"
         )
     notes += [f"{case.name}: {note}" for case in used for note in features.notes(case)]
-    notes += _notes_on_kept_cases(library)
+    notes += _notes_on_kept_cases(training_set)
     set_aside = {names[index]: reason for index, reason in reasons.items()}
-    return Prepared(library, np.array(kept) >= len(cases), set_aside, notes)
+    return Prepared(training_set, np.array(kept) >= len(cases), set_aside, notes)
 
 
 def with_test_cases(split: Split, settings: ForecastSettings) -> Split:
     """Hold out a random quarter of the cases for testing, from those that are not set aside."""
-    kept = prepare(split.train, split.validation, settings).library.names
+    kept = prepare(split.train, split.validation, settings).training_set.names
     candidates = [case for case in split.train if case.name in kept]
     quarter = max(round(len(kept) / 4), 1)
     count = min(quarter, len(kept) - MIN_TRAINING_CASES, len(candidates))
@@ -107,18 +108,20 @@ def _min_steps(settings: ForecastSettings) -> int:
     return max(MIN_TRAINING_STEPS, settings.observed + ahead)
 
 
-def _notes_on_kept_cases(library: Library) -> Iterator[str]:
+def _notes_on_kept_cases(training_set: TrainingSet) -> Iterator[str]:
     """Yield notes on the cases that are trained on although they are too long, short or odd."""
-    usual = library.usual_length
-    outliers = np.zeros(len(library.cases), bool)
-    if len(library.cases) == MIN_TRAINING_CASES:  # among more cases, outliers were set aside
-        outliers = screening.outliers(library.cases, library.is_share)
-    if longer := np.count_nonzero(library.lengths > 1.25 * usual):
+    usual = training_set.usual_length
+    outliers = np.zeros(len(training_set.cases), bool)
+    if len(training_set.cases) == MIN_TRAINING_CASES:  # among more cases, outliers were set aside
+        outliers = screening.outliers(training_set.cases, training_set.is_size_bin)
+    if longer := np.count_nonzero(training_set.lengths > 1.25 * usual):
         yield (
             f"forecasts end at step {usual - 1}, with most of the cases, although {longer} of them "
-            f"run on, as far as step {library.lengths.max() - 1}"
+            f"run on, as far as step {training_set.lengths.max() - 1}"
         )
-    for name, length, is_outlier in zip(library.names, library.lengths, outliers, strict=True):
+    for name, length, is_outlier in zip(
+        training_set.names, training_set.lengths, outliers, strict=True
+    ):
         if length < usual:
             yield f"{name} is unfinished, with {length} of {usual} steps, and serves that far"
         if is_outlier:
@@ -133,8 +136,8 @@ def training_forecaster(
     The paper's networks stop early on the `validation` cases, or else on every fifth case.
     """
     settings = settings or ForecastSettings()
-    library, is_validation, set_aside, notes = prepare(cases, validation, settings)
-    model = Forecaster(library, weighs_conditions=bool(library.features.conditions))
+    training_set, is_validation, set_aside, notes = prepare(cases, validation, settings)
+    model = Forecaster(training_set, weighs_conditions=bool(training_set.features.conditions))
     start = time.perf_counter()
     peak_memory = 0
     process = psutil.Process()

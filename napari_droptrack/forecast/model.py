@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from napari_droptrack.forecast import bands, outlook, trust, what_if
+from napari_droptrack.forecast.cross_validation import CrossValidation
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.library import Library
-from napari_droptrack.forecast.left_out import LeftOut
+from napari_droptrack.forecast.data.training_set import TrainingSet
 from napari_droptrack.forecast.models.registry import PREDICTORS
 from napari_droptrack.forecast.results import Ensemble, Forecast
 from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE, ForecastSettings
@@ -33,31 +33,33 @@ PERTURBATION_SIGMA = 0.04  # the standard deviation of the paper's input noise, 
 class Forecaster:
     """A trained model, from `train_forecaster` or `load_forecaster`."""
 
-    library: Library
+    training_set: TrainingSet
     record: dict[str, Any] = field(default_factory=dict)  # notes on its training, and its cost
     weighs_conditions: bool = False  # whether to blend in `blind`, a twin without the conditions
 
     def __post_init__(self) -> None:
         predictor_class = PREDICTORS[self.settings.model]
-        self.predictor = predictor_class(self.library)
+        self.predictor = predictor_class(self.training_set)
         self.blind = (
-            predictor_class(self.library.without_conditions()) if self.weighs_conditions else None
+            predictor_class(self.training_set.without_conditions())
+            if self.weighs_conditions
+            else None
         )
         self._left_out = lru_cache(4)(self._leave_out)
         self._typical_margins = lru_cache(256)(self._measure_margins)
 
     @property
     def settings(self) -> ForecastSettings:
-        return self.library.settings
+        return self.training_set.settings
 
     @property
     def features(self) -> Features:
-        return self.library.features
+        return self.training_set.features
 
     @property
     def last_step(self) -> int:
         """The step at which forecasts end by default: that of the shortest finished run."""
-        return self.library.usual_length - 1
+        return self.training_set.usual_length - 1
 
     @property
     def notes(self) -> list[str]:
@@ -86,8 +88,8 @@ class Forecaster:
         Returns:
             The forecast, in the case's units. Its `cautions` say when the band may not hold.
         """
-        library = self.library
-        until = library.checked_last_step(until)
+        training_set = self.training_set
+        until = training_set.checked_last_step(until)
         observed_part = self.features.observed(case, observed)  # nothing later reaches the model
         observed_values = self.features.values(observed_part)[:observed]
         conditions = self.features.condition_values(case)
@@ -98,21 +100,23 @@ class Forecaster:
                 f"reach step {until}; observe fewer steps or forecast until a later one"
             )
         horizon = until + 1 - steps
-        prefix = library.prepare(observed_values)[None]
-        scaled_conditions = library.prepare_conditions(conditions)[None]
+        prefix = training_set.prepare(observed_values)[None]
+        scaled_conditions = training_set.prepare_conditions(conditions)[None]
         left_out = self._left_out(steps)
-        strangeness = left_out.neighbours.strangeness(prefix, scaled_conditions)[0]
-        overshoot = trust.overshoot(library, prefix[0], strangeness, horizon)
+        distance_ratio = left_out.neighbours.distance_ratio(prefix, scaled_conditions)[0]
+        overshoot = trust.overshoot(training_set, prefix[0], distance_ratio, horizon)
         known = self.features.values_before_gap(case)
-        cautions = list(trust.cautions(library, strangeness, conditions, until))
-        if trust.was_in_training(library, case.name, self.features.uninterpolated_values(case)):
+        cautions = list(trust.cautions(training_set, distance_ratio, conditions, until))
+        if trust.was_in_training(
+            training_set, case.name, self.features.uninterpolated_values(case)
+        ):
             cautions.insert(0, trust.TRAINED_ON_CAUTION)
         return Forecast.from_scaled(
             case.name,
-            library,
+            training_set,
             observed_values,
             self._predict(prefix, scaled_conditions, horizon)[0],
-            left_out.band(horizon, level, whole_trajectory).widened(strangeness, overshoot),
+            left_out.band(horizon, level, whole_trajectory).widened(distance_ratio, overshoot),
             truth=known[steps : until + 1],
             ensemble=self._ensemble(prefix, scaled_conditions, horizon) if spread else None,
             conditions_gain=left_out.conditions_gain,
@@ -148,15 +152,15 @@ class Forecaster:
                 have been trained with these conditions.
             until, level: As for `forecast`.
         """
-        until = self.library.checked_last_step(until)
-        return what_if.explore(self.library, conditions, until, level)
+        until = self.training_set.checked_last_step(until)
+        return what_if.explore(self.training_set, conditions, until, level)
 
     def forecast_training_cases(self, observed: int, horizon: int) -> np.ndarray:
         """Forecast the cases that the model trained on. This shows its fit, not its accuracy."""
-        library = self.library
-        prefixes = library.prefixes(observed)
-        scaled = self._predict(prefixes, library.prepared_conditions, horizon)
-        return library.physical(scaled, library.scaler.unscale(prefixes))
+        training_set = self.training_set
+        prefixes = training_set.prefixes(observed)
+        scaled = self._predict(prefixes, training_set.prepared_conditions, horizon)
+        return training_set.to_valid_values(scaled, training_set.scaler.unscale(prefixes))
 
     def _predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
         with limited_cores(1):
@@ -167,14 +171,16 @@ class Forecaster:
         weight = self._left_out(prefixes.shape[1]).conditions_weight
         return blind + weight * (values - blind)
 
-    def _leave_out(self, observed: int) -> LeftOut:
+    def _leave_out(self, observed: int) -> CrossValidation:
         """Cross-validate forecasts of the training cases from this many observed steps."""
-        end = self.library.calibrated_length
+        end = self.training_set.calibrated_length
         if observed >= end:  # no errors are known from here, so borrow those of an earlier start
             observed = end // 2
         with limited_cores(1):
             blind = None if self.blind is None else self.blind.left_out(observed)
-            return LeftOut.of(self.library, observed, self.predictor.left_out(observed), blind)
+            return CrossValidation.of(
+                self.training_set, observed, self.predictor.left_out(observed), blind
+            )
 
     def _measure_margins(
         self, observed: int, until: int, level: float, whole_trajectory: bool
@@ -183,9 +189,11 @@ class Forecaster:
         left_out = self._leave_out(observed)
         horizon = until + 1 - observed
         half_width = left_out.band(horizon, level, whole_trajectory).half_width[-1]
-        half_widths = half_width * bands.widening(left_out.neighbours.training_strangeness)[:, None]
+        half_widths = (
+            half_width * bands.widening(left_out.neighbours.training_distance_ratio)[:, None]
+        )
         final = left_out.forecasts[:, :horizon][:, -1]
-        unscale = self.library.scaler.unscale
+        unscale = self.training_set.scaler.unscale
         lower, upper = unscale(final - half_widths), unscale(final + half_widths)
         return np.median(outlook.relative_margins(lower, unscale(final), upper), axis=0)
 
@@ -203,5 +211,5 @@ class Forecaster:
             self._predict(batch, conditions.repeat(len(batch), axis=0), horizon)
             for batch in np.array_split(inputs, batch_count)
         ]
-        unscale = self.library.scaler.unscale
+        unscale = self.training_set.scaler.unscale
         return Ensemble(unscale(inputs), unscale(np.concatenate(members)))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_droptrack.forecast.bands import Band
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.library import Library, pad_with_nan
+from napari_droptrack.forecast.data.training_set import TrainingSet, pad_with_nan
 
 SPREAD_SIGMAS = 1.96  # the paper's 95% spread, in standard deviations of its ensemble
 
@@ -46,20 +46,20 @@ class Forecast:
     def from_scaled(
         cls,
         case: str,
-        library: Library,
+        training_set: TrainingSet,
         observed: np.ndarray,
         scaled: np.ndarray,
         band: Band,
         **rest: Any,
     ) -> "Forecast":
-        """Build a forecast from a model's output and band, in the library's scaled units."""
-        values = library.physical(scaled, observed)
-        centre = library.scaler.scale(values)
-        lower = library.physical(centre - band.half_width, observed, bound=True)
-        upper = library.physical(centre + band.half_width, observed, bound=True)
+        """Build a forecast from a model's output and band, in the training set's scaled units."""
+        values = training_set.to_valid_values(scaled, observed)
+        centre = training_set.scaler.scale(values)
+        lower = training_set.to_valid_values(centre - band.half_width, observed, bound=True)
+        upper = training_set.to_valid_values(centre + band.half_width, observed, bound=True)
         # Scaling there and back rounds, which could put a value outside a band of zero width.
         lower, upper = np.minimum(lower, values), np.maximum(upper, values)
-        return cls(case, library.features, observed, values, lower, upper, band, **rest)
+        return cls(case, training_set.features, observed, values, lower, upper, band, **rest)
 
     @property
     def steps(self) -> np.ndarray:
@@ -103,7 +103,7 @@ class Forecast:
         if self.deviation is not None:
             for name, side in (("spread_lower", -1), ("spread_upper", 1)):
                 edge = self.values + side * SPREAD_SIGMAS * self.deviation
-                columns[name] = self.features.physical(edge, self.observed, bound=True)
+                columns[name] = self.features.to_valid_values(edge, self.observed, bound=True)
         keys = {"case": self.case, "step": steps, "feature": names * len(self.values)}
         table = pd.DataFrame(keys | {name: column.ravel() for name, column in columns.items()})
         return table.assign(time=self.features.clock.time(steps))

@@ -29,7 +29,7 @@ SPACE: dict[str, Sequence[Any]] = {
     "hidden_size": (64, 128, 256),
     "learning_rate": (0.002, 0.005, 0.01),
     "batch_size": tuple(range(8, 41, 4)),
-    "penalty": (0.01, 0.1, 1.0, 10.0),
+    "penalty": (0.01, 0.1, 1.0, 10.0),  # on negative predictions
     "l1": (0.0, 1e-5),
     "l2": (0.0, 1e-5),
 }
@@ -56,7 +56,7 @@ def searching(
     distributions: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(values) for name, values in choices.items()
     }
-    _check_same_search(study, prepare(cases, validation, settings).library.cases, settings)
+    _check_same_search(study, prepare(cases, validation, settings).training_set.cases, settings)
     grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     grid = [grid[i] for i in np.random.default_rng(settings.seed).permutation(len(grid))]
     total = min(trials or len(grid), len(grid))
@@ -70,8 +70,9 @@ def searching(
             sampler = optuna.samplers.TPESampler(seed=settings.seed + len(earlier))
             scratch = _study_with(earlier, sampler=sampler)
             chosen = [scratch.ask(distributions).params for _ in range(round_size)]
+        unfinished = chosen[done - len(earlier) : total - len(earlier)]  # of this round
         run = partial(_run_trial, cases, validation, settings, distributions, earlier)
-        for trial in mapper(run, chosen[done - len(earlier) : total - len(earlier)]):
+        for trial in mapper(run, unfinished):
             study.add_trial(trial)
             done += 1
             yield Progress("Searching", done, total, validation_loss=trial.value)
@@ -91,10 +92,10 @@ def _check_same_search(
     study.set_user_attr("identity", identity)
 
 
-def _study_with(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
+def _study_with(trials: Sequence[FrozenTrial], **options: Any) -> optuna.Study:
     """Return a new study in memory that holds these trials."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(**parts)
+    study = optuna.create_study(**options)
     study.add_trials(trials)
     return study
 
@@ -115,7 +116,7 @@ def _run_trial(
     trial = study.ask(distributions)
     best = np.inf
     prepared = prepare(cases, validation, replace(settings, **point))
-    network = PaperNetwork(prepared.library)
+    network = PaperNetwork(prepared.training_set)
     with limited_cores(1):
         for epoch, (_, loss) in enumerate(network.epochs(prepared.validation)):
             best = min(best, loss)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast import trust, wording
+from napari_droptrack.forecast.cross_validation import CrossValidation
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import name_key
-from napari_droptrack.forecast.data.library import Library, folds, truncate_or_repeat_last
-from napari_droptrack.forecast.left_out import LeftOut
+from napari_droptrack.forecast.data.training_set import TrainingSet, folds, truncate_or_repeat_last
 from napari_droptrack.forecast.models.from_conditions import ConditionsModel
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
@@ -56,35 +56,37 @@ def _final_value(forecast: Forecast, feature: str) -> str:
 
 
 def explore(
-    library: Library, runs: Mapping[str, Mapping[str, float]], until: int, level: float
+    training_set: TrainingSet, runs: Mapping[str, Mapping[str, float]], until: int, level: float
 ) -> WhatIf:
     """Forecast each run from its conditions, and rank the runs by their information gain."""
-    features = library.features
+    features = training_set.features
     if not features.conditions:
         raise InputError("this model was trained without operating conditions; train it with them")
     if not 0 < len(runs) <= MAX_RUNS:
         raise InputError(f"give from 1 to {MAX_RUNS:,} sets of conditions, not {len(runs):,}")
     cases = [Case(name, pd.DataFrame(index=[0]), conditions=run) for name, run in runs.items()]
     conditions = np.array([features.condition_values(case) for case in cases])
-    scaled_conditions = library.prepare_conditions(conditions)
-    left_out = _leave_out(library)
-    model = ConditionsModel(library, np.ones(len(library.cases), bool))
+    scaled_conditions = training_set.prepare_conditions(conditions)
+    left_out = _leave_out(training_set)
+    model = ConditionsModel(training_set, np.ones(len(training_set.cases), bool))
     deviations = model.predict(scaled_conditions) - model.mean_case
     values = model.mean_case + left_out.conditions_weight * deviations
     band = left_out.band(until + 1, level, whole_trajectory=False)
     no_steps = np.empty((0, len(features.names)))
-    strangeness = left_out.neighbours.strangeness(no_steps[None], scaled_conditions)
+    distance_ratio = left_out.neighbours.distance_ratio(no_steps[None], scaled_conditions)
     order, bits = model.rank_by_information(scaled_conditions)
     forecasts = [
         Forecast.from_scaled(
             cases[index].name,
-            library,
+            training_set,
             no_steps,
             truncate_or_repeat_last(values[index], until + 1),
-            band.widened(strangeness[index]),
+            band.widened(distance_ratio[index]),
             truth=no_steps,
             conditions_gain=left_out.conditions_gain,
-            cautions=list(trust.cautions(library, strangeness[index], conditions[index], until)),
+            cautions=list(
+                trust.cautions(training_set, distance_ratio[index], conditions[index], until)
+            ),
             notes=[],
         )
         for index in order
@@ -104,12 +106,12 @@ def explore(
     return WhatIf(forecasts, pd.concat([ranks, given], axis=1), left_out.notes + notes)
 
 
-def _leave_out(library: Library) -> LeftOut:
+def _leave_out(training_set: TrainingSet) -> CrossValidation:
     """Cross-validate the regression from conditions, and weigh it against the mean case."""
-    forecasts = np.empty(library.truth.shape)
-    mean_cases = np.empty(library.truth.shape)
-    for fold in folds(len(library.cases), CALIBRATION_FOLDS):
-        model = ConditionsModel(library, ~fold)
-        forecasts[fold] = model.predict(library.prepared_conditions[fold])
+    forecasts = np.empty(training_set.truth.shape)
+    mean_cases = np.empty(training_set.truth.shape)
+    for fold in folds(len(training_set.cases), CALIBRATION_FOLDS):
+        model = ConditionsModel(training_set, ~fold)
+        forecasts[fold] = model.predict(training_set.prepared_conditions[fold])
         mean_cases[fold] = model.mean_case
-    return LeftOut.of(library, 0, forecasts, blind=mean_cases)
+    return CrossValidation.of(training_set, 0, forecasts, blind=mean_cases)

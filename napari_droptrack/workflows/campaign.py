@@ -47,12 +47,12 @@ def running(
     conditions = comparing.matched(conditions, inputs) if conditions else {}
 
     yield Progress("Analysing", 0, len(tasks))
-    outcomes = iter(mapper(partial(_do, job, overwrite), tasks))
+    outcomes = iter(mapper(partial(_analyse_one, job, overwrite), tasks))
     entries: list[Entry] = []
     for task in tasks:
         try:
             outcome = next(outcomes)
-        except InputError as error:  # its workers died
+        except InputError as error:  # the mapper raises this when a worker crashes
             outcome = Outcome(f"{task.folder.name}: failed", f"{task.path}: {error}")
         entries.append(_entry(task.folder, outcome.error))
         yield Progress("Analysing", len(entries), len(tasks), finished=outcome.line)
@@ -60,7 +60,7 @@ def running(
     yield Progress("Comparing", 0, 0)
     study = Study(entries, conditions)
     formats = FORMATS if "figures" in job.extras.also else ["png"]
-    comparing.export_comparison(study, out, True, style=job.extras.style, formats=formats)
+    comparing.export_comparison(study, out, overwrite=True, style=job.extras.style, formats=formats)
     return study
 
 
@@ -81,20 +81,20 @@ def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> lis
 def _folder_names(paths: Sequence[Path]) -> list[str]:
     """Name each folder after its input, and lengthen a name only if it would clash."""
     names = [safe_name(path.name if path.is_dir() else path.stem) for path in paths]
-    longer_names = (
+    fallback_namers = (
         lambda path: f"{path.parent.name}_{path.name}",
         lambda path: f"{path.name[:60]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}",
     )
-    for longer in longer_names:
+    for longer_name in fallback_namers:
         uses = Counter(name.casefold() for name in (*names, *comparing.FILES))
         names = [
-            safe_name(longer(path)) if uses[name.casefold()] > 1 else name
+            safe_name(longer_name(path)) if uses[name.casefold()] > 1 else name
             for name, path in zip(names, paths, strict=True)
         ]
     return names
 
 
-def _do(job: Job, overwrite: bool, task: Task) -> Outcome:
+def _analyse_one(job: Job, overwrite: bool, task: Task) -> Outcome:
     path, folder = task
     try:
         if not overwrite and job.is_finished(path, folder):

@@ -12,7 +12,7 @@ from scipy.stats import norm
 
 import napari_droptrack as dt
 from napari_droptrack.forecast.bands import calibrate
-from napari_droptrack.forecast.data.library import usual_length
+from napari_droptrack.forecast.data.training_set import usual_length
 from napari_droptrack.forecast.fitting import prepare
 
 CASES = growth_cases(6)
@@ -54,9 +54,9 @@ def test_few_cases_are_allowed_for(count, rng):
     ],
 )
 def test_what_would_mislead_is_set_aside_and_named(change, reason):
-    library, validation, _, (note,) = prepared(CASES, [changed(CASES[0], change)])
-    assert (library.names, validation.any()) == ([case.name for case in CASES], False)
-    assert library.scaler.span == approx(prepared(CASES).library.scaler.span)
+    training_set, validation, _, (note,) = prepared(CASES, [changed(CASES[0], change)])
+    assert (training_set.names, validation.any()) == ([case.name for case in CASES], False)
+    assert training_set.scaler.span == approx(prepared(CASES).training_set.scaler.span)
     assert re.search(f"^odd is set aside: .*{reason}", note)
 
 
@@ -65,8 +65,8 @@ def test_an_unlike_case_has_no_say_in_the_bins(mixer_cases):
         mixer_cases[5], volumes=[step.repeat(40) / 1e6 for step in mixer_cases[5].volumes]
     )
     assert (
-        prepared([*mixer_cases[:5], odd]).library.features
-        == prepared(mixer_cases[:5]).library.features
+        prepared([*mixer_cases[:5], odd]).training_set.features
+        == prepared(mixer_cases[:5]).training_set.features
     )
 
 
@@ -77,7 +77,7 @@ def test_a_wide_sweep_and_a_second_kind_stay():
 
 
 def test_a_constant_of_the_run_sets_no_case_aside(mixer_cases):
-    features = prepared(mixer_cases).library.features
+    features = prepared(mixer_cases).training_set.features
     tables = [pd.DataFrame(features.values(case), columns=features.names) for case in mixer_cases]
     for kept in (features.shares, features.names):
         cases = [

@@ -365,8 +365,10 @@ def test_the_baselines_on_straight_lines():
     def line(slope):
         return dt.Case(f"slope {slope}", pd.DataFrame({"ND": 5 + slope * np.arange(11.0)}))
 
-    library = prepare([line(slope) for slope in (1, 2, 4, 5, 7)], [], dt.ForecastSettings()).library
-    forecasts = baselines(library, line(2.5).table.to_numpy()[:5], horizon=6)
+    training_set = prepare(
+        [line(slope) for slope in (1, 2, 4, 5, 7)], [], dt.ForecastSettings()
+    ).training_set
+    forecasts = baselines(training_set, line(2.5).table.to_numpy()[:5], horizon=6)
     finals = {name: values[-1, 0] for name, values in forecasts.items()}
     assert 25 < finals.pop("damped trend") <= 30.1
     assert finals == approx(

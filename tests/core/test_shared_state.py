@@ -28,7 +28,7 @@ from napari_droptrack.workflows.analysis import analysing
 
 def predictor(model):
     return Forecaster(
-        prepare(growth_cases(3), [], dt.ForecastSettings(model=model)).library
+        prepare(growth_cases(3), [], dt.ForecastSettings(model=model)).training_set
     ).predictor
 
 

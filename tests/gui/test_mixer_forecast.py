@@ -37,7 +37,9 @@ def test_load_train_forecast_and_export(viewer, mixer, tmp_path):
     mixer.export(tmp_path / "out", wait=True)
     assert pd.read_csv(tmp_path / "out/forecast.csv").step.min() == 30
     mixer.save_model(tmp_path / "model")
-    assert dt.load_forecaster(tmp_path / "model").library.names == [case.name for case in cases[:5]]
+    assert dt.load_forecaster(tmp_path / "model").training_set.names == [
+        case.name for case in cases[:5]
+    ]
     mixer.load(tmp_path / "cases")
     mixer.form.set(model="lstm-fc")
     mixer.run(wait=True)

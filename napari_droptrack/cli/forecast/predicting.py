@@ -82,7 +82,7 @@ def watch(
     forecaster = shared.load_model(model)
     samples.check_served(forecaster.record, [case.stem])
     shared.print_notes(forecaster.notes)
-    last = forecaster.library.checked_last_step(until)
+    last = forecaster.training_set.checked_last_step(until)
     already_printed: list[str] = []
     for version in watching.versions(case, columns, conditions):
         if isinstance(version, InputError):

@@ -67,7 +67,8 @@ def train(
     print_notes(model.notes)
     end = wording.moment(model.features, model.last_step)
     print(
-        f"Trained on {len(model.library.cases)} cases in {model.record['training_seconds']:.0f} s."
+        f"Trained on {len(model.training_set.cases)} cases "
+        f"in {model.record['training_seconds']:.0f} s."
     )
     if model.features.conditions:
         print(f"Its operating conditions are {', '.join(model.features.conditions)}.")

@@ -276,7 +276,9 @@ class Features:
             raise InputError(f"{case.name} has conditions that are not finite numbers")
         return np.array(values, float)
 
-    def physical(self, values: np.ndarray, observed: np.ndarray, bound: bool = False) -> np.ndarray:
+    def to_valid_values(
+        self, values: np.ndarray, observed: np.ndarray, bound: bool = False
+    ) -> np.ndarray:
         """Clip at zero the features that cannot be negative, and make the shares sum to one.
 
         If `values` is a `bound` of a band, its shares are clipped to 0..1 and not normalised. A
@@ -286,9 +288,9 @@ class Features:
         not_negative_so_far = (observed >= 0).all(axis=-2, keepdims=True)
         clipped = self.mask(self.non_negative) & (never_negative | not_negative_so_far)
         values = np.where(clipped, np.maximum(values, 0), values)
-        is_share = self.mask(self.shares)
+        is_size_bin = self.mask(self.shares)
         if bound:
-            return np.where(is_share, np.minimum(values, 1), values)
-        values[..., is_share] += 1e-12
-        values[..., is_share] /= values[..., is_share].sum(axis=-1, keepdims=True)
+            return np.where(is_size_bin, np.minimum(values, 1), values)
+        values[..., is_size_bin] += 1e-12
+        values[..., is_size_bin] /= values[..., is_size_bin].sum(axis=-1, keepdims=True)
         return values

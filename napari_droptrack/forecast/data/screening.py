@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES
-from napari_droptrack.forecast.data.library import pad_with_nan, usual_length
+from napari_droptrack.forecast.data.training_set import pad_with_nan, usual_length
 
 MAX_COPY_DISTANCE = 1e-3
 MAX_ROUNDED_COPY_DISTANCE = 0.02  # applies if nearly all values agree to three digits
@@ -29,13 +29,13 @@ def _subsample(cases: Sequence[np.ndarray]) -> np.ndarray:
     return pad_with_nan([case[::stride] for case in cases])
 
 
-def _logs_and_ranges(values: np.ndarray, is_share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _logs_and_ranges(values: np.ndarray, is_size_bin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the values on an arcsinh scale, and each feature's median range during a run."""
     magnitudes = _nanmean(np.abs(values), axis=1)
     knee = np.fmin.reduce(np.where(magnitudes > 0, magnitudes, np.nan), initial=1e300) / 2
-    logs = np.where(is_share, values, np.arcsinh(values / knee))
+    logs = np.where(is_size_bin, values, np.arcsinh(values / knee))
     ranges = np.nan_to_num(np.fmax.reduce(logs, axis=1) - np.fmin.reduce(logs, axis=1))
-    return logs, np.where(is_share, 1, np.median(ranges, axis=0))
+    return logs, np.where(is_size_bin, 1, np.median(ranges, axis=0))
 
 
 def _nanmean(values: np.ndarray, axis: int | tuple[int, int]) -> np.ndarray:
@@ -50,11 +50,11 @@ def _distances(values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
 
 
 def are_copies(
-    cases: Sequence[np.ndarray], is_share: np.ndarray, rows: slice = slice(None)
+    cases: Sequence[np.ndarray], is_size_bin: np.ndarray, rows: slice = slice(None)
 ) -> np.ndarray:
     """Mark which cases are copies of each case in `rows`. Steps that are NaN are not compared."""
     values = _subsample(cases)
-    logs, ranges = _logs_and_ranges(values, is_share)
+    logs, ranges = _logs_and_ranges(values, is_size_bin)
     distances = _distances(logs / np.where(ranges > 0, ranges, 1), rows)
     is_copy = distances < MAX_COPY_DISTANCE
     for row, other in np.argwhere(~is_copy & (distances < MAX_ROUNDED_COPY_DISTANCE)):
@@ -70,10 +70,10 @@ def _to_three_digits(values: np.ndarray) -> np.ndarray:
 
 
 def _copies_and_originals(
-    cases: Sequence[np.ndarray], is_share: np.ndarray
+    cases: Sequence[np.ndarray], is_size_bin: np.ndarray
 ) -> Iterator[tuple[int, int]]:
     """Yield the index of each copy and of its original, which is the one with more outputs."""
-    is_copy = are_copies(cases, is_share)
+    is_copy = are_copies(cases, is_size_bin)
     fullest_first = np.argsort([-np.isfinite(case).sum() for case in cases], stable=True)
     kept: list[int] = []
     for index in fullest_first.tolist():
@@ -84,16 +84,18 @@ def _copies_and_originals(
             kept.append(index)
 
 
-def outliers(cases: Sequence[np.ndarray], is_share: np.ndarray, severity: float = 1) -> np.ndarray:
+def outliers(
+    cases: Sequence[np.ndarray], is_size_bin: np.ndarray, severity: float = 1
+) -> np.ndarray:
     """Mark the cases that are far from their second nearest neighbour (a k-NN outlier test).
 
     A group of three similar cases is therefore never marked. With only three cases in all, the
     nearest neighbour is used. A higher `severity` marks more cases.
     """
-    logs, ranges = _logs_and_ranges(_subsample(cases), is_share)
-    compared = ~is_share & (ranges > MAX_LOG_RANGE_OF_CONSTANT)
+    logs, ranges = _logs_and_ranges(_subsample(cases), is_size_bin)
+    compared = ~is_size_bin & (ranges > MAX_LOG_RANGE_OF_CONSTANT)
     if not compared.any():
-        compared = is_share if is_share.any() else ~is_share
+        compared = is_size_bin if is_size_bin.any() else ~is_size_bin
     distances = _distances((logs / np.maximum(ranges, MIN_LOG_RANGE))[..., compared])
     neighbour = min(MIN_TRAINING_CASES - 1, len(cases) - 2)
     to_neighbour = np.sort(distances, axis=1)[:, neighbour]
@@ -109,7 +111,7 @@ def reasons_to_set_aside(
     names: Sequence[str],
     cases: Sequence[np.ndarray],
     uninterpolated: Sequence[np.ndarray],
-    is_share: np.ndarray,
+    is_size_bin: np.ndarray,
     min_steps: int,
 ) -> dict[int, str]:
     """Return why each case should not be trained on, by its index.
@@ -121,7 +123,7 @@ def reasons_to_set_aside(
     usual = usual_length(lengths)
     reasons = {
         copy: f"it repeats {names[original]}"
-        for copy, original in _copies_and_originals(uninterpolated, is_share)
+        for copy, original in _copies_and_originals(uninterpolated, is_size_bin)
     }
 
     def remaining() -> list[int]:
@@ -137,9 +139,9 @@ def reasons_to_set_aside(
     if not can_spare_one():
         return reasons
     kept = remaining()
-    is_outlier = outliers([cases[index] for index in kept], is_share)
+    is_outlier = outliers([cases[index] for index in kept], is_size_bin)
     first_thirds = [cases[index][: usual // 3 + 1] for index in kept]
-    starts_as_outlier = outliers(first_thirds, is_share, severity=2)
+    starts_as_outlier = outliers(first_thirds, is_size_bin, severity=2)
     for row, index in enumerate(kept):
         if is_outlier[row] and can_spare_one():
             reasons[index] = "it is unlike the other cases"

@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from napari_droptrack.forecast.data.library import (
-    Library,
+from napari_droptrack.forecast.data.training_set import (
+    TrainingSet,
     extend_short_cases,
     truncate_or_repeat_last,
 )
@@ -13,18 +13,20 @@ from napari_droptrack.forecast.data.library import (
 NEAREST_CASES = 3
 
 
-def baselines(library: Library, observed: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
+def baselines(
+    training_set: TrainingSet, observed: np.ndarray, horizon: int
+) -> dict[str, np.ndarray]:
     """Return the forecast of each baseline, by its name, from the `observed` steps of one case."""
     steps = len(observed)
-    cases = extend_short_cases(library.cases, steps + horizon)[:, : steps + horizon]
-    differences = library.scaler.scale(cases[:, :steps]) - library.scaler.scale(observed)
+    cases = extend_short_cases(training_set.cases, steps + horizon)[:, : steps + horizon]
+    differences = training_set.scaler.scale(cases[:, :steps]) - training_set.scaler.scale(observed)
     nearest = np.argsort((differences**2).sum(axis=(1, 2)))[:NEAREST_CASES]
     trend = np.column_stack([_damped_trend(series, horizon) for series in observed.T])
     return {
         "last value": truncate_or_repeat_last(observed[-1:], horizon),
         "mean case": cases[:, steps:].mean(axis=0),
         "nearest cases": cases[nearest, steps:].mean(axis=0),
-        "damped trend": library.features.physical(trend, observed),
+        "damped trend": training_set.features.to_valid_values(trend, observed),
     }
 
 

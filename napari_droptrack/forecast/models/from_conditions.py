@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from napari_droptrack.forecast.data.library import Library
+from napari_droptrack.forecast.data.training_set import TrainingSet
 from napari_droptrack.forecast.models.ridges import KernelRidgeEnsemble, gaussian_kernel
 
 _KERNEL_WIDTHS = (0.4, 0.9, 2.0)  # in units of a condition's range; the widest is nearly linear
@@ -14,20 +14,22 @@ _MINOR_CONDITION_WEIGHT = 0.3  # in a kernel that stresses one condition, the ot
 
 
 class ConditionsModel:
-    """The regression, fitted to the `chosen` cases of a library, in its scaled units."""
+    """The regression, fitted to the `chosen` cases of a training set, in its scaled units."""
 
-    def __init__(self, library: Library, chosen: np.ndarray) -> None:
-        self._known = library.prepared_conditions[chosen]
+    def __init__(self, training_set: TrainingSet, chosen: np.ndarray) -> None:
+        self._known = training_set.prepared_conditions[chosen]
         count = self._known.shape[1]
         weightings = [np.ones(count)]
         if count > 1:
             weightings.extend(np.where(np.eye(count), 1, _MINOR_CONDITION_WEIGHT))
         self._hyperparameters = list(product(weightings, _KERNEL_WIDTHS, _RIDGES))
         self._ridges = np.array([ridge for _, _, ridge in self._hyperparameters])
-        cases = library.extended_cases(chosen)
+        cases = training_set.extended_cases(chosen)
         self.mean_case = cases.mean(axis=0)
         kernels = self._kernels(self._known)
-        self._regression = KernelRidgeEnsemble(kernels, self._ridges, cases, library.is_share)
+        self._regression = KernelRidgeEnsemble(
+            kernels, self._ridges, cases, training_set.is_size_bin
+        )
 
     def predict(self, conditions: np.ndarray) -> np.ndarray:
         return self._regression.predict(self._kernels(conditions))

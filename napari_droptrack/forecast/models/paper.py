@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from napari_droptrack.forecast.data.library import Library, folds
+from napari_droptrack.forecast.data.training_set import TrainingSet, folds
 from napari_droptrack.forecast.models import training
 from napari_droptrack.forecast.models.networks import BlockNetwork
 from napari_droptrack.forecast.models.predictor import as_tensor
@@ -24,23 +24,23 @@ class PaperNetwork(nn.Module):
 
     predicts_blocks: ClassVar[bool] = True
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, training_set: TrainingSet) -> None:
         super().__init__()
-        self.library = library
-        self.folds = folds(len(library.cases), CALIBRATION_FOLDS)
-        self.conditions = library.prepared_conditions
-        features, conditions = library.features.names, library.features.conditions
-        with SeededWeights(library.settings.seed):
+        self.training_set = training_set
+        self.folds = folds(len(training_set.cases), CALIBRATION_FOLDS)
+        self.conditions = training_set.prepared_conditions
+        features, conditions = training_set.features.names, training_set.features.conditions
+        with SeededWeights(training_set.settings.seed):
             self.networks = [
-                BlockNetwork(library.settings, features, conditions)
+                BlockNetwork(training_set.settings, features, conditions)
                 for _ in range(1 + len(self.folds))
             ]
         self.members = nn.ModuleList(self.networks)  # model files store the weights by this name
 
     def _windows(self, chosen: np.ndarray) -> training.Windows:
-        cases = list(compress(self.library.prepared, chosen))
+        cases = list(compress(self.training_set.prepared, chosen))
         network = self.networks[0]
-        stride = self.library.settings.stride
+        stride = self.training_set.settings.stride
         return training.cut_windows(
             cases, self.conditions[chosen], network.window, network.block, stride
         )
@@ -60,11 +60,11 @@ class PaperNetwork(nn.Module):
             self.networks[member],
             self._windows(usable & ~for_stopping),
             self._windows(for_stopping),
-            self.library.settings,
+            self.training_set.settings,
         )
 
     def fit(self, validation: np.ndarray) -> Work[None]:
-        max_epochs = self.library.settings.epochs
+        max_epochs = self.training_set.settings.epochs
         total = len(self.networks) * max_epochs
         for member, left_out in enumerate([None, *self.folds]):
             stage = f"Calibration {member}" if member else "Training"
@@ -76,8 +76,8 @@ class PaperNetwork(nn.Module):
         return self._roll_out(self.networks[0], prefixes, conditions, horizon)
 
     def left_out(self, observed: int) -> np.ndarray:
-        prefixes = self.library.prefixes(observed)
-        forecasts = np.empty_like(self.library.truth[:, observed:])
+        prefixes = self.training_set.prefixes(observed)
+        forecasts = np.empty_like(self.training_set.truth[:, observed:])
         horizon = forecasts.shape[1]
         for network, fold in zip(self.networks[1:], self.folds, strict=True):
             forecasts[fold] = self._roll_out(
@@ -94,6 +94,6 @@ class PaperNetwork(nn.Module):
         rollout = network.roll_out(as_tensor(prefixes), as_tensor(conditions), steps).numpy()
         slope = (rollout[:, SLOPE_STEPS] - rollout[:, 0]) / SLOPE_STEPS
         jump = rollout[:, 0] - slope - prefixes[:, -1]
-        jump[:, self.library.is_share] = 0  # the last value of a size share is mostly noise
+        jump[:, self.training_set.is_size_bin] = 0  # the last value of a size share is mostly noise
         fading = (1 - np.arange(horizon) / network.block).clip(0)
         return rollout[:, :horizon] - fading[:, None] * jump[:, None]

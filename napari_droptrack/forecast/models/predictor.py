@@ -7,19 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_droptrack.forecast.data.library import Library
+from napari_droptrack.forecast.data.training_set import TrainingSet
 from napari_droptrack.support.progress import Work
 
 
 class Predictor(Protocol):
-    """A forecast model. Its arrays are (cases, steps, features), in the library's scaled units.
+    """A forecast model. Its arrays are (cases, steps, features), scaled as the training set is.
 
     `prefixes` are the observed steps, and `horizon` is the number of steps to forecast.
     """
 
     predicts_blocks: ClassVar[bool]  # if so, training needs a whole block after the observed steps
 
-    def __init__(self, library: Library) -> None: ...
+    def __init__(self, training_set: TrainingSet) -> None: ...
 
     def fit(self, validation: np.ndarray) -> Work[None]:
         """Train the model. `validation` marks the cases that may serve for early stopping."""

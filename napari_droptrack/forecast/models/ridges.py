@@ -17,7 +17,7 @@ class KernelRidgeEnsemble:
     """
 
     def __init__(
-        self, kernels: np.ndarray, ridges: np.ndarray, targets: np.ndarray, is_share: np.ndarray
+        self, kernels: np.ndarray, ridges: np.ndarray, targets: np.ndarray, is_size_bin: np.ndarray
     ) -> None:
         cases = len(targets)
         self._targets = np.ascontiguousarray(targets.transpose(2, 0, 1))
@@ -26,7 +26,7 @@ class KernelRidgeEnsemble:
         to_error = self._inverses / np.diagonal(self._inverses, axis1=1, axis2=2)[..., None]
         centred = self._targets - self._targets.mean(axis=1, keepdims=True)
         errors = np.tensordot(centred @ centred.mT, to_error.mT @ to_error, ((1, 2), (1, 2)))
-        errors[is_share] = errors[is_share].sum(axis=0)
+        errors[is_size_bin] = errors[is_size_bin].sum(axis=0)
         errors = errors.clip(0) + 1e-12 * cases
         # The Gaussian likelihood of those errors at their fitted variance, relative to the best.
         likelihood = (errors.min(axis=1, keepdims=True) / errors) ** (cases / 2)

@@ -3,7 +3,7 @@
     future = mean case + persisting deviation + Σᵢ wᵢ · (what those two leave unexplained in case i)
 
 The weights wᵢ come from how similar the observed steps and the operating conditions are.
-`prefixes` are the observed steps and `futures` the rest, as (cases, steps, features). `is_share`
+`prefixes` are the observed steps and `futures` the rest, as (cases, steps, features). `is_size_bin`
 marks the shares of the size bins, and the other features are called quantities.
 """
 
@@ -36,17 +36,17 @@ class WholeCaseModel:
         prefixes: np.ndarray,
         futures: np.ndarray,
         conditions: np.ndarray,
-        is_share: np.ndarray,
+        is_size_bin: np.ndarray,
     ) -> None:
         self._prefixes = prefixes
         self._conditions = conditions
-        self._is_share = is_share
+        self._is_share = is_size_bin
         self._length = prefixes.shape[1] + futures.shape[1]
         remainder = futures - self._persistence(prefixes)
         sigma = BIN_SMOOTHING_TIME * self._length
-        remainder[..., is_share] = _smooth_in_time(remainder[..., is_share], sigma)
+        remainder[..., is_size_bin] = _smooth_in_time(remainder[..., is_size_bin], sigma)
         kernels, ridges = self._kernels(prefixes, conditions)
-        self._regression = KernelRidgeEnsemble(kernels, ridges, remainder, is_share)
+        self._regression = KernelRidgeEnsemble(kernels, ridges, remainder, is_size_bin)
 
     def predict(self, prefixes: np.ndarray, conditions: np.ndarray) -> np.ndarray:
         kernels, _ = self._kernels(prefixes, conditions)
@@ -100,7 +100,7 @@ def _smooth_in_time(cases: np.ndarray, sigma_steps: float) -> np.ndarray:
 def squared_distances(
     prefixes: np.ndarray,
     known: np.ndarray,
-    is_share: np.ndarray,
+    is_size_bin: np.ndarray,
     length: int,
     min_spread: float = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -112,7 +112,7 @@ def squared_distances(
     smooth_known = _smooth_in_time(known, 0.01 * length)
     smooth_new = smooth_known if prefixes is known else _smooth_in_time(prefixes, 0.01 * length)
     variance = ((smooth_known.var(axis=0) + min_spread**2) * recency).sum(axis=0)
-    variance = np.where(is_share, variance[is_share].sum(), variance * (~is_share).sum())
+    variance = np.where(is_size_bin, variance[is_size_bin].sum(), variance * (~is_size_bin).sum())
     weight = np.sqrt(recency / (2 * variance + 1e-9 * recency.sum()))
 
     def distances_in(columns: np.ndarray) -> np.ndarray:
@@ -120,4 +120,4 @@ def squared_distances(
         known_rows = (smooth_known * weight)[..., columns].reshape(len(known), -1)
         return cdist(new_rows, known_rows, "sqeuclidean")
 
-    return distances_in(~is_share), distances_in(is_share)
+    return distances_in(~is_size_bin), distances_in(is_size_bin)

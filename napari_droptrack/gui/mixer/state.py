@@ -79,7 +79,9 @@ class State:
     def models(self) -> list["Forecaster"]:
         """The earlier models that trained on no present test case, and then the active model."""
         tested = {case.name for case in self.split.test}
-        fair = [model for model in self.earlier_models if tested.isdisjoint(model.library.names)]
+        fair = [
+            model for model in self.earlier_models if tested.isdisjoint(model.training_set.names)
+        ]
         return fair if self.active.model is None else [*fair, self.active.model]
 
     def with_model(self, active: ActiveModel) -> "State":
@@ -168,6 +170,6 @@ def _is_in_progress(model: "Forecaster", case: Case) -> bool:
 def _were_trained_alike(first: "Forecaster", second: "Forecaster") -> bool:
     return (
         first.settings == second.settings
-        and first.library.names == second.library.names
+        and first.training_set.names == second.training_set.names
         and first.features.conditions == second.features.conditions
     )

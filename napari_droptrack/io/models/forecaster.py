@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_droptrack.forecast.data.clock import Clock, longest_gap
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.library import Library
+from napari_droptrack.forecast.data.training_set import TrainingSet
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.io.files import reading
@@ -29,15 +29,15 @@ def save_forecaster(model: Forecaster, path: PathLike) -> None:
     The file holds the training cases' features too, since the model forecasts from them. Sharing
     the file therefore shares those data.
     """
-    library = model.library
+    training_set = model.training_set
     header = {
         "settings": asdict(model.settings),
         "features": asdict(model.features),
-        "cases": list(zip(library.names, library.lengths, strict=True)),
+        "cases": list(zip(training_set.names, training_set.lengths, strict=True)),
         "record": model.record,
         "weighs_conditions": model.weighs_conditions,
     }
-    cases = {"cases": np.concatenate(library.cases), "conditions": library.conditions}
+    cases = {"cases": np.concatenate(training_set.cases), "conditions": training_set.conditions}
     weights = weights_of(model.predictor)
     if model.blind is not None:
         weights |= {BLIND_PREFIX + name: array for name, array in weights_of(model.blind).items()}
@@ -59,8 +59,8 @@ def load_forecaster(path: PathLike) -> Forecaster:
         clock = Clock(**header["features"]["clock"])
         features = Features(**header["features"] | {"clock": clock})
         settings = ForecastSettings(**header["settings"])
-        library = Library(names, cases, arrays.pop("conditions"), features, settings)
-        model = Forecaster(library, header["record"], header["weighs_conditions"])
+        training_set = TrainingSet(names, cases, arrays.pop("conditions"), features, settings)
+        model = Forecaster(training_set, header["record"], header["weighs_conditions"])
         if model.blind is not None:
             keys = [key for key in arrays if key.startswith(BLIND_PREFIX)]
             restore(model.blind, {key.removeprefix(BLIND_PREFIX): arrays.pop(key) for key in keys})

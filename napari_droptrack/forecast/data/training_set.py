@@ -34,7 +34,7 @@ def usual_length(lengths: np.ndarray) -> int:
     return int(nearly_full[nearly_full >= median - 6 * deviation].min())
 
 
-class Library:
+class TrainingSet:
     """The training cases as (steps, features) arrays, with the scaling that is fitted to them."""
 
     def __init__(
@@ -54,13 +54,13 @@ class Library:
         self.usual_length = usual_length(self.lengths)
         # Beyond this length too few cases are still running to calibrate a band.
         self.calibrated_length = int(np.sort(self.lengths)[-MIN_TRAINING_CASES])
-        self.is_share = features.mask(features.shares)
-        self.scaler = Scaler.of(cases, unscaled=self.is_share)
+        self.is_size_bin = features.mask(features.shares)
+        self.scaler = Scaler.of(cases, unscaled=self.is_size_bin)
         self._condition_scaler = Scaler.of(list(conditions[:, None]))
 
-    def without_conditions(self) -> "Library":
+    def without_conditions(self) -> "TrainingSet":
         features = replace(self.features, conditions=[])
-        return Library(self.names, self.cases, self.conditions[:, :0], features, self.settings)
+        return TrainingSet(self.names, self.cases, self.conditions[:, :0], features, self.settings)
 
     @cached_property
     def prepared_conditions(self) -> np.ndarray:
@@ -70,17 +70,19 @@ class Library:
         """Smooth and scale (steps, features), as the networks take it."""
         values = values.copy()
         settings = self.settings
-        others = values[:, ~self.is_share]
-        values[:, ~self.is_share] = smooth(others, settings.smoothing, settings.smoothing_window)
+        others = values[:, ~self.is_size_bin]
+        values[:, ~self.is_size_bin] = smooth(others, settings.smoothing, settings.smoothing_window)
         return self.scaler.scale(values)
 
     def prepare_conditions(self, conditions: np.ndarray) -> np.ndarray:
         """Scale operating conditions so that those of the training cases span -0.5 to 0.5."""
         return self._condition_scaler.scale(conditions) - 0.5
 
-    def physical(self, scaled: np.ndarray, observed: np.ndarray, bound: bool = False) -> np.ndarray:
+    def to_valid_values(
+        self, scaled: np.ndarray, observed: np.ndarray, bound: bool = False
+    ) -> np.ndarray:
         """Unscale a model's output, or a `bound` of it, and clip it to what is possible."""
-        return self.features.physical(self.scaler.unscale(scaled), observed, bound)
+        return self.features.to_valid_values(self.scaler.unscale(scaled), observed, bound)
 
     def checked_last_step(self, until: int | None) -> int:
         """Return the last step to forecast: `until`, or else the end of a finished run."""
