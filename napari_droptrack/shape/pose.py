@@ -1,5 +1,6 @@
 """An outline's pose, which its code leaves out: position, size, rotation and starting point.
 
+Its descriptors c_n are the Fourier coefficients of x + iy, stored for n = −harmonics … harmonics.
 Turning an outline by θ and moving its start by the phase φ multiplies c_n by exp(iθ + inφ).
 """
 
@@ -39,7 +40,7 @@ def align(shape: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray
     harmonics = shape.shape[-1] // 2
     overlap = shape * target.conj()
     n = orders(harmonics)
-    # c₁ dominates any simple outline, so it ties the angle to the phase.
+    # c₁ dominates any simple outline. Matching it gives θ = constant − φ, so only φ is searched.
     phase = _best_phase(overlap * overlap[..., harmonics + 1, None].conj(), n - 1)
     return -np.angle((overlap * np.exp(1j * n * phase[..., None])).sum(axis=-1)), phase
 

@@ -16,7 +16,7 @@ SPHERE_AREA_FACTOR = (36 * np.pi) ** (1 / 3)  # A sphere's area over its volume 
 def measured(drops: Sequence[Drop]) -> pd.DataFrame:
     """Return a table with a row of measures for each drop.
 
-    The isosurface at a fraction of 0.5 is a little too small, so it is scaled to the drop's volume.
+    The surface at a volume fraction of 0.5 is a little small, so it is scaled to the drop's volume.
     `area` leaves out the part that wets a wall. `sphericity` is Wadell's. The three axes are those
     of the ellipsoid of equal volume whose second moments are in the same proportions.
     """
@@ -35,7 +35,7 @@ def measured(drops: Sequence[Drop]) -> pd.DataFrame:
     # A drop that is too small to have a surface is taken to be a sphere.
     has_surface = enclosed > 0
     area_factor = np.divide(area, enclosed ** (2 / 3), out=np.zeros(len(drops)), where=has_surface)
-    area_factor = np.maximum(area_factor, SPHERE_AREA_FACTOR)
+    area_factor = np.maximum(area_factor, SPHERE_AREA_FACTOR)  # No shape has less than a sphere.
     wetted_share = np.divide(wetted_area, area, out=np.zeros(len(drops)), where=has_surface)
 
     variances = np.linalg.eigvalsh(np.reshape([drop.covariance for drop in drops], (-1, 3, 3)))
@@ -67,7 +67,7 @@ def _surface_integrals(
     """Return the area, the area on walls, and the enclosed volume by the divergence theorem."""
     area = wetted_area = enclosed = 0.0
     for face in range(len(faces)):
-        z, y, x = face_vector(vertices, faces, face)
+        z, y, x = face_vector(vertices, faces, face)  # The normal, as long as the face's area.
         face_area = np.sqrt(z * z + y * y + x * x)
         area += face_area
         if on_wall[face]:

@@ -1,4 +1,7 @@
-"""Which outlines pass the user's filters, and which of those lie within which."""
+"""Which outlines pass the user's filters, and which of those lie within which.
+
+`nests` has a row of (outer, inner) ids for each outline that lies within another, its host.
+"""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,10 @@ BATCH_CENTRES = 10_000  # that are tested against the region at once
 
 
 def passing(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.Series:
-    """Whether each outline passes every filter but the least size, which spares contents."""
+    """Whether each outline passes the maximum diameter, the confidence and the region.
+
+    `large_enough` applies the minimum diameter later, so that cells inside droplets survive it.
+    """
     keep = table.diameter_px <= source.diameters(settings)[1]
     keep &= table.confidence >= settings.min_confidence
     return keep & in_region(table, settings)
@@ -34,10 +40,11 @@ def in_region(table: pd.DataFrame, settings: AnalysisSettings) -> np.ndarray:
 
 
 def candidates(findings: Findings, settings: AnalysisSettings, edits: Edits) -> pd.DataFrame:
-    """The outlines among which kinds are decided, whatever the least size.
+    """The outlines to classify, after the deletions and before the minimum diameter.
 
-    Each has `inside`, the id of the smallest outline around it; `held`, which says that it is that
-    droplet's content and not a drop in front of it; and the `chosen_kind` that the user gave it.
+    They get three columns. `inside` is the id of the smallest outline around each. `held` is True
+    if it is physically within that host, and does not just overlap it in the picture.
+    `chosen_kind` is any kind that the user gave it.
     """
     table = findings.table
     span = findings.source.span(settings)
@@ -48,6 +55,7 @@ def candidates(findings: Findings, settings: AnalysisSettings, edits: Edits) -> 
     kept = kept.assign(chosen_kind=chosen.reindex(kept.droplet).array).reset_index(drop=True)
     kept["inside"] = _closest_hosts(kept, findings.nests)
     held = contents.held(kept, len(span) * findings.source.area) & ~kept.added
+    # Where the user has chosen a kind, that overrides the automatic decision.
     as_chosen = (kept.chosen_kind == CONTENT) & kept.inside.notna()
     return kept.assign(held=as_chosen.where(kept.chosen_kind.notna(), held))
 
