@@ -132,7 +132,7 @@ def speed():
                 "times_pyefd": theirs / ours,
                 "encode_ms": 1e3 * seconds(lambda: sensor.encode(outlines[0]), 500),
                 "decode_ms": 1e3 * seconds(lambda: sensor.decode(code), 500),
-                "training_s": seconds(lambda: finish(training.training_shape_model(contours))),
+                "training_s": seconds(lambda: finish(training.shape_training_steps(contours))),
             }
         ]
     )

@@ -18,7 +18,7 @@ from napari_droptrack.shape import spherical
 from napari_droptrack.simulate import shapes, solids
 from napari_droptrack.simulate.solids import Body
 from napari_droptrack.support.progress import finish
-from napari_droptrack.workflows.volumes import converting
+from napari_droptrack.workflows.volumes import conversion_steps
 
 SCRATCH = tempfile.TemporaryDirectory()
 PEAK = """
@@ -158,7 +158,7 @@ def speed():
     field = crowd()
     ways = {
         "skimage": lambda: by_skimage(field),
-        "volumes and areas": lambda: finish(converting(field, dt.VolumeSettings())),
+        "volumes and areas": lambda: finish(conversion_steps(field, dt.VolumeSettings())),
         "with shapes": lambda: dt.analyze_volume(field),
     }
     times = {name: [] for name in ways}

@@ -14,7 +14,7 @@ from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.progress import finish
-from napari_droptrack.workflows.analysis import describing_drawn
+from napari_droptrack.workflows.analysis import drawn_outline_steps
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("DROPTRACK_SHARED", ROOT.parent / "shared"))
@@ -59,7 +59,7 @@ def tracked(motion, blank=(), **settings):
     ]
     frames = Frames.blank("simulated", motion.frames, motion.shape)
     return finish(
-        describing_drawn(drawn, frames, dt.AnalysisSettings(**settings))
+        drawn_outline_steps(drawn, frames, dt.AnalysisSettings(**settings))
     ), motion.identity[shown]
 
 

@@ -108,12 +108,12 @@ def _run(
     from napari_droptrack.workflows import campaign
 
     if len(paths) == 1 and scheduler is None and conditions is None:
-        result = follow(job.doing(paths[0], out, overwrite))
+        result = follow(job.steps(paths[0], out, overwrite))
         print(*result.notes, wording.as_text(result), f"Results are in {out}", sep="\n")
         return
     rows = read_runs(conditions) if conditions else None
     with cluster.mapper(workers, scheduler) as mapper:
-        study = follow(campaign.running(job, paths, out, overwrite, mapper, rows))
+        study = follow(campaign.campaign_steps(job, paths, out, overwrite, mapper, rows))
     errors = [entry.error for entry in study.entries if entry.error]
     done = f"{len(study.entries) - len(errors)} of {len(study.entries)} inputs are done"
     print(*study.laws(study.size), *study.notes, f"{done}. Results are in {out}", sep="\n")
@@ -139,9 +139,9 @@ def case(
     from napari_droptrack.io.writing import check_destination
 
     check_destination(out.parent, [out.name], overwrite, [fields])
-    from napari_droptrack.workflows.volumes import converting
+    from napari_droptrack.workflows.volumes import conversion_steps
 
-    made = follow(converting(fields, settings))
+    made = follow(conversion_steps(fields, settings))
     write_case(made, out)
     unit = made.length_unit or "the input's own unit"
     print(*made.notes, f"{len(made)} steps, with lengths in {unit}, are in {out}", sep="\n")
@@ -168,7 +168,7 @@ def compare(
         from napari_droptrack.workflows import comparing
 
     check_destination(out, comparing.FILES, overwrite)
-    study = follow(comparing.comparing(results, conditions))
+    study = follow(comparing.comparison_steps(results, conditions))
     comparing.export_comparison(study, out, overwrite, figure, style)
     table = aligned_table(study.readable())
     laws = study.laws(figure or study.size)

@@ -30,7 +30,7 @@ def demo(
     out: Annotated[Path, typer.Option(help="Folder for the results.")], overwrite: Overwrite = False
 ) -> None:
     """Run both jobs on the synthetic samples. Needs no display."""
-    from napari_droptrack.workflows.demo import demonstrating
+    from napari_droptrack.workflows.demo import demo_steps
 
-    lines = follow(demonstrating(out, overwrite))
+    lines = follow(demo_steps(out, overwrite))
     print(*lines, f"All samples are synthetic. Results are in {out}", sep="\n")

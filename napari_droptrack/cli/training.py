@@ -52,15 +52,15 @@ def train_shapes(
     check_model_destination(out, overwrite)
     check_free(histogram, overwrite)
     if simulated == "paper":
-        save_shape_model(follow(paper.training_as_published(seed=seed)), out)
+        save_shape_model(follow(paper.paper_training_steps(seed=seed)), out)
         return
     settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file))
     if inputs:
-        work = workflow.training_on_files(inputs, settings, seed)
+        work = workflow.file_training_steps(inputs, settings, seed)
     elif simulated == "solids":
-        work = solids.training_on_solids(seed)
+        work = solids.solid_training_steps(seed)
     else:
-        work = workflow.training_on_families(seed)
+        work = workflow.family_training_steps(seed)
     trained = follow(work)
     save_shape_model(trained.model, out)
     figures.save(
@@ -84,10 +84,10 @@ def train_segmenter(
 ) -> None:
     """Train the segmenter on rendered scenes. The file is saved as it goes."""
     from napari_droptrack.io.writing import check_model_destination
-    from napari_droptrack.workflows.pretraining import training_segmenter
+    from napari_droptrack.workflows.pretraining import segmenter_training_steps
 
     check_model_destination(out, overwrite)
-    follow(training_segmenter(out, scenes, steps, seed, start, rate))
+    follow(segmenter_training_steps(out, scenes, steps, seed, start, rate))
 
 
 @segmenter.command("teach")
@@ -104,7 +104,7 @@ def teach_segmenter(
     from napari_droptrack.workflows import teaching
 
     check_model_destination(out, overwrite)
-    taught = follow(teaching.teaching_segmenter(projects, start, seed))
+    taught = follow(teaching.segmenter_teaching_steps(projects, start, seed))
     if not taught.report.adopted and out.exists():
         raise InputError(f"{taught.report} {out} is left as it is.")
     save_segmenter(taught, out)
@@ -125,7 +125,7 @@ def teach_contents(
     from napari_droptrack.workflows import teaching
 
     check_model_destination(out, overwrite)
-    taught = follow(teaching.teaching_contents(projects, start, seed))
+    taught = follow(teaching.contents_teaching_steps(projects, start, seed))
     save_contents_model(taught, out)
     print(f"{taught.report} To use it: --contents-model {out}")
 
@@ -140,7 +140,7 @@ def train_contents(
 ) -> None:
     """Train the counter on rendered droplets. The file is saved as it goes."""
     from napari_droptrack.io.writing import check_model_destination
-    from napari_droptrack.workflows.pretraining import training_counter
+    from napari_droptrack.workflows.pretraining import counter_training_steps
 
     check_model_destination(out, overwrite)
-    follow(training_counter(out, droplets, steps, seed))
+    follow(counter_training_steps(out, droplets, steps, seed))

@@ -34,7 +34,7 @@ class Report:
         )
 
 
-def teaching(
+def teaching_steps(
     start: ContentsModel, cropped: np.ndarray, counts: np.ndarray, marks: np.ndarray, seed: int = 0
 ) -> Work[ContentsModel]:
     """Fine-tune a copy of a model on crops and their true counts.

@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from napari_droptrack.forecast.data.cases import Case
-from napari_droptrack.forecast.evaluation import Evaluation, evaluating, overall_rows
+from napari_droptrack.forecast.evaluation import Evaluation, evaluation_steps, overall_rows
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Work
@@ -66,7 +66,7 @@ def by_kind(models: Sequence[Forecaster]) -> dict[str, Forecaster]:
     return by_name
 
 
-def comparing(
+def model_comparison_steps(
     by_name: Mapping[str, Forecaster],
     cases: Sequence[Case],
     observed: int | None = None,
@@ -83,7 +83,7 @@ def comparing(
     last_step = min(model.last_step for model in models)
     evaluations = {}
     for name, model in by_name.items():
-        evaluations[name] = yield from evaluating(
+        evaluations[name] = yield from evaluation_steps(
             model, cases, observed, level, paper_protocol, last_step
         )
     return Comparison(evaluations)

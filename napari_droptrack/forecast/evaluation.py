@@ -13,7 +13,7 @@ from napari_droptrack.forecast import trust, wording
 from napari_droptrack.forecast.bands import interval_score
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.preprocessing import smooth
-from napari_droptrack.forecast.fitting import training_forecaster
+from napari_droptrack.forecast.fitting import forecaster_training_steps
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.models.baselines import baselines
 from napari_droptrack.forecast.results import Forecast
@@ -163,7 +163,7 @@ def _paper_name(feature: str, shares: Sequence[str]) -> str:
     return f"B{int(feature[1:]) + 1}" if feature in shares else feature
 
 
-def evaluating(
+def evaluation_steps(
     model: Forecaster,
     cases: Sequence[Case],
     observed: int | None = None,
@@ -173,7 +173,7 @@ def evaluating(
 ) -> Work[Evaluation]:
     """Forecast each case to its end, but not past `last_step`, which defaults to the model's."""
     if paper_protocol:
-        return (yield from _evaluating_by_paper_protocol(model, cases, observed, level))
+        return (yield from _paper_evaluation_steps(model, cases, observed, level))
     observed = model.settings.observed if observed is None else observed
     forecasts = []
     by_baseline = defaultdict(list)
@@ -191,7 +191,7 @@ def evaluating(
     return Evaluation(model, forecasts, joined)
 
 
-def _evaluating_by_paper_protocol(
+def _paper_evaluation_steps(
     model: Forecaster, cases: Sequence[Case], observed: int | None, level: float
 ) -> Work[Evaluation]:
     """Scale and smooth every case over its whole run, retrain, and evaluate.
@@ -218,8 +218,8 @@ def _evaluating_by_paper_protocol(
     ]
     known = list(map(scaled, training_set.names, training_set.cases, training_set.conditions))
     split = len(known) - model.record["validation_cases"]
-    refitted = yield from training_forecaster(
+    refitted = yield from forecaster_training_steps(
         known[:split], known[split:], replace(settings, smoothing="none", length_unit=None)
     )
-    evaluation = yield from evaluating(refitted, tested, observed, level)
+    evaluation = yield from evaluation_steps(refitted, tested, observed, level)
     return replace(evaluation, protocol="the paper's protocol: each case scaled by its whole run")

@@ -128,7 +128,7 @@ def _notes_on_kept_cases(training_set: TrainingSet) -> Iterator[str]:
             yield f"{name} is unlike the other cases and widens the band, but too few would remain"
 
 
-def training_forecaster(
+def forecaster_training_steps(
     cases: Sequence[Case], validation: Sequence[Case] = (), settings: ForecastSettings | None = None
 ) -> Work[Forecaster]:
     """Train a forecaster on the cases that pass screening.
@@ -141,7 +141,7 @@ def training_forecaster(
     start = time.perf_counter()
     peak_memory = 0
     process = psutil.Process()
-    for progress in _fitting(model, is_validation):
+    for progress in _fit_steps(model, is_validation):
         peak_memory = max(peak_memory, process.memory_info().rss)
         yield progress
     model.record = {
@@ -154,7 +154,7 @@ def training_forecaster(
     return model
 
 
-def _fitting(model: Forecaster, validation: np.ndarray) -> Iterator[Progress]:
+def _fit_steps(model: Forecaster, validation: np.ndarray) -> Iterator[Progress]:
     """Train the predictor, and any twin that ignores the conditions, as one job with progress.
 
     They train on one core, since such small networks gain nothing from more, and would stall beside

@@ -36,7 +36,7 @@ SPACE: dict[str, Sequence[Any]] = {
 DECODER_SPACE = {"teaching": ("teacher-forced", "mixed"), "teacher_ratio": (0.02, 0.1, 0.2, 0.4)}
 
 
-def searching(
+def tuning_steps(
     study: optuna.Study,
     cases: Sequence[Case],
     validation: Sequence[Case],

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.results.edits import Deletion, Edits
-from napari_droptrack.results.pictures.filtering import passing
+from napari_droptrack.results.pictures.filtering import passes_filters
 from napari_droptrack.results.pictures.findings import Findings, linked
 from napari_droptrack.results.pictures.links import LinkBasis, Links, link_tracks
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -30,7 +30,7 @@ def from_format_1(
         findings = replace(findings, source=replace(findings.source, sizes=[extent.astype(int)]))
     if tracks is None:
         return linked(findings, settings), edits
-    shown = passing(table, findings.source, settings) & ~table.deleted
+    shown = passes_filters(table, findings.source, settings) & ~table.deleted
     shown &= table.diameter_px >= settings.min_diameter_px
     track = pd.Series(tracks, table.droplet[shown].to_numpy())
     hidden = table[~shown]

@@ -60,7 +60,7 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
     if findings.links is not None:
         arrays["tracks"] = findings.links.track[findings.table.droplet].to_numpy()
     if isinstance(result, PictureResult):
-        arrays |= {"pictures": source.pop("exposures"), "nests": findings.nests}
+        arrays |= {"pictures": source.pop("exposures"), "nests": findings.nested_pairs}
         if (ticks := source.pop("ticks")) is not None:
             arrays["ticks"] = ticks
     else:

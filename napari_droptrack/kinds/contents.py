@@ -22,7 +22,7 @@ MAX_COVER = 0.7  # Hosts are taken to cover at most this share of the picture.
 MAX_OUTLINES_SEARCHED = 20_000
 
 
-def held(outlines: pd.DataFrame, area: float) -> np.ndarray:
+def are_contents(outlines: pd.DataFrame, area: float) -> np.ndarray:
     """Mark the outlines that are the contents of another.
 
     The rows are in order of frame, and `inside` names the droplet that encloses each. `area` is

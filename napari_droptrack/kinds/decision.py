@@ -1,7 +1,7 @@
 """Decide what kind each object is, and whether it counts. No other module decides this.
 
-An object is an outline in a still, or a track in a movie. Outlines come with `held`, which marks
-the contents of another droplet, and `chosen_kind`, which the user has set and which is final.
+An object is an outline in a still, or a track in a movie. Outlines come with `is_content`, which
+marks the contents of another droplet, and `chosen_kind`, which the user has set and which is final.
 `added` marks those drawn by hand, and `border` those that the picture's edge cuts.
 """
 
@@ -41,7 +41,7 @@ def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.Series:
     """
     if stills == 0:
         return _classify(outlines, pd.Series(False, outlines.index))
-    free = ~outlines.held & ~outlines.added
+    free = ~outlines.is_content & ~outlines.added
     resting = free & recurring(outlines, stills)
     objects = outlines.assign(presence=1 / stills)
     debris = fixtures(objects, resting, free & ~resting & ~outlines.border, area)
@@ -59,7 +59,7 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray:
     usable = sightings[~sightings.border | sightings.track.map(tracks.border)]
     objects = usable.reindex(columns=_MEDIAN_COLUMNS).groupby(usable.track).median()
     objects["border"] = tracks.border
-    objects["held"] = by_track.held.mean() > 0.5
+    objects["is_content"] = by_track.is_content.mean() > 0.5
     objects["added"] = by_track.added.any()
     objects["chosen_kind"] = by_track.chosen_kind.last()
     # `presence` is the share of the movie's pictures that show the object.
@@ -69,7 +69,7 @@ def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray:
     spans = paths.max() - paths.min()
     travel = np.hypot(spans.y_px, spans.x_px)
     duration = spans.frame
-    free = ~objects.held & ~objects.added
+    free = ~objects.is_content & ~objects.added
     moving = free & (travel > objects.diameter_px) & ~objects.border & ~tracks.fleeting
     # A large drop in a slow flow also stays within its radius, but it keeps pace with the others.
     flow_travel = np.inf if spray else (travel / duration)[moving].median() * duration
@@ -103,7 +103,7 @@ def _classify(
     objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None
 ) -> pd.Series:
     """Return each object's kind, given those that are already known to be debris."""
-    measurable = ~objects.held & ~debris & ~objects.border & (objects.chosen_kind != DEBRIS)
+    measurable = ~objects.is_content & ~debris & ~objects.border & (objects.chosen_kind != DEBRIS)
     limit: float | pd.Series
     if stills is None:
         limit = satellite_limit(objects[measurable])
@@ -121,7 +121,7 @@ def _classify(
     ragged = (objects.taylor > MAX_TAYLOR_OF_TINY_DROP) & (objects.confidence < 1)
     dirt = tiny & (ragged | (objects.confidence < MIN_CONFIDENCE_OF_TINY_DROP)) & ~objects.border
     codes = [KINDS.index(kind) for kind in (CONTENT, DEBRIS, SATELLITE)]
-    kinds = np.select([objects.held, debris | dirt, small], codes, KINDS.index(DROPLET))
+    kinds = np.select([objects.is_content, debris | dirt, small], codes, KINDS.index(DROPLET))
     return objects.chosen_kind.fillna(
         pd.Series(pd.Categorical.from_codes(kinds, KINDS), objects.index)
     )

@@ -27,6 +27,6 @@ def enclosed_pairs(
     return outer[within], inner[within]
 
 
-def enclosed_by(nests: np.ndarray, hosts: ArrayLike) -> np.ndarray:
-    """Return the ids that lie within any of the `hosts`. `nests` has rows of (outer, inner) ids."""
-    return nests[np.isin(nests[:, 0], hosts), 1]
+def enclosed_by(nested_pairs: np.ndarray, hosts: ArrayLike) -> np.ndarray:
+    """Return the ids that lie within any of the `hosts`, given pairs of (outer, inner) ids."""
+    return nested_pairs[np.isin(nested_pairs[:, 0], hosts), 1]

@@ -47,7 +47,7 @@ def of_sections(result: Result, *sections: str) -> pd.DataFrame:
     return _as_table(figure for figure in figures if set(sections) & set(figure.section.path))
 
 
-def running(result: Result) -> pd.DataFrame:
+def live_table(result: Result) -> pd.DataFrame:
     """Return a table of the few figures that are shown for a live camera."""
     figures = result.figures_by_name
     watched = filter(None, map(figures.best, ("d10", "cv", "frequency", "velocity")))

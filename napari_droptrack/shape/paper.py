@@ -32,7 +32,7 @@ def paper_shapes(count: int, seed: int) -> np.ndarray:
     return noisy * np.exp(1j * rng.uniform(-np.pi, np.pi, (count, 1)))
 
 
-def training_as_published(
+def paper_training_steps(
     joint: bool = False, seed: int = 0, epochs: int = EPOCHS
 ) -> Work[ShapeModel]:
     """Train the paper's network on real parts alone, or the joint network on both parts."""

@@ -49,7 +49,7 @@ class SolidModel(Model):
         return geometry.to_points(spherical.radii_of(self.zonal(codes), turns.real) * turns)
 
 
-def training_on_solids(
+def solid_training_steps(
     seed: int = 0, count: int = 8000, steps: int = 2 * STEPS
 ) -> Work[TrainedShapes]:
     """Train a model like the shipped one, on synthetic spheres, spheroids and bullets."""

@@ -64,7 +64,7 @@ class TrainedShapes:
         )
 
 
-def training_shape_model(
+def shape_training_steps(
     contours: np.ndarray, groups: np.ndarray | None = None, seed: int = 0, steps: int = STEPS
 ) -> Work[TrainedShapes]:
     """Train a pose-free model. A fifth of the `groups`, such as tracks, is held out whole."""

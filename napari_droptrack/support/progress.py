@@ -1,4 +1,7 @@
-"""Long work is a generator: it yields progress, returns its result, and stops when closed."""
+"""Long work is a generator, named `..._steps`: it yields progress and returns its result.
+
+Closing it cancels the work.
+"""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar

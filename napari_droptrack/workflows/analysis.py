@@ -20,7 +20,7 @@ from napari_droptrack.io.pictures.sources import is_on_disk, opened
 from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.pictures.findings import gathering
+from napari_droptrack.results.pictures.findings import findings_steps
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.inspection import Inspector
 from napari_droptrack.results.pictures.measuring.tabulate import Collector, readings
@@ -53,7 +53,7 @@ def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: An
     Raises:
         InputError: If the source or a setting cannot be used.
     """
-    return finish(analysing(source, (settings or AnalysisSettings()).changed(**changes)))
+    return finish(analysis_steps(source, (settings or AnalysisSettings()).changed(**changes)))
 
 
 def describe(
@@ -73,10 +73,10 @@ def describe(
     collector = Collector(ContourStore())
     collector.add(0, Segmentation.certain(geometry.checked(outlines)), None)
     model = load_shape_model(settings.shape_model)
-    return finish(_finishing(collector, Source("outlines"), settings, model))
+    return finish(_result_steps(collector, Source("outlines"), settings, model))
 
 
-def describing_drawn(
+def drawn_outline_steps(
     drawn: Sequence[Segmentation], frames: Frames, settings: AnalysisSettings
 ) -> Work[PictureResult]:
     """Measure and track outlines that were drawn on each frame, with no picture behind them."""
@@ -85,10 +85,10 @@ def describing_drawn(
         collector.add(frame, outlines, None)
     shape = frames.read(0).shape[:2]
     source = Source(frames.name, None, shape, (), np.arange(len(drawn)), frames.calibration)
-    return _finishing(collector, source, settings, load_shape_model(settings.shape_model))
+    return _result_steps(collector, source, settings, load_shape_model(settings.shape_model))
 
 
-def analysing(given: Any, settings: AnalysisSettings) -> Work[PictureResult]:
+def analysis_steps(given: Any, settings: AnalysisSettings) -> Work[PictureResult]:
     """Do as `analyze`, and yield progress after each frame."""
     with opened(given, settings) as frames:
         frames = frames.as_labels() if settings.method == "labels" else frames
@@ -109,12 +109,12 @@ def analysing(given: Any, settings: AnalysisSettings) -> Work[PictureResult]:
         chosen_channels(list(frames.channels) or brightness.channels_of(first), settings)
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())
-        source = yield from _segmenting(frames, first, settings, source, collector)
+        source = yield from _segmentation_steps(frames, first, settings, source, collector)
     pictures = None if is_on_disk(given) else frames
-    return (yield from _finishing(collector, source, settings, model, pictures))
+    return (yield from _result_steps(collector, source, settings, model, pictures))
 
 
-def _finishing(
+def _result_steps(
     collector: Collector,
     source: Source,
     settings: AnalysisSettings,
@@ -122,13 +122,13 @@ def _finishing(
     pictures: Frames | None = None,
 ) -> Work[PictureResult]:
     """Describe and link the outlines that were collected, and make a result of them."""
-    findings = yield from gathering(collector, source, settings, model)
+    findings = yield from findings_steps(collector, source, settings, model)
     return PictureResult(
         replace(findings, pictures=pictures), settings, load_shape_model, examine=examined
     )
 
 
-def _segmenting(
+def _segmentation_steps(
     frames: Frames,
     first: np.ndarray,
     settings: AnalysisSettings,

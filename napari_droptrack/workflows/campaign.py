@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
-def running(
+def campaign_steps(
     job: Job,
     paths: Sequence[Path],
     out: Path,
@@ -99,7 +99,7 @@ def _analyse_one(job: Job, overwrite: bool, task: Task) -> Outcome:
     try:
         if not overwrite and job.is_finished(path, folder):
             return Outcome(f"{folder.name} (done earlier)")
-        result = finish(job.doing(path, folder, overwrite))
+        result = finish(job.steps(path, folder, overwrite))
         return Outcome(f"{folder.name}: {wording.headline(result)}")
     except Exception as error:  # one bad input must not stop the others
         cause = user_message(error) or repr(error)

@@ -48,10 +48,10 @@ def compare(
     Returns:
         A study, with its `table`, its `notes`, and `fit(figure, condition)` for a power law.
     """
-    return finish(comparing(results, conditions))
+    return finish(comparison_steps(results, conditions))
 
 
-def comparing(results: Any, conditions: PathLike | Conditions | None = None) -> Work[Study]:
+def comparison_steps(results: Any, conditions: PathLike | Conditions | None = None) -> Work[Study]:
     """Do as `compare`, and yield progress. Only one project is in memory at a time."""
     if isinstance(results, Result | str | os.PathLike):
         results = [results]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from napari_droptrack import samples
-from napari_droptrack.forecast.evaluation import evaluating
+from napari_droptrack.forecast.evaluation import evaluation_steps
 from napari_droptrack.io.cases.case_sets import read_cases
 from napari_droptrack.io.models.forecaster import load_forecaster
 from napari_droptrack.io.writing import check_destination
@@ -12,7 +12,7 @@ from napari_droptrack.workflows import reports
 from napari_droptrack.workflows.jobs import Job
 
 
-def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
+def demo_steps(out: Path, overwrite: bool) -> Work[list[str]]:
     """Write each sample's results into a folder, and return a line on each."""
     for name, sample in samples.PICTURES.items():
         Job().check(sample, out / name, overwrite)
@@ -20,12 +20,12 @@ def demonstrating(out: Path, overwrite: bool) -> Work[list[str]]:
         check_destination(out / name, reports.FILES, overwrite)
     lines = []
     for name, sample in samples.PICTURES.items():
-        result = yield from Job().doing(sample, out / name, overwrite)
+        result = yield from Job().steps(sample, out / name, overwrite)
         figures = result.figures.value
         lines.append(f"{name}: {figures['count']:.0f} droplets, d32 {figures['d32_um']:.1f} µm")
     for name, folder in samples.MIXERS.items():
         model = load_forecaster(folder / samples.FORECASTER)
-        evaluation = yield from evaluating(model, read_cases(folder / "test"))
+        evaluation = yield from evaluation_steps(model, read_cases(folder / "test"))
         reports.on_evaluation(evaluation).write(out / name, overwrite)
         rmse = evaluation.metrics.set_index(["method", "feature"]).rmse
         lines.append(

@@ -116,13 +116,13 @@ def export(
         also: Any of "figures" and "report", and for pictures "labels", "rois" and "movie".
         style: The figures' width, and the histogram's bins and axis.
     """
-    finish(exporting(result, folder, overwrite, Extras.of(also, style)))
+    finish(export_steps(result, folder, overwrite, Extras.of(also, style)))
 
 
 export_drops = export  # the manual's name for it, where the result is a 3-D run
 
 
-def exporting(
+def export_steps(
     result: Result,
     folder: PathLike,
     overwrite: bool,
@@ -154,9 +154,9 @@ def exporting(
         yield Progress("Drawing", 0, 0)
         _write_drawings(result, drawings_of(result, read, extras.style), extras, scratch)
         if isinstance(result, PictureResult):
-            yield from _writing_for_imagej(result, also, scratch)
+            yield from _imagej_steps(result, also, scratch)
             if read is not None and "movie" in also:
-                yield from _filming(result, read, scratch / "overlay.mp4")
+                yield from _movie_steps(result, read, scratch / "overlay.mp4")
         if corrections_at_risk(result, folder):
             shutil.copyfile(Path(folder, PROJECT), scratch / _name_for_corrected(Path(folder)))
 
@@ -202,7 +202,7 @@ def _write_drawings(
         (folder / "report.html").write_text(page(result, for_report), "utf-8", "replace")
 
 
-def _writing_for_imagej(result: PictureResult, also: list[str], folder: Path) -> Work[None]:
+def _imagej_steps(result: PictureResult, also: list[str], folder: Path) -> Work[None]:
     if {"labels", "rois"} & set(also):
         from napari_droptrack.io import imagej
 
@@ -212,7 +212,7 @@ def _writing_for_imagej(result: PictureResult, also: list[str], folder: Path) ->
                 write(result, folder / ALSO[name][0])
 
 
-def _filming(result: PictureResult, read: Read, path: Path) -> Work[None]:
+def _movie_steps(result: PictureResult, read: Read, path: Path) -> Work[None]:
     from napari_droptrack.io.movies import writing_movie
     from napari_droptrack.plots import filming
 

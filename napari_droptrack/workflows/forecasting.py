@@ -38,7 +38,7 @@ def train_forecaster(
         The forecaster. From under ten cases its band is wide, and its measured coverage rough.
     """
     settings = (settings or ForecastSettings()).changed(**changes)
-    return finish(fitting.training_forecaster(cases, validation, settings))
+    return finish(fitting.forecaster_training_steps(cases, validation, settings))
 
 
 def evaluate(
@@ -58,7 +58,7 @@ def evaluate(
         paper_protocol: Retrain with each case scaled by its own whole run. That sees the future,
             so it serves only to compare with the paper.
     """
-    return finish(evaluation.evaluating(forecaster, cases, observed, level, paper_protocol))
+    return finish(evaluation.evaluation_steps(forecaster, cases, observed, level, paper_protocol))
 
 
 def compare_forecasters(
@@ -71,7 +71,9 @@ def compare_forecasters(
 
     The arguments are as for `evaluate`. `observed` defaults to that of the first forecaster.
     """
-    return finish(comparison.comparing(comparison.by_kind(forecasters), cases, observed, level))
+    return finish(
+        comparison.model_comparison_steps(comparison.by_kind(forecasters), cases, observed, level)
+    )
 
 
 def search(
@@ -92,10 +94,10 @@ def search(
             trials. Default: a grid search.
         trials: Stop once the folder holds this many.
     """
-    return finish(searching(cases, validation, settings, folder, seconds, trials))
+    return finish(search_steps(cases, validation, settings, folder, seconds, trials))
 
 
-def searching(
+def search_steps(
     cases: Sequence[Case],
     validation: Sequence[Case],
     settings: ForecastSettings,
@@ -124,7 +126,7 @@ def searching(
     storage = URL.create("sqlite", database=str(Path(folder, "search.db"))).render_as_string()
     study = optuna.create_study(storage=storage, study_name="droptrack", load_if_exists=True)
     with mapper(workers, scheduler) as map_trials:
-        best = yield from tuning.searching(
+        best = yield from tuning.tuning_steps(
             study, cases, validation, settings, seconds, trials, round_size, map_trials
         )
     with replacing(Path(folder, "trials.csv")) as scratch:

@@ -20,13 +20,13 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.support.errors import AlreadyThere
 from napari_droptrack.support.progress import Work
 from napari_droptrack.volumes.settings import VolumeSettings
-from napari_droptrack.workflows.analysis import analysing
-from napari_droptrack.workflows.export import Extras, exporting
-from napari_droptrack.workflows.volumes import analysing_volume
+from napari_droptrack.workflows.analysis import analysis_steps
+from napari_droptrack.workflows.export import Extras, export_steps
+from napari_droptrack.workflows.volumes import volume_analysis_steps
 
 
 class Detector(NamedTuple):
-    analysing: Callable[[Any, Any], Work[Any]]  # from an input and its settings to a result
+    analysis_steps: Callable[[Any, Any], Work[Any]]  # from an input and its settings to a result
     result: type[Result]
     files_of: Callable[[Path], Sequence[Path]]  # all that an input is read from
     models: tuple[str, ...] = ()  # the settings that may name a model's file
@@ -34,12 +34,12 @@ class Detector(NamedTuple):
 
 DETECTORS = {  # by the type of their settings
     AnalysisSettings: Detector(
-        analysing,
+        analysis_steps,
         PictureResult,
         recordings.files_of,
         ("shape_model", "segmenter", "contents_model"),
     ),
-    VolumeSettings: Detector(analysing_volume, Dispersion, fields.files_of),
+    VolumeSettings: Detector(volume_analysis_steps, Dispersion, fields.files_of),
 }
 
 
@@ -59,11 +59,11 @@ class Job(NamedTuple):
             folder, self.extras.files(self.detector.result, folder), overwrite, [path]
         )
 
-    def doing(self, path: Path, folder: Path, overwrite: bool) -> Work[Result]:
+    def steps(self, path: Path, folder: Path, overwrite: bool) -> Work[Result]:
         self.check(path, folder, overwrite)
         record = {"fingerprint": self._fingerprint(path)}  # taken before the input can change
-        result = yield from self.detector.analysing(path, self.settings)
-        yield from exporting(result, folder, overwrite, self.extras, record)
+        result = yield from self.detector.analysis_steps(path, self.settings)
+        yield from export_steps(result, folder, overwrite, self.extras, record)
         return result
 
     def is_finished(self, path: Path, folder: Path) -> bool:

@@ -14,7 +14,7 @@ from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.pictures.findings import gathering
+from napari_droptrack.results.pictures.findings import findings_steps
 from napari_droptrack.results.pictures.measuring.tabulate import Collector, readings
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -136,7 +136,7 @@ class Monitor:
         )
         source.check(settings)
         model = self._shape_model(settings.shape_model)
-        findings = finish(gathering(collector, source, settings, model))
+        findings = finish(findings_steps(collector, source, settings, model))
         result = PictureResult(findings, settings, self._shape_model)
         _ = result.table, result.summary  # cache these now, so that the GUI's thread need not
         return result

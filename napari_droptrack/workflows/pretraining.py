@@ -22,7 +22,7 @@ from napari_droptrack.support.progress import Progress, T, Work
 STEPS_PER_CHECKPOINT = 250
 
 
-def training_segmenter(
+def segmenter_training_steps(
     out: Path,
     scenes: int,
     steps: int,
@@ -33,18 +33,18 @@ def training_segmenter(
     """Train from random weights or from `start`, and save to `out` as it goes."""
     with SeededWeights(seed):
         segmenter = on_best_device(load_segmenter(start) if start else Segmenter())
-    rendered = yield from _rendering(render_scene, scenes, seed)
+    rendered = yield from _rendering_steps(render_scene, scenes, seed)
     for step, losses in enumerate(train(segmenter.train(), rendered, steps, seed, rate), start=1):
         if step % STEPS_PER_CHECKPOINT == 0 or step == steps:
             save_segmenter(segmenter, out, {"scenes": scenes, "steps": step, "seed": seed})
         yield Progress("Training", step, steps, float(np.sum(losses)))
 
 
-def training_counter(out: Path, droplets: int, steps: int, seed: int) -> Work[None]:
+def counter_training_steps(out: Path, droplets: int, steps: int, seed: int) -> Work[None]:
     """Train the contents counter from random weights, and save to `out` as it goes."""
     with SeededWeights(seed):
         counter = Counter()
-    rendered = yield from _rendering(counting.example, droplets, seed)
+    rendered = yield from _rendering_steps(counting.example, droplets, seed)
     crops, densities = map(np.array, zip(*rendered, strict=True))
     for step, loss in enumerate(counting.train(counter, crops, densities, steps, seed), start=1):
         if step % STEPS_PER_CHECKPOINT == 0 or step == steps:
@@ -52,7 +52,9 @@ def training_counter(out: Path, droplets: int, steps: int, seed: int) -> Work[No
         yield Progress("Training", step, steps, loss)
 
 
-def _rendering(render: Callable[[tuple[int, int]], T], count: int, seed: int) -> Work[list[T]]:
+def _rendering_steps(
+    render: Callable[[tuple[int, int]], T], count: int, seed: int
+) -> Work[list[T]]:
     """Call `render((seed, index))` for each index, in one single-threaded process per core."""
     pool = ProcessPoolExecutor(
         mp_context=get_context("spawn"), initializer=threadpool_limits, initargs=(1,)

@@ -12,10 +12,12 @@ from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.shape import training
 from napari_droptrack.simulate.shapes import random_shapes, slug
 from napari_droptrack.support.progress import Work, finish
-from napari_droptrack.workflows.analysis import analysing
+from napari_droptrack.workflows.analysis import analysis_steps
 
 
-def training_on(results: Sequence[PictureResult], seed: int = 0) -> Work[training.TrainedShapes]:
+def outline_training_steps(
+    results: Sequence[PictureResult], seed: int = 0
+) -> Work[training.TrainedShapes]:
     """Train on the counted droplets. A track is either trained on or held out, as a whole."""
     rng = np.random.default_rng(seed)
     contours = []
@@ -29,10 +31,10 @@ def training_on(results: Sequence[PictureResult], seed: int = 0) -> Work[trainin
         ids = object_ids(table).to_numpy()[rows]
         groups.append(first_group + ids)
         first_group = groups[-1].max(initial=first_group) + 1
-    return training.training_shape_model(np.concatenate(contours), np.concatenate(groups), seed)
+    return training.shape_training_steps(np.concatenate(contours), np.concatenate(groups), seed)
 
 
-def training_on_files(
+def file_training_steps(
     paths: Sequence[Path], settings: AnalysisSettings, seed: int
 ) -> Work[training.TrainedShapes]:
     """Train on saved projects, and on pictures or movies, which are analysed first."""
@@ -41,12 +43,12 @@ def training_on_files(
         if path.suffix == projects.SUFFIX:
             result = of_pictures(projects.load_project(path))
         else:
-            result = yield from analysing(path, settings)
+            result = yield from analysis_steps(path, settings)
         results.append(result)
-    return (yield from training_on(results, seed))
+    return (yield from outline_training_steps(results, seed))
 
 
-def training_on_families(seed: int) -> Work[training.TrainedShapes]:
+def family_training_steps(seed: int) -> Work[training.TrainedShapes]:
     """Train the shipped model, on simulated families of shapes."""
     # Two numbers cannot describe every shape, so the rare dumbbells get a small share.
     shares = (0.1, 0.25, 0.28, 0.27, 0.1)  # circle, ellipse, bullet, slug, dumbbell
@@ -54,7 +56,7 @@ def training_on_families(seed: int) -> Work[training.TrainedShapes]:
     sizes = np.random.default_rng(seed).uniform([0, 0.9, 0.65], [2.3, 1.15, 0.95], (4000, 3))
     slow = [slug(body**2, nose, nose * tail) for body, nose, tail in sizes]
     outlines = np.concatenate([random_shapes(16_000, seed, shares), slow])
-    return training.training_shape_model(outlines, seed=seed, steps=10_000)
+    return training.shape_training_steps(outlines, seed=seed, steps=10_000)
 
 
 def train_shape_model(*results: PictureResult, seed: int = 0) -> training.TrainedShapes:
@@ -67,4 +69,4 @@ def train_shape_model(*results: PictureResult, seed: int = 0) -> training.Traine
     Raises:
         InputError: With fewer than 20 droplets, or a single track.
     """
-    return finish(training_on(results, seed))
+    return finish(outline_training_steps(results, seed))

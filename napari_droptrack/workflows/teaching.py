@@ -31,7 +31,7 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.segmentation import labels
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.teaching.fine_tuning import fine_tuning, narrowed_if_sparse
+from napari_droptrack.segmentation.teaching.fine_tuning import fine_tuning_steps, narrowed_if_sparse
 from napari_droptrack.segmentation.teaching.labelled import LabelledPicture, mask_around, mask_of
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
@@ -59,10 +59,10 @@ def teach_segmenter(
         A segmenter for `save_segmenter`. Its `report` has the F1 score before and after, on a
         held-out fifth of the outlines. Unless `report.adopted`, it keeps the weights of `start`.
     """
-    return finish(teaching_segmenter(examples, start, seed))
+    return finish(segmenter_teaching_steps(examples, start, seed))
 
 
-def teaching_segmenter(
+def segmenter_teaching_steps(
     examples: Sequence[Any], start: PathLike = "default", seed: int = 0
 ) -> Work[Segmenter]:
     """`teach_segmenter`, as work that reports its progress."""
@@ -74,7 +74,7 @@ def teaching_segmenter(
             pictures.append(_labelled_pair(segmenter, *example))
         else:
             pictures += _labelled_frames(_as_result(example))
-    return (yield from fine_tuning(segmenter, pictures, seed))
+    return (yield from fine_tuning_steps(segmenter, pictures, seed))
 
 
 def _checked_list(examples: Any) -> Sequence[Any]:
@@ -143,10 +143,10 @@ def teach_contents(
     Returns:
         A model for `save_contents_model`. It learns only from the marked droplets.
     """
-    return finish(teaching_contents(examples, start, seed))
+    return finish(contents_teaching_steps(examples, start, seed))
 
 
-def teaching_contents(
+def contents_teaching_steps(
     examples: Sequence[Any], start: PathLike = "default", seed: int = 0
 ) -> Work[ContentsModel]:
     """`teach_contents`, as work that reports its progress."""
@@ -164,7 +164,7 @@ def teaching_contents(
     inputs = np.concatenate(all_crops)
     targets = rows.mark.to_numpy(int)
     droplets = rows.groupby(["example", "identity"]).ngroup().to_numpy()
-    taught = yield from contents_teaching.teaching(model, inputs, targets, droplets, seed)
+    taught = yield from contents_teaching.teaching_steps(model, inputs, targets, droplets, seed)
     # Specks count as contents if most of the user's marks include them.
     heeds_specks = model.heeds_specks
     with_specks = rows[rows.specks > 0]

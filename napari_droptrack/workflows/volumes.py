@@ -48,13 +48,13 @@ def analyze_volume(
     Raises:
         InputError: If the source cannot be used, or does not show what its values are.
     """
-    return finish(analysing_volume(source, (settings or VolumeSettings()).changed(**changes)))
+    return finish(volume_analysis_steps(source, (settings or VolumeSettings()).changed(**changes)))
 
 
-def analysing_volume(given: Any, settings: VolumeSettings) -> Work[Dispersion]:
+def volume_analysis_steps(given: Any, settings: VolumeSettings) -> Work[Dispersion]:
     series = open_series(given, settings)
     model = load_solid_model()
-    source, table, descriptors = yield from _measuring(series, settings, model)
+    source, table, descriptors = yield from _measurement_steps(series, settings, model)
     if isinstance(given, str | os.PathLike):
         source = replace(source, path=str(Path(given).resolve()))
     yield Progress("Linking", 0, 0)
@@ -63,9 +63,9 @@ def analysing_volume(given: Any, settings: VolumeSettings) -> Work[Dispersion]:
     return Dispersion(FieldFindings(source, table, descriptors, model, links, series), settings)
 
 
-def converting(given: Any, settings: VolumeSettings) -> Work[Case]:
+def conversion_steps(given: Any, settings: VolumeSettings) -> Work[Case]:
     """Measure the drops and return only their case, without describing or tracking them."""
-    source, table, _ = yield from _measuring(open_series(given, settings), settings, None)
+    source, table, _ = yield from _measurement_steps(open_series(given, settings), settings, None)
     table["counted"] = ~left_out(table, settings)
     case = case_of_drops(table, source)
     return replace(case, notes=(*source.notes, *notes_on(table), *case.notes))
@@ -83,7 +83,7 @@ def case_from_labels(
         name: The name of the case.
     """
     settings = VolumeSettings().changed(holds="labels", spacing=spacing, time_step=time_step)
-    return finish(converting(Series.of(name, labels), settings))
+    return finish(conversion_steps(Series.of(name, labels), settings))
 
 
 def with_its_field(run: Dispersion, given: Any = None) -> Dispersion:
@@ -112,7 +112,7 @@ def surfaces_at(run: Dispersion, frame: int) -> list[Surface]:
     return [by_id[droplet].surface for droplet in run.sightings.droplet.iloc[run.rows(frame)]]
 
 
-def _measuring(
+def _measurement_steps(
     series: Series, settings: VolumeSettings, model: SolidModel | None
 ) -> Work[tuple[FieldSource, pd.DataFrame, np.ndarray]]:
     """Return the source, a table of every time's drops and, with a model, their descriptors."""

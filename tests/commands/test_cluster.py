@@ -64,7 +64,7 @@ def test_a_campaign_equals_the_serial_run_though_a_worker_dies(workers, droptrac
     assert droptrack("analyze", *paths, "--out", tmp_path / "serial")[0] == 0
     with cluster.mapper(scheduler=workers[0]) as mapper:
         killing(
-            campaign.running(jobs.Job(), paths, tmp_path / "spread", False, mapper),
+            campaign.campaign_steps(jobs.Job(), paths, tmp_path / "spread", False, mapper),
             workers[1],
         )
     for name in ("comparison.csv", *(f"{path.stem}/droplets.csv" for path in paths)):
@@ -75,7 +75,7 @@ def test_a_campaign_equals_the_serial_run_though_a_worker_dies(workers, droptrac
 def test_a_search_equals_the_serial_run_though_a_worker_dies(workers, tmp_path):
     cases, settings = growth_cases(4, steps=16), dt.ForecastSettings(model="gru-fc", epochs=10)
     dt.search(cases[:3], cases[3:], settings, tmp_path / "serial", trials=6)
-    work = forecasting.searching(
+    work = forecasting.search_steps(
         cases[:3], cases[3:], settings, tmp_path / "spread", trials=6, scheduler=workers[0]
     )
     killing(work, workers[1])

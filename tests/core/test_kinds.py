@@ -23,7 +23,7 @@ from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.simulate import movies
 from napari_droptrack.simulate.targets import draw
 from napari_droptrack.support.progress import finish
-from napari_droptrack.workflows.analysis import describing_drawn
+from napari_droptrack.workflows.analysis import drawn_outline_steps
 
 EQUAL = [(40 + 60 * row, 40 + 60 * column, 20) for row in range(3) for column in range(4)]
 TINY = [(70 + 60 * row, 70 + 60 * column, 4) for row in range(2) for column in range(3)]
@@ -32,7 +32,7 @@ TINY = [(70 + 60 * row, 70 + 60 * column, 4) for row in range(2) for column in r
 def drawn(discs, side=600, **settings):
     found = [Segmentation.certain(geometry.resample([circle(*disc) for disc in discs]))]
     frames = Frames.blank("drawn", 1, (side, side))
-    return finish(describing_drawn(found, frames, dt.AnalysisSettings(**settings)))
+    return finish(drawn_outline_steps(found, frames, dt.AnalysisSettings(**settings)))
 
 
 def satellite_limit(diameters, confidence=1.0):

@@ -15,7 +15,7 @@ from napari_droptrack.segmentation.stills import false_detections
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.movies import photograph
 from napari_droptrack.simulate.targets import draw
-from napari_droptrack.workflows.pretraining import training_segmenter
+from napari_droptrack.workflows.pretraining import segmenter_training_steps
 
 
 @pytest.mark.parametrize("style", ["rimmed", "dark", "bright"])
@@ -242,7 +242,7 @@ def test_a_disc_of_pixels_is_round(radius):
 def test_training_lowers_the_loss_and_saves_a_usable_model(tmp_path):
     losses = [
         step.loss
-        for step in training_segmenter(tmp_path / "net", scenes=6, steps=25, seed=0)
+        for step in segmenter_training_steps(tmp_path / "net", scenes=6, steps=25, seed=0)
         if step.loss
     ]
     assert np.mean(losses[-5:]) < 0.95 * np.mean(losses[:5])

@@ -113,13 +113,13 @@ def test_the_papers_network_has_its_stated_layers_and_can_be_selected():
 
 def test_the_joint_network_learns_the_papers_task():
     unseen = paper.paper_shapes(200, seed=1)
-    rebuilt = paper.round_trip(finish(paper.training_as_published(joint=True, epochs=6)), unseen)
+    rebuilt = paper.round_trip(finish(paper.paper_training_steps(joint=True, epochs=6)), unseen)
     assert (np.abs(rebuilt - unseen) ** 2).sum(axis=1).mean() < 0.02
 
 
 def test_a_trained_model_beats_pca_and_survives_saving(tmp_path):
     outlines = shapes.random_shapes(400)
-    trained = finish(training.training_shape_model(outlines, steps=1200))
+    trained = finish(training.shape_training_steps(outlines, steps=1200))
     assert trained.errors.mean() < 0.8 * trained.pca_errors.mean()
     dt.save_shape_model(trained.model, tmp_path / "trained")
     loaded = dt.load_shape_model(tmp_path / "trained")

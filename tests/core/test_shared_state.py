@@ -23,7 +23,7 @@ from napari_droptrack.support.devices import (
     sharing_cores,
 )
 from napari_droptrack.support.progress import finish
-from napari_droptrack.workflows.analysis import analysing
+from napari_droptrack.workflows.analysis import analysis_steps
 
 
 def predictor(model):
@@ -56,7 +56,7 @@ def threads():
 
 def test_overlapping_analyses_change_no_thread_count(train_movie, train_result):
     before = threads()
-    first, second = (analysing(train_movie[:8], dt.AnalysisSettings()) for _ in range(2))
+    first, second = (analysis_steps(train_movie[:8], dt.AnalysisSettings()) for _ in range(2))
     next(first), next(second)
     assert threads() == before
     finish(first), finish(second)

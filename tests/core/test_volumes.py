@@ -272,7 +272,7 @@ def test_a_ring_and_a_ligament_are_flagged_and_still_measured():
 
 
 def test_the_model_trains_and_is_not_taken_for_one_of_outlines():
-    trained = finish(solid_model.training_on_solids(count=300, steps=150))
+    trained = finish(solid_model.solid_training_steps(count=300, steps=150))
     assert trained.errors.mean() < 0.04
     with pytest.raises(dt.InputError, match="drops in 3-D"):
         dt.load_shape_model(SHIPPED / "shapes-solid.safetensors")

@@ -15,7 +15,7 @@ from pytest import approx
 import napari_droptrack as dt
 from napari_droptrack.io.pictures.frames import AxisChoice, Frames, array_frames
 from napari_droptrack.io.pictures.sources import open_frames
-from napari_droptrack.workflows.analysis import analysing
+from napari_droptrack.workflows.analysis import analysis_steps
 
 STACK = np.random.default_rng(0).integers(0, 255, (5, 16, 24), np.uint8)
 
@@ -167,7 +167,7 @@ def test_memory_for_frames_stays_flat_and_cancel_stops_the_reading():
         pictures.append(weakref.ref(picture := np.zeros((100, 100), np.uint8)))
         return picture
 
-    work = analysing(Frames("long", 10_000, read), dt.AnalysisSettings())
+    work = analysis_steps(Frames("long", 10_000, read), dt.AnalysisSettings())
     held = [sum(picture() is not None for picture in pictures) for _ in islice(work, 800)]
     work.close()
     assert max(held) < 150

@@ -153,9 +153,11 @@ def test_running_out_of_memory(allocate, droptrack, tmp_path, monkeypatch):
     def greedy(path, settings):
         if path.stem == "big":
             allocate(2**60)
-        return detector.analysing(path, settings)
+        return detector.analysis_steps(path, settings)
 
-    monkeypatch.setitem(jobs.DETECTORS, dt.AnalysisSettings, detector._replace(analysing=greedy))
+    monkeypatch.setitem(
+        jobs.DETECTORS, dt.AnalysisSettings, detector._replace(analysis_steps=greedy)
+    )
     inputs = [still(tmp_path / "big.png"), still(tmp_path / "small.png")]
     for given in (inputs[:1], inputs):
         status, _, error = droptrack("analyze", *given, "--out", tmp_path / "out")

@@ -51,10 +51,10 @@ def evaluate(
     """Score a model on finished cases, beside simple baselines."""
     shared.check_folder(out, overwrite, cases)
     forecaster, loaded = shared.model_and_cases(model, cases, columns, conditions)
-    from napari_droptrack.forecast.evaluation import evaluating
+    from napari_droptrack.forecast.evaluation import evaluation_steps
     from napari_droptrack.workflows import reports
 
-    evaluation = follow(evaluating(forecaster, loaded, observed, level, paper_protocol))
+    evaluation = follow(evaluation_steps(forecaster, loaded, observed, level, paper_protocol))
     reports.on_evaluation(evaluation, step).write(out, overwrite, plot_format)
     _print_scores(evaluation.overall, evaluation.verdict)
     shared.print_closing_lines(evaluation.forecasts, out)
@@ -100,11 +100,13 @@ def compare(
     trained = {}
     for name in names:
         if name in settings:
-            work = fitting.training_forecaster(split.train, split.validation, settings[name])
+            work = fitting.forecaster_training_steps(split.train, split.validation, settings[name])
             trained[name] = follow(work)
         else:
             trained[Path(name).name] = shared.load_model(Path(name))
-    compared = follow(comparison.comparing(trained, split.test, changes.get("observed"), level))
+    compared = follow(
+        comparison.model_comparison_steps(trained, split.test, changes.get("observed"), level)
+    )
     reports.on_comparison(compared).write(out, overwrite, plot_format)
     _print_scores(compared.overall, compared.verdict)
     shared.print_notes(dict.fromkeys(note for model in trained.values() for note in model.notes))

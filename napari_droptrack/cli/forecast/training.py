@@ -59,10 +59,10 @@ def train(
     training, validating = _read_cases(cases, validation, columns, conditions)
     with importing():
         from napari_droptrack.forecast import wording
-        from napari_droptrack.forecast.fitting import training_forecaster
+        from napari_droptrack.forecast.fitting import forecaster_training_steps
         from napari_droptrack.io.models.forecaster import save_forecaster
 
-    model = follow(training_forecaster(training, validating, settings))
+    model = follow(forecaster_training_steps(training, validating, settings))
     save_forecaster(model, out)
     print_notes(model.notes)
     end = wording.moment(model.features, model.last_step)
@@ -99,11 +99,11 @@ def search(
 ) -> None:
     """Search the paper's hyperparameters for one of its networks (lstm-fc unless told)."""
     settings = chosen_settings(mixer, settings_file, changes)
-    from napari_droptrack.workflows.forecasting import searching
+    from napari_droptrack.workflows.forecasting import search_steps
 
     training, validating = _read_cases(cases, validation, columns, conditions)
     seconds = None if minutes is None else 60 * minutes
-    work = searching(
+    work = search_steps(
         training, validating, settings, out, seconds, trials, workers, scheduler, round_size
     )
     follow(work)

@@ -17,21 +17,21 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.what_if import WhatIf
 
 
-def training_on(split: Split, settings: ForecastSettings) -> Work["Forecaster"]:
+def training_steps(split: Split, settings: ForecastSettings) -> Work["Forecaster"]:
     yield Progress("Loading PyTorch", 0, 0)
     from napari_droptrack.forecast import fitting
 
-    return (yield from fitting.training_forecaster(split.train, split.validation, settings))
+    return (yield from fitting.forecaster_training_steps(split.train, split.validation, settings))
 
 
-def loading(path: PathLike) -> Work["Forecaster"]:
+def loading_steps(path: PathLike) -> Work["Forecaster"]:
     yield Progress("Loading the model", 0, 0)
     from napari_droptrack.io.models.forecaster import load_forecaster
 
     return load_forecaster(path)
 
 
-def comparing(
+def comparison_steps(
     models: list["Forecaster"], cases: list[Case], level: float, paper_protocol: bool
 ) -> Work["Comparison"]:
     from napari_droptrack.forecast import comparison
@@ -41,19 +41,21 @@ def comparing(
     samples.check_served(models[-1].record, [case.name for case in cases])
     observed = models[-1].settings.observed
     by_name = comparison.by_kind(models)
-    compared = yield from comparison.comparing(by_name, cases, observed, level, paper_protocol)
+    compared = yield from comparison.model_comparison_steps(
+        by_name, cases, observed, level, paper_protocol
+    )
     for evaluation in compared.evaluations.values():
         yield Progress("Scoring", 0, 0)
         _ = evaluation.metrics, evaluation.fits  # computed and cached here, off the GUI thread
     return compared
 
 
-def exploring(model: "Forecaster", path: PathLike, level: float) -> Work["WhatIf"]:
+def what_if_steps(model: "Forecaster", path: PathLike, level: float) -> Work["WhatIf"]:
     yield Progress("Forecasting", 0, 0)
     return model.what_if(read_conditions(path, model.features.conditions), level=level)
 
 
-def searching(
+def search_steps(
     split: Split, settings: ForecastSettings, folder: Path, minutes: int
 ) -> Work[ForecastSettings]:
     yield Progress("Searching", 0, 0)
@@ -61,5 +63,7 @@ def searching(
 
     seconds = 60 * minutes if minutes else None
     return (
-        yield from forecasting.searching(split.train, split.validation, settings, folder, seconds)
+        yield from forecasting.search_steps(
+            split.train, split.validation, settings, folder, seconds
+        )
     )

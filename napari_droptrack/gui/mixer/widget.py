@@ -270,13 +270,13 @@ class MixerForecast(QWidget):
         settings = self.form.settings
         split = self.state.split
         self.tabs.setCurrentWidget(self.losses.parent())
-        work = jobs.training_on(split, settings)
+        work = jobs.training_steps(split, settings)
         self.runner.start(work, partial(self._use_model, settings, split, wait), wait)
 
     @guarded
     def load_model(self, path: PathLike, wait: bool = False) -> None:
         done = partial(self._use_model, self.form.settings, None, wait)
-        self.runner.start(jobs.loading(path), done, wait)
+        self.runner.start(jobs.loading_steps(path), done, wait)
 
     def _use_model(
         self, settings: ForecastSettings, split: Split | None, wait: bool, model: "Forecaster"
@@ -312,7 +312,9 @@ class MixerForecast(QWidget):
         self.view.wait()  # or the pending forecast's message would replace the verdict
         level = self.view.level.value() / 100
         paper_protocol = self.paper_protocol.isChecked()
-        work = jobs.comparing(self.state.models, self.state.split.test, level, paper_protocol)
+        work = jobs.comparison_steps(
+            self.state.models, self.state.split.test, level, paper_protocol
+        )
         self.runner.start(work, done, wait)
 
     @guarded
@@ -326,7 +328,7 @@ class MixerForecast(QWidget):
             notes = [heading, *what_if.notes, *_cautions(what_if.forecasts)]
             self.runner.say(wording.paragraph(notes))
 
-        work = jobs.exploring(self._require_model(), path, self.view.level.value() / 100)
+        work = jobs.what_if_steps(self._require_model(), path, self.view.level.value() / 100)
         self.runner.start(work, done, wait)
 
     @guarded
@@ -336,7 +338,7 @@ class MixerForecast(QWidget):
             self.runner.say("The best settings are filled in. Train to use them.")
 
         budget = self.minutes.value()
-        work = jobs.searching(self.state.split, self.form.settings, Path(folder), budget)
+        work = jobs.search_steps(self.state.split, self.form.settings, Path(folder), budget)
         self.runner.start(work, done, wait)
 
     @guarded

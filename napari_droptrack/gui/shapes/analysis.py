@@ -28,7 +28,7 @@ Drawn = list[Segmentation] | None  # the outlines of each frame, if the layer is
 
 def of_layer(layer: Any, settings: AnalysisSettings) -> Work["PictureResult"]:
     """Return the work that analyses a layer. The layer is read now, on the GUI thread."""
-    return _analysing(*_read(layer, settings))
+    return _analysis_steps(*_read(layer, settings))
 
 
 def preview_of(
@@ -42,7 +42,7 @@ def preview_of(
     drawn = None if drawn is None else [drawn[index]]
 
     def work() -> Work["PictureResult"]:
-        preview = yield from _analysing(single, settings.changed(**ALL_FRAMES), drawn)
+        preview = yield from _analysis_steps(single, settings.changed(**ALL_FRAMES), drawn)
         if result is None or not result.edits:
             return preview
         return with_tables(_corrected_like(preview, result, index, single.read(0)))
@@ -62,14 +62,16 @@ def _read(layer: Any, settings: AnalysisSettings) -> tuple[Frames, AnalysisSetti
     return frames, settings, drawn
 
 
-def _analysing(frames: Frames, settings: AnalysisSettings, drawn: Drawn) -> Work["PictureResult"]:
+def _analysis_steps(
+    frames: Frames, settings: AnalysisSettings, drawn: Drawn
+) -> Work["PictureResult"]:
     yield Progress("Loading the networks", 0, 0)
     from napari_droptrack.workflows import analysis
 
     if drawn is None:
-        result = yield from analysis.analysing(frames, settings)
+        result = yield from analysis.analysis_steps(frames, settings)
     else:
-        result = yield from analysis.describing_drawn(drawn, frames, settings)
+        result = yield from analysis.drawn_outline_steps(drawn, frames, settings)
     yield Progress("Measuring", 0, 0)
     return with_tables(result)
 

@@ -162,9 +162,9 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         """Add the result, or a chosen series of 3-D labels, to Mixer Forecast's cases."""
         layer = self.input.current
         if isinstance(layer, Labels) and layer.ndim == 4:
-            from napari_droptrack.workflows.volumes import converting
+            from napari_droptrack.workflows.volumes import conversion_steps
 
-            work = converting(series_of(layer), VolumeSettings(holds="labels"))
+            work = conversion_steps(series_of(layer), VolumeSettings(holds="labels"))
         else:
             result = self.space.require()
             layer = self.space.state.input

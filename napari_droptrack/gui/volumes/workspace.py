@@ -41,10 +41,10 @@ class FieldWorkspace(Workspace["Dispersion"]):
         if not isinstance(source, InputFile):
             # A project can name the layer's file, unless the layer gives it another scale.
             path = None if self.calibration_stated_by(source) else source.source.path
-            return _analysing(series_of(source), settings, path)
+            return _analysis_steps(series_of(source), settings, path)
         if source.path is None:
             raise InputError(f"The field of {source.name} was in no file, so it cannot be read.")
-        return _analysing(source.path, settings)
+        return _analysis_steps(source.path, settings)
 
     def calibration_stated_by(self, source: Any) -> set[str]:
         if isinstance(source, InputFile):  # reading it here could take long
@@ -65,13 +65,13 @@ def _is_field(layer: Any) -> bool:
     return has_pixels(layer) and layer.ndim in (3, 4) and not is_movie
 
 
-def _analysing(
+def _analysis_steps(
     source: Any, settings: VolumeSettings, path: str | None = None
 ) -> Work["Dispersion"]:
     yield Progress("Loading the network", 0, 0)
-    from napari_droptrack.workflows.volumes import analysing_volume
+    from napari_droptrack.workflows.volumes import volume_analysis_steps
 
-    run = yield from analysing_volume(source, settings)
+    run = yield from volume_analysis_steps(source, settings)
     return with_tables(run.moved_to(path) if path else run)
 
 

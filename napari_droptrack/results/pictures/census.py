@@ -11,7 +11,7 @@ from napari_droptrack.measures.registry import TRACK_MEDIANS
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import Census, Tracking, remaining_events
 from napari_droptrack.results.edits import Edits
-from napari_droptrack.results.pictures.filtering import candidates, in_region, large_enough
+from napari_droptrack.results.pictures.filtering import filtered_outlines, in_region, large_enough
 from napari_droptrack.results.pictures.findings import Findings, with_additions
 from napari_droptrack.results.pictures.measuring import contents
 from napari_droptrack.results.pictures.measuring.assays import Assay, read_assay
@@ -35,14 +35,14 @@ def take_census(findings: Findings, settings: AnalysisSettings, edits: Edits) ->
     line = _counting_line(findings, settings)
     findings = with_additions(findings, settings, edits)
     source = findings.source
-    table = candidates(findings, settings, edits)
+    table = filtered_outlines(findings, settings, edits)
     table["volume_px3"] = volume(table.diameter_px.to_numpy(), *source.cross_section(settings))
     if findings.links is not None:
         census = _of_movie(table, findings, findings.links, settings, line)
     else:
         kinds = decision.of_outlines(table, len(source.stills), source.area)
         table = decision.with_kinds(table, kinds, settings.count_satellites)
-        census = Census(large_enough(table, findings.nests, source.diameters(settings)[0]))
+        census = Census(large_enough(table, findings.nested_pairs, source.diameters(settings)[0]))
     census = _with_contents(census, findings, settings, edits)
     return _with_assay(census, source, settings)
 
@@ -81,15 +81,17 @@ def _of_movie(
     per_track["fleeting"] &= settings.track  # without tracks, a drop may well be seen only once
     kinds = decision.of_tracks(outlines, per_track, source.area, tracks.is_spray(per_track))
 
-    table = large_enough(outlines, findings.nests, source.diameters(settings)[0])
-    table = decision.with_kinds(table, kinds[table.track], settings.count_satellites)
+    table = large_enough(outlines, findings.nested_pairs, source.diameters(settings)[0])
+    table = decision.with_kinds(table, kinds.loc[table.track], settings.count_satellites)
     if not settings.track:
         return Census(table)
     if len(table) < len(outlines):
         fleeting = per_track.set_index("track").fleeting
         per_track = tracks.per_track(table, to_square, _MEDIANS)
         per_track["fleeting"] = fleeting[per_track.track].to_numpy()
-    per_track = decision.with_kinds(per_track, kinds[per_track.track], settings.count_satellites)
+    per_track = decision.with_kinds(
+        per_track, kinds.loc[per_track.track], settings.count_satellites
+    )
     per_track["debris"] = (per_track.kind == decision.DEBRIS) & ~per_track.fleeting
 
     table = table.join(tracks.motion(table, to_square))
@@ -118,7 +120,7 @@ def _with_contents(
 ) -> Census:
     """With what each droplet holds. Tracks also get their median intensities here."""
     is_taught = settings.contents_model != AnalysisSettings.contents_model
-    table = contents.with_counts(census.sightings, findings.nests, edits, is_taught)
+    table = contents.with_counts(census.sightings, findings.nested_pairs, edits, is_taught)
     table = contents.with_cores(table, findings.source.calibrated(settings).to_square)
     if census.tracking is None:
         return Census(table)

@@ -214,17 +214,19 @@ def _contents(drops: pd.DataFrame) -> Iterator[Figure]:
     """How many droplets hold 0, 1, 2 and more things, beside what chance would give."""
     if drops.empty:
         return
-    held = occupancy.occupancy(drops.inner_count.to_numpy())
-    notable = held.mean > 0
+    loading = occupancy.occupancy(drops.inner_count.to_numpy())
+    notable = loading.mean > 0
     for index, name in enumerate(occupancy.CLASSES):
-        count, by_chance = held.droplets[index], held.poisson_shares[index]
+        count, by_chance = loading.droplets[index], loading.poisson_shares[index]
         label = f"Hold {name} (Poisson {by_chance:.1%})"
         share, interval = float(count / len(drops)), occupancy.share_interval(count, len(drops))
         yield Figure(SHARES.prefix + name, share, label, SHARES, interval, notable=notable)
         yield Figure(POISSON.prefix + name, float(by_chance), section=POISSON)
         yield counted(HOLDING.prefix + name, count, section=HOLDING)
     label = "Mean held, λ"
-    yield Figure("contents_lambda", held.mean, label, CONTENTS, held.mean_interval, notable=notable)
+    yield Figure(
+        "contents_lambda", loading.mean, label, CONTENTS, loading.mean_interval, notable=notable
+    )
 
 
 def _cores(drops: pd.DataFrame) -> Iterator[Figure]:

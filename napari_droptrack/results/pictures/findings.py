@@ -9,7 +9,11 @@ import pandas as pd
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.edits import Edits, added, edited_links
 from napari_droptrack.results.pictures.links import LinkBasis, Links, link_all
-from napari_droptrack.results.pictures.measuring.tabulate import Collector, describing, nests
+from napari_droptrack.results.pictures.measuring.tabulate import (
+    Collector,
+    description_steps,
+    find_nested_pairs,
+)
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.shape.model import ShapeModel
@@ -21,20 +25,20 @@ class Findings:
     source: Source
     store: ContourStore
     table: pd.DataFrame  # a row per outline, in order of frame
-    nests: np.ndarray  # the (outer, inner) ids of each outline that lies within another
+    nested_pairs: np.ndarray  # the (outer, inner) ids of each outline that lies within another
     model: ShapeModel  # which gave the codes
     links: Links | None  # of a movie
     pictures: Any = None  # the `Frames` that it was found in, where they came in memory
 
 
-def gathering(
+def findings_steps(
     collector: Collector, source: Source, settings: AnalysisSettings, model: ShapeModel
 ) -> Work[Findings]:
     """Describe and link the outlines that were collected."""
     store = collector.store
-    table = yield from describing(collector.table, store, source.calibrated(settings), model)
+    table = yield from description_steps(collector.table, store, source.calibrated(settings), model)
     # Bare outlines share no picture, so none of them lies inside another.
-    pairs = nests(table if any(source.shape) else table[:0], store)
+    pairs = find_nested_pairs(table if any(source.shape) else table[:0], store)
     yield Progress("Linking", 0, 0)
     return linked(Findings(source, store, table, pairs, model, None), settings)
 
@@ -44,7 +48,9 @@ def linked(findings: Findings, settings: AnalysisSettings) -> Findings:
     if not findings.source.is_movie:
         return findings
     basis = LinkBasis.of(findings.source, settings)
-    return replace(findings, links=link_all(findings.table, findings.nests, findings.source, basis))
+    return replace(
+        findings, links=link_all(findings.table, findings.nested_pairs, findings.source, basis)
+    )
 
 
 def updated(
@@ -54,7 +60,7 @@ def updated(
     source = findings.source
     calibration = source.calibrated(settings)
     if model is not findings.model or calibration.aspect != source.calibrated(before).aspect:
-        table = finish(describing(findings.table, findings.store, calibration, model))
+        table = finish(description_steps(findings.table, findings.store, calibration, model))
         findings = replace(findings, table=table, model=model)
     same_links = LinkBasis.of(source, settings) == LinkBasis.of(source, before)
     return findings if same_links else linked(findings, settings)
@@ -63,15 +69,15 @@ def updated(
 def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Findings:
     """As if the outlines that were drawn by hand had been found, and the tracks were as edited."""
     table = findings.table
-    pairs = findings.nests
+    pairs = findings.nested_pairs
     drawn = added(edits)
     if len(drawn):
         calibration = findings.source.calibrated(settings)
-        drawn = finish(describing(drawn, findings.store, calibration, findings.model))
+        drawn = finish(description_steps(drawn, findings.store, calibration, findings.model))
         table = pd.concat([table, drawn]).sort_values("frame", kind="stable", ignore_index=True)
-        near = nests(table[table.frame.isin(drawn.frame)], findings.store)
+        near = find_nested_pairs(table[table.frame.isin(drawn.frame)], findings.store)
         pairs = np.vstack([pairs, near[np.isin(near, drawn.droplet).any(axis=1)]])
     links = findings.links
     if links is not None and edits:
         links = edited_links(links, table, edits)
-    return replace(findings, table=table, nests=pairs, links=links)
+    return replace(findings, table=table, nested_pairs=pairs, links=links)

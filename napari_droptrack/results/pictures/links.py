@@ -42,10 +42,12 @@ def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.nda
     return link(frames, source.picture_times[frames], seen, _view(source, basis), basis.direction)
 
 
-def link_all(table: pd.DataFrame, nests: np.ndarray, source: Source, basis: LinkBasis) -> Links:
+def link_all(
+    table: pd.DataFrame, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
+) -> Links:
     """The tracks and events of a movie. Doubtful and enclosed outlines take part in no event."""
     confident = (table.confidence >= AnalysisSettings.min_confidence).to_numpy()
-    enclosed = table.droplet.isin(enclosed_by(nests, table.droplet[confident])).to_numpy()
+    enclosed = table.droplet.isin(enclosed_by(nested_pairs, table.droplet[confident])).to_numpy()
     frames = table.frame.to_numpy()
     # Pictures on either side of a long gap are numbered far apart, so that they make no event.
     gaps = np.cumsum(np.diff(source.picture_times, prepend=0) > MAX_MISSED_PICTURES + 1)

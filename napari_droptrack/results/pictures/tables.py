@@ -20,7 +20,7 @@ _FIRST_COLUMNS = [
     *("z1", "z2", "shape_error", "kind", "counted"),
 ]
 _WORKING_COLUMNS = [
-    *("clock", "exposure", "crossing_clock", "fit_chance", "held", "chosen_kind"),
+    *("clock", "exposure", "crossing_clock", "fit_chance", "is_content", "chosen_kind"),
     *("holding_odds", "holding_count", "holding_specks", *CONTRASTS),
 ]
 

@@ -61,7 +61,7 @@ class Report:
         return f"{scores} Fine-tuning {effect}, so the segmenter stays as it was."
 
 
-def fine_tuning(
+def fine_tuning_steps(
     start: Segmenter, pictures: Sequence[LabelledPicture], seed: int = 0
 ) -> Work[Segmenter]:
     """Return a copy of `start` with a `report`, and with fine-tuned networks if they help."""
@@ -75,7 +75,7 @@ def fine_tuning(
     # Batch statistics stay frozen, since a few pictures are too few to estimate them.
     model = on_device(device, lambda: deepcopy(start.taught or start).eval())
     model.tracer.snaps_to_edge = True
-    yield from _training(model, training, seed)
+    yield from _training_steps(model, training, seed)
 
     yield Progress("Checking on held-out outlines", 0, 0)
     training, held_out = training[:MAX_SCORED_PICTURES], held_out[:MAX_SCORED_PICTURES]
@@ -120,7 +120,7 @@ def narrowed_if_sparse(picture: LabelledPicture, segmenter: Segmenter) -> Labell
     return replace(picture, reviewed=reviewed)
 
 
-def _training(model: Segmenter, pictures: Sequence[LabelledPicture], seed: int) -> Work[None]:
+def _training_steps(model: Segmenter, pictures: Sequence[LabelledPicture], seed: int) -> Work[None]:
     rng = np.random.default_rng(seed)
     # Reviewed background counts as three outlines, so that a picture without drops is used too.
     weights = np.array([len(picture.outlines) + 3 * picture.reviewed.any() for picture in pictures])

@@ -123,13 +123,13 @@ class Comparing(QDialog):
     @guarded
     def add(self, path: PathLike, wait: bool = False) -> None:
         """Add a project, or a folder of results, to the list."""
-        from napari_droptrack.workflows.comparing import comparing
+        from napari_droptrack.workflows.comparing import comparison_steps
 
         def done(study: "Study") -> None:
             self._stored += study.entries
             self._refresh()
 
-        self.runner.start(comparing([path]), done, wait)
+        self.runner.start(comparison_steps([path]), done, wait)
 
     def _new_condition(self) -> None:
         name, given = QInputDialog.getText(self, "Condition", "Its name, such as flow ratio:")

@@ -84,11 +84,11 @@ class Exporting(QDialog):
         _ = space.form.settings  # raises if a field is mistyped, which must not pass unseen
         result = space.for_export()
         source = space.state.input
-        from napari_droptrack.workflows.export import Extras, exporting
+        from napari_droptrack.workflows.export import Extras, export_steps
 
         def done(_: None) -> None:
             space.mark_saved(result, source)  # the export includes a project
             self.runner.say(f"The results of {source.name} are in {folder}")
 
         extras = Extras.of(also, space.figure_style.settings)
-        self.runner.start(exporting(result, folder, overwrite, extras), done, wait)
+        self.runner.start(export_steps(result, folder, overwrite, extras), done, wait)

@@ -91,7 +91,7 @@ class Contents(QWidget):
         result = self._space.with_pictures()
         from napari_droptrack.io.models.contents import save_contents_model
         from napari_droptrack.io.writing import check_model_destination
-        from napari_droptrack.workflows.teaching import teaching_contents
+        from napari_droptrack.workflows.teaching import contents_teaching_steps
 
         def done(model: "ContentsModel") -> None:
             save_contents_model(model, path)
@@ -99,4 +99,6 @@ class Contents(QWidget):
             self.runner.say(f"{model.report} Press Find droplets to use it.")
 
         check_model_destination(path, overwrite=True)
-        self.runner.start(teaching_contents([result], result.settings.contents_model), done, wait)
+        self.runner.start(
+            contents_teaching_steps([result], result.settings.contents_model), done, wait
+        )

@@ -16,7 +16,7 @@ from napari_droptrack.gui.shapes.reading import layers
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.plots import shapes
 from napari_droptrack.plots.figures import OVERLAYS
-from napari_droptrack.results.wording import running
+from napari_droptrack.results.wording import live_table
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Live(QWidget):
         result = monitor.result
         if result is not None and result is not self._result:
             self._result = result
-            self.figures.display(running(result))
+            self.figures.display(live_table(result))
             model = result.model
             codes = partial(shapes.shape_map, decode=model.decode, landmarks=model.landmarks)
             self.canvas.display(partial(codes, table=result.table))

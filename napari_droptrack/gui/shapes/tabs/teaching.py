@@ -91,9 +91,9 @@ class Teaching(QWidget):
             examples = self._labelled_pictures(self._space.viewer.layers[name])
             if not examples:
                 raise InputError(f"Nothing is drawn on {name}.")
-        from napari_droptrack.workflows.teaching import teaching_segmenter
+        from napari_droptrack.workflows.teaching import segmenter_teaching_steps
 
-        work = teaching_segmenter(examples, self._space.form.settings.segmenter)
+        work = segmenter_teaching_steps(examples, self._space.form.settings.segmenter)
         self.runner.start(work, self._done, wait)
 
     def _labelled_pictures(self, drawn: Any) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -56,9 +56,9 @@ class Training(QWidget):
     @guarded
     def train(self, wait: bool = False) -> None:
         result = self._space.require()
-        from napari_droptrack.workflows.shapes import training_on
+        from napari_droptrack.workflows.shapes import outline_training_steps
 
-        self._work = work = training_on([result])
+        self._work = work = outline_training_steps([result])
         self.runner.start(work, self._done, wait)
 
     def _done(self, trained: "TrainedShapes") -> None:

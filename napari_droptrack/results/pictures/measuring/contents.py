@@ -26,14 +26,14 @@ PRIOR_ITERATIONS = 20
 
 
 def with_counts(
-    sightings: pd.DataFrame, nests: np.ndarray, edits: Edits, is_taught: bool
+    sightings: pd.DataFrame, nested_pairs: np.ndarray, edits: Edits, is_taught: bool
 ) -> pd.DataFrame:
     """With one `inner_count` for each droplet, however often it is seen, and its `inner_doubt`."""
     objects = object_ids(sightings)
     count = outlined = _outlined_within(sightings)
     chance = pd.Series(np.nan, sightings.index)
     if "holding_odds" in sightings:
-        ignored = _hosts_judged_by_outlines(sightings, nests, edits, is_taught)
+        ignored = _hosts_judged_by_outlines(sightings, nested_pairs, edits, is_taught)
         is_read = (sightings.kind != DEBRIS) & ~sightings.droplet.isin(ignored)
         chance, read = _by_the_network(sightings, is_read)
         # A taught network may also overrule the outlines, unless it has reached its highest count.
@@ -47,7 +47,7 @@ def with_counts(
 
 def _outlined_within(sightings: pd.DataFrame) -> pd.Series:
     """For each sighting, how many contents of its droplet have outlines."""
-    counts = sightings.droplet.map(sightings.inside[sightings.held].value_counts()).fillna(0)
+    counts = sightings.droplet.map(sightings.inside[sightings.is_content].value_counts()).fillna(0)
     if "track" not in sightings:
         return counts
     is_never_whole = sightings.border.groupby(sightings.track).transform("all")
@@ -91,27 +91,27 @@ def specks_of(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:
 
 
 def _hosts_judged_by_outlines(
-    sightings: pd.DataFrame, nests: np.ndarray, edits: Edits, is_taught: bool
+    sightings: pd.DataFrame, nested_pairs: np.ndarray, edits: Edits, is_taught: bool
 ) -> np.ndarray:
     """The droplets whose reading by the network is ignored.
 
     These are the ones whose inner outlines the user corrected. The shipped network would also
     mistake a core, or a drop that lies in front, for cells.
     """
-    is_corrected = np.isin(nests[:, 1], [*deleted(edits), *chosen_kinds(edits)])
+    is_corrected = np.isin(nested_pairs[:, 1], [*deleted(edits), *chosen_kinds(edits)])
     # A host that was drawn by hand may only be replacing the outline that was deleted.
-    corrected = np.setdiff1d(nests[is_corrected, 0], sightings.droplet[sightings.added])
+    corrected = np.setdiff1d(nested_pairs[is_corrected, 0], sightings.droplet[sightings.added])
     if is_taught:
         return corrected
     inner = sightings[sightings.inside.notna()]
     host_diameters = inner.inside.map(sightings.set_index("droplet").diameter_px)
-    is_misleading = ~inner.held | (inner.diameter_px > MIN_CORE_DIAMETER * host_diameters)
+    is_misleading = ~inner.is_content | (inner.diameter_px > MIN_CORE_DIAMETER * host_diameters)
     return np.append(corrected, inner.inside[is_misleading].to_numpy(int))
 
 
 def with_cores(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
     """With the core of each droplet that holds one large thing and nothing else, if any does."""
-    only_contents = sightings[sightings.held].drop_duplicates("inside", keep=False)
+    only_contents = sightings[sightings.is_content].drop_duplicates("inside", keep=False)
     if only_contents.empty:
         return sightings
     core = only_contents.set_index("inside")[["diameter_px", "y_px", "x_px"]]

@@ -61,7 +61,7 @@ class Collector:
         return pd.DataFrame(columns).reset_index(drop=True).assign(added=False)
 
 
-def nests(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
+def find_nested_pairs(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
     """The (outer, inner) ids of each outline within another. The table is in order of frame."""
     frames = table.frame.to_numpy()
     ids = table.droplet.to_numpy()
@@ -74,7 +74,7 @@ def nests(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
     return np.concatenate(pairs)
 
 
-def describing(
+def description_steps(
     table: pd.DataFrame, store: ContourStore, calibration: Calibration, model: ShapeModel
 ) -> Work[pd.DataFrame]:
     """The table with each outline's measures, code and pose."""
@@ -101,7 +101,7 @@ def describing(
 def rebuilt(
     table: pd.DataFrame, rows: slice | np.ndarray, calibration: Calibration, model: ShapeModel
 ) -> np.ndarray:
-    """The inverse of `describing`: outlines from the codes and poses in these rows."""
+    """The inverse of `description_steps`: outlines from the codes and poses in these rows."""
     names = ["z1", "z2", "angle_rad", "phase_rad", "diameter_px", "y_px", "x_px"]
     values = table.iloc[rows].reindex(columns=names).to_numpy(float)
     parts = []
