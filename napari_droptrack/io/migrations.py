@@ -8,7 +8,7 @@ import pandas as pd
 from napari_droptrack.results.edits import Deletion, Edits
 from napari_droptrack.results.pictures.filtering import passes_filters
 from napari_droptrack.results.pictures.findings import Findings, linked
-from napari_droptrack.results.pictures.links import LinkBasis, Links, link_tracks
+from napari_droptrack.results.pictures.links import LinkBasis, Links, extended_to_all
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.tracking.events import PARTIES
 
@@ -33,26 +33,10 @@ def from_format_1(
     shown = passes_filters(table, findings.source, settings) & ~table.deleted
     shown &= table.diameter_px >= settings.min_diameter_px
     track = pd.Series(tracks, table.droplet[shown].to_numpy())
-    hidden = table[~shown]
-    hidden_tracks = _tracks_for_all(findings, settings, track)[hidden.droplet]
-    links = Links(pd.concat([track, hidden_tracks]), _with_droplet_ids(events, track))
+    source = findings.source
+    of_all = extended_to_all(track, table, source, LinkBasis.of(source, settings))
+    links = Links(of_all, _with_droplet_ids(events, track))
     return replace(findings, links=links), edits
-
-
-def _tracks_for_all(findings: Findings, settings: AnalysisSettings, known: pd.Series) -> pd.Series:
-    """Link all outlines anew, and give each the `known` track that it joins, or else a new id."""
-    table = findings.table
-    basis = LinkBasis.of(findings.source, settings)
-    relinked = pd.Series(link_tracks(table, findings.source, basis), table.droplet.to_numpy())
-    inherited = (
-        known.reindex(relinked.index).groupby(relinked).transform(lambda ids: ids.ffill().bfill())
-    )
-    # A track cannot be in one frame twice.
-    taken = pd.MultiIndex.from_arrays([known, table.set_index("droplet").frame[known.index]])
-    inherited[pd.MultiIndex.from_arrays([inherited, table.frame]).isin(taken)] = np.nan
-    new = inherited.isna() & ~relinked.index.isin(known.index)
-    inherited[new] = known.to_numpy().max(initial=-1) + 1 + pd.factorize(relinked[new])[0]
-    return inherited.fillna(known).astype(int)
 
 
 def _with_droplet_ids(events: pd.DataFrame, track: pd.Series) -> pd.DataFrame:

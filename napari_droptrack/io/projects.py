@@ -63,6 +63,8 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
         arrays |= {"pictures": source.pop("exposures"), "nests": findings.nested_pairs}
         if (ticks := source.pop("ticks")) is not None:
             arrays["ticks"] = ticks
+        if findings.appearance is not None:
+            arrays["appearance"] = findings.appearance
     else:
         arrays["descriptors"] = findings.descriptors
     header = {
@@ -133,7 +135,10 @@ def _of_pictures(
     settings = AnalysisSettings(**header["settings"])
     with archive.open("shape-model.safetensors") as file:
         model = read_shape_model(file)
-    findings = Findings(source, _read_contours(archive), table, arrays["nests"], model, None)
+    store = _read_contours(archive)
+    findings = Findings(
+        source, store, table, arrays["nests"], model, None, arrays.get("appearance")
+    )
     if header["format"] == 1:
         events = pd.DataFrame(header["events"])
         findings, edits = from_format_1(findings, settings, arrays.get("tracks"), events)

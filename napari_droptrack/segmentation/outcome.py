@@ -10,13 +10,24 @@ from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 class Segmentation(NamedTuple):
     outlines: np.ndarray  # (n, POINTS, 2), as y and x in pixels
     confidence: np.ndarray  # from 0 to 1, per outline
+    appearance: np.ndarray | None = None  # a row of the tracer's features per outline
     labels: np.ndarray | None = None  # each outline's value, if the picture was a label image
     fine_tuning_unused: bool = False  # True if fine-tuned networks exist but did not suit it
 
     @classmethod
     def certain(cls, outlines: np.ndarray, labels: np.ndarray | None = None) -> "Segmentation":
         """Outlines with a confidence of 1, from a method that has no score to give."""
-        return cls(outlines, np.ones(len(outlines)), labels)
+        return cls(outlines, np.ones(len(outlines)), labels=labels)
+
+    def at_least(self, confidence: float) -> "Segmentation":
+        """Only the outlines that have this confidence or more."""
+        rows = self.confidence >= confidence
+        return self._replace(
+            outlines=self.outlines[rows],
+            confidence=self.confidence[rows],
+            appearance=None if self.appearance is None else self.appearance[rows],
+            labels=None if self.labels is None else self.labels[rows],
+        )
 
     @property
     def shown(self) -> np.ndarray:

@@ -23,11 +23,12 @@ from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.findings import findings_steps
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.inspection import Inspector
-from napari_droptrack.results.pictures.measuring.tabulate import Collector, readings
+from napari_droptrack.results.pictures.measuring.tabulate import Collector
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.methods import METHODS, Frame, Request
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
@@ -164,14 +165,17 @@ def _segmentation_steps(
     with closing(reading_ahead(prepare, len(frames), int(source.area))) as ahead:
         for index, outcome in enumerate(method.segment(noting_changes(ahead), request)):
             frame = waiting.popleft()
-            ids = collector.put(index, outcome.outlines, readings(outcome, frame.picture))
+            ids = collector.add(index, outcome, frame.picture)
             for name, read in frames.channels.items():
                 collector.note(ids, brightness.of_channel(outcome.outlines, read(index), name))
+            likely = outcome.confidence >= LIKELY_CONFIDENCE
             if method.photographic:
                 inspector.inspect(index, frame.picture, frame.pyramid.levels[0], outcome)
-                reader.read(ids, outcome.outlines, frame.pyramid)
+                # A movie's droplet has other sightings to be read in, should this one be accepted.
+                read_now = likely if frames.is_movie else slice(None)
+                reader.read(ids[read_now], outcome.outlines[read_now], frame.pyramid)
             fine_tuning_unused += outcome.fine_tuning_unused
-            areas.append(geometry.signed_area(outcome.outlines[:, ::10]).sum())
+            areas.append(geometry.signed_area(outcome.outlines[likely, ::10]).sum())
             yield Progress("Finding droplets", index + 1, len(frames))
     exposures = np.arange(len(frames))
     if frames.is_movie:

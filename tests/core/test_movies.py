@@ -170,13 +170,13 @@ def test_a_packed_emulsion_in_shear_gives_the_same_as_stills():
 @pytest.mark.parametrize("shake", [0, 0.7])
 def test_the_networks_see_little_of_drops_that_are_known(shake, monkeypatch, rng):
     traced = []
-    forward = architecture.Tracer.forward
+    forward = architecture.Tracer.with_features
 
     def counting_forward(tracer, crops):
         traced.append(len(crops))
         return forward(tracer, crops)
 
-    monkeypatch.setattr(architecture.Tracer, "forward", counting_forward)
+    monkeypatch.setattr(architecture.Tracer, "with_features", counting_forward)
     frames = [
         draw((150, 300), [(y, x + 1.5 * t, r) for y, x, r in FIVE], seed=t) for t in range(60)
     ]

@@ -28,6 +28,7 @@ class Findings:
     nested_pairs: np.ndarray  # the (outer, inner) ids of each outline that lies within another
     model: ShapeModel  # which gave the codes
     links: Links | None  # of a movie
+    appearance: np.ndarray | None = None  # the tracer's features of each id, as bytes
     pictures: Any = None  # the `Frames` that it was found in, where they came in memory
 
 
@@ -40,7 +41,9 @@ def findings_steps(
     # Bare outlines share no picture, so none of them lies inside another.
     pairs = find_nested_pairs(table if any(source.shape) else table[:0], store)
     yield Progress("Linking", 0, 0)
-    return linked(Findings(source, store, table, pairs, model, None), settings)
+    return linked(
+        Findings(source, store, table, pairs, model, None, collector.appearance), settings
+    )
 
 
 def linked(findings: Findings, settings: AnalysisSettings) -> Findings:

@@ -12,6 +12,7 @@ from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.tracking.events import MIN_LASTING_PICTURES, Drops
 from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
@@ -35,17 +36,45 @@ class LinkBasis(NamedTuple):
         return cls(_DIRECTIONS[settings.flow_direction], to_square, source.cross_section(settings))
 
 
-def link_tracks(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:
-    """A track id for each row, from 0. Tracks are not cut at events."""
-    frames = table.frame.to_numpy()
-    seen = _sightings(table, basis)
-    return link(frames, source.picture_times[frames], seen, _view(source, basis), basis.direction)
-
-
 def link_all(
     table: pd.DataFrame, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
 ) -> Links:
-    """The tracks and events of a movie. Doubtful and enclosed outlines take part in no event."""
+    """The tracks and events of a movie.
+
+    The likely outlines are linked first, so that an unlikely one cannot take a droplet's track.
+    """
+    likely = table[table.confidence >= LIKELY_CONFIDENCE]
+    track, events = _with_events(likely, nested_pairs, source, basis)
+    return Links(extended_to_all(track, table, source, basis), events)
+
+
+def extended_to_all(
+    known: pd.Series, table: pd.DataFrame, source: Source, basis: LinkBasis
+) -> pd.Series:
+    """Give each outline that has no `known` track the one that it would join, or else a new id."""
+    if len(known) == len(table):
+        return known
+    frames = table.frame.to_numpy()
+    seen = _sightings(table, basis)
+    ids = link(frames, source.picture_times[frames], seen, _view(source, basis), basis.direction)
+    relinked = pd.Series(ids, table.droplet.to_numpy())
+    known = known.reindex(relinked.index)
+    by_relinked = known.groupby(relinked)
+    inherited = by_relinked.ffill().fillna(by_relinked.bfill())
+    # A track cannot be in one frame twice. There the known outline keeps it.
+    places = pd.DataFrame({"track": inherited, "frame": frames})
+    is_taken = places.iloc[np.argsort(known.isna(), kind="stable")].duplicated()
+    inherited = inherited.mask(is_taken)
+    is_new = inherited.isna()
+    first_free = int(known.max()) + 1 if known.notna().any() else 0
+    inherited[is_new] = first_free + pd.factorize(relinked[is_new])[0]
+    return inherited.astype(int)
+
+
+def _with_events(
+    table: pd.DataFrame, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
+) -> Links:
+    """Link these outlines. Doubtful and enclosed ones take part in no event."""
     confident = (table.confidence >= AnalysisSettings.min_confidence).to_numpy()
     enclosed = table.droplet.isin(enclosed_by(nested_pairs, table.droplet[confident])).to_numpy()
     frames = table.frame.to_numpy()

@@ -80,7 +80,7 @@ class AnalysisSettings(Options):
         None, "The greatest diameter as a number of px.", PER_INPUT, gt=0
     )
     min_confidence: float = option(
-        DEFAULT_MIN_CONFIDENCE, "Leave out less certain droplets (0.5 to 1).", ge=0, le=1
+        DEFAULT_MIN_CONFIDENCE, "Leave out less certain droplets (0.25 to 1).", ge=0, le=1
     )
     count_satellites: bool = option(False, "Count satellites in the main figures too.")
     region: Points | None = option(

@@ -13,6 +13,8 @@ from itertools import islice, pairwise
 
 import numpy as np
 
+from napari_droptrack.outlines import ellipses
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.movies.change import Background, Change, differs, touches_change
 from napari_droptrack.segmentation.movies.following import Detections, KnownDroplets, Origins
 from napari_droptrack.segmentation.movies.windows import PendingChange
@@ -124,10 +126,12 @@ class Scheduler:
 
         bounds = np.searchsorted(detections.traces.batch_index, range(len(batch) + 1)).tolist()
         frames = [detections.take(slice(start, stop)) for start, stop in pairwise(bounds)]
-        for frame, change in zip(frames, changes, strict=True):
+        # An unlikely trace is only reported. If it were followed, it could hide a real droplet.
+        likely = [frame.take(frame.traces.confidence >= LIKELY_CONFIDENCE) for frame in frames]
+        for frame, change in zip(likely, changes, strict=True):
             is_last = change is changes[-1]
             self._background.update(change, frame.traces.outlines, only_unseen=not is_last)
-        self._known.update(frames[-1], searched_inside, batch[-1], changes[-1])
+        self._known.update(likely[-1], searched_inside, batch[-1], changes[-1])
         return frames
 
     def _explain(self, changes: Sequence[Change], traces: Traces, origins: Origins) -> np.ndarray:
@@ -200,11 +204,10 @@ class Scheduler:
         traces = Traces.join([followed.traces, found])
         rows = pipeline.best_per_drop(traces, self.shape)
         is_new = rows >= len(followed.traces)
-        self.new_traces = int(is_new.sum())
-        if not self.new_traces:
+        if not is_new.any():
             return followed.take(rows)
         new = traces[rows[is_new]]
-        self._count_area(new.ellipses[:, 2])
+        self._count_new(new.ellipses[new.confidence >= LIKELY_CONFIDENCE, ellipses.LOG_RADIUS])
         rows[is_new] = len(followed.traces) + np.arange(len(new))
         return Detections(
             Traces.join([followed.traces, new]),
@@ -212,8 +215,11 @@ class Scheduler:
             Origins.join([followed.origins, Origins.just_found(len(new))]),
         ).take(rows)
 
-    def _count_area(self, log_radius: np.ndarray) -> None:
-        """Add new droplets to each level's recent area, which decays exponentially."""
+    def _count_new(self, log_radius: np.ndarray) -> None:
+        """Count new droplets, and add them to each level's recent area, which decays."""
+        self.new_traces = len(log_radius)
+        if not self.new_traces:
+            return
         level_count = len(self._recent_area)
         levels = finder_grid.level_for(np.exp(log_radius)).clip(max=level_count - 1)
         area = np.bincount(levels, np.exp(2 * log_radius), level_count)

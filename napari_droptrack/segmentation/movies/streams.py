@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_droptrack.segmentation.colour import SteadyAxis
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.movies.scheduler import Scheduler
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.outcome import Segmentation
@@ -23,4 +24,4 @@ class Stream:
             self._scheduler = Scheduler(self._segmenter, pyramid)
         (found,) = self._scheduler.segment([pyramid])
         self.changed = self._scheduler.examined_frames > 0
-        return found
+        return found.at_least(LIKELY_CONFIDENCE)  # nobody reviews a live picture

@@ -15,6 +15,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 STRIDE_PX = 4  # the side of one cell of the finder's output
 SIDE_MULTIPLE_PX = 16  # the sides of the finder's input must be multiples of this
 DEPTH_CELLS = 24  # the side of the tracer's depth map
+TRACER_FEATURES = 128  # the length of the vector in which the tracer sums up a crop
 SIGNATURE_LENGTH = 65  # 64 features and a radius, as `model_choice` explains
 
 
@@ -102,10 +103,10 @@ class Tracer(nn.Module):
         # `whole` sums up the entire crop in one vector. `advice` feeds that to the decoder, and
         # `verdict` turns it into the two logits.
         self.whole = nn.Sequential(
-            convolution(64, 64, 2), nn.Flatten(), nn.Linear(64 * 9, 128), nn.ReLU()
+            convolution(64, 64, 2), nn.Flatten(), nn.Linear(64 * 9, TRACER_FEATURES), nn.ReLU()
         )
-        self.advice = nn.Linear(128, 16 * 36)
-        self.verdict = nn.Linear(128, 2)
+        self.advice = nn.Linear(TRACER_FEATURES, 16 * 36)
+        self.verdict = nn.Linear(TRACER_FEATURES, 2)
         self.to_middle = _Merge(64 + 16, 32)
         self.to_fine = _Merge(32, 16)
         self.depth = nn.Conv2d(16, 1, 3, padding=1)
@@ -122,13 +123,18 @@ class Tracer(nn.Module):
         return _channels(detail / (spread + 0.01), exists)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        depth, logits, _ = self.with_features(crops)
+        return depth, logits
+
+    def with_features(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the depth maps, the logits, and the features from which the logits come."""
         fine = self.fine(self.normalised(crops))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         whole = self.whole(coarse)
         advice = self.advice(whole).reshape(-1, 6, 6, 16).permute(0, 3, 1, 2)
         merged = self.to_fine(self.to_middle(torch.cat([coarse, advice], dim=1), middle), fine)
-        return self.depth(merged)[:, 0], self.verdict(whole)
+        return self.depth(merged)[:, 0], self.verdict(whole), whole
 
 
 class Segmenter(nn.Module):

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from napari_droptrack.segmentation.networks import finder_grid
 from napari_droptrack.segmentation.networks.architecture import Segmenter
-from napari_droptrack.segmentation.networks.finding import Proposals, Window, find
+from napari_droptrack.segmentation.networks.finding import MIN_SCORE, Proposals, Window, find
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
 from napari_droptrack.segmentation.pyramid import Pyramid
 
@@ -35,9 +35,10 @@ def search(
     pyramids: Sequence[Pyramid],
     windows: list[Window],
     select: ProposalFilter = lambda proposals: proposals,
+    min_score: float = MIN_SCORE,
 ) -> Traces:
     """Trace the drops in these windows. `select` picks the proposals that are worth tracing."""
-    traces = _find_and_trace(segmenter, pyramids, windows, select)
+    traces = _find_and_trace(segmenter, pyramids, windows, select, min_score)
     found = [traces]
     for index in sorted({window.batch_index for window in windows}):
         its_windows = [window for window in windows if window.batch_index == index]
@@ -53,11 +54,15 @@ def search(
 
 
 def _find_and_trace(
-    segmenter: Segmenter, pyramids: Sequence[Pyramid], windows: list[Window], select: ProposalFilter
+    segmenter: Segmenter,
+    pyramids: Sequence[Pyramid],
+    windows: list[Window],
+    select: ProposalFilter,
+    min_score: float = MIN_SCORE,
 ) -> Traces:
     if not windows:
         return Traces.none()
-    proposals = find(segmenter.finder, pyramids, windows)
+    proposals = find(segmenter.finder, pyramids, windows, min_score)
     return trace(segmenter.tracer, pyramids, select(proposals))
 
 

@@ -15,7 +15,7 @@ from contourpy import contour_generator
 from scipy.special import expit
 
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS, Tracer
+from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS, TRACER_FEATURES, Tracer
 from napari_droptrack.segmentation.networks.crops import CROP_REACH, crops
 from napari_droptrack.segmentation.networks.finding import Proposals
 from napari_droptrack.segmentation.pyramid import Pyramid
@@ -43,13 +43,16 @@ class Traces(Columns):
     tracer_score: np.ndarray
     dark_edge: np.ndarray  # whether the picture brightens outward across the outline
     snaps_to_edge: np.ndarray  # whether refinement should move the outline to the steepest edge
+    appearance: np.ndarray  # the tracer's features, which are alike for crops that look alike
 
     @classmethod
     def none(cls) -> "Traces":
         outlines = np.empty((0, TRACE_POINTS, 2))
         scores = np.empty(0)
         flags = np.empty(0, bool)
-        return cls(np.empty(0, int), outlines, np.empty((0, 5)), scores, scores, flags, flags)
+        fitted = np.empty((0, 5))
+        appearance = np.empty((0, TRACER_FEATURES), np.uint8)
+        return cls(np.empty(0, int), outlines, fitted, scores, scores, flags, flags, appearance)
 
     @property
     def confidence(self) -> np.ndarray:
@@ -91,8 +94,8 @@ def _trace_until_centred(
 def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
     batch_index = proposals.batch_index
     inputs = torch.from_numpy(crops(pyramids, batch_index, proposals.ellipses))
-    outputs = tracer(inputs.to(tracer.depth.weight.device))
-    depth, logits = (output.cpu().numpy().astype(float) for output in outputs)
+    outputs = tracer.with_features(inputs.to(tracer.depth.weight.device))
+    depth, logits, features = (output.cpu().numpy().astype(float) for output in outputs)
     contours, has_contour = _zero_contours(depth)
     outlines = ellipses.from_unit(proposals.ellipses, geometry.low_pass(contours, 14))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
@@ -112,7 +115,14 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
         tracer_score=expit(logits[:, 0]) * (has_contour & large_enough),
         dark_edge=dark_edge,
         snaps_to_edge=np.full(len(outlines), tracer.snaps_to_edge),
+        appearance=_as_bytes(features),
     )
+
+
+def _as_bytes(features: np.ndarray) -> np.ndarray:
+    """Scale each row to a length of 255, since every outline keeps it. No feature is negative."""
+    lengths = np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
+    return np.round(255 * features / lengths).astype(np.uint8)
 
 
 def edge_polarity(

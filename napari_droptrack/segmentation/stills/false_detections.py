@@ -10,6 +10,7 @@ import numpy as np
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.geometry import normal_at
 from napari_droptrack.outlines.nesting import enclosed_pairs
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.support.compiling import compiled, contiguous
 
@@ -33,10 +34,11 @@ def checked_confidence(
     radius = geometry.radius(coarse)
     may_nest = radius.max() > 1.5 * radius.min()
     host, inner = enclosed_pairs(outlines) if may_nest else np.empty((2, 0), int)
+    likely = confidence >= min(LIKELY_CONFIDENCE, confidence.max())
+    softness = _softness(coarse, radius, likely, host[likely[inner]], inner[likely[inner]], pyramid)
     # A power lowers a middling confidence a lot, and a high one only a little.
-    exponent = _softness(coarse, radius, host, inner, pyramid) * (1 + _shared(coarse, confidence))
-    confidence = confidence**exponent
-    bright_in_dark = dark_edge[host] & ~dark_edge[inner] & (confidence[host] > 0.5)
+    confidence = confidence ** (softness * (1 + _shared(coarse, confidence)))
+    bright_in_dark = dark_edge[host] & ~dark_edge[inner] & (confidence[host] > LIKELY_CONFIDENCE)
     if bright_in_dark.any():
         host, spot = host[bright_in_dark], inner[bright_in_dark]
         confidence[spot[_are_glints(coarse[host], coarse[spot], pyramid)]] = 0
@@ -44,19 +46,24 @@ def checked_confidence(
 
 
 def _softness(
-    outlines: np.ndarray, radius: np.ndarray, host: np.ndarray, inner: np.ndarray, pyramid: Pyramid
+    outlines: np.ndarray,
+    radius: np.ndarray,
+    likely: np.ndarray,
+    host: np.ndarray,
+    inner: np.ndarray,
+    pyramid: Pyramid,
 ) -> np.ndarray:
     """How many times softer each edge is than it should be, and at least 1.
 
-    A large outline with a far softer edge than the others, or than those that it encloses, is a
-    vignette, a halo or a drop out of focus.
+    A large outline with a far softer edge than the `likely` ones, or than those that it encloses,
+    is a vignette, a halo or a drop out of focus.
     """
     steepness = _steepness(pyramid.levels[0], outlines, radius) / pyramid.span
     # The typical steepness is the median, weighted by the length of each rim.
     order = np.argsort(steepness)
-    cumulative_radius = radius[order].cumsum()
+    cumulative_radius = (radius * likely)[order].cumsum()
     typical = steepness[order[np.searchsorted(cumulative_radius, cumulative_radius[-1] / 2)]]
-    median_radius = np.sort(radius)[(len(radius) - 1) // 2]
+    median_radius = np.sort(radius[likely])[(likely.sum() - 1) // 2]
     is_large = radius > LARGE_OVER_MEDIAN_RADIUS * median_radius
     content_count = np.maximum(np.bincount(host, minlength=len(radius)), 1)
     of_contents = np.bincount(host, steepness[inner], len(radius)) / content_count

@@ -6,9 +6,9 @@ A trace is a candidate drop: an outline, with its ellipse and the networks' conf
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
-from napari_droptrack.segmentation.confidence import MIN_CONFIDENCE
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CANDIDATE_CONFIDENCE
 from napari_droptrack.segmentation.networks.architecture import Segmenter
-from napari_droptrack.segmentation.networks.finding import full_windows
+from napari_droptrack.segmentation.networks.finding import MIN_SCORE, Proposals, full_windows
 from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.networks.searching import search
 from napari_droptrack.segmentation.networks.tracing import Traces
@@ -17,6 +17,11 @@ from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.stills.cores import with_cores
 from napari_droptrack.segmentation.stills.false_detections import checked_confidence
 from napari_droptrack.segmentation.stills.refinement import refine
+
+# The finder's weak proposals never pass the default filter, but the user may say that they are
+# drops. That matters most where there are few, so only the best of them are traced.
+MIN_WEAK_SCORE = 0.08
+MAX_WEAK_PROPOSALS = 64
 
 SAME_DROP_MISMATCH = 0.4  # traces with a smaller `ellipses.mismatch` are of the same drop
 # If more than this share of an inner outline lies on an outer one, only the more confident stays.
@@ -28,9 +33,14 @@ MAX_LOG_RADIUS_RATIO = 1.0  # an inner one under 1/e of the outer radius is a ce
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
     """Search the whole picture at every scale, and outline its drops."""
     model = model_for(segmenter, pyramid)
-    traces = search(model, [pyramid], full_windows(pyramid))
+    traces = search(model, [pyramid], full_windows(pyramid), _with_best_of_weak, MIN_WEAK_SCORE)
     traces = traces[best_per_drop(traces, pyramid.shape)]
     return finalise(refine(traces, [pyramid]).outlines, traces, pyramid, model)
+
+
+def _with_best_of_weak(proposals: Proposals) -> Proposals:
+    count = np.count_nonzero(proposals.score >= MIN_SCORE) + MAX_WEAK_PROPOSALS
+    return proposals[np.sort(np.argsort(-proposals.score)[:count])]
 
 
 def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
@@ -43,7 +53,7 @@ def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
     area = np.pi * np.exp(2 * traces.ellipses[:, ellipses.LOG_RADIUS])
     too_large = area > 0.5 * shape[0] * shape[1]
     too_large[too_large] = ~geometry.in_view(traces.outlines[too_large], shape).all(axis=1)
-    rows = np.flatnonzero((confidence >= MIN_CONFIDENCE) & ~too_large)
+    rows = np.flatnonzero((confidence >= MIN_CANDIDATE_CONFIDENCE) & ~too_large)
     distinct = ellipses.distinct(
         traces.ellipses[rows], confidence[rows], SAME_DROP_MISMATCH, traces.batch_index[rows]
     )
@@ -71,10 +81,20 @@ def _pairs_sharing_a_rim(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
 def finalise(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid, model: Segmenter
 ) -> Segmentation:
-    """Remove false detections, and add the inner drop of each thin-shelled double emulsion."""
+    """Doubt the false detections, and add the inner drop of each thin-shelled double emulsion.
+
+    The likely outlines come first, and then the other candidates.
+    """
     confidence = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
-    real = confidence >= MIN_CONFIDENCE
-    outlines, source_rows = with_cores(outlines[real], traces[real], pyramid)
-    # `model.taught` is set only when the shipped networks ran although fine-tuned ones exist.
-    unused = model.taught is not None
-    return Segmentation(outlines, confidence[real][source_rows], fine_tuning_unused=unused)
+    is_likely = confidence >= LIKELY_CONFIDENCE
+    likely = np.flatnonzero(is_likely)
+    unlikely = np.flatnonzero(~is_likely & (confidence >= MIN_CANDIDATE_CONFIDENCE))
+    with_both_rims, origins = with_cores(outlines[likely], traces[likely], pyramid)
+    rows = np.append(likely[origins], unlikely)
+    return Segmentation(
+        np.concatenate([with_both_rims, outlines[unlikely]]),
+        confidence[rows],
+        traces.appearance[rows],
+        # This is set only when the shipped networks ran although fine-tuned ones exist.
+        fine_tuning_unused=model.taught is not None,
+    )

@@ -14,9 +14,7 @@ from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.shape.model import OUTLINES_PER_BATCH, ShapeModel
 from napari_droptrack.support.progress import Progress, Work
 
-MAX_SHAPE_ERROR_RADII = (
-    0.05  # shape error, in radii, past which a code does not stand for the outline
-)
+MAX_SHAPE_ERROR_RADII = 0.05  # with a larger error, a shape code does not stand for the outline
 
 
 def readings(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -37,9 +35,13 @@ class Collector:
     def __init__(self, store: ContourStore) -> None:
         self.store = store
         self._columns: dict[str, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
+        self._appearances: list[np.ndarray] = []
 
-    def add(self, frame: int, outcome: Segmentation, picture: np.ndarray | None) -> None:
-        self.put(frame, outcome.outlines, readings(outcome, picture))
+    def add(self, frame: int, outcome: Segmentation, picture: np.ndarray | None) -> np.ndarray:
+        """Measure and add a frame's outlines, and return their ids."""
+        if outcome.appearance is not None:
+            self._appearances.append(outcome.appearance)
+        return self.put(frame, outcome.outlines, readings(outcome, picture))
 
     def put(self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
         """Add outlines with their `readings`, and return their ids."""
@@ -51,6 +53,11 @@ class Collector:
         """Add columns for some outlines. The other outlines get NaN in them."""
         for name, column in columns.items():
             self._columns[name].append((ids, column))
+
+    @property
+    def appearance(self) -> np.ndarray | None:
+        """A row of the tracer's features for each id, if the outlines came from the networks."""
+        return np.concatenate(self._appearances) if self._appearances else None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -66,9 +73,8 @@ def find_nested_pairs(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
     frames = table.frame.to_numpy()
     ids = table.droplet.to_numpy()
     pairs = []
-    batch_starts = np.unique(
-        np.searchsorted(frames, frames[OUTLINES_PER_BATCH::OUTLINES_PER_BATCH])
-    )  # of whole frames
+    first_frames = frames[OUTLINES_PER_BATCH::OUTLINES_PER_BATCH]  # a batch holds whole frames
+    batch_starts = np.unique(np.searchsorted(frames, first_frames))
     for rows in np.split(np.arange(len(ids)), batch_starts):
         pairs.append(ids[rows][np.column_stack(enclosed_pairs(store[ids[rows]], frames[rows]))])
     return np.concatenate(pairs)
