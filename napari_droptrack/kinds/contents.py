@@ -17,7 +17,11 @@ MIN_CORE_RATIO = 0.7  # A drop this large, relative to its host, hardly fits ins
 MIN_FREE_DROPS = 3  # This many drops of a size must lie outside before one inside can be chance.
 CLUSTERING_FACTOR = 2.0  # This allows for real drops not being spread quite evenly.
 CROSSING_DETECTION_RATE = 0.3  # This share of the drops on a rim are found, and seen to cross it.
-SIGNIFICANCE = 0.01
+CHANCE_SIGNIFICANCE = 0.01  # Below this p-value, too many outlines are enclosed for chance.
+CROSSING_SIGNIFICANCE = 0.05  # Below this p-value, too few drops cross a rim.
+ENCLOSED_REACH = 0.8  # A drop is enclosed if its centre is this share of its radius inside a rim.
+MIN_ROOM = 0.5  # An enclosed drop's centre is free to lie within at least this many host radii.
+SMALL_HOST_QUANTILE = 0.1  # Crossings count on the rims of drops above this quantile of the hosts.
 MAX_COVER = 0.7  # Hosts are taken to cover at most this share of the picture.
 MAX_OUTLINES_SEARCHED = 20_000
 
@@ -52,7 +56,8 @@ def _as_common_outside(outlines: pd.DataFrame, enclosed: np.ndarray, area: float
         return end - np.searchsorted(ordered, inner / SAME_SIZE_RATIO)
 
     hosts = np.sort(diameters[~enclosed])
-    area_above = np.append(np.cumsum(np.pi / 4 * hosts[::-1] ** 2)[::-1], 0)
+    host_areas = np.pi / 4 * hosts**2
+    area_above = np.append(np.cumsum(host_areas[::-1])[::-1], 0)  # of each host and all larger ones
     area_of_larger = area_above[np.searchsorted(hosts, inner * SAME_SIZE_RATIO)]
     cover = np.minimum(area_of_larger / area, MAX_COVER)
     free_count = count_of_same_size(free)
@@ -60,7 +65,7 @@ def _as_common_outside(outlines: pd.DataFrame, enclosed: np.ndarray, area: float
     # The Poisson probability of at least as many enclosed outlines as there are.
     p_value = special.gammainc(count_of_same_size(np.sort(inner)), expected)
     common = np.zeros(len(enclosed), bool)
-    common[enclosed] = (free_count >= MIN_FREE_DROPS) & (p_value > SIGNIFICANCE)
+    common[enclosed] = (free_count >= MIN_FREE_DROPS) & (p_value > CHANCE_SIGNIFICANCE)
     return common
 
 
@@ -76,8 +81,9 @@ def _too_few_cross_rims(outlines: pd.DataFrame, in_front: np.ndarray) -> bool:
     large, small = ellipses.neighbours(discs, 1.0, outlines.frame.to_numpy())
     hosts = pd.Index(outlines.droplet).get_indexer(outlines.inside[in_front])
     # A centre within `room` host radii puts a drop wholly inside. In the ring beyond, it crosses.
-    room = 1 - np.minimum(0.8 * radius[in_front] / radius[hosts], 0.5)
+    room = np.maximum(1 - ENCLOSED_REACH * radius[in_front] / radius[hosts], MIN_ROOM)
     expected = (1 / room**2 - 1).sum()
     crossing = (radius[small] < radius[large]) & outlines.inside.isna().to_numpy()[small]
-    crossing &= radius[large] >= np.quantile(radius[hosts], 0.1)
-    return bool(special.pdtr(crossing.sum(), CROSSING_DETECTION_RATE * expected) < 5 * SIGNIFICANCE)
+    crossing &= radius[large] >= np.quantile(radius[hosts], SMALL_HOST_QUANTILE)
+    p_value = special.pdtr(crossing.sum(), CROSSING_DETECTION_RATE * expected)
+    return bool(p_value < CROSSING_SIGNIFICANCE)

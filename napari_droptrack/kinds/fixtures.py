@@ -14,6 +14,8 @@ from napari_droptrack.measures.brightness import CONTRASTS
 MIN_DROPS_IN_STREAM = 5  # This many moving droplets show what sizes a droplet can have.
 STREAM_SIZE_FACTORS = (0.6, 2.0)  # A resting droplet's size limits, over those of the moving ones.
 LOOSE_SIZE_FACTORS = (1 / 3, np.inf)  # The factors where too few droplets move to form a stream.
+SMALL_MOVER_QUANTILE = 0.05  # This quantile stands for the smallest moving droplet.
+MAX_SIZE_OVER_SPECKS = 3  # Moving specks say nothing about an object this many times their size.
 MAX_CONTRAST_GAP = 0.15  # A resting droplet's contrast is this close to some moving droplet's.
 MAX_CONFIDENCE_GAP = 0.15  # A droplet's confidence is at most this far below the typical one.
 
@@ -24,6 +26,10 @@ MIN_LAYER_CONFIDENCE = 0.8
 
 MIN_RECURRENCES = 3  # A fixed mark appears in at least this many pictures of a folder.
 MAX_STILLS_COMPARED = 30
+RECURRENCE_TOLERANCE_PX = (
+    2.0  # A fixed mark's place and size may differ this much between pictures.
+)
+RECURRENCE_TOLERANCE_RATIO = 0.1  # This share of the mark's diameter is added to the tolerance.
 
 
 def fixtures(
@@ -39,7 +45,7 @@ def fixtures(
     if not specks.all():  # Specks do not show what a droplet looks like.
         movers = movers[~specks]
     movers = movers[movers.diameter_px >= satellite_limit(movers)]
-    smallest, typical, largest = movers.diameter_px.quantile([0.05, 0.5, 1])
+    smallest, typical, largest = movers.diameter_px.quantile([SMALL_MOVER_QUANTILE, 0.5, 1])
     lower_factor, upper_factor = (
         STREAM_SIZE_FACTORS if len(movers) >= MIN_DROPS_IN_STREAM else LOOSE_SIZE_FACTORS
     )
@@ -48,7 +54,7 @@ def fixtures(
     unlike |= at_rest.confidence < movers.confidence.median() - MAX_CONFIDENCE_GAP
     unlike |= _contrast_gap(at_rest, movers) > MAX_CONTRAST_GAP
     # If only specks move, a much larger resting drop cannot be judged by them.
-    unlike &= (typical >= MIN_RESOLVED_PX) | (at_rest.diameter_px < 3 * typical)
+    unlike &= (typical >= MIN_RESOLVED_PX) | (at_rest.diameter_px < MAX_SIZE_OVER_SPECKS * typical)
     debris[resting] = unlike | (at_rest.diameter_px < lower_factor * smallest)
 
     # A resting layer of drops is not debris just because a different drop passes over it.
@@ -76,8 +82,9 @@ def recurring(outlines: pd.DataFrame, stills: int) -> pd.Series:
     """Mark the outlines that recur, in place and size, in half of a folder's `stills` pictures."""
     compared = np.unique(np.linspace(0, stills - 1, MAX_STILLS_COMPARED).astype(int))
     points = outlines[["y_px", "x_px", "diameter_px"]].to_numpy()
+    tolerance = RECURRENCE_TOLERANCE_PX + RECURRENCE_TOLERANCE_RATIO * points[:, 2]
     seen = np.zeros(len(outlines))
     for still in compared:
         distance, _ = KDTree(points[outlines.frame == still]).query(points)
-        seen += distance < 2 + 0.1 * points[:, 2]  # 2 px plus a tenth of the diameter
+        seen += distance < tolerance
     return pd.Series(seen >= max(MIN_RECURRENCES, len(compared) / 2), outlines.index)
