@@ -3,6 +3,9 @@
 An object is an outline in a still, or a track in a movie. Outlines come with `is_content`, which
 marks the contents of another droplet, and `chosen_kind`, which the user has set and which is final.
 `added` marks those drawn by hand, and `border` those that the picture's edge cuts.
+
+`maybe_satellite` marks a whole object that is a droplet in one plausible reading of the sizes, and
+a satellite in another. Its `kind` is that of the more probable reading.
 """
 
 import numpy as np
@@ -18,7 +21,7 @@ from napari_droptrack.kinds.satellites import (
     CLEAR_DROP_CONFIDENCE,
     MIN_RESOLVED_PX,
     limits_by_still,
-    satellite_limit,
+    satellite_limits,
 )
 from napari_droptrack.measures.brightness import CONTRASTS
 
@@ -26,15 +29,17 @@ DROPLET, SATELLITE, CONTENT, DEBRIS = KINDS = ("droplet", "satellite", "content"
 TINY_RATIO = 0.25  # An object below this share of the median diameter is tiny.
 MAX_TAYLOR_OF_TINY_DROP = 0.2  # Surface tension keeps a tiny drop round.
 MIN_CONFIDENCE_OF_TINY_DROP = 0.75
+MAX_DUST_PX = 2 * MIN_RESOLVED_PX  # Where nothing is clearly a drop, a smaller object is tiny.
 JITTER_PX = 2.0  # The centre of an object at rest may seem to move this far.
 MAX_RESTING_TRAVEL = 0.15  # A resting object moves less than this share of what the flow does.
 MAX_STEADY_SIZE_CHANGE = 0.2  # A steady object's diameter varies by less than this share.
 MIN_PICTURES_AT_REST = 3
+MAX_FLICKER_DURATION = 0.5  # A flickering track lasts less than this share of the droplets' time.
 _MEDIAN_COLUMNS = ["diameter_px", "length_px", "taylor", "confidence", *CONTRASTS]
 
 
-def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.Series:
-    """Return the kind of each untracked outline.
+def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.DataFrame:
+    """Return the `kind` and `maybe_satellite` of each untracked outline.
 
     `stills` is the number of pictures in a folder, or 0 for any other input. `area` is that of one
     picture.
@@ -48,8 +53,10 @@ def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.Series:
     return _classify(outlines, debris, outlines.frame)
 
 
-def of_tracks(sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray: bool) -> pd.Series:
-    """Return the kind of each track, indexed by its id.
+def of_tracks(
+    sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray: bool
+) -> pd.DataFrame:
+    """Return the `kind` and `maybe_satellite` of each track, indexed by its id.
 
     In a `spray` drops are too fast to be tracked, so an object that is seen only once has moved.
     """
@@ -92,45 +99,58 @@ def _flickering(objects: pd.DataFrame, pictures: pd.Series) -> pd.Series:
     weights = pictures * objects.diameter_px**2
     if not weights.any():
         return pd.Series(False, objects.index)
-    length, confidence = (
+    typical_pictures, typical_confidence = (
         np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
         for values in (pictures, objects.confidence)
     )
-    return (pictures < length / 2) & (objects.confidence < confidence - MAX_CONFIDENCE_GAP)
+    is_short = pictures < MAX_FLICKER_DURATION * typical_pictures
+    return is_short & (objects.confidence < typical_confidence - MAX_CONFIDENCE_GAP)
 
 
 def _classify(
     objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None
-) -> pd.Series:
-    """Return each object's kind, given those that are already known to be debris."""
+) -> pd.DataFrame:
+    """Return each object's `kind` and `maybe_satellite`, given those known to be debris."""
     measurable = ~objects.is_content & ~debris & ~objects.border & (objects.chosen_kind != DEBRIS)
-    limit: float | pd.Series
+    sample = objects.loc[measurable, ["diameter_px", "confidence"]]
     if stills is None:
-        limit = satellite_limit(objects[measurable])
+        certain_limit, likely_limit, possible_limit = satellite_limits(sample)
     else:
-        limit = stills.map(limits_by_still(objects[measurable], stills[measurable])).fillna(0)
+        limits = limits_by_still(sample, stills[measurable]).reindex(stills, fill_value=0.0)
+        certain_limit, likely_limit, possible_limit = limits.to_numpy().T
     # The edge may hide most of a droplet, but seldom most of its length.
     size = objects.diameter_px.where(~objects.border, objects.length_px)
-    small = (size < limit) & ~objects.added
+    small = (size < likely_limit) & ~objects.added
     # If nothing is clearly a drop, the median may be that of dust, so a fixed limit applies too.
-    shows_drops = (objects.confidence[measurable] >= CLEAR_DROP_CONFIDENCE).any()
-    fixed_limit = 0 if shows_drops else 2 * MIN_RESOLVED_PX
-    tiny_limit = max(TINY_RATIO * objects.diameter_px[measurable].median(), fixed_limit)
+    shows_drops = (sample.confidence >= CLEAR_DROP_CONFIDENCE).any()
+    tiny_limit = max(TINY_RATIO * sample.diameter_px.median(), 0 if shows_drops else MAX_DUST_PX)
     tiny = small | ((size < tiny_limit) & ~objects.added)
     # Given labels and simulated drops have a confidence of 1, and are never dirt.
     ragged = (objects.taylor > MAX_TAYLOR_OF_TINY_DROP) & (objects.confidence < 1)
-    dirt = tiny & (ragged | (objects.confidence < MIN_CONFIDENCE_OF_TINY_DROP)) & ~objects.border
-    codes = [KINDS.index(kind) for kind in (CONTENT, DEBRIS, SATELLITE)]
-    kinds = np.select([objects.is_content, debris | dirt, small], codes, KINDS.index(DROPLET))
-    return objects.chosen_kind.fillna(
-        pd.Series(pd.Categorical.from_codes(kinds, KINDS), objects.index)
+    dirt_if_tiny = (ragged | (objects.confidence < MIN_CONFIDENCE_OF_TINY_DROP)) & ~objects.border
+    codes = np.select(
+        [objects.is_content, debris | (tiny & dirt_if_tiny), small],
+        [KINDS.index(CONTENT), KINDS.index(DEBRIS), KINDS.index(SATELLITE)],
+        default=KINDS.index(DROPLET),
+    )
+    kind = pd.Series(pd.Categorical.from_codes(codes, KINDS), objects.index)
+
+    between_readings = (size >= certain_limit) & (size < possible_limit)
+    set_by_user = objects.added | objects.chosen_kind.notna()
+    maybe_satellite = between_readings & measurable & ~dirt_if_tiny & ~set_by_user
+    return pd.DataFrame(
+        {"kind": objects.chosen_kind.fillna(kind), "maybe_satellite": maybe_satellite}
     )
 
 
-def with_kinds(rows: pd.DataFrame, kinds: pd.Series, satellites: bool) -> pd.DataFrame:
-    """Return the rows with their `kind`, and whether each is `counted` in the main figures."""
-    rows = rows.assign(kind=kinds.array)
-    return rows.assign(counted=are_drops(rows, satellites))
+def with_kinds(rows: pd.DataFrame, kinds: pd.DataFrame, satellites: bool) -> pd.DataFrame:
+    """Return the rows with `kind`, `maybe_satellite`, and whether each is `counted` in the figures.
+
+    `kinds` has a row for each of the rows, in their order.
+    """
+    rows = rows.assign(kind=kinds.kind.array)
+    maybe_satellite = kinds.maybe_satellite.to_numpy() & ~rows.border
+    return rows.assign(counted=are_drops(rows, satellites), maybe_satellite=maybe_satellite)
 
 
 def are_drops(rows: pd.DataFrame, satellites: bool) -> pd.Series:

@@ -1,104 +1,173 @@
-"""Find satellites: a separate population of far smaller drops below a narrow main peak."""
+"""Find satellites: a separate population of far smaller drops below a narrow main peak.
+
+Two populations are fitted to the sizes. The probability that the smaller one is satellites is a
+product of smooth terms, one for each piece of evidence, so a few more drops change it little.
+"""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-MAX_SATELLITE_RATIO = 0.5  # A satellite's diameter is below this share of the main peak's.
-MAX_MEDIAN_RATIO = 0.38  # The satellites' median diameter is below this share of the peak's.
-MAX_QUARTILE_RATIO = 1.35  # A narrow peak's quartiles lie within this ratio: a CV of about 0.22.
-MAX_VOLUME_SHARE = 0.05  # Satellites hold less than this share of the whole volume.
+from napari_droptrack.kinds.mixture import Population, fit_populations
+
 MIN_RESOLVED_PX = 10.0  # An object with a smaller diameter may as well be a speck of dust.
 CLEAR_DROP_CONFIDENCE = 0.9  # An object with this confidence is clearly a drop.
-MAX_RESOLVED_SATELLITES_PER_DROP = 4
-MAX_SATELLITES_PER_DROP = 30
-MIN_DROPS_IN_EMULSION = 8
-MIN_DROPS_IN_PEAK = 5
+LIMIT_RATIO = 0.5  # A satellite's diameter is below this share of the main peak's.
+READING_PROBABILITIES = (0.9, 0.5, 0.1)  # The probability that each of the `Limits` needs.
+MIN_SOFTNESS = 0.1  # Even with many drops, a term is in doubt within about this share of its bound.
+SOFTNESS_DROPS = 2  # A term is also in doubt if this many more or fewer drops would change it.
+SPREAD_STEADINESS = 10  # A spread is as steady as a count of this many more drops would be.
+
+# The bounds at which the terms are one half.
+MAX_PEAK_SPREAD = 0.25  # A narrow peak has at most about this CV.
+MAX_MEDIAN_RATIO = 0.38  # The satellites' median diameter, over that of the peak.
+MIN_VALLEY_SPREADS = 5.2  # The distance between the two medians, in spreads of the peak.
+MIN_GAP_RATIO = 1.65  # The gap below a single large drop, over the small ones' upper half-range.
+MAX_VOLUME_SHARE = 0.05  # The satellites' share of the two populations' volume.
+NEGLIGIBLE_VOLUME_SHARE = 0.005  # Drops of mixed sizes with less volume are not the sample.
+MAX_SATELLITES_PER_DROP = 4  # A drop sheds at most this many of `MIN_RESOLVED_PX` or more.
+MAX_SPECKS_PER_DROP = 30  # A drop sheds at most this many satellites of any size.
+MIN_DROPS_IN_EMULSION = 7.5  # Fewer clear drops are not a sample of their own.
+MIN_DROPS_IN_PEAK = 4.5  # A peak below larger drops, or in one picture of a folder, needs these.
+MAX_FINER_SAMPLE_RATIO = 0.7  # A finer sample's d43, over the diameter of the folder's peak.
 
 
-def satellite_limit(objects: pd.DataFrame, stills: pd.Series | None = None) -> float:
-    """Return the diameter below which these objects are satellites, or 0 if there are none.
+class Limits(NamedTuple):
+    """The diameter below which objects are satellites in three readings, or 0 if none are."""
 
-    For a folder of pictures, `stills` says which picture each object is in.
+    certain: float
+    likely: float
+    possible: float
+
+
+def satellite_limit(objects: pd.DataFrame) -> float:
+    """Return the diameter below which these objects are likely to be satellites, or 0."""
+    return satellite_limits(objects).likely
+
+
+def satellite_limits(objects: pd.DataFrame) -> Limits:
+    """Return the limits of one picture's outlines, or of one movie's tracks."""
+    return _limits(_candidates(*_diameters_and_clarity(objects)))
+
+
+def limits_by_still(objects: pd.DataFrame, stills: pd.Series) -> pd.DataFrame:
+    """Return a row of `Limits` for each picture of a folder. `stills` has each object's picture.
+
+    They are those of the whole folder, unless the picture shows a sample of its own.
     """
-    remaining = objects[["diameter_px", "confidence"]].assign(still=0 if stills is None else stills)
-    total_volume = (remaining.diameter_px**3).sum()
-    min_in_peak = 1
-    while len(remaining) > min_in_peak:
-        peak = _volume_median(remaining.diameter_px.to_numpy())
-        small = remaining.diameter_px < MAX_SATELLITE_RATIO * peak
-        if (
-            small.any()
-            and (~small).sum() >= min_in_peak
-            and _has_satellites(remaining, peak, total_volume)
-        ):
-            return MAX_SATELLITE_RATIO * peak
-        # That peak may be a few giant drops or another picture's sample, so look below it.
-        remaining = remaining[small]
-        min_in_peak = MIN_DROPS_IN_PEAK
-    return 0.0
-
-
-def limits_by_still(objects: pd.DataFrame, stills: pd.Series) -> dict[int, float]:
-    """Return the satellite limit of each picture in a folder.
-
-    It is that of the whole folder, unless the picture clearly shows a different sample.
-    """
-    pooled_limit = satellite_limit(objects, stills)
+    diameters, is_clear = _diameters_and_clarity(objects)
+    pooled = _candidates(diameters, is_clear, stills.to_numpy())
     limits = {}
-    for still, in_still in objects.groupby(stills):
-        separate_limit = satellite_limit(in_still)
-        small = in_still[in_still.diameter_px < pooled_limit]
-        peak_count = (in_still.diameter_px >= separate_limit).sum()
-        has_a_peak = separate_limit > 0 and peak_count >= MIN_DROPS_IN_PEAK
-        volume = (in_still.diameter_px**3).sum()
-        small_ones_matter = (small.diameter_px**3).sum() > 5 * MAX_VOLUME_SHARE * volume
-        clear_count = (small.confidence >= CLEAR_DROP_CONFIDENCE).sum()
-        is_finer = small_ones_matter and clear_count >= MIN_DROPS_IN_EMULSION
-        limits[still] = separate_limit if has_a_peak or is_finer else pooled_limit
-    return limits
+    for still, rows in stills.groupby(stills).indices.items():
+        candidates = _candidates(diameters[rows], is_clear[rows], needs_several=True)
+        d43 = np.average(diameters[rows], weights=diameters[rows] ** 3)
+        for limit, probability in pooled:
+            clear_count = (is_clear[rows] & (diameters[rows] < limit)).sum()
+            is_finer = _less(d43, MAX_FINER_SAMPLE_RATIO * limit / LIMIT_RATIO)
+            is_finer *= _less(MIN_DROPS_IN_EMULSION, clear_count, clear_count)
+            candidates.append((limit, probability * (1 - is_finer)))
+        limits[still] = _limits(candidates)
+    return pd.DataFrame(list(limits.values()), list(limits), list(Limits._fields), dtype=float)
 
 
-def _has_satellites(objects: pd.DataFrame, peak: float, total_volume: float) -> bool:
-    """Tell whether the objects well below this peak diameter are its satellites."""
-    diameters, confidence, stills = objects.to_numpy(float).T
-    below = diameters < MAX_SATELLITE_RATIO * peak
-    main = diameters[~below]
-    small = diameters[below]
-    count_in_valley = np.count_nonzero(np.abs(diameters / peak - MAX_SATELLITE_RATIO) < 0.1)
-    if not _is_narrow(main) or np.median(small) > MAX_MEDIAN_RATIO * peak:
-        return False
-    if count_in_valley > min(0.2 * len(main), 1 + 0.5 * len(small)):
-        return False
-    # A few drops are a peak only if the gap below them is wider than the spread of the small ones.
-    if len(main) < MIN_DROPS_IN_PEAK and peak / small.max() < small.max() / np.quantile(small, 0.1):
-        return False
-    # Small drops in pictures that have no large ones are another sample, and not satellites.
-    unaccompanied = small[~np.isin(stills[below], stills[~below])]
-    mostly_unaccompanied = (unaccompanied**3).sum() > (small**3).sum() / 2
-    if mostly_unaccompanied and _volume_median(unaccompanied) >= MIN_RESOLVED_PX:
-        return False
-    volume_share = (small**3).sum() / total_volume
-    if _are_an_emulsion(small, confidence[below], len(main)):
-        return volume_share < MAX_VOLUME_SHARE / 10 and not _is_narrow(small)
-    return volume_share < MAX_VOLUME_SHARE
+def _diameters_and_clarity(objects: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Return the objects' diameters, and whether each is clearly a drop."""
+    is_clear = objects.confidence.to_numpy(float) >= CLEAR_DROP_CONFIDENCE
+    return objects.diameter_px.to_numpy(float), is_clear
 
 
-def _are_an_emulsion(diameters: np.ndarray, confidence: np.ndarray, large_count: int) -> bool:
-    """Tell whether there are more clear small drops than the large ones could have shed."""
-    clear_drops = diameters[confidence >= CLEAR_DROP_CONFIDENCE]
-    if len(clear_drops) < max(MIN_DROPS_IN_EMULSION, len(diameters) / 2):
-        return False
-    return (
-        len(clear_drops) > MAX_SATELLITES_PER_DROP * large_count
-        or (clear_drops >= MIN_RESOLVED_PX).sum() > MAX_RESOLVED_SATELLITES_PER_DROP * large_count
+def _limits(candidates: list[tuple[float, float]]) -> Limits:
+    """Return the largest limit that is probable enough for each reading."""
+    largest = (
+        max((limit for limit, probability in candidates if probability >= needed), default=0.0)
+        for needed in READING_PROBABILITIES
     )
+    return Limits(*largest)
 
 
-def _is_narrow(diameters: np.ndarray) -> bool:
-    lower, upper = np.quantile(diameters, [0.25, 0.75])
-    return bool(upper <= MAX_QUARTILE_RATIO * lower)
+def _candidates(
+    diameters: np.ndarray,
+    is_clear: np.ndarray,
+    stills: np.ndarray | None = None,
+    needs_several: bool = False,
+) -> list[tuple[float, float]]:
+    """Return a limit below each peak, with the probability that the drops below it are satellites.
+
+    The first peak is at the median by volume, and may be one drop unless it `needs_several`. It may
+    also be a giant or another picture's sample, so further peaks are sought below it.
+    """
+    candidates = []
+    has_area = diameters > 0  # An outline that is only a line has no log diameter.
+    ordered = remaining = np.sort(diameters[has_area])
+    while len(remaining) > 1:
+        volumes = np.cumsum(remaining**3)
+        peak = remaining[np.searchsorted(volumes, volumes[-1] / 2)]
+        remaining = remaining[remaining < LIMIT_RATIO * peak]
+        if len(remaining) == 0:
+            break
+        small, main = fit_populations(ordered, peak)
+        limit = LIMIT_RATIO * main.median
+        below = has_area & (diameters < limit)
+        if below.any():
+            terms = _evidence(small, main, diameters[below], is_clear[below])
+            if stills is not None:
+                terms["beside the large drops"] = _are_accompanied(diameters, below, stills)
+            if needs_several:
+                terms["several large drops"] = _less(MIN_DROPS_IN_PEAK, main.number, main.number)
+            candidates.append((limit, math.prod(terms.values())))
+        needs_several = True
+    return candidates
 
 
-def _volume_median(diameters: np.ndarray) -> float:
-    """Return Dv50, the diameter below which half of the volume lies."""
-    return float(np.quantile(diameters, 0.5, weights=diameters**3, method="inverted_cdf"))
+def _evidence(
+    small: Population, main: Population, diameters: np.ndarray, is_clear: np.ndarray
+) -> dict[str, float]:
+    """Return the terms, each from 0 to 1, that speak for these small objects being satellites."""
+    drops = min(len(diameters), main.number)  # The scarcer population limits what is known.
+    spread_drops = main.number + SPREAD_STEADINESS
+    sum_of_cubes = (diameters**3).sum()
+    volume_share = sum_of_cubes / (sum_of_cubes + main.sum_of_cubes)
+    distance = math.log(main.median / small.median)
+
+    # A few large drops may be the upper tail of the small ones, unless a wide gap parts them.
+    gap = math.log(main.median / diameters.max())
+    upper_half_range = math.log(diameters.max() / small.median)
+    is_tail = _less(gap, MIN_GAP_RATIO * upper_half_range / math.sqrt(main.number))
+
+    # An emulsion around a few giants has more clear drops than the giants could have shed.
+    clear_count = is_clear.sum()
+    resolved_count = (diameters[is_clear] >= MIN_RESOLVED_PX).sum()
+    parents = max(resolved_count / MAX_SATELLITES_PER_DROP, clear_count / MAX_SPECKS_PER_DROP)
+    is_emulsion = _less(main.number, parents, drops)
+    is_emulsion *= _less(max(MIN_DROPS_IN_EMULSION, len(diameters) / 2), clear_count, clear_count)
+    is_negligible = _less(volume_share, NEGLIGIBLE_VOLUME_SHARE, len(diameters))
+    is_negligible *= _less(MAX_PEAK_SPREAD, small.spread, len(diameters))
+    return {
+        "narrow peak": _less(main.spread, MAX_PEAK_SPREAD, spread_drops),
+        "far smaller": _less(small.median / main.median, MAX_MEDIAN_RATIO),
+        "valley": _less(MIN_VALLEY_SPREADS * main.spread, distance, spread_drops),
+        "peak is no tail": 1 - is_tail * (1 - is_negligible),
+        "little volume": _less(volume_share, MAX_VOLUME_SHARE, drops),
+        "no emulsion": 1 - is_emulsion * (1 - is_negligible),
+    }
+
+
+def _are_accompanied(diameters: np.ndarray, below: np.ndarray, stills: np.ndarray) -> float:
+    """Return a term that is low if the small drops are mostly in pictures without large ones."""
+    alone = ~np.isin(stills, stills[~below]) & (diameters >= MIN_RESOLVED_PX)
+    volumes = diameters**3
+    return _less(volumes[alone].sum(), volumes[below].sum() / 2, below.sum())
+
+
+def _less(left: float, right: float, drops: float = math.inf) -> float:
+    """Return a smooth `left < right`: the normal distribution function of their log ratio.
+
+    The step is softer if the comparison rests on a few `drops`, since each one then moves it more.
+    """
+    if left <= 0 or right <= 0:
+        return float(left < right)
+    softness = MIN_SOFTNESS + SOFTNESS_DROPS / (drops + SOFTNESS_DROPS)
+    return NormalDist(sigma=softness).cdf(math.log(right / left))

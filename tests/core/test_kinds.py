@@ -230,7 +230,7 @@ def test_a_short_and_doubtful_track_is_debris():
     assert doubted.tracks.kind.tolist() == ["droplet"] * 3 + ["debris"]
 
 
-def test_doubtful_marks_in_a_picture_with_no_plain_drop_are_debris():
+def test_doubtful_marks_in_a_picture_with_no_clear_drop_are_debris():
     result = drawn([(100, 100, 7), (200, 300, 8)])
     findings = replace(result.findings, table=result.findings.table.assign(confidence=0.65))
     assert kinds(PictureResult(findings, result.settings, dt.load_shape_model)) == {"debris": 2}
@@ -258,7 +258,7 @@ def test_each_sample_of_a_folder_keeps_its_own_drops():
     samples = [[50] * 12 + [8] * 10, [28] * 18, [9] * 18, [15] * 17 + [30]]
     objects = pd.DataFrame({"diameter_px": np.concatenate(samples), "confidence": 1.0})
     stills = pd.Series(np.repeat(range(4), list(map(len, samples))))
-    small = objects.diameter_px < stills.map(satellites.limits_by_still(objects, stills))
+    small = objects.diameter_px < stills.map(satellites.limits_by_still(objects, stills).likely)
     assert small.groupby(stills).sum().tolist() == [10, 0, 0, 0]
 
 
