@@ -9,8 +9,20 @@ from napari_droptrack.results.edits import Deletion, Edits
 from napari_droptrack.results.pictures.filtering import passes_filters
 from napari_droptrack.results.pictures.findings import Findings, linked
 from napari_droptrack.results.pictures.links import LinkBasis, Links, extended_to_all
+from napari_droptrack.results.pictures.measuring.tabulate import description_steps
 from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.support.progress import finish
 from napari_droptrack.tracking.events import PARTIES
+
+
+def with_volumes(findings: Findings, settings: AnalysisSettings) -> Findings:
+    """Formats 1 and 2 took every droplet for a sphere, and kept no volume or surface."""
+    calibration = findings.source.calibrated(settings)
+    measured = finish(
+        description_steps(findings.table, findings.store, calibration, findings.model)
+    )
+    table = findings.table.assign(**measured[["volume_px3", "surface_px2"]])
+    return replace(findings, table=table)
 
 
 def from_format_1(

@@ -13,7 +13,7 @@ from safetensors import numpy as tensors
 
 from napari_droptrack.io.examining import examined
 from napari_droptrack.io.files import check_version, jsonable, reading
-from napari_droptrack.io.migrations import from_format_1
+from napari_droptrack.io.migrations import from_format_1, with_volumes
 from napari_droptrack.io.models.shape import (
     load_shape_model,
     read_shape_model,
@@ -148,6 +148,8 @@ def _of_pictures(
             findings = replace(findings, links=_links(header, arrays, table))
     if all_ids(findings.table, edits).max(initial=-1) >= len(findings.store):
         raise InputError("is damaged: outlines are missing")
+    if header["format"] < 3:
+        findings = with_volumes(findings, settings)
     return PictureResult(findings, settings, load_shape_model, examined, edits=edits)
 
 

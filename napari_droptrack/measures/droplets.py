@@ -3,8 +3,10 @@
 import numpy as np
 
 from napari_droptrack.outlines import geometry
+from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_NECKED_TURNS = 1.12  # Total absolute curvature, in turns. A convex outline has exactly 1.
+SECTIONS = 80  # along a solid of revolution
 
 
 def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
@@ -15,6 +17,9 @@ def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
     # The length and the width are the extents along the principal axes.
     aligned = geometry.to_complex(square) * np.exp(-0.5j * np.arctan2(2 * yx, xx - yy))[:, None]
     width, length = np.sort([np.ptp(aligned.real, axis=1), np.ptp(aligned.imag, axis=1)], axis=0)
+    is_along_x = np.ptp(aligned.real, axis=1) >= np.ptp(aligned.imag, axis=1)
+    lengthwise = np.where(is_along_x[:, None], aligned, 1j * aligned)
+    volume, surface = _revolved(contiguous(lengthwise.real), contiguous(lengthwise.imag))
     smooth = geometry.to_complex(geometry.low_pass(square, 8))[:, ::4]
     edges = np.diff(np.hstack([smooth, smooth[:, :2]]))  # Two more points close the last corner.
     turning = np.abs(np.angle(edges[:, 1:] * edges[:, :-1].conj())).sum(axis=1) / (2 * np.pi)
@@ -27,7 +32,38 @@ def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
         "taylor": (length - width) / (length + width),  # Taylor's deformation parameter
         "circularity": (2 * np.pi * radius / geometry.perimeter(square)) ** 2,
         "necked": turning > MIN_NECKED_TURNS,
+        "volume_px3": volume,
+        "surface_px2": surface,
     }
+
+
+@compiled
+def _revolved(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The volume and surface of each outline's solid of revolution, as a stack of frustums.
+
+    Each section is a disc as wide as the outline is there, so a bent slug is not inflated.
+    """
+    volume, surface = np.zeros(len(along)), np.zeros(len(along))
+    shares = (1 - np.cos(np.linspace(0, np.pi, SECTIONS))) / 2  # they crowd towards the tips
+    for row in range(len(along)):
+        x, y = along[row], across[row]
+        stations = x.min() + shares * (x.max() - x.min())
+        passed = np.searchsorted(stations, x)
+        widths = np.zeros(SECTIONS)
+        for end in range(len(x)):
+            start = end - 1
+            for section in range(min(passed[start], passed[end]), max(passed[start], passed[end])):
+                slope = (y[end] - y[start]) / (x[end] - x[start])
+                crossing = y[start] + slope * (stations[section] - x[start])
+                widths[section] += crossing if x[end] > x[start] else -crossing
+        radii = np.abs(widths) / 2
+        surface[row] = np.pi * (radii[0] ** 2 + radii[-1] ** 2)
+        for section in range(1, SECTIONS):
+            a, b = radii[section - 1], radii[section]
+            height = stations[section] - stations[section - 1]
+            volume[row] += np.pi / 3 * height * (a * a + a * b + b * b)
+            surface[row] += np.pi * (a + b) * np.hypot(height, a - b)
+    return volume, surface
 
 
 def against_edge(contours: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
@@ -63,12 +99,8 @@ def volume(
     return caps + section * _body_length(diameter, width)
 
 
-def surface_area(
-    diameter: np.ndarray, depth: float | None = None, width: float | None = None
-) -> np.ndarray:
+def surface_area(diameter: np.ndarray, depth: float, width: float | None = None) -> np.ndarray:
     """Return the surface area of the sphere, pancake or slug that `volume` describes."""
-    if depth is None:
-        return np.pi * diameter**2
     if width is None:
         return _pancake_area(diameter, depth)
     girth = 2 * (depth + width) - (8 - 2 * np.pi) / (2 / depth + 2 / width)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from napari_droptrack.measures.population import widened
+
 CLASSES = ("0", "1", "2", "more")
 
 
@@ -34,10 +36,17 @@ def occupancy(counts: np.ndarray) -> Occupancy:
     return Occupancy(droplets, poisson_shares, mean, interval)
 
 
-def copies_per_droplet(positive: int, count: int) -> tuple[float, np.ndarray]:
-    """Return digital PCR's Poisson estimate λ = −ln(share of negatives), and its 95% interval."""
-    fewest_negative, most_negative = share_interval(count - positive, count)
-    shares = np.array([1 - positive / count, most_negative, fewest_negative])
+def copies_per_droplet(
+    positive: int, count: int, margin: np.ndarray | None = None
+) -> tuple[float, np.ndarray]:
+    """Return digital PCR's Poisson estimate λ = −ln(share of negatives), and its 95% interval.
+
+    `margin` is how far down and up the doubtful droplets could move the share of positives.
+    """
+    interval = share_interval(positive, count)
+    if margin is not None:
+        interval = widened(positive / count, interval, margin).clip(0, 1)
+    shares = 1 - np.array([positive / count, *interval])
     with np.errstate(divide="ignore"):
         copies = np.abs(np.log(np.where(shares > 1e-12, shares, 0)))
     return float(copies[0]), copies[1:]

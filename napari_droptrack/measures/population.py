@@ -1,16 +1,26 @@
-"""Size statistics of a population, with bootstrap intervals over droplets."""
+"""Size statistics of a population, and intervals for its sampling and for its doubtful drops."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 RESAMPLES = 400
-MAX_RESAMPLE_SIZE = 5000
+MAX_RESAMPLE_SIZE = 1000
+DOUBT_BINS = 128
 MAX_ADDED_WEIGHT = 0.02  # edge correction adds at most this share of the sample to one droplet
 DIAMETERS = ("d10", "d32", "d43", "dv10", "dv50", "dv90")  # the statistics that are lengths
 
 Statistics = dict[str, Any]  # by name: a number, or an array with a number per resample
+
+
+class Changes(NamedTuple):
+    """How a sample would differ in each of many readings of its doubtful drops."""
+
+    values: np.ndarray  # (drops,)
+    weights: np.ndarray  # (drops,)
+    counts: np.ndarray  # (readings, drops): 1 adds a drop to the sample, and -1 takes it out
 
 
 def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
@@ -29,7 +39,7 @@ def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> Statistics:
 
     The mean diameters are d_pq = (Σw·dᵖ / Σw·d^q)^(1/(p−q)), so d32 is Sauter's.
     """
-    order = np.argsort(diameters)
+    order = np.argsort(diameters, kind="stable")  # which is quickest on what is already in order
     d = np.take_along_axis(diameters, order, -1)
     w = np.take_along_axis(weights, order, -1) / weights.sum(axis=-1, keepdims=True)
     volumes = w * d * d * d
@@ -67,7 +77,7 @@ def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> di
     if count < 2:
         return {}
     size = min(count, MAX_RESAMPLE_SIZE)
-    rows = np.random.default_rng(0).integers(count, size=(RESAMPLES, size))
+    rows = np.sort(np.random.default_rng(0).integers(count, size=(RESAMPLES, size)))
     values = statistics(*columns)
     draws = statistics(*(column[rows] for column in columns))
     spreads = np.quantile([draws[name] for name in values], [0.025, 0.975], axis=1).T
@@ -75,3 +85,51 @@ def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> di
         name: value + (spread - value) * np.sqrt(size / count)
         for (name, value), spread in zip(values.items(), spreads, strict=True)
     }
+
+
+def doubt_margins(
+    statistics: Callable[..., Statistics],
+    values: np.ndarray,
+    weights: np.ndarray,
+    doubt: Changes | None,
+) -> dict[str, np.ndarray]:
+    """How far down and up each statistic of (values, weights) moves, in 95% of the readings.
+
+    Drops of nearly one value are merged, so the cost hardly depends on their number.
+    """
+    if doubt is None or len(doubt.values) == 0:
+        return {}
+    pooled = np.sort(np.append(values, doubt.values))
+    by_rank = pooled[np.linspace(0, len(pooled) - 1, DOUBT_BINS).astype(int)]
+    edges = np.union1d(by_rank, np.linspace(pooled[0], pooled[-1], DOUBT_BINS))
+
+    def bins_of(sample: np.ndarray) -> np.ndarray:
+        return np.searchsorted(edges, sample, "right") - 1
+
+    members = np.bincount(bins_of(pooled), minlength=len(edges))
+    used = members > 0
+    means = np.bincount(bins_of(pooled), pooled, len(edges))[used] / members[used]
+    base = np.bincount(bins_of(values), weights, len(edges))[used]
+    rows = np.arange(len(doubt.values))
+    to_bins = sparse.csr_array(
+        (doubt.weights, (bins_of(doubt.values), rows)), (len(edges), len(rows))
+    )
+    changed = (base + (to_bins @ doubt.counts.T)[used].T).round(9).clip(min=0)
+    changed = np.vstack([base, changed[changed.any(axis=1)]])  # an empty reading has no statistics
+    with np.errstate(divide="ignore", invalid="ignore"):  # nor has a single drop a CV
+        draws = statistics(np.broadcast_to(means, changed.shape), changed)
+        return {name: margins(draw - draw[0]) for name, draw in draws.items()}
+
+
+def margins(changes: np.ndarray) -> np.ndarray:
+    """The 95% range of a figure's changes, stretched to hold 0."""
+    changes = np.append(changes[np.isfinite(changes)], 0)
+    low = np.quantile(changes, 0.025, method="lower")
+    high = np.quantile(changes, 0.975, method="higher")
+    return np.array([min(low, 0), max(high, 0)])
+
+
+def widened(value: float, interval: np.ndarray | None, margin: np.ndarray) -> np.ndarray:
+    """Join an interval and an independent (down, up) margin, in quadrature on each side (MOVER)."""
+    reach = np.hypot(0 if interval is None else interval - value, margin)
+    return value + reach * [-1, 1]

@@ -23,7 +23,7 @@ MEASURES = (
     Measure(
         droplets.measure,
         needs_picture=False,
-        per_track=("diameter_px", "length_px", "width_px", "taylor", "circularity"),
+        per_track=("diameter_px", "length_px", "width_px", "taylor", "circularity", "volume_px3"),
     ),
 )
 TRACK_MEDIANS = [column for measure in MEASURES for column in measure.per_track]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.kinds.decision import DROPLET
 from napari_droptrack.tracking.links import Links
 
 
@@ -63,12 +64,39 @@ class Review:
     region: Sequence[Sequence[float]] | None = None
 
 
-Edit = Deletion | Addition | KindChange | Cut | Join | Mark | Review
+@dataclass(frozen=True)
+class Answers:
+    """The user says whether each `asked` outline is a droplet, and with it its whole track."""
+
+    asked: tuple[int, ...]
+    yes: tuple[int, ...]
+    no: tuple[int, ...]
+
+
+Edit = Deletion | Addition | KindChange | Cut | Join | Mark | Review | Answers
 Edits = tuple[Edit, ...]  # in the order in which they were made
 
 
+def answers(edits: Edits) -> dict[int, bool]:
+    """Whether each outline that the user has answered for, or deleted, is a droplet."""
+    latest: dict[int, bool] = {}
+    for edit in edits:
+        if isinstance(edit, Deletion):
+            latest |= dict.fromkeys(edit.droplets, False)
+        elif isinstance(edit, Answers):
+            latest |= dict.fromkeys(edit.yes, True) | dict.fromkeys(edit.no, False)
+    return latest
+
+
+def asked(edits: Edits) -> dict[int, bool]:
+    """The answers about the very outlines that the user was shown."""
+    shown = [droplet for edit in edits if isinstance(edit, Answers) for droplet in edit.asked]
+    latest = answers(edits) if shown else {}
+    return {droplet: latest[droplet] for droplet in shown}
+
+
 def deleted(edits: Edits) -> list[int]:
-    return [droplet for edit in edits if isinstance(edit, Deletion) for droplet in edit.droplets]
+    return [droplet for droplet, is_droplet in answers(edits).items() if not is_droplet]
 
 
 def added(edits: Edits) -> pd.DataFrame:
@@ -76,8 +104,13 @@ def added(edits: Edits) -> pd.DataFrame:
 
 
 def chosen_kinds(edits: Edits) -> dict[int, str]:
-    changes = (edit for edit in edits if isinstance(edit, KindChange))
-    return {droplet: change.kind for change in changes for droplet in change.droplets}
+    kinds: dict[int, str] = {}
+    for edit in edits:
+        if isinstance(edit, KindChange):
+            kinds |= dict.fromkeys(edit.droplets, edit.kind)
+        elif isinstance(edit, Answers):
+            kinds |= dict.fromkeys(edit.yes, DROPLET)
+    return kinds
 
 
 def marks(edits: Edits) -> dict[int, int]:
@@ -90,7 +123,7 @@ def marks(edits: Edits) -> dict[int, int]:
 
 
 def touched(edits: Edits) -> list[int]:
-    """The outlines that the user drew, deleted or gave a kind, or at which a track changed."""
+    """The outlines that the user drew, deleted, confirmed, gave a kind, cut or joined at."""
     of_tracks = (edit for edit in edits if isinstance(edit, Cut | Join))
     ends = [droplet for edit in of_tracks for droplet in vars(edit).values()]
     return [*added(edits).get("droplet", []), *deleted(edits), *chosen_kinds(edits), *ends]

@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures.population import DIAMETERS, bootstrap, size_statistics
+from napari_droptrack.measures.population import (
+    DIAMETERS,
+    Changes,
+    bootstrap,
+    doubt_margins,
+    size_statistics,
+    widened,
+)
 from napari_droptrack.support.units import best_known, shown, split_unit
 
 
@@ -47,6 +54,12 @@ class Figure:
         interval = None if self.interval is None else self.interval * factor
         return replace(self, name=name, value=self.value * factor, interval=interval, unit="")
 
+    def widened(self, margin: np.ndarray | None, at_most: float = np.inf) -> "Figure":
+        """The same figure, with an interval that also covers this (down, up) margin of doubt."""
+        if margin is None or not margin.any() or not np.isfinite(self.value):
+            return self
+        return replace(self, interval=widened(self.value, self.interval, margin).clip(0, at_most))
+
     def text(self) -> str:
         """Return the rounded value with its unit, or "" if it is not finite."""
         if isinstance(self.value, int):
@@ -57,6 +70,9 @@ class Figure:
         """Return the value and its 95% interval as text."""
         if self.interval is None or not np.isfinite(self.value):
             return self.text(), ""
+        if isinstance(self.value, int):
+            low, high = self.interval
+            return self.text(), f"{low:.0f} to {high:.0f}" if high > low else ""
         return shown(self.name, self.value).with_interval(self.value, *self.interval)
 
 
@@ -106,7 +122,7 @@ class Figures(dict[str, Figure]):
             for step in section.path:
                 entries = entries.setdefault(step, {})
             entries |= {key: figure.value for key, figure in figures.items()}
-            if section.has_intervals:
+            if section.has_intervals or section is TOP:
                 entries["intervals_95"] = {
                     key: figure.interval.tolist()
                     for key, figure in figures.items()
@@ -133,6 +149,7 @@ def size_figures(
     section: Section = SIZES,
     labels: Mapping[str, str] = SIZE_LABELS,
     tracks: np.ndarray | None = None,
+    doubt: Changes | None = None,
 ) -> Iterator[Figure]:
     """The mean diameters, the percentiles, the span and the CV, with bootstrap intervals.
 
@@ -142,38 +159,46 @@ def size_figures(
         return
     values = size_statistics(diameters, weights)
     intervals = _size_intervals(values, diameters, weights, tracks) if section.has_intervals else {}
+    margins = doubt_margins(size_statistics, diameters, weights, doubt)
     for name, value in values.items():
         full_name = section.prefix + name + (suffix if name in DIAMETERS else "")
-        yield Figure(
-            full_name, float(value), labels.get(name, ""), section, intervals.get(name), basis
-        )
+        label = labels.get(name, "")
+        figure = Figure(full_name, float(value), label, section, intervals.get(name), basis)
+        yield figure.widened(margins.get(name))
 
 
 def _size_intervals(
     values: dict[str, float], diameters: np.ndarray, weights: np.ndarray, tracks: np.ndarray | None
 ) -> dict[str, np.ndarray]:
     if tracks is None:
-        return bootstrap(size_statistics, diameters, weights)
+        order = np.argsort(diameters)  # so that the order of the rows does not matter
+        return bootstrap(size_statistics, diameters[order], weights[order])
     # Rows of one track are not independent, so resample tracks, and re-centre on `values`.
     diameters = pd.Series(diameters).groupby(tracks).median().to_numpy()
     weights = pd.Series(weights).groupby(tracks).sum().to_numpy()
     centres = size_statistics(diameters, weights)
-    intervals = bootstrap(size_statistics, diameters, weights)
+    intervals = _size_intervals(centres, diameters, weights, None)
     return {name: ends + values[name] - centres[name] for name, ends in intervals.items()}
 
 
 def mean_figure(
-    drops: pd.DataFrame, column: str, label: str, section: Section, basis: str = ""
+    drops: pd.DataFrame,
+    column: str,
+    label: str,
+    section: Section,
+    basis: str = "",
+    doubt: Changes | None = None,
 ) -> Iterator[Figure]:
     """Yield a column's mean by `weight`, with a bootstrap interval, unless it has no values."""
     if column not in drops or drops[column].isna().all():
         return
-    known = drops.dropna(subset=column)
+    known = drops[[column, "weight"]].dropna().sort_values(column)
     sample = known[column].to_numpy(float), known.weight.to_numpy()
-    value = float(_weighted_mean(*sample)["mean"])
-    interval = bootstrap(_weighted_mean, *sample).get("mean")
-    yield Figure(column, value, label, section, interval, basis)
+    value = float(weighted_mean(*sample)["mean"])
+    interval = bootstrap(weighted_mean, *sample).get("mean")
+    margin = doubt_margins(weighted_mean, *sample, doubt).get("mean")
+    yield Figure(column, value, label, section, interval, basis).widened(margin)
 
 
-def _weighted_mean(values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+def weighted_mean(values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
     return {"mean": np.vecdot(values, weights) / weights.sum(axis=-1)}

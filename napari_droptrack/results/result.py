@@ -18,6 +18,7 @@ from napari_droptrack.results import correcting
 from napari_droptrack.results.census import Census, Tracking
 from napari_droptrack.results.edits import Edit, Edits, all_ids, deleted
 from napari_droptrack.results.figures import Figure, Figures, counted, event_figures
+from napari_droptrack.results.verdict import RELIABLE, Verdict
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import SEGMENTING, VIEWING
 
@@ -72,8 +73,13 @@ class Result(ABC):
 
     @property
     @abstractmethod
-    def notes(self) -> tuple[str, ...]:
-        """How the input was read, and what to know before trusting the figures."""
+    def verdict(self) -> Verdict:
+        """Whether the figures are reliable, need a check or are unreliable, and why."""
+
+    @property
+    @abstractmethod
+    def remarks(self) -> tuple[str, ...]:
+        """How the input was read, and what else bears on the figures."""
 
     @property
     @abstractmethod
@@ -132,6 +138,14 @@ class Result(ABC):
         return False
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """The reason for any verdict but "reliable", and then the other `remarks`."""
+        verdict = self.verdict
+        if verdict.level == RELIABLE:
+            return self.remarks
+        return (verdict.note, *(remark for remark in self.remarks if remark != verdict.reason))
+
+    @property
     def sightings(self) -> pd.DataFrame:
         """The rows of `table`, uncalibrated and with the internal columns."""
         return self.census.sightings
@@ -161,7 +175,7 @@ class Result(ABC):
         figures = [counted("frames", self.source.frames), *self._measured_figures()]
         if self.census.tracking is not None:
             figures += event_figures(self.census.tracking.events)
-        figures.append(counted("deleted_by_hand", len(set(deleted(self.edits)))))
+        figures.append(counted("deleted_by_hand", len(deleted(self.edits))))
         return Figures({figure.name: figure for figure in figures})
 
     @property
@@ -177,10 +191,10 @@ class Result(ABC):
     @property
     @derived
     def summary(self) -> dict[str, Any]:
-        """summary.json: the figures in groups. Its `notes` say when not to trust them."""
+        """summary.json: the figures in groups, with the `verdict` and the `notes` on them."""
         described = self._described(self.figures_by_name.nested())
         closing = {"notes": list(self.notes), "version": version("napari-droptrack")}
-        return {"input": self.name} | described | closing
+        return {"input": self.name, "verdict": self.verdict.level} | described | closing
 
     def rows(self, frame: int) -> slice:
         """The rows of `table` that belong to a frame."""

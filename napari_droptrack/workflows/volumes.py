@@ -15,7 +15,8 @@ from napari_droptrack.io.models.shape import load_solid_model
 from napari_droptrack.results.fields.census import left_out
 from napari_droptrack.results.fields.findings import FieldFindings, FieldSource
 from napari_droptrack.results.fields.links import link_drops
-from napari_droptrack.results.fields.result import AXIS, Dispersion, case_of_drops, notes_on
+from napari_droptrack.results.fields.result import AXIS, Dispersion, case_of_drops, verdict_on
+from napari_droptrack.results.verdict import RELIABLE
 from napari_droptrack.shape import spherical
 from napari_droptrack.shape.solids import SolidModel
 from napari_droptrack.support.errors import InputError
@@ -68,7 +69,9 @@ def conversion_steps(given: Any, settings: VolumeSettings) -> Work[Case]:
     source, table, _ = yield from _measurement_steps(open_series(given, settings), settings, None)
     table["counted"] = ~left_out(table, settings)
     case = case_of_drops(table, source)
-    return replace(case, notes=(*source.notes, *notes_on(table), *case.notes))
+    verdict = verdict_on(table, source.frames - 1)
+    doubts = [] if verdict.level == RELIABLE else [verdict.note]
+    return replace(case, notes=(*source.notes, *doubts, *case.notes))
 
 
 def case_from_labels(

@@ -14,6 +14,7 @@ from napari_droptrack.results.fields.figures import field_figures
 from napari_droptrack.results.fields.findings import FieldFindings, FieldSource
 from napari_droptrack.results.figures import Figure
 from napari_droptrack.results.result import Result, Rows, derived
+from napari_droptrack.results.verdict import CHECK, RELIABLE, Verdict
 from napari_droptrack.shape import spherical
 from napari_droptrack.support.units import several
 from napari_droptrack.volumes.settings import VolumeSettings
@@ -68,10 +69,14 @@ class Dispersion(Result):
 
     @property
     @derived
-    def notes(self) -> tuple[str, ...]:
+    def verdict(self) -> Verdict:
         if self.sightings.empty and self.edits:
-            return (*self.source.notes, "every drop has been deleted")
-        return (*self.source.notes, *notes_on(self.sightings))
+            return Verdict(CHECK, "every drop has been deleted")
+        return verdict_on(self.sightings, self.source.frames - 1)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        return tuple(self.source.notes)
 
     @property
     @derived
@@ -130,14 +135,20 @@ def case_of_drops(drops: pd.DataFrame, source: FieldSource) -> "Case":
     return case_of(source.name, counted, source.times, source.length_unit, source.time_unit)
 
 
-def notes_on(drops: pd.DataFrame) -> Iterator[str]:
+def verdict_on(drops: pd.DataFrame, last_frame: int) -> Verdict:
     if drops.empty:
-        yield "no drop was found"
+        return Verdict(CHECK, "no drop was found", "check the field and the phase")
     counted = drops[drops.counted]
     volumes = counted.groupby("frame").volume
     is_pool = counted.wall & (counted.volume > MIN_SHARE_OF_POOL * volumes.transform("sum"))
     if (is_pool & (volumes.transform("size") > 1)).any():
-        yield "one body at a wall has nearly all the volume; if it is a pool or jet, set leave_out"
+        reason = "one body at a wall has nearly all the volume"
+        return Verdict(CHECK, reason, "if it is a pool or jet, set leave_out")
+    if not (counted.frame == last_frame).any():
+        is_empty = not (drops.frame == last_frame).any()
+        cause = "none was found there" if is_empty else "all are left out"
+        return Verdict(CHECK, f"no drop counts at the last time, since {cause}")
+    return Verdict(RELIABLE, "the field's own values say where each drop ends")
 
 
 def _placed(descriptors: np.ndarray, drops: pd.DataFrame) -> Triangles:

@@ -1,12 +1,13 @@
 """From findings, settings and edits to the tables: what is there, of what kind, and what counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds import decision
-from napari_droptrack.measures.droplets import volume
+from napari_droptrack.measures.droplets import surface_area, volume
+from napari_droptrack.measures.population import edge_weights
 from napari_droptrack.measures.registry import TRACK_MEDIANS
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import Census, Tracking, remaining_events
@@ -20,23 +21,29 @@ from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting, tracks
 from napari_droptrack.tracking.links import Links
 
-_MEDIANS = [*TRACK_MEDIANS, "volume_px3", "confidence", "z1", "z2"]
+_MEDIANS = [*TRACK_MEDIANS, "confidence", "z1", "z2"]
 
 
 @dataclass(frozen=True, eq=False)
 class PictureCensus(Census):
     """Its sightings are the outlines that pass the filters."""
 
+    findings: Findings = field(kw_only=True)  # with the drawn outlines, and after the answers
     assay: Assay | None = None
 
 
-def take_census(findings: Findings, settings: AnalysisSettings, edits: Edits) -> PictureCensus:
-    """A movie's sightings have their `track` even where the settings ask for no tracks."""
+def take_census(
+    findings: Findings, settings: AnalysisSettings, edits: Edits, confidence: np.ndarray
+) -> PictureCensus:
+    """`confidence` is that of each outline that was found, after the user's answers.
+
+    A movie's sightings have their `track` even where the settings ask for no tracks.
+    """
     line = _counting_line(findings, settings)
+    findings = replace(findings, table=findings.table.assign(confidence=confidence))
     findings = with_additions(findings, settings, edits)
     source = findings.source
-    table = filtered_outlines(findings, settings, edits)
-    table["volume_px3"] = volume(table.diameter_px.to_numpy(), *source.cross_section(settings))
+    table = with_volumes(filtered_outlines(findings, settings, edits), source, settings)
     if findings.links is not None:
         census = _of_movie(table, findings, findings.links, settings, line)
     else:
@@ -44,7 +51,52 @@ def take_census(findings: Findings, settings: AnalysisSettings, edits: Edits) ->
         table = decision.with_kinds(table, kinds, settings.count_satellites)
         census = Census(large_enough(table, findings.nested_pairs, source.diameters(settings)[0]))
     census = _with_contents(census, findings, settings, edits)
-    return _with_assay(census, source, settings)
+    return _with_assay(census, findings, settings)
+
+
+def with_volumes(
+    outlines: pd.DataFrame, source: Source, settings: AnalysisSettings
+) -> pd.DataFrame:
+    """With the volume and the surface that a channel gives, if the settings name one."""
+    depth, width = source.cross_section(settings)
+    if depth is None:
+        return outlines
+    diameters = outlines.diameter_px.to_numpy()
+    return outlines.assign(
+        volume_px3=volume(diameters, depth, width),
+        surface_px2=surface_area(diameters, depth, width),
+    )
+
+
+def placed_in_time(
+    outlines: pd.DataFrame, findings: Findings, settings: AnalysisSettings
+) -> pd.DataFrame:
+    """With each outline's `track`, and the `exposure` and the `clock` of its frame."""
+    assert findings.links is not None
+    return outlines.assign(
+        track=findings.links.track[outlines.droplet].to_numpy(),
+        exposure=findings.source.exposures[outlines.frame],
+        clock=findings.source.clock(settings)[outlines.frame],
+    )
+
+
+def track_table(
+    sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
+) -> pd.DataFrame:
+    return tracks.per_track(sightings, source.calibrated(settings).to_square, _MEDIANS)
+
+
+def is_flow(drops: pd.DataFrame) -> bool:
+    """Whether these are tracks, and most of them travel further than their diameter."""
+    return "travel_px" in drops and (drops.travel_px > drops.diameter_px).mean() > 0.5
+
+
+def weighted(drops: pd.DataFrame) -> pd.DataFrame:
+    """With the `weight` that makes up for large droplets being cut by the edge more often.
+
+    A flow that carries most droplets through the picture shows each of them whole, and needs none.
+    """
+    return drops.assign(weight=1.0 if is_flow(drops) else edge_weights(drops.fit_chance.to_numpy()))
 
 
 def _counting_line(findings: Findings, settings: AnalysisSettings) -> np.ndarray | None:
@@ -74,10 +126,8 @@ def _of_movie(
     """Kinds are decided for whole tracks, and before the least size, which must not change them."""
     source = findings.source
     to_square = source.calibrated(settings).to_square
-    outlines["track"] = links.track[outlines.droplet].to_numpy()
-    outlines["exposure"] = source.exposures[outlines.frame]
-    outlines["clock"] = source.clock(settings)[outlines.frame]
-    per_track = tracks.per_track(outlines, to_square, _MEDIANS)
+    outlines = placed_in_time(outlines, findings, settings)
+    per_track = track_table(outlines, source, settings)
     per_track["fleeting"] &= settings.track  # without tracks, a drop may well be seen only once
     kinds = decision.of_tracks(outlines, per_track, source.area, tracks.is_spray(per_track))
 
@@ -87,7 +137,7 @@ def _of_movie(
         return Census(table)
     if len(table) < len(outlines):
         fleeting = per_track.set_index("track").fleeting
-        per_track = tracks.per_track(table, to_square, _MEDIANS)
+        per_track = track_table(table, source, settings)
         per_track["fleeting"] = fleeting[per_track.track].to_numpy()
     per_track = decision.with_kinds(
         per_track, kinds.loc[per_track.track], settings.count_satellites
@@ -97,14 +147,14 @@ def _of_movie(
     table = table.join(tracks.motion(table, to_square))
     spacing = table.drop_duplicates(["track", "exposure"]).groupby("track").spacing_px.median()
     per_track["spacing_px"] = per_track.track.map(spacing)
-    per_track = _with_crossings(per_track, table, line, source)
+    per_track = with_crossings(per_track, table, line, source)
 
     events = remaining_events(links, per_track)
     events = events[in_region(events, settings) & events.frame.isin(source.span(settings))]
     return Census(table, Tracking(per_track, events.reset_index(drop=True), line))
 
 
-def _with_crossings(
+def with_crossings(
     per_track: pd.DataFrame, sightings: pd.DataFrame, line: np.ndarray | None, source: Source
 ) -> pd.DataFrame:
     """With when each counted track crossed the line, as a time and as a fractional frame."""
@@ -131,16 +181,16 @@ def _with_contents(
     return Census(table, census.tracking._replace(tracks=per_track))
 
 
-def _with_assay(census: Census, source: Source, settings: AnalysisSettings) -> PictureCensus:
+def _with_assay(census: Census, findings: Findings, settings: AnalysisSettings) -> PictureCensus:
     table, tracking = census.sightings, census.tracking
-    places = table[["y_px", "x_px"]] / np.maximum(source.shape, 1) * 2 - 1
+    places = table[["y_px", "x_px"]] / np.maximum(findings.source.shape, 1) * 2 - 1
     if tracking is not None:
         places = places.groupby(table.track).mean().loc[tracking.tracks.track]
     assay = read_assay(census.objects, places.to_numpy(), settings)
     if assay is None:
-        return PictureCensus(table, tracking)
+        return PictureCensus(table, tracking, findings=findings)
     objects = assay.added_to(census.objects)
     if tracking is None:
-        return PictureCensus(objects, None, assay)
+        return PictureCensus(objects, None, assay, findings=findings)
     table = table.join(objects.set_index("track").filter(["signal", "positive"]), on="track")
-    return PictureCensus(table, tracking._replace(tracks=objects), assay)
+    return PictureCensus(table, tracking._replace(tracks=objects), assay, findings=findings)

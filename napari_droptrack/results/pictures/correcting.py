@@ -1,4 +1,4 @@
-"""The corrections that only pictures have: additions, marks of contents, and reviews."""
+"""The corrections that only pictures have: additions, answers, marks of contents, and reviews."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.correcting import with_their_tracks
-from napari_droptrack.results.edits import Addition, Mark, Review
+from napari_droptrack.results.edits import Addition, Answers, Edits, Mark, Review, deleted
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.measuring.tabulate import Collector
 from napari_droptrack.segmentation.outcome import Segmentation
@@ -69,6 +69,26 @@ def _median_velocity(sightings: pd.DataFrame) -> np.ndarray:
     whole = sightings[~sightings.border].drop_duplicates(["track", "time"])
     steps = whole.groupby("track")[["y_px", "x_px", "time"]].diff().dropna()
     return steps[["y_px", "x_px"]].div(steps.time, axis=0).median().fillna(0).to_numpy()
+
+
+def answers(edited: Findings, edits: Edits, given: Mapping[int, bool]) -> Answers:
+    """An answer holds for a whole track, except for sightings that were deleted one by one."""
+    for answer in given.values():
+        if not isinstance(answer, bool | np.bool_):
+            raise InputError(f"an answer is True or False, not {answer!r}")
+    outlines = edited.table[["droplet"]]
+    if edited.links is not None:
+        outlines = outlines.assign(track=edited.links.track[outlines.droplet].to_numpy())
+    rows = with_their_tracks(outlines, list(given))
+    tracks = object_ids(rows)
+    is_deleted = rows.droplet.isin(deleted(edits))
+    direct = rows.droplet.map(dict(given)).astype(float)
+    restores = (is_deleted & direct.notna()).groupby(tracks).transform("any")
+    # Where the answers about one track differ, each holds for its outline alone.
+    agreed = direct.groupby(tracks).transform("mean").where(~is_deleted | restores)
+    answer = direct.fillna(agreed)
+    yes, no = (tuple(rows.droplet[answer == value].tolist()) for value in (1, 0))
+    return Answers(tuple(map(int, given)), yes, no)
 
 
 def mark(sightings: pd.DataFrame, counts: Mapping[int, int]) -> Mark:

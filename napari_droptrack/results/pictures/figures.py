@@ -1,27 +1,31 @@
 """The figures of a whole picture, folder or movie."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.decision import CONTENT, DEBRIS, SATELLITE, are_drops
 from napari_droptrack.measures import occupancy
-from napari_droptrack.measures.population import bootstrap, edge_weights, size_statistics
+from napari_droptrack.measures.population import Changes, bootstrap, doubt_margins, size_statistics
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.census import Tracking
 from napari_droptrack.results.figures import (
     FORM,
     SIZE_LABELS,
     SIZES,
+    TOP,
     Figure,
     Section,
     counted,
     mean_figure,
     size_figures,
 )
-from napari_droptrack.results.pictures.census import PictureCensus
+from napari_droptrack.results.pictures import drift
+from napari_droptrack.results.pictures.census import PictureCensus, weighted
 from napari_droptrack.results.pictures.measuring.assays import Assay
+from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting
@@ -35,7 +39,9 @@ UNCORRECTED = Section(("sizes_without_edge_correction",), "uncorrected_", has_in
 OF_SATELLITES = Section(("satellite_sizes",), "satellite_")
 WITH_SATELLITES = Section(("sizes_with_satellites",), "with_satellites_")
 WITH_CONTENTS = Section(("sizes_with_inside",), "with_inside_")
+WITHOUT_SMALL = Section(("sizes_without_small",), "without_small_")
 FLOW = Section(("flow",))
+DRIFT = Section(("drift",), has_intervals=False)
 CONTENTS = Section(("contents",), "contents_")
 HOLDING = Section(("contents", "droplets"), "holding_", has_intervals=False)
 SHARES = Section(("contents", "shares"), "share_holding_")
@@ -55,48 +61,53 @@ _CORE_LABELS = {
     "shell_thickness_px": "Shell thickness",
     "core_offset_px": "Core offset",
 }
+_FREQUENCY_BASIS = "from the droplets that cross the counting line"
 _POISSON_BASIS = "targets are shared out among the droplets at random (Poisson)"
 
 
 def picture_figures(
-    census: PictureCensus, source: Source, settings: AnalysisSettings
+    census: PictureCensus, doubt: Doubt, settings: AnalysisSettings
 ) -> Iterator[Figure]:
     """Each in pixels and frames, followed by its calibrated twin if there is one."""
-    calibration = source.calibrated(settings)
-    for figure in _as_measured(census, source, settings):
+    calibration = census.findings.source.calibrated(settings)
+    for figure in _as_measured(census, doubt, settings):
         yield figure
         for name, factor in calibration.conversions(figure.name):
             yield figure.converted(name, factor)
 
 
 def _as_measured(
-    census: PictureCensus, source: Source, settings: AnalysisSettings
+    census: PictureCensus, doubt: Doubt, settings: AnalysisSettings
 ) -> Iterator[Figure]:
+    source = census.findings.source
     calibration = source.calibrated(settings)
     objects = census.objects
-    drops = objects[objects.counted]
+    drops = weighted(objects[objects.counted])
     counts = counts_by_kind(objects)
-    volume_basis = _volume_basis(settings)
+    slugs = are_slugs(drops)
+    volume_basis = _volume_basis(settings, slugs)
 
     is_per_sighting = source.is_movie and census.tracking is None
     count_basis = "a droplet counts once for every frame that shows it" if is_per_sighting else ""
-    yield Figure("count", counts["count"], "Droplets", basis=count_basis)
+    count_interval = counts["count"] + doubt.count_margins()
+    yield Figure("count", counts["count"], "Droplets", TOP, count_interval, count_basis)
     if calibration.pixel_um:
         yield Figure("pixel_size_um", calibration.pixel_um)
     if calibration.fps:
         yield Figure("fps", calibration.fps, unit="frames/s")
 
-    yield from _sizes(drops, SIZES, SIZE_LABELS)
+    yield from _sizes(drops, SIZES, SIZE_LABELS, doubt.changes_to(drops, "diameter_px"))
     if census.tracking is not None:
-        yield from _flow(census.tracking, source, volume_basis)
-    yield from _form(drops, volume_basis)
+        yield from _flow(census.tracking, doubt, source, volume_basis)
+        yield from _drift(census, slugs)
+    yield from _form(drops, doubt, slugs, volume_basis)
     yield from _uncorrected_sizes(drops)
     yield counted("satellites", counts["satellites"], "Satellites")
     yield from _sizes_of_other_kinds(objects)
-    yield from _contents(drops)
+    yield from _contents(drops, doubt)
     yield from _cores(drops)
     if census.assay is not None:
-        yield from _assay(census.assay, drops, calibration, volume_basis)
+        yield from _assay(census.assay, drops, doubt, calibration, volume_basis)
 
     yield counted("cut_by_edge", counts["cut_by_edge"])
     yield counted("inside_others", counts["inside_others"])
@@ -117,18 +128,9 @@ def counts_by_kind(objects: pd.DataFrame) -> dict[str, int]:
     }
 
 
-def weighted(drops: pd.DataFrame) -> pd.DataFrame:
-    """With the `weight` that makes up for large droplets being cut by the edge more often.
-
-    A flow that carries most droplets through the picture shows each of them whole, and needs none.
-    """
-    is_flow = "travel_px" in drops and (drops.travel_px > drops.diameter_px).mean() > 0.5
-    return drops.assign(weight=1.0 if is_flow else edge_weights(drops.fit_chance.to_numpy()))
-
-
 def are_slugs(drops: pd.DataFrame) -> bool:
     """Slugs are long, and all as wide as their channel."""
-    drops = _each_once(weighted(drops))
+    drops = _each_once(drops)
     narrow, wide = drops.width_px.quantile([0.25, 0.75])
     is_long = (drops.length_px / drops.width_px).median() > MIN_SLUG_ASPECT
     return bool(is_long and wide < MAX_SLUG_WIDTH_RATIO * narrow)
@@ -145,88 +147,123 @@ def _each_once(drops: pd.DataFrame) -> pd.DataFrame:
     return drops.filter([*_FORM_LABELS, "weight"]).groupby(drops.track).median()
 
 
-def _volume_basis(settings: AnalysisSettings) -> str:
+def _volume_basis(settings: AnalysisSettings, slugs: bool) -> str:
     if settings.channel_width:
         return "each droplet is a sphere, a pancake or a slug, as the channel allows"
     if settings.channel_depth:
         return "each droplet is a sphere, or a pancake where it is wider than the channel is deep"
-    return "each droplet is a sphere"
+    if slugs:
+        return (
+            "each slug is round in section, as in a tube. If the channel is rectangular, how deep "
+            "and how wide is it? Give channel_depth and channel_width"
+        )
+    return "each droplet is its outline revolved about its long axis, so a round one is a sphere"
 
 
-def _sizes(drops: pd.DataFrame, section: Section, labels: Mapping[str, str]) -> Iterator[Figure]:
-    weights = weighted(drops).weight
-    basis = "weighted for the droplets that the edge cuts" if weights.nunique() > 1 else ""
+def _sizes(
+    drops: pd.DataFrame, section: Section, labels: Mapping[str, str], doubt: Changes | None = None
+) -> Iterator[Figure]:
+    basis = "weighted for the droplets that the edge cuts" if drops.weight.nunique() > 1 else ""
     tracks = drops.track.to_numpy() if _has_repeats(drops) else None
-    diameters = drops.diameter_px.to_numpy()
-    return size_figures(diameters, weights.to_numpy(), "_px", basis, section, labels, tracks)
+    diameters, weights = drops.diameter_px.to_numpy(), drops.weight.to_numpy()
+    return size_figures(diameters, weights, "_px", basis, section, labels, tracks, doubt)
 
 
 def _uncorrected_sizes(drops: pd.DataFrame) -> Iterator[Figure]:
     """With every droplet weighing the same, where that differs from the main sizes."""
-    if weighted(drops).weight.nunique() > 1:
+    if drops.weight.nunique() > 1:
         labels = {name: f"{name}, no edge correction" for name in ("d10", "d32")}
         diameters = drops.diameter_px.to_numpy()
         yield from size_figures(diameters, np.ones(len(drops)), "_px", "", UNCORRECTED, labels)
 
 
 def _sizes_of_other_kinds(objects: pd.DataFrame) -> Iterator[Figure]:
-    """Of the satellites, and with the satellites or the contents where that changes anything."""
+    """Of the satellites, and of the other ways to count, where those change anything."""
     kind = objects.kind.where(~objects.border)
-    yield from _sizes(objects[kind == SATELLITE], OF_SATELLITES, {"d10": "  their d10"})
+    yield from _sizes(weighted(objects[kind == SATELLITE]), OF_SATELLITES, {"d10": "  their d10"})
     with_them = {name.lower(): f"  {name} with them" for name in ("d10", "d32", "CV")}
+    without = {name.lower(): f"{name} without the small" for name in ("d10", "d32", "CV")}
     for section, chosen, labels in (
         (WITH_SATELLITES, are_drops(objects, satellites=True), with_them),
+        (WITHOUT_SMALL, objects.counted & ~objects.maybe_satellite, without),
         (WITH_CONTENTS, objects.counted | (kind == CONTENT), {}),
     ):
         if not chosen.equals(objects.counted):
             yield counted(f"{section.prefix}count", chosen.sum(), section=section)
-            yield from _sizes(objects[chosen], section, labels)
+            yield from _sizes(weighted(objects[chosen]), section, labels)
 
 
-def _flow(tracking: Tracking, source: Source, volume_basis: str) -> Iterator[Figure]:
+def _flow(tracking: Tracking, doubt: Doubt, source: Source, volume_basis: str) -> Iterator[Figure]:
     tracks = tracking.tracks[tracking.tracks.counted]
-    yield counted("crossed", tracks.crossing_frame.count(), "Crossed the line", FLOW)
+    crossed = int(tracks.crossing_frame.count())
+    margin = doubt.count_margins(doubt.objects.crossing_frame.notna())
+    yield counted("crossed", crossed, "Crossed the line", FLOW).widened(margin)
     values, intervals = counting.flow(tracks, source.frame_times)
-    for name, label, basis in (
-        ("frequency_per_frame", "Frequency", "from the droplets that cross the counting line"),
-        ("flow_rate_px3_per_frame", "Flow rate", volume_basis),
-        ("velocity_px_per_frame", "Velocity", ""),
+    per_crossing = margin / max(crossed - 1, 1)
+    for name, label, basis, share in (
+        ("frequency_per_frame", "Frequency", _FREQUENCY_BASIS, per_crossing),
+        ("flow_rate_px3_per_frame", "Flow rate", volume_basis, per_crossing),
+        ("velocity_px_per_frame", "Velocity", "", np.zeros(2)),
     ):
         if name in values:
-            yield Figure(name, float(values[name]), label, FLOW, intervals.get(name), basis)
+            figure = Figure(name, float(values[name]), label, FLOW, intervals.get(name), basis)
+            yield figure.widened(share * figure.value)
     yield counted("fleeting_tracks", tracking.tracks.fleeting.sum())
     yield counted("debris_tracks", tracking.tracks.debris.sum())
 
 
-def _form(drops: pd.DataFrame, volume_basis: str) -> Iterator[Figure]:
+def _drift(census: PictureCensus, slugs: bool) -> Iterator[Figure]:
+    """The start and the end of the size and of the frequency, where those drift."""
+    name, label, column = ("length_px", "Length", "length_px")
+    if not slugs:
+        name, label, column = ("d10_px", "d10", "diameter_px")
+    frequency = drift.of_frequency(census, census.findings.source)
+    for figure, title, ends in (
+        (name, label, drift.of_size(census, column)),
+        ("frequency_per_frame", "Frequency", frequency),
+    ):
+        for end, value in zip(("start", "end"), ends or (), strict=False):
+            yield Figure(f"{end}_{figure}", value, f"{title} at the {end}", DRIFT)
+
+
+def _form(drops: pd.DataFrame, doubt: Doubt, slugs: bool, volume_basis: str) -> Iterator[Figure]:
     if drops.empty:
         return
-    each = _each_once(weighted(drops))
+    each = _each_once(drops)
     for column, label in _FORM_LABELS.items():
         basis = volume_basis if column == "volume_px3" else ""
-        yield from mean_figure(each, column, label, FORM, basis)
-    lengths = each.length_px.to_numpy(), each.weight.to_numpy()
-    interval = bootstrap(size_statistics, *lengths).get("cv") if are_slugs(drops) else None
-    yield Figure("length_cv", float(size_statistics(*lengths)["cv"]), "  its CV", FORM, interval)
+        changes = doubt.changes_to(drops, column)
+        yield from mean_figure(each, column, label, FORM, basis, changes)
+    by_length = each[["length_px", "weight"]].sort_values("length_px")
+    lengths = by_length.length_px.to_numpy(), by_length.weight.to_numpy()
+    cv = Figure("length_cv", float(size_statistics(*lengths)["cv"]), "  its CV", FORM)
+    if slugs:
+        cv = replace(cv, interval=bootstrap(size_statistics, *lengths).get("cv"))
+        margins = doubt_margins(size_statistics, *lengths, doubt.changes_to(drops, "length_px"))
+        cv = cv.widened(margins.get("cv"))
+    yield cv
 
 
-def _contents(drops: pd.DataFrame) -> Iterator[Figure]:
+def _contents(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Figure]:
     """How many droplets hold 0, 1, 2 and more things, beside what chance would give."""
     if drops.empty:
         return
     loading = occupancy.occupancy(drops.inner_count.to_numpy())
     notable = loading.mean > 0
+    held = doubt.objects.inner_count  # which is unknown, and so NaN, for the uncounted
+    classes = held.clip(upper=len(occupancy.CLASSES) - 1)
     for index, name in enumerate(occupancy.CLASSES):
         count, by_chance = loading.droplets[index], loading.poisson_shares[index]
         label = f"Hold {name} (Poisson {by_chance:.1%})"
         share, interval = float(count / len(drops)), occupancy.share_interval(count, len(drops))
-        yield Figure(SHARES.prefix + name, share, label, SHARES, interval, notable=notable)
+        figure = Figure(SHARES.prefix + name, share, label, SHARES, interval, notable=notable)
+        is_in_class = (classes == index).where(held.notna())
+        yield figure.widened(doubt.mean_margins(is_in_class, share, len(drops)), at_most=1)
         yield Figure(POISSON.prefix + name, float(by_chance), section=POISSON)
         yield counted(HOLDING.prefix + name, count, section=HOLDING)
-    label = "Mean held, λ"
-    yield Figure(
-        "contents_lambda", loading.mean, label, CONTENTS, loading.mean_interval, notable=notable
-    )
+    mean, interval = loading.mean, loading.mean_interval
+    figure = Figure("contents_lambda", mean, "Mean held, λ", CONTENTS, interval, notable=notable)
+    yield figure.widened(doubt.mean_margins(held, mean, len(drops)))
 
 
 def _cores(drops: pd.DataFrame) -> Iterator[Figure]:
@@ -240,7 +277,7 @@ def _cores(drops: pd.DataFrame) -> Iterator[Figure]:
 
 
 def _assay(
-    assay: Assay, drops: pd.DataFrame, calibration: Calibration, volume_basis: str
+    assay: Assay, drops: pd.DataFrame, doubt: Doubt, calibration: Calibration, volume_basis: str
 ) -> Iterator[Figure]:
     if assay.cut is None:
         return
@@ -249,9 +286,17 @@ def _assay(
     if drops.empty:
         return
     positive = int(drops.positive.sum())
-    yield Figure("assay_positive", positive, "Positive", ASSAY)
-    yield Figure("assay_negative", len(drops) - positive, "Negative", ASSAY)
-    copies, interval = occupancy.copies_per_droplet(positive, len(drops))
+    negative = len(drops) - positive
+    is_positive = assay.signal_of(doubt.objects) > assay.cut
+    for name, count, among in (
+        ("Positive", positive, is_positive),
+        ("Negative", negative, ~is_positive),
+    ):
+        yield Figure(f"assay_{name.lower()}", count, name, ASSAY).widened(
+            doubt.count_margins(among)
+        )
+    share_margin = doubt.mean_margins(is_positive, positive / len(drops), len(drops))
+    copies, interval = occupancy.copies_per_droplet(positive, len(drops), share_margin)
     yield Figure("assay_lambda", copies, "Copies a drop, λ", ASSAY, interval, _POISSON_BASIS)
     if calibration.pixel_um:
         microlitres = float(drops.volume_px3.mean()) * calibration.pixel_um**3 / UM3_PER_UL

@@ -17,9 +17,6 @@ def notes_on(
 ) -> Iterator[str]:
     source = findings.source
     yield from source.notes
-    if census.sightings.empty:
-        filtered = " that passes the filters" if len(findings.table) else ""
-        yield f"no droplet was found{filtered}"
     if source.repeats:
         yield f"{source.repeats} of {source.frames} frames repeat the picture before them"
         if (settings.fps or source.calibration.fps) and not settings.fps_counts:

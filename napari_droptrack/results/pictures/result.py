@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,17 +15,22 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.edits import deleted
 from napari_droptrack.results.figures import Figure
-from napari_droptrack.results.pictures import correcting, reviewing, summary, tables
-from napari_droptrack.results.pictures.census import PictureCensus, take_census
-from napari_droptrack.results.pictures.figures import picture_figures, weighted
-from napari_droptrack.results.pictures.findings import Findings, updated, with_additions
-from napari_droptrack.results.pictures.measuring import drift
+from napari_droptrack.results.pictures import correcting, drift, summary, tables
+from napari_droptrack.results.pictures.census import PictureCensus, take_census, weighted
+from napari_droptrack.results.pictures.figures import picture_figures
+from napari_droptrack.results.pictures.findings import Findings, updated
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.tabulate import rebuilt
 from napari_droptrack.results.pictures.notes import notes_on
+from napari_droptrack.results.pictures.review import checks
+from napari_droptrack.results.pictures.review.belief import Belief
+from napari_droptrack.results.pictures.review.doubt import Doubt, assess
+from napari_droptrack.results.pictures.review.judging import judge
+from napari_droptrack.results.pictures.review.questions import MIN_EFFECT_OF_ANSWER, best_questions
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.results.result import Result, Rows, derived
+from napari_droptrack.results.verdict import Verdict
 from napari_droptrack.shape import fourier
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.errors import InputError
@@ -71,7 +77,32 @@ class PictureResult(Result):
     @property
     @derived
     def census(self) -> PictureCensus:
-        return take_census(self.findings, self.settings, self.edits)
+        return take_census(self.findings, self.settings, self.edits, self._belief.confidence())
+
+    @property
+    @derived
+    def _belief(self) -> Belief:
+        return Belief(self.findings, self.edits)
+
+    @property
+    @derived
+    def _doubt(self) -> Doubt:
+        return assess(self.census, self._belief, self.settings, self.edits)
+
+    @property
+    @derived
+    def _next_question(self) -> pd.DataFrame:
+        return self._best_questions(1)
+
+    @property
+    @derived
+    def verdict(self) -> Verdict:
+        return judge(self.census, self._doubt, self.answers_would_help, self.edits)
+
+    @property
+    def answers_would_help(self) -> bool:
+        """Whether one more answer can be expected to change the figures noticeably."""
+        return bool((self._next_question.effect >= MIN_EFFECT_OF_ANSWER).any())
 
     @property
     @derived
@@ -109,11 +140,11 @@ class PictureResult(Result):
     @derived
     def doubts(self) -> pd.DataFrame:
         """The outlines and links to check, the gravest first: `droplet`, `frame` and `reason`."""
-        return reviewing.doubts(self.census, self.edits, self.source)
+        return checks.doubts(self.census, self.edits)
 
     @property
     @derived
-    def notes(self) -> tuple[str, ...]:
+    def remarks(self) -> tuple[str, ...]:
         return tuple(notes_on(self.census, self.findings, self.settings))
 
     @property
@@ -169,6 +200,26 @@ class PictureResult(Result):
         stored = self.findings.store[np.array([edit.row["droplet"]])][0]
         return self._after(replace(edit, row=edit.row | self.examine(self, frame, stored, picture)))
 
+    def questions(self, count: int = 20) -> pd.DataFrame:
+        """The doubtful outlines to ask about, with those first that would change the figures most.
+
+        Each has its `droplet`, `frame`, `y_px`, `x_px` and `diameter_px`. Some are below the
+        confidence filter, and so not in `table`. There are fewer if fewer are in doubt.
+        """
+        if not (isinstance(count, Integral) and count >= 0):
+            raise InputError(f"ask for a whole number of questions, not {count!r}")
+        best = self._next_question if count == 1 else self._best_questions(count)
+        outlines = self.findings.table[["droplet", "frame", "y_px", "x_px", "diameter_px"]]
+        rows = pd.Index(outlines.droplet).get_indexer(best.droplet)
+        return outlines.iloc[rows].reset_index(drop=True)
+
+    def with_answers(self, answers: Mapping[int, bool]) -> Self:
+        """With `{droplet: whether it is one}`. The outlines that look like those follow.
+
+        In a movie an answer holds for the whole track.
+        """
+        return self._after(correcting.answers(self.census.findings, self.edits, answers))
+
     def with_counts(self, counts: Mapping[int, int]) -> Self:
         """With `{droplet: count}` as what they hold. `teach_contents` learns from such marks."""
         return self._after(correcting.mark(self.sightings, counts))
@@ -182,18 +233,22 @@ class PictureResult(Result):
 
         Those that resemble the main droplets more are never among them. Pass them to `without`.
         """
-        outlines = with_additions(self.findings, self.settings, self.edits).table
+        outlines = self.census.findings.table
         example = outlines[outlines.droplet == droplet]
         if example.empty:
             raise InputError(f"there is no droplet {droplet}")
-        alike = reviewing.resembling(self.sightings, example.iloc[0]).droplet
+        alike = checks.resembling(self.sightings, example.iloc[0]).droplet
         return alike[alike != droplet].to_numpy()
+
+    def _best_questions(self, count: int) -> pd.DataFrame:
+        objects = self.census.objects
+        return best_questions(self._doubt, self._belief, objects[objects.counted], count)
 
     def _published(self, table: pd.DataFrame) -> pd.DataFrame:
         return tables.published(table, self.source, self.settings)
 
     def _measured_figures(self) -> Iterator[Figure]:
-        return picture_figures(self.census, self.source, self.settings)
+        return picture_figures(self.census, self._doubt, self.settings)
 
     def _described(self, figures: dict[str, Any]) -> dict[str, Any]:
         described = summary.described(figures, self.census, self.findings, self.settings)
@@ -211,7 +266,7 @@ class PictureResult(Result):
         return updated(self.findings, self.settings, settings, model)
 
     def _unfiltered(self) -> pd.DataFrame:
-        edited = with_additions(self.findings, self.settings, self.edits)
+        edited = self.census.findings
         assert edited.links is not None
         outlines = edited.table
         is_likely = outlines.confidence >= AnalysisSettings.min_confidence

@@ -7,7 +7,6 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.brightness import CONTRASTS
-from napari_droptrack.measures.droplets import surface_area
 from napari_droptrack.results.cases import case_of
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
@@ -63,12 +62,11 @@ def case_of_movie(
     kept = sightings[are_drops(sightings, satellites=True) & sightings.frame.isin(frames)]
 
     pixel = calibration.pixel_um or 1.0
-    areas = surface_area(kept.diameter_px.to_numpy(), *source.cross_section(settings))
     drops = pd.DataFrame(
         {
             "step": np.searchsorted(frames, kept.frame),
             "volume": kept.volume_px3.to_numpy() * pixel**3,
-            "area": areas * pixel**2,
+            "area": kept.surface_px2.to_numpy() * pixel**2,
         }
     )
     interval = source.frames_per_picture / calibration.fps if calibration.fps else 1

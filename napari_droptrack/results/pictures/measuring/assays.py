@@ -20,6 +20,11 @@ class Assay(NamedTuple):
     cut: float | None  # None where no two kinds show
     contrast: float  # between the two kinds
 
+    def signal_of(self, objects: pd.DataFrame) -> pd.Series:
+        """The objects' `signal`. One that the census lacks gets it without the flat field."""
+        intensity, background = objects.reindex(columns=columns_of(self.channel)).to_numpy(float).T
+        return objects.signal.fillna(pd.Series(intensity - background, objects.index))
+
     def added_to(self, objects: pd.DataFrame) -> pd.DataFrame:
         if self.cut is None:
             return objects.assign(signal=self.signal)

@@ -5,8 +5,9 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import DROPLET
 from napari_droptrack.measures.brightness import CONTRASTS
-from napari_droptrack.results.census import Census, object_ids
+from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits, touched
+from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking.events import PARTIES
@@ -46,7 +47,7 @@ def _features(outlines: pd.DataFrame) -> pd.DataFrame:
     return features / pd.Series(_FEATURE_SCALES)
 
 
-def doubts(census: Census, edits: Edits, source: Source) -> pd.DataFrame:
+def doubts(census: PictureCensus, edits: Edits) -> pd.DataFrame:
     """The `droplet`, `frame` and `reason` of each doubt that no edit has met, the gravest first.
 
     Each reason gives every outline a score, and a score above 1 is a doubt.
@@ -63,7 +64,7 @@ def doubts(census: Census, edits: Edits, source: Source) -> pd.DataFrame:
     }
     if census.tracking is not None:
         by_reason |= _doubtful_steps(whole[whole.counted])
-        by_reason |= _doubtful_ends(sightings, census.tracking.events, source)
+        by_reason |= _doubtful_ends(sightings, census.tracking.events, census.findings.source)
     scores = pd.DataFrame(by_reason, whole.index).fillna(0)[~whole.droplet.isin(touched(edits))]
     gravest = scores.max(axis=1).sort_values(ascending=False, kind="stable")
     rows = gravest.index[gravest > 1]

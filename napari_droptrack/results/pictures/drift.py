@@ -1,0 +1,88 @@
+"""Frequency, size and CV over a movie's time, to tell its steady part from its drift."""
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.results.census import Census
+from napari_droptrack.results.pictures.census import is_flow
+from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
+from napari_droptrack.tracking import counting
+
+MIN_DROPLETS_IN_WINDOW = 4
+MAX_WINDOWS = 30
+_COLUMNS = ["frame", "count", "frequency_per_frame", "diameter_px", "cv", "length_px", "length_cv"]
+
+# A figure drifts if its start and its end differ by this share, and by this many standard errors.
+MIN_DRIFT = 0.05
+MIN_DRIFT_SIGMAS = 4.0
+END_SHARE_OF_FLOW = 0.2  # of the droplets, over which the start and the end are averaged
+END_SHARE_AT_REST = 0.02  # of the frames
+
+Ends = tuple[float, float]
+
+
+def of_size(census: Census, column: str) -> Ends | None:
+    """The mean of a size column at the start and the end of a tracked movie, if it drifts."""
+    drops = census.objects[census.objects.counted]
+    if is_flow(drops):
+        in_order = drops[column].iloc[np.argsort(drops.first_frame + drops.last_frame)]
+        return _ends(in_order.to_numpy(), END_SHARE_OF_FLOW, MIN_DROPLETS_IN_WINDOW)
+    sightings = census.sightings
+    means = sightings[column][sightings.counted].groupby(sightings.exposure).mean()
+    return _ends(means.to_numpy(), END_SHARE_AT_REST, 1)
+
+
+def of_frequency(census: Census, source: Source) -> Ends | None:
+    """The crossings per frame at the start and the end of a tracked movie, if they drift."""
+    waits = np.diff(np.sort(census.objects.crossing_clock.dropna()))
+    pause = np.diff(source.frame_times).max(initial=1)  # no droplet is seen to cross during one
+    waits = waits[waits < pause] if pause > 2 * MAX_STEP_FRAMES else waits
+    ends = _ends(waits, END_SHARE_OF_FLOW, MIN_DROPLETS_IN_WINDOW)
+    return (1 / ends[0], 1 / ends[1]) if ends and min(ends) > 0 else None
+
+
+def _ends(series: np.ndarray, share: float, least: int) -> Ends | None:
+    count = max(round(share * len(series)), least)
+    if len(series) < max(2 * count, MIN_DROPLETS_IN_WINDOW):
+        return None
+    start, end = float(series[:count].mean()), float(series[-count:].mean())
+    # Successive differences show the scatter, and hardly any of the trend (von Neumann's estimate).
+    standard_error = np.diff(series).std() / np.sqrt(count)
+    drifts = abs(end - start) > max(MIN_DRIFT * start, MIN_DRIFT_SIGMAS * standard_error)
+    return (start, end) if drifts else None
+
+
+def over_time(census: Census, source: Source) -> pd.DataFrame:
+    """A row per window of time, with its middle `frame` and the `count` of its droplets.
+
+    In a flow each window has as many crossings as the next. Otherwise each has as many frames.
+    """
+    tracks = census.objects[census.objects.counted]
+    crossed = tracks.dropna(subset="crossing_frame").sort_values("crossing_frame")
+    rows = []
+    if len(crossed) >= MIN_DROPLETS_IN_WINDOW:
+        windows = np.clip(len(crossed) // MIN_DROPLETS_IN_WINDOW, 2, MAX_WINDOWS)
+        for indices in np.array_split(range(len(crossed)), windows):
+            drops = crossed.iloc[indices]
+            flow, _ = counting.flow(drops, source.frame_times)
+            rows.append(_sizes(drops, drops.crossing_frame) | flow)
+    else:
+        counted = census.sightings[census.sightings.counted]
+        window = counted.frame * min(MAX_WINDOWS, source.frames) // source.frames
+        for _, sightings in counted.groupby(window):
+            drops = sightings.groupby("track")[["diameter_px", "length_px"]].median()
+            rows.append(_sizes(drops, sightings.frame))
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    table.loc[table["count"] < MIN_DROPLETS_IN_WINDOW, ["cv", "length_cv"]] = np.nan
+    return table
+
+
+def _sizes(drops: pd.DataFrame, frames: pd.Series) -> dict[str, float]:
+    return {
+        "frame": round(frames.mean()),
+        "count": len(drops),
+        "diameter_px": drops.diameter_px.mean(),
+        "cv": drops.diameter_px.std() / drops.diameter_px.mean(),
+        "length_px": drops.length_px.mean(),
+        "length_cv": drops.length_px.std() / drops.length_px.mean(),
+    }

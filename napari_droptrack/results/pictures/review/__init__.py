@@ -1,0 +1,1 @@
+"""How sure a result is, what to ask the user, and what their answers change."""

@@ -1,0 +1,117 @@
+"""Give the verdict on a picture's figures, from its doubts, its faults and an empty count."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from napari_droptrack.kinds.decision import DEBRIS
+from napari_droptrack.measures.population import size_statistics
+from napari_droptrack.results.edits import Edits, deleted
+from napari_droptrack.results.pictures.census import PictureCensus, weighted
+from napari_droptrack.results.pictures.review.doubt import Doubt
+from napari_droptrack.results.pictures.review.questions import MIN_RISK_TO_ASK, leverage
+from napari_droptrack.results.verdict import CHECK, LEVELS, RELIABLE, UNRELIABLE, Verdict
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
+from napari_droptrack.support.units import several
+
+# Limits on the mistakes that are expected, as a share of the count or of d32. The first is about
+# an F1 of 0.97, and the second one of 0.85.
+MAX_MISTAKES_IF_RELIABLE = 0.06
+MAX_MISTAKES_IF_USABLE = 0.3
+MIN_RISK_TO_MENTION = 0.1
+
+_REVIEW = "review them, and each answer settles those that are alike"
+_BEYOND_ANSWERS = "more answers would not help, so quote the intervals or teach the segmenter"
+
+
+def judge(census: PictureCensus, doubt: Doubt, answers_would_help: bool, edits: Edits) -> Verdict:
+    """The gravest of the verdicts that apply."""
+    drops = census.objects[census.objects.counted]
+    if drops.empty:
+        return _why_none(census, doubt, edits)
+    verdicts = [
+        _on_outlines(drops, doubt, answers_would_help),
+        *_on_satellites(drops, doubt),
+        *_on_broken_tracks(drops, doubt),
+    ]
+    for caution in census.findings.source.cautions:
+        verdicts.append(Verdict(CHECK, caution, "compare the outlines with the picture"))
+    return max(verdicts, key=lambda verdict: LEVELS.index(verdict.level))
+
+
+def _level(mistakes: float) -> str:
+    if mistakes <= MAX_MISTAKES_IF_RELIABLE:
+        return RELIABLE
+    return CHECK if mistakes <= MAX_MISTAKES_IF_USABLE else UNRELIABLE
+
+
+def _on_outlines(drops: pd.DataFrame, doubt: Doubt, answers_would_help: bool) -> Verdict:
+    objects = doubt.objects
+    effects = objects.risk * leverage(doubt, drops)
+    level = _level(effects.sum())
+    if level == RELIABLE:
+        return Verdict(level, "no doubtful outline could change the figures by much")
+    doubtful = objects[objects.risk >= min(MIN_RISK_TO_MENTION, objects.risk.max() / 2)]
+    counted = int(doubtful.counted.sum())
+    uncounted = len(doubtful) - counted
+    clauses = []
+    if counted:
+        clauses.append(f"{counted} of the {len(drops)} counted may not be real")
+    if uncounted:
+        clauses.append(f"{several(uncounted, 'uncounted outline')} may be real")
+    advice = _REVIEW if answers_would_help else _BEYOND_ANSWERS
+    return Verdict(level, ", and ".join(clauses), advice)
+
+
+def _on_satellites(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
+    small = doubt.objects[doubt.objects.is_ambiguous]
+    large = drops[~drops.maybe_satellite]
+    if len(small) <= MAX_MISTAKES_IF_RELIABLE * len(drops) or large.empty:
+        return
+    with_them = _count_and_cv(pd.concat([large, small]))
+    yield Verdict(
+        CHECK,
+        f"{several(len(small), 'small drop')} may be satellites or part of the emulsion, which "
+        f"gives {_count_and_cv(large)} without them and {with_them} with them",
+        "set count_satellites to count them, or min_diameter to leave them out",
+    )
+
+
+def _count_and_cv(drops: pd.DataFrame) -> str:
+    drops = weighted(drops)
+    cv = size_statistics(drops.diameter_px.to_numpy(float), drops.weight.to_numpy())["cv"]
+    return f"a count of {len(drops)}" + (f" (CV {cv:.1%})" if len(drops) > 1 else "")
+
+
+def _on_broken_tracks(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
+    level = _level(doubt.broken_tracks / len(drops))
+    if level != RELIABLE:
+        yield Verdict(
+            level,
+            f"{doubt.broken_tracks} of the {len(drops)} tracks may be pieces of others, since they "
+            "come and go without crossing the counting line",
+            "join them, or set a region in which the droplets are clear",
+        )
+
+
+def _why_none(census: PictureCensus, doubt: Doubt, edits: Edits) -> Verdict:
+    """A count of 0 is never reliable, since the networks may be blind to these droplets."""
+    objects = census.objects
+    candidates = int((doubt.objects.risk >= MIN_RISK_TO_ASK).sum())
+    cut = int((objects.border & (objects.kind != DEBRIS)).sum())
+    add = "if there are droplets, add some by a click and teach the segmenter"
+    if cut and cut >= doubt.objects.risk.sum():
+        reason = f"no droplet is whole: {several(cut, 'outline')} showed, cut by the edge"
+        return Verdict(CHECK, reason, "take a picture that shows whole droplets")
+    if candidates:
+        reason = f"no droplet is sure, and only {several(candidates, 'doubtful outline')} showed"
+        return Verdict(UNRELIABLE, reason, _REVIEW)
+    if len(objects):
+        return Verdict(CHECK, "all that was found is debris", "give any droplet among it its kind")
+    found = census.findings.table
+    is_left = ~found.droplet.isin(deleted(edits))
+    if len(found) and not is_left.any():
+        return Verdict(CHECK, "every outline has been deleted", add)
+    if (found.confidence[is_left] >= DEFAULT_MIN_CONFIDENCE).any():
+        return Verdict(CHECK, "no droplet was found that passes the filters", "loosen them")
+    return Verdict(CHECK, "no droplet was found", add)
