@@ -1,4 +1,9 @@
-"""Forecast accuracy, bands and speed: python benchmarks/forecasting.py [PART ...]"""
+"""Forecast accuracy, bands and speed: python benchmarks/forecasting.py [PART ...]
+
+A case is one simulation run, and a band is a prediction interval. "The paper" is the mixer paper
+that docs/methods.md cites. Its data come as "published" tables of features, and as "raw" drop
+volumes. Each part is a function, whose docstring is the heading of its table.
+"""
 
 import subprocess
 import sys
@@ -13,6 +18,7 @@ from common import MIXERS, SHARED, run, seconds, show
 
 import napari_droptrack as dt
 from napari_droptrack.forecast.bands import interval_score
+from napari_droptrack.forecast.data.cases import ROLES
 from napari_droptrack.forecast.fitting import prepare
 from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.settings import PAPER_MODELS
@@ -33,7 +39,7 @@ RAW_CONDITIONS = {
     "bi1": (0.7, 0),
     "da01": (0.7, -1),
 }
-ROLES = ("train", "validation", "test")
+ND, IA, D32 = range(3)  # the columns of the drop count, interfacial area and Sauter diameter
 
 
 def published_cases(mixer):
@@ -44,7 +50,15 @@ def rmse(errors):
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
-def on_test_cases(models, fit):
+def count_rmse(forecasts):
+    return rmse([(forecast.values - forecast.truth)[:, ND] for forecast in forecasts])
+
+
+def count_flagged(forecasts):
+    return sum(bool(forecast.cautions) for forecast in forecasts)
+
+
+def score_on_test_cases(models, fit):
     rows = []
     for mixer in ("static", "stirred"):
         train, validation, test = published_cases(mixer)
@@ -62,21 +76,21 @@ def on_test_cases(models, fit):
 
 def default():
     """test RMSE of the default model, median of 3 seeds, and of the baselines"""
-    on_test_cases(["default"], dt.train_forecaster)
+    score_on_test_cases(["default"], dt.train_forecaster)
 
 
-def uncalibrated(train, validation, settings):
+def train_without_band(train, validation, settings):
     """Train only the network that forecasts, which gives the same forecasts in less time."""
     prepared = prepare(train, validation, settings)
     model = Forecaster(prepared.training_set)
     with limited_cores(1):
-        list(model.predictor.epochs(prepared.validation))
+        list(model.predictor.train_network(prepared.is_validation))
     return model
 
 
 def paper_networks():
     """test RMSE of the paper's networks with default settings, median of 3 seeds"""
-    on_test_cases(PAPER_MODELS, uncalibrated)
+    score_on_test_cases(PAPER_MODELS, train_without_band)
 
 
 def presets():
@@ -85,11 +99,10 @@ def presets():
     for mixer in ("static", "stirred"):
         train, validation, test = published_cases(mixer)
         for name in PAPER_MODELS:
-            model = uncalibrated(train, validation, dt.preset(mixer, name))
+            model = train_without_band(train, validation, dt.preset(mixer, name))
             metrics = dt.evaluate(model, test).metrics.query("method == 'model'")
-            r2 = metrics.set_index("paper_name").paper_r2[
-                ["overall", "ND", "IA", "B3", "B5", "B6", "B8"]
-            ]
+            table_4_features = ["overall", "ND", "IA", "B3", "B5", "B6", "B8"]
+            r2 = metrics.set_index("paper_name").paper_r2[table_4_features]
             rows.append({"mixer": mixer, "model": name, "rmse": metrics.rmse.iloc[0], **r2})
             show(rows[-1:])
 
@@ -126,7 +139,7 @@ def coverage():
     show(rows)
 
 
-def each_left_out(cases, observed, **settings):
+def train_without_each(cases, observed, **settings):
     """Yield, for each case, a model trained on the others and its forecast of that case."""
     for case in cases:
         model = dt.train_forecaster([other for other in cases if other is not case], **settings)
@@ -172,21 +185,21 @@ def all_cases():
     rows = []
     for mixer, observed in (("static", 40), ("stirred", 50)):
         cases = [case for role in published_cases(mixer) for case in role]
-        models, forecasts = zip(*each_left_out(cases, observed), strict=True)
+        models, forecasts = zip(*train_without_each(cases, observed), strict=True)
         row = {
             "mixer": mixer,
             "cases": len(forecasts),
             "rmse": rmse([forecast.values - forecast.truth for forecast in forecasts]),
         }
-        row |= band_scores(forecasts, [0, 1]) | {
-            "flagged": sum(bool(forecast.cautions) for forecast in forecasts)
-        }
+        row |= band_scores(forecasts, [ND, IA])
+        row["flagged"] = count_flagged(forecasts)
         starts = np.linspace(observed, len(cases[0]) - 5, 8).astype(int).tolist()
         rows.append(row | stopping_scores(models, cases, starts))
     show(rows)
 
 
 def raw_cases():
+    """Return the raw cases that start from three drops, and the one that is unlike them."""
     cases = dt.read_cases(MIXERS / "raw")
     (coarse,) = (case for case in cases if case.name == "Coarse_PM")
     return [case for case in cases if case is not coarse], coarse
@@ -205,27 +218,24 @@ def raw():
             model.forecast(case, 40, min(map(len, cases)) - 1)
             for model, case in zip(models, cases, strict=True)
         ]
-        truth = np.array([forecast.truth[:, 0] for forecast in forecasts])
+        truth = np.array([forecast.truth[:, ND] for forecast in forecasts])
         mean_case = (truth.sum(axis=0) - truth) / (len(truth) - 1)
-        row = {
-            "with_Coarse_PM": bool(extra),
-            "nd_rmse": rmse([forecast.values[:, 0] for forecast in forecasts] - truth),
-        }
+        row = {"with_Coarse_PM": bool(extra), "nd_rmse": count_rmse(forecasts)}
         row |= {"mean_case_rmse": rmse(mean_case - truth), "mean_count": truth.mean()}
-        row |= band_scores(forecasts, 0) | {
-            "flagged": sum(bool(forecast.cautions) for forecast in forecasts)
-        }
+        row |= band_scores(forecasts, ND)
+        row["flagged"] = count_flagged(forecasts)
         rows.append(row | stopping_scores(models, cases, range(40, 118, 4)))
     show(rows)
     print(models[0].notes, models[0].forecast(coarse, 40).cautions)
 
 
-def as_a_solver_leaves_it(case, rng):
+def spoil_as_a_solver_would(case, rng):
     """Add a restart to a case, shift its times by up to 0.2 steps, and drop a tenth of its rows."""
     rows = np.sort(rng.choice(np.arange(1, len(case)), round(0.9 * len(case)) - 1, replace=False))
     restart = rng.integers(20, 40)
-    rows = np.concatenate([[0], rows[: restart + 6], rows[restart:]])
-    times = case.times + rng.uniform(-0.2, 0.2, len(case)) * case.time_step * (case.times > 0)
+    rows = np.concatenate([[0], rows[: restart + 6], rows[restart:]])  # six rows come twice
+    jitter = rng.uniform(-0.2, 0.2, len(case)) * case.time_step
+    times = np.where(case.times > 0, case.times + jitter, case.times)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.csv")
         write_case(replace(case, table=case.table.set_axis(times)), path)
@@ -238,26 +248,19 @@ def messy():
     """the change in % of a raw case's final forecast, when files are as a solver leaves them"""
     cases, _ = raw_cases()
     rng = np.random.default_rng(0)
-    messy_cases = [as_a_solver_leaves_it(case, rng) for case in cases]
+    messy_cases = [spoil_as_a_solver_would(case, rng) for case in cases]
     rows = []
     for index, case in enumerate(cases):
         clean_model = dt.train_forecaster(cases[:index] + cases[index + 1 :])
         messy_model = dt.train_forecaster(messy_cases[:index] + messy_cases[index + 1 :])
         for observed in (40, 70, 100):
-            final = clean_model.forecast(case, observed, 110).values[-1, :2]
-            for which, model in (("the run", clean_model), ("all files", messy_model)):
-                change = (
-                    model.forecast(messy_cases[index], observed, 110).values[-1, :2] / final - 1
-                )
-                rows.append(
-                    {"spoiled": which, "observed": observed, "change": 100 * np.abs(change).max()}
-                )
-    show(
-        pd.DataFrame(rows)
-        .groupby(["spoiled", "observed"])
-        .change.agg(["median", "max"])
-        .reset_index()
-    )
+            clean_end = clean_model.forecast(case, observed, until=110).values[-1, [ND, IA]]
+            for spoiled, model in (("the run", clean_model), ("all files", messy_model)):
+                forecast = model.forecast(messy_cases[index], observed, until=110)
+                change = 100 * np.abs(forecast.values[-1, [ND, IA]] / clean_end - 1).max()
+                rows.append({"spoiled": spoiled, "observed": observed, "change": change})
+    changes = pd.DataFrame(rows).groupby(["spoiled", "observed"]).change
+    show(changes.agg(["median", "max"]).reset_index())
 
 
 def conditions():
@@ -265,25 +268,21 @@ def conditions():
     rows = []
     for kind in ("stirred", "static"):
         cases = simulate_campaign(kind, 36, seed=100)
-        for known in (False, True):
-            given = [case if known else replace(case, conditions={}) for case in cases]
+        for has_conditions in (False, True):
+            given = [case if has_conditions else replace(case, conditions={}) for case in cases]
             model = dt.train_forecaster(given[:16])
-            row = {"mixer": kind, "conditions": known}
+            row = {"mixer": kind, "conditions": has_conditions}
             for observed in (10, 30):
                 forecasts = [model.forecast(case, observed) for case in given[16:]]
-                row[f"nd_rmse_from_{observed}"] = rmse(
-                    [(forecast.values - forecast.truth)[:, 0] for forecast in forecasts]
-                )
-            if known:
+                row[f"nd_rmse_from_{observed}"] = count_rmse(forecasts)
+            if has_conditions:
                 what_if = model.what_if({case.name: case.conditions for case in given[16:]})
                 truths = {case.name: model.features.values(case) for case in given[16:]}
                 forecasts = [
                     replace(forecast, truth=truths[forecast.case]) for forecast in what_if.forecasts
                 ]
-                row["what_if_rmse"] = rmse(
-                    [(forecast.values - forecast.truth)[:, 0] for forecast in forecasts]
-                )
-                row["what_if_coverage"] = band_scores(forecasts, [0, 1, 2])["coverage"]
+                row["what_if_rmse"] = count_rmse(forecasts)
+                row["what_if_coverage"] = band_scores(forecasts, [ND, IA, D32])["coverage"]
             rows.append(row)
     show(rows)
 
@@ -298,16 +297,14 @@ def raw_conditions():
     ]
     rows = []
     for given in (cases, with_conditions):
-        models = [model for model, _ in each_left_out(given, 40)]
+        models = [model for model, _ in train_without_each(given, 40)]
         row = {"conditions": given is with_conditions}
         for observed in (1, 40, 70):
             forecasts = [
-                model.forecast(case, observed, 117)
+                model.forecast(case, observed, until=117)
                 for model, case in zip(models, given, strict=True)
             ]
-            row[f"from_{observed}"] = rmse(
-                [(forecast.values - forecast.truth)[:, 0] for forecast in forecasts]
-            )
+            row[f"from_{observed}"] = count_rmse(forecasts)
         rows.append(row)
     show(rows)
 
@@ -360,13 +357,10 @@ def speed():
         )
         row["outlook"] = seconds(partial(outlook_from_step_50, model, test[0]))
         row["with_200_members"] = seconds(partial(model.forecast, test[0], 50, spread=True), 9)
-        widths = {
-            observed: band_scores([model.forecast(case, observed) for case in test], [0, 1])[
-                "width"
-            ]
-            for observed in (20, 50, 150, 300)
-        }
-        rows.append(row | pd.Series(widths).add_prefix("width_from_").to_dict())
+        for observed in (20, 50, 150, 300):
+            forecasts = [model.forecast(case, observed) for case in test]
+            row[f"width_from_{observed}"] = band_scores(forecasts, [ND, IA])["width"]
+        rows.append(row)
     show(rows)
 
 

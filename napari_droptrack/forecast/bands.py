@@ -1,12 +1,15 @@
-"""Prediction intervals from the cross-validated errors of whole cases.
+"""Prediction intervals (bands) for a forecast, from cross-validated errors on the training runs.
 
     half-width = typical error at that lead time and feature × quantile × widening
 
-With few cases the quantile is that of Student's t. With more, it moves towards the empirical
-quantile of the scores, if that is larger. A score is a case's error over the typical error of the
-*other* cases. A whole-trajectory band takes the conformal quantile of each case's worst score.
-The widening grows with a case's distance ratio: its distance to the nearest training case, where 1
-is about as far as those lie from their own neighbours (see `trust.Neighbours`).
+A case is one training run, and a lead time is a number of steps into the forecast. A score is a
+case's error divided by the typical error of the other cases.
+
+- The quantile is that of Student's t. With more cases it moves towards the empirical quantile of
+  the scores, if that is larger. A band for the whole trajectory takes the conformal quantile of
+  each case's worst score instead.
+- The widening grows with a run's distance ratio: its distance to the nearest training case, where 1
+  is about as far as those lie from their own neighbours (see `trust.Neighbours`).
 """
 
 import math
@@ -15,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from napari_droptrack.forecast.data.training_set import folds, truncate_or_repeat_last
+from napari_droptrack.forecast.data.training_set import fold_masks, truncate_or_repeat_last
 from napari_droptrack.support.errors import InputError
 
 MIN_ERROR_SHARE = 0.03  # no lead time's typical error is below this share of the overall error
@@ -25,7 +28,7 @@ LEADS_PER_POOLED_STEP = 5  # errors at the lead time t are pooled over t ± t / 
 COVERAGE_FOLDS = 8
 CASES_FOR_EQUAL_WEIGHT = 20  # with this many, the empirical quantile counts as much as Student's
 VARIANCE_PER_DISTANCE_RATIO = 0.5  # the variance is multiplied by 1 + this × distance_ratio²
-MAX_SCORED_LEADS = 100  # more lead times are thinned to at most this many for the quantile
+MAX_SCORED_LEADS = 100  # the quantile is taken over at most this many lead times
 
 
 class Band(NamedTuple):
@@ -33,14 +36,15 @@ class Band(NamedTuple):
     level: float
     whole_trajectory: bool  # whether the level holds for all steps at once
     coverage: np.ndarray  # the cross-validated share of values that it held, per feature
-    cases: int
+    cases: int  # how many it was calibrated on
 
-    def widened(self, distance_ratio: np.ndarray, overshoot: np.ndarray | float = 0) -> "Band":
-        return self._replace(half_width=self.half_width * widening(distance_ratio) + overshoot)
+    def widen(self, distance_ratio: np.ndarray, extra: np.ndarray | float = 0) -> "Band":
+        """Return the band for a run at this distance ratio, with an `extra` half-width."""
+        return self._replace(half_width=self.half_width * widening_factor(distance_ratio) + extra)
 
 
-def widening(distance_ratio: np.ndarray) -> np.ndarray:
-    """Return the factor by which the band grows for a case of this distance_ratio."""
+def widening_factor(distance_ratio: np.ndarray) -> np.ndarray:
+    """Return the factor by which the band grows for a case at this distance ratio."""
     return np.sqrt(1 + VARIANCE_PER_DISTANCE_RATIO * distance_ratio**2)
 
 
@@ -52,47 +56,48 @@ def calibrate(
     All the lead times are used, so that no step's band depends on the `horizon`. `is_size_bin`
     marks the size bins, whose scores are pooled apart from those of the other features.
     """
-    errors = np.abs(errors[~np.isnan(errors[:, 0, 0])])
-    cases = len(errors)
+    has_any_forecast = ~np.isnan(errors[:, 0, 0])
+    errors = np.abs(errors[has_any_forecast])
+    cases, leads, _ = errors.shape
     _check_level(level, cases, whole_trajectory)
-    mean_square = np.nanmean(errors**2, axis=(0, 1))
+    mean_square = np.nanmean(errors**2, axis=(0, 1))  # of each feature
     has_error = MIN_ERROR_SHARE**2 * mean_square > MIN_MEAN_SQUARE_ERROR
-    is_running = ~np.isnan(errors[..., :1])
+    is_running = ~np.isnan(errors[..., :1])  # (cases, lead times, 1)
     typical_error, scores = _typical_error_and_scores(errors, is_running, mean_square)
     if whole_trajectory:
         scores = np.nanmax(scores, axis=1, keepdims=True)
-    scores = scores[:, :: math.ceil(scores.shape[1] / MAX_SCORED_LEADS)]
+    stride = math.ceil(scores.shape[1] / MAX_SCORED_LEADS)
+    scores = scores[:, ::stride]
 
     def quantile(sample: np.ndarray, degrees_of_freedom: np.ndarray | int) -> np.ndarray:
+        """Return each feature's quantile of these scores, or 0 for a feature without error."""
         if whole_trajectory:
-            return _conformal_quantile(sample[:, 0], level) * has_error
+            return _conformal_quantile(sample.squeeze(axis=1), level) * has_error
         groups = [is_size_bin & has_error, ~is_size_bin & has_error]
         return _blended_quantile(sample, degrees_of_freedom, level, groups) * has_error
 
-    covered = np.empty(scores.shape)
-    for fold in folds(cases, COVERAGE_FOLDS):
-        covered[fold] = (scores[fold] <= quantile(scores[~fold], cases - 1)) | ~has_error
-    coverage = np.mean(covered, axis=(0, 1), where=~np.isnan(scores))
+    # Measure the coverage by checking each fold's scores against the quantile of the other folds.
+    is_covered = np.empty(scores.shape)
+    for fold in fold_masks(cases, COVERAGE_FOLDS):
+        is_covered[fold] = (scores[fold] <= quantile(scores[~fold], cases - 1)) | ~has_error
+    coverage = np.mean(is_covered, axis=(0, 1), where=~np.isnan(scores))
+
     half_width = typical_error * quantile(scores, is_running.sum(axis=0))
     # Past the lead times that were seen, errors are taken to grow as a random walk's do.
-    growth = np.sqrt(np.maximum(np.arange(1, horizon + 1) / len(half_width), 1))[:, None]
-    return Band(
-        truncate_or_repeat_last(half_width, horizon) * growth,
-        level,
-        whole_trajectory,
-        coverage,
-        cases,
-    )
+    growth = np.sqrt(np.maximum(np.arange(1, horizon + 1) / leads, 1))
+    half_width = truncate_or_repeat_last(half_width, horizon) * growth[:, None]
+    return Band(half_width, level, whole_trajectory, coverage, cases)
 
 
 def _check_level(level: float, cases: int, whole_trajectory: bool) -> None:
     if not 0 < level < 1:
         raise InputError(f"the level must lie between 0 and 1, such as 0.95, not {level:g}")
     if whole_trajectory and level > cases / (cases + 1):
-        reachable = np.floor(1000 * cases / (cases + 1)) / 1000
+        reachable = np.floor(1000 * cases / (cases + 1)) / 1000  # rounded down to three digits
+        needed_cases = math.ceil(level / (1 - level) - 1e-9)
         raise InputError(
             f"with {cases} cases the highest level for a whole-trajectory band is {reachable:g} "
-            f"({reachable:.1%}); {level:.1%} needs {np.ceil(level / (1 - level) - 1e-9):.0f} cases"
+            f"({reachable:.1%}); {level:.1%} needs {needed_cases} cases"
         )
 
 
@@ -104,9 +109,10 @@ def _typical_error_and_scores(
     counts = _sum_over_nearby_leads(is_running)
     floor_share = MIN_ERROR_SHARE**2 + (SMALL_SAMPLE_ERROR_SHARE / len(errors)) ** 2
     floor = floor_share * mean_square + MIN_MEAN_SQUARE_ERROR
-    of_all = squares.sum(axis=0) / counts.sum(axis=0)
-    of_others = np.maximum(squares.sum(axis=0) - squares, 0) / (counts.sum(axis=0) - counts)
-    return np.sqrt(of_all + floor), errors / np.sqrt(of_others + floor)
+    total_squares, total_counts = squares.sum(axis=0), counts.sum(axis=0)
+    typical_error = np.sqrt(total_squares / total_counts + floor)
+    others_mean_square = np.maximum(total_squares - squares, 0) / (total_counts - counts)
+    return typical_error, errors / np.sqrt(others_mean_square + floor)
 
 
 def _conformal_quantile(scores: np.ndarray, level: float) -> np.ndarray:
@@ -134,7 +140,7 @@ def _sum_over_nearby_leads(values: np.ndarray) -> np.ndarray:
     radius = np.maximum(np.ceil(lead / LEADS_PER_POOLED_STEP).astype(int), 1)
     starts = np.maximum(lead - radius, 0)
     stops = np.minimum(lead + radius + 1, len(lead))
-    cumulative = np.pad(values.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
+    cumulative = np.insert(values.cumsum(axis=1), 0, 0, axis=1)  # the sum before each lead time
     return cumulative[:, stops] - cumulative[:, starts]
 
 

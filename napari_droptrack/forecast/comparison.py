@@ -1,4 +1,7 @@
-"""Several models side by side, on the same cases."""
+"""Score several forecast models side by side, on the same finished simulation runs (cases).
+
+A baseline is a simple forecast, such as the last observed value, that a model should beat.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,12 +26,15 @@ class Comparison:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """Every model's metrics under its name, followed by those of the baselines."""
-        models = [
-            evaluation.metrics[evaluation.metrics.method == "model"].assign(method=name)
-            for name, evaluation in self.evaluations.items()
+        evaluations = self.evaluations
+        tables = [
+            evaluation.metrics.query("method == 'model'").assign(method=name)
+            for name, evaluation in evaluations.items()
         ]
-        fairest = max(self.evaluations.values(), key=lambda evaluation: evaluation.is_fair).metrics
-        return pd.concat([*models, fairest[fairest.method != "model"]], ignore_index=True)
+        # Baselines use a model's training cases, so prefer a model that trained on no test case.
+        reference = max(evaluations.values(), key=lambda evaluation: evaluation.is_fair)
+        tables.append(reference.metrics.query("method != 'model'"))
+        return pd.concat(tables, ignore_index=True)
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -42,6 +48,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
+        """A sentence that says which model is best."""
         if len(self.evaluations) == 1:
             return next(iter(self.evaluations.values())).verdict
         unfair = [name for name, evaluation in self.evaluations.items() if not evaluation.is_fair]
@@ -53,7 +60,7 @@ class Comparison:
         return f"Every model loses to a baseline: {best}."
 
 
-def by_kind(models: Sequence[Forecaster]) -> dict[str, Forecaster]:
+def name_by_kind(models: Sequence[Forecaster]) -> dict[str, Forecaster]:
     """Name each model by its kind, with a number if that kind comes more than once."""
     seen: Counter[str] = Counter()
     by_name = {}
@@ -69,7 +76,7 @@ def by_kind(models: Sequence[Forecaster]) -> dict[str, Forecaster]:
 def model_comparison_steps(
     by_name: Mapping[str, Forecaster],
     cases: Sequence[Case],
-    observed: int | None = None,
+    observed_steps: int | None = None,
     level: float = 0.95,
     paper_protocol: bool = False,
 ) -> Work[Comparison]:
@@ -79,11 +86,11 @@ def model_comparison_steps(
         raise InputError("there is no model to compare")
     if not all(model.features.are_comparable(models[0].features) for model in models):
         raise InputError("these models differ in their features, size bins or time steps")
-    observed = observed or models[0].settings.observed
+    observed_steps = observed_steps or models[0].settings.observed
     last_step = min(model.last_step for model in models)
     evaluations = {}
     for name, model in by_name.items():
         evaluations[name] = yield from evaluation_steps(
-            model, cases, observed, level, paper_protocol, last_step
+            model, cases, observed_steps, level, paper_protocol, last_step
         )
     return Comparison(evaluations)

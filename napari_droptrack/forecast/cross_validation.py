@@ -1,8 +1,8 @@
-"""Cross-validated errors on the training cases, which set the width of the prediction band.
+"""Cross-validated forecast errors on the training cases, which set the prediction interval (band).
 
-They also set the weight of a forecast that uses the operating conditions against a "blind" one,
-which ignores them. A case is one simulation run, and `observed` is the number of its first steps
-that a forecast starts from.
+A case is one simulation run, and its conditions are fixed inputs such as a stirring speed. Where
+there are conditions, each case is forecast both with and without them, and the errors also decide
+how to weight those two forecasts.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from napari_droptrack.forecast.data.training_set import TrainingSet
 from napari_droptrack.forecast.trust import MAX_USUAL_DISTANCE_RATIO, Neighbours
 
 MIN_CONDITIONS_GAIN = 0.005  # conditions that remove a smaller share of the error are not used
+EPSILON = 1e-12  # prevents a division by zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,38 +33,39 @@ class CrossValidation:
     conditions_gain: float | None  # the share of the error that they remove, if it was measured
 
     @classmethod
-    def of(
+    def from_forecasts(
         cls,
         training_set: TrainingSet,
-        observed: int,
+        observed_steps: int,
         forecasts: np.ndarray,
-        blind: np.ndarray | None,
+        without_conditions: np.ndarray | None = None,
     ) -> "CrossValidation":
-        """Score `forecasts` made from `observed` steps, blended with any `blind` ones."""
-        truth = training_set.truth[:, observed : training_set.calibrated_length]
-        prefixes = training_set.prefixes(observed)
+        """Score the forecasts, after blending them with any that were made without conditions."""
+        truth = training_set.scaled_truth[:, observed_steps : training_set.calibrated_length]
+        leads = truth.shape[1]
+        forecasts = forecasts[:, :leads]
         weight, gain = 1.0, None
-        forecasts = forecasts[:, : truth.shape[1]]
-        if blind is not None:
-            blind = blind[:, : truth.shape[1]]
-            correction = forecasts - blind
+        if without_conditions is not None:
+            base = without_conditions[:, :leads]
+            correction = forecasts - base
             weight, case_weights, gain = _fit_weight(
-                blind - truth, correction, training_set.is_size_bin
+                base - truth, correction, training_set.is_size_bin
             )
-            forecasts = blind + case_weights[:, None, None] * correction
-        observed_values = training_set.scaler.unscale(prefixes)
-        forecasts = training_set.scaler.scale(
-            training_set.to_valid_values(forecasts, observed_values)
-        )
+            forecasts = base + case_weights[:, None, None] * correction
+        # Score the forecasts as a user would get them: clipped to what is possible.
+        histories = training_set.histories(observed_steps)
+        scaler = training_set.scaler
+        clipped = training_set.unscale_and_clip(forecasts, scaler.unscale(histories))
+        forecasts = scaler.scale(clipped)
         # With no step observed, only the conditions tell cases apart.
-        neighbours = Neighbours(training_set, prefixes, weight if observed else 1)
+        neighbours = Neighbours(training_set, histories, weight if observed_steps else 1)
         return cls(training_set, forecasts, forecasts - truth, neighbours, weight, gain)
 
     def band(self, horizon: int, level: float, whole_trajectory: bool) -> bands.Band:
-        """Return the band before `Band.widened` allows for a case's distance from the others."""
+        """Return the band before `Band.widen` allows for a case's distance from the others."""
         # Each case's distance from the nearest other, over the usual such distance.
         distance_ratio = self.neighbours.training_distance_ratio
-        errors = self.errors / bands.widening(distance_ratio)[:, None, None]
+        errors = self.errors / bands.widening_factor(distance_ratio)[:, None, None]
         is_usual = distance_ratio <= MAX_USUAL_DISTANCE_RATIO
         runs_to_the_end = ~np.isnan(errors[:, -1, 0])
         if np.count_nonzero(is_usual & runs_to_the_end) >= MIN_TRAINING_CASES:
@@ -86,7 +88,7 @@ def _fit_weight(
 ) -> tuple[float, np.ndarray, float]:
     """Find the w in 0..1 that minimises |errors + w · correction|², by least squares.
 
-    `errors` are those of the blind forecast, and `correction` is what the conditions add to it.
+    `errors` are those of the forecast without conditions, and `correction` is what they add.
 
     Returns:
         The weight, each case's weight as fitted to the other cases alone, and the share of the RMS
@@ -94,20 +96,23 @@ def _fit_weight(
     """
     correction = correction * ~np.isnan(errors)
     errors = np.nan_to_num(errors)
-    # Each quantity counts equally, and the size shares together count as one.
+    # Each feature counts equally, except that the size bins together count as one.
     feature_scale = (errors**2).sum(axis=(0, 1))
     feature_scale[is_size_bin] = feature_scale[is_size_bin].sum()
 
     def sum_by_case(products: np.ndarray) -> np.ndarray:
-        return (products / (feature_scale + 1e-12)).sum(axis=(1, 2))
+        return (products / (feature_scale + EPSILON)).sum(axis=(1, 2))
 
     # For each case, |e + w·c|² = before − 2w·cross + w²·square, which is least at cross / square.
     before = sum_by_case(errors**2)
     cross = sum_by_case(-errors * correction)
     square = sum_by_case(correction**2)
-    case_weights = ((cross.sum() - cross) / (square.sum() - square + 1e-12)).clip(0, 1)
+    cross_of_others, square_of_others = cross.sum() - cross, square.sum() - square
+    case_weights = np.clip(cross_of_others / (square_of_others + EPSILON), 0, 1)
     after = before - 2 * case_weights * cross + case_weights**2 * square
-    gain = 1 - np.sqrt((after.sum().clip(0) + 1e-12) / (before.sum() + 1e-12))
+    remaining_share = (after.sum().clip(0) + EPSILON) / (before.sum() + EPSILON)
+    gain = 1 - np.sqrt(remaining_share)
     if gain < MIN_CONDITIONS_GAIN:
         return 0.0, np.zeros(len(case_weights)), 0.0
-    return float(np.clip(cross.sum() / square.sum(), 0, 1)), case_weights, float(gain)
+    weight = np.clip(cross.sum() / square.sum(), 0, 1)
+    return float(weight), case_weights, float(gain)

@@ -1,4 +1,8 @@
-"""Score a model on finished cases, beside simple baselines such as the last observed value."""
+"""Score a forecast model on finished simulation runs (cases), beside simple baselines.
+
+A baseline is a forecast such as the last observed value, and the band is the model's prediction
+interval. "The paper" is the mixer paper that docs/methods.md cites.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,13 +19,15 @@ from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.preprocessing import smooth
 from napari_droptrack.forecast.fitting import forecaster_training_steps
 from napari_droptrack.forecast.model import Forecaster
-from napari_droptrack.forecast.models.baselines import baselines
+from napari_droptrack.forecast.models.baselines import forecast_baselines
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 OVERALL = "overall"
-FIT_STARTS = 4  # the parity plots show forecasts of each training case from this many steps
+PARITY_STARTS = 4  # a parity plot forecasts each training case from this many starting points
+MAX_WINNING_RATIO = 0.999  # a baseline beats the model if its error is below this × the model's
+MIN_WINNING_MARGIN = 1e-6  # and lower by this too, so that rounding cannot decide
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +39,9 @@ class Evaluation:
     baselines: dict[str, np.ndarray]  # each baseline's forecasts, with the cases end to end
     protocol: str = "forecasts in the input's units"
 
-    def _joined(self, part: str) -> np.ndarray:
+    def _concatenate(self, attribute: str) -> np.ndarray:
         """Return one array of the forecasts, such as "truth", for all cases end to end."""
-        return np.concatenate([getattr(forecast, part) for forecast in self.forecasts])
+        return np.concatenate([getattr(forecast, attribute) for forecast in self.forecasts])
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
@@ -48,22 +54,23 @@ class Evaluation:
         `paper_r2` is the R² of the paper's Table 4. Overall, it takes the variance about one mean
         of all features. For one feature, it counts the observed steps as predicted without error.
         """
-        truth = self._joined("truth")
+        truth = self._concatenate("truth")
         features = self.model.features
         training_set = self.model.training_set
         span = np.ptp(np.concatenate(training_set.cases), axis=0)
         # The scaler's span is 1 for a size share, and the value itself for a constant feature.
         span = np.where(training_set.is_size_bin | (span == 0), training_set.scaler.span, span)
-        lower, upper = self._joined("lower"), self._joined("upper")
-        band = {
+        lower, upper = self._concatenate("lower"), self._concatenate("upper")
+        band_scores = {
             "coverage": (lower <= truth) & (truth <= upper),
             "width": upper - lower,
             "interval_score": interval_score(lower, upper, truth, self.forecasts[0].level),
         }
-        whole_runs = np.concatenate([self._joined("observed"), truth])
-        methods = {"model": self._joined("values")} | self.baselines
-        selections = [(OVERALL, slice(None))]
+        whole_runs = np.concatenate([self._concatenate("observed"), truth])
+        methods = {"model": self._concatenate("values")} | self.baselines
+        selections = [(OVERALL, slice(None))]  # pairs of a name and its columns
         selections += [(name, slice(index, index + 1)) for index, name in enumerate(features.names)]
+
         rows = []
         for method, values in methods.items():
             for name, columns in selections:
@@ -78,9 +85,12 @@ class Evaluation:
                     "r2": _r_squared(relative_mse, relative_variance),
                 }
                 if method == "model":
-                    row |= {score: by_step[:, columns].mean() for score, by_step in band.items()}
-                runs = truth if columns == slice(None) else whole_runs[:, columns]
-                row["paper_r2"] = _r_squared(np.sum(error**2) / runs.size, runs.var())
+                    for score, by_step in band_scores.items():
+                        row[score] = by_step[:, columns].mean()
+                is_overall = columns == slice(None)
+                paper_truth = truth if is_overall else whole_runs[:, columns]
+                paper_mse = np.sum(error**2) / paper_truth.size
+                row["paper_r2"] = _r_squared(paper_mse, paper_truth.var())
                 row["paper_name"] = _paper_name(name, features.shares)
                 rows.append(row)
         return pd.DataFrame(rows)
@@ -98,23 +108,23 @@ class Evaluation:
         """
         model = self.model
         training_set = model.training_set
-        observed, block = model.settings.observed, model.settings.block
-        assert observed and block
-        starts = np.linspace(observed, max(training_set.usual_length - block, observed), FIT_STARTS)
+        names = training_set.names
+        observed_steps, block = model.settings.observed, model.settings.block
+        assert observed_steps and block
+        last_start = max(training_set.usual_length - block, observed_steps)
+        starts = np.linspace(observed_steps, last_start, PARITY_STARTS)
         tables = []
         for start in np.unique(starts.astype(int)).tolist():
             forecasts = model.forecast_training_cases(start, block)
-            for name, case, values in zip(
-                training_set.names, training_set.cases, forecasts, strict=True
-            ):
+            for name, case, values in zip(names, training_set.cases, forecasts, strict=True):
                 truth = case[start : start + block]
-                rows = [[name], start + np.arange(len(truth)), model.features.names]
-                index = pd.MultiIndex.from_product(rows, names=["case", "step", "feature"])
+                labels = [[name], start + np.arange(len(truth)), model.features.names]
+                index = pd.MultiIndex.from_product(labels, names=["case", "step", "feature"])
                 columns = {"truth": truth.ravel(), "forecast": values[: len(truth)].ravel()}
                 tables.append(pd.DataFrame(columns, index).reset_index())
         table = pd.concat(tables, ignore_index=True)
-        trained = training_set.names[: len(training_set.names) - model.record["validation_cases"]]
-        roles = np.where(table.case.isin(trained), "training", "validation")
+        training_names = names[: _count_training_cases(model)]
+        roles = np.where(table.case.isin(training_names), "training", "validation")
         return {str(role): rows for role, rows in table.groupby(roles)}
 
     @property
@@ -124,13 +134,14 @@ class Evaluation:
 
     @property
     def verdict(self) -> str:
+        """A sentence that names any baseline that beats the model, overall or in a quantity."""
         errors = self.metrics.groupby(["feature", "method"], sort=False).relative_rmse.first()
-        shown = [OVERALL, *self.model.features.quantities]
-        losses = [
-            f"{errors[name].idxmin()} ({wording.name(self.model.features, name)})"
-            for name in shown
-            if errors[name].min() < 0.999 * errors[name]["model"] - 1e-6
-        ]
+        features = self.model.features
+        losses = []
+        for name in [OVERALL, *features.quantities]:
+            by_method = errors[name]
+            if by_method.min() < MAX_WINNING_RATIO * by_method["model"] - MIN_WINNING_MARGIN:
+                losses.append(f"{by_method.idxmin()} ({wording.feature_name(features, name)})")
         if losses:
             return f"The model loses to a baseline: {', '.join(losses)}."
         return "No baseline beats the model."
@@ -146,6 +157,11 @@ class Evaluation:
             **self.model.record,
             "cases": {forecast.case: forecast.summary for forecast in self.forecasts},
         }
+
+
+def _count_training_cases(model: Forecaster) -> int:
+    """Count the cases in a model's training set that come before its validation cases."""
+    return len(model.training_set.cases) - model.record["validation_cases"]
 
 
 def overall_rows(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -166,23 +182,24 @@ def _paper_name(feature: str, shares: Sequence[str]) -> str:
 def evaluation_steps(
     model: Forecaster,
     cases: Sequence[Case],
-    observed: int | None = None,
+    observed_steps: int | None = None,
     level: float = 0.95,
     paper_protocol: bool = False,
     last_step: int | None = None,
 ) -> Work[Evaluation]:
     """Forecast each case to its end, but not past `last_step`, which defaults to the model's."""
     if paper_protocol:
-        return (yield from _paper_evaluation_steps(model, cases, observed, level))
-    observed = model.settings.observed if observed is None else observed
+        return (yield from _paper_evaluation_steps(model, cases, observed_steps, level))
+    observed_steps = model.settings.observed if observed_steps is None else observed_steps
     forecasts = []
     by_baseline = defaultdict(list)
     for done, case in enumerate(cases, start=1):
-        until = min(len(model.features.values_before_gap(case)) - 1, last_step or model.last_step)
-        forecast = model.forecast(case, observed, until, level, spread=True)
+        known_steps = len(model.features.values_before_gap(case))
+        until = min(known_steps - 1, last_step or model.last_step)
+        forecast = model.forecast(case, observed_steps, until, level, spread=True)
         forecasts.append(forecast)
-        horizon = len(forecast.values)
-        for name, values in baselines(model.training_set, forecast.observed, horizon).items():
+        baselines = forecast_baselines(model.training_set, forecast.observed, len(forecast.values))
+        for name, values in baselines.items():
             by_baseline[name].append(values)
         yield Progress("Evaluating", done, len(cases))
     if not forecasts:
@@ -192,7 +209,7 @@ def evaluation_steps(
 
 
 def _paper_evaluation_steps(
-    model: Forecaster, cases: Sequence[Case], observed: int | None, level: float
+    model: Forecaster, cases: Sequence[Case], observed_steps: int | None, level: float
 ) -> Work[Evaluation]:
     """Scale and smooth every case over its whole run, retrain, and evaluate.
 
@@ -202,24 +219,31 @@ def _paper_evaluation_steps(
     features = model.features
     settings = model.settings
 
-    def scaled(name: str, values: np.ndarray, conditions: np.ndarray) -> Case:
+    def scale_case(name: str, values: np.ndarray, conditions: np.ndarray) -> Case:
         values = values.copy()
         quantities = values[:, ~training_set.is_size_bin]
         span = np.ptp(quantities, axis=0)
         quantities = (quantities - quantities.min(axis=0)) / np.where(span > 0, span, 1)
         quantities = smooth(quantities, settings.smoothing, settings.smoothing_window)
         values[:, ~training_set.is_size_bin] = quantities
-        given = dict(zip(features.conditions, conditions.tolist(), strict=True))
+        by_name = dict(zip(features.conditions, conditions.tolist(), strict=True))
         table = pd.DataFrame(values, features.clock.time(np.arange(len(values))), features.names)
-        return Case(name, table, conditions=given, units={"time": features.unit("time")})
+        return Case(name, table, conditions=by_name, units={"time": features.unit("time")})
 
-    tested = [
-        scaled(case.name, features.values(case), features.condition_values(case)) for case in cases
+    test_cases = [
+        scale_case(
+            case.name, features.values(case), features.condition_values(case.name, case.conditions)
+        )
+        for case in cases
     ]
-    known = list(map(scaled, training_set.names, training_set.cases, training_set.conditions))
-    split = len(known) - model.record["validation_cases"]
-    refitted = yield from forecaster_training_steps(
-        known[:split], known[split:], replace(settings, smoothing="none", length_unit=None)
+    training_cases = list(
+        map(scale_case, training_set.names, training_set.cases, training_set.conditions)
     )
-    evaluation = yield from evaluation_steps(refitted, tested, observed, level)
+    split = _count_training_cases(model)
+    refitted = yield from forecaster_training_steps(
+        training_cases[:split],
+        training_cases[split:],
+        replace(settings, smoothing="none", length_unit=None),
+    )
+    evaluation = yield from evaluation_steps(refitted, test_cases, observed_steps, level)
     return replace(evaluation, protocol="the paper's protocol: each case scaled by its whole run")

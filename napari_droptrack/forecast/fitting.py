@@ -1,4 +1,8 @@
-"""Check and screen a user's cases, and train a forecaster on them."""
+"""Check a user's finished simulation runs (cases), and train a forecaster on them.
+
+Cases that would mislead the model, such as copies and outliers, are set aside first. The band is
+the forecast's prediction interval. "The paper" is the mixer paper that docs/methods.md cites.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -20,11 +24,15 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
 MIN_TRAINING_STEPS = 5
+DEFAULT_OBSERVED_SHARE = 0.4  # of a case's length
+DEFAULT_BLOCK_SHARE = 0.3  # of a case's length
+MAX_DEFAULT_STEPS = 50  # for both of those
+MIN_NOTED_LENGTH_RATIO = 1.25  # the user is told of cases that are this much longer than usual
 
 
 class Prepared(NamedTuple):
     training_set: TrainingSet
-    validation: np.ndarray  # marks the training set's cases that were given for validation
+    is_validation: np.ndarray  # marks the training set's cases that were given for validation
     set_aside: dict[str, str]  # why each unused case was left out, by its name
     notes: list[str]
 
@@ -33,43 +41,47 @@ def prepare(
     cases: Sequence[Case], validation: Sequence[Case], settings: ForecastSettings
 ) -> Prepared:
     """Check that the cases can train a model, and fill in the settings that depend on them."""
-    given = [*cases, *validation]
-    _check_count(len(given), [])
-    features = Features.of(given, settings)
-    values = [features.values(case) for case in given]
-    min_steps = _min_steps(_with_default_windows(settings, values))
-    names = [case.name for case in given]
-    uninterpolated = [features.uninterpolated_values(case) for case in given]
+    all_cases = [*cases, *validation]
+    _check_count(len(all_cases), [])
+    features = Features.of(all_cases, settings)
+    values = [features.values(case) for case in all_cases]
+    min_steps = _min_steps(_fill_in_windows(settings, values))
+
+    names = [case.name for case in all_cases]
+    uninterpolated = [features.values_without_interpolation(case) for case in all_cases]
     is_size_bin = features.mask(features.shares)
     reasons = screening.reasons_to_set_aside(names, values, uninterpolated, is_size_bin, min_steps)
     notes = [f"{names[index]} is set aside: {reason}" for index, reason in sorted(reasons.items())]
-    kept = [index for index in range(len(given)) if index not in reasons]
-    _check_count(len(kept), notes)
-    used = [given[index] for index in kept]
+    kept_indices = [index for index in range(len(all_cases)) if index not in reasons]
+    _check_count(len(kept_indices), notes)
+
+    kept = [all_cases[index] for index in kept_indices]
     if reasons:  # cases that are set aside must not affect the bins or the time grid either
-        features = Features.of(used, settings)
-        values = [features.values(case) for case in used]
-    conditions = np.array([features.condition_values(case) for case in used])
-    settings = _with_default_windows(settings, values)
-    training_set = TrainingSet([case.name for case in used], values, conditions, features, settings)
-    if training_set.lengths.min() < _min_steps(settings):
+        features = Features.of(kept, settings)
+        values = [features.values(case) for case in kept]
+    conditions = np.array([features.condition_values(case.name, case.conditions) for case in kept])
+    settings = _fill_in_windows(settings, values)
+    training_set = TrainingSet([case.name for case in kept], values, conditions, features, settings)
+    shortest = training_set.lengths.argmin()
+    if len(values[shortest]) < _min_steps(settings):
         raise InputError(
-            f"{training_set.names[training_set.lengths.argmin()]} has "
-            f"{training_set.lengths.min()} steps, but "
+            f"{kept[shortest].name} has {len(values[shortest])} steps, but "
             f"training with {settings.observed} observed steps needs {_min_steps(settings)}"
         )
-    notes += [f"{case.name}: {note}" for case in used for note in features.notes(case)]
+
+    notes += [f"{case.name}: {note}" for case in kept for note in features.notes(case)]
     notes += _notes_on_kept_cases(training_set)
     set_aside = {names[index]: reason for index, reason in reasons.items()}
-    return Prepared(training_set, np.array(kept) >= len(cases), set_aside, notes)
+    is_validation = np.array(kept_indices) >= len(cases)
+    return Prepared(training_set, is_validation, set_aside, notes)
 
 
-def with_test_cases(split: Split, settings: ForecastSettings) -> Split:
+def hold_out_test_cases(split: Split, settings: ForecastSettings) -> Split:
     """Hold out a random quarter of the cases for testing, from those that are not set aside."""
-    kept = prepare(split.train, split.validation, settings).training_set.names
-    candidates = [case for case in split.train if case.name in kept]
-    quarter = max(round(len(kept) / 4), 1)
-    count = min(quarter, len(kept) - MIN_TRAINING_CASES, len(candidates))
+    kept_names = prepare(split.train, split.validation, settings).training_set.names
+    candidates = [case for case in split.train if case.name in kept_names]
+    quarter = max(round(len(kept_names) / 4), 1)
+    count = min(quarter, len(kept_names) - MIN_TRAINING_CASES, len(candidates))
     if count < 1:
         raise InputError(f"{MIN_TRAINING_CASES} cases are needed to train on, and one more to test")
     order = np.random.default_rng(settings.seed).permutation(len(candidates))
@@ -85,46 +97,45 @@ def _check_count(count: int, notes: list[str]) -> None:
         )
 
 
-def _with_default_windows(
-    settings: ForecastSettings, values: Sequence[np.ndarray]
-) -> ForecastSettings:
-    """Fill in `observed` and `block`, where they are unset, from the usual length of the cases."""
+def _fill_in_windows(settings: ForecastSettings, values: Sequence[np.ndarray]) -> ForecastSettings:
+    """Give unset `observed` and `block` (the steps in and out) their defaults for these cases."""
     length = usual_length(np.array([len(case) for case in values]))
 
     def round_steps(steps: float) -> int:
+        """Round down to a whole step, or above 10 steps to the nearest multiple of 5."""
         if steps <= 10:
             return max(1, int(steps))
-        return min(50, 5 * round(steps / 5))
+        return min(MAX_DEFAULT_STEPS, 5 * round(steps / 5))
 
-    observed = settings.observed or round_steps(0.4 * length)
-    block = settings.block or max(1, min(round_steps(0.3 * length), length - observed))
-    return replace(settings, observed=observed, block=block)
+    observed_steps = settings.observed or round_steps(DEFAULT_OBSERVED_SHARE * length)
+    default_block = min(round_steps(DEFAULT_BLOCK_SHARE * length), length - observed_steps)
+    block = settings.block or max(1, default_block)
+    return replace(settings, observed=observed_steps, block=block)
 
 
 def _min_steps(settings: ForecastSettings) -> int:
     """Return the length of the shortest case that a model with these settings can learn from."""
     assert settings.observed and settings.block
-    ahead = settings.block if PREDICTORS[settings.model].predicts_blocks else 1
-    return max(MIN_TRAINING_STEPS, settings.observed + ahead)
+    future_steps = settings.block if PREDICTORS[settings.model].predicts_blocks else 1
+    return max(MIN_TRAINING_STEPS, settings.observed + future_steps)
 
 
 def _notes_on_kept_cases(training_set: TrainingSet) -> Iterator[str]:
     """Yield notes on the cases that are trained on although they are too long, short or odd."""
-    usual = training_set.usual_length
-    outliers = np.zeros(len(training_set.cases), bool)
+    usual_steps = training_set.usual_length
+    is_outlier = np.zeros(len(training_set.cases), bool)
     if len(training_set.cases) == MIN_TRAINING_CASES:  # among more cases, outliers were set aside
-        outliers = screening.outliers(training_set.cases, training_set.is_size_bin)
-    if longer := np.count_nonzero(training_set.lengths > 1.25 * usual):
+        is_outlier = screening.find_outliers(training_set.cases, training_set.is_size_bin)
+    if longer := np.count_nonzero(training_set.lengths > MIN_NOTED_LENGTH_RATIO * usual_steps):
         yield (
-            f"forecasts end at step {usual - 1}, with most of the cases, although {longer} of them "
-            f"run on, as far as step {training_set.lengths.max() - 1}"
+            f"forecasts end at step {usual_steps - 1}, with most of the cases, although {longer} "
+            f"of them run on, as far as step {training_set.lengths.max() - 1}"
         )
-    for name, length, is_outlier in zip(
-        training_set.names, training_set.lengths, outliers, strict=True
-    ):
-        if length < usual:
-            yield f"{name} is unfinished, with {length} of {usual} steps, and serves that far"
-        if is_outlier:
+    for index, name in enumerate(training_set.names):
+        length = training_set.lengths[index]
+        if length < usual_steps:
+            yield f"{name} is unfinished, with {length} of {usual_steps} steps, and serves that far"
+        if is_outlier[index]:
             yield f"{name} is unlike the other cases and widens the band, but too few would remain"
 
 
@@ -154,22 +165,21 @@ def forecaster_training_steps(
     return model
 
 
-def _fit_steps(model: Forecaster, validation: np.ndarray) -> Iterator[Progress]:
-    """Train the predictor, and any twin that ignores the conditions, as one job with progress.
+def _fit_steps(model: Forecaster, is_validation: np.ndarray) -> Iterator[Progress]:
+    """Train the predictor, and any second one that ignores the conditions, as one job.
 
     They train on one core, since such small networks gain nothing from more, and would stall beside
     a busy process.
     """
-    predictors = [model.predictor] if model.blind is None else [model.predictor, model.blind]
-    for number, predictor in enumerate(predictors):
-        steps = predictor.fit(validation)
+    for number, predictor in enumerate(model.predictors):
+        steps = predictor.fit(is_validation)
         while True:
-            with limited_cores(1):
+            with limited_cores(1):  # not held across the yield, where the caller's code runs
                 step = next(steps, None)
             if step is None:
                 break
             yield step._replace(
                 stage=f"{step.stage}, without conditions" if number else step.stage,
                 done=number * step.total + step.done,
-                total=len(predictors) * step.total,
+                total=len(model.predictors) * step.total,
             )

@@ -1,7 +1,8 @@
-"""A trained forecaster, and the forecasts that it makes.
+"""A trained forecaster, which predicts the rest of a simulation run (a case) from its first steps.
 
-A prefix is a case's observed steps, smoothed and scaled. The band is the prediction interval, and a
-margin is the distance from a forecast to the band's further edge, as a share of the forecast.
+Those steps are the case's history. Inside this file, `histories` are (cases, steps, features) and
+`conditions` (fixed inputs, such as a stirring speed) are (cases, conditions), both scaled. The band
+is the prediction interval. "The paper" is the mixer paper that docs/methods.md cites.
 """
 
 from collections.abc import Mapping
@@ -35,18 +36,16 @@ class Forecaster:
 
     training_set: TrainingSet
     record: dict[str, Any] = field(default_factory=dict)  # notes on its training, and its cost
-    weighs_conditions: bool = False  # whether to blend in `blind`, a twin without the conditions
+    weighs_conditions: bool = False  # whether to blend in a second predictor without conditions
 
     def __post_init__(self) -> None:
         predictor_class = PREDICTORS[self.settings.model]
         self.predictor = predictor_class(self.training_set)
-        self.blind = (
-            predictor_class(self.training_set.without_conditions())
-            if self.weighs_conditions
-            else None
-        )
-        self._left_out = lru_cache(4)(self._leave_out)
-        self._typical_margins = lru_cache(256)(self._measure_margins)
+        self.predictors = [self.predictor]
+        if self.weighs_conditions:
+            self.predictors.append(predictor_class(self.training_set.without_conditions()))
+        self._cached_cross_validation = lru_cache(4)(self._cross_validate)
+        self._cached_typical_margins = lru_cache(256)(self._typical_margins)
 
     @property
     def settings(self) -> ForecastSettings:
@@ -89,39 +88,44 @@ class Forecaster:
             The forecast, in the case's units. Its `cautions` say when the band may not hold.
         """
         training_set = self.training_set
-        until = training_set.checked_last_step(until)
-        observed_part = self.features.observed(case, observed)  # nothing later reaches the model
-        observed_values = self.features.values(observed_part)[:observed]
-        conditions = self.features.condition_values(case)
-        steps = len(observed_values)
-        if steps > until:
+        until = training_set.resolve_last_step(until)
+        features = self.features
+        observed_part = features.keep_first_steps(case, observed)  # nothing later reaches the model
+        history = features.values(observed_part)[:observed]
+        conditions = features.condition_values(case.name, case.conditions)
+        observed_steps = len(history)
+        if observed_steps > until:
             raise InputError(
-                f"{case.name}: nothing to forecast, since its {steps} observed steps already "
-                f"reach step {until}; observe fewer steps or forecast until a later one"
+                f"{case.name}: nothing to forecast, since its {observed_steps} observed steps "
+                f"already reach step {until}; observe fewer steps or forecast until a later one"
             )
-        horizon = until + 1 - steps
-        prefix = training_set.prepare(observed_values)[None]
-        scaled_conditions = training_set.prepare_conditions(conditions)[None]
-        left_out = self._left_out(steps)
-        distance_ratio = left_out.neighbours.distance_ratio(prefix, scaled_conditions)[0]
-        overshoot = trust.overshoot(training_set, prefix[0], distance_ratio, horizon)
-        known = self.features.values_before_gap(case)
+        horizon = until + 1 - observed_steps
+
+        # The models take several cases at once, so this one becomes a batch of one.
+        scaled_history = training_set.smooth_and_scale(history)
+        batch = scaled_history[None], training_set.scale_conditions(conditions)[None]
+        (scaled_forecast,) = self._predict(*batch, horizon)
+
+        validation = self._cached_cross_validation(observed_steps)
+        (distance_ratio,) = validation.neighbours.distance_ratio(*batch)
+        extra = trust.extra_half_width(training_set, scaled_history, distance_ratio, horizon)
+        truth = features.values_before_gap(case)[observed_steps : until + 1]
+        band = validation.band(horizon, level, whole_trajectory).widen(distance_ratio, extra)
+
         cautions = list(trust.cautions(training_set, distance_ratio, conditions, until))
-        if trust.was_in_training(
-            training_set, case.name, self.features.uninterpolated_values(case)
-        ):
+        if trust.was_in_training(training_set, case):
             cautions.insert(0, trust.TRAINED_ON_CAUTION)
         return Forecast.from_scaled(
             case.name,
             training_set,
-            observed_values,
-            self._predict(prefix, scaled_conditions, horizon)[0],
-            left_out.band(horizon, level, whole_trajectory).widened(distance_ratio, overshoot),
-            truth=known[steps : until + 1],
-            ensemble=self._ensemble(prefix, scaled_conditions, horizon) if spread else None,
-            conditions_gain=left_out.conditions_gain,
+            history,
+            scaled_forecast,
+            band,
+            truth=truth,
+            ensemble=self._perturbed_ensemble(*batch, horizon) if spread else None,
+            conditions_gain=validation.conditions_gain,
             cautions=cautions,
-            notes=[*self.features.notes(observed_part), *left_out.notes],
+            notes=[*features.notes(observed_part), *validation.notes],
         )
 
     def outlook(self, forecast: Forecast, tolerance: float = DEFAULT_TOLERANCE) -> outlook.Outlook:
@@ -132,7 +136,7 @@ class Forecaster:
             tolerance: The share of a final value by which its band may reach to either side.
         """
         typical_margins = partial(
-            self._typical_margins,
+            self._cached_typical_margins,
             until=int(forecast.steps[-1]),
             level=forecast.level,
             whole_trajectory=forecast.band.whole_trajectory,
@@ -152,60 +156,66 @@ class Forecaster:
                 have been trained with these conditions.
             until, level: As for `forecast`.
         """
-        until = self.training_set.checked_last_step(until)
-        return what_if.explore(self.training_set, conditions, until, level)
+        until = self.training_set.resolve_last_step(until)
+        return what_if.forecast_and_rank(self.training_set, conditions, until, level)
 
-    def forecast_training_cases(self, observed: int, horizon: int) -> np.ndarray:
+    def forecast_training_cases(self, observed_steps: int, horizon: int) -> np.ndarray:
         """Forecast the cases that the model trained on. This shows its fit, not its accuracy."""
         training_set = self.training_set
-        prefixes = training_set.prefixes(observed)
-        scaled = self._predict(prefixes, training_set.prepared_conditions, horizon)
-        return training_set.to_valid_values(scaled, training_set.scaler.unscale(prefixes))
+        histories = training_set.histories(observed_steps)
+        scaled = self._predict(histories, training_set.scaled_conditions, horizon)
+        return training_set.unscale_and_clip(scaled, training_set.scaler.unscale(histories))
 
-    def _predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
+    def _predict(self, histories: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
+        """Return scaled forecasts, as (cases, horizon, features)."""
         with limited_cores(1):
-            values = self.predictor.predict(prefixes, conditions, horizon)
-            if self.blind is None:
-                return values
-            blind = self.blind.predict(prefixes, conditions[:, :0], horizon)
-        weight = self._left_out(prefixes.shape[1]).conditions_weight
-        return blind + weight * (values - blind)
+            forecasts = self.predictor.predict(histories, conditions, horizon)
+            if not self.weighs_conditions:
+                return forecasts
+            _, without_conditions = self.predictors
+            no_conditions = np.empty((len(histories), 0))
+            base = without_conditions.predict(histories, no_conditions, horizon)
+        weight = self._cached_cross_validation(histories.shape[1]).conditions_weight
+        return base + weight * (forecasts - base)
 
-    def _leave_out(self, observed: int) -> CrossValidation:
+    def _cross_validate(self, observed_steps: int) -> CrossValidation:
         """Cross-validate forecasts of the training cases from this many observed steps."""
         end = self.training_set.calibrated_length
-        if observed >= end:  # no errors are known from here, so borrow those of an earlier start
-            observed = end // 2
+        if observed_steps >= end:  # no errors are known from here, so use those of an earlier start
+            observed_steps = end // 2
         with limited_cores(1):
-            blind = None if self.blind is None else self.blind.left_out(observed)
-            return CrossValidation.of(
-                self.training_set, observed, self.predictor.left_out(observed), blind
-            )
+            forecasts = [predictor.left_out(observed_steps) for predictor in self.predictors]
+            return CrossValidation.from_forecasts(self.training_set, observed_steps, *forecasts)
 
-    def _measure_margins(
-        self, observed: int, until: int, level: float, whole_trajectory: bool
+    def _typical_margins(
+        self, observed_steps: int, until: int, level: float, whole_trajectory: bool
     ) -> np.ndarray:
-        """Return each feature's median relative margin at the last step, over left-out cases."""
-        left_out = self._leave_out(observed)
-        horizon = until + 1 - observed
-        half_width = left_out.band(horizon, level, whole_trajectory).half_width[-1]
-        half_widths = (
-            half_width * bands.widening(left_out.neighbours.training_distance_ratio)[:, None]
-        )
-        final = left_out.forecasts[:, :horizon][:, -1]
+        """Return how far each feature's band reaches at the last step, as a share of its value.
+
+        It is the median over the training cases, each forecast as if it were new.
+        """
+        validation = self._cross_validate(observed_steps)
+        horizon = until + 1 - observed_steps
+        final_half_width = validation.band(horizon, level, whole_trajectory).half_width[-1]
+        widening = bands.widening_factor(validation.neighbours.training_distance_ratio)
+        half_widths = final_half_width * widening[:, None]  # (cases, features)
+        last_lead = min(horizon, validation.forecasts.shape[1]) - 1
+        final = validation.forecasts[:, last_lead]
         unscale = self.training_set.scaler.unscale
         lower, upper = unscale(final - half_widths), unscale(final + half_widths)
         return np.median(outlook.relative_margins(lower, unscale(final), upper), axis=0)
 
-    def _ensemble(self, prefix: np.ndarray, conditions: np.ndarray, horizon: int) -> Ensemble:
-        """Forecast from noisy copies of the observed steps, as the paper does."""
-        _, observed, features = prefix.shape
-        member_size = (observed + horizon) * features
+    def _perturbed_ensemble(
+        self, histories: np.ndarray, conditions: np.ndarray, horizon: int
+    ) -> Ensemble:
+        """Forecast a batch of one case from noisy copies of its history, as the paper does."""
+        _, steps, features = histories.shape
+        member_size = (steps + horizon) * features
         count = np.clip(
             MAX_ENSEMBLE_VALUES // member_size, MIN_ENSEMBLE_MEMBERS, MAX_ENSEMBLE_MEMBERS
         )
-        noise = np.random.default_rng(0).normal(0, PERTURBATION_SIGMA, (count, observed, features))
-        inputs = prefix + noise
+        noise = np.random.default_rng(0).normal(0, PERTURBATION_SIGMA, (count, steps, features))
+        inputs = histories + noise
         batch_count = min(count, count * member_size // MAX_BATCH_VALUES + 1)
         members = [
             self._predict(batch, conditions.repeat(len(batch), axis=0), horizon)

@@ -1,4 +1,9 @@
-"""Say what a run will end at, and whether that is known well enough to stop it."""
+"""Say what a simulation run will end at, and whether that is known well enough to stop it.
+
+The band is a forecast's prediction interval. A margin is the distance from the forecast to the
+band's further edge, as a share of the forecast. The quantities are the features other than the size
+bins, and a run may stop once all their final margins are within the user's tolerance.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +17,7 @@ from napari_droptrack.support.errors import InputError
 
 # Margins are measured for this many evenly spaced numbers of observed steps, and as many late ones.
 TRIED_STARTS = 9
+TINY = 1e-300  # prevents a division by zero, or the logarithm of zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,7 @@ class Outlook:
 
     @property
     def quantities(self) -> pd.DataFrame:
+        """The rows of `table` that decide the verdict."""
         return self.table[self.table.feature.isin(self.forecast.features.quantities)]
 
     @property
@@ -36,14 +43,14 @@ class Outlook:
         within = f"within {wording.percent(self.tolerance)}"
         if self.may_stop:
             return f"You may stop this run: its end is known {within}."
-        unsure = self.quantities[~self.quantities.within_tolerance]
-        if unsure.empty:
+        too_wide = self.quantities[~self.quantities.within_tolerance]
+        if too_wide.empty:
             return f"Its end is forecast {within}, but see the caution before you stop it."
         if len(self.forecast.observed) == 0:
             return f"Without running it, its end is not known {within}."
-        if unsure.within_from_step.isna().any():
+        if too_wide.within_from_step.isna().any():
             return f"Keep it running: its end will typically not be known {within} beforehand."
-        step = wording.moment(self.forecast.features, unsure.within_from_step.max())
+        step = wording.describe_step(self.forecast.features, too_wide.within_from_step.max())
         return f"Keep it running: its end will typically be known {within} from {step}."
 
     @property
@@ -61,7 +68,7 @@ class Outlook:
                 within = f"from step {row['within_from_step']}"
             final = wording.estimate(row["forecast"], row["lower"], row["upper"], row["unit"])
             texts = {
-                "": wording.name(forecast.features, row["feature"]),
+                "": wording.feature_name(forecast.features, row["feature"]),
                 "Ends at": f"{final.value} {final.unit}",
                 band: f"{final.lower} to {final.upper} {final.unit}",
                 f"Within {wording.percent(self.tolerance)}": within,
@@ -76,7 +83,7 @@ class Outlook:
     @property
     def heading(self) -> str:
         forecast = self.forecast
-        end = wording.moment(forecast.features, forecast.steps[-1])
+        end = wording.describe_step(forecast.features, forecast.steps[-1])
         return f"{forecast.case} at {end}, from {len(forecast.observed)} observed steps"
 
     def __str__(self) -> str:
@@ -86,7 +93,8 @@ class Outlook:
 def relative_margins(lower: np.ndarray, values: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """Return the distance from a forecast to its band's further edge, as a share of its value."""
     margin = np.maximum(upper - values, values - lower)
-    return margin / np.maximum(np.abs(values), 1e-12 * margin + 1e-300)
+    size = np.maximum(np.abs(values), 1e-12 * margin + TINY)  # a forecast may be zero
+    return margin / size
 
 
 def assess(
@@ -123,25 +131,31 @@ def _steps_when_within_tolerance(
 
     It is NaN where the margin is within the tolerance already, or never will be.
     """
-    found = np.full(len(margins), np.nan)
-    waiting = (margins > tolerance) & forecast.features.mask(forecast.features.quantities)
-    observed, until = len(forecast.observed), int(forecast.steps[-1])
-    if not (observed and waiting.any()):
-        return found
+    found_steps = np.full(len(margins), np.nan)
+    is_quantity = forecast.features.mask(forecast.features.quantities)
+    is_too_wide = (margins > tolerance) & is_quantity
+    observed_steps, until = len(forecast.observed), int(forecast.steps[-1])
+    if not (observed_steps and is_too_wide.any()):
+        return found_steps
     # A case whose margin is wider than is typical now is taken to stay wider by that factor.
     ratio = margins / tolerance
-    excess = np.maximum(ratio / (typical_margins(observed) / tolerance + 1e-300), 1)
+    excess_factor = np.maximum(ratio / (typical_margins(observed_steps) / tolerance + TINY), 1)
+    # Try ever longer histories, until each margin over the tolerance (the ratio) has fallen to 1.
     even_starts = np.linspace(1, until, TRIED_STARTS)
-    late_starts = until + 1 - np.geomspace(1, until / 4 + 1, TRIED_STARTS)
+    late_starts = until + 1 - np.geomspace(1, until / 4 + 1, TRIED_STARTS)  # in the last quarter
     starts = np.union1d(even_starts.round(), late_starts.round()).astype(int)
-    for start in starts[starts > observed].tolist():
-        next_ratio = excess * (typical_margins(start) / tolerance)
-        for index in np.flatnonzero(waiting & np.isnan(found) & (next_ratio <= 1)):
+    previous_start = observed_steps
+    for start in starts[starts > observed_steps].tolist():
+        previous_ratio = ratio
+        ratio = excess_factor * (typical_margins(start) / tolerance)
+        for feature in np.flatnonzero(is_too_wide & (ratio <= 1)):
             # Interpolate on a log-log scale to the number of steps at which the ratio is 1.
-            log_ratios = np.log([next_ratio[index] + 1e-300, ratio[index]])
-            needed_steps = np.exp(np.interp(0, log_ratios, np.log([start, observed])))
-            found[index] = max(np.ceil(needed_steps - 1e-9) - 1, observed)
-        if not np.isnan(found[waiting]).any():
+            log_ratios = np.log([ratio[feature] + TINY, previous_ratio[feature]])
+            needed_steps = np.exp(np.interp(0, log_ratios, np.log([start, previous_start])))
+            last_needed_step = np.ceil(needed_steps - 1e-9) - 1  # steps are numbered from 0
+            found_steps[feature] = max(last_needed_step, previous_start)
+            is_too_wide[feature] = False
+        if not is_too_wide.any():
             break
-        observed, ratio = start, next_ratio
-    return found
+        previous_start = start
+    return found_steps

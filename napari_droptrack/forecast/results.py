@@ -1,4 +1,8 @@
-"""One case's forecast, in the case's own units."""
+"""The forecast of one simulation run (a case), in the run's own units.
+
+The band is the calibrated prediction interval. The ensemble is a set of forecasts from noisy copies
+of the observed steps, as in "the paper": the mixer paper that docs/methods.md cites.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,18 +30,18 @@ class Ensemble(NamedTuple):
 class Forecast:
     """A case's forecast and band, from `Forecaster.forecast`.
 
-    Arrays are (steps, features). `truth` is as long as the case's known future.
+    Arrays are (steps, features).
     """
 
     case: str
     features: Features
-    observed: np.ndarray
-    values: np.ndarray
-    lower: np.ndarray
+    observed: np.ndarray  # the steps that the forecast starts from
+    values: np.ndarray  # the forecast itself
+    lower: np.ndarray  # the band's edges
     upper: np.ndarray
     band: Band
-    truth: np.ndarray
-    conditions_gain: float | None  # the share of the left-out error that the conditions remove
+    truth: np.ndarray  # what really followed, as far as it is known
+    conditions_gain: float | None  # the share of the error that operating conditions remove
     cautions: list[str]  # reasons not to trust it
     notes: list[str]  # on how the case was read and used
     ensemble: Ensemble | None = None
@@ -50,19 +54,21 @@ class Forecast:
         observed: np.ndarray,
         scaled: np.ndarray,
         band: Band,
-        **rest: Any,
+        **other_fields: Any,
     ) -> "Forecast":
         """Build a forecast from a model's output and band, in the training set's scaled units."""
-        values = training_set.to_valid_values(scaled, observed)
+        values = training_set.unscale_and_clip(scaled, observed)
         centre = training_set.scaler.scale(values)
-        lower = training_set.to_valid_values(centre - band.half_width, observed, bound=True)
-        upper = training_set.to_valid_values(centre + band.half_width, observed, bound=True)
+        lower = training_set.unscale_and_clip(centre - band.half_width, observed, is_band_edge=True)
+        upper = training_set.unscale_and_clip(centre + band.half_width, observed, is_band_edge=True)
         # Scaling there and back rounds, which could put a value outside a band of zero width.
         lower, upper = np.minimum(lower, values), np.maximum(upper, values)
-        return cls(case, training_set.features, observed, values, lower, upper, band, **rest)
+        features = training_set.features
+        return cls(case, features, observed, values, lower, upper, band, **other_fields)
 
     @property
     def steps(self) -> np.ndarray:
+        """The numbers of the steps that are forecast."""
         return len(self.observed) + np.arange(len(self.values))
 
     @property
@@ -99,11 +105,11 @@ class Forecast:
         names = list(self.features.names)
         steps = self.steps.repeat(len(names))
         columns = {"forecast": self.values, "lower": self.lower, "upper": self.upper}
-        columns["truth"] = pad_with_nan([self.truth], len(self.values))[0]
+        (columns["truth"],) = pad_with_nan([self.truth], len(self.values))
         if self.deviation is not None:
             for name, side in (("spread_lower", -1), ("spread_upper", 1)):
                 edge = self.values + side * SPREAD_SIGMAS * self.deviation
-                columns[name] = self.features.to_valid_values(edge, self.observed, bound=True)
+                columns[name] = self.features.clip_to_valid(edge, self.observed, is_band_edge=True)
         keys = {"case": self.case, "step": steps, "feature": names * len(self.values)}
         table = pd.DataFrame(keys | {name: column.ravel() for name, column in columns.items()})
         return table.assign(time=self.features.clock.time(steps))
@@ -116,7 +122,8 @@ class Forecast:
         """
         shares = list(self.features.shares)
         step = self.steps[-1] if step is None else np.clip(step, self.steps[0], self.steps[-1])
-        rows = self.table[self.table.step == step].set_index("feature").loc[shares].reset_index()
+        at_step = self.table[self.table.step == step]
+        rows = at_step.set_index("feature").loc[shares].reset_index()
         edges = self.features.diameters
         edges = np.full(len(shares) + 1, np.nan) if edges is None else edges
         sizes = rows[["case", "step", "time", "feature"]].assign(
@@ -142,7 +149,7 @@ class Forecast:
         }
 
 
-def table_of(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataFrame:
+def forecast_table(forecasts: Sequence[Forecast], feature: str | None = None) -> pd.DataFrame:
     """Return the rows of forecast.csv for these forecasts, or only those of one feature."""
     table = pd.concat([forecast.table for forecast in forecasts], ignore_index=True)
     return table if feature is None else table[table.feature == feature]

@@ -1,4 +1,9 @@
-"""What can be set when training a forecaster, and the paper's choices."""
+"""The settings for training a forecaster of simulation runs (cases), and the paper's presets.
+
+"The paper" is the mixer paper that docs/methods.md cites. Its networks are LSTMs and GRUs, with a
+fully connected output (fc) or as encoder-decoders (ed). A setting that is tagged "paper" applies
+only to those networks, and one that is tagged "decoder" only to the encoder-decoders.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import Options, option
 
-DEFAULT_TOLERANCE = 0.1  # a final value counts as known once its band is within ± this share of it
+DEFAULT_TOLERANCE = 0.1  # a final value counts as known once it is forecast to ± this share of it
 
 
 class Architecture(NamedTuple):
@@ -111,7 +116,8 @@ class ForecastSettings(Options):
 
 
 # The capillary volume, in m³, is that of a sphere whose diameter is the capillary length
-# √(σ / (g Δρ)).
+# √(σ / (g Δρ)). In the static mixer, σ is 0.035 N/m and Δρ is 174 kg/m³. In the stirred mixer, that
+# length is 4.5 mm.
 _PAPER_WINDOWS_AND_BINS: dict[str, dict[str, Any]] = {
     "static": {
         "observed": 40,
@@ -126,7 +132,8 @@ _PAPER_WINDOWS_AND_BINS: dict[str, dict[str, Any]] = {
         "capillary_volume": math.pi / 6 * 0.0045**3,
     },
 }
-# The paper's Table 2 lists its tuned hyperparameters, by mixer and network.
+# The paper's Table 2 lists its tuned hyperparameters, by mixer and network. Only the
+# encoder-decoders have the last two columns.
 _TABLE_2_COLUMNS = (
     "hidden_size",
     "learning_rate",

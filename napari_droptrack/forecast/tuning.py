@@ -1,7 +1,9 @@
-"""Search the hyperparameters of the mixer paper's networks (its Table 2) with Optuna.
+"""Search the hyperparameters of the LSTM and GRU forecasters with Optuna.
 
-Trials run in rounds, each sampled and pruned against the earlier rounds only. The outcome is then
-the same whether they run one by one, on a cluster, or across an interruption.
+The search space is Table 2 of the mixer paper that docs/methods.md cites. A trial trains one
+network on the finished simulation runs (cases). Trials run in rounds, each sampled and pruned
+against the earlier rounds only. The outcome is then the same whether they run one by one, on a
+cluster, or across an interruption.
 """
 
 import hashlib
@@ -56,22 +58,24 @@ def tuning_steps(
     distributions: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(values) for name, values in choices.items()
     }
-    _check_same_search(study, prepare(cases, validation, settings).training_set.cases, settings)
     grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     grid = [grid[i] for i in np.random.default_rng(settings.seed).permutation(len(grid))]
     total = min(trials or len(grid), len(grid))
     done = len(study.get_trials(deepcopy=False))
     while done < total:
-        earlier = study.get_trials(deepcopy=False)[: done - done % round_size]  # in whole rounds
+        round_start = done - done % round_size
+        earlier_trials = study.get_trials(deepcopy=False)[:round_start]
         if seconds is None:
-            tried = {tuple(trial.params[name] for name in choices) for trial in earlier}
-            chosen = [point for point in grid if tuple(point.values()) not in tried][:round_size]
+            tried = {tuple(trial.params[name] for name in choices) for trial in earlier_trials}
+            untried = [point for point in grid if tuple(point.values()) not in tried]
+            points = untried[:round_size]
         else:
-            sampler = optuna.samplers.TPESampler(seed=settings.seed + len(earlier))
-            scratch = _study_with(earlier, sampler=sampler)
-            chosen = [scratch.ask(distributions).params for _ in range(round_size)]
-        unfinished = chosen[done - len(earlier) : total - len(earlier)]  # of this round
-        run = partial(_run_trial, cases, validation, settings, distributions, earlier)
+            sampler = optuna.samplers.TPESampler(seed=settings.seed + round_start)
+            scratch = _study_in_memory(earlier_trials, sampler=sampler)
+            points = [scratch.ask(distributions).params for _ in range(round_size)]
+        # A resumed search may have finished part of this round, and the last round may be short.
+        unfinished = points[done - round_start : total - round_start]
+        run = partial(_run_trial, cases, validation, settings, distributions, earlier_trials)
         for trial in mapper(run, unfinished):
             study.add_trial(trial)
             done += 1
@@ -81,7 +85,7 @@ def tuning_steps(
     return replace(settings, **study.best_params)
 
 
-def _check_same_search(
+def check_same_search(
     study: optuna.Study, cases: Sequence[np.ndarray], settings: ForecastSettings
 ) -> None:
     """Refuse to resume a study that was begun with other cases or settings."""
@@ -92,7 +96,7 @@ def _check_same_search(
     study.set_user_attr("identity", identity)
 
 
-def _study_with(trials: Sequence[FrozenTrial], **options: Any) -> optuna.Study:
+def _study_in_memory(trials: Sequence[FrozenTrial], **options: Any) -> optuna.Study:
     """Return a new study in memory that holds these trials."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(**options)
@@ -105,22 +109,23 @@ def _run_trial(
     validation: Sequence[Case],
     settings: ForecastSettings,
     distributions: dict[str, BaseDistribution],
-    earlier: Sequence[FrozenTrial],
+    earlier_trials: Sequence[FrozenTrial],
     point: dict[str, Any],
 ) -> FrozenTrial:
     """Train one network with the settings of `point`, unless the median rule prunes it."""
-    study = _study_with(
-        earlier, pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=8)
+    study = _study_in_memory(
+        earlier_trials, pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=8)
     )
     study.enqueue_trial(point)
     trial = study.ask(distributions)
-    best = np.inf
+    best_loss = np.inf
     prepared = prepare(cases, validation, replace(settings, **point))
     network = PaperNetwork(prepared.training_set)
     with limited_cores(1):
-        for epoch, (_, loss) in enumerate(network.epochs(prepared.validation)):
-            best = min(best, loss)
-            trial.report(best, epoch)
+        losses = network.train_network(prepared.is_validation)
+        for epoch, (_, validation_loss) in enumerate(losses):
+            best_loss = min(best_loss, validation_loss)
+            trial.report(best_loss, epoch)
             if trial.should_prune():
                 return study.tell(trial, state=TrialState.PRUNED)
-    return study.tell(trial, best)
+    return study.tell(trial, best_loss)

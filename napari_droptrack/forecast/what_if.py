@@ -1,4 +1,8 @@
-"""Forecasts from operating conditions alone, for runs that were never started."""
+"""Forecast simulation runs that were never started, from their operating conditions alone.
+
+Conditions are fixed inputs such as a stirring speed. The runs are also ranked by information gain:
+how much running each would tell the model. A case is a run that the model was trained on.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,15 +12,19 @@ import pandas as pd
 
 from napari_droptrack.forecast import trust, wording
 from napari_droptrack.forecast.cross_validation import CrossValidation
-from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import name_key
-from napari_droptrack.forecast.data.training_set import TrainingSet, folds, truncate_or_repeat_last
+from napari_droptrack.forecast.data.training_set import (
+    TrainingSet,
+    fold_masks,
+    truncate_or_repeat_last,
+)
 from napari_droptrack.forecast.models.from_conditions import ConditionsModel
 from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
 
 MAX_RUNS = 1000
 CALIBRATION_FOLDS = 10
+MAX_SHOWN_QUANTITIES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +38,7 @@ class WhatIf:
     @property
     def heading(self) -> str:
         first = self.forecasts[0]
-        end = wording.moment(first.features, first.steps[-1])
+        end = wording.describe_step(first.features, first.steps[-1])
         return f"At {end}, with the {first.band_name}. The first run would teach the most:"
 
     @property
@@ -39,23 +47,23 @@ class WhatIf:
         features = self.forecasts[0].features
         table = self.ranking[["case"]].set_axis(["Run"], axis=1)
         table["Teaches"] = self.ranking.information_bits.map("{:.1f} bits".format)
-        for name in features.quantities[:3]:
-            table[wording.name(features, name)] = [
-                _final_value(forecast, name) for forecast in self.forecasts
+        for name in features.quantities[:MAX_SHOWN_QUANTITIES]:
+            table[wording.feature_name(features, name)] = [
+                _format_final_value(forecast, name) for forecast in self.forecasts
             ]
         return table
 
 
-def _final_value(forecast: Forecast, feature: str) -> str:
-    last = -1, forecast.features.names.index(feature)
-    unit = forecast.features.unit(feature)
+def _format_final_value(forecast: Forecast, feature: str) -> str:
+    column = forecast.features.names.index(feature)
+    lower, upper = forecast.lower[-1, column], forecast.upper[-1, column]
     final = wording.estimate(
-        forecast.values[last], forecast.lower[last], forecast.upper[last], unit
+        forecast.values[-1, column], lower, upper, forecast.features.unit(feature)
     )
     return f"{final.value} ({final.lower} to {final.upper}) {final.unit}".strip()
 
 
-def explore(
+def forecast_and_rank(
     training_set: TrainingSet, runs: Mapping[str, Mapping[str, float]], until: int, level: float
 ) -> WhatIf:
     """Forecast each run from its conditions, and rank the runs by their information gain."""
@@ -64,54 +72,54 @@ def explore(
         raise InputError("this model was trained without operating conditions; train it with them")
     if not 0 < len(runs) <= MAX_RUNS:
         raise InputError(f"give from 1 to {MAX_RUNS:,} sets of conditions, not {len(runs):,}")
-    cases = [Case(name, pd.DataFrame(index=[0]), conditions=run) for name, run in runs.items()]
-    conditions = np.array([features.condition_values(case) for case in cases])
-    scaled_conditions = training_set.prepare_conditions(conditions)
-    left_out = _leave_out(training_set)
-    model = ConditionsModel(training_set, np.ones(len(training_set.cases), bool))
+    names = list(runs)
+    conditions = np.array([features.condition_values(name, runs[name]) for name in names])
+    scaled_conditions = training_set.scale_conditions(conditions)
+
+    # Cross-validation says how much of the predicted deviation from the mean case to believe.
+    validation = _cross_validate(training_set)
+    model = ConditionsModel(training_set)
     deviations = model.predict(scaled_conditions) - model.mean_case
-    values = model.mean_case + left_out.conditions_weight * deviations
-    band = left_out.band(until + 1, level, whole_trajectory=False)
-    no_steps = np.empty((0, len(features.names)))
-    distance_ratio = left_out.neighbours.distance_ratio(no_steps[None], scaled_conditions)
+    values = model.mean_case + validation.conditions_weight * deviations
+    band = validation.band(until + 1, level, whole_trajectory=False)
+    no_steps = np.empty((0, len(features.names)))  # these runs have no history, and no truth
+    distance_ratios = validation.neighbours.distance_ratio(no_steps[None], scaled_conditions)
     order, bits = model.rank_by_information(scaled_conditions)
-    forecasts = [
-        Forecast.from_scaled(
-            cases[index].name,
+    forecasts = []
+    for index in order:
+        cautions = trust.cautions(training_set, distance_ratios[index], conditions[index], until)
+        forecast = Forecast.from_scaled(
+            names[index],
             training_set,
             no_steps,
             truncate_or_repeat_last(values[index], until + 1),
-            band.widened(distance_ratio[index]),
+            band.widen(distance_ratios[index]),
             truth=no_steps,
-            conditions_gain=left_out.conditions_gain,
-            cautions=list(
-                trust.cautions(training_set, distance_ratio[index], conditions[index], until)
-            ),
+            conditions_gain=validation.conditions_gain,
+            cautions=list(cautions),
             notes=[],
         )
-        for index in order
-    ]
-    names = [forecast.case for forecast in forecasts]
-    ranks = pd.DataFrame(
-        {"rank": np.arange(len(order)) + 1, "case": names, "information_bits": bits}
-    )
-    given = pd.DataFrame(conditions[order], columns=list(features.conditions))
-    known = {name_key(name) for name in features.conditions}
-    mentioned = dict.fromkeys(name for run in runs.values() for name in run)
-    notes = [
-        f"{name} has no effect here, as the model was trained without it"
-        for name in mentioned
-        if name_key(name) not in known
-    ]
-    return WhatIf(forecasts, pd.concat([ranks, given], axis=1), left_out.notes + notes)
+        forecasts.append(forecast)
+
+    ranks = pd.DataFrame({"case": [names[index] for index in order], "information_bits": bits})
+    ranks.insert(0, "rank", np.arange(len(order)) + 1)
+    ranked_conditions = pd.DataFrame(conditions[order], columns=list(features.conditions))
+    notes = validation.notes
+    trained_keys = {name_key(name) for name in features.conditions}
+    for name in dict.fromkeys(name for run in runs.values() for name in run):
+        if name_key(name) not in trained_keys:
+            notes.append(f"{name} has no effect here, as the model was trained without it")
+    return WhatIf(forecasts, pd.concat([ranks, ranked_conditions], axis=1), notes)
 
 
-def _leave_out(training_set: TrainingSet) -> CrossValidation:
+def _cross_validate(training_set: TrainingSet) -> CrossValidation:
     """Cross-validate the regression from conditions, and weigh it against the mean case."""
-    forecasts = np.empty(training_set.truth.shape)
-    mean_cases = np.empty(training_set.truth.shape)
-    for fold in folds(len(training_set.cases), CALIBRATION_FOLDS):
+    forecasts = np.empty(training_set.scaled_truth.shape)
+    mean_cases = np.empty(training_set.scaled_truth.shape)
+    for fold in fold_masks(len(training_set.cases), CALIBRATION_FOLDS):
         model = ConditionsModel(training_set, ~fold)
-        forecasts[fold] = model.predict(training_set.prepared_conditions[fold])
+        forecasts[fold] = model.predict(training_set.scaled_conditions[fold])
         mean_cases[fold] = model.mean_case
-    return CrossValidation.of(training_set, 0, forecasts, blind=mean_cases)
+    return CrossValidation.from_forecasts(
+        training_set, observed_steps=0, forecasts=forecasts, without_conditions=mean_cases
+    )

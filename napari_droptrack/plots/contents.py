@@ -1,4 +1,7 @@
-"""Plots of what droplets hold, and of which are positive."""
+"""Plot what droplets hold, such as cells or beads, and which are positive in a fluorescence assay.
+
+Each function draws on the given axes, and returns the numbers that it drew.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -13,9 +16,11 @@ from napari_droptrack.support.errors import InputError
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
 
+MIN_BINS, MAX_BINS = 10, 80
+
 
 def occupancy(axes: Axes, result: "PictureResult") -> pd.DataFrame:
-    """The shares of the droplets that hold 0, 1, 2 and more, beside the Poisson fit."""
+    """Draw the shares of the droplets that hold 0, 1, 2 and more things, and the Poisson fit."""
     if result.population.empty:
         raise InputError("No droplet is counted.")
     names = list(CLASSES)
@@ -26,12 +31,17 @@ def occupancy(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     mean = figures.value["contents_lambda"]
     errors = np.clip([share - low, high - share], 0, None)
     axes.bar(
-        names, share, 0.6, color=BLUE, yerr=errors, ecolor=GREY, label="counted, with 95% interval"
+        names,
+        share,
+        width=0.6,
+        color=BLUE,
+        yerr=errors,
+        ecolor=GREY,
+        label="counted, with 95% interval",
     )
     axes.plot(names, poisson, "D", color=ORANGE, label=f"Poisson, λ = {mean:.3g}")
-    axes.set(
-        xlabel="things in a droplet", ylabel="% of droplets", ylim=(0, 1.35 * max(*high, *poisson))
-    )
+    top = 1.35 * max(*high, *poisson)  # leaves room for the legend
+    axes.set(xlabel="things in a droplet", ylabel="% of droplets", ylim=(0, top))
     percent_ticks(axes)
     legend(axes, loc="upper right")
     columns = {"percent": share, "lower": low, "upper": high, "poisson_percent": poisson}
@@ -39,23 +49,24 @@ def occupancy(axes: Axes, result: "PictureResult") -> pd.DataFrame:
 
 
 def signals(axes: Axes, result: "PictureResult") -> pd.DataFrame:
-    """The droplets' signals, and the cut between negative and positive."""
+    """Draw a histogram of the droplets' signals, split at the threshold for a positive droplet."""
     assay = result.census.assay
     if assay is None:
         raise InputError(
             "No bright and dim kinds show. Choose a channel or a cut to see the signals."
         )
     signal = result.population.signal.dropna()
-    counts, edges = np.histogram(signal, int(np.clip(2 * np.sqrt(len(signal)), 10, 80)))
+    bins = int(np.clip(2 * np.sqrt(len(signal)), MIN_BINS, MAX_BINS))
+    counts, edges = np.histogram(signal, bins)
     if assay.cut is None:
         axes.stairs(counts, edges, fill=True, color=GREY)
     else:
-        positive = np.histogram(signal[signal > assay.cut], edges)[0]
+        positive, _ = np.histogram(signal[signal > assay.cut], edges)
         axes.stairs(counts, edges, fill=True, color=ORANGE, label=f"{positive.sum()} positive")
         negative = counts - positive
         axes.stairs(negative, edges, fill=True, color=BLUE, label=f"{negative.sum()} negative")
         axes.axvline(assay.cut, color=GREY, linestyle="--")
     axes.set(xlabel=f"signal above the background ({text(assay.channel)})", ylabel="droplets")
-    axes.set_ylim(0, 1.3 * max(counts.max(), 1))
+    axes.set_ylim(0, 1.3 * max(counts.max(), 1))  # leaves room for the legend
     legend(axes, ncols=2, loc="upper right")
     return pd.DataFrame({"signal_from": edges[:-1], "signal_to": edges[1:], "droplets": counts})

@@ -14,15 +14,19 @@ if TYPE_CHECKING:
 
 
 def course(axes: Axes, run: "Dispersion") -> pd.DataFrame:
-    """The drop count, the interfacial area and the Sauter diameter over time."""
+    """Draw the drop count, the interfacial area and the Sauter diameter over time.
+
+    The axes are replaced by a panel for each. In the returned table they are ND, IA and d32.
+    """
     counted = run.table[run.table.counted]
-    cubes, squares = ((counted.diameter**power).groupby(counted.frame).sum() for power in (3, 2))
+    cubes = (counted.diameter**3).groupby(counted.frame).sum()
+    squares = (counted.diameter**2).groupby(counted.frame).sum()
     table = run.case.table.rename_axis("time").reset_index().assign(d32=cubes / squares)
 
-    length = area = Shown(1, "")
+    length = area = Shown(1, "")  # a factor to multiply the values by, and the unit that results
     if unit := run.source.length_unit:
-        length = Shown(*convenient_unit(counted.diameter.median(), unit.replace("um", "µm")))
-        area = Shown(length.factor**2, f"{length.unit}²")
+        factor, unit = convenient_unit(counted.diameter.median(), unit.replace("um", "µm"))
+        length, area = Shown(factor, unit), Shown(factor**2, f"{unit}²")
     curves = {
         "drops": table.ND,
         area.label("area"): table.IA * area.factor,

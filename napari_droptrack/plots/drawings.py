@@ -1,4 +1,7 @@
-"""List the plots of a result that go into an export and a report."""
+"""List the plots of an analysis result that go into an export and into its report.
+
+A `Drawing` is a plot that is ready to be drawn, with its caption, proportions and file name.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +17,9 @@ from napari_droptrack.results.fields.result import Dispersion
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.result import Result
 
+MIN_ASPECT, MAX_ASPECT = 0.1, 2.5  # of a drawn picture: its height over its width
+OVERLAY_WIDTH_INCHES = 8
+
 
 class Drawing(NamedTuple):
     plot: Plot
@@ -27,38 +33,42 @@ def drawings_of(result: Result, read: Read | None, style: FigureStyle) -> dict[s
     """Return the drawings by name, in the report's order. `read` gives the frames, if any."""
     drawings: dict[str, Drawing] = {}
     if isinstance(result, PictureResult) and read is not None:
-        drawings.update(_on_the_picture(result, read))
+        drawings.update(_overlay_drawings(result, read))
     sizes = partial(droplets.sizes, result=result, style=style)
     drawings["sizes"] = Drawing(sizes, "The distribution of sizes.", file="sizes.png")
     if isinstance(result, PictureResult):
-        drawings.update(_of_pictures(result))
+        drawings.update(_population_drawings(result))
     if isinstance(result, Dispersion):
         course = partial(dispersions.course, run=result)
-        drawings["time"] = Drawing(course, "The course over time.", 1, "course.png")
+        drawings["time"] = Drawing(course, "The course over time.", aspect=1, file="course.png")
     model = result.model
-    codes = partial(
+    shape_map = partial(
         shapes.shape_map, table=result.table, decode=model.decode, landmarks=model.landmarks
     )
-    drawings["map"] = Drawing(codes, "Each shape's code, over the shapes that codes stand for.")
+    drawings["map"] = Drawing(shape_map, "Each shape's code, over the shapes that codes stand for.")
     return drawings
 
 
-def _on_the_picture(result: PictureResult, read: Read) -> Iterator[tuple[str, Drawing]]:
+def _overlay_drawings(result: PictureResult, read: Read) -> Iterator[tuple[str, Drawing]]:
+    """Yield the drawings of outlines over the frame that has the most droplets."""
     frame = pictures.fullest_frame(result)
     picture = read(frame)
-    aspect = float(np.clip(result.calibration.aspect * len(picture) / picture.shape[1], 0.1, 2.5))
+    rows, columns = picture.shape[:2]
+    aspect = float(np.clip(result.calibration.aspect * rows / columns, MIN_ASPECT, MAX_ASPECT))
     overlay = partial(pictures.overlay, result=result, frame=frame, picture=picture)
     caption = f"The outlines of frame {frame}. Dim ones are not counted."
     yield "overlay", Drawing(overlay, caption, aspect)
-    rebuilt = partial(pictures.reconstructions, result=result, frame=frame, picture=picture)
-    inches = (8, np.clip(8 * aspect, 2, 11) + 0.8)
-    yield "reconstructions", Drawing(rebuilt, file="overlay.png", file_inches=inches)
+    reconstructions = partial(pictures.reconstructions, result=result, frame=frame, picture=picture)
+    height = np.clip(OVERLAY_WIDTH_INCHES * aspect, 2, 11) + 0.8  # fits a page, with a legend
+    inches = (OVERLAY_WIDTH_INCHES, height)
+    yield "reconstructions", Drawing(reconstructions, file="overlay.png", file_inches=inches)
 
 
-def _of_pictures(result: PictureResult) -> Iterator[tuple[str, Drawing]]:
+def _population_drawings(result: PictureResult) -> Iterator[tuple[str, Drawing]]:
+    """Yield the drawings of drift, contents and assay, for a result that has those."""
     if result.census.tracking is not None and len(result.population):
         caption = "The course over time. Any shaded frames do not count."
-        yield "time", Drawing(partial(droplets.drift, result=result), caption, 1)
+        yield "time", Drawing(partial(droplets.drift, result=result), caption, aspect=1)
     if result.population.inner_count.any():
         plot = partial(contents.occupancy, result=result)
         yield "contents", Drawing(plot, "What they hold.", file="contents.png")

@@ -1,4 +1,8 @@
-"""Plots of droplets and their measures."""
+"""Plot the sizes and other measures of droplets. Each plot returns the numbers that it drew.
+
+A result's `population` is the table of the droplets that count. Slugs are droplets that fill their
+channel, and are measured by length. `best_known` picks a measure's calibrated column if it has one.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -16,11 +20,13 @@ if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
     from napari_droptrack.results.result import Result
 
-MAX_POINTS = 20_000
+MAX_POINTS = 20_000  # more points are thinned, or drawn as a bitmap
+MAX_BINS = 40
 
 
 def bin_edges(sizes: np.ndarray, style: FigureStyle, min_bins: int = 8) -> np.ndarray:
-    bins = style.bins or int(np.clip(2 * np.sqrt(len(sizes)), min_bins, 40))
+    """Return a histogram's edges for these sizes, evenly spaced on the style's axis."""
+    bins = style.bins or int(np.clip(2 * np.sqrt(len(sizes)), min_bins, MAX_BINS))
     # Equal drops would otherwise fill the axis with differences too small to matter.
     low, high = (0.95 * sizes.min(), 1.05 * sizes.max()) if len(sizes) else (1, 2)
     return np.geomspace(low, high, bins + 1) if style.log_axis else np.linspace(low, high, bins + 1)
@@ -32,21 +38,23 @@ def logarithmic(axes: Axes, which: str) -> None:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
         low, high = axis.get_view_interval()
-        steps = (1,) if high > 300 * low else (1, 2, 5)
-        narrow = high < 5 * low
-        axis.set_major_locator(ticker.MaxNLocator(5) if narrow else ticker.LogLocator(subs=steps))
+        if high < 5 * low:  # too narrow a range to hold several round ticks
+            axis.set_major_locator(ticker.MaxNLocator(5))
+        else:
+            multiples = (1,) if high > 300 * low else (1, 2, 5)  # of each power of ten
+            axis.set_major_locator(ticker.LogLocator(subs=multiples))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _size(result: "Result") -> str:
+def _size_measure(result: "Result") -> str:
     return "length" if result.are_slugs else "diameter"
 
 
 def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
-    """The size distribution by number and by volume. Slugs go by their length."""
+    """Draw the size distribution, by number and by volume."""
     drops = result.population
-    column = best_known(_size(result), drops)
+    column = best_known(_size_measure(result), drops)
     values = drops[column].to_numpy(float)
     weights = drops.weight.to_numpy()
     unit, xlabel = quantity(column, values)
@@ -54,8 +62,8 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
     numbers = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:]}
     volumes = weights * drops[best_known("volume", drops)].to_numpy(float)
     for name, amounts, colour in (("number", weights, BLUE), ("volume", volumes, ORANGE)):
-        share = np.histogram(values, edges, weights=amounts)[0]
-        share = 100 * share / (share.sum() or 1)
+        histogram, _ = np.histogram(values, edges, weights=amounts)
+        share = 100 * histogram / (histogram.sum() or 1)
         numbers[f"percent_by_{name}"] = share
         label, fill = f"by {name}", name == "number"
         axes.stairs(share, edges * unit.factor, label=label, fill=fill, color=colour, linewidth=1.2)
@@ -65,7 +73,8 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
         if value := result.figures_by_name.text(name):
             lines.append(f"{word} = {value}")
     axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
-    axes.set(xlabel=xlabel, ylabel="share (%)", ylim=(0, 1.35 * axes.get_ylim()[1]))
+    _, top = axes.get_ylim()
+    axes.set(xlabel=xlabel, ylabel="share (%)", ylim=(0, 1.35 * top))  # with room for the legend
     percent_ticks(axes)
     if style.log_axis:
         logarithmic(axes, "x")
@@ -74,14 +83,14 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
 
 
 def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
-    """Any measure of counted droplets against another, such as time or position."""
+    """Draw one measure of the counted droplets against another, such as time or position."""
     columns = list(dict.fromkeys([*table.filter(["droplet", "track"]), x, y]))
     numbers = table.loc[table.counted, columns]
-    across, xlabel = quantity(x, numbers[x])
-    up, ylabel = quantity(y, numbers[y])
+    x_unit, xlabel = quantity(x, numbers[x])
+    y_unit, ylabel = quantity(y, numbers[y])
     axes.plot(
-        numbers[x] * across.factor,
-        numbers[y] * up.factor,
+        numbers[x] * x_unit.factor,
+        numbers[y] * y_unit.factor,
         ".",
         color=BLUE,
         markersize=3 if len(numbers) > 200 else 7,
@@ -101,27 +110,34 @@ def times_of(result: "PictureResult", frames: ArrayLike) -> tuple[np.ndarray, st
 
 
 def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
-    """Frequency, size and CV over time. The frames that do not count are shaded."""
+    """Draw frequency, size and its coefficient of variation (CV) over time, a panel for each.
+
+    The frames that were left out at the start and the end are shaded.
+    """
     table = result.drift
-    size = best_known(_size(result), table)
+    size = best_known(_size_measure(result), table)
     columns = [best_known("frequency", table), size, "length_cv" if result.are_slugs else "cv"]
     columns = [name for name in columns if table[name].notna().any() or name == size]
     span = result.source.span(result.settings)
-    edges, time_label = times_of(result, [0, span[0], span[-1], result.source.frames - 1])
+    ends, time_label = times_of(result, [0, span[0], span[-1], result.source.frames - 1])
+    movie_start, span_start, span_end, movie_end = ends
+    times, _ = times_of(result, table.frame)
 
     figure = axes.figure
     axes.remove()
-    panels = figure.subplots(len(columns), sharex=True, squeeze=False)[:, 0]
+    panels = figure.subplots(len(columns), sharex=True, squeeze=False).ravel()
     for panel, name in zip(panels, columns, strict=True):
         unit, label = quantity(name, table[name])
-        panel.plot(times_of(result, table.frame)[0], table[name] * unit.factor, ".-", color=BLUE)
-        if name == size:
-            drops = result.population[:: len(result.population) // MAX_POINTS + 1]
-            times = times_of(result, drops.frame)[0]
-            panel.plot(times, drops[name] * unit.factor, ".", color=GREY, markersize=2, zorder=1)
-        for ends in (edges[:2], edges[2:]):
-            panel.axvspan(*ends, color=GREY, alpha=0.3, linewidth=0)
-        panel.set(ylabel=label.replace(" (", "\n("), xlim=edges[[0, -1]])
+        panel.plot(times, table[name] * unit.factor, ".-", color=BLUE)
+        if name == size:  # show the single droplets behind the curve
+            stride = len(result.population) // MAX_POINTS + 1
+            drops = result.population[::stride]
+            drop_times, _ = times_of(result, drops.frame)
+            drop_sizes = drops[name] * unit.factor
+            panel.plot(drop_times, drop_sizes, ".", color=GREY, markersize=2, zorder=1)
+        for start, end in ((movie_start, span_start), (span_end, movie_end)):
+            panel.axvspan(start, end, color=GREY, alpha=0.3, linewidth=0)
+        panel.set(ylabel=label.replace(" (", "\n("), xlim=(movie_start, movie_end))
     panels[-1].set_xlabel(time_label)
     figure.align_ylabels()
     return table

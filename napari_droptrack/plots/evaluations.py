@@ -1,7 +1,9 @@
 """Plot the forecasts of several runs. Each function returns the numbers that it draws.
 
-A case is the time series of one run, and a rollout is its forecast over all later steps.
-"The paper" is the mixer paper that docs/methods.md cites.
+A case is the time series of one run, and a rollout is its forecast over all later steps. Its
+features are the shares of the size bins, and other quantities such as the drop count. The ensemble
+is a set of forecasts from inputs with added noise. "The paper" is the mixer paper that
+docs/methods.md cites.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,13 +15,14 @@ from scipy.stats import wasserstein_distance
 
 from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.results import Forecast, table_of
+from napari_droptrack.forecast.results import Forecast, forecast_table
 from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import GREY, legend_below, text
-from napari_droptrack.plots.forecasts import MAX_PANELS, size_bars
+from napari_droptrack.plots.forecasts import MAX_PANELS, ensemble_spread, size_bars
 from napari_droptrack.support.errors import InputError
 
 MAX_PLOTTED_RUNS = 8  # the bands of more runs could not be told apart
+MAX_FORECAST_DOTS = 40  # per case, so that the line of the truth shows between them
 
 
 def _require_shares(forecasts: Sequence[Forecast]) -> list[str]:
@@ -35,10 +38,10 @@ def _draw_truths_and_forecasts(
     features = forecasts[0].features
     column = features.names.index(feature)
     for forecast in forecasts:
-        known = np.vstack([forecast.observed, forecast.truth])[:, column]
-        times = features.clock.time(np.arange(len(known)))
-        (line,) = axes.plot(times, known, linewidth=1, label=text(forecast.case))
-        stride = len(forecast.steps) // 40 + 1
+        truth = np.vstack([forecast.observed, forecast.truth])[:, column]
+        times = features.clock.time(np.arange(len(truth)))
+        (line,) = axes.plot(times, truth, linewidth=1, label=text(forecast.case))
+        stride = len(forecast.steps) // MAX_FORECAST_DOTS + 1
         times = features.clock.time(forecast.steps[::stride])
         axes.plot(
             times, forecast.values[::stride, column], ".", color=line.get_color(), markersize=4
@@ -46,7 +49,7 @@ def _draw_truths_and_forecasts(
     axes.figure.suptitle("lines: truth, dots: forecast", fontsize="medium")
     series.label_time(axes, features)
     series.label_feature(axes, features, feature)
-    return table_of(forecasts, feature)
+    return forecast_table(forecasts, feature)
 
 
 def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
@@ -59,7 +62,7 @@ def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.Data
 def bins(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     """Draw the rollouts of the fullest size bins (the paper's figures 12 and 13)."""
     shares = _require_shares(forecasts)
-    mean_shares = table_of(forecasts).groupby("feature").truth.mean()[shares]
+    mean_shares = forecast_table(forecasts).groupby("feature").truth.mean()[shares]
     shown = [name for name in shares if name in mean_shares.nlargest(MAX_PANELS).index]
     panels = figures.panels(axes, len(shown))
     tables = []
@@ -90,12 +93,12 @@ def parity(
 
     `fits` has a table per set of cases, such as training or validation, and each gets a panel.
     """
-    tested = table_of(forecasts).dropna(subset="truth")
-    roles = fits or {"test": tested[["case", "step", "feature", "truth", "forecast"]]}
-    panels = figures.panels(axes, len(roles))
+    test_rows = forecast_table(forecasts).dropna(subset="truth")
+    tables_by_role = fits or {"test": test_rows[["case", "step", "feature", "truth", "forecast"]]}
+    panels = figures.panels(axes, len(tables_by_role))
     tables = [
         _parity_panel(panel, forecasts[0].features, role, rows)
-        for panel, (role, rows) in zip(panels, roles.items(), strict=True)
+        for panel, (role, rows) in zip(panels, tables_by_role.items(), strict=True)
     ]
     if not fits:
         legend_below(panels[0], markerscale=4)
@@ -106,9 +109,10 @@ def _parity_panel(axes: Axes, features: Features, role: str, rows: pd.DataFrame)
     """Draw all features together, each divided by its largest true value unless it is a share."""
     largest = rows.truth.abs().groupby(rows.feature).transform("max").replace(0, 1)
     rows = rows.assign(scale=largest.where(~rows.feature.isin(features.shares), 1), role=role)
-    ends = np.array([min((rows.truth / rows.scale).min(), 0), 0, 1])
-    axes.fill_between(ends, 0.8 * ends, 1.2 * ends, color=GREY, alpha=0.25, linewidth=0)
-    axes.plot(ends, ends, color=GREY, linewidth=1)
+    lowest = min((rows.truth / rows.scale).min(), 0)
+    diagonal = np.array([lowest, 0, 1])
+    axes.fill_between(diagonal, 0.8 * diagonal, 1.2 * diagonal, color=GREY, alpha=0.25, linewidth=0)
+    axes.plot(diagonal, diagonal, color=GREY, linewidth=1)
     for case, points in rows.groupby("case", sort=False):
         truth, forecast = points.truth / points.scale, points.forecast / points.scale
         axes.plot(truth, forecast, ".", markersize=2, label=text(str(case)), rasterized=True)
@@ -145,13 +149,10 @@ def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
 def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFrame:
     """Draw the forecast's error against the ensemble's spread, with Pearson's correlation."""
     features = forecasts[0].features
-    rows = table_of(forecasts, feature)
-    column = features.names.index(feature)
-    widths = [
-        forecast.deviation[:, column] for forecast in forecasts if forecast.deviation is not None
-    ]
+    rows = forecast_table(forecasts, feature)
+    spreads = np.concatenate([ensemble_spread(forecast, feature) for forecast in forecasts])
     residual = (rows.forecast - rows.truth).abs()
-    rows = rows[["case", "step"]].assign(spread=np.concatenate(widths), residual=residual).dropna()
+    rows = rows[["case", "step"]].assign(spread=spreads, residual=residual).dropna()
     for case, points in rows.groupby("case", sort=False):
         axes.plot(points.spread, points.residual, ".", markersize=3, label=text(str(case)))
     varies = rows.spread.std() > 0 and rows.residual.std() > 0
@@ -168,13 +169,14 @@ def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFram
     """Draw each method's relative RMSE as bars: overall, by quantity, and in the size shares."""
     squares = metrics.pivot_table("relative_rmse", "feature", "method", aggfunc="first") ** 2
     shown = squares.loc[["overall", *features.quantities[:MAX_PANELS]], metrics.method.unique()]
-    shown.index = [wording.name(features, name) for name in shown.index]
+    shown.index = [wording.feature_name(features, name) for name in shown.index]
     if features.shares:
         shown.loc["size shares"] = squares.loc[list(features.shares)].mean()
-    width = 0.85 / shown.shape[1]
+    groups, methods = shown.shape
+    bar_width = 0.85 / methods  # leaves a gap between the groups
     for index, (method, method_squares) in enumerate(shown.items()):
-        positions = np.arange(len(method_squares)) + width * (index - (shown.shape[1] - 1) / 2)
-        axes.bar(positions, np.sqrt(method_squares), width, label=text(str(method)))
+        positions = np.arange(groups) + bar_width * (index - (methods - 1) / 2)
+        axes.bar(positions, np.sqrt(method_squares), bar_width, label=text(str(method)))
     axes.set_xticks(range(len(shown)), map(text, shown.index))
     axes.set(ylabel="RMSE / range in training")
     legend_below(axes)
@@ -188,7 +190,7 @@ def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     names = features.quantities[:MAX_PANELS]
     panels = figures.panels(axes, len(names))
     for panel, name in zip(panels, names, strict=True):
-        for case, rows in table_of(forecasts, name).groupby("case", sort=False):
+        for case, rows in forecast_table(forecasts, name).groupby("case", sort=False):
             (line,) = panel.plot(rows.time, rows.forecast, label=text(str(case)))
             panel.fill_between(
                 rows.time, rows.lower, rows.upper, color=line.get_color(), alpha=0.15, linewidth=0
@@ -196,4 +198,4 @@ def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
         series.label_time(panel, features)
         series.label_feature(panel, features, name)
     legend_below(panels[0])
-    return table_of(forecasts)
+    return forecast_table(forecasts)

@@ -1,4 +1,7 @@
-"""Colours, labels and files shared by all plots."""
+"""What all plots share: colours, labels, legends, panels, and saving to a file.
+
+A `Plot` is a function that draws on a matplotlib Axes, and returns a table of what it drew.
+"""
 
 import io
 import math
@@ -23,13 +26,17 @@ from napari_droptrack.support.units import Shown, shown, split_unit
 
 Plot = Callable[[Axes], pd.DataFrame]
 MAX_LEGEND_ENTRIES = 16
-DPI = 300
+PRINT_DPI = 300
+SCREEN_DPI = 130
 SCREEN_INCHES = (7, 4.5)
-_NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
-_STYLING = threading.RLock()
-_EDITABLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}  # text stays text; 42 is TrueType
-_PRINT: Any = {"font.size": 8, "axes.spines.top": False, "axes.spines.right": False}
-_PRINT |= {"axes.linewidth": 0.6, "xtick.major.width": 0.6, "ytick.major.width": 0.6}
+PANEL_ASPECT = 1.3  # the preferred width over height of a panel in a grid
+LEGEND_CHARACTERS_PER_INCH = 13
+LEGEND_HANDLE_CHARACTERS = 7  # the room that an entry's marker and spacing take
+_AXIS_NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
+_STYLE_LOCK = threading.RLock()
+_EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 means TrueType
+_PRINT_STYLE: Any = {"font.size": 8, "axes.spines.top": False, "axes.spines.right": False}
+_PRINT_STYLE |= {"axes.linewidth": 0.6, "xtick.major.width": 0.6, "ytick.major.width": 0.6}
 FORMATS = ("png", "svg", "pdf")
 # These show on light and dark grounds, and stay apart for colour-blind readers.
 BLUE = "#2b9be0"
@@ -59,22 +66,32 @@ def axis_label(column: str) -> str:
 
 
 def quantity(column: str, values: ArrayLike) -> tuple[Shown, str]:
-    """The unit that suits these values, and the label of their axis."""
+    """Return the unit that suits a column's values, and the label of their axis."""
     sizes = np.abs(np.asarray(values, float))
     sizes = sizes[np.isfinite(sizes)]
-    unit = shown(column, float(np.quantile(sizes, 0.9)) if len(sizes) else 0)
-    name = split_unit(column)[0].replace("_", " ")
-    return unit, unit.label(_NAMES.get(name, name))
+    typical_size = float(np.quantile(sizes, 0.9)) if len(sizes) else 0
+    unit = shown(column, typical_size)
+    name, _ = split_unit(column)
+    name = name.replace("_", " ")
+    return unit, unit.label(_AXIS_NAMES.get(name, name))
 
 
 def percent_ticks(axes: Axes) -> None:
     """Put no tick above 100, though the axis goes on to make room for a legend."""
-    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, axes.get_ylim()[1])])
+    _, top = axes.get_ylim()
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, top)])
 
 
 def legend(axes: Axes, **options: Any) -> None:
-    if axes.get_legend_handles_labels()[0]:
+    """Add a small legend without a frame, if anything on the axes has a label."""
+    handles, _ = axes.get_legend_handles_labels()
+    if handles:
         axes.legend(**{"fontsize": "small", "frameon": False} | options)
+
+
+def width_inches(axes: Axes) -> float:
+    """Return the width of the whole figure that holds these axes."""
+    return axes.figure.bbox_inches.width  # type: ignore[union-attr]
 
 
 def legend_above(axes: Axes, **options: Any) -> None:
@@ -86,7 +103,8 @@ def legend_below(axes: Axes, **options: Any) -> None:
     handles, labels = axes.get_legend_handles_labels()
     if labels:
         longest = max(len(line) for label in labels for line in label.splitlines())
-        columns = max(int(13 * axes.figure.bbox_inches.width / (longest + 7)), 1)  # type: ignore[union-attr]
+        line_characters = LEGEND_CHARACTERS_PER_INCH * width_inches(axes)
+        columns = max(int(line_characters / (longest + LEGEND_HANDLE_CHARACTERS)), 1)
         style: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "ncols": columns}
         axes.figure.legend(
             handles[:MAX_LEGEND_ENTRIES], labels[:MAX_LEGEND_ENTRIES], **style | options
@@ -99,7 +117,7 @@ def panels(axes: Axes, count: int) -> list[Axes]:
         return [axes]
     figure = axes.figure
     width, height = figure.bbox_inches.size  # type: ignore[union-attr]
-    columns = int(np.clip(round(np.sqrt(count * width / height / 1.3)), 1, count))
+    columns = int(np.clip(round(np.sqrt(count * width / height / PANEL_ASPECT)), 1, count))
     rows = math.ceil(count / columns)
     axes.remove()
     places = [*range(1, count), (count, rows * columns)]  # the last panel fills its row
@@ -109,15 +127,15 @@ def panels(axes: Axes, count: int) -> list[Axes]:
 @contextmanager
 def styled(style: Any) -> Iterator[None]:
     """Apply a style under a lock, since matplotlib shares one style among all threads."""
-    with _STYLING, matplotlib.rc_context(style):
+    with _STYLE_LOCK, matplotlib.rc_context(style):
         yield
 
 
-def _rendered(figure: Figure, suffix: str) -> bytes:
+def _render(figure: Figure, suffix: str) -> bytes:
     # The usual compression takes three times as long, for a file a fifth smaller.
-    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
+    options: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
     file = io.BytesIO()
-    figure.savefig(file, format=suffix, dpi=figure.dpi, **quick)
+    figure.savefig(file, format=suffix, dpi=figure.dpi, **options)
     figure.set_layout_engine("none")  # keep this layout, so further formats take half the time
     return file.getvalue()
 
@@ -125,18 +143,19 @@ def _rendered(figure: Figure, suffix: str) -> bytes:
 def printed(
     plot: Plot, style: FigureStyle, aspect: float, formats: Iterable[str]
 ) -> dict[str, bytes]:
-    """A plot's file in each format, at a journal's width and 300 dpi, with editable text.
+    """Return the bytes of a plot's file in each format, at a journal's width and resolution.
 
     `aspect` is its height over its width.
     """
-    with styled(_PRINT | _EDITABLE):
-        figure = Figure((style.inches, aspect * style.inches), DPI, layout="constrained")
+    with styled(_PRINT_STYLE | _EDITABLE_TEXT):
+        figure = Figure((style.inches, aspect * style.inches), PRINT_DPI, layout="constrained")
         plot(figure.add_subplot())
-        return {suffix: _rendered(figure, suffix) for suffix in formats}
+        return {suffix: _render(figure, suffix) for suffix in formats}
 
 
 def save_for_print(plot: Plot, path: PathLike, style: FigureStyle, aspect: float) -> None:
-    if (suffix := _suffix(path)) == "csv":
+    """Do as `save`, but at a journal's width and resolution."""
+    if (suffix := _checked_suffix(path)) == "csv":
         save(plot, path)
         return
     with replacing(path) as scratch:
@@ -145,20 +164,20 @@ def save_for_print(plot: Plot, path: PathLike, style: FigureStyle, aspect: float
 
 def save(plot: Plot, path: PathLike, size: tuple[float, float] = SCREEN_INCHES) -> pd.DataFrame:
     """Write a plot as PNG, SVG or PDF, or its numbers as CSV."""
-    suffix = _suffix(path)
-    with styled(_EDITABLE), replacing(path) as scratch:
-        figure = Figure(size, dpi=130, layout="constrained")
+    suffix = _checked_suffix(path)
+    with styled(_EDITABLE_TEXT), replacing(path) as scratch:
+        figure = Figure(size, dpi=SCREEN_DPI, layout="constrained")
         numbers = plot(figure.add_subplot())
-        if len(figure.axes) > 2:
+        if len(figure.axes) > 2:  # several panels need more room
             figure.set_size_inches(1.4 * figure.get_size_inches())
         if suffix == "csv":
             write_csv(numbers, scratch)
         else:
-            scratch.write_bytes(_rendered(figure, suffix))
+            scratch.write_bytes(_render(figure, suffix))
     return numbers
 
 
-def _suffix(path: PathLike) -> str:
+def _checked_suffix(path: PathLike) -> str:
     if (suffix := Path(path).suffix.lower().lstrip(".")) not in (*FORMATS, "csv"):
         raise InputError(f"{path}: end the name in .png, .svg, .pdf or .csv")
     return suffix

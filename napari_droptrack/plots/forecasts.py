@@ -11,12 +11,20 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from napari_droptrack.forecast import wording
-from napari_droptrack.forecast.results import Forecast, table_of
+from napari_droptrack.forecast.results import Forecast, forecast_table
 from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, text
 from napari_droptrack.support.errors import InputError
 
 MAX_PANELS = 6
+TITLE_CHARACTERS_PER_INCH = 14
+
+
+def ensemble_spread(forecast: Forecast, feature: str) -> np.ndarray:
+    """Return the ensemble's standard deviation in one feature, at each step of the forecast."""
+    if forecast.deviation is None:
+        raise InputError("this forecast has no perturbed ensemble yet")
+    return forecast.deviation[:, forecast.features.names.index(feature)]
 
 
 def _observed_times(forecast: Forecast) -> np.ndarray:
@@ -25,7 +33,7 @@ def _observed_times(forecast: Forecast) -> np.ndarray:
 
 def _draw_title_and_legend(axes: Axes, forecast: Forecast) -> None:
     """Put the case's name and any cautions above the whole figure, and the legend below it."""
-    width = int(14 * axes.figure.bbox_inches.width)  # type: ignore[union-attr]
+    width = int(TITLE_CHARACTERS_PER_INCH * figures.width_inches(axes))
     cautions = [textwrap.fill(f"⚠ {caution}", width) for caution in forecast.cautions]
     title = axes.figure.suptitle(text("\n".join([forecast.case, *cautions])), fontsize="medium")
     if forecast.cautions:
@@ -35,7 +43,7 @@ def _draw_title_and_legend(axes: Axes, forecast: Forecast) -> None:
 
 def _draw_curves(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     """Draw one feature's observed steps, its truth, its forecast and the paper's spread."""
-    rows = table_of([forecast], feature)
+    rows = forecast_table([forecast], feature)
     observed = forecast.observed[:, forecast.features.names.index(feature)]
     if len(observed):
         axes.plot(_observed_times(forecast), observed, color=GREEN, label="observed", zorder=4)
@@ -99,7 +107,7 @@ def ensemble(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     if forecast.ensemble is None:
         raise InputError("this forecast has no perturbed ensemble yet")
     column = forecast.features.names.index(feature)
-    inputs = forecast.ensemble.inputs[..., column]
+    inputs = forecast.ensemble.inputs[..., column]  # (members, steps)
     members = forecast.ensemble.members[..., column]
     times = np.tile(_observed_times(forecast), len(inputs))
     axes.plot(times, inputs.ravel(), ".", color=ORANGE, alpha=0.1, markersize=2, rasterized=True)
@@ -109,16 +117,15 @@ def ensemble(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     rows = _draw_curves(axes, forecast, feature)
     series.label_feature(axes, forecast.features, feature)
     _draw_title_and_legend(axes, forecast)
-    return rows.join(pd.DataFrame(np.hstack([inputs, members]).T).add_prefix("member_"))
+    whole_members = np.hstack([inputs, members])
+    return rows.join(pd.DataFrame(whole_members.T).add_prefix("member_"))
 
 
 def spread_and_residual(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
     """Draw the ensemble's spread and the forecast's error over time (the paper's figure 17)."""
-    if forecast.deviation is None:
-        raise InputError("this forecast has no perturbed ensemble yet")
-    rows = table_of([forecast], feature)
+    rows = forecast_table([forecast], feature)
     rows = rows[["case", "step", "time"]].assign(
-        spread=forecast.deviation[:, forecast.features.names.index(feature)],
+        spread=ensemble_spread(forecast, feature),
         residual=(rows.forecast - rows.truth).abs(),
     )
     axes.plot(rows.time, rows.spread, color=ORANGE, label="standard deviation of the ensemble")
@@ -147,7 +154,7 @@ def size_bars(axes: Axes, forecast: Forecast, step: int | None) -> pd.DataFrame:
         axes.stairs(rows.truth, edges, color=GREY, linestyle="--", linewidth=1.5, label="truth")
     axes.set_ylim(bottom=0)
     series.label_sizes(axes, forecast.features)
-    axes.set_title(text(wording.moment(forecast.features, rows.step[0])), fontsize="medium")
+    axes.set_title(text(wording.describe_step(forecast.features, rows.step[0])), fontsize="medium")
     return rows
 
 

@@ -1,4 +1,7 @@
-"""Label the axes that forecast plots share: time, a feature, and drop size."""
+"""Label the axes that forecast plots share: time, drop size, and a feature.
+
+A feature is one of the series that are forecast, such as the drop count or a size bin's share.
+"""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,13 +12,13 @@ from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.plots.figures import text
 
 
-def _with_unit(name: str, unit: str) -> str:
+def _format_label(name: str, unit: str) -> str:
     return text(f"{name} ({unit})" if unit else name)
 
 
 def label_time(axes: Axes, features: Features) -> None:
     unit = features.unit("time")
-    axes.set_xlabel("step" if unit == "step" else _with_unit("time", unit))
+    axes.set_xlabel("step" if unit == "step" else _format_label("time", unit))
 
 
 def label_feature(axes: Axes, features: Features, feature: str, prefix: str = "") -> None:
@@ -25,10 +28,11 @@ def label_feature(axes: Axes, features: Features, feature: str, prefix: str = ""
     if feature in features.shares:
         factor, unit = 100, "%"
     axes.yaxis.set_major_formatter(lambda value, _: f"{factor * value:,.6g}")
-    axes.set_ylabel(_with_unit(prefix + wording.name(features, feature), unit))
+    axes.set_ylabel(_format_label(prefix + wording.feature_name(features, feature), unit))
 
 
 def label_sizes(axes: Axes, features: Features) -> None:
+    """Label a size histogram: by diameter on a log axis, or by bin if the diameters are unknown."""
     axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.3g}")
     axes.set_ylabel("share of drops (%)")
     if features.diameters is None:
@@ -41,4 +45,4 @@ def label_sizes(axes: Axes, features: Features) -> None:
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,)))
     axes.xaxis.set_major_formatter(lambda value, _: f"{factor * value:,.4g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_xlabel(_with_unit("diameter", unit))
+    axes.set_xlabel(_format_label("diameter", unit))

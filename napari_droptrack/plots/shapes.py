@@ -1,7 +1,9 @@
 """Plots of shape codes and Fourier descriptors. Each returns the numbers that it shows.
 
 A shape code is a droplet's place (z1, z2) in the autoencoder's latent space. A model's `landmarks`
-are the codes of a few reference shapes, such as a circle and a bullet.
+are the codes of a few reference shapes, such as a circle and a bullet. Its `decode` turns codes
+into outlines of (shapes, points, 2), as (y, x). cₙ is an outline's complex Fourier coefficient of
+order n.
 """
 
 from collections.abc import Callable
@@ -23,6 +25,8 @@ MAX_POINTS = 5000  # more would only hide each other, and slow the map
 ATLAS_GRID = (8, 5)  # columns and rows
 ATLAS_RADIUS = 0.315  # of a drawn shape, as a share of the figure's width per column
 ATLAS_MAX_REACH_RADII = 1.6  # a longer shape is shrunk to this, so that it fits its cell
+MIN_SPECTRUM_ORDERS = 12  # the plots show at least this many harmonics
+MIN_TRUNCATION_ORDERS = 20
 MODE_COLOURS = {2: BLUE, 3: ORANGE, 4: GREEN, 5: PINK}
 
 
@@ -30,10 +34,13 @@ def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) 
     """Draw the decoded outlines of a grid of codes that spans `codes` and `landmarks`."""
     span = np.vstack([codes, landmarks])
     low, high = span.min(axis=0), span.max(axis=0)
-    grid = np.stack(np.meshgrid(*map(np.linspace, low, high, ATLAS_GRID)), axis=-1).reshape(-1, 2)
+    columns, rows = ATLAS_GRID
+    z1, z2 = np.meshgrid(np.linspace(low[0], high[0], columns), np.linspace(low[1], high[1], rows))
+    grid = np.column_stack([z1.ravel(), z2.ravel()])
     outlines = decode(grid)[:, ::4, ::-1]  # every fourth point, as (x, y)
-    outlines /= np.maximum(np.abs(outlines).max(axis=(1, 2), keepdims=True), ATLAS_MAX_REACH_RADII)
-    inches = ATLAS_RADIUS * axes.figure.bbox_inches.width / ATLAS_GRID[0]  # type: ignore[union-attr]
+    reach = np.abs(outlines).max(axis=(1, 2), keepdims=True)
+    outlines /= np.maximum(reach, ATLAS_MAX_REACH_RADII)
+    inches = ATLAS_RADIUS * figures.width_inches(axes) / columns
     shapes = PolyCollection(
         list(outlines),
         offsets=grid,
@@ -46,7 +53,8 @@ def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) 
         transform=Affine2D().scale(inches) + axes.figure.dpi_scale_trans, linewidth=0.7, alpha=0.7
     )
     axes.add_collection(shapes, autolim=False)
-    margin = 0.7 * (high - low) / (np.array(ATLAS_GRID) - 1)
+    cell_size = (high - low) / (np.array(ATLAS_GRID) - 1)
+    margin = 0.7 * cell_size  # so that the outer shapes fit
     xlim, ylim = zip(low - margin, high + margin, strict=True)
     axes.set(xlabel="z1", ylabel="z2", xlim=xlim, ylim=ylim)
 
@@ -110,9 +118,10 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
 
 def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
     """Draw a bar for each |cₙ|, coloured by its mode. Orders above `harmonics` are faint."""
-    n = fourier.orders(max(harmonics, 12))
-    magnitudes = np.abs(geometry.fourier_coefficients(contour, n[-1]))[n != 0]
-    n = n[n != 0]
+    highest_order = max(harmonics, MIN_SPECTRUM_ORDERS)
+    n = fourier.orders(highest_order)
+    magnitudes = np.abs(geometry.fourier_coefficients(contour, highest_order))
+    n, magnitudes = n[n != 0], magnitudes[n != 0]  # c₀ is only the outline's position
     modes = np.abs(n - 1)
     bars = axes.bar(n, magnitudes, color=[MODE_COLOURS.get(mode, GREY) for mode in modes])
     for bar, order, mode in zip(bars, n, modes, strict=True):
@@ -127,9 +136,9 @@ def spectrum(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
 
 def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
     """Plot the RMS error of the rebuilt outline against the number of harmonics kept."""
-    error = fourier.truncation_error(contour)[: max(harmonics, 20)]
+    error = fourier.truncation_error(contour)[: max(harmonics, MIN_TRUNCATION_ORDERS)]
     n = np.arange(1, len(error) + 1)
-    axes.semilogy(n, np.maximum(error, 1e-4), ".-", color=BLUE)
+    axes.semilogy(n, np.maximum(error, 1e-4), ".-", color=BLUE)  # a log axis cannot show zero
     axes.axvline(harmonics, color=ORANGE)
     axes.locator_params("x", integer=True)
     axes.set(xlabel="harmonics", ylabel="RMS error (px)")
@@ -138,7 +147,7 @@ def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
 
 def held_out_errors(axes: Axes, errors: np.ndarray, pca_errors: np.ndarray) -> pd.DataFrame:
     """Plot the errors of a trained shape model on unseen droplets, beside those of PCA."""
-    edges = np.histogram_bin_edges([errors, pca_errors], 30)
+    edges = np.histogram_bin_edges([errors, pca_errors], bins=30)
     methods = [("autoencoder", errors, BLUE), ("2-component PCA", pca_errors, ORANGE)]
     for name, values, colour in methods:
         label = f"{name}, mean {values.mean():.4f}"

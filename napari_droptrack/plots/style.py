@@ -5,7 +5,8 @@ from typing import Literal
 
 from napari_droptrack.support.options import Options, option
 
-_MILLIMETRES = {"single": 85, "one-and-a-half": 120, "double": 175}
+_WIDTHS_MM = {"single": 85, "one-and-a-half": 120, "double": 175}
+_MM_PER_INCH = 25.4
 
 
 @dataclass(frozen=True)
@@ -18,4 +19,5 @@ class FigureStyle(Options):
 
     @property
     def inches(self) -> float:
-        return _MILLIMETRES[self.figure_width] / 25.4
+        """The figure's width."""
+        return _WIDTHS_MM[self.figure_width] / _MM_PER_INCH

@@ -1,4 +1,4 @@
-"""Plot the losses of a training."""
+"""Plot how the loss falls while networks are trained."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,10 @@ from napari_droptrack.support.progress import Progress
 
 
 def losses(axes: Axes, history: Sequence[Progress]) -> pd.DataFrame:
-    """Draw the training and validation loss of each stage, since each trains its own network."""
+    """Draw the training and validation loss in these progress reports, and return them as a table.
+
+    Each stage of the work trains another network. Those after the first are drawn faintly.
+    """
     table = pd.DataFrame(history, columns=Progress._fields)
     curves = [("loss", "training", BLUE), ("validation_loss", "held out", ORANGE)]
     for index, (_, stage) in enumerate(table.groupby("stage", sort=False)):

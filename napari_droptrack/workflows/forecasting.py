@@ -71,9 +71,8 @@ def compare_forecasters(
 
     The arguments are as for `evaluate`. `observed` defaults to that of the first forecaster.
     """
-    return finish(
-        comparison.model_comparison_steps(comparison.by_kind(forecasters), cases, observed, level)
-    )
+    by_name = comparison.name_by_kind(forecasters)
+    return finish(comparison.model_comparison_steps(by_name, cases, observed, level))
 
 
 def search(
@@ -120,11 +119,12 @@ def search_steps(
     if settings.model not in PAPER_MODELS:  # only they have anything to tune
         settings = settings.changed(model="lstm-fc")
     check_writable(folder)
-    fitting.prepare(cases, validation, settings)  # refuses bad cases before the folder is made
+    prepared = fitting.prepare(cases, validation, settings)  # refuses bad cases before any writing
     Path(folder).mkdir(parents=True, exist_ok=True)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     storage = URL.create("sqlite", database=str(Path(folder, "search.db"))).render_as_string()
     study = optuna.create_study(storage=storage, study_name="droptrack", load_if_exists=True)
+    tuning.check_same_search(study, prepared.training_set.cases, settings)
     with mapper(workers, scheduler) as map_trials:
         best = yield from tuning.tuning_steps(
             study, cases, validation, settings, seconds, trials, round_size, map_trials

@@ -1,4 +1,8 @@
-"""Outline a live camera's pictures, and keep a result for the last few hundred of them."""
+"""Outline the droplets in a live camera's pictures, and analyse the last few hundred pictures.
+
+A camera may offer pictures faster than they can be outlined, so only the newest one ever waits, and
+the others are skipped.
+"""
 
 import threading
 import time
@@ -25,8 +29,9 @@ from napari_droptrack.support.progress import finish
 
 MAX_RECENT_PICTURES = 400
 MAX_RECENT_OUTLINES = 5000
-MIN_PAUSE_S = 0.5  # between one summary and the next
-PAUSE_RATIO = 3  # a slow summary is followed by a pause this many times as long
+MIN_RECENT_PICTURES = 3  # this many are kept, however many outlines they have
+MIN_PAUSE_S = 0.5  # between one update of the result and the next
+PAUSE_RATIO = 3  # a slow update is followed by a pause this many times as long
 
 
 class OutlinedPicture(NamedTuple):
@@ -38,7 +43,7 @@ class OutlinedPicture(NamedTuple):
 
 
 class Monitor:
-    """One thread outlines the newest picture, and another summarises the recent ones.
+    """One thread outlines the newest picture, and another analyses the recent ones.
 
     They keep `latest` and `result` up to date, which may be read at any time. An error in either
     thread stops both, and is left in `failure`.
@@ -47,22 +52,22 @@ class Monitor:
     def __init__(self, name: str, calibration: Calibration, settings: AnalysisSettings) -> None:
         if settings.method != "network":
             raise InputError(f"Live needs the network method, not {settings.method}")
-        self.settings = settings  # these may be replaced, and then apply to the next summary
-        self.offered = 0
+        self.settings = settings  # these may be replaced, and then apply to the next result
+        self.offered = 0  # counts of pictures
         self.skipped = 0
         self.latest: OutlinedPicture | None = None
         self.result: PictureResult | None = None
         self.failure: Exception | None = None
         self._source = Source(name, calibration=calibration)
         self._stream = Stream(ready_segmenter(settings.segmenter))
-        self._shape_model = cache(load_shape_model)
+        self._load_shape_model = cache(load_shape_model)
         self._recent: deque[OutlinedPicture] = deque(maxlen=MAX_RECENT_PICTURES)
         self._waiting: tuple[int, float, np.ndarray] | None = None  # number, arrival_s, picture
-        self._summarised: tuple[int, AnalysisSettings] | None = None  # what `result` was made from
+        self._result_key: tuple[int, AnalysisSettings] | None = None  # last picture, settings
         self._condition = threading.Condition()
         self._closed = threading.Event()
-        for work in (self._outline, self._summarise):
-            threading.Thread(target=self._repeat, args=(work,), daemon=True).start()
+        for work in (self._outline_next_picture, self._update_result):
+            threading.Thread(target=self._run_until_closed, args=(work,), daemon=True).start()
 
     def offer(self, picture: np.ndarray) -> None:
         """Hand over a picture, in place of any that is still waiting. Do not write to it again."""
@@ -78,7 +83,7 @@ class Monitor:
             self._closed.set()
             self._condition.notify()
 
-    def _repeat(self, work: Callable[[], None]) -> None:
+    def _run_until_closed(self, work: Callable[[], None]) -> None:
         try:
             while not self._closed.is_set():
                 work()
@@ -86,7 +91,7 @@ class Monitor:
             self.failure = error
             self.close()
 
-    def _outline(self) -> None:
+    def _outline_next_picture(self) -> None:
         with self._condition:
             self._condition.wait_for(lambda: self._waiting is not None or self._closed.is_set())
             waiting, self._waiting = self._waiting, None
@@ -102,25 +107,23 @@ class Monitor:
                 self._recent.clear()
             self._recent.append(outlined)
             outline_count = sum(len(recent.outlines) for recent in self._recent)
-            while len(self._recent) > 3 and outline_count > MAX_RECENT_OUTLINES:
+            while len(self._recent) > MIN_RECENT_PICTURES and outline_count > MAX_RECENT_OUTLINES:
                 outline_count -= len(self._recent.popleft().outlines)
             self.latest = outlined
 
-    def _summarise(self) -> None:
+    def _update_result(self) -> None:
         start = time.perf_counter()
         with self._condition:
             recent = list(self._recent)
         settings = self.settings
-        if recent and (recent[-1].number, settings) != self._summarised:
-            self.result = self._result_of(recent, settings)
-            self._summarised = recent[-1].number, settings
+        if recent and (recent[-1].number, settings) != self._result_key:
+            self.result = self._analyse(recent, settings)
+            self._result_key = recent[-1].number, settings
         elapsed = time.perf_counter() - start
         self._closed.wait(max(MIN_PAUSE_S, PAUSE_RATIO * elapsed))
 
-    def _result_of(
-        self, recent: list[OutlinedPicture], settings: AnalysisSettings
-    ) -> PictureResult:
-        """The result for these pictures, as a movie in which the skipped frames are blank.
+    def _analyse(self, recent: list[OutlinedPicture], settings: AnalysisSettings) -> PictureResult:
+        """Return the result for these pictures, as a movie in which the skipped frames are blank.
 
         Unless the user set a frame rate, it comes from the times at which the pictures arrived.
         """
@@ -135,8 +138,8 @@ class Monitor:
             self._source, shape=last.shape, exposures=np.arange(frames), calibration=calibration
         )
         source.check(settings)
-        model = self._shape_model(settings.shape_model)
+        model = self._load_shape_model(settings.shape_model)
         findings = finish(findings_steps(collector, source, settings, model))
-        result = PictureResult(findings, settings, self._shape_model)
+        result = PictureResult(findings, settings, self._load_shape_model)
         _ = result.table, result.summary  # cache these now, so that the GUI's thread need not
         return result

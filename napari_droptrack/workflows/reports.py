@@ -1,4 +1,8 @@
-"""Write forecasts, evaluations and comparisons into a folder."""
+"""Write forecasts of simulation runs (cases), and the scores of their models, into a folder.
+
+An outlook is a forecast with a verdict on whether its run may stop. An evaluation scores one model,
+and a comparison several. A what-if forecasts operating conditions that were never run.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from napari_droptrack.forecast.outlook import Outlook
-from napari_droptrack.forecast.results import Forecast, table_of
+from napari_droptrack.forecast.results import Forecast, forecast_table
 from napari_droptrack.io.files import read_json, safe_name, write_csv, write_json
 from napari_droptrack.io.writing import PathLike, filling
 from napari_droptrack.plots import evaluations, figures, forecasts
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
 _TABLES = ("forecast", "outlook", "sizes", "ranking", "metrics", "comparison")
 FILES = (*(f"{name}.csv" for name in _TABLES), "summary.json")
 MAX_PLOTTED_QUANTITIES = 3
+MAX_NAME_CHARACTERS = 50  # of a case's name, in a file's name
 
 
 @dataclass
@@ -32,11 +37,11 @@ class Report:
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame]
     plots: dict[str, figures.Plot] = field(default_factory=dict)
-    plots_with_csv: dict[str, figures.Plot] = field(default_factory=dict)
+    plots_with_csv: dict[str, figures.Plot] = field(default_factory=dict)  # saved as numbers too
 
     def write(self, folder: PathLike, overwrite: bool = False, picture_format: str = "png") -> None:
         folder = Path(folder)
-        with filling(folder, lambda: [*FILES, *_earlier_plots(folder)], overwrite) as scratch:
+        with filling(folder, lambda: [*FILES, *_list_earlier_plots(folder)], overwrite) as scratch:
             for name, draw in (self.plots | self.plots_with_csv).items():
                 stem = f"plot_{safe_name(name)}"
                 numbers = figures.save(draw, scratch / f"{stem}.{picture_format}")
@@ -48,11 +53,11 @@ class Report:
             write_json(self.summary | {"plots": plot_files}, scratch / "summary.json")
 
 
-def on_outlooks(outlooks: Sequence[Outlook], notes: Sequence[str]) -> Report:
+def build_outlook_report(outlooks: Sequence[Outlook], notes: Sequence[str]) -> Report:
     """Return the report on some runs' forecasts and stop verdicts. `notes` are the model's."""
     case_forecasts = [outlook.forecast for outlook in outlooks]
     tables = {
-        "forecast": table_of(case_forecasts),
+        "forecast": forecast_table(case_forecasts),
         "outlook": pd.concat([outlook.table for outlook in outlooks]),
     }
     if case_forecasts[0].features.shares:
@@ -62,12 +67,13 @@ def on_outlooks(outlooks: Sequence[Outlook], notes: Sequence[str]) -> Report:
         decision = {"may_stop": outlook.may_stop, "verdict": outlook.verdict}
         cases[outlook.forecast.case] = decision | outlook.forecast.summary
     summary = {"tolerance": outlooks[0].tolerance, "notes": notes, "cases": cases}
-    return Report(summary, tables, _plots_of_each_case(case_forecasts))
+    return Report(summary, tables, _plots_per_case(case_forecasts))
 
 
-def on_what_if(model: "Forecaster", what_if: "WhatIf", tolerance: float) -> Report:
+def build_what_if_report(model: "Forecaster", what_if: "WhatIf", tolerance: float) -> Report:
+    """Return the report on untried conditions, with their ranking."""
     outlooks = [model.outlook(forecast, tolerance) for forecast in what_if.forecasts]
-    report = on_outlooks(outlooks, [*model.notes, *what_if.notes])
+    report = build_outlook_report(outlooks, [*model.notes, *what_if.notes])
     report.tables["ranking"] = what_if.ranking
     report.plots = {"what_if": partial(evaluations.alternatives, forecasts=what_if.forecasts)}
     return report
@@ -94,14 +100,16 @@ def on_evaluation(evaluation: "Evaluation", step: int | None = None) -> Report:
         plots["bins"] = partial(evaluations.bins, forecasts=cases)
         plots["sizes"] = partial(forecasts.sizes, forecast=first, step=step)
         plots["histograms"] = partial(evaluations.histograms, forecasts=cases, step=step)
-    tables = {"forecast": table_of(cases), "metrics": evaluation.metrics}
-    return Report(evaluation.summary, tables, _plots_of_each_case(cases, sizes=False), plots)
+    tables = {"forecast": forecast_table(cases), "metrics": evaluation.metrics}
+    return Report(evaluation.summary, tables, _plots_per_case(cases, sizes=False), plots)
 
 
-def on_comparison(comparison: "Comparison") -> Report:
+def build_comparison_report(comparison: "Comparison") -> Report:
+    """Return the report on several models' scores."""
     by_model = comparison.evaluations
     rows = [
-        table_of(evaluation.forecasts).assign(model=name) for name, evaluation in by_model.items()
+        forecast_table(evaluation.forecasts).assign(model=name)
+        for name, evaluation in by_model.items()
     ]
     tables = {
         "forecast": pd.concat(rows),
@@ -114,12 +122,13 @@ def on_comparison(comparison: "Comparison") -> Report:
     return Report({"verdict": comparison.verdict, "models": summaries}, tables, {"errors": errors})
 
 
-def _plots_of_each_case(
+def _plots_per_case(
     case_forecasts: Sequence[Forecast], sizes: bool = True
 ) -> dict[str, figures.Plot]:
+    """Return each case's plots of its first few quantities, and of its `sizes`, by file name."""
     plots: dict[str, figures.Plot] = {}
     for number, forecast in enumerate(case_forecasts, start=1):
-        stem = f"{number}_{forecast.case[:50]}"
+        stem = f"{number}_{forecast.case[:MAX_NAME_CHARACTERS]}"
         for name in forecast.features.quantities[:MAX_PLOTTED_QUANTITIES]:
             plots[f"{stem}_{name}"] = partial(forecasts.rollout, forecast=forecast, feature=name)
         if sizes and forecast.features.shares:
@@ -127,7 +136,7 @@ def _plots_of_each_case(
     return plots
 
 
-def _earlier_plots(folder: Path) -> list[str]:
+def _list_earlier_plots(folder: Path) -> list[str]:
     """Return the plots that the last run in a folder wrote. Any other file is the user's."""
     if not all((folder / name).exists() for name in ("forecast.csv", "summary.json")):
         return []

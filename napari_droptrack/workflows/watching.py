@@ -1,4 +1,4 @@
-"""Follow a run's file as the solver writes it."""
+"""Follow the file of a simulation run (a case) as the solver writes it."""
 
 import time
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ POLL_INTERVAL_S = 0.5
 MIN_LINES_TO_REFUSE = 3  # with fewer lines, a file may only be waiting for its first whole step
 
 
-def versions(
+def read_on_every_change(
     path: Path, columns: str | None, conditions: Path | None
 ) -> Iterator[Case | InputError]:
     """Yield the case now and after every change, or the error if the file cannot be read yet.
@@ -24,7 +24,7 @@ def versions(
         raise InputError(f"{path} is a folder; name the file of one run")
     has_read = False
     while True:
-        file = CaseFile.now(path, {})
+        file = CaseFile.snapshot(path, {})
         try:
             (listed,) = read_with_roles(path, columns, conditions)
         except InputError as error:

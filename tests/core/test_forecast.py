@@ -7,6 +7,7 @@ import torch
 from helpers import growth_cases
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from pytest import approx
 
 import napari_droptrack as dt
@@ -16,9 +17,10 @@ from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.preprocessing import Scaler, smooth
 from napari_droptrack.forecast.fitting import prepare
 from napari_droptrack.forecast.models import training
-from napari_droptrack.forecast.models.baselines import baselines
+from napari_droptrack.forecast.models.baselines import forecast_baselines
 from napari_droptrack.forecast.models.networks import BlockNetwork
 from napari_droptrack.forecast.settings import PAPER_MODELS
+from napari_droptrack.plots import evaluations
 from napari_droptrack.simulate.mixers import simulate_mixer
 
 QUICK = {"model": "gru-fc", "epochs": 3, "hidden_size": 8}
@@ -64,6 +66,12 @@ def test_the_band_holds_on_new_cases_of_any_series(growth_model):
     assert scores.overall.rmse["model"] < 0.3 * scores.overall.rmse["mean case"]
     assert scores.forecasts[0].values[-1, 1] < 0
     assert "No baseline" in scores.verdict
+
+
+def test_plotting_the_spread_without_an_ensemble_says_so(growth_model):
+    forecast = growth_model.forecast(growth_cases(1, seed=2)[0], 20)
+    with pytest.raises(dt.InputError, match="no perturbed ensemble"):
+        evaluations.spread(Figure().add_subplot(), [forecast], "yield")
 
 
 def test_more_evidence_narrows_the_band(growth_model):
@@ -259,7 +267,7 @@ def test_empty_edge_bins_can_be_trimmed():
 @given(st.floats(1e-12, 1e9), st.floats(1, 100))
 def test_scaling_is_undone(unit, ratio):
     cases = [unit * np.arange(9.0)[:, None] * factor for factor in (1, ratio)]
-    scaler = Scaler.of(cases)
+    scaler = Scaler.fit(cases)
     assert scaler.scale(cases[1])[[0, -1], 0] == approx([0, 1])
     assert scaler.unscale(scaler.scale(cases[0])) / unit == approx(cases[0] / unit)
 
@@ -368,7 +376,7 @@ def test_the_baselines_on_straight_lines():
     training_set = prepare(
         [line(slope) for slope in (1, 2, 4, 5, 7)], [], dt.ForecastSettings()
     ).training_set
-    forecasts = baselines(training_set, line(2.5).table.to_numpy()[:5], horizon=6)
+    forecasts = forecast_baselines(training_set, line(2.5).table.to_numpy()[:5], horizon=6)
     finals = {name: values[-1, 0] for name, values in forecasts.items()}
     assert 25 < finals.pop("damped trend") <= 30.1
     assert finals == approx(

@@ -201,9 +201,11 @@ def test_only_the_settings_that_apply_are_shown(mixer):
 
 def test_members_are_rolled_out_off_the_gui_thread(mixer, monkeypatch):
     threads = []
-    ensemble = dt.Forecaster._ensemble
+    ensemble = dt.Forecaster._perturbed_ensemble
     monkeypatch.setattr(
-        dt.Forecaster, "_ensemble", lambda *a: threads.append(threading.get_ident()) or ensemble(*a)
+        dt.Forecaster,
+        "_perturbed_ensemble",
+        lambda *a: threads.append(threading.get_ident()) or ensemble(*a),
     )
     mixer.load_sample("static")
     mixer.run(wait=True)

@@ -1,4 +1,8 @@
-"""`droptrack forecast predict`, `watch` and `what-if`."""
+"""`droptrack forecast predict`, `watch` and `what-if`: forecast simulation runs (cases).
+
+An outlook is a forecast with a verdict on whether its run may stop. Heavy modules are imported
+inside the commands, so that `--help` is quick.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,17 +11,6 @@ import typer
 
 from napari_droptrack.cli.console import Overwrite, warn
 from napari_droptrack.cli.forecast import shared
-from napari_droptrack.cli.forecast.shared import (
-    Cases,
-    ColumnsOption,
-    Conditions,
-    Folder,
-    Format,
-    Level,
-    Model,
-    Tolerance,
-    Until,
-)
 from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE
 from napari_droptrack.support.errors import InputError
 
@@ -28,49 +21,49 @@ MAX_PRINTED_RUNS = 20
 
 
 def predict(
-    model: Model,
-    cases: Cases,
-    out: Folder,
+    model: shared.Model,
+    cases: shared.Cases,
+    out: shared.Folder,
     observed: Annotated[int | None, typer.Option(help="Steps to start from. Default: all.")] = None,
-    until: Until = None,
-    level: Level = 0.95,
-    tolerance: Tolerance = DEFAULT_TOLERANCE,
+    until: shared.Until = None,
+    level: shared.Level = 0.95,
+    tolerance: shared.Tolerance = DEFAULT_TOLERANCE,
     whole_trajectory: WholeTrajectory = False,
-    columns: ColumnsOption = None,
-    conditions: Conditions = None,
-    plot_format: Format = "png",
+    columns: shared.Columns = None,
+    conditions: shared.Conditions = None,
+    plot_format: shared.Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast cases from their observed steps, and say whether each may be stopped."""
     from napari_droptrack.workflows import reports
 
     shared.check_folder(out, overwrite, cases)
-    forecaster, loaded = shared.model_and_cases(model, cases, columns, conditions)
+    forecaster, loaded_cases = shared.load_model_and_cases(model, cases, columns, conditions)
     forecasts = [
         forecaster.forecast(case, observed, until, level, whole_trajectory, spread=True)
-        for case in loaded
+        for case in loaded_cases
     ]
     outlooks = [forecaster.outlook(forecast, tolerance) for forecast in forecasts]
     print(*outlooks, sep="\n\n", flush=True)
-    reports.on_outlooks(outlooks, forecaster.notes).write(out, overwrite, plot_format)
+    reports.build_outlook_report(outlooks, forecaster.notes).write(out, overwrite, plot_format)
     shared.print_notes(forecaster.notes)
     shared.print_closing_lines(forecasts, out)
 
 
 def watch(
-    model: Model,
+    model: shared.Model,
     case: Annotated[Path, typer.Argument(help="The file that the solver is writing.")],
-    out: Folder,
-    until: Until = None,
-    level: Level = 0.95,
-    tolerance: Tolerance = DEFAULT_TOLERANCE,
+    out: shared.Folder,
+    until: shared.Until = None,
+    level: shared.Level = 0.95,
+    tolerance: shared.Tolerance = DEFAULT_TOLERANCE,
     stop: Annotated[
         bool, typer.Option("--stop", help="End as soon as the run may be stopped.")
     ] = False,
     whole_trajectory: WholeTrajectory = False,
-    columns: ColumnsOption = None,
-    conditions: Conditions = None,
-    plot_format: Format = "png",
+    columns: shared.Columns = None,
+    conditions: shared.Conditions = None,
+    plot_format: shared.Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast a run again whenever its file grows, until it reaches the last step."""
@@ -82,25 +75,26 @@ def watch(
     forecaster = shared.load_model(model)
     samples.check_served(forecaster.record, [case.stem])
     shared.print_notes(forecaster.notes)
-    last = forecaster.training_set.checked_last_step(until)
+    last_step = forecaster.training_set.resolve_last_step(until)
     already_printed: list[str] = []
-    for version in watching.versions(case, columns, conditions):
-        if isinstance(version, InputError):
-            warn(f"waiting: {version}")
+    for latest in watching.read_on_every_change(case, columns, conditions):
+        if isinstance(latest, InputError):
+            warn(f"waiting: {latest}")
             continue
-        if forecaster.features.clock.steps_in(version.times) < 2:
-            warn(f"waiting: {version.name} is within its first step, at time {version.times[-1]:g}")
+        if forecaster.features.clock.count_steps(latest.times) < 2:
+            warn(f"waiting: {latest.name} is within its first step, at time {latest.times[-1]:g}")
             continue
-        has_ended = len(forecaster.features.values(version)) > last
-        observed = last if has_ended else None
+        has_ended = len(forecaster.features.values(latest)) > last_step
+        observed = last_step if has_ended else None  # at least one step must be left to forecast
         forecast = forecaster.forecast(
-            version, observed, until, level, whole_trajectory, spread=True
+            latest, observed, until, level, whole_trajectory, spread=True
         )
         outlook = forecaster.outlook(forecast, tolerance)
-        reports.on_outlooks([outlook], forecaster.notes).write(out, overwrite, plot_format)
-        overwrite = True  # later versions replace this one's results
+        reports.build_outlook_report([outlook], forecaster.notes).write(out, overwrite, plot_format)
+        overwrite = True  # later forecasts replace this one's results
         if has_ended:
-            print(f"{version.name} has reached {wording.moment(forecaster.features, last)}.")
+            end = wording.describe_step(forecaster.features, last_step)
+            print(f"{latest.name} has reached {end}.")
             return
         print(outlook, end="\n\n", flush=True)
         remarks = shared.notes_and_cautions([forecast])
@@ -113,13 +107,13 @@ def watch(
 
 
 def what_if(
-    model: Model,
+    model: shared.Model,
     conditions: Annotated[Path, typer.Option(help="The conditions to try, with a row per run.")],
-    out: Folder,
-    until: Until = None,
-    level: Level = 0.95,
-    tolerance: Tolerance = DEFAULT_TOLERANCE,
-    plot_format: Format = "png",
+    out: shared.Folder,
+    until: shared.Until = None,
+    level: shared.Level = 0.95,
+    tolerance: shared.Tolerance = DEFAULT_TOLERANCE,
+    plot_format: shared.Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast conditions that were never run, and rank them by how much a run would teach."""
@@ -130,8 +124,9 @@ def what_if(
     shared.check_folder(out, overwrite, [conditions])
     forecaster = shared.load_model(model)
     runs = read_conditions(conditions, forecaster.features.conditions)
-    result = forecaster.what_if(runs, until, level)
-    reports.on_what_if(forecaster, result, tolerance).write(out, overwrite, plot_format)
-    print(result.heading, wording.aligned_table(result.readable.head(MAX_PRINTED_RUNS)), sep="\n")
-    shared.print_notes([*forecaster.notes, *result.notes])
-    shared.print_closing_lines(result.forecasts, out)
+    ranked = forecaster.what_if(runs, until, level)
+    reports.build_what_if_report(forecaster, ranked, tolerance).write(out, overwrite, plot_format)
+    print(ranked.heading)
+    print(wording.aligned_table(ranked.readable.head(MAX_PRINTED_RUNS)))
+    shared.print_notes([*forecaster.notes, *ranked.notes])
+    shared.print_closing_lines(ranked.forecasts, out)

@@ -1,4 +1,8 @@
-"""`droptrack forecast evaluate` and `compare`."""
+"""`droptrack forecast evaluate` and `compare`: score models on finished simulation runs (cases).
+
+A baseline is a simple forecast, such as the last observed value. Heavy modules are imported inside
+the commands, so that `--help` is quick.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,16 +11,6 @@ import typer
 
 from napari_droptrack.cli.console import Overwrite, SettingsFile, follow, with_options
 from napari_droptrack.cli.forecast import shared
-from napari_droptrack.cli.forecast.shared import (
-    Cases,
-    ColumnsOption,
-    Conditions,
-    Folder,
-    Format,
-    Level,
-    Model,
-    Preset,
-)
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
@@ -29,13 +23,13 @@ def _print_scores(scores: "pd.DataFrame", verdict: str) -> None:
 
 
 def evaluate(
-    model: Model,
-    cases: Cases,
-    out: Folder,
+    model: shared.Model,
+    cases: shared.Cases,
+    out: shared.Folder,
     observed: Annotated[
         int | None, typer.Option(help="Steps to start from. Default: as trained.")
     ] = None,
-    level: Level = 0.95,
+    level: shared.Level = 0.95,
     paper_protocol: Annotated[
         bool,
         typer.Option("--paper-protocol", help="Retrain with each case scaled by its whole run."),
@@ -43,18 +37,18 @@ def evaluate(
     step: Annotated[
         int | None, typer.Option(help="The step of the size histograms. Default: the last.")
     ] = None,
-    columns: ColumnsOption = None,
-    conditions: Conditions = None,
-    plot_format: Format = "png",
+    columns: shared.Columns = None,
+    conditions: shared.Conditions = None,
+    plot_format: shared.Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
     """Score a model on finished cases, beside simple baselines."""
     shared.check_folder(out, overwrite, cases)
-    forecaster, loaded = shared.model_and_cases(model, cases, columns, conditions)
+    forecaster, loaded_cases = shared.load_model_and_cases(model, cases, columns, conditions)
     from napari_droptrack.forecast.evaluation import evaluation_steps
     from napari_droptrack.workflows import reports
 
-    evaluation = follow(evaluation_steps(forecaster, loaded, observed, level, paper_protocol))
+    evaluation = follow(evaluation_steps(forecaster, loaded_cases, observed, level, paper_protocol))
     reports.on_evaluation(evaluation, step).write(out, overwrite, plot_format)
     _print_scores(evaluation.overall, evaluation.verdict)
     shared.print_closing_lines(evaluation.forecasts, out)
@@ -63,17 +57,17 @@ def evaluate(
 @with_options(ForecastSettings)
 def compare(
     changes: dict[str, Any],
-    cases: Cases,
-    out: Folder,
+    cases: shared.Cases,
+    out: shared.Folder,
     models: Annotated[
         str, typer.Option(help="Between commas: kinds to train, or files from 'forecast train'.")
     ] = "default,lstm-fc",
-    level: Level = 0.95,
-    mixer: Preset = None,
+    level: shared.Level = 0.95,
+    mixer: shared.Preset = None,
     settings_file: SettingsFile = None,
-    columns: ColumnsOption = None,
-    conditions: Conditions = None,
-    plot_format: Format = "png",
+    columns: shared.Columns = None,
+    conditions: shared.Conditions = None,
+    plot_format: shared.Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
     """Score several models side by side, with the baselines.
@@ -83,8 +77,9 @@ def compare(
     if "model" in changes:
         raise InputError("name the models with --models")
     names = [name.strip() for name in models.split(",") if name.strip()]
-    settings = {
-        name: shared.chosen_settings(mixer, settings_file, changes | {"model": name})
+    # A name that is no file is a kind of model, which is trained here.
+    settings_to_train = {
+        name: shared.merge_settings(mixer, settings_file, changes | {"model": name})
         for name in names
         if not Path(name).is_file()
     }
@@ -93,23 +88,27 @@ def compare(
     from napari_droptrack.io.cases.case_sets import read_split
     from napari_droptrack.workflows import reports
 
-    split = read_split(cases, "train" if settings else "test", columns, conditions)
+    split = read_split(cases, "train" if settings_to_train else "test", columns, conditions)
     if not split.test:
-        split = fitting.with_test_cases(split, next(iter(settings.values()), ForecastSettings()))
+        settings = next(iter(settings_to_train.values()), ForecastSettings())
+        split = fitting.hold_out_test_cases(split, settings)
         shared.print_notes([f"held out for testing: {', '.join(case.name for case in split.test)}"])
-    trained = {}
+    forecasters = {}
     for name in names:
-        if name in settings:
-            work = fitting.forecaster_training_steps(split.train, split.validation, settings[name])
-            trained[name] = follow(work)
+        if name in settings_to_train:
+            work = fitting.forecaster_training_steps(
+                split.train, split.validation, settings_to_train[name]
+            )
+            forecasters[name] = follow(work)
         else:
-            trained[Path(name).name] = shared.load_model(Path(name))
-    compared = follow(
-        comparison.model_comparison_steps(trained, split.test, changes.get("observed"), level)
+            forecasters[Path(name).name] = shared.load_model(Path(name))
+    result = follow(
+        comparison.model_comparison_steps(forecasters, split.test, changes.get("observed"), level)
     )
-    reports.on_comparison(compared).write(out, overwrite, plot_format)
-    _print_scores(compared.overall, compared.verdict)
-    shared.print_notes(dict.fromkeys(note for model in trained.values() for note in model.notes))
-    evaluations = compared.evaluations.values()
+    reports.build_comparison_report(result).write(out, overwrite, plot_format)
+    _print_scores(result.overall, result.verdict)
+    notes = [note for model in forecasters.values() for note in model.notes]
+    shared.print_notes(dict.fromkeys(notes))  # each once
+    evaluations = result.evaluations.values()
     forecasts = [forecast for evaluation in evaluations for forecast in evaluation.forecasts]
     shared.print_closing_lines(forecasts, out)

@@ -1,4 +1,8 @@
-"""The options and inputs that the forecast commands share."""
+"""The options and inputs that the `droptrack forecast` commands share.
+
+A case is one simulation run. Heavy modules are imported inside the functions, so that `--help` is
+quick.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,9 +27,7 @@ Preset = Annotated[
     Literal["static", "stirred"] | None,
     typer.Option("--preset", help="The paper's set-up for a mixer."),
 ]
-ColumnsOption = Annotated[
-    str | None, typer.Option(help="Which column is which, as in time=2,volume=4.")
-]
+Columns = Annotated[str | None, typer.Option(help="Which column is which, as in time=2,volume=4.")]
 Conditions = Annotated[Path | None, typer.Option(help="Operating conditions, with a row per case.")]
 Level = Annotated[float, typer.Option(help="The share of outcomes that the band should hold.")]
 Format = Annotated[Literal["png", "svg", "pdf"], typer.Option(help="File type of the plots.")]
@@ -38,7 +40,7 @@ Tolerance = Annotated[
 ]
 
 
-def chosen_settings(
+def merge_settings(
     mixer: str | None, file: Path | None, changes: dict[str, Any]
 ) -> ForecastSettings:
     """Return the settings of any preset, overridden by a settings file and then by options."""
@@ -49,6 +51,7 @@ def chosen_settings(
 
 
 def check_folder(out: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """Raise an InputError now, before any long work, if the results cannot be written to `out`."""
     from napari_droptrack.io.writing import check_destination
     from napari_droptrack.workflows.reports import FILES
 
@@ -62,7 +65,7 @@ def load_model(path: Path) -> "Forecaster":
     return load_forecaster(path)
 
 
-def model_and_cases(
+def load_model_and_cases(
     model: Path, paths: list[Path], columns: str | None, conditions: Path | None
 ) -> tuple["Forecaster", list["Case"]]:
     """Load a forecaster, and read the cases that it is to forecast."""
@@ -83,6 +86,7 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def notes_and_cautions(forecasts: Iterable["Forecast"]) -> list[str]:
+    """Return a line to print for each note and each caution of these forecasts."""
     return [
         f"{kind}: {forecast.case}: {text}"
         for forecast in forecasts

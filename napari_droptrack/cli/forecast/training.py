@@ -1,4 +1,8 @@
-"""`droptrack forecast train` and `search`."""
+"""`droptrack forecast train` and `search`: fit a forecaster to finished simulation runs (cases).
+
+`with_options` adds an option for each field of the settings, and passes those that the user gave as
+`changes`. Heavy modules are imported inside the commands, so that `--help` is quick.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,15 +18,7 @@ from napari_droptrack.cli.console import (
     importing,
     with_options,
 )
-from napari_droptrack.cli.forecast.shared import (
-    Cases,
-    ColumnsOption,
-    Conditions,
-    Preset,
-    Validation,
-    chosen_settings,
-    print_notes,
-)
+from napari_droptrack.cli.forecast import shared
 from napari_droptrack.forecast.settings import ForecastSettings
 
 if TYPE_CHECKING:
@@ -42,34 +38,32 @@ def _read_cases(
 @with_options(ForecastSettings)
 def train(
     changes: dict[str, Any],
-    cases: Cases,
+    cases: shared.Cases,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
-    validation: Validation = None,
-    mixer: Preset = None,
+    validation: shared.Validation = None,
+    mixer: shared.Preset = None,
     settings_file: SettingsFile = None,
-    columns: ColumnsOption = None,
-    conditions: Conditions = None,
+    columns: shared.Columns = None,
+    conditions: shared.Conditions = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Train a forecaster, and calibrate its band on left-out cases."""
-    settings = chosen_settings(mixer, settings_file, changes)
+    settings = shared.merge_settings(mixer, settings_file, changes)
     from napari_droptrack.io.writing import check_model_destination
 
     check_model_destination(out, overwrite)
-    training, validating = _read_cases(cases, validation, columns, conditions)
+    training, held_out = _read_cases(cases, validation, columns, conditions)
     with importing():
         from napari_droptrack.forecast import wording
         from napari_droptrack.forecast.fitting import forecaster_training_steps
         from napari_droptrack.io.models.forecaster import save_forecaster
 
-    model = follow(forecaster_training_steps(training, validating, settings))
+    model = follow(forecaster_training_steps(training, held_out, settings))
     save_forecaster(model, out)
-    print_notes(model.notes)
-    end = wording.moment(model.features, model.last_step)
-    print(
-        f"Trained on {len(model.training_set.cases)} cases "
-        f"in {model.record['training_seconds']:.0f} s."
-    )
+    shared.print_notes(model.notes)
+    end = wording.describe_step(model.features, model.last_step)
+    seconds = model.record["training_seconds"]
+    print(f"Trained on {len(model.training_set.cases)} cases in {seconds:.0f} s.")
     if model.features.conditions:
         print(f"Its operating conditions are {', '.join(model.features.conditions)}.")
     if model.features.from_volumes and not model.features.length_unit:
@@ -80,9 +74,9 @@ def train(
 @with_options(ForecastSettings)
 def search(
     changes: dict[str, Any],
-    cases: Cases,
+    cases: shared.Cases,
     out: Annotated[Path, typer.Option(help="Folder of the search. Run again to resume.")],
-    validation: Validation = None,
+    validation: shared.Validation = None,
     minutes: Annotated[
         float | None, typer.Option(min=0, help="Time budget. Default: the grid.")
     ] = None,
@@ -90,21 +84,21 @@ def search(
         int | None, typer.Option(min=1, help="Stop at this many trials in all.")
     ] = None,
     round_size: Annotated[int, typer.Option(min=1, help="Trials that can run at once.")] = 4,
-    mixer: Preset = None,
+    mixer: shared.Preset = None,
     settings_file: SettingsFile = None,
-    columns: ColumnsOption = None,
-    conditions: Conditions = None,
+    columns: shared.Columns = None,
+    conditions: shared.Conditions = None,
     workers: Workers = 1,
     scheduler: Scheduler = None,
 ) -> None:
     """Search the paper's hyperparameters for one of its networks (lstm-fc unless told)."""
-    settings = chosen_settings(mixer, settings_file, changes)
+    settings = shared.merge_settings(mixer, settings_file, changes)
     from napari_droptrack.workflows.forecasting import search_steps
 
-    training, validating = _read_cases(cases, validation, columns, conditions)
+    training, held_out = _read_cases(cases, validation, columns, conditions)
     seconds = None if minutes is None else 60 * minutes
     work = search_steps(
-        training, validating, settings, out, seconds, trials, workers, scheduler, round_size
+        training, held_out, settings, out, seconds, trials, workers, scheduler, round_size
     )
     follow(work)
     print(f"Train with the best: --settings {out / 'best-settings.json'}")

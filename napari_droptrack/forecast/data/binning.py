@@ -1,36 +1,44 @@
-"""From the volume of every drop to a count, a Sauter diameter and shares of log-volume bins."""
+"""Summarise the volumes of a simulation's drops as a count, a Sauter diameter and a histogram.
+
+`volumes_by_step` has one array for each time step, with the volume of every drop at that step.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+MIN_BIN_WIDTH_DECADES = 0.05
 
-def derive_edges(steps: Sequence[np.ndarray], bins: int) -> np.ndarray:
+
+def derive_edges(volumes_by_step: Sequence[np.ndarray], bins: int) -> np.ndarray:
     """Return even bin edges in log10(volume), from the 0.1th to the 99.9th percentile of drops."""
-    volumes = np.concatenate(steps)
+    volumes = np.concatenate(volumes_by_step)
     low, high = np.quantile(np.log10(volumes), [0.001, 0.999]) if len(volumes) else (0, 0)
-    margin = max(0, 0.05 * bins - (high - low)) / 2  # no bin is narrower than 0.05 decades
+    margin = max(0, MIN_BIN_WIDTH_DECADES * bins - (high - low)) / 2
     return np.linspace(low - margin, high + margin, bins + 1)
 
 
-def summarise(steps: Sequence[np.ndarray], edges: np.ndarray, open_ended: bool) -> pd.DataFrame:
+def summarise(
+    volumes_by_step: Sequence[np.ndarray], edges: np.ndarray, open_ended: bool
+) -> pd.DataFrame:
     """Return a row per step: the count ND, the Sauter diameter d32 and the bins' shares B0, B1, ….
 
     Shares are by number, and a step with no drops is all zero. `edges` are in log10(volume). If the
     bins are `open_ended`, drops beyond the edges count in the outer two.
     """
-    counts = np.array([len(volumes) for volumes in steps])
-    step_of_drop = np.repeat(np.arange(len(steps)), counts)
-    volumes = np.concatenate(steps)
+    steps = len(volumes_by_step)
+    counts = np.array([len(volumes) for volumes in volumes_by_step])
+    step_of_drop = np.repeat(np.arange(steps), counts)
+    volumes = np.concatenate(volumes_by_step)
     log_volumes = np.log10(volumes)
     if open_ended:
         log_volumes = log_volumes.clip(edges[0], edges[-1])
-    histogram, _, _ = np.histogram2d(step_of_drop, log_volumes, [np.arange(len(steps) + 1), edges])
+    histogram, _, _ = np.histogram2d(step_of_drop, log_volumes, [np.arange(steps + 1), edges])
     shares = histogram / np.maximum(histogram.sum(axis=1, keepdims=True), 1)
     diameters = np.cbrt(6 * volumes / np.pi)
-    cubes = np.bincount(step_of_drop, diameters**3, len(steps))
-    squares = np.bincount(step_of_drop, diameters**2, len(steps))
-    d32 = cubes / np.where(squares > 0, squares, 1)
+    cubes = np.bincount(step_of_drop, diameters**3, steps)
+    squares = np.bincount(step_of_drop, diameters**2, steps)
+    d32 = cubes / np.where(squares > 0, squares, 1)  # Σd³ / Σd²
     bins = {f"B{index}": share for index, share in enumerate(shares.T)}
     return pd.DataFrame({"ND": counts, "d32": d32} | bins)

@@ -1,4 +1,4 @@
-"""One simulation run, as it was loaded."""
+"""A case (the time series of one simulation run), and the split of cases for training."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,8 +11,8 @@ import pandas as pd
 from napari_droptrack.forecast.data import clock
 from napari_droptrack.support.errors import InputError
 
-MIN_TRAINING_CASES = 3  # so that one can be left out to calibrate the band
-DROP_VOLUME = "drop volume"  # the key in `units` for a unit such as nL, which is no length cubed
+MIN_TRAINING_CASES = 3  # so that one can be left out to calibrate the prediction interval
+DROP_VOLUME = "drop volume"  # the key in `Case.units` for a unit of volume, such as nL
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Case:
     conditions: Mapping[str, float] = field(default_factory=dict)
     length_unit: str | None = None  # if the file states it
     units: Mapping[str, str] = field(default_factory=dict)  # stated units, of `time` and features
-    notes: tuple[str, ...] = ()  # on what was left out
+    notes: tuple[str, ...] = ()  # tell the user which parts of the file were left out
 
     def __post_init__(self) -> None:
         if len(self.table) == 0:
@@ -42,13 +42,13 @@ class Case:
         row = clock.first_row_out_of_order(times)
         if row is not None:
             raise InputError(f"{self.name}: time goes back again and again, first at row {row}")
-        kept = clock.rows_kept_after_restarts(times)
-        if not kept.all():
-            restart = times[1:][np.diff(times) <= 0].min()
-            note = f"it restarted from time {restart:g}, so later outputs replace earlier ones"
-            volumes = None if self.volumes is None else list(compress(self.volumes, kept))
+        is_kept = clock.rows_kept_after_restarts(times)
+        if not is_kept.all():
+            restart_time = times[1:][np.diff(times) <= 0].min()
+            note = f"it restarted from time {restart_time:g}, so later outputs replace earlier ones"
+            volumes = None if self.volumes is None else list(compress(self.volumes, is_kept))
             # The dataclass is frozen, so its fields cannot be assigned in the usual way.
-            vars(self).update(table=self.table[kept], volumes=volumes, notes=(*self.notes, note))
+            vars(self).update(table=self.table[is_kept], volumes=volumes, notes=(*self.notes, note))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -73,6 +73,9 @@ class Split(NamedTuple):
     train: list[Case]
     validation: list[Case]
     test: list[Case]
+
+
+ROLES = Split._fields  # what a case can be used for
 
 
 def split_cases(

@@ -1,7 +1,8 @@
 """The features and the time grid that a model was trained on, and the check that a case fits them.
 
-ND is the drop count, IA the interfacial area and d32 the Sauter diameter. B0, B1, … are the shares
-of the drops in each size bin.
+A case is one simulation run, and its features are the time series that are forecast: the drop count
+ND, the interfacial area IA, the Sauter diameter d32, the shares B0, B1, … of the drops in each size
+bin, and any other column. Conditions are a run's fixed inputs, such as its stirring speed.
 """
 
 import re
@@ -19,6 +20,7 @@ from napari_droptrack.forecast.data.clock import Clock
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
+MAX_SHARE_SUM_ERROR = 0.02  # columns B0, B1, … are shares if they sum to one within this
 _NEVER_NEGATIVE = re.compile(r"ND|IA|d32|B\d+")
 _STANDARD_ORDER = ("nd", "ia", "d32")
 _LITRES_AS_CUBES = {"ml": "cm3", "ul": "mm3", "fl": "um3"}
@@ -49,7 +51,7 @@ def standard_ranks(names: Sequence[str]) -> list[int]:
         if key in _STANDARD_ORDER:
             return 0, _STANDARD_ORDER.index(key), name
         if re.fullmatch(r"b\d+", key):
-            return 1, int(key[1:]), name
+            return 1, _bin_number(key), name
         return 2, 0, key
 
     ordered = sorted(names, key=sort_key)
@@ -69,11 +71,14 @@ def _bin_edges(cases: Sequence[Case], settings: ForecastSettings) -> list[float]
 def _names_to_forecast(
     columns: Sequence[str], cases: Sequence[Case], ignore: str | None
 ) -> list[str]:
-    """Return the first case's `columns` without the ignored ones. No case may have others."""
+    """Return the first case's `columns`, except those in the comma-separated list `ignore`.
+
+    Raises an InputError if another case has a column that is neither among them nor ignored.
+    """
     ignored = {name_key(name) for name in (ignore or "").split(",")} - {""}
     by_key = {name_key(name): name for name in columns}
-    present = {name_key(name) for case in cases for name in case.table} | set(by_key)
-    if unknown := ignored - present:
+    present = {name_key(name) for case in cases for name in case.table}
+    if unknown := ignored - present - set(by_key):
         raise InputError(f"there is no column {', '.join(sorted(unknown))} to ignore")
     names = [name for key, name in by_key.items() if key not in ignored]
     if not names:
@@ -85,17 +90,22 @@ def _names_to_forecast(
     return names
 
 
+def _bin_number(name: str) -> int:
+    """Return the number in a size bin's name, such as 3 for B3."""
+    return int(name[1:])
+
+
 @dataclass(frozen=True)
 class Features:
     """What a model takes from a case. Model files store these fields under these names."""
 
     names: Sequence[str]
-    shares: Sequence[str]  # the size bins, which sum to one
+    shares: Sequence[str]  # the names of the size bins, whose values sum to one
     non_negative: Sequence[str]
     conditions: Sequence[str]
     clock: Clock
     edges: Sequence[float] | None = None  # of the size bins, in log10(volume), where known
-    from_volumes: bool = False
+    from_volumes: bool = False  # whether ND, d32 and the bins are derived from drop volumes
     open_ended: bool = True  # whether drops beyond the edges count in the outer bins
     length_unit: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)  # of `time` and the features
@@ -104,46 +114,47 @@ class Features:
     def of(cls, cases: Sequence[Case], settings: ForecastSettings) -> "Features":
         """Derive the features, size bins, units and time grid from the training cases."""
         first = cases[0]
-        edges = _bin_edges(cases, settings)
         units = {"time": settings.time_unit} if settings.time_unit else {}
         for case in cases:
             units.update(case.units)
         length_units = [case.length_unit for case in cases if case.length_unit]
+        # The names are filled in below, since reading the columns needs the bins and the units.
         features = cls(
             names=[],
             shares=[],
             non_negative=[],
             conditions=list(first.conditions),
-            clock=Clock.of([case.times for case in cases]),
-            edges=edges,
+            clock=Clock.fit([case.times for case in cases]),
+            edges=_bin_edges(cases, settings),
             from_volumes=first.volumes is not None,
             open_ended=not settings.bin_edges,
             length_unit=length_units[0] if length_units else settings.length_unit,
             units=units,
         )
-        names = _names_to_forecast(list(features._table(first)), cases, settings.ignore)
+        names = _names_to_forecast(list(features._feature_table(first)), cases, settings.ignore)
         features = replace(features, names=names)
-        outputs = np.concatenate([features._outputs(case) for case in cases])
-        table = pd.DataFrame(outputs, columns=names)
+        outputs = np.concatenate([features._values_as_written(case) for case in cases])
+        return features._classify_columns(pd.DataFrame(outputs, columns=names), settings)
 
-        bins = sorted(table.filter(regex=r"^B\d+$"), key=lambda name: int(name[1:]))
+    def _classify_columns(self, table: pd.DataFrame, settings: ForecastSettings) -> "Features":
+        """Fill in `shares` and `non_negative` from a table of all training cases' rows."""
+        bins = sorted(table.filter(regex=r"^B\d+$"), key=_bin_number)
         total = table[bins].sum(axis=1)
-        sum_to_one = ((total == 0) | (abs(total - 1) < 0.02)).all()
+        sum_to_one = ((total == 0) | (abs(total - 1) < MAX_SHARE_SUM_ERROR)).all()
         shares = bins if len(bins) > 1 and sum_to_one else []
-        if settings.bin_edges and features.from_volumes and not total.any():
+        if settings.bin_edges and self.from_volumes and not total.any():
             raise InputError("no drop lies within bin_edges; check them and capillary_volume")
-        bins_of_edges = [f"B{index}" for index in range(len(edges or []) - 1)]
-        if not features.from_volumes and shares != bins_of_edges:
-            edges = None
+        expected_bins = [f"B{index}" for index in range(len(self.edges or []) - 1)]
+        edges = self.edges if self.from_volumes or shares == expected_bins else None
         non_negative = [
-            name for name in names if _NEVER_NEGATIVE.fullmatch(name) or table[name].min() >= 0
+            name for name in self.names if _NEVER_NEGATIVE.fullmatch(name) or table[name].min() >= 0
         ]
-        features = replace(features, shares=shares, non_negative=non_negative, edges=edges)
+        features = replace(self, shares=shares, non_negative=non_negative, edges=edges)
         if settings.trim_bins and shares:
-            return features._without_empty_outer_bins(table)
+            return features._drop_empty_outer_bins(table)
         return features
 
-    def _without_empty_outer_bins(self, table: pd.DataFrame) -> "Features":
+    def _drop_empty_outer_bins(self, table: pd.DataFrame) -> "Features":
         used = np.flatnonzero(table[list(self.shares)].any())
         if len(used) == 0:
             return self
@@ -173,7 +184,7 @@ class Features:
         """The edges of the size bins as diameters, if they are known."""
         if not (self.edges and self.shares):
             return None
-        first = int(self.shares[0][1:])
+        first = _bin_number(self.shares[0])
         log_volumes = np.array(self.edges[first : first + len(self.shares) + 1])
         return np.cbrt(6 / np.pi * 10**log_volumes)
 
@@ -190,7 +201,7 @@ class Features:
         """Return the unit of a feature or of `time`, or "" if no file or setting states it."""
         return self._units_by_key.get(name_key(name), "")
 
-    def _table(self, case: Case) -> pd.DataFrame:
+    def _feature_table(self, case: Case) -> pd.DataFrame:
         """Return the case's columns, with those that are derived from any drop volumes."""
         table = case.table.reset_index(drop=True)
         if case.volumes is None:
@@ -201,7 +212,7 @@ class Features:
 
     def values(self, case: Case) -> np.ndarray:
         """Return the case as (steps, features), in its own units and on the clock's steps."""
-        outputs = self._outputs(case)
+        outputs = self._values_as_written(case)
         try:
             self.clock.check(case.times)
         except InputError as error:
@@ -210,12 +221,12 @@ class Features:
 
     def values_before_gap(self, case: Case) -> np.ndarray:
         """Return the case's `values`, up to any gap that is too long to interpolate."""
-        return self.values(case.head(self.clock.rows_before_gap(case.times)))
+        return self.values(case.head(self.clock.count_rows_before_gap(case.times)))
 
-    def uninterpolated_values(self, case: Case) -> np.ndarray:
+    def values_without_interpolation(self, case: Case) -> np.ndarray:
         """Do as `values_before_gap`, but with NaN at the steps for which there is no output."""
-        case = case.head(self.clock.rows_before_gap(case.times))
-        return self.clock.nearest_outputs(case.times, self._outputs(case))
+        case = case.head(self.clock.count_rows_before_gap(case.times))
+        return self.clock.nearest_outputs(case.times, self._values_as_written(case))
 
     def notes(self, case: Case) -> list[str]:
         """Tell the user how the case's `values` differ from its file."""
@@ -224,19 +235,18 @@ class Features:
             notes.append(self.clock.resampling_note(case.times))
         return notes
 
-    def observed(self, case: Case, steps: int | None) -> Case:
+    def keep_first_steps(self, case: Case, steps: int | None) -> Case:
         """Return the case with only the outputs of its first steps. None keeps them all."""
         if steps is None:
             return case
-        available = self.clock.steps_in(case.times)
+        available = self.clock.count_steps(case.times)
+        rows = self.clock.count_rows_within(case.times, steps)
+        if 1 <= steps <= available and rows:
+            return case.head(rows)
+        self.values(case)  # raises a more telling error if the case does not fit the model
         if not 1 <= steps <= available:
-            self.values(case)  # raises a more telling error if the case does not fit the model
             raise InputError(f"{case.name}: cannot observe {steps} steps of the {available} it has")
-        rows = self.clock.rows_within(case.times, steps)
-        if not rows:
-            self.values(case)
-            raise InputError(f"{case.name} has no output within its first {steps} steps")
-        return case.head(rows)
+        raise InputError(f"{case.name} has no output within its first {steps} steps")
 
     def _check_units(self, case: Case) -> None:
         """Refuse a case that states another unit than the model's, for its time or any value."""
@@ -250,7 +260,7 @@ class Features:
                     f"{case.name} is in {given}, but the model's cases are in {trained}"
                 )
 
-    def _outputs(self, case: Case) -> np.ndarray:
+    def _values_as_written(self, case: Case) -> np.ndarray:
         """Return the case as (rows, features), before any resampling."""
         has_volumes = case.volumes is not None
         if has_volumes != self.from_volumes:
@@ -258,7 +268,7 @@ class Features:
             has, needs = kinds[has_volumes], kinds[self.from_volumes]
             raise InputError(f"{case.name} holds {has}, but the model's cases hold {needs}")
         self._check_units(case)
-        table = self._table(case).rename(columns=name_key)
+        table = self._feature_table(case).rename(columns=name_key)
         if missing := [name for name in self.names if name_key(name) not in table]:
             raise InputError(f"{case.name} lacks {', '.join(missing)}, which the model needs")
         chosen = table[[name_key(name) for name in self.names]]
@@ -267,30 +277,32 @@ class Features:
             raise InputError(f"{case.name} has values that are not finite numbers")
         return values
 
-    def condition_values(self, case: Case) -> np.ndarray:
-        given = {name_key(name): value for name, value in case.conditions.items()}
+    def condition_values(self, run_name: str, conditions: Mapping[str, float]) -> np.ndarray:
+        """Return a run's operating conditions as an array, in the model's order."""
+        given = {name_key(name): value for name, value in conditions.items()}
         if missing := [name for name in self.conditions if name_key(name) not in given]:
-            raise InputError(f"{case.name}: the model needs its conditions {', '.join(missing)}")
+            raise InputError(f"{run_name}: the model needs its conditions {', '.join(missing)}")
         values = pd.to_numeric([given[name_key(name)] for name in self.conditions], "coerce")
         if not np.isfinite(values).all():
-            raise InputError(f"{case.name} has conditions that are not finite numbers")
+            raise InputError(f"{run_name} has conditions that are not finite numbers")
         return np.array(values, float)
 
-    def to_valid_values(
-        self, values: np.ndarray, observed: np.ndarray, bound: bool = False
+    def clip_to_valid(
+        self, values: np.ndarray, history: np.ndarray, is_band_edge: bool = False
     ) -> np.ndarray:
-        """Clip at zero the features that cannot be negative, and make the shares sum to one.
+        """Clip a forecast at zero where it cannot be negative, and make its shares sum to one.
 
-        If `values` is a `bound` of a band, its shares are clipped to 0..1 and not normalised. A
-        feature other than ND, IA, d32 or a bin is not clipped if `observed` has negative values.
+        `values` and the observed `history` are (..., steps, features). A feature other than ND, IA,
+        d32 or a bin is not clipped if its history has negative values. On the edge of a prediction
+        interval, the shares are clipped to 0..1 and not normalised.
         """
         never_negative = np.array([bool(_NEVER_NEGATIVE.fullmatch(name)) for name in self.names])
-        not_negative_so_far = (observed >= 0).all(axis=-2, keepdims=True)
-        clipped = self.mask(self.non_negative) & (never_negative | not_negative_so_far)
-        values = np.where(clipped, np.maximum(values, 0), values)
+        not_negative_so_far = (history >= 0).all(axis=-2, keepdims=True)
+        is_clipped = self.mask(self.non_negative) & (never_negative | not_negative_so_far)
+        values = np.where(is_clipped, np.maximum(values, 0), values)
         is_size_bin = self.mask(self.shares)
-        if bound:
+        if is_band_edge:
             return np.where(is_size_bin, np.minimum(values, 1), values)
-        values[..., is_size_bin] += 1e-12
+        values[..., is_size_bin] += 1e-12  # so that a step without drops is not 0 / 0
         values[..., is_size_bin] /= values[..., is_size_bin].sum(axis=-1, keepdims=True)
         return values

@@ -1,4 +1,7 @@
-"""Smooth and scale a case's features, without looking at any step that is yet to be forecast."""
+"""Smooth and scale time series before a forecast model sees them.
+
+A case is one simulation run, as a (steps, features) array.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,49 +26,53 @@ def smooth(values: np.ndarray, method: str, window: int) -> np.ndarray:
     from statsmodels.nonparametric.smoothers_lowess import lowess
 
     steps = np.arange(len(values))
-    share = window / len(values)
-    columns = [lowess(column, steps, share, it=0, return_sorted=False) for column in values.T]
+    fraction = window / len(values)
+    columns = [lowess(column, steps, fraction, it=0, return_sorted=False) for column in values.T]
     return np.column_stack(columns)
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """Min-max scaling to 0..1, after an arcsinh transform of features that span a wide range."""
+    """Min-max scaling to 0..1, with one `knee`, `low` and `span` per feature.
 
-    knee: np.ndarray  # the value at which the transform turns logarithmic; infinite if it is linear
+    A positive feature that spans a wide range is first transformed to knee · arcsinh(x / knee),
+    which is linear below the knee and logarithmic above it.
+    """
+
+    knee: np.ndarray  # infinite for a feature that is not transformed
     low: np.ndarray
     span: np.ndarray
 
     @classmethod
-    def of(cls, cases: Sequence[np.ndarray], unscaled: np.ndarray | None = None) -> "Scaler":
-        """Fit to (steps, features) arrays, leaving the `unscaled` features as they are."""
+    def fit(cls, cases: Sequence[np.ndarray], keep_unscaled: np.ndarray | None = None) -> "Scaler":
+        """Fit the scaling to these cases, except for the features marked in `keep_unscaled`."""
         pooled = np.concatenate(cases)
-        if unscaled is None:
-            unscaled = np.zeros(pooled.shape[1], bool)
+        if keep_unscaled is None:
+            keep_unscaled = np.zeros(pooled.shape[1], bool)
         case_means = np.array([case.mean(axis=0) for case in cases])
         smallest, largest = case_means.min(axis=0), case_means.max(axis=0)
         is_positive = (smallest > 0) & (pooled.min(axis=0) >= 0)
         is_wide = largest > MAX_LINEAR_RATIO * smallest
-        knee = np.where(is_positive & is_wide & ~unscaled, smallest / 2, np.inf)
-        transformed = _transform(pooled, knee, np.arcsinh)
+        knee = np.where(is_positive & is_wide & ~keep_unscaled, smallest / 2, np.inf)
+        transformed = _apply_with_knee(pooled, knee, np.arcsinh)
         low = transformed.min(axis=0)
         span = np.ptp(transformed, axis=0)
         span_if_constant = np.where(low == 0, 1, np.abs(low))
         span = np.where(span > 0, span, span_if_constant)
-        return cls(knee, np.where(unscaled, 0, low), np.where(unscaled, 1, span))
+        return cls(knee, np.where(keep_unscaled, 0, low), np.where(keep_unscaled, 1, span))
 
     def scale(self, values: np.ndarray) -> np.ndarray:
-        return (_transform(values, self.knee, np.arcsinh) - self.low) / self.span
+        return (_apply_with_knee(values, self.knee, np.arcsinh) - self.low) / self.span
 
     def unscale(self, values: np.ndarray) -> np.ndarray:
-        return _transform(values * self.span + self.low, self.knee, _bounded_sinh)
+        return _apply_with_knee(values * self.span + self.low, self.knee, _bounded_sinh)
 
 
 def _bounded_sinh(values: np.ndarray) -> np.ndarray:
-    return np.sinh(values.clip(-50, 50))  # even a very wide band must stay finite
+    return np.sinh(values.clip(-50, 50))  # the clip prevents an overflow
 
 
-def _transform(values: np.ndarray, knee: np.ndarray, function: Callable) -> np.ndarray:
+def _apply_with_knee(values: np.ndarray, knee: np.ndarray, function: Callable) -> np.ndarray:
     """Apply knee · function(value / knee) to the features that have a finite knee."""
     result = np.array(values, float)
     has_knee = np.isfinite(knee)

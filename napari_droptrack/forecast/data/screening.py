@@ -1,7 +1,9 @@
-"""Find training cases that would mislead a model or its band: copies, outliers and early stops.
+"""Find the training cases that would mislead a forecast model: copies, outliers and early stops.
 
-A distance between two cases is the root mean square of their differences on a logarithmic scale,
-in units of the range that each feature covers during a typical run.
+A case is one simulation run, as a (steps, features) array. The mask `is_size_bin` marks the
+features that are shares of a size histogram. The distance between two cases is the RMS of their
+differences on a logarithmic scale, in units of the range that each feature covers during a typical
+run.
 """
 
 import math
@@ -13,7 +15,8 @@ from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES
 from napari_droptrack.forecast.data.training_set import pad_with_nan, usual_length
 
 MAX_COPY_DISTANCE = 1e-3
-MAX_ROUNDED_COPY_DISTANCE = 0.02  # applies if nearly all values agree to three digits
+MAX_ROUNDED_COPY_DISTANCE = 0.02  # for a copy that was saved with fewer digits
+MIN_AGREEING_SHARE = 0.9  # the share of such a copy's values that must agree to three digits
 MIN_OUTLIER_DISTANCE = 0.15
 SMALL_SAMPLE_DISTANCE = 1.6  # among n cases, an outlier's distance must also exceed this / n
 MIN_OUTLIER_RATIO = 6.0  # an outlier's distance to its neighbour exceeds this × the median one
@@ -24,17 +27,20 @@ MAX_COMPARED_STEPS = 200
 
 
 def _subsample(cases: Sequence[np.ndarray]) -> np.ndarray:
+    """Stack evenly spaced steps as (cases, steps, features), with NaN after each case ends."""
     lengths = np.array([len(case) for case in cases])
     stride = math.ceil(usual_length(lengths) / MAX_COMPARED_STEPS)
     return pad_with_nan([case[::stride] for case in cases])
 
 
-def _logs_and_ranges(values: np.ndarray, is_size_bin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the values on an arcsinh scale, and each feature's median range during a run."""
-    magnitudes = _nanmean(np.abs(values), axis=1)
-    knee = np.fmin.reduce(np.where(magnitudes > 0, magnitudes, np.nan), initial=1e300) / 2
+def _log_scale(values: np.ndarray, is_size_bin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the stacked cases on an arcsinh scale, and each feature's median range in a run."""
+    magnitudes = _nanmean(np.abs(values), axis=1)  # (cases, features)
+    # The arcsinh is logarithmic above the knee. A feature that is always zero gets any finite knee.
+    knee = np.min(magnitudes, axis=0, where=magnitudes > 0, initial=1e300) / 2
     logs = np.where(is_size_bin, values, np.arcsinh(values / knee))
-    ranges = np.nan_to_num(np.fmax.reduce(logs, axis=1) - np.fmin.reduce(logs, axis=1))
+    highest, lowest = np.fmax.reduce(logs, axis=1), np.fmin.reduce(logs, axis=1)  # these skip NaN
+    ranges = np.nan_to_num(highest - lowest)
     return logs, np.where(is_size_bin, 1, np.median(ranges, axis=0))
 
 
@@ -49,31 +55,35 @@ def _distances(values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
     return np.sqrt([_nanmean((values - case) ** 2, axis=(1, 2)) for case in values[rows]])
 
 
-def are_copies(
+def find_copies(
     cases: Sequence[np.ndarray], is_size_bin: np.ndarray, rows: slice = slice(None)
 ) -> np.ndarray:
-    """Mark which cases are copies of each case in `rows`. Steps that are NaN are not compared."""
+    """Return a (rows, cases) mask of which cases are copies of each case in `rows`."""
     values = _subsample(cases)
-    logs, ranges = _logs_and_ranges(values, is_size_bin)
+    logs, ranges = _log_scale(values, is_size_bin)
     distances = _distances(logs / np.where(ranges > 0, ranges, 1), rows)
     is_copy = distances < MAX_COPY_DISTANCE
-    for row, other in np.argwhere(~is_copy & (distances < MAX_ROUNDED_COPY_DISTANCE)):
-        first, second = _to_three_digits(values[rows][row]), _to_three_digits(values[other])
+    may_be_rounded_copy = ~is_copy & (distances < MAX_ROUNDED_COPY_DISTANCE)
+    for row, other in np.argwhere(may_be_rounded_copy):
+        first = _round_to_three_digits(values[rows][row])
+        second = _round_to_three_digits(values[other])
         agreeing = np.isclose(first, second, rtol=1e-9, atol=0).sum()
-        is_copy[row, other] = agreeing > 0.9 * np.isfinite(first + second).sum()
+        compared = np.isfinite(first + second).sum()
+        is_copy[row, other] = agreeing > MIN_AGREEING_SHARE * compared
     return is_copy
 
 
-def _to_three_digits(values: np.ndarray) -> np.ndarray:
-    unit = 10 ** (np.floor(np.log10(np.abs(values) + 1e-300)) - 2)
-    return np.round(values / unit) * unit
+def _round_to_three_digits(values: np.ndarray) -> np.ndarray:
+    exponent = np.floor(np.log10(np.abs(values) + 1e-300))
+    last_digit = 10 ** (exponent - 2)
+    return np.round(values / last_digit) * last_digit
 
 
-def _copies_and_originals(
+def _pair_copies_with_originals(
     cases: Sequence[np.ndarray], is_size_bin: np.ndarray
 ) -> Iterator[tuple[int, int]]:
     """Yield the index of each copy and of its original, which is the one with more outputs."""
-    is_copy = are_copies(cases, is_size_bin)
+    is_copy = find_copies(cases, is_size_bin)
     fullest_first = np.argsort([-np.isfinite(case).sum() for case in cases], stable=True)
     kept: list[int] = []
     for index in fullest_first.tolist():
@@ -84,27 +94,28 @@ def _copies_and_originals(
             kept.append(index)
 
 
-def outliers(
-    cases: Sequence[np.ndarray], is_size_bin: np.ndarray, severity: float = 1
+def find_outliers(
+    cases: Sequence[np.ndarray], is_size_bin: np.ndarray, sensitivity: float = 1
 ) -> np.ndarray:
     """Mark the cases that are far from their second nearest neighbour (a k-NN outlier test).
 
     A group of three similar cases is therefore never marked. With only three cases in all, the
-    nearest neighbour is used. A higher `severity` marks more cases.
+    nearest neighbour is used. A higher `sensitivity` marks more cases.
     """
-    logs, ranges = _logs_and_ranges(_subsample(cases), is_size_bin)
-    compared = ~is_size_bin & (ranges > MAX_LOG_RANGE_OF_CONSTANT)
-    if not compared.any():
-        compared = is_size_bin if is_size_bin.any() else ~is_size_bin
-    distances = _distances((logs / np.maximum(ranges, MIN_LOG_RANGE))[..., compared])
-    neighbour = min(MIN_TRAINING_CASES - 1, len(cases) - 2)
-    to_neighbour = np.sort(distances, axis=1)[:, neighbour]
+    logs, ranges = _log_scale(_subsample(cases), is_size_bin)
+    is_compared = ~is_size_bin & (ranges > MAX_LOG_RANGE_OF_CONSTANT)
+    if not is_compared.any():
+        is_compared = is_size_bin if is_size_bin.any() else ~is_size_bin
+    normalised = logs / np.maximum(ranges, MIN_LOG_RANGE)
+    distances = _distances(normalised[..., is_compared])
+    neighbour_rank = min(MIN_TRAINING_CASES - 1, len(cases) - 2)  # rank 0 is the case itself
+    to_neighbour = np.sort(distances, axis=1)[:, neighbour_rank]
     limit = max(
         SMALL_SAMPLE_DISTANCE / len(cases),
         MIN_OUTLIER_DISTANCE,
         MIN_OUTLIER_RATIO * np.median(to_neighbour),
     )
-    return severity * to_neighbour > limit
+    return sensitivity * to_neighbour > limit
 
 
 def reasons_to_set_aside(
@@ -120,10 +131,10 @@ def reasons_to_set_aside(
     the shortest length that the model can learn from.
     """
     lengths = np.array([len(case) for case in cases])
-    usual = usual_length(lengths)
+    usual_steps = usual_length(lengths)
     reasons = {
         copy: f"it repeats {names[original]}"
-        for copy, original in _copies_and_originals(uninterpolated, is_size_bin)
+        for copy, original in _pair_copies_with_originals(uninterpolated, is_size_bin)
     }
 
     def remaining() -> list[int]:
@@ -132,16 +143,16 @@ def reasons_to_set_aside(
     def can_spare_one() -> bool:
         return len(remaining()) > MIN_TRAINING_CASES
 
-    min_length = min(max(MIN_FINISHED_SHARE * usual, min_steps), usual)
+    min_length = min(max(MIN_FINISHED_SHARE * usual_steps, min_steps), usual_steps)
     for index in sorted(remaining(), key=lambda index: lengths[index]):
         if can_spare_one() and lengths[index] < min_length:
-            reasons[index] = f"it is unfinished, with {lengths[index]} of {usual} steps"
+            reasons[index] = f"it is unfinished, with {lengths[index]} of {usual_steps} steps"
     if not can_spare_one():
         return reasons
     kept = remaining()
-    is_outlier = outliers([cases[index] for index in kept], is_size_bin)
-    first_thirds = [cases[index][: usual // 3 + 1] for index in kept]
-    starts_as_outlier = outliers(first_thirds, is_size_bin, severity=2)
+    is_outlier = find_outliers([cases[index] for index in kept], is_size_bin)
+    first_thirds = [cases[index][: usual_steps // 3 + 1] for index in kept]
+    starts_as_outlier = find_outliers(first_thirds, is_size_bin, sensitivity=2)
     for row, index in enumerate(kept):
         if is_outlier[row] and can_spare_one():
             reasons[index] = "it is unlike the other cases"

@@ -1,4 +1,9 @@
-"""The training cases, which a model keeps to calibrate its band and to judge new cases by."""
+"""The finished runs that a forecast model trains on, and keeps for comparison with new runs.
+
+A case is one simulation run, as a (steps, features) array. Its history is the first steps, from
+which the rest is forecast. Its conditions are fixed inputs, such as a stirring speed. The band is a
+forecast's prediction interval.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,21 +22,20 @@ from napari_droptrack.support.errors import InputError
 
 MAX_FORECAST_STEPS = 100_000
 MAX_MISSING_SHARE = 0.1  # a run that lacks more than this share of the full length is unfinished
+MAX_LENGTH_MADS = 6  # a run is unfinished too if it is this many deviations short of the median
 
 
 def usual_length(lengths: np.ndarray) -> int:
-    """Return the length of the shortest finished run.
-
-    The full length is the longest that a quarter of the runs (and at least three) reach, but no
-    less than the median. Of the runs that nearly reach it, those count as finished that end at most
-    six median absolute deviations before their median.
-    """
-    quorum = min(max(MIN_TRAINING_CASES, math.ceil(len(lengths) / 4)), len(lengths))
-    full_length = max(median_high(lengths), np.sort(lengths)[-quorum])
+    """Return the length of the shortest finished run, given the lengths of all runs."""
+    # The full length is one that a quarter of the runs reach, but no less than the median.
+    quarter = max(MIN_TRAINING_CASES, math.ceil(len(lengths) / 4))
+    longest_quarter = np.sort(lengths)[-quarter:]
+    full_length = max(median_high(lengths), longest_quarter.min())
     nearly_full = lengths[lengths >= (1 - MAX_MISSING_SHARE) * full_length]
     median = median_high(nearly_full)
-    deviation = median_high(np.abs(nearly_full - median))
-    return int(nearly_full[nearly_full >= median - 6 * deviation].min())
+    median_absolute_deviation = median_high(np.abs(nearly_full - median))
+    finished = nearly_full[nearly_full >= median - MAX_LENGTH_MADS * median_absolute_deviation]
+    return int(finished.min())
 
 
 class TrainingSet:
@@ -47,7 +51,7 @@ class TrainingSet:
     ) -> None:
         self.names = list(names)
         self.cases = list(cases)
-        self.conditions = conditions
+        self.conditions = conditions  # (cases, conditions)
         self.features = features
         self.settings = settings
         self.lengths = np.array([len(case) for case in cases])
@@ -55,36 +59,37 @@ class TrainingSet:
         # Beyond this length too few cases are still running to calibrate a band.
         self.calibrated_length = int(np.sort(self.lengths)[-MIN_TRAINING_CASES])
         self.is_size_bin = features.mask(features.shares)
-        self.scaler = Scaler.of(cases, unscaled=self.is_size_bin)
-        self._condition_scaler = Scaler.of(list(conditions[:, None]))
+        self.scaler = Scaler.fit(cases, keep_unscaled=self.is_size_bin)
+        self._condition_scaler = Scaler.fit(list(conditions[:, None]))  # as cases of one step
 
     def without_conditions(self) -> "TrainingSet":
         features = replace(self.features, conditions=[])
-        return TrainingSet(self.names, self.cases, self.conditions[:, :0], features, self.settings)
+        no_conditions = np.empty((len(self.cases), 0))
+        return TrainingSet(self.names, self.cases, no_conditions, features, self.settings)
 
     @cached_property
-    def prepared_conditions(self) -> np.ndarray:
-        return self.prepare_conditions(self.conditions)
+    def scaled_conditions(self) -> np.ndarray:
+        return self.scale_conditions(self.conditions)
 
-    def prepare(self, values: np.ndarray) -> np.ndarray:
-        """Smooth and scale (steps, features), as the networks take it."""
+    def smooth_and_scale(self, values: np.ndarray) -> np.ndarray:
+        """Smooth and scale one case, as the models take it. Size bins are not smoothed."""
         values = values.copy()
         settings = self.settings
         others = values[:, ~self.is_size_bin]
         values[:, ~self.is_size_bin] = smooth(others, settings.smoothing, settings.smoothing_window)
         return self.scaler.scale(values)
 
-    def prepare_conditions(self, conditions: np.ndarray) -> np.ndarray:
+    def scale_conditions(self, conditions: np.ndarray) -> np.ndarray:
         """Scale operating conditions so that those of the training cases span -0.5 to 0.5."""
         return self._condition_scaler.scale(conditions) - 0.5
 
-    def to_valid_values(
-        self, scaled: np.ndarray, observed: np.ndarray, bound: bool = False
+    def unscale_and_clip(
+        self, scaled: np.ndarray, history: np.ndarray, is_band_edge: bool = False
     ) -> np.ndarray:
-        """Unscale a model's output, or a `bound` of it, and clip it to what is possible."""
-        return self.features.to_valid_values(self.scaler.unscale(scaled), observed, bound)
+        """Bring a model's output to the case's units, and clip it to what is possible."""
+        return self.features.clip_to_valid(self.scaler.unscale(scaled), history, is_band_edge)
 
-    def checked_last_step(self, until: int | None) -> int:
+    def resolve_last_step(self, until: int | None) -> int:
         """Return the last step to forecast: `until`, or else the end of a finished run."""
         if until is None:
             return self.usual_length - 1
@@ -93,27 +98,32 @@ class TrainingSet:
         return until
 
     @cached_property
-    def prepared(self) -> list[np.ndarray]:
-        return [self.prepare(case) for case in self.cases]
+    def scaled_cases(self) -> list[np.ndarray]:
+        return [self.smooth_and_scale(case) for case in self.cases]
 
     @cached_property
-    def truth(self) -> np.ndarray:
+    def scaled_truth(self) -> np.ndarray:
         """The unsmoothed cases as (cases, steps, features), scaled, with NaN after each ends."""
         return self.scaler.scale(pad_with_nan(self.cases))
 
-    def prefixes(self, steps: int) -> np.ndarray:
-        """Return the first `steps` steps of each case, prepared as if no more were known."""
-        return extend_short_cases([self.prepare(case[:steps]) for case in self.cases], steps)
+    def histories(self, steps: int) -> np.ndarray:
+        """Return (cases, steps, features): each case's first steps, smoothed without the rest."""
+        return extend_short_cases(
+            [self.smooth_and_scale(case[:steps]) for case in self.cases], steps
+        )
 
-    def extended_cases(self, chosen: np.ndarray) -> np.ndarray:
-        """Return the `chosen` cases, prepared, and extended to the longest by their mean change."""
-        return extend_short_cases(list(compress(self.prepared, chosen)), self.lengths.max())
+    def full_length_cases(self, is_chosen: np.ndarray | None = None) -> np.ndarray:
+        """Stack the chosen cases (or all), scaled, and extended to the length of the longest."""
+        cases = self.scaled_cases
+        if is_chosen is not None:
+            cases = list(compress(cases, is_chosen))
+        return extend_short_cases(cases, self.lengths.max())
 
 
-def folds(cases: int, max_folds: int) -> list[np.ndarray]:
+def fold_masks(case_count: int, max_folds: int) -> list[np.ndarray]:
     """Return a mask of the left-out cases for each fold of a k-fold cross-validation."""
-    count = min(max_folds, cases)
-    return [np.arange(cases) % count == fold for fold in range(count)]
+    folds = min(max_folds, case_count)
+    return [np.arange(case_count) % folds == fold for fold in range(folds)]
 
 
 def pad_with_nan(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarray:
@@ -130,11 +140,12 @@ def extend_short_cases(cases: Sequence[np.ndarray], steps: int = 0) -> np.ndarra
     if not np.isnan(padded[:, -1:]).any():
         return padded
     change = np.diff(padded, axis=1, prepend=padded[:, :1])
-    running = ~np.isnan(change)
-    typical = np.nansum(change, axis=0) / np.maximum(running.sum(axis=0), 1)
-    return padded[:, :1] + np.where(running, change, typical).cumsum(axis=1)
+    is_running = ~np.isnan(change)
+    mean_change = np.nansum(change, axis=0) / np.maximum(is_running.sum(axis=0), 1)
+    return padded[:, :1] + np.where(is_running, change, mean_change).cumsum(axis=1)
 
 
 def truncate_or_repeat_last(values: np.ndarray, steps: int) -> np.ndarray:
     """Bring (..., steps, features) to a length, by cutting it or by repeating its last step."""
-    return values[..., np.minimum(np.arange(steps), values.shape[-2] - 1), :]
+    rows = np.minimum(np.arange(steps), values.shape[-2] - 1)
+    return values[..., rows, :]

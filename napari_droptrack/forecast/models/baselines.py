@@ -1,4 +1,7 @@
-"""Forecasts that need no network. A model should beat them all."""
+"""Simple forecasts of a simulation run (a case), which a trained model should beat.
+
+A history is the run's observed steps, and the horizon is the number of steps to forecast.
+"""
 
 import warnings
 
@@ -11,22 +14,24 @@ from napari_droptrack.forecast.data.training_set import (
 )
 
 NEAREST_CASES = 3
+MIN_STEPS_FOR_TREND = 4
 
 
-def baselines(
-    training_set: TrainingSet, observed: np.ndarray, horizon: int
+def forecast_baselines(
+    training_set: TrainingSet, history: np.ndarray, horizon: int
 ) -> dict[str, np.ndarray]:
-    """Return the forecast of each baseline, by its name, from the `observed` steps of one case."""
-    steps = len(observed)
+    """Return each baseline's forecast, (horizon, features), from a history of (steps, features)."""
+    steps = len(history)
     cases = extend_short_cases(training_set.cases, steps + horizon)[:, : steps + horizon]
-    differences = training_set.scaler.scale(cases[:, :steps]) - training_set.scaler.scale(observed)
-    nearest = np.argsort((differences**2).sum(axis=(1, 2)))[:NEAREST_CASES]
-    trend = np.column_stack([_damped_trend(series, horizon) for series in observed.T])
+    differences = training_set.scaler.scale(cases[:, :steps]) - training_set.scaler.scale(history)
+    squared_distances = (differences**2).sum(axis=(1, 2))
+    nearest = np.argsort(squared_distances)[:NEAREST_CASES]
+    trend = np.column_stack([_damped_trend(series, horizon) for series in history.T])
     return {
-        "last value": truncate_or_repeat_last(observed[-1:], horizon),
+        "last value": truncate_or_repeat_last(history[-1:], horizon),
         "mean case": cases[:, steps:].mean(axis=0),
         "nearest cases": cases[nearest, steps:].mean(axis=0),
-        "damped trend": training_set.features.to_valid_values(trend, observed),
+        "damped trend": training_set.features.clip_to_valid(trend, history),
     }
 
 
@@ -34,10 +39,9 @@ def _damped_trend(series: np.ndarray, horizon: int) -> np.ndarray:
     """Forecast one feature by Holt's exponential smoothing with a damped trend."""
     from statsmodels.tsa.holtwinters import Holt
 
-    if len(series) < 4 or np.ptp(series) == 0:
+    span = np.ptp(series)
+    if len(series) < MIN_STEPS_FOR_TREND or span == 0:
         return np.full(horizon, series[-1])
     with warnings.catch_warnings(action="ignore"):  # a rough fit is all that a baseline needs
-        model = Holt(
-            series / np.ptp(series), damped_trend=True, initialization_method="legacy-heuristic"
-        )
-        return model.fit(use_brute=False).forecast(horizon) * np.ptp(series)
+        model = Holt(series / span, damped_trend=True, initialization_method="legacy-heuristic")
+        return model.fit(use_brute=False).forecast(horizon) * span

@@ -1,4 +1,8 @@
-"""Kernel ridge regression from a case's operating conditions to its whole time series."""
+"""Kernel ridge regression from a run's operating conditions to its whole time series.
+
+A case is a finished simulation run. Conditions are fixed inputs, such as a stirring speed, and come
+as (runs, conditions). The regression is an ensemble over kernel widths and ridge penalties.
+"""
 
 from itertools import product
 
@@ -14,24 +18,27 @@ _MINOR_CONDITION_WEIGHT = 0.3  # in a kernel that stresses one condition, the ot
 
 
 class ConditionsModel:
-    """The regression, fitted to the `chosen` cases of a training set, in its scaled units."""
+    """The regression, fitted to the chosen training cases (or all), in their scaled units."""
 
-    def __init__(self, training_set: TrainingSet, chosen: np.ndarray) -> None:
-        self._known = training_set.prepared_conditions[chosen]
-        count = self._known.shape[1]
-        weightings = [np.ones(count)]
-        if count > 1:
-            weightings.extend(np.where(np.eye(count), 1, _MINOR_CONDITION_WEIGHT))
+    def __init__(self, training_set: TrainingSet, is_chosen: np.ndarray | None = None) -> None:
+        conditions = training_set.scaled_conditions
+        self._case_conditions = conditions if is_chosen is None else conditions[is_chosen]
+        condition_count = self._case_conditions.shape[1]
+        # One kernel weights all conditions alike, and each of the others stresses one condition.
+        weightings = [np.ones(condition_count)]
+        if condition_count > 1:
+            weightings.extend(np.where(np.eye(condition_count), 1, _MINOR_CONDITION_WEIGHT))
         self._hyperparameters = list(product(weightings, _KERNEL_WIDTHS, _RIDGES))
         self._ridges = np.array([ridge for _, _, ridge in self._hyperparameters])
-        cases = training_set.extended_cases(chosen)
+        cases = training_set.full_length_cases(is_chosen)
         self.mean_case = cases.mean(axis=0)
-        kernels = self._kernels(self._known)
+        kernels = self._kernels(self._case_conditions)
         self._regression = KernelRidgeEnsemble(
             kernels, self._ridges, cases, training_set.is_size_bin
         )
 
     def predict(self, conditions: np.ndarray) -> np.ndarray:
+        """Return the time series of each run, as (runs, steps, features)."""
         return self._regression.predict(self._kernels(conditions))
 
     def rank_by_information(self, conditions: np.ndarray) -> tuple[list[int], list[float]]:
@@ -40,38 +47,38 @@ class ConditionsModel:
         The regression is read as a Gaussian process. The next run is always the one with the
         largest posterior variance, given the training cases and the runs before it.
         """
-        points = np.concatenate([self._known, conditions])
+        points = np.concatenate([self._case_conditions, conditions])
         kernel_weights = self._regression.weights.mean(axis=0)
         noise = kernel_weights @ self._ridges
         covariance = np.zeros((len(points), len(points)))
         for share, (weights, width, _) in zip(kernel_weights, self._hyperparameters, strict=True):
             covariance += share * _kernel(points, points, weights, width)
 
-        def observe(run: int) -> float:
+        def condition_on(run: int) -> float:
             """Condition the covariance on this run, and return the bits that it gave."""
             variance = covariance[run, run] + noise
             covariance[:] -= np.outer(covariance[run], covariance[run] / variance)
             return float(np.log2(variance / noise) / 2)
 
-        known = len(self._known)
-        for run in range(known):
-            observe(run)
-        candidates = list(range(known, len(points)))
+        case_count = len(self._case_conditions)
+        for run in range(case_count):
+            condition_on(run)
+        candidates = list(range(case_count, len(points)))
         order, bits = [], []
         while candidates:
             variances = covariance[candidates, candidates]
             run = candidates.pop(int(variances.argmax()))
-            order.append(run - known)
-            bits.append(observe(run))
+            order.append(run - case_count)
+            bits.append(condition_on(run))
         return order, bits
 
     def _kernels(self, conditions: np.ndarray) -> np.ndarray:
-        return np.array(
-            [
-                _kernel(conditions, self._known, weights, width)
-                for weights, width, _ in self._hyperparameters
-            ]
-        )
+        """Return (kernels, runs, cases): each kernel between these runs and the training cases."""
+        kernels = [
+            _kernel(conditions, self._case_conditions, weights, width)
+            for weights, width, _ in self._hyperparameters
+        ]
+        return np.array(kernels)
 
 
 def _kernel(first: np.ndarray, second: np.ndarray, weights: np.ndarray, width: float) -> np.ndarray:

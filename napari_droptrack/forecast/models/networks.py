@@ -1,7 +1,8 @@
-"""The mixer paper's networks: an LSTM or GRU with a fully connected (FC) output or a decoder (ED).
+"""LSTM and GRU forecasters, with a fully connected output (FC) or a decoder (ED).
 
-Each maps (batch, steps, features) to the next `block` steps. The operating conditions are appended
-to every input step.
+These are the four networks of the mixer paper that docs/methods.md cites. Each maps a window of
+(batch, steps, features) to the next `block` steps. A run's operating conditions, such as its
+stirring speed, are (batch, conditions), and are appended to every input step.
 """
 
 import math
@@ -17,7 +18,7 @@ from napari_droptrack.forecast.settings import PAPER_MODELS, ForecastSettings
 _CELLS = {"lstm": (nn.LSTM, nn.LSTMCell), "gru": (nn.GRU, nn.GRUCell)}
 
 
-def _with_conditions(steps: Tensor, conditions: Tensor) -> Tensor:
+def _append_conditions(steps: Tensor, conditions: Tensor) -> Tensor:
     return torch.cat([steps, conditions[:, None].expand(-1, steps.shape[1], -1)], dim=2)
 
 
@@ -43,6 +44,7 @@ class BlockNetwork(nn.Module):
         steps_at_once = 1 if architecture.has_decoder else self.block
         self.output = nn.Linear(settings.hidden_size, features * steps_at_once)
 
+        # Permute the initial weights, so that the order of a file's columns has no effect.
         ranks = standard_ranks(feature_names)
         input_ranks = ranks + [features + rank for rank in standard_ranks(condition_names)]
         output_ranks = [step * features + rank for step in range(steps_at_once) for rank in ranks]
@@ -57,27 +59,29 @@ class BlockNetwork(nn.Module):
         past: Tensor,
         conditions: Tensor,
         truth: Tensor | None = None,
-        forced: Tensor | None = None,
+        is_forced: Tensor | None = None,
     ) -> Tensor:
-        """Predict the next block. Where `forced[step]`, feed back the truth (teacher forcing)."""
-        encoded, state = self.encoder(_with_conditions(past, conditions))
+        """Predict the next block. After a step that `is_forced`, the decoder is fed the truth."""
+        encoded, state = self.encoder(_append_conditions(past, conditions))
         if self.decoder is None:
             return self.output(encoded[:, -1]).reshape(len(past), self.block, -1)
+        # An LSTM's state is a pair (hidden, cell), and a GRU's is the hidden state alone.
         is_lstm = isinstance(state, tuple)
-        state = (state[0][0], state[1][0]) if is_lstm else state[0]
+        state = tuple(part.squeeze(0) for part in state) if is_lstm else state.squeeze(0)
         latest = past[:, -1]
         steps = []
         for step in range(self.block):
             state = self.decoder(torch.cat([latest, conditions], dim=1), state)
-            latest = self.output(state[0] if is_lstm else state)
+            hidden = state[0] if is_lstm else state
+            latest = self.output(hidden)
             steps.append(latest)
-            if truth is not None and forced is not None and forced[step]:
+            if truth is not None and is_forced is not None and is_forced[step]:
                 latest = truth[:, step]
         return torch.stack(steps, dim=1)
 
-    def roll_out(self, observed: Tensor, conditions: Tensor, horizon: int) -> Tensor:
+    def roll_out(self, history: Tensor, conditions: Tensor, horizon: int) -> Tensor:
         """Feed the network its own blocks until `horizon` steps exist."""
-        recent = observed[:, -self.window :]
+        recent = history[:, -self.window :]
         blocks = []
         for _ in range(math.ceil(horizon / self.block)):
             blocks.append(self(recent, conditions))

@@ -12,24 +12,26 @@ from napari_droptrack.support.progress import Work
 
 
 class Predictor(Protocol):
-    """A forecast model. Its arrays are (cases, steps, features), scaled as the training set is.
+    """A model that forecasts simulation runs (cases) from their observed steps (histories).
 
-    `prefixes` are the observed steps, and `horizon` is the number of steps to forecast.
+    `histories` and forecasts are (cases, steps, features), and the operating `conditions` are
+    (cases, conditions). All are scaled as the training set is.
     """
 
     predicts_blocks: ClassVar[bool]  # if so, training needs a whole block after the observed steps
 
     def __init__(self, training_set: TrainingSet) -> None: ...
 
-    def fit(self, validation: np.ndarray) -> Work[None]:
-        """Train the model. `validation` marks the cases that may serve for early stopping."""
+    def fit(self, is_validation: np.ndarray) -> Work[None]:
+        """Train the model. `is_validation` marks the cases that may serve for early stopping."""
 
-    def predict(self, prefixes: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray: ...
+    def predict(self, histories: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
+        """Forecast the `horizon` steps that follow each history."""
 
-    def left_out(self, observed: int) -> np.ndarray:
+    def left_out(self, observed_steps: int) -> np.ndarray:
         """Forecast each training case by a fit that never saw it, to the end of the longest.
 
-        The band is calibrated on these cross-validated forecasts.
+        The prediction interval is calibrated on these cross-validated forecasts.
         """
 
     def state_dict(self) -> dict[str, Any]: ...

@@ -1,4 +1,4 @@
-"""The list of cases, each with its role."""
+"""Mixer Forecast's list of simulation runs (cases), each with a role: train, validation or test."""
 
 import html
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,11 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 from superqt.utils import signals_blocked
 
-from napari_droptrack.forecast.data.cases import Case, Split
+from napari_droptrack.forecast.data.cases import ROLES, Case
 from napari_droptrack.gui.common.parts import Choice
 from napari_droptrack.gui.mixer.state import Entry
 
-NAME, STEPS, ROLE = range(3)  # columns
+NAME, STEPS, ROLE = range(3)  # the numbers of the list's columns
 
 
 class CaseList(QTreeWidget):
@@ -20,7 +20,7 @@ class CaseList(QTreeWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._listed: list[Case] = []
+        self._cases: list[Case] = []
         self.setHeaderLabels(["Case", "Steps", "Role"])
         self.setRootIsDecorated(False)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -36,10 +36,13 @@ class CaseList(QTreeWidget):
         )
 
     def display(self, entries: Sequence[Entry], row: int, set_aside: Mapping[str, str]) -> None:
-        """List the cases with `row` selected, and strike out those that training set aside."""
+        """List the cases, and select `row`.
+
+        `set_aside` says, by name, why training left a case out. Those cases are struck out.
+        """
         with signals_blocked(self):
             cases = [entry.case for entry in entries]
-            if cases != self._listed:
+            if cases != self._cases:
                 self._fill(cases)
             for index, entry in enumerate(entries):
                 item = self.topLevelItem(index)
@@ -56,9 +59,9 @@ class CaseList(QTreeWidget):
 
     def _fill(self, cases: list[Case]) -> None:
         self.clear()
-        self._listed = cases
+        self._cases = cases
         for case in cases:
-            choice = Choice("How training uses this case.", Split._fields)
+            choice = Choice("How training uses this case.", ROLES)
             choice.setStyleSheet("padding: 0 4px; margin: 0; min-height: 18px")
             choice.currentTextChanged.connect(
                 lambda role, case=case: self.role_chosen.emit(case, role)

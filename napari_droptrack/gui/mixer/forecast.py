@@ -1,4 +1,8 @@
-"""The Forecast tab: the selected case's outlook, and its plots."""
+"""The Forecast tab: the forecast of the selected simulation run (a case), as a table and plots.
+
+An outlook is a forecast with a verdict on whether the run may stop. The band is the forecast's
+prediction interval. Forecasts are computed off the GUI thread, and only the latest is shown.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -42,7 +46,7 @@ class FeatureChoice(Choice):
 
     def offer_features(self, features: Features) -> None:
         self._names = list(features.names)
-        self.offer(wording.name(features, name) for name in self._names)
+        self.offer(wording.feature_name(features, name) for name in self._names)
 
     @property
     def chosen(self) -> str:
@@ -55,15 +59,15 @@ class ForecastView(QWidget):
         self._runner = runner
         self._model_and_case: tuple[Forecaster, Case] | None = None
         self._outlook: Outlook | None = None
-        self._work = Latest(self._show, self)
+        self._work = Latest(self._show_forecast, self)
         self.verdict = parts.headline()
         self.table = parts.TextTable()
         self.canvas = Canvas(viewer, runner, "The selected case's forecast will show here.")
-        controls = [self._plot_controls(), *self._forecast_controls()]
+        controls = [self._build_plot_controls(), *self._build_forecast_controls()]
         column(self.verdict, self.table, self.canvas, *controls, parent=self)
         self._plot()
 
-    def _plot_controls(self) -> QWidget:
+    def _build_plot_controls(self) -> QWidget:
         self.view = Choice("What to plot.", [_OVERVIEW, _SIZES, *_PLOTS_OF_ONE_FEATURE])
         self.feature = FeatureChoice()
         self.step = parts.slider("The step whose size distribution is shown.")
@@ -73,7 +77,7 @@ class ForecastView(QWidget):
         self.step.valueChanged.connect(self._plot)
         return row(self.view, self.feature, self._step_row, self.canvas.save_button())
 
-    def _forecast_controls(self) -> list[QWidget]:
+    def _build_forecast_controls(self) -> list[QWidget]:
         self.observed = parts.slider("How many steps of the case the forecast may see.")
         self.until = number_box("The last step to forecast.", 1, 99_999, 1)
         self.level = number_box("The share of outcomes that the band should hold (%).", 1, 99, 95)
@@ -84,8 +88,8 @@ class ForecastView(QWidget):
             "A band that holds the whole trajectory. n cases allow n / (n + 1) at most."
         )
         for number in (self.observed, self.until, self.level, self.tolerance):
-            number.valueChanged.connect(self._predict)
-        self.whole_trajectory.toggled.connect(self._predict)
+            number.valueChanged.connect(self._start_forecast)
+        self.whole_trajectory.toggled.connect(self._start_forecast)
         band = "Band %", self.level, self.whole_trajectory
         return [
             row("Observed", self.observed),
@@ -108,47 +112,51 @@ class ForecastView(QWidget):
 
     def display(self, model: "Forecaster", case: Case) -> None:
         """Forecast a running case from its last step, and a finished one from the usual start."""
-        steps = model.features.clock.steps_in(case.times)
-        observed = model.settings.observed
+        count_steps = model.features.clock.count_steps
+        steps = count_steps(case.times)
+        observed_steps = model.settings.observed
         until = model.last_step
-        if self._model_and_case is not None and self._model_and_case[0] is model:
+        previous_model, previous_case = self._model_and_case or (None, case)
+        if previous_model is model:  # keep what the user chose
             until = self.until.value()
-            previous_case = self._model_and_case[1]
-            if model.features.clock.steps_in(previous_case.times) > model.last_step:
-                observed = self.observed.value()
-            elif previous_case.name == case.name:  # it has finished while we watched
-                observed = steps
+            if count_steps(previous_case.times) > model.last_step:
+                observed_steps = self.observed.value()
+            elif previous_case.name == case.name:  # it may have finished while we watched
+                observed_steps = steps
+        is_finished = steps > model.last_step
         self._model_and_case = model, case
         with signals_blocked(self.observed), signals_blocked(self.until):
             self.until.setValue(until)
             self.observed.setRange(1, max(min(steps, until), 1))
-            self.observed.setValue(observed if steps > model.last_step else steps)
+            self.observed.setValue(observed_steps if is_finished else steps)
         self.feature.offer_features(model.features)
-        self._predict()
+        self._start_forecast()
 
-    def _predict(self) -> None:
+    def _start_forecast(self) -> None:
         if self._model_and_case is None:
             return
         model, case = self._model_and_case
-        steps = model.features.clock.steps_in(case.times)
+        steps = model.features.clock.count_steps(case.times)
         until = self.until.value()
         with signals_blocked(self.observed):
             self.observed.setMaximum(max(min(steps, until), 1))
-        observed = None if self.observed.value() >= steps else self.observed.value()
+        observed_steps = None if self.observed.value() >= steps else self.observed.value()
         level = self.level.value() / 100
         whole_trajectory = self.whole_trajectory.isChecked()
         tolerance = self.tolerance.value() / 100
 
         def work() -> Outlook:
             samples.check_served(model.record, [case.name])
-            forecast = model.forecast(case, observed, until, level, whole_trajectory, spread=True)
+            forecast = model.forecast(
+                case, observed_steps, until, level, whole_trajectory, spread=True
+            )
             return model.outlook(forecast, tolerance)
 
         self._work.submit(work)
 
-    def _show(self, work: Future) -> None:
+    def _show_forecast(self, work: Future) -> None:
         assert self._model_and_case is not None
-        model = self._model_and_case[0]
+        model, _ = self._model_and_case
         self._outlook = None
         with self._runner.guard():
             self._outlook = work.result()
@@ -160,7 +168,7 @@ class ForecastView(QWidget):
             notes = [*forecast.notes, *model.notes]
             if model.record.get("samples_only"):
                 notes.append("this demo model knows only the synthetic samples")
-            self._runner.say(wording.paragraph([self._outlook.heading, *notes]))
+            self._runner.say(wording.bulleted_notes([self._outlook.heading, *notes]))
         self._plot()
 
     def _plot(self) -> None:

@@ -1,4 +1,8 @@
-"""Mixer Forecast's long jobs. They import torch themselves, so that it loads on their thread."""
+"""Mixer Forecast's long jobs, as generators that yield progress and return their result.
+
+They import the modules that need torch themselves, so that it loads on the job's thread and does
+not freeze the window. A case is one simulation run.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,15 +38,16 @@ def loading_steps(path: PathLike) -> Work["Forecaster"]:
 def comparison_steps(
     models: list["Forecaster"], cases: list[Case], level: float, paper_protocol: bool
 ) -> Work["Comparison"]:
+    """Score the models on the test cases, all from as many observed steps as the latest uses."""
     from napari_droptrack.forecast import comparison
 
     if not cases:
         raise InputError("Give some finished cases the role test.")
-    samples.check_served(models[-1].record, [case.name for case in cases])
-    observed = models[-1].settings.observed
-    by_name = comparison.by_kind(models)
+    latest = models[-1]
+    samples.check_served(latest.record, [case.name for case in cases])
+    by_name = comparison.name_by_kind(models)
     compared = yield from comparison.model_comparison_steps(
-        by_name, cases, observed, level, paper_protocol
+        by_name, cases, latest.settings.observed, level, paper_protocol
     )
     for evaluation in compared.evaluations.values():
         yield Progress("Scoring", 0, 0)
@@ -51,6 +56,7 @@ def comparison_steps(
 
 
 def what_if_steps(model: "Forecaster", path: PathLike, level: float) -> Work["WhatIf"]:
+    """Forecast the untried operating conditions in the table at `path`."""
     yield Progress("Forecasting", 0, 0)
     return model.what_if(read_conditions(path, model.features.conditions), level=level)
 
@@ -58,6 +64,7 @@ def what_if_steps(model: "Forecaster", path: PathLike, level: float) -> Work["Wh
 def search_steps(
     split: Split, settings: ForecastSettings, folder: Path, minutes: int
 ) -> Work[ForecastSettings]:
+    """Search for the best hyperparameters. With 0 `minutes`, try the whole grid."""
     yield Progress("Searching", 0, 0)
     from napari_droptrack.workflows import forecasting
 

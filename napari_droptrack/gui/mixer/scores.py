@@ -1,4 +1,7 @@
-"""The Evaluation tab: the models' scores side by side, and the paper's views of the latest."""
+"""The Evaluation tab: the forecast models' scores side by side, and plots of the chosen model.
+
+A `Comparison` holds one evaluation per model, by name, with the latest model last.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,8 +23,8 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.comparison import Comparison
 
 _ERRORS = "Errors"
-_BY_FEATURE_SCORES = "Scores by feature"
-_FITS = "Parity in training and validation"
+_SCORES_BY_FEATURE = "Scores by feature"
+_TRAINING_PARITY = "Parity in training and validation"
 _HISTOGRAMS = "Size distributions"
 _PLOTS_OF_ALL_FEATURES: dict[str, Callable] = {
     "Size bins": evaluations.bins,
@@ -50,11 +53,11 @@ class EvaluationView(QWidget):
         self.scores = parts.TextTable()
         views = [
             _ERRORS,
-            _BY_FEATURE_SCORES,
+            _SCORES_BY_FEATURE,
             *_PLOTS_OF_ONE_FEATURE,
             _HISTOGRAMS,
             *_PLOTS_OF_ALL_FEATURES,
-            _FITS,
+            _TRAINING_PARITY,
         ]
         self.view = Choice("What to show.", views)
         self.model = Choice("The model to show.")
@@ -86,19 +89,20 @@ class EvaluationView(QWidget):
         self.feature.setVisible(view in _PLOTS_OF_ONE_FEATURE)
         self.step.setVisible(view == _HISTOGRAMS)
         self.model.setVisible(view != _ERRORS and self.model.count() > 1)
-        self.scores.setVisible(comparison is not None and view in (_ERRORS, _BY_FEATURE_SCORES))
+        self.scores.setVisible(comparison is not None and view in (_ERRORS, _SCORES_BY_FEATURE))
         if comparison is None:
             self.canvas.display(None)
             return
-        self._tabulate(comparison, view)
+        self._fill_table(comparison, view)
         self.canvas.display(self._chosen_plot(comparison, view))
 
-    def _tabulate(self, comparison: "Comparison", view: str) -> None:
+    def _fill_table(self, comparison: "Comparison", view: str) -> None:
+        """Show a row per model or per feature. The column of names has an empty title."""
         table = comparison.overall.reset_index().rename(columns={"method": ""})
-        if view == _BY_FEATURE_SCORES:
+        if view == _SCORES_BY_FEATURE:
             evaluation = comparison.evaluations[self.model.currentText()]
             table = evaluation.metrics[evaluation.metrics.method == "model"]
-            table[""] = table.feature.map(partial(wording.name, evaluation.model.features))
+            table[""] = table.feature.map(partial(wording.feature_name, evaluation.model.features))
         self.scores.display(table[["", *_COLUMN_TITLES]].rename(columns=_COLUMN_TITLES))
         self.scores.fit(max_rows=8)
 
@@ -113,7 +117,7 @@ class EvaluationView(QWidget):
             return partial(_PLOTS_OF_ALL_FEATURES[view], forecasts=forecasts)
         if view == _HISTOGRAMS:
             return partial(evaluations.histograms, forecasts=forecasts, step=self.step.value())
-        if view == _FITS:
+        if view == _TRAINING_PARITY:
             return partial(evaluations.parity, forecasts=forecasts, fits=evaluation.fits)
         return partial(
             evaluations.errors, metrics=comparison.metrics, features=evaluation.model.features

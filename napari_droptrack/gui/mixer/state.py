@@ -1,11 +1,15 @@
-"""Mixer Forecast's state, which the list of cases and the views display."""
+"""Mixer Forecast's state, which its list of cases and its tabs display.
+
+A case is one simulation run, and its role is "train", "validation" or "test". The state is frozen:
+each method that changes something returns a new one.
+"""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, Case, Split
+from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, ROLES, Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.gui.common.viewer.inputs import unused_name
 from napari_droptrack.io.cases.case_sets import CaseFile, ListedCase
@@ -16,10 +20,12 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.model import Forecaster
     from napari_droptrack.forecast.what_if import WhatIf
 
-RereadCases = dict[Case, tuple[Case, CaseFile]]  # by the case as it was before
+RereadCases = dict[Case, tuple[Case, CaseFile]]  # an old case: its new version and file record
 
 
 class Entry(NamedTuple):
+    """One row of the list of cases."""
+
     case: Case
     role: str
     origin: Hashable = None  # where a case that has no file came from, such as a layer
@@ -31,7 +37,7 @@ class ActiveModel:
     """The model that makes the forecasts, and what tells whether it is out of date."""
 
     model: "Forecaster | None" = None
-    settings: ForecastSettings | None = None  # the form's, when the model was made or loaded
+    settings: ForecastSettings | None = None  # as the form showed them when the model was made
     trained_on: Split | None = None  # None if it was loaded, or kept for other cases
     demo: Path | None = None  # the samples' forecaster, which loads on first use
 
@@ -58,22 +64,23 @@ class State:
 
     @property
     def split(self) -> Split:
-        by_role: dict[str, list[Case]] = {role: [] for role in Split._fields}
+        by_role: dict[str, list[Case]] = {role: [] for role in ROLES}
         for entry in self.entries:
             by_role[entry.role].append(entry.case)
         return Split(**by_role)
 
     @property
     def needs_training(self) -> bool:
+        """Whether there is no model, or the settings or training cases have changed since."""
         active = self.active
         if active.model is None and active.demo is None:
             return True
         if self.settings != active.settings:
             return True
-        before, now = active.trained_on, self.split
-        if before is None:
+        if active.trained_on is None:
             return False
-        return before.train != now.train or before.validation != now.validation
+        trained_on, split = active.trained_on, self.split
+        return trained_on.train != split.train or trained_on.validation != split.validation
 
     @property
     def models(self) -> list["Forecaster"]:
@@ -84,7 +91,7 @@ class State:
         ]
         return fair if self.active.model is None else [*fair, self.active.model]
 
-    def with_model(self, active: ActiveModel) -> "State":
+    def activate_model(self, active: ActiveModel) -> "State":
         """Make a model the active one, and keep the earlier ones that can be compared with it."""
         new = active.model
         earlier_models = [
@@ -102,35 +109,35 @@ class State:
             what_if=None,
         )
 
-    def with_cases(self, cases: Iterable[ListedCase]) -> "State":
+    def replace_cases(self, cases: Iterable[ListedCase]) -> "State":
         """Replace the cases, and select the first test case, or else the last case.
 
         Files that are open already keep their roles and conditions.
         """
         before = {entry.file.path.resolve(): entry for entry in self.entries if entry.file}
 
-        def entry_for(case: Case, role: str | None, file: CaseFile) -> Entry:
+        def make_entry(case: Case, role: str | None, file: CaseFile) -> Entry:
             if old := before.get(file.path.resolve()):
                 return Entry(replace(case, conditions=old.case.conditions), old.role, file=file)
             return Entry(case, role or "train", file=file)
 
-        entries = tuple(entry_for(*listed) for listed in cases)
+        entries = tuple(make_entry(*listed) for listed in cases)
         if not entries:
             raise InputError("No cases were given.")
         tests = [row for row, entry in enumerate(entries) if entry.role == "test"]
-        return self._with_entries(entries, tests[0] if tests else len(entries) - 1)
+        return self._replace_entries(entries, tests[0] if tests else len(entries) - 1)
 
-    def with_added(self, case: Case, origin: Hashable) -> "State":
+    def add_case(self, case: Case, origin: Hashable) -> "State":
         """Add a case, in place of any from the same origin and of the sample cases."""
-        others = (
-            [] if self.active.demo else [entry for entry in self.entries if entry.origin != origin]
-        )
+        others = [entry for entry in self.entries if entry.origin != origin]
+        if self.active.demo:
+            others = []
         taken = {entry.case.name for entry in others}
         named = replace(case, name=unused_name(case.name, taken))
-        return self._with_entries((*others, Entry(named, "train", origin)), len(others))
+        return self._replace_entries((*others, Entry(named, "train", origin)), len(others))
 
-    def _with_entries(self, entries: tuple[Entry, ...], row: int) -> "State":
-        """Keep the model for these cases, unless enough of them could train a new one."""
+    def _replace_entries(self, entries: tuple[Entry, ...], row: int) -> "State":
+        """Return a state with these entries. If too few can train a model, keep the present one."""
         # Even an unchanged model is copied, since a new object makes the widget clear its forecast.
         active = ActiveModel() if self.active.demo else replace(self.active)
         state = State(self.settings, entries, row, active)
@@ -141,11 +148,12 @@ class State:
             return replace(state, active=replace(active, trained_on=None))
         return state
 
-    def with_roles(self, roles: dict[Case, str]) -> "State":
+    def assign_roles(self, roles: dict[Case, str]) -> "State":
         entries = (entry._replace(role=roles.get(entry.case, entry.role)) for entry in self.entries)
         return replace(self, entries=tuple(entries))
 
-    def with_reread(self, reread: RereadCases) -> "State":
+    def apply_reread(self, reread: RereadCases) -> "State":
+        """Put in the new versions of the cases whose files were read again."""
         entries = list(self.entries)
         for row, entry in enumerate(entries):
             if entry.case in reread:
@@ -153,7 +161,7 @@ class State:
                 entries[row] = entry._replace(case=case, file=file)
         return replace(self, entries=tuple(entries))
 
-    def with_updated_cases(self, cases: Iterable[Case]) -> "State":
+    def update_cases(self, cases: Iterable[Case]) -> "State":
         """Replace each case by a newer version of itself, such as one with conditions."""
         pairs = zip(self.entries, cases, strict=True)
         return replace(self, entries=tuple(entry._replace(case=case) for entry, case in pairs))

@@ -1,4 +1,7 @@
-"""The What if tab: forecasts for untried operating conditions, ranked by information gain."""
+"""The What if tab: forecasts for operating conditions, such as stirring speeds, never yet run.
+
+The runs are ranked by information gain: how much running each would tell the model.
+"""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any

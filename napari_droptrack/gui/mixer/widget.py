@@ -1,4 +1,9 @@
-"""Mixer Forecast: open cases, train, look at forecasts and scores, and export."""
+"""The Mixer Forecast widget: open simulation runs (cases), train a model, forecast, and export.
+
+Every action makes a new `State` and passes it to `_update`, which refreshes the views. Long jobs go
+to the `runner`, which calls back with their result. With `wait=True`, a method returns only once
+its job is done. "The paper" is the mixer paper that docs/methods.md cites.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -28,7 +33,7 @@ from napari_droptrack.gui.mixer.scores import EvaluationView
 from napari_droptrack.gui.mixer.state import ActiveModel, Entry, RereadCases, State
 from napari_droptrack.gui.mixer.what_if import WhatIfView
 from napari_droptrack.io.cases import case_sets
-from napari_droptrack.io.cases.conditions import with_conditions
+from napari_droptrack.io.cases.conditions import attach_conditions
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.plots import training
 from napari_droptrack.support.errors import InputError
@@ -42,7 +47,7 @@ if TYPE_CHECKING:
 CONTROLS_WIDTH_PX = 290
 
 
-def _cautions(forecasts: list[Forecast]) -> list[str]:
+def _list_cautions(forecasts: list[Forecast]) -> list[str]:
     return [f"{forecast.case}: {text}" for forecast in forecasts for text in forecast.cautions]
 
 
@@ -54,18 +59,18 @@ class MixerForecast(QWidget):
         self.runner = Runner()
         self.form = Form(ForecastSettings)
         self.cases = CaseList()
-        steps = column(
-            *self._input_controls(),
+        controls = column(
+            *self._build_input_controls(),
             self.cases,
-            self._run_controls(),
+            self._build_run_controls(),
             self.runner,
-            self._output_controls(),
+            self._build_output_controls(),
         )
         splitter = QSplitter()
-        splitter.addWidget(steps)
+        splitter.addWidget(controls)
         splitter.addWidget(self._build_tabs())
         splitter.setChildrenCollapsible(False)
-        splitter.setStretchFactor(1, 1)
+        splitter.setStretchFactor(1, 1)  # the tabs take any extra width
         splitter.setSizes([CONTROLS_WIDTH_PX, 1])
         # A large minimum size would apply to docks tabbed with this one too, and widen the window.
         splitter.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -73,9 +78,9 @@ class MixerForecast(QWidget):
         column(splitter, parent=self)
         self.cases.chosen.connect(lambda row: self._update(replace(self.state, row=row)))
         self.cases.role_chosen.connect(
-            lambda case, role: self._update(self.state.with_roles({case: role}))
+            lambda case, role: self._update(self.state.assign_roles({case: role}))
         )
-        self.form.changed.connect(self._take_settings)
+        self.form.changed.connect(self._read_form)
         self._update(self.state)
         Dock(self, self._close, wide=True)
 
@@ -84,9 +89,9 @@ class MixerForecast(QWidget):
         self.runner.cancel()
         self.view.clear()
 
-    def _input_controls(self) -> list[QWidget]:
+    def _build_input_controls(self) -> list[QWidget]:
         load = partial(self.load, wait=False)
-        opening: dict[str, Callable[[], Any]] = {
+        open_actions: dict[str, Callable[[], Any]] = {
             "Case files…": partial(dialogs.choose_files, self, load),
             "Folder of cases…": partial(dialogs.choose_folder, self, load),
             "Operating conditions…": partial(dialogs.choose_file, self, self.load_conditions),
@@ -94,24 +99,24 @@ class MixerForecast(QWidget):
             "Settings…": partial(dialogs.choose_file, self, self.load_settings, "*.json"),
         }
         for name in samples.MIXERS:
-            opening[f"Sample: {name} mixer (synthetic)"] = partial(self.load_sample, name)
+            open_actions[f"Sample: {name} mixer (synthetic)"] = partial(self.load_sample, name)
         presets = {name.capitalize(): partial(self.use_preset, name) for name in PRESETS}
         tip = "The paper's windows, bins and Table 2 for this model."
         return [
             row(
-                menu_button("Open", "Feature tables, or lists of drop volumes.", opening),
+                menu_button("Open", "Feature tables, or lists of drop volumes.", open_actions),
                 menu_button("Preset", tip, presets),
             ),
             row("Model", self.form.field("model")),
         ]
 
-    def _run_controls(self) -> QWidget:
+    def _build_run_controls(self) -> QWidget:
         tip = "Train if needed, then forecast the selected case."
         self._main_button = button("Train and forecast", tip, self.run, main=True)
         retrain = button("Train anew", "Replace the current model.", self.train)
         for control in (self._main_button, retrain):
             self.runner.busy_changed.connect(control.setDisabled)
-        self.follow = FollowBox(self.runner, self._selected_entries, self._take_reread)
+        self.follow = FollowBox(self.runner, self._selected_entries, self._apply_reread)
         return column(self._main_button, row(retrain, self.follow))
 
     def _build_tabs(self) -> QWidget:
@@ -126,11 +131,11 @@ class MixerForecast(QWidget):
         self.alternatives = WhatIfView(self._viewer, self.runner, open_button)
         pages = {"Forecast": self.view, "Evaluation": self.scores, "What if": self.alternatives}
         self.tabs = parts.tabs(
-            pages | {"Training": self._training_tab(), "Settings": self._settings_tab()}
+            pages | {"Training": self._build_training_tab(), "Settings": self._build_settings_tab()}
         )
         return self.tabs
 
-    def _training_tab(self) -> QWidget:
+    def _build_training_tab(self) -> QWidget:
         self.losses = Canvas(self._viewer, self.runner, "The loss curve will show here.")
         self.runner.losses_changed.connect(
             lambda history: self.losses.display(partial(training.losses, history=history))
@@ -140,23 +145,23 @@ class MixerForecast(QWidget):
         search = button("Search…", tip, partial(dialogs.choose_folder, self, self.search))
         return column(self.losses, row(search, self.minutes, "min", self.losses.save_button()))
 
-    def _settings_tab(self) -> QWidget:
+    def _build_settings_tab(self) -> QWidget:
         self.columns = QLineEdit()
         self.columns.setPlaceholderText("time=2,volume=4")
         self.columns.setToolTip("Which holds time, volume, count or area. Set it before opening.")
         split = button("Split at random", "60% train, 15% validation, 25% test.", self.split)
         return parts.scrolling(row("Columns", self.columns), split, self.form.section())
 
-    def _output_controls(self) -> QWidget:
+    def _build_output_controls(self) -> QWidget:
         choose = partial(dialogs.choose_destination, self)
-        saving = {
+        save_actions = {
             "Model…": partial(choose, self.save_model, "forecaster", "safetensors"),
             "Settings…": partial(choose, self.save_settings, "settings", "json"),
         }
         export = partial(dialogs.choose_results_folder, self, self.export, reports.FILES)
         return row(
             button("Export…", "Write the forecast, or what the open tab shows.", export),
-            menu_button("Save", "The model file holds its training cases' features.", saving),
+            menu_button("Save", "The model file holds its training cases' features.", save_actions),
         )
 
     @property
@@ -192,50 +197,55 @@ class MixerForecast(QWidget):
             self._forecast()
 
     @guarded
-    def _take_settings(self) -> None:
+    def _read_form(self) -> None:
         self._update(replace(self.state, settings=self.form.settings))
 
     def _selected_entries(self) -> tuple[Entry, ...]:
         row = self.state.row
         return self.state.entries[row : row + 1]  # empty if there are no cases
 
-    def _take_reread(self, cases: RereadCases) -> None:
-        self._update(self.state.with_reread(cases))
+    def _apply_reread(self, cases: RereadCases) -> None:
+        self._update(self.state.apply_reread(cases))
 
     def load(self, paths: case_sets.Paths, wait: bool = True) -> None:
         """Replace the cases. Folders named train, validation or test give their cases that role."""
         read = partial(case_sets.read_with_roles, paths, self.columns.text())
         work = in_one_step("Reading", read)
-        self.runner.start(work, lambda cases: self._show_cases(self.state.with_cases(cases)), wait)
+        self.runner.start(
+            work, lambda cases: self._show_cases(self.state.replace_cases(cases)), wait
+        )
 
     def add(self, case: Case, origin: Hashable) -> None:
         """Add a case, such as one from a movie. It replaces any sample cases."""
-        self._show_cases(self.state.with_added(case, origin))
+        self._show_cases(self.state.add_case(case, origin))
         self._forecast()
 
     def _show_cases(self, state: State) -> None:
         self._update(state)
         notes = [f"{case.name}: {note}" for case in state.cases for note in case.notes]
-        self.runner.say(wording.paragraph([f"Cases: {len(state.entries)}.", *notes]))
+        self.runner.say(wording.bulleted_notes([f"Cases: {len(state.entries)}.", *notes]))
 
     @guarded
     def load_sample(self, name: str) -> None:
         folder = samples.MIXERS[name]
         demo = ActiveModel(settings=ForecastSettings(), demo=folder / samples.FORECASTER)
-        self._update(self.state.with_cases(case_sets.read_with_roles(folder)).with_model(demo))
+        self._update(
+            self.state.replace_cases(case_sets.read_with_roles(folder)).activate_model(demo)
+        )
         self.runner.say("Synthetic sample cases, with a demo model. Press Forecast.")
 
     @guarded
     def load_conditions(self, path: PathLike) -> None:
         _ = self.state.selected_case  # raises an InputError if there are no cases yet
-        self._update(self.state.with_updated_cases(with_conditions(self.state.cases, path)))
+        self._update(self.state.update_cases(attach_conditions(self.state.cases, path)))
         self.runner.say(f"Conditions: {', '.join(self.state.selected_case.conditions)}.")
 
     @guarded
     def split(self) -> None:
-        drawn = split_cases(self.state.cases, seed=self.form.settings.seed)
-        roles = {case: role for role, cases in drawn._asdict().items() for case in cases}
-        self._update(self.state.with_roles(roles))
+        """Give the cases their roles at random."""
+        split = split_cases(self.state.cases, seed=self.form.settings.seed)
+        roles = {case: role for role, cases in split._asdict().items() for case in cases}
+        self._update(self.state.assign_roles(roles))
 
     @guarded
     def use_preset(self, mixer: str) -> None:
@@ -247,12 +257,12 @@ class MixerForecast(QWidget):
         self._update(replace(self.state, settings=self.form.settings))
         if any(entry.file and entry.file.has_changed for entry in self.state.entries):
             work = in_one_step("Reading", partial(reread_changed, self.state.entries))
-            self.runner.start(work, partial(self._run, wait), wait)
+            self.runner.start(work, partial(self._train_or_forecast, wait), wait)
         else:
-            self._run(wait, {})
+            self._train_or_forecast(wait, {})
 
-    def _run(self, wait: bool, cases: RereadCases) -> None:
-        self._take_reread(cases)
+    def _train_or_forecast(self, wait: bool, cases: RereadCases) -> None:
+        self._apply_reread(cases)
         if self.state.needs_training or not self.state.entries:
             self.train(wait)
         elif self.model is None and self.state.active.demo:
@@ -266,7 +276,7 @@ class MixerForecast(QWidget):
         chosen = self.state.selected_case
         if not self.state.split.test and len(self.state.entries) > MIN_TRAINING_CASES:
             # A forecast of a case that the model has trained on would look better than it is.
-            self._update(self.state.with_roles({chosen: "test"}))
+            self._update(self.state.assign_roles({chosen: "test"}))
         settings = self.form.settings
         split = self.state.split
         self.tabs.setCurrentWidget(self.losses.parent())
@@ -282,9 +292,9 @@ class MixerForecast(QWidget):
         self, settings: ForecastSettings, split: Split | None, wait: bool, model: "Forecaster"
     ) -> None:
         demo = self.state.active.demo if model.record.get("samples_only") else None
-        self._update(self.state.with_model(ActiveModel(model, settings, split, demo)))
+        self._update(self.state.activate_model(ActiveModel(model, settings, split, demo)))
         self.tabs.setCurrentWidget(self.view)
-        self.runner.say(wording.paragraph(["The model is ready.", *model.notes]))
+        self.runner.say(wording.bulleted_notes(["The model is ready.", *model.notes]))
         self._forecast(wait)
 
     def _forecast(self, wait: bool = False) -> None:
@@ -304,9 +314,9 @@ class MixerForecast(QWidget):
             self._update(replace(self.state, comparison=comparison))
             *_, latest = comparison.evaluations.values()
             cost = "training took {training_seconds:.0f} s, with {peak_memory_mb} MB in use"
-            cautions = _cautions(latest.forecasts)
+            cautions = _list_cautions(latest.forecasts)
             notes = [comparison.verdict, cost.format(**latest.model.record), *cautions]
-            self.runner.say(wording.paragraph(notes))
+            self.runner.say(wording.bulleted_notes(notes))
 
         self._require_model()
         self.view.wait()  # or the pending forecast's message would replace the verdict
@@ -325,8 +335,8 @@ class MixerForecast(QWidget):
             self._update(replace(self.state, what_if=what_if))
             self.tabs.setCurrentWidget(self.alternatives)
             heading = f"Runs: {len(what_if.forecasts)}."
-            notes = [heading, *what_if.notes, *_cautions(what_if.forecasts)]
-            self.runner.say(wording.paragraph(notes))
+            notes = [heading, *what_if.notes, *_list_cautions(what_if.forecasts)]
+            self.runner.say(wording.bulleted_notes(notes))
 
         work = jobs.what_if_steps(self._require_model(), path, self.view.level.value() / 100)
         self.runner.start(work, done, wait)
@@ -337,8 +347,8 @@ class MixerForecast(QWidget):
             self._update(replace(self.state, settings=best))
             self.runner.say("The best settings are filled in. Train to use them.")
 
-        budget = self.minutes.value()
-        work = jobs.search_steps(self.state.split, self.form.settings, Path(folder), budget)
+        minutes = self.minutes.value()
+        work = jobs.search_steps(self.state.split, self.form.settings, Path(folder), minutes)
         self.runner.start(work, done, wait)
 
     @guarded
@@ -360,21 +370,21 @@ class MixerForecast(QWidget):
 
     @guarded
     def export(self, folder: PathLike, overwrite: bool = False, wait: bool = False) -> None:
-        work = in_one_step("Writing", partial(self._report().write, folder, overwrite))
+        work = in_one_step("Writing", partial(self._build_report().write, folder, overwrite))
         self.runner.start(work, lambda _: self.runner.say(f"Results are in {folder}"), wait)
 
-    def _report(self) -> reports.Report:
+    def _build_report(self) -> reports.Report:
         """Return the report on what the open tab shows, or else on the forecast."""
         tab = self.tabs.currentWidget()
         comparison, what_if = self.state.comparison, self.state.what_if
         if tab is self.scores and comparison:
             first, *others = comparison.evaluations.values()
             if others:
-                return reports.on_comparison(comparison)
+                return reports.build_comparison_report(comparison)
             return reports.on_evaluation(first, self.scores.step.value())
         if tab is self.alternatives and what_if:
             tolerance = self.view.tolerance.value() / 100
-            return reports.on_what_if(self._require_model(), what_if, tolerance)
+            return reports.build_what_if_report(self._require_model(), what_if, tolerance)
         if self.outlook is None:
             raise InputError("There is no forecast to export.")
-        return reports.on_outlooks([self.outlook], self._require_model().notes)
+        return reports.build_outlook_report([self.outlook], self._require_model().notes)

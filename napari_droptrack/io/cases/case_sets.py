@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_droptrack.forecast.data.cases import Case, Split
+from napari_droptrack.forecast.data.cases import ROLES, Case, Split
 from napari_droptrack.io.cases import tables
-from napari_droptrack.io.cases.conditions import with_conditions
+from napari_droptrack.io.cases.conditions import attach_conditions
 from napari_droptrack.io.cases.roles import ColumnRoles, parse_columns
 from napari_droptrack.io.cases.series import read_case
 from napari_droptrack.io.files import files_in, reading
@@ -24,6 +24,7 @@ ANALYSIS_CASE_FILE = "case.csv"  # what `analyze` writes for a movie
 
 
 def _was_written_by_analysis(file: Path) -> bool:
+    """Return whether this is the case file in a folder of results from `droptrack analyze`."""
     beside = (file.with_name(name) for name in ("droplets.csv", "drops.csv"))
     return file.name == ANALYSIS_CASE_FILE and any(map(Path.exists, beside))
 
@@ -37,7 +38,7 @@ def _case_name(case: Case, file: Path, is_name_taken: bool) -> str:
 
 
 def _case_files(path: Path) -> list[Path]:
-    """Return the file itself, or the case files in a folder and in its folders of roles."""
+    """Return the file itself, or the case files in a folder and its train/, validation/, test/."""
     if not path.is_dir():
         return [path]
     # The folder may hold the results of one analysed movie, or a subfolder for each of several.
@@ -47,7 +48,7 @@ def _case_files(path: Path) -> list[Path]:
             return analysed
     files = files_in(path, tables.SUFFIXES)
     files = [file for file in files if file.stem.lower() not in ("readme", "conditions")]
-    for role in Split._fields:
+    for role in ROLES:
         if (path / role).is_dir():
             files += _case_files(path / role)
     if not files:
@@ -61,24 +62,26 @@ class CaseFile:
 
     path: Path
     columns: ColumnRoles
-    stamp: tuple[int, int]  # the file's size and modification time (ns), before it was read
+    size_and_time: tuple[int, int]  # the file's size and modification time (ns), before it was read
 
     @classmethod
-    def now(cls, path: Path, columns: ColumnRoles) -> "CaseFile":
+    def snapshot(cls, path: Path, columns: ColumnRoles) -> "CaseFile":
+        """Record the file's present size and modification time."""
         with reading(path, "a table"):
             status = path.stat()
         return cls(path, columns, (status.st_size, status.st_mtime_ns))
 
     @property
     def has_changed(self) -> bool:
-        """Whether the file's size or time differs from the stamp.
+        """Whether the file's size or modification time differs from the recorded one.
 
         It is polled, since a cluster's file system does not announce what other nodes write.
         """
-        return self.path.exists() and self.now(self.path, self.columns) != self
+        return self.path.exists() and self.snapshot(self.path, self.columns) != self
 
     def read_again(self, case: Case) -> tuple[Case, "CaseFile"]:
-        file = self.now(self.path, self.columns)
+        """Return the case as its file now holds it, and a new record of the file."""
+        file = self.snapshot(self.path, self.columns)
         again = read_case(self.path, self.columns)
         return replace(again, name=case.name, conditions=case.conditions), file
 
@@ -94,22 +97,24 @@ def read_with_roles(
 ) -> list[ListedCase]:
     """Do as `read_cases`, and return each case with its role and its file."""
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
-    files = list({file.resolve(): file for path in given for file in _case_files(path)}.values())
+    by_real_path = {file.resolve(): file for path in given for file in _case_files(path)}
+    files = list(by_real_path.values())  # each file once, even if it was given twice
     if conditions is not None:
         files = [file for file in files if file.resolve() != Path(conditions).resolve()]
-    sources = [CaseFile.now(file, parse_columns(columns)) for file in files]
+    sources = [CaseFile.snapshot(file, parse_columns(columns)) for file in files]
     cases = [read_case(source.path, source.columns) for source in sources]
     folders = [file.resolve().parent.name for file in files]
-    uses = Counter(case.name for case in cases)
+    name_counts = Counter(case.name for case in cases)
     names = [
-        _case_name(case, file, uses[case.name] > 1) for case, file in zip(cases, files, strict=True)
+        _case_name(case, file, name_counts[case.name] > 1)
+        for case, file in zip(cases, files, strict=True)
     ]
     if len(set(names)) < len(names):
-        raise InputError(f"two cases are named {Counter(names).most_common(1)[0][0]}; rename one")
+        raise InputError(f"two cases are named {max(names, key=names.count)}; rename one")
     cases = [replace(case, name=name) for case, name in zip(cases, names, strict=True)]
     if conditions is not None:
-        cases = with_conditions(cases, conditions)
-    roles = [folder if folder in Split._fields else None for folder in folders]
+        cases = attach_conditions(cases, conditions)
+    roles = [folder if folder in ROLES else None for folder in folders]
     return list(map(ListedCase, cases, roles, sources))
 
 
@@ -135,11 +140,14 @@ def read_split(
     columns: str | None = None,
     conditions: PathLike | None = None,
 ) -> Split:
-    """Read cases by role. In a folder with a train/, subfolders set it; other cases get `role`."""
-    parents = [path for path in paths if Path(path, "train").is_dir()]
-    others = read_cases([path for path in paths if path not in parents], columns, conditions)
-    by_role: dict[str, list[Case]] = {name: [] for name in Split._fields}
-    for listed in read_with_roles(parents, columns, conditions):
+    """Read cases, and sort them by role.
+
+    In a folder that has a train/, the subfolders give the roles. Every other case gets `role`.
+    """
+    split_folders = [path for path in paths if Path(path, "train").is_dir()]
+    others = read_cases([path for path in paths if path not in split_folders], columns, conditions)
+    by_role: dict[str, list[Case]] = {name: [] for name in ROLES}
+    for listed in read_with_roles(split_folders, columns, conditions):
         by_role[listed.role or role].append(listed.case)
     by_role[role] += others
     return Split(**by_role)

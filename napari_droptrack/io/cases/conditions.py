@@ -1,4 +1,8 @@
-"""Read tables of operating conditions, which have a row per case."""
+"""Read tables of operating conditions: the fixed inputs of a run, such as its stirring speed.
+
+A table has a row per run. `read_conditions` reads the numbers that a forecaster takes, for which a
+run is called a case. `read_runs` also keeps text, for comparing experiments.
+"""
 
 import re
 from collections.abc import Sequence
@@ -18,14 +22,22 @@ _NAME_COLUMNS = ("case", "casename", "name", "run", "file", "filename")
 _ROW_NUMBER_COLUMNS = ("", "id", "no", "no.", "nr", "index", "#")
 _REMARK_COLUMNS = ("remark", "remarks", "note", "notes", "comment", "comments")
 _DATE_OR_TIME = r"\d+[-/.]\d+[-/.]\d+.*|\d+:\d\d.*"
-_FILE_ENDING = rf"(_G?Vol)?({'|'.join(map(re.escape, tables.SUFFIXES))})?$"
+_RATIO = r"^(?P<numerator>[\d.,]+) ?: ?(?P<denominator>[\d.,]+)$"
+_NUMBER_AND_UNIT = (
+    r"^(?P<number>[-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*"
+    r"(?![eE][-+]?\d)(?P<unit>[^\d\s.,].*)$"  # an exponent, as in 1e5, is not a unit
+)
+# A row may name a case by its file, such as run1.csv, or run1_Vol.csv for a file of drop volumes.
+_CASE_FILE_ENDING = rf"(_G?Vol)?({'|'.join(map(re.escape, tables.SUFFIXES))})?$"
 
 
-def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict[str, float]]:
+def read_conditions(
+    path: PathLike, condition_names: Sequence[str] = ()
+) -> dict[str, dict[str, float]]:
     """Return each case's numeric conditions, by its name. Columns of text are ignored.
 
-    The names are in a `case` column, or else in the first. If that is one of the `known`
-    conditions, each row is named by its values.
+    The names are in a `case` column, or else in the first. If that column is one of the
+    `condition_names`, each row is named by its values instead.
     """
     with reading(path, "a table of conditions"):
         table = tables.read_table(Path(path))
@@ -33,10 +45,10 @@ def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict
             raise InputError("has no header that names the conditions")
         name_column = _find_column(table, _NAME_COLUMNS)
         first_column = table.cells.columns[0]
-        if name_column is None and name_key(first_column) not in map(name_key, known):
+        if name_column is None and name_key(first_column) not in map(name_key, condition_names):
             name_column = first_column
         columns = _other_columns(table, name_column, _ROW_NUMBER_COLUMNS)
-        without_units = {column: _without_unit(table.cells[column]) for column in columns}
+        without_units = {column: _strip_unit(table.cells[column]) for column in columns}
         table = replace(table, cells=table.cells.assign(**without_units))
         numbers = {
             column: table.numbers(column) for column in columns if table.holds_numbers(column)
@@ -49,9 +61,7 @@ def read_conditions(path: PathLike, known: Sequence[str] = ()) -> dict[str, dict
             names = pd.Series(texts, table.cells.index)
         else:
             names = table.cells[name_column]
-        if names.duplicated().any():
-            line = names.duplicated().idxmax()
-            raise InputError(f"line {line}: case {names[line]} has a second row")
+        _check_unique(names, prefix="case ")
         pairs = zip(names, rows, strict=True)
         return {name: row for name, row in pairs if name_key(name) != "total"}
 
@@ -65,13 +75,17 @@ def read_runs(path: PathLike) -> dict[str, dict[str, float | str]]:
         name_column = _find_column(table, (*_NAME_COLUMNS, "input")) or table.cells.columns[0]
         columns = _other_columns(table, name_column, (*_ROW_NUMBER_COLUMNS, *_REMARK_COLUMNS))
         rows = pd.DataFrame(
-            {column: _values(table, column) for column in columns}, table.cells.index
+            {column: _parse_column(table, column) for column in columns}, table.cells.index
         )
         names = table.cells[name_column]
-        if names.duplicated().any():
-            line = names.duplicated().idxmax()
-            raise InputError(f"line {line}: {names[line]} has a second row")
+        _check_unique(names)
         return {names[line]: row.dropna().to_dict() for line, row in rows.iterrows()}
+
+
+def _check_unique(names: pd.Series, prefix: str = "") -> None:
+    if names.duplicated().any():
+        line = names.duplicated().idxmax()
+        raise InputError(f"line {line}: {prefix}{names[line]} has a second row")
 
 
 def _find_column(table: tables.Table, keys: Sequence[str]) -> str | None:
@@ -83,54 +97,56 @@ def _find_column(table: tables.Table, keys: Sequence[str]) -> str | None:
 def _other_columns(
     table: tables.Table, name_column: str | None, skipped: Sequence[str]
 ) -> list[str]:
+    """Return the columns other than that of the names and those that match `skipped`."""
     by_key = {name_key(column): column for column in table.cells}
     return [
         column for key, column in by_key.items() if column != name_column and key not in skipped
     ]
 
 
-def _values(table: tables.Table, column: str) -> pd.Series:
+def _parse_column(table: tables.Table, column: str) -> pd.Series:
     """Return a column's filled cells as numbers, also from "5 Hz" or "1:2", or else as text."""
     cells = table.cells[column]
     cells = cells[cells != ""]
-    ratios = cells.str.extract(r"^([\d.,]+) ?: ?([\d.,]+)$")
+    ratios = cells.str.extract(_RATIO)
     if len(cells) and ratios.notna().all(axis=None) and "time" not in column.lower():
-        numerators = pd.Series(tables.as_numbers(ratios[0]), cells.index)
-        return numerators / tables.as_numbers(ratios[1])
+        numerators = pd.Series(tables.as_numbers(ratios.numerator), cells.index)
+        return numerators / tables.as_numbers(ratios.denominator)
     if len(cells) and not cells.str.fullmatch(_DATE_OR_TIME).any():
-        filled_rows = table.cells.loc[cells.index].assign(**{column: _without_unit(cells)})
+        filled_rows = table.cells.loc[cells.index].assign(**{column: _strip_unit(cells)})
         filled = replace(table, cells=filled_rows)
         if filled.holds_numbers(column):
             return pd.Series(filled.numbers(column), cells.index)
     return cells
 
 
-def _without_unit(cells: pd.Series) -> pd.Series:
+def _strip_unit(cells: pd.Series) -> pd.Series:
     """Remove a unit that every cell of a column has, as in "5 Hz"."""
-    parts = cells.str.extract(r"^([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(?![eE][-+]?\d)([^\d\s.,].*)$")
-    numbers, units = parts[0], parts[1]
+    parts = cells.str.extract(_NUMBER_AND_UNIT)
+    numbers, units = parts["number"], parts["unit"]
     if units.isna().all():
         return cells
-    if units.nunique(dropna=False) > 1 and units.notna().mean() > 0.5:
+    most_have_units = units.notna().mean() > 0.5
+    if most_have_units and units.nunique(dropna=False) > 1:
         raise InputError(f"column {cells.name} mixes units; give its numbers in one")
     return numbers if units.notna().all() else cells
 
 
-def with_conditions(cases: Sequence[Case], path: PathLike) -> list[Case]:
+def attach_conditions(cases: Sequence[Case], path: PathLike) -> list[Case]:
     """Give each case its row of a table of conditions.
 
     A row may name the case or its file, in any letter case if that leaves no doubt.
     """
     rows = {
-        re.sub(_FILE_ENDING, "", name, count=1): row for name, row in read_conditions(path).items()
+        re.sub(_CASE_FILE_ENDING, "", name, count=1): row
+        for name, row in read_conditions(path).items()
     }
 
-    def row_for(case: Case) -> dict[str, float]:
+    def find_row(case: Case) -> dict[str, float]:
         matches = [name for name in rows if name_key(name) == name_key(case.name)]
         if case.name not in rows and len(matches) != 1:
-            raise InputError(
-                f"{path}: has {'several rows' if matches else 'no row'} for {case.name}"
-            )
+            problem = "several rows" if matches else "no row"
+            raise InputError(f"{path}: has {problem} for {case.name}")
         return rows.get(case.name) or rows[matches[0]]
 
-    return [replace(case, conditions=row_for(case)) for case in cases]
+    return [replace(case, conditions=find_row(case)) for case in cases]

@@ -1,4 +1,9 @@
-"""Decide which columns of a case's table hold the time, the drops' volumes and their ids."""
+"""Decide which columns of a solver's table hold the time, the drops' volumes and their ids.
+
+A table has either a row per step (one output time), or a row per drop. Both kinds can repeat a
+time, since a restarted solver writes some steps again. A file without a header has the column
+names "1", "2", and so on.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,10 +20,19 @@ TIME_COLUMNS = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "dat
 STEP_COLUMNS = ("step", "timestep", "frame", "iteration")
 _DROP_ID_COLUMNS = ("regionid", "id", "index", "drop", "label", "j", "tag")
 _VOLUME_COLUMNS = ("volume", "volumes", "vol", "dropvolume")
-# The Basilisk solver's usual table of drops has no header. Counted from 1, its columns 2, 3 and 4
-# hold the time, the drop's id and its volume.
+# The Basilisk solver's usual table of drops has no header, and always the same columns.
 _BASILISK_COLUMNS = {"time": "2", "volume": "4"}
+_BASILISK_DROP_ID = "3"
+_BASILISK_COLUMN_COUNTS = (6, 7)  # in 2-D and in 3-D
+_TIME_KEYS = (*TIME_COLUMNS, *STEP_COLUMNS, "T")  # in order of preference
+_STANDARD_NAMES = {"count": "ND", "area": "IA"}
+# A first row like these is no header: infinity, N/A, a spreadsheet's error, or text and a number.
+_BROKEN_VALUE = r"(?i)-?inf\w*|n/?a|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]|.* [\d.]+"
+
 MAX_RESTART_ROW_SHARE = 0.2  # if more of the rows repeat a time, restarts cannot explain them
+MAX_RESTART_CHANGE = 0.1  # the share by which a value may differ when a restart writes it again
+MAX_BREAKUP_VOLUME_RATIO = 1.2  # two fragments hold at most this × the volume of their parent
+MIN_COUNTING_SHARE = 0.95  # of the rows, in a column that numbers each step's drops
 
 ColumnRoles = Mapping[str, str]  # time, volume, count or area: the file's name or number for it
 
@@ -55,20 +69,21 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
 
     In the returned table, the drop count is renamed to ND and the interfacial area to IA.
     """
-    lone = _lone_column(table)
-    if lone is not None and "time" not in columns:
-        table = _with_step_column(replace(table, cells=table.cells[[lone]]), columns)
+    only_column = _find_only_column(table)
+    if only_column is not None and "time" not in columns:
+        table = _add_step_column(replace(table, cells=table.cells[[only_column]]), columns)
         columns = {}
     names = list(table.cells)
     if not table.has_header and not columns:
-        if len(names) not in (6, 7) or not _counts_up_within_steps(table, "3"):
+        has_basilisk_width = len(names) in _BASILISK_COLUMN_COUNTS
+        if not (has_basilisk_width and _counts_up_within_steps(table, _BASILISK_DROP_ID)):
             raise InputError("has no header; name its columns by number, as in time=2,volume=4")
         columns = _BASILISK_COLUMNS
-    chosen = _chosen_columns(names, columns)
+    chosen = _resolve_columns(names, columns)
     time = chosen.get("time") or _time_column(table)
 
     is_basilisk = not table.has_header and chosen == _BASILISK_COLUMNS
-    drop_id = "3" if is_basilisk else _find_column(names, _DROP_ID_COLUMNS)
+    drop_id = _BASILISK_DROP_ID if is_basilisk else _find_column(names, _DROP_ID_COLUMNS)
     if drop_id and not _holds_drop_ids(table, time, drop_id):
         drop_id = None
     volume_keys = (*_VOLUME_COLUMNS, "v") if drop_id else _VOLUME_COLUMNS  # v could be a speed
@@ -79,15 +94,13 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
         if not has_lists and not _has_rows_of_drops(table, time, volume):
             volume = None
 
-    new_names = {
-        chosen[role]: name for role, name in (("count", "ND"), ("area", "IA")) if role in chosen
-    }
+    new_names = {chosen[role]: name for role, name in _STANDARD_NAMES.items() if role in chosen}
     units = table.units | {new: table.unit(old) for old, new in new_names.items()}
     table = replace(table, cells=table.cells.rename(columns=new_names), units=units)
     return table, Roles(time, volume, drop_id)
 
 
-def _chosen_columns(names: Sequence[str], columns: ColumnRoles) -> dict[str, str]:
+def _resolve_columns(names: Sequence[str], columns: ColumnRoles) -> dict[str, str]:
     """Return the header's name for each column that the user gave by its name or number."""
     by_key = {str(number): name for number, name in enumerate(names, start=1)}
     by_key |= {name_key(name): name for name in names}
@@ -104,7 +117,7 @@ def _find_column(names: Sequence[str], keys: Sequence[str]) -> str | None:
 
 def _time_column(table: Table) -> str:
     names = list(table.cells)
-    keys = [*TIME_COLUMNS, *STEP_COLUMNS, "T"]
+    keys = list(_TIME_KEYS)
     date = _find_column(names, ["date"])
     if date and not table.cells[date].is_unique:  # with several steps a day, it is the last resort
         keys.remove("date")
@@ -117,37 +130,38 @@ def _time_column(table: Table) -> str:
     return time
 
 
-def _lone_column(table: Table) -> str | None:
+def _find_only_column(table: Table) -> str | None:
     """Return the table's only column, or its only column of numbers if it has no time."""
     names = list(table.cells)
     if len(names) == 1:
         return names[0]
-    if not table.has_header or _find_column(names, [*TIME_COLUMNS, *STEP_COLUMNS, "T"]):
+    if not table.has_header or _find_column(names, _TIME_KEYS):
         return None
     with_digits = [name for name in names if table.cells[name].str.contains(r"\d").any()]
     return with_digits[0] if len(with_digits) == 1 else None
 
 
-def _with_step_column(table: Table, columns: ColumnRoles) -> Table:
+def _add_step_column(table: Table, columns: ColumnRoles) -> Table:
     """Number the rows of a lone column as steps. Whole numbers with no name are drop counts."""
     (name,) = table.cells
     needs_others = column_key(name) in (*TIME_COLUMNS, *STEP_COLUMNS, *_VOLUME_COLUMNS)
     if needs_others or set(columns) - {"count", "area"}:
         raise InputError(f"has the one column {name}, but needs the times and what they belong to")
-    broken_value = r"(?i)-?inf\w*|n/?a|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]|.* [\d.]+"
-    if table.has_header and re.fullmatch(broken_value, name):
+    if table.has_header and re.fullmatch(_BROKEN_VALUE, name):
         raise InputError(f"{name!r} above its lone column is neither a name nor a number")
     lines = table.cells.index
     gaps = np.diff(lines)
     if len(gaps) > 1 and gaps.max() > gaps.min():
-        empty_line = lines[(gaps > gaps.min()).argmax()] + 1
+        row_before_gap = (gaps > gaps.min()).argmax()
+        empty_line = lines[row_before_gap] + 1
         raise InputError(f"line {empty_line} is empty, so a step may be missing")
     if "area" in columns:
         name = "IA"
     elif columns or column_key(name) in ("count", "counts"):
         name = "ND"
     elif not table.has_header:
-        if (table.numbers(name) % 1).any():
+        has_fractions = (table.numbers(name) % 1).any()
+        if has_fractions:
             raise InputError("has a lone column that holds no counts; write its name above it")
         name = "ND"
     cells = table.cells.set_axis([name], axis=1)
@@ -160,36 +174,39 @@ def _holds_drop_ids(table: Table, time: str, column: str) -> bool:
     cells = table.cells
     if not table.holds_numbers(column) or cells[column].is_unique:
         return False
-    same_time = cells[time] == cells[time].shift()
+    repeats_time = cells[time] == cells[time].shift()
     differs = cells[column] != cells[column].shift()
-    if same_time.any():
-        if not differs[same_time].any():
+    if repeats_time.any():
+        if not differs[repeats_time].any():
             return False
-        too_many_for_restarts = bool(same_time.mean() > MAX_RESTART_ROW_SHARE)
+        too_many_for_restarts = bool(repeats_time.mean() > MAX_RESTART_ROW_SHARE)
         return too_many_for_restarts or _counts_up_within_steps(table, column)
     # With one drop at each time, only the name that ParaView or Basilisk gives the column can tell.
     key = column_key(column)
-    return key in ("regionid", "3") or (key == "j" and not differs[1:].any())
+    return key in ("regionid", _BASILISK_DROP_ID) or (key == "j" and not differs[1:].any())
 
 
 def _has_rows_of_drops(table: Table, time: str, volume: str) -> bool:
     """Return whether repeated times come from several drops in a step, and not from restarts."""
-    same_time = (table.cells[time] == table.cells[time].shift()).to_numpy()
-    if same_time.mean() > MAX_RESTART_ROW_SHARE:
+    repeats_time = (table.cells[time] == table.cells[time].shift()).to_numpy()
+    if repeats_time.mean() > MAX_RESTART_ROW_SHARE:
         return True
     volumes = as_numbers(table.cells[volume])
-    if same_time[2:].any():
+    if repeats_time[2:].any():
         # Where one drop first breaks up, the two rows together hold no more than the row before.
-        row = same_time[2:].argmax() + 2
-        if volumes[row] + volumes[row - 1] < 1.2 * volumes[row - 2]:
+        row = repeats_time[2:].argmax() + 2
+        parent, first_fragment, second_fragment = volumes[row - 2 : row + 1]
+        if first_fragment + second_fragment < MAX_BREAKUP_VOLUME_RATIO * parent:
             return True
-    # A restart writes much the same value again, while the drops of one step differ.
-    differs = (np.abs(np.diff(volumes)) > 0.1 * volumes[1:])[same_time[1:]]
-    return bool(len(differs) > 3 and differs.mean() > 0.5)
+    # A restart writes much the same value again, while most drops of one step differ.
+    changes = np.abs(np.diff(volumes)) > MAX_RESTART_CHANGE * volumes[1:]
+    changes_at_repeats = changes[repeats_time[1:]]
+    return bool(len(changes_at_repeats) > 3 and changes_at_repeats.mean() > 0.5)
 
 
 def _counts_up_within_steps(table: Table, column: str) -> bool:
     """Return whether a column of whole numbers nearly always rises by one or starts over."""
     numbers = as_numbers(table.cells[column])
-    fits = (np.diff(numbers) == 1) | (numbers[1:] == numbers[0])
-    return bool(numbers[0] % 1 == 0 and fits.sum() >= 0.95 * len(fits))
+    is_whole = numbers[0] % 1 == 0
+    counts_on = (np.diff(numbers) == 1) | (numbers[1:] == numbers[0])
+    return bool(is_whole and counts_on.sum() >= MIN_COUNTING_SHARE * len(counts_on))

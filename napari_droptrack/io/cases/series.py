@@ -1,7 +1,8 @@
-"""Read cases: feature tables, lists of drop volumes, and tables with one row per drop.
+"""Read and write the file of one simulation run (a case).
 
-A case is one simulation run. ND is its drop count, IA its interfacial area, d32 its Sauter
-diameter, and B0, B1, … are the shares of its size bins.
+It is a table of features over time, or holds the drops' volumes: as a list per step, or with a row
+per drop. Among the features, ND is the drop count, IA the interfacial area, d32 the Sauter
+diameter, and B0, B1, … are the shares of the size bins.
 """
 
 import re
@@ -31,6 +32,7 @@ from napari_droptrack.support.errors import InputError
 
 MAX_FEATURES = 200
 MIN_POOL_SHARE = 0.95  # a body with this share of the total volume may be bulk liquid, not a drop
+MIN_POOL_STEPS = 5  # fewer steps are no evidence of such a pool
 _STANDARD_NAMES = {"nd": "ND", "ndrops": "ND", "ia": "IA", "d32": "d32"}
 _NOT_FEATURES = (*TIME_COLUMNS, *STEP_COLUMNS, "", "index", "unnamed:0")
 
@@ -39,7 +41,7 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
     """Read one file as a case, and leave out with a note what the solver had not finished."""
     path = Path(path)
     with reading(path, "a table"):
-        as_written = table = read_table(path)
+        uncut_table = table = read_table(path)
         notes = []
         has_cut_line = unfinished.has_cut_line(table)
         if has_cut_line:
@@ -50,19 +52,19 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         table, roles = assign_roles(table, columns or {})
         time, volume = roles.time, roles.volume
         row_per_drop = volume is not None and not table.cells[volume].str.startswith("[").any()
-        replaced = unfinished.broken_rows_before_restarts(table, time, row_per_drop)
-        if replaced.any():
-            line = table.cells.index[replaced][0]
+        is_replaced = unfinished.broken_rows_before_restarts(table, time, row_per_drop)
+        if is_replaced.any():
+            line = table.cells.index[is_replaced][0]
             notes.append(f"line {line} is broken, but a restart replaces it")
-            table = replace(table, cells=table.cells[~replaced])
-        units = _units(table, time)
+            table = replace(table, cells=table.cells[~is_replaced])
+        units = _read_units(table, time)
         if volume is None:
-            return Case(path.stem, _features(table, roles), units=units, notes=tuple(notes))
+            return Case(path.stem, _read_features(table, roles), units=units, notes=tuple(notes))
 
         if row_per_drop:
-            volumes, features = _drops_by_step(table, roles, volume)
+            volumes, features = _group_drops_by_step(table, roles, volume)
             last_time = table.cells[time].iloc[-1]
-            cut_in_last_step = has_cut_line and as_written.cells[time].iloc[-1] == last_time
+            cut_in_last_step = has_cut_line and uncut_table.cells[time].iloc[-1] == last_time
             if len(volumes) > 1 and (cut_in_last_step or unfinished.has_cut_step(volumes)):
                 notes.append(
                     f"the step at time {features.index[-1]:g} looks half-written, and is left out"
@@ -76,20 +78,25 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         else:
             cells = table.cells[volume]
             volumes = [drops.parse_volume_list(line, cell) for line, cell in cells.items()]
-            features = _features(table, roles, only=("ND", "IA"))
-        cubed = re.fullmatch(r"(\w+?)\^?[3³]", table.unit(volume))
-        length_unit = cubed[1].replace("µ", "u") if cubed else None
+            features = _read_features(table, roles, only=("ND", "IA"))
         units = {name: unit for name, unit in units.items() if name in ("time", "IA")}
-        if table.unit(volume) and not cubed:
+        length_unit = _length_unit(table.unit(volume))
+        if table.unit(volume) and not length_unit:
             units[DROP_VOLUME] = table.unit(volume)
-        name = re.sub(r"_G?Vol$", "", path.stem)
+        name = re.sub(r"_G?Vol$", "", path.stem)  # a file of volumes may be called run1_Vol.csv
         case = Case(
             name, features, volumes, length_unit=length_unit, units=units, notes=tuple(notes)
         )
         _check_counts(case, path)
         # The count is derived from the volumes later, so it need not be kept.
         case = replace(case, table=case.table.drop(columns="ND", errors="ignore"))
-        return _with_area_beside(case, path)
+        return _add_area_from_other_file(case, path)
+
+
+def _length_unit(volume_unit: str) -> str | None:
+    """Return the length of which a unit is the cube, such as "um" for "µm³", or None for "nL"."""
+    cubed = re.fullmatch(r"(?P<length>\w+?)\^?[3³]", volume_unit)
+    return cubed["length"].replace("µ", "u") if cubed else None
 
 
 def _feature_name(column: str) -> str:
@@ -100,7 +107,7 @@ def _feature_name(column: str) -> str:
     return _STANDARD_NAMES.get(key, " ".join(column.split()))
 
 
-def _units(table: Table, time: str) -> dict[str, str]:
+def _read_units(table: Table, time: str) -> dict[str, str]:
     """Return the stated units of `time`, and of the features whose names do not show theirs."""
     named = {_feature_name(column): column for column in table.cells if column != time}
     units = {name: table.unit(column) for name, column in named.items() if name[-1:] not in ")]"}
@@ -110,7 +117,7 @@ def _units(table: Table, time: str) -> dict[str, str]:
     return {name: unit for name, unit in units.items() if unit}
 
 
-def _features(table: Table, roles: Roles, only: Sequence[str] = ()) -> pd.DataFrame:
+def _read_features(table: Table, roles: Roles, only: Sequence[str] = ()) -> pd.DataFrame:
     """Return the columns of numbers, or `only` some of them, indexed by time."""
     times = read_times(table, roles.time)
     check_one_run(times, table.cells.index, table, roles)
@@ -133,7 +140,7 @@ def _features(table: Table, roles: Roles, only: Sequence[str] = ()) -> pd.DataFr
     return pd.DataFrame(features, index=times)
 
 
-def _drops_by_step(
+def _group_drops_by_step(
     table: Table, roles: Roles, volume: str
 ) -> tuple[list[np.ndarray], pd.DataFrame]:
     """Group a table with a row per drop into each step's volumes, and a table of any areas."""
@@ -156,22 +163,29 @@ def _drops_by_step(
 
 
 def _has_pool(volumes: list[np.ndarray]) -> bool:
+    """Return whether one body holds nearly all the volume in most steps."""
     largest_shares = [step.max() / step.sum() for step in volumes if len(step) > 1]
-    return len(largest_shares) >= 5 and bool(np.median(largest_shares) >= MIN_POOL_SHARE)
+    return len(largest_shares) >= MIN_POOL_STEPS and bool(
+        np.median(largest_shares) >= MIN_POOL_SHARE
+    )
 
 
 def _check_counts(case: Case, path: Path) -> None:
     """Check the number of volumes at each step against any count, in the file or beside it."""
     counts = np.array([len(step) for step in case.volumes or []])
-    stated = case.table["ND"].to_numpy() if "ND" in case.table else _counts_beside(case, path)
-    if stated is not None and (stated != counts).any():
-        step = (stated != counts).argmax()
+    stated_counts = (
+        case.table["ND"].to_numpy()
+        if "ND" in case.table
+        else _read_counts_from_other_file(case, path)
+    )
+    if stated_counts is not None and (stated_counts != counts).any():
+        step = (stated_counts != counts).argmax()
         raise InputError(
-            f"step {step} lists {counts[step]} volumes, but its count is {stated[step]:g}"
+            f"step {step} lists {counts[step]} volumes, but its count is {stated_counts[step]:g}"
         )
 
 
-def _with_area_beside(case: Case, path: Path) -> Case:
+def _add_area_from_other_file(case: Case, path: Path) -> Case:
     """Add any missing interfacial area from IA/NAME_IA.csv, as in the mixer paper's data set."""
     candidates = (path.parent / folder / f"{case.name}_IA.csv" for folder in ("IA", "../IA"))
     file = next(filter(Path.is_file, candidates), None)
@@ -192,13 +206,14 @@ def _with_area_beside(case: Case, path: Path) -> Case:
     return replace(case, table=table, units={**area.units, **case.units}, notes=notes)
 
 
-def _counts_beside(case: Case, path: Path) -> np.ndarray | None:
+def _read_counts_from_other_file(case: Case, path: Path) -> np.ndarray | None:
     """Return the drop counts from any Nd/NAME_dnum*.csv, as in the mixer paper's data set.
 
     That file has no times, so it is used only if it has as many rows as the case.
     """
     for file in (path.parent / "Nd").glob("*_dnum*.csv"):
-        if file.stem.rpartition("_dnum")[0] == case.name and not case.notes:
+        name, _, _ = file.stem.rpartition("_dnum")
+        if name == case.name and not case.notes:
             with reading(file, "a table"):
                 table = read_table(file)
                 if len(table.cells) == len(case):
@@ -211,6 +226,7 @@ def write_case(case: Case, path: Path) -> None:
     table = case.table.rename_axis("time").reset_index()
     if case.volumes is not None:
         column = f"Volume ({case.length_unit}3)" if case.length_unit else "Volume"
-        table[column] = [f"[{' '.join(f'{v:.6g}' for v in step)}]" for step in case.volumes]
+        steps = [" ".join(f"{volume:.6g}" for volume in step) for step in case.volumes]
+        table[column] = [f"[{step}]" for step in steps]
     with replacing(path) as scratch:
         write_csv(table, scratch)

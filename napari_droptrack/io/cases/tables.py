@@ -1,4 +1,8 @@
-"""Find the table in a text file or workbook: its separator, its header and its numbers."""
+"""Find the table in a text file or workbook: its separator, its header and its numbers.
+
+Cells stay text until a column is asked for, so that an error can name the file's line. A "mark" is
+a point or a comma within a number, which sets off either its decimals or its thousands.
+"""
 
 import csv
 import io
@@ -18,12 +22,19 @@ from napari_droptrack.support.errors import InputError
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 MAX_FILE_BYTES = 500 * 10**6
 MAX_COLUMNS = 500
+SAMPLE_CHARACTERS = 200_000  # the separator is found from this much of a file
+SAMPLE_LINES = 60  # and from this many lines of that
+ROWS_FOR_WIDTH = 200  # the table's width is the commonest among this many rows
+
+# Digits with marks, then any exponent (Fortran writes D for E, or no letter), then any % sign.
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+|[-+]\d{3})?( ?%)?")
 # In Fortran's fixed-width output, a minus sign may take the only space between two numbers.
 _TOUCHING_FIELDS = re.compile(r"(?<=\d)(?=-\d*\.\d)")
+# A cell of data is a number, a list of numbers in brackets, a date, or NaN.
 _VALUE = re.compile(rf"{_NUMBER.pattern}|\[\s*(\d.*|\])|\d{{4}}-\d\d-\d\d.*|(?i:nan)", re.DOTALL)
+# By mark, the pattern of a whole number such as 12,345 in which it separates thousands.
 _WITH_THOUSANDS = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
-_UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")
+_UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")  # anything in brackets, -, s, ms, m², m³
 
 Row = tuple[int, list[str]]  # a line number and its cells
 
@@ -86,7 +97,8 @@ class Table:
                 decimal_marks.add(mark)
         if not decimal_marks and self.separator != ";":
             decimal_marks = {"."}
-        return {",", "."} - decimal_marks if len(decimal_marks) == 1 else {",", "."}
+        both_marks = {",", "."}
+        return both_marks - decimal_marks if len(decimal_marks) == 1 else both_marks
 
 
 def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
@@ -118,14 +130,15 @@ def read_table(path: Path, may_be_words: bool = False) -> Table:
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     text = io.StringIO(text, newline=None).read()
     csv.field_size_limit(MAX_FILE_BYTES)
-    separator = _separator(text[:200_000])
+    separator = _guess_separator(text[:SAMPLE_CHARACTERS])
     if may_be_words and separator in " \t":
         # Without numbers to go by, take the commonest separator. Words have spaces of their own.
         commonest = max("\t;,", key=text.count)
         if commonest in text:
             separator = commonest
     table = _find_table(_text_rows(text, separator), separator, may_be_words)
-    table.ends_line = "\n" in text[len(text.rstrip()) :]
+    trailing_space = text[len(text.rstrip()) :]
+    table.ends_line = "\n" in trailing_space
     return table
 
 
@@ -142,6 +155,7 @@ def _workbook_rows(path: Path) -> list[Row]:
 
 
 def _text_rows(text: str, separator: str, max_rows: int | None = None) -> list[Row]:
+    """Cut text into rows of cells. A space as the separator stands for any run of blanks."""
     if separator == " ":
         lines = _TOUCHING_FIELDS.sub(" ", text).split("\n")[:max_rows]
         return [(line, row.split()) for line, row in enumerate(lines, start=1)]
@@ -159,22 +173,23 @@ def _is_data(cells: list[str]) -> bool:
     return any(_VALUE.fullmatch(cell) for cell in cells)
 
 
-def _separator(sample: str) -> str:
+def _guess_separator(sample: str) -> str:
     """Return the separator that cuts the most rows of data into the same number of cells."""
 
     def regularity(separator: str) -> float:
-        rows = [cells for _, cells in _text_rows(sample, separator, 60) if len(cells) > 1]
+        rows = [cells for _, cells in _text_rows(sample, separator, SAMPLE_LINES) if len(cells) > 1]
         widths = Counter(len(cells) for cells in rows if _is_data(cells))
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         fits_header = any(len(cells) == width and not _is_data(cells) for cells in rows)
-        return count + 0.5 if fits_header else count
+        return count + 0.5 if fits_header else count  # the header only breaks a tie
 
-    lines = [line.strip() for line in sample.split("\n")[:60] if line.strip()]
+    lines = [line.strip() for line in sample.split("\n")[:SAMPLE_LINES] if line.strip()]
     lone_numbers = [line for line in lines if _NUMBER.fullmatch(line) and "," not in line]
     if 2 * len(lone_numbers) > len(lines):
         return "\t"  # a lone column, whose title must not be cut up
-    has_volume_lists = "[" in sample and re.search(r"\[[-+\d. e]+[\]\n]", sample)
-    return max("\t;,|" if has_volume_lists else "\t;,| ", key=regularity)
+    has_lists = re.search(r"\[[-+\d. e]+[\]\n]", sample)  # such as [1 2 3], with spaces inside
+    separators = "\t;,|" if has_lists else "\t;,| "
+    return max(separators, key=regularity)
 
 
 def _count_filled(cells: list[str]) -> int:
@@ -191,15 +206,15 @@ def _is_remark(cells: list[str]) -> bool:
     return bool(comment) or _is_units(cells)
 
 
-def _header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
+def _split_header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
     """Return the header, any row of units, and the rows of data.
 
     The header is the last row of words, before the data, that is about as wide as the data.
     """
-    widths = Counter(_count_filled(cells) for _, cells in rows[:200] if _is_data(cells))
+    widths = Counter(_count_filled(cells) for _, cells in rows[:ROWS_FOR_WIDTH] if _is_data(cells))
     if not widths:
         raise InputError("holds no numbers")
-    width = max(widths, key=lambda size: (widths[size], size))
+    width = max(widths, key=lambda size: (widths[size], size))  # the commonest, then the widest
     all_cells = [cells for _, cells in rows]
     first_full_row = next(
         index
@@ -221,29 +236,30 @@ def _header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
     units: list[str] = []
     while len(candidates) > 1 and gives_units(candidates[-1]):
         units = all_cells[candidates.pop()]
-    if not candidates:
+    if not candidates:  # there is no header
         start = next(
             index
             for index, cells in enumerate(all_cells)
             if index == first_full_row or _VALUE.fullmatch(cells[0])
         )
         return [], [], [(line, cells) for line, cells in rows[start:] if not _is_remark(cells)]
-    header, below = all_cells[candidates[-1]], all_cells[candidates[-1] + 1]
+    header_row = candidates[-1]
+    header, below = all_cells[header_row], all_cells[header_row + 1]
     if _is_units(below):
         units = below
     body = [
         (line, cells)
-        for line, cells in rows[candidates[-1] + 1 :]
+        for line, cells in rows[header_row + 1 :]
         if cells not in (header, units) and not _is_remark(cells)
     ]
-    return _without_comment_marks(header), _without_comment_marks(units), body
+    return _strip_comment_signs(header), _strip_comment_signs(units), body
 
 
-def _without_comment_marks(cells: list[str]) -> list[str]:
+def _strip_comment_signs(cells: list[str]) -> list[str]:
     return [cell.lstrip("# ") for cell in cells if cell != "#"]
 
 
-def _without_thousands_marks(table: pd.DataFrame) -> pd.DataFrame:
+def _remove_thousands_marks(table: pd.DataFrame) -> pd.DataFrame:
     """Remove thousands marks, if a number such as 1,250.5 shows which mark that is.
 
     A column with any cell that does not fit that reading is left as it is.
@@ -267,7 +283,7 @@ def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
     if may_be_words and rows and not any(_is_data(cells) for _, cells in rows):
         (_, header), *body = rows
     else:
-        header, units, body = _header_and_body(rows)
+        header, units, body = _split_header_and_body(rows)
     if not body:
         raise InputError("holds no numbers")
     names = header or [str(number + 1) for number in range(len(body[0][1]))]
@@ -276,11 +292,13 @@ def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
     overlong = {line: len(cells) for line, cells in body if any(cells[len(names) :])}
     padded = [cells[: len(names)] + [""] * (len(names) - len(cells)) for _, cells in body]
     table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
-    table = table.loc[:, (table != "").any().to_numpy() | (table.columns != "")]
+    has_values = (table != "").any().to_numpy()
+    has_name = table.columns != ""
+    table = table.loc[:, has_values | has_name]
     if "" in table.columns[1:]:
         raise InputError("a column of values has no name in the header")
     is_duplicate = table.columns.str.casefold().duplicated()
     if is_duplicate.any():
         raise InputError(f"has two columns named {table.columns[is_duplicate][0]}")
-    table = _without_thousands_marks(table)
+    table = _remove_thousands_marks(table)
     return Table(table, bool(header), separator, dict(zip(names, units, strict=False)), overlong)

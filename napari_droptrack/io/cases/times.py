@@ -1,4 +1,8 @@
-"""Read a table's times, whether numbers, dates or times of day, and check their order."""
+"""Read the times in a solver's or a logger's table, and check that they belong to one run.
+
+They may be numbers, dates, times of day or durations. A restarted solver goes back in time and
+writes some steps again, which is allowed.
+"""
 
 import numpy as np
 import pandas as pd
@@ -10,8 +14,9 @@ from napari_droptrack.support.errors import InputError
 
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
-_ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
-_LOCAL_DATE = r"\d\d?([./-])\d\d?[./-]\d{2,4}"
+_ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"  # 2024-12-31
+_LOCAL_DATE = r"\d\d?([./-])\d\d?[./-]\d{2,4}"  # 31.12.2024 or 12/31/24
+# Such as 10:05, 1:30:00.5 PM or "2 days, 3:00:00". Two fields may be h:mm or m:ss.
 _CLOCK = (
     r"(?:(?P<days>\d+) days?,? )?(?P<first>\d+):(?P<second>\d\d)(?::(?P<third>\d\d))?"
     r"(?P<fraction>[.,]\d+)? ?(?P<am_pm>[AaPp][Mm])?"
@@ -31,7 +36,7 @@ def read_times(table: Table, column: str) -> np.ndarray:
     cells = table.cells[column].str.replace(r"^1900-01-(\d\d) ", r"\1 days ", regex=True)
     if not are_clock_times(table, column):
         is_clock_time = cells.str.match(_DATE_OR_CLOCK)
-        if 0.5 < is_clock_time.mean() < 1:
+        if 0.5 < is_clock_time.mean() < 1:  # most cells are times, so the others are broken
             line = is_clock_time.idxmin()
             raise InputError(f"line {line}, column {column}: {cells[line][:30]!r} is not a time")
         return table.numbers(column)
@@ -39,21 +44,27 @@ def read_times(table: Table, column: str) -> np.ndarray:
         dates = pd.to_datetime(cells, format="ISO8601", utc=True)
         return (dates - dates.min()).dt.total_seconds().to_numpy()
     if cells.str.match(rf"{_LOCAL_DATE}\b").all():
-        parts = cells.str.partition(" ")
-        times_of_day = parts[2].str.strip().replace("", "0:00")
-        times = DAY_S * _days(parts[0]) + _seconds(times_of_day, "h")
+        days, times_of_day = _split_date_and_time(cells)
+        times_of_day = times_of_day.str.strip().replace("", "0:00")
+        times = DAY_S * _parse_days(days) + _parse_seconds(times_of_day, "h")
     else:
-        times = _seconds(cells, table.unit(column).lower())
+        times = _parse_seconds(cells, table.unit(column).lower())
         date_columns = [
             name
             for name in table.cells
             if column_key(name) == "date" and are_clock_times(table, name)
         ]
         if date_columns and date_columns != [column]:
-            times += DAY_S * _days(table.cells[date_columns[0]].str.partition(" ")[0])
+            days, _ = _split_date_and_time(table.cells[date_columns[0]])
+            times += DAY_S * _parse_days(days)
         else:
             times = _unwrap(times, cells)
     return times - times[0]
+
+
+def _split_date_and_time(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    parts = cells.str.partition(" ").set_axis(["date", "space", "time"], axis=1)
+    return parts["date"], parts["time"]
 
 
 def _unwrap(times: np.ndarray, cells: pd.Series) -> np.ndarray:
@@ -62,7 +73,7 @@ def _unwrap(times: np.ndarray, cells: pd.Series) -> np.ndarray:
     A clock does so at midnight, after twelve if it lacks AM and PM, or hourly if it lacks hours.
     """
     period: float = DAY_S
-    if times.min() >= HOUR_S and times.max() < 13 * HOUR_S:
+    if times.min() >= HOUR_S and times.max() < 13 * HOUR_S:  # from 1:00 to 12:59
         period = DAY_S / 2
     if times.max() < HOUR_S and (cells.str.count(":") == 1).all():
         period = HOUR_S
@@ -70,7 +81,7 @@ def _unwrap(times: np.ndarray, cells: pd.Series) -> np.ndarray:
     return times + period * np.cumsum(starts_over)
 
 
-def _seconds(cells: pd.Series, unit: str) -> np.ndarray:
+def _parse_seconds(cells: pd.Series, unit: str) -> np.ndarray:
     """Convert times of day and durations to seconds. The column's `unit` may say what 10:05 is."""
     parts = cells.str.extract(f"^{_CLOCK}$")
     unreadable = parts["first"].isna()
@@ -99,16 +110,16 @@ def _seconds(cells: pd.Series, unit: str) -> np.ndarray:
     return DAY_S * days + seconds + fraction
 
 
-def _days(cells: pd.Series) -> np.ndarray:
+def _parse_days(cells: pd.Series) -> np.ndarray:
     """Count the days since the first date. Raise InputError if day and month are ambiguous."""
     if cells.str.match(_ISO_DATE).all():
         layouts = ["ISO8601"]
     else:
-        mark = cells.str.extract(_LOCAL_DATE)[0].iloc[0]
+        separator = cells.str.extract(_LOCAL_DATE, expand=False).iloc[0]
         year = "%Y" if cells.iloc[0][-4:].isdecimal() else "%y"
-        layouts = [mark.join(["%d", "%m", year])]
-        if mark != ".":  # dates with dots always start with the day
-            layouts.append(mark.join(["%m", "%d", year]))
+        layouts = [separator.join(["%d", "%m", year])]
+        if separator != ".":  # dates with dots always start with the day
+            layouts.append(separator.join(["%m", "%d", year]))
     readings = []
     for layout in layouts:
         dates = pd.to_datetime(cells, format=layout, errors="coerce")
@@ -123,7 +134,7 @@ def _days(cells: pd.Series) -> np.ndarray:
 
 def check_one_run(times: np.ndarray, lines: pd.Index, table: Table, roles: Roles) -> None:
     """Raise an InputError unless the steps that begin on these lines are those of one run."""
-    backward = np.flatnonzero(np.diff(times) <= 0) + 1
+    backward = np.flatnonzero(np.diff(times) <= 0) + 1  # the steps at which time does not advance
     for column in table.cells:
         if len(backward) and column_key(column) in _RUN_COLUMNS:
             names = table.cells[column][lines].to_numpy()

@@ -1,4 +1,7 @@
-"""Recognise what a solver had not finished writing: at the end of a file, or before a restart."""
+"""Recognise what a solver had not finished writing: at the end of a file, or before a restart.
+
+A line or a step (all the rows of one output time) is "cut" if only its start was written.
+"""
 
 from collections.abc import Sequence
 
@@ -9,6 +12,8 @@ from napari_droptrack.io.cases.tables import Table, as_numbers
 
 RECENT_STEPS = 10  # this many rows or steps show how much a value usually changes
 SUDDEN_CHANGE_RATIO = 3.0  # a sudden change exceeds the largest recent one by this factor
+MIN_LOST_VOLUME_SHARE = 1e-3  # a smaller loss of volume does not show that a step is cut
+MAX_MISSING_DIGITS = 7  # a cut number is completed with up to this many digits
 
 
 def has_cut_line(table: Table) -> bool:
@@ -16,15 +21,17 @@ def has_cut_line(table: Table) -> bool:
 
     A whole last line often lacks its line end, so the cells themselves must show the cut.
     """
-    last, before = table.cells.iloc[-1], table.cells.iloc[-RECENT_STEPS - 1 : -1]
-    if any(cell.startswith("[") and not cell.endswith("]") for cell in last):
+    last_row = table.cells.iloc[-1]
+    rows_before = table.cells.iloc[-RECENT_STEPS - 1 : -1]
+    if any(cell.startswith("[") and not cell.endswith("]") for cell in last_row):
         return True
     if table.ends_line:
         return False
-    if ((last == "") & (before != "").all()).any():
+    is_usually_filled = (rows_before != "").all()
+    if (is_usually_filled & (last_row == "")).any():
         return True
-    column = last.index[last != ""][-1]
-    return _is_cut_number(last[column], before[column].tolist())
+    last_filled = last_row.index[last_row != ""][-1]
+    return _is_cut_number(last_row[last_filled], rows_before[last_filled].tolist())
 
 
 def _is_cut_number(text: str, before: list[str]) -> bool:
@@ -34,10 +41,12 @@ def _is_cut_number(text: str, before: list[str]) -> bool:
         return False
     (value,) = as_numbers([text])
     if np.isnan(value):
-        return not text.strip("+-.,0123456789eE")
-    _, mark, exponent = before[-1].lower().partition("e")
-    endings = [before[-1][len(text) :], mark + exponent, exponent[-1:]]
-    endings += [digit * count for digit in "059" for count in range(1, 8)]
+        return not text.strip("+-.,0123456789eE")  # the start of a number, such as "1.5e-"
+    # Try to complete it with the end of the previous number, with its exponent, or with digits.
+    previous = before[-1]
+    _, letter_e, exponent = previous.lower().partition("e")
+    endings = [previous[len(text) :], letter_e + exponent, exponent[-1:]]
+    endings += [digit * count for digit in "059" for count in range(1, MAX_MISSING_DIGITS + 1)]
     completions = as_numbers([text + ending for ending in endings])
     change_if_completed = np.nanmin(np.abs(completions - values[-1]))
     recent_change = np.abs(np.diff(values)).max(initial=0)
@@ -48,18 +57,19 @@ def broken_rows_before_restarts(table: Table, time: str, row_per_drop: bool) -> 
     """Mark the broken rows after which time starts over, as when a killed run was restarted."""
     cells = table.cells
     times = as_numbers(cells[time])
-    replaced = np.zeros(len(times), bool)
+    is_replaced = np.zeros(len(times), bool)
     if (np.diff(times) > 0).all():
-        return replaced
-    broken = np.isnan(times) | cells.index.isin(list(table.overlong))
+        return is_replaced
+    is_broken = np.isnan(times) | cells.index.isin(list(table.overlong))
     for _, column in cells.items():
         if column.iloc[0].startswith("[") or column.iloc[-1].startswith("["):
-            broken |= (column.str.startswith("[") != column.str.endswith("]")) | (column == "")
+            is_broken |= (column.str.startswith("[") != column.str.endswith("]")) | (column == "")
         else:
             is_number = np.isfinite(as_numbers(column))
-            if is_number.mean() > 0.5:
-                broken |= ~is_number
-    stretches, _ = ndimage.label(broken)
+            if is_number.mean() > 0.5:  # a column of numbers, not of text
+                is_broken |= ~is_number
+    # Judge each stretch of broken rows by the times before it, at its start and after it.
+    stretches, _ = ndimage.label(is_broken)
     for (rows,) in ndimage.find_objects(stretches):
         if rows.start == 0 or rows.stop == len(times):
             continue
@@ -67,19 +77,24 @@ def broken_rows_before_restarts(table: Table, time: str, row_per_drop: bool) -> 
         went_back = after < before
         is_written_again = before < first and after <= first
         step_goes_on = row_per_drop and after == first
-        replaced[rows] = went_back or (is_written_again and not step_goes_on)
-    return replaced
+        is_replaced[rows] = went_back or (is_written_again and not step_goes_on)
+    return is_replaced
 
 
 def has_cut_step(steps: Sequence[np.ndarray]) -> bool:
-    """Return whether the last step's rows suddenly hold too few drops or too little volume."""
+    """Return whether the last step suddenly has too few drops or too little volume.
+
+    `steps` holds an array of drop volumes for each step.
+    """
     recent = steps[-RECENT_STEPS - 2 :]
     if len(recent) < 4 or len(recent[-1]) >= len(recent[-2]):
         return False
     totals = np.array([step.sum() for step in recent])
     lost_volume = -np.diff(totals)
-    if lost_volume[-1] > SUDDEN_CHANGE_RATIO * np.abs(lost_volume[:-1]).max() + 1e-3 * totals[-2]:
+    usual_change = np.abs(lost_volume[:-1]).max()
+    if lost_volume[-1] > SUDDEN_CHANGE_RATIO * usual_change + MIN_LOST_VOLUME_SHARE * totals[-2]:
         return True
     # If one body of bulk liquid holds nearly all the volume, only the count shows the cut.
     lost_drops = -np.diff([len(step) for step in recent])
-    return bool(lost_drops[-1] > SUDDEN_CHANGE_RATIO * (np.abs(lost_drops[:-1]).max() + 1))
+    usual_change = np.abs(lost_drops[:-1]).max() + 1
+    return bool(lost_drops[-1] > SUDDEN_CHANGE_RATIO * usual_change)

@@ -1,4 +1,7 @@
-"""Save and load forecasters, in every released format."""
+"""Save and load forecasters of simulation runs (cases), in every released file format.
+
+A file has a JSON header and named arrays: the networks' weights, and the training cases end to end.
+"""
 
 from dataclasses import asdict
 from typing import Any
@@ -20,7 +23,8 @@ from napari_droptrack.io.models.container import (
 )
 from napari_droptrack.io.writing import PathLike
 
-BLIND_PREFIX = "blind."  # marks the weights of the twin model that ignores operating conditions
+# The prefix of the weights' names, for the predictor and any second one without conditions.
+WEIGHT_PREFIXES = ("", "blind.")
 
 
 def save_forecaster(model: Forecaster, path: PathLike) -> None:
@@ -37,11 +41,10 @@ def save_forecaster(model: Forecaster, path: PathLike) -> None:
         "record": model.record,
         "weighs_conditions": model.weighs_conditions,
     }
-    cases = {"cases": np.concatenate(training_set.cases), "conditions": training_set.conditions}
-    weights = weights_of(model.predictor)
-    if model.blind is not None:
-        weights |= {BLIND_PREFIX + name: array for name, array in weights_of(model.blind).items()}
-    write_model(path, packed("forecaster", header, weights | cases))
+    arrays = {"cases": np.concatenate(training_set.cases), "conditions": training_set.conditions}
+    for predictor, prefix in zip(model.predictors, WEIGHT_PREFIXES, strict=False):
+        arrays |= {prefix + name: weights for name, weights in weights_of(predictor).items()}
+    write_model(path, packed("forecaster", header, arrays))
 
 
 def load_forecaster(path: PathLike) -> Forecaster:
@@ -53,7 +56,7 @@ def load_forecaster(path: PathLike) -> Forecaster:
     with reading(path, "a forecaster"):
         header, arrays = read_model(path, "forecaster")
         if header["format"] == 1:
-            header = _from_format_1(header)
+            header = _migrate_format_1(header)
         names, lengths = zip(*header["cases"], strict=True)
         cases = np.split(arrays.pop("cases"), np.cumsum(lengths)[:-1])
         clock = Clock(**header["features"]["clock"])
@@ -61,15 +64,17 @@ def load_forecaster(path: PathLike) -> Forecaster:
         settings = ForecastSettings(**header["settings"])
         training_set = TrainingSet(names, cases, arrays.pop("conditions"), features, settings)
         model = Forecaster(training_set, header["record"], header["weighs_conditions"])
-        if model.blind is not None:
-            keys = [key for key in arrays if key.startswith(BLIND_PREFIX)]
-            restore(model.blind, {key.removeprefix(BLIND_PREFIX): arrays.pop(key) for key in keys})
+        if model.weighs_conditions:
+            _, prefix = WEIGHT_PREFIXES
+            _, without_conditions = model.predictors
+            keys = [key for key in arrays if key.startswith(prefix)]
+            restore(without_conditions, {key.removeprefix(prefix): arrays.pop(key) for key in keys})
         restore(model.predictor, arrays)
         return model
 
 
-def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """Migrate a header of format 1, which had no clock and no blind twin.
+def _migrate_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """Migrate a header of format 1, which had no clock, and only one predictor.
 
     In that format, only models of drop volumes had bin edges.
     """
