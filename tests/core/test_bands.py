@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import growth_cases
 from pytest import approx
 from scipy.stats import norm
@@ -134,14 +135,16 @@ def test_the_band_widens_for_a_case_beyond_the_training_cases(growth_model):
 
 
 def test_a_papers_network_starts_where_the_run_is():
-    # The first step adds the barely trained network's slope. That depends on its random weights,
-    # which are drawn by the features' names.
-    def renamed(cases):
-        return [replace(case, table=case.table.set_axis(["a", "b"], axis=1)) for case in cases]
-
-    model = dt.train_forecaster(renamed(CASES), model="lstm-fc", epochs=2, hidden_size=8)
-    forecasts = [model.forecast(case, 25) for case in renamed(growth_cases(20, seed=9))]
-    assert max(abs(f.values[0, 0] - f.observed[-1, 0]) for f in forecasts) < 8
+    model = dt.train_forecaster(CASES, model="lstm-fc", epochs=1, hidden_size=8)
+    # Whatever its weights were, each network now predicts a line far above every run.
+    block, slope = model.settings.block, 0.004
+    line = 3 + slope * torch.arange(block)
+    for network in model.predictor.networks:
+        network.output.weight.data[:] = 0
+        network.output.bias.data[:] = line.repeat_interleave(2)
+    forecasts = [model.forecast(case, 25) for case in growth_cases(20, seed=9)]
+    first_changes = np.array([f.values[0] - f.observed[-1] for f in forecasts])
+    assert first_changes / model.training_set.scaler.span == approx(slope, abs=1e-5)
     assert np.mean([(f.lower[0] < f.truth[0]) & (f.truth[0] < f.upper[0]) for f in forecasts]) > 0.9
 
 
