@@ -33,7 +33,7 @@ def train_shapes(
     ] = None,
     simulated: Annotated[
         Literal["families", "paper", "solids"] | None,
-        typer.Option(help="Train on simulated shapes instead."),
+        typer.Option(help="Train on simulated shapes instead. With paper, no errors are plotted."),
     ] = None,
     settings_file: SettingsFile = None,
     seed: Seed = 0,
@@ -48,12 +48,13 @@ def train_shapes(
     from napari_droptrack.shape import paper, solids
     from napari_droptrack.workflows import shapes as workflow
 
-    histogram = out.with_name(f"{out.stem}-errors.png")
     check_model_destination(out, overwrite)
-    check_free(histogram, overwrite)
-    if simulated == "paper":
+    if simulated == "paper":  # it holds no shapes out, so it has no errors to plot
         save_shape_model(follow(paper.paper_training_steps(seed=seed)), out)
+        print(f"The model is in {out}")
         return
+    histogram = out.with_name(f"{out.stem}-errors.png")
+    check_free(histogram, overwrite)
     settings = AnalysisSettings(**saved_settings(AnalysisSettings, settings_file))
     if inputs:
         work = workflow.file_training_steps(inputs, settings, seed)
