@@ -49,9 +49,8 @@ class Options:
             try:
                 checked = TypeAdapter(annotation, config=_PYDANTIC_CONFIG).validate_python(value)
             except ValidationError as error:
-                raise InputError(
-                    f"{setting.name} = {value!r}: {error.errors()[0]['msg']}"
-                ) from None
+                reason = error.errors()[0]["msg"]
+                raise InputError(f"{setting.name} = {value!r}: {reason}") from None
             object.__setattr__(self, setting.name, checked)
 
     def changed(self, /, **changes: Any) -> Self:

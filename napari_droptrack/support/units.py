@@ -39,6 +39,7 @@ _QUOTED_UNITS = {
     "s": {"s": 1.0, "ms": 1e-3, "µs": 1e-6},
 }
 MIN_WITHOUT_EXPONENT = 1e-6
+MAX_DIGITS = 5
 
 
 def unit_of(column: str) -> Unit | None:
@@ -61,7 +62,7 @@ def best_known(name: str, known: Container[str]) -> str:
 
     `name` may be any of the three. It is returned as it is if none is known.
     """
-    quantity = split_unit(name)[0]
+    quantity, _ = split_unit(name)
     names = (quantity + suffix for suffix in (*_LABELS, ""))
     return next((candidate for candidate in names if candidate in known), name)
 
@@ -80,8 +81,10 @@ class Shown(NamedTuple):
         if self.unit != "%" and 0 < abs(value) < MIN_WITHOUT_EXPONENT:
             return f"{value:.{significant - 1}e}"
         rounded = float(f"{value:.{significant}g}")
-        places = significant - 1 - math.floor(math.log10(abs(rounded))) if value else 0
-        return f"{value:,.{min(max(places, 0), 2 if self.unit == '%' else 9)}f}"
+        decimals = significant - 1 - math.floor(math.log10(abs(rounded))) if value else 0
+        max_decimals = 2 if self.unit == "%" else 9
+        decimals = min(max(decimals, 0), max_decimals)
+        return f"{value:,.{decimals}f}"
 
     def text(self, value: float, significant: int | None = None) -> str:
         """The number with its unit."""
@@ -98,9 +101,9 @@ class Shown(NamedTuple):
             return float(f"{number * self.factor:.{significant}g}")
 
         usual = self._usual_digits(value)
-        needed = next(
-            (n for n in range(usual, 5) if self.digits(low, n) != self.digits(high, n)), 5
-        )
+        needed = usual
+        while needed < MAX_DIGITS and self.digits(low, needed) == self.digits(high, needed):
+            needed += 1
         is_within = rounded(low, needed) <= rounded(value, usual) <= rounded(high, needed)
         interval = f"{self._number(low, needed)} to {self._number(high, needed)}"
         return self.text(value, usual if is_within else needed), interval

@@ -18,21 +18,22 @@ def assign(costs: np.ndarray, candidates: np.ndarray, count: int) -> tuple[np.nd
     Both arrays have a row per track. `candidates` says which of the `count` droplets each cost is
     for. To stay unlinked costs 0, so only negative costs are chosen.
     """
-    rows, ranks = np.nonzero(costs < 0)
-    columns = candidates[rows, ranks]
-    values = costs[rows, ranks]
+    tracks, columns = np.nonzero(costs < 0)
+    drops = candidates[tracks, columns]
+    values = costs[tracks, columns]
     if len(costs) * count <= MAX_DENSE_CELLS:
         matrix = np.zeros((len(costs), count + len(costs)))  # further columns stand for no link
-        matrix[rows, columns] = values
-        chosen = linear_sum_assignment(matrix)[1][rows] == columns
+        matrix[tracks, drops] = values
+        _, drop_of_track = linear_sum_assignment(matrix)
+        chosen = drop_of_track[tracks] == drops
     else:
         # A link that costs less than the sum of the best rivals at its two ends is in the optimum.
         # Most links do, and setting them aside keeps the time near linear.
-        chosen = values < _best_rival(rows, values) + _best_rival(columns, values)
-        is_open = np.bincount(rows, chosen)[rows] + np.bincount(columns, chosen)[columns] == 0
+        chosen = values < _best_rival(tracks, values) + _best_rival(drops, values)
+        is_open = ~np.isin(tracks, tracks[chosen]) & ~np.isin(drops, drops[chosen])
         if is_open.any():
-            chosen[is_open] = _solve_sparse(rows[is_open], columns[is_open], values[is_open])
-    return rows[chosen], ranks[chosen]
+            chosen[is_open] = _solve_sparse(tracks[is_open], drops[is_open], values[is_open])
+    return tracks[chosen], columns[chosen]
 
 
 def _best_rival(ends: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -45,12 +46,12 @@ def _best_rival(ends: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return np.where(is_sole_lowest, second_lowest[ends], lowest[ends])
 
 
-def _solve_sparse(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray) -> np.ndarray:
+def _solve_sparse(tracks: np.ndarray, drops: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Whether each link is in the optimum."""
-    rows = np.unique(rows, return_inverse=True)[1]
-    columns = np.unique(columns, return_inverse=True)[1]
+    _, rows = np.unique(tracks, return_inverse=True)
+    _, columns = np.unique(drops, return_inverse=True)
     # A sparse matrix cannot hold a cost of 0, so every cost is lowered by one step.
     links = sparse.coo_array((np.round(COST_STEPS * costs) - 1, (rows, columns)))
     no_links = -sparse.eye_array(links.shape[0])
-    partners = min_weight_full_bipartite_matching(sparse.hstack([links, no_links], "csr"))[1]
-    return partners[rows] == columns
+    _, column_of_row = min_weight_full_bipartite_matching(sparse.hstack([links, no_links], "csr"))
+    return column_of_row[rows] == columns

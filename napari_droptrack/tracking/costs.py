@@ -74,14 +74,15 @@ def match(box: Box, tracks: Predictions, seen: Sightings) -> Pairs:
         + UNKNOWN_VELOCITY_COST * unknown
         - NO_LINK_COST
     )
-    links = assign(costs, candidates, len(seen))
+    rows, columns = assign(costs, candidates, len(seen))
+    links = rows, columns
 
     # Lowe's ratio test, which a link between unrelated pictures seldom passes.
     rivals = np.where(growth < MAX_GROWTH_OF_RIVAL, miss, np.inf)
     rivals[links] = np.inf
     limit = np.minimum(MAX_MISS_RATIO_OF_CLEAR_LINK * rivals.min(axis=1, initial=np.inf), 1)
     clear = (miss < limit[:, None]) & (growth < MAX_GROWTH_OF_CLEAR_LINK) & ~after.cut
-    return Pairs(links[0], candidates[links], miss[links], clear[links])
+    return Pairs(rows, candidates[links], miss[links], clear[links])
 
 
 def _cauchy_cost(value: np.ndarray, usual: np.ndarray) -> np.ndarray:
@@ -96,7 +97,7 @@ def _miss(box: Box, before: Predictions, after: Sightings, radius: np.ndarray) -
     if cut.any():
         # The edge shifts the centre of an entering or leaving droplet along its path. Allow for it.
         along = dot(offset, before.travel) / (distance**2 + 1e-9)
-        excused = along.clip(-MAX_SLIP_AT_EDGE, MAX_SLIP_AT_EDGE) * cut
+        excused = np.where(cut, along.clip(-MAX_SLIP_AT_EDGE, MAX_SLIP_AT_EDGE), 0)
         offset -= excused[..., None] * before.travel
     return length(offset) / (radius + POSITION_NOISE_PX + REACH_PER_TRAVEL * distance)
 
@@ -104,4 +105,5 @@ def _miss(box: Box, before: Predictions, after: Sightings, radius: np.ndarray) -
 def _growth(before: Sightings, after: Sightings) -> np.ndarray:
     """The absolute change in the log of the radius, or 0 if the edge cuts the smaller one."""
     change = np.log(after.radius / before.radius)
-    return np.abs(change) * ~np.where(change > 0, before.cut, after.cut)
+    smaller_is_cut = np.where(change > 0, before.cut, after.cut)
+    return np.where(smaller_is_cut, 0, np.abs(change))

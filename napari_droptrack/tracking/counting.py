@@ -18,24 +18,28 @@ MAX_GAP_FRAMES = 2.5
 def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
     """Return the (y, x) ends of a line across the larger droplets' net flow, if they have one."""
     by_track = sightings.groupby("track")
-    places = by_track[["y_px", "x_px"]]
-    travel = to_complex((places.last() - places.first()).to_numpy())
+    positions = by_track[["y_px", "x_px"]]
+    travel = to_complex((positions.last() - positions.first()).to_numpy())
     diameter = by_track.diameter_px.max().to_numpy()
     moving = np.abs(travel) > diameter
     if not moving.any():
         return None
-    moving &= diameter > np.average(diameter[moving], weights=diameter[moving] ** 3) / 2
-    if abs(travel[moving].sum()) < 0.5 * np.abs(travel[moving]).sum():
+    typical_diameter = np.average(diameter[moving], weights=diameter[moving] ** 3)
+    moving &= diameter > typical_diameter / 2
+    net_travel = travel[moving].sum()
+    if abs(net_travel) < 0.5 * np.abs(travel[moving]).sum():
         return None
-    heading = np.sign(travel[moving].sum())  # a complex number's sign is its unit vector
+    heading = np.sign(net_travel)  # a complex number's sign is its unit vector
 
     # The line goes through the picture's centre, unless the droplets are seldom seen that far.
-    centre = complex(shape[1], shape[0]) / 2
+    height, width = shape[:2]
+    centre = complex(width, height) / 2
     paths = sightings[sightings.track.isin(by_track.size().index[moving])]
     along = ((to_complex(paths[["y_px", "x_px"]].to_numpy()) - centre) / heading).real
-    middle = centre + heading * np.clip(0, *np.quantile(along, [0.3, 0.7]))
-    reach = abs(heading.real) * shape[0] / 2 + abs(heading.imag) * shape[1] / 2
-    return to_points(middle + 1j * heading * reach * np.array([-1, 1]))
+    earliest, latest = np.quantile(along, [0.3, 0.7])
+    middle = centre + heading * np.clip(0, earliest, latest)
+    half_length = abs(heading.real) * height / 2 + abs(heading.imag) * width / 2
+    return to_points(middle + 1j * heading * half_length * np.array([-1, 1]))
 
 
 def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
@@ -54,7 +58,8 @@ def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
     where = along[before] + share * (along[after] - along[before])
     times = pd.Series(clock[before] + share * (clock[after] - clock[before]), track[before])
     by_track = times[(where >= 0) & (where <= 1)].groupby(level=0)
-    return by_track.first()[by_track.size() % 2 == 1]
+    ends_across = by_track.size() % 2 == 1
+    return by_track.first()[ends_across]
 
 
 def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dict[str, np.ndarray]]:
@@ -63,21 +68,21 @@ def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dic
     If fewer than two crossed, only the velocity is known, and it is that of all the tracks.
     """
     crossed = tracks.dropna(subset="crossing_clock").sort_values("crossing_clock")
-    watched = _without_pause_before(crossed, frame_times)
+    is_timed = _without_pause_before(crossed, frame_times)
     waits = np.diff(crossed.crossing_clock, prepend=np.nan)
-    if not (waits[watched] > 0).any():
+    if not (waits[is_timed] > 0).any():
         speeds = tracks.velocity_px_per_frame.dropna().to_numpy()
         if len(speeds) == 0:
             return {}, {}
         return _mean_velocity(speeds), bootstrap(_mean_velocity, speeds)
-    waits = np.where(watched, waits, 0)
+    waits = np.where(is_timed, waits, 0)
     volumes = crossed.volume_px3.fillna(crossed.volume_px3.mean()).to_numpy()
     speeds = crossed.velocity_px_per_frame.fillna(crossed.velocity_px_per_frame.mean()).to_numpy()
 
     def statistics(rows: np.ndarray) -> Statistics:
-        count = watched[rows].sum(axis=-1)
+        count = is_timed[rows].sum(axis=-1)
         # If every interval in a resample spans a pause, it gets one interval of the mean length.
-        waited = np.where(count > 0, waits[rows].sum(axis=-1), waits[watched].mean())
+        waited = np.where(count > 0, waits[rows].sum(axis=-1), waits[is_timed].mean())
         frequency = np.maximum(count, 1) / np.maximum(waited, 1e-9)
         flow_rate = frequency * volumes[rows].mean(axis=-1)
         rates = {"frequency_per_frame": frequency, "flow_rate_px3_per_frame": flow_rate}
@@ -98,4 +103,6 @@ def _without_pause_before(crossed: pd.DataFrame, frame_times: np.ndarray) -> np.
     times = crossed.crossing_clock.to_numpy()
     pauses_begun = np.searchsorted(frame_times[:-1][is_pause], times[1:])
     pauses_ended = np.searchsorted(frame_times[1:][is_pause], times[:-1], "right")
-    return np.append(False, pauses_begun == pauses_ended)[: len(times)]
+    is_timed = np.zeros(len(times), bool)  # the first crossing has no previous one
+    is_timed[1:] = pauses_begun == pauses_ended
+    return is_timed

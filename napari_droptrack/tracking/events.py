@@ -18,8 +18,8 @@ import pandas as pd
 
 from napari_droptrack.tracking.space import Box, Sightings, length
 
-MIN_LASTING_PICTURES = 3
-VOLUME_TOLERANCE = 0.15
+MIN_LASTING_PICTURES = 3  # a briefer track may be a false detection
+VOLUME_TOLERANCE = 0.15  # the parts may miss the whole's volume by this share
 AREA_TOLERANCE = 0.08
 MIN_AREA_SHARE = 0.01  # a part's area over the whole's; a smaller part is lost in the noise
 MAX_EXACT_PARTS = 8
@@ -62,12 +62,12 @@ def find_events(
     The events name their parties by droplet id, and have the `places` of their wholes.
     """
     usable = np.flatnonzero(drops.eligible & ~drops.cut)
-    repeated = pd.DataFrame({"track": track, "exposure": drops.exposure}).iloc[usable].duplicated()
-    usable = usable[~repeated.to_numpy()]
+    keys = pd.DataFrame({"track": track[usable], "exposure": drops.exposure[usable]})
+    usable = usable[~keys.duplicated().to_numpy()]  # a repeated picture counts once
     starts_piece = np.zeros(len(drops), bool)
     events = []
-    for name, way in (("breakup", FORWARD), ("coalescence", BACKWARD)):
-        for split in _Timeline(drops, track, usable, box, way, exact).splits():
+    for name, step in (("breakup", FORWARD), ("coalescence", BACKWARD)):
+        for split in _Timeline(drops, track, usable, box, step, exact).splits():
             parties = [split.whole, split.sibling, split.newcomer]
             # Where the linker carried a track through the event, it is cut at the later sighting.
             if track[split.whole] == track[split.sibling]:
@@ -77,7 +77,7 @@ def find_events(
             events.append((name, frame, *drops.droplet[parties], *place, split.volume_ratio))
     if starts_piece.any():
         piece = pd.Series(starts_piece).groupby(track).cumsum().to_numpy()
-        track = track * (piece.max() + 1) + piece
+        track = track * (piece.max() + 1) + piece  # a distinct id for each piece of each track
     table = pd.DataFrame(events, columns=["event", "frame", *PARTIES, *places, "volume_ratio"])
     return track, table.sort_values("frame", kind="stable", ignore_index=True)
 
@@ -86,15 +86,16 @@ class _Timeline:
     """The sightings in forward order, to find breakups, or reversed, to find coalescences."""
 
     def __init__(
-        self, drops: Drops, track: np.ndarray, rows: np.ndarray, box: Box, way: int, exact: bool
+        self, drops: Drops, track: np.ndarray, rows: np.ndarray, box: Box, step: int, exact: bool
     ) -> None:
-        rows = rows[::way]
+        rows = rows[::step]
         self._box = box
         self._exact = exact
-        self._lasting = 1 if exact else MIN_LASTING_PICTURES
+        self._min_pictures = 1 if exact else MIN_LASTING_PICTURES
+        # From here on, a sighting is an index into the arrays below.
         self._row = rows
         self._track = track[rows]
-        self._time = way * drops.exposure[rows]
+        self._time = step * drops.exposure[rows]
         self._position = drops.position[rows]
         self._length = drops.length[rows]
         self._necked = drops.necked[rows]
@@ -109,11 +110,11 @@ class _Timeline:
         """Each place where a new track parts from another droplet."""
         split_wholes: set[int] = set()
         taken = np.zeros(len(self._row), bool)
-        newcomers = (self._age == 0) & (self._remaining >= self._lasting - 1)
+        newcomers = (self._age == 0) & (self._remaining >= self._min_pictures - 1)
         for newcomer in np.flatnonzero(newcomers).tolist():
-            options = []
-            for whole in self._wholes(newcomer):
-                for sibling in self._siblings(whole, newcomer):
+            candidates = []
+            for whole in self._possible_wholes(newcomer):
+                for sibling in self._possible_siblings(whole, newcomer):
                     if whole in split_wholes or taken[sibling] or taken[newcomer]:
                         continue
                     parts = [sibling, newcomer]
@@ -121,38 +122,41 @@ class _Timeline:
                         parts += self._further_parts(whole, sibling, newcomer, taken)
                     misfit, ratio = self._misfit(whole, parts)
                     if misfit < 1:
-                        options.append((misfit, ratio, whole, parts))
-            if options:
-                _, ratio, whole, parts = min(options)
+                        candidates.append((misfit, ratio, whole, parts))
+            if candidates:
+                _, ratio, whole, parts = min(candidates)
                 split_wholes.add(whole)
                 taken[parts] = True
-                for part in parts[1:]:
-                    yield _Split(self._row[whole], self._row[parts[0]], self._row[part], ratio)
+                sibling, *new_parts = self._row[parts]
+                for part in new_parts:
+                    yield _Split(self._row[whole], sibling, part, ratio)
 
-    def _around(self, newcomer: int, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+    def _sightings_near(
+        self, newcomer: int, first: int, last: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The sightings from `first` to `last` pictures after this one, and their distances."""
         start, stop = np.searchsorted(self._time, self._time[newcomer] + [first, last + 1])
         offsets = self._box.displacement(self._position[newcomer], self._position[start:stop])
         return np.arange(start, stop), length(offsets)
 
-    def _wholes(self, newcomer: int) -> list[int]:
+    def _possible_wholes(self, newcomer: int) -> list[int]:
         """The larger droplets nearby, just before, from which this one may have parted."""
-        rows, distance = self._around(newcomer, -2, -1)
+        rows, distance = self._sightings_near(newcomer, -2, -1)
         just_before = (self._time[rows] == self._time[newcomer] - 1) | (self._remaining[rows] == 0)
         larger = self._volume[rows] > self._volume[newcomer]
-        lasted = self._age[rows] >= self._lasting - 1
+        lasted = self._age[rows] >= self._min_pictures - 1
         near = distance < MAX_LENGTHS_TO_WHOLE * self._length[rows]
         return rows[just_before & larger & lasted & near].tolist()
 
-    def _siblings(self, whole: int, newcomer: int) -> list[int]:
+    def _possible_siblings(self, whole: int, newcomer: int) -> list[int]:
         """The whole's next sighting, or other new tracks nearby if the whole's track ends here."""
-        rows, distance = self._around(newcomer, 0, 1)
+        rows, distance = self._sightings_near(newcomer, 0, 1)
         if self._remaining[whole] == 0:
             related = (self._age[rows] == 0) & (rows != newcomer)
         else:
             same_track = self._track[rows] == self._track[whole]
             related = same_track & (self._age[rows] == self._age[whole] + 1)
-        lasts = self._remaining[rows] >= self._lasting - 1
+        lasts = self._remaining[rows] >= self._min_pictures - 1
         near = distance < MAX_LENGTHS_TO_SIBLING * self._length[whole]
         return rows[related & lasts & near].tolist()
 
@@ -160,33 +164,34 @@ class _Timeline:
         self, whole: int, sibling: int, newcomer: int, taken: np.ndarray
     ) -> list[int]:
         """Return the nearest new droplets, as many as best make up the whole's missing volume."""
-        rows, distance = self._around(newcomer, 0, 0)
+        rows, distance = self._sightings_near(newcomer, 0, 0)
         is_free = (self._age[rows] == 0) & ~taken[rows] & (rows != sibling) & (rows != newcomer)
         is_free &= distance < self._length[whole]
-        nearest = rows[is_free][distance[is_free].argsort()][: MAX_EXACT_PARTS - 2]
+        nearest_first = rows[is_free][distance[is_free].argsort()]
+        nearest = nearest_first[: MAX_EXACT_PARTS - 2]
         missing = self._volume[whole] - self._volume[sibling] - self._volume[newcomer]
         still_missing = missing - np.cumsum([0, *self._volume[nearest]])
         return nearest[: np.abs(still_missing).argmin()].tolist()
 
-    def _track_from(self, row: int, way: int) -> np.ndarray:
+    def _track_from(self, row: int, step: int) -> np.ndarray:
         """Return the rows of this sighting's track, from it FORWARD or BACKWARD."""
-        return self._rows_of_track[self._track[row]][self._age[row] :: way]
+        return self._rows_of_track[self._track[row]][self._age[row] :: step]
 
-    def _steady_size(self, row: int, way: int) -> np.ndarray:
+    def _median_size(self, row: int, step: int) -> np.ndarray:
         """The median volume and area over a few sightings from this one on, or back."""
-        return np.median(self._sizes[self._track_from(row, way)[: self._lasting]], axis=0)
+        return np.median(self._sizes[self._track_from(row, step)[: self._min_pictures]], axis=0)
 
     def _misfit(self, whole: int, parts: list[int]) -> tuple[float, float]:
         """Return the misfit (below 1 if the parts add up), and their volume over the whole's."""
-        shares = np.array([self._steady_size(part, FORWARD) for part in parts])
-        shares /= self._steady_size(whole, BACKWARD)
-        ratio = shares.sum(axis=0)
+        sizes = np.array([self._median_size(part, FORWARD) for part in parts])
+        volume_shares, area_shares = (sizes / self._median_size(whole, BACKWARD)).T
+        ratio = sum(volume_shares)
         # Tolerate at most half the smallest newcomer, or any speck nearby would pass as a part.
-        allowed = np.minimum([VOLUME_TOLERANCE, AREA_TOLERANCE], shares[1:].min(axis=0) / 2)
-        by_volume, by_area = np.abs(ratio - 1) / allowed
+        by_volume = abs(ratio - 1) / min(VOLUME_TOLERANCE, volume_shares[1:].min() / 2)
+        by_area = abs(sum(area_shares) - 1) / min(AREA_TOLERANCE, area_shares[1:].min() / 2)
         if self._exact:
-            return by_volume, ratio[0]
-        if shares[:, 1].min() < MIN_AREA_SHARE:
-            return np.inf, ratio[0]
+            return by_volume, ratio
+        if area_shares.min() < MIN_AREA_SHARE:
+            return np.inf, ratio
         only_touching = self._necked[self._track_from(whole, BACKWARD)].all()
-        return by_volume if only_touching else min(by_volume, by_area), ratio[0]
+        return by_volume if only_touching else min(by_volume, by_area), ratio

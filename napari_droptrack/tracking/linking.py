@@ -2,7 +2,8 @@
 
 Each step predicts where the tracks should be, and assigns the sightings to them at the least cost.
 If that goes badly, the droplets' common motion corrects the prediction, and it is tried again.
-A sighting is one droplet in one picture. `costs.py` defines a link's miss, reach and clearness.
+A sighting is one droplet in one picture, and is cut if the picture's edge hides part of it. A
+link's miss is its distance from the prediction, and a link is clear if it has no close rival.
 """
 
 from collections.abc import Sequence
@@ -13,12 +14,12 @@ import numpy as np
 from napari_droptrack.tracking import shifts
 from napari_droptrack.tracking.costs import Pairs, Predictions, match
 from napari_droptrack.tracking.prediction import Predictor, Tracks
-from napari_droptrack.tracking.shifts import Step, Voters, common_shifts, first_velocities
+from napari_droptrack.tracking.shifts import Picture, Voters, common_shifts, first_velocities
 from napari_droptrack.tracking.space import Box, Direction, Sightings, length
-from napari_droptrack.tracking.spray import SprayTest, without_chance_links
+from napari_droptrack.tracking.spray import SprayTest, cut_chance_links
 
 LOOK_AHEAD_FRAMES = 32
-MAX_MISS_ON_COURSE = 0.5  # as a share of the reach
+MAX_MISS_ON_COURSE = 0.5  # in about the droplet's radius; `costs.py` has the exact unit
 MIN_SHARE_ON_COURSE = 0.45  # of the expected droplets' area; with less, the prediction has failed
 MISMATCH_GAIN = 0.2  # the weight of the latest picture in the usual mismatch of sizes
 
@@ -38,32 +39,33 @@ class Linker:
     ) -> None:
         self.box = box
         self.next_id = first_id
-        self.streaks = np.empty(0, int)  # `Tracks.streak` for each of the last sightings
+        self.streaks = np.empty(0, int)  # how many clear links in a row led to each last sighting
         self.speeds = np.empty(0)  # of the last picture's sightings, or 0 where a track is new
         self._direction = direction
         self._predictor = Predictor(box)
         self._spray = SprayTest(fading)
-        self._last: Step = (-np.inf, Sightings.none(box))
+        self._last = Picture(-np.inf, Sightings.empty(box))
         self._usual_mismatch = np.inf
 
     @property
     def sees_spray(self) -> bool:
         """Whether the links are no better than chance, as in a spray that shows each drop once."""
-        return self._spray.is_positive
+        return self._spray.is_spray
 
-    def step(self, time: float, seen: Sightings, ahead: Sequence[Step] = ()) -> np.ndarray:
+    def step(self, time: float, seen: Sightings, ahead: Sequence[Picture] = ()) -> np.ndarray:
         """A track id for each sighting. Any pictures `ahead` help to find the first velocities."""
         predictor = self._predictor
         predictor.drop_lost_tracks(time)
-        if time > self._last[0] > -np.inf:
+        if time > self._last.time > -np.inf:
             predicted, pairs = self._match_new_picture(time, seen, ahead)
             self._spray.add(seen, pairs, predictor.tracks.at_rest[pairs.tracks])
-            predictor.tracks.missed += len(seen) > 0
-        else:
+            if len(seen):  # a blank picture is no miss
+                predictor.tracks.missed += 1
+        else:  # this is the first picture, or it repeats the last one
             predicted = predictor.predict(time)
             pairs = match(self.box, predicted, seen)
         predictor.observe(time, predicted, seen, pairs)
-        self._last = time, seen
+        self._last = Picture(time, seen)
 
         tracks = predictor.tracks
         self.streaks = np.zeros(len(seen), int)
@@ -83,22 +85,23 @@ class Linker:
         return np.arange(self.next_id - count, self.next_id)
 
     def _match_new_picture(
-        self, time: float, seen: Sightings, ahead: Sequence[Step]
+        self, time: float, seen: Sightings, ahead: Sequence[Picture]
     ) -> tuple[Predictions, Pairs]:
         """Return the predictions and the links for a picture that does not repeat the last one."""
         predictor = self._predictor
         tracks = predictor.tracks
         guessed = np.zeros(len(tracks), bool)
         unknown = predictor.borrow_velocities()
-        if len(unknown) and _include_large(tracks, unknown):
-            steps = [self._last, (time, seen), *ahead]
-            found = first_velocities(self.box, tracks[unknown], steps, self._direction)
-            tracks.velocity[unknown], guessed[unknown] = found
+        if len(unknown) and _any_is_large(tracks, unknown):
+            pictures = [self._last, Picture(time, seen), *ahead]
+            tracks.velocity[unknown], guessed[unknown] = first_velocities(
+                self.box, tracks[unknown], pictures, self._direction
+            )
         predicted = predictor.predict(time)
         pairs = match(self.box, predicted, seen)
         if self._has_failed(predicted, seen, pairs):
             voting = ~tracks.cut & (tracks.missed == 0)
-            voters = Voters.of(self.box, predicted[voting], predicted.travel[voting], seen)
+            voters = Voters.from_drops(self.box, predicted[voting], predicted.travel[voting], seen)
             shift, guessed_again = common_shifts(
                 self.box, predicted, predicted.travel, voters, self._direction
             )
@@ -106,7 +109,7 @@ class Linker:
             if shift.any():
                 predicted = predictor.predict(time, shift)
                 pairs = match(self.box, predicted, seen)
-            predictor.note_shift(time, shift)
+            predictor.record_shift(time, shift)
         else:
             tracks.shift.fill(0)
         # Some shift will always pair a droplet or two, even in a spray.
@@ -118,9 +121,10 @@ class Linker:
 
         Only the sizes give it away when a train of droplets has jumped by a whole spacing.
         """
-        due_area = predicted.radius**2 * predicted.due
-        found_area = due_area[pairs.tracks] @ (pairs.miss < MAX_MISS_ON_COURSE)
-        if found_area < MIN_SHARE_ON_COURSE * min(due_area.sum(), seen.radius**2 @ ~seen.cut):
+        due_area = np.where(predicted.due, predicted.radius**2, 0)
+        area_on_course = due_area[pairs.tracks] @ (pairs.miss < MAX_MISS_ON_COURSE)
+        seen_area = seen.radius**2 @ ~seen.cut
+        if area_on_course < MIN_SHARE_ON_COURSE * min(due_area.sum(), seen_area):
             return True
         whole = predicted.due[pairs.tracks] & ~seen.cut[pairs.sightings]
         before = predicted.radius[pairs.tracks[whole]]
@@ -129,13 +133,14 @@ class Linker:
         mismatches = np.sort(np.abs(np.log(after / before))[large])
         if len(mismatches) < shifts.MIN_VOTES:
             return False
-        mismatch = mismatches[len(mismatches) // 2] + shifts.MIN_MISMATCH
+        median = mismatches[len(mismatches) // 2]
+        mismatch = median + shifts.MIN_MISMATCH
         usual = mismatch if np.isinf(self._usual_mismatch) else self._usual_mismatch
         self._usual_mismatch = usual + MISMATCH_GAIN * (mismatch - usual)
         return mismatch > shifts.MAX_MISMATCH_RATIO * usual
 
 
-def _include_large(tracks: Tracks, rows: np.ndarray) -> bool:
+def _any_is_large(tracks: Tracks, rows: np.ndarray) -> bool:
     """Whether any of these tracks is large enough to show the flow."""
     return tracks.radius[rows].max() > shifts.MIN_RADIUS_OF_PROPOSER * tracks.radius.max()
 
@@ -150,10 +155,10 @@ def link(
     """Return a track id per row. Rows are sorted by frame, and repeated frames share a time."""
     starts = np.flatnonzero(np.diff(frames, prepend=-1)).tolist()
     spans = [slice(start, stop) for start, stop in pairwise([*starts, len(frames)])]
-    steps = [(float(times[span.start]), sightings[span]) for span in spans]
+    pictures = [Picture(float(times[span.start]), sightings[span]) for span in spans]
     linker = Linker(box, direction)
     ids = np.empty(len(frames), int)
-    for index, (time, seen) in enumerate(steps):
-        ahead = steps[index + 1 : index + 1 + LOOK_AHEAD_FRAMES]
+    for index, (time, seen) in enumerate(pictures):
+        ahead = pictures[index + 1 : index + 1 + LOOK_AHEAD_FRAMES]
         ids[spans[index]] = linker.step(time, seen, ahead)
-    return without_chance_links(ids, times, sightings, box) if linker.sees_spray else ids
+    return cut_chance_links(ids, times, sightings, box) if linker.sees_spray else ids

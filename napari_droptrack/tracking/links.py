@@ -32,4 +32,5 @@ def find_links(
     """
     track = link(drops.frame, drops.time, drops.sightings, box, direction)
     track, events = find_events(drops, track, box, places, exact)
-    return Links(pd.Series(pd.factorize(track)[0], drops.droplet), events)
+    renumbered, _ = pd.factorize(track)
+    return Links(pd.Series(renumbered, drops.droplet), events)

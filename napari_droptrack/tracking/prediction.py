@@ -1,4 +1,8 @@
-"""Where each track should be next: it keeps its velocity, or borrows that of a neighbour."""
+"""Predict where each track is next: it keeps its velocity, or borrows that of a neighbour.
+
+A sighting is one droplet in one picture, and is cut if the picture's edge hides part of it. A shift
+is a correction that the droplets' common motion adds to a prediction, as after a bump.
+"""
 
 from dataclasses import dataclass
 
@@ -23,7 +27,7 @@ class Tracks(Sightings):
     id: np.ndarray
     time: np.ndarray
     origin: np.ndarray  # its first position
-    velocity: np.ndarray
+    velocity: np.ndarray  # (n, ndim), per picture
     measured: np.ndarray  # whether the velocity was measured, and not borrowed
     shift: np.ndarray  # how the common motion corrected its last prediction
     missed: np.ndarray  # how many pictures since its last sighting showed other droplets
@@ -56,7 +60,7 @@ class Predictor:
 
     def __init__(self, box: Box) -> None:
         self._box = box
-        self.tracks = Tracks.start(np.empty(0, int), 0, Sightings.none(box))
+        self.tracks = Tracks.start(np.empty(0, int), 0, Sightings.empty(box))
         self._flow = self.tracks  # the latest measured tracks, which lend velocities to new ones
 
     def drop_lost_tracks(self, time: float) -> None:
@@ -66,7 +70,7 @@ class Predictor:
         if not (overdue | stale).any():
             return
         at_rest = tracks.at_rest
-        lost = overdue & ~at_rest | (tracks.missed > MAX_UNSEEN_PICTURES)
+        lost = (overdue & ~at_rest) | (tracks.missed > MAX_UNSEEN_PICTURES)
         if stale.any():
             # After a pause in the recording, only what has never moved can be known again.
             drift = length(self._box.displacement(tracks.origin, tracks.position))
@@ -79,7 +83,7 @@ class Predictor:
     def borrow_velocities(self) -> np.ndarray:
         """Give each new track a neighbour's velocity, and return the rows that lack a good one.
 
-        The neighbour is the track of like size that is nearest, or began there and ran straight.
+        The neighbour is the track of similar size that is nearest, or began there and ran straight.
         """
         tracks, flow = self.tracks, self._flow
         new = np.flatnonzero(~tracks.measured)
@@ -89,12 +93,12 @@ class Predictor:
         limit = MIN_COSINE_OF_STRAIGHT_PATH * length(path) * length(flow.velocity)
         straight = np.flatnonzero(dot(path, flow.velocity) > limit)
         rows = np.concatenate([np.arange(len(flow)), straight])
-        places = np.concatenate([flow.position, flow.origin[straight]])
-        lenders = Sightings(places, flow.radius[rows], flow.cut[rows])
-        borrowers = Sightings(tracks.position[new], tracks.radius[new], tracks.cut[new])
-        nearest = self._box.nearest_of_like_size(borrowers, lenders, 1)[:, 0]
+        positions = np.concatenate([flow.position, flow.origin[straight]])
+        neighbours = Sightings(positions, flow.radius[rows], flow.cut[rows])
+        new_drops = Sightings(tracks.position[new], tracks.radius[new], tracks.cut[new])
+        nearest = self._box.nearest_of_similar_size(new_drops, neighbours, 1)[:, 0]
         tracks.velocity[new] = flow.velocity[rows[nearest]]
-        return new[borrowers.radius > MAX_RADIUS_RATIO_OF_FLOW * flow.radius.max()]
+        return new[new_drops.radius > MAX_RADIUS_RATIO_OF_FLOW * flow.radius.max()]
 
     def predict(self, time: float, shift: np.ndarray | float = 0.0) -> Predictions:
         tracks = self.tracks
@@ -107,7 +111,7 @@ class Predictor:
         due = (stays | ~tracks.measured) & (tracks.missed == 0) & ~tracks.cut
         return Predictions(position, tracks.radius, tracks.cut, travel, due, tracks.measured)
 
-    def note_shift(self, time: float, shift: np.ndarray) -> None:
+    def record_shift(self, time: float, shift: np.ndarray) -> None:
         """Change the velocities if the last prediction needed much the same correction.
 
         One shift alone, such as a bump or a frame that was dropped, is no change of speed.
@@ -140,13 +144,13 @@ class Predictor:
         tracks.cut[rows] = found.cut
         tracks.time[rows] = time
         tracks.missed[rows] = 0
-        tracks.streak[rows] = (tracks.streak[rows] + 1) * pairs.clear
+        tracks.streak[rows] = np.where(pairs.clear, tracks.streak[rows] + 1, 0)
         # A link that strayed far may be wrong, and its velocity must not spread to new tracks.
         steady = moved[pairs.miss[usable] < 1]
         if len(steady):
-            self._note_flow(tracks[steady])
+            self._remember_flow(tracks[steady])
 
-    def _note_flow(self, moved: Tracks) -> None:
+    def _remember_flow(self, moved: Tracks) -> None:
         """Remember these tracks, and earlier ones of sizes that are not among them.
 
         Specks at rest must not make us forget how the last droplet moved.
@@ -154,5 +158,5 @@ class Predictor:
         radii = np.sort(moved.radius)
         first = np.searchsorted(radii, self._flow.radius / MAX_RADIUS_RATIO_OF_FLOW)
         last = np.searchsorted(radii, self._flow.radius * MAX_RADIUS_RATIO_OF_FLOW)
-        unlike = first == last
+        unlike = first == last  # no radius lies between the two limits
         self._flow = Tracks.join([moved, self._flow[unlike]]) if unlike.any() else moved

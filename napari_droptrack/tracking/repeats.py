@@ -21,32 +21,36 @@ def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:
     `changes` says how much each frame differs from the one before, and `areas` how much of it
     droplets cover. A blank view between two droplets is quiet too, so it is no evidence.
     """
-    moving = changes > MAX_CHANGE_OF_REPEAT * np.quantile(changes, 0.95)
-    around = np.minimum(_largest_lately(changes), _largest_lately(changes[::-1])[::-1])
-    quiet = changes < MAX_CHANGE_OF_REPEAT * around
+    is_new = changes > MAX_CHANGE_OF_REPEAT * np.quantile(changes, 0.95)
+    # A frame is quiet if it changes far less than some frame shortly before, and one shortly after.
+    nearby_change = np.minimum(_recent_maximum(changes), _recent_maximum(changes[::-1])[::-1])
+    quiet = changes < MAX_CHANGE_OF_REPEAT * nearby_change
     quiet[0] = False
     runs, _ = ndimage.label(quiet)
     lengths = np.bincount(runs)
-    usual_area = np.median(areas[moving]) if moving.any() else np.inf
-    filled = areas >= MIN_AREA_IN_VIEW * usual_area
-    pictures = np.count_nonzero(moving & filled)
-    evidence = np.unique(runs[filled & quiet & (lengths[runs] <= MAX_REPEATS)])
-    if len(evidence) < max(2, MIN_RUNS_PER_PICTURE * pictures):
+
+    usual_area = np.median(areas[is_new]) if is_new.any() else np.inf
+    has_droplets = areas >= MIN_AREA_IN_VIEW * usual_area
+    picture_count = np.count_nonzero(is_new & has_droplets)
+    repeat_runs = np.unique(runs[has_droplets & quiet & (lengths[runs] <= MAX_REPEATS)])
+    if len(repeat_runs) < max(2, MIN_RUNS_PER_PICTURE * picture_count):
         return np.arange(len(changes))
-    period = int(np.median(lengths[evidence])) + 1  # the frames that show one picture
+
+    period = int(np.median(lengths[repeat_runs])) + 1  # the frames that show one picture
     repeats = quiet & (lengths[runs] <= period)
     # If most pictures repeat, assume a new picture every `period` frames in long lulls too.
-    if 2 * len(evidence) > pictures:
-        calm = quiet | (around < MAX_CHANGE_OF_REPEAT * changes.max())
-        lulls, _ = ndimage.label(calm & ~moving & ~repeats)
+    if 2 * len(repeat_runs) > picture_count:
+        calm = quiet | (nearby_change < MAX_CHANGE_OF_REPEAT * changes.max())
+        lulls, _ = ndimage.label(calm & ~is_new & ~repeats)
         for (lull,) in ndimage.find_objects(lulls):
-            if lull.stop - lull.start > period:
-                repeats[lull] = np.arange(1, lull.stop - lull.start + 1) % period > 0
+            frame_count = lull.stop - lull.start
+            if frame_count > period:
+                repeats[lull] = np.arange(1, frame_count + 1) % period != 0
     repeats[0] = False
     return np.cumsum(~repeats) - 1
 
 
-def _largest_lately(changes: np.ndarray) -> np.ndarray:
+def _recent_maximum(changes: np.ndarray) -> np.ndarray:
     """The greatest change over each frame and those just before it.
 
     The time before the first frame counts as having the movie's greatest change.

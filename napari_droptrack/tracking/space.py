@@ -27,12 +27,14 @@ class Sightings(Columns):
     cut: np.ndarray  # whether the picture's edge cuts it, which shrinks it and moves its centre
 
     @staticmethod
-    def none(box: "Box") -> "Sightings":
+    def empty(box: "Box") -> "Sightings":
         return Sightings(np.empty((0, len(box.size))), np.empty(0), np.empty(0, bool))
 
 
 @dataclass(frozen=True)
 class Box:
+    """The view of a camera, or the domain of a simulation."""
+
     size: tuple[float, ...]
     periodic: tuple[bool, ...] = ()  # for each axis, whether opposite sides are joined
 
@@ -63,9 +65,10 @@ class Box:
             among = np.where(self.periodic, among % self.size % self.size, among)
         periods = self.periods if any(self.periodic) else None
         tree = KDTree(among, balanced_tree=False, compact_nodes=False, boxsize=periods)
-        return tree.query(points, min(count, len(among)))[1].reshape(len(points), -1)
+        _, indices = tree.query(points, min(count, len(among)))
+        return indices.reshape(len(points), -1)
 
-    def nearest_of_like_size(self, drops: Sightings, among: Sightings, count: int) -> np.ndarray:
+    def nearest_of_similar_size(self, drops: Sightings, among: Sightings, count: int) -> np.ndarray:
         """As `nearest`, but a difference in size counts as distance too."""
         typical = (among.radius**3).sum() / (among.radius**2).sum()  # the Sauter mean radius
         # The edge hides how large a cut droplet is, so it is taken to be typical and not tiny.

@@ -1,4 +1,7 @@
-"""Tell a spray, in which no drop is seen twice and every link is chance, from a flow."""
+"""Tell a spray, in which no drop is seen twice and every link is chance, from a flow.
+
+A sighting is one droplet in one picture, and a link joins it to a track. A clear link has no rival.
+"""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +10,8 @@ from napari_droptrack.tracking.costs import Pairs
 from napari_droptrack.tracking.space import Box, Sightings, length
 
 MAX_SHARE_SEEN_AGAIN = 0.15  # in a spray, less of the moving droplets' area is clearly linked
-MIN_MOVING_SIGHTINGS = 20
+MIN_MOVING_SIGHTINGS = 20  # fewer are too little evidence
+# In a spray, a track is believed only if it is this long and this slow.
 MIN_LINKS_OF_REAL_TRACK = 4
 MAX_SPEED_OF_REAL_TRACK = 0.3  # radii per picture, beyond 1 px
 
@@ -24,7 +28,7 @@ class SprayTest:
 
     def add(self, seen: Sightings, pairs: Pairs, at_rest: np.ndarray) -> None:
         """Take in one picture's links, and whether the track of each was at rest."""
-        area = seen.radius**2 * ~seen.cut
+        area = np.where(seen.cut, 0, seen.radius**2)
         resting = area[pairs.sightings[pairs.clear & at_rest]]
         seen_again = area[pairs.sightings[pairs.clear & ~at_rest]]
         self._resting_area = self._fading * self._resting_area + resting.sum()
@@ -33,7 +37,7 @@ class SprayTest:
         self._moving_sightings += int(np.count_nonzero(area)) - len(resting)
 
     @property
-    def is_positive(self) -> bool:
+    def is_spray(self) -> bool:
         return (
             self._moving_sightings >= MIN_MOVING_SIGHTINGS
             and self._moving_area > self._resting_area / 2
@@ -41,7 +45,7 @@ class SprayTest:
         )
 
 
-def without_chance_links(
+def cut_chance_links(
     ids: np.ndarray, times: np.ndarray, sightings: Sightings, box: Box
 ) -> np.ndarray:
     """Return new track ids for a spray, in which only long and slow tracks stay linked."""
