@@ -96,11 +96,12 @@ def safe_name(text: str) -> str:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a table without its index, and escape text that a spreadsheet takes for a formula."""
     text = table.select_dtypes(include=["object", "string"])
-    table = table.assign(**{name: column.map(_escaped) for name, column in text.items()})
-    table.rename(columns=_escaped).to_csv(path, index=False, float_format="%.9g", errors="replace")
+    table = table.assign(**{name: column.map(_escape_formula) for name, column in text.items()})
+    table = table.rename(columns=_escape_formula)
+    table.to_csv(path, index=False, float_format="%.9g", errors="replace")
 
 
-def _escaped(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     """The cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell

@@ -73,8 +73,8 @@ def _rois(result: PictureResult) -> Iterator[ImagejRoi]:
     plane = _plane_in_file(result)
     frames = result.source.frames
     digits = max(len(str(max(frames, *result.source.extent))), 4)  # ImageJ needs equal widths
-    for row, points in _outlines(result):
-        name = _name(row)
+    for row, points in _rows_and_points(result):
+        name = _roi_name(row)
         frame = row["frame"] if frames > 1 else None
         if plane is None:
             roi = ImagejRoi.frompoints(points, name=name, position=frame)
@@ -96,7 +96,7 @@ def _plane_in_file(result: PictureResult) -> int | None:
     return choice.plane
 
 
-def _outlines(result: PictureResult) -> Iterator[tuple[dict[Any, Any], np.ndarray]]:
+def _rows_and_points(result: PictureResult) -> Iterator[tuple[dict[Any, Any], np.ndarray]]:
     """Yield the table's row and the (x, y) points in ImageJ's coordinates, for all but debris."""
     table = result.table[result.table.kind != DEBRIS]
     table = table.filter(["frame", "droplet", "kind", "track", "file"])
@@ -107,7 +107,7 @@ def _outlines(result: PictureResult) -> Iterator[tuple[dict[Any, Any], np.ndarra
         yield from zip(batch.to_dict("records"), points, strict=True)
 
 
-def _name(row: dict[Any, Any]) -> str:
+def _roi_name(row: dict[Any, Any]) -> str:
     name = f"{row['kind']} {row['droplet']}"
     if "track" in row:
         name += f" track {row['track']}"

@@ -21,7 +21,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     staging = scratch.new_path(target.parent, target.suffix)
     try:
-        with _errors_naming(target, staging):
+        with _naming_target_in_errors(target, staging):
             yield staging
             _flush(staging)
             staging.replace(target)
@@ -47,19 +47,20 @@ def filling(
     list_names = names if callable(names) else lambda: names
     check_destination(folder, list_names(), overwrite)
     folder.parent.mkdir(parents=True, exist_ok=True)
+    # A new folder appears by one rename. An existing one is locked while the files move in.
     staging = scratch.new_path(folder if folder.exists() else folder.parent)
     try:
-        with _errors_naming(folder, staging):
+        with _naming_target_in_errors(folder, staging):
             (staging / "new").mkdir(parents=True)
             yield staging / "new"
             written = list((staging / "new").iterdir())
             for file in written:
                 _flush(file)
             if staging.parent != folder:
-                if _renamed_to_new_folder(staging / "new", folder):
+                if _try_rename_folder(staging / "new", folder):
                     return
                 staging = staging.rename(folder / staging.name)
-        with _errors_naming(folder, staging), scratch.locked(folder):
+        with _naming_target_in_errors(folder, staging), scratch.locked(folder):
             replaced = list_names()
             _check_job(folder, replaced)
             if not overwrite and any((folder / name).exists() for name in replaced):
@@ -71,7 +72,7 @@ def filling(
         scratch.discard(staging)
 
 
-def _renamed_to_new_folder(source: Path, folder: Path) -> bool:
+def _try_rename_folder(source: Path, folder: Path) -> bool:
     """Rename a folder in one step. Returns False if another writer has taken the name."""
     if folder.exists():
         return False
@@ -90,7 +91,7 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
-def _errors_naming(target: Path, staging: Path) -> Iterator[None]:
+def _naming_target_in_errors(target: Path, staging: Path) -> Iterator[None]:
     """Make an OSError name the user's file, and not the scratch path that stood in for it."""
     try:
         yield
@@ -99,11 +100,8 @@ def _errors_naming(target: Path, staging: Path) -> Iterator[None]:
         if failed.is_relative_to(staging):
             failed = target / failed.name if staging.is_dir() and failed.is_file() else target
         cause = error.strerror or str(error)
-        if (
-            isinstance(error, PermissionError)
-            and failed.is_file()
-            and _ADVICE_IF_LOCKED not in cause
-        ):
+        may_be_locked = isinstance(error, PermissionError) and failed.is_file()
+        if may_be_locked and _ADVICE_IF_LOCKED not in cause:
             cause = f"{cause}; {_ADVICE_IF_LOCKED}"
         raise type(error)(error.errno, cause, str(failed)) from None
 

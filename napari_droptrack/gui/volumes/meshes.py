@@ -17,7 +17,7 @@ class Mesh(NamedTuple):
     droplets: np.ndarray  # the id of the drop that each vertex belongs to
 
     @classmethod
-    def joined(
+    def join(
         cls, vertices: Sequence[np.ndarray], faces: Sequence[np.ndarray], droplets: np.ndarray
     ) -> "Mesh":
         """Make one mesh from the vertices and the faces of each drop."""
@@ -28,7 +28,7 @@ class Mesh(NamedTuple):
         renumbered = [triangles + start for triangles, start in zip(faces, starts, strict=True)]
         return cls(np.concatenate(vertices), np.concatenate(renumbered), droplets.repeat(counts))
 
-    def only(self, droplets: np.ndarray) -> "Mesh":
+    def select(self, droplets: np.ndarray) -> "Mesh":
         """Return the part of the mesh that belongs to these drops."""
         is_kept = np.isin(self.droplets, droplets) & np.isfinite(self.vertices).all(axis=1)
         new_index = np.cumsum(is_kept) - 1
@@ -66,17 +66,17 @@ class MeshReader:
     def __init__(self, run: "Dispersion") -> None:
         self.run = run.with_edits(()) if run.edits else run
 
-    def at(self, frame: int) -> Meshes:
+    def read(self, frame: int) -> Meshes:
         from napari_droptrack.workflows.volumes import surfaces_at, with_its_field
 
         rows = self.run.rows(frame)
         droplets = self.run.sightings.droplet.to_numpy()[rows]
 
-        def rebuilt(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
-            return Mesh.joined(list(vertices), [faces] * len(vertices), droplets)
+        def with_shared_faces(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
+            return Mesh.join(list(vertices), [faces] * len(vertices), droplets)
 
-        harmonic = rebuilt(*self.run.harmonic(rows))
-        from_code = rebuilt(*self.run.reconstruct(rows))
+        harmonic = with_shared_faces(*self.run.harmonic(rows))
+        from_code = with_shared_faces(*self.run.reconstruct(rows))
         try:
             if self.run.findings.series is None:  # the run is from a project
                 self.run = with_its_field(self.run)
@@ -85,4 +85,4 @@ class MeshReader:
             return Meshes(harmonic, harmonic, from_code, str(reason))
         vertices = [surface.vertices for surface in surfaces]
         faces = [surface.faces for surface in surfaces]
-        return Meshes(Mesh.joined(vertices, faces, droplets), harmonic, from_code)
+        return Meshes(Mesh.join(vertices, faces, droplets), harmonic, from_code)

@@ -1,4 +1,8 @@
-"""The layers that show one time's drops in 3-D, and follow the time slider."""
+"""The layers that show one time's drops in 3-D, and follow the time slider.
+
+Three Surface layers draw the drops as they were found, from their spherical harmonics, and from
+their two-number shape codes. A Points layer of their centres gives the viewer its time axis.
+"""
 
 from concurrent.futures import Future
 from functools import partial
@@ -48,19 +52,19 @@ class Surfaces(QObject):
         self._reader: MeshReader | None = None
         self._meshes: Meshes | None = None
         self._frame: int | None = None
-        self.reading = Latest(self._arrived, self)
+        self.reading = Latest(self._show_meshes, self)
         # This runs while napari removes layers.
-        self._removing = QTimer(self, singleShot=True, timeout=self._redraw_if_waiting)
-        self._is_waiting = False
+        self._removing = QTimer(self, singleShot=True, timeout=self._redraw_if_due)
+        self._redraw_is_due = False
         space.changed.connect(self.redraw)
         space.selection_changed.connect(self._mark_selection)
         space.reveal_wanted.connect(self._reveal)
-        self._viewer.dims.events.point.connect(self._step)
+        self._viewer.dims.events.point.connect(self._read_current_frame)
         self._viewer.layers.events.removing.connect(self._layer_leaving)
 
     def detach(self) -> None:
         """Remove the layers, which could not follow the slider without the widget."""
-        self._viewer.dims.events.point.disconnect(self._step)
+        self._viewer.dims.events.point.disconnect(self._read_current_frame)
         self._viewer.layers.events.removing.disconnect(self._layer_leaving)
         self._space.changed.disconnect(self.redraw)
         self._removing.stop()
@@ -91,14 +95,14 @@ class Surfaces(QObject):
         if is_input(self._viewer.layers[event.index]):
             self._removing.start()
 
-    def _redraw_if_waiting(self) -> None:
-        if self._is_waiting:
+    def _redraw_if_due(self) -> None:
+        if self._redraw_is_due:
             self.redraw()
 
     def redraw(self) -> None:
         """Bring the layers up to date with the result on show."""
-        self._is_waiting = self._removing.isActive()  # no layer may be added in the meantime
-        if self._is_waiting:
+        self._redraw_is_due = self._removing.isActive()  # no layer may be added in the meantime
+        if self._redraw_is_due:
             return
         run = self._space.state.result
         if run is None or not self._space.has_canvas:
@@ -106,7 +110,7 @@ class Surfaces(QObject):
         elif self._is_on_show(run):
             self._layers[CENTRES].data = self._centres(run)
             self._layers[CENTRES].features = run.table
-            self._fill_all()
+            self._update_surfaces()
         else:
             self._show(run, self._space.state.input)
 
@@ -129,33 +133,33 @@ class Surfaces(QObject):
         """Add the layers of another run. They lie on its input, if that is a layer."""
         self.clear()
         if isinstance(source, InputFile):
-            self._cell = run.source.spacing.min()
-            in_time = _placement_of_file(run.source)
-            self._in_space = {name: values[1:] for name, values in in_time.items()}
+            self._cell_size = run.source.spacing.min()
+            placement_4d = _placement_of_file(run.source)
+            self._placement_3d = {name: values[1:] for name, values in placement_4d.items()}
         elif source in self._viewer.layers:
-            self._cell = run.source.spacing
-            in_time = placement(source, np.s_[:])
-            self._in_space = placement(source, np.s_[-3:])
+            self._cell_size = run.source.spacing
+            placement_4d = placement(source, np.s_[:])
+            self._placement_3d = placement(source, np.s_[-3:])
         else:
             return
         for layer in filter(has_pixels, self._viewer.layers):
             layer.visible = False  # rendered as a volume, it would hide the surfaces
         self._origin = run.source.origin
-        self._ndim = len(in_time["scale"])
+        self._ndim = len(placement_4d["scale"])
         centres = self._viewer.add_points(
             self._centres(run),
             name=CENTRES,
             size=1,
             features=run.table,
             metadata={OVERLAY: True},
-            **in_time,
+            **placement_4d,
         )
         self._layers[CENTRES] = centres
         self._deactivate_centres()
         self.clock = Clock(self._viewer, centres, "TZYX"[-self._ndim :])
         self.clock.go_to(run.source.frames - 1)  # the time that the figures are of
         self._reader = MeshReader(run)
-        self._step()
+        self._read_current_frame()
 
     def _deactivate_centres(self) -> None:
         """While a Points layer is the active one, it takes the Delete key for itself."""
@@ -164,7 +168,7 @@ class Surfaces(QObject):
 
     def _mark_selection(self) -> None:
         self._deactivate_centres()
-        self._fill_all()
+        self._update_surfaces()
 
     def _centres(self, run: "Dispersion") -> np.ndarray:
         places = self._in_cells(run.table[_ZYX].to_numpy())
@@ -172,27 +176,27 @@ class Surfaces(QObject):
 
     def _in_cells(self, places: np.ndarray) -> np.ndarray:
         """Convert from the field's own coordinates to those of the layers' data."""
-        return (places - self._origin) / self._cell
+        return (places - self._origin) / self._cell_size
 
     def _in_world(self, place: np.ndarray) -> np.ndarray:
         return in_world(self._layers[CENTRES], self._in_cells(place))
 
     # Following the slider
 
-    def _step(self) -> None:
+    def _read_current_frame(self) -> None:
         if self._reader is None:
             return
         frame = int(np.clip(self.clock.frame, 0, self._reader.run.source.frames - 1))
         if frame != self._frame:
             self._frame = frame
-            self.reading.submit(partial(self._reader.at, frame))
+            self.reading.submit(partial(self._reader.read, frame))
 
-    def _arrived(self, future: Future) -> None:
+    def _show_meshes(self, future: Future) -> None:
         with self._space.runner.guard():
             is_first = self._meshes is None
             self._meshes = meshes = future.result()
             self.failure_changed.emit(meshes.failure)
-            self._fill_all()
+            self._update_surfaces()
             if is_first:
                 self._viewer.dims.ndisplay = 3
                 self._zoom_to_drops()
@@ -202,18 +206,18 @@ class Surfaces(QObject):
         assert self._meshes is not None
         drops = self._space.require().sightings
         if name == SURFACES:
-            mesh = self._meshes.surfaces.only(drops.droplet)
+            mesh = self._meshes.surfaces.select(drops.droplet)
         else:
             mesh = self._meshes.harmonic if name == HARMONIC else self._meshes.from_code
-            mesh = mesh.only(drops.droplet[drops.counted])
+            mesh = mesh.select(drops.droplet[drops.counted])
         return mesh._replace(vertices=self._in_cells(mesh.vertices))
 
-    def _fill_all(self) -> None:
-        if self._meshes is not None and not self._is_waiting:
+    def _update_surfaces(self) -> None:
+        if self._meshes is not None and not self._redraw_is_due:
             for name in reversed(NAMES):
-                self._fill(name)
+                self._update_surface(name)
 
-    def _fill(self, name: str) -> None:
+    def _update_surface(self, name: str) -> None:
         vertices, faces, droplets = self._mesh(name)
         drops = self._space.require().sightings
         colours = np.tile(to_rgba(_COLOURS[name]), (len(vertices), 1))
@@ -230,7 +234,7 @@ class Surfaces(QObject):
                 shading="smooth",
                 visible=name == self._visible,
                 metadata={OVERLAY: True},
-                **self._in_space,
+                **self._placement_3d,
             )
         elif layer in self._viewer.layers:
             with layer.events.blocker_all():

@@ -42,7 +42,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
         }
         self.failure = parts.message_label()
         self.failure.hide()
-        self.surfaces.failure_changed.connect(self._explain_stand_ins)
+        self.surfaces.failure_changed.connect(self._show_read_failure)
         self._close_file = button("Close", "Take this file off the list.", self.files.close_chosen)
         self._lay_out(
             row(self._opening_row("One time is read at once.", opening), self._close_file),
@@ -131,7 +131,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
             droplet = self.surfaces.droplet_at(event.position, event.view_direction)
             self.space.select_clicked(droplet, extend="Shift" in event.modifiers)
 
-    def _explain_stand_ins(self, reason: str) -> None:
+    def _show_read_failure(self, reason: str) -> None:
         self.failure.setVisible(bool(reason))
         text = f"{reason.rstrip('.')}. The surfaces shown are rebuilt from their harmonics."
         self.failure.setText(text if reason else "")

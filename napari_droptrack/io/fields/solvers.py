@@ -1,4 +1,4 @@
-"""Read VTK files and OpenFOAM cases through pyvista."""
+"""Read VTK files and OpenFOAM cases through pyvista, and turn its (x, y, z) into (z, y, x)."""
 
 import re
 import threading
@@ -47,11 +47,12 @@ def open_solver_output(path: Path, settings: VolumeSettings) -> Series:
         failures = [event for event in errors.events if event.kind == "ERROR"]
         if failures:
             raise InputError(f"is damaged: {failures[0].alert.splitlines()[0]}")
-        return _field_of(pyvista, data, field if is_foam else settings.field)
+        return _to_field(pyvista, data, field if is_foam else settings.field)
 
     if not is_foam:
         return Series(path.stem, read, times)
-    return Series(case.resolve().name, read, times, "m", "s", (f"the field is {field}",))
+    notes = (f"the field is {field}",)
+    return Series(case.resolve().name, read, times, length_unit="m", time_unit="s", notes=notes)
 
 
 def _foam_reader(pyvista: Any, case: Path) -> Any:
@@ -81,7 +82,8 @@ def _check_announced_size(path: Path) -> None:
         with path.open("rb") as file:
             head = file.read(4096).decode("latin-1")
         if extent := re.search(r'WholeExtent="([-\d ]+)"', head):
-            check_size(np.diff(np.array(extent[1].split(), float))[::2].clip(1))
+            low, high = np.array(extent[1].split(), float).reshape(-1, 2).T
+            check_size((high - low).clip(1))
         elif count := re.search(r'NumberOfCells="(\d+)', head):
             check_size([int(count[1])], "mesh")
 
@@ -105,7 +107,7 @@ def _choose_field(names: list[str], wanted: str | None) -> str:
     raise InputError(f"{problem}; set field to one of: {', '.join(names)}")
 
 
-def _field_of(pyvista: Any, data: Any, wanted: str | None) -> Field:
+def _to_field(pyvista: Any, data: Any, wanted: str | None) -> Field:
     """Convert a pyvista data set to a `Grid` where its cells allow, and otherwise to a `Mesh`."""
     if isinstance(data, pyvista.MultiBlock):
         blocks = data.recursive_iterator(skip_none=True, skip_empty=True)
@@ -125,7 +127,7 @@ def _field_of(pyvista: Any, data: Any, wanted: str | None) -> Field:
         shape = np.maximum(point_shape - 1, 1) if on_cells else point_shape
         check_size(shape)
         spacing = np.array(data.spacing[::-1])
-        corner = np.array(data.bounds[4::-2])  # The lowest z, y and x.
+        corner, _ = _corners(data)
         origin = corner + spacing / 2 if on_cells else corner
         return Grid(np.asarray(scalars[name]).reshape(shape), tuple(spacing), tuple(origin))
     check_size([data.n_cells], "mesh")
@@ -138,10 +140,15 @@ def _field_of(pyvista: Any, data: Any, wanted: str | None) -> Field:
     return _as_grid(data, values) or Mesh(values, data.clean(produce_merge_map=False))
 
 
+def _corners(data: Any) -> np.ndarray:
+    """Return the lowest and the highest (z, y, x) of a data set or a cell."""
+    return np.reshape(data.bounds, (3, 2)).T[:, ::-1]
+
+
 def _as_grid(data: Any, values: np.ndarray) -> Grid | None:
     """Return a mesh as a `Grid` if it is a full box of equal cells, and otherwise None."""
-    low, high = np.reshape(data.bounds, (3, 2)).T[:, ::-1]
-    spacing = np.ptp(np.reshape(data.get_cell(0).bounds, (3, 2)), axis=1)[::-1]
+    low, high = _corners(data)
+    spacing = np.ptp(_corners(data.get_cell(0)), axis=0)
     if spacing.min() == 0:
         raise InputError("its cells are flat, so it is no field in 3-D")
     shape = np.round((high - low) / spacing).astype(int)

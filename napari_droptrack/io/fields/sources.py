@@ -105,7 +105,7 @@ def _open_files(
     """Open files that hold one time each as a series, in order of time."""
     paths = [paths[row] for row in times.argsort()]
 
-    def opened(step: int) -> Series:
+    def open_step(step: int) -> Series:
         with reading(paths[step], _EXPECTED_CONTENT):
             series = _open(paths[step], settings)
             if len(series.times) > 1:
@@ -114,10 +114,10 @@ def _open_files(
 
     def read(step: int) -> Field:
         with reading(paths[step], _EXPECTED_CONTENT):
-            return opened(step).read(0)
+            return open_step(step).read(0)
 
-    first = opened(0)
-    return Series(name, read, np.sort(times), first.length_unit, None, first.notes)
+    first = open_step(0)
+    return Series(name, read, np.sort(times), first.length_unit, notes=first.notes)
 
 
 def files_of(path: Path) -> list[Path]:

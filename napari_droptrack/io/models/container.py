@@ -18,7 +18,8 @@ from napari_droptrack.io.files import check_version, jsonable
 from napari_droptrack.io.writing import PathLike, replacing
 from napari_droptrack.support.errors import InputError
 
-FORMATS = {"forecaster": 3, "segmenter": 3, "shape model": 2, "contents model": 2}
+FORMATS = {"forecaster": 3, "segmenter": 3, "shape model": 2, "contents model": 2}  # the newest
+# Older formats lack `header_sha256`.
 _FIRST_WITH_HEADER_CHECKSUM = {
     "forecaster": 3,
     "segmenter": 3,

@@ -5,14 +5,7 @@ from functools import cache
 from napari_droptrack.contents.network import Counter
 from napari_droptrack.contents.reading import ContentsModel
 from napari_droptrack.io.files import reading
-from napari_droptrack.io.models.container import (
-    SHIPPED,
-    packed,
-    read_model,
-    restore,
-    weights_of,
-    write_model,
-)
+from napari_droptrack.io.models import container
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.devices import SeededWeights
 
@@ -21,21 +14,24 @@ def save_contents_model(model: ContentsModel, path: PathLike) -> None:
     """Write a model, such as one from `teach_contents`, for the `contents_model` setting."""
     record = vars(model.report) if model.report else {}
     header = {"record": record, "heeds_specks": model.heeds_specks}
-    write_model(path, packed("contents model", header, weights_of(model.counter)))
+    weights = container.weights_of(model.counter)
+    container.write_model(path, container.packed("contents model", header, weights))
 
 
 def load_contents_model(name: PathLike = "default") -> ContentsModel:
     """The shipped "default" model, or the one in a file."""
-    return _load_once(SHIPPED / "contents.safetensors") if name == "default" else _load_file(name)
+    return _load_shipped() if name == "default" else _load_file(name)
 
 
 def _load_file(path: PathLike) -> ContentsModel:
     with reading(path, "a contents model"), SeededWeights(0):
-        header, weights = read_model(path, "contents model")
+        header, weights = container.read_model(path, "contents model")
         counter = Counter()
-        restore(counter, weights)
+        container.restore(counter, weights)
     heeds_specks = bool(header.get("heeds_specks", True))
     return ContentsModel(counter.eval(), header["sha256"][:12], heeds_specks=heeds_specks)
 
 
-_load_once = cache(_load_file)
+@cache
+def _load_shipped() -> ContentsModel:
+    return _load_file(container.SHIPPED / "contents.safetensors")

@@ -5,14 +5,7 @@ from functools import cache
 from typing import Any
 
 from napari_droptrack.io.files import reading
-from napari_droptrack.io.models.container import (
-    SHIPPED,
-    packed,
-    read_model,
-    restore,
-    weights_of,
-    write_model,
-)
+from napari_droptrack.io.models import container
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.support.devices import SeededWeights, best_device, on_device
@@ -30,27 +23,29 @@ def save_segmenter(
         path: The file. One that exists is replaced, but only once the new one is whole.
         record: How it was trained. Default: the report of its fine-tuning.
     """
-    weights = on_device(next(segmenter.parameters()).device, lambda: weights_of(segmenter))
+    weights = on_device(
+        next(segmenter.parameters()).device, lambda: container.weights_of(segmenter)
+    )
     if not record and segmenter.report:
         record = vars(segmenter.report)
     header: dict[str, Any] = {"record": record or {}}
     if segmenter.taught is not None:
         header["taught"] = {"snaps": segmenter.taught.tracer.snaps_to_edge}
         weights[SIGNATURES_KEY] = segmenter.signatures
-    write_model(path, packed("segmenter", header, weights))
+    container.write_model(path, container.packed("segmenter", header, weights))
 
 
 def load_segmenter(name: PathLike = "default") -> Segmenter:
     """The shipped segmenter or that of a file, on the CPU and in a form that can be trained."""
-    path = SHIPPED / "segmenter.safetensors" if name == "default" else name
+    path = container.SHIPPED / "segmenter.safetensors" if name == "default" else name
     with reading(path, "a segmenter"), SeededWeights(0):
-        header, weights = read_model(path, "segmenter")
+        header, weights = container.read_model(path, "segmenter")
         segmenter = Segmenter()
         if "taught" in header:
             segmenter.signatures = weights.pop(SIGNATURES_KEY)
             segmenter.taught = Segmenter()
             segmenter.taught.tracer.snaps_to_edge = header["taught"]["snaps"]
-        restore(segmenter, weights)
+        container.restore(segmenter, weights)
     segmenter.identity = header["sha256"][:12]
     return segmenter.eval()
 

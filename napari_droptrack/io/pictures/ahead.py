@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,8 +14,10 @@ def reading_ahead(prepare: Callable[[int], T], count: int, pixels: int) -> Gener
     """Yield `prepare(0)`, `prepare(1)` and so on. With more `pixels` a frame, fewer are queued."""
     depth = min(max(MAX_PIXELS_AHEAD // pixels, 1), MAX_FRAMES_AHEAD)
     with ThreadPoolExecutor(1) as reader:
-        queue = deque(reader.submit(prepare, index) for index in range(min(depth, count)))
-        for index in range(depth, count + depth):
-            if index < count:
-                queue.append(reader.submit(prepare, index))
+        queue: deque[Future[T]] = deque()
+        for index in range(count):
+            queue.append(reader.submit(prepare, index))
+            if len(queue) > depth:
+                yield queue.popleft().result()
+        while queue:
             yield queue.popleft().result()

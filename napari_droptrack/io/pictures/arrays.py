@@ -9,7 +9,7 @@ from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 
-def memory_mapped(path: Path) -> np.ndarray:
+def map_npy(path: Path) -> np.ndarray:
     """The array in a .npy file, as a read-only memory map."""
     try:
         return np.load(path, "r")
@@ -21,7 +21,5 @@ def memory_mapped(path: Path) -> np.ndarray:
 
 def open_npy(path: Path, choice: AxisChoice) -> Frames:
     """Open a .npy file. It is mapped anew for each frame, so that earlier frames leave memory."""
-    placeholder = np.broadcast_to(0, memory_mapped(path).shape)
-    return array_frames(
-        placeholder, choice, path.name, lambda index: memory_mapped(path)[index].copy()
-    )
+    placeholder = np.broadcast_to(0, map_npy(path).shape)
+    return array_frames(placeholder, choice, path.name, lambda index: map_npy(path)[index].copy())

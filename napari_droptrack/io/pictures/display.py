@@ -13,7 +13,7 @@ def contrast_limits(pictures: Sequence[np.ndarray]) -> tuple[float, float]:
     """
     if pictures[0].dtype == np.uint8 and max(picture.max() for picture in pictures) > 100:
         return 0, 255
-    step = int(np.sqrt(pictures[0].size) / 500) + 1
+    step = int(np.sqrt(pictures[0].size) / 500) + 1  # this samples about 500 × 500 px
     samples = [np.atleast_3d(picture)[::step, ::step, :3].ravel() for picture in pictures]
     values = np.concatenate(samples).astype(float)
     values = values[np.isfinite(values)]
@@ -30,5 +30,6 @@ def as_bytes(picture: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
     picture = picture[..., :3] if picture.ndim == 3 else picture
     if picture.dtype == np.uint8 and limits == (0, 255):
         return picture
-    scaled = (picture.astype(np.float32) - limits[0]) * (255 / (limits[1] - limits[0]))
+    black, white = limits
+    scaled = (picture.astype(np.float32) - black) * (255 / (white - black))
     return np.nan_to_num(scaled).clip(0, 255).astype(np.uint8)

@@ -13,7 +13,7 @@ from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames
 from napari_droptrack.io.pictures.reopening import reopening
 from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.io.pictures.tiff.metadata import TiffMetadata
-from napari_droptrack.io.pictures.tiff.reader import axes_of
+from napari_droptrack.io.pictures.tiff.reader import choose_axes
 from napari_droptrack.io.pictures.tiff.stack import Stack
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
@@ -34,7 +34,7 @@ def tiff_axes(path: str | None, choice: AxisChoice) -> TiffAxes:
 @lru_cache(64)  # the viewer asks at every step of its slider
 def _cached_tiff_axes(path: Path, _modified_ns: int, choice: AxisChoice) -> TiffAxes:
     with suppress(InputError), reading(path, "a TIFF"), Stack(path) as stack:
-        return TiffAxes(axes_of(stack, TiffMetadata(stack), choice), stack.shape)
+        return TiffAxes(choose_axes(stack, TiffMetadata(stack), choice), stack.shape)
     return TiffAxes()
 
 

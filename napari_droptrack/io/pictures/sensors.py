@@ -8,7 +8,7 @@ from napari_droptrack.io.pictures.frames import Read
 from napari_droptrack.io.pictures.views import pixel_format
 
 
-def unpacked(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
+def unpack(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
     """Unpack a frame of `bits` per value, and drop any padding at the ends of its rows.
 
     Whole bytes are little-endian, and packed bits have the most significant first.
@@ -17,11 +17,13 @@ def unpacked(data: bytes, bits: int, shape: tuple[int, ...]) -> np.ndarray:
         values = imagecodecs.packints_decode(data, np.uint16, bits)
     else:
         values = np.frombuffer(data, f"<u{bits // 8}")
-    rows = values[: len(values) // shape[0] * shape[0]].reshape(shape[0], -1)
-    return rows[:, : np.prod(shape[1:])].reshape(shape).copy()
+    height, row_length = shape[0], np.prod(shape[1:])
+    padded_length = len(values) // height
+    rows = values[: height * padded_length].reshape(height, padded_length)
+    return rows[:, :row_length].reshape(shape).copy()
 
 
-def demosaiced(mosaic: np.ndarray, pattern: str) -> np.ndarray:
+def demosaic(mosaic: np.ndarray, pattern: str) -> np.ndarray:
     """Interpolate a Bayer mosaic to RGB. `pattern` names its first 2 × 2 pixels, as in "rggb"."""
     height, width = mosaic.shape
     even = np.pad(mosaic, ((0, height % 2), (0, width % 2)), "reflect")
@@ -31,13 +33,13 @@ def demosaiced(mosaic: np.ndarray, pattern: str) -> np.ndarray:
     return colour.to_ndarray()[:height, :width]
 
 
-def demosaicing(read_mosaic: Read, stated_pattern: str | None = None) -> Read:
+def demosaicing_reader(read_mosaic: Read, stated_pattern: str | None = None) -> Read:
     """Wrap a reader of mosaics to give RGB. An unstated pattern is guessed from the first frame."""
-    pattern = stated_pattern or likely_pattern(read_mosaic(0))
-    return lambda index: demosaiced(read_mosaic(index), pattern)
+    pattern = stated_pattern or guess_pattern(read_mosaic(0))
+    return lambda index: demosaic(read_mosaic(index), pattern)
 
 
-def likely_pattern(mosaic: np.ndarray) -> str:
+def guess_pattern(mosaic: np.ndarray) -> str:
     """Guess a mosaic's Bayer pattern: the greens lie on the diagonal whose values agree best.
 
     Red and blue may come out swapped, which moves no edge.

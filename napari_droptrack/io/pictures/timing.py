@@ -39,6 +39,7 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
     if _are_from_windows_clock(steps):
         resolution = max(resolution, WINDOWS_CLOCK_STEP_S)
     usual = _usual_step(steps, set_rate, resolution)
+    # A gap is longer than rounding can explain. Factors such as 0.999 leave room for float error.
     is_gap = (steps > MAX_STEP_FRAMES * usual) & (steps > 0.999 * (usual + resolution))
     interval = steps[~is_gap].mean() or usual
     # The duration of each run of frames between two gaps is off by up to one rounding.
@@ -52,25 +53,26 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
             f"at {1 / interval:.5g} frames/s, which is used"
         )
     tolerance = MAX_JITTER_INTERVALS + 1.07 * resolution / interval
-    return Timing(float(1 / interval), _ticks(steps / interval, is_gap, tolerance), tuple(notes))
+    times = _times_in_intervals(steps / interval, is_gap, tolerance)
+    return Timing(float(1 / interval), times, tuple(notes))
 
 
 def _are_from_windows_clock(steps: np.ndarray) -> bool:
     """Whether all steps are multiples of the Windows clock's 1/64 s, to within a millisecond."""
     multiples = steps / WINDOWS_CLOCK_STEP_S
-    are_whole = np.abs(multiples - multiples.round()).max() < 0.064
+    are_whole = np.abs(multiples - multiples.round()).max() < 1e-3 / WINDOWS_CLOCK_STEP_S
     return bool(steps.mean() > 0.9 * WINDOWS_CLOCK_STEP_S and are_whole)
 
 
 def _usual_step(steps: np.ndarray, set_rate: float | None, resolution: float) -> float:
     """The time between two frames that have no gap between them, in seconds."""
-    if set_rate and _reaches(set_rate, steps, resolution):
+    if set_rate and _ran_at_set_rate(set_rate, steps, resolution):
         return 1 / set_rate
     median = np.quantile(steps, 0.5, method="lower")
     return steps[steps <= median + 1.1 * resolution].mean() or steps.mean()
 
 
-def _reaches(set_rate: float, steps: np.ndarray, resolution: float) -> bool:
+def _ran_at_set_rate(set_rate: float, steps: np.ndarray, resolution: float) -> bool:
     """Whether the camera ran at the set rate, even if many of its frames were not saved."""
     matches = np.abs(steps - 1 / set_rate) < max(0.999 * resolution, 0.1 / set_rate)
     # A recorder that soon falls behind goes on to save every second or third frame.
@@ -82,7 +84,9 @@ def _reaches(set_rate: float, steps: np.ndarray, resolution: float) -> bool:
     return bool(abs(steps[matches].mean() * set_rate - 1) < 0.1)
 
 
-def _ticks(steps: np.ndarray, is_gap: np.ndarray, tolerance: float) -> np.ndarray | None:
+def _times_in_intervals(
+    steps: np.ndarray, is_gap: np.ndarray, tolerance: float
+) -> np.ndarray | None:
     """Each frame's time in frame intervals, or None if the frames are evenly spaced.
 
     `steps` and `tolerance` are in intervals too. The times always rise, and are free of the

@@ -1,6 +1,7 @@
 """Random access to the frames of a video file, through PyAV.
 
-A video's time stamps tell how its frames are spaced, but its rate is only that of playback.
+A packet is one compressed frame. Decoding can start only at a key frame, and B-frames are stored
+out of order. Time stamps tell how the frames are spaced, but the rate is only that of playback.
 """
 
 import threading
@@ -44,9 +45,9 @@ class _Video:
         self._is_cut = damage.ends_early(path)
         self._open()
         try:
-            self._index()
+            self._build_index()
             self._decoded: Iterator[av.VideoFrame] = iter(())
-            self._next = len(self.packets)  # the frame that `_decoded` yields next, or past the end
+            self._next_frame = len(self.packets)  # the next of `_decoded`, or past the end
             self.view = self._stated_view()
         except BaseException:
             self._container.close()
@@ -68,7 +69,7 @@ class _Video:
             raise InputError("holds no video")
         self._stream = self._container.streams.video[0]
 
-    def _index(self) -> None:
+    def _build_index(self) -> None:
         """List the frames in the order in which they are shown, and the key frames to seek to."""
         stream = self._stream
         check_size(stream.height, stream.width)
@@ -81,9 +82,11 @@ class _Video:
         if not self.packets:
             raise InputError("has no frames")
         # This stays empty if frames can be told apart only by counting them from the start.
-        self._frame_at_position = self._numbered() if self._packets_identify_frames() else {}
+        self._frame_at_position = (
+            self._number_by_position() if self._packets_identify_frames() else {}
+        )
         if stream.codec_context.has_b_frames:
-            self._check_start()
+            self._correct_index()
         later_frames = (frame for frame in self._frame_at_position.values() if frame > 0)
         self._key_frames = [0, *(frame for frame in later_frames if self.packets[frame].is_key)]
 
@@ -92,7 +95,8 @@ class _Video:
         shown = []
         start = None
         for packet in self._packets_from_first_key():
-            time = (packet.dts if self._format == "avi" or packet.pts is None else packet.pts) or 0
+            lacks_pts = self._format == "avi" or packet.pts is None
+            time = (packet.dts if lacks_pts else packet.pts) or 0
             if start is None:
                 start = time
             # A clip from a longer video may begin with frames that need earlier ones.
@@ -102,12 +106,14 @@ class _Video:
             return shown[:-1]
         return shown
 
-    def _numbered(self) -> dict[int, int]:
+    def _number_by_position(self) -> dict[int, int]:
         return {packet.position: frame for frame, packet in enumerate(self.packets)}
 
     def _packets_identify_frames(self) -> bool:
         """Whether a packet's position in the file tells which frame it decodes to."""
-        if self._format in _UNSEEKABLE_FORMATS or len(self._numbered()) < len(self.packets):
+        if self._format in _UNSEEKABLE_FORMATS or len(self._number_by_position()) < len(
+            self.packets
+        ):
             return False
         if not self._stream.codec_context.has_b_frames:
             return True
@@ -115,7 +121,7 @@ class _Video:
         times = {packet.time for packet in self.packets}
         return self._format != "avi" and len(times) == len(self.packets)
 
-    def _check_start(self) -> None:
+    def _correct_index(self) -> None:
         """Decode the first frames, and correct the index by what comes out.
 
         A stream that was copied from another file may keep an AVI's decoding times, or begin with
@@ -124,14 +130,14 @@ class _Video:
         probed = set(sorted(packet.position for packet in self.packets)[:PROBED_FRAMES])
         last = max(probed)
         packets = takewhile(lambda packet: (packet.pos or 0) <= last, self._rewind())
-        decoded = [frame.pts or 0 for frame in self._decoding(packets)]
+        decoded = [frame.pts or 0 for frame in self._decode(packets)]
         if decoded != sorted(set(decoded)):
             self._frame_at_position = {}
             self._has_decoding_times = True
         never_shown = max(len(probed) - len(decoded), 0)
         del self.packets[:never_shown]
         if self._frame_at_position:
-            self._frame_at_position = self._numbered()
+            self._frame_at_position = self._number_by_position()
 
     def _rewind(self) -> Iterator[av.Packet]:
         """Open the file again, and return its packets."""
@@ -168,7 +174,7 @@ class _Video:
             return None if is_stream else round(listed)
         return stream.frames or None
 
-    def ticks(self) -> np.ndarray | None:
+    def frame_times(self) -> np.ndarray | None:
         """Each frame's time in frame intervals, or None if the frames are evenly spaced."""
         stream = self._stream
         times = np.array([packet.time for packet in self.packets])
@@ -192,7 +198,7 @@ class _Video:
         stretch = float(self._stream.sample_aspect_ratio or 1)
         view = View(stretch if abs(stretch - 1) > 0.01 else 1)
         check_size(*view.size((self._stream.height, self._stream.width)))
-        matrix = self._frame(0).side_data.get("DISPLAYMATRIX")
+        matrix = self._decode_frame(0).side_data.get("DISPLAYMATRIX")
         if matrix is None:
             return view
         (xx, xy, _), (yx, yy, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
@@ -200,7 +206,7 @@ class _Video:
             return view._replace(flip_y=yx < 0, flip_x=xy < 0, transposed=True)
         return view._replace(flip_y=yy < 0, flip_x=xx < 0)
 
-    def _decoding(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+    def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
         """Decode packets into frames whose `pts` is their index in the video."""
         counter = count()
         for packet in chain(packets, [None]):  # None flushes the decoder
@@ -215,41 +221,41 @@ class _Video:
 
         That fails in a video with intra refresh, where a key frame renews only part of the picture.
         """
-        self._next = key
+        self._next_frame = key
         if key == 0:
-            self._decoded = self._decoding(self._rewind())
+            self._decoded = self._decode(self._rewind())
             return True
         wanted = self.packets[key]
         shares_its_time = self.packets[key - 1].time == wanted.time
         time = wanted.time - 1 if shares_its_time else wanted.time
         self._container.seek(time, stream=self._stream)
         packets = dropwhile(lambda packet: packet.pos != wanted.position, self._whole_packets())
-        frames = (frame for frame in self._decoding(packets) if (frame.pts or 0) >= key)
+        frames = (frame for frame in self._decode(packets) if (frame.pts or 0) >= key)
         first = next(frames, None)
         if first is None or first.pts != key or first.pict_type == PictureType.P:
             return False
         self._decoded = chain([first], frames)
         return True
 
-    def _frame(self, index: int) -> av.VideoFrame:
+    def _decode_frame(self, index: int) -> av.VideoFrame:
         """Decode a frame: onward from the last one if that is nearer, or else from a key frame."""
         while True:
             key = self._key_frames[bisect_right(self._key_frames, index) - 1]
-            if key <= self._next <= index:
+            if key <= self._next_frame <= index:
                 break
             if not self._seek(key):
                 self._key_frames.remove(key)
-                self._next = len(self.packets)
-        self._next = len(self.packets)  # so that the next read seeks, if this one fails
+                self._next_frame = len(self.packets)
+        self._next_frame = len(self.packets)  # so that the next read seeks, if this one fails
         frame = next((frame for frame in self._decoded if (frame.pts or 0) >= index), None)
         if frame is None or frame.pts != index:
             raise InputError(f"is damaged: frame {index} of {len(self.packets)} cannot be decoded")
-        self._next = index + 1
+        self._next_frame = index + 1
         return frame
 
     def read(self, index: int) -> np.ndarray:
         with self._lock, reading(self._path, f"a video, at frame {index}"):
-            frame = self._frame(index)
+            frame = self._decode_frame(index)
             colour = not frame.format.name.startswith(("gray", "ya", "mono"))
             sample_bytes = 2 if frame.format.components[0].bits > 8 else 1
             wanted = pixel_format(sample_bytes, colour)
@@ -258,7 +264,7 @@ class _Video:
     def close(self) -> None:
         with self._lock:
             self._container.close()
-            self._next = len(self.packets)
+            self._next_frame = len(self.packets)
 
 
 def _presentation_times(decoding_times: np.ndarray, delay: int, has_sound: bool) -> np.ndarray:
@@ -269,7 +275,7 @@ def _presentation_times(decoding_times: np.ndarray, delay: int, has_sound: bool)
     usual = steps.min()
     if has_sound and (steps[1:] == usual).all():  # the first step waits for the sound
         steps[0] = usual
-    return np.cumsum([0, *steps, *[usual] * delay])
+    return np.cumsum([0, *steps, *np.full(delay, usual)])
 
 
 def _holds_picture(packet: av.Packet) -> bool:
@@ -290,7 +296,7 @@ def open_video(path: Path, _: AxisChoice) -> Frames:
         len(video.packets),
         video.read,
         notes=video.notes,
-        ticks=video.ticks(),
+        ticks=video.frame_times(),
         view=video.view,
         close=video.close,
     )

@@ -17,12 +17,12 @@ def series_of(layer: Any) -> Series:
     series = Series.of(layer.name, pixels_of(layer))
     if layer.source.path:
         with suppress(InputError):
-            series = _calibrated_by_file(series, layer.source.path)
-    series = _spaced_by_layer(series, layer)
-    return _timed_by_layer(series, layer) if layer.ndim == 4 else series
+            series = _apply_file_calibration(series, layer.source.path)
+    series = _apply_layer_spacing(series, layer)
+    return _apply_layer_time_step(series, layer) if layer.ndim == 4 else series
 
 
-def _calibrated_by_file(series: Series, path: str) -> Series:
+def _apply_file_calibration(series: Series, path: str) -> Series:
     """Take the lengths and times from the file, which napari's own reader leaves out."""
     stated = open_series(path, VolumeSettings())
     has_units = stated.length_unit or stated.time_unit
@@ -32,7 +32,7 @@ def _calibrated_by_file(series: Series, path: str) -> Series:
     return replace(stated, name=series.name, read=spaced.read)
 
 
-def _spaced_by_layer(series: Series, layer: Any) -> Series:
+def _apply_layer_spacing(series: Series, layer: Any) -> Series:
     sides_um: Any = tuple(scales.step(layer, axis, "um") for axis in (-3, -2, -1))
     if all(sides_um):
         return series.with_spacing(sides_um, "um")
@@ -40,7 +40,7 @@ def _spaced_by_layer(series: Series, layer: Any) -> Series:
     return series if sides == (1, 1, 1) else series.with_spacing(sides)
 
 
-def _timed_by_layer(series: Series, layer: Any) -> Series:
+def _apply_layer_time_step(series: Series, layer: Any) -> Series:
     if seconds := scales.step(layer, 0, "s"):
         return series.with_time_step(seconds, "s")
     interval = scales.step(layer, 0)

@@ -75,16 +75,16 @@ class InputChoice(Choice):
         self.files: list[InputFile] = []
         self.inputs: list[Any] = []
         self.setPlaceholderText(prompt)
-        viewer.layers.events.removed.connect(self._list)
+        viewer.layers.events.removed.connect(self._rebuild_list)
         viewer.layers.events.renamed.connect(self._renamed)
         viewer.layers.events.inserted.connect(self._inserted)
         self.currentIndexChanged.connect(lambda _: self.chosen.emit())
-        self._list()
+        self._rebuild_list()
         self.choose(viewer.layers.selection.active)
 
     def detach(self) -> None:
         events = self._viewer.layers.events
-        events.removed.disconnect(self._list)
+        events.removed.disconnect(self._rebuild_list)
         events.renamed.disconnect(self._renamed)
         events.inserted.disconnect(self._inserted)
 
@@ -115,12 +115,12 @@ class InputChoice(Choice):
         taken = {source.name for source in self.inputs}
         file = InputFile(unused_name(name, taken), path)
         self.files.append(file)
-        self._list()
+        self._rebuild_list()
         return file
 
     def remove_file(self, file: InputFile) -> None:
         self.files.remove(file)
-        self._list()
+        self._rebuild_list()
 
     def mark(self, analysed: Container[Any]) -> None:
         """Put a tick beside the inputs that have these ids."""
@@ -128,7 +128,7 @@ class InputChoice(Choice):
         for index, source in enumerate(self.inputs):
             self.setItemIcon(index, tick if source.unique_id in analysed else QIcon())
 
-    def _list(self) -> None:
+    def _rebuild_list(self) -> None:
         before = self.current
         layers = [layer for layer in self._viewer.layers if self._suits(layer)]
         self.inputs = [*layers, *self.files]
@@ -146,7 +146,7 @@ class InputChoice(Choice):
             self.setItemText(index, source.name)
 
     def _inserted(self, event: Any) -> None:
-        self._list()
+        self._rebuild_list()
         layer = event.value
         if has_pixels(layer) and not _is_blank_labels(layer):
             self.choose(layer)

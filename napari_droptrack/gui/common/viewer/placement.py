@@ -54,6 +54,7 @@ class Clock:
     def __init__(self, viewer: Any, layer: Any, axes: str) -> None:
         self._dims = viewer.dims
         self._layer = layer
+        # It counts from the end, since napari aligns layers by their last axes.
         self.axis = axes.index("T") - len(axes) if "T" in axes else None
 
     def _start_and_step(self) -> tuple[float, float]:

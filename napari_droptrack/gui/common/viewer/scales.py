@@ -13,7 +13,7 @@ MAX_SHEAR_COSINE = 1e-3  # A pixel whose sides have a smaller cosine is taken as
 ASPECT_TOLERANCE = 1e-3  # A pixel whose sides differ by a smaller share is taken as square.
 
 
-def _stride(layer: Any, axis: int, unit: str | None = None) -> np.ndarray:
+def _step_vector(layer: Any, axis: int, unit: str | None = None) -> np.ndarray:
     """Return the vector in the world for one step along an axis of the data.
 
     With a `unit`, it is converted to that, and is NaN along axes whose units are of another kind.
@@ -28,7 +28,7 @@ def _stride(layer: Any, axis: int, unit: str | None = None) -> np.ndarray:
 
 def step(layer: Any, axis: int, unit: str | None = None) -> float | None:
     """Return the length of one step along an axis, or None if it cannot be given in `unit`."""
-    length = float(np.linalg.norm(_stride(layer, axis, unit)))
+    length = float(np.linalg.norm(_step_vector(layer, axis, unit)))
     return length if length > 0 else None
 
 
@@ -37,7 +37,7 @@ def calibrated(frames: Frames, layer: Any, axes: str) -> Frames:
     calibration = frames.calibration
     notes = list(frames.notes)
     in_um = step(layer, -2, "um") and step(layer, -1, "um")
-    down, across = (_stride(layer, axis, "um" if in_um else None) for axis in (-2, -1))
+    down, across = (_step_vector(layer, axis, "um" if in_um else None) for axis in (-2, -1))
     height, width = (float(np.linalg.norm(side)) for side in (down, across))
     if abs(down @ across) > MAX_SHEAR_COSINE * height * width:
         raise InputError(f"{layer.name} is sheared, so its lengths are unclear; undo the shear")

@@ -2,6 +2,9 @@
 
 Most of the form carries over from the last input. What describes one recording does not: its
 filters, its region and above all its calibration, which would silently scale every figure.
+
+The preset is a calibration that the user meant for inputs yet to be opened. `key` is an input's id,
+and `stated` names the calibration that its file or layer states, which the preset must not hide.
 """
 
 from collections.abc import Collection, Mapping
@@ -37,21 +40,17 @@ def in_words(calibration: Mapping[str, Any]) -> str:
 
 
 def on_choosing(key: Any, state: State[Any], stated: Collection[str]) -> Start:
-    """Return the settings for an input that the user turns to.
-
-    `stated` names the calibration that the input states itself. A value that was meant for other
-    inputs must not hide that.
-    """
-    if state.showing is None:  # all in the form was entered for this, the first input
-        return Start(state.settings, calibration_in(state.settings), "")
+    """Return the settings for an input that the user turns to."""
     in_form = calibration_in(state.settings)
+    if state.showing is None:  # all in the form was entered for this, the first input
+        return Start(state.settings, in_form, "")
     left_behind = state.settings.tagged(PER_INPUT) - _changed_since_the_run(state)
     settings = _with_defaults(state.settings, {*left_behind, *in_form})
-    if key in state.given:
+    if key in state.given:  # it was given a calibration earlier
         return Start(settings.changed(**state.given[key]), state.given[key], "")
 
-    given = {name: value for name, value in state.preset.values.items() if name not in stated}
-    dropped = {name: value for name, value in in_form.items() if name not in {*given, *stated}}
+    given = _without(state.preset.values, stated)
+    dropped = _without(in_form, {*given, *stated})
     remarks = []
     if given:
         remarks.append(f"Taken from {state.preset.file or 'the form'}: {in_words(given)}.")
@@ -68,7 +67,8 @@ def in_a_batch(key: Any, state: State[Any], stated: Collection[str]) -> Any:
     if key in state.typed:
         return state.typed[key]
     settings = _with_defaults(state.settings, stated)
-    return settings.changed(**{**state.given.get(key, {}), **calibration_in(settings)})
+    still_unset = _without(state.given.get(key, {}), calibration_in(settings))
+    return settings.changed(**still_unset)
 
 
 def preset_after_typing(names: set[str], settings: Any, state: State[Any]) -> Preset:
@@ -84,9 +84,9 @@ def preset_after_typing(names: set[str], settings: Any, state: State[Any]) -> Pr
         for_next = names
     elif state.result is not None:
         for_next = names & settings.tagged(SEGMENTING)
-    values = {name: value for name, value in state.preset.values.items() if name not in names}
+    kept = _without(state.preset.values, names)
     typed = {name: value for name, value in calibration_in(settings).items() if name in for_next}
-    return Preset(values | typed, None if typed else state.preset.file)
+    return Preset(kept | typed, None if typed else state.preset.file)
 
 
 def _changed_since_the_run(state: State[Any]) -> set[str]:
@@ -94,6 +94,10 @@ def _changed_since_the_run(state: State[Any]) -> set[str]:
     settings = state.settings
     last_run = type(settings)() if state.result is None else state.result.settings
     return settings.differences(last_run) & settings.tagged(SEGMENTING)
+
+
+def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def _with_defaults(settings: Any, names: Collection[str]) -> Any:

@@ -79,13 +79,14 @@ def open_seq(path: Path, _: AxisChoice) -> Frames:
     def read_raw(index: int) -> np.ndarray:
         with reading(path, f"a NorPix file, at frame {index}"):
             data = read_bytes(path, start + index * header.block_bytes, header.frame_bytes)
-            pixels = sensors.unpacked(data, sample_bits, shape)
+            pixels = sensors.unpack(data, sample_bits, shape)
         return pixels.take(rgb_order, axis=2) if rgb_order else pixels
 
     pattern = _BAYER_PATTERNS.get(header.colour_filter)
     is_mosaic = header.image_format in _BAYER_FORMATS
-    read = sensors.demosaicing(read_raw, pattern) if is_mosaic else read_raw
-    stamps = _stamps(path, first_stamp + header.block_bytes * np.arange(count), stamp_layout)
+    read = sensors.demosaicing_reader(read_raw, pattern) if is_mosaic else read_raw
+    stamp_offsets = first_stamp + header.block_bytes * np.arange(count)
+    stamps = _read_stamps(path, stamp_offsets, stamp_layout)
     oldest = _oldest_frame(stamps)
     if oldest:
         notes.append(f"it was recorded in a loop, so it starts at its stored frame {oldest}")
@@ -107,7 +108,7 @@ def _oldest_frame(stamps: np.ndarray) -> int:
     return oldest if step_across_end < 3 * np.median(steps) + 1e-3 else 0
 
 
-def _stamps(path: Path, offsets: np.ndarray, layout: str) -> np.ndarray:
+def _read_stamps(path: Path, offsets: np.ndarray, layout: str) -> np.ndarray:
     """The seconds since the first frame, from stamps in s, ms and perhaps µs at these offsets."""
     rows = []
     with path.open("rb", buffering=0) as file:

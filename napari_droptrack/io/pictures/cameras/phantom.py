@@ -39,20 +39,21 @@ def open_cine(path: Path, _: AxisChoice) -> Frames:
     with path.open("rb") as file:
         if file.read(2) != b"CI":
             raise InputError("is not a Phantom file")
-        compression, listed, bitmap_at, setup_at, offsets_at = _unpack(file, 4, "H14x4I")
+        compression, listed, bitmap_at, setup_at, offsets_at = _read_numbers(file, 4, "H14x4I")
         if compression == _JPEG_COMPRESSION:
             raise InputError("is compressed; save it from PCC as a raw cine")
-        width, height, bits, packing = _unpack(file, bitmap_at + 4, "2i2xHI")
+        width, height, bits, packing = _read_numbers(file, bitmap_at + 4, "2i2xHI")
         check_size(height, width)
-        (setup_bytes,) = _unpack(file, setup_at + 142, "H")  # SETUP's Length field
+        (setup_bytes,) = _read_numbers(file, setup_at + 142, "H")  # SETUP's Length field
         setup = _read_setup(file, setup_at, setup_bytes)
-        stamps = _stamps(file, setup_at + setup_bytes, offsets_at)
-        offsets = _unpack(file, offsets_at, f"{listed}Q")
+        stamps = _read_stamps(file, setup_at + setup_bytes, offsets_at)
+        offsets = _read_numbers(file, offsets_at, f"{listed}Q")
     is_bgr = bits in (24, 48)
     shape = (height, width, 3) if is_bgr else (height, width)
     sample_bits = _PACKED_BITS.get(packing, bits // 3 if is_bgr else bits)
     frame_bytes = height * width * (bits if is_bgr else sample_bits) // 8
-    count = int(np.count_nonzero(np.array(offsets) + 8 + frame_bytes <= path.stat().st_size))
+    frame_ends = np.array(offsets) + 8 + frame_bytes  # at least 8 bytes precede the pixels
+    count = int(np.count_nonzero(frame_ends <= path.stat().st_size))
     notes = [cut_short(count, listed)] if count < listed else []
 
     def read_raw(index: int) -> np.ndarray:
@@ -61,7 +62,7 @@ def open_cine(path: Path, _: AxisChoice) -> Frames:
             stored_bits = sample_bits
             if len(data) < frame_bytes:  # some software packs the pixels and does not say so
                 stored_bits = len(data) * 8 // (height * width)
-            pixels = sensors.unpacked(data, stored_bits, shape)
+            pixels = sensors.unpack(data, stored_bits, shape)
         if stored_bits == 10:
             return _LINEAR_VALUE_OF_CODE[pixels]
         if stored_bits == 12:
@@ -71,9 +72,9 @@ def open_cine(path: Path, _: AxisChoice) -> Frames:
 
     pattern = _BAYER_PATTERNS.get(setup["colour_filter"] & 0xFF)
     is_mosaic = compression == _RAW_BAYER_COMPRESSION
-    read = sensors.demosaicing(read_raw, pattern) if is_mosaic else read_raw
+    read = sensors.demosaicing_reader(read_raw, pattern) if is_mosaic else read_raw
     if len(stamps) >= count:
-        times = timing.from_stamps(stamps[:count], setup["rate"], 1e-6)
+        times = timing.from_stamps(stamps[:count], setup["rate"], resolution=1e-6)
     else:
         times = timing.Timing(setup["rate"] / max(setup["decimation"], 1) or None)
     flipped = View(flip_y=bool(setup["flip_y"]), flip_x=bool(setup["flip_x"]))
@@ -94,7 +95,7 @@ def _frame_data(path: Path, offset: int) -> bytes:
     return read_bytes(path, start, length)
 
 
-def _unpack(file: BinaryIO, at: int, layout: str) -> tuple[int, ...]:
+def _read_numbers(file: BinaryIO, at: int, layout: str) -> tuple[int, ...]:
     """The little-endian numbers of a `struct` layout, at an offset in the file's headers."""
     size = struct.calcsize(f"<{layout}")
     if file.seek(0, os.SEEK_END) < at + size:
@@ -103,12 +104,12 @@ def _unpack(file: BinaryIO, at: int, layout: str) -> tuple[int, ...]:
     return struct.unpack(f"<{layout}", file.read(size))
 
 
-def _stamps(file: BinaryIO, at: int, end: int) -> np.ndarray:
+def _read_stamps(file: BinaryIO, at: int, end: int) -> np.ndarray:
     """The seconds since the first frame, from the tagged blocks between two offsets, if any."""
     while at + 8 < end:
-        size, kind = _unpack(file, at, "IH")
+        size, kind = _read_numbers(file, at, "IH")
         if kind == _TIME_BLOCK_TYPE:
-            stamps = _unpack(file, at + 8, f"{size // 8 - 1}Q")
+            stamps = _read_numbers(file, at + 8, f"{size // 8 - 1}Q")
             # A stamp is a fixed-point number of seconds, with 32 bits of fraction.
             return np.array([(stamp - stamps[0]) / 2**32 for stamp in stamps])
         at += max(size, 8)

@@ -109,10 +109,10 @@ def open_photron(path: Path, _: AxisChoice) -> Frames:
     def read_raw(index: int) -> np.ndarray:
         with reading(pixels, f"Photron frames, at frame {index}"):
             data = read_bytes(pixels, index * frame_bytes, frame_bytes)
-            return sensors.unpacked(data, bits // 3 if is_rgb else bits, shape)
+            return sensors.unpack(data, bits // 3 if is_rgb else bits, shape)
 
     is_mosaic = not is_rgb and re.search("bayer|colou?r", header.text("colour").lower())
-    read = sensors.demosaicing(read_raw) if is_mosaic else read_raw
+    read = sensors.demosaicing_reader(read_raw) if is_mosaic else read_raw
     return Frames(path.name, count, read, notes=notes).timed(header.timing)
 
 
@@ -124,6 +124,7 @@ def with_header(export: Frames, path: Path) -> Frames:
         times = header.timing
     except InputError as error:
         return replace(export, notes=[*export.notes, f"the rate is unknown, since {error}"])
+    # The header's count includes any frames that the export has dropped.
     length = len(export) if export.ticks is None else export.ticks[-1] + 1
     if listed != length and not any(note.startswith(CUT_SHORT) for note in export.notes):
         note = f"{path.name} lists {listed} frames and not {len(export)}, so its rate is not used"

@@ -37,15 +37,15 @@ def read_with_libtiff(page: Any) -> np.ndarray:
     return (np.moveaxis(picture, 2, 0) if keyframe.axes[0] == "S" else picture).ravel()
 
 
-def conversion(page: Any) -> Callable[[np.ndarray], np.ndarray] | None:
+def converter(page: Any) -> Callable[[np.ndarray], np.ndarray] | None:
     """A function from a page's stored values to grey or RGB, or None if they are that already."""
     kind = page.photometric
     if kind == PHOTOMETRIC.MINISWHITE:
-        return partial(_inverted, bits=page.bitspersample)
+        return partial(_invert, bits=page.bitspersample)
     if kind == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4:
         return _cmyk_to_rgb
     if kind == PHOTOMETRIC.CFA:
-        return lambda mosaic: sensors.demosaiced(mosaic, sensors.likely_pattern(mosaic))
+        return lambda mosaic: sensors.demosaic(mosaic, sensors.guess_pattern(mosaic))
     if kind != PHOTOMETRIC.PALETTE or page.colormap is None:
         return None
     # The specification has 16 bits, but some writers fill only the lower eight.
@@ -65,7 +65,7 @@ def _brightens_steadily(palette: np.ndarray) -> bool:
     return bool((np.maximum.accumulate(brightness) - brightness).max() < 16)
 
 
-def _inverted(picture: np.ndarray, bits: int) -> np.ndarray:
+def _invert(picture: np.ndarray, bits: int) -> np.ndarray:
     if picture.dtype.kind == "u":
         return (2**bits - 1) - picture
     return -picture if picture.dtype.kind == "f" else ~picture

@@ -32,13 +32,13 @@ class TiffMetadata:
             x_resolution, y_resolution = stack.page.resolution
             self.aspect = x_resolution / y_resolution
             self._read_imagej(imagej, x_resolution, y_resolution)
-        self._add("T", imagej.get("finterval"), imagej.get("tunit", "s"))
+        self._record_step("T", imagej.get("finterval"), imagej.get("tunit", "s"))
 
-    def _add(self, axis: str, value: object, unit: object) -> None:
+    def _record_step(self, axis: str, value: object, unit: object) -> None:
         """Record the step along an axis, or a note if its unit is unknown."""
         # ImageJ writes µ as the six characters \u00B5.
         unit = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), str(unit))
-        number = _number(value)
+        number = _to_float(value)
         if not 0 < number < np.inf or unit.casefold() in NO_UNIT:
             return
         if size := unit_size(unit, "s" if axis == "T" else "um"):
@@ -59,9 +59,10 @@ class TiffMetadata:
                 f"its {x_resolution:.0f} pixels to the inch are a screen's, and not used"
             )
             return
-        self._add("X", 1 / x_resolution, unit)
-        self._add("Y", 1 / y_resolution, given.get("yunit", unit))
-        self._add("Z", given.get("spacing", 1), given.get("zunit", unit))  # ImageJ omits a 1
+        self._record_step("X", 1 / x_resolution, unit)
+        self._record_step("Y", 1 / y_resolution, given.get("yunit", unit))
+        depth = given.get("spacing", 1)  # ImageJ omits a 1
+        self._record_step("Z", depth, given.get("zunit", unit))
         if "yunit" in given:  # with two units, the resolutions' ratio is not the pixel's shape
             self.aspect = 1.0
 
@@ -71,10 +72,10 @@ class TiffMetadata:
             return
         for axis in "ZYX":
             name = f"PhysicalSize{axis}"
-            self._add(axis, pixels.get(name), pixels.get(f"{name}Unit", "um"))
+            self._record_step(axis, pixels.get(name), pixels.get(f"{name}Unit", "um"))
         if "PhysicalSizeY" not in pixels.attrib and "X" in self.sizes:
             self.sizes["Y"] = self.sizes["X"]
-        self._add("T", pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
+        self._record_step("T", pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
         self.planes = [plane.attrib for plane in pixels.iterfind("{*}Plane[@DeltaT]")]
 
     @property
@@ -99,9 +100,9 @@ class TiffMetadata:
         times = self._plane_times(channel, plane)
         stamps = np.array([times.get(frame, np.nan) for frame in frames.tolist()])
         if np.isnan(stamps).any() or np.ptp(stamps) == 0:
-            ticks = frames - float(frames[0])
-            has_gaps = ticks[-1] >= len(ticks)
-            return timing.Timing(rate, ticks if has_gaps else None)
+            since_first = frames - float(frames[0])
+            has_gaps = since_first[-1] >= len(frames)
+            return timing.Timing(rate, since_first if has_gaps else None)
         are_whole_ms = np.allclose(stamps * 1000, (stamps * 1000).round(), rtol=0, atol=1e-4)
         # Stamps in whole milliseconds have probably been rounded, unless a camera ran at 1000 Hz.
         is_1000_fps = not rate and np.isclose(np.diff(stamps).min(), 1e-3)
@@ -117,11 +118,11 @@ class TiffMetadata:
             if (int(attributes.get("TheC", 0)), int(attributes.get("TheZ", 0))) == (channel, plane):
                 frame = int(attributes.get("TheT", 0))
                 unit = attributes.get("DeltaTUnit", "s")
-                times[frame] = _number(attributes["DeltaT"]) * seconds_per[unit]
+                times[frame] = _to_float(attributes["DeltaT"]) * seconds_per[unit]
         return times
 
 
-def _number(value: object) -> float:
+def _to_float(value: object) -> float:
     """The value as a float, or NaN if it is no number."""
     is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", str(value))
     return float(str(value)) if is_number else np.nan

@@ -1,4 +1,7 @@
-"""Open a TIFF as `Frames`."""
+"""Open a TIFF as `Frames`: choose its time axis, skip incomplete frames and convert its colours.
+
+Axes are named by letters, as in "TZCYX". `choice` has the user's axes, channel and plane.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -24,26 +27,26 @@ from napari_droptrack.support.errors import InputError
 def open_tiff(path: Path, choice: AxisChoice) -> Frames:
     stack = Stack(path)
     try:
-        return _frames(stack, choice)
+        return _build_frames(stack, choice)
     except BaseException:
         stack.tiff.close()
         raise
 
 
-def axes_of(stack: Stack, stated: TiffMetadata, choice: AxisChoice) -> str:
+def choose_axes(stack: Stack, metadata: TiffMetadata, choice: AxisChoice) -> str:
     """The user's letters for the axes, or else the file's, with T for the Z of an ImageJ movie."""
     if choice.axes:
         return choice.axes.upper()
     imagej = stack.tiff.imagej_metadata
     if imagej is None or stack.tiff.is_ome or "T" in stack.axes:
         return stack.axes
-    is_movie = "spacing" not in imagej or (choice.plane is None and stated.slices_are_times)
+    is_movie = "spacing" not in imagej or (choice.plane is None and metadata.slices_are_times)
     return stack.axes.replace("Z", "T") if is_movie else stack.axes
 
 
-def _frames(stack: Stack, choice: AxisChoice) -> Frames:
-    stated = TiffMetadata(stack)
-    axes = axes_of(stack, stated, choice)
+def _build_frames(stack: Stack, choice: AxisChoice) -> Frames:
+    metadata = TiffMetadata(stack)
+    axes = choose_axes(stack, metadata, choice)
     _, read_stored = frame_reader(stack.shape, axes, choice, stack.__getitem__)
     kept, notes = whole_frames(stack, axes)
     if "spacing" in (stack.tiff.imagej_metadata or {}) and axes != stack.axes and not choice.axes:
@@ -60,18 +63,18 @@ def _frames(stack: Stack, choice: AxisChoice) -> Frames:
         stack.path.name,
         len(kept),
         read,
-        stated.calibration,
-        notes=notes + stated.notes,
+        metadata.calibration,
+        notes=notes + metadata.notes,
         versions={name: skipping_missing(reader) for name, reader in channels.items()},
         view=View.of_exif(stack.page.tags.valueof("Orientation")),
         close=stack.tiff.close,
     )
-    if convert := colours.conversion(stack.page):
+    if convert := colours.converter(stack.page):
         versions = {**frames.versions, STORED_VALUES: read}
         frames = replace(frames, read=lambda index: convert(read(index)), versions=versions)
     channel = (choice.channel or 0) if "C" in axes else 0
     plane = (choice.plane or 0) if "Z" in axes else 0
-    return frames.timed(stated.timing(kept, channel, plane))
+    return frames.timed(metadata.timing(kept, channel, plane))
 
 
 def whole_frames(stack: Stack, axes: str) -> tuple[np.ndarray, list[str]]:

@@ -1,4 +1,7 @@
-"""A TIFF as one array that is read a page at a time, even if it spans several files."""
+"""A TIFF as one array that is read a page at a time, even if it spans several files.
+
+A page is one stored picture, and a series is the pages that tifffile groups into one array.
+"""
 
 import json
 import threading
@@ -28,7 +31,7 @@ class Stack:
     Attributes:
         shape, axes: Those of the whole series.
         page: The first page, whose tags hold for all.
-        leading: The shape of the axes that run across pages, such as time.
+        leading_shape: The shape of the axes that run across pages, such as time.
         other_series: How many more image series the file holds.
     """
 
@@ -64,7 +67,7 @@ class Stack:
         # only the first of them.
         self._block_start = series.dataoffset
         self.other_series = sum(
-            _lies_in(other, tiff) for other in tiff.series if other is not series
+            _has_pages_in(other, tiff) for other in tiff.series if other is not series
         )
         self._states_length = series.kind not in ("generic", "uniform") and series.ndim > page.ndim
         # Written page by page, a movie shows up as many series of one picture each.
@@ -75,28 +78,28 @@ class Stack:
             self._block_start = None
             self.other_series = 0
             self._states_length = False
-        elif (described := _described(tiff)) and np.prod(described.shape) > np.prod(self.shape):
+        elif (stated := _read_stated_layout(tiff)) and np.prod(stated.shape) > np.prod(self.shape):
             # The file is truncated, and tifffile gives only the shape of what is left.
-            self.shape, self.axes = described
+            self.shape, self.axes = stated
             self._pages = tiff.pages
             self._states_length = True
             is_one_block = page.is_final and len(tiff.pages) == 1
             self._block_start = page.dataoffsets[0] if is_one_block else None
-        self.leading = self.shape[: len(self.shape) - len(page.shape)]
+        self.leading_shape = self.shape[: len(self.shape) - len(page.shape)]
         if set(self.axes) & set("QI"):  # tifffile's letters for axes that the file does not name
             any_picture = (4, 4)
-            guessed = guess_axes((*self.leading, *any_picture), colour=False)
+            guessed = guess_axes((*self.leading_shape, *any_picture), colour=False)
             self.axes = guessed.removesuffix("YX") + page.axes
 
     @cached_property
     def present(self) -> np.ndarray:
-        """Whether each page is whole, in the shape of the leading axes."""
-        count = int(np.prod(self.leading))
+        """Whether each page is whole, in `leading_shape`."""
+        count = int(np.prod(self.leading_shape))
         if self._block_start is not None:
             whole = (self.page.parent.filehandle.size - self._block_start) // self.page.nbytes
-            return (np.arange(count) < whole).reshape(self.leading)
+            return (np.arange(count) < whole).reshape(self.leading_shape)
         listed = [page is not None and _is_whole(page) for page in self._pages][:count]
-        return np.pad(listed, (0, count - len(listed))).reshape(self.leading)
+        return np.pad(listed, (0, count - len(listed))).reshape(self.leading_shape)
 
     @property
     def has_lost_pages(self) -> bool:
@@ -104,8 +107,11 @@ class Stack:
         return not self._states_length and tiff_ends_early(self.path)
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
-        across_pages, within_page = index[: len(self.leading)], index[len(self.leading) :]
-        numbers = np.arange(self.present.size).reshape(self.leading)[across_pages]
+        across_pages, within_page = (
+            index[: len(self.leading_shape)],
+            index[len(self.leading_shape) :],
+        )
+        numbers = np.arange(self.present.size).reshape(self.leading_shape)[across_pages]
         pages = np.stack([self._read(int(number)) for number in np.ravel(numbers)])
         all_pages = (slice(None),) * np.ndim(numbers)
         return pages.reshape(*np.shape(numbers), *self.page.shape)[*all_pages, *within_page]
@@ -117,14 +123,14 @@ class Stack:
             if colours.needs_libtiff(page):
                 return colours.read_with_libtiff(self._pages[number])
             if self._block_start is None:
-                return _decoded(self._pages[number])
+                return _decode(self._pages[number])
             file = page.parent.filehandle
             file.seek(self._block_start + number * page.nbytes)
             stored = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
             return np.frombuffer(file.read(page.nbytes), stored, page.size).astype(page.dtype)
 
 
-def _decoded(page: Any) -> np.ndarray:
+def _decode(page: Any) -> np.ndarray:
     """Decode a page, which may lie in another file of the recording that tifffile has closed."""
     file = page.parent.filehandle
     if not file.closed:
@@ -139,12 +145,12 @@ def _decoded(page: Any) -> np.ndarray:
 def _first_series(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries:
     """The first series with pages in this file. OME also lists those of other stage positions."""
     for series in tiff.series:
-        if series.keyframe.parent is tiff or _lies_in(series, tiff):
+        if series.keyframe.parent is tiff or _has_pages_in(series, tiff):
             return series
     return tiff.series[0]
 
 
-def _lies_in(series: tifffile.TiffPageSeries, tiff: tifffile.TiffFile) -> bool:
+def _has_pages_in(series: tifffile.TiffPageSeries, tiff: tifffile.TiffFile) -> bool:
     return not tiff.is_ome or any(page is not None and page.parent is tiff for page in series.pages)
 
 
@@ -155,7 +161,7 @@ def _is_whole(page: Any) -> bool:
     return max(ends, default=np.inf) <= page.parent.filehandle.size
 
 
-def _described(tiff: tifffile.TiffFile) -> _Layout | None:
+def _read_stated_layout(tiff: tifffile.TiffFile) -> _Layout | None:
     """The shape and axes that ImageJ or tifffile wrote into the first page's description."""
     page = tiff.pages.first
     if tiff.series[0].kind not in ("generic", "shaped"):
