@@ -44,13 +44,15 @@ class ContentsModel:
 
         @torch.inference_mode()
         def logits_of(batch: torch.Tensor) -> torch.Tensor:
-            return self.counter(batch)[0]
+            logits, _density = self.counter(batch)
+            return logits
 
         logits = torch.cat(in_parallel(CPU, logits_of, torch.from_numpy(cropped).split(BATCH_SIZE)))
-        empty, full = logits[:, 0], logits[:, 1:]
-        odds = full.logsumexp(dim=1) - empty
-        median = (full.softmax(dim=1).cumsum(dim=1) < 0.5).sum(dim=1) + 1
-        return odds.numpy(), median.numpy()
+        empty, occupied = logits[:, 0], logits[:, 1:]  # column k is for a count of k
+        log_odds = occupied.logsumexp(dim=1) - empty
+        cumulative = occupied.softmax(dim=1).cumsum(dim=1)
+        median = 1 + (cumulative < 0.5).sum(dim=1)
+        return log_odds.numpy(), median.numpy()
 
 
 class Reader:
@@ -77,10 +79,11 @@ class Reader:
     def read(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
         """Take in the next picture, with the outlines that were found in it and their ids."""
         coarse = outlines[:, ::2]
-        whole = geometry.in_view(coarse - 0.5, [side - 1 for side in pyramid.shape]).all(axis=1)
+        inner_shape = [side - 1 for side in pyramid.shape]  # less a border of half a pixel
+        whole = geometry.in_view(coarse - 0.5, inner_shape).all(axis=1)
         rows = np.flatnonzero(whole & (geometry.radius(coarse) > crops.MIN_RADIUS_PX))
         if self._is_movie:
-            rows = rows[self._are_due(coarse[rows], pyramid.shape)]
+            rows = rows[self._due_for_reading(coarse[rows], pyramid.shape)]
             self._count_specks(ids[rows], coarse[rows], pyramid)
         if len(rows):
             rows = rows[crops.can_be_read(coarse[rows])]
@@ -94,13 +97,13 @@ class Reader:
     def readings(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
         """Yield outline ids with their table columns: the counter's, then a movie's specks."""
         self._count_waiting()
-        ids, odds, count = np.concatenate(self._counts).T
-        yield ids.astype(int), {"holding_odds": odds, "holding_count": count}
+        ids, log_odds, count = np.concatenate(self._counts).T
+        yield ids.astype(int), {"holding_odds": log_odds, "holding_count": count}
         if self._is_movie:
             ids, count = np.concatenate(self._specks).T
             yield ids.astype(int), {"holding_specks": count}
 
-    def _are_due(self, outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    def _due_for_reading(self, outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Whether to read each outline. One whose link is in doubt is read as if it were new."""
         is_repeat = outlines.shape == self._last_outlines.shape and (
             np.abs(outlines - self._last_outlines).max(initial=0) < MAX_SHIFT_OF_REPEAT_PX
@@ -131,7 +134,7 @@ class Reader:
 
     def _count_waiting(self) -> None:
         if self._waiting_ids:
-            odds, counts = self._model.predict(np.concatenate(self._waiting_crops))
-            self._counts.append(np.column_stack([self._waiting_ids, odds, counts]))
+            log_odds, counts = self._model.predict(np.concatenate(self._waiting_crops))
+            self._counts.append(np.column_stack([self._waiting_ids, log_odds, counts]))
         self._waiting_ids = []
         self._waiting_crops = []

@@ -22,7 +22,7 @@ MIN_DEPTH_OVER_NOISE = 3.0  # the noise is the usual range of brightness along a
 MIN_ISOLATION = 0.3  # a speck's depth below the darkest of its ring, over that below the brightest
 _MARGIN_PX = 4
 # The offsets of the pixels that lie about 3 px from a centre.
-_RING = np.argwhere(np.abs(np.hypot(*np.indices((7, 7)) - 3) - 3.2) < 0.45) - 3
+_RING = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4) if 8 <= y * y + x * x <= 13])
 
 
 def count(pyramid: Pyramid, earlier: Pyramid, outlines: np.ndarray) -> np.ndarray:
@@ -47,11 +47,12 @@ def count(pyramid: Pyramid, earlier: Pyramid, outlines: np.ndarray) -> np.ndarra
 
 def _count_within(outline: np.ndarray, pyramid: Pyramid, earlier: Pyramid, level: int) -> int:
     corner = np.maximum(outline.min(axis=0) - _MARGIN_PX, 0).astype(int)
-    box = tuple(map(slice, corner, (outline.max(axis=0) + _MARGIN_PX + 1).astype(int)))
-    now = _smoothed((pyramid.levels[level][box] - pyramid.low) / pyramid.span)
-    before = _smoothed((earlier.levels[level][box] - pyramid.low) / pyramid.span)
+    far_corner = (outline.max(axis=0) + _MARGIN_PX + 1).astype(int)
+    box = tuple(map(slice, corner, far_corner))
+    now = _smooth((pyramid.levels[level][box] - pyramid.low) / pyramid.span)
+    before = _smooth((earlier.levels[level][box] - pyramid.low) / pyramid.span)
     y, x = contiguous((outline - corner).T)
-    depths, ranges = _dips(now, before, y, x)
+    depths, ranges = _find_dips(now, before, y, x)
     if depths.max() < MIN_DEPTH:
         return 0
     within = ranges >= 0
@@ -64,7 +65,7 @@ def _count_within(outline: np.ndarray, pyramid: Pyramid, earlier: Pyramid, level
 
 
 @compiled
-def _dips(
+def _find_dips(
     now: np.ndarray, before: np.ndarray, y: np.ndarray, x: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each pixel's depth (0 unless it is a new, isolated dip) and its ring's range.
@@ -79,29 +80,29 @@ def _dips(
         for span in range(0, crossings_of(y, x, float(row), crossings) - 1, 2):
             first, last = int(crossings[span]) + 1, int(crossings[span + 1])
             for column in range(max(first, _MARGIN_PX), min(last + 1, width - _MARGIN_PX)):
-                least, most = _below_ring(now, row, column)
-                ranges[row, column] = most - least
-                if least > MIN_ISOLATION * most:
+                below_darkest, depth = _depths_below_ring(now, row, column)
+                ranges[row, column] = depth - below_darkest
+                if below_darkest > MIN_ISOLATION * depth:
                     # A pixel that was dark in the earlier picture is dirt, or may have hidden dirt.
-                    dirt = _below_ring(before, row, column)[1]
-                    was_lit = before[row, column] > (now[row, column] + most) / 2
-                    if was_lit and dirt < most / 2:
-                        depths[row, column] = most
+                    _, earlier_depth = _depths_below_ring(before, row, column)
+                    was_lit = before[row, column] > (now[row, column] + depth) / 2
+                    if was_lit and earlier_depth < depth / 2:
+                        depths[row, column] = depth
     return depths, ranges
 
 
 @compiled
-def _below_ring(box: np.ndarray, row: int, column: int) -> tuple[float, float]:
+def _depths_below_ring(box: np.ndarray, row: int, column: int) -> tuple[float, float]:
     """How far a pixel lies below the darkest of a ring around it, and below the brightest."""
-    least, most = np.inf, -np.inf
+    darkest, brightest = np.inf, -np.inf
     for index in range(len(_RING)):
-        around = box[row + _RING[index, 0], column + _RING[index, 1]]
-        least, most = min(least, around), max(most, around)
-    return least - box[row, column], most - box[row, column]
+        value = box[row + _RING[index, 0], column + _RING[index, 1]]
+        darkest, brightest = min(darkest, value), max(brightest, value)
+    return darkest - box[row, column], brightest - box[row, column]
 
 
 @compiled
-def _smoothed(box: np.ndarray) -> np.ndarray:
+def _smooth(box: np.ndarray) -> np.ndarray:
     """A 3 × 3 binomial filter, which leaves the border at 0."""
     smooth = np.zeros(box.shape)
     for row in range(1, box.shape[0] - 1):

@@ -15,21 +15,24 @@ from napari_droptrack.segmentation.teaching.training import Optimiser
 from napari_droptrack.simulate.cargo import render_droplet_with_contents
 
 BATCH_SIZE = 96
+LEARNING_RATE = 4e-3
 CELLS = crops.SIDE_PX // 4  # the density map's side, in grid cells
+SIGMA_CELLS = 0.6  # the width of a particle in that map
 
 
-def example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def render_example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """A rendered droplet's crop, and its density map: a Gaussian of unit sum per particle."""
-    picture, outline, places = render_droplet_with_contents(seed)
-    unit = ellipses.to_unit(ellipses.fit(outline), places)
-    cells = (unit / crops.HALF_SIDE_RADII + 1) / 2 * CELLS - 0.5
-    weights = np.exp(-((np.arange(CELLS) - cells[..., None]) ** 2) / (2 * 0.6**2))
-    weights /= weights.sum(axis=2, keepdims=True)
-    crop = crops.cut(Pyramid(picture), outline[None])[0]
-    return crop.astype(np.float16), (weights[:, 0].T @ weights[:, 1]).astype(np.float16)
+    picture, outline, positions = render_droplet_with_contents(seed)
+    in_radii = ellipses.to_unit(ellipses.fit(outline), positions)
+    in_cells = (in_radii / crops.HALF_SIDE_RADII + 1) / 2 * CELLS - 0.5
+    gaussians = np.exp(-((np.arange(CELLS) - in_cells[..., None]) ** 2) / (2 * SIGMA_CELLS**2))
+    gaussians /= gaussians.sum(axis=2, keepdims=True)
+    along_y, along_x = gaussians.swapaxes(0, 1)  # each is (particles, CELLS)
+    (crop,) = crops.cut(Pyramid(picture), outline[None])
+    return crop.astype(np.float16), (along_y.T @ along_x).astype(np.float16)
 
 
-def flipped(squares: Tensor, symmetry: int) -> Tensor:
+def apply_symmetry(squares: Tensor, symmetry: int) -> Tensor:
     """Apply one of a square's eight symmetries. Bits 1 and 2 flip the axes, and 4 transposes."""
     squares = squares.flip([axis for axis in (1, 2) if symmetry & axis])
     return squares.mT if symmetry & 4 else squares
@@ -40,13 +43,13 @@ def train(
 ) -> Iterator[float]:
     """Train in place on crops and their density maps, and yield the loss at each step."""
     rng = np.random.default_rng(seed)
-    descent = Optimiser(counter.train(), steps, 4e-3)
+    optimiser = Optimiser(counter.train(), steps, LEARNING_RATE)
     for _ in range(steps):
         rows = rng.integers(len(cropped), size=BATCH_SIZE)
         symmetry = int(rng.integers(8))
-        batch = flipped(torch.from_numpy(cropped[rows]).float(), symmetry)
-        true = flipped(torch.from_numpy(densities[rows]).float(), symmetry)
+        batch = apply_symmetry(torch.from_numpy(cropped[rows]).float(), symmetry)
+        true = apply_symmetry(torch.from_numpy(densities[rows]).float(), symmetry)
         logits, density = counter(batch)
         counts = true.sum((1, 2)).round().long().clamp(max=MAX_COUNT)
         density_loss = functional.poisson_nll_loss(density, true, log_input=False) * CELLS**2
-        yield descent.step(functional.cross_entropy(logits, counts) + 0.5 * density_loss)
+        yield optimiser.step(functional.cross_entropy(logits, counts) + 0.5 * density_loss)

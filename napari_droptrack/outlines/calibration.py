@@ -38,13 +38,14 @@ def unit_size(unit: str, wanted: str) -> float | None:
 def micrometres(text: str) -> float:
     """Read a length such as "0.65um" or "2 mm", and return it in micrometres."""
     match = _QUANTITY.fullmatch(text)
-    size = unit_size(match[2], "um") if match else None
-    if not (match and size and 0 < float(match[1]) < np.inf):
+    number, unit = match.groups() if match else ("0", "")
+    size = unit_size(unit, "um")
+    if not (size and 0 < float(number) < np.inf):
         raise InputError(
             f"cannot read {text!r} as a length: give a positive number with a decimal point "
             "and a unit, such as 0.65um"
         )
-    return float(match[1]) * size
+    return float(number) * size
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Calibration:
         if not unit or (unit.length and not self.pixel_um) or (unit.time and not self.fps):
             return
         factor = (self.pixel_um or 1) ** unit.length * (self.fps or 1) ** -unit.time
-        axis_factor = {"y_px": self.to_square[0], "x_px": self.to_square[1]}.get(name, 1)
+        y_factor, x_factor = self.to_square  # Positions, unlike lengths, are in the true pixels.
+        axis_factor = {"y_px": y_factor, "x_px": x_factor}.get(name, 1)
         yield name.removesuffix(unit.suffix) + unit.calibrated_suffix, float(factor * axis_factor)
 
     def calibrated(self, measures: Any) -> dict[str, Any]:

@@ -10,33 +10,37 @@ import numpy as np
 from napari_droptrack.outlines import geometry
 from napari_droptrack.support.compiling import compiled, contiguous
 
-Y, X, LOG_RADIUS = 0, 1, 2  # The first three columns.
+Y, X, LOG_RADIUS, E1, E2 = range(5)  # The columns.
+CENTRE = slice(2)  # The columns Y and X.
 _SIZE_WEIGHT = 1.5  # This makes an error of size lose as much overlap as one of position or shape.
 
 
 def fit(outlines: np.ndarray) -> np.ndarray:
     """Return the ellipse that has each outline's centroid and second moments."""
-    return _fitted(geometry.moments(outlines).reshape(-1, 6)).reshape(*outlines.shape[:-2], 5)
+    return _fit_to_moments(geometry.moments(outlines).reshape(-1, 6)).reshape(
+        *outlines.shape[:-2], 5
+    )
 
 
 @compiled
-def _fitted(moments: np.ndarray) -> np.ndarray:
+def _fit_to_moments(moments: np.ndarray) -> np.ndarray:
     fitted = np.empty((len(moments), 5))
     for row in range(len(moments)):
-        _, fitted[row, 0], fitted[row, 1], yy, xx, yx = moments[row]
+        _, fitted[row, Y], fitted[row, X], yy, xx, yx = moments[row]
+        # The variances along the axes are mean ± half_difference. A semi-axis is two sigmas.
         mean = (yy + xx) / 2
         half_difference = np.hypot((yy - xx) / 2, yx) + 1e-12
         log_major = np.log(4 * max(mean + half_difference, 1e-3)) / 2
         log_minor = np.log(4 * max(mean - half_difference, 1e-3)) / 2
         scale = (log_major - log_minor) / 2 / half_difference
-        fitted[row, 2] = (log_major + log_minor) / 2
-        fitted[row, 3], fitted[row, 4] = scale * (yy - xx) / 2, scale * yx
+        fitted[row, LOG_RADIUS] = (log_major + log_minor) / 2
+        fitted[row, E1], fitted[row, E2] = scale * (yy - xx) / 2, scale * yx
     return fitted
 
 
 def stretch(ellipses: np.ndarray) -> np.ndarray:
     """Return half the logarithm of each ellipse's aspect ratio."""
-    return np.hypot(ellipses[..., 3], ellipses[..., 4])
+    return np.hypot(ellipses[..., E1], ellipses[..., E2])
 
 
 def matrices(ellipses: np.ndarray, inverse: bool = False) -> np.ndarray:
@@ -59,18 +63,18 @@ def _matrices(ellipses: np.ndarray) -> np.ndarray:
 
 def to_unit(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Map (..., k, 2) points to the coordinates in which each ellipse is the unit disc."""
-    return (points - ellipses[..., None, :2]) @ matrices(ellipses, inverse=True)
+    return (points - ellipses[..., None, CENTRE]) @ matrices(ellipses, inverse=True)
 
 
 def from_unit(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Map points from the unit disc's coordinates to the picture's. This undoes `to_unit`."""
-    return points @ matrices(ellipses) + ellipses[..., None, :2]
+    return points @ matrices(ellipses) + ellipses[..., None, CENTRE]
 
 
 def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return a distance between ellipses: 0 if they are equal, and about 0.5 at an IoU of 0.5."""
-    shift = to_unit(a, b[..., None, :2])[..., 0, :]
-    change = (a[..., 2:] - b[..., 2:]) * [_SIZE_WEIGHT, 1, 1]
+    shift = to_unit(a, b[..., None, CENTRE]).squeeze(-2)
+    change = (a[..., LOG_RADIUS:] - b[..., LOG_RADIUS:]) * [_SIZE_WEIGHT, 1, 1]
     return np.sqrt((shift**2).sum(axis=-1) + (change**2).sum(axis=-1))
 
 
@@ -78,10 +82,10 @@ def neighbours(
     ellipses: np.ndarray, reach: float, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the pairs (i, j) in one frame with centres within `reach` times i's long semi-axis."""
-    reaches = reach * np.exp(ellipses[:, 2] + stretch(ellipses))
-    x = ellipses[:, 1] + (0 if frame is None else 1e7 * frame)  # This sets frames far apart.
+    reaches = reach * np.exp(ellipses[:, LOG_RADIUS] + stretch(ellipses))
+    x = ellipses[:, X] + (0 if frame is None else 1e7 * frame)  # This sets frames far apart.
     order = np.argsort(x)
-    first, second = order[_pairs_within(ellipses[order, 0], x[order], reaches[order])]
+    first, second = order[_pairs_within(ellipses[order, Y], x[order], reaches[order])]
     return first, second
 
 
@@ -116,9 +120,10 @@ def similar_pairs(
     return first[same], second[same]
 
 
-def half_sides(ellipses: np.ndarray) -> np.ndarray:
-    """Return half the height and half the width of each ellipse's bounding box, as (..., 2)."""
-    return np.linalg.norm(matrices(ellipses), axis=-1)
+def bounding_boxes(ellipses: np.ndarray, margin: float = 0) -> np.ndarray:
+    """Return a row of (top, left, bottom, right) for each ellipse."""
+    half_sides = np.linalg.norm(matrices(ellipses), axis=-1) + margin
+    return np.hstack([ellipses[:, CENTRE] - half_sides, ellipses[:, CENTRE] + half_sides])
 
 
 def non_maximum_suppression(
@@ -132,7 +137,7 @@ def non_maximum_suppression(
     if len(first) == 0:
         return np.arange(len(scores))
     winner = np.where(scores[first] >= scores[second], first, second)
-    loser = first + second - winner
+    loser = np.where(winner == first, second, first)
     order = np.argsort(-scores[winner], kind="stable")
     return np.flatnonzero(_not_suppressed(len(scores), winner[order], loser[order]))
 

@@ -35,14 +35,14 @@ def to_points(z: np.ndarray) -> np.ndarray:
     return points
 
 
-def _stacked(outlines: np.ndarray) -> np.ndarray:
+def _as_stack(outlines: np.ndarray) -> np.ndarray:
     """Return the outlines as one contiguous (n, k, 2) array, for a compiled loop."""
     return contiguous(outlines).reshape(math.prod(outlines.shape[:-2]), *outlines.shape[-2:])
 
 
 def moments(outlines: np.ndarray) -> np.ndarray:
     """Return (..., 6): the signed area, the centroid (y, x) and central moments (yy, xx, yx)."""
-    return _moments(_stacked(outlines)).reshape(*outlines.shape[:-2], 6)
+    return _moments(_as_stack(outlines)).reshape(*outlines.shape[:-2], 6)
 
 
 @compiled
@@ -73,7 +73,7 @@ def _moments(outlines: np.ndarray) -> np.ndarray:
 
 
 def signed_area(outlines: np.ndarray) -> np.ndarray:
-    return moments(outlines)[..., 0][()]
+    return moments(outlines)[..., 0][()]  # [()] gives a scalar for a single outline.
 
 
 def radius(outlines: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def centroid(outlines: np.ndarray) -> np.ndarray:
 
 
 def perimeter(outlines: np.ndarray) -> np.ndarray:
-    return _perimeters(_stacked(outlines)).reshape(outlines.shape[:-2])[()]
+    return _perimeters(_as_stack(outlines)).reshape(outlines.shape[:-2])[()]
 
 
 @compiled
@@ -120,7 +120,7 @@ def half_width(outlines: np.ndarray) -> np.ndarray:
 
 def normals(outlines: np.ndarray) -> np.ndarray:
     """Return the outward unit normal at every point."""
-    return _normals(_stacked(outlines)).reshape(outlines.shape)
+    return _normals(_as_stack(outlines)).reshape(outlines.shape)
 
 
 @compiled
@@ -136,7 +136,7 @@ def _normals(outlines: np.ndarray) -> np.ndarray:
 @compiled
 def normal_at(outline: np.ndarray, point: int) -> tuple[float, float]:
     """Return the outward unit normal (y, x) at one point, by central differences."""
-    after = point + 1 - len(outline)
+    after = point + 1 - len(outline)  # A negative index, so that the last point wraps to the first.
     dy, dx = outline[after, 0] - outline[point - 1, 0], outline[after, 1] - outline[point - 1, 1]
     length = max(np.sqrt(dy * dy + dx * dx), 1e-12)
     return -dx / length, dy / length
@@ -148,7 +148,7 @@ def signed_depth(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
     The outlines must be smooth and finely sampled. There is a set of points for each outline, or
     one set for all.
     """
-    depths = _depths(_stacked(outlines), _stacked(points))
+    depths = _depths(_as_stack(outlines), _as_stack(points))
     return depths.reshape(*outlines.shape[:-2], points.shape[-2])
 
 
@@ -198,7 +198,7 @@ def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) 
     joined = outlines.reshape(-1, 2) if isinstance(outlines, np.ndarray) else np.vstack(outlines)
     even = _resample_evenly(contiguous(joined), bounds, points)
     backwards = signed_area(even) < 0
-    if backwards.any():
+    if backwards.any():  # Reverse them, but keep their first points.
         even[backwards, 1:] = even[backwards, :0:-1]
     return even
 
@@ -244,7 +244,7 @@ def low_pass(outlines: np.ndarray, harmonics: int, points: int | None = None) ->
     points = points or point_count
     input_basis = _hartley_basis(harmonics, point_count) / point_count
     output_basis = _hartley_basis(harmonics, points)
-    smooth = _project_and_rebuild(_stacked(outlines), input_basis, output_basis)
+    smooth = _project_and_rebuild(_as_stack(outlines), input_basis, output_basis)
     return smooth.reshape(*outlines.shape[:-2], points, 2)
 
 

@@ -24,8 +24,9 @@ def _paint(canvas: np.ndarray, outlines: np.ndarray, values: np.ndarray) -> None
         box = canvas[top : max(int(y.max()) + 1, 0), left : max(int(x.max()) + 1, 0)]
         cover = _coverage(y - top, x - left, box.shape[0], box.shape[1]).ravel()
         partly = np.flatnonzero((cover > 0) & (cover < 1))
-        order = partly[np.argsort(-cover[partly])]
-        cover[order[: round(cover[partly].sum())]] = 1
+        fullest_first = partly[np.argsort(-cover[partly])]
+        missing_area = round(cover[partly].sum())
+        cover[fullest_first[:missing_area]] = 1
         for pixel in np.flatnonzero(cover >= 1):
             box[pixel // box.shape[1], pixel % box.shape[1]] = values[index]
 

@@ -1,4 +1,7 @@
-"""Turn a picture into one grey channel that keeps its contrast, without gaps or hot pixels."""
+"""Turn a picture into one grey channel that keeps its contrast, without gaps or hot pixels.
+
+A colour axis is the three weights with which R, G and B are summed to grey.
+"""
 
 import numpy as np
 
@@ -10,6 +13,7 @@ FULL_SAMPLE_PIXELS = 200_000
 QUICK_SAMPLE_PIXELS = 4_000
 MIN_VARIANCE_KEPT = 0.999  # a movie keeps its colour axis down to this share of the best variance
 
+RANGE_SAMPLE_PIXELS = 10_000
 TAIL_SHARE = 0.002  # the usual range of values leaves out this share of the pixels at either end
 OUTLIER_RANGES = 2.0  # an outlier lies outside the usual range by this many times its width
 MAX_OUTLIERS_TOGETHER = 4  # more outliers within 5 × 5 px are a drop or a rim, and are kept
@@ -113,7 +117,7 @@ def _mix_into(grey: np.ndarray, samples: np.ndarray, axis: np.ndarray) -> None:
 
 def _clip_hot_pixels(grey: np.ndarray) -> None:
     """Clip isolated outliers to the usual range, in place, so that they do not set the contrast."""
-    step = int(np.sqrt(grey.size / 10_000)) + 1
+    step = int(np.sqrt(grey.size / RANGE_SAMPLE_PIXELS)) + 1
     sample = np.sort(grey[::step, ::step], axis=None)
     tail = max(int(TAIL_SHARE * sample.size), MAX_OUTLIERS_TOGETHER)
     tail = min(tail, (sample.size - 1) // 2)
@@ -129,15 +133,16 @@ def _clip_isolated_outliers(grey: np.ndarray, low: float, high: float) -> None:
     isolated = []
     for y in range(len(grey)):
         row = grey[y]
-        if _count_outside(row, lowest, highest):
-            for x in range(len(row)):
-                if not lowest <= row[x] <= highest:
-                    together = 0
-                    for near_y in range(max(y - 2, 0), min(y + 3, len(grey))):
-                        near = grey[near_y, max(x - 2, 0) : x + 3]
-                        together += _count_outside(near, lowest, highest)
-                    if together <= MAX_OUTLIERS_TOGETHER:
-                        isolated.append((y, x))
+        if _count_outside(row, lowest, highest) == 0:
+            continue
+        for x in range(len(row)):
+            if lowest <= row[x] <= highest:
+                continue
+            together = 0
+            for near_row in grey[max(y - 2, 0) : y + 3]:
+                together += _count_outside(near_row[max(x - 2, 0) : x + 3], lowest, highest)
+            if together <= MAX_OUTLIERS_TOGETHER:
+                isolated.append((y, x))
     for y, x in isolated:
         grey[y, x] = min(max(grey[y, x], low), high)
 

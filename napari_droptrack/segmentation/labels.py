@@ -17,7 +17,7 @@ MASK_LEVEL = 0.499  # a contour at exactly one half may separate pixels that mee
 def segment(labels: np.ndarray) -> Segmentation:
     """An outline for each connected region, which encloses the same area as its pixels."""
     if labels.ndim == 3:
-        labels = _from_colours(labels)
+        labels = _label_by_colour(labels)
     numbered = connected_components(labels)
     outlines = []
     areas = []
@@ -25,11 +25,11 @@ def segment(labels: np.ndarray) -> Segmentation:
     for number, box in enumerate(ndimage.find_objects(numbered), start=1):
         mask = numbered[box] == number
         contour = max(contours_above(np.pad(mask, 1), MASK_LEVEL), key=len)
-        corner = [box[0].start - 1, box[1].start - 1]
+        corner = [span.start - 1 for span in box]  # of the padded mask
         outlines.append(contour + corner)
         areas.append(ndimage.binary_fill_holes(mask).sum())
         values.append(labels[box][mask][0])
-    smooth = _smoothed(geometry.resample(outlines, SMOOTHING_POINTS))
+    smooth = _smooth_outlines(geometry.resample(outlines, SMOOTHING_POINTS))
     # Smoothing shrinks an outline, so scale it back to its region's area.
     centre = geometry.centroid(smooth)[:, None]
     growth = np.sqrt(np.array(areas) / geometry.signed_area(smooth))[:, None, None]
@@ -61,19 +61,20 @@ def connected_components(labels: np.ndarray) -> np.ndarray:
     return renumbered[parts]
 
 
-def _from_colours(picture: np.ndarray) -> np.ndarray:
+def _label_by_colour(picture: np.ndarray) -> np.ndarray:
     """A label per colour. The background is black, or failing that the commonest colour."""
     colours, labels, counts = np.unique(
         picture[..., :3].reshape(-1, 3), axis=0, return_inverse=True, return_counts=True
     )
     if len(colours) > max(256, labels.size / 20):
         raise InputError("has too many colours to be a label image")
-    background = counts.argmax() if colours[0].any() else 0
+    has_black = not colours[0].any()  # they are sorted, so black would be first
+    background = 0 if has_black else counts.argmax()
     shifted = np.where(labels < background, labels + 1, labels)  # frees 0 for the background
     return np.where(labels == background, 0, shifted).reshape(picture.shape[:2])
 
 
-def _smoothed(outlines: np.ndarray) -> np.ndarray:
+def _smooth_outlines(outlines: np.ndarray) -> np.ndarray:
     """Convolve each closed outline with a Gaussian, in the Fourier domain."""
     sigma = np.minimum(SMOOTHING_PX / geometry.perimeter(outlines), 0.2)[:, None]  # in perimeters
     harmonics = np.fft.fftfreq(SMOOTHING_POINTS, 1 / SMOOTHING_POINTS)

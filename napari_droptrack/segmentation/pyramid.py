@@ -25,14 +25,10 @@ class Pyramid:
     def __init__(self, grey: np.ndarray) -> None:
         self.shape = grey.shape
         layout = _layout(*grey.shape)
-        places = layout[1:].tolist()
-        full = contiguous(grey, np.float32)
-        halved = np.empty(sum(height * width for _, height, width in places), np.float32)
-        self.packed = (full, halved, layout)
+        halved_size = sum(height * width for _, height, width in layout[1:].tolist())
+        self.packed = (contiguous(grey, np.float32), np.empty(halved_size, np.float32), layout)
         _fill_levels(self.packed)
-        self.levels = [full]
-        for start, height, width in places:
-            self.levels.append(halved[start : start + height * width].reshape(height, width))
+        self.levels = [level_of(self.packed, level) for level in range(len(layout))]
         self.low = float(self.levels[1].min())  # level 1 is less sensitive to single pixels
         self.span = float(self.levels[1].max()) - self.low or 1.0
 
@@ -83,7 +79,7 @@ def by_picture(
 
 @compiled
 def level_of(packed: Packed, level: int) -> np.ndarray:
-    """`pyramid.levels[level]`, for compiled code."""
+    """One level's pixels, as a view."""
     full, halved, layout = packed
     start, height, width = layout[level]
     return halved[start : start + height * width].reshape(height, width) if level else full
@@ -126,7 +122,8 @@ def _layout(height: int, width: int) -> np.ndarray:
 def _fill_levels(packed: Packed) -> None:
     """Each pixel is the mean of 2 × 2 pixels of the level before."""
     quarter = np.float32(0.25)
-    for level in range(1, len(packed[2])):
+    _, _, layout = packed
+    for level in range(1, len(layout)):
         fine, coarse = level_of(packed, level - 1), level_of(packed, level)
         for y in range(len(coarse)):
             upper, lower = fine[2 * y], fine[min(2 * y + 1, len(fine) - 1)]

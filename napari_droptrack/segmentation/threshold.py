@@ -46,4 +46,5 @@ def contours_above(field: np.ndarray, level: float) -> list[np.ndarray]:
     y, x = (np.clip(np.arange(-1, side + 1), -0.5, side - 0.5) for side in field.shape)
     regions: Any = contour_generator(x, y, padded, fill_type="OuterOffset").filled(level, np.inf)
     # A region's points are (x, y): first its outer boundary with the start repeated, then holes.
-    return [points[: ends[1] - 1, ::-1] for points, ends in zip(*regions, strict=True)]
+    boundaries = [points[: starts[1]] for points, starts in zip(*regions, strict=True)]
+    return [boundary[:-1, ::-1] for boundary in boundaries]

@@ -32,4 +32,5 @@ def truncation_error(contours: np.ndarray) -> np.ndarray:
     power = np.abs(fft.fft(to_complex(contours.astype(float)), norm="forward")) ** 2
     n = np.arange(1, MAX_HARMONICS + 1)
     kept = np.cumsum(power[..., n] + power[..., -n], axis=-1)
-    return np.sqrt(np.maximum(power[..., 1:].sum(axis=-1, keepdims=True) - kept, 0))
+    total = power[..., 1:].sum(axis=-1, keepdims=True)  # c₀ is only the position.
+    return np.sqrt(np.maximum(total - kept, 0))

@@ -38,8 +38,9 @@ class Model:
     @cached_property
     def identity(self) -> str:
         """A hash of the weights, which identifies the model wherever its file lies."""
-        weights = sorted(self.network.state_dict().items())
-        return hashlib.sha256(b"".join(w.numpy().tobytes() for _, w in weights)).hexdigest()[:12]
+        weights = self.network.state_dict()
+        data = b"".join(weights[name].numpy().tobytes() for name in sorted(weights))
+        return hashlib.sha256(data).hexdigest()[:12]
 
 
 class ShapeModel(Model):
@@ -53,17 +54,17 @@ class ShapeModel(Model):
 
     @torch.no_grad()
     def _encode(self, coefficients: np.ndarray) -> np.ndarray:
-        unit = pose.unit(coefficients)
+        descriptors = pose.unit(coefficients)
         if isinstance(self.network, PoseFree):
-            return self.network.encode(to_tensor(unit)).numpy().astype(float)
+            return self.network.encode(to_tensor(descriptors)).numpy().astype(float)
         # `Paper` was trained on outlines that start at their nose, so try each end of each axis.
-        upright, angle = pose.upright(unit)
+        upright, angle = pose.turn_upright(descriptors)
         starts = torch.stack([to_tensor(pose.turn(upright, angle, q)) for q in pose.QUARTER_TURNS])
         codes = self.network.encode(starts)
         rebuilt = self.network.decode(codes).reshape(starts.shape)
-        errors = (rebuilt - starts).square().sum(dim=(2, 3))
+        errors = (rebuilt - starts).square().sum(dim=(2, 3))  # (4 starts, outlines)
         best_start = errors.argmin(dim=0)
-        return codes.reshape(4, -1, 2)[best_start, range(len(unit))].numpy().astype(float)
+        return codes.reshape(4, -1, 2)[best_start, range(len(upright))].numpy().astype(float)
 
     @torch.no_grad()
     def _decode(self, codes: np.ndarray) -> np.ndarray:
@@ -84,13 +85,13 @@ class ShapeModel(Model):
         return Description(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def _describe(self, contours: np.ndarray) -> Description:
-        unit = _centred(contours) / geometry.radius(contours)[:, None, None]
-        coefficients = geometry.fourier_coefficients(unit, self.network.harmonics)
+        normalised = _centred(contours) / geometry.radius(contours)[:, None, None]
+        coefficients = geometry.fourier_coefficients(normalised, self.network.harmonics)
         codes = self._encode(coefficients)
         decoded = self._decode(codes)
         angle, phase = pose.align(decoded, pose.unit(coefficients))
         rebuilt = _centred(geometry.fourier_series(pose.turn(decoded, angle, phase)))
-        error = np.sqrt(2 * ((rebuilt - unit) ** 2).mean(axis=(1, 2)))
+        error = np.sqrt(2 * ((rebuilt - normalised) ** 2).mean(axis=(1, 2)))  # 2 axes per point.
         return Description(codes, angle, phase, error)
 
     def rebuild(self, codes: np.ndarray, angle: np.ndarray, phase: np.ndarray) -> np.ndarray:

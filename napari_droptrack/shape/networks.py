@@ -14,10 +14,13 @@ from napari_droptrack.shape import spherical
 from napari_droptrack.shape.fourier import orders
 
 TEMPLATE_COUNT = 24
+HIDDEN_WIDTH = 96
+SHIFT_COUNT = 48  # A template is tried at this many places around an outline.
 
 
 def to_tensor(coefficients: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.stack([coefficients.real, coefficients.imag], axis=1).astype("f"))
+    parts = np.stack([coefficients.real, coefficients.imag], axis=1)
+    return torch.from_numpy(parts.astype(np.float32))
 
 
 def to_coefficients(descriptors: Tensor) -> np.ndarray:
@@ -28,11 +31,14 @@ def to_coefficients(descriptors: Tensor) -> np.ndarray:
 def _dense_layers(widths: tuple[int, ...], activation: type[nn.Module]) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [
-            nn.Linear(inputs, outputs),
-            nn.PReLU(outputs) if activation is nn.PReLU else activation(),
-        ]
+        layers.append(nn.Linear(inputs, outputs))
+        layers.append(nn.PReLU(outputs) if activation is nn.PReLU else activation())
     return layers
+
+
+def _rectified_rms(response: Tensor) -> Tensor:
+    """Pool (batch, templates, poses) responses over the poses, as the RMS of the positive part."""
+    return (response.relu().square().mean(dim=2) + 1e-8).sqrt()
 
 
 class Invariant(nn.Module):
@@ -43,18 +49,20 @@ class Invariant(nn.Module):
     encoder: nn.Module
     decoder: nn.Module
 
-    def matches(self, descriptors: Tensor) -> Tensor:
-        """Return each template's RMS rectified response over all poses, as (batch, templates)."""
+    def match_templates(self, descriptors: Tensor) -> Tensor:
+        """Return each template's response, pooled over all poses, as (batch, templates)."""
         raise NotImplementedError
 
     def encode(self, descriptors: Tensor) -> Tensor:
         # The circle is appended as a last row, so that its code can be subtracted.
-        codes = self.encoder(self.matches(torch.cat([descriptors, self.circle])))
+        codes = self.encoder(self.match_templates(torch.cat([descriptors, self.circle])))
         return (codes[:-1] - codes[-1]) @ self.axes
 
     def deformation(self, codes: Tensor) -> Tensor:
         """Decode the difference from a circle or a sphere, which is zero for the code (0, 0)."""
-        descriptors = self.decoder(4 * torch.cat([codes @ self.axes.T, torch.zeros(1, 2)]))
+        with_origin = torch.cat([codes @ self.axes.T, torch.zeros(1, 2)])
+        # The factors 4 and 0.1 keep the decoder's inputs and outputs near 1.
+        descriptors = self.decoder(4 * with_origin)
         return 0.1 * (descriptors[:-1] - descriptors[-1])
 
     def decode(self, codes: Tensor) -> Tensor:
@@ -62,12 +70,11 @@ class Invariant(nn.Module):
 
     def _add_layers(self, outputs: int) -> None:
         self.register_buffer("axes", torch.eye(2))
-        self.encoder = nn.Sequential(
-            *_dense_layers((TEMPLATE_COUNT, 96, 96), nn.SiLU), nn.Linear(96, 2)
-        )
-        self.decoder = nn.Sequential(
-            *_dense_layers((2, 96, 96, 96), nn.SiLU), nn.Linear(96, outputs)
-        )
+        width = HIDDEN_WIDTH
+        encoding = _dense_layers((TEMPLATE_COUNT, width, width), nn.SiLU)
+        self.encoder = nn.Sequential(*encoding, nn.Linear(width, 2))
+        decoding = _dense_layers((2, width, width, width), nn.SiLU)
+        self.decoder = nn.Sequential(*decoding, nn.Linear(width, outputs))
 
 
 class PoseFree(Invariant):
@@ -78,12 +85,12 @@ class PoseFree(Invariant):
     """
 
     harmonics = 10
-    shifts: Tensor  # The phase factors that move a template to 48 places around the outline.
+    shifts: Tensor  # The phase factors that move a template around the outline.
 
     def __init__(self) -> None:
         super().__init__()
         n = orders(self.harmonics)
-        shifts = np.exp(2j * np.pi * np.outer(np.arange(48) / 48, n - 1))
+        shifts = np.exp(2j * np.pi * np.outer(np.arange(SHIFT_COUNT) / SHIFT_COUNT, n - 1))
         self.register_buffer("circle", to_tensor((n == 1)[None] + 0j), persistent=False)
         self.register_buffer("shifts", torch.tensor(shifts, dtype=torch.cfloat), persistent=False)
         # Low modes carry the shape and high ones mostly noise, so templates start out smooth.
@@ -91,14 +98,13 @@ class PoseFree(Invariant):
         self.templates = nn.Parameter(4 * torch.randn(TEMPLATE_COUNT, len(n), 2) / damping)
         self._add_layers(2 * len(n))
 
-    def matches(self, descriptors: Tensor) -> Tensor:
+    def match_templates(self, descriptors: Tensor) -> Tensor:
         c = torch.complex(descriptors[:, 0], descriptors[:, 1])
         # Dividing out the phase of c₁ undoes the outline's rotation.
         deformation = c * c[:, self.harmonics + 1, None].sgn().conj() - self.circle[:, 0]
         shifted = torch.view_as_real(torch.view_as_complex(self.templates)[:, None] * self.shifts)
         response = torch.view_as_real(deformation).flatten(1) @ shifted.flatten(2).flatten(0, 1).T
-        energy = response.relu().square().reshape(len(c), -1, len(self.shifts)).mean(dim=2)
-        return (energy + 1e-8).sqrt()
+        return _rectified_rms(response.reshape(len(c), TEMPLATE_COUNT, SHIFT_COUNT))
 
 
 class Solid(Invariant):
@@ -121,14 +127,13 @@ class Solid(Invariant):
         )
         self._add_layers(len(degrees))
 
-    def matches(self, descriptors: Tensor) -> Tensor:
-        sizes = (2 * np.arange(spherical.DEGREE + 1) + 1).tolist()
+    def match_templates(self, descriptors: Tensor) -> Tensor:
+        sizes = np.bincount(spherical.DEGREES).tolist()  # The number of harmonics of each degree.
         deformations = (descriptors - self.circle)[:, 0].split(sizes, dim=1)
         orientations = self.orientations.split(sizes, dim=1)
         pairs = zip(deformations, orientations, strict=True)
         by_degree = torch.stack([deformation @ basis.T for deformation, basis in pairs], dim=1)
-        response = self.templates @ by_degree
-        return (response.relu().square().mean(dim=2) + 1e-8).sqrt()
+        return _rectified_rms(self.templates @ by_degree)
 
     def decode(self, codes: Tensor) -> Tensor:
         zonal = torch.eye(self.circle.shape[2])[spherical.ZONAL]

@@ -28,7 +28,7 @@ def paper_shapes(count: int, seed: int) -> np.ndarray:
     outlines = geometry.resample([shapes.ellipse(1.3**2), shapes.bullet()])
     bases = geometry.fourier_coefficients(outlines, harmonics=2)
     chosen = bases[rng.integers(2, size=count)]
-    noisy = chosen * rng.uniform(1 - RELATIVE_NOISE, 1 + RELATIVE_NOISE, (count, 5))
+    noisy = chosen * rng.uniform(1 - RELATIVE_NOISE, 1 + RELATIVE_NOISE, chosen.shape)
     return noisy * np.exp(1j * rng.uniform(-np.pi, np.pi, (count, 1)))
 
 

@@ -27,11 +27,13 @@ def turn(coefficients: np.ndarray, angle: np.ndarray, phase: np.ndarray) -> np.n
 
 def _best_phase(weights: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     """Return the φ that maximises Re Σ w·exp(i·f·φ), by a grid search and then Newton's method."""
-    phase = _PHASES[(weights @ np.exp(1j * np.outer(frequencies, _PHASES))).real.argmax(axis=-1)]
+    on_grid = weights @ np.exp(1j * np.outer(frequencies, _PHASES))
+    phase = _PHASES[on_grid.real.argmax(axis=-1)]
     for _ in range(2):
         terms = weights * np.exp(1j * frequencies * phase[..., None])
-        step = terms.imag @ frequencies / np.maximum(terms.real @ frequencies**2, 1e-12)
-        phase = phase - step.clip(-0.05, 0.05)
+        curvature = np.maximum(terms.real @ frequencies**2, 1e-12)
+        step = terms.imag @ frequencies / curvature
+        phase = phase - step.clip(-0.05, 0.05)  # This is half the grid's spacing.
     return phase
 
 
@@ -42,10 +44,11 @@ def align(shape: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray
     n = orders(harmonics)
     # c₁ dominates any simple outline. Matching it gives θ = constant − φ, so only φ is searched.
     phase = _best_phase(overlap * overlap[..., harmonics + 1, None].conj(), n - 1)
-    return -np.angle((overlap * np.exp(1j * n * phase[..., None])).sum(axis=-1)), phase
+    correlation = (overlap * np.exp(1j * n * phase[..., None])).sum(axis=-1)
+    return -np.angle(correlation), phase
 
 
-def upright(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def turn_upright(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Start each outline on its best axis of symmetry, and lay that axis along x.
 
     Returns the new descriptors, and the angle that the axis had.

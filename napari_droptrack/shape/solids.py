@@ -41,7 +41,7 @@ class SolidModel(Model):
     def zonal(self, codes: np.ndarray) -> np.ndarray:
         """Return the zonal descriptors of each code's shape of revolution."""
         decoded = self.network.decode(torch.tensor(codes).float())[:, 0].numpy()
-        return spherical.unit(decoded[:, spherical.ZONAL].astype(float))
+        return spherical.normalise(decoded[:, spherical.ZONAL].astype(float))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Return each code's section through its axis, which lies along x, as an outline."""
@@ -53,37 +53,40 @@ def solid_training_steps(
     seed: int = 0, count: int = 8000, steps: int = 2 * STEPS
 ) -> Work[TrainedShapes]:
     """Train a model like the shipped one, on synthetic spheres, spheroids and bullets."""
-    described = spherical.of_meridians(shapes.random_meridians(count, seed))
-    unseen, seen = np.split(described, [count // 5])
+    descriptors = spherical.of_meridians(shapes.random_meridians(count, seed))
+    held_out, trained_on = np.split(descriptors, [count // 5])
     with SeededWeights(seed):
         network = Solid()
     noise = INPUT_NOISE * (spherical.DEGREES > 0) / np.maximum(spherical.DEGREES, 4)
-    anchors = (seen - np.eye(seen.shape[1])[0]) @ training.principal_components(seen).T
-    data = TrainingData(_variants(seen), _variants(unseen[:1000]), anchors, noise)
+    sphere = np.eye(len(spherical.DEGREES))[0]
+    pca_scores = (trained_on - sphere) @ training.principal_components(trained_on).T
+    data = TrainingData(_poses(trained_on), _poses(held_out), pca_scores, noise)
     yield from training.fit(network, data, seed, steps)
     _, prolate, _, bullet = SolidModel(network).landmarks
     training.orient(network, prolate, bullet)
-    model = SolidModel(network, {"shapes": len(seen), "held_out": len(unseen), "seed": seed})
-    rebuilt = model.zonal(model.encode(unseen))
-    return TrainedShapes(model, distances(rebuilt, unseen), distances(by_pca(seen, unseen), unseen))
+    record = {"shapes": len(trained_on), "held_out": len(held_out), "seed": seed}
+    model = SolidModel(network, record)
+    errors = _rms_errors(model.zonal(model.encode(held_out)), held_out)
+    pca_errors = _rms_errors(by_pca(trained_on, held_out), held_out)
+    return TrainedShapes(model, errors, pca_errors)
 
 
-def _variants(coefficients: np.ndarray) -> torch.Tensor:
+def _poses(coefficients: np.ndarray) -> torch.Tensor:
     """Return each shape both nose first and tail first, as (shapes, 2, 1, harmonics)."""
-    variants = np.stack([coefficients, coefficients * _INVERSION_SIGNS], axis=1)
-    return torch.tensor(variants[:, :, None]).float()
+    poses = np.stack([coefficients, coefficients * _INVERSION_SIGNS], axis=1)
+    return torch.tensor(poses[:, :, None]).float()
 
 
-def by_pca(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
-    """Return the zonal descriptors of `unseen` as 2-component PCA of `seen` rebuilds them.
+def by_pca(trained_on: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """Return the zonal descriptors of `held_out` as 2-component PCA of `trained_on` rebuilds them.
 
     All the shapes must lie nose first along one axis.
     """
-    rebuilt = training.rebuilt_by_pca(seen, unseen)
-    return spherical.unit(rebuilt[:, spherical.ZONAL])
+    rebuilt = training.rebuild_by_pca(trained_on, held_out)
+    return spherical.normalise(rebuilt[:, spherical.ZONAL])
 
 
-def distances(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+def _rms_errors(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Return the RMS distance in radii between each shape and its best-aligned `zonal` shape."""
     rebuilt = spherical.turned(zonal, spherical.best_axes(zonal, coefficients))
     return np.linalg.norm(rebuilt - coefficients, axis=1)

@@ -18,14 +18,15 @@ _L = np.arange(DEGREE + 1)
 DEGREES = np.repeat(_L, 2 * _L + 1)  # The degree of each harmonic.
 ZONAL = _L * (_L + 1)  # The indices of the harmonics with m = 0.
 NORMS = np.sqrt(2 * _L + 1)  # A zonal harmonic is this times the Legendre polynomial P_l.
-_COSINES, _WEIGHTS = legendre.leggauss(48)
+_COSINES, _WEIGHTS = legendre.leggauss(48)  # The nodes and weights of Gauss-Legendre quadrature.
 
 
 @cache
 def globe(count: int = 400) -> tuple[np.ndarray, np.ndarray]:
     """Return evenly spread directions, as a Fibonacci lattice, and the triangles between them."""
     height = 1 - (2 * np.arange(count) + 1) / count
-    around = np.sqrt(1 - height**2) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(count))
+    golden_angle = np.pi * (3 - np.sqrt(5))
+    around = np.sqrt(1 - height**2) * np.exp(1j * golden_angle * np.arange(count))
     directions = np.column_stack([height, around.imag, around.real])
     faces = ConvexHull(directions).simplices
     is_outward = np.linalg.det(directions[faces]) > 0
@@ -65,14 +66,14 @@ def _basis(directions: np.ndarray) -> np.ndarray:
     return values
 
 
-def of_surface(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+def describe_surface(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Return a surface's descriptors about the origin, scaled to an equal-volume radius of 1.
 
     They are found by quadrature, in which a vertex's weight is the solid angle of its faces.
     """
     radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
     directions = vertices / radii[:, None]
-    vector_areas = _vertex_vectors(contiguous(vertices), faces)
+    vector_areas = _vertex_vector_areas(contiguous(vertices), faces)
     solid_angles = (vector_areas * directions).sum(axis=1) / radii**2
     total = solid_angles.sum()
     surrounds_origin = abs(total) > 3 * np.pi
@@ -85,7 +86,7 @@ def of_surface(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _vertex_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+def _vertex_vector_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Return each vertex's vector area, which is a third of that of each of its faces."""
     sums = np.zeros(vertices.shape)
     for face in range(len(faces)):
@@ -98,19 +99,16 @@ def _vertex_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def of_meridians(outlines: np.ndarray) -> np.ndarray:
-    """Return the descriptors of the bodies that (n, k, 2) outlines sweep about their x axis.
-
-    The integrals are by Gauss-Legendre quadrature.
-    """
+    """Return the descriptors of the bodies that (n, k, 2) outlines sweep about their x axis."""
     zonal = np.empty((len(outlines), DEGREE + 1))
     for row, (y, x) in enumerate(outlines.swapaxes(1, 2)):
-        slices = y * np.abs(y) * (np.roll(x, -1) - np.roll(x, 1))
-        x = x - slices @ x / slices.sum()  # This centres the body's volume on the origin.
+        slice_volumes = y * np.abs(y) * (np.roll(x, -1) - np.roll(x, 1))
+        x = x - slice_volumes @ x / slice_volumes.sum()  # This puts the centroid at the origin.
         angles = np.arctan2(y, x)
         radii = np.interp(np.arccos(_COSINES), angles, np.hypot(x, y), period=2 * np.pi)
         zonal[row] = _WEIGHTS * radii @ legendre.legvander(_COSINES, DEGREE) * NORMS / 2
     coefficients = np.zeros((len(outlines), len(DEGREES)))
-    coefficients[:, ZONAL] = unit(zonal)
+    coefficients[:, ZONAL] = normalise(zonal)
     return coefficients
 
 
@@ -119,9 +117,10 @@ def radii_of(zonal: np.ndarray, cosines: np.ndarray) -> np.ndarray:
     return (legendre.legvander(cosines, DEGREE) @ (zonal * NORMS)[..., None])[..., 0]
 
 
-def unit(zonal: np.ndarray) -> np.ndarray:
+def normalise(zonal: np.ndarray) -> np.ndarray:
     """Scale zonal descriptors to an equal-volume radius of 1."""
-    return zonal / np.cbrt(radii_of(zonal, _COSINES) ** 3 @ _WEIGHTS / 2)[..., None]
+    mean_cubed_radius = radii_of(zonal, _COSINES) ** 3 @ _WEIGHTS / 2
+    return zonal / np.cbrt(mean_cubed_radius)[..., None]
 
 
 def turned(zonal: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -138,9 +137,10 @@ def best_axes(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     A grid search over directions is followed by a pattern search with shrinking steps.
     """
     weighted = (zonal / NORMS)[:, DEGREES] * coefficients
-    directions = globe()[0]
+    directions, _ = globe()
     axes = directions[(weighted @ basis(directions).T).argmax(axis=1)]
-    offsets = np.vstack([np.zeros(3), globe(8)[0]])
+    moves, _ = globe(8)
+    offsets = np.vstack([np.zeros(3), moves])
     for step in 0.1 * 0.55 ** np.arange(7):
         candidates = axes[:, None] + step * offsets
         candidates /= np.linalg.norm(candidates, axis=2, keepdims=True)
@@ -149,11 +149,13 @@ def best_axes(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     return axes
 
 
-def misfit(vertices: np.ndarray, zonal: np.ndarray, axis: np.ndarray) -> float:
+def rms_distance(vertices: np.ndarray, zonal: np.ndarray, axis: np.ndarray) -> float:
     """Return the RMS distance, in radii, from vertices to a shape of revolution scaled to them."""
     if len(vertices) == 0:
         return np.nan
-    vertices = vertices[:: len(vertices) // 400 + 1]
+    stride = len(vertices) // 400 + 1  # A sample of the vertices is enough.
+    vertices = vertices[::stride]
     radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
     rebuilt = radii_of(zonal, vertices @ axis / radii)
-    return float(np.sqrt(np.mean((radii * rebuilt.mean() / radii.mean() - rebuilt) ** 2)))
+    scaled = radii * rebuilt.mean() / radii.mean()
+    return float(np.sqrt(np.mean((scaled - rebuilt) ** 2)))

@@ -1,4 +1,7 @@
-"""Single synthetic droplets with cells or beads (cargo) and dirt, to train the counting network."""
+"""Single synthetic droplets with cells or beads (cargo) and dirt, to train the counting network.
+
+The canvas holds brightness, with a background of about 1. Positions on it are complex, x + iy.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +15,7 @@ from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.noise import (
     log_uniform,
     pixel_grid,
+    random_angle,
     random_direction,
     speckle,
     uniform_or_zero,
@@ -26,7 +30,7 @@ MIN_CELL_RADIUS_PX = 1.5
 MIN_CELL_CONTRAST = 0.2  # This is relative to the standard deviation of the picture.
 MIN_MATCHED_FILTER_SNR = 12.0  # Every cell is made at least this easy to detect.
 _COUNT_PROBABILITIES = np.array([40, 26, 14, 8, 5, 3, 2, 1, 1]) / 100
-_TRANSPARENT = (appearances.bright_field, appearances.fluorescence)
+_TRANSPARENT = (appearances.lens, appearances.bright_field, appearances.fluorescence)
 _OPAQUE = (appearances.shadowgraph, appearances.front_lit, appearances.dark_field)
 
 
@@ -43,15 +47,16 @@ def render_droplet_with_contents(seed: int | tuple[int, ...]) -> DropletWithCont
     shape = _random_shape(rng)
     size = int(2.4 * radius * np.abs(geometry.to_complex(shape)).max()) + 4
     centre = (size - 1) / 2 * (1 + 1j) + rng.uniform(0, 0.7) * random_direction(rng)
-    outline = shapes.place(shape[::4], centre, radius, rng.uniform(0, 7))
-    appearance, is_transparent = _imaging(rng)
+    outline = shapes.place(shape[::4], centre, radius, random_angle(rng))
+    appearance, is_transparent = _random_appearance(rng)
     canvas = np.exp(uniform_or_zero(rng, 0.6, 0, 0.04) * value_noise(rng, (size, size), 2 * radius))
     _paint_with_neighbours(canvas, outline, appearance, rng)
+
     noise = log_uniform(rng, 0.002, 0.05 if appearance.emits else 0.025) * np.quantile(canvas, 0.99)
     # Whatever else varies within the drop hides a cell as noise does.
-    inside = ndimage.gaussian_filter(canvas, 1) - ndimage.gaussian_filter(canvas, 0.25 * radius)
+    detail = ndimage.gaussian_filter(canvas, 1) - ndimage.gaussian_filter(canvas, 0.25 * radius)
     middle = np.abs(pixel_grid(size) - centre) < 0.4 * radius
-    texture = 1.5 * inside[middle].std() if appearance.grain else 0.0
+    texture = 1.5 * detail[middle].std() if appearance.grain else 0.0
     effective_noise = np.hypot(noise, texture)
     quality = int(uniform_or_zero(rng, 0.3, 25, 92))  # The JPEG quality, or 0 for none.
     if quality:
@@ -59,16 +64,17 @@ def render_droplet_with_contents(seed: int | tuple[int, ...]) -> DropletWithCont
     count = rng.choice(len(_COUNT_PROBABILITIES), p=_COUNT_PROBABILITIES) if is_transparent else 0
     positions = _add_cargo(canvas, outline, count, appearance, effective_noise, rng)
     _add_decoys(canvas, outline, appearance, rng)
+
     canvas = camera.focus(canvas, log_uniform(rng, 0.3, 0.5 + 0.025 * radius), rng)
     if rng.random() < 0.2:  # The sensor's rows differ in gain.
         canvas *= 1 + rng.uniform(0, 0.012) * rng.normal(size=(size, 1))
     canvas += noise * speckle(rng, canvas.shape, rng.choice([0, 0, 0, 0.6]))
-    picture = np.round(canvas / canvas.max() * rng.uniform(100, 270)).clip(0, 255)
-    picture = picture.astype(np.uint8)
-    picture = camera.compressed(picture, quality) if quality else picture
-    return DropletWithContents(
-        picture.astype(np.float32), _with_segmentation_error(outline, rng), positions
-    )
+    white = rng.uniform(100, 270)
+    picture = np.round(canvas / canvas.max() * white).clip(0, 255).astype(np.uint8)
+    if quality:
+        picture = camera.compress_as_jpeg(picture, quality)
+    found_outline = _add_segmentation_error(outline, rng)
+    return DropletWithContents(picture.astype(np.float32), found_outline, positions)
 
 
 def _random_shape(rng: Generator) -> np.ndarray:
@@ -78,25 +84,12 @@ def _random_shape(rng: Generator) -> np.ndarray:
     return shapes.wobble(ellipse, rng.uniform(0, 0.02), rng)
 
 
-def _imaging(rng: Generator) -> tuple[Appearance, bool]:
+def _random_appearance(rng: Generator) -> tuple[Appearance, bool]:
     """Return a random appearance, and whether one can see into such a drop."""
-    kind = rng.choice(6, p=[0.26, 0.4, 0.14, 0.08, 0.08, 0.04])
-    if kind == 0:  # Water in oil is a lens, which darkens softly towards its rim.
-        rim_width = rng.uniform(0.15, 0.45)
-        lens = Appearance(
-            interior=rng.uniform(0.7, 1.1),
-            rim=rng.uniform(0.15, 0.6),
-            rim_width=rim_width,
-            rim_sharpness=rng.uniform(1, 2.5),
-            relief=uniform_or_zero(rng, 0.5, 0, 0.35),
-            gaps=uniform_or_zero(rng, 0.3, 0, 0.3),
-            dome=rng.uniform(0, 0.25),
-            light_angle=rng.uniform(0, 7),
-        )
-        return lens, True
-    imaging = (*_TRANSPARENT, *_OPAQUE)[kind - 1]
+    kinds = (*_TRANSPARENT, *_OPAQUE)
+    imaging = kinds[rng.choice(len(kinds), p=[0.26, 0.4, 0.14, 0.08, 0.08, 0.04])]
     appearance = imaging(rng)
-    return replace(appearance, grain=appearance.grain / 3), imaging in _TRANSPARENT
+    return replace(appearance, grain=appearance.grain / 3), imaging not in _OPAQUE
 
 
 def _paint_with_neighbours(
@@ -112,7 +105,8 @@ def _paint_with_neighbours(
     sixths = rng.permutation(6)
     neighbour_count = 2 if overlap else rng.choice([0, 1, 3, 5])
     for sixth in sixths[:neighbour_count]:
-        away = first * np.exp(1j * np.pi * sixth / 3) * reach * (rng.uniform(1.94, 2.1) - overlap)
+        direction = first * np.exp(1j * np.pi * sixth / 3)
+        away = direction * reach * (rng.uniform(1.94, 2.1) - overlap)
         neighbour = outline + np.array([away.imag, away.real])
         paint(canvas, neighbour, appearance, rng, background=background)
 
@@ -150,7 +144,8 @@ def _add_cargo(
         if len(positions) == count or overlaps:
             continue
         positions.append(position)
-        change = _particle(kind, (pixel_grid(len(canvas)) - position) / size, size, rng) * canvas
+        offset = (pixel_grid(len(canvas)) - position) / size
+        change = _particle_contrast(kind, offset, size, rng) * canvas
         signal = np.linalg.norm(ndimage.gaussian_filter(change, 0.8))
         min_gain = MIN_MATCHED_FILTER_SNR * effective_noise / signal
         min_gain = max(min_gain, MIN_CELL_CONTRAST * canvas.std() / np.abs(change).max())
@@ -159,7 +154,7 @@ def _add_cargo(
     return geometry.to_points(np.array(positions, complex))
 
 
-def _particle(kind: str, offset: np.ndarray, size: float, rng: Generator) -> np.ndarray:
+def _particle_contrast(kind: str, offset: np.ndarray, size: float, rng: Generator) -> np.ndarray:
     """Return a particle's relative change in brightness. `offset` is from its centre, in radii."""
     offset = offset * random_direction(rng)
     elongation = rng.uniform(0, 0.15)
@@ -196,7 +191,7 @@ def _add_decoys(
         rim = rng.choice(geometry.to_complex(outline))
         return grid - (centre + rng.uniform(low, high) * (rim - centre))
 
-    for _ in range(rng.choice([0, 0, 0, 1, 1, 3])):
+    for _ in range(rng.choice([0, 0, 0, 1, 1, 3])):  # These are specks of dust.
         width = rng.uniform(0.5, 0.7 + 0.025 * radius)
         depth = log_uniform(rng, 0.05, 0.5) * rng.choice([-1, -1, 0.6])
         canvas *= 1 + depth * np.exp(-((np.abs(offsets_from_spot(0.1, 1)) / width) ** 2))
@@ -215,10 +210,10 @@ def _add_decoys(
         kind = rng.choice(["bead", "bead", "solid"])
         innermost = 1 - 1.2 * size / radius - 0.5 * min(appearance.rim_width, 0.4)
         offset = offsets_from_spot(innermost, 1.15) / size
-        canvas *= 1 + rng.uniform(0.2, 0.7) * _particle(kind, offset, size, rng)
+        canvas *= 1 + rng.uniform(0.2, 0.7) * _particle_contrast(kind, offset, size, rng)
 
 
-def _with_segmentation_error(outline: np.ndarray, rng: Generator) -> np.ndarray:
+def _add_segmentation_error(outline: np.ndarray, rng: Generator) -> np.ndarray:
     """Return the outline slightly shifted and scaled, as a segmenter would find it."""
     centre = geometry.centroid(outline)
     error = rng.uniform(0, 0.025) * geometry.radius(outline)

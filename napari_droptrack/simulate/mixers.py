@@ -30,18 +30,21 @@ def simulate_mixer(
         pulses = np.sin(np.pi * step / 16) ** 2 * min(step / 30, 1)
         envelope = 1 - np.exp(-step / 25) if kind == "stirred" else 1.5 * pulses
         dissipation = speed**3 * envelope + 1e-3
-        critical = 0.75 * (1 - 0.6 * surfactant) ** 0.6 * dissipation**-0.4
+        tension = 1 - 0.6 * surfactant
+        critical_diameter = 0.75 * tension**0.6 * dissipation**-0.4
         diameters = np.cbrt(volumes)
-        efficiency = np.exp(-((critical / diameters) ** (5 / 3)))
+        efficiency = np.exp(-((critical_diameter / diameters) ** (5 / 3)))
         rate = 0.2 * np.cbrt(dissipation / diameters**2) * efficiency
         breaks = rng.random(len(volumes)) < rate
         shares = rng.beta(1.5, 1.5, breaks.sum()).clip(0.002, 0.998)
         pieces = [volumes[~breaks], volumes[breaks] * shares, volumes[breaks] * (1 - shares)]
         volumes = rng.permutation(np.concatenate(pieces))
+        # The volumes are shuffled, so the first ones make random pairs.
         expected_coalescences = 6e-4 * (1 - 0.8 * surfactant) * len(volumes) ** 2 / drops
         pairs = min(rng.poisson(expected_coalescences), len(volumes) // 2)
         volumes = np.append(volumes[:pairs] + volumes[pairs : 2 * pairs], volumes[2 * pairs :])
-    area = [(36 * np.pi) ** (1 / 3) * (volumes ** (2 / 3)).sum() for volumes in history]
+    sphere_area_factor = (36 * np.pi) ** (1 / 3)
+    area = [sphere_area_factor * (volumes ** (2 / 3)).sum() for volumes in history]
     table = pd.DataFrame({"IA": area}, TIME_STEP_S * np.arange(steps))
     conditions = {"speed": speed, "surfactant": surfactant}
     return Case(f"synthetic_{kind}_{seed}", table, history, conditions, "m", {"time": "s"})

@@ -1,4 +1,7 @@
-"""Moving droplets with known identities, and a plain camera to film them."""
+"""Moving droplets with known identities, and a plain camera to film them.
+
+Centres are complex numbers x + iy in px, and outlines are (y, x) points.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_droptrack.simulate import shapes
-from napari_droptrack.simulate.noise import pixel_grid
+from napari_droptrack.simulate.noise import pixel_grid, random_angle
 from napari_droptrack.simulate.rendering import appearances
 from napari_droptrack.simulate.rendering.painting import paint
 
@@ -17,7 +20,7 @@ BRIGHT_FIELD = appearances.Appearance(interior=1.05, rim=0.3, rim_width=0.14, do
 class Motion(NamedTuple):
     """A row for each droplet in each frame. Outlines are whole, even outside the picture."""
 
-    shape: tuple[int, int]
+    shape: tuple[int, int]  # The picture's height and width.
     frames: int
     frame: np.ndarray
     identity: np.ndarray
@@ -51,10 +54,10 @@ def train(
     rng = np.random.default_rng(seed)
     starts = np.arange(shape[1] - 0.37 * spacing, -speed * frames - spacing, -spacing)
     radii = radius * (1 + variation * rng.normal(size=len(starts)))
-    form = shapes.ellipse() if outline is None else outline
+    unit_shape = shapes.ellipse() if outline is None else outline
     middle = 1j * (shape[0] - 1) / 2
     rows = (
-        (frame, drop, shapes.place(form, x + middle, radii[drop]))
+        (frame, drop, shapes.place(unit_shape, x + middle, radii[drop]))
         for frame in range(frames)
         for drop, x in enumerate(starts + speed * frame)
         if -spacing < x < shape[1] + spacing
@@ -70,7 +73,8 @@ def packed_flow(frames: int = 20, drops: int = 500, radius: float = 9.0, seed: i
     columns = drops // rows + 1
     row, column = np.indices((rows, columns + frames)).reshape(2, -1)
     starts = spacing * (column - frames + row % 2 / 2 + 1j * (0.97 * row + 0.6))
-    speed = spacing * (0.15 + 0.25 * (1 - (2 * row / (rows - 1) - 1) ** 2))
+    across = 2 * row / (rows - 1) - 1  # From -1 at one wall to 1 at the other.
+    speed = spacing * (0.15 + 0.25 * (1 - across**2))
     radii = radius * (1 + 0.02 * rng.normal(size=len(row)))
     jitter = 0.04 * radius * rng.normal(size=(frames, len(row), 2)) @ [1, 1j]
     centres = starts + speed * np.arange(frames)[:, None] + jitter
@@ -107,8 +111,8 @@ def forks(
             centre = 80 + speed * frame + 1j * y
             if frames_apart < 0:
                 stretched = shapes.ellipse(1 + 2 / frames_apart**2)
-                form = shapes.dumbbell() if frames_apart == -1 else stretched
-                rows.append((frame, 3 * lane, shapes.place(form, centre, radius)))
+                unit_shape = shapes.dumbbell() if frames_apart == -1 else stretched
+                rows.append((frame, 3 * lane, shapes.place(unit_shape, centre, radius)))
                 continue
             for index, side in enumerate((-1, 1)):
                 offset = side * (part_radii[index] + 0.3 + 1.2 * frames_apart)
@@ -116,7 +120,7 @@ def forks(
                 rows.append((frame, 3 * lane + 1 + index, drop))
         if kind != "touch":
             events.append((kind, event_frame, y))
-    rows.sort(key=lambda row: row[0])
+    rows.sort(key=lambda row: row[0])  # By frame.
     return Motion.of((70 * count, 160 + 4 * frames), frames, rows), events
 
 
@@ -137,18 +141,18 @@ def photograph(
 
 
 def film(
-    sequence: Motion, channel: float | None = None, noise: float = 1.5, seed: int = 0
+    motion: Motion, channel: float | None = None, noise: float = 1.5, seed: int = 0
 ) -> np.ndarray:
     """Render a motion as (frames, height, width) uint8, with walls `channel` px apart if given."""
     rng = np.random.default_rng(seed)
-    ground = np.ones((sequence.shape[0], 1))
+    ground = np.ones((motion.shape[0], 1))
     if channel is not None:
-        from_middle = np.abs(np.arange(sequence.shape[0]) - (sequence.shape[0] - 1) / 2)
+        from_middle = np.abs(np.arange(motion.shape[0]) - (motion.shape[0] - 1) / 2)
         ground -= 0.5 * np.exp(-((from_middle[:, None] - channel / 2 - 1.5) ** 2) / 2)
     pictures = []
-    for frame in range(sequence.frames):
-        outlines = sequence.outlines[sequence.frame == frame]
-        pictures.append(photograph(outlines, sequence.shape, rng, ground=ground, noise=noise))
+    for frame in range(motion.frames):
+        outlines = motion.outlines[motion.frame == frame]
+        pictures.append(photograph(outlines, motion.shape, rng, ground=ground, noise=noise))
     return np.stack(pictures)
 
 
@@ -158,10 +162,12 @@ def emulsion(size: int = 512, drops: int = 140, seed: int = 0) -> tuple[np.ndarr
     candidates = pixel_grid(size).ravel()[::7]
     clearance = np.full(len(candidates), np.inf)
     outlines = []
-    for radius in np.sort(rng.lognormal(np.log(12), 0.5, drops).clip(4, size / 8))[::-1]:
-        if (clearance > radius + 1).any():
-            centre = rng.choice(candidates[clearance > radius + 1]) + complex(*rng.random(2))
+    radii = rng.lognormal(np.log(12), 0.5, drops).clip(4, size / 8)
+    for radius in sorted(radii, reverse=True):
+        has_room = clearance > radius + 1
+        if has_room.any():
+            centre = rng.choice(candidates[has_room]) + complex(*rng.random(2))
             clearance = np.minimum(clearance, np.abs(candidates - centre) - radius)
-            form = shapes.ellipse(1 + rng.exponential(0.03))
-            outlines.append(shapes.place(form, centre, radius, rng.uniform(0, 7)))
+            unit_shape = shapes.ellipse(1 + rng.exponential(0.03))
+            outlines.append(shapes.place(unit_shape, centre, radius, random_angle(rng)))
     return photograph(outlines, (size, size), rng), np.array(outlines)

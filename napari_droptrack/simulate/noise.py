@@ -15,6 +15,11 @@ def uniform_or_zero(rng: Generator, chance: float, low: float, high: float) -> f
     return rng.uniform(low, high) if rng.random() < chance else 0.0
 
 
+def random_angle(rng: Generator) -> float:
+    """Return an angle in radians. The range passes 2π, but to change it would change each scene."""
+    return rng.uniform(0, 7)
+
+
 def random_direction(rng: Generator) -> complex:
     """Return a complex number of length 1 at a random angle."""
     return complex(np.exp(2j * np.pi * rng.random()))
@@ -34,7 +39,8 @@ def value_noise(rng: Generator, shape: tuple[int, ...], grain: float) -> np.ndar
     """Return smooth noise of about unit variance, with features about `grain` px across."""
     cells = [int(side / grain) + 2 for side in shape]
     coarse = Image.fromarray(rng.normal(size=cells).astype(np.float32))
-    return np.array(coarse.resize((shape[1], shape[0]), Image.Resampling.BICUBIC)) / 0.8
+    smooth = np.array(coarse.resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
+    return smooth / 0.8  # Interpolation lowers the standard deviation to about this.
 
 
 def speckle(rng: Generator, shape: tuple[int, ...], blur: float) -> np.ndarray:

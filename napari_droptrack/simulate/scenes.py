@@ -1,5 +1,7 @@
 """Random synthetic micrographs with their true outlines, on which the segmenter is trained.
 
+A layout says where the drops lie, and an appearance how they look. They are painted on a canvas of
+brightness, which the camera turns into a picture. A drop's clarity says how well it can be seen.
 Reordering the random draws, here or in `rendering`, changes the scene that each seed gives.
 """
 
@@ -77,18 +79,19 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
     layout = arrange(rng, SIZE)
     appearance = imaging(rng)
     if imaging is appearances.phase_field:
-        return _simulation_field(layout, appearance, rng)
+        return _render_phase_field(layout, appearance, rng)
     if arrange is layouts.breaking:  # A thick rim would make a necked drop look like two.
         appearance = replace(appearance, rim_width=min(appearance.rim_width, 0.28), spot=0)
 
-    is_deep = arrange is layouts.suspension and rng.random() < 0.75
-    canvas = _background(layout, appearance, is_deep, rng)
+    is_deep = arrange is layouts.suspension and rng.random() < 0.75  # Drops differ in focus.
+    canvas = _random_background(layout, appearance, is_deep, rng)
     roughness = np.std(canvas[3:] / canvas[:-3]) / 2  # The background's texture acts as noise.
     if layout.within_walls is not None:
         rig.add_walls(canvas, layout.within_walls, rng)
         appearance = _fade_rim_at_walls(appearance, layout.within_walls, rng)
     drops, defocus = _paint_drops(canvas, layout, appearance, is_deep, rng)
     visibility = _add_clutter(canvas, layout, appearance, rng)
+
     smallest = min((geometry.radius(drop) for drop in layout.drops), default=10)
     softest = np.clip(0.22 * smallest, 1, 3.5)
     blur = rng.uniform(0.35, softest) if is_deep else log_uniform(rng, 0.3, softest)
@@ -100,12 +103,12 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
         visibility *= rig.add_window(canvas, rng)
     noise = log_uniform(rng, 0.001, 0.12 if appearance.emits else 0.04)
     picture = camera.photograph(canvas, noise, appearance, rng)
-    scene = _with_truth(picture, drops, np.hypot(defocus, blur), np.hypot(noise, roughness))
+
+    scene = _scene_with_truth(picture, drops, np.hypot(defocus, blur), np.hypot(noise, roughness))
     radius = geometry.radius(scene.outlines)
     clarity = scene.clarity
     if appearance.front_lit or appearance.wrinkles:  # Shading shows these, even with no edge.
-        middle = scene.outlines.mean(axis=1, keepdims=True)
-        within = np.hstack([middle + k * (scene.outlines - middle) for k in (0.3, 0.6, 0.9)])
+        within = np.hstack([_shrink(scene.outlines, scale) for scale in (0.3, 0.6, 0.9)])
         shading = _ramp(_sample(picture, within).std(axis=1) / 255, 0.01, 0.025)
         clarity = np.maximum(clarity, shading) * _ramp(radius, 2.3, 3.5)
     # A solid disc can still be measured when a thin rim would be blurred away.
@@ -124,7 +127,7 @@ def _round_decoys(covered: np.ndarray) -> np.ndarray:
     return np.reshape(rows, (-1, 3))
 
 
-def _background(
+def _random_background(
     layout: Layout, appearance: Appearance, is_deep: bool, rng: Generator
 ) -> np.ndarray:
     if not layout.drops and rng.random() < 0.45:
@@ -141,10 +144,11 @@ def _fade_rim_at_walls(appearance: Appearance, channel: np.ndarray, rng: Generat
     """Return an appearance whose thin rim may vanish where it lies along a wall."""
     if appearance.rim_width > 0.2 or appearance.interior < 0.75 or rng.random() > 0.6:
         return appearance
-    slope = [np.median(np.abs(g)) for g in np.gradient(channel)]
-    aligned = min(slope) < 0.1
+    slope_y, slope_x = np.median(np.abs(np.gradient(channel)), axis=(1, 2))
+    follows_an_axis = min(slope_y, slope_x) < 0.1
     fade = rng.uniform(0.4, 1)
-    return replace(appearance, side_fade=fade if aligned else 0.0, light_angle=np.arctan2(*slope))
+    normal = np.arctan2(slope_y, slope_x)
+    return replace(appearance, side_fade=fade if follows_an_axis else 0.0, light_angle=normal)
 
 
 def _add_clutter(
@@ -168,7 +172,7 @@ def _add_clutter(
         camera.add_glow(canvas, rng, None)
     if layout.drops and rng.random() < (0.5 if layout.solids else 0.06):
         drop = max(layout.drops, key=geometry.radius)
-        centre = geometry.centroid(drop) @ [1j, 1]
+        centre = complex(geometry.to_complex(geometry.centroid(drop)))
         camera.add_glow(canvas, rng, (centre, float(geometry.radius(drop))))
     if rng.random() < 0.04 * clutter_factor**1.5:
         visibility *= rig.add_bolts(canvas, rng)
@@ -195,9 +199,9 @@ def _paint_drops(
     # Diffraction gives every rim much the same width, while refraction scales it with the drop.
     scaling = 0 if appearance.front_lit else rng.uniform(0, 0.8)
     typical = np.median([geometry.radius(host) for host in hosts]) if hosts else 1
-    cargo_appearance = (
-        appearances.fluorescence(rng) if appearance.emits else appearances.bright_field(rng)
-    )
+
+    cargo_imaging = appearances.fluorescence if appearance.emits else appearances.bright_field
+    cargo_appearance = cargo_imaging(rng)
     if not appearance.emits and rng.random() < 0.4:
         cargo_appearance = appearances.bead(rng)
     cargo_share = log_uniform(rng, 0.1, 0.6)
@@ -211,6 +215,7 @@ def _paint_drops(
         cargo_share = rng.uniform(0.06, 0.16)
         thin_rim = min(appearance.rim_width, log_uniform(rng, 0.015, 0.15))
         appearance = replace(appearance, rim_width=thin_rim)
+
     drops = []
     defocus = []
     for index, host in enumerate(hosts):
@@ -235,7 +240,7 @@ def _paint_drops(
     return drops, np.array(defocus)
 
 
-def _simulation_field(layout: Layout, appearance: Appearance, rng: Generator) -> Scene:
+def _render_phase_field(layout: Layout, appearance: Appearance, rng: Generator) -> Scene:
     """Render the drops as a slice through a phase field, with no optics or noise."""
     canvas = np.ones((SIZE, SIZE))
     smallest = min(geometry.radius(drop) for drop in layout.drops)
@@ -244,10 +249,10 @@ def _simulation_field(layout: Layout, appearance: Appearance, rng: Generator) ->
         paint(canvas, drop, appearance, rng, width)
     level = (canvas - 1) / max(np.ptp(canvas), 1)
     picture = (255 * (level if rng.random() < 0.55 else 1 - level)).round().astype(np.uint8)
-    return _with_truth(picture, layout.drops, np.full(len(layout.drops), width), 0.002)
+    return _scene_with_truth(picture, layout.drops, np.full(len(layout.drops), width), 0.002)
 
 
-def _with_truth(
+def _scene_with_truth(
     picture: np.ndarray, drops: list[np.ndarray], blur: np.ndarray, noise: float
 ) -> Scene:
     """Return the scene, with each drop's clarity judged by the step in brightness at its edge."""
@@ -256,10 +261,8 @@ def _with_truth(
     steps = (_sample(picture, outlines + reach) - _sample(picture, outlines - reach)) / 255
     in_picture = geometry.in_view(outlines, picture.shape)
     step = (steps * in_picture).sum(axis=1) / np.maximum(in_picture.sum(axis=1), 1)
-    middle = outlines.mean(axis=1, keepdims=True)
-    core, rim = (
-        _sample(picture, middle + k * (outlines - middle)).mean(axis=1) for k in (0.3, 0.85)
-    )
+    core = _sample(picture, _shrink(outlines, 0.3)).mean(axis=1)
+    rim = _sample(picture, _shrink(outlines, 0.85)).mean(axis=1)
     # A lit centre makes a faint rim plain to see.
     visible = np.maximum(np.abs(step), np.minimum((core - rim) / 500, 3 * step))
     evidence = visible * np.sqrt(geometry.perimeter(outlines)) / noise
@@ -270,8 +273,14 @@ def _with_truth(
     return Scene(picture, outlines, clarity, step > 0)
 
 
+def _shrink(outlines: np.ndarray, scale: float) -> np.ndarray:
+    middle = outlines.mean(axis=1, keepdims=True)
+    return middle + scale * (outlines - middle)
+
+
 def _sample(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return ndimage.map_coordinates(picture, np.moveaxis(points, -1, 0), float, 1, "nearest")
+    coordinates = np.moveaxis(points, -1, 0)
+    return ndimage.map_coordinates(picture, coordinates, output=float, order=1, mode="nearest")
 
 
 def _ramp(value: np.ndarray, zero: float, one: float) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Families of droplet shapes. Each is centred, has unit equal-area radius and points along +x."""
+"""Families of droplet shapes. Each is centred, has unit equal-area radius and points along +x.
+
+An outline is a (POINTS, 2) array of (y, x). While it is built, its points are complex, z = x + iy.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -14,7 +17,7 @@ _COS = np.cos(_ANGLES)
 _SIN = np.sin(_ANGLES)
 
 
-def _normalised(z: np.ndarray) -> np.ndarray:
+def _to_unit_outline(z: np.ndarray) -> np.ndarray:
     outline = geometry.resample([to_points(z)])[0]
     return (outline - geometry.centroid(outline)) / geometry.radius(outline)
 
@@ -26,7 +29,7 @@ def ellipse(aspect: float = 1.0) -> np.ndarray:
 def slug(body: float, nose: float = 1.0, tail: float = 1.0, taper: float = 0.0) -> np.ndarray:
     """Return a straight body between elliptical caps. Lengths are in half-widths."""
     x = np.where(_COS > 0, body / 2 + nose * _COS, -body / 2 + tail * _COS)
-    return _normalised(x + 1j * _SIN * (1 - taper * x / np.ptp(x)))
+    return _to_unit_outline(x + 1j * _SIN * (1 - taper * x / np.ptp(x)))
 
 
 def bullet(nose: float = 1.4, tail: float = 0.45) -> np.ndarray:
@@ -39,26 +42,26 @@ def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.
     left, right = np.maximum(1 - x**2, 0), np.maximum(ratio**2 - (x - spacing) ** 2, 0)
     bridge = (neck * ratio) ** 2 * np.clip(2 * np.minimum(x, spacing - x), 0, 1)
     half_width = (left**2 + right**2 + bridge**2) ** 0.25
-    return _normalised(x + 1j * np.sign(_SIN) * half_width)
+    return _to_unit_outline(x + 1j * np.sign(_SIN) * half_width)
 
 
 def tadpole(length: float, tail: float) -> np.ndarray:
     """Return a head of radius 1 that tapers, over `length`, to an end of radius `tail`."""
     slope = (1 - tail) / length
     circle = _COS + 1j * _SIN
-    return _normalised(np.where(slope > _COS, circle, tail * circle + length))
+    return _to_unit_outline(np.where(slope > _COS, circle, tail * circle + length))
 
 
 def wobble(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
     """Dent an outline smoothly, by about `amount` of its radius."""
-    modes = np.arange(2, 6)[:, None]
+    modes = np.arange(2, 6)[:, None]  # Waves per turn.
     waves = np.cos(modes * _ANGLES + rng.uniform(0, 2 * np.pi, (4, 1))) * 2 / modes
-    return _normalised(to_complex(outline) * np.exp(amount * rng.normal(size=4) @ waves))
+    return _to_unit_outline(to_complex(outline) * np.exp(amount * rng.normal(size=4) @ waves))
 
 
 def bend(outline: np.ndarray, curvature: float) -> np.ndarray:
     z = to_complex(outline)
-    return _normalised(z + 0.5j * curvature * z.real**2)
+    return _to_unit_outline(z + 0.5j * curvature * z.real**2)
 
 
 def place(outline: np.ndarray, centre: complex, radius: float, angle: float = 0.0) -> np.ndarray:
@@ -72,16 +75,21 @@ def _random_slug(rng: Generator) -> np.ndarray:
     return slug(log_uniform(rng, 0.3, 8), nose, tail, rng.uniform(0, 0.25) * rng.random())
 
 
+def _random_bullet(rng: Generator) -> np.ndarray:
+    body = rng.uniform(0, 1) * rng.random()
+    return slug(body, nose=rng.uniform(1, 1.7), tail=rng.uniform(0.4, 0.95))
+
+
+def _random_dumbbell(rng: Generator) -> np.ndarray:
+    return dumbbell(rng.uniform(1.5, 3), neck=rng.uniform(0.25, 0.75), ratio=rng.uniform(0.7, 1))
+
+
 FAMILIES: dict[str, Callable[[Generator], np.ndarray]] = {
     "circle": lambda rng: ellipse(rng.uniform(1, 1.08)),
     "ellipse": lambda rng: ellipse(log_uniform(rng, 1.05, 3)),
-    "bullet": lambda rng: slug(
-        rng.uniform(0, 1) * rng.random(), rng.uniform(1, 1.7), rng.uniform(0.4, 0.95)
-    ),
+    "bullet": _random_bullet,
     "slug": _random_slug,
-    "dumbbell": lambda rng: dumbbell(
-        rng.uniform(1.5, 3), rng.uniform(0.25, 0.75), rng.uniform(0.7, 1)
-    ),
+    "dumbbell": _random_dumbbell,
 }
 
 
@@ -106,6 +114,5 @@ def random_meridians(count: int, seed: int) -> np.ndarray:
         lambda: ellipse(log_uniform(rng, 0.35, 1)),
         random_bullet,
     )
-    return np.array(
-        [families[family]() for family in rng.choice(4, count, p=[0.08, 0.27, 0.25, 0.4])]
-    )
+    chosen = rng.choice(len(families), count, p=[0.08, 0.27, 0.25, 0.4])
+    return np.array([families[family]() for family in chosen])

@@ -30,22 +30,25 @@ class Body(NamedTuple):
 
     @property
     def volume(self) -> float:
+        """π ∫ y² dx, as the mean over the meridian's two halves."""
         y, x = self.meridian.T
         return float(abs(y * np.abs(y) @ (np.roll(x, -1) - np.roll(x, 1))) * np.pi / 4)
 
     @property
     def area(self) -> float:
-        edges = np.linalg.norm(np.roll(self.meridian, 1, 0) - self.meridian, axis=1)
-        return float(np.pi * edges @ np.abs(self.meridian + np.roll(self.meridian, 1, 0))[:, 0] / 2)
+        """2π ∫ y ds, as the mean over the meridian's two halves."""
+        previous = np.roll(self.meridian, 1, axis=0)
+        edge_lengths = np.linalg.norm(previous - self.meridian, axis=1)
+        middles = np.abs(self.meridian + previous) / 2
+        return float(np.pi * edge_lengths @ middles[:, 0])
 
     def depth(self, offsets: np.ndarray) -> np.ndarray:
         """Return how far inside the surface each offset from the centre lies, along its ray."""
         distance = np.maximum(np.linalg.norm(offsets, axis=-1), 1e-9)
         cosines = offsets @ self.axis / np.linalg.norm(self.axis) / distance
         y, x = self.meridian.T
-        radii = np.interp(
-            np.arccos(cosines.clip(-1, 1)), np.arctan2(y, x), np.hypot(y, x), period=2 * np.pi
-        )
+        angles = np.arccos(cosines.clip(-1, 1))
+        radii = np.interp(angles, np.arctan2(y, x), np.hypot(y, x), period=2 * np.pi)
         return radii - distance
 
 
@@ -61,26 +64,24 @@ def fractions(
     subsample_offsets = ((subsamples + 0.5) / SAMPLES_PER_SIDE - 0.5) * spacing
     for body in bodies:
         reach = np.linalg.norm(body.meridian, axis=1).max() + max(spacing)
-        low, high = (
-            np.clip(np.add(body.centre, sign * reach) / spacing + 0.5, 0, shape).astype(int)
-            for sign in (-1, 1)
-        )
-        indices = np.moveaxis(np.mgrid[*map(slice, low, high)], 0, -1)
-        offsets = indices * spacing - np.array(body.centre)
+        centre = np.array(body.centre)
+        corners = np.array([centre - reach, centre + reach]) / spacing + 0.5
+        box = tuple(map(slice, *corners.clip(0, shape).astype(int)))
+        offsets = np.moveaxis(np.mgrid[box], 0, -1) * spacing - centre
         depth = body.depth(offsets)
         shares = (depth > 0).astype(np.float32)
-        cut = np.abs(depth) < 1.6 * max(spacing)
-        shares[cut] = (body.depth(offsets[cut][:, None] + subsample_offsets) > 0).mean(axis=1)
-        box = field[*map(slice, low, high)]
-        np.maximum(box, shares, out=box)
+        near_surface = np.abs(depth) < 1.6 * max(spacing)
+        subsample_depths = body.depth(offsets[near_surface][:, None] + subsample_offsets)
+        shares[near_surface] = (subsample_depths > 0).mean(axis=1)
+        field[box] = np.maximum(field[box], shares)
     return field
 
 
 def dispersion(steps: int = 24, side: int = 48, seed: int = 0) -> Iterator[np.ndarray]:
     """Yield the fields of drops that stretch and break in two, the larger ones sooner."""
     rng = np.random.default_rng(seed)
-    corners = np.array([(0.3, 0.3, 0.5), (0.7, 0.3, 0.5), (0.5, 0.72, 0.5)]) * side
-    drops = [(centre, side * rng.uniform(0.1, 0.13), 0, 0 * centre) for centre in corners]
+    starts = np.array([(0.3, 0.3, 0.5), (0.7, 0.3, 0.5), (0.5, 0.72, 0.5)]) * side
+    drops = [(centre, side * rng.uniform(0.1, 0.13), 0, np.zeros(3)) for centre in starts]
     for step in range(steps):
         bodies, next_drops = [], []
         for centre, radius, birth_step, velocity in drops:
@@ -88,7 +89,8 @@ def dispersion(steps: int = 24, side: int = 48, seed: int = 0) -> Iterator[np.nd
             axis = np.array([(0, 0.15, 1), (0.2, 1, 0), (1, 0, 0)][generation])
             # A drop breaks when its progress reaches 1. The smallest drops never do.
             progress = (step - birth_step) * (radius / side) ** 2 * 9 if generation < 2 else 0
-            bodies.append(Body.spheroid(centre, radius, 1 + 1.2 * min(progress, 1) ** 2, axis))
+            aspect = 1 + 1.2 * min(progress, 1) ** 2
+            bodies.append(Body.spheroid(centre, radius, aspect, axis))
             if progress < 1:
                 next_drops.append((centre + velocity, radius, birth_step, 0.8 * velocity))
                 continue

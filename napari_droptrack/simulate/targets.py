@@ -25,22 +25,27 @@ def draw(
     for y, x, radius, *stretch in drops:
         aspect, angle = stretch or (1, 0)
         major, minor = radius * np.sqrt(aspect), radius / np.sqrt(aspect)
-        box = [
-            slice(max(int(centre - major - 1), 0), max(min(int(centre + major + 3), side), 0))
-            for centre, side in zip((y, x), shape, strict=True)
-        ]
-        samples = [np.arange(s.start * SAMPLES_PER_SIDE, s.stop * SAMPLES_PER_SIDE) for s in box]
-        fine_y, fine_x = ((indices + 0.5) / SAMPLES_PER_SIDE - 0.5 for indices in samples)
+        rows, fine_y = _span(y, major, shape[0])
+        columns, fine_x = _span(x, major, shape[1])
+        # Each sample's position as x + iy, with the drop's long axis along x.
         z = (fine_x - x + 1j * (fine_y[:, None] - y)) * np.exp(-1j * angle)
         width = min(rim, minor / 2)
         in_drop = (z.real / major) ** 2 + (z.imag / minor) ** 2 < 1
         in_interior = (z.real / (major - width)) ** 2 + (z.imag / (minor - width)) ** 2 < 1
         level = np.select([in_interior, in_drop], [interior, rim_level], background)
-        rows, columns = picture[*box].shape
-        by_pixel = level.reshape(rows, SAMPLES_PER_SIDE, columns, SAMPLES_PER_SIDE)
-        picture[*box] *= by_pixel.mean(axis=(1, 3)) / background
+        patch = picture[rows, columns]
+        by_pixel = level.reshape(len(patch), SAMPLES_PER_SIDE, patch.shape[1], SAMPLES_PER_SIDE)
+        patch *= by_pixel.mean(axis=(1, 3)) / background
     rng = np.random.default_rng(seed)
     return ndimage.gaussian_filter(picture, 0.6) + rng.normal(0, noise, shape)
+
+
+def _span(centre: float, reach: float, side: int) -> tuple[slice, np.ndarray]:
+    """Return the pixels that a drop may cover along one axis, and the positions of the samples."""
+    start = max(int(centre - reach - 1), 0)
+    stop = max(min(int(centre + reach + 3), side), 0)
+    samples = np.arange(start * SAMPLES_PER_SIDE, stop * SAMPLES_PER_SIDE)
+    return slice(start, stop), (samples + 0.5) / SAMPLES_PER_SIDE - 0.5
 
 
 def cells(
@@ -49,15 +54,15 @@ def cells(
     """Draw drops of radius 22 with these numbers of dark cells. Also return the drops' centres."""
     rng = np.random.default_rng(seed)
     grid = np.column_stack(np.divmod(np.arange(len(counts)), columns))
-    centres = 52 * grid + np.array([30, 30 + shift])
-    shape = (52 * int(grid[-1, 0]) + 60, 52 * columns + 8)
+    pitch = 52
+    centres = pitch * grid + np.array([30, 30 + shift])
+    shape = (pitch * int(grid[-1, 0]) + 60, pitch * columns + 8)
     picture = draw(shape, [(*centre, 22) for centre in centres], noise=0)
     y, x = np.indices(shape)
-    for centre, count in zip(centres, counts, strict=True):
-        for turn in rng.uniform(0, 7) + 2 * np.pi * np.arange(count) / max(count, 1):
-            distance = np.hypot(
-                y - centre[0] - 10 * np.sin(turn), x - centre[1] - 10 * np.cos(turn)
-            )
+    for (drop_y, drop_x), count in zip(centres, counts, strict=True):
+        # The cells have a radius of 3.5 px, and lie evenly on a ring 10 px from the centre.
+        for angle in rng.uniform(0, 7) + 2 * np.pi * np.arange(count) / max(count, 1):
+            distance = np.hypot(y - drop_y - 10 * np.sin(angle), x - drop_x - 10 * np.cos(angle))
             picture *= 1 - contrast * np.clip(4 - distance, 0, 1)
     return picture + rng.normal(0, 2, shape), centres
 
@@ -69,7 +74,7 @@ def dusty_train(style: str, radius: float, dust: float, noise: float, seed: int 
     chip = 1 - 1.5 * ndimage.gaussian_filter((rng.random(shape) < dust).astype(float), 1)
     frames = []
     for frame in range(50):
-        places = (np.arange(-20, 10) * 3.1 + 0.37 * frame) * radius
+        places = (np.arange(-20, 10) * 3.1 + 0.37 * frame) * radius  # Spacing and speed in radii.
         drops = [(shape[0] / 2, x, radius) for x in places if -radius < x < shape[1] + radius]
         frames.append(chip * draw(chip.shape, drops, style, 0, rim=radius / 6))
     return rng.normal(frames, noise).clip(0, 255).astype(np.uint8)
@@ -86,7 +91,7 @@ def assay(
     rng = np.random.default_rng(seed)
     pitch = 2.5 * radius
     rows, columns = np.indices((side, side)).reshape(2, -1)
-    places = pitch * np.column_stack([0.87 * rows + 1, columns + 1 + rows % 2 / 2])
+    places = pitch * np.column_stack([0.87 * rows + 1, columns + 1 + rows % 2 / 2])  # Hexagonal.
     places += rng.uniform(-0.1, 0.1, places.shape) * radius
     copy_counts = rng.poisson(copies, len(places))
     levels = np.where(copy_counts, ratio, 1) * rng.normal(1, 0.05, len(places))
@@ -95,6 +100,7 @@ def assay(
     distance, nearest = KDTree(places).query(pixels)
     glow = 0.3 + np.clip(radius + 0.5 - distance, 0, 1) * levels[nearest]
     off_centre = pixels / shape - rng.uniform(0.3, 0.7, 2)
-    lamp = 3 ** -((off_centre**2).sum(axis=1) / (off_centre**2).sum(axis=1).max())
+    squared_distance = (off_centre**2).sum(axis=1)
+    lamp = 3 ** -(squared_distance / squared_distance.max())
     photons = ndimage.gaussian_filter((400 * glow * lamp).reshape(shape), 0.8)
     return 100 + rng.poisson(photons).astype(np.uint16), np.column_stack([places, copy_counts])

@@ -1,6 +1,7 @@
 """Tell from a field's values whether they are a fraction, a level set, labels or an intensity.
 
-Where the values do not show it, an `InputError` asks the user.
+The two phases are the drops and the continuous fluid around them. A pure cell holds only one.
+Where the values do not show their type, or which phase is the drops, an `InputError` asks the user.
 """
 
 from typing import NamedTuple
@@ -55,22 +56,19 @@ class FieldType(NamedTuple):
         return "labels"
 
 
-def field_type_of(
-    values: np.ndarray,
-    limits: tuple[float, float],
-    settings: VolumeSettings,
-    sizes: np.ndarray | None = None,
+def infer_field_type(
+    values: np.ndarray, settings: VolumeSettings, cell_volumes: np.ndarray | None = None
 ) -> FieldType:
     """Decide how to read a field, from its values at a time step that shows both phases.
 
-    `limits` are the lowest and the highest value. For a mesh, `sizes` are the cells' volumes.
+    `values` is (Z, Y, X) for a grid. For a mesh it is flat, and `cell_volumes` is given too.
     """
-    low, high = limits
+    low, high = float(values.min()), float(values.max())
     stride = values.size // SAMPLE_CELLS | 1  # An even stride could sample only a few columns.
     sample = values.ravel()[::stride].astype(float)
     holds = INTENSITY if settings.threshold is not None else settings.holds
     if holds == "auto":
-        holds = _guess(values, sample, low, high)
+        holds = _guess_type(values, sample, low, high)
     if holds == LABELS:
         return FieldType(LABELS, outside=-1 if low == -1 else 0)
 
@@ -82,7 +80,7 @@ def field_type_of(
         edge = _half_way_intensity(values) if settings.threshold is None else settings.threshold
         low, high = edge - 1, edge + 1
     middle = (low + high) / 2
-    weights = None if sizes is None else sizes[::stride]
+    weights = None if cell_volumes is None else cell_volumes[::stride]
     high_share = float(np.average(sample > middle, weights=weights))
 
     if settings.phase == "auto":
@@ -111,10 +109,13 @@ def _is_continuous(values: np.ndarray, middle: float, is_high: bool) -> bool:
     if values.ndim < 3:
         return False
     sides = [(values.take(end, axis) > middle) == is_high for axis in range(3) for end in (0, -1)]
-    if sum(side.mean() > 0.05 for side in sides) < 4:
+    touched_sides = sum(side.mean() > 0.05 for side in sides)
+    if touched_sides < 4:
         return False
     in_phase = (values > middle) == is_high
-    return ndimage.label(in_phase, np.ones((3, 3, 3)))[1] < ndimage.label(~in_phase)[1]
+    _, pieces = ndimage.label(in_phase, np.ones((3, 3, 3)))
+    _, other_pieces = ndimage.label(~in_phase)
+    return pieces < other_pieces
 
 
 def _interface_width(values: np.ndarray, low: float, high: float) -> float:
@@ -123,16 +124,14 @@ def _interface_width(values: np.ndarray, low: float, high: float) -> float:
         return 0
     stride = max(values.size // SAMPLE_CELLS, 1)
     planes = np.arange(stride // 2 % (len(values) - 1), len(values) - 1, stride)
-    fraction, above = (
-        np.clip((values[rows].astype(np.float32) - low) / (high - low), 0, 1)
-        for rows in (planes, planes + 1)
-    )
+    plane_pairs = values[[planes, planes + 1]].astype(np.float32)
+    fraction, above = np.clip((plane_pairs - low) / (high - low), 0, 1)
     in_plane = np.sum(np.square(np.gradient(fraction, axis=(1, 2))), axis=0)
     slopes = np.sqrt((above - fraction) ** 2 + in_plane)
     return float(6 * (fraction * (1 - fraction)).sum() / max(slopes.sum(), 1e-9))
 
 
-def _guess(values: np.ndarray, sample: np.ndarray, low: float, high: float) -> str:
+def _guess_type(values: np.ndarray, sample: np.ndarray, low: float, high: float) -> str:
     """Return what the values are, or raise an error that asks."""
     # Here and below the sample is tried first, since it usually settles the question.
     if _are_whole(sample) and low in (0, -1, high) and _are_whole(values):
@@ -169,7 +168,8 @@ def _form_patches(values: np.ndarray, chosen: np.ndarray) -> bool:
     That holds for the cells of a label, and not for the partly filled cells of a fraction.
     """
     cells = np.array(np.nonzero(chosen))
-    cells = cells[:, :: cells.shape[1] // 100_000 + 1]
+    stride = cells.shape[1] // 100_000 + 1
+    cells = cells[:, ::stride]  # (ndim, n)
     shape = np.array(values.shape)[:, None]
     in_patch = np.ones(cells.shape[1], bool)
     for axis, step in enumerate(np.eye(values.ndim, dtype=int)[..., None]):
@@ -200,14 +200,16 @@ def _is_noisy(values: np.ndarray, low: float, high: float) -> bool:
     if values.ndim < 3:
         return False
     by_brightness = np.argsort([plane.sum(dtype=np.float32) for plane in values[:, ::2, ::2]])
-    planes = values[by_brightness[[0, len(values) // 2, -1]]].astype(np.float32)
+    darkest_middle_brightest = by_brightness[[0, len(values) // 2, -1]]
+    planes = values[darkest_middle_brightest].astype(np.float32)
     steps = np.diff(planes)
     min_step = PURE_MARGIN * (high - low) / 4
     reverses = steps[..., 1:] * steps[..., :-1] < -(min_step**2)
     if reverses.size == 0:
         return False
     is_bright = planes[..., 1:-1] > low + (high - low) / 4
-    return bool(reverses.mean() > 0.25 or reverses[is_bright].sum() > 0.35 * is_bright.sum() + 10)
+    noisy_in_drops = reverses[is_bright].sum() > 0.35 * is_bright.sum() + 10
+    return bool(reverses.mean() > 0.25 or noisy_in_drops)
 
 
 def _range_of_fraction(values: np.ndarray, low: float, high: float) -> tuple[float, float]:

@@ -31,12 +31,12 @@ Field = Grid | Mesh
 class Surface(NamedTuple):
     """A closed surface of triangles that are all wound the same way."""
 
-    vertices: np.ndarray
-    faces: np.ndarray
+    vertices: np.ndarray  # (n, 3)
+    faces: np.ndarray  # (m, 3) indices of vertices.
     on_wall: np.ndarray  # Whether each face lies on a wall.
 
     @classmethod
-    def none(cls) -> "Surface":
+    def empty(cls) -> "Surface":
         return cls(np.empty((0, 3)), np.empty((0, 3), np.int64), np.empty(0, bool))
 
 
@@ -48,11 +48,11 @@ class Drop(NamedTuple):
     is_surface_net: bool = False  # If so, each successive pair of its faces forms a quad.
 
 
-class Found(NamedTuple):
+class FoundDrops(NamedTuple):
     """The drops of one time step."""
 
     drops: list[Drop]
-    total: float  # The volume of the drops' phase in the whole field.
+    phase_volume: float  # The volume of the drops' phase in the whole field.
     spacing: np.ndarray  # The sides of a typical cell.
     bounds: np.ndarray  # The field's lowest and highest corner.
 

@@ -34,13 +34,13 @@ class Layer(NamedTuple):
 
 class DropCells(NamedTuple):
     layers: list[Layer]  # The cores come first.
-    total: float  # The sum of the fractions over the whole field.
+    fraction_sum: float  # Over the whole field, including what lies in no drop.
 
     @property
     def drop_count(self) -> int:
         return len(self.layers[0].starts) - 1
 
-    def of_drop(self, drop: int) -> tuple[np.ndarray, np.ndarray]:
+    def cells_of(self, drop: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions and fractions of one drop's cells."""
         positions, fractions = [], []
         for layer in self.layers:
@@ -61,16 +61,17 @@ def flood(
     """
     shape = fractions.shape
     flat = fractions.ravel()
-    state, core_count, total = _classify(flat)
-    keys, steps = (state, _FACE_STEPS) if labels is None else (labels.ravel(), _ALL_STEPS)
-    layers = [Layer(*_cores(state, flat, shape, wraps, keys, steps, core_count))]
-    for _ in range(1 + MAX_EDGE_CELLS if labels is None else 0):
-        previous = layers[-1]
-        layer = Layer(*_next_layer(state, flat, shape, wraps, previous.positions, previous.starts))
+    state, core_count, fraction_sum = _classify(flat)
+    if labels is not None:  # Labels have no partly filled cells.
+        cores = _find_cores(state, flat, shape, wraps, labels.ravel(), _ALL_STEPS, core_count)
+        return DropCells([cores], fraction_sum)
+    layers = [_find_cores(state, flat, shape, wraps, state, _FACE_STEPS, core_count)]
+    for _ in range(1 + MAX_EDGE_CELLS):
+        layer = _grow_layer(state, flat, shape, wraps, layers[-1])
         if len(layer.positions) == 0:
             break
         layers.append(layer)
-    return DropCells(layers, total)
+    return DropCells(layers, fraction_sum)
 
 
 @compiled
@@ -120,7 +121,7 @@ def _flat_offsets(steps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 @compiled
-def _cores(
+def _find_cores(
     state: np.ndarray,
     field: np.ndarray,
     shape: tuple[int, ...],
@@ -128,8 +129,8 @@ def _cores(
     keys: np.ndarray,
     steps: np.ndarray,
     core_count: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the connected components of core cells with equal `keys`, as a `Layer`'s fields."""
+) -> Layer:
+    """Return the connected components of core cells with equal `keys`. The arrays are flat."""
     _, height, width = shape
     positions = np.empty((core_count, 3), np.int32)  # Also serves as the queue.
     fractions = np.empty(core_count, np.float32)
@@ -159,28 +160,28 @@ def _cores(
                     fractions[tail] = field[index]
                     tail += 1
         starts.append(tail)
-    return positions, fractions, np.array(starts)
+    return Layer(positions, fractions, np.array(starts))
 
 
 @compiled
-def _next_layer(
+def _grow_layer(
     state: np.ndarray,
     field: np.ndarray,
     shape: tuple[int, ...],
     wraps: tuple[bool, ...],
-    previous: np.ndarray,
-    previous_starts: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the unassigned edge cells beside the previous layer, as a `Layer`'s fields.
+    previous: Layer,
+) -> Layer:
+    """Return the unassigned edge cells beside the previous layer.
 
     While it runs, a cell's state is _EDGE plus the number of drops that have reached it.
     """
     offsets = _flat_offsets(_FACE_STEPS, shape)
-    reached = []
+    reached = []  # The z, y, x and flat index of each cell, once for each drop that reaches it.
+    previous_cells, _, previous_starts = previous
     starts = np.zeros_like(previous_starts)
     for drop in range(len(starts) - 1):
         for row in range(previous_starts[drop], previous_starts[drop + 1]):
-            k, j, i = previous[row, 0], previous[row, 1], previous[row, 2]
+            k, j, i = previous_cells[row, 0], previous_cells[row, 1], previous_cells[row, 2]
             centre = _interior_index(k, j, i, shape)
             for step in range(len(_FACE_STEPS)):
                 if centre >= 0 and not _EMPTY < state[centre + offsets[step]] < _VISITED:
@@ -193,8 +194,7 @@ def _next_layer(
                     state[index] += _VISITED
                     reached.append((z, y, x, index))
         starts[drop + 1] = len(reached)
-        for row in range(starts[drop], len(reached)):  # Later drops may reach these cells too.
-            index = reached[row][3]
+        for _, _, _, index in reached[starts[drop] :]:  # Later drops may reach these cells too.
             state[index] = state[index] - _VISITED + 1
 
     positions = np.empty((len(reached), 3), np.int32)
@@ -204,4 +204,4 @@ def _next_layer(
         fractions[row] = field[index] / (state[index] - _EDGE)
     for _, _, _, index in reached:
         state[index] = _EMPTY
-    return positions, fractions, starts
+    return Layer(positions, fractions, starts)

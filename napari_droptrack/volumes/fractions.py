@@ -1,4 +1,7 @@
-"""Convert a field's values to the fraction of each cell that the drops fill."""
+"""Convert a field's values to the fraction of each cell that the drops fill.
+
+A level set or an intensity first becomes a `level`, which is above zero in drops and below outside.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -48,7 +51,7 @@ def _fractions_above_zero(level: np.ndarray) -> np.ndarray:
     inside = level > 0
     fractions = inside.astype(np.float32)
     near_edge = ndimage.maximum_filter(inside, 3) & ~ndimage.minimum_filter(inside, 3)
-    cells = np.array(np.nonzero(near_edge))
+    cells = np.array(np.nonzero(near_edge))  # (3, n)
     last_cell = np.array(level.shape)[:, None] - 1
     at_centre = level[*cells].astype(float)
     cell_mean = at_centre.copy()
@@ -60,7 +63,7 @@ def _fractions_above_zero(level: np.ndarray) -> np.ndarray:
         difference = level[*ahead] - level[*behind].astype(float)
         squared_slope += (difference / np.maximum(distance, 1)) ** 2
         curvature = level[*ahead] + level[*behind] - 2 * at_centre
-        cell_mean += np.where(distance == 2, curvature / 24, 0)
+        cell_mean += np.where(distance == 2, curvature / 24, 0)  # The mean of a parabola.
     slope = np.maximum(np.sqrt(squared_slope), 1e-300)
     fractions[*cells] = np.clip(0.5 + cell_mean / slope, 0, 1)
     return fractions
@@ -92,7 +95,7 @@ def _subtract_edge_of_each_drop(level: np.ndarray) -> np.ndarray:
 
 def _remove_specks_and_holes(level: np.ndarray) -> np.ndarray:
     for sign in (1, -1):
-        regions = ndimage.label(sign * level > 0)[0]
+        regions, _ = ndimage.label(sign * level > 0)
         is_small = np.bincount(regions.ravel()) < MIN_DROP_CELLS
         level = np.where(is_small[regions] & (regions > 0), -sign * np.abs(level).mean(), level)
     return level

@@ -11,7 +11,7 @@ from napari_droptrack.support.devices import CPU, in_parallel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes import flooding
 from napari_droptrack.volumes.field_type import LABELS, FieldType
-from napari_droptrack.volumes.fields import Drop, Found, Grid, Surface
+from napari_droptrack.volumes.fields import Drop, FoundDrops, Grid, Surface
 from napari_droptrack.volumes.fractions import volume_fractions
 from napari_droptrack.volumes.surface_nets import surface_net
 
@@ -23,30 +23,32 @@ DROPS_PER_JOB = 64
 _CELL_COVARIANCE = np.eye(3) / 12  # The second central moments of a unit cube.
 
 
-def drops_in(grid: Grid, field_type: FieldType, wraps: tuple[bool, ...]) -> Found:
+def find_drops(grid: Grid, field_type: FieldType, wraps: tuple[bool, ...]) -> FoundDrops:
     """Find the drops of one time step. `wraps` says which of Z, Y and X are periodic."""
     is_label = field_type.holds == LABELS
     if is_label:
+        # The background must be 0, and some programs give it -1.
         values = grid.values + 1 if field_type.outside == -1 else grid.values
         fractions = contiguous(values != 0, np.float32)
-        labels = _labels(values, is_periodic=any(wraps))
+        labels = _integer_labels(values, is_periodic=any(wraps))
     else:
         fractions = np.ascontiguousarray(volume_fractions(grid.values, field_type), np.float32)
         labels = None
-    cells = flooding.flood(fractions, wraps, labels)
+    flooded = flooding.flood(fractions, wraps, labels)
 
     def build(numbers: range) -> list[Drop]:
-        return [_drop(grid, wraps, is_label, *cells.of_drop(number)) for number in numbers]
+        return [_build_drop(grid, wraps, is_label, *flooded.cells_of(number)) for number in numbers]
 
-    numbers = range(cells.drop_count)
+    numbers = range(flooded.drop_count)
     jobs = [numbers[start : start + DROPS_PER_JOB] for start in numbers[::DROPS_PER_JOB]]
     drops = list(chain.from_iterable(in_parallel(CPU, build, jobs)))
     spacing = np.array(grid.spacing, float)
-    bounds = grid.origin + (np.array([[0, 0, 0], fractions.shape]) - 0.5) * spacing
-    return Found(drops, cells.total * spacing.prod(), spacing, bounds)
+    corners = np.array([[0, 0, 0], fractions.shape]) - 0.5  # In cells, from the first one's centre.
+    bounds = grid.origin + corners * spacing
+    return FoundDrops(drops, flooded.fraction_sum * spacing.prod(), spacing, bounds)
 
 
-def _labels(values: np.ndarray, is_periodic: bool) -> np.ndarray | None:
+def _integer_labels(values: np.ndarray, is_periodic: bool) -> np.ndarray | None:
     """Return integer labels for the flood fill, or None to join cells by their faces alone.
 
     Cells of one label are joined through corners too. In a binary mask, only thin parts are.
@@ -59,7 +61,7 @@ def _labels(values: np.ndarray, is_periodic: bool) -> np.ndarray | None:
     return None if is_periodic else contiguous(connected_components(values), np.int32)
 
 
-def _drop(
+def _build_drop(
     grid: Grid,
     wraps: tuple[bool, ...],
     is_label: bool,

@@ -13,7 +13,7 @@ from napari_droptrack.volumes.surface_nets import cut_quads_convexly
 SPHERE_AREA_FACTOR = (36 * np.pi) ** (1 / 3)  # A sphere's area over its volume to the power 2/3.
 
 
-def measured(drops: Sequence[Drop]) -> pd.DataFrame:
+def measure_drops(drops: Sequence[Drop]) -> pd.DataFrame:
     """Return a table with a row of measures for each drop.
 
     The surface at a volume fraction of 0.5 is a little small, so it is scaled to the drop's volume.
@@ -31,10 +31,11 @@ def measured(drops: Sequence[Drop]) -> pd.DataFrame:
         if drop.is_surface_net:
             faces = cut_quads_convexly(vertices, faces)
         integrals.append(_surface_integrals(vertices, faces, drop.surface.on_wall))
-    area, wetted_area, enclosed = np.reshape(integrals, (-1, 3)).T
+    area, wetted_area, enclosed_volume = np.reshape(integrals, (-1, 3)).T
     # A drop that is too small to have a surface is taken to be a sphere.
-    has_surface = enclosed > 0
-    area_factor = np.divide(area, enclosed ** (2 / 3), out=np.zeros(len(drops)), where=has_surface)
+    has_surface = enclosed_volume > 0
+    area_scale = enclosed_volume ** (2 / 3)
+    area_factor = np.divide(area, area_scale, out=np.zeros(len(drops)), where=has_surface)
     area_factor = np.maximum(area_factor, SPHERE_AREA_FACTOR)  # No shape has less than a sphere.
     wetted_share = np.divide(wetted_area, area, out=np.zeros(len(drops)), where=has_surface)
 
@@ -65,13 +66,13 @@ def _surface_integrals(
     vertices: np.ndarray, faces: np.ndarray, on_wall: np.ndarray
 ) -> tuple[float, float, float]:
     """Return the area, the area on walls, and the enclosed volume by the divergence theorem."""
-    area = wetted_area = enclosed = 0.0
+    area = wetted_area = enclosed_volume = 0.0
     for face in range(len(faces)):
         z, y, x = face_vector(vertices, faces, face)  # The normal, as long as the face's area.
         face_area = np.sqrt(z * z + y * y + x * x)
         area += face_area
         if on_wall[face]:
             wetted_area += face_area
-        first = faces[face, 0]
-        enclosed += (z * vertices[first, 0] + y * vertices[first, 1] + x * vertices[first, 2]) / 3
-    return area, wetted_area, abs(enclosed)
+        corner = vertices[faces[face, 0]]
+        enclosed_volume += (z * corner[0] + y * corner[1] + x * corner[2]) / 3
+    return area, wetted_area, abs(enclosed_volume)

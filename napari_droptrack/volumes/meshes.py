@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from napari_droptrack.volumes.field_type import FRACTION, LABELS, FieldType
-from napari_droptrack.volumes.fields import Drop, Found, Mesh, Surface
+from napari_droptrack.volumes.fields import Drop, FoundDrops, Mesh, Surface
 from napari_droptrack.volumes.flooding import MAX_EDGE_CELLS, MIN_FRACTION
 from napari_droptrack.volumes.fractions import volume_fractions
 
@@ -20,7 +20,7 @@ def cell_volumes(mesh: Mesh) -> np.ndarray:
     return np.abs(mesh.cells.compute_cell_sizes(length=False, area=False).cell_data["Volume"])
 
 
-def drops_in(mesh: Mesh, field_type: FieldType) -> Found:
+def find_drops(mesh: Mesh, field_type: FieldType) -> FoundDrops:
     """Find the drops of one time step.
 
     A drop's core is a set of cells over half full that share points. Each partly filled cell goes
@@ -30,22 +30,22 @@ def drops_in(mesh: Mesh, field_type: FieldType) -> Found:
     cells.clear_data()
     sizes = np.asarray(cell_volumes(mesh), float)
     sides = np.cbrt(sizes)
-    centres = np.asarray(cells.cell_centers().points, float)[:, ::-1]
+    centres = np.asarray(cells.cell_centers().points, float)[:, ::-1]  # VTK's order is x, y, z.
     bounds = np.reshape(cells.bounds, (3, 2)).T[:, ::-1]
-    fractions = _fractions(cells, mesh.values, field_type, sides)
+    fractions = _cell_fractions(cells, mesh.values, field_type, sides)
     cells.cell_data["fraction"] = fractions
-    total = float(fractions @ sizes)
+    phase_volume = float(fractions @ sizes)
     core = np.flatnonzero(fractions > 0.5)
     if core.size == 0:
-        return Found([], total, np.full(3, np.median(sides)), bounds)
+        return FoundDrops([], phase_volume, np.full(3, np.median(sides)), bounds)
 
     labels = mesh.values[core] if field_type.holds == LABELS else np.zeros(len(core))
     drop_of_core = _connected_components(cells, core, labels)
     core_tree = KDTree(centres[core])
-    surfaces = _surfaces(cells, core_tree, drop_of_core, sides[core])
+    surfaces = _drop_surfaces(cells, core_tree, drop_of_core, sides[core])
 
     edge = np.flatnonzero((fractions > MIN_FRACTION) & (fractions <= 0.5))
-    edge_row, nearest, edge_shares = _nearest_cores(core_tree, centres[edge], sides[edge])
+    edge_row, nearest, edge_shares = _pair_with_nearest_cores(core_tree, centres[edge], sides[edge])
     members = np.concatenate([core, edge[edge_row]])
     drop_of_member = np.concatenate([drop_of_core, drop_of_core[nearest]])
     shares = np.concatenate([np.ones(len(core)), edge_shares])
@@ -56,11 +56,11 @@ def drops_in(mesh: Mesh, field_type: FieldType) -> Found:
         points, weights = centres[members[rows]], volumes[rows]
         centre = np.average(points, axis=0, weights=weights)
         covariance = np.cov(points.T, aweights=weights, bias=True)
-        drops.append(Drop(weights.sum(), centre, covariance, surfaces.get(number, Surface.none())))
-    return Found(drops, total, np.full(3, np.median(sides[core])), bounds)
+        drops.append(Drop(weights.sum(), centre, covariance, surfaces.get(number, Surface.empty())))
+    return FoundDrops(drops, phase_volume, np.full(3, np.median(sides[core])), bounds)
 
 
-def _fractions(
+def _cell_fractions(
     cells: Any, values: np.ndarray, field_type: FieldType, sides: np.ndarray
 ) -> np.ndarray:
     if field_type.holds == LABELS:
@@ -85,7 +85,7 @@ def _connected_components(cells: Any, core: np.ndarray, labels: np.ndarray) -> n
     return pairs.groupby(["region", "label"], sort=False).ngroup().to_numpy()
 
 
-def _nearest_cores(
+def _pair_with_nearest_cores(
     core_tree: KDTree, centres: np.ndarray, sides: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pair each edge cell with its nearest core cell, or with several that are equally near.
@@ -96,7 +96,7 @@ def _nearest_cores(
     shortest = distances[:, :1]
     is_paired = distances <= shortest * (1 + TIE_TOLERANCE)
     is_paired &= shortest <= MAX_EDGE_CELLS * sides[:, None]
-    edge_row = np.nonzero(is_paired)[0]
+    edge_row, _ = np.nonzero(is_paired)
     return edge_row, nearest[is_paired], 1 / is_paired.sum(axis=1)[edge_row]
 
 
@@ -104,7 +104,7 @@ def _rows_by_drop(drop_numbers: np.ndarray) -> dict[Any, np.ndarray]:
     return pd.Series(drop_numbers).groupby(drop_numbers).indices
 
 
-def _surfaces(
+def _drop_surfaces(
     cells: Any, core_tree: KDTree, drop_of_core: np.ndarray, core_sides: np.ndarray
 ) -> dict[int, Surface]:
     """Return each drop's isosurface at a fraction of 0.5, closed by the walls that it wets."""
@@ -117,15 +117,16 @@ def _surfaces(
         normals = np.cross(wetted[:, 1] - wetted[:, 0], wetted[:, 2] - wetted[:, 0])
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
         middles = wetted.mean(axis=1)
-        nearest = core_tree.query(middles[:, ::-1])[1]
+        _, nearest = core_tree.query(middles[:, ::-1])
         beyond = middles + 0.2 * core_sides[nearest, None] * normals
-        wetted = wetted[np.atleast_1d(cells.find_containing_cell(beyond)) < 0]
+        cell_beyond = np.atleast_1d(cells.find_containing_cell(beyond))
+        wetted = wetted[cell_beyond < 0]
     triangles = np.concatenate([free, wetted])[..., ::-1]
     on_wall = np.arange(len(triangles)) >= len(free)
-    drop_of_triangle = drop_of_core[core_tree.query(triangles.mean(axis=1))[1]]
+    _, nearest = core_tree.query(triangles.mean(axis=1))
     return {
         int(number): _closed_surface(triangles[rows], on_wall[rows])
-        for number, rows in _rows_by_drop(drop_of_triangle).items()
+        for number, rows in _rows_by_drop(drop_of_core[nearest]).items()
     }
 
 

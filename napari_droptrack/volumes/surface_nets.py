@@ -16,7 +16,7 @@ _CUBE_EDGES = np.array([(a, a | bit) for bit in (4, 2, 1) for a in range(8) if n
 
 @compiled
 def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the vertices in cells, the triangles, and the cell just outside each triangle.
+    """Return (n, 3) vertices in cells, (m, 3) triangles, and the cell just outside each triangle.
 
     A quad abcd is two successive triangles, abc and acd. The outermost cells must be empty.
     """
@@ -53,7 +53,7 @@ def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
                 # The other cubes around the three edges from corner 0 already have vertices.
                 for axis in range(3):
-                    k, j, i = z + (axis == 0), y + (axis == 1), x + (axis == 2)
+                    k, j, i = z + (axis == 0), y + (axis == 1), x + (axis == 2)  # The edge's end.
                     if inside[z, y, x] == inside[k, j, i]:
                         continue
                     if axis == 0:

@@ -44,7 +44,7 @@ def counter_training_steps(out: Path, droplets: int, steps: int, seed: int) -> W
     """Train the contents counter from random weights, and save to `out` as it goes."""
     with SeededWeights(seed):
         counter = Counter()
-    rendered = yield from _rendering_steps(counting.example, droplets, seed)
+    rendered = yield from _rendering_steps(counting.render_example, droplets, seed)
     crops, densities = map(np.array, zip(*rendered, strict=True))
     for step, loss in enumerate(counting.train(counter, crops, densities, steps, seed), start=1):
         if step % STEPS_PER_CHECKPOINT == 0 or step == steps:

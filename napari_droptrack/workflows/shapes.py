@@ -20,12 +20,12 @@ def outline_training_steps(
 ) -> Work[training.TrainedShapes]:
     """Train on the counted droplets. A track is either trained on or held out, as a whole."""
     rng = np.random.default_rng(seed)
+    quota = training.MAX_SHAPES // max(len(results), 1)
     contours = []
     groups = []
     first_group = 0  # each result's groups are numbered after those of the one before
     for result in map(of_pictures, results):
         table = result.table
-        quota = training.MAX_SHAPES // len(results)
         rows = rng.permutation(np.flatnonzero(table.counted))[:quota]
         contours.append(result.calibration.physical(result.outlines(rows)))
         ids = object_ids(table).to_numpy()[rows]
@@ -53,9 +53,12 @@ def family_training_steps(seed: int) -> Work[training.TrainedShapes]:
     # Two numbers cannot describe every shape, so the rare dumbbells get a small share.
     shares = (0.1, 0.25, 0.28, 0.27, 0.1)  # circle, ellipse, bullet, slug, dumbbell
     # Slow slugs, the commonest kind, have a round nose, a blunter tail and no taper.
-    sizes = np.random.default_rng(seed).uniform([0, 0.9, 0.65], [2.3, 1.15, 0.95], (4000, 3))
-    slow = [slug(body**2, nose, nose * tail) for body, nose, tail in sizes]
-    outlines = np.concatenate([random_shapes(16_000, seed, shares), slow])
+    rng = np.random.default_rng(seed)
+    sizes = rng.uniform(low=[0, 0.9, 0.65], high=[2.3, 1.15, 0.95], size=(4000, 3))
+    slugs = [
+        slug(root_length**2, nose, nose * tail_ratio) for root_length, nose, tail_ratio in sizes
+    ]
+    outlines = np.concatenate([random_shapes(16_000, seed, shares), slugs])
     return training.shape_training_steps(outlines, seed=seed, steps=10_000)
 
 

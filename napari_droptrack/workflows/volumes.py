@@ -1,4 +1,7 @@
-"""Find the drops of 3-D fields, and make of them a case: a time series for Mixer Forecast."""
+"""Find the drops of 3-D fields, a time step at a time, and measure, describe and track them.
+
+The result of one simulation is a run. Its case is the time series that Mixer Forecast takes.
+"""
 
 import os
 from dataclasses import replace
@@ -22,9 +25,9 @@ from napari_droptrack.shape.solids import SolidModel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.volumes import grids, meshes
-from napari_droptrack.volumes.field_type import FieldType, field_type_of
-from napari_droptrack.volumes.fields import Drop, Field, Found, Grid, Surface
-from napari_droptrack.volumes.measuring import measured
+from napari_droptrack.volumes.field_type import FieldType, infer_field_type
+from napari_droptrack.volumes.fields import Drop, Field, FoundDrops, Grid, Surface
+from napari_droptrack.volumes.measuring import measure_drops
 from napari_droptrack.volumes.settings import VolumeSettings
 
 MAX_SHAPE_ERROR_RADII = 0.05  # with a larger reconstruction error, a shape is `unfamiliar`
@@ -59,8 +62,8 @@ def volume_analysis_steps(given: Any, settings: VolumeSettings) -> Work[Dispersi
     if isinstance(given, str | os.PathLike):
         source = replace(source, path=str(Path(given).resolve()))
     yield Progress("Linking", 0, 0)
-    cell = np.cbrt(source.spacing.prod())
-    links = link_drops(table, source.times, source.bounds, cell, settings.wraps)
+    cell_side = np.cbrt(source.spacing.prod())
+    links = link_drops(table, source.times, source.bounds, cell_side, settings.wraps)
     return Dispersion(FieldFindings(source, table, descriptors, model, links, series), settings)
 
 
@@ -106,7 +109,7 @@ def surfaces_at(run: Dispersion, frame: int) -> list[Surface]:
         InputError: If the field has gone or changed.
     """
     series = run.findings.series or with_its_field(run).findings.series
-    drops = _drops_in(series.read(frame), run.source.field_type, run.settings).drops
+    drops = _find_drops(series.read(frame), run.source.field_type, run.settings).drops
     found = run.findings.table[run.findings.table.frame == frame]
     volumes = [drop.volume for drop in drops]
     if len(drops) != len(found) or not np.allclose(volumes, found.volume, rtol=1e-4, atol=0):
@@ -120,19 +123,20 @@ def _measurement_steps(
 ) -> Work[tuple[FieldSource, pd.DataFrame, np.ndarray]]:
     """Return the source, a table of every time's drops and, with a model, their descriptors."""
     yield Progress("Reading", 0, 0)
-    field_type, already_read = _field_type(series, settings)
-    tables, descriptors, loss = [], [], 0.0
+    field_type, already_read = _decide_field_type(series, settings)
+    tables, descriptors = [], []
+    loss = 0.0  # the largest share of the phase's volume that lies in no drop
     for step, time in enumerate(series.times):
-        field = already_read.pop(step, None) or _read(series, step)[0]
-        found = _drops_in(field, field_type, settings)
+        field = already_read.pop(step, None) or _read_finite(series, step)
+        found = _find_drops(field, field_type, settings)
         del field  # two time steps must never be in memory together
-        table = measured(found.drops).assign(frame=step, time=time)
+        table = measure_drops(found.drops).assign(frame=step, time=time)
         if model is not None:
-            shapes, harmonics = _described(found.drops, model)
+            shapes, harmonics = _describe_shapes(found.drops, model)
             table = table.join(shapes)
             descriptors.append(harmonics)
-        if found.total:
-            loss = max(loss, 1 - table.volume.sum() / found.total)
+        if found.phase_volume:
+            loss = max(loss, 1 - table.volume.sum() / found.phase_volume)
         tables.append(table)
         found.drops.clear()
         yield Progress("Measuring drops", step + 1, len(series.times))
@@ -158,17 +162,18 @@ def _measurement_steps(
     return source, table, np.concatenate(descriptors or [np.empty(0)])
 
 
-def _read(series: Series, step: int) -> tuple[Field, tuple[float, float]]:
-    """Return the field at one time step, and its least and greatest value."""
+def _read_finite(series: Series, step: int) -> Field:
+    """Return the field at one time step, or raise an error if it has NaN or infinite values."""
     field = series.read(step)
-    limits = float(field.values.min()), float(field.values.max())
-    if not np.isfinite(limits).all():
+    if not np.isfinite([field.values.min(), field.values.max()]).all():
         time = series.times[step]
         raise InputError(f"{series.name}: the field at {time:g} holds NaN or infinity")
-    return field, limits
+    return field
 
 
-def _field_type(series: Series, settings: VolumeSettings) -> tuple[FieldType, dict[int, Field]]:
+def _decide_field_type(
+    series: Series, settings: VolumeSettings
+) -> tuple[FieldType, dict[int, Field]]:
     """Decide what the field's values are, such as labels or volume fractions.
 
     Of the last, middle and first time step, the first with partly filled cells decides, since a run
@@ -176,47 +181,49 @@ def _field_type(series: Series, settings: VolumeSettings) -> tuple[FieldType, di
     as {0: field}, to save reading it again.
     """
     last = len(series.times) - 1
-    masks = []
+    binary_steps = []
     for step in dict.fromkeys([last, last // 2, 0]):
-        field, limits = _read(series, step)
-        if last == 0 or ((field.values > limits[0]) & (field.values < limits[1])).any():
+        field = _read_finite(series, step)
+        low, high = float(field.values.min()), float(field.values.max())
+        if last == 0 or ((field.values > low) & (field.values < high)).any():
             break
-        if limits[0] < limits[1]:
-            masks.append(step)
+        if low < high:
+            binary_steps.append(step)
     else:
-        step = masks[0] if masks else 0
-        field, limits = _read(series, step)
+        step = binary_steps[0] if binary_steps else 0
+        field = _read_finite(series, step)
     try:
-        sizes = None if isinstance(field, Grid) else meshes.cell_volumes(field)
-        field_type = field_type_of(field.values, limits, settings, sizes)
+        cell_volumes = None if isinstance(field, Grid) else meshes.cell_volumes(field)
+        field_type = infer_field_type(field.values, settings, cell_volumes)
     except InputError as question:
         raise InputError(f"{series.name}: {question}") from None
     return field_type, {0: field} if step == 0 else {}
 
 
-def _drops_in(field: Field, field_type: FieldType, settings: VolumeSettings) -> Found:
+def _find_drops(field: Field, field_type: FieldType, settings: VolumeSettings) -> FoundDrops:
     if isinstance(field, Grid):
-        return grids.drops_in(field, field_type, settings.wraps)
+        return grids.find_drops(field, field_type, settings.wraps)
     if settings.periodic:
         raise InputError("periodic sides need a box of equal cells")
-    return meshes.drops_in(field, field_type)
+    return meshes.find_drops(field, field_type)
 
 
-def _described(drops: list[Drop], model: SolidModel) -> tuple[pd.DataFrame, np.ndarray]:
-    """The columns of each drop's code and pose, and its spherical harmonics.
+def _describe_shapes(drops: list[Drop], model: SolidModel) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return a table of each drop's two-number shape code and axis, and its spherical harmonics.
 
     `shape_error` is the RMS distance from the surface itself to the rebuilt one, in radii.
     """
     centred = [drop.surface.vertices - drop.centre for drop in drops]
     harmonics = [
-        spherical.of_surface(vertices, drop.surface.faces)
+        spherical.describe_surface(vertices, drop.surface.faces)
         for vertices, drop in zip(centred, drops, strict=True)
     ]
     descriptors = np.reshape(harmonics, (-1, len(spherical.DEGREES)))
     codes = model.encode(descriptors)
-    zonal = model.zonal(codes)
-    axes = spherical.best_axes(zonal, descriptors)
+    rebuilt = model.zonal(codes)
+    axes = spherical.best_axes(rebuilt, descriptors)
     shapes = pd.DataFrame(np.hstack([codes, axes]), columns=["z1", "z2", *AXIS])
-    shapes["shape_error"] = np.array(list(map(spherical.misfit, centred, zonal, axes)), float)
+    errors = map(spherical.rms_distance, centred, rebuilt, axes)
+    shapes["shape_error"] = np.fromiter(errors, float)
     shapes["unfamiliar"] = ~(shapes.shape_error <= MAX_SHAPE_ERROR_RADII)
     return shapes, descriptors.astype(np.float32)

@@ -15,6 +15,7 @@ from napari_droptrack.support.compiling import compiled
 
 CELL_LEVEL = 2
 CELL_PX = 2**CELL_LEVEL
+SAMPLE_CELLS = 600
 
 NOISE_SIGMAS = 5.0  # a change must be this many times the noise
 MIN_CONTRAST = 0.02  # a change must be this share of the cell's value, or of the picture's range
@@ -51,7 +52,8 @@ class Background:
 
     def compare(self, pyramid: Pyramid) -> Change:
         """Find the cells that have changed, other than by noise, shake or illumination."""
-        stride = int(np.sqrt(self._latest.size / 600)) + 1
+        # The change in illumination (the gain) and the noise are estimated from a sample of cells.
+        stride = int(np.sqrt(self._latest.size / SAMPLE_CELLS)) + 1
         before = self._latest[::stride, ::stride]
         now = pyramid.levels[CELL_LEVEL][::stride, ::stride]
         seen = ~np.isnan(before)
@@ -88,8 +90,7 @@ class Background:
 
 def touches_change(change: Change, drops: np.ndarray) -> np.ndarray:
     """Whether the box around each ellipse holds an unexplained cell."""
-    reach = ellipses.half_sides(drops) + 1
-    corners = np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / CELL_PX
+    corners = ellipses.bounding_boxes(drops, margin=1) / CELL_PX
     touches = [
         change.unexplained[top : bottom + 1, left : right + 1].any()
         for top, left, bottom, right in corners.clip(0).astype(int).tolist()
@@ -152,7 +153,8 @@ def _smaller_difference(cells: np.ndarray, latest: np.ndarray, earlier: np.ndarr
 @compiled
 def threshold_at(value: float, limits: tuple[float, float]) -> float:
     """The smallest change that counts in a cell of this value."""
-    return min(max(MIN_CONTRAST * abs(value), limits[0]), limits[1])
+    lowest, highest = limits
+    return min(max(MIN_CONTRAST * abs(value), lowest), highest)
 
 
 @compiled
@@ -173,11 +175,12 @@ def _changed_cells(
 ) -> np.ndarray:
     """Whether each cell has changed clearly by itself, or faintly along with those around it."""
     height, width = cells.shape
+    lowest, _ = limits
     changed = np.zeros((height, width), np.bool_)
     for y in range(height):
         for x in range(width):
             # The mean of 3 × 3 cells has less noise than one cell, and so has a lower threshold.
-            mean_threshold = max(threshold_at(cells[y, x], noiseless_limits), limits[0] / 2.5)
+            mean_threshold = max(threshold_at(cells[y, x], noiseless_limits), lowest / 2.5)
             if abs(difference[y, x]) <= mean_threshold:
                 continue
             low, high = _range_around(cells, y, x)

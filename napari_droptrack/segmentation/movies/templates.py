@@ -18,6 +18,7 @@ RAYS = 32
 PROBE_OFFSETS_PX = (-2.4, -1.4, -0.5, 0.5)
 PROBES_PER_RAY = len(PROBE_OFFSETS_PX)
 PROBES = RAYS * PROBES_PER_RAY
+EVERY_PROBE, EVERY_THIRD_PROBE = 1, 3  # the `step` of `_misfit`
 MIN_PROBES_IN_VIEW = 0.4  # with a smaller share of its probes in the picture, nothing matches
 
 SEARCH_HALF_WIDTHS = (0.0, 0.9, 2.5)  # the search widens to these distances from the prediction
@@ -33,10 +34,10 @@ def sample(packed: Packed, outlines: np.ndarray, half_widths: np.ndarray) -> np.
     templates = np.empty((len(outlines), STAGES, PROBES))
     for index in range(len(outlines)):
         for stage in range(STAGES):
-            level = _level(packed, half_widths[index], stage)
+            level = _level_at_stage(packed, half_widths[index], stage)
             image = level_of(packed, level)
-            for probe, (y, x) in enumerate(_probes(outlines[index], level)):
-                templates[index, stage, probe] = _read(image, y, x)
+            for probe, (y, x) in enumerate(_probe_positions(outlines[index], level)):
+                templates[index, stage, probe] = _value_at(image, y, x)
     return templates
 
 
@@ -45,9 +46,9 @@ def is_in_place(
     packed: Packed, outline: np.ndarray, half_width: float, templates: np.ndarray
 ) -> bool:
     """Whether a droplet's finest template still matches fairly well without any shift."""
-    level = _level(packed, half_width, STAGES - 1)
-    misfit = _misfit(level_of(packed, level), _probes(outline, level), templates[-1], 0j, 1)
-    return misfit < 2 * GOOD_MISFIT
+    level = _level_at_stage(packed, half_width, STAGES - 1)
+    image, probes = level_of(packed, level), _probe_positions(outline, level)
+    return _misfit(image, probes, templates[-1], 0j, EVERY_PROBE) < 2 * GOOD_MISFIT
 
 
 @compiled
@@ -63,27 +64,29 @@ def locate(
 
     The search starts from its shift in the frame before, with or without a step at its velocity.
     """
-    coarsest, finest = _level(packed, half_width, 0), _level(packed, half_width, STAGES - 1)
-    coarse, coarse_probes = level_of(packed, coarsest), _probes(outline, coarsest)
+    coarsest = _level_at_stage(packed, half_width, 0)
+    finest = _level_at_stage(packed, half_width, STAGES - 1)
+    coarse, coarse_probes = level_of(packed, coarsest), _probe_positions(outline, coarsest)
     scale = float(1 << coarsest)
     predicted = last_shift + velocity
-    misfit_at_rest = _misfit(coarse, coarse_probes, templates[0], last_shift / scale, 1)
-    misfit_moving = _misfit(coarse, coarse_probes, templates[0], predicted / scale, 1)
+    misfit_at_rest = _misfit(coarse, coarse_probes, templates[0], last_shift / scale, EVERY_PROBE)
+    misfit_moving = _misfit(coarse, coarse_probes, templates[0], predicted / scale, EVERY_PROBE)
     best_shift, best_misfit, rim_change = last_shift, MAX_MISFIT, np.inf
     for reach in SEARCH_HALF_WIDTHS:
-        shift = (predicted if reach > 0 or misfit_moving < misfit_at_rest else last_shift) / scale
         if reach > 0:
             reach_px = reach * half_width / scale
-            shift = _grid_search(coarse, coarse_probes, templates[0], shift, reach_px)
+            shift = _grid_search(coarse, coarse_probes, templates[0], predicted / scale, reach_px)
         elif min(misfit_at_rest, misfit_moving) > 1.5 * MAX_MISFIT:
-            continue
+            continue  # neither start is near enough to descend from
+        else:
+            shift = (predicted if misfit_moving < misfit_at_rest else last_shift) / scale
         image, probes, template = coarse, coarse_probes, templates[0]
         shift = _descend(image, probes, template, shift)
         for level in range(coarsest - 1, finest - 1, -1):
-            image, probes = level_of(packed, level), _probes(outline, level)
+            image, probes = level_of(packed, level), _probe_positions(outline, level)
             template = templates[coarsest - level]
             shift = _descend(image, probes, template, 2 * shift)
-        misfit = _misfit(image, probes, template, shift, 1)
+        misfit = _misfit(image, probes, template, shift, EVERY_PROBE)
         if misfit < best_misfit:
             best_shift, best_misfit = shift * (1 << finest), misfit
             rim_change = _rim_change(image, probes, template, shift)
@@ -93,15 +96,16 @@ def locate(
 
 
 @compiled
-def _level(packed: Packed, half_width: float, stage: int) -> int:
+def _level_at_stage(packed: Packed, half_width: float, stage: int) -> int:
     """The pyramid level of a droplet's template at one stage."""
-    top_level = len(packed[2]) - 1
+    _, _, layout = packed
+    top_level = len(layout) - 1
     coarsest = min(int(np.log2(max(half_width / MIN_COARSE_HALF_WIDTH_PX, 1))), top_level)
     return max(coarsest - stage, 0)
 
 
 @compiled
-def _probes(outline: np.ndarray, level: int) -> np.ndarray:
+def _probe_positions(outline: np.ndarray, level: int) -> np.ndarray:
     """The (PROBES, 2) positions of an outline's probes, in the pixels of a level."""
     probes = np.empty((PROBES, 2))
     for ray in range(RAYS):
@@ -114,7 +118,7 @@ def _probes(outline: np.ndarray, level: int) -> np.ndarray:
 
 
 @compiled
-def _read(image: np.ndarray, y: float, x: float) -> float:
+def _value_at(image: np.ndarray, y: float, x: float) -> float:
     """The interpolated value at a point, or NaN outside the image."""
     in_view = -0.5 <= y <= image.shape[0] - 0.5 and -0.5 <= x <= image.shape[1] - 0.5
     return bilinear(image, y, x) if in_view else np.nan
@@ -128,7 +132,7 @@ def _misfit(
     count = a = b = aa = bb = ab = 0.0  # sums over the template (a) and the image (b)
     for probe in range(0, PROBES, step):
         before = template[probe]
-        now = _read(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
+        now = _value_at(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
         if not (np.isnan(before) or np.isnan(now)):
             count += 1
             a += before
@@ -148,16 +152,16 @@ def _descend(
 ) -> complex:
     """Move to a nearby minimum of the misfit, by repeated parabolic interpolation in x and y."""
     for _ in range(4):
-        here = _misfit(image, probes, template, shift, 1)
+        here = _misfit(image, probes, template, shift, EVERY_PROBE)
         move = 0j
         for step in (0.5 + 0j, 0.5j):
-            behind = _misfit(image, probes, template, shift - step, 1)
-            ahead = _misfit(image, probes, template, shift + step, 1)
+            behind = _misfit(image, probes, template, shift - step, EVERY_PROBE)
+            ahead = _misfit(image, probes, template, shift + step, EVERY_PROBE)
             # The floor on the curvature limits a move to two steps.
             curvature = max(behind + ahead - 2 * here, abs(behind - ahead) / 4) + 1e-12
             move += step * (behind - ahead) / (2 * curvature)
         shift += move
-        if abs(move) < 0.3:
+        if abs(move) < 0.3:  # px of this level
             break
     return shift
 
@@ -177,7 +181,7 @@ def _grid_search(
             offset = reach / steps * complex(column, row)
             cost = 0.15 * np.sqrt(row * row + column * column) / steps
             if cost < best_cost:
-                cost += _misfit(image, probes, template, centre + offset, 3)
+                cost += _misfit(image, probes, template, centre + offset, EVERY_THIRD_PROBE)
                 if cost < best_cost:
                     best_shift, best_cost = centre + offset, cost
     return best_shift
@@ -190,7 +194,7 @@ def _rim_change(
     """The squared change in z-scores along the most changed arc of the rim, over its contrast."""
     values = np.empty((2, PROBES))  # those of the template, and those of the image
     for probe in range(PROBES):
-        now = _read(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
+        now = _value_at(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
         if np.isnan(template[probe]) or np.isnan(now):
             values[0, probe] = values[1, probe] = np.nan
         else:

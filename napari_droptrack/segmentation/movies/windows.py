@@ -43,37 +43,35 @@ class PendingChange:
         """
         cells = np.flatnonzero(changed)
         levels = set(levels) if len(cells) else set()
-        required = _boxes_around(doubtful, len(self._shapes))
-        for level in sorted(levels | set(required[:, 0].tolist())):
-            new_cells = cells if level in levels else cells[:0]
-            boxes = _due_boxes(new_cells, changed.shape[1], self._counts[level], level, required)
+        doubtful_levels, doubtful_boxes = _boxes_around(doubtful, len(self._shapes))
+        for level in sorted(levels | set(doubtful_levels.tolist())):
+            new_cells = cells if level in levels else np.empty(0, int)
+            boxes = _due_boxes(new_cells, changed.shape[1], self._counts[level], level)
+            boxes = np.concatenate([boxes, doubtful_boxes[doubtful_levels == level]])
             height, width = self._shapes[level]
-            for top, left, bottom, right in _merged(boxes).tolist():
+            for top, left, bottom, right in _merge_boxes(boxes).tolist():
                 top, bottom = _standard_span(BLOCK_PX * top, BLOCK_PX * bottom, height)
                 left, right = _standard_span(BLOCK_PX * left, BLOCK_PX * right, width)
                 yield Window(batch_index, level, top, left, bottom, right)
 
 
-def _boxes_around(drops: np.ndarray, level_count: int) -> np.ndarray:
-    """A row for each ellipse: the level that suits its size, and a box around it at that level."""
+def _boxes_around(drops: np.ndarray, level_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each ellipse, the level that suits its size, and a box around it at that level."""
     if len(drops) == 0:
-        return np.empty((0, 5), int)
-    level = finder_grid.level_for(np.exp(drops[:, 2:3])).clip(max=level_count - 1)
-    reach = ellipses.half_sides(drops)
-    corners = np.hstack([drops[:, :2] - reach, drops[:, :2] + reach]) / (BLOCK_PX * 2**level)
-    return np.hstack([level, np.rint(corners).astype(int) + np.array([-1, -1, 1, 1])])
+        return np.empty(0, int), np.empty((0, 4), int)
+    levels = finder_grid.level_for(np.exp(drops[:, ellipses.LOG_RADIUS])).clip(max=level_count - 1)
+    corners = ellipses.bounding_boxes(drops) / (BLOCK_PX * 2 ** levels[:, None])
+    margin = np.array([-1, -1, 1, 1])
+    return levels, np.rint(corners).astype(int) + margin
 
 
 @compiled
-def _due_boxes(
-    cells: np.ndarray, cells_per_row: int, counts: np.ndarray, level: int, required: np.ndarray
-) -> np.ndarray:
+def _due_boxes(cells: np.ndarray, cells_per_row: int, counts: np.ndarray, level: int) -> np.ndarray:
     """Add the changed cells, which are flat indices, to the `counts` of one level's blocks.
 
     Returns a box around each block where enough has changed, and resets that block's count.
-    `required` has rows of (level, top, left, bottom, right), and those of this level are appended.
     """
-    cells_per_block = (BLOCK_PX << level) // CELL_PX
+    cells_per_block = BLOCK_PX * 2**level // CELL_PX
     for cell in cells:
         y, x = cell // cells_per_row // cells_per_block, cell % cells_per_row // cells_per_block
         counts[y, x] += 1
@@ -82,30 +80,22 @@ def _due_boxes(
         y, x = cell // cells_per_row // cells_per_block, cell % cells_per_row // cells_per_block
         top, bottom = max(y - 1, 0), min(y + 2, counts.shape[0])
         left, right = max(x - 1, 0), min(x + 2, counts.shape[1])
-        if level == 0 or counts[top:bottom, left:right].sum() >= MIN_CHANGED_CELLS << level:
+        if level == 0 or counts[top:bottom, left:right].sum() >= MIN_CHANGED_CELLS * 2**level:
             for near_y in range(top, bottom):
                 for near_x in range(left, right):
                     due[near_y, near_x] = counts[near_y, near_x] > 0
-    boxes = np.empty((min(counts.size, 9 * len(cells)) + len(required), 4), np.int64)
-    filled = 0
-    if len(cells):
-        for y in range(counts.shape[0]):
-            for x in range(counts.shape[1]):
-                if due[y, x]:
-                    counts[y, x] = 0
-                    for side, edge in enumerate((y - 1, x - 1, y + 2, x + 2)):
-                        boxes[filled, side] = edge
-                    filled += 1
-    for box in required:
-        if box[0] == level:
-            for side in range(4):
-                boxes[filled, side] = box[side + 1]
-            filled += 1
-    return boxes[:filled]
+    rows, columns = np.nonzero(due)
+    boxes = np.empty((len(rows), 4), np.int64)
+    for index in range(len(boxes)):
+        y, x = rows[index], columns[index]
+        counts[y, x] = 0
+        for side, edge in enumerate((y - 1, x - 1, y + 2, x + 2)):
+            boxes[index, side] = edge
+    return boxes
 
 
 @compiled
-def _merged(boxes: np.ndarray) -> np.ndarray:
+def _merge_boxes(boxes: np.ndarray) -> np.ndarray:
     """Greedily merge the boxes that overlap, or that cost less as one. It overwrites its input."""
     kept = 0  # the merged boxes so far fill this many rows at the start of the array
     for index in range(len(boxes)):

@@ -45,12 +45,12 @@ def with_cores(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the outlines with both rims of each thin shell added, and each one's input row."""
-    origins = np.arange(len(outlines))
-    hosts, outer_rims, cores = _thin_shelled(outlines, pyramid)
+    input_rows = np.arange(len(outlines))
+    hosts, outer_rims, cores = _find_thin_shells(outlines, pyramid)
     if not len(hosts):
-        return outlines, origins
-    rim_origins = np.tile(hosts, 2)
-    rims = traces[rim_origins]
+        return outlines, input_rows
+    rim_rows = np.tile(hosts, 2)
+    rims = traces[rim_rows]
     rims.batch_index[:] = 0
     rims.outlines = np.concatenate([outer_rims, cores])
     # The networks' outline may lie between two close rims, too far off for one refinement.
@@ -63,12 +63,12 @@ def with_cores(
     kept[hosts] = False
     same_fit = ellipses.mismatch(fitted, fitted[:, None]) < SAME_FIT_MISMATCH
     distinct = ~np.triu(same_fit, 1).any(axis=0)
-    origins = np.append(origins[kept], rim_origins[distinct])
-    order = np.argsort(origins, kind="stable")
-    return np.concatenate([outlines[kept], rims.outlines[distinct]])[order], origins[order]
+    input_rows = np.append(input_rows[kept], rim_rows[distinct])
+    order = np.argsort(input_rows, kind="stable")
+    return np.concatenate([outlines[kept], rims.outlines[distinct]])[order], input_rows[order]
 
 
-def _thin_shelled(
+def _find_thin_shells(
     outlines: np.ndarray, pyramid: Pyramid
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows of the outlines that belong to thin shells, with their outer rims and cores."""
@@ -78,39 +78,41 @@ def _thin_shelled(
     pairs = {}
     # On a large drop the networks may have traced the inner rim, or between the two.
     large = np.flatnonzero(radii > LARGE_RADIUS_PX)
-    for row, edges in _with_two_rims(coarse, centres, large, OUTER_START_RADII, pyramid):
-        outer, core = _fit_circle(edges[0]), _fit_circle(edges[1])
+    for row, on_rim, on_core in _find_two_rims(coarse, centres, large, OUTER_START_RADII, pyramid):
+        outer, core = _fit_circle(on_rim), _fit_circle(on_core)
         if outer.support >= MIN_RAYS_ON_OUTER_RIM and _is_core(core, outer.radius):
             pairs[row] = outer.outline, core.outline
     rest = np.setdiff1d(np.arange(len(coarse)), list(pairs)).astype(int)
-    for row, edges in _with_two_rims(coarse, centres, rest, 1, pyramid):
-        core = _fit_circle(edges[1])
+    for row, _, on_core in _find_two_rims(coarse, centres, rest, 1, pyramid):
+        core = _fit_circle(on_core)
         if _is_core(core, radii[row]):
             pairs[row] = outlines[row], core.outline
     rims = np.reshape(list(pairs.values()), (-1, 2, geometry.POINTS, 2)).astype(np.float32)
-    return np.array(list(pairs), int), rims[:, 0], rims[:, 1]
+    outer_rims, cores = rims.swapaxes(0, 1)
+    return np.array(list(pairs), int), outer_rims, cores
 
 
 def _is_core(circle: _Circle, host_radius: float) -> bool:
     return circle.support >= MIN_RAYS_ON_CORE and circle.radius < host_radius - MIN_SHELL_PX
 
 
-def _with_two_rims(
+def _find_two_rims(
     outlines: np.ndarray,
     centres: np.ndarray,
     rows: np.ndarray,
     start_radii: float,
     pyramid: Pyramid,
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield those of the rows where most rays meet two rims, with the points on either rim."""
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield each row where most rays meet two rims, with the points on the outer and the inner."""
     if not len(rows):
         return
     centres = centres[rows]
     starts = centres[:, None] + start_radii * (outlines[rows] - centres[:, None])
     edges = _edges_along_rays(pyramid.levels[0], starts, centres, start_radii > 1)
-    met_both = np.isfinite(edges[:, 1, :, 0])
+    met_both = np.isfinite(edges).all(axis=(1, 3))  # (rows, RAYS)
     for index in np.flatnonzero(met_both.mean(axis=1) >= MIN_RAYS_ON_CORE):
-        yield int(rows[index]), edges[index][:, met_both[index]]
+        on_rim, on_core = edges[index][:, met_both[index]]
+        yield int(rows[index]), on_rim, on_core
 
 
 def _fit_circle(points: np.ndarray) -> _Circle:
@@ -121,12 +123,13 @@ def _fit_circle(points: np.ndarray) -> _Circle:
     squares = (points**2).sum(axis=1)
     weights = np.ones(len(points))
     for _ in range(6):
-        solution = np.linalg.lstsq(design * weights[:, None], squares * weights)[0]
-        centre = solution[:2]
-        radius = float(np.sqrt(max(solution[2] + centre @ centre, 0)))
+        solution, *_ = np.linalg.lstsq(design * weights[:, None], squares * weights)
+        centre, constant = solution[:2], solution[2]
+        radius = float(np.sqrt(max(constant + centre @ centre, 0)))
         residuals = np.abs(np.linalg.norm(points - centre, axis=1) - radius)
         weights = 1 / (1 + (residuals / (0.2 + 2 * np.median(residuals))) ** 2)
-    support = np.count_nonzero(residuals < 0.5 + 0.02 * radius) / RAYS
+    tolerance_px = 0.5 + 0.02 * radius
+    support = np.count_nonzero(residuals < tolerance_px) / RAYS
     return _Circle(origin + centre + radius * _UNIT_CIRCLE, radius, support)
 
 
@@ -149,17 +152,16 @@ def _edges_along_rays(
             dy = (centres[row, 0] - y) * step / to_centre
             dx = (centres[row, 1] - x) * step / to_centre
             profile = np.empty(int(length * to_centre / step) + LEAD_STEPS + 1)
-            for at in range(len(profile)):
-                profile[at] = bilinear(
-                    image, y + (at - LEAD_STEPS) * dy, x + (at - LEAD_STEPS) * dx
-                )
+            for sample in range(len(profile)):
+                steps = sample - LEAD_STEPS
+                profile[sample] = bilinear(image, y + steps * dy, x + steps * dx)
             rim_end = len(profile) if from_outside else 4 * LEAD_STEPS
             rim_depth = profile[:LEAD_STEPS].max() - profile[LEAD_STEPS:rim_end].min()
             falls = _first_two_falls(profile, MIN_RIM_CONTRAST * rim_depth)
             for rim, fall in enumerate(falls):
                 edges[row, rim, ray, 0] = y + (fall - LEAD_STEPS) * dy
                 edges[row, rim, ray, 1] = x + (fall - LEAD_STEPS) * dx
-            missed += np.isnan(falls[1])
+            missed += np.isnan(falls[-1])
     return edges
 
 
@@ -173,21 +175,21 @@ def _first_two_falls(profile: np.ndarray, prominence: float) -> tuple[float, flo
         return np.nan, np.nan
     extrema = np.zeros(4, np.int64)  # outside, the host's rim, the shell and the core's rim
     sought = 0
-    for at in range(1, len(profile)):
-        direction = -1 if sought % 2 else 1
-        onward = (profile[at] - profile[extrema[sought]]) * direction
+    for sample in range(1, len(profile)):
+        direction = -1 if sought % 2 else 1  # peaks and valleys alternate
+        onward = (profile[sample] - profile[extrema[sought]]) * direction
         if onward > 0:
-            extrema[sought] = at
+            extrema[sought] = sample
         elif onward < -prominence and sought == 3:
             outside, host_rim = int(extrema[0]), int(extrema[1])
             shell, core_rim = int(extrema[2]), int(extrema[3])
             darkest = profile[host_rim]
-            if profile[shell] - darkest < MIN_RIM_CONTRAST * (profile[at:].max() - darkest):
+            if profile[shell] - darkest < MIN_RIM_CONTRAST * (profile[sample:].max() - darkest):
                 break  # this is a ripple within one broad rim, and no bright shell
             return _half_way(profile, outside, host_rim), _half_way(profile, shell, core_rim)
         elif onward < -prominence:
             sought += 1
-            extrema[sought] = at
+            extrema[sought] = sample
     return np.nan, np.nan
 
 
@@ -195,7 +197,7 @@ def _first_two_falls(profile: np.ndarray, prominence: float) -> tuple[float, flo
 def _half_way(profile: np.ndarray, peak: int, valley: int) -> float:
     """The fractional index at which a profile has fallen half-way from a peak to a valley."""
     level = (profile[peak] + profile[valley]) / 2
-    at = peak
-    while profile[at + 1] >= level:
-        at += 1
-    return at + (profile[at] - level) / (profile[at] - profile[at + 1])
+    sample = peak
+    while profile[sample + 1] >= level:
+        sample += 1
+    return sample + (profile[sample] - level) / (profile[sample] - profile[sample + 1])

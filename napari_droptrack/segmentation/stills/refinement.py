@@ -2,7 +2,7 @@
 
 This is called snapping. Where an edge is weak its steepest point misleads: at a contact, the
 neighbour's rim pushes it inward. There the outline keeps the smoothed shape that the tracer network
-gave it, and moves as far as the clear stretches do. A ray's trust is its weight in that smoothing.
+gave it, and moves as far as the clear stretches do. The edge is sought along normals, called rays.
 """
 
 from collections.abc import Sequence
@@ -20,14 +20,15 @@ from napari_droptrack.support.compiling import compiled, ranked
 from napari_droptrack.support.devices import CPU, in_parallel
 
 TRACES_PER_JOB = 128
-RAYS = 96  # the edge is sought along this many normals of an outline
+RAYS = 96
 REACH_STEPS = 10  # a ray is sampled this many steps to either side of the outline
 MIN_STEP_PX = 0.38
 MAX_FINAL_STEP_PX = 0.6  # wider steps blur a thin rim outward, so a finer pass follows them
 ROUND_VARIATION = 0.05  # a drop is not round once its radius has this coefficient of variation
 SMOOTHING_SHARE = 0.03  # the offsets are smoothed over this share of the outline's length
-ROUND_TRUST_POWER = 5  # on a round drop, trust in an edge falls with this extra power of its slope
-PRIOR_WEIGHT = 0.1  # a stretch with less trust than this mostly follows the whole outline's offset
+MIN_SMOOTHING_PX = 2.2
+ROUND_WEIGHT_POWER = 5  # on a round drop, a ray's weight falls with this extra power of its slope
+PRIOR_WEIGHT = 0.1  # a stretch with less weight mostly follows the whole outline's offset
 
 
 @dataclass
@@ -101,9 +102,10 @@ def _snap_all(
             for ray in range(RAYS):
                 out_y, out_x = normal_at(outline, ray)
                 steps[ray, 0], steps[ray, 1] = spacing * out_y, spacing * out_x
-            offset, strength = _steepest(image, outline, steps, sign)
-            trust = _trust(strength, _roundness(outlines[row : row + 1])[0])
-            trend = _robust_trend(offset, trust, max(SMOOTHING_SHARE, 2.2 / length_of(outline)))
+            offset, strength = _steepest_points(image, outline, steps, sign)
+            weights = _ray_weights(strength, _roundness(outlines[row : row + 1])[0])
+            smoothing = max(SMOOTHING_SHARE, MIN_SMOOTHING_PX / length_of(outline))
+            trend = _robust_trend(offset, weights, smoothing)
             for ray in range(RAYS):
                 outline[ray, 0] += trend[ray] * steps[ray, 0]
                 outline[ray, 1] += trend[ray] * steps[ray, 1]
@@ -118,7 +120,7 @@ _NEARNESS = np.exp(-0.5 * (np.arange(-REACH_STEPS, REACH_STEPS + 1) / 4.5) ** 2)
 
 
 @compiled
-def _steepest(
+def _steepest_points(
     image: np.ndarray, outline: np.ndarray, steps: np.ndarray, sign: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each ray's brightness rises fastest, in steps from the outline, and how fast.
@@ -144,6 +146,7 @@ def _steepest(
     height, width = image.shape
     for ray in range(RAYS):
         for at in range(samples):
+            # Negative indices wrap around the outline.
             beside = slopes[ray - 1, at] + slopes[ray + 1 - RAYS, at]
             further = slopes[ray - 2, at] + slopes[ray + 2 - RAYS, at]
             slope[at] = 3 * slopes[ray, at] + 2 * beside + further
@@ -162,22 +165,23 @@ def _steepest(
 
 
 @compiled
-def _trust(strength: np.ndarray, roundness: float) -> np.ndarray:
+def _ray_weights(strength: np.ndarray, roundness: float) -> np.ndarray:
     """Weight each ray from 0 to 1, by its edge's strength relative to the rays' upper quartile.
 
     Weak edges count for much less only on round drops. A slug's caps are fainter than its sides
     against a wall, yet they are its truest edges.
     """
-    typical = ranked(strength, 3 * RAYS // 4 - 1) + 1e-30
-    trust = np.zeros(RAYS)
+    upper_quartile = ranked(strength, 3 * RAYS // 4 - 1) + 1e-30
+    power = 1 + ROUND_WEIGHT_POWER * roundness
+    weights = np.zeros(RAYS)
     for ray in range(RAYS):
         if strength[ray] > 0:
-            trust[ray] = min(strength[ray] / typical, 1) ** (1 + ROUND_TRUST_POWER * roundness)
-    return trust
+            weights[ray] = min(strength[ray] / upper_quartile, 1) ** power
+    return weights
 
 
 @compiled
-def _robust_trend(offset: np.ndarray, trust: np.ndarray, width: float) -> np.ndarray:
+def _robust_trend(offset: np.ndarray, weights: np.ndarray, width: float) -> np.ndarray:
     """Smooth the offsets around the outline, by robust Gaussian kernel regression.
 
     The kernel's sigma is `width`, as a share of the outline's length. Three rounds of reweighting
@@ -187,22 +191,24 @@ def _robust_trend(offset: np.ndarray, trust: np.ndarray, width: float) -> np.nda
     kernel = np.empty(reach + 1)
     for apart in range(reach + 1):
         kernel[apart] = np.exp(-0.5 * (apart / (width * RAYS)) ** 2)
-    per_total = 1 / (2 * kernel.sum() - 1)
+    normalisation = 1 / (2 * kernel.sum() - 1)
     trend = np.zeros(RAYS)
-    # The weights and the weighted offsets are repeated three times, so that the kernel can wrap.
-    laps = np.empty((2, 3 * RAYS))
+    # These two run three times around the outline, so that the kernel can wrap.
+    robust_weights, weighted_offsets = np.empty(3 * RAYS), np.empty(3 * RAYS)
     for tolerance in (4.0, 2.0, 1.5):
         for ray in range(RAYS):
-            weight = trust[ray] / (1 + ((offset[ray] - trend[ray]) / tolerance) ** 2) ** 2
+            weight = weights[ray] / (1 + ((offset[ray] - trend[ray]) / tolerance) ** 2) ** 2
             for at in range(ray, 3 * RAYS, RAYS):
-                laps[0, at], laps[1, at] = weight, weight * offset[ray]
-        overall = laps[1, :RAYS].sum() / (laps[0, :RAYS].sum() + 0.1)
-        smooth = np.zeros((2, RAYS))
+                robust_weights[at], weighted_offsets[at] = weight, weight * offset[ray]
+        overall = weighted_offsets[:RAYS].sum() / (robust_weights[:RAYS].sum() + 0.1)
+        weight_sums, offset_sums = np.zeros(RAYS), np.zeros(RAYS)
         for apart in range(-reach, reach + 1):
-            share = kernel[abs(apart)] * per_total
-            for row in range(2):
-                for ray in range(RAYS):
-                    smooth[row, ray] += share * laps[row, np.uint64(RAYS + apart + ray)]
+            share = kernel[abs(apart)] * normalisation
+            for ray in range(RAYS):
+                other = np.uint64(RAYS + apart + ray)  # unsigned indices vectorise
+                weight_sums[ray] += share * robust_weights[other]
+                offset_sums[ray] += share * weighted_offsets[other]
         for ray in range(RAYS):
-            trend[ray] = (smooth[1, ray] + PRIOR_WEIGHT * overall) / (smooth[0, ray] + PRIOR_WEIGHT)
+            prior = PRIOR_WEIGHT * overall
+            trend[ray] = (offset_sums[ray] + prior) / (weight_sums[ray] + PRIOR_WEIGHT)
     return trend

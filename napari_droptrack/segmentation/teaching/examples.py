@@ -1,8 +1,8 @@
 """Training examples: augmented tiles and crops of a scene, with the targets for both networks.
 
+The finder network proposes ellipses in a tile, and the tracer outlines a crop around each one.
 The tracer learns from the finder's own proposals, mistakes included, and from jittered truth.
 A drop's clarity, from 0 to 1, says how surely anyone would outline it, and is its target score.
-Ellipses are rows of (y, x, log radius, e1, e2).
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.networks import finder_grid
 from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS
 from napari_droptrack.segmentation.networks.crops import crop_grid, crops
@@ -41,24 +42,24 @@ class Example:
     @classmethod
     def draw(cls, scene: Scene, rng: Generator) -> "Example":
         """Choose an orientation, a gamma, a contrast and a tile at random."""
-        scene = _turned_and_cropped(scene, rng)
+        scene = _turn_and_crop(scene, rng)
         gamma = float(np.exp(rng.normal(0, 0.2)))
         tones = np.linspace(0, 1, 256, dtype=np.float32) ** gamma
         pyramid = Pyramid(tones[np.ascontiguousarray(scene.picture)])
         # In a larger picture, something else often sets the range of brightness.
         pyramid.span /= min(1, float(np.exp(rng.uniform(-0.9, 1))))
-        subject = _subject(scene, rng)
-        level = (
-            rng.choice(len(CHANCE_OF_LEVEL), p=CHANCE_OF_LEVEL)
-            if subject is None
-            else finder_grid.level_for(subject[2])
-        )
-        level = min(int(level), len(pyramid.levels) - 1)
+        subject = _choose_subject(scene, rng)
+        if subject is None:
+            level = rng.choice(len(CHANCE_OF_LEVEL), p=CHANCE_OF_LEVEL)
+        else:
+            centre, radius = subject[:2], subject[2]
+            level = int(finder_grid.level_for(radius))
+        level = min(level, len(pyramid.levels) - 1)
         last_corner = np.maximum(np.array(pyramid.levels[level].shape) - TILE_PX, 0)
         corner = rng.integers(last_corner + 1)
         if subject is not None:
             place_in_tile = rng.uniform(10, TILE_PX - 10, 2)
-            corner = (to_level(subject[:2], level) - place_in_tile).clip(0, last_corner)
+            corner = (to_level(centre, level) - place_in_tile).clip(0, last_corner)
         return cls(scene, pyramid, level, corner.astype(int))
 
     def for_finder(self) -> tuple[Tensor, np.ndarray, np.ndarray]:
@@ -70,16 +71,18 @@ class Example:
         self.pyramid.tile(self.level, rows, columns, tile.numpy())
         pixels = self.pyramid.levels[self.level][rows, columns]
         outlines = to_level(self.scene.outlines, self.level) - self.corner
-        drops, clarity, _ = _visible(outlines, self.scene.clarity, pixels.shape)
+        drops, clarity, _ = _visible_drops(outlines, self.scene.clarity, pixels.shape)
         if self.level > 0:  # drops that only the finer levels can see are not asked of this one
-            clarity = clarity * np.clip(np.exp(drops[:, 2]) - 1.6, 0, 1)
+            radii = np.exp(drops[:, LOG_RADIUS])
+            clarity = clarity * np.clip(radii - 1.6, 0, 1)
         target, weight = finder_grid.encode(drops, clarity, TILE_PX)
+        score, score_weight = target[0], weight[0]
         if self.scene.unknown is not None:
-            cells = finder_grid.centres(*np.indices(target.shape[1:])) + self.corner
+            cells = finder_grid.centres(*np.indices(score.shape)) + self.corner
             unknown = values_at(self.scene.unknown, from_level(cells, self.level))
-            weight[0] *= (target[0] > 0) | ~unknown
+            score_weight *= (score > 0) | ~unknown
         # Sparse tiles weigh more: a picture of one drop matters as much as a picture of a hundred.
-        drop_count = (target[0] * weight[0]).sum() / finder_grid.WEIGHT_PER_DROP
+        drop_count = (score * score_weight).sum() / finder_grid.WEIGHT_PER_DROP
         return tile, target, weight * max(np.sqrt(20 / (5 + drop_count)), 1)
 
     def for_tracer(
@@ -87,21 +90,22 @@ class Example:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return crops, their true depth maps, and rows of (is drop, dark edge, has outline)."""
         scene = self.scene
-        drops, clarity, rows = _visible(scene.outlines, scene.clarity, self.pyramid.shape)
+        drops, clarity, rows = _visible_drops(scene.outlines, scene.clarity, self.pyramid.shape)
         proposals = self._proposals(finder_output, drops, clarity, rng)
         depth = np.zeros((len(proposals), DEPTH_CELLS**2))
         truth = np.zeros((len(proposals), 3))
+        is_drop, dark_edge, has_outline = truth.T  # views, which are filled in below
         if len(drops):
             mismatch = ellipses.mismatch(drops, proposals[:, None])
             match = (mismatch + 0.15 * (1 - clarity)).argmin(axis=1)
             mismatch = mismatch[np.arange(len(proposals)), match]
-            truth[:, 0] = clarity[match] * np.clip((0.55 - mismatch) / 0.2, 0, 1)
-            truth[:, 1] = scene.dark_edge[rows[match]]
-            truth[:, 2] = (clarity[match] > 0.2) & (mismatch < 0.5)
+            is_drop[:] = clarity[match] * np.clip((0.55 - mismatch) / 0.2, 0, 1)
+            dark_edge[:] = scene.dark_edge[rows[match]]
+            has_outline[:] = (clarity[match] > 0.2) & (mismatch < 0.5)
             outlines = ellipses.to_unit(proposals, scene.outlines[rows[match]])
             depth = geometry.signed_depth(outlines, _DEPTH_GRID)
         if scene.unknown is not None:
-            known = (truth[:, 2] > 0) | ~values_at(scene.unknown, proposals[:, :2])
+            known = (has_outline > 0) | ~values_at(scene.unknown, proposals[:, CENTRE])
             proposals, depth, truth = proposals[known], depth[known], truth[known]
         inputs = crops([self.pyramid], np.zeros(len(proposals), int), proposals)
         return inputs, depth.reshape(-1, DEPTH_CELLS, DEPTH_CELLS), truth
@@ -111,8 +115,8 @@ class Example:
     ) -> np.ndarray:
         """The ellipses to crop around: up to half from the finder, and the rest from the truth."""
         _, found, scores = finder_grid.decode(finder_output[None], 0.06)
-        found[:, :2] = from_level(found[:, :2] + self.corner, self.level)
-        found[:, 2] += self.level * np.log(2)
+        found[:, CENTRE] = from_level(found[:, CENTRE] + self.corner, self.level)
+        found[:, LOG_RADIUS] += self.level * np.log(2)
         # Hard example mining: the finder's mistakes are the likeliest to be chosen.
         matches = ellipses.mismatch(drops, found[:, None]) < 0.45
         error = np.abs(scores - (matches * clarity).max(axis=1, initial=0))
@@ -122,19 +126,21 @@ class Example:
             frame = np.array([[0, 0], [0, 1], [1, 1], [1, 0]]) * self.pyramid.shape
             proposals = np.vstack([proposals, ellipses.fit(frame) + rng.normal(0, 0.08, 5)])
         if clarity.any():
-            true = rng.choice(drops, CROPS_PER_TILE - len(proposals), p=_chances(drops, clarity))
+            missing = CROPS_PER_TILE - len(proposals)
+            true = rng.choice(drops, missing, p=_choice_probabilities(drops, clarity))
             jitter = rng.normal(size=true.shape) * rng.uniform(0.01, 0.13, (len(true), 1))
-            jitter[:, :2] = (jitter[:, None, :2] @ ellipses.matrices(true))[:, 0]  # radii to px
+            shifts_px = jitter[:, None, CENTRE] @ ellipses.matrices(true)
+            jitter[:, CENTRE] = shifts_px.squeeze(1)
             proposals = np.concatenate([proposals, true + jitter * [1, 1, 0.8, 0.7, 0.7]])
         return proposals
 
 
-def _turned_and_cropped(scene: Scene, rng: Generator) -> Scene:
+def _turn_and_crop(scene: Scene, rng: Generator) -> Scene:
     """Rotate a scene by quarter turns, and perhaps mirror it and crop it."""
     # The mask of unreviewed pixels is stacked with the picture, so that both are transformed.
     stack = np.dstack([scene.picture] if scene.unknown is None else [scene.picture, scene.unknown])
     outlines = scene.outlines
-    decoy_centres = scene.decoys[:, :2]
+    decoy_centres, decoy_radii = scene.decoys[:, :2], scene.decoys[:, 2]
     for _ in range(rng.integers(4)):
         stack = np.rot90(stack)
         outlines, decoy_centres = (
@@ -152,12 +158,12 @@ def _turned_and_cropped(scene: Scene, rng: Generator) -> Scene:
         stack = stack[y : y + height, x : x + width]
         outlines = outlines - corner
         decoy_centres = decoy_centres - corner
-    decoys = np.column_stack([decoy_centres, scene.decoys[:, 2]])
+    decoys = np.column_stack([decoy_centres, decoy_radii])
     unknown = None if scene.unknown is None else stack[..., 1] > 0
     return replace(scene, picture=stack[..., 0], outlines=outlines, decoys=decoys, unknown=unknown)
 
 
-def _subject(scene: Scene, rng: Generator) -> np.ndarray | None:
+def _choose_subject(scene: Scene, rng: Generator) -> np.ndarray | None:
     """The (y, x, radius) of a decoy or a drop to cut the tile around, or None to cut anywhere.
 
     Tiles that are all cut at random would seldom show the rare cases.
@@ -167,17 +173,17 @@ def _subject(scene: Scene, rng: Generator) -> np.ndarray | None:
     if not scene.clarity.any() or rng.random() > CHANCE_OF_TILE_AT_DROP:
         return None
     drops = ellipses.fit(scene.outlines[:, ::2])
-    y, x, log_radius = rng.choice(drops, p=_chances(drops, scene.clarity))[:3]
+    y, x, log_radius, _, _ = rng.choice(drops, p=_choice_probabilities(drops, scene.clarity))
     return np.array([y, x, np.exp(log_radius)])
 
 
-def _chances(drops: np.ndarray, clarity: np.ndarray) -> np.ndarray:
+def _choice_probabilities(drops: np.ndarray, clarity: np.ndarray) -> np.ndarray:
     """The chance of choosing each drop. It favours large and stretched ones, which are rare."""
-    weights = clarity * np.exp(drops[:, 2]) * (1 + 4 * ellipses.stretch(drops))
+    weights = clarity * np.exp(drops[:, LOG_RADIUS]) * (1 + 4 * ellipses.stretch(drops))
     return weights / weights.sum()
 
 
-def _visible(
+def _visible_drops(
     outlines: np.ndarray, clarity: np.ndarray, shape: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the ellipses of the drops' visible parts, with those drops' clarity and rows.

@@ -1,4 +1,8 @@
-"""Fine-tune the segmenter on a lab's pictures, and adopt that if it helps on held-out outlines."""
+"""Fine-tune the segmenter on a lab's pictures, and adopt that if it helps on held-out outlines.
+
+The segmenter has two networks: the finder proposes drops, and the tracer outlines them. It keeps
+their fine-tuned copy as `taught`, and uses it on pictures that resemble one of its `signatures`.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -35,6 +39,7 @@ LOGIT_SHIFTS = np.arange(-2, 1.1, 0.25)  # calibration tries each of these on bo
 MIN_F1_GAIN = 0.02  # a smaller gain is not worth the risk of a change
 MIN_USEFUL_F1 = 0.4
 LOOSE_MISMATCH = 0.15  # outlines that fit worse are worth improving even if all drops are found
+MAX_MISMATCH_RATIO = 0.7  # such outlines have improved if their mismatch falls to this share
 
 MIN_CONFIDENCE_OF_UNLABELLED_DROP = 0.85
 MAX_UNLABELLED_PER_LABELLED = 0.3  # with more, the user has outlined only a sample of the drops
@@ -80,14 +85,14 @@ def fine_tuning_steps(
     yield Progress("Checking on held-out outlines", 0, 0)
     training, held_out = training[:MAX_SCORED_PICTURES], held_out[:MAX_SCORED_PICTURES]
     _calibrate(model, training)
-    before, overall_before = _scores(start, held_out, training)
-    after, overall_after = _scores(model, held_out, training)
+    before, overall_before = _score_segmenter(start, held_out, training)
+    after, overall_after = _score_segmenter(model, held_out, training)
     if before.f1 < 1 - MIN_F1_GAIN:
         finds_better = after.f1 > before.f1 + MIN_F1_GAIN
     else:  # the held-out part was right already, so only the training part can show a gain
         finds_better = overall_after.f1 > overall_before.f1
     was_loose = before.mean_mismatch > LOOSE_MISMATCH
-    fits_better = was_loose and after.mean_mismatch < 0.7 * before.mean_mismatch
+    fits_better = was_loose and after.mean_mismatch < MAX_MISMATCH_RATIO * before.mean_mismatch
     adopted = (finds_better or fits_better) and after.f1 >= max(before.f1, MIN_USEFUL_F1)
 
     result = on_device(device, lambda: deepcopy(start))
@@ -170,12 +175,12 @@ def _calibrate(model: Segmenter, pictures: Sequence[LabelledPicture]) -> None:
     @torch.no_grad()
     def shift_biases() -> None:
         for name in ("finder.head.1.bias", "tracer.verdict.bias"):
-            model.get_parameter(name)[0] += best_shift
+            model.get_parameter(name)[0] += best_shift  # each network's first output is its score
 
     on_device(next(model.parameters()).device, shift_biases)
 
 
-def _scores(
+def _score_segmenter(
     segmenter: Segmenter, held_out: Sequence[LabelledPicture], training: Sequence[LabelledPicture]
 ) -> tuple[Score, Score]:
     """The segmenter's score on the held-out pictures, and on both sets together."""

@@ -60,7 +60,8 @@ class LabelledPicture:
         """Whether the picture brightens outward across each outline. The majority breaks ties."""
         reach_px = np.clip(0.08 * geometry.radius(self.outlines), 1, 4)[:, None, None]
         polarity = edge_polarity(self.outlines, self.pyramid, reach_px)
-        return polarity + 0.7 * np.sign(polarity.sum()) > 0
+        majority = np.sign(polarity.sum())
+        return polarity + 0.7 * majority > 0
 
     def scene(self, rng: Generator) -> Scene:
         """Cut a slightly zoomed training scene at a random drop, or a random reviewed pixel."""
@@ -144,9 +145,9 @@ def split(
     counts = np.array([len(picture.outlines) for picture in pictures])
     one_in = round(1 / HELD_OUT_SHARE)
     if np.median(counts) < one_in and np.count_nonzero(counts) > 1:
-        held = np.flatnonzero(counts)[::-one_in].tolist()
-        training = [picture for index, picture in enumerate(pictures) if index not in held]
-        return training, [pictures[index] for index in held]
+        chosen = np.flatnonzero(counts)[::-one_in].tolist()
+        training = [picture for index, picture in enumerate(pictures) if index not in chosen]
+        return training, [pictures[index] for index in chosen]
     training, held_out = [], []
     for picture in pictures:
         strip = _held_out_strip(picture)
@@ -165,6 +166,8 @@ def _held_out_strip(picture: LabelledPicture) -> np.ndarray:
         places = np.sort(centres[:, long_axis])
         count = max(round(HELD_OUT_SHARE * len(places)), 1)
         first = (len(places) - count) * 2 // 3
-        bounds = np.concatenate([[0], (places[1:] + places[:-1]) / 2, [strip.shape[long_axis]]])
-        strip.swapaxes(0, long_axis)[round(bounds[first]) : round(bounds[first + count])] = True
+        midpoints = (places[1:] + places[:-1]) / 2
+        bounds = np.concatenate([[0], midpoints, [strip.shape[long_axis]]])
+        start, stop = round(bounds[first]), round(bounds[first + count])
+        strip.swapaxes(0, long_axis)[start:stop] = True
     return strip

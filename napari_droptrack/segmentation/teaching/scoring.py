@@ -39,20 +39,21 @@ def score(found: np.ndarray, picture: LabelledPicture) -> Score:
     unmatched outline outside the reviewed part.
     """
     true_count = len(picture.outlines)
-    outlines = np.concatenate([picture.outlines, found])[:, ::4]
-    discs = ellipses.fit(outlines) * [1, 1, 1, 0, 0]
+    outlines = np.concatenate([picture.outlines, found])[:, ::4]  # the true ones come first
+    discs = ellipses.fit(outlines)
+    discs[:, [ellipses.E1, ellipses.E2]] = 0
     first, second = ellipses.similar_pairs(discs, MAX_MATCH_MISMATCH, np.zeros(len(discs), int))
     true_to_found = (first < true_count) & (second >= true_count)
     pairs = first[true_to_found].astype(np.int32), second[true_to_found].astype(np.int32)
-    graph = sparse.csr_array((np.ones(len(pairs[0])), pairs), (true_count, len(outlines)))
+    graph = sparse.csr_array((np.ones(true_to_found.sum()), pairs), (true_count, len(outlines)))
     partner = sparse.csgraph.maximum_bipartite_matching(graph, "column")
-    matched = partner >= 0
+    is_paired = partner >= 0
 
     inner_shape = [side - 2 for side in picture.pyramid.shape]  # less a border of 1 px
     whole = np.asarray(geometry.in_view(outlines - 1, inner_shape).all(axis=1))
-    hits = np.flatnonzero(matched & whole[:true_count])
-    missed = ~matched & whole[:true_count]
-    false = whole[true_count:] & picture.is_reviewed(discs[true_count:, :2])
-    false[partner[matched] - true_count] = False
+    hits = np.flatnonzero(is_paired & whole[:true_count])
+    missed = ~is_paired & whole[:true_count]
+    is_false = whole[true_count:] & picture.is_reviewed(discs[true_count:, ellipses.CENTRE])
+    is_false[partner[is_paired] - true_count] = False
     mismatch = ellipses.mismatch(discs[hits], discs[partner[hits]]).sum()
-    return Score(len(hits), int(false.sum()), int(missed.sum()), float(mismatch))
+    return Score(len(hits), int(is_false.sum()), int(missed.sum()), float(mismatch))

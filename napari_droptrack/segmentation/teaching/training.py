@@ -1,4 +1,8 @@
-"""Train the finder, which proposes ellipses, together with the tracer, which outlines them."""
+"""Train the segmenter's two networks together.
+
+The finder proposes an ellipse and a score for each cell of a coarse grid over a tile. The tracer
+takes a crop around one ellipse, and gives each point's depth: its distance inside the outline.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -14,6 +18,7 @@ from napari_droptrack.support.devices import sharing_cores
 
 PEAK_LEARNING_RATE = 2.2e-3
 TILES_PER_STEP = 12
+MAX_GRADIENT_NORM = 3.0
 
 
 class Optimiser:
@@ -30,7 +35,7 @@ class Optimiser:
         """Take one step down this loss, and return its value."""
         self._optimiser.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(self._weights, 3.0)
+        nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
         self._optimiser.step()
         self._schedule.step()
         return loss.item()
@@ -49,8 +54,8 @@ def train(
     The caller sets `train` or `eval` mode, which decides whether batch statistics are updated.
     """
     finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)
-    finder_descent = Optimiser(segmenter.finder, steps, rate, warm_up)
-    tracer_descent = Optimiser(segmenter.tracer, steps, rate, warm_up)
+    finder_optimiser = Optimiser(segmenter.finder, steps, rate, warm_up)
+    tracer_optimiser = Optimiser(segmenter.tracer, steps, rate, warm_up)
     device = next(segmenter.parameters()).device
 
     def collate(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:
@@ -64,7 +69,7 @@ def train(
         examples = [Example.draw(scenes[index], finder_rng) for index in chosen]
         tiles, target, weight = collate((example.for_finder() for example in examples), torch.stack)
         outputs = segmenter.finder(tiles)
-        loss = finder_descent.step(_finder_loss(outputs, target, weight))
+        loss = finder_optimiser.step(_finder_loss(outputs, target, weight))
         return loss, examples, outputs.detach().cpu().numpy()
 
     def step_tracer(examples: list[Example], finder_outputs: np.ndarray) -> float:
@@ -74,7 +79,7 @@ def train(
         )
         crops, true_depth, truth = collate(rows, torch.cat)
         depth, logits = segmenter.tracer(crops)
-        return tracer_descent.step(_tracer_loss(depth, logits, true_depth, truth))
+        return tracer_optimiser.step(_tracer_loss(depth, logits, true_depth, truth))
 
     # The finder works a step ahead, so that each network has a core to itself.
     with sharing_cores(device, 2) as pool:
@@ -88,24 +93,27 @@ def train(
 
 
 def _finder_loss(output: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Cross-entropy on each cell's score (channel 0), plus smooth L1 on its ellipse (the rest)."""
-    entropy = functional.binary_cross_entropy_with_logits(
-        output[:, 0], target[:, 0], reduction="none"
-    )
-    misfit = functional.smooth_l1_loss(output[:, 1:], target[:, 1:], reduction="none", beta=0.03)
-    total = (entropy * weight[:, 0]).sum() + 1.5 * (misfit.sum(dim=1) * weight[:, 1]).sum()
+    """Cross-entropy on each cell's score, plus a smooth L1 loss on its ellipse."""
+    logit, ellipse = output[:, 0], output[:, 1:]
+    true_score, true_ellipse = target[:, 0], target[:, 1:]
+    score_weight, ellipse_weight = weight.unbind(dim=1)
+    entropy = functional.binary_cross_entropy_with_logits(logit, true_score, reduction="none")
+    misfit = functional.smooth_l1_loss(ellipse, true_ellipse, reduction="none", beta=0.03)
+    total = (entropy * score_weight).sum() + 1.5 * (misfit.sum(dim=1) * ellipse_weight).sum()
     return total / (30 * len(output))
 
 
 def _tracer_loss(depth: Tensor, logits: Tensor, true_depth: Tensor, truth: Tensor) -> Tensor:
     """A smooth L1 loss on the depth, mostly near the outline, plus cross-entropy on the logits.
 
-    Depth is the signed distance inside the outline. `truth` is (is drop, dark edge, has outline).
+    `truth` has rows of (is drop, dark edge, has outline), and `logits` predict the first two.
     """
-    has_outline = truth[:, 2]
-    weight = (0.08 + torch.exp(-((true_depth / 0.15) ** 2))) * has_outline[:, None, None]
+    true_classes, has_outline = truth[:, :2], truth[:, 2]
+    near_outline = torch.exp(-((true_depth / 0.15) ** 2))
+    weight = (0.08 + near_outline) * has_outline[:, None, None]
     target = (true_depth / 0.25).clamp(-1.5, 1.5)
     misfit = functional.smooth_l1_loss(depth, target, reduction="none", beta=0.03)
-    entropy = functional.binary_cross_entropy_with_logits(logits, truth[:, :2], reduction="none")
-    logit_loss = 1.5 * entropy[:, 0].mean() + 0.3 * (entropy[:, 1] * has_outline).mean()
+    entropy = functional.binary_cross_entropy_with_logits(logits, true_classes, reduction="none")
+    drop_entropy, edge_entropy = entropy.unbind(dim=1)
+    logit_loss = 1.5 * drop_entropy.mean() + 0.3 * (edge_entropy * has_outline).mean()
     return 5 * (misfit * weight).sum() / (weight.sum() + 1) + logit_loss

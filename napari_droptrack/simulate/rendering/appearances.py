@@ -6,7 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from napari_droptrack.simulate.noise import log_uniform, random_direction, uniform_or_zero
+from napari_droptrack.simulate.noise import (
+    log_uniform,
+    random_angle,
+    random_direction,
+    uniform_or_zero,
+)
 
 
 class Glint(NamedTuple):
@@ -61,19 +66,21 @@ class Appearance:
         return self.interior == self.rim
 
 
-def _glint(rng: Generator, place: complex) -> Glint:
+def _random_glint(rng: Generator, place: complex) -> Glint:
     half_sides = rng.uniform(0.05, 0.2) * complex(log_uniform(rng, 0.8, 2.4), 1)
     return Glint(place, half_sides, rng.choice([2, 5]), log_uniform(rng, 0.3, 2))
 
 
-def _glints(rng: Generator, reach: float) -> tuple[Glint, ...]:
+def _random_glints(rng: Generator, reach: float) -> tuple[Glint, ...]:
     """Return the reflections of up to three lamps, or of a ring light."""
     if rng.random() < 0.15:
         sides = rng.uniform(0.2, 0.55) * (1 + 1j)
         brightness = log_uniform(rng, 0.3, 1.5)
         return Glint(0, sides, 2, brightness), Glint(0, 0.7 * sides, 2, -brightness)
     count = rng.choice([1, 1, 2, 3])
-    return tuple(_glint(rng, rng.uniform(0, reach) * random_direction(rng)) for _ in range(count))
+    return tuple(
+        _random_glint(rng, rng.uniform(0, reach) * random_direction(rng)) for _ in range(count)
+    )
 
 
 def bright_field(rng: Generator) -> Appearance:
@@ -96,10 +103,24 @@ def bright_field(rng: Generator) -> Appearance:
         inner_band=uniform_or_zero(rng, 0.45, -0.1, 0.5),
         halo=uniform_or_zero(rng, 0.4, 0, 0.4) * (1 - rim) + uniform_or_zero(rng, 0.08, 0.2, 0.7),
         relief=uniform_or_zero(rng, 0.4, 0, 0.7),
-        light_angle=rng.uniform(0, 7),
+        light_angle=random_angle(rng),
         gaps=uniform_or_zero(rng, 0.25, 0, 0.55),
         grain=uniform_or_zero(rng, 0.3, 0, 0.15),
         contrast=rng.choice([1, log_uniform(rng, 0.15, 1)]),
+    )
+
+
+def lens(rng: Generator) -> Appearance:
+    """Water in oil, which acts as a lens and darkens softly towards its rim."""
+    return Appearance(
+        rim_width=rng.uniform(0.15, 0.45),
+        interior=rng.uniform(0.7, 1.1),
+        rim=rng.uniform(0.15, 0.6),
+        rim_sharpness=rng.uniform(1, 2.5),
+        relief=uniform_or_zero(rng, 0.5, 0, 0.35),
+        gaps=uniform_or_zero(rng, 0.3, 0, 0.3),
+        dome=rng.uniform(0, 0.25),
+        light_angle=random_angle(rng),
     )
 
 
@@ -136,7 +157,7 @@ def shadowgraph(rng: Generator) -> Appearance:
         spot=uniform_or_zero(rng, 0.55, 0.1, 1.4),
         spot_size=log_uniform(rng, 0.08, 0.62),
         spot_sharpness=log_uniform(rng, 1.5, 10),
-        glints=_glints(rng, rng.choice([0.15, 0.7])) if rng.random() < 0.3 else (),
+        glints=_random_glints(rng, rng.choice([0.15, 0.7])) if rng.random() < 0.3 else (),
         halo=uniform_or_zero(rng, 0.3, 0, 0.25),
         grain=uniform_or_zero(rng, 0.3, 0, 0.5),
     )
@@ -170,14 +191,14 @@ def front_lit(rng: Generator) -> Appearance:
         dome=uniform_or_zero(rng, 0.5, -0.25, 0.2),
         light_angle=float(np.angle(light)),
         gaps=uniform_or_zero(rng, 0.4, 0, 0.5),
-        glints=_glints(rng, 0.7),
+        glints=_random_glints(rng, 0.7),
         grain=uniform_or_zero(rng, 0.8, 0, 0.17),
         front_lit=True,
     )
     if rng.random() < 0.2:
         return appearance
     facing_the_lamp = -light * rng.uniform(0.3, 0.8) * np.exp(1j * rng.normal(0, 0.3))
-    glint = _glint(rng, facing_the_lamp)._replace(brightness=rng.uniform(0.5, 2))
+    glint = _random_glint(rng, facing_the_lamp)._replace(brightness=rng.uniform(0.5, 2))
     return replace(
         appearance,
         rim=rng.uniform(0.8 * interior, 1.15),
@@ -198,7 +219,7 @@ def dark_field(rng: Generator) -> Appearance:
         rim=log_uniform(rng, 3, 9),
         rim_width=log_uniform(rng, 0.05, 0.5),
         relief=uniform_or_zero(rng, 0.5, 0, 0.7),
-        light_angle=rng.uniform(0, 7),
+        light_angle=random_angle(rng),
         gaps=uniform_or_zero(rng, 0.7, 0, 0.7),
         fading=uniform_or_zero(rng, 0.7, 0.3, 1.3),
         folds=uniform_or_zero(rng, 0.4, 2, 8),

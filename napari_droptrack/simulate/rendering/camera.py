@@ -1,4 +1,7 @@
-"""What the lamp, the lens and the sensor do to a scene."""
+"""What the lamp, the lens and the sensor do to a synthetic scene.
+
+The canvas is a square array of brightness, with a background of about 1. Positions are x + iy.
+"""
 
 import io
 
@@ -21,7 +24,8 @@ def add_vignette(canvas: np.ndarray, rng: Generator) -> None:
     size = len(canvas)
     distance = np.abs(pixel_grid(size) - size * complex(*rng.normal(0.5, 0.08, 2)))
     reach = size * rng.uniform(0.3, 0.7)
-    canvas *= 1 - rng.uniform(0.3, 0.95) * (1 - np.exp(-((distance / reach) ** rng.uniform(2, 5))))
+    strength, steepness = rng.uniform(0.3, 0.95), rng.uniform(2, 5)
+    canvas *= 1 - strength * (1 - np.exp(-((distance / reach) ** steepness)))
 
 
 def add_glow(canvas: np.ndarray, rng: Generator, around: tuple[complex, float] | None) -> None:
@@ -63,10 +67,12 @@ def photograph(
     picture = picture + noise * grain * np.sqrt(np.clip(picture, 0.2, 1))
     gamma = log_uniform(rng, 0.75, 1.3)
     pixels = (255 * np.clip(picture, 0, 1) ** gamma).round().astype(np.uint8)
-    return compressed(pixels, int(rng.integers(15, 95))) if rng.random() < 0.3 else pixels
+    if rng.random() < 0.3:
+        return compress_as_jpeg(pixels, quality=int(rng.integers(15, 95)))
+    return pixels
 
 
-def compressed(pixels: np.ndarray, quality: int) -> np.ndarray:
+def compress_as_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
     """Return the pixels after JPEG compression at this quality."""
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=quality)

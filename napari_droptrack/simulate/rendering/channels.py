@@ -1,28 +1,39 @@
-"""Random layouts between walls: trains in a channel, and bubbles along the top of a pipe."""
+"""Random layouts between walls: trains in a channel, and bubbles along the top of a pipe.
+
+Positions and directions are complex numbers x + iy in px, and `size` is the picture's side.
+"""
 
 import numpy as np
 from numpy.random import Generator
 
 from napari_droptrack.outlines.geometry import to_complex, to_points
 from napari_droptrack.simulate import shapes
-from napari_droptrack.simulate.noise import log_uniform, pixel_grid, random_direction, random_point
+from napari_droptrack.simulate.noise import (
+    log_uniform,
+    pixel_grid,
+    random_angle,
+    random_direction,
+    random_point,
+)
 from napari_droptrack.simulate.rendering.layouts import Layout, free_shape
 
 
 def train(rng: Generator, size: int) -> Layout:
     """Place a train of drops, bullets or slugs, at times with its junction and its jet."""
     half_width = log_uniform(rng, 4.5, 48)
-    angle = rng.choice([0, np.pi / 2, rng.uniform(0, 7)]) + rng.normal(0, 0.02)
+    angle = rng.choice([0, np.pi / 2, random_angle(rng)]) + rng.normal(0, 0.02)
     direction = np.exp(1j * angle)
     origin = size * (0.25 + 0.25j) + random_point(rng, size) / 2
-    along = (pixel_grid(size) - origin) / direction
+    along = (pixel_grid(size) - origin) / direction  # The real part runs with the flow.
     width = half_width * rng.choice([rng.uniform(0.92, 1.12), rng.uniform(1.1, 2.5)], p=[0.7, 0.3])
+    # Each lane is the offset of a parallel channel, and `depth` is the distance inside the walls.
     lanes = [0.0] if rng.random() < 0.7 else rng.uniform(2.8, 5) * width * np.array([0, -1, 1])
     flare = np.maximum(along.real, 0) * rng.choice([0, rng.uniform(0, 0.3)], p=[0.85, 0.15])
     depth = np.max([width + flare - np.abs(along.imag - lane) for lane in lanes], axis=0)
+
     layout = Layout([])
-    start = -size + rng.uniform(0, 8 * half_width)
-    if len(lanes) == 1 and rng.random() < 0.65:
+    start = -size + rng.uniform(0, 8 * half_width)  # Where the first drop begins.
+    if len(lanes) == 1 and rng.random() < 0.65:  # Side channels join it, and a jet forms there.
         junction = rng.uniform(-0.45, 0.1) * size
         rounding = width * log_uniform(rng, 0.02, 0.5)
         first_slant = rng.choice([0, rng.uniform(-1, 1)])
@@ -30,7 +41,7 @@ def train(rng: Generator, size: int) -> Layout:
         for slant in [first_slant, *further_slants]:
             branch = (along - junction + 3 * abs(slant) * width) * np.exp(1j * slant)
             inlet = width * rng.uniform(0.5, 1.5) - np.abs(branch.real)
-            depth = rounding * np.logaddexp(depth / rounding, inlet / rounding)
+            depth = rounding * np.logaddexp(depth / rounding, inlet / rounding)  # A soft maximum.
         start = junction + rng.uniform(0, 4) * half_width
         layout.jets.append(to_points(origin + direction * _jet(start, half_width, size, rng)))
         start += half_width * rng.uniform(1.3, 4)
@@ -39,9 +50,12 @@ def train(rng: Generator, size: int) -> Layout:
         depth = np.maximum(np.minimum(depth, along.real - mouth), depth - 0.7 * width)
         start = mouth + 2
     layout.within_walls = depth
-    shape = shapes.FAMILIES[rng.choice(["circle", "bullet", "slug"], p=[0.25, 0.2, 0.55])](rng)
-    radius = half_width / shape[:, 0].max()
-    length = radius * np.ptp(shape[:, 1])
+
+    family = rng.choice(["circle", "bullet", "slug"], p=[0.25, 0.2, 0.55])
+    shape = shapes.FAMILIES[family](rng)
+    y, x = shape.T
+    radius = half_width / y.max()
+    length = radius * np.ptp(x)
     gap = half_width * log_uniform(rng, 0.1, 7)
     if rng.random() >= 0.92:  # Some channels are empty.
         return layout
@@ -62,11 +76,11 @@ def _jet(tip: float, half_width: float, size: int, rng: Generator) -> np.ndarray
     x = tip + half_width - np.linspace(0, 1, 150) ** 2 * 2 * size
     bulb = np.sqrt(np.maximum(half_width**2 - (x - tip) ** 2, 0))
     neck = rng.uniform(0.2, 0.7)
-    thread = half_width * np.interp(
-        tip - x, [0, half_width, half_width * rng.uniform(3, 8)], [0, neck, 0.9]
-    )
+    full_width_at = half_width * rng.uniform(3, 8)
+    thread = half_width * np.interp(tip - x, [0, half_width, full_width_at], [0, neck, 0.9])
     side = x + 1j * (bulb**4 + thread**4) ** 0.25
-    return np.concatenate([side, side[:0:-1].conj()])
+    other_side = side[:0:-1].conj()
+    return np.concatenate([side, other_side])
 
 
 def along_wall(rng: Generator, size: int) -> Layout:

@@ -1,4 +1,7 @@
-"""The background that drops are seen against, and the dirt on it."""
+"""The background that synthetic drops are seen against, and the dirt on it.
+
+The canvas is a square array of brightness, about 1 in the background, and is changed in place.
+"""
 
 import numpy as np
 from numpy.random import Generator
@@ -8,6 +11,7 @@ from scipy import ndimage, special
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.noise import (
     log_uniform,
+    random_angle,
     random_direction,
     random_point,
     speckle,
@@ -47,17 +51,19 @@ def add_dirt(canvas: np.ndarray, rng: Generator) -> None:
         radius = log_uniform(rng, 0.6, 2.4)
         blur = rng.uniform(0, 1.5)
         kind = rng.random()
-        if kind < 0.25:
+        if kind < 0.25:  # A larger flake.
             radius = log_uniform(rng, 2.2, 8)
-        elif kind < 0.55:
+        elif kind < 0.55:  # A smudge, out of focus.
             shape = shapes.ellipse(aspect**0.3)
             radius = log_uniform(rng, 2, 14)
             blur = radius * rng.uniform(0.28 if level > 0.5 else 0.5, 0.7)
-        speck = shapes.place(shape, random_point(rng, size), radius, rng.uniform(0, 7))
+        speck = shapes.place(shape, random_point(rng, size), radius, random_angle(rng))
         paint(canvas, speck, appearance, rng, blur)
-    for _ in range(rng.choice([0, 0, 1, 3])):
-        turns = rng.normal(0, rng.uniform(0, 0.2), rng.integers(8, 90)).cumsum()
-        path = random_point(rng, size) + 2 * (1j ** (turns + rng.uniform(0, 4))).cumsum()
+    for _ in range(rng.choice([0, 0, 1, 3])):  # A fibre is a random walk in steps of 2 px.
+        quarter_turns = rng.normal(0, rng.uniform(0, 0.2), rng.integers(8, 90)).cumsum()
+        start = random_point(rng, size)
+        headings = 1j ** (quarter_turns + rng.uniform(0, 4))
+        path = start + 2 * headings.cumsum()
         fibre = Image.new("L", (size, size))
         ImageDraw.Draw(fibre).line([(p.real, p.imag) for p in path], 255, int(rng.integers(1, 5)))
         canvas *= 1 - rng.uniform(-0.3, 0.8) * ndimage.gaussian_filter(np.array(fibre) / 255, 0.8)
@@ -67,7 +73,9 @@ def add_dust(canvas: np.ndarray, rng: Generator, strongest: float = 0.25) -> Non
     """Add many faint points, which are plain, lit from one side or blurred into rings."""
     points = np.zeros(canvas.shape)
     count = int(log_uniform(rng, 30, 2500))
-    points[*rng.integers(len(canvas), size=(2, count))] = rng.random(count) ** 2
+    strengths = rng.random(count) ** 2
+    y, x = rng.integers(len(canvas), size=(2, count))
+    points[y, x] = strengths
     width = log_uniform(rng, 0.7, 3)
     spots = ndimage.gaussian_filter(points, width) * 2 * np.pi * width**2
     kind = rng.random()

@@ -11,7 +11,13 @@ from numpy.random import Generator
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.simulate import shapes
-from napari_droptrack.simulate.noise import log_uniform, pixel_grid, random_direction, random_point
+from napari_droptrack.simulate.noise import (
+    log_uniform,
+    pixel_grid,
+    random_angle,
+    random_direction,
+    random_point,
+)
 
 
 @dataclass
@@ -46,9 +52,8 @@ def _necked_shape(rng: Generator) -> np.ndarray:
     """Return a shape with a waist, two beads on a ligament, or one bead with a tail."""
     if rng.random() < 0.3:
         return _stretched_shape(rng)
-    shape = shapes.dumbbell(
-        log_uniform(rng, 1.6, 4.5), rng.uniform(0.25, 0.85), rng.uniform(0.55, 1)
-    )
+    spacing = log_uniform(rng, 1.6, 4.5)
+    shape = shapes.dumbbell(spacing, neck=rng.uniform(0.25, 0.85), ratio=rng.uniform(0.55, 1))
     return shapes.bend(shapes.wobble(shape, rng.uniform(0, 0.04), rng), rng.normal(0, 0.1))
 
 
@@ -59,7 +64,7 @@ def scattered(rng: Generator, size: int, overlap: bool = False, necked: float = 
     deformed = rng.choice([0, 0.1] if overlap else [0, 0.3, 0.9])
     area_left = log_uniform(rng, 0.06, 1.0) * size**2
     drops: list[np.ndarray] = []
-    placed: list[tuple[complex, float]] = []
+    placed: list[tuple[complex, float]] = []  # Each drop's centre, and how far it reaches from it.
     while area_left > 0 and len(drops) < 90:
         radius, centre = log_uniform(rng, smallest, largest), random_point(rng, size)
         area_left -= np.pi * radius**2 * (0.6 if overlap else 0.4)
@@ -70,13 +75,15 @@ def scattered(rng: Generator, size: int, overlap: bool = False, necked: float = 
         if placed and rng.random() < 0.25:  # This drop clings to another.
             other, other_reach = placed[rng.integers(len(placed))]
             apart = rng.uniform(0.55, 1) if overlap else 1.01
-            centre = other + apart * (reach + other_reach) * np.exp(1j * rng.uniform(0, 7))
-        if all(
-            abs(centre - c) > (0.6 * min(r, reach) if overlap else r + reach) for c, r in placed
-        ):
+            centre = other + apart * (reach + other_reach) * np.exp(1j * random_angle(rng))
+        if all(abs(centre - c) > _min_distance(reach, r, overlap) for c, r in placed):
             placed.append((centre, reach))
-            drops.append(shapes.place(shape, centre, radius, rng.uniform(0, 7)))
+            drops.append(shapes.place(shape, centre, radius, random_angle(rng)))
     return Layout(drops)
+
+
+def _min_distance(reach: float, other_reach: float, overlap: bool) -> float:
+    return 0.6 * min(reach, other_reach) if overlap else reach + other_reach
 
 
 def fizzing(rng: Generator, size: int) -> Layout:
@@ -102,26 +109,31 @@ def suspension(rng: Generator, size: int) -> Layout:
 def close_up(rng: Generator, size: int) -> Layout:
     """Place one drop that may fill the picture, at times on a needle or a fibre."""
     centre = size * complex(*rng.normal(0.5, 0.05, 2))
-    held = rng.random() < 0.5
-    radius = size * (rng.uniform(0.1, 0.33) if held else rng.uniform(0.25, 0.5))
-    if not held:
-        return Layout([shapes.place(free_shape(rng, 0.15), centre, radius, rng.uniform(0, 7))])
+    is_attached = rng.random() < 0.5
+    radius = size * (rng.uniform(0.1, 0.33) if is_attached else rng.uniform(0.25, 0.5))
+    if not is_attached:
+        return Layout([shapes.place(free_shape(rng, 0.15), centre, radius, random_angle(rng))])
     up = rng.choice([random_direction(rng), 1j ** rng.integers(4)])
     if rng.random() < 0.35:
         drop = shapes.place(shapes.ellipse(rng.uniform(1, 1.3)), centre, radius, np.angle(up))
-        fibre = _rod(centre - size * up, up, rng.uniform(0.02, 0.1) * radius + 0.6, 2 * size)
+        fibre = _rod_outline(
+            centre - size * up, up, rng.uniform(0.02, 0.1) * radius + 0.6, 2 * size
+        )
         return Layout([drop], solids=[fibre])
     neck = rng.uniform(0.12, 0.5)
     length = rng.uniform(0.8, 1.7)
     pear = geometry.to_complex(shapes.tadpole(length, neck))
-    half = pear.imag.max()
-    tip = pear.real.max() - 0.8 * neck * half
-    pear = np.minimum(pear.real, tip) + 1j * pear.imag
-    needle = _rod(centre + radius * up * (tip - 0.01), up, radius * neck * half, 2 * size)
+    half_width = pear.imag.max()
+    tip = pear.real.max() - 0.8 * neck * half_width
+    pear = np.minimum(pear.real, tip) + 1j * pear.imag  # It is cut flat where it meets the needle.
+    mouth = centre + radius * up * (tip - 0.01)
+    needle = _rod_outline(mouth, up, radius * neck * half_width, 2 * size)
     return Layout([to_points(centre + radius * up * pear)], solids=[needle])
 
 
-def _rod(start: complex, direction: complex, half_width: float, length: float) -> np.ndarray:
+def _rod_outline(
+    start: complex, direction: complex, half_width: float, length: float
+) -> np.ndarray:
     corners = np.array([-1j, -1j, 1j, 1j]) * half_width + np.array([0, 1, 1, 0]) * length
     return geometry.resample([to_points(start + direction * corners)], 600)[0]
 
@@ -142,7 +154,7 @@ def churning(rng: Generator, size: int) -> Layout:
         if fits and all(abs(centre - c) > crowding * (r + radius) for c, r in placed):
             shape = shapes.wobble(shapes.ellipse(rng.uniform(1, 2.3)), rng.uniform(0, 0.11), rng)
             placed.append((centre, radius))
-            layout.drops.append(shapes.place(shape, centre, radius, rng.uniform(0, 7)))
+            layout.drops.append(shapes.place(shape, centre, radius, random_angle(rng)))
     return layout
 
 
@@ -154,7 +166,7 @@ def inner_drops(host: np.ndarray, share: float, max_count: int, rng: Generator) 
     """Place cells, beads or drops in a host. Their radius is this `share` of its half-width."""
     half_width = geometry.half_width(host)
     radius = share * half_width
-    middle = geometry.centroid(host) @ [1j, 1]
+    middle = geometry.to_complex(geometry.centroid(host))
     centres: list[complex] = []
     attempts = rng.integers(max_count // 3, max_count + 1) if radius > 1.2 else 0
     for _ in range(attempts):

@@ -1,4 +1,10 @@
-"""Random layouts of drops that touch: monolayers, jammed packs, condensates and adhering pairs."""
+"""Random layouts of drops that touch: monolayers, jammed packs, condensates and adhering pairs.
+
+Centres are complex numbers x + iy in px, and `size` is the picture's side. A film is the flat
+contact between two drops.
+"""
+
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -6,10 +12,20 @@ from numpy.random import Generator
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_points
 from napari_droptrack.simulate import shapes
-from napari_droptrack.simulate.noise import log_uniform, random_direction, random_point
+from napari_droptrack.simulate.noise import (
+    log_uniform,
+    random_angle,
+    random_direction,
+    random_point,
+)
 from napari_droptrack.simulate.rendering.layouts import Layout
 
 MAX_DROPS = 220  # This keeps a scene of tiny drops quick to paint.
+
+
+def _distance_to_film(distance: Any, radius: float, other_radius: Any) -> Any:
+    """Return how far from a disc's centre its common chord with an overlapping disc lies."""
+    return (distance**2 + radius**2 - other_radius**2) / (2 * distance)
 
 
 def _flatten_contacts(
@@ -24,10 +40,10 @@ def _flatten_contacts(
     for centre, radius in zip(centres, radii, strict=True):
         distance = np.abs(centres - centre)
         near = (distance > 0) & (distance < radii + radius + gap)
-        film = (distance[near] ** 2 + radius**2 - radii[near] ** 2) / (2 * distance[near])
-        film = np.maximum(film - gap / 2, 0.4 * radius)
-        facing = (rays[:, None] * np.conj(centres[near] - centre) / distance[near]).real
-        squeeze = ((np.maximum(facing, 0) * radius / film) ** sharpness).sum(axis=1)
+        to_film = _distance_to_film(distance[near], radius, radii[near])
+        to_film = np.maximum(to_film - gap / 2, 0.4 * radius)
+        cosines = (rays[:, None] * np.conj(centres[near] - centre) / distance[near]).real
+        squeeze = ((np.maximum(cosines, 0) * radius / to_film) ** sharpness).sum(axis=1)
         outlines.append(to_points(centre + rays * radius * (1 + squeeze) ** (-1 / sharpness)))
     return outlines
 
@@ -39,12 +55,14 @@ def monolayer(rng: Generator, size: int) -> Layout:
     steps = np.arange(-int(size / spacing) - 2, int(size / spacing) + 3)
     lattice = (steps + np.exp(1j * np.pi / 3) * steps[:, None]).ravel() * spacing
     lattice += rng.uniform(0, 0.08) * radius * (rng.normal(size=(len(lattice), 2)) @ [1, 1j])
-    centres = lattice * np.exp(1j * rng.uniform(0, 7)) + random_point(rng, size)
+    centres = lattice * np.exp(1j * random_angle(rng)) + random_point(rng, size)
     centres = centres[np.argsort(np.abs(lattice))]
     shown = np.abs(to_points(centres) - size / 2).max(axis=1) < size / 2 + radius
-    centres = centres[shown & (rng.random(len(centres)) < rng.uniform(0.5, 1.4))][:MAX_DROPS]
+    occupied = rng.random(len(centres)) < rng.uniform(0.5, 1.4)
+    centres = centres[shown & occupied][:MAX_DROPS]
     radii = radius * (1 + rng.normal(0, 0.02, len(centres)))
-    radii *= np.where(rng.random(len(radii)) < 0.06, rng.uniform(0.4, 0.9, len(radii)), 1)
+    is_undersized = rng.random(len(radii)) < 0.06
+    radii *= np.where(is_undersized, rng.uniform(0.4, 0.9, len(radii)), 1)
     gap = rng.uniform(0, 0.08) * radius
     return Layout(_flatten_contacts(centres, radii, gap, sharpness=rng.uniform(8, 30)))
 
@@ -89,12 +107,13 @@ def condensate(rng: Generator, size: int) -> Layout:
     axis = random_direction(rng)
     gap = rng.uniform(0, 0.12)
     dents = rng.uniform(0, 0.04)
+    middle = size * (0.5 + 0.5j)
     drops = []
     for centre, radius in zip(centres[kept], radii[kept], strict=True):
         shape = shapes.wobble(shapes.ellipse(), dents, rng)
         z = geometry.to_complex(shapes.place(shape, centre, radius * (1 - gap * rng.random())))
-        z = (z - size * (0.5 + 0.5j)) / axis
-        drops.append(to_points((z.real * slant + 1j * z.imag) * axis + size * (0.5 + 0.5j)))
+        z = (z - middle) / axis
+        drops.append(to_points((z.real * slant + 1j * z.imag) * axis + middle))
     return Layout(drops)
 
 
@@ -103,7 +122,8 @@ def adhering(rng: Generator, size: int) -> Layout:
     typical = log_uniform(rng, 12, 65)
     layout = Layout([])
     centres, radii = np.empty(0, complex), np.empty(0)
-    for _ in range(int(log_uniform(rng, 1, 5) * (1 + 40 / typical))):
+    chain_count = int(log_uniform(rng, 1, 5) * (1 + 40 / typical))
+    for _ in range(chain_count):
         centre, radius = random_point(rng, size // 2) + size * (0.25 + 0.25j), typical
         if len(centres):
             centre = random_point(rng, size)
@@ -116,23 +136,18 @@ def adhering(rng: Generator, size: int) -> Layout:
             centre += (radius + next_radius) * rng.uniform(0.72, 0.98) * random_direction(rng)
             radius = next_radius
     layout.drops = _flatten_contacts(centres, radii, gap=0, sharpness=60)
-    if rng.random() < 0.65:
-        layout.spheres = [
-            shapes.place(shapes.ellipse(), centre, radius)
-            for centre, radius in zip(centres, radii, strict=True)
-        ]
+    if rng.random() >= 0.65:  # The flat sides then get a rim, like the rest of each outline.
+        return layout
+    for centre, radius in zip(centres, radii, strict=True):
+        layout.spheres.append(shapes.place(shapes.ellipse(), centre, radius))
     for index, step in enumerate(np.diff(centres)):
-        radius = radii[index]
-        next_radius = radii[index + 1]
-        distance = abs(step)
-        along = (distance**2 + radius**2 - next_radius**2) / (2 * distance)
-        if along < radius and layout.spheres:
+        radius, distance = radii[index], abs(step)
+        to_film = _distance_to_film(distance, radius, radii[index + 1])
+        if to_film < radius:
             aspect = log_uniform(rng, 2.5, 12)
-            half_chord = np.sqrt(radius**2 - along**2)
-            film_centre = centres[index] + step * along / distance
+            half_chord = np.sqrt(radius**2 - to_film**2)
+            film_centre = centres[index] + step * to_film / distance
             film_radius = half_chord * rng.uniform(0.75, 1) / np.sqrt(aspect)
-            film = shapes.place(
-                shapes.ellipse(aspect), film_centre, film_radius, np.angle(1j * step)
-            )
-            layout.films.append(film)
+            film = shapes.ellipse(aspect)
+            layout.films.append(shapes.place(film, film_centre, film_radius, np.angle(1j * step)))
     return layout

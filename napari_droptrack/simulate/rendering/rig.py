@@ -1,5 +1,6 @@
 """Parts of the apparatus that show in a picture: walls, windows, bolts, scales and captions.
 
+The canvas is a square array of brightness, and is changed in place. Positions `z` are x + iy.
 A pixel's visibility runs from 0, where such a part hides the drops, to 1, where nothing does.
 """
 
@@ -27,6 +28,8 @@ _FONTS = (
     *("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSansMono-Bold", "DejaVuSerif"),
     *("DejaVuSerif-Bold", "STIXGeneral", "STIXGeneralBol", "cmss10", "cmtt10"),
 )
+# The number of sides of a bolt's head and of its socket. 0 is round, and 2 is a slot.
+_BOLT_SIDES = ((6, 0), (0, 6), (6, 6), (0, 4), (0, 2), (0, 0))
 _ROUND_SIGNS = "00006689"  # These are drawn more often, since they resemble drops.
 _LETTERS = re.sub("[oOQD]", "", string.ascii_letters)  # o, O, Q and D look just like bubbles.
 _ALPHABETS = (string.digits + _ROUND_SIGNS + "-/", _LETTERS + _ROUND_SIGNS + "ae  ")
@@ -49,8 +52,10 @@ def add_walls(canvas: np.ndarray, depth: np.ndarray, rng: Generator) -> None:
 
 def _polygon_distance(z: np.ndarray, sides: int) -> np.ndarray:
     """Return the inradius of the regular polygon through each point. 0 sides mean a circle."""
-    walls = np.exp(2j * np.pi * np.arange(sides) / max(sides, 1))
-    return np.max([(z * wall).real for wall in walls], axis=0) if sides else np.abs(z)
+    if sides == 0:
+        return np.abs(z)
+    normals = np.exp(2j * np.pi * np.arange(sides) / sides)
+    return np.max([(z * normal).real for normal in normals], axis=0)
 
 
 def add_window(canvas: np.ndarray, rng: Generator) -> np.ndarray:
@@ -75,7 +80,7 @@ def add_bolts(canvas: np.ndarray, rng: Generator) -> np.ndarray:
     radius = log_uniform(rng, 14, 40)
     start = random_point(rng, size)
     step = radius * rng.uniform(3, 8) * random_direction(rng)
-    head, socket = [(6, 0), (0, 6), (6, 6), (0, 4), (0, 2), (0, 0)][rng.integers(6)]
+    head_sides, socket_sides = _BOLT_SIDES[rng.integers(len(_BOLT_SIDES))]
     metal = log_uniform(rng, 0.5, 1.4)
     recess = rng.uniform(0.1, 0.6)
     light = rng.uniform(0.2, 0.6) * random_direction(rng)
@@ -85,11 +90,13 @@ def add_bolts(canvas: np.ndarray, rng: Generator) -> np.ndarray:
         near = np.abs(z) < 1.3
         z = z[near]
         turn = random_direction(rng)
-        outer, inner = _polygon_distance(z * turn, head), _polygon_distance(z * turn, socket)
+        outer = _polygon_distance(z * turn, head_sides)
+        inner = _polygon_distance(z * turn, socket_sides)
         sheen = np.cos(2 * np.angle(z * light)) * abs(light)  # Turned metal shines in two lobes.
-        threads = np.cos(inner * rng.uniform(14, 24)) * (0.35 if socket == 0 else 0.08)
+        threads = np.cos(inner * rng.uniform(14, 24)) * (0.35 if socket_sides == 0 else 0.08)
         level = metal * (1 + sheen + (z * light).real / 2 + threads)
-        hollow = np.clip(((0.14 if socket == 2 else 0.5) - inner) * radius + 0.5, 0, 1)
+        socket_radius = 0.14 if socket_sides == 2 else 0.5
+        hollow = np.clip((socket_radius - inner) * radius + 0.5, 0, 1)
         level *= 1 + hollow * (recess * (1 - 2 * (z * light).real) - 1)
         level *= np.exp(0.15 * value_noise(rng, canvas.shape, radius / 4)[near])
         visibility[near] = np.clip((outer - 1) * radius + 0.5, 0, 1)
@@ -109,7 +116,7 @@ def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
         height = log_uniform(rng, 10, 65)
         words = "".join(rng.choice(alphabet, rng.choice([1, 2, 2, 4, 4, 9, 9])))
         font = ImageFont.truetype(file, height)
-        draw.text((x, y), words, 255, font)
+        draw.text((x, y), words, fill=255, font=font)
         extra = rng.random()
         if extra < 0.25:  # Add a scale bar.
             draw.rectangle((x, y - height * rng.uniform(0.1, 0.5), x + 4 * height, y), 255)
