@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 RESAMPLES = 400
 MAX_RESAMPLE_SIZE = 1000
@@ -68,10 +68,11 @@ def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> Statistics:
 
 
 def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> dict[str, np.ndarray]:
-    """The 95% percentile-bootstrap interval of each statistic, from resampling the columns' rows.
+    """The 95% percentile-bootstrap interval of each positive statistic, from resampling the rows.
 
     A large population is resampled in part, and the spread scaled down to match (the m out of n
-    bootstrap). A single row has no intervals.
+    bootstrap). A small one's spread is too narrow, so it is expanded as Student's t is over the
+    normal distribution. A single row has no intervals.
     """
     count = len(columns[0])
     if count < 2:
@@ -81,8 +82,10 @@ def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> di
     values = statistics(*columns)
     draws = statistics(*(column[rows] for column in columns))
     spreads = np.quantile([draws[name] for name in values], [0.025, 0.975], axis=1).T
+    expansion = special.stdtrit(count - 1, 0.975) / special.ndtri(0.975)
+    scale = np.sqrt(size / (count - 1)) * expansion
     return {
-        name: value + (spread - value) * np.sqrt(size / count)
+        name: np.maximum(value + scale * (spread - value), 0)
         for (name, value), spread in zip(values.items(), spreads, strict=True)
     }
 

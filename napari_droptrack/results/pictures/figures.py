@@ -8,7 +8,13 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import CONTENT, DEBRIS, SATELLITE, are_drops
 from napari_droptrack.measures import occupancy
-from napari_droptrack.measures.population import Changes, bootstrap, doubt_margins, size_statistics
+from napari_droptrack.measures.population import (
+    DIAMETERS,
+    Changes,
+    bootstrap,
+    doubt_margins,
+    size_statistics,
+)
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.census import Tracking
 from napari_droptrack.results.figures import (
@@ -25,7 +31,7 @@ from napari_droptrack.results.figures import (
 from napari_droptrack.results.pictures import drift
 from napari_droptrack.results.pictures.census import PictureCensus, weighted
 from napari_droptrack.results.pictures.measuring.assays import Assay
-from napari_droptrack.results.pictures.review.doubt import Doubt
+from napari_droptrack.results.pictures.review.doubt import Doubt, edge_margin
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting
@@ -61,6 +67,9 @@ _CORE_LABELS = {
     "shell_thickness_px": "Shell thickness",
     "core_offset_px": "Core offset",
 }
+# The figures that an error in the place of the edge would change.
+_LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
+_VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
 _FREQUENCY_BASIS = "from the droplets that cross the counting line"
 _POISSON_BASIS = "targets are shared out among the droplets at random (Poisson)"
 
@@ -70,7 +79,13 @@ def picture_figures(
 ) -> Iterator[Figure]:
     """Each in pixels and frames, followed by its calibrated twin if there is one."""
     calibration = census.findings.source.calibrated(settings)
+    drops = census.objects[census.objects.counted]
+    margin = edge_margin(drops) * np.array([-1, 1])
     for figure in _as_measured(census, doubt, settings):
+        if figure.name in _LENGTHS:
+            figure = figure.widened(margin)
+        elif figure.name in _VOLUMES:
+            figure = figure.widened(3 * margin / drops.diameter_px.mean() * figure.value)
         yield figure
         for name, factor in calibration.conversions(figure.name):
             yield figure.converted(name, factor)

@@ -13,7 +13,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from napari_droptrack.outlines import ellipses
+from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.movies.change import Background, Change, differs, touches_change
 from napari_droptrack.segmentation.movies.following import Detections, KnownDroplets, Origins
@@ -31,6 +31,9 @@ from napari_droptrack.segmentation.stills.refinement import Refined, refine
 
 KEY_FRAME_INTERVAL = 1000  # there is a key frame at least once in this many examined frames
 KEY_FRAME_CHANGE = 0.4  # a frame with a larger share of unexplained cells is a key frame
+# If more of the moving droplets leave no change, new ones would not either, so every frame is one.
+MAX_UNNOTICED_SHARE = 0.1
+MAX_DROPS_CHECKED = 32
 MAX_SKIPPED_REPEATS = 8  # after this many in a row, a frame is examined even if it seems a repeat
 
 # The frames of a batch share their calls to the networks, but what those find cannot be followed
@@ -76,6 +79,7 @@ class Scheduler:
         self._last_examined: Pyramid | None = None
         self._last_traces = Traces.none()
         self._skipped_repeats = 0
+        self._unnoticed_share = 0.0
         self.examined_frames = 0  # in the last batch
         self.new_traces = 0  # in the last batch
 
@@ -114,6 +118,7 @@ class Scheduler:
         """Follow the known droplets and search for new ones. Returns those of each frame."""
         changes = [self._background.compare(pyramid) for pyramid in batch]
         followed, doubtful = self._known.follow(batch, changes)
+        self._note_unnoticed(changes[-1], followed, len(batch) - 1)
         holds_something_new = self._explain(changes, followed.traces, followed.origins)
         in_last_frame = followed.traces.batch_index == len(batch) - 1
         searched_inside = followed.origins.row[holds_something_new & in_last_frame]
@@ -134,6 +139,16 @@ class Scheduler:
         self._known.update(likely[-1], searched_inside, batch[-1], changes[-1])
         return frames
 
+    def _note_unnoticed(self, change: Change, followed: Detections, batch_index: int) -> None:
+        """Keep the recent share of the moving droplets that changed no cell, as in strong noise."""
+        traces = followed.traces
+        has_moved = np.abs(followed.origins.shift) > np.exp(traces.ellipses[:, ellipses.LOG_RADIUS])
+        drops = traces.ellipses[has_moved & (traces.batch_index == batch_index)]
+        drops = drops[geometry.in_view(drops[:, ellipses.CENTRE], self.shape)][:MAX_DROPS_CHECKED]
+        if len(drops):
+            unnoticed = 1 - touches_change(change, drops).mean()
+            self._unnoticed_share = (self._unnoticed_share + unnoticed) / 2
+
     def _explain(self, changes: Sequence[Change], traces: Traces, origins: Origins) -> np.ndarray:
         """Clear the cells that the traces explain. Returns which traces hold something new."""
         holds_something_new = np.zeros(len(traces), bool)
@@ -145,6 +160,8 @@ class Scheduler:
 
     def _key_frames(self, changes: Sequence[Change]) -> list[int]:
         """The batch indices of the frames to search in full."""
+        if self._unnoticed_share > MAX_UNNOTICED_SHARE:
+            return list(range(len(changes)))
         keys = [
             index
             for index, change in enumerate(changes)

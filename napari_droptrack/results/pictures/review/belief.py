@@ -56,6 +56,11 @@ class Belief:
         offsets, features = self._cases(table.iloc[pd.Index(table.droplet).get_indexer(droplets)])
         return offsets + features @ self.weights.mean, features
 
+    def passed_over(self) -> pd.Series:
+        """The ids that the networks alone leave below the default filter, once any is answered."""
+        table = self._findings.table
+        return table.droplet[(table.confidence < DEFAULT_MIN_CONFIDENCE) & bool(asked(self._edits))]
+
     def confidence(self) -> np.ndarray:
         """Each outline's confidence after the answers.
 

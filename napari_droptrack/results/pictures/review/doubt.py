@@ -34,12 +34,20 @@ from napari_droptrack.tracking.tracks import is_spray
 READINGS = 200
 MIN_RISK = 0.002  # an object that is less likely than this to be wrong is not in doubt
 MIN_SIZE_RATIO = 0.5  # to the small droplets; a smaller candidate would be a satellite at most
-# Where the networks hesitate, they also miss droplets outright. A reading has up to this many of
-# those for each mistake that is expected among the outlines.
-MAX_UNSEEN_PER_MISTAKE = 1.5
+# Where the networks hesitate, they also miss droplets outright. A reading has on average this many
+# of those for each mistake that is expected among the outlines.
+UNSEEN_PER_MISTAKE = 1.0
 CHANCE_OF_OTHER_SATELLITES = 0.25  # that small drops near the boundary are read the other way
 CHANCE_OF_BROKEN_TRACK = 0.6  # that a track which never crosses the line is a piece of another
 OBJECTS_PER_BATCH = 10_000
+
+# How far the networks' diameters may all be off in one direction. Blur rounds off a small droplet.
+EDGE_ERROR_PX = 0.05
+BLUR_AREA_PX2 = 3.0  # over the diameter
+EDGE_ERROR_WHEN_UNSURE = 0.3  # as a share of the diameter, at a confidence of 0
+# The error of one outline. It is part of the scatter of many, which the bootstrap sees.
+LONE_ERROR_PX = 0.5
+LONE_ERROR = 0.015  # as a share of the diameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +57,7 @@ class Doubt:
     objects: pd.DataFrame
     changes: np.ndarray  # (READINGS, objects): what each reading adds to each object's count
     broken_tracks: int  # how many of the objects may be pieces of other tracks
+    recovered: int  # how many count only thanks to answers, in pictures not yet marked as right
 
     def count_margins(self, among: pd.Series | None = None) -> np.ndarray:
         """How far down and up a count could move, of all the objects or of those marked."""
@@ -72,6 +81,21 @@ class Doubt:
         return Changes(self.objects[column].to_numpy(float)[known], weights, self.changes[:, known])
 
 
+def edge_margin(drops: pd.DataFrame) -> float:
+    """By how many px the droplets' mean diameter may be off, were their count beyond doubt.
+
+    Outlines with a confidence of 1 were given, and are taken to be exact.
+    """
+    found = drops[drops.confidence < 1]
+    if found.empty:
+        return 0.0
+    diameters = found.diameter_px
+    unsure = EDGE_ERROR_WHEN_UNSURE * (1 - found.confidence) * diameters
+    shared = np.hypot(EDGE_ERROR_PX + BLUR_AREA_PX2 / diameters, unsure).sum() / len(drops)
+    lone = (LONE_ERROR_PX + LONE_ERROR * diameters.mean()) / len(drops)
+    return float(np.hypot(shared, lone))
+
+
 def assess(
     census: PictureCensus, belief: Belief, settings: AnalysisSettings, edits: Edits
 ) -> Doubt:
@@ -85,13 +109,15 @@ def assess(
     candidates = candidates.assign(counted=False, is_broken=False, is_ambiguous=False)
     shown = objects.assign(is_unsure=is_unsure)[is_unsure | is_broken | is_ambiguous]
     doubtful = pd.concat([shown, candidates.assign(is_unsure=True)], ignore_index=True)
+    recovered = objects[objects.counted & objects.droplet.isin(belief.passed_over())]
     for review in edits:
         if isinstance(review, Review):
             doubtful["is_unsure"] &= ~is_reviewed(doubtful, review)
+            recovered = recovered[~is_reviewed(recovered, review)]
     # In order of size, so that the readings do not depend on which way up the picture is.
     doubtful = doubtful.sort_values("diameter_px", kind="stable", ignore_index=True)
     risk, changes = _readings(doubtful, belief)
-    return Doubt(doubtful.assign(risk=risk), changes, int(is_broken.sum()))
+    return Doubt(doubtful.assign(risk=risk), changes, int(is_broken.sum()), len(recovered))
 
 
 def latent(objects: pd.DataFrame, belief: Belief) -> tuple[np.ndarray, np.ndarray]:
@@ -106,9 +132,9 @@ def _readings(objects: pd.DataFrame, belief: Belief) -> tuple[np.ndarray, np.nda
     counted = objects.counted.to_numpy(bool)
     risk = np.zeros(len(objects))
     present = np.repeat(counted[None], READINGS, axis=0)
-    unseen = np.zeros(present.shape, bool)
+    unseen = np.zeros(present.shape, np.int8)
     deviations = belief.weights.deviations(READINGS, rng)
-    unseen_rate = rng.uniform(0, MAX_UNSEEN_PER_MISTAKE, (READINGS, 1)).astype(np.float32)
+    unseen_rate = rng.exponential(UNSEEN_PER_MISTAKE, (READINGS, 1)).astype(np.float32)
     other_satellites = rng.random((READINGS, 1)) < CHANCE_OF_OTHER_SATELLITES
     unsure = np.flatnonzero(objects.is_unsure)
     for start in range(0, len(unsure), OBJECTS_PER_BATCH):
@@ -119,7 +145,9 @@ def _readings(objects: pd.DataFrame, belief: Belief) -> tuple[np.ndarray, np.nda
         noise = rng.standard_normal((READINGS, len(rows)), np.float32)
         present[:, rows] = deviations @ features.T + noise > -mean
         hesitation = np.minimum(chance, 1 - chance).astype(np.float32)
-        unseen[:, rows] = rng.random(noise.shape, np.float32) < unseen_rate * hesitation
+        unseen[:, rows] = unseen_rate * hesitation + rng.random(
+            noise.shape, np.float32
+        )  # rounded down
 
     broken = objects.is_broken.to_numpy(bool)
     present[:, broken] &= rng.random((READINGS, broken.sum())) > CHANCE_OF_BROKEN_TRACK

@@ -31,6 +31,7 @@ def judge(census: PictureCensus, doubt: Doubt, answers_would_help: bool, edits: 
         return _why_none(census, doubt, edits)
     verdicts = [
         _on_outlines(drops, doubt, answers_would_help),
+        *_on_missed(census, doubt),
         *_on_satellites(drops, doubt),
         *_on_broken_tracks(drops, doubt),
     ]
@@ -61,6 +62,17 @@ def _on_outlines(drops: pd.DataFrame, doubt: Doubt, answers_would_help: bool) ->
         clauses.append(f"{several(uncounted, 'uncounted outline')} may be real")
     advice = _REVIEW if answers_would_help else _BEYOND_ANSWERS
     return Verdict(level, ", and ".join(clauses), advice)
+
+
+def _on_missed(census: PictureCensus, doubt: Doubt) -> Iterator[Verdict]:
+    count = census.objects.counted.sum()
+    if doubt.recovered > MAX_MISTAKES_IF_USABLE * count:
+        yield Verdict(
+            CHECK,
+            f"the segmenter had passed over {doubt.recovered} of the {count}, so it may have left "
+            "others without any outline",
+            "add any by a click, and mark the picture as right",
+        )
 
 
 def _on_satellites(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
