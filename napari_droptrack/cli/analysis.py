@@ -42,6 +42,9 @@ def analyze(
     ] = None,
     conditions: ConditionsFile = None,
     settings_file: SettingsFile = None,
+    keep: Annotated[
+        Path | None, typer.Option(help="A project of this input, whose corrections are kept.")
+    ] = None,
     overwrite: Overwrite = False,
     workers: Workers = 1,
     scheduler: Scheduler = None,
@@ -52,7 +55,9 @@ def analyze(
     from napari_droptrack.io.pictures.sources import expand
 
     paths = distinct(path for given in inputs for path in expand(given, job.settings.axis_choice))
-    _run(job, paths, out, overwrite, conditions, workers, scheduler)
+    if keep and len(paths) > 1:
+        raise InputError("--keep takes the corrections of one input, so give only that input")
+    _run(job._replace(keep=keep), paths, out, overwrite, conditions, workers, scheduler)
 
 
 @with_options(VolumeSettings, FigureStyle)
@@ -109,7 +114,7 @@ def _run(
 
     if len(paths) == 1 and scheduler is None and conditions is None:
         result = follow(job.steps(paths[0], out, overwrite))
-        print(*result.notes, wording.as_text(result), f"Results are in {out}", sep="\n")
+        print(wording.as_text(result), f"Results are in {out}", sep="\n")
         return
     rows = read_runs(conditions) if conditions else None
     with cluster.mapper(workers, scheduler) as mapper:

@@ -10,6 +10,7 @@ import jinja2
 import pandas as pd
 
 from napari_droptrack.results import wording
+from napari_droptrack.results.edits import asked
 from napari_droptrack.results.fields.result import Dispersion
 from napari_droptrack.results.result import Result
 from napari_droptrack.support.options import as_text
@@ -24,6 +25,7 @@ def page(result: Result, plots: Mapping[str, bytes]) -> str:
     template = resources.files(__package__).joinpath("templates/report.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         name=result.name,
+        verdict=result.verdict,
         answer=wording.answer(result),
         notes=wording.remarks(result),
         plots={caption: base64.b64encode(png).decode() for caption, png in plots.items()},
@@ -31,6 +33,7 @@ def page(result: Result, plots: Mapping[str, bytes]) -> str:
         assumptions=wording.assumptions(result),
         is_field=isinstance(result, Dispersion),
         is_tracked=result.census.tracking is not None,
+        answered=len(asked(result.edits)),
         count=result.figures_by_name.count,
         chosen=result.settings,
         settings=_settings(result),

@@ -3,8 +3,8 @@
 An edit names droplets by id. Each id stands for one sighting: one droplet in one frame.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,31 @@ Edit = Deletion | Addition | KindChange | Cut | Join | Mark | Review | Answers
 Edits = tuple[Edit, ...]  # in the order in which they were made
 
 
+# The fields of edits that hold one id, or a tuple of them.
+_ID_FIELDS = ("droplet", "droplets", "first", "second", "beside", "asked", "yes", "no")
+
+
+def ids_in(edit: Edit) -> list[int]:
+    """The id of every outline that an edit names."""
+    ids = [edit.row["droplet"]] if isinstance(edit, Addition) else []
+    for name, value in vars(edit).items():
+        if name in _ID_FIELDS and value is not None:
+            ids += value if isinstance(value, tuple) else [value]
+    return ids
+
+
+def with_ids(edit: Edit, new_ids: Mapping[int, int]) -> Edit:
+    """The same edit, on outlines that have other ids."""
+    changes: dict[str, Any] = {}
+    for name, value in vars(edit).items():
+        if name in _ID_FIELDS and value is not None:
+            is_several = isinstance(value, tuple)
+            changes[name] = tuple(new_ids[old] for old in value) if is_several else new_ids[value]
+    if isinstance(edit, Addition):
+        changes["row"] = edit.row | {"droplet": new_ids[edit.row["droplet"]]}
+    return replace(edit, **changes)
+
+
 def answers(edits: Edits) -> dict[int, bool]:
     """Whether each outline that the user has answered for, or deleted, is a droplet."""
     latest: dict[int, bool] = {}
@@ -124,8 +149,7 @@ def marks(edits: Edits) -> dict[int, int]:
 
 def touched(edits: Edits) -> list[int]:
     """The outlines that the user drew, deleted, confirmed, gave a kind, cut or joined at."""
-    of_tracks = (edit for edit in edits if isinstance(edit, Cut | Join))
-    ends = [droplet for edit in of_tracks for droplet in vars(edit).values()]
+    ends = [droplet for edit in edits if isinstance(edit, Cut | Join) for droplet in ids_in(edit)]
     return [*added(edits).get("droplet", []), *deleted(edits), *chosen_kinds(edits), *ends]
 
 

@@ -139,11 +139,14 @@ class Result(ABC):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The reason for any verdict but "reliable", and then the other `remarks`."""
-        verdict = self.verdict
-        if verdict.level == RELIABLE:
-            return self.remarks
-        return (verdict.note, *(remark for remark in self.remarks if remark != verdict.reason))
+        """The reason for any verdict but "reliable", and then the `other_notes`."""
+        reasons = [] if self.verdict.level == RELIABLE else [self.verdict.note]
+        return (*reasons, *self.other_notes)
+
+    @property
+    def other_notes(self) -> tuple[str, ...]:
+        """The `remarks` that the verdict does not already give as its reason."""
+        return tuple(remark for remark in self.remarks if remark != self.verdict.reason)
 
     @property
     def sightings(self) -> pd.DataFrame:

@@ -15,6 +15,7 @@ import pandas as pd
 from napari_droptrack.measures.trends import PowerLaw, by_level, power_law
 from napari_droptrack.results.figures import Figure, Figures
 from napari_droptrack.results.result import Result
+from napari_droptrack.results.verdict import RELIABLE, Verdict
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import is_calibrated, split_unit
 
@@ -50,13 +51,15 @@ class Entry(NamedTuple):
     model: Any = None  # the shape model
     slugs: bool = False
     source: str = ""  # the name of its input
+    verdict: Verdict | None = None
     error: str | None = None
 
     @classmethod
     def of(cls, name: str, result: Result) -> "Entry":
         population = result.population.filter(regex=_PLOTTED_COLUMNS)
         figures = result.figures_by_name
-        return cls(name, figures, population, result.model, result.are_slugs, result.name)
+        model, verdict = result.model, result.verdict
+        return cls(name, figures, population, model, result.are_slugs, result.name, verdict)
 
     @classmethod
     def failed(cls, name: str, error: str) -> "Entry":
@@ -87,8 +90,9 @@ class Study:
         """comparison.csv: a row per result. Intervals are in `_lower` and `_upper`."""
         rows = []
         for entry in self.entries:
-            row: dict[str, Any] = {"input": entry.name} | dict.fromkeys(_FIRST_COLUMNS)
-            row |= entry.figures.flat()
+            row: dict[str, Any] = {"input": entry.name}
+            row["verdict"] = entry.verdict and entry.verdict.level
+            row |= dict.fromkeys(_FIRST_COLUMNS) | entry.figures.flat()
             if size := entry.figures.get("d10"):  # only a 3-D run's sizes have no unit suffix
                 row["length_unit"] = size.unit
             row |= {"shape_model": entry.model and entry.model.identity, "error": entry.error}
@@ -116,7 +120,11 @@ class Study:
 
     @property
     def notes(self) -> list[str]:
-        notes = []
+        notes = [
+            f"{entry.name} needs a look ({entry.verdict.level}): {entry.verdict.reason}"
+            for entry in self.entries
+            if entry.verdict and entry.verdict.level != RELIABLE
+        ]
         if names := ", ".join(self._in_other_units("d10")):
             notes.append(f"{names}: no pixel size or unit, so shown apart from the others")
         in_own_units = [name for name, size in self._of_each("d10").items() if size.name == "d10"]
@@ -160,12 +168,11 @@ class Study:
             labels = ["length", "CV of length", *labels]
         rows = []
         for entry in self.entries:
-            count = "failed" if entry.error else str(entry.figures.count("count"))
-            row = {"Input": entry.name, "n": count}
+            row = {"Input": entry.name, "Verdict": "", "n": "failed"}
+            if entry.verdict:
+                row |= {"Verdict": entry.verdict.level, "n": _quoted(entry.figures["count"])}
             for label in labels:
-                figure = entry.figures.best(MAIN_FIGURES[label])
-                value, interval = figure.quoted() if figure else ("", "")
-                row[label] = f"{value} ({interval})" if interval else value
+                row[label] = _quoted(entry.figures.best(MAIN_FIGURES[label]))
             pixel = entry.figures.get("pixel_size_um")
             rows.append(row | {"pixel": f"{pixel.value:.4g} µm" if pixel else ""})
         table = pd.DataFrame(rows)
@@ -216,6 +223,11 @@ class Study:
                     levels += [names | row for row in means.to_dict("records")]
                     fits.append(names | self.fit(figure, condition)._asdict())
         return pd.DataFrame(levels), pd.DataFrame(fits)
+
+
+def _quoted(figure: Figure | None) -> str:
+    value, interval = figure.quoted() if figure else ("", "")
+    return f"{value} ({interval})" if interval else value
 
 
 def _by_replicate(points: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.results.figures import Figure
+from napari_droptrack.results.figures import Figure, Figures
 from napari_droptrack.results.result import Result
+from napari_droptrack.results.verdict import RELIABLE
 from napari_droptrack.support.units import best_known, several, shown, split_unit
 
 _HEADINGS = ["Figure", "Value", "95% interval"]
@@ -70,8 +71,8 @@ def _as_table(figures: Iterable[Figure]) -> pd.DataFrame:
 
 def per_still(stills: pd.DataFrame) -> pd.DataFrame:
     """Return the main figures of each picture of a folder, given the result's `stills` table."""
-    table = stills[["file", "count", "satellites"]].astype(str)
-    table = table.set_axis(["File", "Droplets", "Satellites"], axis=1)
+    table = stills[["file", "verdict", "count", "satellites"]].astype(str)
+    table = table.set_axis(["File", "Verdict", "Droplets", "Satellites"], axis=1)
     for label in ("d10", "d32", "CV"):
         column = best_known(label.lower(), stills)
         if column in stills:
@@ -96,32 +97,47 @@ def assumptions(result: Result) -> list[str]:
 
 
 def as_text(result: Result) -> str:
-    """Return the result's `tables` as text for a terminal."""
+    """The verdict, the answer, the notes, the tables and the assumptions, for a terminal."""
     figures, *others = tables(result)
     width = figures.Figure.str.len().max() + 2
     lines = [
         f"{label:<{width}}{value:<16}(95%: {interval})" if interval else f"{label:<{width}}{value}"
         for label, value, interval in figures.to_numpy()
     ]
-    return "\n".join([*lines, *(table.to_string(index=False) for table in others)])
+    lines += [table.to_string(index=False) for table in others]
+    return "\n".join(
+        [str(result.verdict), answer(result), *result.other_notes, "", *lines, *assumptions(result)]
+    )
 
 
 def answer(result: Result) -> str:
-    """The count, the size, its CV and the frequency, in one line."""
+    """The count, the size, its CV and the frequency, in one line. What drifts has both its ends."""
     figures = result.figures_by_name
-    if result.are_slugs:
-        phrases = {"length": "{} long", "length_cv": "CV {}", "frequency": "{}"}
-    else:
-        phrases = {"d10": "{} across", "cv": "CV {}", "frequency": "{}"}
-    parts = [several(figures.count("count"), result.noun)]
-    for name, phrase in phrases.items():
-        if value := figures.text(name):
-            parts.append(phrase.format(value))
-    return ", ".join(parts)
+    size, cv, extent = (
+        ("length", "length_cv", "long") if result.are_slugs else ("d10", "cv", "across")
+    )
+    count = several(figures.count("count"), result.noun)
+    if result.verdict.level != RELIABLE and (interval := figures["count"].quoted()[1]):
+        count += f" ({interval})"
+    parts = [count]
+    if course := _course(figures, size, "growing", "shrinking"):
+        parts.append(f"{course} {extent}")  # a CV would hide or mimic the drift
+    elif figures.text(size):
+        parts += [f"{figures.text(size)} {extent}", figures.text(cv) and f"CV {figures.text(cv)}"]
+    parts.append(_course(figures, "frequency", "rising", "falling") or figures.text("frequency"))
+    return ", ".join(filter(None, parts))
+
+
+def _course(figures: Figures, name: str, up: str, down: str) -> str:
+    """Such as "shrinking from 60 µm to 40 µm", or "" if the figure does not drift."""
+    start, end = figures.best(f"start_{name}"), figures.best(f"end_{name}")
+    if start is None or end is None:
+        return ""
+    return f"{up if end.value > start.value else down} from {start.text()} to {end.text()}"
 
 
 def remarks(result: Result) -> list[str]:
-    """Sentences on what was counted and what was not, and the notes."""
+    """Sentences on what was counted and what was not, and the result's other remarks."""
     count = result.figures_by_name.count
     satellites = 0 if result.summary.get("satellites_counted") else count("satellites")
     left_out = [
@@ -132,9 +148,9 @@ def remarks(result: Result) -> list[str]:
         (count("left_out"), f"{count('left_out')} left out"),
     ]
     counted = result.counted_in_words
-    if others := [words for number, words in left_out if number]:
-        counted += f". Not counted: {', '.join(others)}"
-    return [f"{remark[0].upper()}{remark[1:]}." for remark in [counted, *result.notes]]
+    if uncounted := [words for number, words in left_out if number]:
+        counted += f". Not counted: {', '.join(uncounted)}"
+    return [f"{remark[0].upper()}{remark[1:]}." for remark in [counted, *result.other_notes]]
 
 
 def headline(result: Result) -> str:

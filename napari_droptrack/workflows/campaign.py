@@ -100,7 +100,7 @@ def _analyse_one(job: Job, overwrite: bool, task: Task) -> Outcome:
         if not overwrite and job.is_finished(path, folder):
             return Outcome(f"{folder.name} (done earlier)")
         result = finish(job.steps(path, folder, overwrite))
-        return Outcome(f"{folder.name}: {wording.headline(result)}")
+        return Outcome(f"{folder.name}: {result.verdict.level}. {wording.headline(result)}")
     except Exception as error:  # one bad input must not stop the others
         cause = user_message(error) or repr(error)
         return Outcome(

@@ -12,6 +12,7 @@ from napari_droptrack.io.fields import sources as fields
 from napari_droptrack.io.files import jsonable, read_json
 from napari_droptrack.io.models.container import SHIPPED
 from napari_droptrack.io.pictures import recordings
+from napari_droptrack.io.projects import load_project
 from napari_droptrack.io.writing import check_destination, check_writable
 from napari_droptrack.results.fields.result import Dispersion
 from napari_droptrack.results.pictures.result import PictureResult
@@ -21,12 +22,12 @@ from napari_droptrack.support.errors import AlreadyThere
 from napari_droptrack.support.progress import Work
 from napari_droptrack.volumes.settings import VolumeSettings
 from napari_droptrack.workflows.analysis import analysis_steps
-from napari_droptrack.workflows.export import Extras, export_steps
+from napari_droptrack.workflows.export import Extras, export_steps, project_in
 from napari_droptrack.workflows.volumes import volume_analysis_steps
 
 
 class Detector(NamedTuple):
-    analysis_steps: Callable[[Any, Any], Work[Any]]  # from an input and its settings to a result
+    analysis_steps: Callable[..., Work[Any]]  # from an input and its settings to a result
     result: type[Result]
     files_of: Callable[[Path], Sequence[Path]]  # all that an input is read from
     models: tuple[str, ...] = ()  # the settings that may name a model's file
@@ -48,6 +49,7 @@ class Job(NamedTuple):
 
     settings: Any = AnalysisSettings()  # their type chooses the detector
     extras: Extras = Extras()
+    keep: Path | None = None  # a project of the same pictures, or its folder
 
     @property
     def detector(self) -> Detector:
@@ -62,7 +64,8 @@ class Job(NamedTuple):
     def steps(self, path: Path, folder: Path, overwrite: bool) -> Work[Result]:
         self.check(path, folder, overwrite)
         record = {"fingerprint": self._fingerprint(path)}  # taken before the input can change
-        result = yield from self.detector.analysis_steps(path, self.settings)
+        kept = {"keep": load_project(project_in(self.keep))} if self.keep else {}
+        result = yield from self.detector.analysis_steps(path, self.settings, **kept)
         yield from export_steps(result, folder, overwrite, self.extras, record)
         return result
 

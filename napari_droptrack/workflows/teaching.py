@@ -121,7 +121,11 @@ def _labelled_frames(result: PictureResult) -> Iterator[LabelledPicture]:
     if not frames:
         raise InputError(f"{result.source.name} has no corrections, and no reviewed picture")
     # Prefer reviewed and much-corrected frames: deleting one track touches many, but adds little.
-    ranked = sorted(frames, key=lambda n: (len(frames[n].regions), len(frames[n].corrected)))
+    work_done = {
+        frame: (len(edited.regions), len(edited.corrected) + len(edited.answered))
+        for frame, edited in frames.items()
+    }
+    ranked = sorted(frames, key=work_done.__getitem__)
     with reading_pictures(result) as pictures:
         for frame in sorted(ranked[-MAX_FRAMES_PER_RESULT:]):
             picture = pictures.read(frame)

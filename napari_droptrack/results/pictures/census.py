@@ -11,11 +11,12 @@ from napari_droptrack.measures.population import edge_weights
 from napari_droptrack.measures.registry import TRACK_MEDIANS
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import Census, Tracking, remaining_events
-from napari_droptrack.results.edits import Edits
+from napari_droptrack.results.edits import Edits, deleted
 from napari_droptrack.results.pictures.filtering import filtered_outlines, in_region, large_enough
 from napari_droptrack.results.pictures.findings import Findings, with_additions
 from napari_droptrack.results.pictures.measuring import contents
 from napari_droptrack.results.pictures.measuring.assays import Assay, read_assay
+from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting, tracks
@@ -40,8 +41,9 @@ def take_census(
     A movie's sightings have their `track` even where the settings ask for no tracks.
     """
     line = _counting_line(findings, settings)
+    was_hidden = findings.table.droplet[findings.table.confidence < settings.min_confidence]
     findings = replace(findings, table=findings.table.assign(confidence=confidence))
-    findings = with_additions(findings, settings, edits)
+    findings = _without_redrawn(with_additions(findings, settings, edits), was_hidden, edits)
     source = findings.source
     table = with_volumes(filtered_outlines(findings, settings, edits), source, settings)
     if findings.links is not None:
@@ -52,6 +54,16 @@ def take_census(
         census = Census(large_enough(table, findings.nested_pairs, source.diameters(settings)[0]))
     census = _with_contents(census, findings, settings, edits)
     return _with_assay(census, findings, settings)
+
+
+def _without_redrawn(findings: Findings, hidden: pd.Series, edits: Edits) -> Findings:
+    """Take all confidence from the hidden outlines of droplets that the user has since drawn."""
+    table = findings.table
+    if not table.added.any():
+        return findings
+    drawn = table[table.added & ~table.droplet.isin(deleted(edits))]
+    is_redrawn = table.droplet.isin(match_by_place(drawn, table[table.droplet.isin(hidden)]))
+    return replace(findings, table=table.assign(confidence=table.confidence.mask(is_redrawn, 0)))
 
 
 def with_volumes(

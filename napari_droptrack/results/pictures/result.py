@@ -22,10 +22,9 @@ from napari_droptrack.results.pictures.findings import Findings, updated
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.tabulate import rebuilt
 from napari_droptrack.results.pictures.notes import notes_on
-from napari_droptrack.results.pictures.review import checks
+from napari_droptrack.results.pictures.review import checks, judging
 from napari_droptrack.results.pictures.review.belief import Belief
 from napari_droptrack.results.pictures.review.doubt import Doubt, assess
-from napari_droptrack.results.pictures.review.judging import judge
 from napari_droptrack.results.pictures.review.questions import MIN_EFFECT_OF_ANSWER, best_questions
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
@@ -97,7 +96,7 @@ class PictureResult(Result):
     @property
     @derived
     def verdict(self) -> Verdict:
-        return judge(self.census, self._doubt, self.answers_would_help, self.edits)
+        return judging.judge(self.census, self._doubt, self.answers_would_help, self.edits)
 
     @property
     def answers_would_help(self) -> bool:
@@ -116,7 +115,8 @@ class PictureResult(Result):
         """stills.csv: a row of figures per picture. Only a folder of stills has it."""
         if not self.source.stills:
             raise InputError(f"{self.name} is not a folder of stills")
-        return self._published(summary.per_still(self.sightings, self.source))
+        stills = summary.per_still(self.sightings, self.source)
+        return self._published(stills.assign(verdict=judging.per_still(self.census, self._doubt)))
 
     @property
     @derived

@@ -14,7 +14,6 @@ from scipy.special import ndtr
 from napari_droptrack.kinds.decision import DEBRIS, DROPLET, MIN_CONFIDENCE_OF_TINY_DROP
 from napari_droptrack.measures.population import Changes, margins
 from napari_droptrack.outlines.nesting import enclosed_by
-from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits, Review, deleted
 from napari_droptrack.results.pictures.census import (
     PictureCensus,
@@ -38,7 +37,7 @@ MIN_SIZE_RATIO = 0.5  # to the small droplets; a smaller candidate would be a sa
 # of those for each mistake that is expected among the outlines.
 UNSEEN_PER_MISTAKE = 1.0
 CHANCE_OF_OTHER_SATELLITES = 0.25  # that small drops near the boundary are read the other way
-CHANCE_OF_BROKEN_TRACK = 0.6  # that a track which never crosses the line is a piece of another
+GRAZING_PX = 1.0  # a droplet whose outline comes this near to the edge may in truth be cut by it
 OBJECTS_PER_BATCH = 10_000
 
 # How far the networks' diameters may all be off in one direction. Blur rounds off a small droplet.
@@ -101,13 +100,14 @@ def assess(
 ) -> Doubt:
     objects = _with_best_sightings(census)
     is_broken = _may_be_broken(census)
+    is_grazing = _may_be_cut(census)
     is_ambiguous = objects.maybe_satellite & (not settings.count_satellites)
-    objects = objects.assign(is_broken=is_broken, is_ambiguous=is_ambiguous)
+    objects = objects.assign(may_vanish=is_broken | is_grazing, is_ambiguous=is_ambiguous)
     is_unsure = objects.counted & (ndtr(-score(objects.best_confidence)) > MIN_RISK)
     is_unsure &= objects.chosen_kind.isna()
     candidates = _candidates(census, settings, edits)
-    candidates = candidates.assign(counted=False, is_broken=False, is_ambiguous=False)
-    shown = objects.assign(is_unsure=is_unsure)[is_unsure | is_broken | is_ambiguous]
+    candidates = candidates.assign(counted=False, may_vanish=False, is_ambiguous=False)
+    shown = objects.assign(is_unsure=is_unsure)[is_unsure | objects.may_vanish | is_ambiguous]
     doubtful = pd.concat([shown, candidates.assign(is_unsure=True)], ignore_index=True)
     recovered = objects[objects.counted & objects.droplet.isin(belief.passed_over())]
     for review in edits:
@@ -149,8 +149,8 @@ def _readings(objects: pd.DataFrame, belief: Belief) -> tuple[np.ndarray, np.nda
             noise.shape, np.float32
         )  # rounded down
 
-    broken = objects.is_broken.to_numpy(bool)
-    present[:, broken] &= rng.random((READINGS, broken.sum())) > CHANCE_OF_BROKEN_TRACK
+    may_vanish = objects.may_vanish.to_numpy(bool)
+    present[:, may_vanish] &= rng.random((READINGS, may_vanish.sum())) < 0.5
     ambiguous = objects.is_ambiguous.to_numpy(bool)
     present[:, ambiguous] = np.where(other_satellites, ~counted[ambiguous], present[:, ambiguous])
     return risk, present.astype(np.int8) + unseen - counted
@@ -170,6 +170,23 @@ def _with_best_of(sightings: pd.DataFrame, tracks: pd.DataFrame) -> pd.DataFrame
         best_confidence=best.confidence, chosen_kind=sightings.groupby("track").chosen_kind.last()
     )
     return tracks.join(columns, on="track")
+
+
+def _may_be_cut(census: PictureCensus) -> pd.Series:
+    """Mark the counted outlines that graze the picture's edge. A track has other sightings."""
+    objects, source = census.objects, census.findings.source
+    grazes = pd.Series(False, objects.index)
+    if census.tracking is not None:
+        return grazes
+    sizes = np.array(source.sizes)[objects.frame] if source.sizes else np.array([source.shape])
+    last = np.broadcast_to(sizes - 1, (len(objects), 2))
+    places = objects[["y_px", "x_px"]].to_numpy()
+    is_near = np.minimum(places, last - places).min(axis=1) < objects.length_px
+    is_near &= objects.counted & (objects.confidence < 1)
+    outlines = census.findings.store[objects.droplet[is_near].to_numpy()]
+    gaps = np.minimum(outlines, last[is_near, None] - outlines).min(axis=(1, 2))
+    grazes[is_near] = gaps < GRAZING_PX
+    return grazes
 
 
 def _may_be_broken(census: PictureCensus) -> pd.Series:
@@ -198,6 +215,7 @@ def _candidates(census: PictureCensus, settings: AnalysisSettings, edits: Edits)
     settled = sightings[~is_dirt]
     outlines = findings.table
     is_open = ~outlines.droplet.isin(np.append(settled.droplet, deleted(edits)))
+    is_open &= outlines.confidence > 0  # which is left to those that the user has drawn again
     is_open &= outlines.frame.between(span.start, span.stop - 1) & ~outlines.border
     is_open &= outlines.diameter_px.between(*source.diameters(settings))
     drops = sightings[sightings.kind == DROPLET]
@@ -212,7 +230,9 @@ def _candidates(census: PictureCensus, settings: AnalysisSettings, edits: Edits)
         return outlines
 
     outlines = placed_in_time(outlines, findings, settings).assign(inside=np.nan, chosen_kind=None)
-    outlines = outlines[~outlines.track.isin(object_ids(settled))]
+    assert findings.links is not None
+    judged = findings.links.track[np.append(settled.droplet, deleted(edits))]
+    outlines = outlines[~outlines.track.isin(judged)]
     tracks = _with_best_of(outlines, track_table(outlines, source, settings))
     tracks = with_crossings(tracks.assign(counted=True), outlines, census.tracking.line, source)
     shown = census.tracking.tracks

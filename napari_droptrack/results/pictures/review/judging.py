@@ -40,6 +40,20 @@ def judge(census: PictureCensus, doubt: Doubt, answers_would_help: bool, edits: 
     return max(verdicts, key=lambda verdict: LEVELS.index(verdict.level))
 
 
+def per_still(census: PictureCensus, doubt: Doubt) -> list[str]:
+    """The level of each still of a folder, from its doubtful outlines alone."""
+    drops = dict(list(census.objects[census.objects.counted].groupby("frame")))
+    doubtful = dict(list(doubt.objects.groupby("frame")))
+    levels = []
+    for frame in range(census.findings.source.frames):
+        objects = doubtful.get(frame, doubt.objects[:0])
+        if frame in drops:
+            levels.append(_level(objects.risk @ leverage(objects, drops[frame])))
+        else:
+            levels.append(UNRELIABLE if objects.risk.sum() > 0.5 else CHECK)
+    return levels
+
+
 def _level(mistakes: float) -> str:
     if mistakes <= MAX_MISTAKES_IF_RELIABLE:
         return RELIABLE
@@ -48,7 +62,7 @@ def _level(mistakes: float) -> str:
 
 def _on_outlines(drops: pd.DataFrame, doubt: Doubt, answers_would_help: bool) -> Verdict:
     objects = doubt.objects
-    effects = objects.risk * leverage(doubt, drops)
+    effects = objects.risk * leverage(objects, drops)
     level = _level(effects.sum())
     if level == RELIABLE:
         return Verdict(level, "no doubtful outline could change the figures by much")

@@ -12,11 +12,11 @@ MIN_EFFECT_OF_ANSWER = 0.01  # the share by which a useful answer is expected to
 POOL_SIZE = 200  # so many of the most doubtful objects are weighed against each other
 
 
-def leverage(doubt: Doubt, drops: pd.DataFrame) -> np.ndarray:
+def leverage(objects: pd.DataFrame, drops: pd.DataFrame) -> np.ndarray:
     """The share by which each doubtful object moves the count or d32, whichever is more."""
-    doubtful = doubt.objects.diameter_px.to_numpy(float)
-    counted = doubt.objects.counted.to_numpy(bool)
-    expected = np.where(counted, -1, 1) * doubt.objects.risk.to_numpy()  # change of its count
+    doubtful = objects.diameter_px.to_numpy(float)
+    counted = objects.counted.to_numpy(bool)
+    expected = np.where(counted, -1, 1) * objects.risk.to_numpy()  # change of its count
     diameters = drops.diameter_px.to_numpy(float)
     count, area, volume = ((diameters**n).sum() + expected @ doubtful**n for n in (0, 2, 3))
     # The totals with each object in, and with it out.
@@ -34,7 +34,7 @@ def best_questions(doubt: Doubt, belief: Belief, drops: pd.DataFrame, count: int
     Each has its `effect`: the share by which its answer is expected to move the figures, through
     itself and all that are like it. Once one is chosen, those like it have less left to tell.
     """
-    objects = doubt.objects.assign(leverage=leverage(doubt, drops))
+    objects = doubt.objects.assign(leverage=leverage(doubt.objects, drops))
     objects = objects[objects.risk >= MIN_RISK_TO_ASK]
     objects = objects.assign(effect=objects.risk * objects.leverage)
     objects = objects.sort_values("effect", ascending=False, kind="stable", ignore_index=True)
