@@ -9,9 +9,12 @@ from napari_droptrack.contents.reading import Reader
 from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.io.pictures.sources import reading_pictures
 from napari_droptrack.measures import brightness
+from napari_droptrack.measures.field_of_view import lit_field
 from napari_droptrack.outlines import geometry
+from napari_droptrack.results.pictures.measuring.field_stops import has_stop
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.errors import InputError
 
@@ -19,7 +22,7 @@ from napari_droptrack.support.errors import InputError
 def examined(
     result: PictureResult, frame: int, outline: np.ndarray, picture: np.ndarray
 ) -> dict[str, Any]:
-    """Return an outline's table columns: what it holds, and its intensity in each channel.
+    """Return an outline's table columns: what it holds, its intensities, and if a stop cuts it.
 
     `outline` is (y, x) points in pixels. Columns are left out if the analysis has none such, or if
     the model or the file that they need cannot be opened.
@@ -39,4 +42,23 @@ def examined(
         with suppress(InputError), reading_pictures(result) as frames:
             for name, read in frames.channels.items():
                 columns |= brightness.of_channel(outline[None], read(frame), name)
-    return {name: float(values[0]) for name, values in columns.items() if len(values)}
+    row = {name: float(values[0]) for name, values in columns.items() if len(values)}
+    return row | _against_stop(result, frame, outline, picture)
+
+
+def _against_stop(
+    result: PictureResult, frame: int, outline: np.ndarray, picture: np.ndarray
+) -> dict[str, Any]:
+    """Return the columns that a field stop changes, or none if the picture has no stop."""
+    field = lit_field(picture) if METHODS[result.settings.method].photographic else None
+    # Whoever outlines the whole field says that it is a drop.
+    if field is None or field.is_filled_by(outline[None])[0]:
+        return {}
+    table = result.findings.table
+    rows = table if result.source.is_movie else table[table.frame == frame]
+    if not has_stop(field, rows, result.findings.store):
+        return {}
+    row: dict[str, Any] = {"fit_chance": float(field.fit_chance(outline[None])[0])}
+    if field.touches(outline[None])[0]:
+        row["border"] = True
+    return row

@@ -22,6 +22,7 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.findings import findings_steps
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
+from napari_droptrack.results.pictures.measuring.field_stops import FieldStops
 from napari_droptrack.results.pictures.measuring.inspection import Inspector
 from napari_droptrack.results.pictures.measuring.tabulate import Collector
 from napari_droptrack.results.pictures.result import PictureResult
@@ -147,6 +148,7 @@ def _segmentation_steps(
     has_threshold = method.takes_level and settings.threshold is not None
     prepare = _preparer(frames, first, colour.AVERAGE if has_threshold else None)
     inspector = Inspector(len(frames), frames.stills)
+    stops = FieldStops(len(frames), frames.is_movie)
     waiting: deque[Frame] = deque()
     changes = []
     areas = []
@@ -171,6 +173,7 @@ def _segmentation_steps(
             likely = outcome.confidence >= LIKELY_CONFIDENCE
             if method.photographic:
                 inspector.inspect(index, frame.picture, frame.pyramid.levels[0], outcome)
+                stops.inspect(index, frame.picture)
                 # A movie's droplet has other sightings to be read in, should this one be accepted.
                 read_now = likely if frames.is_movie else slice(None)
                 reader.read(ids[read_now], outcome.outlines[read_now], frame.pyramid)
@@ -185,7 +188,7 @@ def _segmentation_steps(
         for ids, columns in reader.readings():
             collector.note(ids, columns)
         models = {"segmenter": load().identity, "contents_model": contents.identity}
-    notes = list(frames.notes)
+    notes = [*frames.notes, *stops.apply_to(collector)]
     if fine_tuning_unused:
         notes.append(
             f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, "

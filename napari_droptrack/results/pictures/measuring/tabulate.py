@@ -35,6 +35,7 @@ class Collector:
     def __init__(self, store: ContourStore) -> None:
         self.store = store
         self._columns: dict[str, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
+        self._amendments: list[tuple[np.ndarray, Mapping[str, np.ndarray]]] = []
         self._appearances: list[np.ndarray] = []
 
     def add(self, frame: int, outcome: Segmentation, picture: np.ndarray | None) -> np.ndarray:
@@ -54,6 +55,10 @@ class Collector:
         for name, column in columns.items():
             self._columns[name].append((ids, column))
 
+    def amend(self, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
+        """Replace some outlines' values in columns that every outline already has."""
+        self._amendments.append((ids, columns))
+
     @property
     def appearance(self) -> np.ndarray | None:
         """A row of the tracer's features for each id, if the outlines came from the networks."""
@@ -65,6 +70,9 @@ class Collector:
         for name, parts in self._columns.items():
             ids, values = map(np.concatenate, zip(*parts, strict=True))
             columns[name] = pd.Series(values, ids)
+        for ids, amended in self._amendments:
+            for name, values in amended.items():
+                columns[name].loc[ids] = values.astype(columns[name].dtype)
         return pd.DataFrame(columns).reset_index(drop=True).assign(added=False)
 
 
