@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_droptrack.io.files import files_in
-from napari_droptrack.io.pictures import recordings, timing
-from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames
+from napari_droptrack.io.pictures import recordings, scenes, timing
+from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames, Read
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.support.errors import InputError
@@ -54,7 +54,8 @@ def open_folder(
     Args:
         folder: The folder. If it holds just one movie and no picture, that movie is opened.
         open_file: Opens each of its files.
-        folder_as: "movie", "stills", or "auto" for a movie if they are numbered consecutively.
+        folder_as: "movie", "stills", or "auto" for a movie if they are numbered consecutively
+            and show one scene.
         only: The names of the files to open as stills, if not all are wanted.
     """
     name = folder.resolve().name
@@ -71,13 +72,13 @@ def open_folder(
         raise InputError("holds no single pictures")
     sizes = [picture.size for picture in pictures]
     numbers = _frame_numbers(paths)
-    is_movie = _is_movie(folder_as, sizes, numbers)
 
     def read(index: int, version: str | None = None) -> np.ndarray:
         with open_file(paths[index]) as frames:
             return frames.version(version, 0)
 
-    notes = [f"read as {'one movie' if is_movie else 'separate stills'}"]
+    is_movie, how = _read_as(folder, folder_as, sizes, numbers, read)
+    notes = [how]
     if movies := [path.name for path, info in described.items() if not info]:
         notes.append(f"movies in the folder were left out: {', '.join(movies)}")
     notes += dict.fromkeys(note for picture in pictures for note in picture.notes)
@@ -94,12 +95,24 @@ def open_folder(
     return frames
 
 
-def _is_movie(folder_as: str, sizes: Sequence[tuple[int, ...]], numbers: np.ndarray) -> bool:
+def _read_as(
+    folder: Path, folder_as: str, sizes: Sequence[tuple[int, ...]], numbers: np.ndarray, read: Read
+) -> tuple[bool, str]:
+    """Whether the pictures are one movie, and a note that says so."""
     have_one_size = len(set(sizes)) == 1
-    if folder_as == "movie" and not have_one_size:
-        raise InputError("cannot be one movie, because its pictures differ in size")
+    if folder_as == "movie":
+        if not have_one_size:
+            raise InputError("cannot be one movie, because its pictures differ in size")
+        return True, "read as one movie"
     are_consecutive = len(numbers) > 1 and bool((np.diff(numbers) == 1).all())
-    return folder_as == "movie" or (folder_as == "auto" and have_one_size and are_consecutive)
+    if folder_as == "stills" or not (have_one_size and are_consecutive):
+        return False, "read as separate stills"
+    if recordings.header_of(folder) or scenes.show_one_scene(read, len(sizes)):
+        return True, "read as one movie; if the pictures are separate, set folder_as to stills"
+    return False, (
+        "read as separate stills, since the numbered pictures show different scenes; "
+        "if they are one movie, set folder_as to movie"
+    )
 
 
 def _versions(pictures: Sequence[PictureInfo]) -> list[str]:

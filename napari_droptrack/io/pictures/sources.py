@@ -95,9 +95,11 @@ def open_frames(
 
 def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> Frames:
     """Open a result's pictures from `path`, and check their number, size and file names."""
-    frames = open_frames(
-        path, settings.axis_choice, settings.folder_as, source.as_stored, only=source.stills
-    )
+    # A folder that was analysed as a movie stays one, whatever "auto" would make of it now.
+    folder_as = "movie" if source.is_movie else settings.folder_as
+    frames = open_frames(path, settings.axis_choice, folder_as, source.as_stored, source.stills)
+    if frames.opened_with:
+        frames.opened_with = (settings.axis_choice, settings.folder_as)
     last = len(frames) - 1
     read = frames.read
     # Projects of format 1 counted frames differently. They took an animated PNG or a truncated TIFF

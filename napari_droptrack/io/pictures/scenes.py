@@ -1,0 +1,183 @@
+"""Tell whether numbered pictures show one scene, as a movie does, or many, as tiles do.
+
+Pictures are compared by the normalised cross-correlation of their detail. Tiles correlate too, by
+chance or because they show a lattice, so a match counts only if it beats a rival, as in Lowe's
+ratio test. Either of two matches makes a movie:
+
+- A fixed background, an even flow or a drifting stage matches at one shift better than at others.
+- Drops that move every way, or grow, match the next picture better than a distant one.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy import fft, ndimage
+
+from napari_droptrack.measures.field_of_view import lit_field
+
+PAIRS = 3  # Only this many pairs of consecutive pictures are compared.
+WORKING_PIXELS = 160_000  # A larger picture is shrunk to about this many pixels.
+MIN_SIDE_PX = 16  # A smaller picture counts as blank.
+FINE_SIGMA_PX, COARSE_SIGMA_PX = 1.5, 6.0  # Detail is the difference of these two Gaussians.
+NOISE_SIGMAS = 3.0  # Weaker detail is noise.
+JPEG_NOISE_LEVELS = 1.5  # In an 8-bit picture, weaker detail may come from compression.
+MIN_DETAIL_OVER_NOISE = 2.5  # A picture with no detail this far above the noise is blank.
+MAX_SHIFT_SHARE = 0.5  # Tiles that overlap at their rims match beyond this share of a side.
+MIN_GAIN = 0.25  # A match removes at least this share of its rival's mismatch.
+MIN_CORRELATION_OF_COPY = 0.98  # Pictures this alike show one scene, even if that is a lattice.
+MAX_RIVAL_OF_DISTANT = 0.95  # A distant picture's correlation counts as no more than this.
+MAX_COVER_OF_FEW_DROPS = 0.25  # A picture shows few drops if detail covers less than this share.
+MAX_RIVAL_OF_FEW_DROPS = 0.6  # A few drops at random places seldom correlate better than this.
+
+
+def show_one_scene(read: Callable[[int], np.ndarray], count: int) -> bool:
+    """Whether at least half of a few pairs of consecutive pictures match.
+
+    A pair in which a picture is blank has no vote. If no pair has one, the answer is True.
+    """
+    detail = cache(lambda index: _detail(read(index)))
+    starts = sorted({(count - 1) * (2 * pair + 1) // (2 * PAIRS) for pair in range(PAIRS)})
+    votes = []
+    for start in starts:
+        first, second = detail(start), detail(start + 1)
+        if not (first.any() and second.any()):
+            continue
+        matches = _gain_of_best_shift(first, second) > MIN_GAIN
+        if not matches:
+            distant = starts[-1] + 1 if start < count / 2 - 1 else starts[0]
+            matches = _gain_over_distant(first, second, detail(distant)) > MIN_GAIN
+        votes.append(matches)
+        if max(votes.count(True), votes.count(False)) > len(starts) / 2:
+            break
+    return votes.count(True) >= votes.count(False)
+
+
+def _detail(picture: np.ndarray) -> np.ndarray:
+    """A shrunken, band-passed grey picture, which is 0 where it shows only noise or a stop.
+
+    It is all 0 for a picture of one lone drop, since that may change in any way within a movie.
+    """
+    grey = _shrunk(picture)
+    blank = np.zeros_like(grey)
+    if min(grey.shape) < MIN_SIDE_PX:
+        return blank
+    # Tiles share their field stop. But two parallel dark sides may be the walls of a channel.
+    field = lit_field(grey)
+    in_view = np.ones(grey.shape, bool)
+    if field and not field.is_strip:
+        in_view = field.mask(inset_px=3 * COARSE_SIGMA_PX)
+    if not in_view.any():
+        return blank
+    fine = ndimage.gaussian_filter(grey, FINE_SIGMA_PX)
+    detail = in_view * (fine - ndimage.gaussian_filter(grey, COARSE_SIGMA_PX))
+    # The median size of white noise is 0.675 deviations, and a Gaussian divides it by 2 √π σ.
+    noise = np.median(np.abs(grey - fine)[in_view]) / 0.675 / (2 * np.sqrt(np.pi) * FINE_SIGMA_PX)
+    floor = max(NOISE_SIGMAS * noise, JPEG_NOISE_LEVELS if picture.dtype == np.uint8 else 0)
+    is_strong = np.abs(detail) > MIN_DETAIL_OVER_NOISE * floor
+    if not is_strong.any() or (in_view.all() and _is_one_lone_patch(is_strong)):
+        return blank
+    detail -= np.clip(detail, -floor, floor)  # soft thresholding
+    return detail / np.abs(detail).max()
+
+
+def _is_one_lone_patch(mask: np.ndarray) -> bool:
+    """Whether a mask, with its small gaps closed, is one patch that stays clear of the edge."""
+    if mask[[0, -1]].any() or mask[:, [0, -1]].any():
+        return False
+    _, count = ndimage.label(ndimage.maximum_filter(mask, int(COARSE_SIGMA_PX)))
+    return count == 1
+
+
+def _shrunk(picture: np.ndarray) -> np.ndarray:
+    """The means of square blocks of a picture, in grey, with gaps (NaN) as 0."""
+    step = round(np.sqrt(np.prod(picture.shape[:2]) / WORKING_PIXELS))
+    step = max(min(step, min(picture.shape[:2]) // MIN_SIDE_PX), 1)
+    height, width = (side // step for side in picture.shape[:2])
+    colours = np.atleast_3d(picture)[: height * step, : width * step, :3]
+    bands = colours.reshape(height, step, -1).mean(axis=1, dtype=np.float32)
+    blocks = bands.reshape(height, width, step, -1).mean(axis=2)
+    blocks = np.where(np.isfinite(blocks), blocks, 0)
+    # Colours count by their brightness, so that a picture in green alone keeps its contrast.
+    weights = np.abs(blocks).mean(axis=(0, 1))
+    return blocks @ (weights / (weights.sum() or 1))
+
+
+def _gain(correlation: float, rival: float) -> float:
+    """The share of the rival's mismatch that a correlation removes."""
+    if correlation > MIN_CORRELATION_OF_COPY:
+        return 1.0
+    rival = min(max(rival, 0), MIN_CORRELATION_OF_COPY)
+    return (correlation - rival) / (1 - rival)
+
+
+def _gain_of_best_shift(first: np.ndarray, second: np.ndarray) -> float:
+    """The gain of the highest peak of the cross-correlation over a rival peak.
+
+    A channel's walls or a train of drops repeat along one line, and a lattice in every direction.
+    So the rival is the highest peak off the line through the two highest.
+    """
+    correlation = _cross_correlation(first, second)
+    is_peak = correlation == ndimage.maximum_filter(correlation, 5)
+    places = np.argwhere(is_peak)
+    heights = _peak_heights(correlation, places)
+    order = np.argsort(-heights)
+    heights, places = heights[order], places[order]
+    if len(heights) < 3:
+        return _gain(heights[0], 0)
+    offsets = places - places[0]
+    across = np.array([offsets[1, 1], -offsets[1, 0]]) / np.hypot(*offsets[1])
+    is_rival = np.abs(offsets @ across) > COARSE_SIGMA_PX
+    return _gain(heights[0], heights[is_rival].max(initial=0))
+
+
+def _peak_heights(correlation: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The heights of these peaks between the pixels, from a parabola along each axis."""
+    padded = np.pad(correlation, 1, mode="reflect")
+    tops = correlation[*places.T]
+    heights = tops.copy()
+    for step in np.eye(2, dtype=int):
+        before, after = padded[*(places + 1 - step).T], padded[*(places + 1 + step).T]
+        heights += (after - before) ** 2 / (8 * np.maximum(2 * tops - before - after, 1e-9))
+    return heights
+
+
+def _gain_over_distant(first: np.ndarray, second: np.ndarray, distant: np.ndarray) -> float:
+    """The gain of two consecutive pictures' correlation over theirs with a distant one.
+
+    It is the strength of the detail that is compared, blurred so that drops may move a little.
+    """
+    strengths = [
+        ndimage.gaussian_filter(np.abs(detail), COARSE_SIGMA_PX).ravel()
+        for detail in (first, second, distant)
+    ]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        correlations = np.nan_to_num(
+            np.corrcoef(strengths), nan=1.0
+        )  # A blank is no rival to beat.
+    rival = min(correlations[:2, 2].mean(), MAX_RIVAL_OF_DISTANT)
+    # A few drops that stay in their places are no chance, though a distant picture has them too.
+    if np.mean(strengths[0] > 0.1 * strengths[0].max()) < MAX_COVER_OF_FEW_DROPS:
+        rival = min(rival, MAX_RIVAL_OF_FEW_DROPS)
+    return float((correlations[0, 1] - rival) / (1 - rival))
+
+
+def _cross_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The normalised cross-correlation of two pictures' overlap, at every shift in reach."""
+    reach = (MAX_SHIFT_SHARE * np.array(first.shape)).astype(int)
+    padded = [fft.next_fast_len(int(side), real=True) for side in first.shape + reach]
+    rows, columns = (np.arange(-shift, shift + 1) for shift in reach)
+    products = fft.irfft2(fft.rfft2(first, padded).conj() * fft.rfft2(second, padded), padded)
+    energies = _overlap_energy(first, -rows, -columns) * _overlap_energy(second, rows, columns)
+    # An overlap that holds little of the detail would match by chance.
+    least = 0.25 * energies.max()
+    return products[np.ix_(rows, columns)] / np.sqrt(np.maximum(energies, least))
+
+
+def _overlap_energy(detail: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The sum of squares that is left when each shift cuts that many rows and columns off."""
+    energy = detail.astype(float) ** 2
+    for shifts in (rows, columns):
+        sums = np.vstack([np.zeros(energy.shape[1]), energy.cumsum(axis=0)])
+        energy = (sums[len(energy) + np.minimum(shifts, 0)] - sums[np.maximum(shifts, 0)]).T
+    return energy
