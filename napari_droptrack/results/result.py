@@ -139,9 +139,10 @@ class Result(ABC):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The reason for any verdict but "reliable", and then the `other_notes`."""
-        reasons = [] if self.verdict.level == RELIABLE else [self.verdict.note]
-        return (*reasons, *self.other_notes)
+        """The reason and the advice of any verdict but "reliable", and then the `other_notes`."""
+        level, reason, advice = self.verdict
+        leading = [] if level == RELIABLE else [reason, advice]
+        return (*filter(None, leading), *self.other_notes)
 
     @property
     def other_notes(self) -> tuple[str, ...]:

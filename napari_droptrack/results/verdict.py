@@ -10,11 +10,6 @@ class Verdict(NamedTuple):
     reason: str  # a clause, such as "12 of 40 outlines are doubtful"
     advice: str = ""  # a clause that says what to do next
 
-    @property
-    def note(self) -> str:
-        """The reason and the advice, as they stand among a result's notes."""
-        return f"{self.reason}: {self.advice}" if self.advice else self.reason
-
     def __str__(self) -> str:
-        sentences = (f"{part[0].upper()}{part[1:]}." for part in self if part)
-        return " ".join(sentences)
+        advice = f" {self.advice[0].upper()}{self.advice[1:]}." if self.advice else ""
+        return f"{self.level.capitalize()}: {self.reason}.{advice}"

@@ -21,6 +21,7 @@ from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.findings import findings_steps
+from napari_droptrack.results.pictures.keeping import check_same_pictures, keep_corrections
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.field_stops import FieldStops
 from napari_droptrack.results.pictures.measuring.inspection import Inspector
@@ -28,6 +29,7 @@ from napari_droptrack.results.pictures.measuring.tabulate import Collector
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.results.result import Result
 from napari_droptrack.segmentation import colour
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.methods import METHODS, Frame, Request
@@ -39,23 +41,31 @@ from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.tracking import repeats
 
 
-def analyze(source: Any, settings: AnalysisSettings | None = None, **changes: Any) -> PictureResult:
+def analyze(
+    source: Any,
+    settings: AnalysisSettings | None = None,
+    *,
+    keep: Result | None = None,
+    **changes: Any,
+) -> PictureResult:
     """Find, describe and track the droplets of a picture, a movie or a folder.
 
     Args:
         source: A path, or an array of (Y, X) or (T, Y, X), with perhaps a last axis of colours.
             For any other array, set `axes`. A list of paths is some of one folder's pictures.
         settings: The settings to start from. All have defaults.
+        keep: An earlier result of the same pictures. Its corrections are kept, matched by place,
+            and whatever was marked as right stays as it was. Its settings are not taken over.
         **changes: Single settings, as in `analyze("movie.mp4", pixel_size="0.65um", fps=2000)`.
 
     Returns:
         The result. Its figures are in pixels and frames unless the file or the settings give the
-        pixel size and the capture rate. Read `summary["notes"]` before you trust them.
+        pixel size and the capture rate. `summary["verdict"]` says how far to trust them.
 
     Raises:
         InputError: If the source or a setting cannot be used.
     """
-    return finish(analysis_steps(source, (settings or AnalysisSettings()).changed(**changes)))
+    return finish(analysis_steps(source, (settings or AnalysisSettings()).changed(**changes), keep))
 
 
 def describe(
@@ -90,8 +100,12 @@ def drawn_outline_steps(
     return _result_steps(collector, source, settings, load_shape_model(settings.shape_model))
 
 
-def analysis_steps(given: Any, settings: AnalysisSettings) -> Work[PictureResult]:
+def analysis_steps(
+    given: Any, settings: AnalysisSettings, keep: Result | None = None
+) -> Work[PictureResult]:
     """Do as `analyze`, and yield progress after each frame."""
+    if keep is not None and not isinstance(keep, PictureResult):
+        raise InputError("keep takes a result of pictures, from analyze or load_project")
     with opened(given, settings) as frames:
         frames = frames.as_labels() if settings.method == "labels" else frames
         first = frames.read(0)
@@ -106,6 +120,8 @@ def analysis_steps(given: Any, settings: AnalysisSettings) -> Work[PictureResult
             sizes=tuple(frames.sizes) if frames.stills else (),
         )
         source.check(settings)  # now, and not after the long part
+        if keep is not None:
+            check_same_pictures(keep.source, source, len(frames))
         if settings.first_frame >= len(frames):
             raise InputError(f"{frames.name} has no frame {settings.first_frame} to start from")
         chosen_channels(list(frames.channels) or brightness.channels_of(first), settings)
@@ -113,7 +129,8 @@ def analysis_steps(given: Any, settings: AnalysisSettings) -> Work[PictureResult
         collector = Collector(ContourStore())
         source = yield from _segmentation_steps(frames, first, settings, source, collector)
     pictures = None if is_on_disk(given) else frames
-    return (yield from _result_steps(collector, source, settings, model, pictures))
+    result = yield from _result_steps(collector, source, settings, model, pictures)
+    return result if keep is None else keep_corrections(result, keep)
 
 
 def _result_steps(

@@ -10,12 +10,15 @@ from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.io.pictures.frames import array_frames
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.measures.droplets import against_edge
+from napari_droptrack.measures.field_of_view import FieldOfView, is_field_stop, lit_field
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
 from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
 from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.tracking.streams import StreamLinker
+
+FRAMES_BETWEEN_STOP_SEARCHES = 50
 
 
 class Reading(NamedTuple):
@@ -33,6 +36,8 @@ class ShapeSensor:
         self._stream = Stream(ready_segmenter(segmenter))
         self._linker = StreamLinker()
         self._lock = threading.Lock()
+        self._frames_read = 0
+        self._field: FieldOfView | None = None  # while the camera is known to look through a stop
 
     def read(self, frame: np.ndarray, elapsed: float = 1) -> Reading:
         """The droplets of one grey or colour frame, which need not resemble the last.
@@ -47,6 +52,7 @@ class ShapeSensor:
         with self._lock:
             found = self._stream.segment(picture)
             cut = against_edge(found.outlines, picture)["border"]
+            cut |= self._cut_by_stop(found.outlines, picture)
             if not self._stream.changed:
                 elapsed = 0
             tracks = self._linker.link(found.outlines, cut, picture.shape, elapsed)
@@ -55,6 +61,20 @@ class ShapeSensor:
         described = self.model.describe(outlines)
         reliable = ~cut[confident] & (described.error <= MAX_SHAPE_ERROR_RADII)
         return Reading(outlines, described.codes, reliable, tracks[confident])
+
+    def _cut_by_stop(self, outlines: np.ndarray, picture: np.ndarray) -> np.ndarray:
+        """Mark the outlines that a field stop cuts, and look for that stop now and then."""
+        if self._field and self._field.shape != picture.shape[:2]:
+            self._field = None
+        if self._frames_read % FRAMES_BETWEEN_STOP_SEARCHES == 0:
+            field = lit_field(picture)
+            # A stop that was once seen to cut drops need not cut any in this frame.
+            is_stop = field and (self._field or is_field_stop(field, outlines))
+            self._field = field if is_stop else None
+        self._frames_read += 1
+        if self._field is None:
+            return np.zeros(len(outlines), bool)
+        return self._field.touches(outlines) | self._field.is_filled_by(outlines)
 
     def encode(self, outline: np.ndarray) -> np.ndarray:
         """Return the two-number shape code of one (k, 2) outline."""

@@ -73,8 +73,8 @@ def conversion_steps(given: Any, settings: VolumeSettings) -> Work[Case]:
     table["counted"] = ~left_out(table, settings)
     case = case_of_drops(table, source)
     verdict = verdict_on(table, source.frames - 1)
-    doubts = [] if verdict.level == RELIABLE else [verdict.note]
-    return replace(case, notes=(*source.notes, *doubts, *case.notes))
+    doubts = [] if verdict.level == RELIABLE else [verdict.reason, verdict.advice]
+    return replace(case, notes=(*source.notes, *filter(None, doubts), *case.notes))
 
 
 def case_from_labels(

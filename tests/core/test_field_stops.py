@@ -133,3 +133,11 @@ def test_each_still_has_its_own_field_and_drawn_outlines_follow_it(tmp_path):
     for frame, x, is_cut in [(0, 255, True), (0, 175, False), (1, 255, False)]:
         table = result.adding(frame, circle(128, x, 6), pictures[frame]).table
         assert table.border[table.added].tolist() == [is_cut]
+
+
+def test_the_live_sensor_does_not_rely_on_drops_that_a_stop_cuts():
+    reading = dt.ShapeSensor().read(through(ROUND, draw(SHAPE, DROPS)))
+    reach = np.linalg.norm(reading.contours - [108, 160], axis=2).max(axis=1)
+    assert reach.max() > 98
+    assert reach[reading.reliable].max() < 98
+    assert reading.reliable[reach < 94].all()

@@ -58,7 +58,7 @@ class AnalysisSettings(Options):
     )
     folder_as: Literal["auto", "movie", "stills"] = option(
         "auto",
-        "How to read a folder of pictures. auto: a movie if numbered consecutively.",
+        "How to read a folder. auto: a movie if numbered in order and of one scene.",
         SEGMENTING,
     )
     axes: str | None = option(

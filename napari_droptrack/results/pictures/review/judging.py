@@ -50,7 +50,7 @@ def per_still(census: PictureCensus, doubt: Doubt) -> list[str]:
         if frame in drops:
             levels.append(_level(objects.risk @ leverage(objects, drops[frame])))
         else:
-            levels.append(UNRELIABLE if objects.risk.sum() > 0.5 else CHECK)
+            levels.append(_level_of_none(objects))
     return levels
 
 
@@ -58,6 +58,11 @@ def _level(mistakes: float) -> str:
     if mistakes <= MAX_MISTAKES_IF_RELIABLE:
         return RELIABLE
     return CHECK if mistakes <= MAX_MISTAKES_IF_USABLE else UNRELIABLE
+
+
+def _level_of_none(doubtful: pd.DataFrame) -> str:
+    """A count of 0 is never reliable, since the networks may be blind to these droplets."""
+    return UNRELIABLE if doubtful.risk.sum() > MAX_MISTAKES_IF_USABLE else CHECK
 
 
 def _on_outlines(drops: pd.DataFrame, doubt: Doubt, answers_would_help: bool) -> Verdict:
@@ -121,17 +126,16 @@ def _on_broken_tracks(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
 
 
 def _why_none(census: PictureCensus, doubt: Doubt, edits: Edits) -> Verdict:
-    """A count of 0 is never reliable, since the networks may be blind to these droplets."""
     objects = census.objects
     candidates = int((doubt.objects.risk >= MIN_RISK_TO_ASK).sum())
     cut = int((objects.border & (objects.kind != DEBRIS)).sum())
     add = "if there are droplets, add some by a click and teach the segmenter"
     if cut and cut >= doubt.objects.risk.sum():
-        reason = f"no droplet is whole: {several(cut, 'outline')} showed, cut by the edge"
+        reason = f"no whole droplet was found, only {cut} that the edge cuts"
         return Verdict(CHECK, reason, "take a picture that shows whole droplets")
     if candidates:
-        reason = f"no droplet is sure, and only {several(candidates, 'doubtful outline')} showed"
-        return Verdict(UNRELIABLE, reason, _REVIEW)
+        reason = f"no droplet was found, only {several(candidates, 'doubtful outline')}"
+        return Verdict(_level_of_none(doubt.objects), reason, _REVIEW)
     if len(objects):
         return Verdict(CHECK, "all that was found is debris", "give any droplet among it its kind")
     found = census.findings.table
