@@ -10,8 +10,14 @@ import pytest
 from skimage.draw import polygon
 
 import napari_droptrack as dt
+from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.results.pictures.findings import findings_steps
+from napari_droptrack.results.pictures.measuring.tabulate import Collector
+from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.progress import finish
 from napari_droptrack.workflows.analysis import drawn_outline_steps
@@ -95,3 +101,34 @@ def rows_at(table, centres):
     """The row nearest to each centre."""
     places = table[["y_px", "x_px"]].to_numpy()
     return table.iloc[np.linalg.norm(places - np.asarray(centres)[:, None], axis=2).argmin(axis=1)]
+
+
+def with_confidences(frames, shape=(300, 500), stills=False, **settings):
+    """A result of invented findings. Each frame lists (y, x, radius, confidence, look).
+
+    Outlines of one `look`, a small number, have much the same appearance.
+    """
+    rng = np.random.default_rng(0)
+    looks = rng.random((10, 128)) ** 4
+    collector = Collector(ContourStore())
+    for frame, drops in enumerate(frames):
+        y, x, radius, confidence, look = np.reshape(drops, (-1, 5)).T
+        outlines = geometry.resample([circle(*drop) for drop in zip(y, x, radius, strict=True)])
+        features = looks[look.astype(int)] + 0.05 * rng.random((len(y), 128))
+        appearance = 255 * features / np.linalg.norm(features, axis=1, keepdims=True)
+        found = Segmentation(outlines, confidence, appearance.astype(np.uint8))
+        collector.add(frame, found, np.ones(shape))
+    names = tuple(f"{frame}.png" for frame in range(len(frames))) if stills else ()
+    source = Source("invented", None, shape, names, np.arange(len(frames)))
+    chosen = dt.AnalysisSettings(**settings)
+    findings = finish(findings_steps(collector, source, chosen, load_shape_model("default")))
+    return PictureResult(findings, chosen, load_shape_model)
+
+
+def on_grid(confidences, looks=0, radii=10.0):
+    """Rows for `with_confidences`: up to 96 drops that neither touch nor come near the edge."""
+    rows, columns = np.divmod(np.arange(len(confidences)), 12)
+    radii = radii * (1 + 0.05 * np.sin(np.arange(len(confidences))))
+    return np.column_stack(
+        np.broadcast_arrays(30 + 34 * rows, 30 + 39 * columns, radii, confidences, looks)
+    )

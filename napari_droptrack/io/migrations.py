@@ -39,7 +39,8 @@ def from_format_1(
     findings = replace(findings, table=table.drop(columns="deleted"))
     if findings.source.stills:  # format 1 kept no picture size, so use the outlines' extent
         extent = np.ceil(findings.store[table.droplet.to_numpy()].max(axis=(0, 1), initial=0))
-        findings = replace(findings, source=replace(findings.source, sizes=[extent.astype(int)]))
+        sizes = [extent.astype(int)] * findings.source.frames
+        findings = replace(findings, source=replace(findings.source, sizes=sizes))
     if tracks is None:
         return linked(findings, settings), edits
     shown = passes_filters(table, findings.source, settings) & ~table.deleted

@@ -49,7 +49,7 @@ def test_each_fault_is_named(name):
     make, caution = FAULTY[name]
     result = dt.analyze(make())
     assert caution in result.summary["notes"]
-    assert caution[1:] in wording.headline(result)
+    assert result.verdict[:2] == ("check", caution)
 
 
 @pytest.mark.parametrize("appearance", ["rimmed", "dark", "bright"])

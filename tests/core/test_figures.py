@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from helpers import FIVE, circle
 from pytest import approx
+from scipy import stats
 
 import napari_droptrack as dt
 from napari_droptrack.results import wording
@@ -37,8 +38,10 @@ def test_a_figure_has_its_value_interval_unit_and_basis():
     figures = five(pixel_size="0.5um").figures
     assert list(figures) == ["value", "lower", "upper", "unit", "basis"]
     d32 = figures.loc["d32_um"]
+    sem = stats.sem(0.5 * DIAMETERS)
     assert d32.value == approx(0.5 * (DIAMETERS**3).sum() / (DIAMETERS**2).sum(), rel=1e-3)
-    assert 0.5 * DIAMETERS.min() < d32.lower < d32.value < d32.upper < 0.5 * DIAMETERS.max()
+    assert d32.lower < d32.value < d32.upper
+    assert d32.upper - d32.lower == approx(np.ptp(stats.t.interval(0.95, 4, 0, sem)), rel=0.25)
     assert figures.upper["d32_px"] == approx(2 * d32.upper)
     assert figures.unit[["d32_um", "d32_px", "cv", "volume_um3"]].tolist() == [
         "µm",

@@ -206,3 +206,10 @@ def test_a_rare_dyed_drop_of_the_grounds_brightness():
     covered = [discs((64, 200), [(32, 30 * (t - 13), 14)]) for t in range(40)]
     movie = noisy(150 + np.array(covered)[..., None] * [-20, -10, 30])
     assert dt.analyze(movie).table.query("counted").frame.tolist() == list(range(14, 20))
+
+
+def test_drops_too_faint_to_show_as_a_change_are_found_all_the_same():
+    motion = movies.train(40, 13.3, 40, 9, shape=(80, 256))
+    result = dt.analyze(movies.film(motion, noise=22))
+    last = result.table.query("frame >= 30 and not border")
+    assert len(last) >= 35  # of about 58

@@ -148,7 +148,7 @@ def test_a_pool_is_noticed_and_can_be_left_out():
         (40, 60, 60), [Body.spheroid((25, 15, 15), 4), Body.spheroid((39, 40, 40), 4)]
     )
     field[:8] = 1
-    assert "pool" in dt.analyze_volume(field).notes[-1]
+    assert "pool" in str(dt.analyze_volume(field).verdict)
     counts = [
         dt.analyze_volume(field, leave_out=choice).summary["count"]
         for choice in ("nothing", "largest", "walls")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.decision import DEBRIS
@@ -18,7 +19,7 @@ from napari_droptrack.support.units import several
 # an F1 of 0.97, and the second one of 0.85.
 MAX_MISTAKES_IF_RELIABLE = 0.06
 MAX_MISTAKES_IF_USABLE = 0.3
-MIN_RISK_TO_MENTION = 0.1
+MIN_RISK_OF_REAL_DOUBT = 0.15
 
 _REVIEW = "review them, and each answer settles those that are alike"
 _BEYOND_ANSWERS = "more answers would not help, so quote the intervals or teach the segmenter"
@@ -48,10 +49,21 @@ def per_still(census: PictureCensus, doubt: Doubt) -> list[str]:
     for frame in range(census.findings.source.frames):
         objects = doubtful.get(frame, doubt.objects[:0])
         if frame in drops:
-            levels.append(_level(objects.risk @ leverage(objects, drops[frame])))
+            levels.append(_level(_mistakes(objects, drops[frame])))
         else:
             levels.append(_level_of_none(objects))
     return levels
+
+
+def _mistakes(doubtful: pd.DataFrame, drops: pd.DataFrame) -> float:
+    """The share by which mistakes are expected to move the figures.
+
+    One real doubt about a giant drop matters more than its mean effect says, so the root mean
+    square of such doubts counts if that is more.
+    """
+    risk, shares = doubtful.risk.to_numpy(), leverage(doubtful, drops)
+    is_real = risk >= MIN_RISK_OF_REAL_DOUBT
+    return max(risk @ shares, np.sqrt((risk * is_real) @ shares**2))
 
 
 def _level(mistakes: float) -> str:
@@ -67,11 +79,10 @@ def _level_of_none(doubtful: pd.DataFrame) -> str:
 
 def _on_outlines(drops: pd.DataFrame, doubt: Doubt, answers_would_help: bool) -> Verdict:
     objects = doubt.objects
-    effects = objects.risk * leverage(objects, drops)
-    level = _level(effects.sum())
+    level = _level(_mistakes(objects, drops))
     if level == RELIABLE:
         return Verdict(level, "no doubtful outline could change the figures by much")
-    doubtful = objects[objects.risk >= min(MIN_RISK_TO_MENTION, objects.risk.max() / 2)]
+    doubtful = objects[objects.risk >= min(MIN_RISK_OF_REAL_DOUBT, objects.risk.max() / 2)]
     counted = int(doubtful.counted.sum())
     uncounted = len(doubtful) - counted
     clauses = []
