@@ -11,6 +11,7 @@ MIN_SIGNAL_RATIO = 1.25  # Positive droplets are at least this many times as bri
 MIN_DROPLETS_FOR_QUARTIC = 200
 MAX_DROPLETS_FITTED = 20_000
 FIT_ITERATIONS = 4
+RIDGE = 0.0025  # The penalty on the squared coefficients of the polynomial.
 MIN_GAIN_OF_SECOND_FIT = 2.0  # The second fit must separate the classes this many times better.
 MAD_TO_SIGMA = 1.4826
 
@@ -39,7 +40,8 @@ def lighting(signal: np.ndarray, positions: np.ndarray, fitted: np.ndarray) -> n
     rows = np.flatnonzero(fitted)[:: fitted.sum() // MAX_DROPLETS_FITTED + 1]
     degree = 4 if len(rows) >= MIN_DROPLETS_FOR_QUARTIC else 2 if len(rows) >= MIN_DROPLETS else 0
     powers = [(a, b) for a in range(degree + 1) for b in range(degree + 1 - a)]
-    terms = np.column_stack([positions[:, 0] ** a * positions[:, 1] ** b for a, b in powers])
+    y, x = (np.vander(along, degree + 1, increasing=True) for along in positions.T)
+    terms = np.column_stack([y[:, a] * x[:, b] for a, b in powers])
     terms = terms[:, 1:]  # The classes' levels take the place of the constant term.
     sample = signal[rows]
     # A fit that starts with one class takes positives that lie together for a patch of light. One
@@ -63,12 +65,13 @@ def _fitted_light(
     floor = 0.02 * np.abs(sample).max() or 1.0
     log_signal = np.log(np.maximum(sample, floor))
     weights = np.ones(len(rows))
+    fitted_terms = terms[rows]
     for _ in range(FIT_ITERATIONS):
         class_count = classes.shape[1]
-        design = np.hstack([classes, terms[rows]]) * weights[:, None]
-        ridge = 0.05 * np.eye(design.shape[1])[class_count:]
-        targets = np.pad(log_signal * weights, (0, len(ridge)))
-        coefficients = np.linalg.lstsq(np.vstack([design, ridge]), targets)[0]
+        design = np.hstack([classes, fitted_terms]) * weights[:, None]
+        ridge = np.diag([0] * class_count + [RIDGE] * terms.shape[1])
+        normal_equations = design.T @ design + ridge, design.T @ (log_signal * weights)
+        coefficients = np.linalg.lstsq(*normal_equations)[0]
         log_light = terms @ coefficients[class_count:]
         light = np.exp(np.clip(log_light - np.median(log_light[rows]), -3, 3))
         classes = _classes(sample / light[rows])

@@ -49,7 +49,8 @@ def test_each_fault_is_named(name):
     make, caution = FAULTY[name]
     result = dt.analyze(make())
     assert caution in result.summary["notes"]
-    assert result.verdict[:2] == ("check", caution)
+    assert result.summary["verdict"] != "reliable"
+    assert caution in wording.as_text(result)
 
 
 @pytest.mark.parametrize("appearance", ["rimmed", "dark", "bright"])

@@ -31,7 +31,8 @@ from napari_droptrack.results.figures import (
 from napari_droptrack.results.pictures import drift
 from napari_droptrack.results.pictures.census import PictureCensus, weighted
 from napari_droptrack.results.pictures.measuring.assays import Assay
-from napari_droptrack.results.pictures.review.doubt import Doubt, edge_margin
+from napari_droptrack.results.pictures.review.doubt import Doubt
+from napari_droptrack.results.pictures.review.edge_error import edge_margin
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting

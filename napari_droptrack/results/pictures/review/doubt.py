@@ -40,14 +40,6 @@ CHANCE_OF_OTHER_SATELLITES = 0.25  # that small drops near the boundary are read
 GRAZING_PX = 1.0  # a droplet whose outline comes this near to the edge may in truth be cut by it
 OBJECTS_PER_BATCH = 10_000
 
-# How far the networks' diameters may all be off in one direction. Blur rounds off a small droplet.
-EDGE_ERROR_PX = 0.05
-BLUR_AREA_PX2 = 3.0  # over the diameter
-EDGE_ERROR_WHEN_UNSURE = 0.3  # as a share of the diameter, at a confidence of 0
-# The error of one outline. It is part of the scatter of many, which the bootstrap sees.
-LONE_ERROR_PX = 0.5
-LONE_ERROR = 0.015  # as a share of the diameter
-
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
@@ -78,21 +70,6 @@ class Doubt:
         fit_chance, weights = drops.fit_chance.to_numpy()[order], drops.weight.to_numpy()[order]
         weights = np.interp(self.objects.fit_chance.to_numpy(float)[known], fit_chance, weights)
         return Changes(self.objects[column].to_numpy(float)[known], weights, self.changes[:, known])
-
-
-def edge_margin(drops: pd.DataFrame) -> float:
-    """By how many px the droplets' mean diameter may be off, were their count beyond doubt.
-
-    Outlines with a confidence of 1 were given, and are taken to be exact.
-    """
-    found = drops[drops.confidence < 1]
-    if found.empty:
-        return 0.0
-    diameters = found.diameter_px
-    unsure = EDGE_ERROR_WHEN_UNSURE * (1 - found.confidence) * diameters
-    shared = np.hypot(EDGE_ERROR_PX + BLUR_AREA_PX2 / diameters, unsure).sum() / len(drops)
-    lone = (LONE_ERROR_PX + LONE_ERROR * diameters.mean()) / len(drops)
-    return float(np.hypot(shared, lone))
 
 
 def assess(

@@ -1,0 +1,32 @@
+"""How far the measured diameters may be off, however many droplets there are.
+
+The constants cover the errors on rendered scenes and movies.
+"""
+
+import numpy as np
+import pandas as pd
+
+# The error that all outlines of an input may share.
+SHARED_ERROR_PX = 0.05
+BLUR_AREA_PX2 = 3.0  # blur rounds off a small droplet, by this over its diameter
+SURE_CONFIDENCE = 0.98
+ERROR_PER_CONFIDENCE = 0.3  # the share of the diameter, per unit of confidence below that
+# The error of one outline. Among many it is part of their scatter, which the bootstrap sees.
+LONE_ERROR_PX = 0.5
+LONE_ERROR_DIAMETERS = 0.015
+
+
+def edge_margin(drops: pd.DataFrame) -> float:
+    """The 95% margin of these droplets' mean diameter, in px, from where their edges were put.
+
+    Outlines with a confidence of 1 were given, and are taken to be exact.
+    """
+    found = drops[drops.confidence < 1]
+    if found.empty:
+        return 0.0
+    diameters = found.diameter_px
+    blurred = SHARED_ERROR_PX + BLUR_AREA_PX2 / diameters
+    unsure = ERROR_PER_CONFIDENCE * (SURE_CONFIDENCE - found.confidence).clip(0) * diameters
+    shared = np.hypot(blurred, unsure).sum() / len(drops)
+    lone = (LONE_ERROR_PX + LONE_ERROR_DIAMETERS * diameters.mean()) / len(drops)
+    return float(np.hypot(shared, lone))
