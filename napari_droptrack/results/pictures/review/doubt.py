@@ -35,7 +35,7 @@ MIN_RISK = 0.002  # an object that is less likely than this to be wrong is not i
 MIN_SIZE_RATIO = 0.5  # to the small droplets; a smaller candidate would be a satellite at most
 # Where the networks hesitate, they also miss droplets outright. A reading has on average this many
 # of those for each mistake that is expected among the outlines.
-UNSEEN_PER_MISTAKE = 1.0
+UNSEEN_PER_MISTAKE = 1.5
 CHANCE_OF_OTHER_SATELLITES = 0.25  # that small drops near the boundary are read the other way
 GRAZING_PX = 1.0  # a droplet whose outline comes this near to the edge may in truth be cut by it
 OBJECTS_PER_BATCH = 10_000
