@@ -14,7 +14,7 @@ from common import run, seconds, show
 
 import napari_droptrack as dt
 from napari_droptrack.outlines.store import ContourStore
-from napari_droptrack.results.pictures.findings import linked
+from napari_droptrack.results.pictures.findings import link_findings
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.simulate import movies, shapes
@@ -86,7 +86,7 @@ def many_outlines(frames):
     table = table.assign(frame=np.arange(frames).repeat(20), droplet=table.index)
     source = Source("many", None, (512, 512), (), np.arange(frames))
     findings = replace(one.findings, source=source, store=store, table=table)
-    return PictureResult(linked(findings, one.settings), one.settings, dt.load_shape_model)
+    return PictureResult(link_findings(findings, one.settings), one.settings, dt.load_shape_model)
 
 
 def projects():

@@ -83,7 +83,7 @@ def simulated():
     seen, unseen = shapes.random_shapes(5000, 101), shapes.random_shapes(2000, 102)
     ours = training.descriptor_errors(dt.load_shape_model(), unseen).mean()
     pca = training.pca_errors(
-        *(pose.unit(geometry.fourier_coefficients(s, 10)) for s in (seen, unseen))
+        *(pose.normalise(geometry.fourier_coefficients(s, 10)) for s in (seen, unseen))
     ).mean()
     show([{"shipped": ours, "pca": pca, "ratio": ours / pca}])
 

@@ -81,9 +81,9 @@ def codes():
     """200 unseen synthetic shapes of radius 12 cells, from their fields; IoU by volume"""
     rng = np.random.default_rng(4)
     directions = spherical.globe(4000)[0]
-    trained = spherical.of_meridians(shapes.random_meridians(8000, 0))
+    trained = spherical.describe_meridians(shapes.random_meridians(8000, 0))
     meridians = shapes.random_meridians(200, 99)
-    described = spherical.of_meridians(meridians)
+    described = spherical.describe_meridians(meridians)
     by_pca = solid_model.by_pca(trained, described)
     rows = []
     for meridian, linear in zip(meridians, by_pca, strict=True):
@@ -100,7 +100,7 @@ def codes():
             ("ours", zonal, [drop.axis_z, drop.axis_y, drop.axis_x]),
             ("PCA", linear, body.axis / np.linalg.norm(body.axis)),
         ):
-            rebuilt = drop.diameter / 2 * spherical.radii_of(harmonics, directions @ axis)
+            rebuilt = drop.diameter / 2 * spherical.evaluate_radii(harmonics, directions @ axis)
             cubes = np.sort([true**3, rebuilt**3], axis=0).sum(axis=1)
             row[f"{name} IoU"] = cubes[0] / cubes[1]
             row[f"{name} RMS"] = np.sqrt(np.mean((true - rebuilt) ** 2)) / (drop.diameter / 2)
@@ -115,7 +115,9 @@ def codes():
 def invariance():
     """ten shapes, each moved, turned and scaled to radii of 8 to 24 cells: in % of the map"""
     rng = np.random.default_rng(5)
-    every = load_solid_model().encode(spherical.of_meridians(shapes.random_meridians(2000, 1)))
+    every = load_solid_model().encode(
+        spherical.describe_meridians(shapes.random_meridians(2000, 1))
+    )
     extent = np.linalg.norm(np.ptp(every, axis=0))
     moves = []
     for meridian in shapes.random_meridians(10, 7):

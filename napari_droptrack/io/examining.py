@@ -19,7 +19,7 @@ from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.errors import InputError
 
 
-def examined(
+def examine_outline(
     result: PictureResult, frame: int, outline: np.ndarray, picture: np.ndarray
 ) -> dict[str, Any]:
     """Return an outline's table columns: what it holds, its intensities, and if a stop cuts it.

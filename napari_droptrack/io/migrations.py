@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_droptrack.results.edits import Deletion, Edits
 from napari_droptrack.results.pictures.filtering import passes_filters
-from napari_droptrack.results.pictures.findings import Findings, linked
+from napari_droptrack.results.pictures.findings import Findings, link_findings
 from napari_droptrack.results.pictures.links import LinkBasis, Links, extended_to_all
 from napari_droptrack.results.pictures.measuring.tabulate import description_steps
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -42,7 +42,7 @@ def from_format_1(
         sizes = [extent.astype(int)] * findings.source.frames
         findings = replace(findings, source=replace(findings.source, sizes=sizes))
     if tracks is None:
-        return linked(findings, settings), edits
+        return link_findings(findings, settings), edits
     shown = passes_filters(table, findings.source, settings) & ~table.deleted
     shown &= table.diameter_px >= settings.min_diameter_px
     track = pd.Series(tracks, table.droplet[shown].to_numpy())

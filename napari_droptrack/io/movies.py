@@ -7,9 +7,7 @@ import av
 from PIL import Image
 
 
-def writing_movie(
-    images: Iterable[Image.Image], path: Path, rate: int
-) -> Generator[int, None, None]:
+def write_movie(images: Iterable[Image.Image], path: Path, rate: int) -> Generator[int, None, None]:
     """Encode images as H.264 at `rate` frames/s, and yield how many are done.
 
     The images must all have one size, with an even width and height.

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from safetensors import numpy as tensors
 
-from napari_droptrack.io.examining import examined
+from napari_droptrack.io.examining import examine_outline
 from napari_droptrack.io.files import check_version, jsonable, reading
 from napari_droptrack.io.migrations import from_format_1, with_volumes
 from napari_droptrack.io.models.shape import (
@@ -150,7 +150,7 @@ def _of_pictures(
         raise InputError("is damaged: outlines are missing")
     if header["format"] < 3:
         findings = with_volumes(findings, settings)
-    return PictureResult(findings, settings, load_shape_model, examined, edits=edits)
+    return PictureResult(findings, settings, load_shape_model, examine_outline, edits=edits)
 
 
 def _of_field(

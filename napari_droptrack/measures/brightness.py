@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from napari_droptrack.outlines.raster import crossings_of
-from napari_droptrack.support.compiling import compiled, contiguous, ranked
+from napari_droptrack.support.compiling import compiled, contiguous, nth_smallest
 
 CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
 MEAN = "mean"
@@ -153,7 +153,7 @@ def _read_background(
         if count >= BACKGROUND_SAMPLES // 4:
             break
     for colour in range(len(medians)):
-        medians[colour] = ranked(samples[colour, :count], count // 2) if count else np.nan
+        medians[colour] = nth_smallest(samples[colour, :count], count // 2) if count else np.nan
 
 
 @compiled
@@ -180,8 +180,8 @@ def _contrasts(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
                     samples[ring, colour, point] = value if np.isfinite(value) else 0
         total = 0.0
         for colour in range(3):
-            core = ranked(samples[0, colour], len(y) // 2)
-            around = ranked(samples[1, colour], len(y) // 2)
+            core = nth_smallest(samples[0, colour], len(y) // 2)
+            around = nth_smallest(samples[1, colour], len(y) // 2)
             contrasts[colour, index] = core - around
             total += (abs(core) + abs(around)) / 3
         for colour in range(3):

@@ -29,7 +29,7 @@ MEASURES = (
 TRACK_MEDIANS = [column for measure in MEASURES for column in measure.per_track]
 
 
-def measured(
+def apply_measures(
     outlines: np.ndarray, context: np.ndarray, with_picture: bool
 ) -> dict[str, np.ndarray]:
     """Return the columns of all the measures that need the picture, or of all the others."""

@@ -35,7 +35,7 @@ def readable(result: Result) -> pd.DataFrame:
     first = ["count", "crossed", *(_SLUG_SIZES if result.are_slugs else ()), *_LEADING]
 
     def rank(figure: Figure) -> int:
-        name = split_unit(figure.name)[0]
+        name = split_unit(figure.name)[0].removeprefix("start_").removeprefix("end_")
         return first.index(name) if name in first else len(first)
 
     notable = (figure for figure in _labelled(result) if figure.notable)

@@ -54,7 +54,7 @@ class ShapeModel(Model):
 
     @torch.no_grad()
     def _encode(self, coefficients: np.ndarray) -> np.ndarray:
-        descriptors = pose.unit(coefficients)
+        descriptors = pose.normalise(coefficients)
         if isinstance(self.network, PoseFree):
             return self.network.encode(to_tensor(descriptors)).numpy().astype(float)
         # `Paper` was trained on outlines that start at their nose, so try each end of each axis.
@@ -68,7 +68,7 @@ class ShapeModel(Model):
 
     @torch.no_grad()
     def _decode(self, codes: np.ndarray) -> np.ndarray:
-        return pose.unit(to_coefficients(self.network.decode(torch.tensor(codes).float())))
+        return pose.normalise(to_coefficients(self.network.decode(torch.tensor(codes).float())))
 
     def encode(self, contours: np.ndarray) -> np.ndarray:
         """Return the (n, 2) codes of (n, POINTS, 2) outlines with evenly spaced points."""
@@ -89,7 +89,7 @@ class ShapeModel(Model):
         coefficients = geometry.fourier_coefficients(normalised, self.network.harmonics)
         codes = self._encode(coefficients)
         decoded = self._decode(codes)
-        angle, phase = pose.align(decoded, pose.unit(coefficients))
+        angle, phase = pose.align(decoded, pose.normalise(coefficients))
         rebuilt = _centred(geometry.fourier_series(pose.turn(decoded, angle, phase)))
         error = np.sqrt(2 * ((rebuilt - normalised) ** 2).mean(axis=(1, 2)))  # 2 axes per point.
         return Description(codes, angle, phase, error)

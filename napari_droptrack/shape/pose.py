@@ -12,7 +12,7 @@ QUARTER_TURNS = np.arange(4) * np.pi / 2
 _PHASES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 
 
-def unit(coefficients: np.ndarray) -> np.ndarray:
+def normalise(coefficients: np.ndarray) -> np.ndarray:
     """Centre descriptors, and scale them to an equal-area radius of 1. The area is π Σ n·|c_n|²."""
     n = orders(coefficients.shape[-1] // 2)
     radius = np.sqrt(np.maximum(np.abs(coefficients) ** 2 @ n, 1e-30))

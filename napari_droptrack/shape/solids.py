@@ -29,7 +29,7 @@ class SolidModel(Model):
     def landmarks(self) -> np.ndarray:
         """The codes of a sphere, a prolate spheroid, an oblate spheroid and a bullet."""
         meridians = [*map(shapes.ellipse, (1, 2, 0.6)), shapes.slug(0.5, 1.5, 0.5)]
-        return self.encode(spherical.of_meridians(np.array(meridians)))
+        return self.encode(spherical.describe_meridians(np.array(meridians)))
 
     @torch.no_grad()
     def encode(self, coefficients: np.ndarray) -> np.ndarray:
@@ -46,14 +46,14 @@ class SolidModel(Model):
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Return each code's section through its axis, which lies along x, as an outline."""
         turns = np.exp(2j * np.pi * np.arange(geometry.POINTS) / geometry.POINTS)
-        return geometry.to_points(spherical.radii_of(self.zonal(codes), turns.real) * turns)
+        return geometry.to_points(spherical.evaluate_radii(self.zonal(codes), turns.real) * turns)
 
 
 def solid_training_steps(
     seed: int = 0, count: int = 8000, steps: int = 2 * STEPS
 ) -> Work[TrainedShapes]:
     """Train a model like the shipped one, on synthetic spheres, spheroids and bullets."""
-    descriptors = spherical.of_meridians(shapes.random_meridians(count, seed))
+    descriptors = spherical.describe_meridians(shapes.random_meridians(count, seed))
     held_out, trained_on = np.split(descriptors, [count // 5])
     with SeededWeights(seed):
         network = Solid()
@@ -88,5 +88,5 @@ def by_pca(trained_on: np.ndarray, held_out: np.ndarray) -> np.ndarray:
 
 def _rms_errors(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Return the RMS distance in radii between each shape and its best-aligned `zonal` shape."""
-    rebuilt = spherical.turned(zonal, spherical.best_axes(zonal, coefficients))
+    rebuilt = spherical.rotate_to_axes(zonal, spherical.best_axes(zonal, coefficients))
     return np.linalg.norm(rebuilt - coefficients, axis=1)

@@ -98,7 +98,7 @@ def _vertex_vector_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return sums
 
 
-def of_meridians(outlines: np.ndarray) -> np.ndarray:
+def describe_meridians(outlines: np.ndarray) -> np.ndarray:
     """Return the descriptors of the bodies that (n, k, 2) outlines sweep about their x axis."""
     zonal = np.empty((len(outlines), DEGREE + 1))
     for row, (y, x) in enumerate(outlines.swapaxes(1, 2)):
@@ -112,18 +112,18 @@ def of_meridians(outlines: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-def radii_of(zonal: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+def evaluate_radii(zonal: np.ndarray, cosines: np.ndarray) -> np.ndarray:
     """Return the radii of zonal descriptors at (..., k) cosines of the angle from the axis."""
     return (legendre.legvander(cosines, DEGREE) @ (zonal * NORMS)[..., None])[..., 0]
 
 
 def normalise(zonal: np.ndarray) -> np.ndarray:
     """Scale zonal descriptors to an equal-volume radius of 1."""
-    mean_cubed_radius = radii_of(zonal, _COSINES) ** 3 @ _WEIGHTS / 2
+    mean_cubed_radius = evaluate_radii(zonal, _COSINES) ** 3 @ _WEIGHTS / 2
     return zonal / np.cbrt(mean_cubed_radius)[..., None]
 
 
-def turned(zonal: np.ndarray, axes: np.ndarray) -> np.ndarray:
+def rotate_to_axes(zonal: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Return the full descriptors of shapes of revolution about these axes.
 
     This is the addition theorem of spherical harmonics.
@@ -156,6 +156,6 @@ def rms_distance(vertices: np.ndarray, zonal: np.ndarray, axis: np.ndarray) -> f
     stride = len(vertices) // 400 + 1  # A sample of the vertices is enough.
     vertices = vertices[::stride]
     radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
-    rebuilt = radii_of(zonal, vertices @ axis / radii)
+    rebuilt = evaluate_radii(zonal, vertices @ axis / radii)
     scaled = radii * rebuilt.mean() / radii.mean()
     return float(np.sqrt(np.mean((scaled - rebuilt) ** 2)))

@@ -35,7 +35,7 @@ LAYOUT_WEIGHT = 0.05  # The weight of the loss that keeps distances between code
 
 def _descriptors(outlines: np.ndarray) -> np.ndarray:
     """Return the outlines' complex Fourier descriptors, centred and scaled to a radius of 1."""
-    return pose.unit(geometry.fourier_coefficients(outlines, PoseFree.harmonics))
+    return pose.normalise(geometry.fourier_coefficients(outlines, PoseFree.harmonics))
 
 
 _REFERENCE_BULLET = _descriptors(shapes.slug(1, 1.5, 0.6))
@@ -192,7 +192,7 @@ def pca_errors(trained_on: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     """Return the RMS error with which 2-component PCA rebuilds each held-out shape."""
     rebuilt = rebuild_by_pca(_aligned_vectors(trained_on), _aligned_vectors(held_out))
     real, imaginary = np.split(rebuilt, 2, axis=1)
-    return _aligned_distance(pose.unit(real + 1j * imaginary), held_out)
+    return _aligned_distance(pose.normalise(real + 1j * imaginary), held_out)
 
 
 def descriptor_errors(model: ShapeModel, contours: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ def contiguous(values: ArrayLike, dtype: DTypeLike = float) -> np.ndarray:
 
 
 @compiled
-def ranked(values: np.ndarray, rank: int) -> float:
+def nth_smallest(values: np.ndarray, rank: int) -> float:
     """Return `sorted(values)[rank]`. For a few dozen values, counting beats sorting."""
     found = -np.inf
     for value in values:

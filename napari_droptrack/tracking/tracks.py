@@ -19,7 +19,7 @@ MIN_SPEED_RADII = 0.02  # per frame: a slower droplet has no direction in which 
 NEIGHBOURS = 7  # among which the next droplet ahead is sought
 
 
-def journeys(
+def measure_paths(
     track: np.ndarray,
     times: np.ndarray,
     positions: np.ndarray,
@@ -77,7 +77,7 @@ def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]
 
     positions = whole[["y_px", "x_px"]] * to_square
     track, clock = whole.track.to_numpy(), whole.clock.to_numpy()
-    moves = journeys(track, clock, positions.to_numpy(), whole.diameter_px, MIN_STRIDE_PX)
+    moves = measure_paths(track, clock, positions.to_numpy(), whole.diameter_px, MIN_STRIDE_PX)
     tracks["travel_px"] = moves.travel
     tracks["path_px"] = moves.path
     tracks["velocity_px_per_frame"] = moves.velocity

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from napari_droptrack.contents.reading import Reader
-from napari_droptrack.io.examining import examined
+from napari_droptrack.io.examining import examine_outline
 from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.models.shape import load_shape_model
-from napari_droptrack.io.pictures.ahead import reading_ahead
+from napari_droptrack.io.pictures.ahead import read_ahead
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.io.pictures.sources import is_on_disk, opened
 from napari_droptrack.measures import brightness
@@ -143,7 +143,7 @@ def _result_steps(
     """Describe and link the outlines that were collected, and make a result of them."""
     findings = yield from findings_steps(collector, source, settings, model)
     return PictureResult(
-        replace(findings, pictures=pictures), settings, load_shape_model, examine=examined
+        replace(findings, pictures=pictures), settings, load_shape_model, examine=examine_outline
     )
 
 
@@ -181,7 +181,7 @@ def _segmentation_steps(
             last = frame
             yield frame
 
-    with closing(reading_ahead(prepare, len(frames), int(source.area))) as ahead:
+    with closing(read_ahead(prepare, len(frames), int(source.area))) as ahead:
         for index, outcome in enumerate(method.segment(noting_changes(ahead), request)):
             frame = waiting.popleft()
             ids = collector.add(index, outcome, frame.picture)

@@ -26,7 +26,7 @@ def demo_steps(out: Path, overwrite: bool) -> Work[list[str]]:
     for name, folder in samples.MIXERS.items():
         model = load_forecaster(folder / samples.FORECASTER)
         evaluation = yield from evaluation_steps(model, read_cases(folder / "test"))
-        reports.on_evaluation(evaluation).write(out / name, overwrite)
+        reports.build_evaluation_report(evaluation).write(out / name, overwrite)
         rmse = evaluation.metrics.set_index(["method", "feature"]).rmse
         lines.append(
             f"{name} mixer: drop count off by {rmse['model', 'ND']:.1f} drops (RMSE), "

@@ -213,11 +213,11 @@ def _imagej_steps(result: PictureResult, also: list[str], folder: Path) -> Work[
 
 
 def _movie_steps(result: PictureResult, read: Read, path: Path) -> Work[None]:
-    from napari_droptrack.io.movies import writing_movie
+    from napari_droptrack.io.movies import write_movie
     from napari_droptrack.plots import filming
 
     frames = len(result.source.span(result.settings))
     rate = MOVIE_RATES[result.summary["read_as"]]
-    with closing(writing_movie(filming.frames(result, read), path, rate)) as written:
+    with closing(write_movie(filming.frames(result, read), path, rate)) as written:
         for done in written:
             yield Progress("Writing the movie", done, frames)

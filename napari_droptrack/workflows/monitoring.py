@@ -19,7 +19,7 @@ from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.findings import findings_steps
-from napari_droptrack.results.pictures.measuring.tabulate import Collector, readings
+from napari_droptrack.results.pictures.measuring.tabulate import Collector, measure_on_picture
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
@@ -100,7 +100,7 @@ class Monitor:
         number, arrival_s, picture = waiting
         found = self._stream.segment(picture)
         outlined = OutlinedPicture(
-            number, arrival_s, picture.shape[:2], found.outlines, readings(found, picture)
+            number, arrival_s, picture.shape[:2], found.outlines, measure_on_picture(found, picture)
         )
         with self._condition:
             if self.latest is not None and self.latest.shape != outlined.shape:

@@ -79,7 +79,7 @@ def build_what_if_report(model: "Forecaster", what_if: "WhatIf", tolerance: floa
     return report
 
 
-def on_evaluation(evaluation: "Evaluation", step: int | None = None) -> Report:
+def build_evaluation_report(evaluation: "Evaluation", step: int | None = None) -> Report:
     """Return the report on an evaluation, with size histograms at `step` or else at the last."""
     cases = evaluation.forecasts
     first = cases[0]

@@ -31,7 +31,7 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.segmentation import labels
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.teaching.fine_tuning import fine_tuning_steps, narrowed_if_sparse
+from napari_droptrack.segmentation.teaching.fine_tuning import fine_tuning_steps, narrow_if_sparse
 from napari_droptrack.segmentation.teaching.labelled import LabelledPicture, mask_around, mask_of
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
@@ -112,7 +112,7 @@ def _labelled_pair(
         reviewed = mask_of(geometry.checked([region]), shape)
         return LabelledPicture.cropped(pixels, outlines, reviewed)
     labelled = LabelledPicture.cropped(pixels, outlines, mask_around(outlines, shape))
-    return narrowed_if_sparse(labelled, segmenter)
+    return narrow_if_sparse(labelled, segmenter)
 
 
 def _labelled_frames(result: PictureResult) -> Iterator[LabelledPicture]:

@@ -45,7 +45,7 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(origin, tmp_path):
 COMPILE = """
 import numpy
 from napari_droptrack.support import compiling
-print(compiling.__file__, compiling.ranked(numpy.array([5.0, 1.0, 3.0]), 1))
+print(compiling.__file__, compiling.nth_smallest(numpy.array([5.0, 1.0, 3.0]), 1))
 """
 
 
@@ -91,7 +91,7 @@ def test_heavy_libraries_load_only_when_needed(code, absent):
     assert python("-c", f"{code}; import sys; print({absent!r} in sys.modules)").endswith("False\n")
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "python.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "python.md", "trust.md"])
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

@@ -50,6 +50,12 @@ def test_evaporation_is_in_the_headline():
     ]
     result = tracked(movies.Motion.of((100, 260), 40, rows), pixel_size="2um")[0]
     assert wording.answer(result) == "3 droplets, shrinking from 120 µm to 80.0 µm across"
+    assert "drifts" in result.figures.basis["d10_um"]
+    assert wording.readable(result).Figure[1:4].tolist() == [
+        "d10",
+        "  at the start",
+        "  at the end",
+    ]
     assert result.summary["drift"]["end_d10_px"] == approx(40, abs=0.05)
 
 

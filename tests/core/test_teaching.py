@@ -122,7 +122,7 @@ def test_a_few_outlines_among_many_drops_say_nothing_of_the_rest():
     picture, wanted, _ = mixed(0)
     outlines = np.array(circles(wanted[::3]))[:, ::3].repeat(2, axis=1)
     example = LabelledPicture.cropped(picture, outlines, np.ones(picture.shape, bool))
-    example = fine_tuning.narrowed_if_sparse(example, load_segmenter())
+    example = fine_tuning.narrow_if_sparse(example, load_segmenter())
     assert example.is_reviewed(wanted[::3, :2]).all()
     assert not example.is_reviewed(wanted[1::3, :2]).any()
 

@@ -49,7 +49,7 @@ def evaluate(
     from napari_droptrack.workflows import reports
 
     evaluation = follow(evaluation_steps(forecaster, loaded_cases, observed, level, paper_protocol))
-    reports.on_evaluation(evaluation, step).write(out, overwrite, plot_format)
+    reports.build_evaluation_report(evaluation, step).write(out, overwrite, plot_format)
     _print_scores(evaluation.overall, evaluation.verdict)
     shared.print_closing_lines(evaluation.forecasts, out)
 

@@ -381,7 +381,7 @@ class MixerForecast(QWidget):
             first, *others = comparison.evaluations.values()
             if others:
                 return reports.build_comparison_report(comparison)
-            return reports.on_evaluation(first, self.scores.step.value())
+            return reports.build_evaluation_report(first, self.scores.step.value())
         if tab is self.alternatives and what_if:
             tolerance = self.view.tolerance.value() / 100
             return reports.build_what_if_report(self._require_model(), what_if, tolerance)

@@ -49,7 +49,7 @@ def _header_checksum(header: Mapping[str, Any], arrays: Arrays) -> str:
     return hashlib.sha256(json.dumps([header, layout], sort_keys=True).encode()).hexdigest()
 
 
-def packed(kind: str, header: Mapping[str, Any], arrays: Arrays) -> bytes:
+def to_bytes(kind: str, header: Mapping[str, Any], arrays: Arrays) -> bytes:
     """The contents of a model's file, in the newest format of its kind."""
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
     stored = jsonable(

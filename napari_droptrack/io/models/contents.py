@@ -15,7 +15,7 @@ def save_contents_model(model: ContentsModel, path: PathLike) -> None:
     record = vars(model.report) if model.report else {}
     header = {"record": record, "heeds_specks": model.heeds_specks}
     weights = container.weights_of(model.counter)
-    container.write_model(path, container.packed("contents model", header, weights))
+    container.write_model(path, container.to_bytes("contents model", header, weights))
 
 
 def load_contents_model(name: PathLike = "default") -> ContentsModel:

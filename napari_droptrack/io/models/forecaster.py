@@ -15,9 +15,9 @@ from napari_droptrack.forecast.model import Forecaster
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.models.container import (
-    packed,
     read_model,
     restore,
+    to_bytes,
     weights_of,
     write_model,
 )
@@ -44,7 +44,7 @@ def save_forecaster(model: Forecaster, path: PathLike) -> None:
     arrays = {"cases": np.concatenate(training_set.cases), "conditions": training_set.conditions}
     for predictor, prefix in zip(model.predictors, WEIGHT_PREFIXES, strict=False):
         arrays |= {prefix + name: weights for name, weights in weights_of(predictor).items()}
-    write_model(path, packed("forecaster", header, arrays))
+    write_model(path, to_bytes("forecaster", header, arrays))
 
 
 def load_forecaster(path: PathLike) -> Forecaster:

@@ -32,7 +32,7 @@ def save_segmenter(
     if segmenter.taught is not None:
         header["taught"] = {"snaps": segmenter.taught.tracer.snaps_to_edge}
         weights[SIGNATURES_KEY] = segmenter.signatures
-    container.write_model(path, container.packed("segmenter", header, weights))
+    container.write_model(path, container.to_bytes("segmenter", header, weights))
 
 
 def load_segmenter(name: PathLike = "default") -> Segmenter:

@@ -18,7 +18,7 @@ def shape_model_bytes(model: Model) -> bytes:
     """The contents of a shape model's file, which a project holds too."""
     network = next(name for name, kind in KINDS.items() if type(model.network) is kind)
     header = {"network": network, "record": model.record}
-    return container.packed("shape model", header, container.weights_of(model.network))
+    return container.to_bytes("shape model", header, container.weights_of(model.network))
 
 
 def save_shape_model(model: Model, path: PathLike) -> None:

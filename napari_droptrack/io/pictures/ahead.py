@@ -10,7 +10,7 @@ MAX_PIXELS_AHEAD = 10_000_000
 MAX_FRAMES_AHEAD = 24
 
 
-def reading_ahead(prepare: Callable[[int], T], count: int, pixels: int) -> Generator[T, None, None]:
+def read_ahead(prepare: Callable[[int], T], count: int, pixels: int) -> Generator[T, None, None]:
     """Yield `prepare(0)`, `prepare(1)` and so on. With more `pixels` a frame, fewer are queued."""
     depth = min(max(MAX_PIXELS_AHEAD // pixels, 1), MAX_FRAMES_AHEAD)
     with ThreadPoolExecutor(1) as reader:

@@ -7,7 +7,7 @@ from napari_droptrack.kinds.decision import DROPLET, KINDS
 from napari_droptrack.results.census import Census, Tracking, remaining_events
 from napari_droptrack.results.edits import Edits, chosen_kinds, deleted, edited_links
 from napari_droptrack.results.fields.findings import FieldFindings, FieldSource
-from napari_droptrack.tracking.tracks import journeys
+from napari_droptrack.tracking.tracks import measure_paths
 from napari_droptrack.volumes.settings import VolumeSettings
 
 _FIRST_COLUMNS = [
@@ -53,7 +53,7 @@ def _per_track(drops: pd.DataFrame, source: FieldSource, settings: VolumeSetting
     )
     periods = np.ptp(source.bounds, axis=0) * settings.wraps
     places = _unwrapped(drops, periods)
-    moves = journeys(drops.track.to_numpy(), drops.time.to_numpy(), places, drops.diameter)
+    moves = measure_paths(drops.track.to_numpy(), drops.time.to_numpy(), places, drops.diameter)
     return tracks.join(by_track[_TRACK_MEDIANS].median()).join(moves).reset_index()
 
 

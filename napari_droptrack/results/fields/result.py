@@ -108,7 +108,7 @@ class Dispersion(Result):
         """The surfaces rebuilt from z1, z2 and the pose: the centre, the diameter and the axis."""
         drops = self.sightings.iloc[rows]
         zonal = self.model.zonal(drops[["z1", "z2"]].to_numpy())
-        return _placed(spherical.turned(zonal, drops[AXIS].to_numpy()), drops)
+        return _placed(spherical.rotate_to_axes(zonal, drops[AXIS].to_numpy()), drops)
 
     def _published(self, table: pd.DataFrame) -> pd.DataFrame:
         twins = {}

@@ -103,7 +103,7 @@ def is_flow(drops: pd.DataFrame) -> bool:
     return "travel_px" in drops and (drops.travel_px > drops.diameter_px).mean() > 0.5
 
 
-def weighted(drops: pd.DataFrame) -> pd.DataFrame:
+def with_edge_weights(drops: pd.DataFrame) -> pd.DataFrame:
     """With the `weight` that makes up for large droplets being cut by the edge more often.
 
     A flow that carries most droplets through the picture shows each of them whole, and needs none.

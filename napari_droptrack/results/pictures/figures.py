@@ -29,7 +29,7 @@ from napari_droptrack.results.figures import (
     size_figures,
 )
 from napari_droptrack.results.pictures import drift
-from napari_droptrack.results.pictures.census import PictureCensus, weighted
+from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.measuring.assays import Assay
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.review.edge_error import edge_margin
@@ -71,6 +71,7 @@ _CORE_LABELS = {
 # The figures that an error in the place of the edge would change.
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
 _VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
+_DRIFT_BASIS = "a mean over the movie, during which it drifts"
 _FREQUENCY_BASIS = "from the droplets that cross the counting line"
 _POISSON_BASIS = "targets are shared out among the droplets at random (Poisson)"
 
@@ -98,7 +99,7 @@ def _as_measured(
     source = census.findings.source
     calibration = source.calibrated(settings)
     objects = census.objects
-    drops = weighted(objects[objects.counted])
+    drops = with_edge_weights(objects[objects.counted])
     counts = counts_by_kind(objects)
     slugs = are_slugs(drops)
     volume_basis = _volume_basis(settings, slugs)
@@ -112,11 +113,13 @@ def _as_measured(
     if calibration.fps:
         yield Figure("fps", calibration.fps, unit="frames/s")
 
-    yield from _sizes(drops, SIZES, SIZE_LABELS, doubt.changes_to(drops, "diameter_px"))
+    main = list(_sizes(drops, SIZES, SIZE_LABELS, doubt.changes_to(drops, "diameter_px")))
+    drifts = {}
     if census.tracking is not None:
-        yield from _flow(census.tracking, doubt, source, volume_basis)
-        yield from _drift(census, slugs)
-    yield from _form(drops, doubt, slugs, volume_basis)
+        main += _flow(census.tracking, doubt, source, volume_basis)
+        drifts = _drifts(census, slugs)
+    for figure in [*main, *_form(drops, doubt, slugs, volume_basis)]:
+        yield from _with_drift(figure, drifts.get(figure.name))
     yield from _uncorrected_sizes(drops)
     yield counted("satellites", counts["satellites"], "Satellites")
     yield from _sizes_of_other_kinds(objects)
@@ -196,7 +199,9 @@ def _uncorrected_sizes(drops: pd.DataFrame) -> Iterator[Figure]:
 def _sizes_of_other_kinds(objects: pd.DataFrame) -> Iterator[Figure]:
     """Of the satellites, and of the other ways to count, where those change anything."""
     kind = objects.kind.where(~objects.border)
-    yield from _sizes(weighted(objects[kind == SATELLITE]), OF_SATELLITES, {"d10": "  their d10"})
+    yield from _sizes(
+        with_edge_weights(objects[kind == SATELLITE]), OF_SATELLITES, {"d10": "  their d10"}
+    )
     with_them = {name.lower(): f"  {name} with them" for name in ("d10", "d32", "CV")}
     without = {name.lower(): f"{name} without the small" for name in ("d10", "d32", "CV")}
     for section, chosen, labels in (
@@ -206,7 +211,7 @@ def _sizes_of_other_kinds(objects: pd.DataFrame) -> Iterator[Figure]:
     ):
         if not chosen.equals(objects.counted):
             yield counted(f"{section.prefix}count", chosen.sum(), section=section)
-            yield from _sizes(weighted(objects[chosen]), section, labels)
+            yield from _sizes(with_edge_weights(objects[chosen]), section, labels)
 
 
 def _flow(tracking: Tracking, doubt: Doubt, source: Source, volume_basis: str) -> Iterator[Figure]:
@@ -228,18 +233,21 @@ def _flow(tracking: Tracking, doubt: Doubt, source: Source, volume_basis: str) -
     yield counted("debris_tracks", tracking.tracks.debris.sum())
 
 
-def _drift(census: PictureCensus, slugs: bool) -> Iterator[Figure]:
-    """The start and the end of the size and of the frequency, where those drift."""
-    name, label, column = ("length_px", "Length", "length_px")
-    if not slugs:
-        name, label, column = ("d10_px", "d10", "diameter_px")
+def _drifts(census: PictureCensus, slugs: bool) -> dict[str, drift.Ends | None]:
+    """The start and the end of the size and of the frequency, by the name of their figures."""
+    name, column = ("length_px", "length_px") if slugs else ("d10_px", "diameter_px")
     frequency = drift.of_frequency(census, census.findings.source)
-    for figure, title, ends in (
-        (name, label, drift.of_size(census, column)),
-        ("frequency_per_frame", "Frequency", frequency),
-    ):
-        for end, value in zip(("start", "end"), ends or (), strict=False):
-            yield Figure(f"{end}_{figure}", value, f"{title} at the {end}", DRIFT)
+    return {name: drift.of_size(census, column), "frequency_per_frame": frequency}
+
+
+def _with_drift(figure: Figure, ends: drift.Ends | None) -> Iterator[Figure]:
+    """The figure, followed by its start and its end if it drifts."""
+    if ends is None:
+        yield figure
+        return
+    yield replace(figure, basis=", and ".join(filter(None, [figure.basis, _DRIFT_BASIS])))
+    for end, value in zip(("start", "end"), ends, strict=True):
+        yield Figure(f"{end}_{figure.name}", value, f"  at the {end}", DRIFT)
 
 
 def _form(drops: pd.DataFrame, doubt: Doubt, slugs: bool, volume_basis: str) -> Iterator[Figure]:

@@ -41,12 +41,12 @@ def findings_steps(
     # Bare outlines share no picture, so none of them lies inside another.
     pairs = find_nested_pairs(table if any(source.shape) else table[:0], store)
     yield Progress("Linking", 0, 0)
-    return linked(
+    return link_findings(
         Findings(source, store, table, pairs, model, None, collector.appearance), settings
     )
 
 
-def linked(findings: Findings, settings: AnalysisSettings) -> Findings:
+def link_findings(findings: Findings, settings: AnalysisSettings) -> Findings:
     """With the tracks and events, if they are of a movie."""
     if not findings.source.is_movie:
         return findings
@@ -56,7 +56,7 @@ def linked(findings: Findings, settings: AnalysisSettings) -> Findings:
     )
 
 
-def updated(
+def update_findings(
     findings: Findings, before: AnalysisSettings, settings: AnalysisSettings, model: ShapeModel
 ) -> Findings:
     """The same outlines, described and linked again only where the new settings call for it."""
@@ -66,7 +66,7 @@ def updated(
         table = finish(description_steps(findings.table, findings.store, calibration, model))
         findings = replace(findings, table=table, model=model)
     same_links = LinkBasis.of(source, settings) == LinkBasis.of(source, before)
-    return findings if same_links else linked(findings, settings)
+    return findings if same_links else link_findings(findings, settings)
 
 
 def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Findings:

@@ -23,7 +23,7 @@ from napari_droptrack.results.edits import (
     ids_in,
     with_ids,
 )
-from napari_droptrack.results.pictures.findings import Findings, linked
+from napari_droptrack.results.pictures.findings import Findings, link_findings
 from napari_droptrack.results.pictures.measuring.tabulate import (
     description_steps,
     find_nested_pairs,
@@ -141,7 +141,7 @@ def _with_copies(
             appearance[new_ids] = earlier.findings.appearance[old_ids]
     pairs = find_nested_pairs(table, findings.store)
     findings = replace(findings, table=table, nested_pairs=pairs, appearance=appearance)
-    return linked(findings, result.settings), pd.Series(new_ids, old_ids)
+    return link_findings(findings, result.settings), pd.Series(new_ids, old_ids)
 
 
 def _if_tracks_allow(edit: Edit, before: Edits, findings: Findings) -> Edits:

@@ -12,7 +12,7 @@ from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.tracking.tracks import is_spray
 
 
-def notes_on(
+def list_remarks(
     census: PictureCensus, findings: Findings, settings: AnalysisSettings
 ) -> Iterator[str]:
     source = findings.source

@@ -16,12 +16,12 @@ from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.edits import deleted
 from napari_droptrack.results.figures import Figure
 from napari_droptrack.results.pictures import correcting, drift, summary, tables
-from napari_droptrack.results.pictures.census import PictureCensus, take_census, weighted
+from napari_droptrack.results.pictures.census import PictureCensus, take_census, with_edge_weights
 from napari_droptrack.results.pictures.figures import picture_figures
-from napari_droptrack.results.pictures.findings import Findings, updated
+from napari_droptrack.results.pictures.findings import Findings, update_findings
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
-from napari_droptrack.results.pictures.measuring.tabulate import rebuilt
-from napari_droptrack.results.pictures.notes import notes_on
+from napari_droptrack.results.pictures.measuring.tabulate import rebuild_outlines
+from napari_droptrack.results.pictures.notes import list_remarks
 from napari_droptrack.results.pictures.review import checks, judging
 from napari_droptrack.results.pictures.review.belief import Belief
 from napari_droptrack.results.pictures.review.doubt import Doubt, assess
@@ -123,7 +123,7 @@ class PictureResult(Result):
     def population(self) -> pd.DataFrame:
         """Each counted droplet once, with the `weight` that corrects for the picture's edge."""
         objects = self.census.objects
-        drops = weighted(objects[objects.counted])
+        drops = with_edge_weights(objects[objects.counted])
         if self.census.tracking is not None:
             drops = tables.at_mid_passage(drops, self.sightings)
         return self._published(drops)
@@ -145,7 +145,7 @@ class PictureResult(Result):
     @property
     @derived
     def remarks(self) -> tuple[str, ...]:
-        return tuple(notes_on(self.census, self.findings, self.settings))
+        return tuple(list_remarks(self.census, self.findings, self.settings))
 
     @property
     def case(self) -> "Case":
@@ -189,7 +189,7 @@ class PictureResult(Result):
 
     def reconstruct(self, rows: Rows = slice(None)) -> np.ndarray:
         """(N, 200, 2): the outlines rebuilt from z1, z2 and each droplet's pose."""
-        return rebuilt(self.sightings, rows, self.calibration, self.model)
+        return rebuild_outlines(self.sightings, rows, self.calibration, self.model)
 
     def adding(self, frame: int, outline: np.ndarray, picture: np.ndarray) -> Self:
         """With a missed droplet: a (k, 2) outline of y, x on this frame, which `picture` shows.
@@ -237,7 +237,7 @@ class PictureResult(Result):
         example = outlines[outlines.droplet == droplet]
         if example.empty:
             raise InputError(f"there is no droplet {droplet}")
-        alike = checks.resembling(self.sightings, example.iloc[0]).droplet
+        alike = checks.find_resembling(self.sightings, example.iloc[0]).droplet
         return alike[alike != droplet].to_numpy()
 
     def _best_questions(self, count: int) -> pd.DataFrame:
@@ -245,13 +245,13 @@ class PictureResult(Result):
         return best_questions(self._doubt, self._belief, objects[objects.counted], count)
 
     def _published(self, table: pd.DataFrame) -> pd.DataFrame:
-        return tables.published(table, self.source, self.settings)
+        return tables.publish(table, self.source, self.settings)
 
     def _measured_figures(self) -> Iterator[Figure]:
         return picture_figures(self.census, self._doubt, self.settings)
 
     def _described(self, figures: dict[str, Any]) -> dict[str, Any]:
-        described = summary.described(figures, self.census, self.findings, self.settings)
+        described = summary.build_summary(figures, self.census, self.findings, self.settings)
         if self.source.stills:
             described["stills"] = self.stills.to_dict("records")
         return described
@@ -263,7 +263,7 @@ class PictureResult(Result):
         model = self.model
         if settings.shape_model != self.settings.shape_model:
             model = self.shape_model_for(settings.shape_model)
-        return updated(self.findings, self.settings, settings, model)
+        return update_findings(self.findings, self.settings, settings, model)
 
     def _unfiltered(self) -> pd.DataFrame:
         edited = self.census.findings

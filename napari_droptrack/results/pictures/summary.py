@@ -7,14 +7,14 @@ import pandas as pd
 
 from napari_droptrack.measures.occupancy import copies_per_droplet
 from napari_droptrack.measures.population import DIAMETERS, size_statistics
-from napari_droptrack.results.pictures.census import PictureCensus, weighted
+from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.figures import are_slugs, counts_by_kind
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 
 
-def described(
+def build_summary(
     figures: dict[str, Any], census: PictureCensus, findings: Findings, settings: AnalysisSettings
 ) -> dict[str, Any]:
     """`figures` are nested by section."""
@@ -70,7 +70,7 @@ def per_still(sightings: pd.DataFrame, source: Source) -> pd.DataFrame:
     rows = []
     for frame, file in enumerate(source.stills):
         outlines = sightings[starts[frame] : starts[frame + 1]]
-        drops = weighted(outlines[outlines.counted])
+        drops = with_edge_weights(outlines[outlines.counted])
         row: dict[str, Any] = {"file": file} | counts_by_kind(outlines)
         if len(drops):
             sizes = size_statistics(drops.diameter_px.to_numpy(), drops.weight.to_numpy())

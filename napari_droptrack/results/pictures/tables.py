@@ -24,7 +24,7 @@ _WORKING_COLUMNS = [
 ]
 
 
-def published(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.DataFrame:
+def publish(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.DataFrame:
     """With `time_s` and the calibrated twins, as far as they are known."""
     calibration = source.calibrated(settings)
     if calibration.fps and "frame" in table:

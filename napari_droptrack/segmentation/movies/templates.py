@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_droptrack.outlines.geometry import normal_at
 from napari_droptrack.segmentation.pyramid import Packed, bilinear, level_of
-from napari_droptrack.support.compiling import compiled, ranked
+from napari_droptrack.support.compiling import compiled, nth_smallest
 
 STAGES = 3
 MIN_COARSE_HALF_WIDTH_PX = 4.0  # stage 0 uses the coarsest level where a droplet is this large
@@ -216,6 +216,6 @@ def _rim_change(
             contrast += before**2 + 0.25
         per_ray[ray] = residual / contrast
     for ray in range(RAYS):
-        median = ranked(per_ray[ray : ray + RAYS_PER_ARC], RAYS_PER_ARC // 2)
+        median = nth_smallest(per_ray[ray : ray + RAYS_PER_ARC], RAYS_PER_ARC // 2)
         worst = max(worst, median)
     return worst

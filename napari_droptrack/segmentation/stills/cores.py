@@ -41,7 +41,7 @@ class _Circle(NamedTuple):
     support: float  # the share of all rays whose points lie on it
 
 
-def with_cores(
+def add_cores(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the outlines with both rims of each thin shell added, and each one's input row."""

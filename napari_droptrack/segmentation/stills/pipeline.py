@@ -14,7 +14,7 @@ from napari_droptrack.segmentation.networks.searching import search
 from napari_droptrack.segmentation.networks.tracing import Traces
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.stills.cores import with_cores
+from napari_droptrack.segmentation.stills.cores import add_cores
 from napari_droptrack.segmentation.stills.false_detections import checked_confidence
 from napari_droptrack.segmentation.stills.refinement import refine
 
@@ -89,7 +89,7 @@ def finalise(
     is_likely = confidence >= LIKELY_CONFIDENCE
     likely = np.flatnonzero(is_likely)
     unlikely = np.flatnonzero(~is_likely & (confidence >= MIN_CANDIDATE_CONFIDENCE))
-    with_both_rims, origins = with_cores(outlines[likely], traces[likely], pyramid)
+    with_both_rims, origins = add_cores(outlines[likely], traces[likely], pyramid)
     rows = np.append(likely[origins], unlikely)
     return Segmentation(
         np.concatenate([with_both_rims, outlines[unlikely]]),

@@ -16,7 +16,7 @@ from napari_droptrack.outlines.geometry import length_of, normal_at
 from napari_droptrack.segmentation.networks.tracing import Traces
 from napari_droptrack.segmentation.pyramid import Pyramid, bilinear, by_picture
 from napari_droptrack.support.columns import Columns
-from napari_droptrack.support.compiling import compiled, ranked
+from napari_droptrack.support.compiling import compiled, nth_smallest
 from napari_droptrack.support.devices import CPU, in_parallel
 
 TRACES_PER_JOB = 128
@@ -171,7 +171,7 @@ def _ray_weights(strength: np.ndarray, roundness: float) -> np.ndarray:
     Weak edges count for much less only on round drops. A slug's caps are fainter than its sides
     against a wall, yet they are its truest edges.
     """
-    upper_quartile = ranked(strength, 3 * RAYS // 4 - 1) + 1e-30
+    upper_quartile = nth_smallest(strength, 3 * RAYS // 4 - 1) + 1e-30
     power = 1 + ROUND_WEIGHT_POWER * roundness
     weights = np.zeros(RAYS)
     for ray in range(RAYS):

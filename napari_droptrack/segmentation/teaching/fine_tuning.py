@@ -109,7 +109,7 @@ def fine_tuning_steps(
     return result
 
 
-def narrowed_if_sparse(picture: LabelledPicture, segmenter: Segmenter) -> LabelledPicture:
+def narrow_if_sparse(picture: LabelledPicture, segmenter: Segmenter) -> LabelledPicture:
     """Shrink the reviewed part to the outlines themselves, if they are only a sample of the drops.
 
     Otherwise the drops between them would be learnt as background.

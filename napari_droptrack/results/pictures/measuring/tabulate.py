@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures.registry import measured
+from napari_droptrack.measures.registry import apply_measures
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.outlines.store import ContourStore
@@ -17,7 +17,7 @@ from napari_droptrack.support.progress import Progress, Work
 MAX_SHAPE_ERROR_RADII = 0.05  # with a larger error, a shape code does not stand for the outline
 
 
-def readings(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.ndarray]:
+def measure_on_picture(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.ndarray]:
     """The columns that need the picture, and so must be measured while it is at hand."""
     count = len(outcome.outlines)
     columns = {"confidence": outcome.confidence}
@@ -25,7 +25,7 @@ def readings(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.
         columns |= {"border": np.zeros(count, bool), "fit_chance": np.ones(count)}
         columns["mean_intensity"] = np.full(count, np.nan)
     else:
-        columns |= measured(outcome.outlines, picture, with_picture=True)
+        columns |= apply_measures(outcome.outlines, picture, with_picture=True)
     return columns if outcome.labels is None else columns | {"label": outcome.labels}
 
 
@@ -42,10 +42,10 @@ class Collector:
         """Measure and add a frame's outlines, and return their ids."""
         if outcome.appearance is not None:
             self._appearances.append(outcome.appearance)
-        return self.put(frame, outcome.outlines, readings(outcome, picture))
+        return self.put(frame, outcome.outlines, measure_on_picture(outcome, picture))
 
     def put(self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
-        """Add outlines with their `readings`, and return their ids."""
+        """Add outlines with their `measure_on_picture`, and return their ids."""
         ids = self.store.append(outlines)
         self.note(ids, {"frame": np.full(len(ids), frame), "droplet": ids} | columns)
         return ids
@@ -105,14 +105,14 @@ def description_steps(
             "angle_rad": angle,
             "phase_rad": phase,
         }
-        measures = measured(contours, calibration.to_square, with_picture=False)
+        measures = apply_measures(contours, calibration.to_square, with_picture=False)
         parts.append(pd.DataFrame(measures | shape))
         done += len(ids)
         yield Progress("Describing", done, len(table))
     return table.assign(**pd.concat(parts).set_axis(table.index))
 
 
-def rebuilt(
+def rebuild_outlines(
     table: pd.DataFrame, rows: slice | np.ndarray, calibration: Calibration, model: ShapeModel
 ) -> np.ndarray:
     """The inverse of `description_steps`: outlines from the codes and poses in these rows."""

@@ -22,7 +22,7 @@ MAX_SIZE_STEP = 0.2  # the share by which a diameter may change from one picture
 MAX_SWERVE_DIAMETERS = 0.5  # by which a droplet may leave the course of its last step
 
 
-def resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
+def find_resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
     """The outlines that are like the example, and more like it than like the main droplets.
 
     A track is judged as a whole. What the user drew or gave a kind is spared.

@@ -8,7 +8,7 @@ import pandas as pd
 from napari_droptrack.kinds.decision import DEBRIS
 from napari_droptrack.measures.population import size_statistics
 from napari_droptrack.results.edits import Edits, deleted
-from napari_droptrack.results.pictures.census import PictureCensus, weighted
+from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.review.questions import MIN_RISK_TO_ASK, leverage
 from napari_droptrack.results.verdict import CHECK, LEVELS, RELIABLE, UNRELIABLE, Verdict
@@ -120,7 +120,7 @@ def _on_satellites(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
 
 
 def _count_and_cv(drops: pd.DataFrame) -> str:
-    drops = weighted(drops)
+    drops = with_edge_weights(drops)
     cv = size_statistics(drops.diameter_px.to_numpy(float), drops.weight.to_numpy())["cv"]
     return f"a count of {len(drops)}" + (f" (CV {cv:.1%})" if len(drops) > 1 else "")
 
