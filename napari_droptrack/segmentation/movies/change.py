@@ -88,14 +88,14 @@ class Background:
             np.copyto(self._latest, change.cells, where=updated)
 
 
-def touches_change(change: Change, drops: np.ndarray) -> np.ndarray:
-    """Whether the box around each ellipse holds an unexplained cell."""
+def count_changed_cells(change: Change, drops: np.ndarray) -> np.ndarray:
+    """The number of unexplained cells in the box around each ellipse."""
     corners = ellipses.bounding_boxes(drops, margin=1) / CELL_PX
-    touches = [
-        change.unexplained[top : bottom + 1, left : right + 1].any()
+    counts = [
+        change.unexplained[top : bottom + 1, left : right + 1].sum()
         for top, left, bottom, right in corners.clip(0).astype(int).tolist()
     ]
-    return np.array(touches, bool)
+    return np.array(counts, int)
 
 
 def differs(first: Pyramid, second: Pyramid) -> bool:

@@ -13,9 +13,15 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
-from napari_droptrack.segmentation.movies.change import Background, Change, differs, touches_change
+from napari_droptrack.segmentation.movies.change import (
+    CELL_PX,
+    Background,
+    Change,
+    count_changed_cells,
+    differs,
+)
 from napari_droptrack.segmentation.movies.following import Detections, KnownDroplets, Origins
 from napari_droptrack.segmentation.movies.windows import PendingChange
 from napari_droptrack.segmentation.networks import finder_grid
@@ -31,9 +37,10 @@ from napari_droptrack.segmentation.stills.refinement import Refined, refine
 
 KEY_FRAME_INTERVAL = 1000  # there is a key frame at least once in this many examined frames
 KEY_FRAME_CHANGE = 0.4  # a frame with a larger share of unexplained cells is a key frame
-# If more of the moving droplets leave no change, new ones would not either, so every frame is one.
+# If more of the moving droplets hardly show as a change, every frame is a key frame.
 MAX_UNNOTICED_SHARE = 0.1
 MAX_DROPS_CHECKED = 32
+MIN_CONFIDENCE_OF_CHECKED_DROP = 0.8  # a less confident one may be rig that comes and goes
 MAX_SKIPPED_REPEATS = 8  # after this many in a row, a frame is examined even if it seems a repeat
 
 # The frames of a batch share their calls to the networks, but what those find cannot be followed
@@ -117,8 +124,8 @@ class Scheduler:
     def _examine(self, batch: Sequence[Pyramid]) -> list[Detections]:
         """Follow the known droplets and search for new ones. Returns those of each frame."""
         changes = [self._background.compare(pyramid) for pyramid in batch]
+        last_change = changes[-1]._replace(unexplained=changes[-1].unexplained.copy())
         followed, doubtful = self._known.follow(batch, changes)
-        self._note_unnoticed(changes[-1], followed, len(batch) - 1)
         holds_something_new = self._explain(changes, followed.traces, followed.origins)
         in_last_frame = followed.traces.batch_index == len(batch) - 1
         searched_inside = followed.origins.row[holds_something_new & in_last_frame]
@@ -136,17 +143,22 @@ class Scheduler:
         for frame, change in zip(likely, changes, strict=True):
             is_last = change is changes[-1]
             self._background.update(change, frame.traces.outlines, only_unseen=not is_last)
+        self._note_unnoticed(likely[-1].traces, last_change)
         self._known.update(likely[-1], searched_inside, batch[-1], changes[-1])
         return frames
 
-    def _note_unnoticed(self, change: Change, followed: Detections, batch_index: int) -> None:
-        """Keep the recent share of the moving droplets that changed no cell, as in strong noise."""
-        traces = followed.traces
-        has_moved = np.abs(followed.origins.shift) > np.exp(traces.ellipses[:, ellipses.LOG_RADIUS])
-        drops = traces.ellipses[has_moved & (traces.batch_index == batch_index)]
-        drops = drops[geometry.in_view(drops[:, ellipses.CENTRE], self.shape)][:MAX_DROPS_CHECKED]
-        if len(drops):
-            unnoticed = 1 - touches_change(change, drops).mean()
+    def _note_unnoticed(self, traces: Traces, change: Change) -> None:
+        """Keep the recent share of the moving droplets that hardly show, as in strong noise.
+
+        Such a droplet changes fewer cells than would span its radius.
+        """
+        drops = traces.ellipses[traces.confidence > MIN_CONFIDENCE_OF_CHECKED_DROP]
+        drops = drops[:: len(drops) // MAX_DROPS_CHECKED + 1]
+        mismatches = ellipses.mismatch(self._last_traces.ellipses, drops[:, None])
+        moved = drops[mismatches.min(axis=1, initial=np.inf) > pipeline.SAME_DROP_MISMATCH]
+        if len(moved):
+            radius_cells = np.exp(moved[:, ellipses.LOG_RADIUS]) / CELL_PX
+            unnoticed = np.mean(count_changed_cells(change, moved) < radius_cells)
             self._unnoticed_share = (self._unnoticed_share + unnoticed) / 2
 
     def _explain(self, changes: Sequence[Change], traces: Traces, origins: Origins) -> np.ndarray:
@@ -199,7 +211,7 @@ class Scheduler:
             wanted |= proposals.score > MIN_SCORE_WITHOUT_CHANGE
             for index in set(proposals.batch_index.tolist()) - set(key_frames):
                 rows = (proposals.batch_index == index) & ~wanted
-                wanted[rows] = touches_change(changes[index], proposals.ellipses[rows])
+                wanted[rows] = count_changed_cells(changes[index], proposals.ellipses[rows]) > 0
             return proposals[wanted | proposals.duplicates(doubtful.proposals)]
 
         is_busy = self._recent_area > MIN_SHARE_OF_BUSY_LEVEL * self._recent_area.sum()
