@@ -22,7 +22,7 @@ import score_trust
 
 FIGURES = ["count", "d10_px", "d32_px"]
 MIN_CLARITY = 0.8  # of a drop that anyone would outline
-SEED = 9003  # the networks were trained on other seeds, and the constants were set on 9001 and 9002
+SEED = 9004  # the networks were trained on other seeds, and the constants set on 9001 to 9003
 
 
 def verdicts():

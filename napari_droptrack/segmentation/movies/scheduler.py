@@ -39,6 +39,7 @@ KEY_FRAME_INTERVAL = 1000  # there is a key frame at least once in this many exa
 KEY_FRAME_CHANGE = 0.4  # a frame with a larger share of unexplained cells is a key frame
 # If more of the moving droplets hardly show as a change, every frame is a key frame.
 MAX_UNNOTICED_SHARE = 0.1
+CHECK_INTERVAL_FRAMES = 5
 MAX_DROPS_CHECKED = 32
 MIN_CONFIDENCE_OF_CHECKED_DROP = 0.8  # a less confident one may be rig that comes and goes
 MAX_SKIPPED_REPEATS = 8  # after this many in a row, a frame is examined even if it seems a repeat
@@ -124,7 +125,11 @@ class Scheduler:
     def _examine(self, batch: Sequence[Pyramid]) -> list[Detections]:
         """Follow the known droplets and search for new ones. Returns those of each frame."""
         changes = [self._background.compare(pyramid) for pyramid in batch]
-        last_change = changes[-1]._replace(unexplained=changes[-1].unexplained.copy())
+        # A few frames keep their changes as they are before any droplet explains them.
+        sampled = {
+            index: changes[index]._replace(unexplained=changes[index].unexplained.copy())
+            for index in range(len(batch) - 1, -1, -CHECK_INTERVAL_FRAMES)
+        }
         followed, doubtful = self._known.follow(batch, changes)
         holds_something_new = self._explain(changes, followed.traces, followed.origins)
         in_last_frame = followed.traces.batch_index == len(batch) - 1
@@ -143,7 +148,8 @@ class Scheduler:
         for frame, change in zip(likely, changes, strict=True):
             is_last = change is changes[-1]
             self._background.update(change, frame.traces.outlines, only_unseen=not is_last)
-        self._note_unnoticed(likely[-1].traces, last_change)
+        for index in sorted(sampled):
+            self._note_unnoticed(likely[index].traces, sampled[index])
         self._known.update(likely[-1], searched_inside, batch[-1], changes[-1])
         return frames
 

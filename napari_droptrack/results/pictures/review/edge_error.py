@@ -10,7 +10,7 @@ import pandas as pd
 SHARED_ERROR_PX = 0.05
 BLUR_AREA_PX2 = 3.0  # blur rounds off a small droplet, by this over its diameter
 SURE_CONFIDENCE = 0.98
-ERROR_PER_CONFIDENCE = 0.8  # the share of the diameter, per unit of confidence below that
+ERROR_PER_CONFIDENCE = 1.0  # the share of the diameter, per unit of confidence below that
 # The error of one outline. Among many it is part of their scatter, which the bootstrap sees.
 LONE_ERROR_PX = 0.5
 LONE_ERROR_DIAMETERS = 0.015
