@@ -64,8 +64,8 @@ def keep_corrections(result: PictureResult, earlier: PictureResult) -> PictureRe
     old = earlier.census.findings.table
     old = old.assign(frame=new_frames[old.frame])
     # Reviews come first, so that no answer can move what they hold.
-    reviews = [edit for edit in earlier.edits if isinstance(edit, Review)]
-    reviews = [replace(review, frame=int(new_frames[review.frame])) for review in reviews]
+    marked = [edit for edit in earlier.edits if isinstance(edit, Review)]
+    reviews = tuple(replace(review, frame=int(new_frames[review.frame])) for review in marked)
     corrections: list[Edit] = [edit for edit in earlier.edits if not isinstance(edit, Review)]
 
     # The user's own outlines take the place of any that are found there now.
@@ -77,9 +77,9 @@ def keep_corrections(result: PictureResult, earlier: PictureResult) -> PictureRe
     _check_found_again(earlier, result, matches)
 
     # What was marked as right is copied as it is.
-    is_fixed = _within(found, reviews)
+    is_fixed = is_reviewed(found, reviews)
     replaced = matches[matches.index.isin(found.droplet[is_fixed])]
-    is_unwanted = _within(new, reviews) & ~new.droplet.isin(matches)
+    is_unwanted = is_reviewed(new, reviews) & ~new.droplet.isin(matches)
     new = new[~new.droplet.isin(replaced) & ~is_unwanted]
     matches = matches.drop(replaced.index)
     is_needed = found.droplet.isin([id_ for edit in corrections for id_ in ids_in(edit)])
@@ -89,7 +89,7 @@ def keep_corrections(result: PictureResult, earlier: PictureResult) -> PictureRe
     drawn_ids = old.droplet[old.added].to_numpy()
     redrawn = pd.Series(findings.store.append(earlier.findings.store[drawn_ids]), drawn_ids)
     new_ids = matches.to_dict() | copies.to_dict() | redrawn.to_dict()
-    edits: Edits = tuple(reviews)
+    edits: Edits = reviews
     for edit in corrections:
         edit = with_ids(edit, new_ids)
         if isinstance(edit, Addition):
@@ -98,13 +98,6 @@ def keep_corrections(result: PictureResult, earlier: PictureResult) -> PictureRe
     shown = [new_ids[id_] for id_ in earlier.sightings.droplet if id_ in new_ids]
     edits += _rest_of_deleted_tracks(findings, edits, shown)
     return replace(result, findings=findings, edits=edits, known={})
-
-
-def _within(outlines: pd.DataFrame, reviews: list[Review]) -> np.ndarray:
-    within = np.zeros(len(outlines), bool)
-    for review in reviews:
-        within |= is_reviewed(outlines, review)
-    return within
 
 
 def _check_found_again(earlier: PictureResult, result: PictureResult, matches: pd.Series) -> None:

@@ -21,7 +21,7 @@ from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 # Against people's labels, an outline at the default filter is a droplet half of the time, and its
 # score rises by this much per unit of the confidence's log odds.
 SCORE_PER_LOG_ODDS = 0.95
-MAX_CONFIDENCE = 0.9999  # exactly 1 is kept for outlines that a user gave or confirmed
+MAX_CONFIDENCE = 0.9999  # exactly 1 is kept for outlines that a user gave
 
 # How far the networks may err on one input, as standard deviations of the latent value: on all its
 # outlines alike, on those of one size or one contrast, and per unit of difference in appearance.
@@ -73,13 +73,13 @@ class Belief:
         is_open = confidence < 1
         for index, edit in enumerate(self._edits):
             if isinstance(edit, Review):
-                rows = is_open & is_reviewed(table, edit)
+                rows = is_open & is_reviewed(table, (edit,))
                 earlier = Belief(self._findings, self._edits[:index])
                 confidence[rows] = earlier._updated(table[rows])
                 is_open &= ~rows
         confidence[is_open] = self._updated(table[is_open])
         confirmed = [droplet for droplet, answer in answers(self._edits).items() if answer]
-        return np.where(table.droplet.isin(confirmed), 1.0, confidence)
+        return np.maximum(confidence, MAX_CONFIDENCE * table.droplet.isin(confirmed).to_numpy())
 
     def _updated(self, outlines: pd.DataFrame) -> np.ndarray:
         if outlines.empty or not len(self.weights.factors):
@@ -120,12 +120,16 @@ def score(confidence: np.ndarray) -> np.ndarray:
     return SCORE_PER_LOG_ODDS * (log_odds - logit(DEFAULT_MIN_CONFIDENCE))
 
 
-def is_reviewed(outlines: pd.DataFrame, review: Review) -> np.ndarray:
-    """Whether each outline is centred in the frame, or the part of it, that was marked as right."""
-    reviewed = (outlines.frame == review.frame).to_numpy(copy=True)
-    if review.region is not None:
-        centres = outlines.loc[reviewed, ["y_px", "x_px"]].to_numpy(float)
-        reviewed[reviewed] = geometry.contains(np.array(review.region), centres)
+def is_reviewed(outlines: pd.DataFrame, edits: Edits) -> np.ndarray:
+    """Whether each outline is centred in a frame, or a part of one, that was marked as right."""
+    reviewed = np.zeros(len(outlines), bool)
+    for review in edits:
+        if isinstance(review, Review):
+            within = (outlines.frame == review.frame).to_numpy(copy=True)
+            if review.region is not None:
+                centres = outlines.loc[within, ["y_px", "x_px"]].to_numpy(float)
+                within[within] = geometry.contains(np.array(review.region), centres)
+            reviewed |= within
     return reviewed
 
 

@@ -126,11 +126,12 @@ def _count_and_cv(drops: pd.DataFrame) -> str:
 
 
 def _on_broken_tracks(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
-    level = _level(doubt.broken_tracks / len(drops))
+    pieces = doubt.objects.is_piece.sum()
+    level = _level(pieces / len(drops))
     if level != RELIABLE:
         yield Verdict(
             level,
-            f"{doubt.broken_tracks} of the {len(drops)} tracks may be pieces of others, since they "
+            f"{pieces} of the {len(drops)} tracks may be pieces of others, since they "
             "come and go without crossing the counting line",
             "join them, or set a region in which the droplets are clear",
         )
