@@ -9,6 +9,7 @@ from scipy import sparse, special
 RESAMPLES = 400
 MAX_RESAMPLE_SIZE = 1000
 DOUBT_BINS = 128
+NORMAL_95 = 1.96  # standard deviations
 MAX_ADDED_WEIGHT = 0.02  # edge correction adds at most this share of the sample to one droplet
 DIAMETERS = ("d10", "d32", "d43", "dv10", "dv50", "dv90")  # the statistics that are lengths
 
@@ -23,15 +24,17 @@ class Changes(NamedTuple):
     counts: np.ndarray  # (readings, drops): 1 adds a drop to the sample, and -1 takes it out
 
 
-def edge_weights(fit_chance: np.ndarray) -> np.ndarray:
+def edge_weights(fit_chance: np.ndarray, sample: np.ndarray | None = None) -> np.ndarray:
     """Weigh each drop by 1 / its chance to fit in the picture (the Miles-Lantuéjoul correction).
 
     The median weight is 1. With few drops the correction only adds noise, so weights stay near 1.
+    Give the chances of a `sample` to weigh other drops as they would weigh in that.
     """
-    if len(fit_chance) == 0:
-        return np.ones(0)
-    limit = 1 + MAX_ADDED_WEIGHT * len(fit_chance)
-    return np.clip(np.median(fit_chance) / fit_chance, 1 / limit, limit)
+    sample = fit_chance if sample is None else sample
+    if len(sample) == 0:
+        return np.ones(len(fit_chance))
+    limit = 1 + MAX_ADDED_WEIGHT * len(sample)
+    return np.clip(np.median(sample) / fit_chance, 1 / limit, limit)
 
 
 def size_statistics(diameters: np.ndarray, weights: np.ndarray) -> Statistics:
@@ -82,12 +85,13 @@ def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> di
     values = statistics(*columns)
     draws = statistics(*(column[rows] for column in columns))
     spreads = np.quantile([draws[name] for name in values], [0.025, 0.975], axis=1).T
-    expansion = special.stdtrit(count - 1, 0.975) / special.ndtri(0.975)
-    scale = np.sqrt(size / (count - 1)) * expansion
-    return {
-        name: np.maximum(value + scale * (spread - value), 0)
-        for (name, value), spread in zip(values.items(), spreads, strict=True)
-    }
+    expansion = np.sqrt(count / (count - 1)) * special.stdtrit(count - 1, 0.975) / NORMAL_95
+    intervals = {}
+    for (name, value), spread in zip(values.items(), spreads, strict=True):
+        low, high = value + np.sqrt(size / count) * (spread - value)
+        added = (expansion - 1) * (high - low) / 2
+        intervals[name] = np.array([np.clip(low - added, 0, value), max(high + added, value)])
+    return intervals
 
 
 def doubt_margins(

@@ -76,7 +76,9 @@ def test_the_last_word_on_an_outline_holds(hesitant):
     assert 25 not in changed_mind.without([25]).table.droplet.to_numpy()
 
 
-@pytest.mark.parametrize("answers", [{999: True}, {3: "yes"}, {3: 1}, {True: True}])
+@pytest.mark.parametrize(
+    "answers", [{999: True}, {3: "yes"}, {3: 1}, {True: True}, {"3": True}, [3]]
+)
 def test_a_bad_answer_is_refused(hesitant, answers):
     with pytest.raises(dt.InputError):
         hesitant.with_answers(answers)

@@ -56,6 +56,7 @@ def test_evaporation_is_in_the_headline():
         "  at the start",
         "  at the end",
     ]
+    assert "shrinking from 120" in wording.answer(result.with_settings(track=False))
     assert result.summary["drift"]["end_d10_px"] == approx(40, abs=0.05)
 
 

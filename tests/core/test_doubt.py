@@ -105,6 +105,7 @@ def test_a_picture_marked_as_right_is_beyond_doubt():
     assert result.reviewed(1).stills.verdict.tolist() == ["unreliable", "reliable"]
     assert set(result.reviewed(1).questions().frame) == {0}
     assert interval(result.reviewed(0).reviewed(1), "count") == [4, 4]
+    assert with_confidences([[]]).reviewed(0).summary["verdict"] == "reliable"
 
 
 def test_satellites_near_the_boundary_get_both_readings():
@@ -115,6 +116,14 @@ def test_satellites_near_the_boundary_get_both_readings():
     assert interval(result, "count") == [42, 96]
     for settled in ({"count_satellites": True}, {"min_diameter": "15px"}):
         assert result.with_settings(**settled).summary["verdict"] == "reliable"
+
+
+def test_a_threshold_that_leaves_specks_is_unreliable(rng):
+    field = draw((150, 200), FIVE, "dark", noise=0)
+    specks = np.kron(rng.random((50, 67)) < 0.03, np.ones((3, 3)))[:, :200]
+    noisy = np.where(specks, field.min(), field)
+    verdicts = [dt.analyze(each, method="threshold").verdict.level for each in (field, noisy)]
+    assert verdicts == ["reliable", "unreliable"]
 
 
 def test_tracks_that_break_widen_the_count():

@@ -50,6 +50,16 @@ def test_a_picture_marked_as_right_stays_as_it_was():
     assert np.array_equal(result.outlines(result.rows(0)), earlier.outlines(earlier.rows(0)))
 
 
+def test_a_picture_marked_as_right_keeps_its_kinds():
+    mixed = on_grid([SURE] * 6, radii=np.array([15, 15, 15, 15, 4, 4]))
+    earlier = with_confidences([mixed, on_grid([SURE] * 30, radii=15)], stills=True).reviewed(0)
+    broad = with_confidences(
+        [mixed, on_grid([SURE] * 90, radii=np.geomspace(3, 15, 90))], stills=True
+    )
+    assert (earlier.stills["count"][0], broad.stills["count"][0]) == (4, 6)
+    assert keep_corrections(broad, earlier).stills["count"][0] == 4
+
+
 def test_a_region_marked_as_right_stays_and_the_rest_is_new():
     left = [(0, 0), (0, 90), (60, 90), (60, 0)]
     earlier = with_confidences([on_grid([SURE, 0.3, SURE])]).reviewed(0, left)

@@ -1,7 +1,7 @@
 """The corrections that only pictures have: additions, answers, marks of contents, and reviews."""
 
 from collections.abc import Mapping
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
@@ -73,6 +73,8 @@ def _median_velocity(sightings: pd.DataFrame) -> np.ndarray:
 
 def answers(edited: Findings, edits: Edits, given: Mapping[int, bool]) -> Answers:
     """An answer holds for a whole track, except for sightings that were deleted one by one."""
+    if not (isinstance(given, Mapping) and all(isinstance(key, Integral) for key in given)):
+        raise InputError("give answers as {droplet: True or False}, with the ids as whole numbers")
     for answer in given.values():
         if not isinstance(answer, bool | np.bool_):
             raise InputError(f"an answer is True or False, not {answer!r}")

@@ -22,7 +22,7 @@ Ends = tuple[float, float]
 
 
 def of_size(census: Census, column: str) -> Ends | None:
-    """The mean of a size column at the start and the end of a tracked movie, if it drifts."""
+    """The mean of a size column at the start and the end of a movie, if it drifts."""
     drops = census.objects[census.objects.counted]
     if is_flow(drops):
         in_order = drops[column].iloc[np.argsort(drops.first_frame + drops.last_frame)]
@@ -34,6 +34,8 @@ def of_size(census: Census, column: str) -> Ends | None:
 
 def of_frequency(census: Census, source: Source) -> Ends | None:
     """The crossings per frame at the start and the end of a tracked movie, if they drift."""
+    if census.tracking is None:
+        return None
     waits = np.diff(np.sort(census.objects.crossing_clock.dropna()))
     pause = np.diff(source.frame_times).max(initial=1)  # no droplet is seen to cross during one
     waits = waits[waits < pause] if pause > 2 * MAX_STEP_FRAMES else waits

@@ -114,10 +114,9 @@ def _as_measured(
         yield Figure("fps", calibration.fps, unit="frames/s")
 
     main = list(_sizes(drops, SIZES, SIZE_LABELS, doubt.changes_to(drops, "diameter_px")))
-    drifts = {}
     if census.tracking is not None:
         main += _flow(census.tracking, doubt, source, volume_basis)
-        drifts = _drifts(census, slugs)
+    drifts = _drifts(census, slugs) if source.is_movie else {}
     for figure in [*main, *_form(drops, doubt, slugs, volume_basis)]:
         yield from _with_drift(figure, drifts.get(figure.name))
     yield from _uncorrected_sizes(drops)
@@ -173,8 +172,8 @@ def _volume_basis(settings: AnalysisSettings, slugs: bool) -> str:
         return "each droplet is a sphere, or a pancake where it is wider than the channel is deep"
     if slugs:
         return (
-            "each slug is round in section, as in a tube. If the channel is rectangular, how deep "
-            "and how wide is it? Give channel_depth and channel_width"
+            "each is round in section, as in a tube. If a rectangular channel confines them, how "
+            "deep and how wide is it? Give channel_depth and channel_width"
         )
     return "each droplet is its outline revolved about its long axis, so a round one is a sphere"
 

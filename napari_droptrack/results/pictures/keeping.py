@@ -16,6 +16,7 @@ from napari_droptrack.results.edits import (
     Edit,
     Edits,
     Join,
+    KindChange,
     Review,
     answers,
     deleted,
@@ -97,7 +98,20 @@ def keep_corrections(result: PictureResult, earlier: PictureResult) -> PictureRe
         edits += _if_tracks_allow(edit, edits, findings)
     shown = [new_ids[id_] for id_ in earlier.sightings.droplet if id_ in new_ids]
     edits += _rest_of_deleted_tracks(findings, edits, shown)
-    return replace(result, findings=findings, edits=edits, known={})
+    result = replace(result, findings=findings, edits=edits, known={})
+    fixed = earlier.sightings[earlier.sightings.droplet.isin(found.droplet[is_fixed])]
+    return _with_same_kinds(result, pd.Series(fixed.kind.to_numpy(), fixed.droplet.map(new_ids)))
+
+
+def _with_same_kinds(result: PictureResult, kinds: pd.Series) -> PictureResult:
+    """Give outlines their earlier `kinds`, by id, where the other pictures would change those."""
+    now = result.sightings.set_index("droplet").kind.reindex(kinds.index)
+    changed = kinds[now.notna() & (now.astype(str) != kinds.astype(str))]
+    for kind, outlines in changed.groupby(changed, observed=True):
+        result = result.with_edits(
+            (*result.edits, KindChange(tuple(outlines.index.tolist()), kind))
+        )
+    return result
 
 
 def _check_found_again(earlier: PictureResult, result: PictureResult, matches: pd.Series) -> None:

@@ -96,7 +96,9 @@ class PictureResult(Result):
     @property
     @derived
     def verdict(self) -> Verdict:
-        return judging.judge(self.census, self._doubt, self.answers_would_help, self.edits)
+        return judging.judge(
+            self.census, self._doubt, self.settings, self.edits, self.answers_would_help
+        )
 
     @property
     def answers_would_help(self) -> bool:
@@ -218,7 +220,8 @@ class PictureResult(Result):
 
         In a movie an answer holds for the whole track.
         """
-        return self._after(correcting.answers(self.census.findings, self.edits, answers))
+        edit = correcting.answers(self.census.findings, self.edits, answers)
+        return self._after(edit) if edit.asked else self
 
     def with_counts(self, counts: Mapping[int, int]) -> Self:
         """With `{droplet: count}` as what they hold. `teach_contents` learns from such marks."""

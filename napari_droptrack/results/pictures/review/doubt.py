@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures.population import Changes, margins
+from napari_droptrack.measures.population import Changes, edge_weights, margins
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits
 from napari_droptrack.results.pictures.census import (
@@ -24,7 +24,11 @@ from napari_droptrack.results.pictures.settings import AnalysisSettings
 READINGS = 200
 # Where the networks hesitate, they also miss droplets outright. A reading has on average this many
 # of those for each mistake that is expected among the outlines.
-UNSEEN_PER_MISTAKE = 1.5
+UNSEEN_PER_MISTAKE = 2.0
+# It has fewer where mistakes are under this share of the count, and in a crowd at most so many.
+MISTAKES_WHEN_UNFAMILIAR = 0.05
+MAX_UNSEEN_PER_MISTAKE = 2.0
+MAX_UNSEEN_BEYOND_THAT = 15
 CHANCE_OF_OTHER_SATELLITES = 0.25  # that small drops near the boundary are read the other way
 CHANCE_OF_CUT_OR_PIECE = 0.5  # that a grazing droplet is cut, or a stray track a piece of another
 OBJECTS_PER_BATCH = 10_000
@@ -38,8 +42,12 @@ class Doubt:
 
     def count_margins(self, among: pd.Series | None = None) -> np.ndarray:
         """How far down and up a count could move, of all the objects or of those marked."""
-        changes = self.changes if among is None else self.changes[:, among.to_numpy(bool)]
-        return margins(changes.sum(axis=1))
+        chosen = slice(None) if among is None else among.to_numpy(bool)
+        down, up = margins(self.changes[:, chosen].sum(axis=1))
+        # The other reading of the satellites is always covered.
+        is_ambiguous = self.objects.is_ambiguous.to_numpy(bool)[chosen]
+        counted = self.objects.counted.to_numpy(bool)[chosen][is_ambiguous]
+        return np.array([min(down, -counted.sum()), max(up, (~counted).sum())])
 
     def mean_margins(self, values: pd.Series, mean: float, count: int) -> np.ndarray:
         """How far the `mean` of `count` droplets could move. NaN leaves an object out."""
@@ -48,13 +56,14 @@ class Doubt:
         return margins(changes @ deviations / np.maximum(count + changes.sum(axis=1), 1))
 
     def changes_to(self, drops: pd.DataFrame, column: str) -> Changes | None:
-        """The changes to a column of the counted `drops`, which have their edge `weight`."""
+        """The changes to a column of the counted `drops`, weighted for the edge as those are."""
         if drops.empty or column not in self.objects:
             return None
         known = self.objects[column].notna().to_numpy()
-        order = np.argsort(drops.fit_chance.to_numpy())
-        fit_chance, weights = drops.fit_chance.to_numpy()[order], drops.weight.to_numpy()[order]
-        weights = np.interp(self.objects.fit_chance.to_numpy(float)[known], fit_chance, weights)
+        weights = np.ones(known.sum())
+        if not is_flow(drops):
+            fit_chance = self.objects.fit_chance.to_numpy(float)[known]
+            weights = edge_weights(fit_chance, sample=drops.fit_chance.to_numpy())
         return Changes(self.objects[column].to_numpy(float)[known], weights, self.changes[:, known])
 
 
@@ -64,7 +73,7 @@ def assess(
     # In order of size, so that the readings do not depend on which way up the picture is.
     suspects = find_suspects(census, settings, edits)
     suspects = suspects.sort_values("diameter_px", kind="stable", ignore_index=True)
-    risk, changes = _draw_readings(suspects, belief)
+    risk, changes = _draw_readings(suspects, belief, int(census.objects.counted.sum()))
 
     counted = census.sightings[census.sightings.counted]
     needs_answers = counted.droplet.isin(belief.passed_over()) & ~is_reviewed(counted, edits)
@@ -78,15 +87,15 @@ def latent(objects: pd.DataFrame, belief: Belief) -> tuple[np.ndarray, np.ndarra
     return np.where(objects.counted, mean, np.minimum(mean, 0)), features
 
 
-def _draw_readings(suspects: pd.DataFrame, belief: Belief) -> tuple[np.ndarray, np.ndarray]:
-    """Each suspect's risk, and the change that each reading makes to its count."""
+def _draw_readings(
+    suspects: pd.DataFrame, belief: Belief, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each suspect's risk, and what each reading adds to its count. `count` is the result's."""
     rng = np.random.default_rng(0)
     counted = suspects.counted.to_numpy(bool)
     risk = np.zeros(len(suspects))
     counts = np.repeat(counted[None], READINGS, axis=0)  # whether it counts, in each reading
-    unseen = np.zeros(counts.shape, np.int8)  # how many more like it have no outline
     weight_errors = belief.weights.deviations(READINGS, rng)
-    unseen_rate = rng.exponential(UNSEEN_PER_MISTAKE, (READINGS, 1)).astype(np.float32)
     other_satellites = rng.random((READINGS, 1)) < CHANCE_OF_OTHER_SATELLITES
 
     unsure = np.flatnonzero(suspects.is_unsure)
@@ -99,11 +108,20 @@ def _draw_readings(suspects: pd.DataFrame, belief: Belief) -> tuple[np.ndarray, 
         counts[:, rows] = (
             weight_errors @ features.T + rng.standard_normal(shape, np.float32) > -mean
         )
-        expected_unseen = unseen_rate * np.minimum(chance, 1 - chance, dtype=np.float32)
-        unseen[:, rows] = np.floor(expected_unseen + rng.random(shape, np.float32))
 
     may_vanish = (suspects.is_grazing | suspects.is_piece).to_numpy(bool)
     counts[:, may_vanish] &= rng.random((READINGS, may_vanish.sum())) > CHANCE_OF_CUT_OR_PIECE
     ambiguous = suspects.is_ambiguous.to_numpy(bool)
     counts[:, ambiguous] = np.where(other_satellites, ~counted[ambiguous], counts[:, ambiguous])
+    unseen = _draw_unseen(np.minimum(risk, 1 - risk), count, rng)
     return risk, counts.astype(np.int8) + unseen - counted
+
+
+def _draw_unseen(hesitation: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """For each reading and suspect, how many droplets like it have no outline at all."""
+    mistakes = hesitation.sum()
+    unfamiliarity = min(mistakes / max(count, 1) / MISTAKES_WHEN_UNFAMILIAR, 1)
+    rates = rng.exponential(UNSEEN_PER_MISTAKE * unfamiliarity, (READINGS, 1))
+    rates = np.minimum(rates, MAX_UNSEEN_PER_MISTAKE + MAX_UNSEEN_BEYOND_THAT / max(mistakes, 1))
+    expected = np.multiply(rates, hesitation, dtype=np.float32)
+    return (expected + rng.random(expected.shape, np.float32)).astype(np.int8)  # rounded at random

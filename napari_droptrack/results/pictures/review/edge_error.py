@@ -11,6 +11,7 @@ SHARED_ERROR_PX = 0.05
 BLUR_AREA_PX2 = 3.0  # blur rounds off a small droplet, by this over its diameter
 SURE_CONFIDENCE = 0.98
 ERROR_PER_CONFIDENCE = 1.0  # the share of the diameter, per unit of confidence below that
+MAX_UNSURE_DIAMETER_PX = 100.0  # the edge of a larger droplet is no harder to place
 # The error of one outline. Among many it is part of their scatter, which the bootstrap sees.
 LONE_ERROR_PX = 0.5
 LONE_ERROR_DIAMETERS = 0.015
@@ -26,7 +27,8 @@ def edge_margin(drops: pd.DataFrame) -> float:
         return 0.0
     diameters = found.diameter_px
     blurred = SHARED_ERROR_PX + BLUR_AREA_PX2 / diameters
-    unsure = ERROR_PER_CONFIDENCE * (SURE_CONFIDENCE - found.confidence).clip(0) * diameters
+    shortfall = (SURE_CONFIDENCE - found.confidence).clip(lower=0)
+    unsure = ERROR_PER_CONFIDENCE * shortfall * diameters.clip(upper=MAX_UNSURE_DIAMETER_PX)
     shared = np.hypot(blurred, unsure).sum() / len(drops)
     lone = (LONE_ERROR_PX + LONE_ERROR_DIAMETERS * diameters.mean()) / len(drops)
     return float(np.hypot(shared, lone))

@@ -7,10 +7,11 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import DEBRIS
 from napari_droptrack.measures.population import size_statistics
-from napari_droptrack.results.edits import Edits, deleted
+from napari_droptrack.results.edits import Edits, Review, deleted
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.review.questions import MIN_RISK_TO_ASK, leverage
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.verdict import CHECK, LEVELS, RELIABLE, UNRELIABLE, Verdict
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.support.units import several
@@ -20,18 +21,28 @@ from napari_droptrack.support.units import several
 MAX_MISTAKES_IF_RELIABLE = 0.06
 MAX_MISTAKES_IF_USABLE = 0.3
 MIN_RISK_OF_REAL_DOUBT = 0.15
+MAX_SPECK_PX = 5.0
+MAX_SHARE_OF_SPECKS = 0.3
 
-_REVIEW = "review them, and each answer settles those that are alike"
+_REVIEW = "answer a few questions in Review: each answer also settles the outlines like it"
 _BEYOND_ANSWERS = "more answers would not help, so quote the intervals or teach the segmenter"
 
 
-def judge(census: PictureCensus, doubt: Doubt, answers_would_help: bool, edits: Edits) -> Verdict:
+def judge(
+    census: PictureCensus,
+    doubt: Doubt,
+    settings: AnalysisSettings,
+    edits: Edits,
+    answers_would_help: bool,
+) -> Verdict:
     """The gravest of the verdicts that apply."""
     drops = census.objects[census.objects.counted]
     if drops.empty:
         return _why_none(census, doubt, edits)
     verdicts = [
-        _on_outlines(drops, doubt, answers_would_help),
+        _on_outlines(drops, doubt, answers_would_help)
+        if settings.method == "network"
+        else _on_given_outlines(census, settings),
         *_on_missed(census, doubt),
         *_on_satellites(drops, doubt),
         *_on_broken_tracks(drops, doubt),
@@ -87,11 +98,23 @@ def _on_outlines(drops: pd.DataFrame, doubt: Doubt, answers_would_help: bool) ->
     uncounted = len(doubtful) - counted
     clauses = []
     if counted:
-        clauses.append(f"{counted} of the {len(drops)} counted may not be real")
+        subject = f"{counted} of the {len(drops)} counted" if len(drops) > 1 else "the one counted"
+        clauses.append(f"{subject} may not be real")
     if uncounted:
         clauses.append(f"{several(uncounted, 'uncounted outline')} may be real")
     advice = _REVIEW if answers_would_help else _BEYOND_ANSWERS
     return Verdict(level, ", and ".join(clauses), advice)
+
+
+def _on_given_outlines(census: PictureCensus, settings: AnalysisSettings) -> Verdict:
+    """Labels and thresholds have no confidence, but specks show that a threshold does not suit."""
+    if settings.method == "labels":
+        return Verdict(RELIABLE, "the outlines are those of the labels, which are taken as right")
+    are_specks = census.sightings.diameter_px < MAX_SPECK_PX
+    if are_specks.mean() <= MAX_SHARE_OF_SPECKS:
+        return Verdict(RELIABLE, "one level outlines them all, and leaves few specks")
+    reason = f"the threshold does not suit it: {are_specks.mean():.0%} of the outlines are specks"
+    return Verdict(UNRELIABLE, reason, "for a photograph, use the network method")
 
 
 def _on_missed(census: PictureCensus, doubt: Doubt) -> Iterator[Verdict]:
@@ -99,8 +122,8 @@ def _on_missed(census: PictureCensus, doubt: Doubt) -> Iterator[Verdict]:
     if doubt.recovered > MAX_MISTAKES_IF_USABLE * count:
         yield Verdict(
             CHECK,
-            f"the segmenter had passed over {doubt.recovered} of the {count}, so it may have left "
-            "others without any outline",
+            f"{doubt.recovered} of {count} would have been missed without your answers, so others "
+            "may have no outline at all",
             "add any by a click, and mark the picture as right",
         )
 
@@ -115,7 +138,7 @@ def _on_satellites(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
         CHECK,
         f"{several(len(small), 'small drop')} may be satellites or part of the emulsion, which "
         f"gives {_count_and_cv(large)} without them and {with_them} with them",
-        "set count_satellites to count them, or min_diameter to leave them out",
+        "to settle it, set count_satellites, or a min_diameter that leaves them out",
     )
 
 
@@ -141,6 +164,10 @@ def _why_none(census: PictureCensus, doubt: Doubt, edits: Edits) -> Verdict:
     objects = census.objects
     candidates = int((doubt.objects.risk >= MIN_RISK_TO_ASK).sum())
     cut = int((objects.border & (objects.kind != DEBRIS)).sum())
+    reviews = (edit for edit in edits if isinstance(edit, Review))
+    reviewed_frames = {review.frame for review in reviews if review.region is None}
+    if len(reviewed_frames) == census.findings.source.frames:
+        return Verdict(RELIABLE, "no whole droplet was found, and you marked that as right")
     add = "if there are droplets, add some by a click and teach the segmenter"
     if cut and cut >= doubt.objects.risk.sum():
         reason = f"no whole droplet was found, only {cut} that the edge cuts"

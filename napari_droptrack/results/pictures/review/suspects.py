@@ -56,7 +56,7 @@ def find_suspects(census: PictureCensus, settings: AnalysisSettings, edits: Edit
     grounds = dict.fromkeys(_GROUNDS, False) | {"is_unsure": True}
     candidates = candidates.assign(counted=False, **grounds)
     suspects = pd.concat([shown[shown[_GROUNDS].any(axis=1)], candidates], ignore_index=True)
-    suspects["is_unsure"] &= ~is_reviewed(suspects, edits)
+    suspects.loc[is_reviewed(suspects, edits), ["is_unsure", "is_grazing"]] = False
     return suspects
 
 
@@ -120,7 +120,8 @@ def _hidden_outlines(
     outlines = findings.table
     span = source.span(settings)
     would_count = ~outlines.droplet.isin(_settled_ids(census, edits)) & ~outlines.border
-    would_count &= outlines.confidence > 0  # it is 0 for a field stop, or if the user redrew it
+    # The confidence is 0 for a field stop or an outline that was redrawn, and 1 for a given one.
+    would_count &= outlines.confidence.between(0, 1, inclusive="neither")
     would_count &= outlines.frame.between(span.start, span.stop - 1)
     would_count &= outlines.diameter_px.between(*source.diameters(settings))
 
