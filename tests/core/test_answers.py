@@ -107,6 +107,12 @@ def test_a_hidden_outline_is_not_counted_beside_the_one_drawn_over_it():
     assert result.with_answers({1: True, 2: True}).summary["count"] == 6
 
 
+def test_an_answer_about_a_drawn_outline_moves_no_other(hesitant):
+    drawn = hesitant.adding(0, circle(280, 300, 10), np.ones((300, 500)))
+    result = drawn.with_answers({drawn.table.droplet.max(): False})
+    assert result.table.confidence.equals(hesitant.table.confidence)
+
+
 def test_answers_are_labels_only_for_their_own_outlines(hesitant):
     labels = corrected_frames(hesitant.with_answers({20: True, 22: False}))[0]
     y, x = on_grid(CONFIDENCES)[20:23, :2].astype(int).T

@@ -45,10 +45,10 @@ class Belief:
     def weights(self) -> Weights:
         table = self._findings.table
         given = pd.Series(asked(self._edits), dtype=bool)
-        rows = pd.Index(table.droplet).get_indexer(given.index)
-        from_networks = table.confidence.to_numpy()[rows] < 1
-        offsets, features = self._cases(table.iloc[rows[from_networks]])
-        return Weights.fit(offsets, features, given.to_numpy()[from_networks])
+        # An outline that was drawn or given says nothing of how the networks err.
+        answered = table[table.droplet.isin(given.index) & (table.confidence < 1)]
+        offsets, features = self._cases(answered)
+        return Weights.fit(offsets, features, given[answered.droplet].to_numpy())
 
     def latent(self, droplets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of these droplets' latent values, and their features."""

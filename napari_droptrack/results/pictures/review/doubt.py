@@ -13,9 +13,7 @@ import pandas as pd
 from napari_droptrack.measures.population import Changes, edge_weights, margins
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits
-from napari_droptrack.results.pictures.census import (
-    PictureCensus,
-)
+from napari_droptrack.results.pictures.census import PictureCensus, is_flow
 from napari_droptrack.results.pictures.review import probit
 from napari_droptrack.results.pictures.review.belief import Belief, is_reviewed
 from napari_droptrack.results.pictures.review.suspects import find_suspects
