@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Generic
 
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.gui.common import dialogs
@@ -14,6 +14,7 @@ from napari_droptrack.gui.common.panels.exporting import Exporting
 from napari_droptrack.gui.common.panels.shape_map import ShapeMap
 from napari_droptrack.gui.common.panels.sizes import Sizes
 from napari_droptrack.gui.common.panels.table import DropletTable
+from napari_droptrack.gui.common.panels.verdict import VerdictLine, verdict_icon
 from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.common.viewer.opengl import SafeRemoval
@@ -37,6 +38,7 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         self.runner = space.runner
         self.form = space.form
         self.input = space.inputs
+        self.verdict = VerdictLine(space)
         self.sizes = Sizes(space)
         self.map = ShapeMap(space)
         self.table = DropletTable(space)
@@ -46,15 +48,7 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         """Place the rows from top to bottom, and start to follow the viewer."""
         space = self.space
         column(*rows, self._saving_row(), parent=self)
-        keys = {
-            "Delete": space.delete_tracks,
-            "Backspace": space.delete_tracks,
-            "Control-Z": space.undo,
-            "Control-Shift-Z": space.redo,
-            "Control-Y": space.redo,
-            "Escape": self._escape,
-        }
-        self.pointer = Pointer(space.viewer, self._clicked, keys)
+        self.pointer = Pointer(space.viewer, self._clicked, self._keys())
         self._dock = Dock(self, self._close)
         SafeRemoval(space.viewer, self)
         # A question must wait until napari has finished removing layers.
@@ -68,6 +62,17 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         self.input.listed.connect(self._inputs_listed)
         space.turn_to(self.input.current)
         self._refresh()
+
+    def _keys(self) -> dict[str, Callable[[], None]]:
+        space = self.space
+        return {
+            "Delete": space.delete_tracks,
+            "Backspace": space.delete_tracks,
+            "Control-Z": space.undo,
+            "Control-Shift-Z": space.redo,
+            "Control-Y": space.redo,
+            "Escape": self._escape,
+        }
 
     def _opening_row(self, tip: str, actions: Mapping[str, Callable[[], Any]]) -> QWidget:
         load_settings = partial(dialogs.choose_file, self, self.files.load_settings, "*.json")
@@ -176,8 +181,16 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         self._refresh()
 
     def _refresh(self) -> None:
-        self.input.mark(self.space.state.experiments)
+        self._mark_inputs()
         self._removal_check.start()
+
+    def _mark_inputs(self) -> None:
+        """Give each input in the list the icon of its verdict, with the reason as a tooltip."""
+        for index, source in enumerate(self.input.inputs):
+            experiment = self.space.state.experiments.get(source.unique_id)
+            verdict = experiment.result.verdict if experiment else None
+            self.input.setItemIcon(index, verdict_icon(verdict.level if verdict else None))
+            self.input.setItemData(index, str(verdict or ""), Qt.ItemDataRole.ToolTipRole)
 
     def _ask_about_removed(self) -> None:
         """Offer to save corrections whose input has gone, since they cannot be chosen again."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from magicgui import widgets
 from qtpy.QtCore import QObject, Signal
-from qtpy.QtWidgets import QFormLayout, QLabel, QWidget
+from qtpy.QtWidgets import QFormLayout, QLabel, QLineEdit, QWidget
 from superqt.utils import signals_blocked
 
 from napari_droptrack.io.files import read_settings, write_settings
@@ -51,6 +51,20 @@ class Form(QObject):
     def field(self, name: str) -> QWidget:
         self._placed.add(name)
         return self._fields[name].native
+
+    def second_field(self, name: str) -> QLineEdit:
+        """Return another text field for a setting, which says the same as the first."""
+        first = self._fields[name].native
+        second = QLineEdit(first.text(), toolTip=self._options[name].help)
+        first.textChanged.connect(second.setText)
+
+        def entered() -> None:
+            if second.text() != first.text():
+                first.setText(second.text())
+                self.changed.emit()
+
+        second.editingFinished.connect(entered)
+        return second
 
     def section(self, names: Iterable[str] | None = None) -> QWidget:
         """Lay out the named fields with their labels, or else all that are not yet placed."""

@@ -1,6 +1,7 @@
 """Small Qt pieces that the widgets are built from."""
 
 from collections.abc import Callable, Iterable, Mapping
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -141,11 +142,22 @@ class TextTable(QTreeWidget):
 
     def display(self, table: pd.DataFrame) -> None:
         self.clear()
+        self.setColumnCount(table.shape[1])
         self.setHeaderLabels(list(table))
         for cells in table.to_numpy():
             QTreeWidgetItem(self, [_cell_text(value) for value in cells])
         for index in range(table.shape[1]):
             self.resizeColumnToContents(index)
+
+    def add_tooltips(self, tips: Iterable[str]) -> None:
+        """Give each row its tooltip, and a sign to show that it has one."""
+        for index, tip in enumerate(tips):
+            if tip:
+                item = self.topLevelItem(index)
+                item.setText(0, f"{item.text(0)} ⓘ")
+                for cell in range(self.columnCount()):
+                    item.setToolTip(cell, f"<p>{escape(tip)}</p>")  # Qt wraps only rich text
+        self.resizeColumnToContents(0)
 
     def fit(self, max_rows: int) -> None:
         """Make the table as tall as its rows, up to `max_rows`."""

@@ -1,6 +1,6 @@
 """Droplet Shapes: choose pictures, calibrate, find the droplets, look, and export."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,8 @@ from napari_droptrack.gui.shapes.drawing.sketch import sketch
 from napari_droptrack.gui.shapes.exporting import PictureExporting
 from napari_droptrack.gui.shapes.reading import layers
 from napari_droptrack.gui.shapes.reading.files import FileCloser, PictureFiles
+from napari_droptrack.gui.shapes.review import Review
+from napari_droptrack.gui.shapes.tabs.channel import ChannelQuestion
 from napari_droptrack.gui.shapes.tabs.contents import Contents
 from napari_droptrack.gui.shapes.tabs.editing import Editing
 from napari_droptrack.gui.shapes.tabs.filters import Filters
@@ -35,6 +37,7 @@ from napari_droptrack.gui.shapes.tabs.training import Training
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines.calibration import micrometres
+from napari_droptrack.results.verdict import RELIABLE
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.settings import VolumeSettings
 
@@ -52,6 +55,12 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.overlays = Overlays(space)
         self._set_up(space, PictureFiles(space, self), PictureExporting(space, self))
         self.live = Live(space)
+        self.review = Review(space, self.overlays)
+        self.review_button = button(
+            "Review", "Answer yes or no for the doubtful outlines.", self.start_review, main=True
+        )
+        self.verdict.add_button(self.review_button)
+        self._starting_rows = column(self._calibration_rows(), self._running_row())
         self._closer = FileCloser(napari_viewer, self.runner)
         opening: dict[str, Any] = {
             "Pictures, movies or projects…": partial(
@@ -61,14 +70,20 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         }
         self._lay_out(
             self._opening_row("Movies are read as they are needed.", opening),
-            self._calibration_rows(),
-            self._running_row(),
+            self._starting_rows,
+            self.review,
             self.runner,
+            self.verdict,
             self._tabs(),
             self.live,
         )
         self.live.toggled.connect(self._show_live)
         self._show_live(False)
+        self.review.toggled.connect(self._show_review)
+        self.review.doubts_reached.connect(lambda: self.tabs.setCurrentWidget(self._edit_tab))
+
+    def _keys(self) -> dict[str, Callable[[], None]]:
+        return super()._keys() | {"N": self.space.reject_selected}
 
     def _calibration_rows(self) -> QWidget:
         pixel_size = self.form.field("pixel_size")
@@ -100,10 +115,13 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.fourier = Fourier(self.space)
         self.measures = Measures(self.space)
         self.contents = Contents(self.space)
-        self.editing = Editing(self.space)
+        self.editing = Editing(self.space, self.start_review)
         self.filters = Filters(self.space)
         self.teaching = Teaching(self.space)
         self.training = Training(self.space)
+        self.channel = ChannelQuestion(self.space)
+        self.sizes.add_below_figures(self.channel)
+        self._edit_tab = parts.scrolling(self.editing, self.filters)
         self.tabs = parts.tabs(
             {
                 "Sizes": self.sizes,
@@ -112,7 +130,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
                 "Table": self.table,
                 "Fourier": self.fourier,
                 "Plots": self.measures,
-                "Edit": parts.scrolling(self.editing, self.filters),
+                "Edit": self._edit_tab,
                 "Train": column(self.teaching, self.training),
                 "Settings": parts.scrolling(self.form.section()),
             }
@@ -131,6 +149,11 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
     def preview(self, wait: bool = False) -> None:
         """Try the settings on the frame in view."""
         self.space.preview(wait)
+
+    def start_review(self) -> None:
+        self._take_over()
+        self.editing.put_down()
+        self.review.start()
 
     @guarded
     def go_live(self, wait: bool = False) -> None:
@@ -194,9 +217,11 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.editing.put_down()
 
     def _before_running(self) -> None:
+        self.review.end()
         self.live.stop()
 
     def _leave_view(self) -> None:
+        self.review.end()
         self.live.stop()
         self.overlays.clear()
 
@@ -215,8 +240,27 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self._live_button.setText("Stop" if live else "Live")
         self.tabs.setVisible(not live)
         self.live.setVisible(live)
+        self.verdict.setVisible(not live and self.result is not None)
+
+    def _show_review(self, reviewing: bool) -> None:
+        """Make room for the review, and show the figures that follow the answers."""
+        self._starting_rows.setVisible(not reviewing)
+        self.sizes.show_plot(not reviewing)
+        self.editing.review.setEnabled(not reviewing)
+        self._offer_review()
+        if reviewing:
+            self._tab_before_review = self.tabs.currentWidget()
+            self.tabs.setCurrentWidget(self.sizes)
+        else:
+            self.editing.put_down()
+            self.tabs.setCurrentWidget(self._tab_before_review)
+
+    def _offer_review(self) -> None:
+        is_doubtful = self.result is not None and self.result.verdict.level != RELIABLE
+        self.review_button.setVisible(is_doubtful and not self.review.is_on)
 
     def _input_chosen(self) -> None:
+        self.review.end()
         if self.space.has_canvas:
             analysed = self.space.state.experiments
             layers.bring_forward(self.space.viewer, self.input.current, analysed)
@@ -226,9 +270,12 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         super()._refresh()
         self._repeats.setVisible(self.result is not None and self.result.source.repeats > 0)
         self._to_all.setVisible(self.input.count() > 1)
+        self._offer_review()
 
     def _close(self, window_too: bool) -> None:
         self.live.stop()
+        if not window_too:
+            self.review.end()
         super()._close(window_too)
         self._closer.close_all()
         if not window_too:

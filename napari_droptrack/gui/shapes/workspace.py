@@ -18,10 +18,12 @@ from napari_droptrack.gui.common.workspace.workspace import Workspace, with_tabl
 from napari_droptrack.gui.shapes import analysis
 from napari_droptrack.gui.shapes.reading import layers
 from napari_droptrack.results import wording
+from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Work
+from napari_droptrack.support.units import several
 
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
@@ -40,6 +42,24 @@ class Preview(NamedTuple):
 class PictureState(State["PictureResult"]):
     preview: Preview | None = None  # is drawn in place of the result, on its frame
     highlight: str | None = None  # a column of the table; droplets for which it is true stand out
+
+
+def what_moved(before: "PictureResult", after: "PictureResult") -> str:
+    """Say what has come and gone, as in "added 3 outlines and removed 12". A track counts once."""
+
+    def gained(old: pd.DataFrame, new: pd.DataFrame) -> int:
+        is_new = ~object_ids(new).isin(object_ids(old))
+        is_newly_counted = new.counted & ~object_ids(new).isin(object_ids(old[old.counted]))
+        return int((is_new | is_newly_counted).sum())
+
+    added = gained(before.census.objects, after.census.objects)
+    removed = gained(after.census.objects, before.census.objects)
+    noun = "outline" if after.census.tracking is None else "track"
+    if added and removed:
+        return f"added {several(added, noun)} and removed {removed}"
+    if added:
+        return f"added {several(added, noun)}"
+    return f"removed {several(removed, noun)}" if removed else f"moved no {noun}"
 
 
 class PictureWorkspace(Workspace["PictureResult"]):
@@ -142,6 +162,18 @@ class PictureWorkspace(Workspace["PictureResult"]):
             )
 
         self.runner.start(in_one_step("Updating", recalibrated), done)
+
+    def answer(self, droplets: Iterable[int], are_droplets: bool) -> None:
+        """Say whether these outlines are droplets. Those that look like them follow."""
+        answers = dict.fromkeys(droplets, are_droplets)
+        self.correct(lambda result: result.with_answers(answers))
+
+    @guarded
+    def reject_selected(self) -> None:
+        before = self.require()
+        self.answer(self.require_selection().droplet, False)
+        if not self.runner.busy:
+            self.runner.say(f"That {what_moved(before, self.require())}. {self.runner.message}")
 
     # The preview, which gives way as soon as the user turns to the result or to another input
 

@@ -49,6 +49,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
             self._running_row(),
             self.runner,
             self.failure,
+            self.verdict,
             self._tabs(),
             self._correcting_row(),
         )

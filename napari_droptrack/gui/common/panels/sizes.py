@@ -31,16 +31,24 @@ class Sizes(QWidget):
         style = space.figure_style
         style.field("bins").setPlaceholderText("automatic")
         style.field("log_axis").setText("Log axis")
-        footer = row(
+        self._footer = row(
             "Bins",
             style.field("bins"),
             style.field("log_axis"),
             self.scope,
             self.canvas.save_button(),
         )
-        column(self.answer, self.canvas, self.figures, footer, parent=self)
+        column(self.answer, self.canvas, self.figures, self._footer, parent=self)
         for signal in (space.changed, style.changed, self.scope.currentTextChanged):
             signal.connect(self._refresh)
+
+    def show_plot(self, shown: bool) -> None:
+        self.canvas.setVisible(shown)
+        self._footer.setVisible(shown)
+
+    def add_below_figures(self, part: QWidget) -> None:
+        layout = self.layout()
+        layout.insertWidget(layout.indexOf(self.figures) + 1, part)
 
     @guarded
     def _refresh(self, *_: object) -> None:
@@ -56,6 +64,11 @@ class Sizes(QWidget):
         if has_stills and self.scope.currentText() == PER_FILE:
             self.figures.display(wording.per_still(result.stills))
         else:
-            self.figures.display(wording.readable(result))
+            table = wording.readable(result)
+            self.figures.display(table)
+            bases = {figure.label: figure.basis for figure in result.figures_by_name.values()}
+            self.figures.add_tooltips(
+                f"Basis: {bases[label]}." if bases[label] else "" for label in table.Figure
+            )
         style = self._space.figure_style.settings
         self.canvas.display(partial(droplets.sizes, result=result, style=style))

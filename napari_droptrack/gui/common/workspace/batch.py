@@ -7,8 +7,11 @@ from typing import Any
 from napari_droptrack.gui.common.runner import explain
 from napari_droptrack.gui.common.workspace import starting_settings
 from napari_droptrack.gui.common.workspace.workspace import Workspace
+from napari_droptrack.results.verdict import CHECK, UNRELIABLE
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Running, Work
+
+MAX_NAMED_INPUTS = 4  # The list of inputs has an icon for each of the others.
 
 
 class Batch:
@@ -69,8 +72,25 @@ class Batch:
             self._space.adopt(result, source)
         self.run_next()
 
+    def _needing_a_look(self) -> list[str]:
+        """Name the inputs whose verdict is doubtful, the gravest first."""
+        experiments = self._space.state.experiments.values()
+        sentences = []
+        for level, heading in ((UNRELIABLE, "Unreliable"), (CHECK, "To check")):
+            names = [
+                experiment.input.name
+                for experiment in experiments
+                if experiment.result.verdict.level == level
+            ]
+            if len(names) > MAX_NAMED_INPUTS:
+                names[MAX_NAMED_INPUTS:] = [f"and {len(names) - MAX_NAMED_INPUTS} more"]
+            if names:
+                sentences.append(f"{heading}: {', '.join(names)}.")
+        return sentences
+
     def _report(self) -> None:
         sentences = [f"{self._count - len(self._failures)} of {self._count} inputs are done."]
+        sentences += self._needing_a_look()
         if self._taken_from_form:
             calibration = starting_settings.in_words(self._taken_from_form)
             sentences.append(f"Those with none of their own took the form's {calibration}.")

@@ -171,8 +171,8 @@ class Workspace(QObject, Generic[ResultType]):
             changes.setdefault("selected", state.selected[still_there])
         else:
             message = f"{experiment.input.name}: {message}"
+        self.runner.say(message)  # first, since a panel may have more to say of the change
         self._update(experiments={**state.experiments, key: experiment}, **changes)
-        self.runner.say(message)
 
     def mark_saved(self, result: ResultType, source: Any) -> None:
         """Note that this result of an input is safe in a file, with its corrections."""

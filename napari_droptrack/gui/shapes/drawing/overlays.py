@@ -11,7 +11,7 @@ from qtpy.QtCore import QTimer
 from napari_droptrack.gui.common.viewer.inputs import OVERLAY, is_input
 from napari_droptrack.gui.common.viewer.placement import placement
 from napari_droptrack.gui.common.viewer.pointer import SELECTED_COLOUR
-from napari_droptrack.gui.shapes.drawing import paths
+from napari_droptrack.gui.shapes.drawing import close_up, paths
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.outlines import geometry
@@ -29,6 +29,7 @@ SELECTION = "Selected droplets"
 GUIDES = "Region and counting line"
 TRACKS = "Droplet tracks"
 MAX_TRACK_POINTS = 5000  # napari redraws all the points of a Tracks layer at every step.
+MAX_MARKED_OUTLINES = 30  # A review marks no more of a selection than these.
 _EVERY_FRAME = range(-(2**62), 2**62)
 _KIND_RGBA = to_rgba_array([KIND_COLOURS[kind] for kind in KINDS])
 _FEATURES = [
@@ -52,19 +53,22 @@ class Overlays:
         self._image: Any = None
         self._frame: int | None = None
         self._track_frames = range(0)  # those for which the Tracks layer has enough points
-        space.changed.connect(self.redraw)
+        self._marked: list[int] | None = None  # the outlines under review; None outside a review
+        space.changed.connect(self._result_changed)
         space.preview_changed.connect(self.redraw)
-        space.selection_changed.connect(self._draw_selection)
+        space.selection_changed.connect(self._selection_changed)
         space.highlight_changed.connect(self._recolour)
         self._viewer.dims.events.point.connect(self._step)
         self._viewer.dims.events.ndisplay.connect(self._step)
         # napari must finish removing layers before any is added.
         self._removing = QTimer(space, singleShot=True, timeout=self.redraw)
         self._viewer.layers.events.removing.connect(self._layer_leaving)
+        self._drawn_view: close_up.View | None = None
         self._screen_pixel = 1.0  # the size of a screen pixel for which the lines were drawn
         # Line widths are adjusted only once the zoom has stopped changing.
-        self._zoomed = QTimer(space, singleShot=True, interval=80, timeout=self._keep_thin)
+        self._zoomed = QTimer(space, singleShot=True, interval=80, timeout=self._view_settled)
         self._viewer.scene.camera.events.zoom.connect(self._zooming)
+        self._viewer.scene.camera.events.center.connect(self._zooming)
 
     def detach(self) -> None:
         """Remove the layers, which could not follow the slider without the widget."""
@@ -73,7 +77,8 @@ class Overlays:
         self._viewer.layers.events.removing.disconnect(self._layer_leaving)
         self._removing.stop()
         self._viewer.scene.camera.events.zoom.disconnect(self._zooming)
-        self._space.changed.disconnect(self.redraw)
+        self._viewer.scene.camera.events.center.disconnect(self._zooming)
+        self._space.changed.disconnect(self._result_changed)
         self._space.preview_changed.disconnect(self.redraw)
         self.clear()
 
@@ -82,6 +87,12 @@ class Overlays:
 
     def _zooming(self) -> None:
         self._zoomed.start()
+
+    def _view_settled(self) -> None:
+        if self._marked is None:
+            self._keep_thin()
+        elif close_up.View.of(self._viewer) != self._drawn_view:
+            self.redraw()
 
     def _keep_thin(self) -> None:
         """Give the lines their width on the screen again, after a zoom."""
@@ -139,7 +150,27 @@ class Overlays:
             return None, slice(0)
         return state.result, state.result.rows(self._frame)
 
-    def redraw(self) -> None:
+    def show_for_review(self, marked: list[int], frame: int | None = None) -> None:
+        """Mark these outlines, whether or not they pass the filters, and go to a frame.
+
+        Until `end_review`, only the outlines in view are drawn, so an answer is quick in a crowd.
+        """
+        self._marked = marked[:MAX_MARKED_OUTLINES]
+        self.redraw(frame)
+
+    def end_review(self) -> None:
+        self._marked = None
+        self.redraw()
+
+    def _result_changed(self) -> None:
+        if self._marked is None:  # a review first moves the view, and then asks for the drawing
+            self.redraw()
+
+    def _selection_changed(self) -> None:
+        if self._marked is None:
+            self._draw_selection()
+
+    def redraw(self, frame: int | None = None) -> None:
         """Draw the result or the preview over its image, adding any layer that is missing."""
         if self._removing.isActive() or not self._space.has_canvas:
             return
@@ -158,7 +189,10 @@ class Overlays:
         for name in reversed(NAMES.values()):  # so that the outline lies over its reconstructions
             self._ensure(name)
         self._draw_guides()
+        if frame is not None:
+            self._clock.go_to(frame)
         self._step()
+        self._drawn_view = close_up.View.of(self._viewer)
         self._viewer.layers.selection.active = image
 
     def _ensure(self, name: str) -> None:
@@ -185,8 +219,18 @@ class Overlays:
         if (layer := self._present(name)) is not None:
             paths.fill(layer, lines, colour, self._screen_pixel * np.asarray(width), features)
 
-    def _draw_outlines(self) -> None:
+    def _drawn(self) -> tuple["PictureResult | None", slice | np.ndarray]:
+        """Like `_shown`, less the rows that a review has marked or has out of view."""
         result, rows = self._shown()
+        if result is None or self._marked is None:
+            return result, rows
+        outlines = result.sightings.iloc[rows]
+        is_drawn = close_up.in_view(self._viewer, self._image, outlines)
+        is_drawn = is_drawn & ~outlines.droplet.isin(self._marked).to_numpy()
+        return result, np.arange(len(result.sightings))[rows][is_drawn]
+
+    def _draw_outlines(self) -> None:
+        result, rows = self._drawn()
         if result is None:
             for name in NAMES.values():
                 self._fill(name, [], "white", 1)
@@ -198,6 +242,10 @@ class Overlays:
         for (key, name), make in zip(NAMES.items(), makers, strict=True):
             layer = self._present(name)
             if layer is None or not layer.visible:
+                continue
+            if key != "outline" and self._marked is not None:  # they would cover the rims
+                if layer.nshapes:
+                    self._fill(name, [], "white", 1)
                 continue
             lines = paths.closed(make(rows))
             if key == "outline":  # features take as long to set as paths, so only it has them
@@ -215,6 +263,9 @@ class Overlays:
         return colours
 
     def _recolour(self) -> None:
+        if self._marked is not None:  # the layer holds only the rows that were in view
+            self._draw_outlines()
+            return
         result, rows = self._shown()
         layer = self._present(NAMES["outline"])
         if result is not None and layer is not None and layer.visible and layer.nshapes:
@@ -222,7 +273,7 @@ class Overlays:
 
     def _draw_selection(self) -> None:
         result, rows = self._shown()
-        selected = self._space.state.selected
+        selected = self._space.state.selected if self._marked is None else self._marked
         if result is None or len(selected) == 0:
             layer = self._present(SELECTION)
             if layer is not None and layer.nshapes:
@@ -230,10 +281,23 @@ class Overlays:
             return
         self._ensure(SELECTION)
         self._viewer.layers.selection.active = self._image
+        if self._marked is not None:
+            self._draw_marks(result)
+            return
         here = result.sightings.iloc[rows]
         here = here[here.droplet.isin(selected)]
         lines = paths.closed(result.outlines(here.index.to_numpy()))
         self._fill(SELECTION, lines, SELECTED_COLOUR, 3.5)
+
+    def _draw_marks(self, result: "PictureResult") -> None:
+        found = result.census.findings.table
+        here = found.droplet[(found.frame == self._frame) & found.droplet.isin(self._marked)]
+        dashes, corners = [], []
+        for outline in result.findings.store[here.to_numpy()]:
+            dashes += close_up.dashes(outline)
+            corners += close_up.corners(outline, gap_px=14 * self._screen_pixel)
+        widths = [1.8] * len(dashes) + [3.5] * len(corners)
+        self._fill(SELECTION, dashes + corners, SELECTED_COLOUR, widths)
 
     def _draw_guides(self) -> None:
         space = self._space

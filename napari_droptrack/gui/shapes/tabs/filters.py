@@ -18,7 +18,7 @@ class Filters(QWidget):
         form.field("min_diameter").setPlaceholderText("e.g. 20um or 12px")
         column(
             "<b>Filters</b>, which apply at once",
-            form.section(["min_diameter", "max_diameter", "min_confidence", "count_satellites"]),
+            form.section(["min_diameter", "max_diameter", "count_satellites"]),
             row(
                 button("Draw region", "Keep only droplets centred in a polygon.", self.draw_region),
                 button("Whole picture", "Remove the region.", lambda: form.set(region=None)),
