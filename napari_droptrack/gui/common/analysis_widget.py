@@ -108,8 +108,9 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
     def run(self, wait: bool = False) -> None:
         """Analyse the chosen input. What happened is in `runner.message`."""
         source = self.input.require()
-        work = self.space.analysis_of(source, self.form.settings)
-        if self.files.may_discard(source):
+        settings = self.form.settings
+        work = self.space.analysis_of(source, settings)
+        if self.space.keeps_corrections(source, settings) or self.files.may_discard(source):
             self._before_running()
             self.runner.start(work, partial(self.space.adopt, source=source), wait)
 

@@ -150,11 +150,11 @@ class TextTable(QTreeWidget):
             self.resizeColumnToContents(index)
 
     def add_tooltips(self, tips: Iterable[str]) -> None:
-        """Give each row its tooltip, and a sign to show that it has one."""
+        """Give each row its tooltip, and an asterisk to show that it has one."""
         for index, tip in enumerate(tips):
             if tip:
                 item = self.topLevelItem(index)
-                item.setText(0, f"{item.text(0)} ⓘ")
+                item.setText(0, f"{item.text(0)} *")
                 for cell in range(self.columnCount()):
                     item.setToolTip(cell, f"<p>{escape(tip)}</p>")  # Qt wraps only rich text
         self.resizeColumnToContents(0)

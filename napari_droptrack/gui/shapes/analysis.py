@@ -26,9 +26,29 @@ MAX_DIFFERENCE_DIAMETERS = 0.25
 Drawn = list[Segmentation] | None  # the outlines of each frame, if the layer is a Shapes layer
 
 
-def of_layer(layer: Any, settings: AnalysisSettings) -> Work["PictureResult"]:
-    """Return the work that analyses a layer. The layer is read now, on the GUI thread."""
-    return _analysis_steps(*_read(layer, settings))
+def of_layer(
+    layer: Any, settings: AnalysisSettings, keep: "PictureResult | None" = None
+) -> Work["PictureResult"]:
+    """Return the work that analyses a layer, and keeps the corrections of `keep`.
+
+    The layer is read now, on the GUI thread.
+    """
+    frames, settings, drawn = _read(layer, settings)
+    return _analysis_steps(frames, settings, drawn, keep)
+
+
+def reads_same_pictures(layer: Any, settings: AnalysisSettings, result: "PictureResult") -> bool:
+    """Tell whether a run on this layer would see the pictures in which the result was found."""
+    if isinstance(layer, Shapes) or not layers.has_pictures(layer):
+        return False
+    frames = layers.frames_of(layer, settings.axis_choice)
+    if settings.axis_choice != result.settings.axis_choice or len(frames) != result.source.frames:
+        return False
+    earlier = result.findings.pictures
+    if earlier is None or result.settings.method == "labels":
+        return True
+    # A camera puts new pictures into the same layer.
+    return np.array_equal(earlier.read(0), frames.read(0), equal_nan=True)
 
 
 def preview_of(
@@ -63,13 +83,13 @@ def _read(layer: Any, settings: AnalysisSettings) -> tuple[Frames, AnalysisSetti
 
 
 def _analysis_steps(
-    frames: Frames, settings: AnalysisSettings, drawn: Drawn
+    frames: Frames, settings: AnalysisSettings, drawn: Drawn, keep: "PictureResult | None" = None
 ) -> Work["PictureResult"]:
     yield Progress("Loading the networks", 0, 0)
     from napari_droptrack.workflows import analysis
 
     if drawn is None:
-        result = yield from analysis.analysis_steps(frames, settings)
+        result = yield from analysis.analysis_steps(frames, settings, keep)
     else:
         result = yield from analysis.drawn_outline_steps(drawn, frames, settings)
     yield Progress("Measuring", 0, 0)

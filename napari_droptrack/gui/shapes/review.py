@@ -104,6 +104,7 @@ class Review(QWidget):
         self.runner.busy_changed.connect(buttons.setDisabled)
         space.changed.connect(self._refresh)
         space.selection_changed.connect(self._selection_changed)
+        self._offer()  # all the buttons at once would widen the dock
         self.hide()
 
     def _add_key(self, key: str, action: Callable[[], Any]) -> None:
@@ -262,7 +263,7 @@ class Review(QWidget):
             moved = what_moved(at_start, result)
             self.runner.say(f"{answered} answered; that {moved}. Now {now}.")
         else:
-            self.runner.say(f"{now}. Each answer also moves those alike.")
+            self.runner.say(f"{now}. Each answer also moves those that look alike.")
         self.back.setEnabled(bool(self._steps) or len(result.edits) > len(at_start.edits))
 
     def _turn_to(self, result: "PictureResult", droplet: int | None) -> None:

@@ -152,6 +152,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
 
     def start_review(self) -> None:
         self._take_over()
+        self.live.stop()
         self.editing.put_down()
         self.review.start()
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
 
 _GIVEN_TO_ALL = ("pixel_size", "fps", "fps_counts")
+MAX_ANSWERS_AT_ONCE = 50  # More are simply deleted, since each answer slows every later edit.
 
 
 class Preview(NamedTuple):
@@ -75,7 +76,15 @@ class PictureWorkspace(Workspace["PictureResult"]):
         super().__init__(viewer, owner, inputs, PictureState(AnalysisSettings()))
 
     def analysis_of(self, source: Any, settings: AnalysisSettings) -> Work["PictureResult"]:
-        return analysis.of_layer(source, settings)
+        keeps = self.keeps_corrections(source, settings)
+        earlier = self.state.experiments[source.unique_id].result if keeps else None
+        return analysis.of_layer(source, settings, keep=earlier)
+
+    def keeps_corrections(self, source: Any, settings: AnalysisSettings) -> bool:
+        experiment = self.state.experiments.get(source.unique_id)
+        if experiment is None or not experiment.result.edits:
+            return False
+        return analysis.reads_same_pictures(source, settings, experiment.result)
 
     def runs_with_all(self, source: Any) -> bool:
         return isinstance(source, Image)
@@ -166,14 +175,34 @@ class PictureWorkspace(Workspace["PictureResult"]):
     def answer(self, droplets: Iterable[int], are_droplets: bool) -> None:
         """Say whether these outlines are droplets. Those that look like them follow."""
         answers = dict.fromkeys(droplets, are_droplets)
-        self.correct(lambda result: result.with_answers(answers))
+        if len(answers) > MAX_ANSWERS_AT_ONCE and not are_droplets:
+            self.correct(lambda result: result.without(self._with_their_tracks(answers)))
+        else:
+            self.correct(lambda result: result.with_answers(answers))
 
     @guarded
     def reject_selected(self) -> None:
+        """Answer no for the selection, and select any outlines that are like it and remain.
+
+        One answer cannot outweigh the networks where they are sure, as they are of round specks.
+        """
         before = self.require()
-        self.answer(self.require_selection().droplet, False)
-        if not self.runner.busy:
-            self.runner.say(f"That {what_moved(before, self.require())}. {self.runner.message}")
+        droplets = self.require_selection().droplet
+        self.answer(droplets, False)
+        if self.runner.busy:
+            return
+        result = self.require()
+        moved = f"That {what_moved(before, result)}."
+        alike = result.like(int(droplets.iloc[0]))
+        if len(alike) == 0:
+            self.runner.say(f"{moved} {self.runner.message}")
+            return
+        self.select(alike)
+        count = object_ids(self.require_selection()).nunique()
+        self.runner.say(
+            f"{moved} Like it, and now selected: {count} more. Press N again to remove those too, "
+            "Shift-click any to spare it, or press Esc."
+        )
 
     # The preview, which gives way as soon as the user turns to the result or to another input
 
@@ -219,10 +248,13 @@ class PictureWorkspace(Workspace["PictureResult"]):
         super().select(droplets, reveal)
 
     def correct(
-        self, change: Callable[["PictureResult"], "PictureResult"], undone: Edits = ()
+        self,
+        change: Callable[["PictureResult"], "PictureResult"],
+        undone: Edits = (),
+        **fields: Any,
     ) -> None:
         self.end_preview()
-        super().correct(change, undone)
+        super().correct(change, undone, **fields)
 
     @guarded
     def _apply_settings(self) -> None:

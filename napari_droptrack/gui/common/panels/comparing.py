@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QDialog, QInputDialog, QSplitter, QWidget
 from napari_droptrack.gui.common import dialogs
 from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.panels.conditions import ConditionsTable
+from napari_droptrack.gui.common.panels.verdict import verdict_icon
 from napari_droptrack.gui.common.parts import Choice, TextTable, button, column, menu_button, row
 from napari_droptrack.gui.common.runner import Runner, guarded, in_one_step
 from napari_droptrack.gui.common.workspace.workspace import Workspace
@@ -39,7 +40,7 @@ class Comparing(QDialog):
         self._pair = row(self.figure, "against", self.condition)
         self.canvas = Canvas(space.viewer, self.runner, "Tick some results.", space.figure_style)
         self.numbers = TextTable()
-        self.numbers.setToolTip("In brackets: the 95% interval, from resampling the droplets.")
+        self.numbers.setToolTip("In brackets: the 95% interval.")
         stored = {
             "A folder of results…": partial(dialogs.choose_folder, self, self.add),
             "A project…": partial(dialogs.choose_file, self, self.add, "*.droptrack"),
@@ -93,6 +94,9 @@ class Comparing(QDialog):
         entries = self._entries()
         keys = [*self._space.state.experiments, *range(len(self._stored))]
         self.results.offer({key: entry.name for key, entry in zip(keys, entries, strict=True)})
+        for index, entry in enumerate(entries):
+            level = entry.verdict.level if entry.verdict else None
+            self.results.set_icon(index, verdict_icon(level), str(entry.verdict or ""))
         ticked = self.results.ticked()
         self.study = study = Study([entry for entry in entries if entry.name in ticked], ticked)
         self.figure.offer(filter(study.has, MAIN_FIGURES), study.size)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QTableWidget, QTableWidgetItem
 from superqt.utils import signals_blocked
 
@@ -49,7 +50,12 @@ class ConditionsTable(QTableWidget):
                     item.setCheckState(Qt.CheckState.Checked)
                 self.item(row, 0).setText(name)
         self._keys = list(names)
-        self.setColumnWidth(0, min(self.sizeHintForColumn(0) + 12, 220))
+        self.setColumnWidth(0, min(self.sizeHintForColumn(0) + 36, 240))  # with room for an icon
+
+    def set_icon(self, row: int, icon: QIcon, tip: str) -> None:
+        with signals_blocked(self):
+            self.item(row, 0).setIcon(icon)
+            self.item(row, 0).setToolTip(tip)
 
     def add_condition(self, name: str) -> int:
         """Add a column for a condition, unless it has one, and return that column's index."""

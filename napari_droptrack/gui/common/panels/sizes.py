@@ -5,11 +5,19 @@ from typing import Any
 
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.parts import Choice, TextTable, column, headline, row
+from napari_droptrack.gui.common.parts import (
+    Choice,
+    TextTable,
+    column,
+    headline,
+    message_label,
+    row,
+)
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.common.workspace.workspace import Workspace
 from napari_droptrack.plots import droplets
 from napari_droptrack.results import wording
+from napari_droptrack.results.result import Result
 
 POOLED = "Pooled"
 PER_FILE = "Per file"
@@ -38,7 +46,11 @@ class Sizes(QWidget):
             self.scope,
             self.canvas.save_button(),
         )
-        column(self.answer, self.canvas, self.figures, self._footer, parent=self)
+        self._footnote = message_label()
+        self._footnote.setText("* Point at the figure to see what it assumes.")
+        self._footnote.setStyleSheet("font-size: 11px")
+        self._footnote.hide()
+        column(self.answer, self.canvas, self.figures, self._footnote, self._footer, parent=self)
         for signal in (space.changed, style.changed, self.scope.currentTextChanged):
             signal.connect(self._refresh)
 
@@ -48,13 +60,14 @@ class Sizes(QWidget):
 
     def add_below_figures(self, part: QWidget) -> None:
         layout = self.layout()
-        layout.insertWidget(layout.indexOf(self.figures) + 1, part)
+        layout.insertWidget(layout.indexOf(self._footer), part)
 
     @guarded
     def _refresh(self, *_: object) -> None:
         result = self._space.state.result
         has_stills = result is not None and "stills" in result.summary
         self.scope.setVisible(has_stills)
+        self._footnote.hide()
         if result is None:
             self.answer.clear()
             self.figures.clear()
@@ -64,11 +77,14 @@ class Sizes(QWidget):
         if has_stills and self.scope.currentText() == PER_FILE:
             self.figures.display(wording.per_still(result.stills))
         else:
-            table = wording.readable(result)
-            self.figures.display(table)
-            bases = {figure.label: figure.basis for figure in result.figures_by_name.values()}
-            self.figures.add_tooltips(
-                f"Basis: {bases[label]}." if bases[label] else "" for label in table.Figure
-            )
+            self._show_figures(result)
         style = self._space.figure_style.settings
         self.canvas.display(partial(droplets.sizes, result=result, style=style))
+
+    def _show_figures(self, result: Result) -> None:
+        table = wording.readable(result)
+        self.figures.display(table)
+        basis_of = {figure.label: figure.basis for figure in result.figures_by_name.values()}
+        bases = [basis_of[label] for label in table.Figure]
+        self.figures.add_tooltips(f"Basis: {basis}." if basis else "" for basis in bases)
+        self._footnote.setVisible(any(bases))

@@ -52,7 +52,8 @@ class VerdictLine(QWidget):
         verdict = result.verdict
         word = verdict.level.capitalize()
         self.word.setText(f"{_SIGNS[verdict.level]} {word}")
-        self.reason.setText(str(verdict).removeprefix(f"{word}. "))
+        sentences = str(verdict).removeprefix(f"{word}: ")
+        self.reason.setText(sentences[0].upper() + sentences[1:])
         is_quiet = verdict.level == RELIABLE
         size = "" if is_quiet else "font-size: 15px"
         self.word.setStyleSheet(f"color: {_COLOURS[verdict.level]}; font-weight: bold; {size}")

@@ -25,6 +25,7 @@ class Experiment(NamedTuple, Generic[ResultType]):
     result: ResultType
     saved: Edits = ()  # the result's edits when it was last written to a file
     undone: Edits = ()  # the edits that Redo would make again, the next one last
+    discarded: Edits = ()  # the edits that were discarded at once, which Undo brings back
 
     @property
     def unsaved(self) -> bool:

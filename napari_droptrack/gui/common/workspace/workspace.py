@@ -29,6 +29,7 @@ from napari_droptrack.results.edits import Edits
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import SEGMENTING
 from napari_droptrack.support.progress import Work
+from napari_droptrack.support.units import several
 
 MAX_ROWS_ON_GUI_THREAD = 20_000  # Larger results are corrected and filtered in the background.
 
@@ -75,6 +76,10 @@ class Workspace(QObject, Generic[ResultType]):
     def analysis_of(self, source: Any, settings: Any) -> Work[ResultType]:
         """Return the work that analyses an input. A layer is read now, on the GUI thread."""
         raise NotImplementedError
+
+    def keeps_corrections(self, source: Any, settings: Any) -> bool:
+        """Tell whether a new run with these settings would keep the input's corrections."""
+        return False
 
     def runs_with_all(self, source: Any) -> bool:
         """Tell whether "Run all" takes this input."""
@@ -149,7 +154,12 @@ class Workspace(QObject, Generic[ResultType]):
             self._update(showing=key)
         if state.preset.file is None:  # one that was typed was for the inputs of this run
             self._update(preset=Preset())
-        self._keep(Experiment(source, result, saved=result.edits), selected=no_selection())
+        earlier = state.experiments.get(key)
+        saved = () if earlier is not None and earlier.unsaved else result.edits
+        self._keep(Experiment(source, result, saved), selected=no_selection())
+        if earlier is not None and result.edits:
+            kept = several(len(earlier.result.edits), "correction")
+            self.runner.say(f"{self.runner.message} This run keeps your {kept}.")
         if is_chosen and self._calibration_remark:
             self.runner.say(f"{self.runner.message} {self._calibration_remark}")
             self._calibration_remark = ""
@@ -241,11 +251,13 @@ class Workspace(QObject, Generic[ResultType]):
 
     # Corrections
 
-    def correct(self, change: Callable[[ResultType], ResultType], undone: Edits = ()) -> None:
+    def correct(
+        self, change: Callable[[ResultType], ResultType], undone: Edits = (), **fields: Any
+    ) -> None:
         """Replace the result on show by `change(result)`. `undone` is what Redo may then make."""
         if self.runner.busy:  # the outcome of that work would replace the correction
             raise InputError(BUSY_MESSAGE)
-        self._rework(change, undone=undone)
+        self._rework(change, undone=undone, **fields)
 
     @guarded
     def delete(self, whole_tracks: bool = False) -> None:
@@ -259,12 +271,23 @@ class Workspace(QObject, Generic[ResultType]):
         self.delete(whole_tracks=True)
 
     @guarded
+    def discard_corrections(self) -> None:
+        edits = self.require().edits
+        if not edits:
+            raise InputError("This result has no corrections.")
+        self.correct(lambda result: result.with_edits(()), discarded=edits)
+        if not self.runner.busy:
+            count = several(len(edits), "correction")
+            self.runner.say(f"Discarded {count}; Undo takes that back. {self.runner.message}")
+
+    @guarded
     def undo(self) -> None:
         shown = self.state.shown
-        if shown is None or not shown.result.edits:
-            return
-        *earlier, last = shown.result.edits
-        self.correct(lambda result: result.with_edits(tuple(earlier)), (*shown.undone, last))
+        if shown is not None and shown.result.edits:
+            *earlier, last = shown.result.edits
+            self.correct(lambda result: result.with_edits(tuple(earlier)), (*shown.undone, last))
+        elif shown is not None and shown.discarded:
+            self.correct(lambda result: result.with_edits(shown.discarded), discarded=())
 
     @guarded
     def redo(self) -> None:

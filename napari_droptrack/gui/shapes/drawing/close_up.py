@@ -7,12 +7,12 @@ import pandas as pd
 
 from napari_droptrack.gui.common.viewer.placement import in_world
 from napari_droptrack.gui.shapes.drawing.paths import screen_pixel
-from napari_droptrack.outlines import geometry
 
 VIEW_DIAMETERS = 5  # The canvas spans this many of the outline's diameters.
 MIN_VIEW_DIAMETERS = 1.6  # It spans at least this many, even if the picture is smaller.
 MIN_VIEW_PX = 60  # At a closer zoom, a tiny outline would show nothing but single pixels.
-DASHES = 10
+DASHES = 16
+DASH_POINTS = 7  # Each dash spans so many of the outline's points.
 
 
 class View(NamedTuple):
@@ -28,10 +28,10 @@ class View(NamedTuple):
         return cls(tuple(camera.center), camera.zoom, tuple(viewer.dims.point))
 
     def restore(self, viewer: Any) -> None:
+        if len(self.point) == viewer.dims.ndim:
+            viewer.dims.point = self.point  # first, while few outlines are in view to be drawn
         viewer.scene.camera.center = self.center
         viewer.scene.camera.zoom = self.zoom
-        if len(self.point) == viewer.dims.ndim:
-            viewer.dims.point = self.point
 
 
 def zoom_to(viewer: Any, image: Any, outline: np.ndarray) -> None:
@@ -57,9 +57,8 @@ def in_view(viewer: Any, image: Any, outlines: pd.DataFrame) -> np.ndarray:
 
 
 def dashes(outline: np.ndarray) -> list[np.ndarray]:
-    period = geometry.POINTS // DASHES
-    starts = range(0, geometry.POINTS, period)
-    return [outline[start : start + period // 2 : 3] for start in starts]
+    pieces = np.array_split(outline, DASHES)
+    return [piece[:DASH_POINTS:3] for piece in pieces]
 
 
 def corners(outline: np.ndarray, gap_px: float) -> list[np.ndarray]:

@@ -30,6 +30,7 @@ GUIDES = "Region and counting line"
 TRACKS = "Droplet tracks"
 MAX_TRACK_POINTS = 5000  # napari redraws all the points of a Tracks layer at every step.
 MAX_MARKED_OUTLINES = 30  # A review marks no more of a selection than these.
+UNMARKED_OPACITY = 0.65  # The outlines around a marked one are dimmed.
 _EVERY_FRAME = range(-(2**62), 2**62)
 _KIND_RGBA = to_rgba_array([KIND_COLOURS[kind] for kind in KINDS])
 _FEATURES = [
@@ -65,10 +66,10 @@ class Overlays:
         self._viewer.layers.events.removing.connect(self._layer_leaving)
         self._drawn_view: close_up.View | None = None
         self._screen_pixel = 1.0  # the size of a screen pixel for which the lines were drawn
-        # Line widths are adjusted only once the zoom has stopped changing.
-        self._zoomed = QTimer(space, singleShot=True, interval=80, timeout=self._view_settled)
-        self._viewer.scene.camera.events.zoom.connect(self._zooming)
-        self._viewer.scene.camera.events.center.connect(self._zooming)
+        # The lines are adjusted only once the view has stopped moving.
+        self._view_moved = QTimer(space, singleShot=True, interval=80, timeout=self._view_settled)
+        self._viewer.scene.camera.events.zoom.connect(self._view_moving)
+        self._viewer.scene.camera.events.center.connect(self._view_moving)
 
     def detach(self) -> None:
         """Remove the layers, which could not follow the slider without the widget."""
@@ -76,8 +77,8 @@ class Overlays:
         self._viewer.dims.events.ndisplay.disconnect(self._step)
         self._viewer.layers.events.removing.disconnect(self._layer_leaving)
         self._removing.stop()
-        self._viewer.scene.camera.events.zoom.disconnect(self._zooming)
-        self._viewer.scene.camera.events.center.disconnect(self._zooming)
+        self._viewer.scene.camera.events.zoom.disconnect(self._view_moving)
+        self._viewer.scene.camera.events.center.disconnect(self._view_moving)
         self._space.changed.disconnect(self._result_changed)
         self._space.preview_changed.disconnect(self.redraw)
         self.clear()
@@ -85,14 +86,15 @@ class Overlays:
     def clear(self) -> None:
         self._follow(None)
 
-    def _zooming(self) -> None:
-        self._zoomed.start()
+    def _view_moving(self) -> None:
+        self._view_moved.start()
 
     def _view_settled(self) -> None:
-        if self._marked is None:
-            self._keep_thin()
-        elif close_up.View.of(self._viewer) != self._drawn_view:
-            self.redraw()
+        self._keep_thin()
+        view = close_up.View.of(self._viewer)
+        if self._marked is not None and self._image is not None and view != self._drawn_view:
+            self._drawn_view = view
+            self._draw_outlines()  # others have come into view
 
     def _keep_thin(self) -> None:
         """Give the lines their width on the screen again, after a zoom."""
@@ -260,6 +262,8 @@ class Overlays:
         if column in shown:
             colours[shown[column].astype(bool) & shown.counted] = to_rgba(ORANGE)
         colours[:, 3] = np.where(shown.counted, 1, UNCOUNTED_OPACITY)
+        if self._marked:
+            colours[:, 3] *= UNMARKED_OPACITY
         return colours
 
     def _recolour(self) -> None:
@@ -296,8 +300,10 @@ class Overlays:
         for outline in result.findings.store[here.to_numpy()]:
             dashes += close_up.dashes(outline)
             corners += close_up.corners(outline, gap_px=14 * self._screen_pixel)
-        widths = [1.8] * len(dashes) + [3.5] * len(corners)
-        self._fill(SELECTION, dashes + corners, SELECTED_COLOUR, widths)
+        # Every other dash is white, so that the outline stands out on any picture.
+        colours = [SELECTED_COLOUR, "white"] * (len(dashes) // 2) + [SELECTED_COLOUR] * len(corners)
+        widths = [2.2] * len(dashes) + [3.5] * len(corners)
+        self._fill(SELECTION, dashes + corners, to_rgba_array(colours), widths)
 
     def _draw_guides(self) -> None:
         space = self._space

@@ -34,6 +34,11 @@ class Editing(QWidget):
             "Remove the selected outlines, and those that look like them (N).",
             space.reject_selected,
         )
+        self.discard = button(
+            "Discard all",
+            "Take back every correction and answer. Undo brings them back.",
+            space.discard_corrections,
+        )
         drawing = {
             "An ellipse": partial(self.add, "add_ellipse"),
             "Any shape": partial(self.add, "add_polygon_lasso"),
@@ -44,10 +49,14 @@ class Editing(QWidget):
             f"{key}; dim: not counted",
             row(
                 self.review,
-                self.adding,
-                menu_button("Draw", "Outline a missed droplet yourself.", drawing),
                 button("Undo", "Take back the last correction (Ctrl+Z).", space.undo),
                 button("Redo", "Make it again (Ctrl+Shift+Z).", space.redo),
+                self.discard,
+            ),
+            row(
+                self.adding,
+                menu_button("Draw", "Outline a missed droplet yourself.", drawing),
+                menu_button("Kind", "Say what the selected outlines are.", kinds),
             ),
             row(
                 button(
@@ -59,7 +68,6 @@ class Editing(QWidget):
                 self.reject,
             ),
             row(
-                menu_button("Kind", "Say what the selected outlines are.", kinds),
                 button("Cut track", "Start a new track at the selected droplet.", self.cut),
                 button(
                     "Join tracks", "Shift-click a droplet of each of two tracks first.", self.join
