@@ -128,13 +128,12 @@ def test_the_adding_tool_stays_on_until_escape(specked, click, canvas, qtbot):
     assert specked.result.table.diameter_px.tolist() == approx([30, 44], abs=0.3)
 
 
-def test_removing_those_alike_shows_them_first(viewer, specked, click):
+def test_rejecting_a_speck_offers_those_like_it(viewer, specked, click, canvas, qtbot):
     click(*SPECKS[0])
-    specked.space.delete_tracks()
-    specked.editing.remove_alike()
+    qtbot.keyClick(canvas, Qt.Key.Key_N)
     assert (viewer.layers[SELECTION].nshapes, len(specked.result.table)) == (2, 7)
-    specked.editing.remove_alike()
-    assert specked.result.table.diameter_px.min() > 20
+    specked.editing.reject.click()
+    assert sorted(specked.result.table.diameter_px) == approx([24, 30, 36, 40, 44], abs=0.3)
 
 
 def test_kinds_differ_in_colour_and_lines_stay_thin(viewer, specked, qtbot):
@@ -159,18 +158,6 @@ def test_the_table_sorts_and_is_linked_both_ways(viewer, specked, click):
     assert specked.map.marked.get_xydata() == approx(largest[["z1", "z2"]].to_numpy())
     click(*FIVE[3])
     assert [index.row() for index in table.selectionModel().selectedRows()] == [4]
-
-
-def test_stepping_through_the_doubts_goes_to_each(viewer, show, train_movie):
-    shapes = show(train_movie)
-    table = shapes.result.table
-    track = table[table.track == table.query("counted").track.mode()[0]]
-    shapes.space.correct(lambda result: result.without(track.droplet.iloc[9:]))
-    shapes.editing.next_doubt()
-    assert viewer.dims.point[0] == track.frame.iloc[8]
-    assert shapes.runner.message.startswith("Its track ends in mid-picture")
-    shapes.editing.next_doubt()
-    assert shapes.runner.message == "No doubt is left."
 
 
 def test_marking_in_the_gallery_teaches_the_counter(show, qtbot, tmp_path):

@@ -56,6 +56,13 @@ def middle_of(layer):
     return layer.data_to_world(layer.data[0].mean(axis=0))
 
 
+def test_the_verdict_follows_the_corrections(pair):
+    assert (pair.verdict.word.text(), pair.verdict.isVisible()) == ("✓ Reliable", True)
+    pair.space.correct(lambda run: run.without(run.table.droplet))
+    assert pair.verdict.word.text() == "⚠ Check"
+    assert pair.verdict.reason.text() == "Every drop has been deleted."
+
+
 def test_surfaces_lie_on_the_layer_and_follow_the_slider(viewer, widget):
     viewer.add_image(RUN, scale=(0.5, 2, 2, 2), translate=(0, 5, 0, 0))
     widget.run(wait=True)

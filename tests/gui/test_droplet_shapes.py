@@ -206,7 +206,6 @@ def test_corrections_are_never_lost_without_asking(
     sketch(viewer, qtbot, [(2, 2), (2, 22), (12, 22), (12, 2)], "ellipse")
     assert analysed.result.table.query("added").taylor.tolist() == approx([1 / 3], abs=0.01)
     analysed.space.undo()
-    answers.append("Cancel")
     analysed.run(wait=True)
     assert (
         analysed.result.summary["deleted_by_hand"],
@@ -380,7 +379,8 @@ def test_a_folder_shows_its_satellites_and_each_file(shapes, tmp_path):
     assert shapes.runner.message.startswith("4 droplets in 2 pictures. Not counted: 2 satellites")
     shapes.sizes.scope.setCurrentText("Per file")
     shapes.form.set(count_satellites=True)
-    assert [shapes.sizes.figures.topLevelItem(1).text(i) for i in range(3)] == ["b.png", "3", "1"]
+    second_file = shapes.sizes.figures.topLevelItem(1)
+    assert [second_file.text(i) for i in range(4)] == ["b.png", "reliable", "3", "1"]
 
 
 def test_kinds_and_tracks_are_corrected_from_the_edit_tab(analysed):
