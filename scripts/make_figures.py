@@ -32,6 +32,14 @@ def families():
     figure.savefig(IMAGES / "families.png", dpi=90)
 
 
+def noisy_drops():
+    """Drops in so much noise that the networks hesitate."""
+    rng = np.random.default_rng(0)
+    centres = 30 + 50 * np.indices((8, 10)).reshape(2, -1).T + rng.uniform(-6, 6, (80, 2))
+    drops = np.column_stack([centres, rng.uniform(10, 17, 80)])
+    return targets.draw((420, 520), drops, noise=100)
+
+
 def screenshots():
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
@@ -77,6 +85,14 @@ def screenshots():
     shapes.tabs.setCurrentWidget(shapes.contents)
     viewer.reset_view()
     shoot("contents")
+    viewer.layers.clear()
+    viewer.add_image(noisy_drops(), name="synthetic")
+    shapes.run(wait=True)
+    shapes.start_review()
+    for _ in range(3):
+        shapes.review.answer(True)
+    shoot("review")
+    shapes.space.discard_corrections()  # or else the widget would ask whether to save them
     viewer.layers.clear()
     viewer.open_sample("napari-droptrack", "breakup")
     volumes = volumes_widget(viewer)

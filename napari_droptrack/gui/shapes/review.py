@@ -263,7 +263,7 @@ class Review(QWidget):
             moved = what_moved(at_start, result)
             self.runner.say(f"{answered} answered; that {moved}. Now {now}.")
         else:
-            self.runner.say(f"{now}. Each answer also moves those that look alike.")
+            self.runner.say(f"{now}. Each answer also moves those like it.")
         self.back.setEnabled(bool(self._steps) or len(result.edits) > len(at_start.edits))
 
     def _turn_to(self, result: "PictureResult", droplet: int | None) -> None:
@@ -276,8 +276,10 @@ class Review(QWidget):
             zoom_to(space.viewer, space.state.input, result.findings.store[np.array([droplet])][0])
         self.droplet = droplet
         self._is_selecting = True
-        is_doubt = droplet is not None and self._place.stage == Stage.DOUBTS
-        space.select([droplet] if is_doubt else [])  # so that Cut, Join and Delete apply to it
+        if droplet is not None and self._place.stage == Stage.DOUBTS:
+            space.select([droplet])  # so that Cut, Join and Delete apply to it
+        else:
+            space.deselect()
         self._is_selecting = False
         self._overlays.show_for_review(self._marked(), frame)
 
