@@ -8,6 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_droptrack.gui.shapes.drawing.overlays import NAMES, SELECTION
+from napari_droptrack.gui.shapes.review import open_doubts
 from napari_droptrack.simulate.targets import draw
 
 OUTLINES = NAMES["outline"]
@@ -148,14 +149,10 @@ def test_the_review_goes_on_to_a_broken_track(viewer, shapes, train_movie, press
     assert not shapes.result.table.droplet.isin(track.droplet).any()
 
 
-def test_doubts_of_confidence_are_left_to_the_questions(viewer, shapes, press, push):
-    layer = viewer.add_image(np.zeros((300, 500)))
-    shapes.space.restore(with_confidences([on_grid([0.9999, 0.9999, 0.7])]), layer)
-    assert len(shapes.result.doubts) == 1
-    push(shapes.review_button)
-    press(S)
-    assert shapes.review.question.text() == "No question is left."
-    assert not shapes.review.to_doubts.isVisible()
+def test_doubts_of_confidence_are_left_to_the_questions():
+    result = with_confidences([on_grid([0.9999, 0.9999, 0.7])])
+    assert result.doubts.droplet.tolist() == [2]
+    assert open_doubts(result, skipped=()).empty
 
 
 def test_the_inputs_that_need_a_look_are_named(viewer, shapes):
