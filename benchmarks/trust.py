@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 
+import imageio.v3 as iio
 import numpy as np
 import pandas as pd
 from common import IMAGES, SHARED, run, seconds, show
@@ -123,14 +124,14 @@ def widths():
 def answer():
     """from one answer to the new figures, verdict and next question"""
     rows = []
-    frontlit = sorted((IMAGES / "condensation_frontlit").glob("*.jpg"))
-    for name, source, settings in (
-        ("digital_pcr.jpg", IMAGES / "assays/digital_pcr.jpg", {}),
-        ("condensation_frontlit", frontlit, {"folder_as": "stills"}),
-        ("raw01.mp4", IMAGES / "channel_bullets_video/raw01.mp4", {}),
-        ("soft_dyed_drops.mp4", IMAGES / "wild_movies/soft_dyed_drops.mp4", {}),
+    frontlit = iio.imread(IMAGES / "condensation_frontlit/DSC_0049.jpg")
+    for name, source in (
+        ("digital_pcr.jpg", IMAGES / "assays/digital_pcr.jpg"),
+        ("DSC_0049.jpg, tiled", np.concatenate([frontlit] * 6)),
+        ("raw01.mp4", IMAGES / "channel_bullets_video/raw01.mp4"),
+        ("soft_dyed_drops.mp4", IMAGES / "wild_movies/soft_dyed_drops.mp4"),
     ):
-        result = dt.analyze(source, **settings)
+        result = dt.analyze(source)
         droplet = int(result.findings.table.droplet[result.findings.table.confidence.idxmin()])
 
         def respond(result=result, droplet=droplet):

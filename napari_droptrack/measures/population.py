@@ -1,6 +1,7 @@
 """Size statistics of a population, and intervals for its sampling and for its doubtful drops."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ class Changes(NamedTuple):
 
     values: np.ndarray  # (drops,)
     weights: np.ndarray  # (drops,)
-    counts: np.ndarray  # (readings, drops): 1 adds a drop to the sample, and -1 takes it out
+    counts: np.ndarray  # (drops, readings): 1 adds a drop to the sample, and -1 takes it out
 
 
 def edge_weights(fit_chance: np.ndarray, sample: np.ndarray | None = None) -> np.ndarray:
@@ -81,7 +82,7 @@ def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> di
     if count < 2:
         return {}
     size = min(count, MAX_RESAMPLE_SIZE)
-    rows = np.sort(np.random.default_rng(0).integers(count, size=(RESAMPLES, size)))
+    rows = _resampled_rows(count, size)
     values = statistics(*columns)
     draws = statistics(*(column[rows] for column in columns))
     spreads = np.quantile([draws[name] for name in values], [0.025, 0.975], axis=1).T
@@ -92,6 +93,11 @@ def bootstrap(statistics: Callable[..., Statistics], *columns: np.ndarray) -> di
         added = (expansion - 1) * (high - low) / 2
         intervals[name] = np.array([np.clip(low - added, 0, value), max(high + added, value)])
     return intervals
+
+
+@lru_cache(maxsize=4)  # since every figure of a result is resampled alike
+def _resampled_rows(count: int, size: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).integers(count, size=(RESAMPLES, size)))
 
 
 def doubt_margins(
@@ -121,7 +127,7 @@ def doubt_margins(
     to_bins = sparse.csr_array(
         (doubt.weights, (bins_of(doubt.values), rows)), (len(edges), len(rows))
     )
-    changed = (base + (to_bins @ doubt.counts.T)[used].T).round(9).clip(min=0)
+    changed = (base + (to_bins @ doubt.counts)[used].T).round(9).clip(min=0)
     changed = np.vstack([base, changed[changed.any(axis=1)]])  # an empty reading has no statistics
     with np.errstate(divide="ignore", invalid="ignore"):  # nor has a single drop a CV
         draws = statistics(np.broadcast_to(means, changed.shape), changed)

@@ -24,8 +24,6 @@ from napari_droptrack.support.units import several
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
 
-_DOUBT_OF_CONFIDENCE = "The segmenter is unsure of it"  # The questions cover these doubts.
-
 
 class Stage(Enum):
     USEFUL_QUESTIONS = auto()  # which last for as long as answers would change the figures
@@ -54,8 +52,10 @@ def next_question(result: "PictureResult", skipped: tuple[int, ...]) -> int | No
 
 
 def open_doubts(result: "PictureResult", skipped: tuple[int, ...]) -> pd.DataFrame:
+    from napari_droptrack.results.pictures.review.checks import UNSURE  # which loads numba
+
     doubts = result.doubts
-    return doubts[(doubts.reason != _DOUBT_OF_CONFIDENCE) & ~doubts.droplet.isin(skipped)]
+    return doubts[(doubts.reason != UNSURE) & ~doubts.droplet.isin(skipped)]
 
 
 class Review(QWidget):

@@ -87,7 +87,8 @@ def picture_figures(
         if figure.name in _LENGTHS:
             figure = figure.widened(margin)
         elif figure.name in _VOLUMES:
-            figure = figure.widened(3 * margin / drops.diameter_px.mean() * figure.value)
+            d32 = (drops.diameter_px**3).sum() / (drops.diameter_px**2).sum()
+            figure = figure.widened(3 * margin / d32 * figure.value)
         yield figure
         for name, factor in calibration.conversions(figure.name):
             yield figure.converted(name, factor)

@@ -13,8 +13,6 @@ from uuid import UUID, uuid4
 import numpy as np
 from napari.layers import Image, Labels, Shapes
 from qtpy.QtCore import Signal
-from qtpy.QtGui import QIcon
-from qtpy.QtWidgets import QStyle
 from superqt.utils import signals_blocked
 
 from napari_droptrack.gui.common.parts import Choice
@@ -121,12 +119,6 @@ class InputChoice(Choice):
     def remove_file(self, file: InputFile) -> None:
         self.files.remove(file)
         self._rebuild_list()
-
-    def mark(self, analysed: Container[Any]) -> None:
-        """Put a tick beside the inputs that have these ids."""
-        tick = self.style().standardIcon(QStyle.StandardPixmap.SP_DialogApplyButton)
-        for index, source in enumerate(self.inputs):
-            self.setItemIcon(index, tick if source.unique_id in analysed else QIcon())
 
     def _rebuild_list(self) -> None:
         before = self.current

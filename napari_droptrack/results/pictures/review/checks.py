@@ -17,6 +17,7 @@ _FEATURE_SCALES = {"log_size": 0.3, "taylor": 0.15, "confidence": 0.25}
 _FEATURE_SCALES |= dict.fromkeys(CONTRASTS, 0.15)
 MAX_FEATURE_DISTANCE = 2.0  # between outlines that are alike, in units of those scales
 
+UNSURE = "The segmenter is unsure of it"  # the one reason that questions cover too
 MIN_UNDOUBTED_CONFIDENCE = 0.75
 MAX_SIZE_STEP = 0.2  # the share by which a diameter may change from one picture to the next
 MAX_SWERVE_DIAMETERS = 0.5  # by which a droplet may leave the course of its last step
@@ -59,7 +60,7 @@ def doubts(census: PictureCensus, edits: Edits) -> pd.DataFrame:
     # A doubt about a whole track is shown once, at its least confident sighting.
     typical = typical[whole.index.isin(whole.confidence.groupby(objects).idxmin())]
     by_reason = {
-        "The segmenter is unsure of it": (1 - typical.confidence) / (1 - MIN_UNDOUBTED_CONFIDENCE),
+        UNSURE: (1 - typical.confidence) / (1 - MIN_UNDOUBTED_CONFIDENCE),
         "Its shape is odd": typical.shape_error / (2 * MAX_SHAPE_ERROR_RADII),
     }
     if census.tracking is not None:

@@ -35,13 +35,13 @@ OBJECTS_PER_BATCH = 10_000
 @dataclass(frozen=True, eq=False)
 class Doubt:
     objects: pd.DataFrame  # the suspects, with the `risk` that an answer would overturn each
-    changes: np.ndarray  # (READINGS, objects): what each reading adds to each object's count
+    changes: np.ndarray  # (objects, READINGS): what each reading adds to each object's count
     recovered: int  # how many count only thanks to answers, in pictures not yet marked as right
 
     def count_margins(self, among: pd.Series | None = None) -> np.ndarray:
         """How far down and up a count could move, of all the objects or of those marked."""
         chosen = slice(None) if among is None else among.to_numpy(bool)
-        down, up = margins(self.changes[:, chosen].sum(axis=1))
+        down, up = margins(self.changes[chosen].sum(axis=0))
         # The other reading of the satellites is always covered.
         is_ambiguous = self.objects.is_ambiguous.to_numpy(bool)[chosen]
         counted = self.objects.counted.to_numpy(bool)[chosen][is_ambiguous]
@@ -49,9 +49,9 @@ class Doubt:
 
     def mean_margins(self, values: pd.Series, mean: float, count: int) -> np.ndarray:
         """How far the `mean` of `count` droplets could move. NaN leaves an object out."""
-        changes = self.changes[:, values.notna().to_numpy()]
+        changes = self.changes[values.notna().to_numpy()]
         deviations = values.dropna().to_numpy(np.float32) - np.float32(mean)
-        return margins(changes @ deviations / np.maximum(count + changes.sum(axis=1), 1))
+        return margins(deviations @ changes / np.maximum(count + changes.sum(axis=0), 1))
 
     def changes_to(self, drops: pd.DataFrame, column: str) -> Changes | None:
         """The changes to a column of the counted `drops`, weighted for the edge as those are."""
@@ -62,7 +62,7 @@ class Doubt:
         if not is_flow(drops):
             fit_chance = self.objects.fit_chance.to_numpy(float)[known]
             weights = edge_weights(fit_chance, sample=drops.fit_chance.to_numpy())
-        return Changes(self.objects[column].to_numpy(float)[known], weights, self.changes[:, known])
+        return Changes(self.objects[column].to_numpy(float)[known], weights, self.changes[known])
 
 
 def assess(
@@ -92,34 +92,32 @@ def _draw_readings(
     rng = np.random.default_rng(0)
     counted = suspects.counted.to_numpy(bool)
     risk = np.zeros(len(suspects))
-    counts = np.repeat(counted[None], READINGS, axis=0)  # whether it counts, in each reading
+    counts = np.repeat(counted[:, None], READINGS, axis=1)  # whether it counts, in each reading
     weight_errors = belief.weights.deviations(READINGS, rng)
-    other_satellites = rng.random((READINGS, 1)) < CHANCE_OF_OTHER_SATELLITES
+    other_satellites = rng.random(READINGS) < CHANCE_OF_OTHER_SATELLITES
 
     unsure = np.flatnonzero(suspects.is_unsure)
     for start in range(0, len(unsure), OBJECTS_PER_BATCH):
         rows = unsure[start : start + OBJECTS_PER_BATCH]
-        shape = (READINGS, len(rows))
         mean, features = latent(suspects.iloc[rows], belief)
         chance = probit.chance(mean, belief.weights.variances(features))
         risk[rows] = np.where(counted[rows], 1 - chance, chance)
-        counts[:, rows] = (
-            weight_errors @ features.T + rng.standard_normal(shape, np.float32) > -mean
-        )
+        noise = rng.standard_normal((len(rows), READINGS), np.float32)
+        counts[rows] = features @ weight_errors.T + noise > -mean[:, None].astype(np.float32)
 
     may_vanish = (suspects.is_grazing | suspects.is_piece).to_numpy(bool)
-    counts[:, may_vanish] &= rng.random((READINGS, may_vanish.sum())) > CHANCE_OF_CUT_OR_PIECE
+    counts[may_vanish] &= rng.random((may_vanish.sum(), READINGS)) > CHANCE_OF_CUT_OR_PIECE
     ambiguous = suspects.is_ambiguous.to_numpy(bool)
-    counts[:, ambiguous] = np.where(other_satellites, ~counted[ambiguous], counts[:, ambiguous])
+    counts[ambiguous] = np.where(other_satellites, ~counted[ambiguous, None], counts[ambiguous])
     unseen = _draw_unseen(np.minimum(risk, 1 - risk), count, rng)
-    return risk, counts.astype(np.int8) + unseen - counted
+    return risk, counts.astype(np.int8) + unseen - counted[:, None]
 
 
 def _draw_unseen(hesitation: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """For each reading and suspect, how many droplets like it have no outline at all."""
+    """For each suspect and reading, how many droplets like it have no outline at all."""
     mistakes = hesitation.sum()
     unfamiliarity = min(mistakes / max(count, 1) / MISTAKES_WHEN_UNFAMILIAR, 1)
-    rates = rng.exponential(UNSEEN_PER_MISTAKE * unfamiliarity, (READINGS, 1))
+    rates = rng.exponential(UNSEEN_PER_MISTAKE * unfamiliarity, READINGS)
     rates = np.minimum(rates, MAX_UNSEEN_PER_MISTAKE + MAX_UNSEEN_BEYOND_THAT / max(mistakes, 1))
-    expected = np.multiply(rates, hesitation, dtype=np.float32)
+    expected = np.multiply(hesitation[:, None], rates, dtype=np.float32)
     return (expected + rng.random(expected.shape, np.float32)).astype(np.int8)  # rounded at random
