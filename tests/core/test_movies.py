@@ -210,6 +210,6 @@ def test_a_rare_dyed_drop_of_the_grounds_brightness():
 
 def test_drops_too_faint_to_show_as_a_change_are_found_all_the_same():
     motion = movies.train(40, 13.3, 40, 9, shape=(80, 256))
-    result = dt.analyze(movies.film(motion, noise=22))
+    result = dt.analyze(movies.film(motion, noise=30))
     last = result.table.query("frame >= 30 and not border")
-    assert len(last) >= 35  # of about 58
+    assert len(last) >= 50  # of about 60
