@@ -14,13 +14,14 @@ PICTURES = {
 }
 FIELD = FOLDER / "synthetic_breakup.tif"
 MIXERS = {"stirred": FOLDER / "synthetic_stirred", "static": FOLDER / "synthetic_static"}
-FORECASTER = "demo-forecaster.safetensors"
+FORECASTER = "demo-forecaster.safetensors"  # each mixer's folder holds one
 
 
-def check_served(record: Mapping[str, Any], names: Iterable[str]) -> None:
-    """Refuse a user's cases if this is the record of a demo forecaster."""
-    if not record.get("samples_only"):
+def check_demo_model_use(model_record: Mapping[str, Any], case_names: Iterable[str]) -> None:
+    """Raise an InputError if a demo forecaster is given any case but the synthetic samples."""
+    is_demo = model_record.get("samples_only")
+    if not is_demo:
         return
-    for name in names:
+    for name in case_names:
         if not name.startswith("synthetic"):
             raise InputError(f"{name}: the demo forecaster is for the synthetic samples only")

@@ -6,11 +6,12 @@ import sys
 import typer
 
 from napari_droptrack.cli import analysis, forecast, start, training
-from napari_droptrack.cli.console import application, spell_out_symbols
+from napari_droptrack.cli.options import command_group
+from napari_droptrack.cli.symbols import spell_out_symbols
 from napari_droptrack.support.errors import AlreadyThere, user_message
 
-app = application("Droplet shapes and mixer forecasts. With no command, opens napari.")
-app.callback(invoke_without_command=True)(start.napari)
+app = command_group("Droplet shapes and mixer forecasts. With no command, opens napari.")
+app.callback(invoke_without_command=True)(start.open_napari)
 app.command()(start.demo)
 app.command()(analysis.analyze)
 app.command()(analysis.compare)
@@ -23,6 +24,7 @@ app.add_typer(training.contents, name="contents", no_args_is_help=True)
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Run a command, and return its exit status: 1 for a bad input, and 2 for a bad option."""
     spell_out_symbols()
     logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we name any damage ourselves
     try:
@@ -31,7 +33,8 @@ def main(arguments: list[str] | None = None) -> int:
         print(error.format_message(), file=sys.stderr)
         return 2
     except Exception as error:
-        if (message := user_message(error)) is None:
+        message = user_message(error)
+        if message is None:  # a bug, whose traceback should show
             raise
         advice = "; use --overwrite to replace that" if isinstance(error, AlreadyThere) else ""
         print(f"error: {message}{advice}", file=sys.stderr)

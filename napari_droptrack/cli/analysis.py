@@ -1,4 +1,8 @@
-"""`droptrack analyze`, `volumes`, `case` and `compare`."""
+"""`droptrack analyze`, `volumes`, `case` and `compare`.
+
+`with_options` adds an option for each field of the settings, and passes those that the user gave as
+`changes`. Heavy modules are imported inside the commands, so that `--help` is quick.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,15 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from napari_droptrack.cli.console import (
+from napari_droptrack.cli.console import faster_imports, run_with_progress, warn
+from napari_droptrack.cli.options import (
     Overwrite,
     Scheduler,
     SettingsFile,
     Workers,
-    follow,
-    importing,
     saved_settings,
-    warn,
     with_options,
 )
 from napari_droptrack.plots.style import FigureStyle
@@ -25,7 +27,7 @@ from napari_droptrack.volumes.settings import VolumeSettings
 if TYPE_CHECKING:
     from napari_droptrack.workflows.jobs import Job
 
-_FIELDS = "A .npy, TIFF or VTK file, a folder with a file per time, or an OpenFOAM case."
+_FIELDS_HELP = "A .npy, TIFF or VTK file, a folder with a file per time, or an OpenFOAM case."
 Out = Annotated[Path, typer.Option(help="Folder for the results.")]
 ConditionsFile = Annotated[
     Path | None, typer.Option("--conditions", help="A table with a row of conditions per input.")
@@ -50,11 +52,12 @@ def analyze(
     scheduler: Scheduler = None,
 ) -> None:
     """Find, describe and track droplets. With several inputs, run again to resume."""
-    job = _job(AnalysisSettings, settings_file, changes, also)
-    from napari_droptrack.io.pictures.recordings import distinct
-    from napari_droptrack.io.pictures.sources import expand
+    job = _build_job(AnalysisSettings, settings_file, changes, also)
+    from napari_droptrack.io.pictures.recordings import one_per_recording
+    from napari_droptrack.io.pictures.sources import list_inputs
 
-    paths = distinct(path for given in inputs for path in expand(given, job.settings.axis_choice))
+    axes = job.settings.axis_choice
+    paths = one_per_recording(path for given in inputs for path in list_inputs(given, axes))
     if keep and len(paths) > 1:
         raise InputError("--keep takes the corrections of one input, so give only that input")
     _run(job._replace(keep=keep), paths, out, overwrite, conditions, workers, scheduler)
@@ -63,7 +66,7 @@ def analyze(
 @with_options(VolumeSettings, FigureStyle)
 def volumes(
     changes: dict[str, Any],
-    inputs: Annotated[list[Path], typer.Argument(help=_FIELDS)],
+    inputs: Annotated[list[Path], typer.Argument(help=_FIELDS_HELP)],
     out: Out,
     also: Annotated[list[str] | None, typer.Option(help="Any of figures,report.")] = None,
     conditions: ConditionsFile = None,
@@ -73,20 +76,22 @@ def volumes(
     scheduler: Scheduler = None,
 ) -> None:
     """Find, describe and track the drops of 3-D fields. With several runs, run again to resume."""
-    job = _job(VolumeSettings, settings_file, changes, also)
+    job = _build_job(VolumeSettings, settings_file, changes, also)
     _run(job, inputs, out, overwrite, conditions, workers, scheduler)
 
 
-def _job(
-    kind: type[AnalysisSettings | VolumeSettings],
+def _build_job(
+    settings_class: type[AnalysisSettings | VolumeSettings],
     settings_file: Path | None,
     changes: dict[str, Any],
     also: list[str] | None,
 ) -> "Job":
-    with importing():
-        of_style = {name: changes.pop(name) for name in vars(FigureStyle()) if name in changes}
-        style = FigureStyle(**of_style)
-        settings = kind(**saved_settings(kind, settings_file) | changes)
+    """Sort the `changes` into the figures' style and the settings, and make a job of both."""
+    style_names = vars(FigureStyle())
+    style = FigureStyle(**{name: changes[name] for name in changes if name in style_names})
+    given = {name: changes[name] for name in changes if name not in style_names}
+    with faster_imports():
+        settings = settings_class(**saved_settings(settings_class, settings_file) | given)
         # These slow imports come last, so that a mistyped option is refused at once.
         from napari_droptrack.workflows.export import Extras
         from napari_droptrack.workflows.jobs import Job
@@ -113,12 +118,12 @@ def _run(
     from napari_droptrack.workflows import campaign
 
     if len(paths) == 1 and scheduler is None and conditions is None:
-        result = follow(job.steps(paths[0], out, overwrite))
+        result = run_with_progress(job.steps(paths[0], out, overwrite))
         print(wording.as_text(result), f"Results are in {out}", sep="\n")
         return
     rows = read_runs(conditions) if conditions else None
     with cluster.mapper(workers, scheduler) as mapper:
-        study = follow(campaign.campaign_steps(job, paths, out, overwrite, mapper, rows))
+        study = run_with_progress(campaign.campaign_steps(job, paths, out, overwrite, mapper, rows))
     errors = [entry.error for entry in study.entries if entry.error]
     done = f"{len(study.entries) - len(errors)} of {len(study.entries)} inputs are done"
     print(*study.laws(study.size), *study.notes, f"{done}. Results are in {out}", sep="\n")
@@ -131,7 +136,7 @@ def _run(
 @with_options(VolumeSettings)
 def case(
     changes: dict[str, Any],
-    fields: Annotated[Path, typer.Argument(help=_FIELDS)],
+    fields: Annotated[Path, typer.Argument(help=_FIELDS_HELP)],
     out: Annotated[Path, typer.Option(help="The case file to write (.csv).")],
     voxel_size: Annotated[
         tuple[float, float, float] | None, typer.Option(help="The spacing, as three numbers.")
@@ -146,10 +151,10 @@ def case(
     check_destination(out.parent, [out.name], overwrite, [fields])
     from napari_droptrack.workflows.volumes import conversion_steps
 
-    made = follow(conversion_steps(fields, settings))
-    write_case(made, out)
-    unit = made.length_unit or "the input's own unit"
-    print(*made.notes, f"{len(made)} steps, with lengths in {unit}, are in {out}", sep="\n")
+    series = run_with_progress(conversion_steps(fields, settings))
+    write_case(series, out)
+    unit = series.length_unit or "the input's own unit"
+    print(*series.notes, f"{len(series)} steps, with lengths in {unit}, are in {out}", sep="\n")
 
 
 @with_options(FigureStyle)
@@ -166,14 +171,14 @@ def compare(
     """Put results side by side, and fit their figures to the conditions of each."""
     if figure and not conditions:
         raise InputError("--figure needs --conditions")
-    with importing():
+    with faster_imports():
         style = FigureStyle(**changes)
         from napari_droptrack.forecast.wording import aligned_table
         from napari_droptrack.io.writing import check_destination
         from napari_droptrack.workflows import comparing
 
     check_destination(out, comparing.FILES, overwrite)
-    study = follow(comparing.comparison_steps(results, conditions))
+    study = run_with_progress(comparing.comparison_steps(results, conditions))
     comparing.export_comparison(study, out, overwrite, figure, style)
     table = aligned_table(study.readable())
     laws = study.laws(figure or study.size)

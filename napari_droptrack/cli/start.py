@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from napari_droptrack.cli.console import Overwrite, follow
+from napari_droptrack.cli.console import run_with_progress
+from napari_droptrack.cli.options import Overwrite
 from napari_droptrack.support.errors import InputError
 
 
-def napari(context: typer.Context) -> None:
-    if context.invoked_subcommand is not None:
+def open_napari(context: typer.Context) -> None:
+    if context.invoked_subcommand is not None:  # Typer calls this before every command too
         return
     has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if sys.platform == "linux" and not has_display:
@@ -29,8 +30,8 @@ def napari(context: typer.Context) -> None:
 def demo(
     out: Annotated[Path, typer.Option(help="Folder for the results.")], overwrite: Overwrite = False
 ) -> None:
-    """Run both jobs on the synthetic samples. Needs no display."""
+    """Analyse and forecast the synthetic samples. Needs no display."""
     from napari_droptrack.workflows.demo import demo_steps
 
-    lines = follow(demo_steps(out, overwrite))
+    lines = run_with_progress(demo_steps(out, overwrite))
     print(*lines, f"All samples are synthetic. Results are in {out}", sep="\n")

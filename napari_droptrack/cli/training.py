@@ -1,4 +1,8 @@
-"""`droptrack shapes`, `segmenter` and `contents`: train or fine-tune ("teach") each network."""
+"""`droptrack shapes`, `segmenter` and `contents`: train or fine-tune ("teach") each network.
+
+The shape model encodes outlines, the segmenter finds them, and the counter counts what droplets
+hold. Heavy modules are imported inside the commands, so that `--help` is quick.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -6,19 +10,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from napari_droptrack.cli.console import (
-    Overwrite,
-    SettingsFile,
-    application,
-    follow,
-    saved_settings,
-)
+from napari_droptrack.cli.console import run_with_progress
+from napari_droptrack.cli.options import Overwrite, SettingsFile, command_group, saved_settings
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
-shapes = application("Shape models.")
-segmenter = application("The segmentation network.")
-contents = application("The network that counts what droplets hold.")
+shapes = command_group("Shape models.")
+segmenter = command_group("The segmentation network.")
+contents = command_group("The network that counts what droplets hold.")
 Projects = Annotated[list[Path], typer.Argument(help=".droptrack projects, or folders of results.")]
 Start = Annotated[str, typer.Option(help="default, or a taught file to go on from.")]
 Out = Annotated[Path, typer.Option(help="The model file to write.")]
@@ -44,13 +43,14 @@ def train_shapes(
         raise InputError("give either inputs or --simulated")
     from napari_droptrack.io.models.shape import save_shape_model
     from napari_droptrack.io.writing import check_free, check_model_destination
-    from napari_droptrack.plots import figures, shapes
+    from napari_droptrack.plots import figures
+    from napari_droptrack.plots.shapes import held_out_errors
     from napari_droptrack.shape import paper, solids
     from napari_droptrack.workflows import shapes as workflow
 
     check_model_destination(out, overwrite)
     if simulated == "paper":  # it holds no shapes out, so it has no errors to plot
-        save_shape_model(follow(paper.paper_training_steps(seed=seed)), out)
+        save_shape_model(run_with_progress(paper.paper_training_steps(seed=seed)), out)
         print(f"The model is in {out}")
         return
     histogram = out.with_name(f"{out.stem}-errors.png")
@@ -62,10 +62,10 @@ def train_shapes(
         work = solids.solid_training_steps(seed)
     else:
         work = workflow.family_training_steps(seed)
-    trained = follow(work)
+    trained = run_with_progress(work)
     save_shape_model(trained.model, out)
     figures.save(
-        partial(shapes.held_out_errors, errors=trained.errors, pca_errors=trained.pca_errors),
+        partial(held_out_errors, errors=trained.errors, pca_errors=trained.pca_errors),
         histogram,
     )
     print(f"{trained.verdict} The model is in {out}")
@@ -88,7 +88,7 @@ def train_segmenter(
     from napari_droptrack.workflows.pretraining import segmenter_training_steps
 
     check_model_destination(out, overwrite)
-    follow(segmenter_training_steps(out, scenes, steps, seed, start, rate))
+    run_with_progress(segmenter_training_steps(out, scenes, steps, seed, start, rate))
 
 
 @segmenter.command("teach")
@@ -105,8 +105,8 @@ def teach_segmenter(
     from napari_droptrack.workflows import teaching
 
     check_model_destination(out, overwrite)
-    taught = follow(teaching.segmenter_teaching_steps(projects, start, seed))
-    if not taught.report.adopted and out.exists():
+    taught = run_with_progress(teaching.segmenter_teaching_steps(projects, start, seed))
+    if not taught.report.adopted and out.exists():  # teaching gained nothing, so keep that file
         raise InputError(f"{taught.report} {out} is left as it is.")
     save_segmenter(taught, out)
     print(f"{taught.report} To use it: --segmenter {out}")
@@ -126,7 +126,7 @@ def teach_contents(
     from napari_droptrack.workflows import teaching
 
     check_model_destination(out, overwrite)
-    taught = follow(teaching.contents_teaching_steps(projects, start, seed))
+    taught = run_with_progress(teaching.contents_teaching_steps(projects, start, seed))
     save_contents_model(taught, out)
     print(f"{taught.report} To use it: --contents-model {out}")
 
@@ -144,4 +144,4 @@ def train_contents(
     from napari_droptrack.workflows.pretraining import counter_training_steps
 
     check_model_destination(out, overwrite)
-    follow(counter_training_steps(out, droplets, steps, seed))
+    run_with_progress(counter_training_steps(out, droplets, steps, seed))

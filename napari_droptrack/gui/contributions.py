@@ -1,4 +1,8 @@
-"""The plugin's menu actions, samples and project reader."""
+"""The functions that napari.yaml names: the plugin's menu actions, samples and project reader.
+
+`shapes_widget(viewer)` and its like return a docked widget, and open it first if need be. A sample
+returns a list of layers, each as napari's tuple of (data, keywords, layer type).
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +33,7 @@ def track_selected(viewer: napari.Viewer) -> None:
 
 
 def project_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:
-    """Open a project in the widget for its kind of result."""
+    """Return a function that opens one project in its widget, or None for a list of paths."""
 
     def read(path: str) -> list[tuple[None]]:
         from napari_droptrack.gui.common.workspace.files import read_project, widget_for
@@ -41,9 +45,9 @@ def project_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] 
             shapes_widget(viewer).runner.say(str(error), failed=True)
         else:
             widget = widget_for(result, viewer)
-            with widget.runner.guard():
+            with widget.runner.guard():  # shows any error in the widget
                 widget.files.restore(result)
-        return [(None,)]  # the widget has added the layers
+        return [(None,)]  # napari's value for "no layers": the widget has added them itself
 
     return read if isinstance(path, str) else None
 
@@ -70,7 +74,8 @@ def field_sample() -> list[tuple[Any, ...]]:
     from napari_droptrack.volumes.settings import VolumeSettings
 
     series = open_series(samples.FIELD, VolumeSettings())
-    scale = (series.times[1], *series.read(0).spacing)  # type: ignore[union-attr]
+    time_step = series.times[1]  # the sample's times are evenly spaced from 0
+    scale = (time_step, *series.read(0).spacing)  # type: ignore[union-attr]
     keywords = {"name": samples.FIELD.stem, "scale": scale, "units": ("s", "um", "um", "um")}
     return [(tifffile.imread(samples.FIELD), keywords, "image")]
 
@@ -93,9 +98,9 @@ def _mixer_sample(name: str) -> list[tuple[Any, ...]]:
         "name": f"synthetic {name} mixer: size bins by step",
         "colormap": "viridis",
         "scale": (1, 4, 1),
-        "metadata": {OVERLAY: True},
+        "metadata": {OVERLAY: True},  # so that it is not offered as a picture to analyse
     }
-    return [(bins[:, ::-1], keywords, "image")]
+    return [(bins[:, ::-1], keywords, "image")]  # (case, bin, step), with large drops on top
 
 
 def stirred_sample() -> list[tuple[Any, ...]]:

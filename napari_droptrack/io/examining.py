@@ -28,20 +28,23 @@ def examine_outline(
     the model or the file that they need cannot be opened.
     """
     columns: dict[str, np.ndarray] = {}
-    if "holding_odds" in result.findings.table:
+    were_contents_counted = "holding_odds" in result.findings.table
+    if were_contents_counted:
         with suppress(InputError):
             reader = Reader(load_contents_model(result.settings.contents_model), is_movie=False)
             margin = 3 * geometry.radius(outline)
             corner = np.maximum(outline.min(axis=0) - margin, 0).astype(int)
             bottom, right = (outline.max(axis=0) + margin).astype(int)
             surroundings = colour.to_grey(picture[corner[0] : bottom, corner[1] : right])
-            reader.read(np.zeros(1, int), (outline - corner)[None], Pyramid(surroundings))
-            _, counted = next(reader.readings())
-            columns |= counted
-    if any(map(str.isdecimal, brightness.channels_in(result.findings.table))):
+            ids = np.zeros(1, int)  # any id will do for a single outline
+            reader.read(ids, (outline - corner)[None], Pyramid(surroundings))
+            _, contents_columns = next(reader.readings())
+            columns |= contents_columns
+    # A colour is named and is in `picture`. A numbered channel must be read from the file.
+    if any(name.isdecimal() for name in brightness.channels_in(result.findings.table)):
         with suppress(InputError), reading_pictures(result) as frames:
             for name, read in frames.channels.items():
-                columns |= brightness.of_channel(outline[None], read(frame), name)
+                columns |= brightness.measure_channel(outline[None], read(frame), name)
     row = {name: float(values[0]) for name, values in columns.items() if len(values)}
     return row | _against_stop(result, frame, outline, picture)
 
@@ -49,7 +52,7 @@ def examine_outline(
 def _against_stop(
     result: PictureResult, frame: int, outline: np.ndarray, picture: np.ndarray
 ) -> dict[str, Any]:
-    """Return the columns that a field stop changes, or none if the picture has no stop."""
+    """Return the columns that a field stop (a dark surround) changes, if the picture has one."""
     field = lit_field(picture) if METHODS[result.settings.method].photographic else None
     # Whoever outlines the whole field says that it is a drop.
     if field is None or field.is_filled_by(outline[None])[0]:

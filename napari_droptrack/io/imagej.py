@@ -13,7 +13,7 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from napari_droptrack.io.files import safe_name
 from napari_droptrack.io.pictures.foreign import tiff_axes
 from napari_droptrack.kinds.decision import DEBRIS
-from napari_droptrack.results.pictures.labels import painter
+from napari_droptrack.results.pictures.labels import label_painter
 from napari_droptrack.results.pictures.result import PictureResult
 
 OUTLINES_PER_BATCH = 2000
@@ -24,7 +24,7 @@ BIGTIFF_FROM_BYTES = 2**35
 
 def write_labels(result: PictureResult, path: Path) -> None:
     """Write the label images as a calibrated ImageJ stack, a frame at a time."""
-    draw = painter(result)
+    draw = label_painter(result)
     first = draw(0)
     count = result.source.frames
     shape = (count, *first.shape)

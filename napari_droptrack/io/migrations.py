@@ -1,4 +1,7 @@
-"""Bring projects of earlier formats up to date."""
+"""Bring projects of earlier formats up to date.
+
+`findings.table` has a row for each outline, whose id is in the column `droplet`.
+"""
 
 from dataclasses import replace
 
@@ -8,7 +11,7 @@ import pandas as pd
 from napari_droptrack.results.edits import Deletion, Edits
 from napari_droptrack.results.pictures.filtering import passes_filters
 from napari_droptrack.results.pictures.findings import Findings, link_findings
-from napari_droptrack.results.pictures.links import LinkBasis, Links, extended_to_all
+from napari_droptrack.results.pictures.links import LinkBasis, Links, extend_tracks_to_all
 from napari_droptrack.results.pictures.measuring.tabulate import description_steps
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.progress import finish
@@ -16,7 +19,7 @@ from napari_droptrack.tracking.events import PARTIES
 
 
 def with_volumes(findings: Findings, settings: AnalysisSettings) -> Findings:
-    """Formats 1 and 2 took every droplet for a sphere, and kept no volume or surface."""
+    """Add each outline's volume and surface, which formats 1 and 2 did not store."""
     calibration = findings.source.calibrated(settings)
     measured = finish(
         description_steps(findings.table, findings.store, calibration, findings.model)
@@ -43,12 +46,12 @@ def from_format_1(
         findings = replace(findings, source=replace(findings.source, sizes=sizes))
     if tracks is None:
         return link_findings(findings, settings), edits
-    shown = passes_filters(table, findings.source, settings) & ~table.deleted
-    shown &= table.diameter_px >= settings.min_diameter_px
-    track = pd.Series(tracks, table.droplet[shown].to_numpy())
+    is_tracked = passes_filters(table, findings.source, settings) & ~table.deleted
+    is_tracked &= table.diameter_px >= settings.min_diameter_px
+    track = pd.Series(tracks, table.droplet[is_tracked].to_numpy())
     source = findings.source
-    of_all = extended_to_all(track, table, source, LinkBasis.of(source, settings))
-    links = Links(of_all, _with_droplet_ids(events, track))
+    track_of_all = extend_tracks_to_all(track, table, source, LinkBasis.of(source, settings))
+    links = Links(track_of_all, _with_droplet_ids(events, track))
     return replace(findings, links=links), edits
 
 
@@ -60,7 +63,8 @@ def _with_droplet_ids(events: pd.DataFrame, track: pd.Series) -> pd.DataFrame:
     sightings = track.index.to_series().groupby(track)
     first = sightings.first()
     last = sightings.last()
-    for party in PARTIES:
-        ends_there = (events.event == "breakup") == (party == "whole")
-        events[party] = events[party].map(last).where(ends_there, events[party].map(first))
+    for column in PARTIES:  # the whole droplet, and its two parts
+        # The whole's track ends at a breakup, and the parts' tracks end at a merger.
+        ends_there = (events.event == "breakup") == (column == "whole")
+        events[column] = events[column].map(last).where(ends_there, events[column].map(first))
     return events

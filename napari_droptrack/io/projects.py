@@ -1,4 +1,14 @@
-"""A .droptrack project: a zip file that holds a whole result, and refers to its input."""
+"""A .droptrack project: a zip file that holds a whole result, and refers to its input.
+
+A result is its findings (all that was found), its settings, and the user's edits. The zip holds:
+
+    project.json             the header, with the source, settings, events and edits
+    arrays.safetensors       the findings' columns as found/NAME, and other arrays
+    shape-model.safetensors  the model that gave the shape codes
+    contours.f32             the outlines as float32, for pictures only
+
+The stored names must not change: "pictures" holds `exposures`, and "nests" holds `nested_pairs`.
+"""
 
 import json
 import os
@@ -40,7 +50,7 @@ from napari_droptrack.volumes.settings import VolumeSettings
 SUFFIX = ".droptrack"
 FORMAT = 3
 BATCH_OUTLINES = 8192
-_EDITS = {kind.__name__: kind for kind in get_args(Edit)}
+_EDIT_TYPES = {kind.__name__: kind for kind in get_args(Edit)}
 
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -61,7 +71,8 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
         arrays["tracks"] = findings.links.track[findings.table.droplet].to_numpy()
     if isinstance(result, PictureResult):
         arrays |= {"pictures": source.pop("exposures"), "nests": findings.nested_pairs}
-        if (ticks := source.pop("ticks")) is not None:
+        ticks = source.pop("ticks")  # the frames' times, if they are uneven
+        if ticks is not None:
             arrays["ticks"] = ticks
         if findings.appearance is not None:
             arrays["appearance"] = findings.appearance
@@ -72,7 +83,7 @@ def save_project(result: Result, path: PathLike, folder: PathLike | None = None)
         "format": FORMAT,
         "input": "pictures" if isinstance(result, PictureResult) else "field",
         "source": source,
-        "relative_path": _relative(findings.source.path, folder or Path(path).parent),
+        "relative_path": _relative_path(findings.source.path, folder or Path(path).parent),
         "settings": asdict(result.settings),
         "shape_model": findings.model.identity,
         "columns": list(findings.table),
@@ -100,7 +111,7 @@ def load_project(path: PathLike) -> Result:
         arrays = tensors.load(archive.read("arrays.safetensors"))
         table = pd.DataFrame({name: arrays[f"found/{name}"] for name in header["columns"]})
         # Formats 1 and 2 hold only pictures, and do not say so.
-        load = _of_field if header.get("input") == "field" else _of_pictures
+        load = _load_field_result if header.get("input") == "field" else _load_picture_result
         result = load(archive, header, arrays, table)
         return result.moved_to(_input_path(header, Path(path).parent))
 
@@ -125,7 +136,7 @@ def _droplets(result: Result) -> pd.DataFrame:
     return result.findings.table.filter(regex=r"^(frame|([zyx]|diameter)(_px)?)$")
 
 
-def _of_pictures(
+def _load_picture_result(
     archive: zipfile.ZipFile, header: Header, arrays: Arrays, table: pd.DataFrame
 ) -> Result:
     record = _from_json(header["source"])
@@ -137,15 +148,21 @@ def _of_pictures(
         model = read_shape_model(file)
     store = _read_contours(archive)
     findings = Findings(
-        source, store, table, arrays["nests"], model, None, arrays.get("appearance")
+        source,
+        store,
+        table,
+        arrays["nests"],
+        model,
+        links=None,
+        appearance=arrays.get("appearance"),
     )
     if header["format"] == 1:
         events = pd.DataFrame(header["events"])
         findings, edits = from_format_1(findings, settings, arrays.get("tracks"), events)
     else:
-        edits = _edits(header)
+        edits = _read_edits(header)
         if "tracks" in arrays:
-            findings = replace(findings, links=_links(header, arrays, table))
+            findings = replace(findings, links=_read_links(header, arrays, table))
     if all_ids(findings.table, edits).max(initial=-1) >= len(findings.store):
         raise InputError("is damaged: outlines are missing")
     if header["format"] < 3:
@@ -153,7 +170,7 @@ def _of_pictures(
     return PictureResult(findings, settings, load_shape_model, examine_outline, edits=edits)
 
 
-def _of_field(
+def _load_field_result(
     archive: zipfile.ZipFile, header: Header, arrays: Arrays, table: pd.DataFrame
 ) -> Result:
     record = _from_json(header["source"])
@@ -161,12 +178,12 @@ def _of_field(
     record["field_type"] = FieldType(*record["field_type"])
     with archive.open("shape-model.safetensors") as file:
         model = read_solid_model(file)
-    links = _links(header, arrays, table)
+    links = _read_links(header, arrays, table)
     findings = FieldFindings(FieldSource(**record), table, arrays["descriptors"], model, links)
-    return Dispersion(findings, VolumeSettings(**header["settings"]), edits=_edits(header))
+    return Dispersion(findings, VolumeSettings(**header["settings"]), edits=_read_edits(header))
 
 
-def _links(header: Header, arrays: Arrays, table: pd.DataFrame) -> Links:
+def _read_links(header: Header, arrays: Arrays, table: pd.DataFrame) -> Links:
     tracks = pd.Series(arrays["tracks"], table.droplet.to_numpy())
     return Links(tracks, pd.DataFrame(header["events"]))
 
@@ -189,8 +206,8 @@ def _as_json(edits: Edits) -> list[Any]:
     return jsonable([[type(edit).__name__, vars(edit)] for edit in edits])
 
 
-def _edits(header: Header) -> Edits:
-    return tuple(_EDITS[name](**_from_json(fields)) for name, fields in header["edits"])
+def _read_edits(header: Header) -> Edits:
+    return tuple(_EDIT_TYPES[name](**_from_json(fields)) for name, fields in header["edits"])
 
 
 def _from_json(fields: dict[str, Any]) -> dict[str, Any]:
@@ -204,7 +221,7 @@ def _from_json(fields: dict[str, Any]) -> dict[str, Any]:
     return restored
 
 
-def _relative(path: str | None, folder: PathLike) -> str | None:
+def _relative_path(path: str | None, folder: PathLike) -> str | None:
     if path is None or Path(path).drive != Path(folder).resolve().drive:
         return None
     return Path(os.path.relpath(path, Path(folder).resolve())).as_posix()

@@ -1,4 +1,8 @@
-"""Measure the brightness in and around each outline, in the picture's own values."""
+"""Measure the brightness in and around each outline, in the picture's own values.
+
+Outlines are (outlines, points, y and x). A channel is a colour, one of a file's numbered channels,
+or `MEAN`. The compiled functions write a point as the complex number x + iy.
+"""
 
 from collections.abc import Iterable
 
@@ -28,7 +32,7 @@ def measure(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
     A mean is over every pixel whose centre lies within the outline. For a colour picture
     `mean_intensity` averages red, green and blue, and each colour has its own columns too.
     """
-    pixels = _compilable(picture)
+    pixels = _for_numba(picture)
     outlines = contiguous(outlines)
     means, backgrounds = _means_and_backgrounds(outlines, pixels)
     columns = _as_columns(MEAN, means.mean(axis=0), backgrounds.mean(axis=0))
@@ -38,18 +42,18 @@ def measure(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
     return columns | dict(zip(CONTRASTS, _contrasts(outlines, pixels), strict=True))
 
 
-def of_channel(outlines: np.ndarray, picture: np.ndarray, name: str) -> dict[str, np.ndarray]:
+def measure_channel(outlines: np.ndarray, picture: np.ndarray, name: str) -> dict[str, np.ndarray]:
     """Return the intensity and background columns for one named channel's picture."""
-    means, backgrounds = _means_and_backgrounds(contiguous(outlines), _compilable(picture))
+    means, backgrounds = _means_and_backgrounds(contiguous(outlines), _for_numba(picture))
     return _as_columns(name, means.mean(axis=0), backgrounds.mean(axis=0))
 
 
 def _as_columns(channel: str, mean: np.ndarray, background: np.ndarray) -> dict[str, np.ndarray]:
-    intensity_column, background_column = columns_of(channel)
+    intensity_column, background_column = column_names(channel)
     return {intensity_column: mean, background_column: background}
 
 
-def columns_of(channel: str) -> tuple[str, str]:
+def column_names(channel: str) -> tuple[str, str]:
     """Return the names of a channel's intensity column and its background column."""
     if channel == MEAN:
         return "mean_intensity", "background"
@@ -58,7 +62,8 @@ def columns_of(channel: str) -> tuple[str, str]:
 
 def channels_of(picture: np.ndarray) -> list[str]:
     """Return the names of the channels that `measure` gives for this picture."""
-    return channels_in(measure(np.empty((0, 1, 2)), picture[:1, :1]))
+    no_outlines = np.empty((0, 1, 2))
+    return channels_in(measure(no_outlines, picture[:1, :1]))
 
 
 def channels_in(columns: Iterable[str]) -> list[str]:
@@ -70,7 +75,7 @@ def channels_in(columns: Iterable[str]) -> list[str]:
     return [MEAN] if "background" in columns else []
 
 
-def _compilable(picture: np.ndarray) -> np.ndarray:
+def _for_numba(picture: np.ndarray) -> np.ndarray:
     """Return the picture as (height, width, channels), in a form that numba accepts."""
     is_supported = picture.dtype.isnative and picture.dtype != np.float16
     dtype = None if is_supported else np.float32
@@ -93,10 +98,11 @@ def _means_and_backgrounds(
     for index in range(len(outlines)):
         y, x = outlines[index, :, 0], outlines[index, :, 1]
         for row in range(max(int(np.ceil(y.min())), 0), min(int(y.max()) + 1, height)):
-            crossed = crossings_of(y, x, float(row), crossings)
-            for span in range(0, crossed - 1, 2):
-                left = max(int(np.ceil(crossings[span])), 0)
-                right = min(int(np.ceil(crossings[span + 1])), width)
+            # Scanline fill: the outline crosses this row at pairs of x, where it enters and leaves.
+            crossing_count = crossings_of(y, x, float(row), crossings)
+            for entry in range(0, crossing_count - 1, 2):
+                left = max(int(np.ceil(crossings[entry])), 0)
+                right = min(int(np.ceil(crossings[entry + 1])), width)
                 for column in range(left, right):
                     cover[row, column] += 1
                 for colour in range(colours):
@@ -124,7 +130,8 @@ def _read_background(
     """
     height, width = cover.shape
     centre = complex(outline[:, 1].mean(), outline[:, 0].mean())
-    host_count = 255  # The number of other outlines that enclose this one.
+    # Count the outlines that enclose this one, as the least cover at points just within it.
+    host_count = 255
     for y, x in outline[::10]:
         position = centre + 0.8 * (complex(x, y) - centre)
         row = min(max(round(position.imag), 0), height - 1)
@@ -150,7 +157,7 @@ def _read_background(
                 for colour in range(len(medians)):
                     samples[colour, count] = pixels[row, column, colour]
                 count += 1
-        if count >= BACKGROUND_SAMPLES // 4:
+        if count >= BACKGROUND_SAMPLES // 4:  # enough for a median, so no further ring is needed
             break
     for colour in range(len(medians)):
         medians[colour] = nth_smallest(samples[colour, :count], count // 2) if count else np.nan

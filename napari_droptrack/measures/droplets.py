@@ -1,28 +1,31 @@
-"""Measure the position, size and shape of single outlines, and model their volume and area."""
+"""Measure the position, size and shape of single outlines, and model their volume and area.
+
+Outlines are arrays of (outlines, points, y and x), in pixels. A diameter is that of the disc of
+equal area.
+"""
 
 import numpy as np
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.support.compiling import compiled, contiguous
 
-MIN_NECKED_TURNS = 1.12  # Total absolute curvature, in turns. A convex outline has exactly 1.
-SECTIONS = 80  # along a solid of revolution
+# An outline has a neck above this total absolute curvature, in turns. A convex one has exactly 1.
+MIN_NECKED_TURNS = 1.12
+SECTIONS = 80  # the number of slices along a solid of revolution
+MIN_FIT_CHANCE_PER_AXIS = 0.25  # this bounds the weight of one very large droplet
 
 
-def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
+def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
     """Return columns of position, size and shape. `to_square` scales (y, x) to square pixels."""
-    square = contours * to_square
-    _, y, x, yy, xx, yx = geometry.moments(square).T
+    square = outlines * to_square
+    _, y, x, yy, xx, yx = geometry.moments(square).T  # the centroid and the second moments
     radius = geometry.radius(square)
-    # The length and the width are the extents along the principal axes.
+    # Rotate the points, as complex numbers, so that the principal axes are the real and imaginary.
     aligned = geometry.to_complex(square) * np.exp(-0.5j * np.arctan2(2 * yx, xx - yy))[:, None]
-    width, length = np.sort([np.ptp(aligned.real, axis=1), np.ptp(aligned.imag, axis=1)], axis=0)
-    is_along_x = np.ptp(aligned.real, axis=1) >= np.ptp(aligned.imag, axis=1)
-    lengthwise = np.where(is_along_x[:, None], aligned, 1j * aligned)
+    real_extent, imaginary_extent = np.ptp(aligned.real, axis=1), np.ptp(aligned.imag, axis=1)
+    width, length = np.sort([real_extent, imaginary_extent], axis=0)
+    lengthwise = np.where((real_extent >= imaginary_extent)[:, None], aligned, 1j * aligned)
     volume, surface = _revolved(contiguous(lengthwise.real), contiguous(lengthwise.imag))
-    smooth = geometry.to_complex(geometry.low_pass(square, 8))[:, ::4]
-    edges = np.diff(np.hstack([smooth, smooth[:, :2]]))  # Two more points close the last corner.
-    turning = np.abs(np.angle(edges[:, 1:] * edges[:, :-1].conj())).sum(axis=1) / (2 * np.pi)
     return {
         "y_px": y / to_square[0],
         "x_px": x / to_square[1],
@@ -31,10 +34,18 @@ def measure(contours: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
         "width_px": width,
         "taylor": (length - width) / (length + width),  # Taylor's deformation parameter
         "circularity": (2 * np.pi * radius / geometry.perimeter(square)) ** 2,
-        "necked": turning > MIN_NECKED_TURNS,
+        "necked": _total_absolute_curvature(square) > MIN_NECKED_TURNS,
         "volume_px3": volume,
         "surface_px2": surface,
     }
+
+
+def _total_absolute_curvature(outlines: np.ndarray) -> np.ndarray:
+    """Return how far each outline turns, left and right together, in whole turns."""
+    smooth = geometry.to_complex(geometry.low_pass(outlines, harmonics=8))[:, ::4]
+    edges = np.diff(np.hstack([smooth, smooth[:, :2]]))  # Two more points close the last corner.
+    corner_angles = np.angle(edges[:, 1:] * edges[:, :-1].conj())
+    return np.abs(corner_angles).sum(axis=1) / (2 * np.pi)
 
 
 @compiled
@@ -47,37 +58,38 @@ def _revolved(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.nda
     shares = (1 - np.cos(np.linspace(0, np.pi, SECTIONS))) / 2  # they crowd towards the tips
     for row in range(len(along)):
         x, y = along[row], across[row]
-        stations = x.min() + shares * (x.max() - x.min())
-        passed = np.searchsorted(stations, x)
+        section_x = x.min() + shares * (x.max() - x.min())
+        passed = np.searchsorted(section_x, x)  # how many sections lie before each point
         widths = np.zeros(SECTIONS)
+        # A side adds its y to each section that it crosses forward, and subtracts it going back.
         for end in range(len(x)):
             start = end - 1
             for section in range(min(passed[start], passed[end]), max(passed[start], passed[end])):
                 slope = (y[end] - y[start]) / (x[end] - x[start])
-                crossing = y[start] + slope * (stations[section] - x[start])
+                crossing = y[start] + slope * (section_x[section] - x[start])
                 widths[section] += crossing if x[end] > x[start] else -crossing
         radii = np.abs(widths) / 2
         surface[row] = np.pi * (radii[0] ** 2 + radii[-1] ** 2)
         for section in range(1, SECTIONS):
             a, b = radii[section - 1], radii[section]
-            height = stations[section] - stations[section - 1]
+            height = section_x[section] - section_x[section - 1]
             volume[row] += np.pi / 3 * height * (a * a + a * b + b * b)
             surface[row] += np.pi * (a + b) * np.hypot(height, a - b)
     return volume, surface
 
 
-def against_edge(contours: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
+def measure_edge_cuts(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
     """Return whether the picture's edge cuts each outline, and the chance that it would not.
 
     That chance is for an outline of this size placed at random, as in the Miles-Lantuéjoul
     correction.
     """
     size = np.array(picture.shape[:2])
-    by_axis = np.ascontiguousarray(contours.swapaxes(1, 2))
+    by_axis = np.ascontiguousarray(outlines.swapaxes(1, 2))
     low, high = by_axis.min(axis=2), by_axis.max(axis=2)
     return {
         "border": ((low < 0) | (high > size - 1)).any(axis=1),
-        "fit_chance": np.maximum(1 - (high - low) / size, 0.25).prod(axis=1),
+        "fit_chance": np.maximum(1 - (high - low) / size, MIN_FIT_CHANCE_PER_AXIS).prod(axis=1),
     }
 
 
@@ -94,6 +106,7 @@ def volume(
         return np.pi / 6 * diameter**3
     if width is None:
         return _pancake_volume(diameter, depth)
+    # The corners are rounded to a radius of 1 / (2 / depth + 2 / width).
     section = depth * width - (4 - np.pi) / (2 / depth + 2 / width) ** 2
     caps = _pancake_volume(np.minimum(diameter, width), depth)
     return caps + section * _body_length(diameter, width)

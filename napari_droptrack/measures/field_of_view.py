@@ -1,8 +1,9 @@
 """Find the field of view within a round stop, a dark frame or black bars, and what its edge cuts.
 
 The picture proposes a field: the convex hull of its lit part, if that ends in a step to darkness.
-A channel between dark walls and one large bright drop look the same, so the outlines decide. Drops
-only touch a wall or the drop that holds them, but meet the edge of a field stop at an angle.
+That may be a field stop, which is an aperture that hides part of the scene. But a channel between
+dark walls and one large bright drop look the same, so the outlines decide. Drops only touch a wall
+or the drop that holds them, but meet the edge of a field stop at an angle.
 """
 
 from typing import NamedTuple
@@ -35,6 +36,7 @@ MIN_COVER_OF_STOP = 0.7  # An outline that covers this share of the field is tha
 # a share of the picture's shorter side. Otherwise it is a drop with contents.
 MIN_DROPS_IN_STOP = 6
 MIN_WIDTH_OF_STOP = 0.75
+MIN_FIT_CHANCE = 1 / 16  # This bounds the weight of one very large drop.
 POINT_STEP = 4  # Only every fourth point of an outline is compared with the edge.
 OUTLINES_PER_BATCH = 500
 
@@ -44,7 +46,7 @@ class FieldOfView(NamedTuple):
 
     normals: np.ndarray  # (sides, 2): outward unit vectors, as y and x
     offsets: np.ndarray
-    lengths: np.ndarray
+    lengths: np.ndarray  # of the sides
     is_dark: np.ndarray  # whether each side borders on darkness, and is not the picture's edge
     margin: float  # An outline that comes this many px near a dark side touches it.
     shape: tuple[int, ...]  # of the picture
@@ -96,7 +98,7 @@ class FieldOfView(NamedTuple):
         """
         reach = self.offsets - self.clearances(outlines)
         eroded = self.area - reach @ self.lengths + geometry.signed_area(outlines)
-        return np.clip(eroded / self.area, 1 / 16, 1)
+        return np.clip(eroded / self.area, MIN_FIT_CHANCE, 1)
 
 
 def lit_field(picture: np.ndarray) -> FieldOfView | None:
@@ -107,14 +109,14 @@ def lit_field(picture: np.ndarray) -> FieldOfView | None:
     rows, columns = (
         np.linspace(0, side - 1, min(side, WORKING_SIDE_PX)).round().astype(int) for side in shape
     )
-    rim = np.concatenate(
+    border = np.concatenate(
         [
             _brightness(picture, rows[[0, -1], None], columns).ravel(),
             _brightness(picture, rows[:, None], columns[[0, -1]]).ravel(),
         ]
     )
     sample = _brightness(picture, rows[::SAMPLE_STEP, None], columns[::SAMPLE_STEP])
-    dark = np.quantile(rim, 0.05)
+    dark = np.quantile(border, 0.05)
     brighter = sample[sample > dark + LIT_LEVEL * (np.quantile(sample, 0.9) - dark)]
     if len(brighter) == 0 or dark >= MAX_DARK_RATIO * np.median(brighter):
         return None
@@ -123,8 +125,8 @@ def lit_field(picture: np.ndarray) -> FieldOfView | None:
         return None
     is_lit = _brightness(picture, rows[:, None], columns) > dark + LIT_LEVEL * contrast
     hull = _hull_of_lit_part(is_lit, rows, columns)
-    field = None if hull is None else _at_step(picture, hull, dark, contrast)
-    if field is None or not _turns(field):
+    field = None if hull is None else _snap_to_step(picture, hull, dark, contrast)
+    if field is None or not _faces_several_ways(field):
         return None
     places = np.dstack(np.meshgrid(rows[::SAMPLE_STEP], columns[::SAMPLE_STEP], indexing="ij"))
     surround = sample[field.depths(places).min(axis=-1) < -field.margin]
@@ -138,23 +140,23 @@ def is_field_stop(field: FieldOfView, outlines: np.ndarray, pictures: float = 1)
 
     Outlines vote with their perimeters, so that specks on a wall do not outvote slugs.
     """
-    is_stop = field.is_filled_by(outlines)
-    drops = outlines[~is_stop]
+    outlines_the_stop = field.is_filled_by(outlines)
+    drops = outlines[~outlines_the_stop]
     votes = geometry.perimeter(drops)
     touches = field.touches(drops)
     if votes[~touches].sum() <= MIN_CLEAR_SHARE * votes.sum():
         return False
     voters = np.flatnonzero(touches)
-    step = len(voters) // MAX_VOTERS + 1
-    voters = voters[::step]
+    stride = len(voters) // MAX_VOTERS + 1
+    voters = voters[::stride]
     angles = np.array([_contact_angle_deg(field, drops[voter]) for voter in voters])
     cut, uncut = voters[angles > MIN_CUT_ANGLE_DEG], voters[angles <= MIN_CUT_ANGLE_DEG]
     if votes[cut].sum() > MIN_CUT_RATIO * votes[uncut].sum():
         return True
-    if step * len(uncut) > MAX_UNCUT_DROPS * pictures:
+    if stride * len(uncut) > MAX_UNCUT_DROPS * pictures:
         return False
     is_wide = 2 * np.sqrt(field.area / np.pi) > MIN_WIDTH_OF_STOP * min(field.shape)
-    return bool(is_stop.any() and is_wide and len(drops) >= MIN_DROPS_IN_STOP * pictures)
+    return bool(outlines_the_stop.any() and is_wide and len(drops) >= MIN_DROPS_IN_STOP * pictures)
 
 
 def _brightness(picture: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -179,10 +181,11 @@ def _hull_of_lit_part(
     patches, _ = ndimage.label(ndimage.maximum_filter(is_lit, 7))
     areas = np.bincount(patches[is_lit])
     is_lit &= (areas > 0.1 * areas.max())[patches]
-    used = np.flatnonzero(is_lit.any(axis=1))
-    first = is_lit[used].argmax(axis=1)
-    last = len(columns) - 1 - is_lit[used, ::-1].argmax(axis=1)
-    ends = np.column_stack([np.tile(used, 2), np.append(first, last)])
+    # The first and the last lit pixel of each row are enough for the hull.
+    lit_rows = np.flatnonzero(is_lit.any(axis=1))
+    first = is_lit[lit_rows].argmax(axis=1)
+    last = len(columns) - 1 - is_lit[lit_rows, ::-1].argmax(axis=1)
+    ends = np.column_stack([np.tile(lit_rows, 2), np.append(first, last)])
     hull = ConvexHull(ends)
     if is_lit.sum() < MIN_LIT_SHARE * hull.volume:  # In 2-D, the volume is the area.
         return None
@@ -190,7 +193,7 @@ def _hull_of_lit_part(
     return np.column_stack([rows[corners[:, 0]], columns[corners[:, 1]]]).astype(float)
 
 
-def _at_step(
+def _snap_to_step(
     picture: np.ndarray, hull: np.ndarray, dark: float, contrast: float
 ) -> FieldOfView | None:
     """Move a rough hull to where the brightness is half-way up, if it rises there in a step."""
@@ -202,21 +205,21 @@ def _at_step(
     if len(outward) == 0:
         return None
     reach = max(STEP_REACH * np.sqrt(geometry.signed_area(points)), 3)
-    steps = np.arange(reach, -reach, -0.5)  # from outside to inside
-    rays = points[is_inner, None] + steps[:, None] * outward[:, None]
+    distances = np.arange(reach, -reach, -0.5)  # along each ray, from outside the hull to inside
+    rays = points[is_inner, None] + distances[:, None] * outward[:, None]
     pixels = np.clip(rays.round(), 0, last).astype(int)
     profiles = _brightness(picture, pixels[..., 0], pixels[..., 1]) - dark
-    inside = profiles.max(axis=1)
+    peak = profiles.max(axis=1)
     # Between glowing drops on a dark ground, the light starts well within their hull.
-    is_lit_at_hull = profiles[:, (steps > -reach / 4)].max(axis=1) > LIT_LEVEL * contrast
-    is_sharp = is_lit_at_hull & (profiles[:, 0] < DARK_LEVEL * inside)
+    is_lit_at_hull = profiles[:, (distances > -reach / 4)].max(axis=1) > LIT_LEVEL * contrast
+    is_sharp = is_lit_at_hull & (profiles[:, 0] < DARK_LEVEL * peak)
     if is_sharp.mean() < MIN_SHARP_SHARE:
         return None
-    rising = profiles[is_sharp] / inside[is_sharp, None]
+    rising = profiles[is_sharp] / peak[is_sharp, None]
     foot, half_way = ((rising > level).argmax(axis=1) for level in (0.2, 0.5))
-    softness = np.median(steps[foot] - steps[half_way])
+    softness = np.median(distances[foot] - distances[half_way])
     # Drops at the edge shift single profiles, so each takes the median place of its neighbours.
-    shifts = ndimage.median_filter(steps[half_way], 9, mode="nearest")
+    shifts = ndimage.median_filter(distances[half_way], 9, mode="nearest")
     edge = points[is_inner][is_sharp] + shifts[:, None] * outward[is_sharp]
     # Corners lie between the rays. They are pulled in by the blur, as the rest of the edge is.
     nearest = np.linalg.norm(hull[:, None] - points, axis=2).argmin(axis=1)
@@ -225,7 +228,7 @@ def _at_step(
     return _field_around(np.vstack([edge, corners]), shape, MARGIN_PX + softness)
 
 
-def _turns(field: FieldOfView) -> bool:
+def _faces_several_ways(field: FieldOfView) -> bool:
     """Tell whether the dark sides face in several directions, unlike one straight edge."""
     lengths = field.lengths[field.is_dark]
     resultant = np.linalg.norm(lengths @ field.normals[field.is_dark])

@@ -28,11 +28,13 @@ def occupancy(counts: np.ndarray) -> Occupancy:
     """Summarise the droplets' counts. The mean λ has the exact (Garwood) 95% Poisson interval."""
     from statsmodels.stats.rates import confint_poisson
 
-    droplets = np.bincount(np.minimum(counts, len(CLASSES) - 1), minlength=len(CLASSES))
+    class_of_each = np.minimum(counts, len(CLASSES) - 1)
+    droplets = np.bincount(class_of_each, minlength=len(CLASSES))
     total = counts.sum()
     mean = float(total / len(counts))
     interval = np.array(confint_poisson(total, len(counts), method="exact-c"))
-    poisson_shares = np.diff([0, *special.pdtr([0, 1, 2], mean), 1])
+    cumulative_shares = special.pdtr([0, 1, 2], mean)  # the Poisson distribution function
+    poisson_shares = np.diff([0, *cumulative_shares, 1])
     return Occupancy(droplets, poisson_shares, mean, interval)
 
 
@@ -46,7 +48,8 @@ def copies_per_droplet(
     interval = share_interval(positive, count)
     if margin is not None:
         interval = widened(positive / count, interval, margin).clip(0, 1)
-    shares = 1 - np.array([positive / count, *interval])
-    with np.errstate(divide="ignore"):
-        copies = np.abs(np.log(np.where(shares > 1e-12, shares, 0)))
+    negative_shares = 1 - np.array([positive / count, *interval])
+    negative_shares = np.where(negative_shares > 1e-12, negative_shares, 0)  # undoes rounding
+    with np.errstate(divide="ignore"):  # with no negative droplet, λ is infinite
+        copies = np.abs(np.log(negative_shares))  # a minus sign would give -0.0 for no positives
     return float(copies[0]), copies[1:]

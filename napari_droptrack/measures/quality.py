@@ -1,4 +1,8 @@
-"""Detect faults of a picture that make its figures doubtful and cannot be repaired afterwards."""
+"""Detect faults of a picture that make its figures doubtful and cannot be repaired afterwards.
+
+`picture` is as it was read, and `grey` is its grey version. Outlines are (outlines, points, y and
+x). A slice such as `::5` only thins their points, for speed.
+"""
 
 from collections.abc import Iterator
 
@@ -7,7 +11,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage.measure import block_reduce
 
-from napari_droptrack.measures.droplets import against_edge
+from napari_droptrack.measures.droplets import measure_edge_cuts
 from napari_droptrack.outlines import ellipses, geometry
 
 SATURATED = "the picture is saturated at many droplets' edges, which shifts them and so the sizes"
@@ -18,15 +22,16 @@ UNEXPLAINED = "the picture is full of rims that no outline explains, so droplets
 MAX_OUTLINES_EXAMINED = 200
 MIN_SMEAR_RATIO = 2.8  # In a smeared picture, edges are this much steeper in one direction.
 MAX_COMPACT_ASPECT = 2.0  # Only droplets with a lower aspect ratio are tested for smear.
-BLOCK_PX = 16
+BLOCK_PX = 16  # Interlacing and rims are looked for in square blocks of this side.
 WORKING_SIDE_PX = 800  # A larger picture is shrunk to about this size to look for rims.
 
 
-def faults(picture: np.ndarray, grey: np.ndarray, outlines: np.ndarray) -> Iterator[str]:
+def find_faults(picture: np.ndarray, grey: np.ndarray, outlines: np.ndarray) -> Iterator[str]:
     """Yield a caution for each fault. `outlines` are those that pass the default confidence."""
     grey = (grey - grey.min()) / (np.ptp(grey) or 1)
-    whole = outlines[~against_edge(outlines, grey)["border"]]
-    largest = whole[np.argsort(-geometry.radius(whole))[:MAX_OUTLINES_EXAMINED], ::5]
+    whole = outlines[~measure_edge_cuts(outlines, grey)["border"]]
+    by_size = np.argsort(-geometry.radius(whole))
+    largest = whole[by_size[:MAX_OUTLINES_EXAMINED], ::5]
     if len(largest) and _is_saturated(picture, largest):
         yield SATURATED
     if len(largest) and _is_smeared(grey, largest):
@@ -47,7 +52,7 @@ def _edge_profiles(
     """
     outward = geometry.normals(outlines)[:, :, None] * steps[:, None, :, None]
     points = np.moveaxis(outlines[:, :, None] + outward, -1, 0)
-    return ndimage.map_coordinates(picture, points, float, order, "nearest")
+    return ndimage.map_coordinates(picture, points, output=float, order=order, mode="nearest")
 
 
 def _is_saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
@@ -58,15 +63,17 @@ def _is_saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
     ceiling = int(channels.max())
     bits = f"{ceiling:b}".rstrip("0")  # 12 bits may be stored in the top of 16.
     is_mask = ((channels == 0) | (channels == ceiling)).all()
-    if len(bits) < 8 or "0" in bits or is_mask:
+    is_camera_maximum = len(bits) >= 8 and "0" not in bits
+    if is_mask or not is_camera_maximum:
         return False
-    steps = np.array([[-1.5, 1.5]])
+    steps = np.array([[-1.5, 1.5]])  # just inside and just outside
     beside = np.array([_edge_profiles(channel, outlines, steps, order=0) for channel in channels])
     # One full channel among others that still show the edge is a colour, not an overexposure.
-    full = (beside == ceiling).sum(axis=0)
-    lit = (beside > ceiling / 4).sum(axis=0)
-    clipped = (2 * full > lit).any(axis=2).mean(axis=1) > 0.5
-    return bool(np.average(clipped, weights=geometry.radius(outlines)) > 0.25)
+    full_channels = (beside == ceiling).sum(axis=0)
+    lit_channels = (beside > ceiling / 4).sum(axis=0)
+    is_point_clipped = (full_channels > lit_channels / 2).any(axis=2)
+    is_outline_clipped = is_point_clipped.mean(axis=1) > 0.5
+    return bool(np.average(is_outline_clipped, weights=geometry.radius(outlines)) > 0.25)
 
 
 def _is_smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
@@ -77,7 +84,7 @@ def _is_smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
     if compact.mean() < 0.5:
         return False
     outlines = outlines[compact]
-    radius = np.exp(fitted[compact, 2])  # Column 2 is the log of the radius.
+    radius = np.exp(fitted[compact, ellipses.LOG_RADIUS])
     steps = np.maximum(0.5, radius / 30)[:, None] * np.arange(-6, 7)
     profiles = _edge_profiles(grey, outlines, steps, order=1)
     profiles = ndimage.uniform_filter1d(profiles, 3, axis=1, mode="wrap")
@@ -85,7 +92,8 @@ def _is_smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
     opposite = np.roll(steepest, steepest.shape[1] // 2, axis=1)
     sharpness = np.log(np.maximum(steepest, opposite) + 1e-9)
     sharpness -= sharpness.mean(axis=1, keepdims=True)
-    # Doubling the angle makes the two ends of a direction add up.
+    # Take the second Fourier coefficient of the sharpness over the normal's angle. Squaring a
+    # complex normal doubles its angle, so the two ends of a direction add up.
     facing = geometry.to_complex(geometry.normals(outlines)) ** 2
     anisotropy = np.average(2 * (sharpness * facing).mean(axis=1), weights=radius**2)
     return bool(np.exp(2 * abs(anisotropy)) > MIN_SMEAR_RATIO)
@@ -95,7 +103,8 @@ def _is_interlaced(grey: np.ndarray) -> bool:
     """Tell whether, in places, rows differ far more from the next row than from the one after."""
     next_row = block_reduce((grey[1:-1] - grey[:-2]) ** 2, BLOCK_PX, np.mean)
     row_after = block_reduce((grey[2:] - grey[:-2]) ** 2, BLOCK_PX, np.mean)
-    combed = (next_row > 2 * row_after) & (next_row > 0.05**2)
+    is_visible = next_row > 0.05**2  # The rows differ by 5% of the picture's range.
+    combed = is_visible & (next_row > 2 * row_after)
     return bool(combed.sum() >= 2)
 
 

@@ -9,16 +9,17 @@ from napari_droptrack.measures import brightness, droplets
 
 
 class Measure(NamedTuple):
-    # It takes (n, POINTS, 2) outlines and a context. Columns in _px or _px3 get a calibrated copy.
+    # It takes (n, POINTS, 2) outlines and a context, and returns columns of n values by name.
+    # A column whose name ends in _px or _px3 gets a copy in µm, if the pixel size is known.
     compute: Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]
-    # If true, the context is the picture. If false, it is the factors that make (y, x) square, and
-    # the measure is taken again when they change.
+    # If true, the context is the picture. If false, it is the two factors that scale (y, x) to
+    # square pixels, and the measure is taken again when they change.
     needs_picture: bool
     per_track: tuple[str, ...] = ()  # A track gets the median of each of these columns.
 
 
 MEASURES = (
-    Measure(droplets.against_edge, needs_picture=True, per_track=("fit_chance",)),
+    Measure(droplets.measure_edge_cuts, needs_picture=True, per_track=("fit_chance",)),
     Measure(brightness.measure, needs_picture=True),  # Tracks always get its channels' medians.
     Measure(
         droplets.measure,

@@ -10,7 +10,7 @@ from napari_droptrack.support.errors import InputError
 
 
 class PowerLaw(NamedTuple):
-    """figure = prefactor · conditionᵉˣᵖᵒⁿᵉⁿᵗ, by least squares in the logarithms."""
+    """y = prefactor * x**exponent, with 95% intervals, by least squares in the logarithms."""
 
     exponent: float
     exponent_lower: float
@@ -22,14 +22,14 @@ class PowerLaw(NamedTuple):
     replicates: int
 
     def __str__(self) -> str:
-        reach = self.exponent_upper - self.exponent
-        places = 4 if reach < 0.002 else 3 if reach < 0.02 else 2
+        margin = self.exponent_upper - self.exponent
+        decimals = 4 if margin < 0.002 else 3 if margin < 0.02 else 2
         numbers = self.exponent, self.exponent_lower, self.exponent_upper
-        value, low, high = (f"{number:z.{places}f}" for number in numbers)
+        value, low, high = (f"{number:z.{decimals}f}" for number in numbers)
         return f"exponent {value} (95%: {low} to {high})"
 
 
-def power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
+def fit_power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
     """Fit y = a·xᵇ. Also return its curve: `x`, `y`, and the 95% band's `lower` and `upper`."""
     if x.dtype.kind not in "iuf":
         raise InputError("a power law needs a condition of numbers")
@@ -41,17 +41,28 @@ def power_law(x: np.ndarray, y: np.ndarray) -> tuple[PowerLaw, pd.DataFrame]:
 
     grid = np.geomspace(x.min(), x.max(), 50)
     with np.errstate(divide="ignore", invalid="ignore"):  # a constant figure has no r²
-        fit = OLS(np.log(y), np.vander(np.log(x), 2)).fit()
-        exponent, prefactor = np.column_stack([fit.params, fit.conf_int()])  # value, lower, upper
+        fit = OLS(np.log(y), np.vander(np.log(x), 2)).fit()  # its two columns are log x and 1
+        slope, intercept = fit.params
+        slope_interval, intercept_interval = fit.conf_int()
         line = fit.get_prediction(np.vander(np.log(grid), 2))
-        law = PowerLaw(*exponent, *np.exp(prefactor), fit.rsquared, len(x))  # type: ignore[call-arg]
+        law = PowerLaw(
+            exponent=slope,
+            exponent_lower=slope_interval[0],
+            exponent_upper=slope_interval[1],
+            prefactor=np.exp(intercept),
+            prefactor_lower=np.exp(intercept_interval[0]),
+            prefactor_upper=np.exp(intercept_interval[1]),
+            r2=fit.rsquared,
+            replicates=len(x),
+        )
     curve = np.exp(np.column_stack([np.log(grid), line.predicted_mean, line.conf_int()]))
     return law, pd.DataFrame(curve, columns=["x", "y", "lower", "upper"])
 
 
-def by_level(x: np.ndarray, y: np.ndarray) -> pd.DataFrame:
-    """For each `level` of x, the mean of its `replicates`, with Student's 95% interval."""
+def means_by_level(x: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+    """Return a row per distinct x (a `level`), with the mean of y and Student's 95% interval."""
     levels = pd.Series(y).groupby(x).agg(replicates="size", mean="mean", sem="sem")
-    reach = special.stdtrit(levels.replicates - 1, 0.975) * levels.pop("sem")
-    levels = levels.assign(lower=levels["mean"] - reach, upper=levels["mean"] + reach)
-    return levels.rename_axis("level").reset_index()
+    t_quantile = special.stdtrit(levels.replicates - 1, 0.975)
+    margin = t_quantile * levels["sem"]
+    levels = levels.assign(lower=levels["mean"] - margin, upper=levels["mean"] + margin)
+    return levels.drop(columns="sem").rename_axis("level").reset_index()

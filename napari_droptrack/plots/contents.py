@@ -23,8 +23,8 @@ def occupancy(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     """Draw the shares of the droplets that hold 0, 1, 2 and more things, and the Poisson fit."""
     if result.population.empty:
         raise InputError("No droplet is counted.")
-    names = list(CLASSES)
-    figures = result.figures
+    names = list(CLASSES)  # "0", "1", "2" and "more"
+    figures = result.figures  # the table of reported numbers, indexed by name
     shares = figures.loc[[f"share_holding_{name}" for name in names]]
     share, low, high = 100 * shares[["value", "lower", "upper"]].to_numpy().T
     poisson = 100 * figures.value[[f"share_by_poisson_{name}" for name in names]].to_numpy()

@@ -21,7 +21,8 @@ def course(axes: Axes, run: "Dispersion") -> pd.DataFrame:
     counted = run.table[run.table.counted]
     cubes = (counted.diameter**3).groupby(counted.frame).sum()
     squares = (counted.diameter**2).groupby(counted.frame).sum()
-    table = run.case.table.rename_axis("time").reset_index().assign(d32=cubes / squares)
+    table = run.case.table.rename_axis("time").reset_index()  # ND and IA, with a row per frame
+    table["d32"] = cubes / squares
 
     length = area = Shown(1, "")  # a factor to multiply the values by, and the unit that results
     if unit := run.source.length_unit:

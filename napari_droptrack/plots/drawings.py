@@ -24,13 +24,16 @@ OVERLAY_WIDTH_INCHES = 8
 class Drawing(NamedTuple):
     plot: Plot
     caption: str = ""  # for the report, which leaves out a drawing that has none
-    aspect: float = 0.72  # height over width, in print
-    file: str | None = None  # the name under which every export writes it
+    aspect: float = 0.72  # height over width, in the report and in figures for a journal
+    file: str | None = None  # the name under which every export writes it, if it does
     file_inches: tuple[float, float] = SCREEN_INCHES
 
 
 def drawings_of(result: Result, read: Read | None, style: FigureStyle) -> dict[str, Drawing]:
-    """Return the drawings by name, in the report's order. `read` gives the frames, if any."""
+    """Return the drawings by name, in the report's order.
+
+    `read(frame)` returns a picture. It is None for a 3-D run (a `Dispersion`), or if they are gone.
+    """
     drawings: dict[str, Drawing] = {}
     if isinstance(result, PictureResult) and read is not None:
         drawings.update(_overlay_drawings(result, read))
@@ -59,7 +62,7 @@ def _overlay_drawings(result: PictureResult, read: Read) -> Iterator[tuple[str, 
     caption = f"The outlines of frame {frame}. Dim ones are not counted."
     yield "overlay", Drawing(overlay, caption, aspect)
     reconstructions = partial(pictures.reconstructions, result=result, frame=frame, picture=picture)
-    height = np.clip(OVERLAY_WIDTH_INCHES * aspect, 2, 11) + 0.8  # fits a page, with a legend
+    height = np.clip(OVERLAY_WIDTH_INCHES * aspect, 2, 11) + 0.8  # fits a page; 0.8 for the legend
     inches = (OVERLAY_WIDTH_INCHES, height)
     yield "reconstructions", Drawing(reconstructions, file="overlay.png", file_inches=inches)
 

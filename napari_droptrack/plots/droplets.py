@@ -2,6 +2,7 @@
 
 A result's `population` is the table of the droplets that count. Slugs are droplets that fill their
 channel, and are measured by length. `best_known` picks a measure's calibrated column if it has one.
+A droplet's `weight` makes up for those of its size that the picture's edge cut.
 """
 
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, quantity
+from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, unit_and_label
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.support.units import best_known, shown
 
@@ -32,7 +33,7 @@ def bin_edges(sizes: np.ndarray, style: FigureStyle, min_bins: int = 8) -> np.nd
     return np.geomspace(low, high, bins + 1) if style.log_axis else np.linspace(low, high, bins + 1)
 
 
-def logarithmic(axes: Axes, which: str) -> None:
+def set_log_scale(axes: Axes, which: str) -> None:
     """Make the axes named in `which`, such as "xy", logarithmic, with plain numbers as labels."""
     for name in which:
         axes.set(**{f"{name}scale": "log"})
@@ -57,7 +58,7 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
     column = best_known(_size_measure(result), drops)
     values = drops[column].to_numpy(float)
     weights = drops.weight.to_numpy()
-    unit, xlabel = quantity(column, values)
+    unit, xlabel = unit_and_label(column, values)
     edges = bin_edges(values, style)
     numbers = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:]}
     volumes = weights * drops[best_known("volume", drops)].to_numpy(float)
@@ -70,24 +71,26 @@ def sizes(axes: Axes, result: "Result", style: FigureStyle) -> pd.DataFrame:
     lines = [f"n = {len(values):,}"]
     names = ("length", "length_cv") if result.are_slugs else ("d10", "cv")
     for word, name in zip(("mean", "CV"), names, strict=True):
-        if value := result.figures_by_name.text(name):
+        value = result.figures_by_name.text(name)  # with its unit, or "" if it is unknown
+        if value:
             lines.append(f"{word} = {value}")
     axes.text(0.03, 0.98, "\n".join(lines), transform=axes.transAxes, va="top")
     _, top = axes.get_ylim()
     axes.set(xlabel=xlabel, ylabel="share (%)", ylim=(0, 1.35 * top))  # with room for the legend
     percent_ticks(axes)
     if style.log_axis:
-        logarithmic(axes, "x")
+        set_log_scale(axes, "x")
     legend(axes, loc="upper right")
     return pd.DataFrame(numbers)
 
 
 def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
     """Draw one measure of the counted droplets against another, such as time or position."""
-    columns = list(dict.fromkeys([*table.filter(["droplet", "track"]), x, y]))
+    id_columns = [name for name in ("droplet", "track") if name in table]
+    columns = list(dict.fromkeys([*id_columns, x, y]))  # each only once
     numbers = table.loc[table.counted, columns]
-    x_unit, xlabel = quantity(x, numbers[x])
-    y_unit, ylabel = quantity(y, numbers[y])
+    x_unit, xlabel = unit_and_label(x, numbers[x])
+    y_unit, ylabel = unit_and_label(y, numbers[y])
     axes.plot(
         numbers[x] * x_unit.factor,
         numbers[y] * y_unit.factor,
@@ -127,7 +130,7 @@ def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     axes.remove()
     panels = figure.subplots(len(columns), sharex=True, squeeze=False).ravel()
     for panel, name in zip(panels, columns, strict=True):
-        unit, label = quantity(name, table[name])
+        unit, label = unit_and_label(name, table[name])
         panel.plot(times, table[name] * unit.factor, ".-", color=BLUE)
         if name == size:  # show the single droplets behind the curve
             stride = len(result.population) // MAX_POINTS + 1

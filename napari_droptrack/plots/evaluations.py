@@ -18,7 +18,7 @@ from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.results import Forecast, forecast_table
 from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import GREY, legend_below, text
-from napari_droptrack.plots.forecasts import MAX_PANELS, ensemble_spread, size_bars
+from napari_droptrack.plots.forecasts import MAX_PANELS, ensemble_std, size_bars
 from napari_droptrack.support.errors import InputError
 
 MAX_PLOTTED_RUNS = 8  # the bands of more runs could not be told apart
@@ -63,7 +63,8 @@ def bins(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     """Draw the rollouts of the fullest size bins (the paper's figures 12 and 13)."""
     shares = _require_shares(forecasts)
     mean_shares = forecast_table(forecasts).groupby("feature").truth.mean()[shares]
-    shown = [name for name in shares if name in mean_shares.nlargest(MAX_PANELS).index]
+    fullest = mean_shares.nlargest(MAX_PANELS).index
+    shown = [name for name in shares if name in fullest]  # in order of size
     panels = figures.panels(axes, len(shown))
     tables = []
     for panel, name in zip(panels, shown, strict=True):
@@ -108,7 +109,8 @@ def parity(
 def _parity_panel(axes: Axes, features: Features, role: str, rows: pd.DataFrame) -> pd.DataFrame:
     """Draw all features together, each divided by its largest true value unless it is a share."""
     largest = rows.truth.abs().groupby(rows.feature).transform("max").replace(0, 1)
-    rows = rows.assign(scale=largest.where(~rows.feature.isin(features.shares), 1), role=role)
+    is_share = rows.feature.isin(features.shares)
+    rows = rows.assign(scale=largest.mask(is_share, 1), role=role)
     lowest = min((rows.truth / rows.scale).min(), 0)
     diagonal = np.array([lowest, 0, 1])
     axes.fill_between(diagonal, 0.8 * diagonal, 1.2 * diagonal, color=GREY, alpha=0.25, linewidth=0)
@@ -128,6 +130,7 @@ def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     bin_numbers = range(len(columns))
     tables = []
     for forecast in forecasts:
+        # The truth may end before the forecast does. A step with no drops has no distance.
         pairs = zip(forecast.values[:, columns], forecast.truth[:, columns].clip(0), strict=False)
         distances = [
             wasserstein_distance(bin_numbers, bin_numbers, predicted, true)
@@ -150,7 +153,7 @@ def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFr
     """Draw the forecast's error against the ensemble's spread, with Pearson's correlation."""
     features = forecasts[0].features
     rows = forecast_table(forecasts, feature)
-    spreads = np.concatenate([ensemble_spread(forecast, feature) for forecast in forecasts])
+    spreads = np.concatenate([ensemble_std(forecast, feature) for forecast in forecasts])
     residual = (rows.forecast - rows.truth).abs()
     rows = rows[["case", "step"]].assign(spread=spreads, residual=residual).dropna()
     for case, points in rows.groupby("case", sort=False):
@@ -166,16 +169,19 @@ def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFr
 
 
 def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFrame:
-    """Draw each method's relative RMSE as bars: overall, by quantity, and in the size shares."""
+    """Draw each method's relative RMSE as bars: overall, by quantity, and in the size shares.
+
+    `metrics` has a row per method and feature. The errors of the shares are pooled as squares.
+    """
     squares = metrics.pivot_table("relative_rmse", "feature", "method", aggfunc="first") ** 2
     shown = squares.loc[["overall", *features.quantities[:MAX_PANELS]], metrics.method.unique()]
     shown.index = [wording.feature_name(features, name) for name in shown.index]
     if features.shares:
         shown.loc["size shares"] = squares.loc[list(features.shares)].mean()
-    groups, methods = shown.shape
-    bar_width = 0.85 / methods  # leaves a gap between the groups
+    group_count, method_count = shown.shape
+    bar_width = 0.85 / method_count  # leaves a gap between the groups
     for index, (method, method_squares) in enumerate(shown.items()):
-        positions = np.arange(groups) + bar_width * (index - (methods - 1) / 2)
+        positions = np.arange(group_count) + bar_width * (index - (method_count - 1) / 2)
         axes.bar(positions, np.sqrt(method_squares), bar_width, label=text(str(method)))
     axes.set_xticks(range(len(shown)), map(text, shown.index))
     axes.set(ylabel="RMSE / range in training")

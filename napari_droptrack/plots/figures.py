@@ -35,8 +35,14 @@ LEGEND_HANDLE_CHARACTERS = 7  # the room that an entry's marker and spacing take
 _AXIS_NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
 _STYLE_LOCK = threading.RLock()
 _EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 means TrueType
-_PRINT_STYLE: Any = {"font.size": 8, "axes.spines.top": False, "axes.spines.right": False}
-_PRINT_STYLE |= {"axes.linewidth": 0.6, "xtick.major.width": 0.6, "ytick.major.width": 0.6}
+_PRINT_STYLE: Any = {
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+}
 FORMATS = ("png", "svg", "pdf")
 # These show on light and dark grounds, and stay apart for colour-blind readers.
 BLUE = "#2b9be0"
@@ -61,12 +67,16 @@ def text(name: str) -> str:
 
 
 def axis_label(column: str) -> str:
+    """Turn a column's name such as "diameter_um" into "diameter (µm)"."""
     name, unit = split_unit(column)
     return name.replace("_", " ") + (f" ({unit})" if unit else "")
 
 
-def quantity(column: str, values: ArrayLike) -> tuple[Shown, str]:
-    """Return the unit that suits a column's values, and the label of their axis."""
+def unit_and_label(column: str, values: ArrayLike) -> tuple[Shown, str]:
+    """Return the unit that suits a column's values, such as mm for many µm, and the axis label.
+
+    Multiply the values by the unit's `factor` before they are drawn.
+    """
     sizes = np.abs(np.asarray(values, float))
     sizes = sizes[np.isfinite(sizes)]
     typical_size = float(np.quantile(sizes, 0.9)) if len(sizes) else 0
@@ -140,7 +150,7 @@ def _render(figure: Figure, suffix: str) -> bytes:
     return file.getvalue()
 
 
-def printed(
+def render_for_print(
     plot: Plot, style: FigureStyle, aspect: float, formats: Iterable[str]
 ) -> dict[str, bytes]:
     """Return the bytes of a plot's file in each format, at a journal's width and resolution.
@@ -155,11 +165,12 @@ def printed(
 
 def save_for_print(plot: Plot, path: PathLike, style: FigureStyle, aspect: float) -> None:
     """Do as `save`, but at a journal's width and resolution."""
-    if (suffix := _checked_suffix(path)) == "csv":
+    suffix = _checked_suffix(path)
+    if suffix == "csv":
         save(plot, path)
         return
     with replacing(path) as scratch:
-        scratch.write_bytes(printed(plot, style, aspect, [suffix])[suffix])
+        scratch.write_bytes(render_for_print(plot, style, aspect, [suffix])[suffix])
 
 
 def save(plot: Plot, path: PathLike, size: tuple[float, float] = SCREEN_INCHES) -> pd.DataFrame:
@@ -178,6 +189,7 @@ def save(plot: Plot, path: PathLike, size: tuple[float, float] = SCREEN_INCHES) 
 
 
 def _checked_suffix(path: PathLike) -> str:
-    if (suffix := Path(path).suffix.lower().lstrip(".")) not in (*FORMATS, "csv"):
+    suffix = Path(path).suffix.lower().lstrip(".")
+    if suffix not in (*FORMATS, "csv"):
         raise InputError(f"{path}: end the name in .png, .svg, .pdf or .csv")
     return suffix

@@ -1,7 +1,10 @@
 """Plot the forecast of one run (a case). Each function returns the numbers that it draws.
 
-The band is the prediction interval. The spread is that of forecasts from inputs with added noise.
-"The paper" is the mixer paper that docs/methods.md cites.
+A forecast starts from the observed steps, and the truth is what really followed. Its features are
+`shares`, the share of the drops in each size bin, and other `quantities` such as the drop count.
+The band is the prediction interval. The ensemble's members are forecasts from noisy copies of the
+observed steps, and the spread is ±1.96 of their standard deviations. "The paper" is the mixer paper
+that docs/methods.md cites.
 """
 
 import textwrap
@@ -20,7 +23,7 @@ MAX_PANELS = 6
 TITLE_CHARACTERS_PER_INCH = 14
 
 
-def ensemble_spread(forecast: Forecast, feature: str) -> np.ndarray:
+def ensemble_std(forecast: Forecast, feature: str) -> np.ndarray:
     """Return the ensemble's standard deviation in one feature, at each step of the forecast."""
     if forecast.deviation is None:
         raise InputError("this forecast has no perturbed ensemble yet")
@@ -42,7 +45,10 @@ def _draw_title_and_legend(axes: Axes, forecast: Forecast) -> None:
 
 
 def _draw_curves(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
-    """Draw one feature's observed steps, its truth, its forecast and the paper's spread."""
+    """Draw one feature's observed steps, its truth, its forecast and any spread.
+
+    Returns a row for each step from 0. The observed values are true too, so they are under `truth`.
+    """
     rows = forecast_table([forecast], feature)
     observed = forecast.observed[:, forecast.features.names.index(feature)]
     if len(observed):
@@ -62,9 +68,14 @@ def _draw_curves(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
             zorder=2,
         )
     series.label_time(axes, forecast.features)
-    columns = {"step": range(len(observed)), "feature": feature, "truth": observed}
     observed_rows = pd.DataFrame(
-        {"case": forecast.case, **columns, "time": _observed_times(forecast)}
+        {
+            "case": forecast.case,
+            "step": range(len(observed)),
+            "feature": feature,
+            "truth": observed,
+            "time": _observed_times(forecast),
+        }
     )
     return pd.concat([observed_rows, rows], ignore_index=True)
 
@@ -103,29 +114,30 @@ def overview(axes: Axes, forecast: Forecast) -> pd.DataFrame:
 
 
 def ensemble(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
-    """Draw the noisy copies of the observed steps and their rollouts (the paper's figure 16)."""
+    """Draw the noisy copies of the observed steps and their forecasts (the paper's figure 16)."""
     if forecast.ensemble is None:
         raise InputError("this forecast has no perturbed ensemble yet")
     column = forecast.features.names.index(feature)
     inputs = forecast.ensemble.inputs[..., column]  # (members, steps)
     members = forecast.ensemble.members[..., column]
-    times = np.tile(_observed_times(forecast), len(inputs))
-    axes.plot(times, inputs.ravel(), ".", color=ORANGE, alpha=0.1, markersize=2, rasterized=True)
+    dot_times = np.tile(_observed_times(forecast), len(inputs))
+    dots = inputs.ravel()
+    axes.plot(dot_times, dots, ".", color=ORANGE, alpha=0.1, markersize=2, rasterized=True)
     axes.plot([], [], ".", color=ORANGE, label="perturbed inputs")  # an opaque dot for the legend
     times = forecast.features.clock.time(forecast.steps)
     axes.plot(times, members.T, color=ORANGE, alpha=0.06, linewidth=0.6)
     rows = _draw_curves(axes, forecast, feature)
     series.label_feature(axes, forecast.features, feature)
     _draw_title_and_legend(axes, forecast)
-    whole_members = np.hstack([inputs, members])
-    return rows.join(pd.DataFrame(whole_members.T).add_prefix("member_"))
+    members_by_step = pd.DataFrame(np.vstack([inputs.T, members.T]))  # observed, then forecast
+    return rows.join(members_by_step.add_prefix("member_"), on="step")
 
 
 def spread_and_residual(axes: Axes, forecast: Forecast, feature: str) -> pd.DataFrame:
-    """Draw the ensemble's spread and the forecast's error over time (the paper's figure 17)."""
+    """Draw the ensemble's standard deviation and the forecast's error (the paper's figure 17)."""
     rows = forecast_table([forecast], feature)
     rows = rows[["case", "step", "time"]].assign(
-        spread=ensemble_spread(forecast, feature),
+        spread=ensemble_std(forecast, feature),
         residual=(rows.forecast - rows.truth).abs(),
     )
     axes.plot(rows.time, rows.spread, color=ORANGE, label="standard deviation of the ensemble")

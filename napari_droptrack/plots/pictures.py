@@ -1,4 +1,4 @@
-"""Draw a picture with its droplets' outlines."""
+"""Draw a picture with its droplets' outlines, which are arrays of (outlines, points, y and x)."""
 
 import math
 
@@ -20,29 +20,32 @@ MAX_SIDE_PX = 2200  # a larger picture is thinned before it is drawn
 
 def scale_bar(width: int, calibration: Calibration) -> tuple[float, str]:
     """Return a scale bar's length in px, and its label. It spans up to a quarter of `width`."""
-    pixel = (calibration.pixel_um or 1) * calibration.to_square[1]
-    room = width * pixel / 4
-    decade = 10.0 ** math.floor(math.log10(room))
-    length = decade * max(step for step in (1, 2, 5) if step * decade <= room * 1.0001)
-    unit = shown("length_um" if calibration.pixel_um else "length_px", length)
-    return length / pixel, f"{length * unit.factor:g} {unit.unit}"
+    pixel_width = (calibration.pixel_um or 1) * calibration.to_square[1]  # pixels may be oblong
+    longest = width * pixel_width / 4
+    decade = 10.0 ** math.floor(math.log10(longest))
+    round_lengths = (decade, 2 * decade, 5 * decade)
+    length = max(length for length in round_lengths if length <= longest * 1.0001)  # for rounding
+    unit = shown("length_um" if calibration.pixel_um else "length_px", length)  # µm, mm or px
+    return length / pixel_width, f"{length * unit.factor:g} {unit.unit}"
 
 
 def fullest_frame(result: PictureResult) -> int:
+    """Return the frame that has the most counted droplets."""
     counted = result.sightings.frame[result.sightings.counted]
     return int(counted.mode()[0]) if len(counted) else result.settings.first_frame
 
 
-def _show(axes: Axes, picture: np.ndarray, aspect: float) -> None:
+def _show_picture(axes: Axes, picture: np.ndarray, aspect: float) -> None:
     step = max(picture.shape) // MAX_SIDE_PX + 1
     pixels = as_bytes(picture[::step, ::step], contrast_limits([picture]))
     extent = (-0.5, picture.shape[1] - 0.5, picture.shape[0] - 0.5, -0.5)
     axes.imshow(pixels, cmap="gray", vmin=0, vmax=255, extent=extent, aspect=aspect)
 
 
-def _draw(axes: Axes, outlines: np.ndarray, **style: object) -> None:
-    step = 2 if len(outlines) < 500 else 5
-    drawn = PolyCollection(outlines[:, ::step, ::-1], facecolors="none")  # type: ignore[arg-type]
+def _draw_outlines(axes: Axes, outlines: np.ndarray, **style: object) -> None:
+    step = 2 if len(outlines) < 500 else 5  # many outlines are small, and need fewer points
+    as_xy = outlines[:, ::step, ::-1]
+    drawn = PolyCollection(as_xy, facecolors="none")  # type: ignore[arg-type]
     drawn.set(**style)
     axes.add_collection(drawn, autolim=False)
 
@@ -51,12 +54,14 @@ def reconstructions(
     axes: Axes, result: PictureResult, frame: int, picture: np.ndarray
 ) -> pd.DataFrame:
     """Draw the outlines, and those rebuilt from their Fourier descriptors and shape codes."""
-    _show(axes, picture, result.calibration.aspect)
+    _show_picture(axes, picture, result.calibration.aspect)
     rows = result.rows(frame)
-    layers = (result.outlines(rows), result.fourier(rows), result.reconstruct(rows))
-    for (name, colour), outlines in zip(OVERLAYS.items(), layers, strict=True):
-        width = 1.4 if name == "outline" else 0.7
-        _draw(axes, outlines, edgecolor=colour, linewidth=width, label=name)
+    for name, outlines, width in (
+        ("outline", result.outlines(rows), 1.4),
+        ("Fourier", result.fourier(rows), 0.7),
+        ("from code", result.reconstruct(rows), 0.7),
+    ):
+        _draw_outlines(axes, outlines, edgecolor=OVERLAYS[name], linewidth=width, label=name)
     axes.set_title(text(f"{result.source.name}, frame {frame}"), loc="left")
     figures.legend_above(axes, ncols=3)
     return result.table.iloc[rows]
@@ -64,17 +69,25 @@ def reconstructions(
 
 def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) -> pd.DataFrame:
     """Draw the outlines on their picture for publication, with a scale bar and no axes."""
-    _show(axes, picture, result.calibration.aspect)
+    _show_picture(axes, picture, result.calibration.aspect)
     table = result.table.iloc[result.rows(frame)]
     outlines = result.outlines(result.rows(frame))
     width = 0.8 if len(table) < 200 else 0.4
     for (kind, counted), rows in table.groupby(["kind", "counted"], observed=True).indices.items():
         alpha = 1 if counted else UNCOUNTED_OPACITY
-        _draw(axes, outlines[rows], edgecolor=KIND_COLOURS[kind], linewidth=width, alpha=alpha)
-    length, words = scale_bar(picture.shape[1], result.calibration)
+        _draw_outlines(
+            axes, outlines[rows], edgecolor=KIND_COLOURS[kind], linewidth=width, alpha=alpha
+        )
+    length, label = scale_bar(picture.shape[1], result.calibration)
     thickness = picture.shape[1] / 120 / result.calibration.aspect
     bar = AnchoredSizeBar(
-        axes.transData, length, words, "lower right", 0.3, 0.4, 2, size_vertical=thickness
+        axes.transData,
+        length,
+        label,
+        "lower right",
+        pad=0.3,
+        borderpad=0.4,
+        size_vertical=thickness,
     )
     bar.patch.set(alpha=0.8, linewidth=0)
     axes.add_artist(bar)

@@ -16,8 +16,8 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.support.options import as_text
 
 _PACKAGES = ("napari-droptrack", "torch", "numpy", "scipy", "pandas")
-_MODELS = ("segmenter", "contents_model", "shape_model")
-_CALIBRATION = {"pixel_size_um": "µm per pixel", "fps": "frames of the file per s"}
+_MODELS = ("segmenter", "contents_model", "shape_model")  # keys of a result's summary
+_CALIBRATION_LABELS = {"pixel_size_um": "µm per pixel", "fps": "frames of the file per s"}
 
 
 def page(result: Result, plots: Mapping[str, bytes]) -> str:
@@ -31,26 +31,27 @@ def page(result: Result, plots: Mapping[str, bytes]) -> str:
         plots={caption: base64.b64encode(png).decode() for caption, png in plots.items()},
         numbers=wording.tables(result),
         assumptions=wording.assumptions(result),
-        is_field=isinstance(result, Dispersion),
+        is_field=isinstance(result, Dispersion),  # a 3-D simulation, and not pictures
         is_tracked=result.census.tracking is not None,
-        answered=len(asked(result.edits)),
+        answered=len(asked(result.edits)),  # the doubtful droplets that the user was asked about
         count=result.figures_by_name.count,
         chosen=result.settings,
-        settings=_settings(result),
-        versions=_versions(result),
+        settings=_settings_table(result),
+        versions=_versions_table(result),
     )
 
 
-def _settings(result: Result) -> pd.DataFrame:
+def _settings_table(result: Result) -> pd.DataFrame:
+    """List the settings that have a value, and the calibration that was used."""
     texts = {name: as_text(value) for name, value in vars(result.settings).items()}
-    for name, label in _CALIBRATION.items():
+    for name, label in _CALIBRATION_LABELS.items():
         if figure := result.figures_by_name.get(name):
             texts[label] = f"{figure.value:.5g}"
     rows = [(name, text) for name, text in texts.items() if text]
     return pd.DataFrame(rows, columns=["Setting", "Value"])
 
 
-def _versions(result: Result) -> pd.DataFrame:
+def _versions_table(result: Result) -> pd.DataFrame:
     versions = {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
     summary = result.summary
     versions |= {name: summary[name]["identity"] for name in _MODELS if name in summary}

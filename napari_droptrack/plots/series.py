@@ -23,8 +23,8 @@ def label_time(axes: Axes, features: Features) -> None:
 
 def label_feature(axes: Axes, features: Features, feature: str, prefix: str = "") -> None:
     """Label the y axis in a unit that suits the data, which must therefore be drawn first."""
-    size = np.abs(axes.get_ylim()).max()
-    factor, unit = wording.convenient_unit(size, features.unit(feature))
+    magnitude = np.abs(axes.get_ylim()).max()
+    factor, unit = wording.convenient_unit(magnitude, features.unit(feature))
     if feature in features.shares:
         factor, unit = 100, "%"
     axes.yaxis.set_major_formatter(lambda value, _: f"{factor * value:,.6g}")
@@ -39,7 +39,8 @@ def label_sizes(axes: Axes, features: Features) -> None:
         axes.set_xticks(np.arange(len(features.shares)) + 1)
         axes.set_xlabel("size bin, small to large")
         return
-    factor, unit = wording.convenient_unit(np.median(features.diameters), features.unit("d32"))
+    length_unit = features.unit("d32")  # the Sauter mean diameter is in the unit of all diameters
+    factor, unit = wording.convenient_unit(np.median(features.diameters), length_unit)
     decades = np.ptp(np.log10(features.diameters))
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,)))

@@ -17,7 +17,15 @@ from matplotlib.transforms import Affine2D
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots import figures
-from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, legend_above, quantity
+from napari_droptrack.plots.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    legend_above,
+    unit_and_label,
+)
 from napari_droptrack.shape import fourier
 
 Decode = Callable[[np.ndarray], np.ndarray]
@@ -32,8 +40,8 @@ MODE_COLOURS = {2: BLUE, 3: ORANGE, 4: GREEN, 5: PINK}
 
 def atlas(axes: Axes, codes: np.ndarray, decode: Decode, landmarks: np.ndarray) -> None:
     """Draw the decoded outlines of a grid of codes that spans `codes` and `landmarks`."""
-    span = np.vstack([codes, landmarks])
-    low, high = span.min(axis=0), span.max(axis=0)
+    spanned = np.vstack([codes, landmarks])
+    low, high = spanned.min(axis=0), spanned.max(axis=0)
     columns, rows = ATLAS_GRID
     z1, z2 = np.meshgrid(np.linspace(low[0], high[0], columns), np.linspace(low[1], high[1], rows))
     grid = np.column_stack([z1.ravel(), z2.ravel()])
@@ -68,9 +76,9 @@ def shape_map(
 ) -> pd.DataFrame:
     """Plot the counted droplets' codes. A cross marks a shape that the model cannot represent."""
     counted = table[table.counted]
-    shown = counted.sample(MAX_POINTS, random_state=0) if len(counted) > MAX_POINTS else counted
-    familiar = shown[~shown.unfamiliar]
-    unfamiliar = shown[shown.unfamiliar]
+    drawn = counted.sample(MAX_POINTS, random_state=0) if len(counted) > MAX_POINTS else counted
+    familiar = drawn[~drawn.unfamiliar]
+    unfamiliar = drawn[drawn.unfamiliar]
     atlas(axes, counted[["z1", "z2"]].to_numpy(), decode, landmarks)
     scatter = partial(axes.scatter, familiar.z1, familiar.z2, s=10, linewidths=0)
     if colour_by is None:
@@ -78,7 +86,7 @@ def shape_map(
     elif colour_by == "track":
         scatter(c=familiar.track % 10, cmap="tab10")
     else:
-        unit, label = quantity(colour_by, counted[colour_by])
+        unit, label = unit_and_label(colour_by, counted[colour_by])
         points = scatter(c=familiar[colour_by].astype(float) * unit.factor, cmap="cool")
         axes.figure.colorbar(points, ax=axes, label=label, aspect=30, pad=0.02)
     if len(unfamiliar):
@@ -106,7 +114,7 @@ def mode_amplitudes(axes: Axes, times: pd.Series, contours: np.ndarray) -> pd.Da
     magnitudes = np.abs(geometry.fourier_coefficients(contours, harmonics))
     c = dict(zip(fourier.orders(harmonics), magnitudes.T, strict=True))
     numbers = pd.DataFrame({times.name: times.to_numpy()})
-    unit, label = quantity(str(times.name), times)
+    unit, label = unit_and_label(str(times.name), times)
     for mode, colour in MODE_COLOURS.items():
         amplitude = (c[1 + mode] + c[1 - mode]) / c[1]
         numbers[f"mode_{mode}"] = amplitude
@@ -146,7 +154,7 @@ def truncation(axes: Axes, contour: np.ndarray, harmonics: int) -> pd.DataFrame:
 
 
 def held_out_errors(axes: Axes, errors: np.ndarray, pca_errors: np.ndarray) -> pd.DataFrame:
-    """Plot the errors of a trained shape model on unseen droplets, beside those of PCA."""
+    """Plot a shape model's errors on unseen droplets, beside those of principal components."""
     edges = np.histogram_bin_edges([errors, pca_errors], bins=30)
     methods = [("autoencoder", errors, BLUE), ("2-component PCA", pca_errors, ORANGE)]
     for name, values, colour in methods:

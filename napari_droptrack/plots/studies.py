@@ -1,4 +1,9 @@
-"""Several results in one plot. Unlike units and shape models each get a panel of their own."""
+"""Plot the results of a study side by side. Each function returns the numbers that it draws.
+
+An entry is one result, and its `population` is the table of its counted droplets. A figure is a
+reported number such as d32, and a condition is a parameter of a run such as the flow ratio. Results
+that differ in their units or shape models are drawn in separate panels.
+"""
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -8,9 +13,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from napari_droptrack.measures.trends import by_level, power_law
+from napari_droptrack.measures.trends import fit_power_law, means_by_level
 from napari_droptrack.plots import shapes
-from napari_droptrack.plots.droplets import bin_edges, logarithmic
+from napari_droptrack.plots.droplets import bin_edges, set_log_scale
 from napari_droptrack.plots.figures import (
     BLUE,
     GREEN,
@@ -20,8 +25,8 @@ from napari_droptrack.plots.figures import (
     legend,
     legend_below,
     panels,
-    quantity,
     text,
+    unit_and_label,
 )
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results.study import Entry, Study
@@ -29,10 +34,15 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import best_known
 
 COLOURS = (BLUE, ORANGE, GREEN, PINK, "#9467bd", "#d55e00", "#a3a300", GREY)
-MARKERS = "os^Dv"
+MARKERS = "os^Dv"  # the next one is taken when the colours run out
+MAX_NAME_CHARACTERS = 28
+# Each result's histogram takes a row of height 1, on a y axis that points down.
+BASELINE_OFFSET, BAR_HEIGHT, MEAN_OFFSET = 0.3, 0.65, 0.42
 
 
-def _grouped(study: Study, key: Callable[[Entry], Hashable]) -> dict[Hashable, dict[int, Entry]]:
+def _group_entries(
+    study: Study, key: Callable[[Entry], Hashable]
+) -> dict[Hashable, dict[int, Entry]]:
     """Group the entries by a key. Each keeps its number, and so its colour, in every plot."""
     if not study.measured:
         raise InputError("No result has a counted droplet.")
@@ -42,42 +52,50 @@ def _grouped(study: Study, key: Callable[[Entry], Hashable]) -> dict[Hashable, d
     return groups
 
 
-def _name(entry: Entry) -> str:
-    return text(entry.name if len(entry.name) <= 28 else f"{entry.name[:13]}…{entry.name[-14:]}")
+def _short_name(entry: Entry) -> str:
+    name = entry.name
+    if len(name) > MAX_NAME_CHARACTERS:
+        half = MAX_NAME_CHARACTERS // 2
+        name = f"{name[: half - 1]}…{name[-half:]}"
+    return text(name)
 
 
 def distributions(axes: Axes, study: Study, style: FigureStyle) -> pd.DataFrame:
-    """A histogram for each result on one axis, with its mean and that mean's 95% interval."""
+    """Draw a histogram of sizes for each result, over its mean and that mean's 95% interval."""
     measure = "length" if study.size == "length" else "diameter"
-    groups = _grouped(study, lambda entry: best_known(measure, entry.population))
+    # The key is the column that holds the sizes, such as "diameter_um" or "diameter_px".
+    groups = _group_entries(study, lambda entry: best_known(measure, entry.population))
     numbers = []
     for panel, (column, entries) in zip(panels(axes, len(groups)), groups.items(), strict=True):
         pooled = np.concatenate([entry.population[column] for entry in entries.values()])
-        unit, label = quantity(str(column), pooled)
-        edges = bin_edges(pooled, style, 25)
+        unit, label = unit_and_label(str(column), pooled)
+        edges = bin_edges(pooled, style, min_bins=25)
         for row, (number, entry) in enumerate(entries.items()):
             drops = entry.population
-            share = np.histogram(drops[column], edges, weights=drops.weight)[0] / drops.weight.sum()
-            heights = row + 0.3 - 0.65 * share / share.max()
+            counts, _ = np.histogram(drops[column], edges, weights=drops.weight)
+            share = counts / drops.weight.sum()
+            baseline = row + BASELINE_OFFSET
+            tops = baseline - BAR_HEIGHT * share / share.max()
             colour = COLOURS[number % len(COLOURS)]
-            panel.stairs(heights, edges * unit.factor, baseline=row + 0.3, fill=True, color=colour)
-            figure = entry.figures[best_known(study.size, entry.figures)]
-            mean = figure.value * unit.factor
-            ends = [np.nan] * 2 if figure.interval is None else figure.interval * unit.factor
-            panel.plot([mean], [row + 0.42], "o", ends, [row + 0.42] * 2, color=GREY, markersize=3)
+            panel.stairs(tops, edges * unit.factor, baseline=baseline, fill=True, color=colour)
+            mean = entry.figures[best_known(study.size, entry.figures)]
+            y = row + MEAN_OFFSET
+            panel.plot(mean.value * unit.factor, y, "o", color=GREY, markersize=3)
+            if mean.interval is not None:
+                panel.plot(mean.interval * unit.factor, [y, y], color=GREY)
             bars = {f"{column}_from": edges[:-1], f"{column}_to": edges[1:], "percent": 100 * share}
             numbers.append(pd.DataFrame({"input": entry.name} | bars))
-        names = [f"{_name(entry)}\nn = {len(entry.population)}" for entry in entries.values()]
+        names = [f"{_short_name(entry)}\nn = {len(entry.population)}" for entry in entries.values()]
         panel.set_yticks(range(len(entries)), names)
         panel.set(xlabel=label, ylim=(len(entries) - 0.4, -0.5))
         if style.log_axis:
-            logarithmic(panel, "x")
+            set_log_scale(panel, "x")
     return pd.concat(numbers)
 
 
 def codes(axes: Axes, study: Study) -> pd.DataFrame:
-    """The map of shape codes, with a point for each droplet and a colour for each result."""
-    groups = _grouped(study, lambda entry: entry.model.identity)
+    """Draw each droplet's shape code (z1, z2) as a point, with a colour for each result."""
+    groups = _group_entries(study, lambda entry: entry.model.identity)
     numbers = []
     for panel, entries in zip(panels(axes, len(groups)), groups.values(), strict=True):
         model = next(iter(entries.values())).model
@@ -86,11 +104,12 @@ def codes(axes: Axes, study: Study) -> pd.DataFrame:
         for number, entry in entries.items():
             drops = entry.population[["z1", "z2"]]
             numbers.append(drops.assign(input=entry.name))
-            drops = drops[:: len(drops) * len(entries) // shapes.MAX_POINTS + 1]
-            turn, colour = divmod(number, len(COLOURS))
-            marker = MARKERS[turn % len(MARKERS)]
-            dots: dict[str, Any] = {"color": COLOURS[colour], "markersize": 2.5, "alpha": 0.6}
-            panel.plot(drops.z1, drops.z2, marker, label=_name(entry), **dots)
+            stride = len(drops) * len(entries) // shapes.MAX_POINTS + 1
+            drops = drops[::stride]
+            colour = COLOURS[number % len(COLOURS)]
+            marker = MARKERS[number // len(COLOURS) % len(MARKERS)]
+            dots: dict[str, Any] = {"color": colour, "markersize": 2.5, "alpha": 0.6}
+            panel.plot(drops.z1, drops.z2, marker, label=_short_name(entry), **dots)
         if len(groups) > 1:
             panel.set_title(f"shape model {model.identity}", fontsize="small")
             legend(panel, markerscale=2)
@@ -107,31 +126,31 @@ def trend(
         raise InputError("Give each result its conditions, such as the flow ratio.")
     column, points = study.points(figure, condition)
     x, y = points.x.to_numpy(), points.y.to_numpy(float)
-    if not pd.api.types.is_numeric_dtype(points.x):
+    if not pd.api.types.is_numeric_dtype(points.x):  # a condition of words gets a tick for each
         x, names = pd.factorize(points.x)
         axes.set_xticks(range(len(names)), map(text, names))
         axes.set_xlim(-0.5, len(names) - 0.5)
-    unit, label = quantity(column, y)
-    levels = by_level(x, y * unit.factor)
+    unit, label = unit_and_label(column, y)
+    levels = means_by_level(x, y * unit.factor)
     levels = levels[levels.replicates > 1]
     axes.plot(x, y * unit.factor, "o", color=BLUE, markersize=3.5, label="runs")
     if len(levels):
-        reach = levels.upper - levels["mean"]
-        mean = "mean and 95% interval"
-        axes.errorbar(levels.level, levels["mean"], reach, fmt="_", color=GREY, label=mean)
-    with suppress(InputError):
-        law, curve = power_law(points.x.to_numpy(), y)
+        error = levels.upper - levels["mean"]
+        words = "mean and 95% interval"
+        axes.errorbar(levels.level, levels["mean"], error, fmt="_", color=GREY, label=words)
+    with suppress(InputError):  # raised if these points allow no power law
+        law, curve = fit_power_law(points.x.to_numpy(), y)
         axes.plot(curve.x, curve.y * unit.factor, color=ORANGE, linewidth=1, label=str(law))
-        ends = curve.lower * unit.factor, curve.upper * unit.factor
-        axes.fill_between(curve.x, *ends, color=ORANGE, alpha=0.2, linewidth=0)
+        lower, upper = curve.lower * unit.factor, curve.upper * unit.factor
+        axes.fill_between(curve.x, lower, upper, color=ORANGE, alpha=0.2, linewidth=0)
         if style.log_axis:
-            logarithmic(axes, "xy")
+            set_log_scale(axes, "xy")
     axes.set(xlabel=text(condition), ylabel=label)
     legend(axes, frameon=True, facecolor="none", edgecolor=GREY, fancybox=False)
     return points.set_axis([condition, column], axis=1)
 
 
 def trends(axes: Axes, study: Study, figure: str, style: FigureStyle) -> pd.DataFrame:
-    """A `trend` against each condition that varies."""
+    """Draw a panel with a `trend` for each condition that varies."""
     pairs = zip(panels(axes, len(study.varied)), study.varied, strict=True)
     return pd.concat(trend(panel, study, figure, condition, style) for panel, condition in pairs)

@@ -30,4 +30,4 @@ def losses(axes: Axes, history: Sequence[Progress]) -> pd.DataFrame:
                 )
     axes.set(xlabel="progress", ylabel="loss")
     legend(axes)
-    return table.drop(columns=["total", "finished"])
+    return table.drop(columns=["total", "log_line"])

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.data.cases import Case
 
 
-def case_of(
+def build_case(
     name: str,
     drops: pd.DataFrame,
     times: np.ndarray,
@@ -23,9 +23,10 @@ def case_of(
     from napari_droptrack.forecast.data.cases import Case  # forecasting is loaded only here
 
     steps = len(times)
-    volumes = np.split(drops.volume.to_numpy(), np.searchsorted(drops.step, range(1, steps)))
+    first_rows = np.searchsorted(drops.step, range(1, steps))
+    volumes = np.split(drops.volume.to_numpy(), first_rows)  # an array for each step
     counts = np.bincount(drops.step, minlength=steps)
-    areas = np.bincount(drops.step, drops.area, steps)
-    table = pd.DataFrame({"ND": counts, "IA": areas}, times)
+    areas = np.bincount(drops.step, weights=drops.area, minlength=steps)
+    table = pd.DataFrame({"ND": counts, "IA": areas}, index=times)
     units = {"time": time_unit} if time_unit else {}
     return Case(name, table, volumes, length_unit=length_unit, units=units)

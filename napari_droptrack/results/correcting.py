@@ -1,4 +1,8 @@
-"""Turn a correction that a user asks for into an edit, or say why it cannot be done."""
+"""Turn a correction that a user asks for into an edit, or say why it cannot be done.
+
+`sightings` has a row per outline and frame. Its column `droplet` is that row's id, `track` is the
+same for one droplet in all frames, and `inside` is the id of any outline around it.
+"""
 
 from collections.abc import Iterable
 
@@ -16,18 +20,21 @@ def deletion(known_ids: np.ndarray, droplets: Iterable[int]) -> Deletion:
 
 
 def kind_change(sightings: pd.DataFrame, droplets: Iterable[int], kind: str) -> KindChange:
+    """Return the edit that makes these droplets, in all their frames, a kind such as "debris"."""
     if kind not in KINDS:
         raise InputError(f"there is no kind {kind!r}; choose from {', '.join(KINDS)}")
     ids = _checked_ids(sightings.droplet, droplets)
     if kind == CONTENT:
         enclosed = sightings.droplet[sightings.inside.notna()] if "inside" in sightings else []
-        if len(free := np.setdiff1d(ids, enclosed)):
+        free = np.setdiff1d(ids, enclosed)
+        if len(free):
             raise InputError(f"droplet {free[0]} cannot be content: it lies within no other")
     return KindChange(tuple(with_their_tracks(sightings, ids).droplet.tolist()), kind)
 
 
 def cut(sightings: pd.DataFrame, track: int, frame: int) -> Cut:
-    rows = _of_track(sightings, track)
+    """Return the edit that starts a new track at this frame."""
+    rows = _rows_of_track(sightings, track)
     first, last = rows.frame.min(), rows.frame.max()
     if not first < frame <= last:
         raise InputError(
@@ -42,9 +49,10 @@ def join(sightings: pd.DataFrame, unfiltered: pd.DataFrame, first: int, second: 
 
     `unfiltered` has the `frame` and `track` of all sightings, even those that a filter hides.
     """
-    kept, absorbed = (_of_track(sightings, track) for track in (first, second))
+    kept, absorbed = (_rows_of_track(sightings, track) for track in (first, second))
     frames = (unfiltered.frame[unfiltered.track == track] for track in (first, second))
-    if len(shared := np.intersect1d(*frames)):
+    shared = np.intersect1d(*frames)
+    if len(shared):
         raise InputError(
             f"tracks {first} and {second} cannot be one droplet: both are in frame {shared[0]}"
         )
@@ -65,7 +73,7 @@ def _checked_ids(known: Iterable[int], droplets: Iterable[int]) -> np.ndarray:
     return ids.astype(int)
 
 
-def _of_track(sightings: pd.DataFrame, track: int) -> pd.DataFrame:
+def _rows_of_track(sightings: pd.DataFrame, track: int) -> pd.DataFrame:
     rows = sightings[sightings.track == track]
     if rows.empty:
         raise InputError(f"there is no track {track}")

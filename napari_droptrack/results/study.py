@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures.trends import PowerLaw, by_level, power_law
+from napari_droptrack.measures.trends import PowerLaw, fit_power_law, means_by_level
 from napari_droptrack.results.figures import Figure, Figures
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.verdict import RELIABLE, Verdict
@@ -47,12 +47,12 @@ class Entry(NamedTuple):
 
     name: str
     figures: Figures
-    population: pd.DataFrame
+    population: pd.DataFrame  # the counted droplets
     model: Any = None  # the shape model
-    slugs: bool = False
+    slugs: bool = False  # whether they fill their channel, and so are measured by length
     source: str = ""  # the name of its input
-    verdict: Verdict | None = None
-    error: str | None = None
+    verdict: Verdict | None = None  # how far the figures can be trusted
+    error: str | None = None  # why the analysis failed, if it did
 
     @classmethod
     def of(cls, name: str, result: Result) -> "Entry":
@@ -91,11 +91,12 @@ class Study:
         rows = []
         for entry in self.entries:
             row: dict[str, Any] = {"input": entry.name}
-            row["verdict"] = entry.verdict and entry.verdict.level
+            row["verdict"] = entry.verdict.level if entry.verdict else None
             row |= dict.fromkeys(_FIRST_COLUMNS) | entry.figures.flat()
             if size := entry.figures.get("d10"):  # only a 3-D run's sizes have no unit suffix
                 row["length_unit"] = size.unit
-            row |= {"shape_model": entry.model and entry.model.identity, "error": entry.error}
+            row["shape_model"] = entry.model.identity if entry.model else None
+            row["error"] = entry.error
             for condition, value in self.conditions.get(entry.name, {}).items():
                 row[f"{condition}_condition" if condition in row else condition] = value
             rows.append(row)
@@ -125,13 +126,14 @@ class Study:
             for entry in self.entries
             if entry.verdict and entry.verdict.level != RELIABLE
         ]
-        if names := ", ".join(self._in_other_units("d10")):
+        if names := ", ".join(self._left_uncalibrated("d10")):
             notes.append(f"{names}: no pixel size or unit, so shown apart from the others")
-        in_own_units = [name for name, size in self._of_each("d10").items() if size.name == "d10"]
-        if len(in_own_units) > 1:
-            names = ", ".join(in_own_units)
+        sizes = self._figure_by_entry("d10")
+        unitless = [name for name, size in sizes.items() if size.name == "d10"]  # not "d10_um"
+        if len(unitless) > 1:
+            names = ", ".join(unitless)
             notes.append(f"{names}: no unit of length is stated, so all are taken to have the same")
-        if names := ", ".join(self._in_other_units("frequency")):
+        if names := ", ".join(self._left_uncalibrated("frequency")):
             notes.append(f"{names}: times are still in frames, so rates are not fitted")
         empty = (entry for entry in self.entries if not entry.error and entry.population.empty)
         if names := ", ".join(entry.name for entry in empty):
@@ -147,16 +149,16 @@ class Study:
     def has(self, figure: str) -> bool:
         """Whether one of `MAIN_FIGURES` is known, and in one unit."""
         name = MAIN_FIGURES[figure]
-        return bool(self._of_each(name)) and not self._in_other_units(name)
+        return bool(self._figure_by_entry(name)) and not self._left_uncalibrated(name)
 
-    def _of_each(self, name: str) -> dict[str, Figure]:
+    def _figure_by_entry(self, name: str) -> dict[str, Figure]:
         """A figure in its best unit, by the name of each entry that has it."""
         figures = {entry.name: entry.figures.best(name) for entry in self.entries}
         return {entry: figure for entry, figure in figures.items() if figure is not None}
 
-    def _in_other_units(self, name: str) -> list[str]:
+    def _left_uncalibrated(self, name: str) -> list[str]:
         """Return the uncalibrated entries' names, if this figure comes in mixed units."""
-        figures = self._of_each(name)
+        figures = self._figure_by_entry(name)
         if len({figure.name for figure in figures.values()}) < 2:
             return []
         return [entry for entry, figure in figures.items() if not is_calibrated(figure.name)]
@@ -170,35 +172,35 @@ class Study:
         for entry in self.entries:
             row = {"Input": entry.name, "Verdict": "", "n": "failed"}
             if entry.verdict:
-                row |= {"Verdict": entry.verdict.level, "n": _quoted(entry.figures["count"])}
+                row |= {"Verdict": entry.verdict.level, "n": _with_interval(entry.figures["count"])}
             for label in labels:
-                row[label] = _quoted(entry.figures.best(MAIN_FIGURES[label]))
+                row[label] = _with_interval(entry.figures.best(MAIN_FIGURES[label]))
             pixel = entry.figures.get("pixel_size_um")
             rows.append(row | {"pixel": f"{pixel.value:.4g} µm" if pixel else ""})
         table = pd.DataFrame(rows)
-        return table.loc[:, (table != "").any()]
+        return table.loc[:, (table != "").any()]  # without the empty columns
 
     def points(self, figure: str, condition: str) -> tuple[str, pd.DataFrame]:
         """The figure's column in `table`, and each replicate's condition `x` and value `y`."""
         name = MAIN_FIGURES.get(figure, figure.lower())
-        figures = self._of_each(name)
+        figures = self._figure_by_entry(name)
         if not figures:
             known = {split_unit(name)[0]: None for entry in self.entries for name in entry.figures}
             raise InputError(f"no result has the figure {figure!r}; they have {', '.join(known)}")
-        if lacking := self._in_other_units(name):
+        if lacking := self._left_uncalibrated(name):
             raise InputError(f"{figure} is in unlike units: calibrate {', '.join(lacking)}")
         given = pd.DataFrame([self.conditions.get(entry, {}) for entry in figures])
         if condition not in given:
             raise InputError(f"there is no condition {condition!r}; choose from {', '.join(given)}")
         values = [float(figure.value) for figure in figures.values()]
-        points = _by_replicate(pd.DataFrame({"x": given[condition], "y": values}), given)
+        points = _average_replicates(pd.DataFrame({"x": given[condition], "y": values}), given)
         column = next(iter(figures.values())).name
         return column, points[points.x.notna() & np.isfinite(points.y)].reset_index(drop=True)
 
     def fit(self, figure: str, condition: str) -> PowerLaw:
         """Fit a figure, such as "d10", as a power of a condition. A replicate is one point."""
         points = self.points(figure, condition)[1]
-        return power_law(points.x.to_numpy(), points.y.to_numpy())[0]
+        return fit_power_law(points.x.to_numpy(), points.y.to_numpy())[0]
 
     def laws(self, figure: str) -> list[str]:
         """For each condition that varies, the power law in words, or why there is none."""
@@ -219,23 +221,23 @@ class Study:
                 with suppress(InputError):
                     column, points = self.points(figure, condition)
                     names = {"figure": column, "condition": condition}
-                    means = by_level(points.x.to_numpy(), points.y.to_numpy())
+                    means = means_by_level(points.x.to_numpy(), points.y.to_numpy())
                     levels += [names | row for row in means.to_dict("records")]
                     fits.append(names | self.fit(figure, condition)._asdict())
         return pd.DataFrame(levels), pd.DataFrame(fits)
 
 
-def _quoted(figure: Figure | None) -> str:
+def _with_interval(figure: Figure | None) -> str:
     value, interval = figure.quoted() if figure else ("", "")
     return f"{value} ({interval})" if interval else value
 
 
-def _by_replicate(points: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
+def _average_replicates(points: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
     """Average the results that share all their conditions, `replicate` among them."""
     conditions = conditions.rename(columns=str.lower)
     if REPLICATE not in conditions:
         return points
-    # A result that names no replicate counts as a separate one.
+    # A result that names no replicate counts as a separate one, under a negative number.
     unique = -1 - conditions.index.to_series()
     conditions[REPLICATE] = conditions[REPLICATE].astype(object).fillna(unique)
     groups = points.groupby([conditions[name] for name in conditions], dropna=False, sort=False)

@@ -1,4 +1,7 @@
-"""The segmentation methods. To add one, list it here and among the choices of `method`."""
+"""The ways to find outlines in pictures: by the networks, by a threshold, or from label images.
+
+To add one, list it in `METHODS` and among the choices of `AnalysisSettings.method`.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
@@ -15,7 +18,7 @@ from napari_droptrack.segmentation.stills import pipeline
 
 class Frame(NamedTuple):
     picture: np.ndarray  # as it was read
-    pyramid: Pyramid  # made from its grey version
+    pyramid: Pyramid  # its grey version at several scales, of which `levels[0]` is the full size
 
 
 class Request(NamedTuple):
@@ -23,7 +26,7 @@ class Request(NamedTuple):
 
     is_movie: bool
     load_segmenter: Callable[[], Segmenter]
-    level: float | None  # the user's threshold
+    threshold: float | None  # in the file's values, if the user set one
     droplets: str  # "bright", "dark" or "auto"
 
 
@@ -34,8 +37,8 @@ class Segmenting(Protocol):
 
 class Method(NamedTuple):
     segment: Segmenting
-    photographic: bool = True  # whether to check its pictures for faults of the camera
-    takes_level: bool = False  # whether it uses `Request.level`, which is in the file's values
+    photographic: bool = True  # whether to look for contents, a field stop and faults of the camera
+    uses_threshold: bool = False
 
 
 def _by_network(frames: Iterator[Frame], request: Request) -> Iterator[Segmentation]:
@@ -47,7 +50,7 @@ def _by_network(frames: Iterator[Frame], request: Request) -> Iterator[Segmentat
 
 def _by_threshold(frames: Iterator[Frame], request: Request) -> Iterator[Segmentation]:
     greys = (frame.pyramid.levels[0] for frame in frames)
-    return (threshold.segment(grey, request.level, request.droplets) for grey in greys)
+    return (threshold.segment(grey, request.threshold, request.droplets) for grey in greys)
 
 
 def _from_labels(frames: Iterator[Frame], _: Request) -> Iterator[Segmentation]:
@@ -56,6 +59,6 @@ def _from_labels(frames: Iterator[Frame], _: Request) -> Iterator[Segmentation]:
 
 METHODS = {
     "network": Method(_by_network),
-    "threshold": Method(_by_threshold, photographic=False, takes_level=True),
+    "threshold": Method(_by_threshold, photographic=False, uses_threshold=True),
     "labels": Method(_from_labels, photographic=False),
 }

@@ -10,7 +10,7 @@ from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 class Segmentation(NamedTuple):
     outlines: np.ndarray  # (n, POINTS, 2), as y and x in pixels
     confidence: np.ndarray  # from 0 to 1, per outline
-    appearance: np.ndarray | None = None  # a row of the tracer's features per outline
+    appearance: np.ndarray | None = None  # a row of the outlining network's features per outline
     labels: np.ndarray | None = None  # each outline's value, if the picture was a label image
     fine_tuning_unused: bool = False  # True if fine-tuned networks exist but did not suit it
 

@@ -1,6 +1,6 @@
-"""Long work is a generator, named `..._steps`: it yields progress and returns its result.
+"""Long work is a generator, named `..._steps`: it yields `Progress` and returns its result.
 
-Closing it cancels the work.
+One piece of work runs another with `result = yield from other_steps()`. Closing it cancels it.
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -10,15 +10,15 @@ T = TypeVar("T")
 
 
 class Progress(NamedTuple):
-    stage: str
+    stage: str  # what is being done, such as "Finding droplets"
     done: int
-    total: int
-    loss: float | None = None
+    total: int  # 0 if the stage's length is unknown
+    loss: float | None = None  # only while a network is trained
     validation_loss: float | None = None
-    finished: str | None = None  # A line to log about a part of the work that has just ended.
+    log_line: str | None = None  # A line to log about a part of the work that has just ended.
 
 
-Work = Generator[Progress, None, T]
+Work = Generator[Progress, None, T]  # `Work[int]` is work whose result is an int.
 # A function like `map`, which keeps the order of its jobs.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 

@@ -1,4 +1,8 @@
-"""Analyse pictures or outlines, and return a `Result`."""
+"""Analyse pictures or outlines, and return a `Result`.
+
+`Frames` reads the input, and a `Source` records what it was. A `Collector` gathers and measures
+the outlines of each frame. They are then encoded and linked into tracks, which makes the findings.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -96,7 +100,8 @@ def drawn_outline_steps(
     for frame, outlines in enumerate(drawn):
         collector.add(frame, outlines, None)
     shape = frames.read(0).shape[:2]
-    source = Source(frames.name, None, shape, (), np.arange(len(drawn)), frames.calibration)
+    exposures = np.arange(len(drawn))
+    source = Source(frames.name, shape=shape, exposures=exposures, calibration=frames.calibration)
     return _result_steps(collector, source, settings, load_shape_model(settings.shape_model))
 
 
@@ -110,10 +115,10 @@ def analysis_steps(
         frames = frames.as_labels() if settings.method == "labels" else frames
         first = frames.read(0)
         source = Source(
-            frames.name,
-            str(frames.path) if frames.path else None,
-            first.shape[:2],
-            tuple(frames.stills),
+            name=frames.name,
+            path=str(frames.path) if frames.path else None,
+            shape=first.shape[:2],
+            stills=tuple(frames.stills),
             calibration=frames.calibration,
             ticks=frames.ticks,
             as_stored=frames.as_stored,
@@ -124,11 +129,12 @@ def analysis_steps(
             check_same_pictures(keep.source, source, len(frames))
         if settings.first_frame >= len(frames):
             raise InputError(f"{frames.name} has no frame {settings.first_frame} to start from")
-        chosen_channels(list(frames.channels) or brightness.channels_of(first), settings)
+        channels = list(frames.channels) or brightness.channels_of(first)
+        chosen_channels(channels, settings)  # raises now if the assay's channel does not exist
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())
         source = yield from _segmentation_steps(frames, first, settings, source, collector)
-    pictures = None if is_on_disk(given) else frames
+    pictures = None if is_on_disk(given) else frames  # an array cannot be opened again later
     result = yield from _result_steps(collector, source, settings, model, pictures)
     return result if keep is None else keep_corrections(result, keep)
 
@@ -154,57 +160,64 @@ def _segmentation_steps(
     source: Source,
     collector: Collector,
 ) -> Work[Source]:
-    """Fill the collector with outlines, and return the source with its repeats and notes added."""
+    """Fill the collector with outlines, and return the source with what the frames showed.
+
+    That is its notes, and its `exposures`: a converted video may repeat a picture in many frames.
+    """
     method = METHODS[settings.method]
-    load = cache(partial(ready_segmenter, settings.segmenter))
+    load_segmenter = cache(partial(ready_segmenter, settings.segmenter))
     contents = load_contents_model(settings.contents_model)
-    reader = Reader(contents, frames.is_movie)
+    contents_reader = Reader(contents, frames.is_movie)
     fine_tuning_unused = 0
-    request = Request(frames.is_movie, load, settings.threshold, settings.droplets)
+    request = Request(frames.is_movie, load_segmenter, settings.threshold, settings.droplets)
     # A threshold is in the picture's values, so its colours must be averaged, and not rescaled.
-    has_threshold = method.takes_level and settings.threshold is not None
-    prepare = _preparer(frames, first, colour.AVERAGE if has_threshold else None)
+    has_threshold = method.uses_threshold and settings.threshold is not None
+    prepare = _frame_preparer(frames, first, colour.AVERAGE if has_threshold else None)
     inspector = Inspector(len(frames), frames.stills)
     stops = FieldStops(len(frames), frames.is_movie)
     waiting: deque[Frame] = deque()
-    changes = []
-    areas = []
+    frame_changes = []
+    droplet_areas = []
 
-    def noting_changes(ahead: Iterator[Frame]) -> Iterator[Frame]:
+    def queue_frames(ahead: Iterator[Frame]) -> Iterator[Frame]:
         """Pass each frame on, note how much it changed, and queue it until its outlines come."""
         last = None
         for frame in ahead:
             if frames.is_movie:
                 before = (last or frame).pyramid.levels[repeats.PYRAMID_LEVEL]
-                changes.append(repeats.change(before, frame.pyramid.levels[repeats.PYRAMID_LEVEL]))
+                frame_changes.append(
+                    repeats.change(before, frame.pyramid.levels[repeats.PYRAMID_LEVEL])
+                )
             waiting.append(frame)
             last = frame
             yield frame
 
     with closing(read_ahead(prepare, len(frames), int(source.area))) as ahead:
-        for index, outcome in enumerate(method.segment(noting_changes(ahead), request)):
+        for index, outcome in enumerate(method.segment(queue_frames(ahead), request)):
             frame = waiting.popleft()
             ids = collector.add(index, outcome, frame.picture)
             for name, read in frames.channels.items():
-                collector.note(ids, brightness.of_channel(outcome.outlines, read(index), name))
+                collector.add_columns(
+                    ids, brightness.measure_channel(outcome.outlines, read(index), name)
+                )
             likely = outcome.confidence >= LIKELY_CONFIDENCE
             if method.photographic:
                 inspector.inspect(index, frame.picture, frame.pyramid.levels[0], outcome)
                 stops.inspect(index, frame.picture)
-                # A movie's droplet has other sightings to be read in, should this one be accepted.
+                # In a movie, unlikely outlines are skipped: their droplets show in other frames.
                 read_now = likely if frames.is_movie else slice(None)
-                reader.read(ids[read_now], outcome.outlines[read_now], frame.pyramid)
+                contents_reader.read(ids[read_now], outcome.outlines[read_now], frame.pyramid)
             fine_tuning_unused += outcome.fine_tuning_unused
-            areas.append(geometry.signed_area(outcome.outlines[likely, ::10]).sum())
+            droplet_areas.append(geometry.signed_area(outcome.outlines[likely, ::10]).sum())
             yield Progress("Finding droplets", index + 1, len(frames))
     exposures = np.arange(len(frames))
     if frames.is_movie:
-        exposures = repeats.exposure_numbers(np.array(changes), np.array(areas))
+        exposures = repeats.exposure_numbers(np.array(frame_changes), np.array(droplet_areas))
     models = {}
     if method.photographic:
-        for ids, columns in reader.readings():
-            collector.note(ids, columns)
-        models = {"segmenter": load().identity, "contents_model": contents.identity}
+        for ids, columns in contents_reader.readings():
+            collector.add_columns(ids, columns)
+        models = {"segmenter": load_segmenter().identity, "contents_model": contents.identity}
     notes = [*frames.notes, *stops.apply_to(collector)]
     if fine_tuning_unused:
         notes.append(
@@ -216,7 +229,9 @@ def _segmentation_steps(
     )
 
 
-def _preparer(frames: Frames, first: np.ndarray, axis: np.ndarray | None) -> Callable[[int], Frame]:
+def _frame_preparer(
+    frames: Frames, first: np.ndarray, axis: np.ndarray | None
+) -> Callable[[int], Frame]:
     """Return a function that reads a frame, and projects it to grey along a colour `axis`.
 
     With no `axis`, one is estimated from the pictures.

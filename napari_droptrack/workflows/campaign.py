@@ -21,12 +21,12 @@ from napari_droptrack.workflows.jobs import Job
 
 
 class Task(NamedTuple):
-    path: Path
-    folder: Path
+    path: Path  # the input
+    folder: Path  # for its results
 
 
 class Outcome(NamedTuple):
-    line: str  # for the log
+    log_line: str
     error: str | None = None
 
 
@@ -40,9 +40,10 @@ def campaign_steps(
 ) -> Work[Study]:
     """Analyse each input, but skip those already done in the same way unless `overwrite` is set.
 
-    The study has an entry for each input, with the `error` of any that failed.
+    `mapper` is like `map`, and may share the inputs among workers. The study that is returned has
+    an entry for each input, with the `error` of any that failed.
     """
-    tasks = _planned(job, paths, out, overwrite)
+    tasks = _plan_tasks(job, paths, out, overwrite)
     inputs = {task.folder.name: task.path.name for task in tasks}
     conditions = comparing.matched(conditions, inputs) if conditions else {}
 
@@ -54,8 +55,8 @@ def campaign_steps(
             outcome = next(outcomes)
         except InputError as error:  # the mapper raises this when a worker crashes
             outcome = Outcome(f"{task.folder.name}: failed", f"{task.path}: {error}")
-        entries.append(_entry(task.folder, outcome.error))
-        yield Progress("Analysing", len(entries), len(tasks), finished=outcome.line)
+        entries.append(_load_entry(task.folder, outcome.error))
+        yield Progress("Analysing", len(entries), len(tasks), log_line=outcome.log_line)
 
     yield Progress("Comparing", 0, 0)
     study = Study(entries, conditions)
@@ -64,13 +65,13 @@ def campaign_steps(
     return study
 
 
-def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> list[Task]:
+def _plan_tasks(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> list[Task]:
     """Pair each input with its output folder, and check that all outputs may be written."""
     paths = list(dict.fromkeys(path.resolve() for path in paths))
     out = out.resolve()
     names = _folder_names(paths)
     tasks = [Task(path, out / name) for path, name in zip(paths, names, strict=True)]
-    to_do = [task for task in tasks if overwrite or not job.is_finished(*task)]
+    to_do = [task for task in tasks if overwrite or not job.is_finished(task.path, task.folder)]
     for task in to_do:
         job.check(task.path, task.folder, overwrite)
     is_resumed = len(to_do) < len(tasks)
@@ -81,17 +82,21 @@ def _planned(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> lis
 def _folder_names(paths: Sequence[Path]) -> list[str]:
     """Name each folder after its input, and lengthen a name only if it would clash."""
     names = [safe_name(path.name if path.is_dir() else path.stem) for path in paths]
-    fallback_namers = (
-        lambda path: f"{path.parent.name}_{path.name}",
-        lambda path: f"{path.name[:60]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}",
-    )
-    for longer_name in fallback_namers:
+    for longer_name in (_name_with_parent, _name_with_hash):
         uses = Counter(name.casefold() for name in (*names, *comparing.FILES))
         names = [
             safe_name(longer_name(path)) if uses[name.casefold()] > 1 else name
             for name, path in zip(names, paths, strict=True)
         ]
     return names
+
+
+def _name_with_parent(path: Path) -> str:
+    return f"{path.parent.name}_{path.name}"
+
+
+def _name_with_hash(path: Path) -> str:
+    return f"{path.name[:60]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
 
 
 def _analyse_one(job: Job, overwrite: bool, task: Task) -> Outcome:
@@ -103,12 +108,12 @@ def _analyse_one(job: Job, overwrite: bool, task: Task) -> Outcome:
         return Outcome(f"{folder.name}: {result.verdict.level}. {wording.headline(result)}")
     except Exception as error:  # one bad input must not stop the others
         cause = user_message(error) or repr(error)
-        return Outcome(
-            f"{folder.name}: failed", cause if path.name in cause else f"{path}: {cause}"
-        )
+        if path.name not in cause:
+            cause = f"{path}: {cause}"
+        return Outcome(f"{folder.name}: failed", cause)
 
 
-def _entry(folder: Path, error: str | None) -> Entry:
+def _load_entry(folder: Path, error: str | None) -> Entry:
     if error is not None:
         return Entry.failed(folder.name, error)
     try:

@@ -22,13 +22,15 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.results.study import Entry, Study, named_apart
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
-from napari_droptrack.workflows.export import LAYOUTS, PROJECT, project_in
+from napari_droptrack.workflows.export import LAYOUTS, PROJECT, project_path
 
-Conditions = Mapping[str, Mapping[str, Any]]
-_SUFFIXES = (*SUFFIXES, *FIELD_READERS, SUFFIX)
+Conditions = Mapping[str, Mapping[str, Any]]  # such as {"run 1": {"flow_ratio": 2}}
+_INPUT_SUFFIXES = (*SUFFIXES, *FIELD_READERS, SUFFIX)
 _PLOTS = ("comparison", "comparison_codes", "comparison_trend")
 FILES = (
-    *("comparison.csv", "comparison_trends.csv", "comparison_fits.csv"),
+    "comparison.csv",
+    "comparison_trends.csv",
+    "comparison_fits.csv",
     *(f"{name}.{suffix}" for name in _PLOTS for suffix in figures.FORMATS),
 )
 
@@ -55,21 +57,21 @@ def comparison_steps(results: Any, conditions: PathLike | Conditions | None = No
     """Do as `compare`, and yield progress. Only one project is in memory at a time."""
     if isinstance(results, Result | str | os.PathLike):
         results = [results]
-    named = list(results.items()) if isinstance(results, Mapping) else list(_named(results))
+    named = list(results.items()) if isinstance(results, Mapping) else list(_with_names(results))
     if not named:
         raise InputError("give one or more results to compare")
-    rows = None if conditions is None else _read(conditions)
+    rows = None if conditions is None else _read_conditions(conditions)
     entries: list[Entry] = []
     for name, given in named:
         yield Progress("Reading the results", len(entries), len(named))
-        result = given if isinstance(given, Result) else load_project(project_in(Path(given)))
+        result = given if isinstance(given, Result) else load_project(project_path(Path(given)))
         entries.append(Entry.of(name, result))
     entries = list(named_apart(entries))
     inputs = {entry.name: entry.source for entry in entries}
     return Study(entries, {} if rows is None else matched(rows, inputs))
 
 
-def _read(conditions: Any) -> Conditions:
+def _read_conditions(conditions: Any) -> Conditions:
     if isinstance(conditions, str | os.PathLike):
         return read_runs(conditions)
     if isinstance(conditions, pd.DataFrame):
@@ -94,7 +96,7 @@ def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
 
     def key(name: str) -> str:
         file = PureWindowsPath(name)  # it splits at both / and backslash
-        is_file = file.suffix.lower() in _SUFFIXES
+        is_file = file.suffix.lower() in _INPUT_SUFFIXES
         return safe_name(file.stem if is_file else name).casefold()
 
     def row_for(*names: str) -> Mapping[str, float]:
@@ -108,9 +110,9 @@ def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
     return {name: row_for(name, source) for name, source in inputs.items()}
 
 
-def _named(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result | Path]]:
+def _with_names(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result | Path]]:
     """Yield each distinct result with its name, adding the parent folder to names that clash."""
-    distinct = list(dict.fromkeys(chain.from_iterable(map(_expanded, results))))
+    distinct = list(dict.fromkeys(chain.from_iterable(map(_projects_in, results))))
 
     def name(given: Result | Path, with_folder: bool = False) -> str:
         if isinstance(given, Result):
@@ -119,10 +121,12 @@ def _named(results: Sequence[Result | PathLike]) -> Iterator[tuple[str, Result |
         return f"{place.parent.name}/{place.name}" if with_folder else place.name
 
     uses = Counter(map(name, distinct))
-    return ((name(given, uses[name(given)] > 1), given) for given in distinct)
+    for given in distinct:
+        clashes = uses[name(given)] > 1
+        yield name(given, with_folder=clashes), given
 
 
-def _expanded(given: Result | PathLike) -> list[Result | Path]:
+def _projects_in(given: Result | PathLike) -> list[Result | Path]:
     """Return the project files that a folder holds, or else just the given result or file."""
     if isinstance(given, Result):
         return [given]
@@ -131,6 +135,7 @@ def _expanded(given: Result | PathLike) -> list[Result | Path]:
         return [path]
     if _holds_results(path):
         return [_project_of(path)]
+    # The pattern [!.]* skips hidden names.
     folders = sorted(filter(_holds_results, path.glob("[!.]*/")), key=natural_order)
     projects = sorted(path.glob(f"[!.]*{SUFFIX}"), key=natural_order)
     if not folders and not projects:
@@ -168,10 +173,11 @@ def export_comparison(
         formats: Any of "png", "svg" and "pdf".
     """
     style = style or FigureStyle()
-    plots: dict[str, tuple[figures.Plot, float]] = {}
+    plots: dict[str, tuple[figures.Plot, float]] = {}  # each with its height over its width
     if study.measured:
-        height = min(0.8 + 0.4 * len(study.measured), 60) / style.inches
-        plots["comparison"] = partial(studies.distributions, study=study, style=style), height
+        height_inches = min(0.8 + 0.4 * len(study.measured), 60)  # a row for each result
+        aspect = height_inches / style.inches
+        plots["comparison"] = partial(studies.distributions, study=study, style=style), aspect
         plots["comparison_codes"] = partial(studies.codes, study=study), 0.85
     with filling(folder, FILES, overwrite) as scratch:
         write_csv(study.table, scratch / "comparison.csv")
@@ -183,5 +189,5 @@ def export_comparison(
             trend = partial(studies.trends, study=study, figure=figure or study.size, style=style)
             plots["comparison_trend"] = trend, 0.72 * min(len(study.varied), 2)
         for name, (plot, aspect) in plots.items():
-            for suffix, file in figures.printed(plot, style, aspect, formats).items():
+            for suffix, file in figures.render_for_print(plot, style, aspect, formats).items():
                 (scratch / f"{name}.{suffix}").write_bytes(file)

@@ -14,19 +14,22 @@ from napari_droptrack.workflows.jobs import Job
 
 def demo_steps(out: Path, overwrite: bool) -> Work[list[str]]:
     """Write each sample's results into a folder, and return a line on each."""
+    job = Job()  # an analysis with the default settings
+    # Check every folder first, so that nothing is written if any is taken.
     for name, sample in samples.PICTURES.items():
-        Job().check(sample, out / name, overwrite)
+        job.check(sample, out / name, overwrite)
     for name in samples.MIXERS:
         check_destination(out / name, reports.FILES, overwrite)
     lines = []
     for name, sample in samples.PICTURES.items():
-        result = yield from Job().steps(sample, out / name, overwrite)
+        result = yield from job.steps(sample, out / name, overwrite)
         figures = result.figures.value
         lines.append(f"{name}: {figures['count']:.0f} droplets, d32 {figures['d32_um']:.1f} µm")
     for name, folder in samples.MIXERS.items():
         model = load_forecaster(folder / samples.FORECASTER)
         evaluation = yield from evaluation_steps(model, read_cases(folder / "test"))
         reports.build_evaluation_report(evaluation).write(out / name, overwrite)
+        # ND is the number of drops. "mean case" is the baseline that forecasts the training mean.
         rmse = evaluation.metrics.set_index(["method", "feature"]).rmse
         lines.append(
             f"{name} mixer: drop count off by {rmse['model', 'ND']:.1f} drops (RMSE), "

@@ -1,4 +1,8 @@
-"""Write a result's tables, summary, plots and project into a folder."""
+"""Write a result's tables, summary, plots and project into a folder.
+
+A result is a `PictureResult`, or for a 3-D run a `Dispersion`. The files are written into a
+scratch folder, and `filling` moves them into place once all are whole.
+"""
 
 import shutil
 from collections.abc import Iterable
@@ -28,16 +32,16 @@ from napari_droptrack.support.progress import Progress, Work, finish
 
 PROJECT = f"analysis{SUFFIX}"
 DESCRIPTOR_BATCH_ROWS = 2000
-MOVIE_RATES = {"movie": 30, "stills": 1}  # frames/s
+MOVIE_RATES = {"movie": 30, "stills": 1}  # frames/s of overlay.mp4, by how the input was read
 
 _TABLES = ("figures.csv", "descriptors.csv", "tracks.csv", "events.csv", ANALYSIS_CASE_FILE)
 _SHARED_FILES = (*_TABLES, "sizes.png", PROJECT, "settings.json", "summary.json")
-_PRINTED = ("sizes", "overlay", "time")
-ALSO = {
+_FOR_PAPERS = ("sizes", "overlay", "time")
+EXTRA_FILES = {
     "labels": ["labels.tif"],
     "rois": ["rois.zip"],
     "movie": ["overlay.mp4"],
-    "figures": [f"figure_{name}.{suffix}" for name in _PRINTED for suffix in figures.FORMATS],
+    "figures": [f"figure_{name}.{suffix}" for name in _FOR_PAPERS for suffix in figures.FORMATS],
     "report": ["report.html"],
 }
 
@@ -47,12 +51,14 @@ class Layout(NamedTuple):
 
     table: str
     files: tuple[str, ...]
-    extras: tuple[str, ...]  # the keys of ALSO that can be asked for
+    extras: tuple[str, ...]  # the keys of EXTRA_FILES that can be asked for
 
 
 LAYOUTS: dict[type[Result], Layout] = {
     PictureResult: Layout(
-        "droplets.csv", ("stills.csv", "overlay.png", "contents.png", "assay.png"), tuple(ALSO)
+        "droplets.csv",
+        ("stills.csv", "overlay.png", "contents.png", "assay.png"),
+        tuple(EXTRA_FILES),
     ),
     Dispersion: Layout("drops.csv", ("course.png",), ("figures", "report")),
 }
@@ -68,9 +74,11 @@ class Extras(NamedTuple):
     def of(cls, also: str | Iterable[str], style: FigureStyle | None = None) -> "Extras":
         names = also.replace(",", " ").split() if isinstance(also, str) else also
         wanted = {name.lower() for name in names}
-        if unknown := wanted - set(ALSO):
-            raise InputError(f"there is no export {min(unknown)!r}; choose from {', '.join(ALSO)}")
-        return cls(tuple(name for name in ALSO if name in wanted), style or FigureStyle())
+        if unknown := wanted - set(EXTRA_FILES):
+            offered = ", ".join(EXTRA_FILES)
+            raise InputError(f"there is no export {min(unknown)!r}; choose from {offered}")
+        in_order = tuple(name for name in EXTRA_FILES if name in wanted)
+        return cls(in_order, style or FigureStyle())
 
     def files(self, kind: type[Result], folder: PathLike | None = None) -> list[str]:
         """Return the files that an export replaces, with the extras last exported to `folder`.
@@ -85,11 +93,11 @@ class Extras(NamedTuple):
         if folder is not None:
             with suppress(InputError):
                 extras.update(read_json(Path(folder, "summary.json")).get("also", []))
-        extra_files = [file for name in ALSO if name in extras for file in ALSO[name]]
+        extra_files = [file for name in EXTRA_FILES if name in extras for file in EXTRA_FILES[name]]
         return [layout.table, *layout.files, *_SHARED_FILES, *extra_files]
 
 
-def project_in(path: Path) -> Path:
+def project_path(path: Path) -> Path:
     """The project of a folder of results, or else the path itself."""
     return path / PROJECT if path.is_dir() else path
 
@@ -127,29 +135,30 @@ def export_steps(
     folder: PathLike,
     overwrite: bool,
     extras: Extras,
-    record: dict[str, Any] | None = None,
+    more_summary: dict[str, Any] | None = None,
 ) -> Work[None]:
-    """Do as `export`, and yield progress. `record` has more entries for summary.json."""
-    names = partial(extras.files, type(result), folder)
-    check_destination(folder, names(), overwrite, filter(None, [result.source.path]))
+    """Do as `export`, and yield progress. `more_summary` is added to summary.json."""
+    list_files = partial(extras.files, type(result), folder)  # `filling` calls it under its lock
+    inputs = [result.source.path] if result.source.path else []
+    check_destination(folder, list_files(), overwrite, inputs)
     also = [name for name in extras.also if name != "movie" or result.source.frames > 1]
-    record = {"also": also} | (record or {})
+    more_summary = {"also": also} | (more_summary or {})
     with ExitStack() as stack:
         read = None
         if isinstance(result, PictureResult):
-            record["descriptors"] = fourier.CONVENTION
+            more_summary["descriptors"] = fourier.CONVENTION
             try:
                 read = stack.enter_context(reading_pictures(result)).read
             except InputError:  # write the tables even if the pictures are gone
                 if "movie" in also:
                     raise
-        scratch = stack.enter_context(filling(folder, names, overwrite))
+        scratch = stack.enter_context(filling(folder, list_files, overwrite))
 
         yield Progress("Writing the tables", 0, 0)
         _write_tables(result, scratch)
         save_project(result, scratch / PROJECT, folder)
         write_json(asdict(result.settings), scratch / "settings.json")
-        write_json(result.summary | record, scratch / "summary.json")
+        write_json(result.summary | more_summary, scratch / "summary.json")
 
         yield Progress("Drawing", 0, 0)
         _write_drawings(result, drawings_of(result, read, extras.style), extras, scratch)
@@ -169,6 +178,7 @@ def _name_for_corrected(folder: Path) -> str:
 def _write_tables(result: Result, folder: Path) -> None:
     write_csv(result.table, folder / LAYOUTS[type(result)].table)
     write_csv(result.figures.reset_index(), folder / "figures.csv")
+    # With no rows, one empty batch still writes the header.
     for start in range(0, max(len(result.table), 1), DESCRIPTOR_BATCH_ROWS):
         descriptors = result.descriptor_table(slice(start, start + DESCRIPTOR_BATCH_ROWS))
         descriptors.to_csv(folder / "descriptors.csv", mode="a", header=start == 0)
@@ -188,10 +198,10 @@ def _write_drawings(
     for name, drawing in drawings.items():
         if drawing.file is not None:
             figures.save(drawing.plot, folder / drawing.file, drawing.file_inches)
-        is_for_paper = "figures" in extras.also and name in _PRINTED
+        is_for_paper = "figures" in extras.also and name in _FOR_PAPERS
         if drawing.caption and (is_for_paper or "report" in extras.also):
             formats = figures.FORMATS if is_for_paper else ["png"]
-            printed = figures.printed(drawing.plot, extras.style, drawing.aspect, formats)
+            printed = figures.render_for_print(drawing.plot, extras.style, drawing.aspect, formats)
             for_report[drawing.caption] = printed["png"]
             if is_for_paper:
                 for suffix, content in printed.items():
@@ -209,7 +219,7 @@ def _imagej_steps(result: PictureResult, also: list[str], folder: Path) -> Work[
         for name, write in (("labels", imagej.write_labels), ("rois", imagej.write_rois)):
             if name in also:
                 yield Progress(f"Writing the {name}", 0, 0)
-                write(result, folder / ALSO[name][0])
+                write(result, folder / EXTRA_FILES[name][0])
 
 
 def _movie_steps(result: PictureResult, read: Read, path: Path) -> Work[None]:

@@ -22,15 +22,17 @@ from napari_droptrack.support.errors import AlreadyThere
 from napari_droptrack.support.progress import Work
 from napari_droptrack.volumes.settings import VolumeSettings
 from napari_droptrack.workflows.analysis import analysis_steps
-from napari_droptrack.workflows.export import Extras, export_steps, project_in
+from napari_droptrack.workflows.export import Extras, export_steps, project_path
 from napari_droptrack.workflows.volumes import volume_analysis_steps
 
 
 class Detector(NamedTuple):
+    """How one kind of input is analysed: pictures, or 3-D fields."""
+
     analysis_steps: Callable[..., Work[Any]]  # from an input and its settings to a result
-    result: type[Result]
+    result_type: type[Result]
     files_of: Callable[[Path], Sequence[Path]]  # all that an input is read from
-    models: tuple[str, ...] = ()  # the settings that may name a model's file
+    model_settings: tuple[str, ...] = ()  # the settings that may name a model's file
 
 
 DETECTORS = {  # by the type of their settings
@@ -49,7 +51,7 @@ class Job(NamedTuple):
 
     settings: Any = AnalysisSettings()  # their type chooses the detector
     extras: Extras = Extras()
-    keep: Path | None = None  # a project of the same pictures, or its folder
+    keep: Path | None = None  # an earlier project, or its folder, whose corrections are kept
 
     @property
     def detector(self) -> Detector:
@@ -57,14 +59,14 @@ class Job(NamedTuple):
 
     def check(self, path: Path, folder: Path, overwrite: bool) -> None:
         """Raises InputError if this input's results could not be written there."""
-        check_destination(
-            folder, self.extras.files(self.detector.result, folder), overwrite, [path]
-        )
+        files = self.extras.files(self.detector.result_type, folder)
+        check_destination(folder, files, overwrite, [path])
 
     def steps(self, path: Path, folder: Path, overwrite: bool) -> Work[Result]:
+        """Analyse the input at `path`, and export the result to `folder`."""
         self.check(path, folder, overwrite)
         record = {"fingerprint": self._fingerprint(path)}  # taken before the input can change
-        kept = {"keep": load_project(project_in(self.keep))} if self.keep else {}
+        kept = {"keep": load_project(project_path(self.keep))} if self.keep else {}
         result = yield from self.detector.analysis_steps(path, self.settings, **kept)
         yield from export_steps(result, folder, overwrite, self.extras, record)
         return result
@@ -90,7 +92,7 @@ class Job(NamedTuple):
             (file.name, file.stat()) for file in self.detector.files_of(path) if file.is_file()
         ]
         models = sorted(SHIPPED.glob("*.safetensors"))
-        models += [Path(getattr(self.settings, name)) for name in self.detector.models]
+        models += [Path(getattr(self.settings, name)) for name in self.detector.model_settings]
         parts = {
             "version of napari-droptrack": version("napari-droptrack"),
             "input": [(name, status.st_size, status.st_mtime_ns) for name, status in files],

@@ -9,11 +9,12 @@ from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.io.pictures.frames import array_frames
 from napari_droptrack.io.writing import PathLike
-from napari_droptrack.measures.droplets import against_edge
+from napari_droptrack.measures.droplets import measure_edge_cuts
 from napari_droptrack.measures.field_of_view import FieldOfView, is_field_stop, lit_field
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
-from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
+from napari_droptrack.results.pictures.settings import AxisChoice
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.segmentation.movies.streams import Stream
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.tracking.streams import StreamLinker
@@ -48,29 +49,30 @@ class ShapeSensor:
         """
         if not 0 < elapsed < np.inf:
             raise InputError(f"elapsed must be a positive number of frames, not {elapsed}")
-        picture = array_frames(frame, AxisChoice("YXS"[: frame.ndim])).read(0)
+        axes = "YXS"[: frame.ndim]  # S stands for the colour samples, if there are any
+        picture = array_frames(frame, AxisChoice(axes)).read(0)  # which checks its size and type
         with self._lock:
             found = self._stream.segment(picture)
-            cut = against_edge(found.outlines, picture)["border"]
+            cut = measure_edge_cuts(found.outlines, picture)["border"]
             cut |= self._cut_by_stop(found.outlines, picture)
-            if not self._stream.changed:
+            if not self._stream.changed:  # the camera repeated its last picture
                 elapsed = 0
             tracks = self._linker.link(found.outlines, cut, picture.shape, elapsed)
-        confident = found.confidence >= AnalysisSettings.min_confidence
+        confident = found.confidence >= DEFAULT_MIN_CONFIDENCE
         outlines = found.outlines[confident]
         described = self.model.describe(outlines)
         reliable = ~cut[confident] & (described.error <= MAX_SHAPE_ERROR_RADII)
         return Reading(outlines, described.codes, reliable, tracks[confident])
 
     def _cut_by_stop(self, outlines: np.ndarray, picture: np.ndarray) -> np.ndarray:
-        """Mark the outlines that a field stop cuts, and look for that stop now and then."""
+        """Mark the outlines that a field stop (a dark surround) cuts. It is sought now and then."""
         if self._field and self._field.shape != picture.shape[:2]:
             self._field = None
         if self._frames_read % FRAMES_BETWEEN_STOP_SEARCHES == 0:
             field = lit_field(picture)
             # A stop that was once seen to cut drops need not cut any in this frame.
-            is_stop = field and (self._field or is_field_stop(field, outlines))
-            self._field = field if is_stop else None
+            if field is None or self._field is not None or is_field_stop(field, outlines):
+                self._field = field
         self._frames_read += 1
         if self._field is None:
             return np.zeros(len(outlines), bool)

@@ -53,8 +53,8 @@ class Monitor:
         if settings.method != "network":
             raise InputError(f"Live needs the network method, not {settings.method}")
         self.settings = settings  # these may be replaced, and then apply to the next result
-        self.offered = 0  # counts of pictures
-        self.skipped = 0
+        self.offered = 0  # how many pictures were offered
+        self.skipped = 0  # how many of those were never outlined
         self.latest: OutlinedPicture | None = None
         self.result: PictureResult | None = None
         self.failure: Exception | None = None
@@ -63,7 +63,7 @@ class Monitor:
         self._load_shape_model = cache(load_shape_model)
         self._recent: deque[OutlinedPicture] = deque(maxlen=MAX_RECENT_PICTURES)
         self._waiting: tuple[int, float, np.ndarray] | None = None  # number, arrival_s, picture
-        self._result_key: tuple[int, AnalysisSettings] | None = None  # last picture, settings
+        self._last_analysed: tuple[int, AnalysisSettings] | None = None  # last picture, settings
         self._condition = threading.Condition()
         self._closed = threading.Event()
         for work in (self._outline_next_picture, self._update_result):
@@ -116,9 +116,9 @@ class Monitor:
         with self._condition:
             recent = list(self._recent)
         settings = self.settings
-        if recent and (recent[-1].number, settings) != self._result_key:
+        if recent and (recent[-1].number, settings) != self._last_analysed:
             self.result = self._analyse(recent, settings)
-            self._result_key = recent[-1].number, settings
+            self._last_analysed = recent[-1].number, settings
         elapsed = time.perf_counter() - start
         self._closed.wait(max(MIN_PAUSE_S, PAUSE_RATIO * elapsed))
 
@@ -130,7 +130,9 @@ class Monitor:
         first, last = recent[0], recent[-1]
         collector = Collector(ContourStore())
         for outlined in recent:
-            collector.put(outlined.number - first.number, outlined.outlines, outlined.columns)
+            collector.add_measured(
+                outlined.number - first.number, outlined.outlines, outlined.columns
+            )
         frames = last.number - first.number + 1
         rate = (frames - 1) / (last.arrival_s - first.arrival_s) if frames > 1 else None
         calibration = replace(self._source.calibration, fps=self._source.calibration.fps or rate)

@@ -31,7 +31,8 @@ def add_at(
     Raises:
         InputError: If nothing there looks like a droplet. Draw it, and pass it to `adding`.
     """
-    of_pictures(result).source.check_frame(frame)
+    result = of_pictures(result)  # which refuses the result of a 3-D run
+    result.source.check_frame(frame)
     if picture is None:
         with reading_pictures(result) as frames:
             picture = frames.read(frame)
@@ -44,8 +45,9 @@ def add_at(
     # A project may have been copied to a machine that lacks its taught segmenter.
     model_file = result.settings.segmenter
     segmenter = ready_segmenter(model_file if Path(model_file).is_file() else "default")
+    networks = model_for(segmenter, pyramid)  # the shipped ones, or taught ones if they suit it
     known = result.outlines(result.rows(frame)) - corner
-    outline = outline_at(model_for(segmenter, pyramid), pyramid, place - corner, known)
+    outline = outline_at(networks, pyramid, place - corner, known)
     if outline is None:
         raise InputError("no further droplet shows there; draw it instead")
     return result.adding(frame, outline + corner, picture)

@@ -1,6 +1,7 @@
 """Fine-tune ("teach") the segmenter on corrected outlines, and the contents counter on marks.
 
-A mark is the user's count of what one droplet holds.
+A mark is the user's count of what one droplet holds. Specks are contents too small for the counter,
+and are found apart from it. Only in a reviewed area is the lack of an outline taken as background.
 """
 
 import os
@@ -24,7 +25,7 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import marks
 from napari_droptrack.results.pictures.corrected import corrected_frames
-from napari_droptrack.results.pictures.measuring.contents import specks_of
+from napari_droptrack.results.pictures.measuring.contents import count_specks
 from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.result import Result
@@ -35,7 +36,7 @@ from napari_droptrack.segmentation.teaching.fine_tuning import fine_tuning_steps
 from napari_droptrack.segmentation.teaching.labelled import LabelledPicture, mask_around, mask_of
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
-from napari_droptrack.workflows.export import project_in
+from napari_droptrack.workflows.export import project_path
 
 MAX_FRAMES_PER_RESULT = 40
 MAX_CROPS_PER_DROPLET = 6
@@ -90,7 +91,7 @@ def _as_result(example: Any) -> PictureResult:
         raise InputError(
             f"an example is a result, a project or a pair, not {type(example).__name__}"
         )
-    return of_pictures(load_project(project_in(Path(example))))
+    return of_pictures(load_project(project_path(Path(example))))
 
 
 def _labelled_pair(
@@ -102,7 +103,8 @@ def _labelled_pair(
             raise InputError(f"{frames.name}: give one picture with each set of outlines")
         pixels = frames.read(0)
     shape = pixels.shape[:2]
-    if getattr(drawn, "shape", None) == shape:
+    is_label_image = getattr(drawn, "shape", None) == shape
+    if is_label_image:
         outlines = labels.segment(np.asarray(drawn)).outlines
     else:
         outlines = geometry.checked(drawn)
@@ -167,7 +169,7 @@ def contents_teaching_steps(
     rows = pd.concat(tables)
     inputs = np.concatenate(all_crops)
     targets = rows.mark.to_numpy(int)
-    droplets = rows.groupby(["example", "identity"]).ngroup().to_numpy()
+    droplets = rows.groupby(["example", "identity"]).ngroup().to_numpy()  # a number for each
     taught = yield from contents_teaching.teaching_steps(model, inputs, targets, droplets, seed)
     # Specks count as contents if most of the user's marks include them.
     heeds_specks = model.heeds_specks
@@ -187,10 +189,11 @@ def _marked_crops(
     rows = rows.assign(
         mark=rows.droplet.map(marks(result.edits)),
         identity=object_ids(rows),  # in a movie, one droplet has many rows
-        specks=specks_of(rows, ~rows.border),
+        specks=count_specks(rows, ~rows.border),
     )
-    rows = rows[rows.mark.notna() & ~rows.border].sample(frac=1, random_state=0)
-    rows = rows.groupby("identity").head(MAX_CROPS_PER_DROPLET)
+    rows = rows[rows.mark.notna() & ~rows.border]
+    shuffled = rows.sample(frac=1, random_state=0)
+    rows = shuffled.groupby("identity").head(MAX_CROPS_PER_DROPLET)
     with reading_pictures(result) as pictures:
         for frame, in_frame in rows.groupby("frame"):
             outlines = result.findings.store[in_frame.droplet.to_numpy()][:, ::2]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.measures.assay import lighting, split
+from napari_droptrack.measures.assay import estimate_lighting, split
 from napari_droptrack.measures.occupancy import copies_per_droplet
 from napari_droptrack.simulate import targets
 
@@ -145,7 +145,7 @@ VIGNETTE = np.exp(-0.4 * (GRID**2).sum(axis=1))
 )
 def test_positives_that_lie_together_are_not_taken_for_light(is_positive, light, rng):
     signal = np.where(is_positive, 3000, 1000) * light * rng.lognormal(0, 0.03, len(GRID))
-    even = signal / lighting(signal, GRID, np.ones(len(GRID), bool))
+    even = signal / estimate_lighting(signal, GRID, np.ones(len(GRID), bool))
     classes = split(even)
     assert classes.is_bimodal
     assert np.array_equal(even > classes.cut, is_positive)
@@ -158,5 +158,5 @@ def test_positives_that_lie_together_are_not_taken_for_light(is_positive, light,
 )
 def test_uneven_light_alone_makes_no_positives(light, rng):
     signal = 1000 * light * rng.lognormal(0, 0.03, len(GRID))
-    even = signal / lighting(signal, GRID, np.ones(len(GRID), bool))
+    even = signal / estimate_lighting(signal, GRID, np.ones(len(GRID), bool))
     assert not split(even).is_bimodal

@@ -9,7 +9,7 @@ from pytest import approx
 from scipy import stats
 
 import napari_droptrack as dt
-from napari_droptrack.measures.trends import power_law
+from napari_droptrack.measures.trends import fit_power_law
 from napari_droptrack.plots import studies
 from napari_droptrack.results.study import Entry, named_apart
 from napari_droptrack.simulate.targets import draw
@@ -75,7 +75,7 @@ def test_results_of_one_name_stay_apart():
 
 def test_the_exponents_interval_holds(rng):
     x = np.repeat([1.0, 2, 4], 2)
-    laws = [power_law(x, x**0.7 * rng.lognormal(0, 0.1, 6))[0] for _ in range(300)]
+    laws = [fit_power_law(x, x**0.7 * rng.lognormal(0, 0.1, 6))[0] for _ in range(300)]
     assert 0.92 < np.mean([law.exponent_lower < 0.7 < law.exponent_upper for law in laws]) < 0.98
 
 

@@ -11,7 +11,7 @@ from pytest import approx
 from recordings import STACK, cine, mosaic, packed, photron, pictures_in, seq, train, video
 
 import napari_droptrack as dt
-from napari_droptrack.io.pictures.sources import expand, open_frames
+from napari_droptrack.io.pictures.sources import list_inputs, open_frames
 from napari_droptrack.io.pictures.views import View
 from napari_droptrack.results.pictures.settings import AxisChoice
 
@@ -208,7 +208,7 @@ def test_photron(name, frames, bits, tmp_path):
     for path in (header, pixels):
         assert np.array_equal(pictures_in(path), frames)
         assert open_frames(path).calibration.fps == 250
-    assert expand(tmp_path, AxisChoice()) == [header]
+    assert list_inputs(tmp_path, AxisChoice()) == [header]
 
 
 @pytest.mark.parametrize("suffix", [".cihx", ".cih"])
@@ -221,7 +221,10 @@ def test_a_photron_header_beside_its_export(suffix, tmp_path):
     for path in (movie, header, folder, photron(folder / f"b{suffix}", STACK.shape)):
         with open_frames(path) as frames:
             assert (len(frames), frames.calibration.fps) == (6, 1000)
-    assert (expand(tmp_path, AxisChoice()), expand(folder, AxisChoice())) == ([movie], [folder])
+    assert (list_inputs(tmp_path, AxisChoice()), list_inputs(folder, AxisChoice())) == (
+        [movie],
+        [folder],
+    )
     photron(header, (60, 16, 24))
     with open_frames(movie) as frames:
         assert (frames.calibration.fps, "lists 60 frames" in frames.notes[0]) == (None, True)

@@ -1,9 +1,9 @@
 """`droptrack forecast`: its commands, in the order in which they are used."""
 
-from napari_droptrack.cli.console import application
 from napari_droptrack.cli.forecast import predicting, scoring, training
+from napari_droptrack.cli.options import command_group
 
-app = application("Train and use forecasters of mixer simulations.")
+app = command_group("Train and use forecasters of mixer simulations.")
 app.command()(training.train)
 app.command()(predicting.predict)
 app.command()(predicting.watch)

@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from napari_droptrack.cli.console import Overwrite, warn
+from napari_droptrack.cli.console import warn
 from napari_droptrack.cli.forecast import shared
+from napari_droptrack.cli.options import Overwrite
 from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE
 from napari_droptrack.support.errors import InputError
 
@@ -21,9 +22,9 @@ MAX_PRINTED_RUNS = 20
 
 
 def predict(
-    model: shared.Model,
+    model: shared.ModelFile,
     cases: shared.Cases,
-    out: shared.Folder,
+    out: shared.OutFolder,
     observed: Annotated[int | None, typer.Option(help="Steps to start from. Default: all.")] = None,
     until: shared.Until = None,
     level: shared.Level = 0.95,
@@ -51,9 +52,9 @@ def predict(
 
 
 def watch(
-    model: shared.Model,
+    model: shared.ModelFile,
     case: Annotated[Path, typer.Argument(help="The file that the solver is writing.")],
-    out: shared.Folder,
+    out: shared.OutFolder,
     until: shared.Until = None,
     level: shared.Level = 0.95,
     tolerance: shared.Tolerance = DEFAULT_TOLERANCE,
@@ -73,12 +74,12 @@ def watch(
 
     shared.check_folder(out, overwrite, [case])
     forecaster = shared.load_model(model)
-    samples.check_served(forecaster.record, [case.stem])
+    samples.check_demo_model_use(forecaster.record, [case.stem])
     shared.print_notes(forecaster.notes)
     last_step = forecaster.training_set.resolve_last_step(until)
     already_printed: list[str] = []
     for latest in watching.read_on_every_change(case, columns, conditions):
-        if isinstance(latest, InputError):
+        if isinstance(latest, InputError):  # the file is missing or unreadable for now
             warn(f"waiting: {latest}")
             continue
         if forecaster.features.clock.count_steps(latest.times) < 2:
@@ -107,9 +108,9 @@ def watch(
 
 
 def what_if(
-    model: shared.Model,
+    model: shared.ModelFile,
     conditions: Annotated[Path, typer.Option(help="The conditions to try, with a row per run.")],
-    out: shared.Folder,
+    out: shared.OutFolder,
     until: shared.Until = None,
     level: shared.Level = 0.95,
     tolerance: shared.Tolerance = DEFAULT_TOLERANCE,

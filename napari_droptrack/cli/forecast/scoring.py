@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from napari_droptrack.cli.console import Overwrite, SettingsFile, follow, with_options
+from napari_droptrack.cli.console import run_with_progress
 from napari_droptrack.cli.forecast import shared
+from napari_droptrack.cli.options import Overwrite, SettingsFile, with_options
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
@@ -23,9 +24,9 @@ def _print_scores(scores: "pd.DataFrame", verdict: str) -> None:
 
 
 def evaluate(
-    model: shared.Model,
+    model: shared.ModelFile,
     cases: shared.Cases,
-    out: shared.Folder,
+    out: shared.OutFolder,
     observed: Annotated[
         int | None, typer.Option(help="Steps to start from. Default: as trained.")
     ] = None,
@@ -48,7 +49,8 @@ def evaluate(
     from napari_droptrack.forecast.evaluation import evaluation_steps
     from napari_droptrack.workflows import reports
 
-    evaluation = follow(evaluation_steps(forecaster, loaded_cases, observed, level, paper_protocol))
+    work = evaluation_steps(forecaster, loaded_cases, observed, level, paper_protocol)
+    evaluation = run_with_progress(work)
     reports.build_evaluation_report(evaluation, step).write(out, overwrite, plot_format)
     _print_scores(evaluation.overall, evaluation.verdict)
     shared.print_closing_lines(evaluation.forecasts, out)
@@ -58,7 +60,7 @@ def evaluate(
 def compare(
     changes: dict[str, Any],
     cases: shared.Cases,
-    out: shared.Folder,
+    out: shared.OutFolder,
     models: Annotated[
         str, typer.Option(help="Between commas: kinds to train, or files from 'forecast train'.")
     ] = "default,lstm-fc",
@@ -72,7 +74,7 @@ def compare(
 ) -> None:
     """Score several models side by side, with the baselines.
 
-    Cases in test/ are the judges. If there are none, a quarter of the cases are held out.
+    They are scored on the cases in test/. If there are none, a quarter of the cases are held out.
     """
     if "model" in changes:
         raise InputError("name the models with --models")
@@ -99,10 +101,10 @@ def compare(
             work = fitting.forecaster_training_steps(
                 split.train, split.validation, settings_to_train[name]
             )
-            forecasters[name] = follow(work)
+            forecasters[name] = run_with_progress(work)
         else:
             forecasters[Path(name).name] = shared.load_model(Path(name))
-    result = follow(
+    result = run_with_progress(
         comparison.model_comparison_steps(forecasters, split.test, changes.get("observed"), level)
     )
     reports.build_comparison_report(result).write(out, overwrite, plot_format)

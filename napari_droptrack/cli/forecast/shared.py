@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from napari_droptrack.cli.console import importing, saved_settings, warn
+from napari_droptrack.cli.console import faster_imports, warn
+from napari_droptrack.cli.options import saved_settings
 from napari_droptrack.forecast.settings import ForecastSettings, preset
 from napari_droptrack.support.errors import InputError
 
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.results import Forecast
 
 Cases = Annotated[list[Path], typer.Argument(help="Case files, or folders of them.")]
-Model = Annotated[Path, typer.Argument(help="A file from 'forecast train'.")]
-Folder = Annotated[Path, typer.Option(help="Folder for the results.")]
+ModelFile = Annotated[Path, typer.Argument(help="A file from 'forecast train'.")]
+OutFolder = Annotated[Path, typer.Option(help="Folder for the results.")]
 Validation = Annotated[list[Path] | None, typer.Option(help="Validation cases. May be repeated.")]
 Preset = Annotated[
     Literal["static", "stirred"] | None,
@@ -29,14 +30,16 @@ Preset = Annotated[
 ]
 Columns = Annotated[str | None, typer.Option(help="Which column is which, as in time=2,volume=4.")]
 Conditions = Annotated[Path | None, typer.Option(help="Operating conditions, with a row per case.")]
-Level = Annotated[float, typer.Option(help="The share of outcomes that the band should hold.")]
+Level = Annotated[
+    float, typer.Option(help="The share of outcomes that the prediction interval should hold.")
+]
 Format = Annotated[Literal["png", "svg", "pdf"], typer.Option(help="File type of the plots.")]
 Until = Annotated[
     int | None,
     typer.Option(help="Last step. Default: that of the shortest finished training case."),
 ]
 Tolerance = Annotated[
-    float, typer.Option(help="The share of a final value within which it counts as known.")
+    float, typer.Option(help="The precision needed to stop a run: 0.1 is ±10% of the final value.")
 ]
 
 
@@ -45,8 +48,8 @@ def merge_settings(
 ) -> ForecastSettings:
     """Return the settings of any preset, overridden by a settings file and then by options."""
     given = saved_settings(ForecastSettings, file) | changes
-    model = given.get("model", ForecastSettings.model)
-    base = preset(mixer, model) if mixer else ForecastSettings()
+    architecture = given.get("model", ForecastSettings.model)  # such as "lstm-fc"
+    base = preset(mixer, architecture) if mixer else ForecastSettings()
     return base.changed(**given)
 
 
@@ -59,24 +62,28 @@ def check_folder(out: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
 
 
 def load_model(path: Path) -> "Forecaster":
-    with importing():
+    with faster_imports():
         from napari_droptrack.io.models.forecaster import load_forecaster
 
     return load_forecaster(path)
 
 
 def load_model_and_cases(
-    model: Path, paths: list[Path], columns: str | None, conditions: Path | None
+    model_file: Path, paths: list[Path], columns: str | None, conditions: Path | None
 ) -> tuple["Forecaster", list["Case"]]:
-    """Load a forecaster, and read the cases that it is to forecast."""
+    """Load a forecaster, and read the cases that it is to forecast.
+
+    Of a folder that is split into train/ and test/, only the cases in test/ are forecast.
+    """
     from napari_droptrack import samples
     from napari_droptrack.io.cases.case_sets import read_split
 
-    forecaster = load_model(model)
-    cases = read_split(paths, "test", columns, conditions).test
+    forecaster = load_model(model_file)
+    role_of_unsplit_cases = "test"
+    cases = read_split(paths, role_of_unsplit_cases, columns, conditions).test
     if not cases:
         raise InputError(f"{paths[0]} holds train/ but no test/; name the cases to forecast")
-    samples.check_served(forecaster.record, [case.name for case in cases])
+    samples.check_demo_model_use(forecaster.record, [case.name for case in cases])
     return forecaster, cases
 
 
@@ -87,15 +94,14 @@ def print_notes(notes: Iterable[str]) -> None:
 
 def notes_and_cautions(forecasts: Iterable["Forecast"]) -> list[str]:
     """Return a line to print for each note and each caution of these forecasts."""
-    return [
-        f"{kind}: {forecast.case}: {text}"
-        for forecast in forecasts
-        for kind, texts in (("note", forecast.notes), ("caution", forecast.cautions))
-        for text in texts
-    ]
+    lines = []
+    for forecast in forecasts:
+        lines += [f"note: {forecast.case}: {text}" for text in forecast.notes]
+        lines += [f"caution: {forecast.case}: {text}" for text in forecast.cautions]
+    return lines
 
 
 def print_closing_lines(forecasts: Iterable["Forecast"], out: Path) -> None:
-    for remark in dict.fromkeys(notes_and_cautions(forecasts)):
+    for remark in dict.fromkeys(notes_and_cautions(forecasts)):  # each only once
         warn(remark)
     print(f"Results are in {out}")

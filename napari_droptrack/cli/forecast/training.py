@@ -9,16 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from napari_droptrack.cli.console import (
-    Overwrite,
-    Scheduler,
-    SettingsFile,
-    Workers,
-    follow,
-    importing,
-    with_options,
-)
+from napari_droptrack.cli.console import faster_imports, run_with_progress
 from napari_droptrack.cli.forecast import shared
+from napari_droptrack.cli.options import Overwrite, Scheduler, SettingsFile, Workers, with_options
 from napari_droptrack.forecast.settings import ForecastSettings
 
 if TYPE_CHECKING:
@@ -28,7 +21,11 @@ if TYPE_CHECKING:
 def _read_cases(
     paths: list[Path], validation: list[Path] | None, columns: str | None, conditions: Path | None
 ) -> tuple[list["Case"], list["Case"]]:
-    """Return the training cases, and the validation cases from both their folder and the option."""
+    """Return the training and the validation cases.
+
+    A folder may be split into train/ and other subfolders. Cases outside such a split are trained
+    on, and those given with --validation are added to the split's validation cases.
+    """
     from napari_droptrack.io.cases.case_sets import read_cases, read_split
 
     split = read_split(paths, "train", columns, conditions)
@@ -47,18 +44,18 @@ def train(
     conditions: shared.Conditions = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a forecaster, and calibrate its band on left-out cases."""
+    """Train a forecaster, and calibrate its prediction interval on left-out cases."""
     settings = shared.merge_settings(mixer, settings_file, changes)
     from napari_droptrack.io.writing import check_model_destination
 
     check_model_destination(out, overwrite)
     training, held_out = _read_cases(cases, validation, columns, conditions)
-    with importing():
+    with faster_imports():
         from napari_droptrack.forecast import wording
         from napari_droptrack.forecast.fitting import forecaster_training_steps
         from napari_droptrack.io.models.forecaster import save_forecaster
 
-    model = follow(forecaster_training_steps(training, held_out, settings))
+    model = run_with_progress(forecaster_training_steps(training, held_out, settings))
     save_forecaster(model, out)
     shared.print_notes(model.notes)
     end = wording.describe_step(model.features, model.last_step)
@@ -100,5 +97,5 @@ def search(
     work = search_steps(
         training, held_out, settings, out, seconds, trials, workers, scheduler, round_size
     )
-    follow(work)
+    run_with_progress(work)
     print(f"Train with the best: --settings {out / 'best-settings.json'}")

@@ -146,7 +146,7 @@ class ForecastView(QWidget):
         tolerance = self.tolerance.value() / 100
 
         def work() -> Outlook:
-            samples.check_served(model.record, [case.name])
+            samples.check_demo_model_use(model.record, [case.name])
             forecast = model.forecast(
                 case, observed_steps, until, level, whole_trajectory, spread=True
             )

@@ -44,7 +44,7 @@ def comparison_steps(
     if not cases:
         raise InputError("Give some finished cases the role test.")
     latest = models[-1]
-    samples.check_served(latest.record, [case.name for case in cases])
+    samples.check_demo_model_use(latest.record, [case.name for case in cases])
     by_name = comparison.name_by_kind(models)
     compared = yield from comparison.model_comparison_steps(
         by_name, cases, latest.settings.observed, level, paper_protocol

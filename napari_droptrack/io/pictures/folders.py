@@ -30,7 +30,7 @@ class PictureInfo(NamedTuple):
 
 def recordings_in(folder: Path) -> list[Path]:
     """One file for each picture or movie in a folder."""
-    return recordings.distinct(files_in(folder, SUFFIXES))
+    return recordings.one_per_recording(files_in(folder, SUFFIXES))
 
 
 def single_picture(path: Path, open_file: OpenFile) -> PictureInfo | None:
@@ -77,25 +77,29 @@ def open_folder(
         with open_file(paths[index]) as frames:
             return frames.version(version, 0)
 
-    is_movie, how = _read_as(folder, folder_as, sizes, numbers, read)
-    notes = [how]
+    is_movie, note_on_reading = _decide_if_movie(folder, folder_as, sizes, numbers, read)
+    notes = [note_on_reading]
     if movies := [path.name for path, info in described.items() if not info]:
         notes.append(f"movies in the folder were left out: {', '.join(movies)}")
     notes += dict.fromkeys(note for picture in pictures for note in picture.notes)
     calibration = pictures[0].calibration
-    if len({replace(picture.calibration, fps=None) for picture in pictures}) > 1:
+    pixel_sizes = {replace(picture.calibration, fps=None) for picture in pictures}
+    if len(pixel_sizes) > 1:
         notes.append("the pictures differ in pixel size, so none is used; give them one by one")
         calibration = Calibration()
     frames = Frames(name, len(paths), read, calibration, sizes=sizes, notes=notes)
-    frames.versions = {version: partial(read, version=version) for version in _versions(pictures)}
+    frames.versions = {
+        version: partial(read, version=version) for version in _shared_versions(pictures)
+    }
     if not is_movie:
         return replace(frames, stills=[path.name for path in paths])
     if len(numbers) > 1 and not _are_clock_times(numbers):  # a skipped number is a missing frame
-        return replace(frames, ticks=timing.from_stamps(numbers - numbers[0], 1).ticks)
+        times = timing.from_stamps(numbers - numbers[0], set_rate=1)
+        return replace(frames, ticks=times.ticks)
     return frames
 
 
-def _read_as(
+def _decide_if_movie(
     folder: Path, folder_as: str, sizes: Sequence[tuple[int, ...]], numbers: np.ndarray, read: Read
 ) -> tuple[bool, str]:
     """Whether the pictures are one movie, and a note that says so."""
@@ -107,7 +111,8 @@ def _read_as(
     are_consecutive = len(numbers) > 1 and bool((np.diff(numbers) == 1).all())
     if folder_as == "stills" or not (have_one_size and are_consecutive):
         return False, "read as separate stills"
-    if recordings.header_of(folder) or scenes.show_one_scene(read, len(sizes)):
+    has_camera_header = recordings.header_of(folder) is not None
+    if has_camera_header or scenes.show_one_scene(read, len(sizes)):
         return True, "read as one movie; if the pictures are separate, set folder_as to stills"
     return False, (
         "read as separate stills, since the numbered pictures show different scenes; "
@@ -115,7 +120,7 @@ def _read_as(
     )
 
 
-def _versions(pictures: Sequence[PictureInfo]) -> list[str]:
+def _shared_versions(pictures: Sequence[PictureInfo]) -> list[str]:
     """The channels that all pictures have, and `STORED_VALUES` if any of them has that."""
     per_picture = [picture.versions for picture in pictures]
     shared = [name for name in per_picture[0] if all(name in names for names in per_picture)]
@@ -126,6 +131,7 @@ def _versions(pictures: Sequence[PictureInfo]) -> list[str]:
 
 def _frame_numbers(paths: list[Path]) -> np.ndarray:
     """The number in each file's name, or none unless the names differ in one number alone."""
+    # "run2_014.tif" is split into "run", "2", "_", "014" and ".tif": text and digits in turn.
     split_names = [re.split(r"(\d+)", path.name) for path in paths]
     texts = {tuple(parts[::2]) for parts in split_names}
     if len(texts) > 1:

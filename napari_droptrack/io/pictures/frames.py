@@ -1,4 +1,8 @@
-"""Pictures that are read one at a time, whatever holds them."""
+"""Pictures that are read one at a time, whatever holds them.
+
+An array's `axes` are a letter for each: T time, Z depth, C channel, Y, X, and S colour samples. An
+`AxisChoice` holds the user's own letters, if any, and the channel and plane to read.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -49,7 +53,7 @@ class Frames:
     ticks: np.ndarray | None = None  # each frame's time in frame intervals, if they are uneven
     # Other versions of the same frames: each channel under its number, and `STORED_VALUES`.
     versions: Mapping[str, Read] = field(default_factory=dict)
-    view: View = field(default_factory=View)  # the file's orientation, until `turned` applies it
+    view: View = field(default_factory=View)  # the file's orientation, if it is yet to be applied
     as_stored: bool = False  # whether that orientation was ignored
     opened_with: tuple[Any, ...] = ()  # the axis choice and `folder_as`, where they matter
     close: Callable[[], None] = lambda: None
@@ -93,7 +97,7 @@ class Frames:
         """The frames as their stored values, since a palette could give two labels one colour."""
         return replace(self, read=self.versions.get(STORED_VALUES, self.read))
 
-    def turned(self) -> "Frames":
+    def applying_view(self) -> "Frames":
         """The frames with their `view` applied, as the file's own viewer shows them."""
         view = self.view
         if view == View():
@@ -112,7 +116,7 @@ class Frames:
             view=View(),
         )
 
-    def unturned(self) -> "Frames":
+    def ignoring_view(self) -> "Frames":
         """The frames without their `view`, as other readers and projects of format 1 have them."""
         calibration = replace(self.calibration, aspect=self.calibration.aspect / self.view.stretch)
         ticks = None if self.view.first_frame else self.ticks
@@ -122,8 +126,7 @@ class Frames:
 def guess_axes(shape: Sequence[int], colour: bool | None = None) -> str:
     """A letter for each axis of an array that does not name its axes.
 
-    T is time and S the colour samples. "1" marks an axis of length one, and "?" an axis that could
-    be time, depth or channel.
+    "1" marks an axis of length one, and "?" an axis that could be time, depth or channel.
     """
     if colour is None:
         colour = len(shape) > 2 and shape[-1] in (3, 4)
@@ -162,8 +165,8 @@ def frame_reader(
 
     def read(frame: int) -> np.ndarray:
         index_of = chosen | {"T": frame} | dict.fromkeys(picture_axes, slice(None))
-        picture = np.asarray(take(tuple(index_of.get(letter, 0) for letter in axes)))
-        return as_picture(picture.transpose(order))
+        index = tuple(index_of.get(letter, 0) for letter in axes)  # any other axis has length one
+        return as_picture(np.asarray(take(index)).transpose(order))
 
     return sizes.get("T", 1), read
 
@@ -174,7 +177,8 @@ def _axis_sizes(shape: Sequence[int], axes: str) -> dict[str, int]:
     relevant = [(letter, size) for letter, size in pairs if size > 1 or letter in "YX"]
     sizes = dict(relevant)
     is_named_once = len(axes) == len(shape) and len(sizes) == len(relevant)
-    if not (is_named_once and set("YX") <= set(sizes) <= set("TZCYXS")):
+    has_known_letters = set("YX") <= set(sizes) <= set("TZCYXS")
+    if not (is_named_once and has_known_letters):
         raise UnclearAxes(
             f"which axis of {tuple(shape)} is which? Give the axes option a letter for each, as in "
             "TCYX: T time, Z depth, C channel, Y, X, S colour samples"

@@ -1,7 +1,8 @@
 """The files of one recording: the parts of an OME movie, or a Photron header and its frames.
 
 Photron's software (PFV) saves raw frames as a .mraw, or exports them as a video or as pictures. It
-writes a header either way, which is called bare if there is no .mraw.
+writes a header either way, which is called bare if there is no .mraw. `beside(path, suffixes)`
+finds a file of the same name with one of those suffixes.
 """
 
 from collections.abc import Iterable
@@ -53,7 +54,7 @@ def files_of(path: Path) -> list[Path]:
     return [*files, header] if header else files
 
 
-def distinct(paths: Iterable[Path]) -> list[Path]:
+def one_per_recording(paths: Iterable[Path]) -> list[Path]:
     """Keep one file per recording: a header over its .mraw, and an export over its header."""
     paths = list(paths)
     chosen = set()

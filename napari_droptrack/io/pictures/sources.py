@@ -72,7 +72,7 @@ def open_frames(
     """
     given = path = Path(path)
     with reading(path, "a picture or movie"):
-        if recordings.is_bare_header(path):
+        if recordings.is_bare_header(path):  # a Photron header stands for the export beside it
             path = recordings.export_of(path) or path
         reader = reader_for(path)
         if path.is_dir():
@@ -85,10 +85,10 @@ def open_frames(
         lacks_rate = frames.is_movie and not frames.calibration.fps
         if lacks_rate and (header := recordings.header_of(path)):
             frames = photron.with_header(frames, header)
-    frames = frames.unturned() if as_stored else frames.turned()
+    frames = frames.ignoring_view() if as_stored else frames.applying_view()
     frames.path = given.resolve()
     depends_on_choices = reader is None or reader.holds == "stack" or path.is_dir()
-    if depends_on_choices and not only:
+    if depends_on_choices and not only:  # so that a viewer can tell when to open it again
         frames.opened_with = (choice, folder_as)
     return frames
 
@@ -127,7 +127,7 @@ def reading_pictures(result: "PictureResult") -> Iterator[Frames]:
             yield frames
 
 
-def expand(path: PathLike, choice: AxisChoice) -> list[Path]:
+def list_inputs(path: PathLike, choice: AxisChoice) -> list[Path]:
     """The inputs that a path stands for: itself, or each movie of a folder that holds no stills."""
     path = Path(path)
     files = folders.recordings_in(path) if path.is_dir() else []

@@ -52,7 +52,7 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
             f"the header sets {set_rate:g} frames/s, but by their time stamps the saved frames run "
             f"at {1 / interval:.5g} frames/s, which is used"
         )
-    tolerance = MAX_JITTER_INTERVALS + 1.07 * resolution / interval
+    tolerance = MAX_JITTER_INTERVALS + 1.07 * resolution / interval  # a little over one rounding
     times = _times_in_intervals(steps / interval, is_gap, tolerance)
     return Timing(float(1 / interval), times, tuple(notes))
 

@@ -1,4 +1,8 @@
-"""From a field's findings, settings and edits to its sightings, tracks and events."""
+"""Apply the settings and the user's edits to the drops that were found in a 3-D run.
+
+That gives its census: a table with a row per drop and time, a table of tracks, and a table of
+events, which are breakups and mergers. The column `droplet` is the id of a row.
+"""
 
 import numpy as np
 import pandas as pd
@@ -24,10 +28,11 @@ def take_census(findings: FieldFindings, settings: VolumeSettings, edits: Edits)
     table = findings.table
     links = edited_links(findings.links, table, edits)
     kinds = table.droplet.map(chosen_kinds(edits)).astype(pd.CategoricalDtype(KINDS))
-    table = table.assign(track=links.track[table.droplet].to_numpy(), kind=kinds.fillna(DROPLET))
+    kinds = kinds.fillna(DROPLET)  # unless the user chose another kind, such as debris
+    table = table.assign(track=links.track[table.droplet].to_numpy(), kind=kinds)
     table["counted"] = (table.kind == DROPLET) & ~left_out(table, settings)
     table = table[~table.droplet.isin(deleted(edits))].reset_index(drop=True)
-    table = table[list(dict.fromkeys([*_FIRST_COLUMNS, *table]))]
+    table = table[_FIRST_COLUMNS + [name for name in table if name not in _FIRST_COLUMNS]]
 
     tracks = _per_track(table, findings.source, settings)
     events = remaining_events(links, tracks)
@@ -51,7 +56,7 @@ def _per_track(drops: pd.DataFrame, source: FieldSource, settings: VolumeSetting
         counted=("counted", "any"),
         wall=("wall", "any"),
     )
-    periods = np.ptp(source.bounds, axis=0) * settings.wraps
+    periods = np.ptp(source.bounds, axis=0) * settings.wraps  # 0 along an axis that is not periodic
     places = _unwrapped(drops, periods)
     moves = measure_paths(drops.track.to_numpy(), drops.time.to_numpy(), places, drops.diameter)
     return tracks.join(by_track[_TRACK_MEDIANS].median()).join(moves).reset_index()

@@ -1,4 +1,7 @@
-"""The figures of a 3-D run. Its counts and sizes are those of the last time."""
+"""The figures (reported numbers) of a 3-D run. Its counts and sizes are those of the last time.
+
+A `Section`, such as `FORM` or `TOTALS`, says where a figure goes in summary.json.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +25,7 @@ _POWERS_OF_LENGTH = dict.fromkeys(DIAMETERS, 1) | {"total_area": 2, "total_volum
 
 
 def field_figures(last: pd.DataFrame, source: FieldSource) -> Iterator[Figure]:
-    """From the drops of the last time. Sizes are in the input's unit, and if known in µm."""
+    """Yield the figures of the `last` drops. A size comes in the input's unit, and again in µm."""
     for figure in _as_measured(last, source):
         if source.frames > 1:
             figure = replace(figure, basis="at the last time")
@@ -31,12 +34,13 @@ def field_figures(last: pd.DataFrame, source: FieldSource) -> Iterator[Figure]:
             yield figure
             continue
         yield replace(figure, unit=_unit(source.length_unit, power))
-        if conversion := source.in_micrometres(figure.name, power):
-            yield figure.converted(*conversion)
+        if conversion := source.in_micrometres(figure.name, power):  # None if the unit is unknown
+            name, factor = conversion
+            yield figure.converted(name, factor)
 
 
 def _as_measured(last: pd.DataFrame, source: FieldSource) -> Iterator[Figure]:
-    # In order of size, so that the resampling does not depend on how the field was stored.
+    # In order of size, so that the bootstrap intervals do not depend on how the field was stored.
     drops = last[last.counted].sort_values("volume").assign(weight=1.0)
     yield Figure("count", len(drops), "Drops at the end" if source.frames > 1 else "Drops")
     yield from size_figures(drops.diameter.to_numpy(), drops.weight.to_numpy(), suffix="")
@@ -46,9 +50,10 @@ def _as_measured(last: pd.DataFrame, source: FieldSource) -> Iterator[Figure]:
     yield Figure("total_area", float(drops.area.sum()), "Interfacial area", TOTALS)
     yield counted("at_walls", (last.wall & (last.kind == DROPLET)).sum(), "At walls")
     yield counted("left_out", len(last) - len(drops), "Left out")
-    yield counted("unfamiliar", drops.unfamiliar.sum())
+    yield counted("unfamiliar", drops.unfamiliar.sum())  # shapes that the model cannot represent
 
 
 def _unit(length_unit: str | None, power: int) -> str:
     length = {None: "input unit", "um": "µm"}.get(length_unit, length_unit)
-    return f"{length}{' ²³'[power - 1]}".strip()
+    exponent = {1: "", 2: "²", 3: "³"}[power]
+    return f"{length}{exponent}"

@@ -23,6 +23,8 @@ def link_drops(
     places = table[["z", "y", "x"]]
     frames = table.frame.to_numpy(int)
     usual_step = np.median(np.diff(times)) if len(times) > 1 else 1
+    # The linker is shared with movies. It gets lengths in cells and times in usual steps. No drop
+    # is cut by a picture's edge, no frame repeats another, and all may take part in events.
     drops = Drops(
         position=(places.to_numpy(float) - bounds[0]) / cell,
         radius=table.diameter.to_numpy(float) / 2 / cell,
@@ -37,4 +39,4 @@ def link_drops(
         eligible=np.ones(len(table), bool),
     )
     box = Box(tuple(np.ptp(bounds, axis=0) / cell), tuple(wraps))
-    return find_links(drops, box, places, exact=True)
+    return find_links(drops, box, places, exact=True)  # a solver's volumes are exact

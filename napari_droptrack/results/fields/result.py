@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.results.cases import case_of
+from napari_droptrack.results.cases import build_case
 from napari_droptrack.results.census import Census
 from napari_droptrack.results.fields.census import take_census
 from napari_droptrack.results.fields.figures import field_figures
@@ -132,7 +132,7 @@ class Dispersion(Result):
 
 def case_of_drops(drops: pd.DataFrame, source: FieldSource) -> "Case":
     counted = drops[drops.counted].rename(columns={"frame": "step"})
-    return case_of(source.name, counted, source.times, source.length_unit, source.time_unit)
+    return build_case(source.name, counted, source.times, source.length_unit, source.time_unit)
 
 
 def verdict_on(drops: pd.DataFrame, last_frame: int) -> Verdict:

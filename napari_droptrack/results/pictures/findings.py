@@ -23,31 +23,33 @@ from napari_droptrack.support.progress import Progress, Work, finish
 @dataclass(frozen=True, eq=False)
 class Findings:
     source: Source
-    store: ContourStore
+    store: ContourStore  # the outlines' points, by their id in the table's column `droplet`
     table: pd.DataFrame  # a row per outline, in order of frame
     nested_pairs: np.ndarray  # the (outer, inner) ids of each outline that lies within another
-    model: ShapeModel  # which gave the codes
-    links: Links | None  # of a movie
-    appearance: np.ndarray | None = None  # the tracer's features of each id, as bytes
+    model: ShapeModel  # the model that gave the table's shape codes, z1 and z2
+    links: Links | None  # a movie's tracks, and its breakups and mergers
+    appearance: np.ndarray | None = None  # the outlining network's features of each id, as bytes
     pictures: Any = None  # the `Frames` that it was found in, where they came in memory
 
 
 def findings_steps(
     collector: Collector, source: Source, settings: AnalysisSettings, model: ShapeModel
 ) -> Work[Findings]:
-    """Describe and link the outlines that were collected."""
+    """Measure and encode the outlines that were collected, and link them into tracks."""
     store = collector.store
     table = yield from description_steps(collector.table, store, source.calibrated(settings), model)
-    # Bare outlines share no picture, so none of them lies inside another.
-    pairs = find_nested_pairs(table if any(source.shape) else table[:0], store)
+    # Outlines that were given without a picture are unrelated, so none lies inside another.
+    has_picture = any(source.shape)
+    pairs = find_nested_pairs(table if has_picture else table[:0], store)
     yield Progress("Linking", 0, 0)
-    return link_findings(
-        Findings(source, store, table, pairs, model, None, collector.appearance), settings
+    findings = Findings(
+        source, store, table, pairs, model, links=None, appearance=collector.appearance
     )
+    return link_findings(findings, settings)
 
 
 def link_findings(findings: Findings, settings: AnalysisSettings) -> Findings:
-    """With the tracks and events, if they are of a movie."""
+    """Return the findings with their `links` made anew, if they are of a movie."""
     if not findings.source.is_movie:
         return findings
     basis = LinkBasis.of(findings.source, settings)
@@ -70,7 +72,7 @@ def update_findings(
 
 
 def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Findings:
-    """As if the outlines that were drawn by hand had been found, and the tracks were as edited."""
+    """Return the findings with the outlines that the user drew, and the tracks as edited."""
     table = findings.table
     pairs = findings.nested_pairs
     drawn = added(edits)
@@ -78,8 +80,9 @@ def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits)
         calibration = findings.source.calibrated(settings)
         drawn = finish(description_steps(drawn, findings.store, calibration, findings.model))
         table = pd.concat([table, drawn]).sort_values("frame", kind="stable", ignore_index=True)
-        near = find_nested_pairs(table[table.frame.isin(drawn.frame)], findings.store)
-        pairs = np.vstack([pairs, near[np.isin(near, drawn.droplet).any(axis=1)]])
+        in_those_frames = find_nested_pairs(table[table.frame.isin(drawn.frame)], findings.store)
+        is_new = np.isin(in_those_frames, drawn.droplet).any(axis=1)
+        pairs = np.vstack([pairs, in_those_frames[is_new]])
     links = findings.links
     if links is not None and edits:
         links = edited_links(links, table, edits)

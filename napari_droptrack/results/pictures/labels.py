@@ -1,4 +1,4 @@
-"""A result as label images."""
+"""Draw a result as label images, in which each droplet's pixels hold its number and the rest 0."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,7 @@ from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 
 
 def ids_of(result: PictureResult) -> np.ndarray:
-    """For each row of its table: the track, or without tracks the droplet."""
+    """Return the `track` of each row of the result's table, or its `droplet` if there is none."""
     return object_ids(result.table).to_numpy()
 
 
@@ -25,24 +25,26 @@ def labels(result: PictureResult) -> Any:
         whose frames are drawn when they are read. Where outlines overlap, a counted one shows,
         and of two such the smaller.
     """
-    draw = painter(of_pictures(result))
+    draw = label_painter(of_pictures(result))
     first = draw(0)
     if result.source.frames == 1 and not result.source.stills:
         return first
     import dask.array
 
-    return dask.array.map_blocks(
+    height, width = first.shape
+    return dask.array.map_blocks(  # with a block for each frame
         lambda block_id: draw(block_id[0])[None],
-        chunks=((1,) * result.source.frames, *((side,) for side in first.shape)),
+        chunks=((1,) * result.source.frames, (height,), (width,)),
         meta=np.empty((0, 0, 0), first.dtype),
         name=f"labels-{uuid4()}",
     )
 
 
-def painter(result: PictureResult) -> Callable[[int], np.ndarray]:
+def label_painter(result: PictureResult) -> Callable[[int], np.ndarray]:
     """A function that draws the labels of any frame."""
     values = ids_of(result) + 1
-    dtype = np.promote_types(np.min_scalar_type(values.max(initial=0)), np.uint16)
+    smallest_type = np.min_scalar_type(values.max(initial=0))
+    dtype = np.promote_types(smallest_type, np.uint16)
     is_drop = result.sightings.kind.isin([DROPLET, SATELLITE]).to_numpy()
     diameters = result.sightings.diameter_px.to_numpy()
     counted = result.sightings.counted.to_numpy()
@@ -51,6 +53,7 @@ def painter(result: PictureResult) -> Callable[[int], np.ndarray]:
     def draw(frame: int) -> np.ndarray:
         span = result.rows(frame)
         rows = span.start + np.flatnonzero(is_drop[span])
+        # Later rows are painted on top: the counted over the rest, and the small over the large.
         rows = rows[np.lexsort([-diameters[rows], counted[rows]])]
         canvas = np.zeros(shape, dtype)
         raster.paint(canvas, result.outlines(rows), values[rows])

@@ -1,6 +1,7 @@
 """Which outlines of a movie are one droplet.
 
-Every outline is linked, before any filter or edit. That is why track ids outlive both.
+Every outline is linked, before any filter or edit, so that neither changes the tracks' ids. A table
+has a row per outline, with its id in `droplet`. Events are breakups and mergers.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE
 from napari_droptrack.tracking.events import MIN_LASTING_PICTURES, Drops
 from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
@@ -26,9 +27,9 @@ _DIRECTIONS = {"auto": None, "right": (0, 1), "left": (0, -1), "down": (1, 0), "
 class LinkBasis(NamedTuple):
     """All that linking takes from the settings. Links hold for as long as this stays the same."""
 
-    direction: tuple[int, int] | None
-    to_square: tuple[float, ...]
-    cross_section: tuple[float | None, float | None]
+    direction: tuple[int, int] | None  # of the flow, as (y, x)
+    to_square: tuple[float, ...]  # the factors that scale (y, x) to square pixels
+    cross_section: tuple[float | None, float | None]  # the channel's depth and width in px
 
     @classmethod
     def of(cls, source: Source, settings: AnalysisSettings) -> "LinkBasis":
@@ -44,11 +45,11 @@ def link_all(
     The likely outlines are linked first, so that an unlikely one cannot take a droplet's track.
     """
     likely = table[table.confidence >= LIKELY_CONFIDENCE]
-    track, events = _with_events(likely, nested_pairs, source, basis)
-    return Links(extended_to_all(track, table, source, basis), events)
+    track, events = _link_with_events(likely, nested_pairs, source, basis)
+    return Links(extend_tracks_to_all(track, table, source, basis), events)
 
 
-def extended_to_all(
+def extend_tracks_to_all(
     known: pd.Series, table: pd.DataFrame, source: Source, basis: LinkBasis
 ) -> pd.Series:
     """Give each outline that has no `known` track the one that it would join, or else a new id."""
@@ -56,26 +57,30 @@ def extended_to_all(
         return known
     frames = table.frame.to_numpy()
     seen = _sightings(table, basis)
-    ids = link(frames, source.picture_times[frames], seen, _view(source, basis), basis.direction)
+    ids = link(
+        frames, source.picture_times[frames], seen, _picture_box(source, basis), basis.direction
+    )
     relinked = pd.Series(ids, table.droplet.to_numpy())
+    # Along each of these new tracks, an outline inherits the id of the last known one, or the next.
     known = known.reindex(relinked.index)
     by_relinked = known.groupby(relinked)
     inherited = by_relinked.ffill().fillna(by_relinked.bfill())
     # A track cannot be in one frame twice. There the known outline keeps it.
     places = pd.DataFrame({"track": inherited, "frame": frames})
-    is_taken = places.iloc[np.argsort(known.isna(), kind="stable")].duplicated()
-    inherited = inherited.mask(is_taken)
+    known_first = np.argsort(known.isna(), kind="stable")
+    is_repeat = places.iloc[known_first].duplicated()
+    inherited = inherited.mask(is_repeat)
     is_new = inherited.isna()
     first_free = int(known.max()) + 1 if known.notna().any() else 0
     inherited[is_new] = first_free + pd.factorize(relinked[is_new])[0]
     return inherited.astype(int)
 
 
-def _with_events(
+def _link_with_events(
     table: pd.DataFrame, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
 ) -> Links:
     """Link these outlines. Doubtful and enclosed ones take part in no event."""
-    confident = (table.confidence >= AnalysisSettings.min_confidence).to_numpy()
+    confident = (table.confidence >= DEFAULT_MIN_CONFIDENCE).to_numpy()
     enclosed = table.droplet.isin(enclosed_by(nested_pairs, table.droplet[confident])).to_numpy()
     frames = table.frame.to_numpy()
     # Pictures on either side of a long gap are numbered far apart, so that they make no event.
@@ -94,7 +99,7 @@ def _with_events(
         necked=table.necked.to_numpy(bool),
         eligible=confident & ~enclosed,
     )
-    track, events = find_links(drops, _view(source, basis), table[_PLACES], basis.direction)
+    track, events = find_links(drops, _picture_box(source, basis), table[_PLACES], basis.direction)
     # The tracks that show by default are numbered first, so that their ids have no gaps.
     ids = track.to_numpy()
     in_order = pd.Index(pd.unique(np.concatenate([ids[confident], ids])))
@@ -102,10 +107,10 @@ def _with_events(
 
 
 def _sightings(table: pd.DataFrame, basis: LinkBasis) -> Sightings:
-    """In square pixels, from the picture's corner, which lies half a pixel before the first."""
+    """Return positions in square pixels from the picture's corner, radii, and which are cut."""
     position = (table[_PLACES].to_numpy(float) + 0.5) * basis.to_square
     return Sightings(position, table.diameter_px.to_numpy(float) / 2, table.border.to_numpy(bool))
 
 
-def _view(source: Source, basis: LinkBasis) -> Box:
+def _picture_box(source: Source, basis: LinkBasis) -> Box:
     return Box(tuple(np.multiply(source.shape, basis.to_square)))

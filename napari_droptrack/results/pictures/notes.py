@@ -1,4 +1,7 @@
-"""What a reader should know before trusting a result's figures."""
+"""List in words what a reader should know before trusting a result's numbers.
+
+The `source` records the input. The `census` holds the droplets after the filters and corrections.
+"""
 
 from collections.abc import Iterator
 
@@ -24,8 +27,8 @@ def list_remarks(
                 "times stay in frames until you say whether the rate counts all frames or distinct "
                 "pictures (the setting fps_counts)"
             )
-    yield from _on_gaps(source, source.calibrated(settings).fps)
-    yield from _on_overrides(source, settings)
+    yield from _remarks_on_gaps(source, source.calibrated(settings).fps)
+    yield from _remarks_on_overrides(source, settings)
     yield from source.cautions
     if census.assay is not None and census.assay.cut is None:
         yield "the droplets show no bright and dim kinds, so set the cut yourself"
@@ -34,8 +37,8 @@ def list_remarks(
     span = source.span(settings)
     if len(span) < source.frames:
         yield f"only frames {span.start} to {span.stop - 1} count"
-    yield from _on_size_filters(source, settings)
-    if settings.threshold is not None and not METHODS[settings.method].takes_level:
+    yield from _remarks_on_size_filters(source, settings)
+    if settings.threshold is not None and not METHODS[settings.method].uses_threshold:
         yield "the threshold is unused, since the method is not threshold"
     tracking = census.tracking
     if settings.counting_line and tracking and tracking.tracks.crossing_frame.isna().all():
@@ -46,7 +49,7 @@ def list_remarks(
         yield "without tracking, a droplet counts once for every frame that shows it"
 
 
-def _on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str]:
+def _remarks_on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str]:
     pixel_um = source.calibrated(settings).pixel_um
     factor, unit = (pixel_um, "µm") if pixel_um else (1, "px")
     limits = [
@@ -58,8 +61,8 @@ def _on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str
         yield f"droplets {' and '.join(limits)} are left out"
 
 
-def _on_gaps(source: Source, fps: float | None) -> Iterator[str]:
-    steps = np.diff(source.frame_times)
+def _remarks_on_gaps(source: Source, fps: float | None) -> Iterator[str]:
+    steps = np.diff(source.frame_times)  # in frame intervals, so 1 where no frame is missing
     missing = steps[steps > MAX_STEP_FRAMES] - 1
     if len(missing) == 0:
         return
@@ -71,7 +74,7 @@ def _on_gaps(source: Source, fps: float | None) -> Iterator[str]:
     )
 
 
-def _on_overrides(source: Source, settings: AnalysisSettings) -> Iterator[str]:
+def _remarks_on_overrides(source: Source, settings: AnalysisSettings) -> Iterator[str]:
     """Where a calibration in the settings differs from the one that the input states."""
     of_input = source.calibration
     used = source.calibrated(settings)

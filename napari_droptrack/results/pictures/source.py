@@ -1,7 +1,8 @@
 """What a result remembers of its pictures, and how the settings calibrate them.
 
 A frame is a place in the file. A converted video may repeat each picture, or exposure, over several
-frames, and a camera may drop frames. So a frame's number is not always its time.
+frames, and a camera may drop frames. So a frame's number is not always its time. The setting
+`fps_counts` says whether the rate of such a video counts its "frames" or its "pictures".
 """
 
 import re
@@ -65,6 +66,7 @@ class Source:
 
     @property
     def frames_per_picture(self) -> float:
+        """The mean length of a run of frames that show one picture."""
         # The first and last runs may be cut short, so they are left out where others exist.
         runs = np.diff(self.first_frames, append=self.frames)
         return float((runs[1:-1] if len(runs) > 2 else runs).mean())
@@ -77,6 +79,7 @@ class Source:
     @cached_property
     def picture_times(self) -> np.ndarray:
         """For each frame, when its picture was taken, counted in pictures."""
+        # Pictures are 1 apart, plus any time that was lost to dropped frames. Time always rises.
         delays = (self.frame_times - np.arange(self.frames))[self.first_frames]
         steps = np.maximum(1 + np.diff(delays) / self.frames_per_picture, 1e-3)
         return np.cumsum([0, *steps])[self.exposures]
@@ -98,12 +101,15 @@ class Source:
         Its `fps` counts the file's frames. Where pictures repeat it is unknown until `fps_counts`
         says what the rate means.
         """
-        space = Calibration.parse(settings.pixel_size) if settings.pixel_size else self.calibration
-        fps = None if self.stills else settings.fps or self.calibration.fps
-        if fps and self.repeats:
-            factor = {"frames": 1, "pictures": self.frames_per_picture}
-            fps = fps * factor[settings.fps_counts] if settings.fps_counts else None
-        return replace(space, fps=fps)
+        calibration = self.calibration
+        if settings.pixel_size:
+            calibration = Calibration.parse(settings.pixel_size)
+        fps = settings.fps or self.calibration.fps
+        if self.stills or (self.repeats and not settings.fps_counts):
+            fps = None
+        elif fps and self.repeats and settings.fps_counts == "pictures":
+            fps *= self.frames_per_picture
+        return replace(calibration, fps=fps)
 
     def check(self, settings: AnalysisSettings) -> None:
         """Raises InputError if a length in the settings cannot be read, or turned into pixels."""
@@ -121,10 +127,10 @@ class Source:
 
     def diameters(self, settings: AnalysisSettings) -> tuple[float, float]:
         """The least and the greatest diameter that pass the filters, in px."""
+        # Each limit has two settings, one with a unit and one in px. The stricter one holds.
         least = max(self._in_px(settings, "min_diameter") or 0, settings.min_diameter_px)
-        most = min(
-            self._in_px(settings, "max_diameter") or np.inf, settings.max_diameter_px or np.inf
-        )
+        most = self._in_px(settings, "max_diameter") or np.inf
+        most = min(most, settings.max_diameter_px or np.inf)
         if most < least:
             raise InputError("max_diameter is below min_diameter")
         return least, most

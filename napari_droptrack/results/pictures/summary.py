@@ -1,4 +1,8 @@
-"""What summary.json says of pictures beside their figures, and the figures of each still."""
+"""Build summary.json for a result of pictures, and the table with a row for each still.
+
+Figures are the reported numbers, such as d32. A census has two tables: `sightings`, with a row per
+outline and frame, and `objects`, with a row per droplet however often it is seen.
+"""
 
 from typing import Any
 
@@ -17,7 +21,7 @@ from napari_droptrack.results.pictures.source import Source
 def build_summary(
     figures: dict[str, Any], census: PictureCensus, findings: Findings, settings: AnalysisSettings
 ) -> dict[str, Any]:
-    """`figures` are nested by section."""
+    """Return the contents of summary.json. `figures` is nested, as in {"sizes": {"cv": 0.1}}."""
     source = findings.source
     calibration = source.calibrated(settings)
     summary: dict[str, Any] = {
@@ -37,7 +41,7 @@ def build_summary(
     summary["outlines_by_inner_count"] = inner_counts.value_counts().sort_index().to_dict()
     if summary["count"]:
         summary["slugs"] = are_slugs(census.objects[census.objects.counted])
-        contents = summary["contents"]
+        contents = summary["contents"]  # whose intervals are documented under these keys
         contents["lambda_95"] = contents.pop("intervals_95")["lambda"]
         contents["shares_95"] = contents["shares"].pop("intervals_95")
     if census.assay is not None:
@@ -51,7 +55,7 @@ def build_summary(
 
 
 def _all_sizes(figures: dict[str, Any]) -> dict[str, Any]:
-    """Every group of sizes. One that has no figures of its own is the same as the main one."""
+    """Return every documented group of sizes. A group with no figures repeats those of "sizes"."""
     sizes = figures.get("sizes", {})
     main = {"count": figures["count"]} | sizes
     values = {name: value for name, value in sizes.items() if name != "intervals_95"}
@@ -74,10 +78,12 @@ def per_still(sightings: pd.DataFrame, source: Source) -> pd.DataFrame:
         row: dict[str, Any] = {"file": file} | counts_by_kind(outlines)
         if len(drops):
             sizes = size_statistics(drops.diameter_px.to_numpy(), drops.weight.to_numpy())
-            row |= {f"{name}_px" if name in DIAMETERS else name: sizes[name] for name in sizes}
+            for name, value in sizes.items():
+                row[f"{name}_px" if name in DIAMETERS else name] = value
         row["occupied"] = int((drops.inner_count > 0).sum())
         if "positive" in drops:
-            row["positive"] = positive = int(drops.positive.sum())
+            positive = int(drops.positive.sum())
+            row["positive"] = positive
             row["lambda"] = copies_per_droplet(positive, len(drops))[0] if len(drops) else np.nan
         rows.append(row)
     return pd.DataFrame(rows)

@@ -1,4 +1,7 @@
-"""The census as users get it: in their units, and without the working columns."""
+"""Make the tables that users get: in their units, and without the working columns.
+
+`sightings` has a row per outline and frame. `tracks` has a row per droplet of a movie.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +10,7 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.brightness import CONTRASTS
-from napari_droptrack.results.cases import case_of
+from napari_droptrack.results.cases import build_case
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 
@@ -25,7 +28,7 @@ _WORKING_COLUMNS = [
 
 
 def publish(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> pd.DataFrame:
-    """With `time_s` and the calibrated twins, as far as they are known."""
+    """Drop the working columns, and add `time_s` and columns in µm if the calibration allows."""
     calibration = source.calibrated(settings)
     if calibration.fps and "frame" in table:
         table = table.assign(time_s=source.seconds(settings)[table.frame.to_numpy(int)])
@@ -37,7 +40,7 @@ def droplet_table(
     sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
 ) -> pd.DataFrame:
     """The columns of droplets.csv, in their order."""
-    table = sightings[list(dict.fromkeys([*_FIRST_COLUMNS, *sightings]))]
+    table = sightings[_FIRST_COLUMNS + [name for name in sightings if name not in _FIRST_COLUMNS]]
     if not settings.track:
         table = table.drop(columns="track", errors="ignore")
     if source.stills:
@@ -46,8 +49,9 @@ def droplet_table(
 
 
 def at_mid_passage(tracks: pd.DataFrame, sightings: pd.DataFrame) -> pd.DataFrame:
-    """With each track's median place, and the frame in which it crossed or else was half-way."""
-    frames = tracks.crossing_frame.fillna((tracks.first_frame + tracks.last_frame) / 2).round()
+    """Add each track's median place, and a `frame`: where it crossed the counting line, if so."""
+    half_way = (tracks.first_frame + tracks.last_frame) / 2
+    frames = tracks.crossing_frame.fillna(half_way).round()
     places = sightings.groupby("track")[["y_px", "x_px"]].median()
     return tracks.assign(frame=frames.astype(int)).join(places, on="track")
 
@@ -55,7 +59,10 @@ def at_mid_passage(tracks: pd.DataFrame, sightings: pd.DataFrame) -> pd.DataFram
 def case_of_movie(
     name: str, sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
 ) -> "Case":
-    """In µm and s where those are known, with a step per distinct picture of the chosen frames."""
+    """Return a movie as a time series for forecasting, in µm and s where those are known.
+
+    It has a step for each distinct picture among the chosen frames.
+    """
     calibration = source.calibrated(settings)
     span = source.span(settings)
     frames = source.first_frames[np.isin(source.first_frames, span)]
@@ -72,4 +79,4 @@ def case_of_movie(
     interval = source.frames_per_picture / calibration.fps if calibration.fps else 1
     times = source.picture_times[frames] * interval
     length_unit = "um" if calibration.pixel_um else "px"
-    return case_of(name, drops, times, length_unit, "s" if calibration.fps else None)
+    return build_case(name, drops, times, length_unit, "s" if calibration.fps else None)

@@ -5,6 +5,10 @@ up. Mistaking one for an identical neighbour does no harm, since the outline is 
 
 A trace is the networks' outline of a droplet, and a batch is a run of consecutive frames. A cell
 is a block of 4 × 4 px, as in `change`. Displacements are complex numbers, x + iy, in px.
+
+A droplet is located by matching templates of its rim. Its rim change says how badly they match,
+and is infinite if it is lost. Refinement then moves each point of its outline by an offset, onto
+the edge. An offset is NaN where the picture's edge cuts the outline.
 """
 
 from collections.abc import Sequence
@@ -15,6 +19,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.movies import templates
 from napari_droptrack.segmentation.movies.change import (
     CELL_LEVEL,
@@ -105,13 +110,14 @@ class KnownDroplets:
         shifts, rim_change = self._locate(batch, changes)
         self._last_shifts = shifts[-1]
 
-        radius = np.exp(known.ellipses[:, 2])
+        radius = np.exp(known.ellipses[:, LOG_RADIUS])
         limits = MAX_RIM_CHANGE_BY_CONFIDENCE
         max_rim_change = np.interp(known.confidence, list(limits), list(limits.values()))
         max_travel = np.maximum(1, MAX_TRAVEL_WHEN_CUT_RADII * radius)
-        emerged = history.was_cut & (np.abs(history.travel + shifts) > max_travel)
-        passed = (rim_change <= max_rim_change) & ~emerged
-        passed[-1] &= history.traced_in_batch > self._batch_number - MAX_AGE_BATCHES
+        came_into_view = history.was_cut & (np.abs(history.travel + shifts) > max_travel)
+        passed = (rim_change <= max_rim_change) & ~came_into_view
+        is_recent = history.traced_in_batch > self._batch_number - MAX_AGE_BATCHES
+        passed[-1] &= is_recent  # an old one is traced again, in the batch's last frame
 
         frame, row = np.nonzero(passed)
         moved = _moved(known[row], frame, shifts[frame, row], shape)
@@ -120,9 +126,9 @@ class KnownDroplets:
         deformation = np.fmax.reduce(offset_change, axis=1, initial=0)  # fmax skips NaN
         same_shape = deformation <= MAX_DEFORMATION_PX + MAX_DEFORMATION_RADII * radius[row]
         became_whole = history.was_cut[row] & ~np.isnan(refined.offsets).any(axis=1)
-        sound = (same_shape & ~became_whole) | (rim_change[frame, row] == UNCHANGED)
-        passed[frame[~sound], row[~sound]] = False
-        followed = Detections(moved, refined, Origins(row, shifts[frame, row])).take(sound)
+        is_valid = (same_shape & ~became_whole) | (rim_change[frame, row] == UNCHANGED)
+        passed[frame[~is_valid], row[~is_valid]] = False
+        followed = Detections(moved, refined, Origins(row, shifts[frame, row])).take(is_valid)
 
         # A lost droplet that was moving will show as a change wherever it is. One that was at
         # rest may be part of the background, so its place is searched.
@@ -137,7 +143,7 @@ class KnownDroplets:
         reference[known] = self._history.reference[origins.row[known]]
         drift = origins.shift.copy()
         drift[known] += self._history.drift[origins.row[known]]
-        by_size = np.argsort(traces.ellipses[:, 2])
+        by_size = np.argsort(traces.ellipses[:, LOG_RADIUS])
         return clear_explained(change, traces.outlines, by_size, self._references, reference, drift)
 
     def update(
@@ -159,8 +165,8 @@ class KnownDroplets:
         history.reference[renewed] = reference
         history.drift[renewed] = 0
         if new.any():
-            begun = self._new_history(traces[new], refined.offsets[new], pyramid, reference)
-            history = _History.join([history, begun])
+            of_new = self._new_history(traces[new], refined.offsets[new], pyramid, reference)
+            history = _History.join([history, of_new])
         self._traces = traces[np.argsort(new, kind="stable")]  # the new come last, as in `history`
         self._history = history
         self._batch_number += 1
@@ -192,7 +198,7 @@ class KnownDroplets:
         self, traces: Traces, offsets: np.ndarray, pyramid: Pyramid, reference: int
     ) -> _History:
         count = len(traces)
-        half_width = np.exp(traces.ellipses[:, 2] - ellipses.stretch(traces.ellipses))
+        half_width = np.exp(traces.ellipses[:, LOG_RADIUS] - ellipses.stretch(traces.ellipses))
         return _History(
             half_width=half_width,
             templates=templates.sample(pyramid.packed, traces.outlines, half_width),
@@ -209,10 +215,11 @@ class KnownDroplets:
         """For each new ellipse, the velocity of the nearest known droplet of a similar size."""
         if len(self._traces) == 0:
             return np.zeros(len(drops), complex)
-        known = self._traces.ellipses[:, :3].copy()
-        known[:, :2] += geometry.to_points(self._last_shifts)
-        weights = np.array([1, 1, 10 * np.exp(drops[:, 2]).max()])  # of y, x and log radius
-        _, nearest = cKDTree(known * weights).query(drops[:, :3] * weights)
+        known = self._traces.ellipses[:, : LOG_RADIUS + 1].copy()
+        known[:, CENTRE] += geometry.to_points(self._last_shifts)
+        largest_radius = np.exp(drops[:, LOG_RADIUS]).max()
+        weights = np.array([1, 1, 10 * largest_radius])  # of y, x and log radius
+        _, nearest = cKDTree(known * weights).query(drops[:, : LOG_RADIUS + 1] * weights)
         return self._history.velocity[nearest]
 
 

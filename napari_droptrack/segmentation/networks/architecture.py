@@ -1,6 +1,7 @@
 """The two networks. The finder proposes ellipses; the tracer outlines and scores each one.
 
-Both are small U-Nets, and take two channels: brightness, and 1 where the picture exists.
+Both are small U-Nets, and take two channels: brightness, and 1 where the picture exists. The finder
+sees tiles of a picture, and the tracer a crop of 48 × 48 px around one ellipse.
 The names of their layers are the keys of saved weights, so those must not change.
 """
 
@@ -46,17 +47,17 @@ class _Merge(nn.Module):
         return self.mix(fine + functional.interpolate(self.narrow(coarse), scale_factor=2.0))
 
 
-def _channels(brightness: Tensor, exists: Tensor) -> Tensor:
+def _input_channels(brightness: Tensor, exists: Tensor) -> Tensor:
     """The two input channels, with the brightness compressed by asinh."""
-    size = brightness.abs()
+    magnitude = brightness.abs()
     # This is asinh written out, since torch.asinh is slower.
-    compressed = (size + (size * size + 1).sqrt()).log().copysign(brightness)
+    compressed = (magnitude + (magnitude * magnitude + 1).sqrt()).log().copysign(brightness)
     stacked = torch.stack([(compressed * exists)[:, 0], exists[:, 0]], dim=-1)
     return stacked.permute(0, 3, 1, 2)  # channels-last in memory, which is faster on a CPU
 
 
 def _local_mean(values: Tensor, exists: Tensor) -> Tensor:
-    """The mean over about 40 × 40 px, of the pixels that exist."""
+    """The mean of the pixels that exist, over 5 × 5 blocks of 8 × 8 px around each pixel."""
     sums = functional.avg_pool2d(torch.cat([values * exists, exists], dim=1), 8)
     sums = functional.avg_pool2d(functional.pad(sums, (2, 2, 2, 2)), 5, 1)
     mean = sums[:, :1] / (sums[:, 1:] + 1e-6)
@@ -75,7 +76,7 @@ class Finder(nn.Module):
         self.coarse = nn.Sequential(convolution(64, 80, 2), _Residual(80))
         self.to_middle = _Merge(80, 64)
         self.to_fine = _Merge(64, 32)
-        self.head = nn.Sequential(convolution(32, 32), nn.Conv2d(32, 6, 1))
+        self.head = nn.Sequential(convolution(32, 32), nn.Conv2d(32, 6, 1))  # a logit, an ellipse
 
     def forward(self, tiles: Tensor) -> Tensor:
         brightness = tiles[:, :1]
@@ -83,7 +84,7 @@ class Finder(nn.Module):
         # Local contrast normalisation makes uneven lighting harmless.
         detail = brightness - _local_mean(brightness, exists)
         contrast = _local_mean(detail.abs(), exists)
-        fine = self.fine(_channels(detail / (contrast + 0.015), exists))
+        fine = self.fine(_input_channels(detail / (contrast + 0.015), exists))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         return self.head(self.to_fine(self.to_middle(coarse, middle), fine))
@@ -103,9 +104,9 @@ class Tracer(nn.Module):
         # `whole` sums up the entire crop in one vector. `advice` feeds that to the decoder, and
         # `verdict` turns it into the two logits.
         self.whole = nn.Sequential(
-            convolution(64, 64, 2), nn.Flatten(), nn.Linear(64 * 9, TRACER_FEATURES), nn.ReLU()
+            convolution(64, 64, 2), nn.Flatten(), nn.Linear(64 * 3 * 3, TRACER_FEATURES), nn.ReLU()
         )
-        self.advice = nn.Linear(TRACER_FEATURES, 16 * 36)
+        self.advice = nn.Linear(TRACER_FEATURES, 6 * 6 * 16)  # 16 channels on the coarse 6 × 6 grid
         self.verdict = nn.Linear(TRACER_FEATURES, 2)
         self.to_middle = _Merge(64 + 16, 32)
         self.to_fine = _Merge(32, 16)
@@ -120,7 +121,7 @@ class Tracer(nn.Module):
         weight = exists / (exists.sum((2, 3), keepdim=True) + 1e-6)
         detail = brightness - (brightness * weight).sum((2, 3), keepdim=True)
         spread = (detail.abs() * weight).sum((2, 3), keepdim=True)
-        return _channels(detail / (spread + 0.01), exists)
+        return _input_channels(detail / (spread + 0.01), exists)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         depth, logits, _ = self.with_features(crops)

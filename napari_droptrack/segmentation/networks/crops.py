@@ -1,4 +1,8 @@
-"""The tracer's input: a crop around an ellipse, warped so that the ellipse is a standard disc."""
+"""The tracer's input: a crop around an ellipse, warped so that the ellipse is a standard disc.
+
+A pyramid holds a picture at several levels, each half as large as the one before. Ellipses are rows
+of (y, x, log radius, e1, e2), and `batch_index` says which pyramid each is in.
+"""
 
 from collections.abc import Sequence
 
@@ -24,10 +28,11 @@ _PIXEL_GRID = contiguous(crop_grid(CROP_PX))
 def crops(pyramids: Sequence[Pyramid], batch_index: np.ndarray, around: np.ndarray) -> np.ndarray:
     """A (2, CROP_PX, CROP_PX) crop around each ellipse: brightness, and 1 within the picture."""
     # Sampling the level whose pixels are about as large as the crop's avoids aliasing.
-    log_spacing = around[:, 2] - ellipses.stretch(around) / 2 + np.log(2 * CROP_REACH / CROP_PX)
+    log_semi_axis = around[:, ellipses.LOG_RADIUS] - ellipses.stretch(around) / 2
+    log_spacing = log_semi_axis + np.log(2 * CROP_REACH / CROP_PX)
     levels = np.floor(log_spacing / np.log(2) + 0.6)
     levels = levels.clip(0, len(pyramids[0].levels) - 1).astype(int)
-    centres = contiguous(around[:, :2])
+    centres = contiguous(around[:, ellipses.CENTRE])
     matrices = ellipses.matrices(around)
     out = np.empty((len(around), 2, CROP_PX * CROP_PX), np.float32)
     for pyramid, rows in by_picture(pyramids, batch_index):
@@ -48,7 +53,8 @@ def _fill_crops(
     grid: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    height, width = packed[0].shape
+    """Fill these rows of `out` from one pyramid, whose values `low` and `span` scale to 0 to 1."""
+    height, width = packed[0].shape  # of the full-size level
     for row in rows:
         image = level_of(packed, levels[row])
         scale = 0.5 ** levels[row]

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from napari_droptrack.outlines import ellipses
+from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.networks import finder_grid
 from napari_droptrack.segmentation.networks.architecture import SIDE_MULTIPLE_PX, Finder
 from napari_droptrack.segmentation.pyramid import Pyramid, from_level
@@ -68,7 +69,7 @@ class Proposals(Columns):
         both = Proposals.join([self, others])
         first, second = ellipses.similar_pairs(both.ellipses, DUPLICATE_MISMATCH, both.batch_index)
         is_duplicate = np.zeros(len(both), bool)
-        is_duplicate[first[second >= len(self)]] = True
+        is_duplicate[first[second >= len(self)]] = True  # the rows of `others` come last
         return is_duplicate[: len(self)]
 
 
@@ -96,23 +97,24 @@ def find(
             pyramids[tile.batch_index].tile(tile.level, rows, columns, canvas)
         with fast_precision(device):
             outputs = finder(torch.from_numpy(inputs).to(device))
-        return _proposals(outputs.float().cpu().numpy(), call.tiles, pyramids[0], min_score)
+        return _decode_proposals(outputs.float().cpu().numpy(), call.tiles, pyramids[0], min_score)
 
-    found = in_parallel(device, propose, list(_calls(windows)))
+    found = in_parallel(device, propose, list(_plan_calls(windows)))
     return Proposals.join([Proposals.none(), *found]).distinct()
 
 
-def _calls(windows: Iterable[Window]) -> Iterator[_Call]:
+def _plan_calls(windows: Iterable[Window]) -> Iterator[_Call]:
     """Group tiles of one shape. Smaller ones join them if padding costs less than another call."""
     by_shape = defaultdict(list)
     for window in windows:
-        for tile in _tiles(window):
+        for tile in _split_into_tiles(window):
             by_shape[_padded(tile.bottom - tile.top), _padded(tile.right - tile.left)].append(tile)
     groups: dict[tuple[int, int], list[Window]] = {}
     for height, width in sorted(by_shape, key=math.prod, reverse=True):
         tiles = by_shape[height, width]
         larger = [shape for shape in groups if shape[0] >= height and shape[1] >= width]
-        if larger and (math.prod(larger[-1]) - height * width) * len(tiles) < CALL_OVERHEAD_PIXELS:
+        padding = (math.prod(larger[-1]) - height * width) * len(tiles) if larger else math.inf
+        if padding < CALL_OVERHEAD_PIXELS:
             groups[larger[-1]] += tiles
         else:
             groups[height, width] = tiles
@@ -126,7 +128,7 @@ def _padded(side: int) -> int:
     return math.ceil(side / SIDE_MULTIPLE_PX) * SIDE_MULTIPLE_PX
 
 
-def _tiles(window: Window) -> Iterator[Window]:
+def _split_into_tiles(window: Window) -> Iterator[Window]:
     """Split a large window into tiles that overlap."""
     batch_index, level, top, left, bottom, right = window
     rows = range(top, max(bottom - TILE_OVERLAP_PX, top + 1), TILE_PX - TILE_OVERLAP_PX)
@@ -135,20 +137,20 @@ def _tiles(window: Window) -> Iterator[Window]:
         yield Window(batch_index, level, y, x, min(y + TILE_PX, bottom), min(x + TILE_PX, right))
 
 
-def _proposals(
+def _decode_proposals(
     outputs: np.ndarray, tiles: list[Window], pyramid: Pyramid, min_score: float
 ) -> Proposals:
     """Decode the finder's outputs for these tiles, into full-size pixels."""
     tile_index, found, scores = finder_grid.decode(outputs, min_score)
-    windows = np.array(tiles)[tile_index]
+    windows = np.array(tiles)[tile_index]  # the columns are the fields of `Window`
     batch_index, level = windows[:, 0], windows[:, 1]
     top_left, bottom_right = windows[:, 2:4], windows[:, 4:]
-    found[:, :2] += top_left
+    found[:, CENTRE] += top_left
     # A drop that a tile cuts is left to a neighbouring tile or a coarser level, which see it whole.
-    reach = 0.7 * np.exp(found[:, 2:3])
+    reach = 0.7 * np.exp(found[:, LOG_RADIUS, None])
     level_shapes = np.array([image.shape for image in pyramid.levels])
-    cut = (found[:, :2] - reach < top_left) & (top_left > 0)
-    cut |= (found[:, :2] + reach > bottom_right) & (bottom_right < level_shapes[level])
-    found[:, :2] = from_level(found[:, :2], level[:, None])
-    found[:, 2] += level * np.log(2)
+    cut = (found[:, CENTRE] - reach < top_left) & (top_left > 0)
+    cut |= (found[:, CENTRE] + reach > bottom_right) & (bottom_right < level_shapes[level])
+    found[:, CENTRE] = from_level(found[:, CENTRE], level[:, None])
+    found[:, LOG_RADIUS] += level * np.log(2)
     return Proposals(batch_index, found, scores)[~cut.any(axis=1)]

@@ -9,6 +9,7 @@ own mean features lie within the radius of any signature.
 import numpy as np
 import torch
 
+from napari_droptrack.outlines.ellipses import LOG_RADIUS
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.crops import crops
 from napari_droptrack.segmentation.networks.finding import Window, find, full_windows
@@ -23,7 +24,7 @@ MIN_SIGNATURE_RADIUS = 0.14  # for scale, the features are unit vectors
 
 
 def model_for(segmenter: Segmenter, pyramid: Pyramid) -> Segmenter:
-    """The segmenter's fine-tuned networks if it has any that suit the picture, or else itself."""
+    """Return `segmenter.taught` if that suits the picture, or else the shipped `segmenter`."""
     fine_tuned = segmenter.taught
     if fine_tuned is None:
         return segmenter
@@ -40,8 +41,8 @@ def model_for(segmenter: Segmenter, pyramid: Pyramid) -> Segmenter:
 def signature(segmenter: Segmenter, pyramid: Pyramid, drops: np.ndarray) -> np.ndarray:
     """The mean features of the drops in these ellipses, followed by the signature's radius."""
     # Systematic sampling in proportion to radius, since a large drop shows more of its texture.
-    order = np.argsort(drops[:, 2])
-    cumulative_radius = np.exp(drops[order, 2]).cumsum()
+    order = np.argsort(drops[:, LOG_RADIUS])
+    cumulative_radius = np.exp(drops[order, LOG_RADIUS]).cumsum()
     shares = (np.arange(SAMPLED_DROPS) + 0.5) / SAMPLED_DROPS
     sampled = order[np.searchsorted(cumulative_radius, shares * cumulative_radius[-1])]
     inputs = torch.from_numpy(crops([pyramid], np.zeros(SAMPLED_DROPS, int), drops[sampled]))
@@ -51,7 +52,7 @@ def signature(segmenter: Segmenter, pyramid: Pyramid, drops: np.ndarray) -> np.n
     @torch.inference_mode()
     def pooled_features(batch: torch.Tensor) -> np.ndarray:
         maps = tracer.middle(tracer.fine(tracer.normalised(batch.to(device))))
-        over_drop = maps[..., 3:9, 3:9].mean((2, 3))
+        over_drop = maps[..., 3:9, 3:9].mean((2, 3))  # the middle of the 12 × 12 cells
         over_crop = maps.mean((2, 3))
         return torch.cat([over_drop, over_crop], 1).cpu().numpy()
 

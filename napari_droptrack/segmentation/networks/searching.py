@@ -1,7 +1,8 @@
 """Run the finder network and then the tracer, and search again where dim drops may be hidden.
 
 They may be hidden by glare, which is a patch far brighter than the rest of the picture, or by the
-bright drops of a fluorescence assay. Ellipses are rows of (y, x, log radius, e1, e2).
+bright drops of a fluorescence assay. The finder proposes ellipses in windows, which are rectangles
+of a picture's pyramid. The tracer turns each proposal into a trace, which is a scored outline.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.networks import finder_grid
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import MIN_SCORE, Proposals, Window, find
@@ -44,12 +46,12 @@ def search(
         its_windows = [window for window in windows if window.batch_index == index]
         ceiling = _ceiling_below_glare(pyramids[index])
         if ceiling is not None:
-            found.append(_dim_beside_glare(ceiling, segmenter, pyramids, its_windows, select))
+            found.append(_search_beside_glare(ceiling, segmenter, pyramids, its_windows, select))
             continue
         confident = traces.confidence > MIN_CONFIDENCE_OF_ASSAY_DROP
         drops = traces[confident & (traces.batch_index == index)]
         if _is_assay(drops):
-            found.append(_dim_in_assay(drops, segmenter, pyramids, its_windows, select))
+            found.append(_search_gaps_of_assay(drops, segmenter, pyramids, its_windows, select))
     return Traces.join(found)
 
 
@@ -87,7 +89,7 @@ def _noise(values: np.ndarray) -> float:
     return float(np.median(np.abs(np.diff(values)))) if len(values) > 1 else np.inf
 
 
-def _dim_beside_glare(
+def _search_beside_glare(
     ceiling: float,
     segmenter: Segmenter,
     pyramids: Sequence[Pyramid],
@@ -97,9 +99,11 @@ def _dim_beside_glare(
     """Search one picture again with its values clipped at the ceiling, outside the glare."""
     pyramid = pyramids[windows[0].batch_index]
     clipped = Pyramid(np.minimum(pyramid.levels[0], ceiling))
+    # It is repeated so that the windows' `batch_index` still finds it.
     dim = _find_and_trace(segmenter, [clipped] * len(pyramids), windows, select)
-    interior = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, :2])
-    in_glare = pyramid.at(interior).mean(axis=1) * pyramid.span + pyramid.low > ceiling
+    interior = dim.outlines - 0.3 * (dim.outlines - dim.ellipses[:, None, CENTRE])
+    brightness = pyramid.at(interior).mean(axis=1)  # from 0 to 1, unlike the ceiling
+    in_glare = brightness * pyramid.span + pyramid.low > ceiling
     return dim[~in_glare & (dim.confidence > MIN_CONFIDENCE_OF_DIM_DROP)]
 
 
@@ -107,11 +111,11 @@ def _is_assay(drops: Traces) -> bool:
     """Whether these are many glowing drops of one size, as in a fluorescence assay."""
     if len(drops) < MIN_ASSAY_DROPS or drops.dark_edge.mean() > 0.2:
         return False
-    interquartile_range = np.ptp(np.quantile(drops.ellipses[:, 2], [0.25, 0.75]))
+    interquartile_range = np.ptp(np.quantile(drops.ellipses[:, LOG_RADIUS], [0.25, 0.75]))
     return bool(interquartile_range < ASSAY_LOG_RADIUS_SPREAD)
 
 
-def _dim_in_assay(
+def _search_gaps_of_assay(
     bright: Traces,
     segmenter: Segmenter,
     pyramids: Sequence[Pyramid],
@@ -124,12 +128,12 @@ def _dim_in_assay(
     """
     pyramid = pyramids[windows[0].batch_index]
     brightness = np.maximum(pyramid.levels[0] - pyramid.low, 0) / pyramid.span
-    log_radius = np.median(bright.ellipses[:, 2])
+    log_radius = np.median(bright.ellipses[:, LOG_RADIUS])
 
     def in_gaps(proposals: Proposals) -> Proposals:
-        same_size = np.abs(proposals.ellipses[:, 2] - log_radius) < ASSAY_LOG_RADIUS_SPREAD
+        same_size = np.abs(proposals.ellipses[:, LOG_RADIUS] - log_radius) < ASSAY_LOG_RADIUS_SPREAD
         proposals = select(proposals[same_size])
-        distance, _ = KDTree(bright.ellipses[:, :2]).query(proposals.ellipses[:, :2])
+        distance, _ = KDTree(bright.ellipses[:, CENTRE]).query(proposals.ellipses[:, CENTRE])
         return proposals[distance > 1.5 * np.exp(log_radius)]
 
     logarithmic = Pyramid(np.log(brightness + LOG_OFFSET))

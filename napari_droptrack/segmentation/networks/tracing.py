@@ -1,7 +1,8 @@
 """Run the tracer network on proposed ellipses, to get a trace (a scored outline) for each.
 
 For each crop the tracer gives a depth map, which is the signed distance inside the outline, and
-two logits: that the crop shows a drop, and that the drop's edge is dark (its polarity).
+two logits: that the crop shows a drop, and that the drop's edge is dark (its polarity). Ellipses
+are rows of (y, x, log radius, e1, e2), and a `batch_index` says which picture a row is in.
 """
 
 import math
@@ -23,6 +24,7 @@ from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.devices import in_parallel
 
 TRACE_POINTS = 64
+TRACE_HARMONICS = 14  # an outline is smoothed to this many Fourier orders
 CROPS_PER_CALL = 32
 MIN_DARK_RADIUS_PX = 2.3  # a smaller dark drop cannot be told from dirt
 MIN_BRIGHT_RADIUS_PX = 1.6  # dirt is dark, so bright drops may be smaller
@@ -52,7 +54,8 @@ class Traces(Columns):
         flags = np.empty(0, bool)
         fitted = np.empty((0, 5))
         appearance = np.empty((0, TRACER_FEATURES), np.uint8)
-        return cls(np.empty(0, int), outlines, fitted, scores, scores, flags, flags, appearance)
+        batch_index = np.empty(0, int)
+        return cls(batch_index, outlines, fitted, scores, scores, flags, flags, appearance)
 
     @property
     def confidence(self) -> np.ndarray:
@@ -97,22 +100,22 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
     outputs = tracer.with_features(inputs.to(tracer.depth.weight.device))
     depth, logits, features = (output.cpu().numpy().astype(float) for output in outputs)
     contours, has_contour = _zero_contours(depth)
-    outlines = ellipses.from_unit(proposals.ellipses, geometry.low_pass(contours, 14))
+    outlines = ellipses.from_unit(proposals.ellipses, geometry.low_pass(contours, TRACE_HARMONICS))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))
 
-    polarity = logits[:, 1]
+    drop_logit, polarity = logits.T
     for row in np.flatnonzero(np.abs(polarity) < DECISIVE_POLARITY_LOGIT):
         measured = edge_polarity(outlines[row], pyramids[batch_index[row]])
         polarity[row] += DECISIVE_POLARITY_LOGIT * measured
     dark_edge = polarity > 0
     min_radius = np.where(dark_edge, MIN_DARK_RADIUS_PX, MIN_BRIGHT_RADIUS_PX)
-    large_enough = fitted[:, 2] > np.log(min_radius)
+    large_enough = fitted[:, ellipses.LOG_RADIUS] > np.log(min_radius)
     return Traces(
         batch_index,
         outlines,
         fitted,
         finder_score=proposals.score,
-        tracer_score=expit(logits[:, 0]) * (has_contour & large_enough),
+        tracer_score=expit(drop_logit) * (has_contour & large_enough),
         dark_edge=dark_edge,
         snaps_to_edge=np.full(len(outlines), tracer.snaps_to_edge),
         appearance=_as_bytes(features),
@@ -120,7 +123,7 @@ def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposal
 
 
 def _as_bytes(features: np.ndarray) -> np.ndarray:
-    """Scale each row to a length of 255, since every outline keeps it. No feature is negative."""
+    """Scale each row to a length of 255, to keep it in little memory. No feature is negative."""
     lengths = np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
     return np.round(255 * features / lengths).astype(np.uint8)
 
@@ -145,7 +148,10 @@ def _zero_contours(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     side = DEPTH_CELLS + 2
     strip = np.pad(depth, ((0, 0), (1, 1), (1, 1)), constant_values=-2).reshape(-1, side)
     lines = sorted(map(np.asarray, contour_generator(z=strip).lines(0.0)), key=len)
-    longest = {int(line[0, 1] // side): line[:-1, ::-1] for line in lines}  # the longest wins
+    longest = {}
+    for line in lines:  # a longer line replaces a shorter one of the same map
+        points = line[:-1, ::-1]  # without the repeat of its first point, and as (y, x)
+        longest[int(points[0, 0] // side)] = points
     rows = np.array(list(longest), int)
     cells = geometry.resample(list(longest.values()), TRACE_POINTS)
     cells[..., 0] -= rows[:, None] * side

@@ -18,7 +18,7 @@ LARGE_OVER_MEDIAN_RADIUS = 1.1
 MIN_STEEPNESS_OF_LARGE = 0.5  # a large outline should have this share of the typical steepness
 # A host should have this share of its contents' steepness. Cells are often sharper than their drop.
 MIN_STEEPNESS_OF_HOST = 0.1
-MAX_SOFTNESS = 8.0
+MAX_SOFTNESS = 8.0  # no edge counts as more than this many times too soft
 CONFIDENCE_BEYOND_DOUBT = 0.9  # an outline this confident is never taken for a gap between drops
 MAX_GLINT_OFFSET_RADII = 0.25  # a bright spot this near to a drop's centre is a glint
 MAX_OPAQUE_BRIGHTNESS = 0.33  # a drop is opaque below this share of the brightness around it
@@ -30,18 +30,19 @@ def checked_confidence(
     """Return the confidence, lowered for soft edges and shared rims, and set to 0 for glints."""
     if len(outlines) < 2:
         return confidence
-    coarse = contiguous(outlines[:, ::5])
-    radius = geometry.radius(coarse)
+    thinned = contiguous(outlines[:, ::5])  # every fifth point is enough
+    radius = geometry.radius(thinned)
     may_nest = radius.max() > 1.5 * radius.min()
     host, inner = enclosed_pairs(outlines) if may_nest else np.empty((2, 0), int)
-    likely = confidence >= min(LIKELY_CONFIDENCE, confidence.max())
-    softness = _softness(coarse, radius, likely, host[likely[inner]], inner[likely[inner]], pyramid)
+    likely = confidence >= min(LIKELY_CONFIDENCE, confidence.max())  # at least the best one
+    likely_pairs = likely[inner]
+    softness = _softness(thinned, radius, likely, host[likely_pairs], inner[likely_pairs], pyramid)
     # A power lowers a middling confidence a lot, and a high one only a little.
-    confidence = confidence ** (softness * (1 + _shared(coarse, confidence)))
+    confidence = confidence ** (softness * (1 + _share_on_neighbours(thinned, confidence)))
     bright_in_dark = dark_edge[host] & ~dark_edge[inner] & (confidence[host] > LIKELY_CONFIDENCE)
     if bright_in_dark.any():
         host, spot = host[bright_in_dark], inner[bright_in_dark]
-        confidence[spot[_are_glints(coarse[host], coarse[spot], pyramid)]] = 0
+        confidence[spot[_are_glints(thinned[host], thinned[spot], pyramid)]] = 0
     return confidence
 
 
@@ -66,10 +67,10 @@ def _softness(
     median_radius = np.sort(radius[likely])[(likely.sum() - 1) // 2]
     is_large = radius > LARGE_OVER_MEDIAN_RADIUS * median_radius
     content_count = np.maximum(np.bincount(host, minlength=len(radius)), 1)
-    of_contents = np.bincount(host, steepness[inner], len(radius)) / content_count
+    steepness_of_contents = np.bincount(host, steepness[inner], len(radius)) / content_count
     expected = np.where(is_large, MIN_STEEPNESS_OF_LARGE * typical, 0)
-    expected = np.maximum(expected, MIN_STEEPNESS_OF_HOST * of_contents)
-    return np.minimum(np.maximum(expected / (steepness + 1e-12), 1), MAX_SOFTNESS)
+    expected = np.maximum(expected, MIN_STEEPNESS_OF_HOST * steepness_of_contents)
+    return np.clip(expected / (steepness + 1e-12), 1, MAX_SOFTNESS)
 
 
 @compiled
@@ -93,12 +94,12 @@ def _steepness(image: np.ndarray, outlines: np.ndarray, radius: np.ndarray) -> n
     return steepness
 
 
-def _shared(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def _share_on_neighbours(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """The share of each outline on or inside more confident ones. It is high for a mere gap."""
     if confidence.min() >= CONFIDENCE_BEYOND_DOUBT:
         return np.zeros(len(outlines))
     fitted = ellipses.fit(outlines)
-    first, second = ellipses.neighbours(fitted, 2.2)
+    first, second = ellipses.neighbours(fitted, 2.2)  # within 2.2 semi-axes, so that they may touch
     row, neighbour = np.append(first, second), np.append(second, first)
     doubted = confidence[row] < CONFIDENCE_BEYOND_DOUBT
     doubted &= confidence[neighbour] > confidence[row]
@@ -106,8 +107,8 @@ def _shared(outlines: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         return np.zeros(len(outlines))
     row, neighbour = row[doubted], neighbour[doubted]
     depth = geometry.signed_depth(outlines[neighbour], outlines[row, ::2])
-    tolerance_px = 1 + 0.1 * np.exp(fitted[row, 2:3])
-    covered = depth > -tolerance_px
+    tolerance_px = 1 + 0.1 * np.exp(fitted[row, ellipses.LOG_RADIUS, None])
+    covered = depth > -tolerance_px  # for each point; the depth is positive inside the neighbour
     is_content = covered.all(axis=1, keepdims=True)
     shared = np.zeros((len(outlines), depth.shape[1]), bool)
     np.logical_or.at(shared, row, covered & ~is_content)

@@ -39,8 +39,10 @@ def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
 
 
 def _with_best_of_weak(proposals: Proposals) -> Proposals:
+    """Keep all proposals that reach `MIN_SCORE` and the best of the rest, in their order."""
     count = np.count_nonzero(proposals.score >= MIN_SCORE) + MAX_WEAK_PROPOSALS
-    return proposals[np.sort(np.argsort(-proposals.score)[:count])]
+    best = np.argsort(-proposals.score)[:count]
+    return proposals[np.sort(best)]
 
 
 def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
@@ -51,8 +53,9 @@ def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:
     confidence = traces.confidence
     # What fills half the picture and runs out of it is a window or a puddle, not a drop to measure.
     area = np.pi * np.exp(2 * traces.ellipses[:, ellipses.LOG_RADIUS])
-    too_large = area > 0.5 * shape[0] * shape[1]
-    too_large[too_large] = ~geometry.in_view(traces.outlines[too_large], shape).all(axis=1)
+    huge = np.flatnonzero(area > 0.5 * shape[0] * shape[1])
+    too_large = np.zeros(len(traces), bool)
+    too_large[huge] = ~geometry.in_view(traces.outlines[huge], shape).all(axis=1)
     rows = np.flatnonzero((confidence >= MIN_CANDIDATE_CONFIDENCE) & ~too_large)
     distinct = ellipses.distinct(
         traces.ellipses[rows], confidence[rows], SAME_DROP_MISMATCH, traces.batch_index[rows]
@@ -81,7 +84,7 @@ def _pairs_sharing_a_rim(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
 def finalise(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid, model: Segmenter
 ) -> Segmentation:
-    """Doubt the false detections, and add the inner drop of each thin-shelled double emulsion.
+    """Lower the confidence of false detections, and add the cores of thin-shelled double emulsions.
 
     The likely outlines come first, and then the other candidates.
     """
@@ -89,6 +92,7 @@ def finalise(
     is_likely = confidence >= LIKELY_CONFIDENCE
     likely = np.flatnonzero(is_likely)
     unlikely = np.flatnonzero(~is_likely & (confidence >= MIN_CANDIDATE_CONFIDENCE))
+    # `origins` gives, for each outline that comes back, the row that it came from.
     with_both_rims, origins = add_cores(outlines[likely], traces[likely], pyramid)
     rows = np.append(likely[origins], unlikely)
     return Segmentation(

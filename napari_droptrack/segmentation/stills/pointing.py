@@ -8,6 +8,7 @@ are rows of (y, x, log radius, e1, e2), and brightness runs from about 0 to 1.
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import Proposals, Window, find
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
@@ -32,8 +33,10 @@ NEVER_AN_EDGE = 0.03  # a smaller change of brightness is no edge, whatever that
 ALWAYS_AN_EDGE = 0.07  # a larger change of brightness is an edge, whatever that ratio
 MAX_REFINEMENT_MISMATCH = 0.07  # a refinement that moves the outline further is not used
 NEAREST_NEIGHBOURS = 5  # a candidate is compared with this many of the most similar droplets
+LOG_ODDS_PER_CORRELATION = 6
 
-# A droplet's patch is the brightness at these points, which are in radii from its centre.
+# A droplet's patch is the brightness at these points: a disc cut from a square grid, in radii from
+# its centre. A candidate may be a little off centre, so it is also tried at 3 × 3 small shifts.
 _SQUARE = np.indices((13, 13)).reshape(2, -1).T * 0.225 - 1.35
 _PATCH_POINTS = _SQUARE[np.hypot(*_SQUARE.T) < 1.4]
 _PATCH_SHIFTS = (np.indices((3, 3)).reshape(2, -1).T - 1) * 0.12
@@ -57,9 +60,9 @@ def outline_at(
 
     # Given a crop, the tracer sees a disc even in bare background, so ask for a real edge.
     plausible = _has_an_edge(traces.outlines, pyramid)
-    smallest_clicked = known[distance < 1, 2].min(initial=np.inf)
-    plausible &= traces.ellipses[:, 2] < smallest_clicked + MAX_LOG_RADIUS_EXCESS
-    visible = known[geometry.in_view(known[:, :2], pyramid.shape)]
+    smallest_clicked = known[distance < 1, LOG_RADIUS].min(initial=np.inf)
+    plausible &= traces.ellipses[:, LOG_RADIUS] < smallest_clicked + MAX_LOG_RADIUS_EXCESS
+    visible = known[geometry.in_view(known[:, CENTRE], pyramid.shape)]
     log_odds = _log_odds_of_click(traces, point) + _resemblance(traces.ellipses, visible, pyramid)
     if (distance < WELL_INSIDE_RADII).any():
         clicked = known[[distance.argmin()]]
@@ -67,7 +70,8 @@ def outline_at(
     if not plausible.any():
         return None
 
-    best = traces[np.argsort(np.where(plausible, -log_odds, np.inf))[:1]]
+    ranked = np.argsort(np.where(plausible, -log_odds, np.inf))
+    best = traces[ranked[:1]]
     refined = refine(best, [pyramid]).outlines[0]
     # A missed droplet has a weak edge, so a refinement that moves far has found a different edge.
     moved = ellipses.mismatch(ellipses.fit(refined), ellipses.fit(best.outlines[0]))
@@ -88,8 +92,8 @@ def _proposals(segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray) -> Pro
 
     radii = DISC_RADII_PX[max(pyramid.shape) / 2 > DISC_RADII_PX]
     discs = np.zeros((len(radii), 5))
-    discs[:, :2] = point
-    discs[:, 2] = np.log(radii)
+    discs[:, CENTRE] = point
+    discs[:, LOG_RADIUS] = np.log(radii)
     scores = np.full(len(discs), MIN_FINDER_SCORE)
     return Proposals.join([found, Proposals(np.zeros(len(discs), int), discs, scores)])
 
@@ -99,7 +103,7 @@ def _has_an_edge(outlines: np.ndarray, pyramid: Pyramid) -> np.ndarray:
     points = outlines[:, ::4]
     reach_px = np.maximum(0.15 * geometry.radius(outlines), 2)[:, None, None]
     normal = reach_px * geometry.normals(points)
-    tangent = normal[..., ::-1] * [1, -1]
+    tangent = normal[..., ::-1] * [1, -1]  # the normal, turned by 90°
 
     def variation(direction: np.ndarray) -> np.ndarray:
         profiles = [pyramid.at(points + share * direction) for share in np.linspace(-1, 1, 9)]
@@ -117,7 +121,9 @@ def _resemblance(candidates: np.ndarray, known: np.ndarray, pyramid: Pyramid) ->
     """
 
     def patches(drops: np.ndarray, shift: np.ndarray | float = 0.0) -> np.ndarray:
-        points = drops[:, None, :2] + np.exp(drops[:, None, 2:3]) * (_PATCH_POINTS + shift)
+        points = drops[:, None, CENTRE] + np.exp(drops[:, LOG_RADIUS, None, None]) * (
+            _PATCH_POINTS + shift
+        )
         brightness = pyramid.at(points)
         return normalised(brightness - brightness.mean(axis=1, keepdims=True))
 
@@ -125,13 +131,13 @@ def _resemblance(candidates: np.ndarray, known: np.ndarray, pyramid: Pyramid) ->
         return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
 
     known_patches = patches(known)
-    size_weights = np.exp(-2 * (candidates[:, 2:3] - known[:, 2]) ** 2) + 1e-6
+    size_weights = np.exp(-2 * (candidates[:, LOG_RADIUS, None] - known[:, LOG_RADIUS]) ** 2) + 1e-6
     template = normalised(size_weights @ known_patches)
     per_shift = [np.vecdot(patches(candidates, shift), template) for shift in _PATCH_SHIFTS]
     with_template = np.max(per_shift, axis=0)
     with_each = np.sort(patches(candidates) @ known_patches.T)
     with_nearest = with_each[:, -NEAREST_NEIGHBOURS:].sum(axis=1) / NEAREST_NEIGHBOURS
-    return 6 * (with_template + with_nearest)
+    return LOG_ODDS_PER_CORRELATION * (with_template + with_nearest)
 
 
 def _distance_in_radii(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
@@ -147,5 +153,5 @@ def _log_odds_of_click(traces: Traces, point: np.ndarray) -> np.ndarray:
     mismatch = ellipses.mismatch(traces.ellipses, traces.ellipses[:, None])
     agreement = np.exp(-((mismatch / 0.3) ** 2))
     nearness = -4 * _distance_in_radii(traces.ellipses, point) ** 2
-    smallness = -traces.ellipses[:, 2] / 2  # a large outline holds any click by chance
+    smallness = -traces.ellipses[:, LOG_RADIUS] / 2  # a large outline holds any click by chance
     return np.log(agreement @ traces.tracer_score) + nearness + smallness

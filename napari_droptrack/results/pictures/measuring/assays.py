@@ -1,4 +1,8 @@
-"""Which droplets are positive, where a picture shows a bright and a dim kind or the user asks."""
+"""Which droplets are positive, where a picture shows a bright and a dim kind or the user asks.
+
+`objects` has a row per droplet, however often it is seen. A droplet is positive if its signal is
+above the cut.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures import assay
-from napari_droptrack.measures.brightness import channels_in, columns_of
+from napari_droptrack.measures.brightness import channels_in, column_names
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
@@ -18,11 +22,13 @@ class Assay(NamedTuple):
     channel: str
     signal: pd.Series  # above the background, as if the light were even
     cut: float | None  # None where no two kinds show
-    contrast: float  # between the two kinds
+    contrast: float  # the difference between the two kinds' median signals
 
     def signal_of(self, objects: pd.DataFrame) -> pd.Series:
-        """The objects' `signal`. One that the census lacks gets it without the flat field."""
-        intensity, background = objects.reindex(columns=columns_of(self.channel)).to_numpy(float).T
+        """Return the objects' `signal`. Where that is NaN, give it uncorrected for uneven light."""
+        intensity, background = (
+            objects.reindex(columns=column_names(self.channel)).to_numpy(float).T
+        )
         return objects.signal.fillna(pd.Series(intensity - background, objects.index))
 
     def added_to(self, objects: pd.DataFrame) -> pd.DataFrame:
@@ -40,10 +46,11 @@ def read_assay(
     """
     channels = chosen_channels(channels_in(objects), settings)
     is_asked = settings.assay_channel is not None or settings.positive_cut is not None
-    tried = filter(None, (_in_channel(objects, places, name, is_asked) for name in channels))
-    best = max(tried, key=lambda found: (found.cut is not None, found.contrast), default=None)
-    if best is None:
+    tried = [_in_channel(objects, places, name, is_asked) for name in channels]
+    assays = [found for found in tried if found is not None]
+    if not assays:
         return None
+    best = max(assays, key=lambda found: (found.cut is not None, found.contrast))
     if settings.positive_cut is not None:
         return best._replace(cut=settings.positive_cut)
     return best if is_asked or best.cut is not None else None
@@ -63,7 +70,7 @@ def _in_channel(
     objects: pd.DataFrame, places: np.ndarray, channel: str, is_asked: bool
 ) -> Assay | None:
     """Unless it is asked for, an assay needs enough droplets and must look like fluorescence."""
-    intensity, background = (objects[column] for column in columns_of(channel))
+    intensity, background = (objects[column] for column in column_names(channel))
     is_used = (objects.counted & intensity.notna()).to_numpy()
     if is_used.sum() < (1 if is_asked else assay.MIN_DROPLETS):
         return None
@@ -87,14 +94,15 @@ def _flat_fielded(
     Stills may differ in exposure too, so those that show two kinds are scaled to share one cut.
     """
     values = signal.to_numpy()
-    even = values / assay.lighting(values, places, is_used)
-    stills = [] if frames is None else signal.groupby(frames).indices.values()
+    even = values / assay.estimate_lighting(values, places, is_used)
+    rows_of_each_still = [] if frames is None else signal.groupby(frames).indices.values()
     midpoints = []
     scaled_rows = []
-    for rows in stills:
-        if not assay.MIN_DROPLETS <= is_used[rows].sum() < is_used.sum():
+    for rows in rows_of_each_still:
+        count = is_used[rows].sum()
+        if count < assay.MIN_DROPLETS or count == is_used.sum():  # too few, or the only still
             continue
-        of_still = values[rows] / assay.lighting(values[rows], places[rows], is_used[rows])
+        of_still = values[rows] / assay.estimate_lighting(values[rows], places[rows], is_used[rows])
         split = assay.split(of_still[is_used[rows]])
         if split.is_bimodal:
             midpoints.append((split.low + split.high) / 2)

@@ -2,6 +2,10 @@
 
 They are the outlines within it, the counting network's readings, the specks that travel with it,
 and the user's marks, which are final.
+
+`sightings` has a row per outline and frame, and `object_ids` says which rows are one droplet. The
+network's readings are the columns `holding_odds` (log odds of holding anything), `holding_count`
+and `holding_specks`. `inside` is the id of an outline's host, and a core is a large inner drop.
 """
 
 import numpy as np
@@ -28,18 +32,22 @@ PRIOR_ITERATIONS = 20
 def with_counts(
     sightings: pd.DataFrame, nested_pairs: np.ndarray, edits: Edits, is_taught: bool
 ) -> pd.DataFrame:
-    """With one `inner_count` for each droplet, however often it is seen, and its `inner_doubt`."""
+    """Add `inner_count`, one value per droplet, and `inner_doubt`, the chance that it is wrong.
+
+    That chance is only about whether the droplet is empty.
+    """
     objects = object_ids(sightings)
-    count = outlined = _outlined_within(sightings)
+    outlined = _outlined_within(sightings)
+    count = outlined
     chance = pd.Series(np.nan, sightings.index)
     if "holding_odds" in sightings:
         ignored = _hosts_judged_by_outlines(sightings, nested_pairs, edits, is_taught)
         is_read = (sightings.kind != DEBRIS) & ~sightings.droplet.isin(ignored)
-        chance, read = _by_the_network(sightings, is_read)
+        chance, by_network = _network_estimate(sightings, is_read)
         # A taught network may also overrule the outlines, unless it has reached its highest count.
-        is_trusted = chance.notna() & (read < MAX_COUNT) & is_taught
-        count = read.where(is_trusted, np.maximum(read, outlined))
-        count = np.maximum(count, specks_of(sightings, is_read))
+        is_trusted = chance.notna() & (by_network < MAX_COUNT) & is_taught
+        count = by_network.where(is_trusted, np.maximum(by_network, outlined))
+        count = np.maximum(count, count_specks(sightings, is_read))
     marked = sightings.droplet.map(marks(edits)).groupby(objects).transform("last")
     doubt = np.minimum(chance, 1 - chance).where(marked.isna(), 0)
     return sightings.assign(inner_count=marked.fillna(count).astype(int), inner_doubt=doubt)
@@ -55,7 +63,7 @@ def _outlined_within(sightings: pd.DataFrame) -> pd.Series:
     return sightings.track.map(by_track.quantile(OUTLINES_QUANTILE, "nearest"))
 
 
-def _by_the_network(sightings: pd.DataFrame, is_read: pd.Series) -> tuple[pd.Series, pd.Series]:
+def _network_estimate(sightings: pd.DataFrame, is_read: pd.Series) -> tuple[pd.Series, pd.Series]:
     """For each sighting, the chance that its droplet holds anything, and how many things."""
     objects = object_ids(sightings)
     log_odds = sightings.holding_odds.where(is_read).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
@@ -63,7 +71,8 @@ def _by_the_network(sightings: pd.DataFrame, is_read: pd.Series) -> tuple[pd.Ser
     evidence = readings.mean() - LOG_ODDS_PENALTY * (1 - 1 / readings.count())
     chance = objects.map(_posterior(evidence.dropna(), objects[sightings.kind == DROPLET]))
     counts = sightings.holding_count.where(log_odds > 0).groupby(objects).quantile(0.5, "lower")
-    return chance, objects.map(counts).fillna(1) * (chance > 0.5)
+    count_if_occupied = objects.map(counts).fillna(1)
+    return chance, count_if_occupied.where(chance > 0.5, 0)
 
 
 def _posterior(log_odds: pd.Series, droplets: pd.Series) -> pd.Series:
@@ -80,7 +89,7 @@ def _posterior(log_odds: pd.Series, droplets: pd.Series) -> pd.Series:
     return expit(log_odds + logit(prior))
 
 
-def specks_of(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:
+def count_specks(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:
     """For each sighting, how many specks its droplet carries."""
     if "holding_specks" not in sightings:
         return pd.Series(0, sightings.index)
@@ -98,9 +107,10 @@ def _hosts_judged_by_outlines(
     These are the ones whose inner outlines the user corrected. The shipped network would also
     mistake a core, or a drop that lies in front, for cells.
     """
-    is_corrected = np.isin(nested_pairs[:, 1], [*deleted(edits), *chosen_kinds(edits)])
+    host_ids, inner_ids = nested_pairs.T
+    is_corrected = np.isin(inner_ids, [*deleted(edits), *chosen_kinds(edits)])
     # A host that was drawn by hand may only be replacing the outline that was deleted.
-    corrected = np.setdiff1d(nested_pairs[is_corrected, 0], sightings.droplet[sightings.added])
+    corrected = np.setdiff1d(host_ids[is_corrected], sightings.droplet[sightings.added])
     if is_taught:
         return corrected
     inner = sightings[sightings.inside.notna()]
@@ -110,7 +120,7 @@ def _hosts_judged_by_outlines(
 
 
 def with_cores(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
-    """With the core of each droplet that holds one large thing and nothing else, if any does."""
+    """Add columns on the core of each droplet that holds one large thing and nothing else."""
     only_contents = sightings[sightings.is_content].drop_duplicates("inside", keep=False)
     if only_contents.empty:
         return sightings

@@ -1,4 +1,8 @@
-"""Treat the edge of a field stop, or of a dark frame, as the edge of the picture."""
+"""Treat the edge of a field stop, or of a dark frame, as the edge of the picture.
+
+A field stop is an aperture that leaves a lit field in a dark surround. An outline that it cuts gets
+`border`, and each gets a new `fit_chance`: the chance that one of its size would not be cut.
+"""
 
 import numpy as np
 import pandas as pd
@@ -27,8 +31,8 @@ class FieldStops:
     def inspect(self, frame: int, picture: np.ndarray) -> None:
         if self._is_movie:
             # The first frame of a video is often a title, or black.
-            turns = (self._frames // 6, self._frames // 2, 5 * self._frames // 6)
-            if self._fields or frame not in turns:
+            inspected = (self._frames // 6, self._frames // 2, 5 * self._frames // 6)
+            if self._fields or frame not in inspected:
                 return
         if field := lit_field(picture):
             self._fields[range(self._frames) if self._is_movie else range(frame, frame + 1)] = field
@@ -38,19 +42,23 @@ class FieldStops:
         if not self._fields:
             return []
         table = collector.table
-        stopped = 0
+        frames_with_stop = 0
         for frames, field in self._fields.items():
             rows = table[table.frame.between(frames[0], frames[-1])]
             if not has_stop(field, rows, collector.store):
                 continue
-            stopped += len(frames)
+            frames_with_stop += len(frames)
             for start in range(0, len(rows), OUTLINES_PER_BATCH):
                 batch = rows[start : start + OUTLINES_PER_BATCH]
                 ids = batch.droplet.to_numpy()
-                collector.amend(ids, _within(field, batch, collector.store[ids]))
-        if not stopped:
+                collector.amend(ids, _changed_columns(field, batch, collector.store[ids]))
+        if not frames_with_stop:
             return []
-        where = f"in {stopped} of {self._frames} pictures, " if stopped < self._frames else ""
+        where = (
+            f"in {frames_with_stop} of {self._frames} pictures, "
+            if frames_with_stop < self._frames
+            else ""
+        )
         return [f"{where}a dark surround limits the view, and droplets that it cuts do not count"]
 
 
@@ -60,11 +68,13 @@ def has_stop(field: FieldOfView, rows: pd.DataFrame, store: ContourStore) -> boo
     if rows.empty:
         return False
     sample = rows.sample(min(len(rows), MAX_OUTLINES_EXAMINED), random_state=0)
-    pictures = rows.frame.nunique() * len(sample) / len(rows)
+    pictures = rows.frame.nunique() * len(sample) / len(rows)  # as many as the sample amounts to
     return is_field_stop(field, store[np.sort(sample.droplet)], pictures)
 
 
-def _within(field: FieldOfView, rows: pd.DataFrame, outlines: np.ndarray) -> dict[str, np.ndarray]:
+def _changed_columns(
+    field: FieldOfView, rows: pd.DataFrame, outlines: np.ndarray
+) -> dict[str, np.ndarray]:
     """The columns that a stop changes."""
     is_stop = field.is_filled_by(outlines)
     return {

@@ -1,4 +1,8 @@
-"""Turn outlines into table rows, frame by frame, and then into measures and codes."""
+"""Turn outlines into table rows, frame by frame, and then into measures and shape codes.
+
+An outline's id is its place in the `ContourStore`, and is in the column `droplet`. A shape code is
+two numbers, z1 and z2. Its pose is the rotation (`angle_rad`) and starting point (`phase_rad`).
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -17,16 +21,18 @@ from napari_droptrack.support.progress import Progress, Work
 MAX_SHAPE_ERROR_RADII = 0.05  # with a larger error, a shape code does not stand for the outline
 
 
-def measure_on_picture(outcome: Segmentation, picture: np.ndarray | None) -> dict[str, np.ndarray]:
+def measure_on_picture(
+    segmentation: Segmentation, picture: np.ndarray | None
+) -> dict[str, np.ndarray]:
     """The columns that need the picture, and so must be measured while it is at hand."""
-    count = len(outcome.outlines)
-    columns = {"confidence": outcome.confidence}
+    count = len(segmentation.outlines)
+    columns = {"confidence": segmentation.confidence}
     if picture is None:
         columns |= {"border": np.zeros(count, bool), "fit_chance": np.ones(count)}
         columns["mean_intensity"] = np.full(count, np.nan)
     else:
-        columns |= apply_measures(outcome.outlines, picture, with_picture=True)
-    return columns if outcome.labels is None else columns | {"label": outcome.labels}
+        columns |= apply_measures(segmentation.outlines, picture, with_picture=True)
+    return columns if segmentation.labels is None else columns | {"label": segmentation.labels}
 
 
 class Collector:
@@ -34,23 +40,28 @@ class Collector:
 
     def __init__(self, store: ContourStore) -> None:
         self.store = store
+        # Each column is a list of pieces, as (ids, values).
         self._columns: dict[str, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
         self._amendments: list[tuple[np.ndarray, Mapping[str, np.ndarray]]] = []
         self._appearances: list[np.ndarray] = []
 
-    def add(self, frame: int, outcome: Segmentation, picture: np.ndarray | None) -> np.ndarray:
+    def add(self, frame: int, segmentation: Segmentation, picture: np.ndarray | None) -> np.ndarray:
         """Measure and add a frame's outlines, and return their ids."""
-        if outcome.appearance is not None:
-            self._appearances.append(outcome.appearance)
-        return self.put(frame, outcome.outlines, measure_on_picture(outcome, picture))
+        if segmentation.appearance is not None:
+            self._appearances.append(segmentation.appearance)
+        return self.add_measured(
+            frame, segmentation.outlines, measure_on_picture(segmentation, picture)
+        )
 
-    def put(self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
+    def add_measured(
+        self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]
+    ) -> np.ndarray:
         """Add outlines with their `measure_on_picture`, and return their ids."""
         ids = self.store.append(outlines)
-        self.note(ids, {"frame": np.full(len(ids), frame), "droplet": ids} | columns)
+        self.add_columns(ids, {"frame": np.full(len(ids), frame), "droplet": ids} | columns)
         return ids
 
-    def note(self, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
+    def add_columns(self, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
         """Add columns for some outlines. The other outlines get NaN in them."""
         for name, column in columns.items():
             self._columns[name].append((ids, column))
@@ -73,7 +84,8 @@ class Collector:
         for ids, amended in self._amendments:
             for name, values in amended.items():
                 columns[name].loc[ids] = values.astype(columns[name].dtype)
-        return pd.DataFrame(columns).reset_index(drop=True).assign(added=False)
+        table = pd.DataFrame(columns).reset_index(drop=True)
+        return table.assign(added=False)  # none of these was added by hand
 
 
 def find_nested_pairs(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
@@ -84,7 +96,9 @@ def find_nested_pairs(table: pd.DataFrame, store: ContourStore) -> np.ndarray:
     first_frames = frames[OUTLINES_PER_BATCH::OUTLINES_PER_BATCH]  # a batch holds whole frames
     batch_starts = np.unique(np.searchsorted(frames, first_frames))
     for rows in np.split(np.arange(len(ids)), batch_starts):
-        pairs.append(ids[rows][np.column_stack(enclosed_pairs(store[ids[rows]], frames[rows]))])
+        batch_ids = ids[rows]
+        outer, inner = enclosed_pairs(store[batch_ids], frames[rows])
+        pairs.append(np.column_stack([batch_ids[outer], batch_ids[inner]]))
     return np.concatenate(pairs)
 
 
@@ -120,7 +134,8 @@ def rebuild_outlines(
     values = table.iloc[rows].reindex(columns=names).to_numpy(float)
     parts = []
     for batch in np.array_split(values, len(values) // OUTLINES_PER_BATCH + 1):
-        codes, (angles, phases, diameters), centres = batch[:, :2], batch[:, 2:5].T, batch[:, 5:]
+        codes, centres = batch[:, :2], batch[:, 5:]
+        angles, phases, diameters = batch[:, 2:5].T
         of_unit_radius = model.rebuild(codes, angles, phases)
         sized = of_unit_radius * diameters[:, None, None] / 2 / calibration.to_square
         parts.append((sized + centres[:, None]).astype(np.float32))
