@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from napari_droptrack.measures.occupancy import CLASSES
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, text
+from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, escape_text, legend, percent_ticks
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,7 +66,9 @@ def signals(axes: Axes, result: "PictureResult") -> pd.DataFrame:
         negative = counts - positive
         axes.stairs(negative, edges, fill=True, color=BLUE, label=f"{negative.sum()} negative")
         axes.axvline(assay.cut, color=GREY, linestyle="--")
-    axes.set(xlabel=f"signal above the background ({text(assay.channel)})", ylabel="droplets")
+    axes.set(
+        xlabel=f"signal above the background ({escape_text(assay.channel)})", ylabel="droplets"
+    )
     axes.set_ylim(0, 1.3 * max(counts.max(), 1))  # leaves room for the legend
     legend(axes, ncols=2, loc="upper right")
     return pd.DataFrame({"signal_from": edges[:-1], "signal_to": edges[1:], "droplets": counts})

@@ -103,7 +103,7 @@ def measure(axes: Axes, table: pd.DataFrame, y: str, x: str) -> pd.DataFrame:
     return numbers
 
 
-def times_of(result: "PictureResult", frames: ArrayLike) -> tuple[np.ndarray, str]:
+def time_axis(result: "PictureResult", frames: ArrayLike) -> tuple[np.ndarray, str]:
     """Return these frames' positions on the time axis of `drift`, and that axis's label."""
     if not result.calibration.fps:
         return np.asarray(frames), "frame"
@@ -122,9 +122,9 @@ def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     columns = [best_known("frequency", table), size, "length_cv" if result.are_slugs else "cv"]
     columns = [name for name in columns if table[name].notna().any() or name == size]
     span = result.source.span(result.settings)
-    ends, time_label = times_of(result, [0, span[0], span[-1], result.source.frames - 1])
+    ends, time_label = time_axis(result, [0, span[0], span[-1], result.source.frames - 1])
     movie_start, span_start, span_end, movie_end = ends
-    times, _ = times_of(result, table.frame)
+    times, _ = time_axis(result, table.frame)
 
     figure = axes.figure
     axes.remove()
@@ -135,7 +135,7 @@ def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
         if name == size:  # show the single droplets behind the curve
             stride = len(result.population) // MAX_POINTS + 1
             drops = result.population[::stride]
-            drop_times, _ = times_of(result, drops.frame)
+            drop_times, _ = time_axis(result, drops.frame)
             drop_sizes = drops[name] * unit.factor
             panel.plot(drop_times, drop_sizes, ".", color=GREY, markersize=2, zorder=1)
         for start, end in ((movie_start, span_start), (span_end, movie_end)):

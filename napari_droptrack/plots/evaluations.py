@@ -17,7 +17,7 @@ from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.results import Forecast, forecast_table
 from napari_droptrack.plots import figures, series
-from napari_droptrack.plots.figures import GREY, legend_below, text
+from napari_droptrack.plots.figures import GREY, escape_text, legend_below
 from napari_droptrack.plots.forecasts import MAX_PANELS, ensemble_std, size_bars
 from napari_droptrack.support.errors import InputError
 
@@ -40,7 +40,7 @@ def _draw_truths_and_forecasts(
     for forecast in forecasts:
         truth = np.vstack([forecast.observed, forecast.truth])[:, column]
         times = features.clock.time(np.arange(len(truth)))
-        (line,) = axes.plot(times, truth, linewidth=1, label=text(forecast.case))
+        (line,) = axes.plot(times, truth, linewidth=1, label=escape_text(forecast.case))
         stride = len(forecast.steps) // MAX_FORECAST_DOTS + 1
         times = features.clock.time(forecast.steps[::stride])
         axes.plot(
@@ -82,7 +82,7 @@ def histograms(axes: Axes, forecasts: Sequence[Forecast], step: int | None = Non
     tables = []
     for panel, forecast in zip(panels, forecasts, strict=False):
         tables.append(size_bars(panel, forecast, step))
-        panel.set_title(f"{text(forecast.case)}\n{panel.get_title()}", fontsize="medium")
+        panel.set_title(f"{escape_text(forecast.case)}\n{panel.get_title()}", fontsize="medium")
     legend_below(panels[0])
     return pd.concat(tables)
 
@@ -117,7 +117,7 @@ def _parity_panel(axes: Axes, features: Features, role: str, rows: pd.DataFrame)
     axes.plot(diagonal, diagonal, color=GREY, linewidth=1)
     for case, points in rows.groupby("case", sort=False):
         truth, forecast = points.truth / points.scale, points.forecast / points.scale
-        axes.plot(truth, forecast, ".", markersize=2, label=text(str(case)), rasterized=True)
+        axes.plot(truth, forecast, ".", markersize=2, label=escape_text(str(case)), rasterized=True)
     axes.set(xlabel="truth (relative)", ylabel="forecast (relative)")
     axes.set_title(f"{role} cases, with ±20%", fontsize="medium")
     return rows
@@ -139,7 +139,9 @@ def wasserstein(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
             for predicted, true in pairs
         ]
         steps = forecast.steps[: len(distances)]
-        axes.plot(features.clock.time(steps), distances, linewidth=1, label=text(forecast.case))
+        axes.plot(
+            features.clock.time(steps), distances, linewidth=1, label=escape_text(forecast.case)
+        )
         tables.append(
             pd.DataFrame({"case": forecast.case, "step": steps, "wasserstein_bins": distances})
         )
@@ -157,7 +159,7 @@ def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFr
     residual = (rows.forecast - rows.truth).abs()
     rows = rows[["case", "step"]].assign(spread=spreads, residual=residual).dropna()
     for case, points in rows.groupby("case", sort=False):
-        axes.plot(points.spread, points.residual, ".", markersize=3, label=text(str(case)))
+        axes.plot(points.spread, points.residual, ".", markersize=3, label=escape_text(str(case)))
     varies = rows.spread.std() > 0 and rows.residual.std() > 0
     pearson = rows.spread.corr(rows.residual) if varies else np.nan
     series.label_feature(axes, features, feature, "error in ")
@@ -182,8 +184,8 @@ def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFram
     bar_width = 0.85 / method_count  # leaves a gap between the groups
     for index, (method, method_squares) in enumerate(shown.items()):
         positions = np.arange(group_count) + bar_width * (index - (method_count - 1) / 2)
-        axes.bar(positions, np.sqrt(method_squares), bar_width, label=text(str(method)))
-    axes.set_xticks(range(len(shown)), map(text, shown.index))
+        axes.bar(positions, np.sqrt(method_squares), bar_width, label=escape_text(str(method)))
+    axes.set_xticks(range(len(shown)), map(escape_text, shown.index))
     axes.set(ylabel="RMSE / range in training")
     legend_below(axes)
     return metrics
@@ -197,7 +199,7 @@ def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
     panels = figures.panels(axes, len(names))
     for panel, name in zip(panels, names, strict=True):
         for case, rows in forecast_table(forecasts, name).groupby("case", sort=False):
-            (line,) = panel.plot(rows.time, rows.forecast, label=text(str(case)))
+            (line,) = panel.plot(rows.time, rows.forecast, label=escape_text(str(case)))
             panel.fill_between(
                 rows.time, rows.lower, rows.upper, color=line.get_color(), alpha=0.15, linewidth=0
             )

@@ -60,7 +60,7 @@ KIND_COLOURS = {
 }
 
 
-def text(name: str) -> str:
+def escape_text(name: str) -> str:
     """Escape a name so that matplotlib neither reads it as mathtext nor hides it from a legend."""
     escaped = name.encode(errors="replace").decode().replace("$", r"\$")  # it may not be UTF-8
     return f" {escaped}" if escaped.startswith("_") else escaped

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.results import Forecast, forecast_table
 from napari_droptrack.plots import figures, series
-from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, text
+from napari_droptrack.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, escape_text
 from napari_droptrack.support.errors import InputError
 
 MAX_PANELS = 6
@@ -38,7 +38,9 @@ def _draw_title_and_legend(axes: Axes, forecast: Forecast) -> None:
     """Put the case's name and any cautions above the whole figure, and the legend below it."""
     width = int(TITLE_CHARACTERS_PER_INCH * figures.width_inches(axes))
     cautions = [textwrap.fill(f"⚠ {caution}", width) for caution in forecast.cautions]
-    title = axes.figure.suptitle(text("\n".join([forecast.case, *cautions])), fontsize="medium")
+    title = axes.figure.suptitle(
+        escape_text("\n".join([forecast.case, *cautions])), fontsize="medium"
+    )
     if forecast.cautions:
         title.set(color=PINK, fontsize="small")
     figures.legend_below(axes)
@@ -166,7 +168,9 @@ def size_bars(axes: Axes, forecast: Forecast, step: int | None) -> pd.DataFrame:
         axes.stairs(rows.truth, edges, color=GREY, linestyle="--", linewidth=1.5, label="truth")
     axes.set_ylim(bottom=0)
     series.label_sizes(axes, forecast.features)
-    axes.set_title(text(wording.describe_step(forecast.features, rows.step[0])), fontsize="medium")
+    axes.set_title(
+        escape_text(wording.describe_step(forecast.features, rows.step[0])), fontsize="medium"
+    )
     return rows
 
 

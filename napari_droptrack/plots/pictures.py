@@ -11,7 +11,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.plots import figures
-from napari_droptrack.plots.figures import KIND_COLOURS, OVERLAYS, UNCOUNTED_OPACITY, text
+from napari_droptrack.plots.figures import KIND_COLOURS, OVERLAYS, UNCOUNTED_OPACITY, escape_text
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.support.units import shown
 
@@ -62,7 +62,7 @@ def reconstructions(
         ("from code", result.reconstruct(rows), 0.7),
     ):
         _draw_outlines(axes, outlines, edgecolor=OVERLAYS[name], linewidth=width, label=name)
-    axes.set_title(text(f"{result.source.name}, frame {frame}"), loc="left")
+    axes.set_title(escape_text(f"{result.source.name}, frame {frame}"), loc="left")
     figures.legend_above(axes, ncols=3)
     return result.table.iloc[rows]
 

@@ -9,11 +9,11 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.plots.figures import text
+from napari_droptrack.plots.figures import escape_text
 
 
 def _format_label(name: str, unit: str) -> str:
-    return text(f"{name} ({unit})" if unit else name)
+    return escape_text(f"{name} ({unit})" if unit else name)
 
 
 def label_time(axes: Axes, features: Features) -> None:

@@ -22,10 +22,10 @@ from napari_droptrack.plots.figures import (
     GREY,
     ORANGE,
     PINK,
+    escape_text,
     legend,
     legend_below,
     panels,
-    text,
     unit_and_label,
 )
 from napari_droptrack.plots.style import FigureStyle
@@ -57,7 +57,7 @@ def _short_name(entry: Entry) -> str:
     if len(name) > MAX_NAME_CHARACTERS:
         half = MAX_NAME_CHARACTERS // 2
         name = f"{name[: half - 1]}…{name[-half:]}"
-    return text(name)
+    return escape_text(name)
 
 
 def distributions(axes: Axes, study: Study, style: FigureStyle) -> pd.DataFrame:
@@ -128,7 +128,7 @@ def trend(
     x, y = points.x.to_numpy(), points.y.to_numpy(float)
     if not pd.api.types.is_numeric_dtype(points.x):  # a condition of words gets a tick for each
         x, names = pd.factorize(points.x)
-        axes.set_xticks(range(len(names)), map(text, names))
+        axes.set_xticks(range(len(names)), map(escape_text, names))
         axes.set_xlim(-0.5, len(names) - 0.5)
     unit, label = unit_and_label(column, y)
     levels = means_by_level(x, y * unit.factor)
@@ -145,7 +145,7 @@ def trend(
         axes.fill_between(curve.x, lower, upper, color=ORANGE, alpha=0.2, linewidth=0)
         if style.log_axis:
             set_log_scale(axes, "xy")
-    axes.set(xlabel=text(condition), ylabel=label)
+    axes.set(xlabel=escape_text(condition), ylabel=label)
     legend(axes, frameon=True, facecolor="none", edgecolor=GREY, fancybox=False)
     return points.set_axis([condition, column], axis=1)
 

@@ -1,7 +1,7 @@
 """A figure is a number that a result reports, such as d32, with its unit and 95% interval.
 
 The widget, the command, the report, comparisons and summary.json all read these. To add one, yield
-one more `Figure` in `pictures/figures.py` or `fields/figures.py`.
+one more `Figure` in `pictures/figures/main.py` or `fields/figures.py`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -33,6 +33,7 @@ class Section(NamedTuple):
 TOP = Section(has_intervals=False)
 SIZES = Section(("sizes",))
 FORM = Section(("form",))
+DRIFT = Section(("drift",), has_intervals=False)
 
 SIZE_LABELS = {name.lower(): name for name in ("d10", "CV", "d32", "d43", "Dv10", "Dv50", "Dv90")}
 SIZE_LABELS["span"] = "Span"
@@ -91,6 +92,9 @@ class Figures(dict[str, Figure]):
     def count(self, name: str) -> int:
         """Return a figure that is a count, or 0 if there is no such figure."""
         return int(self[name].value) if name in self else 0
+
+    def has_section(self, section: Section) -> bool:
+        return any(figure.section == section for figure in self.values())
 
     def table(self) -> pd.DataFrame:
         """Return the table of figures.csv."""

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.trends import PowerLaw, fit_power_law, means_by_level
-from napari_droptrack.results.figures import Figure, Figures
+from napari_droptrack.results.figures import DRIFT, Figure, Figures
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.verdict import RELIABLE, Verdict
 from napari_droptrack.support.errors import InputError
@@ -66,7 +66,7 @@ class Entry(NamedTuple):
         return cls(name, Figures(), pd.DataFrame(), error=error)
 
 
-def named_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
+def with_unique_names(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Yield the entries, adding " (2)", " (3)" and so on to repeated names."""
     taken = set()
     for entry in entries:
@@ -126,6 +126,9 @@ class Study:
             for entry in self.entries
             if entry.verdict and entry.verdict.level != RELIABLE
         ]
+        drifting = (entry for entry in self.entries if entry.figures.has_section(DRIFT))
+        if names := ", ".join(entry.name for entry in drifting):
+            notes.append(f"{names}: the size or the frequency drifts, and its mean is compared")
         if names := ", ".join(self._left_uncalibrated("d10")):
             notes.append(f"{names}: no pixel size or unit, so shown apart from the others")
         sizes = self._figure_by_entry("d10")

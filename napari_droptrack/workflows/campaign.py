@@ -45,7 +45,7 @@ def campaign_steps(
     """
     tasks = _plan_tasks(job, paths, out, overwrite)
     inputs = {task.folder.name: task.path.name for task in tasks}
-    conditions = comparing.matched(conditions, inputs) if conditions else {}
+    conditions = comparing.match_conditions(conditions, inputs) if conditions else {}
 
     yield Progress("Analysing", 0, len(tasks))
     outcomes = iter(mapper(partial(_analyse_one, job, overwrite), tasks))

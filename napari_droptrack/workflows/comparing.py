@@ -19,7 +19,7 @@ from napari_droptrack.io.writing import PathLike, filling
 from napari_droptrack.plots import figures, studies
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results.result import Result
-from napari_droptrack.results.study import Entry, Study, named_apart
+from napari_droptrack.results.study import Entry, Study, with_unique_names
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work, finish
 from napari_droptrack.workflows.export import LAYOUTS, PROJECT, project_path
@@ -66,9 +66,9 @@ def comparison_steps(results: Any, conditions: PathLike | Conditions | None = No
         yield Progress("Reading the results", len(entries), len(named))
         result = given if isinstance(given, Result) else load_project(project_path(Path(given)))
         entries.append(Entry.of(name, result))
-    entries = list(named_apart(entries))
+    entries = list(with_unique_names(entries))
     inputs = {entry.name: entry.source for entry in entries}
-    return Study(entries, {} if rows is None else matched(rows, inputs))
+    return Study(entries, {} if rows is None else match_conditions(rows, inputs))
 
 
 def _read_conditions(conditions: Any) -> Conditions:
@@ -88,7 +88,7 @@ def _read_conditions(conditions: Any) -> Conditions:
     return conditions
 
 
-def matched(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
+def match_conditions(rows: Conditions, inputs: Mapping[str, str]) -> Conditions:
     """Return each result's row of conditions. `inputs` maps its name to its input's name.
 
     A row may name a result or its input, with or without the file's folder and ending.

@@ -72,6 +72,7 @@ def test_a_train_that_speeds_up_has_both_frequencies():
         [92, 154], rel=0.05
     )
     assert "rising from" in wording.answer(result)
+    assert "drifts" in dt.compare({"a": result, "b": result}).notes[0]
 
 
 @pytest.mark.parametrize("seed", range(4))

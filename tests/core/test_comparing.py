@@ -11,7 +11,7 @@ from scipy import stats
 import napari_droptrack as dt
 from napari_droptrack.measures.trends import fit_power_law
 from napari_droptrack.plots import studies
-from napari_droptrack.results.study import Entry, named_apart
+from napari_droptrack.results.study import Entry, with_unique_names
 from napari_droptrack.simulate.targets import draw
 
 RATIOS = {"a1": 1, "a2": 1, "b1": 2, "b2": 2, "c1": 4, "c2": 4}
@@ -70,7 +70,12 @@ def test_a_replicate_is_the_mean_of_its_movies():
 
 def test_results_of_one_name_stay_apart():
     entries = [Entry.failed(name, "") for name in ("a", "a", "a (2)", "a")]
-    assert [entry.name for entry in named_apart(entries)] == ["a", "a (2)", "a (2) (2)", "a (3)"]
+    assert [entry.name for entry in with_unique_names(entries)] == [
+        "a",
+        "a (2)",
+        "a (2) (2)",
+        "a (3)",
+    ]
 
 
 def test_the_exponents_interval_holds(rng):

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 import napari_droptrack as dt
 from napari_droptrack.io.pictures.scenes import show_one_scene
-from napari_droptrack.io.pictures.sources import open_frames, pictures_of
+from napari_droptrack.io.pictures.sources import open_frames, reopen_pictures
 
 SHAPE = (160, 230)
 Y, X = np.indices(SHAPE)
@@ -89,7 +89,7 @@ def test_tiles_are_stills_unless_told_and_a_project_keeps_its_reading(tmp_path):
     assert "set folder_as to movie" in stills.summary["notes"][0]
     # Released versions took these for a movie under "auto", and saved it so.
     movie = dt.analyze(folder, folder_as="movie")
-    with pictures_of(movie.source, stills.settings, folder) as frames:
+    with reopen_pictures(movie.source, stills.settings, folder) as frames:
         assert frames.is_movie
         assert frames.opened_with == (stills.settings.axis_choice, "auto")
 

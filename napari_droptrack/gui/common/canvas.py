@@ -91,7 +91,7 @@ class Canvas(QWidget):
                 self.axes = self.figure.axes[0]  # a plot with panels replaces the axes
             except InputError as reason:
                 self.axes.set_axis_off()
-                self.figure.text(0.5, 0.5, figures.text(str(reason)), ha="center", wrap=True)
+                self.figure.text(0.5, 0.5, figures.escape_text(str(reason)), ha="center", wrap=True)
         for axes in self.figure.axes:
             axes.tick_params(which="both", colors=foreground, labelsize=9)
         self.drawn.emit()

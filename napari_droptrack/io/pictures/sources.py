@@ -30,7 +30,7 @@ def is_on_disk(source: Any) -> bool:
     return all(isinstance(part, str | os.PathLike) for part in parts)
 
 
-def open_some(paths: Sequence[Path], choice: AxisChoice) -> Frames:
+def open_stills(paths: Sequence[Path], choice: AxisChoice) -> Frames:
     """Open the given pictures, which must share a folder, as one set of stills."""
     if len({path.absolute().parent for path in paths}) > 1:
         raise InputError("pictures that are pooled must be in one folder")
@@ -46,7 +46,7 @@ def opened(source: Any, settings: AnalysisSettings) -> AbstractContextManager[Fr
     if isinstance(source, str | os.PathLike):
         return open_frames(source, choice, settings.folder_as)
     if is_on_disk(source):
-        return open_some([Path(path) for path in source], choice)
+        return open_stills([Path(path) for path in source], choice)
     try:
         array = source if hasattr(source, "dtype") else np.asarray(source)
     except ValueError:
@@ -93,7 +93,7 @@ def open_frames(
     return frames
 
 
-def pictures_of(source: Source, settings: AnalysisSettings, path: PathLike) -> Frames:
+def reopen_pictures(source: Source, settings: AnalysisSettings, path: PathLike) -> Frames:
     """Open a result's pictures from `path`, and check their number, size and file names."""
     # A folder that was analysed as a movie stays one, whatever "auto" would make of it now.
     folder_as = "movie" if source.is_movie else settings.folder_as
@@ -123,7 +123,7 @@ def reading_pictures(result: "PictureResult") -> Iterator[Frames]:
     elif source.path is None:
         raise InputError(f"{source.name}: its pictures were in no file, so they are not at hand")
     else:
-        with pictures_of(source, result.settings, source.path) as frames:
+        with reopen_pictures(source, result.settings, source.path) as frames:
             yield frames
 
 

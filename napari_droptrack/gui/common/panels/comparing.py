@@ -77,13 +77,13 @@ class Comparing(QDialog):
         self._refresh()
 
     def _entries(self) -> list["Entry"]:
-        from napari_droptrack.results.study import Entry, named_apart
+        from napari_droptrack.results.study import Entry, with_unique_names
 
         entries = [
             Entry.of(experiment.input.name, experiment.result)
             for experiment in self._space.state.experiments.values()
         ]
-        return list(named_apart([*entries, *self._stored]))
+        return list(with_unique_names([*entries, *self._stored]))
 
     @guarded
     def _refresh(self) -> None:
@@ -144,11 +144,11 @@ class Comparing(QDialog):
     @guarded
     def load_conditions(self, path: PathLike) -> None:
         from napari_droptrack.io.cases.conditions import read_runs
-        from napari_droptrack.workflows.comparing import matched
+        from napari_droptrack.workflows.comparing import match_conditions
 
         ticked = self.results.ticked()
         inputs = {entry.name: entry.source for entry in self._entries() if entry.name in ticked}
-        self.results.fill(matched(read_runs(path), inputs))
+        self.results.fill(match_conditions(read_runs(path), inputs))
         self.view.setCurrentText(TREND)
 
     def _choose_folder(self) -> None:

@@ -18,7 +18,7 @@ from napari_droptrack.io.pictures import foreign
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
 from napari_droptrack.io.pictures.reopening import reopening
-from napari_droptrack.io.pictures.sources import open_frames, open_some, pictures_of
+from napari_droptrack.io.pictures.sources import open_frames, open_stills, reopen_pictures
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
@@ -162,14 +162,16 @@ def bring_forward(viewer: Any, image: Any, analysed: Container[Any]) -> None:
 
 def open_for_viewing(path: PathLike | list[Path], settings: AnalysisSettings) -> Frames:
     if isinstance(path, list):
-        return reopening(partial(open_some, path, settings.axis_choice))
+        return reopening(partial(open_stills, path, settings.axis_choice))
     return reopening(
         partial(open_frames, Path(path).absolute(), settings.axis_choice, settings.folder_as)
     )
 
 
 def reopen_for_viewing(result: "PictureResult", path: PathLike) -> Frames:
-    return reopening(partial(pictures_of, result.source, result.settings, Path(path).absolute()))
+    return reopening(
+        partial(reopen_pictures, result.source, result.settings, Path(path).absolute())
+    )
 
 
 def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:

@@ -87,7 +87,7 @@ class Measures(QWidget):
     def choose_span(self, start: float, end: float) -> None:
         """Count only the frames between two times, which are in the unit of the plot's axis."""
         result = self._space.require()
-        times = droplets.times_of(result, range(result.source.frames))[0]
+        times = droplets.time_axis(result, range(result.source.frames))[0]
         frames = np.flatnonzero((times >= start) & (times <= end))
         if len(frames) > 1:
             self._space.form.set(first_frame=int(frames[0]), last_frame=int(frames[-1]))

@@ -1,4 +1,8 @@
-"""The figures of a whole picture, folder or movie."""
+"""The figures of a whole picture, folder or movie: its counts, sizes, form and flow.
+
+A figure is a reported number, such as d32. Its interval covers sampling, and is then widened by
+the margins of the doubtful outlines and of the edge's place.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -7,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.decision import CONTENT, DEBRIS, SATELLITE, are_drops
-from napari_droptrack.measures import occupancy
 from napari_droptrack.measures.population import (
     DIAMETERS,
     Changes,
@@ -15,9 +18,9 @@ from napari_droptrack.measures.population import (
     doubt_margins,
     size_statistics,
 )
-from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.census import Tracking
 from napari_droptrack.results.figures import (
+    DRIFT,
     FORM,
     SIZE_LABELS,
     SIZES,
@@ -28,19 +31,21 @@ from napari_droptrack.results.figures import (
     mean_figure,
     size_figures,
 )
-from napari_droptrack.results.pictures import drift
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
-from napari_droptrack.results.pictures.measuring.assays import Assay
+from napari_droptrack.results.pictures.figures import drift
+from napari_droptrack.results.pictures.figures.contents import (
+    assay_figures,
+    content_figures,
+    core_figures,
+)
+from napari_droptrack.results.pictures.figures.edge_error import edge_margin
 from napari_droptrack.results.pictures.review.doubt import Doubt
-from napari_droptrack.results.pictures.review.edge_error import edge_margin
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting
 
 MIN_SLUG_ASPECT = 1.3  # length over width
 MAX_SLUG_WIDTH_RATIO = 1.25  # upper quartile over lower, since the channel gives slugs one width
-MIN_SHARE_WITH_CORES = 0.05  # fewer cores are accidents, and no double emulsion
-UM3_PER_UL = 1e9
 
 UNCORRECTED = Section(("sizes_without_edge_correction",), "uncorrected_", has_intervals=False)
 OF_SATELLITES = Section(("satellite_sizes",), "satellite_")
@@ -48,13 +53,6 @@ WITH_SATELLITES = Section(("sizes_with_satellites",), "with_satellites_")
 WITH_CONTENTS = Section(("sizes_with_inside",), "with_inside_")
 WITHOUT_SMALL = Section(("sizes_without_small",), "without_small_")
 FLOW = Section(("flow",))
-DRIFT = Section(("drift",), has_intervals=False)
-CONTENTS = Section(("contents",), "contents_")
-HOLDING = Section(("contents", "droplets"), "holding_", has_intervals=False)
-SHARES = Section(("contents", "shares"), "share_holding_")
-POISSON = Section(("contents", "poisson_shares"), "share_by_poisson_", has_intervals=False)
-CORES = Section(("cores",), "cores_")
-ASSAY = Section(("assay",), "assay_")
 
 _FORM_LABELS = {
     "length_px": "Length",
@@ -63,17 +61,11 @@ _FORM_LABELS = {
     "volume_px3": "Volume",
     "taylor": "Deformation",
 }
-_CORE_LABELS = {
-    "core_diameter_px": "Core diameter",
-    "shell_thickness_px": "Shell thickness",
-    "core_offset_px": "Core offset",
-}
 # The figures that an error in the place of the edge would change.
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
 _VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
 _DRIFT_BASIS = "a mean over the movie, during which it drifts"
 _FREQUENCY_BASIS = "from the droplets that cross the counting line"
-_POISSON_BASIS = "targets are shared out among the droplets at random (Poisson)"
 
 
 def picture_figures(
@@ -123,10 +115,10 @@ def _as_measured(
     yield from _uncorrected_sizes(drops)
     yield counted("satellites", counts["satellites"], "Satellites")
     yield from _sizes_of_other_kinds(objects)
-    yield from _contents(drops, doubt)
-    yield from _cores(drops)
+    yield from content_figures(drops, doubt)
+    yield from core_figures(drops)
     if census.assay is not None:
-        yield from _assay(census.assay, drops, doubt, calibration, volume_basis)
+        yield from assay_figures(census.assay, drops, doubt, calibration, volume_basis)
 
     yield counted("cut_by_edge", counts["cut_by_edge"])
     yield counted("inside_others", counts["inside_others"])
@@ -266,65 +258,3 @@ def _form(drops: pd.DataFrame, doubt: Doubt, slugs: bool, volume_basis: str) -> 
         margins = doubt_margins(size_statistics, *lengths, doubt.changes_to(drops, "length_px"))
         cv = cv.widened(margins.get("cv"))
     yield cv
-
-
-def _contents(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Figure]:
-    """How many droplets hold 0, 1, 2 and more things, beside what chance would give."""
-    if drops.empty:
-        return
-    loading = occupancy.occupancy(drops.inner_count.to_numpy())
-    notable = loading.mean > 0
-    held = doubt.objects.inner_count  # which is unknown, and so NaN, for the uncounted
-    classes = held.clip(upper=len(occupancy.CLASSES) - 1)
-    for index, name in enumerate(occupancy.CLASSES):
-        count, by_chance = loading.droplets[index], loading.poisson_shares[index]
-        label = f"Hold {name} (Poisson {by_chance:.1%})"
-        share, interval = float(count / len(drops)), occupancy.share_interval(count, len(drops))
-        figure = Figure(SHARES.prefix + name, share, label, SHARES, interval, notable=notable)
-        is_in_class = (classes == index).where(held.notna())
-        yield figure.widened(doubt.mean_margins(is_in_class, share, len(drops)), at_most=1)
-        yield Figure(POISSON.prefix + name, float(by_chance), section=POISSON)
-        yield counted(HOLDING.prefix + name, count, section=HOLDING)
-    mean, interval = loading.mean, loading.mean_interval
-    figure = Figure("contents_lambda", mean, "Mean held, λ", CONTENTS, interval, notable=notable)
-    yield figure.widened(doubt.mean_margins(held, mean, len(drops)))
-
-
-def _cores(drops: pd.DataFrame) -> Iterator[Figure]:
-    cored = drops.filter(list(_CORE_LABELS)).dropna(how="all").assign(weight=1.0)
-    if cored.empty:
-        return
-    is_shown = len(cored) > MIN_SHARE_WITH_CORES * len(drops)
-    yield counted("cores_count", len(cored), "With one core" if is_shown else "", CORES)
-    for column, label in _CORE_LABELS.items():
-        yield from mean_figure(cored, column, label if is_shown else "", CORES)
-
-
-def _assay(
-    assay: Assay, drops: pd.DataFrame, doubt: Doubt, calibration: Calibration, volume_basis: str
-) -> Iterator[Figure]:
-    if assay.cut is None:
-        return
-    yield Figure("assay_cut", float(assay.cut), f"Cut ({assay.channel})", ASSAY)
-    drops = drops.dropna(subset="signal")
-    if drops.empty:
-        return
-    positive = int(drops.positive.sum())
-    negative = len(drops) - positive
-    is_positive = assay.signal_of(doubt.objects) > assay.cut
-    for name, count, among in (
-        ("Positive", positive, is_positive),
-        ("Negative", negative, ~is_positive),
-    ):
-        yield Figure(f"assay_{name.lower()}", count, name, ASSAY).widened(
-            doubt.count_margins(among)
-        )
-    share_margin = doubt.mean_margins(is_positive, positive / len(drops), len(drops))
-    copies, interval = occupancy.copies_per_droplet(positive, len(drops), share_margin)
-    yield Figure("assay_lambda", copies, "Copies a drop, λ", ASSAY, interval, _POISSON_BASIS)
-    if calibration.pixel_um:
-        microlitres = float(drops.volume_px3.mean()) * calibration.pixel_um**3 / UM3_PER_UL
-        basis = f"{_POISSON_BASIS}, and {volume_basis}"
-        yield Figure(
-            "copies_per_ul", copies / microlitres, "Copies", ASSAY, interval / microlitres, basis
-        )

@@ -1,0 +1,1 @@
+"""The numbers that are reported for pictures, and their place in the summary."""
