@@ -23,7 +23,7 @@ import score_trust
 
 FIGURES = ["count", "d10_px", "d32_px"]
 MIN_CLARITY = 0.8  # of a drop that anyone would outline
-SEED = 9004  # the networks were trained on other seeds, and the constants set on 9001 to 9003
+SEED = 9005  # the networks were trained on other seeds, and the constants set on 9001 to 9004
 
 
 def verdicts():

@@ -8,6 +8,7 @@ import pandas as pd
 
 # The error that all outlines of an input may share.
 SHARED_ERROR_PX = 0.05
+MOVIE_ERROR_PX = 0.15  # more for tracks, whose outlines are followed and not always traced anew
 BLUR_AREA_PX2 = 3.0  # blur rounds off a small droplet, by this over its diameter
 SURE_CONFIDENCE = 0.98
 ERROR_PER_CONFIDENCE = 1.0  # the share of the diameter, per unit of confidence below that
@@ -27,6 +28,8 @@ def edge_margin(drops: pd.DataFrame) -> float:
         return 0.0
     diameters = found.diameter_px
     blurred = SHARED_ERROR_PX + BLUR_AREA_PX2 / diameters
+    if "track" in found:
+        blurred += MOVIE_ERROR_PX
     shortfall = (SURE_CONFIDENCE - found.confidence).clip(lower=0)
     unsure = ERROR_PER_CONFIDENCE * shortfall * diameters.clip(upper=MAX_UNSURE_DIAMETER_PX)
     shared = np.hypot(blurred, unsure).sum() / len(drops)
