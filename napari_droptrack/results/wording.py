@@ -124,7 +124,10 @@ def answer(result: Result) -> str:
         parts.append(f"{course} {extent}")  # a CV would hide or mimic the drift
     elif figures.text(size):
         parts += [f"{figures.text(size)} {extent}", figures.text(cv) and f"CV {figures.text(cv)}"]
-    parts.append(_course(figures, "frequency", "frequency rising", "frequency falling") or figures.text("frequency"))
+    parts.append(
+        _course(figures, "frequency", "frequency rising", "frequency falling")
+        or figures.text("frequency")
+    )
     return ", ".join(filter(None, parts))
 
 

@@ -19,6 +19,7 @@ from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.findings import findings_steps
+from napari_droptrack.results.pictures.measuring.field_stops import FieldStops
 from napari_droptrack.results.pictures.measuring.tabulate import Collector, measure_on_picture
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -64,6 +65,7 @@ class Monitor:
         self._recent: deque[OutlinedPicture] = deque(maxlen=MAX_RECENT_PICTURES)
         self._waiting: tuple[int, float, np.ndarray] | None = None  # number, arrival_s, picture
         self._last_analysed: tuple[int, AnalysisSettings] | None = None  # last picture, settings
+        self._latest_picture = np.empty((0, 0))
         self._condition = threading.Condition()
         self._closed = threading.Event()
         for work in (self._outline_next_picture, self._update_result):
@@ -110,19 +112,23 @@ class Monitor:
             while len(self._recent) > MIN_RECENT_PICTURES and outline_count > MAX_RECENT_OUTLINES:
                 outline_count -= len(self._recent.popleft().outlines)
             self.latest = outlined
+            self._latest_picture = picture
 
     def _update_result(self) -> None:
         start = time.perf_counter()
         with self._condition:
             recent = list(self._recent)
+            picture = self._latest_picture
         settings = self.settings
         if recent and (recent[-1].number, settings) != self._last_analysed:
-            self.result = self._analyse(recent, settings)
+            self.result = self._analyse(recent, picture, settings)
             self._last_analysed = recent[-1].number, settings
         elapsed = time.perf_counter() - start
         self._closed.wait(max(MIN_PAUSE_S, PAUSE_RATIO * elapsed))
 
-    def _analyse(self, recent: list[OutlinedPicture], settings: AnalysisSettings) -> PictureResult:
+    def _analyse(
+        self, recent: list[OutlinedPicture], last_picture: np.ndarray, settings: AnalysisSettings
+    ) -> PictureResult:
         """Return the result for these pictures, as a movie in which the skipped frames are blank.
 
         Unless the user set a frame rate, it comes from the times at which the pictures arrived.
@@ -134,6 +140,9 @@ class Monitor:
                 outlined.number - first.number, outlined.outlines, outlined.columns
             )
         frames = last.number - first.number + 1
+        stops = FieldStops(frames, is_movie=True)
+        stops.inspect(frames // 2, last_picture)  # the stop is the same in every frame
+        stops.apply_to(collector)
         rate = (frames - 1) / (last.arrival_s - first.arrival_s) if frames > 1 else None
         calibration = replace(self._source.calibration, fps=self._source.calibration.fps or rate)
         source = replace(

@@ -1,5 +1,7 @@
 """A field stop or a dark frame cuts drops as the picture's edge does, and a wall does not."""
 
+import time
+
 import numpy as np
 import pytest
 from helpers import circle
@@ -8,7 +10,9 @@ from scipy.special import ndtr
 
 import napari_droptrack as dt
 from napari_droptrack.measures.field_of_view import lit_field
+from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.simulate.targets import draw
+from napari_droptrack.workflows.monitoring import Monitor
 
 SHAPE = (220, 300)
 Y, X = np.indices(SHAPE)
@@ -141,3 +145,14 @@ def test_the_live_sensor_does_not_rely_on_drops_that_a_stop_cuts():
     assert reach.max() > 98
     assert reach[reading.reliable].max() < 98
     assert reading.reliable[reach < 94].all()
+
+
+def test_a_live_camera_counts_as_a_still_does_behind_a_stop():
+    picture = through(ROUND, draw(SHAPE, DROPS))
+    monitor = Monitor("camera", Calibration(), dt.AnalysisSettings())
+    monitor.offer(picture)
+    deadline = time.monotonic() + 60
+    while monitor.result is None and time.monotonic() < deadline:
+        time.sleep(0.01)
+    monitor.close()
+    assert monitor.result.summary["count"] == dt.analyze(picture).summary["count"]
