@@ -113,6 +113,11 @@ def test_an_answer_about_a_drawn_outline_moves_no_other(hesitant):
     assert result.table.confidence.equals(hesitant.table.confidence)
 
 
+def test_an_outline_that_was_ruled_out_can_be_confirmed():
+    result = with_confidences([on_grid([0, 0.7, 0.4])]).with_answers({0: True})
+    assert result.table.confidence.tolist() == approx([1, 0.7], abs=0.001)
+
+
 def test_answers_are_labels_only_for_their_own_outlines(hesitant):
     labels = corrected_frames(hesitant.with_answers({20: True, 22: False}))[0]
     y, x = on_grid(CONFIDENCES)[20:23, :2].astype(int).T

@@ -45,8 +45,9 @@ class Belief:
     def weights(self) -> Weights:
         table = self._findings.table
         given = pd.Series(asked(self._edits), dtype=bool)
-        # An outline that was drawn or given says nothing of how the networks err.
-        answered = table[table.droplet.isin(given.index) & (table.confidence < 1)]
+        # An outline that was drawn, given or ruled out says nothing of how the networks err.
+        has_chance = table.confidence.between(0, 1, inclusive="neither")
+        answered = table[table.droplet.isin(given.index) & has_chance]
         offsets, features = self._cases(answered)
         return Weights.fit(offsets, features, given[answered.droplet].to_numpy())
 
