@@ -3,7 +3,8 @@
     half-width = typical error at that lead time and feature × quantile × widening
 
 A case is one training run, and a lead time is a number of steps into the forecast. A score is a
-case's error divided by the typical error of the other cases.
+case's error divided by the typical (RMS) error of the other cases. A feature is one time series,
+and a size bin is a feature that gives the share of the drops in one range of sizes.
 
 - The quantile is that of Student's t. With more cases it moves towards the empirical quantile of
   the scores, if that is larger. A band for the whole trajectory takes the conformal quantile of
@@ -29,6 +30,7 @@ COVERAGE_FOLDS = 8
 CASES_FOR_EQUAL_WEIGHT = 20  # with this many, the empirical quantile counts as much as Student's
 VARIANCE_PER_DISTANCE_RATIO = 0.5  # the variance is multiplied by 1 + this × distance_ratio²
 MAX_SCORED_LEADS = 100  # the quantile is taken over at most this many lead times
+ROUNDING_TOLERANCE = 1e-9  # keeps a whole number with a rounding error from being rounded up
 
 
 class Band(NamedTuple):
@@ -61,16 +63,20 @@ def calibrate(
     cases, leads, _ = errors.shape
     _check_level(level, cases, whole_trajectory)
     mean_square = np.nanmean(errors**2, axis=(0, 1))  # of each feature
-    has_error = MIN_ERROR_SHARE**2 * mean_square > MIN_MEAN_SQUARE_ERROR
+    smallest_mean_square = MIN_ERROR_SHARE**2 * mean_square  # that any lead time is given
+    has_error = smallest_mean_square > MIN_MEAN_SQUARE_ERROR
     is_running = ~np.isnan(errors[..., :1])  # (cases, lead times, 1)
     typical_error, scores = _typical_error_and_scores(errors, is_running, mean_square)
     if whole_trajectory:
-        scores = np.nanmax(scores, axis=1, keepdims=True)
+        scores = np.nanmax(scores, axis=1, keepdims=True)  # each case's worst lead time
     stride = math.ceil(scores.shape[1] / MAX_SCORED_LEADS)
     scores = scores[:, ::stride]
 
     def quantile(sample: np.ndarray, degrees_of_freedom: np.ndarray | int) -> np.ndarray:
-        """Return each feature's quantile of these scores, or 0 for a feature without error."""
+        """Return each feature's quantile of these scores, or 0 for a feature without error.
+
+        With degrees of freedom by lead time, the result can be (lead times, features).
+        """
         if whole_trajectory:
             return _conformal_quantile(sample.squeeze(axis=1), level) * has_error
         groups = [is_size_bin & has_error, ~is_size_bin & has_error]
@@ -79,12 +85,15 @@ def calibrate(
     # Measure the coverage by checking each fold's scores against the quantile of the other folds.
     is_covered = np.empty(scores.shape)
     for fold in fold_masks(cases, COVERAGE_FOLDS):
-        is_covered[fold] = (scores[fold] <= quantile(scores[~fold], cases - 1)) | ~has_error
+        limit = quantile(scores[~fold], degrees_of_freedom=cases - 1)
+        is_covered[fold] = (scores[fold] <= limit) | ~has_error
     coverage = np.mean(is_covered, axis=(0, 1), where=~np.isnan(scores))
 
-    half_width = typical_error * quantile(scores, is_running.sum(axis=0))
+    cases_by_lead = is_running.sum(axis=0)
+    half_width = typical_error * quantile(scores, degrees_of_freedom=cases_by_lead)
     # Past the lead times that were seen, errors are taken to grow as a random walk's do.
-    growth = np.sqrt(np.maximum(np.arange(1, horizon + 1) / leads, 1))
+    lead_times = np.arange(1, horizon + 1)
+    growth = np.sqrt(np.maximum(lead_times / leads, 1))
     half_width = truncate_or_repeat_last(half_width, horizon) * growth[:, None]
     return Band(half_width, level, whole_trajectory, coverage, cases)
 
@@ -92,9 +101,10 @@ def calibrate(
 def _check_level(level: float, cases: int, whole_trajectory: bool) -> None:
     if not 0 < level < 1:
         raise InputError(f"the level must lie between 0 and 1, such as 0.95, not {level:g}")
+    # The worst of n cases bounds a further case with a probability of only n / (n + 1).
     if whole_trajectory and level > cases / (cases + 1):
         reachable = np.floor(1000 * cases / (cases + 1)) / 1000  # rounded down to three digits
-        needed_cases = math.ceil(level / (1 - level) - 1e-9)
+        needed_cases = math.ceil(level / (1 - level) - ROUNDING_TOLERANCE)
         raise InputError(
             f"with {cases} cases the highest level for a whole-trajectory band is {reachable:g} "
             f"({reachable:.1%}); {level:.1%} needs {needed_cases} cases"
@@ -104,28 +114,36 @@ def _check_level(level: float, cases: int, whole_trajectory: bool) -> None:
 def _typical_error_and_scores(
     errors: np.ndarray, is_running: np.ndarray, mean_square: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the RMS error by lead time and feature, and each error over the other cases' RMS."""
+    """Return the RMS error by lead time and feature, and each error over the other cases' RMS.
+
+    The first is (lead times, features), and the second (cases, lead times, features).
+    """
     squares = _sum_over_nearby_leads(np.nan_to_num(errors) ** 2)
     counts = _sum_over_nearby_leads(is_running)
+    # A floor is added to every mean square, so that no band shrinks to nothing by chance.
     floor_share = MIN_ERROR_SHARE**2 + (SMALL_SAMPLE_ERROR_SHARE / len(errors)) ** 2
     floor = floor_share * mean_square + MIN_MEAN_SQUARE_ERROR
     total_squares, total_counts = squares.sum(axis=0), counts.sum(axis=0)
     typical_error = np.sqrt(total_squares / total_counts + floor)
+    # Leave each case out in turn, by taking its part from the totals.
     others_mean_square = np.maximum(total_squares - squares, 0) / (total_counts - counts)
     return typical_error, errors / np.sqrt(others_mean_square + floor)
 
 
 def _conformal_quantile(scores: np.ndarray, level: float) -> np.ndarray:
     """Return the ⌈level · (n + 1)⌉th smallest of n scores, for each feature."""
-    rank = math.ceil(level * (len(scores) + 1) - 1e-9)
+    rank = math.ceil(level * (len(scores) + 1) - ROUNDING_TOLERANCE)
     return np.sort(scores, axis=0)[min(rank, len(scores)) - 1]
 
 
 def _blended_quantile(
     scores: np.ndarray, degrees_of_freedom: np.ndarray | int, level: float, groups: list[np.ndarray]
 ) -> np.ndarray:
-    """Return Student's quantile, raised towards the empirical one of each group of features."""
-    student = stdtrit(degrees_of_freedom, (1 + level) / 2)
+    """Return Student's quantile, raised towards the empirical one of each group of features.
+
+    `scores` is (cases, lead times, features), and each group is a mask over the features.
+    """
+    student = stdtrit(degrees_of_freedom, (1 + level) / 2)  # two-sided, as scores have no sign
     empirical = np.zeros(scores.shape[2])
     for group in groups:
         if group.any():

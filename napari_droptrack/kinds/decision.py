@@ -2,7 +2,8 @@
 
 An object is an outline in a still, or a track in a movie. Outlines come with `is_content`, which
 marks the contents of another droplet, and `chosen_kind`, which the user has set and which is final.
-`added` marks those drawn by hand, and `border` those that the picture's edge cuts.
+`added` marks those drawn by hand, and `border` those that the picture's edge cuts. `confidence` is
+the segmenter's, and `taylor` is Taylor's deformation, which is 0 for a circle.
 
 `maybe_satellite` marks a whole object that is a droplet in one plausible reading of the sizes, and
 a satellite in another. Its `kind` is that of the more probable reading.
@@ -25,7 +26,8 @@ from napari_droptrack.kinds.satellites import (
 )
 from napari_droptrack.measures.brightness import CONTRASTS
 
-DROPLET, SATELLITE, CONTENT, DEBRIS = KINDS = ("droplet", "satellite", "content", "debris")
+KINDS = ("droplet", "satellite", "content", "debris")
+DROPLET, SATELLITE, CONTENT, DEBRIS = KINDS
 TINY_RATIO = 0.25  # An object below this share of the median diameter is tiny.
 MAX_TAYLOR_OF_TINY_DROP = 0.2  # Surface tension keeps a tiny drop round.
 MIN_CONFIDENCE_OF_TINY_DROP = 0.75
@@ -42,15 +44,21 @@ def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.DataFram
     """Return the `kind` and `maybe_satellite` of each untracked outline.
 
     `stills` is the number of pictures in a folder, or 0 for any other input. `area` is that of one
-    picture.
+    picture. What recurs in one place in the pictures of a folder may be a fixture, such as dirt.
     """
     if stills == 0:
-        return _classify(outlines, pd.Series(False, outlines.index))
-    free = ~outlines.is_content & ~outlines.added
-    resting = free & recurring(outlines, stills)
-    objects = outlines.assign(presence=1 / stills)
-    debris = fixtures(objects, resting, free & ~resting & ~outlines.border, area)
-    return _classify(outlines, debris, outlines.frame)
+        return _classify(outlines, debris=pd.Series(False, outlines.index))
+    may_be_debris = _may_be_debris(outlines)
+    resting = may_be_debris & recurring(outlines, stills)
+    moving = may_be_debris & ~resting & ~outlines.border
+    objects = outlines.assign(presence=1 / stills)  # the share of the pictures that show each
+    debris = fixtures(objects, resting, moving, area)
+    return _classify(outlines, debris, still_of_object=outlines.frame)
+
+
+def _may_be_debris(objects: pd.DataFrame) -> pd.Series:
+    """Mark the objects that are neither another droplet's contents nor drawn by hand."""
+    return ~objects.is_content & ~objects.added
 
 
 def of_tracks(
@@ -59,11 +67,44 @@ def of_tracks(
     """Return the `kind` and `maybe_satellite` of each track, indexed by its id.
 
     In a `spray` drops are too fast to be tracked, so an object that is seen only once has moved.
+    A `fleeting` track is so brief that it is taken for a false detection.
     """
     tracks = tracks.set_index("track")
-    by_track = sightings.groupby("track")
     # Sightings that the edge cuts are used only for a track that is never seen whole.
     usable = sightings[~sightings.border | sightings.track.map(tracks.border)]
+    objects = _tracks_as_objects(sightings, usable, tracks)
+    paths = usable.groupby("track")[["y_px", "x_px", "frame", "diameter_px"]]
+    spans = paths.max() - paths.min()
+    travel = np.hypot(spans.y_px, spans.x_px)
+
+    may_be_debris = _may_be_debris(objects)
+    moving = may_be_debris & (travel > objects.diameter_px) & ~objects.border & ~tracks.fleeting
+    max_resting_travel = objects.diameter_px / 2
+    if spray:
+        moving |= may_be_debris & (tracks.pictures == 1) & ~objects.border
+    else:
+        # A large drop in a slow flow also stays within its radius, but keeps pace with the others.
+        flow_speed = (travel / spans.frame)[moving].median()  # if NaN, nothing counts as resting
+        flow_travel = flow_speed * spans.frame
+        max_resting_travel = np.minimum(max_resting_travel, MAX_RESTING_TRAVEL * flow_travel)
+    resting = may_be_debris & (paths.size() >= MIN_PICTURES_AT_REST)
+    resting &= travel < JITTER_PX + max_resting_travel
+
+    debris = fixtures(objects, resting, moving, area) | tracks.fleeting
+    if moving.sum() >= MIN_DROPS_IN_STREAM and not spray:
+        # A drop arrives with the flow, or grows. Whatever just appears is debris, such as a light.
+        mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
+        steady = spans.diameter_px < MAX_STEADY_SIZE_CHANGE * objects.diameter_px
+        debris |= resting & steady & mid_movie & ~objects.border
+    debris |= may_be_debris & _flickering(objects, tracks.pictures)
+    return _classify(objects, debris)
+
+
+def _tracks_as_objects(
+    sightings: pd.DataFrame, usable: pd.DataFrame, tracks: pd.DataFrame
+) -> pd.DataFrame:
+    """Return a row per track, with an outline's columns. Sizes come from the `usable` sightings."""
+    by_track = sightings.groupby("track")
     objects = usable.reindex(columns=_MEDIAN_COLUMNS).groupby(usable.track).median()
     objects["border"] = tracks.border
     objects["is_content"] = by_track.is_content.mean() > 0.5
@@ -71,27 +112,7 @@ def of_tracks(
     objects["chosen_kind"] = by_track.chosen_kind.last()
     # `presence` is the share of the movie's pictures that show the object.
     objects["presence"] = tracks.pictures / sightings.exposure.nunique()
-
-    paths = usable.groupby("track")[["y_px", "x_px", "frame", "diameter_px"]]
-    spans = paths.max() - paths.min()
-    travel = np.hypot(spans.y_px, spans.x_px)
-    duration = spans.frame
-    free = ~objects.is_content & ~objects.added
-    moving = free & (travel > objects.diameter_px) & ~objects.border & ~tracks.fleeting
-    # A large drop in a slow flow also stays within its radius, but it keeps pace with the others.
-    flow_travel = np.inf if spray else (travel / duration)[moving].median() * duration
-    resting = free & (paths.size() >= MIN_PICTURES_AT_REST)
-    max_travel = JITTER_PX + np.minimum(objects.diameter_px / 2, MAX_RESTING_TRAVEL * flow_travel)
-    resting &= travel < max_travel
-    moving |= spray & free & (tracks.pictures == 1) & ~objects.border
-    debris = fixtures(objects, resting, moving, area) | tracks.fleeting
-    if moving.sum() >= MIN_DROPS_IN_STREAM and not spray:
-        # A drop arrives with the flow, or grows. Whatever just appears is debris, such as a light.
-        mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
-        steady = spans.diameter_px < MAX_STEADY_SIZE_CHANGE * objects.diameter_px
-        debris |= resting & steady & mid_movie & ~objects.border
-    debris |= free & _flickering(objects, tracks.pictures)
-    return _classify(objects, debris)
+    return objects
 
 
 def _flickering(objects: pd.DataFrame, pictures: pd.Series) -> pd.Series:
@@ -99,37 +120,37 @@ def _flickering(objects: pd.DataFrame, pictures: pd.Series) -> pd.Series:
     weights = pictures * objects.diameter_px**2
     if not weights.any():
         return pd.Series(False, objects.index)
-    typical_pictures, typical_confidence = (
-        np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
-        for values in (pictures, objects.confidence)
+    # These weighted medians are those of the large, lasting tracks.
+    typical_pictures = np.quantile(pictures, 0.5, weights=weights, method="inverted_cdf")
+    typical_confidence = np.quantile(
+        objects.confidence, 0.5, weights=weights, method="inverted_cdf"
     )
     is_short = pictures < MAX_FLICKER_DURATION * typical_pictures
     return is_short & (objects.confidence < typical_confidence - MAX_CONFIDENCE_GAP)
 
 
 def _classify(
-    objects: pd.DataFrame, debris: pd.Series, stills: pd.Series | None = None
+    objects: pd.DataFrame, debris: pd.Series, still_of_object: pd.Series | None = None
 ) -> pd.DataFrame:
     """Return each object's `kind` and `maybe_satellite`, given those known to be debris."""
     measurable = ~objects.is_content & ~debris & ~objects.border & (objects.chosen_kind != DEBRIS)
     sample = objects.loc[measurable, ["diameter_px", "confidence"]]
-    if stills is None:
+    # Below these three diameters, an object is certainly, probably or possibly a satellite.
+    if still_of_object is None:
         certain_limit, likely_limit, possible_limit = satellite_limits(sample)
     else:
-        limits = limits_by_still(sample, stills[measurable]).reindex(stills, fill_value=0.0)
+        limits = limits_by_still(sample, still_of_object[measurable])
+        limits = limits.reindex(still_of_object, fill_value=0.0)
         certain_limit, likely_limit, possible_limit = limits.to_numpy().T
     # The edge may hide most of a droplet, but seldom most of its length.
     size = objects.diameter_px.where(~objects.border, objects.length_px)
-    small = (size < likely_limit) & ~objects.added
-    # If nothing is clearly a drop, the median may be that of dust, so a fixed limit applies too.
-    shows_drops = (sample.confidence >= CLEAR_DROP_CONFIDENCE).any()
-    tiny_limit = max(TINY_RATIO * sample.diameter_px.median(), 0 if shows_drops else MAX_DUST_PX)
-    tiny = small | ((size < tiny_limit) & ~objects.added)
+    satellite_sized = (size < likely_limit) & ~objects.added
+    tiny = satellite_sized | ((size < _tiny_limit(sample)) & ~objects.added)
     # Given labels and simulated drops have a confidence of 1, and are never dirt.
     ragged = (objects.taylor > MAX_TAYLOR_OF_TINY_DROP) & (objects.confidence < 1)
     dirt_if_tiny = (ragged | (objects.confidence < MIN_CONFIDENCE_OF_TINY_DROP)) & ~objects.border
-    codes = np.select(
-        [objects.is_content, debris | (tiny & dirt_if_tiny), small],
+    codes = np.select(  # the first condition that holds decides
+        [objects.is_content, debris | (tiny & dirt_if_tiny), satellite_sized],
         [KINDS.index(CONTENT), KINDS.index(DEBRIS), KINDS.index(SATELLITE)],
         default=KINDS.index(DROPLET),
     )
@@ -141,6 +162,15 @@ def _classify(
     return pd.DataFrame(
         {"kind": objects.chosen_kind.fillna(kind), "maybe_satellite": maybe_satellite}
     )
+
+
+def _tiny_limit(sample: pd.DataFrame) -> float:
+    """Return the diameter below which a ragged or doubtful object is taken for dirt."""
+    limit = TINY_RATIO * sample.diameter_px.median()
+    if (sample.confidence >= CLEAR_DROP_CONFIDENCE).any():
+        return limit
+    # If nothing is clearly a drop, the median may be that of dust, so a fixed limit applies too.
+    return max(limit, MAX_DUST_PX)
 
 
 def with_kinds(rows: pd.DataFrame, kinds: pd.DataFrame, satellites: bool) -> pd.DataFrame:

@@ -1,6 +1,11 @@
 """A study compares several results, and fits their figures against their conditions.
 
 A figure is a reported number, such as d32. A condition is a parameter of a run, such as flow ratio.
+
+A figure's name ends in its unit: "d10_um" if calibrated, "d10_px" if not, and plain "d10" for a 3-D
+run. So two results share a unit if the names are equal. `figures.get(name)` takes a name exactly,
+while `figures.best("d10")` finds any of the three, and prefers the calibrated one. A label, such as
+"CV", is what users call a figure.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,7 +44,9 @@ MAIN_FIGURES = {
 }
 # These columns of comparison.csv are there even if no result has them.
 _FIRST_COLUMNS = ("frames", "count", "cut_by_edge", "satellites", "pixel_size_um", "fps")
-_PLOTTED_COLUMNS = r"^(diameter|length|weight$|z[12]$)"
+# Plots need only the droplets' sizes, their weights, and z1 and z2. Those two are the shape code:
+# a droplet's coordinates on the shape model's map of shapes.
+_PLOTTED_COLUMNS = r"^(diameter.*|length.*|weight|z1|z2)$"
 
 
 class Entry(NamedTuple):
@@ -57,9 +64,15 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, name: str, result: Result) -> "Entry":
         population = result.population.filter(regex=_PLOTTED_COLUMNS)
-        figures = result.figures_by_name
-        model, verdict = result.model, result.verdict
-        return cls(name, figures, population, model, result.are_slugs, result.name, verdict)
+        return cls(
+            name,
+            result.figures_by_name,
+            population,
+            model=result.model,
+            slugs=result.are_slugs,
+            source=result.name,
+            verdict=result.verdict,
+        )
 
     @classmethod
     def failed(cls, name: str, error: str) -> "Entry":
@@ -93,8 +106,8 @@ class Study:
             row: dict[str, Any] = {"input": entry.name}
             row["verdict"] = entry.verdict.level if entry.verdict else None
             row |= dict.fromkeys(_FIRST_COLUMNS) | entry.figures.flat()
-            if size := entry.figures.get("d10"):  # only a 3-D run's sizes have no unit suffix
-                row["length_unit"] = size.unit
+            if size_in_3d := entry.figures.get("d10"):  # its column's name does not give the unit
+                row["length_unit"] = size_in_3d.unit
             row["shape_model"] = entry.model.identity if entry.model else None
             row["error"] = entry.error
             for condition, value in self.conditions.get(entry.name, {}).items():
@@ -109,7 +122,7 @@ class Study:
 
     @property
     def size(self) -> str:
-        """The figure that gives the size: "length" if all results are of slugs, else "d10"."""
+        """The label of the size to compare: "length" if all results are of slugs, else "d10"."""
         are_slugs = self.measured and all(entry.slugs for entry in self.measured)
         return "length" if are_slugs else "d10"
 
@@ -121,6 +134,7 @@ class Study:
 
     @property
     def notes(self) -> list[str]:
+        """Cautions for whoever reads the comparison."""
         notes = [
             f"{entry.name} needs a look ({entry.verdict.level}): {entry.verdict.reason}"
             for entry in self.entries
@@ -129,14 +143,14 @@ class Study:
         drifting = (entry for entry in self.entries if entry.figures.has_section(DRIFT))
         if names := ", ".join(entry.name for entry in drifting):
             notes.append(f"{names}: the size or the frequency drifts, and its mean is compared")
-        if names := ", ".join(self._left_uncalibrated("d10")):
+        if names := ", ".join(self._uncalibrated_if_units_differ("d10")):
             notes.append(f"{names}: no pixel size or unit, so shown apart from the others")
         sizes = self._figure_by_entry("d10")
-        unitless = [name for name, size in sizes.items() if size.name == "d10"]  # not "d10_um"
+        unitless = [entry_name for entry_name, size in sizes.items() if size.name == "d10"]
         if len(unitless) > 1:
             names = ", ".join(unitless)
             notes.append(f"{names}: no unit of length is stated, so all are taken to have the same")
-        if names := ", ".join(self._left_uncalibrated("frequency")):
+        if names := ", ".join(self._uncalibrated_if_units_differ("frequency")):
             notes.append(f"{names}: times are still in frames, so rates are not fitted")
         empty = (entry for entry in self.entries if not entry.error and entry.population.empty)
         if names := ", ".join(entry.name for entry in empty):
@@ -149,22 +163,25 @@ class Study:
             notes.append("several conditions vary, and each fit allows for only one")
         return notes
 
-    def has(self, figure: str) -> bool:
+    def has(self, label: str) -> bool:
         """Whether one of `MAIN_FIGURES` is known, and in one unit."""
-        name = MAIN_FIGURES[figure]
-        return bool(self._figure_by_entry(name)) and not self._left_uncalibrated(name)
+        name = MAIN_FIGURES[label]
+        return bool(self._figure_by_entry(name)) and not self._uncalibrated_if_units_differ(name)
 
     def _figure_by_entry(self, name: str) -> dict[str, Figure]:
-        """A figure in its best unit, by the name of each entry that has it."""
+        """Return {entry's name: this figure in its best unit}, for the entries that have it."""
         figures = {entry.name: entry.figures.best(name) for entry in self.entries}
-        return {entry: figure for entry, figure in figures.items() if figure is not None}
+        return {entry_name: figure for entry_name, figure in figures.items() if figure is not None}
 
-    def _left_uncalibrated(self, name: str) -> list[str]:
+    def _uncalibrated_if_units_differ(self, name: str) -> list[str]:
         """Return the uncalibrated entries' names, if this figure comes in mixed units."""
         figures = self._figure_by_entry(name)
-        if len({figure.name for figure in figures.values()}) < 2:
+        names_with_unit = {figure.name for figure in figures.values()}
+        if len(names_with_unit) < 2:
             return []
-        return [entry for entry, figure in figures.items() if not is_calibrated(figure.name)]
+        return [
+            entry_name for entry_name, figure in figures.items() if not is_calibrated(figure.name)
+        ]
 
     def readable(self) -> pd.DataFrame:
         """The main figures, each in its own result's best unit and with its 95% interval."""
@@ -183,50 +200,61 @@ class Study:
         table = pd.DataFrame(rows)
         return table.loc[:, (table != "").any()]  # without the empty columns
 
-    def points(self, figure: str, condition: str) -> tuple[str, pd.DataFrame]:
-        """The figure's column in `table`, and each replicate's condition `x` and value `y`."""
-        name = MAIN_FIGURES.get(figure, figure.lower())
+    def points(self, label: str, condition: str) -> tuple[str, pd.DataFrame]:
+        """Return a figure's column in `table`, and each replicate's condition `x` and value `y`.
+
+        A figure that is not among `MAIN_FIGURES` has its name as its label.
+        """
+        name = MAIN_FIGURES.get(label, label.lower())
         figures = self._figure_by_entry(name)
         if not figures:
-            known = {split_unit(name)[0]: None for entry in self.entries for name in entry.figures}
-            raise InputError(f"no result has the figure {figure!r}; they have {', '.join(known)}")
-        if lacking := self._left_uncalibrated(name):
-            raise InputError(f"{figure} is in unlike units: calibrate {', '.join(lacking)}")
-        given = pd.DataFrame([self.conditions.get(entry, {}) for entry in figures])
+            known = ", ".join(self._figure_names_without_units())
+            raise InputError(f"no result has the figure {label!r}; they have {known}")
+        if uncalibrated := self._uncalibrated_if_units_differ(name):
+            raise InputError(f"{label} is in unlike units: calibrate {', '.join(uncalibrated)}")
+        given = pd.DataFrame([self.conditions.get(entry_name, {}) for entry_name in figures])
         if condition not in given:
             raise InputError(f"there is no condition {condition!r}; choose from {', '.join(given)}")
         values = [float(figure.value) for figure in figures.values()]
-        points = _average_replicates(pd.DataFrame({"x": given[condition], "y": values}), given)
+        points = pd.DataFrame({"x": given[condition], "y": values})
+        points = _average_within_replicates(points, given)
         column = next(iter(figures.values())).name
         return column, points[points.x.notna() & np.isfinite(points.y)].reset_index(drop=True)
 
+    def _figure_names_without_units(self) -> list[str]:
+        names = [split_unit(name)[0] for entry in self.entries for name in entry.figures]
+        return list(dict.fromkeys(names))  # each once, in order
+
     def fit(self, figure: str, condition: str) -> PowerLaw:
-        """Fit a figure, such as "d10", as a power of a condition. A replicate is one point."""
-        points = self.points(figure, condition)[1]
+        """Fit the figure with this label, such as "d10", as a power of a condition.
+
+        A replicate is one point.
+        """
+        _, points = self.points(figure, condition)
         return fit_power_law(points.x.to_numpy(), points.y.to_numpy())[0]
 
-    def laws(self, figure: str) -> list[str]:
-        """For each condition that varies, the power law in words, or why there is none."""
+    def laws(self, label: str) -> list[str]:
+        """For each condition that varies, a figure's power law in words, or why there is none."""
         lines = []
         for condition in self.varied:
             try:
-                law = str(self.fit(figure, condition))
+                law = str(self.fit(label, condition))
             except InputError as reason:
                 law = str(reason)
-            lines.append(f"{figure} against {condition}: {law}")
+            lines.append(f"{label} against {condition}: {law}")
         return lines
 
     def trends(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return each main figure's means by level of each varied condition, and its power laws."""
         levels, fits = [], []
         for condition in self.varied:
-            for figure in MAIN_FIGURES:
-                with suppress(InputError):
-                    column, points = self.points(figure, condition)
+            for label in MAIN_FIGURES:
+                with suppress(InputError):  # the figure is missing, or cannot be fitted
+                    column, points = self.points(label, condition)
                     names = {"figure": column, "condition": condition}
                     means = means_by_level(points.x.to_numpy(), points.y.to_numpy())
                     levels += [names | row for row in means.to_dict("records")]
-                    fits.append(names | self.fit(figure, condition)._asdict())
+                    fits.append(names | self.fit(label, condition)._asdict())
         return pd.DataFrame(levels), pd.DataFrame(fits)
 
 
@@ -235,8 +263,8 @@ def _with_interval(figure: Figure | None) -> str:
     return f"{value} ({interval})" if interval else value
 
 
-def _average_replicates(points: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
-    """Average the results that share all their conditions, `replicate` among them."""
+def _average_within_replicates(points: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
+    """Merge into one point the results that share all their conditions, including `replicate`."""
     conditions = conditions.rename(columns=str.lower)
     if REPLICATE not in conditions:
         return points

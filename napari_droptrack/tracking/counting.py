@@ -2,6 +2,7 @@
 
 Positions are complex numbers, x + iy, so dividing by a direction rotates it onto the x axis.
 An `exposure` is a distinct picture, and `clock` is the time in frames at which it first appeared.
+`sightings` has a row per droplet and frame, in order of time, and `tracks` a row per droplet.
 """
 
 import numpy as np
@@ -14,6 +15,10 @@ from napari_droptrack.outlines.geometry import to_complex, to_points
 MAX_GAP_OF_PASSAGE = 0.25  # as a share of the time for which a droplet is in view
 MAX_GAP_FRAMES = 2.5
 
+MIN_NET_TRAVEL_SHARE = 0.5  # of the distance that droplets travel; with less, there is no net flow
+LINE_QUANTILES = (0.3, 0.7)  # the line lies between these quantiles of the places along the flow
+MIN_WAIT_FRAMES = 1e-9  # keeps the frequency finite if droplets cross at the same time
+
 
 def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
     """Return the (y, x) ends of a line across the larger droplets' net flow, if they have one."""
@@ -24,10 +29,11 @@ def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarra
     moving = np.abs(travel) > diameter
     if not moving.any():
         return None
+    # Keep only the larger droplets. The mean is weighted by volume, so that specks do not lower it.
     typical_diameter = np.average(diameter[moving], weights=diameter[moving] ** 3)
     moving &= diameter > typical_diameter / 2
     net_travel = travel[moving].sum()
-    if abs(net_travel) < 0.5 * np.abs(travel[moving]).sum():
+    if abs(net_travel) < MIN_NET_TRAVEL_SHARE * np.abs(travel[moving]).sum():
         return None
     heading = np.sign(net_travel)  # a complex number's sign is its unit vector
 
@@ -35,11 +41,14 @@ def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarra
     height, width = shape[:2]
     centre = complex(width, height) / 2
     paths = sightings[sightings.track.isin(by_track.size().index[moving])]
-    along = ((to_complex(paths[["y_px", "x_px"]].to_numpy()) - centre) / heading).real
-    earliest, latest = np.quantile(along, [0.3, 0.7])
-    middle = centre + heading * np.clip(0, earliest, latest)
-    half_length = abs(heading.real) * height / 2 + abs(heading.imag) * width / 2
-    return to_points(middle + 1j * heading * half_length * np.array([-1, 1]))
+    from_centre = to_complex(paths[["y_px", "x_px"]].to_numpy()) - centre
+    downstream = (from_centre / heading).real
+    min_offset, max_offset = np.quantile(downstream, LINE_QUANTILES)
+    offset = np.clip(0, min_offset, max_offset)  # as near to the centre as these allow
+    middle = centre + heading * offset
+    across = 1j * heading  # a quarter turn from the flow
+    half_length = abs(heading.real) * height / 2 + abs(heading.imag) * width / 2  # spans the view
+    return to_points(middle + across * half_length * np.array([-1, 1]))
 
 
 def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
@@ -51,14 +60,16 @@ def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
     place = (to_complex(path[["y_px", "x_px"]].to_numpy()) - start) / (end - start)
     along, across = place.real, place.imag  # `along` is 0 and 1 at the line's two ends
 
+    # Find the steps in which a track changes sides, and interpolate to where `across` is 0.
     side = across > 0
     before = np.flatnonzero((track[1:] == track[:-1]) & (side[1:] != side[:-1]))
     after = before + 1
     share = across[before] / (across[before] - across[after])
-    where = along[before] + share * (along[after] - along[before])
-    times = pd.Series(clock[before] + share * (clock[after] - clock[before]), track[before])
-    by_track = times[(where >= 0) & (where <= 1)].groupby(level=0)
-    ends_across = by_track.size() % 2 == 1
+    along_at_crossing = along[before] + share * (along[after] - along[before])
+    times = pd.Series(clock[before] + share * (clock[after] - clock[before]), index=track[before])
+    is_between_ends = (along_at_crossing >= 0) & (along_at_crossing <= 1)
+    by_track = times[is_between_ends].groupby(level=0)
+    ends_across = by_track.size() % 2 == 1  # an even number of crossings leads back
     return by_track.first()[ends_across]
 
 
@@ -68,6 +79,7 @@ def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dic
     If fewer than two crossed, only the velocity is known, and it is that of all the tracks.
     """
     crossed = tracks.dropna(subset="crossing_clock").sort_values("crossing_clock")
+    # A wait is the time since the previous crossing. It is timed if the recording did not pause.
     is_timed = _without_pause_before(crossed, frame_times)
     waits = np.diff(crossed.crossing_clock, prepend=np.nan)
     if not (waits[is_timed] > 0).any():
@@ -80,10 +92,11 @@ def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dic
     speeds = crossed.velocity_px_per_frame.fillna(crossed.velocity_px_per_frame.mean()).to_numpy()
 
     def statistics(rows: np.ndarray) -> Statistics:
+        """`rows` picks crossings, and is (crossings,) or (resamples, crossings)."""
         count = is_timed[rows].sum(axis=-1)
-        # If every interval in a resample spans a pause, it gets one interval of the mean length.
+        # If no wait in a resample is timed, it gets one wait of the mean length.
         waited = np.where(count > 0, waits[rows].sum(axis=-1), waits[is_timed].mean())
-        frequency = np.maximum(count, 1) / np.maximum(waited, 1e-9)
+        frequency = np.maximum(count, 1) / np.maximum(waited, MIN_WAIT_FRAMES)
         flow_rate = frequency * volumes[rows].mean(axis=-1)
         rates = {"frequency_per_frame": frequency, "flow_rate_px3_per_frame": flow_rate}
         return rates | _mean_velocity(speeds[rows])
@@ -101,8 +114,10 @@ def _without_pause_before(crossed: pd.DataFrame, frame_times: np.ndarray) -> np.
     passage = (crossed.travel_px / crossed.velocity_px_per_frame).median()
     is_pause = np.diff(frame_times) > max(MAX_GAP_OF_PASSAGE * passage, MAX_GAP_FRAMES)
     times = crossed.crossing_clock.to_numpy()
-    pauses_begun = np.searchsorted(frame_times[:-1][is_pause], times[1:])
-    pauses_ended = np.searchsorted(frame_times[1:][is_pause], times[:-1], "right")
+    pause_starts, pause_ends = frame_times[:-1][is_pause], frame_times[1:][is_pause]
+    # No pause lies between two crossings if all that began before the second ended by the first.
+    begun_before_second = np.searchsorted(pause_starts, times[1:])
+    ended_by_first = np.searchsorted(pause_ends, times[:-1], "right")
     is_timed = np.zeros(len(times), bool)  # the first crossing has no previous one
-    is_timed[1:] = pauses_begun == pauses_ended
+    is_timed[1:] = begun_before_second == ended_by_first
     return is_timed

@@ -26,7 +26,7 @@ MAX_EXACT_PARTS = 8
 MAX_LENGTHS_TO_WHOLE = 1.5  # the distance from a new part to its whole, in lengths of the whole
 MAX_LENGTHS_TO_SIBLING = 1.3  # the distance between two parts, in lengths of the whole
 PARTIES = ["whole", "part_1", "part_2"]
-FORWARD, BACKWARD = 1, -1
+FORWARD, BACKWARD = 1, -1  # the steps of a slice
 
 
 @dataclass
@@ -48,10 +48,21 @@ class Drops(Sightings):
 
 
 class _Split(NamedTuple):
-    whole: int  # rows of the sightings on either side of the event
+    """An event, as the rows in `Drops` of the sightings on either side of it."""
+
+    whole: int
     sibling: int
     newcomer: int
+    volume_ratio: float  # the parts' volume over the whole's
+
+
+class _Candidate(NamedTuple):
+    """One way to explain a newcomer. Candidates sort by their misfit."""
+
+    misfit: float
     volume_ratio: float
+    whole: int
+    parts: list[int]  # the sibling, the newcomer, and any further parts
 
 
 def find_events(
@@ -59,7 +70,8 @@ def find_events(
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """New track ids, in which every party to an event has its own track, and the events.
 
-    The events name their parties by droplet id, and have the `places` of their wholes.
+    `track` has each drop's track id, and `places` the coordinates to report for it. The events name
+    their parties by droplet id, and lie where their wholes do. `exact` says that volumes are exact.
     """
     usable = np.flatnonzero(drops.eligible & ~drops.cut)
     keys = pd.DataFrame({"track": track[usable], "exposure": drops.exposure[usable]})
@@ -83,7 +95,10 @@ def find_events(
 
 
 class _Timeline:
-    """The sightings in forward order, to find breakups, or reversed, to find coalescences."""
+    """The sightings in forward order, to find breakups, or reversed, to find coalescences.
+
+    "Before", "new" and "next" refer to that order. A sighting is an index into this class's arrays.
+    """
 
     def __init__(
         self, drops: Drops, track: np.ndarray, rows: np.ndarray, box: Box, step: int, exact: bool
@@ -92,56 +107,65 @@ class _Timeline:
         self._box = box
         self._exact = exact
         self._min_pictures = 1 if exact else MIN_LASTING_PICTURES
-        # From here on, a sighting is an index into the arrays below.
-        self._row = rows
+        self._row_in_drops = rows
         self._track = track[rows]
-        self._time = step * drops.exposure[rows]
+        self._time = step * drops.exposure[rows]  # in pictures, rising in either order
         self._position = drops.position[rows]
         self._length = drops.length[rows]
         self._necked = drops.necked[rows]
         self._volume = drops.volume[rows]
         self._sizes = np.column_stack([self._volume, drops.radius[rows] ** 2])  # volume, area / π
         by_track = pd.Series(rows).groupby(self._track)
-        self._age = by_track.cumcount().to_numpy()  # the earlier sightings of its track
-        self._remaining = by_track.cumcount(ascending=False).to_numpy()  # the later ones
+        self._age = by_track.cumcount().to_numpy()  # how many sightings of its track are earlier
+        self._remaining = by_track.cumcount(ascending=False).to_numpy()  # and how many are later
         self._rows_of_track = by_track.indices
 
     def splits(self) -> Iterator[_Split]:
-        """Each place where a new track parts from another droplet."""
-        split_wholes: set[int] = set()
-        taken = np.zeros(len(self._row), bool)
+        """Yield each place where a new track parts from another droplet."""
+        # A sighting may be the whole of only one event, and a part in only one.
+        used_as_whole = np.zeros(len(self._time), bool)
+        used_as_part = np.zeros(len(self._time), bool)
         newcomers = (self._age == 0) & (self._remaining >= self._min_pictures - 1)
         for newcomer in np.flatnonzero(newcomers).tolist():
-            candidates = []
-            for whole in self._possible_wholes(newcomer):
-                for sibling in self._possible_siblings(whole, newcomer):
-                    if whole in split_wholes or taken[sibling] or taken[newcomer]:
-                        continue
-                    parts = [sibling, newcomer]
-                    if self._exact:
-                        parts += self._further_parts(whole, sibling, newcomer, taken)
-                    misfit, ratio = self._misfit(whole, parts)
-                    if misfit < 1:
-                        candidates.append((misfit, ratio, whole, parts))
-            if candidates:
-                _, ratio, whole, parts = min(candidates)
-                split_wholes.add(whole)
-                taken[parts] = True
-                sibling, *new_parts = self._row[parts]
-                for part in new_parts:
-                    yield _Split(self._row[whole], sibling, part, ratio)
+            if used_as_part[newcomer]:
+                continue
+            best = min(self._candidates(newcomer, used_as_whole, used_as_part), default=None)
+            if best is None:
+                continue
+            used_as_whole[best.whole] = True
+            used_as_part[best.parts] = True
+            sibling, *new_parts = self._row_in_drops[best.parts]
+            for part in new_parts:
+                yield _Split(self._row_in_drops[best.whole], sibling, part, best.volume_ratio)
 
-    def _sightings_near(
+    def _candidates(
+        self, newcomer: int, used_as_whole: np.ndarray, used_as_part: np.ndarray
+    ) -> Iterator[_Candidate]:
+        """Yield each unused whole and set of parts, with this newcomer, whose sizes add up."""
+        for whole in self._possible_wholes(newcomer):
+            for sibling in self._possible_siblings(whole, newcomer):
+                if used_as_whole[whole] or used_as_part[sibling]:
+                    continue
+                parts = [sibling, newcomer]
+                if self._exact:
+                    parts += self._further_parts(whole, sibling, newcomer, used_as_part)
+                misfit, volume_ratio = self._misfit(whole, parts)
+                if misfit < 1:
+                    yield _Candidate(misfit, volume_ratio, whole, parts)
+
+    def _sightings_between(
         self, newcomer: int, first: int, last: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The sightings from `first` to `last` pictures after this one, and their distances."""
-        start, stop = np.searchsorted(self._time, self._time[newcomer] + [first, last + 1])
+        """All sightings from `first` to `last` pictures after this one, and their distances."""
+        now = self._time[newcomer]
+        start, stop = np.searchsorted(self._time, [now + first, now + last + 1])
         offsets = self._box.displacement(self._position[newcomer], self._position[start:stop])
         return np.arange(start, stop), length(offsets)
 
     def _possible_wholes(self, newcomer: int) -> list[int]:
         """The larger droplets nearby, just before, from which this one may have parted."""
-        rows, distance = self._sightings_near(newcomer, -2, -1)
+        rows, distance = self._sightings_between(newcomer, first=-2, last=-1)
+        # A whole whose track ends may have gone unseen for one picture.
         just_before = (self._time[rows] == self._time[newcomer] - 1) | (self._remaining[rows] == 0)
         larger = self._volume[rows] > self._volume[newcomer]
         lasted = self._age[rows] >= self._min_pictures - 1
@@ -150,7 +174,7 @@ class _Timeline:
 
     def _possible_siblings(self, whole: int, newcomer: int) -> list[int]:
         """The whole's next sighting, or other new tracks nearby if the whole's track ends here."""
-        rows, distance = self._sightings_near(newcomer, 0, 1)
+        rows, distance = self._sightings_between(newcomer, first=0, last=1)
         if self._remaining[whole] == 0:
             related = (self._age[rows] == 0) & (rows != newcomer)
         else:
@@ -161,21 +185,24 @@ class _Timeline:
         return rows[related & lasts & near].tolist()
 
     def _further_parts(
-        self, whole: int, sibling: int, newcomer: int, taken: np.ndarray
+        self, whole: int, sibling: int, newcomer: int, used_as_part: np.ndarray
     ) -> list[int]:
         """Return the nearest new droplets, as many as best make up the whole's missing volume."""
-        rows, distance = self._sightings_near(newcomer, 0, 0)
-        is_free = (self._age[rows] == 0) & ~taken[rows] & (rows != sibling) & (rows != newcomer)
+        rows, distance = self._sightings_between(newcomer, first=0, last=0)
+        is_free = (self._age[rows] == 0) & ~used_as_part[rows]
+        is_free &= (rows != sibling) & (rows != newcomer)
         is_free &= distance < self._length[whole]
         nearest_first = rows[is_free][distance[is_free].argsort()]
-        nearest = nearest_first[: MAX_EXACT_PARTS - 2]
+        nearest = nearest_first[: MAX_EXACT_PARTS - 2]  # besides the sibling and the newcomer
         missing = self._volume[whole] - self._volume[sibling] - self._volume[newcomer]
-        still_missing = missing - np.cumsum([0, *self._volume[nearest]])
-        return nearest[: np.abs(still_missing).argmin()].tolist()
+        still_missing = missing - np.cumsum([0, *self._volume[nearest]])  # with 0, 1, … of them
+        best_count = np.abs(still_missing).argmin()
+        return nearest[:best_count].tolist()
 
     def _track_from(self, row: int, step: int) -> np.ndarray:
         """Return the rows of this sighting's track, from it FORWARD or BACKWARD."""
-        return self._rows_of_track[self._track[row]][self._age[row] :: step]
+        rows = self._rows_of_track[self._track[row]]
+        return rows[self._age[row] :: step]
 
     def _median_size(self, row: int, step: int) -> np.ndarray:
         """The median volume and area over a few sightings from this one on, or back."""
@@ -186,12 +213,20 @@ class _Timeline:
         sizes = np.array([self._median_size(part, FORWARD) for part in parts])
         volume_shares, area_shares = (sizes / self._median_size(whole, BACKWARD)).T
         ratio = sum(volume_shares)
-        # Tolerate at most half the smallest newcomer, or any speck nearby would pass as a part.
-        by_volume = abs(ratio - 1) / min(VOLUME_TOLERANCE, volume_shares[1:].min() / 2)
-        by_area = abs(sum(area_shares) - 1) / min(AREA_TOLERANCE, area_shares[1:].min() / 2)
+        by_volume = _misfit_of_shares(volume_shares, VOLUME_TOLERANCE)
+        by_area = _misfit_of_shares(area_shares, AREA_TOLERANCE)
         if self._exact:
             return by_volume, ratio
         if area_shares.min() < MIN_AREA_SHARE:
             return np.inf, ratio
-        only_touching = self._necked[self._track_from(whole, BACKWARD)].all()
-        return by_volume if only_touching else min(by_volume, by_area), ratio
+        always_had_neck = self._necked[self._track_from(whole, BACKWARD)].all()
+        if always_had_neck:
+            return by_volume, ratio
+        return min(by_volume, by_area), ratio
+
+
+def _misfit_of_shares(shares: np.ndarray, tolerance: float) -> float:
+    """Return how many tolerances the parts' shares of the whole are from adding up to 1."""
+    new_parts = shares[1:]  # the first part is the sibling
+    # Tolerate at most half the smallest new part, or any speck nearby would pass as a part.
+    return abs(sum(shares) - 1) / min(tolerance, new_parts.min() / 2)

@@ -1,7 +1,8 @@
 """Predict where each track is next: it keeps its velocity, or borrows that of a neighbour.
 
 A sighting is one droplet in one picture, and is cut if the picture's edge hides part of it. A shift
-is a correction that the droplets' common motion adds to a prediction, as after a bump.
+is a correction that the droplets' common motion adds to a prediction, as after a bump. Times are in
+pictures, and lengths in pixels.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,9 @@ MAX_SPEED_AT_REST = 0.05  # radii per picture
 MAX_DRIFT_OF_FIXTURE = 0.1  # a fixed object moves fewer radii than this in its whole track
 VELOCITY_GAIN = 0.6  # the weight of the latest step in a track's velocity
 MAX_RADIUS_RATIO_OF_FLOW = 2.0  # droplets that differ more than this need not move alike
-MIN_COSINE_OF_STRAIGHT_PATH = 0.95
+MIN_COSINE_OF_STRAIGHT_PATH = 0.95  # between a track's net displacement and its velocity
+MAX_CHANGE_OF_REPEATED_SHIFT = 0.5  # a shift repeats the last if it differs by less than this share
+MIN_SHARE_OF_REPEATED_SHIFTS = 1 / 3  # if more of the shifts repeat, the flow has changed speed
 
 
 @dataclass
@@ -61,9 +64,11 @@ class Predictor:
     def __init__(self, box: Box) -> None:
         self._box = box
         self.tracks = Tracks.start(np.empty(0, int), 0, Sightings.empty(box))
-        self._flow = self.tracks  # the latest measured tracks, which lend velocities to new ones
+        # The latest measured tracks, which lend velocities to new ones even after they have ended.
+        self._flow = self.tracks
 
     def drop_lost_tracks(self, time: float) -> None:
+        """End the tracks that were missed too often (overdue) or seen too long ago (stale)."""
         tracks = self.tracks
         overdue = tracks.missed > MAX_MISSED_PICTURES
         stale = time - tracks.time > 1 + MAX_UNSEEN_PICTURES
@@ -83,28 +88,37 @@ class Predictor:
     def borrow_velocities(self) -> np.ndarray:
         """Give each new track a neighbour's velocity, and return the rows that lack a good one.
 
-        The neighbour is the track of similar size that is nearest, or began there and ran straight.
+        The neighbour is the nearest track of similar size. It is no good if it is far smaller.
         """
         tracks, flow = self.tracks, self._flow
         new = np.flatnonzero(~tracks.measured)
         if len(new) == 0 or len(flow) == 0:
             return new
-        path = self._box.displacement(flow.origin, flow.position)
-        limit = MIN_COSINE_OF_STRAIGHT_PATH * length(path) * length(flow.velocity)
-        straight = np.flatnonzero(dot(path, flow.velocity) > limit)
-        rows = np.concatenate([np.arange(len(flow)), straight])
+        # A track that ran straight is listed twice: where it is now, and where it began, since new
+        # droplets tend to enter there.
+        straight = np.flatnonzero(self._ran_straight(flow))
+        flow_rows = np.concatenate([np.arange(len(flow)), straight])
         positions = np.concatenate([flow.position, flow.origin[straight]])
-        neighbours = Sightings(positions, flow.radius[rows], flow.cut[rows])
+        neighbours = Sightings(positions, flow.radius[flow_rows], flow.cut[flow_rows])
         new_drops = Sightings(tracks.position[new], tracks.radius[new], tracks.cut[new])
         nearest = self._box.nearest_of_similar_size(new_drops, neighbours, 1)[:, 0]
-        tracks.velocity[new] = flow.velocity[rows[nearest]]
-        return new[new_drops.radius > MAX_RADIUS_RATIO_OF_FLOW * flow.radius.max()]
+        tracks.velocity[new] = flow.velocity[flow_rows[nearest]]
+        is_larger_than_all = new_drops.radius > MAX_RADIUS_RATIO_OF_FLOW * flow.radius.max()
+        return new[is_larger_than_all]
+
+    def _ran_straight(self, tracks: Tracks) -> np.ndarray:
+        """Mark the tracks whose velocity points the way that they have come."""
+        path = self._box.displacement(tracks.origin, tracks.position)
+        limit = MIN_COSINE_OF_STRAIGHT_PATH * length(path) * length(tracks.velocity)
+        return dot(path, tracks.velocity) > limit
 
     def predict(self, time: float, shift: np.ndarray | float = 0.0) -> Predictions:
+        """Return where each track should be at this time, and whether it is due to be seen."""
         tracks = self.tracks
         travel = tracks.velocity * (time - tracks.time)[:, None] + shift
         position = tracks.position + travel
-        # A droplet that runs along a side is not leaving, however near to it.
+        # A droplet is leaving if it comes within a radius of a side, and nearer than it was. One
+        # that runs along a side stays, however near to it. The margin is (tracks, ndim).
         margin = self._box.clearance(tracks.position) - POSITION_NOISE_PX
         margin = np.minimum(margin, tracks.radius[:, None])
         stays = (self._box.clearance(position) >= margin).all(axis=1)
@@ -118,10 +132,11 @@ class Predictor:
         """
         tracks = self.tracks
         shifted = shift.any(axis=1) & (tracks.missed == 0)
-        repeated = shifted & (length(shift - tracks.shift) < length(shift) / 2)
-        if repeated.sum() > shifted.sum() / 3:
+        change = length(shift - tracks.shift)
+        repeated = shifted & (change < MAX_CHANGE_OF_REPEATED_SHIFT * length(shift))
+        if repeated.sum() > MIN_SHARE_OF_REPEATED_SHIFTS * shifted.sum():
             tracks.velocity += shift / (time - tracks.time)[:, None]
-            shift = np.zeros(shift.shape)
+            shift = np.zeros(shift.shape)  # it is now part of the velocity
         tracks.shift = shift
 
     def observe(self, time: float, predicted: Predictions, seen: Sightings, pairs: Pairs) -> None:
@@ -133,9 +148,9 @@ class Predictor:
         # If the picture's edge cuts a droplet, its centre does not move as the droplet does.
         usable = (elapsed > 0) & ~(tracks.cut[rows] | found.cut)
         moved = rows[usable]
-        misses = self._box.displacement(predicted.position[moved], found.position[usable])
-        gain = np.where(tracks.measured[moved], VELOCITY_GAIN, 1)
-        tracks.velocity[moved] += misses * (gain / elapsed[usable])[:, None]
+        errors = self._box.displacement(predicted.position[moved], found.position[usable])
+        gain = np.where(tracks.measured[moved], VELOCITY_GAIN, 1)  # a borrowed one is replaced
+        tracks.velocity[moved] += errors * (gain / elapsed[usable])[:, None]
         tracks.measured[moved] = True
         # Once seen whole, a droplet keeps its size while the edge hides part of it.
         keeps_size = found.cut & tracks.measured[rows]
@@ -146,7 +161,8 @@ class Predictor:
         tracks.missed[rows] = 0
         tracks.streak[rows] = np.where(pairs.clear, tracks.streak[rows] + 1, 0)
         # A link that strayed far may be wrong, and its velocity must not spread to new tracks.
-        steady = moved[pairs.miss[usable] < 1]
+        within_reach = pairs.miss[usable] < 1  # `miss` is the error over the distance allowed
+        steady = moved[within_reach]
         if len(steady):
             self._remember_flow(tracks[steady])
 

@@ -4,12 +4,13 @@ That happens at the start of a movie, after a bump or a dropped frame, and when 
 speed or reverses. The method is sequential RANSAC: a few droplets propose shifts, all vote on them,
 and those that disagree with the winner vote again. Each group that moves alike is called a lane.
 
+A droplet's travel is its predicted displacement to the next picture, and a shift is added to that.
 A periodic train fits several shifts, a spacing apart. The shortest wins, unless it runs against the
 direction that was given, or the small differences in size between droplets clearly favour another.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Direction, S
 CANDIDATES = 7  # a voter is sought among this many droplets of similar size in the next picture
 PROPOSERS = 6  # at most this many voters propose shifts
 MIN_RADIUS_OF_PROPOSER = 0.7  # as a share of the largest radius
+SHIFT_COST = 0.5  # the cost of a pixel of shift, where a pixel of motion costs 1
+MIN_RADIUS_RATIO = 0.5  # a smaller droplet, such as a speck, need not move as a larger one does
 MAX_LANES = 4
 MAX_LANE_SPEED_RATIO = 2.0  # a lane's speed over that of the first lane that moves
 MAX_MISS_RADII = 0.4  # a droplet agrees with a shift that misses it by less, plus the noise
@@ -34,8 +37,8 @@ MAX_MISMATCH_RATIO = 2.5  # a shift's mismatch over the least under any shift
 MIN_VOTES = 3
 MIN_SUPPORT = 0.25
 MIN_SUPPORT_RATIO = 0.35  # a shift's support over that of the most popular one
-MIN_SUPPORT_OF_FEW_VOTES = 0.5
-MAX_SHIFT_OF_FEW_VOTES = 2.3  # times the predicted travel
+MIN_SUPPORT_OF_FEW_VOTES = 0.5  # the first lane may have under MIN_VOTES with this much support
+MAX_SHIFT_OF_FEW_VOTES = 2.3  # times the longest predicted travel
 
 # The first velocities are found by one vote over several pairs of successive pictures.
 MAX_VOTING_PAIRS = 8
@@ -70,20 +73,30 @@ class Voters(Sightings):
         mismatch[mismatch > MAX_MISMATCH] = np.inf
         return cls(drops.position, drops.radius, drops.cut, travel, candidates, offsets, mismatch)
 
+    def ruling_out(self, is_ruled_out: np.ndarray) -> "Voters":
+        """Return a copy that cannot choose the candidates in this (n, CANDIDATES) mask."""
+        return replace(self, mismatch=np.where(is_ruled_out, np.inf, self.mismatch))
+
 
 class _Lane(NamedTuple):
-    """Voters that have moved by their predicted travel times `sign` (1 or -1), plus `shift`."""
+    """Voters that moved alike: by their travel plus `shift`, or by the reverse of their travel."""
 
     voters: Voters
-    sign: float
-    shift: np.ndarray
+    is_reversed: bool
+    shift: np.ndarray  # (ndim,), zero in a reversal
+
+
+class _Winner(NamedTuple):
+    proposal: int  # its index
+    agrees: np.ndarray  # (voters,): whether each agrees with it
+    taken: np.ndarray  # the candidates that those voters chose
 
 
 def first_velocities(
     box: Box, drops: Sightings, pictures: Sequence[Picture], direction: Direction
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each droplet's velocity by a vote over these pictures, and whether it is only a guess."""
-    smallest = drops.radius.min() / 2
+    smallest = MIN_RADIUS_RATIO * drops.radius.min()
     moves = []
     for (then, before), (now, after) in pairwise(pictures):
         voting = ~before.cut & (before.radius > smallest)
@@ -92,6 +105,7 @@ def first_velocities(
     if not moves:
         return np.zeros(drops.position.shape), np.zeros(len(drops), bool)
     interval = min(elapsed for elapsed, _, _ in moves)
+    # Pairs of pictures that are about equally far apart in time show the same shift.
     groups: list[Voters] = []
     candidate_count = 0
     for elapsed, before, after in moves:
@@ -116,109 +130,138 @@ def common_shifts(
     if direction is not None:
         # Rule out the candidates that would mean motion against the flow.
         backward = (voters.travel[:, None] + voters.offsets) @ direction < -POSITION_NOISE_PX
-        voters.mismatch[backward] = np.inf
+        voters = voters.ruling_out(backward)
     lanes = list(islice(_find_lanes(voters, has_prediction=travel is not None), MAX_LANES))
     shifts = np.zeros(drops.position.shape)
     guessed = np.zeros(len(drops), bool)
     if not lanes:
         return shifts, guessed
+    # Each droplet follows the lane of the nearest voter, unless it is far smaller than that voter.
     members = Voters.join([lane.voters for lane in lanes])
     lane_of_member = np.repeat(np.arange(len(lanes)), [len(lane.voters) for lane in lanes])
     nearest = box.nearest_of_similar_size(drops, members, 1)[:, 0]
-    # A lane says nothing of things far smaller than its members, such as specks at rest.
-    follows = drops.cut | (drops.radius > members.radius[nearest] / 2)
+    follows = drops.cut | (drops.radius > MIN_RADIUS_RATIO * members.radius[nearest])
     for number, lane in enumerate(lanes):
         rows = follows & (lane_of_member[nearest] == number)
-        if len(lane.voters) < MIN_VOTES and (lane.sign != 1 or lane.shift.any()):
+        if len(lane.voters) < MIN_VOTES and (lane.is_reversed or lane.shift.any()):
             guessed |= rows
         shifts[rows] = lane.shift
-        if travel is not None:
-            shifts[rows] += (lane.sign - 1) * travel[rows]
+        if lane.is_reversed and travel is not None:
+            shifts[rows] += _reversing_shift(travel[rows])
     return shifts, guessed
 
 
+def _reversing_shift(travel: np.ndarray) -> np.ndarray:
+    """Return what must be added to `travel` to turn it into `-travel`."""
+    return -2 * travel
+
+
 def _find_lanes(voters: Voters, has_prediction: bool) -> Iterator[_Lane]:
-    """The motion that wins among all voters, then that which wins among the rest, and so on."""
-    speed_limit = np.inf
-    # Only the first lane may rest on a vote or two, and only if its shift is modest.
-    modest_shift = np.inf
-    if has_prediction:
-        modest_shift = MAX_SHIFT_OF_FEW_VOTES * length(voters.travel).max()
+    """Yield the motion that wins among all voters, then among the rest, and so on."""
+    speed_limit = None  # set by the first lane that moves
+    is_first_lane = True
     while len(voters):
-        signs, shifts = _propose(voters, speed_limit)
-        corrections = (signs[:, None, None] - 1) * voters.travel + shifts[:, None]
-        winner = _elect(voters, corrections, is_modest=length(shifts) <= modest_shift)
+        is_reversed, shifts = _propose(voters, speed_limit)
+        corrections = np.where(
+            is_reversed[:, None, None], _reversing_shift(voters.travel), shifts[:, None]
+        )
+        # Only the first lane may rest on a vote or two, and only if its shift is modest.
+        few_votes_suffice = np.full(len(shifts), is_first_lane)
+        if has_prediction:
+            longest_travel = length(voters.travel).max()
+            few_votes_suffice &= length(shifts) <= MAX_SHIFT_OF_FEW_VOTES * longest_travel
+        winner = _elect(voters, corrections, few_votes_suffice)
         if winner is None:
             return
-        best, choices = winner
-        agrees = choices >= 0
-        lane = _Lane(voters[agrees], signs[best], shifts[best])
+        lane = _Lane(voters[winner.agrees], is_reversed[winner.proposal], shifts[winner.proposal])
         yield lane
-        speed = length(lane.voters.travel * lane.sign + lane.shift).max()
-        if np.isinf(speed_limit) and speed > POSITION_NOISE_PX:
+        speed = length(lane.voters.travel + lane.shift).max()  # a reversal keeps the speed
+        if speed_limit is None and speed > POSITION_NOISE_PX:
             speed_limit = MAX_LANE_SPEED_RATIO * speed
-        modest_shift = -np.inf
+        is_first_lane = False
         # The rest vote again, without the candidates that this lane has taken.
-        taken = voters.candidates[agrees, choices[agrees]]
-        voters = voters[~agrees]
-        voters.mismatch[np.isin(voters.candidates, taken)] = np.inf
+        rest = voters[~winner.agrees]
+        voters = rest.ruling_out(np.isin(rest.candidates, winner.taken))
 
 
-def _propose(voters: Voters, speed_limit: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the signs and shifts to vote on, with "no change" first.
-
-    The others are a reversal, and the offsets from a few large voters to their candidates. Those
-    that imply a lower speed and a smaller correction come earlier.
-    """
+def _choose_proposers(voters: Voters) -> Voters:
+    """Return a few large voters, taken evenly from the centre of their group outwards."""
     large = np.flatnonzero(voters.radius > MIN_RADIUS_OF_PROPOSER * voters.radius.max())
     off_centre = length(voters.position[large] - voters.position[large].mean(axis=0))
-    centre_first = large[off_centre.round(6).argsort(kind="stable")]
+    off_centre = off_centre.round(6)  # so that rounding errors do not break ties
+    centre_first = large[off_centre.argsort(kind="stable")]
     stride = 1 + len(large) // PROPOSERS
-    proposers = voters[centre_first[::stride]]
-    speeds = length(proposers.travel[:, None] + proposers.offsets)
-    possible = np.isfinite(proposers.mismatch) & (speeds < speed_limit)
+    return voters[centre_first[::stride]]
+
+
+def _propose(voters: Voters, speed_limit: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return whether each proposal is a reversal, and its shift, as (proposals, ndim).
+
+    The order matters, since the first proposal that fits well wins. "No change" comes first. Then
+    come a reversal and the offsets from the proposers to their candidates, the cheapest first. The
+    cost is the speed that a proposal implies, in pixels per picture, plus a share of its shift.
+    """
+    proposers = _choose_proposers(voters)
+    speeds = length(proposers.travel[:, None] + proposers.offsets)  # (proposers, CANDIDATES)
+    possible = np.isfinite(proposers.mismatch)
+    if speed_limit is not None:
+        possible &= speeds < speed_limit
     offsets = proposers.offsets[possible]
-    # Each of these three starts with the entries for "no change" and for a reversal.
-    signs = np.concatenate([[1, -1], np.ones(len(offsets))])
-    shifts = np.concatenate([np.zeros((2, offsets.shape[1])), offsets])
-    costs = np.concatenate(
-        [[-1, length(proposers.travel[0])], speeds[possible] + length(offsets) / 2]
-    )
-    order = np.argsort(costs, kind="stable")
-    return signs[order], shifts[order]
+    offset_costs = speeds[possible] + SHIFT_COST * length(offsets)
+    reversal_cost = length(proposers.travel[0])  # the most central proposer's speed, and no shift
+
+    no_shift = np.zeros((1, offsets.shape[1]))
+    shifts = np.concatenate([no_shift, offsets])  # row 0 is the reversal
+    order = np.argsort(np.append(reversal_cost, offset_costs), kind="stable")
+    is_reversed = order == 0
+    # Put "no change" in front.
+    return np.append(False, is_reversed), np.concatenate([no_shift, shifts[order]])
 
 
 def _elect(
-    voters: Voters, corrections: np.ndarray, is_modest: np.ndarray
-) -> tuple[int, np.ndarray] | None:
-    """Return the first proposal that fits well, and each voter's candidate (-1 if it disagrees).
+    voters: Voters, corrections: np.ndarray, few_votes_suffice: np.ndarray
+) -> _Winner | None:
+    """Return the first proposal that has enough support and pairs droplets of like size, if any.
 
-    `corrections` is (proposals, voters, ndim): what each would add to the predictions.
+    `corrections` is (proposals, voters, ndim): what each proposal adds to each voter's travel.
     """
+    # A voter agrees with a proposal that takes it to a candidate, and chooses the closest in size.
     tolerance = POSITION_NOISE_PX + MAX_MISS_RADII * voters.radius
     misses = length(voters.offsets - corrections[:, :, None]) / tolerance[:, None]
     by_candidate = np.where(misses < 1, voters.mismatch, np.inf)  # (proposals, voters, CANDIDATES)
-    mismatch = by_candidate.min(axis=2)
+    mismatch = by_candidate.min(axis=2)  # (proposals, voters)
     agrees = np.isfinite(mismatch)
 
     area = voters.radius**2
     votes = agrees.sum(axis=1)
     support = agrees @ area / area.sum()
     credible = (votes >= MIN_VOTES) & (support > MIN_SUPPORT)
-    credible |= is_modest & (support > MIN_SUPPORT_OF_FEW_VOTES)
+    credible |= few_votes_suffice & (support > MIN_SUPPORT_OF_FEW_VOTES)
     if not credible.any():
         return None
-    credible[0] = votes[0] > 0  # proposal 0 is "no change", which needs only one vote
-    rows = np.flatnonzero(credible & (support >= MIN_SUPPORT_RATIO * support[credible].max()))
+    no_change = 0  # the first proposal, which needs only one vote to compete
+    credible[no_change] = votes[no_change] > 0
+    popular = np.flatnonzero(credible & (support >= MIN_SUPPORT_RATIO * support[credible].max()))
 
-    # The geometric mean of the mismatches, weighted by area. A few may be small by chance.
-    logs = np.log(np.where(agrees[rows], mismatch[rows] + MIN_MISMATCH, 1))
-    typical = np.exp((logs @ area) / (agrees[rows] @ area)) + CHANCE_MISMATCH / votes[rows]
-    rows = rows[typical <= MAX_MISMATCH_RATIO * typical.min()]
-    best = rows[0]
-    if best > 0:
+    # A few voters may match in size by chance, so a proposal with few votes is penalised.
+    penalty = CHANCE_MISMATCH / votes[popular]
+    penalised_mismatch = _mean_mismatch(mismatch[popular], area) + penalty
+    fitting = popular[penalised_mismatch <= MAX_MISMATCH_RATIO * penalised_mismatch.min()]
+    best = fitting[0]
+    if best != no_change:
         # Several droplets propose nearly the same motion. Take the version that most agree with.
-        is_same = (length(corrections[rows] - corrections[best]) < tolerance).all(axis=1)
-        versions = rows[is_same]
+        is_same = (length(corrections[fitting] - corrections[best]) < tolerance).all(axis=1)
+        versions = fitting[is_same]
         best = versions[support[versions].argmax()]
-    return best, np.where(agrees[best], by_candidate[best].argmin(axis=1), -1)
+    choices = by_candidate[best, agrees[best]].argmin(axis=1)
+    return _Winner(best, agrees[best], taken=voters.candidates[agrees[best], choices])
+
+
+def _mean_mismatch(mismatch: np.ndarray, area: np.ndarray) -> np.ndarray:
+    """Return each proposal's geometric mean mismatch, weighted by the agreeing voters' areas.
+
+    `mismatch` is (proposals, voters), and is infinite where a voter disagrees.
+    """
+    agrees = np.isfinite(mismatch)
+    logs = np.where(agrees, np.log(mismatch + MIN_MISMATCH), 0)
+    return np.exp((logs @ area) / (agrees @ area))

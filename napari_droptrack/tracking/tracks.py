@@ -2,6 +2,7 @@
 
 An `exposure` is a distinct picture, and `clock` is the time in frames at which it first appeared.
 `border` marks a droplet that the picture's edge cuts. `to_square` scales (y, x) to square pixels.
+`inside` is the id of the droplet that encloses a sighting, and `added` marks one drawn by hand.
 """
 
 import numpy as np
@@ -17,6 +18,15 @@ MIN_STRIDE_DIAMETERS = 0.1
 MIN_STRIDE_PX = 3.0
 MIN_SPEED_RADII = 0.02  # per frame: a slower droplet has no direction in which to look ahead
 NEIGHBOURS = 7  # among which the next droplet ahead is sought
+MAX_ANGLE_AHEAD_RAD = np.pi / 4  # between a droplet's heading and the way to one that is ahead
+
+MAX_SPECK_SIZE_RATIO = 0.5  # a speck's diameter over the median of the brief tracks
+MIN_LASTING_RATIO = 2  # most tracks last if they have this many times the brief ones' sightings
+
+# In a spray, the drops that are seen only once are many, nearly all, and much of the area.
+MIN_SPRAY_DROPS = 10
+MIN_SPRAY_TRACK_SHARE = 0.9
+MAX_SPRAY_AREA_RATIO = 3  # the area of all sightings over that of those drops
 
 
 def measure_paths(
@@ -33,33 +43,41 @@ def measure_paths(
     order = np.argsort(track, kind="stable")
     ids, starts, counts = np.unique(track[order], return_index=True, return_counts=True)
     first, last = order[starts], order[starts + counts - 1]
-    strides = np.maximum(MIN_STRIDE_DIAMETERS * np.asarray(diameters), min_stride)
+    min_strides = np.maximum(MIN_STRIDE_DIAMETERS * np.asarray(diameters), min_stride)
     bounds = contiguous(np.append(starts, len(order)), int)
     table = pd.DataFrame(index=ids)
     table["travel"] = np.linalg.norm(positions[last] - positions[first], axis=1)
-    table["path"] = _path_lengths(contiguous(positions[order]), contiguous(strides[order]), bounds)
+    table["path"] = _path_lengths(
+        contiguous(positions[order]), contiguous(min_strides[order]), bounds
+    )
     table["velocity"] = table.path / (times[last] - times[first])
     return table
 
 
 @compiled
-def _path_lengths(positions: np.ndarray, strides: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Sum each track's strides. Track k has the rows from bounds[k] to bounds[k + 1]."""
+def _path_lengths(positions: np.ndarray, min_strides: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Sum each track's strides. Track k has the rows from bounds[k] to bounds[k + 1].
+
+    A stride ends at the first row that is `min_strides[row]` from its start, or with the track.
+    """
     lengths = np.zeros(len(bounds) - 1)
     for track in range(len(lengths)):
         start, last = bounds[track], bounds[track + 1] - 1
         for row in range(start, last + 1):
-            squares = 0.0
+            squared_distance = 0.0
             for axis in range(positions.shape[1]):
-                squares += (positions[row, axis] - positions[start, axis]) ** 2
-            if squares >= strides[row] ** 2 or row == last:
-                lengths[track] += np.sqrt(squares)
+                squared_distance += (positions[row, axis] - positions[start, axis]) ** 2
+            if squared_distance >= min_strides[row] ** 2 or row == last:
+                lengths[track] += np.sqrt(squared_distance)
                 start = row
     return lengths
 
 
 def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]) -> pd.DataFrame:
-    """Return a row per track. The columns in `medians` get their median over uncut sightings."""
+    """Return a row per track. The columns in `medians` get their median over uncut sightings.
+
+    `fleeting` marks a track so brief that it is taken for a false detection.
+    """
     distinct = sightings.drop_duplicates(["track", "exposure"])
     whole = distinct[~distinct.border]
     by_track = distinct.groupby("track")
@@ -93,13 +111,16 @@ def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]
 def _are_false_detections(tracks: pd.DataFrame) -> pd.Series:
     """Mark brief tracks in mid-movie as false detections, provided that most tracks last."""
     is_brief = tracks.pictures < MIN_LASTING_PICTURES
+    # Small specks at rest last too, but do not show that droplets can be followed.
     is_speck = tracks.travel_px < tracks.diameter_px
-    is_speck &= tracks.diameter_px < tracks.diameter_px[is_brief].median() / 2
+    is_speck &= tracks.diameter_px < MAX_SPECK_SIZE_RATIO * tracks.diameter_px[is_brief].median()
     lasting_sightings = tracks.pictures[~is_brief & ~is_speck].sum()
-    most_tracks_last = lasting_sightings > 2 * tracks.pictures[is_brief].sum()
+    most_tracks_last = lasting_sightings > MIN_LASTING_RATIO * tracks.pictures[is_brief].sum()
     mid_movie = tracks.first_frame > tracks.first_frame.min()
     mid_movie &= tracks.last_frame < tracks.last_frame.max()
-    return is_brief & mid_movie & (most_tracks_last and not is_spray(tracks))
+    if not most_tracks_last or is_spray(tracks):
+        return pd.Series(False, tracks.index)
+    return is_brief & mid_movie
 
 
 def is_spray(tracks: pd.DataFrame) -> bool:
@@ -108,8 +129,8 @@ def is_spray(tracks: pd.DataFrame) -> bool:
     pictures = tracks.pictures.to_numpy()[whole]
     area = pictures * tracks.diameter_px.to_numpy()[whole] ** 2
     seen_once = pictures == 1
-    are_nearly_all = seen_once.sum() > max(10, 0.9 * len(pictures))
-    return are_nearly_all and area[seen_once].sum() > area.sum() / 3
+    are_nearly_all = seen_once.sum() > max(MIN_SPRAY_DROPS, MIN_SPRAY_TRACK_SHARE * len(pictures))
+    return are_nearly_all and area[seen_once].sum() > area.sum() / MAX_SPRAY_AREA_RATIO
 
 
 def motion(sightings: pd.DataFrame, to_square: np.ndarray) -> pd.DataFrame:
@@ -136,20 +157,27 @@ def _velocities(sightings: pd.DataFrame, positions: pd.DataFrame) -> np.ndarray:
     path = sightings[keys].join(positions)[~sightings.border].drop_duplicates(keys)
     by_track = path.groupby("track")
     here = path.drop(columns="track")
+    # At either end of a track, the sighting itself stands in for the missing neighbour.
     after, before = by_track.shift(-1).fillna(here), by_track.shift(1).fillna(here)
     steps = after - before
     velocities = path[keys].join(steps[positions.columns].div(steps.clock, axis=0))
+    # A repeated picture gets the velocity of its first showing, and a cut sighting gets NaN.
     return sightings[keys].merge(velocities, how="left", on=keys)[positions.columns].to_numpy()
 
 
 def _spacings(positions: np.ndarray, frames: np.ndarray, headings: np.ndarray) -> np.ndarray:
-    """Return the distance to the nearest droplet within 45° of the heading (any, if that is 0)."""
+    """Return each droplet's distance to the nearest one ahead in its frame, or NaN if none is.
+
+    `positions` and `headings` are (n, 2). If a heading is zero, every direction counts as ahead.
+    """
     # Frames are laid far apart on an extra axis, so that one search serves all of them.
-    reach = np.linalg.norm(np.ptp(positions, axis=0)) + 1
-    points = np.column_stack([positions, 2 * reach * frames])
+    max_distance_in_frame = np.linalg.norm(np.ptp(positions, axis=0)) + 1
+    points = np.column_stack([positions, 2 * max_distance_in_frame * frames])
     distances, neighbours = KDTree(points).query(points, min(NEIGHBOURS, len(points)))
-    along = np.vecdot(positions[neighbours] - positions[:, None], headings[:, None])
-    is_ahead = along >= distances * np.linalg.norm(headings, axis=1)[:, None] * np.cos(np.pi / 4)
-    is_ahead &= (distances > 0) & (distances < reach)
+    offsets = positions[neighbours] - positions[:, None]  # (n, NEIGHBOURS, 2)
+    speeds = np.linalg.norm(headings, axis=1)[:, None]
+    dot_products = np.vecdot(offsets, headings[:, None])
+    is_ahead = dot_products >= distances * speeds * np.cos(MAX_ANGLE_AHEAD_RAD)
+    is_ahead &= (distances > 0) & (distances < max_distance_in_frame)  # another of the same frame
     nearest = np.where(is_ahead, distances, np.inf).min(axis=1)
     return np.where(np.isfinite(nearest), nearest, np.nan)

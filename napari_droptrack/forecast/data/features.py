@@ -3,6 +3,9 @@
 A case is one simulation run, and its features are the time series that are forecast: the drop count
 ND, the interfacial area IA, the Sauter diameter d32, the shares B0, B1, … of the drops in each size
 bin, and any other column. Conditions are a run's fixed inputs, such as its stirring speed.
+
+A case has a row for each time at which its solver wrote output. The model works in evenly spaced
+steps, and its `clock` resamples the rows to those.
 """
 
 import re
@@ -21,6 +24,7 @@ from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
 MAX_SHARE_SUM_ERROR = 0.02  # columns B0, B1, … are shares if they sum to one within this
+TINY_SHARE = 1e-12  # added to each share, so that a step without drops is not 0 / 0
 _NEVER_NEGATIVE = re.compile(r"ND|IA|d32|B\d+")
 _STANDARD_ORDER = ("nd", "ia", "d32")
 _LITRES_AS_CUBES = {"ml": "cm3", "ul": "mm3", "fl": "um3"}
@@ -33,7 +37,7 @@ def name_key(name: str) -> str:
 
 def _unit_key(unit: str) -> str:
     """Return one spelling of a unit, so that m², m2 and m^2 all match, as do µL and mm³."""
-    key = unicodedata.normalize("NFKC", unit)
+    key = unicodedata.normalize("NFKC", unit)  # turns ² into 2, and the micro sign into mu
     key = re.sub(r"\^|\*\*", "", key).replace("\N{GREEK SMALL LETTER MU}", "u")
     key = re.sub(r"sec(ond)?s?$", "s", key)
     key = re.sub(r"L$", "l", key)
@@ -47,6 +51,7 @@ def standard_ranks(names: Sequence[str]) -> list[int]:
     """
 
     def sort_key(name: str) -> tuple[int, int, str]:
+        """Return the name's group, its number within the group, and text that breaks ties."""
         key = name_key(name)
         if key in _STANDARD_ORDER:
             return 0, _STANDARD_ORDER.index(key), name
@@ -60,12 +65,12 @@ def standard_ranks(names: Sequence[str]) -> list[int]:
 
 def _bin_edges(cases: Sequence[Case], settings: ForecastSettings) -> list[float] | None:
     """Return the edges in log10(volume): those of the settings, or else from the cases' drops."""
-    if settings.bin_edges:
+    if settings.bin_edges:  # these are in log10(volume / capillary_volume)
         return (np.array(settings.bin_edges) + np.log10(settings.capillary_volume)).tolist()
     if cases[0].volumes is None:
         return None
-    steps = [step for case in cases for step in case.volumes or []]
-    return binning.derive_edges(steps, settings.bins).tolist()
+    volumes_by_row = [volumes for case in cases for volumes in case.volumes or []]
+    return binning.derive_edges(volumes_by_row, settings.bins).tolist()
 
 
 def _names_to_forecast(
@@ -101,7 +106,7 @@ class Features:
 
     names: Sequence[str]
     shares: Sequence[str]  # the names of the size bins, whose values sum to one
-    non_negative: Sequence[str]
+    non_negative: Sequence[str]  # the names of the features whose forecasts are clipped at zero
     conditions: Sequence[str]
     clock: Clock
     edges: Sequence[float] | None = None  # of the size bins, in log10(volume), where known
@@ -133,17 +138,19 @@ class Features:
         )
         names = _names_to_forecast(list(features._feature_table(first)), cases, settings.ignore)
         features = replace(features, names=names)
-        outputs = np.concatenate([features._values_as_written(case) for case in cases])
-        return features._classify_columns(pd.DataFrame(outputs, columns=names), settings)
+        rows = np.concatenate([features._values_as_written(case) for case in cases])
+        return features._classify_columns(pd.DataFrame(rows, columns=names), settings)
 
     def _classify_columns(self, table: pd.DataFrame, settings: ForecastSettings) -> "Features":
-        """Fill in `shares` and `non_negative` from a table of all training cases' rows."""
+        """Return a copy with `shares` and `non_negative`, given all the training cases' rows."""
         bins = sorted(table.filter(regex=r"^B\d+$"), key=_bin_number)
         total = table[bins].sum(axis=1)
-        sum_to_one = ((total == 0) | (abs(total - 1) < MAX_SHARE_SUM_ERROR)).all()
+        has_no_drops = total == 0
+        sum_to_one = (has_no_drops | (abs(total - 1) < MAX_SHARE_SUM_ERROR)).all()
         shares = bins if len(bins) > 1 and sum_to_one else []
         if settings.bin_edges and self.from_volumes and not total.any():
             raise InputError("no drop lies within bin_edges; check them and capillary_volume")
+        # For bins that a file gives, the edges hold only if there is one column for each bin.
         expected_bins = [f"B{index}" for index in range(len(self.edges or []) - 1)]
         edges = self.edges if self.from_volumes or shares == expected_bins else None
         non_negative = [
@@ -172,7 +179,8 @@ class Features:
             return False
         if self.from_volumes and self.edges != other.edges:
             return False
-        return self.clock.matches(other.clock.time([0, 1]))
+        first_two_times = other.clock.time([0, 1])
+        return self.clock.matches(first_two_times)
 
     @property
     def quantities(self) -> list[str]:
@@ -184,7 +192,7 @@ class Features:
         """The edges of the size bins as diameters, if they are known."""
         if not (self.edges and self.shares):
             return None
-        first = _bin_number(self.shares[0])
+        first = _bin_number(self.shares[0])  # not 0 if empty outer bins were dropped
         log_volumes = np.array(self.edges[first : first + len(self.shares) + 1])
         return np.cbrt(6 / np.pi * 10**log_volumes)
 
@@ -208,16 +216,17 @@ class Features:
             return table
         derived = binning.summarise(case.volumes, np.array(self.edges), self.open_ended)
         given = table.drop(columns=derived.columns, errors="ignore")
+        # The drop count comes first, then the file's columns, then d32 and the size bins.
         return pd.concat([derived[["ND"]], given, derived.drop(columns="ND")], axis=1)
 
     def values(self, case: Case) -> np.ndarray:
         """Return the case as (steps, features), in its own units and on the clock's steps."""
-        outputs = self._values_as_written(case)
+        rows = self._values_as_written(case)
         try:
             self.clock.check(case.times)
         except InputError as error:
             raise InputError(f"{case.name} {error}") from None
-        return self.clock.resample(case.times, outputs)
+        return self.clock.resample(case.times, rows)
 
     def values_before_gap(self, case: Case) -> np.ndarray:
         """Return the case's `values`, up to any gap that is too long to interpolate."""
@@ -236,15 +245,16 @@ class Features:
         return notes
 
     def keep_first_steps(self, case: Case, steps: int | None) -> Case:
-        """Return the case with only the outputs of its first steps. None keeps them all."""
+        """Return the case with only the rows within its first steps. None keeps them all."""
         if steps is None:
             return case
         available = self.clock.count_steps(case.times)
-        rows = self.clock.count_rows_within(case.times, steps)
-        if 1 <= steps <= available and rows:
-            return case.head(rows)
+        has_enough_steps = 1 <= steps <= available
+        row_count = self.clock.count_rows_within(case.times, steps)
+        if has_enough_steps and row_count > 0:
+            return case.head(row_count)
         self.values(case)  # raises a more telling error if the case does not fit the model
-        if not 1 <= steps <= available:
+        if not has_enough_steps:
             raise InputError(f"{case.name}: cannot observe {steps} steps of the {available} it has")
         raise InputError(f"{case.name} has no output within its first {steps} steps")
 
@@ -282,7 +292,7 @@ class Features:
         given = {name_key(name): value for name, value in conditions.items()}
         if missing := [name for name in self.conditions if name_key(name) not in given]:
             raise InputError(f"{run_name}: the model needs its conditions {', '.join(missing)}")
-        values = pd.to_numeric([given[name_key(name)] for name in self.conditions], "coerce")
+        values = pd.to_numeric([given[name_key(name)] for name in self.conditions], errors="coerce")
         if not np.isfinite(values).all():
             raise InputError(f"{run_name} has conditions that are not finite numbers")
         return np.array(values, float)
@@ -303,6 +313,6 @@ class Features:
         is_size_bin = self.mask(self.shares)
         if is_band_edge:
             return np.where(is_size_bin, np.minimum(values, 1), values)
-        values[..., is_size_bin] += 1e-12  # so that a step without drops is not 0 / 0
+        values[..., is_size_bin] += TINY_SHARE
         values[..., is_size_bin] /= values[..., is_size_bin].sum(axis=-1, keepdims=True)
         return values

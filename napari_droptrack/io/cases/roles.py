@@ -26,11 +26,17 @@ _BASILISK_DROP_ID = "3"
 _BASILISK_COLUMN_COUNTS = (6, 7)  # in 2-D and in 3-D
 _TIME_KEYS = (*TIME_COLUMNS, *STEP_COLUMNS, "T")  # in order of preference
 _STANDARD_NAMES = {"count": "ND", "area": "IA"}
-# A first row like these is no header: infinity, N/A, a spreadsheet's error, or text and a number.
-_BROKEN_VALUE = r"(?i)-?inf\w*|n/?a|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]|.* [\d.]+"
+# A first row like these is a broken value, and no header.
+_BROKEN_VALUE = re.compile(
+    r"-?inf\w*|n/?a"  # infinity, or N/A
+    r"|(DIV|NAME|NUM|REF|VALUE)\b.*[!?]"  # a spreadsheet's error, without its #
+    r"|.* [\d.]+",  # text and a number
+    re.IGNORECASE,
+)
 
 MAX_RESTART_ROW_SHARE = 0.2  # if more of the rows repeat a time, restarts cannot explain them
 MAX_RESTART_CHANGE = 0.1  # the share by which a value may differ when a restart writes it again
+MIN_REPEATS_TO_JUDGE = 4  # fewer repeated times do not show whether their values tend to differ
 MAX_BREAKUP_VOLUME_RATIO = 1.2  # two fragments hold at most this × the volume of their parent
 MIN_COUNTING_SHARE = 0.95  # of the rows, in a column that numbers each step's drops
 
@@ -38,6 +44,8 @@ ColumnRoles = Mapping[str, str]  # time, volume, count or area: the file's name 
 
 
 class Roles(NamedTuple):
+    """The name of the column that has each role."""
+
     time: str
     volume: str | None  # of single drops
     drop_id: str | None  # numbers the drops within each step
@@ -59,7 +67,7 @@ def column_key(name: str) -> str:
 
     A capital T keeps its case, since it is usually a temperature and not the time.
     """
-    if re.fullmatch(r"T *([(\[] *[°o]? *[KCF] *[)\]])?", name):
+    if re.fullmatch(r"T *([(\[] *[°o]? *[KCF] *[)\]])?", name):  # such as T, T (K) or T [°C]
         return "T"
     return name_key(re.sub(r"^\d+:|(:0)? *([(\[].*[)\]])?$", "", name))
 
@@ -72,7 +80,7 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     only_column = _find_only_column(table)
     if only_column is not None and "time" not in columns:
         table = _add_step_column(replace(table, cells=table.cells[[only_column]]), columns)
-        columns = {}
+        columns = {}  # the column now has its standard name
     names = list(table.cells)
     if not table.has_header and not columns:
         has_basilisk_width = len(names) in _BASILISK_COLUMN_COUNTS
@@ -86,13 +94,7 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     drop_id = _BASILISK_DROP_ID if is_basilisk else _find_column(names, _DROP_ID_COLUMNS)
     if drop_id and not _holds_drop_ids(table, time, drop_id):
         drop_id = None
-    volume_keys = (*_VOLUME_COLUMNS, "v") if drop_id else _VOLUME_COLUMNS  # v could be a speed
-    volume = chosen.get("volume") or _find_column(names, volume_keys)
-    if volume and "volume" not in chosen and not drop_id:
-        # A column with one number per time is a feature, such as the total volume, and not drops.
-        has_lists = table.cells[volume].str.startswith("[").any()
-        if not has_lists and not _has_rows_of_drops(table, time, volume):
-            volume = None
+    volume = chosen.get("volume") or _volume_column(table, time, has_drop_ids=bool(drop_id))
 
     new_names = {chosen[role]: name for role, name in _STANDARD_NAMES.items() if role in chosen}
     units = table.units | {new: table.unit(old) for old, new in new_names.items()}
@@ -130,6 +132,19 @@ def _time_column(table: Table) -> str:
     return time
 
 
+def _volume_column(table: Table, time: str, has_drop_ids: bool) -> str | None:
+    """Return the column that holds the volumes of single drops, if there is one."""
+    names = list(table.cells)
+    if has_drop_ids:
+        return _find_column(names, (*_VOLUME_COLUMNS, "v"))  # without ids, v could be a speed
+    volume = _find_column(names, _VOLUME_COLUMNS)
+    if volume is None:
+        return None
+    # A column with one number per time is a feature, such as the total volume, and not drops.
+    has_lists = table.cells[volume].str.startswith("[").any()
+    return volume if has_lists or _has_rows_of_drops(table, time, volume) else None
+
+
 def _find_only_column(table: Table) -> str | None:
     """Return the table's only column, or its only column of numbers if it has no time."""
     names = list(table.cells)
@@ -147,14 +162,9 @@ def _add_step_column(table: Table, columns: ColumnRoles) -> Table:
     needs_others = column_key(name) in (*TIME_COLUMNS, *STEP_COLUMNS, *_VOLUME_COLUMNS)
     if needs_others or set(columns) - {"count", "area"}:
         raise InputError(f"has the one column {name}, but needs the times and what they belong to")
-    if table.has_header and re.fullmatch(_BROKEN_VALUE, name):
+    if table.has_header and _BROKEN_VALUE.fullmatch(name):
         raise InputError(f"{name!r} above its lone column is neither a name nor a number")
-    lines = table.cells.index
-    gaps = np.diff(lines)
-    if len(gaps) > 1 and gaps.max() > gaps.min():
-        row_before_gap = (gaps > gaps.min()).argmax()
-        empty_line = lines[row_before_gap] + 1
-        raise InputError(f"line {empty_line} is empty, so a step may be missing")
+    _check_no_row_is_missing(table)
     if "area" in columns:
         name = "IA"
     elif columns or column_key(name) in ("count", "counts"):
@@ -167,6 +177,16 @@ def _add_step_column(table: Table, columns: ColumnRoles) -> Table:
     cells = table.cells.set_axis([name], axis=1)
     cells.insert(0, "step", np.arange(len(cells)).astype(str))
     return replace(table, cells=cells, has_header=True)
+
+
+def _check_no_row_is_missing(table: Table) -> None:
+    """Refuse a table whose rows are not evenly spaced among the file's lines."""
+    lines = table.cells.index
+    gaps = np.diff(lines)
+    if len(gaps) > 1 and gaps.max() > gaps.min():
+        row_before_gap = (gaps > gaps.min()).argmax()
+        empty_line = lines[row_before_gap] + 1
+        raise InputError(f"line {empty_line} is empty, so a step may be missing")
 
 
 def _holds_drop_ids(table: Table, time: str, column: str) -> bool:
@@ -183,7 +203,9 @@ def _holds_drop_ids(table: Table, time: str, column: str) -> bool:
         return too_many_for_restarts or _counts_up_within_steps(table, column)
     # With one drop at each time, only the name that ParaView or Basilisk gives the column can tell.
     key = column_key(column)
-    return key in ("regionid", _BASILISK_DROP_ID) or (key == "j" and not differs[1:].any())
+    if key == "j":  # Basilisk's name: a lone drop always has the same number
+        return not differs[1:].any()
+    return key in ("regionid", _BASILISK_DROP_ID)
 
 
 def _has_rows_of_drops(table: Table, time: str, volume: str) -> bool:
@@ -192,21 +214,25 @@ def _has_rows_of_drops(table: Table, time: str, volume: str) -> bool:
     if repeats_time.mean() > MAX_RESTART_ROW_SHARE:
         return True
     volumes = as_numbers(table.cells[volume])
-    if repeats_time[2:].any():
+    repeating_rows = np.flatnonzero(repeats_time)
+    with_two_rows_above = repeating_rows[repeating_rows >= 2]
+    if len(with_two_rows_above):
         # Where one drop first breaks up, the two rows together hold no more than the row before.
-        row = repeats_time[2:].argmax() + 2
+        row = with_two_rows_above[0]
         parent, first_fragment, second_fragment = volumes[row - 2 : row + 1]
         if first_fragment + second_fragment < MAX_BREAKUP_VOLUME_RATIO * parent:
             return True
     # A restart writes much the same value again, while most drops of one step differ.
     changes = np.abs(np.diff(volumes)) > MAX_RESTART_CHANGE * volumes[1:]
     changes_at_repeats = changes[repeats_time[1:]]
-    return bool(len(changes_at_repeats) > 3 and changes_at_repeats.mean() > 0.5)
+    return bool(len(changes_at_repeats) >= MIN_REPEATS_TO_JUDGE and changes_at_repeats.mean() > 0.5)
 
 
 def _counts_up_within_steps(table: Table, column: str) -> bool:
     """Return whether a column of whole numbers nearly always rises by one or starts over."""
     numbers = as_numbers(table.cells[column])
     is_whole = numbers[0] % 1 == 0
-    counts_on = (np.diff(numbers) == 1) | (numbers[1:] == numbers[0])
+    rises_by_one = np.diff(numbers) == 1
+    starts_over = numbers[1:] == numbers[0]
+    counts_on = rises_by_one | starts_over
     return bool(is_whole and counts_on.sum() >= MIN_COUNTING_SHARE * len(counts_on))

@@ -30,10 +30,15 @@ ROWS_FOR_WIDTH = 200  # the table's width is the commonest among this many rows
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+|[-+]\d{3})?( ?%)?")
 # In Fortran's fixed-width output, a minus sign may take the only space between two numbers.
 _TOUCHING_FIELDS = re.compile(r"(?<=\d)(?=-\d*\.\d)")
-# A cell of data is a number, a list of numbers in brackets, a date, or NaN.
-_VALUE = re.compile(rf"{_NUMBER.pattern}|\[\s*(\d.*|\])|\d{{4}}-\d\d-\d\d.*|(?i:nan)", re.DOTALL)
+_LIST = r"\[\s*(\d.*|\])"  # numbers in brackets, or empty brackets
+_DATE = r"\d{4}-\d\d-\d\d.*"
+# A cell of data is a number, a list, a date, or NaN.
+_VALUE = re.compile(rf"{_NUMBER.pattern}|{_LIST}|{_DATE}|(?i:nan)", re.DOTALL)
 # By mark, the pattern of a whole number such as 12,345 in which it separates thousands.
-_WITH_THOUSANDS = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ",."}
+_WITH_THOUSANDS = {
+    ",": r"[-+]?[1-9]\d{0,2}(?:,\d{3})+",
+    ".": r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+",
+}
 _UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")  # anything in brackets, -, s, ms, m², m³
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -98,7 +103,9 @@ class Table:
         if not decimal_marks and self.separator != ";":
             decimal_marks = {"."}
         both_marks = {",", "."}
-        return both_marks - decimal_marks if len(decimal_marks) == 1 else both_marks
+        if len(decimal_marks) == 1:
+            return both_marks - decimal_marks
+        return both_marks  # there is no evidence, or it conflicts
 
 
 def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
@@ -112,8 +119,10 @@ def as_numbers(cells: pd.Series | list[str]) -> np.ndarray:
         text = text.str.replace(written, plain)
     values = pd.to_numeric(text, errors="coerce").to_numpy(float, copy=True)
     unread = np.isnan(values)
-    text = text[unread].str.replace(r"(\.\d+)([-+]\d{3})$", r"\1E\2", regex=True)
-    values[unread] = pd.to_numeric(text.str.replace(r" ?%$", "E-2", regex=True), errors="coerce")
+    rest = text[unread]
+    rest = rest.str.replace(r"(\.\d+)([-+]\d{3})$", r"\1E\2", regex=True)  # 0.1-100 to 0.1E-100
+    rest = rest.str.replace(r" ?%$", "E-2", regex=True)  # 5% to 5E-2
+    values[unread] = pd.to_numeric(rest, errors="coerce")
     return values
 
 
@@ -125,13 +134,13 @@ def read_table(path: Path, may_be_words: bool = False) -> Table:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"is past the limit of {MAX_FILE_BYTES // 10**6} MB")
     if path.suffix.lower() == ".xlsx":
-        return _find_table(_workbook_rows(path), "", may_be_words)
+        return _find_table(_workbook_rows(path), separator="", may_be_words=may_be_words)
     # As Excel saves text: with a byte-order mark, or in Windows' code page.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    text = io.StringIO(text, newline=None).read()
-    csv.field_size_limit(MAX_FILE_BYTES)
+    text = io.StringIO(text, newline=None).read()  # turns every kind of line end into "\n"
+    csv.field_size_limit(MAX_FILE_BYTES)  # one cell may list all the drops of a step
     separator = _guess_separator(text[:SAMPLE_CHARACTERS])
-    if may_be_words and separator in " \t":
+    if may_be_words and separator in (" ", "\t"):
         # Without numbers to go by, take the commonest separator. Words have spaces of their own.
         commonest = max("\t;,", key=text.count)
         if commonest in text:
@@ -147,7 +156,7 @@ def _workbook_rows(path: Path) -> list[Row]:
     sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
     with_rows = {name: sheet for name, sheet in sheets.items() if sheet.shape[0] > 1}
     with_columns = {name: sheet for name, sheet in with_rows.items() if sheet.shape[1] > 1}
-    filled = with_columns or with_rows
+    filled = with_columns or with_rows  # a lone column counts only if no sheet has more
     if len(filled) > 1:
         raise InputError(f"has tables on several sheets ({', '.join(map(str, filled))}); keep one")
     rows = next(iter(filled.values()), pd.DataFrame()).to_numpy().tolist()
@@ -164,7 +173,7 @@ def _text_rows(text: str, separator: str, max_rows: int | None = None) -> list[R
     line = 1
     for cells in islice(reader, max_rows):
         rows.append((line, [cell.strip() for cell in cells]))
-        line = reader.line_num + 1
+        line = reader.line_num + 1  # a quoted cell may span several lines
     return rows
 
 
@@ -176,12 +185,12 @@ def _is_data(cells: list[str]) -> bool:
 def _guess_separator(sample: str) -> str:
     """Return the separator that cuts the most rows of data into the same number of cells."""
 
-    def regularity(separator: str) -> float:
+    def regularity(separator: str) -> tuple[int, bool]:
         rows = [cells for _, cells in _text_rows(sample, separator, SAMPLE_LINES) if len(cells) > 1]
         widths = Counter(len(cells) for cells in rows if _is_data(cells))
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         fits_header = any(len(cells) == width and not _is_data(cells) for cells in rows)
-        return count + 0.5 if fits_header else count  # the header only breaks a tie
+        return count, fits_header  # the header only breaks a tie
 
     lines = [line.strip() for line in sample.split("\n")[:SAMPLE_LINES] if line.strip()]
     lone_numbers = [line for line in lines if _NUMBER.fullmatch(line) and "," not in line]
@@ -206,37 +215,52 @@ def _is_remark(cells: list[str]) -> bool:
     return bool(comment) or _is_units(cells)
 
 
+def _width_of_data(rows: list[Row]) -> int:
+    """Return the commonest number of filled cells in a row of data, or the larger in a tie."""
+    widths = Counter(_count_filled(cells) for _, cells in rows[:ROWS_FOR_WIDTH] if _is_data(cells))
+    if not widths:
+        raise InputError("holds no numbers")
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _could_be_header(cells: list[str], width: int) -> bool:
+    """Return whether a row is of words, and has enough of them to name `width` columns."""
+    min_names = width - 1  # a column of row numbers may have no name
+    if width <= 2 and cells[0] != "":
+        min_names = width  # or else a title in one cell would pass as a header
+    return not _is_data(cells) and _count_filled(cells) >= min_names
+
+
+def _gives_units(cells: list[str], above: list[str], width: int) -> bool:
+    """Return whether a row of words gives the units of the names in the row above."""
+    # Even unknown units show by the empty first cell, below a row that names every column.
+    lacks_only_first = cells[0] == "" and _count_filled(above) == len(cells) == width
+    return _is_units(cells) or lacks_only_first
+
+
 def _split_header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[Row]]:
     """Return the header, any row of units, and the rows of data.
 
     The header is the last row of words, before the data, that is about as wide as the data.
     """
-    widths = Counter(_count_filled(cells) for _, cells in rows[:ROWS_FOR_WIDTH] if _is_data(cells))
-    if not widths:
-        raise InputError("holds no numbers")
-    width = max(widths, key=lambda size: (widths[size], size))  # the commonest, then the widest
+    width = _width_of_data(rows)
     all_cells = [cells for _, cells in rows]
     first_full_row = next(
         index
         for index, cells in enumerate(all_cells)
         if _is_data(cells) and _count_filled(cells) >= width
     )
-
-    def could_be_header(cells: list[str]) -> bool:
-        # A column of row numbers may have no name.
-        min_names = width - 1 if cells[0] == "" else max(width - 1, min(width, 2))
-        return not _is_data(cells) and _count_filled(cells) >= min_names
-
-    def gives_units(index: int) -> bool:
-        above, cells = all_cells[index - 1], all_cells[index]
-        lacks_only_first = cells[0] == "" and _count_filled(above) == len(cells) == width
-        return _is_units(cells) or lacks_only_first
-
-    candidates = [index for index in range(first_full_row) if could_be_header(all_cells[index])]
+    candidates = [
+        index for index in range(first_full_row) if _could_be_header(all_cells[index], width)
+    ]
     units: list[str] = []
-    while len(candidates) > 1 and gives_units(candidates[-1]):
+    while len(candidates) > 1:  # the last candidates may be rows of units below the header
+        last = candidates[-1]
+        if not _gives_units(all_cells[last], all_cells[last - 1], width):
+            break
         units = all_cells[candidates.pop()]
-    if not candidates:  # there is no header
+    if not candidates:
+        # There is no header. The data start at the first row that is full or begins with a value.
         start = next(
             index
             for index, cells in enumerate(all_cells)
@@ -247,6 +271,7 @@ def _split_header_and_body(rows: list[Row]) -> tuple[list[str], list[str], list[
     header, below = all_cells[header_row], all_cells[header_row + 1]
     if _is_units(below):
         units = below
+    # A restarted solver may write the header and the units again.
     body = [
         (line, cells)
         for line, cells in rows[header_row + 1 :]
@@ -267,12 +292,15 @@ def _remove_thousands_marks(table: pd.DataFrame) -> pd.DataFrame:
     text = "\n".join(table.to_numpy().ravel())
     if "," not in text or "." not in text:
         return table
-    for mark, point in ((",", "."), (".", ",")):
-        if re.search(rf"(?m)^{_WITH_THOUSANDS[mark]}\{point}\d+$", text):
-            number = rf"(({_WITH_THOUSANDS[mark]}|[-+]?\d+)(\{point}\d+)?)?"
+    table = table.copy()
+    for thousands_mark, decimal_mark in ((",", "."), (".", ",")):
+        with_thousands = _WITH_THOUSANDS[thousands_mark]
+        decimals = re.escape(decimal_mark) + r"\d+"
+        if re.search(f"^{with_thousands}{decimals}$", text, re.MULTILINE):
+            number_or_empty = rf"(({with_thousands}|[-+]?\d+)({decimals})?)?"
             for column in table.columns:
-                if table[column].str.fullmatch(number).all():
-                    table[column] = table[column].str.replace(mark, "")
+                if table[column].str.fullmatch(number_or_empty).all():
+                    table[column] = table[column].str.replace(thousands_mark, "")
     return table
 
 
@@ -281,24 +309,28 @@ def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
     rows = [(line, cells) for line, cells in rows if any(cells)]
     units: list[str] = []
     if may_be_words and rows and not any(_is_data(cells) for _, cells in rows):
-        (_, header), *body = rows
+        _, header = rows[0]
+        body = rows[1:]
     else:
         header, units, body = _split_header_and_body(rows)
     if not body:
         raise InputError("holds no numbers")
-    names = header or [str(number + 1) for number in range(len(body[0][1]))]
+    _, first_cells = body[0]
+    names = header or [str(number + 1) for number in range(len(first_cells))]
     if _count_filled(names) > MAX_COLUMNS:
         raise InputError(f"has {len(names)} columns; the limit is {MAX_COLUMNS}")
     overlong = {line: len(cells) for line, cells in body if any(cells[len(names) :])}
+    # Cut or pad each row to the number of names.
     padded = [cells[: len(names)] + [""] * (len(names) - len(cells)) for _, cells in body]
     table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
     has_values = (table != "").any().to_numpy()
     has_name = table.columns != ""
     table = table.loc[:, has_values | has_name]
-    if "" in table.columns[1:]:
+    if "" in table.columns[1:]:  # the first may hold row numbers, which need no name
         raise InputError("a column of values has no name in the header")
     is_duplicate = table.columns.str.casefold().duplicated()
     if is_duplicate.any():
         raise InputError(f"has two columns named {table.columns[is_duplicate][0]}")
     table = _remove_thousands_marks(table)
-    return Table(table, bool(header), separator, dict(zip(names, units, strict=False)), overlong)
+    unit_by_name = dict(zip(names, units, strict=False))
+    return Table(table, bool(header), separator, unit_by_name, overlong)

@@ -1,4 +1,8 @@
-"""What a user should look at: outlines like a false one, and doubtful droplets and links."""
+"""What a user should look at: outlines like a false one, and doubtful droplets and links.
+
+A sighting is one outline in one frame. An object is a track in a movie, or else a single outline.
+An `exposure` is a distinct picture, and `border` marks an outline that the picture's edge cuts.
+"""
 
 import numpy as np
 import pandas as pd
@@ -17,10 +21,14 @@ _FEATURE_SCALES = {"log_size": 0.3, "taylor": 0.15, "confidence": 0.25}
 _FEATURE_SCALES |= dict.fromkeys(CONTRASTS, 0.15)
 MAX_FEATURE_DISTANCE = 2.0  # between outlines that are alike, in units of those scales
 
-UNSURE = "The segmenter is unsure of it"  # the one reason that questions cover too
+UNSURE = "The segmenter is unsure of it"  # the review panel leaves this reason to its questions
 MIN_UNDOUBTED_CONFIDENCE = 0.75
 MAX_SIZE_STEP = 0.2  # the share by which a diameter may change from one picture to the next
 MAX_SWERVE_DIAMETERS = 0.5  # by which a droplet may leave the course of its last step
+MAX_UNDOUBTED_SHAPE_ERROR_RADII = 2 * MAX_SHAPE_ERROR_RADII
+LOOSE_END_SCORE = 2.0  # ranks a track's unexplained start or end among the other doubts
+STEPS_TO_LEAVE = 1.5  # a droplet this many steps from the edge may be out of the next picture
+EDGE_TOLERANCE_PX = 1
 
 
 def find_resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
@@ -33,23 +41,26 @@ def find_resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame
     from_example = np.linalg.norm(features - of_example, axis=1)
     is_alike = from_example < MAX_FEATURE_DISTANCE
     if sightings.counted.any():
+        # The main droplets are represented by the median of the counted ones, weighted by volume.
         main = features[sightings.counted]
         volumes = sightings.diameter_px[sightings.counted] ** 3
         typical = np.quantile(main, 0.5, axis=0, weights=volumes, method="inverted_cdf")
         from_main = np.linalg.norm(features - typical, axis=1)
+        # Spare what is near the main droplets, and everything if the example is like them.
         is_alike &= from_main > np.maximum(from_example, MAX_FEATURE_DISTANCE / 2)
         is_alike &= np.linalg.norm(of_example - typical) > MAX_FEATURE_DISTANCE
     return sightings[is_alike & ~sightings.added & sightings.chosen_kind.isna()]
 
 
 def _features(outlines: pd.DataFrame) -> pd.DataFrame:
+    """Return a row of features for each outline, in units of `_FEATURE_SCALES`."""
     features = outlines.assign(log_size=np.log(outlines.diameter_px.astype(float)))
     features = features.reindex(columns=list(_FEATURE_SCALES)).astype(float).fillna(0)
     return features / pd.Series(_FEATURE_SCALES)
 
 
 def doubts(census: PictureCensus, edits: Edits) -> pd.DataFrame:
-    """The `droplet`, `frame` and `reason` of each doubt that no edit has met, the gravest first.
+    """The `droplet`, `frame` and `reason` of each doubt on an unedited droplet, the worst first.
 
     Each reason gives every outline a score, and a score above 1 is a doubt.
     """
@@ -58,54 +69,72 @@ def doubts(census: PictureCensus, edits: Edits) -> pd.DataFrame:
     objects = object_ids(whole)
     typical = whole[["confidence", "shape_error"]].groupby(objects).transform("median")
     # A doubt about a whole track is shown once, at its least confident sighting.
-    typical = typical[whole.index.isin(whole.confidence.groupby(objects).idxmin())]
+    least_confident = whole.confidence.groupby(objects).idxmin()
+    typical = typical[whole.index.isin(least_confident)]
     by_reason = {
         UNSURE: (1 - typical.confidence) / (1 - MIN_UNDOUBTED_CONFIDENCE),
-        "Its shape is odd": typical.shape_error / (2 * MAX_SHAPE_ERROR_RADII),
+        "Its shape is odd": typical.shape_error / MAX_UNDOUBTED_SHAPE_ERROR_RADII,
     }
     if census.tracking is not None:
         by_reason |= _doubtful_steps(whole[whole.counted])
         by_reason |= _doubtful_ends(sightings, census.tracking.events, census.findings.source)
-    scores = pd.DataFrame(by_reason, whole.index).fillna(0)[~whole.droplet.isin(touched(edits))]
-    gravest = scores.max(axis=1).sort_values(ascending=False, kind="stable")
-    rows = gravest.index[gravest > 1]
+    scores = pd.DataFrame(by_reason, whole.index).fillna(0)  # a column per reason
+    scores = scores[~whole.droplet.isin(touched(edits))]
+    worst = scores.max(axis=1).sort_values(ascending=False, kind="stable")
+    rows = worst.index[worst > 1]
     reasons = scores.columns[scores.loc[rows].to_numpy().argmax(axis=1)]
     return whole.loc[rows, ["droplet", "frame"]].assign(reason=reasons).reset_index(drop=True)
 
 
 def _doubtful_steps(sightings: pd.DataFrame) -> dict[str, pd.Series]:
+    """Score each sighting's change of size and of course, by the reason for doubt."""
     path = sightings.drop_duplicates(["track", "exposure"])
     growth = path.groupby("track").diameter_px.diff().abs() / path.diameter_px
-    # A camera that drops frames changes every step's length, so only the direction tells.
-    step = path.groupby("track")[["y_px", "x_px"]].diff()
-    last_step = step.groupby(path.track).shift()
-    sideways = (step.y_px * last_step.x_px - step.x_px * last_step.y_px).abs()
-    backwards = -(step * last_step).sum(axis=1).clip(upper=0)
-    last_length = np.hypot(last_step.y_px, last_step.x_px)
-    swerve = np.hypot(sideways, backwards) / np.maximum(last_length, 1) / path.diameter_px
+    swerve = _swerve_px(path) / path.diameter_px
     return {
         "Its size leaps, so its track may have changed droplets": growth / MAX_SIZE_STEP,
         "It swerves, so its track may have changed droplets": swerve / MAX_SWERVE_DIAMETERS,
     }
 
 
+def _swerve_px(path: pd.DataFrame) -> pd.Series:
+    """Return how far each step goes sideways or backwards, as seen along the step before it.
+
+    How far it goes forwards is ignored, since a camera that drops frames changes that.
+    """
+    step = path.groupby("track")[["y_px", "x_px"]].diff()
+    last_step = step.groupby(path.track).shift()
+    # These products are the step's sideways and forward parts, times the last step's length.
+    cross_product = step.y_px * last_step.x_px - step.x_px * last_step.y_px
+    dot_product = (step * last_step).sum(axis=1)
+    backward_product = dot_product.clip(upper=0)
+    last_length = np.hypot(last_step.y_px, last_step.x_px)
+    # A step of less than a pixel has no clear direction, and so counts for less.
+    return np.hypot(cross_product, backward_product) / np.maximum(last_length, 1)
+
+
 def _doubtful_ends(
     sightings: pd.DataFrame, events: pd.DataFrame, source: Source
 ) -> dict[str, pd.Series]:
-    """A track should start and end at the picture's edge, at an event or with the movie."""
-    by_track = sightings.groupby("track")
-    is_checked = sightings.counted & ~sightings.track.isin(events[PARTIES].to_numpy().ravel())
-    is_checked &= by_track.frame.transform("size") > 1
-
-    places = sightings[["y_px", "x_px"]]
-    steps = by_track[["y_px", "x_px"]].diff().abs().where(by_track.exposure.diff() > 0)
-    usual_step = steps.groupby(sightings.track).transform("median").fillna(0)
-    to_edge = np.minimum(places, list(source.shape) - places) - 1.5 * usual_step
-    is_checked &= to_edge.min(axis=1) > sightings.width_px / 2 - 1
-
+    """Score the starts and ends of tracks that no edge, event or end of the movie explains."""
+    has_event = sightings.track.isin(events[PARTIES].to_numpy().ravel())
+    is_seen_again = sightings.groupby("track").frame.transform("size") > 1
+    is_checked = sightings.counted & ~has_event & is_seen_again & _far_from_edge(sightings, source)
     starts = ~sightings.track.duplicated() & (sightings.exposure > sightings.exposure.min())
     ends = ~sightings.track.duplicated(keep="last") & (sightings.frame < sightings.frame.max())
     return {
-        "Its track starts in mid-picture": 2.0 * (is_checked & starts),
-        "Its track ends in mid-picture": 2.0 * (is_checked & ends),
+        "Its track starts in mid-picture": LOOSE_END_SCORE * (is_checked & starts),
+        "Its track ends in mid-picture": LOOSE_END_SCORE * (is_checked & ends),
     }
+
+
+def _far_from_edge(sightings: pd.DataFrame, source: Source) -> pd.Series:
+    """Mark the sightings that would still be clear of the edge after `STEPS_TO_LEAVE` steps."""
+    by_track = sightings.groupby("track")
+    places = sightings[["y_px", "x_px"]]
+    is_new_picture = by_track.exposure.diff() > 0
+    steps = by_track[["y_px", "x_px"]].diff().abs().where(is_new_picture)
+    usual_step = steps.groupby(sightings.track).transform("median").fillna(0)
+    to_edge = np.minimum(places, list(source.shape) - places)  # along y and along x
+    to_edge_after_steps = (to_edge - STEPS_TO_LEAVE * usual_step).min(axis=1)
+    return to_edge_after_steps > sightings.width_px / 2 - EDGE_TOLERANCE_PX
