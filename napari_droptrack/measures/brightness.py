@@ -15,11 +15,15 @@ CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
 MEAN = "mean"
 COLOURS = ("red", "green", "blue")
 BACKGROUND_SAMPLES = 48  # A droplet's background is the median of up to this many pixels.
+MIN_BACKGROUND_SAMPLES = 12  # With fewer, the next ring is read too.
+SCATTERING_STRIDE = 77  # Steps of this many of an outline's 200 points visit all, in mixed order.
+HOST_RING_RADII = 0.8  # The outlines that enclose a droplet are counted on this ring within it.
 
 # Contrast compares a ring inside a droplet with a ring just outside it.
 INNER_RING_RADII = 0.4
 OUTER_RING_RADII = 1.1
 OUTER_RING_GAP_PX = 2.0
+CONTRAST_POINT_STEP = 8  # The rings have a point for every eighth of the outline's points.
 
 # The rings that the background is read from, in turn: their size in radii, and their clearance
 # from any droplet in px. The last is for tight packs.
@@ -116,12 +120,12 @@ def _means_and_backgrounds(
                     counts[colour, index] += count
     backgrounds = np.empty(sums.shape)
     for index in range(len(outlines)):
-        _read_background(outlines[index], pixels, cover, backgrounds[:, index])
+        _fill_in_background(outlines[index], pixels, cover, backgrounds[:, index])
     return sums / counts, backgrounds
 
 
 @compiled
-def _read_background(
+def _fill_in_background(
     outline: np.ndarray, pixels: np.ndarray, cover: np.ndarray, medians: np.ndarray
 ) -> None:
     """Fill `medians` with the median of each colour just outside an outline.
@@ -130,37 +134,50 @@ def _read_background(
     """
     height, width = cover.shape
     centre = complex(outline[:, 1].mean(), outline[:, 0].mean())
-    # Count the outlines that enclose this one, as the least cover at points just within it.
-    host_count = 255
-    for y, x in outline[::10]:
-        position = centre + 0.8 * (complex(x, y) - centre)
-        row = min(max(round(position.imag), 0), height - 1)
-        column = min(max(round(position.real), 0), width - 1)
-        host_count = min(host_count, max(cover[row, column] - 1, 0))
+    host_count = _count_hosts(outline, centre, cover)
     samples = np.empty((len(medians), BACKGROUND_SAMPLES))
     count = 0
     for scale, clearance in _BACKGROUND_RINGS:
         for point in range(len(outline)):
-            # A stride of 77 points spreads the samples all round, even if only the first are used.
-            y, x = outline[point * 77 % len(outline)]
+            # The samples then lie all round, even if only the first points are needed.
+            y, x = outline[point * SCATTERING_STRIDE % len(outline)]
             ray = complex(x, y) - centre
             position = centre + ray * (scale + clearance / (abs(ray) + 1e-9))
             row, column = round(position.imag), round(position.real)
             if count == BACKGROUND_SAMPLES or not (0 <= row < height and 0 <= column < width):
                 continue
-            rows = max(row - clearance, 0), min(row + clearance, height - 1)
-            columns = max(column - clearance, 0), min(column + clearance, width - 1)
-            beside = max(cover[rows[0], column], cover[rows[1], column])
-            beside = max(beside, cover[row, columns[0]], cover[row, columns[1]])
+            above, below = max(row - clearance, 0), min(row + clearance, height - 1)
+            left, right = max(column - clearance, 0), min(column + clearance, width - 1)
+            beside = max(cover[above, column], cover[below, column])
+            beside = max(beside, cover[row, left], cover[row, right])
             is_clear = max(cover[row, column], beside) <= host_count
             if is_clear and np.isfinite(np.float64(pixels[row, column, 0])):
                 for colour in range(len(medians)):
                     samples[colour, count] = pixels[row, column, colour]
                 count += 1
-        if count >= BACKGROUND_SAMPLES // 4:  # enough for a median, so no further ring is needed
+        if count >= MIN_BACKGROUND_SAMPLES:
             break
     for colour in range(len(medians)):
         medians[colour] = nth_smallest(samples[colour, :count], count // 2) if count else np.nan
+
+
+@compiled
+def _count_hosts(outline: np.ndarray, centre: complex, cover: np.ndarray) -> int:
+    """Count the outlines that enclose this one, from the least cover at points just within it."""
+    least_cover = 255  # The most that `cover` can hold.
+    for y, x in outline[::10]:
+        position = centre + HOST_RING_RADII * (complex(x, y) - centre)
+        row, column = _nearest_pixel(position, cover.shape[0], cover.shape[1])
+        least_cover = min(least_cover, cover[row, column])
+    return max(least_cover - 1, 0)  # The outline itself is no host.
+
+
+@compiled
+def _nearest_pixel(position: complex, height: int, width: int) -> tuple[int, int]:
+    """Return the row and column within the picture that are nearest to a point."""
+    row = min(max(round(position.imag), 0), height - 1)
+    column = min(max(round(position.real), 0), width - 1)
+    return row, column
 
 
 @compiled
@@ -172,16 +189,14 @@ def _contrasts(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     height, width, channels = pixels.shape
     contrasts = np.empty((3, len(outlines)))
     for index in range(len(outlines)):
-        y, x = outlines[index, ::8, 0], outlines[index, ::8, 1]
+        y, x = outlines[index, ::CONTRAST_POINT_STEP, 0], outlines[index, ::CONTRAST_POINT_STEP, 1]
         centre = complex(x.mean(), y.mean())
         samples = np.empty((2, 3, len(y)))  # (inner or outer ring, colour, point)
         for point in range(len(y)):
             ray = complex(x[point], y[point]) - centre
             outer_scale = OUTER_RING_RADII + OUTER_RING_GAP_PX / (abs(ray) + 1e-9)
             for ring, scale in enumerate((INNER_RING_RADII, outer_scale)):
-                position = centre + scale * ray
-                row = min(max(round(position.imag), 0), height - 1)
-                column = min(max(round(position.real), 0), width - 1)
+                row, column = _nearest_pixel(centre + scale * ray, height, width)
                 for colour in range(3):
                     value = np.float64(pixels[row, column, colour if channels > 2 else 0])
                     samples[ring, colour, point] = value if np.isfinite(value) else 0

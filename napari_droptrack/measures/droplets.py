@@ -11,6 +11,8 @@ from napari_droptrack.support.compiling import compiled, contiguous
 
 # An outline has a neck above this total absolute curvature, in turns. A convex one has exactly 1.
 MIN_NECKED_TURNS = 1.12
+NECK_HARMONICS = 8  # finer wiggles than this Fourier order are noise, and make no neck
+NECK_POINT_STEP = 4  # the curvature is taken at every fourth point
 SECTIONS = 80  # the number of slices along a solid of revolution
 MIN_FIT_CHANCE_PER_AXIS = 0.25  # this bounds the weight of one very large droplet
 
@@ -20,11 +22,14 @@ def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
     square = outlines * to_square
     _, y, x, yy, xx, yx = geometry.moments(square).T  # the centroid and the second moments
     radius = geometry.radius(square)
-    # Rotate the points, as complex numbers, so that the principal axes are the real and imaginary.
-    aligned = geometry.to_complex(square) * np.exp(-0.5j * np.arctan2(2 * yx, xx - yy))[:, None]
+    axis_angle = np.arctan2(2 * yx, xx - yy) / 2  # from x to the major principal axis
+    # As complex numbers, the points are rotated so that this axis is the real one.
+    aligned = geometry.to_complex(square) * np.exp(-1j * axis_angle)[:, None]
     real_extent, imaginary_extent = np.ptp(aligned.real, axis=1), np.ptp(aligned.imag, axis=1)
     width, length = np.sort([real_extent, imaginary_extent], axis=0)
-    lengthwise = np.where((real_extent >= imaginary_extent)[:, None], aligned, 1j * aligned)
+    # A few shapes are longer across that axis than along it, and get another quarter turn.
+    is_lengthwise = real_extent >= imaginary_extent
+    lengthwise = np.where(is_lengthwise[:, None], aligned, 1j * aligned)
     volume, surface = _revolved(contiguous(lengthwise.real), contiguous(lengthwise.imag))
     return {
         "y_px": y / to_square[0],
@@ -42,7 +47,7 @@ def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
 
 def _total_absolute_curvature(outlines: np.ndarray) -> np.ndarray:
     """Return how far each outline turns, left and right together, in whole turns."""
-    smooth = geometry.to_complex(geometry.low_pass(outlines, harmonics=8))[:, ::4]
+    smooth = geometry.to_complex(geometry.low_pass(outlines, NECK_HARMONICS))[:, ::NECK_POINT_STEP]
     edges = np.diff(np.hstack([smooth, smooth[:, :2]]))  # Two more points close the last corner.
     corner_angles = np.angle(edges[:, 1:] * edges[:, :-1].conj())
     return np.abs(corner_angles).sum(axis=1) / (2 * np.pi)
@@ -52,6 +57,7 @@ def _total_absolute_curvature(outlines: np.ndarray) -> np.ndarray:
 def _revolved(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The volume and surface of each outline's solid of revolution, as a stack of frustums.
 
+    `along` and `across` are the points' coordinates about the long axis, as (outlines, points).
     Each section is a disc as wide as the outline is there, so a bent slug is not inflated.
     """
     volume, surface = np.zeros(len(along)), np.zeros(len(along))
@@ -59,17 +65,21 @@ def _revolved(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.nda
     for row in range(len(along)):
         x, y = along[row], across[row]
         section_x = x.min() + shares * (x.max() - x.min())
-        passed = np.searchsorted(section_x, x)  # how many sections lie before each point
+        next_section = np.searchsorted(section_x, x)  # for each point, the first at or after it
+        # The outline crosses a section forward on one side and backward on the other, so its
+        # width there is the difference between the y of those crossings.
         widths = np.zeros(SECTIONS)
-        # A side adds its y to each section that it crosses forward, and subtracts it going back.
         for end in range(len(x)):
             start = end - 1
-            for section in range(min(passed[start], passed[end]), max(passed[start], passed[end])):
+            first_crossed = min(next_section[start], next_section[end])
+            after_last_crossed = max(next_section[start], next_section[end])
+            for section in range(first_crossed, after_last_crossed):
                 slope = (y[end] - y[start]) / (x[end] - x[start])
                 crossing = y[start] + slope * (section_x[section] - x[start])
-                widths[section] += crossing if x[end] > x[start] else -crossing
+                is_forward = x[end] > x[start]
+                widths[section] += crossing if is_forward else -crossing
         radii = np.abs(widths) / 2
-        surface[row] = np.pi * (radii[0] ** 2 + radii[-1] ** 2)
+        surface[row] = np.pi * (radii[0] ** 2 + radii[-1] ** 2)  # the two ends
         for section in range(1, SECTIONS):
             a, b = radii[section - 1], radii[section]
             height = section_x[section] - section_x[section - 1]
@@ -85,7 +95,7 @@ def measure_edge_cuts(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np
     correction.
     """
     size = np.array(picture.shape[:2])
-    by_axis = np.ascontiguousarray(outlines.swapaxes(1, 2))
+    by_axis = np.ascontiguousarray(outlines.swapaxes(1, 2))  # which makes min and max quick
     low, high = by_axis.min(axis=2), by_axis.max(axis=2)
     return {
         "border": ((low < 0) | (high > size - 1)).any(axis=1),
@@ -106,8 +116,7 @@ def volume(
         return np.pi / 6 * diameter**3
     if width is None:
         return _pancake_volume(diameter, depth)
-    # The corners are rounded to a radius of 1 / (2 / depth + 2 / width).
-    section = depth * width - (4 - np.pi) / (2 / depth + 2 / width) ** 2
+    section = depth * width - (4 - np.pi) / _corner_curvature(depth, width) ** 2
     caps = _pancake_volume(np.minimum(diameter, width), depth)
     return caps + section * _body_length(diameter, width)
 
@@ -116,8 +125,16 @@ def surface_area(diameter: np.ndarray, depth: float, width: float | None = None)
     """Return the surface area of the sphere, pancake or slug that `volume` describes."""
     if width is None:
         return _pancake_area(diameter, depth)
-    girth = 2 * (depth + width) - (8 - 2 * np.pi) / (2 / depth + 2 / width)
+    girth = 2 * (depth + width) - (8 - 2 * np.pi) / _corner_curvature(depth, width)
     return _pancake_area(np.minimum(diameter, width), depth) + girth * _body_length(diameter, width)
+
+
+def _corner_curvature(depth: float, width: float) -> float:
+    """Return 1 / r for the radius r to which a slug is rounded in the channel's four corners.
+
+    The rounding takes (4 − π)·r² off the area of its section, and (8 − 2π)·r off its girth.
+    """
+    return 2 / depth + 2 / width
 
 
 def _body_length(diameter: np.ndarray, width: float) -> np.ndarray:
@@ -134,6 +151,7 @@ def _pancake_area(diameter: np.ndarray, depth: float) -> np.ndarray:
 
 
 def _pancake_volume(diameter: np.ndarray, depth: float) -> np.ndarray:
-    face_diameter = np.maximum(diameter - depth, 0)
+    """Return the volume of a flat cylinder and its half-round edge, by Pappus's theorem."""
+    face_diameter = np.maximum(diameter - depth, 0)  # 0 for a sphere, which leaves only the ball
     ball = np.pi / 6 * np.minimum(diameter, depth) ** 3
     return np.pi * depth * face_diameter**2 / 4 + np.pi**2 * depth**2 * face_diameter / 8 + ball

@@ -1,7 +1,7 @@
 """Detect faults of a picture that make its figures doubtful and cannot be repaired afterwards.
 
 `picture` is as it was read, and `grey` is its grey version. Outlines are (outlines, points, y and
-x). A slice such as `::5` only thins their points, for speed.
+x). A slice such as `::5` only thins out points or rows, for speed.
 """
 
 from collections.abc import Iterator
@@ -20,10 +20,31 @@ INTERLACED = "the picture looks interlaced, which distorts moving droplets: dein
 UNEXPLAINED = "the picture is full of rims that no outline explains, so droplets may be missed"
 
 MAX_OUTLINES_EXAMINED = 200
+BLOCK_PX = 16  # Interlacing and rims are looked for in square blocks of this side.
+
+# Saturation.
+MIN_CAMERA_BITS = 8
+LIT_CHANNEL_LEVEL = 0.25  # A colour channel is lit above this share of the highest value.
+MIN_SATURATED_SHARE = 0.25  # This share of the outlines, weighted by radius, is mostly clipped.
+
+# Smear.
 MIN_SMEAR_RATIO = 2.8  # In a smeared picture, edges are this much steeper in one direction.
 MAX_COMPACT_ASPECT = 2.0  # Only droplets with a lower aspect ratio are tested for smear.
-BLOCK_PX = 16  # Interlacing and rims are looked for in square blocks of this side.
+PROFILE_STEPS = 6  # An edge's profile has this many steps inward, and as many outward.
+STEPS_PER_RADIUS = 30
+MIN_STEP_PX = 0.5
+
+# Interlacing. A block is combed if its even and odd rows show different moments.
+MIN_COMB_CONTRAST = 0.05  # Adjacent rows differ by this share of the picture's range.
+MIN_COMB_RATIO = 2  # Their squared difference is this many times that of rows two apart.
+MIN_COMBED_BLOCKS = 2
+
+# Unexplained rims. A rim is a strong, curved edge.
 WORKING_SIDE_PX = 800  # A larger picture is shrunk to about this size to look for rims.
+MIN_RIM_CONTRAST = 0.02  # A rim's slope per pixel is at least this share of the picture's range.
+MIN_RIM_NOISE_SIGMAS = 0.5  # A rim's slope per pixel is at least this many times the noise.
+EXPLAINED_REACH_PX = 3  # An outline explains the rims this near it, in the shrunken picture.
+MIN_UNEXPLAINED_SHARE = 0.25  # Unexplained rims lie in at least this share of the blocks.
 
 
 def find_faults(picture: np.ndarray, grey: np.ndarray, outlines: np.ndarray) -> Iterator[str]:
@@ -55,25 +76,31 @@ def _edge_profiles(
     return ndimage.map_coordinates(picture, points, output=float, order=order, mode="nearest")
 
 
+def _is_camera_maximum(value: int) -> bool:
+    """Tell whether a value is the highest of some bit depth, as 255 and 4095 are."""
+    bits = f"{value:b}".rstrip("0")  # 12 bits may be stored in the top of 16.
+    return len(bits) >= MIN_CAMERA_BITS and "0" not in bits
+
+
 def _is_saturated(picture: np.ndarray, outlines: np.ndarray) -> bool:
-    """Tell whether many edges reach the camera's highest value, which is all ones in binary."""
+    """Tell whether many edges reach the camera's highest value."""
     if picture.dtype.kind not in "ui":
         return False
     channels = np.moveaxis(np.atleast_3d(picture), 2, 0)[:3]
     ceiling = int(channels.max())
-    bits = f"{ceiling:b}".rstrip("0")  # 12 bits may be stored in the top of 16.
     is_mask = ((channels == 0) | (channels == ceiling)).all()
-    is_camera_maximum = len(bits) >= 8 and "0" not in bits
-    if is_mask or not is_camera_maximum:
+    if is_mask or not _is_camera_maximum(ceiling):
         return False
     steps = np.array([[-1.5, 1.5]])  # just inside and just outside
+    # `beside` is (channel, outline, point, step).
     beside = np.array([_edge_profiles(channel, outlines, steps, order=0) for channel in channels])
     # One full channel among others that still show the edge is a colour, not an overexposure.
     full_channels = (beside == ceiling).sum(axis=0)
-    lit_channels = (beside > ceiling / 4).sum(axis=0)
+    lit_channels = (beside > LIT_CHANNEL_LEVEL * ceiling).sum(axis=0)
     is_point_clipped = (full_channels > lit_channels / 2).any(axis=2)
     is_outline_clipped = is_point_clipped.mean(axis=1) > 0.5
-    return bool(np.average(is_outline_clipped, weights=geometry.radius(outlines)) > 0.25)
+    clipped_share = np.average(is_outline_clipped, weights=geometry.radius(outlines))
+    return bool(clipped_share > MIN_SATURATED_SHARE)
 
 
 def _is_smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
@@ -85,27 +112,37 @@ def _is_smeared(grey: np.ndarray, outlines: np.ndarray) -> bool:
         return False
     outlines = outlines[compact]
     radius = np.exp(fitted[compact, ellipses.LOG_RADIUS])
-    steps = np.maximum(0.5, radius / 30)[:, None] * np.arange(-6, 7)
+    sharpness = _log_sharpness(grey, outlines, radius)
+    # Smear makes the sharpness vary as amplitude · cos 2(θ − θ₀) with the normal's angle θ. The
+    # squared complex normal is exp(2iθ), so it picks out that Fourier coefficient.
+    doubled_normals = geometry.to_complex(geometry.normals(outlines)) ** 2
+    coefficients = 2 * (sharpness * doubled_normals).mean(axis=1)
+    amplitude = abs(np.average(coefficients, weights=radius**2))
+    sharpest_over_softest = np.exp(2 * amplitude)
+    return bool(sharpest_over_softest > MIN_SMEAR_RATIO)
+
+
+def _log_sharpness(grey: np.ndarray, outlines: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """Return the log of the edge's slope, less its mean over the outline, as (outline, point).
+
+    Each point takes the steeper of itself and the opposite point, since smear softens both.
+    """
+    step_px = np.maximum(MIN_STEP_PX, radius / STEPS_PER_RADIUS)
+    steps = step_px[:, None] * np.arange(-PROFILE_STEPS, PROFILE_STEPS + 1)
     profiles = _edge_profiles(grey, outlines, steps, order=1)
-    profiles = ndimage.uniform_filter1d(profiles, 3, axis=1, mode="wrap")
+    profiles = ndimage.uniform_filter1d(profiles, 3, axis=1, mode="wrap")  # along the outline
     steepest = np.abs(np.diff(profiles)).max(axis=2)
     opposite = np.roll(steepest, steepest.shape[1] // 2, axis=1)
     sharpness = np.log(np.maximum(steepest, opposite) + 1e-9)
-    sharpness -= sharpness.mean(axis=1, keepdims=True)
-    # Take the second Fourier coefficient of the sharpness over the normal's angle. Squaring a
-    # complex normal doubles its angle, so the two ends of a direction add up.
-    facing = geometry.to_complex(geometry.normals(outlines)) ** 2
-    anisotropy = np.average(2 * (sharpness * facing).mean(axis=1), weights=radius**2)
-    return bool(np.exp(2 * abs(anisotropy)) > MIN_SMEAR_RATIO)
+    return sharpness - sharpness.mean(axis=1, keepdims=True)
 
 
 def _is_interlaced(grey: np.ndarray) -> bool:
     """Tell whether, in places, rows differ far more from the next row than from the one after."""
     next_row = block_reduce((grey[1:-1] - grey[:-2]) ** 2, BLOCK_PX, np.mean)
     row_after = block_reduce((grey[2:] - grey[:-2]) ** 2, BLOCK_PX, np.mean)
-    is_visible = next_row > 0.05**2  # The rows differ by 5% of the picture's range.
-    combed = is_visible & (next_row > 2 * row_after)
-    return bool(combed.sum() >= 2)
+    is_combed = (next_row > MIN_COMB_CONTRAST**2) & (next_row > MIN_COMB_RATIO * row_after)
+    return bool(is_combed.sum() >= MIN_COMBED_BLOCKS)
 
 
 def _has_unexplained_rims(grey: np.ndarray, outlines: np.ndarray) -> bool:
@@ -119,24 +156,31 @@ def _has_unexplained_rims(grey: np.ndarray, outlines: np.ndarray) -> bool:
     low, high = np.quantile(small, [0.001, 0.999])
     # For Gaussian noise, the median absolute second difference is 1.65 standard deviations.
     noise = np.median(np.abs(np.diff(grey[::8], 2))) / 1.65 / step
-    covered = Image.new("1", small.shape[::-1])
-    pen = ImageDraw.Draw(covered)
-    for outline in outlines[:, ::10, ::-1] / step:
-        pen.polygon(outline.ravel().tolist(), 1)
+    min_slope = max(MIN_RIM_CONTRAST * (high - low), MIN_RIM_NOISE_SIGMAS * noise)
     slope_y, slope_x = np.gradient(small)
-    min_eigenvalue = max(0.02 * (high - low), 0.5 * noise) ** 2
+    is_far = ~_in_or_near_outlines(outlines[:, ::10] / step, small.shape)
+    unexplained = _share_with_rims(slope_y * is_far, slope_x * is_far, min_slope)
+    if unexplained <= MIN_UNEXPLAINED_SHARE:
+        return False
+    return unexplained > _share_with_rims(slope_y, slope_x, min_slope) / 2
 
-    def share_with_rims(where: np.ndarray | float) -> float:
-        """Return the share of blocks with edges in every direction, by the structure tensor.
 
-        A straight wall has edges in only one direction, so it does not count.
-        """
-        yy, xx, yx = (
-            block_reduce(where * product, BLOCK_PX, np.mean)
-            for product in (slope_y**2, slope_x**2, slope_y * slope_x)
-        )
-        smaller_eigenvalue = (yy + xx) / 2 - np.hypot((yy - xx) / 2, yx)
-        return float((smaller_eigenvalue > min_eigenvalue).mean())
+def _in_or_near_outlines(outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a mask of this shape, of the pixels whose rims these outlines explain."""
+    filled = Image.new("1", (shape[1], shape[0]))
+    pen = ImageDraw.Draw(filled)
+    for outline in outlines[..., ::-1]:  # Pillow takes x before y.
+        pen.polygon(outline.ravel().tolist(), fill=1)
+    return ndimage.maximum_filter(np.array(filled), 2 * EXPLAINED_REACH_PX + 1)
 
-    missed = share_with_rims(~ndimage.maximum_filter(np.array(covered), 7))
-    return missed > 0.25 and missed > share_with_rims(1.0) / 2
+
+def _share_with_rims(slope_y: np.ndarray, slope_x: np.ndarray, min_slope: float) -> float:
+    """Return the share of blocks with edges in every direction, by the structure tensor.
+
+    A straight wall has edges in only one direction, so it does not count.
+    """
+    yy = block_reduce(slope_y**2, BLOCK_PX, np.mean)
+    xx = block_reduce(slope_x**2, BLOCK_PX, np.mean)
+    yx = block_reduce(slope_y * slope_x, BLOCK_PX, np.mean)
+    smaller_eigenvalue = (yy + xx) / 2 - np.hypot((yy - xx) / 2, yx)
+    return float((smaller_eigenvalue > min_slope**2).mean())

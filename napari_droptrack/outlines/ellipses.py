@@ -12,14 +12,15 @@ from napari_droptrack.support.compiling import compiled, contiguous
 
 Y, X, LOG_RADIUS, E1, E2 = range(5)  # The columns.
 CENTRE = slice(2)  # The columns Y and X.
+_MIN_VARIANCE_PX2 = 1e-3  # This keeps the logarithm finite for a flat outline.
+_FRAME_SPACING_PX = 1e7  # Frames are laid side by side this far apart, so that no pair spans two.
 _SIZE_WEIGHT = 1.5  # This makes an error of size lose as much overlap as one of position or shape.
 
 
 def fit(outlines: np.ndarray) -> np.ndarray:
     """Return the ellipse that has each outline's centroid and second moments."""
-    return _fit_to_moments(geometry.moments(outlines).reshape(-1, 6)).reshape(
-        *outlines.shape[:-2], 5
-    )
+    moments = geometry.moments(outlines).reshape(-1, 6)
+    return _fit_to_moments(moments).reshape(*outlines.shape[:-2], 5)
 
 
 @compiled
@@ -30,8 +31,9 @@ def _fit_to_moments(moments: np.ndarray) -> np.ndarray:
         # The variances along the axes are mean ± half_difference. A semi-axis is two sigmas.
         mean = (yy + xx) / 2
         half_difference = np.hypot((yy - xx) / 2, yx) + 1e-12
-        log_major = np.log(4 * max(mean + half_difference, 1e-3)) / 2
-        log_minor = np.log(4 * max(mean - half_difference, 1e-3)) / 2
+        log_major = np.log(4 * max(mean + half_difference, _MIN_VARIANCE_PX2)) / 2
+        log_minor = np.log(4 * max(mean - half_difference, _MIN_VARIANCE_PX2)) / 2
+        # (e1, e2) has the direction of ((yy - xx) / 2, yx), and half the log aspect as its length.
         scale = (log_major - log_minor) / 2 / half_difference
         fitted[row, LOG_RADIUS] = (log_major + log_minor) / 2
         fitted[row, E1], fitted[row, E2] = scale * (yy - xx) / 2, scale * yx
@@ -45,19 +47,21 @@ def stretch(ellipses: np.ndarray) -> np.ndarray:
 
 def matrices(ellipses: np.ndarray, inverse: bool = False) -> np.ndarray:
     """Return the symmetric 2 × 2 maps from the unit disc to each ellipse, or their inverses."""
+    # The inverse of exp(M) is exp(-M), so negating log r, e1 and e2 inverts the map.
     rows = contiguous(-ellipses if inverse else ellipses).reshape(-1, 5)
     return _matrices(rows).reshape(*ellipses.shape[:-1], 2, 2)
 
 
 @compiled
 def _matrices(ellipses: np.ndarray) -> np.ndarray:
+    """Use exp(E) = cosh(s)·I + sinh(s) / s·E, for E = [[e1, e2], [e2, -e1]] and its stretch s."""
     maps = np.empty((len(ellipses), 2, 2))
     for row, (_, _, log_r, e1, e2) in enumerate(ellipses):
-        amount = np.hypot(e1, e2) + 1e-9
-        even = np.exp(log_r) * np.cosh(amount)
-        odd = np.exp(log_r) * np.sinh(amount) / amount
-        maps[row, 0, 0], maps[row, 1, 1] = even + odd * e1, even - odd * e1
-        maps[row, 0, 1] = maps[row, 1, 0] = odd * e2
+        s = np.hypot(e1, e2) + 1e-9
+        cosh_term = np.exp(log_r) * np.cosh(s)
+        sinh_term = np.exp(log_r) * np.sinh(s) / s
+        maps[row, 0, 0], maps[row, 1, 1] = cosh_term + sinh_term * e1, cosh_term - sinh_term * e1
+        maps[row, 0, 1] = maps[row, 1, 0] = sinh_term * e2
     return maps
 
 
@@ -72,7 +76,11 @@ def from_unit(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return a distance between ellipses: 0 if they are equal, and about 0.5 at an IoU of 0.5."""
+    """Return a distance between ellipses: 0 if they are equal, and about 0.5 at an IoU of 0.5.
+
+    IoU is the area of their intersection over that of their union. The shift between the centres
+    is measured in the semi-axes of `a`, so the distance is not quite symmetric.
+    """
     shift = to_unit(a, b[..., None, CENTRE]).squeeze(-2)
     change = (a[..., LOG_RADIUS:] - b[..., LOG_RADIUS:]) * [_SIZE_WEIGHT, 1, 1]
     return np.sqrt((shift**2).sum(axis=-1) + (change**2).sum(axis=-1))
@@ -81,9 +89,13 @@ def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def neighbours(
     ellipses: np.ndarray, reach: float, frame: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs (i, j) in one frame with centres within `reach` times i's long semi-axis."""
-    reaches = reach * np.exp(ellipses[:, LOG_RADIUS] + stretch(ellipses))
-    x = ellipses[:, X] + (0 if frame is None else 1e7 * frame)  # This sets frames far apart.
+    """Return the pairs (i, j) in one frame with centres within `reach` times i's long semi-axis.
+
+    The pairs come as an array of i and an array of j. `frame` is each ellipse's frame number.
+    """
+    long_semi_axes = np.exp(ellipses[:, LOG_RADIUS] + stretch(ellipses))
+    reaches = reach * long_semi_axes
+    x = ellipses[:, X] + (0 if frame is None else _FRAME_SPACING_PX * frame)
     order = np.argsort(x)
     first, second = order[_pairs_within(ellipses[order, Y], x[order], reaches[order])]
     return first, second
@@ -144,6 +156,7 @@ def non_maximum_suppression(
 
 @compiled
 def _not_suppressed(count: int, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
+    """Mark what survives the pairs' conflicts. The pairs come in order of the best winner first."""
     is_kept = np.ones(count, np.bool_)
     for pair in range(len(winners)):
         if is_kept[winners[pair]]:

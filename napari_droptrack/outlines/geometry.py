@@ -17,6 +17,7 @@ from napari_droptrack.support.compiling import compiled, contiguous
 from napari_droptrack.support.errors import InputError
 
 POINTS = 200  # Every stored outline has this many points.
+MIN_AREA_PER_SQUARED_PERIMETER = 1e-5  # An outline with less is flat. A disc has 0.08.
 
 
 def to_complex(points: np.ndarray) -> np.ndarray:
@@ -50,7 +51,8 @@ def _moments(outlines: np.ndarray) -> np.ndarray:
     """Sum over the triangles from the first point to each edge, as the shoelace formula does."""
     rows = np.empty((len(outlines), 6))
     for index, outline in enumerate(outlines):
-        area = y = x = yy = xx = yx = ay = ax = 0.0
+        area = y = x = yy = xx = yx = 0.0
+        ay = ax = 0.0  # An edge runs from a to b, which are measured from the first point.
         for end in range(1, len(outline)):
             by, bx = outline[end, 0] - outline[0, 0], outline[end, 1] - outline[0, 1]
             triangle_area = (ax * by - ay * bx) / 2
@@ -73,6 +75,7 @@ def _moments(outlines: np.ndarray) -> np.ndarray:
 
 
 def signed_area(outlines: np.ndarray) -> np.ndarray:
+    """Return the area, which is negative for an outline that runs anticlockwise on screen."""
     return moments(outlines)[..., 0][()]  # [()] gives a scalar for a single outline.
 
 
@@ -82,10 +85,12 @@ def radius(outlines: np.ndarray) -> np.ndarray:
 
 
 def centroid(outlines: np.ndarray) -> np.ndarray:
+    """Return the centre of the enclosed area, as (..., 2)."""
     return moments(outlines)[..., 1:3]
 
 
 def perimeter(outlines: np.ndarray) -> np.ndarray:
+    """Return the length of each outline, including the edge that closes it."""
     return _perimeters(_as_stack(outlines)).reshape(outlines.shape[:-2])[()]
 
 
@@ -157,7 +162,7 @@ def _depths(outlines: np.ndarray, points: np.ndarray) -> np.ndarray:
     depths = np.empty((len(outlines), points.shape[1]))
     for index in range(len(outlines)):
         outline = outlines[index]
-        queries = points[index % len(points)]
+        queries = points[index % len(points)]  # A single set of points serves every outline.
         for point in range(len(queries)):
             depths[index, point] = depth_in(outline, queries[point, 0], queries[point, 1])
     return depths
@@ -205,19 +210,22 @@ def resample(outlines: Sequence[np.ndarray] | np.ndarray, points: int = POINTS) 
 
 @compiled
 def _resample_evenly(joined: np.ndarray, bounds: np.ndarray, points: int) -> np.ndarray:
+    """Resample outlines that lie end to end in `joined`, each from one of `bounds` to the next."""
     even = np.empty((len(bounds) - 1, points, 2))
     for index in range(len(even)):
         outline = joined[bounds[index] : bounds[index + 1]]
         spacing = length_of(outline) / points
-        end = 1 - len(outline)  # This counts up to 0, whose edge closes the outline.
-        edge = _edge_length(outline, end)
-        along = 0.0
+        # Walk along the edges, each known by the point at its `end`. That is a negative index,
+        # which starts at the second point and counts up to 0, where the outline closes.
+        end = 1 - len(outline)
+        edge_length = _edge_length(outline, end)
+        along = 0.0  # The distance from the start of this edge to the next new point.
         for point in range(points):
-            while along > edge and end < 0:
-                along -= edge
+            while along > edge_length and end < 0:
+                along -= edge_length
                 end += 1
-                edge = _edge_length(outline, end)
-            share = along / edge if edge else 0.0
+                edge_length = _edge_length(outline, end)
+            share = along / edge_length if edge_length else 0.0
             for axis in range(2):
                 start = outline[end - 1, axis]
                 even[index, point, axis] = start + share * (outline[end, axis] - start)
@@ -259,6 +267,7 @@ def _hartley_basis(harmonics: int, points: int) -> np.ndarray:
 def _project_and_rebuild(
     outlines: np.ndarray, input_basis: np.ndarray, output_basis: np.ndarray
 ) -> np.ndarray:
+    """Return `output_basis.T @ input_basis @ outline` for each. A basis is (orders, points)."""
     smooth = np.empty((len(outlines), output_basis.shape[1], 2))
     values = np.empty(input_basis.shape[1])
     for index in range(len(outlines)):
@@ -297,7 +306,7 @@ def checked(outlines: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
             raise InputError(f"outline {index} has points that are not finite")
         arrays.append(points)
     even = resample(arrays)
-    is_flat = signed_area(even) <= 1e-5 * perimeter(even) ** 2
+    is_flat = signed_area(even) <= MIN_AREA_PER_SQUARED_PERIMETER * perimeter(even) ** 2
     if is_flat.any():
         raise InputError(f"outline {is_flat.argmax()} encloses no area")
     return even

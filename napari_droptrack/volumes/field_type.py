@@ -19,10 +19,20 @@ USUAL_RANGES = ((0, 1), (-1, 1), (0, 100), (0, 255), (0, 65535))  # A fraction u
 SAMPLE_CELLS = 300_000  # The type of a larger field is judged on about this many cells.
 PURE_MARGIN = 0.02  # A cell within this share of the range from either end holds one phase alone.
 MIN_PURE_SHARE = 0.1  # A phase forms a plateau if at least this share of its cells are pure.
-MIN_PLATEAU_CELLS = 8
+MIN_PLATEAU_CELLS = 8  # Fewer cells may share the highest value by chance.
+MAX_PATCH_CELLS = 100_000  # Labels are told from a fraction on at most this many cells.
+MIN_SHARE_OF_SIDE = 0.05  # A phase touches a side of the box if it covers this share of it.
+MIN_SIDES_TOUCHED = 4  # The continuous phase touches at least this many of the six sides.
 MAX_DISPERSED_SHARE = 0.4  # If both phases fill more than this, either could be the drops.
 SMOOTHING_CELLS = 1.0  # The sigma of the Gaussian that takes the noise out of an intensity.
 MAX_SHARP_WIDTH_CELLS = 1.3  # `_interface_width` is below this for a sharp interface.
+MIN_DIFFUSE_WIDTH_CELLS = 2.6  # `_interface_width` is above this for a diffuse interface.
+
+# Noise makes values zigzag: rise and then fall, or fall and then rise, from cell to cell.
+MIN_ZIGZAG_STEP = PURE_MARGIN / 4  # A step counts from about this share of the range.
+MIN_ZIGZAG_SHARE = 0.25  # A field is noisy if this share of all its cells zigzag.
+MIN_ZIGZAG_SHARE_IN_DROPS = 0.35  # A field is also noisy if this share of its bright cells zigzag.
+SPARE_ZIGZAGS = 10  # This many more are allowed in bright cells, for the peaks of tiny drops.
 
 _WIDE_INTERFACE = (
     ". Its interface is wide, so these sums exceed the volumes within the half-way level; for "
@@ -64,7 +74,9 @@ def infer_field_type(
     `values` is (Z, Y, X) for a grid. For a mesh it is flat, and `cell_volumes` is given too.
     """
     low, high = float(values.min()), float(values.max())
-    stride = values.size // SAMPLE_CELLS | 1  # An even stride could sample only a few columns.
+    stride = values.size // SAMPLE_CELLS
+    if stride % 2 == 0:  # An even stride could sample only a few columns.
+        stride += 1
     sample = values.ravel()[::stride].astype(float)
     holds = INTENSITY if settings.threshold is not None else settings.holds
     if holds == "auto":
@@ -72,6 +84,8 @@ def infer_field_type(
     if holds == LABELS:
         return FieldType(LABELS, outside=-1 if low == -1 else 0)
 
+    # From here on, `low` and `high` stand for the two phases. For a level set or an intensity they
+    # are any two values with the edge half-way between them.
     if holds == FRACTION:
         low, high = _range_of_fraction(values, low, high)
     elif holds == LEVEL_SET:
@@ -97,9 +111,7 @@ def infer_field_type(
     # A threshold for each drop needs the median to be the background.
     drops_are_minority = high_share < 0.5 if drops_are_high else high_share > 0.5
     adapts = holds == INTENSITY and settings.threshold is None and drops_are_minority
-    is_diffuse = (
-        holds == FRACTION and _interface_width(values, low, high) > 2 * MAX_SHARP_WIDTH_CELLS
-    )
+    is_diffuse = holds == FRACTION and _interface_width(values, low, high) > MIN_DIFFUSE_WIDTH_CELLS
     outside, inside = (low, high) if drops_are_high else (high, low)
     return FieldType(holds, outside, inside, adapts, is_diffuse)
 
@@ -109,8 +121,8 @@ def _is_continuous(values: np.ndarray, middle: float, is_high: bool) -> bool:
     if values.ndim < 3:
         return False
     sides = [(values.take(end, axis) > middle) == is_high for axis in range(3) for end in (0, -1)]
-    touched_sides = sum(side.mean() > 0.05 for side in sides)
-    if touched_sides < 4:
+    touched_sides = sum(side.mean() > MIN_SHARE_OF_SIDE for side in sides)
+    if touched_sides < MIN_SIDES_TOUCHED:
         return False
     in_phase = (values > middle) == is_high
     _, pieces = ndimage.label(in_phase, np.ones((3, 3, 3)))
@@ -119,11 +131,16 @@ def _is_continuous(values: np.ndarray, middle: float, is_high: bool) -> bool:
 
 
 def _interface_width(values: np.ndarray, low: float, high: float) -> float:
-    """Return the interface's width in cells, 6 Σ f(1 − f) / Σ |∇f|. For a mesh, return 0."""
+    """Return the interface's width in cells, or 0 if the values are a mesh or a single plane.
+
+    It is 6 Σ f(1 − f) / Σ |∇f| for the fraction f, which is exact for a linear ramp.
+    """
     if values.ndim < 3 or min(values.shape) < 2:
         return 0
     stride = max(values.size // SAMPLE_CELLS, 1)
-    planes = np.arange(stride // 2 % (len(values) - 1), len(values) - 1, stride)
+    pair_count = len(values) - 1  # Each sampled plane is paired with the one above it.
+    first_plane = (stride // 2) % pair_count
+    planes = np.arange(first_plane, pair_count, stride)
     plane_pairs = values[[planes, planes + 1]].astype(np.float32)
     fraction, above = np.clip((plane_pairs - low) / (high - low), 0, 1)
     in_plane = np.sum(np.square(np.gradient(fraction, axis=(1, 2))), axis=0)
@@ -134,18 +151,20 @@ def _interface_width(values: np.ndarray, low: float, high: float) -> float:
 def _guess_type(values: np.ndarray, sample: np.ndarray, low: float, high: float) -> str:
     """Return what the values are, or raise an error that asks."""
     # Here and below the sample is tried first, since it usually settles the question.
-    if _are_whole(sample) and low in (0, -1, high) and _are_whole(values):
+    starts_as_labels_do = low in (0, -1) or low == high
+    if starts_as_labels_do and _are_whole(sample) and _are_whole(values):
         between = (values > low) & (values < high)
         if not between.any() or _form_patches(values, between):
             return LABELS
-        if high - low < 1 / PURE_MARGIN:
+        if high - low < 1 / PURE_MARGIN:  # There are too few levels to tell which cells are pure.
             raise InputError(f"its whole numbers up to {high:g} could be several things; {_ASK}")
 
     margin = PURE_MARGIN * (high - low)
     is_mostly_pure = np.mean((sample <= low + margin) | (sample >= high - margin)) > 0.5
     has_both_signs = low < -margin and high > margin
     if has_both_signs:
-        if is_mostly_pure and abs(low + high) < 2 * margin:  # A phase field or a banded level set.
+        is_symmetric = abs(low + high) < 2 * margin
+        if is_mostly_pure and is_symmetric:  # A fraction from -1 to 1, or a clipped level set.
             is_sharp = 0 < _interface_width(values, low, high) < MAX_SHARP_WIDTH_CELLS
             return FRACTION if is_sharp else LEVEL_SET
         return INTENSITY if _is_noisy(values, low, high) else LEVEL_SET
@@ -168,15 +187,15 @@ def _form_patches(values: np.ndarray, chosen: np.ndarray) -> bool:
     That holds for the cells of a label, and not for the partly filled cells of a fraction.
     """
     cells = np.array(np.nonzero(chosen))
-    stride = cells.shape[1] // 100_000 + 1
+    stride = cells.shape[1] // MAX_PATCH_CELLS + 1
     cells = cells[:, ::stride]  # (ndim, n)
-    shape = np.array(values.shape)[:, None]
+    last = np.array(values.shape)[:, None] - 1
     in_patch = np.ones(cells.shape[1], bool)
     for axis, step in enumerate(np.eye(values.ndim, dtype=int)[..., None]):
         if values.shape[axis] > 1:
             # At a wall, the one neighbour stands for both.
-            ahead = shape - 1 - np.abs(shape - 1 - (cells + step))
-            behind = np.abs(cells - step)
+            ahead = np.where(cells + step > last, cells - step, cells + step)
+            behind = np.where(cells - step < 0, cells + step, cells - step)
             in_patch &= (values[*ahead] == values[*cells]) | (values[*behind] == values[*cells])
     return bool(in_patch.mean() > 0.5)
 
@@ -203,13 +222,13 @@ def _is_noisy(values: np.ndarray, low: float, high: float) -> bool:
     darkest_middle_brightest = by_brightness[[0, len(values) // 2, -1]]
     planes = values[darkest_middle_brightest].astype(np.float32)
     steps = np.diff(planes)
-    min_step = PURE_MARGIN * (high - low) / 4
-    reverses = steps[..., 1:] * steps[..., :-1] < -(min_step**2)
-    if reverses.size == 0:
+    min_step = MIN_ZIGZAG_STEP * (high - low)
+    zigzags = steps[..., 1:] * steps[..., :-1] < -(min_step**2)  # The steps have opposite signs.
+    if zigzags.size == 0:
         return False
     is_bright = planes[..., 1:-1] > low + (high - low) / 4
-    noisy_in_drops = reverses[is_bright].sum() > 0.35 * is_bright.sum() + 10
-    return bool(reverses.mean() > 0.25 or noisy_in_drops)
+    allowed_in_drops = MIN_ZIGZAG_SHARE_IN_DROPS * is_bright.sum() + SPARE_ZIGZAGS
+    return bool(zigzags.mean() > MIN_ZIGZAG_SHARE or zigzags[is_bright].sum() > allowed_in_drops)
 
 
 def _range_of_fraction(values: np.ndarray, low: float, high: float) -> tuple[float, float]:
@@ -219,13 +238,16 @@ def _range_of_fraction(values: np.ndarray, low: float, high: float) -> tuple[flo
     """
     for start, end in USUAL_RANGES:
         margin = PURE_MARGIN * (end - start)
-        reaches_top = high > (0 if end == 1 else end - margin)
+        # A range that ends at 1 is so common that the values need not come near its end.
+        reaches_top = high > 0 if end == 1 else high > end - margin
         reaches_bottom = low < (start + end) / 2
         fits = start - 2 * margin <= low and high <= end + 2 * margin
         if reaches_top and reaches_bottom and fits:
             return start, end
     if high == low:  # One phase fills the field, so only the number type hints at the range.
-        return (0, 255) if values.dtype == np.uint8 and high == 0 else (0, high or 1)
+        if high != 0:
+            return 0, high
+        return (0, 255) if values.dtype == np.uint8 else (0, 1)
     could_be_8_bit = low == 0 and high < 255 and _are_whole(values)
     if could_be_8_bit and not _is_flat_topped(values, high):
         return 0, 255
@@ -244,7 +266,7 @@ def _half_way_intensity(values: np.ndarray) -> float:
     smooth = ndimage.gaussian_filter(values.astype(np.float32), SMOOTHING_CELLS)
     smooth = smooth.ravel()  # skimage would take a last axis of three cells for colours.
     is_high = smooth > threshold_otsu(smooth)
-    if is_high.all() or not is_high.any():
+    if is_high.all() or not is_high.any():  # The field is even, so put the edge above all of it.
         return float(smooth.max() + 1)
     # Much of a small drop is its blurred edge, so the drops' class is read at an outer quantile.
     low_quantile, high_quantile = (0.5, 0.85) if is_high.mean() < 0.5 else (0.15, 0.5)

@@ -18,7 +18,8 @@ MAX_EDGE_CELLS = 8  # A diffuse edge is followed this far beyond the cells that 
 
 # A cell's state. It returns to _EMPTY once the cell has been assigned.
 _EMPTY, _EDGE, _CORE = 0, 1, 2
-_VISITED = 128  # This is added to the state of a cell that the current drop has reached.
+_VISITED = 128  # `_grow_layer` adds this to the state of a cell that the current drop has reached.
+_NO_CELL = -1  # In place of an index, for a position beyond a wall.
 
 _ALL_STEPS = np.array([step for step in np.ndindex(3, 3, 3) if step != (1, 1, 1)]) - 1
 _FACE_STEPS = _ALL_STEPS[np.abs(_ALL_STEPS).sum(axis=1) == 1]
@@ -33,6 +34,8 @@ class Layer(NamedTuple):
 
 
 class DropCells(NamedTuple):
+    """The cells of all drops, layer by layer from the cores outward."""
+
     layers: list[Layer]  # The cores come first.
     fraction_sum: float  # Over the whole field, including what lies in no drop.
 
@@ -53,7 +56,7 @@ class DropCells(NamedTuple):
 def flood(
     fractions: np.ndarray, wraps: tuple[bool, ...], labels: np.ndarray | None = None
 ) -> DropCells:
-    """Find the cells of every drop. `wraps` says which axes are periodic.
+    """Find the cells of every drop. `fractions` is (Z, Y, X), and `wraps` its periodic axes.
 
     A drop's core is a set of cells over half full that share faces. With `labels`, it is a set of
     cells with one label that share faces, edges or corners. Each partly filled cell goes to the
@@ -65,6 +68,7 @@ def flood(
     if labels is not None:  # Labels have no partly filled cells.
         cores = _find_cores(state, flat, shape, wraps, labels.ravel(), _ALL_STEPS, core_count)
         return DropCells([cores], fraction_sum)
+    # All core cells have one state, so with that as their label any two neighbours join.
     layers = [_find_cores(state, flat, shape, wraps, state, _FACE_STEPS, core_count)]
     for _ in range(1 + MAX_EDGE_CELLS):
         layer = _grow_layer(state, flat, shape, wraps, layers[-1])
@@ -90,7 +94,7 @@ def _classify(fractions: np.ndarray) -> tuple[np.ndarray, int, float]:
 
 @compiled
 def _flat_index(z: int, y: int, x: int, shape: tuple[int, ...], wraps: tuple[bool, ...]) -> int:
-    """Return the index of a cell in the flattened field, or -1 for a position beyond a wall."""
+    """Return the index of a cell in the flattened field, or _NO_CELL beyond a wall."""
     depth, height, width = shape
     if not (0 <= z < depth and 0 <= y < height and 0 <= x < width):
         if not (
@@ -98,24 +102,30 @@ def _flat_index(z: int, y: int, x: int, shape: tuple[int, ...], wraps: tuple[boo
             and (wraps[1] or 0 <= y < height)
             and (wraps[2] or 0 <= x < width)
         ):
-            return -1
+            return _NO_CELL
         z, y, x = z % depth, y % height, x % width
     return (z * height + y) * width + x
 
 
 @compiled
-def _interior_index(z: int, y: int, x: int, shape: tuple[int, ...]) -> int:
-    """Return the flat index of a cell whose neighbours all lie within the field, or else -1.
+def _is_interior(z: int, y: int, x: int, shape: tuple[int, ...]) -> bool:
+    """Tell whether all of a cell's neighbours lie within the field.
 
-    Such a cell's neighbours are at fixed offsets from it, which is quicker than `_flat_index`.
+    They are then at fixed `_flat_offsets` from it, so most can be ruled out without `_flat_index`.
     """
     depth, height, width = shape
-    is_interior = 0 < z < depth - 1 and 0 < y < height - 1 and 0 < x < width - 1
-    return (z * height + y) * width + x if is_interior else -1
+    return 0 < z < depth - 1 and 0 < y < height - 1 and 0 < x < width - 1
+
+
+@compiled
+def _is_free(cell_state: int) -> bool:
+    """Tell whether a cell is unassigned edge that the current drop has not reached yet."""
+    return _EMPTY < cell_state < _VISITED
 
 
 @compiled
 def _flat_offsets(steps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return how far each of (n, 3) steps moves in the flattened field."""
     _, height, width = shape
     return (steps[:, 0] * height + steps[:, 1]) * width + steps[:, 2]
 
@@ -126,35 +136,40 @@ def _find_cores(
     field: np.ndarray,
     shape: tuple[int, ...],
     wraps: tuple[bool, ...],
-    keys: np.ndarray,
+    labels: np.ndarray,
     steps: np.ndarray,
     core_count: int,
 ) -> Layer:
-    """Return the connected components of core cells with equal `keys`. The arrays are flat."""
+    """Return the connected components of core cells with equal `labels`, and empty their `state`.
+
+    `state`, `labels` and `field`, which holds the fractions, are flat. `steps` lead to a cell's
+    neighbours, as (n, 3).
+    """
     _, height, width = shape
     positions = np.empty((core_count, 3), np.int32)  # Also serves as the queue.
     fractions = np.empty(core_count, np.float32)
     starts = [0]
     offsets = _flat_offsets(steps, shape)
-    head = tail = 0
+    head = tail = 0  # The rows from head to tail are cells whose neighbours are still to be seen.
     for seed in range(len(state)):
         if state[seed] != _CORE:
             continue
-        key = keys[seed]
+        label = labels[seed]
         state[seed] = _EMPTY
         positions[tail] = seed // (height * width), seed // width % height, seed % width
         fractions[tail] = field[seed]
         tail += 1
         while head < tail:
-            k, j, i = positions[head, 0], positions[head, 1], positions[head, 2]
+            z0, y0, x0 = positions[head, 0], positions[head, 1], positions[head, 2]
             head += 1
-            centre = _interior_index(k, j, i, shape)
+            is_interior = _is_interior(z0, y0, x0, shape)
+            index0 = (z0 * height + y0) * width + x0
             for step in range(len(steps)):
-                if centre >= 0 and state[centre + offsets[step]] != _CORE:
+                if is_interior and state[index0 + offsets[step]] != _CORE:
                     continue
-                z, y, x = k + steps[step, 0], j + steps[step, 1], i + steps[step, 2]
+                z, y, x = z0 + steps[step, 0], y0 + steps[step, 1], x0 + steps[step, 2]
                 index = _flat_index(z, y, x, shape, wraps)
-                if index >= 0 and state[index] == _CORE and keys[index] == key:
+                if index != _NO_CELL and state[index] == _CORE and labels[index] == label:
                     state[index] = _EMPTY
                     positions[tail, 0], positions[tail, 1], positions[tail, 2] = z, y, x
                     fractions[tail] = field[index]
@@ -171,37 +186,42 @@ def _grow_layer(
     wraps: tuple[bool, ...],
     previous: Layer,
 ) -> Layer:
-    """Return the unassigned edge cells beside the previous layer.
+    """Return the unassigned edge cells beside the previous layer, and empty their `state`.
 
-    While it runs, a cell's state is _EDGE plus the number of drops that have reached it.
+    While it runs, a cell's state is _EDGE plus the number of drops that have reached it, and
+    plus _VISITED if the current drop has.
     """
+    _, height, width = shape
     offsets = _flat_offsets(_FACE_STEPS, shape)
     reached = []  # The z, y, x and flat index of each cell, once for each drop that reaches it.
     previous_cells, _, previous_starts = previous
     starts = np.zeros_like(previous_starts)
     for drop in range(len(starts) - 1):
         for row in range(previous_starts[drop], previous_starts[drop + 1]):
-            k, j, i = previous_cells[row, 0], previous_cells[row, 1], previous_cells[row, 2]
-            centre = _interior_index(k, j, i, shape)
+            z0, y0, x0 = previous_cells[row, 0], previous_cells[row, 1], previous_cells[row, 2]
+            is_interior = _is_interior(z0, y0, x0, shape)
+            index0 = (z0 * height + y0) * width + x0
             for step in range(len(_FACE_STEPS)):
-                if centre >= 0 and not _EMPTY < state[centre + offsets[step]] < _VISITED:
+                if is_interior and not _is_free(state[index0 + offsets[step]]):
                     continue
-                z = k + _FACE_STEPS[step, 0]
-                y = j + _FACE_STEPS[step, 1]
-                x = i + _FACE_STEPS[step, 2]
+                z = z0 + _FACE_STEPS[step, 0]
+                y = y0 + _FACE_STEPS[step, 1]
+                x = x0 + _FACE_STEPS[step, 2]
                 index = _flat_index(z, y, x, shape, wraps)
-                if index >= 0 and _EMPTY < state[index] < _VISITED:
+                if index != _NO_CELL and _is_free(state[index]):
                     state[index] += _VISITED
                     reached.append((z, y, x, index))
         starts[drop + 1] = len(reached)
-        for _, _, _, index in reached[starts[drop] :]:  # Later drops may reach these cells too.
+        # Count this drop in each of its cells, and free them, since later drops may reach them too.
+        for _, _, _, index in reached[starts[drop] :]:
             state[index] = state[index] - _VISITED + 1
 
     positions = np.empty((len(reached), 3), np.int32)
     fractions = np.empty(len(reached), np.float32)
     for row, (z, y, x, index) in enumerate(reached):
         positions[row, 0], positions[row, 1], positions[row, 2] = z, y, x
-        fractions[row] = field[index] / (state[index] - _EDGE)
+        sharing_drops = state[index] - _EDGE
+        fractions[row] = field[index] / sharing_drops
     for _, _, _, index in reached:
         state[index] = _EMPTY
     return Layer(positions, fractions, starts)

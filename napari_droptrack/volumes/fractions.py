@@ -11,6 +11,9 @@ from napari_droptrack.volumes.field_type import FRACTION, INTENSITY, SMOOTHING_C
 NOISE_SIGMAS = 6.0  # A drop in an intensity stack stands this far above the background.
 MIN_RELATIVE_BRIGHTNESS = 0.15  # A drop has at least this share of the brightest drop's contrast.
 MIN_DROP_CELLS = 27  # Smaller specks and holes in an intensity stack are noise.
+CORE_LEVEL = 0.8  # A drop's core lies above this share of the way from the background to its peak.
+THRESHOLD_REACH_CELLS = 2  # A drop's threshold also applies this far beyond it.
+JUST_OVER_HALF = 0.51
 
 
 def volume_fractions(
@@ -30,8 +33,8 @@ def volume_fractions(
         return scaled.clip(0, 1, out=scaled)
 
     # Moving the edge to zero before rounding to float32 keeps the digits of a level set in metres.
-    sign = np.float32(np.sign(inside - outside))
-    level = sign * (values - (inside + outside) / 2).astype(np.float32)
+    level = (values - (inside + outside) / 2).astype(np.float32)
+    level *= np.float32(np.sign(inside - outside))  # Drops of low values become positive too.
     if change_per_cell is not None:
         return np.clip(0.5 + level / np.maximum(change_per_cell, 1e-30), 0, 1)
     if field_type.holds != INTENSITY:
@@ -39,15 +42,19 @@ def volume_fractions(
 
     level = ndimage.gaussian_filter(level, SMOOTHING_CELLS / 2)
     if field_type.adapts:
-        level = _subtract_edge_of_each_drop(level)
+        level = _subtract_threshold_of_each_drop(level)
     level = _remove_specks_and_holes(level)
     fractions = _fractions_above_zero(level)
     # The level alone decides which cells are over half full, or noise would add drops.
-    return np.where(level > 0, np.maximum(fractions, 0.51), np.minimum(fractions, 0.5))
+    return np.where(level > 0, np.maximum(fractions, JUST_OVER_HALF), np.minimum(fractions, 0.5))
 
 
 def _fractions_above_zero(level: np.ndarray) -> np.ndarray:
-    """Estimate how much of each cell lies above zero, by central differences of the level."""
+    """Estimate how much of each cell lies above zero, for a (Z, Y, X) level.
+
+    Near the edge, a cell's mean level over its slope is how many cells its centre lies within the
+    drop. The cell is half full at 0, and full at 0.5. Slopes are central differences.
+    """
     inside = level > 0
     fractions = inside.astype(np.float32)
     near_edge = ndimage.maximum_filter(inside, 3) & ~ndimage.minimum_filter(inside, 3)
@@ -63,13 +70,14 @@ def _fractions_above_zero(level: np.ndarray) -> np.ndarray:
         difference = level[*ahead] - level[*behind].astype(float)
         squared_slope += (difference / np.maximum(distance, 1)) ** 2
         curvature = level[*ahead] + level[*behind] - 2 * at_centre
-        cell_mean += np.where(distance == 2, curvature / 24, 0)  # The mean of a parabola.
+        # Over one cell, a parabola's mean exceeds its central value by 1/24 of its curvature.
+        cell_mean += np.where(distance == 2, curvature / 24, 0)
     slope = np.maximum(np.sqrt(squared_slope), 1e-300)
     fractions[*cells] = np.clip(0.5 + cell_mean / slope, 0, 1)
     return fractions
 
 
-def _subtract_edge_of_each_drop(level: np.ndarray) -> np.ndarray:
+def _subtract_threshold_of_each_drop(level: np.ndarray) -> np.ndarray:
     """Shift the level so that zero lies half-way between each drop and the background.
 
     One threshold would not do: drops differ in brightness, and fade with depth and time.
@@ -79,23 +87,30 @@ def _subtract_edge_of_each_drop(level: np.ndarray) -> np.ndarray:
     noise = background - one_sigma_below
     min_contrast = max(NOISE_SIGMAS * noise, MIN_RELATIVE_BRIGHTNESS * (brightest - background))
     bodies, count = ndimage.label(smooth > background + min_contrast)
-    edges = np.full(count + 1, -np.inf, np.float32)
+    thresholds = np.zeros(count + 1, np.float32)  # By the number of the body, where 0 is none.
     for number, box in enumerate(ndimage.find_objects(bodies), 1):
         in_body = bodies[box] == number
         # Much of a small drop is its blurred edge, so its brightness is read from its core.
         peak = np.quantile(smooth[box][in_body], 0.99)
-        in_core = in_body & (smooth[box] > background + 0.8 * (peak - background))
-        edges[number] = (background + np.median(level[box][in_core])) / 2
-    edge = edges[bodies]
-    # A drop's threshold also applies two cells beyond it. Between two drops, the higher applies.
-    edge = np.where(bodies > 0, edge, ndimage.maximum_filter(edge, 5))
-    edge[np.isinf(edge)] = level.max() + 1  # Far from any drop, every cell is outside.
-    return level - edge
+        in_core = in_body & (smooth[box] > background + CORE_LEVEL * (peak - background))
+        thresholds[number] = (background + np.median(level[box][in_core])) / 2
+    thresholds[0] = -np.inf  # The background then never wins the maximum below.
+    threshold = thresholds[bodies]
+    highest_nearby = ndimage.maximum_filter(threshold, 2 * THRESHOLD_REACH_CELLS + 1)
+    threshold = np.where(bodies > 0, threshold, highest_nearby)
+    is_far_from_drops = np.isinf(threshold)
+    threshold[is_far_from_drops] = level.max() + 1  # All of these cells are outside.
+    return level - threshold
 
 
 def _remove_specks_and_holes(level: np.ndarray) -> np.ndarray:
-    for sign in (1, -1):
-        regions, _ = ndimage.label(sign * level > 0)
-        is_small = np.bincount(regions.ravel()) < MIN_DROP_CELLS
-        level = np.where(is_small[regions] & (regions > 0), -sign * np.abs(level).mean(), level)
-    return level
+    """Return the level with tiny drops moved below zero, and then tiny holes moved above it."""
+    level = np.where(_in_small_regions(level > 0), -np.abs(level).mean(), level)
+    return np.where(_in_small_regions(level < 0), np.abs(level).mean(), level)
+
+
+def _in_small_regions(mask: np.ndarray) -> np.ndarray:
+    """Mark the cells of a mask's connected regions that are too small to be a drop."""
+    regions, _ = ndimage.label(mask)
+    is_small = np.bincount(regions.ravel()) < MIN_DROP_CELLS
+    return mask & is_small[regions]

@@ -6,6 +6,9 @@ ratio test. Either of two matches makes a movie:
 
 - A fixed background, an even flow or a drifting stage matches at one shift better than at others.
 - Drops that move every way, or grow, match the next picture better than a distant one.
+
+The "rival" is the correlation to beat: that at another shift, or that with a distant picture. A
+"mismatch" is 1 minus a correlation. The "gain" is (correlation − rival) / (1 − rival).
 """
 
 from collections.abc import Callable
@@ -27,6 +30,9 @@ MAX_SHIFT_SHARE = 0.5  # Tiles that overlap at their rims match beyond this shar
 MIN_GAIN = 0.25  # A match removes at least this share of its rival's mismatch.
 MIN_CORRELATION_OF_COPY = 0.98  # Pictures this alike show one scene, even if that is a lattice.
 MAX_RIVAL_OF_DISTANT = 0.95  # A distant picture's correlation counts as no more than this.
+MIN_OVERLAP_ENERGY = 0.25  # An overlap counts as having at least this share of the highest energy.
+PEAK_WINDOW_PX = 5  # A peak of the correlation is the highest value in a square of this side.
+COVER_LEVEL = 0.1  # Detail covers the pixels where it has this share of its greatest strength.
 MAX_COVER_OF_FEW_DROPS = 0.25  # A picture shows few drops if detail covers less than this share.
 MAX_RIVAL_OF_FEW_DROPS = 0.6  # A few drops at random places seldom correlate better than this.
 
@@ -34,9 +40,11 @@ MAX_RIVAL_OF_FEW_DROPS = 0.6  # A few drops at random places seldom correlate be
 def show_one_scene(read: Callable[[int], np.ndarray], count: int) -> bool:
     """Whether at least half of a few pairs of consecutive pictures match.
 
+    `read(index)` returns one of the `count` pictures.
     A pair in which a picture is blank has no vote. If no pair has one, the answer is True.
     """
     detail = cache(lambda index: _detail(read(index)))
+    # A pair starts in the middle of each of PAIRS equal parts of the sequence.
     starts = sorted({(count - 1) * (2 * pair + 1) // (2 * PAIRS) for pair in range(PAIRS)})
     votes = []
     for start in starts:
@@ -45,10 +53,12 @@ def show_one_scene(read: Callable[[int], np.ndarray], count: int) -> bool:
             continue
         matches = _gain_of_best_shift(first, second) > MIN_GAIN
         if not matches:
-            distant = starts[-1] + 1 if start < count / 2 - 1 else starts[0]
+            # The distant picture is one of those at the other end that are read anyway.
+            is_early = start + 1 < count / 2
+            distant = starts[-1] + 1 if is_early else starts[0]
             matches = _gain_over_distant(first, second, detail(distant)) > MIN_GAIN
         votes.append(matches)
-        if max(votes.count(True), votes.count(False)) > len(starts) / 2:
+        if max(votes.count(True), votes.count(False)) > len(starts) / 2:  # The vote is decided.
             break
     return votes.count(True) >= votes.count(False)
 
@@ -118,16 +128,17 @@ def _gain_of_best_shift(first: np.ndarray, second: np.ndarray) -> float:
     So the rival is the highest peak off the line through the two highest.
     """
     correlation = _cross_correlation(first, second)
-    is_peak = correlation == ndimage.maximum_filter(correlation, 5)
+    is_peak = correlation == ndimage.maximum_filter(correlation, PEAK_WINDOW_PX)
     places = np.argwhere(is_peak)
     heights = _peak_heights(correlation, places)
     order = np.argsort(-heights)
     heights, places = heights[order], places[order]
     if len(heights) < 3:
         return _gain(heights[0], 0)
-    offsets = places - places[0]
-    across = np.array([offsets[1, 1], -offsets[1, 0]]) / np.hypot(*offsets[1])
-    is_rival = np.abs(offsets @ across) > COARSE_SIGMA_PX
+    offsets = places - places[0]  # (peaks, 2), from the highest peak
+    line_y, line_x = offsets[1]
+    line_normal = np.array([line_x, -line_y]) / np.hypot(line_y, line_x)
+    is_rival = np.abs(offsets @ line_normal) > COARSE_SIGMA_PX
     return _gain(heights[0], heights[is_rival].max(initial=0))
 
 
@@ -136,9 +147,11 @@ def _peak_heights(correlation: np.ndarray, places: np.ndarray) -> np.ndarray:
     padded = np.pad(correlation, 1, mode="reflect")
     tops = correlation[*places.T]
     heights = tops.copy()
+    in_padded = places + 1
     for step in np.eye(2, dtype=int):
-        before, after = padded[*(places + 1 - step).T], padded[*(places + 1 + step).T]
-        heights += (after - before) ** 2 / (8 * np.maximum(2 * tops - before - after, 1e-9))
+        before, after = padded[*(in_padded - step).T], padded[*(in_padded + step).T]
+        curvature = np.maximum(2 * tops - before - after, 1e-9)
+        heights += (after - before) ** 2 / (8 * curvature)
     return heights
 
 
@@ -152,32 +165,43 @@ def _gain_over_distant(first: np.ndarray, second: np.ndarray, distant: np.ndarra
         for detail in (first, second, distant)
     ]
     with np.errstate(invalid="ignore", divide="ignore"):
-        correlations = np.nan_to_num(
-            np.corrcoef(strengths), nan=1.0
-        )  # A blank is no rival to beat.
-    rival = min(correlations[:2, 2].mean(), MAX_RIVAL_OF_DISTANT)
+        correlations = np.corrcoef(strengths)
+    # A blank picture gives NaN. It counts as alike, so that beating it proves nothing.
+    correlations = np.nan_to_num(correlations, nan=1.0)
+    consecutive = correlations[0, 1]
+    with_distant = correlations[:2, 2].mean()
+    rival = min(with_distant, MAX_RIVAL_OF_DISTANT)
     # A few drops that stay in their places are no chance, though a distant picture has them too.
-    if np.mean(strengths[0] > 0.1 * strengths[0].max()) < MAX_COVER_OF_FEW_DROPS:
+    cover = np.mean(strengths[0] > COVER_LEVEL * strengths[0].max())
+    if cover < MAX_COVER_OF_FEW_DROPS:
         rival = min(rival, MAX_RIVAL_OF_FEW_DROPS)
-    return float((correlations[0, 1] - rival) / (1 - rival))
+    return float((consecutive - rival) / (1 - rival))
 
 
 def _cross_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The normalised cross-correlation of two pictures' overlap, at every shift in reach."""
     reach = (MAX_SHIFT_SHARE * np.array(first.shape)).astype(int)
-    padded = [fft.next_fast_len(int(side), real=True) for side in first.shape + reach]
-    rows, columns = (np.arange(-shift, shift + 1) for shift in reach)
-    products = fft.irfft2(fft.rfft2(first, padded).conj() * fft.rfft2(second, padded), padded)
-    energies = _overlap_energy(first, -rows, -columns) * _overlap_energy(second, rows, columns)
+    fft_shape = [fft.next_fast_len(int(side), real=True) for side in np.add(first.shape, reach)]
+    y_shifts, x_shifts = (np.arange(-most, most + 1) for most in reach)
+    spectrum = fft.rfft2(first, fft_shape).conj() * fft.rfft2(second, fft_shape)
+    products = fft.irfft2(spectrum, fft_shape)[np.ix_(y_shifts, x_shifts)]
+    first_energy = _overlap_energy(first, -y_shifts, -x_shifts)
+    second_energy = _overlap_energy(second, y_shifts, x_shifts)
+    energies = first_energy * second_energy
     # An overlap that holds little of the detail would match by chance.
-    least = 0.25 * energies.max()
-    return products[np.ix_(rows, columns)] / np.sqrt(np.maximum(energies, least))
+    energies = np.maximum(energies, MIN_OVERLAP_ENERGY * energies.max())
+    return products / np.sqrt(energies)
 
 
-def _overlap_energy(detail: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The sum of squares that is left when each shift cuts that many rows and columns off."""
-    energy = detail.astype(float) ** 2
-    for shifts in (rows, columns):
-        sums = np.vstack([np.zeros(energy.shape[1]), energy.cumsum(axis=0)])
-        energy = (sums[len(energy) + np.minimum(shifts, 0)] - sums[np.maximum(shifts, 0)]).T
-    return energy
+def _overlap_energy(detail: np.ndarray, y_shifts: np.ndarray, x_shifts: np.ndarray) -> np.ndarray:
+    """The energy, or sum of squares, that each shift leaves in view, as (y shifts, x shifts)."""
+    by_column = _sums_of_kept_rows(detail.astype(float) ** 2, y_shifts)
+    return _sums_of_kept_rows(by_column.T, x_shifts).T
+
+
+def _sums_of_kept_rows(values: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Sum the rows for each shift. A shift of n omits the first n rows, and -n the last n."""
+    sums_before = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
+    start = np.maximum(shifts, 0)
+    stop = len(values) + np.minimum(shifts, 0)
+    return sums_before[stop] - sums_before[start]
