@@ -9,11 +9,12 @@ from napari_droptrack.support.compiling import compiled, contiguous
 
 AVERAGE = np.full(3, 1 / 3, np.float32)  # this mix keeps the values of grey that is saved as RGB
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
-FULL_SAMPLE_PIXELS = 200_000
-QUICK_SAMPLE_PIXELS = 4_000
+FULL_SAMPLE_PIXELS = 200_000  # a colour axis is estimated from about this many pixels
+QUICK_SAMPLE_PIXELS = 4_000  # this many usually show that a movie's axis is still good
+GREY_PREFERENCE = 0.05  # how much the grey axis is favoured, as a share of the total variance
 MIN_VARIANCE_KEPT = 0.999  # a movie keeps its colour axis down to this share of the best variance
 
-RANGE_SAMPLE_PIXELS = 10_000
+RANGE_SAMPLE_PIXELS = 10_000  # the usual range of values is estimated from this many pixels
 TAIL_SHARE = 0.002  # the usual range of values leaves out this share of the pixels at either end
 OUTLIER_RANGES = 2.0  # an outlier lies outside the usual range by this many times its width
 MAX_OUTLIERS_TOGETHER = 4  # more outliers within 5 × 5 px are a drop or a rim, and are kept
@@ -57,18 +58,22 @@ class SteadyAxis:
     """
 
     def __init__(self) -> None:
-        self._axis = np.zeros(3, np.float32)
+        self._axis = np.zeros(3, np.float32)  # this suits no picture, so the first replaces it
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        samples = (QUICK_SAMPLE_PIXELS, FULL_SAMPLE_PIXELS)
-        if picture.ndim == 3 and not any(self._suits(picture, pixels) for pixels in samples):
+        """The axis for the next frame. A grey frame needs none, and leaves the axis as it was."""
+        if picture.ndim != 3 or self._suits(picture, QUICK_SAMPLE_PIXELS):
+            return self._axis
+        if not self._suits(picture, FULL_SAMPLE_PIXELS):
             self._axis = contrast_axis(picture)
         return self._axis
 
     def _suits(self, picture: np.ndarray, pixels: int) -> bool:
+        """Whether the current axis keeps nearly all of the variance that the best axis would."""
         covariance = _colour_covariance(picture, pixels)
+        variance = self._axis @ covariance @ self._axis
         best_variance = np.linalg.eigvalsh(covariance)[-1]
-        return bool(self._axis @ covariance @ self._axis > MIN_VARIANCE_KEPT * best_variance)
+        return bool(variance > MIN_VARIANCE_KEPT * best_variance)
 
 
 def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:
@@ -76,7 +81,7 @@ def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:
     step = max(1, int(np.sqrt(picture.size / 3 / pixels)))
     covariance = _covariance(_interleaved_rgb(picture[::step, ::step]))
     # Adding a constant to every entry favours the grey axis when the picture shows only noise.
-    return covariance + 0.05 * np.trace(covariance) + 1e-30
+    return covariance + GREY_PREFERENCE * np.trace(covariance) + 1e-30
 
 
 def _interleaved_rgb(picture: np.ndarray) -> np.ndarray:
@@ -87,8 +92,12 @@ def _interleaved_rgb(picture: np.ndarray) -> np.ndarray:
 
 @compiled
 def _covariance(samples: np.ndarray) -> np.ndarray:
-    """The covariance of the finite colours. On a full sample `np.cov` takes 25 ms, not 0.3."""
-    count = r = g = b = rr = gg = bb = rg = rb = gb = 0.0
+    """The 3 × 3 covariance of interleaved colours, without those that are not finite.
+
+    This loop takes 0.3 ms on a full sample, where `np.cov` takes 25 ms.
+    """
+    count = r = g = b = 0.0  # the sum of each channel
+    rr = gg = bb = rg = rb = gb = 0.0  # the sum of each product of two channels
     for at in range(0, len(samples), 3):
         red = np.float64(samples[at])
         green = np.float64(samples[at + 1])
@@ -97,17 +106,21 @@ def _covariance(samples: np.ndarray) -> np.ndarray:
             count, r, g, b = count + 1, r + red, g + green, b + blue
             rr, gg, bb = rr + red * red, gg + green * green, bb + blue * blue
             rg, rb, gb = rg + red * green, rb + red * blue, gb + green * blue
-    sums = np.array([[rr, rg, rb], [rg, gg, gb], [rb, gb, bb]])
-    for row, first in enumerate((r, g, b)):
-        for column, second in enumerate((r, g, b)):
-            sums[row, column] = (sums[row, column] - first * second / max(count, 1)) / max(count, 1)
-    return sums
+    count = max(count, 1)
+    products = np.array([[rr, rg, rb], [rg, gg, gb], [rb, gb, bb]])
+    covariance = np.empty((3, 3))
+    for row, row_sum in enumerate((r, g, b)):
+        for column, column_sum in enumerate((r, g, b)):
+            covariance[row, column] = (products[row, column] - row_sum * column_sum / count) / count
+    return covariance
 
 
 @compiled
 def _mix_into(grey: np.ndarray, samples: np.ndarray, axis: np.ndarray) -> None:
+    """Fill the flat array `grey` with the weighted sum of each pixel's interleaved R, G and B."""
     red, green, blue = axis
     for pixel in range(len(grey)):
+        # Unsigned indices spare numba its check for negative ones, so that the loop vectorises.
         grey[pixel] = (
             red * np.float32(samples[np.uint64(3 * pixel)])
             + green * np.float32(samples[np.uint64(3 * pixel + 1)])
@@ -120,7 +133,7 @@ def _clip_hot_pixels(grey: np.ndarray) -> None:
     step = int(np.sqrt(grey.size / RANGE_SAMPLE_PIXELS)) + 1
     sample = np.sort(grey[::step, ::step], axis=None)
     tail = max(int(TAIL_SHARE * sample.size), MAX_OUTLIERS_TOGETHER)
-    tail = min(tail, (sample.size - 1) // 2)
+    tail = min(tail, (sample.size - 1) // 2)  # in a tiny picture, the two tails must not cross
     low, high = float(sample[tail]), float(sample[-1 - tail])
     if low < high:
         _clip_isolated_outliers(grey, low, high)
@@ -128,19 +141,21 @@ def _clip_hot_pixels(grey: np.ndarray) -> None:
 
 @compiled
 def _clip_isolated_outliers(grey: np.ndarray, low: float, high: float) -> None:
-    lowest = np.float32(low - OUTLIER_RANGES * (high - low))
-    highest = np.float32(high + OUTLIER_RANGES * (high - low))
+    """Clip to the usual range, `low` to `high`, the pixels far outside it that are nearly alone."""
+    outlier_below = np.float32(low - OUTLIER_RANGES * (high - low))
+    outlier_above = np.float32(high + OUTLIER_RANGES * (high - low))
     isolated = []
     for y in range(len(grey)):
         row = grey[y]
-        if _count_outside(row, lowest, highest) == 0:
+        if _count_outside(row, outlier_below, outlier_above) == 0:
             continue
         for x in range(len(row)):
-            if lowest <= row[x] <= highest:
+            if outlier_below <= row[x] <= outlier_above:
                 continue
             together = 0
             for near_row in grey[max(y - 2, 0) : y + 3]:
-                together += _count_outside(near_row[max(x - 2, 0) : x + 3], lowest, highest)
+                near = near_row[max(x - 2, 0) : x + 3]
+                together += _count_outside(near, outlier_below, outlier_above)
             if together <= MAX_OUTLIERS_TOGETHER:
                 isolated.append((y, x))
     for y, x in isolated:
@@ -148,8 +163,8 @@ def _clip_isolated_outliers(grey: np.ndarray, low: float, high: float) -> None:
 
 
 @compiled
-def _count_outside(values: np.ndarray, lowest: np.float32, highest: np.float32) -> int:
+def _count_outside(values: np.ndarray, low: np.float32, high: np.float32) -> int:
     count = 0
     for index in range(len(values)):
-        count += (values[index] < lowest) | (values[index] > highest)
+        count += (values[index] < low) | (values[index] > high)
     return count

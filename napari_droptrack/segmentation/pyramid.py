@@ -1,4 +1,8 @@
-"""An image pyramid: a grey picture at full size (level 0), and at every halving of that size."""
+"""An image pyramid: a grey picture at full size (level 0), and at every halving of that size.
+
+Points are (y, x), with whole numbers at the centres of pixels. Compiled loops index with
+`np.uint64`, which spares numba its check for negative indices and lets them vectorise.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -8,7 +12,8 @@ import numpy as np
 from napari_droptrack.segmentation.colour import to_grey
 from napari_droptrack.support.compiling import compiled, contiguous
 
-MIN_LEVEL_SIDE_PX = 14
+MIN_LEVELS = 3
+MIN_LEVEL_SIDE_PX = 14  # further levels are added while their longer side would be this long
 
 # A pyramid as compiled code takes it: level 0, the pixels of all other levels in one flat array,
 # and the `_layout` of that array. Read it with `level_of`.
@@ -26,11 +31,13 @@ class Pyramid:
         self.shape = grey.shape
         layout = _layout(*grey.shape)
         halved_size = sum(height * width for _, height, width in layout[1:].tolist())
-        self.packed = (contiguous(grey, np.float32), np.empty(halved_size, np.float32), layout)
+        halved = np.empty(halved_size, np.float32)
+        self.packed: Packed = (contiguous(grey, np.float32), halved, layout)
         _fill_levels(self.packed)
         self.levels = [level_of(self.packed, level) for level in range(len(layout))]
         self.low = float(self.levels[1].min())  # level 1 is less sensitive to single pixels
-        self.span = float(self.levels[1].max()) - self.low or 1.0
+        high = float(self.levels[1].max())
+        self.span = 1.0 if high == self.low else high - self.low
 
     @classmethod
     def of(cls, picture: np.ndarray, axis: np.ndarray | None = None) -> "Pyramid":
@@ -81,21 +88,25 @@ def by_picture(
 def level_of(packed: Packed, level: int) -> np.ndarray:
     """One level's pixels, as a view."""
     full, halved, layout = packed
+    if level == 0:
+        return full
     start, height, width = layout[level]
-    return halved[start : start + height * width].reshape(height, width) if level else full
+    return halved[start : start + height * width].reshape(height, width)
 
 
 @compiled
 def bilinear(image: np.ndarray, y: float, x: float) -> float:
     """Bilinear interpolation at one point. Beyond the edge it gives the nearest pixel's value."""
     last_y, last_x = image.shape[0] - 1, image.shape[1] - 1
+    # Written this way, the clipping also turns NaN into 0, so no index can leave the image.
     y = min(y, last_y) if y > 0 else 0.0
     x = min(x, last_x) if x > 0 else 0.0
     top, left = np.uint64(int(y)), np.uint64(int(x))
     bottom, right = np.uint64(min(int(y) + 1, last_y)), np.uint64(min(int(x) + 1, last_x))
-    upper = image[top, left] + (x - int(x)) * (image[top, right] - image[top, left])
-    lower = image[bottom, left] + (x - int(x)) * (image[bottom, right] - image[bottom, left])
-    return upper + (y - int(y)) * (lower - upper)
+    y_fraction, x_fraction = y - int(y), x - int(x)
+    upper = image[top, left] + x_fraction * (image[top, right] - image[top, left])
+    lower = image[bottom, left] + x_fraction * (image[bottom, right] - image[bottom, left])
+    return upper + y_fraction * (lower - upper)
 
 
 @compiled
@@ -109,9 +120,9 @@ def _bilinear_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
 @cache
 def _layout(height: int, width: int) -> np.ndarray:
     """A row per level: where it starts in the flat array of pixels, its height and its width."""
-    rows = [(0, height, width)]
+    rows = [(0, height, width)]  # level 0 is not in the flat array, so its start is unused
     start = 0
-    while max(height, width) >= 2 * MIN_LEVEL_SIDE_PX or len(rows) < 3:
+    while max(height, width) >= 2 * MIN_LEVEL_SIDE_PX or len(rows) < MIN_LEVELS:
         height, width = (height + 1) // 2, (width + 1) // 2
         rows.append((start, height, width))
         start += height * width
@@ -120,7 +131,10 @@ def _layout(height: int, width: int) -> np.ndarray:
 
 @compiled
 def _fill_levels(packed: Packed) -> None:
-    """Each pixel is the mean of 2 × 2 pixels of the level before."""
+    """Fill in the levels after level 0. Each pixel is the mean of 2 × 2 of the level before.
+
+    Where that level's height or width is odd, its last row or column counts twice.
+    """
     quarter = np.float32(0.25)
     _, _, layout = packed
     for level in range(1, len(layout)):
@@ -130,5 +144,5 @@ def _fill_levels(packed: Packed) -> None:
             row = coarse[y]
             row[-1] = 2 * quarter * (upper[-1] + lower[-1])  # overwritten if the width is even
             for x in range(len(upper) // 2):
-                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)  # unsigned indices vectorise
+                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
                 row[x] = quarter * (upper[left] + lower[left] + upper[right] + lower[right])

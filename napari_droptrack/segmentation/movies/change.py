@@ -2,6 +2,7 @@
 
 Frames are compared on cells of 4 × 4 px, which are the pixels of one level of the pyramid. A
 changed cell is unexplained until a known droplet accounts for it. The networks search the rest.
+Outlines are (points, 2) arrays of (y, x), in full-size px.
 """
 
 from typing import NamedTuple
@@ -15,13 +16,16 @@ from napari_droptrack.support.compiling import compiled
 
 CELL_LEVEL = 2
 CELL_PX = 2**CELL_LEVEL
-SAMPLE_CELLS = 600
+SAMPLE_CELLS = 600  # the illumination and the noise are estimated from about this many cells
+LOWER_QUARTILE_SIGMAS = 0.32  # a quarter of normal noise is smaller than this many sigmas
 
 NOISE_SIGMAS = 5.0  # a change must be this many times the noise
 MIN_CONTRAST = 0.02  # a change must be this share of the cell's value, or of the picture's range
 MAX_GLARE_RATIO = 200  # on a dark background, the threshold may fall by up to this factor
 SHAKE_SHARE = 0.3  # a shake of about a pixel changes a cell by this share of the range around it
 DRIFT_SHARE = 0.6  # as the camera drifts, a cell may go this far towards its neighbour's value
+MEAN_NOISE_RATIO = 2.5  # a cell is taken to be this many times as noisy as a mean of 3 × 3 cells
+EDGE_THRESHOLDS = 3  # there is an edge where neighbouring cells differ by this many thresholds
 
 # A droplet may change the cells outside its outline up to the sum of these two distances.
 HALO_PX = 4.0
@@ -30,9 +34,11 @@ RIM_PX = 3.0  # nothing else can be made out this near to the inside of an outli
 MIN_RADIUS_WITH_INTERIOR_PX = 8.0  # a smaller droplet is all rim
 INTERIOR_DEPTH_RADII = 0.45  # an edge deeper inside than this is not the droplet's rim
 
+NO_REFERENCE = -1  # the reference frame's index for a droplet that has only just been found
+
 
 class Change(NamedTuple):
-    """How one frame differs from the background."""
+    """How one frame differs from the background. Each array has one element for each cell."""
 
     cells: np.ndarray  # the frame, scaled to the background's illumination
     difference: np.ndarray  # this is NaN where the background was never seen
@@ -52,33 +58,41 @@ class Background:
 
     def compare(self, pyramid: Pyramid) -> Change:
         """Find the cells that have changed, other than by noise, shake or illumination."""
-        # The change in illumination (the gain) and the noise are estimated from a sample of cells.
         stride = int(np.sqrt(self._latest.size / SAMPLE_CELLS)) + 1
         before = self._latest[::stride, ::stride]
         now = pyramid.levels[CELL_LEVEL][::stride, ::stride]
         seen = ~np.isnan(before)
         before, now = before[seen], now[seen]
+
+        # The gain undoes a change in illumination, unless that is too large to be one.
         median_before, median_now = _quantile(np.abs(before), 0.5), _quantile(np.abs(now), 0.5)
         comparable = 0.3 * median_now < median_before < 3 * median_now
         gain = median_before / median_now if comparable else 1.0
 
-        # The lower quartile of a normal variable's size is 0.32 sigma. That overstates the noise
-        # if the whole frame has changed, so the noise between adjacent pixels bounds it.
-        temporal_noise = _quantile(np.abs(gain * now - before), 0.25) / 0.32
+        # The change since the background overstates the noise if the whole frame has changed, or
+        # is inf if there is no background yet. So the noise between adjacent pixels bounds it.
+        temporal_noise = _quantile(np.abs(gain * now - before), 0.25) / LOWER_QUARTILE_SIGMAS
         noise = min(temporal_noise, 1.5 * gain * _pixel_noise(pyramid.levels[0], stride))
 
+        # A cell's threshold grows with its value, between these limits. It is at least that of a
+        # cell a little darker than the median.
         highest = MIN_CONTRAST * gain * pyramid.span
         lowest = highest / MAX_GLARE_RATIO
         if before.size:
-            lowest = max(min(MIN_CONTRAST * 0.7 * median_before, highest), lowest)
+            of_darker_cell = MIN_CONTRAST * 0.7 * median_before
+            lowest = max(min(of_darker_cell, highest), lowest)
         limits = (max(NOISE_SIGMAS * noise, lowest), max(NOISE_SIGMAS * noise, highest))
+
         cells = pyramid.levels[CELL_LEVEL] * np.float32(gain)
         difference = _smaller_difference(cells, self._latest, self._earlier)
         changed = _changed_cells(cells, self._latest, difference, limits, (lowest, highest))
         return Change(cells, difference, limits, changed)
 
     def update(self, change: Change, outlines: np.ndarray, only_unseen: bool) -> None:
-        """Update the background outside droplets: unseen cells, and optionally unexplained ones."""
+        """Take a searched frame's cells into the background, except under these droplets.
+
+        It takes the cells that were never seen and, unless `only_unseen`, the unexplained ones.
+        """
         updated = np.isnan(self._latest)
         if not only_unseen:
             updated |= change.unexplained
@@ -110,6 +124,7 @@ def differs(first: Pyramid, second: Pyramid) -> bool:
 
 @compiled
 def _any_cell_differs(first: np.ndarray, second: np.ndarray, limits: tuple[float, float]) -> bool:
+    """Whether any cell differs by more than flicker, which is strongest at edges."""
     for y in range(len(first)):
         candidates = 0  # this quick count rules out most rows
         for x in range(first.shape[1]):
@@ -173,27 +188,28 @@ def _changed_cells(
     limits: tuple[float, float],
     noiseless_limits: tuple[float, float],
 ) -> np.ndarray:
-    """Whether each cell has changed clearly by itself, or faintly along with those around it."""
+    """Whether each cell has changed clearly by itself, or faintly along with those around it.
+
+    `limits` are those of the threshold, and `noiseless_limits` what they would be without noise.
+    """
     height, width = cells.shape
     lowest, _ = limits
     changed = np.zeros((height, width), np.bool_)
     for y in range(height):
         for x in range(width):
             # The mean of 3 × 3 cells has less noise than one cell, and so has a lower threshold.
-            mean_threshold = max(threshold_at(cells[y, x], noiseless_limits), lowest / 2.5)
+            noiseless_threshold = threshold_at(cells[y, x], noiseless_limits)
+            mean_threshold = max(noiseless_threshold, lowest / MEAN_NOISE_RATIO)
             if abs(difference[y, x]) <= mean_threshold:
                 continue
             low, high = _range_around(cells, y, x)
             if np.isnan(difference[y, x]):  # with no background yet, any edge counts
                 changed[y, x] = high - low > 1.5 * mean_threshold
                 continue
-            from_motion = SHAKE_SHARE * (high - low)  # what the camera's motion could explain
-            low, high = _range_around(background, y, x)
-            neighbour = high if difference[y, x] > 0 else low
-            if abs(neighbour - background[y, x]) > 0:  # this is false for NaN
-                from_motion += DRIFT_SHARE * abs(neighbour - background[y, x])
+            from_shake = SHAKE_SHARE * (high - low)
+            from_motion = from_shake + _change_from_drift(background, y, x, difference[y, x] > 0)
             threshold = threshold_at(cells[y, x], limits)
-            total = above_threshold = 0.0
+            total = above_threshold = 0.0  # over the 3 × 3 cells
             for near_y in range(max(y - 1, 0), min(y + 2, height)):
                 for near_x in range(max(x - 1, 0), min(x + 2, width)):
                     total += difference[near_y, near_x]
@@ -203,6 +219,15 @@ def _changed_cells(
             mean_changed = abs(total) / 9 - from_motion / 2 > mean_threshold
             changed[y, x] = mean_changed or abs(difference[y, x]) - from_motion > needed
     return changed
+
+
+@compiled
+def _change_from_drift(background: np.ndarray, y: int, x: int, brighter: bool) -> float:
+    """How much brighter, or darker, the camera's drift could make a cell of the background."""
+    low, high = _range_around(background, y, x)
+    neighbour = high if brighter else low
+    step = abs(neighbour - background[y, x])
+    return 0.0 if np.isnan(step) else DRIFT_SHARE * step
 
 
 @compiled
@@ -245,23 +270,32 @@ def _clear_under(mask: np.ndarray, outlines: np.ndarray) -> None:
 def clear_explained(
     change: Change,
     outlines: np.ndarray,
-    order: np.ndarray,
-    references: np.ndarray,
-    reference: np.ndarray,
+    inner_first: np.ndarray,
+    reference_frames: np.ndarray,
+    reference_index: np.ndarray,
     drift: np.ndarray,
 ) -> np.ndarray:
-    """Clear the cells that these droplets account for. Returns which of them hold something new.
+    """Clear from `change.unexplained`, in place, the cells that these droplets account for.
 
-    A known droplet accounts for whatever it showed in the earlier frame `references[reference]`.
-    `drift` is its displacement since then, as x + iy in px. A new droplet has a `reference` of -1.
-    Any droplet accounts for its rim and for smooth shading. `order` must list inner droplets first.
+    Any droplet accounts for its rim and for smooth shading. A known one also accounts for whatever
+    it showed in its reference frame, which is an earlier frame's cells.
+
+    Args:
+        change: The change in the frame that shows the droplets.
+        outlines: The (n, points, 2) outlines of the droplets.
+        inner_first: Their rows, with each droplet before any that encloses it.
+        reference_frames: The (frames, height, width) cells of earlier frames.
+        reference_index: Each droplet's index into those, or `NO_REFERENCE`.
+        drift: Each droplet's displacement since its reference frame, as x + iy in px.
+
+    Returns:
+        Whether each droplet holds something new, that is, a cell which stays unexplained.
     """
     cells, difference, limits, unexplained = change
     holds_something_new = np.zeros(len(outlines), np.bool_)
-    for index in order:
+    for index in inner_first:
         outline = outlines[index]
         moved = drift[index] / CELL_PX
-        reference_cells = references[reference[index]]
         top, bottom, left, right, radius = cells_around(outline, cells.shape)
         for y in range(top, bottom):
             for x in range(left, right):
@@ -273,15 +307,18 @@ def clear_explained(
                 threshold = threshold_at(cells[y, x], limits)
                 low, high = _range_around(cells, y, x)
                 contrast = high - low
-                if reference[index] >= 0:
-                    before = bilinear(reference_cells, y - moved.imag, x - moved.real)
+                if reference_index[index] != NO_REFERENCE:
+                    reference = reference_frames[reference_index[index]]
+                    before = bilinear(reference, y - moved.imag, x - moved.real)
                     if abs(cells[y, x] - before) <= threshold + SHAKE_SHARE * contrast:
                         unexplained[y, x] = False
                         continue
+                # Away from the rim, a spot or a deep edge may be another droplet or a particle.
                 in_interior = depth > RIM_PX and radius > MIN_RADIUS_WITH_INTERIOR_PX
                 off_the_rim = depth < -HALO_PX or in_interior
                 spot = _is_spot(cells, y, x, threshold) and _is_spot(difference, y, x, threshold)
-                inner_edge = depth > INTERIOR_DEPTH_RADII * radius and contrast > 3 * threshold
+                is_deep = depth > INTERIOR_DEPTH_RADII * radius
+                inner_edge = is_deep and contrast > EDGE_THRESHOLDS * threshold
                 unexplained[y, x] = off_the_rim and (spot or inner_edge)
                 holds_something_new[index] |= unexplained[y, x]
     return holds_something_new
@@ -298,18 +335,23 @@ def _is_spot(cells: np.ndarray, y: int, x: int, threshold: float) -> bool:
     A rim does not stand out along its own direction. A spot may lie against a rim, so on some lines
     one side is enough. A cell next to NaN counts as a spot.
     """
-    ring = np.empty(len(_RING))
+    ring = np.empty(len(_RING))  # how much brighter each point is than the cell
     for index, (dy, dx) in enumerate(_RING):
         ring[index] = bilinear(cells, y + dy, x + dx) - cells[y, x]
     if np.isnan(ring.sum()):
         return True
-    for sign in (1, -1):  # a dark spot, and then a bright one
-        needed = max(1.5 * threshold, max(sign * ring.max(), sign * ring.min()) / 2)
-        lines = sides = 0
-        for line in range(4):
-            clear_sides = int(sign * ring[line] > needed) + int(sign * ring[line + 4] > needed)
-            lines += clear_sides > 0
-            sides += clear_sides
-        if lines == 4 and sides > 4:
-            return True
-    return False
+    is_dark_spot = _rises_all_around(ring, threshold)
+    return is_dark_spot or _rises_all_around(-ring, threshold)
+
+
+@compiled
+def _rises_all_around(rise: np.ndarray, threshold: float) -> bool:
+    """Whether `rise`, given at each point of `_RING`, is clear on all lines, and twice on one."""
+    needed = max(1.5 * threshold, rise.max() / 2)
+    both_sides_once = False
+    for line in range(4):
+        one_side, other_side = rise[line] > needed, rise[line + 4] > needed
+        if not (one_side or other_side):
+            return False
+        both_sides_once |= one_side and other_side
+    return both_sides_once

@@ -4,7 +4,9 @@ A droplet is always compared with how it was when the networks last traced it, s
 up. Mistaking one for an identical neighbour does no harm, since the outline is right all the same.
 
 A trace is the networks' outline of a droplet, and a batch is a run of consecutive frames. A cell
-is a block of 4 × 4 px, as in `change`. Displacements are complex numbers, x + iy, in px.
+is a block of 4 × 4 px, as in `change`. A droplet's reference frame is the one in which its interior
+was last searched. Displacements are complex numbers, x + iy, in px. A shift is the displacement
+since the last frame of the batch before.
 
 A droplet is located by matching templates of its rim. Its rim change says how badly they match,
 and is infinite if it is lost. Refinement then moves each point of its outline by an offset, onto
@@ -24,6 +26,7 @@ from napari_droptrack.segmentation.movies import templates
 from napari_droptrack.segmentation.movies.change import (
     CELL_LEVEL,
     CELL_PX,
+    NO_REFERENCE,
     Change,
     cells_around,
     clear_explained,
@@ -45,20 +48,24 @@ MAX_DEFORMATION_PX = 0.5
 MAX_DEFORMATION_RADII = 0.03
 MAX_TRAVEL_WHEN_CUT_RADII = 0.25  # this applies if the picture's edge cut it when it was traced
 
-UNCHANGED = -1.0  # the rim change of a droplet in which no cell has changed
+# A new droplet takes the velocity of the nearest known one. In that distance, a difference of 1 in
+# log radius counts as this many radii of the largest new droplet.
+SIZE_DIFFERENCE_RADII = 10
+
+JUST_FOUND = -1  # the row, in `Origins`, of a droplet that is not among the known ones
 
 
 @dataclass
 class _History(Columns):
     """What is remembered of each known droplet, beside its trace."""
 
-    half_width: np.ndarray
-    templates: np.ndarray
-    first_offsets: np.ndarray  # how refinement moved the outline when it was traced
+    half_width: np.ndarray  # its short semi-axis, in px
+    templates: np.ndarray  # these are from `templates.sample`
+    first_offsets: np.ndarray  # (n, RAYS): how refinement moved the outline when it was traced
     was_cut: np.ndarray  # whether the picture's edge cut it when it was traced
     traced_in_batch: np.ndarray
     travel: np.ndarray  # its displacement since it was traced
-    reference: np.ndarray  # the index of the stored frame against which its interior is compared
+    reference_index: np.ndarray  # where its reference frame is stored
     drift: np.ndarray  # its displacement since that reference frame
     velocity: np.ndarray  # its last displacement from one frame to the next
 
@@ -67,12 +74,12 @@ class _History(Columns):
 class Origins(Columns):
     """Which known droplet each detection is, and how far that has moved since the last batch."""
 
-    row: np.ndarray  # this is -1 for a droplet that the networks have just found
+    row: np.ndarray  # its row among the known droplets, or JUST_FOUND
     shift: np.ndarray
 
     @classmethod
     def just_found(cls, count: int) -> "Origins":
-        return cls(np.full(count, -1), np.zeros(count, complex))
+        return cls(np.full(count, JUST_FOUND), np.zeros(count, complex))
 
 
 class Detections(NamedTuple):
@@ -86,13 +93,24 @@ class Detections(NamedTuple):
         return Detections(self.traces[rows], self.refined[rows], self.origins[rows])
 
 
+class _Matches(NamedTuple):
+    """Where template matching finds the known droplets: in one frame, or (frames, droplets)."""
+
+    shifts: np.ndarray
+    rim_change: np.ndarray
+    unchanged: np.ndarray  # whether the droplet is in its place, and no cell of it has changed
+
+
 class KnownDroplets:
-    """The droplets of the last frame of the last batch."""
+    """The droplets of the last frame of the last batch.
+
+    For each batch, call `follow`, then `explain` for its frames, and at the end `update`.
+    """
 
     def __init__(self, first: Pyramid) -> None:
         # This ring buffer holds the cells of each batch's last frame.
         cells_shape = first.levels[CELL_LEVEL].shape
-        self._references = np.zeros((MAX_AGE_BATCHES, *cells_shape), np.float32)
+        self._reference_frames = np.zeros((MAX_AGE_BATCHES, *cells_shape), np.float32)
         self._batch_number = 0
         self._traces = Traces.none()
         self._history = self._new_history(self._traces, np.empty((0, RAYS)), first, 0)
@@ -107,44 +125,60 @@ class KnownDroplets:
         """
         known, history = self._traces, self._history
         shape = batch[0].shape
-        shifts, rim_change = self._locate(batch, changes)
+        shifts, rim_change, unchanged = self._locate(batch, changes)
         self._last_shifts = shifts[-1]
-
-        radius = np.exp(known.ellipses[:, LOG_RADIUS])
-        limits = MAX_RIM_CHANGE_BY_CONFIDENCE
-        max_rim_change = np.interp(known.confidence, list(limits), list(limits.values()))
-        max_travel = np.maximum(1, MAX_TRAVEL_WHEN_CUT_RADII * radius)
-        came_into_view = history.was_cut & (np.abs(history.travel + shifts) > max_travel)
-        passed = (rim_change <= max_rim_change) & ~came_into_view
-        is_recent = history.traced_in_batch > self._batch_number - MAX_AGE_BATCHES
-        passed[-1] &= is_recent  # an old one is traced again, in the batch's last frame
+        passed = self._still_match(shifts, rim_change)  # (frames, droplets)
 
         frame, row = np.nonzero(passed)
         moved = _moved(known[row], frame, shifts[frame, row], shape)
         refined = refine(moved, batch)
-        offset_change = np.abs(refined.offsets - history.first_offsets[row])
-        deformation = np.fmax.reduce(offset_change, axis=1, initial=0)  # fmax skips NaN
-        same_shape = deformation <= MAX_DEFORMATION_PX + MAX_DEFORMATION_RADII * radius[row]
-        became_whole = history.was_cut[row] & ~np.isnan(refined.offsets).any(axis=1)
-        is_valid = (same_shape & ~became_whole) | (rim_change[frame, row] == UNCHANGED)
-        passed[frame[~is_valid], row[~is_valid]] = False
+        is_valid = self._keep_their_shape(row, refined.offsets) | unchanged[frame, row]
+        passed[frame, row] = is_valid
         followed = Detections(moved, refined, Origins(row, shifts[frame, row])).take(is_valid)
 
         # A lost droplet that was moving will show as a change wherever it is. One that was at
         # rest may be part of the background, so its place is searched.
-        doubtful = ~passed & (np.isfinite(rim_change) | (history.velocity == 0))
+        was_located = np.isfinite(rim_change)
+        doubtful = ~passed & (was_located | (history.velocity == 0))
         frame, row = np.nonzero(doubtful)
         return followed, _moved(known[row], frame, shifts[frame, row], shape)
 
+    def _still_match(self, shifts: np.ndarray, rim_change: np.ndarray) -> np.ndarray:
+        """Whether each droplet's trace may be used in each frame, as (frames, droplets)."""
+        known, history = self._traces, self._history
+        limits = MAX_RIM_CHANGE_BY_CONFIDENCE
+        max_rim_change = np.interp(known.confidence, list(limits), list(limits.values()))
+        radius = np.exp(known.ellipses[:, LOG_RADIUS])
+        max_travel = np.maximum(1, MAX_TRAVEL_WHEN_CUT_RADII * radius)
+        came_into_view = history.was_cut & (np.abs(history.travel + shifts) > max_travel)
+        usable = (rim_change <= max_rim_change) & ~came_into_view
+        is_recent = history.traced_in_batch > self._batch_number - MAX_AGE_BATCHES
+        usable[-1] &= is_recent  # an old one is traced again, in the batch's last frame
+        return usable
+
+    def _keep_their_shape(self, rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Whether refinement's (n, RAYS) offsets of these droplets are as when they were traced."""
+        radius = np.exp(self._traces.ellipses[:, LOG_RADIUS])[rows]
+        offset_change = np.abs(offsets - self._history.first_offsets[rows])
+        deformation = np.fmax.reduce(offset_change, axis=1, initial=0)  # fmax skips NaN
+        same_shape = deformation <= MAX_DEFORMATION_PX + MAX_DEFORMATION_RADII * radius
+        became_whole = self._history.was_cut[rows] & ~np.isnan(offsets).any(axis=1)
+        return same_shape & ~became_whole
+
     def explain(self, change: Change, traces: Traces, origins: Origins) -> np.ndarray:
-        """Clear the cells that one frame's droplets explain. Returns which hold something new."""
-        known = origins.row >= 0
-        reference = np.full(len(traces), -1)
-        reference[known] = self._history.reference[origins.row[known]]
+        """Clear from `change.unexplained`, in place, the cells that one frame's droplets explain.
+
+        Returns whether each droplet holds something new, such as a particle.
+        """
+        known = origins.row != JUST_FOUND
+        reference_index = np.full(len(traces), NO_REFERENCE)
+        reference_index[known] = self._history.reference_index[origins.row[known]]
         drift = origins.shift.copy()
         drift[known] += self._history.drift[origins.row[known]]
         by_size = np.argsort(traces.ellipses[:, LOG_RADIUS])
-        return clear_explained(change, traces.outlines, by_size, self._references, reference, drift)
+        return clear_explained(
+            change, traces.outlines, by_size, self._reference_frames, reference_index, drift
+        )
 
     def update(
         self, last: Detections, searched_inside: np.ndarray, pyramid: Pyramid, change: Change
@@ -155,48 +189,50 @@ class KnownDroplets:
         interior was just searched. `searched_inside` lists the rows of those.
         """
         traces, refined, origins = last
-        reference = self._batch_number % MAX_AGE_BATCHES
-        self._references[reference] = change.cells
-        new = origins.row < 0
-        history = self._history[origins.row[~new]]
-        history.travel += origins.shift[~new]
-        history.drift += origins.shift[~new]
-        renewed = np.isin(origins.row[~new], searched_inside)
-        history.reference[renewed] = reference
+        reference_index = self._batch_number % MAX_AGE_BATCHES
+        self._reference_frames[reference_index] = change.cells
+        new = origins.row == JUST_FOUND
+        followed = origins[~new]
+        history = self._history[followed.row]
+        history.travel += followed.shift
+        history.drift += followed.shift
+        renewed = np.isin(followed.row, searched_inside)
+        history.reference_index[renewed] = reference_index
         history.drift[renewed] = 0
         if new.any():
-            of_new = self._new_history(traces[new], refined.offsets[new], pyramid, reference)
+            of_new = self._new_history(traces[new], refined.offsets[new], pyramid, reference_index)
             history = _History.join([history, of_new])
         self._traces = traces[np.argsort(new, kind="stable")]  # the new come last, as in `history`
         self._history = history
         self._batch_number += 1
 
-    def _locate(
-        self, batch: Sequence[Pyramid], changes: Sequence[Change]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each droplet's shift and rim change in each frame, as (frames, droplets) arrays."""
+    def _locate(self, batch: Sequence[Pyramid], changes: Sequence[Change]) -> _Matches:
+        """Match each droplet in each frame in turn, and update the droplets' velocities."""
         history = self._history
-        shifts = np.zeros((len(batch) + 1, len(history)), complex)  # row 0 is the frame before
-        rim_change = np.zeros(shifts.shape)
-        for frame, (pyramid, change) in enumerate(zip(batch, changes, strict=True)):
-            _locate_all(
+        count = len(history)
+        matches = _Matches(np.zeros(count, complex), np.zeros(count), np.zeros(count, bool))
+        per_frame = []
+        for pyramid, change in zip(batch, changes, strict=True):
+            matches = _locate_all(
                 pyramid.packed,
                 change,
-                self._references,
+                self._reference_frames,
                 self._traces.outlines,
                 history.half_width,
                 history.templates,
-                history.reference,
+                history.reference_index,
                 history.drift,
                 history.velocity,
-                shifts[frame:],
-                rim_change[frame:],
+                matches,
             )
-        return shifts[1:], rim_change[1:]
+            per_frame.append(matches)
+        shifts, rim_change, unchanged = zip(*per_frame, strict=True)
+        return _Matches(np.array(shifts), np.array(rim_change), np.array(unchanged))
 
     def _new_history(
-        self, traces: Traces, offsets: np.ndarray, pyramid: Pyramid, reference: int
+        self, traces: Traces, offsets: np.ndarray, pyramid: Pyramid, reference_index: int
     ) -> _History:
+        """Start the history of droplets that have just been traced in this picture."""
         count = len(traces)
         half_width = np.exp(traces.ellipses[:, LOG_RADIUS] - ellipses.stretch(traces.ellipses))
         return _History(
@@ -206,7 +242,7 @@ class KnownDroplets:
             was_cut=np.isnan(offsets).any(axis=1),
             traced_in_batch=np.full(count, self._batch_number),
             travel=np.zeros(count, complex),
-            reference=np.full(count, reference),
+            reference_index=np.full(count, reference_index),
             drift=np.zeros(count, complex),
             velocity=self._nearest_velocity(traces.ellipses),
         )
@@ -218,7 +254,7 @@ class KnownDroplets:
         known = self._traces.ellipses[:, : LOG_RADIUS + 1].copy()
         known[:, CENTRE] += geometry.to_points(self._last_shifts)
         largest_radius = np.exp(drops[:, LOG_RADIUS]).max()
-        weights = np.array([1, 1, 10 * largest_radius])  # of y, x and log radius
+        weights = np.array([1, 1, SIZE_DIFFERENCE_RADII * largest_radius])  # of y, x and log radius
         _, nearest = cKDTree(known * weights).query(drops[:, : LOG_RADIUS + 1] * weights)
         return self._history.velocity[nearest]
 
@@ -236,39 +272,41 @@ def _moved(
 def _locate_all(
     packed: Packed,
     change: Change,
-    references: np.ndarray,
+    reference_frames: np.ndarray,
     outlines: np.ndarray,
     half_widths: np.ndarray,
     all_templates: np.ndarray,
-    reference: np.ndarray,
+    reference_index: np.ndarray,
     drift: np.ndarray,
     velocity: np.ndarray,
-    shifts: np.ndarray,
-    rim_change: np.ndarray,
-) -> None:
-    """Locate the droplets in one frame, and update their `velocity`.
-
-    Row 0 of `shifts` and `rim_change` is read as the frame before, and row 1 is filled in.
-    """
+    frame_before: _Matches,
+) -> _Matches:
+    """Locate the droplets in one frame, and update their `velocity` in place."""
+    shifts = np.zeros(len(outlines), np.complex128)
+    rim_change = np.zeros(len(outlines))
+    unchanged = np.zeros(len(outlines), np.bool_)
     for drop in range(len(outlines)):
         outline, half_width, its_templates = outlines[drop], half_widths[drop], all_templates[drop]
-        last = shifts[0, drop]
-        unchanged = _is_unchanged(change, outline, references[reference[drop]], drift[drop])
+        last_shift = frame_before.shifts[drop]
+        reference = reference_frames[reference_index[drop]]
+        same_cells = _has_same_cells(change, outline, reference, drift[drop])
         # A faint droplet can leave without changing a cell, so its template must match too.
-        if unchanged and is_in_place(packed, outline, half_width, its_templates):
-            shifts[1, drop], rim_change[1, drop] = 0, UNCHANGED
-        elif rim_change[0, drop] == np.inf:  # a lost droplet stays lost
-            shifts[1, drop], rim_change[1, drop] = last, np.inf
+        if same_cells and is_in_place(packed, outline, half_width, its_templates):
+            unchanged[drop] = True
+        elif frame_before.rim_change[drop] == np.inf:  # a lost droplet stays lost
+            shifts[drop], rim_change[drop] = last_shift, np.inf
         else:
-            shifts[1, drop], rim_change[1, drop] = locate(
-                packed, outline, half_width, its_templates, last, velocity[drop]
+            shifts[drop], rim_change[drop] = locate(
+                packed, outline, half_width, its_templates, last_shift, velocity[drop]
             )
-            if abs(shifts[1, drop] - last) > 1:  # a repeated picture must not reset the velocity
-                velocity[drop] = shifts[1, drop] - last
+            step = shifts[drop] - last_shift
+            if abs(step) > 1:  # a repeated picture must not reset the velocity
+                velocity[drop] = step
+    return _Matches(shifts, rim_change, unchanged)
 
 
 @compiled
-def _is_unchanged(
+def _has_same_cells(
     change: Change, outline: np.ndarray, reference: np.ndarray, drift: complex
 ) -> bool:
     """Whether every cell around an outline is as in the droplet's reference frame."""

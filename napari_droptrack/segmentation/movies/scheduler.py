@@ -4,6 +4,7 @@ Known droplets are followed by template matching. The finder network searches th
 that they do not explain: first at the busy pyramid levels, where most droplets have lately been
 found, and then at the others. A key frame is searched in full, as if it were a still. A frame is
 examined unless it repeats the last picture. A trace is the networks' outline of a droplet.
+A batch is a run of consecutive frames. Change is measured on cells of 4 × 4 px (see `change`).
 """
 
 import math
@@ -37,15 +38,17 @@ from napari_droptrack.segmentation.stills.refinement import Refined, refine
 
 KEY_FRAME_INTERVAL = 1000  # there is a key frame at least once in this many examined frames
 KEY_FRAME_CHANGE = 0.4  # a frame with a larger share of unexplained cells is a key frame
-# If more of the moving droplets hardly show as a change, every frame is a key frame.
-MAX_UNNOTICED_SHARE = 0.1
-CHECK_INTERVAL_FRAMES = 5
-MAX_DROPS_CHECKED = 32
-MIN_CONFIDENCE_OF_CHECKED_DROP = 0.8  # a less confident one may be rig that comes and goes
+
+# In strong noise, a droplet can move unnoticed: it hardly shows as a change. A sample is checked.
+MAX_UNNOTICED_SHARE = 0.1  # above this share of the moving droplets, every frame is a key frame
+CHECK_INTERVAL_FRAMES = 5  # a batch's frames are checked at this interval, back from its last
+MAX_DROPS_CHECKED = 32  # at most this many droplets of a frame are checked
+MIN_CONFIDENCE_OF_CHECKED_DROP = 0.8  # a less confident one may be part of the apparatus
+
 MAX_SKIPPED_REPEATS = 8  # after this many in a row, a frame is examined even if it seems a repeat
 
 # The frames of a batch share their calls to the networks, but what those find cannot be followed
-# until the next batch. So a batch's size is adjusted to reach the first of these two targets.
+# until the next batch. So a batch grows until it reaches either of these two targets.
 EXAMINED_FRAMES_PER_BATCH = 16
 NEW_TRACES_PER_BATCH = 128
 MAX_FRAMES_PER_BATCH = 64
@@ -54,6 +57,7 @@ MAX_PIXELS_PER_BATCH = 20_000_000
 MIN_SCORE_WITHOUT_CHANGE = 0.8  # a better proposal is traced even where nothing has changed
 MIN_CONFIDENCE_OF_NEW_DROP = 0.7  # a less confident one does not explain the change around it
 MIN_SHARE_OF_BUSY_LEVEL = 0.25  # a level is busy above this share of the new droplets' area
+RECENT_AREA_DECAY = 0.8  # each batch with new droplets scales the earlier ones' area by this
 
 
 def segment(segmenter: Segmenter, pyramids: Iterator[Pyramid]) -> Iterator[Segmentation]:
@@ -63,7 +67,7 @@ def segment(segmenter: Segmenter, pyramids: Iterator[Pyramid]) -> Iterator[Segme
     fit_in_memory = max(MAX_PIXELS_PER_BATCH // math.prod(batch[0].shape), 1)
     while batch:
         yield from scheduler.segment(batch)
-        load = max(
+        load = max(  # this is 1 for a batch that just meets a target
             scheduler.examined_frames / EXAMINED_FRAMES_PER_BATCH,
             scheduler.new_traces / NEW_TRACES_PER_BATCH,
             0.5,  # so that the size at most doubles
@@ -83,7 +87,7 @@ class Scheduler:
         self._known = KnownDroplets(first)
         self._pending = PendingChange(first)
         self._recent_area = np.zeros(len(first.levels))  # of the droplets found at each level
-        self._frames_since_key = KEY_FRAME_INTERVAL
+        self._frames_since_key = KEY_FRAME_INTERVAL  # so that the first frame is a key frame
         self._last_examined: Pyramid | None = None
         self._last_traces = Traces.none()
         self._skipped_repeats = 0
@@ -101,7 +105,7 @@ class Scheduler:
         for pyramid in batch:
             if pyramid in examined:
                 traces, refined, _ = examined[pyramid]
-                traces.batch_index = np.zeros(len(traces), int)
+                traces.batch_index = np.zeros(len(traces), int)  # a repeat is a batch of one
                 self._last_examined, self._last_traces = pyramid, traces
             else:
                 traces = self._last_traces
@@ -110,6 +114,7 @@ class Scheduler:
         return found
 
     def _without_repeats(self, batch: Sequence[Pyramid]) -> list[Pyramid]:
+        """The frames to examine. It keeps count of the repeats that are skipped in a row."""
         last = self._last_examined
         distinct = []
         for pyramid in batch:
@@ -125,50 +130,56 @@ class Scheduler:
     def _examine(self, batch: Sequence[Pyramid]) -> list[Detections]:
         """Follow the known droplets and search for new ones. Returns those of each frame."""
         changes = [self._background.compare(pyramid) for pyramid in batch]
-        # A few frames keep their changes as they are before any droplet explains them.
-        sampled = {
+        # The later steps clear the cells that they explain, so the frames to check need copies.
+        last = len(batch) - 1
+        to_check = {
             index: changes[index]._replace(unexplained=changes[index].unexplained.copy())
-            for index in range(len(batch) - 1, -1, -CHECK_INTERVAL_FRAMES)
+            for index in range(last % CHECK_INTERVAL_FRAMES, len(batch), CHECK_INTERVAL_FRAMES)
         }
+
         followed, doubtful = self._known.follow(batch, changes)
         holds_something_new = self._explain(changes, followed.traces, followed.origins)
-        in_last_frame = followed.traces.batch_index == len(batch) - 1
+        in_last_frame = followed.traces.batch_index == last
         searched_inside = followed.origins.row[holds_something_new & in_last_frame]
-        key_frames = self._key_frames(changes)
+
+        key_frames = self._choose_key_frames(changes)
         if key_frames:
             self._model = model_for(self._segmenter, batch[key_frames[-1]])
             followed = followed.take(~np.isin(followed.traces.batch_index, key_frames))
         found = self._search(batch, changes, key_frames, followed.traces, doubtful)
-        detections = self._merge(batch, followed, found)
+        frames = _split_by_frame(self._merge(batch, followed, found), len(batch))
 
-        bounds = np.searchsorted(detections.traces.batch_index, range(len(batch) + 1)).tolist()
-        frames = [detections.take(slice(start, stop)) for start, stop in pairwise(bounds)]
         # An unlikely trace is only reported. If it were followed, it could hide a real droplet.
         likely = [frame.take(frame.traces.confidence >= LIKELY_CONFIDENCE) for frame in frames]
         for frame, change in zip(likely, changes, strict=True):
             is_last = change is changes[-1]
             self._background.update(change, frame.traces.outlines, only_unseen=not is_last)
-        for index in sorted(sampled):
-            self._note_unnoticed(likely[index].traces, sampled[index])
+        for index, change in to_check.items():
+            self._update_unnoticed_share(likely[index].traces, change)
         self._known.update(likely[-1], searched_inside, batch[-1], changes[-1])
         return frames
 
-    def _note_unnoticed(self, traces: Traces, change: Change) -> None:
-        """Keep the recent share of the moving droplets that hardly show, as in strong noise.
+    def _update_unnoticed_share(self, traces: Traces, change: Change) -> None:
+        """Update the running mean of the share of moving droplets that hardly show as a change.
 
         Such a droplet changes fewer cells than would span its radius.
         """
         drops = traces.ellipses[traces.confidence > MIN_CONFIDENCE_OF_CHECKED_DROP]
-        drops = drops[:: len(drops) // MAX_DROPS_CHECKED + 1]
+        stride = len(drops) // MAX_DROPS_CHECKED + 1
+        drops = drops[::stride]
+        # A droplet has moved if no trace from before this batch is in its place.
         mismatches = ellipses.mismatch(self._last_traces.ellipses, drops[:, None])
-        moved = drops[mismatches.min(axis=1, initial=np.inf) > pipeline.SAME_DROP_MISMATCH]
+        moved = drops[(mismatches > pipeline.SAME_DROP_MISMATCH).all(axis=1)]
         if len(moved):
             radius_cells = np.exp(moved[:, ellipses.LOG_RADIUS]) / CELL_PX
             unnoticed = np.mean(count_changed_cells(change, moved) < radius_cells)
             self._unnoticed_share = (self._unnoticed_share + unnoticed) / 2
 
     def _explain(self, changes: Sequence[Change], traces: Traces, origins: Origins) -> np.ndarray:
-        """Clear the cells that the traces explain. Returns which traces hold something new."""
+        """Clear from the `changes`, in place, the cells that the traces explain.
+
+        Returns whether each trace holds something new, such as a particle.
+        """
         holds_something_new = np.zeros(len(traces), bool)
         for index, change in enumerate(changes):
             rows = traces.batch_index == index
@@ -176,8 +187,8 @@ class Scheduler:
                 holds_something_new[rows] = self._known.explain(change, traces[rows], origins[rows])
         return holds_something_new
 
-    def _key_frames(self, changes: Sequence[Change]) -> list[int]:
-        """The batch indices of the frames to search in full."""
+    def _choose_key_frames(self, changes: Sequence[Change]) -> list[int]:
+        """The batch indices of the frames to search in full. Call it once for each batch."""
         if self._unnoticed_share > MAX_UNNOTICED_SHARE:
             return list(range(len(changes)))
         keys = [
@@ -201,7 +212,10 @@ class Scheduler:
         followed: Traces,
         doubtful: Traces,
     ) -> Traces:
-        """Run the networks on the key frames, the doubtful droplets and the unexplained change."""
+        """Run the networks on the key frames, the doubtful droplets and the unexplained change.
+
+        The busy levels go first, since what they find leaves less change to search at the others.
+        """
 
         def windows_over_change(use_level: np.ndarray, also_around: Traces) -> Iterator[Window]:
             levels = np.flatnonzero(use_level).tolist()
@@ -211,14 +225,15 @@ class Scheduler:
                     yield from self._pending.windows(index, change.unexplained, levels, drops)
 
         def worth_tracing(outlined: Traces, proposals: Proposals) -> Proposals:
-            """Drop the proposals that are already outlined, or lie where nothing has changed."""
+            """Leave out the proposals that are already outlined, or where nothing has changed."""
             proposals = proposals[~proposals.duplicates(outlined.proposals)]
             wanted = np.isin(proposals.batch_index, key_frames)
             wanted |= proposals.score > MIN_SCORE_WITHOUT_CHANGE
             for index in set(proposals.batch_index.tolist()) - set(key_frames):
                 rows = (proposals.batch_index == index) & ~wanted
                 wanted[rows] = count_changed_cells(changes[index], proposals.ellipses[rows]) > 0
-            return proposals[wanted | proposals.duplicates(doubtful.proposals)]
+            wanted |= proposals.duplicates(doubtful.proposals)
+            return proposals[wanted]
 
         is_busy = self._recent_area > MIN_SHARE_OF_BUSY_LEVEL * self._recent_area.sum()
         windows = [window for index in key_frames for window in full_windows(batch[index], index)]
@@ -243,6 +258,7 @@ class Scheduler:
             return followed.take(rows)
         new = traces[rows[is_new]]
         self._count_new(new.ellipses[new.confidence >= LIKELY_CONFIDENCE, ellipses.LOG_RADIUS])
+        # Only the new traces that were kept are refined and joined, so their rows are renumbered.
         rows[is_new] = len(followed.traces) + np.arange(len(new))
         return Detections(
             Traces.join([followed.traces, new]),
@@ -257,5 +273,11 @@ class Scheduler:
             return
         level_count = len(self._recent_area)
         levels = finder_grid.level_for(np.exp(log_radius)).clip(max=level_count - 1)
-        area = np.bincount(levels, np.exp(2 * log_radius), level_count)
-        self._recent_area = 0.8 * self._recent_area + area
+        area = np.bincount(levels, weights=np.exp(2 * log_radius), minlength=level_count)
+        self._recent_area = RECENT_AREA_DECAY * self._recent_area + area
+
+
+def _split_by_frame(detections: Detections, frame_count: int) -> list[Detections]:
+    """The detections of each frame of a batch. They must already be in order of frame."""
+    bounds = np.searchsorted(detections.traces.batch_index, range(frame_count + 1)).tolist()
+    return [detections.take(slice(start, stop)) for start, stop in pairwise(bounds)]

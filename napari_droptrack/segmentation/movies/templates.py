@@ -1,8 +1,10 @@
 """Find a known droplet again by template matching, with normalised cross-correlation.
 
-A template is the picture's values at probes on either side of the droplet's rim. A droplet has one
-for each of three stages, which go from a coarse level of the pyramid to a fine one. The misfit is
-1 minus the correlation. Shifts are complex numbers, x + iy. A half width is a short semi-axis.
+A template is the picture's values at probes: a few points on each of the rays (outward normals)
+that cross the droplet's rim. A droplet has a template for each of three stages, which go from a
+coarse level of the pyramid to a fine one. The misfit is 1 minus the correlation. A half width is
+a droplet's short semi-axis. Outlines are (points, 2) arrays of (y, x), and shifts are complex
+numbers, x + iy. The public functions take full-size px, and those given an `image` take its px.
 """
 
 import numpy as np
@@ -21,10 +23,20 @@ PROBES = RAYS * PROBES_PER_RAY
 EVERY_PROBE, EVERY_THIRD_PROBE = 1, 3  # the `step` of `_misfit`
 MIN_PROBES_IN_VIEW = 0.4  # with a smaller share of its probes in the picture, nothing matches
 
-SEARCH_HALF_WIDTHS = (0.0, 0.9, 2.5)  # the search widens to these distances from the prediction
+# The search widens to these distances from the prediction. At 0 it only descends, with no grid.
+SEARCH_HALF_WIDTHS = (0.0, 0.9, 2.5)
 MAX_GRID_STEPS = 10  # a grid search takes at most this many steps to either side
+DISTANCE_COST = 0.15  # a grid search adds this to the misfit of a shift at its full reach
+MAX_DESCENT_MOVES = 4
+MIN_DESCENT_MOVE_PX = 0.3  # a shorter move ends the descent
+
 GOOD_MISFIT = 0.25  # a match with a smaller misfit ends the search
+MAX_MISFIT_IN_PLACE = 0.5  # with a larger misfit where it was, a droplet may have left
 MAX_MISFIT = 0.6  # a droplet whose best match has a larger misfit is lost
+MAX_MISFIT_TO_DESCEND = 1.5 * MAX_MISFIT  # a worse start is too far off to descend from
+WORST_MISFIT = 2.0  # this is a correlation of -1
+
+MIN_PROBE_CONTRAST = 0.25  # this is added to each squared z-score, so that a flat ray counts little
 RAYS_PER_ARC = 5  # most rays of an arc must change, since a neighbour's touch changes one or two
 
 
@@ -48,7 +60,7 @@ def is_in_place(
     """Whether a droplet's finest template still matches fairly well without any shift."""
     level = _level_at_stage(packed, half_width, STAGES - 1)
     image, probes = level_of(packed, level), _probe_positions(outline, level)
-    return _misfit(image, probes, templates[-1], 0j, EVERY_PROBE) < 2 * GOOD_MISFIT
+    return _misfit(image, probes, templates[-1], 0j, EVERY_PROBE) < MAX_MISFIT_IN_PLACE
 
 
 @compiled
@@ -67,24 +79,27 @@ def locate(
     coarsest = _level_at_stage(packed, half_width, 0)
     finest = _level_at_stage(packed, half_width, STAGES - 1)
     coarse, coarse_probes = level_of(packed, coarsest), _probe_positions(outline, coarsest)
-    scale = float(1 << coarsest)
-    predicted = last_shift + velocity
-    misfit_at_rest = _misfit(coarse, coarse_probes, templates[0], last_shift / scale, EVERY_PROBE)
-    misfit_moving = _misfit(coarse, coarse_probes, templates[0], predicted / scale, EVERY_PROBE)
+    scale = float(1 << coarsest)  # full-size px in one px of the coarsest level
+    at_rest, moving = last_shift / scale, (last_shift + velocity) / scale
+    misfit_at_rest = _misfit(coarse, coarse_probes, templates[0], at_rest, EVERY_PROBE)
+    misfit_moving = _misfit(coarse, coarse_probes, templates[0], moving, EVERY_PROBE)
     best_shift, best_misfit, rim_change = last_shift, MAX_MISFIT, np.inf
     for reach in SEARCH_HALF_WIDTHS:
         if reach > 0:
             reach_px = reach * half_width / scale
-            shift = _grid_search(coarse, coarse_probes, templates[0], predicted / scale, reach_px)
-        elif min(misfit_at_rest, misfit_moving) > 1.5 * MAX_MISFIT:
-            continue  # neither start is near enough to descend from
+            shift = _grid_search(coarse, coarse_probes, templates[0], moving, reach_px)
+        elif min(misfit_at_rest, misfit_moving) > MAX_MISFIT_TO_DESCEND:
+            continue
         else:
-            shift = (predicted if misfit_moving < misfit_at_rest else last_shift) / scale
+            shift = moving if misfit_moving < misfit_at_rest else at_rest
+
+        # Descend at each stage in turn. A shift doubles from one level to the next finer one.
         image, probes, template = coarse, coarse_probes, templates[0]
         shift = _descend(image, probes, template, shift)
-        for level in range(coarsest - 1, finest - 1, -1):
+        for stage in range(1, coarsest - finest + 1):
+            level = coarsest - stage
             image, probes = level_of(packed, level), _probe_positions(outline, level)
-            template = templates[coarsest - level]
+            template = templates[stage]
             shift = _descend(image, probes, template, 2 * shift)
         misfit = _misfit(image, probes, template, shift, EVERY_PROBE)
         if misfit < best_misfit:
@@ -142,7 +157,7 @@ def _misfit(
             ab += before * now
     variances = (count * aa - a * a) * (count * bb - b * b)
     if count * step < MIN_PROBES_IN_VIEW * PROBES or not variances > 0:
-        return 2.0  # the worst possible
+        return WORST_MISFIT
     return 1 - (count * ab - a * b) / np.sqrt(variances)
 
 
@@ -151,17 +166,17 @@ def _descend(
     image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex
 ) -> complex:
     """Move to a nearby minimum of the misfit, by repeated parabolic interpolation in x and y."""
-    for _ in range(4):
+    for _ in range(MAX_DESCENT_MOVES):
         here = _misfit(image, probes, template, shift, EVERY_PROBE)
         move = 0j
-        for step in (0.5 + 0j, 0.5j):
+        for step in (0.5 + 0j, 0.5j):  # half a pixel in x, and then in y
             behind = _misfit(image, probes, template, shift - step, EVERY_PROBE)
             ahead = _misfit(image, probes, template, shift + step, EVERY_PROBE)
             # The floor on the curvature limits a move to two steps.
             curvature = max(behind + ahead - 2 * here, abs(behind - ahead) / 4) + 1e-12
             move += step * (behind - ahead) / (2 * curvature)
         shift += move
-        if abs(move) < 0.3:  # px of this level
+        if abs(move) < MIN_DESCENT_MOVE_PX:
             break
     return shift
 
@@ -179,8 +194,8 @@ def _grid_search(
     for row in range(-steps, steps + 1):
         for column in range(-steps, steps + 1):
             offset = reach / steps * complex(column, row)
-            cost = 0.15 * np.sqrt(row * row + column * column) / steps
-            if cost < best_cost:
+            cost = DISTANCE_COST * np.sqrt(row * row + column * column) / steps
+            if cost < best_cost:  # otherwise not even a perfect match could win
                 cost += _misfit(image, probes, template, centre + offset, EVERY_THIRD_PROBE)
                 if cost < best_cost:
                     best_shift, best_cost = centre + offset, cost
@@ -191,31 +206,40 @@ def _grid_search(
 def _rim_change(
     image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex
 ) -> float:
-    """The squared change in z-scores along the most changed arc of the rim, over its contrast."""
-    values = np.empty((2, PROBES))  # those of the template, and those of the image
+    """How much a droplet's rim differs from its template at this shift, from 0 upward.
+
+    It is the change in the pattern of the most changed arc, or in the whole rim's contrast if that
+    is larger: a droplet that fades has changed too.
+    """
+    before, now = np.full(PROBES, np.nan), np.full(PROBES, np.nan)
     for probe in range(PROBES):
-        now = _value_at(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
-        if np.isnan(template[probe]) or np.isnan(now):
-            values[0, probe] = values[1, probe] = np.nan
-        else:
-            values[0, probe], values[1, probe] = template[probe], now
-    deviations = np.empty(2)
-    for row in range(2):
-        mean = np.nanmean(values[row])
-        deviations[row] = np.nanstd(values[row])
-        for probe in range(PROBES):
-            z_score = (values[row, probe] - mean) / deviations[row]
-            values[row, probe] = 0 if np.isnan(z_score) else z_score
-    worst = np.log(deviations[1] / deviations[0]) ** 2  # a droplet that fades has changed too
+        value = _value_at(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
+        if not (np.isnan(template[probe]) or np.isnan(value)):
+            before[probe], now[probe] = template[probe], value
+    z_before, deviation_before = _z_scores(before)
+    z_now, deviation_now = _z_scores(now)
+    worst = np.log(deviation_now / deviation_before) ** 2
+
     per_ray = np.empty(RAYS + RAYS_PER_ARC)  # it wraps around, for the arcs that span the start
     for ray in range(len(per_ray)):
+        first_probe = (ray % RAYS) * PROBES_PER_RAY
         residual = contrast = 0.0
-        for index in range(PROBES_PER_RAY):
-            before, now = values[:, ray % RAYS * PROBES_PER_RAY + index]
-            residual += (before - now) ** 2
-            contrast += before**2 + 0.25
+        for probe in range(first_probe, first_probe + PROBES_PER_RAY):
+            residual += (z_before[probe] - z_now[probe]) ** 2
+            contrast += z_before[probe] ** 2 + MIN_PROBE_CONTRAST
         per_ray[ray] = residual / contrast
     for ray in range(RAYS):
         median = nth_smallest(per_ray[ray : ray + RAYS_PER_ARC], RAYS_PER_ARC // 2)
         worst = max(worst, median)
     return worst
+
+
+@compiled
+def _z_scores(values: np.ndarray) -> tuple[np.ndarray, float]:
+    """The values' z-scores, with 0 in place of NaN, and their standard deviation."""
+    mean, deviation = np.nanmean(values), np.nanstd(values)
+    z_scores = np.empty(len(values))
+    for index in range(len(values)):
+        z_score = (values[index] - mean) / deviation
+        z_scores[index] = 0 if np.isnan(z_score) else z_score
+    return z_scores, float(deviation)

@@ -3,6 +3,9 @@
 Many candidates are traced around the click, with low thresholds. The best one is reached from many
 starting ellipses, is centred near the click, and resembles the picture's known droplets. Ellipses
 are rows of (y, x, log radius, e1, e2), and brightness runs from about 0 to 1.
+
+The finder network proposes ellipses, and the tracer network turns each into a scored outline,
+called a trace. `ellipses.mismatch` is 0 for equal ellipses, and about 0.5 at an IoU of 0.5.
 """
 
 import numpy as np
@@ -33,13 +36,18 @@ NEVER_AN_EDGE = 0.03  # a smaller change of brightness is no edge, whatever that
 ALWAYS_AN_EDGE = 0.07  # a larger change of brightness is an edge, whatever that ratio
 MAX_REFINEMENT_MISMATCH = 0.07  # a refinement that moves the outline further is not used
 NEAREST_NEIGHBOURS = 5  # a candidate is compared with this many of the most similar droplets
-LOG_ODDS_PER_CORRELATION = 6
+
+# These weigh the evidence for a candidate.
+LOG_ODDS_PER_CORRELATION = 6  # it gains by its correlation with the known droplets
+LOG_ODDS_PER_SQUARED_RADII = 4  # it loses by the click's squared distance from its centre
+LOG_ODDS_PER_LOG_RADIUS = 0.5  # it loses by its size, as a large outline holds any click by chance
+AGREEMENT_MISMATCH = 0.3  # another trace supports it less and less beyond this mismatch
 
 # A droplet's patch is the brightness at these points: a disc cut from a square grid, in radii from
 # its centre. A candidate may be a little off centre, so it is also tried at 3 × 3 small shifts.
-_SQUARE = np.indices((13, 13)).reshape(2, -1).T * 0.225 - 1.35
+_SQUARE = np.indices((13, 13)).reshape(2, -1).T * 0.225 - 1.35  # y and x from -1.35 to 1.35
 _PATCH_POINTS = _SQUARE[np.hypot(*_SQUARE.T) < 1.4]
-_PATCH_SHIFTS = (np.indices((3, 3)).reshape(2, -1).T - 1) * 0.12
+_PATCH_SHIFTS = np.array([(y, x) for y in (-0.12, 0, 0.12) for x in (-0.12, 0, 0.12)])
 
 
 def outline_at(
@@ -50,32 +58,43 @@ def outline_at(
     distance = _distance_in_radii(known, point)
     if (distance < CENTRE_RADII).any():
         raise InputError("that droplet has an outline; to mend it, delete it first")
-    traces = trace(segmenter.tracer, [pyramid], _proposals(segmenter, pyramid, point))
-    mismatch = ellipses.mismatch(known, traces.ellipses[:, None])
-    is_new = mismatch.min(axis=1, initial=1) > SAME_DROP_MISMATCH
-    holds_point = geometry.contains(traces.outlines, point[None])[:, 0]
-    traces = traces[is_new & holds_point & (traces.tracer_score > MIN_TRACER_SCORE)]
+    traces = _new_traces_at(segmenter, pyramid, point, known)
     if len(traces) == 0:
         return None
 
     # Given a crop, the tracer sees a disc even in bare background, so ask for a real edge.
     plausible = _has_an_edge(traces.outlines, pyramid)
-    smallest_clicked = known[distance < 1, LOG_RADIUS].min(initial=np.inf)
-    plausible &= traces.ellipses[:, LOG_RADIUS] < smallest_clicked + MAX_LOG_RADIUS_EXCESS
+    # A click within a known droplet does not mean something far larger than that.
+    holds_click = distance < 1
+    if holds_click.any():
+        max_log_radius = known[holds_click, LOG_RADIUS].min() + MAX_LOG_RADIUS_EXCESS
+        plausible &= traces.ellipses[:, LOG_RADIUS] < max_log_radius
     visible = known[geometry.in_view(known[:, CENTRE], pyramid.shape)]
     log_odds = _log_odds_of_click(traces, point) + _resemblance(traces.ellipses, visible, pyramid)
+    # A click well inside a known droplet may be a slip, so a candidate must rival that droplet.
     if (distance < WELL_INSIDE_RADII).any():
         clicked = known[[distance.argmin()]]
         plausible &= log_odds > _resemblance(clicked, visible, pyramid) - MAX_LOG_ODDS_DEFICIT
     if not plausible.any():
         return None
 
-    ranked = np.argsort(np.where(plausible, -log_odds, np.inf))
-    best = traces[ranked[:1]]
+    traces, log_odds = traces[plausible], log_odds[plausible]
+    best = traces[log_odds.argmax(keepdims=True)]
     refined = refine(best, [pyramid]).outlines[0]
     # A missed droplet has a weak edge, so a refinement that moves far has found a different edge.
     moved = ellipses.mismatch(ellipses.fit(refined), ellipses.fit(best.outlines[0]))
     return refined if moved < MAX_REFINEMENT_MISMATCH else best.outlines[0]
+
+
+def _new_traces_at(
+    segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray, known: np.ndarray
+) -> Traces:
+    """Trace the candidates that hold the point, other than the `known` ellipses."""
+    traces = trace(segmenter.tracer, [pyramid], _proposals(segmenter, pyramid, point))
+    mismatch = ellipses.mismatch(known, traces.ellipses[:, None])  # (traces, known)
+    is_new = (mismatch > SAME_DROP_MISMATCH).all(axis=1)
+    holds_point = geometry.contains(traces.outlines, point[None])[:, 0]
+    return traces[is_new & holds_point & (traces.tracer_score > MIN_TRACER_SCORE)]
 
 
 def _proposals(segmenter: Segmenter, pyramid: Pyramid, point: np.ndarray) -> Proposals:
@@ -106,6 +125,7 @@ def _has_an_edge(outlines: np.ndarray, pyramid: Pyramid) -> np.ndarray:
     tangent = normal[..., ::-1] * [1, -1]  # the normal, turned by 90°
 
     def variation(direction: np.ndarray) -> np.ndarray:
+        """The range of brightness along a line through each point, as a median per outline."""
         profiles = [pyramid.at(points + share * direction) for share in np.linspace(-1, 1, 9)]
         return np.median(np.ptp(profiles, axis=0), axis=1)
 
@@ -119,25 +139,29 @@ def _resemblance(candidates: np.ndarray, known: np.ndarray, pyramid: Pyramid) ->
     Each is compared with the mean patch of droplets of about its size, and with the patches that
     are most like it.
     """
+    known_patches = _patches(known, pyramid)
+    size_difference = candidates[:, LOG_RADIUS, None] - known[:, LOG_RADIUS]  # (candidates, known)
+    size_weights = np.exp(-2 * size_difference**2) + 1e-6
+    mean_patches = _unit_length(size_weights @ known_patches)
+    per_shift = [
+        np.vecdot(_patches(candidates, pyramid, shift), mean_patches) for shift in _PATCH_SHIFTS
+    ]
+    with_mean = np.max(per_shift, axis=0)
 
-    def patches(drops: np.ndarray, shift: np.ndarray | float = 0.0) -> np.ndarray:
-        points = drops[:, None, CENTRE] + np.exp(drops[:, LOG_RADIUS, None, None]) * (
-            _PATCH_POINTS + shift
-        )
-        brightness = pyramid.at(points)
-        return normalised(brightness - brightness.mean(axis=1, keepdims=True))
-
-    def normalised(rows: np.ndarray) -> np.ndarray:
-        return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
-
-    known_patches = patches(known)
-    size_weights = np.exp(-2 * (candidates[:, LOG_RADIUS, None] - known[:, LOG_RADIUS]) ** 2) + 1e-6
-    template = normalised(size_weights @ known_patches)
-    per_shift = [np.vecdot(patches(candidates, shift), template) for shift in _PATCH_SHIFTS]
-    with_template = np.max(per_shift, axis=0)
-    with_each = np.sort(patches(candidates) @ known_patches.T)
+    with_each = np.sort(_patches(candidates, pyramid) @ known_patches.T)
     with_nearest = with_each[:, -NEAREST_NEIGHBOURS:].sum(axis=1) / NEAREST_NEIGHBOURS
-    return LOG_ODDS_PER_CORRELATION * (with_template + with_nearest)
+    return LOG_ODDS_PER_CORRELATION * (with_mean + with_nearest)
+
+
+def _patches(drops: np.ndarray, pyramid: Pyramid, shift: np.ndarray | float = 0.0) -> np.ndarray:
+    """Each ellipse's patch as a row, scaled so that the dot product of two is their correlation."""
+    radius = np.exp(drops[:, LOG_RADIUS, None, None])
+    brightness = pyramid.at(drops[:, None, CENTRE] + radius * (_PATCH_POINTS + shift))
+    return _unit_length(brightness - brightness.mean(axis=1, keepdims=True))
+
+
+def _unit_length(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
 
 
 def _distance_in_radii(drops: np.ndarray, point: np.ndarray) -> np.ndarray:
@@ -151,7 +175,8 @@ def _log_odds_of_click(traces: Traces, point: np.ndarray) -> np.ndarray:
     A real drop is traced from many starts, and people click near its middle.
     """
     mismatch = ellipses.mismatch(traces.ellipses, traces.ellipses[:, None])
-    agreement = np.exp(-((mismatch / 0.3) ** 2))
-    nearness = -4 * _distance_in_radii(traces.ellipses, point) ** 2
-    smallness = -traces.ellipses[:, LOG_RADIUS] / 2  # a large outline holds any click by chance
-    return np.log(agreement @ traces.tracer_score) + nearness + smallness
+    agreement = np.exp(-((mismatch / AGREEMENT_MISMATCH) ** 2))  # (traces, traces)
+    support = agreement @ traces.tracer_score
+    distance_cost = LOG_ODDS_PER_SQUARED_RADII * _distance_in_radii(traces.ellipses, point) ** 2
+    size_cost = LOG_ODDS_PER_LOG_RADIUS * traces.ellipses[:, LOG_RADIUS]
+    return np.log(support) - distance_cost - size_cost

@@ -3,6 +3,9 @@
 This is called snapping. Where an edge is weak its steepest point misleads: at a contact, the
 neighbour's rim pushes it inward. There the outline keeps the smoothed shape that the tracer network
 gave it, and moves as far as the clear stretches do. The edge is sought along normals, called rays.
+
+A ray is sampled in equal steps, and its offset is how far outward the edge lies along it. Points
+are (y, x) in px. A slug is a long drop that fills a channel.
 """
 
 from collections.abc import Sequence
@@ -21,14 +24,23 @@ from napari_droptrack.support.devices import CPU, in_parallel
 
 TRACES_PER_JOB = 128
 RAYS = 96
+SLUG_HARMONICS = 14  # a trace is first smoothed to this many Fourier orders
+ROUND_HARMONICS = 3  # a round drop keeps only this many, since its finer detail is tracing error
 REACH_STEPS = 10  # a ray is sampled this many steps to either side of the outline
+SAMPLES = 2 * REACH_STEPS + 1
+NEARNESS_SIGMA_STEPS = 4.5  # a Gaussian of this width favours the edges near the trace
+# The tracer's error grows with the drop, so the first pass's step is the sum of these two.
+FIRST_STEP_PX = 0.1
+FIRST_STEP_HALF_WIDTHS = 0.013
 MIN_STEP_PX = 0.38
 MAX_FINAL_STEP_PX = 0.6  # wider steps blur a thin rim outward, so a finer pass follows them
+STEP_RATIO = 3  # each pass's steps are this many times shorter than those of the pass before
 ROUND_VARIATION = 0.05  # a drop is not round once its radius has this coefficient of variation
 SMOOTHING_SHARE = 0.03  # the offsets are smoothed over this share of the outline's length
 MIN_SMOOTHING_PX = 2.2
 ROUND_WEIGHT_POWER = 5  # on a round drop, a ray's weight falls with this extra power of its slope
 PRIOR_WEIGHT = 0.1  # a stretch with less weight mostly follows the whole outline's offset
+OUTLIER_STEPS = (4.0, 2.0, 1.5)  # in each round, an offset this far off keeps 1/4 of its weight
 
 
 @dataclass
@@ -48,17 +60,20 @@ def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
 
 def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
     traced = geometry.resample(traces.outlines, RAYS)
-    # Keep 14 harmonics of a slug, but only 3 of a round drop, whose finer detail is tracing error.
-    outlines = geometry.low_pass(traced, 14)
-    outlines += (geometry.low_pass(traced, 3) - outlines) * _roundness(traced)[:, None, None]
+    detailed = geometry.low_pass(traced, SLUG_HARMONICS)
+    rounded = geometry.low_pass(traced, ROUND_HARMONICS)
+    roundness = _roundness_of_each(traced)[:, None, None]
+    outlines = detailed + (rounded - detailed) * roundness
     half_width = geometry.half_width(outlines)
-    # The tracer's error grows with the drop, so the rays of a large one reach further.
-    spacing = np.maximum(MIN_STEP_PX, 0.1 + 0.013 * half_width)
+    step_px = np.maximum(MIN_STEP_PX, FIRST_STEP_PX + FIRST_STEP_HALF_WIDTHS * half_width)
+
+    # Every outline is snapped, to measure its offsets. Those that should not move are put back.
     offsets = np.zeros((len(traces), RAYS))
     unsnapped = outlines[~traces.snaps_to_edge]
     for pyramid, rows in by_picture(pyramids, traces.batch_index):
-        _snap_all(pyramid.levels[0], rows, outlines, spacing, traces.dark_edge, offsets)
+        _snap_all(pyramid.levels[0], rows, outlines, step_px, traces.dark_edge, offsets)
     outlines[~traces.snaps_to_edge] = unsnapped
+
     shape = pyramids[0].shape
     offsets[~geometry.in_view(outlines, shape)] = np.nan
     smooth = geometry.low_pass(outlines, RAYS // 4, geometry.POINTS)
@@ -66,21 +81,26 @@ def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
 
 
 @compiled
-def _roundness(outlines: np.ndarray) -> np.ndarray:
-    """1 for a nearly round drop, falling to 0 as its radius varies more."""
+def _roundness_of_each(outlines: np.ndarray) -> np.ndarray:
     roundness = np.empty(len(outlines))
     for index, outline in enumerate(outlines):
-        y = x = mean = squares = 0.0
-        for ray in range(RAYS):
-            y += outline[ray, 0] / RAYS
-            x += outline[ray, 1] / RAYS
-        for ray in range(RAYS):
-            squared = (outline[ray, 0] - y) ** 2 + (outline[ray, 1] - x) ** 2
-            mean += np.sqrt(squared) / RAYS
-            squares += squared / RAYS
-        variation = np.sqrt(max(squares - mean**2, 0)) / mean
-        roundness[index] = min(max(2 - 2 * variation / ROUND_VARIATION, 0), 1)
+        roundness[index] = _roundness(outline)
     return roundness
+
+
+@compiled
+def _roundness(outline: np.ndarray) -> float:
+    """1 if the radius varies by up to half of `ROUND_VARIATION`, falling to 0 at all of it."""
+    centre_y = centre_x = mean_radius = mean_square = 0.0
+    for ray in range(RAYS):
+        centre_y += outline[ray, 0] / RAYS
+        centre_x += outline[ray, 1] / RAYS
+    for ray in range(RAYS):
+        squared = (outline[ray, 0] - centre_y) ** 2 + (outline[ray, 1] - centre_x) ** 2
+        mean_radius += np.sqrt(squared) / RAYS
+        mean_square += squared / RAYS
+    variation = np.sqrt(max(mean_square - mean_radius**2, 0)) / mean_radius
+    return min(max(2 - 2 * variation / ROUND_VARIATION, 0), 1)
 
 
 @compiled
@@ -88,80 +108,92 @@ def _snap_all(
     image: np.ndarray,
     rows: np.ndarray,
     outlines: np.ndarray,
-    spacings: np.ndarray,
+    first_step_px: np.ndarray,
     dark_edge: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
-    """Snap the outlines of these rows in place, coarse to fine. The moves add up in `offsets`."""
-    steps = np.empty((RAYS, 2))
+    """Snap these rows of the (n, RAYS, 2) outlines in place, in passes from coarse to fine.
+
+    Each pass's moves, in px, are added to the (n, RAYS) `offsets`.
+    """
+    steps = np.empty((RAYS, 2))  # one step outward along each ray, as (y, x)
     for row in rows:
         outline = outlines[row]
-        spacing = spacings[row]
-        sign = 1 if dark_edge[row] else -1
+        step_px = first_step_px[row]
         while True:
             for ray in range(RAYS):
                 out_y, out_x = normal_at(outline, ray)
-                steps[ray, 0], steps[ray, 1] = spacing * out_y, spacing * out_x
-            offset, strength = _steepest_points(image, outline, steps, sign)
-            weights = _ray_weights(strength, _roundness(outlines[row : row + 1])[0])
+                steps[ray, 0], steps[ray, 1] = step_px * out_y, step_px * out_x
+            offset, strength = _steepest_points(image, outline, steps, dark_edge[row])
+            weights = _ray_weights(strength, _roundness(outline))
             smoothing = max(SMOOTHING_SHARE, MIN_SMOOTHING_PX / length_of(outline))
             trend = _robust_trend(offset, weights, smoothing)
             for ray in range(RAYS):
                 outline[ray, 0] += trend[ray] * steps[ray, 0]
                 outline[ray, 1] += trend[ray] * steps[ray, 1]
-                offsets[row, ray] += trend[ray] * spacing
-            if not spacing > MAX_FINAL_STEP_PX:
+                offsets[row, ray] += trend[ray] * step_px
+            if not step_px > MAX_FINAL_STEP_PX:
                 break
-            spacing = max(MIN_STEP_PX, spacing / 3)
+            step_px = max(MIN_STEP_PX, step_px / STEP_RATIO)
 
 
-# This weight along a ray favours the edges near the trace.
-_NEARNESS = np.exp(-0.5 * (np.arange(-REACH_STEPS, REACH_STEPS + 1) / 4.5) ** 2)
+_NEARNESS = np.exp(-0.5 * (np.arange(-REACH_STEPS, REACH_STEPS + 1) / NEARNESS_SIGMA_STEPS) ** 2)
 
 
 @compiled
 def _steepest_points(
-    image: np.ndarray, outline: np.ndarray, steps: np.ndarray, sign: int
+    image: np.ndarray, outline: np.ndarray, steps: np.ndarray, dark_edge: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where each ray's brightness rises fastest, in steps from the outline, and how fast.
+    """Each ray's offset in steps, and its edge's strength. Both are 0 if it finds no edge.
 
-    With a `sign` of -1 it seeks a fall instead. The slopes of five neighbouring rays are averaged,
-    and the peak is located to a fraction of a step by parabolic interpolation.
+    The slopes of five neighbouring rays are averaged, and the peak is located to a fraction of a
+    step by parabolic interpolation.
     """
-    samples = 2 * REACH_STEPS + 1
-    profile = np.empty(samples)
-    slopes = np.zeros((RAYS, samples))
-    for ray in range(RAYS):
-        y = outline[ray, 0] - REACH_STEPS * steps[ray, 0]
-        x = outline[ray, 1] - REACH_STEPS * steps[ray, 1]
-        for at in range(samples):
-            profile[at] = bilinear(image, y + at * steps[ray, 0], x + at * steps[ray, 1])
-        for at in range(2, samples - 2):
-            rise = 2 * (profile[at + 1] - profile[at - 1]) + profile[at + 2] - profile[at - 2]
-            slopes[ray, at] = sign * rise
-
+    slopes = _slopes_along_rays(image, outline, steps, dark_edge)
     offset = np.zeros(RAYS)
     strength = np.zeros(RAYS)
-    slope = np.empty(samples)
+    slope = np.empty(SAMPLES)
     height, width = image.shape
     for ray in range(RAYS):
-        for at in range(samples):
-            # Negative indices wrap around the outline.
+        for at in range(SAMPLES):
+            # Negative indices wrap around the outline, so `ray + 1 - RAYS` is the next ray.
             beside = slopes[ray - 1, at] + slopes[ray + 1 - RAYS, at]
             further = slopes[ray - 2, at] + slopes[ray + 2 - RAYS, at]
             slope[at] = 3 * slopes[ray, at] + 2 * beside + further
-        best = 0
-        for at in range(3, samples - 3):
+        best = 0  # the slope is 0 there, so any rising peak beats it
+        for at in range(3, SAMPLES - 3):
             is_peak = slope[at - 1] <= slope[at] > slope[at + 1]
             if is_peak and slope[at] * _NEARNESS[at] > slope[best] * _NEARNESS[best]:
                 best = at
+        found_peak = best > 0
         y, x = outline[ray, 0], outline[ray, 1]
-        if best and -0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5:
+        if found_peak and -0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5:
             before, peak, after = slope[best - 1], slope[best], slope[best + 1]
             vertex = (after - before) / (2 * (2 * peak - before - after))
             offset[ray] = best - REACH_STEPS + (vertex if abs(vertex) <= 0.5 else 0)
             strength[ray] = peak
     return offset, strength
+
+
+@compiled
+def _slopes_along_rays(
+    image: np.ndarray, outline: np.ndarray, steps: np.ndarray, dark_edge: bool
+) -> np.ndarray:
+    """How fast the picture brightens outward at a `dark_edge`, or else darkens, as (RAYS, SAMPLES).
+
+    The slope is a smoothed central difference. It is 0 at the two samples at either end of a ray.
+    """
+    profile = np.empty(SAMPLES)
+    slopes = np.zeros((RAYS, SAMPLES))
+    for ray in range(RAYS):
+        y = outline[ray, 0] - REACH_STEPS * steps[ray, 0]
+        x = outline[ray, 1] - REACH_STEPS * steps[ray, 1]
+        for at in range(SAMPLES):
+            profile[at] = bilinear(image, y + at * steps[ray, 0], x + at * steps[ray, 1])
+        for at in range(2, SAMPLES - 2):
+            rise = 2 * (profile[at + 1] - profile[at - 1]) + profile[at + 2] - profile[at - 2]
+            slopes[ray, at] = rise if dark_edge else -rise
+    return slopes
 
 
 @compiled
@@ -187,19 +219,20 @@ def _robust_trend(offset: np.ndarray, weights: np.ndarray, width: float) -> np.n
     The kernel's sigma is `width`, as a share of the outline's length. Three rounds of reweighting
     with Geman-McClure weights take out the outliers.
     """
-    reach = int(min(3.5 * width, 0.5) * RAYS)
-    kernel = np.empty(reach + 1)
+    reach = int(min(3.5 * width, 0.5) * RAYS)  # 3.5 sigmas, or at most half-way around
+    kernel = np.empty(reach + 1)  # its centre and one side
     for apart in range(reach + 1):
         kernel[apart] = np.exp(-0.5 * (apart / (width * RAYS)) ** 2)
     normalisation = 1 / (2 * kernel.sum() - 1)
     trend = np.zeros(RAYS)
     # These two run three times around the outline, so that the kernel can wrap.
     robust_weights, weighted_offsets = np.empty(3 * RAYS), np.empty(3 * RAYS)
-    for tolerance in (4.0, 2.0, 1.5):
+    for tolerance in OUTLIER_STEPS:
         for ray in range(RAYS):
             weight = weights[ray] / (1 + ((offset[ray] - trend[ray]) / tolerance) ** 2) ** 2
             for at in range(ray, 3 * RAYS, RAYS):
                 robust_weights[at], weighted_offsets[at] = weight, weight * offset[ray]
+        # This is the whole outline's mean offset. It shrinks to 0 if hardly any ray has weight.
         overall = weighted_offsets[:RAYS].sum() / (robust_weights[:RAYS].sum() + 0.1)
         weight_sums, offset_sums = np.zeros(RAYS), np.zeros(RAYS)
         for apart in range(-reach, reach + 1):

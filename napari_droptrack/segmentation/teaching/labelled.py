@@ -1,4 +1,7 @@
-"""Real pictures with their true outlines, and the scenes that are cut from them for training."""
+"""Real pictures with their true outlines, and the scenes that are cut from them for training.
+
+A scene is a square of up to `SIZE` px, with its outlines. Points are (y, x) in px.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,15 +21,21 @@ from napari_droptrack.segmentation.pyramid import Pyramid, values_at
 from napari_droptrack.simulate.scenes import SIZE, TRUTH_POINTS, Scene
 from napari_droptrack.support.errors import InputError
 
-HELD_OUT_SHARE = 0.2
-CROP_MARGIN_PX = 48
-MAX_RADIUS_IN_SCENE_PX = 50
-LOG_ZOOM_SIGMA = 0.2
+HELD_OUT_SHARE = 0.2  # this share of the outlines is kept out of training, to score the result
+CROP_MARGIN_PX = 48  # the reviewed part keeps this margin, plus the largest drop's diameter
+MAX_RADIUS_IN_SCENE_PX = 50  # a scene is zoomed out to make a larger drop about this size
+LOG_ZOOM_SIGMA = 0.2  # the standard deviation of the logarithm of a scene's random zoom
 SHARE_OF_SCENES_AT_DROPS = 0.7
+MAX_OFF_CENTRE_SHARE = 0.2  # a scene's drop lies within this share of its side from its middle
+MIN_SCENE_SIDE_PX = 4
+MAJORITY_POLARITY = 0.7  # an edge counts as unlike most only if its polarity is stronger than this
+MASK_MARGIN_RADII = 0.3  # the pixels this far beyond the drawn outlines count as seen too
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledPicture:
+    """A picture in which somebody has outlined every drop of the reviewed part."""
+
     pyramid: Pyramid
     outlines: np.ndarray  # (n, POINTS, 2)
     reviewed: np.ndarray  # a mask, within which whatever has no outline is known to be background
@@ -60,23 +69,35 @@ class LabelledPicture:
         """Whether the picture brightens outward across each outline. The majority breaks ties."""
         reach_px = np.clip(0.08 * geometry.radius(self.outlines), 1, 4)[:, None, None]
         polarity = edge_polarity(self.outlines, self.pyramid, reach_px)
+        # A polarity runs from 1, if it brightens outward all around, to -1 if it darkens.
         majority = np.sign(polarity.sum())
-        return polarity + 0.7 * majority > 0
+        return polarity + MAJORITY_POLARITY * majority > 0
 
     def scene(self, rng: Generator) -> Scene:
         """Cut a slightly zoomed training scene at a random drop, or a random reviewed pixel."""
+        middle, zoom = self._choose_view(rng)
+        return self._cut_scene(middle, zoom)
+
+    def _choose_view(self, rng: Generator) -> tuple[np.ndarray, float]:
+        """A scene's middle in the picture, and its zoom: the scene's px per px of the picture."""
         zoom = np.exp(rng.normal(0, LOG_ZOOM_SIGMA))
         has_drops = len(self.outlines) > 0
         if has_drops and (rng.random() < SHARE_OF_SCENES_AT_DROPS or not self.reviewed.any()):
             drop = rng.choice(self.outlines)
             zoom *= min(MAX_RADIUS_IN_SCENE_PX / geometry.radius(drop), 1)
-            middle = geometry.centroid(drop) + rng.uniform(-0.2, 0.2, 2) * SIZE / zoom
-        else:
-            middle = np.unravel_index(rng.choice(self._reviewed_pixels), self.reviewed.shape)
+            off_centre = rng.uniform(-MAX_OFF_CENTRE_SHARE, MAX_OFF_CENTRE_SHARE, 2)
+            return geometry.centroid(drop) + off_centre * SIZE / zoom, zoom
+        pixel = rng.choice(self._reviewed_pixels)
+        return np.array(np.unravel_index(pixel, self.reviewed.shape)), zoom
+
+    def _cut_scene(self, middle: np.ndarray, zoom: float) -> Scene:
+        """The scene around a point, moved or made smaller where it would leave the picture."""
         shape = np.array(self.pyramid.shape)
-        side = SIZE / zoom
-        corner = np.clip(np.subtract(middle, side / 2), 0, np.maximum(shape - side, 0))
-        scene_shape = (np.minimum(shape - corner, side) * zoom).astype(int).clip(4)
+        side = SIZE / zoom  # in the picture's px
+        last_corner = np.maximum(shape - side, 0)
+        corner = np.clip(middle - side / 2, 0, last_corner)
+        extent = np.minimum(shape - corner, side)
+        scene_shape = np.maximum((extent * zoom).astype(int), MIN_SCENE_SIDE_PX)
         height, width = scene_shape
         top, left = corner
         bottom, right = np.minimum(corner + scene_shape / zoom, shape)
@@ -87,11 +108,12 @@ class LabelledPicture:
 
         grey = cut(self._grey_image)
         picture = np.round(255 * (grey - grey.min()) / (np.ptp(grey) or 1)).astype(np.uint8)
+        # The box counts from the edges of pixels, but outlines count from their centres.
         outlines = (self.outlines + 0.5 - corner) * zoom - 0.5
         visible = geometry.in_view(outlines[:, ::10], picture.shape).any(axis=1)
         outlines = geometry.resample(outlines[visible], TRUTH_POINTS)
-        clarity = np.ones(len(outlines))
-        unknown = cut(self._reviewed_image) < 128
+        clarity = np.ones(len(outlines))  # somebody outlined each drop, so each is fully visible
+        unknown = cut(self._reviewed_image) < 128  # that image is 255 where reviewed, and else 0
         return Scene(picture, outlines, clarity, self.dark_edge[visible], unknown=unknown)
 
     @cached_property
@@ -125,12 +147,13 @@ def mask_around(
     if len(outlines) == 0:
         return np.zeros(shape, bool)
     radius = float(np.median(geometry.radius(outlines)))
-    step = max(int(radius / 4), 1)
-    coarse = mask_of(outlines[:, ::5] / step, tuple(math.ceil(side / step) for side in shape))
-    reach = max_gap_diameters * radius / step
+    step = max(int(radius / 4), 1)  # px per cell of the coarse grid
+    coarse_shape = tuple(math.ceil(side / step) for side in shape)
+    coarse = mask_of(outlines[:, ::5] / step, coarse_shape)
+    reach = max_gap_diameters * radius / step  # half of the widest gap, in cells
     pad = int(reach) + 2
     dilated = ndimage.distance_transform_edt(~np.pad(coarse, pad)) <= reach
-    closed = ndimage.distance_transform_edt(dilated) > reach - 0.3 * radius / step
+    closed = ndimage.distance_transform_edt(dilated) > reach - MASK_MARGIN_RADII * radius / step
     fine = closed[pad:-pad, pad:-pad].repeat(step, axis=0).repeat(step, axis=1)
     return fine[: shape[0], : shape[1]]
 
@@ -143,9 +166,10 @@ def split(
     A strip of each picture is held out, or whole pictures if they have only a few outlines each.
     """
     counts = np.array([len(picture.outlines) for picture in pictures])
-    one_in = round(1 / HELD_OUT_SHARE)
-    if np.median(counts) < one_in and np.count_nonzero(counts) > 1:
-        chosen = np.flatnonzero(counts)[::-one_in].tolist()
+    interval = round(1 / HELD_OUT_SHARE)  # one in this many outlines, or pictures, is held out
+    with_outlines = np.flatnonzero(counts)
+    if np.median(counts) < interval and len(with_outlines) > 1:
+        chosen = with_outlines[::-interval].tolist()  # counting back from the last
         training = [picture for index, picture in enumerate(pictures) if index not in chosen]
         return training, [pictures[index] for index in chosen]
     training, held_out = [], []
@@ -160,14 +184,19 @@ def split(
 def _held_out_strip(picture: LabelledPicture) -> np.ndarray:
     """The mask of a strip that holds a fifth of the outlines, about two thirds of the way along."""
     strip = np.zeros(picture.reviewed.shape, bool)
-    if len(picture.outlines) > 1:
-        centres = geometry.centroid(picture.outlines)
-        long_axis = int(np.ptp(centres, axis=0).argmax())
-        places = np.sort(centres[:, long_axis])
-        count = max(round(HELD_OUT_SHARE * len(places)), 1)
-        first = (len(places) - count) * 2 // 3
-        midpoints = (places[1:] + places[:-1]) / 2
-        bounds = np.concatenate([[0], midpoints, [strip.shape[long_axis]]])
-        start, stop = round(bounds[first]), round(bounds[first + count])
-        strip.swapaxes(0, long_axis)[start:stop] = True
+    if len(picture.outlines) < 2:
+        return strip
+    centres = geometry.centroid(picture.outlines)
+    long_axis = int(np.ptp(centres, axis=0).argmax())
+    places = np.sort(centres[:, long_axis])
+    count = max(round(HELD_OUT_SHARE * len(places)), 1)
+    first = (len(places) - count) * 2 // 3
+    # The strip ends half-way between two outlines. Outline i lies between bounds i and i + 1.
+    midpoints = (places[1:] + places[:-1]) / 2
+    bounds = np.concatenate([[0], midpoints, [strip.shape[long_axis]]])
+    start, stop = round(bounds[first]), round(bounds[first + count])
+    if long_axis == 0:
+        strip[start:stop] = True
+    else:
+        strip[:, start:stop] = True
     return strip
