@@ -1,7 +1,9 @@
 """Spherical-harmonic descriptors: the radius as a series over the directions, r(u) = Σ c·Y(u).
 
-The real harmonics have a mean square of 1, so c₀ is the mean radius. Y_lm has index l(l + 1) + m.
-The polar axis is the first coordinate. A shape of revolution about it has only the `ZONAL` ones.
+A shape's descriptors are its coefficients c. The real harmonics Y have a mean square of 1, so c₀ is
+the mean radius. That of degree l and order m has index l(l + 1) + m. Vectors are (z, y, x), and z
+is the polar axis. A shape of revolution about z has only the zonal harmonics, those with m = 0.
+Arrays called `zonal` hold just these, as (..., DEGREE + 1); full ones are (..., (DEGREE + 1)²).
 """
 
 from functools import cache
@@ -19,6 +21,10 @@ DEGREES = np.repeat(_L, 2 * _L + 1)  # The degree of each harmonic.
 ZONAL = _L * (_L + 1)  # The indices of the harmonics with m = 0.
 NORMS = np.sqrt(2 * _L + 1)  # A zonal harmonic is this times the Legendre polynomial P_l.
 _COSINES, _WEIGHTS = legendre.leggauss(48)  # The nodes and weights of Gauss-Legendre quadrature.
+_MIN_RADIUS = 1e-300  # This keeps a vertex at the origin from causing a division by zero.
+_MIN_SOLID_ANGLE = 3 * np.pi  # A closed surface subtends 4π at a point inside, and 0 outside.
+_SEARCH_STEPS_RADIANS = 0.1 * 0.55 ** np.arange(7)  # They start at about half the grid's spacing.
+_MAX_SAMPLED_VERTICES = 400  # This many are enough for an RMS distance.
 
 
 @cache
@@ -44,24 +50,30 @@ def _basis(directions: np.ndarray) -> np.ndarray:
     """Evaluate the harmonics by the recurrence of the normalised associated Legendre functions.
 
     It runs on every vertex of every drop, and scipy's `sph_harm_y_all` takes 14 times as long.
+    The result is (harmonics, points).
     """
     z, y, x = directions[:, 0].copy(), directions[:, 1].copy(), directions[:, 2].copy()
     values = np.empty(((DEGREE + 1) ** 2, len(z)))
     real, imaginary = np.ones(len(z)), np.zeros(len(z))  # The parts of (x + iy)ᵐ.
-    sectoral = 1.0
+    first_value = 1.0  # The recurrence starts from this, at the degree m.
     for m in range(DEGREE + 1):
-        if m:
+        if m > 0:
             real, imaginary = real * x - imaginary * y, real * y + imaginary * x
-            sectoral *= np.sqrt((2 * m + 1) / (m if m == 1 else 2 * m))
-        previous, current = np.zeros(len(z)), np.full(len(z), sectoral)
-        for n in range(m, DEGREE + 1):
-            up = np.sqrt((4 * (n + 1) ** 2 - 1) / ((n + 1) ** 2 - m * m))
-            down = np.sqrt((n * n - m * m) / abs(4 * n * n - 1))
+            divisor = 1 if m == 1 else 2 * m  # Real harmonics gain a factor √2 after m = 0.
+            first_value *= np.sqrt((2 * m + 1) / divisor)
+        # These are the Legendre functions of two successive degrees, without their factor sinᵐθ,
+        # which (x + iy)ᵐ holds. The next is a × (z × current - b × previous).
+        previous, current = np.zeros(len(z)), np.full(len(z), first_value)
+        for degree in range(m, DEGREE + 1):
+            a = np.sqrt((4 * (degree + 1) ** 2 - 1) / ((degree + 1) ** 2 - m * m))
+            b = np.sqrt((degree**2 - m * m) / abs(4 * degree**2 - 1))
+            zonal_index = degree * (degree + 1)
             for point in range(len(z)):
                 value = current[point]
-                values[n * (n + 1) - m, point] = value * imaginary[point]
-                values[n * (n + 1) + m, point] = value * real[point]
-                current[point] = up * (z[point] * value - down * previous[point])
+                # For m = 0 these two are the same element, and the real part must come last.
+                values[zonal_index - m, point] = value * imaginary[point]
+                values[zonal_index + m, point] = value * real[point]
+                current[point] = a * (z[point] * value - b * previous[point])
                 previous[point] = value
     return values
 
@@ -71,18 +83,22 @@ def describe_surface(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
     They are found by quadrature, in which a vertex's weight is the solid angle of its faces.
     """
-    radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
+    radii = np.maximum(np.linalg.norm(vertices, axis=1), _MIN_RADIUS)
     directions = vertices / radii[:, None]
     vector_areas = _vertex_vector_areas(contiguous(vertices), faces)
     solid_angles = (vector_areas * directions).sum(axis=1) / radii**2
-    total = solid_angles.sum()
-    surrounds_origin = abs(total) > 3 * np.pi
+    total = solid_angles.sum()  # It is negative if the faces point inward.
+    surrounds_origin = abs(total) > _MIN_SOLID_ANGLE
     if not surrounds_origin:  # A ring, for example, has no such series. It gets a sphere's.
-        return np.eye(len(DEGREES))[0]
+        unit_sphere = np.zeros(len(DEGREES))
+        unit_sphere[0] = 1
+        return unit_sphere
+    # Taking out the mean keeps the quadrature's error in it from leaking into the other harmonics.
     mean_radius = solid_angles @ radii / total
     coefficients = _basis(directions) @ (solid_angles * (radii - mean_radius) / total)
     coefficients[0] = mean_radius
-    return coefficients / np.cbrt(abs(solid_angles @ radii**3 / total))
+    equal_volume_radius = np.cbrt(abs(solid_angles @ radii**3 / total))
+    return coefficients / equal_volume_radius
 
 
 @compiled
@@ -101,12 +117,16 @@ def _vertex_vector_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 def describe_meridians(outlines: np.ndarray) -> np.ndarray:
     """Return the descriptors of the bodies that (n, k, 2) outlines sweep about their x axis."""
     zonal = np.empty((len(outlines), DEGREE + 1))
-    for row, (y, x) in enumerate(outlines.swapaxes(1, 2)):
+    for row, outline in enumerate(outlines):
+        y, x = outline.T
+        # Each point stands for a slice of volume ∝ y² dx. With y |y|, both halves have one sign.
         slice_volumes = y * np.abs(y) * (np.roll(x, -1) - np.roll(x, 1))
         x = x - slice_volumes @ x / slice_volumes.sum()  # This puts the centroid at the origin.
         angles = np.arctan2(y, x)
         radii = np.interp(np.arccos(_COSINES), angles, np.hypot(x, y), period=2 * np.pi)
-        zonal[row] = _WEIGHTS * radii @ legendre.legvander(_COSINES, DEGREE) * NORMS / 2
+        # Each coefficient is the mean of r × Y over the cosine, which runs from -1 to 1.
+        integrals = (_WEIGHTS * radii) @ legendre.legvander(_COSINES, DEGREE)
+        zonal[row] = integrals * NORMS / 2
     coefficients = np.zeros((len(outlines), len(DEGREES)))
     coefficients[:, ZONAL] = normalise(zonal)
     return coefficients
@@ -114,7 +134,9 @@ def describe_meridians(outlines: np.ndarray) -> np.ndarray:
 
 def evaluate_radii(zonal: np.ndarray, cosines: np.ndarray) -> np.ndarray:
     """Return the radii of zonal descriptors at (..., k) cosines of the angle from the axis."""
-    return (legendre.legvander(cosines, DEGREE) @ (zonal * NORMS)[..., None])[..., 0]
+    polynomials = legendre.legvander(cosines, DEGREE)  # (..., k, DEGREE + 1)
+    weights = (zonal * NORMS)[..., None]  # (..., DEGREE + 1, 1)
+    return (polynomials @ weights)[..., 0]
 
 
 def normalise(zonal: np.ndarray) -> np.ndarray:
@@ -134,14 +156,17 @@ def rotate_to_axes(zonal: np.ndarray, axes: np.ndarray) -> np.ndarray:
 def best_axes(zonal: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Return the axis about which each shape of revolution comes closest to its `coefficients`.
 
+    `zonal` and `coefficients` have a row for each shape, and the axes are (shapes, 3).
     A grid search over directions is followed by a pattern search with shrinking steps.
     """
+    # Turning keeps a shape's norm, so the closest has the greatest overlap: the dot product of
+    # `coefficients` with `rotate_to_axes(zonal, axis)`, which is `weighted` · `basis(axis)`.
     weighted = (zonal / NORMS)[:, DEGREES] * coefficients
     directions, _ = globe()
     axes = directions[(weighted @ basis(directions).T).argmax(axis=1)]
     moves, _ = globe(8)
-    offsets = np.vstack([np.zeros(3), moves])
-    for step in 0.1 * 0.55 ** np.arange(7):
+    offsets = np.vstack([np.zeros(3), moves])  # An axis may also stay where it is.
+    for step in _SEARCH_STEPS_RADIANS:
         candidates = axes[:, None] + step * offsets
         candidates /= np.linalg.norm(candidates, axis=2, keepdims=True)
         overlaps = np.vecdot(basis(candidates), weighted[:, None])
@@ -153,9 +178,9 @@ def rms_distance(vertices: np.ndarray, zonal: np.ndarray, axis: np.ndarray) -> f
     """Return the RMS distance, in radii, from vertices to a shape of revolution scaled to them."""
     if len(vertices) == 0:
         return np.nan
-    stride = len(vertices) // 400 + 1  # A sample of the vertices is enough.
+    stride = len(vertices) // _MAX_SAMPLED_VERTICES + 1
     vertices = vertices[::stride]
-    radii = np.maximum(np.linalg.norm(vertices, axis=1), 1e-300)
+    radii = np.maximum(np.linalg.norm(vertices, axis=1), _MIN_RADIUS)
     rebuilt = evaluate_radii(zonal, vertices @ axis / radii)
     scaled = radii * rebuilt.mean() / radii.mean()
     return float(np.sqrt(np.mean((scaled - rebuilt) ** 2)))

@@ -16,25 +16,29 @@ from napari_droptrack.simulate.rendering.painting import paint
 
 BRIGHT_FIELD = appearances.Appearance(interior=1.05, rim=0.3, rim_width=0.14, dome=0.08, halo=0.05)
 
+_MIN_INTRUSION_PX = 2  # A droplet is in view once it reaches farther than this into the picture.
+
 
 class Motion(NamedTuple):
     """A row for each droplet in each frame. Outlines are whole, even outside the picture."""
 
     shape: tuple[int, int]  # The picture's height and width.
-    frames: int
-    frame: np.ndarray
-    identity: np.ndarray
-    outlines: np.ndarray
+    frames: int  # The length of the movie.
+    frame: np.ndarray  # (rows,), the frame that each row is in.
+    identity: np.ndarray  # (rows,), which droplet each row shows.
+    outlines: np.ndarray  # (rows, points, 2)
 
     @classmethod
     def of(
         cls, shape: tuple[int, int], frames: int, rows: Iterable[tuple[int, int, np.ndarray]]
     ) -> "Motion":
         """Collect rows of (frame, identity, outline), without those that are out of view."""
+        last_pixel = np.array(shape) - 1
         seen = []
         for frame, identity, outline in rows:
-            low, high = outline.min(axis=0), outline.max(axis=0)
-            if (high > 2).all() and (low < np.array(shape) - 3).all():
+            has_entered = (outline.max(axis=0) > _MIN_INTRUSION_PX).all()
+            has_not_left = (outline.min(axis=0) < last_pixel - _MIN_INTRUSION_PX).all()
+            if has_entered and has_not_left:
                 seen.append((frame, identity, outline))
         frame_numbers, identities, outlines = map(np.array, zip(*seen, strict=True))
         return cls(shape, frames, frame_numbers, identities, outlines)
@@ -50,9 +54,15 @@ def train(
     shape: tuple[int, int] = (96, 384),
     seed: int = 0,
 ) -> Motion:
-    """Simulate evenly spaced droplets that move right by `speed` px per frame."""
+    """Simulate evenly spaced droplets that move right by `speed` px per frame.
+
+    `variation` is the radii's relative standard deviation. `outline` is one from `shapes`, by
+    default a circle, and `shape` is the picture's height and width.
+    """
     rng = np.random.default_rng(seed)
-    starts = np.arange(shape[1] - 0.37 * spacing, -speed * frames - spacing, -spacing)
+    # The train reaches far enough upstream to feed every frame.
+    leading_x = shape[1] - 0.37 * spacing
+    starts = np.arange(leading_x, -speed * frames - spacing, -spacing)
     radii = radius * (1 + variation * rng.normal(size=len(starts)))
     unit_shape = shapes.ellipse() if outline is None else outline
     middle = 1j * (shape[0] - 1) / 2
@@ -66,24 +76,27 @@ def train(
 
 
 def packed_flow(frames: int = 20, drops: int = 500, radius: float = 9.0, seed: int = 0) -> Motion:
-    """Simulate rows of touching drops that slide past each other, fastest in mid-channel."""
+    """Simulate lanes of touching drops that slide past each other, fastest in mid-channel."""
     rng = np.random.default_rng(seed)
-    rows = int(np.sqrt(drops))
+    lanes = int(np.sqrt(drops))
     spacing = 2.1 * radius
-    columns = drops // rows + 1
-    row, column = np.indices((rows, columns + frames)).reshape(2, -1)
-    starts = spacing * (column - frames + row % 2 / 2 + 1j * (0.97 * row + 0.6))
-    across = 2 * row / (rows - 1) - 1  # From -1 at one wall to 1 at the other.
-    speed = spacing * (0.15 + 0.25 * (1 - across**2))
-    radii = radius * (1 + 0.02 * rng.normal(size=len(row)))
-    jitter = 0.04 * radius * rng.normal(size=(frames, len(row), 2)) @ [1, 1j]
+    lane_pitch = 0.97  # In spacings.
+    columns = drops // lanes + 1
+    # An extra column for each frame waits upstream, and every other lane is staggered.
+    lane, column = np.indices((lanes, columns + frames)).reshape(2, -1)
+    stagger = lane % 2 / 2
+    starts = spacing * (column - frames + stagger + 1j * (lane_pitch * lane + 0.6))
+    across = 2 * lane / (lanes - 1) - 1  # From -1 at one wall to 1 at the other.
+    speed = spacing * (0.15 + 0.25 * (1 - across**2))  # A parabolic profile, in px per frame.
+    radii = radius * (1 + 0.02 * rng.normal(size=len(lane)))
+    jitter = 0.04 * radius * rng.normal(size=(frames, len(lane), 2)) @ [1, 1j]
     centres = starts + speed * np.arange(frames)[:, None] + jitter
-    sightings = (
+    rows = (
         (frame, drop, shapes.place(shapes.ellipse(), centre, float(radii[drop])))
         for (frame, drop), centre in np.ndenumerate(centres)
     )
-    shape = int(spacing * (0.97 * rows + 0.3)), int(spacing * columns)
-    return Motion.of(shape, frames, sightings)
+    shape = int(spacing * (lane_pitch * lanes + 0.3)), int(spacing * columns)
+    return Motion.of(shape, frames, rows)
 
 
 def forks(
@@ -94,34 +107,45 @@ def forks(
     Returns the motion, and a list of each true event's (kind, frame, y).
     """
     rng = np.random.default_rng(seed)
+    lane_height = 70
     rows = []
     events = []
     for lane in range(count):
         kind = ("breakup", "coalescence", "touch")[lane % 3]
         event_frame = int(rng.integers(8, frames - 8))
         radius = rng.uniform(14, 20)
-        share = rng.uniform(0.25, 0.5)
-        y = 70 * lane + 35.0
-        part_radii = radius * np.cbrt([share, 1 - share])
+        volume_share = rng.uniform(0.25, 0.5)
+        y = lane_height * (lane + 0.5)
+        left_radius, right_radius = radius * np.cbrt([volume_share, 1 - volume_share])
         speed = rng.uniform(1, 4)
+        whole_id, left_id, right_id = range(3 * lane, 3 * lane + 3)
         for frame in range(frames):
-            frames_apart = frame - event_frame if kind == "breakup" else event_frame - 1 - frame
-            if kind == "touch":
-                frames_apart = max(abs(frames_apart) - 2, 0)
             centre = 80 + speed * frame + 1j * y
-            if frames_apart < 0:
+            frames_apart = _frames_apart(kind, frame, event_frame)
+            if frames_apart < 0:  # The single drop stretches as it nears the event, then necks.
                 stretched = shapes.ellipse(1 + 2 / frames_apart**2)
                 unit_shape = shapes.dumbbell() if frames_apart == -1 else stretched
-                rows.append((frame, 3 * lane, shapes.place(unit_shape, centre, radius)))
+                rows.append((frame, whole_id, shapes.place(unit_shape, centre, radius)))
                 continue
-            for index, side in enumerate((-1, 1)):
-                offset = side * (part_radii[index] + 0.3 + 1.2 * frames_apart)
-                drop = shapes.place(shapes.ellipse(), centre + offset, part_radii[index])
-                rows.append((frame, 3 * lane + 1 + index, drop))
+            parts = (left_id, -1, left_radius), (right_id, 1, right_radius)
+            for identity, side, part_radius in parts:
+                offset = side * (part_radius + 0.3 + 1.2 * frames_apart)
+                drop = shapes.place(shapes.ellipse(), centre + offset, part_radius)
+                rows.append((frame, identity, drop))
         if kind != "touch":
             events.append((kind, event_frame, y))
     rows.sort(key=lambda row: row[0])  # By frame.
-    return Motion.of((70 * count, 160 + 4 * frames), frames, rows), events
+    return Motion.of((lane_height * count, 160 + 4 * frames), frames, rows), events
+
+
+def _frames_apart(kind: str, frame: int, event_frame: int) -> int:
+    """Return how many frames two drops are from touching. It is negative while they are one."""
+    if kind == "breakup":
+        return frame - event_frame
+    frames_to_contact = event_frame - 1 - frame
+    if kind == "coalescence":
+        return frames_to_contact
+    return max(abs(frames_to_contact) - 2, 0)  # They touch for five frames, and part again.
 
 
 def photograph(
@@ -136,7 +160,10 @@ def photograph(
     canvas = np.ones(shape) * ground
     for outline in outlines:
         paint(canvas, outline, appearance, rng)
-    picture = 180 * ndimage.gaussian_filter(canvas, 0.6) + noise * rng.normal(size=shape)
+    background_level, blur_px = 180, 0.6
+    picture = background_level * ndimage.gaussian_filter(canvas, blur_px) + noise * rng.normal(
+        size=shape
+    )
     return picture.clip(0, 255).round().astype(np.uint8)
 
 
@@ -148,7 +175,8 @@ def film(
     ground = np.ones((motion.shape[0], 1))
     if channel is not None:
         from_middle = np.abs(np.arange(motion.shape[0]) - (motion.shape[0] - 1) / 2)
-        ground -= 0.5 * np.exp(-((from_middle[:, None] - channel / 2 - 1.5) ** 2) / 2)
+        from_wall = from_middle[:, None] - channel / 2 - 1.5  # A dark line lies 1.5 px outside.
+        ground -= 0.5 * np.exp(-(from_wall**2) / 2)
     pictures = []
     for frame in range(motion.frames):
         outlines = motion.outlines[motion.frame == frame]
@@ -159,14 +187,15 @@ def film(
 def emulsion(size: int = 512, drops: int = 140, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Return a picture of drops with log-normal sizes, and their true outlines."""
     rng = np.random.default_rng(seed)
-    candidates = pixel_grid(size).ravel()[::7]
-    clearance = np.full(len(candidates), np.inf)
+    candidates = pixel_grid(size).ravel()[::7]  # Every seventh pixel may be a centre.
+    clearance = np.full(len(candidates), np.inf)  # Each one's distance to the nearest drop's edge.
     outlines = []
     radii = rng.lognormal(np.log(12), 0.5, drops).clip(4, size / 8)
     for radius in sorted(radii, reverse=True):
         has_room = clearance > radius + 1
         if has_room.any():
-            centre = rng.choice(candidates[has_room]) + complex(*rng.random(2))
+            pixel = rng.choice(candidates[has_room])
+            centre = pixel + complex(rng.random(), rng.random())
             clearance = np.minimum(clearance, np.abs(candidates - centre) - radius)
             unit_shape = shapes.ellipse(1 + rng.exponential(0.03))
             outlines.append(shapes.place(unit_shape, centre, radius, random_angle(rng)))

@@ -12,12 +12,14 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_complex, to_points
 from napari_droptrack.simulate.noise import log_uniform
 
+# Every family is made by deforming the points (_COS, _SIN) of the unit circle.
 _ANGLES = np.linspace(0, 2 * np.pi, geometry.POINTS, endpoint=False)
 _COS = np.cos(_ANGLES)
 _SIN = np.sin(_ANGLES)
 
 
 def _to_unit_outline(z: np.ndarray) -> np.ndarray:
+    """Return the points evenly spaced, centred, and scaled to an equal-area radius of 1."""
     outline = geometry.resample([to_points(z)])[0]
     return (outline - geometry.centroid(outline)) / geometry.radius(outline)
 
@@ -27,9 +29,14 @@ def ellipse(aspect: float = 1.0) -> np.ndarray:
 
 
 def slug(body: float, nose: float = 1.0, tail: float = 1.0, taper: float = 0.0) -> np.ndarray:
-    """Return a straight body between elliptical caps. Lengths are in half-widths."""
-    x = np.where(_COS > 0, body / 2 + nose * _COS, -body / 2 + tail * _COS)
-    return _to_unit_outline(x + 1j * _SIN * (1 - taper * x / np.ptp(x)))
+    """Return a straight body between elliptical caps. Lengths are in half-widths.
+
+    The nose is the cap at +x. The half-width falls by `taper` from the tail's end to the nose's.
+    """
+    is_nose = _COS > 0
+    x = np.where(is_nose, body / 2 + nose * _COS, -body / 2 + tail * _COS)
+    half_width = 1 - taper * x / np.ptp(x)
+    return _to_unit_outline(x + 1j * _SIN * half_width)
 
 
 def bullet(nose: float = 1.4, tail: float = 0.45) -> np.ndarray:
@@ -38,28 +45,37 @@ def bullet(nose: float = 1.4, tail: float = 0.45) -> np.ndarray:
 
 def dumbbell(spacing: float = 2.2, neck: float = 0.4, ratio: float = 1.0) -> np.ndarray:
     """Return lobes of radius 1 and `ratio`, `spacing` apart. The neck's radius is neck × ratio."""
-    x = -1 + (_COS + 1) / 2 * (1 + spacing + ratio)
-    left, right = np.maximum(1 - x**2, 0), np.maximum(ratio**2 - (x - spacing) ** 2, 0)
-    bridge = (neck * ratio) ** 2 * np.clip(2 * np.minimum(x, spacing - x), 0, 1)
-    half_width = (left**2 + right**2 + bridge**2) ** 0.25
+    length = 1 + spacing + ratio
+    x = -1 + (_COS + 1) / 2 * length  # The lobes' centres are at x = 0 and x = spacing.
+    # These are the squared half-widths of the three parts, each 0 beyond its ends.
+    left = np.maximum(1 - x**2, 0)
+    right = np.maximum(ratio**2 - (x - spacing) ** 2, 0)
+    between_centres = np.clip(2 * np.minimum(x, spacing - x), 0, 1)
+    bridge = (neck * ratio) ** 2 * between_centres
+    half_width = (left**2 + right**2 + bridge**2) ** 0.25  # A soft maximum rounds the joins.
     return _to_unit_outline(x + 1j * np.sign(_SIN) * half_width)
 
 
 def tadpole(length: float, tail: float) -> np.ndarray:
     """Return a head of radius 1 that tapers, over `length`, to an end of radius `tail`."""
-    slope = (1 - tail) / length
     circle = _COS + 1j * _SIN
-    return _to_unit_outline(np.where(slope > _COS, circle, tail * circle + length))
+    # Straight flanks join the two circles, and touch both at the angle with this cosine.
+    cosine_at_flank = (1 - tail) / length
+    is_head = cosine_at_flank > _COS
+    return _to_unit_outline(np.where(is_head, circle, tail * circle + length))
 
 
 def wobble(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
     """Dent an outline smoothly, by about `amount` of its radius."""
     modes = np.arange(2, 6)[:, None]  # Waves per turn.
-    waves = np.cos(modes * _ANGLES + rng.uniform(0, 2 * np.pi, (4, 1))) * 2 / modes
-    return _to_unit_outline(to_complex(outline) * np.exp(amount * rng.normal(size=4) @ waves))
+    phases = rng.uniform(0, 2 * np.pi, modes.shape)
+    waves = np.cos(modes * _ANGLES + phases) * 2 / modes  # (modes, points), the shorter the weaker
+    amplitudes = amount * rng.normal(size=len(modes))
+    return _to_unit_outline(to_complex(outline) * np.exp(amplitudes @ waves))
 
 
 def bend(outline: np.ndarray, curvature: float) -> np.ndarray:
+    """Bend an outline's x axis into a parabola. `curvature` is in inverse radii."""
     z = to_complex(outline)
     return _to_unit_outline(z + 0.5j * curvature * z.real**2)
 
@@ -72,7 +88,7 @@ def place(outline: np.ndarray, centre: complex, radius: float, angle: float = 0.
 def _random_slug(rng: Generator) -> np.ndarray:
     nose = rng.uniform(0.7, 1.35)
     tail = nose * rng.uniform(0.6, 1)
-    return slug(log_uniform(rng, 0.3, 8), nose, tail, rng.uniform(0, 0.25) * rng.random())
+    return slug(log_uniform(rng, 0.3, 8), nose, tail, taper=rng.uniform(0, 0.25) * rng.random())
 
 
 def _random_bullet(rng: Generator) -> np.ndarray:
@@ -105,8 +121,9 @@ def random_meridians(count: int, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
 
     def random_bullet() -> np.ndarray:
-        blunt = rng.uniform(0.3, 1)
-        return slug(rng.uniform(0, 1.6) * blunt, 1 + 0.5 * blunt, 1 - 0.55 * blunt)
+        deformation = rng.uniform(0.3, 1)
+        body = rng.uniform(0, 1.6) * deformation
+        return slug(body, nose=1 + 0.5 * deformation, tail=1 - 0.55 * deformation)
 
     families = (
         lambda: ellipse(log_uniform(rng, 0.95, 1.05)),

@@ -19,7 +19,10 @@ def draw(
     seed: int = 0,
     rim: float = 3.0,
 ) -> np.ndarray:
-    """Draw a float picture of drops, each (y, x, radius) or (y, x, radius, aspect, angle)."""
+    """Draw a float picture of drops, each (y, x, radius) or (y, x, radius, aspect, angle).
+
+    `style` is a key of `LEVELS`, `noise` is in grey levels, and `rim` is the rim's width in px.
+    """
     background, rim_level, interior = LEVELS[style]
     picture = np.full(shape, float(background))
     for y, x, radius, *stretch in drops:
@@ -29,15 +32,20 @@ def draw(
         columns, fine_x = _span(x, major, shape[1])
         # Each sample's position as x + iy, with the drop's long axis along x.
         z = (fine_x - x + 1j * (fine_y[:, None] - y)) * np.exp(-1j * angle)
-        width = min(rim, minor / 2)
-        in_drop = (z.real / major) ** 2 + (z.imag / minor) ** 2 < 1
-        in_interior = (z.real / (major - width)) ** 2 + (z.imag / (minor - width)) ** 2 < 1
+        rim_px = min(rim, minor / 2)
+        in_drop = _in_ellipse(z, major, minor)
+        in_interior = _in_ellipse(z, major - rim_px, minor - rim_px)
         level = np.select([in_interior, in_drop], [interior, rim_level], background)
         patch = picture[rows, columns]
         by_pixel = level.reshape(len(patch), SAMPLES_PER_SIDE, patch.shape[1], SAMPLES_PER_SIDE)
-        patch *= by_pixel.mean(axis=(1, 3)) / background
+        transmission = by_pixel.mean(axis=(1, 3)) / background
+        picture[rows, columns] = patch * transmission
     rng = np.random.default_rng(seed)
     return ndimage.gaussian_filter(picture, 0.6) + rng.normal(0, noise, shape)
+
+
+def _in_ellipse(z: np.ndarray, major: float, minor: float) -> np.ndarray:
+    return (z.real / major) ** 2 + (z.imag / minor) ** 2 < 1
 
 
 def _span(centre: float, reach: float, side: int) -> tuple[slice, np.ndarray]:
@@ -51,19 +59,25 @@ def _span(centre: float, reach: float, side: int) -> tuple[slice, np.ndarray]:
 def cells(
     counts: Sequence[int], contrast: float = 0.15, columns: int = 6, seed: int = 0, shift: float = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw drops of radius 22 with these numbers of dark cells. Also return the drops' centres."""
+    """Draw drops of radius 22 with these numbers of dark cells. Also return the drops' centres.
+
+    The drops lie on a grid, which is moved to the right by `shift` px.
+    """
     rng = np.random.default_rng(seed)
-    grid = np.column_stack(np.divmod(np.arange(len(counts)), columns))
-    pitch = 52
-    centres = pitch * grid + np.array([30, 30 + shift])
-    shape = (pitch * int(grid[-1, 0]) + 60, pitch * columns + 8)
-    picture = draw(shape, [(*centre, 22) for centre in centres], noise=0)
+    drop_radius, cell_radius, ring_radius, pitch = 22, 3.5, 10, 52  # In px.
+    row, column = np.divmod(np.arange(len(counts)), columns)
+    centres = pitch * np.column_stack([row, column]) + np.array([30, 30 + shift])
+    shape = (pitch * int(row[-1]) + 60, pitch * columns + 8)
+    picture = draw(shape, [(*centre, drop_radius) for centre in centres], noise=0)
     y, x = np.indices(shape)
     for (drop_y, drop_x), count in zip(centres, counts, strict=True):
-        # The cells have a radius of 3.5 px, and lie evenly on a ring 10 px from the centre.
-        for angle in rng.uniform(0, 7) + 2 * np.pi * np.arange(count) / max(count, 1):
-            distance = np.hypot(y - drop_y - 10 * np.sin(angle), x - drop_x - 10 * np.cos(angle))
-            picture *= 1 - contrast * np.clip(4 - distance, 0, 1)
+        first_angle = rng.uniform(0, 7)
+        for index in range(count):  # The cells lie evenly on a ring about the drop's centre.
+            angle = first_angle + 2 * np.pi * index / count
+            from_cell_y = y - drop_y - ring_radius * np.sin(angle)
+            from_cell_x = x - drop_x - ring_radius * np.cos(angle)
+            covered = np.clip(cell_radius + 0.5 - np.hypot(from_cell_y, from_cell_x), 0, 1)
+            picture *= 1 - contrast * covered
     return picture + rng.normal(0, 2, shape), centres
 
 
@@ -71,12 +85,14 @@ def dusty_train(style: str, radius: float, dust: float, noise: float, seed: int 
     """Draw an 8-bit movie of empty drops over a chip with `dust` specks per pixel."""
     rng = np.random.default_rng(seed)
     shape = np.array([2, 16]) * int(1.5 * radius)
-    chip = 1 - 1.5 * ndimage.gaussian_filter((rng.random(shape) < dust).astype(float), 1)
+    has_speck = rng.random(shape) < dust
+    chip = 1 - 1.5 * ndimage.gaussian_filter(has_speck.astype(float), 1)
+    spacing_radii, radii_per_frame = 3.1, 0.37
     frames = []
     for frame in range(50):
-        places = (np.arange(-20, 10) * 3.1 + 0.37 * frame) * radius  # Spacing and speed in radii.
+        places = (np.arange(-20, 10) * spacing_radii + radii_per_frame * frame) * radius
         drops = [(shape[0] / 2, x, radius) for x in places if -radius < x < shape[1] + radius]
-        frames.append(chip * draw(chip.shape, drops, style, 0, rim=radius / 6))
+        frames.append(chip * draw(chip.shape, drops, style, noise=0, rim=radius / 6))
     return rng.normal(frames, noise).clip(0, 255).astype(np.uint8)
 
 
@@ -85,8 +101,8 @@ def assay(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw a digital assay: fluorescent drops with a Poisson number of targets, of mean `copies`.
 
-    Positive drops are `ratio` times as bright, and the illumination falls to a third in one corner.
-    Returns the picture and rows of (y, x, copies).
+    There are `side` × `side` drops. Positive ones are `ratio` times as bright, and the illumination
+    falls to a third in one corner. Returns the picture and each drop's (y, x, number of targets).
     """
     rng = np.random.default_rng(seed)
     pitch = 2.5 * radius
@@ -94,13 +110,17 @@ def assay(
     places = pitch * np.column_stack([0.87 * rows + 1, columns + 1 + rows % 2 / 2])  # Hexagonal.
     places += rng.uniform(-0.1, 0.1, places.shape) * radius
     copy_counts = rng.poisson(copies, len(places))
-    levels = np.where(copy_counts, ratio, 1) * rng.normal(1, 0.05, len(places))
+    levels = np.where(copy_counts > 0, ratio, 1) * rng.normal(1, 0.05, len(places))
     shape = tuple((places.max(axis=0) + pitch).astype(int))
     pixels = np.indices(shape).reshape(2, -1).T
     distance, nearest = KDTree(places).query(pixels)
-    glow = 0.3 + np.clip(radius + 0.5 - distance, 0, 1) * levels[nearest]
+    covered = np.clip(radius + 0.5 - distance, 0, 1)
+    background_glow = 0.3
+    glow = background_glow + covered * levels[nearest]
     off_centre = pixels / shape - rng.uniform(0.3, 0.7, 2)
     squared_distance = (off_centre**2).sum(axis=1)
     lamp = 3 ** -(squared_distance / squared_distance.max())
-    photons = ndimage.gaussian_filter((400 * glow * lamp).reshape(shape), 0.8)
-    return 100 + rng.poisson(photons).astype(np.uint16), np.column_stack([places, copy_counts])
+    photons_per_glow, dark_level = 400, 100
+    photons = ndimage.gaussian_filter((photons_per_glow * glow * lamp).reshape(shape), 0.8)
+    picture = dark_level + rng.poisson(photons).astype(np.uint16)
+    return picture, np.column_stack([places, copy_counts])

@@ -24,14 +24,16 @@ from napari_droptrack.simulate.rendering.painting import paint
 def background(rng: Generator, size: int, murky: bool) -> np.ndarray:
     """Return an unevenly lit background of about 1. A `murky` one is that of a deep sample."""
     shape = size, size
-    level = rng.uniform(0, 0.2) * rng.random() * value_noise(rng, shape, 150)
+    log_light = rng.uniform(0, 0.2) * rng.random() * value_noise(rng, shape, grain=150)
     for _ in range(3 if murky else rng.choice([0, 0, 1, 2])):
-        level += log_uniform(rng, 0.004, 0.06) * value_noise(rng, shape, log_uniform(rng, 2, 50))
+        amplitude = log_uniform(rng, 0.004, 0.06)
+        log_light += amplitude * value_noise(rng, shape, grain=log_uniform(rng, 2, 50))
     if murky and rng.random() < 0.5:  # These are drops far out of focus.
-        level += rng.uniform(0, 0.2) * value_noise(rng, shape, log_uniform(rng, 25, 90))
-    if rng.random() < 0.08:  # These are scan lines, or tool marks in a chip.
-        level += rng.uniform(0, 0.04) * value_noise(rng, shape, log_uniform(rng, 1, 8))[0]
-    return np.exp(level)
+        log_light += rng.uniform(0, 0.2) * value_noise(rng, shape, grain=log_uniform(rng, 25, 90))
+    if rng.random() < 0.08:  # One row, repeated, gives scan lines or the tool marks in a chip.
+        amplitude = rng.uniform(0, 0.04)
+        log_light += amplitude * value_noise(rng, shape, grain=log_uniform(rng, 1, 8))[0]
+    return np.exp(log_light)
 
 
 def texture(rng: Generator, size: int) -> np.ndarray:
@@ -42,48 +44,65 @@ def texture(rng: Generator, size: int) -> np.ndarray:
 
 def add_dirt(canvas: np.ndarray, rng: Generator) -> None:
     """Add ragged specks, soft smudges and fibres."""
-    size = len(canvas)
     for _ in range(int(log_uniform(rng, 1, 35))):
-        level = rng.choice([0.3, 0.6, 0.8, 1.4])
-        appearance = Appearance(interior=level, rim=level, grain=0.25)
-        aspect = log_uniform(rng, 1, 3)
-        shape = shapes.wobble(shapes.ellipse(aspect), 0.25 / aspect, rng)
-        radius = log_uniform(rng, 0.6, 2.4)
-        blur = rng.uniform(0, 1.5)
-        kind = rng.random()
-        if kind < 0.25:  # A larger flake.
-            radius = log_uniform(rng, 2.2, 8)
-        elif kind < 0.55:  # A smudge, out of focus.
-            shape = shapes.ellipse(aspect**0.3)
-            radius = log_uniform(rng, 2, 14)
-            blur = radius * rng.uniform(0.28 if level > 0.5 else 0.5, 0.7)
-        speck = shapes.place(shape, random_point(rng, size), radius, random_angle(rng))
-        paint(canvas, speck, appearance, rng, blur)
-    for _ in range(rng.choice([0, 0, 1, 3])):  # A fibre is a random walk in steps of 2 px.
-        quarter_turns = rng.normal(0, rng.uniform(0, 0.2), rng.integers(8, 90)).cumsum()
-        start = random_point(rng, size)
-        headings = 1j ** (quarter_turns + rng.uniform(0, 4))
-        path = start + 2 * headings.cumsum()
-        fibre = Image.new("L", (size, size))
-        ImageDraw.Draw(fibre).line([(p.real, p.imag) for p in path], 255, int(rng.integers(1, 5)))
-        canvas *= 1 - rng.uniform(-0.3, 0.8) * ndimage.gaussian_filter(np.array(fibre) / 255, 0.8)
+        _add_speck(canvas, rng)
+    for _ in range(rng.choice([0, 0, 1, 3])):
+        _add_fibre(canvas, rng)
+
+
+def _add_speck(canvas: np.ndarray, rng: Generator) -> None:
+    """Add one small ragged speck, or else a larger flake or a smudge."""
+    brightness = rng.choice([0.3, 0.6, 0.8, 1.4])
+    appearance = Appearance(interior=brightness, rim=brightness, grain=0.25)
+    aspect = log_uniform(rng, 1, 3)
+    shape = shapes.wobble(shapes.ellipse(aspect), 0.25 / aspect, rng)
+    radius_px = log_uniform(rng, 0.6, 2.4)
+    blur_px = rng.uniform(0, 1.5)
+    dice = rng.random()
+    if dice < 0.25:  # A larger flake.
+        radius_px = log_uniform(rng, 2.2, 8)
+    elif dice < 0.55:  # A smudge, out of focus.
+        shape = shapes.ellipse(aspect**0.3)
+        radius_px = log_uniform(rng, 2, 14)
+        blur_px = radius_px * rng.uniform(0.28 if brightness > 0.5 else 0.5, 0.7)
+    speck = shapes.place(shape, random_point(rng, len(canvas)), radius_px, random_angle(rng))
+    paint(canvas, speck, appearance, rng, blur_px)
+
+
+def _add_fibre(canvas: np.ndarray, rng: Generator) -> None:
+    """Add a fibre, as a random walk in steps of 2 px. Its points are complex, x + iy."""
+    size = len(canvas)
+    curliness = rng.uniform(0, 0.2)
+    quarter_turns = rng.normal(0, curliness, size=rng.integers(8, 90)).cumsum()
+    start = random_point(rng, size)
+    headings = 1j ** (quarter_turns + rng.uniform(0, 4))  # Each factor of i is a quarter turn.
+    path = start + 2 * headings.cumsum()
+    drawing = Image.new("L", (size, size))
+    points = [(point.real, point.imag) for point in path]
+    ImageDraw.Draw(drawing).line(points, fill=255, width=int(rng.integers(1, 5)))
+    darkness = rng.uniform(-0.3, 0.8)  # Some fibres are bright.
+    canvas *= 1 - darkness * ndimage.gaussian_filter(np.array(drawing) / 255, 0.8)
 
 
 def add_dust(canvas: np.ndarray, rng: Generator, strongest: float = 0.25) -> None:
-    """Add many faint points, which are plain, lit from one side or blurred into rings."""
+    """Add many faint points, which are plain, lit from one side or blurred into rings.
+
+    `strongest` bounds how much a plain point lowers the logarithm of the brightness.
+    """
     points = np.zeros(canvas.shape)
     count = int(log_uniform(rng, 30, 2500))
     strengths = rng.random(count) ** 2
     y, x = rng.integers(len(canvas), size=(2, count))
     points[y, x] = strengths
-    width = log_uniform(rng, 0.7, 3)
-    spots = ndimage.gaussian_filter(points, width) * 2 * np.pi * width**2
-    kind = rng.random()
-    if kind < 0.35:
-        rings = spots - 1.5 * ndimage.gaussian_filter(spots, 1.1 * width)
+    width_px = log_uniform(rng, 0.7, 3)
+    # The factor restores the peak of each point, which blurring lowers.
+    spots = ndimage.gaussian_filter(points, width_px) * 2 * np.pi * width_px**2
+    dice = rng.random()
+    if dice < 0.35:  # A difference of Gaussians makes rings, mostly with a bright middle.
+        rings = spots - 1.5 * ndimage.gaussian_filter(spots, 1.1 * width_px)
         spots = rings * rng.choice([-2, -2, 1])
-    elif kind < 0.65:
-        light = 2 * width * random_direction(rng)
+    elif dice < 0.65:  # The slope along the light makes one side bright and the other dark.
+        light = 2 * width_px * random_direction(rng)
         slope_y, slope_x = np.gradient(spots)
         spots = rng.uniform(-0.5, 0.5) * spots + light.real * slope_x + light.imag * slope_y
     canvas *= np.exp(-log_uniform(rng, strongest / 6, strongest) * spots)
@@ -91,18 +110,24 @@ def add_dust(canvas: np.ndarray, rng: Generator, strongest: float = 0.25) -> Non
 
 def add_stains(canvas: np.ndarray, rng: Generator) -> None:
     """Add ragged patches, some with the dark edge that a dried puddle leaves."""
-    grain = log_uniform(rng, 8, 60)
-    level = value_noise(rng, canvas.shape, grain) - rng.uniform(1.3, 2.4)
-    level += sum(
-        0.5**n * value_noise(rng, canvas.shape, max(grain / 2.5**n, 1.5)) for n in (1, 2, 3)
+    # A stain lies wherever a random relief rises above 0. Finer octaves make its edge ragged.
+    grain_px = log_uniform(rng, 8, 60)
+    relief = value_noise(rng, canvas.shape, grain_px) - rng.uniform(1.3, 2.4)
+    relief += sum(
+        0.5**octave * value_noise(rng, canvas.shape, max(grain_px / 2.5**octave, 1.5))
+        for octave in (1, 2, 3)
     )
-    canvas *= 1 - rng.uniform(-0.2, 0.5) * special.expit(level * log_uniform(rng, 4, 30))
-    canvas *= 1 - rng.choice([0, rng.uniform(0, 0.4)]) * np.exp(-((level / 0.12) ** 2))
+    darkness = rng.uniform(-0.2, 0.5)
+    edge_sharpness = log_uniform(rng, 4, 30)
+    canvas *= 1 - darkness * special.expit(relief * edge_sharpness)
+    edge_darkness = rng.choice([0, rng.uniform(0, 0.4)])
+    canvas *= 1 - edge_darkness * np.exp(-((relief / 0.12) ** 2))
 
 
 def add_blotches(canvas: np.ndarray, rng: Generator) -> None:
     """Add the faint blocks that video compression leaves on an even background."""
+    block_px = 4
     for _ in range(rng.integers(2, 25)):
-        y, x = 4 * rng.integers(len(canvas) // 4, size=2)
-        height, width = 4 * rng.integers(1, 9, 2)
+        y, x = block_px * rng.integers(len(canvas) // block_px, size=2)
+        height, width = block_px * rng.integers(1, 9, size=2)
         canvas[y : y + height, x : x + width] *= 1 + rng.normal(0, 0.012)

@@ -1,6 +1,7 @@
 """Where the drops of a scene lie, and random layouts of loose drops.
 
-Centres and directions are complex numbers x + iy. Outlines are (y, x) points.
+Centres and directions are complex numbers x + iy. Outlines are (y, x) points. Lengths are in px,
+and `size` is the picture's side.
 """
 
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ from napari_droptrack.simulate.noise import (
     random_point,
 )
 
+_MAX_SCATTERED_DROPS = 90
+_MAX_ALWAYS_ROUND_RADIUS_PX = 6  # A scattered drop is deformed or necked only if it is larger.
+
 
 @dataclass
 class Layout:
@@ -32,19 +36,25 @@ class Layout:
     spheres: list[np.ndarray] = field(default_factory=list)  # Each drop before it was flattened.
 
 
-def free_shape(rng: Generator, deformed: float) -> np.ndarray:
-    """Return a near circle, or with the chance `deformed` a dented or stretched shape."""
-    if rng.random() > deformed:
+def slanted_or_axial_direction(rng: Generator) -> complex:
+    """Return any direction, or with an equal chance one along an axis of the picture."""
+    return rng.choice([random_direction(rng), 1j ** rng.integers(4)])
+
+
+def free_shape(rng: Generator, deformed_chance: float) -> np.ndarray:
+    """Return the shape of an unconfined drop: a near circle, or a dented or stretched one."""
+    if rng.random() > deformed_chance:
         return shapes.FAMILIES["circle"](rng)
     if rng.random() < 0.15:
         return _stretched_shape(rng)
-    family = rng.choice(list(shapes.FAMILIES), p=[0.3, 0.35, 0.1, 0.1, 0.15])
+    chances = {"circle": 0.3, "ellipse": 0.35, "bullet": 0.1, "slug": 0.1, "dumbbell": 0.15}
+    family = rng.choice(list(chances), p=list(chances.values()))
     shape = shapes.wobble(shapes.FAMILIES[family](rng), rng.uniform(0, 0.09), rng)
     return shapes.bend(shape, rng.normal(0, 0.15))
 
 
 def _stretched_shape(rng: Generator) -> np.ndarray:
-    shape = shapes.tadpole(rng.uniform(1, 5.5), rng.uniform(0.2, 0.7))
+    shape = shapes.tadpole(length=rng.uniform(1, 5.5), tail=rng.uniform(0.2, 0.7))
     return shapes.bend(shapes.wobble(shape, rng.uniform(0, 0.03), rng), rng.normal(0, 0.18))
 
 
@@ -57,38 +67,49 @@ def _necked_shape(rng: Generator) -> np.ndarray:
     return shapes.bend(shapes.wobble(shape, rng.uniform(0, 0.04), rng), rng.normal(0, 0.1))
 
 
-def scattered(rng: Generator, size: int, overlap: bool = False, necked: float = 0) -> Layout:
-    """Scatter drops of many sizes. `necked` is the chance that a drop is about to break."""
-    largest = log_uniform(rng, 12, 55) if necked else log_uniform(rng, 7, 100)
-    smallest = max(2.2, largest / log_uniform(rng, 1.2, 4 if necked else 25))
-    deformed = rng.choice([0, 0.1] if overlap else [0, 0.3, 0.9])
+def scattered(rng: Generator, size: int, overlap: bool = False, necked_chance: float = 0) -> Layout:
+    """Scatter drops of many sizes. A necked drop is one that is about to break."""
+    if necked_chance:
+        max_radius = log_uniform(rng, 12, 55)
+        size_ratio = log_uniform(rng, 1.2, 4)
+    else:
+        max_radius = log_uniform(rng, 7, 100)
+        size_ratio = log_uniform(rng, 1.2, 25)
+    min_radius = max(2.2, max_radius / size_ratio)
+    deformed_chance = rng.choice([0, 0.1] if overlap else [0, 0.3, 0.9])
+    # Each attempt uses up some of the area, even if its drop does not fit, so the loop ends.
     area_left = log_uniform(rng, 0.06, 1.0) * size**2
     drops: list[np.ndarray] = []
     placed: list[tuple[complex, float]] = []  # Each drop's centre, and how far it reaches from it.
-    while area_left > 0 and len(drops) < 90:
-        radius, centre = log_uniform(rng, smallest, largest), random_point(rng, size)
+    while area_left > 0 and len(drops) < _MAX_SCATTERED_DROPS:
+        radius, centre = log_uniform(rng, min_radius, max_radius), random_point(rng, size)
         area_left -= np.pi * radius**2 * (0.6 if overlap else 0.4)
-        shape = free_shape(rng, deformed if radius > 6 else 0)
-        if radius > 6 and rng.random() < necked:
+        can_deform = radius > _MAX_ALWAYS_ROUND_RADIUS_PX
+        shape = free_shape(rng, deformed_chance if can_deform else 0)
+        if can_deform and rng.random() < necked_chance:
             shape = _necked_shape(rng)
         reach = radius * np.hypot(*shape.T).max()
         if placed and rng.random() < 0.25:  # This drop clings to another.
             other, other_reach = placed[rng.integers(len(placed))]
-            apart = rng.uniform(0.55, 1) if overlap else 1.01
-            centre = other + apart * (reach + other_reach) * np.exp(1j * random_angle(rng))
-        if all(abs(centre - c) > _min_distance(reach, r, overlap) for c, r in placed):
+            separation = rng.uniform(0.55, 1) if overlap else 1.01  # At 1 they just touch.
+            centre = other + separation * (reach + other_reach) * np.exp(1j * random_angle(rng))
+        if all(
+            abs(centre - other) > _min_distance(reach, other_reach, overlap)
+            for other, other_reach in placed
+        ):
             placed.append((centre, reach))
             drops.append(shapes.place(shape, centre, radius, random_angle(rng)))
     return Layout(drops)
 
 
 def _min_distance(reach: float, other_reach: float, overlap: bool) -> float:
+    """Return how close the centres of two drops may come."""
     return 0.6 * min(reach, other_reach) if overlap else reach + other_reach
 
 
 def fizzing(rng: Generator, size: int) -> Layout:
     """Scatter bubbles that may overlap, among others that are barely resolved."""
-    layout = scattered(rng, size, overlap=rng.random() < 0.5, necked=rng.choice([0, 0.15]))
+    layout = scattered(rng, size, overlap=rng.random() < 0.5, necked_chance=rng.choice([0, 0.15]))
     for _ in range(rng.integers(8, 50)):
         centre, radius = random_point(rng, size), log_uniform(rng, 1.6, 4)
         if not any(geometry.contains(drop, to_points(np.array([centre]))) for drop in layout.drops):
@@ -98,7 +119,7 @@ def fizzing(rng: Generator, size: int) -> Layout:
 
 def breaking(rng: Generator, size: int) -> Layout:
     """Scatter necked drops, among pairs that only touch."""
-    return scattered(rng, size, necked=0.6)
+    return scattered(rng, size, necked_chance=0.6)
 
 
 def suspension(rng: Generator, size: int) -> Layout:
@@ -113,13 +134,22 @@ def close_up(rng: Generator, size: int) -> Layout:
     radius = size * (rng.uniform(0.1, 0.33) if is_attached else rng.uniform(0.25, 0.5))
     if not is_attached:
         return Layout([shapes.place(free_shape(rng, 0.15), centre, radius, random_angle(rng))])
-    up = rng.choice([random_direction(rng), 1j ** rng.integers(4)])
+    up = slanted_or_axial_direction(rng)
     if rng.random() < 0.35:
-        drop = shapes.place(shapes.ellipse(rng.uniform(1, 1.3)), centre, radius, np.angle(up))
-        fibre = _rod_outline(
-            centre - size * up, up, rng.uniform(0.02, 0.1) * radius + 0.6, 2 * size
-        )
-        return Layout([drop], solids=[fibre])
+        return _on_fibre(rng, size, centre, radius, up)
+    return _on_needle(rng, size, centre, radius, up)
+
+
+def _on_fibre(rng: Generator, size: int, centre: complex, radius: float, up: complex) -> Layout:
+    """Place a drop on a fibre that crosses the picture in the direction `up`."""
+    drop = shapes.place(shapes.ellipse(rng.uniform(1, 1.3)), centre, radius, np.angle(up))
+    half_width = rng.uniform(0.02, 0.1) * radius + 0.6
+    fibre = _rod_outline(centre - size * up, up, half_width, length=2 * size)
+    return Layout([drop], solids=[fibre])
+
+
+def _on_needle(rng: Generator, size: int, centre: complex, radius: float, up: complex) -> Layout:
+    """Place a pear-shaped drop that hangs from a needle, which lies in the direction `up`."""
     neck = rng.uniform(0.12, 0.5)
     length = rng.uniform(0.8, 1.7)
     pear = geometry.to_complex(shapes.tadpole(length, neck))
@@ -134,24 +164,31 @@ def close_up(rng: Generator, size: int) -> Layout:
 def _rod_outline(
     start: complex, direction: complex, half_width: float, length: float
 ) -> np.ndarray:
-    corners = np.array([-1j, -1j, 1j, 1j]) * half_width + np.array([0, 1, 1, 0]) * length
+    """Return the outline of a rectangle that runs from `start` in this direction."""
+    side = 1j * half_width
+    corners = np.array([-side, length - side, length + side, side])
     return geometry.resample([to_points(start + direction * corners)], 600)[0]
 
 
 def churning(rng: Generator, size: int) -> Layout:
     """Place large dented bubbles that hide parts of each other, at times in a tube."""
-    typical = rng.uniform(14, 60)
-    crowding = rng.uniform(0.55, 0.95)
-    direction = 1j ** rng.integers(2)
-    bore = typical * rng.uniform(1.5, 3) if rng.random() < 0.5 else size
+    typical_radius = rng.uniform(14, 60)
+    min_separation = rng.uniform(0.55, 0.95)  # At 1, two bubbles would just touch.
+    direction = 1j ** rng.integers(2)  # The tube runs along x or along y.
+    # A tube as wide as `size` has its walls out of view.
+    tube_radius = typical_radius * rng.uniform(1.5, 3) if rng.random() < 0.5 else size
     middle = size * (0.5 + 0.5j)
-    layout = Layout([], within_walls=bore - np.abs(((pixel_grid(size) - middle) / direction).imag))
-    placed: list[tuple[complex, float]] = []
-    attempts = int(log_uniform(rng, 0.7, 8) * (size / typical) ** 2 / 3) + 2
+    from_axis = np.abs(((pixel_grid(size) - middle) / direction).imag)
+    layout = Layout([], within_walls=tube_radius - from_axis)
+    placed: list[tuple[complex, float]] = []  # Each bubble's centre and radius.
+    attempts = int(log_uniform(rng, 0.7, 8) * (size / typical_radius) ** 2 / 3) + 2
     for _ in range(attempts):
-        centre, radius = random_point(rng, size), typical * np.exp(rng.normal(0, 0.3))
-        fits = abs(((centre - middle) / direction).imag) < bore - radius
-        if fits and all(abs(centre - c) > crowding * (r + radius) for c, r in placed):
+        centre, radius = random_point(rng, size), typical_radius * np.exp(rng.normal(0, 0.3))
+        is_in_tube = abs(((centre - middle) / direction).imag) < tube_radius - radius
+        if is_in_tube and all(
+            abs(centre - other) > min_separation * (other_radius + radius)
+            for other, other_radius in placed
+        ):
             shape = shapes.wobble(shapes.ellipse(rng.uniform(1, 2.3)), rng.uniform(0, 0.11), rng)
             placed.append((centre, radius))
             layout.drops.append(shapes.place(shape, centre, radius, random_angle(rng)))
@@ -170,8 +207,9 @@ def inner_drops(host: np.ndarray, share: float, max_count: int, rng: Generator) 
     centres: list[complex] = []
     attempts = rng.integers(max_count // 3, max_count + 1) if radius > 1.2 else 0
     for _ in range(attempts):
-        distance = (0.9 * half_width - radius) * rng.random() ** 0.5
-        centre = middle + distance * 1j ** rng.uniform(0, 4)
+        distance = (0.9 * half_width - radius) * rng.random() ** 0.5  # Even over the area.
+        quarter_turns = rng.uniform(0, 4)
+        centre = middle + distance * 1j**quarter_turns
         if all(abs(centre - other) > 1.9 * radius for other in centres):
             centres.append(centre)
     return [shapes.place(shapes.ellipse(), centre, radius) for centre in centres]

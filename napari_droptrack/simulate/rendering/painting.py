@@ -2,6 +2,7 @@
 
 A pixel's depth is its distance inside the outline, and is negative outside. A `change` is relative
 to the background: 0 leaves it as it is, and -1 is black. `Appearance` explains each effect.
+`inside` is the share of each pixel that the drop covers. All these are arrays over the drop's box.
 """
 
 import numpy as np
@@ -11,6 +12,9 @@ from scipy import ndimage
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.simulate.noise import log_uniform, speckle, value_noise
 from napari_droptrack.simulate.rendering.appearances import Appearance, Glint
+
+_DARKEST_CHANGE = -0.99  # No drop is quite black.
+_MIN_BLUR_PX = 0.3  # A smaller blur is not worth applying.
 
 
 def paint(
@@ -22,7 +26,7 @@ def paint(
     sphere: np.ndarray | None = None,
     background: np.ndarray | None = None,
 ) -> None:
-    """Paint one drop on the canvas, with a Gaussian blur of this many px.
+    """Paint one drop on the canvas, in place, with a Gaussian blur of this many px.
 
     `sphere` is the outline that a flattened drop would have if it were free; its flat sides then
     get no rim. An opaque drop is painted over `background`, so that it hides the drops behind it.
@@ -34,7 +38,7 @@ def paint(
     margin = 3 + 2.5 * blur + half_width * outer_glow
     low = np.maximum(outline.min(axis=0) - margin, 0).astype(int)
     high = np.minimum(outline.max(axis=0) + margin + 1, canvas.shape).astype(int)
-    if (high - low < 2).any():
+    if (high - low < 2).any():  # The drop is off the canvas.
         return
     box = np.s_[low[0] : high[0], low[1] : high[1]]
     shape = high - low
@@ -44,7 +48,7 @@ def paint(
         return geometry.signed_depth(body - low, pixels).reshape(shape)
 
     depth = depth_in(outline)
-    inside = np.clip(depth + 0.5, 0, 1)
+    inside = _coverage(depth)
     if sphere is None:
         change = shade(depth, half_width, appearance, rng)
     else:
@@ -52,28 +56,21 @@ def paint(
     if appearance.glints:
         in_unit_disc = ellipses.to_unit(ellipses.fit(outline - low), pixels)
         position = geometry.to_complex(in_unit_disc).reshape(shape)
-        side_light = _side_light(position, depth / half_width, inside, appearance)
-        change += appearance.contrast * side_light
-        mottle = np.expm1(appearance.mottle * value_noise(rng, depth.shape, 0.4 * half_width + 1))
-        change += inside * (1 + change) * mottle
-        change = ndimage.gaussian_filter(change, appearance.feather * half_width, truncate=2.5)
-        glints = sum(_glint(position, glint) for glint in appearance.glints)
-        change += appearance.contrast * inside * glints
-        if appearance.feather:
-            change += inside * (1 + change) * appearance.grain / 2 * speckle(rng, depth.shape, 0.8)
+        change = _with_reflections(change, position, depth, half_width, appearance, rng)
     if appearance.wrinkles:
-        change += inside * appearance.wrinkles * _highlights(depth / half_width, half_width, rng)
+        change += inside * appearance.wrinkles * _highlights(depth, half_width, rng)
+    # Only a large drop that is not round has folds. A disc's half-width equals its radius.
     if appearance.folds and 6 < half_width < 0.96 * geometry.radius(outline):
-        crease = value_noise(rng, depth.shape, 2 * half_width) / rng.uniform(0.08, 0.3)
+        field = value_noise(rng, depth.shape, 2 * half_width)
+        creases = _bell(field, width=rng.uniform(0.08, 0.3))  # They follow the field's zeros.
         strength = appearance.contrast * inside * appearance.folds * rng.random()
-        change += strength * _bell(crease, 1)
-    change = np.maximum(change, -0.99)
-    if blur > 0.3:
+        change += strength * creases
+    change = np.maximum(change, _DARKEST_CHANGE)
+    if blur > _MIN_BLUR_PX:
         change = ndimage.gaussian_filter(change, blur, mode="nearest", truncate=3)
-    patch = canvas[box]
     if appearance.opaque and background is not None:
-        patch += inside * (background[box] - patch)
-    patch += change if appearance.emits else change * patch
+        canvas[box] += inside * (background[box] - canvas[box])
+    canvas[box] += change if appearance.emits else change * canvas[box]
 
 
 def shade(
@@ -82,18 +79,20 @@ def shade(
     """Return the relative change in brightness of pixels `depth` px inside an interface."""
     rim_px = max(appearance.rim_width * half_width, 0.9)
     relative_depth = np.clip(depth / half_width, 0, 1)
-    inside = np.clip(depth + 0.5, 0, 1)
-    rim = np.exp(-(np.clip(depth / rim_px, 0, 1000) ** appearance.rim_sharpness))
+    inside = _coverage(depth)
+    # Each pixel's brightness is a blend of the rim's, with this weight, and the body's.
+    rim_weight = np.exp(-(np.clip(depth / rim_px, 0, 1000) ** appearance.rim_sharpness))
     if appearance.gaps:
         gaps = appearance.gaps * value_noise(rng, depth.shape, 0.5 * half_width + 1)
-        rim *= np.clip(0.8 + gaps, 0.05, 1.1)
-    body = appearance.interior + appearance.dome * np.sqrt(relative_depth * (2 - relative_depth))
+        rim_weight *= np.clip(0.8 + gaps, 0.05, 1.1)
+    body = appearance.interior + appearance.dome * _dome(relative_depth)
     spot = np.exp(-(((1 - relative_depth) / appearance.spot_size) ** appearance.spot_sharpness))
     body += appearance.spot * spot
     if appearance.grain:
         body *= 1 + appearance.grain * speckle(rng, depth.shape, log_uniform(rng, 0.6, 4))
 
     slope_y, slope_x = np.gradient(depth)
+    # This is 1 where light enters the drop head on, and -1 on the far side.
     facing = slope_x * np.cos(appearance.light_angle) + slope_y * np.sin(appearance.light_angle)
     lit = appearance.relief * facing
     body += 0.35 * lit * (1 - relative_depth)
@@ -102,50 +101,91 @@ def shade(
     body += (appearance.inner_band + 0.5 * lit) * inner_band
 
     rim_brightness = 1 + (appearance.rim - 1) * (1 - lit)
-    change = body * (1 - rim) + rim_brightness * rim - 1
+    change = body * (1 - rim_weight) + rim_brightness * rim_weight - 1
     halo = appearance.halo * _bell(depth + 0.5 * fringe, 1.2 * fringe)
     change = appearance.contrast * (inside * change + (1 - inside) * halo)
     if appearance.side_fade:
         near_rim = depth < 3 * rim_px
-        change *= 1 - appearance.side_fade * np.minimum(np.abs(facing), 1) ** 8 * near_rim
-    return np.maximum(change, -0.99)
+        faces_wall = np.minimum(np.abs(facing), 1) ** 8  # The walls lie square to the light.
+        change *= 1 - appearance.side_fade * faces_wall * near_rim
+    return np.maximum(change, _DARKEST_CHANGE)
+
+
+def _coverage(depth: np.ndarray) -> np.ndarray:
+    """Return the share of each pixel that lies inside the outline."""
+    return np.clip(depth + 0.5, 0, 1)
+
+
+def _dome(relative_depth: np.ndarray) -> np.ndarray:
+    """Return the height of a unit hemisphere, this far in from its edge."""
+    return np.sqrt(relative_depth * (2 - relative_depth))
 
 
 def _bell(distance: np.ndarray, width: float) -> np.ndarray:
     return np.exp(-((distance / width) ** 2))
 
 
+def _with_reflections(
+    change: np.ndarray,
+    position: np.ndarray,
+    depth: np.ndarray,
+    half_width: float,
+    appearance: Appearance,
+    rng: Generator,
+) -> np.ndarray:
+    """Return the change with a lamp's side light, mottle and glints added.
+
+    `position` is each pixel's x + iy, in the coordinates in which the drop is the unit disc.
+    """
+    inside = _coverage(depth)
+    side_light = _side_light(position, depth / half_width, inside, appearance)
+    change = change + appearance.contrast * side_light
+    mottle = np.expm1(appearance.mottle * value_noise(rng, depth.shape, 0.4 * half_width + 1))
+    change += inside * (1 + change) * mottle
+    change = ndimage.gaussian_filter(change, appearance.feather * half_width, truncate=2.5)
+    glints = sum(_glint(position, glint) for glint in appearance.glints)
+    change += appearance.contrast * inside * glints
+    if appearance.feather:  # Feathering has blurred the grain away, so some is put back.
+        change += inside * (1 + change) * appearance.grain / 2 * speckle(rng, depth.shape, 0.8)
+    return change
+
+
 def _side_light(
-    position: np.ndarray, depth: np.ndarray, inside: np.ndarray, appearance: Appearance
+    position: np.ndarray, relative_depth: np.ndarray, inside: np.ndarray, appearance: Appearance
 ) -> np.ndarray:
     """Return the caustic and the shadow of a lamp to one side. Lengths are in the drop's radii."""
-    away = (position * np.exp(-1j * appearance.light_angle)).real
-    far_side = np.clip(away / (np.abs(position) + 1e-6), 0, 1) ** appearance.caustic_focus
-    crescent = appearance.caustic * far_side * np.exp(-((depth / appearance.rim_width) ** 2) / 2)
-    shadow = appearance.shadow * far_side * _bell(depth, 0.25)
-    return inside * (appearance.tilt * away + crescent) - (1 - inside) * shadow
+    along_light = (position * np.exp(-1j * appearance.light_angle)).real
+    cosine_to_light = along_light / (np.abs(position) + 1e-6)
+    far_side = np.clip(cosine_to_light, 0, 1) ** appearance.caustic_focus
+    near_edge = np.exp(-((relative_depth / appearance.rim_width) ** 2) / 2)
+    crescent = appearance.caustic * far_side * near_edge
+    shadow = appearance.shadow * far_side * _bell(relative_depth, 0.25)
+    return inside * (appearance.tilt * along_light + crescent) - (1 - inside) * shadow
 
 
 def _glint(position: np.ndarray, glint: Glint) -> np.ndarray:
     """Return the brightness of one reflection at these positions in the unit disc."""
-    offset = (position - glint.place) * np.exp(-1j * np.angle(1j * glint.place))
-    reach = np.abs(offset.real / glint.half_sides.real) ** glint.squareness
-    reach += np.abs(offset.imag / glint.half_sides.imag) ** glint.squareness
-    return glint.brightness * np.exp(-(np.minimum(reach, 9) ** 2))
+    # The glint is a superellipse whose real axis lies across the line to the drop's centre.
+    across_angle = np.angle(1j * glint.place)
+    offset = (position - glint.place) * np.exp(-1j * across_angle)
+    superellipse = np.abs(offset.real / glint.half_sides.real) ** glint.squareness
+    superellipse += np.abs(offset.imag / glint.half_sides.imag) ** glint.squareness
+    return glint.brightness * np.exp(-(np.minimum(superellipse, 9) ** 2))
 
 
 def _highlights(depth: np.ndarray, half_width: float, rng: Generator) -> np.ndarray:
     """Return the light that passes where a rippled surface is level, or glances off its folds."""
-    relative_depth = np.clip(depth, 0, 1)
+    relative_depth = np.clip(depth / half_width, 0, 1)
     ripples = value_noise(rng, depth.shape, half_width * rng.uniform(0.35, 0.9))
     ripples += rng.uniform(0, 0.3) * value_noise(rng, depth.shape, 0.2 * half_width + 1)
-    height = np.sqrt(relative_depth * (2 - relative_depth)) * (
-        1 + rng.uniform(0.05, 0.25) * ripples
-    )
+    height = _dome(relative_depth) * (1 + rng.uniform(0.05, 0.25) * ripples)
     height = ndimage.gaussian_filter(height, 0.04 * half_width + 0.5)
     slope = half_width * np.hypot(*np.gradient(height))
-    folds = np.cos(rng.uniform(3, 12) * height + 1.5 * ripples) ** rng.choice([2, 4, 8])
+    # The folds are contour lines of the height, which show only in patches.
+    fold_phase = rng.uniform(3, 12) * height + 1.5 * ripples
+    folds = np.cos(fold_phase) ** rng.choice([2, 4, 8])
     folds *= np.clip(value_noise(rng, depth.shape, 0.5 * half_width) + 0.3, 0, 1.5)
-    through = _bell(slope, rng.uniform(0.15, 0.6))
-    light = through + rng.uniform(0.1, 0.6) * folds
-    return light * np.clip(rng.uniform(4, 14) * relative_depth, 0, 1)
+    transmitted = _bell(slope, rng.uniform(0.15, 0.6))
+    light = transmitted + rng.uniform(0.1, 0.6) * folds
+    fade_at_edge = np.clip(rng.uniform(4, 14) * relative_depth, 0, 1)
+    return light * fade_at_edge
