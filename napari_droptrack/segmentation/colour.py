@@ -102,7 +102,7 @@ def _covariance(samples: np.ndarray) -> np.ndarray:
         red = np.float64(samples[at])
         green = np.float64(samples[at + 1])
         blue = np.float64(samples[at + 2])
-        if np.isfinite(red + green + blue):
+        if abs(red + green + blue) < np.inf:  # the compiler would optimise `isfinite` of a sum away
             count, r, g, b = count + 1, r + red, g + green, b + blue
             rr, gg, bb = rr + red * red, gg + green * green, bb + blue * blue
             rg, rb, gb = rg + red * green, rb + red * blue, gb + green * blue

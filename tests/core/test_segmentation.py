@@ -249,3 +249,10 @@ def test_training_lowers_the_loss_and_saves_a_usable_model(tmp_path):
     assert all(
         weights.isfinite().all() for weights in load_segmenter(tmp_path / "net").parameters()
     )
+
+
+def test_a_colour_picture_may_have_missing_pixels():
+    picture = draw((150, 200), FIVE)[..., None] * [1, 0.7, 0.4]
+    picture[:8, :8] = np.nan
+    picture[::9, 5, 1] = np.inf
+    assert_finds(dt.analyze(picture).table, FIVE)
