@@ -13,11 +13,12 @@ class View(NamedTuple):
     flip_y: bool = False
     flip_x: bool = False
     transposed: bool = False
-    first_frame: int = 0  # where the oldest frame is stored, if the camera recorded in a loop
+    # Where the oldest frame is stored, if the camera recorded in a loop. The reader applies this.
+    first_frame: int = 0
 
     @classmethod
     def of_exif(cls, orientation: int | None) -> "View":
-        """The view for an EXIF or TIFF orientation, from 1 to 8."""
+        """The view for an EXIF or TIFF orientation: 3 is a half turn, and 6 a quarter clockwise."""
         return cls(
             flip_y=orientation in (3, 4, 6, 7),
             flip_x=orientation in (2, 3, 7, 8),
@@ -28,6 +29,7 @@ class View(NamedTuple):
         """This view, followed by this many quarter turns anticlockwise."""
         view = self
         for _ in range(quarters % 4):
+            # A quarter turn flips the shown x, which is the stored y if transposed, and transposes.
             view = view._replace(
                 flip_y=view.flip_y ^ view.transposed,
                 flip_x=view.flip_x ^ (not view.transposed),
@@ -41,6 +43,7 @@ class View(NamedTuple):
         return size[::-1] if self.transposed else size
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
+        """Return the stored picture as it is shown."""
         if self.stretch != 1:
             stored_as = pixel_format(picture.itemsize, colour=picture.ndim == 3)
             frame = av.VideoFrame.from_ndarray(picture, stored_as)

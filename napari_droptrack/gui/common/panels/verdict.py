@@ -32,17 +32,18 @@ class VerdictLine(QWidget):
         self._space = space
         self.word = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self.reason = message_label()
-        self._left = column(self.word)
-        self._left.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self._word_column = column(self.word)
+        self._word_column.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._left, alignment=Qt.AlignmentFlag.AlignTop)
+        layout.addWidget(self._word_column, alignment=Qt.AlignmentFlag.AlignTop)
         layout.addWidget(self.reason)
         space.changed.connect(self._refresh)
         self.hide()
 
     def add_button(self, push_button: QWidget) -> None:
-        self._left.layout().addWidget(push_button)
+        """Add a button below the word."""
+        self._word_column.layout().addWidget(push_button)
 
     def _refresh(self) -> None:
         result = self._space.state.result
@@ -52,11 +53,11 @@ class VerdictLine(QWidget):
         verdict = result.verdict
         word = verdict.level.capitalize()
         self.word.setText(f"{_SIGNS[verdict.level]} {word}")
-        sentences = str(verdict).removeprefix(f"{word}: ")
-        self.reason.setText(sentences[0].upper() + sentences[1:])
-        is_quiet = verdict.level == RELIABLE
-        size = "" if is_quiet else "font-size: 15px"
-        self.word.setStyleSheet(f"color: {_COLOURS[verdict.level]}; font-weight: bold; {size}")
-        self.reason.setStyleSheet("font-size: 11px" if is_quiet else "")
-        self.reason.setWordWrap(not is_quiet)
+        self.reason.setText(verdict.explanation)
+        is_reliable = verdict.level == RELIABLE
+        font_size_css = "" if is_reliable else "font-size: 15px"
+        colour = _COLOURS[verdict.level]
+        self.word.setStyleSheet(f"color: {colour}; font-weight: bold; {font_size_css}")
+        self.reason.setStyleSheet("font-size: 11px" if is_reliable else "")
+        self.reason.setWordWrap(not is_reliable)
         self.setToolTip(str(verdict))
