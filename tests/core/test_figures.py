@@ -12,7 +12,7 @@ from scipy import stats
 import napari_droptrack as dt
 from napari_droptrack.results import wording
 from napari_droptrack.results.figures import FORM, Figure
-from napari_droptrack.results.pictures import figures as picture_figures
+from napari_droptrack.results.pictures.figures import main as picture_figures
 from napari_droptrack.simulate.targets import draw
 
 DIAMETERS = np.array([2 * radius for *_, radius in FIVE])
