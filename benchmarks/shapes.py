@@ -22,7 +22,7 @@ def paper():
     figure = Figure((11, 3.4), layout="constrained")
     loss, examples, histogram = figure.subplots(1, 3, width_ratios=(1, 1.5, 1))
     for joint, name in enumerate(("the paper's network", "joint network")):
-        running = Running(experiment.training_as_published(bool(joint)))
+        running = Running(experiment.paper_training_steps(bool(joint)))
         losses = [progress.loss for progress in running]
         model = running.result
         rebuilt = experiment.round_trip(model, unseen)
