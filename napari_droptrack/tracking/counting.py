@@ -105,6 +105,13 @@ def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dic
     return statistics(rows), bootstrap(statistics, rows)
 
 
+def timed_waits(tracks: pd.DataFrame, frame_times: np.ndarray) -> np.ndarray:
+    """The frames from each crossing to the next, without those in which the recording paused."""
+    crossed = tracks.dropna(subset="crossing_clock").sort_values("crossing_clock")
+    waits = np.diff(crossed.crossing_clock, prepend=np.nan)
+    return waits[_without_pause_before(crossed, frame_times)]
+
+
 def _mean_velocity(speeds: np.ndarray) -> Statistics:
     return {"velocity_px_per_frame": speeds.mean(axis=-1)}
 

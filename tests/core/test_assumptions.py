@@ -1,5 +1,7 @@
 """Volumes without a channel, and figures that drift."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import circle, tracked
@@ -73,6 +75,10 @@ def test_a_train_that_speeds_up_has_both_frequencies():
     )
     assert "rising from" in wording.answer(result)
     assert "drifts" in dt.compare({"a": result, "b": result}).notes[0]
+    # A gap that is shorter than the wait between two droplets must not hide the drift.
+    source = replace(result.source, ticks=np.arange(200.0) + 3 * (np.arange(200) > 100))
+    gapped = replace(result, findings=replace(result.findings, source=source), known={})
+    assert gapped.summary["drift"] == approx(result.summary["drift"], rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(4))

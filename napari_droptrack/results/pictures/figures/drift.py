@@ -5,7 +5,7 @@ import pandas as pd
 
 from napari_droptrack.results.census import Census
 from napari_droptrack.results.pictures.census import is_flow
-from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
+from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting
 
 MIN_DROPLETS_IN_WINDOW = 4
@@ -36,9 +36,7 @@ def of_frequency(census: Census, source: Source) -> Ends | None:
     """The crossings per frame at the start and the end of a tracked movie, if they drift."""
     if census.tracking is None:
         return None
-    waits = np.diff(np.sort(census.objects.crossing_clock.dropna()))
-    pause = np.diff(source.frame_times).max(initial=1)  # no droplet is seen to cross during one
-    waits = waits[waits < pause] if pause > 2 * MAX_STEP_FRAMES else waits
+    waits = counting.timed_waits(census.objects, source.frame_times)
     ends = _ends(waits, END_SHARE_OF_FLOW, MIN_DROPLETS_IN_WINDOW)
     return (1 / ends[0], 1 / ends[1]) if ends and min(ends) > 0 else None
 
