@@ -22,6 +22,7 @@ from napari_droptrack.results.figures import DRIFT, Figure, Figures
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.verdict import RELIABLE, Verdict
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.names import unused_name
 from napari_droptrack.support.units import is_calibrated, split_unit
 
 REPLICATE = "replicate"  # the condition that groups several movies of one run
@@ -81,12 +82,9 @@ class Entry(NamedTuple):
 
 def with_unique_names(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Yield the entries, adding " (2)", " (3)" and so on to repeated names."""
-    taken = set()
+    taken: set[str] = set()
     for entry in entries:
-        name, number = entry.name, 1
-        while name in taken:
-            number += 1
-            name = f"{entry.name} ({number})"
+        name = unused_name(entry.name, taken)
         taken.add(name)
         yield entry._replace(name=name)
 

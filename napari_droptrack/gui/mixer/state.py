@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, ROLES, Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.gui.common.viewer.inputs import unused_name
 from napari_droptrack.io.cases.case_sets import CaseFile, ListedCase
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.names import unused_name
 
 if TYPE_CHECKING:
     from napari_droptrack.forecast.comparison import Comparison

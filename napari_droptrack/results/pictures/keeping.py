@@ -127,6 +127,8 @@ def _with_copies(
     findings: Findings, copied: pd.DataFrame, earlier: PictureResult, result: PictureResult
 ) -> tuple[Findings, pd.Series]:
     """Return the findings with these earlier outlines, linked anew, and each one's new id."""
+    if copied.empty and len(findings.table) == len(result.findings.table):
+        return result.findings, pd.Series(dtype=int)  # whose links still hold
     old_ids = copied.droplet.to_numpy()
     new_ids = findings.store.append(earlier.findings.store[old_ids])
     # An answered outline gets the networks' confidence back, since the answer is given again.

@@ -3,9 +3,8 @@
 An input is a layer or an `InputFile`. Either has a `name` and a `unique_id`.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
@@ -17,6 +16,7 @@ from superqt.utils import signals_blocked
 
 from napari_droptrack.gui.common.parts import Choice
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.names import unused_name
 
 # Keys of a layer's metadata.
 OVERLAY = "droptrack overlay"  # The plugin drew this layer, so it is no input.
@@ -43,14 +43,6 @@ def has_pixels(layer: Any) -> bool:
 def pixels_of(layer: Any) -> Any:
     """Return the layer's data at full resolution."""
     return layer.data[0] if layer.multiscale else layer.data
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    """Return the name, with a number after it if it is taken."""
-    if name not in taken:
-        return name
-    numbered = (f"{name} ({number})" for number in count(2))
-    return next(candidate for candidate in numbered if candidate not in taken)
 
 
 def _is_blank_labels(layer: Any) -> bool:
