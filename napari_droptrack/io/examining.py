@@ -10,6 +10,7 @@ from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.io.pictures.sources import reading_pictures
 from napari_droptrack.measures import brightness
 from napari_droptrack.measures.field_of_view import lit_field
+from napari_droptrack.measures.pictures import Pictures
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.measuring.field_stops import has_stop
 from napari_droptrack.results.pictures.result import PictureResult
@@ -44,7 +45,9 @@ def examine_outline(
     if any(name.isdecimal() for name in brightness.channels_in(result.findings.table)):
         with suppress(InputError), reading_pictures(result) as frames:
             for name, read in frames.channels.items():
-                columns |= brightness.measure_channel(outline[None], read(frame), name)
+                columns |= brightness.measure_channel(
+                    outline[None], Pictures.of(read(frame), outline[None]), name
+                )
     row = {name: float(values[0]) for name, values in columns.items() if len(values)}
     return row | _against_stop(result, frame, outline, picture)
 

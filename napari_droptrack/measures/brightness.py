@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from napari_droptrack.outlines.raster import crossings_of
+from napari_droptrack.measures.pictures import Pictures
+from napari_droptrack.outlines.raster import spans_of
 from napari_droptrack.support.compiling import compiled, contiguous, nth_smallest
 
 CONTRASTS = ["contrast_r", "contrast_g", "contrast_b"]
@@ -30,25 +31,24 @@ CONTRAST_POINT_STEP = 8  # The rings have a point for every eighth of the outlin
 _BACKGROUND_RINGS = ((1.15, 2), (1.3, 2), (1.6, 2), (1.1, 0))
 
 
-def measure(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
+def measure(outlines: np.ndarray, pictures: Pictures) -> dict[str, np.ndarray]:
     """Return columns of each outline's mean intensity, background and contrast.
 
     A mean is over every pixel whose centre lies within the outline. For a colour picture
     `mean_intensity` averages red, green and blue, and each colour has its own columns too.
     """
-    pixels = _for_numba(picture)
-    outlines = contiguous(outlines)
-    means, backgrounds = _means_and_backgrounds(outlines, pixels)
+    arguments = _for_numba(outlines, pictures)
+    means, backgrounds = _means_and_backgrounds(*arguments)
     columns = _as_columns(MEAN, means.mean(axis=0), backgrounds.mean(axis=0))
     if len(means) > 1:
         for colour, mean, background in zip(COLOURS, means, backgrounds, strict=False):
             columns |= _as_columns(colour, mean, background)
-    return columns | dict(zip(CONTRASTS, _contrasts(outlines, pixels), strict=True))
+    return columns | dict(zip(CONTRASTS, _contrasts(*arguments), strict=True))
 
 
-def measure_channel(outlines: np.ndarray, picture: np.ndarray, name: str) -> dict[str, np.ndarray]:
-    """Return the intensity and background columns for one named channel's picture."""
-    means, backgrounds = _means_and_backgrounds(contiguous(outlines), _for_numba(picture))
+def measure_channel(outlines: np.ndarray, pictures: Pictures, name: str) -> dict[str, np.ndarray]:
+    """Return the intensity and background columns for one named channel's pictures."""
+    means, backgrounds = _means_and_backgrounds(*_for_numba(outlines, pictures))
     return _as_columns(name, means.mean(axis=0), backgrounds.mean(axis=0))
 
 
@@ -67,7 +67,7 @@ def column_names(channel: str) -> tuple[str, str]:
 def channels_of(picture: np.ndarray) -> list[str]:
     """Return the names of the channels that `measure` gives for this picture."""
     no_outlines = np.empty((0, 1, 2))
-    return channels_in(measure(no_outlines, picture[:1, :1]))
+    return channels_in(measure(no_outlines, Pictures.of(picture[:1, :1], no_outlines)))
 
 
 def channels_in(columns: Iterable[str]) -> list[str]:
@@ -79,49 +79,57 @@ def channels_in(columns: Iterable[str]) -> list[str]:
     return [MEAN] if "background" in columns else []
 
 
-def _for_numba(picture: np.ndarray) -> np.ndarray:
-    """Return the picture as (height, width, channels), in a form that numba accepts."""
-    is_supported = picture.dtype.isnative and picture.dtype != np.float16
-    dtype = None if is_supported else np.float32
-    pixels = np.ascontiguousarray(np.atleast_3d(picture), dtype).view()
+def _for_numba(outlines: np.ndarray, pictures: Pictures) -> tuple[np.ndarray, ...]:
+    """Return the outlines within their box, its (n, height, width, channels) pixels, and the index."""
+    pixels = pictures.pixels
+    is_supported = pixels.dtype.isnative and pixels.dtype != np.float16
+    pixels = np.ascontiguousarray(pixels, None if is_supported else np.float32)
+    pixels = pixels.reshape(*pixels.shape[:3], -1)
     pixels.flags.writeable = False  # One compiled version then serves writable arrays too.
-    return pixels
+    return contiguous(outlines) - pictures.corner, pixels, pictures.index
 
 
 @compiled
 def _means_and_backgrounds(
-    outlines: np.ndarray, pixels: np.ndarray
+    outlines: np.ndarray, pixels: np.ndarray, index: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean within each outline and the median around it, both as (colours, n)."""
-    height, width, _ = pixels.shape
-    colours = min(pixels.shape[2], 3)
-    sums = np.zeros((colours, len(outlines)))
-    counts = np.zeros((colours, len(outlines)))
-    cover = np.zeros((height, width), np.uint8)  # The number of outlines over each pixel.
-    crossings = np.empty(outlines.shape[1])
-    for index in range(len(outlines)):
-        y, x = outlines[index, :, 0], outlines[index, :, 1]
-        for row in range(max(int(np.ceil(y.min())), 0), min(int(y.max()) + 1, height)):
-            # Scanline fill: the outline crosses this row at pairs of x, where it enters and leaves.
-            crossing_count = crossings_of(y, x, float(row), crossings)
-            for entry in range(0, crossing_count - 1, 2):
-                left = max(int(np.ceil(crossings[entry])), 0)
-                right = min(int(np.ceil(crossings[entry + 1])), width)
-                for column in range(left, right):
-                    cover[row, column] += 1
-                for colour in range(colours):
-                    total = count = 0.0
-                    for column in range(left, right):
-                        value = np.float64(pixels[row, column, colour])
-                        if np.isfinite(value):
-                            total += value
-                            count += 1
-                    sums[colour, index] += total
-                    counts[colour, index] += count
-    backgrounds = np.empty(sums.shape)
-    for index in range(len(outlines)):
-        _fill_in_background(outlines[index], pixels, cover, backgrounds[:, index])
-    return sums / counts, backgrounds
+    _, height, width, channels = pixels.shape
+    means, backgrounds = np.empty((2, min(channels, 3), len(outlines)))
+    cover = np.empty((height, width), np.uint8)  # The number of outlines over each pixel.
+    stop = 0
+    while stop < len(outlines):
+        start, picture = stop, pixels[index[stop]]
+        cover[:] = 0
+        while stop < len(outlines) and index[stop] == index[start]:
+            _fill_in_means(outlines[stop], picture, cover, means[:, stop])
+            stop += 1
+        for row in range(start, stop):
+            _fill_in_background(outlines[row], picture, cover, backgrounds[:, row])
+    return means, backgrounds
+
+
+@compiled
+def _fill_in_means(
+    outline: np.ndarray, pixels: np.ndarray, cover: np.ndarray, means: np.ndarray
+) -> None:
+    """Fill `means` with the mean of each colour within an outline, and add that to the `cover`."""
+    counts = np.zeros(len(means))
+    means[:] = 0
+    for row, left, right in spans_of(outline, cover.shape[0], cover.shape[1]):
+        for column in range(left, right):
+            cover[np.uint64(row), np.uint64(column)] += 1
+        span = pixels[row, left:right]
+        for colour in range(len(means)):
+            total = count = 0.0
+            for column in range(len(span)):
+                value = np.float64(span[column, colour])
+                is_finite = abs(value) < np.inf
+                total += value if is_finite else 0.0
+                count += is_finite
+            means[colour] += total
+            counts[colour] += count
+    means /= counts
 
 
 @compiled
@@ -181,14 +189,15 @@ def _nearest_pixel(position: complex, height: int, width: int) -> tuple[int, int
 
 
 @compiled
-def _contrasts(outlines: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+def _contrasts(outlines: np.ndarray, pictures: np.ndarray, picture_index: np.ndarray) -> np.ndarray:
     """Return the Michelson contrast of each droplet's core against its surroundings, as (3, n).
 
     That is (core − surroundings) / (core + surroundings), with the sum averaged over R, G and B.
     """
-    height, width, channels = pixels.shape
+    _, height, width, channels = pictures.shape
     contrasts = np.empty((3, len(outlines)))
     for index in range(len(outlines)):
+        pixels = pictures[picture_index[index]]
         y, x = outlines[index, ::CONTRAST_POINT_STEP, 0], outlines[index, ::CONTRAST_POINT_STEP, 1]
         centre = complex(x.mean(), y.mean())
         samples = np.empty((2, 3, len(y)))  # (inner or outer ring, colour, point)

@@ -88,13 +88,13 @@ def _revolved(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.nda
     return volume, surface
 
 
-def measure_edge_cuts(outlines: np.ndarray, picture: np.ndarray) -> dict[str, np.ndarray]:
+def measure_edge_cuts(outlines: np.ndarray, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
     """Return whether the picture's edge cuts each outline, and the chance that it would not.
 
     That chance is for an outline of this size placed at random, as in the Miles-Lantuéjoul
     correction.
     """
-    size = np.array(picture.shape[:2])
+    size = np.array(shape[:2])
     by_axis = np.ascontiguousarray(outlines.swapaxes(1, 2))  # which makes min and max quick
     low, high = by_axis.min(axis=2), by_axis.max(axis=2)
     return {

@@ -50,7 +50,7 @@ MIN_UNEXPLAINED_SHARE = 0.25  # Unexplained rims lie in at least this share of t
 def find_faults(picture: np.ndarray, grey: np.ndarray, outlines: np.ndarray) -> Iterator[str]:
     """Yield a caution for each fault. `outlines` are those that pass the default confidence."""
     grey = (grey - grey.min()) / (np.ptp(grey) or 1)
-    whole = outlines[~measure_edge_cuts(outlines, grey)["border"]]
+    whole = outlines[~measure_edge_cuts(outlines, grey.shape)["border"]]
     by_size = np.argsort(-geometry.radius(whole))
     largest = whole[by_size[:MAX_OUTLINES_EXAMINED], ::5]
     if len(largest) and _is_saturated(picture, largest):

@@ -54,15 +54,20 @@ def matrices(ellipses: np.ndarray, inverse: bool = False) -> np.ndarray:
 
 @compiled
 def _matrices(ellipses: np.ndarray) -> np.ndarray:
-    """Use exp(E) = cosh(s)·I + sinh(s) / s·E, for E = [[e1, e2], [e2, -e1]] and its stretch s."""
     maps = np.empty((len(ellipses), 2, 2))
     for row, (_, _, log_r, e1, e2) in enumerate(ellipses):
-        s = np.hypot(e1, e2) + 1e-9
-        cosh_term = np.exp(log_r) * np.cosh(s)
-        sinh_term = np.exp(log_r) * np.sinh(s) / s
-        maps[row, 0, 0], maps[row, 1, 1] = cosh_term + sinh_term * e1, cosh_term - sinh_term * e1
-        maps[row, 0, 1] = maps[row, 1, 0] = sinh_term * e2
+        maps[row, 0, 0], maps[row, 1, 1], maps[row, 0, 1] = _matrix(log_r, e1, e2)
+        maps[row, 1, 0] = maps[row, 0, 1]
     return maps
+
+
+@compiled
+def _matrix(log_r: float, e1: float, e2: float) -> tuple[float, float, float]:
+    """Its yy, xx and yx, by exp(E) = cosh(s)·I + sinh(s) / s·E for E = [[e1, e2], [e2, -e1]]."""
+    s = np.sqrt(e1 * e1 + e2 * e2) + 1e-7  # the stretch
+    long, short = np.exp(log_r + s), np.exp(log_r - s)
+    cosh_term, sinh_term = (long + short) / 2, (long - short) / (2 * s)
+    return cosh_term + sinh_term * e1, cosh_term - sinh_term * e1, sinh_term * e2
 
 
 def to_unit(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -81,9 +86,23 @@ def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     IoU is the area of their intersection over that of their union. The shift between the centres
     is measured in the semi-axes of `a`, so the distance is not quite symmetric.
     """
-    shift = to_unit(a, b[..., None, CENTRE]).squeeze(-2)
-    change = (a[..., LOG_RADIUS:] - b[..., LOG_RADIUS:]) * [_SIZE_WEIGHT, 1, 1]
-    return np.sqrt((shift**2).sum(axis=-1) + (change**2).sum(axis=-1))
+    a, b = np.broadcast_arrays(a, b)
+    pairs = contiguous(a).reshape(-1, 5), contiguous(b).reshape(-1, 5)
+    return _mismatches(*pairs).reshape(a.shape[:-1])[()]
+
+
+@compiled
+def _mismatches(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.array([_mismatch(a[row], b[row]) for row in range(len(a))])
+
+
+@compiled
+def _mismatch(a: np.ndarray, b: np.ndarray) -> float:
+    yy, xx, yx = _matrix(-a[LOG_RADIUS], -a[E1], -a[E2])
+    dy, dx = b[Y] - a[Y], b[X] - a[X]
+    shift = (yy * dy + yx * dx) ** 2 + (yx * dy + xx * dx) ** 2
+    size = (_SIZE_WEIGHT * (a[LOG_RADIUS] - b[LOG_RADIUS])) ** 2
+    return np.sqrt(shift + size + (a[E1] - b[E1]) ** 2 + (a[E2] - b[E2]) ** 2)
 
 
 def neighbours(
@@ -168,4 +187,31 @@ def distinct(
     ellipses: np.ndarray, scores: np.ndarray, tolerance: float, frame: np.ndarray
 ) -> np.ndarray:
     """Return the index of the best-scoring ellipse in each group of nearly equal ones."""
-    return non_maximum_suppression(scores, *similar_pairs(ellipses, tolerance, frame))
+    x = ellipses[:, X] + _FRAME_SPACING_PX * frame
+    order = np.argsort(x)
+    place_in_order = np.argsort(order)
+    best_first = place_in_order[np.argsort(-scores, kind="stable")]
+    is_kept = _are_distinct(contiguous(ellipses[order]), x[order], best_first, tolerance)
+    return np.flatnonzero(is_kept[place_in_order])
+
+
+@compiled
+def _are_distinct(
+    ellipses: np.ndarray, x: np.ndarray, best_first: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Greedy non-maximum suppression by `mismatch`, taken either way. `x` must be sorted."""
+    is_kept = np.ones(len(x), np.bool_)
+    for best in best_first:
+        if not is_kept[best]:
+            continue
+        _, _, log_r, e1, e2 = ellipses[best]
+        # This allows for the long semi-axis of any ellipse that is like it.
+        reach = tolerance * np.exp(log_r + np.hypot(e1, e2) + 1.3 * tolerance)
+        for direction in (-1, 1):
+            other = best + direction
+            while 0 <= other < len(x) and abs(x[other] - x[best]) <= reach:
+                if is_kept[other] and abs(ellipses[other, Y] - ellipses[best, Y]) <= reach:
+                    a, b = ellipses[best], ellipses[other]
+                    is_kept[other] = _mismatch(a, b) >= tolerance and _mismatch(b, a) >= tolerance
+                other += direction
+    return is_kept

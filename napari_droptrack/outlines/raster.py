@@ -47,6 +47,27 @@ def _coverage(y: np.ndarray, x: np.ndarray, height: int, width: int) -> np.ndarr
 
 
 @compiled
+def spans_of(outline: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Return rows of (y, left, right) for the runs of pixels whose centres lie within an outline.
+
+    This is a scanline fill. Each edge lists the rows that it crosses, and the crossings of a row
+    pair up from left to right.
+    """
+    crossings = []  # each as its place in the picture's pixels, with one more column at the end
+    for end in range(len(outline)):
+        y0, x0, y1, x1 = outline[end - 1, 0], outline[end - 1, 1], outline[end, 0], outline[end, 1]
+        for row in range(max(int(np.ceil(min(y0, y1))), 0), min(int(np.ceil(max(y0, y1))), height)):
+            x = x1 + (row - y1) / (y0 - y1) * (x0 - x1)
+            crossings.append(row * (width + 1) + min(max(int(np.ceil(x)), 0), width))
+    places = np.sort(np.array(crossings))
+    spans = np.empty((len(places) // 2, 3), np.int64)
+    for span in range(len(spans)):
+        spans[span, 0], spans[span, 1] = divmod(places[2 * span], width + 1)
+        spans[span, 2] = places[2 * span + 1] % (width + 1)
+    return spans
+
+
+@compiled
 def crossings_of(y: np.ndarray, x: np.ndarray, row: float, crossings: np.ndarray) -> int:
     """Fill `crossings` with each x at which the outline crosses this row, and return how many.
 

@@ -3,6 +3,8 @@
 A colour axis is the three weights with which R, G and B are summed to grey.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from napari_droptrack.support.compiling import compiled, contiguous
@@ -13,6 +15,7 @@ FULL_SAMPLE_PIXELS = 200_000  # a colour axis is estimated from about this many 
 QUICK_SAMPLE_PIXELS = 4_000  # this many usually show that a movie's axis is still good
 GREY_PREFERENCE = 0.05  # how much the grey axis is favoured, as a share of the total variance
 MIN_VARIANCE_KEPT = 0.999  # a movie keeps its colour axis down to this share of the best variance
+MIN_VARIANCE_IN_LUMA = 0.98  # with a smaller share of that variance, a video needs its colours
 
 RANGE_SAMPLE_PIXELS = 10_000  # the usual range of values is estimated from this many pixels
 TAIL_SHARE = 0.002  # the usual range of values leaves out this share of the pixels at either end
@@ -20,17 +23,19 @@ OUTLIER_RANGES = 2.0  # an outlier lies outside the usual range by this many tim
 MAX_OUTLIERS_TOGETHER = 4  # more outliers within 5 × 5 px are a drop or a rim, and are kept
 
 
-def to_grey(picture: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
+def to_grey(
+    picture: np.ndarray, axis: np.ndarray | None = None, out: np.ndarray | None = None
+) -> np.ndarray:
     """A float32 grey picture. Colours are mixed along `axis`, by default the `contrast_axis`.
 
     Gaps (NaN or infinite), as in a simulation's solids, take the median. Hot and dead pixels are
     clipped.
     """
+    grey = np.empty(picture.shape[:2], np.float32) if out is None else out
     if picture.ndim == 2:
-        grey = picture.astype(np.float32, order="C")
+        grey[:] = picture
     else:
         axis = contrast_axis(picture) if axis is None else axis
-        grey = np.empty(picture.shape[:2], np.float32)
         _mix_into(grey.ravel(), _interleaved_rgb(picture), axis)
     if picture.dtype.kind == "f":
         finite = np.isfinite(grey)
@@ -60,13 +65,15 @@ class SteadyAxis:
     def __init__(self) -> None:
         self._axis = np.zeros(3, np.float32)  # this suits no picture, so the first replaces it
 
-    def __call__(self, picture: np.ndarray) -> np.ndarray:
-        """The axis for the next frame. A grey frame needs none, and leaves the axis as it was."""
-        if picture.ndim != 3 or self._suits(picture, QUICK_SAMPLE_PIXELS):
-            return self._axis
-        if not self._suits(picture, FULL_SAMPLE_PIXELS):
-            self._axis = contrast_axis(picture)
-        return self._axis
+    def __call__(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The axis for each of the next frames. A grey frame leaves the axis as it was."""
+        axes = []
+        for picture in pictures:
+            is_good = picture.ndim != 3 or self._suits(picture, QUICK_SAMPLE_PIXELS)
+            if not is_good and not self._suits(picture, FULL_SAMPLE_PIXELS):
+                self._axis = contrast_axis(picture)
+            axes.append(self._axis)
+        return axes
 
     def _suits(self, picture: np.ndarray, pixels: int) -> bool:
         """Whether the current axis keeps nearly all of the variance that the best axis would."""
@@ -74,6 +81,19 @@ class SteadyAxis:
         variance = self._axis @ covariance @ self._axis
         best_variance = np.linalg.eigvalsh(covariance)[-1]
         return bool(variance > MIN_VARIANCE_KEPT * best_variance)
+
+
+def luma_suffices(samples: np.ndarray) -> bool:
+    """Whether the luma of each of a video's frames shows what the `contrast_axis` would.
+
+    `samples` has some pixels of each frame, with a last axis of Y, Cb and Cr.
+    """
+    covariances = np.array([_covariance(frame.reshape(-1)) for frame in samples])
+    covariances[:, 0, 0] += 1  # a frame with no contrast at all needs no colour
+    variances, axes = np.linalg.eigh(covariances)
+    # This is the squared correlation between the luma and the first principal component.
+    shared = variances[:, -1] * axes[:, 0, -1] ** 2 / covariances[:, 0, 0]
+    return bool((shared > MIN_VARIANCE_IN_LUMA).all())
 
 
 def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:

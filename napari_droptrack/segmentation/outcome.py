@@ -33,3 +33,15 @@ class Segmentation(NamedTuple):
     def shown(self) -> np.ndarray:
         """The outlines that pass the default confidence filter."""
         return self.outlines[self.confidence >= DEFAULT_MIN_CONFIDENCE]
+
+
+class Run(NamedTuple):
+    """The segmentations of some consecutive frames, as one."""
+
+    length: int  # the number of frames
+    index: np.ndarray  # which of them each outline is in; it never falls
+    found: Segmentation
+
+    @classmethod
+    def of_one(cls, found: Segmentation) -> "Run":
+        return cls(1, np.zeros(len(found.outlines), int), found)

@@ -60,6 +60,11 @@ class Pyramid:
         return (values.reshape(points.shape[:-1]) - self.low) / self.span
 
 
+def level_shapes(shape: tuple[int, ...]) -> list[list[int]]:
+    """The height and width of each level of a picture's pyramid."""
+    return _layout(*shape)[:, 1:].tolist()
+
+
 def to_level(points: np.ndarray, level: int) -> np.ndarray:
     """Convert full-size pixel coordinates to those of a level."""
     return (points + 0.5) / 2**level - 0.5
@@ -104,8 +109,10 @@ def bilinear(image: np.ndarray, y: float, x: float) -> float:
     top, left = np.uint64(int(y)), np.uint64(int(x))
     bottom, right = np.uint64(min(int(y) + 1, last_y)), np.uint64(min(int(x) + 1, last_x))
     y_fraction, x_fraction = y - int(y), x - int(x)
-    upper = image[top, left] + x_fraction * (image[top, right] - image[top, left])
-    lower = image[bottom, left] + x_fraction * (image[bottom, right] - image[bottom, left])
+    # The conversions keep a camera's unsigned integers from wrapping around.
+    top_left, bottom_left = np.float64(image[top, left]), np.float64(image[bottom, left])
+    upper = top_left + x_fraction * (image[top, right] - top_left)
+    lower = bottom_left + x_fraction * (image[bottom, right] - bottom_left)
     return upper + y_fraction * (lower - upper)
 
 

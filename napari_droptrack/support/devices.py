@@ -91,6 +91,11 @@ def on_device(device: torch.device, work: Callable[[], Outcome]) -> Outcome:
     return work() if device.type == "cpu" else _device_thread().submit(work).result()
 
 
+def chunks(count: int, size: int) -> list[slice]:
+    """Split this many rows into jobs for `in_parallel`."""
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def in_parallel(
     device: torch.device, work: Callable[[Job], Outcome], jobs: Sequence[Job]
 ) -> list[Outcome]:

@@ -3,16 +3,23 @@
 import numpy as np
 from scipy import ndimage
 
+from napari_droptrack.support.compiling import compiled
+
 MAX_REPEATS = 8  # in a row; more are a pause in the flow
-PYRAMID_LEVEL = 2  # compare means of 4 × 4 px, which damp noise and compression artefacts
 MAX_CHANGE_OF_REPEAT = 0.2  # as a share of the change of the new pictures on either side
 MIN_AREA_IN_VIEW = 0.8  # as a share of the usual area of droplets
 MIN_RUNS_PER_PICTURE = 0.15  # with fewer runs of repeats, the movie is taken to have none
 
 
-def change(before: np.ndarray, after: np.ndarray) -> float:
-    """The greatest difference between two pictures."""
-    return float(np.abs(after - before).max(initial=0))
+@compiled
+def changes(pictures: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """The greatest difference between each of (n, height, width) pictures and the one before."""
+    greatest = np.empty(len(pictures))
+    for index in range(len(pictures)):
+        now, last = pictures[index].ravel(), (pictures[index - 1] if index else before).ravel()
+        # The bits of a positive float are in its order, and a maximum of integers vectorises.
+        greatest[index] = np.int32(np.abs(now - last).view(np.int32).max()).view(np.float32)
+    return greatest
 
 
 def exposure_numbers(changes: np.ndarray, areas: np.ndarray) -> np.ndarray:

@@ -4,21 +4,14 @@
 the outlines of each frame. They are then encoded and linked into tracks, which makes the findings.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from napari_droptrack.contents.reading import Reader
 from napari_droptrack.io.examining import examine_outline
-from napari_droptrack.io.models.contents import load_contents_model
-from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.models.shape import load_shape_model
-from napari_droptrack.io.pictures.ahead import read_ahead
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.io.pictures.sources import is_on_disk, opened
 from napari_droptrack.measures import brightness
@@ -27,22 +20,16 @@ from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.findings import findings_steps
 from napari_droptrack.results.pictures.keeping import check_same_pictures, keep_corrections
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
-from napari_droptrack.results.pictures.measuring.field_stops import FieldStops
-from napari_droptrack.results.pictures.measuring.inspection import Inspector
 from napari_droptrack.results.pictures.measuring.tabulate import Collector
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.results.result import Result
-from napari_droptrack.segmentation import colour
-from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
-from napari_droptrack.segmentation.methods import METHODS, Frame, Request
 from napari_droptrack.segmentation.outcome import Segmentation
-from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.support.progress import Progress, Work, finish
-from napari_droptrack.tracking import repeats
+from napari_droptrack.support.progress import Work, finish
+from napari_droptrack.workflows.outlining import outlining_steps
 
 
 def analyze(
@@ -133,7 +120,7 @@ def analysis_steps(
         chosen_channels(channels, settings)  # raises now if the assay's channel does not exist
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())
-        source = yield from _segmentation_steps(frames, first, settings, source, collector)
+        source = yield from outlining_steps(frames, first, settings, source, collector, None)
     pictures = None if is_on_disk(given) else frames  # an array cannot be opened again later
     result = yield from _result_steps(collector, source, settings, model, pictures)
     return result if keep is None else keep_corrections(result, keep)
@@ -151,101 +138,3 @@ def _result_steps(
     return PictureResult(
         replace(findings, pictures=pictures), settings, load_shape_model, examine=examine_outline
     )
-
-
-def _segmentation_steps(
-    frames: Frames,
-    first: np.ndarray,
-    settings: AnalysisSettings,
-    source: Source,
-    collector: Collector,
-) -> Work[Source]:
-    """Fill the collector with outlines, and return the source with what the frames showed.
-
-    That is its notes, and its `exposures`: a converted video may repeat a picture in many frames.
-    """
-    method = METHODS[settings.method]
-    load_segmenter = cache(partial(ready_segmenter, settings.segmenter))
-    contents = load_contents_model(settings.contents_model)
-    contents_reader = Reader(contents, frames.is_movie)
-    fine_tuning_unused = 0
-    request = Request(frames.is_movie, load_segmenter, settings.threshold, settings.droplets)
-    # A threshold is in the picture's values, so its colours must be averaged, and not rescaled.
-    has_threshold = method.uses_threshold and settings.threshold is not None
-    prepare = _frame_preparer(frames, first, colour.AVERAGE if has_threshold else None)
-    inspector = Inspector(len(frames), frames.stills)
-    stops = FieldStops(len(frames), frames.is_movie)
-    waiting: deque[Frame] = deque()
-    frame_changes = []
-    droplet_areas = []
-
-    def queue_frames(ahead: Iterator[Frame]) -> Iterator[Frame]:
-        """Pass each frame on, note how much it changed, and queue it until its outlines come."""
-        last = None
-        for frame in ahead:
-            if frames.is_movie:
-                before = (last or frame).pyramid.levels[repeats.PYRAMID_LEVEL]
-                frame_changes.append(
-                    repeats.change(before, frame.pyramid.levels[repeats.PYRAMID_LEVEL])
-                )
-            waiting.append(frame)
-            last = frame
-            yield frame
-
-    with closing(read_ahead(prepare, len(frames), int(source.area))) as ahead:
-        for index, outcome in enumerate(method.segment(queue_frames(ahead), request)):
-            frame = waiting.popleft()
-            ids = collector.add(index, outcome, frame.picture)
-            for name, read in frames.channels.items():
-                collector.add_columns(
-                    ids, brightness.measure_channel(outcome.outlines, read(index), name)
-                )
-            likely = outcome.confidence >= LIKELY_CONFIDENCE
-            if method.photographic:
-                inspector.inspect(index, frame.picture, frame.pyramid.levels[0], outcome)
-                stops.inspect(index, frame.picture)
-                # In a movie, unlikely outlines are skipped: their droplets show in other frames.
-                read_now = likely if frames.is_movie else slice(None)
-                contents_reader.read(ids[read_now], outcome.outlines[read_now], frame.pyramid)
-            fine_tuning_unused += outcome.fine_tuning_unused
-            droplet_areas.append(geometry.signed_area(outcome.outlines[likely, ::10]).sum())
-            yield Progress("Finding droplets", index + 1, len(frames))
-    exposures = np.arange(len(frames))
-    if frames.is_movie:
-        exposures = repeats.exposure_numbers(np.array(frame_changes), np.array(droplet_areas))
-    models = {}
-    if method.photographic:
-        for ids, columns in contents_reader.readings():
-            collector.add_columns(ids, columns)
-        models = {"segmenter": load_segmenter().identity, "contents_model": contents.identity}
-    notes = [*frames.notes, *stops.apply_to(collector)]
-    if fine_tuning_unused:
-        notes.append(
-            f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, "
-            "whose droplets are unlike those that were taught"
-        )
-    return replace(
-        source, exposures=exposures, notes=tuple(notes), cautions=inspector.cautions, models=models
-    )
-
-
-def _frame_preparer(
-    frames: Frames, first: np.ndarray, axis: np.ndarray | None
-) -> Callable[[int], Frame]:
-    """Return a function that reads a frame, and projects it to grey along a colour `axis`.
-
-    With no `axis`, one is estimated from the pictures.
-    """
-    keeps_axis_steady = axis is None and frames.is_movie
-    steady = colour.SteadyAxis()
-
-    def prepare(index: int) -> Frame:
-        picture = frames.read(index) if index else first
-        if frames.is_movie and picture.shape[:2] != first.shape[:2]:
-            raise InputError(
-                f"{frames.name}: frame {index} is {picture.shape[:2]}, unlike frame 0: "
-                f"{first.shape[:2]}"
-            )
-        return Frame(picture, Pyramid.of(picture, steady(picture) if keeps_axis_steady else axis))
-
-    return prepare

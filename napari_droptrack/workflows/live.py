@@ -53,7 +53,7 @@ class ShapeSensor:
         picture = array_frames(frame, AxisChoice(axes)).read(0)  # which checks its size and type
         with self._lock:
             found = self._stream.segment(picture)
-            cut = measure_edge_cuts(found.outlines, picture)["border"]
+            cut = measure_edge_cuts(found.outlines, picture.shape)["border"]
             cut |= self._cut_by_stop(found.outlines, picture)
             if not self._stream.changed:  # the camera repeated its last picture
                 elapsed = 0

@@ -99,7 +99,7 @@ def test_the_bootstrap_interval_matches_the_standard_error(count, rng):
 def test_the_edge_correction_restores_large_drops(rng):
     radii = np.tile([3.0, 20.0], 4000)
     outlines = np.array([circle(*rng.uniform(0, 100, 2), radius, 200) for radius in radii])
-    seen = droplets.measure_edge_cuts(outlines, np.zeros((100, 100)))
+    seen = droplets.measure_edge_cuts(outlines, (100, 100))
     whole = ~seen["border"]
     assert radii[whole].mean() < 8.5
     weights = population.edge_weights(seen["fit_chance"][whole])

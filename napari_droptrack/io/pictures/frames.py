@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from napari_droptrack.io.pictures.planes import Planes
 from napari_droptrack.io.pictures.timing import Timing
 from napari_droptrack.io.pictures.views import View
 from napari_droptrack.outlines.calibration import Calibration
@@ -53,6 +54,8 @@ class Frames:
     ticks: np.ndarray | None = None  # each frame's time in frame intervals, if they are uneven
     # Other versions of the same frames: each channel under its number, and `STORED_VALUES`.
     versions: Mapping[str, Read] = field(default_factory=dict)
+    # A quicker way to some of a video's frames, which gives None where it does not apply.
+    read_planes: Callable[[range], Planes | None] | None = None
     view: View = field(default_factory=View)  # the file's orientation, if it is yet to be applied
     as_stored: bool = False  # whether that orientation was ignored
     opened_with: tuple[Any, ...] = ()  # the axis choice and `folder_as`, where they matter
@@ -110,6 +113,7 @@ class Frames:
         return replace(
             self,
             read=shown(self.read),
+            read_planes=None,
             versions={name: shown(read) for name, read in self.versions.items()},
             sizes=[view.size(size) for size in self.sizes],
             calibration=replace(self.calibration, aspect=aspect),

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.planes import Planes
 
 
 def reopening(open_file: Callable[[], Frames]) -> Frames:
@@ -17,12 +18,20 @@ def reopening(open_file: Callable[[], Frames]) -> Frames:
     first = open_file()
     current: Frames | None = first
 
-    def read(index: int, version: str | None = None) -> np.ndarray:
+    def reopened() -> Frames:
         nonlocal current
+        if current is None:
+            current = open_file()
+        return current
+
+    def read(index: int, version: str | None = None) -> np.ndarray:
         with lock:
-            if current is None:
-                current = open_file()
-            return current.version(version, index)
+            return reopened().version(version, index)
+
+    def read_planes(frames: range) -> Planes | None:
+        with lock:
+            read = reopened().read_planes
+            return read(frames) if read else None
 
     def close() -> None:
         nonlocal current
@@ -33,4 +42,4 @@ def reopening(open_file: Callable[[], Frames]) -> Frames:
 
     weakref.finalize(read, close)  # for a layer that outlives whoever would close it
     versions = {name: partial(read, version=name) for name in first.versions}
-    return replace(first, read=read, versions=versions, close=close)
+    return replace(first, read=read, read_planes=read_planes, versions=versions, close=close)

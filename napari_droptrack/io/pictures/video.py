@@ -19,6 +19,7 @@ from av.video.reformatter import VideoReformatter
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures import damage, timing
 from napari_droptrack.io.pictures.frames import Frames, check_size
+from napari_droptrack.io.pictures.planes import Planes
 from napari_droptrack.io.pictures.views import View, pixel_format
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
@@ -261,6 +262,13 @@ class _Video:
             wanted = pixel_format(sample_bytes, colour)
             return self._converter.reformat(frame, format=wanted, threads=1).to_ndarray()
 
+    def read_planes(self, frames: range) -> Planes | None:
+        def decode(index: int) -> av.VideoFrame:
+            with self._lock, reading(self._path, f"a video, at frame {index}"):
+                return self._decode_frame(index)
+
+        return Planes.of(decode, frames)
+
     def close(self) -> None:
         with self._lock:
             self._container.close()
@@ -295,6 +303,7 @@ def open_video(path: Path, _: AxisChoice) -> Frames:
         path.name,
         len(video.packets),
         video.read,
+        read_planes=video.read_planes,
         notes=video.notes,
         ticks=video.frame_times(),
         view=video.view,

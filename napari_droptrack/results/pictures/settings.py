@@ -42,6 +42,11 @@ class AnalysisSettings(Options):
         "Network method: default, or a file from 'droptrack segmenter teach'.",
         SEGMENTING,
     )
+    reuse_outlines: bool = option(
+        True,
+        "Network method: in a movie, start from earlier outlines. Off, it is many times slower.",
+        SEGMENTING,
+    )
     contents_model: str = option(
         "default",
         "Network method: default, or a file that was taught to count contents.",

@@ -1,245 +1,192 @@
-"""Find a known droplet again by template matching, with normalised cross-correlation.
+"""Find a kept outline's droplet in other frames, by template matching on cells of 4 × 4 px.
 
-A template is the picture's values at probes: a few points on each of the rays (outward normals)
-that cross the droplet's rim. A droplet has a template for each of three stages, which go from a
-coarse level of the pyramid to a fine one. The misfit is 1 minus the correlation. A half width is
-a droplet's short semi-axis. Outlines are (points, 2) arrays of (y, x), and shifts are complex
-numbers, x + iy. The public functions take full-size px, and those given an `image` take its px.
+A template is a list of probes: cells on the droplet's rim, with their values and gradients. Its
+misfit is the sum of squared differences over its energy, which is what that sum would be with no
+droplet there. Shifts are complex numbers, x + iy, in cells. Snapping does the fine work afterwards.
 """
 
 import numpy as np
 
-from napari_droptrack.outlines.geometry import normal_at
-from napari_droptrack.segmentation.pyramid import Packed, bilinear, level_of
-from napari_droptrack.support.compiling import compiled, nth_smallest
+from napari_droptrack.outlines import geometry
+from napari_droptrack.segmentation.batch import to_cells
+from napari_droptrack.support.compiling import compiled
 
-STAGES = 3
-MIN_COARSE_HALF_WIDTH_PX = 4.0  # stage 0 uses the coarsest level where a droplet is this large
 RAYS = 32
-# The probes' offsets along each outward normal, in a level's pixels. More would reach a neighbour.
-PROBE_OFFSETS_PX = (-2.4, -1.4, -0.5, 0.5)
-PROBES_PER_RAY = len(PROBE_OFFSETS_PX)
-PROBES = RAYS * PROBES_PER_RAY
-EVERY_PROBE, EVERY_THIRD_PROBE = 1, 3  # the `step` of `_misfit`
-MIN_PROBES_IN_VIEW = 0.4  # with a smaller share of its probes in the picture, nothing matches
+PROBE_OFFSETS_PX = np.array([-5.0, -1.5, 2.0])  # along each outward normal
+Y, X, VALUE, SLOPE_Y, SLOPE_X, ENERGY = range(6)  # the columns of a template
+SHAPE = (RAYS * len(PROBE_OFFSETS_PX), 6)
 
-# The search widens to these distances from the prediction. At 0 it only descends, with no grid.
-SEARCH_HALF_WIDTHS = (0.0, 0.9, 2.5)
-MAX_GRID_STEPS = 10  # a grid search takes at most this many steps to either side
-DISTANCE_COST = 0.15  # a grid search adds this to the misfit of a shift at its full reach
-MAX_DESCENT_MOVES = 4
-MIN_DESCENT_MOVE_PX = 0.3  # a shorter move ends the descent
+MAX_MISFIT = 0.5  # with a larger one, the droplet is not there
+GOOD_MISFIT = 0.25  # with a smaller one, no wider search is needed
+# A comparison ends as soon as its misfit passes this, once it has seen a few probes.
+HOPELESS_MISFIT = 0.9
+MIN_PROBES = 4
+MIN_PROBES_IN_VIEW = 0.3  # as a share of them all
+DESCENT_STEPS = 3
+SEARCH_RADII = 2.5  # a lost droplet is sought this far from where it should be
+MAX_SEARCH_CELLS = 12
+DISTANCE_COST = 0.15  # this is added to the misfit at the end of that reach
 
-GOOD_MISFIT = 0.25  # a match with a smaller misfit ends the search
-MAX_MISFIT_IN_PLACE = 0.5  # with a larger misfit where it was, a droplet may have left
-MAX_MISFIT = 0.6  # a droplet whose best match has a larger misfit is lost
-MAX_MISFIT_TO_DESCEND = 1.5 * MAX_MISFIT  # a worse start is too far off to descend from
-WORST_MISFIT = 2.0  # this is a correlation of -1
 
-MIN_PROBE_CONTRAST = 0.25  # this is added to each squared z-score, so that a flat ray counts little
-RAYS_PER_ARC = 5  # most rays of an arc must change, since a neighbour's touch changes one or two
+def sample(
+    cells: np.ndarray,
+    batch_index: np.ndarray,
+    outlines: np.ndarray,
+    background: np.ndarray,
+    thresholds: np.ndarray,
+) -> np.ndarray:
+    """The (n, probes, 6) templates of some outlines, with the most telling probes first.
+
+    `thresholds` has the least change that counts in each of the frames of `cells`.
+    """
+    step = outlines.shape[1] // RAYS
+    along = geometry.normals(outlines)[:, ::step, None] * PROBE_OFFSETS_PX[:, None]
+    points = to_cells(outlines[:, ::step, None] + along).reshape(-1, SHAPE[0], 2)
+    y, x = np.moveaxis(np.rint(points).astype(int), 2, 0)
+    height, width = background.shape
+    in_view = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+
+    def values_at(y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return cells[batch_index[:, None], y.clip(0, height - 1), x.clip(0, width - 1)]
+
+    values = values_at(y, x)
+    slope_y = (values_at(y + 1, x) - values_at(y - 1, x)) / 2
+    slope_x = (values_at(y, x + 1) - values_at(y, x - 1)) / 2
+    # What has never moved has no background, or is part of it. Its own mean stands in for that.
+    threshold = thresholds[batch_index, None]
+    from_background = values - background[y.clip(0, height - 1), x.clip(0, width - 1)]
+    has_moved = (np.abs(from_background) > threshold).any(axis=1, keepdims=True)
+    from_mean = values - values.mean(axis=1, keepdims=True)
+    contrast = np.where(has_moved & ~np.isnan(from_background), from_background, from_mean)
+    energy = np.where(in_view, contrast**2 + (threshold / 3) ** 2, 0)  # with room for noise
+
+    probes = np.stack([y, x, values, slope_y, slope_x, energy], axis=-1, dtype=np.float32)
+    return np.take_along_axis(probes, np.argsort(-energy, axis=1)[..., None], axis=1)
 
 
 @compiled
-def sample(packed: Packed, outlines: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
-    """The (n, STAGES, PROBES) templates of these droplets, with NaN for probes out of view."""
-    templates = np.empty((len(outlines), STAGES, PROBES))
-    for index in range(len(outlines)):
-        for stage in range(STAGES):
-            level = _level_at_stage(packed, half_widths[index], stage)
-            image = level_of(packed, level)
-            for probe, (y, x) in enumerate(_probe_positions(outlines[index], level)):
-                templates[index, stage, probe] = _value_at(image, y, x)
-    return templates
+def match_in_place(cells: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Compare every template with every frame, near the place where it was taken.
+
+    Returns the misfits and the shifts, both as (frames, templates).
+    """
+    misfits = np.empty((len(cells), len(templates)))
+    shifts = np.empty(misfits.shape, np.complex128)
+    for frame in range(len(cells)):
+        image = cells[frame]
+        for row in range(len(templates)):
+            misfits[frame, row], shifts[frame, row] = _step(image, templates[row], 0j)
+    return misfits, shifts
 
 
 @compiled
-def is_in_place(
-    packed: Packed, outline: np.ndarray, half_width: float, templates: np.ndarray
-) -> bool:
-    """Whether a droplet's finest template still matches fairly well without any shift."""
-    level = _level_at_stage(packed, half_width, STAGES - 1)
-    image, probes = level_of(packed, level), _probe_positions(outline, level)
-    return _misfit(image, probes, templates[-1], 0j, EVERY_PROBE) < MAX_MISFIT_IN_PLACE
-
-
-@compiled
-def locate(
-    packed: Packed,
-    outline: np.ndarray,
-    half_width: float,
+def follow(
+    cells: np.ndarray,
     templates: np.ndarray,
-    last_shift: complex,
-    velocity: complex,
-) -> tuple[complex, float]:
-    """A droplet's shift from its outline, and how much its rim has changed: inf if it is lost.
+    radii: np.ndarray,
+    last_shifts: np.ndarray,
+    velocities: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Follow each template from frame to frame until it is lost, and update its velocity in place.
 
-    The search starts from its shift in the frame before, with or without a step at its velocity.
+    Returns the misfits and the shifts, both as (frames, templates). Mistaking a droplet for an
+    identical neighbour does no harm, since the outline is right all the same.
     """
-    coarsest = _level_at_stage(packed, half_width, 0)
-    finest = _level_at_stage(packed, half_width, STAGES - 1)
-    coarse, coarse_probes = level_of(packed, coarsest), _probe_positions(outline, coarsest)
-    scale = float(1 << coarsest)  # full-size px in one px of the coarsest level
-    at_rest, moving = last_shift / scale, (last_shift + velocity) / scale
-    misfit_at_rest = _misfit(coarse, coarse_probes, templates[0], at_rest, EVERY_PROBE)
-    misfit_moving = _misfit(coarse, coarse_probes, templates[0], moving, EVERY_PROBE)
-    best_shift, best_misfit, rim_change = last_shift, MAX_MISFIT, np.inf
-    for reach in SEARCH_HALF_WIDTHS:
-        if reach > 0:
-            reach_px = reach * half_width / scale
-            shift = _grid_search(coarse, coarse_probes, templates[0], moving, reach_px)
-        elif min(misfit_at_rest, misfit_moving) > MAX_MISFIT_TO_DESCEND:
-            continue
-        else:
-            shift = moving if misfit_moving < misfit_at_rest else at_rest
+    misfits = np.full((len(cells), len(templates)), np.inf)
+    shifts = np.zeros(misfits.shape, np.complex128)
+    for row in range(len(templates)):
+        template, last = templates[row], last_shifts[row]
+        for frame in range(len(cells)):
+            image, ahead = cells[frame], last + velocities[row]
+            misfit, shift = descend(image, template, ahead)
+            if misfit > GOOD_MISFIT:
+                nearby = _search(image, template, ahead, SEARCH_RADII * radii[row])
+                for start in (last, nearby):
+                    other_misfit, other_shift = descend(image, template, start)
+                    if other_misfit < misfit:
+                        misfit, shift = other_misfit, other_shift
+            if misfit > MAX_MISFIT:
+                break
+            misfits[frame, row], shifts[frame, row] = misfit, shift
+            velocities[row], last = shift - last, shift
+    return misfits, shifts
 
-        # Descend at each stage in turn. A shift doubles from one level to the next finer one.
-        image, probes, template = coarse, coarse_probes, templates[0]
-        shift = _descend(image, probes, template, shift)
-        for stage in range(1, coarsest - finest + 1):
-            level = coarsest - stage
-            image, probes = level_of(packed, level), _probe_positions(outline, level)
-            template = templates[stage]
-            shift = _descend(image, probes, template, 2 * shift)
-        misfit = _misfit(image, probes, template, shift, EVERY_PROBE)
-        if misfit < best_misfit:
-            best_shift, best_misfit = shift * (1 << finest), misfit
-            rim_change = _rim_change(image, probes, template, shift)
-        if best_misfit < GOOD_MISFIT:
+
+@compiled
+def descend_all(
+    cells: np.ndarray,
+    templates: np.ndarray,
+    frames: np.ndarray,
+    rows: np.ndarray,
+    shifts: np.ndarray,
+) -> np.ndarray:
+    """Improve the shift of each pair of a frame and a template in place, and return the misfits."""
+    misfits = np.empty(len(rows))
+    for at in range(len(rows)):
+        misfits[at], shifts[at] = descend(cells[frames[at]], templates[rows[at]], shifts[at])
+    return misfits
+
+
+@compiled
+def descend(image: np.ndarray, template: np.ndarray, shift: complex) -> tuple[float, complex]:
+    """The nearby minimum of the misfit, and its shift, by the Lucas-Kanade method."""
+    misfit = np.inf
+    for _ in range(DESCENT_STEPS):
+        misfit, better = _step(image, template, shift)
+        has_settled = abs(better - shift) < 0.05
+        shift = better
+        if has_settled:
             break
-    return best_shift, rim_change
+    return misfit, shift
 
 
 @compiled
-def _level_at_stage(packed: Packed, half_width: float, stage: int) -> int:
-    """The pyramid level of a droplet's template at one stage."""
-    _, _, layout = packed
-    top_level = len(layout) - 1
-    coarsest = min(int(np.log2(max(half_width / MIN_COARSE_HALF_WIDTH_PX, 1))), top_level)
-    return max(coarsest - stage, 0)
-
-
-@compiled
-def _probe_positions(outline: np.ndarray, level: int) -> np.ndarray:
-    """The (PROBES, 2) positions of an outline's probes, in the pixels of a level."""
-    probes = np.empty((PROBES, 2))
-    for ray in range(RAYS):
-        point = ray * len(outline) // RAYS
-        for axis, outward in enumerate(normal_at(outline, point)):
-            for index, offset in enumerate(PROBE_OFFSETS_PX):
-                on_rim = (outline[point, axis] + 0.5) / (1 << level) - 0.5
-                probes[ray * PROBES_PER_RAY + index, axis] = on_rim + offset * outward
-    return probes
-
-
-@compiled
-def _value_at(image: np.ndarray, y: float, x: float) -> float:
-    """The interpolated value at a point, or NaN outside the image."""
-    in_view = -0.5 <= y <= image.shape[0] - 0.5 and -0.5 <= x <= image.shape[1] - 0.5
-    return bilinear(image, y, x) if in_view else np.nan
-
-
-@compiled
-def _misfit(
-    image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex, step: int
-) -> float:
-    """1 minus the normalised cross-correlation at this shift, using every `step`th probe."""
-    count = a = b = aa = bb = ab = 0.0  # sums over the template (a) and the image (b)
-    for probe in range(0, PROBES, step):
-        before = template[probe]
-        now = _value_at(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
-        if not (np.isnan(before) or np.isnan(now)):
-            count += 1
-            a += before
-            b += now
-            aa += before * before
-            bb += now * now
-            ab += before * now
-    variances = (count * aa - a * a) * (count * bb - b * b)
-    if count * step < MIN_PROBES_IN_VIEW * PROBES or not variances > 0:
-        return WORST_MISFIT
-    return 1 - (count * ab - a * b) / np.sqrt(variances)
-
-
-@compiled
-def _descend(
-    image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex
-) -> complex:
-    """Move to a nearby minimum of the misfit, by repeated parabolic interpolation in x and y."""
-    for _ in range(MAX_DESCENT_MOVES):
-        here = _misfit(image, probes, template, shift, EVERY_PROBE)
-        move = 0j
-        for step in (0.5 + 0j, 0.5j):  # half a pixel in x, and then in y
-            behind = _misfit(image, probes, template, shift - step, EVERY_PROBE)
-            ahead = _misfit(image, probes, template, shift + step, EVERY_PROBE)
-            # The floor on the curvature limits a move to two steps.
-            curvature = max(behind + ahead - 2 * here, abs(behind - ahead) / 4) + 1e-12
-            move += step * (behind - ahead) / (2 * curvature)
-        shift += move
-        if abs(move) < MIN_DESCENT_MOVE_PX:
-            break
-    return shift
-
-
-@compiled
-def _grid_search(
-    image: np.ndarray, probes: np.ndarray, template: np.ndarray, centre: complex, reach: float
-) -> complex:
-    """The best shift within `reach` of the centre.
-
-    Distance has a small cost, so that among equal droplets, as in a train, the nearest wins.
-    """
+def _search(image: np.ndarray, template: np.ndarray, centre: complex, reach: float) -> complex:
+    """The best shift within `reach` of the centre. Among equal droplets, the nearest wins."""
     best_shift, best_cost = centre, np.inf
-    steps = min(int(reach) + 1, MAX_GRID_STEPS)
-    for row in range(-steps, steps + 1):
-        for column in range(-steps, steps + 1):
-            offset = reach / steps * complex(column, row)
-            cost = DISTANCE_COST * np.sqrt(row * row + column * column) / steps
-            if cost < best_cost:  # otherwise not even a perfect match could win
-                cost += _misfit(image, probes, template, centre + offset, EVERY_THIRD_PROBE)
-                if cost < best_cost:
-                    best_shift, best_cost = centre + offset, cost
+    steps = min(int(reach) + 1, MAX_SEARCH_CELLS)
+    for dy in range(-steps, steps + 1):
+        for dx in range(-steps, steps + 1):
+            misfit, shift = _step(image, template, centre + complex(dx, dy))
+            cost = misfit + DISTANCE_COST * np.sqrt(dy * dy + dx * dx) / steps
+            if cost < best_cost:
+                best_shift, best_cost = shift, cost
     return best_shift
 
 
 @compiled
-def _rim_change(
-    image: np.ndarray, probes: np.ndarray, template: np.ndarray, shift: complex
-) -> float:
-    """How much a droplet's rim differs from its template at this shift, from 0 upward.
+def _step(image: np.ndarray, template: np.ndarray, shift: complex) -> tuple[float, complex]:
+    """One Gauss-Newton step from a shift: the misfit that it promises, and the new shift.
 
-    It is the change in the pattern of the most changed arc, or in the whole rim's contrast if that
-    is larger: a droplet that fades has changed too.
+    Most comparisons end after a few probes (sequential similarity detection), with a misfit of inf.
     """
-    before, now = np.full(PROBES, np.nan), np.full(PROBES, np.nan)
-    for probe in range(PROBES):
-        value = _value_at(image, probes[probe, 0] + shift.imag, probes[probe, 1] + shift.real)
-        if not (np.isnan(template[probe]) or np.isnan(value)):
-            before[probe], now[probe] = template[probe], value
-    z_before, deviation_before = _z_scores(before)
-    z_now, deviation_now = _z_scores(now)
-    worst = np.log(deviation_now / deviation_before) ** 2
-
-    per_ray = np.empty(RAYS + RAYS_PER_ARC)  # it wraps around, for the arcs that span the start
-    for ray in range(len(per_ray)):
-        first_probe = (ray % RAYS) * PROBES_PER_RAY
-        residual = contrast = 0.0
-        for probe in range(first_probe, first_probe + PROBES_PER_RAY):
-            residual += (z_before[probe] - z_now[probe]) ** 2
-            contrast += z_before[probe] ** 2 + MIN_PROBE_CONTRAST
-        per_ray[ray] = residual / contrast
-    for ray in range(RAYS):
-        median = nth_smallest(per_ray[ray : ray + RAYS_PER_ARC], RAYS_PER_ARC // 2)
-        worst = max(worst, median)
-    return worst
-
-
-@compiled
-def _z_scores(values: np.ndarray) -> tuple[np.ndarray, float]:
-    """The values' z-scores, with 0 in place of NaN, and their standard deviation."""
-    mean, deviation = np.nanmean(values), np.nanstd(values)
-    z_scores = np.empty(len(values))
-    for index in range(len(values)):
-        z_score = (values[index] - mean) / deviation
-        z_scores[index] = 0 if np.isnan(z_score) else z_score
-    return z_scores, float(deviation)
+    height, width = image.shape
+    dy, dx = int(np.floor(shift.imag)), int(np.floor(shift.real))
+    down, across = shift.imag - dy, shift.real - dx
+    squares = energy = count = 0.0
+    pull_y = pull_x = yy = xx = yx = 0.0  # the normal equations
+    for probe in range(len(template)):
+        y, x = int(template[probe, Y]) + dy, int(template[probe, X]) + dx
+        if not (0 <= y < height and 0 <= x < width and template[probe, ENERGY] > 0):
+            continue
+        top, left = np.uint64(y), np.uint64(x)
+        bottom, right = np.uint64(min(y + 1, height - 1)), np.uint64(min(x + 1, width - 1))
+        upper = image[top, left] + across * (image[top, right] - image[top, left])
+        lower = image[bottom, left] + across * (image[bottom, right] - image[bottom, left])
+        residual = template[probe, VALUE] - upper - down * (lower - upper)
+        squares += residual * residual
+        energy += template[probe, ENERGY]
+        count += 1
+        if count >= MIN_PROBES and squares > HOPELESS_MISFIT * energy:
+            return np.inf, shift
+        slope_y, slope_x = template[probe, SLOPE_Y], template[probe, SLOPE_X]
+        pull_y, pull_x = pull_y + slope_y * residual, pull_x + slope_x * residual
+        yy, xx, yx = yy + slope_y * slope_y, xx + slope_x * slope_x, yx + slope_y * slope_x
+    if count < MIN_PROBES_IN_VIEW * len(template):
+        return np.inf, shift
+    damping = 0.02 * (yy + xx) + 1e-3 * energy  # a straight rim could slide along itself for ever
+    yy, xx = yy + damping, xx + damping
+    move = complex(yy * pull_x - yx * pull_y, xx * pull_y - yx * pull_x) / (yy * xx - yx * yx)
+    move /= max(abs(move), 1)  # the gradients hold for one cell at most
+    gained = move.imag * pull_y + move.real * pull_x
+    return (squares - gained) / energy, shift + move

@@ -1,22 +1,21 @@
-"""Cover a frame's changed cells (4 × 4 px each) with a few windows for the finder network.
+"""Cover changed cells (4 × 4 px each) with a few windows for the finder network.
 
 A window is a rectangle of one pyramid level. Each level is divided into square blocks. A box is
-(top, left, bottom, right) in those blocks, where bottom and right are exclusive. A block is due
-for a search once enough cells have changed in the 3 × 3 blocks around it.
+(top, left, bottom, right) in those blocks, where bottom and right are exclusive. A list of cells has
+rows of (frame, y, x), in order of frame.
 """
 
 import math
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.movies.change import CELL_PX
+from napari_droptrack.segmentation.batch import CELL_PX
 from napari_droptrack.segmentation.networks import finder_grid
 from napari_droptrack.segmentation.networks.architecture import SIDE_MULTIPLE_PX
-from napari_droptrack.segmentation.networks.finding import Window
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.networks.finding import Proposals, Window
+from napari_droptrack.segmentation.pyramid import level_shapes
 from napari_droptrack.support.compiling import compiled
 
 BLOCK_PX = 8  # in the pixels of each level; a window has a margin of one block around the change
@@ -32,39 +31,44 @@ class _Box(NamedTuple):
     right: int
 
 
-class PendingChange:
-    """Counts the changed cells in each block since that block was last searched.
-
-    Small changes add up from frame to frame, so a droplet that fades in is found too.
-    """
-
-    def __init__(self, first: Pyramid) -> None:
-        self._shapes = [level.shape for level in first.levels]
-        self._counts = [
-            np.zeros([math.ceil(side / BLOCK_PX) for side in shape], int) for shape in self._shapes
-        ]
-
-    def windows(
-        self, batch_index: int, changed: np.ndarray, levels: Iterable[int], doubtful: np.ndarray
-    ) -> Iterator[Window]:
-        """Add one frame's `changed` cells at these levels, and yield the windows now due.
-
-        `changed` is a mask of the cells. Each of the (n, 5) `doubtful` ellipses is covered too,
-        at the level that suits its size.
-        """
-        cells = np.flatnonzero(changed)
-        changed_levels = set(levels) if len(cells) else set()
-        doubtful_levels, doubtful_boxes = _boxes_around(doubtful, len(self._shapes))
-        for level in sorted(changed_levels | set(doubtful_levels.tolist())):
-            boxes = doubtful_boxes[doubtful_levels == level]
-            if level in changed_levels:
-                due = _take_due_boxes(cells, changed.shape[1], self._counts[level], level)
-                boxes = np.concatenate([due, boxes])
-            height, width = self._shapes[level]
-            for top, left, bottom, right in _merge_boxes(boxes).tolist():
+def over(
+    changed: np.ndarray,
+    is_new: np.ndarray,
+    doubtful: Proposals,
+    shape: tuple[int, ...],
+    levels: range,
+) -> list[Window]:
+    """Windows at these levels, over the change around each new cell and over doubtful outlines."""
+    shapes = level_shapes(shape)
+    doubtful_levels, doubtful_boxes = _boxes_around(doubtful.ellipses, len(shapes))
+    windows = []
+    for frame in np.union1d(changed[is_new, 0], doubtful.batch_index).tolist():
+        rows = slice(*np.searchsorted(changed[:, 0], [frame, frame + 1]))
+        for level in levels:
+            height, width = shapes[level]
+            due = _due_boxes(changed[rows], is_new[rows], level, height, width)
+            around = doubtful_boxes[(doubtful.batch_index == frame) & (doubtful_levels == level)]
+            for top, left, bottom, right in _merge_boxes(np.concatenate([due, around])).tolist():
                 top, bottom = _standard_span(BLOCK_PX * top, BLOCK_PX * bottom, height)
                 left, right = _standard_span(BLOCK_PX * left, BLOCK_PX * right, width)
-                yield Window(batch_index, level, top, left, bottom, right)
+                windows.append(Window(frame, level, top, left, bottom, right))
+    return windows
+
+
+def hold_any(batch_index: np.ndarray, drops: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Whether any of the listed cells lies in the box around each ellipse."""
+    boxes = (ellipses.bounding_boxes(drops, margin=1) // CELL_PX).astype(int)
+    bounds = np.searchsorted(cells[:, 0], batch_index[:, None] + [0, 1])
+    return _hold_any(boxes, bounds, cells)
+
+
+@compiled
+def _hold_any(boxes: np.ndarray, bounds: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    holds = np.zeros(len(boxes), np.bool_)
+    for row, (top, left, bottom, right) in enumerate(boxes):
+        for at in range(bounds[row, 0], bounds[row, 1]):
+            holds[row] |= top <= cells[at, 1] <= bottom and left <= cells[at, 2] <= right
+    return holds
 
 
 def _boxes_around(drops: np.ndarray, level_count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -78,22 +82,21 @@ def _boxes_around(drops: np.ndarray, level_count: int) -> tuple[np.ndarray, np.n
 
 
 @compiled
-def _take_due_boxes(
-    cells: np.ndarray, cells_per_row: int, counts: np.ndarray, level: int
+def _due_boxes(
+    cells: np.ndarray, is_new: np.ndarray, level: int, height: int, width: int
 ) -> np.ndarray:
-    """Add the changed cells, which are flat indices, to the `counts` of one level's blocks.
+    """An (n, 4) box around each changed block of one frame and level that is due for a search.
 
-    Returns an (n, 4) box around each block that is now due, and resets that block's count.
+    It is due if it lies beside a new cell, and enough has changed in the 3 × 3 blocks around that.
     """
     cells_per_block = BLOCK_PX * 2**level // CELL_PX
-    block_rows = (cells // cells_per_row) // cells_per_block
-    block_columns = (cells % cells_per_row) // cells_per_block
-    for index in range(len(cells)):
-        counts[block_rows[index], block_columns[index]] += 1
+    counts = np.zeros((-(-height // BLOCK_PX), -(-width // BLOCK_PX)), np.int64)
+    for _, y, x in cells:
+        counts[y // cells_per_block, x // cells_per_block] += 1
 
     due = np.zeros(counts.shape, np.bool_)
-    for index in range(len(cells)):
-        y, x = block_rows[index], block_columns[index]
+    for index in np.flatnonzero(is_new):
+        y, x = cells[index, 1] // cells_per_block, cells[index, 2] // cells_per_block
         top, bottom = max(y - 1, 0), min(y + 2, counts.shape[0])
         left, right = max(x - 1, 0), min(x + 2, counts.shape[1])
         if level == 0 or counts[top:bottom, left:right].sum() >= MIN_CHANGED_CELLS * 2**level:
@@ -105,7 +108,6 @@ def _take_due_boxes(
     boxes = np.empty((len(rows), 4), np.int64)
     for index in range(len(boxes)):
         y, x = rows[index], columns[index]
-        counts[y, x] = 0
         _store(boxes, index, _Box(y - 1, x - 1, y + 2, x + 2))
     return boxes
 

@@ -64,10 +64,10 @@ class Proposals(Columns):
         best = ellipses.distinct(self.ellipses, self.score, DUPLICATE_MISMATCH, self.batch_index)
         return self[best]
 
-    def duplicates(self, others: "Proposals") -> np.ndarray:
+    def duplicates(self, others: "Proposals", tolerance: float = DUPLICATE_MISMATCH) -> np.ndarray:
         """Whether each proposal is much the same as one of the others."""
         both = Proposals.join([self, others])
-        first, second = ellipses.similar_pairs(both.ellipses, DUPLICATE_MISMATCH, both.batch_index)
+        first, second = ellipses.similar_pairs(both.ellipses, tolerance, both.batch_index)
         is_duplicate = np.zeros(len(both), bool)
         is_duplicate[first[second >= len(self)]] = True  # the rows of `others` come last
         return is_duplicate[: len(self)]

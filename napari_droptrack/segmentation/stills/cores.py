@@ -63,14 +63,13 @@ def add_cores(
     if not len(hosts):
         return outlines, input_rows
 
-    # Refinement takes traces, so each rim gets a copy of its host's, in a batch of one picture.
+    # Refinement takes traces, so each rim gets a copy of its host's.
     rim_rows = np.concatenate([hosts, hosts])
     rims = traces[rim_rows]
-    rims.batch_index[:] = 0
     rims.outlines = np.concatenate([outer_rims, cores])
     # The networks' outline may lie between two close rims, too far off for one refinement.
     for _ in range(2):
-        rims.outlines = refine(rims, [pyramid]).outlines
+        rims.outlines = refine(rims, pyramid)
 
     # The networks may have outlined either rim, or both. One fitted pair takes their place.
     fitted = ellipses.fit(rims.outlines)
@@ -85,6 +84,12 @@ def add_cores(
     input_rows = np.append(input_rows[kept], rim_rows[distinct])
     order = np.argsort(input_rows, kind="stable")
     return outlines[order], input_rows[order]
+
+
+def are_thin_shells(outlines: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+    """Whether `add_cores` would replace each outline by two."""
+    hosts, _, _ = _find_thin_shells(outlines, pyramid)
+    return np.isin(np.arange(len(outlines)), hosts)
 
 
 def _find_thin_shells(

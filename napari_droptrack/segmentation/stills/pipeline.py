@@ -3,6 +3,8 @@
 A trace is a candidate drop: an outline, with its ellipse and the networks' confidence in it.
 """
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
@@ -33,16 +35,24 @@ MAX_LOG_RADIUS_RATIO = 1.0  # an inner one under 1/e of the outer radius is a ce
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
     """Search the whole picture at every scale, and outline its drops."""
     model = model_for(segmenter, pyramid)
-    traces = search(model, [pyramid], full_windows(pyramid), _with_best_of_weak, MIN_WEAK_SCORE)
+    traces = search_in_full(model, [pyramid], [0])
     traces = traces[best_per_drop(traces, pyramid.shape)]
-    return finalise(refine(traces, [pyramid]).outlines, traces, pyramid, model)
+    return finalise(refine(traces, pyramid), traces, pyramid, model)
+
+
+def search_in_full(model: Segmenter, pyramids: Sequence[Pyramid], which: Iterable[int]) -> Traces:
+    """Trace all that the finder proposes, at any scale, in these pictures of a batch."""
+    windows = [window for index in which for window in full_windows(pyramids[index], index)]
+    return search(model, pyramids, windows, _with_best_of_weak, MIN_WEAK_SCORE)
 
 
 def _with_best_of_weak(proposals: Proposals) -> Proposals:
-    """Keep all proposals that reach `MIN_SCORE` and the best of the rest, in their order."""
-    count = np.count_nonzero(proposals.score >= MIN_SCORE) + MAX_WEAK_PROPOSALS
-    best = np.argsort(-proposals.score)[:count]
-    return proposals[np.sort(best)]
+    """Keep all proposals that reach `MIN_SCORE` and each picture's best others, in their order."""
+    is_kept = proposals.score >= MIN_SCORE
+    for index in np.unique(proposals.batch_index):
+        weak = np.flatnonzero(~is_kept & (proposals.batch_index == index))
+        is_kept[weak[np.argsort(-proposals.score[weak])[:MAX_WEAK_PROPOSALS]]] = True
+    return proposals[is_kept]
 
 
 def best_per_drop(traces: Traces, shape: tuple[int, ...]) -> np.ndarray:

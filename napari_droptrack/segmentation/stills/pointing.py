@@ -80,7 +80,7 @@ def outline_at(
 
     traces, log_odds = traces[plausible], log_odds[plausible]
     best = traces[log_odds.argmax(keepdims=True)]
-    refined = refine(best, [pyramid]).outlines[0]
+    refined = refine(best, pyramid)[0]
     # A missed droplet has a weak edge, so a refinement that moves far has found a different edge.
     moved = ellipses.mismatch(ellipses.fit(refined), ellipses.fit(best.outlines[0]))
     return refined if moved < MAX_REFINEMENT_MISMATCH else best.outlines[0]

@@ -8,19 +8,17 @@ A ray is sampled in equal steps, and its offset is how far outward the edge lies
 are (y, x) in px. A slug is a long drop that fills a channel.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import length_of, normal_at
 from napari_droptrack.segmentation.networks.tracing import Traces
-from napari_droptrack.segmentation.pyramid import Pyramid, bilinear, by_picture
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.compiling import compiled, nth_smallest
-from napari_droptrack.support.devices import CPU, in_parallel
+from napari_droptrack.support.devices import CPU, chunks, in_parallel
 
 TRACES_PER_JOB = 128
 RAYS = 96
@@ -28,6 +26,7 @@ SLUG_HARMONICS = 14  # a trace is first smoothed to this many Fourier orders
 ROUND_HARMONICS = 3  # a round drop keeps only this many, since its finer detail is tracing error
 REACH_STEPS = 10  # a ray is sampled this many steps to either side of the outline
 SAMPLES = 2 * REACH_STEPS + 1
+STRENGTH_OF_UNIT_SLOPE = 72  # the smoothing along a ray and over five rays multiplies by this
 NEARNESS_SIGMA_STEPS = 4.5  # a Gaussian of this width favours the edges near the trace
 # The tracer's error grows with the drop, so the first pass's step is the sum of these two.
 FIRST_STEP_PX = 0.1
@@ -44,40 +43,58 @@ OUTLIER_STEPS = (4.0, 2.0, 1.5)  # in each round, an offset this far off keeps 1
 
 
 @dataclass
-class Refined(Columns):
-    outlines: np.ndarray  # (n, POINTS, 2), cut at the picture's edge
-    offsets: np.ndarray  # (n, RAYS): how many px outward each trace moved, or NaN out of view
+class Snaps(Columns):
+    """Outlines of RAYS points on the edges that they were moved to."""
+
+    outlines: np.ndarray
+    offsets: np.ndarray  # (n, RAYS): how many px outward each point moved, or NaN out of view
+    slopes: np.ndarray  # (n, RAYS): the edge's slope per px, or 0 where none was found
 
 
-def refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
-    """The final outline for each trace. The pictures must be of one size."""
-    if len(traces) <= 2 * TRACES_PER_JOB:
-        return _refine(traces, pyramids)
-    starts = range(0, len(traces), TRACES_PER_JOB)
-    jobs = [traces[start : start + TRACES_PER_JOB] for start in starts]
-    return Refined.join(in_parallel(CPU, partial(_refine, pyramids=pyramids), jobs))
+def refine(traces: Traces, pyramid: Pyramid) -> np.ndarray:
+    """The final outline for each trace of one picture."""
+    starts = smoothed(traces.outlines)
+    snaps = snap(pyramid.levels[0][None], np.zeros(len(traces), int), starts, traces.dark_edge)
+    outlines = np.where(traces.snaps_to_edge[:, None, None], snaps.outlines, starts)
+    return finished(outlines, pyramid.shape)
 
 
-def _refine(traces: Traces, pyramids: Sequence[Pyramid]) -> Refined:
-    traced = geometry.resample(traces.outlines, RAYS)
+def smoothed(traced: np.ndarray) -> np.ndarray:
+    """The tracer's outlines as snapping starts from them: with RAYS points, and no wiggles."""
+    traced = geometry.resample(traced, RAYS)
     detailed = geometry.low_pass(traced, SLUG_HARMONICS)
     rounded = geometry.low_pass(traced, ROUND_HARMONICS)
-    roundness = _roundness_of_each(traced)[:, None, None]
-    outlines = detailed + (rounded - detailed) * roundness
-    half_width = geometry.half_width(outlines)
+    return detailed + (rounded - detailed) * _roundness_of_each(traced)[:, None, None]
+
+
+def snap(
+    grey: np.ndarray, batch_index: np.ndarray, starts: np.ndarray, dark_edge: np.ndarray
+) -> Snaps:
+    """Move `smoothed` outlines to their edges, each in its own of the (n, h, w) grey pictures."""
+    count = len(starts)
+    snaps = Snaps(starts.copy(), np.zeros((count, RAYS)), np.zeros((count, RAYS)))
+    half_width = geometry.half_width(starts)
     step_px = np.maximum(MIN_STEP_PX, FIRST_STEP_PX + FIRST_STEP_HALF_WIDTHS * half_width)
 
-    # Every outline is snapped, to measure its offsets. Those that should not move are put back.
-    offsets = np.zeros((len(traces), RAYS))
-    unsnapped = outlines[~traces.snaps_to_edge]
-    for pyramid, rows in by_picture(pyramids, traces.batch_index):
-        _snap_all(pyramid.levels[0], rows, outlines, step_px, traces.dark_edge, offsets)
-    outlines[~traces.snaps_to_edge] = unsnapped
+    def snap_some(rows: slice) -> None:
+        of_rows = (batch_index[rows], step_px[rows], dark_edge[rows])
+        _snap_all(grey, *of_rows, snaps.outlines[rows], snaps.offsets[rows], snaps.slopes[rows])
 
-    shape = pyramids[0].shape
-    offsets[~geometry.in_view(outlines, shape)] = np.nan
-    smooth = geometry.low_pass(outlines, RAYS // 4, geometry.POINTS)
-    return Refined(geometry.resample(geometry.clip(smooth, shape)).astype(np.float32), offsets)
+    in_parallel(CPU, snap_some, chunks(count, TRACES_PER_JOB))
+    snaps.offsets[~geometry.in_view(snaps.outlines, grey.shape[1:])] = np.nan
+    return snaps
+
+
+def finished(outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Outlines of RAYS points as they are stored: evenly spaced, and cut at the picture's edge."""
+
+    def finish_some(rows: slice) -> None:
+        smooth = geometry.low_pass(outlines[rows], RAYS // 4, geometry.POINTS)
+        stored[rows] = geometry.resample(geometry.clip(smooth, shape))
+
+    stored = np.empty((len(outlines), geometry.POINTS, 2), np.float32)
+    in_parallel(CPU, finish_some, chunks(len(outlines), TRACES_PER_JOB))
+    return stored
 
 
 @compiled
@@ -105,20 +122,18 @@ def _roundness(outline: np.ndarray) -> float:
 
 @compiled
 def _snap_all(
-    image: np.ndarray,
-    rows: np.ndarray,
-    outlines: np.ndarray,
+    grey: np.ndarray,
+    batch_index: np.ndarray,
     first_step_px: np.ndarray,
     dark_edge: np.ndarray,
+    outlines: np.ndarray,
     offsets: np.ndarray,
+    slopes: np.ndarray,
 ) -> None:
-    """Snap these rows of the (n, RAYS, 2) outlines in place, in passes from coarse to fine.
-
-    Each pass's moves, in px, are added to the (n, RAYS) `offsets`.
-    """
+    """Fill in the last three arguments, which are those of `Snaps`, in passes from coarse to fine."""
     steps = np.empty((RAYS, 2))  # one step outward along each ray, as (y, x)
-    for row in rows:
-        outline = outlines[row]
+    for row in range(len(outlines)):
+        image, outline = grey[batch_index[row]], outlines[row]
         step_px = first_step_px[row]
         while True:
             for ray in range(RAYS):
@@ -132,6 +147,7 @@ def _snap_all(
                 outline[ray, 0] += trend[ray] * steps[ray, 0]
                 outline[ray, 1] += trend[ray] * steps[ray, 1]
                 offsets[row, ray] += trend[ray] * step_px
+                slopes[row, ray] = strength[ray] / (STRENGTH_OF_UNIT_SLOPE * step_px)
             if not step_px > MAX_FINAL_STEP_PX:
                 break
             step_px = max(MIN_STEP_PX, step_px / STEP_RATIO)

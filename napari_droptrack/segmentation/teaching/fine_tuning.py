@@ -154,7 +154,7 @@ def _calibrate(model: Segmenter, pictures: Sequence[LabelledPicture]) -> None:
         traces = traces[pipeline.best_per_drop(traces, pyramid.shape)]
         for snaps in (True, False):
             to_refine = replace(traces, snaps_to_edge=np.full(len(traces), snaps))
-            outlines = refine(to_refine, [pyramid]).outlines
+            outlines = refine(to_refine, pyramid)
             for shift in LOGIT_SHIFTS.tolist():
                 shifted = replace(
                     traces,

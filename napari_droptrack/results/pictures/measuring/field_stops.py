@@ -28,12 +28,12 @@ class FieldStops:
         self._is_movie = is_movie
         self._fields: dict[range, FieldOfView] = {}  # under the frames that each holds for
 
+    def is_due(self, frame: int) -> bool:
+        # The first frame of a video is often a title, or black.
+        inspected = (self._frames // 6, self._frames // 2, 5 * self._frames // 6)
+        return not self._is_movie or (frame in inspected and not self._fields)
+
     def inspect(self, frame: int, picture: np.ndarray) -> None:
-        if self._is_movie:
-            # The first frame of a video is often a title, or black.
-            inspected = (self._frames // 6, self._frames // 2, 5 * self._frames // 6)
-            if self._fields or frame not in inspected:
-                return
         if field := lit_field(picture):
             self._fields[range(self._frames) if self._is_movie else range(frame, frame + 1)] = field
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_droptrack.measures import quality
-from napari_droptrack.segmentation.outcome import Segmentation
 
 INSPECTED_FRAMES = 6  # about this many frames of a movie are inspected
 MAX_NAMED_STILLS = 3
@@ -22,14 +21,15 @@ class Inspector:
         self._inspected = 0
         self._frames_by_fault: dict[str, list[int]] = defaultdict(list)
 
-    def inspect(
-        self, frame: int, picture: np.ndarray, grey: np.ndarray, outcome: Segmentation
-    ) -> None:
-        """Inspect the first frame with droplets in each interval, or else the interval's last."""
-        outlines = outcome.shown  # those that pass the default confidence
+    def is_due(self, frame: int, has_droplets: bool) -> bool:
+        """Whether this is the first frame with droplets in its interval, or else the last."""
         last_of_interval = self._interval_start + self._interval - 1
-        if frame < (self._interval_start if len(outlines) else last_of_interval):
-            return
+        return frame >= (self._interval_start if has_droplets else last_of_interval)
+
+    def inspect(
+        self, frame: int, picture: np.ndarray, grey: np.ndarray, outlines: np.ndarray
+    ) -> None:
+        """Inspect a frame that is due. The outlines are those that pass the default confidence."""
         self._interval_start += self._interval
         self._inspected += 1
         for fault in quality.find_faults(picture, grey, outlines):

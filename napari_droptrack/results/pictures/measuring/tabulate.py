@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.measures.pictures import Pictures
 from napari_droptrack.measures.registry import apply_measures
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.nesting import enclosed_pairs
@@ -22,9 +23,11 @@ MAX_SHAPE_ERROR_RADII = 0.05  # with a larger error, a shape code does not stand
 
 
 def measure_on_picture(
-    segmentation: Segmentation, picture: np.ndarray | None
+    segmentation: Segmentation, picture: Pictures | np.ndarray | None
 ) -> dict[str, np.ndarray]:
     """The columns that need the picture, and so must be measured while it is at hand."""
+    if isinstance(picture, np.ndarray):
+        picture = Pictures.of(picture, segmentation.outlines)
     count = len(segmentation.outlines)
     columns = {"confidence": segmentation.confidence}
     if picture is None:
@@ -45,8 +48,13 @@ class Collector:
         self._amendments: list[tuple[np.ndarray, Mapping[str, np.ndarray]]] = []
         self._appearances: list[np.ndarray] = []
 
-    def add(self, frame: int, segmentation: Segmentation, picture: np.ndarray | None) -> np.ndarray:
-        """Measure and add a frame's outlines, and return their ids."""
+    def add(
+        self,
+        frame: int | np.ndarray,
+        segmentation: Segmentation,
+        picture: Pictures | np.ndarray | None,
+    ) -> np.ndarray:
+        """Measure and add outlines, which are of one frame or each of its own. Returns their ids."""
         if segmentation.appearance is not None:
             self._appearances.append(segmentation.appearance)
         return self.add_measured(
@@ -54,7 +62,7 @@ class Collector:
         )
 
     def add_measured(
-        self, frame: int, outlines: np.ndarray, columns: dict[str, np.ndarray]
+        self, frame: int | np.ndarray, outlines: np.ndarray, columns: dict[str, np.ndarray]
     ) -> np.ndarray:
         """Add outlines with their `measure_on_picture`, and return their ids."""
         ids = self.store.append(outlines)

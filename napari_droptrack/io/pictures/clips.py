@@ -1,0 +1,126 @@
+"""Read a movie as clips of consecutive frames, on another thread, while earlier ones are analysed.
+
+A still is a clip of one.
+"""
+
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.planes import Planes
+from napari_droptrack.measures.pictures import Pictures, box_around
+from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.batch import Batch, grey_of
+from napari_droptrack.support.errors import InputError
+
+MAX_BYTES_PER_CLIP = 40_000_000  # of its grey version
+MAX_FRAMES_PER_CLIP = 128
+WHOLE = slice(0, None)
+
+
+class Clip(NamedTuple):
+    frames: range
+    batch: Batch  # the frames in grey
+    pictures: Planes | Sequence[np.ndarray]  # the frames in the file's own values
+
+    def part(self, start: int, stop: int | None) -> "Clip":
+        """Some of the frames, counted from the clip's first."""
+        which = slice(start, stop)
+        is_planes = isinstance(self.pictures, Planes)
+        pictures = self.pictures.take(which) if is_planes else self.pictures[which]
+        return Clip(self.frames[which], self.batch[which], pictures)
+
+    def picture(self, index: int) -> np.ndarray:
+        """One frame, as `Frames.read` gives it."""
+        return self.part(index, index + 1)._crop(WHOLE, WHOLE)[0]
+
+    def around(self, outlines: np.ndarray, index: np.ndarray) -> Pictures:
+        """As much of the pictures as it takes to measure some outlines, each in its own frame."""
+        rows, columns = box_around(outlines, self.batch.shape)
+        pixels = self._crop(rows, columns)
+        return Pictures(pixels, index, (rows.start, columns.start), self.batch.shape)
+
+    def _crop(self, rows: slice, columns: slice) -> np.ndarray:
+        if isinstance(self.pictures, Planes):
+            return self.pictures.rgb(rows, columns)
+        boxes = [picture[rows, columns] for picture in self.pictures]
+        return boxes[0][None] if len(boxes) == 1 else np.stack(boxes)
+
+
+def read_clips(
+    frames: Frames, first: np.ndarray, axis: np.ndarray | None = None, by_luma: bool = True
+) -> Generator[Clip, None, None]:
+    """Yield all frames, one clip behind the thread that reads them.
+
+    Args:
+        frames: The pictures.
+        first: The first of them, which has been read already.
+        axis: The colour axis along which to make them grey. By default it is estimated.
+        by_luma: Whether a video's luma may stand for that, while it shows the same.
+    """
+    reader = _Reader(frames, first, axis, by_luma and frames.is_movie)
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(reader.next_clip)
+        while clip := coming.result():
+            coming = thread.submit(reader.next_clip)
+            yield clip
+
+
+class _Reader:
+    def __init__(
+        self, frames: Frames, first: np.ndarray, axis: np.ndarray | None, by_luma: bool
+    ) -> None:
+        self._frames = frames
+        self._first = first
+        self._axis = axis
+        self._steady_axis = colour.SteadyAxis()
+        self._read_planes = frames.read_planes if by_luma else None
+        self._done = 0
+
+    def next_clip(self) -> Clip | None:
+        if self._done == len(self._frames):
+            return None
+        clip = self._of_planes() or self._of_pictures()
+        self._done += len(clip.frames)
+        return clip
+
+    def _next_frames(self, bytes_per_pixel: int) -> range:
+        """The clips start short and double, so that the analysis soon has something to work on."""
+        height, width = self._first.shape[:2]
+        most = min(MAX_BYTES_PER_CLIP // (bytes_per_pixel * height * width), MAX_FRAMES_PER_CLIP)
+        count = max(min(self._done, most), 1) if self._frames.is_movie else 1
+        return range(self._done, len(self._frames))[:count]
+
+    def _of_planes(self) -> Clip | None:
+        """The next clip from a video's planes. Once they will not do, they are not tried again."""
+        if self._read_planes is None:
+            return None
+        frames = self._next_frames(1)
+        planes = self._read_planes(frames)
+        if (
+            planes is None
+            or planes.luma.shape[1:] != self._first.shape[:2]
+            or not colour.luma_suffices(planes.sample(colour.QUICK_SAMPLE_PIXELS))
+        ):
+            self._read_planes = None
+            return None
+        return Clip(frames, Batch(planes.luma), planes)
+
+    def _of_pictures(self) -> Clip:
+        frames = self._next_frames(4 if self._first.ndim == 3 else max(self._first.itemsize, 2))
+        pictures = [self._read(index) for index in frames]
+        is_steady = self._axis is None and self._frames.is_movie
+        axes = self._steady_axis(pictures) if is_steady else [self._axis] * len(pictures)
+        return Clip(frames, Batch(grey_of(pictures, axes)), pictures)
+
+    def _read(self, index: int) -> np.ndarray:
+        picture = self._frames.read(index) if index else self._first
+        if self._frames.is_movie and picture.shape[:2] != self._first.shape[:2]:
+            raise InputError(
+                f"{self._frames.name}: frame {index} is {picture.shape[:2]}, unlike frame 0: "
+                f"{self._first.shape[:2]}"
+            )
+        return picture

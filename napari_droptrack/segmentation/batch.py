@@ -1,0 +1,77 @@
+"""Consecutive frames in grey, as one array, so that a compiled loop can take them all at once.
+
+A cell is a block of 4 × 4 px. Most frames of a movie are only ever read around their droplets and
+as the means of their cells, so a frame's whole pyramid is made only if the networks need it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_droptrack.segmentation.colour import to_grey
+from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.support.compiling import compiled
+
+CELL_PX = 4
+CAMERA_TYPES = (np.uint8, np.uint16)  # grey pictures of these types are not converted
+
+
+class Batch(Sequence[Pyramid]):
+    """`grey` is (frames, height, width): a camera's integers, or else the result of `to_grey`."""
+
+    def __init__(self, grey: np.ndarray, cells: np.ndarray | None = None) -> None:
+        self.grey = grey
+        self.shape = grey.shape[1:]
+        self.cells = _cell_means(grey) if cells is None else cells
+        self._pyramids: dict[int, Pyramid] = {}
+
+    def __len__(self) -> int:
+        return len(self.grey)
+
+    def __getitem__(self, index: Any) -> Any:
+        """The pyramid of one frame, or a batch of several."""
+        if isinstance(index, slice | np.ndarray):
+            return Batch(self.grey[index], self.cells[index])
+        if index not in self._pyramids:
+            grey = self.grey[index]
+            is_prepared = grey.dtype == np.float32
+            self._pyramids[index] = Pyramid(grey) if is_prepared else Pyramid.of(grey)
+        return self._pyramids[index]
+
+
+def grey_of(pictures: Sequence[np.ndarray], axes: Sequence[np.ndarray | None]) -> np.ndarray:
+    """Pictures of one size as the `grey` of a batch. Each has a colour axis, as in `to_grey`."""
+    if all(picture.ndim == 2 and picture.dtype in CAMERA_TYPES for picture in pictures):
+        return np.stack(pictures)
+    grey = np.empty((len(pictures), *pictures[0].shape[:2]), np.float32)
+    for picture, axis, out in zip(pictures, axes, grey, strict=True):
+        to_grey(picture, axis, out)
+    return grey
+
+
+def to_cells(points: np.ndarray) -> np.ndarray:
+    """Convert coordinates in px to those of the cells."""
+    return (points + 0.5) / CELL_PX - 0.5
+
+
+@compiled
+def _cell_means(grey: np.ndarray) -> np.ndarray:
+    """The mean of each cell. The last row or column of pixels fills out a cell that is cut."""
+    frames, height, width = grey.shape
+    cells = np.empty((frames, -(-height // CELL_PX), -(-width // CELL_PX)), np.float32)
+    sums = np.empty(CELL_PX * cells.shape[2], np.float32)  # over the four rows, for each column
+    for frame in range(frames):
+        for y in range(cells.shape[1]):
+            a, b = grey[frame, CELL_PX * y], grey[frame, min(CELL_PX * y + 1, height - 1)]
+            c = grey[frame, min(CELL_PX * y + 2, height - 1)]
+            d = grey[frame, min(CELL_PX * y + 3, height - 1)]
+            for x in range(width):
+                sums[x] = np.float32(a[x]) + np.float32(b[x]) + np.float32(c[x]) + np.float32(d[x])
+            sums[width:] = sums[width - 1]
+            means = cells[frame, y]
+            for x in range(len(means)):
+                at = np.uint64(CELL_PX * x)  # unsigned indices vectorise
+                total = sums[at] + sums[at + np.uint64(1)] + sums[at + np.uint64(2)]
+                means[x] = (total + sums[at + np.uint64(3)]) * np.float32(1 / CELL_PX**2)
+    return cells

@@ -1,0 +1,36 @@
+"""The shortcut's check on itself: some frames are searched in full too, and the two are compared."""
+
+import numpy as np
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
+from napari_droptrack.segmentation.movies.sightings import Sightings
+from napari_droptrack.segmentation.stills.pipeline import SAME_DROP_MISMATCH
+
+# The pictures between two checks. Agreement multiplies them by the factor, and a miss divides them.
+MIN_INTERVAL = 4
+MAX_INTERVAL = 1024
+INTERVAL_FACTOR = 3
+MAX_MISSED_SHARE = 0.01
+
+
+class Checks:
+    def __init__(self) -> None:
+        self._interval = MIN_INTERVAL
+        self.pictures_to_next = MIN_INTERVAL
+        self.is_trusted = True  # if not, every frame is to be searched in full
+
+    def is_due_after(self, pictures: int) -> bool:
+        """Count these pictures off, and say whether the last of them is to be checked."""
+        self.pictures_to_next -= pictures
+        return self.pictures_to_next == 0
+
+    def compare(self, quick: Sightings, full: Sightings, shape: tuple[int, ...]) -> None:
+        """Judge the shortcut by what it found in one frame, against a full search of that frame."""
+        is_whole = geometry.in_view(full.snapped, shape).all(axis=1)
+        wanted = full[is_whole & (full.checked_confidence >= DEFAULT_MIN_CONFIDENCE)].proposals
+        missed = ~wanted.duplicates(quick.proposals, SAME_DROP_MISMATCH)
+        agrees = missed.sum() <= MAX_MISSED_SHARE * len(wanted)
+        self.is_trusted = agrees or self._interval > MIN_INTERVAL
+        interval = self._interval * INTERVAL_FACTOR if agrees else self._interval // INTERVAL_FACTOR
+        self._interval = self.pictures_to_next = int(np.clip(interval, MIN_INTERVAL, MAX_INTERVAL))

@@ -1,0 +1,67 @@
+"""Measure a droplet on its own frame, with a kept outline as the starting point only.
+
+Snapping moves a trace most of the way to the edge, and not all of it. So where it moves the kept
+outline differently than it first did, that difference is a change of shape. The trace is deformed
+by as much, as the networks would have traced it, and is snapped again.
+"""
+
+import numpy as np
+
+from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.ellipses import LOG_RADIUS
+from napari_droptrack.segmentation.batch import Batch
+from napari_droptrack.segmentation.movies.change import Change
+from napari_droptrack.segmentation.movies.library import Library
+from napari_droptrack.segmentation.movies.sightings import Sightings
+from napari_droptrack.segmentation.stills.refinement import RAYS, snap
+
+MIN_DEFORMATION_PX = 0.3  # with less, snapping once is enough
+
+# A droplet goes back to the networks when it passes any of these limits.
+MAX_DEFORMATION_PX = 0.8
+MAX_DEFORMATION_RADII = 0.03  # this is added to the last
+ARCS = 8  # the edge's slope is compared on this many arcs
+# The most that any arc's slope may change, as a share, is interpolated from {confidence: limit}.
+MAX_SLOPE_CHANGE = {0.65: 0.15, 0.9: 0.3}
+MAX_TRAVEL_WHEN_CUT_RADII = 0.25  # the hidden part of a cut outline is only a guess
+# With a smaller misfit in its own place it is the same picture, and only noise moves its outline.
+MAX_MISFIT_AT_REST = 0.04
+
+
+def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.ndarray]:
+    """Return a sighting for each match, and whether it is enough like its kept outline to stand."""
+    grey, gains = batch.grey, change.gains
+    matches = library.match(change.cells)
+    drops = library.kept[matches.row]
+    drops.batch_index, drops.row, drops.shift = matches.batch_index, matches.row, matches.shift
+    drops.outlines += geometry.to_points(matches.shift)[:, None]
+    snaps = snap(grey, drops.batch_index, drops.outlines, drops.dark_edge)
+
+    radius = np.exp(drops.ellipses[:, LOG_RADIUS])
+    travel = np.abs(matches.shift)
+    deformation = np.nan_to_num(snaps.offsets - drops.offsets)
+    largest = np.abs(deformation).max(axis=1)
+    is_alike = largest <= MAX_DEFORMATION_PX + MAX_DEFORMATION_RADII * radius
+    was_cut, is_cut = (np.isnan(offsets).any(axis=1) for offsets in (drops.offsets, snaps.offsets))
+    is_alike &= ~was_cut | (is_cut & (travel <= np.maximum(MAX_TRAVEL_WHEN_CUT_RADII * radius, 1)))
+
+    again = is_alike & (largest > MIN_DEFORMATION_PX)
+    starts = drops.outlines[again]
+    drops.outlines[again] = starts = starts + deformation[again, :, None] * geometry.normals(starts)
+    snaps[again] = snap(grey, drops.batch_index[again], starts, drops.dark_edge[again])
+
+    slopes = snaps.slopes * gains[drops.batch_index, None]
+    in_both = ~np.isnan(snaps.offsets + drops.offsets)
+    limit = np.interp(drops.confidence, list(MAX_SLOPE_CHANGE), list(MAX_SLOPE_CHANGE.values()))
+    is_alike &= _largest_change(drops.slopes * in_both, slopes * in_both) <= limit
+
+    drops.snapped, drops.offsets, drops.slopes = snaps.outlines, snaps.offsets, slopes
+    drops.ellipses = ellipses.fit(geometry.clip(drops.outlines[:, ::3], grey.shape[1:]))
+    return drops, is_alike | ((matches.misfit < MAX_MISFIT_AT_REST) & (travel < 1))
+
+
+def _largest_change(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """The largest change of any arc's slope, as a share of its own slope plus the typical one."""
+    before, now = (slopes.reshape(-1, ARCS, RAYS // ARCS).mean(axis=2) for slopes in (before, now))
+    scale = np.maximum(before, now) + before.mean(axis=1, keepdims=True) + 1e-30
+    return (np.abs(now - before) / scale).max(axis=1)

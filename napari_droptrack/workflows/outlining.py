@@ -1,0 +1,127 @@
+"""Find the outlines in every frame of an input, and measure them while their pictures are at hand."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from napari_droptrack.contents.reading import Reader
+from napari_droptrack.io.models.segmenter import ready_segmenter
+from napari_droptrack.io.pictures.clips import Clip, read_clips
+from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.measures import brightness
+from napari_droptrack.outlines import geometry
+from napari_droptrack.results.pictures.measuring.field_stops import FieldStops
+from napari_droptrack.results.pictures.measuring.inspection import Inspector
+from napari_droptrack.results.pictures.measuring.tabulate import Collector
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE
+from napari_droptrack.segmentation.methods import METHODS, Frame, Method, Request
+from napari_droptrack.segmentation.movies.shortcut import Shortcut
+from napari_droptrack.segmentation.outcome import Run, Segmentation
+from napari_droptrack.support.progress import Progress, Work
+from napari_droptrack.tracking import repeats
+
+
+def outlining_steps(
+    frames: Frames,
+    first: np.ndarray,
+    settings: AnalysisSettings,
+    source: Source,
+    collector: Collector,
+    contents: Reader,
+) -> Work[Source]:
+    """Fill the collector with outlines, and return the source with what the frames showed.
+
+    That is its notes, and its `exposures`: a converted video may repeat a picture in many frames.
+    """
+    method = METHODS[settings.method]
+    load_segmenter = cache(partial(ready_segmenter, settings.segmenter))
+    request = Request(load_segmenter, settings.threshold, settings.droplets)
+    inspector = Inspector(len(frames), frames.stills)
+    stops = FieldStops(len(frames), frames.is_movie)
+    frame_changes, droplet_areas = np.zeros((2, len(frames)))
+    last_cells = None
+    fine_tuning_unused = 0
+
+    with closing(_runs(frames, first, settings, request)) as runs:
+        for clip, (_, index, found) in runs:
+            frame = clip.frames.start + index
+            ids = collector.add(frame, found, clip.around(found.outlines, index))
+            for name, read in frames.channels.items():
+                pictures = [read(number) for number in clip.frames]
+                channel = clip._replace(pictures=pictures).around(found.outlines, index)
+                collector.add_columns(
+                    ids, brightness.measure_channel(found.outlines, channel, name)
+                )
+            likely = found.confidence >= LIKELY_CONFIDENCE
+            if method.photographic:
+                _inspect(clip, frame, found, inspector, stops)
+            if frames.is_movie:
+                cells = clip.batch.cells
+                frame_changes[clip.frames] = repeats.changes(
+                    cells, cells[0] if last_cells is None else last_cells
+                )
+                last_cells = cells[-1]
+                np.add.at(
+                    droplet_areas, frame[likely], geometry.signed_area(found.outlines[likely, ::10])
+                )
+            fine_tuning_unused += found.fine_tuning_unused * len(clip.frames)
+            yield Progress("Finding droplets", clip.frames.stop, len(frames))
+
+    exposures = np.arange(len(frames))
+    if frames.is_movie:
+        exposures = repeats.exposure_numbers(frame_changes, droplet_areas)
+    models = {}
+    if method.photographic:
+        models = {"segmenter": load_segmenter().identity}
+    notes = [*frames.notes, *stops.apply_to(collector)]
+    if fine_tuning_unused:
+        notes.append(
+            f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, "
+            "whose droplets are unlike those that were taught"
+        )
+    return replace(
+        source, exposures=exposures, notes=tuple(notes), cautions=inspector.cautions, models=models
+    )
+
+
+def _runs(
+    frames: Frames, first: np.ndarray, settings: AnalysisSettings, request: Request
+) -> Generator[tuple[Clip, Run], None, None]:
+    """Yield the outlines of a few frames at a time, with those frames."""
+    method = METHODS[settings.method]
+    # A threshold is in the picture's values, so its colours must be averaged, and not rescaled.
+    axis = colour.AVERAGE if method.uses_threshold and settings.threshold is not None else None
+    takes_shortcut = frames.is_movie and method.has_shortcut and settings.reuse_outlines
+    shortcut = Shortcut(request.load_segmenter(), first.shape[:2]) if takes_shortcut else None
+    with closing(read_clips(frames, first, axis, by_luma=takes_shortcut)) as clips:
+        for clip in clips:
+            runs = shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
+            for run in runs:
+                yield clip.part(0, run.length), run
+                clip = clip.part(run.length, None)
+
+
+def _one_by_one(clip: Clip, method: Method, request: Request) -> Iterator[Run]:
+    for index in range(len(clip.frames)):
+        one = clip.part(index, index + 1)  # so that its pyramid is not kept with the clip
+        yield Run.of_one(method.segment(Frame(one.picture(0), one.batch[0]), request))
+
+
+def _inspect(
+    clip: Clip, frame: np.ndarray, found: Segmentation, inspector: Inspector, stops: FieldStops
+) -> None:
+    """Show a clip's pictures to those that look for faults and for a field stop in a few."""
+    is_shown = found.confidence >= DEFAULT_MIN_CONFIDENCE
+    with_droplets = set(frame[is_shown].tolist())
+    for index, number in enumerate(clip.frames):
+        if inspector.is_due(number, number in with_droplets):
+            outlines = found.outlines[is_shown & (frame == number)]
+            inspector.inspect(number, clip.picture(index), clip.batch[index].levels[0], outlines)
+        if stops.is_due(number):
+            stops.inspect(number, clip.picture(index))
