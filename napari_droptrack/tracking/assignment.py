@@ -1,57 +1,71 @@
 """Choose the links between tracks and a picture's droplets that have the least total cost.
 
 This is the linear assignment problem of Jaqaman et al. (2008), in which a track may stay unlinked.
+It is solved by shortest augmenting paths (Jonker and Volgenant 1987). The tracks are added one at a
+time. Each takes a droplet, whose owner then takes another, and so on along the cheapest chain that
+ends in a free droplet. Most chains have one link, so the time is near linear.
 """
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-MAX_DENSE_CELLS = 10_000  # for a larger matrix, the sparse solver is the quicker
-COST_STEPS = 1e6  # per unit of cost; whole numbers keep the sparse solver from cycling on ties
+from napari_droptrack.support.compiling import compiled
+from napari_droptrack.tracking.space import NONE
 
 
-def assign(costs: np.ndarray, candidates: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (rows, columns) of `costs` with the least sum that use no track or droplet twice.
+@compiled
+def assign(costs: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
+    """For each track, the column of `costs` that it takes, or NONE. No droplet is taken twice.
 
     Both arrays have a row per track. `candidates` says which of the `count` droplets each cost is
     for. To stay unlinked costs 0, so only negative costs are chosen.
     """
-    tracks, columns = np.nonzero(costs < 0)
-    drops = candidates[tracks, columns]
-    values = costs[tracks, columns]
-    if len(costs) * count <= MAX_DENSE_CELLS:
-        matrix = np.zeros((len(costs), count + len(costs)))  # further columns stand for no link
-        matrix[tracks, drops] = values
-        _, drop_of_track = linear_sum_assignment(matrix)
-        chosen = drop_of_track[tracks] == drops
-    else:
-        # A link that costs less than the sum of the best rivals at its two ends is in the optimum.
-        # Most links do, and setting them aside keeps the time near linear.
-        chosen = values < _best_rival(tracks, values) + _best_rival(drops, values)
-        is_open = ~np.isin(tracks, tracks[chosen]) & ~np.isin(drops, drops[chosen])
-        if is_open.any():
-            chosen[is_open] = _solve_sparse(tracks[is_open], drops[is_open], values[is_open])
-    return tracks[chosen], columns[chosen]
+    tracks, columns = costs.shape
 
+    def option(track: int, column: int) -> tuple[int, float]:
+        """A droplet and its cost. To stay unlinked, a track takes a dummy droplet of its own."""
+        if column == NONE:
+            return count + track, 0.0
+        return candidates[track, column], costs[track, column]
 
-def _best_rival(ends: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """For each link, the lowest cost of another link with the same end, or 0 if there is none."""
-    lowest, second_lowest = np.zeros((2, ends.max(initial=0) + 1))
-    np.minimum.at(lowest, ends, costs)
-    is_lowest = costs == lowest[ends]
-    np.minimum.at(second_lowest, ends[~is_lowest], costs[~is_lowest])
-    is_sole_lowest = is_lowest & (np.bincount(ends, is_lowest)[ends] == 1)
-    return np.where(is_sole_lowest, second_lowest[ends], lowest[ends])
+    chosen = np.full(tracks, NONE)
+    # These have a row per droplet.
+    owner = np.full(count + tracks, NONE)
+    price = np.full(count + tracks, 0.0)  # the dual variable, which keeps Dijkstra's steps positive
+    distance = np.full(count + tracks, np.inf)  # the cost of the cheapest chain that leads to it
+    taker = np.full(count + tracks, NONE)  # the last track of that chain
+    taken_as = np.full(count + tracks, NONE)  # and that track's column
+    queue = np.full(count + tracks, NONE)  # the droplets that were reached, the settled ones first
 
+    for newcomer in range(tracks):
+        # Dijkstra's search for the nearest free droplet.
+        track, so_far, floor = newcomer, 0.0, -np.inf
+        reached = settled = 0
+        while True:
+            for column in range(NONE, columns):
+                drop, cost = option(track, column)
+                total = max(so_far + cost + price[drop], floor)  # whatever the rounding errors
+                if (cost < 0 or column == NONE) and total < distance[drop]:
+                    if distance[drop] == np.inf:
+                        queue[reached] = drop
+                        reached += 1
+                    distance[drop], taker[drop], taken_as[drop] = total, track, column
+            for place in range(settled + 1, reached):
+                if distance[queue[place]] < distance[queue[settled]]:
+                    queue[place], queue[settled] = queue[settled], queue[place]
+            drop = queue[settled]
+            settled += 1
+            track, floor = owner[drop], distance[drop]
+            if track == NONE:
+                break
+            so_far = floor - option(track, chosen[track])[1] - price[drop]
 
-def _solve_sparse(tracks: np.ndarray, drops: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Whether each link is in the optimum."""
-    _, rows = np.unique(tracks, return_inverse=True)
-    _, columns = np.unique(drops, return_inverse=True)
-    # A sparse matrix cannot hold a cost of 0, so every cost is lowered by one step.
-    links = sparse.coo_array((np.round(COST_STEPS * costs) - 1, (rows, columns)))
-    no_links = -sparse.eye_array(links.shape[0])
-    _, column_of_row = min_weight_full_bipartite_matching(sparse.hstack([links, no_links], "csr"))
-    return column_of_row[rows] == columns
+        for place in range(reached):
+            price[queue[place]] += max(floor - distance[queue[place]], 0.0)
+            distance[queue[place]] = np.inf
+        # Walk the chain back: each track takes its new droplet, and frees its old one.
+        while track != newcomer:
+            track = taker[drop]
+            freed = option(track, chosen[track])[0]
+            owner[drop], chosen[track] = track, taken_as[drop]
+            drop = freed
+    return chosen

@@ -15,13 +15,20 @@ noise, plus a share of the predicted travel. A droplet is whole if the picture's
 it. A rival is another candidate of similar size, and a link with no close rival is clear.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 
+from napari_droptrack.support.compiling import compiled
 from napari_droptrack.tracking.assignment import assign
-from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Sightings, dot, length
+from napari_droptrack.tracking.neighbours import nearest
+from napari_droptrack.tracking.space import (
+    NONE,
+    POSITION_NOISE_PX,
+    Record,
+    displacement,
+    dot,
+    norm,
+    plus,
+)
 
 CANDIDATES = 4  # the nearest sightings, among which a track's next one is sought
 NO_LINK_COST = 5.9  # of ending a track and starting another
@@ -38,72 +45,70 @@ MAX_GROWTH_OF_CLEAR_LINK = 0.15  # in the log of the radius
 MAX_MISS_RATIO_OF_CLEAR_LINK = 0.2  # its miss over that of the nearest rival
 
 
-@dataclass
-class Predictions(Sightings):
-    """Where tracks should be in the next picture."""
+@compiled
+def match(box: Record, tracks: np.ndarray, predicted: np.ndarray, seen: np.ndarray) -> None:
+    """Set each track's `link`, `miss` and `clear`, by the links that have the least total cost."""
+    # numba would compile `nearest` again for each plain integer constant.
+    candidates = nearest(box, predicted, seen, np.int64(CANDIDATES), size_weight=0.0)
+    # These have a row per track, and a column per candidate.
+    misses = np.empty(candidates.shape)
+    growths = np.empty(candidates.shape)
+    costs = np.empty(candidates.shape)
+    for row in range(len(tracks)):
+        for column in range(candidates.shape[1]):
+            track, sighting = tracks[row], seen[candidates[row, column]]
+            miss = misses[row, column] = _miss(box, track, predicted[row], sighting)
+            growth = growths[row, column] = _growth(track, sighting)
+            costs[row, column] = _cost(track, sighting, miss, growth)
+    chosen = assign(costs, candidates, len(seen))
 
-    travel: np.ndarray  # the predicted displacement since each was last seen
-    due: np.ndarray  # whether it was whole in the last picture, and is not about to leave the view
-    measured: np.ndarray  # whether its velocity was measured, and not borrowed
+    for row in range(len(tracks)):
+        track, column = tracks[row], chosen[row]
+        if column == NONE:
+            track.link = NONE
+            continue
+        track.link, track.miss = candidates[row, column], misses[row, column]
+        # Lowe's ratio test, which a link between unrelated pictures seldom passes.
+        limit = 1.0
+        for rival in range(candidates.shape[1]):
+            if rival != column and growths[row, rival] < MAX_GROWTH_OF_RIVAL:
+                limit = min(limit, MAX_MISS_RATIO_OF_CLEAR_LINK * misses[row, rival])
+        is_alike = growths[row, column] < MAX_GROWTH_OF_CLEAR_LINK
+        track.clear = track.miss < limit and is_alike and not seen[track.link].cut
 
 
-class Pairs(NamedTuple):
-    """The links between two pictures."""
-
-    tracks: np.ndarray  # indices of predictions
-    sightings: np.ndarray
-    miss: np.ndarray  # the distance from the prediction, as a share of the reach
-    clear: np.ndarray  # whether it is whole, alike in size, and far nearer than any rival
-
-
-def match(box: Box, tracks: Predictions, seen: Sightings) -> Pairs:
-    """Return the links between tracks and sightings that have the least total cost."""
-    candidates = box.nearest(tracks.position, seen.position, CANDIDATES)
-    # These arrays have a row per track, and a column per candidate.
-    before = tracks[np.arange(len(tracks))[:, None]]
-    after = seen[candidates]
-    radius = np.maximum(before.radius, after.radius)
-    miss = _miss(box, before, after, radius)
-    growth = _growth(before, after)
-    absent = ~before.due | after.cut
-    unknown = ~before.measured & ~absent
-    costs = (
-        _cauchy_cost(miss, USUAL_MISS * np.where(unknown, UNKNOWN_VELOCITY_SPREAD, 1))
-        + _cauchy_cost(growth, USUAL_GROWTH + RADIUS_NOISE_PX / radius)
+@compiled
+def _cost(track: Record, sighting: Record, miss: float, growth: float) -> float:
+    absent = sighting.cut or not track.due
+    unknown = not (track.measured or absent)
+    usual_miss = USUAL_MISS * (UNKNOWN_VELOCITY_SPREAD if unknown else 1.0)
+    usual_growth = USUAL_GROWTH + RADIUS_NOISE_PX / max(track.radius, sighting.radius)
+    return (
+        np.log(1 + (miss / usual_miss) ** 2)
+        + np.log(1 + (growth / usual_growth) ** 2)
         + ABSENCE_COST * absent
         + UNKNOWN_VELOCITY_COST * unknown
         - NO_LINK_COST
     )
-    rows, columns = assign(costs, candidates, len(seen))
-    links = rows, columns
-
-    # Lowe's ratio test, which a link between unrelated pictures seldom passes.
-    rivals = np.where(growth < MAX_GROWTH_OF_RIVAL, miss, np.inf)
-    rivals[links] = np.inf
-    limit = np.minimum(MAX_MISS_RATIO_OF_CLEAR_LINK * rivals.min(axis=1, initial=np.inf), 1)
-    clear = (miss < limit[:, None]) & (growth < MAX_GROWTH_OF_CLEAR_LINK) & ~after.cut
-    return Pairs(rows, candidates[links], miss[links], clear[links])
 
 
-def _cauchy_cost(value: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    return np.log1p((value / usual) ** 2)
-
-
-def _miss(box: Box, before: Predictions, after: Sightings, radius: np.ndarray) -> np.ndarray:
+@compiled
+def _miss(box: Record, track: Record, predicted: Record, sighting: Record) -> float:
     """The distance from the prediction, over a reach that grows with size and speed."""
-    offset = box.displacement(before.position, after.position)
-    distance = length(before.travel)
-    cut = before.cut | after.cut
-    if cut.any():
+    offset = displacement(box, predicted.position, sighting.position)
+    distance = norm(track.travel)
+    if track.cut or sighting.cut:
         # The edge shifts the centre of an entering or leaving droplet along its path. Allow for it.
-        along = dot(offset, before.travel) / (distance**2 + 1e-9)
-        excused = np.where(cut, along.clip(-MAX_SLIP_AT_EDGE, MAX_SLIP_AT_EDGE), 0)
-        offset -= excused[..., None] * before.travel
-    return length(offset) / (radius + POSITION_NOISE_PX + REACH_PER_TRAVEL * distance)
+        along = dot(offset, track.travel) / (distance**2 + 1e-9)
+        excused = min(max(along, -MAX_SLIP_AT_EDGE), MAX_SLIP_AT_EDGE)
+        offset = plus(offset, -excused, track.travel)
+    radius = max(track.radius, sighting.radius)
+    return norm(offset) / (radius + POSITION_NOISE_PX + REACH_PER_TRAVEL * distance)
 
 
-def _growth(before: Sightings, after: Sightings) -> np.ndarray:
+@compiled
+def _growth(track: Record, sighting: Record) -> float:
     """The absolute change in the log of the radius, or 0 if the edge cuts the smaller one."""
-    change = np.log(after.radius / before.radius)
-    smaller_is_cut = np.where(change > 0, before.cut, after.cut)
-    return np.where(smaller_is_cut, 0, np.abs(change))
+    change = np.log(sighting.radius / track.radius)
+    smaller_is_cut = track.cut if change > 0 else sighting.cut
+    return 0.0 if smaller_is_cut else abs(change)

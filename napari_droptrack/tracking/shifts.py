@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_droptrack.tracking import neighbours
 from napari_droptrack.tracking.space import POSITION_NOISE_PX, Box, Direction, Sightings, length
 
 CANDIDATES = 7  # a voter is sought among this many droplets of similar size in the next picture
@@ -65,7 +66,7 @@ class Voters(Sightings):
         cls, box: Box, drops: Sightings, travel: np.ndarray, seen: Sightings
     ) -> "Voters":
         whole = seen[~seen.cut]
-        candidates = box.nearest_of_similar_size(drops, whole, CANDIDATES)
+        candidates = _nearest_of_like_size(box, drops, whole, CANDIDATES)
         # If there are too few droplets, they are repeated to fill each row.
         candidates = candidates[:, np.arange(CANDIDATES) % candidates.shape[1]]
         offsets = box.displacement(drops.position[:, None], whole.position[candidates])
@@ -139,7 +140,7 @@ def common_shifts(
     # Each droplet follows the lane of the nearest voter, unless it is far smaller than that voter.
     members = Voters.join([lane.voters for lane in lanes])
     lane_of_member = np.repeat(np.arange(len(lanes)), [len(lane.voters) for lane in lanes])
-    nearest = box.nearest_of_similar_size(drops, members, 1)[:, 0]
+    nearest = _nearest_of_like_size(box, drops, members, 1)[:, 0]
     follows = drops.cut | (drops.radius > MIN_RADIUS_RATIO * members.radius[nearest])
     for number, lane in enumerate(lanes):
         rows = follows & (lane_of_member[nearest] == number)
@@ -149,6 +150,10 @@ def common_shifts(
         if lane.is_reversed and travel is not None:
             shifts[rows] += _reversing_shift(travel[rows])
     return shifts, guessed
+
+
+def _nearest_of_like_size(box: Box, drops: Sightings, among: Sightings, count: int) -> np.ndarray:
+    return neighbours.nearest(box.record, drops.records(), among.records(), count, size_weight=1.0)
 
 
 def _reversing_shift(travel: np.ndarray) -> np.ndarray:

@@ -1,21 +1,32 @@
-"""Droplets as points with a radius, in a box of any number of dimensions.
+"""Droplets as points with a radius, in a box of two or three dimensions.
 
 Lengths are in pixels, or in the cells of a field, with the origin at the box's corner.
+
+Compiled loops take the same things as NumPy records, which cost nothing to pass. Their vectors
+always have three components, so that pictures and fields share one compilation: a picture is a
+box that is periodic along its third axis, where every droplet lies at 0.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_droptrack.support.columns import Columns
+from napari_droptrack.support.compiling import compiled
 
 Direction = tuple[float, ...] | None  # a unit vector that no flow runs against, if one is known
+Record = Any  # a row of a structured array; compiled code reads its fields as attributes
+Vector = Any  # three numbers: a record's field or a tuple
 
 POSITION_NOISE_PX = 2.0  # how far the centre of an outline may be off
-MAX_PAIRS_WITHOUT_TREE = 1000  # comparing so few pairs is quicker than building a k-d tree
-RADII_PER_LOG_SIZE = 6.0  # a factor of e in size counts as a distance of this many typical radii
+
+NONE = -1  # in place of an index
+AXES = 3
+VECTOR = (float, AXES)
+BOX = np.dtype([("size", VECTOR), ("periodic", np.uint8, AXES)], align=True)
+SIGHTING = np.dtype([("position", VECTOR), ("radius", float), ("cut", bool)], align=True)
 
 
 @dataclass
@@ -27,8 +38,15 @@ class Sightings(Columns):
     cut: np.ndarray  # whether the picture's edge cuts it, which shrinks it and moves its centre
 
     @staticmethod
-    def empty(box: "Box") -> "Sightings":
-        return Sightings(np.empty((0, len(box.size))), np.empty(0), np.empty(0, bool))
+    def from_records(records: np.ndarray, ndim: int) -> "Sightings":
+        return Sightings(records["position"][:, :ndim], records["radius"], records["cut"])
+
+    def records(self) -> np.ndarray:
+        records = np.zeros(len(self.radius), SIGHTING)
+        records["position"][:, : self.position.shape[1]] = self.position
+        records["radius"] = self.radius
+        records["cut"] = self.cut
+        return records
 
 
 @dataclass(frozen=True)
@@ -39,53 +57,48 @@ class Box:
     periodic: tuple[bool, ...] = ()  # for each axis, whether opposite sides are joined
 
     @cached_property
-    def periods(self) -> np.ndarray:
-        """The size along each periodic axis, and 0 along the others."""
-        return np.multiply(self.size, self.periodic or 0.0)
+    def record(self) -> Record:
+        record = np.ones(1, BOX)[0]
+        record["size"][: len(self.size)] = self.size
+        record["periodic"][: len(self.size)] = self.periodic or False
+        return record
 
     def displacement(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """The shortest way from start to end (the minimum-image convention)."""
         vectors = end - start
         if any(self.periodic):
-            vectors = vectors - self.periods * np.round(vectors / self.size)
+            periods = np.multiply(self.size, self.periodic)
+            vectors = vectors - periods * np.round(vectors / self.size)
         return vectors
-
-    def clearance(self, points: np.ndarray) -> np.ndarray:
-        """Along each axis, the distance to the nearer side. It is infinite along a periodic one."""
-        distances = np.minimum(points, self.size - points)
-        return np.where(self.periodic, np.inf, distances) if any(self.periodic) else distances
-
-    def nearest(self, points: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
-        """For each point, the indices of up to `count` nearest neighbours, the nearest first."""
-        if len(points) * len(among) <= MAX_PAIRS_WITHOUT_TREE:
-            distances = length(self.displacement(points[:, None], among))
-            return distances.argsort(axis=1, kind="stable")[:, :count]
-        if any(self.periodic):
-            # The second remainder catches a tiny negative number, which the first rounds up.
-            among = np.where(self.periodic, among % self.size % self.size, among)
-        periods = self.periods if any(self.periodic) else None
-        tree = KDTree(among, balanced_tree=False, compact_nodes=False, boxsize=periods)
-        _, indices = tree.query(points, min(count, len(among)))
-        return indices.reshape(len(points), -1)
-
-    def nearest_of_similar_size(self, drops: Sightings, among: Sightings, count: int) -> np.ndarray:
-        """As `nearest`, but a difference in size counts as distance too."""
-        typical = (among.radius**3).sum() / (among.radius**2).sum()  # the Sauter mean radius
-        # The edge hides how large a cut droplet is, so it is taken to be typical and not tiny.
-        radius = np.where(drops.cut, np.maximum(drops.radius, typical), drops.radius)
-        scale = RADII_PER_LOG_SIZE * typical
-        with_size = Box((*self.size, 1.0), (*self.periodic, False) if self.periodic else ())
-        return with_size.nearest(
-            np.column_stack([drops.position, scale * np.log(radius)]),
-            np.column_stack([among.position, scale * np.log(among.radius)]),
-            count,
-        )
-
-
-def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The scalar product of vectors that lie along the last axis."""
-    return np.einsum("...i,...i->...", first, second)
 
 
 def length(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(dot(vectors, vectors))
+    """The lengths of vectors that lie along the last axis."""
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+@compiled
+def displacement(box: Record, start: Vector, end: Vector) -> Vector:
+    """As `Box.displacement`, for one pair of points."""
+
+    def along(axis: int) -> float:
+        difference, size = end[axis] - start[axis], box.size[axis]
+        return difference - size * np.rint(difference / size) if box.periodic[axis] else difference
+
+    return along(0), along(1), along(2)
+
+
+@compiled
+def dot(first: Vector, second: Vector) -> float:
+    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
+
+
+@compiled
+def norm(vector: Vector) -> float:
+    return np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
+
+
+@compiled
+def plus(start: Vector, factor: float, step: Vector) -> Vector:
+    """Return start + factor × step."""
+    return start[0] + factor * step[0], start[1] + factor * step[1], start[2] + factor * step[2]

@@ -6,8 +6,9 @@ A sighting is one droplet in one picture, and a link joins it to a track. A clea
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.tracking.costs import Pairs
-from napari_droptrack.tracking.space import Box, Sightings, length
+from napari_droptrack.support.compiling import compiled
+from napari_droptrack.tracking.prediction import is_at_rest
+from napari_droptrack.tracking.space import NONE, Box, Record, Sightings, length
 
 MAX_SHARE_SEEN_AGAIN = 0.15  # in a spray, less of the moving droplets' area is clearly linked
 MIN_MOVING_SIGHTINGS = 20  # fewer are too little evidence
@@ -15,34 +16,48 @@ MIN_MOVING_SIGHTINGS = 20  # fewer are too little evidence
 MIN_LINKS_OF_REAL_TRACK = 4
 MAX_SPEED_OF_REAL_TRACK = 0.3  # radii per picture, beyond 1 px
 
+# The evidence of a spray: sums over the pictures, of which the areas shrink by `fading` in each.
+EVIDENCE = np.dtype(
+    [
+        ("fading", float),
+        ("resting_area", float),
+        ("moving_area", float),
+        ("area_seen_again", float),  # the part of the moving area that was clearly linked
+        ("moving_sightings", int),
+    ]
+)
 
-class SprayTest:
-    """Sums the droplet area with unambiguous links. The sums shrink by `fading` per picture."""
 
-    def __init__(self, fading: float) -> None:
-        self._fading = fading
-        self._resting_area = 0.0
-        self._moving_area = 0.0
-        self._area_seen_again = 0.0  # the part of the moving area that was clearly linked
-        self._moving_sightings = 0
+@compiled
+def add_evidence(evidence: Record, tracks: np.ndarray, seen: np.ndarray) -> None:
+    """Take in one picture's links."""
+    evidence.resting_area *= evidence.fading
+    evidence.moving_area *= evidence.fading
+    evidence.area_seen_again *= evidence.fading
+    for index in range(len(seen)):
+        if not seen[index].cut:
+            evidence.moving_area += seen[index].radius ** 2
+            evidence.moving_sightings += 1
+    for row in range(len(tracks)):
+        track = tracks[row]
+        # Some shift will always pair a droplet or two, even in a spray, so a guess is no evidence.
+        if track.link == NONE or not track.clear or track.guessed:
+            continue
+        area = seen[track.link].radius ** 2
+        if is_at_rest(track):
+            evidence.resting_area += area
+            evidence.moving_area -= area
+            evidence.moving_sightings -= 1
+        else:
+            evidence.area_seen_again += area
 
-    def add(self, seen: Sightings, pairs: Pairs, at_rest: np.ndarray) -> None:
-        """Take in one picture's links, and whether the track of each was at rest."""
-        area = np.where(seen.cut, 0, seen.radius**2)
-        resting = area[pairs.sightings[pairs.clear & at_rest]]
-        seen_again = area[pairs.sightings[pairs.clear & ~at_rest]]
-        self._resting_area = self._fading * self._resting_area + resting.sum()
-        self._moving_area = self._fading * self._moving_area + area.sum() - resting.sum()
-        self._area_seen_again = self._fading * self._area_seen_again + seen_again.sum()
-        self._moving_sightings += int(np.count_nonzero(area)) - len(resting)
 
-    @property
-    def is_spray(self) -> bool:
-        return (
-            self._moving_sightings >= MIN_MOVING_SIGHTINGS
-            and self._moving_area > self._resting_area / 2
-            and self._area_seen_again < MAX_SHARE_SEEN_AGAIN * self._moving_area
-        )
+def is_spray(evidence: Record) -> bool:
+    return bool(
+        evidence["moving_sightings"] >= MIN_MOVING_SIGHTINGS
+        and evidence["moving_area"] > evidence["resting_area"] / 2
+        and evidence["area_seen_again"] < MAX_SHARE_SEEN_AGAIN * evidence["moving_area"]
+    )
 
 
 def cut_chance_links(

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.tracking.linking import Linker
-from napari_droptrack.tracking.space import Box, Sightings
+from napari_droptrack.tracking.space import Box, Sightings, length
 
 SPRAY_FADING = 0.9  # evidence of a spray fades by this factor per picture, so tracking can resume
 
@@ -31,10 +31,10 @@ class StreamLinker:
     @property
     def streaks(self) -> np.ndarray:
         """For each of the last outlines, how many unambiguous links in a row led up to it."""
-        streaks = self._linker.streaks
+        streaks = self._linker.last_seen["streak"]
         return np.zeros_like(streaks) if self._linker.sees_spray else streaks
 
     @property
     def speeds(self) -> np.ndarray:
         """For each of the last outlines, its track's speed in px per picture, or 0 if it is new."""
-        return self._linker.speeds
+        return length(self._linker.last_seen["velocity"])

@@ -1,5 +1,7 @@
 """The linker on hard footage, from true outlines."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +13,11 @@ from scipy.optimize import linear_sum_assignment
 
 from napari_droptrack.results.fields.links import link_drops
 from napari_droptrack.simulate import movies
+from napari_droptrack.tracking import linking
 from napari_droptrack.tracking.assignment import assign
 from napari_droptrack.tracking.linking import Linker, link
-from napari_droptrack.tracking.space import Box, Sightings
+from napari_droptrack.tracking.neighbours import RADII_PER_LOG_SIZE, nearest
+from napari_droptrack.tracking.space import Box, Sightings, length
 
 
 def train_at(places, variation=0.0, spacing=60, seed=0):
@@ -199,15 +203,43 @@ def same_tracks(first, second):
     return np.array_equal(pd.factorize(np.asarray(first))[0], pd.factorize(np.asarray(second))[0])
 
 
-@pytest.mark.parametrize("count", [6, 400])
-def test_the_assignment_costs_least_in_all(count, rng):
-    candidates = np.array([rng.choice(count + 3, 4, replace=False) for _ in range(count)])
-    costs = 1 - rng.exponential(2, candidates.shape)
-    rows, ranks = assign(costs, candidates, count + 3)
-    matrix = np.zeros((count, count + 3))
+@pytest.mark.parametrize("decimals", [0, 9], ids=["ties", "no ties"])
+@pytest.mark.parametrize(("tracks", "drops"), [(6, 9), (9, 4), (400, 403), (400, 150)])
+def test_the_assignment_costs_least_in_all(tracks, drops, decimals, rng):
+    candidates = np.array([rng.choice(drops, 4, replace=False) for _ in range(tracks)])
+    costs = (1 - rng.exponential(2, candidates.shape)).round(decimals)
+    chosen = assign(costs, candidates, drops)
+    links = np.flatnonzero(chosen >= 0), chosen[chosen >= 0]
+    matrix = np.zeros((tracks, drops))
     np.put_along_axis(matrix, candidates, np.minimum(costs, 0), axis=1)
-    assert len(set(rows)) == len(set(candidates[rows, ranks])) == len(rows)
-    assert costs[rows, ranks].sum() == approx(matrix[linear_sum_assignment(matrix)].sum())
+    assert len(set(candidates[links])) == len(candidates[links])
+    assert costs[links].sum() == approx(matrix[linear_sum_assignment(matrix)].sum())
+
+
+@pytest.mark.parametrize("count", [0, 3, 31, 700])
+@pytest.mark.parametrize("size_weight", [0.0, 1.0])
+@pytest.mark.parametrize("box", [Box((40, 900)), Box((50, 130, 80), (True, False, True))])
+def test_the_nearest_neighbours_are_those_of_a_full_search(box, size_weight, count, rng):
+    """The droplets crowd in a corner, and are sought from all over the box and beyond it."""
+    places = rng.random((count, len(box.size))) ** 3 * box.size
+    among = Sightings(places, rng.uniform(1, 5, count), np.zeros(count, bool))
+    points = rng.uniform(-1, 2, (60, len(box.size))) * box.size
+    drops = Sightings(points, rng.uniform(1, 5, 60), np.zeros(60, bool))
+    typical = np.average(among.radius, weights=among.radius**2) if count else 0
+    unlike = RADII_PER_LOG_SIZE * typical * np.log(among.radius / drops.radius[:, None])
+    distances = np.hypot(length(box.displacement(points[:, None], places)), size_weight * unlike)
+    found = nearest(box.record, drops.records(), among.records(), 4, size_weight)
+    assert found.tolist() == distances.argsort(axis=1)[:, :4].tolist()
+
+
+def test_a_large_thing_that_stays_at_the_edge_is_not_voted_on_in_every_picture(monkeypatch):
+    votes = Mock(wraps=linking.first_velocities)
+    monkeypatch.setattr(linking, "first_velocities", votes)
+    frames = np.arange(50).repeat(2)
+    places = np.array([[(90.0, 100), (20, 20 + 7 * frame)] for frame in range(50)]).reshape(-1, 2)
+    seen = Sightings(places, np.tile([30.0, 6], 50), np.tile([True, False], 50))
+    assert link(frames, frames, seen, Box((100, 400))).tolist() == [0, 1] * 50
+    assert votes.call_count <= 2
 
 
 def test_the_cheapest_link_gives_way_if_it_would_leave_a_droplet_out():
