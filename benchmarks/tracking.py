@@ -189,6 +189,7 @@ def speed():
         y, x = (places + rng.normal(0, 0.5, places.shape)).reshape(-1, 2).T
         frame = np.arange(frames).repeat(len(start))
         table = pd.DataFrame({"frame": frame, "y": y, "x": x, "r": 10.0})
+        ours(table[table.frame < 2])  # loads the compiled loops
         rows.append(
             {
                 "per_frame": len(start),
