@@ -13,7 +13,16 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend, percent_ticks, unit_and_label
+from napari_droptrack.plots.figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    legend,
+    legend_above,
+    percent_ticks,
+    series_colour,
+    unit_and_label,
+)
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.support.units import best_known, shown
 
@@ -124,14 +133,17 @@ def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     span = result.source.span(result.settings)
     ends, time_label = time_axis(result, [0, span[0], span[-1], result.source.frames - 1])
     movie_start, span_start, span_end, movie_end = ends
-    times, _ = time_axis(result, table.frame)
+    by_stream = dict(list(table.groupby("stream"))) if "stream" in table else {1: table}
 
     figure = axes.figure
     axes.remove()
     panels = figure.subplots(len(columns), sharex=True, squeeze=False).ravel()
     for panel, name in zip(panels, columns, strict=True):
         unit, label = unit_and_label(name, table[name])
-        panel.plot(times, table[name] * unit.factor, ".-", color=BLUE)
+        for number, rows in by_stream.items():
+            colour, values = series_colour(number - 1), rows[name] * unit.factor
+            times, _ = time_axis(result, rows.frame)
+            panel.plot(times, values, ".-", color=colour, label=f"stream {number}")
         if name == size:  # show the single droplets behind the curve
             stride = len(result.population) // MAX_POINTS + 1
             drops = result.population[::stride]
@@ -141,6 +153,8 @@ def drift(axes: Axes, result: "PictureResult") -> pd.DataFrame:
         for start, end in ((movie_start, span_start), (span_end, movie_end)):
             panel.axvspan(start, end, color=GREY, alpha=0.3, linewidth=0)
         panel.set(ylabel=label.replace(" (", "\n("), xlim=(movie_start, movie_end))
+    if len(by_stream) > 1:
+        legend_above(panels[0], ncols=4)
     panels[-1].set_xlabel(time_label)
     figure.align_ylabels()
     return table

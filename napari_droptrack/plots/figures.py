@@ -50,6 +50,7 @@ ORANGE = "#e69f00"
 GREEN = "#00b386"
 PINK = "#e0569f"
 GREY = "#8a8f98"
+COLOURS = (BLUE, ORANGE, GREEN, PINK, "#9467bd", "#d55e00", "#a3a300", GREY)
 OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
 UNCOUNTED_OPACITY = 0.55
 KIND_COLOURS = {
@@ -90,6 +91,10 @@ def percent_ticks(axes: Axes) -> None:
     """Put no tick above 100, though the axis goes on to make room for a legend."""
     _, top = axes.get_ylim()
     axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, top)])
+
+
+def series_colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
 
 
 def legend(axes: Axes, **options: Any) -> None:

@@ -50,6 +50,18 @@ def _draw_outlines(axes: Axes, outlines: np.ndarray, **style: object) -> None:
     axes.add_collection(drawn, autolim=False)
 
 
+def _draw_stream_lines(axes: Axes, result: PictureResult) -> None:
+    """Show which stream has which number, if each has a counting line of its own."""
+    tracking = result.census.tracking
+    if tracking is None or tracking.line is not None:
+        return
+    for number, line in tracking.lines.items():
+        y, x = line.T
+        axes.plot(x, y, color=figures.GREEN, linewidth=1, scalex=False, scaley=False)
+        tag = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+        axes.text(x.mean(), y.mean(), str(number), ha="center", va="center", color="k", bbox=tag)
+
+
 def reconstructions(
     axes: Axes, result: PictureResult, frame: int, picture: np.ndarray
 ) -> pd.DataFrame:
@@ -78,6 +90,7 @@ def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) 
         _draw_outlines(
             axes, outlines[rows], edgecolor=KIND_COLOURS[kind], linewidth=width, alpha=alpha
         )
+    _draw_stream_lines(axes, result)
     length, label = scale_bar(picture.shape[1], result.calibration)
     thickness = picture.shape[1] / 120 / result.calibration.aspect
     bar = AnchoredSizeBar(

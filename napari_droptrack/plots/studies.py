@@ -18,14 +18,14 @@ from napari_droptrack.plots import shapes
 from napari_droptrack.plots.droplets import bin_edges, set_log_scale
 from napari_droptrack.plots.figures import (
     BLUE,
-    GREEN,
+    COLOURS,
     GREY,
     ORANGE,
-    PINK,
     escape_text,
     legend,
     legend_below,
     panels,
+    series_colour,
     unit_and_label,
 )
 from napari_droptrack.plots.style import FigureStyle
@@ -33,7 +33,6 @@ from napari_droptrack.results.study import Entry, Study
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import best_known
 
-COLOURS = (BLUE, ORANGE, GREEN, PINK, "#9467bd", "#d55e00", "#a3a300", GREY)
 MARKERS = "os^Dv"  # the next one is taken when the colours run out
 MAX_NAME_CHARACTERS = 28
 # Each result's histogram takes a row of height 1, on a y axis that points down.
@@ -76,7 +75,7 @@ def distributions(axes: Axes, study: Study, style: FigureStyle) -> pd.DataFrame:
             share = counts / drops.weight.sum()
             baseline = row + BASELINE_OFFSET
             tops = baseline - BAR_HEIGHT * share / share.max()
-            colour = COLOURS[number % len(COLOURS)]
+            colour = series_colour(number)
             panel.stairs(tops, edges * unit.factor, baseline=baseline, fill=True, color=colour)
             mean = entry.figures[best_known(study.size, entry.figures)]
             y = row + MEAN_OFFSET
@@ -106,7 +105,7 @@ def codes(axes: Axes, study: Study) -> pd.DataFrame:
             numbers.append(drops.assign(input=entry.name))
             stride = len(drops) * len(entries) // shapes.MAX_POINTS + 1
             drops = drops[::stride]
-            colour = COLOURS[number % len(COLOURS)]
+            colour = series_colour(number)
             marker = MARKERS[number // len(COLOURS) % len(MARKERS)]
             dots: dict[str, Any] = {"color": colour, "markersize": 2.5, "alpha": 0.6}
             panel.plot(drops.z1, drops.z2, marker, label=_short_name(entry), **dots)

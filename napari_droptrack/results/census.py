@@ -4,6 +4,7 @@ A sighting is one droplet in one frame. An event is a breakup or a coalescence, 
 parties are the whole drop and its two parts.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,13 +13,38 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import DEBRIS
 from napari_droptrack.tracking.events import PARTIES
+from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
 
 
 class Tracking(NamedTuple):
     tracks: pd.DataFrame
     events: pd.DataFrame
-    line: np.ndarray | None = None  # the (y, x) ends of a movie's counting line
+    streams: Sequence[Stream] = ()  # of a movie; if there are several, each track has its `stream`
+
+    @property
+    def by_stream(self) -> dict[int, pd.DataFrame]:
+        """The tracks that crossed, by the number of their stream, if those of several did."""
+        if len(self.streams) < 2:
+            return {}
+        crossed = dict(list(self.tracks.dropna(subset="crossing_frame").groupby("stream")))
+        return crossed if len(crossed) > 1 else {}
+
+    @property
+    def lines(self) -> dict[int, np.ndarray]:
+        """The counting lines by number of stream: those that were crossed, or all if none was."""
+        numbered = enumerate(self.streams, start=1)
+        lines = {number: stream.line for number, stream in numbered if stream.line is not None}
+        if len(lines) < 2:
+            return lines
+        crossed = set(self.tracks.stream[self.tracks.crossing_frame.notna()]) or set(lines)
+        return {number: line for number, line in lines.items() if number in crossed}
+
+    @property
+    def line(self) -> np.ndarray | None:
+        """The (y, x) ends of the counting line, unless there is none or each stream has its own."""
+        distinct = np.unique(list(self.lines.values()), axis=0)
+        return distinct[0] if len(distinct) == 1 else None
 
     @property
     def graph(self) -> dict[int, list[int]]:

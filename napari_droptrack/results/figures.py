@@ -4,6 +4,7 @@ The widget, the command, the report, comparisons and summary.json all read these
 one more `Figure` in `pictures/figures/main.py` or `fields/figures.py`.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ DRIFT = Section(("drift",), has_intervals=False)
 
 SIZE_LABELS = {name.lower(): name for name in ("d10", "CV", "d32", "d43", "Dv10", "Dv50", "Dv90")}
 SIZE_LABELS["span"] = "Span"
+_STREAM_PREFIX = re.compile(r"stream_\d+_")
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,11 @@ class Figures(dict[str, Figure]):
         """Return a figure that is a count, or 0 if there is no such figure."""
         return int(self[name].value) if name in self else 0
 
+    def of_streams(self, name: str) -> list[str]:
+        """Name a figure of each stream, as in "stream_1_frequency", if the flow has several."""
+        prefixes = (figure.section.prefix for figure in self.values())
+        return [prefix + name for prefix in dict.fromkeys(filter(_STREAM_PREFIX.match, prefixes))]
+
     def has_section(self, section: Section) -> bool:
         return any(figure.section == section for figure in self.values())
 
@@ -138,6 +145,18 @@ class Figures(dict[str, Figure]):
 def counted(name: str, count: Any, label: str = "", section: Section = TOP) -> Figure:
     """Return a figure that is a count. A count of 0 is left out of the main table for people."""
     return Figure(name, int(count), label, section, notable=count > 0)
+
+
+def of_stream(figure: Figure, number: int) -> Figure:
+    """Return the figure as that of one stream among several."""
+    section = Section(("flow", "streams", str(number)), f"stream_{number}_")
+    label = f"{figure.label}, stream {number}"
+    return replace(figure, name=section.prefix + figure.name, label=label, section=section)
+
+
+def without_stream(name: str) -> str:
+    """Return a figure's name without the stream that it may be of."""
+    return _STREAM_PREFIX.sub("", name)
 
 
 def event_figures(events: pd.DataFrame) -> Iterator[Figure]:

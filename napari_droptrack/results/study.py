@@ -141,6 +141,9 @@ class Study:
         drifting = (entry for entry in self.entries if entry.figures.has_section(DRIFT))
         if names := ", ".join(entry.name for entry in drifting):
             notes.append(f"{names}: the size or the frequency drifts, and its mean is compared")
+        divided = (entry for entry in self.entries if entry.figures.of_streams("frequency"))
+        if names := ", ".join(entry.name for entry in divided):
+            notes.append(f"{names}: several streams, so the frequency and the flow rate are sums")
         if names := ", ".join(self._uncalibrated_if_units_differ("d10")):
             notes.append(f"{names}: no pixel size or unit, so shown apart from the others")
         sizes = self._figure_by_entry("d10")
@@ -161,9 +164,21 @@ class Study:
             notes.append("several conditions vary, and each fit allows for only one")
         return notes
 
+    @cached_property
+    def main_figures(self) -> dict[str, str]:
+        """`MAIN_FIGURES`, and the frequency and the velocity of any separate streams."""
+        names = {
+            name
+            for entry in self.entries
+            for quantity in ("frequency", "velocity")
+            for name in entry.figures.of_streams(quantity)
+        }
+        in_order = sorted(names, key=lambda name: (int(name.split("_")[1]), name))
+        return MAIN_FIGURES | {name.replace("_", " "): name for name in in_order}
+
     def has(self, label: str) -> bool:
-        """Whether one of `MAIN_FIGURES` is known, and in one unit."""
-        name = MAIN_FIGURES[label]
+        """Whether one of `main_figures` is known, and in one unit."""
+        name = self.main_figures[label]
         return bool(self._figure_by_entry(name)) and not self._uncalibrated_if_units_differ(name)
 
     def _figure_by_entry(self, name: str) -> dict[str, Figure]:
@@ -184,6 +199,7 @@ class Study:
     def readable(self) -> pd.DataFrame:
         """The main figures, each in its own result's best unit and with its 95% interval."""
         labels = ["d10", "CV", "frequency", "velocity", "interfacial area"]
+        labels += [label for label in self.main_figures if label not in MAIN_FIGURES]
         if self.size == "length":
             labels = ["length", "CV of length", *labels]
         rows = []
@@ -192,7 +208,7 @@ class Study:
             if entry.verdict:
                 row |= {"Verdict": entry.verdict.level, "n": _with_interval(entry.figures["count"])}
             for label in labels:
-                row[label] = _with_interval(entry.figures.best(MAIN_FIGURES[label]))
+                row[label] = _with_interval(entry.figures.best(self.main_figures[label]))
             pixel = entry.figures.get("pixel_size_um")
             rows.append(row | {"pixel": f"{pixel.value:.4g} µm" if pixel else ""})
         table = pd.DataFrame(rows)
@@ -201,9 +217,9 @@ class Study:
     def points(self, label: str, condition: str) -> tuple[str, pd.DataFrame]:
         """Return a figure's column in `table`, and each replicate's condition `x` and value `y`.
 
-        A figure that is not among `MAIN_FIGURES` has its name as its label.
+        A figure that is not among `main_figures` has its name as its label.
         """
-        name = MAIN_FIGURES.get(label, label.lower())
+        name = self.main_figures.get(label, label.lower())
         figures = self._figure_by_entry(name)
         if not figures:
             known = ", ".join(self._figure_names_without_units())
@@ -246,7 +262,7 @@ class Study:
         """Return each main figure's means by level of each varied condition, and its power laws."""
         levels, fits = [], []
         for condition in self.varied:
-            for label in MAIN_FIGURES:
+            for label in self.main_figures:
                 with suppress(InputError):  # the figure is missing, or cannot be fitted
                     column, points = self.points(label, condition)
                     names = {"figure": column, "condition": condition}

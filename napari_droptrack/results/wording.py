@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.results.figures import Figure, Figures
+from napari_droptrack.results.figures import Figure, Figures, without_stream
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.verdict import RELIABLE
 from napari_droptrack.support.units import best_known, several, shown, split_unit
 
+MAX_STREAMS_IN_ANSWER = 4
 _HEADINGS = ["Figure", "Value", "95% interval"]
 _SLUG_SIZES = ("length", "length_cv")
 # The figures that are quoted most come first, in this order. The others keep theirs.
@@ -34,12 +35,17 @@ def readable(result: Result) -> pd.DataFrame:
     """Return a table of the main figures as text, calibrated where possible."""
     first = ["count", "crossed", *(_SLUG_SIZES if result.are_slugs else ()), *_LEADING]
 
-    def rank(figure: Figure) -> int:
-        name = split_unit(figure.name)[0].removeprefix("start_").removeprefix("end_")
-        return first.index(name) if name in first else len(first)
+    def rank(figure: Figure) -> tuple[int, bool]:
+        name, _ = split_unit(without_stream(figure.name))
+        name = name.removeprefix("start_").removeprefix("end_")
+        return first.index(name) if name in first else len(first), _is_of_stream(figure)
 
     notable = (figure for figure in _labelled(result) if figure.notable)
     return _as_table(sorted(notable, key=rank))
+
+
+def _is_of_stream(figure: Figure) -> bool:
+    return without_stream(figure.name) != figure.name
 
 
 def of_sections(result: Result, *sections: str) -> pd.DataFrame:
@@ -51,7 +57,10 @@ def of_sections(result: Result, *sections: str) -> pd.DataFrame:
 def live_table(result: Result) -> pd.DataFrame:
     """Return a table of the few figures that are shown for a live camera."""
     figures = result.figures_by_name
-    watched = filter(None, map(figures.best, ("d10", "cv", "frequency", "velocity")))
+    names = ["d10", "cv"]
+    for name in ("frequency", "velocity"):
+        names += figures.of_streams(name) or [name]
+    watched = filter(None, map(figures.best, names))
     count = [f"Last {result.source.frames} frames", several(figures.count("count"), "droplet"), ""]
     return pd.DataFrame([count, *_as_table(watched).to_numpy()], columns=_HEADINGS)
 
@@ -91,7 +100,8 @@ def assumptions(result: Result) -> list[str]:
     """Return a sentence for each assumption (`basis`), naming the figures that rest on it."""
     labels: dict[str, list[str]] = {}
     for figure in _labelled(result):
-        if figure.basis and figure.notable and not figure.label.startswith(" "):
+        is_detail = figure.label.startswith(" ") or _is_of_stream(figure)
+        if figure.basis and figure.notable and not is_detail:
             labels.setdefault(figure.basis, []).append(figure.label)
     return [f"{', '.join(names)}: {basis}." for basis, names in labels.items()]
 
@@ -101,7 +111,7 @@ def as_text(result: Result) -> str:
     figures, *others = tables(result)
     width = figures.Figure.str.len().max() + 2
     lines = [
-        f"{label:<{width}}{value:<16}(95%: {interval})" if interval else f"{label:<{width}}{value}"
+        f"{label:<{width}}{value:<15} (95%: {interval})" if interval else f"{label:<{width}}{value}"
         for label, value, interval in figures.to_numpy()
     ]
     lines += [table.to_string(index=False) for table in others]
@@ -124,11 +134,23 @@ def answer(result: Result) -> str:
         parts.append(f"{course} {extent}")  # a CV would hide or mimic the drift
     elif figures.text(size):
         parts += [f"{figures.text(size)} {extent}", figures.text(cv) and f"CV {figures.text(cv)}"]
-    parts.append(
-        _course(figures, "frequency", "frequency rising", "frequency falling")
-        or figures.text("frequency")
-    )
+    parts.append(_frequencies(figures))
     return ", ".join(filter(None, parts))
+
+
+def _frequencies(figures: Figures) -> str:
+    """The frequency, or that of each stream if there are a few."""
+    names = figures.of_streams("frequency")
+    if not names:
+        course = _course(figures, "frequency", "frequency rising", "frequency falling")
+        return course or figures.text("frequency")
+    streams = f"{len(names)} streams"
+    if len(names) > MAX_STREAMS_IN_ANSWER:
+        return f"{streams} at {figures.text('frequency')} in all"
+    each = [_course(figures, name, "rising", "falling") or figures.text(name) for name in names]
+    if not all(each):
+        return streams
+    return f"{streams}: {', '.join(each[:-1])} and {each[-1]}"
 
 
 def _course(figures: Figures, name: str, up: str, down: str) -> str:

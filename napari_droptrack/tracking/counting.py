@@ -9,52 +9,27 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.population import Statistics, bootstrap
-from napari_droptrack.outlines.geometry import to_complex, to_points
+from napari_droptrack.outlines.geometry import to_complex
 
 # A gap in the recording can hide a crossing if it is longer than both of these.
 MAX_GAP_OF_PASSAGE = 0.25  # as a share of the time for which a droplet is in view
 MAX_GAP_FRAMES = 2.5
 
-MIN_NET_TRAVEL_SHARE = 0.5  # of the distance that droplets travel; with less, there is no net flow
-LINE_QUANTILES = (0.3, 0.7)  # the line lies between these quantiles of the places along the flow
 MIN_WAIT_FRAMES = 1e-9  # keeps the frequency finite if droplets cross at the same time
-
-
-def automatic_line(sightings: pd.DataFrame, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Return the (y, x) ends of a line across the larger droplets' net flow, if they have one."""
-    by_track = sightings.groupby("track")
-    positions = by_track[["y_px", "x_px"]]
-    travel = to_complex((positions.last() - positions.first()).to_numpy())
-    diameter = by_track.diameter_px.max().to_numpy()
-    moving = np.abs(travel) > diameter
-    if not moving.any():
-        return None
-    # Keep only the larger droplets. The mean is weighted by volume, so that specks do not lower it.
-    typical_diameter = np.average(diameter[moving], weights=diameter[moving] ** 3)
-    moving &= diameter > typical_diameter / 2
-    net_travel = travel[moving].sum()
-    if abs(net_travel) < MIN_NET_TRAVEL_SHARE * np.abs(travel[moving]).sum():
-        return None
-    heading = np.sign(net_travel)  # a complex number's sign is its unit vector
-
-    # The line goes through the picture's centre, unless the droplets are seldom seen that far.
-    height, width = shape[:2]
-    centre = complex(width, height) / 2
-    paths = sightings[sightings.track.isin(by_track.size().index[moving])]
-    from_centre = to_complex(paths[["y_px", "x_px"]].to_numpy()) - centre
-    downstream = (from_centre / heading).real
-    min_offset, max_offset = np.quantile(downstream, LINE_QUANTILES)
-    offset = np.clip(0, min_offset, max_offset)  # as near to the centre as these allow
-    middle = centre + heading * offset
-    across = 1j * heading  # a quarter turn from the flow
-    half_length = abs(heading.real) * height / 2 + abs(heading.imag) * width / 2  # spans the view
-    return to_points(middle + across * half_length * np.array([-1, 1]))
 
 
 def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
     """For each track that ends up across the line, the time in frames at which it first crossed."""
+    by_track = crossings(sightings, line).time.groupby(level=0)
+    ends_across = by_track.size() % 2 == 1  # an even number of crossings leads back
+    return by_track.first()[ends_across]
+
+
+def crossings(sightings: pd.DataFrame, line: np.ndarray) -> pd.DataFrame:
+    """Each crossing's `time`, place `along` the line and `side` of departure, indexed by track."""
     start, end = to_complex(line)
-    path = sightings.drop_duplicates(["track", "exposure"]).sort_values("track", kind="stable")
+    path = sightings[["track", "exposure", "clock", "y_px", "x_px"]]
+    path = path.drop_duplicates(["track", "exposure"]).sort_values("track", kind="stable")
     track = path.track.to_numpy()
     clock = path.clock.to_numpy()
     place = (to_complex(path[["y_px", "x_px"]].to_numpy()) - start) / (end - start)
@@ -66,11 +41,10 @@ def crossing_times(sightings: pd.DataFrame, line: np.ndarray) -> pd.Series:
     after = before + 1
     share = across[before] / (across[before] - across[after])
     along_at_crossing = along[before] + share * (along[after] - along[before])
-    times = pd.Series(clock[before] + share * (clock[after] - clock[before]), index=track[before])
+    times = clock[before] + share * (clock[after] - clock[before])
+    columns = {"time": times, "along": along_at_crossing, "side": side[before]}
     is_between_ends = (along_at_crossing >= 0) & (along_at_crossing <= 1)
-    by_track = times[is_between_ends].groupby(level=0)
-    ends_across = by_track.size() % 2 == 1  # an even number of crossings leads back
-    return by_track.first()[ends_across]
+    return pd.DataFrame(columns, track[before])[is_between_ends]
 
 
 def flow(tracks: pd.DataFrame, frame_times: np.ndarray) -> tuple[Statistics, dict[str, np.ndarray]]:

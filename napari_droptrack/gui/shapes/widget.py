@@ -27,6 +27,7 @@ from napari_droptrack.gui.shapes.reading.files import FileCloser, PictureFiles
 from napari_droptrack.gui.shapes.review import Review
 from napari_droptrack.gui.shapes.tabs.channel import ChannelQuestion
 from napari_droptrack.gui.shapes.tabs.contents import Contents
+from napari_droptrack.gui.shapes.tabs.direction import DirectionQuestion
 from napari_droptrack.gui.shapes.tabs.editing import Editing
 from napari_droptrack.gui.shapes.tabs.filters import Filters
 from napari_droptrack.gui.shapes.tabs.fourier import Fourier
@@ -121,6 +122,8 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.training = Training(self.space)
         self.channel = ChannelQuestion(self.space)
         self.sizes.add_below_figures(self.channel)
+        self.direction = DirectionQuestion(self.space)
+        self.sizes.add_below_figures(self.direction)
         self._edit_tab = parts.scrolling(self.editing, self.filters)
         self.tabs = parts.tabs(
             {

@@ -1,5 +1,6 @@
 """From findings, settings and edits to the tables: what is there, of what kind, and what counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,10 +20,12 @@ from napari_droptrack.results.pictures.measuring.assays import Assay, read_assay
 from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.tracking import counting, tracks
+from napari_droptrack.tracking import counting, lines, tracks
+from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
 
 _MEDIANS = [*TRACK_MEDIANS, "confidence", "z1", "z2"]
+_PATH_COLUMNS = ["droplet", "frame", "y_px", "x_px", "diameter_px", "length_px", "width_px"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +43,14 @@ def take_census(
 
     A movie's sightings have their `track` even where the settings ask for no tracks.
     """
-    line = _counting_line(findings, settings)
+    streams = _streams(findings, settings)
     was_hidden = findings.table.droplet[findings.table.confidence < settings.min_confidence]
     findings = replace(findings, table=findings.table.assign(confidence=confidence))
     findings = _without_redrawn(with_additions(findings, settings, edits), was_hidden, edits)
     source = findings.source
     table = with_volumes(filtered_outlines(findings, settings, edits), source, settings)
     if findings.links is not None:
-        census = _of_movie(table, findings, findings.links, settings, line)
+        census = _of_movie(table, findings, findings.links, settings, streams)
     else:
         kinds = decision.of_outlines(table, len(source.stills), source.area)
         table = decision.with_kinds(table, kinds, settings.count_satellites)
@@ -111,21 +114,32 @@ def with_edge_weights(drops: pd.DataFrame) -> pd.DataFrame:
     return drops.assign(weight=1.0 if is_flow(drops) else edge_weights(drops.fit_chance.to_numpy()))
 
 
-def _counting_line(findings: Findings, settings: AnalysisSettings) -> np.ndarray | None:
-    """No filter or edit moves the automatic line, except a region that it misses altogether."""
-    if settings.counting_line:
-        return np.array(settings.counting_line)
-    if findings.links is None:
-        return None
+def _streams(findings: Findings, settings: AnalysisSettings) -> list[Stream]:
+    """The streams are those of the outlines as they were found. A user's line serves them all."""
+    if findings.links is None or not settings.track:
+        return []
+    source = findings.source
     table = findings.table
-    table = table[(table.confidence >= AnalysisSettings.min_confidence) & ~table.border]
-    table = table.assign(track=findings.links.track[table.droplet].to_numpy())
-    line = counting.automatic_line(table, findings.source.shape)
+    is_clear = (table.confidence >= AnalysisSettings.min_confidence) & ~table.border
+    table = placed_in_time(table.loc[is_clear, _PATH_COLUMNS], findings, settings)
+    streams = lines.find_streams(table, source.shape, source.calibrated(settings).to_square)
+    if settings.counting_line:
+        return [stream._replace(line=np.array(settings.counting_line)) for stream in streams]
+    new_line = lines.automatic_line if len(streams) == 1 else lines.line_of_stream
+    # No filter or edit moves an automatic line, except a region that it misses altogether.
+    return [
+        Stream(new_line(path[in_region(path, settings)], source.shape), path)
+        if _misses_region(line, settings)
+        else Stream(line, path)
+        for line, path in streams
+    ]
+
+
+def _misses_region(line: np.ndarray | None, settings: AnalysisSettings) -> bool:
     if line is None or not settings.region:
-        return line
-    if geometry.contains(np.array(settings.region), np.linspace(line[0], line[1], 500)).any():
-        return line
-    return counting.automatic_line(table[in_region(table, settings)], findings.source.shape)
+        return False
+    points = np.linspace(line[0], line[1], 500)
+    return not geometry.contains(np.array(settings.region), points).any()
 
 
 def _of_movie(
@@ -133,7 +147,7 @@ def _of_movie(
     findings: Findings,
     links: Links,
     settings: AnalysisSettings,
-    line: np.ndarray | None,
+    streams: Sequence[Stream],
 ) -> Census:
     """Kinds are decided for whole tracks, and before the least size, which must not change them."""
     source = findings.source
@@ -156,23 +170,42 @@ def _of_movie(
     )
     per_track["debris"] = (per_track.kind == decision.DEBRIS) & ~per_track.fleeting
 
-    table = table.join(tracks.motion(table, to_square))
+    per_track = with_crossings(per_track, table, streams, source)
+    table = table.join(_motion(table, per_track, to_square))
     spacing = table.drop_duplicates(["track", "exposure"]).groupby("track").spacing_px.median()
     per_track["spacing_px"] = per_track.track.map(spacing)
-    per_track = with_crossings(per_track, table, line, source)
 
     events = remaining_events(links, per_track)
     events = events[in_region(events, settings) & events.frame.isin(source.span(settings))]
-    return Census(table, Tracking(per_track, events.reset_index(drop=True), line))
+    return Census(table, Tracking(per_track, events.reset_index(drop=True), streams))
+
+
+def _motion(
+    sightings: pd.DataFrame, per_track: pd.DataFrame, to_square: np.ndarray
+) -> pd.DataFrame:
+    """Each sighting's speed and spacing. The next droplet is one of the same stream."""
+    if "stream" not in per_track or sightings.empty:
+        return tracks.motion(sightings, to_square)
+    by_stream = sightings.groupby(sightings.track.map(per_track.set_index("track").stream))
+    return pd.concat(tracks.motion(rows, to_square) for _, rows in by_stream)
 
 
 def with_crossings(
-    per_track: pd.DataFrame, sightings: pd.DataFrame, line: np.ndarray | None, source: Source
+    per_track: pd.DataFrame, sightings: pd.DataFrame, streams: Sequence[Stream], source: Source
 ) -> pd.DataFrame:
-    """With when each counted track crossed the line, as a time and as a fractional frame."""
-    countable = sightings[sightings.track.isin(per_track.track[per_track.counted])]
-    crossings = pd.Series(dtype=float) if line is None else counting.crossing_times(countable, line)
-    times = per_track.track.map(crossings).astype(float)
+    """With when each counted track crossed its line, as a time and as a fractional frame.
+
+    Where there are several streams, each track also gets the number of its `stream`.
+    """
+    if len(streams) > 1:
+        numbers = lines.stream_numbers(sightings, streams)
+        per_track = per_track.assign(stream=per_track.track.map(numbers))
+    times = pd.Series(np.nan, per_track.index)
+    for number, (line, _) in enumerate(streams, start=1):
+        if line is not None:
+            members = per_track.track[per_track.counted & (per_track.get("stream", 1) == number)]
+            crossings = counting.crossing_times(sightings[sightings.track.isin(members)], line)
+            times[members.index] = members.map(crossings).astype(float)
     frames = np.interp(times, source.frame_times, np.arange(source.frames))
     return per_track.assign(crossing_clock=times, crossing_frame=frames)
 

@@ -3,11 +3,14 @@
 The `source` records the input. The `census` holds the droplets after the filters and corrections.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 
+from napari_droptrack.kinds.decision import SATELLITE
 from napari_droptrack.results.pictures.census import PictureCensus
+from napari_droptrack.results.pictures.directions import Direction
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
@@ -16,7 +19,10 @@ from napari_droptrack.tracking.tracks import is_spray
 
 
 def list_remarks(
-    census: PictureCensus, findings: Findings, settings: AnalysisSettings
+    census: PictureCensus,
+    directions: Mapping[int, Direction],
+    findings: Findings,
+    settings: AnalysisSettings,
 ) -> Iterator[str]:
     source = findings.source
     yield from source.notes
@@ -43,10 +49,28 @@ def list_remarks(
     tracking = census.tracking
     if settings.counting_line and tracking and tracking.tracks.crossing_frame.isna().all():
         yield "no droplet crosses the counting line"
+    if len(directions) > 1:
+        yield _remark_on_streams(directions)
+    if tracking and len(tracking.streams) > 1:
+        yield from _remarks_on_streams_of_satellites(tracking.tracks)
     if tracking and is_spray(tracking.tracks):
         yield "no drop is seen twice, as in a spray, so each picture's drops are counted"
     if source.is_movie and not settings.track:
         yield "without tracking, a droplet counts once for every frame that shows it"
+
+
+def _remark_on_streams(directions: Mapping[int, Direction]) -> str:
+    numbers: dict[str, list[str]] = {}
+    for number, direction in directions.items():
+        numbers.setdefault(direction.words, []).append(str(number))
+    ways = "; ".join(f"{', '.join(those)} from {words}" for words, those in numbers.items())
+    return f"{len(directions)} separate streams each have their own figures ({ways})"
+
+
+def _remarks_on_streams_of_satellites(tracks: pd.DataFrame) -> Iterator[str]:
+    satellites = tracks.stream[tracks.kind == SATELLITE]
+    if not satellites.isin(tracks.stream[tracks.counted]).all():
+        yield "satellites form a stream of their own: if that is a channel, set count_satellites"
 
 
 def _remarks_on_size_filters(source: Source, settings: AnalysisSettings) -> Iterator[str]:

@@ -17,6 +17,7 @@ from napari_droptrack.results.edits import deleted
 from napari_droptrack.results.figures import Figure
 from napari_droptrack.results.pictures import correcting, tables
 from napari_droptrack.results.pictures.census import PictureCensus, take_census, with_edge_weights
+from napari_droptrack.results.pictures.directions import Direction, find_directions
 from napari_droptrack.results.pictures.figures import drift, summary
 from napari_droptrack.results.pictures.figures.main import picture_figures
 from napari_droptrack.results.pictures.findings import Findings, update_findings
@@ -141,6 +142,12 @@ class PictureResult(Result):
 
     @property
     @derived
+    def directions(self) -> dict[int, Direction]:
+        """Which way each stream of a movie runs, by its number, and whether that is ambiguous."""
+        return find_directions(self.census)
+
+    @property
+    @derived
     def doubts(self) -> pd.DataFrame:
         """The outlines and links to check, the gravest first: `droplet`, `frame` and `reason`."""
         return checks.doubts(self.census, self.edits)
@@ -148,7 +155,7 @@ class PictureResult(Result):
     @property
     @derived
     def remarks(self) -> tuple[str, ...]:
-        return tuple(list_remarks(self.census, self.findings, self.settings))
+        return tuple(list_remarks(self.census, self.directions, self.findings, self.settings))
 
     @property
     def case(self) -> "Case":
@@ -252,10 +259,12 @@ class PictureResult(Result):
         return tables.publish(table, self.source, self.settings)
 
     def _measured_figures(self) -> Iterator[Figure]:
-        return picture_figures(self.census, self._doubt, self.settings)
+        return picture_figures(self.census, self._doubt, self.directions, self.settings)
 
     def _described(self, figures: dict[str, Any]) -> dict[str, Any]:
-        described = summary.build_summary(figures, self.census, self.findings, self.settings)
+        described = summary.build_summary(
+            figures, self.census, self.directions, self.findings, self.settings
+        )
         if self.source.stills:
             described["stills"] = self.stills.to_dict("records")
         return described

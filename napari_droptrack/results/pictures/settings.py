@@ -111,11 +111,11 @@ class AnalysisSettings(Options):
 
     track: bool = option(True, "Link the droplets of a movie into tracks.")
     flow_direction: Literal["auto", "right", "left", "down", "up"] = option(
-        "auto", "Needed only for equal droplets that move over half a spacing per frame."
+        "auto", "Needed only for equal droplets that move over half a spacing per frame.", PER_INPUT
     )
     counting_line: Points | None = option(
         None,
-        "Count droplets across 'y,x y,x' in px. Default: across the flow, mid-picture.",
+        "Count droplets across 'y,x y,x' in px. Default: across each stream, mid-picture.",
         PER_INPUT,
     )
     channel_depth: str | None = option(None, "For confined volumes, such as 50um or 40px.")

@@ -89,7 +89,7 @@ class Comparing(QDialog):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        from napari_droptrack.results.study import MAIN_FIGURES, Study
+        from napari_droptrack.results.study import Study
 
         entries = self._entries()
         keys = [*self._space.state.experiments, *range(len(self._stored))]
@@ -99,7 +99,7 @@ class Comparing(QDialog):
             self.results.set_icon(index, verdict_icon(level), str(entry.verdict or ""))
         ticked = self.results.ticked()
         self.study = study = Study([entry for entry in entries if entry.name in ticked], ticked)
-        self.figure.offer(filter(study.has, MAIN_FIGURES), study.size)
+        self.figure.offer(filter(study.has, study.main_figures), study.size)
         self.condition.offer(study.varied)
         self.numbers.display(study.readable())
         self.numbers.fit(6)

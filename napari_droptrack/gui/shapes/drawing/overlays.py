@@ -15,7 +15,7 @@ from napari_droptrack.gui.shapes.drawing import close_up, paths
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.outlines import geometry
-from napari_droptrack.plots.figures import KIND_COLOURS, ORANGE, OVERLAYS, UNCOUNTED_OPACITY
+from napari_droptrack.plots.figures import GREEN, KIND_COLOURS, ORANGE, OVERLAYS, UNCOUNTED_OPACITY
 
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
@@ -313,11 +313,17 @@ class Overlays:
         lines = []
         if region:
             lines.append(np.array([*region, region[0]]))
+        names = [""] * len(lines)
         if tracking and tracking.line is not None:
             lines.append(tracking.line)
+            names.append("")
+        elif tracking:
+            lines += tracking.lines.values()
+            names += map(str, tracking.lines)
         if lines:
             self._ensure(GUIDES)
-            self._fill(GUIDES, lines, "#00b386", 1.5)
+            self._fill(GUIDES, lines, GREEN, 1.5)
+            self._layers[GUIDES].text = {"string": names, "color": GREEN, "anchor": "upper_left"}
         else:
             self._remove(GUIDES)
 

@@ -28,7 +28,7 @@ class Filters(QWidget):
                 button("Draw counting line", "Count the droplets that cross it.", self.draw_line),
                 button(
                     "Automatic line",
-                    "Across the flow, mid-picture.",
+                    "Across each stream, mid-picture.",
                     lambda: form.set(counting_line=None),
                 ),
             ),

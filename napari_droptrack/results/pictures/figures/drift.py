@@ -1,5 +1,7 @@
 """Frequency, size and CV over a movie's time, to tell its steady part from its drift."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -32,11 +34,9 @@ def of_size(census: Census, column: str) -> Ends | None:
     return _ends(means.to_numpy(), END_SHARE_AT_REST, 1)
 
 
-def of_frequency(census: Census, source: Source) -> Ends | None:
-    """The crossings per frame at the start and the end of a tracked movie, if they drift."""
-    if census.tracking is None:
-        return None
-    waits = counting.timed_waits(census.objects, source.frame_times)
+def of_frequency(tracks: pd.DataFrame, source: Source) -> Ends | None:
+    """These tracks' crossings per frame at the start and the end of the movie, if they drift."""
+    waits = counting.timed_waits(tracks, source.frame_times)
     ends = _ends(waits, END_SHARE_OF_FLOW, MIN_DROPLETS_IN_WINDOW)
     return (1 / ends[0], 1 / ends[1]) if ends and min(ends) > 0 else None
 
@@ -56,25 +56,33 @@ def over_time(census: Census, source: Source) -> pd.DataFrame:
     """A row per window of time, with its middle `frame` and the `count` of its droplets.
 
     In a flow each window has as many crossings as the next. Otherwise each has as many frames.
+    Several streams each have their own rows, with their number in `stream`.
     """
-    tracks = census.objects[census.objects.counted]
-    crossed = tracks.dropna(subset="crossing_frame").sort_values("crossing_frame")
+    by_stream = census.tracking.by_stream if census.tracking else {}
+    crossed = census.objects.dropna(subset="crossing_frame")
     rows = []
     if len(crossed) >= MIN_DROPLETS_IN_WINDOW:
-        windows = np.clip(len(crossed) // MIN_DROPLETS_IN_WINDOW, 2, MAX_WINDOWS)
-        for indices in np.array_split(range(len(crossed)), windows):
-            drops = crossed.iloc[indices]
-            flow, _ = counting.flow(drops, source.frame_times)
-            rows.append(_sizes(drops, drops.crossing_frame) | flow)
+        for number, tracks in (by_stream or {1: crossed}).items():
+            rows += [row | {"stream": number} for row in _by_crossings(tracks, source)]
     else:
         counted = census.sightings[census.sightings.counted]
         window = counted.frame * min(MAX_WINDOWS, source.frames) // source.frames
         for _, sightings in counted.groupby(window):
             drops = sightings.groupby("track")[["diameter_px", "length_px"]].median()
             rows.append(_sizes(drops, sightings.frame))
-    table = pd.DataFrame(rows, columns=_COLUMNS)
+    has_streams = by_stream and len(crossed) >= MIN_DROPLETS_IN_WINDOW
+    table = pd.DataFrame(rows, columns=[*_COLUMNS, "stream"] if has_streams else _COLUMNS)
     table.loc[table["count"] < MIN_DROPLETS_IN_WINDOW, ["cv", "length_cv"]] = np.nan
     return table
+
+
+def _by_crossings(crossed: pd.DataFrame, source: Source) -> Iterator[dict[str, float]]:
+    crossed = crossed.sort_values("crossing_frame")
+    windows = np.clip(len(crossed) // MIN_DROPLETS_IN_WINDOW, 2, MAX_WINDOWS)
+    for indices in np.array_split(range(len(crossed)), min(windows, len(crossed))):
+        drops = crossed.iloc[indices]
+        flow, _ = counting.flow(drops, source.frame_times)
+        yield _sizes(drops, drops.crossing_frame) | flow
 
 
 def _sizes(drops: pd.DataFrame, frames: pd.Series) -> dict[str, float]:

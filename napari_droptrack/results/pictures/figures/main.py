@@ -18,7 +18,6 @@ from napari_droptrack.measures.population import (
     doubt_margins,
     size_statistics,
 )
-from napari_droptrack.results.census import Tracking
 from napari_droptrack.results.figures import (
     DRIFT,
     FORM,
@@ -30,8 +29,10 @@ from napari_droptrack.results.figures import (
     counted,
     mean_figure,
     size_figures,
+    without_stream,
 )
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
+from napari_droptrack.results.pictures.directions import Direction
 from napari_droptrack.results.pictures.figures import drift
 from napari_droptrack.results.pictures.figures.contents import (
     assay_figures,
@@ -39,10 +40,9 @@ from napari_droptrack.results.pictures.figures.contents import (
     core_figures,
 )
 from napari_droptrack.results.pictures.figures.edge_error import edge_margin
+from napari_droptrack.results.pictures.figures.flow import FREQUENCY, flow_figures
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.settings import AnalysisSettings
-from napari_droptrack.results.pictures.source import Source
-from napari_droptrack.tracking import counting
 
 MIN_SLUG_ASPECT = 1.3  # length over width
 MAX_SLUG_WIDTH_RATIO = 1.25  # upper quartile over lower, since the channel gives slugs one width
@@ -52,7 +52,6 @@ OF_SATELLITES = Section(("satellite_sizes",), "satellite_")
 WITH_SATELLITES = Section(("sizes_with_satellites",), "with_satellites_")
 WITH_CONTENTS = Section(("sizes_with_inside",), "with_inside_")
 WITHOUT_SMALL = Section(("sizes_without_small",), "without_small_")
-FLOW = Section(("flow",))
 
 _FORM_LABELS = {
     "length_px": "Length",
@@ -65,20 +64,22 @@ _FORM_LABELS = {
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
 _VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
 _DRIFT_BASIS = "a mean over the movie, during which it drifts"
-_FREQUENCY_BASIS = "from the droplets that cross the counting line"
 
 
 def picture_figures(
-    census: PictureCensus, doubt: Doubt, settings: AnalysisSettings
+    census: PictureCensus,
+    doubt: Doubt,
+    directions: Mapping[int, Direction],
+    settings: AnalysisSettings,
 ) -> Iterator[Figure]:
     """Each in pixels and frames, followed by its calibrated twin if there is one."""
     calibration = census.findings.source.calibrated(settings)
     drops = census.objects[census.objects.counted]
     margin = edge_margin(drops) * np.array([-1, 1])
-    for figure in _as_measured(census, doubt, settings):
-        if figure.name in _LENGTHS:
+    for figure in _as_measured(census, doubt, directions, settings):
+        if without_stream(figure.name) in _LENGTHS:
             figure = figure.widened(margin)
-        elif figure.name in _VOLUMES:
+        elif without_stream(figure.name) in _VOLUMES:
             d32 = (drops.diameter_px**3).sum() / (drops.diameter_px**2).sum()
             figure = figure.widened(3 * margin / d32 * figure.value)
         yield figure
@@ -87,7 +88,10 @@ def picture_figures(
 
 
 def _as_measured(
-    census: PictureCensus, doubt: Doubt, settings: AnalysisSettings
+    census: PictureCensus,
+    doubt: Doubt,
+    directions: Mapping[int, Direction],
+    settings: AnalysisSettings,
 ) -> Iterator[Figure]:
     source = census.findings.source
     calibration = source.calibrated(settings)
@@ -108,7 +112,7 @@ def _as_measured(
 
     main = list(_sizes(drops, SIZES, SIZE_LABELS, doubt.changes_to(drops, "diameter_px")))
     if census.tracking is not None:
-        main += _flow(census.tracking, doubt, source, volume_basis)
+        main += flow_figures(census, doubt, directions, settings, slugs, volume_basis)
     drifts = _drifts(census, slugs) if source.is_movie else {}
     for figure in [*main, *_form(drops, doubt, slugs, volume_basis)]:
         yield from _with_drift(figure, drifts.get(figure.name))
@@ -206,30 +210,16 @@ def _sizes_of_other_kinds(objects: pd.DataFrame) -> Iterator[Figure]:
             yield from _sizes(with_edge_weights(objects[chosen]), section, labels)
 
 
-def _flow(tracking: Tracking, doubt: Doubt, source: Source, volume_basis: str) -> Iterator[Figure]:
-    tracks = tracking.tracks[tracking.tracks.counted]
-    crossed = int(tracks.crossing_frame.count())
-    margin = doubt.count_margins(doubt.objects.crossing_frame.notna())
-    yield counted("crossed", crossed, "Crossed the line", FLOW).widened(margin)
-    values, intervals = counting.flow(tracks, source.frame_times)
-    per_crossing = margin / max(crossed - 1, 1)
-    for name, label, basis, share in (
-        ("frequency_per_frame", "Frequency", _FREQUENCY_BASIS, per_crossing),
-        ("flow_rate_px3_per_frame", "Flow rate", volume_basis, per_crossing),
-        ("velocity_px_per_frame", "Velocity", "", np.zeros(2)),
-    ):
-        if name in values:
-            figure = Figure(name, float(values[name]), label, FLOW, intervals.get(name), basis)
-            yield figure.widened(share * figure.value)
-    yield counted("fleeting_tracks", tracking.tracks.fleeting.sum())
-    yield counted("debris_tracks", tracking.tracks.debris.sum())
-
-
 def _drifts(census: PictureCensus, slugs: bool) -> dict[str, drift.Ends | None]:
     """The start and the end of the size and of the frequency, by the name of their figures."""
     name, column = ("length_px", "length_px") if slugs else ("d10_px", "diameter_px")
-    frequency = drift.of_frequency(census, census.findings.source)
-    return {name: drift.of_size(census, column), "frequency_per_frame": frequency}
+    drifts = {name: drift.of_size(census, column)}
+    if census.tracking is not None:
+        source = census.findings.source
+        drifts[FREQUENCY] = drift.of_frequency(census.objects, source)
+        for number, tracks in census.tracking.by_stream.items():
+            drifts[f"stream_{number}_{FREQUENCY}"] = drift.of_frequency(tracks, source)
+    return drifts
 
 
 def _with_drift(figure: Figure, ends: drift.Ends | None) -> Iterator[Figure]:
@@ -237,7 +227,9 @@ def _with_drift(figure: Figure, ends: drift.Ends | None) -> Iterator[Figure]:
     if ends is None:
         yield figure
         return
-    yield replace(figure, basis=", and ".join(filter(None, [figure.basis, _DRIFT_BASIS])))
+    first, stop, others = figure.basis.partition(". ")
+    basis = ", and ".join(filter(None, [first, _DRIFT_BASIS])) + stop + others
+    yield replace(figure, basis=basis)
     for end, value in zip(("start", "end"), ends, strict=True):
         yield Figure(f"{end}_{figure.name}", value, f"  at the {end}", DRIFT)
 

@@ -4,6 +4,7 @@ Figures are the reported numbers, such as d32. A census has two tables: `sightin
 outline and frame, and `objects`, with a row per droplet however often it is seen.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from napari_droptrack.measures.occupancy import copies_per_droplet
 from napari_droptrack.measures.population import DIAMETERS, size_statistics
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
+from napari_droptrack.results.pictures.directions import Direction
 from napari_droptrack.results.pictures.figures.main import are_slugs, counts_by_kind
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -19,7 +21,11 @@ from napari_droptrack.results.pictures.source import Source
 
 
 def build_summary(
-    figures: dict[str, Any], census: PictureCensus, findings: Findings, settings: AnalysisSettings
+    figures: dict[str, Any],
+    census: PictureCensus,
+    directions: Mapping[int, Direction],
+    findings: Findings,
+    settings: AnalysisSettings,
 ) -> dict[str, Any]:
     """Return the contents of summary.json. `figures` is nested, as in {"sizes": {"cv": 0.1}}."""
     source = findings.source
@@ -48,6 +54,10 @@ def build_summary(
         summary["assay"] = {"channel": census.assay.channel, "cut": None} | figures.get("assay", {})
     if census.tracking is not None:
         summary["flow"]["counting_line"] = census.tracking.line
+        for number in census.tracking.by_stream:
+            stream = summary["flow"]["streams"][str(number)]
+            stream["counting_line"] = census.tracking.lines[number]
+            stream["direction"] = directions[number].name
     summary["shape_model"] = {"name": settings.shape_model, "identity": findings.model.identity}
     for name, identity in source.models.items():
         summary[name] = {"name": getattr(settings, name), "identity": identity}

@@ -148,7 +148,9 @@ def _hidden_tracks(
     outlines = placed_in_time(outlines, findings, settings).assign(inside=np.nan, chosen_kind=None)
     outlines = outlines[~outlines.track.isin(findings.links.track[_settled_ids(census, edits)])]
     tracks = _with_best_of(outlines, track_table(outlines, findings.source, settings))
-    tracks = with_crossings(tracks.assign(counted=True), outlines, tracking.line, findings.source)
+    tracks = with_crossings(
+        tracks.assign(counted=True), outlines, tracking.streams, findings.source
+    )
     if is_spray(tracking.tracks):
         return tracks
     is_like_a_drop = tracks.pictures >= MIN_LASTING_PICTURES

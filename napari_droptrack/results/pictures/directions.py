@@ -1,0 +1,81 @@
+"""Which way each stream runs, and whether the pictures can tell.
+
+A train of equal, evenly spaced droplets that moves a share s of a spacing per picture looks just
+like one that moves 1 − s the other way. This is aliasing, and the linker takes the slower reading.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.results.census import Census
+
+# The values of the setting `flow_direction`, clockwise on screen from the right.
+_WORDS = {
+    "right": "left to right",
+    "down": "top to bottom",
+    "left": "right to left",
+    "up": "bottom to top",
+}
+# Droplets can be told apart if one differs from the next by this many times its own jitter,
+MIN_DIFFERENCE_IN_JITTERS = 2.0
+MIN_DIFFERENCE_SHARE = {"diameter_px": 0.004, "spacing_px": 0.01}  # and by this share as well.
+
+
+class Direction(NamedTuple):
+    name: str  # as the setting `flow_direction` has it
+    is_ambiguous: bool  # whether the opposite one fits the pictures as well
+
+    @property
+    def words(self) -> str:
+        return _WORDS[self.name]
+
+    @property
+    def opposite(self) -> str:
+        names = list(_WORDS)
+        return names[names.index(self.name) - 2]
+
+
+def find_directions(census: Census) -> dict[int, Direction]:
+    """By the number of each stream that crosses its line. A flow that is not divided has 1."""
+    if census.tracking is None:
+        return {}
+    crossed = census.tracking.tracks.dropna(subset="crossing_frame")
+    if crossed.empty:
+        return {}
+    return {
+        number: Direction(_nearest_name(tracks), _are_alike(tracks, census.sightings))
+        for number, tracks in (census.tracking.by_stream or {1: crossed}).items()
+    }
+
+
+def turnable(directions: Mapping[int, Direction]) -> Direction | None:
+    """The ambiguous direction that all streams share. `flow_direction` turns them all, or none."""
+    shared, *others = set(directions.values()) or [None]
+    return shared if shared and shared.is_ambiguous and not others else None
+
+
+def _nearest_name(tracks: pd.DataFrame) -> str:
+    travel = (tracks.travel_px * np.exp(1j * np.radians(tracks.heading_deg))).sum()
+    quarter_turns = round(float(np.angle(travel)) / (np.pi / 2))
+    return list(_WORDS)[quarter_turns]
+
+
+def _are_alike(tracks: pd.DataFrame, sightings: pd.DataFrame) -> bool:
+    """Whether these make a train in which neither size nor spacing tells one from the next.
+
+    A track that steps from droplet to droplet jitters by as much as they differ, so it is alike.
+    """
+    if len(tracks) < 2 or tracks.spacing_px.isna().mean() > 0.5:
+        return False
+    columns = list(MIN_DIFFERENCE_SHARE)
+    is_used = sightings.track.isin(tracks.track) & ~sightings.border
+    path = sightings.loc[is_used, ["track", "exposure", *columns]]
+    path = path.drop_duplicates(["track", "exposure"])
+    jitter = path.groupby("track")[columns].diff().abs().median()
+    in_order = tracks.sort_values("crossing_frame")[columns]
+    difference = in_order.diff().abs().median()
+    least = MIN_DIFFERENCE_IN_JITTERS * jitter + in_order.median() * pd.Series(MIN_DIFFERENCE_SHARE)
+    return not (difference > least).any()

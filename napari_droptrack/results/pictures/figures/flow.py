@@ -1,0 +1,172 @@
+"""The figures of a flow: its crossings, frequency, flow rate and velocity, and each stream's.
+
+With several streams, the plain crossings, frequency and flow rate are sums over them.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.measures.population import widened
+from napari_droptrack.results.figures import (
+    Figure,
+    Section,
+    counted,
+    mean_figure,
+    of_stream,
+    size_figures,
+)
+from napari_droptrack.results.pictures.census import PictureCensus
+from napari_droptrack.results.pictures.directions import Direction, turnable
+from napari_droptrack.results.pictures.review.doubt import Doubt
+from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.support.units import several
+from napari_droptrack.tracking import counting
+
+FLOW = Section(("flow",))
+FREQUENCY = "frequency_per_frame"
+FLOW_RATE = "flow_rate_px3_per_frame"
+VELOCITY = "velocity_px_per_frame"
+_FREQUENCY_BASIS = "from the droplets that cross the counting line"
+_GUESS = ", which is a guess: with droplets so alike, a faster flow the other way looks the same"
+
+
+def flow_figures(
+    census: PictureCensus,
+    doubt: Doubt,
+    directions: Mapping[int, Direction],
+    settings: AnalysisSettings,
+    slugs: bool,
+    volume_basis: str,
+) -> Iterator[Figure]:
+    tracking = census.tracking
+    assert tracking is not None
+    times = census.findings.source.frame_times
+    has_crossed = doubt.objects.crossing_frame.notna()
+    drops = tracking.tracks[tracking.tracks.counted]
+    whole = _rates(drops, _among(doubt, has_crossed), times, volume_basis)
+
+    streams = {}
+    for number, crossed in tracking.by_stream.items():
+        its_doubt = _among(doubt, has_crossed & (doubt.objects.stream == number))
+        rates = _rates(crossed, its_doubt, times, volume_basis)
+        way = directions[number]
+        basis = f"{_FREQUENCY_BASIS} from {way.words}{_if_ambiguous(way, settings)}"
+        streams[number] = _with_basis(rates, FREQUENCY, basis)
+        streams[number] |= {figure.name: figure for figure in _form(crossed, its_doubt, slugs)}
+    if streams:
+        whole = _of_all(whole, list(streams.values()), directions, settings)
+    elif turnable(directions):
+        way = directions[1]
+        basis = f"{_FREQUENCY_BASIS} from {way.words}{_if_ambiguous(way, settings)}"
+        whole = _with_basis(whole, FREQUENCY, basis + _how_to_turn(way, settings))
+
+    yield from whole.values()
+    for number, figures in streams.items():
+        yield from (of_stream(figure, number) for figure in figures.values())
+    yield counted("fleeting_tracks", tracking.tracks.fleeting.sum())
+    yield counted("debris_tracks", tracking.tracks.debris.sum())
+
+
+def _among(doubt: Doubt, chosen: pd.Series) -> Doubt:
+    rows = chosen.to_numpy(bool)
+    return replace(doubt, objects=doubt.objects[rows], changes=doubt.changes[rows])
+
+
+def _rates(
+    tracks: pd.DataFrame, doubt: Doubt, frame_times: np.ndarray, volume_basis: str
+) -> dict[str, Figure]:
+    """The figures of these tracks, by name. `doubt` is that about their crossings."""
+    crossed = int(tracks.crossing_frame.count())
+    margin = doubt.count_margins()
+    figures = {"crossed": counted("crossed", crossed, "Crossed the line", FLOW).widened(margin)}
+    values, intervals = counting.flow(tracks, frame_times)
+    per_crossing = margin / max(crossed - 1, 1)
+    for name, label, basis, share in (
+        (FREQUENCY, "Frequency", _FREQUENCY_BASIS, per_crossing),
+        (FLOW_RATE, "Flow rate", volume_basis, per_crossing),
+        (VELOCITY, "Velocity", "", np.zeros(2)),
+    ):
+        if name in values:
+            figure = Figure(name, float(values[name]), label, FLOW, intervals.get(name), basis)
+            figures[name] = figure.widened(share * figure.value)
+    return figures
+
+
+def _form(crossed: pd.DataFrame, doubt: Doubt, slugs: bool) -> Iterator[Figure]:
+    """The spacing and the size of the droplets of one stream."""
+    drops = crossed.assign(weight=1.0)
+    means = {"spacing_px": "Spacing"} | ({"length_px": "Length"} if slugs else {})
+    for column, label in means.items():
+        yield from mean_figure(drops, column, label, FLOW, doubt=doubt.changes_to(drops, column))
+    sizes = size_figures(
+        drops.diameter_px.to_numpy(),
+        drops.weight.to_numpy(),
+        "_px",
+        labels={"d10": "d10", "cv": "CV"},
+        doubt=doubt.changes_to(drops, "diameter_px"),
+    )
+    yield from (figure for figure in sizes if figure.label)
+
+
+def _of_all(
+    pooled: dict[str, Figure],
+    streams: list[dict[str, Figure]],
+    directions: Mapping[int, Direction],
+    settings: AnalysisSettings,
+) -> dict[str, Figure]:
+    """Sum the streams' rates. Their pooled waits would scatter, however steady each of them is."""
+    ways = [
+        f"stream {number} runs from {way.words}"
+        for number, way in directions.items()
+        if way.is_ambiguous
+    ]
+    if shared := turnable(directions):
+        reason = _if_ambiguous(shared, settings) + _how_to_turn(shared, settings)
+        ways = [f"they run from {shared.words}{reason}"]
+    elif ways:
+        ways = [" and ".join(ways) + _GUESS]
+    caution = "If they are one channel that turns out of view, quote one stream's"
+    figures = {"crossed": replace(pooled["crossed"], basis=f"the sum over {len(streams)} streams")}
+    for name in (FREQUENCY, FLOW_RATE):
+        if parts := [stream[name] for stream in streams if name in stream]:
+            summed = f"the sum over {several(len(parts), 'stream')}"
+            basis = [summed, caution, *ways] if name == FREQUENCY else [summed, parts[0].basis]
+            figures[name] = replace(_sum(parts), basis=_sentences(basis))
+    if VELOCITY in pooled:
+        basis = ["the mean speed of the droplets of all streams"]
+        figures[VELOCITY] = replace(pooled[VELOCITY], basis=_sentences(basis))
+    return figures
+
+
+def _sum(parts: list[Figure]) -> Figure:
+    """The sum of independent figures, whose margins add in quadrature."""
+    value = sum(part.value for part in parts)
+    interval = None
+    for part in parts:
+        if part.interval is not None:
+            interval = widened(value, interval, part.interval - part.value)
+    return replace(parts[0], value=value, interval=interval)
+
+
+def _sentences(clauses: list[str]) -> str:
+    return ". ".join([clauses[0], *(clause[0].upper() + clause[1:] for clause in clauses[1:])])
+
+
+def _with_basis(figures: dict[str, Figure], name: str, basis: str) -> dict[str, Figure]:
+    return figures | {name: replace(figures[name], basis=basis)} if name in figures else figures
+
+
+def _if_ambiguous(way: Direction, settings: AnalysisSettings) -> str:
+    """What a direction rests on, if the pictures cannot tell."""
+    if not way.is_ambiguous:
+        return ""
+    return ", as flow_direction says" if way.name == settings.flow_direction else _GUESS
+
+
+def _how_to_turn(way: Direction, settings: AnalysisSettings) -> str:
+    if way.name == settings.flow_direction:
+        return ""
+    return f". To turn it round, set flow_direction to {way.opposite}"
