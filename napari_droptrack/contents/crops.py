@@ -8,8 +8,8 @@ Outlines are (droplets, points, 2), as (y, x) in px.
 import numpy as np
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.pyramid import Packed, Pyramid, bilinear, level_of
-from napari_droptrack.support.compiling import compiled, contiguous
+from napari_droptrack.segmentation.pyramid import Pyramid, box_of_level
+from napari_droptrack.support.compiling import compiled, contiguous, nth_smallest
 
 SIDE_PX = 40
 HALF_SIDE_RADII = 1.12  # half a crop's side, in radii of the disc
@@ -20,75 +20,159 @@ _LEVEL_ROUNDING = 0.35  # added to a fractional pyramid level before it is round
 
 _STEPS = ((np.arange(SIDE_PX) + 0.5) / SIDE_PX * 2 - 1) * HALF_SIDE_RADII  # the pixels' centres
 GRID = _STEPS + 1j * _STEPS[:, None]  # each pixel of a crop, as x + iy in radii from the centre
-_POSITIONS = GRID.ravel()
-_ANGLES = np.angle(_POSITIONS) / (2 * np.pi) * _SECTORS % _SECTORS  # in sectors
+_U, _V = GRID.real.ravel().astype(np.float32), GRID.imag.ravel().astype(np.float32)
+_ANGLES = np.angle(GRID.ravel()) / (2 * np.pi) * _SECTORS % _SECTORS  # in sectors
+_SECTOR, _PAST_SECTOR = _ANGLES.astype(np.uint32), (_ANGLES % 1).astype(np.float32)
+_RING_RADII = np.linspace(0, HALF_SIDE_RADII, 24)  # a radial profile is sampled on these rings
+_RING_OFFSETS = _RING_RADII[:, None] * np.exp(2j * np.pi * np.arange(25) / 25)
+_RING_POINTS = (_RING_OFFSETS / HALF_SIDE_RADII * SIDE_PX + (SIDE_PX - 1) * (1 + 1j)) / 2  # in px
+_RING_Y, _RING_X = (
+    contiguous(z, np.float32).ravel() for z in (_RING_POINTS.imag, _RING_POINTS.real)
+)
+_RINGS = np.interp(np.abs(GRID).ravel(), _RING_RADII, np.arange(len(_RING_RADII)))
 
 
 def can_be_read(outlines: np.ndarray) -> np.ndarray:
     """Whether each droplet is large and round enough for its contents to be counted."""
-    fitted = ellipses.fit(outlines[:, ::4])  # a quarter of the points is enough for this
-    log_radius = fitted[:, ellipses.LOG_RADIUS]
-    log_aspect = 2 * ellipses.stretch(fitted)
-    return (log_radius > np.log(MIN_RADIUS_PX)) & (log_aspect < np.log(MAX_ASPECT))
+    return are_readable(ellipses.fit(outlines))
+
+
+@compiled
+def are_readable(fitted: np.ndarray) -> np.ndarray:
+    """`can_be_read`, for the droplets' ellipses."""
+    log_aspect = 2 * np.hypot(fitted[:, ellipses.E1], fitted[:, ellipses.E2])
+    is_large = fitted[:, ellipses.LOG_RADIUS] > np.log(MIN_RADIUS_PX)
+    return is_large & (log_aspect < np.log(MAX_ASPECT))
 
 
 def cut(pyramid: Pyramid, outlines: np.ndarray) -> np.ndarray:
     """Return (droplets, SIDE_PX, SIDE_PX) crops, each with mean 0 and standard deviation 1."""
-    fitted = ellipses.fit(outlines)
-    # Sample the pyramid level whose pixels are about as large as the crop's, to avoid aliasing.
-    log2_radius = fitted[:, ellipses.LOG_RADIUS] / np.log(2)
-    log2_crop_pixel = log2_radius + np.log2(2 * HALF_SIDE_RADII / SIDE_PX)  # in the picture's px
-    coarsest_level = len(pyramid.levels) - 1
-    levels = np.floor(log2_crop_pixel + _LEVEL_ROUNDING).clip(0, coarsest_level).astype(int)
-    centres = contiguous(fitted[:, ellipses.CENTRE])
-    unit_outlines = contiguous(ellipses.to_unit(fitted, outlines))
-    crops = _sample_crops(pyramid.packed, levels, centres, ellipses.matrices(fitted), unit_outlines)
-    crops -= crops.mean(axis=1, keepdims=True)
-    crops /= crops.std(axis=1, keepdims=True) + 1e-4 * pyramid.span  # a blank crop stays at 0
-    return crops.reshape(-1, SIDE_PX, SIDE_PX)
+    grey, index = pyramid.levels[0][None], np.zeros(len(outlines), int)
+    return standardised(warp(grey, index, contiguous(outlines), ellipses.fit(outlines)))
 
 
-@compiled
-def _sample_crops(
-    packed: Packed,
-    levels: np.ndarray,
-    centres: np.ndarray,
-    maps: np.ndarray,
-    unit_outlines: np.ndarray,
-) -> np.ndarray:
-    """Return each droplet's warped crop as a flat row, sampled from its level of the pyramid.
-
-    `maps` are 2 × 2 matrices that take the unit disc to each ellipse, and `unit_outlines` are the
-    outlines with that map undone.
-    """
-    crops = np.empty((len(levels), len(_POSITIONS)), np.float32)
-    for drop in range(len(levels)):
-        radii = _sector_radii(unit_outlines[drop])
-        image = level_of(packed, levels[drop])
-        scale = 0.5 ** levels[drop]
-        (y_per_v, y_per_u), (x_per_v, x_per_u) = maps[drop]
-        for pixel in range(len(_POSITIONS)):
-            # Interpolate the outline's radius between the two nearest directions.
-            sector = int(_ANGLES[pixel])
-            share = _ANGLES[pixel] - sector
-            radius = radii[sector] * (1 - share) + radii[(sector + 1) % _SECTORS] * share
-            position = _POSITIONS[pixel] * radius
-            u, v = position.real, position.imag
-            # Levels scale about the picture's corner, 0.5 px from the first pixel's centre.
-            y = centres[drop, 0] + 0.5 + y_per_v * v + y_per_u * u
-            x = centres[drop, 1] + 0.5 + x_per_v * v + x_per_u * u
-            crops[drop, pixel] = bilinear(image, y * scale - 0.5, x * scale - 0.5)
+def standardised(warped: np.ndarray) -> np.ndarray:
+    """Give each crop of bytes a mean of 0 and a standard deviation of 1. A blank one becomes 0."""
+    crops = warped.astype(np.float32)
+    crops -= crops.mean(axis=(1, 2), keepdims=True)
+    crops /= np.sqrt(np.square(crops).mean(axis=(1, 2), keepdims=True)) + 1e-2
     return crops
 
 
 @compiled
-def _sector_radii(outline: np.ndarray) -> np.ndarray:
-    """The outline's mean distance from the origin, in each angular sector."""
+def residuals(crops: np.ndarray) -> np.ndarray:
+    """Each crop less its median radial profile. An empty drop looks the same all round."""
+    left = crops.copy().reshape(-1, len(_RINGS))
+    profile = np.zeros(len(_RING_RADII) + 1, np.float32)
+    for drop in range(len(crops)):
+        rings = _bilinear_at(crops[drop], _RING_Y, _RING_X).reshape(len(_RING_RADII), -1)
+        for ring, values in enumerate(rings):
+            profile[ring] = nth_smallest(values, len(values) // 2)
+        for pixel in range(len(_RINGS)):
+            ring = int(_RINGS[pixel])
+            inner, outer = profile[np.uint64(ring)], profile[np.uint64(ring + 1)]
+            left[drop, pixel] -= inner + (_RINGS[pixel] - ring) * (outer - inner)
+    return left.reshape(crops.shape)
+
+
+@compiled
+def warp(grey: np.ndarray, index: np.ndarray, outlines: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Return each droplet's crop as bytes that span its own range. `fitted` are their ellipses."""
+    crops = np.empty((len(outlines), len(_U)), np.uint8)
+    maps = ellipses.matrices_of_rows(fitted)
+    inverse_maps = ellipses.matrices_of_rows(-fitted)
+    for drop in range(len(outlines)):
+        # Sample the level whose pixels are about as large as the crop's, to avoid aliasing.
+        crop_pixel_px = np.exp(fitted[drop, ellipses.LOG_RADIUS]) * 2 * HALF_SIDE_RADII / SIDE_PX
+        level = max(int(np.log2(crop_pixel_px) + _LEVEL_ROUNDING), 0)
+        scale = 0.5**level
+        centre = fitted[drop, :2]
+        radii = _sector_radii(outlines[drop], centre, inverse_maps[drop])
+        # Levels scale about the picture's corner, 0.5 px from the first pixel's centre.
+        middle, from_unit = (centre + 0.5) * scale - 0.5, maps[drop] * scale
+        reach = HALF_SIDE_RADII * radii.max() * np.abs(from_unit).sum(axis=1)
+        box, top, left = box_of_level(grey[index[drop]], level, middle - reach, middle + reach)
+        y, x = _sample_points(middle - np.array([top, left]), from_unit, radii)
+        _to_bytes(_bilinear_at(box, y, x), crops[drop])
+    return crops.reshape(-1, SIDE_PX, SIDE_PX)
+
+
+@compiled
+def _sector_radii(outline: np.ndarray, centre: np.ndarray, to_unit: np.ndarray) -> np.ndarray:
+    """The outline's mean distance from the centre in each angular sector, in its ellipse's radii.
+
+    The first sector is repeated at the end.
+    """
     # Both start at the same tiny value, so that a sector with no point gets a radius of 1.
-    sums = np.full(_SECTORS, 1e-6)
-    counts = np.full(_SECTORS, 1e-6)
-    for y, x in outline:
-        sector = round(np.arctan2(y, x) / (2 * np.pi) * _SECTORS) % _SECTORS
-        sums[sector] += np.hypot(y, x)
+    sums = np.full(_SECTORS + 1, 1e-6)
+    counts = np.full(_SECTORS + 1, 1e-6)
+    for point in range(len(outline)):
+        y, x = outline[point, 0] - centre[0], outline[point, 1] - centre[1]
+        v, u = to_unit[0, 0] * y + to_unit[0, 1] * x, to_unit[1, 0] * y + to_unit[1, 1] * x
+        sector = round(np.arctan2(v, u) / (2 * np.pi) * _SECTORS) % _SECTORS
+        sums[sector] += np.sqrt(v * v + u * u)
         counts[sector] += 1
-    return sums / counts
+    sums[-1], counts[-1] = sums[0], counts[0]
+    return (sums / counts).astype(np.float32)
+
+
+@compiled
+def _sample_points(
+    centre: np.ndarray, from_unit: np.ndarray, radii: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The y and the x in the picture of each pixel of a crop."""
+    y, x = np.empty_like(_V), np.empty_like(_U)
+    centre_y, centre_x = centre.astype(np.float32)
+    y_per_v, y_per_u, x_per_v, x_per_u = from_unit.astype(np.float32).ravel()
+    for pixel in range(len(y)):  # the outline's radius, between the two nearest directions
+        before, after = radii[_SECTOR[pixel]], radii[_SECTOR[pixel] + np.uint32(1)]
+        y[pixel] = before + _PAST_SECTOR[pixel] * (after - before)
+    for pixel in range(len(y)):
+        v, u = _V[pixel] * y[pixel], _U[pixel] * y[pixel]
+        y[pixel] = centre_y + y_per_v * v + y_per_u * u
+        x[pixel] = centre_x + x_per_v * v + x_per_u * u
+    return y, x
+
+
+@compiled
+def _bilinear_at(image: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """As `pyramid.bilinear` at each point, but in two loops that vectorise.
+
+    The image must have at least 2 × 2 pixels.
+    """
+    height, width = image.shape
+    zero, last_y, last_x = np.float32(0), np.float32(height - 1), np.float32(width - 1)
+    corners = np.empty(len(y), np.uint32)
+    down, across, values = np.empty_like(y), np.empty_like(y), np.empty_like(y)
+    for point in range(len(y)):
+        # Written this way, the clipping also turns NaN into 0, so no index can leave the image.
+        at_y = min(y[point], last_y) if y[point] > zero else zero
+        at_x = min(x[point], last_x) if x[point] > zero else zero
+        top, left = (
+            min(np.int32(at_y), np.int32(height - 2)),
+            min(np.int32(at_x), np.int32(width - 2)),
+        )
+        corners[point] = top * width + left
+        down[point], across[point] = at_y - np.float32(top), at_x - np.float32(left)
+    upper_left = image.ravel()
+    upper_right, lower_left, lower_right = (
+        upper_left[1:],
+        upper_left[width:],
+        upper_left[width + 1 :],
+    )
+    for point in range(len(y)):
+        corner = corners[point]
+        upper = upper_left[corner] + across[point] * (upper_right[corner] - upper_left[corner])
+        lower = lower_left[corner] + across[point] * (lower_right[corner] - lower_left[corner])
+        values[point] = upper + down[point] * (lower - upper)
+    return values
+
+
+@compiled
+def _to_bytes(values: np.ndarray, out: np.ndarray) -> None:
+    low = high = values[0]
+    for value in values:
+        low, high = min(low, value), max(high, value)
+    gain = np.float32(255 / (high - low) if high > low else 0)
+    for pixel in range(len(values)):
+        out[pixel] = np.int32((values[pixel] - low) * gain + np.float32(0.5))

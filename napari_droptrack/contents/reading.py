@@ -1,35 +1,37 @@
-"""Count the cells and beads in droplets, while their pictures are in memory.
+"""Count the cells and beads in droplets, a few times for each.
 
-A reading is one count of one droplet in one picture. The counter is the network that makes it.
-Specks are contents too small for that network, and `specks` counts them in movies.
+While a picture is in memory, each droplet's crop is put aside. Once the tracks are known, the
+counter, a network, reads a few crops of each. A reading is one count of one crop. Specks are
+contents too small for that network, and `specks` counts them in movies.
+
+No step depends on the direction of time.
 """
 
-from collections import deque
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 
-from napari_droptrack.contents import crops, specks
+from napari_droptrack.contents import crops, evidence, reflections, specks
 from napari_droptrack.contents.network import Counter
-from napari_droptrack.outlines import geometry
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.contents.reflections import Sample
+from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.store import ArrayStore
+from napari_droptrack.segmentation.batch import Batch
+from napari_droptrack.support.compiling import compiled, contiguous
 from napari_droptrack.support.devices import CPU, in_parallel
-from napari_droptrack.tracking.streams import StreamLinker
+from napari_droptrack.support.progress import Progress, Work
 
 BATCH_SIZE = 64
-MAX_WAITING_CROPS = 512
-YOUNG_TRACK_FRAMES = 18  # a track is young until it has lasted this long
-YOUNG_TRACK_INTERVAL_FRAMES = 3  # the interval between two readings of one droplet
-OLD_TRACK_INTERVAL_FRAMES = 32
-MAX_DROPS_OF_SPARSE_PICTURE = 8
-MIN_SPEED_OF_FAST_DROP = 0.4  # radii per picture
-FRAMES_READ_AT_FIRST = 9  # a fast droplet is read in each sparse picture up to this track age
-FRAMES_READ_FOR_SPECKS = 96  # this replaces that age once the movie has shown a speck
-MAX_SHIFT_OF_REPEAT_PX = 0.5  # if no outline has moved further, a frame repeats the last picture
-REFERENCE_INTERVAL_FRAMES = 16  # a frame is kept this often, to tell specks from fixed dirt
+CROPS_AT_ONCE = 512  # so many are written, or read, together
+MAX_BYTES_IN_MEMORY = 4 * 2**20  # past this, the crops move to a temporary file
+# A track is read this often, for as long as it is in doubt. Each round includes the one before.
+READINGS_BY_ROUND = (2, 6, 18)
+PEER_CROPS_PER_TRACK = 6  # so many are kept at hand, to tell what all droplets show
+MAX_PEER_CROPS = 512
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class ContentsModel:
     identity: str = ""  # identifies the model's file
     report: Any = None  # how its fine-tuning went
     heeds_specks: bool = True  # whether specks are counted as contents too
+    is_taught: bool = True  # if so, it has learned what its user's reflections look like
 
     def predict(self, cropped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each crop, the log odds that it holds anything, and the median count if it does."""
@@ -55,86 +58,170 @@ class ContentsModel:
         return log_odds.numpy(), median.numpy()
 
 
-class Reader:
-    """Reads the droplets of each picture in turn.
+class Extract(NamedTuple):
+    """All that is needed of a picture to tell what its droplets hold."""
 
-    In a movie a droplet needs only a few readings, so it is read less often the longer its track
-    has lasted. The final tracks are not known until the whole movie is segmented, so the linker
-    for live cameras runs here to give each track's age.
-    """
+    ellipses: np.ndarray  # a row for each outline, as have the next two
+    has_crop: np.ndarray
+    is_searched: np.ndarray  # for specks
+    crops: np.ndarray  # a row for each outline that has one
+    dips: np.ndarray  # the possible specks, as `specks.find_dips` gives them
+
+
+@compiled
+def extract(
+    grey: np.ndarray, spans: np.ndarray, index: np.ndarray, outlines: np.ndarray, with_specks: bool
+) -> Extract:
+    """Crop the whole droplets of a batch, each in the frame of its `index`, and find their dips."""
+    coarse = outlines[:, ::2].astype(np.float64)
+    fitted = ellipses.fit_to_moments(geometry.moments_of_stack(coarse))
+    is_whole = _are_whole(coarse, grey.shape[1:])
+    has_crop = is_whole & crops.are_readable(fitted)
+    is_searched, dips = specks.find_dips(grey, spans, index, coarse, is_whole & with_specks)
+    warped = crops.warp(grey, index[has_crop], coarse[has_crop], fitted[has_crop])
+    return Extract(fitted, has_crop, is_searched, warped, dips)
+
+
+@compiled
+def _are_whole(outlines: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Whether each outline stays within the centres of the picture's outermost pixels."""
+    is_whole = np.ones(len(outlines), np.bool_)
+    for drop in range(len(outlines)):
+        for point in range(outlines.shape[1]):
+            y, x = outlines[drop, point, 0], outlines[drop, point, 1]
+            is_whole[drop] &= 0 <= y <= shape[0] - 1 and 0 <= x <= shape[1] - 1
+    return is_whole
+
+
+class Reader:
+    """Takes in the pictures in turn, and afterwards reads what their droplets hold."""
 
     def __init__(self, model: ContentsModel, is_movie: bool) -> None:
-        self._model = model
+        self.model = model
+        self.with_specks = is_movie and model.heeds_specks
         self._is_movie = is_movie
-        self._linker = StreamLinker()
-        self._last_outlines = np.empty(0)
-        self._frame = 0
-        self._has_seen_specks = False
-        self._references: deque[Pyramid] = deque(maxlen=2)
-        self._waiting_ids: list[int] = []
-        self._waiting_crops: list[np.ndarray] = []
-        self._counts = [np.empty((0, 3))]  # rows of id, log odds and count
-        self._specks = [np.empty((0, 2))]  # rows of id and count
+        self._crops = ArrayStore(crops.GRID.shape, "u1", MAX_BYTES_IN_MEMORY)
+        self._waiting: list[tuple[np.ndarray, Extract]] = []
+        self._waiting_outlines = 0
+        # Pieces of: ids, and the extracts but for their crops. Here dips name outlines by id.
+        self._kept: list[tuple[np.ndarray, ...]] = []
 
-    def read(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
-        """Take in the next picture, with the outlines that were found in it and their ids."""
-        coarse = outlines[:, ::2]
-        inner_shape = [side - 1 for side in pyramid.shape]  # less a border of half a pixel
-        whole = geometry.in_view(coarse - 0.5, inner_shape).all(axis=1)
-        rows = np.flatnonzero(whole & (geometry.radius(coarse) > crops.MIN_RADIUS_PX))
-        if self._is_movie:
-            rows = rows[self._due_for_reading(coarse[rows], pyramid.shape)]
-            self._count_specks(ids[rows], coarse[rows], pyramid)
-        if len(rows):
-            rows = rows[crops.can_be_read(coarse[rows])]
-        for start in range(0, len(rows), MAX_WAITING_CROPS):
-            batch = rows[start : start + MAX_WAITING_CROPS]
-            self._waiting_ids += ids[batch].tolist()
-            self._waiting_crops.append(crops.cut(pyramid, coarse[batch]))
-            if len(self._waiting_ids) >= MAX_WAITING_CROPS:
-                self._count_waiting()
+    def take(self, ids: np.ndarray, outlines: np.ndarray, batch: Batch, index: np.ndarray) -> None:
+        """Take in some outlines with their ids, and the `index` of each one's frame in a batch."""
+        extracted = extract(batch.grey, batch.spans, index, contiguous(outlines), self.with_specks)
+        if len(ids):
+            self._waiting.append((ids, extracted))
+            self._waiting_outlines += len(ids)
+        if self._waiting_outlines >= CROPS_AT_ONCE:
+            self._store_waiting()
 
-    def readings(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        """Yield outline ids with their table columns: the counter's, then a movie's specks."""
-        self._count_waiting()
-        ids, log_odds, count = np.concatenate(self._counts).T
-        yield ids.astype(int), {"holding_odds": log_odds, "holding_count": count}
-        if self._is_movie:
-            ids, count = np.concatenate(self._specks).T
-            yield ids.astype(int), {"holding_specks": count}
-
-    def _due_for_reading(self, outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """Whether to read each outline. One whose link is in doubt is read as if it were new."""
-        is_repeat = outlines.shape == self._last_outlines.shape and (
-            np.abs(outlines - self._last_outlines).max(initial=0) < MAX_SHIFT_OF_REPEAT_PX
+    def _store_waiting(self) -> None:
+        if not self._waiting:
+            return
+        ids, extracts = zip(*self._waiting, strict=True)
+        fitted, has_crop, is_searched, warped, dips = map(
+            np.concatenate, zip(*extracts, strict=True)
         )
-        self._last_outlines = outlines
-        cut = np.zeros(len(outlines), bool)
-        self._linker.link(outlines, cut, shape, elapsed=0 if is_repeat else 1)
-        ages = self._linker.streaks
-        is_young = ages < YOUNG_TRACK_FRAMES
-        interval = np.where(is_young, YOUNG_TRACK_INTERVAL_FRAMES, OLD_TRACK_INTERVAL_FRAMES)
-        due = ages % interval == 0
-        if len(outlines) <= MAX_DROPS_OF_SPARSE_PICTURE and not is_repeat:
-            # A fast droplet soon leaves, and a few cost little to read. Specks need the most
-            # readings, as they often hide. In a slow one, dirt would pass for them more often.
-            is_fast = self._linker.speeds > MIN_SPEED_OF_FAST_DROP * geometry.radius(outlines)
-            span = FRAMES_READ_FOR_SPECKS if self._has_seen_specks else FRAMES_READ_AT_FIRST
-            due |= is_fast & (ages < span)
-        return due
+        all_ids = np.concatenate(ids)
+        starts = np.cumsum([0, *map(len, ids[:-1])])
+        starts_of_dips = np.repeat(starts, [len(extracted.dips) for extracted in extracts])
+        dips[:, specks.OUTLINE] = all_ids[starts_of_dips + dips[:, specks.OUTLINE]]
+        self._crops.append(warped)
+        self._kept.append((all_ids, fitted.astype(np.float32), has_crop, is_searched, dips))
+        self._waiting, self._waiting_outlines = [], 0
 
-    def _count_specks(self, ids: np.ndarray, outlines: np.ndarray, pyramid: Pyramid) -> None:
-        if self._frame % REFERENCE_INTERVAL_FRAMES == 0:
-            self._references.append(pyramid)
-        self._frame += 1
-        if len(ids) and self._model.heeds_specks:
-            counts = specks.count(pyramid, self._references[0], outlines)
-            self._specks.append(np.column_stack([ids, counts]))
-            self._has_seen_specks |= bool((counts > 0).any())
+    def reading_steps(self, sightings: pd.DataFrame) -> Work[pd.DataFrame]:
+        """Return the sightings' `evidence.COLUMNS`, and in a movie their `holding_specks`.
 
-    def _count_waiting(self) -> None:
-        if self._waiting_ids:
-            log_odds, counts = self._model.predict(np.concatenate(self._waiting_crops))
-            self._counts.append(np.column_stack([self._waiting_ids, log_odds, counts]))
-        self._waiting_ids = []
-        self._waiting_crops = []
+        These are indexed by id, and have a `track` and an `exposure`. In stills each is a track of
+        its own. A sighting gets the nearest reading of its track, so that a part of a track, as
+        a cut or a filter leaves it, still has one.
+        """
+        self._store_waiting()
+        names = [*evidence.COLUMNS, "holding_specks"] if self._is_movie else evidence.COLUMNS
+        columns = pd.DataFrame(np.nan, sightings.index, names)
+        if not self._kept:
+            return columns
+        ids, fitted, has_crop, is_searched, dips = map(
+            np.concatenate, zip(*self._kept, strict=True)
+        )
+        taken = sightings.loc[ids].assign(
+            y=fitted[:, ellipses.Y],
+            x=fitted[:, ellipses.X],
+            diameter=2 * np.exp(fitted[:, ellipses.LOG_RADIUS]),
+            crop=np.cumsum(has_crop) - 1,
+        )
+        cropped = taken[has_crop].sort_values(["track", "exposure"], kind="stable")
+        may_compare = not self.model.is_taught
+        readings = yield from self._counting_steps(cropped, may_compare and self._is_movie)
+        if may_compare and not self._is_movie:
+            # One reading cannot average out the noise that a comparison adds. So a still is read
+            # again only if most of its droplets seem to hold something, as with a reflection.
+            for rows in cropped.groupby("exposure").indices.values():
+                if len(rows) > reflections.MIN_PEERS and np.median(readings[rows, 0]) > 0:
+                    readings[rows] = yield from self._counting_steps(cropped.iloc[rows], True)
+        columns.loc[cropped.index, evidence.COLUMNS] = readings
+        if is_searched.any():
+            counts = specks.count(taken[is_searched], fitted[is_searched], dips)
+            columns["holding_specks"] = counts
+        return columns
+
+    def _counting_steps(self, cropped: pd.DataFrame, compare: bool) -> Work[np.ndarray]:
+        """Each sighting's nearest reading. They come in order of track, and then of time.
+
+        With `compare`, what other droplets show too is taken out of each crop.
+        """
+        readings = np.full((len(cropped), len(evidence.COLUMNS)), np.nan)
+        if cropped.empty:
+            return readings
+        tracks, _ = pd.factorize(cropped.track)
+        places = contiguous(cropped[["y", "x", "diameter"]])
+        crop_ids = cropped.crop.to_numpy()
+
+        def sample(rows: np.ndarray) -> Sample:
+            warped = self._crops[crop_ids[rows]]
+            return Sample.of(tracks[rows], places[rows], crops.standardised(warped))
+
+        pool = sample(_pool_of_peers(tracks, places) if compare else tracks[:0])
+        is_in_doubt = np.ones(tracks.max() + 1, bool)
+        for wanted in READINGS_BY_ROUND:
+            rows = _spread_evenly(tracks, wanted)
+            rows = rows[is_in_doubt[tracks[rows]] & np.isnan(readings[rows, 0])]
+            for start in range(0, len(rows), CROPS_AT_ONCE):
+                yield Progress("Counting contents", start, len(rows))
+                batch = rows[start : start + CROPS_AT_ONCE]
+                cleaned, has_peers = reflections.removed(sample(batch), pool)
+                readings[batch] = np.column_stack([*self.model.predict(cleaned), has_peers])
+            so_far = pd.DataFrame(readings, columns=evidence.COLUMNS).dropna()
+            if len(so_far) == len(readings):
+                break
+            is_in_doubt = evidence.are_in_doubt(so_far, pd.Series(tracks)[so_far.index]).to_numpy()
+        return _nearest_readings(readings, tracks)
+
+
+def _pool_of_peers(tracks: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A few rows of each track. If they are too many, they are thinned in order of size."""
+    rows = _spread_evenly(tracks, PEER_CROPS_PER_TRACK)
+    by_size = rows[np.argsort(places[rows, 2])]
+    return np.sort(by_size[:: math.ceil(len(rows) / MAX_PEER_CROPS)])
+
+
+def _spread_evenly(tracks: np.ndarray, count: int) -> np.ndarray:
+    """The rows at the middles of an even `count` of equal parts of each track.
+
+    `tracks` is sorted and has no gaps. The second half of each track mirrors the first.
+    """
+    lengths = np.bincount(tracks)[:, None]
+    ends = np.cumsum(lengths)[:, None]
+    from_end = (2 * np.arange(count // 2) + 1) * lengths // (2 * count)
+    return np.union1d(ends - lengths + from_end, ends - 1 - from_end)
+
+
+def _nearest_readings(readings: np.ndarray, tracks: np.ndarray) -> np.ndarray:
+    """Give each row the nearest reading of its track, unless two are equally near."""
+    rows = pd.Series(np.arange(len(tracks)))
+    read = rows.where(~np.isnan(readings[:, 0])).groupby(tracks)
+    before, after = read.ffill(), read.bfill()
+    back, ahead = (rows - before).fillna(np.inf), (after - rows).fillna(np.inf)
+    nearest = before.where(back < ahead, after.where(ahead < back, rows))
+    return readings[nearest.to_numpy(int)]

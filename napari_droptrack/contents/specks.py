@@ -1,125 +1,286 @@
 """Count specks: dark contents that are too small for the counting network (the counter).
 
 A speck is a dip: a pixel darker than every pixel of a ring around it. Its depth is how far it lies
-below the ring's brightest pixel, and the ring's spread is its brightest less its darkest. All these
-are shares of the picture's range. Only a movie can tell specks from dirt, which stays put.
+below the ring's brightest pixel, and the ring's spread is its brightest less its darkest.
+Each picture gives its dips. Only the whole movie can tell specks from dirt, which stays put.
 """
 
 import numpy as np
-from scipy import ndimage
+import pandas as pd
 
-from napari_droptrack.outlines import geometry
+from napari_droptrack.contents.reflections import MAX_DISSENT, are_common
+from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.raster import crossings_of
-from napari_droptrack.segmentation.pyramid import Pyramid, to_level, values_at
-from napari_droptrack.support.compiling import compiled, contiguous
+from napari_droptrack.segmentation.pyramid import box_of_level
+from napari_droptrack.support.compiling import compiled, contiguous, nth_smallest
 
 MIN_HALF_WIDTH_PX = 15.0  # in a narrower droplet the counter sees all there is
 MAX_HALF_WIDTH_PX = 8 * MIN_HALF_WIDTH_PX  # a wider one is searched only in halved pictures
 RIM_SHARE = 0.15  # of the half width; the rim is not searched
-MIN_DEPTH = 0.14  # video compression makes fainter dips
-MIN_CHANGE = 0.05  # a pixel has changed if it differs by this share of the picture's range
-MIN_CHANGED_SHARE = 0.2  # a droplet has moved if this share of its outline's pixels changed
+MIN_DEPTH = 0.15  # of the picture's range; video compression makes fainter dips
 MIN_DEPTH_OVER_NOISE = 3.0
 NOISE_QUANTILE = 0.2  # the noise is this quantile of the rings' spreads within the droplet
 MIN_ISOLATION = 0.3  # a dip lies at least this share of its depth below its ring's darkest pixel
-_MARGIN_PX = 4  # room for a ring, and for the border that smoothing leaves
-_SAMPLE_STRIDE = 5  # every fifth pixel is enough for a quantile
-# The offsets of the pixels that lie about 3 px from a centre.
+FAINT_SHARE = 0.6  # a dip that reaches this share of each limit is no speck, but may betray dirt
+MAX_RECURRENCE = 0.25  # dirt makes a dip in more of the other sightings that cover its place
+MIN_TRAVEL_RADII = 0.25  # in a droplet that moves less, nothing can be told from dirt
+EXPOSURES_PER_PERIOD = 200  # dirt is sought anew this often, since the chip may shift
+
+# The columns of dips: the outline that it is in, its place in whole px, the pyramid's level that
+# shows it, and whether it is deep enough for a speck.
+OUTLINE, Y, X, LEVEL, IS_DEEP = range(5)
+_REACH_PX = 3  # of the ring
 _RING = np.array([(y, x) for y in range(-3, 4) for x in range(-3, 4) if 8 <= y * y + x * x <= 13])
+_NOISE_SAMPLES = 48
 
 
-def count(pyramid: Pyramid, earlier: Pyramid, outlines: np.ndarray) -> np.ndarray:
-    """Count the specks within each outline that the `earlier` picture lacks.
+def count(sightings: pd.DataFrame, fitted: np.ndarray, dips: np.ndarray) -> pd.Series:
+    """The number of specks in each sighting of a droplet that moves, at the level with the most.
 
-    The highest count over the pyramid's levels is returned. It is NaN for a narrow droplet, and
-    for one that has not moved since the earlier picture.
+    `sightings` were searched, are indexed by the ids in `dips`, and have a `track` and an
+    `exposure`. `fitted` are their ellipses.
     """
-    half_widths = geometry.half_width(outlines)
-    change = values_at(pyramid.levels[0], outlines) - values_at(earlier.levels[0], outlines)
-    has_moved = (np.abs(change) > MIN_CHANGE * pyramid.span).mean(axis=1) > MIN_CHANGED_SHARE
-    counts = np.full(len(outlines), np.nan)
-    for row in np.flatnonzero(has_moved & (half_widths >= MIN_HALF_WIDTH_PX)):
-        rim_px = RIM_SHARE * half_widths[row]
-        within_rim = outlines[row] - rim_px * geometry.normals(outlines[row])
-        counts[row] = max(
-            _count_within(to_level(within_rim, level), pyramid, earlier, level)
-            for level in range(len(pyramid.levels))
-            if MIN_HALF_WIDTH_PX <= half_widths[row] / 2**level < MAX_HALF_WIDTH_PX
-        )
-    return counts
+    is_new = ~sightings.duplicated(["track", "exposure"]).to_numpy()  # a video may repeat pictures
+    sightings, fitted = sightings[is_new], contiguous(fitted[is_new])
+    owners = sightings.index.get_indexer(dips[:, OUTLINE])
+    dips, owners = dips[owners >= 0], owners[owners >= 0]
+    places = dips[:, [Y, X]]
+    in_radii = ellipses.to_unit(fitted[owners], places[:, None])[:, 0]
+    is_speck = dips[:, IS_DEEP] > 0
+    is_speck &= ~_are_dirt(dips, owners, fitted, sightings.exposure.to_numpy())
+    is_speck &= ~are_common(in_radii, owners, sightings.track.to_numpy(), 1 - MAX_DISSENT)
+    by_level = np.zeros((len(sightings), dips[:, LEVEL].max(initial=0) + 1))
+    np.add.at(by_level, (owners[is_speck], dips[is_speck, LEVEL]), 1)
+    centres = pd.DataFrame(fitted[:, ellipses.CENTRE], sightings.index).groupby(sightings.track)
+    travel = np.linalg.norm(centres.transform("max") - centres.transform("min"), axis=1)
+    moves = travel > MIN_TRAVEL_RADII * np.exp(fitted[:, ellipses.LOG_RADIUS])
+    return pd.Series(by_level.max(axis=1), sightings.index)[moves]
 
 
-def _count_within(outline: np.ndarray, pyramid: Pyramid, earlier: Pyramid, level: int) -> int:
-    """Count the specks at one level of the pyramid. `outline` is in that level's px."""
-    corner = np.maximum(outline.min(axis=0) - _MARGIN_PX, 0).astype(int)
-    far_corner = (outline.max(axis=0) + _MARGIN_PX + 1).astype(int)
-    box = np.s_[corner[0] : far_corner[0], corner[1] : far_corner[1]]
-    now = _smooth((pyramid.levels[level][box] - pyramid.low) / pyramid.span)
-    before = _smooth((earlier.levels[level][box] - pyramid.low) / pyramid.span)
-    outline_y, outline_x = contiguous((outline - corner).T)
-    depths, spreads = _find_dips(now, before, outline_y, outline_x)
-    if depths.max() < MIN_DEPTH:
-        return 0
-    searched = np.isfinite(spreads)
-    noise = np.quantile(spreads[searched][::_SAMPLE_STRIDE], NOISE_QUANTILE)
-    min_depth = max(MIN_DEPTH_OVER_NOISE * noise, MIN_DEPTH)
-    # A ripple beside an edge is a dip too, but is no darker than the droplet as a whole.
-    below_median = np.median(now[searched][::_SAMPLE_STRIDE]) - now
-    is_dark = (below_median > min_depth) & (below_median > depths / 2)
-    _, speck_count = ndimage.label((depths > min_depth) & is_dark, structure=np.ones((3, 3)))
-    return int(speck_count)
+def _are_dirt(
+    dips: np.ndarray, owners: np.ndarray, fitted: np.ndarray, exposures: np.ndarray
+) -> np.ndarray:
+    """Mark the dips that recur in other sightings of their place, or whose place has no other."""
+    elapsed = exposures - exposures.min()
+    duration = elapsed.max() + 1
+    period_count = duration // EXPOSURES_PER_PERIOD | 1  # if odd, no exposure is on a boundary
+    periods = (2 * elapsed + 1) * period_count // (2 * duration)
+    searched = fitted.copy()
+    searched[:, ellipses.LOG_RADIUS] += np.log(1 - RIM_SHARE)
+    is_dirt = np.zeros(len(dips), bool)
+    for period, rows in pd.Series(owners).groupby(periods[owners]).indices.items():
+        covers = _times_covered(contiguous(dips[rows][:, [Y, X]], int), searched[periods == period])
+        other_dips = _times_dipped(dips[rows]) - 1
+        is_dirt[rows] = other_dips >= MAX_RECURRENCE * (covers - 1)
+    return is_dirt
 
 
 @compiled
-def _find_dips(
-    now: np.ndarray, before: np.ndarray, outline_y: np.ndarray, outline_x: np.ndarray
+def _times_covered(places: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """How many of the ellipses cover each pixel of `places`, by scan lines."""
+    height, width = places[:, 0].max() + 1, places[:, 1].max() + 1
+    covers = np.zeros((height, width), np.int16)
+    maps = ellipses.matrices_of_rows(fitted)
+    for index in range(len(fitted)):
+        (a, b), (_, d) = maps[index]
+        centre_y, centre_x = fitted[index, :2]
+        half_height = np.sqrt(a * a + b * b)
+        slope, half_chord = b * (a + d) / half_height**2, (a * d - b * b) / half_height
+        top, bottom = int(np.ceil(centre_y - half_height)), int(centre_y + half_height)
+        for y in range(max(top, 0), min(bottom + 1, height)):
+            middle = centre_x + slope * (y - centre_y)
+            half = half_chord * np.sqrt(max(1 - ((y - centre_y) / half_height) ** 2, 0))
+            chord = covers[y, max(round(middle - half), 0) : max(round(middle + half) + 1, 0)]
+            for x in range(len(chord)):
+                chord[x] += 1
+    return np.array([covers[y, x] for y, x in places])
+
+
+@compiled
+def _times_dipped(dips: np.ndarray) -> np.ndarray:
+    """How many outlines have a dip within a pixel, of that dip's level, of each dip."""
+    height, width = dips[:, Y].max() + 1, dips[:, X].max() + 1
+    times = np.zeros((height, width), np.int16)
+    last = np.zeros((height, width), np.int32)  # so that no outline counts twice
+    for outline, dip_y, dip_x, level, _ in dips:
+        reach = 1 << level
+        for y in range(max(dip_y - reach, 0), min(dip_y + reach + 1, height)):
+            for x in range(max(dip_x - reach, 0), min(dip_x + reach + 1, width)):
+                times[y, x] += last[y, x] != outline + 1
+                last[y, x] = outline + 1
+    return np.array([times[dip[Y], dip[X]] for dip in dips])
+
+
+@compiled
+def find_dips(
+    grey: np.ndarray, spans: np.ndarray, index: np.ndarray, outlines: np.ndarray, is_wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each pixel's depth (0 unless it is a new, isolated dip) and its ring's spread.
-
-    Only the pixels inside the outline are searched, by scan lines. The others' spread is NaN.
-    """
-    height, width = now.shape
-    depths = np.zeros((height, width))
-    spreads = np.full((height, width), np.nan)
-    crossings = np.zeros(len(outline_y))
-    for row in range(_MARGIN_PX, height - _MARGIN_PX):
-        # This fills `crossings` with the columns at which the row enters and leaves, by turns.
-        crossing_count = crossings_of(outline_y, outline_x, float(row), crossings)
-        for entry in range(0, crossing_count - 1, 2):
-            start = max(int(crossings[entry]) + 1, _MARGIN_PX)
-            stop = min(int(crossings[entry + 1]) + 1, width - _MARGIN_PX)
-            for column in range(start, stop):
-                below_darkest, depth = _depths_below_ring(now, row, column)
-                spreads[row, column] = depth - below_darkest
-                if below_darkest > MIN_ISOLATION * depth:
-                    # A pixel that was dark in the earlier picture is dirt, or may have hidden dirt.
-                    _, earlier_depth = _depths_below_ring(before, row, column)
-                    ring_brightest = now[row, column] + depth
-                    was_lit = before[row, column] > ring_brightest / 2
-                    if was_lit and earlier_depth < depth / 2:
-                        depths[row, column] = depth
-    return depths, spreads
+    """Search the wanted outlines that are wide enough. Return which those are, and their dips."""
+    is_searched = np.zeros(len(outlines), np.bool_)
+    found = []
+    for drop in np.flatnonzero(is_wanted):
+        half_width, within_rim = _within_rim(outlines[drop])
+        for level in range(int(np.log2(max(half_width, 1)))):
+            scale = 1 << level
+            if MIN_HALF_WIDTH_PX <= half_width / scale < MAX_HALF_WIDTH_PX:
+                is_searched[drop] = True
+                at_level = (within_rim + 0.5) / scale - 0.5
+                for y, x, is_deep in _dips_within(grey[index[drop]], level, at_level, spans[index[drop]]):
+                    found.append(
+                        (drop, y * scale + scale // 2, x * scale + scale // 2, level, is_deep)
+                    )
+    dips = np.empty((len(found), 5), np.int32)
+    for row, dip in enumerate(found):
+        dips[row, OUTLINE], dips[row, Y], dips[row, X], dips[row, LEVEL], dips[row, IS_DEEP] = dip
+    return is_searched, dips
 
 
 @compiled
-def _depths_below_ring(box: np.ndarray, row: int, column: int) -> tuple[float, float]:
+def _within_rim(outline: np.ndarray) -> tuple[float, np.ndarray]:
+    """An outline's half width, and every other point of it moved in past the rim, as (2, n)."""
+    twice_area = perimeter = 0.0
+    for end in range(len(outline)):
+        y, x = outline[end - 1, 0], outline[end - 1, 1]
+        dy, dx = outline[end, 0] - y, outline[end, 1] - x
+        twice_area += x * dy - y * dx
+        perimeter += np.sqrt(dy * dy + dx * dx)
+    half_width = twice_area / perimeter
+    inner = np.empty((2, len(outline) // 2))
+    for point in range(inner.shape[1]):
+        normal_y, normal_x = geometry.normal_at(outline, 2 * point)
+        inner[0, point] = outline[2 * point, 0] - RIM_SHARE * half_width * normal_y
+        inner[1, point] = outline[2 * point, 1] - RIM_SHARE * half_width * normal_x
+    return half_width, inner
+
+
+@compiled
+def _dips_within(
+    image: np.ndarray, level: int, outline: np.ndarray, span: float
+) -> list[tuple[int, int, bool]]:
+    """The (y, x, is deep) of each dip within a (2, n) outline, all in a level's pixels."""
+    margin = _REACH_PX + 1  # smoothing takes one more
+    low = np.array([outline[0].min(), outline[1].min()]) - margin
+    high = np.array([outline[0].max(), outline[1].max()]) + margin - 1
+    pixels, top, left = box_of_level(image, level, low, high)
+    box = _smooth(pixels)
+    outline_y, outline_x = outline[0] - top - 1, outline[1] - left - 1
+    min_depth, median = MIN_DEPTH * span, np.nan
+    dips = [(0, 0, False)][:0]  # an empty list whose type numba knows
+    for pixel in _hollows(box, FAINT_SHARE**2 * MIN_ISOLATION * min_depth):
+        y, x = divmod(pixel, box.shape[1])
+        below_darkest, depth = _depths_below_ring(box, y, x)
+        is_faint = depth > FAINT_SHARE * min_depth
+        is_faint &= below_darkest > FAINT_SHARE * MIN_ISOLATION * depth
+        if not (is_faint and _is_inside(outline_y, outline_x, y, x)):
+            continue
+        if np.isnan(median):  # most droplets have no dip, and never need these
+            noise, median = _noise_and_median(box, outline_y, outline_x)
+            min_depth = max(MIN_DEPTH_OVER_NOISE * noise, min_depth)
+        # A ripple beside an edge is a dip too, but is no darker than the droplet as a whole.
+        below_median = median - box[y, x]
+        is_deep = min(depth, below_median) > min_depth and below_median > depth / 2
+        if min(depth, below_median) > FAINT_SHARE * min_depth:
+            is_deep &= below_darkest > MIN_ISOLATION * depth
+            _merge_into(dips, box, y, x, is_deep)
+    return [(top + 1 + y, left + 1 + x, is_deep) for y, x, is_deep in dips]
+
+
+@compiled
+def _smooth(image: np.ndarray) -> np.ndarray:
+    """The image, less its outermost pixels, after a 3 × 3 binomial filter."""
+    width = image.shape[1] - 2
+    smooth = np.empty((len(image) - 2, width), np.float32)
+    for y in range(len(smooth)):
+        above, line, below = image[y], image[y + 1], image[y + 2]
+        out = smooth[y]
+        for x in range(width):
+            first, middle, last = np.uint64(x), np.uint64(x + 1), np.uint64(x + 2)
+            corners = above[first] + above[last] + below[first] + below[last]
+            sides = above[middle] + below[middle] + line[first] + line[last]
+            out[x] = (
+                corners * np.float32(1 / 16)
+                + sides * np.float32(1 / 8)
+                + line[middle] * np.float32(1 / 4)
+            )
+    return smooth
+
+
+@compiled
+def _hollows(box: np.ndarray, min_drop: float) -> list[int]:
+    """A quick first test: the flat indices of pixels this far below eight of their ring."""
+    width = box.shape[1]
+    flat = box.ravel()
+    first = _REACH_PX * (width + 1)
+    count = max(len(flat) - 2 * first, 0)
+    is_hollow = np.zeros(count // 8 * 8 + 8, np.uint8)
+    north, south = flat[first - 3 * width :], flat[first + 3 * width :]
+    west, east, centre = flat[first - 3 :], flat[first + 3 :], flat[first:]
+    north_west, south_east = flat[first - 2 * width - 2 :], flat[first + 2 * width + 2 :]
+    north_east, south_west = flat[first - 2 * width + 2 :], flat[first + 2 * width - 2 :]
+    drop = np.float32(min_drop)
+    for i in range(count):
+        limit = centre[i] + drop
+        straight = (north[i] > limit) & (south[i] > limit) & (west[i] > limit) & (east[i] > limit)
+        falling = (north_west[i] > limit) & (south_east[i] > limit)
+        is_hollow[i] = straight & falling & (north_east[i] > limit) & (south_west[i] > limit)
+    found = []
+    for word, any_hollow in enumerate(is_hollow.view(np.uint64)):  # eight at a time
+        if any_hollow:
+            for i in range(8 * word, 8 * word + 8):
+                if is_hollow[i] and _REACH_PX <= (first + i) % width < width - _REACH_PX:
+                    found.append(first + i)
+    return found
+
+
+@compiled
+def _depths_below_ring(box: np.ndarray, y: int, x: int) -> tuple[float, float]:
     """How far a pixel lies below the darkest of a ring around it, and below the brightest."""
     darkest, brightest = np.inf, -np.inf
     for index in range(len(_RING)):
-        value = box[row + _RING[index, 0], column + _RING[index, 1]]
+        value = box[np.uint64(y + _RING[index, 0]), np.uint64(x + _RING[index, 1])]
         darkest, brightest = min(darkest, value), max(brightest, value)
-    return darkest - box[row, column], brightest - box[row, column]
+    return darkest - box[y, x], brightest - box[y, x]
 
 
 @compiled
-def _smooth(box: np.ndarray) -> np.ndarray:
-    """A 3 × 3 binomial filter, which leaves the border at 0."""
-    smooth = np.zeros(box.shape)
-    for row in range(1, box.shape[0] - 1):
-        for column in range(1, box.shape[1] - 1):
-            for down in range(-1, 2):
-                line = box[row + down]
-                across = line[column - 1] + 2 * line[column] + line[column + 1]
-                line_weight = 2 if down == 0 else 1
-                smooth[row, column] += across * line_weight / 16
-    return smooth
+def _merge_into(
+    dips: list[tuple[int, int, bool]], box: np.ndarray, y: int, x: int, is_deep: bool
+) -> None:
+    """Add a pixel to the dips. Within the ring of another it joins that, at the darker place."""
+    for index, (dip_y, dip_x, was_deep) in enumerate(dips):
+        if max(abs(y - dip_y), abs(x - dip_x)) < _REACH_PX:
+            if box[dip_y, dip_x] < box[y, x]:
+                y, x = dip_y, dip_x
+            dips[index] = (y, x, is_deep or was_deep)
+            return
+    dips.append((y, x, is_deep))
+
+
+@compiled
+def _is_inside(outline_y: np.ndarray, outline_x: np.ndarray, y: int, x: int) -> bool:
+    """The even-odd rule."""
+    crossings = np.empty(len(outline_y))
+    is_inside = False
+    for index in range(crossings_of(outline_y, outline_x, float(y), crossings)):
+        is_inside ^= crossings[index] < x
+    return is_inside
+
+
+@compiled
+def _noise_and_median(
+    box: np.ndarray, outline_y: np.ndarray, outline_x: np.ndarray
+) -> tuple[float, float]:
+    """Both within the outline, from points that are spread over it as a sunflower's seeds are."""
+    spreads, values = np.empty((2, _NOISE_SAMPLES), np.float32)
+    centre_y, centre_x = outline_y.mean(), outline_x.mean()
+    for sample in range(_NOISE_SAMPLES):
+        point = int(sample * 0.618034 % 1 * len(outline_y))
+        out = np.sqrt((sample + 0.5) / _NOISE_SAMPLES)
+        y = round(centre_y + out * (outline_y[point] - centre_y))
+        x = round(centre_x + out * (outline_x[point] - centre_x))
+        y = min(max(y, _REACH_PX), box.shape[0] - 1 - _REACH_PX)
+        x = min(max(x, _REACH_PX), box.shape[1] - 1 - _REACH_PX)
+        below_darkest, depth = _depths_below_ring(box, y, x)
+        spreads[sample], values[sample] = depth - below_darkest, box[y, x]
+    noise = nth_smallest(spreads, int(NOISE_QUANTILE * _NOISE_SAMPLES))
+    return noise, nth_smallest(values, _NOISE_SAMPLES // 2)

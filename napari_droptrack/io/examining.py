@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from napari_droptrack.contents.reading import Reader
 from napari_droptrack.io.models.contents import load_contents_model
@@ -18,6 +19,7 @@ from napari_droptrack.segmentation import colour
 from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.progress import finish
 
 
 def examine_outline(
@@ -37,10 +39,9 @@ def examine_outline(
             corner = np.maximum(outline.min(axis=0) - margin, 0).astype(int)
             bottom, right = (outline.max(axis=0) + margin).astype(int)
             surroundings = colour.to_grey(picture[corner[0] : bottom, corner[1] : right])
-            ids = np.zeros(1, int)  # any id will do for a single outline
-            reader.read(ids, (outline - corner)[None], Pyramid(surroundings))
-            _, contents_columns = next(reader.readings())
-            columns |= contents_columns
+            reader.take(np.zeros(1, int), (outline - corner)[None], Pyramid(surroundings))
+            alone = pd.DataFrame({"track": [0], "exposure": [0]})
+            columns |= finish(reader.reading_steps(alone)).dropna().to_dict("list")
     # A colour is named and is in `picture`. A numbered channel must be read from the file.
     if any(name.isdecimal() for name in brightness.channels_in(result.findings.table)):
         with suppress(InputError), reading_pictures(result) as frames:

@@ -20,11 +20,11 @@ _SIZE_WEIGHT = 1.5  # This makes an error of size lose as much overlap as one of
 def fit(outlines: np.ndarray) -> np.ndarray:
     """Return the ellipse that has each outline's centroid and second moments."""
     moments = geometry.moments(outlines).reshape(-1, 6)
-    return _fit_to_moments(moments).reshape(*outlines.shape[:-2], 5)
+    return fit_to_moments(moments).reshape(*outlines.shape[:-2], 5)
 
 
 @compiled
-def _fit_to_moments(moments: np.ndarray) -> np.ndarray:
+def fit_to_moments(moments: np.ndarray) -> np.ndarray:
     fitted = np.empty((len(moments), 5))
     for row in range(len(moments)):
         _, fitted[row, Y], fitted[row, X], yy, xx, yx = moments[row]
@@ -49,11 +49,11 @@ def matrices(ellipses: np.ndarray, inverse: bool = False) -> np.ndarray:
     """Return the symmetric 2 × 2 maps from the unit disc to each ellipse, or their inverses."""
     # The inverse of exp(M) is exp(-M), so negating log r, e1 and e2 inverts the map.
     rows = contiguous(-ellipses if inverse else ellipses).reshape(-1, 5)
-    return _matrices(rows).reshape(*ellipses.shape[:-1], 2, 2)
+    return matrices_of_rows(rows).reshape(*ellipses.shape[:-1], 2, 2)
 
 
 @compiled
-def _matrices(ellipses: np.ndarray) -> np.ndarray:
+def matrices_of_rows(ellipses: np.ndarray) -> np.ndarray:
     maps = np.empty((len(ellipses), 2, 2))
     for row, (_, _, log_r, e1, e2) in enumerate(ellipses):
         maps[row, 0, 0], maps[row, 1, 1], maps[row, 0, 1] = _matrix(log_r, e1, e2)

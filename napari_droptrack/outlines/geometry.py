@@ -43,11 +43,11 @@ def _as_stack(outlines: np.ndarray) -> np.ndarray:
 
 def moments(outlines: np.ndarray) -> np.ndarray:
     """Return (..., 6): the signed area, the centroid (y, x) and central moments (yy, xx, yx)."""
-    return _moments(_as_stack(outlines)).reshape(*outlines.shape[:-2], 6)
+    return moments_of_stack(_as_stack(outlines)).reshape(*outlines.shape[:-2], 6)
 
 
 @compiled
-def _moments(outlines: np.ndarray) -> np.ndarray:
+def moments_of_stack(outlines: np.ndarray) -> np.ndarray:
     """Sum over the triangles from the first point to each edge, as the shoelace formula does."""
     rows = np.empty((len(outlines), 6))
     for index, outline in enumerate(outlines):

@@ -5,6 +5,7 @@ as the means of their cells, so a frame's whole pyramid is made only if the netw
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,12 @@ class Batch(Sequence[Pyramid]):
         self.shape = grey.shape[1:]
         self.cells = _cell_means(grey) if cells is None else cells
         self._pyramids: dict[int, Pyramid] = {}
+
+    @cached_property
+    def spans(self) -> np.ndarray:
+        """The range of each frame's cells, or 1 if they are all the same."""
+        ranges = np.ptp(self.cells.reshape(len(self), -1), axis=1)
+        return np.where(ranges > 0, ranges, 1)
 
     def __len__(self) -> int:
         return len(self.grey)

@@ -100,6 +100,36 @@ def level_of(packed: Packed, level: int) -> np.ndarray:
 
 
 @compiled
+def box_of_level(
+    grey: np.ndarray, level: int, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, int, int]:
+    """The part of a level that spans two (y, x) in its pixels, made from the full-size picture.
+
+    That spares making the whole pyramid. It is cut at the picture's edge, and its first row and
+    column are returned with it.
+    """
+    scale = 1 << level
+    height, width = grey.shape
+    top, left = max(int(low[0]), 0), max(int(low[1]), 0)
+    bottom = min(int(high[0]) + 2, -(-height // scale))
+    right = min(int(high[1]) + 2, -(-width // scale))
+    box = np.zeros((bottom - top, right - left), np.float32)
+    sums = np.empty(scale * box.shape[1], np.float32)  # over a row of the level, for each column
+    for y in range(len(box)):
+        sums[:] = 0
+        for row in range((top + y) * scale, (top + y + 1) * scale):
+            line = grey[min(row, height - 1), left * scale : right * scale]
+            for x in range(len(line)):
+                sums[x] += np.float32(line[x])
+            sums[len(line) :] = sums[len(line) - 1]
+        means, share = box[y], np.float32(1 / scale**2)
+        for column in range(scale):
+            for x in range(len(means)):
+                means[x] += share * sums[np.uint64(x * scale + column)]
+    return box, top, left
+
+
+@compiled
 def bilinear(image: np.ndarray, y: float, x: float) -> float:
     """Bilinear interpolation at one point. Beyond the edge it gives the nearest pixel's value."""
     last_y, last_x = image.shape[0] - 1, image.shape[1] - 1

@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_droptrack.contents.reading import Reader
+from napari_droptrack.io.models.contents import load_contents_model
+from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.io.examining import examine_outline
 from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.io.pictures.frames import Frames
@@ -120,9 +123,11 @@ def analysis_steps(
         chosen_channels(channels, settings)  # raises now if the assay's channel does not exist
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())
-        source = yield from outlining_steps(frames, first, settings, source, collector, None)
+        contents = Reader(load_contents_model(settings.contents_model), frames.is_movie)
+        source = yield from outlining_steps(frames, first, settings, source, collector, contents)
     pictures = None if is_on_disk(given) else frames  # an array cannot be opened again later
-    result = yield from _result_steps(collector, source, settings, model, pictures)
+    reader = contents if METHODS[settings.method].photographic else None
+    result = yield from _result_steps(collector, source, settings, model, pictures, reader)
     return result if keep is None else keep_corrections(result, keep)
 
 
@@ -132,9 +137,10 @@ def _result_steps(
     settings: AnalysisSettings,
     model: ShapeModel,
     pictures: Frames | None = None,
+    contents: Reader | None = None,
 ) -> Work[PictureResult]:
     """Describe and link the outlines that were collected, and make a result of them."""
-    findings = yield from findings_steps(collector, source, settings, model)
+    findings = yield from findings_steps(collector, source, settings, model, contents)
     return PictureResult(
         replace(findings, pictures=pictures), settings, load_shape_model, examine=examine_outline
     )

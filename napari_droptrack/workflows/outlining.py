@@ -61,6 +61,9 @@ def outlining_steps(
             likely = found.confidence >= LIKELY_CONFIDENCE
             if method.photographic:
                 _inspect(clip, frame, found, inspector, stops)
+                # In a movie, unlikely outlines are skipped: their droplets show in other frames.
+                rows = likely if frames.is_movie else slice(None)
+                contents.take(ids[rows], found.outlines[rows], clip.batch, index[rows])
             if frames.is_movie:
                 cells = clip.batch.cells
                 frame_changes[clip.frames] = repeats.changes(
@@ -78,7 +81,7 @@ def outlining_steps(
         exposures = repeats.exposure_numbers(frame_changes, droplet_areas)
     models = {}
     if method.photographic:
-        models = {"segmenter": load_segmenter().identity}
+        models = {"segmenter": load_segmenter().identity, "contents_model": contents.model.identity}
     notes = [*frames.notes, *stops.apply_to(collector)]
     if fine_tuning_unused:
         notes.append(

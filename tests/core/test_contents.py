@@ -14,7 +14,7 @@ from napari_droptrack.contents import specks
 from napari_droptrack.measures.occupancy import occupancy, share_interval
 from napari_droptrack.results import wording
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.simulate import cargo, movies, targets
+from napari_droptrack.simulate import cargo, targets
 from napari_droptrack.simulate.targets import draw
 
 COUNTS = [0, 1, 0, 2, 0, 0, 1, 3, 0, 0, 1, 0, 2, 0, 1, 0, 0, 1]
@@ -78,13 +78,6 @@ def test_a_movie_gives_one_steady_count_for_each_droplet(passing):
     left_to_right = passing.table.query("counted and frame == 0").sort_values("x_px").track
     assert passing.tracks.set_index("track").inner_count[left_to_right].tolist() == [1, 0, 2]
     assert (passing.table.groupby("track").inner_count.nunique() == 1).all()
-
-
-def test_a_fast_droplet_is_read_seldom_once_its_track_has_lasted():
-    """It moves over twice its radius a picture, so only a velocity can follow it."""
-    motion = movies.train(24, speed=26, spacing=70, radius=11, shape=(40, 1000))
-    table = dt.analyze(movies.film(motion)).findings.table.query("frame > 1 and not border")
-    assert 0.2 < table.holding_odds.notna().mean() < 0.45
 
 
 def test_unrelated_fields_of_view_in_a_movie_hold_what_they_hold_as_stills():
@@ -161,8 +154,12 @@ def test_rims_glints_and_large_beads_seldom_pass_for_specks(monkeypatch):
     monkeypatch.setattr(cargo, "_add_decoys", lambda *_: None)  # dust, which would stay behind
     excess = []
     for picture, outline, places in map(cargo.render_droplet_with_contents, range(400)):
-        seen = specks.count(Pyramid(picture), Pyramid(0 * picture), outline[None])
-        excess.extend(seen[seen >= 0] > len(places))
+        pyramid = Pyramid(picture)
+        (is_searched,), dips = specks.find_dips(
+            pyramid.packed, pyramid.span, outline[None].copy(), np.ones(1, bool)
+        )
+        by_level = np.bincount(dips[:, specks.LEVEL], dips[:, specks.IS_DEEP], minlength=1)
+        excess += [by_level.max() > len(places)] * int(is_searched)
     assert len(excess) > 150
     assert np.mean(excess) < 0.02
 

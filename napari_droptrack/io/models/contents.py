@@ -1,5 +1,6 @@
 """Files of the network that counts what droplets hold."""
 
+from dataclasses import replace
 from functools import cache
 
 from napari_droptrack.contents.network import Counter
@@ -34,4 +35,4 @@ def _load_file(path: PathLike) -> ContentsModel:
 
 @cache
 def _load_shipped() -> ContentsModel:
-    return _load_file(container.SHIPPED / "contents.safetensors")
+    return replace(_load_file(container.SHIPPED / "contents.safetensors"), is_taught=False)

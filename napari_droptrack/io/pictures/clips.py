@@ -112,8 +112,9 @@ class _Reader:
     def _of_pictures(self) -> Clip:
         frames = self._next_frames(4 if self._first.ndim == 3 else max(self._first.itemsize, 2))
         pictures = [self._read(index) for index in frames]
-        is_steady = self._axis is None and self._frames.is_movie
-        axes = self._steady_axis(pictures) if is_steady else [self._axis] * len(pictures)
+        if not self._frames.is_movie:
+            return Clip(frames, Batch(colour.to_grey(pictures[0], self._axis)[None]), pictures)
+        axes = self._steady_axis(pictures) if self._axis is None else [self._axis] * len(pictures)
         return Clip(frames, Batch(grey_of(pictures, axes)), pictures)
 
     def _read(self, index: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.contents.reading import Reader
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.edits import Edits, added, edited_links
 from napari_droptrack.results.pictures.links import LinkBasis, Links, link_all
@@ -33,9 +34,13 @@ class Findings:
 
 
 def findings_steps(
-    collector: Collector, source: Source, settings: AnalysisSettings, model: ShapeModel
+    collector: Collector,
+    source: Source,
+    settings: AnalysisSettings,
+    model: ShapeModel,
+    contents: Reader | None = None,
 ) -> Work[Findings]:
-    """Measure and encode the outlines that were collected, and link them into tracks."""
+    """Measure and encode the outlines that were collected, link them, and read their contents."""
     store = collector.store
     table = yield from description_steps(collector.table, store, source.calibrated(settings), model)
     # Outlines that were given without a picture are unrelated, so none lies inside another.
@@ -45,7 +50,18 @@ def findings_steps(
     findings = Findings(
         source, store, table, pairs, model, links=None, appearance=collector.appearance
     )
-    return link_findings(findings, settings)
+    findings = link_findings(findings, settings)
+    return findings if contents is None else (yield from _contents_steps(findings, contents))
+
+
+def _contents_steps(findings: Findings, reader: Reader) -> Work[Findings]:
+    table = findings.table
+    ids = table.droplet.to_numpy()
+    track = ids if findings.links is None else findings.links.track[ids].to_numpy()
+    exposure = findings.source.exposures[table.frame]
+    sightings = pd.DataFrame({"track": track, "exposure": exposure}, ids)
+    readings = yield from reader.reading_steps(sightings)
+    return replace(findings, table=table.join(readings, on="droplet"))
 
 
 def link_findings(findings: Findings, settings: AnalysisSettings) -> Findings:

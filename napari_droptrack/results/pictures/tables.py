@@ -23,7 +23,14 @@ _FIRST_COLUMNS = [
 ]
 _WORKING_COLUMNS = [
     *("clock", "exposure", "crossing_clock", "fit_chance", "is_content", "chosen_kind"),
-    *("holding_odds", "holding_count", "holding_specks", "maybe_satellite", *CONTRASTS),
+    *(
+        "holding_odds",
+        "holding_count",
+        "holding_compared",
+        "holding_specks",
+        "maybe_satellite",
+        *CONTRASTS,
+    ),
 ]
 
 

@@ -71,7 +71,7 @@ def compare(batch: Batch, background: np.ndarray) -> Change:
 
     # A cell's threshold grows with its value, between two limits. It is at least that of a cell a
     # little darker than the median.
-    highest = MIN_CONTRAST * gains * spans(batch.cells)
+    highest = MIN_CONTRAST * gains * batch.spans
     of_darker_cell = MIN_CONTRAST * 0.7 * median_before if seen.any() else 0
     noiseless = np.column_stack(
         [np.clip(of_darker_cell, highest / MAX_GLARE_RATIO, highest), highest]
@@ -82,12 +82,6 @@ def compare(batch: Batch, background: np.ndarray) -> Change:
 
     cells, differs = _scale_and_compare(batch.cells, background, gains.astype(np.float32), limits)
     return Change(cells, background, gains, limits, differs, differs.copy())
-
-
-def spans(cells: np.ndarray) -> np.ndarray:
-    """The range of each frame's values, or 1 if they are all the same."""
-    ranges = np.ptp(cells.reshape(len(cells), -1), axis=1)
-    return np.where(ranges > 0, ranges, 1)
 
 
 def _quantile(values: np.ndarray, share: float) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.movies.change import (
     MAX_GLARE_RATIO,
     MIN_CONTRAST,
     SHAKE_SHARE,
     range_around,
-    spans,
     threshold_at,
 )
 from napari_droptrack.support.compiling import compiled
@@ -20,13 +20,13 @@ class Repeats:
         self._last = np.zeros(shape, np.float32)  # the cells of the last new picture
         self._skipped = MAX_SKIPPED
 
-    def are_new(self, cells: np.ndarray) -> np.ndarray:
+    def are_new(self, batch: Batch) -> np.ndarray:
         """Whether each of the next frames differs by more than compression makes a repeat flicker.
 
         Fresh camera noise is enough.
         """
-        highest = (MIN_CONTRAST * spans(cells)).astype(np.float32)
-        is_new, self._skipped = _are_new(cells, self._last, self._skipped, highest)
+        highest = (MIN_CONTRAST * batch.spans).astype(np.float32)
+        is_new, self._skipped = _are_new(batch.cells, self._last, self._skipped, highest)
         return is_new
 
 

@@ -61,7 +61,7 @@ class Shortcut:
 
     def segment(self, batch: Batch) -> Iterator[Run]:
         """Yield the outlines of the next frames, in runs of a few."""
-        is_new = self._repeats.are_new(batch.cells)
+        is_new = self._repeats.are_new(batch)
         self.was_repeat = not is_new[-1]
         start = 0
         while start < len(batch):

@@ -4,29 +4,29 @@ They are the outlines within it, the counting network's readings, the specks tha
 and the user's marks, which are final.
 
 `sightings` has a row per outline and frame, and `object_ids` says which rows are one droplet. The
-network's readings are the columns `holding_odds` (log odds of holding anything), `holding_count`
-and `holding_specks`. `inside` is the id of an outline's host, and a core is a large inner drop.
+network's readings are in `evidence.COLUMNS`, and the specks in `holding_specks`. `inside` is the id
+of an outline's host, and a core is a large inner drop.
 """
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit
 
+from napari_droptrack.contents import evidence
 from napari_droptrack.contents.network import MAX_COUNT
+from napari_droptrack.contents.reflections import are_common
 from napari_droptrack.kinds.decision import DEBRIS, DROPLET
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits, chosen_kinds, deleted, marks
 
 MIN_CORE_DIAMETER = 0.35  # as a share of its host's; anything smaller is a cell or a bead
-MAX_LOG_ODDS = 8.0  # so that no single reading outweighs all the others
-# Taken off the log odds of a droplet with many readings: what they all leave in doubt is not there.
-LOG_ODDS_PENALTY = 1.0
 # A track holds as many as this quantile of its pictures shows, since contents are missed more
 # often than they are made up. Specks hide in the rim for much of the time.
 OUTLINES_QUANTILE = 0.75
 SPECKS_QUANTILE = 0.9
 MIN_SPECK_READINGS = 3  # only what travels with a droplet is known to be in it
-PRIOR_ITERATIONS = 20
+MIN_SHARE_WITH_OUTLINED_REFLECTION = 0.3  # of the droplets; a faint one is outlined only in some
+_PLACES = ["y_px", "x_px"]
 
 
 def with_counts(
@@ -55,7 +55,9 @@ def with_counts(
 
 def _outlined_within(sightings: pd.DataFrame) -> pd.Series:
     """For each sighting, how many contents of its droplet have outlines."""
-    counts = sightings.droplet.map(sightings.inside[sightings.is_content].value_counts()).fillna(0)
+    contents = sightings[sightings.is_content]
+    hosts = contents.inside[~_may_be_reflections(contents, sightings)]
+    counts = sightings.droplet.map(hosts.value_counts()).fillna(0)
     if "track" not in sightings:
         return counts
     is_never_whole = sightings.border.groupby(sightings.track).transform("all")
@@ -63,30 +65,38 @@ def _outlined_within(sightings: pd.DataFrame) -> pd.Series:
     return sightings.track.map(by_track.quantile(OUTLINES_QUANTILE, "nearest"))
 
 
+def _may_be_reflections(contents: pd.DataFrame, sightings: pd.DataFrame) -> np.ndarray:
+    """Mark the outlined contents that many droplets have in one place, and leave to the network.
+
+    It knows what all droplets show. No core is left to it, nor what the user drew.
+    """
+    is_left = np.zeros(len(contents), bool)
+    if contents.empty or "holding_compared" not in sightings:
+        return is_left
+    is_host = ((sightings.kind == DROPLET) & ~sightings.border).to_numpy()
+    hosts = sightings.loc[is_host, ["droplet", *_PLACES, "diameter_px", "holding_compared"]]
+    objects = object_ids(sightings).to_numpy()[is_host]
+    hosts["holding_compared"] = hosts.holding_compared.groupby(objects).transform("max")
+    owners = pd.Index(hosts.droplet).get_indexer(contents.inside)
+    has_host = owners >= 0
+    inner, owners = contents[has_host], owners[has_host]
+    host = hosts.iloc[owners].set_axis(inner.index)
+    spots = (inner[_PLACES] - host[_PLACES]).div(host.diameter_px / 2, axis=0).to_numpy(float)
+    is_common = are_common(spots, owners, objects, MIN_SHARE_WITH_OUTLINED_REFLECTION)
+    is_core = inner.diameter_px > MIN_CORE_DIAMETER * host.diameter_px
+    is_left[has_host] = is_common & (host.holding_compared > 0) & ~is_core & ~inner.added
+    return is_left
+
+
 def _network_estimate(sightings: pd.DataFrame, is_read: pd.Series) -> tuple[pd.Series, pd.Series]:
     """For each sighting, the chance that its droplet holds anything, and how many things."""
     objects = object_ids(sightings)
-    log_odds = sightings.holding_odds.where(is_read).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
-    readings = log_odds.groupby(objects)
-    evidence = readings.mean() - LOG_ODDS_PENALTY * (1 - 1 / readings.count())
-    chance = objects.map(_posterior(evidence.dropna(), objects[sightings.kind == DROPLET]))
-    counts = sightings.holding_count.where(log_odds > 0).groupby(objects).quantile(0.5, "lower")
-    count_if_occupied = objects.map(counts).fillna(1)
+    readings = sightings.filter(evidence.COLUMNS).where(is_read)
+    log_odds = evidence.log_odds(readings, objects, objects[sightings.kind == DROPLET])
+    chance = objects.map(expit(log_odds))
+    counts = readings.holding_count.where(readings.holding_odds > 0)
+    count_if_occupied = objects.map(counts.groupby(objects).quantile(0.5, "lower")).fillna(1)
     return chance, count_if_occupied.where(chance > 0.5, 0)
-
-
-def _posterior(log_odds: pd.Series, droplets: pd.Series) -> pd.Series:
-    """Each object's chance of holding anything. The fewer that do, the more evidence it takes.
-
-    The share of the `droplets` that are occupied is the prior. It is fitted by
-    expectation-maximisation, with Laplace's rule of succession, and is at most a half.
-    """
-    evidence = log_odds[log_odds.index.isin(droplets)].to_numpy()
-    prior = 0.5
-    for _ in range(PRIOR_ITERATIONS):
-        occupied = expit(evidence + logit(prior)).sum()
-        prior = min((occupied + 1) / (len(evidence) + 2), 0.5)
-    return expit(log_odds + logit(prior))
 
 
 def count_specks(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:
