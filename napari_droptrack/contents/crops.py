@@ -76,7 +76,9 @@ def residuals(crops: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def warp(grey: np.ndarray, index: np.ndarray, outlines: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+def warp(
+    grey: np.ndarray, index: np.ndarray, outlines: np.ndarray, fitted: np.ndarray
+) -> np.ndarray:
     """Return each droplet's crop as bytes that span its own range. `fitted` are their ellipses."""
     crops = np.empty((len(outlines), len(_U)), np.uint8)
     maps = ellipses.matrices_of_rows(fitted)

@@ -113,7 +113,11 @@ def _times_dipped(dips: np.ndarray) -> np.ndarray:
 
 @compiled
 def find_dips(
-    grey: np.ndarray, spans: np.ndarray, index: np.ndarray, outlines: np.ndarray, is_wanted: np.ndarray
+    grey: np.ndarray,
+    spans: np.ndarray,
+    index: np.ndarray,
+    outlines: np.ndarray,
+    is_wanted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Search the wanted outlines that are wide enough. Return which those are, and their dips."""
     is_searched = np.zeros(len(outlines), np.bool_)
@@ -125,7 +129,9 @@ def find_dips(
             if MIN_HALF_WIDTH_PX <= half_width / scale < MAX_HALF_WIDTH_PX:
                 is_searched[drop] = True
                 at_level = (within_rim + 0.5) / scale - 0.5
-                for y, x, is_deep in _dips_within(grey[index[drop]], level, at_level, spans[index[drop]]):
+                for y, x, is_deep in _dips_within(
+                    grey[index[drop]], level, at_level, spans[index[drop]]
+                ):
                     found.append(
                         (drop, y * scale + scale // 2, x * scale + scale // 2, level, is_deep)
                     )

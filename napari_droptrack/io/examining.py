@@ -16,8 +16,8 @@ from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.measuring.field_stops import has_stop
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.methods import METHODS
-from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import finish
 
@@ -39,7 +39,8 @@ def examine_outline(
             corner = np.maximum(outline.min(axis=0) - margin, 0).astype(int)
             bottom, right = (outline.max(axis=0) + margin).astype(int)
             surroundings = colour.to_grey(picture[corner[0] : bottom, corner[1] : right])
-            reader.take(np.zeros(1, int), (outline - corner)[None], Pyramid(surroundings))
+            first = np.zeros(1, int)  # as its id, and as its picture's index
+            reader.take(first, (outline - corner)[None], Batch(surroundings[None]), first)
             alone = pd.DataFrame({"track": [0], "exposure": [0]})
             columns |= finish(reader.reading_steps(alone)).dropna().to_dict("list")
     # A colour is named and is in `picture`. A numbered channel must be read from the file.

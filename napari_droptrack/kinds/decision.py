@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.fixtures import (
+    LOOSE_SIZE_FACTORS,
     MAX_CONFIDENCE_GAP,
     MIN_DROPS_IN_STREAM,
     fixtures,
@@ -35,6 +36,7 @@ MAX_DUST_PX = 2 * MIN_RESOLVED_PX  # Where nothing is clearly a drop, a smaller 
 JITTER_PX = 2.0  # The centre of an object at rest may seem to move this far.
 MAX_RESTING_TRAVEL = 0.15  # A resting object moves less than this share of what the flow does.
 MAX_STEADY_SIZE_CHANGE = 0.2  # A steady object's diameter varies by less than this share.
+MIN_CONFIDENCE_OF_GROWING_DROP = 0.75  # A doubtful outline's size varies anyway.
 MIN_PICTURES_AT_REST = 3
 MAX_FLICKER_DURATION = 0.5  # A flickering track lasts less than this share of the droplets' time.
 _MEDIAN_COLUMNS = ["diameter_px", "length_px", "taylor", "confidence", *CONTRASTS]
@@ -87,16 +89,22 @@ def of_tracks(
         flow_speed = (travel / spans.frame)[moving].median()  # if NaN, nothing counts as resting
         flow_travel = flow_speed * spans.frame
         max_resting_travel = np.minimum(max_resting_travel, MAX_RESTING_TRAVEL * flow_travel)
-    resting = may_be_debris & (paths.size() >= MIN_PICTURES_AT_REST)
-    resting &= travel < JITTER_PX + max_resting_travel
+    lasting = may_be_debris & (paths.size() >= MIN_PICTURES_AT_REST)
+    resting = lasting & (travel < JITTER_PX + max_resting_travel)
+    steady = spans.diameter_px < MAX_STEADY_SIZE_CHANGE * objects.diameter_px
 
     debris = fixtures(objects, resting, moving, area) | tracks.fleeting
+    if not moving.any():
+        # Drops that grow in place are evidence too, but only against far smaller marks.
+        growing = lasting & ~steady & ~objects.border
+        growing &= objects.confidence >= MIN_CONFIDENCE_OF_GROWING_DROP
+        small = objects.diameter_px < LOOSE_SIZE_FACTORS[0] * objects.diameter_px[growing].min()
+        debris |= fixtures(objects, lasting & small & steady & (travel < JITTER_PX), growing, area)
     if moving.sum() >= MIN_DROPS_IN_STREAM and not spray:
         # A drop arrives with the flow, or grows. Whatever just appears is debris, such as a light.
         mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
-        steady = spans.diameter_px < MAX_STEADY_SIZE_CHANGE * objects.diameter_px
         debris |= resting & steady & mid_movie & ~objects.border
-    debris |= may_be_debris & _flickering(objects, tracks.pictures)
+    debris |= may_be_debris & _flickering(objects, tracks.pictures, ~debris & ~objects.border)
     return _classify(objects, debris)
 
 
@@ -115,9 +123,9 @@ def _tracks_as_objects(
     return objects
 
 
-def _flickering(objects: pd.DataFrame, pictures: pd.Series) -> pd.Series:
+def _flickering(objects: pd.DataFrame, pictures: pd.Series, may_be_main: pd.Series) -> pd.Series:
     """Mark the tracks that are both far shorter and far less confident than the main droplets'."""
-    weights = pictures * objects.diameter_px**2
+    weights = may_be_main * pictures * objects.diameter_px**2
     if not weights.any():
         return pd.Series(False, objects.index)
     # These weighted medians are those of the large, lasting tracks.

@@ -1,12 +1,12 @@
 """Find breakups and coalescences. One search finds both, since each is the other reversed in time.
 
 The parties to an event are the whole drop and its two parts: the newcomer, which starts a track,
-and its sibling. The parts must add up to the whole in volume or area, and all three must be seen in
-several pictures. Two touching drops that are outlined as one also add up in area, so area is no
-evidence if the whole always had a neck.
+and its sibling. The parts must touch and add up to the whole in volume or area, and all three must
+be seen in several pictures. Two touching drops that are outlined as one also add up in area, so
+area is no evidence if the whole always had a neck.
 
-Where volumes are exact, as in a solver's field, one picture of each party is enough, area is
-ignored, and a whole may have many parts. Each part beyond the first is then an event.
+Where volumes are exact, as in a solver's field, one picture of each party is enough, area and
+contact are ignored, and a whole may have many parts. Each part beyond the first is then an event.
 """
 
 from collections.abc import Iterator
@@ -22,9 +22,15 @@ MIN_LASTING_PICTURES = 3  # a briefer track may be a false detection
 VOLUME_TOLERANCE = 0.15  # the parts may miss the whole's volume by this share
 AREA_TOLERANCE = 0.08
 MIN_AREA_SHARE = 0.01  # a part's area over the whole's; a smaller part is lost in the noise
+MIN_SHARE_OVER_JITTER = 2  # so is one under this many times the usual change of the whole's area
 MAX_EXACT_PARTS = 8
 MAX_LENGTHS_TO_WHOLE = 1.5  # the distance from a new part to its whole, in lengths of the whole
 MAX_LENGTHS_TO_SIBLING = 1.3  # the distance between two parts, in lengths of the whole
+MAX_GAP_DIAMETERS = (
+    1.0  # between parts that touch, in those of the smaller: a neck is about so long
+)
+MIN_VOLUME_KEPT = 0.5  # a part with less of its usual volume is dissolving, or has just nucleated
+USUAL_PICTURES = 9  # what is usual for a party is the median over this many sightings
 PARTIES = ["whole", "part_1", "part_2"]
 FORWARD, BACKWARD = 1, -1  # the steps of a slice
 
@@ -119,13 +125,18 @@ class _Timeline:
         self._age = by_track.cumcount().to_numpy()  # how many sightings of its track are earlier
         self._remaining = by_track.cumcount(ascending=False).to_numpy()  # and how many are later
         self._rows_of_track = by_track.indices
+        # Where the recording stops one picture too soon for a party to last, it is excused that.
+        first, last = self._time[[0, -1]] if len(rows) else (0, 0)
+        needed = self._min_pictures - 1
+        self._lasted = self._age >= np.clip(self._time - first, needed - 1, needed)
+        self._lasts = self._remaining >= np.clip(last - self._time, needed - 1, needed)
 
     def splits(self) -> Iterator[_Split]:
         """Yield each place where a new track parts from another droplet."""
         # A sighting may be the whole of only one event, and a part in only one.
         used_as_whole = np.zeros(len(self._time), bool)
         used_as_part = np.zeros(len(self._time), bool)
-        newcomers = (self._age == 0) & (self._remaining >= self._min_pictures - 1)
+        newcomers = (self._age == 0) & self._lasts
         for newcomer in np.flatnonzero(newcomers).tolist():
             if used_as_part[newcomer]:
                 continue
@@ -149,6 +160,8 @@ class _Timeline:
                 parts = [sibling, newcomer]
                 if self._exact:
                     parts += self._further_parts(whole, sibling, newcomer, used_as_part)
+                elif not self._touched(whole, sibling, newcomer) or self._nucleates(newcomer):
+                    continue
                 misfit, volume_ratio = self._misfit(whole, parts)
                 if misfit < 1:
                     yield _Candidate(misfit, volume_ratio, whole, parts)
@@ -168,9 +181,8 @@ class _Timeline:
         # A whole whose track ends may have gone unseen for one picture.
         just_before = (self._time[rows] == self._time[newcomer] - 1) | (self._remaining[rows] == 0)
         larger = self._volume[rows] > self._volume[newcomer]
-        lasted = self._age[rows] >= self._min_pictures - 1
         near = distance < MAX_LENGTHS_TO_WHOLE * self._length[rows]
-        return rows[just_before & larger & lasted & near].tolist()
+        return rows[just_before & larger & self._lasted[rows] & near].tolist()
 
     def _possible_siblings(self, whole: int, newcomer: int) -> list[int]:
         """The whole's next sighting, or other new tracks nearby if the whole's track ends here."""
@@ -180,9 +192,29 @@ class _Timeline:
         else:
             same_track = self._track[rows] == self._track[whole]
             related = same_track & (self._age[rows] == self._age[whole] + 1)
-        lasts = self._remaining[rows] >= self._min_pictures - 1
         near = distance < MAX_LENGTHS_TO_SIBLING * self._length[whole]
-        return rows[related & lasts & near].tolist()
+        return rows[related & self._lasts[rows] & near].tolist()
+
+    def _touched(self, whole: int, sibling: int, newcomer: int) -> bool:
+        """Whether the two parts are near enough to have touched since the whole was last seen."""
+        now = self._time[newcomer]
+        velocity = self._velocity(sibling)
+        sibling_now = self._position[sibling] - velocity * (self._time[sibling] - now)
+        distance = length(self._box.displacement(sibling_now, self._position[newcomer]))
+        lengths = self._length[[sibling, newcomer]]
+        parting = length(self._velocity(newcomer) - velocity) * (now - self._time[whole])
+        return distance - lengths.mean() < MAX_GAP_DIAMETERS * lengths.min() + parting
+
+    def _velocity(self, row: int) -> np.ndarray:
+        """The velocity from this sighting to the next."""
+        following = self._track_from(row, FORWARD)[1]
+        step = self._box.displacement(self._position[row], self._position[following])
+        return step / (self._time[following] - self._time[row])
+
+    def _nucleates(self, newcomer: int) -> bool:
+        """Whether it grows from next to nothing. In reverse order, that is to dissolve in place."""
+        volumes = self._volume[self._track_from(newcomer, FORWARD)[:USUAL_PICTURES]]
+        return volumes[0] < MIN_VOLUME_KEPT * np.median(volumes)
 
     def _further_parts(
         self, whole: int, sibling: int, newcomer: int, used_as_part: np.ndarray
@@ -208,6 +240,11 @@ class _Timeline:
         """The median volume and area over a few sightings from this one on, or back."""
         return np.median(self._sizes[self._track_from(row, step)[: self._min_pictures]], axis=0)
 
+    def _jitter(self, whole: int) -> float:
+        """The share by which the whole's area usually changes from one sighting to the next."""
+        areas = self._sizes[self._track_from(whole, BACKWARD)[:USUAL_PICTURES], 1]
+        return float(np.median(np.abs(np.diff(np.log(areas)))))
+
     def _misfit(self, whole: int, parts: list[int]) -> tuple[float, float]:
         """Return the misfit (below 1 if the parts add up), and their volume over the whole's."""
         sizes = np.array([self._median_size(part, FORWARD) for part in parts])
@@ -217,7 +254,7 @@ class _Timeline:
         by_area = _misfit_of_shares(area_shares, AREA_TOLERANCE)
         if self._exact:
             return by_volume, ratio
-        if area_shares.min() < MIN_AREA_SHARE:
+        if area_shares.min() < max(MIN_AREA_SHARE, MIN_SHARE_OVER_JITTER * self._jitter(whole)):
             return np.inf, ratio
         always_had_neck = self._necked[self._track_from(whole, BACKWARD)].all()
         if always_had_neck:

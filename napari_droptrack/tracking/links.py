@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from napari_droptrack.tracking.events import Drops, find_events
-from napari_droptrack.tracking.linking import link
-from napari_droptrack.tracking.space import Box, Direction
+from napari_droptrack.tracking.space import Box
 
 
 class Links(NamedTuple):
@@ -15,22 +15,17 @@ class Links(NamedTuple):
 
 
 def find_links(
-    drops: Drops,
-    box: Box,
-    places: pd.DataFrame,
-    direction: Direction = None,
-    exact: bool = False,
+    drops: Drops, track: np.ndarray, box: Box, places: pd.DataFrame, exact: bool = False
 ) -> Links:
     """The tracks and events of a movie or a run. Tracks are numbered in order of appearance.
 
     Args:
         drops: Every sighting, in order of frame.
+        track: The id that the linker gave each. A track is cut where it runs through an event.
         box: The view or the domain.
         places: A row per sighting, with the position columns that the events should have.
-        direction: A unit vector that no flow runs against, if one is known.
         exact: Whether the volumes are exact, as in a solver's field.
     """
-    track = link(drops.frame, drops.time, drops.sightings, box, direction)
     track, events = find_events(drops, track, box, places, exact)
     renumbered, _ = pd.factorize(track)
     return Links(pd.Series(renumbered, drops.droplet), events)

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from napari_droptrack.contents.reading import Reader
-from napari_droptrack.io.models.contents import load_contents_model
-from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.io.examining import examine_outline
+from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.io.models.shape import load_shape_model
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.io.pictures.sources import is_on_disk, opened
@@ -28,10 +27,12 @@ from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.results.result import Result
+from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Work, finish
+from napari_droptrack.workflows.gaps import gap_filling_steps
 from napari_droptrack.workflows.outlining import outlining_steps
 
 
@@ -125,9 +126,10 @@ def analysis_steps(
         collector = Collector(ContourStore())
         contents = Reader(load_contents_model(settings.contents_model), frames.is_movie)
         source = yield from outlining_steps(frames, first, settings, source, collector, contents)
-    pictures = None if is_on_disk(given) else frames  # an array cannot be opened again later
-    reader = contents if METHODS[settings.method].photographic else None
-    result = yield from _result_steps(collector, source, settings, model, pictures, reader)
+        pictures = None if is_on_disk(given) else frames  # an array cannot be opened again later
+        reader = contents if METHODS[settings.method].photographic else None
+        result = yield from _result_steps(collector, source, settings, model, pictures, reader)
+        result = yield from gap_filling_steps(result, frames)
     return result if keep is None else keep_corrections(result, keep)
 
 

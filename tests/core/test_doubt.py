@@ -128,7 +128,7 @@ def test_a_threshold_that_leaves_specks_is_unreliable(rng):
 
 def test_tracks_that_break_widen_the_count():
     rows = [
-        (t, drop, circle(20 + 30 * drop, 15 + 14 * t, 10, 200))
+        (t, drop, circle(20 + 30 * drop, 15 + 14 * t, 10 - 3 * (drop > 0 and t > 12), 200))
         for t in range(30)
         for drop in range(3)
         if drop == 0 or t % 12 > 6

@@ -56,7 +56,8 @@ def test_a_cut_makes_a_new_track_and_a_join_takes_it_back(three):
 
 
 def test_a_join_mends_a_long_gap():
-    result = filmed(lane(20, 10, [*range(6), *range(14, 20)]), lane(70, 10, range(20)))
+    held_up = lane(20, 10, range(6)) + lane(20, 10, range(14, 20), speed=6)
+    result = filmed(held_up, lane(70, 10, range(20)))
     assert (result.summary["count"], result.join_tracks(0, 2).summary["count"]) == (3, 2)
 
 

@@ -76,7 +76,7 @@ def test_a_leap_in_size_is_doubted_until_it_is_dealt_with():
 
 
 def test_both_ends_of_a_broken_track_are_doubted():
-    result = filmed(frames=[*range(6), *range(14, 20)])
+    result = filmed(lambda t: 10 if t < 10 else 14, frames=[*range(6), *range(14, 20)])
     assert dict(zip(result.doubts.frame, result.doubts.reason, strict=True)) == {
         5: "Its track ends in mid-picture",
         14: "Its track starts in mid-picture",

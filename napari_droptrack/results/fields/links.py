@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.tracking.events import Drops
+from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
 from napari_droptrack.tracking.space import Box
 
@@ -39,4 +40,5 @@ def link_drops(
         eligible=np.ones(len(table), bool),
     )
     box = Box(tuple(np.ptp(bounds, axis=0) / cell), tuple(wraps))
-    return find_links(drops, box, places, exact=True)  # a solver's volumes are exact
+    track = link(drops.frame, drops.time, drops.sightings, box)
+    return find_links(drops, track, box, places, exact=True)  # a solver's volumes are exact

@@ -15,8 +15,10 @@ from napari_droptrack.results.pictures.measuring.tabulate import (
     description_steps,
     find_nested_pairs,
 )
+from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.progress import Progress, Work, finish
 
@@ -69,9 +71,8 @@ def link_findings(findings: Findings, settings: AnalysisSettings) -> Findings:
     if not findings.source.is_movie:
         return findings
     basis = LinkBasis.of(findings.source, settings)
-    return replace(
-        findings, links=link_all(findings.table, findings.nested_pairs, findings.source, basis)
-    )
+    table, links = link_all(findings.table, findings.nested_pairs, findings.source, basis)
+    return replace(findings, table=table, links=links)
 
 
 def update_findings(
@@ -87,6 +88,46 @@ def update_findings(
     return findings if same_links else link_findings(findings, settings)
 
 
+def with_recovered(
+    findings: Findings, collector: Collector, settings: AnalysisSettings
+) -> Findings:
+    """With further outlines, each of which goes on the track of the outline `before` it.
+
+    They replace any doubtful outline in their place, or on their track in their frame.
+    """
+    assert findings.links is not None
+    assert findings.appearance is not None
+    assert collector.appearance is not None
+    new, table, track = collector.table, findings.table, findings.links.track
+    if new.empty:
+        return findings
+    before = new.pop("before")
+    new["fit_chance"] = table.set_index("droplet").fit_chance[before].to_numpy()  # of a field stop
+    calibration = findings.source.calibrated(settings)
+    new = finish(description_steps(new, findings.store, calibration, findings.model))
+    track = pd.concat([track, track[before].set_axis(new.droplet.to_numpy())])
+
+    doubtful = table[table.frame.isin(new.frame) & (table.confidence < DEFAULT_MIN_CONFIDENCE)]
+    table = pd.concat([new, table[~table.droplet.isin(match_by_place(new, doubtful))]])
+    table = table[~table.assign(track=track[table.droplet].array).duplicated(["track", "frame"])]
+    table = table.sort_values(["frame", "droplet"], ignore_index=True)[findings.table.columns]
+    pairs = _with_pairs_of(new, table, findings)
+    return replace(
+        findings,
+        table=table,
+        nested_pairs=pairs[np.isin(pairs, table.droplet).all(axis=1)],
+        links=findings.links._replace(track=track[table.droplet.to_numpy()]),
+        appearance=np.vstack([findings.appearance, collector.appearance]),
+    )
+
+
+def _with_pairs_of(new: pd.DataFrame, table: pd.DataFrame, findings: Findings) -> np.ndarray:
+    """The findings' nested pairs, and those that these new rows of the table are in."""
+    in_those_frames = find_nested_pairs(table[table.frame.isin(new.frame)], findings.store)
+    is_new = np.isin(in_those_frames, new.droplet).any(axis=1)
+    return np.vstack([findings.nested_pairs, in_those_frames[is_new]])
+
+
 def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits) -> Findings:
     """Return the findings with the outlines that the user drew, and the tracks as edited."""
     table = findings.table
@@ -96,9 +137,7 @@ def with_additions(findings: Findings, settings: AnalysisSettings, edits: Edits)
         calibration = findings.source.calibrated(settings)
         drawn = finish(description_steps(drawn, findings.store, calibration, findings.model))
         table = pd.concat([table, drawn]).sort_values("frame", kind="stable", ignore_index=True)
-        in_those_frames = find_nested_pairs(table[table.frame.isin(drawn.frame)], findings.store)
-        is_new = np.isin(in_those_frames, drawn.droplet).any(axis=1)
-        pairs = np.vstack([pairs, in_those_frames[is_new]])
+        pairs = _with_pairs_of(drawn, table, findings)
     links = findings.links
     if links is not None and edits:
         links = edited_links(links, table, edits)

@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.kinds.satellites import MIN_RESOLVED_PX
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines.nesting import enclosed_by
+from napari_droptrack.results.pictures.motion import confidence_in_motion
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE
+from napari_droptrack.tracking.courses import close_gaps, steady_runs
 from napari_droptrack.tracking.events import MIN_LASTING_PICTURES, Drops
 from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
@@ -39,34 +42,78 @@ class LinkBasis(NamedTuple):
 
 def link_all(
     table: pd.DataFrame, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
-) -> Links:
-    """The tracks and events of a movie.
+) -> tuple[pd.DataFrame, Links]:
+    """The table with the confidence that motion adds, and the tracks and events of its movie.
 
-    The likely outlines are linked first, so that an unlikely one cannot take a droplet's track.
+    All outlines are linked, to see which move steadily. The likely ones, which now include those,
+    are then linked alone, so that an unlikely one cannot take a droplet's track.
     """
+    of_all = _link(table, source, basis)
+    if (table.confidence < DEFAULT_MIN_CONFIDENCE).any():
+        times, seen = source.picture_times[table.frame], _sightings(table, basis)
+        confidence = confidence_in_motion(table, of_all, times, seen, nested_pairs)
+        table = table.assign(confidence=confidence)
     likely = table[table.confidence >= LIKELY_CONFIDENCE]
-    track, events = _link_with_events(likely, nested_pairs, source, basis)
-    return Links(extend_tracks_to_all(track, table, source, basis), events)
+    of_likely = of_all if len(likely) == len(table) else _link(likely, source, basis)
+    track, events = _with_events(likely, of_likely, nested_pairs, source, basis)
+    return table, Links(_inherited(track, table, of_all), events)
+
+
+def missed_sightings(
+    table: pd.DataFrame, links: Links, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
+) -> pd.DataFrame:
+    """A row for each `frame` that lacks a droplet which moves steadily through it.
+
+    It has the ids of the whole sightings `before` and `after`, the frame of the first
+    (`last_seen`), and the `share` of the time between them that has passed.
+    """
+    drops = table[table.confidence >= DEFAULT_MIN_CONFIDENCE]
+    times = source.picture_times
+    track = links.track[drops.droplet].to_numpy()
+    run = steady_runs(track, times[drops.frame], _sightings(drops, basis))
+    is_free = ~drops.droplet.isin(enclosed_by(nested_pairs, drops.droplet))
+    is_usable = (is_free & ~drops.border & (drops.diameter_px >= MIN_RESOLVED_PX)).to_numpy()
+    in_order = np.argsort(run, kind="stable")
+    first, second = in_order[:-1], in_order[1:]
+    is_step = (run[first] >= 0) & (run[first] == run[second]) & is_usable[first] & is_usable[second]
+    ids, frames = drops.droplet.to_numpy(), drops.frame.to_numpy()
+    lacking = np.where(is_step, frames[second] - frames[first] - 1, 0)
+
+    first, second = first.repeat(lacking), second.repeat(lacking)
+    frame = frames[first] + 1 + pd.Series(first).groupby(first).cumcount().to_numpy()
+    start, stop = times[frames[first]], times[frames[second]]
+    missed = pd.DataFrame({"frame": frame, "before": ids[first], "after": ids[second]})
+    missed["last_seen"] = frames[first]
+    missed["share"] = (times[frame] - start) / np.where(stop > start, stop - start, 1)
+    # A frame that repeats a picture in which the droplet was seen has nothing to add.
+    return missed[missed.share.between(0, 1, inclusive="neither")]
 
 
 def extend_tracks_to_all(
     known: pd.Series, table: pd.DataFrame, source: Source, basis: LinkBasis
 ) -> pd.Series:
     """Give each outline that has no `known` track the one that it would join, or else a new id."""
+    return _inherited(known, table, _link(table, source, basis))
+
+
+def _link(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:
+    frames = table.frame.to_numpy()
+    times, seen = source.picture_times[frames], _sightings(table, basis)
+    track = link(frames, times, seen, _picture_box(source, basis), basis.direction)
+    return close_gaps(track, times, seen)
+
+
+def _inherited(known: pd.Series, table: pd.DataFrame, of_all: np.ndarray) -> pd.Series:
+    """A track for every outline, from the `known` ones and from a linking `of_all` outlines."""
     if len(known) == len(table):
         return known
-    frames = table.frame.to_numpy()
-    seen = _sightings(table, basis)
-    ids = link(
-        frames, source.picture_times[frames], seen, _picture_box(source, basis), basis.direction
-    )
-    relinked = pd.Series(ids, table.droplet.to_numpy())
+    relinked = pd.Series(of_all, table.droplet.to_numpy())
     # Along each of these new tracks, an outline inherits the id of the last known one, or the next.
     known = known.reindex(relinked.index)
     by_relinked = known.groupby(relinked)
     inherited = by_relinked.ffill().fillna(by_relinked.bfill())
     # A track cannot be in one frame twice. There the known outline keeps it.
-    places = pd.DataFrame({"track": inherited, "frame": frames})
+    places = pd.DataFrame({"track": inherited, "frame": table.frame.to_numpy()})
     known_first = np.argsort(known.isna(), kind="stable")
     is_repeat = places.iloc[known_first].duplicated()
     inherited = inherited.mask(is_repeat)
@@ -76,10 +123,10 @@ def extend_tracks_to_all(
     return inherited.astype(int)
 
 
-def _link_with_events(
-    table: pd.DataFrame, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
+def _with_events(
+    table: pd.DataFrame, ids: np.ndarray, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
 ) -> Links:
-    """Link these outlines. Doubtful and enclosed ones take part in no event."""
+    """Find the events on the tracks with these ids. Doubtful and enclosed outlines have none."""
     confident = (table.confidence >= DEFAULT_MIN_CONFIDENCE).to_numpy()
     enclosed = table.droplet.isin(enclosed_by(nested_pairs, table.droplet[confident])).to_numpy()
     frames = table.frame.to_numpy()
@@ -99,7 +146,7 @@ def _link_with_events(
         necked=table.necked.to_numpy(bool),
         eligible=confident & ~enclosed,
     )
-    track, events = find_links(drops, _picture_box(source, basis), table[_PLACES], basis.direction)
+    track, events = find_links(drops, ids, _picture_box(source, basis), table[_PLACES])
     # The tracks that show by default are numbered first, so that their ids have no gaps.
     ids = track.to_numpy()
     in_order = pd.Index(pd.unique(np.concatenate([ids[confident], ids])))
