@@ -10,6 +10,7 @@ from napari_droptrack.contents.reading import Reader
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.edits import Edits, added, edited_links
 from napari_droptrack.results.pictures.links import LinkBasis, Links, link_all
+from napari_droptrack.results.pictures.lost_frames import with_lost_frames
 from napari_droptrack.results.pictures.measuring.tabulate import (
     Collector,
     description_steps,
@@ -49,6 +50,7 @@ def findings_steps(
     has_picture = any(source.shape)
     pairs = find_nested_pairs(table if has_picture else table[:0], store)
     yield Progress("Linking", 0, 0)
+    source = with_lost_frames(source, table)
     findings = Findings(
         source, store, table, pairs, model, links=None, appearance=collector.appearance
     )
