@@ -68,12 +68,6 @@ class Linker:
         """Whether the links are no better than chance, as in a spray that shows each drop once."""
         return spray.is_spray(self._spray)
 
-    @property
-    def last_seen(self) -> np.ndarray:
-        """The track of each sighting in the last picture."""
-        linked = self._tracks[self._tracks["link"] != NONE]
-        return linked[linked["link"].argsort()]
-
     def new_ids(self, count: int) -> np.ndarray:
         self._state["next_id"] += count
         return np.arange(self.next_id - count, self.next_id)

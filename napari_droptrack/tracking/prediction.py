@@ -62,7 +62,6 @@ TRACK = np.dtype(
         ("link", int),  # the index of a sighting, or NONE
         ("miss", float),  # the distance from the prediction, as a share of the reach
         ("clear", bool),  # whether it is whole, alike in size, and far nearer than any rival
-        ("streak", int),  # how many of its latest links in a row were clear
     ],
     align=True,
 )
@@ -212,7 +211,6 @@ def observe(box: Record, track: Record, predicted: Record, found: Record, time: 
         track.lends = track.miss < 1  # a link that strayed beyond its reach may be wrong
     # What lies at the edge for long would else call for a vote in every picture.
     track.voted = (track.unknown or track.voted) and found.cut and track.miss < 1
-    track.streak = track.streak + 1 if track.clear and not track.guessed else 0
     _move(track, found, time)
 
 
@@ -239,7 +237,6 @@ def start_tracks(
         if ids[index] == NONE:
             track = joined[count]
             track.id = ids[index] = next_id + count - len(tracks)
-            track.link = index
             _move(track, seen[index], time)
             for axis in range(AXES):
                 track.origin[axis] = track.position[axis]

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.tracking.linking import Linker
-from napari_droptrack.tracking.space import Box, Sightings, length
+from napari_droptrack.tracking.space import Box, Sightings
 
 SPRAY_FADING = 0.9  # evidence of a spray fades by this factor per picture, so tracking can resume
 
@@ -27,14 +27,3 @@ class StreamLinker:
         seen = Sightings(geometry.centroid(outlines) + 0.5, geometry.radius(outlines), cut)
         tracks = self._linker.step(self._time, seen)
         return self._linker.new_ids(len(tracks)) if self._linker.sees_spray else tracks
-
-    @property
-    def streaks(self) -> np.ndarray:
-        """For each of the last outlines, how many unambiguous links in a row led up to it."""
-        streaks = self._linker.last_seen["streak"]
-        return np.zeros_like(streaks) if self._linker.sees_spray else streaks
-
-    @property
-    def speeds(self) -> np.ndarray:
-        """For each of the last outlines, its track's speed in px per picture, or 0 if it is new."""
-        return length(self._linker.last_seen["velocity"])
