@@ -86,7 +86,7 @@ def _for_numba(outlines: np.ndarray, pictures: Pictures) -> tuple[np.ndarray, ..
     pixels = np.ascontiguousarray(pixels, None if is_supported else np.float32)
     pixels = pixels.reshape(*pixels.shape[:3], -1)
     pixels.flags.writeable = False  # One compiled version then serves writable arrays too.
-    return contiguous(outlines) - pictures.corner, pixels, pictures.index
+    return contiguous(outlines) - pictures.corner, pixels, pictures.batch_index
 
 
 @compiled

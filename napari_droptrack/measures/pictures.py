@@ -12,7 +12,7 @@ BOX_MULTIPLE_PX = 16
 
 class Pictures(NamedTuple):
     pixels: np.ndarray  # (pictures, rows, columns), with perhaps a last axis of colours
-    index: np.ndarray  # which of them each outline is in; it never falls
+    batch_index: np.ndarray  # which of them each outline is in; it never falls
     corner: tuple[int, int]  # the (y, x) of the first pixel, in the whole picture
     shape: tuple[int, ...]  # the whole picture's height and width
 

@@ -39,7 +39,7 @@ class Run(NamedTuple):
     """The segmentations of some consecutive frames, as one."""
 
     length: int  # the number of frames
-    index: np.ndarray  # which of them each outline is in; it never falls
+    batch_index: np.ndarray  # which of them each outline is in; it never falls
     found: Segmentation
 
     @classmethod

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from napari_droptrack.support.compiling import contiguous
 from napari_droptrack.tracking.assignment import assign
-from napari_droptrack.tracking.space import POSITION_NOISE_PX, Sightings, length
+from napari_droptrack.tracking.space import NONE, POSITION_NOISE_PX, Sightings, length
 
 MAX_GAP_PICTURES = 16  # between two sightings on one course
 MAX_GROWTH = 0.25  # between two sightings on one course, in the log of the radius
@@ -126,10 +127,11 @@ def close_gaps(track: np.ndarray, times: np.ndarray, seen: Sightings) -> np.ndar
     possible = exists & _may_follow(before, after) & ~before.cut & ~after.cut & (miss < 1)
     longest_gap = MAX_GAP_PER_SIGHTING * (last - first + 1)
     possible &= elapsed[..., 0] <= np.minimum(longest_gap[:, None], longest_gap[candidates])
-    earlier, columns = assign(np.where(possible, miss - 1, 0), candidates, len(starts))
+    columns = assign(np.where(possible, miss - 1, 0), contiguous(candidates, int), len(starts))
+    earlier = np.flatnonzero(columns != NONE)
 
     joined = np.arange(len(starts))
-    joined[candidates[earlier, columns]] = earlier
+    joined[candidates[earlier, columns[earlier]]] = earlier
     while (joined != joined[joined]).any():  # follow each chain back to its first piece
         joined = joined[joined]
     return joined[track]

@@ -13,7 +13,7 @@ import napari_droptrack as dt
 from napari_droptrack.contents import specks
 from napari_droptrack.measures.occupancy import occupancy, share_interval
 from napari_droptrack.results import wording
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.simulate import cargo, targets
 from napari_droptrack.simulate.targets import draw
 
@@ -154,9 +154,9 @@ def test_rims_glints_and_large_beads_seldom_pass_for_specks(monkeypatch):
     monkeypatch.setattr(cargo, "_add_decoys", lambda *_: None)  # dust, which would stay behind
     excess = []
     for picture, outline, places in map(cargo.render_droplet_with_contents, range(400)):
-        pyramid = Pyramid(picture)
+        batch = Batch(picture[None].astype(np.float32))
         (is_searched,), dips = specks.find_dips(
-            pyramid.packed, pyramid.span, outline[None].copy(), np.ones(1, bool)
+            batch.grey, batch.spans, np.zeros(1, int), outline[None].copy(), np.ones(1, bool)
         )
         by_level = np.bincount(dips[:, specks.LEVEL], dips[:, specks.IS_DEEP], minlength=1)
         excess += [by_level.max() > len(places)] * int(is_searched)

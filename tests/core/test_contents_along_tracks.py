@@ -11,7 +11,7 @@ import napari_droptrack as dt
 from napari_droptrack.contents import reading, specks
 from napari_droptrack.io.models.contents import load_contents_model
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.simulate.targets import draw
 from napari_droptrack.support.progress import finish
 
@@ -98,7 +98,8 @@ def test_the_readings_are_the_same_backward(frames):
         reader = reading.Reader(load_contents_model(), is_movie=True)
         for frame in order:
             outlines = CENTRES[:, None] + circle + [0, STEP * frame]
-            reader.take(ids[frame], outlines, Pyramid(movie[frame]))
+            batch = Batch(movie[frame][None].astype(np.float32))
+            reader.take(ids[frame], outlines, batch, np.zeros(len(outlines), int))
         exposures, tracks = np.indices(ids.shape).reshape(2, -1)
         sightings = pd.DataFrame({"track": tracks, "exposure": exposures}, ids[order].ravel())
         return finish(reader.reading_steps(sightings)).sort_index()

@@ -7,6 +7,7 @@ from pytest import approx
 
 import napari_droptrack as dt
 from napari_droptrack.measures import brightness, droplets, population
+from napari_droptrack.measures.pictures import Pictures
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results import wording
 from napari_droptrack.simulate import movies, shapes
@@ -29,9 +30,9 @@ def test_mean_intensity_is_the_mean_of_every_pixel(dtype, channels, rng):
     picture = (250 * rng.random((90, 120, *channels)) ** 20).astype(dtype)
     outlines = [shapes.place(shapes.dumbbell(ratio=0.7), x + 45.3j, 25, 0.4) for x in (60.2, 110.2)]
     pixels = np.atleast_3d(picture)[..., :3].astype(float)
-    assert brightness.measure(np.array(outlines), picture)["mean_intensity"] == approx(
-        [pixels[mask(outline, (90, 120))].mean() for outline in outlines]
-    )
+    assert brightness.measure(np.array(outlines), Pictures.of(picture, outlines))[
+        "mean_intensity"
+    ] == approx([pixels[mask(outline, (90, 120))].mean() for outline in outlines])
 
 
 def test_the_background_of_a_cell_is_its_host_and_that_of_a_drop_is_not_its_neighbour():
@@ -40,7 +41,11 @@ def test_the_background_of_a_cell_is_its_host_and_that_of_a_drop_is_not_its_neig
     picture = np.full((85, 135), 10.0)
     for outline, level in zip(outlines, discs.values(), strict=True):
         picture[mask(outline, picture.shape)] = level
-    assert brightness.measure(outlines, picture)["background"].tolist() == [10, 80, 10]
+    assert brightness.measure(outlines, Pictures.of(picture, outlines))["background"].tolist() == [
+        10,
+        80,
+        10,
+    ]
 
 
 def test_confined_volumes():

@@ -29,9 +29,7 @@ class Clip(NamedTuple):
     def part(self, start: int, stop: int | None) -> "Clip":
         """Some of the frames, counted from the clip's first."""
         which = slice(start, stop)
-        is_planes = isinstance(self.pictures, Planes)
-        pictures = self.pictures.take(which) if is_planes else self.pictures[which]
-        return Clip(self.frames[which], self.batch[which], pictures)
+        return Clip(self.frames[which], self.batch[which], self.pictures[which])
 
     def picture(self, index: int) -> np.ndarray:
         """One frame, as `Frames.read` gives it."""

@@ -58,8 +58,8 @@ def with_file_metadata(frames: Frames, path: str | None, choice: AxisChoice) -> 
         # The other reader has not applied the palette.
         versions = {**frames.versions, STORED_VALUES: frames.read}
         frames = replace(frames, read=from_file.read, versions=versions)
-    own = {"name": frames.name, "read": frames.read, "versions": frames.versions}
-    return replace(from_file, **own, read_planes=None, opened_with=())
+    from_file = replace(from_file, read_planes=None, opened_with=())
+    return replace(from_file, name=frames.name, read=frames.read, versions=frames.versions)
 
 
 def _closest_reading(

@@ -5,7 +5,8 @@ decoding it, so only the part that is wanted is converted.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import cast
 
 import av
 import numpy as np
@@ -14,7 +15,8 @@ FORMATS = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
 ALIGNMENT_PX = 2  # a sample of colour covers up to this many pixels along each axis
 
 
-class Planes(NamedTuple):
+@dataclass
+class Planes:
     """Consecutive frames. Each plane is (frames, rows, columns), and those of colour are smaller."""
 
     luma: np.ndarray
@@ -37,7 +39,7 @@ class Planes(NamedTuple):
             luma[row], blue[row], red[row] = _views(frame)
         return cls(luma, blue, red, first)
 
-    def take(self, frames: slice) -> "Planes":
+    def __getitem__(self, frames: slice) -> "Planes":
         return Planes(self.luma[frames], self.blue[frames], self.red[frames], self.like)
 
     def sample(self, pixels: int) -> np.ndarray:
@@ -75,6 +77,6 @@ def _layout(frame: av.VideoFrame) -> tuple[int, int, str]:
 def _views(frame: av.VideoFrame) -> list[np.ndarray]:
     """Each plane's pixels, without the padding at the end of its rows."""
     return [
-        np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]

@@ -4,7 +4,7 @@ Frames are compared on cells of 4 × 4 px. A list of cells has rows of (frame, y
 (points, 2) arrays of (y, x), in full-size px.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,7 +99,7 @@ def _pixel_noise(grey: np.ndarray, step: int) -> np.ndarray:
 
 
 @compiled
-def threshold_at(value: float, lowest: float, highest: float) -> float:
+def threshold_at(value: Any, lowest: Any, highest: Any) -> Any:
     """The smallest change that counts in a cell of this value."""
     return min(max(np.float32(MIN_CONTRAST) * abs(value), lowest), highest)
 

@@ -11,7 +11,8 @@ from napari_droptrack.segmentation.stills.pipeline import SAME_DROP_MISMATCH
 MIN_INTERVAL = 4
 MAX_INTERVAL = 1024
 INTERVAL_FACTOR = 3
-MAX_MISSED_SHARE = 0.01
+MAX_WRONG_SHARE = 0.01
+MIN_CONFIDENCE_OF_FALSE = 0.8  # less confident outlines come and go in a full search too
 
 
 class Checks:
@@ -25,12 +26,15 @@ class Checks:
         self.pictures_to_next -= pictures
         return self.pictures_to_next == 0
 
-    def compare(self, quick: Sightings, full: Sightings, shape: tuple[int, ...]) -> None:
-        """Judge the shortcut by what it found in one frame, against a full search of that frame."""
+    def compare(self, quick: Sightings, full: Sightings, shape: tuple[int, ...]) -> np.ndarray:
+        """Judge the shortcut's sightings of one frame by a full search. Returns which are false."""
         is_whole = geometry.in_view(full.snapped, shape).all(axis=1)
         wanted = full[is_whole & (full.checked_confidence >= DEFAULT_MIN_CONFIDENCE)].proposals
-        missed = ~wanted.duplicates(quick.proposals, SAME_DROP_MISMATCH)
-        agrees = missed.sum() <= MAX_MISSED_SHARE * len(wanted)
+        is_missed = ~wanted.duplicates(quick.proposals, SAME_DROP_MISMATCH)
+        is_false = ~quick.proposals.duplicates(full.proposals, SAME_DROP_MISMATCH)
+        is_false &= quick.checked_confidence >= MIN_CONFIDENCE_OF_FALSE
+        agrees = is_missed.sum() + is_false.sum() <= MAX_WRONG_SHARE * len(wanted)
         self.is_trusted = agrees or self._interval > MIN_INTERVAL
         interval = self._interval * INTERVAL_FACTOR if agrees else self._interval // INTERVAL_FACTOR
         self._interval = self.pictures_to_next = int(np.clip(interval, MIN_INTERVAL, MAX_INTERVAL))
+        return is_false

@@ -19,7 +19,7 @@ MIN_DEFORMATION_PX = 0.3  # with less, snapping once is enough
 
 # A droplet goes back to the networks when it passes any of these limits.
 MAX_DEFORMATION_PX = 0.8
-MAX_DEFORMATION_RADII = 0.03  # this is added to the last
+MAX_DEFORMATION_RADII = 0.035  # this is added to the last
 ARCS = 8  # the edge's slope is compared on this many arcs
 # The most that any arc's slope may change, as a share, is interpolated from {confidence: limit}.
 MAX_SLOPE_CHANGE = {0.65: 0.15, 0.9: 0.3}

@@ -20,6 +20,8 @@ from napari_droptrack.support.columns import Columns
 
 MAX_SPARE_OUTLINES = 2048  # beside those of the last frame; the longest unused go first
 SAME_DROP_MISMATCH = 0.25  # matches with a smaller `ellipses.mismatch` compete for one droplet
+OVERLAP_MISMATCH = 1.3
+MAX_MISFIT_BESIDE_BETTER = 0.08
 
 
 @dataclass
@@ -85,15 +87,22 @@ class Library:
         in_place = templates.match_in_place(cells, notes.templates)
         matches = Matches.join([_passing(*paths, rows), _passing(*in_place, np.arange(len(notes)))])
 
-        places = self.kept.ellipses[matches.row]
-        places[:, CENTRE] += CELL_PX * geometry.to_points(matches.shift)
-        best = ellipses.distinct(places, -matches.misfit, SAME_DROP_MISMATCH, matches.batch_index)
-        matches = matches[best[np.argsort(matches.batch_index[best], kind="stable")]]
+        matches = matches[self._best(matches, SAME_DROP_MISMATCH)]
+        matches = matches[np.argsort(matches.batch_index, kind="stable")]
         matches.misfit = templates.descend_all(
             cells, notes.templates, matches.batch_index, matches.row, matches.shift
         )
+        # A poor match beside a better one is usually the same droplet, as a slug of another length.
+        is_poor = matches.misfit > MAX_MISFIT_BESIDE_BETTER
+        is_poor[self._best(matches, OVERLAP_MISMATCH)] = False
         matches.shift *= CELL_PX
-        return matches[matches.misfit < templates.MAX_MISFIT]
+        return matches[~is_poor & (matches.misfit < templates.MAX_MISFIT)]
+
+    def _best(self, matches: Matches, tolerance: float) -> np.ndarray:
+        """Which matches have no better one within this mismatch. Their shifts are in cells."""
+        places = self.kept.ellipses[matches.row]
+        places[:, CENTRE] += CELL_PX * geometry.to_points(matches.shift)
+        return ellipses.distinct(places, -matches.misfit, tolerance, matches.batch_index)
 
     def update(self, sightings: Sightings, refuted: np.ndarray, change: Change) -> None:
         """Keep a batch's new sightings, and forget the `refuted` rows and the longest unused."""

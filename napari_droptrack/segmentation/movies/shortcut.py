@@ -17,7 +17,7 @@ from napari_droptrack.segmentation.movies.fitting import fit
 from napari_droptrack.segmentation.movies.library import Library
 from napari_droptrack.segmentation.movies.repeats import Repeats
 from napari_droptrack.segmentation.movies.searched import SearchedViews
-from napari_droptrack.segmentation.movies.sightings import Sightings
+from napari_droptrack.segmentation.movies.sightings import SURE_SCORE, Sightings
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import Proposals
 from napari_droptrack.segmentation.networks.model_choice import model_for
@@ -32,9 +32,9 @@ from napari_droptrack.segmentation.stills.refinement import finished, snap
 
 KEY_FRAME_CHANGE = 0.4  # a frame with a larger share of new cells is searched in full
 MIN_SCORE_WITHOUT_CHANGE = 0.8  # a better proposal is traced even where nothing has changed
-# Where the finder was this sure of a droplet, the tracer alone may outline it again.
-MIN_SCORE_TO_RETRACE = 0.85
 MAX_RETRACE_MISMATCH = 0.2
+# A trace inherits the finder's score less this, so that the finder is asked again before long.
+RETRACE_PENALTY = 0.01
 # The frames of a run share their calls to the networks, but what those find cannot be reused until
 # the next run. So a run grows until it reaches any of these.
 MAX_PICTURES_PER_RUN = 128
@@ -66,7 +66,7 @@ class Shortcut:
         start = 0
         while start < len(batch):
             length = min(self._run_length, self._checks.pictures_to_next)
-            stop = start + np.searchsorted(is_new[start:].cumsum(), length, "right")
+            stop = start + int(np.searchsorted(is_new[start:].cumsum(), length, "right"))
             yield self._run(batch[start:stop], is_new[start:stop])
             start = stop
 
@@ -87,8 +87,7 @@ class Shortcut:
         change = compare(batch, self._background)
         last = len(batch) - 1
         reused, stands = fit(self._library, batch, change)
-        is_sure = reused.finder_score > MIN_SCORE_TO_RETRACE
-        reused_to_explain = reused[stands | is_sure]
+        reused_to_explain = reused[stands | reused.is_sure]
         holds_something_new = explain(change, reused_to_explain, self._library)
         to_renew = reused_to_explain[holds_something_new & (reused_to_explain.batch_index == last)]
 
@@ -101,7 +100,9 @@ class Shortcut:
             self._model = model_for(self._segmenter, batch[last])
 
         is_wanted = ~is_key[reused.batch_index]
-        retraced, doubtful = self._retrace(batch, reused[is_wanted & ~stands])
+        retraced, refuted = self._retrace(batch, reused[is_wanted & ~stands])
+        # Any other droplet shows as a change, but one at rest may be part of the background.
+        doubtful = refuted[refuted.is_sure | (np.abs(refuted.shift) < 1)]
         known = Sightings.join([reused[is_wanted & stands], Sightings.of(retraced, batch, change)])
         rows = ~is_key[changed[:, 0]]
         drops = self._search(batch, change, changed[rows], is_new[rows], known, doubtful)
@@ -113,12 +114,13 @@ class Shortcut:
         drops = drops[pipeline.best_per_drop(drops, self.shape)]
         _judge_new(drops, batch)
         if is_checked:
-            self._checks.compare(quick, drops[drops.batch_index == last], self.shape)
+            is_false = self._checks.compare(quick, drops[drops.batch_index == last], self.shape)
+            refuted = Sightings.join([refuted, quick[is_false & (quick.row != Sightings.NEW)]])
 
         left = change.unexplained[*changed.T]
         self._searched.add(change, changed[left & is_new])
         self._library.renew_patches(to_renew, change)
-        self._library.update(self._worth_keeping(drops, changed[left]), doubtful.row, change)
+        self._library.update(self._worth_keeping(drops, changed[left]), refuted.row, change)
         self._update_background(drops, change, is_key)
         self._adapt_run_length(len(batch), is_likely_new.sum(), is_key.sum(), len(drops))
         return drops
@@ -134,14 +136,15 @@ class Shortcut:
         self._run_length = math.ceil(pictures / load)
 
     def _retrace(self, batch: Batch, unfit: Sightings) -> tuple[Traces, Sightings]:
-        """Run the tracer alone on sure droplets that have changed. The others are doubtful.
+        """Run the tracer alone on sure droplets that have changed. The others are refuted.
 
         The tracer can find a drop in anything, so its trace must be the one that was expected.
         """
-        is_sure = unfit.finder_score > MIN_SCORE_TO_RETRACE
+        is_sure = unfit.is_sure
         traces = trace(self._model.tracer, batch, unfit[is_sure].proposals)
         holds = ellipses.mismatch(unfit.ellipses[is_sure], traces.ellipses) < MAX_RETRACE_MISMATCH
-        holds &= traces.tracer_score > MIN_SCORE_TO_RETRACE
+        holds &= traces.tracer_score > SURE_SCORE
+        traces.finder_score -= RETRACE_PENALTY
         is_sure[is_sure] = holds
         return traces[holds], unfit[~is_sure]
 
@@ -199,11 +202,11 @@ class Shortcut:
         return known
 
     def _worth_keeping(self, drops: Sightings, changed: np.ndarray) -> Sightings:
-        """Leave out the unlikely new sightings that are only part of the background."""
+        """Leave out the unlikely new sightings that are specks, or part of the background."""
         moved = changed[~np.isnan(self._background[changed[:, 1], changed[:, 2]])]
         is_kept = (drops.row != Sightings.NEW) | (drops.checked_confidence >= LIKELY_CONFIDENCE)
-        others = drops[~is_kept]
-        is_kept[~is_kept] = windows.hold_any(others.batch_index, others.ellipses, moved)
+        rows = ~is_kept & ~drops.is_speck
+        is_kept[rows] = windows.hold_any(drops.batch_index[rows], drops.ellipses[rows], moved)
         return drops[is_kept]
 
     def _update_background(self, drops: Sightings, change: Change, is_key: np.ndarray) -> None:

@@ -6,10 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from napari_droptrack.outlines.ellipses import LOG_RADIUS
 from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.movies.change import Change
 from napari_droptrack.segmentation.networks.tracing import Traces
 from napari_droptrack.segmentation.stills.refinement import smoothed, snap
+
+SURE_SCORE = 0.85
+MAX_SPECK_RADIUS_PX = 6  # a smaller outline fits almost any texture
 
 
 @dataclass
@@ -50,6 +54,15 @@ class Sightings(Traces):
             checked_confidence=traces.confidence,
             has_core=np.zeros(len(traces), bool),
         )
+
+    @property
+    def is_sure(self) -> np.ndarray:
+        """Whether the finder left no doubt about it, and it is more than a speck."""
+        return (self.finder_score > SURE_SCORE) & ~self.is_speck
+
+    @property
+    def is_speck(self) -> np.ndarray:
+        return self.ellipses[:, LOG_RADIUS] < np.log(MAX_SPECK_RADIUS_PX)
 
     @property
     def measured(self) -> np.ndarray:

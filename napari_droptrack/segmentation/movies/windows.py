@@ -95,8 +95,8 @@ def _due_boxes(
         counts[y // cells_per_block, x // cells_per_block] += 1
 
     due = np.zeros(counts.shape, np.bool_)
-    for index in np.flatnonzero(is_new):
-        y, x = cells[index, 1] // cells_per_block, cells[index, 2] // cells_per_block
+    for new in np.flatnonzero(is_new):
+        y, x = cells[new, 1] // cells_per_block, cells[new, 2] // cells_per_block
         top, bottom = max(y - 1, 0), min(y + 2, counts.shape[0])
         left, right = max(x - 1, 0), min(x + 2, counts.shape[1])
         if level == 0 or counts[top:bottom, left:right].sum() >= MIN_CHANGED_CELLS * 2**level:
