@@ -21,7 +21,9 @@ class Segmentation(NamedTuple):
 
     def at_least(self, confidence: float) -> "Segmentation":
         """Only the outlines that have this confidence or more."""
-        rows = self.confidence >= confidence
+        return self.only(self.confidence >= confidence)
+
+    def only(self, rows: np.ndarray) -> "Segmentation":
         return self._replace(
             outlines=self.outlines[rows],
             confidence=self.confidence[rows],

@@ -92,7 +92,7 @@ def on_device(device: torch.device, work: Callable[[], Outcome]) -> Outcome:
 
 
 def chunks(count: int, size: int) -> list[slice]:
-    """Split this many rows into jobs for `in_parallel`."""
+    """Split this many rows into jobs."""
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
@@ -110,7 +110,12 @@ def in_parallel(
         with limited_cores(1):
             return work(job)
 
+    return in_threads(on_one_core, jobs)
+
+
+def in_threads(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+    """As `in_parallel`, for work that needs no PyTorch and mostly runs without the GIL."""
     cores = torch.get_num_threads()
     if cores == 1 or len(jobs) < 2:
-        return [on_one_core(job) for job in jobs]
-    return list(_thread_pool(cores).map(on_one_core, jobs))
+        return [work(job) for job in jobs]
+    return list(_thread_pool(cores).map(work, jobs))

@@ -25,6 +25,7 @@ from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation.movies.streams import Stream
+from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import finish
 
@@ -136,9 +137,8 @@ class Monitor:
         first, last = recent[0], recent[-1]
         collector = Collector(ContourStore())
         for outlined in recent:
-            collector.add_measured(
-                outlined.number - first.number, outlined.outlines, outlined.columns
-            )
+            found = Segmentation(outlined.outlines, outlined.columns["confidence"])
+            collector.add_measured(outlined.number - first.number, found, outlined.columns)
         frames = last.number - first.number + 1
         stops = FieldStops(frames, is_movie=True)
         stops.inspect(frames // 2, last_picture)  # the stop is the same in every frame

@@ -15,7 +15,7 @@ from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.measuring.field_stops import FieldStops
 from napari_droptrack.results.pictures.measuring.inspection import Inspector
-from napari_droptrack.results.pictures.measuring.tabulate import Collector
+from napari_droptrack.results.pictures.measuring.tabulate import Collector, measure_on_picture
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation import colour
@@ -23,8 +23,11 @@ from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIK
 from napari_droptrack.segmentation.methods import METHODS, Frame, Method, Request
 from napari_droptrack.segmentation.movies.shortcut import Shortcut
 from napari_droptrack.segmentation.outcome import Run, Segmentation
+from napari_droptrack.support.devices import chunks, in_threads
 from napari_droptrack.support.progress import Progress, Work
 from napari_droptrack.tracking import repeats
+
+FRAMES_MEASURED_TOGETHER = 16  # they share a box around their outlines, which should be small
 
 
 def outlining_steps(
@@ -51,13 +54,7 @@ def outlining_steps(
     with closing(_runs(frames, first, settings, request)) as runs:
         for clip, (_, index, found) in runs:
             frame = clip.frames.start + index
-            ids = collector.add(frame, found, clip.around(found.outlines, index))
-            for name, read in frames.channels.items():
-                pictures = [read(number) for number in clip.frames]
-                channel = clip._replace(pictures=pictures).around(found.outlines, index)
-                collector.add_columns(
-                    ids, brightness.measure_channel(found.outlines, channel, name)
-                )
+            ids = collector.add_measured(frame, found, _measured(clip, index, found, frames))
             likely = found.confidence >= LIKELY_CONFIDENCE
             if method.photographic:
                 _inspect(clip, frame, found, inspector, stops)
@@ -106,14 +103,35 @@ def _runs(
         for clip in clips:
             runs = shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
             for run in runs:
-                yield clip.part(0, run.length), run
-                clip = clip.part(run.length, None)
+                yield clip.part(slice(run.length)), run
+                clip = clip.part(slice(run.length, None))
 
 
 def _one_by_one(clip: Clip, method: Method, request: Request) -> Iterator[Run]:
     for index in range(len(clip.frames)):
-        one = clip.part(index, index + 1)  # so that its pyramid is not kept with the clip
+        one = clip.part(slice(index, index + 1))  # so that its pyramid is not kept with the clip
         yield Run.of_one(method.segment(Frame(one.picture(0), one.batch[0]), request))
+
+
+def _measured(
+    clip: Clip, index: np.ndarray, found: Segmentation, frames: Frames
+) -> dict[str, np.ndarray]:
+    """The columns that need the pictures, in every channel."""
+    channels = {
+        name: [read(frame) for frame in clip.frames] for name, read in frames.channels.items()
+    }
+
+    def of_some(which: slice) -> dict[str, np.ndarray]:
+        rows = (which.start <= index) & (index < which.stop)
+        some, place = found.only(rows), index[rows] - which.start
+        columns = measure_on_picture(some, clip.part(which).around(some.outlines, place))
+        for name, pictures in channels.items():
+            channel = clip._replace(pictures=pictures).part(which).around(some.outlines, place)
+            columns |= brightness.measure_channel(some.outlines, channel, name)
+        return columns
+
+    parts = in_threads(of_some, chunks(len(clip.frames), FRAMES_MEASURED_TOGETHER))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _inspect(

@@ -26,14 +26,13 @@ class Clip(NamedTuple):
     batch: Batch  # the frames in grey
     pictures: Planes | Sequence[np.ndarray]  # the frames in the file's own values
 
-    def part(self, start: int, stop: int | None) -> "Clip":
+    def part(self, which: slice) -> "Clip":
         """Some of the frames, counted from the clip's first."""
-        which = slice(start, stop)
         return Clip(self.frames[which], self.batch[which], self.pictures[which])
 
     def picture(self, index: int) -> np.ndarray:
         """One frame, as `Frames.read` gives it."""
-        return self.part(index, index + 1)._crop(WHOLE, WHOLE)[0]
+        return self.part(slice(index, index + 1))._crop(WHOLE, WHOLE)[0]
 
     def around(self, outlines: np.ndarray, index: np.ndarray) -> Pictures:
         """As much of the pictures as it takes to measure some outlines, each in its own frame."""

@@ -30,6 +30,10 @@ RIM_PX = 3.0  # nothing else can be made out this near to the inside of an outli
 MIN_RADIUS_WITH_INTERIOR_PX = 8.0  # a smaller droplet is all rim
 INTERIOR_DEPTH_RADII = 0.45  # an edge deeper inside than this is not the droplet's rim
 EDGE_THRESHOLDS = 3  # there is an edge where neighbouring cells differ by this many thresholds
+# Inside a droplet, an edge and the threshold of a spot are at least these shares of its rim's
+# contrast. Fainter contents are left to the network that counts them.
+MIN_EDGE_OF_RIM = 0.7
+MIN_SPOT_OF_RIM = 0.3
 POINT_STEP = 3  # every third point of an outline is enough
 
 
@@ -85,6 +89,7 @@ def _explain(
         outline, frame = outlines[index], batch_index[index]
         cells, unexplained = change.cells[frame], change.unexplained[frame]
         top, bottom, left, right, radius = _cells_around(outline, cells.shape[0], cells.shape[1])
+        rim_contrast = _rim_contrast(cells, outline)
         for y in range(top, bottom):
             for x in range(left, right):
                 if not unexplained[y, x]:
@@ -108,12 +113,25 @@ def _explain(
                         continue
                 if is_confident[index]:
                     is_deep = depth > INTERIOR_DEPTH_RADII * radius
-                    inner_edge = is_deep and high - low > EDGE_THRESHOLDS * threshold
-                    unexplained[y, x] = inner_edge or _is_new_spot(
-                        cells, change.background, y, x, threshold
-                    )
+                    least_edge = max(EDGE_THRESHOLDS * threshold, MIN_EDGE_OF_RIM * rim_contrast)
+                    if depth > 0:
+                        threshold = max(threshold, MIN_SPOT_OF_RIM * rim_contrast)
+                    is_spot = _is_new_spot(cells, change.background, y, x, threshold)
+                    unexplained[y, x] = is_spot or (is_deep and high - low > least_edge)
                 holds_something_new[index] |= unexplained[y, x] and depth > 0
     return holds_something_new
+
+
+@compiled
+def _rim_contrast(cells: np.ndarray, outline: np.ndarray) -> float:
+    """The mean range of the cells around each point of an outline."""
+    total = 0.0
+    for point in range(len(outline)):
+        y = min(max(int(outline[point, 0]) // CELL_PX, 0), cells.shape[0] - 1)
+        x = min(max(int(outline[point, 1]) // CELL_PX, 0), cells.shape[1] - 1)
+        low, high = range_around(cells, y, x)
+        total += high - low
+    return total / len(outline)
 
 
 @compiled

@@ -13,6 +13,7 @@ from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.movies.change import Change
 from napari_droptrack.segmentation.movies.library import Library
 from napari_droptrack.segmentation.movies.sightings import Sightings
+from napari_droptrack.segmentation.networks.tracing import MIN_BRIGHT_RADIUS_PX
 from napari_droptrack.segmentation.stills.refinement import RAYS, snap
 
 MIN_DEFORMATION_PX = 0.3  # with less, snapping once is enough
@@ -57,7 +58,9 @@ def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.n
 
     drops.snapped, drops.offsets, drops.slopes = snaps.outlines, snaps.offsets, slopes
     drops.ellipses = ellipses.fit(geometry.clip(drops.outlines[:, ::3], grey.shape[1:]))
-    return drops, is_alike | ((matches.misfit < MAX_MISFIT_AT_REST) & (travel < 1))
+    stands = is_alike | ((matches.misfit < MAX_MISFIT_AT_REST) & (travel < 1))
+    in_view = geometry.radius(geometry.clip(snaps.outlines[:, ::3], grey.shape[1:]))
+    return drops, stands & (in_view > MIN_BRIGHT_RADIUS_PX)
 
 
 def _largest_change(before: np.ndarray, now: np.ndarray) -> np.ndarray:

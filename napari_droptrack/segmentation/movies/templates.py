@@ -60,7 +60,11 @@ def sample(
     contrast = np.where(has_moved & ~np.isnan(from_background), from_background, from_mean)
     energy = np.where(in_view, contrast**2 + (threshold / 3) ** 2, 0)  # with room for noise
 
-    probes = np.stack([y, x, values, slope_y, slope_x, energy], axis=-1, dtype=np.float32)
+    probes = np.stack(
+        [y.clip(0, height - 1), x.clip(0, width - 1), values, slope_y, slope_x, energy],
+        axis=-1,
+        dtype=np.float32,
+    )
     return np.take_along_axis(probes, np.argsort(-energy, axis=1)[..., None], axis=1)
 
 
@@ -68,14 +72,25 @@ def sample(
 def match_in_place(cells: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Compare every template with every frame, near the place where it was taken.
 
-    Returns the misfits and the shifts, both as (frames, templates).
+    Returns the misfits and the shifts, both as (frames, templates). A first look at a few probes,
+    for all templates at once, rules out nearly all of them.
     """
-    misfits = np.empty((len(cells), len(templates)))
-    shifts = np.empty(misfits.shape, np.complex128)
+    width = cells.shape[2]
+    first = templates[:, :MIN_PROBES].transpose(2, 1, 0).copy()  # (columns, probes, templates)
+    places = (first[Y].astype(np.int64) * width + first[X].astype(np.int64)).astype(np.uint32)
+    most_squares = HOPELESS_MISFIT * first[ENERGY].sum(axis=0)
+    misfits = np.full((len(cells), len(templates)), np.inf, np.float32)
+    shifts = np.empty(misfits.shape, np.complex64)
     for frame in range(len(cells)):
-        image = cells[frame]
+        image, flat = cells[frame], cells[frame].ravel()
+        squares = np.zeros(len(templates), np.float32)
+        for probe in range(MIN_PROBES):
+            at, values = places[probe], first[VALUE, probe]
+            for row in range(len(templates)):
+                squares[row] += (values[row] - flat[at[row]]) ** 2
         for row in range(len(templates)):
-            misfits[frame, row], shifts[frame, row] = _step(image, templates[row], 0j)
+            if squares[row] <= most_squares[row]:
+                misfits[frame, row], shifts[frame, row] = _step(image, templates[row], 0j)
     return misfits, shifts
 
 

@@ -18,7 +18,7 @@ from napari_droptrack.segmentation.networks.tracing import Traces
 from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.compiling import compiled, nth_smallest
-from napari_droptrack.support.devices import CPU, chunks, in_parallel
+from napari_droptrack.support.devices import chunks, in_threads
 
 TRACES_PER_JOB = 128
 RAYS = 96
@@ -80,7 +80,7 @@ def snap(
         of_rows = (batch_index[rows], step_px[rows], dark_edge[rows])
         _snap_all(grey, *of_rows, snaps.outlines[rows], snaps.offsets[rows], snaps.slopes[rows])
 
-    in_parallel(CPU, snap_some, chunks(count, TRACES_PER_JOB))
+    in_threads(snap_some, chunks(count, TRACES_PER_JOB))
     snaps.offsets[~geometry.in_view(snaps.outlines, grey.shape[1:])] = np.nan
     return snaps
 
@@ -93,7 +93,7 @@ def finished(outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         stored[rows] = geometry.resample(geometry.clip(smooth, shape))
 
     stored = np.empty((len(outlines), geometry.POINTS, 2), np.float32)
-    in_parallel(CPU, finish_some, chunks(len(outlines), TRACES_PER_JOB))
+    in_threads(finish_some, chunks(len(outlines), TRACES_PER_JOB))
     return stored
 
 

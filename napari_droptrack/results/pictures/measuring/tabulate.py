@@ -48,24 +48,17 @@ class Collector:
         self._amendments: list[tuple[np.ndarray, Mapping[str, np.ndarray]]] = []
         self._appearances: list[np.ndarray] = []
 
-    def add(
-        self,
-        frame: int | np.ndarray,
-        segmentation: Segmentation,
-        picture: Pictures | np.ndarray | None,
-    ) -> np.ndarray:
-        """Measure and add outlines, which are of one frame or each of its own. Returns their ids."""
-        if segmentation.appearance is not None:
-            self._appearances.append(segmentation.appearance)
-        return self.add_measured(
-            frame, segmentation.outlines, measure_on_picture(segmentation, picture)
-        )
+    def add(self, frame: int, segmentation: Segmentation, picture: np.ndarray | None) -> np.ndarray:
+        """Measure and add a frame's outlines, and return their ids."""
+        return self.add_measured(frame, segmentation, measure_on_picture(segmentation, picture))
 
     def add_measured(
-        self, frame: int | np.ndarray, outlines: np.ndarray, columns: dict[str, np.ndarray]
+        self, frame: int | np.ndarray, segmentation: Segmentation, columns: dict[str, np.ndarray]
     ) -> np.ndarray:
         """Add outlines with their `measure_on_picture`, and return their ids."""
-        ids = self.store.append(outlines)
+        if segmentation.appearance is not None:
+            self._appearances.append(segmentation.appearance)
+        ids = self.store.append(segmentation.outlines)
         self.add_columns(ids, {"frame": np.full(len(ids), frame), "droplet": ids} | columns)
         return ids
 
