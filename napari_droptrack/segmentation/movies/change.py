@@ -52,36 +52,53 @@ class Change(NamedTuple):
         return self.cells[batch_index[:, None, None], y, x], corners
 
 
-def compare(batch: Batch, background: np.ndarray) -> Change:
-    """Find the cells that differ from the background, in whatever light each frame has."""
-    stride = int(np.sqrt(background.size / SAMPLE_CELLS)) + 1
-    before = background[::stride, ::stride]
-    seen = ~np.isnan(before)
-    before, now = before[seen][None], batch.cells[:, ::stride, ::stride][:, seen]
+class Background:
+    """What each cell shows with no droplet on it, in the light of the first frame."""
 
-    # The gain undoes a change in illumination, unless that is too large to be one.
-    median_before, median_now = _quantile(np.abs(before), 0.5), _quantile(np.abs(now), 0.5)
-    comparable = (0.3 * median_now < median_before) & (median_before < 3 * median_now)
-    gains = np.divide(median_before, median_now, out=np.ones(len(batch)), where=comparable)
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.cells = np.full([-(-side // CELL_PX) for side in shape], np.nan, np.float32)
+        self._median = 0.0  # of a whole frame in that light
 
+    def compare(self, batch: Batch) -> Change:
+        """Find the cells that differ from the background, in whatever light each frame has."""
+        stride = int(np.sqrt(self.cells.size / SAMPLE_CELLS)) + 1
+        before = self.cells[::stride, ::stride].ravel()
+        now = batch.cells[:, ::stride, ::stride].reshape(len(batch), -1)
+
+        # The gain undoes a change in illumination, unless that is too large to be one.
+        medians = _quantile(np.abs(now), 0.5)
+        comparable = (0.3 * medians < self._median) & (self._median < 3 * medians)
+        gains = np.divide(self._median, medians, out=np.ones(len(batch)), where=comparable)
+        if not comparable[-1]:
+            self._median = medians[-1]
+
+        differences = (gains[:, None] * now - before)[:, ~np.isnan(before)]
+        limits = _limits(batch, differences, gains, gains * medians, CELL_PX * stride)
+        cells, differs = _scale_and_compare(
+            batch.cells, self.cells, gains.astype(np.float32), limits
+        )
+        return Change(cells, self.cells, gains, limits, differs, differs.copy())
+
+
+def _limits(
+    batch: Batch, differences: np.ndarray, gains: np.ndarray, medians: np.ndarray, step: int
+) -> np.ndarray:
+    """The `Change.limits`, given a sample of each frame's differences from the background."""
     # The change since the background overstates the noise if the whole frame has changed, or is
     # inf if there is no background yet. So the noise between adjacent pixels bounds it.
-    temporal_noise = _quantile(np.abs(gains[:, None] * now - before), 0.25) / LOWER_QUARTILE_SIGMAS
-    noise = np.minimum(temporal_noise, 1.5 * gains * _pixel_noise(batch.grey, CELL_PX * stride))
+    temporal_noise = _quantile(np.abs(differences), 0.25) / LOWER_QUARTILE_SIGMAS
+    noise = np.minimum(temporal_noise, 1.5 * gains * _pixel_noise(batch.grey, step))
 
     # A cell's threshold grows with its value, between two limits. It is at least that of a cell a
     # little darker than the median.
     highest = MIN_CONTRAST * gains * batch.spans
-    of_darker_cell = MIN_CONTRAST * 0.7 * median_before if seen.any() else 0
+    of_darker_cell = MIN_CONTRAST * 0.7 * medians
     noiseless = np.column_stack(
         [np.clip(of_darker_cell, highest / MAX_GLARE_RATIO, highest), highest]
     )
     of_one = np.maximum(noiseless, NOISE_SIGMAS * noise[:, None])
     of_nine = np.maximum(noiseless, of_one[:, :1] / MEAN_NOISE_RATIO)
-    limits = np.hstack([of_one, of_nine]).astype(np.float32)
-
-    cells, differs = _scale_and_compare(batch.cells, background, gains.astype(np.float32), limits)
-    return Change(cells, background, gains, limits, differs, differs.copy())
+    return np.hstack([of_one, of_nine]).astype(np.float32)
 
 
 def _quantile(values: np.ndarray, share: float) -> np.ndarray:

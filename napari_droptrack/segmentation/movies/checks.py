@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.segmentation.movies.sightings import Sightings
 from napari_droptrack.segmentation.stills.pipeline import SAME_DROP_MISMATCH
@@ -29,7 +30,11 @@ class Checks:
     def compare(self, quick: Sightings, full: Sightings, shape: tuple[int, ...]) -> np.ndarray:
         """Judge the shortcut's sightings of one frame by a full search. Returns which are false."""
         is_whole = geometry.in_view(full.snapped, shape).all(axis=1)
-        wanted = full[is_whole & (full.checked_confidence >= DEFAULT_MIN_CONFIDENCE)].proposals
+        counted = full[is_whole & (full.checked_confidence >= DEFAULT_MIN_CONFIDENCE)]
+        _, inner = enclosed_pairs(counted.snapped)
+        is_wanted = np.ones(len(counted), bool)
+        is_wanted[inner] = ~counted.is_speck[inner]  # another network counts those
+        wanted = counted[is_wanted].proposals
         is_missed = ~wanted.duplicates(quick.proposals, SAME_DROP_MISMATCH)
         is_false = ~quick.proposals.duplicates(full.proposals, SAME_DROP_MISMATCH)
         is_false &= quick.checked_confidence >= MIN_CONFIDENCE_OF_FALSE

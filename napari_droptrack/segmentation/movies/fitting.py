@@ -2,7 +2,8 @@
 
 Snapping moves a trace most of the way to the edge, and not all of it. So where it moves the kept
 outline differently than it first did, that difference is a change of shape. The trace is deformed
-by as much, as the networks would have traced it, and is snapped again.
+by as much, as the networks would have traced it, and is snapped again: first as a whole, and then
+point by point.
 """
 
 import numpy as np
@@ -16,7 +17,9 @@ from napari_droptrack.segmentation.movies.sightings import Sightings
 from napari_droptrack.segmentation.networks.tracing import MIN_BRIGHT_RADIUS_PX
 from napari_droptrack.segmentation.stills.refinement import RAYS, snap
 
-MIN_DEFORMATION_PX = 0.3  # with less, snapping once is enough
+MIN_DEFORMATION_PX = 0.3  # with less, snapping again would change nothing
+
+MIN_SLOPE_LEFT = 0.65  # with a smaller share of its edge's slope, the droplet is not there at all
 
 # A droplet goes back to the networks when it passes any of these limits.
 MAX_DEFORMATION_PX = 0.8
@@ -30,7 +33,7 @@ MAX_MISFIT_AT_REST = 0.04
 
 
 def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.ndarray]:
-    """Return a sighting for each match, and whether it is enough like its kept outline to stand."""
+    """Return a sighting for each droplet that is found, and whether it is enough like its kept outline to stand."""
     grey, gains = batch.grey, change.gains
     matches = library.match(change.cells)
     drops = library.kept[matches.row]
@@ -46,21 +49,46 @@ def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.n
     was_cut, is_cut = (np.isnan(offsets).any(axis=1) for offsets in (drops.offsets, snaps.offsets))
     is_alike &= ~was_cut | (is_cut & (travel <= np.maximum(MAX_TRAVEL_WHEN_CUT_RADII * radius, 1)))
 
-    again = is_alike & (largest > MIN_DEFORMATION_PX)
-    starts = drops.outlines[again]
-    drops.outlines[again] = starts = starts + deformation[again, :, None] * geometry.normals(starts)
-    snaps[again] = snap(grey, drops.batch_index[again], starts, drops.dark_edge[again])
+    for correction in (_as_affine, _along_normals):
+        again = is_alike & (np.abs(deformation).max(axis=1) > MIN_DEFORMATION_PX)
+        drops.outlines[again] += correction(drops.outlines[again], deformation[again])
+        starts, frames = drops.outlines[again], drops.batch_index[again]
+        snaps[again] = snap(grey, frames, starts, drops.dark_edge[again])
+        deformation = np.nan_to_num(snaps.offsets - drops.offsets)
 
     slopes = snaps.slopes * gains[drops.batch_index, None]
     in_both = ~np.isnan(snaps.offsets + drops.offsets)
     limit = np.interp(drops.confidence, list(MAX_SLOPE_CHANGE), list(MAX_SLOPE_CHANGE.values()))
     is_alike &= _largest_change(drops.slopes * in_both, slopes * in_both) <= limit
 
+    is_there = (slopes * in_both).sum(axis=1) > MIN_SLOPE_LEFT * (drops.slopes * in_both).sum(
+        axis=1
+    )
+
     drops.snapped, drops.offsets, drops.slopes = snaps.outlines, snaps.offsets, slopes
     drops.ellipses = ellipses.fit(geometry.clip(drops.outlines[:, ::3], grey.shape[1:]))
     stands = is_alike | ((matches.misfit < MAX_MISFIT_AT_REST) & (travel < 1))
     in_view = geometry.radius(geometry.clip(snaps.outlines[:, ::3], grey.shape[1:]))
-    return drops, stands & (in_view > MIN_BRIGHT_RADIUS_PX)
+    is_there &= in_view > MIN_BRIGHT_RADIUS_PX
+    return drops[is_there], stands[is_there]
+
+
+def _along_normals(outlines: np.ndarray, deformation: np.ndarray) -> np.ndarray:
+    """The move of each point, given how far outward it is to go."""
+    return deformation[..., None] * geometry.normals(outlines)
+
+
+def _as_affine(outlines: np.ndarray, deformation: np.ndarray) -> np.ndarray:
+    """The shift and stretch that come closest to `_along_normals`, by damped least squares.
+
+    Snapping sees least of a change at a pointed end, which this carries along with the rest.
+    """
+    offsets = outlines - outlines.mean(axis=1, keepdims=True)
+    offsets /= geometry.radius(outlines)[:, None, None]
+    terms = np.concatenate([offsets, np.ones((len(outlines), RAYS, 1))], axis=2)
+    design = (terms[..., None] * geometry.normals(outlines)[:, :, None]).reshape(-1, RAYS, 6)
+    maps = np.linalg.solve(design.mT @ design + np.eye(6) / 2, design.mT @ deformation[..., None])
+    return terms @ maps.reshape(-1, 3, 2)
 
 
 def _largest_change(before: np.ndarray, now: np.ndarray) -> np.ndarray:

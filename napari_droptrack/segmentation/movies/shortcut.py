@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.batch import CELL_PX, Batch
+from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CANDIDATE_CONFIDENCE
 from napari_droptrack.segmentation.movies import windows
-from napari_droptrack.segmentation.movies.change import Change, compare
+from napari_droptrack.segmentation.movies.change import Background, Change
 from napari_droptrack.segmentation.movies.checks import Checks
 from napari_droptrack.segmentation.movies.explaining import covered, explain
 from napari_droptrack.segmentation.movies.fitting import fit
@@ -50,9 +50,9 @@ class Shortcut:
         self.shape = shape
         self._segmenter = segmenter
         self._model = segmenter  # the shipped or the fine-tuned networks, chosen at key frames
-        self._background = np.full([-(-side // CELL_PX) for side in shape], np.nan, np.float32)
-        self._repeats = Repeats(self._background.shape)
-        self._searched = SearchedViews(self._background.shape)
+        self._background = Background(shape)
+        self._repeats = Repeats(self._background.cells.shape)
+        self._searched = SearchedViews(self._background.cells.shape)
         self._library = Library()
         self._checks = Checks()
         self._run_length = 1  # in pictures, which are the frames that repeat none
@@ -84,7 +84,7 @@ class Shortcut:
 
     def _examine(self, batch: Batch) -> Sightings:
         """The sightings of some distinct pictures, in order of frame."""
-        change = compare(batch, self._background)
+        change = self._background.compare(batch)
         last = len(batch) - 1
         reused, stands = fit(self._library, batch, change)
         reused_to_explain = reused[stands | reused.is_sure]
@@ -120,8 +120,9 @@ class Shortcut:
         left = change.unexplained[*changed.T]
         self._searched.add(change, changed[left & is_new])
         self._library.renew_patches(to_renew, change)
-        self._library.update(self._worth_keeping(drops, changed[left]), refuted.row, change)
+        to_keep = self._worth_keeping(drops, changed[left])
         self._update_background(drops, change, is_key)
+        self._library.update(to_keep, refuted.row, change)
         self._adapt_run_length(len(batch), is_likely_new.sum(), is_key.sum(), len(drops))
         return drops
 
@@ -163,7 +164,7 @@ class Shortcut:
         """Whether to search each frame in full, given how many of its cells show something new."""
         if self._last is None or not self._checks.is_trusted:
             return np.ones(len(new_cells), bool)
-        return new_cells > KEY_FRAME_CHANGE * self._background.size
+        return new_cells > KEY_FRAME_CHANGE * self._background.cells.size
 
     def _search(
         self,
@@ -203,7 +204,7 @@ class Shortcut:
 
     def _worth_keeping(self, drops: Sightings, changed: np.ndarray) -> Sightings:
         """Leave out the unlikely new sightings that are specks, or part of the background."""
-        moved = changed[~np.isnan(self._background[changed[:, 1], changed[:, 2]])]
+        moved = changed[~np.isnan(self._background.cells[changed[:, 1], changed[:, 2]])]
         is_kept = (drops.row != Sightings.NEW) | (drops.checked_confidence >= LIKELY_CONFIDENCE)
         rows = ~is_kept & ~drops.is_speck
         is_kept[rows] = windows.hold_any(drops.batch_index[rows], drops.ellipses[rows], moved)
@@ -212,11 +213,11 @@ class Shortcut:
     def _update_background(self, drops: Sightings, change: Change, is_key: np.ndarray) -> None:
         """Take what the droplets leave free: all of the last key frame, or else what is unseen."""
         frame = np.flatnonzero(is_key)[-1] if is_key.any() else len(is_key) - 1
-        is_wanted = np.isnan(self._background) | is_key.any()
+        is_wanted = np.isnan(self._background.cells) | is_key.any()
         if is_wanted.any():
             drops = drops[(drops.batch_index == frame) & (drops.confidence >= LIKELY_CONFIDENCE)]
-            is_wanted &= ~covered(self._background.shape, drops.snapped)
-            np.copyto(self._background, change.cells[frame], where=is_wanted)
+            is_wanted &= ~covered(self._background.cells.shape, drops.snapped)
+            np.copyto(self._background.cells, change.cells[frame], where=is_wanted)
 
 
 def _judge_new(drops: Sightings, batch: Batch) -> None:

@@ -16,6 +16,7 @@ PROBE_OFFSETS_PX = np.array([-5.0, -1.5, 2.0])  # along each outward normal
 Y, X, VALUE, SLOPE_Y, SLOPE_X, ENERGY = range(6)  # the columns of a template
 SHAPE = (RAYS * len(PROBE_OFFSETS_PX), 6)
 
+MAX_ENERGY_RATIO = 4  # of a template against the background, over that against its own mean
 MAX_MISFIT = 0.5  # with a larger one, the droplet is not there
 GOOD_MISFIT = 0.25  # with a smaller one, no wider search is needed
 # A comparison ends as soon as its misfit passes this, once it has seen a few probes.
@@ -52,12 +53,15 @@ def sample(
     values = values_at(y, x)
     slope_y = (values_at(y + 1, x) - values_at(y - 1, x)) / 2
     slope_x = (values_at(y, x + 1) - values_at(y, x - 1)) / 2
-    # What has never moved has no background, or is part of it. Its own mean stands in for that.
+    # What has never moved has no background, or is part of it. Its own mean stands in for that,
+    # as it does for a background that is far off, since the lamp or the colour axis has changed.
     threshold = thresholds[batch_index, None]
+    from_mean = values - values.mean(axis=1, keepdims=True)
     from_background = values - background[y.clip(0, height - 1), x.clip(0, width - 1)]
     has_moved = (np.abs(from_background) > threshold).any(axis=1, keepdims=True)
-    from_mean = values - values.mean(axis=1, keepdims=True)
-    contrast = np.where(has_moved & ~np.isnan(from_background), from_background, from_mean)
+    from_background = np.where(np.isnan(from_background), from_mean, from_background)
+    is_near = (from_background**2).sum(axis=1) < MAX_ENERGY_RATIO * (from_mean**2).sum(axis=1)
+    contrast = np.where(has_moved & is_near[:, None], from_background, from_mean)
     energy = np.where(in_view, contrast**2 + (threshold / 3) ** 2, 0)  # with room for noise
 
     probes = np.stack(
