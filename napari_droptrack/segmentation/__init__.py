@@ -2,7 +2,7 @@
 
 Start at `methods`, which lists the three ways to get outlines: the networks, a `threshold`, and a
 label image (`labels`). Each gives a `Segmentation` (`outcome`) per picture. Before that, `colour`
-makes the picture grey and `pyramid` holds it at several scales.
+makes the picture grey, `pyramid` holds it at several scales, and `batch` holds consecutive frames.
 
 The network method has four subpackages:
 

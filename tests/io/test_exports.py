@@ -74,8 +74,8 @@ def test_more_ids_than_sixteen_bits_hold(tmp_path, monkeypatch):
 def test_rois_are_sub_pixel_polygons_on_their_frames(exported):
     result, folder = exported
     rois = roifile.roiread(folder / "rois.zip")
-    assert len(rois) == len(result.table)
-    for roi, row in zip(rois, result.table.itertuples(), strict=True):
+    assert len(rois) > 100
+    for roi, row in zip(rois, result.table.query("kind != 'debris'").itertuples(), strict=True):
         outline = roi.coordinates()[:, ::-1] - 0.5
         assert (roi.position, roi.name) == (
             row.frame + 1,

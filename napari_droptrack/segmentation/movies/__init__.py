@@ -1,12 +1,14 @@
-"""The droplets of a movie, with the networks run only where something has changed.
+"""The shortcut: a movie's droplets, with the networks run only on what they have not seen before.
 
-`scheduler` takes a batch of frames through these steps:
+Its entry is `shortcut.Shortcut`, which takes a run of consecutive frames through these steps:
 
-1. `change` compares each frame with the background, and marks the cells that differ.
-2. `following` carries the known droplets forward, by the template matching of `templates`.
-   The changed cells that those droplets account for are cleared.
-3. `windows` covers the remaining cells with a few rectangles, which the networks search.
+1. `library` keeps the networks' earlier outlines, and finds where they fit by their `templates`.
+2. `fitting` measures each of those on its own frame, which makes it one of the `sightings`.
+3. `change` marks the cells that differ from the background. `explaining` clears those that the
+   sightings account for, and `searched` knows those in which the networks have found nothing.
+4. `windows` covers the remaining cells with a few rectangles, which the networks search.
+5. `checks` compares some frames with a full search, and asks for more of those if they disagree.
 
-`streams` feeds the scheduler one picture at a time, from a live camera. Nothing here gives a
-droplet an identity: that is the job of `tracking`.
+`repeats` spares all but the measuring for a frame that repeats a picture. `streams` feeds the
+shortcut from a live camera. Nothing here gives a droplet an identity: that is the job of `tracking`.
 """

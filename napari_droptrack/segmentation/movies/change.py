@@ -160,10 +160,10 @@ def _have_changed(
         threshold = threshold_at(image[y, x], limits[frame, 0], limits[frame, 1])
         mean_threshold = threshold_at(image[y, x], limits[frame, 2], limits[frame, 3])
         difference = image[y, x] - background[y, x]
-        low, high = range_around(image, y, x)
-        if np.isnan(difference):  # with no background yet, any edge counts
-            changed[at] = high - low > 1.5 * mean_threshold
+        if np.isnan(difference):  # a droplet was always here, and in a foam one still is
+            changed[at] = True
             continue
+        low, high = range_around(image, y, x)
         from_motion = SHAKE_SHARE * (high - low) + _from_drift(background, y, x, difference > 0)
         total = above_threshold = 0.0  # over the 3 × 3 cells
         for near_y in range(max(y - 1, 0), min(y + 2, height)):

@@ -26,7 +26,9 @@ MIN_CONFIDENCE = 0.7  # a less confident outline could hide a real droplet
 # A droplet may change the cells outside its outline up to the sum of these two distances.
 HALO_PX = 4.0
 HALO_RADII = 0.1
-RIM_PX = 3.0  # nothing else can be made out this near to the inside of an outline
+# Nothing else can be made out within the sum of these two distances inside an outline.
+RIM_PX = 2.0
+RIM_RADII = 0.12
 MIN_RADIUS_WITH_INTERIOR_PX = 8.0  # a smaller droplet is all rim
 INTERIOR_DEPTH_RADII = 0.45  # an edge deeper inside than this is not the droplet's rim
 EDGE_THRESHOLDS = 3  # there is an edge where neighbouring cells differ by this many thresholds
@@ -97,7 +99,8 @@ def _explain(
                 depth = _depth_of_cell(outline, y, x)
                 if depth < -HALO_PX - HALO_RADII * radius:
                     continue
-                in_interior = depth > RIM_PX and radius > MIN_RADIUS_WITH_INTERIOR_PX
+                in_interior = depth > RIM_PX + RIM_RADII * radius
+                in_interior &= radius > MIN_RADIUS_WITH_INTERIOR_PX
                 if is_confident[index] and depth >= -HALO_PX and not in_interior:
                     unexplained[y, x] = False
                     continue

@@ -21,6 +21,7 @@ MAX_MISFIT = 0.5  # with a larger one, the droplet is not there
 GOOD_MISFIT = 0.25  # with a smaller one, no wider search is needed
 # A comparison ends as soon as its misfit passes this, once it has seen a few probes.
 HOPELESS_MISFIT = 0.9
+MAX_FIRST_MISFIT_IN_PLACE = 0.5  # of those few; a busy place has many templates to choose from
 MIN_PROBES = 4
 MIN_PROBES_IN_VIEW = 0.3  # as a share of them all
 DESCENT_STEPS = 3
@@ -82,7 +83,7 @@ def match_in_place(cells: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray
     width = cells.shape[2]
     first = templates[:, :MIN_PROBES].transpose(2, 1, 0).copy()  # (columns, probes, templates)
     places = (first[Y].astype(np.int64) * width + first[X].astype(np.int64)).astype(np.uint32)
-    most_squares = HOPELESS_MISFIT * first[ENERGY].sum(axis=0)
+    most_squares = MAX_FIRST_MISFIT_IN_PLACE * first[ENERGY].sum(axis=0)
     misfits = np.full((len(cells), len(templates)), np.inf, np.float32)
     shifts = np.empty(misfits.shape, np.complex64)
     for frame in range(len(cells)):

@@ -8,7 +8,7 @@ import pandas as pd
 
 # The error that all outlines of an input may share.
 SHARED_ERROR_PX = 0.05
-MOVIE_ERROR_PX = 0.15  # more for tracks, whose outlines are followed and not always traced anew
+MOVIE_ERROR_PX = 0.15  # more for tracks, whose outlines mostly start from earlier ones
 BLUR_AREA_PX2 = 3.0  # blur rounds off a small droplet, by this over its diameter
 SURE_CONFIDENCE = 0.98
 ERROR_PER_CONFIDENCE = 1.0  # the share of the diameter, per unit of confidence below that
