@@ -80,7 +80,7 @@ def channels_in(columns: Iterable[str]) -> list[str]:
 
 
 def _for_numba(outlines: np.ndarray, pictures: Pictures) -> tuple[np.ndarray, ...]:
-    """Return the outlines within their box, its (n, height, width, channels) pixels, and the index."""
+    """Return the outlines in their box, its (n, rows, columns, channels) pixels, and the index."""
     pixels = pictures.pixels
     is_supported = pixels.dtype.isnative and pixels.dtype != np.float16
     pixels = np.ascontiguousarray(pixels, None if is_supported else np.float32)

@@ -1,4 +1,4 @@
-"""Find the outlines in every frame of an input, and measure them while their pictures are at hand."""
+"""Find the outlines in every frame of an input, and measure them while their pictures are there."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing

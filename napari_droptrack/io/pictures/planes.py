@@ -17,7 +17,7 @@ ALIGNMENT_PX = 2  # a sample of colour covers up to this many pixels along each 
 
 @dataclass
 class Planes:
-    """Consecutive frames. Each plane is (frames, rows, columns), and those of colour are smaller."""
+    """Consecutive frames. Each plane is (frames, rows, columns), and colour may have fewer."""
 
     luma: np.ndarray
     blue: np.ndarray  # Cb

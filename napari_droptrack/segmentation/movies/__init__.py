@@ -10,5 +10,5 @@ Its entry is `shortcut.Shortcut`, which takes a run of consecutive frames throug
 5. `checks` compares some frames with a full search, and asks for more of those if they disagree.
 
 `repeats` spares all but the measuring for a frame that repeats a picture. `streams` feeds the
-shortcut from a live camera. Nothing here gives a droplet an identity: that is the job of `tracking`.
+shortcut from a live camera. Nothing here gives a droplet an identity: `tracking` does that.
 """

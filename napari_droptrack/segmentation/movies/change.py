@@ -24,7 +24,7 @@ PATCH_CELLS = 32  # the side of the square of cells that is kept with an outline
 
 
 class Change(NamedTuple):
-    """How a batch of frames differs from the background. Most arrays are (frames, rows, columns)."""
+    """How some frames differ from the background. Most arrays are (frames, rows, columns)."""
 
     cells: np.ndarray  # scaled to the background's illumination
     background: np.ndarray  # one frame, which is NaN where it was never seen
@@ -153,6 +153,7 @@ def _have_changed(
 ) -> np.ndarray:
     """Whether each listed cell has changed clearly by itself, or faintly with those around it."""
     height, width = background.shape
+    is_crowded = np.isnan(background).mean() > 0.5
     changed = np.empty(len(listed), np.bool_)
     for at in range(len(listed)):
         frame, y, x = listed[at, 0], listed[at, 1], listed[at, 2]
@@ -160,10 +161,12 @@ def _have_changed(
         threshold = threshold_at(image[y, x], limits[frame, 0], limits[frame, 1])
         mean_threshold = threshold_at(image[y, x], limits[frame, 2], limits[frame, 3])
         difference = image[y, x] - background[y, x]
-        if np.isnan(difference):  # a droplet was always here, and in a foam one still is
-            changed[at] = True
-            continue
         low, high = range_around(image, y, x)
+        if np.isnan(difference):
+            # With no background yet, any edge counts. In a foam, a droplet's own edges are all
+            # taken for its neighbours', and only its blank middle is left.
+            changed[at] = is_crowded or high - low > 1.5 * mean_threshold
+            continue
         from_motion = SHAKE_SHARE * (high - low) + _from_drift(background, y, x, difference > 0)
         total = above_threshold = 0.0  # over the 3 × 3 cells
         for near_y in range(max(y - 1, 0), min(y + 2, height)):

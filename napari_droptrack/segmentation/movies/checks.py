@@ -1,4 +1,4 @@
-"""The shortcut's check on itself: some frames are searched in full too, and the two are compared."""
+"""The shortcut's check on itself: some frames are also searched in full, for comparison."""
 
 import numpy as np
 

@@ -85,7 +85,7 @@ def _explain(
     patch_rows: np.ndarray,
     corners: np.ndarray,
 ) -> np.ndarray:
-    """`corners` says where each patch now begins, in cells. A negative row means that it has none."""
+    """`corners` says where each patch now begins, in cells. A negative row stands for no patch."""
     holds_something_new = np.zeros(len(outlines), np.bool_)
     for index in inner_first:
         outline, frame = outlines[index], batch_index[index]
@@ -108,7 +108,7 @@ def _explain(
                 threshold = threshold_at(cells[y, x], limits[0], limits[1])
                 low, high = range_around(cells, y, x)
                 patch_y, patch_x = y - corners[index, 0], x - corners[index, 1]
-                in_patch = 0 <= min(patch_y, patch_x) and max(patch_y, patch_x) < PATCH_CELLS - 1
+                in_patch = min(patch_y, patch_x) >= 0 and max(patch_y, patch_x) < PATCH_CELLS - 1
                 if patch_rows[index] >= 0 and in_patch:
                     before = bilinear(patches[patch_rows[index]], patch_y, patch_x)
                     if abs(cells[y, x] - before) <= threshold + SHAKE_SHARE * (high - low):

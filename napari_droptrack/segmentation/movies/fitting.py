@@ -33,7 +33,7 @@ MAX_MISFIT_AT_REST = 0.04
 
 
 def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.ndarray]:
-    """Return a sighting for each droplet that is found, and whether it is enough like its kept outline to stand."""
+    """The sightings of kept outlines, and whether each is enough like its outline to stand."""
     grey, gains = batch.grey, change.gains
     matches = library.match(change.cells)
     drops = library.kept[matches.row]

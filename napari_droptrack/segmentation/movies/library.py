@@ -65,7 +65,7 @@ class Library:
         self._batches = 0
 
     def patches(self, drops: Sightings) -> tuple[np.ndarray, np.ndarray]:
-        """The patches of all rows, and the cell at which that of each reused sighting now begins."""
+        """The patches of all rows, and the cell at which each sighting's patch now begins."""
         corners = geometry.to_points(drops.shift) / CELL_PX
         is_reused = drops.row != Sightings.NEW
         corners[is_reused] += self._notes.corners[drops.row[is_reused]]

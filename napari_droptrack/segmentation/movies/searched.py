@@ -84,7 +84,7 @@ def _any_is_alike(
 
 @compiled
 def _take_sample(change: Change, frame: int, row: int, column: int, sample: np.ndarray) -> None:
-    """Copy a block, with NaN for the cells that an outline explained: there, there was a droplet."""
+    """Copy a block, with NaN for the cells that showed a droplet."""
     height, width = change.background.shape
     for y in range(row * BLOCK_CELLS, min((row + 1) * BLOCK_CELLS, height)):
         for x in range(column * BLOCK_CELLS, min((column + 1) * BLOCK_CELLS, width)):

@@ -1,8 +1,8 @@
 """Cover changed cells (4 × 4 px each) with a few windows for the finder network.
 
 A window is a rectangle of one pyramid level. Each level is divided into square blocks. A box is
-(top, left, bottom, right) in those blocks, where bottom and right are exclusive. A list of cells has
-rows of (frame, y, x), in order of frame.
+(top, left, bottom, right) in those blocks, where bottom and right are exclusive. A list of cells
+has rows of (frame, y, x), in order of frame.
 """
 
 import math

@@ -130,7 +130,7 @@ def _snap_all(
     offsets: np.ndarray,
     slopes: np.ndarray,
 ) -> None:
-    """Fill in the last three arguments, which are those of `Snaps`, in passes from coarse to fine."""
+    """Fill in the last three arguments, as in `Snaps`, in passes from coarse to fine."""
     steps = np.empty((RAYS, 2))  # one step outward along each ray, as (y, x)
     for row in range(len(outlines)):
         image, outline = grey[batch_index[row]], outlines[row]
