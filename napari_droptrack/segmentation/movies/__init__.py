@@ -9,6 +9,7 @@ Its entry is `shortcut.Shortcut`, which takes a run of consecutive frames throug
 4. `windows` covers the remaining cells with a few rectangles, which the networks search.
 5. `checks` compares some frames with a full search, and asks for more of those if they disagree.
 
-`repeats` spares all but the measuring for a frame that repeats a picture. `streams` feeds the
-shortcut from a live camera. Nothing here gives a droplet an identity: `tracking` does that.
+`reporting` makes the final outlines. `repeats` tells the frames that need only be measured again,
+and `streams` feeds the shortcut from a live camera.
+Nothing here gives a droplet an identity: `tracking` does that.
 """

@@ -10,6 +10,7 @@ import numpy as np
 from napari_droptrack.outlines.ellipses import LOG_RADIUS
 from napari_droptrack.outlines.geometry import depth_in, length_of
 from napari_droptrack.segmentation.batch import CELL_PX
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.movies.change import (
     PATCH_CELLS,
     SHAKE_SHARE,
@@ -39,7 +40,9 @@ MIN_SPOT_OF_RIM = 0.3
 POINT_STEP = 3  # every third point of an outline is enough
 
 
-def explain(change: Change, drops: Sightings, library: Library) -> np.ndarray:
+def explain(
+    change: Change, drops: Sightings, library: Library, min_confidence: float = MIN_CONFIDENCE
+) -> np.ndarray:
     """Clear from `change.unexplained`, in place, the cells that these sightings account for.
 
     Returns whether each holds something new, that is, a cell which stays unexplained.
@@ -49,12 +52,24 @@ def explain(change: Change, drops: Sightings, library: Library) -> np.ndarray:
         change,
         contiguous(drops.snapped[:, ::POINT_STEP]),
         drops.batch_index,
-        drops.confidence > MIN_CONFIDENCE,
+        drops.confidence > min_confidence,
         np.argsort(drops.ellipses[:, LOG_RADIUS]),
         patches,
         drops.row,
         corners,
     )
+
+
+def explain_by_doubtful(change: Change, drops: Sightings, library: Library) -> None:
+    """After the search, let the less confident finds explain their cells too.
+
+    Or those cells would be remembered as showing no droplet. What is too large for its patch is
+    left out, since only that memory keeps it from being searched in every frame.
+    """
+    is_doubtful = (drops.row == Sightings.NEW) & (drops.confidence <= MIN_CONFIDENCE)
+    is_doubtful &= np.exp(drops.ellipses[:, LOG_RADIUS]) < PATCH_CELLS * CELL_PX / 3
+    if is_doubtful.any():
+        explain(change, drops[is_doubtful], library, LIKELY_CONFIDENCE)
 
 
 def covered(shape: tuple[int, ...], outlines: np.ndarray) -> np.ndarray:

@@ -51,6 +51,8 @@ def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.n
 
     for correction in (_as_affine, _along_normals):
         again = is_alike & (np.abs(deformation).max(axis=1) > MIN_DEFORMATION_PX)
+        if not again.any():
+            break
         drops.outlines[again] += correction(drops.outlines[again], deformation[again])
         starts, frames = drops.outlines[again], drops.batch_index[again]
         snaps[again] = snap(grey, frames, starts, drops.dark_edge[again])

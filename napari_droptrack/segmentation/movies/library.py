@@ -8,7 +8,7 @@ last frame are also followed as they move, which pays in a foam. Shifts are x + 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
@@ -18,8 +18,10 @@ from napari_droptrack.segmentation.movies.change import PATCH_CELLS, Change
 from napari_droptrack.segmentation.movies.sightings import Sightings
 from napari_droptrack.support.columns import Columns
 
-MAX_SPARE_OUTLINES = 2048  # beside those of the last frame; the longest unused go first
+MAX_SPARE_OUTLINES = 2048  # about this many are kept beside those in use
+FREE = -1
 SAME_DROP_MISMATCH = 0.25  # matches with a smaller `ellipses.mismatch` compete for one droplet
+# Within this mismatch of a better match, one needs a small misfit to stay.
 OVERLAP_MISMATCH = 1.3
 MAX_MISFIT_BESIDE_BETTER = 0.08
 
@@ -41,7 +43,7 @@ class _Notes(Columns):
     templates: np.ndarray
     patches: np.ndarray  # the cells around it, from `Change.patches`
     corners: np.ndarray  # where the patch begins when the outline is in its place, in cells
-    last_used: np.ndarray  # the number of the batch
+    last_used: np.ndarray  # the number of the run, or FREE
     velocity: np.ndarray  # in cells per frame, while it is followed
     shift: np.ndarray  # in cells, to where the last frame showed it
 
@@ -52,7 +54,7 @@ class _Notes(Columns):
 
 
 class Library:
-    """For each batch of frames, call `match` and then `update`."""
+    """For each run of frames, call `match` and then `update`."""
 
     def __init__(self) -> None:
         self.kept = Sightings.none()
@@ -62,7 +64,7 @@ class Library:
             np.empty((0, 2)),
         )
         self._followed = np.empty(0, int)  # the rows that the last frame showed
-        self._batches = 0
+        self._runs = 0
 
     def patches(self, drops: Sightings) -> tuple[np.ndarray, np.ndarray]:
         """The patches of all rows, and the cell at which each sighting's patch now begins."""
@@ -73,6 +75,8 @@ class Library:
 
     def renew_patches(self, drops: Sightings, change: Change) -> None:
         """Take the patches of these sightings, whose interiors have just been searched."""
+        if len(drops) == 0:
+            return
         patches, corners = change.patches(drops.batch_index, drops.ellipses[:, CENTRE])
         self._notes.patches[drops.row] = patches
         self._notes.corners[drops.row] = corners - geometry.to_points(drops.shift) / CELL_PX
@@ -105,37 +109,43 @@ class Library:
         return ellipses.distinct(places, -matches.misfit, tolerance, matches.batch_index)
 
     def update(self, sightings: Sightings, refuted: np.ndarray, change: Change) -> None:
-        """Keep a batch's new sightings, and forget the `refuted` rows and the longest unused."""
-        self._batches += 1
+        """Keep a run's new sightings, and forget the `refuted` rows."""
+        self._runs += 1
         is_new = sightings.row == Sightings.NEW
         in_last_frame = sightings.batch_index == len(change.cells) - 1
         velocity = self._velocity_near(sightings.ellipses[in_last_frame, CENTRE])
         rows = sightings.row.copy()
-        rows[is_new] = len(self.kept) + np.arange(is_new.sum())
+        self._notes.last_used[rows[~is_new]] = self._runs
+        self._forget(np.setdiff1d(refuted, rows[in_last_frame]))
         if is_new.any():
-            self._add(sightings[is_new], change)
-
-        notes = self._notes
-        notes.last_used[rows] = self._batches
+            rows[is_new] = self._add(sightings[is_new], change)
         self._followed = rows[in_last_frame]
-        notes.shift[self._followed] = sightings.shift[in_last_frame] / CELL_PX
-        notes.velocity[self._followed] = velocity
+        self._notes.shift[self._followed] = sightings.shift[in_last_frame] / CELL_PX
+        self._notes.velocity[self._followed] = velocity
 
-        stays = np.ones(len(notes), bool)
-        stays[np.argsort(-notes.last_used, kind="stable")[MAX_SPARE_OUTLINES + len(velocity) :]] = 0
-        stays[refuted] = False
-        stays[self._followed] = True
-        if not stays.all():
-            self.kept, self._notes = self.kept[stays], notes[stays]
-            self._followed = (np.cumsum(stays) - 1)[self._followed]
+    def _forget(self, rows: np.ndarray) -> None:
+        self._notes.last_used[rows] = FREE
+        self._notes.templates[rows, :, templates.ENERGY] = -1  # nothing matches that
 
-    def _add(self, new: Sightings, change: Change) -> None:
+    def _add(self, new: Sightings, change: Change) -> np.ndarray:
+        """Put sightings into the rows that have gone longest without use, and return those."""
         probes = templates.sample(
             change.cells, new.batch_index, new.snapped, change.background, change.limits[:, 0]
         )
         notes = _Notes.of(probes, *change.patches(new.batch_index, new.ellipses[:, CENTRE]))
-        self.kept = Sightings.join([self.kept, new])
-        self._notes = _Notes.join([self._notes, notes])
+        notes.last_used[:] = self._runs
+        # Rows are added, some at a time, until there are enough beside those in use.
+        in_use = np.count_nonzero(self._notes.last_used == self._runs)
+        size = len(self.kept)
+        is_short = np.count_nonzero(self._notes.last_used == FREE) < len(new)
+        if is_short and size < in_use + len(new) + MAX_SPARE_OUTLINES:
+            fillers = np.zeros(max(len(new), size // 4), int)
+            self.kept = Sightings.join([self.kept, new[fillers]])
+            self._notes = _Notes.join([self._notes, notes[fillers]])
+            self._forget(np.arange(size, len(self.kept)))
+        rows = np.argsort(self._notes.last_used, kind="stable")[: len(new)]
+        self.kept[rows], self._notes[rows] = new, notes
+        return rows
 
     def _velocity_near(self, centres: np.ndarray) -> np.ndarray:
         """For each place, the velocity of the droplet that was nearest to it before this batch."""
@@ -143,7 +153,7 @@ class Library:
         if len(rows) == 0:
             return np.zeros(len(centres), complex)
         shifts = CELL_PX * geometry.to_points(self._notes.shift[rows])
-        _, nearest = KDTree(self.kept.ellipses[rows, CENTRE] + shifts).query(centres)
+        _, nearest = cKDTree(self.kept.ellipses[rows, CENTRE] + shifts).query(centres)
         return self._notes.velocity[rows[nearest]]
 
 

@@ -35,6 +35,8 @@ class SearchedViews:
         self._visit(change, listed, add=True)
 
     def _visit(self, change: Change, listed: np.ndarray, add: bool) -> np.ndarray:
+        if len(listed) == 0:
+            return np.zeros(0, bool)
         blocks = (listed // [1, BLOCK_CELLS, BLOCK_CELLS]).T
         block = np.ravel_multi_index(blocks, (len(change.cells), *self._counts.shape))
         order = np.argsort(block, kind="stable")

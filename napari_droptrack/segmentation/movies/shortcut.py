@@ -12,10 +12,11 @@ from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CAND
 from napari_droptrack.segmentation.movies import windows
 from napari_droptrack.segmentation.movies.change import Background, Change
 from napari_droptrack.segmentation.movies.checks import Checks
-from napari_droptrack.segmentation.movies.explaining import covered, explain
+from napari_droptrack.segmentation.movies.explaining import covered, explain, explain_by_doubtful
 from napari_droptrack.segmentation.movies.fitting import fit
 from napari_droptrack.segmentation.movies.library import Library
 from napari_droptrack.segmentation.movies.repeats import Repeats
+from napari_droptrack.segmentation.movies.reporting import judge_new, report, with_repeats
 from napari_droptrack.segmentation.movies.searched import SearchedViews
 from napari_droptrack.segmentation.movies.sightings import SURE_SCORE, Sightings
 from napari_droptrack.segmentation.networks.architecture import Segmenter
@@ -23,12 +24,9 @@ from napari_droptrack.segmentation.networks.finding import Proposals
 from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.networks.searching import search
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
-from napari_droptrack.segmentation.outcome import Run, Segmentation
+from napari_droptrack.segmentation.outcome import Run
 from napari_droptrack.segmentation.pyramid import level_shapes
 from napari_droptrack.segmentation.stills import pipeline
-from napari_droptrack.segmentation.stills.cores import add_cores, are_thin_shells
-from napari_droptrack.segmentation.stills.false_detections import checked_confidence
-from napari_droptrack.segmentation.stills.refinement import finished, snap
 
 KEY_FRAME_CHANGE = 0.4  # a frame with a larger share of new cells is searched in full
 MIN_SCORE_WITHOUT_CHANGE = 0.8  # a better proposal is traced even where nothing has changed
@@ -79,8 +77,8 @@ class Shortcut:
             drops = self._examine(batch if is_new.all() else batch[pictures])
             self._last = drops[drops.batch_index == len(pictures) - 1]
         if not is_new.all():
-            drops = _with_repeats(drops, before, batch, is_new)
-        return _report(drops, batch, self._model)
+            drops = with_repeats(drops, before, batch, is_new)
+        return report(drops, batch, self._model)
 
     def _examine(self, batch: Batch) -> Sightings:
         """The sightings of some distinct pictures, in order of frame."""
@@ -112,13 +110,14 @@ class Shortcut:
         quick = drops[drops.batch_index == last]
         drops = self._with_key_frames(drops, is_key, batch, change)
         drops = drops[pipeline.best_per_drop(drops, self.shape)]
-        _judge_new(drops, batch)
+        judge_new(drops, batch)
         if is_checked:
             is_false = self._checks.compare(quick, drops[drops.batch_index == last], self.shape)
             refuted = Sightings.join([refuted, quick[is_false & (quick.row != Sightings.NEW)]])
 
         left = change.unexplained[*changed.T]
-        self._searched.add(change, changed[left & is_new])
+        explain_by_doubtful(change, drops, self._library)
+        self._searched.add(change, changed[is_new & change.unexplained[*changed.T]])
         self._library.renew_patches(to_renew, change)
         to_keep = self._worth_keeping(drops, changed[left])
         self._update_background(drops, change, is_key)
@@ -142,6 +141,8 @@ class Shortcut:
         The tracer can find a drop in anything, so its trace must be the one that was expected.
         """
         is_sure = unfit.is_sure
+        if not is_sure.any():
+            return Traces.none(), unfit
         traces = trace(self._model.tracer, batch, unfit[is_sure].proposals)
         holds = ellipses.mismatch(unfit.ellipses[is_sure], traces.ellipses) < MAX_RETRACE_MISMATCH
         holds &= traces.tracer_score > SURE_SCORE
@@ -187,6 +188,8 @@ class Shortcut:
             wanted |= windows.hold_any(proposals.batch_index, proposals.ellipses, changed)
             return proposals[wanted | proposals.duplicates(doubtful.proposals)]
 
+        if not is_new.any() and len(doubtful) == 0:
+            return known
         levels = range(len(level_shapes(self.shape)))
         for some_levels in (levels[1:], levels[:1]):
             left = change.unexplained[*changed.T]
@@ -194,20 +197,20 @@ class Shortcut:
                 changed[left], is_new[left], doubtful.proposals, self.shape, some_levels
             )
             if over:
-                found = search(self._model, batch, over, partial(worth_tracing, known))
-                found = Sightings.of(
-                    found[found.confidence >= MIN_CANDIDATE_CONFIDENCE], batch, change
-                )
+                traces = search(self._model, batch, over, partial(worth_tracing, known))
+                traces = traces[traces.confidence >= MIN_CANDIDATE_CONFIDENCE]
+                found = Sightings.of(traces, batch, change)
                 explain(change, found, self._library)
                 known = Sightings.join([known, found])
         return known
 
     def _worth_keeping(self, drops: Sightings, changed: np.ndarray) -> Sightings:
         """Leave out the unlikely new sightings that are specks, or part of the background."""
-        moved = changed[~np.isnan(self._background.cells[changed[:, 1], changed[:, 2]])]
         is_kept = (drops.row != Sightings.NEW) | (drops.checked_confidence >= LIKELY_CONFIDENCE)
         rows = ~is_kept & ~drops.is_speck
-        is_kept[rows] = windows.hold_any(drops.batch_index[rows], drops.ellipses[rows], moved)
+        if rows.any():
+            moved = changed[~np.isnan(self._background.cells[changed[:, 1], changed[:, 2]])]
+            is_kept[rows] = windows.hold_any(drops.batch_index[rows], drops.ellipses[rows], moved)
         return drops[is_kept]
 
     def _update_background(self, drops: Sightings, change: Change, is_key: np.ndarray) -> None:
@@ -218,54 +221,3 @@ class Shortcut:
             drops = drops[(drops.batch_index == frame) & (drops.confidence >= LIKELY_CONFIDENCE)]
             is_wanted &= ~covered(self._background.cells.shape, drops.snapped)
             np.copyto(self._background.cells, change.cells[frame], where=is_wanted)
-
-
-def _judge_new(drops: Sightings, batch: Batch) -> None:
-    """Check the frames that have new sightings for false detections and thin shells, in place."""
-    for index in np.unique(drops.batch_index[drops.row == Sightings.NEW]).tolist():
-        rows = slice(*np.searchsorted(drops.batch_index, [index, index + 1]))
-        frame, pyramid = drops[rows], batch[index]
-        outlines = finished(frame.measured, batch.shape)
-        confidence = checked_confidence(outlines, frame.confidence, frame.dark_edge, pyramid)
-        drops.checked_confidence[rows] = confidence
-        drops.has_core[rows] = are_thin_shells(outlines, pyramid) & (
-            confidence >= LIKELY_CONFIDENCE
-        )
-
-
-def _with_repeats(
-    drops: Sightings, before: Sightings, batch: Batch, is_new: np.ndarray
-) -> Sightings:
-    """Give each frame the sightings of the picture that it shows, snapped to its own edges."""
-    both = Sightings.join([before, drops])
-    picture = np.append(np.full(len(before), -1), drops.batch_index)
-    shown = is_new.cumsum() - 1
-    frame, row = np.nonzero(shown[:, None] == picture)
-    drops = both[row]
-    drops.batch_index = frame
-    again = ~is_new[frame]
-    snaps = snap(batch.grey, frame[again], drops.outlines[again], drops.dark_edge[again])
-    drops.snapped[again] = snaps.outlines
-    return drops
-
-
-def _report(drops: Sightings, batch: Batch, model: Segmenter) -> Run:
-    drops = drops[drops.checked_confidence >= MIN_CANDIDATE_CONFIDENCE]
-    outlines = finished(drops.measured, batch.shape)
-    rows = np.arange(len(drops))
-    for index in np.unique(drops.batch_index[drops.has_core]).tolist():
-        is_host = (drops.batch_index[rows] == index) & (
-            drops.checked_confidence[rows] >= LIKELY_CONFIDENCE
-        )
-        with_cores, origins = add_cores(outlines[is_host], drops[rows[is_host]], batch[index])
-        outlines = np.concatenate([outlines[~is_host], with_cores])
-        rows = np.append(rows[~is_host], rows[is_host][origins])
-    order = np.argsort(rows, kind="stable")
-    rows = rows[order]
-    found = Segmentation(
-        outlines[order],
-        drops.checked_confidence[rows],
-        drops.appearance[rows],
-        fine_tuning_unused=model.taught is not None,
-    )
-    return Run(len(batch), drops.batch_index[rows], found)

@@ -1,0 +1,62 @@
+"""From sightings to a segmentation, with the last steps that a still takes too."""
+
+import numpy as np
+
+from napari_droptrack.segmentation.batch import Batch
+from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CANDIDATE_CONFIDENCE
+from napari_droptrack.segmentation.movies.sightings import Sightings
+from napari_droptrack.segmentation.networks.architecture import Segmenter
+from napari_droptrack.segmentation.outcome import Run, Segmentation
+from napari_droptrack.segmentation.stills.cores import add_cores, are_thin_shells
+from napari_droptrack.segmentation.stills.false_detections import checked_confidence
+from napari_droptrack.segmentation.stills.refinement import finished, snap
+
+
+def judge_new(drops: Sightings, batch: Batch) -> None:
+    """Check the frames that have new sightings for false detections and thin shells, in place."""
+    for index in np.unique(drops.batch_index[drops.row == Sightings.NEW]).tolist():
+        rows = slice(*np.searchsorted(drops.batch_index, [index, index + 1]))
+        frame, pyramid = drops[rows], batch[index]
+        outlines = finished(frame.measured, batch.shape)
+        confidence = checked_confidence(outlines, frame.confidence, frame.dark_edge, pyramid)
+        drops.checked_confidence[rows] = confidence
+        is_likely = confidence >= LIKELY_CONFIDENCE
+        drops.has_core[rows] = is_likely & are_thin_shells(outlines, pyramid)
+
+
+def with_repeats(
+    drops: Sightings, before: Sightings, batch: Batch, is_new: np.ndarray
+) -> Sightings:
+    """Give each frame the sightings of the picture that it shows, snapped to its own edges."""
+    both = Sightings.join([before, drops])
+    picture = np.append(np.full(len(before), -1), drops.batch_index)
+    shown = is_new.cumsum() - 1
+    frame, row = np.nonzero(shown[:, None] == picture)
+    drops = both[row]
+    drops.batch_index = frame
+    again = ~is_new[frame]
+    snaps = snap(batch.grey, frame[again], drops.outlines[again], drops.dark_edge[again])
+    drops.snapped[again] = snaps.outlines
+    return drops
+
+
+def report(drops: Sightings, batch: Batch, model: Segmenter) -> Run:
+    """The outlines as they are stored. A thin shell gives two: its outer rim and its core."""
+    drops = drops[drops.checked_confidence >= MIN_CANDIDATE_CONFIDENCE]
+    outlines = finished(drops.measured, batch.shape)
+    rows = np.arange(len(drops))
+    for index in np.unique(drops.batch_index[drops.has_core]).tolist():
+        is_likely = drops.checked_confidence[rows] >= LIKELY_CONFIDENCE
+        is_host = is_likely & (drops.batch_index[rows] == index)
+        with_cores, origins = add_cores(outlines[is_host], drops[rows[is_host]], batch[index])
+        outlines = np.concatenate([outlines[~is_host], with_cores])
+        rows = np.append(rows[~is_host], rows[is_host][origins])
+    order = np.argsort(rows, kind="stable")
+    rows = rows[order]
+    found = Segmentation(
+        outlines[order],
+        drops.checked_confidence[rows],
+        drops.appearance[rows],
+        fine_tuning_unused=model.taught is not None,
+    )
+    return Run(len(batch), drops.batch_index[rows], found)
