@@ -56,11 +56,7 @@ class _Video:
 
     def _open(self) -> None:
         try:
-            self._container = av.open(
-                str(self._path.absolute()),
-                container_options=_ONLY_VIDEOS,
-                metadata_errors="replace",
-            )
+            self._container = av.open(self._path.absolute(), container_options=_ONLY_VIDEOS)
         except av.FFmpegError:
             if self._is_cut:
                 raise InputError("is cut short, and no frame can be found in it") from None
@@ -291,6 +287,7 @@ def _holds_picture(packet: av.Packet) -> bool:
 
     VP8 has hidden reference frames, and MPEG-4 marks a dropped frame with a bare header.
     """
+    assert packet.stream is not None
     codec = packet.stream.codec_context
     if codec.name == "vp8":
         return bool(memoryview(packet)[0] & 0x10)  # the show_frame bit
