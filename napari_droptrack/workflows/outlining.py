@@ -63,13 +63,11 @@ def outlining_steps(
                 contents.take(ids[rows], found.outlines[rows], clip.batch, index[rows])
             if frames.is_movie:
                 cells = clip.batch.cells
-                frame_changes[clip.frames] = repeats.changes(
-                    cells, cells[0] if last_cells is None else last_cells
-                )
+                before = cells[0] if last_cells is None else last_cells
+                frame_changes[clip.frames] = repeats.changes(cells, before)
                 last_cells = cells[-1]
-                np.add.at(
-                    droplet_areas, frame[likely], geometry.signed_area(found.outlines[likely, ::10])
-                )
+                areas = geometry.signed_area(found.outlines[likely, ::10])
+                np.add.at(droplet_areas, frame[likely], areas)
             fine_tuning_unused += found.fine_tuning_unused * len(clip.frames)
             yield Progress("Finding droplets", clip.frames.stop, len(frames))
 

@@ -11,6 +11,7 @@ from pytest import approx
 from scipy import ndimage
 
 import napari_droptrack as dt
+from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.movies import change
@@ -248,6 +249,14 @@ def test_a_movie_gives_the_same_on_any_number_of_cores():
     with limited_cores(2):
         two = dt.analyze(movie).table
     assert one.equals(two)
+
+
+def test_a_movie_may_mix_grey_and_colour_frames():
+    greys = [draw((150, 200), FIVE, seed=seed).astype(np.uint8) for seed in range(12)]
+    pictures = [np.dstack([grey] * 3) if t % 5 == 1 else grey for t, grey in enumerate(greys)]
+    table = dt.analyze(Frames("mixed", 12, pictures.__getitem__)).table
+    for frame in range(12):
+        assert_finds(table[table.frame == frame], FIVE)
 
 
 def encoded(movie, path, pixel_format):

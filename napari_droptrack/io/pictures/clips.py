@@ -5,6 +5,7 @@ A still is a clip of one.
 
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +109,10 @@ class _Reader:
 
     def _of_pictures(self) -> Clip:
         frames = self._next_frames(4 if self._first.ndim == 3 else max(self._first.itemsize, 2))
-        pictures = [self._read(index) for index in frames]
+        # A folder may mix grey and colour pictures, or depths. A clip holds only one kind.
+        _, alike = next(groupby(map(self._read, frames), lambda p: (p.shape, p.dtype)))
+        pictures = list(alike)
+        frames = frames[: len(pictures)]
         if not self._frames.is_movie:
             return Clip(frames, Batch(colour.to_grey(pictures[0], self._axis)[None]), pictures)
         axes = self._steady_axis(pictures) if self._axis is None else [self._axis] * len(pictures)

@@ -28,7 +28,7 @@ ARCS = 8  # the edge's slope is compared on this many arcs
 # The most that any arc's slope may change, as a share, is interpolated from {confidence: limit}.
 MAX_SLOPE_CHANGE = {0.65: 0.15, 0.9: 0.3}
 MAX_TRAVEL_WHEN_CUT_RADII = 0.25  # the hidden part of a cut outline is only a guess
-# With a smaller misfit in its own place it is the same picture, and only noise moves its outline.
+# A faint outline with a smaller misfit in its own place is unchanged, however noise moves its edge.
 MAX_MISFIT_AT_REST = 0.04
 
 
@@ -60,19 +60,17 @@ def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.n
 
     slopes = snaps.slopes * gains[drops.batch_index, None]
     in_both = ~np.isnan(snaps.offsets + drops.offsets)
+    before, now = drops.slopes * in_both, slopes * in_both
     limit = np.interp(drops.confidence, list(MAX_SLOPE_CHANGE), list(MAX_SLOPE_CHANGE.values()))
-    is_alike &= _largest_change(drops.slopes * in_both, slopes * in_both) <= limit
+    is_alike &= _largest_change(before, now) <= limit
+    is_alike |= ~drops.is_sure & (matches.misfit < MAX_MISFIT_AT_REST) & (travel < 1)
 
-    is_there = (slopes * in_both).sum(axis=1) > MIN_SLOPE_LEFT * (drops.slopes * in_both).sum(
-        axis=1
-    )
-
-    drops.snapped, drops.offsets, drops.slopes = snaps.outlines, snaps.offsets, slopes
-    drops.ellipses = ellipses.fit(geometry.clip(drops.outlines[:, ::3], grey.shape[1:]))
-    stands = is_alike | ((matches.misfit < MAX_MISFIT_AT_REST) & (travel < 1))
-    in_view = geometry.radius(geometry.clip(snaps.outlines[:, ::3], grey.shape[1:]))
+    in_view = geometry.radius(geometry.clip(snaps.outlines[:, ::3], batch.shape))
+    is_there = now.sum(axis=1) > MIN_SLOPE_LEFT * before.sum(axis=1)
     is_there &= in_view > MIN_BRIGHT_RADIUS_PX
-    return drops[is_there], stands[is_there]
+    drops.snapped, drops.offsets, drops.slopes = snaps.outlines, snaps.offsets, slopes
+    drops.ellipses = ellipses.fit(geometry.clip(drops.outlines[:, ::3], batch.shape))
+    return drops[is_there], is_alike[is_there]
 
 
 def _along_normals(outlines: np.ndarray, deformation: np.ndarray) -> np.ndarray:
