@@ -78,8 +78,8 @@ def assert_one_track_each(result, identity):
 def write_video(path, frames, codec="libx264", pixels="yuv420p", **options):
     with av.open(str(path), "w") as file:
         stream = file.add_stream(codec, 30, options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.pix_fmt = pixels
         for frame in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         file.mux(stream.encode())

@@ -47,8 +47,8 @@ def video(path, frames, codec="mjpeg", rate=25, slots=None, prepare=None, muxing
     """Write a video. `slots` has each frame's time in frame intervals, to leave gaps."""
     with av.open(str(path), "w", container_options=muxing) as file:
         stream = file.add_stream(codec, rate, options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = {"mjpeg": "yuvj420p", "gif": "gray", "apng": "gray"}.get(codec, "yuv420p")
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.pix_fmt = {"mjpeg": "yuvj420p", "gif": "gray", "apng": "gray"}.get(codec, "yuv420p")
         if codec == "mjpeg":
             stream.codec_context.qmax = 2
         if prepare:

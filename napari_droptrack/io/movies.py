@@ -14,10 +14,10 @@ def write_movie(images: Iterable[Image.Image], path: Path, rate: int) -> Generat
     """
     with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
         stream = file.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
-        stream.pix_fmt = "yuv420p"
+        stream.cctx.pix_fmt = "yuv420p"
         for done, image in enumerate(images, 1):
             if done == 1:
-                stream.width, stream.height = image.size
+                stream.cctx.width, stream.cctx.height = image.size
             file.mux(stream.encode(av.VideoFrame.from_image(image)))
             yield done
         file.mux(stream.encode())

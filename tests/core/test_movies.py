@@ -262,7 +262,7 @@ def test_a_movie_may_mix_grey_and_colour_frames():
 def encoded(movie, path, pixel_format):
     with av.open(path, "w") as video:
         stream = video.add_stream("libx264", 30, {"crf": "5"}, pix_fmt=pixel_format)
-        stream.height, stream.width = movie.shape[1:3]
+        stream.cctx.height, stream.cctx.width = movie.shape[1:3]
         for frame in movie.clip(0, 255).astype(np.uint8):
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         video.mux(stream.encode())

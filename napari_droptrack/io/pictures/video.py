@@ -69,7 +69,7 @@ class _Video:
     def _build_index(self) -> None:
         """List the frames in the order in which they are shown, and the key frames to seek to."""
         stream = self._stream
-        check_size(stream.height, stream.width)
+        check_size(stream.cctx.height, stream.cctx.width)
         self._format = self._container.format.name.partition(",")[0]
         # An AVI stamps a frame with its decoding time (DTS), not its presentation time (PTS).
         self._has_decoding_times = self._format == "avi"
@@ -194,7 +194,7 @@ class _Video:
         """The layout that the pixels' aspect ratio and the display matrix ask for."""
         stretch = float(self._stream.sample_aspect_ratio or 1)
         view = View(stretch if abs(stretch - 1) > 0.01 else 1)
-        check_size(*view.size((self._stream.height, self._stream.width)))
+        check_size(*view.size((self._stream.cctx.height, self._stream.cctx.width)))
         matrix = self._decode_frame(0).side_data.get("DISPLAYMATRIX")
         if matrix is None:
             return view

@@ -36,7 +36,7 @@ EDGE_THRESHOLDS = 3  # there is an edge where neighbouring cells differ by this 
 # Inside a droplet, an edge and the threshold of a spot are at least these shares of its rim's
 # contrast. Fainter contents are left to the network that counts them.
 MIN_EDGE_OF_RIM = 0.7
-MIN_SPOT_OF_RIM = 0.3
+MIN_SPOT_OF_RIM = 0.2
 POINT_STEP = 3  # every third point of an outline is enough
 
 
