@@ -23,18 +23,19 @@ import long_movie
 VIDEO = IMAGES / "channel_bullets_video" / "raw01.mp4"
 SCRATCH = tempfile.TemporaryDirectory()
 PEAK_MEMORY = """
-import resource, sys, napari_droptrack as dt
+import sys, napari_droptrack as dt
 from dataclasses import replace
 from napari_droptrack.io.pictures.sources import open_frames
 with open_frames(sys.argv[1]) as frames:
     dt.analyze(replace(frames, count=int(sys.argv[2]))).summary
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+# Unlike getrusage, this leaves out the peak of the parent process.
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024)
 """
 
 
 @cache
 def long_video():
-    """8,440 frames of real drops, in which no picture recurs. The seed was not used for tuning."""
+    """8,440 frames of real drops, in which no picture recurs. Its seed is held out."""
     long_movie.write(path := Path(SCRATCH.name, "long.mp4"), seed=7)
     return path
 

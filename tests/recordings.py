@@ -48,7 +48,9 @@ def video(path, frames, codec="mjpeg", rate=25, slots=None, prepare=None, muxing
     with av.open(str(path), "w", container_options=muxing) as file:
         stream = file.add_stream(codec, rate, options)
         stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
-        stream.cctx.pix_fmt = {"mjpeg": "yuvj420p", "gif": "gray", "apng": "gray"}.get(codec, "yuv420p")
+        stream.cctx.pix_fmt = {"mjpeg": "yuvj420p", "gif": "gray", "apng": "gray"}.get(
+            codec, "yuv420p"
+        )
         if codec == "mjpeg":
             stream.codec_context.qmax = 2
         if prepare:
