@@ -5,7 +5,6 @@ as the means of their cells, so a frame's whole pyramid is made only if the netw
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,22 @@ from napari_droptrack.segmentation.colour import to_grey
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.compiling import compiled
 
-CELL_PX = 4
+CELL_LEVEL = 2  # the cells are the pixels of this level of the pyramid
+CELL_PX = 2**CELL_LEVEL
 CAMERA_TYPES = (np.uint8, np.uint16)  # grey pictures of these types are not converted
 
 
 class Batch(Sequence[Pyramid]):
     """`grey` is (frames, height, width): a camera's integers, or else the result of `to_grey`."""
 
-    def __init__(self, grey: np.ndarray, cells: np.ndarray | None = None) -> None:
+    def __init__(
+        self, grey: np.ndarray, coarse: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> None:
+        """`coarse` is the frames' `cells` and `spans`, if those are known already."""
         self.grey = grey
         self.shape = grey.shape[1:]
-        self.cells = _cell_means(grey) if cells is None else cells
+        self.cells, self.spans = coarse or _cells_and_spans(grey)
         self._pyramids: dict[int, Pyramid] = {}
-
-    @cached_property
-    def spans(self) -> np.ndarray:
-        """The range of each frame's cells, or 1 if they are all the same."""
-        ranges = np.ptp(self.cells.reshape(len(self), -1), axis=1)
-        return np.where(ranges > 0, ranges, 1)
 
     def __len__(self) -> int:
         return len(self.grey)
@@ -39,7 +36,7 @@ class Batch(Sequence[Pyramid]):
     def __getitem__(self, index: Any) -> Any:
         """The pyramid of one frame, or a batch of several."""
         if isinstance(index, slice | np.ndarray):
-            return Batch(self.grey[index], self.cells[index])
+            return Batch(self.grey[index], (self.cells[index], self.spans[index]))
         if index not in self._pyramids:
             grey = self.grey[index]
             is_prepared = grey.dtype == np.float32
@@ -57,9 +54,11 @@ def grey_of(pictures: Sequence[np.ndarray], axes: Sequence[np.ndarray | None]) -
     return grey
 
 
-def to_cells(points: np.ndarray) -> np.ndarray:
-    """Convert coordinates in px to those of the cells."""
-    return (points + 0.5) / CELL_PX - 0.5
+def _cells_and_spans(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's cells, and their range, which is 1 if they are all the same."""
+    cells = _cell_means(grey)
+    ranges = np.ptp(cells.reshape(len(cells), -1), axis=1)
+    return cells, np.where(ranges > 0, ranges, 1)
 
 
 @compiled

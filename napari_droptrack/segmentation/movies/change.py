@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_droptrack.segmentation.batch import CELL_PX, Batch, to_cells
+from napari_droptrack.segmentation.batch import CELL_LEVEL, CELL_PX, Batch
+from napari_droptrack.segmentation.pyramid import to_level
 from napari_droptrack.support.compiling import compiled
 
 SAMPLE_CELLS = 600  # the illumination and the noise are estimated from about this many cells
@@ -45,7 +46,7 @@ class Change(NamedTuple):
         self, batch_index: np.ndarray, centres: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The square of cells around each centre, which is in px, and the first cell of each."""
-        corners = np.rint(to_cells(centres)) - PATCH_CELLS // 2
+        corners = np.rint(to_level(centres, CELL_LEVEL)) - PATCH_CELLS // 2
         y, x = (corners.astype(int)[..., None] + np.arange(PATCH_CELLS)).swapaxes(0, 1)
         height, width = self.background.shape
         y, x = y.clip(0, height - 1)[:, :, None], x.clip(0, width - 1)[:, None, :]

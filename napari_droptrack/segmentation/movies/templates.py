@@ -8,7 +8,8 @@ droplet there. Shifts are complex numbers, x + iy, in cells. Snapping does the f
 import numpy as np
 
 from napari_droptrack.outlines import geometry
-from napari_droptrack.segmentation.batch import to_cells
+from napari_droptrack.segmentation.batch import CELL_LEVEL
+from napari_droptrack.segmentation.pyramid import to_level
 from napari_droptrack.support.compiling import compiled
 
 RAYS = 32
@@ -43,7 +44,7 @@ def sample(
     """
     step = outlines.shape[1] // RAYS
     along = geometry.normals(outlines)[:, ::step, None] * PROBE_OFFSETS_PX[:, None]
-    points = to_cells(outlines[:, ::step, None] + along).reshape(-1, SHAPE[0], 2)
+    points = to_level(outlines[:, ::step, None] + along, CELL_LEVEL).reshape(-1, SHAPE[0], 2)
     y, x = np.moveaxis(np.rint(points).astype(int), 2, 0)
     height, width = background.shape
     in_view = (y >= 0) & (y < height) & (x >= 0) & (x < width)
