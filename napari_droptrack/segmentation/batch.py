@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_droptrack.segmentation.colour import to_grey
-from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.colour import CAMERA_TYPES, to_grey, without_hot_pixels
+from napari_droptrack.segmentation.pyramid import Pyramid, halved
 from napari_droptrack.support.compiling import compiled
 
 CELL_LEVEL = 2  # the cells are the pixels of this level of the pyramid
 CELL_PX = 2**CELL_LEVEL
-CAMERA_TYPES = (np.uint8, np.uint16)  # grey pictures of these types are not converted
 
 
 class Batch(Sequence[Pyramid]):
@@ -38,9 +37,7 @@ class Batch(Sequence[Pyramid]):
         if isinstance(index, slice | np.ndarray):
             return Batch(self.grey[index], (self.cells[index], self.spans[index]))
         if index not in self._pyramids:
-            grey = self.grey[index]
-            is_prepared = grey.dtype == np.float32
-            self._pyramids[index] = Pyramid(grey) if is_prepared else Pyramid.of(grey)
+            self._pyramids[index] = Pyramid(without_hot_pixels(self.grey[index]))
         return self._pyramids[index]
 
 
@@ -63,21 +60,12 @@ def _cells_and_spans(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @compiled
 def _cell_means(grey: np.ndarray) -> np.ndarray:
-    """The mean of each cell. The last row or column of pixels fills out a cell that is cut."""
     frames, height, width = grey.shape
     cells = np.empty((frames, -(-height // CELL_PX), -(-width // CELL_PX)), np.float32)
-    sums = np.empty(CELL_PX * cells.shape[2], np.float32)  # over the four rows, for each column
     for frame in range(frames):
-        for y in range(cells.shape[1]):
-            a, b = grey[frame, CELL_PX * y], grey[frame, min(CELL_PX * y + 1, height - 1)]
-            c = grey[frame, min(CELL_PX * y + 2, height - 1)]
-            d = grey[frame, min(CELL_PX * y + 3, height - 1)]
-            for x in range(width):
-                sums[x] = np.float32(a[x]) + np.float32(b[x]) + np.float32(c[x]) + np.float32(d[x])
-            sums[width:] = sums[width - 1]
-            means = cells[frame, y]
-            for x in range(len(means)):
-                at = np.uint64(CELL_PX * x)  # unsigned indices vectorise
-                total = sums[at] + sums[at + np.uint64(1)] + sums[at + np.uint64(2)]
-                means[x] = (total + sums[at + np.uint64(3)]) * np.float32(1 / CELL_PX**2)
+        half = halved(grey[frame], 0, 0, height, width)
+        means = halved(half, 0, 0, half.shape[0], half.shape[1]).ravel()
+        out = cells[frame].ravel()
+        for cell in range(len(means)):  # numba's own copy is several times slower
+            out[cell] = means[cell]
     return cells

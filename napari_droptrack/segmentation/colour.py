@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_droptrack.support.compiling import compiled, contiguous
 
+CAMERA_TYPES = (np.uint8, np.uint16)  # compiled loops read these as they are
 AVERAGE = np.full(3, 1 / 3, np.float32)  # this mix keeps the values of grey that is saved as RGB
 LUMINANCE = np.array([0.3, 0.59, 0.11], np.float32)
 FULL_SAMPLE_PIXELS = 200_000  # a colour axis is estimated from about this many pixels
@@ -41,8 +42,17 @@ def to_grey(
         finite = np.isfinite(grey)
         if not finite.all():
             grey[~finite] = np.median(grey[finite]) if finite.any() else 0
-    _clip_hot_pixels(grey)
+    _clip_isolated_outliers(grey, *_usual_range(grey))
     return grey
+
+
+def without_hot_pixels(grey: np.ndarray) -> np.ndarray:
+    """A camera's integers as they are, unless they have outliers that `to_grey` may clip."""
+    if grey.dtype not in CAMERA_TYPES:
+        return grey
+    low, high = _usual_range(grey)
+    excess = max(low - grey.min(), grey.max() - high)
+    return to_grey(grey) if excess > OUTLIER_RANGES * (high - low) else grey
 
 
 def contrast_axis(picture: np.ndarray) -> np.ndarray:
@@ -106,7 +116,7 @@ def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:
 
 def _interleaved_rgb(picture: np.ndarray) -> np.ndarray:
     """A flat array of R, G, B, R, G, B, ... Unusual types become float32."""
-    is_usual = picture.dtype in (np.uint8, np.uint16)
+    is_usual = picture.dtype in CAMERA_TYPES
     return contiguous(picture[..., :3], picture.dtype if is_usual else np.float32).reshape(-1)
 
 
@@ -148,20 +158,20 @@ def _mix_into(grey: np.ndarray, samples: np.ndarray, axis: np.ndarray) -> None:
         )
 
 
-def _clip_hot_pixels(grey: np.ndarray) -> None:
-    """Clip isolated outliers to the usual range, in place, so that they do not set the contrast."""
+def _usual_range(grey: np.ndarray) -> tuple[float, float]:
+    """The lowest and the highest value of a sample of pixels, but for a few at either end."""
     step = int(np.sqrt(grey.size / RANGE_SAMPLE_PIXELS)) + 1
-    sample = np.sort(grey[::step, ::step], axis=None)
+    sample = np.sort(grey[::step, ::step].astype(np.float32), axis=None)
     tail = max(int(TAIL_SHARE * sample.size), MAX_OUTLIERS_TOGETHER)
     tail = min(tail, (sample.size - 1) // 2)  # in a tiny picture, the two tails must not cross
-    low, high = float(sample[tail]), float(sample[-1 - tail])
-    if low < high:
-        _clip_isolated_outliers(grey, low, high)
+    return float(sample[tail]), float(sample[-1 - tail])
 
 
 @compiled
 def _clip_isolated_outliers(grey: np.ndarray, low: float, high: float) -> None:
-    """Clip to the usual range, `low` to `high`, the pixels far outside it that are nearly alone."""
+    """Clip to the usual range the pixels far outside it that are nearly alone, in place."""
+    if low == high:
+        return
     outlier_below = np.float32(low - OUTLIER_RANGES * (high - low))
     outlier_above = np.float32(high + OUTLIER_RANGES * (high - low))
     isolated = []

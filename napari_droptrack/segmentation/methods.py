@@ -40,7 +40,8 @@ def _by_network(frame: Frame, request: Request) -> Segmentation:
 
 
 def _by_threshold(frame: Frame, request: Request) -> Segmentation:
-    return threshold.segment(frame.pyramid.levels[0], request.threshold, request.droplets)
+    grey = np.asarray(frame.pyramid.levels[0], np.float32)
+    return threshold.segment(grey, request.threshold, request.droplets)
 
 
 def _from_labels(frame: Frame, _: Request) -> Segmentation:

@@ -4,37 +4,28 @@ Points are (y, x), with whole numbers at the centres of pixels. Compiled loops i
 `np.uint64`, which spares numba its check for negative indices and lets them vectorise.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cache
-
 import numpy as np
 
-from napari_droptrack.segmentation.colour import to_grey
+from napari_droptrack.segmentation.colour import CAMERA_TYPES, to_grey
 from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_LEVELS = 3
 MIN_LEVEL_SIDE_PX = 14  # further levels are added while their longer side would be this long
 
-# A pyramid as compiled code takes it: level 0, the pixels of all other levels in one flat array,
-# and the `_layout` of that array. Read it with `level_of`.
-Packed = tuple[np.ndarray, np.ndarray, np.ndarray]
-
 
 class Pyramid:
     """A grey picture at several scales. `levels` holds them, in the picture's own values.
 
-    `tile` and `at` give brightness, which is (value - low) / span. That runs from about 0 to 1,
-    so exposure and bit depth do not matter.
+    Level 0 keeps a camera's integers, and all else is float32. `tile` and `at` give brightness,
+    which is (value - low) / span. That runs from about 0 to 1, so exposure and bit depth do not
+    matter.
     """
 
     def __init__(self, grey: np.ndarray) -> None:
         self.shape = grey.shape
-        layout = _layout(*grey.shape)
-        halved_size = sum(height * width for _, height, width in layout[1:].tolist())
-        halved = np.empty(halved_size, np.float32)
-        self.packed: Packed = (contiguous(grey, np.float32), halved, layout)
-        _fill_levels(self.packed)
-        self.levels = [level_of(self.packed, level) for level in range(len(layout))]
+        self.levels = [contiguous(grey, grey.dtype if grey.dtype in CAMERA_TYPES else np.float32)]
+        for height, width in level_shapes(grey.shape)[:-1]:
+            self.levels.append(halved(self.levels[-1], 0, 0, height, width))
         self.low = float(self.levels[1].min())  # level 1 is less sensitive to single pixels
         high = float(self.levels[1].max())
         self.span = 1.0 if high == self.low else high - self.low
@@ -51,18 +42,24 @@ class Pyramid:
         """
         pixels = self.levels[level][rows, columns]
         height, width = pixels.shape
-        out[0, :height, :width] = (pixels - self.low) / self.span
+        out[0, :height, :width] = (pixels - np.float32(self.low)) / self.span
         out[1, :height, :width] = 1
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The brightness at (..., 2) points, by bilinear interpolation."""
-        values = _bilinear_at(self.levels[0], contiguous(points).reshape(-1, 2))
+        y, x = contiguous(points.reshape(-1, 2).T, np.float32)
+        values = bilinear_at(self.levels[0], y, x).astype(float)
         return (values.reshape(points.shape[:-1]) - self.low) / self.span
 
 
-def level_shapes(shape: tuple[int, ...]) -> list[list[int]]:
+def level_shapes(shape: tuple[int, ...]) -> list[tuple[int, int]]:
     """The height and width of each level of a picture's pyramid."""
-    return _layout(*shape)[:, 1:].tolist()
+    height, width = shape
+    shapes = [(height, width)]
+    while max(height, width) >= 2 * MIN_LEVEL_SIDE_PX or len(shapes) < MIN_LEVELS:
+        height, width = (height + 1) // 2, (width + 1) // 2
+        shapes.append((height, width))
+    return shapes
 
 
 def to_level(points: np.ndarray, level: int) -> np.ndarray:
@@ -81,22 +78,22 @@ def values_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     return image[pixels[..., 0], pixels[..., 1]]
 
 
-def by_picture(
-    pyramids: Sequence[Pyramid], batch_index: np.ndarray
-) -> Iterator[tuple[Pyramid, np.ndarray]]:
-    """Group rows by their index into a batch of pictures. Yields each picture with its rows."""
-    for index in set(batch_index.tolist()):
-        yield pyramids[index], np.flatnonzero(batch_index == index)
-
-
 @compiled
-def level_of(packed: Packed, level: int) -> np.ndarray:
-    """One level's pixels, as a view."""
-    full, halved, layout = packed
-    if level == 0:
-        return full
-    start, height, width = layout[level]
-    return halved[start : start + height * width].reshape(height, width)
+def halved(image: np.ndarray, top: int, left: int, bottom: int, right: int) -> np.ndarray:
+    """The means of 2 × 2 px of a box. If its height or width is odd, its end counts twice."""
+    coarse = np.empty(((bottom - top + 1) // 2, (right - left + 1) // 2), np.float32)
+    quarter = np.float32(0.25)
+    for y in range(len(coarse)):
+        upper = image[top + 2 * y, left:right]
+        lower = image[min(top + 2 * y + 1, bottom - 1), left:right]
+        row = coarse[y]
+        row[-1] = 2 * quarter * (np.float32(upper[-1]) + np.float32(lower[-1]))  # if odd
+        for x in range(len(upper) // 2):
+            first, second = np.uint64(2 * x), np.uint64(2 * x + 1)
+            above = np.float32(upper[first]) + np.float32(upper[second])
+            below = np.float32(lower[first]) + np.float32(lower[second])
+            row[x] = quarter * (above + below)
+    return coarse
 
 
 @compiled
@@ -108,24 +105,14 @@ def box_of_level(
     That spares making the whole pyramid. It is cut at the picture's edge, and its first row and
     column are returned with it.
     """
-    scale = 1 << level
-    height, width = grey.shape
     top, left = max(int(low[0]), 0), max(int(low[1]), 0)
-    bottom = min(int(high[0]) + 2, -(-height // scale))
-    right = min(int(high[1]) + 2, -(-width // scale))
-    box = np.zeros((bottom - top, right - left), np.float32)
-    sums = np.empty(scale * box.shape[1], np.float32)  # over a row of the level, for each column
-    for y in range(len(box)):
-        sums[:] = 0
-        for row in range((top + y) * scale, (top + y + 1) * scale):
-            line = grey[min(row, height - 1), left * scale : right * scale]
-            for x in range(len(line)):
-                sums[x] += np.float32(line[x])
-            sums[len(line) :] = sums[len(line) - 1]
-        means, share = box[y], np.float32(1 / scale**2)
-        for column in range(scale):
-            for x in range(len(means)):
-                means[x] += share * sums[np.uint64(x * scale + column)]
+    bottom = min((int(high[0]) + 2) << level, grey.shape[0])
+    right = min((int(high[1]) + 2) << level, grey.shape[1])
+    if level == 0:
+        return grey[top:bottom, left:right].astype(np.float32), top, left
+    box = halved(grey, top << level, left << level, bottom, right)
+    for _ in range(1, level):
+        box = halved(box, 0, 0, box.shape[0], box.shape[1])
     return box, top, left
 
 
@@ -147,39 +134,29 @@ def bilinear(image: np.ndarray, y: float, x: float) -> float:
 
 
 @compiled
-def _bilinear_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    values = np.empty(len(points))
-    for index in range(len(points)):
-        values[index] = bilinear(image, points[index, 0], points[index, 1])
+def bilinear_at(image: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """`bilinear` at many float32 points of a contiguous image, in loops that vectorise."""
+    height, width = image.shape
+    zero, last_y, last_x = np.float32(0), np.float32(height - 1), np.float32(width - 1)
+    last_top, last_left = np.int32(max(height - 2, 0)), np.int32(max(width - 2, 0))
+    corners = np.empty(len(y), np.uint32)
+    down, across, values = np.empty_like(y), np.empty_like(y), np.empty_like(y)
+    for point in range(len(y)):
+        at_y = min(y[point], last_y) if y[point] > zero else zero
+        at_x = min(x[point], last_x) if x[point] > zero else zero
+        top, left = min(np.int32(at_y), last_top), min(np.int32(at_x), last_left)
+        corners[point] = top * width + left
+        down[point], across[point] = at_y - np.float32(top), at_x - np.float32(left)
+
+    # Four views of the image, shifted so that one index finds all four pixels around a point.
+    to_right, to_below = min(width - 1, 1), min(height - 1, 1) * width
+    upper_left = image.ravel()
+    upper_right, lower_left = upper_left[to_right:], upper_left[to_below:]
+    lower_right = lower_left[to_right:]
+    for point in range(len(y)):
+        at = corners[point]
+        upper, lower = np.float32(upper_left[at]), np.float32(lower_left[at])
+        upper += across[point] * (np.float32(upper_right[at]) - upper)
+        lower += across[point] * (np.float32(lower_right[at]) - lower)
+        values[point] = upper + down[point] * (lower - upper)
     return values
-
-
-@cache
-def _layout(height: int, width: int) -> np.ndarray:
-    """A row per level: where it starts in the flat array of pixels, its height and its width."""
-    rows = [(0, height, width)]  # level 0 is not in the flat array, so its start is unused
-    start = 0
-    while max(height, width) >= 2 * MIN_LEVEL_SIDE_PX or len(rows) < MIN_LEVELS:
-        height, width = (height + 1) // 2, (width + 1) // 2
-        rows.append((start, height, width))
-        start += height * width
-    return np.array(rows)
-
-
-@compiled
-def _fill_levels(packed: Packed) -> None:
-    """Fill in the levels after level 0. Each pixel is the mean of 2 × 2 of the level before.
-
-    Where that level's height or width is odd, its last row or column counts twice.
-    """
-    quarter = np.float32(0.25)
-    _, _, layout = packed
-    for level in range(1, len(layout)):
-        fine, coarse = level_of(packed, level - 1), level_of(packed, level)
-        for y in range(len(coarse)):
-            upper, lower = fine[2 * y], fine[min(2 * y + 1, len(fine) - 1)]
-            row = coarse[y]
-            row[-1] = 2 * quarter * (upper[-1] + lower[-1])  # overwritten if the width is even
-            for x in range(len(upper) // 2):
-                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
-                row[x] = quarter * (upper[left] + lower[left] + upper[right] + lower[right])

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.pyramid import Packed, Pyramid, bilinear, by_picture, level_of
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear_at
 from napari_droptrack.support.compiling import compiled, contiguous
 
 CROP_PX = 48
@@ -22,7 +22,7 @@ def crop_grid(size: int) -> np.ndarray:
     return ((2 * cells - 1) * CROP_REACH).astype(np.float32)
 
 
-_PIXEL_GRID = contiguous(crop_grid(CROP_PX))
+_GRID_Y, _GRID_X = contiguous(crop_grid(CROP_PX).T, np.float32)
 
 
 def crops(pyramids: Sequence[Pyramid], batch_index: np.ndarray, around: np.ndarray) -> np.ndarray:
@@ -35,33 +35,36 @@ def crops(pyramids: Sequence[Pyramid], batch_index: np.ndarray, around: np.ndarr
     centres = contiguous(around[:, ellipses.CENTRE])
     matrices = ellipses.matrices(around)
     out = np.empty((len(around), 2, CROP_PX * CROP_PX), np.float32)
-    for pyramid, rows in by_picture(pyramids, batch_index):
-        low, span = pyramid.low, pyramid.span
-        _fill_crops(pyramid.packed, low, span, rows, levels, centres, matrices, _PIXEL_GRID, out)
+    for index, level, centre, matrix, crop in zip(
+        batch_index.tolist(), levels.tolist(), centres, matrices, out, strict=True
+    ):
+        pyramid = pyramids[index]
+        image, low, span = pyramid.levels[level], pyramid.low, pyramid.span
+        _fill_crop(image, 0.5**level, pyramid.shape, low, span, centre, matrix, crop)
     return out.reshape(-1, 2, CROP_PX, CROP_PX)
 
 
 @compiled
-def _fill_crops(
-    packed: Packed,
+def _fill_crop(
+    image: np.ndarray,
+    scale: float,
+    shape: tuple[int, ...],
     low: float,
     span: float,
-    rows: np.ndarray,
-    levels: np.ndarray,
-    centres: np.ndarray,
-    matrices: np.ndarray,
-    grid: np.ndarray,
-    out: np.ndarray,
+    centre: np.ndarray,
+    matrix: np.ndarray,
+    crop: np.ndarray,
 ) -> None:
-    """Fill these rows of `out` from one pyramid, whose values `low` and `span` scale to 0 to 1."""
-    height, width = packed[0].shape  # of the full-size level
-    for row in rows:
-        image = level_of(packed, levels[row])
-        scale = 0.5 ** levels[row]
-        (yy, yx), (xy, xx) = matrices[row]
-        for cell in range(len(grid)):
-            # These are measured from the picture's corner, which all levels have in common.
-            y = centres[row, 0] + 0.5 + yy * grid[cell, 0] + yx * grid[cell, 1]
-            x = centres[row, 1] + 0.5 + xy * grid[cell, 0] + xx * grid[cell, 1]
-            out[row, 0, cell] = (bilinear(image, y * scale - 0.5, x * scale - 0.5) - low) / span
-            out[row, 1, cell] = 0 < y < height and 0 < x < width
+    """`image` is a picture of this `shape` at this `scale`. `low` and `span` give brightness."""
+    (yy, yx), (xy, xx) = (matrix * scale).astype(np.float32)
+    # These are measured from the picture's corner, which all levels have in common.
+    centre_y, centre_x = ((centre + 0.5) * scale).astype(np.float32)
+    bottom, right = np.float32(shape[0] * scale), np.float32(shape[1] * scale)
+    y, x = np.empty_like(_GRID_Y), np.empty_like(_GRID_X)
+    for cell in range(len(y)):
+        down = centre_y + yy * _GRID_Y[cell] + yx * _GRID_X[cell]
+        across = centre_x + xy * _GRID_Y[cell] + xx * _GRID_X[cell]
+        crop[1, cell] = (down > 0) & (down < bottom) & (across > 0) & (across < right)
+        y[cell], x[cell] = down - np.float32(0.5), across - np.float32(0.5)
+    for cell, value in enumerate(bilinear_at(image, y, x)):
+        crop[0, cell] = (value - low) / span

@@ -15,7 +15,7 @@ import numpy as np
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import length_of, normal_at
 from napari_droptrack.segmentation.networks.tracing import Traces
-from napari_droptrack.segmentation.pyramid import Pyramid, bilinear
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear_at
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.compiling import compiled, nth_smallest
 from napari_droptrack.support.devices import chunks, in_threads
@@ -131,21 +131,21 @@ def _snap_all(
     slopes: np.ndarray,
 ) -> None:
     """Fill in the last three arguments, as in `Snaps`, in passes from coarse to fine."""
-    steps = np.empty((RAYS, 2))  # one step outward along each ray, as (y, x)
+    steps = np.empty((2, RAYS), np.float32)  # one step outward along each ray, as y and x
     for row in range(len(outlines)):
         image, outline = grey[batch_index[row]], outlines[row]
         step_px = first_step_px[row]
         while True:
             for ray in range(RAYS):
                 out_y, out_x = normal_at(outline, ray)
-                steps[ray, 0], steps[ray, 1] = step_px * out_y, step_px * out_x
+                steps[0, ray], steps[1, ray] = step_px * out_y, step_px * out_x
             offset, strength = _steepest_points(image, outline, steps, dark_edge[row])
             weights = _ray_weights(strength, _roundness(outline))
             smoothing = max(SMOOTHING_SHARE, MIN_SMOOTHING_PX / length_of(outline))
             trend = _robust_trend(offset, weights, smoothing)
             for ray in range(RAYS):
-                outline[ray, 0] += trend[ray] * steps[ray, 0]
-                outline[ray, 1] += trend[ray] * steps[ray, 1]
+                outline[ray, 0] += trend[ray] * steps[0, ray]
+                outline[ray, 1] += trend[ray] * steps[1, ray]
                 offsets[row, ray] += trend[ray] * step_px
                 slopes[row, ray] = strength[ray] / (STRENGTH_OF_UNIT_SLOPE * step_px)
             if not step_px > MAX_FINAL_STEP_PX:
@@ -153,7 +153,8 @@ def _snap_all(
             step_px = max(MIN_STEP_PX, step_px / STEP_RATIO)
 
 
-_NEARNESS = np.exp(-0.5 * (np.arange(-REACH_STEPS, REACH_STEPS + 1) / NEARNESS_SIGMA_STEPS) ** 2)
+_STEPS = np.arange(-REACH_STEPS, REACH_STEPS + 1, dtype=np.float32)
+_NEARNESS = np.exp(-0.5 * (_STEPS / NEARNESS_SIGMA_STEPS) ** 2)
 
 
 @compiled
@@ -162,31 +163,27 @@ def _steepest_points(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each ray's offset in steps, and its edge's strength. Both are 0 if it finds no edge.
 
-    The slopes of five neighbouring rays are averaged, and the peak is located to a fraction of a
-    step by parabolic interpolation.
+    The peak of the slope is located to a fraction of a step by parabolic interpolation.
     """
     slopes = _slopes_along_rays(image, outline, steps, dark_edge)
-    offset = np.zeros(RAYS)
-    strength = np.zeros(RAYS)
-    slope = np.empty(SAMPLES)
+    best, best_score = np.zeros(RAYS, np.int32), np.zeros(RAYS, np.float32)
+    for at in range(3, SAMPLES - 3):
+        for ray in range(RAYS):
+            slope = slopes[at, ray]
+            score = slope * _NEARNESS[at]
+            is_peak = (slopes[at - 1, ray] <= slope) & (slope > slopes[at + 1, ray])
+            is_better = is_peak & (score > best_score[ray])
+            best[ray] = at if is_better else best[ray]
+            best_score[ray] = score if is_better else best_score[ray]
+
+    offset, strength = np.zeros(RAYS, np.float32), np.zeros(RAYS, np.float32)
     height, width = image.shape
     for ray in range(RAYS):
-        for at in range(SAMPLES):
-            # Negative indices wrap around the outline, so `ray + 1 - RAYS` is the next ray.
-            beside = slopes[ray - 1, at] + slopes[ray + 1 - RAYS, at]
-            further = slopes[ray - 2, at] + slopes[ray + 2 - RAYS, at]
-            slope[at] = 3 * slopes[ray, at] + 2 * beside + further
-        best = 0  # the slope is 0 there, so any rising peak beats it
-        for at in range(3, SAMPLES - 3):
-            is_peak = slope[at - 1] <= slope[at] > slope[at + 1]
-            if is_peak and slope[at] * _NEARNESS[at] > slope[best] * _NEARNESS[best]:
-                best = at
-        found_peak = best > 0
-        y, x = outline[ray, 0], outline[ray, 1]
-        if found_peak and -0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5:
-            before, peak, after = slope[best - 1], slope[best], slope[best + 1]
+        at, y, x = best[ray], outline[ray, 0], outline[ray, 1]
+        if at > 0 and -0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5:
+            before, peak, after = slopes[at - 1, ray], slopes[at, ray], slopes[at + 1, ray]
             vertex = (after - before) / (2 * (2 * peak - before - after))
-            offset[ray] = best - REACH_STEPS + (vertex if abs(vertex) <= 0.5 else 0)
+            offset[ray] = at - REACH_STEPS + (vertex if abs(vertex) <= 0.5 else 0)
             strength[ray] = peak
     return offset, strength
 
@@ -195,20 +192,31 @@ def _steepest_points(
 def _slopes_along_rays(
     image: np.ndarray, outline: np.ndarray, steps: np.ndarray, dark_edge: bool
 ) -> np.ndarray:
-    """How fast the picture brightens outward at a `dark_edge`, or else darkens, as (RAYS, SAMPLES).
+    """How fast the picture brightens outward at a `dark_edge`, or else darkens, as (SAMPLES, RAYS).
 
-    The slope is a smoothed central difference. It is 0 at the two samples at either end of a ray.
+    The slope is a central difference, smoothed along the ray and over five neighbouring rays. It
+    is not filled in for the two samples at either end of a ray.
     """
-    profile = np.empty(SAMPLES)
-    slopes = np.zeros((RAYS, SAMPLES))
-    for ray in range(RAYS):
-        y = outline[ray, 0] - REACH_STEPS * steps[ray, 0]
-        x = outline[ray, 1] - REACH_STEPS * steps[ray, 1]
+    points = np.empty((2, SAMPLES, RAYS), np.float32)
+    for axis in range(2):
+        starts = outline[:, axis].astype(np.float32)
         for at in range(SAMPLES):
-            profile[at] = bilinear(image, y + at * steps[ray, 0], x + at * steps[ray, 1])
-        for at in range(2, SAMPLES - 2):
-            rise = 2 * (profile[at + 1] - profile[at - 1]) + profile[at + 2] - profile[at - 2]
-            slopes[ray, at] = rise if dark_edge else -rise
+            for ray in range(RAYS):
+                points[axis, at, ray] = starts[ray] + _STEPS[at] * steps[axis, ray]
+    profiles = bilinear_at(image, points[0].ravel(), points[1].ravel()).reshape(SAMPLES, RAYS)
+
+    sign, two, three = np.float32(1 if dark_edge else -1), np.float32(2), np.float32(3)
+    slopes = np.empty((SAMPLES, RAYS), np.float32)
+    rises = np.empty(RAYS + 4, np.float32)  # with two more at either end, so that it wraps around
+    for at in range(2, SAMPLES - 2):
+        for ray in range(RAYS):
+            near = profiles[at + 1, ray] - profiles[at - 1, ray]
+            rises[ray + 2] = sign * (two * near + profiles[at + 2, ray] - profiles[at - 2, ray])
+        for ray in range(2):
+            rises[ray], rises[RAYS + 2 + ray] = rises[RAYS + ray], rises[2 + ray]
+        for ray in range(RAYS):
+            beside, further = rises[ray + 1] + rises[ray + 3], rises[ray] + rises[ray + 4]
+            slopes[at, ray] = three * rises[ray + 2] + two * beside + further
     return slopes
 
 
@@ -221,10 +229,10 @@ def _ray_weights(strength: np.ndarray, roundness: float) -> np.ndarray:
     """
     upper_quartile = nth_smallest(strength, 3 * RAYS // 4 - 1) + 1e-30
     power = 1 + ROUND_WEIGHT_POWER * roundness
-    weights = np.zeros(RAYS)
+    weights = np.empty(RAYS, np.float32)
     for ray in range(RAYS):
-        if strength[ray] > 0:
-            weights[ray] = min(strength[ray] / upper_quartile, 1) ** power
+        share = np.float32(min(strength[ray] / upper_quartile, 1))
+        weights[ray] = share if power == 1 else share ** np.float32(power)
     return weights
 
 
@@ -236,25 +244,27 @@ def _robust_trend(offset: np.ndarray, weights: np.ndarray, width: float) -> np.n
     with Geman-McClure weights take out the outliers.
     """
     reach = int(min(3.5 * width, 0.5) * RAYS)  # 3.5 sigmas, or at most half-way around
-    kernel = np.empty(reach + 1)  # its centre and one side
+    kernel = np.empty(reach + 1, np.float32)  # its centre and one side
     for apart in range(reach + 1):
         kernel[apart] = np.exp(-0.5 * (apart / (width * RAYS)) ** 2)
     normalisation = 1 / (2 * kernel.sum() - 1)
     trend = np.zeros(RAYS)
     # These two run three times around the outline, so that the kernel can wrap.
-    robust_weights, weighted_offsets = np.empty(3 * RAYS), np.empty(3 * RAYS)
+    robust_weights = np.empty(3 * RAYS, np.float32)
+    weighted_offsets = np.empty_like(robust_weights)
     for tolerance in OUTLIER_STEPS:
         for ray in range(RAYS):
             weight = weights[ray] / (1 + ((offset[ray] - trend[ray]) / tolerance) ** 2) ** 2
-            for at in range(ray, 3 * RAYS, RAYS):
+            for lap in range(3):
+                at = np.uint64(ray + lap * RAYS)  # unsigned indices vectorise
                 robust_weights[at], weighted_offsets[at] = weight, weight * offset[ray]
         # This is the whole outline's mean offset. It shrinks to 0 if hardly any ray has weight.
         overall = weighted_offsets[:RAYS].sum() / (robust_weights[:RAYS].sum() + 0.1)
-        weight_sums, offset_sums = np.zeros(RAYS), np.zeros(RAYS)
+        weight_sums, offset_sums = np.zeros(RAYS, np.float32), np.zeros(RAYS, np.float32)
         for apart in range(-reach, reach + 1):
-            share = kernel[abs(apart)] * normalisation
+            share = np.float32(kernel[abs(apart)] * normalisation)
             for ray in range(RAYS):
-                other = np.uint64(RAYS + apart + ray)  # unsigned indices vectorise
+                other = np.uint64(RAYS + apart + ray)
                 weight_sums[ray] += share * robust_weights[other]
                 offset_sums[ray] += share * weighted_offsets[other]
         for ray in range(RAYS):
