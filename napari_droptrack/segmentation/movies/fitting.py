@@ -16,18 +16,22 @@ from napari_droptrack.segmentation.movies.library import Library
 from napari_droptrack.segmentation.movies.sightings import Sightings
 from napari_droptrack.segmentation.networks.tracing import MIN_BRIGHT_RADIUS_PX
 from napari_droptrack.segmentation.stills.refinement import RAYS, snap
+from napari_droptrack.support.compiling import compiled
 
 MIN_DEFORMATION_PX = 0.3  # with less, snapping again would change nothing
 
 MIN_SLOPE_LEFT = 0.65  # with a smaller share of its edge's slope, the droplet is not there at all
 
 # A droplet goes back to the networks when it passes any of these limits.
-MAX_DEFORMATION_PX = 0.8
-MAX_DEFORMATION_RADII = 0.035  # this is added to the last
-ARCS = 8  # the edge's slope is compared on this many arcs
+MAX_DEFORMATION_PX = 0.9
+MAX_DEFORMATION_RADII = 0.055  # this is added to the last
+ARC_RAYS = 12  # the edge's slope is compared on arcs of this many rays
 # The most that any arc's slope may change, as a share, is interpolated from {confidence: limit}.
 MAX_SLOPE_CHANGE = {0.65: 0.15, 0.9: 0.3}
-MAX_TRAVEL_WHEN_CUT_RADII = 0.25  # the hidden part of a cut outline is only a guess
+# Where a tail grows or a corner goes, a few rays lose their edge altogether.
+TIP_RAYS = 3
+MAX_SLOPE_CHANGE_AT_TIP = 0.45
+MAX_RAYS_REVEALED = 8  # the hidden part of a cut outline is only a guess
 # A faint outline with a smaller misfit in its own place is unchanged, however noise moves its edge.
 MAX_MISFIT_AT_REST = 0.04
 
@@ -42,12 +46,11 @@ def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.n
     snaps = snap(grey, drops.batch_index, drops.outlines, drops.dark_edge)
 
     radius = np.exp(drops.ellipses[:, LOG_RADIUS])
-    travel = np.abs(matches.shift)
     deformation = np.nan_to_num(snaps.offsets - drops.offsets)
     largest = np.abs(deformation).max(axis=1)
     is_alike = largest <= MAX_DEFORMATION_PX + MAX_DEFORMATION_RADII * radius
-    was_cut, is_cut = (np.isnan(offsets).any(axis=1) for offsets in (drops.offsets, snaps.offsets))
-    is_alike &= ~was_cut | (is_cut & (travel <= np.maximum(MAX_TRAVEL_WHEN_CUT_RADII * radius, 1)))
+    was_hidden, is_hidden = np.isnan(drops.offsets), np.isnan(snaps.offsets)
+    is_alike &= (was_hidden & ~is_hidden).sum(axis=1) <= MAX_RAYS_REVEALED
 
     for correction in (_as_affine, _along_normals):
         again = is_alike & (np.abs(deformation).max(axis=1) > MIN_DEFORMATION_PX)
@@ -62,8 +65,11 @@ def fit(library: Library, batch: Batch, change: Change) -> tuple[Sightings, np.n
     in_both = ~np.isnan(snaps.offsets + drops.offsets)
     before, now = drops.slopes * in_both, slopes * in_both
     limit = np.interp(drops.confidence, list(MAX_SLOPE_CHANGE), list(MAX_SLOPE_CHANGE.values()))
-    is_alike &= _largest_change(before, now) <= limit
-    is_alike |= ~drops.is_sure & (matches.misfit < MAX_MISFIT_AT_REST) & (travel < 1)
+    is_alike &= _largest_change(before, now, ARC_RAYS) <= limit
+    is_cut = is_hidden.any(axis=1)
+    is_alike &= is_cut | (_largest_change(before, now, TIP_RAYS) <= MAX_SLOPE_CHANGE_AT_TIP)
+    is_at_rest = np.abs(matches.shift) < 1
+    is_alike |= ~drops.is_sure & is_at_rest & (matches.misfit < MAX_MISFIT_AT_REST)
 
     in_view = geometry.radius(geometry.clip(snaps.outlines[:, ::3], batch.shape))
     is_there = now.sum(axis=1) > MIN_SLOPE_LEFT * before.sum(axis=1)
@@ -91,8 +97,15 @@ def _as_affine(outlines: np.ndarray, deformation: np.ndarray) -> np.ndarray:
     return terms @ maps.reshape(-1, 3, 2)
 
 
-def _largest_change(before: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """The largest change of any arc's slope, as a share of its own slope plus the typical one."""
-    before, now = (slopes.reshape(-1, ARCS, RAYS // ARCS).mean(axis=2) for slopes in (before, now))
-    scale = np.maximum(before, now) + before.mean(axis=1, keepdims=True) + 1e-30
-    return (np.abs(now - before) / scale).max(axis=1)
+@compiled
+def _largest_change(before: np.ndarray, now: np.ndarray, rays: int) -> np.ndarray:
+    """The largest change of slope on any arc of so many rays, over its own plus the typical one."""
+    largest = np.zeros(len(before))
+    for row in range(len(before)):
+        typical = rays * before[row].mean() + 1e-30
+        for end in range(0, RAYS, max(rays // 2, 1)):
+            old = new = 0.0
+            for ray in range(end - rays, end):  # negative indices wrap around the outline
+                old, new = old + before[row, ray], new + now[row, ray]
+            largest[row] = max(largest[row], abs(new - old) / (max(old, new) + typical))
+    return largest
