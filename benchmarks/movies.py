@@ -50,7 +50,10 @@ def hard_movies():
 
 
 def agreement():
-    """the droplets counted in up to 40 frames of each real movie alone, against the movie's"""
+    """the droplets counted in up to 40 frames of each real movie alone, against the movie's
+
+    `shifted` is the same frame alone without its first row and column: the networks' own scatter.
+    """
     rows = []
     for path in [
         *sorted(VIDEO.parent.glob("*.mp4")),
@@ -62,15 +65,20 @@ def agreement():
         IMAGES / "sim_lbm_cahn_hilliard" / "output.mp4",
     ]:
         table = dt.analyze(path).findings.table
-        errors = []
+        errors = {"movie": [], "shifted": []}
         with open_frames(path) as frames:
             for frame in np.unique(np.linspace(2, len(frames) - 2, 40).astype(int)).tolist():
-                alone = dt.analyze(frames.read(frame)).table
-                errors += differences(alone[alone.counted], table[table.frame == frame])
-        diameter, taylor = np.nanmean(errors, axis=0)
-        found = 100 * np.isfinite(errors)[:, 0].mean()
-        row = {"counted": len(errors), "found_%": found, "diameter_px": diameter, "taylor": taylor}
-        rows.append({"movie": path.name} | row)
+                picture = frames.read(frame)
+                alone = dt.analyze(picture).table.query("counted")
+                shifted = dt.analyze(picture[1:, 1:]).findings.table
+                shifted = shifted.assign(y_px=shifted.y_px + 1, x_px=shifted.x_px + 1)
+                errors["movie"] += differences(alone, table[table.frame == frame])
+                errors["shifted"] += differences(alone, shifted)
+        for name, apart in errors.items():
+            diameter, taylor = np.nanmean(apart, axis=0)
+            found = 100 * np.isfinite(apart)[:, 0].mean()
+            row = {"of": name, "counted": len(apart), "found_%": found, "diameter_px": diameter}
+            rows.append({"input": path.name} | row | {"taylor": taylor})
     show(rows)
 
 

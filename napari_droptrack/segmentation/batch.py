@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_droptrack.segmentation.colour import CAMERA_TYPES, to_grey, without_hot_pixels
+from napari_droptrack.segmentation.colour import CAMERA_TYPES, to_bytes, to_grey, without_hot_pixels
 from napari_droptrack.segmentation.pyramid import Pyramid, halved
 from napari_droptrack.support.compiling import compiled
 
@@ -41,13 +41,20 @@ class Batch(Sequence[Pyramid]):
         return self._pyramids[index]
 
 
-def grey_of(pictures: Sequence[np.ndarray], axes: Sequence[np.ndarray | None]) -> np.ndarray:
-    """Pictures of one size as the `grey` of a batch. Each has a colour axis, as in `to_grey`."""
-    if all(picture.ndim == 2 and picture.dtype in CAMERA_TYPES for picture in pictures):
+def grey_of(
+    pictures: Sequence[np.ndarray], axes: Sequence[np.ndarray], may_round: bool = True
+) -> np.ndarray:
+    """Pictures of one kind as the `grey` of a batch. Each has a colour axis, as in `to_grey`.
+
+    With `may_round`, 8-bit colour may become 8-bit grey, as it does in a video's luma.
+    """
+    first = pictures[0]
+    if first.ndim == 2 and first.dtype in CAMERA_TYPES:
         return np.stack(pictures)
-    grey = np.empty((len(pictures), *pictures[0].shape[:2]), np.float32)
+    in_bytes = may_round and first.dtype == np.uint8 and np.min(axes) >= 0
+    grey = np.empty((len(pictures), *first.shape[:2]), np.uint8 if in_bytes else np.float32)
     for picture, axis, out in zip(pictures, axes, grey, strict=True):
-        to_grey(picture, axis, out)
+        (to_bytes if in_bytes else to_grey)(picture, axis, out)
     return grey
 
 

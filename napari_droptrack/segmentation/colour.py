@@ -37,13 +37,18 @@ def to_grey(
         grey[:] = picture
     else:
         axis = contrast_axis(picture) if axis is None else axis
-        _mix_into(grey.ravel(), _interleaved_rgb(picture), axis)
+        _mix_into(grey.ravel(), _interleaved_rgb(picture), axis, np.float32(0))
     if picture.dtype.kind == "f":
         finite = np.isfinite(grey)
         if not finite.all():
             grey[~finite] = np.median(grey[finite]) if finite.any() else 0
     _clip_isolated_outliers(grey, *_usual_range(grey))
     return grey
+
+
+def to_bytes(picture: np.ndarray, axis: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the mean of 8-bit colours, weighted by an axis with no negative part."""
+    _mix_into(out.ravel(), _interleaved_rgb(picture), axis / axis.sum(), np.float32(0.5))
 
 
 def without_hot_pixels(grey: np.ndarray) -> np.ndarray:
@@ -96,9 +101,9 @@ class SteadyAxis:
 def luma_suffices(samples: np.ndarray) -> bool:
     """Whether the luma of each of a video's frames shows what the `contrast_axis` would.
 
-    `samples` has some pixels of each frame, with a last axis of Y, Cb and Cr.
+    `samples` has some pixels of each frame, as (frames, 3, rows, columns) of Y, Cb and Cr.
     """
-    covariances = np.array([_covariance(frame.reshape(-1)) for frame in samples])
+    covariances = _covariances(samples.reshape(len(samples), 3, -1))
     covariances[:, 0, 0] += 1  # a frame with no contrast at all needs no colour
     variances, axes = np.linalg.eigh(covariances)
     # This is the squared correlation between the luma and the first principal component.
@@ -109,50 +114,64 @@ def luma_suffices(samples: np.ndarray) -> bool:
 def _colour_covariance(picture: np.ndarray, pixels: int) -> np.ndarray:
     """The covariance of R, G and B, from a grid of at least this many pixels."""
     step = max(1, int(np.sqrt(picture.size / 3 / pixels)))
-    covariance = _covariance(_interleaved_rgb(picture[::step, ::step]))
+    planes = contiguous(np.moveaxis(picture[::step, ::step, :3], 2, 0), readable_type(picture))
+    (covariance,) = _covariances(planes.reshape(1, 3, -1))
     # Adding a constant to every entry favours the grey axis when the picture shows only noise.
     return covariance + GREY_PREFERENCE * np.trace(covariance) + 1e-30
 
 
+def readable_type(picture: np.ndarray) -> np.dtype:
+    """The type in which compiled loops read a picture: a camera's own, or else float32."""
+    return picture.dtype if picture.dtype in CAMERA_TYPES else np.dtype(np.float32)
+
+
 def _interleaved_rgb(picture: np.ndarray) -> np.ndarray:
-    """A flat array of R, G, B, R, G, B, ... Unusual types become float32."""
-    is_usual = picture.dtype in CAMERA_TYPES
-    return contiguous(picture[..., :3], picture.dtype if is_usual else np.float32).reshape(-1)
+    """A flat array of R, G, B, R, G, B, ..."""
+    return contiguous(picture[..., :3], readable_type(picture)).reshape(-1)
 
 
 @compiled
-def _covariance(samples: np.ndarray) -> np.ndarray:
-    """The 3 × 3 covariance of interleaved colours, without those that are not finite.
+def _covariances(samples: np.ndarray) -> np.ndarray:
+    """The 3 × 3 covariance of each of (n, 3, pixels) samples, without pixels that are not finite.
 
-    This loop takes 0.3 ms on a full sample, where `np.cov` takes 25 ms.
+    On a full sample this loop is a hundred times as fast as `np.cov`.
     """
-    count = r = g = b = 0.0  # the sum of each channel
-    rr = gg = bb = rg = rb = gb = 0.0  # the sum of each product of two channels
-    for at in range(0, len(samples), 3):
-        red = np.float64(samples[at])
-        green = np.float64(samples[at + 1])
-        blue = np.float64(samples[at + 2])
-        if abs(red + green + blue) < np.inf:  # the compiler would optimise `isfinite` of a sum away
-            count, r, g, b = count + 1, r + red, g + green, b + blue
+    covariances = np.empty((len(samples), 3, 3))
+    for index, sample in enumerate(samples):
+        count = r = g = b = 0.0  # the sum of each channel
+        rr = gg = bb = rg = rb = gb = 0.0  # the sum of each product of two channels
+        for at in range(sample.shape[1]):
+            red = np.float64(sample[0, at])
+            green = np.float64(sample[1, at])
+            blue = np.float64(sample[2, at])
+            # The compiler would optimise `isfinite` of a sum away.
+            is_finite = abs(red + green + blue) < np.inf
+            if not is_finite:
+                red = green = blue = np.float64(0)
+            count, r, g, b = count + is_finite, r + red, g + green, b + blue
             rr, gg, bb = rr + red * red, gg + green * green, bb + blue * blue
             rg, rb, gb = rg + red * green, rb + red * blue, gb + green * blue
-    count = max(count, 1)
-    products = np.array([[rr, rg, rb], [rg, gg, gb], [rb, gb, bb]])
-    covariance = np.empty((3, 3))
-    for row, row_sum in enumerate((r, g, b)):
-        for column, column_sum in enumerate((r, g, b)):
-            covariance[row, column] = (products[row, column] - row_sum * column_sum / count) / count
-    return covariance
+        count = max(count, 1)
+        products = ((rr, rg, rb), (rg, gg, gb), (rb, gb, bb))
+        for row, row_sum in enumerate((r, g, b)):
+            for column, column_sum in enumerate((r, g, b)):
+                centred = products[row][column] - row_sum * column_sum / count
+                covariances[index, row, column] = centred / count
+    return covariances
 
 
 @compiled
-def _mix_into(grey: np.ndarray, samples: np.ndarray, axis: np.ndarray) -> None:
-    """Fill the flat array `grey` with the weighted sum of each pixel's interleaved R, G and B."""
+def _mix_into(grey: np.ndarray, samples: np.ndarray, axis: np.ndarray, offset: np.float32) -> None:
+    """Fill the flat array `grey` with the weighted sum of each pixel's interleaved R, G and B.
+
+    An `offset` of one half makes integers round to the nearest.
+    """
     red, green, blue = axis
     for pixel in range(len(grey)):
         # Unsigned indices spare numba its check for negative ones, so that the loop vectorises.
         grey[pixel] = (
-            red * np.float32(samples[np.uint64(3 * pixel)])
+            offset
+            + red * np.float32(samples[np.uint64(3 * pixel)])
             + green * np.float32(samples[np.uint64(3 * pixel + 1)])
             + blue * np.float32(samples[np.uint64(3 * pixel + 2)])
         )

@@ -6,7 +6,7 @@ Points are (y, x), with whole numbers at the centres of pixels. Compiled loops i
 
 import numpy as np
 
-from napari_droptrack.segmentation.colour import CAMERA_TYPES, to_grey
+from napari_droptrack.segmentation.colour import readable_type, to_grey
 from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_LEVELS = 3
@@ -23,7 +23,7 @@ class Pyramid:
 
     def __init__(self, grey: np.ndarray) -> None:
         self.shape = grey.shape
-        self.levels = [contiguous(grey, grey.dtype if grey.dtype in CAMERA_TYPES else np.float32)]
+        self.levels = [contiguous(grey, readable_type(grey))]
         for height, width in level_shapes(grey.shape)[:-1]:
             self.levels.append(halved(self.levels[-1], 0, 0, height, width))
         self.low = float(self.levels[1].min())  # level 1 is less sensitive to single pixels

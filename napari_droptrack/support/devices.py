@@ -1,9 +1,9 @@
 """Choose the device, cores and random numbers of PyTorch, without affecting other threads."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -119,3 +119,19 @@ def in_threads(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outc
     if cores == 1 or len(jobs) < 2:
         return [work(job) for job in jobs]
     return list(_thread_pool(cores).map(work, jobs))
+
+
+def one_ahead(items: Generator[Outcome, None, None]) -> Generator[Outcome, None, None]:
+    """Yield the items, while another thread makes the next. None may be None.
+
+    That thread may use as many cores as the calling one.
+    """
+    cores = torch.get_num_threads()
+    with (
+        closing(items),
+        ThreadPoolExecutor(1, initializer=limited_cores, initargs=(cores,)) as ahead,
+    ):
+        coming = ahead.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = ahead.submit(next, items, None)
+            yield item

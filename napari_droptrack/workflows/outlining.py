@@ -23,7 +23,7 @@ from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIK
 from napari_droptrack.segmentation.methods import METHODS, Frame, Method, Request
 from napari_droptrack.segmentation.movies.shortcut import Shortcut
 from napari_droptrack.segmentation.outcome import Run, Segmentation
-from napari_droptrack.support.devices import chunks, in_threads
+from napari_droptrack.support.devices import chunks, in_threads, one_ahead
 from napari_droptrack.support.progress import Progress, Work
 from napari_droptrack.tracking import repeats
 
@@ -51,7 +51,7 @@ def outlining_steps(
     last_cells = None
     fine_tuning_unused = 0
 
-    with closing(_runs(frames, first, settings, request)) as runs:
+    with closing(one_ahead(_runs(frames, first, settings, request))) as runs:
         for clip, (_, index, found) in runs:
             frame = clip.frames.start + index
             ids = collector.add_measured(frame, found, _measured(clip, index, found, frames))
@@ -97,7 +97,7 @@ def _runs(
     axis = colour.AVERAGE if method.uses_threshold and settings.threshold is not None else None
     takes_shortcut = frames.is_movie and method.has_shortcut and settings.reuse_outlines
     shortcut = Shortcut(request.load_segmenter(), first.shape[:2]) if takes_shortcut else None
-    with closing(read_clips(frames, first, axis, by_luma=takes_shortcut)) as clips:
+    with closing(read_clips(frames, first, axis, may_round=takes_shortcut)) as clips:
         for clip in clips:
             runs = shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
             for run in runs:

@@ -16,7 +16,7 @@ from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.movies import change
 from napari_droptrack.segmentation.networks import architecture
-from napari_droptrack.segmentation.pyramid import Pyramid, box_of_level
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear_at, box_of_level
 from napari_droptrack.simulate import movies, shapes
 from napari_droptrack.simulate.targets import draw
 from napari_droptrack.support.devices import limited_cores
@@ -219,6 +219,20 @@ def test_drops_that_deform_as_they_go_are_known_from_the_earlier_ones_at_that_pl
     assert np.abs(late.length_px / late.width_px / aspects - 1).mean() < 0.01
 
 
+def test_a_tail_that_a_known_drop_lacked_is_outlined(rng):
+    def slug(x, tail_px):
+        y, along = shapes.place(shapes.slug(2.2), 0j, 38).T
+        tail = tail_px * (along < 0) * np.exp(-((y / 7) ** 2))
+        return np.column_stack([50 + y, x + along - tail])
+
+    forms = [slug(90 + 3 * t, 9 * (t in (9, 21))) for t in range(24)]
+    movie = np.stack([movies.photograph([form], (100, 240), rng) for form in forms])
+    lengths = dt.analyze(movie).table.set_index("frame").length_px
+    alone = [dt.analyze(movie[frame]).table.length_px.item() for frame in (9, 21)]
+    assert min(alone) > lengths[8] + 4
+    assert lengths[[9, 21]].tolist() == approx(alone, abs=1.5)
+
+
 def test_a_relaxing_drop_is_measured_on_each_of_its_frames(rng):
     taylor = 0.25 * np.exp(-np.arange(60) / 12)
     forms = [shapes.ellipse((1 + d) / (1 - d)) for d in taylor]
@@ -269,6 +283,13 @@ def encoded(movie, path, pixel_format):
     return path
 
 
+@pytest.mark.parametrize("dye", [(0, 9, 0), (-40, -70, -20)], ids=["dim green", "dark"])
+def test_a_stack_of_8_bit_colour_gives_the_sizes_of_its_frames(dye):
+    covered = np.array([discs((70, 190), [(41, 40 + 9 * t, 17)]) for t in range(12)])
+    movie = noisy(4 - np.minimum(dye, 0) + covered[..., None] * dye, 0.7).round().clip(0)
+    assert_same_as_stills(movie.astype(np.uint8), [3, 10])
+
+
 @pytest.mark.parametrize("pixel_format", ["yuv420p", "yuv444p"])
 @pytest.mark.parametrize("dye", [(-90, -70, -20), (60, -30, 0)], ids=["dark", "of equal luma"])
 def test_a_video_gives_the_sizes_and_colours_of_its_frames(dye, pixel_format, tmp_path):
@@ -291,9 +312,26 @@ def test_a_box_of_a_level_is_that_part_of_the_pyramid(level, height, width, seed
     level_3 = pyramid.levels[2].reshape(height, 2, width, 2).mean(axis=(1, 3))
     assert (top, left) == (2, 0)
     assert box == approx([*pyramid.levels[:3], level_3][level][2:8], rel=1e-5)
-    assert Batch(grey[None, 1:, 3:]).cells[0, :-1, :-1] == approx(
-        Pyramid(grey[1:, 3:]).levels[2][:-1, :-1], rel=1e-5
-    )
+    odd = grey[1:, 3:].copy()
+    assert np.array_equal(Batch(odd[None]).cells[0], Pyramid(odd).levels[2])
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(0, 99))
+def test_bilinear_values_are_scipys_also_beyond_the_edge(height, width, seed):
+    rng = np.random.default_rng(seed)
+    image = rng.integers(0, 60_000, (height, width), np.uint16)
+    y, x = rng.uniform(-3, 12, (2, 50)).astype(np.float32)
+    expected = ndimage.map_coordinates(image, [y, x], float, order=1, mode="nearest")
+    assert bilinear_at(image, y, x) == approx(expected, abs=0.1)
+
+
+def test_hot_pixels_of_a_camera_change_no_outline():
+    movie = np.stack([draw((150, 200), FIVE, seed=seed) for seed in range(6)])
+    movie = (movie / 5).astype(np.uint16)
+    clean = dt.analyze(movie).table
+    movie[:, 3, 197] = movie[:, 140, 4] = 65535
+    table = dt.analyze(movie).table
+    assert table.confidence.tolist() == approx(clean.confidence.tolist(), abs=0.02)
 
 
 @pytest.mark.parametrize("start", [-40, 30])

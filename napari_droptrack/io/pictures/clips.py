@@ -4,7 +4,6 @@ A still is a clip of one.
 """
 
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import NamedTuple
 
@@ -15,9 +14,10 @@ from napari_droptrack.io.pictures.planes import Planes
 from napari_droptrack.measures.pictures import Pictures, box_around
 from napari_droptrack.segmentation import colour
 from napari_droptrack.segmentation.batch import Batch, grey_of
+from napari_droptrack.support.devices import one_ahead
 from napari_droptrack.support.errors import InputError
 
-MAX_BYTES_PER_CLIP = 40_000_000  # of its grey version
+MAX_BYTES_PER_CLIP = 100_000_000
 MAX_FRAMES_PER_CLIP = 128
 WHOLE = slice(0, None)
 
@@ -26,6 +26,12 @@ class Clip(NamedTuple):
     frames: range
     batch: Batch  # the frames in grey
     pictures: Planes | Sequence[np.ndarray]  # the frames in the file's own values
+
+    @property
+    def nbytes(self) -> int:
+        if isinstance(self.pictures, Planes):  # whose luma is the grey
+            return self.batch.grey.nbytes + 2 * self.pictures.blue.nbytes
+        return self.batch.grey.nbytes + sum(picture.nbytes for picture in self.pictures)
 
     def part(self, which: slice) -> "Clip":
         """Some of the frames, counted from the clip's first."""
@@ -49,7 +55,7 @@ class Clip(NamedTuple):
 
 
 def read_clips(
-    frames: Frames, first: np.ndarray, axis: np.ndarray | None = None, by_luma: bool = True
+    frames: Frames, first: np.ndarray, axis: np.ndarray | None = None, may_round: bool = True
 ) -> Generator[Clip, None, None]:
     """Yield all frames, one clip behind the thread that reads them.
 
@@ -57,46 +63,38 @@ def read_clips(
         frames: The pictures.
         first: The first of them, which has been read already.
         axis: The colour axis along which to make them grey. By default it is estimated.
-        by_luma: Whether a video's luma may stand for that, while it shows the same.
+        may_round: Whether 8-bit grey may stand for that, such as a video's luma while it shows
+            the same.
     """
-    reader = _Reader(frames, first, axis, by_luma and frames.is_movie)
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(reader.next_clip)
-        while clip := coming.result():
-            coming = thread.submit(reader.next_clip)
-            yield clip
+    return one_ahead(_Reader(frames, first, axis, may_round and frames.is_movie).clips())
 
 
 class _Reader:
     def __init__(
-        self, frames: Frames, first: np.ndarray, axis: np.ndarray | None, by_luma: bool
+        self, frames: Frames, first: np.ndarray, axis: np.ndarray | None, may_round: bool
     ) -> None:
         self._frames = frames
         self._first = first
         self._axis = axis
         self._steady_axis = colour.SteadyAxis()
-        self._read_planes = frames.read_planes if by_luma else None
-        self._done = 0
+        self._may_round = may_round
+        self._read_planes = frames.read_planes if may_round else None
 
-    def next_clip(self) -> Clip | None:
-        if self._done == len(self._frames):
-            return None
-        clip = self._of_planes() or self._of_pictures()
-        self._done += len(clip.frames)
-        return clip
-
-    def _next_frames(self, bytes_per_pixel: int) -> range:
+    def clips(self) -> Generator[Clip, None, None]:
         """The clips start short and double, so that the analysis soon has something to work on."""
-        height, width = self._first.shape[:2]
-        most = min(MAX_BYTES_PER_CLIP // (bytes_per_pixel * height * width), MAX_FRAMES_PER_CLIP)
-        count = max(min(self._done, most), 1) if self._frames.is_movie else 1
-        return range(self._done, len(self._frames))[:count]
+        left, count = range(len(self._frames)), 1
+        while left:
+            clip = self._of_planes(left[:count]) or self._of_pictures(left[:count])
+            left = left[len(clip.frames) :]
+            if self._frames.is_movie:
+                fitting = MAX_BYTES_PER_CLIP * len(clip.frames) // clip.nbytes
+                count = max(min(clip.frames.stop, fitting, MAX_FRAMES_PER_CLIP), 1)
+            yield clip
 
-    def _of_planes(self) -> Clip | None:
-        """The next clip from a video's planes. Once they will not do, they are not tried again."""
+    def _of_planes(self, frames: range) -> Clip | None:
+        """A clip from a video's planes. Once they will not do, they are not tried again."""
         if self._read_planes is None:
             return None
-        frames = self._next_frames(1)
         planes = self._read_planes(frames)
         if (
             planes is None
@@ -107,8 +105,7 @@ class _Reader:
             return None
         return Clip(frames, Batch(planes.luma), planes)
 
-    def _of_pictures(self) -> Clip:
-        frames = self._next_frames(4 if self._first.ndim == 3 else max(self._first.itemsize, 2))
+    def _of_pictures(self, frames: range) -> Clip:
         # A folder may mix grey and colour pictures, or depths. A clip holds only one kind.
         _, alike = next(groupby(map(self._read, frames), lambda p: (p.shape, p.dtype)))
         pictures = list(alike)
@@ -116,7 +113,7 @@ class _Reader:
         if not self._frames.is_movie:
             return Clip(frames, Batch(colour.to_grey(pictures[0], self._axis)[None]), pictures)
         axes = self._steady_axis(pictures) if self._axis is None else [self._axis] * len(pictures)
-        return Clip(frames, Batch(grey_of(pictures, axes)), pictures)
+        return Clip(frames, Batch(grey_of(pictures, axes, self._may_round)), pictures)
 
     def _read(self, index: int) -> np.ndarray:
         picture = self._frames.read(index) if index else self._first

@@ -43,9 +43,9 @@ class Planes:
         return Planes(self.luma[frames], self.blue[frames], self.red[frames], self.like)
 
     def sample(self, pixels: int) -> np.ndarray:
-        """About this many pixels of each frame, as (frames, rows, columns, 3) of Y, Cb and Cr."""
+        """About this many pixels of each frame, as (frames, 3, rows, columns) of Y, Cb and Cr."""
         step = ALIGNMENT_PX * max(int(np.sqrt(self.luma[0].size / pixels) / ALIGNMENT_PX), 1)
-        return np.stack(self._cut(slice(0, None, step), slice(0, None, step)), -1)
+        return np.stack(self._cut(slice(0, None, step), slice(0, None, step)), 1)
 
     def rgb(self, rows: slice, columns: slice) -> np.ndarray:
         """A box of the frames, as (frames, rows, columns, 3). It must keep to `ALIGNMENT_PX`."""

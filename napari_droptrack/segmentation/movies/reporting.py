@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from napari_droptrack.outlines.ellipses import LOG_RADIUS
+from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CANDIDATE_CONFIDENCE
 from napari_droptrack.segmentation.movies.sightings import Sightings
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.outcome import Run, Segmentation
-from napari_droptrack.segmentation.stills.cores import MIN_HOST_RADIUS_PX, add_cores, are_thin_shells
+from napari_droptrack.segmentation.stills.cores import (
+    add_cores,
+    are_thin_shells,
+)
 from napari_droptrack.segmentation.stills.false_detections import checked_confidence
 from napari_droptrack.segmentation.stills.refinement import finished, snap
 
@@ -16,22 +19,20 @@ from napari_droptrack.segmentation.stills.refinement import finished, snap
 def judge_new(drops: Sightings, batch: Batch) -> None:
     """Check the frames that have new sightings for false detections and thin shells, in place."""
     is_new = drops.row == Sightings.NEW
-    rows = np.flatnonzero(np.isin(drops.batch_index, drops.batch_index[is_new]))
-    if len(rows) == 0:
+    if not is_new.any():
         return
-    outlines = finished(drops[rows].measured, batch.shape)
-    frames, starts = np.unique(drops.batch_index[rows], return_index=True)
+    is_judged = np.isin(drops.batch_index, drops.batch_index[is_new])
+    outlines = np.empty((len(drops), geometry.POINTS, 2), np.float32)
+    outlines[is_judged] = finished(drops.measured[is_judged], batch.shape)
     confidence = drops.confidence
-    may_be_shell = is_new & (drops.ellipses[:, LOG_RADIUS] > np.log(MIN_HOST_RADIUS_PX / 2))
-    by_frame = zip(frames.tolist(), np.split(rows, starts[1:]), np.split(outlines, starts[1:]))
-    for index, its_rows, its_outlines in by_frame:
-        pyramid, dark_edge = batch[index], drops.dark_edge[its_rows]
-        checked = checked_confidence(its_outlines, confidence[its_rows], dark_edge, pyramid)
-        drops.checked_confidence[its_rows] = checked
-        is_tried = may_be_shell[its_rows] & (checked >= LIKELY_CONFIDENCE)
-        if is_tried.any():
-            drops.has_core[its_rows[is_tried]] = are_thin_shells(its_outlines[is_tried], pyramid)
-    drops.has_core &= drops.checked_confidence >= LIKELY_CONFIDENCE
+    for index in np.unique(drops.batch_index[is_new]).tolist():
+        rows = np.arange(*np.searchsorted(drops.batch_index, [index, index + 1]))
+        pyramid, dark_edge = batch[index], drops.dark_edge[rows]
+        checked = checked_confidence(outlines[rows], confidence[rows], dark_edge, pyramid)
+        drops.checked_confidence[rows] = checked
+        hosts = rows[is_new[rows] & ~drops.is_speck[rows] & (checked >= LIKELY_CONFIDENCE)]
+        if len(hosts):
+            drops.has_core[hosts] = are_thin_shells(outlines[hosts], pyramid)
 
 
 def with_repeats(

@@ -197,7 +197,9 @@ class Shortcut:
                 changed[left], is_new[left], doubtful.proposals, self.shape, some_levels
             )
             if over:
-                traces = search(self._model, batch, over, partial(worth_tracing, known))
+                # A droplet that a coarse level only half saw may be clear at the fine one.
+                settled = known[(known.row != Sightings.NEW) | (known.finder_score > SURE_SCORE)]
+                traces = search(self._model, batch, over, partial(worth_tracing, settled))
                 traces = traces[traces.confidence >= MIN_CANDIDATE_CONFIDENCE]
                 found = Sightings.of(traces, batch, change)
                 explain(change, found, self._library)
