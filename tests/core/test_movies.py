@@ -325,13 +325,11 @@ def test_bilinear_values_are_scipys_also_beyond_the_edge(height, width, seed):
     assert bilinear_at(image, y, x) == approx(expected, abs=0.1)
 
 
-def test_hot_pixels_of_a_camera_change_no_outline():
-    movie = np.stack([draw((150, 200), FIVE, seed=seed) for seed in range(6)])
-    movie = (movie / 5).astype(np.uint16)
-    clean = dt.analyze(movie).table
-    movie[:, 3, 197] = movie[:, 140, 4] = 65535
-    table = dt.analyze(movie).table
-    assert table.confidence.tolist() == approx(clean.confidence.tolist(), abs=0.02)
+def test_hot_pixels_of_a_camera_do_not_set_a_frames_contrast():
+    movie = np.stack([draw((150, 200), FIVE, seed=0)] * 2).astype(np.uint16)
+    movie[1, 3, 197] = movie[1, 140, 4] = 65535
+    clean, hot = Batch(movie)
+    assert hot.span == approx(clean.span, rel=0.01)
 
 
 @pytest.mark.parametrize("start", [-40, 30])
