@@ -11,8 +11,8 @@ import pandas as pd
 from napari_droptrack.results.edits import Deletion, Edits
 from napari_droptrack.results.pictures.filtering import passes_filters
 from napari_droptrack.results.pictures.findings import Findings, link_findings
-from napari_droptrack.results.pictures.links import LinkBasis, Links, extend_tracks_to_all
 from napari_droptrack.results.pictures.measuring.tabulate import description_steps
+from napari_droptrack.results.pictures.movies.links import LinkBasis, Links, extend_tracks_to_all
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.progress import finish
 from napari_droptrack.tracking.events import PARTIES

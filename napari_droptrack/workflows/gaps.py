@@ -16,9 +16,9 @@ from napari_droptrack.measures import brightness
 from napari_droptrack.measures.pictures import Pictures
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.results.pictures.findings import Findings, with_recovered
-from napari_droptrack.results.pictures.links import LinkBasis, missed_sightings
 from napari_droptrack.results.pictures.measuring.tabulate import Collector
-from napari_droptrack.results.pictures.motion import STEADY_CONFIDENCE
+from napari_droptrack.results.pictures.movies.links import LinkBasis, missed_sightings
+from napari_droptrack.results.pictures.movies.motion import STEADY_CONFIDENCE
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.segmentation.colour import SteadyAxis
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE

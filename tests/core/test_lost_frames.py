@@ -8,7 +8,7 @@ from helpers import assert_one_track_each, circle, tracked
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.results.pictures.lost_frames import with_lost_frames
+from napari_droptrack.results.pictures.movies.lost_frames import with_lost_frames
 from napari_droptrack.simulate import movies
 from napari_droptrack.tracking.lost_pictures import count_lost
 from napari_droptrack.tracking.space import Box, Sightings

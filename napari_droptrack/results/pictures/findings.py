@@ -9,13 +9,13 @@ import pandas as pd
 from napari_droptrack.contents.reading import Reader
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.edits import Edits, added, edited_links
-from napari_droptrack.results.pictures.links import LinkBasis, Links, link_all
-from napari_droptrack.results.pictures.lost_frames import with_lost_frames
 from napari_droptrack.results.pictures.measuring.tabulate import (
     Collector,
     description_steps,
     find_nested_pairs,
 )
+from napari_droptrack.results.pictures.movies.links import LinkBasis, Links, link_all
+from napari_droptrack.results.pictures.movies.lost_frames import with_lost_frames
 from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source

@@ -10,8 +10,8 @@ import pandas as pd
 
 from napari_droptrack.kinds.decision import SATELLITE
 from napari_droptrack.results.pictures.census import PictureCensus
-from napari_droptrack.results.pictures.directions import Direction
 from napari_droptrack.results.pictures.findings import Findings
+from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
 from napari_droptrack.segmentation.methods import METHODS

@@ -17,12 +17,12 @@ from napari_droptrack.results.edits import deleted
 from napari_droptrack.results.figures import Figure
 from napari_droptrack.results.pictures import correcting, tables
 from napari_droptrack.results.pictures.census import PictureCensus, take_census, with_edge_weights
-from napari_droptrack.results.pictures.directions import Direction, find_directions
 from napari_droptrack.results.pictures.figures import drift, summary
 from napari_droptrack.results.pictures.figures.main import picture_figures
 from napari_droptrack.results.pictures.findings import Findings, update_findings
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.tabulate import rebuild_outlines
+from napari_droptrack.results.pictures.movies.directions import Direction, find_directions
 from napari_droptrack.results.pictures.notes import list_remarks
 from napari_droptrack.results.pictures.review import checks, judging
 from napari_droptrack.results.pictures.review.belief import Belief

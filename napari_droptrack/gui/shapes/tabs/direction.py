@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_droptrack.gui.common.parts import button, column, message_label, row
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
-from napari_droptrack.results.pictures.directions import turnable
+from napari_droptrack.results.pictures.movies.directions import turnable
 
 
 class DirectionQuestion(QWidget):

@@ -19,7 +19,7 @@ from napari_droptrack.results.figures import (
     size_figures,
 )
 from napari_droptrack.results.pictures.census import PictureCensus
-from napari_droptrack.results.pictures.directions import Direction, turnable
+from napari_droptrack.results.pictures.movies.directions import Direction, turnable
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.units import several

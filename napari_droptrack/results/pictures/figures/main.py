@@ -32,7 +32,6 @@ from napari_droptrack.results.figures import (
     without_stream,
 )
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
-from napari_droptrack.results.pictures.directions import Direction
 from napari_droptrack.results.pictures.figures import drift
 from napari_droptrack.results.pictures.figures.contents import (
     assay_figures,
@@ -41,6 +40,7 @@ from napari_droptrack.results.pictures.figures.contents import (
 )
 from napari_droptrack.results.pictures.figures.edge_error import edge_margin
 from napari_droptrack.results.pictures.figures.flow import FREQUENCY, flow_figures
+from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 

@@ -13,9 +13,9 @@ import pandas as pd
 from napari_droptrack.measures.occupancy import copies_per_droplet
 from napari_droptrack.measures.population import DIAMETERS, size_statistics
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
-from napari_droptrack.results.pictures.directions import Direction
 from napari_droptrack.results.pictures.figures.main import are_slugs, counts_by_kind
 from napari_droptrack.results.pictures.findings import Findings
+from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 

@@ -12,7 +12,7 @@ import pandas as pd
 from napari_droptrack.kinds.satellites import MIN_RESOLVED_PX
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines.nesting import enclosed_by
-from napari_droptrack.results.pictures.motion import confidence_in_motion
+from napari_droptrack.results.pictures.movies.motion import confidence_in_motion
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE

@@ -1,0 +1,1 @@
+"""What only a movie shows: its tracks, their direction, and the sightings and frames it lacks."""
