@@ -131,3 +131,15 @@ def test_a_large_fixture_does_not_excuse_a_short_and_doubtful_track():
         frames[t].append((120, 300 + 6 * t, 10, 0.65, 2))
     result = with_confidences(frames)
     assert result.summary["count"] == 1
+
+
+def test_linking_again_starts_from_what_was_found(tmp_path):
+    """With narrow pixels, this drop moves too little for its track to vouch for it."""
+    frames = [[(60, 30 + 5 * t, 12, 0.45, 0)] for t in range(9)]
+    result = with_confidences(frames)
+    assert result.summary["count"] == 1
+    dt.save_project(result, tmp_path / "a.droptrack")
+    for run in (result, dt.load_project(tmp_path / "a.droptrack")):
+        narrow = run.with_settings(pixel_size="4um x 1um")
+        assert narrow.findings.table.confidence.tolist() == approx([0.45] * 9)
+        assert narrow.with_settings(pixel_size=None).table.equals(result.table)

@@ -1,4 +1,8 @@
-"""What was found in a picture, a folder or a movie. No filter or edit changes it."""
+"""What was found in a picture, a folder or a movie. No filter or edit changes it.
+
+A setting may change what follows from it: the measures, the codes, the links, and the `confidence`
+that a movie's links make of `found_confidence`.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -107,6 +111,7 @@ def with_recovered(
     new["fit_chance"] = table.set_index("droplet").fit_chance[before].to_numpy()  # of a field stop
     calibration = findings.source.calibrated(settings)
     new = finish(description_steps(new, findings.store, calibration, findings.model))
+    new["found_confidence"] = new.confidence
     track = pd.concat([track, track[before].set_axis(new.droplet.to_numpy())])
 
     doubtful = table[table.frame.isin(new.frame) & (table.confidence < DEFAULT_MIN_CONFIDENCE)]

@@ -132,11 +132,12 @@ def _with_copies(
     old_ids = copied.droplet.to_numpy()
     new_ids = findings.store.append(earlier.findings.store[old_ids])
     # An answered outline gets the networks' confidence back, since the answer is given again.
-    unanswered = earlier.findings.table.set_index("droplet").confidence[old_ids].to_numpy()
+    # So does one that motion alone has raised, since it is linked again.
+    before = earlier.findings.table.set_index("droplet").loc[old_ids].set_axis(copied.index)
     is_answered = copied.droplet.isin(list(answers(earlier.edits)))
-    copied = copied.assign(
-        droplet=new_ids, confidence=copied.confidence.mask(is_answered, unanswered)
-    )
+    is_reset = is_answered | (copied.confidence == before.confidence)
+    confidence = copied.confidence.mask(is_reset, before.get("found_confidence", before.confidence))
+    copied = copied.assign(droplet=new_ids, confidence=confidence, found_confidence=confidence)
     table = findings.table
     if len(copied):
         copied = finish(description_steps(copied, findings.store, result.calibration, result.model))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.contents import evidence
 from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.brightness import CONTRASTS
 from napari_droptrack.results.cases import build_case
@@ -23,14 +24,7 @@ _FIRST_COLUMNS = [
 ]
 _WORKING_COLUMNS = [
     *("clock", "exposure", "crossing_clock", "fit_chance", "is_content", "chosen_kind"),
-    *(
-        "holding_odds",
-        "holding_count",
-        "holding_compared",
-        "holding_specks",
-        "maybe_satellite",
-        *CONTRASTS,
-    ),
+    *("found_confidence", "maybe_satellite", "holding_specks", *evidence.COLUMNS, *CONTRASTS),
 ]
 
 

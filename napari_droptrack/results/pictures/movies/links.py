@@ -32,12 +32,21 @@ class LinkBasis(NamedTuple):
 
     direction: tuple[int, int] | None  # of the flow, as (y, x)
     to_square: tuple[float, ...]  # the factors that scale (y, x) to square pixels
+    box: Box  # the picture, in those pixels
     cross_section: tuple[float | None, float | None]  # the channel's depth and width in px
 
     @classmethod
     def of(cls, source: Source, settings: AnalysisSettings) -> "LinkBasis":
         to_square = tuple(source.calibrated(settings).to_square)
-        return cls(_DIRECTIONS[settings.flow_direction], to_square, source.cross_section(settings))
+        box = Box(tuple(np.multiply(source.shape, to_square)))
+        direction = _DIRECTIONS[settings.flow_direction]
+        return cls(direction, to_square, box, source.cross_section(settings))
+
+    def sightings(self, table: pd.DataFrame) -> Sightings:
+        """Positions in square pixels from the picture's corner, radii, and which are cut."""
+        position = (table[_PLACES].to_numpy(float) + 0.5) * self.to_square
+        radius = table.diameter_px.to_numpy(float) / 2
+        return Sightings(position, radius, table.border.to_numpy(bool))
 
 
 def link_all(
@@ -47,10 +56,14 @@ def link_all(
 
     All outlines are linked, to see which move steadily. The likely ones, which now include those,
     are then linked alone, so that an unlikely one cannot take a droplet's track.
+
+    What the pictures alone gave stays in `found_confidence`, from which every linking starts.
     """
+    found = table.get("found_confidence", table.confidence)
+    table = table.assign(confidence=found, found_confidence=found)
     of_all = _link(table, source, basis)
     if (table.confidence < DEFAULT_MIN_CONFIDENCE).any():
-        times, seen = source.picture_times[table.frame], _sightings(table, basis)
+        times, seen = source.picture_times[table.frame], basis.sightings(table)
         confidence = confidence_in_motion(table, of_all, times, seen, nested_pairs)
         table = table.assign(confidence=confidence)
     likely = table[table.confidence >= LIKELY_CONFIDENCE]
@@ -70,7 +83,7 @@ def missed_sightings(
     drops = table[table.confidence >= DEFAULT_MIN_CONFIDENCE]
     times = source.picture_times
     track = links.track[drops.droplet].to_numpy()
-    run = steady_runs(track, times[drops.frame], _sightings(drops, basis))
+    run = steady_runs(track, times[drops.frame], basis.sightings(drops))
     is_free = ~drops.droplet.isin(enclosed_by(nested_pairs, drops.droplet))
     is_usable = (is_free & ~drops.border & (drops.diameter_px >= MIN_RESOLVED_PX)).to_numpy()
     in_order = np.argsort(run, kind="stable")
@@ -98,8 +111,8 @@ def extend_tracks_to_all(
 
 def _link(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:
     frames = table.frame.to_numpy()
-    times, seen = source.picture_times[frames], _sightings(table, basis)
-    track = link(frames, times, seen, _picture_box(source, basis), basis.direction)
+    times, seen = source.picture_times[frames], basis.sightings(table)
+    track = link(frames, times, seen, basis.box, basis.direction)
     return close_gaps(track, times, seen)
 
 
@@ -132,7 +145,7 @@ def _with_events(
     frames = table.frame.to_numpy()
     # Pictures on either side of a long gap are numbered far apart, so that they make no event.
     gaps = np.cumsum(np.diff(source.picture_times, prepend=0) > MAX_MISSED_PICTURES + 1)
-    seen = _sightings(table, basis)
+    seen = basis.sightings(table)
     drops = Drops(
         position=seen.position,
         radius=seen.radius,
@@ -146,18 +159,8 @@ def _with_events(
         necked=table.necked.to_numpy(bool),
         eligible=confident & ~enclosed,
     )
-    track, events = find_links(drops, ids, _picture_box(source, basis), table[_PLACES])
+    track, events = find_links(drops, ids, basis.box, table[_PLACES])
     # The tracks that show by default are numbered first, so that their ids have no gaps.
     ids = track.to_numpy()
     in_order = pd.Index(pd.unique(np.concatenate([ids[confident], ids])))
     return Links(pd.Series(in_order.get_indexer(ids), track.index), events)
-
-
-def _sightings(table: pd.DataFrame, basis: LinkBasis) -> Sightings:
-    """Return positions in square pixels from the picture's corner, radii, and which are cut."""
-    position = (table[_PLACES].to_numpy(float) + 0.5) * basis.to_square
-    return Sightings(position, table.diameter_px.to_numpy(float) / 2, table.border.to_numpy(bool))
-
-
-def _picture_box(source: Source, basis: LinkBasis) -> Box:
-    return Box(tuple(np.multiply(source.shape, basis.to_square)))
