@@ -185,7 +185,7 @@ class Reader:
         pool = sample(_pool_of_peers(tracks, places) if compare else tracks[:0])
         is_in_doubt = np.ones(tracks.max() + 1, bool)
         for wanted in READINGS_BY_ROUND:
-            rows = _spread_evenly(tracks, wanted)
+            rows = spread_evenly(tracks, wanted)
             rows = rows[is_in_doubt[tracks[rows]] & np.isnan(readings[rows, 0])]
             for start in range(0, len(rows), CROPS_AT_ONCE):
                 yield Progress("Counting contents", start, len(rows))
@@ -201,12 +201,12 @@ class Reader:
 
 def _pool_of_peers(tracks: np.ndarray, places: np.ndarray) -> np.ndarray:
     """A few rows of each track. If they are too many, they are thinned in order of size."""
-    rows = _spread_evenly(tracks, PEER_CROPS_PER_TRACK)
+    rows = spread_evenly(tracks, PEER_CROPS_PER_TRACK)
     by_size = rows[np.argsort(places[rows, 2])]
     return np.sort(by_size[:: math.ceil(len(rows) / MAX_PEER_CROPS)])
 
 
-def _spread_evenly(tracks: np.ndarray, count: int) -> np.ndarray:
+def spread_evenly(tracks: np.ndarray, count: int) -> np.ndarray:
     """The rows at the middles of an even `count` of equal parts of each track.
 
     `tracks` is sorted and has no gaps. The second half of each track mirrors the first.

@@ -16,6 +16,8 @@ from napari_droptrack.kinds.fixtures import (
     LOOSE_SIZE_FACTORS,
     MAX_CONFIDENCE_GAP,
     MIN_DROPS_IN_STREAM,
+    MIN_PICTURES_AT_REST,
+    appearance_gaps,
     fixtures,
     recurring,
 )
@@ -37,7 +39,6 @@ JITTER_PX = 2.0  # The centre of an object at rest may seem to move this far.
 MAX_RESTING_TRAVEL = 0.15  # A resting object moves less than this share of what the flow does.
 MAX_STEADY_SIZE_CHANGE = 0.2  # A steady object's diameter varies by less than this share.
 MIN_CONFIDENCE_OF_GROWING_DROP = 0.75  # A doubtful outline's size varies anyway.
-MIN_PICTURES_AT_REST = 3
 MAX_FLICKER_DURATION = 0.5  # A flickering track lasts less than this share of the droplets' time.
 _MEDIAN_COLUMNS = ["diameter_px", "length_px", "taylor", "confidence", *CONTRASTS]
 
@@ -64,12 +65,17 @@ def _may_be_debris(objects: pd.DataFrame) -> pd.Series:
 
 
 def of_tracks(
-    sightings: pd.DataFrame, tracks: pd.DataFrame, area: float, spray: bool
+    sightings: pd.DataFrame,
+    tracks: pd.DataFrame,
+    area: float,
+    spray: bool,
+    appearance: np.ndarray | None,
 ) -> pd.DataFrame:
     """Return the `kind` and `maybe_satellite` of each track, indexed by its id.
 
     In a `spray` drops are too fast to be tracked, so an object that is seen only once has moved.
     A `fleeting` track is so brief that it is taken for a false detection.
+    `appearance` has the tracer's features of each outline that the networks found.
     """
     tracks = tracks.set_index("track")
     # Sightings that the edge cuts are used only for a track that is never seen whole.
@@ -93,6 +99,11 @@ def of_tracks(
     resting = lasting & (travel < JITTER_PX + max_resting_travel)
     steady = spans.diameter_px < MAX_STEADY_SIZE_CHANGE * objects.diameter_px
 
+    is_stream = moving.sum() >= MIN_DROPS_IN_STREAM and not spray
+    if is_stream and resting.any() and appearance is not None:
+        ids = usable[["track", "droplet"]]
+        at_rest, movers = ids[ids.track.map(resting & ~objects.border)], ids[ids.track.map(moving)]
+        objects["appearance_gap"] = appearance_gaps(at_rest, movers, appearance)
     debris = fixtures(objects, resting, moving, area) | tracks.fleeting
     if not moving.any():
         # Drops that grow in place are evidence too, but only against far smaller marks.
@@ -100,7 +111,7 @@ def of_tracks(
         growing &= objects.confidence >= MIN_CONFIDENCE_OF_GROWING_DROP
         small = objects.diameter_px < LOOSE_SIZE_FACTORS[0] * objects.diameter_px[growing].min()
         debris |= fixtures(objects, lasting & small & steady & (travel < JITTER_PX), growing, area)
-    if moving.sum() >= MIN_DROPS_IN_STREAM and not spray:
+    if is_stream:
         # A drop arrives with the flow, or grows. Whatever just appears is debris, such as a light.
         mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
         debris |= resting & steady & mid_movie & ~objects.border

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from napari_droptrack.kinds.satellites import (
     CLEAR_DROP_CONFIDENCE,
@@ -11,6 +12,7 @@ from napari_droptrack.kinds.satellites import (
 )
 from napari_droptrack.measures.brightness import CONTRASTS
 
+MIN_PICTURES_AT_REST = 3
 MIN_DROPS_IN_STREAM = 5  # This many moving droplets show what sizes a droplet can have.
 STREAM_SIZE_FACTORS = (0.6, 2.0)  # A resting droplet's size limits, over those of the moving ones.
 LOOSE_SIZE_FACTORS = (1 / 3, np.inf)  # The factors where too few droplets move to form a stream.
@@ -18,6 +20,9 @@ SMALL_MOVER_QUANTILE = 0.05  # This quantile stands for the smallest moving drop
 MAX_SIZE_OVER_SPECKS = 3  # Moving specks say nothing about an object this many times their size.
 MAX_CONTRAST_GAP = 0.15  # A resting droplet's contrast is this close to some moving droplet's.
 MAX_CONFIDENCE_GAP = 0.15  # A droplet's confidence is at most this far below the typical one.
+# In the tracer's features, of length 1, a resting droplet is this close to some moving sighting.
+MAX_APPEARANCE_GAP = 0.4
+MAX_SIGHTINGS_COMPARED = 500
 
 # Resting objects are a layer of drops if enough confident ones cover enough of the picture.
 MIN_LAYER_COUNT = 12
@@ -26,16 +31,17 @@ MIN_LAYER_CONFIDENCE = 0.8
 
 MIN_RECURRENCES = 3  # A fixed mark appears in at least this many pictures of a folder.
 MAX_STILLS_COMPARED = 30
-RECURRENCE_TOLERANCE_PX = (
-    2.0  # A fixed mark's place and size may differ this much between pictures.
-)
+RECURRENCE_TOLERANCE_PX = 2.0  # A fixed mark's place and size may differ this much.
 RECURRENCE_TOLERANCE_RATIO = 0.1  # This share of the mark's diameter is added to the tolerance.
 
 
 def fixtures(
     objects: pd.DataFrame, resting: pd.Series, moving: pd.Series, area: float
 ) -> pd.Series:
-    """Mark the resting objects that look unlike the moving ones. `area` is that of one picture."""
+    """Mark the resting objects that look unlike the moving ones. `area` is that of one picture.
+
+    The objects may have an `appearance_gap`, from `appearance_gaps`.
+    """
     debris = pd.Series(False, objects.index)
     movers = objects[moving]
     at_rest = objects[resting]
@@ -53,6 +59,7 @@ def fixtures(
     unlike = (at_rest.diameter_px > upper_factor * largest) & (at_rest.confidence < 1)
     unlike |= at_rest.confidence < movers.confidence.median() - MAX_CONFIDENCE_GAP
     unlike |= _contrast_gap(at_rest, movers) > MAX_CONTRAST_GAP
+    unlike |= at_rest.get("appearance_gap", 0) > MAX_APPEARANCE_GAP
     # If only specks move, a much larger resting drop cannot be judged by them.
     unlike &= (typical >= MIN_RESOLVED_PX) | (at_rest.diameter_px < MAX_SIZE_OVER_SPECKS * typical)
     debris[resting] = unlike | (at_rest.diameter_px < lower_factor * smallest)
@@ -64,6 +71,20 @@ def fixtures(
         smallest_in_layer = STREAM_SIZE_FACTORS[0] * at_rest.diameter_px.median()
         debris[resting] &= at_rest.diameter_px < smallest_in_layer
     return debris
+
+
+def appearance_gaps(
+    at_rest: pd.DataFrame, moving: pd.DataFrame, appearance: np.ndarray
+) -> pd.Series:
+    """How far each resting track is from the most similar sighting of a moving one.
+
+    This tells a printed O from a droplet of its size and contrast. The tables are of sightings,
+    and `appearance` has the tracer's features of each `droplet`, as bytes.
+    """
+    first = at_rest.groupby("track").head(MIN_PICTURES_AT_REST)
+    resting = pd.DataFrame(appearance[first.droplet] / 255).groupby(first.track.to_numpy()).mean()
+    compared = moving.droplet.to_numpy()[:: len(moving) // MAX_SIGHTINGS_COMPARED + 1]
+    return pd.Series(cdist(resting, appearance[compared] / 255).min(axis=1), resting.index)
 
 
 def _contrast_gap(at_rest: pd.DataFrame, movers: pd.DataFrame) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Look for a moving droplet where it must be, in the pictures that its track misses.
 
-The tracer is shown the ellipse that lies between the sightings on either side, and the outline is
-measured on that frame like any other. Only those frames are read again. The tracer sees a disc
-even in bare background, so the outline is kept only if it looks as the droplet last did.
+The tracer is shown the ellipse that is expected, and the outline is measured on that frame like
+any other. Only those frames are read again. The tracer sees a disc even in bare background, so the
+outline is kept only if it looks as the droplet does in a sighting nearby.
 """
 
 from dataclasses import replace
@@ -14,91 +14,109 @@ from napari_droptrack.io.models.segmenter import ready_segmenter
 from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.measures import brightness
 from napari_droptrack.measures.pictures import Pictures
-from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines import ellipses
 from napari_droptrack.results.pictures.findings import Findings, with_recovered
 from napari_droptrack.results.pictures.measuring.tabulate import Collector
-from napari_droptrack.results.pictures.movies.links import LinkBasis, missed_sightings
-from napari_droptrack.results.pictures.movies.motion import STEADY_CONFIDENCE
+from napari_droptrack.results.pictures.movies.links import LinkBasis
+from napari_droptrack.results.pictures.movies.missed import missed_sightings
 from napari_droptrack.results.pictures.result import PictureResult
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.segmentation.colour import SteadyAxis
-from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import Proposals
 from napari_droptrack.segmentation.networks.model_choice import model_for
-from napari_droptrack.segmentation.networks.tracing import trace
+from napari_droptrack.segmentation.networks.tracing import Traces, trace
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.stills.refinement import refine
 from napari_droptrack.support.progress import Progress, Work
+from napari_droptrack.tracking.space import length
+from napari_droptrack.workflows.unread import late_reading_steps
 
+MAX_ROUNDS = 3  # each follows a track on from where the last one left it
 MAX_MISMATCH = 0.25  # between the ellipse that was expected and the outline's
-MIN_CORRELATION = 0.7  # with the droplet's last patch; an empty channel's walls reach about 0.6
+MIN_CORRELATION = 0.7  # with the patch nearby; an empty channel's walls reach about 0.6
 # A patch is the brightness at these points in and around an ellipse, where that is the unit disc.
 _GRID = np.mgrid[-1.35:1.35:13j, -1.35:1.35:13j].reshape(2, -1).T
 _PATCH_POINTS = _GRID[np.hypot(*_GRID.T) < 1.4]
 
 
 def gap_filling_steps(result: PictureResult, frames: Frames) -> Work[PictureResult]:
-    """Return the result with the missed sightings that its `frames` do show."""
+    """Return the result with the missed sightings that its `frames` do show, and their contents."""
     findings, settings = result.findings, result.settings
     if findings.links is None or settings.method != "network":
         return result
     basis = LinkBasis.of(findings.source, settings)
-    missed = missed_sightings(
-        findings.table, findings.links, findings.nested_pairs, findings.source, basis
-    )
-    before, after = (ellipses.fit(findings.store[missed[side]]) for side in ("before", "after"))
-    expected = before + missed.share.to_numpy()[:, None] * (after - before)
-    is_vacant = _are_vacant(missed.frame, expected, findings)
-    if not is_vacant.any():
-        return result
-    missed, before, expected = missed[is_vacant], before[is_vacant], expected[is_vacant]
+    tried: list[int] = []
+    for _ in range(MAX_ROUNDS):
+        missed, expected = missed_sightings(findings, basis)
+        is_new = ~missed.nearby.isin(tried).to_numpy()
+        if not is_new.any():
+            break
+        tried += missed.nearby.tolist()
+        findings, new = yield from _tracing_steps(
+            findings, missed[is_new], expected[is_new], frames, settings
+        )
+        if new.empty:
+            break
+        findings = with_recovered(findings, new, settings)
+    findings = yield from late_reading_steps(findings, frames, settings.contents_model)
+    return replace(result, findings=findings, known={})
 
+
+def _tracing_steps(
+    findings: Findings,
+    missed: pd.DataFrame,
+    expected: np.ndarray,
+    frames: Frames,
+    settings: AnalysisSettings,
+) -> Work[tuple[Findings, pd.DataFrame]]:
+    """The findings with the traced outlines in their store, and the rows of the true ones."""
+    nearby = missed.nearby.to_numpy()
+    as_seen = ellipses.fit(findings.store[nearby])
+    seen_in = findings.table.set_index("droplet").frame[nearby].to_numpy()
     segmenter, axes_for = ready_segmenter(settings.segmenter), SteadyAxis()
     collector = Collector(findings.store)
-    patches = np.zeros((len(missed), len(_PATCH_POINTS)))
-    to_read = np.union1d(missed.last_seen, missed.frame).tolist()
+    # Frames are read in order, so either of the two patches may come first.
+    seen_patches, traced_patches = np.zeros((2, len(missed), len(_PATCH_POINTS)))
+    to_read = np.union1d(seen_in, missed.frame).tolist()
     for done, frame in enumerate(to_read):
         yield Progress("Looking for missed droplets", done, len(to_read))
         picture = frames.read(frame)
         pyramid = Pyramid.of(picture, *axes_for([picture]))
-        rows = np.flatnonzero(missed.last_seen == frame)
-        patches[rows] = _patches(before[rows], pyramid)
+        seen_patches[seen_in == frame] = _patches(as_seen[seen_in == frame], pyramid)
         rows = np.flatnonzero(missed.frame == frame)
         if len(rows) == 0:
             continue
-        found, is_found = _look_at(expected[rows], patches[rows], pyramid, segmenter)
+        traces, fits = _trace_at(expected[rows], pyramid, segmenter)
+        rows = rows[fits]
+        traced_patches[rows] = _patches(traces.ellipses, pyramid)
+        found = Segmentation(refine(traces, pyramid), traces.confidence, traces.appearance)
         ids = collector.add(frame, found, picture)
-        collector.add_columns(ids, {"before": missed.before.to_numpy()[rows[is_found]]})
+        collector.add_columns(ids, {"row": rows, "nearby": nearby[rows]})
         for name, read in frames.channels.items():
             channel = Pictures.of(read(frame), found.outlines)
             collector.add_columns(ids, brightness.measure_channel(found.outlines, channel, name))
-    return replace(result, findings=with_recovered(findings, collector, settings), known={})
+    if findings.appearance is None or collector.appearance is None:
+        return findings, pd.DataFrame()
+    findings = replace(findings, appearance=np.vstack([findings.appearance, collector.appearance]))
+    is_alike = np.vecdot(seen_patches, traced_patches) > MIN_CORRELATION
+    traced = collector.table
+    return findings, traced[is_alike[traced.row]]
 
 
-def _are_vacant(frames: pd.Series, expected: np.ndarray, findings: Findings) -> np.ndarray:
-    """Whether no confident outline covers each centre, as one around two touching drops would."""
-    table = findings.table
-    confident = table[table.frame.isin(frames) & (table.confidence >= DEFAULT_MIN_CONFIDENCE)]
-    is_vacant = np.ones(len(frames), bool)
-    for frame, ids in confident.groupby("frame").droplet:
-        rows = np.flatnonzero(frames == frame)
-        covers = geometry.contains(findings.store[ids.to_numpy()], expected[rows, ellipses.CENTRE])
-        is_vacant[rows] = ~covers.any(axis=0)
-    return is_vacant
-
-
-def _look_at(
-    expected: np.ndarray, patches: np.ndarray, pyramid: Pyramid, segmenter: Segmenter
-) -> tuple[Segmentation, np.ndarray]:
-    """The droplets that are at these ellipses and look like these patches, and which they are."""
+def _trace_at(
+    expected: np.ndarray, pyramid: Pyramid, segmenter: Segmenter
+) -> tuple[Traces, np.ndarray]:
+    """The traces that fit these ellipses, and which ellipses those are."""
     proposals = Proposals(np.zeros(len(expected), int), expected, np.ones(len(expected)))
     traces = trace(model_for(segmenter, pyramid).tracer, [pyramid], proposals)
-    is_found = ellipses.mismatch(expected, traces.ellipses) < MAX_MISMATCH
-    is_found &= np.vecdot(patches, _patches(traces.ellipses, pyramid)) > MIN_CORRELATION
-    traces = traces[is_found]
-    confidence = np.full(len(traces), STEADY_CONFIDENCE)
-    return Segmentation(refine(traces, pyramid), confidence, traces.appearance), is_found
+    fits = ellipses.mismatch(expected, traces.ellipses) < MAX_MISMATCH
+    # Two pieces of one track may lead to the same place.
+    centres, radii = expected[:, ellipses.CENTRE], np.exp(expected[:, ellipses.LOG_RADIUS])
+    is_same = length(centres[:, None] - centres) < radii
+    fits &= ~np.tril(is_same & fits, -1).any(axis=1)
+    return traces[fits], fits
 
 
 def _patches(drops: np.ndarray, pyramid: Pyramid) -> np.ndarray:

@@ -9,7 +9,7 @@ import napari_droptrack as dt
 from napari_droptrack.results.pictures.findings import link_findings
 from napari_droptrack.segmentation import methods
 from napari_droptrack.simulate import movies
-from napari_droptrack.simulate.targets import draw
+from napari_droptrack.simulate.targets import cells, draw
 
 SURE = 0.98
 
@@ -22,7 +22,7 @@ def test_a_doubtful_drop_that_moves_counts_and_print_does_not(rng):
     result = with_confidences(frames)
     assert result.tracks.pictures.tolist() == [20]
     assert result.table.counted.all()
-    assert result.with_settings(min_confidence=0.9).summary["count"] == 0
+    assert result.with_settings(min_confidence=0.96).summary["count"] == 0
     assert result.with_answers({int(result.table.droplet[5]): False}).summary["count"] == 0
     assert link_findings(result.findings, result.settings).table.equals(result.findings.table)
 
@@ -86,6 +86,60 @@ def test_a_missed_sighting_is_measured_only_where_the_picture_shows_it(monkeypat
     assert result.questions().empty
     dt.save_project(result, tmp_path / "movie.droptrack")
     assert dt.load_project(tmp_path / "movie.droptrack").table.equals(result.table)
+
+
+def overlook(monkeypatch, confidence_at):
+    """Give what the networks find a confidence that depends on its x, and lose it at 0."""
+    network = methods.METHODS["network"]
+
+    def segment(frame, request):
+        found = network.segment(frame, request)
+        confidence = confidence_at(found.outlines[:, :, 1].mean(axis=1))
+        return found._replace(confidence=confidence).at_least(0.25)
+
+    monkeypatch.setitem(
+        methods.METHODS, "network", network._replace(segment=segment, has_shortcut=False)
+    )
+
+
+def test_a_faint_drop_is_followed_past_its_ends_for_as_long_as_it_shows(monkeypatch):
+    drops = [[(30, 24 + 7 * t, 13)] if t < 32 else [] for t in range(36)]
+    movie = np.stack([draw((60, 300), shown, seed=t) for t, shown in enumerate(drops)])
+    overlook(monkeypatch, lambda x: np.where((x > 160) & (x < 210), 0.55, 0))
+    result = dt.analyze(movie)
+    assert result.table.frame.tolist() == list(range(32))
+    assert result.table.x_px.tolist() == approx(24 + 7 * np.arange(32), abs=0.2)
+    assert result.table.track.nunique() == 1
+    again = link_findings(result.findings, result.settings)
+    assert again.table.equals(result.findings.table)
+    assert again.links.track.equals(result.findings.links.track)
+
+
+def test_drops_that_only_their_tracks_vouch_for_have_their_contents_read(monkeypatch):
+    counts = [0, 2, 0, 1]
+    movie = [cells(counts, 0.4, columns=1, seed=t)[0] for t in range(8)]
+    movie = [np.pad(f, ((0, 0), (9 * t, 70 - 9 * t)), "median") for t, f in enumerate(movie)]
+    overlook(monkeypatch, lambda x: np.full(len(x), 0.4))
+    table = dt.analyze(np.stack(movie)).table.query("counted and frame == 3")
+    assert table.sort_values("y_px").inner_count.tolist() == counts
+
+
+def test_a_long_track_leaves_little_doubt_of_the_drop_but_as_much_of_its_edge():
+    def train(frames):
+        drops = [[(20 + 30 * i, 20 + 9 * t, 12, 0.55, 0) for i in range(9)] for t in range(frames)]
+        return with_confidences(drops)
+
+    brief, long = train(6), train(50)
+    assert (brief.summary["verdict"], long.summary["verdict"]) == ("check", "reliable")
+    assert long.figures.lower["count"] >= 7 > brief.figures.lower["count"]
+    assert long.figures.lower["d10_px"] == approx(brief.figures.lower["d10_px"], abs=0.05)
+
+
+def test_print_as_sure_and_as_large_as_the_drops_that_pass_is_told_by_its_look():
+    still = [(200, 90, 12, SURE, 1), (200, 190, 12, SURE, 0)]
+    frames = [[(40, 20 + 60 * i + 7 * t, 12, SURE, 0) for i in range(6)] + still for t in range(9)]
+    table = with_confidences(frames).table.query("frame == 0 and y_px > 100")
+    assert table.kind.tolist() == ["debris", "droplet"]
 
 
 def resting(*radii_at):

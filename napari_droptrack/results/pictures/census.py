@@ -24,7 +24,7 @@ from napari_droptrack.tracking import counting, lines, tracks
 from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
 
-_MEDIANS = [*TRACK_MEDIANS, "confidence", "z1", "z2"]
+_MEDIANS = [*TRACK_MEDIANS, "confidence", "found_confidence", "z1", "z2"]
 _PATH_COLUMNS = ["droplet", "frame", "y_px", "x_px", "diameter_px", "length_px", "width_px"]
 
 
@@ -155,7 +155,8 @@ def _of_movie(
     outlines = placed_in_time(outlines, findings, settings)
     per_track = track_table(outlines, source, settings)
     per_track["fleeting"] &= settings.track  # without tracks, a drop may well be seen only once
-    kinds = decision.of_tracks(outlines, per_track, source.area, tracks.is_spray(per_track))
+    is_spray = tracks.is_spray(per_track)
+    kinds = decision.of_tracks(outlines, per_track, source.area, is_spray, findings.appearance)
 
     table = large_enough(outlines, findings.nested_pairs, source.diameters(settings)[0])
     table = decision.with_kinds(table, kinds.loc[table.track], settings.count_satellites)

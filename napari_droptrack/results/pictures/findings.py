@@ -27,6 +27,8 @@ from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.progress import Progress, Work, finish
 
+CONFIDENCE_OF_RECOVERED = 0.45  # no network found it, so it is not quite likely
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
@@ -63,13 +65,16 @@ def findings_steps(
 
 
 def _contents_steps(findings: Findings, reader: Reader) -> Work[Findings]:
-    table = findings.table
-    ids = table.droplet.to_numpy()
+    readings = yield from reader.reading_steps(tracks_and_exposures(findings))
+    return replace(findings, table=findings.table.join(readings, on="droplet"))
+
+
+def tracks_and_exposures(findings: Findings) -> pd.DataFrame:
+    """Each outline's `track` and `exposure`, by its id. In stills each is a track of its own."""
+    ids = findings.table.droplet.to_numpy()
     track = ids if findings.links is None else findings.links.track[ids].to_numpy()
-    exposure = findings.source.exposures[table.frame]
-    sightings = pd.DataFrame({"track": track, "exposure": exposure}, ids)
-    readings = yield from reader.reading_steps(sightings)
-    return replace(findings, table=table.join(readings, on="droplet"))
+    exposure = findings.source.exposures[findings.table.frame]
+    return pd.DataFrame({"track": track, "exposure": exposure}, ids)
 
 
 def link_findings(findings: Findings, settings: AnalysisSettings) -> Findings:
@@ -94,38 +99,23 @@ def update_findings(
     return findings if same_links else link_findings(findings, settings)
 
 
-def with_recovered(
-    findings: Findings, collector: Collector, settings: AnalysisSettings
-) -> Findings:
-    """With further outlines, each of which goes on the track of the outline `before` it.
+def with_recovered(findings: Findings, new: pd.DataFrame, settings: AnalysisSettings) -> Findings:
+    """With further outlines, each traced from a sighting `nearby`, and linked anew.
 
-    They replace any doubtful outline in their place, or on their track in their frame.
+    They replace any doubtful outline in their place. They are doubtful too, so that they count
+    only if they continue a steady track.
     """
-    assert findings.links is not None
-    assert findings.appearance is not None
-    assert collector.appearance is not None
-    new, table, track = collector.table, findings.table, findings.links.track
-    if new.empty:
-        return findings
-    before = new.pop("before")
-    new["fit_chance"] = table.set_index("droplet").fit_chance[before].to_numpy()  # of a field stop
+    table = findings.table
+    of_nearby = table.set_index("droplet").fit_chance[new.nearby].to_numpy()  # for a field stop
+    new = new.assign(fit_chance=of_nearby, found_confidence=CONFIDENCE_OF_RECOVERED)
     calibration = findings.source.calibrated(settings)
     new = finish(description_steps(new, findings.store, calibration, findings.model))
-    new["found_confidence"] = new.confidence
-    track = pd.concat([track, track[before].set_axis(new.droplet.to_numpy())])
-
     doubtful = table[table.frame.isin(new.frame) & (table.confidence < DEFAULT_MIN_CONFIDENCE)]
-    table = pd.concat([new, table[~table.droplet.isin(match_by_place(new, doubtful))]])
-    table = table[~table.assign(track=track[table.droplet].array).duplicated(["track", "frame"])]
-    table = table.sort_values(["frame", "droplet"], ignore_index=True)[findings.table.columns]
+    table = pd.concat([table[~table.droplet.isin(match_by_place(new, doubtful))], new])
+    table = table.sort_values("frame", kind="stable", ignore_index=True)[findings.table.columns]
     pairs = _with_pairs_of(new, table, findings)
-    return replace(
-        findings,
-        table=table,
-        nested_pairs=pairs[np.isin(pairs, table.droplet).all(axis=1)],
-        links=findings.links._replace(track=track[table.droplet.to_numpy()]),
-        appearance=np.vstack([findings.appearance, collector.appearance]),
-    )
+    pairs = pairs[np.isin(pairs, table.droplet).all(axis=1)]
+    return link_findings(replace(findings, table=table, nested_pairs=pairs), settings)
 
 
 def _with_pairs_of(new: pd.DataFrame, table: pd.DataFrame, findings: Findings) -> np.ndarray:

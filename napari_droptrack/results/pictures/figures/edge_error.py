@@ -6,6 +6,8 @@ The constants cover the errors on rendered scenes and movies.
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.results.pictures.movies.motion import MIN_STEADY_CONFIDENCE
+
 # The error that all outlines of an input may share.
 SHARED_ERROR_PX = 0.05
 MOVIE_ERROR_PX = 0.15  # more for tracks, whose outlines mostly start from earlier ones
@@ -30,7 +32,10 @@ def edge_margin(drops: pd.DataFrame) -> float:
     blurred = SHARED_ERROR_PX + BLUR_AREA_PX2 / diameters
     if "track" in found:
         blurred += MOVIE_ERROR_PX
-    shortfall = (SURE_CONFIDENCE - found.confidence).clip(lower=0)
+    confidence = found.confidence
+    if "found_confidence" in found:  # a long track shows that it is a droplet, but not its edge
+        confidence = np.fmin(confidence, found.found_confidence.clip(lower=MIN_STEADY_CONFIDENCE))
+    shortfall = (SURE_CONFIDENCE - confidence).clip(lower=0)
     unsure = ERROR_PER_CONFIDENCE * shortfall * diameters.clip(upper=MAX_UNSURE_DIAMETER_PX)
     shared = np.hypot(blurred, unsure).sum() / len(drops)
     lone = (LONE_ERROR_PX + LONE_ERROR_DIAMETERS * diameters.mean()) / len(drops)

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.kinds.satellites import MIN_RESOLVED_PX
 from napari_droptrack.measures.droplets import volume
 from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.pictures.movies.motion import confidence_in_motion
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE
-from napari_droptrack.tracking.courses import close_gaps, steady_runs
+from napari_droptrack.tracking.courses import close_gaps
 from napari_droptrack.tracking.events import MIN_LASTING_PICTURES, Drops
 from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
@@ -70,36 +69,6 @@ def link_all(
     of_likely = of_all if len(likely) == len(table) else _link(likely, source, basis)
     track, events = _with_events(likely, of_likely, nested_pairs, source, basis)
     return table, Links(_inherited(track, table, of_all), events)
-
-
-def missed_sightings(
-    table: pd.DataFrame, links: Links, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
-) -> pd.DataFrame:
-    """A row for each `frame` that lacks a droplet which moves steadily through it.
-
-    It has the ids of the whole sightings `before` and `after`, the frame of the first
-    (`last_seen`), and the `share` of the time between them that has passed.
-    """
-    drops = table[table.confidence >= DEFAULT_MIN_CONFIDENCE]
-    times = source.picture_times
-    track = links.track[drops.droplet].to_numpy()
-    run = steady_runs(track, times[drops.frame], basis.sightings(drops))
-    is_free = ~drops.droplet.isin(enclosed_by(nested_pairs, drops.droplet))
-    is_usable = (is_free & ~drops.border & (drops.diameter_px >= MIN_RESOLVED_PX)).to_numpy()
-    in_order = np.argsort(run, kind="stable")
-    first, second = in_order[:-1], in_order[1:]
-    is_step = (run[first] >= 0) & (run[first] == run[second]) & is_usable[first] & is_usable[second]
-    ids, frames = drops.droplet.to_numpy(), drops.frame.to_numpy()
-    lacking = np.where(is_step, frames[second] - frames[first] - 1, 0)
-
-    first, second = first.repeat(lacking), second.repeat(lacking)
-    frame = frames[first] + 1 + pd.Series(first).groupby(first).cumcount().to_numpy()
-    start, stop = times[frames[first]], times[frames[second]]
-    missed = pd.DataFrame({"frame": frame, "before": ids[first], "after": ids[second]})
-    missed["last_seen"] = frames[first]
-    missed["share"] = (times[frame] - start) / np.where(stop > start, stop - start, 1)
-    # A frame that repeats a picture in which the droplet was seen has nothing to add.
-    return missed[missed.share.between(0, 1, inclusive="neither")]
 
 
 def extend_tracks_to_all(

@@ -13,10 +13,10 @@ from napari_droptrack.kinds.satellites import MIN_RESOLVED_PX
 from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.tracking.courses import MIN_STEADY_PICTURES, steady_runs
-from napari_droptrack.tracking.space import POSITION_NOISE_PX, Sightings
+from napari_droptrack.tracking.space import POSITION_NOISE_PX, Sightings, length
 
-# This passes the default filter, but not a strict one, and leaves Review some doubt to ask about.
-STEADY_CONFIDENCE = 0.8
+# What moves steadily passes the default filter, but always leaves Review a little doubt.
+MIN_STEADY_CONFIDENCE, MAX_STEADY_CONFIDENCE = 0.8, 0.95
 MIN_CONFIDENCE_LEAD = 0.3  # a droplet is this much more confident than its false companions
 MIN_SIZE_RATIO = 1 / 3  # a smaller outline is a cell or a speck, on which nothing rides
 NEIGHBOURS = 6
@@ -47,8 +47,26 @@ def confidence_in_motion(
     rows = np.flatnonzero(may_be_drop & np.isin(run, run[doubtful]) & ~is_rider[run])
     rows = rows[~_in_weak_end(pd.Series(confidence[rows]), run[rows], times[rows])]
     raised = confidence.copy()
-    raised[rows] = np.maximum(confidence[rows], STEADY_CONFIDENCE)
+    of_run = _confidence_of_runs(confidence[rows], run[rows], times[rows], seen[rows])
+    raised[rows] = np.maximum(confidence[rows], of_run)
     return raised
+
+
+def _confidence_of_runs(
+    confidence: np.ndarray, run: np.ndarray, times: np.ndarray, seen: Sightings
+) -> np.ndarray:
+    """For each sighting, its run's median confidence, with the odds multiplied by its places.
+
+    Places are a diameter apart. Each shows it against another background, and so is new evidence.
+    """
+    columns = {"confidence": confidence, "diameter": 2 * seen.radius}
+    usual = pd.DataFrame(columns).groupby(run).transform("median")
+    paths = pd.DataFrame(seen.position).groupby(run)
+    travel = length((paths.transform("max") - paths.transform("min")).to_numpy())
+    pictures = pd.Series(times).groupby(run).transform("nunique")
+    support = usual.confidence * np.minimum(1 + travel / usual.diameter, pictures)
+    of_run = support / (support + 1 - usual.confidence)
+    return of_run.clip(MIN_STEADY_CONFIDENCE, MAX_STEADY_CONFIDENCE).to_numpy()
 
 
 def _in_weak_end(confidence: pd.Series, run: np.ndarray, times: np.ndarray) -> np.ndarray:
