@@ -245,6 +245,28 @@ def test_the_direction_of_equal_drops_is_named_and_can_be_turned():
     assert "left to right, as flow_direction says" in turned.figures.basis["frequency_per_frame"]
 
 
+def test_one_stream_among_several_can_be_turned(tmp_path):
+    """All three run down, but the second is so fast that it seems to run up."""
+    rows = [
+        (frame, 100 * lane + drop, circle(y, 60 + 70 * lane, 11, 40))
+        for frame in range(40)
+        for lane, speed in enumerate((9, 38, 14))
+        for drop in range(-32, 6)
+        if 0 < (y := 50 * drop + speed * frame + 7) < SHAPE[0]
+    ]
+    result = tracked(movies.Motion.of(SHAPE, 40, rows))[0]
+    assert [way.name for way in result.directions.values()] == ["down", "up", "down"]
+    assert "list it in turned_streams" in result.figures.basis["frequency_per_frame"]
+    dt.save_project(result.with_settings(turned_streams=[2]), tmp_path / "a.droptrack")
+    turned = dt.load_project(tmp_path / "a.droptrack")
+    frequencies = turned.figures.value.filter(regex=r"stream_\d_frequency")
+    assert frequencies.tolist() == approx([9 / 50, 38 / 50, 14 / 50])
+    basis = turned.figures.basis["stream_2_frequency_per_frame"]
+    assert "top to bottom, as turned_streams says" in basis
+    assert turned.with_settings(turned_streams=None).table.equals(result.table)
+    assert "there is no stream 4 to turn round" in result.with_settings(turned_streams=[4]).notes
+
+
 @pytest.mark.parametrize("differing", [{"variation": 0.03}, {"variation": 0, "spacing": 500}])
 def test_drops_that_differ_or_come_singly_need_no_guess(differing):
     result = tracked(movies.train(50, speed=24, **differing))[0]

@@ -17,6 +17,7 @@ from napari_droptrack.results.pictures.filtering import filtered_outlines, in_re
 from napari_droptrack.results.pictures.findings import Findings, with_additions
 from napari_droptrack.results.pictures.measuring import contents
 from napari_droptrack.results.pictures.measuring.assays import Assay, read_assay
+from napari_droptrack.results.pictures.movies.links import LinkBasis, streams_of
 from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
@@ -25,7 +26,6 @@ from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
 
 _MEDIANS = [*TRACK_MEDIANS, "confidence", "found_confidence", "z1", "z2"]
-_PATH_COLUMNS = ["droplet", "frame", "y_px", "x_px", "diameter_px", "length_px", "width_px"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +119,7 @@ def _streams(findings: Findings, settings: AnalysisSettings) -> list[Stream]:
     if findings.links is None or not settings.track:
         return []
     source = findings.source
-    table = findings.table
-    is_clear = (table.confidence >= AnalysisSettings.min_confidence) & ~table.border
-    table = placed_in_time(table.loc[is_clear, _PATH_COLUMNS], findings, settings)
-    streams = lines.find_streams(table, source.shape, source.calibrated(settings).to_square)
+    streams = streams_of(findings.table, findings.links, source, LinkBasis.of(source, settings))
     if settings.counting_line:
         return [stream._replace(line=np.array(settings.counting_line)) for stream in streams]
     new_line = lines.automatic_line if len(streams) == 1 else lines.line_of_stream

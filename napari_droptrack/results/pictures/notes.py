@@ -51,6 +51,9 @@ def list_remarks(
         yield "no droplet crosses the counting line"
     if len(directions) > 1:
         yield _remark_on_streams(directions)
+    for number in settings.turned_streams or ():
+        if tracking and not 1 <= number <= len(tracking.streams):
+            yield f"there is no stream {number} to turn round"
     if tracking and len(tracking.streams) > 1:
         yield from _remarks_on_streams_of_satellites(tracking.tracks)
     if tracking and is_spray(tracking.tracks):

@@ -45,8 +45,8 @@ if TYPE_CHECKING:
 class PictureResult(Result):
     """What `analyze` returns. Its `table` is droplets.csv.
 
-    Tracks are numbered anew only if `flow_direction`, the pixels' aspect or the channel's size
-    changes.
+    Tracks are numbered anew only if `flow_direction`, `turned_streams`, the pixels' aspect or the
+    channel's size changes.
     """
 
     findings: Findings
@@ -144,7 +144,7 @@ class PictureResult(Result):
     @derived
     def directions(self) -> dict[int, Direction]:
         """Which way each stream of a movie runs, by its number, and whether that is ambiguous."""
-        return find_directions(self.census)
+        return find_directions(self.census, self.settings)
 
     @property
     @derived

@@ -113,6 +113,12 @@ class AnalysisSettings(Options):
     flow_direction: Literal["auto", "right", "left", "down", "up"] = option(
         "auto", "Needed only for equal droplets that move over half a spacing per frame.", PER_INPUT
     )
+    turned_streams: tuple[int, ...] | None = option(
+        None,
+        "Of several streams, those to follow the other way, such as 2 or 1,3.",
+        PER_INPUT,
+        min_length=1,
+    )
     counting_line: Points | None = option(
         None,
         "Count droplets across 'y,x y,x' in px. Default: across each stream, mid-picture.",

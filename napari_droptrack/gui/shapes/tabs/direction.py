@@ -2,9 +2,11 @@
 
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from napari_droptrack.gui.common.parts import button, column, message_label, row
+from napari_droptrack.gui.common.parts import Choice, button, column, message_label, row
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
-from napari_droptrack.results.pictures.movies.directions import turnable
+from napari_droptrack.results.pictures.movies.directions import ambiguous, turning
+
+ALL = "All"
 
 
 class DirectionQuestion(QWidget):
@@ -13,24 +15,34 @@ class DirectionQuestion(QWidget):
         self._space = space
         self.question = message_label()
         self.question.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.stream = Choice("Which stream to turn round. The canvas shows their numbers.")
+        self.stream.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         tip = "Follow the droplets the other way. This changes their frequency, speed and count."
         self.turn_button = button("Turn round", tip, self.turn)
-        column(row(self.question, self.turn_button), parent=self)
+        column(row(self.question, self.stream, self.turn_button), parent=self)
         space.changed.connect(self._refresh)
         self.hide()
 
     def turn(self) -> None:
-        if direction := turnable(self._space.require().directions):
-            self._space.form.set(flow_direction=direction.opposite)
+        result, chosen = self._space.require(), self.stream.currentText()
+        numbers = ambiguous(result.directions) if chosen == ALL else [int(chosen)]
+        self._space.form.set(**turning(numbers, result.directions, result.settings))
 
     def _refresh(self) -> None:
         result = self._space.state.result
-        direction = turnable(result.directions) if result else None
-        self.setVisible(direction is not None)
-        if result is None or direction is None:
-            return
-        if result.settings.flow_direction == direction.name:
-            text = f"The flow runs from {direction.words}, as you set."
+        directions = result.directions if result else {}
+        in_doubt = ambiguous(directions)
+        self.setVisible(bool(in_doubt))
+        self.stream.offer([ALL, *map(str, in_doubt)], ALL)
+        self.stream.setVisible(len(directions) > 1)
+        guesses = [way.words for way in in_doubt.values() if not way.setting]
+        if guesses:
+            text = f"The droplets are all alike, so {_each_once(guesses)} is a guess."
         else:
-            text = f"The droplets are all alike, so {direction.words} is a guess."
+            ways = _each_once([way.words for way in in_doubt.values()])
+            text = f"The flow runs from {ways}, as you set."
         self.question.setText(text)
+
+
+def _each_once(ways: list[str]) -> str:
+    return " or ".join(dict.fromkeys(ways))

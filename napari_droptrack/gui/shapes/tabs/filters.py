@@ -32,7 +32,7 @@ class Filters(QWidget):
                     lambda: form.set(counting_line=None),
                 ),
             ),
-            form.section(["flow_direction", "channel_depth", "channel_width"]),
+            form.section(["flow_direction", "turned_streams", "channel_depth", "channel_width"]),
             parent=self,
         )
 

@@ -19,9 +19,8 @@ from napari_droptrack.results.figures import (
     size_figures,
 )
 from napari_droptrack.results.pictures.census import PictureCensus
-from napari_droptrack.results.pictures.movies.directions import Direction, turnable
+from napari_droptrack.results.pictures.movies.directions import Direction, ambiguous
 from napari_droptrack.results.pictures.review.doubt import Doubt
-from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.units import several
 from napari_droptrack.tracking import counting
 
@@ -37,7 +36,6 @@ def flow_figures(
     census: PictureCensus,
     doubt: Doubt,
     directions: Mapping[int, Direction],
-    settings: AnalysisSettings,
     slugs: bool,
     volume_basis: str,
 ) -> Iterator[Figure]:
@@ -52,16 +50,13 @@ def flow_figures(
     for number, crossed in tracking.by_stream.items():
         its_doubt = _among(doubt, has_crossed & (doubt.objects.stream == number))
         rates = _rates(crossed, its_doubt, times, volume_basis)
-        way = directions[number]
-        basis = f"{_FREQUENCY_BASIS} from {way.words}{_if_ambiguous(way, settings)}"
-        streams[number] = _with_basis(rates, FREQUENCY, basis)
+        streams[number] = _with_direction(rates, directions[number])
         streams[number] |= {figure.name: figure for figure in _form(crossed, its_doubt, slugs)}
     if streams:
-        whole = _of_all(whole, list(streams.values()), directions, settings)
-    elif turnable(directions):
-        way = directions[1]
-        basis = f"{_FREQUENCY_BASIS} from {way.words}{_if_ambiguous(way, settings)}"
-        whole = _with_basis(whole, FREQUENCY, basis + _how_to_turn(way, settings))
+        whole = _of_all(whole, list(streams.values()), directions)
+    elif ambiguous(directions):
+        hint = f". To turn it round, set flow_direction to {directions[1].opposite}"
+        whole = _with_direction(whole, directions[1], "" if directions[1].setting else hint)
 
     yield from whole.values()
     for number, figures in streams.items():
@@ -112,22 +107,16 @@ def _form(crossed: pd.DataFrame, doubt: Doubt, slugs: bool) -> Iterator[Figure]:
 
 
 def _of_all(
-    pooled: dict[str, Figure],
-    streams: list[dict[str, Figure]],
-    directions: Mapping[int, Direction],
-    settings: AnalysisSettings,
+    pooled: dict[str, Figure], streams: list[dict[str, Figure]], directions: Mapping[int, Direction]
 ) -> dict[str, Figure]:
     """Sum the streams' rates. Their pooled waits would scatter, however steady each of them is."""
-    ways = [
+    guesses = [
         f"stream {number} runs from {way.words}"
-        for number, way in directions.items()
-        if way.is_ambiguous
+        for number, way in ambiguous(directions).items()
+        if not way.setting
     ]
-    if shared := turnable(directions):
-        reason = _if_ambiguous(shared, settings) + _how_to_turn(shared, settings)
-        ways = [f"they run from {shared.words}{reason}"]
-    elif ways:
-        ways = [" and ".join(ways) + _GUESS]
+    hint = "to turn a stream round, list it in turned_streams"
+    ways = [" and ".join(guesses) + _GUESS, hint] if guesses else []
     caution = "If they are one channel that turns out of view, quote one stream's"
     figures = {"crossed": replace(pooled["crossed"], basis=f"the sum over {len(streams)} streams")}
     for name in (FREQUENCY, FLOW_RATE):
@@ -155,18 +144,11 @@ def _sentences(clauses: list[str]) -> str:
     return ". ".join([clauses[0], *(clause[0].upper() + clause[1:] for clause in clauses[1:])])
 
 
-def _with_basis(figures: dict[str, Figure], name: str, basis: str) -> dict[str, Figure]:
-    return figures | {name: replace(figures[name], basis=basis)} if name in figures else figures
-
-
-def _if_ambiguous(way: Direction, settings: AnalysisSettings) -> str:
-    """What a direction rests on, if the pictures cannot tell."""
-    if not way.is_ambiguous:
-        return ""
-    return ", as flow_direction says" if way.name == settings.flow_direction else _GUESS
-
-
-def _how_to_turn(way: Direction, settings: AnalysisSettings) -> str:
-    if way.name == settings.flow_direction:
-        return ""
-    return f". To turn it round, set flow_direction to {way.opposite}"
+def _with_direction(rates: dict[str, Figure], way: Direction, hint: str = "") -> dict[str, Figure]:
+    """Name the direction in the frequency's basis, and what an ambiguous one rests on."""
+    if FREQUENCY not in rates:
+        return rates
+    basis = f"{_FREQUENCY_BASIS} from {way.words}"
+    if way.is_ambiguous:
+        basis += f", as {way.setting} says" if way.setting else _GUESS
+    return rates | {FREQUENCY: replace(rates[FREQUENCY], basis=basis + hint)}

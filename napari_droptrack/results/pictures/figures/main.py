@@ -112,7 +112,7 @@ def _as_measured(
 
     main = list(_sizes(drops, SIZES, SIZE_LABELS, doubt.changes_to(drops, "diameter_px")))
     if census.tracking is not None:
-        main += flow_figures(census, doubt, directions, settings, slugs, volume_basis)
+        main += flow_figures(census, doubt, directions, slugs, volume_basis)
     drifts = _drifts(census, slugs) if source.is_movie else {}
     for figure in [*main, *_form(drops, doubt, slugs, volume_basis)]:
         yield from _with_drift(figure, drifts.get(figure.name))

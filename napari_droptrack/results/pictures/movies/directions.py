@@ -4,13 +4,14 @@ A train of equal, evenly spaced droplets that moves a share s of a spacing per p
 like one that moves 1 − s the other way. This is aliasing, and the linker takes the slower reading.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from napari_droptrack.results.census import Census
+from napari_droptrack.results.pictures.settings import AnalysisSettings
 
 # The values of the setting `flow_direction`, clockwise on screen from the right.
 _WORDS = {
@@ -27,6 +28,7 @@ MIN_DIFFERENCE_SHARE = {"diameter_px": 0.004, "spacing_px": 0.01}  # and by this
 class Direction(NamedTuple):
     name: str  # as the setting `flow_direction` has it
     is_ambiguous: bool  # whether the opposite one fits the pictures as well
+    setting: str  # the name of the setting that chose it, or ""
 
     @property
     def words(self) -> str:
@@ -38,23 +40,35 @@ class Direction(NamedTuple):
         return names[names.index(self.name) - 2]
 
 
-def find_directions(census: Census) -> dict[int, Direction]:
+def find_directions(census: Census, settings: AnalysisSettings) -> dict[int, Direction]:
     """By the number of each stream that crosses its line. A flow that is not divided has 1."""
     if census.tracking is None:
         return {}
     crossed = census.tracking.tracks.dropna(subset="crossing_frame")
     if crossed.empty:
         return {}
-    return {
-        number: Direction(_nearest_name(tracks), _are_alike(tracks, census.sightings))
-        for number, tracks in (census.tracking.by_stream or {1: crossed}).items()
-    }
+    directions = {}
+    for number, tracks in (census.tracking.by_stream or {1: crossed}).items():
+        name = _nearest_name(tracks)
+        setting = "flow_direction" if name == settings.flow_direction else ""
+        if number in (settings.turned_streams or ()):
+            setting = "turned_streams"
+        directions[number] = Direction(name, _are_alike(tracks, census.sightings), setting)
+    return directions
 
 
-def turnable(directions: Mapping[int, Direction]) -> Direction | None:
-    """The ambiguous direction that all streams share. `flow_direction` turns them all, or none."""
-    shared, *others = set(directions.values()) or [None]
-    return shared if shared and shared.is_ambiguous and not others else None
+def ambiguous(directions: Mapping[int, Direction]) -> dict[int, Direction]:
+    return {number: way for number, way in directions.items() if way.is_ambiguous}
+
+
+def turning(
+    numbers: Iterable[int], directions: Mapping[int, Direction], settings: AnalysisSettings
+) -> dict[str, Any]:
+    """The changes of settings that turn these streams round."""
+    if len(directions) == 1:
+        return {"flow_direction": directions[1].opposite, "turned_streams": None}
+    turned = set(numbers) ^ set(settings.turned_streams or ())
+    return {"turned_streams": tuple(sorted(map(int, turned))) or None}
 
 
 def _nearest_name(tracks: pd.DataFrame) -> str:

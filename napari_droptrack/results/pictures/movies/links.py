@@ -4,6 +4,7 @@ Every outline is linked, before any filter or edit, so that neither changes the 
 has a row per outline, with its id in `droplet`. Events are breakups and mergers.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,19 +18,22 @@ from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE
 from napari_droptrack.tracking.courses import close_gaps
 from napari_droptrack.tracking.events import MIN_LASTING_PICTURES, Drops
+from napari_droptrack.tracking.lines import Stream, find_streams, stream_numbers
 from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
 from napari_droptrack.tracking.prediction import MAX_MISSED_PICTURES
-from napari_droptrack.tracking.space import Box, Sightings
+from napari_droptrack.tracking.space import Box, Direction, Sightings, length
 
 _PLACES = ["y_px", "x_px"]
+_PATH_COLUMNS = ["droplet", "frame", *_PLACES, "diameter_px", "length_px", "width_px"]
 _DIRECTIONS = {"auto": None, "right": (0, 1), "left": (0, -1), "down": (1, 0), "up": (-1, 0)}
 
 
 class LinkBasis(NamedTuple):
     """All that linking takes from the settings. Links hold for as long as this stays the same."""
 
-    direction: tuple[int, int] | None  # of the flow, as (y, x)
+    direction: Direction  # of the flow, as (y, x)
+    turned_streams: tuple[int, ...]
     to_square: tuple[float, ...]  # the factors that scale (y, x) to square pixels
     box: Box  # the picture, in those pixels
     cross_section: tuple[float | None, float | None]  # the channel's depth and width in px
@@ -39,7 +43,8 @@ class LinkBasis(NamedTuple):
         to_square = tuple(source.calibrated(settings).to_square)
         box = Box(tuple(np.multiply(source.shape, to_square)))
         direction = _DIRECTIONS[settings.flow_direction]
-        return cls(direction, to_square, box, source.cross_section(settings))
+        turned = settings.turned_streams or ()
+        return cls(direction, turned, to_square, box, source.cross_section(settings))
 
     def sightings(self, table: pd.DataFrame) -> Sightings:
         """Positions in square pixels from the picture's corner, radii, and which are cut."""
@@ -48,27 +53,37 @@ class LinkBasis(NamedTuple):
         return Sightings(position, radius, table.border.to_numpy(bool))
 
 
+class _Turn(NamedTuple):
+    """The outlines of one stream, which are linked on their own and the other way."""
+
+    droplets: pd.Series
+    direction: Direction
+
+
 def link_all(
     table: pd.DataFrame, nested_pairs: np.ndarray, source: Source, basis: LinkBasis
 ) -> tuple[pd.DataFrame, Links]:
     """The table with the confidence that motion adds, and the tracks and events of its movie.
 
-    All outlines are linked, to see which move steadily. The likely ones, which now include those,
-    are then linked alone, so that an unlikely one cannot take a droplet's track.
-
     What the pictures alone gave stays in `found_confidence`, from which every linking starts.
     """
     found = table.get("found_confidence", table.confidence)
-    table = table.assign(confidence=found, found_confidence=found)
-    of_all = _link(table, source, basis)
-    if (table.confidence < DEFAULT_MIN_CONFIDENCE).any():
-        times, seen = source.picture_times[table.frame], basis.sightings(table)
-        confidence = confidence_in_motion(table, of_all, times, seen, nested_pairs)
-        table = table.assign(confidence=confidence)
-    likely = table[table.confidence >= LIKELY_CONFIDENCE]
-    of_likely = of_all if len(likely) == len(table) else _link(likely, source, basis)
-    track, events = _with_events(likely, of_likely, nested_pairs, source, basis)
-    return table, Links(_inherited(track, table, of_all), events)
+    as_found = table.assign(confidence=found, found_confidence=found)
+    table, links = _link_by_confidence(as_found, nested_pairs, source, basis)
+    if turns := list(_turns(table, links, source, basis)):
+        return _link_by_confidence(as_found, nested_pairs, source, basis, turns)
+    return table, links
+
+
+def streams_of(table: pd.DataFrame, links: Links, source: Source, basis: LinkBasis) -> list[Stream]:
+    """The streams that the confident, whole outlines show."""
+    paths = table.loc[(table.confidence >= DEFAULT_MIN_CONFIDENCE) & ~table.border, _PATH_COLUMNS]
+    paths = paths.assign(
+        track=links.track[paths.droplet].to_numpy(),
+        exposure=source.exposures[paths.frame],
+        clock=source.picture_times[paths.frame],
+    )
+    return find_streams(paths, source.shape, np.array(basis.to_square))
 
 
 def extend_tracks_to_all(
@@ -78,10 +93,52 @@ def extend_tracks_to_all(
     return _inherited(known, table, _link(table, source, basis))
 
 
-def _link(table: pd.DataFrame, source: Source, basis: LinkBasis) -> np.ndarray:
+def _turns(table: pd.DataFrame, links: Links, source: Source, basis: LinkBasis) -> Iterator[_Turn]:
+    if not basis.turned_streams:
+        return
+    streams = streams_of(table, links, source, basis)
+    for number, (line, path) in enumerate(streams, start=1):
+        if number in basis.turned_streams and line is not None:
+            tracked = table[_PLACES].assign(track=links.track[table.droplet].to_numpy())
+            is_member = tracked.track.map(stream_numbers(tracked, streams)) == number
+            places = path.groupby("track")[_PLACES]
+            back = (places.first() - places.last()).sum().to_numpy() * basis.to_square
+            yield _Turn(table.droplet[is_member], tuple(back / length(back)))
+
+
+def _link_by_confidence(
+    table: pd.DataFrame,
+    nested_pairs: np.ndarray,
+    source: Source,
+    basis: LinkBasis,
+    turns: Sequence[_Turn] = (),
+) -> tuple[pd.DataFrame, Links]:
+    """All outlines are linked, to see which move steadily.
+
+    The likely ones, which now include those, are then linked alone, so that an unlikely one cannot
+    take a droplet's track.
+    """
+    of_all = _link(table, source, basis, turns)
+    if (table.confidence < DEFAULT_MIN_CONFIDENCE).any():
+        times, seen = source.picture_times[table.frame], basis.sightings(table)
+        confidence = confidence_in_motion(table, of_all, times, seen, nested_pairs)
+        table = table.assign(confidence=confidence)
+    likely = table[table.confidence >= LIKELY_CONFIDENCE]
+    of_likely = of_all if len(likely) == len(table) else _link(likely, source, basis, turns)
+    track, events = _with_events(likely, of_likely, nested_pairs, source, basis)
+    return table, Links(_inherited(track, table, of_all), events)
+
+
+def _link(
+    table: pd.DataFrame, source: Source, basis: LinkBasis, turns: Sequence[_Turn] = ()
+) -> np.ndarray:
     frames = table.frame.to_numpy()
     times, seen = source.picture_times[frames], basis.sightings(table)
     track = link(frames, times, seen, basis.box, basis.direction)
+    for droplets, direction in turns:
+        rows = table.droplet.isin(droplets).to_numpy()
+        turned = link(frames[rows], times[rows], seen[rows], basis.box, direction)
+        track[rows] = track.max() + 1 + turned
     return close_gaps(track, times, seen)
 
 
