@@ -5,10 +5,12 @@ from what the steps before and after it predict, in units of a single step.
 
 The droplets first vote on how many steps they took. Then the movie is linked again with those
 losses allowed for, and they are confirmed if the droplets now move smoothly through them. A pulse,
-a bump or a cut seldom comes to a whole number of steps, in a flow that is steady on both sides.
+a bump or a cut seldom comes to a whole number of steps, and hardly ever again and again. So only
+losses that recur are taken as real. The others are reported as suspected.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,10 +34,18 @@ MAX_RATIO_TO_USUAL = 6.0  # of the miss at a loss, and of the change in size
 MIN_TOLERANCE, MAX_TOLERANCE = 0.06, 0.25  # the limits of the miss that this ratio allows
 MIN_LEAD_OF_JUMP = 0.5  # a step that is too long by more than this is a jump
 MIN_RECURRING_LOSSES = 3
+MAX_SHARE_OF_CHANCE_VOTES = 0.03  # of the pictures; an uneven flow that lost none has up to so many
 
 
-def count_lost(pictures: np.ndarray, times: np.ndarray, seen: Sightings, box: Box) -> np.ndarray:
-    """For each picture, how many were lost just before it.
+class Losses(NamedTuple):
+    """For each picture, how many were lost just before it."""
+
+    confirmed: np.ndarray
+    suspected: np.ndarray  # as well
+
+
+def count_lost(pictures: np.ndarray, times: np.ndarray, seen: Sightings, box: Box) -> Losses:
+    """The pictures that the steps of these sightings show to be lost.
 
     Args:
         pictures: The index of each sighting's picture, in rising order.
@@ -43,11 +53,15 @@ def count_lost(pictures: np.ndarray, times: np.ndarray, seen: Sightings, box: Bo
         seen: The sightings.
         box: The view.
     """
-    lost = _vote(_Steps.of(pictures, times, seen, box))
-    if lost.any():
-        corrected = _Steps.of(pictures, times + lost.cumsum(), seen, box)
-        lost *= _confirm(lost, _misfits(corrected))
-    return lost
+    proposed = _vote(_Steps.of(pictures, times, seen, box))
+    if np.count_nonzero(proposed) >= MIN_RECURRING_LOSSES:
+        misfits = _misfits(_Steps.of(pictures, times + proposed.cumsum(), seen, box))
+        confirmed = proposed * _confirm(proposed, misfits)
+        if confirmed.any():  # then any other jump may be a loss too
+            is_jump = (misfits.lead > MIN_LEAD_OF_JUMP).to_numpy()
+            return Losses(confirmed, proposed - confirmed + is_jump)
+    is_beyond_chance = proposed.mean() > MAX_SHARE_OF_CHANCE_VOTES
+    return Losses(np.zeros_like(proposed), proposed * is_beyond_chance)
 
 
 @dataclass
@@ -141,15 +155,11 @@ def _confirm(lost: np.ndarray, misfits: pd.DataFrame) -> np.ndarray:
     keeps_size = misfits.growth < MAX_RATIO_TO_USUAL * usual.growth + MIN_MISMATCH
     is_jump = is_steady & misfits.miss.notna() & (is_proposed | (misfits.lead > MIN_LEAD_OF_JUMP))
     is_whole = is_jump & is_proposed & keeps_size & (misfits.miss < tolerance)
-    # A flow that jumps by any amount will now and then jump by a whole step.
-    if is_whole.sum() <= is_jump.sum() / 2:
-        return np.zeros_like(is_proposed)
     is_smooth = is_whole & (misfits.miss.rolling(3, 1, center=True).max() < tolerance)
+    # A flow that jumps by any amount will now and then jump by a whole step.
+    recur = is_smooth.sum() >= MIN_RECURRING_LOSSES and is_whole.sum() > is_jump.sum() / 2
     # Once a recording is known to lose pictures, the vote is evidence enough.
-    if is_smooth.sum() >= MIN_RECURRING_LOSSES:
-        return is_steady.to_numpy()
-    # A lone loss must stand out from a very steady flow.
-    return (is_smooth & (tolerance < MAX_TOLERANCE)).to_numpy()
+    return is_steady.to_numpy() & recur
 
 
 def _without_outliers(velocity: np.ndarray, neighbour: np.ndarray) -> np.ndarray:

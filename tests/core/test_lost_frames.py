@@ -32,17 +32,18 @@ def lost_in(travel, spacing=70, ways=(1,), aside=0, seed=0):
 @pytest.mark.parametrize("speed", [5, 11, 29])
 @pytest.mark.parametrize("ways", [(1,), (1, -1)])
 @pytest.mark.parametrize(
-    "gone", [[40], TIME[7:-5:6], [20, 21, 45, 46, 47, 70], [15, 30, 32, 50, 64]], ids=str
+    "gone", [TIME[7:-5:6], [20, 21, 45, 46, 47, 70], [15, 30, 32, 50, 64]], ids=str
 )
 def test_the_steps_show_how_many_pictures_were_lost(gone, ways, speed):
     kept = np.delete(TIME, gone)
-    assert lost_in(speed * kept, ways=ways).cumsum().tolist() == (kept - TIME[: len(kept)]).tolist()
+    lost = lost_in(speed * kept, ways=ways).confirmed
+    assert lost.cumsum().tolist() == (kept - TIME[: len(kept)]).tolist()
 
 
 def test_one_drop_that_speeds_up_shows_a_loss():
-    kept = np.delete(TIME, [33, 60, 61])
-    lost = lost_in(3.5 * kept + 0.015 * kept**2, spacing=900)
-    assert {int(picture): lost[picture] for picture in np.flatnonzero(lost)} == {33: 1, 59: 2}
+    kept = np.delete(TIME, [20, 33, 60, 61])
+    lost = lost_in(3.5 * kept + 0.015 * kept**2, spacing=900).confirmed
+    assert dict(zip(np.flatnonzero(lost), lost[lost > 0], strict=True)) == {20: 1, 32: 1, 58: 2}
 
 
 STEPS = {
@@ -55,28 +56,44 @@ STEPS = {
     "whole pixels": np.diff(np.round(1.2 * TIME), prepend=0),
     "a bump along the flow": 8 + 11 * (TIME == 40),
     "a cut to other drops in step": 8 + (20 * 70 + 8) * (TIME == 40),
+    "a jolt of just one step": 8 + 8 * (TIME == 40),
 }
 
 
 @pytest.mark.parametrize("name", STEPS)
 def test_an_uneven_flow_loses_nothing(name):
-    assert not lost_in(np.cumsum(STEPS[name])).any()
+    assert not lost_in(np.cumsum(STEPS[name])).confirmed.any()
 
 
 def test_a_bump_across_the_flow_loses_nothing():
-    assert not lost_in(8 * (TIME + (TIME > 40)), aside=5 * (TIME > 40)).any()
+    assert not lost_in(8 * (TIME + (TIME > 40)), aside=5 * (TIME > 40)).confirmed.any()
+
+
+def train(travel, **settings):
+    """Equal drops, 65 px apart, which have gone this far by each frame."""
+    rows = [
+        (frame, drop, circle(32, distance - 65 * drop, 14, 40))
+        for frame, distance in enumerate(travel)
+        for drop in range(-7, 22)
+    ]
+    return tracked(movies.Motion.of((64, 400), len(travel), rows), **settings)
 
 
 @pytest.fixture(scope="module")
 def lossy():
-    """Equal drops, so fast that a double step looks like a step back. Every ninth frame is lost."""
+    """So fast that a double step looks like a step back. Every ninth frame is lost."""
     kept = TIME[:50][TIME[:50] % 9 != 8]
-    rows = [
-        (frame, drop, circle(32, 26 * time - 65 * drop, 14, 40))
-        for frame, time in enumerate(kept)
-        for drop in range(-7, 22)
-    ]
-    return kept, *tracked(movies.Motion.of((64, 400), len(kept), rows), fps=100)
+    return kept, *train(26 * kept, fps=100)
+
+
+@pytest.mark.parametrize("unevenness", [0.14, 0.18])
+def test_losses_that_uneven_steps_leave_open_are_within_the_interval(unevenness):
+    steps = 11 * np.random.default_rng(3).lognormal(0, unevenness, len(TIME))
+    result, _ = train(np.cumsum(steps)[TIME % 8 != 5])
+    frequency = result.figures.loc["frequency_per_frame"]
+    assert frequency.lower < steps.mean() / 65 < 0.97 * frequency.value
+    assert "lower if unexplained jumps are lost frames" in frequency.basis
+    assert any("may have been lost" in note for note in result.notes)
 
 
 def test_the_figures_allow_for_lost_frames_and_a_project_keeps_them(lossy, tmp_path):
@@ -88,11 +105,14 @@ def test_the_figures_allow_for_lost_frames_and_a_project_keeps_them(lossy, tmp_p
         assert run.summary["flow"]["frequency_hz"] == approx(100 * 26 / 65)
         assert run.summary["flow"]["velocity_px_per_frame"] == approx(26)
         assert sum("frames were lost" in note for note in run.summary["notes"]) == 1
+        assert "takes 5 frames as lost" in run.figures.basis["frequency_hz"]
+        assert "11.4% higher" in run.figures.basis["velocity_px_per_frame"]
 
 
 def test_a_stated_gap_is_not_counted_again(lossy):
     _, result, _ = lossy
-    assert with_lost_frames(result.source, result.findings.table) is result.source
+    again = with_lost_frames(result.source, result.findings.table)
+    assert (again.lost_pictures, again.maybe_lost_pictures) == (0, 0)
 
 
 def test_a_lost_picture_of_a_video_that_repeats_each_one(lossy):

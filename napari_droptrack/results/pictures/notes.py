@@ -15,6 +15,7 @@ from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
 from napari_droptrack.segmentation.methods import METHODS
+from napari_droptrack.support.units import several
 from napari_droptrack.tracking.tracks import is_spray
 
 
@@ -33,6 +34,7 @@ def list_remarks(
                 "times stay in frames until you say whether the rate counts all frames or distinct "
                 "pictures (the setting fps_counts)"
             )
+    yield from _remarks_on_losses(source, bool(directions))
     yield from _remarks_on_gaps(source, source.calibrated(settings).fps)
     yield from _remarks_on_overrides(source, settings)
     yield from source.cautions
@@ -86,6 +88,19 @@ def _remarks_on_size_filters(source: Source, settings: AnalysisSettings) -> Iter
     ]
     if limits:
         yield f"droplets {' and '.join(limits)} are left out"
+
+
+def _remarks_on_losses(source: Source, has_flow: bool) -> Iterator[str]:
+    if source.lost_pictures:
+        yield (
+            f"frames were lost though the file does not say so ({source.lost_pictures} in all): "
+            "every droplet takes a double or longer step there. The times allow for them"
+        )
+    if source.maybe_lost_pictures and has_flow:
+        yield (
+            f"{several(source.maybe_lost_pictures, 'frame')} may have been lost where the droplets "
+            "jump, but a jolt of the flow or a cut looks the same. The times do not allow for that"
+        )
 
 
 def _remarks_on_gaps(source: Source, fps: float | None) -> Iterator[str]:

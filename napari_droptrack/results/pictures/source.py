@@ -33,6 +33,8 @@ class Source:
     models: dict[str, str] = field(default_factory=dict)  # the identity of each network that ran
     # Each frame's time stamp, in frame intervals. None stands for 0, 1, 2, …
     ticks: np.ndarray | None = None
+    lost_pictures: int = 0  # that only the droplets' steps show; the ticks allow for them
+    maybe_lost_pictures: int = 0  # the steps leave these open, and the ticks do not allow for them
     as_stored: bool = False  # True if the file's rotation and mirroring were not applied
     sizes: Sequence[Sequence[int]] = ()  # of each still
 

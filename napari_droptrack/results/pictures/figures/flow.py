@@ -21,6 +21,7 @@ from napari_droptrack.results.figures import (
 from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.movies.directions import Direction, ambiguous
 from napari_droptrack.results.pictures.review.doubt import Doubt
+from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.support.units import several
 from napari_droptrack.tracking import counting
 
@@ -41,7 +42,8 @@ def flow_figures(
 ) -> Iterator[Figure]:
     tracking = census.tracking
     assert tracking is not None
-    times = census.findings.source.frame_times
+    source = census.findings.source
+    times = source.frame_times
     has_crossed = doubt.objects.crossing_frame.notna()
     drops = tracking.tracks[tracking.tracks.counted]
     whole = _rates(drops, _among(doubt, has_crossed), times, volume_basis)
@@ -58,9 +60,9 @@ def flow_figures(
         hint = f". To turn it round, set flow_direction to {directions[1].opposite}"
         whole = _with_direction(whole, directions[1], "" if directions[1].setting else hint)
 
-    yield from whole.values()
+    yield from _with_losses(whole, source)
     for number, figures in streams.items():
-        yield from (of_stream(figure, number) for figure in figures.values())
+        yield from (of_stream(figure, number) for figure in _with_losses(figures, source))
     yield counted("fleeting_tracks", tracking.tracks.fleeting.sum())
     yield counted("debris_tracks", tracking.tracks.debris.sum())
 
@@ -128,6 +130,26 @@ def _of_all(
         basis = ["the mean speed of the droplets of all streams"]
         figures[VELOCITY] = replace(pooled[VELOCITY], basis=_sentences(basis))
     return figures
+
+
+def _with_losses(figures: dict[str, Figure], source: Source) -> Iterator[Figure]:
+    """Each rate says what it assumes of frames lost without a stamp, and covers those in doubt."""
+    lost, maybe_lost = source.lost_pictures, source.maybe_lost_pictures
+    duration = max(source.picture_times[-1], 1)
+    lower_by = maybe_lost / (duration + maybe_lost)
+    clauses = []
+    if lost:
+        clauses.append(
+            f"it takes {several(lost, 'frame')} as lost where every droplet takes a double step, "
+            f"and is {lost / (duration - lost):.1%} higher if the flow jumped there instead"
+        )
+    if maybe_lost:
+        clauses.append(f"it is up to {lower_by:.1%} lower if unexplained jumps are lost frames")
+    for name, figure in figures.items():
+        if clauses and name in (FREQUENCY, FLOW_RATE, VELOCITY):
+            figure = replace(figure, basis=_sentences([*filter(None, [figure.basis]), *clauses]))
+            figure = figure.widened(np.array([-lower_by * figure.value, 0]))
+        yield figure
 
 
 def _sum(parts: list[Figure]) -> Figure:
