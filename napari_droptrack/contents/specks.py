@@ -181,7 +181,8 @@ def _dips_within(
             continue
         if np.isnan(median):  # most droplets have no dip, and never need these
             noise, median = _noise_and_median(box, outline_y, outline_x)
-            min_depth = max(MIN_DEPTH_OVER_NOISE * noise, min_depth)
+            # A thin rim is averaged away in the cells that give the picture's span.
+            min_depth = max(MIN_DEPTH_OVER_NOISE * noise, MIN_DEPTH * np.ptp(pixels), min_depth)
         # A ripple beside an edge is a dip too, but is no darker than the droplet as a whole.
         below_median = median - box[y, x]
         is_deep = min(depth, below_median) > min_depth and below_median > depth / 2

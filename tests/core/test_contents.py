@@ -129,6 +129,18 @@ def test_dust_is_no_content_even_if_only_a_passing_droplet_lights_it(look):
     assert held["droplets"] == {"0": 13, "1": 0, "2": 0, "more": 0}
 
 
+@pytest.mark.parametrize(("depth", "frames", "count"), [(45, 12, 1), (45, 2, 0), (22, 12, 0)])
+def test_a_speck_must_last_and_be_dark_beside_a_thin_rim(depth, frames, count):
+    """The range of these pictures is 130 levels, though far less in any block of 4 × 4 px."""
+    y, x = np.indices((72, 170))
+    movie = [
+        draw(y.shape, [(36, 36 + 9 * t, 26)], noise=1, seed=t, rim=2)
+        - depth * (t < frames) * np.exp(-((y - 42) ** 2 + (x - 30 - 9 * t) ** 2) / 2.5)
+        for t in range(11)
+    ]
+    assert dt.analyze(np.stack(movie)).tracks.inner_count.tolist() == [count]
+
+
 def test_they_count_at_any_magnification_and_after_saving(tmp_path):
     movie = np.stack([*slugs_with_specks([3, 0], 1.2, 0)][:16])
     dt.save_project(dt.analyze(ndimage.zoom(movie, (1, 3, 3))), tmp_path / "a.droptrack")

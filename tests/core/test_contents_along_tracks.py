@@ -112,10 +112,10 @@ def test_the_readings_are_the_same_backward(frames):
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=4), st.sampled_from([2, 6, 18]))
 def test_the_rows_to_read_mirror_each_other_and_include_those_read_before(lengths, count):
     tracks = np.repeat(np.arange(len(lengths)), lengths)
-    rows = reading._spread_evenly(tracks, count)
-    backward = reading._spread_evenly(tracks.max() - tracks[::-1], count)
+    rows = reading.spread_evenly(tracks, count)
+    backward = reading.spread_evenly(tracks.max() - tracks[::-1], count)
     assert rows.tolist() == sorted(len(tracks) - 1 - backward)
-    assert set(rows) <= set(reading._spread_evenly(tracks, 3 * count))
+    assert set(rows) <= set(reading.spread_evenly(tracks, 3 * count))
     assert set(tracks[rows]) == set(tracks)
 
 

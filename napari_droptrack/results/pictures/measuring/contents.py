@@ -24,7 +24,7 @@ MIN_CORE_DIAMETER = 0.35  # as a share of its host's; anything smaller is a cell
 # often than they are made up. Specks hide in the rim for much of the time.
 OUTLINES_QUANTILE = 0.75
 SPECKS_QUANTILE = 0.9
-MIN_SPECK_READINGS = 3  # only what travels with a droplet is known to be in it
+MIN_SIGHTINGS_WITH_SPECKS = 3  # only what travels with a droplet is known to be in it
 MIN_SHARE_WITH_OUTLINED_REFLECTION = 0.3  # of the droplets; a faint one is outlined only in some
 _PLACES = ["y_px", "x_px"]
 
@@ -104,9 +104,10 @@ def count_specks(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:
     if "holding_specks" not in sightings:
         return pd.Series(0, sightings.index)
     objects = object_ids(sightings)
-    readings = sightings.holding_specks.where(is_read).groupby(objects)
-    counts = readings.quantile(SPECKS_QUANTILE, "lower")
-    return objects.map(counts.where(readings.count() >= MIN_SPECK_READINGS)).fillna(0)
+    readings = sightings.holding_specks.where(is_read)
+    counts = readings.groupby(objects).quantile(SPECKS_QUANTILE, "lower")
+    travels = (readings > 0).groupby(objects).sum() >= MIN_SIGHTINGS_WITH_SPECKS
+    return objects.map(counts.where(travels, 0))
 
 
 def _hosts_judged_by_outlines(
