@@ -16,6 +16,7 @@ import pandas as pd
 import torch
 
 from napari_droptrack.contents import crops, evidence, reflections, specks
+from napari_droptrack.contents.dips import OUTLINE, find_dips
 from napari_droptrack.contents.network import Counter
 from napari_droptrack.contents.reflections import Sample
 from napari_droptrack.outlines import ellipses, geometry
@@ -65,7 +66,7 @@ class Extract(NamedTuple):
     has_crop: np.ndarray
     is_searched: np.ndarray  # for specks
     crops: np.ndarray  # a row for each outline that has one
-    dips: np.ndarray  # the possible specks, as `specks.find_dips` gives them
+    dips: np.ndarray  # the possible specks, as `find_dips` gives them
 
 
 @compiled
@@ -77,7 +78,7 @@ def extract(
     fitted = ellipses.fit_to_moments(geometry.moments_of_stack(coarse))
     is_whole = _are_whole(coarse, grey.shape[1:])
     has_crop = is_whole & crops.are_readable(fitted)
-    is_searched, dips = specks.find_dips(grey, spans, index, coarse, is_whole & with_specks)
+    is_searched, dips = find_dips(grey, spans, index, coarse, is_whole & with_specks)
     warped = crops.warp(grey, index[has_crop], coarse[has_crop], fitted[has_crop])
     return Extract(fitted, has_crop, is_searched, warped, dips)
 
@@ -125,7 +126,7 @@ class Reader:
         all_ids = np.concatenate(ids)
         starts = np.cumsum([0, *map(len, ids[:-1])])
         starts_of_dips = np.repeat(starts, [len(extracted.dips) for extracted in extracts])
-        dips[:, specks.OUTLINE] = all_ids[starts_of_dips + dips[:, specks.OUTLINE]]
+        dips[:, OUTLINE] = all_ids[starts_of_dips + dips[:, OUTLINE]]
         self._crops.append(warped)
         self._kept.append((all_ids, fitted.astype(np.float32), has_crop, is_searched, dips))
         self._waiting, self._waiting_outlines = [], 0

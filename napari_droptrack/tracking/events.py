@@ -26,9 +26,7 @@ MIN_SHARE_OVER_JITTER = 2  # so is one under this many times the usual change of
 MAX_EXACT_PARTS = 8
 MAX_LENGTHS_TO_WHOLE = 1.5  # the distance from a new part to its whole, in lengths of the whole
 MAX_LENGTHS_TO_SIBLING = 1.3  # the distance between two parts, in lengths of the whole
-MAX_GAP_DIAMETERS = (
-    1.0  # between parts that touch, in those of the smaller: a neck is about so long
-)
+MAX_GAP_LENGTHS = 1.0  # between parts that touch, in lengths of the smaller: a neck is so long
 MIN_VOLUME_KEPT = 0.5  # a part with less of its usual volume is dissolving, or has just nucleated
 USUAL_PICTURES = 9  # what is usual for a party is the median over this many sightings
 PARTIES = ["whole", "part_1", "part_2"]
@@ -203,7 +201,7 @@ class _Timeline:
         distance = length(self._box.displacement(sibling_now, self._position[newcomer]))
         lengths = self._length[[sibling, newcomer]]
         parting = length(self._velocity(newcomer) - velocity) * (now - self._time[whole])
-        return distance - lengths.mean() < MAX_GAP_DIAMETERS * lengths.min() + parting
+        return distance - lengths.mean() < MAX_GAP_LENGTHS * lengths.min() + parting
 
     def _velocity(self, row: int) -> np.ndarray:
         """The velocity from this sighting to the next."""

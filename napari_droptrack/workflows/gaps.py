@@ -17,8 +17,8 @@ from napari_droptrack.measures.pictures import Pictures
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.results.pictures.findings import Findings, with_recovered
 from napari_droptrack.results.pictures.measuring.tabulate import Collector
+from napari_droptrack.results.pictures.missed import missed_sightings
 from napari_droptrack.results.pictures.movies.links import LinkBasis
-from napari_droptrack.results.pictures.movies.missed import missed_sightings
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.segmentation.colour import SteadyAxis

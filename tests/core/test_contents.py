@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import ndimage, stats
 
 import napari_droptrack as dt
-from napari_droptrack.contents import specks
+from napari_droptrack.contents.dips import IS_DEEP, LEVEL, find_dips
 from napari_droptrack.measures.occupancy import occupancy, share_interval
 from napari_droptrack.results import wording
 from napari_droptrack.segmentation.batch import Batch
@@ -167,10 +167,10 @@ def test_rims_glints_and_large_beads_seldom_pass_for_specks(monkeypatch):
     excess = []
     for picture, outline, places in map(cargo.render_droplet_with_contents, range(400)):
         batch = Batch(picture[None].astype(np.float32))
-        (is_searched,), dips = specks.find_dips(
+        (is_searched,), dips = find_dips(
             batch.grey, batch.spans, np.zeros(1, int), outline[None].copy(), np.ones(1, bool)
         )
-        by_level = np.bincount(dips[:, specks.LEVEL], dips[:, specks.IS_DEEP], minlength=1)
+        by_level = np.bincount(dips[:, LEVEL], dips[:, IS_DEEP], minlength=1)
         excess += [by_level.max() > len(places)] * int(is_searched)
     assert len(excess) > 150
     assert np.mean(excess) < 0.02

@@ -1,1 +1,1 @@
-"""What only a movie shows: its tracks, their direction, and the sightings and frames it lacks."""
+"""What only a movie shows: its tracks, their direction, and the frames that it lost."""
