@@ -99,12 +99,13 @@ def of_tracks(
     resting = lasting & (travel < JITTER_PX + max_resting_travel)
     steady = spans.diameter_px < MAX_STEADY_SIZE_CHANGE * objects.diameter_px
 
-    is_stream = moving.sum() >= MIN_DROPS_IN_STREAM and not spray
-    if is_stream and resting.any() and appearance is not None:
-        ids = usable[["track", "droplet"]]
-        at_rest, movers = ids[ids.track.map(resting & ~objects.border)], ids[ids.track.map(moving)]
-        objects["appearance_gap"] = appearance_gaps(at_rest, movers, appearance)
     debris = fixtures(objects, resting, moving, area) | tracks.fleeting
+    is_stream = moving.sum() >= MIN_DROPS_IN_STREAM and not spray
+    may_be_print = resting & ~debris & ~objects.border
+    if is_stream and may_be_print.any() and appearance is not None:
+        at_rest, movers = (usable[usable.track.map(which)] for which in (may_be_print, moving))
+        objects["appearance_gap"] = appearance_gaps(at_rest, movers, appearance)
+        debris |= fixtures(objects, resting, moving, area)
     if not moving.any():
         # Drops that grow in place are evidence too, but only against far smaller marks.
         growing = lasting & ~steady & ~objects.border

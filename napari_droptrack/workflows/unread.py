@@ -41,13 +41,14 @@ def late_reading_steps(findings: Findings, frames: Frames, contents_model: str) 
 def _unread(findings: Findings) -> pd.DataFrame:
     """A few whole sightings, that could be read and were not, of each track with too few."""
     assert findings.links is not None
-    table = findings.table[["droplet", "frame", "confidence", "found_confidence", "holding_odds"]]
-    drops = table[(table.confidence >= DEFAULT_MIN_CONFIDENCE) & ~findings.table.border]
-    drops = drops.assign(track=findings.links.track[drops.droplet].to_numpy())
-    has_few = drops.groupby("track").holding_odds.transform("count") < READINGS_PER_TRACK
-    unread = drops[has_few & (drops.found_confidence < LIKELY_CONFIDENCE)]
+    table = findings.table
+    is_drop = (table.confidence >= DEFAULT_MIN_CONFIDENCE) & ~table.border
+    unread = table[is_drop & (table.found_confidence < LIKELY_CONFIDENCE)]
     if unread.empty:
         return unread
+    track = findings.links.track[table.droplet].set_axis(table.index)
+    has_few = table.holding_odds.groupby(track).transform("count") < READINGS_PER_TRACK
+    unread = unread.assign(track=track)[has_few[unread.index]]
     unread = unread.sort_values("track", kind="stable")
     unread = unread.iloc[spread_evenly(pd.factorize(unread.track)[0], READINGS_PER_TRACK)]
     return unread[crops.can_be_read(findings.store[unread.droplet.to_numpy()])]

@@ -90,7 +90,7 @@ def test_an_answer_reaches_other_stills_but_not_one_marked_as_right():
 
 
 def test_in_a_movie_a_track_is_one_question():
-    frames = [[(50, 30 + 12 * t, 10, SURE, 0), (150, 30 + 12 * t, 10, 0.4, 1)] for t in range(36)]
+    frames = [[(50, 30 + 12 * t, 10, SURE, 0), (150, 30 + 12 * t, 10, 0.3, 1)] for t in range(36)]
     result = with_confidences(frames)
     (droplet,) = result.questions().droplet
     assert result.figures.upper[["count", "crossed"]].min() >= 2

@@ -19,7 +19,7 @@ import napari_droptrack as dt
 from napari_droptrack.io.files import jsonable
 from napari_droptrack.io.models import container
 from napari_droptrack.io.models.contents import load_contents_model
-from napari_droptrack.results.pictures import links
+from napari_droptrack.results.pictures.movies import links
 
 STORED = ROOT / "tests" / "stored"
 PROJECTS_OF_FORMAT_2 = ["project-2-movie", "project-2-stills", "project-2-assay"]

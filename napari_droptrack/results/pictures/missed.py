@@ -13,6 +13,7 @@ from napari_droptrack.outlines.nesting import enclosed_by
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.movies.links import LinkBasis
 from napari_droptrack.results.pictures.movies.motion import MIN_STEADY_CONFIDENCE
+from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
 from napari_droptrack.tracking.courses import MAX_GAP_PICTURES, VELOCITY_PICTURES, steady_runs
 
@@ -23,9 +24,9 @@ def missed_sightings(findings: Findings, basis: LinkBasis) -> tuple[pd.DataFrame
     A row also has the id of a sighting `nearby`, which shows what the droplet looks like.
     """
     drops = _steady_drops(findings, basis)
-    missed = pd.concat(
-        [_within_runs(drops), _beyond_runs(drops, findings, 1), _beyond_runs(drops, findings, -1)]
-    )
+    faint = drops[drops.groupby("run").found_confidence.transform("median") < MIN_STEADY_CONFIDENCE]
+    beyond = [_beyond_runs(faint, findings.source, way) for way in (1, -1) if len(faint)]
+    missed = pd.concat([_within_runs(drops), *beyond])
     near, far = (drops.iloc[missed[side]] for side in ("near", "far"))
     near_time, far_time = near.time.to_numpy(), far.time.to_numpy()
     elapsed = findings.source.picture_times[missed.frame] - near_time
@@ -63,18 +64,16 @@ def _within_runs(drops: pd.DataFrame) -> pd.DataFrame:
     return _frames_from(frames[near], frames[near + 1], near, near + 1)
 
 
-def _beyond_runs(drops: pd.DataFrame, findings: Findings, way: int) -> pd.DataFrame:
-    """The frames after the faint runs, or with a `way` of -1 those before them.
+def _beyond_runs(drops: pd.DataFrame, source: Source, way: int) -> pd.DataFrame:
+    """The frames after these runs, or with a `way` of -1 those before them.
 
     `near` is the row at that end, and `far` a row some pictures within the run.
     """
-    source = findings.source
-    is_faint = drops.groupby("run").found_confidence.transform("median") < MIN_STEADY_CONFIDENCE
-    faint = drops[is_faint][::way].drop_duplicates(["run", "time"])
-    ends = faint.groupby("run").tail(VELOCITY_PICTURES).reset_index().groupby("run")
+    in_order = drops[::way].drop_duplicates(["run", "time"])
+    ends = in_order.groupby("run").tail(VELOCITY_PICTURES).reset_index().groupby("run")
     ends = ends.agg(near=("index", "last"), far=("index", "first"), usable=("usable", "all"))
     near, far = ends.loc[ends.usable, ["near", "far"]].to_numpy(int).T
-    frames = drops.frame.to_numpy()[near]
+    frames = drops.frame[near].to_numpy()
     reach = round(MAX_GAP_PICTURES * source.frames_per_picture)
     return _frames_from(frames, (frames + way * reach).clip(-1, source.frames), near, far)
 

@@ -14,8 +14,9 @@ class DirectionQuestion(QWidget):
         super().__init__()
         self._space = space
         self.question = message_label()
-        self.question.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.question.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Minimum)
         self.stream = Choice("Which stream to turn round. The canvas shows their numbers.")
+        self.stream.setMinimumContentsLength(1)
         self.stream.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         tip = "Follow the droplets the other way. This changes their frequency, speed and count."
         self.turn_button = button("Turn round", tip, self.turn)
@@ -37,7 +38,7 @@ class DirectionQuestion(QWidget):
         self.stream.setVisible(len(directions) > 1)
         guesses = [way.words for way in in_doubt.values() if not way.setting]
         if guesses:
-            text = f"The droplets are all alike, so {_each_once(guesses)} is a guess."
+            text = f"All look alike: {_each_once(guesses)} is a guess."
         else:
             ways = _each_once([way.words for way in in_doubt.values()])
             text = f"The flow runs from {ways}, as you set."
