@@ -8,7 +8,7 @@ Outlines are (droplets, points, 2), as (y, x) in px.
 import numpy as np
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.pyramid import Pyramid, box_of_level
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear_at, box_of_level
 from napari_droptrack.support.compiling import compiled, contiguous, nth_smallest
 
 SIDE_PX = 40
@@ -65,7 +65,7 @@ def residuals(crops: np.ndarray) -> np.ndarray:
     left = crops.copy().reshape(-1, len(_RINGS))
     profile = np.zeros(len(_RING_RADII) + 1, np.float32)
     for drop in range(len(crops)):
-        rings = _bilinear_at(crops[drop], _RING_Y, _RING_X).reshape(len(_RING_RADII), -1)
+        rings = bilinear_at(crops[drop], _RING_Y, _RING_X).reshape(len(_RING_RADII), -1)
         for ring, values in enumerate(rings):
             profile[ring] = nth_smallest(values, len(values) // 2)
         for pixel in range(len(_RINGS)):
@@ -95,7 +95,7 @@ def warp(
         reach = HALF_SIDE_RADII * radii.max() * np.abs(from_unit).sum(axis=1)
         box, top, left = box_of_level(grey[index[drop]], level, middle - reach, middle + reach)
         y, x = _sample_points(middle - np.array([top, left]), from_unit, radii)
-        _to_bytes(_bilinear_at(box, y, x), crops[drop])
+        _to_bytes(bilinear_at(box, y, x), crops[drop])
     return crops.reshape(-1, SIDE_PX, SIDE_PX)
 
 
@@ -134,40 +134,6 @@ def _sample_points(
         y[pixel] = centre_y + y_per_v * v + y_per_u * u
         x[pixel] = centre_x + x_per_v * v + x_per_u * u
     return y, x
-
-
-@compiled
-def _bilinear_at(image: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """As `pyramid.bilinear` at each point, but in two loops that vectorise: four times as fast.
-
-    The image must have at least 2 × 2 pixels.
-    """
-    height, width = image.shape
-    zero, last_y, last_x = np.float32(0), np.float32(height - 1), np.float32(width - 1)
-    corners = np.empty(len(y), np.uint32)
-    down, across, values = np.empty_like(y), np.empty_like(y), np.empty_like(y)
-    for point in range(len(y)):
-        # Written this way, the clipping also turns NaN into 0, so no index can leave the image.
-        at_y = min(y[point], last_y) if y[point] > zero else zero
-        at_x = min(x[point], last_x) if x[point] > zero else zero
-        top, left = (
-            min(np.int32(at_y), np.int32(height - 2)),
-            min(np.int32(at_x), np.int32(width - 2)),
-        )
-        corners[point] = top * width + left
-        down[point], across[point] = at_y - np.float32(top), at_x - np.float32(left)
-    upper_left = image.ravel()
-    upper_right, lower_left, lower_right = (
-        upper_left[1:],
-        upper_left[width:],
-        upper_left[width + 1 :],
-    )
-    for point in range(len(y)):
-        corner = corners[point]
-        upper = upper_left[corner] + across[point] * (upper_right[corner] - upper_left[corner])
-        lower = lower_left[corner] + across[point] * (lower_right[corner] - lower_left[corner])
-        values[point] = upper + down[point] * (lower - upper)
-    return values
 
 
 @compiled
