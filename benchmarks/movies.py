@@ -121,10 +121,12 @@ def speed():
 def uncompressed():
     """the time for the long movie's frames as a TIFF, over that for the video"""
     rows = []
-    video_s = seconds(lambda: dt.analyze(long_video()).summary, 2)
+    video = long_video()
+    dt.analyze(VIDEO)  # which loads the models and the compiled code
+    video_s = seconds(lambda: dt.analyze(video).summary, 2)
     for name, channels in {"grey": 1, "RGB": slice(None)}.items():
         path = Path(SCRATCH.name, "long.tif")
-        with open_frames(long_video()) as frames, tifffile.TiffWriter(path, bigtiff=True) as tiff:
+        with open_frames(video) as frames, tifffile.TiffWriter(path, bigtiff=True) as tiff:
             for frame in frames:
                 tiff.write(frame[..., channels], contiguous=True)
         rows.append(
