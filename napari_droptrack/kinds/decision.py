@@ -6,7 +6,8 @@ marks the contents of another droplet, and `chosen_kind`, which the user has set
 the segmenter's, and `taylor` is Taylor's deformation, which is 0 for a circle.
 
 `maybe_satellite` marks a whole object that is a droplet in one plausible reading of the sizes, and
-a satellite in another. Its `kind` is that of the more probable reading.
+a satellite in another. Its `kind` is that of the more probable reading. `maybe_trapped` marks a
+track that is debris only because it rests outside the flow, as a trapped droplet would too.
 """
 
 import numpy as np
@@ -19,6 +20,8 @@ from napari_droptrack.kinds.fixtures import (
     MIN_PICTURES_AT_REST,
     appearance_gaps,
     fixtures,
+    is_layer,
+    out_of_flow,
     recurring,
 )
 from napari_droptrack.kinds.satellites import (
@@ -37,6 +40,8 @@ MIN_CONFIDENCE_OF_TINY_DROP = 0.75
 MAX_DUST_PX = 2 * MIN_RESOLVED_PX  # Where nothing is clearly a drop, a smaller object is tiny.
 JITTER_PX = 2.0  # The centre of an object at rest may seem to move this far.
 MAX_RESTING_TRAVEL = 0.15  # A resting object moves less than this share of what the flow does.
+MAX_DRIFT_OF_PRINT = 0.05  # With a camera that drifts, print moves up to this share as fast.
+MIN_PRESENCE_OF_PRINT = 0.5  # Print shows in this share of the pictures.
 MAX_STEADY_SIZE_CHANGE = 0.2  # A steady object's diameter varies by less than this share.
 MIN_CONFIDENCE_OF_GROWING_DROP = 0.75  # A doubtful outline's size varies anyway.
 MAX_FLICKER_DURATION = 0.5  # A flickering track lasts less than this share of the droplets' time.
@@ -71,7 +76,7 @@ def of_tracks(
     spray: bool,
     appearance: np.ndarray | None,
 ) -> pd.DataFrame:
-    """Return the `kind` and `maybe_satellite` of each track, indexed by its id.
+    """Return the `kind`, `maybe_satellite` and `maybe_trapped` of each track, indexed by its id.
 
     In a `spray` drops are too fast to be tracked, so an object that is seen only once has moved.
     A `fleeting` track is so brief that it is taken for a false detection.
@@ -117,7 +122,26 @@ def of_tracks(
         mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
         debris |= resting & steady & mid_movie & ~objects.border
     debris |= may_be_debris & _flickering(objects, tracks.pictures, ~debris & ~objects.border)
-    return _classify(objects, debris)
+    aside = pd.Series(False, objects.index)
+    if is_stream:
+        is_still = resting | (travel < MAX_DRIFT_OF_PRINT * flow_travel)
+        keeps_size = steady | (tracks.found_confidence < MIN_CONFIDENCE_OF_GROWING_DROP)
+        still = is_still & lasting & keeps_size & ~debris & ~objects.border
+        aside = _aside(objects, usable, still, moving & ~is_still & ~debris, area)
+    kinds = _classify(objects, debris | aside)
+    return kinds.assign(maybe_trapped=aside & objects.chosen_kind.isna())
+
+
+def _aside(
+    objects: pd.DataFrame, sightings: pd.DataFrame, still: pd.Series, moving: pd.Series, area: float
+) -> pd.Series:
+    """Mark what stays still where the flow never comes. It is print or rig, however it looks."""
+    # A confidence of 1 marks a label that the user gave.
+    aside = still & (objects.presence > MIN_PRESENCE_OF_PRINT) & (objects.confidence < 1)
+    if not aside.any() or moving.sum() < MIN_DROPS_IN_STREAM or is_layer(objects[aside], area):
+        return pd.Series(False, objects.index)
+    at_rest, movers = (sightings[sightings.track.map(which)] for which in (aside, moving))
+    return aside & objects.index.isin(out_of_flow(at_rest, movers))
 
 
 def _tracks_as_objects(

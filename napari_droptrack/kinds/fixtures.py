@@ -23,6 +23,7 @@ MAX_CONFIDENCE_GAP = 0.15  # A droplet's confidence is at most this far below th
 # In the tracer's features, of length 1, a resting droplet is this close to some moving sighting.
 MAX_APPEARANCE_GAP = 0.4
 MAX_SIGHTINGS_COMPARED = 500
+MAX_DIAMETERS_FROM_FLOW = 1.25  # A droplet in the flow is this near to the centre of a passing one.
 
 # Resting objects are a layer of drops if enough confident ones cover enough of the picture.
 MIN_LAYER_COUNT = 12
@@ -65,12 +66,28 @@ def fixtures(
     debris[resting] = unlike | (at_rest.diameter_px < lower_factor * smallest)
 
     # A resting layer of drops is not debris just because a different drop passes over it.
-    presence = at_rest.presence[debris[resting] & (at_rest.confidence >= MIN_LAYER_CONFIDENCE)]
-    cover = (presence * np.pi / 4 * at_rest.diameter_px**2).sum() / area
-    if presence.sum() >= MIN_LAYER_COUNT and cover > MIN_LAYER_COVER:
+    if is_layer(at_rest[debris[resting]], area):
         smallest_in_layer = STREAM_SIZE_FACTORS[0] * at_rest.diameter_px.median()
         debris[resting] &= at_rest.diameter_px < smallest_in_layer
     return debris
+
+
+def is_layer(at_rest: pd.DataFrame, area: float) -> bool:
+    """Whether these resting objects are too many, and too confident, to be anything but drops."""
+    drops = at_rest[at_rest.confidence >= MIN_LAYER_CONFIDENCE]
+    cover = (drops.presence * np.pi / 4 * drops.diameter_px**2).sum() / area
+    return drops.presence.sum() >= MIN_LAYER_COUNT and cover > MIN_LAYER_COVER
+
+
+def out_of_flow(at_rest: pd.DataFrame, moving: pd.DataFrame) -> pd.Index:
+    """The resting tracks near which no moving one ever passes. The tables are of sightings."""
+    places = ["y_px", "x_px"]
+    at_rest = at_rest[~at_rest[["track", *places]].round().duplicated()]
+    moving = moving[~moving[places].round().duplicated()]
+    distance, nearest = KDTree(moving[places]).query(at_rest[places])
+    touching = (at_rest.diameter_px + moving.diameter_px.to_numpy()[nearest]) / 2
+    is_near = (distance < MAX_DIAMETERS_FROM_FLOW * touching).groupby(at_rest.track).any()
+    return is_near.index[~is_near]
 
 
 def appearance_gaps(

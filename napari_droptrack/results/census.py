@@ -21,6 +21,7 @@ class Tracking(NamedTuple):
     tracks: pd.DataFrame
     events: pd.DataFrame
     streams: Sequence[Stream] = ()  # of a movie; if there are several, each track has its `stream`
+    returns: int = 0  # how many of a movie's counted tracks may be of droplets that came back
 
     @property
     def by_stream(self) -> dict[int, pd.DataFrame]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from napari_droptrack.support.compiling import compiled, nth_smallest
 from napari_droptrack.tracking import prediction, shifts, spray
+from napari_droptrack.tracking.aliasing import runs_backward, turned_round
 from napari_droptrack.tracking.costs import match
 from napari_droptrack.tracking.shifts import Picture, Voters, common_shifts, first_velocities
 from napari_droptrack.tracking.space import NONE, SIGHTING, Box, Direction, Record, Sightings
@@ -249,6 +250,19 @@ def link(
 ) -> np.ndarray:
     """Return a track id per row. Rows are sorted by frame, and repeated frames share a time."""
     starts = np.flatnonzero(np.diff(frames, prepend=-1))
-    linker = Linker(box, direction)
-    ids = linker.follow(times[starts].astype(float), np.append(starts, len(frames)), sightings)
-    return spray.cut_chance_links(ids, times, sightings, box) if linker.sees_spray else ids
+
+    def follow(way: Direction) -> tuple[np.ndarray, bool]:
+        linker = Linker(box, way)
+        ids = linker.follow(times[starts].astype(float), np.append(starts, len(frames)), sightings)
+        return ids, linker.sees_spray
+
+    ids, is_spray = follow(direction)
+    if direction is not None:
+        slowest, is_chance = follow(None)
+        if not is_chance and runs_backward(slowest, sightings, direction):
+            # The votes may have failed, slipped back into the slowest reading, or broken tracks.
+            turned = turned_round(slowest, times, sightings, direction)
+            has_failed = is_spray or runs_backward(ids, sightings, direction)
+            if has_failed or turned.max() < ids.max():
+                return turned
+    return spray.cut_chance_links(ids, times, sightings, box) if is_spray else ids

@@ -7,6 +7,9 @@ The droplets first vote on how many steps they took. Then the movie is linked ag
 losses allowed for, and they are confirmed if the droplets now move smoothly through them. A pulse,
 a bump or a cut seldom comes to a whole number of steps, and hardly ever again and again. So only
 losses that recur are taken as real. The others are reported as suspected.
+
+Losses in quick succession mislead that vote, since a droplet's last steps were double too. So once
+a recording is known to lose pictures, every step is compared with the usual one at its place.
 """
 
 from dataclasses import dataclass
@@ -36,6 +39,11 @@ MIN_LEAD_OF_JUMP = 0.5  # a step that is too long by more than this is a jump
 MIN_RECURRING_LOSSES = 3
 MAX_SHARE_OF_CHANCE_VOTES = 0.03  # of the pictures; an uneven flow that lost none has up to so many
 
+STEPS_AT_PLACE = 15  # the usual step at a place is the median of this many nearby ones
+PICTURE_AS_PX = 1.0  # in that search, steps a picture apart are this far apart
+MAX_MISS_RATIO = 2.0  # the fewest losses win, unless their miss is this many times the least
+MISS_OF_NOISE = 0.02
+
 
 class Losses(NamedTuple):
     """For each picture, how many were lost just before it."""
@@ -53,12 +61,23 @@ def count_lost(pictures: np.ndarray, times: np.ndarray, seen: Sightings, box: Bo
         seen: The sightings.
         box: The view.
     """
-    proposed = _vote(_Steps.of(pictures, times, seen, box))
+
+    def steps_with(lost: np.ndarray) -> _Steps:
+        return _Steps.of(pictures, times + lost.cumsum(), seen, box)
+
+    as_stated = _Steps.of(pictures, times, seen, box)
+    proposed = _vote(as_stated)
     if np.count_nonzero(proposed) >= MIN_RECURRING_LOSSES:
-        misfits = _misfits(_Steps.of(pictures, times + proposed.cumsum(), seen, box))
-        confirmed = proposed * _confirm(proposed, misfits)
-        if confirmed.any():  # then any other jump may be a loss too
-            is_jump = (misfits.lead > MIN_LEAD_OF_JUMP).to_numpy()
+        steps = steps_with(proposed)
+        misfits = _misfits(steps)
+        if _recur(proposed, misfits):
+            recounted = _count_by_usual_steps(steps, as_stated.intervals)
+            if (recounted != proposed).any():
+                its_misfits = _misfits(steps_with(recounted))
+                if its_misfits.miss.mean() < misfits.miss.mean():
+                    proposed, misfits = recounted, its_misfits
+            confirmed = proposed * (_usual(misfits).miss < MAX_USUAL_MISS).to_numpy()
+            is_jump = (misfits.lead > MIN_LEAD_OF_JUMP).to_numpy()  # which may be a loss too
             return Losses(confirmed, proposed - confirmed + is_jump)
     is_beyond_chance = proposed.mean() > MAX_SHARE_OF_CHANCE_VOTES
     return Losses(np.zeros_like(proposed), proposed * is_beyond_chance)
@@ -127,6 +146,34 @@ def _vote(steps: _Steps) -> np.ndarray:
     return np.where(wins, votes.argmax(axis=0), 0)
 
 
+def _count_by_usual_steps(steps: _Steps, intervals: np.ndarray) -> np.ndarray:
+    """For each picture, the number of lost ones with which the usual steps best lead into it."""
+    velocity = np.where(np.isnan(steps.arriving), steps.leaving, steps.arriving)
+    velocity = np.where(np.isnan(steps.leaving), velocity, (velocity + steps.leaving) / 2)
+    moving = np.flatnonzero(length(velocity) > MIN_STEP_PX)
+    position, picture = steps.seen.position, steps.picture
+    places = np.column_stack([position, PICTURE_AS_PX * picture])
+    _, nearby = KDTree(places[moving]).query(places, min(STEPS_AT_PLACE, len(moving)))
+    usual = np.median(velocity[moving][nearby], axis=1)
+
+    tree = KDTree(np.column_stack([position, PICTURE_SPACING_PX * picture]))
+    voters = moving[(picture[moving] < len(intervals) - 1) & (length(usual[moving]) > MIN_STEP_PX)]
+    start, before, target = position[voters], usual[voters], picture[voters] + 1
+    misses = {}
+    for lost in range(MAX_LOST_IN_A_ROW + 1):
+        elapsed = intervals[target, None] + lost
+        expected = np.column_stack([start + elapsed * before, PICTURE_SPACING_PX * target])
+        found = tree.query(expected)[1]
+        miss = length(position[found] - start - elapsed * (before + usual[found]) / 2)
+        misses[lost] = np.where(picture[found] == target, miss / length(before), np.inf)
+    # Some droplets have left the view, so a share of them is enough.
+    by_picture = pd.DataFrame(misses).clip(upper=1).groupby(target).quantile(MIN_SUPPORT)
+    miss = by_picture.reindex(range(len(intervals)), fill_value=1).to_numpy()
+    least = miss.min(axis=1, keepdims=True)
+    fits = (miss <= MAX_MISS_RATIO * least + MISS_OF_NOISE) & (miss < MAX_MISS_OF_VOTE)
+    return fits.argmax(axis=1)
+
+
 def _misfits(steps: _Steps) -> pd.DataFrame:
     """For each picture, the medians over the steps of moving droplets into it.
 
@@ -145,11 +192,15 @@ def _misfits(steps: _Steps) -> pd.DataFrame:
     return medians.assign(miss=medians.lead.abs()).reindex(range(len(steps.intervals)))
 
 
-def _confirm(lost: np.ndarray, misfits: pd.DataFrame) -> np.ndarray:
-    """Which of the proposed losses are real, given the misfits that remain with all of them."""
+def _usual(misfits: pd.DataFrame) -> pd.DataFrame:
+    return misfits.rolling(USUAL_PICTURES, MIN_USUAL_PICTURES, center=True).median()
+
+
+def _recur(lost: np.ndarray, misfits: pd.DataFrame) -> bool:
+    """Whether the recording loses pictures, given the misfits that remain with these losses."""
     is_proposed = lost > 0
     misfits = misfits.div(np.sqrt(np.maximum(lost, 1)), axis=0)  # errors add up over a long gap
-    usual = misfits.rolling(USUAL_PICTURES, MIN_USUAL_PICTURES, center=True).median()
+    usual = _usual(misfits)
     is_steady = usual.miss < MAX_USUAL_MISS
     tolerance = (MAX_RATIO_TO_USUAL * usual.miss).clip(MIN_TOLERANCE, MAX_TOLERANCE)
     keeps_size = misfits.growth < MAX_RATIO_TO_USUAL * usual.growth + MIN_MISMATCH
@@ -157,9 +208,7 @@ def _confirm(lost: np.ndarray, misfits: pd.DataFrame) -> np.ndarray:
     is_whole = is_jump & is_proposed & keeps_size & (misfits.miss < tolerance)
     is_smooth = is_whole & (misfits.miss.rolling(3, 1, center=True).max() < tolerance)
     # A flow that jumps by any amount will now and then jump by a whole step.
-    recur = is_smooth.sum() >= MIN_RECURRING_LOSSES and is_whole.sum() > is_jump.sum() / 2
-    # Once a recording is known to lose pictures, the vote is evidence enough.
-    return is_steady.to_numpy() & recur
+    return is_smooth.sum() >= MIN_RECURRING_LOSSES and is_whole.sum() > is_jump.sum() / 2
 
 
 def _without_outliers(velocity: np.ndarray, neighbour: np.ndarray) -> np.ndarray:

@@ -13,9 +13,11 @@ from scipy.spatial import KDTree
 from napari_droptrack.support.compiling import compiled, contiguous
 from napari_droptrack.tracking.events import MIN_LASTING_PICTURES
 
-# A path is measured in strides of at least these lengths, so that jitter adds nothing to it.
+# A path is measured in strides of at least these lengths, so that jitter adds little to it.
 MIN_STRIDE_DIAMETERS = 0.1
 MIN_STRIDE_PX = 3.0
+MIN_STRIDE_JITTERS = 8.0
+END_JITTERS = 2.0  # the length of path at either end that jitter may have brought into view
 MIN_SPEED_RADII = 0.02  # per frame: a slower droplet has no direction in which to look ahead
 NEIGHBOURS = 7  # among which the next droplet ahead is sought
 MAX_ANGLE_AHEAD_RAD = np.pi / 4  # between a droplet's heading and the way to one that is ahead
@@ -34,43 +36,106 @@ def measure_paths(
     times: np.ndarray,
     positions: np.ndarray,
     diameters: ArrayLike,
-    min_stride: float = 0,
+    in_pictures: bool = False,
 ) -> pd.DataFrame:
     """Each track's net displacement (`travel`), `path` length, and speed along it (`velocity`).
 
-    The sightings are in order of time, and `positions` is (n, ndim).
+    The sightings are in order of time, and `positions` is (n, ndim). Those that were measured
+    `in_pictures` jitter, by noise or as the camera shakes, and the path leaves that out.
     """
     order = np.argsort(track, kind="stable")
     ids, starts, counts = np.unique(track[order], return_index=True, return_counts=True)
-    first, last = order[starts], order[starts + counts - 1]
-    min_strides = np.maximum(MIN_STRIDE_DIAMETERS * np.asarray(diameters), min_stride)
-    bounds = contiguous(np.append(starts, len(order)), int)
-    table = pd.DataFrame(index=ids)
-    table["travel"] = np.linalg.norm(positions[last] - positions[first], axis=1)
-    table["path"] = _path_lengths(
-        contiguous(positions[order]), contiguous(min_strides[order]), bounds
-    )
-    table["velocity"] = table.path / (times[last] - times[first])
-    return table
+    first, last = contiguous(starts, int), contiguous(starts + counts - 1, int)
+    diameters = np.asarray(diameters)[order]
+    min_strides = MIN_STRIDE_DIAMETERS * diameters
+    points, times = contiguous(positions[order]), contiguous(times[order])
+    jitters = np.zeros((len(ids), positions.shape[1], positions.shape[1]))
+    if in_pictures:
+        jitters = _nearest_covariances(_jitters(points, times, first, last))
+        min_strides = min_strides.clip(MIN_STRIDE_PX)
+    jitter = np.sqrt(jitters.trace(axis1=1, axis2=2))
+    min_strides = contiguous(np.maximum(min_strides, MIN_STRIDE_JITTERS * jitter.repeat(counts)))
+    travel = np.linalg.norm(points[last] - points[first], axis=1)
+    path = _path_lengths(points, min_strides, jitters, first, last)
+
+    # A passing droplet is first and last whole when jitter takes it inward, so its ends mislead.
+    passes = travel > diameters[first]
+    end_share = END_JITTERS * jitter / np.where(passes & (path > 0), path, np.inf)
+    left_out = np.minimum(end_share * (counts - 1), counts // 4).astype(int)
+    first, last = first + left_out, last - left_out
+    timed_path = _path_lengths(points, min_strides, jitters, first, last)
+    velocity = timed_path / pd.Series(times[last] - times[first], ids)
+    return pd.DataFrame({"travel": travel, "path": path, "velocity": velocity})
 
 
 @compiled
-def _path_lengths(positions: np.ndarray, min_strides: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Sum each track's strides. Track k has the rows from bounds[k] to bounds[k + 1].
+def _jitters(
+    positions: np.ndarray, times: np.ndarray, firsts: np.ndarray, lasts: np.ndarray
+) -> np.ndarray:
+    """Estimate the covariance of each track's jitter, as (tracks, ndim, ndim).
+
+    A sighting's residual is its offset from the line between its neighbours. In a bend successive
+    residuals point the same way. Jitter opposes them: their covariance is minus its own.
+    """
+
+    def residual(row: int, axis: int) -> float:
+        share = (times[row] - times[row - 1]) / (times[row + 1] - times[row - 1])
+        before, after = positions[row - 1, axis], positions[row + 1, axis]
+        return positions[row, axis] - before - share * (after - before)
+
+    ndim = positions.shape[1]
+    covariances = np.zeros((len(firsts), ndim, ndim))
+    for track in range(len(firsts)):
+        rows = range(firsts[track] + 1, lasts[track] - 1)
+        for row in rows:
+            for i in range(ndim):
+                for j in range(ndim):
+                    covariances[track, i, j] -= residual(row, i) * residual(row + 1, j) / len(rows)
+    return covariances
+
+
+def _nearest_covariances(estimates: np.ndarray) -> np.ndarray:
+    """Make each matrix symmetric, with no negative variance in any direction."""
+    variances, axes = np.linalg.eigh((estimates + estimates.mT) / 2)
+    return axes * variances.clip(0)[:, None] @ axes.mT
+
+
+@compiled
+def _path_lengths(
+    positions: np.ndarray,
+    min_strides: np.ndarray,
+    jitters: np.ndarray,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
+) -> np.ndarray:
+    """Sum each track's strides. Track k has the rows from firsts[k] to lasts[k].
 
     A stride ends at the first row that is `min_strides[row]` from its start, or with the track.
+    Jitter along it cancels in the sum. That across it, at both its ends, is taken off its square.
     """
-    lengths = np.zeros(len(bounds) - 1)
+    lengths = np.zeros(len(firsts))
     for track in range(len(lengths)):
-        start, last = bounds[track], bounds[track + 1] - 1
+        start, last = firsts[track], lasts[track]
         for row in range(start, last + 1):
             squared_distance = 0.0
             for axis in range(positions.shape[1]):
                 squared_distance += (positions[row, axis] - positions[start, axis]) ** 2
-            if squared_distance >= min_strides[row] ** 2 or row == last:
-                lengths[track] += np.sqrt(squared_distance)
+            if squared_distance > 0 and (squared_distance >= min_strides[row] ** 2 or row == last):
+                across = _variance_across(jitters[track], positions[start], positions[row])
+                lengths[track] += np.sqrt(max(squared_distance - 2 * across, 0.0))
                 start = row
     return lengths
+
+
+@compiled
+def _variance_across(covariance: np.ndarray, start: np.ndarray, end: np.ndarray) -> float:
+    total = along = squared_distance = 0.0
+    for i in range(len(start)):
+        total += covariance[i, i]
+        squared_distance += (end[i] - start[i]) ** 2
+        for j in range(len(start)):
+            along += (end[i] - start[i]) * covariance[i, j] * (end[j] - start[j])
+    return total - along / squared_distance
 
 
 def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]) -> pd.DataFrame:
@@ -95,7 +160,7 @@ def per_track(sightings: pd.DataFrame, to_square: np.ndarray, medians: list[str]
 
     positions = whole[["y_px", "x_px"]] * to_square
     track, clock = whole.track.to_numpy(), whole.clock.to_numpy()
-    moves = measure_paths(track, clock, positions.to_numpy(), whole.diameter_px, MIN_STRIDE_PX)
+    moves = measure_paths(track, clock, positions.to_numpy(), whole.diameter_px, in_pictures=True)
     tracks["travel_px"] = moves.travel
     tracks["path_px"] = moves.path
     tracks["velocity_px_per_frame"] = moves.velocity

@@ -24,6 +24,7 @@ from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting, lines, tracks
 from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
+from napari_droptrack.tracking.returns import count_returns
 
 _MEDIANS = [*TRACK_MEDIANS, "confidence", "found_confidence", "z1", "z2"]
 
@@ -167,6 +168,7 @@ def _of_movie(
         per_track, kinds.loc[per_track.track], settings.count_satellites
     )
     per_track["debris"] = (per_track.kind == decision.DEBRIS) & ~per_track.fleeting
+    per_track["maybe_trapped"] = per_track.track.map(kinds.maybe_trapped)
 
     per_track = with_crossings(per_track, table, streams, source)
     table = table.join(_motion(table, per_track, to_square))
@@ -175,7 +177,8 @@ def _of_movie(
 
     events = remaining_events(links, per_track)
     events = events[in_region(events, settings) & events.frame.isin(source.span(settings))]
-    return Census(table, Tracking(per_track, events.reset_index(drop=True), streams))
+    returns = count_returns(table, per_track[per_track.counted])
+    return Census(table, Tracking(per_track, events.reset_index(drop=True), streams, returns))
 
 
 def _motion(

@@ -58,6 +58,11 @@ def list_remarks(
             yield f"there is no stream {number} to turn round"
     if tracking and len(tracking.streams) > 1:
         yield from _remarks_on_streams_of_satellites(tracking.tracks)
+    if tracking and (aside := int(tracking.tracks.maybe_trapped.sum())):
+        yield (
+            f"what rests outside the flow is taken for print or rig ({several(aside, 'outline')}): "
+            "if it is a trapped droplet, give it its kind"
+        )
     if tracking and is_spray(tracking.tracks):
         yield "no drop is seen twice, as in a spray, so each picture's drops are counted"
     if source.is_movie and not settings.track:
@@ -108,7 +113,7 @@ def _remarks_on_gaps(source: Source, fps: float | None) -> Iterator[str]:
     missing = steps[steps > MAX_STEP_FRAMES] - 1
     if len(missing) == 0:
         return
-    length = f"{steps.max() / fps:.4g} s" if fps else f"{steps.max():.4g} frames"
+    length = f"{steps.max() / fps:.4g} s" if fps else several(round(missing.max()), "frame")
     gaps = f"{len(missing)} gaps, the longest" if len(missing) > 1 else "a gap"
     yield (
         f"the recording paused or dropped frames: {missing.sum():.0f} missing in {gaps} of "

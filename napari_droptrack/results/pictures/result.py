@@ -99,7 +99,12 @@ class PictureResult(Result):
     @derived
     def verdict(self) -> Verdict:
         return judging.judge(
-            self.census, self._doubt, self.settings, self.edits, self.answers_would_help
+            self.census,
+            self._doubt,
+            self.directions,
+            self.settings,
+            self.edits,
+            self.answers_would_help,
         )
 
     @property

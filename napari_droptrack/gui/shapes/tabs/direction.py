@@ -36,12 +36,14 @@ class DirectionQuestion(QWidget):
         self.setVisible(bool(in_doubt))
         self.stream.offer([ALL, *map(str, in_doubt)], ALL)
         self.stream.setVisible(len(directions) > 1)
-        guesses = [way.words for way in in_doubt.values() if not way.setting]
+        guesses = [way.words for way in in_doubt.values() if way.is_guess]
+        ways = _each_once([way.words for way in in_doubt.values()])
         if guesses:
             text = f"All look alike: {_each_once(guesses)} is a guess."
-        else:
-            ways = _each_once([way.words for way in in_doubt.values()])
+        elif any(way.setting for way in in_doubt.values()):
             text = f"The flow runs from {ways}, as you set."
+        else:
+            text = f"They form in view, and run from {ways}."
         self.question.setText(text)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.population import widened
+from napari_droptrack.results.census import Tracking
 from napari_droptrack.results.figures import (
     Figure,
     Section,
@@ -19,7 +20,7 @@ from napari_droptrack.results.figures import (
     size_figures,
 )
 from napari_droptrack.results.pictures.census import PictureCensus
-from napari_droptrack.results.pictures.movies.directions import Direction, ambiguous
+from napari_droptrack.results.pictures.movies.directions import Direction, ambiguous, guessed
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.support.units import several
@@ -31,6 +32,8 @@ FLOW_RATE = "flow_rate_px3_per_frame"
 VELOCITY = "velocity_px_per_frame"
 _FREQUENCY_BASIS = "from the droplets that cross the counting line"
 _GUESS = ", which is a guess: with droplets so alike, a faster flow the other way looks the same"
+_RESTS_ON_GUESS = "it rests on the direction of the flow, which is a guess"
+_NET = "the flow reverses, and only the droplets that end up across the line count"
 
 
 def flow_figures(
@@ -52,6 +55,8 @@ def flow_figures(
     for number, crossed in tracking.by_stream.items():
         its_doubt = _among(doubt, has_crossed & (doubt.objects.stream == number))
         rates = _rates(crossed, its_doubt, times, volume_basis)
+        if directions[number].is_guess:
+            rates = _with_clause(rates, _RESTS_ON_GUESS, "crossed", FLOW_RATE, VELOCITY)
         streams[number] = _with_direction(rates, directions[number])
         streams[number] |= {figure.name: figure for figure in _form(crossed, its_doubt, slugs)}
     if streams:
@@ -60,11 +65,38 @@ def flow_figures(
         hint = f". To turn it round, set flow_direction to {directions[1].opposite}"
         whole = _with_direction(whole, directions[1], "" if directions[1].setting else hint)
 
+    if guessed(directions):
+        whole = _with_clause(whole, _RESTS_ON_GUESS, "crossed", FLOW_RATE, VELOCITY)
+    if tracking.returns:
+        whole = _with_clause(whole, _NET, "crossed", FREQUENCY, FLOW_RATE)
+
     yield from _with_losses(whole, source)
     for number, figures in streams.items():
         yield from (of_stream(figure, number) for figure in _with_losses(figures, source))
     yield counted("fleeting_tracks", tracking.tracks.fleeting.sum())
     yield counted("debris_tracks", tracking.tracks.debris.sum())
+
+
+def count_of_tracks(
+    count: Figure, tracking: Tracking, directions: Mapping[int, Direction]
+) -> Figure:
+    """The count says what it assumes of the flow, and covers droplets that may have returned."""
+    if guessed(directions):
+        count = _saying(count, _RESTS_ON_GUESS)
+    if tracking.returns:
+        clause = f"the flow reverses, so {tracking.returns} may have come back and count again"
+        assert count.interval is not None
+        interval = np.minimum(count.interval, [count.value - tracking.returns, np.inf])
+        count = replace(_saying(count, clause), interval=interval)
+    return count
+
+
+def _saying(figure: Figure, *clauses: str) -> Figure:
+    return replace(figure, basis=_sentences([*filter(None, [figure.basis]), *clauses]))
+
+
+def _with_clause(figures: dict[str, Figure], clause: str, *names: str) -> dict[str, Figure]:
+    return figures | {name: _saying(figures[name], clause) for name in names if name in figures}
 
 
 def _among(doubt: Doubt, chosen: pd.Series) -> Doubt:
@@ -113,9 +145,7 @@ def _of_all(
 ) -> dict[str, Figure]:
     """Sum the streams' rates. Their pooled waits would scatter, however steady each of them is."""
     guesses = [
-        f"stream {number} runs from {way.words}"
-        for number, way in ambiguous(directions).items()
-        if not way.setting
+        f"stream {number} runs from {way.words}" for number, way in guessed(directions).items()
     ]
     hint = "to turn a stream round, list it in turned_streams"
     ways = [" and ".join(guesses) + _GUESS, hint] if guesses else []
@@ -147,8 +177,7 @@ def _with_losses(figures: dict[str, Figure], source: Source) -> Iterator[Figure]
         clauses.append(f"it is up to {lower_by:.1%} lower if unexplained jumps are lost frames")
     for name, figure in figures.items():
         if clauses and name in (FREQUENCY, FLOW_RATE, VELOCITY):
-            figure = replace(figure, basis=_sentences([*filter(None, [figure.basis]), *clauses]))
-            figure = figure.widened(np.array([-lower_by * figure.value, 0]))
+            figure = _saying(figure, *clauses).widened(np.array([-lower_by * figure.value, 0]))
         yield figure
 
 
@@ -171,6 +200,8 @@ def _with_direction(rates: dict[str, Figure], way: Direction, hint: str = "") ->
     if FREQUENCY not in rates:
         return rates
     basis = f"{_FREQUENCY_BASIS} from {way.words}"
-    if way.is_ambiguous:
-        basis += f", as {way.setting} says" if way.setting else _GUESS
+    if way.is_guess:
+        basis += _GUESS
+    elif way.is_ambiguous:
+        basis += f", as {way.setting} says" if way.setting else ", away from where they form"
     return rates | {FREQUENCY: replace(rates[FREQUENCY], basis=basis + hint)}

@@ -39,7 +39,7 @@ from napari_droptrack.results.pictures.figures.contents import (
     core_figures,
 )
 from napari_droptrack.results.pictures.figures.edge_error import edge_margin
-from napari_droptrack.results.pictures.figures.flow import FREQUENCY, flow_figures
+from napari_droptrack.results.pictures.figures.flow import FREQUENCY, count_of_tracks, flow_figures
 from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -104,7 +104,8 @@ def _as_measured(
     is_per_sighting = source.is_movie and census.tracking is None
     count_basis = "a droplet counts once for every frame that shows it" if is_per_sighting else ""
     count_interval = counts["count"] + doubt.count_margins()
-    yield Figure("count", counts["count"], "Droplets", TOP, count_interval, count_basis)
+    count = Figure("count", counts["count"], "Droplets", TOP, count_interval, count_basis)
+    yield count if census.tracking is None else count_of_tracks(count, census.tracking, directions)
     if calibration.pixel_um:
         yield Figure("pixel_size_um", calibration.pixel_um)
     if calibration.fps:

@@ -119,7 +119,7 @@ def _doubtful_ends(
     """Score the starts and ends of tracks that no edge, event or end of the movie explains."""
     has_event = sightings.track.isin(events[PARTIES].to_numpy().ravel())
     is_seen_again = sightings.groupby("track").frame.transform("size") > 1
-    is_checked = sightings.counted & ~has_event & is_seen_again & _far_from_edge(sightings, source)
+    is_checked = sightings.counted & ~has_event & is_seen_again & far_from_edge(sightings, source)
     starts = ~sightings.track.duplicated() & (sightings.exposure > sightings.exposure.min())
     ends = ~sightings.track.duplicated(keep="last") & (sightings.frame < sightings.frame.max())
     return {
@@ -128,7 +128,7 @@ def _doubtful_ends(
     }
 
 
-def _far_from_edge(sightings: pd.DataFrame, source: Source) -> pd.Series:
+def far_from_edge(sightings: pd.DataFrame, source: Source) -> pd.Series:
     """Mark the sightings that would still be clear of the edge after `STEPS_TO_LEAVE` steps."""
     by_track = sightings.groupby("track")
     places = sightings[["y_px", "x_px"]]

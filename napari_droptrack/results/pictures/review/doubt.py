@@ -109,7 +109,9 @@ def _draw_readings(
     counts[may_vanish] &= rng.random((may_vanish.sum(), READINGS)) > CHANCE_OF_CUT_OR_PIECE
     ambiguous = suspects.is_ambiguous.to_numpy(bool)
     counts[ambiguous] = np.where(other_satellites, ~counted[ambiguous, None], counts[ambiguous])
-    unseen = _draw_unseen(np.minimum(risk, 1 - risk), count, rng)
+    # What may be trapped is in doubt for its place, not because the networks hesitate.
+    hesitation = np.where(suspects.get("maybe_trapped", False), 0, np.minimum(risk, 1 - risk))
+    unseen = _draw_unseen(hesitation, count, rng)
     return risk, counts.astype(np.int8) + unseen - counted[:, None]
 
 

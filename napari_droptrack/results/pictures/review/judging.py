@@ -1,6 +1,6 @@
 """Give the verdict on a picture's figures, from its doubts, its faults and an empty count."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from napari_droptrack.kinds.decision import DEBRIS
 from napari_droptrack.measures.population import size_statistics
 from napari_droptrack.results.edits import Edits, Review, deleted
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
+from napari_droptrack.results.pictures.movies.directions import Direction, guessed
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.review.questions import MIN_RISK_TO_ASK, leverage
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -21,6 +22,7 @@ from napari_droptrack.support.units import several
 MAX_MISTAKES_IF_RELIABLE = 0.06
 MAX_MISTAKES_IF_USABLE = 0.3
 MIN_RISK_OF_REAL_DOUBT = 0.15
+MAX_SHARE_MAYBE_LOST = 0.03  # of a movie's pictures, and so of its rates
 MAX_SPECK_PX = 5.0
 MAX_SHARE_OF_SPECKS = 0.3
 
@@ -31,6 +33,7 @@ _BEYOND_ANSWERS = "more answers would not help, so quote the intervals or teach 
 def judge(
     census: PictureCensus,
     doubt: Doubt,
+    directions: Mapping[int, Direction],
     settings: AnalysisSettings,
     edits: Edits,
     answers_would_help: bool,
@@ -40,6 +43,7 @@ def judge(
     if drops.empty:
         return _why_none(census, doubt, edits)
     verdicts = [
+        *_on_flow(census, len(drops), directions),
         _on_outlines(drops, doubt, answers_would_help)
         if settings.method == "network"
         else _on_given_outlines(census, settings),
@@ -157,6 +161,37 @@ def _on_broken_tracks(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Verdict]:
             f"{pieces} of the {len(drops)} tracks may be pieces of others, since they "
             "come and go without crossing the counting line",
             "join them, or set a region in which the droplets are clear",
+        )
+
+
+def _on_flow(
+    census: PictureCensus, count: int, directions: Mapping[int, Direction]
+) -> Iterator[Verdict]:
+    """What the pictures leave open about the flow, however clear the outlines are."""
+    if guesses := guessed(directions):
+        way = next(iter(guesses.values()))
+        if len(directions) == 1:
+            subject, answer = "the flow", f"set flow_direction to {way.name} or {way.opposite}"
+        else:
+            subject, answer = f"stream {min(guesses)}", "if it does not, list it in turned_streams"
+        yield Verdict(
+            CHECK,
+            f"the droplets are so alike that it is a guess that {subject} runs from {way.words}",
+            f"the count and the rates depend on it, so {answer}",
+        )
+    if census.tracking and census.tracking.returns > MAX_MISTAKES_IF_RELIABLE * count:
+        yield Verdict(
+            CHECK,
+            f"the flow reverses, so {census.tracking.returns} of the {count} may be droplets that "
+            "left the view and came back",
+            "set first_frame and last_frame to a time in which it runs one way",
+        )
+    source = census.findings.source
+    if directions and source.maybe_lost_pictures > MAX_SHARE_MAYBE_LOST * len(source.first_frames):
+        yield Verdict(
+            CHECK,
+            "the droplets often jump, so the rates are too high if frames were lost there",
+            "quote their intervals, or use the camera's own file, which has time stamps",
         )
 
 

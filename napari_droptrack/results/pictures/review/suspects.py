@@ -98,6 +98,7 @@ def _may_be_piece(census: PictureCensus) -> pd.Series:
     at_edge = sightings.drop_duplicates("track").set_index("track").border
     at_edge &= sightings.drop_duplicates("track", keep="last").set_index("track").border
     is_explained = tracks.crossing_frame.notna() | tracks.track.map(at_edge)
+    is_explained |= tracks.path_px > 2 * (tracks.travel_px + tracks.diameter_px)  # it turned back
     is_explained |= tracks.track.isin(census.tracking.events[PARTIES].to_numpy().ravel())
     return tracks.counted & in_mid_movie & ~is_explained
 
@@ -151,9 +152,10 @@ def _hidden_tracks(
     tracks = with_crossings(
         tracks.assign(counted=True), outlines, tracking.streams, findings.source
     )
+    tracks["maybe_trapped"] = tracks.track.isin(tracking.tracks.query("maybe_trapped").track)
     if is_spray(tracking.tracks):
         return tracks
     is_like_a_drop = tracks.pictures >= MIN_LASTING_PICTURES
     if is_flow(tracking.tracks[tracking.tracks.counted]):
-        is_like_a_drop &= tracks.travel_px > tracks.diameter_px
+        is_like_a_drop &= (tracks.travel_px > tracks.diameter_px) | tracks.maybe_trapped
     return tracks[is_like_a_drop]
