@@ -86,9 +86,9 @@ def mismatch(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     IoU is the area of their intersection over that of their union. The shift between the centres
     is measured in the semi-axes of `a`, so the distance is not quite symmetric.
     """
-    a, b = np.broadcast_arrays(a, b)
-    pairs = contiguous(a).reshape(-1, 5), contiguous(b).reshape(-1, 5)
-    return _mismatches(*pairs).reshape(a.shape[:-1])[()]
+    shape = np.broadcast_shapes(np.shape(a), np.shape(b))
+    pairs = (contiguous(np.broadcast_to(side, shape)).reshape(-1, 5) for side in (a, b))
+    return _mismatches(*pairs).reshape(shape[:-1])[()]
 
 
 @compiled
