@@ -17,6 +17,7 @@ sys.path.insert(0, str(SHARED / "tools"))
 import hard_cases
 import score_droplets
 import score_figures
+import silent_errors
 
 
 def grey(path):
@@ -81,6 +82,46 @@ def counts():
     show(score_figures.counts())
 
 
+def slugs():
+    """the counted Taylor slugs against their authors' polygons"""
+    overlaps, necked = silent_errors.slug_overlaps(IMAGES / "taylor_slugs")
+    show([{"slugs": len(overlaps), "median_iou": np.median(overlaps), "necked": necked}])
+
+
+def inkjet():
+    """each picture shows one drop below a nozzle, with a tail in jet5 and jet9 (model-labelled)"""
+    rows = []
+    for path in sorted((IMAGES / "inkjet").glob("*.jpg")):
+        table = dt.analyze(path).table
+        drops = table[table.counted]
+        aspect = (drops.length_px / drops.width_px).max()
+        rows.append({"picture": path.name, "counted": len(drops), "aspect": aspect})
+    show(rows)
+
+
+def sides():
+    """the range of count, d10 and d32 over their median, in %, for each labelled picture
+
+    `turned` is in its eight orientations. `shifted` is with up to three rows repeated above it.
+    """
+    rows = []
+    for path in [p for source in IMAGES.iterdir() for p in score_droplets.labelled_images(source)]:
+        picture = iio.imread(path)
+        margins = [[(extra, 0)] + [(0, 0)] * (picture.ndim - 1) for extra in range(4)]
+        kinds = {
+            "turned": [np.rot90(side, k) for side in (picture, picture[::-1]) for k in range(4)],
+            "shifted": [np.pad(picture, margin, "edge") for margin in margins],
+        }
+        for kind, views in kinds.items():
+            figures = pd.DataFrame(dt.analyze(view.copy()).figures.value for view in views)
+            figures = figures.reindex(columns=["count", "d10_px", "d32_px"]).astype(float)
+            spread = 100 * (figures.max() - figures.min()) / figures.median()
+            rows.append({"kind": kind, "source": path.parent.name} | spread.to_dict())
+    table = pd.DataFrame(rows)
+    show(table.groupby(["kind", "source"]).max().reset_index())
+    show(table.drop(columns="source").groupby("kind").agg(["median", "max"]).reset_index())
+
+
 def hard_pictures():
     """small synthetic pictures with known answers, drawn apart from the training scenes"""
     cases = list(hard_cases.CASES.items())
@@ -115,4 +156,4 @@ def precision():
 
 
 if __name__ == "__main__":
-    run(labelled, figures, counts, hard_pictures, precision)
+    run(labelled, figures, counts, slugs, inkjet, sides, hard_pictures, precision)

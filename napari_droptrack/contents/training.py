@@ -11,8 +11,8 @@ from napari_droptrack.contents import crops
 from napari_droptrack.contents.network import MAX_COUNT, Counter
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.teaching.training import Optimiser
 from napari_droptrack.simulate.cargo import render_droplet_with_contents
+from napari_droptrack.support.optimising import Optimiser
 
 BATCH_SIZE = 96
 LEARNING_RATE = 4e-3

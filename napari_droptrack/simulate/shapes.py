@@ -65,6 +65,45 @@ def tadpole(length: float, tail: float) -> np.ndarray:
     return _to_unit_outline(np.where(is_head, circle, tail * circle + length))
 
 
+def cap(angle: float, aspect: float = 1.0) -> np.ndarray:
+    """Return a spherical cap of this half-angle, with a flat base and sharp corners."""
+    arc = np.exp(1j * angle * np.linspace(-1, 1, geometry.POINTS))
+    return _to_unit_outline(arc.real + 1j * aspect * arc.imag)
+
+
+def beaded(places: np.ndarray, radii: np.ndarray, thread: float) -> np.ndarray:
+    """Return beads at these places along x, on a thread of this half-width. It is not scaled."""
+    start, end = places[0] - radii[0], places[-1] + radii[-1]
+    x = start + (end - start) * (1 + np.cos(np.linspace(0, np.pi, 2 * geometry.POINTS))) / 2
+    squares = np.maximum(radii[:, None] ** 2 - (x - places[:, None]) ** 2, 0)
+    on_thread = np.clip(np.minimum(x - start, end - x) / radii[[0, -1]].min(), 0, 1)
+    side = x + 1j * ((squares**3).sum(axis=0) + (thread * on_thread) ** 6) ** (1 / 6)
+    return geometry.resample([to_points(np.append(side, side[-2:0:-1].conj()))])[0]
+
+
+def thin_tailed(rng: Generator) -> np.ndarray:
+    """Return a head of radius 1 at the origin, whose thin tail may end in a bead."""
+    thread = rng.uniform(0.06, 0.2)
+    bead = thread * rng.uniform(1, 2.2)
+    return beaded(np.array([0, log_uniform(rng, 1.6, 6)]), np.array([1, bead]), thread)
+
+
+def ligament(rng: Generator) -> np.ndarray:
+    """Return a bent thread with swellings, as the Rayleigh-Plateau instability makes."""
+    count = rng.integers(2, 6)
+    places = rng.uniform(1.3, 3.2, count).cumsum()
+    shape = beaded(places, rng.uniform(0.6, 1.15, count), thread=rng.uniform(0.35, 0.65))
+    return bend(_to_unit_outline(to_complex(shape)), rng.normal(0, 0.15))
+
+
+def crumple(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
+    """Wrinkle an outline by about `amount` of its radius, in shorter waves than `wobble` makes."""
+    modes = np.arange(4, 12)[:, None]
+    waves = np.cos(modes * _ANGLES + rng.uniform(0, 2 * np.pi, modes.shape)) * 4 / modes
+    outward = (amount * rng.normal(size=len(modes)) @ waves)[:, None] * geometry.normals(outline)
+    return _to_unit_outline(to_complex(outline + outward))
+
+
 def wobble(outline: np.ndarray, amount: float, rng: Generator) -> np.ndarray:
     """Dent an outline smoothly, by about `amount` of its radius."""
     modes = np.arange(2, 6)[:, None]  # Waves per turn.
@@ -94,6 +133,11 @@ def _random_slug(rng: Generator) -> np.ndarray:
 def _random_bullet(rng: Generator) -> np.ndarray:
     body = rng.uniform(0, 1) * rng.random()
     return slug(body, nose=rng.uniform(1, 1.7), tail=rng.uniform(0.4, 0.95))
+
+
+def random_cap(rng: Generator) -> np.ndarray:
+    shape = cap(rng.uniform(0.9, 2.2), aspect=rng.uniform(1, 1.3))
+    return wobble(geometry.low_pass(shape, int(log_uniform(rng, 4, 30))), rng.uniform(0, 0.03), rng)
 
 
 def _random_dumbbell(rng: Generator) -> np.ndarray:

@@ -22,6 +22,7 @@ from napari_droptrack.results.pictures.movies.links import LinkBasis
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.segmentation.colour import SteadyAxis
+from napari_droptrack.segmentation.details.stage import with_details
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import Proposals
 from napari_droptrack.segmentation.networks.model_choice import model_for
@@ -91,7 +92,9 @@ def _tracing_steps(
         traces, fits = _trace_at(expected[rows], pyramid, segmenter)
         rows = rows[fits]
         traced_patches[rows] = _patches(traces.ellipses, pyramid)
-        found = Segmentation(refine(traces, pyramid), traces.confidence, traces.appearance)
+        grey = pyramid.levels[0][None]
+        outlines, _ = with_details(refine(traces, pyramid), traces.confidence, traces, grey)
+        found = Segmentation(outlines, traces.confidence, traces.appearance)
         ids = collector.add(frame, found, picture)
         collector.add_columns(ids, {"row": rows, "nearby": nearby[rows]})
         for name, read in frames.channels.items():

@@ -5,13 +5,11 @@ import numpy as np
 from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CANDIDATE_CONFIDENCE
+from napari_droptrack.segmentation.details.stage import with_details
 from napari_droptrack.segmentation.movies.sightings import Sightings
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.outcome import Run, Segmentation
-from napari_droptrack.segmentation.stills.cores import (
-    add_cores,
-    are_thin_shells,
-)
+from napari_droptrack.segmentation.stills.cores import add_cores, are_thin_shells
 from napari_droptrack.segmentation.stills.false_detections import checked_confidence
 from napari_droptrack.segmentation.stills.refinement import finished, snap
 
@@ -53,11 +51,12 @@ def with_repeats(
 
 def report(drops: Sightings, batch: Batch, model: Segmenter) -> Run:
     """The outlines as they are stored. A thin shell gives two: its outer rim and its core."""
-    drops = drops[drops.checked_confidence >= MIN_CANDIDATE_CONFIDENCE]
     outlines = finished(drops.measured, batch.shape)
-    rows = np.arange(len(drops))
+    outlines, confidence = with_details(outlines, drops.checked_confidence, drops, batch.grey)
+    rows = np.flatnonzero(confidence >= MIN_CANDIDATE_CONFIDENCE)
+    outlines = outlines[rows]
     for index in np.unique(drops.batch_index[drops.has_core]).tolist():
-        is_likely = drops.checked_confidence[rows] >= LIKELY_CONFIDENCE
+        is_likely = confidence[rows] >= LIKELY_CONFIDENCE
         is_host = is_likely & (drops.batch_index[rows] == index)
         with_cores, origins = add_cores(outlines[is_host], drops[rows[is_host]], batch[index])
         outlines = np.concatenate([outlines[~is_host], with_cores])
@@ -66,7 +65,7 @@ def report(drops: Sightings, batch: Batch, model: Segmenter) -> Run:
     rows = rows[order]
     found = Segmentation(
         outlines[order],
-        drops.checked_confidence[rows],
+        confidence[rows],
         drops.appearance[rows],
         fine_tuning_unused=model.taught is not None,
     )

@@ -24,6 +24,7 @@ MAX_STRETCH = 1.3
 
 CENTRAL_RADII = 0.35  # cells this near to a drop's centre should score high
 NEAR_RADII = 0.55  # cells this near learn the drop's ellipse, and those beyond should score low
+MIN_REACH_RADIUS_PX = 6.0  # both reach as far around a smaller drop, which may lie between cells
 WEIGHT_PER_DROP = 2.5  # a drop's central cells share this weight in the loss
 OFF_CENTRE_WEIGHT = 0.2  # the weight of the ellipse in a cell that is near but not central
 FAINT_PENALTY_RADII = 0.2  # a cell takes a drop of no clarity to be this much further away
@@ -99,7 +100,8 @@ def _nearest_drops(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, the row of the drop that it learns, and its distance from that in radii."""
     distances = np.linalg.norm(ellipses.to_unit(drops, cells), axis=-1)  # (drops, cells)
-    # A tiny drop may lie between cells. Its closest cell is brought nearer, so that it is central.
+    distances *= np.minimum(np.exp(drops[:, LOG_RADIUS, None]) / MIN_REACH_RADIUS_PX, 1)
+    # Each drop's closest cell is brought nearer still, so that it is central.
     closest_cell = distances.argmin(axis=1)
     distances[np.arange(len(drops)), closest_cell] *= 0.1
     penalty = FAINT_PENALTY_RADII * (1 - clarity[:, None])

@@ -6,7 +6,7 @@ are rows of (y, x, log radius, e1, e2), and a `batch_index` says which picture a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,11 +14,13 @@ import numpy as np
 import torch
 from contourpy import contour_generator
 from scipy.special import expit
+from torch import Tensor
 
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS, TRACER_FEATURES, Tracer
 from napari_droptrack.segmentation.networks.crops import CROP_REACH, crops
 from napari_droptrack.segmentation.networks.finding import Proposals
+from napari_droptrack.segmentation.networks.turns import TURNS, in_all_turns, mean_of_turned
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.devices import in_parallel
@@ -67,21 +69,25 @@ class Traces(Columns):
         return Proposals(self.batch_index, self.ellipses, self.finder_score)
 
 
-def trace(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
-    """One trace for each proposal, in order. The pictures must be of one size."""
+def trace(
+    tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals, all_turns: bool = False
+) -> Traces:
+    """One trace for each proposal, in order. The pictures must be of one size.
+
+    With `all_turns`, each is the mean of the tracer's answers in all eight orientations.
+    """
     if len(proposals) == 0:
         return Traces.none()
-    calls = math.ceil(len(proposals) / CROPS_PER_CALL)
+    calls = math.ceil(len(proposals) * (len(TURNS) if all_turns else 1) / CROPS_PER_CALL)
     jobs = [proposals[rows] for rows in np.array_split(np.arange(len(proposals)), calls)]
+    trace_once = partial(_trace_once, tracer, pyramids, all_turns)
     device = tracer.depth.weight.device
-    return Traces.join(in_parallel(device, partial(_trace_until_centred, tracer, pyramids), jobs))
+    return Traces.join(in_parallel(device, partial(_trace_until_centred, trace_once), jobs))
 
 
-def _trace_until_centred(
-    tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals
-) -> Traces:
+def _trace_until_centred(trace_once: Callable[[Proposals], Traces], proposals: Proposals) -> Traces:
     """Trace, and where a drop fits its crop badly, crop around the trace and trace again."""
-    traces = _trace_once(tracer, pyramids, proposals)
+    traces = trace_once(proposals)
     cropped_around = proposals.ellipses
     for _ in range(MAX_RETRACES):
         off_centre = ellipses.mismatch(cropped_around, traces.ellipses) > RETRACE_MISMATCH
@@ -89,15 +95,24 @@ def _trace_until_centred(
         if not again.any():
             break
         cropped_around = traces.ellipses.copy()
-        traces[again] = _trace_once(tracer, pyramids, traces.proposals[again])
+        traces[again] = trace_once(traces.proposals[again])
     return traces
 
 
+def _in_all_turns(tracer: Tracer, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean depth maps and logits. The features are those of the crops as they are."""
+    depth, logits, features = tracer.with_features(in_all_turns(inputs))
+    return mean_of_turned(depth), logits.view(len(TURNS), -1, 2).mean(0), features[: len(inputs)]
+
+
 @torch.inference_mode()
-def _trace_once(tracer: Tracer, pyramids: Sequence[Pyramid], proposals: Proposals) -> Traces:
+def _trace_once(
+    tracer: Tracer, pyramids: Sequence[Pyramid], all_turns: bool, proposals: Proposals
+) -> Traces:
     batch_index = proposals.batch_index
     inputs = torch.from_numpy(crops(pyramids, batch_index, proposals.ellipses))
-    outputs = tracer.with_features(inputs.to(tracer.depth.weight.device))
+    inputs = inputs.to(tracer.depth.weight.device)
+    outputs = _in_all_turns(tracer, inputs) if all_turns else tracer.with_features(inputs)
     depth, logits, features = (output.cpu().numpy().astype(float) for output in outputs)
     contours, has_contour = _zero_contours(depth)
     outlines = ellipses.from_unit(proposals.ellipses, geometry.low_pass(contours, TRACE_HARMONICS))

@@ -9,11 +9,17 @@ import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CANDIDATE_CONFIDENCE
+from napari_droptrack.segmentation.details.stage import with_details
 from napari_droptrack.segmentation.networks.architecture import Segmenter
-from napari_droptrack.segmentation.networks.finding import MIN_SCORE, Proposals, full_windows
+from napari_droptrack.segmentation.networks.finding import (
+    MIN_SCORE,
+    Proposals,
+    full_windows,
+)
 from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.networks.searching import search
-from napari_droptrack.segmentation.networks.tracing import Traces
+from napari_droptrack.segmentation.networks.tracing import Traces, trace
+from napari_droptrack.segmentation.networks.turns import Turn
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.stills.cores import add_cores
@@ -24,6 +30,8 @@ from napari_droptrack.segmentation.stills.refinement import refine
 # drops. That matters most where there are few, so only the best of them are traced.
 MIN_WEAK_SCORE = 0.08
 MAX_WEAK_PROPOSALS = 64
+CONFIDENCE_OF_DOUBT = (0.3, 0.85)
+MAX_SECOND_LOOKS = 32
 
 SAME_DROP_MISMATCH = 0.4  # traces with a smaller `ellipses.mismatch` are of the same drop
 # If more than this share of an inner outline lies on an outer one, only the more confident stays.
@@ -33,17 +41,35 @@ MAX_LOG_RADIUS_RATIO = 1.0  # an inner one under 1/e of the outer radius is a ce
 
 
 def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
-    """Search the whole picture at every scale, and outline its drops."""
+    """Search the whole picture at every scale, and outline its drops.
+
+    The likely outlines come first, and then the other candidates, each from top to bottom.
+    """
     model = model_for(segmenter, pyramid)
-    traces = search_in_full(model, [pyramid], [0])
-    traces = traces[best_per_drop(traces, pyramid.shape)]
-    return finalise(refine(traces, pyramid), traces, pyramid, model)
+    turn = Turn.canonical(pyramid.levels[0])
+    turned = Pyramid(turn.of_picture(pyramid.levels[0])) if any(turn) else pyramid
+    traces = _with_second_look(search_in_full(model, [turned], [0]), model, turned)
+    traces = traces[best_per_drop(traces, turned.shape)]
+    found = finalise(refine(traces, turned), traces, turned, model)
+    outlines = turn.outlines_back(found.outlines, pyramid.shape)
+    order = np.lexsort([outlines[:, ::10, 0].mean(axis=1), found.confidence < LIKELY_CONFIDENCE])
+    return found._replace(outlines=outlines).only(order)
 
 
 def search_in_full(model: Segmenter, pyramids: Sequence[Pyramid], which: Iterable[int]) -> Traces:
     """Trace all that the finder proposes, at any scale, in these pictures of a batch."""
     windows = [window for index in which for window in full_windows(pyramids[index], index)]
     return search(model, pyramids, windows, _with_best_of_weak, MIN_WEAK_SCORE)
+
+
+def _with_second_look(traces: Traces, model: Segmenter, pyramid: Pyramid) -> Traces:
+    """Trace the largest doubtful drops again from all sides, since a few of those decide d32."""
+    low, high = CONFIDENCE_OF_DOUBT
+    doubtful = np.flatnonzero((low < traces.confidence) & (traces.confidence < high))
+    by_size = np.argsort(-traces.ellipses[doubtful, ellipses.LOG_RADIUS])
+    rows = doubtful[by_size[:MAX_SECOND_LOOKS]]
+    traces[rows] = trace(model.tracer, [pyramid], traces.proposals[rows], all_turns=True)
+    return traces
 
 
 def _with_best_of_weak(proposals: Proposals) -> Proposals:
@@ -94,11 +120,9 @@ def _pairs_sharing_a_rim(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
 def finalise(
     outlines: np.ndarray, traces: Traces, pyramid: Pyramid, model: Segmenter
 ) -> Segmentation:
-    """Lower the confidence of false detections, and add the cores of thin-shelled double emulsions.
-
-    The likely outlines come first, and then the other candidates.
-    """
+    """Lower the confidence of false detections, and add details and the cores of thin shells."""
     confidence = checked_confidence(outlines, traces.confidence, traces.dark_edge, pyramid)
+    outlines, confidence = with_details(outlines, confidence, traces, pyramid.levels[0][None])
     is_likely = confidence >= LIKELY_CONFIDENCE
     likely = np.flatnonzero(is_likely)
     unlikely = np.flatnonzero(~is_likely & (confidence >= MIN_CANDIDATE_CONFIDENCE))

@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
+from napari_droptrack.segmentation.details.stage import with_details
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.networks.finding import Proposals, Window, find
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
@@ -83,7 +84,10 @@ def outline_at(
     refined = refine(best, pyramid)[0]
     # A missed droplet has a weak edge, so a refinement that moves far has found a different edge.
     moved = ellipses.mismatch(ellipses.fit(refined), ellipses.fit(best.outlines[0]))
-    return refined if moved < MAX_REFINEMENT_MISMATCH else best.outlines[0]
+    if not moved < MAX_REFINEMENT_MISMATCH:
+        return best.outlines[0]
+    outlines, _ = with_details(refined[None], np.ones(1), best, pyramid.levels[0][None])
+    return outlines[0]
 
 
 def _new_traces_at(

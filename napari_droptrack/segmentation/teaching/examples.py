@@ -219,7 +219,7 @@ def _choose_subject(scene: Scene, rng: Generator) -> np.ndarray | None:
 
 def _choice_probabilities(drops: np.ndarray, clarity: np.ndarray) -> np.ndarray:
     """The chance of choosing each drop. It favours large and stretched ones, which are rare."""
-    weights = clarity * np.exp(drops[:, LOG_RADIUS]) * (1 + 4 * ellipses.stretch(drops))
+    weights = clarity * (np.exp(drops[:, LOG_RADIUS]) + 3) * (1 + 4 * ellipses.stretch(drops))
     return weights / weights.sum()
 
 

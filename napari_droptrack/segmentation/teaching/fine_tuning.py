@@ -22,7 +22,7 @@ from napari_droptrack.segmentation.stills import pipeline
 from napari_droptrack.segmentation.stills.refinement import refine
 from napari_droptrack.segmentation.teaching.labelled import LabelledPicture, mask_around, split
 from napari_droptrack.segmentation.teaching.scoring import Score, score
-from napari_droptrack.segmentation.teaching.training import train
+from napari_droptrack.segmentation.teaching.training import Schedule, train
 from napari_droptrack.simulate.scenes import render_scene
 from napari_droptrack.support.devices import on_device
 from napari_droptrack.support.errors import InputError
@@ -31,6 +31,7 @@ from napari_droptrack.support.progress import Progress, Work
 MIN_OUTLINES = 5
 STEPS = (250, 700)  # the fewest and the most training steps; each outline adds one
 LEARNING_RATE = 1e-3
+TILES_PER_STEP = 12
 SCENES = 240  # this many training scenes are cut from the labelled pictures
 RENDERED_SCENES = 48  # synthetic scenes are mixed in, so that other drops are not forgotten
 
@@ -137,7 +138,9 @@ def _training_steps(model: Segmenter, pictures: Sequence[LabelledPicture], seed:
         yield Progress("Preparing the examples", number + 1, SCENES)
     min_steps, max_steps = STEPS
     steps = min(min_steps + int(weights.sum()), max_steps)
-    for step, losses in enumerate(train(model, scenes, steps, seed, LEARNING_RATE, warm_up=20), 1):
+    drawn = (scenes[index] for index in rng.integers(len(scenes), size=steps * TILES_PER_STEP))
+    schedule = Schedule(steps, TILES_PER_STEP, LEARNING_RATE, warm_up=20, muon=False)
+    for step, losses in enumerate(train(model, drawn, schedule, seed), start=1):
         yield Progress("Teaching", step, steps, sum(losses))
 
 

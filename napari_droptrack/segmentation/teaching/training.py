@@ -4,58 +4,43 @@ The finder proposes an ellipse and a score for each cell of a coarse grid over a
 takes a crop around one ellipse, and gives each point's depth: its distance inside the outline.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.teaching.examples import Example
 from napari_droptrack.simulate.scenes import Scene
-from napari_droptrack.support.devices import sharing_cores
+from napari_droptrack.support.devices import fast_precision, sharing_cores
+from napari_droptrack.support.optimising import Optimiser
 
-PEAK_LEARNING_RATE = 2.2e-3
-TILES_PER_STEP = 12
-MAX_GRADIENT_NORM = 3.0
+CROPS_MULTIPLE = 8
 
 
-class Optimiser:
-    """AdamW with gradient clipping, a linear warm-up, and then a linear decay of the rate to 0."""
-
-    def __init__(self, network: nn.Module, steps: int, rate: float, warm_up: int = 150) -> None:
-        self._weights = list(network.parameters())
-        self._optimiser = torch.optim.AdamW(self._weights, rate, weight_decay=0.03, fused=True)
-        self._schedule = torch.optim.lr_scheduler.LambdaLR(
-            self._optimiser, lambda step: min((step + 1) / warm_up, 1.005 - step / steps)
-        )
-
-    def step(self, loss: Tensor) -> float:
-        """Take one step down this loss, and return its value."""
-        self._optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
-        self._optimiser.step()
-        self._schedule.step()
-        return loss.item()
+class Schedule(NamedTuple):
+    steps: int
+    tiles_per_step: int
+    rate: float
+    warm_up: int
+    muon: bool = True
 
 
 def train(
-    segmenter: Segmenter,
-    scenes: Sequence[Scene],
-    steps: int,
-    seed: int = 0,
-    rate: float = PEAK_LEARNING_RATE,
-    warm_up: int = 150,
+    segmenter: Segmenter, scenes: Iterator[Scene], schedule: Schedule, seed: int = 0
 ) -> Iterator[tuple[float, float]]:
-    """Train in place, and yield the finder's and the tracer's loss at each step.
+    """Train in place on a tile of each scene, and yield both networks' losses at each step.
 
     The caller sets `train` or `eval` mode, which decides whether batch statistics are updated.
     """
+    steps, tiles_per_step, rate, warm_up, muon = schedule
     finder_rng, tracer_rng = np.random.default_rng(seed).spawn(2)
-    finder_optimiser = Optimiser(segmenter.finder, steps, rate, warm_up)
-    tracer_optimiser = Optimiser(segmenter.tracer, steps, rate, warm_up)
+    finder_optimiser = Optimiser(segmenter.finder, steps, rate, warm_up, muon)
+    tracer_optimiser = Optimiser(segmenter.tracer, steps, rate, warm_up, muon)
     device = next(segmenter.parameters()).device
 
     def collate(rows: Iterable[tuple[Tensor | np.ndarray, ...]], join: Callable) -> list[Tensor]:
@@ -65,10 +50,10 @@ def train(
         ]
 
     def step_finder() -> tuple[float, list[Example], np.ndarray]:
-        chosen = finder_rng.integers(len(scenes), size=TILES_PER_STEP)
-        examples = [Example.draw(scenes[index], finder_rng) for index in chosen]
+        examples = [Example.draw(scene, finder_rng) for scene in islice(scenes, tiles_per_step)]
         tiles, target, weight = collate((example.for_finder() for example in examples), torch.stack)
-        outputs = segmenter.finder(tiles)
+        with fast_precision(device):
+            outputs = segmenter.finder(tiles).float()
         loss = finder_optimiser.step(_finder_loss(outputs, target, weight))
         return loss, examples, outputs.detach().cpu().numpy()
 
@@ -77,8 +62,13 @@ def train(
             example.for_tracer(output, tracer_rng)
             for example, output in zip(examples, finder_outputs, strict=True)
         )
-        crops, true_depth, truth = collate(rows, torch.cat)
-        depth, logits = segmenter.tracer(crops)
+        # oneDNN builds its kernels anew for each size of batch, so the sizes are kept few.
+        crops, true_depth, truth = (
+            column[: len(column) // CROPS_MULTIPLE * CROPS_MULTIPLE or None]
+            for column in collate(rows, torch.cat)
+        )
+        with fast_precision(device):
+            depth, logits = (output.float() for output in segmenter.tracer(crops))
         return tracer_optimiser.step(_tracer_loss(depth, logits, true_depth, truth))
 
     # The finder works a step ahead, so that each network has a core to itself.

@@ -212,6 +212,48 @@ def front_lit(rng: Generator) -> Appearance:
     )
 
 
+def side_lit(rng: Generator) -> Appearance:
+    """A front-lit drop under a low lamp, whose far flank shows the lit surface, magnified."""
+    appearance = front_lit(rng)
+    if not appearance.tilt:
+        return appearance
+    interior = rng.uniform(0.35, 0.8)
+    glint = appearance.glints[0]._replace(brightness=rng.uniform(0.4, 1.2))
+    return replace(
+        appearance,
+        interior=interior,
+        rim=rng.uniform(interior, 1),
+        rim_width=rng.uniform(0.25, 0.55),
+        glints=(glint,),
+        tilt=rng.uniform(0.2, 0.7) * interior,
+        caustic=rng.uniform(0.5, 1.6),
+        caustic_focus=log_uniform(rng, 1.5, 5),
+        shadow=uniform_or_zero(rng, 0.6, -0.7, 0.1),
+        feather=rng.uniform(0.03, 0.12),
+        grain=rng.uniform(0.08, 0.3),
+    )
+
+
+def dyed(rng: Generator) -> Appearance:
+    """A drop that absorbs light, in a liquid of nearly its own refractive index."""
+    interior = rng.uniform(0.3, 0.88)
+    return Appearance(
+        interior=interior,
+        rim=interior * rng.choice([1, rng.uniform(0.7, 1.1)]),
+        rim_width=rng.uniform(0.1, 0.4),
+        dome=uniform_or_zero(rng, 0.6, -0.4, 0.3) * interior,
+        halo=uniform_or_zero(rng, 0.3, 0, 0.12),
+        relief=uniform_or_zero(rng, 0.4, 0, 0.3),
+        light_angle=random_angle(rng),
+    )
+
+
+def dry(rng: Generator) -> Appearance:
+    """The footprint of a bubble or a drop on a window, which reflects more light than the rest."""
+    level = log_uniform(rng, 1.3, 3.5)
+    return Appearance(interior=level, rim=level, grain=uniform_or_zero(rng, 0.6, 0, 0.05))
+
+
 def dark_field(rng: Generator) -> Appearance:
     """A drop with a bright and often broken rim, from scattered light or a dyed interface."""
     return Appearance(

@@ -46,6 +46,14 @@ def focus(canvas: np.ndarray, blur: float, rng: Generator) -> np.ndarray:
     return canvas
 
 
+def smear(canvas: np.ndarray, travel: complex) -> np.ndarray:
+    """Return the canvas with the motion blur of this travel in px during the exposure."""
+    path = travel * np.linspace(-0.5, 0.5, 64)
+    edges = np.arange(-np.ceil(abs(travel) / 2) - 0.5, abs(travel) / 2 + 1.5)
+    kernel, _, _ = np.histogram2d(path.imag, path.real, [edges, edges], density=True)
+    return ndimage.convolve(canvas, kernel, mode="nearest")
+
+
 def photograph(
     canvas: np.ndarray, noise: float, appearance: Appearance, rng: Generator
 ) -> np.ndarray:

@@ -41,7 +41,7 @@ def train(rng: Generator, size: int) -> Layout:
     to_wall = channel_half_width + np.maximum(pixels.real, 0) * wall_slope
     depth = np.max([to_wall - np.abs(pixels.imag - offset) for offset in lane_offsets], axis=0)
 
-    layout = Layout([])
+    layout = Layout([], flow=direction)
     start = -size + rng.uniform(0, 8 * drop_half_width)  # Where the first drop begins.
     if len(lane_offsets) == 1 and rng.random() < 0.65:  # A jet forms at a junction.
         junction = rng.uniform(-0.45, 0.1) * size

@@ -52,7 +52,7 @@ def add_dirt(canvas: np.ndarray, rng: Generator) -> None:
 
 def _add_speck(canvas: np.ndarray, rng: Generator) -> None:
     """Add one small ragged speck, or else a larger flake or a smudge."""
-    brightness = rng.choice([0.3, 0.6, 0.8, 1.4])
+    brightness = rng.choice([0.3, 0.6, 0.8, 1.2])
     appearance = Appearance(interior=brightness, rim=brightness, grain=0.25)
     aspect = log_uniform(rng, 1, 3)
     shape = shapes.wobble(shapes.ellipse(aspect), 0.25 / aspect, rng)

@@ -34,6 +34,10 @@ class Layout:
     solids: list[np.ndarray] = field(default_factory=list)  # Opaque parts, such as a needle.
     films: list[np.ndarray] = field(default_factory=list)  # Films between drops, seen edge on.
     spheres: list[np.ndarray] = field(default_factory=list)  # Each drop before it was flattened.
+    # By a drop's index, what is painted where that is more than its outline, such as a reflection.
+    bodies: dict[int, np.ndarray] = field(default_factory=dict)
+    holes: dict[int, list[np.ndarray]] = field(default_factory=dict)  # Also by a drop's index.
+    flow: complex | None = None  # The direction in which the drops move, where it is known.
 
 
 def slanted_or_axial_direction(rng: Generator) -> complex:
@@ -45,8 +49,10 @@ def free_shape(rng: Generator, deformed_chance: float) -> np.ndarray:
     """Return the shape of an unconfined drop: a near circle, or a dented or stretched one."""
     if rng.random() > deformed_chance:
         return shapes.FAMILIES["circle"](rng)
-    if rng.random() < 0.15:
+    if rng.random() < 0.12:
         return _stretched_shape(rng)
+    if rng.random() < 0.1:
+        return shapes.random_cap(rng)
     chances = {"circle": 0.3, "ellipse": 0.35, "bullet": 0.1, "slug": 0.1, "dumbbell": 0.15}
     family = rng.choice(list(chances), p=list(chances.values()))
     shape = shapes.wobble(shapes.FAMILIES[family](rng), rng.uniform(0, 0.09), rng)
@@ -63,7 +69,7 @@ def _necked_shape(rng: Generator) -> np.ndarray:
     if rng.random() < 0.3:
         return _stretched_shape(rng)
     spacing = log_uniform(rng, 1.6, 4.5)
-    shape = shapes.dumbbell(spacing, neck=rng.uniform(0.25, 0.85), ratio=rng.uniform(0.55, 1))
+    shape = shapes.dumbbell(spacing, neck=rng.uniform(0.2, 0.85), ratio=rng.uniform(0.55, 1))
     return shapes.bend(shapes.wobble(shape, rng.uniform(0, 0.04), rng), rng.normal(0, 0.1))
 
 
@@ -127,47 +133,42 @@ def suspension(rng: Generator, size: int) -> Layout:
     return scattered(rng, size, overlap=True)
 
 
-def close_up(rng: Generator, size: int) -> Layout:
-    """Place one drop that may fill the picture, at times on a needle or a fibre."""
-    centre = size * complex(*rng.normal(0.5, 0.05, 2))
-    is_attached = rng.random() < 0.5
-    radius = size * (rng.uniform(0.1, 0.33) if is_attached else rng.uniform(0.25, 0.5))
-    if not is_attached:
-        return Layout([shapes.place(free_shape(rng, 0.15), centre, radius, random_angle(rng))])
-    up = slanted_or_axial_direction(rng)
-    if rng.random() < 0.35:
-        return _on_fibre(rng, size, centre, radius, up)
-    return _on_needle(rng, size, centre, radius, up)
+def straining(rng: Generator, size: int) -> Layout:
+    """Scatter ligaments, and drops that trail a thin tail as they do after pinch-off."""
+    layout = Layout([])
+    typical_radius = log_uniform(rng, 6, 40)
+    along = slanted_or_axial_direction(rng)
+    scatter = rng.choice([0.03, 3])  # of the directions, in radians
+    for _ in range(int(log_uniform(rng, 2, 2 + 250 / typical_radius))):
+        centre = random_point(rng, size // 2) * rng.uniform(1, 2) + rng.uniform(0, size / 4)
+        radius = typical_radius * np.exp(rng.normal(0, 0.3))
+        angle = np.angle(along) + rng.normal(0, scatter)
+        kind = rng.choice(["tailed", "ligament", "free"], p=[0.35, 0.35, 0.3])
+        if kind == "tailed":  # The networks outline the head, and a later stage follows the tail.
+            shape, body = shapes.ellipse(), shapes.thin_tailed(rng)
+        else:
+            shape = body = shapes.ligament(rng) if kind == "ligament" else free_shape(rng, 0.5)
+        body = shapes.place(body, centre, radius, angle)
+        if not any(_touch(body, other) for other in layout.bodies.values()):
+            layout.bodies[len(layout.drops)] = body
+            layout.drops.append(shapes.place(shape, centre, radius, angle))
+    return layout
 
 
-def _on_fibre(rng: Generator, size: int, centre: complex, radius: float, up: complex) -> Layout:
-    """Place a drop on a fibre that crosses the picture in the direction `up`."""
-    drop = shapes.place(shapes.ellipse(rng.uniform(1, 1.3)), centre, radius, np.angle(up))
-    half_width = rng.uniform(0.02, 0.1) * radius + 0.6
-    fibre = _rod_outline(centre - size * up, up, half_width, length=2 * size)
-    return Layout([drop], solids=[fibre])
+def _touch(outline: np.ndarray, other: np.ndarray) -> bool:
+    is_near = geometry.signed_depth(outline, other[::4]).max() > -2
+    return bool(is_near or geometry.signed_depth(other, outline[:1]) > 0)
 
 
-def _on_needle(rng: Generator, size: int, centre: complex, radius: float, up: complex) -> Layout:
-    """Place a pear-shaped drop that hangs from a needle, which lies in the direction `up`."""
-    neck = rng.uniform(0.12, 0.5)
-    length = rng.uniform(0.8, 1.7)
-    pear = geometry.to_complex(shapes.tadpole(length, neck))
-    half_width = pear.imag.max()
-    tip = pear.real.max() - 0.8 * neck * half_width
-    pear = np.minimum(pear.real, tip) + 1j * pear.imag  # It is cut flat where it meets the needle.
-    mouth = centre + radius * up * (tip - 0.01)
-    needle = _rod_outline(mouth, up, radius * neck * half_width, 2 * size)
-    return Layout([to_points(centre + radius * up * pear)], solids=[needle])
-
-
-def _rod_outline(
-    start: complex, direction: complex, half_width: float, length: float
-) -> np.ndarray:
-    """Return the outline of a rectangle that runs from `start` in this direction."""
-    side = 1j * half_width
-    corners = np.array([-side, length - side, length + side, side])
-    return geometry.resample([to_points(start + direction * corners)], 600)[0]
+def mist(rng: Generator, size: int) -> Layout:
+    """Scatter drops of 2 to 4 px in radius, with a few larger ones."""
+    radii = np.exp(rng.normal(np.log(rng.uniform(2, 4)), 0.25, int(log_uniform(rng, 3, 120))))
+    radii[rng.random(len(radii)) < 0.06] *= rng.uniform(1, 4)
+    centres = rng.uniform(0, size, (len(radii), 2)) @ [1, 1j]
+    overlaps = np.abs(centres - centres[:, None]) < radii + radii[:, None]
+    is_free = ~np.tril(overlaps, -1).any(axis=1)
+    discs = zip(centres[is_free], radii[is_free], strict=True)
+    return Layout([shapes.place(shapes.ellipse(), centre, radius) for centre, radius in discs])
 
 
 def churning(rng: Generator, size: int) -> Layout:
@@ -190,6 +191,8 @@ def churning(rng: Generator, size: int) -> Layout:
             for other, other_radius in placed
         ):
             shape = shapes.wobble(shapes.ellipse(rng.uniform(1, 2.3)), rng.uniform(0, 0.11), rng)
+            shape = shapes.random_cap(rng) if rng.random() < 0.15 else shape
+            shape = shapes.crumple(shape, rng.uniform(0, 0.045), rng)
             placed.append((centre, radius))
             layout.drops.append(shapes.place(shape, centre, radius, random_angle(rng)))
     return layout

@@ -1,4 +1,4 @@
-"""Random layouts of drops that touch: monolayers, jammed packs, condensates and adhering pairs.
+"""Random layouts of drops that touch: monolayers, packs, condensates, patches and adhering pairs.
 
 Centres are complex numbers x + iy in px, and `size` is the picture's side. A film is the flat
 contact between two drops.
@@ -7,7 +7,10 @@ contact between two drops.
 from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
 from numpy.random import Generator
+from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_points
@@ -17,6 +20,7 @@ from napari_droptrack.simulate.noise import (
     random_angle,
     random_direction,
     random_point,
+    value_noise,
 )
 from napari_droptrack.simulate.rendering.layouts import Layout
 
@@ -117,7 +121,7 @@ def condensate(rng: Generator, size: int) -> Layout:
     kept = rng.random(len(radii)) < rng.choice([1, 1, rng.uniform(0.15, 1)])
     stretch = rng.choice([1, rng.uniform(1, 1.6)])  # A slanted view stretches all along one axis.
     axis = random_direction(rng)
-    max_shrinkage = rng.uniform(0, 0.12)
+    max_shrinkage = rng.uniform(0, 0.25)
     dents = rng.uniform(0, 0.04)
     middle = size * (0.5 + 0.5j)
     drops = []
@@ -128,6 +132,44 @@ def condensate(rng: Generator, size: int) -> Layout:
         stretched = aligned.real * stretch + 1j * aligned.imag
         drops.append(to_points(stretched * axis + middle))
     return Layout(drops)
+
+
+def patches(rng: Generator, size: int) -> Layout:
+    """Place flat patches that have grown until some merged, as under the bubbles of boiling."""
+    max_radius = log_uniform(rng, 5, 24)
+    centres, radii = _packed_discs(rng, size, max_radius, min_radius=rng.uniform(1.8, 3))
+    is_kept = rng.random(len(radii)) < rng.choice([1, 1, rng.uniform(0.1, 1)])
+    centres, radii = centres[is_kept], radii[is_kept]
+    # Patches merge most where the surface is hottest.
+    heat = np.sin(to_points(centres) @ rng.normal(0, 0.3 / max_radius, (2, 3))).mean(axis=1)
+    has_spread = heat + rng.normal(0, 0.25, len(radii)) > rng.uniform(0, 0.9)
+    radii = radii * np.where(has_spread, 1.4, rng.uniform(0.7, 1.2, len(radii))) - 0.5
+
+    scale, margin = 2, 8  # They are drawn on a finer grid, which reaches past the picture.
+    drawing = Image.new("L", (scale * (size + 2 * margin),) * 2)
+    for cell in _flatten_contacts(centres, radii, rng.uniform(1, 2.5), sharpness=8):
+        ImageDraw.Draw(drawing).polygon((scale * (cell[:, ::-1] + margin)).ravel().tolist(), 1)
+    for centre, radius in zip(centres[has_spread], radii[has_spread], strict=True):
+        x, y = scale * (centre.real + margin), scale * (centre.imag + margin)
+        ImageDraw.Draw(drawing).circle((x, y), scale * radius * rng.uniform(0.75, 1), 1)
+    cover = np.array(drawing, np.float32)
+    grain = scale * max_radius * rng.uniform(0.4, 1.2)
+    warp = [rng.uniform(0, 0.25) * grain * value_noise(rng, cover.shape, grain) for _ in "yx"]
+    cover = ndimage.map_coordinates(cover, np.indices(cover.shape) + np.array(warp), order=0)
+    cover = ndimage.gaussian_filter(cover, rng.uniform(1, 2))
+
+    def to_outline(ring: np.ndarray) -> np.ndarray:
+        return geometry.resample([ring[:-1, ::-1] / scale - margin], max(len(ring) // 2, 32))[0]
+
+    # A region's points are (x, y): first its outer ring, and then those of its holes, reversed.
+    regions: Any = contour_generator(z=cover, fill_type="OuterOffset").filled(0.5, 2)
+    rings = [np.split(points, starts[1:-1]) for points, starts in zip(*regions, strict=True)]
+    layout = Layout([])
+    for outer, *holes in sorted(rings, key=lambda region: -len(region[0])):
+        if len(outer) > 12:
+            layout.holes[len(layout.drops)] = [to_outline(hole[::-1]) for hole in holes]
+            layout.drops.append(to_outline(outer))
+    return layout
 
 
 def adhering(rng: Generator, size: int) -> Layout:
@@ -172,6 +214,6 @@ def _chains_of_discs(rng: Generator, size: int) -> tuple[np.ndarray, np.ndarray]
                 break
             centres, radii = np.append(centres, centre), np.append(radii, radius)
             next_radius = typical_radius * np.exp(rng.normal(0, 0.15))
-            centre += (radius + next_radius) * rng.uniform(0.72, 0.98) * random_direction(rng)
+            centre += (radius + next_radius) * rng.uniform(0.55, 0.98) * random_direction(rng)
             radius = next_radius
     return centres, radii

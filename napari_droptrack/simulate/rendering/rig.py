@@ -1,19 +1,18 @@
-"""Parts of the apparatus that show in a picture: walls, windows, bolts, scales and captions.
+"""Parts of the apparatus that show in a picture: walls, windows, bolts, needles and nozzles.
 
 The canvas is a square array of brightness, and is changed in place. Positions `z` are x + iy.
 A pixel's visibility runs from 0, where such a part hides the drops, to 1, where nothing does.
 """
 
-import re
-import string
 from dataclasses import replace
-from pathlib import Path
 
-import matplotlib
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
+from scipy import ndimage
 
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.geometry import to_complex, to_points
 from napari_droptrack.simulate.noise import (
     log_uniform,
     pixel_grid,
@@ -24,18 +23,6 @@ from napari_droptrack.simulate.noise import (
 from napari_droptrack.simulate.rendering import appearances
 from napari_droptrack.simulate.rendering.painting import shade
 
-_FONTS = (
-    "DejaVuSans",
-    "DejaVuSans-Bold",
-    "DejaVuSansMono",
-    "DejaVuSansMono-Bold",
-    "DejaVuSerif",
-    "DejaVuSerif-Bold",
-    "STIXGeneral",
-    "STIXGeneralBol",
-    "cmss10",
-    "cmtt10",
-)
 # Regular polygons, by their number of sides.
 _CIRCLE, _SLOT, _SQUARE, _HEXAGON, _OCTAGON = 0, 2, 4, 6, 8
 # The shapes of a bolt's head and of its socket.
@@ -47,10 +34,6 @@ _BOLTS = (
     (_CIRCLE, _SLOT),
     (_CIRCLE, _CIRCLE),
 )
-_ROUND_SIGNS = "00006689"  # These are drawn more often, since they resemble drops.
-_LETTERS = re.sub("[oOQD]", "", string.ascii_letters)  # o, O, Q and D look just like bubbles.
-_NUMBER_SIGNS = string.digits + _ROUND_SIGNS + "-/"
-_WORD_SIGNS = _LETTERS + _ROUND_SIGNS + "ae  "
 
 
 def add_walls(canvas: np.ndarray, depth: np.ndarray, rng: Generator) -> None:
@@ -132,50 +115,55 @@ def add_bolts(canvas: np.ndarray, rng: Generator) -> np.ndarray:
     return visibility
 
 
-def add_lettering(canvas: np.ndarray, rng: Generator) -> np.ndarray:
-    """Add captions, time stamps, scale bars and rulers. Return each pixel's visibility."""
+def rod(start: complex, direction: complex, half_width: float, length: float) -> np.ndarray:
+    """Return the outline of a rectangle that runs from `start` in this direction."""
+    side = 1j * half_width
+    corners = np.array([-side, length - side, length + side, side])
+    return geometry.resample([to_points(start + direction * corners)], 600)[0]
+
+
+def fitting(
+    tip: complex, direction: complex, half_width: float, size: int, rng: Generator
+) -> np.ndarray:
+    """Return the outline of a needle, nozzle or emitter, which leads from its tip out of view.
+
+    Its tip is flat, chamfered, conical or bevelled, and it may widen in a step or a cone.
+    """
+    mouth = rng.choice([1, rng.uniform(0.6, 0.9), rng.uniform(0.05, 0.6)])
+    taper = (1 - mouth) * log_uniform(rng, 0.5, 5)
+    shoulder = taper + log_uniform(rng, 0.5, 8)
+    widening = rng.choice([1, rng.uniform(1.3, 3)])
+    along = np.array([0, taper, shoulder, shoulder + rng.uniform(0, 2), 2 * size / half_width + 16])
+    side = along + 1j * np.array([mouth, 1, 1, widening, widening])
+    corners = np.append(side.conj(), side[::-1])
+    corners[0] -= rng.choice([0, 0, rng.uniform(1, 4)])  # the bevel
+    return geometry.resample([to_points(tip + direction * half_width * corners)], 1200)[0]
+
+
+def add_solid(canvas: np.ndarray, outline: np.ndarray, dark: float, rng: Generator) -> np.ndarray:
+    """Paint an opaque part, with streaks along and across it. Return each pixel's visibility."""
+    size, scale = len(canvas), 4
+    mask = Image.new("L", (scale * size,) * 2)
+    ImageDraw.Draw(mask).polygon((scale * (outline[:, ::-1] + 0.5) - 0.5).ravel().tolist(), 255)
+    cover = np.array(mask.reduce(scale)) / 255
+    edges = np.diff(to_complex(outline))
+    axis = np.exp(0.25j * np.angle(np.mean(edges**4)))  # Most edges lie along or across this.
+    pixels = pixel_grid(size) / axis
+    log_shade = np.zeros_like(canvas)
+    for offset in (pixels.real, pixels.imag):
+        profile = value_noise(rng, (1, 3 * size), log_uniform(rng, 5, 60))[0]
+        profile = np.tanh(profile * log_uniform(rng, 0.5, 5)) * rng.choice([0, rng.uniform(0, 0.9)])
+        log_shade += np.interp(offset, np.arange(3 * size) - 1.5 * size, profile)
+    blur_px = rng.choice([0, 0, log_uniform(rng, 0.5, 4)])
+    brightness = np.median(canvas) * np.minimum(dark * np.exp(log_shade), 1.2)
+    canvas += ndimage.gaussian_filter(cover * (brightness - canvas), blur_px)
+    return 1 - cover
+
+
+def add_fitting(canvas: np.ndarray, rng: Generator) -> np.ndarray:
+    """Add a needle, a nozzle or a block that reaches into view. Return each pixel's visibility."""
     size = len(canvas)
-    layers = _draw_lettering(size, rng)
-    degrees = rng.choice([0, rng.uniform(-8, 8), rng.uniform(0, 360)], p=[0.6, 0.3, 0.1])
-    # Stretching the top part of each layer to the full height gives a condensed type.
-    top_part = (0, 0, size, rng.choice([size, rng.uniform(0.6, 1) * size]))
-    turned = (
-        layer.resize(layer.size, box=top_part).rotate(degrees, Image.Resampling.BILINEAR)
-        for layer in layers
-    )
-    ink, plates = (np.array(layer) / 255 for layer in turned)
-    dark, bright = 0.3 * canvas.min(), 1.2 * canvas.max()
-    ink_brightness, plate_brightness = rng.permutation([dark, bright])
-    canvas += plates * (plate_brightness - canvas)
-    ink_opacity = rng.choice([1, rng.uniform(0.4, 1)])
-    canvas += ink_opacity * ink * (ink_brightness - canvas)
-    return 1 - np.maximum(ink, 0.65 * plates)
-
-
-def _draw_lettering(size: int, rng: Generator) -> tuple[Image.Image, Image.Image]:
-    """Return two masks from 0 to 255: of the ink, and of the plates that lie behind some words."""
-    ink, plate = Image.new("L", (size, size)), Image.new("L", (size, size))
-    draw = ImageDraw.Draw(ink)
-    alphabet = list(_NUMBER_SIGNS if rng.random() < 0.65 else _WORD_SIGNS)
-    file = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(_FONTS)}.ttf")
-    for _ in range(rng.integers(1, 5)):
-        x, y = rng.uniform(-0.05, 0.8, 2) * size
-        height = log_uniform(rng, 10, 65)
-        length = rng.choice([1, 2, 2, 4, 4, 9, 9])
-        words = "".join(rng.choice(alphabet, length))
-        font = ImageFont.truetype(file, height)
-        draw.text((x, y), words, fill=255, font=font)
-        dice = rng.random()
-        if dice < 0.25:  # Add a scale bar.
-            draw.rectangle((x, y - height * rng.uniform(0.1, 0.5), x + 4 * height, y), 255)
-        elif dice < 0.45:  # Add a ruler.
-            pitch = max(height * rng.uniform(0.2, 0.5), 3)
-            for tick, tick_x in enumerate(np.arange(0, size, pitch)):
-                tick_end = y - height * (0.1 if tick % 5 == 0 else 0.5)  # Every fifth is longer.
-                line = (tick_x, y - height * 1.2, tick_x, tick_end)
-                draw.line(line, fill=255, width=int(pitch / 2.5))
-        elif dice < 0.7:  # Add a plate behind the words.
-            left, top, right, bottom = draw.textbbox((x, y), words, font)
-            pad = height * rng.uniform(0.15, 0.6)
-            ImageDraw.Draw(plate).rectangle((left - pad, top - pad, right + pad, bottom + pad), 255)
-    return ink, plate
+    direction = rng.choice([random_direction(rng), 1j ** rng.integers(4)], p=[0.3, 0.7])
+    tip = size * (0.5 + 0.5j + direction * complex(rng.uniform(-0.1, 0.42), rng.normal(0, 0.12)))
+    outline = fitting(tip, direction, log_uniform(rng, 3, 70), size, rng)
+    return add_solid(canvas, outline, log_uniform(rng, 0.02, 0.5), rng)
