@@ -31,7 +31,7 @@ def train_shapes(
         list[Path] | None, typer.Argument(help="Pictures, movies or .droptrack projects.")
     ] = None,
     simulated: Annotated[
-        Literal["families", "paper", "solids"] | None,
+        Literal["families", "straining", "paper", "solids"] | None,
         typer.Option(help="Train on simulated shapes instead. With paper, no errors are plotted."),
     ] = None,
     settings_file: SettingsFile = None,
@@ -60,6 +60,8 @@ def train_shapes(
         work = workflow.file_training_steps(inputs, settings, seed)
     elif simulated == "solids":
         work = solids.solid_training_steps(seed)
+    elif simulated == "straining":
+        work = workflow.straining_training_steps(seed)
     else:
         work = workflow.family_training_steps(seed)
     trained = run_with_progress(work)

@@ -5,16 +5,21 @@ equal area.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.support.compiling import compiled, contiguous
 
 # An outline has a neck above this total absolute curvature, in turns. A convex one has exactly 1.
-MIN_NECKED_TURNS = 1.12
-NECK_HARMONICS = 8  # finer wiggles than this Fourier order are noise, and make no neck
+MIN_NECKED_TURNS = 1.08
+# A Gaussian of this many points removes the noise. Unlike a cut in frequency, it adds no dents.
+NECK_SIGMA_POINTS = 4
 NECK_POINT_STEP = 4  # the curvature is taken at every fourth point
 SECTIONS = 80  # the number of slices along a solid of revolution
 MIN_FIT_CHANCE_PER_AXIS = 0.25  # this bounds the weight of one very large droplet
+
+_NECK_SMOOTHING = ndimage.gaussian_filter1d(np.eye(geometry.POINTS), NECK_SIGMA_POINTS, mode="wrap")
+_NECK_SMOOTHING = _NECK_SMOOTHING[::NECK_POINT_STEP].copy()
 
 
 def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray]:
@@ -47,7 +52,7 @@ def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
 
 def _total_absolute_curvature(outlines: np.ndarray) -> np.ndarray:
     """Return how far each outline turns, left and right together, in whole turns."""
-    smooth = geometry.to_complex(geometry.low_pass(outlines, NECK_HARMONICS))[:, ::NECK_POINT_STEP]
+    smooth = geometry.to_complex(_NECK_SMOOTHING @ outlines)
     edges = np.diff(np.hstack([smooth, smooth[:, :2]]))  # Two more points close the last corner.
     corner_angles = np.angle(edges[:, 1:] * edges[:, :-1].conj())
     return np.abs(corner_angles).sum(axis=1) / (2 * np.pi)

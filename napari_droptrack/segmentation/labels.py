@@ -5,12 +5,11 @@ from scipy import ndimage
 from skimage.measure import label
 
 from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.condensing import smoothed
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.threshold import contours_above
 from napari_droptrack.support.errors import InputError
 
-SMOOTHING_PX = 2.0  # a Gaussian of this sigma along the outline removes the pixel staircase
-SMOOTHING_POINTS = 1024
 MASK_LEVEL = 0.499  # a contour at exactly one half may separate pixels that meet at a corner
 
 
@@ -20,21 +19,17 @@ def segment(labels: np.ndarray) -> Segmentation:
         labels = _label_by_colour(labels)
     numbered = connected_components(labels)
     outlines = []
-    areas = []
     values = []
     for number, box in enumerate(ndimage.find_objects(numbered), start=1):
         mask = numbered[box] == number
         contour = max(contours_above(np.pad(mask, 1), MASK_LEVEL), key=len)
-        corner = [span.start - 1 for span in box]  # of the padded mask
-        outlines.append(contour + corner)
-        areas.append(ndimage.binary_fill_holes(mask).sum())
+        smooth = smoothed(contour + [span.start - 1 for span in box])  # the padded mask's corner
+        # Smoothing shrinks an outline, so scale it back to its region's area.
+        centre = geometry.centroid(smooth)
+        growth = np.sqrt(ndimage.binary_fill_holes(mask).sum() / geometry.signed_area(smooth))
+        outlines.append(geometry.clip(centre + growth * (smooth - centre), labels.shape))
         values.append(labels[box][mask][0])
-    smooth = _smooth_outlines(geometry.resample(outlines, SMOOTHING_POINTS))
-    # Smoothing shrinks an outline, so scale it back to its region's area.
-    centre = geometry.centroid(smooth)[:, None]
-    growth = np.sqrt(np.array(areas) / geometry.signed_area(smooth))[:, None, None]
-    scaled = geometry.clip(centre + growth * (smooth - centre), labels.shape)
-    return Segmentation.certain(geometry.resample(scaled), np.array(values, np.int64))
+    return Segmentation.certain(outlines, np.array(values, np.int64))
 
 
 def connected_components(labels: np.ndarray) -> np.ndarray:
@@ -72,11 +67,3 @@ def _label_by_colour(picture: np.ndarray) -> np.ndarray:
     background = 0 if has_black else counts.argmax()
     shifted = np.where(labels < background, labels + 1, labels)  # frees 0 for the background
     return np.where(labels == background, 0, shifted).reshape(picture.shape[:2])
-
-
-def _smooth_outlines(outlines: np.ndarray) -> np.ndarray:
-    """Convolve each closed outline with a Gaussian, in the Fourier domain."""
-    sigma = np.minimum(SMOOTHING_PX / geometry.perimeter(outlines), 0.2)[:, None]  # in perimeters
-    harmonics = np.fft.fftfreq(SMOOTHING_POINTS, 1 / SMOOTHING_POINTS)
-    kernel = np.exp(-2 * (np.pi * sigma * harmonics) ** 2)
-    return geometry.to_points(np.fft.ifft(np.fft.fft(geometry.to_complex(outlines)) * kernel))

@@ -19,7 +19,7 @@ def segment(grey: np.ndarray, level: float | None = None, droplets: str = "auto"
     their plateaus.
     """
     if np.ptp(grey) == 0:
-        return Segmentation.certain(geometry.resample([]))
+        return Segmentation.certain([])
     bright = grey > (threshold_otsu(grey.ravel()) if level is None else level)
     if droplets == "auto":  # the continuous phase covers most of the picture's border
         edge = np.concatenate([bright[0], bright[-1], bright[:, 0], bright[:, -1]])
@@ -33,8 +33,8 @@ def segment(grey: np.ndarray, level: float | None = None, droplets: str = "auto"
         half_way = (plateau + np.median(field[~inside])) / 2
     else:
         half_way = sign * level
-    outlines = geometry.resample(contours_above(field, float(half_way)))
-    return Segmentation.certain(outlines[geometry.radius(outlines) >= MIN_RADIUS_PX])
+    found = Segmentation.certain(contours_above(field, float(half_way)))
+    return found.only(geometry.radius(found.outlines) >= MIN_RADIUS_PX)
 
 
 def contours_above(field: np.ndarray, level: float) -> list[np.ndarray]:

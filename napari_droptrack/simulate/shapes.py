@@ -160,6 +160,28 @@ def random_shapes(count: int, seed: int = 0, shares: Sequence[float] | None = No
     return np.stack([wobble(shape, 0.004 * rng.random(), rng) for shape in drawn])
 
 
+def random_straining(count: int, seed: int = 0) -> np.ndarray:
+    """Return the shapes of a drop that strains until it breaks, at both ends or at one."""
+    rng = np.random.default_rng(seed)
+
+    def stretched() -> np.ndarray:
+        return ellipse(log_uniform(rng, 1, 6))
+
+    def pinching(other_lobe: float) -> np.ndarray:
+        thread = other_lobe * rng.uniform(0.2, 0.9)
+        places, radii = np.array([0, log_uniform(rng, 1.2, 7)]), np.array([1, other_lobe])
+        return _to_unit_outline(to_complex(beaded(places, radii, thread)))
+
+    families = (
+        stretched,
+        lambda: pinching(rng.uniform(0.9, 1)),
+        lambda: pinching(rng.uniform(0.15, 0.6)),
+        lambda: tadpole(rng.uniform(1, 5), tail=rng.uniform(0.1, 0.5)),
+    )
+    chosen = rng.choice(len(families), count, p=[0.2, 0.35, 0.3, 0.15])
+    return np.stack([wobble(families[family](), 0.004 * rng.random(), rng) for family in chosen])
+
+
 def random_meridians(count: int, seed: int) -> np.ndarray:
     """Return axial sections of spheres, prolate and oblate spheroids, and bullets."""
     rng = np.random.default_rng(seed)

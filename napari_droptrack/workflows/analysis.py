@@ -78,7 +78,8 @@ def describe(
     """
     settings = (settings or AnalysisSettings()).changed(**changes)
     collector = Collector(ContourStore())
-    collector.add(0, Segmentation.certain(geometry.checked(outlines)), None)
+    geometry.checked(outlines)
+    collector.add(0, Segmentation.certain(outlines), None)
     model = load_shape_model(settings.shape_model)
     return finish(_result_steps(collector, Source("outlines"), settings, model))
 

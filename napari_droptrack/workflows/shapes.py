@@ -10,7 +10,7 @@ from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.pictures.result import PictureResult, of_pictures
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.shape import training
-from napari_droptrack.simulate.shapes import random_shapes, slug
+from napari_droptrack.simulate.shapes import random_shapes, random_straining, slug
 from napari_droptrack.support.progress import Work, finish
 from napari_droptrack.workflows.analysis import analysis_steps
 
@@ -60,6 +60,11 @@ def family_training_steps(seed: int) -> Work[training.TrainedShapes]:
     ]
     outlines = np.concatenate([random_shapes(16_000, seed, shares), slugs])
     return training.shape_training_steps(outlines, seed=seed, steps=10_000)
+
+
+def straining_training_steps(seed: int) -> Work[training.TrainedShapes]:
+    """Train the second shipped model, on simulated drops that strain and break."""
+    return training.shape_training_steps(random_straining(16_000, seed), seed=seed, steps=10_000)
 
 
 def train_shape_model(*results: PictureResult, seed: int = 0) -> training.TrainedShapes:

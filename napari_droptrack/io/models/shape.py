@@ -27,12 +27,12 @@ def save_shape_model(model: Model, path: PathLike) -> None:
 
 
 def load_shape_model(model: PathLike = "default") -> ShapeModel:
-    """The shipped "default" or "paper" model, or the one in a file.
+    """The shipped "default", "straining" or "paper" model, or the one in a file.
 
     Raises:
         InputError: If the file is damaged, of another kind, or from a newer version.
     """
-    if model in ("default", "paper"):
+    if model in ("default", "straining", "paper"):
         return _load_once(container.SHIPPED / f"shapes-{model}.safetensors")
     return _load_file(model)
 

@@ -3,7 +3,7 @@
 The `source` records the input. The `census` holds the droplets after the filters and corrections.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,18 @@ import pandas as pd
 from napari_droptrack.kinds.decision import SATELLITE
 from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.findings import Findings
+from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
 from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
 from napari_droptrack.segmentation.methods import METHODS
+from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.units import several
 from napari_droptrack.tracking.tracks import is_spray
+
+MAX_SHARE_UNFAMILIAR = 0.1
+SHAPES_COMPARED = 200
+_OTHER_SHAPE_MODEL = {"default": "straining", "straining": "default"}
 
 
 def list_remarks(
@@ -67,6 +73,27 @@ def list_remarks(
         yield "no drop is seen twice, as in a spray, so each picture's drops are counted"
     if source.is_movie and not settings.track:
         yield "without tracking, a droplet counts once for every frame that shows it"
+
+
+def remarks_on_shape_model(
+    census: PictureCensus, settings: AnalysisSettings, load: Callable[[str], ShapeModel]
+) -> Iterator[str]:
+    """Name the other shipped model, if many shapes are unfamiliar and far fewer would be to it."""
+    other = _OTHER_SHAPE_MODEL.get(settings.shape_model)
+    drops = census.sightings.loc[census.sightings.counted, ["droplet", "unfamiliar"]]
+    if other is None or not drops.unfamiliar.mean() > MAX_SHARE_UNFAMILIAR:
+        return
+    sample = drops[:: len(drops) // SHAPES_COMPARED + 1]
+    outlines = census.findings.store[sample.droplet.to_numpy()]
+    calibration = census.findings.source.calibrated(settings)
+    is_unfamiliar = (
+        load(other).describe(calibration.physical(outlines)).error > MAX_SHAPE_ERROR_RADII
+    )
+    if is_unfamiliar.sum() < sample.unfamiliar.sum() / 2:
+        yield (
+            f"the shape codes fit {1 - drops.unfamiliar.mean():.0%} of the outlines, and with "
+            f"shape_model set to {other} they would fit {1 - is_unfamiliar.mean():.0%}"
+        )
 
 
 def _remark_on_streams(directions: Mapping[int, Direction]) -> str:

@@ -23,7 +23,7 @@ from napari_droptrack.results.pictures.findings import Findings, update_findings
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.tabulate import rebuild_outlines
 from napari_droptrack.results.pictures.movies.directions import Direction, find_directions
-from napari_droptrack.results.pictures.notes import list_remarks
+from napari_droptrack.results.pictures.notes import list_remarks, remarks_on_shape_model
 from napari_droptrack.results.pictures.review import checks, judging
 from napari_droptrack.results.pictures.review.belief import Belief
 from napari_droptrack.results.pictures.review.doubt import Doubt, assess
@@ -160,7 +160,8 @@ class PictureResult(Result):
     @property
     @derived
     def remarks(self) -> tuple[str, ...]:
-        return tuple(list_remarks(self.census, self.directions, self.findings, self.settings))
+        remarks = list_remarks(self.census, self.directions, self.findings, self.settings)
+        return (*remarks, *remarks_on_shape_model(self.census, self.settings, self.shape_model_for))
 
     @property
     def case(self) -> "Case":

@@ -107,7 +107,9 @@ class AnalysisSettings(Options):
     )
 
     harmonics: int = option(10, "Fourier harmonics. The paper uses 2.", VIEWING, ge=1, le=99)
-    shape_model: str = option("default", "default, paper, or a file from 'droptrack shapes train'.")
+    shape_model: str = option(
+        "default", "default, straining, paper, or a file from 'droptrack shapes train'."
+    )
 
     track: bool = option(True, "Link the droplets of a movie into tracks.")
     flow_direction: Literal["auto", "right", "left", "down", "up"] = option(

@@ -24,14 +24,9 @@ _FIRST_COLUMNS = [
 ]
 _WORKING_COLUMNS = [
     *("clock", "exposure", "crossing_clock", "fit_chance", "is_content", "chosen_kind"),
-    *(
-        "found_confidence",
-        "maybe_satellite",
-        "maybe_trapped",
-        "holding_specks",
-        *evidence.COLUMNS,
-        *CONTRASTS,
-    ),
+    *("found_confidence", "maybe_satellite", "maybe_trapped", "holding_specks", "length_ratio"),
+    *evidence.COLUMNS,
+    *CONTRASTS,
 ]
 
 

@@ -112,7 +112,7 @@ def _move_side(points: np.ndarray, view: View) -> bool:
     is_drawn = gaps <= 0
     for index in np.flatnonzero((gaps > 0) & (gaps < MAX_GAP * half_width)):
         # From a cap the way to the wall runs along the rim, which is dark too.
-        is_drawn[index] = outward_at(points, index).imag > np.cos(MAX_ANGLE_OF_SIDE)
+        is_drawn[index] = outward_at(points, int(index)).imag > np.cos(MAX_ANGLE_OF_SIDE)
         for sample in range(GAP_SAMPLES):
             between = points[index] + 1j * gaps[index] * (sample + 0.5) / GAP_SAMPLES
             is_drawn[index] &= _light(view, between) < wall.light  # a neck has light beside it

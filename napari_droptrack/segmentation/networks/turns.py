@@ -28,7 +28,7 @@ class Turn(NamedTuple):
         return cls(down < 0, across < 0, (height, abs(down)) > (width, abs(across)))
 
     def of_picture(self, grey: np.ndarray) -> np.ndarray:
-        flipped = np.flip(grey, np.flatnonzero(self[:2]).tolist())
+        flipped = grey[:: -1 if self.flips_y else 1, :: -1 if self.flips_x else 1]
         return flipped.T if self.transposes else flipped
 
     def of_maps(self, maps: Tensor) -> Tensor:

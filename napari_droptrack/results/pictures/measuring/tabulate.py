@@ -30,6 +30,8 @@ def measure_on_picture(
         picture = Pictures.of(picture, segmentation.outlines)
     count = len(segmentation.outlines)
     columns = {"confidence": segmentation.confidence}
+    if segmentation.length_ratio is not None:
+        columns["length_ratio"] = segmentation.length_ratio
     if picture is None:
         columns |= {"border": np.zeros(count, bool), "fit_chance": np.ones(count)}
         columns["mean_intensity"] = np.full(count, np.nan)
@@ -124,7 +126,10 @@ def description_steps(
         parts.append(pd.DataFrame(measures | shape))
         done += len(ids)
         yield Progress("Describing", done, len(table))
-    return table.assign(**pd.concat(parts).set_axis(table.index))
+    table = table.assign(**pd.concat(parts).set_axis(table.index))
+    if "length_ratio" in table:
+        table["circularity"] /= table.length_ratio.fillna(1) ** 2
+    return table
 
 
 def rebuild_outlines(
