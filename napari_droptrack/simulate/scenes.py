@@ -53,7 +53,7 @@ _IMAGING = (
 _LAYOUT_WEIGHTS: dict[Callable[[Generator, int], Layout], tuple[int, ...]] = {
     packs.monolayer: (28, 5, 22, 4, 0, 3, 0, 0, 2, 0),
     packs.packed: (85, 5, 30, 10, 0, 0, 0, 0, 2, 0),
-    packs.condensate: (4, 3, 0, 0, 0, 45, 45, 0, 0, 3),
+    packs.condensate: (4, 3, 0, 0, 0, 45, 65, 0, 0, 3),
     packs.patches: (0, 0, 5, 0, 0, 0, 0, 0, 0, 42),
     packs.adhering: (32, 13, 3, 2, 0, 0, 0, 0, 0, 0),
     layouts.scattered: (55, 65, 12, 14, 22, 8, 4, 6, 8, 4),
@@ -129,7 +129,9 @@ def render_scene(seed: int | tuple[int, ...]) -> Scene:
     picture = camera.photograph(canvas, noise, appearance, rng)
 
     scene = _scene_with_truth(picture, drops, np.hypot(defocus, blur), np.hypot(noise, roughness))
-    seen = clarity.by_look(scene.clarity, picture, scene.outlines, appearance, defocus, visibility)
+    seen = clarity.by_look(
+        scene.clarity, picture, scene.outlines, appearance, defocus, visibility, roughness
+    )
     return replace(scene, clarity=seen, decoys=decoys)
 
 
@@ -156,8 +158,10 @@ def _random_background(
     canvas = clutter.background(rng, SIZE, murky=is_deep and rng.random() < 0.65)
     if appearance.front_lit:  # The surface is rough, under a mist of drops too small to outline.
         canvas *= np.exp(rng.uniform(0, 0.12) * speckle(rng, canvas.shape, rng.uniform(0.5, 2)))
-        for _ in range(rng.integers(3)):
+        if rng.random() < 0.35:
             clutter.add_dust(canvas, rng, strongest=0.9)
+        if rng.random() < 0.75:
+            clutter.add_mist(canvas, appearance.light_angle, rng)
     return canvas
 
 

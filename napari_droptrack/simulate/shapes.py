@@ -84,7 +84,7 @@ def beaded(places: np.ndarray, radii: np.ndarray, thread: float) -> np.ndarray:
 def thin_tailed(rng: Generator) -> np.ndarray:
     """Return a head of radius 1 at the origin, whose thin tail may end in a bead."""
     thread = rng.uniform(0.06, 0.2)
-    bead = thread * rng.uniform(1, 2.2)
+    bead = min(thread * rng.uniform(1, 3.5), 0.55)
     return beaded(np.array([0, log_uniform(rng, 1.6, 6)]), np.array([1, bead]), thread)
 
 

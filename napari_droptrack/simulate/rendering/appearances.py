@@ -51,6 +51,7 @@ class Appearance:
     caustic: float = 0.0  # The brightness of a crescent of focused light within the far edge.
     caustic_focus: float = 3.0  # A higher value makes the crescent shorter.
     shadow: float = 0.0  # The darkening beyond the far edge. It is negative for focused light.
+    shadow_width: float = 0.25
     feather: float = 0.0  # How softly the drop blends into the background.
     mottle: float = 0.0  # The strength of the patches of light that neighbours throw on it.
     front_lit: bool = False
@@ -213,30 +214,33 @@ def front_lit(rng: Generator) -> Appearance:
 
 
 def side_lit(rng: Generator) -> Appearance:
-    """A front-lit drop under a low lamp, whose far flank shows the lit surface, magnified."""
+    """A front-lit drop under a low lamp, which it focuses on the surface at its far edge."""
     appearance = front_lit(rng)
     if not appearance.tilt:
         return appearance
-    interior = rng.uniform(0.35, 0.8)
-    glint = appearance.glints[0]._replace(brightness=rng.uniform(0.4, 1.2))
+    interior = rng.uniform(0.35, 0.7)
+    glint = appearance.glints[0]._replace(brightness=rng.uniform(0.5, 1.3))
     return replace(
         appearance,
         interior=interior,
-        rim=rng.uniform(interior, 1),
-        rim_width=rng.uniform(0.25, 0.55),
+        rim=interior * rng.uniform(0.9, 1.4),
+        rim_width=rng.uniform(0.2, 0.45),
         glints=(glint,),
-        tilt=rng.uniform(0.2, 0.7) * interior,
-        caustic=rng.uniform(0.5, 1.6),
-        caustic_focus=log_uniform(rng, 1.5, 5),
-        shadow=uniform_or_zero(rng, 0.6, -0.7, 0.1),
-        feather=rng.uniform(0.03, 0.12),
+        tilt=rng.uniform(0.1, 0.6) * interior,
+        caustic=rng.uniform(0.3, 1),
+        caustic_focus=log_uniform(rng, 2, 7),
+        shadow=-rng.uniform(0.3, 0.9),
+        shadow_width=rng.uniform(0.25, 0.6),
+        feather=rng.uniform(0.03, 0.1),
+        mottle=rng.uniform(0, 0.2),
         grain=rng.uniform(0.08, 0.3),
+        opaque=True,
     )
 
 
 def dyed(rng: Generator) -> Appearance:
     """A drop that absorbs light, in a liquid of nearly its own refractive index."""
-    interior = rng.uniform(0.3, 0.88)
+    interior = rng.uniform(0.3, 0.78)
     return Appearance(
         interior=interior,
         rim=interior * rng.choice([1, rng.uniform(0.7, 1.1)]),

@@ -39,14 +39,17 @@ def by_look(
     appearance: Appearance,
     defocus: np.ndarray,
     visibility: np.ndarray,
+    roughness: float,
 ) -> np.ndarray:
     """Return each drop's clarity, raised by its shading and lowered by defocus and by cover."""
     radius = geometry.radius(outlines)
     if appearance.front_lit or appearance.wrinkles:  # Shading shows these, even with no edge.
         inner_points = np.hstack([_shrink(outlines, scale) for scale in (0.3, 0.6, 0.9)])
-        shading = _sample(picture, inner_points).std(axis=1) / 255
+        inside = _sample(picture, inner_points) / 255
+        # The ground's own texture, which is relative to its brightness, is no sign of a drop.
+        shading = inside.std(axis=1) - roughness * inside.mean(axis=1)
         clarity_by_shading = _ramp(shading, zero=0.01, one=0.025)
-        clarity = np.maximum(clarity, clarity_by_shading) * _ramp(radius, zero=2.3, one=3.5)
+        clarity = np.maximum(clarity, clarity_by_shading) * _ramp(radius, zero=2.2, one=3.2)
     # A solid disc can still be measured when a thin rim would be blurred away.
     lost_at, sharp_at = (0.26, 0.17) if appearance.solid else (0.15, 0.08)
     sharp = _ramp(defocus / (radius + DEFOCUS_ALLOWANCE_PX), zero=lost_at, one=sharp_at)

@@ -65,6 +65,11 @@ def _add_speck(canvas: np.ndarray, rng: Generator) -> None:
         shape = shapes.ellipse(aspect**0.3)
         radius_px = log_uniform(rng, 2, 14)
         blur_px = radius_px * rng.uniform(0.28 if brightness > 0.5 else 0.5, 0.7)
+    elif dice < 0.67:  # The faint shadow of dust on the sensor's cover.
+        shape, brightness = shapes.ellipse(aspect**0.1), rng.uniform(0.88, 0.98)
+        appearance = Appearance(interior=brightness, rim=brightness)
+        radius_px = log_uniform(rng, 3, 25)
+        blur_px = radius_px * rng.uniform(0.12, 0.35)
     speck = shapes.place(shape, random_point(rng, len(canvas)), radius_px, random_angle(rng))
     paint(canvas, speck, appearance, rng, blur_px)
 
@@ -106,6 +111,18 @@ def add_dust(canvas: np.ndarray, rng: Generator, strongest: float = 0.25) -> Non
         slope_y, slope_x = np.gradient(spots)
         spots = rng.uniform(-0.5, 0.5) * spots + light.real * slope_x + light.imag * slope_y
     canvas *= np.exp(-log_uniform(rng, strongest / 6, strongest) * spots)
+
+
+def add_mist(canvas: np.ndarray, light_angle: float, rng: Generator) -> None:
+    """Add front-lit drops that are too small to outline, but not where a large one swept by."""
+    is_misted = value_noise(rng, canvas.shape, log_uniform(rng, 15, 60)) > rng.uniform(-1.5, 0.3)
+    width_px = rng.uniform(0.7, 1.5)
+    is_drop = rng.random(canvas.shape) < rng.uniform(0.01, 0.06) / width_px**2
+    points = is_misted * is_drop * rng.random(canvas.shape)
+    bodies = ndimage.gaussian_filter(points, width_px) * 2 * np.pi * width_px**2
+    shift = 2 * width_px * np.array([np.sin(light_angle), np.cos(light_angle)])
+    focused = ndimage.shift(bodies, shift, order=1)
+    canvas *= np.exp(rng.uniform(0.2, 0.8) * (rng.uniform(0.5, 1) * focused - bodies))
 
 
 def add_stains(canvas: np.ndarray, rng: Generator) -> None:

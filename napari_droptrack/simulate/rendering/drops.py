@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.simulate.noise import log_uniform
@@ -31,7 +32,8 @@ def paint_drops(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Paint the drops and their contents. Return all the outlines, and their defocus in px."""
     hosts = layout.drops  # A host is a drop that may hold cargo.
-    background = canvas.copy()
+    # A front-lit drop magnifies the surface under it, and so hides its fine texture.
+    background = ndimage.gaussian_filter(canvas, 3 if appearance.front_lit else 0)
     for jet in layout.jets:
         paint(canvas, jet, appearance, rng)
     for solid in layout.solids:
@@ -74,6 +76,10 @@ def paint_drops(
             rim_width=appearance.rim_width * (typical_radius / radius) ** rim_exponent,
             contrast=contrasts[index] * min(radius / full_contrast_radius, 1) ** appearance.fading,
         )
+        if appearance.front_lit:  # The light is focused within a flat drop, and beyond a tall one.
+            flatness = np.exp(rng.normal(0, 0.5)) * min(radius / 14, 1.3)
+            shadow = max(appearance.shadow / flatness**0.5, -1.3)
+            scaled = replace(scaled, caustic=min(appearance.caustic * flatness, 2.6), shadow=shadow)
         blur = typical_defocus * abs(rng.normal()) * rng.random() ** 0.5
         if is_deep and rng.random() < 0.18:  # This drop is far out of focus.
             blur = min((radius + DEFOCUS_ALLOWANCE_PX) * rng.uniform(0.12, 0.35), 14)

@@ -118,7 +118,7 @@ def condensate(rng: Generator, size: int) -> Layout:
     max_radius = log_uniform(rng, 10, 55)
     min_radius = max(2.5, max_radius / log_uniform(rng, 2.5, 16))
     centres, radii = _packed_discs(rng, size, max_radius, min_radius)
-    kept = rng.random(len(radii)) < rng.choice([1, 1, rng.uniform(0.15, 1)])
+    kept = rng.random(len(radii)) < rng.choice([1, rng.uniform(0.6, 1), rng.uniform(0.15, 1)])
     stretch = rng.choice([1, rng.uniform(1, 1.6)])  # A slanted view stretches all along one axis.
     axis = random_direction(rng)
     max_shrinkage = rng.uniform(0, 0.25)
@@ -147,16 +147,26 @@ def patches(rng: Generator, size: int) -> Layout:
 
     scale, margin = 2, 8  # They are drawn on a finer grid, which reaches past the picture.
     drawing = Image.new("L", (scale * (size + 2 * margin),) * 2)
+
+    def draw_disc(centre: complex, radius: float, value: int) -> None:
+        x, y = scale * (centre.real + margin), scale * (centre.imag + margin)
+        ImageDraw.Draw(drawing).circle((x, y), scale * radius, value)
+
     for cell in _flatten_contacts(centres, radii, rng.uniform(1, 2.5), sharpness=8):
         ImageDraw.Draw(drawing).polygon((scale * (cell[:, ::-1] + margin)).ravel().tolist(), 1)
     for centre, radius in zip(centres[has_spread], radii[has_spread], strict=True):
-        x, y = scale * (centre.real + margin), scale * (centre.imag + margin)
-        ImageDraw.Draw(drawing).circle((x, y), scale * radius * rng.uniform(0.75, 1), 1)
+        draw_disc(centre, radius * rng.uniform(0.75, 1), 1)
+        if rng.random() < 0.3:  # Liquid is left within it, at times around a new patch.
+            pool = radius * rng.uniform(0.1, 0.6)
+            draw_disc(centre, pool, 0)
+            draw_disc(centre, max(pool - rng.uniform(1.5, 6), 0), 1)
+    for _ in range(rng.integers(150)):  # These have only just begun to grow.
+        draw_disc(random_point(rng, size), rng.uniform(0.9, 2.2), 1)
     cover = np.array(drawing, np.float32)
     grain = scale * max_radius * rng.uniform(0.4, 1.2)
     warp = [rng.uniform(0, 0.25) * grain * value_noise(rng, cover.shape, grain) for _ in "yx"]
     cover = ndimage.map_coordinates(cover, np.indices(cover.shape) + np.array(warp), order=0)
-    cover = ndimage.gaussian_filter(cover, rng.uniform(1, 2))
+    cover = ndimage.gaussian_filter(cover, rng.uniform(0.8, 1.6))
 
     def to_outline(ring: np.ndarray) -> np.ndarray:
         return geometry.resample([ring[:-1, ::-1] / scale - margin], max(len(ring) // 2, 32))[0]

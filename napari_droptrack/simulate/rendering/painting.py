@@ -34,7 +34,7 @@ def paint(
     half_width = float(geometry.half_width(outline))
     outer_glow = 0.4 if appearance.halo else 0  # In half-widths.
     if appearance.front_lit:
-        outer_glow = 0.6
+        outer_glow = 2.4 * appearance.shadow_width
     margin = 3 + 2.5 * blur + half_width * outer_glow
     low = np.maximum(outline.min(axis=0) - margin, 0).astype(int)
     high = np.minimum(outline.max(axis=0) + margin + 1, canvas.shape).astype(int)
@@ -159,7 +159,7 @@ def _side_light(
     far_side = np.clip(cosine_to_light, 0, 1) ** appearance.caustic_focus
     near_edge = np.exp(-((relative_depth / appearance.rim_width) ** 2) / 2)
     crescent = appearance.caustic * far_side * near_edge
-    shadow = appearance.shadow * far_side * _bell(relative_depth, 0.25)
+    shadow = appearance.shadow * far_side * _bell(relative_depth, appearance.shadow_width)
     return inside * (appearance.tilt * along_light + crescent) - (1 - inside) * shadow
 
 

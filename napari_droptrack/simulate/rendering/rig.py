@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
-from scipy import ndimage
+from scipy import ndimage, special
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.geometry import to_complex, to_points
@@ -154,6 +154,11 @@ def add_solid(canvas: np.ndarray, outline: np.ndarray, dark: float, rng: Generat
         profile = value_noise(rng, (1, 3 * size), log_uniform(rng, 5, 60))[0]
         profile = np.tanh(profile * log_uniform(rng, 0.5, 5)) * rng.choice([0, rng.uniform(0, 0.9)])
         log_shade += np.interp(offset, np.arange(3 * size) - 1.5 * size, profile)
+    for _ in range(rng.integers(4)):  # Bores and reflections show as ovals within the part.
+        centre = rng.choice(pixels.ravel(), p=(cover.ravel() + 1e-9) / (cover + 1e-9).sum())
+        offset = (pixels - centre) / log_uniform(rng, 4, 25)
+        distance = np.hypot(offset.real, offset.imag * log_uniform(rng, 0.6, 1.6))
+        log_shade += rng.uniform(-1.2, 0.6) * special.expit((1 - distance) * rng.uniform(4, 15))
     blur_px = rng.choice([0, 0, log_uniform(rng, 0.5, 4)])
     brightness = np.median(canvas) * np.minimum(dark * np.exp(log_shade), 1.2)
     canvas += ndimage.gaussian_filter(cover * (brightness - canvas), blur_px)
