@@ -80,12 +80,15 @@ def real():
 
 def simulated():
     """mean RMS error in radii on 2,000 unseen synthetic shapes, beside PCA of 5,000 others"""
-    seen, unseen = shapes.random_shapes(5000, 101), shapes.random_shapes(2000, 102)
-    ours = training.descriptor_errors(dt.load_shape_model(), unseen).mean()
-    pca = training.pca_errors(
-        *(pose.normalise(geometry.fourier_coefficients(s, 10)) for s in (seen, unseen))
-    ).mean()
-    show([{"shipped": ours, "pca": pca, "ratio": ours / pca}])
+    rows = []
+    for draw in (shapes.random_shapes, shapes.random_straining):
+        seen, unseen = draw(5000, 101), draw(2000, 102)
+        row = {"shapes": draw.__name__}
+        for name in ("default", "straining"):
+            row[name] = training.descriptor_errors(dt.load_shape_model(name), unseen).mean()
+        descriptors = (pose.normalise(geometry.fourier_coefficients(s, 10)) for s in (seen, unseen))
+        rows.append(row | {"pca": training.pca_errors(*descriptors).mean()})
+    show(rows)
 
 
 def invariance():

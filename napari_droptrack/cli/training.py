@@ -76,8 +76,8 @@ def train_shapes(
 @segmenter.command("train")
 def train_segmenter(
     out: Out,
-    scenes: Annotated[int, typer.Option(min=1, help="Scenes to render.")] = 10_000,
-    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 26_000,
+    scenes: Annotated[int, typer.Option(min=1, help="Scenes to render along the way.")] = 30_000,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps.")] = 22_000,
     rate: Annotated[
         float, typer.Option(min=1e-6, max=0.1, help="The peak learning rate.")
     ] = 2.2e-3,

@@ -9,6 +9,7 @@ needle or a wall leads out of the picture, and so gives none. Points are complex
 import numpy as np
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.condensing import condensed
 from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.details.isophotes import (
     MIN_SLOPE_OF_EDGE,
@@ -49,41 +50,32 @@ GROUND_RADII = 0.05
 MAX_GROUND_STEP = 0.15  # plain ground changes less over that distance, as a share of the contrast
 MAX_SHARE_UNEVEN = 0.15
 
-MIN_SHARED_RIM = 0.3  # an outline with this share on another's detour is a part of that drop
-ON_RIM_PX = 2.5
-
 
 def with_detours(
     outlines: np.ndarray, grey: np.ndarray, batch_index: np.ndarray, dark_edge: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The outlines with their detours, and whether each has become a part of another.
+) -> dict[int, np.ndarray]:
+    """By its row, each outline that has detours, with them. The largest come first.
 
     Each outline is in its own of the (n, height, width) grey pictures.
     """
-    is_part = np.zeros(len(outlines), bool)
     points = contiguous(geometry.to_complex(outlines), complex)
     signs = np.where(dark_edge, 1.0, -1.0)
     owners, starts, weakest = _find_gaps(points, grey, batch_index, signs)
     if len(owners) == 0:
-        return outlines, is_part
+        return {}
     fitted = ellipses.fit(outlines[:, ::5])
     is_open = ~_touch_neighbours(owners, outlines[owners, weakest], fitted, batch_index)
     is_round = 2 * ellipses.stretch(fitted) < np.log(MAX_ASPECT_OF_ROUND)
     owners, starts = owners[is_open], starts[is_open]
 
-    outlines = outlines.copy()
+    changed = {}
     rows = np.unique(owners)
     for row in rows[np.argsort(-fitted[rows, LOG_RADIUS])].tolist():
-        if is_part[row]:
-            continue
         lit = Lit(grey[batch_index[row]], signs[row])
         whole = _spliced(points[row], starts[owners == row], lit, is_round[row])
         if len(whole):
-            outlines[row] = geometry.resample([geometry.to_points(whole)])[0]
-            others = batch_index == batch_index[row]
-            others[row] = False
-            is_part[others] |= _are_parts(outlines[others], outlines[row])
-    return outlines, is_part
+            changed[row] = condensed([geometry.to_points(whole)])[0][0]
+    return changed
 
 
 def _touch_neighbours(
@@ -102,14 +94,6 @@ def _touch_neighbours(
     touches = (other != owners[dot]) & (np.hypot(*in_unit_disc.T) < 1)
     touches &= 2 * ellipses.stretch(fitted[other]) < np.log(MAX_ASPECT_OF_NEIGHBOUR)
     return np.isin(np.arange(len(places)), dot[touches])
-
-
-def _are_parts(others: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Whether each of some outlines lies within a drop's, and shares much of its rim."""
-    is_part = geometry.contains(whole, geometry.centroid(others))
-    depths = geometry.signed_depth(np.tile(whole, (is_part.sum(), 1, 1)), others[is_part, ::5])
-    is_part[is_part] = (np.abs(depths) < ON_RIM_PX).mean(axis=1) > MIN_SHARED_RIM
-    return is_part
 
 
 @compiled
