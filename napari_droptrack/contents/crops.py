@@ -8,13 +8,16 @@ Outlines are (droplets, points, 2), as (y, x) in px.
 import numpy as np
 
 from napari_droptrack.outlines import ellipses
-from napari_droptrack.segmentation.pyramid import Pyramid, bilinear_at, box_of_level
+from napari_droptrack.segmentation.pyramid import Pyramid, bilinear, bilinear_at, box_of_level
 from napari_droptrack.support.compiling import compiled, contiguous, nth_smallest
 
 SIDE_PX = 40
 HALF_SIDE_RADII = 1.12  # half a crop's side, in radii of the disc
 MIN_RADIUS_PX = 6.0  # in a smaller droplet, nothing inside can be told from the rim
 MAX_ASPECT = 2.5  # in a longer droplet, the warp would squeeze a cell to a line
+# These are shares of the light around a droplet. Most of a silhouette is black, and little is lit.
+MAX_LIGHT_OF_BLACK, MIN_LIGHT_OF_LIT = 0.33, 0.7
+_OPACITY_RINGS = np.array([0.28, 0.5, 0.64, 0.75, 0.85, 1.15])  # of equal area, and then the ground
 _SECTORS = 24  # the warp measures the outline's radius in this many directions
 _LEVEL_ROUNDING = 0.35  # added to a fractional pyramid level before it is rounded down
 
@@ -43,6 +46,24 @@ def are_readable(fitted: np.ndarray) -> np.ndarray:
     log_aspect = 2 * np.hypot(fitted[:, ellipses.E1], fitted[:, ellipses.E2])
     is_large = fitted[:, ellipses.LOG_RADIUS] > np.log(MIN_RADIUS_PX)
     return is_large & (log_aspect < np.log(MAX_ASPECT))
+
+
+@compiled
+def are_opaque(grey: np.ndarray, index: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """Whether each droplet is a silhouette. What shows in one is the lamp, and not its contents."""
+    is_opaque = np.empty(len(outlines), np.bool_)
+    for drop in range(len(outlines)):
+        y, x = outlines[drop, ::8, 0], outlines[drop, ::8, 1]
+        centre_y, centre_x = y.mean(), x.mean()
+        light = np.empty((len(_OPACITY_RINGS), len(y)))
+        for ring, radius in enumerate(_OPACITY_RINGS):
+            for at in range(len(y)):
+                down, across = radius * (y[at] - centre_y), radius * (x[at] - centre_x)
+                light[ring, at] = bilinear(grey[index[drop]], centre_y + down, centre_x + across)
+        ground, inside = light[-1].mean(), light[:-1]
+        is_black, is_lit = inside < MAX_LIGHT_OF_BLACK * ground, inside > MIN_LIGHT_OF_LIT * ground
+        is_opaque[drop] = ground > 0 and is_black.mean() > 0.5 and is_lit.mean() < 0.25
+    return is_opaque
 
 
 def cut(pyramid: Pyramid, outlines: np.ndarray) -> np.ndarray:

@@ -71,13 +71,20 @@ class Extract(NamedTuple):
 
 @compiled
 def extract(
-    grey: np.ndarray, spans: np.ndarray, index: np.ndarray, outlines: np.ndarray, with_specks: bool
+    grey: np.ndarray,
+    spans: np.ndarray,
+    index: np.ndarray,
+    outlines: np.ndarray,
+    with_specks: bool,
+    with_opaque: bool,
 ) -> Extract:
     """Crop the whole droplets of a batch, each in the frame of its `index`, and find their dips."""
     coarse = outlines[:, ::2].astype(np.float64)
     fitted = ellipses.fit_to_moments(geometry.moments_of_stack(coarse))
     is_whole = _are_whole(coarse, grey.shape[1:])
     has_crop = is_whole & crops.are_readable(fitted)
+    if not with_opaque:
+        has_crop &= ~crops.are_opaque(grey, index, coarse)
     is_searched, dips = find_dips(grey, spans, index, coarse, is_whole & with_specks)
     warped = crops.warp(grey, index[has_crop], coarse[has_crop], fitted[has_crop])
     return Extract(fitted, has_crop, is_searched, warped, dips)
@@ -109,7 +116,14 @@ class Reader:
 
     def take(self, ids: np.ndarray, outlines: np.ndarray, batch: Batch, index: np.ndarray) -> None:
         """Take in some outlines with their ids, and the `index` of each one's frame in a batch."""
-        extracted = extract(batch.grey, batch.spans, index, contiguous(outlines), self.with_specks)
+        extracted = extract(
+            batch.grey,
+            batch.spans,
+            index,
+            contiguous(outlines),
+            self.with_specks,
+            self.model.is_taught,
+        )
         if len(ids):
             self._waiting.append((ids, extracted))
             self._waiting_outlines += len(ids)

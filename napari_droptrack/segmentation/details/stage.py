@@ -28,12 +28,14 @@ def with_details(
     outlines[rows] = within_walls(outlines[rows], *seen_in)
     for position, whole in with_detours(outlines[rows], *seen_in).items():
         row = rows[position]
-        if confidence[row] > 0:
-            outlines[row] = whole
-            others = np.setdiff1d(
-                np.flatnonzero(traces.batch_index == traces.batch_index[row]), row
-            )
-            confidence[others[_are_parts(outlines[others], whole)]] = 0
+        if confidence[row] == 0:
+            continue
+        others = np.setdiff1d(np.flatnonzero(traces.batch_index == traces.batch_index[row]), row)
+        # A surer outline is a part of this drop only if it lies on what the detours have added.
+        was_within = geometry.contains(outlines[row], geometry.centroid(outlines[others]))
+        others = others[~was_within | (confidence[others] < confidence[row])]
+        confidence[others[_are_parts(outlines[others], whole)]] = 0
+        outlines[row] = whole
     return outlines, confidence
 
 

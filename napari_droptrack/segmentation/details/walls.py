@@ -163,7 +163,8 @@ def _find_wall(points: np.ndarray, half_width: float, view: View) -> Wall:
     overhang = MIN_OVERHANG * half_width
     broken = 0
     for x in np.linspace(rear - overhang, front + overhang, LENGTH_SAMPLES):
-        broken += _light(view, complex(x, middle + slant * x)) > wall.light
+        on_line = complex(x, middle + slant * x)  # or a pixel off, since no wall is quite straight
+        broken += min([_light(view, on_line + off) for off in (-1j, 0j, 1j)]) > wall.light
     return wall if broken <= MAX_SHARE_BROKEN * LENGTH_SAMPLES else none
 
 

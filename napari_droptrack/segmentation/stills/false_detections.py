@@ -18,6 +18,8 @@ from napari_droptrack.support.compiling import compiled, contiguous
 MIN_RADIUS_RATIO_TO_NEST = 1.5  # among outlines more alike in size, none is taken to be a host
 LARGE_OVER_MEDIAN_RADIUS = 1.1  # an outline is large above this many times the median radius
 MIN_STEEPNESS_OF_LARGE = 0.5  # a large outline should have this share of the typical steepness
+MIN_STEEPNESS_OF_DARK = 0.25  # and a dark-edged one this, or it may be the shadow of dust
+SURENESS_POWER = 8  # an outline sets the typical steepness by this power of its confidence
 # A host should have this share of its contents' steepness. Cells are often sharper than their drop.
 MIN_STEEPNESS_OF_HOST = 0.1
 MAX_SOFTNESS = 8.0  # no edge counts as more than this many times too soft
@@ -40,7 +42,12 @@ def checked_confidence(
     host, inner = enclosed_pairs(outlines) if may_nest else np.empty((2, 0), int)
     likely = confidence >= min(LIKELY_CONFIDENCE, confidence.max())  # at least the best one
     likely_pairs = likely[inner]
-    softness = _softness(thinned, radius, likely, host[likely_pairs], inner[likely_pairs], pyramid)
+    steepness = _steepness(pyramid.levels[0], thinned, radius) / pyramid.span
+    expected = np.maximum(
+        _steepness_by_others(steepness, radius, likely * (confidence + 1e-9), dark_edge),
+        _steepness_by_contents(steepness, host[likely_pairs], inner[likely_pairs]),
+    )
+    softness = np.clip(expected / (steepness + 1e-12), 1, MAX_SOFTNESS)
     shared_rim = _share_on_neighbours(thinned, confidence)
     # A power lowers a middling confidence a lot, and a high one only a little.
     confidence = confidence ** (softness * (1 + shared_rim))
@@ -53,32 +60,28 @@ def checked_confidence(
     return confidence
 
 
-def _softness(
-    outlines: np.ndarray,
-    radius: np.ndarray,
-    likely: np.ndarray,
-    host: np.ndarray,
-    inner: np.ndarray,
-    pyramid: Pyramid,
+def _steepness_by_others(
+    steepness: np.ndarray, radius: np.ndarray, confidence: np.ndarray, dark_edge: np.ndarray
 ) -> np.ndarray:
-    """How many times softer each edge is than it should be, and at least 1.
+    """How steep each edge should be, given those of the outlines that have any confidence.
 
-    A large outline with a far softer edge than the `likely` ones, or than those that it encloses,
-    is a vignette, a halo or a drop out of focus.
+    One that is far softer is a vignette, a halo, the shadow of dust or a drop out of focus.
     """
-    steepness = _steepness(pyramid.levels[0], outlines, radius) / pyramid.span
-    # Each likely outline counts by the length of its rim.
-    typical = _weighted_median(steepness, weights=np.where(likely, radius, 0))
-    median_radius = np.sort(radius[likely])[(likely.sum() - 1) // 2]  # the lower median
-    is_large = radius > LARGE_OVER_MEDIAN_RADIUS * median_radius
+    # Each outline counts by the length of its rim.
+    typical = _weighted_median(steepness, weights=radius * confidence**SURENESS_POWER)
+    is_large = radius > LARGE_OVER_MEDIAN_RADIUS * np.quantile(
+        radius[confidence > 0], 0.5, method="lower"
+    )
+    return typical * np.where(is_large, MIN_STEEPNESS_OF_LARGE, MIN_STEEPNESS_OF_DARK * dark_edge)
 
-    content_count = np.bincount(host, minlength=len(radius))
-    content_total = np.bincount(host, weights=steepness[inner], minlength=len(radius))
-    steepness_of_contents = content_total / np.maximum(content_count, 1)
 
-    expected = np.where(is_large, MIN_STEEPNESS_OF_LARGE * typical, 0)
-    expected = np.maximum(expected, MIN_STEEPNESS_OF_HOST * steepness_of_contents)
-    return np.clip(expected / (steepness + 1e-12), 1, MAX_SOFTNESS)
+def _steepness_by_contents(
+    steepness: np.ndarray, host: np.ndarray, inner: np.ndarray
+) -> np.ndarray:
+    """How steep each edge should be, given those of the outlines that it encloses."""
+    count = np.bincount(host, minlength=len(steepness))
+    total = np.bincount(host, weights=steepness[inner], minlength=len(steepness))
+    return MIN_STEEPNESS_OF_HOST * total / np.maximum(count, 1)
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
