@@ -60,7 +60,7 @@ def are_opaque(grey: np.ndarray, index: np.ndarray, outlines: np.ndarray) -> np.
             for at in range(len(y)):
                 down, across = radius * (y[at] - centre_y), radius * (x[at] - centre_x)
                 light[ring, at] = bilinear(grey[index[drop]], centre_y + down, centre_x + across)
-        ground, inside = light[-1].mean(), light[:-1]
+        ground, inside = np.sort(light[-1])[3 * len(y) // 4], light[:-1]  # clear of neighbours
         is_black, is_lit = inside < MAX_LIGHT_OF_BLACK * ground, inside > MIN_LIGHT_OF_LIT * ground
         is_opaque[drop] = ground > 0 and is_black.mean() > 0.5 and is_lit.mean() < 0.25
     return is_opaque

@@ -62,8 +62,9 @@ class ContentsModel:
 class Extract(NamedTuple):
     """All that is needed of a picture to tell what its droplets hold."""
 
-    ellipses: np.ndarray  # a row for each outline, as have the next two
+    ellipses: np.ndarray  # a row for each outline, as have the next three
     has_crop: np.ndarray
+    is_opaque: np.ndarray
     is_searched: np.ndarray  # for specks
     crops: np.ndarray  # a row for each outline that has one
     dips: np.ndarray  # the possible specks, as `find_dips` gives them
@@ -71,23 +72,17 @@ class Extract(NamedTuple):
 
 @compiled
 def extract(
-    grey: np.ndarray,
-    spans: np.ndarray,
-    index: np.ndarray,
-    outlines: np.ndarray,
-    with_specks: bool,
-    with_opaque: bool,
+    grey: np.ndarray, spans: np.ndarray, index: np.ndarray, outlines: np.ndarray, with_specks: bool
 ) -> Extract:
     """Crop the whole droplets of a batch, each in the frame of its `index`, and find their dips."""
     coarse = outlines[:, ::2].astype(np.float64)
     fitted = ellipses.fit_to_moments(geometry.moments_of_stack(coarse))
     is_whole = _are_whole(coarse, grey.shape[1:])
     has_crop = is_whole & crops.are_readable(fitted)
-    if not with_opaque:
-        has_crop &= ~crops.are_opaque(grey, index, coarse)
     is_searched, dips = find_dips(grey, spans, index, coarse, is_whole & with_specks)
     warped = crops.warp(grey, index[has_crop], coarse[has_crop], fitted[has_crop])
-    return Extract(fitted, has_crop, is_searched, warped, dips)
+    is_opaque = crops.are_opaque(grey, index, coarse)
+    return Extract(fitted, has_crop, is_opaque, is_searched, warped, dips)
 
 
 @compiled
@@ -116,14 +111,7 @@ class Reader:
 
     def take(self, ids: np.ndarray, outlines: np.ndarray, batch: Batch, index: np.ndarray) -> None:
         """Take in some outlines with their ids, and the `index` of each one's frame in a batch."""
-        extracted = extract(
-            batch.grey,
-            batch.spans,
-            index,
-            contiguous(outlines),
-            self.with_specks,
-            self.model.is_taught,
-        )
+        extracted = extract(batch.grey, batch.spans, index, contiguous(outlines), self.with_specks)
         if len(ids):
             self._waiting.append((ids, extracted))
             self._waiting_outlines += len(ids)
@@ -134,7 +122,7 @@ class Reader:
         if not self._waiting:
             return
         ids, extracts = zip(*self._waiting, strict=True)
-        fitted, has_crop, is_searched, warped, dips = map(
+        fitted, has_crop, is_opaque, is_searched, warped, dips = map(
             np.concatenate, zip(*extracts, strict=True)
         )
         all_ids = np.concatenate(ids)
@@ -142,7 +130,8 @@ class Reader:
         starts_of_dips = np.repeat(starts, [len(extracted.dips) for extracted in extracts])
         dips[:, OUTLINE] = all_ids[starts_of_dips + dips[:, OUTLINE]]
         self._crops.append(warped)
-        self._kept.append((all_ids, fitted.astype(np.float32), has_crop, is_searched, dips))
+        fitted = fitted.astype(np.float32)
+        self._kept.append((all_ids, fitted, has_crop, is_opaque, is_searched, dips))
         self._waiting, self._waiting_outlines = [], 0
 
     def reading_steps(self, sightings: pd.DataFrame) -> Work[pd.DataFrame]:
@@ -157,7 +146,7 @@ class Reader:
         columns = pd.DataFrame(np.nan, sightings.index, names)
         if not self._kept:
             return columns
-        ids, fitted, has_crop, is_searched, dips = map(
+        ids, fitted, has_crop, is_opaque, is_searched, dips = map(
             np.concatenate, zip(*self._kept, strict=True)
         )
         taken = sightings.loc[ids].assign(
@@ -165,7 +154,10 @@ class Reader:
             x=fitted[:, ellipses.X],
             diameter=2 * np.exp(fitted[:, ellipses.LOG_RADIUS]),
             crop=np.cumsum(has_crop) - 1,
+            is_opaque=is_opaque,
         )
+        if not self.model.is_taught:
+            has_crop &= taken.groupby("track").is_opaque.transform("mean").to_numpy() < 0.5
         cropped = taken[has_crop].sort_values(["track", "exposure"], kind="stable")
         may_compare = not self.model.is_taught
         readings = yield from self._counting_steps(cropped, may_compare and self._is_movie)

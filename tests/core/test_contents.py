@@ -256,3 +256,13 @@ def test_a_ripple_within_a_broad_rim_is_no_shell():
     assert (
         "cores" not in dt.analyze(levels + np.random.default_rng(0).normal(0, 1, y.shape)).summary
     )
+
+
+def test_a_silhouette_holds_nothing_however_it_glints(rng):
+    drops = [(50, 50 + 90 * index, 36) for index in range(4)]
+    glints = [(y + dy, x + dx, 4) for y, x, _ in drops for dy, dx in rng.uniform(-17, 17, (2, 2))]
+    picture = targets.draw((100, 370), drops, "dark") - 35
+    picture += 0.35 * (targets.draw((100, 370), glints, "bright", noise=0) - 30)
+    table = dt.analyze(picture).table
+    assert table.inner_count.tolist() == [0] * 4
+    assert table.inner_doubt.isna().all()

@@ -136,9 +136,9 @@ def test_a_long_track_leaves_little_doubt_of_the_drop_but_as_much_of_its_edge():
 
 
 def test_print_as_sure_and_as_large_as_the_drops_that_pass_is_told_by_its_look():
-    still = [(200, 90, 12, SURE, 1), (200, 190, 12, SURE, 0)]
+    still = [(66, 90, 12, SURE, 1), (66, 190, 12, SURE, 0)]  # against the flow's path
     frames = [[(40, 20 + 60 * i + 7 * t, 12, SURE, 0) for i in range(6)] + still for t in range(9)]
-    table = with_confidences(frames).table.query("frame == 0 and y_px > 100")
+    table = with_confidences(frames).table.query("frame == 0 and y_px > 50")
     assert table.kind.tolist() == ["debris", "droplet"]
 
 

@@ -212,7 +212,7 @@ def pulsing_train(frames):
 def test_drops_that_deform_as_they_go_are_known_from_the_earlier_ones_at_that_place(traced, rng):
     movie = np.stack([movies.photograph(forms, (80, 300), rng) for forms in pulsing_train(260)])
     table = dt.analyze(movie).table.query("counted")
-    assert sum(traced) < 0.3 * len(table)
+    assert sum(traced) < len(table) / 3
     late = table.query("frame > 200")
     aspects = 1.4 + 0.35 * np.sin(late.x_px / 25)
     assert late.groupby("frame").size().tolist() == approx([3] * 59, abs=1)

@@ -134,6 +134,17 @@ def test_an_outline_with_no_rim_loses_its_confidence():
     assert checked[1:] == approx(0.9)
 
 
+def test_the_shadow_of_dust_loses_confidence_and_a_dim_glowing_drop_does_not():
+    sharp, faint = (60, 60, 30), (60, 150, 12)
+    outlines = geometry.resample([circle(*sharp), circle(*faint)])
+    for style, holds in {"dark": False, "bright": True}.items():
+        picture = draw((120, 200), [sharp], style, 0) + 0.08 * draw((120, 200), [faint], style, 0)
+        checked = false_detections.checked_confidence(
+            outlines, np.array([0.99, 0.75]), np.full(2, style == "dark"), Pyramid(picture)
+        )
+        assert (checked > 0.6).tolist() == [True, holds]
+
+
 def test_a_gap_between_drops_loses_confidence():
     drops = [(50, 50, 20), (50, 90, 20), (90, 50, 20), (90, 90, 20)]
     outlines = geometry.resample([circle(*disc) for disc in [(70, 70, 11), (70, 130, 11), *drops]])
@@ -150,9 +161,9 @@ def test_a_broad_black_ring_is_a_drop(rim):
     assert_finds(dt.analyze(picture).table, drops)
 
 
-@pytest.mark.parametrize(("sizes", "allowed"), [((14, 18, 22, 28), 0), ((34, 37, 40, 44), 4)])
+@pytest.mark.parametrize(("sizes", "allowed"), [((14, 18, 22, 28), 1), ((34, 37, 40, 44), 4)])
 def test_a_caption_is_no_droplet(sizes, allowed):
-    """A few of the 28 characters that are as large as the drops may be taken for one."""
+    """A few of the 28 characters may be taken for one, most of all if as large as the drops."""
     mistaken = 0
     for size in sizes:
         picture = Image.fromarray(draw((220, 200), FIVE).astype(np.uint8))

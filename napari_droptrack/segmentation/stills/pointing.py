@@ -22,7 +22,7 @@ from napari_droptrack.segmentation.stills.refinement import refine
 from napari_droptrack.support.errors import InputError
 
 MIN_FINDER_SCORE = 0.01
-MIN_TRACER_SCORE = 0.03
+MIN_TRACER_SCORE = 0.08
 SEARCH_REACH_PX = 40  # the finder searches this far around the click, in each level's pixels
 MAX_FINDER_PROPOSALS = 14
 DISC_RADII_PX = 3 * 1.3 ** np.arange(-2, 22)  # discs of these sizes around the click are traced too

@@ -30,12 +30,12 @@ STRENGTH_OF_UNIT_SLOPE = 72  # the smoothing along a ray and over five rays mult
 NEARNESS_SIGMA_STEPS = 4.5  # a Gaussian of this width favours the edges near the trace
 # The tracer's error grows with the drop, so the first pass's step is the sum of these two.
 FIRST_STEP_PX = 0.1
-FIRST_STEP_HALF_WIDTHS = 0.013
+FIRST_STEP_RADII = 0.013
 MIN_STEP_PX = 0.38
 MAX_FINAL_STEP_PX = 0.6  # wider steps blur a thin rim outward, so a finer pass follows them
 STEP_RATIO = 3  # each pass's steps are this many times shorter than those of the pass before
 ROUND_VARIATION = 0.05  # a drop is not round once its radius has this coefficient of variation
-SMOOTHING_SHARE = 0.03  # the offsets are smoothed over this share of the outline's length
+SMOOTHING_HALF_WIDTHS = 0.19  # the offsets are smoothed over this length along the outline
 MIN_SMOOTHING_PX = 2.2
 ROUND_WEIGHT_POWER = 5  # on a round drop, a ray's weight falls with this extra power of its slope
 PRIOR_WEIGHT = 0.1  # a stretch with less weight mostly follows the whole outline's offset
@@ -73,11 +73,11 @@ def snap(
     """Move `smoothed` outlines to their edges, each in its own of the (n, h, w) grey pictures."""
     count = len(starts)
     snaps = Snaps(starts.copy(), np.zeros((count, RAYS)), np.zeros((count, RAYS)))
-    half_width = geometry.half_width(starts)
-    step_px = np.maximum(MIN_STEP_PX, FIRST_STEP_PX + FIRST_STEP_HALF_WIDTHS * half_width)
+    step_px = np.maximum(MIN_STEP_PX, FIRST_STEP_PX + FIRST_STEP_RADII * geometry.radius(starts))
+    smoothing_px = np.fmax(MIN_SMOOTHING_PX, SMOOTHING_HALF_WIDTHS * geometry.half_width(starts))
 
     def snap_some(rows: slice) -> None:
-        of_rows = (batch_index[rows], step_px[rows], dark_edge[rows])
+        of_rows = (batch_index[rows], step_px[rows], smoothing_px[rows], dark_edge[rows])
         _snap_all(grey, *of_rows, snaps.outlines[rows], snaps.offsets[rows], snaps.slopes[rows])
 
     in_threads(snap_some, chunks(count, TRACES_PER_JOB))
@@ -125,6 +125,7 @@ def _snap_all(
     grey: np.ndarray,
     batch_index: np.ndarray,
     first_step_px: np.ndarray,
+    smoothing_px: np.ndarray,
     dark_edge: np.ndarray,
     outlines: np.ndarray,
     offsets: np.ndarray,
@@ -141,8 +142,7 @@ def _snap_all(
                 steps[0, ray], steps[1, ray] = step_px * out_y, step_px * out_x
             offset, strength = _steepest_points(image, outline, steps, dark_edge[row])
             weights = _ray_weights(strength, _roundness(outline))
-            smoothing = max(SMOOTHING_SHARE, MIN_SMOOTHING_PX / length_of(outline))
-            trend = _robust_trend(offset, weights, smoothing)
+            trend = _robust_trend(offset, weights, smoothing_px[row] / length_of(outline))
             for ray in range(RAYS):
                 outline[ray, 0] += trend[ray] * steps[0, ray]
                 outline[ray, 1] += trend[ray] * steps[1, ray]
