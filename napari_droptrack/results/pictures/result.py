@@ -149,7 +149,7 @@ class PictureResult(Result):
     @derived
     def directions(self) -> dict[int, Direction]:
         """Which way each stream of a movie runs, by its number, and whether that is ambiguous."""
-        return find_directions(self.census, self.settings)
+        return find_directions(self.census, self.source, self.settings)
 
     @property
     @derived

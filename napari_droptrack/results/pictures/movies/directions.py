@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.results.pictures.census import PictureCensus
-from napari_droptrack.results.pictures.review.checks import far_from_edge
+from napari_droptrack.results.census import Census
+from napari_droptrack.results.pictures.movies.leaving import far_from_edge
 from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import Source
 
 # The values of the setting `flow_direction`, clockwise on screen from the right.
 _WORDS = {
@@ -49,7 +50,9 @@ class Direction(NamedTuple):
         return names[names.index(self.name) - 2]
 
 
-def find_directions(census: PictureCensus, settings: AnalysisSettings) -> dict[int, Direction]:
+def find_directions(
+    census: Census, source: Source, settings: AnalysisSettings
+) -> dict[int, Direction]:
     """By the number of each stream that crosses its line. A flow that is not divided has 1."""
     if census.tracking is None:
         return {}
@@ -63,7 +66,7 @@ def find_directions(census: PictureCensus, settings: AnalysisSettings) -> dict[i
         if number in (settings.turned_streams or ()):
             setting = "turned_streams"
         are_alike = _are_alike(tracks, census.sightings)
-        forms_in_view = are_alike and _form_in_view(tracks, census)
+        forms_in_view = are_alike and _form_in_view(tracks, census.sightings, source)
         directions[number] = Direction(name, are_alike, setting, forms_in_view)
     return directions
 
@@ -92,13 +95,13 @@ def _nearest_name(tracks: pd.DataFrame) -> str:
     return list(_WORDS)[quarter_turns]
 
 
-def _form_in_view(tracks: pd.DataFrame, census: PictureCensus) -> bool:
+def _form_in_view(tracks: pd.DataFrame, sightings: pd.DataFrame, source: Source) -> bool:
     """Whether these tracks start in mid-picture, and pass out of sight at their other end.
 
     They do so at the picture's edge, or at that of a window, which hides a part of them first.
     """
-    path = census.sightings[census.sightings.track.isin(tracks.track)]
-    is_inside = far_from_edge(path, census.findings.source) & ~path.border
+    path = sightings[sightings.track.isin(tracks.track)]
+    is_inside = far_from_edge(path, source) & ~path.border
     starts = ~path.track.duplicated() & (path.exposure > path.exposure.min())
     ends = ~path.track.duplicated(keep="last") & (path.exposure < path.exposure.max())
     usual = path.groupby("track").diameter_px.transform("median")

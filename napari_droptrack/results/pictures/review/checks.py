@@ -13,6 +13,7 @@ from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits, touched
 from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
+from napari_droptrack.results.pictures.movies.leaving import far_from_edge
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking.events import PARTIES
 
@@ -27,8 +28,6 @@ MAX_SIZE_STEP = 0.2  # the share by which a diameter may change from one picture
 MAX_SWERVE_DIAMETERS = 0.5  # by which a droplet may leave the course of its last step
 MAX_UNDOUBTED_SHAPE_ERROR_RADII = 2 * MAX_SHAPE_ERROR_RADII
 LOOSE_END_SCORE = 2.0  # ranks a track's unexplained start or end among the other doubts
-STEPS_TO_LEAVE = 1.5  # a droplet this many steps from the edge may be out of the next picture
-EDGE_TOLERANCE_PX = 1
 
 
 def find_resembling(sightings: pd.DataFrame, example: pd.Series) -> pd.DataFrame:
@@ -126,15 +125,3 @@ def _doubtful_ends(
         "Its track starts in mid-picture": LOOSE_END_SCORE * (is_checked & starts),
         "Its track ends in mid-picture": LOOSE_END_SCORE * (is_checked & ends),
     }
-
-
-def far_from_edge(sightings: pd.DataFrame, source: Source) -> pd.Series:
-    """Mark the sightings that would still be clear of the edge after `STEPS_TO_LEAVE` steps."""
-    by_track = sightings.groupby("track")
-    places = sightings[["y_px", "x_px"]]
-    is_new_picture = by_track.exposure.diff() > 0
-    steps = by_track[["y_px", "x_px"]].diff().abs().where(is_new_picture)
-    usual_step = steps.groupby(sightings.track).transform("median").fillna(0)
-    to_edge = np.minimum(places, list(source.shape) - places)  # along y and along x
-    to_edge_after_steps = (to_edge - STEPS_TO_LEAVE * usual_step).min(axis=1)
-    return to_edge_after_steps > sightings.width_px / 2 - EDGE_TOLERANCE_PX
