@@ -121,7 +121,7 @@ def of_tracks(
         # A drop arrives with the flow, or grows. Whatever just appears is debris, such as a light.
         mid_movie = (tracks.first_frame > 0) & (tracks.last_frame < sightings.frame.max())
         debris |= resting & steady & mid_movie & ~objects.border
-    debris |= may_be_debris & _flickering(objects, tracks.pictures, ~debris & ~objects.border)
+    debris |= may_be_debris & _flickering(objects, paths.size(), ~debris & ~objects.border)
     aside = pd.Series(False, objects.index)
     if is_stream:
         is_still = resting | (travel < MAX_DRIFT_OF_PRINT * flow_travel)

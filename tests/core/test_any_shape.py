@@ -11,6 +11,8 @@ from skimage.draw import polygon2mask
 
 import napari_droptrack as dt
 from napari_droptrack.outlines import geometry
+from napari_droptrack.segmentation.details.detours import with_detours
+from napari_droptrack.segmentation.details.walls import within_walls
 from napari_droptrack.segmentation.networks.turns import TURNS, Turn
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.targets import draw
@@ -143,3 +145,18 @@ def test_a_note_names_the_shape_model_that_fits():
     assert fitted.table.unfamiliar.mean() < 0.1 < breaking.table.unfamiliar.mean()
     for result in (fitted, dt.describe(30 * shapes.random_shapes(60, seed=5))):
         assert not any("shape_model" in note for note in result.notes)
+
+
+@given(st.integers(0, 10_000))
+def test_details_stay_finite_for_any_outline_on_any_picture(seed):
+    rng = np.random.default_rng(seed)
+    grey = ndimage.gaussian_filter(rng.normal(size=(1, 70, 90)), (0, 3, 3)).astype(np.float32)
+    grey = np.sign(grey) if seed % 2 else grey
+    centres = rng.uniform(0, 90, (12, 2)) @ [1, 1j]
+    forms = zip(shapes.random_straining(12, seed), centres, rng.uniform(3, 30, 12), strict=True)
+    placed = np.array([shapes.place(form, *pose, rng.uniform(0, 7)) for form, *pose in forms])
+    outlines = geometry.resample(geometry.clip(placed, (70, 90))).round(seed % 3)
+    outlines = outlines[geometry.signed_area(outlines) > 1]
+    seen_in = grey, np.zeros(len(outlines), int), rng.random(len(outlines)) < 0.5
+    for outline in [*within_walls(outlines, *seen_in), *with_detours(outlines, *seen_in).values()]:
+        assert np.isfinite(outline).all()

@@ -74,7 +74,7 @@ def test_a_train_that_speeds_up_has_both_frequencies():
         [92, 154], rel=0.05
     )
     assert "rising from" in wording.answer(result)
-    assert any("drifts" in note for note in dt.compare({"a": result, "b": result}).notes)
+    assert "drifts" in dt.compare({"a": result, "b": result}).notes[0]
     # A gap that is shorter than the wait between two droplets must not hide the drift.
     source = replace(result.source, ticks=np.arange(200.0) + 3 * (np.arange(200) > 100))
     gapped = replace(result, findings=replace(result.findings, source=source), known={})

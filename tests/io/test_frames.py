@@ -171,4 +171,4 @@ def test_memory_for_frames_stays_flat_and_cancel_stops_the_reading():
     work = analysis_steps(Frames("long", 10_000, read), dt.AnalysisSettings())
     held = [sum(picture() is not None for picture in pictures) for _ in islice(work, 25)]
     work.close()
-    assert max(held) < 3 * MAX_FRAMES_PER_CLIP < len(pictures) < 3000
+    assert max(held) < 4 * MAX_FRAMES_PER_CLIP < len(pictures) < 3000

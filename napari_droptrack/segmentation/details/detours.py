@@ -166,9 +166,9 @@ def _is_tail_or_corner(
         return True
 
     root = min(int(abs(path[-1] - path[0]) / 4 / STEP_PX) + 3, len(path) // 2)
-    leaving = (path[root] - path[0]) / (points[start - 1] - points[start - 3])
+    leaving = (path[root] - path[0]) * (points[start - 1] - points[start - 3]).conjugate()
     ahead = landing - len(points)  # a negative index, so that it wraps around
-    returning = (path[-1] - path[-1 - root]) / (points[ahead + 3] - points[ahead + 1])
+    returning = (path[-1] - path[-1 - root]) * (points[ahead + 3] - points[ahead + 1]).conjugate()
     is_bump = max(-np.angle(leaving), np.angle(returning)) > MAX_TURN_INTO_CORNER
     return not (is_round or is_bump) and max(outward, inward) > MIN_CORNER_PX
 

@@ -116,7 +116,10 @@ def follow(rim: Rim, start: int, offset_px: float, lit: Lit) -> tuple[np.ndarray
             apart = point - rim.points[landing % count]
             is_near = apart.real**2 + apart.imag**2 < (LANDING_PX + offset_px + spacing / 2) ** 2
             # The other side of a thin thread is near too, but faces the other way.
-            if is_near and (gradient / outward_at(rim.points, landing % count)).real > 0:
+            if (
+                is_near
+                and (gradient.conjugate() * outward_at(rim.points, landing % count)).real > 0
+            ):
                 return np.array(path), landing
     return np.array(path), 0
 

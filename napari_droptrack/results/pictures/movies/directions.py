@@ -35,6 +35,7 @@ class Direction(NamedTuple):
     is_ambiguous: bool  # whether the opposite one fits the pictures as well
     setting: str  # the name of the setting that chose it, or ""
     forms_in_view: bool = False  # whether an ambiguous one leads from mid-picture out of the view
+    vanishes_in_view: bool = False  # or from outside to mid-picture, as no real flow does
 
     @property
     def is_guess(self) -> bool:
@@ -66,8 +67,9 @@ def find_directions(
         if number in (settings.turned_streams or ()):
             setting = "turned_streams"
         are_alike = _are_alike(tracks, census.sightings)
-        forms_in_view = are_alike and _form_in_view(tracks, census.sightings, source)
-        directions[number] = Direction(name, are_alike, setting, forms_in_view)
+        path = census.sightings[census.sightings.track.isin(tracks.track)]
+        in_view = (are_alike and _form_in_view(path[::step], source) for step in (1, -1))
+        directions[number] = Direction(name, are_alike, setting, *in_view)
     return directions
 
 
@@ -95,15 +97,14 @@ def _nearest_name(tracks: pd.DataFrame) -> str:
     return list(_WORDS)[quarter_turns]
 
 
-def _form_in_view(tracks: pd.DataFrame, sightings: pd.DataFrame, source: Source) -> bool:
-    """Whether these tracks start in mid-picture, and pass out of sight at their other end.
+def _form_in_view(path: pd.DataFrame, source: Source) -> bool:
+    """Whether these sightings' tracks start in mid-picture, and end by passing out of sight.
 
     They do so at the picture's edge, or at that of a window, which hides a part of them first.
     """
-    path = sightings[sightings.track.isin(tracks.track)]
-    is_inside = far_from_edge(path, source) & ~path.border
-    starts = ~path.track.duplicated() & (path.exposure > path.exposure.min())
-    ends = ~path.track.duplicated(keep="last") & (path.exposure < path.exposure.max())
+    is_inside = far_from_edge(path.sort_index(), source)[path.index] & ~path.border
+    starts = ~path.track.duplicated() & (path.exposure != path.exposure.iloc[0])
+    ends = ~path.track.duplicated(keep="last") & (path.exposure != path.exposure.iloc[-1])
     usual = path.groupby("track").diameter_px.transform("median")
     is_partial = path.diameter_px < MIN_SIZE_OF_WHOLE * usual
     leave_window = is_partial[ends].mean() > is_partial[starts].mean() + MIN_LEAD_OF_PARTIAL

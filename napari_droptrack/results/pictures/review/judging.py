@@ -168,7 +168,8 @@ def _on_flow(
     census: PictureCensus, count: int, directions: Mapping[int, Direction]
 ) -> Iterator[Verdict]:
     """What the pictures leave open about the flow, however clear the outlines are."""
-    if guesses := guessed(directions):
+    guesses = {number: way for number, way in guessed(directions).items() if way.vanishes_in_view}
+    if guesses:
         way = next(iter(guesses.values()))
         if len(directions) == 1:
             subject, answer = "the flow", f"set flow_direction to {way.name} or {way.opposite}"
@@ -176,7 +177,7 @@ def _on_flow(
             subject, answer = f"stream {min(guesses)}", "if it does not, list it in turned_streams"
         yield Verdict(
             CHECK,
-            f"the droplets are so alike that it is a guess that {subject} runs from {way.words}",
+            f"it is a guess that {subject} runs from {way.words}, where droplets seem to vanish",
             f"the count and the rates depend on it, so {answer}",
         )
     if census.tracking and census.tracking.returns > MAX_MISTAKES_IF_RELIABLE * count:
