@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from napari_droptrack.support.compiling import compiled
+
 
 class Turn(NamedTuple):
     """A mirroring along either axis, and then perhaps an exchange of the two."""
@@ -31,6 +33,10 @@ class Turn(NamedTuple):
         flipped = grey[:: -1 if self.flips_y else 1, :: -1 if self.flips_x else 1]
         return flipped.T if self.transposes else flipped
 
+    def of_frames(self, grey: np.ndarray) -> np.ndarray:
+        """A contiguous copy of (frames, height, width) pictures, each of them turned."""
+        return _turned(grey, *map(bool, self))
+
     def of_maps(self, maps: Tensor) -> Tensor:
         flipped = maps.flip([axis - 2 for axis in range(2) if self[axis]])
         return flipped.mT if self.transposes else flipped
@@ -47,6 +53,26 @@ class Turn(NamedTuple):
 
 
 TURNS = [Turn(*choice) for choice in product([False, True], repeat=3)]
+
+
+@compiled
+def _turned(grey: np.ndarray, flips_y: bool, flips_x: bool, transposes: bool) -> np.ndarray:
+    """NumPy copies a reversed or transposed view of bytes several times as slowly."""
+    frames, height, width = grey.shape
+    out = np.empty((frames, width, height) if transposes else grey.shape, grey.dtype)
+    for frame in range(frames):
+        for y in range(height):
+            row = grey[frame, height - 1 - y if flips_y else y]
+            if transposes:
+                for x in range(width):
+                    out[frame, np.uint64(x), y] = row[np.uint64(width - 1 - x if flips_x else x)]
+            elif flips_x:
+                for x in range(width):
+                    out[frame, y, np.uint64(x)] = row[np.uint64(width - 1 - x)]
+            else:
+                for x in range(width):
+                    out[frame, y, np.uint64(x)] = row[np.uint64(x)]
+    return out
 
 
 def in_all_turns(crops: Tensor) -> Tensor:
