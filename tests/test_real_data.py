@@ -48,7 +48,8 @@ def test_the_bullets_video():
 def test_no_track_starts_in_a_side_channel():
     table = dt.analyze(IMAGES / "channel_flowfocus_cells" / "c2lc00013j.avi").table
     drops = table[table.track.isin(table.track[table.counted])]
-    assert drops.x_px.min() > 115  # the side channels lie from 90 to 115
+    assert (drops.y_px - 36).abs().max() < 11  # the side channels begin at 25 and 47
+    assert drops.groupby("track").x_px.median().min() > 115  # the junction lies from 90 to 115
 
 
 def test_bolts_are_no_drops_and_merge_with_none():

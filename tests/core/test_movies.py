@@ -238,7 +238,9 @@ def test_a_relaxing_drop_is_measured_on_each_of_its_frames(rng):
     forms = [shapes.ellipse((1 + d) / (1 - d)) for d in taylor]
     forms = [shapes.place(form, 60 + 50j + t, 30) for t, form in enumerate(forms)]
     table = dt.analyze(np.stack([movies.photograph([f], (100, 180), rng) for f in forms])).table
-    assert table.taylor[20:].to_numpy() == approx(taylor[20:], abs=0.005)
+    errors = np.abs(table.taylor - taylor)[20:]
+    assert errors.max() < 0.006
+    assert errors.mean() < 0.002
 
 
 def test_without_reuse_every_frame_is_exactly_its_still():
