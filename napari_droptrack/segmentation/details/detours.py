@@ -35,7 +35,9 @@ MAX_ASPECT_OF_NEIGHBOUR = 2.0  # a longer outline at a gap may be the tail itsel
 
 # Lengths along a detour are compared with its chord, which is the width of its root.
 MAX_FLARE = 0.7  # its two sides part by at most this many px per px; round a neighbour it is 2
-MAX_INWARD_HALF_WIDTHS = 0.35  # one that goes further in has gone through a broken rim
+# One that goes further in, or takes more of the area away, has gone through a broken rim.
+MAX_INWARD_HALF_WIDTHS = 0.35
+MAX_SHARE_LOST = 0.1
 TURN_STEPS = 5  # its turns are measured over this many steps to either side
 MAX_TURN_OUTWARD = 1.7  # in radians; a sharper turn is the cusp between two drops
 MIN_TAIL_PX = 5.0
@@ -126,7 +128,7 @@ def _spliced(points: np.ndarray, starts: np.ndarray, lit: Lit, is_round: bool) -
             path, landing = follow(rim, start, offset_px, lit)
             if not done <= start < landing <= end or _goes_round_neighbour(path):
                 continue
-            is_part = _is_tail_or_corner(path, points, start, landing % len(points), is_round)
+            is_part = _is_tail_or_corner(path, points, start, landing, is_round)
             if is_part and _has_plain_ground(path, rim, lit):
                 whole = np.concatenate((whole, points[done:start], on_steepest_edge(path, lit)))
                 done = landing + 1
@@ -154,23 +156,29 @@ def _is_tail_or_corner(
 ) -> bool:
     """Whether a path is shaped as either. Anything else on a drop's rim is more often dirt."""
     outline = np.column_stack((points.imag, points.real))
-    outward = inward = area = 0.0
-    for index, point in enumerate(path):
+    outward = inward = 0.0
+    for point in path:
         depth = geometry.depth_in(outline, point.imag, point.real)
         outward, inward = max(outward, -depth), max(inward, depth)
-        area += (path[index - 1].conjugate() * point).imag / 2  # the shoelace formula
-    half_width = 2 * geometry.moments_of_stack(outline[None])[0, 0] / geometry.length_of(outline)
-    if inward > MAX_INWARD_HALF_WIDTHS * half_width:
+    lost = _area(points[np.arange(start, landing + 1) % len(points)]) - _area(path)
+    half_width = 2 * _area(points) / geometry.length_of(outline)
+    if inward > MAX_INWARD_HALF_WIDTHS * half_width or lost > MAX_SHARE_LOST * _area(points):
         return False
-    if outward > MIN_TAIL_PX and outward**2 > MIN_SLENDERNESS_OF_TAIL * abs(area):
+    if outward > MIN_TAIL_PX and outward**2 > MIN_SLENDERNESS_OF_TAIL * abs(_area(path)):
         return True
 
     root = min(int(abs(path[-1] - path[0]) / 4 / STEP_PX) + 3, len(path) // 2)
     leaving = (path[root] - path[0]) * (points[start - 1] - points[start - 3]).conjugate()
-    ahead = landing - len(points)  # a negative index, so that it wraps around
+    ahead = landing % len(points) - len(points)  # a negative index, so that it wraps around
     returning = (path[-1] - path[-1 - root]) * (points[ahead + 3] - points[ahead + 1]).conjugate()
     is_bump = max(-np.angle(leaving), np.angle(returning)) > MAX_TURN_INTO_CORNER
     return not (is_round or is_bump) and max(outward, inward) > MIN_CORNER_PX
+
+
+@compiled
+def _area(line: np.ndarray) -> float:
+    """The signed area between a line and its chord, by the shoelace formula."""
+    return (np.roll(line, 1).conjugate() * line).imag.sum() / 2
 
 
 @compiled
