@@ -4,9 +4,12 @@ Points are (y, x), with whole numbers at the centres of pixels. Compiled loops i
 `np.uint64`, which spares numba its check for negative indices and lets them vectorise.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from napari_droptrack.segmentation.colour import readable_type, to_grey
+from napari_droptrack.segmentation.turns import Turn
 from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_LEVELS = 3
@@ -35,15 +38,14 @@ class Pyramid:
         """The pyramid of a picture as it was read. `axis` mixes its colours, as in `to_grey`."""
         return cls(to_grey(picture, axis))
 
-    def tile(self, level: int, rows: slice, columns: slice, out: np.ndarray) -> None:
-        """Write a rectangle of one level into the top left of a zeroed (2, h, w) array.
+    @cached_property
+    def turn(self) -> Turn:
+        """The orientation in which the networks are shown any part of it."""
+        return Turn.canonical(self.levels[0])
 
-        The first channel gets the brightness, and the second gets 1 where the picture exists.
-        """
-        pixels = self.levels[level][rows, columns]
-        height, width = pixels.shape
-        out[0, :height, :width] = (pixels - np.float32(self.low)) / self.span
-        out[1, :height, :width] = 1
+    def tile(self, level: int, rows: slice, columns: slice) -> np.ndarray:
+        """The brightness in a rectangle of one level."""
+        return (self.levels[level][rows, columns] - np.float32(self.low)) / self.span
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The brightness at (..., 2) points, by bilinear interpolation."""

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import ndimage, special
 from skimage.draw import polygon2mask
+from skimage.measure import find_contours
 
 import napari_droptrack as dt
-from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.details.detours import with_detours
 from napari_droptrack.segmentation.details.walls import within_walls
-from napari_droptrack.segmentation.networks.turns import TURNS, Turn
+from napari_droptrack.segmentation.turns import TURNS, Turn
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.targets import draw
 
@@ -77,6 +78,15 @@ def test_what_only_touches_a_drop_is_no_tail(other):
     assert largest.length_px.item() == approx(84, abs=2)
 
 
+@pytest.mark.parametrize("rim_px", [1.2, 2])
+def test_an_outline_does_not_slip_through_a_gap_in_a_thin_rim(rim_px):
+    slug = capsule(130 + 115j, 250 + 115j, 40)
+    gap_at_tip = np.exp(-((np.abs(Z - 290 - 115j) / 25) ** 4))
+    rim = np.exp(-((slug / rim_px + 1) ** 2)) * (1 - gap_at_tip)
+    outlines = dt.describe(find_contours(slug, 0)).contours[:]
+    assert not with_detours(outlines, 190 - 150 * rim[None], np.zeros(1, int), np.ones(1, bool))
+
+
 @pytest.mark.parametrize("slant", [0, 0.06])
 def test_a_slug_is_straight_and_stays_off_the_walls(slant):
     along, middle = np.exp(1j * slant), 190 + 115j
@@ -100,7 +110,7 @@ def test_a_picture_gives_the_same_outlines_from_every_side(shape):
     picture = draw(shape, [*FIVE, (135, 20, 7, 2, 0.5)], noise=25)
     expected = dt.analyze(picture).findings
     for turn in TURNS[1:]:
-        found = dt.analyze(turn.of_picture(picture).copy()).findings
+        found = dt.analyze(turn.of(picture).copy()).findings
         assert sorted(found.table.confidence) == approx(sorted(expected.table.confidence))
         assert sorted(found.table.diameter_px) == approx(sorted(expected.table.diameter_px))
 
@@ -108,13 +118,23 @@ def test_a_picture_gives_the_same_outlines_from_every_side(shape):
 @given(st.sampled_from(TURNS), st.integers(3, 9), st.integers(3, 9), st.integers(0, 1000))
 def test_a_turn_is_undone_on_outlines_and_by_the_canonical_one(turn, height, width, seed):
     grey = np.random.default_rng(seed).random((height, width))
-    turned = turn.of_picture(grey)
-    upright = Turn.canonical(grey).of_picture(grey)
-    assert Turn.canonical(turned).of_picture(turned).tolist() == upright.tolist()
+    turned = turn.of(grey)
+    upright = Turn.canonical(grey).of(grey)
+    assert Turn.canonical(turned).of(turned).tolist() == upright.tolist()
     triangle = np.array([[[0, 0], [0, 2], [1, 0]]])
     back = turn.outlines_back(triangle, grey.shape)
     assert sorted(grey[*back[0].T]) == sorted(turned[*triangle[0].T])
     assert geometry.signed_area(back) == approx(geometry.signed_area(triangle))
+    assert turn.ellipses_back(ellipses.fit(triangle), grey.shape) == approx(ellipses.fit(back))
+    assert turn.back(turned).tolist() == grey.tolist()
+
+
+def test_a_movie_too_noisy_for_the_shortcut_is_judged_as_its_frames_would_be_alone():
+    picture = draw((192, 192), FIVE[:3], noise=45)
+    frames = [turn.of(picture) for turn in TURNS]
+    alone = sorted(dt.analyze(picture).table.confidence)
+    in_movie = dt.analyze(np.stack(frames)).findings.table.groupby("frame").confidence
+    assert [sorted(frame) for _, frame in in_movie] == [approx(alone, abs=0.01)] * len(frames)
 
 
 @pytest.mark.parametrize("method", ["labels", "threshold", "given"])

@@ -5,6 +5,8 @@ import numpy as np
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE
+from napari_droptrack.segmentation.movies.change import Change
+from napari_droptrack.segmentation.movies.explaining import rim_contrasts
 from napari_droptrack.segmentation.movies.sightings import Sightings
 from napari_droptrack.segmentation.stills.pipeline import SAME_DROP_MISMATCH
 
@@ -14,13 +16,28 @@ MAX_INTERVAL = 1024
 INTERVAL_FACTOR = 3
 MAX_WRONG_SHARE = 0.01
 MIN_CONFIDENCE_OF_FALSE = 0.8  # less confident outlines come and go in a full search too
+MIN_RIM_CONTRAST = 1.6  # in thresholds; a new droplet with a fainter rim may not show as a change
+MAX_RIMS = 32
 
 
 class Checks:
     def __init__(self) -> None:
         self._interval = MIN_INTERVAL
         self.pictures_to_next = MIN_INTERVAL
-        self.is_trusted = True  # if not, every frame is to be searched in full
+        self._agrees = True
+        self._sees_rims = True
+
+    @property
+    def is_trusted(self) -> bool:
+        """If not, every frame is to be searched in full."""
+        return self._agrees and self._sees_rims
+
+    def test_rims(self, full: Sightings, change: Change) -> None:
+        """Note whether the droplets of a full search stand out from the noise of the cells."""
+        drops = full[(full.checked_confidence >= DEFAULT_MIN_CONFIDENCE) & ~full.is_speck]
+        if len(drops):
+            sample = drops[:: len(drops) // MAX_RIMS + 1]
+            self._sees_rims = bool(np.median(rim_contrasts(change, sample)) > MIN_RIM_CONTRAST)
 
     def is_due_after(self, pictures: int) -> bool:
         """Count these pictures off, and say whether the last of them is to be checked."""
@@ -39,7 +56,7 @@ class Checks:
         is_false = ~quick.proposals.duplicates(full.proposals, SAME_DROP_MISMATCH)
         is_false &= quick.checked_confidence >= MIN_CONFIDENCE_OF_FALSE
         agrees = is_missed.sum() + is_false.sum() <= MAX_WRONG_SHARE * len(wanted)
-        self.is_trusted = agrees or self._interval > MIN_INTERVAL
+        self._agrees = agrees or self._interval > MIN_INTERVAL
         interval = self._interval * INTERVAL_FACTOR if agrees else self._interval // INTERVAL_FACTOR
         self._interval = self.pictures_to_next = int(np.clip(interval, MIN_INTERVAL, MAX_INTERVAL))
         return is_false

@@ -72,6 +72,13 @@ def explain_by_doubtful(change: Change, drops: Sightings, library: Library) -> N
         explain(change, drops[is_doubtful], library, LIKELY_CONFIDENCE)
 
 
+def rim_contrasts(change: Change, drops: Sightings) -> np.ndarray:
+    """How strongly each sighting's rim shows in the cells, in thresholds of a change."""
+    outlines = contiguous(drops.snapped[:, ::POINT_STEP])
+    cells = (change.cells[frame] for frame in drops.batch_index)
+    return np.array(list(map(_rim_contrast, cells, outlines))) / change.limits[drops.batch_index, 0]
+
+
 def covered(shape: tuple[int, ...], outlines: np.ndarray) -> np.ndarray:
     """Whether each cell of a frame lies within an outline or its halo."""
     mask = np.zeros(shape, bool)

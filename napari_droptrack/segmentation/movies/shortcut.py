@@ -24,7 +24,6 @@ from napari_droptrack.segmentation.networks.finding import Proposals
 from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.networks.searching import search
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
-from napari_droptrack.segmentation.networks.turns import Turn
 from napari_droptrack.segmentation.outcome import Run
 from napari_droptrack.segmentation.pyramid import level_shapes
 from napari_droptrack.segmentation.stills import pipeline
@@ -43,33 +42,7 @@ SIGHTINGS_PER_RUN = 8000  # this bounds its memory
 
 
 class Shortcut:
-    """Segments the frames of one movie in order. They must all be of one size.
-
-    All are turned as the first would be alone, so that the networks see them as they would a still.
-    """
-
-    def __init__(self, segmenter: Segmenter, shape: tuple[int, ...]) -> None:
-        self.shape = shape
-        self._segmenter = segmenter
-        self._started: tuple[Turn, _Upright] | None = None
-        self.was_repeat = False  # whether the last frame repeated a picture
-
-    def segment(self, batch: Batch) -> Iterator[Run]:
-        """Yield the outlines of the next frames, in runs of a few."""
-        turn = self._started[0] if self._started else Turn.canonical(batch.grey[0])
-        if any(turn):
-            batch = Batch(turn.of_frames(batch.grey))
-        self._started = self._started or (turn, _Upright(self._segmenter, batch.shape))
-        upright = self._started[1]
-        for run in upright.segment(batch):
-            self.was_repeat = upright.was_repeat
-            outlines = turn.outlines_back(run.found.outlines, self.shape)
-            order = np.lexsort([outlines[:, ::10, 0].mean(axis=1), run.batch_index])
-            yield run._replace(found=run.found._replace(outlines=outlines).only(order))
-
-
-class _Upright:
-    """The shortcut itself, for frames that have been turned."""
+    """Segments the frames of one movie in order. They must all be of one size."""
 
     def __init__(self, segmenter: Segmenter, shape: tuple[int, ...]) -> None:
         self.shape = shape
@@ -185,6 +158,7 @@ class _Upright:
             return drops
         traces = pipeline.search_in_full(self._model, batch, np.flatnonzero(is_key).tolist())
         found = Sightings.of(traces[pipeline.best_per_drop(traces, self.shape)], batch, change)
+        self._checks.test_rims(found, change)
         explain(change, found, self._library)
         return Sightings.join([drops[~is_key[drops.batch_index]], found])
 

@@ -47,6 +47,13 @@ class _Merge(nn.Module):
         return self.mix(fine + functional.interpolate(self.narrow(coarse), scale_factor=2.0))
 
 
+def fill_input(canvas: np.ndarray, brightness: np.ndarray) -> None:
+    """Write a tile into the top left of the finder's zeroed (2, height, width) input."""
+    height, width = brightness.shape
+    canvas[0, :height, :width] = brightness
+    canvas[1, :height, :width] = 1
+
+
 def _input_channels(brightness: Tensor, exists: Tensor) -> Tensor:
     """The two input channels, with the brightness compressed by asinh."""
     magnitude = brightness.abs()

@@ -16,7 +16,7 @@ import torch
 from napari_droptrack.outlines import ellipses
 from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.networks import finder_grid
-from napari_droptrack.segmentation.networks.architecture import SIDE_MULTIPLE_PX, Finder
+from napari_droptrack.segmentation.networks.architecture import SIDE_MULTIPLE_PX, Finder, fill_input
 from napari_droptrack.segmentation.pyramid import Pyramid, from_level
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.devices import fast_precision, in_parallel
@@ -38,6 +38,10 @@ class Window(NamedTuple):
     left: int
     bottom: int
     right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
 
 
 class _Call(NamedTuple):
@@ -94,21 +98,23 @@ def find(
         inputs = np.zeros((len(call.tiles), 2, *call.shape), np.float32)
         for canvas, tile in zip(inputs, call.tiles, strict=True):
             rows, columns = slice(tile.top, tile.bottom), slice(tile.left, tile.right)
-            pyramids[tile.batch_index].tile(tile.level, rows, columns, canvas)
+            pyramid = pyramids[tile.batch_index]
+            fill_input(canvas, pyramid.turn.of(pyramid.tile(tile.level, rows, columns)))
         with fast_precision(device):
             outputs = finder(torch.from_numpy(inputs).to(device))
-        return _decode_proposals(outputs.float().cpu().numpy(), call.tiles, pyramids[0], min_score)
+        return _decode_proposals(outputs.float().cpu().numpy(), call.tiles, pyramids, min_score)
 
-    found = in_parallel(device, propose, list(_plan_calls(windows)))
+    found = in_parallel(device, propose, list(_plan_calls(windows, pyramids)))
     return Proposals.join([Proposals.none(), *found]).distinct()
 
 
-def _plan_calls(windows: Iterable[Window]) -> Iterator[_Call]:
+def _plan_calls(windows: Iterable[Window], pyramids: Sequence[Pyramid]) -> Iterator[_Call]:
     """Group tiles of one shape. Smaller ones join them if padding costs less than another call."""
     by_shape = defaultdict(list)
     for window in windows:
         for tile in _split_into_tiles(window):
-            by_shape[_padded(tile.bottom - tile.top), _padded(tile.right - tile.left)].append(tile)
+            height, width = tile.shape[:: -1 if pyramids[tile.batch_index].turn.transposes else 1]
+            by_shape[_padded(height), _padded(width)].append(tile)
     groups: dict[tuple[int, int], list[Window]] = {}
     for height, width in sorted(by_shape, key=math.prod, reverse=True):
         tiles = by_shape[height, width]
@@ -138,17 +144,20 @@ def _split_into_tiles(window: Window) -> Iterator[Window]:
 
 
 def _decode_proposals(
-    outputs: np.ndarray, tiles: list[Window], pyramid: Pyramid, min_score: float
+    outputs: np.ndarray, tiles: list[Window], pyramids: Sequence[Pyramid], min_score: float
 ) -> Proposals:
     """Decode the finder's outputs for these tiles, into full-size pixels."""
     tile_index, found, scores = finder_grid.decode(outputs, min_score)
+    for index in np.unique(tile_index).tolist():
+        tile, rows = tiles[index], tile_index == index
+        found[rows] = pyramids[tile.batch_index].turn.ellipses_back(found[rows], tile.shape)
     windows = np.array(tiles)[tile_index]  # the columns are the fields of `Window`
     batch_index, level = windows[:, 0], windows[:, 1]
     top_left, bottom_right = windows[:, 2:4], windows[:, 4:]
     found[:, CENTRE] += top_left
     # A drop that a tile cuts is left to a neighbouring tile or a coarser level, which see it whole.
     reach = 0.7 * np.exp(found[:, LOG_RADIUS, None])
-    level_shapes = np.array([image.shape for image in pyramid.levels])
+    level_shapes = np.array([image.shape for image in pyramids[tiles[0].batch_index].levels])
     cut = (found[:, CENTRE] - reach < top_left) & (top_left > 0)
     cut |= (found[:, CENTRE] + reach > bottom_right) & (bottom_right < level_shapes[level])
     found[:, CENTRE] = from_level(found[:, CENTRE], level[:, None])

@@ -9,19 +9,19 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
 from contourpy import contour_generator
 from scipy.special import expit
-from torch import Tensor
 
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS, TRACER_FEATURES, Tracer
 from napari_droptrack.segmentation.networks.crops import CROP_REACH, crops
 from napari_droptrack.segmentation.networks.finding import Proposals
-from napari_droptrack.segmentation.networks.turns import TURNS, in_all_turns, mean_of_turned
 from napari_droptrack.segmentation.pyramid import Pyramid
+from napari_droptrack.segmentation.turns import TURNS, Turn
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.devices import in_parallel
 
@@ -99,21 +99,23 @@ def _trace_until_centred(trace_once: Callable[[Proposals], Traces], proposals: P
     return traces
 
 
-def _in_all_turns(tracer: Tracer, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean depth maps and logits. The features are those of the crops as they are."""
-    depth, logits, features = tracer.with_features(in_all_turns(inputs))
-    return mean_of_turned(depth), logits.view(len(TURNS), -1, 2).mean(0), features[: len(inputs)]
-
-
 @torch.inference_mode()
+def _answers(tracer: Tracer, inputs: np.ndarray, turns: list[list[Turn]]) -> list[np.ndarray]:
+    """The depth maps, logits and features of crops, each as the mean over its own turns."""
+    views = [turn.of(crop) for crop, its in zip(inputs, turns, strict=True) for turn in its]
+    outputs = tracer.with_features(torch.from_numpy(np.array(views)).to(tracer.depth.weight.device))
+    depth, *others = (output.cpu().numpy().astype(float) for output in outputs)
+    depth = np.array(list(map(Turn.back, chain(*turns), depth)))
+    return [each.reshape(len(inputs), -1, *each.shape[1:]).mean(1) for each in (depth, *others)]
+
+
 def _trace_once(
     tracer: Tracer, pyramids: Sequence[Pyramid], all_turns: bool, proposals: Proposals
 ) -> Traces:
     batch_index = proposals.batch_index
-    inputs = torch.from_numpy(crops(pyramids, batch_index, proposals.ellipses))
-    inputs = inputs.to(tracer.depth.weight.device)
-    outputs = _in_all_turns(tracer, inputs) if all_turns else tracer.with_features(inputs)
-    depth, logits, features = (output.cpu().numpy().astype(float) for output in outputs)
+    turns = [TURNS if all_turns else [pyramids[index].turn] for index in batch_index.tolist()]
+    inputs = crops(pyramids, batch_index, proposals.ellipses)
+    depth, logits, features = _answers(tracer, inputs, turns)
     contours, has_contour = _zero_contours(depth)
     outlines = ellipses.from_unit(proposals.ellipses, geometry.low_pass(contours, TRACE_HARMONICS))
     fitted = ellipses.fit(geometry.clip(outlines[:, ::2], pyramids[0].shape))

@@ -19,7 +19,6 @@ from napari_droptrack.segmentation.networks.finding import (
 from napari_droptrack.segmentation.networks.model_choice import model_for
 from napari_droptrack.segmentation.networks.searching import search
 from napari_droptrack.segmentation.networks.tracing import Traces, trace
-from napari_droptrack.segmentation.networks.turns import Turn
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.segmentation.pyramid import Pyramid
 from napari_droptrack.segmentation.stills.cores import add_cores
@@ -46,8 +45,8 @@ def segment(segmenter: Segmenter, pyramid: Pyramid) -> Segmentation:
     The likely outlines come first, and then the other candidates, each from top to bottom.
     """
     model = model_for(segmenter, pyramid)
-    turn = Turn.canonical(pyramid.levels[0])
-    turned = Pyramid(turn.of_picture(pyramid.levels[0])) if any(turn) else pyramid
+    turn = pyramid.turn  # turning it whole lets its tiles and levels begin at the same corner too
+    turned = Pyramid(turn.of(pyramid.levels[0])) if any(turn) else pyramid
     traces = _with_second_look(search_in_full(model, [turned], [0]), model, turned)
     traces = traces[best_per_drop(traces, turned.shape)]
     found = finalise(refine(traces, turned), traces, turned, model)

@@ -20,7 +20,7 @@ from torch import Tensor
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.ellipses import CENTRE, LOG_RADIUS
 from napari_droptrack.segmentation.networks import finder_grid
-from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS
+from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS, fill_input
 from napari_droptrack.segmentation.networks.crops import crop_grid, crops
 from napari_droptrack.segmentation.pyramid import Pyramid, from_level, to_level, values_at
 from napari_droptrack.simulate.scenes import Scene
@@ -89,8 +89,8 @@ class Example:
         tile = torch.zeros(2, TILE_PX, TILE_PX)
         rows = slice(y, y + TILE_PX)
         columns = slice(x, x + TILE_PX)
-        self.pyramid.tile(self.level, rows, columns, tile.numpy())
-        pixels = self.pyramid.levels[self.level][rows, columns]
+        pixels = self.pyramid.tile(self.level, rows, columns)
+        fill_input(tile.numpy(), pixels)
         outlines = to_level(self.scene.outlines, self.level) - self.corner
         drops, clarity, _ = _visible_drops(outlines, self.scene.clarity, pixels.shape)
         if self.level > 0:  # drops that only the finer levels can see are not asked of this one
