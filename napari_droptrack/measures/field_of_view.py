@@ -16,6 +16,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.turns import Turn
 
 # Finding the lit part of the picture.
 WORKING_SIDE_PX = 256  # The lit part is first sought among this many rows and columns at most.
@@ -123,9 +124,26 @@ def lit_field(picture: np.ndarray) -> FieldOfView | None:
     shape = picture.shape[:2]
     if min(shape) < MIN_SIDE_PX:
         return None
-    rows, columns = (
+    # The samples and rays fall differently on a turned picture, which could tip a close call.
+    rows, columns = _working_grid(shape)
+    turn = Turn.canonical(_brightness(picture, rows[:, None], columns))
+    field = _lit_field(turn.of(picture.T.mT).mT.T)  # any colours stay last
+    if field is None:
+        return None
+    on_sides = turn.points_back(field.normals * field.offsets[:, None], shape)
+    normals = turn.points_back(field.normals, (1, 1))  # which turns them about the origin
+    return field._replace(normals=normals, offsets=np.vecdot(normals, on_sides), shape=shape)
+
+
+def _working_grid(shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Return the rows and the columns among which the lit part is first sought."""
+    return [
         np.linspace(0, side - 1, min(side, WORKING_SIDE_PX)).round().astype(int) for side in shape
-    )
+    ]
+
+
+def _lit_field(picture: np.ndarray) -> FieldOfView | None:
+    rows, columns = _working_grid(picture.shape[:2])
     sample = _brightness(picture, rows[::SAMPLE_STEP, None], columns[::SAMPLE_STEP])
     dark = _dark_level(picture, rows, columns)
     nearly_brightest = np.quantile(sample, 0.9)

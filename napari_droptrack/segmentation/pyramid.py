@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from napari_droptrack.outlines.turns import Turn
 from napari_droptrack.segmentation.colour import readable_type, to_grey
-from napari_droptrack.segmentation.turns import Turn
 from napari_droptrack.support.compiling import compiled, contiguous
 
 MIN_LEVELS = 3

@@ -12,9 +12,9 @@ from skimage.measure import find_contours
 
 import napari_droptrack as dt
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.turns import TURNS, Turn
 from napari_droptrack.segmentation.details.detours import with_detours
 from napari_droptrack.segmentation.details.walls import within_walls
-from napari_droptrack.segmentation.turns import TURNS, Turn
 from napari_droptrack.simulate import shapes
 from napari_droptrack.simulate.targets import draw
 

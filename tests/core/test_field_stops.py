@@ -11,6 +11,7 @@ from scipy.special import ndtr
 import napari_droptrack as dt
 from napari_droptrack.measures.field_of_view import lit_field
 from napari_droptrack.outlines.calibration import Calibration
+from napari_droptrack.outlines.turns import TURNS
 from napari_droptrack.simulate.targets import draw
 from napari_droptrack.workflows.monitoring import Monitor
 
@@ -72,6 +73,14 @@ def test_a_stop_that_cuts_nothing_is_no_drop_with_contents():
 def test_the_chance_to_fit_follows_the_field(field, chance):
     found = lit_field(through(field, 180))
     assert found.fit_chance(circle(90, 170, 20)[None]) == approx([chance], abs=0.015)
+
+
+@pytest.mark.parametrize("turn", TURNS)
+def test_the_field_is_the_same_from_any_side(turn):
+    picture = through(OCTAGON, draw(SHAPE, DROPS), blur=2)
+    turned = turn.of(picture)
+    colour = np.dstack([turned] * 3)
+    assert np.array_equal(lit_field(colour).mask(2), turn.of(lit_field(picture).mask(2)))
 
 
 def slugs_between_dark_walls():

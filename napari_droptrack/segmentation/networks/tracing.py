@@ -17,11 +17,11 @@ from contourpy import contour_generator
 from scipy.special import expit
 
 from napari_droptrack.outlines import ellipses, geometry
+from napari_droptrack.outlines.turns import TURNS, Turn
 from napari_droptrack.segmentation.networks.architecture import DEPTH_CELLS, TRACER_FEATURES, Tracer
 from napari_droptrack.segmentation.networks.crops import CROP_REACH, crops
 from napari_droptrack.segmentation.networks.finding import Proposals
 from napari_droptrack.segmentation.pyramid import Pyramid
-from napari_droptrack.segmentation.turns import TURNS, Turn
 from napari_droptrack.support.columns import Columns
 from napari_droptrack.support.devices import in_parallel
 

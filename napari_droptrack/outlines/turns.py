@@ -38,18 +38,18 @@ class Turn(NamedTuple):
 
     def outlines_back(self, outlines: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Where outlines of the turned picture lie in the original, which has this shape."""
-        back = self._points_back(outlines, shape)
+        back = self.points_back(outlines, shape)
         is_mirrored = sum(self) % 2  # then the points must run the other way
         return back[:, ::-1].copy() if is_mirrored else back
 
     def ellipses_back(self, ellipses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         back = ellipses.copy()
-        back[:, CENTRE] = self._points_back(ellipses[:, CENTRE], shape)
+        back[:, CENTRE] = self.points_back(ellipses[:, CENTRE], shape)
         back[:, E1] *= -1 if self.transposes else 1
         back[:, E2] *= -1 if self.flips_y != self.flips_x else 1
         return back
 
-    def _points_back(self, points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    def points_back(self, points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         back = points[..., ::-1] if self.transposes else points
         return np.where(self[:2], np.array(shape, points.dtype) - 1 - back, back)
 
