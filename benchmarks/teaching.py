@@ -188,7 +188,7 @@ def specks():
         video = Path(SCRATCH.name, "train.mp4")
         with av.open(video, "w") as file:
             stream = file.add_stream("libx264", 30, options={"crf": quality})
-            stream.height, stream.width = movie.shape[1:]
+            stream.cctx.height, stream.cctx.width = movie.shape[1:]
             for frame in movie:
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
             file.mux(stream.encode())

@@ -30,7 +30,7 @@ from napari_droptrack.support.progress import Progress, Work
 
 MIN_OUTLINES = 5
 STEPS = (250, 700)  # the fewest and the most training steps; each outline adds one
-LEARNING_RATE = 1e-3
+LEARNING_RATE = 2e-3
 TILES_PER_STEP = 12
 SCENES = 240  # this many training scenes are cut from the labelled pictures
 RENDERED_SCENES = 48  # synthetic scenes are mixed in, so that other drops are not forgotten
