@@ -18,13 +18,13 @@ from napari_droptrack.support.progress import finish
 from napari_droptrack.tracking.events import PARTIES
 
 
-def with_volumes(findings: Findings, settings: AnalysisSettings) -> Findings:
-    """Add each outline's volume and surface, which formats 1 and 2 did not store."""
+def with_later_measures(findings: Findings, settings: AnalysisSettings) -> Findings:
+    """Add each outline's volume, surface and mode 2, which formats 1 and 2 did not store."""
     calibration = findings.source.calibrated(settings)
     measured = finish(
         description_steps(findings.table, findings.store, calibration, findings.model)
     )
-    table = findings.table.assign(**measured[["volume_px3", "surface_px2"]])
+    table = findings.table.assign(**measured[["volume_px3", "surface_px2", "mode_cos", "mode_sin"]])
     return replace(findings, table=table)
 
 

@@ -23,7 +23,7 @@ from safetensors import numpy as tensors
 
 from napari_droptrack.io.examining import examine_outline
 from napari_droptrack.io.files import check_version, jsonable, reading
-from napari_droptrack.io.migrations import from_format_1, with_volumes
+from napari_droptrack.io.migrations import from_format_1, with_later_measures
 from napari_droptrack.io.models.shape import (
     load_shape_model,
     read_shape_model,
@@ -166,7 +166,7 @@ def _load_picture_result(
     if all_ids(findings.table, edits).max(initial=-1) >= len(findings.store):
         raise InputError("is damaged: outlines are missing")
     if header["format"] < 3:
-        findings = with_volumes(findings, settings)
+        findings = with_later_measures(findings, settings)
     return PictureResult(findings, settings, load_shape_model, examine_outline, edits=edits)
 
 

@@ -65,8 +65,8 @@ def of_outlines(outlines: pd.DataFrame, stills: int, area: float) -> pd.DataFram
 
 
 def _may_be_debris(objects: pd.DataFrame) -> pd.Series:
-    """Mark the objects that are neither another droplet's contents nor drawn by hand."""
-    return ~objects.is_content & ~objects.added
+    """Mark the objects that are not another droplet's contents, drawn by hand, or held by a rig."""
+    return ~objects.is_content & ~objects.added & objects.attached.isna()
 
 
 def of_tracks(
@@ -153,6 +153,7 @@ def _tracks_as_objects(
     objects["border"] = tracks.border
     objects["is_content"] = by_track.is_content.mean() > 0.5
     objects["added"] = by_track.added.any()
+    objects["attached"] = by_track.attached.first()
     objects["chosen_kind"] = by_track.chosen_kind.last()
     # `presence` is the share of the movie's pictures that show the object.
     objects["presence"] = tracks.pictures / sightings.exposure.nunique()

@@ -35,7 +35,11 @@ def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
     # A few shapes are longer across that axis than along it, and get another quarter turn.
     is_lengthwise = real_extent >= imaginary_extent
     lengthwise = np.where(is_lengthwise[:, None], aligned, 1j * aligned)
-    volume, surface = _revolved(contiguous(lengthwise.real), contiguous(lengthwise.imag))
+    # Taylor's deformation of the ellipse with these moments, which is far steadier than the extents.
+    stretch = np.hypot(xx - yy, 2 * yx)
+    long, short = np.sqrt(xx + yy + stretch), np.sqrt((xx + yy - stretch).clip(0))
+    mode = (long - short) / (long + short) * np.exp(2j * axis_angle)
+    volume, surface = revolved(contiguous(lengthwise.real), contiguous(lengthwise.imag))
     return {
         "y_px": y / to_square[0],
         "x_px": x / to_square[1],
@@ -43,6 +47,8 @@ def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
         "length_px": length,
         "width_px": width,
         "taylor": (length - width) / (length + width),  # Taylor's deformation parameter
+        "mode_cos": mode.real,
+        "mode_sin": mode.imag,
         "circularity": (2 * np.pi * radius / geometry.perimeter(square)) ** 2,
         "necked": _total_absolute_curvature(square) > MIN_NECKED_TURNS,
         "volume_px3": volume,
@@ -59,7 +65,7 @@ def _total_absolute_curvature(outlines: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _revolved(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def revolved(along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The volume and surface of each outline's solid of revolution, as a stack of frustums.
 
     `along` and `across` are the points' coordinates about the long axis, as (outlines, points).

@@ -21,13 +21,15 @@ UNITS = (
     Unit("_px3_per_frame", "px³/frame", "_um3_per_s", "µm³/s", 3, -1),
     Unit("_px_per_frame", "px/frame", "_um_per_s", "µm/s", 1, -1),
     Unit("_per_frame", "per frame", "_hz", "Hz", 0, -1),
+    Unit("_frames", "frames", "_s", "s", 0, 1),
     Unit("_px3", "px³", "_um3", "µm³", 3, 0),
     Unit("_px2", "px²", "_um2", "µm²", 2, 0),
     Unit("_px", "px", "_um", "µm", 1, 0),
 )
 _UNCALIBRATED = {unit.suffix: unit.label for unit in UNITS}
 _CALIBRATED = {unit.calibrated_suffix: unit.calibrated_label for unit in UNITS}
-_LABELS = _CALIBRATED | _UNCALIBRATED | {"_s": "s", "_rad": "rad", "_per_ul": "per µL"}
+_LABELS = _CALIBRATED | _UNCALIBRATED | {
+    "_rad": "rad", "_deg": "°", "_per_ul": "per µL", "_mn_per_m": "mN/m"}
 # The units that people quote, largest first, each with its size in the unit of the column.
 _QUOTED_UNITS = {
     "µm": {"mm": 1e3, "µm": 1.0},
@@ -38,6 +40,7 @@ _QUOTED_UNITS = {
     "Hz": {"kHz": 1e3, "Hz": 1.0},
     "s": {"s": 1.0, "ms": 1e-3, "µs": 1e-6},
 }
+_SIGNS = ("%", "°")  # these follow their number with no space
 MIN_WITHOUT_EXPONENT = 1e-6
 MAX_DIGITS = 5
 
@@ -89,7 +92,7 @@ class Shown(NamedTuple):
     def text(self, value: float, significant: int | None = None) -> str:
         """The number with its unit."""
         number = self._number(value, significant or self._usual_digits(value))
-        return number if self.unit in ("", "%") else f"{number} {self.unit}"
+        return number if self.unit in ("", *_SIGNS) else f"{number} {self.unit}"
 
     def with_interval(self, value: float, low: float, high: float) -> tuple[str, str]:
         """A value and its interval, which has digits enough to tell its two ends apart.
@@ -109,10 +112,12 @@ class Shown(NamedTuple):
         return self.text(value, usual if is_within else needed), interval
 
     def _usual_digits(self, value: float) -> int:
+        if self.unit == "°" and value >= 100:
+            return 4
         return 2 if self.unit == "%" and value < 0.1 else 3
 
     def _number(self, value: float, significant: int) -> str:
-        return self.digits(value, significant) + ("%" if self.unit == "%" else "")
+        return self.digits(value, significant) + (self.unit if self.unit in _SIGNS else "")
 
     def label(self, name: str) -> str:
         return f"{name} ({self.unit})" if self.unit else name

@@ -116,7 +116,8 @@ def analysis_steps(
             as_stored=frames.as_stored,
             sizes=tuple(frames.sizes) if frames.stills else (),
         )
-        source.check(settings)  # now, and not after the long part
+        # Now, and not after the long part. A needle has yet to be found, so any width stands in.
+        replace(source, needle_px=1.0).check(settings)
         if keep is not None:
             check_same_pictures(keep.source, source, len(frames))
         if settings.first_frame >= len(frames):

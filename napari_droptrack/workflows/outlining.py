@@ -14,11 +14,14 @@ from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.measures import brightness
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.pictures.measuring.field_stops import FieldStops
+from napari_droptrack.results.pictures.measuring.holders import Holders
 from napari_droptrack.results.pictures.measuring.inspection import Inspector
 from napari_droptrack.results.pictures.measuring.tabulate import Collector, measure_on_picture
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.attached.closing import Attached
+from napari_droptrack.segmentation.attached.stage import AttachedDrops, with_attached
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.methods import METHODS, Frame, Method, Request
 from napari_droptrack.segmentation.movies.shortcut import Shortcut
@@ -47,19 +50,22 @@ def outlining_steps(
     request = Request(load_segmenter, settings.threshold, settings.droplets)
     inspector = Inspector(len(frames), frames.stills)
     stops = FieldStops(len(frames), frames.is_movie)
+    holders = Holders(collector)
     frame_changes, droplet_areas = np.zeros((2, len(frames)))
     last_cells = None
     fine_tuning_unused = 0
 
     with closing(one_ahead(_runs(frames, first, settings, request))) as runs:
-        for clip, (_, index, found) in runs:
+        for clip, (_, index, found), held in runs:
             frame = clip.frames.start + index
             ids = collector.add_measured(frame, found, _measured(clip, index, found, frames))
             likely = found.confidence >= LIKELY_CONFIDENCE
+            holders.add(ids, held)
             if method.photographic:
                 _inspect(clip, frame, found, inspector, stops)
                 # In a movie, unlikely outlines are skipped: their droplets show in other frames.
-                rows = likely if frames.is_movie else slice(None)
+                # A silhouette hides whatever an attached drop holds.
+                rows = (likely | (not frames.is_movie)) & ~np.isin(range(len(ids)), list(held))
                 contents.take(ids[rows], found.outlines[rows], clip.batch, index[rows])
             if frames.is_movie:
                 cells = clip.batch.cells
@@ -77,32 +83,37 @@ def outlining_steps(
     models = {}
     if method.photographic:
         models = {"segmenter": load_segmenter().identity, "contents_model": contents.model.identity}
-    notes = [*frames.notes, *stops.apply_to(collector)]
+    notes = [*frames.notes, *stops.apply_to(collector), *holders.settle()]
     if fine_tuning_unused:
         notes.append(
             f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, "
             "whose droplets are unlike those that were taught"
         )
     return replace(
-        source, exposures=exposures, notes=tuple(notes), cautions=inspector.cautions, models=models
+        source, exposures=exposures, notes=tuple(notes), cautions=inspector.cautions, models=models, needle_px=holders.needle_px
     )
 
 
 def _runs(
     frames: Frames, first: np.ndarray, settings: AnalysisSettings, request: Request
-) -> Generator[tuple[Clip, Run], None, None]:
-    """Yield the outlines of a few frames at a time, with those frames."""
+) -> Generator[tuple[Clip, Run, dict[int, Attached]], None, None]:
+    """Yield a few frames at a time, with their outlines, and the attached drops by their rows."""
     method = METHODS[settings.method]
     # A threshold is in the picture's values, so its colours must be averaged, and not rescaled.
     axis = colour.AVERAGE if method.uses_threshold and settings.threshold is not None else None
     takes_shortcut = frames.is_movie and method.has_shortcut and settings.reuse_outlines
     shortcut = Shortcut(request.load_segmenter(), first.shape[:2]) if takes_shortcut else None
+    attached = AttachedDrops(settings.baseline, frames.is_movie)
     with closing(read_clips(frames, first, axis, may_round=takes_shortcut)) as clips:
-        for clip in clips:
-            runs = shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
-            for run in runs:
-                yield clip.part(slice(run.length)), run
-                clip = clip.part(slice(run.length, None))
+        # Attached drops are sought a clip ahead, on another core.
+        searched = ((clip, attached.find(clip.batch) if method.photographic else []) for clip in clips)
+        with closing(one_ahead(searched)) as ahead:
+            for clip, drops in ahead:
+                runs = shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
+                for run in runs:
+                    part, rest = slice(run.length), slice(run.length, None)
+                    yield clip.part(part), *with_attached(run, drops[part], clip.batch)
+                    clip, drops = clip.part(rest), drops[rest]
 
 
 def _one_by_one(clip: Clip, method: Method, request: Request) -> Iterator[Run]:

@@ -15,18 +15,23 @@ from napari_droptrack.results.census import Census, Tracking, remaining_events
 from napari_droptrack.results.edits import Edits, deleted
 from napari_droptrack.results.pictures.filtering import filtered_outlines, in_region, large_enough
 from napari_droptrack.results.pictures.findings import Findings, with_additions
-from napari_droptrack.results.pictures.measuring import contents
+from napari_droptrack.results.pictures.measuring import attached, contents, liquids
 from napari_droptrack.results.pictures.measuring.assays import Assay, read_assay
 from napari_droptrack.results.pictures.movies.links import LinkBasis, streams_of
 from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
-from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.results.pictures.source import Source, liquids_in
 from napari_droptrack.tracking import counting, lines, tracks
 from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
 from napari_droptrack.tracking.returns import count_returns
 
-_MEDIANS = [*TRACK_MEDIANS, "confidence", "found_confidence", "z1", "z2"]
+_MEDIANS = [
+    *TRACK_MEDIANS,
+    *("confidence", "found_confidence", "z1", "z2"),
+    *("contact_angle_deg", "contact_angle_left_deg", "contact_angle_right_deg", "base_px"),
+    *("bond_number", *liquids.TENSIONS),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +55,8 @@ def take_census(
     findings = _without_redrawn(with_additions(findings, settings, edits), was_hidden, edits)
     source = findings.source
     table = with_volumes(filtered_outlines(findings, settings, edits), source, settings)
+    table = table.assign(attached=attached.kinds(table))
+    table = liquids.with_tensions(table, source.calibrated(settings), liquids_in(settings))
     if findings.links is not None:
         census = _of_movie(table, findings, findings.links, settings, streams)
     else:
@@ -175,10 +182,24 @@ def _of_movie(
     spacing = table.drop_duplicates(["track", "exposure"]).groupby("track").spacing_px.median()
     per_track["spacing_px"] = per_track.track.map(spacing)
 
+    per_track = _with_physics(per_track, table, source, settings)
+
     events = remaining_events(links, per_track)
     events = events[in_region(events, settings) & events.frame.isin(source.span(settings))]
     returns = count_returns(table, per_track[per_track.counted])
     return Census(table, Tracking(per_track, events.reset_index(drop=True), streams, returns))
+
+
+def _with_physics(
+    per_track: pd.DataFrame, sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
+) -> pd.DataFrame:
+    """A track is `attached` if it ever is."""
+    held = sightings.groupby("track").attached.first()
+    per_track = per_track.assign(attached=held.reindex(per_track.track).array)
+    per_track = liquids.with_courses(per_track, sightings)
+    known = source.calibrated(settings), liquids_in(settings)
+    per_track = liquids.with_tensions_of_courses(per_track, *known, source.cross_section(settings)[0])
+    return liquids.with_capillary_numbers(per_track, *known)
 
 
 def _motion(

@@ -80,7 +80,8 @@ def remarks_on_shape_model(
 ) -> Iterator[str]:
     """Name the other shipped model, if many shapes are unfamiliar and far fewer would be to it."""
     other = _OTHER_SHAPE_MODEL.get(settings.shape_model)
-    drops = census.sightings.loc[census.sightings.counted, ["droplet", "unfamiliar"]]
+    is_free = census.sightings.counted & census.sightings.attached.isna()
+    drops = census.sightings.loc[is_free, ["droplet", "unfamiliar"]]
     if other is None or not drops.unfamiliar.mean() > MAX_SHARE_UNFAMILIAR:
         return
     sample = drops[:: len(drops) // SHAPES_COMPARED + 1]

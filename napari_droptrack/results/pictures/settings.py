@@ -129,6 +129,28 @@ class AnalysisSettings(Options):
     channel_depth: str | None = option(None, "For confined volumes, such as 50um or 40px.")
     channel_width: str | None = option(None, "For the volume of slugs, such as 100um or 80px.")
 
+    baseline: Points | None = option(
+        None,
+        "The surface under a sessile drop, through 'y,x y,x' in px. Default: it is found.",
+        SEGMENTING,
+        PER_INPUT,
+    )
+    needle_width: str | None = option(
+        None, "A needle's outer width, such as 1.65mm. It gives the pixel size, if none is set."
+    )
+    density_difference: str | None = option(
+        None, "For the tension of an attached drop, such as 998kg/m^3.", PER_INPUT
+    )
+    drop_density: str | None = option(None, "For the tension from oscillation, such as 998kg/m^3.", PER_INPUT)
+    outer_density: str | None = option(None, "That of the fluid around it, such as 1.2kg/m^3.", PER_INPUT)
+    drop_viscosity: str | None = option(None, "For the tension from relaxation, such as 1mPa s.", PER_INPUT)
+    outer_viscosity: str | None = option(
+        None, "That of the fluid around it, such as 50cP. Also for the capillary number.", PER_INPUT
+    )
+    tension: str | None = option(
+        None, "For the capillary number, such as 5mN/m. Default: as the drops show it.", PER_INPUT
+    )
+
     @property
     def axis_choice(self) -> AxisChoice:
         return AxisChoice(self.axes, self.channel, self.plane)
@@ -137,9 +159,9 @@ class AnalysisSettings(Options):
         super().__post_init__()
         if self.region is not None and len(self.region) < 3:
             raise InputError("region needs three or more y,x corners")
-        line = self.counting_line
-        if line is not None and (len(line) != 2 or line[0] == line[1]):
-            raise InputError("counting_line needs two different y,x ends")
+        for name, line in (("counting_line", self.counting_line), ("baseline", self.baseline)):
+            if line is not None and (len(line) != 2 or line[0] == line[1]):
+                raise InputError(f"{name} needs two different y,x ends")
         if self.max_diameter_px is not None and self.max_diameter_px < self.min_diameter_px:
             raise InputError("max_diameter_px is below min_diameter_px")
         if self.last_frame is not None and self.last_frame < self.first_frame:

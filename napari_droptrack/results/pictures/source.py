@@ -13,10 +13,15 @@ from functools import cached_property
 import numpy as np
 
 from napari_droptrack.outlines.calibration import Calibration, micrometres
+from napari_droptrack.physics.liquids import Liquids
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.support.errors import InputError
 
 MAX_STEP_FRAMES = 1.5  # frame intervals; a longer step means that a frame is missing
+
+
+def liquids_in(settings: AnalysisSettings) -> Liquids:
+    return Liquids.parse(**{name: getattr(settings, name) for name in Liquids._fields})
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,7 @@ class Source:
     maybe_lost_pictures: int = 0  # the steps leave these open, and the ticks do not allow for them
     as_stored: bool = False  # True if the file's rotation and mirroring were not applied
     sizes: Sequence[Sequence[int]] = ()  # of each still
+    needle_px: float | None = None  # the width of any needle that holds a drop, along x
 
     @property
     def frames(self) -> int:
@@ -106,6 +112,9 @@ class Source:
         calibration = self.calibration
         if settings.pixel_size:
             calibration = Calibration.parse(settings.pixel_size)
+        elif settings.needle_width and self.needle_px:
+            width_um = micrometres(settings.needle_width) / self.needle_px
+            calibration = Calibration.of_pixel(width_um * calibration.aspect, width_um)
         fps = settings.fps or self.calibration.fps
         if self.stills or (self.repeats and not settings.fps_counts):
             fps = None
@@ -114,7 +123,10 @@ class Source:
         return replace(calibration, fps=fps)
 
     def check(self, settings: AnalysisSettings) -> None:
-        """Raises InputError if a length in the settings cannot be read, or turned into pixels."""
+        """Raises InputError if a quantity in the settings cannot be read, or turned into pixels."""
+        liquids_in(settings)
+        if settings.needle_width:
+            micrometres(settings.needle_width)
         self.cross_section(settings)
         self.diameters(settings)
 

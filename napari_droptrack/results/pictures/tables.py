@@ -12,6 +12,7 @@ from napari_droptrack.contents import evidence
 from napari_droptrack.kinds.decision import are_drops
 from napari_droptrack.measures.brightness import CONTRASTS
 from napari_droptrack.results.cases import build_case
+from napari_droptrack.results.pictures.measuring import attached, liquids
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 
@@ -27,6 +28,8 @@ _WORKING_COLUMNS = [
     *("found_confidence", "maybe_satellite", "maybe_trapped", "holding_specks", "length_ratio"),
     *evidence.COLUMNS,
     *CONTRASTS,
+    *attached.WORKING_COLUMNS,
+    *liquids.WORKING_COLUMNS,
 ]
 
 

@@ -15,7 +15,10 @@ from napari_droptrack.support import options
 from napari_droptrack.support.options import PER_INPUT, SEGMENTING
 
 # The settings of either widget that say how large and how fast one recording is.
-CALIBRATION = ("pixel_size", "fps", "channel_depth", "channel_width", "spacing", "time_step")
+CALIBRATION = (
+    *("pixel_size", "fps", "channel_depth", "channel_width", "needle_width"),
+    *("spacing", "time_step"),
+)
 
 
 class Start(NamedTuple):

@@ -16,6 +16,7 @@ _COLUMNS = ["frame", "count", "frequency_per_frame", "diameter_px", "cv", "lengt
 
 # A figure drifts if its start and its end differ by this share, and by this many standard errors.
 MIN_DRIFT = 0.05
+MIN_DRIFT_OF_ATTACHED = 0.02  # whose figures are far more exact
 MIN_DRIFT_SIGMAS = 4.0
 END_SHARE_OF_FLOW = 0.2  # of the droplets, over which the start and the end are averaged
 END_SHARE_AT_REST = 0.02  # of the frames
@@ -41,14 +42,20 @@ def of_frequency(tracks: pd.DataFrame, source: Source) -> Ends | None:
     return (1 / ends[0], 1 / ends[1]) if ends and min(ends) > 0 else None
 
 
-def _ends(series: np.ndarray, share: float, least: int) -> Ends | None:
+def of_attached(sightings: pd.DataFrame, column: str) -> Ends | None:
+    """A column of attached drops at the start and the end of the movie, if it drifts."""
+    means = sightings[column].groupby(sightings.exposure).mean().dropna()
+    return _ends(means.to_numpy(), END_SHARE_AT_REST, 1, MIN_DRIFT_OF_ATTACHED)
+
+
+def _ends(series: np.ndarray, share: float, least: int, min_drift: float = MIN_DRIFT) -> Ends | None:
     count = max(round(share * len(series)), least)
     if len(series) < max(2 * count, MIN_DROPLETS_IN_WINDOW):
         return None
     start, end = float(series[:count].mean()), float(series[-count:].mean())
     # Successive differences show the scatter, and hardly any of the trend (von Neumann's estimate).
     standard_error = np.diff(series).std() / np.sqrt(count)
-    drifts = abs(end - start) > max(MIN_DRIFT * start, MIN_DRIFT_SIGMAS * standard_error)
+    drifts = abs(end - start) > max(min_drift * start, MIN_DRIFT_SIGMAS * standard_error)
     return (start, end) if drifts else None
 
 

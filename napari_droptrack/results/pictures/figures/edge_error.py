@@ -38,5 +38,7 @@ def edge_margin(drops: pd.DataFrame) -> float:
     shortfall = (SURE_CONFIDENCE - confidence).clip(lower=0)
     unsure = ERROR_PER_CONFIDENCE * shortfall * diameters.clip(upper=MAX_UNSURE_DIAMETER_PX)
     shared = np.hypot(blurred, unsure).sum() / len(drops)
-    lone = (LONE_ERROR_PX + LONE_ERROR_DIAMETERS * diameters.mean()) / len(drops)
+    # An attached drop's edge is that of a silhouette, which is as exact at any size.
+    by_networks = diameters.where(found.attached.isna(), 0)
+    lone = (LONE_ERROR_PX + LONE_ERROR_DIAMETERS * by_networks.mean()) / len(drops)
     return float(np.hypot(shared, lone))

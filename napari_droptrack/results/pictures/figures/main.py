@@ -40,6 +40,7 @@ from napari_droptrack.results.pictures.figures.contents import (
 )
 from napari_droptrack.results.pictures.figures.edge_error import edge_margin
 from napari_droptrack.results.pictures.figures.flow import FREQUENCY, count_of_tracks, flow_figures
+from napari_droptrack.results.pictures.figures.physics import attached_rows, physics_figures
 from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -63,6 +64,8 @@ _FORM_LABELS = {
 # The figures that an error in the place of the edge would change.
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
 _VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
+_DRIFTING = ("tension_mn_per_m", "contact_angle_deg", "volume_px3")  # of attached drops
+_ATTACHED_BASIS = "each drop is its outline revolved about the normal to its needle's mouth or base"
 _DRIFT_BASIS = "a mean over the movie, during which it drifts"
 
 
@@ -99,7 +102,8 @@ def _as_measured(
     drops = with_edge_weights(objects[objects.counted])
     counts = counts_by_kind(objects)
     slugs = are_slugs(drops)
-    volume_basis = _volume_basis(settings, slugs)
+    are_all_attached = len(drops) > 0 and drops.attached.notna().all()
+    volume_basis = _ATTACHED_BASIS if are_all_attached else _volume_basis(settings, slugs)
 
     is_per_sighting = source.is_movie and census.tracking is None
     count_basis = "a droplet counts once for every frame that shows it" if is_per_sighting else ""
@@ -116,6 +120,11 @@ def _as_measured(
         main += flow_figures(census, doubt, directions, slugs, volume_basis)
     drifts = _drifts(census, slugs) if source.is_movie else {}
     for figure in [*main, *_form(drops, doubt, slugs, volume_basis)]:
+        # An attached drop has no use for the figures of an emulsion or a flow.
+        is_idle = are_all_attached and figure.name != "volume_px3"
+        for each in _with_drift(figure, drifts.get(figure.name)):
+            yield replace(each, notable=False) if is_idle else each
+    for figure in physics_figures(census, settings):
         yield from _with_drift(figure, drifts.get(figure.name))
     yield from _uncorrected_sizes(drops)
     yield counted("satellites", counts["satellites"], "Satellites")
@@ -146,7 +155,7 @@ def counts_by_kind(objects: pd.DataFrame) -> dict[str, int]:
 
 def are_slugs(drops: pd.DataFrame) -> bool:
     """Slugs are long, and all as wide as their channel."""
-    drops = _each_once(drops)
+    drops = _each_once(drops[drops.attached.isna()])
     narrow, wide = drops.width_px.quantile([0.25, 0.75])
     is_long = (drops.length_px / drops.width_px).median() > MIN_SLUG_ASPECT
     return bool(is_long and wide < MAX_SLUG_WIDTH_RATIO * narrow)
@@ -212,9 +221,11 @@ def _sizes_of_other_kinds(objects: pd.DataFrame) -> Iterator[Figure]:
 
 
 def _drifts(census: PictureCensus, slugs: bool) -> dict[str, drift.Ends | None]:
-    """The start and the end of the size and of the frequency, by the name of their figures."""
+    """The start and the end of the figures that may drift, by their names."""
     name, column = ("length_px", "length_px") if slugs else ("d10_px", "diameter_px")
     drifts = {name: drift.of_size(census, column)}
+    held = attached_rows(census)
+    drifts |= {name: drift.of_attached(held, name) for name in _DRIFTING if name in held}
     if census.tracking is not None:
         source = census.findings.source
         drifts[FREQUENCY] = drift.of_frequency(census.objects, source)

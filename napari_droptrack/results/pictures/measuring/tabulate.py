@@ -15,6 +15,7 @@ from napari_droptrack.measures.registry import apply_measures
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.results.pictures.measuring import attached
 from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.shape.model import OUTLINES_PER_BATCH, ShapeModel
 from napari_droptrack.support.progress import Progress, Work
@@ -129,7 +130,7 @@ def description_steps(
     table = table.assign(**pd.concat(parts).set_axis(table.index))
     if "length_ratio" in table:
         table["circularity"] /= table.length_ratio.fillna(1) ** 2
-    return table
+    return attached.with_measures(table, store, calibration.to_square)
 
 
 def rebuild_outlines(

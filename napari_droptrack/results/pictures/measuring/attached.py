@@ -1,0 +1,97 @@
+"""Keep each attached drop's `Attachment` in the findings' table, and measure the drop from it.
+
+A table has these columns only if it has such a drop. Each complex field takes two of them.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.store import ContourStore
+from napari_droptrack.physics import attached
+from napari_droptrack.physics.attached import Attachment, Drop
+
+NEEDLE, SURFACE = "needle", "surface"
+_POINTS = [name for name, value in Attachment._field_defaults.items() if isinstance(value, complex)]
+_NUMBERS = [name for name in Attachment._fields if name not in _POINTS]
+_Y, _X = ([f"{name}_{axis}" for name in _POINTS] for axis in "yx")
+# What users do not see. They get the needle's width, and the errors as intervals.
+WORKING_COLUMNS = [
+    *(name for name in [*_Y, *_X, *_NUMBERS] if name != "needle_px"),
+    *("capillary_error", "contact_angle_error"),
+]
+
+
+class FittedProfile(NamedTuple):
+    line: np.ndarray  # the Young-Laplace profile, as (y, x) in the picture's pixels
+    along_px: np.ndarray  # each fitted point's distance from the apex along the edge, from the left
+    residuals_px: np.ndarray  # and how far it lies outside the profile
+
+
+def as_columns(attachments: Sequence[Attachment]) -> dict[str, np.ndarray]:
+    fields = dict(zip(Attachment._fields, map(np.array, zip(*attachments, strict=True)), strict=True))
+    columns = {name: fields[name] for name in _NUMBERS}
+    for name in _POINTS:
+        columns |= {f"{name}_y": fields[name].imag, f"{name}_x": fields[name].real}
+    return columns
+
+
+def are_attached(table: pd.DataFrame) -> pd.Series:
+    return table.reindex(columns=["base_first_x", "mouth_first_x"]).notna().any(axis=1)
+
+
+def kinds(table: pd.DataFrame) -> pd.Categorical:
+    """The column `attached`. A drop that a needle feeds on a surface is a sessile one."""
+    feet = table.reindex(columns=["base_first_x", "mouth_first_x"]).notna().to_numpy().T
+    return pd.Categorical.from_codes(np.select(list(feet), [1, 0], -1), [NEEDLE, SURFACE])
+
+
+def bases(rows: pd.DataFrame) -> np.ndarray:
+    """The (y, x) contact points of these sessile drops, as (rows, left and right, 2)."""
+    ends = rows[["base_first_y", "base_first_x", "base_last_y", "base_last_x"]].to_numpy()
+    ends = ends.reshape(-1, 2, 2)
+    return np.where((ends[:, 0, 1] > ends[:, 1, 1])[:, None, None], ends[:, ::-1], ends)
+
+
+def _in_square_pixels(
+    rows: pd.DataFrame, store: ContourStore, to_square: np.ndarray
+) -> Iterator[tuple[np.ndarray, Attachment]]:
+    points = rows[_X].to_numpy() * to_square[1] + 1j * (rows[_Y].to_numpy() * to_square[0])
+    numbers = rows[_NUMBERS].assign(needle_px=rows.needle_px * to_square[1]).to_numpy()
+    for droplet, values in zip(rows.droplet, zip(points.tolist(), numbers.tolist(), strict=True), strict=True):
+        outline = geometry.to_complex(store[np.array([droplet])][0] * to_square)
+        yield outline, Attachment(**dict(zip(_POINTS + _NUMBERS, values[0] + values[1], strict=True)))
+
+
+def with_measures(table: pd.DataFrame, store: ContourStore, to_square: np.ndarray) -> pd.DataFrame:
+    """With the attached drops' own columns, and with their true volume and surface."""
+    rows = table[are_attached(table)]
+    if rows.empty:
+        return table
+    drops = _in_square_pixels(rows, store, to_square)
+    measured = pd.DataFrame([attached.measure(*drop) for drop in drops], rows.index)
+    if rows.base_first_x.isna().all():
+        measured = measured.drop(columns=attached.SESSILE_COLUMNS)
+    others = table.reindex(columns=measured.columns).drop(rows.index)
+    return table.assign(**pd.concat([others, measured]).astype(float))
+
+
+def profiles(rows: pd.DataFrame, store: ContourStore, to_square: np.ndarray) -> list[FittedProfile]:
+    """The fit of each of these drops that has one, whether or not it is good."""
+    rows = rows[rows.profile_rms_px.notna()] if "profile_rms_px" in rows else rows[:0]
+    if rows.empty:
+        return []
+    fitted = []
+    for outline, attachment in _in_square_pixels(rows, store, to_square):
+        drop = Drop(outline, attachment)
+        fit, edge = drop.fit(), drop.free_edge
+        assert fit is not None
+        right, left = (side[np.logical_and.accumulate(side.imag > 0)] for side in fit.profile.sides()[0])
+        line = geometry.to_points(drop.to_picture(np.append(left[::-1], right))) / to_square
+        along = np.append(0, np.abs(np.diff(edge)).cumsum())
+        along -= along[np.abs(edge - fit.profile.apex).argmin()]
+        fitted.append(FittedProfile(line, -np.sign(drop.along.real) * along, fit.residuals))
+    return fitted

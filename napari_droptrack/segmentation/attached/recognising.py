@@ -1,0 +1,120 @@
+"""Find the free edges of drops among a silhouette's arcs, and the rig at which each one ends.
+
+Points are complex, x + iy.
+"""
+
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_droptrack.outlines import geometry
+from napari_droptrack.physics.attached import Drop
+from napari_droptrack.segmentation.attached import surfaces
+from napari_droptrack.segmentation.attached.arcs import Arc, arcs_of
+from napari_droptrack.segmentation.attached.closing import Attached, Rig, closed
+from napari_droptrack.segmentation.attached.lines import Line
+from napari_droptrack.segmentation.attached.needles import needle_at
+from napari_droptrack.segmentation.attached.surfaces import Surface
+from napari_droptrack.segmentation.attached.silhouette import Levels, area_of, edges_of
+
+MIN_AREA_PX2 = 150.0  # between a free edge, or a half of one, and its chord
+MIN_AREA_RATIO = 0.1  # of that of the picture's largest attached drop
+# The edge is cut at ever sharper corners only, until no ripple or speck of dust splits a drop's.
+CORNERS_RAD = np.radians([5, 14, 30])
+MAX_UNSEEN_SPANS = 2.0  # a whole edge is seen down to this height above its baseline
+MIN_GAIN_IN_AREA = 1.05
+MAX_ARCS = 6
+MIN_FLATTENING_BOND = 0.04
+CLEARANCE_BLURS = 1.2  # nearer to the baseline than this, the edge is extrapolated
+MAX_SHADED = 0.12  # and so is up to this share of the height, if the surface shades it
+
+
+class Known(NamedTuple):
+    """Baselines that do not come from the picture at hand."""
+
+    given: Line | None = None  # by the user, running either way
+    mirror: Line | None = None  # the last that a movie showed
+
+
+def recognise(grey: np.ndarray, levels: Levels, known: Known) -> list[Attached]:
+    """The attached drops of a picture, the largest first."""
+    edges = edges_of(grey, levels)
+    best: list[Attached] = []
+    for corner_rad in CORNERS_RAD:
+        arcs = [arc for edge in edges for arc in arcs_of(edge, grey.shape, corner_rad)]
+        drops = _among(arcs, grey, levels, known)
+        if drops and drops[0].rig.is_plain:
+            return drops
+        if drops and (not best or drops[0].area > MIN_GAIN_IN_AREA * best[0].area):
+            best = drops
+    return best
+
+
+def _among(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> list[Attached]:
+    areas = np.array([area_of(arc.points) for arc in arcs])
+    bulging = [row for row in np.argsort(-areas)[:MAX_ARCS] if areas[row] > MIN_AREA_PX2]
+    drops: list[Attached] = []
+    # A needle that feeds a drop cuts its free edge in two.
+    for rows in [*permutations(bulging, 2), *permutations(bulging, 1)]:
+        sides = [arcs[row] for row in rows]
+        if not any(drop.holds(side.points).mean() > 0.5 for drop in drops for side in sides):
+            drops += filter(None, [_as_drop(sides, grey, levels, known)])
+    drops.sort(key=lambda drop: -drop.area)
+    return [drop for drop in drops if drop.area >= MIN_AREA_RATIO * drops[0].area]
+
+
+def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> Attached | None:
+    first, last = arcs[0], arcs[-1]
+    sides = [arc.points for arc in arcs]
+    may_hang = len(arcs) == 2 or not known.given
+    needle = needle_at((first.stop, last.start), first.span) if may_hang else None
+    if len(arcs) == 1 and needle:
+        return closed(sides, Rig(needle, None, first.edge.blur_px, 0.0))
+    if len(arcs) == 2 and not needle:
+        return None
+
+    edge = np.concatenate(sides)
+    if known.given:
+        is_above = known.given.to_frame(edge[len(edge) // 2]).imag > 0
+        surface = Surface(known.given._replace(along=known.given.along * (1 if is_above else -1)))
+    else:
+        surface = surfaces.surface_at((last.stop, first.start), first, grey, levels)
+        if not (surface and surface.is_mirror):
+            surface = _unseen_mirror(edge, first, known) or surface
+    if surface is None:
+        return None
+    clearance = _clearance(arcs, surface.baseline)
+    unseen = surface.baseline.to_frame(edge[[0, -1]]).imag.max()
+    is_plain = not surface.is_rough and unseen < MAX_UNSEEN_SPANS * first.span
+    drop = closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
+    return None if drop and surface.is_unseen and _may_be_a_pair(drop) else drop
+
+
+def _may_be_a_pair(drop: Attached) -> bool:
+    """Two equal drops that touch look like one on a mirror, but gravity does not flatten them."""
+    if drop.rig.needle or (drop.attachment.rise_first / drop.rig.foot.along).real > 0:
+        return False  # it has a needle, or an acute angle
+    body = Drop(geometry.to_complex(drop.outline), drop.attachment)
+    fit = body.fit()
+    is_flattened = fit and fit.profile.capillary > 0 and fit.profile.bond_number > MIN_FLATTENING_BOND
+    return not (fit and is_flattened and body.is_fitted_by(fit))
+
+
+def _unseen_mirror(edge: np.ndarray, arc: Arc, known: Known) -> Surface | None:
+    """A drop that meets its reflection at a right angle shows no corner there."""
+    if known.mirror and surfaces.meets_squarely(edge, known.mirror):
+        return Surface(known.mirror, is_mirror=True)
+    return surfaces.surface_by_its_shade(arc)
+
+
+def _clearance(arcs: list[Arc], baseline: Line) -> float:
+    """The height below which the surface blurs or shades the edge, and so shifts it.
+
+    Shade matters only where the ground is overexposed elsewhere, which eats into the drop.
+    """
+    heights = np.concatenate([baseline.to_frame(arc.points).imag for arc in arcs])
+    ground = np.concatenate([arc.edge.ground[arc.rows] for arc in arcs])
+    is_clipped = np.isclose(ground, ground.max(), 1e-3)
+    shaded = heights[is_clipped].min() if is_clipped.mean() > 0.5 else 0
+    return max(CLEARANCE_BLURS * arcs[0].edge.blur_px, min(shaded, MAX_SHADED * heights.max()))
