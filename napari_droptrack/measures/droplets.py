@@ -35,7 +35,7 @@ def measure(outlines: np.ndarray, to_square: np.ndarray) -> dict[str, np.ndarray
     # A few shapes are longer across that axis than along it, and get another quarter turn.
     is_lengthwise = real_extent >= imaginary_extent
     lengthwise = np.where(is_lengthwise[:, None], aligned, 1j * aligned)
-    # Taylor's deformation of the ellipse with these moments, which is far steadier than the extents.
+    # Taylor's deformation of the ellipse with these moments, which are steadier than extents.
     stretch = np.hypot(xx - yy, 2 * yx)
     long, short = np.sqrt(xx + yy + stretch), np.sqrt((xx + yy - stretch).clip(0))
     mode = (long - short) / (long + short) * np.exp(2j * axis_angle)

@@ -127,7 +127,9 @@ def _of_profile(fit: Fit, volume: float, drop: Drop) -> dict[str, float]:
     columns = {"bond_number": fit.profile.bond_number, "capillary_error": error}
     if not drop.attachment.is_on_surface:  # the drop's weight, over the most that could hang there
         columns["worthington_number"] = capillary * volume / (np.pi * drop.attachment.needle_px)
-    return columns | {"capillary_length_px": capillary**-0.5 if error < MAX_TENSION_ERROR else np.nan}
+    return columns | {
+        "capillary_length_px": capillary**-0.5 if error < MAX_TENSION_ERROR else np.nan
+    }
 
 
 def _contact_angles(drop: Drop, fit: Fit | None) -> tuple[dict[str, float], Fit | None]:

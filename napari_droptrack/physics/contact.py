@@ -1,6 +1,6 @@
 """Where a drop's free edge meets its baseline, and at what angle.
 
-Points are complex, x + iy, in the baseline's frame: it is the real axis, and the drop lies above it.
+Points are complex, x + iy, in a frame in which the baseline is the real axis, below the drop.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Contact(NamedTuple):
     curvature: float  # positive if the edge turns to the left as it leaves
 
     def path_to(self, point: complex) -> np.ndarray:
-        """Points about 1 px apart on the osculating circle, from the contact until near this one."""
+        """Points about 1 px apart on the osculating circle, from the contact up to this one."""
         gap = abs(point - self.point)
         lengths = np.linspace(0, gap, int(gap) + 1, endpoint=False)
         half_turns = self.curvature * lengths / 2
@@ -37,7 +37,9 @@ def local_contact(edge: np.ndarray) -> Contact | None:
     """
     span = max(int(MAX_LOCAL_SHARE * len(edge)), MIN_LOCAL_POINTS)
     stride = span // MIN_LOCAL_POINTS
-    turned = np.abs(np.angle((edge[stride:span] - edge[: span - stride]) / (edge[stride] - edge[0])))
+    turned = np.abs(
+        np.angle((edge[stride:span] - edge[: span - stride]) / (edge[stride] - edge[0]))
+    )
     near = edge[: max(np.count_nonzero(turned < LOCAL_TURN_RAD) + stride, MIN_LOCAL_POINTS)]
     middle, half = (near[0] + near[-1]) / 2, (near[-1] - near[0]) / 2
     z = (near - middle) / half
@@ -67,7 +69,7 @@ def local_contact(edge: np.ndarray) -> Contact | None:
 
 
 def profile_contact(points: np.ndarray, tangents: np.ndarray) -> complex:
-    """The tangent, away from the surface, where a side from the apex meets it. NaN if it does not."""
+    """The tangent, away from the surface, where a side from the apex meets it, or else NaN."""
     falling = np.flatnonzero((points.imag[:-1] > 0) & (points.imag[1:] <= 0))
     if len(falling) == 0:
         return complex(np.nan)

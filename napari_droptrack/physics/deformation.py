@@ -25,6 +25,10 @@ MIN_DECAY_TIMES = 2.0  # a decay is followed for so many of its 1/e times
 MIN_PERIODS = 1.5
 MIN_PICTURES_PER_PERIOD = 3.0
 MAX_RELATIVE_MARGIN = 0.5  # a time with a wider interval is not given
+DECAY_MARGIN = 0.015  # relative: outlines lag or lead a little, which no residual shows
+ROUNDS = 3
+OUTLIER_MEDIANS = 6.0  # an outlier has so many times the median residual,
+MIN_OUTLIER = 0.02  # and this share of the signal's range
 PADDING = 8  # the spectrum that gives the first guess of the period is this many times finer
 
 # The ranges of the formulas for the tension.
@@ -51,7 +55,7 @@ class Course(NamedTuple):
 
 
 def along_own_axis(modes: np.ndarray) -> np.ndarray:
-    """Turn a track's modes so that their real part is the signed amplitude, positive at its peak."""
+    """Turn a track's modes, so that the real part is the signed amplitude, positive at its peak."""
     turned = modes * np.exp(-0.5j * np.angle(np.sum((modes - modes.mean()) ** 2)))
     return turned * np.sign(turned.real[np.abs(turned.real).argmax()])
 
@@ -77,8 +81,8 @@ def _fit_decay(times: np.ndarray, signal: np.ndarray) -> Course | None:
     times, signal, away = times[first:], signal[first:], away[first:]
     if len(times) < MIN_PICTURES:
         return None
-    decay = times[max(np.argmax(away < away[0] / np.e), 1)] - times[0]
-    course = _least_squares(times, signal, [rest, signal[0] - rest, -1 / decay])
+    decay = times[max(int(np.argmax(away < away[0] / np.e)), 1)] - times[0]
+    course = _robust_fit(times, signal, [rest, signal[0] - rest, -1 / decay])
     is_seen = np.median(np.diff(times)) < course.decay[0] < np.ptp(times) / MIN_DECAY_TIMES
     return course if is_seen else None
 
@@ -99,40 +103,52 @@ def _fit_oscillation(times: np.ndarray, signal: np.ndarray) -> Course | None:
     phasor = np.abs(swing).max() * np.exp(1j * np.angle(spectrum[peak]))
     frequency = 2 * np.pi * peak / (PADDING * len(swing) * step)
     guess = [signal.mean(), phasor.real, -2 / np.ptp(times), phasor.imag, frequency]
-    course = _least_squares(times, signal, guess)
+    course = _robust_fit(times, signal, guess)
     # It is followed for as long as it lasts, or until it has fallen to a twentieth.
     followed = min(np.ptp(times), 3 / (abs(course.rate.real) or 1e-30))
     is_seen = MIN_PICTURES_PER_PERIOD * step < course.period[0] < followed / MIN_PERIODS
     return course if is_seen else None
 
 
-def _least_squares(times: np.ndarray, signal: np.ndarray, guess: list[float]) -> Course:
-    """The parameters are the rest, amplitude and rate, and for a swing their imaginary parts."""
+def _robust_fit(times: np.ndarray, signal: np.ndarray, guess: list[float]) -> Course:
+    """Least squares, done again without the outliers, since an outline may be wrong for a frame."""
     elapsed = times - times[0]
+    found, is_used = np.array(guess), np.ones(len(times), bool)
+    for _ in range(ROUNDS):
+        used = elapsed[is_used], signal[is_used]
+        found = optimize.leastsq(_residuals, found, used, _slopes, full_output=True, maxfev=40)[0]
+        misfits = np.abs(_residuals(found, elapsed, signal))
+        is_used = misfits <= max(OUTLIER_MEDIANS * np.median(misfits), MIN_OUTLIER * np.ptp(signal))
+        if is_used.sum() in (len(used[0]), *range(MIN_PICTURES)):
+            break
 
-    def unpacked(values: np.ndarray) -> tuple[complex, complex, np.ndarray]:
-        amplitude, rate = complex(*values[1::2]), complex(*values[2::2])
-        return amplitude, rate, np.exp(np.clip(rate.real * elapsed, -50, 50) + 1j * rate.imag * elapsed)
-
-    def residuals(values: np.ndarray) -> np.ndarray:
-        amplitude, _, wave = unpacked(values)
-        return values[0] + (amplitude * wave).real - signal
-
-    def slopes(values: np.ndarray) -> np.ndarray:
-        amplitude, _, wave = unpacked(values)
-        by_rate = amplitude * elapsed * wave
-        columns = [np.ones(len(wave)), wave.real, by_rate.real, -wave.imag, -by_rate.imag]
-        return np.column_stack(columns[: len(values)])
-
-    found = optimize.leastsq(residuals, guess, Dfun=slopes, full_output=True, maxfev=40)[0]
-    amplitude, rate, _ = unpacked(found)
-    freedom = len(times) - len(found)
-    scatter = long_run_deviation(residuals(found)) * np.sqrt(len(times) / freedom)
-    errors = scatter * np.linalg.norm(np.linalg.pinv(slopes(found)), axis=1)
+    freedom = len(used[0]) - len(found)
+    scatter = long_run_deviation(_residuals(found, *used)) * np.sqrt(len(used[0]) / max(freedom, 1))
+    errors = scatter * np.linalg.norm(np.linalg.pinv(_slopes(found, *used)), axis=1)
     margins = special.stdtrit(freedom, 0.975) * errors
-    decay = _inverse(-rate.real, margins[2])
+    amplitude, rate, _ = _terms(found, elapsed)
+    decay = _inverse(-rate.real, np.hypot(margins[2], DECAY_MARGIN * rate.real))
     period = _inverse(abs(rate.imag) / (2 * np.pi), margins[-1] / (2 * np.pi))
     return Course(times[0], found[0], amplitude, rate, decay, period)
+
+
+def _terms(parameters: np.ndarray, elapsed: np.ndarray) -> tuple[complex, complex, np.ndarray]:
+    """The parameters are the rest, amplitude and rate, and for a swing their imaginary parts."""
+    amplitude, rate = complex(*parameters[1::2]), complex(*parameters[2::2])
+    exponents = (rate.real * elapsed).clip(-50, 50) + 1j * rate.imag * elapsed
+    return amplitude, rate, np.exp(exponents)
+
+
+def _residuals(parameters: np.ndarray, elapsed: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    amplitude, _, wave = _terms(parameters, elapsed)
+    return parameters[0] + (amplitude * wave).real - signal
+
+
+def _slopes(parameters: np.ndarray, elapsed: np.ndarray, _: np.ndarray) -> np.ndarray:
+    amplitude, _rate, wave = _terms(parameters, elapsed)
+    by_rate = amplitude * elapsed * wave
+    columns = [np.ones(len(wave)), wave.real, by_rate.real, -wave.imag, -by_rate.imag]
+    return np.column_stack(columns[: len(parameters)])
 
 
 def _inverse(rate: float, margin: float) -> Estimate:

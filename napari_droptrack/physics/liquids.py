@@ -33,7 +33,9 @@ class Liquids(NamedTuple):
         liquids = cls(**{name: _in_si_units(name, text) for name, text in texts.items() if text})
         if liquids.density_difference or not (liquids.drop_density and liquids.outer_density):
             return liquids
-        return liquids._replace(density_difference=abs(liquids.drop_density - liquids.outer_density))
+        return liquids._replace(
+            density_difference=abs(liquids.drop_density - liquids.outer_density)
+        )
 
 
 def _in_si_units(name: str, text: str) -> float:
@@ -50,7 +52,7 @@ def _in_si_units(name: str, text: str) -> float:
         value = 0
     if not 0 < value < float("inf"):
         raise InputError(
-            f"{name}: cannot read {text!r} as a {kind}: give a positive number with a decimal point "
-            f"and a unit, such as {example}"
+            f"{name}: cannot read {text!r} as a {kind}: give a positive number with a decimal "
+            f"point and a unit, such as {example}"
         )
     return float(value)

@@ -24,7 +24,8 @@ def moving_angles(places: np.ndarray, angles: np.ndarray) -> tuple[np.ndarray, n
             if abs(place - mark) > stride:
                 (advancing if place > mark else receding).append(angle)
                 mark = place
-    return tuple(np.array(each if len(each) >= MIN_STRIDES else []) for each in (advancing, receding))
+    moving = [np.array(each if len(each) >= MIN_STRIDES else []) for each in (advancing, receding)]
+    return moving[0], moving[1]
 
 
 def sliding_speed(places: np.ndarray, times: np.ndarray) -> float:

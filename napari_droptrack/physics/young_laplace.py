@@ -18,7 +18,7 @@ CONVERGED_PX = 1e-3  # the fit ends when a step moves the profile by less
 OUTLIER_SIGMAS = 2.5  # further points count less, by Huber's weights
 TILT_PRIOR = 0.3  # px² per rad². It only holds the axis of a sphere, which has none of its own
 
-# The parameters, in order. The last two are without units: they are in terms of the meridian's length.
+# The parameters, in order. Their unit of length is the meridian's length.
 _X, _Y, _TILT, _CURVATURE, _CAPILLARY = range(5)
 
 
@@ -82,7 +82,7 @@ def fit_profile(edge: np.ndarray, apex: complex, axis: complex, length: float) -
 def _levenberg_marquardt(
     points: np.ndarray, start: np.ndarray, length: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The parameters, with the residuals and the slopes of `_linearised`. Lengths are in `length`."""
+    """The parameters, with the residuals and slopes of `_linearised`, in units of `length`."""
     best, damping = start, 1e-4
     residuals, slopes = _linearised(points, best)
     for _ in range(MAX_ITERATIONS):

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_droptrack.io.pictures.frames import Read
-from napari_droptrack.plots import contents, dispersions, droplets, pictures, shapes
+from napari_droptrack.plots import contents, dispersions, droplets, physics, pictures, shapes
 from napari_droptrack.plots.figures import SCREEN_INCHES, Plot
 from napari_droptrack.plots.style import FigureStyle
+from napari_droptrack.results import wording
 from napari_droptrack.results.fields.result import Dispersion
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.result import Result
@@ -38,12 +39,18 @@ def drawings_of(result: Result, read: Read | None, style: FigureStyle) -> dict[s
     if isinstance(result, PictureResult) and read is not None:
         drawings.update(_overlay_drawings(result, read))
     sizes = partial(droplets.sizes, result=result, style=style)
-    drawings["sizes"] = Drawing(sizes, "The distribution of sizes.", file="sizes.png")
+    is_idle = wording.are_all_attached(result)  # the report then leaves out sizes and codes
+    drawings["sizes"] = Drawing(
+        sizes, "" if is_idle else "The distribution of sizes.", file="sizes.png"
+    )
     if isinstance(result, PictureResult):
         drawings.update(_population_drawings(result))
+        drawings.update(_physics_drawings(result))
     if isinstance(result, Dispersion):
         course = partial(dispersions.course, run=result)
         drawings["time"] = Drawing(course, "The course over time.", aspect=1, file="course.png")
+    if is_idle:
+        return drawings
     model = result.model
     shape_map = partial(
         shapes.shape_map, table=result.table, decode=model.decode, landmarks=model.landmarks
@@ -60,6 +67,8 @@ def _overlay_drawings(result: PictureResult, read: Read) -> Iterator[tuple[str, 
     aspect = float(np.clip(result.calibration.aspect * rows / columns, MIN_ASPECT, MAX_ASPECT))
     overlay = partial(pictures.overlay, result=result, frame=frame, picture=picture)
     caption = f"The outlines of frame {frame}. Dim ones are not counted."
+    if result.profiles(result.rows(frame)):
+        caption += " The dashed line is the Young-Laplace fit."
     yield "overlay", Drawing(overlay, caption, aspect)
     reconstructions = partial(pictures.reconstructions, result=result, frame=frame, picture=picture)
     height = np.clip(OVERLAY_WIDTH_INCHES * aspect, 2, 11) + 0.8  # fits a page; 0.8 for the legend
@@ -78,3 +87,19 @@ def _population_drawings(result: PictureResult) -> Iterator[tuple[str, Drawing]]
     if result.census.assay is not None:
         plot = partial(contents.signals, result=result)
         yield "assay", Drawing(plot, "Positive and negative droplets.", file="assay.png")
+
+
+def _physics_drawings(result: PictureResult) -> Iterator[tuple[str, Drawing]]:
+    """Yield the drawings of attached drops and of deformation, for a result that has those."""
+    if result.source.is_movie and wording.are_all_attached(result):
+        plot = partial(physics.over_time, result=result)
+        yield "time", Drawing(plot, "The course over time.", aspect=1, file="course.png")
+    if len(rows := physics.fitted_rows(result)):
+        plot = partial(physics.residuals, result=result, row=rows[0])
+        caption = f"What the Young-Laplace fit leaves, in frame {result.sightings.frame[rows[0]]}."
+        yield "residuals", Drawing(plot, caption, file="residuals.png")
+    if {"decay_frames", "period_frames"} & set(result.figures_by_name):
+        plot = partial(
+            physics.deformation, result=result, track=physics.tracks_with_course(result)[0]
+        )
+        yield "deformation", Drawing(plot, "One drop's deformation.", file="deformation.png")

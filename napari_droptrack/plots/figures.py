@@ -32,7 +32,12 @@ SCREEN_INCHES = (7, 4.5)
 PANEL_ASPECT = 1.3  # the preferred width over height of a panel in a grid
 LEGEND_CHARACTERS_PER_INCH = 13
 LEGEND_HANDLE_CHARACTERS = 7  # the room that an entry's marker and spacing take
-_AXIS_NAMES = {"cv": "CV", "length cv": "CV of length", "taylor": "deformation"}
+_AXIS_NAMES = {
+    "cv": "CV",
+    "length cv": "CV of length",
+    "taylor": "deformation",
+    "bond number": "Bond number",
+}
 _STYLE_LOCK = threading.RLock()
 _EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 means TrueType
 _PRINT_STYLE: Any = {
@@ -52,6 +57,7 @@ PINK = "#e0569f"
 GREY = "#8a8f98"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, "#9467bd", "#d55e00", "#a3a300", GREY)
 OVERLAYS = {"outline": "#00c8ff", "Fourier": "#ff8c00", "from code": "#ff2bd1"}
+PROFILE_COLOUR = "#ffe14d"
 UNCOUNTED_OPACITY = 0.55
 KIND_COLOURS = {
     "droplet": "#00c8ff",

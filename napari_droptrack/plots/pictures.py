@@ -1,6 +1,7 @@
 """Draw a picture with its droplets' outlines, which are arrays of (outlines, points, y and x)."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,15 @@ def _draw_stream_lines(axes: Axes, result: PictureResult) -> None:
         axes.text(x.mean(), y.mean(), str(number), ha="center", va="center", color="k", bbox=tag)
 
 
+def _draw_fits(axes: Axes, result: PictureResult, rows: slice) -> None:
+    """Draw the baselines and the Young-Laplace profiles of any attached drops."""
+    style: dict[str, Any] = {"linewidth": 0.8, "scalex": False, "scaley": False}
+    for line in result.baselines(rows):
+        axes.plot(*line.T[::-1], color=figures.GREEN, **style)
+    for profile in result.profiles(rows):
+        axes.plot(*profile.line.T[::-1], "--", color=figures.PROFILE_COLOUR, **style)
+
+
 def reconstructions(
     axes: Axes, result: PictureResult, frame: int, picture: np.ndarray
 ) -> pd.DataFrame:
@@ -74,6 +84,7 @@ def reconstructions(
         ("from code", result.reconstruct(rows), 0.7),
     ):
         _draw_outlines(axes, outlines, edgecolor=OVERLAYS[name], linewidth=width, label=name)
+    _draw_fits(axes, result, rows)
     axes.set_title(escape_text(f"{result.source.name}, frame {frame}"), loc="left")
     figures.legend_above(axes, ncols=3)
     return result.table.iloc[rows]
@@ -91,6 +102,7 @@ def overlay(axes: Axes, result: PictureResult, frame: int, picture: np.ndarray) 
             axes, outlines[rows], edgecolor=KIND_COLOURS[kind], linewidth=width, alpha=alpha
         )
     _draw_stream_lines(axes, result)
+    _draw_fits(axes, result, result.rows(frame))
     length, label = scale_bar(picture.shape[1], result.calibration)
     thickness = picture.shape[1] / 120 / result.calibration.aspect
     bar = AnchoredSizeBar(

@@ -42,6 +42,13 @@ MAIN_FIGURES = {
     "sphericity": "sphericity",
     "interfacial area": "total_area",
     "copies per µL": "copies",
+    "tension": "tension",
+    "contact angle": "contact_angle",
+    "advancing angle": "advancing_angle",
+    "receding angle": "receding_angle",
+    "decay time": "decay",
+    "period": "period",
+    "capillary number": "capillary_number",
 }
 # These columns of comparison.csv are there even if no result has them.
 _FIRST_COLUMNS = ("frames", "count", "cut_by_edge", "satellites", "pixel_size_um", "fps")
@@ -198,7 +205,8 @@ class Study:
 
     def readable(self) -> pd.DataFrame:
         """The main figures, each in its own result's best unit and with its 95% interval."""
-        labels = ["d10", "CV", "frequency", "velocity", "interfacial area"]
+        labels = ["tension", "contact angle", "decay time", "period"]
+        labels += ["d10", "CV", "frequency", "velocity", "interfacial area"]
         labels += [label for label in self.main_figures if label not in MAIN_FIGURES]
         if self.size == "length":
             labels = ["length", "CV of length", *labels]

@@ -1,6 +1,6 @@
 """Put a result's figures (its reported numbers, such as d32) into tables and sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,17 @@ _HEADINGS = ["Figure", "Value", "95% interval"]
 _SLUG_SIZES = ("length", "length_cv")
 # The figures that are quoted most come first, in this order. The others keep theirs.
 _LEADING = (
+    *("tension", "contact_angle", "contact_angle_left", "contact_angle_right"),
+    *("advancing_angle", "receding_angle", "hysteresis", "decay", "period"),
     *("d10", "cv", "d32", "frequency", "velocity", "flow_rate", *_SLUG_SIZES),
-    *("width", "spacing", "volume", "taylor"),
+    *("width", "spacing", "volume", "taylor", "capillary_number"),
 )
 _MEASURES_OF_ONE = {
     "diameter": "diameter",
     "speed": "velocity",
     "deformation": "taylor",
+    "tension": "tension",
+    "contact angle": "contact_angle",
     "sphericity": "sphericity",
     "holds": "inner_count",
     "shell": "shell_thickness",
@@ -82,8 +86,8 @@ def per_still(stills: pd.DataFrame) -> pd.DataFrame:
     """Return the main figures of each picture of a folder, given the result's `stills` table."""
     table = stills[["file", "verdict", "count", "satellites"]].astype(str)
     table = table.set_axis(["File", "Verdict", "Droplets", "Satellites"], axis=1)
-    for label in ("d10", "d32", "CV"):
-        column = best_known(label.lower(), stills)
+    for label in ("d10", "d32", "CV", "Tension", "Contact angle"):
+        column = best_known(label.lower().replace(" ", "_"), stills)
         if column in stills:
             unit = shown(column, stills[column].median())
             table[unit.label(label)] = stills[column].astype(float).map(unit.digits)
@@ -129,13 +133,42 @@ def answer(result: Result) -> str:
     count = several(figures.count("count"), result.noun)
     if result.verdict.level != RELIABLE and (interval := figures["count"].quoted()[1]):
         count += f" ({interval})"
+    if are_all_attached(result):
+        return ", ".join(filter(None, _of_attached(figures)))
     parts = [count]
     if course := _course(figures, size, "growing", "shrinking"):
         parts.append(f"{course} {extent}")  # a CV would hide or mimic the drift
     elif figures.text(size):
         parts += [f"{figures.text(size)} {extent}", figures.text(cv) and f"CV {figures.text(cv)}"]
     parts.append(_frequencies(figures))
+    parts += (_named(figures, name) for name in ("decay", "period", "tension"))
     return ", ".join(filter(None, parts))
+
+
+def are_all_attached(result: Result) -> bool:
+    """Whether there are drops, and each is on a needle or a surface."""
+    count = result.figures_by_name.count
+    return 0 < count("count") <= count("drops_on_needles") + count("drops_on_surfaces")
+
+
+def _of_attached(figures: Figures) -> Iterator[str]:
+    if hanging := figures.count("drops_on_needles"):
+        yield f"{several(hanging, 'drop')} on a needle"
+        yield _named(figures, "tension") or _named(figures, "bond_number")
+    if sessile := figures.count("drops_on_surfaces"):
+        yield f"{several(sessile, 'drop')} on a surface"
+        moving = [_named(figures, name) for name in ("advancing_angle", "receding_angle")]
+        yield from moving if all(moving) else [_named(figures, "contact_angle")]
+    yield _course(figures, "volume", "growing", "shrinking") or figures.text("volume")
+
+
+def _named(figures: Figures, name: str) -> str:
+    """Such as "tension 72.0 mN/m", or "" if there is no such figure."""
+    figure = figures.best(name)
+    if figure is None:
+        return ""
+    label = figure.label if name == "bond_number" else figure.label.lower()  # Bond was a person
+    return f"{label} {_course(figures, name, 'rising', 'falling') or figure.text()}"
 
 
 def _frequencies(figures: Figures) -> str:

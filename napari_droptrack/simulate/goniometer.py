@@ -28,7 +28,9 @@ class Camera:
         turned = polygon * np.exp(1j * np.radians(self.tilt_deg)) + complex(width, height) / 2
         fine = Image.new("L", (width * SAMPLES_PER_SIDE, height * SAMPLES_PER_SIDE))
         corners = turned * SAMPLES_PER_SIDE
-        ImageDraw.Draw(fine).polygon(np.column_stack([corners.real, corners.imag]).ravel().tolist(), 255)
+        ImageDraw.Draw(fine).polygon(
+            np.column_stack([corners.real, corners.imag]).ravel().tolist(), 255
+        )
         return np.asarray(fine.reduce(SAMPLES_PER_SIDE)) / 255
 
     def take(self, light: np.ndarray) -> np.ndarray:
@@ -80,7 +82,7 @@ def sessile(
     camera: Camera,
     bond: float = 0.3,
     reflectance: float = 0.0,
-    horizon_px: float = _FAR,
+    horizon_px: float = np.inf,
 ) -> np.ndarray:
     """A drop on a surface, which may mirror it and the lamp down to a horizon."""
     side, angles = meridian(bond)
@@ -90,5 +92,5 @@ def sessile(
     level = -0.35j * side[0].imag
     body = camera.cover(level + _both_sides(np.append(side, side[::-1].conj())))
     below = np.array([-1, 1, 1 + 1j, -1 + 1j]) * _FAR + level
-    surface, front = camera.cover(below), camera.cover(below + 1j * horizon_px)
+    surface, front = camera.cover(below), camera.cover(below + 1j * min(horizon_px, _FAR))
     return camera.take((1 - body) * (1 - surface + reflectance * (surface - front)))

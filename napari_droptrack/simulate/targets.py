@@ -28,8 +28,8 @@ def draw(
     for y, x, radius, *stretch in drops:
         aspect, angle = stretch or (1, 0)
         major, minor = radius * np.sqrt(aspect), radius / np.sqrt(aspect)
-        rows, fine_y = _span(y, major, shape[0])
-        columns, fine_x = _span(x, major, shape[1])
+        rows, fine_y = _span(y, max(major, minor), shape[0])
+        columns, fine_x = _span(x, max(major, minor), shape[1])
         # Each sample's position as x + iy, with the drop's long axis along x.
         z = (fine_x - x + 1j * (fine_y[:, None] - y)) * np.exp(-1j * angle)
         rim_px = min(rim, minor / 2)

@@ -28,8 +28,11 @@ UNITS = (
 )
 _UNCALIBRATED = {unit.suffix: unit.label for unit in UNITS}
 _CALIBRATED = {unit.calibrated_suffix: unit.calibrated_label for unit in UNITS}
-_LABELS = _CALIBRATED | _UNCALIBRATED | {
-    "_rad": "rad", "_deg": "°", "_per_ul": "per µL", "_mn_per_m": "mN/m"}
+_LABELS = (
+    _CALIBRATED
+    | _UNCALIBRATED
+    | {"_rad": "rad", "_deg": "°", "_per_ul": "per µL", "_mn_per_m": "mN/m"}
+)
 # The units that people quote, largest first, each with its size in the unit of the column.
 _QUOTED_UNITS = {
     "µm": {"mm": 1e3, "µm": 1.0},

@@ -83,14 +83,20 @@ def outlining_steps(
     models = {}
     if method.photographic:
         models = {"segmenter": load_segmenter().identity, "contents_model": contents.model.identity}
-    notes = [*frames.notes, *stops.apply_to(collector), *holders.settle()]
+    notes = [*frames.notes, *stops.apply_to(collector)]
+    cautions = (*inspector.cautions, *holders.settle())
     if fine_tuning_unused:
         notes.append(
             f"the shipped segmenter ran on {fine_tuning_unused} of {len(frames)} pictures, "
             "whose droplets are unlike those that were taught"
         )
     return replace(
-        source, exposures=exposures, notes=tuple(notes), cautions=inspector.cautions, models=models, needle_px=holders.needle_px
+        source,
+        exposures=exposures,
+        notes=tuple(notes),
+        cautions=cautions,
+        models=models,
+        needle_px=holders.needle_px,
     )
 
 
@@ -106,10 +112,14 @@ def _runs(
     attached = AttachedDrops(settings.baseline, frames.is_movie)
     with closing(read_clips(frames, first, axis, may_round=takes_shortcut)) as clips:
         # Attached drops are sought a clip ahead, on another core.
-        searched = ((clip, attached.find(clip.batch) if method.photographic else []) for clip in clips)
+        searched = (
+            (clip, attached.find(clip.batch) if method.photographic else []) for clip in clips
+        )
         with closing(one_ahead(searched)) as ahead:
             for clip, drops in ahead:
-                runs = shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
+                runs = (
+                    shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
+                )
                 for run in runs:
                     part, rest = slice(run.length), slice(run.length, None)
                     yield clip.part(part), *with_attached(run, drops[part], clip.batch)

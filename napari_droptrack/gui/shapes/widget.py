@@ -31,6 +31,7 @@ from napari_droptrack.gui.shapes.tabs.direction import DirectionQuestion
 from napari_droptrack.gui.shapes.tabs.editing import Editing
 from napari_droptrack.gui.shapes.tabs.filters import Filters
 from napari_droptrack.gui.shapes.tabs.fourier import Fourier
+from napari_droptrack.gui.shapes.tabs.liquids import LiquidsQuestion
 from napari_droptrack.gui.shapes.tabs.live import Live
 from napari_droptrack.gui.shapes.tabs.plotting import Measures
 from napari_droptrack.gui.shapes.tabs.teaching import Teaching
@@ -78,6 +79,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
             self._tabs(),
             self.live,
         )
+        space.run_needed.connect(self.run)
         self.live.toggled.connect(self._show_live)
         self._show_live(False)
         self.review.toggled.connect(self._show_review)
@@ -117,13 +119,15 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.measures = Measures(self.space)
         self.contents = Contents(self.space)
         self.editing = Editing(self.space, self.start_review)
-        self.filters = Filters(self.space)
+        self.filters = Filters(self.space, self.overlays)
         self.teaching = Teaching(self.space)
         self.training = Training(self.space)
         self.channel = ChannelQuestion(self.space)
         self.sizes.add_below_figures(self.channel)
         self.direction = DirectionQuestion(self.space)
         self.sizes.add_below_figures(self.direction)
+        self.liquids = LiquidsQuestion(self.space)
+        self.sizes.add_below_figures(self.liquids)
         self._edit_tab = parts.scrolling(self.editing, self.filters)
         self.tabs = parts.tabs(
             {

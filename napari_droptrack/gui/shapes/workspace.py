@@ -66,6 +66,7 @@ def what_moved(before: "PictureResult", after: "PictureResult") -> str:
 class PictureWorkspace(Workspace["PictureResult"]):
     preview_changed = Signal()
     highlight_changed = Signal()
+    run_needed = Signal()
 
     run_label = "Find droplets"
     state: PictureState
@@ -171,6 +172,12 @@ class PictureWorkspace(Workspace["PictureResult"]):
             )
 
         self.runner.start(in_one_step("Updating", recalibrated), done)
+
+    @guarded
+    def set_baseline(self, ends: np.ndarray | None) -> None:
+        """Find the droplets again, on the baseline with these (y, x) ends, or on its own."""
+        self.form.set(baseline=None if ends is None else tuple(map(tuple, ends.round(2).tolist())))
+        self.run_needed.emit()
 
     def answer(self, droplets: Iterable[int], are_droplets: bool) -> None:
         """Say whether these outlines are droplets. Those that look like them follow."""

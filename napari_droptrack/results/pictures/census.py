@@ -198,7 +198,9 @@ def _with_physics(
     per_track = per_track.assign(attached=held.reindex(per_track.track).array)
     per_track = liquids.with_courses(per_track, sightings)
     known = source.calibrated(settings), liquids_in(settings)
-    per_track = liquids.with_tensions_of_courses(per_track, *known, source.cross_section(settings)[0])
+    per_track = liquids.with_tensions_of_courses(
+        per_track, *known, source.cross_section(settings)[0]
+    )
     return liquids.with_capillary_numbers(per_track, *known)
 
 

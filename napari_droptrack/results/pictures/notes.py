@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.kinds.decision import SATELLITE
+from napari_droptrack.results.pictures import physics_notes
 from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
@@ -44,6 +45,7 @@ def list_remarks(
     yield from _remarks_on_gaps(source, source.calibrated(settings).fps)
     yield from _remarks_on_overrides(source, settings)
     yield from source.cautions
+    yield from physics_notes.remarks(census, settings)
     if census.assay is not None and census.assay.cut is None:
         yield "the droplets show no bright and dim kinds, so set the cut yourself"
     if settings.region:

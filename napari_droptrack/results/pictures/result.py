@@ -20,6 +20,7 @@ from napari_droptrack.results.pictures.census import PictureCensus, take_census,
 from napari_droptrack.results.pictures.figures import drift, summary
 from napari_droptrack.results.pictures.figures.main import picture_figures
 from napari_droptrack.results.pictures.findings import Findings, update_findings
+from napari_droptrack.results.pictures.measuring import attached
 from napari_droptrack.results.pictures.measuring.assays import chosen_channels
 from napari_droptrack.results.pictures.measuring.tabulate import rebuild_outlines
 from napari_droptrack.results.pictures.movies.directions import Direction, find_directions
@@ -206,6 +207,15 @@ class PictureResult(Result):
     def reconstruct(self, rows: Rows = slice(None)) -> np.ndarray:
         """(N, 200, 2): the outlines rebuilt from z1, z2 and each droplet's pose."""
         return rebuild_outlines(self.sightings, rows, self.calibration, self.model)
+
+    def profiles(self, rows: Rows = slice(None)) -> list[attached.FittedProfile]:
+        """The Young-Laplace fits of the attached drops among these rows, with their residuals."""
+        chosen = self.sightings.iloc[rows]
+        return attached.profiles(chosen, self.findings.store, self.calibration.to_square)
+
+    def baselines(self, rows: Rows = slice(None)) -> np.ndarray:
+        """(n, 2, 2): the y, x ends of the baseline under each sessile drop among these rows."""
+        return attached.baselines(self.sightings.iloc[rows])
 
     def adding(self, frame: int, outline: np.ndarray, picture: np.ndarray) -> Self:
         """With a missed droplet: a (k, 2) outline of y, x on this frame, which `picture` shows.

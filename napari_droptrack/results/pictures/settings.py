@@ -141,9 +141,15 @@ class AnalysisSettings(Options):
     density_difference: str | None = option(
         None, "For the tension of an attached drop, such as 998kg/m^3.", PER_INPUT
     )
-    drop_density: str | None = option(None, "For the tension from oscillation, such as 998kg/m^3.", PER_INPUT)
-    outer_density: str | None = option(None, "That of the fluid around it, such as 1.2kg/m^3.", PER_INPUT)
-    drop_viscosity: str | None = option(None, "For the tension from relaxation, such as 1mPa s.", PER_INPUT)
+    drop_density: str | None = option(
+        None, "For the tension from oscillation, such as 998kg/m^3.", PER_INPUT
+    )
+    outer_density: str | None = option(
+        None, "That of the fluid around it, such as 1.2kg/m^3.", PER_INPUT
+    )
+    drop_viscosity: str | None = option(
+        None, "For the tension from relaxation, such as 1mPa s.", PER_INPUT
+    )
     outer_viscosity: str | None = option(
         None, "That of the fluid around it, such as 50cP. Also for the capillary number.", PER_INPUT
     )

@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import signal
 
 from napari_droptrack.outlines import geometry
 from napari_droptrack.physics.attached import Attachment
 from napari_droptrack.physics.contact import local_contact
 from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.needles import Needle
-from napari_droptrack.segmentation.attached.surfaces import Surface
 from napari_droptrack.segmentation.attached.silhouette import area_of, evenly
+from napari_droptrack.segmentation.attached.surfaces import Surface
 
 MIN_POINTS = 20  # of a free edge
 NEAR_PX = 3.0  # what lies this near to a drop, or to its surface, is a part of it
@@ -96,7 +96,9 @@ def _stored(sides: list[np.ndarray]) -> np.ndarray:
     smooth = [side.copy() for side in sides]
     for side in smooth:
         side[half:-half] = np.convolve(side, weights, "valid")
-    outline = geometry.to_complex(geometry.resample([geometry.to_points(np.concatenate(smooth))])[0])
+    outline = geometry.to_complex(
+        geometry.resample([geometry.to_points(np.concatenate(smooth))])[0]
+    )
     corners = np.array([side[end] for side in sides for end in (0, -1)])
     outline[np.abs(outline - corners[:, None]).argmin(axis=1)] = corners
     return geometry.to_points(outline)

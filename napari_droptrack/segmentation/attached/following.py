@@ -16,7 +16,9 @@ from napari_droptrack.segmentation.attached.silhouette import (
 MAX_MOVE_PX = 2.5  # a drop that moves further is recognised anew
 MIN_SHARE_FOUND = 0.98  # of its points, which must find an edge so near
 MIN_CONTRAST = 0.3  # of an edge, as a share of the picture's
-MAX_CHANGE = 0.15  # of the brightness at an anchor, likewise. It is about a third of a pixel's shift
+MAX_CHANGE = (
+    0.15  # of the brightness at an anchor, likewise. It is about a third of a pixel's shift
+)
 
 
 def anchors_of(drop: Attached) -> np.ndarray:

@@ -37,7 +37,9 @@ def needle_at(ends: Ends, span: int) -> Needle | None:
 
     # With no corner on one side or both, the needle is what stays straight from its far end on.
     paths = [np.append(side[::-1], end.inner) for side, end in zip(sides, ends, strict=True)]
-    sides = [path[: _straight_length(path, abs(paths[0][0].real - paths[1][0].real))] for path in paths]
+    sides = [
+        path[: _straight_length(path, abs(paths[0][0].real - paths[1][0].real))] for path in paths
+    ]
     outer_width = _width_between(sides)
     if not outer_width or np.ptp(ends[0].inner.real) < MIN_BULGE * outer_width:
         return None

@@ -8,24 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.outlines import geometry
-from napari_droptrack.physics.attached import Drop
 from napari_droptrack.segmentation.attached import surfaces
 from napari_droptrack.segmentation.attached.arcs import Arc, arcs_of
 from napari_droptrack.segmentation.attached.closing import Attached, Rig, closed
 from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.needles import needle_at
-from napari_droptrack.segmentation.attached.surfaces import Surface
+from napari_droptrack.segmentation.attached.plausibility import MIN_AREA_RATIO, is_plausible
 from napari_droptrack.segmentation.attached.silhouette import Levels, area_of, edges_of
+from napari_droptrack.segmentation.attached.surfaces import Surface
 
 MIN_AREA_PX2 = 150.0  # between a free edge, or a half of one, and its chord
-MIN_AREA_RATIO = 0.1  # of that of the picture's largest attached drop
 # The edge is cut at ever sharper corners only, until no ripple or speck of dust splits a drop's.
 CORNERS_RAD = np.radians([5, 14, 30])
 MAX_UNSEEN_SPANS = 2.0  # a whole edge is seen down to this height above its baseline
 MIN_GAIN_IN_AREA = 1.05
-MAX_ARCS = 6
-MIN_FLATTENING_BOND = 0.04
+MAX_ARCS = 8
+MAX_FREE_DROPS = 2  # of about its size. Among more, it is one of a crowd that touches something
 CLEARANCE_BLURS = 1.2  # nearer to the baseline than this, the edge is extrapolated
 MAX_SHADED = 0.12  # and so is up to this share of the height, if the surface shades it
 
@@ -58,10 +56,21 @@ def _among(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> l
     # A needle that feeds a drop cuts its free edge in two.
     for rows in [*permutations(bulging, 2), *permutations(bulging, 1)]:
         sides = [arcs[row] for row in rows]
-        if not any(drop.holds(side.points).mean() > 0.5 for drop in drops for side in sides):
-            drops += filter(None, [_as_drop(sides, grey, levels, known)])
+        if not any(_is_part(side, drops) for side in sides):
+            drop = _as_drop(sides, grey, levels, known)
+            others = areas[np.setdiff1d(bulging, rows)].max(initial=0)
+            if drop and (known.given or is_plausible(drop, others, grey, levels)):
+                drops.append(drop)
     drops.sort(key=lambda drop: -drop.area)
-    return [drop for drop in drops if drop.area >= MIN_AREA_RATIO * drops[0].area]
+    least = MIN_AREA_RATIO * drops[0].area if drops else np.inf
+    free = [row for row in bulging if areas[row] > least and not _is_part(arcs[row], drops)]
+    is_crowded = len(free) > MAX_FREE_DROPS and not known.given
+    return [] if is_crowded else [drop for drop in drops if drop.area >= least]
+
+
+def _is_part(arc: Arc, drops: list[Attached]) -> bool:
+    """Whether it is of one of these drops, or of a reflection."""
+    return any(drop.holds(arc.points[::8]).mean() > 0.5 for drop in drops)
 
 
 def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> Attached | None:
@@ -69,12 +78,15 @@ def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) ->
     sides = [arc.points for arc in arcs]
     may_hang = len(arcs) == 2 or not known.given
     needle = needle_at((first.stop, last.start), first.span) if may_hang else None
+    if needle and first.edge.is_closed:  # a needle comes from beyond the picture
+        return None
     if len(arcs) == 1 and needle:
         return closed(sides, Rig(needle, None, first.edge.blur_px, 0.0))
     if len(arcs) == 2 and not needle:
         return None
 
     edge = np.concatenate(sides)
+    surface: Surface | None
     if known.given:
         is_above = known.given.to_frame(edge[len(edge) // 2]).imag > 0
         surface = Surface(known.given._replace(along=known.given.along * (1 if is_above else -1)))
@@ -87,18 +99,7 @@ def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) ->
     clearance = _clearance(arcs, surface.baseline)
     unseen = surface.baseline.to_frame(edge[[0, -1]]).imag.max()
     is_plain = not surface.is_rough and unseen < MAX_UNSEEN_SPANS * first.span
-    drop = closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
-    return None if drop and surface.is_unseen and _may_be_a_pair(drop) else drop
-
-
-def _may_be_a_pair(drop: Attached) -> bool:
-    """Two equal drops that touch look like one on a mirror, but gravity does not flatten them."""
-    if drop.rig.needle or (drop.attachment.rise_first / drop.rig.foot.along).real > 0:
-        return False  # it has a needle, or an acute angle
-    body = Drop(geometry.to_complex(drop.outline), drop.attachment)
-    fit = body.fit()
-    is_flattened = fit and fit.profile.capillary > 0 and fit.profile.bond_number > MIN_FLATTENING_BOND
-    return not (fit and is_flattened and body.is_fitted_by(fit))
+    return closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
 
 
 def _unseen_mirror(edge: np.ndarray, arc: Arc, known: Known) -> Surface | None:

@@ -15,7 +15,8 @@ from napari_droptrack.support.compiling import compiled, nth_smallest
 
 # The edge is first traced at the rarest of these levels, as shares of the way from dark to light.
 LEVELS = np.linspace(0.3, 0.55, 6)
-MAX_EDGE_PER_GIRTH = 2.5  # a goniometer's picture is plain: all its edges, over its own perimeter
+MAX_EDGE_PER_GIRTH = 1.7  # the length of all edges in a plain picture, over its own perimeter
+MIN_SHARE_SOLID = 0.4  # of its dark part, which is left by a morphological opening
 MIN_LENGTH_PX = 40
 REACH_BLURS = 1.2  # the light and the dark are read this far to either side, and a pixel more
 NEIGHBOURS = 8  # and among so many points before and after, since a glint may lie near the edge
@@ -49,10 +50,12 @@ def levels_of(cells: np.ndarray) -> Levels:
 
 
 def is_plain(cells: np.ndarray, levels: Levels) -> bool:
-    """Whether a picture has few edges, as a goniometer's has."""
+    """Whether a picture shows solid silhouettes with few edges, as a goniometer's does."""
     is_dark = cells < levels.edge
     length = sum(np.count_nonzero(np.diff(is_dark, axis=axis)) for axis in (0, 1))
-    return 0 < length < MAX_EDGE_PER_GIRTH * 2 * sum(cells.shape)
+    if not 0 < length < MAX_EDGE_PER_GIRTH * 2 * sum(cells.shape):
+        return False
+    return bool(ndimage.grey_opening(is_dark, 3).sum() > MIN_SHARE_SOLID * is_dark.sum())
 
 
 def edges_of(grey: np.ndarray, levels: Levels) -> list[Edge]:

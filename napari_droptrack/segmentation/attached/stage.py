@@ -28,7 +28,9 @@ class AttachedDrops:
 
     def __init__(self, baseline: ArrayLike | None, is_movie: bool) -> None:
         """`baseline` is two (y, x) points, if the user gave it."""
-        self._known = Known(None if baseline is None else Line.through(*geometry.to_complex(np.array(baseline))))
+        self._known = Known(
+            None if baseline is None else Line.through(*geometry.to_complex(np.array(baseline)))
+        )
         self._is_movie = is_movie
         self._follower: Follower | None = None
         self._patience = 0  # every frame is searched for a while after a drop was last seen
@@ -88,18 +90,22 @@ def with_attached(
     found = found.only(is_free)
     assert found.appearance is not None
     joined = Segmentation(
-        np.concatenate([found.outlines, [drop.outline for drop in added]], dtype=found.outlines.dtype),
+        np.concatenate(
+            [found.outlines, [drop.outline for drop in added]], dtype=found.outlines.dtype
+        ),
         np.append(found.confidence, np.full(len(added), CONFIDENCE, found.confidence.dtype)),
         np.pad(found.appearance, [(0, len(added)), (0, 0)]),
     )
     index = np.append(index[is_free], np.arange(run.length).repeat(list(map(len, drops))))
     order = np.argsort(index, kind="stable")
     rows_of_added = np.argsort(order)[-len(added) :].tolist()
-    return Run(run.length, index[order], joined.only(order)), dict(zip(rows_of_added, added, strict=True))
+    return Run(run.length, index[order], joined.only(order)), dict(
+        zip(rows_of_added, added, strict=True)
+    )
 
 
 def _are_free(outlines: np.ndarray, drops: list[Attached], cells: np.ndarray) -> np.ndarray:
-    """Whether each outline is of a drop of its own, which casts a silhouette apart from the rig's."""
+    """Whether each outline is of another drop, which casts a silhouette apart from the rig's."""
     middles = geometry.to_complex(outlines[:, ::10].mean(axis=1))
     is_free = ~np.any([drop.holds(middles) for drop in drops], axis=0)
     if not is_free.any() or all(drop.is_on_lower_edge for drop in drops):  # which is no rig

@@ -50,17 +50,24 @@ def surface_at(ends: Ends, arc: Arc, grey: np.ndarray, levels: Levels) -> Surfac
     if not _shows(ends, arc, line, width, grey, levels):
         is_level = mirror and mirror.tilt < MAX_TILT_OF_UNSEEN_RAD and mirror.along.real < 0
         return Surface(mirror, is_mirror=True, is_unseen=True) if mirror and is_level else None
-    flat = _flat(ends, line, width, arc.span) or _flat(ends, line, width / 5, arc.span)
-    if flat and line.to_frame(flat.origin).imag > -1 - MAX_LIFT_BLURS * arc.edge.blur_px:
+    flat = _flat(ends, line, width, arc.span)
+    if flat is None and line.along.real < 0:  # under a drop, a short flat stretch is enough
+        flat = _flat(ends, line, width / 5, arc.span)
+    if flat and line.to_frame(np.array(flat.origin)).imag > -1 - MAX_LIFT_BLURS * arc.edge.blur_px:
         return _at_steepest(flat, width, grey, arc.edge.blur_px, levels) or Surface(flat)
+    if line.tilt > MAX_TILT_OF_ROUGH_RAD:  # only a straight edge shows a surface that is so steep
+        return None
     if mirror:
         return Surface(mirror, is_mirror=True)
     reach_px = 3 * arc.edge.blur_px
     is_pale = _beside(line, width, np.array([-2 * reach_px / width]), grey).min() > levels.edge
     if is_pale and (horizon := _at_steepest(line, width, grey, reach_px, levels)):
         return horizon  # of a surface that is no part of the silhouette
-    is_level = line.tilt < MAX_TILT_OF_ROUGH_RAD
-    return Surface(line, arc.edge.blur_px, is_rough=True) if is_level else None
+    under = line.to_picture(width * np.add.outer([-0.05j, -0.15j], np.linspace(-0.2, 0.2, 5)))
+    is_solid = not arc.edge.is_closed and values_at(grey, under.ravel()).max() < levels.edge
+    if is_solid and line.along.real < 0:
+        return Surface(line, arc.edge.blur_px, is_rough=True)
+    return None
 
 
 def _beside(line: Line, width: float, heights: np.ndarray, grey: np.ndarray) -> np.ndarray:
@@ -69,7 +76,9 @@ def _beside(line: Line, width: float, heights: np.ndarray, grey: np.ndarray) -> 
     return values_at(grey, points.ravel()).reshape(points.shape)
 
 
-def _shows(ends: Ends, arc: Arc, line: Line, width: float, grey: np.ndarray, levels: Levels) -> bool:
+def _shows(
+    ends: Ends, arc: Arc, line: Line, width: float, grey: np.ndarray, levels: Levels
+) -> bool:
     """Whether anything beyond this line looks like a support."""
     far_ends = np.array([end.outer[-1] for end in ends])
     # A pedestal or a reflection may be all that is in view, and run out of the picture's foot.
@@ -103,7 +112,7 @@ def _at_steepest(
 
 
 def _darkens(end: End, arc: Arc) -> bool:
-    beyond = np.median(end.outer_ground[2 * arc.span : 5 * arc.span])
+    beyond = np.median(end.outer_ground[arc.span : 5 * arc.span][-3 * arc.span :])
     nearest = arc.rows[np.abs(arc.points - end.inner[0]).argsort()[: 3 * arc.span]]
     return bool(beyond < (1 - MIN_DARKENING) * np.median(arc.edge.ground[nearest]))
 
@@ -130,6 +139,8 @@ def _flat(ends: Ends, line: Line, width: float, span: int) -> Line | None:
     if min(map(len, sides)) < span:
         return None
     middles = [complex(np.median(side.real), np.median(side.imag)) for side in sides]
+    if middles[1].real - middles[0].real < span:  # it does not lead outward
+        return None
     fitted = np.polyfit(np.real(middles), np.imag(middles), 1)
     points = np.concatenate(sides)
     for tolerance in (3 * FLAT_PX, FLAT_PX):
@@ -142,7 +153,7 @@ def _flat(ends: Ends, line: Line, width: float, span: int) -> Line | None:
 
 
 def surface_by_its_shade(arc: Arc) -> Surface | None:
-    """The mirror of a drop that meets it squarely: the ground darkens there in one step, for good."""
+    """The mirror of a drop that meets it squarely. The ground darkens there, and stays so."""
     points, ground, span = arc.points, arc.edge.ground[arc.rows], arc.span
     top, contacts = points.imag.argmin(), []
     for side in (slice(top, None), slice(top, None, -1)):
@@ -153,9 +164,14 @@ def surface_by_its_shade(arc: Arc) -> Surface | None:
         above, below = light[at - span], light[at + span]
         if below > (1 - MIN_DARKENING) * above or light[at + span :].max() > (above + below) / 2:
             return None
-        contacts.append(path[at - span + np.argmax(light[at - span :] < (above + below) / 2)] - 0.5j)
+        contacts.append(
+            path[at - span + np.argmax(light[at - span :] < (above + below) / 2)] - 0.5j
+        )
     baseline = Line.through(*contacts)
-    return Surface(baseline, is_mirror=True) if meets_squarely(points, baseline) else None
+    is_level = baseline.tilt < MAX_TILT_OF_ROUGH_RAD
+    return (
+        Surface(baseline, is_mirror=True) if is_level and meets_squarely(points, baseline) else None
+    )
 
 
 def meets_squarely(edge: np.ndarray, line: Line) -> bool:
@@ -163,4 +179,6 @@ def meets_squarely(edge: np.ndarray, line: Line) -> bool:
     points = line.to_frame(edge)
     rows = np.flatnonzero(np.diff(points.imag > 0))
     chords = points[np.minimum(rows + 5, len(points) - 1)] - points[np.maximum(rows - 4, 0)]
-    return len(rows) > 1 and bool(np.mean(np.abs(chords.real / chords.imag)) < MAX_SLANT_AT_MIRROR_RAD)
+    return len(rows) > 1 and bool(
+        np.mean(np.abs(chords.real / chords.imag)) < MAX_SLANT_AT_MIRROR_RAD
+    )

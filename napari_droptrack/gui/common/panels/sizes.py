@@ -1,6 +1,5 @@
 """The Sizes tab: the answer in bold, the distribution of sizes, and every figure."""
 
-from functools import partial
 from typing import Any
 
 from qtpy.QtWidgets import QWidget
@@ -15,7 +14,7 @@ from napari_droptrack.gui.common.parts import (
 )
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.common.workspace.workspace import Workspace
-from napari_droptrack.plots import droplets
+from napari_droptrack.plots.leading import leading_plot
 from napari_droptrack.results import wording
 from napari_droptrack.results.result import Result
 
@@ -79,7 +78,7 @@ class Sizes(QWidget):
         else:
             self._show_figures(result)
         style = self._space.figure_style.settings
-        self.canvas.display(partial(droplets.sizes, result=result, style=style))
+        self.canvas.display(leading_plot(result, style))
 
     def _show_figures(self, result: Result) -> None:
         table = wording.readable(result)

@@ -11,11 +11,18 @@ from qtpy.QtCore import QTimer
 from napari_droptrack.gui.common.viewer.inputs import OVERLAY, is_input
 from napari_droptrack.gui.common.viewer.placement import placement
 from napari_droptrack.gui.common.viewer.pointer import SELECTED_COLOUR
-from napari_droptrack.gui.shapes.drawing import close_up, paths
+from napari_droptrack.gui.shapes.drawing import baseline, close_up, paths
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.outlines import geometry
-from napari_droptrack.plots.figures import GREEN, KIND_COLOURS, ORANGE, OVERLAYS, UNCOUNTED_OPACITY
+from napari_droptrack.plots.figures import (
+    GREEN,
+    KIND_COLOURS,
+    ORANGE,
+    OVERLAYS,
+    PROFILE_COLOUR,
+    UNCOUNTED_OPACITY,
+)
 
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
@@ -28,6 +35,7 @@ NAMES = {
 SELECTION = "Selected droplets"
 GUIDES = "Region and counting line"
 TRACKS = "Droplet tracks"
+PROFILES = "Young-Laplace fit"
 MAX_TRACK_POINTS = 5000  # napari redraws all the points of a Tracks layer at every step.
 MAX_MARKED_OUTLINES = 30  # A review marks no more of a selection than these.
 UNMARKED_OPACITY = 0.65  # The outlines around a marked one are dimmed.
@@ -191,6 +199,7 @@ class Overlays:
         for name in reversed(NAMES.values()):  # so that the outline lies over its reconstructions
             self._ensure(name)
         self._draw_guides()
+        self._prepare_for_attached()
         if frame is not None:
             self._clock.go_to(frame)
         self._step()
@@ -212,6 +221,7 @@ class Overlays:
             self._frame = frame
             self._draw_outlines()
             self._draw_selection()
+            self._draw_attached()
             if frame not in self._track_frames:
                 self._draw_tracks(frame)
 
@@ -326,6 +336,37 @@ class Overlays:
             self._layers[GUIDES].text = {"string": names, "color": GREEN, "anchor": "upper_left"}
         else:
             self._remove(GUIDES)
+
+    def _prepare_for_attached(self) -> None:
+        """Have the layers of profiles and baselines, if the result has any."""
+        state = self._space.state
+        table = (state.preview.result if state.preview else self._space.require()).sightings
+        if "profile_rms_px" in table and table.profile_rms_px.notna().any():
+            self._ensure(PROFILES)
+        else:
+            self._remove(PROFILES)
+        if "base_px" not in table:
+            self._remove(baseline.NAME)
+        elif self._present(baseline.NAME) is None:
+            moved = self._space.set_baseline
+            self._layers[baseline.NAME] = baseline.add_layer(self._viewer, self._image, moved)
+
+    def _draw_attached(self) -> None:
+        result, rows = self._shown()
+        if self._present(PROFILES) is not None:
+            profiles = result.profiles(rows) if result else []
+            self._fill(PROFILES, [profile.line for profile in profiles], PROFILE_COLOUR, 1)
+        if (layer := self._present(baseline.NAME)) is not None:
+            lines = result.baselines(rows) if result else np.empty((0, 2, 2))
+            baseline.fill(layer, lines, 1.5 * self._screen_pixel)
+
+    def take_baseline(self) -> bool:
+        """Let the user drag the baseline. Return False if this frame shows none."""
+        layer = self._present(baseline.NAME)
+        if layer is None or not layer.nshapes:
+            return False
+        baseline.take_hold(self._viewer, layer)
+        return True
 
     def _draw_tracks(self, frame: int) -> None:
         """Fill the Tracks layer. Of a long movie it holds only the frames around this one."""

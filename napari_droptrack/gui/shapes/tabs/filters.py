@@ -1,18 +1,20 @@
-"""Filters, the region of interest and the counting line."""
+"""Filters, the region of interest, the counting line and the baseline."""
 
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.gui.common.parts import button, column, row
 from napari_droptrack.gui.common.runner import guarded
+from napari_droptrack.gui.shapes.drawing.overlays import Overlays
 from napari_droptrack.gui.shapes.drawing.sketch import sketch
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 
 
 class Filters(QWidget):
-    def __init__(self, space: PictureWorkspace) -> None:
+    def __init__(self, space: PictureWorkspace, overlays: Overlays) -> None:
         super().__init__()
         self._space = space
+        self._overlays = overlays
         self.runner = space.runner
         form = space.form
         form.field("min_diameter").setPlaceholderText("e.g. 20um or 12px")
@@ -33,6 +35,15 @@ class Filters(QWidget):
                 ),
             ),
             form.section(["flow_direction", "turned_streams", "channel_depth", "channel_width"]),
+            "<b>Drops on a surface</b>",
+            row(
+                button("Set baseline", "Drag the surface's line, or draw one.", self.set_baseline),
+                button(
+                    "Automatic baseline",
+                    "Find the surface again.",
+                    lambda: space.set_baseline(None),
+                ),
+            ),
             parent=self,
         )
 
@@ -53,3 +64,12 @@ class Filters(QWidget):
 
     def draw_line(self) -> None:
         self._draw_setting("counting_line", "add_line", "Drag a line across the flow.")
+
+    @guarded
+    def set_baseline(self) -> None:
+        space = self._space
+        if self._overlays.take_baseline():
+            self.runner.say("Drag the baseline, or either of its ends.")
+        else:
+            prompt = "Drag a line along the surface."
+            sketch(space, space.inputs.require(), "add_line", prompt, space.set_baseline)

@@ -12,12 +12,15 @@ from qtpy.QtWidgets import QWidget
 from napari_droptrack.gui.common.panels.measure_choice import MeasureChoice
 from napari_droptrack.gui.common.parts import Choice, button, column, row
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
-from napari_droptrack.plots import droplets, shapes
+from napari_droptrack.plots import droplets, physics, shapes
 from napari_droptrack.plots.figures import ORANGE
 from napari_droptrack.support.errors import InputError
 
 ANY_TWO = "Any two measures"
 OVER_TIME = "Frequency, size and CV over time"
+ATTACHED = "Tension or contact angles over time"
+RESIDUALS = "Residuals of the Young-Laplace fit"
+DEFORMATION = "Track's decay or oscillation"
 PER_DROPLET = "a point per droplet"
 PER_OUTLINE = "a point per outline"
 _SPAN_STYLE: Any = {"facecolor": ORANGE, "alpha": 0.3}
@@ -33,7 +36,15 @@ class Measures(QWidget):
             "Track's path on the map": self._path,
             "Track's mode amplitudes": self._modes,
         }
-        self.view = Choice("What to plot. For a track, click one of its droplets.", self._views)
+        self._usual_views = list(self._views)
+        self._views |= {
+            ATTACHED: lambda axes: physics.over_time(axes, space.require()),
+            RESIDUALS: self._residuals,
+            DEFORMATION: self._deformation,
+        }
+        self.view = Choice(
+            "What to plot. For a track, click one of its droplets.", self._usual_views
+        )
         self.y = MeasureChoice("The measure to plot.")
         self.x = MeasureChoice("Time, position or another measure.")
         self.points = Choice("A droplet's median, or every sighting.", [PER_DROPLET, PER_OUTLINE])
@@ -53,14 +64,26 @@ class Measures(QWidget):
         self._selectors: list[SpanSelector] = []
         for choice in (self.view, self.y, self.x, self.points):
             choice.currentTextChanged.connect(self._refresh)
+        space.changed.connect(self._offer_views)
         space.changed.connect(self._refresh)
         space.selection_changed.connect(self._follow_selection)
         self.canvas.drawn.connect(self._allow_dragging)
         self._refresh()
 
     def _follow_selection(self) -> None:
-        if self.view.currentText() not in (ANY_TWO, OVER_TIME):
+        if self.view.currentText() not in (ANY_TWO, OVER_TIME, ATTACHED):
             self._refresh()
+
+    def _offer_views(self) -> None:
+        """The views of physics are offered only where they apply."""
+        applies = {}
+        if (result := self._space.state.result) is not None:
+            applies = {
+                ATTACHED: result.source.is_movie and result.sightings.attached.notna().any(),
+                RESIDUALS: len(physics.fitted_rows(result)),
+                DEFORMATION: physics.tracks_with_course(result),
+            }
+        self.view.offer([*self._usual_views, *filter(applies.get, applies)])
 
     def _refresh(self) -> None:
         self._pair.setVisible(self.view.currentText() == ANY_TWO)
@@ -120,3 +143,17 @@ class Measures(QWidget):
         contours = result.calibration.physical(result.outlines(rows))
         times = result.table.get("time_s", result.table.frame)
         return shapes.mode_amplitudes(axes, times.iloc[rows], contours)
+
+    def _residuals(self, axes: Axes) -> pd.DataFrame:
+        """Those of the selected drop, or else of the first."""
+        result = self._space.require()
+        fitted = physics.fitted_rows(result)
+        chosen = np.append(np.intersect1d(self._space.selected_rows, fitted), fitted)
+        return physics.residuals(axes, result, chosen[0])
+
+    def _deformation(self, axes: Axes) -> pd.DataFrame:
+        result = self._space.require()
+        selected = result.sightings.track.iloc[self._space.selected_rows]
+        return physics.deformation(
+            axes, result, [*selected, *physics.tracks_with_course(result)][0]
+        )

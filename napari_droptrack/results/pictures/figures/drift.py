@@ -48,7 +48,9 @@ def of_attached(sightings: pd.DataFrame, column: str) -> Ends | None:
     return _ends(means.to_numpy(), END_SHARE_AT_REST, 1, MIN_DRIFT_OF_ATTACHED)
 
 
-def _ends(series: np.ndarray, share: float, least: int, min_drift: float = MIN_DRIFT) -> Ends | None:
+def _ends(
+    series: np.ndarray, share: float, least: int, min_drift: float = MIN_DRIFT
+) -> Ends | None:
     count = max(round(share * len(series)), least)
     if len(series) < max(2 * count, MIN_DROPLETS_IN_WINDOW):
         return None

@@ -40,7 +40,8 @@ from napari_droptrack.results.pictures.figures.contents import (
 )
 from napari_droptrack.results.pictures.figures.edge_error import edge_margin
 from napari_droptrack.results.pictures.figures.flow import FREQUENCY, count_of_tracks, flow_figures
-from napari_droptrack.results.pictures.figures.physics import attached_rows, physics_figures
+from napari_droptrack.results.pictures.figures.physics import physics_figures
+from napari_droptrack.results.pictures.measuring.attached import counted_rows
 from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -65,7 +66,9 @@ _FORM_LABELS = {
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
 _VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
 _DRIFTING = ("tension_mn_per_m", "contact_angle_deg", "volume_px3")  # of attached drops
-_ATTACHED_BASIS = "each drop is its outline revolved about the normal to its needle's mouth or base"
+_ATTACHED_BASIS = (
+    "each drop is taken to be round in section, parallel to its needle's mouth or its base"
+)
 _DRIFT_BASIS = "a mean over the movie, during which it drifts"
 
 
@@ -119,12 +122,10 @@ def _as_measured(
     if census.tracking is not None:
         main += flow_figures(census, doubt, directions, slugs, volume_basis)
     drifts = _drifts(census, slugs) if source.is_movie else {}
-    for figure in [*main, *_form(drops, doubt, slugs, volume_basis)]:
-        # An attached drop has no use for the figures of an emulsion or a flow.
-        is_idle = are_all_attached and figure.name != "volume_px3"
-        for each in _with_drift(figure, drifts.get(figure.name)):
-            yield replace(each, notable=False) if is_idle else each
-    for figure in physics_figures(census, settings):
+    main += _form(drops, doubt, slugs, volume_basis)
+    if are_all_attached:  # these have no use for the figures of an emulsion or a flow
+        main = [replace(figure, notable=figure.name == "volume_px3") for figure in main]
+    for figure in [*main, *physics_figures(census, settings)]:
         yield from _with_drift(figure, drifts.get(figure.name))
     yield from _uncorrected_sizes(drops)
     yield counted("satellites", counts["satellites"], "Satellites")
@@ -224,8 +225,9 @@ def _drifts(census: PictureCensus, slugs: bool) -> dict[str, drift.Ends | None]:
     """The start and the end of the figures that may drift, by their names."""
     name, column = ("length_px", "length_px") if slugs else ("d10_px", "diameter_px")
     drifts = {name: drift.of_size(census, column)}
-    held = attached_rows(census)
-    drifts |= {name: drift.of_attached(held, name) for name in _DRIFTING if name in held}
+    held = counted_rows(census.sightings)
+    if census.objects.attached[census.objects.counted].notna().all():
+        drifts |= {name: drift.of_attached(held, name) for name in _DRIFTING if name in held}
     if census.tracking is not None:
         source = census.findings.source
         drifts[FREQUENCY] = drift.of_frequency(census.objects, source)
@@ -243,7 +245,9 @@ def _with_drift(figure: Figure, ends: drift.Ends | None) -> Iterator[Figure]:
     basis = ", and ".join(filter(None, [first, _DRIFT_BASIS])) + stop + others
     yield replace(figure, basis=basis)
     for end, value in zip(("start", "end"), ends, strict=True):
-        yield Figure(f"{end}_{figure.name}", value, f"  at the {end}", DRIFT)
+        yield Figure(
+            f"{end}_{figure.name}", value, f"  at the {end}", DRIFT, notable=figure.notable
+        )
 
 
 def _form(drops: pd.DataFrame, doubt: Doubt, slugs: bool, volume_basis: str) -> Iterator[Figure]:

@@ -1,4 +1,4 @@
-"""The figures of attached drops, and of shapes that relax or swing. Each is there only if it applies."""
+"""The figures of attached drops and of shapes that relax or swing, where they apply."""
 
 from collections.abc import Iterator
 
@@ -11,22 +11,29 @@ from napari_droptrack.physics import attached, deformation, wetting
 from napari_droptrack.results.figures import Figure, Section, counted
 from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.measuring import liquids
-from napari_droptrack.results.pictures.measuring.attached import NEEDLE, SURFACE, bases
+from napari_droptrack.results.pictures.measuring.attached import (
+    NEEDLE,
+    SURFACE,
+    bases,
+    counted_rows,
+)
 from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.source import liquids_in
 
 PHYSICS = Section(("physics",))
+MIN_SHARE_WITH_COURSE = 0.5  # of the drops. Fewer are only in the tracks, unless liquids are given
 
 _PROFILE_BASIS = (
     "a Young-Laplace fit, for a drop that is axisymmetric and at rest. It takes the pixel size and "
     "the density difference as exact, and an error of 1% in the pixel size is one of 2% here"
 )
 _RELAXATION_BASIS = (
-    "Taylor's theory of relaxation, for a slow flow, no surfactant, walls over a diameter away, and "
-    f"a deformation that falls from {deformation.MAX_DEFORMATION} or less to under "
+    "Taylor's theory of relaxation, for a slow flow, no surfactant, walls over a diameter away, "
+    f"and a deformation that falls from {deformation.MAX_DEFORMATION} or less to under "
     f"{deformation.MAX_RESTING_DEFORMATION}"
 )
 _OSCILLATION_BASIS = (
-    f"Lamb's formula for a free drop, whose deformation swings by less than {deformation.MAX_SWING} "
+    f"Lamb's formula for a free drop, whose deformation swings by under {deformation.MAX_SWING} "
     f"and takes over {deformation.MIN_RADIANS_PER_DECAY / (2 * np.pi):.1f} periods to decay to 1/e"
 )
 _ANGLE_BASIS = "through the drop, by {}"
@@ -39,33 +46,32 @@ _ANGLES = {
 _EXTENTS = {"base_px": "Base", "height_px": "Height"}
 
 
-def attached_rows(census: PictureCensus) -> pd.DataFrame:
-    """The counted sightings of attached drops, each picture once, with the `drop` that each is."""
-    rows = census.sightings[census.sightings.counted & census.sightings.attached.notna()]
-    if "track" not in rows:
-        return rows.assign(drop=rows.droplet)
-    return rows.drop_duplicates(["track", "exposure"]).assign(drop=rows.track)
-
-
 def physics_figures(census: PictureCensus, settings: AnalysisSettings) -> Iterator[Figure]:
-    rows = attached_rows(census)
+    rows = counted_rows(census.sightings)
     if len(rows):
         for kind, name in ((NEEDLE, "drops_on_needles"), (SURFACE, "drops_on_surfaces")):
             yield counted(name, rows["drop"][rows.attached == kind].nunique(), section=PHYSICS)
-        yield from _of_profiles(rows, census, settings)
         if len(sessile := rows[rows.attached == SURFACE]):
             yield from _of_angles(sessile)
             yield from _of_motion(sessile, census.findings.source.calibrated(settings).to_square)
+        yield from _of_profiles(rows, census, settings)
         for name, label in _EXTENTS.items():
             yield from _mean(rows, name, label, NORMAL_95 * 2 * attached.EDGE_ERROR_PX)
     if census.tracking is not None:
         tracks = census.tracking.tracks
         depth_px, _ = census.findings.source.cross_section(settings)
-        yield from _of_courses(tracks[tracks.counted].assign(drop=tracks.track), depth_px)
+        drops = tracks.assign(drop=tracks.track)[tracks.counted]
+        has_course = drops.decay_frames.notna() | drops.period_frames.notna()
+        if has_course.mean() >= MIN_SHARE_WITH_COURSE or any(liquids_in(settings)):
+            yield from _of_courses(drops, depth_px)
 
 
 def _mean(
-    rows: pd.DataFrame, name: str, label: str, margins: pd.Series | np.ndarray | float, basis: str = ""
+    rows: pd.DataFrame,
+    name: str,
+    label: str,
+    margins: pd.Series | np.ndarray | float,
+    basis: str = "",
 ) -> Iterator[Figure]:
     """The mean over drops of each one's mean, unless the column has no value.
 
@@ -82,24 +88,41 @@ def _mean(
     yield Figure(name, float(means.mean()), label, PHYSICS, interval.clip(0), basis)
 
 
-def _with_ends(rows: pd.DataFrame, names: list[str], label: str, basis: str = "") -> Iterator[Figure]:
+def _with_ends(
+    rows: pd.DataFrame, names: list[str], label: str, basis: str = ""
+) -> Iterator[Figure]:
     """As `_mean`, for a column that has the ends of its intervals in two more."""
     values = rows.reindex(columns=names).to_numpy()
     return _mean(rows, names[0], label, np.abs(values[:, 1:] - values[:, :1]), basis)
 
 
-def _of_profiles(rows: pd.DataFrame, census: PictureCensus, settings: AnalysisSettings) -> Iterator[Figure]:
+def _of_profiles(
+    rows: pd.DataFrame, census: PictureCensus, settings: AnalysisSettings
+) -> Iterator[Figure]:
     # A sessile drop says far less of the tension than a hanging one.
     hanging = rows[rows.attached == NEEDLE]
     rows = hanging if hanging.capillary_length_px.notna().any() else rows
     for figure in _with_ends(rows, liquids.TENSIONS, "Tension", _PROFILE_BASIS):
-        if settings.needle_width and not settings.pixel_size:
-            error = 2 * 2 * attached.EDGE_ERROR_PX / census.findings.source.needle_px
+        needle_px = census.findings.source.needle_px
+        if needle_px and settings.needle_width and not settings.pixel_size:
+            error = 2 * 2 * attached.EDGE_ERROR_PX / needle_px  # of two edges, and squared
             figure = figure.widened(NORMAL_95 * error * figure.value * np.array([-1, 1]))
         yield figure
     margins = NORMAL_95 * rows.capillary_error
-    yield from _mean(rows, "bond_number", "Bond number", margins * rows.bond_number, "Δρ g R² / γ, with the radius at the apex")
-    yield from _mean(rows, "worthington_number", "Worthington number", margins * rows.worthington_number, "the drop's weight over the most that its needle could hold")
+    yield from _mean(
+        rows,
+        "bond_number",
+        "Bond number",
+        margins * rows.bond_number,
+        "Δρ g R² / γ, with the radius at the apex",
+    )
+    yield from _mean(
+        rows,
+        "worthington_number",
+        "Worthington number",
+        margins * rows.worthington_number,
+        "the drop's weight over the most that its needle could hold",
+    )
     if (misfits := rows.profile_rms_px[rows.bond_number.notna()]).size:
         yield Figure("profile_rms_px", float(misfits.mean()), "Residual of the fit", PHYSICS)
 
@@ -126,7 +149,9 @@ def _of_motion(rows: pd.DataFrame, to_square: np.ndarray) -> Iterator[Figure]:
         speeds.append(wetting.sliding_speed(places, track.clock.to_numpy()))
     margin = NORMAL_95 * rows.contact_angle_error.mean()
     figures = []
-    for word, way, angles in zip(("advancing", "receding"), ("out", "in"), zip(*moving, strict=True), strict=True):
+    for word, way, angles in zip(
+        ("advancing", "receding"), ("out", "in"), zip(*moving, strict=True), strict=True
+    ):
         if (pooled := np.concatenate(angles)).size:
             # The angle drifts as the drop moves, so its quartiles say more than a standard error.
             value, *quartiles = np.quantile(pooled, [0.5, 0.25, 0.75]).tolist()
@@ -137,17 +162,31 @@ def _of_motion(rows: pd.DataFrame, to_square: np.ndarray) -> Iterator[Figure]:
     if len(figures) == 2:
         yield Figure("hysteresis_deg", figures[0].value - figures[1].value, "Hysteresis", PHYSICS)
     if np.isfinite(speeds).any():
-        yield Figure("sliding_speed_px_per_frame", float(np.nanmean(speeds)), "Sliding speed", PHYSICS)
+        yield Figure(
+            "sliding_speed_px_per_frame", float(np.nanmean(speeds)), "Sliding speed", PHYSICS
+        )
 
 
 def _of_courses(tracks: pd.DataFrame, depth_px: float | None) -> Iterator[Figure]:
-    for names, label, verb in ((liquids.DECAYS, "Decay time", "decays"), (liquids.PERIODS, "Period", "swings")):
-        basis = f"of the {tracks[names[0]].count()} among {len(tracks)} drops whose deformation {verb}"
+    for names, label, verb in (
+        (liquids.DECAYS, "Decay time", "decays"),
+        (liquids.PERIODS, "Period", "swings"),
+    ):
+        basis = (
+            f"of the {tracks[names[0]].count()} among {len(tracks)} drops whose deformation {verb}"
+        )
         yield from _with_ends(tracks, names, label, basis if len(tracks) > 1 else "")
     free = tracks[tracks.attached.isna()]
     if liquids.TENSION in free:
-        used = (which[free[liquids.TENSION].notna()].any() for which in liquids.formulas_in_range(free, depth_px))
-        formulas = [basis for basis, is_used in zip((_RELAXATION_BASIS, _OSCILLATION_BASIS), used, strict=True) if is_used]
+        used = (
+            which[free[liquids.TENSION].notna()].any()
+            for which in liquids.formulas_in_range(free, depth_px)
+        )
+        formulas = [
+            basis
+            for basis, is_used in zip((_RELAXATION_BASIS, _OSCILLATION_BASIS), used, strict=True)
+            if is_used
+        ]
         yield from _with_ends(free, liquids.TENSIONS, "Tension", "; and ".join(formulas))
     basis = "μ U / γ, with the outer viscosity and the drop's own speed"
     yield from _mean(tracks, "capillary_number", "Capillary number", 0, basis)

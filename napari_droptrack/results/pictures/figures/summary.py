@@ -90,6 +90,7 @@ def per_still(sightings: pd.DataFrame, source: Source) -> pd.DataFrame:
             sizes = size_statistics(drops.diameter_px.to_numpy(), drops.weight.to_numpy())
             for name, value in sizes.items():
                 row[f"{name}_px" if name in DIAMETERS else name] = value
+        row |= drops.filter(["tension_mn_per_m", "contact_angle_deg"]).mean().to_dict()
         row["occupied"] = int((drops.inner_count > 0).sum())
         if "positive" in drops:
             positive = int(drops.positive.sum())

@@ -15,6 +15,7 @@ from napari_droptrack.physics import attached
 from napari_droptrack.physics.attached import Attachment, Drop
 
 NEEDLE, SURFACE = "needle", "surface"
+BASELINE_OVERHANG = 0.25  # a baseline is drawn this share of the base beyond each contact point
 _POINTS = [name for name, value in Attachment._field_defaults.items() if isinstance(value, complex)]
 _NUMBERS = [name for name in Attachment._fields if name not in _POINTS]
 _Y, _X = ([f"{name}_{axis}" for name in _POINTS] for axis in "yx")
@@ -32,7 +33,9 @@ class FittedProfile(NamedTuple):
 
 
 def as_columns(attachments: Sequence[Attachment]) -> dict[str, np.ndarray]:
-    fields = dict(zip(Attachment._fields, map(np.array, zip(*attachments, strict=True)), strict=True))
+    fields = dict(
+        zip(Attachment._fields, map(np.array, zip(*attachments, strict=True)), strict=True)
+    )
     columns = {name: fields[name] for name in _NUMBERS}
     for name in _POINTS:
         columns |= {f"{name}_y": fields[name].imag, f"{name}_x": fields[name].real}
@@ -49,6 +52,22 @@ def kinds(table: pd.DataFrame) -> pd.Categorical:
     return pd.Categorical.from_codes(np.select(list(feet), [1, 0], -1), [NEEDLE, SURFACE])
 
 
+def counted_rows(sightings: pd.DataFrame) -> pd.DataFrame:
+    """The counted sightings of attached drops, each picture once, with the `drop` that each is."""
+    rows = sightings[sightings.counted & sightings.attached.notna()]
+    if "track" not in rows:
+        return rows.assign(drop=rows.droplet)
+    return rows.assign(drop=rows.track).drop_duplicates(["track", "exposure"])
+
+
+def baselines(rows: pd.DataFrame) -> np.ndarray:
+    """The (y, x) ends of a line through the base of each of these drops that has one."""
+    if "base_px" not in rows:
+        return np.empty((0, 2, 2))
+    ends = bases(rows[rows.base_px.notna()])
+    return ends + BASELINE_OVERHANG * (ends - ends[:, ::-1])
+
+
 def bases(rows: pd.DataFrame) -> np.ndarray:
     """The (y, x) contact points of these sessile drops, as (rows, left and right, 2)."""
     ends = rows[["base_first_y", "base_first_x", "base_last_y", "base_last_x"]].to_numpy()
@@ -61,9 +80,14 @@ def _in_square_pixels(
 ) -> Iterator[tuple[np.ndarray, Attachment]]:
     points = rows[_X].to_numpy() * to_square[1] + 1j * (rows[_Y].to_numpy() * to_square[0])
     numbers = rows[_NUMBERS].assign(needle_px=rows.needle_px * to_square[1]).to_numpy()
-    for droplet, values in zip(rows.droplet, zip(points.tolist(), numbers.tolist(), strict=True), strict=True):
+    for droplet, values in zip(
+        rows.droplet, zip(points.tolist(), numbers.tolist(), strict=True), strict=True
+    ):
         outline = geometry.to_complex(store[np.array([droplet])][0] * to_square)
-        yield outline, Attachment(**dict(zip(_POINTS + _NUMBERS, values[0] + values[1], strict=True)))
+        yield (
+            outline,
+            Attachment(**dict(zip(_POINTS + _NUMBERS, values[0] + values[1], strict=True))),
+        )
 
 
 def with_measures(table: pd.DataFrame, store: ContourStore, to_square: np.ndarray) -> pd.DataFrame:
@@ -89,7 +113,9 @@ def profiles(rows: pd.DataFrame, store: ContourStore, to_square: np.ndarray) -> 
         drop = Drop(outline, attachment)
         fit, edge = drop.fit(), drop.free_edge
         assert fit is not None
-        right, left = (side[np.logical_and.accumulate(side.imag > 0)] for side in fit.profile.sides()[0])
+        right, left = (
+            side[np.logical_and.accumulate(side.imag > 0)] for side in fit.profile.sides()[0]
+        )
         line = geometry.to_points(drop.to_picture(np.append(left[::-1], right))) / to_square
         along = np.append(0, np.abs(np.diff(edge)).cumsum())
         along -= along[np.abs(edge - fit.profile.apex).argmin()]

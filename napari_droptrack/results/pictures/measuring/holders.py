@@ -34,7 +34,7 @@ class Holders:
         return float(np.median(widths)) if widths else None
 
     def settle(self) -> list[str]:
-        """Give the collector the attached drops' columns, and return any note on them."""
+        """Give the collector the attached drops' columns, and return any caution about them."""
         rests_on_edge = bool(self._on_lower_edge) and not self._shows_free_drops()
         if not rests_on_edge:
             for droplet in self._on_lower_edge:
@@ -49,7 +49,9 @@ class Holders:
     def _shows_free_drops(self) -> bool:
         """Whether there are others of that size, so that the lower edge more likely cuts a drop."""
         table, store = self._collector.table, self._collector.store
-        is_free = (table.confidence >= DEFAULT_MIN_CONFIDENCE) & ~table.droplet.isin(self._attachments)
+        is_free = (table.confidence >= DEFAULT_MIN_CONFIDENCE) & ~table.droplet.isin(
+            self._attachments
+        )
         free, on_edge = (
             geometry.radius(store[np.array(ids, int)[:: len(ids) // MAX_OUTLINES_COMPARED + 1]])
             for ids in (table.droplet[is_free], self._on_lower_edge)

@@ -32,7 +32,9 @@ def with_tensions(drops: pd.DataFrame, calibration: Calibration, liquids: Liquid
     length = drops.capillary_length_px * calibration.pixel_um * 1e-6
     tension = 1e3 * attached.tension(length, liquids.density_difference)
     margin = _NORMAL_95 * drops.capillary_error * tension
-    return drops.assign(**dict(zip(TENSIONS, (tension, tension - margin, tension + margin), strict=True)))
+    return drops.assign(
+        **dict(zip(TENSIONS, (tension, tension - margin, tension + margin), strict=True))
+    )
 
 
 def series_of(sightings: pd.DataFrame) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
@@ -69,7 +71,9 @@ def with_courses(tracks: pd.DataFrame, sightings: pd.DataFrame) -> pd.DataFrame:
 def formulas_in_range(tracks: pd.DataFrame, depth_px: float | None) -> tuple[pd.Series, pd.Series]:
     """Which tracks Taylor's formula for relaxation holds for, and which Lamb's for oscillation."""
     tracks = tracks.reindex(columns=["attached", *DECAYS, *PERIODS, *WORKING_COLUMNS])
-    is_free = tracks.attached.isna() & (tracks.resting_deformation < deformation.MAX_RESTING_DEFORMATION)
+    is_free = tracks.attached.isna() & (
+        tracks.resting_deformation < deformation.MAX_RESTING_DEFORMATION
+    )
     is_free &= 2 * tracks.resting_radius < MAX_DIAMETER_IN_CHANNEL * (depth_px or np.inf)
     radians = 2 * np.pi * tracks.decay_frames.fillna(np.inf) / tracks.period_frames
     swings = (radians > deformation.MIN_RADIANS_PER_DECAY) & (tracks.swing < deformation.MAX_SWING)
@@ -85,7 +89,9 @@ def with_tensions_of_courses(
     relaxes, swings = formulas_in_range(tracks, depth_px)
     radius = tracks.resting_radius.to_numpy()[:, None] * calibration.pixel_um * 1e-6
     # A longer time means a lower tension, so the ends change places.
-    decays, periods = (tracks[names].to_numpy()[:, [0, 2, 1]] / calibration.fps for names in (DECAYS, PERIODS))
+    decays, periods = (
+        tracks[names].to_numpy()[:, [0, 2, 1]] / calibration.fps for names in (DECAYS, PERIODS)
+    )
     tensions = tracks.reindex(columns=TENSIONS).to_numpy(copy=True) / 1e3
     if liquids.outer_viscosity and liquids.drop_viscosity:
         viscosities = liquids.outer_viscosity, liquids.drop_viscosity

@@ -8,6 +8,7 @@ import pandas as pd
 from napari_droptrack.kinds.decision import DEBRIS
 from napari_droptrack.measures.population import size_statistics
 from napari_droptrack.results.edits import Edits, Review, deleted
+from napari_droptrack.results.pictures import physics_notes
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.movies.directions import Direction, guessed
 from napari_droptrack.results.pictures.review.doubt import Doubt
@@ -50,6 +51,7 @@ def judge(
         *_on_missed(census, doubt),
         *_on_satellites(drops, doubt),
         *_on_broken_tracks(drops, doubt),
+        *physics_notes.verdicts(census, settings),
     ]
     for caution in census.findings.source.cautions:
         verdicts.append(Verdict(CHECK, caution, "compare the outlines with the picture"))
