@@ -17,7 +17,9 @@ NEEDLE_CLEARANCE_HEIGHTS = 0.03
 EDGE_ERROR_PX = 0.15
 ASPECT_ERROR = 3e-4
 ANGLE_ERROR_DEG = 0.3  # and of an angle, which is always extrapolated over its last few px
-MAX_TENSION_ERROR = 0.05  # with a larger relative standard error, a drop is too round to tell
+# A drop is too round for a tension below this Worthington number, or above this relative error.
+MIN_WORTHINGTON = 0.08
+MAX_TENSION_ERROR = 0.05
 # A drop is at rest and axisymmetric if its profile fits within the sum of these two,
 MAX_MISFIT_PX = 0.3
 MAX_MISFIT_SIZES = 0.002
@@ -124,11 +126,14 @@ def _of_profile(fit: Fit, volume: float, drop: Drop) -> dict[str, float]:
     capillary = abs(fit.profile.capillary)
     errors = [fit.error, EDGE_ERROR_PX * fit.change_per_px, ASPECT_ERROR * fit.change_per_stretch]
     error = float(np.linalg.norm(errors)) / capillary
-    columns = {"bond_number": fit.profile.bond_number, "capillary_error": error}
-    if not drop.attachment.is_on_surface:  # the drop's weight, over the most that could hang there
-        columns["worthington_number"] = capillary * volume / (np.pi * drop.attachment.needle_px)
-    return columns | {
-        "capillary_length_px": capillary**-0.5 if error < MAX_TENSION_ERROR else np.nan
+    # This is the drop's weight over the most that could hang there. It is NaN on a surface.
+    worthington = capillary * volume / (np.pi * drop.attachment.needle_px)
+    is_too_round = error > MAX_TENSION_ERROR or worthington < MIN_WORTHINGTON
+    return {
+        "bond_number": fit.profile.bond_number,
+        "worthington_number": worthington,
+        "capillary_length_px": np.nan if is_too_round else capillary**-0.5,
+        "capillary_error": error,
     }
 
 

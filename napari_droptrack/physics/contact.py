@@ -30,12 +30,13 @@ class Contact(NamedTuple):
         return self.point + self.direction * chords * np.exp(1j * half_turns)
 
 
-def local_contact(edge: np.ndarray) -> Contact | None:
+def local_contact(edge: np.ndarray, share: float = 1.0) -> Contact | None:
     """Extrapolate an evenly spaced edge, which begins near the baseline, back to it.
 
     The curve is a circle plus a cubic term, so that its curvature may change. None if it misses.
+    `share` is how much of the drop's free edge this is.
     """
-    span = max(int(MAX_LOCAL_SHARE * len(edge)), MIN_LOCAL_POINTS)
+    span = max(int(MAX_LOCAL_SHARE / share * len(edge)), MIN_LOCAL_POINTS)
     stride = span // MIN_LOCAL_POINTS
     turned = np.abs(
         np.angle((edge[stride:span] - edge[: span - stride]) / (edge[stride] - edge[0]))

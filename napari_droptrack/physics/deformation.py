@@ -14,6 +14,7 @@ from napari_droptrack.physics.noise import long_run_deviation
 
 MIN_PICTURES = 8
 MAX_DEFORMATION = 0.3  # the fits begin below this, since a longer drop relaxes more slowly
+NEAR_PEAK = 0.85  # and at this share of the peak
 # The shape must change by the larger of these: in D, and in px, since the pixel grid sways it too.
 MIN_AMPLITUDE = 0.015
 MIN_AMPLITUDE_PX = 0.3
@@ -77,7 +78,7 @@ def _fit_decay(times: np.ndarray, signal: np.ndarray) -> Course | None:
     """It begins where the shape was last near its furthest from the end, as after a plateau."""
     rest = np.median(signal[-len(signal) // 4 :])
     away = np.abs(signal - rest)
-    first = np.flatnonzero(away >= min(0.95 * away.max(), MAX_DEFORMATION))[-1]
+    first = np.flatnonzero(away >= min(NEAR_PEAK * away.max(), MAX_DEFORMATION))[-1]
     times, signal, away = times[first:], signal[first:], away[first:]
     if len(times) < MIN_PICTURES:
         return None
@@ -90,7 +91,7 @@ def _fit_decay(times: np.ndarray, signal: np.ndarray) -> Course | None:
 def _fit_oscillation(times: np.ndarray, signal: np.ndarray) -> Course | None:
     """It begins at the first large swing. The first guess is the peak of the spectrum."""
     away = np.abs(signal - np.median(signal))
-    first = np.argmax(away >= min(0.9 * away.max(), MAX_DEFORMATION))
+    first = np.argmax(away >= min(NEAR_PEAK * away.max(), MAX_DEFORMATION))
     times, signal = times[first:], signal[first:]
     if len(times) < MIN_PICTURES:
         return None

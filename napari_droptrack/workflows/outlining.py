@@ -1,6 +1,6 @@
 """Find the outlines in every frame of an input, and measure them while their pictures are there."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
@@ -20,8 +20,9 @@ from napari_droptrack.results.pictures.measuring.tabulate import Collector, meas
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.segmentation import colour
+from napari_droptrack.segmentation.attached import merging
 from napari_droptrack.segmentation.attached.closing import Attached
-from napari_droptrack.segmentation.attached.stage import AttachedDrops, with_attached
+from napari_droptrack.segmentation.attached.stage import AttachedDrops
 from napari_droptrack.segmentation.confidence import DEFAULT_MIN_CONFIDENCE, LIKELY_CONFIDENCE
 from napari_droptrack.segmentation.methods import METHODS, Frame, Method, Request
 from napari_droptrack.segmentation.movies.shortcut import Shortcut
@@ -110,20 +111,22 @@ def _runs(
     takes_shortcut = frames.is_movie and method.has_shortcut and settings.reuse_outlines
     shortcut = Shortcut(request.load_segmenter(), first.shape[:2]) if takes_shortcut else None
     attached = AttachedDrops(settings.baseline, frames.is_movie)
-    with closing(read_clips(frames, first, axis, may_round=takes_shortcut)) as clips:
-        # Attached drops are sought a clip ahead, on another core.
-        searched = (
-            (clip, attached.find(clip.batch) if method.photographic else []) for clip in clips
-        )
-        with closing(one_ahead(searched)) as ahead:
-            for clip, drops in ahead:
-                runs = (
-                    shortcut.segment(clip.batch) if shortcut else _one_by_one(clip, method, request)
-                )
-                for run in runs:
-                    part, rest = slice(run.length), slice(run.length, None)
-                    yield clip.part(part), *with_attached(run, drops[part], clip.batch)
-                    clip, drops = clip.part(rest), drops[rest]
+    clips = read_clips(frames, first, axis, may_round=takes_shortcut)
+    # Attached drops are sought a clip ahead, on another core.
+    searched = ((clip, attached.find(clip.batch) if method.photographic else []) for clip in clips)
+    with closing(clips), closing(one_ahead(searched)) as ahead:
+        for clip, drops in ahead:
+            runs: Iterable[Run]
+            if merging.show_nothing_else(drops, clip.batch):
+                runs = [merging.empty_run(len(drops))]
+            elif shortcut:
+                runs = shortcut.segment(clip.batch)
+            else:
+                runs = _one_by_one(clip, method, request)
+            for run in runs:
+                part, rest = slice(run.length), slice(run.length, None)
+                yield clip.part(part), *merging.with_attached(run, drops[part], clip.batch)
+                clip, drops = clip.part(rest), drops[rest]
 
 
 def _one_by_one(clip: Clip, method: Method, request: Request) -> Iterator[Run]:

@@ -93,7 +93,7 @@ def corner_of(end: End, span: int) -> int:
     That is the tip at which the edge turns back sideways, or else the point where it turns most.
     """
     path = np.append(end.inner[0], end.outer[: 10 * span])
-    heading = end.inner[0] - end.inner[span]
+    heading = end.inner[0] - end.inner[: span + 1][-1]
     onward = np.sign(heading.real) * path.real
     has_turned = onward < np.maximum.accumulate(onward) - 1
     if abs(heading.real) > MIN_SLANT * abs(heading) and has_turned.any():

@@ -66,8 +66,8 @@ def closed(sides: list[np.ndarray], rig: Rig) -> Attached | None:
     if rig.surface:
         line = rig.surface.baseline
         ends = [line.to_frame(sides[-1][::-1]), line.to_frame(sides[0])]
-        first, last = map(local_contact, ends)
-        if first is None or last is None:
+        first, last = (local_contact(end, 1 / len(sides)) for end in ends)
+        if first is None or last is None or last.point - first.point < NEAR_PX:
             return None
         sides[-1] = np.append(sides[-1], line.to_picture(first.path_to(ends[0][0])[::-1]))
         sides[0] = np.append(line.to_picture(last.path_to(ends[1][0])), sides[0])

@@ -17,7 +17,7 @@ from napari_droptrack.segmentation.attached.plausibility import MIN_AREA_RATIO, 
 from napari_droptrack.segmentation.attached.silhouette import Levels, area_of, edges_of
 from napari_droptrack.segmentation.attached.surfaces import Surface
 
-MIN_AREA_PX2 = 150.0  # between a free edge, or a half of one, and its chord
+MIN_BULGE_PX2 = 40.0  # between a free edge, or a half of one, and its chord
 # The edge is cut at ever sharper corners only, until no ripple or speck of dust splits a drop's.
 CORNERS_RAD = np.radians([5, 14, 30])
 MAX_UNSEEN_SPANS = 2.0  # a whole edge is seen down to this height above its baseline
@@ -51,7 +51,7 @@ def recognise(grey: np.ndarray, levels: Levels, known: Known) -> list[Attached]:
 
 def _among(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> list[Attached]:
     areas = np.array([area_of(arc.points) for arc in arcs])
-    bulging = [row for row in np.argsort(-areas)[:MAX_ARCS] if areas[row] > MIN_AREA_PX2]
+    bulging = [row for row in np.argsort(-areas)[:MAX_ARCS] if areas[row] > MIN_BULGE_PX2]
     drops: list[Attached] = []
     # A needle that feeds a drop cuts its free edge in two.
     for rows in [*permutations(bulging, 2), *permutations(bulging, 1)]:
@@ -88,8 +88,7 @@ def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) ->
     edge = np.concatenate(sides)
     surface: Surface | None
     if known.given:
-        is_above = known.given.to_frame(edge[len(edge) // 2]).imag > 0
-        surface = Surface(known.given._replace(along=known.given.along * (1 if is_above else -1)))
+        surface = surfaces.given_surface(known.given, grey, levels)
     else:
         surface = surfaces.surface_at((last.stop, first.start), first, grey, levels)
         if not (surface and surface.is_mirror):

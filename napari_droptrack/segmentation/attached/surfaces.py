@@ -70,6 +70,15 @@ def surface_at(ends: Ends, arc: Arc, grey: np.ndarray, levels: Levels) -> Surfac
     return None
 
 
+def given_surface(line: Line, grey: np.ndarray, levels: Levels) -> Surface:
+    """The user's line. Drops stand on it, unless the picture is far lighter below it."""
+    upright = line._replace(along=-line.along * np.copysign(1, line.along.real))
+    y, x = np.ogrid[: len(grey) : 8, : grey.shape[1] : 8]
+    is_above, is_light = upright.to_frame(x + 1j * y).imag > 0, grey[::8, ::8] > levels.edge
+    above, below = ((is_light & side).sum() / max(side.sum(), 1) for side in (is_above, ~is_above))
+    return Surface(upright._replace(along=-upright.along) if above < below / 2 else upright)
+
+
 def _beside(line: Line, width: float, heights: np.ndarray, grey: np.ndarray) -> np.ndarray:
     """The brightness to either side of a drop, as (2, heights), at heights in its widths."""
     points = line.to_picture(width * np.add.outer([-0.6, 0.6], 1j * heights))
@@ -180,5 +189,5 @@ def meets_squarely(edge: np.ndarray, line: Line) -> bool:
     rows = np.flatnonzero(np.diff(points.imag > 0))
     chords = points[np.minimum(rows + 5, len(points) - 1)] - points[np.maximum(rows - 4, 0)]
     return len(rows) > 1 and bool(
-        np.mean(np.abs(chords.real / chords.imag)) < MAX_SLANT_AT_MIRROR_RAD
+        np.mean(np.abs(chords.real) / (np.abs(chords) + 1e-9)) < MAX_SLANT_AT_MIRROR_RAD
     )
