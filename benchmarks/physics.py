@@ -1,14 +1,12 @@
 """Tension, contact angles and deformation: python benchmarks/physics.py [PART ...]"""
 
 import sys
-from unittest import mock
 
 import numpy as np
 from common import IMAGES, SHARED, run, seconds, show
 
 import napari_droptrack as dt
 from napari_droptrack.physics.attached import GRAVITY
-from napari_droptrack.segmentation.attached.stage import AttachedDrops
 from napari_droptrack.simulate import goniometer, targets
 from napari_droptrack.simulate.goniometer import Camera
 
@@ -121,7 +119,7 @@ def deformation():
 
 
 def speed():
-    """synthetic: frames/s on 600 frames of 640 × 480 px, and that over the networks' alone"""
+    """synthetic: frames/s on 600 frames of 640 × 480 px, and the ratio to that with find_attached off"""
     rng, view, rows = np.random.default_rng(SEED), Camera(noise=0), []
     films = {
         "pendant": [
@@ -133,14 +131,13 @@ def speed():
         movie = np.repeat(pictures, 6, axis=0)
         movie += rng.integers(0, 7, movie.shape, np.uint8)
 
-        def analyse(movie=movie):
-            return dt.analyze(movie, pixel_size="10um", density_difference="998kg/m^3").summary
+        def timed(find_attached, movie=movie):
+            settings = {"pixel_size": "10um", "density_difference": "998kg/m^3"}
+            return seconds(
+                lambda: dt.analyze(movie, find_attached=find_attached, **settings).summary, 3
+            )
 
-        analyse()
-        with_fit = seconds(analyse, 3)
-        with mock.patch.object(AttachedDrops, "find", return_value=[]):
-            analyse()
-            without = seconds(analyse, 3)
+        with_fit, without = timed(True), timed(False)
         rows.append({"drop": name, "frames/s": len(movie) / with_fit, "ratio": without / with_fit})
     show(rows)
 

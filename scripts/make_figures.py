@@ -11,7 +11,8 @@ import napari_droptrack as dt
 from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget, volumes_widget
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.shapes import atlas
-from napari_droptrack.simulate import movies, targets
+from napari_droptrack.simulate import goniometer, movies, targets
+from napari_droptrack.simulate.goniometer import Camera
 from napari_droptrack.simulate.shapes import FAMILIES
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -93,6 +94,13 @@ def screenshots():
         shapes.review.answer(True)
     shoot("review")
     shapes.space.discard_corrections()  # or else the widget would ask whether to save them
+    viewer.layers.clear()
+    viewer.add_image(goniometer.pendant(0.3, 260, Camera((560, 480), 2))[0], name="synthetic")
+    shapes.form.set(pixel_size="11.5um", density_difference="998kg/m^3")
+    shapes.run(wait=True)
+    shapes.tabs.setCurrentWidget(shapes.sizes)
+    viewer.reset_view()
+    shoot("pendant")
     viewer.layers.clear()
     viewer.open_sample("napari-droptrack", "breakup")
     volumes = volumes_widget(viewer)

@@ -114,8 +114,11 @@ def measure(outline: np.ndarray, attachment: Attachment) -> dict[str, float]:
     }
     fit = drop.fit()
     if fit is not None:
-        columns["profile_rms_px"] = fit.rms
-        fit = fit if drop.is_fitted_by(fit) else None
+        holds = drop.is_fitted_by(fit)
+        # A hanging drop should fit, so its residuals are worth a look even if it does not.
+        if holds or not attachment.is_on_surface:
+            columns["profile_rms_px"] = fit.rms
+        fit = fit if holds else None
     if attachment.is_on_surface:
         angles, fit = _contact_angles(drop, fit)
         columns |= angles | {"base_px": drop.width}

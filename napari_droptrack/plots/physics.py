@@ -16,6 +16,7 @@ from napari_droptrack.support.units import best_known
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
 
+MIN_PANEL_INCHES = 0.8
 _ANGLES = {"contact_angle_left_deg": ("left", BLUE), "contact_angle_right_deg": ("right", ORANGE)}
 
 
@@ -51,6 +52,7 @@ def over_time(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     times, time_label = time_axis(result, table.frame)
 
     figure = axes.figure
+    columns = columns[: max(int(figure.bbox_inches.height / MIN_PANEL_INCHES), 1)]  # type: ignore[union-attr]
     axes.remove()
     panels = figure.subplots(len(columns), sharex=True, squeeze=False).ravel()
     for panel, name in zip(panels, columns, strict=True):
@@ -63,7 +65,7 @@ def over_time(axes: Axes, result: "PictureResult") -> pd.DataFrame:
                 times, table[column] * unit.factor, ".", color=colour, markersize=3, label=side
             )
         legend_above(panel, ncols=2, borderaxespad=0)
-        panel.set_ylabel(label.replace(" (", "\n("))
+        panel.set_ylabel(label.removeprefix("contact ").replace(" (", "\n("))
     panels[-1].set_xlabel(time_label)
     figure.align_ylabels()
     return table.filter(["frame", "time_s", "track", *columns, *_ANGLES, *liquids.TENSIONS[1:]])

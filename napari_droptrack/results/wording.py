@@ -159,7 +159,8 @@ def _of_attached(figures: Figures) -> Iterator[str]:
         yield f"{several(sessile, 'drop')} on a surface"
         moving = [_named(figures, name) for name in ("advancing_angle", "receding_angle")]
         yield from moving if all(moving) else [_named(figures, "contact_angle")]
-    yield _course(figures, "volume", "growing", "shrinking") or figures.text("volume")
+    if "volume_um3" in figures:
+        yield _course(figures, "volume", "growing", "shrinking") or figures.text("volume")
 
 
 def _named(figures: Figures, name: str) -> str:

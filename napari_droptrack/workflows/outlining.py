@@ -111,11 +111,10 @@ def _runs(
     takes_shortcut = frames.is_movie and method.has_shortcut and settings.reuse_outlines
     shortcut = Shortcut(request.load_segmenter(), first.shape[:2]) if takes_shortcut else None
     attached = AttachedDrops(settings.baseline, frames.is_movie)
-    clips = read_clips(frames, first, axis, may_round=takes_shortcut)
-    # Attached drops are sought a clip ahead, on another core.
-    searched = ((clip, attached.find(clip.batch) if method.photographic else []) for clip in clips)
-    with closing(clips), closing(one_ahead(searched)) as ahead:
-        for clip, drops in ahead:
+    seeks_attached = method.photographic and settings.find_attached
+    with closing(read_clips(frames, first, axis, may_round=takes_shortcut)) as clips:
+        for clip in clips:
+            drops = attached.find(clip.batch) if seeks_attached else []
             runs: Iterable[Run]
             if merging.show_nothing_else(drops, clip.batch):
                 runs = [merging.empty_run(len(drops))]

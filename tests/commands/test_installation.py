@@ -91,13 +91,13 @@ def test_heavy_libraries_load_only_when_needed(code, absent):
     assert python("-c", f"{code}; import sys; print({absent!r} in sys.modules)").endswith("False\n")
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "python.md", "trust.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "python.md", "trust.md", "physics.md"])
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     exec("\n".join(blocks), names := {})
     assert len(names["result"].table) > 0
-    if page != "trust.md":
+    if page in ("tutorial.md", "python.md"):
         assert (names["forecast"].upper >= names["forecast"].values).all()
 
 

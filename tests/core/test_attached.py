@@ -214,6 +214,10 @@ def test_a_free_drop_is_not_attached(draw):
     assert "physics" not in result.summary
 
 
+def test_the_search_can_be_switched_off():
+    assert dt.analyze(on_bench(cap(-60, 60, 140)), find_attached=False).table.attached.isna().all()
+
+
 def test_a_given_baseline_overrules_the_one_that_is_found():
     picture = on_bench(cap(-100, 100, 90))
     raised = ((179.5, 400), (179.5, 30))  # by half of the radius

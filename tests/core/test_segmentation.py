@@ -213,7 +213,7 @@ def test_awkward_labels_give_finite_numbers():
     result = dt.analyze(labels, method="labels")
     assert sorted(result.table.label) == [2, 3, 3, 7]
     assert np.isfinite(
-        result.table.drop(columns=["inside", "kind", "inner_doubt"]).to_numpy(float)
+        result.table.drop(columns=["attached", "inside", "kind", "inner_doubt"]).to_numpy(float)
     ).all()
     areas = np.pi / 4 * result.table.groupby("label").diameter_px.first() ** 2
     assert areas.tolist() == approx([1, 36, (labels == 7).sum()], rel=0.01)

@@ -129,6 +129,9 @@ class AnalysisSettings(Options):
     channel_depth: str | None = option(None, "For confined volumes, such as 50um or 40px.")
     channel_width: str | None = option(None, "For the volume of slugs, such as 100um or 80px.")
 
+    find_attached: bool = option(
+        True, "Network method: recognise a drop on a needle or a surface.", SEGMENTING
+    )
     baseline: Points | None = option(
         None,
         "The surface under a sessile drop, through 'y,x y,x' in px. Default: it is found.",

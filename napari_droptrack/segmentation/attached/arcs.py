@@ -72,7 +72,7 @@ def arcs_of(edge: Edge, shape: tuple[int, ...], min_corner_rad: float) -> list[A
         expected = (bend[left] + bend[right]) / 2 * (right - left) / (2 * span)
         goes_on = abs(heading[right] - heading[left] - expected) < corner
         chord = edge.points[right] - edge.points[left]
-        goes_on &= abs(np.angle(chord / (tangents[left] + tangents[right]))) < corner
+        goes_on &= abs(np.angle(chord * (tangents[left] + tangents[right]).conj())) < corner
         if goes_on and abs(chord) < MAX_BLEMISH_SPANS * span:
             joined[-1] = np.append(joined[-1], after)
         else:

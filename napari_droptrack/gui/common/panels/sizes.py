@@ -38,13 +38,8 @@ class Sizes(QWidget):
         style = space.figure_style
         style.field("bins").setPlaceholderText("automatic")
         style.field("log_axis").setText("Log axis")
-        self._footer = row(
-            "Bins",
-            style.field("bins"),
-            style.field("log_axis"),
-            self.scope,
-            self.canvas.save_button(),
-        )
+        self._binning = row("Bins", style.field("bins"), style.field("log_axis"))
+        self._footer = row(self._binning, self.scope, self.canvas.save_button())
         self._footnote = message_label()
         self._footnote.setText("* Point at the figure to see what it assumes.")
         self._footnote.setStyleSheet("font-size: 11px")
@@ -72,6 +67,7 @@ class Sizes(QWidget):
             self.figures.clear()
             self.canvas.display(None)
             return
+        self._binning.setVisible(not wording.are_all_attached(result))
         self.answer.setText(wording.answer(result))
         if has_stills and self.scope.currentText() == PER_FILE:
             self.figures.display(wording.per_still(result.stills))

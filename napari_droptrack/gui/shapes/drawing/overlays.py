@@ -23,6 +23,7 @@ from napari_droptrack.plots.figures import (
     PROFILE_COLOUR,
     UNCOUNTED_OPACITY,
 )
+from napari_droptrack.results import wording
 
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
@@ -263,7 +264,9 @@ class Overlays:
             if key == "outline":  # features take as long to set as paths, so only it has them
                 self._fill(name, lines, self._colours(shown), np.where(counted, 1.8, 1.2), features)
             else:
-                colours = np.where(counted[:, None], to_rgba(OVERLAYS[key]), 0)
+                # An attached drop has its own fit, and corners that these cannot hold.
+                is_rebuilt = counted & shown.attached.isna().to_numpy()
+                colours = np.where(is_rebuilt[:, None], to_rgba(OVERLAYS[key]), 0)
                 self._fill(name, lines, colours, 0.8)
 
     def _colours(self, shown: pd.DataFrame) -> np.ndarray:
@@ -319,7 +322,7 @@ class Overlays:
         space = self._space
         result = space.state.preview.result if space.state.preview else space.require()
         region = result.settings.region
-        tracking = result.census.tracking
+        tracking = None if wording.are_all_attached(result) else result.census.tracking
         lines = []
         if region:
             lines.append(np.array([*region, region[0]]))

@@ -10,6 +10,8 @@ from napari_droptrack.gui.common.viewer.inputs import OVERLAY
 from napari_droptrack.gui.common.viewer.placement import placement
 from napari_droptrack.outlines import geometry
 
+MAX_OUTLINES_IN_FULL = 3
+
 
 def add_layer(viewer: Any, name: str, image: Any) -> Any:
     """Add an empty Shapes layer that lies over the image, and that the user cannot edit."""
@@ -39,8 +41,9 @@ def _keep_shader(layer: Any) -> None:
 
 def closed(outlines: np.ndarray) -> list[np.ndarray]:
     """Turn outlines into paths that end at their first point."""
-    # Every fifth point is enough to look smooth, and napari's time grows with the points.
-    return list(outlines[:, np.r_[0 : geometry.POINTS : 5, 0]])
+    # napari's time grows with the points. Among many outlines, every fifth looks smooth enough.
+    step = 5 if len(outlines) > MAX_OUTLINES_IN_FULL else 1
+    return list(outlines[:, np.r_[0 : geometry.POINTS : step, 0]])
 
 
 def screen_pixel(viewer: Any, image: Any) -> float:

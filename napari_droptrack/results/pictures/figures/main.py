@@ -48,6 +48,7 @@ from napari_droptrack.results.pictures.settings import AnalysisSettings
 
 MIN_SLUG_ASPECT = 1.3  # length over width
 MAX_SLUG_WIDTH_RATIO = 1.25  # upper quartile over lower, since the channel gives slugs one width
+LOPSIDED_DEG = 20  # between the two contact angles
 
 UNCORRECTED = Section(("sizes_without_edge_correction",), "uncorrected_", has_intervals=False)
 OF_SATELLITES = Section(("satellite_sizes",), "satellite_")
@@ -65,10 +66,6 @@ _FORM_LABELS = {
 # The figures that an error in the place of the edge would change.
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
 _VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
-_DRIFTING = ("tension_mn_per_m", "contact_angle_deg", "volume_px3")  # of attached drops
-_ATTACHED_BASIS = (
-    "each drop is taken to be round in section, parallel to its needle's mouth or its base"
-)
 _DRIFT_BASIS = "a mean over the movie, during which it drifts"
 
 
@@ -106,7 +103,7 @@ def _as_measured(
     counts = counts_by_kind(objects)
     slugs = are_slugs(drops)
     are_all_attached = len(drops) > 0 and drops.attached.notna().all()
-    volume_basis = _ATTACHED_BASIS if are_all_attached else _volume_basis(settings, slugs)
+    volume_basis = _attached_basis(drops) if are_all_attached else _volume_basis(settings, slugs)
 
     is_per_sighting = source.is_movie and census.tracking is None
     count_basis = "a droplet counts once for every frame that shows it" if is_per_sighting else ""
@@ -186,6 +183,16 @@ def _volume_basis(settings: AnalysisSettings, slugs: bool) -> str:
     return "each droplet is its outline revolved about its long axis, so a round one is a sphere"
 
 
+def _are_lopsided(drops: pd.DataFrame) -> bool:
+    angles = drops.reindex(columns=["contact_angle_left_deg", "contact_angle_right_deg"])
+    return bool(angles.diff(axis=1).abs().max(axis=1).median() > LOPSIDED_DEG)
+
+
+def _attached_basis(drops: pd.DataFrame) -> str:
+    basis = "each drop is taken to be round in section, parallel to its needle's mouth or its base"
+    return f"{basis}, which is only rough for one so lopsided" if _are_lopsided(drops) else basis
+
+
 def _sizes(
     drops: pd.DataFrame, section: Section, labels: Mapping[str, str], doubt: Changes | None = None
 ) -> Iterator[Figure]:
@@ -225,9 +232,12 @@ def _drifts(census: PictureCensus, slugs: bool) -> dict[str, drift.Ends | None]:
     """The start and the end of the figures that may drift, by their names."""
     name, column = ("length_px", "length_px") if slugs else ("d10_px", "diameter_px")
     drifts = {name: drift.of_size(census, column)}
-    held = counted_rows(census.sightings)
-    if census.objects.attached[census.objects.counted].notna().all():
-        drifts |= {name: drift.of_attached(held, name) for name in _DRIFTING if name in held}
+    drops = census.objects[census.objects.counted]
+    if drops.attached.notna().all():
+        held = counted_rows(census.sightings)
+        names = ["tension_mn_per_m", "contact_angle_deg"]
+        names += [] if _are_lopsided(drops) else ["volume_px3"]
+        drifts |= {name: drift.of_attached(held, name) for name in names if name in held}
     if census.tracking is not None:
         source = census.findings.source
         drifts[FREQUENCY] = drift.of_frequency(census.objects, source)
