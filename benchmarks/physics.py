@@ -119,7 +119,7 @@ def deformation():
 
 
 def speed():
-    """synthetic: frames/s on 600 frames of 640 × 480 px, and the ratio to that with find_attached off"""
+    """synthetic: frames/s on 600 frames of 640 × 480 px, and over that without find_attached"""
     rng, view, rows = np.random.default_rng(SEED), Camera(noise=0), []
     films = {
         "pendant": [
@@ -150,13 +150,8 @@ def elsewhere():
     for path in paths:
         result = dt.analyze(path)
         if "physics" in result.summary or result.sightings.attached.notna().any():
-            rows.append(
-                {
-                    "input": path.name,
-                    "attached": result.table.attached.count(),
-                    "physics": list(result.summary.get("physics", [])),
-                }
-            )
+            counts = result.figures.value.filter(regex="^(drops_on|decay_f|period_f)")
+            rows.append({"input": path.name, **counts})
     print(f"{len(rows)} of {len(paths)}")
     show(rows)
 

@@ -36,14 +36,21 @@ def train(shift):
     return [(32, x, 14) for x in np.arange(shift % 60 - 60, 380, 60)]
 
 
+def whole(table, shape):
+    """One that grazes the edge may be cut or not by a tenth of a pixel, so it is left out."""
+    centres = table[["y_px", "x_px"]].to_numpy()
+    room = np.minimum(centres, np.array(shape) - 1 - centres).min(axis=1)
+    return table[~table.border & (room > table.length_px / 2 + 1)]
+
+
 def assert_same_as_stills(movie, frames, tolerance=0.2):
     """These frames give the same whole droplets in the movie as when each is analysed alone."""
-    table = dt.analyze(movie).table.query("not border")
+    table = dt.analyze(movie).table
     for frame in frames:
-        alone = dt.analyze(movie[frame]).table.query("not border")
+        alone = whole(dt.analyze(movie[frame]).table, movie.shape[1:3])
         drops = alone[["y_px", "x_px", "diameter_px"]].to_numpy() / [1, 1, 2]
         assert len(drops)
-        assert_finds(table[table.frame == frame], drops, tolerance)
+        assert_finds(whole(table[table.frame == frame], movie.shape[1:3]), drops, tolerance)
 
 
 def assert_finds_all(scenes, movie, tolerance=0.3):
