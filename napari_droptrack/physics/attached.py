@@ -127,7 +127,8 @@ def measure(outline: np.ndarray, attachment: Attachment) -> dict[str, float]:
 
 def _of_profile(fit: Fit, volume: float, drop: Drop) -> dict[str, float]:
     capillary = abs(fit.profile.capillary)
-    errors = [fit.error, EDGE_ERROR_PX * fit.change_per_px, ASPECT_ERROR * fit.change_per_stretch]
+    aspect_error = max(ASPECT_ERROR, fit.stretch)
+    errors = [fit.error, EDGE_ERROR_PX * fit.change_per_px, aspect_error * fit.change_per_stretch]
     error = float(np.linalg.norm(errors)) / capillary
     # This is the drop's weight over the most that could hang there. It is NaN on a surface.
     worthington = capillary * volume / (np.pi * drop.attachment.needle_px)
@@ -149,7 +150,7 @@ def _contact_angles(drop: Drop, fit: Fit | None) -> tuple[dict[str, float], Fit 
         sides = sorted(zip(*fit.profile.sides(), strict=True), key=lambda side: side[0][1].real)
         by_profile = _angles_deg(np.array([profile_contact(*side) for side in sides]))
         if np.ptp(by_profile - angles) < max(SYMMETRY_DEG, SYMMETRY_SIGMAS * np.sqrt(2) * error):
-            angles, error = by_profile, 0.0
+            angles, error = by_profile, error / 2  # it rests on both sides, and on all of each
         else:
             fit = None
     # An edge that lies off by dz changes the angle by dz / (R sin θ), and that is half the base.

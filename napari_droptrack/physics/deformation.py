@@ -8,7 +8,7 @@ the drop swings from long to flat. Times are in any one unit, and the formulas a
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 from napari_droptrack.physics.noise import long_run_deviation
 
@@ -19,7 +19,7 @@ NEAR_PEAK = 0.85  # and at this share of the peak
 MIN_AMPLITUDE = 0.015
 MIN_AMPLITUDE_PX = 0.3
 MIN_AMPLITUDE_MISFITS = 8.0  # and by so many times the fit's RMS residual
-MAX_MISFIT_NOISES = 2.0  # that residual is at most so many times the noise,
+MAX_MISFIT_NOISES = 2.0  # its typical residual is at most so many times the noise,
 MAX_MISFIT_AMPLITUDES = 0.03  # plus this share of the amplitude
 MAX_SIDEWAYS = 0.5  # a shape that turns varies across its axis too: at most this share as much
 MIN_DECAY_TIMES = 2.0  # a decay is followed for so many of its 1/e times
@@ -162,11 +162,12 @@ def _holds(course: Course, times: np.ndarray, modes: np.ndarray) -> bool:
     """Whether the fit leaves little but noise, and the shape keeps its axis."""
     times, modes = times[times >= course.start], modes[times >= course.start]
     residuals = modes.real - course.at(times)
-    noise = np.diff(residuals).std() / np.sqrt(2)  # von Neumann's estimate, which ignores trends
-    misfit, amplitude = residuals.std(), abs(course.amplitude)
+    # Successive differences show the noise, and hardly any of a trend.
+    noise = stats.median_abs_deviation(np.diff(residuals), scale="normal") / np.sqrt(2)
+    misfit, amplitude = stats.median_abs_deviation(residuals, scale="normal"), abs(course.amplitude)
     sideways = np.sqrt(max(modes.imag.var() - noise**2, 0))
     return bool(
-        MIN_AMPLITUDE_MISFITS * misfit < amplitude
+        MIN_AMPLITUDE_MISFITS * residuals.std() < amplitude
         and misfit < MAX_MISFIT_NOISES * noise + MAX_MISFIT_AMPLITUDES * amplitude
         and sideways < MAX_SIDEWAYS * modes.real.std()
     )

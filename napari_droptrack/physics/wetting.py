@@ -16,6 +16,8 @@ def moving_angles(places: np.ndarray, angles: np.ndarray) -> tuple[np.ndarray, n
     has a fixed length, so the time for which a contact point is pinned does not weigh in.
     """
     stride = max(MIN_STRIDE_PX, MIN_STRIDE_BASES * np.median(np.diff(places)))
+    if np.ptp(np.diff(places)) < MIN_STRIDES * stride and not _slides(places):  # the camera shakes
+        return np.empty(0), np.empty(0)
     advancing: list[float] = []
     receding: list[float] = []
     for outward, side_angles in zip((places * [-1, 1]).T.tolist(), angles.T.tolist(), strict=True):
@@ -30,6 +32,10 @@ def moving_angles(places: np.ndarray, angles: np.ndarray) -> tuple[np.ndarray, n
 
 def sliding_speed(places: np.ndarray, times: np.ndarray) -> float:
     """The mean speed of the base's middle, or NaN if the drop does not slide."""
+    travel = abs(np.mean(places[-1] - places[0]))
+    return travel / (times[-1] - times[0]) if _slides(places) else np.nan
+
+
+def _slides(places: np.ndarray) -> bool:
     travels = places[-1] - places[0]
-    slides = (travels * np.sign(travels[0])).min() > MIN_SLIDE_BASES * np.median(np.diff(places))
-    return abs(travels.mean()) / (times[-1] - times[0]) if slides else np.nan
+    return (travels * np.sign(travels[0])).min() > MIN_SLIDE_BASES * np.median(np.diff(places))

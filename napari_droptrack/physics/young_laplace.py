@@ -46,6 +46,7 @@ class Fit(NamedTuple):
     error: float  # the standard error of c, by the scatter of the points
     change_per_px: float  # how much c would change if the true edge lay 1 px further out
     change_per_stretch: float  # and per relative stretch of the picture along the axis
+    stretch: float  # the stretch that the residuals show, beyond what their noise could
 
     @property
     def rms(self) -> float:
@@ -64,7 +65,8 @@ def fit_profile(edge: np.ndarray, apex: complex, axis: complex, length: float) -
     start = np.array([0, 0, 0, curvature, 0], float)
     found, residuals, slopes = _levenberg_marquardt(in_frame / length, start, length)
 
-    sensitivity = np.linalg.solve(_normal_matrix(slopes, length), slopes.T)[_CAPILLARY] / length**3
+    solver = np.linalg.solve(_normal_matrix(slopes, length), slopes.T)
+    sensitivity = solver[_CAPILLARY] / length**3
     residuals *= length
     profile = Profile(
         apex=apex + complex(found[_X], found[_Y]) * length * axis / 1j,
@@ -73,9 +75,15 @@ def fit_profile(edge: np.ndarray, apex: complex, axis: complex, length: float) -
         capillary=found[_CAPILLARY] / length**2,
         length=length,
     )
-    error = np.linalg.norm(sensitivity) * long_run_deviation(residuals)
+    scatter = long_run_deviation(residuals)
+    error = float(np.linalg.norm(sensitivity)) * scatter
     stretched = in_frame.imag * slopes[:, _Y]  # how far a stretch moves each point outward
-    return Fit(profile, residuals, float(error), sensitivity.sum(), sensitivity @ stretched)
+    wave = stretched - slopes @ (solver @ stretched)  # and what of that no parameter takes up
+    size = np.linalg.norm(wave) + 1e-12
+    shown = residuals @ wave / size
+    noise = long_run_deviation(residuals - shown * wave / size)
+    stretch = np.sqrt(max(shown**2 - (2 * noise) ** 2, 0)) / size
+    return Fit(profile, residuals, error, sensitivity.sum(), sensitivity @ stretched, stretch)
 
 
 @compiled

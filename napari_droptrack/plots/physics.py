@@ -87,7 +87,7 @@ def deformation(axes: Axes, result: "PictureResult", track: int) -> pd.DataFrame
     if not sightings.counted.any():
         raise InputError("That droplet is not counted.")
     _, clock, modes, diameters = next(liquids.series_of(sightings))
-    frames = sightings.frame[sightings.counted].groupby(sightings.clock).first()
+    frames = liquids.in_last_state(sightings).frame
     times, time_label = time_axis(result, frames)
     numbers = pd.DataFrame({"frame": frames.to_numpy(), "deformation": along_own_axis(modes).real})
     axes.plot(times, numbers.deformation, ".", color=BLUE, markersize=4, label=f"track {track}")

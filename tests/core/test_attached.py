@@ -120,6 +120,54 @@ def test_the_volume_and_the_area_are_those_of_the_cap(angle, is_captive):
     assert drop.surface_px2 == approx(np.pi * (90**2 + height**2), rel=0.015)
 
 
+def glossy(angle, surface, reflection):
+    """A cap on a surface, with their shares of the lamp's light and that of its reflection."""
+    drop = cap(-90, 90, angle, level=30)
+    below = np.arange(300)[:, None] >= 180
+    mirrored = np.roll(drop[::-1], 60, axis=0) * below
+    return WIDE.take(np.where(below, surface + (reflection - surface) * mirrored, 1 - drop))
+
+
+@pytest.mark.parametrize("angle", [45, 88, 93, 115])
+@pytest.mark.parametrize(("surface", "reflection"), [(0.55, 0.25), (0.75, 0.3), (1, 0.55)])
+def test_a_dim_reflection_is_no_part_of_the_drop(angle, surface, reflection):
+    table = dt.analyze(glossy(angle, surface, reflection)).table
+    assert table.contact_angle_deg[table.counted].item() == approx(angle, abs=1.5)
+
+
+@pytest.mark.parametrize("angle", [30, 120])
+def test_a_thin_slide_with_light_below_it_is_a_surface(angle):
+    slide = WIDE.cover(np.array([-900, 900, 900 + 6j, -900 + 6j]) + 80j)
+    table = dt.analyze(WIDE.take(1 - np.minimum(slide + cap(-80, 80, angle), 1))).table
+    assert table.contact_angle_deg.item() == approx(angle, abs=1)
+
+
+def test_a_small_drop_beside_a_large_one_has_its_own_angle():
+    table = dt.analyze(on_bench(cap(-190, 30, 80) + cap(110, 180, 60))).table
+    assert table.contact_angle_deg.tolist() == approx([80, 60], abs=2)
+
+
+@pytest.mark.parametrize("has_holder", [False, True])
+def test_little_of_the_needle_need_show(has_holder):
+    picture, length_px = goniometer.pendant(0.2, 180, TALL, needle_widths=0.5)
+    mouth = np.argmax((picture < 100).sum(axis=1) > 92)
+    picture[: mouth - 45] = 20
+    result = dt.analyze(picture if has_holder else picture[mouth - 16 :], **WATER)
+    assert result.table.tension_mn_per_m.item() == approx(tension(length_px), rel=0.01)
+
+
+def test_the_interval_covers_pixels_that_are_not_quite_square():
+    picture, length_px = goniometer.pendant(0.3, 180, TALL)
+    result = dt.analyze(picture, **WATER | {"pixel_size": "12um x 12.12um"})
+    value, lower, _ = result.figures.loc["tension_mn_per_m"].iloc[:3]
+    assert lower < tension(length_px) < value / 1.03
+
+
+def test_a_shaking_camera_makes_nothing_advance():
+    movie = [on_bench(cap(-80 + x, 80 + x, 70)) for x in 2.5 * np.sin(np.arange(40) / 2)]
+    assert "advancing_angle_deg" not in dt.analyze(np.stack(movie)).figures.index
+
+
 def lopsided(shift):
     """Two arcs that meet at their tops, with angles of 110° on the left and 50° on the right."""
     sides = []

@@ -65,8 +65,9 @@ def test_a_few_wrong_outlines_do_not_move_the_decay_time():
         0.2 * np.exp(-TIME / 200),
         np.random.default_rng(3).normal(0, 0.03, 80),
         0.003 * np.sin(TIME),
+        0.2 - 0.15 * np.exp(-TIME / 20) + 0.015 * np.sin(TIME / 4) + 0.06 * (TIME == 5),
     ],
-    ids=["steady", "ramp", "step", "tumbling", "barely begun", "jitter", "pixel grid"],
+    ids=["steady", "ramp", "step", "tumbling", "barely begun", "jitter", "pixel grid", "wandering"],
 )
 def test_a_shape_that_neither_decays_nor_swings_gets_no_number(course):
     assert fit_course(TIME, modes(course, noise=0.0005), 30) is None

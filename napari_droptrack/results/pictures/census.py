@@ -193,8 +193,9 @@ def _of_movie(
 def _with_physics(
     per_track: pd.DataFrame, sightings: pd.DataFrame, source: Source, settings: AnalysisSettings
 ) -> pd.DataFrame:
-    """A track is `attached` if it ever is."""
-    held = sightings.groupby("track").attached.first()
+    """A track is `attached` as it was last seen whole: a drop that has let go is a free one."""
+    whole = sightings[~sightings.border]
+    held = whole.drop_duplicates("track", keep="last").set_index("track").attached
     per_track = per_track.assign(attached=held.reindex(per_track.track).array)
     per_track = liquids.with_courses(per_track, sightings)
     known = source.calibrated(settings), liquids_in(settings)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from napari_droptrack.physics import deformation
+from napari_droptrack.physics.attached import MIN_WORTHINGTON
+from napari_droptrack.results.figures import Figure
 from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.measuring import liquids
 from napari_droptrack.results.pictures.measuring.attached import NEEDLE, counted_rows
@@ -13,6 +15,8 @@ from napari_droptrack.results.pictures.source import liquids_in
 from napari_droptrack.results.verdict import CHECK, Verdict
 
 MAX_ANGLE_ERROR_DEG = 2.5  # with a larger standard error, the baseline is worth a look
+MAX_BOND_OF_ROUND = 0.1  # if a less round drop gives no tension, its fit is to blame
+MAX_UNLIKE_DEG = 2.0  # between the sides of a drop that is symmetric
 MIN_SHARE_WITH_TENSION = 0.9  # of a movie's pictures; with fewer, a note says how many
 
 
@@ -22,18 +26,29 @@ def verdicts(census: PictureCensus, settings: AnalysisSettings) -> Iterator[Verd
         return
     if liquids_in(settings).density_difference and (missing := _why_no_tension(rows)):
         yield Verdict(CHECK, *missing)
-    if "contact_angle_error" in rows and rows.contact_angle_error.median() > MAX_ANGLE_ERROR_DEG:
-        reason = "the contact points are hard to place, as on a rough surface"
-        yield Verdict(CHECK, reason, "look at the baseline, and move it if it is wrong")
+    if "base_px" not in rows:
+        return
+    advice = "look at the baseline, and move it if it is wrong"
+    if rows.contact_angle_error.median() > MAX_ANGLE_ERROR_DEG:
+        yield Verdict(CHECK, "the contact points are hard to place, as on a rough surface", advice)
+    is_even = (rows.contact_angle_left_deg - rows.contact_angle_right_deg).abs() < MAX_UNLIKE_DEG
+    is_odd = is_even & rows.bond_number.isna() & rows.needle_px.isna()
+    if (is_odd & (rows.contact_angle_deg > 90)).mean() > 0.5:
+        reason = "the drop is symmetric but has no Young-Laplace profile, as if with its reflection"
+        yield Verdict(CHECK, reason, advice)
 
 
 def remarks(census: PictureCensus, settings: AnalysisSettings) -> Iterator[str]:
     source = census.findings.source
-    if settings.needle_width and not settings.pixel_size:
+    pixel_um = source.calibrated(settings).pixel_um
+    if settings.needle_width and not (source.needle_px and pixel_um):
+        yield "no drop is on a needle, so the needle's width is unused"
+    elif settings.needle_width and source.needle_px and pixel_um:
+        width = Figure("width_um", source.needle_px * pixel_um).text()
         yield (
-            f"the pixel size comes from the needle, which is {source.needle_px:.1f} px wide"
-            if source.needle_px
-            else "no drop is on a needle, so the needle's width is unused"
+            f"the needle's width is unused: by the pixel size, it is {width}"
+            if settings.pixel_size
+            else f"the pixel size comes from the needle, which is {source.needle_px:.1f} px wide"
         )
     rows = counted_rows(census.sightings)
     if settings.baseline and rows.empty:
@@ -49,11 +64,14 @@ def _why_no_tension(rows: pd.DataFrame) -> tuple[str, str] | None:
     rows = rows[rows.attached == NEEDLE]
     if rows.empty or rows.capillary_length_px.notna().any():
         return None
-    if rows.bond_number.notna().any():
+    if (
+        rows.bond_number.max() < MAX_BOND_OF_ROUND
+        or rows.worthington_number.max() < MIN_WORTHINGTON
+    ):
         number = f"its Worthington number is {rows.worthington_number.max():.2f}"
         return f"the drop is too round to tell its tension ({number})", "hang a larger one"
     misfit = f"the residual is {rows.profile_rms_px.min():.1f} px"
-    reason = f"no Young-Laplace profile fits the drop ({misfit}), so it gives no tension"
+    reason = f"no Young-Laplace profile fits the drop well ({misfit}), so it gives no tension"
     return reason, "let it come to rest, and check that the pixels are square"
 
 
@@ -90,7 +108,10 @@ def _remarks_on_courses(
     calibration = source.calibrated(settings)
     relaxes, swings = liquids.formulas_in_range(tracks, source.cross_section(settings)[0])
     if tracks.decay_frames.isna().all() and tracks.period_frames.isna().all():
-        yield "no drop relaxes or swings, so none gives a tension"
+        yield (
+            f"no drop is seen to relax for {deformation.MIN_DECAY_TIMES:g} decay times, or to "
+            f"swing for {deformation.MIN_PERIODS:g} periods, so none gives a tension"
+        )
     elif not (relaxes | swings).any():
         yield (
             "the drops are outside the formulas' range, so none gives a tension: they must be far "

@@ -12,7 +12,8 @@ from napari_droptrack.segmentation.attached.lines import Line
 
 MAX_NEEDLE_TILT_RAD = np.radians(15)
 MAX_TAPER = 0.3  # a needle's two sides part by at most this many px per px
-MIN_NEEDLE_PX = 8  # of its length must show
+MIN_NEEDLE_PX = 7  # of its length must show
+MIN_WIDTHS_TO_HOLDER = 0.25
 STRAIGHT_PX = 0.4  # a straight side strays less from its line, and by a little more if it is long
 STRAIGHT_LENGTHS = 0.003
 MIN_BULGE = 1.1  # a drop that has no corner with its needle is this many times as wide
@@ -27,11 +28,7 @@ def needle_at(ends: Ends, span: int) -> Needle | None:
     """The needle whose straight sides begin beyond both ends, or have been taken for their arcs."""
     corners = corners_of(ends, span)
     line, width = Line.through(*corners), abs(corners[1] - corners[0])
-    sides = []
-    for end in ends:
-        depth = -line.to_frame(end.outer).imag
-        is_near = np.maximum.accumulate(depth) < 3 * span + max(width, 2 * MIN_NEEDLE_PX)
-        sides.append(end.outer[is_near & (depth > 2 * span)])  # which passes over any shoulder
+    sides = [_side(end.outer, line, width, span) for end in ends]
     if (outer_width := _width_between(sides)) and line.tilt < 2 * MAX_NEEDLE_TILT_RAD:
         return Needle(corners, outer_width)
 
@@ -49,6 +46,20 @@ def needle_at(ends: Ends, span: int) -> Needle | None:
     tip = min(place[-1] for place in places)
     mouth = [side[np.abs(place - tip).argmin()] for side, place in zip(sides, places, strict=True)]
     return Needle(np.array(mouth), outer_width)
+
+
+def _side(outer: np.ndarray, mouth: Line, width: float, span: int) -> np.ndarray:
+    """The part of an edge that may be a needle's side: past any shoulder, and before any holder."""
+    points = mouth.to_frame(outer)
+    depths = np.maximum.accumulate(-points.imag)
+    start = np.clip(depths.max(initial=0) - MIN_NEEDLE_PX - 1, span / 2, 2 * span)
+    rows = np.flatnonzero((depths > start) & (depths < 3 * span + max(width, 2 * MIN_NEEDLE_PX)))
+    # At a holder the edge goes on, but no deeper.
+    stalls = np.flatnonzero(depths[rows[span:]] - depths[rows[:-span]] < span / 2)
+    if len(stalls) == 0:
+        return outer[rows]
+    is_long = stalls[0] > MIN_WIDTHS_TO_HOLDER * width  # or else it is a reflection, cut short
+    return outer[rows[: stalls[0] - span // 2 if is_long else 0]]
 
 
 def _straight_length(points: np.ndarray, width: float) -> int:

@@ -11,7 +11,7 @@ from napari_droptrack.physics import attached
 from napari_droptrack.segmentation.attached.closing import Attached
 from napari_droptrack.segmentation.attached.silhouette import Levels, values_at
 
-MIN_AREA_PX2 = 400.0
+MIN_AREA_PX2 = 250.0
 MIN_AREA_RATIO = 0.15  # of that of the picture's largest bulge
 MAX_BLUR_SIZES = 0.15  # of the square root of its area
 MAX_ROUGHNESS_PX = 0.35  # the median distance of its edge from a smoothed one
@@ -73,9 +73,12 @@ def _hangs(drop: Attached, edge: np.ndarray, grey: np.ndarray, levels: Levels) -
     edge = foot.to_frame(edge)
     if not _is_dark(in_needle, grey, levels) or abs(edge.real.mean()) > MAX_LEAN * edge.imag.mean():
         return False
-    return np.ptp(edge.real) > MIN_BULGE * width or bool(
-        np.isfinite(_measured(drop)["bond_number"])
-    )
+    return np.ptp(edge.real) > MIN_BULGE * width or is_at_rest(drop)
+
+
+def is_at_rest(drop: Attached) -> bool:
+    """Whether it has a Young-Laplace profile, and a rig that is no guess."""
+    return drop.rig.is_plain and bool(np.isfinite(_measured(drop)["bond_number"]))
 
 
 def _is_flattened(measured: dict[str, float]) -> bool:

@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.segmentation.attached import surfaces
+from napari_droptrack.segmentation.attached import reflections, surfaces
 from napari_droptrack.segmentation.attached.arcs import Arc, arcs_of
 from napari_droptrack.segmentation.attached.closing import Attached, Rig, closed
 from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.needles import needle_at
-from napari_droptrack.segmentation.attached.plausibility import MIN_AREA_RATIO, is_plausible
+from napari_droptrack.segmentation.attached.plausibility import (
+    MIN_AREA_RATIO,
+    is_at_rest,
+    is_plausible,
+)
 from napari_droptrack.segmentation.attached.silhouette import Levels, area_of, edges_of
 from napari_droptrack.segmentation.attached.surfaces import Surface
 
@@ -58,14 +62,17 @@ def _among(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> l
         sides = [arcs[row] for row in rows]
         if not any(_is_part(side, drops) for side in sides):
             drop = _as_drop(sides, grey, levels, known)
-            others = areas[np.setdiff1d(bulging, rows)].max(initial=0)
-            if drop and (known.given or is_plausible(drop, others, grey, levels)):
+            others = [row for row in bulging if row not in rows and not _is_part(arcs[row], drops)]
+            if drop and (
+                known.given or is_plausible(drop, areas[others].max(initial=0), grey, levels)
+            ):
                 drops.append(drop)
     drops.sort(key=lambda drop: -drop.area)
     least = MIN_AREA_RATIO * drops[0].area if drops else np.inf
     free = [row for row in bulging if areas[row] > least and not _is_part(arcs[row], drops)]
     is_crowded = len(free) > MAX_FREE_DROPS and not known.given
-    return [] if is_crowded else [drop for drop in drops if drop.area >= least]
+    # A far smaller one may be a bump of the surface.
+    return [] if is_crowded else [drop for drop in drops if drop.area >= least or is_at_rest(drop)]
 
 
 def _is_part(arc: Arc, drops: list[Attached]) -> bool:
@@ -80,32 +87,58 @@ def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) ->
     needle = needle_at((first.stop, last.start), first.span) if may_hang else None
     if needle and first.edge.is_closed:  # a needle comes from beyond the picture
         return None
-    if len(arcs) == 1 and needle:
-        return closed(sides, Rig(needle, None, first.edge.blur_px, 0.0))
     if len(arcs) == 2 and not needle:
         return None
-
     edge = np.concatenate(sides)
-    surface: Surface | None
-    if known.given:
+    if len(arcs) == 1 and needle:
+        surface = _glossy_surface(edge, first, grey, levels, known)
+        if surface is None:
+            return closed(sides, Rig(needle, None, first.edge.blur_px, 0.0))
+        # It is a fed drop and its reflection, whose lowest point parts the two sides.
+        sides = np.split(edge, [1 + edge.imag[1:].argmax()])[::-1]
+    elif known.given:
         surface = surfaces.given_surface(known.given, grey, levels)
     else:
-        surface = surfaces.surface_at((last.stop, first.start), first, grey, levels)
-        if not (surface and surface.is_mirror):
-            surface = _unseen_mirror(edge, first, known) or surface
+        by_corners = surfaces.surface_at((last.stop, first.start), first, grey, levels)
+        glossy = _glossy_surface(edge, first, grey, levels, known)
+        surface = by_corners if _overrules(by_corners, glossy, known, first) else glossy
     if surface is None:
         return None
     clearance = _clearance(arcs, surface.baseline)
-    unseen = surface.baseline.to_frame(edge[[0, -1]]).imag.max()
+    unseen = surface.baseline.to_frame(np.array([sides[0][0], sides[-1][-1]])).imag.max()
     is_plain = not surface.is_rough and unseen < MAX_UNSEEN_SPANS * first.span
     return closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
 
 
-def _unseen_mirror(edge: np.ndarray, arc: Arc, known: Known) -> Surface | None:
+def _overrules(by_corners: Surface | None, glossy: Surface | None, known: Known, arc: Arc) -> bool:
+    """A reflection's corners overrule a horizon elsewhere, which is then a far edge of the surface.
+
+    They do not overrule a movie's mirror, which clearer corners showed.
+    """
+    if glossy is None:
+        return True
+    if not (by_corners and by_corners.is_mirror) or glossy.baseline is known.mirror:
+        return False
+    apart = glossy.baseline.to_frame(np.array(by_corners.baseline.origin)).imag
+    return bool(abs(apart) > MAX_UNSEEN_SPANS * arc.span)
+
+
+def _glossy_surface(
+    edge: np.ndarray, arc: Arc, grey: np.ndarray, levels: Levels, known: Known
+) -> Surface | None:
     """A drop that meets its reflection at a right angle shows no corner there."""
-    if known.mirror and surfaces.meets_squarely(edge, known.mirror):
+    if known.mirror and _is_square_to(known.mirror, edge, arc):
         return Surface(known.mirror, is_mirror=True)
-    return surfaces.surface_by_its_shade(arc)
+    line = reflections.horizon(edge, arc, grey, levels)
+    is_level = line and line.tilt < surfaces.MAX_TILT_OF_ROUGH_RAD
+    return Surface(line, is_mirror=True) if line and is_level else None
+
+
+def _is_square_to(mirror: Line, edge: np.ndarray, arc: Arc) -> bool:
+    """Whether an edge would meet this line at about a right angle, if it went on a little."""
+    onward = np.arange(1, MAX_UNSEEN_SPANS * 2 * arc.span) / arc.span
+    start, stop = (end[0] + onward * (end[0] - end[arc.span]) for end in (edge, edge[::-1]))
+    return reflections.meets_squarely(np.concatenate([start[::-1], edge, stop]), mirror)
 
 
 def _clearance(arcs: list[Arc], baseline: Line) -> float:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.segmentation.attached.arcs import Arc, End, Ends, corner_of, corners_of
+from napari_droptrack.segmentation.attached import reflections
+from napari_droptrack.segmentation.attached.arcs import Arc, End, Ends, corners_of
 from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.silhouette import Levels, values_at
 
@@ -18,10 +19,8 @@ FREE_WIDTHS = 3.0  # the space that is open above a sessile drop, in its widths
 FLAT_PX = 0.8  # a point of a flat surface lies this near to its line
 MIN_SHARE_FLAT = 0.6
 MAX_LIFT_BLURS = 1.5  # blur fills the wedge under a drop, and lifts its corners by up to this
-MIRROR_PX = 0.5  # a reflection's distance from the baseline varies less from the drop's own
 MIN_DARKENING = 0.05  # a surface is darker than the light behind the drop, by at least this share
 MIN_SURFACE_WIDTHS = 1.5  # and it is this many times as wide as the drop, or as wide as the picture
-MAX_SLANT_AT_MIRROR_RAD = np.radians(10)  # a drop that meets its reflection so has hardly a corner
 
 
 class Surface(NamedTuple):
@@ -46,28 +45,42 @@ def surface_at(ends: Ends, arc: Arc, grey: np.ndarray, levels: Levels) -> Surfac
     if line.tilt > MAX_TILT_RAD or faces_a_wall:
         return None
 
-    mirror = _mirror(ends, line, arc.span)
-    if not _shows(ends, arc, line, width, grey, levels):
-        is_level = mirror and mirror.tilt < MAX_TILT_OF_UNSEEN_RAD and mirror.along.real < 0
-        return Surface(mirror, is_mirror=True, is_unseen=True) if mirror and is_level else None
+    shows = _shows(ends, arc, line, width, grey, levels)
+    is_upright = line.along.real < 0
+    # A pedestal or a reflection may be all that is in view, and run out of the picture's foot.
+    runs_out = not arc.edge.is_closed and min(end.outer[-1].imag for end in ends) > last_row - 2
     flat = _flat(ends, line, width, arc.span)
-    if flat is None and line.along.real < 0:  # under a drop, a short flat stretch is enough
+    if flat is None and is_upright and (shows or runs_out):  # then a short flat stretch is enough
         flat = _flat(ends, line, width / 5, arc.span)
-    if flat and line.to_frame(np.array(flat.origin)).imag > -1 - MAX_LIFT_BLURS * arc.edge.blur_px:
-        return _at_steepest(flat, width, grey, arc.edge.blur_px, levels) or Surface(flat)
-    if line.tilt > MAX_TILT_OF_ROUGH_RAD:  # only a straight edge shows a surface that is so steep
+    is_slide = is_upright and _is_lit(line, width, [0.25], grey, levels).all()  # it is thin
+    lift = -line.to_frame(np.array(flat.origin)).imag if flat else np.inf
+    if flat and (shows or runs_out or is_slide) and lift < 1 + MAX_LIFT_BLURS * arc.edge.blur_px:
+        return _at_steepest(flat, width, arc, grey, levels)
+    if line.tilt > MAX_TILT_OF_ROUGH_RAD:  # only a straight edge shows a surface that is steep
         return None
-    if mirror:
+
+    mirror = reflections.mirror_line(ends, line, arc.span)
+    if mirror and shows:
         return Surface(mirror, is_mirror=True)
-    reach_px = 3 * arc.edge.blur_px
-    is_pale = _beside(line, width, np.array([-2 * reach_px / width]), grey).min() > levels.edge
-    if is_pale and (horizon := _at_steepest(line, width, grey, reach_px, levels)):
-        return horizon  # of a surface that is no part of the silhouette
-    under = line.to_picture(width * np.add.outer([-0.05j, -0.15j], np.linspace(-0.2, 0.2, 5)))
-    is_solid = not arc.edge.is_closed and values_at(grey, under.ravel()).max() < levels.edge
-    if is_solid and line.along.real < 0:
-        return Surface(line, arc.edge.blur_px, is_rough=True)
-    return None
+    if not is_upright:
+        return None
+    is_open_beside = (_beside(line, width, np.array([-0.1]), grey) > levels.edge).all()
+    if is_open_beside and not shows and line.tilt < MAX_TILT_OF_UNSEEN_RAD:
+        dim = reflections.under_dim_reflection(mirror or line, ends, arc, grey, levels)
+        if baseline := mirror or dim:
+            error_px = arc.edge.blur_px / 2 if baseline is line else Surface(line).error_px
+            return Surface(baseline, error_px, is_mirror=True, is_unseen=dim is None)
+    is_solid = not (arc.edge.is_closed or _is_lit(line, width, [0.05, 0.15], grey, levels).any())
+    is_rough = is_solid and (shows or runs_out)
+    return Surface(line, arc.edge.blur_px, is_rough=True) if is_rough else None
+
+
+def _is_lit(
+    line: Line, width: float, depths: list[float], grey: np.ndarray, levels: Levels
+) -> np.ndarray:
+    """Whether each of some points under a drop's middle is light. Depths are in its widths."""
+    points = width * np.add.outer(-1j * np.array(depths), np.linspace(-0.2, 0.2, 5))
+    return values_at(grey, line.to_picture(points.ravel())) > levels.edge
 
 
 def given_surface(line: Line, grey: np.ndarray, levels: Levels) -> Surface:
@@ -90,9 +103,6 @@ def _shows(
 ) -> bool:
     """Whether anything beyond this line looks like a support."""
     far_ends = np.array([end.outer[-1] for end in ends])
-    # A pedestal or a reflection may be all that is in view, and run out of the picture's foot.
-    if not arc.edge.is_closed and far_ends.imag.min() > len(grey) - 3 and line.along.real < 0:
-        return True
     below = _beside(line, width, -np.linspace(0.1, 0.5, 9), grey).mean() - levels.dark
     if below > (1 - MIN_DARKENING) * np.median(arc.edge.ground[arc.rows]):
         return False
@@ -100,46 +110,19 @@ def _shows(
     return (is_wide and not arc.edge.is_closed) or all(_darkens(end, arc) for end in ends)
 
 
-def _at_steepest(
-    line: Line, width: float, grey: np.ndarray, reach_px: float, levels: Levels
-) -> Surface | None:
-    """The steepest fall near a line on both sides of the drop, if there is one.
-
-    The half-way level would lie too high, since what is out of focus dims the light above it.
-    """
-    heights = np.arange(-1 - reach_px, 1 + reach_px, 0.1)
-    along = width * np.outer([-1, 1], np.linspace(0.55, 0.8, 20))
-    points = line.to_picture(np.add.outer(1j * heights, along))
-    profiles = values_at(grey, points.ravel()).reshape(points.shape).mean(axis=2)  # (heights, 2)
-    if (profiles[-1] - profiles[0]).min() < MIN_DARKENING * (levels.light - levels.dark):
-        return None
-    falls = profiles[10:] - profiles[:-10]  # over a pixel
-    weights = (falls - 0.7 * falls.max(axis=0)).clip(0)
-    shifts = heights[5:-5] @ weights / weights.sum(axis=0)
-    baseline = Line.through(*line.to_picture(along.mean(axis=1) + 1j * shifts))
-    return Surface(baseline, max(min(abs(shifts.mean()), 1), 0.15))
+def _at_steepest(flat: Line, width: float, arc: Arc, grey: np.ndarray, levels: Levels) -> Surface:
+    """The half-way level would lie too high, since what is out of focus dims the light above it."""
+    places = width * np.outer([-1, 1], np.linspace(0.55, 0.8, 20))
+    least = reflections.MIN_STEP * (levels.light - levels.dark)
+    baseline = reflections.steepest_fall(flat, places, arc.edge.blur_px, grey, least) or flat
+    moved = abs(flat.to_frame(np.array(baseline.origin)).imag)
+    return Surface(baseline, float(np.clip(moved, 0.15, 1)))
 
 
 def _darkens(end: End, arc: Arc) -> bool:
     beyond = np.median(end.outer_ground[arc.span : 5 * arc.span][-3 * arc.span :])
     nearest = arc.rows[np.abs(arc.points - end.inner[0]).argsort()[: 3 * arc.span]]
     return bool(beyond < (1 - MIN_DARKENING) * np.median(arc.edge.ground[nearest]))
-
-
-def _mirror(ends: Ends, line: Line, span: int) -> Line | None:
-    """The line about which the edge is symmetric at both corners, if there is one."""
-    on_axis = []
-    for end in ends:
-        path = line.to_frame(np.append(end.inner[: 4 * span][::-1], end.outer))
-        corner = min(len(end.inner), 4 * span) + corner_of(end, span) - 1
-        steps = np.arange(span, 3 * span)
-        if not steps[-1] <= corner < len(path) - steps[-1]:
-            return None
-        own, reflected = path[corner - steps], path[corner + steps]
-        if np.std(own - reflected.conj()) > MIRROR_PX:
-            return None
-        on_axis.append(complex(path[corner].real, (own + reflected).imag.mean() / 2))
-    return Line.through(*line.to_picture(np.array(on_axis)))
 
 
 def _flat(ends: Ends, line: Line, width: float, span: int) -> Line | None:
@@ -159,35 +142,3 @@ def _flat(ends: Ends, line: Line, width: float, span: int) -> Line | None:
         fitted = np.polyfit(points.real[is_on], points.imag[is_on], 1)
     x = np.array([-1, 1])
     return Line.through(*line.to_picture(x + 1j * np.polyval(fitted, x)))
-
-
-def surface_by_its_shade(arc: Arc) -> Surface | None:
-    """The mirror of a drop that meets it squarely. The ground darkens there, and stays so."""
-    points, ground, span = arc.points, arc.edge.ground[arc.rows], arc.span
-    top, contacts = points.imag.argmin(), []
-    for side in (slice(top, None), slice(top, None, -1)):
-        path, light = points[side], ground[side]
-        if len(path) <= 4 * span:
-            return None
-        at = int(np.argmax(light[: -2 * span] - light[2 * span :])) + span
-        above, below = light[at - span], light[at + span]
-        if below > (1 - MIN_DARKENING) * above or light[at + span :].max() > (above + below) / 2:
-            return None
-        contacts.append(
-            path[at - span + np.argmax(light[at - span :] < (above + below) / 2)] - 0.5j
-        )
-    baseline = Line.through(*contacts)
-    is_level = baseline.tilt < MAX_TILT_OF_ROUGH_RAD
-    return (
-        Surface(baseline, is_mirror=True) if is_level and meets_squarely(points, baseline) else None
-    )
-
-
-def meets_squarely(edge: np.ndarray, line: Line) -> bool:
-    """Whether an edge crosses a line at about a right angle, wherever it does."""
-    points = line.to_frame(edge)
-    rows = np.flatnonzero(np.diff(points.imag > 0))
-    chords = points[np.minimum(rows + 5, len(points) - 1)] - points[np.maximum(rows - 4, 0)]
-    return len(rows) > 1 and bool(
-        np.mean(np.abs(chords.real) / (np.abs(chords) + 1e-9)) < MAX_SLANT_AT_MIRROR_RAD
-    )

@@ -43,6 +43,10 @@ _ANGLES = {
     "contact_angle_left_deg": "  on the left",
     "contact_angle_right_deg": "  on the right",
 }
+_NUMBERS = {
+    "bond_number": ("Bond number", "Δρ g R² / γ, with the radius at the apex"),
+    "worthington_number": ("Worthington number", "its weight over the most that could hang there"),
+}
 _EXTENTS = {"base_px": "Base", "height_px": "Height"}
 
 
@@ -50,7 +54,11 @@ def physics_figures(census: PictureCensus, settings: AnalysisSettings) -> Iterat
     rows = counted_rows(census.sightings)
     if len(rows):
         for kind, name in ((NEEDLE, "drops_on_needles"), (SURFACE, "drops_on_surfaces")):
-            yield counted(name, rows["drop"][rows.attached == kind].nunique(), section=PHYSICS)
+            yield counted(
+                name,
+                (census.objects.counted & (census.objects.attached == kind)).sum(),
+                section=PHYSICS,
+            )
         if len(sessile := rows[rows.attached == SURFACE]):
             yield from _of_angles(sessile)
             yield from _of_motion(sessile, census.findings.source.calibrated(settings).to_square)
@@ -109,20 +117,8 @@ def _of_profiles(
             figure = figure.widened(NORMAL_95 * error * figure.value * np.array([-1, 1]))
         yield figure
     margins = NORMAL_95 * rows.capillary_error
-    yield from _mean(
-        rows,
-        "bond_number",
-        "Bond number",
-        margins * rows.bond_number,
-        "Δρ g R² / γ, with the radius at the apex",
-    )
-    yield from _mean(
-        rows,
-        "worthington_number",
-        "Worthington number",
-        margins * rows.worthington_number,
-        "the drop's weight over the most that its needle could hold",
-    )
+    for name, (label, basis) in _NUMBERS.items():
+        yield from _mean(rows, name, label, margins * rows[name], basis)
     if (misfits := rows.profile_rms_px[rows.bond_number.notna()]).size:
         yield Figure("profile_rms_px", float(misfits.mean()), "Residual of the fit", PHYSICS)
 

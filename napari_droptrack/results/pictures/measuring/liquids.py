@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.measures.population import NORMAL_95
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.physics import attached, deformation
 from napari_droptrack.physics.deformation import Course
@@ -22,7 +23,6 @@ TENSION = "tension_mn_per_m"
 TENSIONS = [f"tension{end}_mn_per_m" for end in _ENDS]
 DECAYS = [f"decay{end}_frames" for end in _ENDS]
 PERIODS = [f"period{end}_frames" for end in _ENDS]
-_NORMAL_95 = 1.96
 
 
 def with_tensions(drops: pd.DataFrame, calibration: Calibration, liquids: Liquids) -> pd.DataFrame:
@@ -31,16 +31,22 @@ def with_tensions(drops: pd.DataFrame, calibration: Calibration, liquids: Liquid
         return drops
     length = drops.capillary_length_px * calibration.pixel_um * 1e-6
     tension = 1e3 * attached.tension(length, liquids.density_difference)
-    margin = _NORMAL_95 * drops.capillary_error * tension
+    margin = NORMAL_95 * drops.capillary_error * tension
     return drops.assign(
         **dict(zip(TENSIONS, (tension, tension - margin, tension + margin), strict=True))
     )
 
 
+def in_last_state(sightings: pd.DataFrame) -> pd.DataFrame:
+    """Each counted track's pictures since it landed or let go, or all if it did neither."""
+    whole = sightings.loc[sightings.counted].drop_duplicates(["track", "clock"])
+    is_free = whole.attached.isna()
+    return whole[is_free == is_free.groupby(whole.track).transform("last")]
+
+
 def series_of(sightings: pd.DataFrame) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
     """Each counted track's id, and its times, modes and diameters in the pictures that show it."""
-    whole = sightings.loc[sightings.counted, ["track", "clock", *MODE_COLUMNS, "diameter_px"]]
-    whole = whole.drop_duplicates(["track", "clock"])
+    whole = in_last_state(sightings)[["track", "clock", *MODE_COLUMNS, "diameter_px"]]
     times, cos, sin, diameters = whole.iloc[:, 1:].to_numpy(float).T
     for track, rows in whole.groupby("track").indices.items():
         yield track, times[rows], cos[rows] + 1j * sin[rows], diameters[rows]
@@ -103,7 +109,7 @@ def with_tensions_of_courses(
         tensions[swings] = deformation.tension_by_oscillation(periods, radius, *densities)[swings]
     if np.isnan(tensions).all():
         return tracks
-    tensions[:, 1:] *= 1 + _NORMAL_95 * np.outer(_size_errors(tracks, swings), [-1, 1])
+    tensions[:, 1:] *= 1 + NORMAL_95 * np.outer(_size_errors(tracks, swings), [-1, 1])
     return tracks.assign(**dict(zip(TENSIONS, 1e3 * tensions.T, strict=True)))
 
 
