@@ -64,9 +64,10 @@ def surface_at(ends: Ends, arc: Arc, grey: np.ndarray, levels: Levels) -> Surfac
         return Surface(mirror, is_mirror=True)
     if not is_upright:
         return None
-    is_open_beside = (_beside(line, width, -np.linspace(0.03, 0.25, 8), grey) > levels.edge).all()
-    if is_open_beside and not shows and line.tilt < MAX_TILT_OF_UNSEEN_RAD:
-        dim = reflections.under_dim_reflection(mirror or line, ends, arc, grey, levels)
+    if not shows and line.tilt < MAX_TILT_OF_UNSEEN_RAD:
+        dim = None
+        if (_beside(line, width, -np.linspace(0.03, 0.25, 8), grey) > levels.edge).all():  # no rod
+            dim = reflections.under_dim_reflection(mirror or line, ends, arc, grey, levels)
         if baseline := mirror or dim:
             error_px = arc.edge.blur_px / 2 if baseline is line else Surface(line).error_px
             return Surface(baseline, error_px, is_mirror=True, is_unseen=dim is None)
