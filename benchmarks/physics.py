@@ -1,6 +1,7 @@
 """Tension, contact angles and deformation: python benchmarks/physics.py [PART ...]"""
 
 import sys
+from collections import defaultdict
 
 import numpy as np
 from common import IMAGES, SHARED, run, seconds, show
@@ -76,17 +77,21 @@ def pendant():
 
 def sessile():
     """synthetic: 15 to 170°, 150 to 380 px wide; the angle's error in degrees"""
-    rng, rows = np.random.default_rng(SEED), []
+    rng, outcomes = np.random.default_rng(SEED), defaultdict(list)
     for surface, shares in {"dull": (0, 0), "glossy": (0.3, 0.9), "perfect mirror": (1, 1)}.items():
-        outcomes = []
         for _ in range(100):
             angle, width, bond = rng.uniform([15, 150, 0.05], [170, 380, 0.8])
             horizon = rng.choice([np.inf, rng.uniform(15, 80)])
             view = camera(rng, (480, 640))
             picture = goniometer.sessile(angle, width, view, bond, rng.uniform(*shares), horizon)
-            outcomes.append(against(angle, dt.analyze(picture), "contact_angle_deg"))
-        rows.append({"surface": surface} | summary(outcomes))
-    show(rows)
+            result = dt.analyze(picture)
+            name = f"{surface}, 80 to 100°" if shares[0] == 1 and 80 < angle < 100 else surface
+            outcomes[name].append(against(angle, result, "contact_angle_deg"))
+            if abs(outcomes[name][-1][0]) > 3:
+                print(
+                    f"{name}: {angle:.0f}° is off by {outcomes[name][-1][0]:.0f}. {result.verdict}"
+                )
+    show({"surface": name} | summary(found) for name, found in outcomes.items())
 
 
 def deforming(course, rng):

@@ -165,7 +165,7 @@ def _load_picture_result(
             findings = replace(findings, links=_read_links(header, arrays, table))
     if all_ids(findings.table, edits).max(initial=-1) >= len(findings.store):
         raise InputError("is damaged: outlines are missing")
-    if header["format"] < 3:
+    if "mode_cos" not in table:
         findings = with_later_measures(findings, settings)
     return PictureResult(findings, settings, load_shape_model, examine_outline, edits=edits)
 

@@ -1,6 +1,7 @@
 """Drops on needles and surfaces: their outlines, tension and contact angles."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import SHARED, real_data
 from hypothesis import given, settings
@@ -215,6 +216,23 @@ def test_a_movie_gives_the_tension_over_time_as_its_frames_alone_would():
     ends = result.figures.value[["start_tension_mn_per_m", "end_tension_mn_per_m"]]
     assert ends.tolist() == approx([truth[0], truth[-1]], rel=0.006)
     assert "tension falling from" in wording.answer(result)
+
+
+def test_a_drop_that_lets_go_is_a_free_one_and_keeps_the_tension_of_its_profile():
+    camera = Camera((640, 300))
+    hanging, length_px = goniometer.pendant(0.2, 180, camera)
+    mouth = np.argmax((hanging < 100).sum(axis=1) > 80)
+    needle = np.where(np.arange(640)[:, None] < mouth, hanging, 215)
+    falling = [
+        np.minimum(needle, targets.draw((640, 300), [(y, 150, 92)], "dark"))
+        for y in range(350, 450, 10)
+    ]
+    result = dt.analyze(np.stack([hanging + np.uint8(k) for k in range(6)] + falling), **WATER)
+    (track,) = result.tracks.query("counted").itertuples()
+    assert (track.pictures, pd.isna(track.attached)) == (16, True)
+    value, lower, upper, _, basis = result.figures.loc["tension_mn_per_m"]
+    assert lower < tension(length_px) < upper < 1.02 * value
+    assert "Young-Laplace" in basis
 
 
 def test_a_drop_that_lands_in_mid_movie_is_attached_from_then_on():

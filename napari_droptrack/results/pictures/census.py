@@ -26,12 +26,11 @@ from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
 from napari_droptrack.tracking.returns import count_returns
 
-_MEDIANS = [
-    *TRACK_MEDIANS,
-    *("confidence", "found_confidence", "z1", "z2"),
+_OF_ATTACHED = [
     *("contact_angle_deg", "contact_angle_left_deg", "contact_angle_right_deg", "base_px"),
     *("bond_number", *liquids.TENSIONS),
 ]
+_MEDIANS = [*TRACK_MEDIANS, "confidence", "found_confidence", "z1", "z2"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +196,9 @@ def _with_physics(
     whole = sightings[~sightings.border]
     held = whole.drop_duplicates("track", keep="last").set_index("track").attached
     per_track = per_track.assign(attached=held.reindex(per_track.track).array)
+    still_held = sightings[sightings.track.map(held).notna()]
+    medians = still_held.filter(_OF_ATTACHED).groupby(still_held.track).median()
+    per_track = per_track.join(medians, on="track")
     per_track = liquids.with_courses(per_track, sightings)
     known = source.calibrated(settings), liquids_in(settings)
     per_track = liquids.with_tensions_of_courses(

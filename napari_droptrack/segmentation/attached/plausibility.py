@@ -93,9 +93,7 @@ def _is_on_mirror(drop: Attached) -> bool:
     angle = measured["contact_angle_deg"]
     if angle > 90:
         return angle > 90 + MIN_CORNER_DEG and _is_flattened(measured)
-    apex_radius = measured["base_px"] ** 2 / 8 / measured["height_px"] + measured["height_px"] / 2
-    return (
-        angle < 90 - MIN_CORNER_DEG
-        and measured["bond_number"]
-        < MAX_BOND_OF_BASE * (2 * apex_radius / measured["base_px"]) ** 2
-    )
+    half_base, height = measured["base_px"] / 2, measured["height_px"]
+    apex_radius = (half_base**2 + height**2) / (2 * height)  # as of a spherical cap
+    bond_of_base = measured["bond_number"] * (half_base / apex_radius) ** 2
+    return angle < 90 - MIN_CORNER_DEG and bond_of_base < MAX_BOND_OF_BASE

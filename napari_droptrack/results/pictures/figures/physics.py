@@ -51,6 +51,14 @@ _EXTENTS = {"base_px": "Base", "height_px": "Height"}
 
 
 def physics_figures(census: PictureCensus, settings: AnalysisSettings) -> Iterator[Figure]:
+    if census.tracking is not None:
+        tracks = census.tracking.tracks
+        depth_px, _ = census.findings.source.cross_section(settings)
+        drops = tracks.assign(drop=tracks.track)[tracks.counted]
+        has_course = drops.decay_frames.notna() | drops.period_frames.notna()
+        if has_course.mean() >= MIN_SHARE_WITH_COURSE or any(liquids_in(settings)):
+            yield from _of_courses(drops, depth_px)
+    # These come last, so that a profile's tension replaces the rougher one of a relaxation.
     rows = counted_rows(census.sightings)
     if len(rows):
         for kind, name in ((NEEDLE, "drops_on_needles"), (SURFACE, "drops_on_surfaces")):
@@ -65,13 +73,6 @@ def physics_figures(census: PictureCensus, settings: AnalysisSettings) -> Iterat
         yield from _of_profiles(rows, census, settings)
         for name, label in _EXTENTS.items():
             yield from _mean(rows, name, label, NORMAL_95 * 2 * attached.EDGE_ERROR_PX)
-    if census.tracking is not None:
-        tracks = census.tracking.tracks
-        depth_px, _ = census.findings.source.cross_section(settings)
-        drops = tracks.assign(drop=tracks.track)[tracks.counted]
-        has_course = drops.decay_frames.notna() | drops.period_frames.notna()
-        if has_course.mean() >= MIN_SHARE_WITH_COURSE or any(liquids_in(settings)):
-            yield from _of_courses(drops, depth_px)
 
 
 def _mean(

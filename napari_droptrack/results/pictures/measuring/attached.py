@@ -33,9 +33,9 @@ class FittedProfile(NamedTuple):
 
 
 def as_columns(attachments: Sequence[Attachment]) -> dict[str, np.ndarray]:
-    fields = dict(
-        zip(Attachment._fields, map(np.array, zip(*attachments, strict=True)), strict=True)
-    )
+    fields = {
+        name: np.array([getattr(held, name) for held in attachments]) for name in Attachment._fields
+    }
     columns = {name: fields[name] for name in _NUMBERS}
     for name in _POINTS:
         columns |= {f"{name}_y": fields[name].imag, f"{name}_x": fields[name].real}
@@ -80,14 +80,10 @@ def _in_square_pixels(
 ) -> Iterator[tuple[np.ndarray, Attachment]]:
     points = rows[_X].to_numpy() * to_square[1] + 1j * (rows[_Y].to_numpy() * to_square[0])
     numbers = rows[_NUMBERS].assign(needle_px=rows.needle_px * to_square[1]).to_numpy()
-    for droplet, values in zip(
-        rows.droplet, zip(points.tolist(), numbers.tolist(), strict=True), strict=True
-    ):
+    for droplet, its_points, its_numbers in zip(rows.droplet, points, numbers, strict=True):
         outline = geometry.to_complex(store[np.array([droplet])][0] * to_square)
-        yield (
-            outline,
-            Attachment(**dict(zip(_POINTS + _NUMBERS, values[0] + values[1], strict=True))),
-        )
+        fields = zip(_POINTS + _NUMBERS, [*its_points, *its_numbers], strict=True)
+        yield outline, Attachment(**dict(fields))
 
 
 def with_measures(table: pd.DataFrame, store: ContourStore, to_square: np.ndarray) -> pd.DataFrame:
