@@ -169,6 +169,12 @@ def test_a_shaking_camera_makes_nothing_advance():
     assert "advancing_angle_deg" not in dt.analyze(np.stack(movie)).figures.index
 
 
+@pytest.mark.parametrize("angle", [87, 91, 95])
+def test_the_front_edge_of_a_mirror_is_not_the_baseline(angle):
+    picture = goniometer.sessile(angle, 240, Camera((360, 420)), 0.5, reflectance=1, horizon_px=45)
+    assert dt.analyze(picture).table.contact_angle_deg.item() == approx(angle, abs=2)
+
+
 def lopsided(shift):
     """Two arcs that meet at their tops, with angles of 110° on the left and 50° on the right."""
     sides = []

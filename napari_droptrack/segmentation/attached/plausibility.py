@@ -81,6 +81,12 @@ def is_at_rest(drop: Attached) -> bool:
     return drop.rig.is_plain and bool(np.isfinite(_measured(drop)["bond_number"]))
 
 
+def profile_misfit(drop: Attached) -> float:
+    """The RMS residual of a Young-Laplace fit, however poor."""
+    fit = attached.Drop(geometry.to_complex(drop.outline), drop.attachment).fit()
+    return fit.rms if fit else np.nan
+
+
 def _is_flattened(measured: dict[str, float]) -> bool:
     """Gravity flattens a sessile drop, and not a free one that touches another."""
     is_clear = measured["capillary_error"] < MAX_ERROR_OF_FLATTENING

@@ -17,6 +17,7 @@ from napari_droptrack.segmentation.attached.plausibility import (
     MIN_AREA_RATIO,
     is_at_rest,
     is_plausible,
+    profile_misfit,
 )
 from napari_droptrack.segmentation.attached.silhouette import Levels, area_of, edges_of
 from napari_droptrack.segmentation.attached.surfaces import Surface
@@ -26,6 +27,7 @@ MIN_BULGE_PX2 = 40.0  # between a free edge, or a half of one, and its chord
 CORNERS_RAD = np.radians([5, 14, 30])
 MAX_UNSEEN_SPANS = 2.0  # a whole edge is seen down to this height above its baseline
 MIN_GAIN_IN_AREA = 1.05
+MIRROR_GAIN = 2.0  # a drop and its reflection must explain an edge so many times better than a drop
 MAX_ARCS = 8
 MAX_FREE_DROPS = 2  # of about its size. Among more, it is one of a crowd that touches something
 CLEARANCE_BLURS = 1.2  # nearer to the baseline than this, the edge is extrapolated
@@ -107,7 +109,25 @@ def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) ->
     clearance = _clearance(arcs, surface.baseline)
     unseen = surface.baseline.to_frame(np.array([sides[0][0], sides[-1][-1]])).imag.max()
     is_plain = not surface.is_rough and unseen < MAX_UNSEEN_SPANS * first.span
-    return closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
+    drop = closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
+    if drop and not (needle or known.given or surface.is_mirror):
+        return _without_reflection(drop) or drop
+    return drop
+
+
+def _without_reflection(drop: Attached) -> Attached | None:
+    """The upper part, if the rest is its mirror image and the whole has no Young-Laplace profile.
+
+    A drop near 90° shows no corner on a mirror, whose front edge then passes for the surface.
+    """
+    (edge,), rig = drop.sides, drop.rig
+    found = reflections.best_mirror(edge, rig.foot, rig.clearance_px + 2 * rig.blur_px)
+    if found is None or MIRROR_GAIN * found[1] > (misfit := profile_misfit(drop)):
+        return None
+    upper = closed(
+        [edge], rig._replace(surface=Surface(found[0], 1.0, is_mirror=True), is_plain=True)
+    )
+    return upper if upper and MIRROR_GAIN * profile_misfit(upper) < misfit else None
 
 
 def _overrules(by_corners: Surface | None, glossy: Surface | None, known: Known, arc: Arc) -> bool:

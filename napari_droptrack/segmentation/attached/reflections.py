@@ -12,6 +12,7 @@ from napari_droptrack.segmentation.attached.silhouette import Levels, values_at
 MIRROR_PX = 0.5  # a reflection's distance from the baseline varies less from the drop's own
 MIN_SLANT = 0.04  # of the edge at a mirror, across per along. With less it shows no corner there
 MAX_SQUARE_SLANT = 0.25  # with up to this, its corner is too weak to overrule other evidence
+MIN_REFLECTION_PX = 8
 MIN_STEP = 0.05  # a step of brightness is at least this share of the picture's contrast
 MIN_SHARE_OF_STEP = 0.6  # that lies within the blur of the drop's own edge, if it is in focus
 MAX_SPANS_TO_HORIZON = 5  # from the ends of an arc that does not cross it
@@ -41,6 +42,26 @@ def _on_mirror(end: End, line: Line, span: int, reach: int) -> complex:
     onward = (own[-1] - own[0]) / (steps[-1] - steps[0])
     shift = np.mean(own - reflected).real / 2 / np.copysign(max(abs(onward.real), MIN_SLANT), slant)
     return complex(path[corner].real, np.mean(own - reflected).imag / 2 - shift * onward.imag)
+
+
+def best_mirror(edge: np.ndarray, baseline: Line, lowest_px: float) -> tuple[Line, float] | None:
+    """The parallel above a baseline about which a drop is most nearly symmetric, and its misfit.
+
+    Only the edge above `lowest_px` is used, and all of it below that line must have its image.
+    """
+    points = baseline.to_frame(edge)
+    top = points.imag.argmax()
+    heights = np.arange(lowest_px, 0.9 * points.imag[top], 0.5)
+    right, left = (
+        np.interp(heights, side.imag, side.real) for side in (points[:top], points[:top:-1])
+    )
+    radii = (right - left) / 2
+    rows = range(2 * MIN_REFLECTION_PX, len(radii) // 2)
+    misfits = [np.std(radii[:row] - radii[2 * row : row : -1]) for row in rows]
+    if not misfits:
+        return None
+    origin = baseline.to_picture(1j * heights[rows[np.argmin(misfits)]])
+    return baseline._replace(origin=complex(origin)), float(min(misfits))
 
 
 def steepest_fall(
