@@ -354,3 +354,11 @@ def test_each_real_picture_has_its_one_attached_drop(path):
     result = dt.analyze(path)
     assert result.table.attached.notna().sum() == len(result.table) == result.source.frames
     assert result.summary["count"] == 1
+
+
+@real_data
+@pytest.mark.parametrize(
+    "name", ["sim_lbm_cahn_hilliard/frame_00119.png", "wild_movies/growing_on_emitter.mp4"]
+)
+def test_no_attached_drop_is_invented_in_real_silhouettes(name):
+    assert dt.analyze(SHARED / "images" / name).table.attached.isna().all()

@@ -65,10 +65,10 @@ def _among(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> l
         if not any(_is_part(side, drops) for side in sides):
             drop = _as_drop(sides, grey, levels, known)
             others = [row for row in bulging if row not in rows and not _is_part(arcs[row], drops)]
-            if drop and (
-                known.given or is_plausible(drop, areas[others].max(initial=0), grey, levels)
-            ):
+            if drop and known.given:
                 drops.append(drop)
+            elif drop and is_plausible(drop, areas[others].max(initial=0), grey, levels):
+                drops.append(_without_reflection(drop) or drop)
     drops.sort(key=lambda drop: -drop.area)
     least = MIN_AREA_RATIO * drops[0].area if drops else np.inf
     free = [row for row in bulging if areas[row] > least and not _is_part(arcs[row], drops)]
@@ -109,10 +109,7 @@ def _as_drop(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) ->
     clearance = _clearance(arcs, surface.baseline)
     unseen = surface.baseline.to_frame(np.array([sides[0][0], sides[-1][-1]])).imag.max()
     is_plain = not surface.is_rough and unseen < MAX_UNSEEN_SPANS * first.span
-    drop = closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
-    if drop and not (needle or known.given or surface.is_mirror):
-        return _without_reflection(drop) or drop
-    return drop
+    return closed(sides, Rig(needle, surface, first.edge.blur_px, clearance, is_plain))
 
 
 def _without_reflection(drop: Attached) -> Attached | None:
@@ -120,7 +117,9 @@ def _without_reflection(drop: Attached) -> Attached | None:
 
     A drop near 90° shows no corner on a mirror, whose front edge then passes for the surface.
     """
-    (edge,), rig = drop.sides, drop.rig
+    edge, rig = drop.sides[0], drop.rig
+    if rig.needle or drop.is_on_lower_edge or (rig.surface and rig.surface.is_mirror):
+        return None
     found = reflections.best_mirror(edge, rig.foot, rig.clearance_px + 2 * rig.blur_px)
     if found is None or MIRROR_GAIN * found[1] > (misfit := profile_misfit(drop)):
         return None
