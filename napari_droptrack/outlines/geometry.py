@@ -79,6 +79,12 @@ def signed_area(outlines: np.ndarray) -> np.ndarray:
     return moments(outlines)[..., 0][()]  # [()] gives a scalar for a single outline.
 
 
+@compiled
+def chord_area(line: np.ndarray) -> float:
+    """The signed area between a line of x + iy and its chord, by the shoelace formula."""
+    return (np.roll(line, 1).conjugate() * line).imag.sum() / 2
+
+
 def radius(outlines: np.ndarray) -> np.ndarray:
     """Return the radius of the disc of equal area."""
     return np.sqrt(np.abs(signed_area(outlines)) / np.pi)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_droptrack.measures.droplets import revolved
+from napari_droptrack.outlines.lines import Line
 from napari_droptrack.physics.contact import profile_contact
 from napari_droptrack.physics.young_laplace import Fit, fit_profile
 from napari_droptrack.support.compiling import contiguous
@@ -57,6 +58,14 @@ class Attachment(NamedTuple):
     clearance: float = np.nan  # below this height the outline is extrapolated, and not seen
 
     @property
+    def mouth(self) -> tuple[complex, complex]:
+        return self.mouth_first, self.mouth_last
+
+    @property
+    def base(self) -> tuple[complex, complex]:
+        return self.base_first, self.base_last
+
+    @property
     def is_on_surface(self) -> bool:
         return bool(np.isfinite(self.base_first))
 
@@ -70,14 +79,10 @@ class Drop:
 
     def __init__(self, outline: np.ndarray, attachment: Attachment) -> None:
         self.attachment = attachment
-        first, last = attachment[3:5] if attachment.is_on_surface else attachment[:2]
-        self.width = abs(last - first)
-        self.origin, self.along = (first + last) / 2, (last - first) / self.width
-        self.outline = (outline - self.origin) / self.along
+        first, last = attachment.base if attachment.is_on_surface else attachment.mouth
+        self.foot, self.width = Line.through(first, last), abs(last - first)
+        self.outline = self.foot.to_frame(outline)
         self.height = self.outline.imag.max()
-
-    def to_picture(self, points: np.ndarray) -> np.ndarray:
-        return self.origin + self.along * points
 
     @property
     def free_edge(self) -> np.ndarray:
@@ -106,7 +111,7 @@ def measure(outline: np.ndarray, attachment: Attachment) -> dict[str, float]:
     drop = Drop(outline, attachment)
     along, across = contiguous(drop.outline.imag[None]), contiguous(drop.outline.real[None])
     (volume,), (surface,) = revolved(along, across)
-    feet = np.abs(np.diff([attachment[:2], attachment[3:5]]))
+    feet = np.abs(np.diff([attachment.mouth, attachment.base]))
     columns = dict.fromkeys([*SESSILE_COLUMNS, *_PROFILE_COLUMNS], np.nan) | {
         "volume_px3": volume,
         "surface_px2": surface - np.pi / 4 * np.nansum(feet**2),  # a wetted solid is no interface
@@ -144,7 +149,7 @@ def _of_profile(fit: Fit, volume: float, drop: Drop) -> dict[str, float]:
 def _contact_angles(drop: Drop, fit: Fit | None) -> tuple[dict[str, float], Fit | None]:
     """The angles through the drop, and the fit if they are its own and not the local fits'."""
     attachment = drop.attachment
-    angles = _angles_deg(np.array([attachment.rise_first, attachment.rise_last]) / drop.along)
+    angles = _angles_deg(np.array([attachment.rise_first, attachment.rise_last]) / drop.foot.along)
     error = np.degrees(attachment.rise_error)
     if fit is not None:
         sides = sorted(zip(*fit.profile.sides(), strict=True), key=lambda side: side[0][1].real)
@@ -156,7 +161,7 @@ def _contact_angles(drop: Drop, fit: Fit | None) -> tuple[dict[str, float], Fit 
     # An edge that lies off by dz changes the angle by dz / (R sin θ), and that is half the base.
     offset = np.hypot(attachment.baseline_error, EDGE_ERROR_PX)
     errors = [error, np.degrees(offset / (drop.width / 2)), ANGLE_ERROR_DEG]
-    left, right = angles if drop.along.real > 0 else angles[::-1]  # as the picture shows them
+    left, right = angles if drop.foot.along.real > 0 else angles[::-1]  # as the picture shows them
     columns = {
         "contact_angle_deg": angles.mean(),
         "contact_angle_left_deg": left,

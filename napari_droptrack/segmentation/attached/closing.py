@@ -6,11 +6,11 @@ import numpy as np
 from scipy import signal
 
 from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.lines import Line
 from napari_droptrack.physics.attached import Attachment
 from napari_droptrack.physics.contact import local_contact
-from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.needles import Needle
-from napari_droptrack.segmentation.attached.silhouette import area_of, evenly
+from napari_droptrack.segmentation.attached.silhouette import evenly
 from napari_droptrack.segmentation.attached.surfaces import Surface
 
 MIN_POINTS = 20  # of a free edge
@@ -43,7 +43,7 @@ class Attached(NamedTuple):
 
     @property
     def area(self) -> float:
-        return area_of(np.concatenate(self.sides))
+        return geometry.chord_area(np.concatenate(self.sides))
 
     @property
     def is_on_lower_edge(self) -> bool:

@@ -16,9 +16,7 @@ from napari_droptrack.segmentation.attached.silhouette import (
 MAX_MOVE_PX = 2.5  # a drop that moves further is recognised anew
 MIN_SHARE_FOUND = 0.98  # of its points, which must find an edge so near
 MIN_CONTRAST = 0.3  # of an edge, as a share of the picture's
-MAX_CHANGE = (
-    0.15  # of the brightness at an anchor, likewise. It is about a third of a pixel's shift
-)
+MAX_CHANGE = 0.15  # of the brightness at an anchor, likewise: a shift of about a third of a pixel
 
 
 def anchors_of(drop: Attached) -> np.ndarray:
@@ -28,7 +26,7 @@ def anchors_of(drop: Attached) -> np.ndarray:
     if needle:
         anchors += [drop.sides[0][-10:], drop.sides[-1][:10]]
     if surface:
-        first, last = drop.attachment.base_first, drop.attachment.base_last
+        first, last = drop.attachment.base
         beyond = np.linspace(0.6, 0.8, 10)
         anchors.append((first + last) / 2 + (last - first) * np.append(-beyond, beyond))
     return np.concatenate(anchors)

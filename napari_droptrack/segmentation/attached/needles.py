@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_droptrack.outlines.lines import Line
 from napari_droptrack.segmentation.attached.arcs import Ends, corners_of
-from napari_droptrack.segmentation.attached.lines import Line
 
 MAX_NEEDLE_TILT_RAD = np.radians(15)
 MAX_TAPER = 0.3  # a needle's two sides part by at most this many px per px

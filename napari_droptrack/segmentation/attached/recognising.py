@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.lines import Line
 from napari_droptrack.segmentation.attached import reflections, surfaces
 from napari_droptrack.segmentation.attached.arcs import Arc, arcs_of
 from napari_droptrack.segmentation.attached.closing import Attached, Rig, closed
-from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.needles import needle_at
 from napari_droptrack.segmentation.attached.plausibility import (
     MIN_AREA_RATIO,
@@ -19,7 +20,7 @@ from napari_droptrack.segmentation.attached.plausibility import (
     is_plausible,
     profile_misfit,
 )
-from napari_droptrack.segmentation.attached.silhouette import Levels, area_of, edges_of
+from napari_droptrack.segmentation.attached.silhouette import Levels, edges_of
 from napari_droptrack.segmentation.attached.surfaces import Surface
 
 MIN_BULGE_PX2 = 40.0  # between a free edge, or a half of one, and its chord
@@ -56,18 +57,19 @@ def recognise(grey: np.ndarray, levels: Levels, known: Known) -> list[Attached]:
 
 
 def _among(arcs: list[Arc], grey: np.ndarray, levels: Levels, known: Known) -> list[Attached]:
-    areas = np.array([area_of(arc.points) for arc in arcs])
+    areas = np.array([geometry.chord_area(arc.points) for arc in arcs])
     bulging = [row for row in np.argsort(-areas)[:MAX_ARCS] if areas[row] > MIN_BULGE_PX2]
     drops: list[Attached] = []
     # A needle that feeds a drop cuts its free edge in two.
     for rows in [*permutations(bulging, 2), *permutations(bulging, 1)]:
         sides = [arcs[row] for row in rows]
-        if not any(_is_part(side, drops) for side in sides):
-            drop = _as_drop(sides, grey, levels, known)
+        is_taken = any(_is_part(side, drops) for side in sides)
+        drop = None if is_taken else _as_drop(sides, grey, levels, known)
+        if drop and known.given:
+            drops.append(drop)
+        elif drop:
             others = [row for row in bulging if row not in rows and not _is_part(arcs[row], drops)]
-            if drop and known.given:
-                drops.append(drop)
-            elif drop and is_plausible(drop, areas[others].max(initial=0), grey, levels):
+            if is_plausible(drop, areas[others].max(initial=0), grey, levels):
                 drops.append(_without_reflection(drop) or drop)
     drops.sort(key=lambda drop: -drop.area)
     least = MIN_AREA_RATIO * drops[0].area if drops else np.inf

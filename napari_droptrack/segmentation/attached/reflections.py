@@ -5,8 +5,8 @@ Points are complex, x + iy.
 
 import numpy as np
 
+from napari_droptrack.outlines.lines import Line
 from napari_droptrack.segmentation.attached.arcs import Arc, End, Ends, corner_of
-from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.silhouette import Levels, values_at
 
 MIRROR_PX = 0.5  # a reflection's distance from the baseline varies less from the drop's own

@@ -10,6 +10,7 @@ import numpy as np
 from contourpy import contour_generator
 from scipy import ndimage
 
+from napari_droptrack.outlines import geometry
 from napari_droptrack.segmentation.pyramid import bilinear
 from napari_droptrack.support.compiling import compiled, nth_smallest
 
@@ -64,15 +65,10 @@ def edges_of(grey: np.ndarray, levels: Levels) -> list[Edge]:
     # contourpy directs each line with the light on its left, which is against an outline.
     for line in contour_generator(z=grey).lines(levels.edge):
         points = np.asarray(line) @ [1, 1j]
-        is_hole = points[0] == points[-1] and area_of(points) > 0
+        is_hole = points[0] == points[-1] and geometry.chord_area(points) > 0
         if len(points) > MIN_LENGTH_PX and not is_hole:
             edges.append(_measured(points[::-1], grey, levels))
     return edges
-
-
-def area_of(points: np.ndarray) -> float:
-    """The area between a line and its chord, which is positive for an outline."""
-    return float(np.vdot(points[:-1] - points[0], points[1:] - points[0]).imag / 2)
 
 
 def _measured(points: np.ndarray, grey: np.ndarray, levels: Levels) -> Edge:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines.lines import Line
 from napari_droptrack.segmentation.attached.closing import Attached
 from napari_droptrack.segmentation.attached.following import Follower
-from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.recognising import Known, recognise
 from napari_droptrack.segmentation.attached.silhouette import is_plain, levels_of
 from napari_droptrack.segmentation.batch import Batch

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_droptrack.outlines.lines import Line
 from napari_droptrack.segmentation.attached import reflections
 from napari_droptrack.segmentation.attached.arcs import Arc, End, Ends, corners_of
-from napari_droptrack.segmentation.attached.lines import Line
 from napari_droptrack.segmentation.attached.silhouette import Levels, values_at
 
 MAX_TILT_RAD = np.radians(45)

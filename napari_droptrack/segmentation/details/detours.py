@@ -160,11 +160,12 @@ def _is_tail_or_corner(
     for point in path:
         depth = geometry.depth_in(outline, point.imag, point.real)
         outward, inward = max(outward, -depth), max(inward, depth)
-    lost = _area(points[np.arange(start, landing + 1) % len(points)]) - _area(path)
-    half_width = 2 * _area(points) / geometry.length_of(outline)
-    if inward > MAX_INWARD_HALF_WIDTHS * half_width or lost > MAX_SHARE_LOST * _area(points):
+    whole, bulge = geometry.chord_area(points), geometry.chord_area(path)
+    lost = geometry.chord_area(points[np.arange(start, landing + 1) % len(points)]) - bulge
+    half_width = 2 * whole / geometry.length_of(outline)
+    if inward > MAX_INWARD_HALF_WIDTHS * half_width or lost > MAX_SHARE_LOST * whole:
         return False
-    if outward > MIN_TAIL_PX and outward**2 > MIN_SLENDERNESS_OF_TAIL * abs(_area(path)):
+    if outward > MIN_TAIL_PX and outward**2 > MIN_SLENDERNESS_OF_TAIL * abs(bulge):
         return True
 
     root = min(int(abs(path[-1] - path[0]) / 4 / STEP_PX) + 3, len(path) // 2)
@@ -173,12 +174,6 @@ def _is_tail_or_corner(
     returning = (path[-1] - path[-1 - root]) * (points[ahead + 3] - points[ahead + 1]).conjugate()
     is_bump = max(-np.angle(leaving), np.angle(returning)) > MAX_TURN_INTO_CORNER
     return not (is_round or is_bump) and max(outward, inward) > MIN_CORNER_PX
-
-
-@compiled
-def _area(line: np.ndarray) -> float:
-    """The signed area between a line and its chord, by the shoelace formula."""
-    return (np.roll(line, 1).conjugate() * line).imag.sum() / 2
 
 
 @compiled

@@ -112,8 +112,8 @@ def profiles(rows: pd.DataFrame, store: ContourStore, to_square: np.ndarray) -> 
         right, left = (
             side[np.logical_and.accumulate(side.imag > 0)] for side in fit.profile.sides()[0]
         )
-        line = geometry.to_points(drop.to_picture(np.append(left[::-1], right))) / to_square
+        line = geometry.to_points(drop.foot.to_picture(np.append(left[::-1], right))) / to_square
         along = np.append(0, np.abs(np.diff(edge)).cumsum())
         along -= along[np.abs(edge - fit.profile.apex).argmin()]
-        fitted.append(FittedProfile(line, -np.sign(drop.along.real) * along, fit.residuals))
+        fitted.append(FittedProfile(line, -np.sign(drop.foot.along.real) * along, fit.residuals))
     return fitted
