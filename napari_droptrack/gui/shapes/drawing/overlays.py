@@ -199,8 +199,9 @@ class Overlays:
         self._screen_pixel = paths.screen_pixel(self._viewer, image)
         for name in reversed(NAMES.values()):  # so that the outline lies over its reconstructions
             self._ensure(name)
-        self._draw_guides()
-        self._prepare_for_attached()
+        result = space.state.preview.result if space.state.preview else space.require()
+        self._draw_guides(result)
+        self._prepare_for_attached(result)
         if frame is not None:
             self._clock.go_to(frame)
         self._step()
@@ -318,9 +319,7 @@ class Overlays:
         widths = [2.2] * len(dashes) + [3.5] * len(corners)
         self._fill(SELECTION, dashes + corners, to_rgba_array(colours), widths)
 
-    def _draw_guides(self) -> None:
-        space = self._space
-        result = space.state.preview.result if space.state.preview else space.require()
+    def _draw_guides(self, result: "PictureResult") -> None:
         region = result.settings.region
         tracking = None if wording.are_all_attached(result) else result.census.tracking
         lines = []
@@ -340,10 +339,9 @@ class Overlays:
         else:
             self._remove(GUIDES)
 
-    def _prepare_for_attached(self) -> None:
+    def _prepare_for_attached(self, result: "PictureResult") -> None:
         """Have the layers of profiles and baselines, if the result has any."""
-        state = self._space.state
-        table = (state.preview.result if state.preview else self._space.require()).sightings
+        table = result.sightings
         if "profile_rms_px" in table and table.profile_rms_px.notna().any():
             self._ensure(PROFILES)
         else:

@@ -42,10 +42,6 @@ def as_columns(attachments: Sequence[Attachment]) -> dict[str, np.ndarray]:
     return columns
 
 
-def are_attached(table: pd.DataFrame) -> pd.Series:
-    return table.reindex(columns=["base_first_x", "mouth_first_x"]).notna().any(axis=1)
-
-
 def kinds(table: pd.DataFrame) -> pd.Categorical:
     """The column `attached`. A drop that a needle feeds on a surface is a sessile one."""
     feet = table.reindex(columns=["base_first_x", "mouth_first_x"]).notna().to_numpy().T
@@ -88,7 +84,7 @@ def _in_square_pixels(
 
 def with_measures(table: pd.DataFrame, store: ContourStore, to_square: np.ndarray) -> pd.DataFrame:
     """With the attached drops' own columns, and with their true volume and surface."""
-    rows = table[are_attached(table)]
+    rows = table[kinds(table).notna()]
     if rows.empty:
         return table
     drops = _in_square_pixels(rows, store, to_square)
