@@ -15,6 +15,7 @@ from .io.models.forecaster import save_forecaster as save_forecaster
 from .io.models.segmenter import save_segmenter as save_segmenter
 from .io.models.shape import load_shape_model as load_shape_model
 from .io.models.shape import save_shape_model as save_shape_model
+from .io.pictures.sources import series_in as series_in
 from .io.projects import load_project as load_project
 from .io.projects import save_project as save_project
 from .plots.style import FigureStyle as FigureStyle

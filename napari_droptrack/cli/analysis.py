@@ -53,12 +53,10 @@ def analyze(
 ) -> None:
     """Find, describe and track droplets. With several inputs, run again to resume."""
     job = _build_job(AnalysisSettings, settings_file, changes, also)
-    from napari_droptrack.io.pictures.recordings import one_per_recording
     from napari_droptrack.io.pictures.sources import list_inputs
 
-    axes = job.settings.axis_choice
-    paths = one_per_recording(path for given in inputs for path in list_inputs(given, axes))
-    if keep and len(paths) > 1:
+    paths = list_inputs(inputs, job.settings.axis_choice)
+    if keep and not _is_one_input(job, paths):
         raise InputError("--keep takes the corrections of one input, so give only that input")
     _run(job._replace(keep=keep), paths, out, overwrite, conditions, workers, scheduler)
 
@@ -99,6 +97,10 @@ def _build_job(
     return Job(settings, Extras.of(",".join(also or []), style))
 
 
+def _is_one_input(job: "Job", paths: Sequence[Path]) -> bool:
+    return len(paths) == 1 and len(job.per_series(paths[0])) == 1
+
+
 def _run(
     job: "Job",
     paths: Sequence[Path],
@@ -117,7 +119,7 @@ def _run(
     from napari_droptrack.support import cluster
     from napari_droptrack.workflows import campaign
 
-    if len(paths) == 1 and scheduler is None and conditions is None:
+    if _is_one_input(job, paths) and scheduler is None and conditions is None:
         result = run_with_progress(job.steps(paths[0], out, overwrite))
         print(wording.as_text(result), f"Results are in {out}", sep="\n")
         return

@@ -15,6 +15,12 @@ _DISTANCE = np.abs(GRID).astype(np.float32)
 _INTERIOR = np.flatnonzero(_DISTANCE < _INTERIOR_RADII)[::3]
 
 
+def apply_symmetry(squares: Tensor, symmetry: int) -> Tensor:
+    """Apply one of a square's eight symmetries. Bits 1 and 2 flip the axes, and 4 transposes."""
+    squares = squares.flip([axis for axis in (1, 2) if symmetry & axis])
+    return squares.mT if symmetry & 4 else squares
+
+
 class Counter(nn.Module):
     """A small convolutional classifier. A density map, whose sum is a count, helps it to learn."""
 

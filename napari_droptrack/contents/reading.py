@@ -17,7 +17,7 @@ import torch
 
 from napari_droptrack.contents import crops, evidence, reflections, specks
 from napari_droptrack.contents.dips import OUTLINE, find_dips
-from napari_droptrack.contents.network import Counter
+from napari_droptrack.contents.network import Counter, apply_symmetry
 from napari_droptrack.contents.reflections import Sample
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.store import ArrayStore
@@ -27,6 +27,7 @@ from napari_droptrack.support.devices import CPU, in_parallel
 from napari_droptrack.support.progress import Progress, Work
 
 BATCH_SIZE = 64
+MIN_CHANCE_OF_CLEAR_COUNT = 0.98
 CROPS_AT_ONCE = 512  # so many are written, or read, together
 MAX_BYTES_IN_MEMORY = 4 * 2**20  # past this, the crops move to a temporary file
 # A track is read this often, for as long as it is in doubt. Each round includes the one before.
@@ -44,19 +45,29 @@ class ContentsModel:
     is_taught: bool = True  # if so, it has learned what its user's reflections look like
 
     def predict(self, cropped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each crop, the log odds that it holds anything, and the median count if it does."""
+        """For each crop, the log odds that it holds anything, and the median count if it does.
 
-        @torch.inference_mode()
-        def logits_of(batch: torch.Tensor) -> torch.Tensor:
-            logits, _density = self.counter(batch)
-            return logits
-
-        logits = torch.cat(in_parallel(CPU, logits_of, torch.from_numpy(cropped).split(BATCH_SIZE)))
+        A crop whose count is not clear is read in all eight orientations (test-time augmentation).
+        """
+        squares = torch.from_numpy(cropped)
+        logits = self._logits(squares)
+        is_unclear = logits.softmax(dim=1).amax(dim=1) < MIN_CHANCE_OF_CLEAR_COUNT
+        if is_unclear.any():
+            turned = torch.cat([apply_symmetry(squares[is_unclear], turn) for turn in range(8)])
+            logits[is_unclear] = self._logits(turned).unflatten(0, (8, -1)).mean(dim=0)
         empty, occupied = logits[:, 0], logits[:, 1:]  # column k is for a count of k
         log_odds = occupied.logsumexp(dim=1) - empty
         cumulative = occupied.softmax(dim=1).cumsum(dim=1)
         median = 1 + (cumulative < 0.5).sum(dim=1)
         return log_odds.numpy(), median.numpy()
+
+    def _logits(self, squares: torch.Tensor) -> torch.Tensor:
+        @torch.no_grad()
+        def of_batch(batch: torch.Tensor) -> torch.Tensor:
+            logits, _density = self.counter(batch)
+            return logits
+
+        return torch.cat(in_parallel(CPU, of_batch, squares.split(BATCH_SIZE)))
 
 
 class Extract(NamedTuple):

@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from napari_droptrack.contents.network import MAX_COUNT
+from napari_droptrack.contents.network import MAX_COUNT, apply_symmetry
 from napari_droptrack.contents.reading import ContentsModel
-from napari_droptrack.contents.training import apply_symmetry
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.optimising import Optimiser
 from napari_droptrack.support.progress import Progress, Work

@@ -43,10 +43,10 @@ def examine_outline(
             reader.take(first, (outline - corner)[None], Batch(surroundings[None]), first)
             alone = pd.DataFrame({"track": [0], "exposure": [0]})
             columns |= finish(reader.reading_steps(alone)).dropna().to_dict("list")
-    # A colour is named and is in `picture`. A numbered channel must be read from the file.
-    if any(name.isdecimal() for name in brightness.channels_in(result.findings.table)):
+    if result.source.channels:  # a colour is in `picture`, but these must be read from the file
         with suppress(InputError), reading_pictures(result) as frames:
-            for name, read in frames.channels.items():
+            reads = frames.measured_channels.values()  # the result may know them by their numbers
+            for name, read in zip(result.source.channels, reads, strict=False):
                 columns |= brightness.measure_channel(
                     outline[None], Pictures.of(read(frame), outline[None]), name
                 )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.measures.brightness import channels_in
 from napari_droptrack.results.edits import Deletion, Edits
 from napari_droptrack.results.pictures.filtering import passes_filters
 from napari_droptrack.results.pictures.findings import Findings, link_findings
@@ -26,6 +27,12 @@ def with_later_measures(findings: Findings, settings: AnalysisSettings) -> Findi
     )
     table = findings.table.assign(**measured[["volume_px3", "surface_px2", "mode_cos", "mode_sin"]])
     return replace(findings, table=table)
+
+
+def with_numbered_channels(findings: Findings) -> Findings:
+    """Formats 1 and 2 knew a file's channels by their numbers, and had them only in the columns."""
+    numbers = tuple(name for name in channels_in(findings.table) if name.isdecimal())
+    return replace(findings, source=replace(findings.source, channels=numbers))
 
 
 def from_format_1(

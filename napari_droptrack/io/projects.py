@@ -23,7 +23,11 @@ from safetensors import numpy as tensors
 
 from napari_droptrack.io.examining import examine_outline
 from napari_droptrack.io.files import check_version, jsonable, reading
-from napari_droptrack.io.migrations import from_format_1, with_later_measures
+from napari_droptrack.io.migrations import (
+    from_format_1,
+    with_later_measures,
+    with_numbered_channels,
+)
 from napari_droptrack.io.models.shape import (
     load_shape_model,
     read_shape_model,
@@ -156,6 +160,8 @@ def _load_picture_result(
         links=None,
         appearance=arrays.get("appearance"),
     )
+    if "channels" not in record:
+        findings = with_numbered_channels(findings)
     if header["format"] == 1:
         events = pd.DataFrame(header["events"])
         findings, edits = from_format_1(findings, settings, arrays.get("tracks"), events)

@@ -1,6 +1,6 @@
 """Measure the brightness in and around each outline, in the picture's own values.
 
-Outlines are (outlines, points, y and x). A channel is a colour, one of a file's numbered channels,
+Outlines are (outlines, points, y and x). A channel is a colour, one of a file's channels,
 or `MEAN`. The compiled functions write a point as the complex number x + iy.
 """
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from napari_droptrack.measures.population import widened
+from napari_droptrack.measures.assay.poisson import copies_per_droplet
 
 CLASSES = ("0", "1", "2", "more")
 
@@ -24,32 +24,20 @@ def share_interval(hits: int, count: int) -> np.ndarray:
     return np.array(proportion_confint(hits, count, method="wilson")).clip(0, 1)
 
 
-def occupancy(counts: np.ndarray) -> Occupancy:
-    """Summarise the droplets' counts. The mean λ has the exact (Garwood) 95% Poisson interval."""
+def occupancy(counts: np.ndarray, volumes: np.ndarray | None = None) -> Occupancy:
+    """Summarise the droplets' counts. The mean λ has the exact (Garwood) 95% Poisson interval.
+
+    Give their `volumes` if a count only tells full from empty. λ then follows from the empty ones.
+    """
     from statsmodels.stats.rates import confint_poisson
 
     class_of_each = np.minimum(counts, len(CLASSES) - 1)
     droplets = np.bincount(class_of_each, minlength=len(CLASSES))
-    total = counts.sum()
-    mean = float(total / len(counts))
-    interval = np.array(confint_poisson(total, len(counts), method="exact-c"))
+    if volumes is None:
+        mean = float(counts.mean())
+        interval = np.array(confint_poisson(counts.sum(), len(counts), method="exact-c"))
+    else:
+        mean, interval = copies_per_droplet(counts > 0, volumes)
     cumulative_shares = special.pdtr([0, 1, 2], mean)  # the Poisson distribution function
     poisson_shares = np.diff([0, *cumulative_shares, 1])
     return Occupancy(droplets, poisson_shares, mean, interval)
-
-
-def copies_per_droplet(
-    positive: int, count: int, margin: np.ndarray | None = None
-) -> tuple[float, np.ndarray]:
-    """Return digital PCR's Poisson estimate λ = −ln(share of negatives), and its 95% interval.
-
-    `margin` is how far down and up the doubtful droplets could move the share of positives.
-    """
-    interval = share_interval(positive, count)
-    if margin is not None:
-        interval = widened(positive / count, interval, margin).clip(0, 1)
-    negative_shares = 1 - np.array([positive / count, *interval])
-    negative_shares = np.where(negative_shares > 1e-12, negative_shares, 0)  # undoes rounding
-    with np.errstate(divide="ignore"):  # with no negative droplet, λ is infinite
-        copies = np.abs(np.log(negative_shares))  # a minus sign would give -0.0 for no positives
-    return float(copies[0]), copies[1:]

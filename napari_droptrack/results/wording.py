@@ -17,6 +17,8 @@ _SLUG_SIZES = ("length", "length_cv")
 _LEADING = (
     *("tension", "contact_angle", "contact_angle_left", "contact_angle_right"),
     *("advancing_angle", "receding_angle", "hysteresis", "decay", "period"),
+    *("assay_positive", "assay_negative", "assay_lambda", "copies", "assay_onset"),
+    *("evaporation", "ripening"),
     *("d10", "cv", "d32", "frequency", "velocity", "flow_rate", *_SLUG_SIZES),
     *("width", "spacing", "volume", "taylor", "capillary_number"),
 )
@@ -31,6 +33,7 @@ _MEASURES_OF_ONE = {
     "shell": "shell_thickness",
     "intensity": "mean_intensity",
     "signal": "signal",
+    "onset": "onset",
     "confidence": "confidence",
 }
 
@@ -142,7 +145,33 @@ def answer(result: Result) -> str:
         parts += [f"{figures.text(size)} {extent}", figures.text(cv) and f"CV {figures.text(cv)}"]
     parts.append(_frequencies(figures))
     parts += (_named(figures, name) for name in ("decay", "period", "tension"))
+    parts += _positives(result) or [_occupancy(figures)]
     return ", ".join(filter(None, parts))
+
+
+def _positives(result: Result) -> list[str]:
+    """Such as "20 positive (λ 0.54)", for each channel that has an assay."""
+    figures = result.figures_by_name
+    channels = list(result.summary.get("assay", {}).get("channels", ()))
+    if len(channels) > 1:
+        return [
+            f"{figures.count(f'channel_{name}_positive')} positive in {name}" for name in channels
+        ]
+    if "assay_positive" not in figures:
+        return []
+    per_ul = figures.best("copies_per_ul")
+    amount = (
+        f"{per_ul.text().replace('per µL', 'copies per µL')}" if per_ul and per_ul.text() else ""
+    )
+    amount = amount or f"λ {figures.text('assay_lambda') or '∞'}"
+    return [f"{figures.count('assay_positive')} positive ({amount})"]
+
+
+def _occupancy(figures: Figures) -> str:
+    empty = figures.get("share_holding_0")
+    if empty is None or empty.value == 1:
+        return ""
+    return f"{shown(empty.name, 1).text(1 - empty.value, 2 if empty.value > 0 else 3)} occupied"
 
 
 def are_all_attached(result: Result) -> bool:

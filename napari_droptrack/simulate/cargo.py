@@ -1,4 +1,4 @@
-"""Single synthetic droplets with cells or beads (cargo) and dirt, to train the counting network.
+"""Single synthetic droplets with cells, beads or a culture (cargo), to train the counter.
 
 The canvas holds brightness, with a background of about 1. Positions on it are complex, x + iy,
 and outlines are (n, 2) points of (y, x). The `_paint` and `_add` functions change it in place.
@@ -31,7 +31,12 @@ CELL_RADIUS_RANGE = (0.09, 0.33)  # These are in radii of the droplet.
 MIN_CELL_RADIUS_PX = 1.5
 MIN_CELL_CONTRAST = 0.2  # This is relative to the standard deviation of the picture.
 MIN_MATCHED_FILTER_SNR = 12.0  # Every cell is made at least this easy to detect.
+SHARE_WITH_CULTURE = 0.12
+MIN_CULTURE_RADIUS_PX = 10  # In a smaller drop, it would look like a few cells.
+MIN_CULTURE_SNR = 25.0  # A culture's pattern is unknown, so it needs more than a cell to be seen.
+MIN_CULTURE_CONTRAST = 0.07  # This is the root mean square, where a cell's is at its peak.
 _ATTEMPTS_PER_PARTICLE = 12
+_PLACES_IN_CULTURE = 200
 _COUNT_PROBABILITIES = np.array([40, 26, 14, 8, 5, 3, 2, 1, 1]) / 100  # Of 0, 1, 2, … particles.
 _IMAGING_PROBABILITIES = {
     appearances.lens: 0.26,
@@ -47,11 +52,11 @@ _OPAQUE = (appearances.shadowgraph, appearances.front_lit, appearances.dark_fiel
 class DropletWithContents(NamedTuple):
     picture: np.ndarray  # A square of float32, from 0 to 255.
     outline: np.ndarray  # It is slightly wrong, as a segmenter would find it.
-    positions: np.ndarray  # The (y, x) of each cell or bead that it holds.
+    positions: np.ndarray  # The (y, x) of each cell or bead, or of many places within a culture.
 
 
 def render_droplet_with_contents(seed: int | tuple[int, ...]) -> DropletWithContents:
-    """Render the droplet of this seed, with from none to eight cells or beads in it."""
+    """Render the droplet of this seed, with up to eight cells or beads, or with a culture."""
     rng = np.random.default_rng(seed)
     radius = log_uniform(rng, 7, 40)
     shape = _random_shape(rng)
@@ -65,7 +70,7 @@ def render_droplet_with_contents(seed: int | tuple[int, ...]) -> DropletWithCont
     _paint_with_neighbours(canvas, outline, appearance, rng)
 
     noise = log_uniform(rng, 0.002, 0.05 if appearance.emits else 0.025) * np.quantile(canvas, 0.99)
-    jpeg_quality = int(rng.uniform(25, 92)) if rng.random() < 0.3 else None
+    jpeg_quality = int(rng.uniform(25, 65)) if rng.random() < 0.1 else None
     # Texture within the drop and JPEG artefacts hide a cell just as noise does.
     texture = _texture_amplitude(canvas, centre, radius) if appearance.grain else 0.0
     effective_noise = np.hypot(noise, texture)
@@ -73,7 +78,10 @@ def render_droplet_with_contents(seed: int | tuple[int, ...]) -> DropletWithCont
         jpeg_noise = 0.015 * canvas.max() * (1 - jpeg_quality / 100)
         effective_noise = np.hypot(effective_noise, jpeg_noise)
     count = rng.choice(len(_COUNT_PROBABILITIES), p=_COUNT_PROBABILITIES) if is_transparent else 0
-    positions = _add_cargo(canvas, outline, count, appearance, effective_noise, rng)
+    if is_transparent and radius > MIN_CULTURE_RADIUS_PX and rng.random() < SHARE_WITH_CULTURE:
+        positions = _add_culture(canvas, outline, appearance, effective_noise, rng)
+    else:
+        positions = _add_cargo(canvas, outline, count, appearance, effective_noise, rng)
     _add_decoys(canvas, outline, appearance, rng)
 
     picture = _photograph(canvas, radius, noise, rng)
@@ -115,7 +123,10 @@ def _random_appearance(rng: Generator) -> tuple[Appearance, bool]:
     kinds = list(_IMAGING_PROBABILITIES)
     imaging = kinds[rng.choice(len(kinds), p=list(_IMAGING_PROBABILITIES.values()))]
     appearance = imaging(rng)
-    return replace(appearance, grain=appearance.grain / 3), imaging not in _OPAQUE
+    is_transparent = imaging not in _OPAQUE
+    # In a clear drop that is lit from behind, more than a trace of grain is a culture.
+    grain = appearance.grain / (10 if is_transparent and not appearance.emits else 3)
+    return replace(appearance, grain=grain), is_transparent
 
 
 def _paint_with_neighbours(
@@ -174,6 +185,49 @@ def _add_cargo(
         gain = max(strength * rng.uniform(0.7, 1.3), min_gain)
         canvas += np.maximum(gain * change, -0.95 * canvas)  # No pixel turns quite black.
     return geometry.to_points(np.array(positions, complex))
+
+
+def _add_culture(
+    canvas: np.ndarray,
+    outline: np.ndarray,
+    appearance: Appearance,
+    effective_noise: float,
+    rng: Generator,
+) -> np.ndarray:
+    """Paint more cells than can be counted, such as bacteria, and return some of their places.
+
+    They make the whole drop turbid, or have settled in a colony.
+    """
+    ellipse = ellipses.fit(outline)
+    radius = float(geometry.half_width(outline))
+    pixels = geometry.to_points(pixel_grid(len(canvas)).ravel())
+    in_disc = geometry.to_complex(ellipses.to_unit(ellipse, pixels)).reshape(canvas.shape)
+    reach = 1 - rng.uniform(0, 1) * _share_hidden_by_rim(appearance)
+    cover = np.clip((reach - np.abs(in_disc)) * radius, 0, 1)
+    if rng.random() < 0.3:
+        centre = rng.uniform(0, 0.5) * reach * random_direction(rng)
+        distance = np.abs(in_disc - centre) / (rng.uniform(0.45, 0.8) * reach)
+        cover *= np.exp(-(distance ** rng.uniform(2, 6)))
+    cell_px = log_uniform(rng, 0.55, 0.6 + 0.05 * radius)
+    if appearance.emits or rng.random() < 0.4:  # The cells are few enough to show one by one.
+        count = int(log_uniform(rng, 40, 400))
+        seeds = np.bincount(rng.integers(canvas.size, size=count), minlength=canvas.size)
+        pattern = seeds.reshape(canvas.shape) * (1.0 if appearance.emits else -1.0)
+        pattern *= 1 - uniform_or_zero(rng, 0.5, 0, 1.6) * rng.random(canvas.shape)
+    else:
+        pattern = rng.normal(size=canvas.shape)
+    # A phase object out of focus has a halo of the other sign.
+    halo = uniform_or_zero(rng, 0.5, 0.3, 1) * ndimage.gaussian_filter(pattern, 2 * cell_px)
+    texture = ndimage.gaussian_filter(pattern, cell_px) - (0 if appearance.emits else halo)
+    change = cover * texture / texture.std() * canvas
+    visible = np.linalg.norm(ndimage.gaussian_filter(change, max(0.8, radius / 30)))
+    strength = log_uniform(rng, 0.2, 0.8) if appearance.emits else log_uniform(rng, 0.015, 0.2)
+    for_contrast = MIN_CULTURE_CONTRAST * canvas.std() * np.linalg.norm(cover)
+    gain = max(strength, MIN_CULTURE_SNR * effective_noise / visible, for_contrast / visible)
+    canvas += np.maximum(gain * change, -0.95 * canvas)
+    if not appearance.emits:
+        canvas *= 1 - uniform_or_zero(rng, 0.7, 0, 0.4) * cover
+    return rng.choice(pixels, _PLACES_IN_CULTURE, p=cover.ravel() / cover.sum())
 
 
 def _share_hidden_by_rim(appearance: Appearance) -> float:

@@ -27,7 +27,7 @@ class Option(NamedTuple):
     """What a form or a command needs to know about one setting."""
 
     name: str
-    kind: type  # The type of the value when it is not None.
+    kind: type  # The type of the value when it is not None. For a number or a name, it is str.
     choices: tuple[str, ...]
     default: Any
     help: str
@@ -44,6 +44,8 @@ class Options:
         for setting in fields(self):
             value = getattr(self, setting.name)
             value = os.fspath(value) if isinstance(value, os.PathLike) else value
+            if setting.type == int | str | None and str(value).strip().isdecimal():
+                value = int(str(value))
             limits = Field(**setting.metadata["limits"])
             annotation = typing.Annotated[setting.type, limits]  # type: ignore[name-defined]
             try:
@@ -75,7 +77,7 @@ class Options:
         for setting in fields(cls):
             kind: Any = setting.type
             if typing.get_origin(kind) in (UnionType, typing.Union):
-                (kind,) = set(typing.get_args(kind)) - {NoneType}
+                *_, kind = (one for one in typing.get_args(kind) if one is not NoneType)
             choices = typing.get_args(kind) if typing.get_origin(kind) is Literal else ()
             kind = str if choices else (typing.get_origin(kind) or kind)
             yield Option(setting.name, kind, choices, setting.default, setting.metadata["help"])

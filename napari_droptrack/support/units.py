@@ -19,6 +19,8 @@ class Unit(NamedTuple):
 # Longer suffixes come first, since a name takes the first that fits.
 UNITS = (
     Unit("_px3_per_frame", "px³/frame", "_um3_per_s", "µm³/s", 3, -1),
+    Unit("_px2_per_frame", "px²/frame", "_um2_per_s", "µm²/s", 2, -1),
+    Unit("_signal_per_frame", "per frame", "_signal_per_s", "per s", 0, -1),
     Unit("_px_per_frame", "px/frame", "_um_per_s", "µm/s", 1, -1),
     Unit("_per_frame", "per frame", "_hz", "Hz", 0, -1),
     Unit("_frames", "frames", "_s", "s", 0, 1),
@@ -39,9 +41,11 @@ _QUOTED_UNITS = {
     "µm/s": {"m/s": 1e6, "mm/s": 1e3, "µm/s": 1.0},
     "µm²": {"m²": 1e12, "mm²": 1e6, "µm²": 1.0},
     "µm³": {"mL": 1e12, "µL": 1e9, "nL": 1e6, "pL": 1e3, "fL": 1.0},
-    "µm³/s": {"mL/min": 1e12 / 60, "µL/min": 1e9 / 60, "nL/min": 1e6 / 60},
+    "µm³/s": {"mL/min": 1e12 / 60, "µL/min": 1e9 / 60, "nL/min": 1e6 / 60, "µm³/s": 1.0},
+    "µm²/s": {"mm²/s": 1e6, "µm²/s": 1.0, "µm²/min": 1 / 60},
+    "per s": {"per s": 1.0, "per min": 1 / 60, "per h": 1 / 3600},
     "Hz": {"kHz": 1e3, "Hz": 1.0},
-    "s": {"s": 1.0, "ms": 1e-3, "µs": 1e-6},
+    "s": {"h": 3600.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "µs": 1e-6},
 }
 _SIGNS = ("%", "°")  # these follow their number with no space
 MIN_WITHOUT_EXPONENT = 1e-6

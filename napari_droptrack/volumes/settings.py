@@ -4,13 +4,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 from napari_droptrack.support.errors import InputError
-from napari_droptrack.support.options import SEGMENTING, Options, option
+from napari_droptrack.support.options import PER_INPUT, SEGMENTING, Options, option
 
 
 @dataclass(frozen=True)
 class VolumeSettings(Options):
     field: str | None = option(
-        None, "Which field of a VTK or OpenFOAM case, such as alpha.water.", SEGMENTING
+        None, "Which field of a case, such as alpha.water, or channel of a stack.", SEGMENTING
+    )
+    series: int | str | None = option(
+        None,
+        "Which position or series of a stack's file: its name, or its number from 0.",
+        SEGMENTING,
+        PER_INPUT,
     )
     holds: Literal["auto", "fraction", "level-set", "labels", "intensity"] = option(
         "auto", "What the values are. intensity is for confocal stacks.", SEGMENTING

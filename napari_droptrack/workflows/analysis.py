@@ -32,6 +32,7 @@ from napari_droptrack.segmentation.outcome import Segmentation
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Work, finish
+from napari_droptrack.workflows.channels import choosing_steps
 from napari_droptrack.workflows.gaps import gap_filling_steps
 from napari_droptrack.workflows.outlining import outlining_steps
 
@@ -104,6 +105,7 @@ def analysis_steps(
     if keep is not None and not isinstance(keep, PictureResult):
         raise InputError("keep takes a result of pictures, from analyze or load_project")
     with opened(given, settings) as frames:
+        frames = yield from choosing_steps(frames, settings)
         frames = frames.as_labels() if settings.method == "labels" else frames
         first = frames.read(0)
         source = Source(
@@ -115,6 +117,8 @@ def analysis_steps(
             ticks=frames.ticks,
             as_stored=frames.as_stored,
             sizes=tuple(frames.sizes) if frames.stills else (),
+            channels=tuple(frames.measured_channels),
+            outlined=frames.channel,
         )
         # Now, and not after the long part. A needle has yet to be found, so any width stands in.
         replace(source, needle_px=1.0).check(settings)
@@ -122,7 +126,7 @@ def analysis_steps(
             check_same_pictures(keep.source, source, len(frames))
         if settings.first_frame >= len(frames):
             raise InputError(f"{frames.name} has no frame {settings.first_frame} to start from")
-        channels = list(frames.channels) or brightness.channels_of(first)
+        channels = list(source.channels) or brightness.channels_of(first)
         chosen_channels(channels, settings)  # raises now if the assay's channel does not exist
         model = load_shape_model(settings.shape_model)
         collector = Collector(ContourStore())

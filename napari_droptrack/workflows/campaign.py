@@ -21,7 +21,9 @@ from napari_droptrack.workflows.jobs import Job
 
 
 class Task(NamedTuple):
+    job: Job
     path: Path  # the input
+    name: str  # by which a table of conditions knows it
     folder: Path  # for its results
 
 
@@ -44,11 +46,11 @@ def campaign_steps(
     an entry for each input, with the `error` of any that failed.
     """
     tasks = _plan_tasks(job, paths, out, overwrite)
-    inputs = {task.folder.name: task.path.name for task in tasks}
+    inputs = {task.folder.name: task.name for task in tasks}
     conditions = comparing.match_conditions(conditions, inputs) if conditions else {}
 
     yield Progress("Analysing", 0, len(tasks))
-    outcomes = iter(mapper(partial(_analyse_one, job, overwrite), tasks))
+    outcomes = iter(mapper(partial(_analyse_one, overwrite), tasks))
     entries: list[Entry] = []
     for task in tasks:
         try:
@@ -69,11 +71,17 @@ def _plan_tasks(job: Job, paths: Sequence[Path], out: Path, overwrite: bool) -> 
     """Pair each input with its output folder, and check that all outputs may be written."""
     paths = list(dict.fromkeys(path.resolve() for path in paths))
     out = out.resolve()
-    names = _folder_names(paths)
-    tasks = [Task(path, out / name) for path, name in zip(paths, names, strict=True)]
-    to_do = [task for task in tasks if overwrite or not job.is_finished(task.path, task.folder)]
+    tasks = []
+    taken: set[str] = set()
+    for path, stem in zip(paths, _folder_names(paths), strict=True):
+        for number, (series, part) in enumerate(job.per_series(path).items()):
+            folder = safe_name(f"{stem[:50]}_{series}") if series else stem
+            folder = f"{folder[:90]}_{number}" if folder.casefold() in taken else folder
+            taken.add(folder.casefold())
+            tasks.append(Task(part, path, series or path.name, out / folder))
+    to_do = [one for one in tasks if overwrite or not one.job.is_finished(one.path, one.folder)]
     for task in to_do:
-        job.check(task.path, task.folder, overwrite)
+        task.job.check(task.path, task.folder, overwrite)
     is_resumed = len(to_do) < len(tasks)
     check_destination(out, comparing.FILES, overwrite or is_resumed)
     return tasks
@@ -99,8 +107,8 @@ def _name_with_hash(path: Path) -> str:
     return f"{path.name[:60]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
 
 
-def _analyse_one(job: Job, overwrite: bool, task: Task) -> Outcome:
-    path, folder = task
+def _analyse_one(overwrite: bool, task: Task) -> Outcome:
+    job, path, _, folder = task
     try:
         if not overwrite and job.is_finished(path, folder):
             return Outcome(f"{folder.name} (done earlier)")

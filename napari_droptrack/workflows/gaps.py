@@ -97,7 +97,7 @@ def _tracing_steps(
         found = Segmentation(outlines, traces.confidence, traces.appearance)
         ids = collector.add(frame, found, picture)
         collector.add_columns(ids, {"row": rows, "nearby": nearby[rows]})
-        for name, read in frames.channels.items():
+        for name, read in frames.measured_channels.items():
             channel = Pictures.of(read(frame), found.outlines)
             collector.add_columns(ids, brightness.measure_channel(found.outlines, channel, name))
     if findings.appearance is None or collector.appearance is None:

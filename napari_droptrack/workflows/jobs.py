@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -11,14 +12,14 @@ from typing import Any, NamedTuple
 from napari_droptrack.io.fields import sources as fields
 from napari_droptrack.io.files import jsonable, read_json
 from napari_droptrack.io.models.container import SHIPPED
-from napari_droptrack.io.pictures import recordings
+from napari_droptrack.io.pictures import sources as pictures
 from napari_droptrack.io.projects import load_project
 from napari_droptrack.io.writing import check_destination, check_writable
 from napari_droptrack.results.fields.result import Dispersion
 from napari_droptrack.results.pictures.result import PictureResult
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.result import Result
-from napari_droptrack.support.errors import AlreadyThere
+from napari_droptrack.support.errors import AlreadyThere, InputError
 from napari_droptrack.support.progress import Work
 from napari_droptrack.volumes.settings import VolumeSettings
 from napari_droptrack.workflows.analysis import analysis_steps
@@ -39,7 +40,7 @@ DETECTORS = {  # by the type of their settings
     AnalysisSettings: Detector(
         analysis_steps,
         PictureResult,
-        recordings.files_of,
+        pictures.files_of,
         ("shape_model", "segmenter", "contents_model"),
     ),
     VolumeSettings: Detector(volume_analysis_steps, Dispersion, fields.files_of),
@@ -56,6 +57,17 @@ class Job(NamedTuple):
     @property
     def detector(self) -> Detector:
         return DETECTORS[type(self.settings)]
+
+    def per_series(self, path: Path) -> dict[str, "Job"]:
+        """A job for each series of a file that has several, unless one is chosen. Else this one."""
+        names = []
+        with suppress(InputError):  # any damage is reported when it is analysed
+            names = pictures.series_in(path) if self.settings.series is None else []
+        jobs = {
+            name: self._replace(settings=self.settings.changed(series=number))
+            for number, name in enumerate(names)
+        }
+        return jobs or {"": self}
 
     def check(self, path: Path, folder: Path, overwrite: bool) -> None:
         """Raises InputError if this input's results could not be written there."""

@@ -139,7 +139,8 @@ def _measured(
 ) -> dict[str, np.ndarray]:
     """The columns that need the pictures, in every channel."""
     channels = {
-        name: [read(frame) for frame in clip.frames] for name, read in frames.channels.items()
+        name: clip.pictures if name == frames.channel else [read(frame) for frame in clip.frames]
+        for name, read in frames.measured_channels.items()
     }
 
     def of_some(which: slice) -> dict[str, np.ndarray]:

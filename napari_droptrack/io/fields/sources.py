@@ -12,13 +12,16 @@ import numpy as np
 from napari_droptrack.io.fields import solvers, stacks
 from napari_droptrack.io.fields.series import Series
 from napari_droptrack.io.files import files_in, read_json, reading
+from napari_droptrack.io.microscopes.opening import OPENERS
+from napari_droptrack.io.pictures.readers import TIFFS
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.fields import Field
 from napari_droptrack.volumes.settings import VolumeSettings
 
 READERS: dict[str, Callable[[Path, VolumeSettings], Series]] = {
     ".npy": stacks.open_npy,
-    **dict.fromkeys((".tif", ".tiff"), stacks.open_tiff),
+    **dict.fromkeys(TIFFS, stacks.open_tiff),
+    **dict.fromkeys(OPENERS, stacks.open_microscope),
     **dict.fromkeys(
         (".vti", ".vtr", ".vts", ".vtu", ".pvtu", ".vtk", ".vtm", ".pvd", ".foam"),
         solvers.open_solver_output,

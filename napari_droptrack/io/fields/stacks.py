@@ -1,15 +1,22 @@
-"""Read fields from .npy files and TIFF stacks."""
+"""Read fields from .npy files, TIFF stacks and the files of microscopes."""
 
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from napari_droptrack.io.fields.series import Series
+from napari_droptrack.io.microscopes.acquisition import Channel
+from napari_droptrack.io.microscopes.opening import Hyperstack
 from napari_droptrack.io.pictures.arrays import map_npy
+from napari_droptrack.io.pictures.microscopes import timing_of
 from napari_droptrack.io.pictures.tiff.metadata import TiffMetadata
 from napari_droptrack.io.pictures.tiff.reader import whole_frames
 from napari_droptrack.io.pictures.tiff.stack import Stack
+from napari_droptrack.io.pictures.timing import Timing
+from napari_droptrack.io.series import ChosenSeries
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.names import distinct_names, index_of, listed
 from napari_droptrack.volumes.fields import Grid, check_size
 from napari_droptrack.volumes.settings import VolumeSettings
 
@@ -23,29 +30,76 @@ def open_npy(path: Path, _settings: VolumeSettings) -> Series:
 
 def open_tiff(path: Path, settings: VolumeSettings) -> Series:
     """Open a TIFF, in µm and s where it states them. `settings.field` chooses a channel."""
-    with Stack(path) as stack:
+    with Stack(path, settings.series) as stack:
+        metadata = TiffMetadata(stack)
         axes, notes = _choose_axes(stack, settings)
-        channel = int(settings.field or 0) if "C" in axes else 0
+        channels = stack.shape[axes.index("C")] if "C" in axes else 1
+        channel = _chosen_channel(channels, metadata.channels, settings)
         check_size([size for size, axis in zip(stack.shape, axes, strict=True) if axis in "ZYX"])
         frames, damage_notes = whole_frames(stack, axes) if "T" in axes else (np.zeros(1, int), [])
         if "T" not in axes and not stack.present.all():
             raise InputError("is cut short: some of its planes are missing")
-        metadata = TiffMetadata(stack)
         timing = metadata.timing(frames)
 
     def read(step: int) -> Grid:
-        with Stack(path) as reopened:
+        with Stack(path, settings.series) as reopened:
             indices = {"T": frames[step], "C": channel}
             return Grid(reopened[tuple(indices.get(axis, slice(None)) for axis in axes)])
 
-    times_in_frames = np.arange(len(frames)) if timing.ticks is None else timing.ticks
+    notes += [*damage_notes, *stack.chosen.notes, *metadata.notes]
+    name = _name_of(path, stack.chosen)
+    return _calibrated(name, read, len(frames), timing, metadata.sizes, notes, settings)
+
+
+def open_microscope(path: Path, settings: VolumeSettings) -> Series:
+    """Open a confocal stack, in µm and s. `settings.field` chooses a channel."""
+    with Hyperstack(path, settings.series) as stack:
+        acquisition = stack.acquisition
+    sizes = acquisition.sizes
+    if sizes["Z"] < 2 or "S" in sizes:
+        raise InputError(f"{stack.chosen.name} is no stack of grey planes; use Droplet Shapes")
+    check_size([sizes[axis] for axis in "ZYX"])
+    channel = _chosen_channel(sizes["C"], acquisition.channels, settings)
+
+    def read(step: int) -> Grid:
+        with Hyperstack(path, settings.series) as reopened:
+            return Grid(np.stack([reopened[step, depth, channel] for depth in range(sizes["Z"])]))
+
+    name, timing = _name_of(path, stack.chosen), timing_of(acquisition)
+    return _calibrated(name, read, sizes["T"], timing, acquisition.steps_um, stack.notes, settings)
+
+
+def _name_of(path: Path, chosen: ChosenSeries) -> str:
+    return path.stem if chosen.name == path.name else chosen.name
+
+
+def _chosen_channel(count: int, channels: Sequence[Channel], settings: VolumeSettings) -> int:
+    if count == 1:
+        return 0
+    names = distinct_names(
+        [one.name for one in channels] if len(channels) == count else [None] * count
+    )
+    if settings.field is None:
+        raise InputError(f"has {count} channels; set field to one of {listed(names)}")
+    return index_of(settings.field, names, "channel")
+
+
+def _calibrated(
+    name: str,
+    read: Callable[[int], Grid],
+    count: int,
+    timing: Timing,
+    steps_um: Mapping[str, float],
+    notes: list[str],
+    settings: VolumeSettings,
+) -> Series:
+    times_in_frames = np.arange(count) if timing.ticks is None else timing.ticks
     times = times_in_frames / (timing.fps or 1)
-    notes += [*damage_notes, *metadata.notes, *timing.notes]
-    spacing = tuple(metadata.sizes[axis] for axis in "ZYX" if axis in metadata.sizes)
+    notes = [*notes, *timing.notes]
+    spacing = tuple(steps_um[axis] for axis in "ZYX" if axis in steps_um)
     if 0 < len(spacing) < 3 and not settings.spacing:
         notes.append("it does not state all three sides of a voxel, so give the spacing")
-    unit = "s" if timing.fps else None
-    series = Series(path.stem, read, times, time_unit=unit, notes=tuple(notes))
+    series = Series(name, read, times, time_unit="s" if timing.fps else None, notes=tuple(notes))
     return series.with_spacing(spacing, "um") if len(spacing) == 3 else series
 
 
@@ -56,8 +110,6 @@ def _choose_axes(stack: Stack, settings: VolumeSettings) -> tuple[str, list[str]
         count = stack.shape[axes.index("C")]
         # ImageJ calls any four axes ZCYX unless told otherwise, so they may really be TZYX.
         if axes != "ZCYX" or count <= MAX_CHANNELS or settings.field:
-            if settings.field not in [str(channel) for channel in range(count)]:
-                raise InputError(f"has {count} channels; set field to one from 0 to {count - 1}")
             return axes, []
     if len(axes) not in (3, 4) or axes[-1] == "S":
         raise InputError(f"a field has axes ZYX or TZYX, not {axes} {stack.shape}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_droptrack.io.pictures.frames import Frames, array_frames
+from napari_droptrack.io.pictures.frames import Frames, sliced_frames
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
@@ -21,5 +21,5 @@ def map_npy(path: Path) -> np.ndarray:
 
 def open_npy(path: Path, choice: AxisChoice) -> Frames:
     """Open a .npy file. It is mapped anew for each frame, so that earlier frames leave memory."""
-    placeholder = np.broadcast_to(0, map_npy(path).shape)
-    return array_frames(placeholder, choice, path.name, lambda index: map_npy(path)[index].copy())
+    shape = map_npy(path).shape
+    return sliced_frames(path.name, shape, choice, lambda index: map_npy(path)[index].copy())

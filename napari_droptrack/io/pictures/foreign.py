@@ -1,5 +1,6 @@
 """Recover a file's axes and calibration for an array from another reader, such as napari's."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -9,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_droptrack.io.files import reading
+from napari_droptrack.io.microscopes.acquisition import Channel
 from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames
+from napari_droptrack.io.pictures.readers import TIFFS
 from napari_droptrack.io.pictures.reopening import reopening
 from napari_droptrack.io.pictures.sources import open_frames
 from napari_droptrack.io.pictures.tiff.metadata import TiffMetadata
@@ -22,19 +25,21 @@ from napari_droptrack.support.errors import InputError
 class TiffAxes(NamedTuple):
     axes: str = ""
     shape: tuple[int, ...] = ()
+    channels: Sequence[Channel] = ()
 
 
 def tiff_axes(path: str | None, choice: AxisChoice) -> TiffAxes:
     """The axes of the TIFF at this path, which are empty if there is no TIFF that can be read."""
-    if path is None or not path.lower().endswith((".tif", ".tiff")) or not Path(path).is_file():
+    if path is None or not path.lower().endswith(TIFFS) or not Path(path).is_file():
         return TiffAxes()
     return _cached_tiff_axes(Path(path), Path(path).stat().st_mtime_ns, choice)
 
 
 @lru_cache(64)  # the viewer asks at every step of its slider
 def _cached_tiff_axes(path: Path, _modified_ns: int, choice: AxisChoice) -> TiffAxes:
-    with suppress(InputError), reading(path, "a TIFF"), Stack(path) as stack:
-        return TiffAxes(choose_axes(stack, TiffMetadata(stack), choice), stack.shape)
+    with suppress(InputError), reading(path, "a TIFF"), Stack(path, choice.series) as stack:
+        metadata = TiffMetadata(stack)
+        return TiffAxes(choose_axes(stack, metadata, choice), stack.shape, metadata.channels)
     return TiffAxes()
 
 
@@ -48,6 +53,7 @@ def with_file_metadata(frames: Frames, path: str | None, choice: AxisChoice) -> 
     """Give frames the path, calibration and times of a file, if they are that file's pictures."""
     if not (path and Path(path).exists()):
         return frames
+    choice = replace(choice, channel=frames.channel, joins_files=False)
     from_file, difference = _closest_reading(frames.read(0), path, choice)
     if from_file is None:
         return frames
@@ -58,7 +64,7 @@ def with_file_metadata(frames: Frames, path: str | None, choice: AxisChoice) -> 
         # The other reader has not applied the palette.
         versions = {**frames.versions, STORED_VALUES: frames.read}
         frames = replace(frames, read=from_file.read, versions=versions)
-    from_file = replace(from_file, read_planes=None, opened_with=())
+    from_file = replace(from_file, read_planes=None, opened_with=(), channel=frames.channel)
     return replace(from_file, name=frames.name, read=frames.read, versions=frames.versions)
 
 

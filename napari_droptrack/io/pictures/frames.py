@@ -1,25 +1,30 @@
 """Pictures that are read one at a time, whatever holds them.
 
 An array's `axes` are a letter for each: T time, Z depth, C channel, Y, X, and S colour samples. An
-`AxisChoice` holds the user's own letters, if any, and the channel and plane to read.
+`AxisChoice` holds the user's own letters, if any, and the series, channel and plane to read.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from napari_droptrack.io.microscopes.acquisition import Channel
 from napari_droptrack.io.pictures.planes import Planes
 from napari_droptrack.io.pictures.timing import Timing
 from napari_droptrack.io.pictures.views import View
+from napari_droptrack.measures.brightness import MEAN
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError, UnclearAxes
+from napari_droptrack.support.names import distinct_names, index_of
 
 MAX_PIXELS = 150_000_000
 MAX_MEASURED_CHANNELS = 16  # of a file with more, only the chosen channel is measured
+MAX_UNASKED_CHANNELS = 7  # ImageJ can overlay so many. More may well be times with a wrong label
 STORED_VALUES = "stored values"  # the version of a picture before its palette is applied
 
 Read = Callable[[int], np.ndarray]
@@ -52,8 +57,10 @@ class Frames:
     sizes: Sequence[tuple[int, ...]] = ()  # of each picture, where that is known without reading
     notes: list[str] = field(default_factory=list)
     ticks: np.ndarray | None = None  # each frame's time in frame intervals, if they are uneven
-    # Other versions of the same frames: each channel under its number, and `STORED_VALUES`.
+    # Other versions of the same frames: each channel under its name, or `STORED_VALUES`.
     versions: Mapping[str, Read] = field(default_factory=dict)
+    channel: str | None = None  # the one that `read` gives. Until one is chosen, it gives the first
+    colours: Mapping[str, str] = field(default_factory=dict)  # of the channels that state one
     # A quicker way to some of a video's frames, which gives None where it does not apply.
     read_planes: Callable[[range], Planes | None] | None = None
     view: View = field(default_factory=View)  # the file's orientation, if it is yet to be applied
@@ -91,6 +98,32 @@ class Frames:
     @property
     def channels(self) -> dict[str, Read]:
         return {name: read for name, read in self.versions.items() if name != STORED_VALUES}
+
+    @property
+    def measured_channels(self) -> dict[str, Read]:
+        if self.channel and len(self.channels) > MAX_MEASURED_CHANNELS:
+            return {self.channel: self.read}
+        return self.channels
+
+    def with_channels(self, reads: Sequence[Read], channels: Sequence[Channel] = ()) -> "Frames":
+        """The frames with these channels. Unless each has its description, they are numbered."""
+        channels = channels if len(channels) == len(reads) else [Channel()] * len(reads)
+        names = distinct_names((channel.name for channel in channels), [MEAN, STORED_VALUES])
+        colours = {
+            name: one.colour for name, one in zip(names, channels, strict=True) if one.colour
+        }
+        versions = dict(zip(names, reads, strict=True))
+        return replace(
+            self, read=reads[0], read_planes=None, versions=versions, channel=None, colours=colours
+        )
+
+    def choosing(self, channel: int | str | None) -> "Frames":
+        """The frames with this channel as the one to `read`, if they have several."""
+        names = list(self.channels)
+        if channel is None or not names:
+            return self
+        name = names[index_of(channel, names, "channel")]
+        return replace(self, read=self.versions[name], channel=name)
 
     def version(self, name: str | None, index: int) -> np.ndarray:
         """Read a frame from the named entry of `versions`, or with `read` if there is none."""
@@ -145,34 +178,45 @@ def guess_axes(shape: Sequence[int], colour: bool | None = None) -> str:
     return "".join(letter if size > 1 else "1" for size in leading) + picture
 
 
-def frame_reader(
-    shape: Sequence[int], axes: str, choice: AxisChoice, take: Take
-) -> tuple[int, Read]:
-    """The number of frames in an array, and a function that reads one by calling `take(index)`."""
+def sliced_frames(
+    name: str,
+    shape: Sequence[int],
+    choice: AxisChoice,
+    take: Take,
+    channels: Sequence[Channel] = (),
+) -> Frames:
+    """The frames of an array with the axes in `choice`. Each is read by calling `take(index)`."""
     if len(shape) < 2 or 0 in shape:
         raise InputError(f"an array of shape {tuple(shape)} holds no picture")
-    axes = (choice.axes or axes).upper()
+    axes = (choice.axes or guess_axes(shape)).upper()
     sizes = _axis_sizes(shape, axes)
     check_size(sizes["Y"], sizes["X"])
-    chosen = {}
-    for letter, option, index in (("C", "channel", choice.channel), ("Z", "plane", choice.plane)):
-        if letter not in sizes:
-            continue
-        if index is None or index >= sizes[letter]:
-            raise UnclearAxes(
-                f"there are {sizes[letter]} {option}s (axes {axes}); choose one from 0 to "
-                f"{sizes[letter] - 1} with the {option} option, or set axes if they are times"
-            )
-        chosen[letter] = index
+    if "Z" in sizes and (choice.plane is None or choice.plane >= sizes["Z"]):
+        raise _which_one("plane", sizes["Z"], axes)
+    is_named = any(channel.name for channel in channels)
+    if sizes.get("C", 1) > MAX_UNASKED_CHANNELS and choice.channel is None and not is_named:
+        raise _which_one("channel", sizes["C"], axes)
     picture_axes = [letter for letter in sizes if letter in "YXS"]
     order = [picture_axes.index(letter) for letter in "YXS" if letter in picture_axes]
+    plane = choice.plane if "Z" in sizes else 0
 
-    def read(frame: int) -> np.ndarray:
-        index_of = chosen | {"T": frame} | dict.fromkeys(picture_axes, slice(None))
-        index = tuple(index_of.get(letter, 0) for letter in axes)  # any other axis has length one
+    def read(frame: int, channel: int = 0) -> np.ndarray:
+        at = {"T": frame, "Z": plane, "C": channel} | dict.fromkeys(picture_axes, slice(None))
+        index = tuple(at.get(letter, 0) for letter in axes)  # any other axis has length one
         return as_picture(np.asarray(take(index)).transpose(order))
 
-    return sizes.get("T", 1), read
+    frames = Frames(name, sizes.get("T", 1), read)
+    if "C" not in sizes:
+        return frames
+    reads = [partial(read, channel=channel) for channel in range(sizes["C"])]
+    return frames.with_channels(reads, channels)
+
+
+def _which_one(option: str, count: int, axes: str) -> UnclearAxes:
+    return UnclearAxes(
+        f"there are {count} {option}s (axes {axes}); choose one from 0 to {count - 1} with the "
+        f"{option} option, or set axes if they are times"
+    )
 
 
 def _axis_sizes(shape: Sequence[int], axes: str) -> dict[str, int]:
@@ -190,19 +234,6 @@ def _axis_sizes(shape: Sequence[int], axes: str) -> dict[str, int]:
     return sizes
 
 
-def channel_readers(
-    shape: Sequence[int], axes: str, choice: AxisChoice, take: Take
-) -> dict[str, Read]:
-    """A frame reader for each channel of an array that has several, by the channel's number."""
-    count = _axis_sizes(shape, (choice.axes or axes).upper()).get("C", 1)
-    if not 1 < count <= MAX_MEASURED_CHANNELS:
-        return {}
-    readers = {}
-    for channel in range(count):
-        _, readers[str(channel)] = frame_reader(shape, axes, replace(choice, channel=channel), take)
-    return readers
-
-
 def as_picture(array: np.ndarray) -> np.ndarray:
     """The array as grey or colour. One with fewer than three samples per pixel keeps the first."""
     if array.dtype.kind not in "buif":
@@ -211,10 +242,8 @@ def as_picture(array: np.ndarray) -> np.ndarray:
 
 
 def array_frames(
-    array: Any, choice: AxisChoice, name: str = "array", take: Take | None = None
+    array: Any, choice: AxisChoice, name: str = "array", channels: Sequence[Channel] = ()
 ) -> Frames:
     """The frames of an array. One that slices lazily, such as a dask array, stays lazy."""
-    axes = guess_axes(array.shape)
-    take = take or array.__getitem__
-    count, read = frame_reader(array.shape, axes, choice, take)
-    return Frames(name, count, read, versions=channel_readers(array.shape, axes, choice, take))
+    frames = sliced_frames(name, array.shape, choice, array.__getitem__, channels)
+    return frames.choosing(choice.channel)

@@ -12,6 +12,7 @@ from pathlib import Path
 from napari_droptrack.io.files import beside, files_in, reading
 from napari_droptrack.io.pictures.cameras import photron
 from napari_droptrack.io.pictures.readers import SUFFIXES, VIDEOS, reader_for
+from napari_droptrack.io.pictures.tiff import ome
 from napari_droptrack.support.errors import InputError
 
 _EXPORT_SUFFIXES = (*VIDEOS, ".tif", ".tiff")
@@ -55,7 +56,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def one_per_recording(paths: Iterable[Path]) -> list[Path]:
-    """Keep one file per recording: a header over its .mraw, and an export over its header."""
+    """Keep one file per recording: a header or companion over its pixels, but an export over it."""
     paths = list(paths)
     chosen = set()
     covered: set[Path] = set()
@@ -67,6 +68,6 @@ def one_per_recording(paths: Iterable[Path]) -> list[Path]:
     return [path for path in dict.fromkeys(paths) if path in chosen]
 
 
-def _precedence(path: Path) -> tuple[bool, bool]:
-    """A sort key that puts .mraw files after all others, and bare headers last."""
-    return is_bare_header(path), path.suffix.lower() == photron.PIXELS
+def _precedence(path: Path) -> tuple[bool, ...]:
+    """A sort key for companions first, .mraw files after all others, and bare headers last."""
+    return is_bare_header(path), path.suffix.lower() == photron.PIXELS, not ome.is_companion(path)

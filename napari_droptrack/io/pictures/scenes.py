@@ -11,7 +11,7 @@ The "rival" is the correlation to beat: that at another shift, or that with a di
 "mismatch" is 1 minus a correlation. The "gain" is (correlation − rival) / (1 − rival).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -35,6 +35,8 @@ PEAK_WINDOW_PX = 5  # A peak of the correlation is the highest value in a square
 COVER_LEVEL = 0.1  # Detail covers the pixels where it has this share of its greatest strength.
 MAX_COVER_OF_FEW_DROPS = 0.25  # A picture shows few drops if detail covers less than this share.
 MAX_RIVAL_OF_FEW_DROPS = 0.6  # A few drops at random places seldom correlate better than this.
+MIN_CORRELATION = 0.15  # Two channels of one scene correlate at least this well.
+MIN_SHARE_OF_BEST_SHIFT = 0.9  # In a lattice, another shift may beat none by a little.
 
 
 def show_one_scene(read: Callable[[int], np.ndarray], count: int) -> bool:
@@ -61,6 +63,26 @@ def show_one_scene(read: Callable[[int], np.ndarray], count: int) -> bool:
         if max(votes.count(True), votes.count(False)) > len(starts) / 2:  # The vote is decided.
             break
     return votes.count(True) >= votes.count(False)
+
+
+def show_same_places(pictures: Sequence[np.ndarray]) -> bool:
+    """Whether pictures in unlike light, such as two channels, have their detail in the same places.
+
+    The strength of their detail then correlates best with no shift. At least half of the later
+    pictures must match the first. A blank one has no vote.
+    """
+    strengths = []
+    for detail in filter(np.any, map(_detail, pictures)):
+        strength = ndimage.gaussian_filter(np.abs(detail), FINE_SIGMA_PX)
+        strengths.append(strength - ndimage.gaussian_filter(strength, COARSE_SIGMA_PX))
+    votes = []
+    for strength in strengths[1:]:
+        correlation = _cross_correlation(strengths[0], strength)
+        y, x = np.array(correlation.shape) // 2
+        reach = PEAK_WINDOW_PX // 2
+        unshifted = correlation[y - reach : y + reach + 1, x - reach : x + reach + 1].max()
+        votes.append(unshifted > max(MIN_SHARE_OF_BEST_SHIFT * correlation.max(), MIN_CORRELATION))
+    return bool(votes) and votes.count(True) >= votes.count(False)
 
 
 def _detail(picture: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Open any picture, movie or folder as `Frames`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_droptrack.io.files import reading
-from napari_droptrack.io.pictures import folders, recordings
+from napari_droptrack.io.files import files_in, reading
+from napari_droptrack.io.pictures import channel_files, folders, recordings
 from napari_droptrack.io.pictures.cameras import photron
+from napari_droptrack.io.pictures.channel_files import Group, OpenFile
 from napari_droptrack.io.pictures.frames import Frames, array_frames
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.io.writing import PathLike
@@ -22,6 +23,8 @@ from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
+
+ALL_SERIES = "all"
 
 
 def is_on_disk(source: Any) -> bool:
@@ -65,41 +68,120 @@ def open_frames(
 
     Args:
         path: The file or folder.
-        choice: Its axes, channel and plane, where it has several.
+        choice: Its axes, series, channel and plane, where it has several.
         folder_as: Whether a folder is a "movie" or "stills", or "auto".
         as_stored: Whether to ignore the orientation in which a viewer would show the pictures.
         only: The names of a folder's files to open as stills, if not all are wanted.
     """
-    given = path = Path(path)
+    path = Path(path)
+    open_file = partial(_open_file, choice=choice, as_stored=as_stored)
+    with reading(path, "a picture or movie"):
+        if path.is_dir():
+            frames = _open_folder(path, open_file, folder_as, only, choice.joins_files)
+        elif choice.joins_files and (group := _channel_files_beside(path, open_file)):
+            # The first stands for the recording. Whoever gives another wants that one outlined.
+            given = [name for name in list(group)[1:] if group[name] == path]
+            frames = channel_files.open_group(group, open_file)
+            frames = frames.choosing(given[0] if given and given[0] in frames.channels else None)
+        else:
+            frames = _open_file(path, choice, as_stored, folder_as)
+        try:
+            frames = frames.choosing(choice.channel)
+        except InputError:
+            frames.close()
+            raise
+    frames.path = path.resolve()
+    reader = reader_for(path)
+    depends_on_choices = reader is None or reader.holds == "stack" or path.is_dir()
+    if depends_on_choices and not only:
+        frames.opened_with = opening_choices(choice, folder_as)
+    return frames
+
+
+def opening_choices(choice: AxisChoice, folder_as: str) -> tuple[Any, ...]:
+    """What cannot be changed without opening a file again."""
+    return choice.axes, choice.plane, choice.series, folder_as
+
+
+def _open_file(path: Path, choice: AxisChoice, as_stored: bool, folder_as: str = "auto") -> Frames:
     with reading(path, "a picture or movie"):
         if recordings.is_bare_header(path):  # a Photron header stands for the export beside it
             path = recordings.export_of(path) or path
         reader = reader_for(path)
         if path.is_dir():
-            open_file = partial(open_frames, choice=choice, as_stored=as_stored)
-            frames = folders.open_folder(path, open_file, folder_as, only)
-        elif reader is None:
+            return open_frames(path, choice, folder_as, as_stored)
+        if reader is None:
             raise InputError(f"is not of a known type; these are: {' '.join(SUFFIXES)}")
-        else:
-            frames = reader.open(path, choice)
-        lacks_rate = frames.is_movie and not frames.calibration.fps
-        if lacks_rate and (header := recordings.header_of(path)):
-            frames = photron.with_header(frames, header)
-    frames = frames.ignoring_view() if as_stored else frames.applying_view()
-    frames.path = given.resolve()
-    depends_on_choices = reader is None or reader.holds == "stack" or path.is_dir()
-    if depends_on_choices and not only:  # so that a viewer can tell when to open it again
-        frames.opened_with = (choice, folder_as)
-    return frames
+        if choice.series == ALL_SERIES and len(names := reader.series(path)) > 1:
+            return _pooled_series(path, names, choice, as_stored)
+        frames = _with_camera_header(reader.open(path, choice), path)
+    return frames.ignoring_view() if as_stored else frames.applying_view()
+
+
+def _open_folder(folder: Path, *arguments: Any) -> Frames:
+    return _with_camera_header(folders.open_folder(folder, *arguments), folder)
+
+
+def _with_camera_header(frames: Frames, path: Path) -> Frames:
+    lacks_rate = frames.is_movie and not frames.calibration.fps
+    header = recordings.header_of(path) if lacks_rate else None
+    return photron.with_header(frames, header) if header else frames
+
+
+def _pooled_series(path: Path, names: list[str], choice: AxisChoice, as_stored: bool) -> Frames:
+    """All of a file's series, as the stills of one sample."""
+
+    def open_series(number: int) -> Frames:
+        return _open_file(path, replace(choice, series=number), as_stored)
+
+    pictures = []
+    for number, name in enumerate(names):
+        with open_series(number) as frames:
+            if len(frames) > 1:
+                raise InputError(f"only single pictures can be pooled, and {name} is a movie")
+            pictures.append(folders.describe_picture(frames))
+    return replace(folders.pooled(path.name, pictures, open_series), stills=names)
+
+
+def _channel_files_beside(path: Path, open_file: OpenFile) -> Group | None:
+    """The files of this one's recording, if it is one of its channels."""
+    groups = channel_files.find_groups(_named_as_channels(path), open_file)
+    return next(iter(groups.values()), None)
+
+
+def _named_as_channels(path: Path) -> list[Path]:
+    """This file and those beside it, if their names differ as those of channels do."""
+    if not (channel_files.has_channel_word(path.stem) and path.is_file()):
+        return []
+    names = {file: file.name for file in files_in(path.parent, [path.suffix.lower()])}
+    groups = (list(group.values()) for group in channel_files.group_by_name(names))
+    return next((files for files in groups if path in files), [])
+
+
+def series_in(path: PathLike) -> list[str]:
+    """Name the series of a file that has several, such as the positions of a microscope's stage.
+
+    Each is an input, as in `analyze(path, series=name)`. Any other file gives an empty list.
+    """
+    reader = reader_for(Path(path))
+    with reading(path, "a picture or movie"):
+        names = reader.series(Path(path)) if reader and Path(path).is_file() else []
+    return names if len(names) > 1 else []
+
+
+def files_of(path: Path) -> list[Path]:
+    """All the files that an input may be read from."""
+    return list(dict.fromkeys([*recordings.files_of(path), *_named_as_channels(path)]))
 
 
 def reopen_pictures(source: Source, settings: AnalysisSettings, path: PathLike) -> Frames:
     """Open a result's pictures from `path`, and check their number, size and file names."""
     # A folder that was analysed as a movie stays one, whatever "auto" would make of it now.
     folder_as = "movie" if source.is_movie else settings.folder_as
-    frames = open_frames(path, settings.axis_choice, folder_as, source.as_stored, source.stills)
+    choice = source.axis_choice(settings)
+    frames = open_frames(path, choice, folder_as, source.as_stored, source.stills)
     if frames.opened_with:
-        frames.opened_with = (settings.axis_choice, settings.folder_as)
+        frames.opened_with = opening_choices(choice, settings.folder_as)
     last = len(frames) - 1
     read = frames.read
     # Projects of format 1 counted frames differently. They took an animated PNG or a truncated TIFF
@@ -127,16 +209,21 @@ def reading_pictures(result: "PictureResult") -> Iterator[Frames]:
             yield frames
 
 
-def list_inputs(path: PathLike, choice: AxisChoice) -> list[Path]:
-    """The inputs that a path stands for: itself, or each movie of a folder that holds no stills."""
-    path = Path(path)
-    files = folders.recordings_in(path) if path.is_dir() else []
+def list_inputs(given: Iterable[PathLike], choice: AxisChoice) -> list[Path]:
+    """A path for each recording among these. A folder with no stills stands for its movies."""
+    open_file = partial(_open_file, choice=choice, as_stored=False)
 
     def is_picture(file: Path) -> bool:
         try:
-            return bool(folders.single_picture(file, partial(open_frames, choice=choice)))
+            return not series_in(file) and bool(folders.single_picture(file, open_file))
         except InputError:  # the damage is reported when the file is analysed
             reader = reader_for(file)
             return reader is not None and reader.holds == "still"
 
-    return files if files and not any(map(is_picture, files)) else [path]
+    paths = []
+    for path in map(Path, given):
+        files = folders.recordings_in(path) if path.is_dir() else []
+        paths += files if files and not any(map(is_picture, files)) else [path]
+    paths = recordings.one_per_recording(paths)
+    files = [path for path in paths if path.is_file() and choice.joins_files]
+    return channel_files.one_per_group(paths, channel_files.find_groups(files, open_file))

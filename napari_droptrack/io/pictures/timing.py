@@ -57,6 +57,14 @@ def from_stamps(stamps: np.ndarray, set_rate: float | None, resolution: float = 
     return Timing(float(1 / interval), times, tuple(notes))
 
 
+def rounding_of(stamps: np.ndarray, set_rate: float | None) -> float:
+    """The resolution of stamps in seconds that do not state it: a millisecond, or none."""
+    are_whole_ms = np.allclose(stamps * 1000, (stamps * 1000).round(), rtol=0, atol=1e-4)
+    # Stamps in whole milliseconds have probably been rounded, unless a camera ran at 1000 Hz.
+    is_1000_fps = not set_rate and np.isclose(np.diff(stamps).min(), 1e-3)
+    return 1e-3 if are_whole_ms and not is_1000_fps else 0
+
+
 def _are_from_windows_clock(steps: np.ndarray) -> bool:
     """Whether all steps are multiples of the Windows clock's 1/64 s, to within a millisecond."""
     multiples = steps / WINDOWS_CLOCK_STEP_S

@@ -25,8 +25,13 @@ from napari_droptrack.results.pictures.settings import AxisChoice
 from napari_droptrack.support.errors import InputError
 
 # Whatever its name, a file must not be a playlist that opens other files or addresses.
-_ONLY_VIDEOS = {"format_whitelist": "mov,avi,matroska,gif,apng", "protocol_whitelist": "file"}
-_UNSEEKABLE_FORMATS = ("gif", "apng")  # each of their frames is drawn over the one before
+_INDEXED_FORMATS = ("mov", "avi", "matroska", "asf", "flv", "mxf", "nut", "dv", "yuv4mpegpipe")
+# These are decoded from their start: they have no index, or draw each frame over the one before.
+_SEQUENTIAL_FORMATS = ("gif", "apng", "mpeg", "mpegts", "ogg", "mpegvideo", "h264", "hevc", "mjpeg")
+_ONLY_VIDEOS = {
+    "format_whitelist": ",".join([*_INDEXED_FORMATS, *_SEQUENTIAL_FORMATS]),
+    "protocol_whitelist": "file",
+}
 PROBED_FRAMES = 24  # this many are decoded on opening, to check the order of B-frames
 
 
@@ -108,9 +113,8 @@ class _Video:
 
     def _packets_identify_frames(self) -> bool:
         """Whether a packet's position in the file tells which frame it decodes to."""
-        if self._format in _UNSEEKABLE_FORMATS or len(self._number_by_position()) < len(
-            self.packets
-        ):
+        share_positions = len(self._number_by_position()) < len(self.packets)
+        if self._format in _SEQUENTIAL_FORMATS or share_positions:
             return False
         if not self._stream.codec_context.has_b_frames:
             return True

@@ -12,11 +12,11 @@ from napari_droptrack.measures.population import edge_weights
 from napari_droptrack.measures.registry import TRACK_MEDIANS
 from napari_droptrack.outlines import geometry
 from napari_droptrack.results.census import Census, Tracking, remaining_events
-from napari_droptrack.results.edits import Edits, deleted
+from napari_droptrack.results.edits import Edits, deleted, marks
 from napari_droptrack.results.pictures.filtering import filtered_outlines, in_region, large_enough
 from napari_droptrack.results.pictures.findings import Findings, with_additions
-from napari_droptrack.results.pictures.measuring import attached, contents, liquids
-from napari_droptrack.results.pictures.measuring.assays import Assay, read_assay
+from napari_droptrack.results.pictures.measuring import assays, attached, contents, lapses, liquids
+from napari_droptrack.results.pictures.measuring.assays import Assay
 from napari_droptrack.results.pictures.movies.links import LinkBasis, streams_of
 from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -38,7 +38,18 @@ class PictureCensus(Census):
     """Its sightings are the outlines that pass the filters."""
 
     findings: Findings = field(kw_only=True)  # with the drawn outlines, and after the answers
-    assay: Assay | None = None
+    assays: Sequence[Assay] = ()  # one for each channel that has one
+    has_marks: bool = False  # whether the user has said what any droplet holds
+
+    @property
+    def is_lapse(self) -> bool:
+        """Whether its tracks are of droplets at rest."""
+        return "at_rest" in self.objects
+
+    @property
+    def assay(self) -> Assay | None:
+        """The main one, which gives the columns `signal` and `positive`."""
+        return self.assays[0] if self.assays else None
 
 
 def take_census(
@@ -63,7 +74,7 @@ def take_census(
         table = decision.with_kinds(table, kinds, settings.count_satellites)
         census = Census(large_enough(table, findings.nested_pairs, source.diameters(settings)[0]))
     census = _with_contents(census, findings, settings, edits)
-    return _with_assay(census, findings, settings)
+    return replace(_with_assay(census, findings, settings), has_marks=bool(marks(edits)))
 
 
 def _without_redrawn(findings: Findings, hidden: pd.Series, edits: Edits) -> Findings:
@@ -109,8 +120,10 @@ def track_table(
 
 
 def is_flow(drops: pd.DataFrame) -> bool:
-    """Whether these are tracks, and most of them travel further than their diameter."""
-    return "travel_px" in drops and (drops.travel_px > drops.diameter_px).mean() > 0.5
+    """Whether these are tracks, and most travel further than their diameter on a steady stage."""
+    if "travel_px" not in drops or "at_rest" in drops:
+        return False
+    return (drops.travel_px > drops.diameter_px).mean() > 0.5
 
 
 def with_edge_weights(drops: pd.DataFrame) -> pd.DataFrame:
@@ -176,6 +189,9 @@ def _of_movie(
     per_track["debris"] = (per_track.kind == decision.DEBRIS) & ~per_track.fleeting
     per_track["maybe_trapped"] = per_track.track.map(kinds.maybe_trapped)
 
+    if _is_lapse(per_track[per_track.counted], source, settings):
+        per_track["at_rest"] = True
+        streams = [Stream(None, stream.path) for stream in streams[:1]]
     per_track = with_crossings(per_track, table, streams, source)
     table = table.join(_motion(table, per_track, to_square))
     spacing = table.drop_duplicates(["track", "exposure"]).groupby("track").spacing_px.median()
@@ -187,6 +203,14 @@ def _of_movie(
     events = events[in_region(events, settings) & events.frame.isin(source.span(settings))]
     returns = count_returns(table, per_track[per_track.counted])
     return Census(table, Tracking(per_track, events.reset_index(drop=True), streams, returns))
+
+
+def _is_lapse(drops: pd.DataFrame, source: Source, settings: AnalysisSettings) -> bool:
+    """Droplets that move a little are in a flow if the camera is fast, and else they drift."""
+    is_fast = (source.calibrated(settings).fps or 0) > lapses.MAX_FPS
+    if settings.counting_line or (is_fast and is_flow(drops)):
+        return False
+    return lapses.are_at_rest(drops, source.shape)
 
 
 def _with_physics(
@@ -254,15 +278,44 @@ def _with_contents(
 
 
 def _with_assay(census: Census, findings: Findings, settings: AnalysisSettings) -> PictureCensus:
-    table, tracking = census.sightings, census.tracking
-    places = table[["y_px", "x_px"]] / np.maximum(findings.source.shape, 1) * 2 - 1
+    table, tracking, source = census.sightings, census.tracking, findings.source
+    objects = census.objects
+    places = table[["y_px", "x_px"]] / np.maximum(source.shape, 1) * 2 - 1
+    lapse = None
     if tracking is not None:
-        places = places.groupby(table.track).mean().loc[tracking.tracks.track]
-    assay = read_assay(census.objects, places.to_numpy(), settings)
-    if assay is None:
-        return PictureCensus(table, tracking, findings=findings)
-    objects = assay.added_to(census.objects)
+        places = places.groupby(table.track).mean().loc[objects.track]
+        if "at_rest" in objects:
+            lapse = lapses.lapse_of(table)
+            loaded = lapse.groupby("track").volume_px3.first()
+            objects = objects.assign(loaded_volume_px3=objects.track.map(loaded))
+    found = assays.read_assays(objects, places.to_numpy(), lapse, source, settings)
+    columns = assays.columns_of(found)
+    objects = objects.assign(**columns)
     if tracking is None:
-        return PictureCensus(objects, None, assay, findings=findings)
-    table = table.join(objects.set_index("track").filter(["signal", "positive"]), on="track")
-    return PictureCensus(table, tracking._replace(tracks=objects), assay, findings=findings)
+        return PictureCensus(objects, None, found, findings=findings)
+    table = table.join(objects.set_index("track")[list(columns)], on="track")
+    if lapse is not None and found:
+        table, objects = _with_curves(table, objects, found, source)
+    tracking = tracking._replace(tracks=objects)
+    return PictureCensus(table, tracking, found, findings=findings)
+
+
+def _with_curves(
+    sightings: pd.DataFrame, per_track: pd.DataFrame, found: Sequence[Assay], source: Source
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """In a time-lapse each sighting has its own signal, and each positive track its rise."""
+    curves = []
+    for assay in found:
+        light = sightings.track.map(assay.light.set_axis(per_track.track))
+        signal = assays.raw_signal(sightings, assay.channel) / light
+        curves.append(assay._replace(signal=signal, cut=None))
+    sightings = sightings.assign(**assays.columns_of(curves))
+    lapse = lapses.lapse_of(sightings)
+    for assay, curve in zip(found, curves, strict=True):
+        was_negative = curve.signal[lapse.index].groupby(lapse.track).min() <= (assay.cut or 0)
+        rising = per_track.track[assay.is_positive & per_track.track.map(was_negative).eq(True)]
+        signal = curve.signal[lapse.index[lapse.track.isin(rising)]]
+        rises = lapses.rises(lapse, signal, source.frame_times)
+        prefix = "" if assay is found[0] else f"channel_{assay.channel}_"
+        per_track = per_track.join(rises.add_prefix(prefix), on="track")
+    return sightings, per_track

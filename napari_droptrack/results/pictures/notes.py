@@ -14,6 +14,7 @@ from napari_droptrack.results.pictures.census import PictureCensus
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR_RADII
 from napari_droptrack.results.pictures.movies.directions import Direction
+from napari_droptrack.results.pictures.review import assays
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
 from napari_droptrack.segmentation.methods import METHODS
@@ -34,6 +35,8 @@ def list_remarks(
 ) -> Iterator[str]:
     source = findings.source
     yield from source.notes
+    if source.outlined and settings.channel is None:
+        yield f"of the channels {', '.join(source.channels)}, {source.outlined} gave the outlines"
     if source.repeats:
         yield f"{source.repeats} of {source.frames} frames repeat the picture before them"
         if (settings.fps or source.calibration.fps) and not settings.fps_counts:
@@ -46,8 +49,7 @@ def list_remarks(
     yield from _remarks_on_overrides(source, settings)
     yield from source.cautions
     yield from physics_notes.remarks(census, settings)
-    if census.assay is not None and census.assay.cut is None:
-        yield "the droplets show no bright and dim kinds, so set the cut yourself"
+    yield from assays.remarks(census)
     if settings.region:
         yield "only droplets within the region count"
     span = source.span(settings)

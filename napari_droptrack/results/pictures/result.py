@@ -288,7 +288,7 @@ class PictureResult(Result):
     def _findings_for(self, settings: AnalysisSettings) -> Findings:
         self.source.check(settings)
         self.source.check_frame(settings.first_frame)
-        chosen_channels(channels_in(self.findings.table), settings)
+        chosen_channels(self.source.channels or channels_in(self.findings.table), settings)
         model = self.model
         if settings.shape_model != self.settings.shape_model:
             model = self.shape_model_for(settings.shape_model)

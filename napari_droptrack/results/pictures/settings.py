@@ -15,8 +15,10 @@ class AxisChoice:
     """Which part of a many-dimensional input is analysed."""
 
     axes: str | None = None  # a letter per axis: Time, Z depth, Channel, Y, X, S colour samples
-    channel: int | None = None
+    channel: int | str | None = None
     plane: int | None = None
+    series: int | str | None = None
+    joins_files: bool = True  # whether files such as a_BF.tif and a_GFP.tif may be channels
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,17 @@ class AnalysisSettings(Options):
         "A letter per array axis, as in TCYX: Time, Z, Channel, Y, X, colour Samples.",
         SEGMENTING,
     )
-    channel: int | None = option(None, "Which channel to use, from 0.", SEGMENTING, ge=0)
+    channel: int | str | None = option(
+        None,
+        "The channel to outline: its name, or its number from 0. Default: the one with the rims.",
+        SEGMENTING,
+    )
+    series: int | str | None = option(
+        None,
+        "Which position or series of a file: its name, its number from 0, or all to pool them.",
+        SEGMENTING,
+        PER_INPUT,
+    )
     plane: int | None = option(None, "Which Z plane to use, from 0.", SEGMENTING, ge=0)
 
     min_diameter: str | None = option(
@@ -97,7 +109,7 @@ class AnalysisSettings(Options):
 
     assay_channel: str | None = option(
         None,
-        "Tell positive droplets by this channel: a colour or a number. Default: the clearest.",
+        "Tell positive droplets by this channel or colour. Default: the first with two kinds.",
         PER_INPUT,
     )
     positive_cut: float | None = option(
@@ -105,6 +117,10 @@ class AnalysisSettings(Options):
         "The signal above which a droplet is positive. Default: between the two kinds.",
         PER_INPUT,
     )
+    second_channel: str | None = option(
+        None, "For four classes: a second channel. Default: the next with two kinds.", PER_INPUT
+    )
+    second_cut: float | None = option(None, "The cut in that second channel.", PER_INPUT)
 
     harmonics: int = option(10, "Fourier harmonics. The paper uses 2.", VIEWING, ge=1, le=99)
     shape_model: str = option(
@@ -162,7 +178,7 @@ class AnalysisSettings(Options):
 
     @property
     def axis_choice(self) -> AxisChoice:
-        return AxisChoice(self.axes, self.channel, self.plane)
+        return AxisChoice(self.axes, self.channel, self.plane, self.series, self.axes is None)
 
     def __post_init__(self) -> None:
         super().__post_init__()

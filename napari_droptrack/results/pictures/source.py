@@ -14,7 +14,7 @@ import numpy as np
 
 from napari_droptrack.outlines.calibration import Calibration, micrometres
 from napari_droptrack.physics.liquids import Liquids
-from napari_droptrack.results.pictures.settings import AnalysisSettings
+from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
 from napari_droptrack.support.errors import InputError
 
 MAX_STEP_FRAMES = 1.5  # frame intervals; a longer step means that a frame is missing
@@ -43,6 +43,8 @@ class Source:
     as_stored: bool = False  # True if the file's rotation and mirroring were not applied
     sizes: Sequence[Sequence[int]] = ()  # of each still
     needle_px: float | None = None  # the width of any needle that holds a drop, along x
+    channels: tuple[str, ...] = ()  # the names of those that were measured, if there are several
+    outlined: str | None = None  # the one of them in which the outlines were found
 
     @property
     def frames(self) -> int:
@@ -91,6 +93,15 @@ class Source:
         delays = (self.frame_times - np.arange(self.frames))[self.first_frames]
         steps = np.maximum(1 + np.diff(delays) / self.frames_per_picture, 1e-3)
         return np.cumsum([0, *steps])[self.exposures]
+
+    def axis_choice(self, settings: AnalysisSettings) -> AxisChoice:
+        """The choice that gives the same pictures again, whatever files now lie beside them."""
+        choice = settings.axis_choice
+        joins_files = choice.joins_files and bool(self.channels)
+        channel = choice.channel
+        if self.outlined and channel is None:
+            channel = self.channels.index(self.outlined)
+        return replace(choice, channel=channel, joins_files=joins_files)
 
     def clock(self, settings: AnalysisSettings) -> np.ndarray:
         """For each frame, when its picture was taken, counted in frames."""

@@ -26,6 +26,7 @@ _FIRST_COLUMNS = [
 _WORKING_COLUMNS = [
     *("clock", "exposure", "crossing_clock", "fit_chance", "is_content", "chosen_kind"),
     *("found_confidence", "maybe_satellite", "maybe_trapped", "holding_specks", "length_ratio"),
+    "at_rest",
     *evidence.COLUMNS,
     *CONTRASTS,
     *attached.WORKING_COLUMNS,
@@ -38,6 +39,9 @@ def publish(table: pd.DataFrame, source: Source, settings: AnalysisSettings) -> 
     calibration = source.calibrated(settings)
     if calibration.fps and "frame" in table:
         table = table.assign(time_s=source.seconds(settings)[table.frame.to_numpy(int)])
+    for name in table.filter(regex="onset_frame$") if calibration.fps else ():
+        seconds = np.interp(table[name], range(source.frames), source.seconds(settings))
+        table = table.assign(**{f"{name.removesuffix('frame')}s": seconds})
     table = table.assign(**calibration.calibrated(table))
     return table.drop(columns=_WORKING_COLUMNS, errors="ignore")
 

@@ -1,6 +1,6 @@
 """Open a TIFF as `Frames`: choose its time axis, skip incomplete frames and convert its colours.
 
-Axes are named by letters, as in "TZCYX". `choice` has the user's axes, channel and plane.
+Axes are named by letters, as in "TZCYX". `choice` has the user's axes, series and plane.
 """
 
 from dataclasses import replace
@@ -9,13 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_droptrack.io.pictures.damage import cut_short
-from napari_droptrack.io.pictures.frames import (
-    STORED_VALUES,
-    Frames,
-    Read,
-    channel_readers,
-    frame_reader,
-)
+from napari_droptrack.io.pictures.frames import STORED_VALUES, Frames, Read, sliced_frames
 from napari_droptrack.io.pictures.tiff import colours
 from napari_droptrack.io.pictures.tiff.metadata import TiffMetadata
 from napari_droptrack.io.pictures.tiff.stack import Stack
@@ -25,7 +19,7 @@ from napari_droptrack.support.errors import InputError
 
 
 def open_tiff(path: Path, choice: AxisChoice) -> Frames:
-    stack = Stack(path)
+    stack = Stack(path, choice.series)
     try:
         return _build_frames(stack, choice)
     except BaseException:
@@ -47,34 +41,31 @@ def choose_axes(stack: Stack, metadata: TiffMetadata, choice: AxisChoice) -> str
 def _build_frames(stack: Stack, choice: AxisChoice) -> Frames:
     metadata = TiffMetadata(stack)
     axes = choose_axes(stack, metadata, choice)
-    _, read_stored = frame_reader(stack.shape, axes, choice, stack.__getitem__)
+    with_axes = replace(choice, axes=axes)
+    name = stack.chosen.name
+    stored = sliced_frames(name, stack.shape, with_axes, stack.__getitem__, metadata.channels)
     kept, notes = whole_frames(stack, axes)
     if "spacing" in (stack.tiff.imagej_metadata or {}) and axes != stack.axes and not choice.axes:
         notes.append("its slices are read as times; if they are depths, choose a plane")
-    if stack.other_series:
-        notes.append(f"only the first of {stack.other_series + 1} image series was read")
+    convert = colours.converter(stack.page)
 
-    def skipping_missing(read: Read) -> Read:
-        return lambda index: read(kept[index])
+    def shown(read: Read) -> Read:
+        return lambda index: (convert or np.asarray)(read(kept[index]))
 
-    read = skipping_missing(read_stored)
-    channels = channel_readers(stack.shape, axes, choice, stack.__getitem__)
-    frames = Frames(
-        stack.path.name,
-        len(kept),
-        read,
-        metadata.calibration,
-        notes=notes + metadata.notes,
-        versions={name: skipping_missing(reader) for name, reader in channels.items()},
+    versions = {name: shown(read) for name, read in stored.channels.items()}
+    if convert and not versions:
+        versions[STORED_VALUES] = lambda index: stored.read(kept[index])
+    frames = replace(
+        stored,
+        count=len(kept),
+        read=shown(stored.read),
+        calibration=metadata.calibration,
+        notes=[*notes, *stack.chosen.notes, *metadata.notes],
+        versions=versions,
         view=View.of_exif(stack.page.tags.valueof("Orientation")),
         close=stack.tiff.close,
     )
-    if convert := colours.converter(stack.page):
-        versions = {**frames.versions, STORED_VALUES: read}
-        frames = replace(frames, read=lambda index: convert(read(index)), versions=versions)
-    channel = (choice.channel or 0) if "C" in axes else 0
-    plane = (choice.plane or 0) if "Z" in axes else 0
-    return frames.timed(metadata.timing(kept, channel, plane))
+    return frames.timed(metadata.timing(kept, (choice.plane or 0) if "Z" in axes else 0))
 
 
 def whole_frames(stack: Stack, axes: str) -> tuple[np.ndarray, list[str]]:

@@ -16,8 +16,10 @@ import tifffile
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.pictures.damage import tiff_ends_early
 from napari_droptrack.io.pictures.frames import guess_axes
-from napari_droptrack.io.pictures.tiff import colours
+from napari_droptrack.io.pictures.tiff import colours, ome
+from napari_droptrack.io.series import choose_series
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.names import distinct_names
 
 
 class _Layout(NamedTuple):
@@ -26,23 +28,23 @@ class _Layout(NamedTuple):
 
 
 class Stack:
-    """The image series of a TIFF, to be indexed like an array.
+    """One image series of a TIFF, to be indexed like an array.
 
     Attributes:
         shape, axes: Those of the whole series.
         page: The first page, whose tags hold for all.
         leading_shape: The shape of the axes that run across pages, such as time.
-        other_series: How many more image series the file holds.
+        series_names: Those of all the image series that the file holds.
+        chosen: Which of them this is.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, series: int | str | None = None) -> None:
         self.path = path
         self._lock = threading.Lock()
         with ExitStack() as on_failure:
             try:
-                # Micro-Manager's own index joins all stage positions; OME's keeps them apart.
-                self.tiff = on_failure.enter_context(tifffile.TiffFile(path, is_mmstack=False))
-                self._lay_out()
+                self.tiff = on_failure.enter_context(ome.open_with_companion(path))
+                self._lay_out(series)
             except Exception:
                 if tiff_ends_early(path):
                     raise InputError("is cut short, within the list of its pictures") from None
@@ -55,10 +57,18 @@ class Stack:
     def __exit__(self, *_: object) -> None:
         self.tiff.close()
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, wanted: int | str | None) -> None:
         """Choose the series, and work out its shape and where its pages lie."""
         tiff = self.tiff
-        series = _first_series(tiff)
+        listed = _series_in(tiff, all_files=ome.is_companion(self.path))
+        # Written page by page, a movie shows up as many series of one picture each.
+        shapes = {series.shape for series, _ in listed} | {listed[0][0].keyframe.shape}
+        is_one_movie = len(listed) > 1 and len(shapes) == 1 and not (tiff.is_ome or tiff.is_lsm)
+        self.series_names = distinct_names(
+            None if tiff.is_lsm else series.name for series, _ in listed[: is_one_movie or None]
+        )
+        self.chosen = choose_series(self.path, self.series_names, wanted)
+        series, position = listed[self.chosen.number]
         page = series.keyframe
         self.page = page
         self.shape, self.axes = series.shape, series.axes
@@ -66,18 +76,17 @@ class Stack:
         # Pages in one uncompressed block are found by arithmetic, since past 4 GB ImageJ lists
         # only the first of them.
         self._block_start = series.dataoffset
-        self.other_series = sum(
-            _has_pages_in(other, tiff) for other in tiff.series if other is not series
-        )
         self._states_length = series.kind not in ("generic", "uniform") and series.ndim > page.ndim
-        # Written page by page, a movie shows up as many series of one picture each.
-        are_single_pages = all(other.shape == page.shape for other in tiff.series)
-        if self.other_series and not tiff.is_ome and are_single_pages:
-            self._pages = [single.keyframe for single in tiff.series]
+        if is_one_movie:
+            self._pages = [single.keyframe for single, _ in listed]
             self.shape, self.axes = (len(self._pages), *page.shape), "T" + page.axes
             self._block_start = None
-            self.other_series = 0
             self._states_length = False
+        elif positions := _position_axes(series):
+            self.shape, self.axes = self.shape[positions:], self.axes[positions:]
+            count = int(np.prod(self.shape)) // page.size
+            self._pages = self._pages[position * count : (position + 1) * count]
+            self._block_start = None
         elif (stated := _read_stated_layout(tiff)) and np.prod(stated.shape) > np.prod(self.shape):
             # The file is truncated, and tifffile gives only the shape of what is left.
             self.shape, self.axes = stated
@@ -130,6 +139,11 @@ class Stack:
             return np.frombuffer(file.read(page.nbytes), stored, page.size).astype(page.dtype)
 
 
+def series_names(path: Path) -> list[str]:
+    with Stack(path) as stack:
+        return stack.series_names
+
+
 def _decode(page: Any) -> np.ndarray:
     """Decode a page, which may lie in another file of the recording that tifffile has closed."""
     file = page.parent.filehandle
@@ -142,12 +156,25 @@ def _decode(page: Any) -> np.ndarray:
         file.close()
 
 
-def _first_series(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries:
-    """The first series with pages in this file. OME also lists those of other stage positions."""
-    for series in tiff.series:
-        if series.keyframe.parent is tiff or _has_pages_in(series, tiff):
-            return series
-    return tiff.series[0]
+def _series_in(
+    tiff: tifffile.TiffFile, all_files: bool
+) -> list[tuple[tifffile.TiffPageSeries, int]]:
+    """The series with pages in this file, each once for every stage position that it has.
+
+    OME also lists those of other files, and an LSM file ends with its thumbnails.
+    """
+    candidates = tiff.series[:1] if tiff.is_lsm else tiff.series
+    own = [series for series in candidates if all_files or _has_pages_in(series, tiff)]
+    return [
+        (series, position)
+        for series in own or candidates[:1]
+        for position in range(int(np.prod(series.shape[: _position_axes(series)])))
+    ]
+
+
+def _position_axes(series: tifffile.TiffPageSeries) -> int:
+    """How many of the first axes run over an LSM file's tiles and positions."""
+    return len(series.axes) - len(series.axes.lstrip("MP")) if series.kind == "lsm" else 0
 
 
 def _has_pages_in(series: tifffile.TiffPageSeries, tiff: tifffile.TiffFile) -> bool:

@@ -1,43 +1,51 @@
-"""The figures of what droplets hold: cells or beads, a core, or an assay's target."""
+"""The figures of what droplets hold: cells or beads, or a core."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from napari_droptrack.contents.network import MAX_COUNT
 from napari_droptrack.measures import occupancy
-from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.figures import (
     Figure,
     Section,
     counted,
     mean_figure,
 )
-from napari_droptrack.results.pictures.measuring.assays import Assay
+from napari_droptrack.results.pictures.measuring.lapses import loaded_volumes
 from napari_droptrack.results.pictures.review.doubt import Doubt
 
 MIN_SHARE_WITH_CORES = 0.05  # fewer cores are accidents, and no double emulsion
-UM3_PER_UL = 1e9
+MIN_SHARE_OF_CULTURES = 0.5  # of the occupied; if more hold too many to count, the cells have grown
 
 CONTENTS = Section(("contents",), "contents_")
 HOLDING = Section(("contents", "droplets"), "holding_", has_intervals=False)
 SHARES = Section(("contents", "shares"), "share_holding_")
 POISSON = Section(("contents", "poisson_shares"), "share_by_poisson_", has_intervals=False)
 CORES = Section(("cores",), "cores_")
-ASSAY = Section(("assay",), "assay_")
 
 _CORE_LABELS = {
     "core_diameter_px": "Core diameter",
     "shell_thickness_px": "Shell thickness",
     "core_offset_px": "Core offset",
 }
-_POISSON_BASIS = "targets are shared out among the droplets at random (Poisson)"
+_FULL_OR_EMPTY = "−ln(share of empty droplets), since they are only known to be full or empty"
 
 
-def content_figures(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Figure]:
-    """How many droplets hold 0, 1, 2 and more things, beside what chance would give."""
+def content_figures(drops: pd.DataFrame, doubt: Doubt, is_corrected: bool) -> Iterator[Figure]:
+    """How many droplets hold 0, 1, 2 and more things, beside what chance would give.
+
+    `is_corrected` says whether the user has marked droplets, or taught the counter.
+    """
     if drops.empty:
         return
-    loading = occupancy.occupancy(drops.inner_count.to_numpy())
+    counts = drops.inner_count.to_numpy()
+    is_culture = (counts >= MAX_COUNT).sum() > MIN_SHARE_OF_CULTURES * np.count_nonzero(counts)
+    # Where all hold many, as where one drop is watched, their number is all there is to give.
+    is_full_or_empty = (is_culture or (is_corrected and counts.max() == 1)) and counts.min() == 0
+    loading = occupancy.occupancy(counts, loaded_volumes(drops) if is_full_or_empty else None)
     notable = loading.mean > 0
     held = doubt.objects.inner_count  # which is unknown, and so NaN, for the uncounted
     classes = held.clip(upper=len(occupancy.CLASSES) - 1)
@@ -52,7 +60,12 @@ def content_figures(drops: pd.DataFrame, doubt: Doubt) -> Iterator[Figure]:
         yield counted(HOLDING.prefix + name, count, section=HOLDING)
     mean, interval = loading.mean, loading.mean_interval
     figure = Figure("contents_lambda", mean, "Mean held, λ", CONTENTS, interval, notable=notable)
-    yield figure.widened(doubt.mean_margins(held, mean, len(drops)))
+    if is_full_or_empty:
+        full = np.mean(counts > 0)
+        margins = doubt.mean_margins(held.clip(upper=1), full, len(drops)) / (1 - full)
+        yield replace(figure, label="Loading, λ", basis=_FULL_OR_EMPTY).widened(margins)
+    else:
+        yield figure.widened(doubt.mean_margins(held, mean, len(drops)))
 
 
 def core_figures(drops: pd.DataFrame) -> Iterator[Figure]:
@@ -63,33 +76,3 @@ def core_figures(drops: pd.DataFrame) -> Iterator[Figure]:
     yield counted("cores_count", len(cored), "With one core" if is_shown else "", CORES)
     for column, label in _CORE_LABELS.items():
         yield from mean_figure(cored, column, label if is_shown else "", CORES)
-
-
-def assay_figures(
-    assay: Assay, drops: pd.DataFrame, doubt: Doubt, calibration: Calibration, volume_basis: str
-) -> Iterator[Figure]:
-    if assay.cut is None:
-        return
-    yield Figure("assay_cut", float(assay.cut), f"Cut ({assay.channel})", ASSAY)
-    drops = drops.dropna(subset="signal")
-    if drops.empty:
-        return
-    positive = int(drops.positive.sum())
-    negative = len(drops) - positive
-    is_positive = assay.signal_of(doubt.objects) > assay.cut
-    for name, count, among in (
-        ("Positive", positive, is_positive),
-        ("Negative", negative, ~is_positive),
-    ):
-        yield Figure(f"assay_{name.lower()}", count, name, ASSAY).widened(
-            doubt.count_margins(among)
-        )
-    share_margin = doubt.mean_margins(is_positive, positive / len(drops), len(drops))
-    copies, interval = occupancy.copies_per_droplet(positive, len(drops), share_margin)
-    yield Figure("assay_lambda", copies, "Copies a drop, λ", ASSAY, interval, _POISSON_BASIS)
-    if calibration.pixel_um:
-        microlitres = float(drops.volume_px3.mean()) * calibration.pixel_um**3 / UM3_PER_UL
-        basis = f"{_POISSON_BASIS}, and {volume_basis}"
-        yield Figure(
-            "copies_per_ul", copies / microlitres, "Copies", ASSAY, interval / microlitres, basis
-        )

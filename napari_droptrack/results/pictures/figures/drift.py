@@ -5,8 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.physics import ageing
 from napari_droptrack.results.census import Census
-from napari_droptrack.results.pictures.census import is_flow
+from napari_droptrack.results.figures import Figure, Section
+from napari_droptrack.results.pictures.census import PictureCensus, is_flow
+from napari_droptrack.results.pictures.measuring.lapses import lapse_of
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.tracking import counting
 
@@ -21,6 +24,11 @@ MIN_DRIFT_SIGMAS = 4.0
 END_SHARE_OF_FLOW = 0.2  # of the droplets, over which the start and the end are averaged
 END_SHARE_AT_REST = 0.02  # of the frames
 
+LAWS = Section(("laws",))
+EVAPORATION, RIPENING = "evaporation_px2_per_frame", "ripening_px3_per_frame"
+_D2_LAW = "each droplet follows d² = d₀² − K t"
+_R3_LAW = "the mean radius follows r³ = r₀³ + ω t, as in Ostwald ripening"
+
 Ends = tuple[float, float]
 
 
@@ -33,6 +41,17 @@ def of_size(census: Census, column: str) -> Ends | None:
     sightings = census.sightings
     means = sightings[column][sightings.counted].groupby(sightings.exposure).mean()
     return _ends(means.to_numpy(), END_SHARE_AT_REST, 1)
+
+
+def law_figures(census: PictureCensus) -> Iterator[Figure]:
+    """The rate of evaporation or of ripening of droplets at rest, where its law fits."""
+    if not census.is_lapse:
+        return
+    sizes = lapse_of(census.sightings[census.sightings.counted & census.sightings.attached.isna()])
+    if law := ageing.evaporation(sizes):
+        yield Figure(EVAPORATION, law.rate, "Evaporation, K", LAWS, law.interval, _D2_LAW)
+    elif law := ageing.ripening(sizes):
+        yield Figure(RIPENING, law.rate, "Ripening, ω", LAWS, law.interval, _R3_LAW)
 
 
 def of_frequency(tracks: pd.DataFrame, source: Source) -> Ends | None:

@@ -33,8 +33,8 @@ from napari_droptrack.results.figures import (
 )
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.figures import drift
+from napari_droptrack.results.pictures.figures.assay import assay_figures
 from napari_droptrack.results.pictures.figures.contents import (
-    assay_figures,
     content_figures,
     core_figures,
 )
@@ -127,10 +127,11 @@ def _as_measured(
     yield from _uncorrected_sizes(drops)
     yield counted("satellites", counts["satellites"], "Satellites")
     yield from _sizes_of_other_kinds(objects)
-    yield from content_figures(drops, doubt)
+    yield from drift.law_figures(census)
+    is_taught = settings.contents_model != AnalysisSettings.contents_model
+    yield from content_figures(drops, doubt, is_taught or census.has_marks)
     yield from core_figures(drops)
-    if census.assay is not None:
-        yield from assay_figures(census.assay, drops, doubt, calibration, volume_basis)
+    yield from assay_figures(census, doubt, calibration, volume_basis)
 
     yield counted("cut_by_edge", counts["cut_by_edge"])
     yield counted("inside_others", counts["inside_others"])

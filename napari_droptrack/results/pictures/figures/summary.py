@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures.occupancy import copies_per_droplet
+from napari_droptrack.measures.assay.poisson import copies_per_droplet
 from napari_droptrack.measures.population import DIAMETERS, size_statistics
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.figures.main import are_slugs, counts_by_kind
@@ -52,6 +52,8 @@ def build_summary(
         contents["shares_95"] = contents["shares"].pop("intervals_95")
     if census.assay is not None:
         summary["assay"] = {"channel": census.assay.channel, "cut": None} | figures.get("assay", {})
+    if source.channels:
+        summary |= {"channels": source.channels, "outlined_channel": source.outlined}
     if census.tracking is not None:
         summary["flow"]["counting_line"] = census.tracking.line
         for number in census.tracking.by_stream:
@@ -93,8 +95,8 @@ def per_still(sightings: pd.DataFrame, source: Source) -> pd.DataFrame:
         row |= drops.filter(["tension_mn_per_m", "contact_angle_deg"]).mean().to_dict()
         row["occupied"] = int((drops.inner_count > 0).sum())
         if "positive" in drops:
-            positive = int(drops.positive.sum())
-            row["positive"] = positive
-            row["lambda"] = copies_per_droplet(positive, len(drops))[0] if len(drops) else np.nan
+            is_positive, volumes = drops.positive.to_numpy(), drops.volume_px3.to_numpy()
+            row["positive"] = int(is_positive.sum())
+            row["lambda"] = copies_per_droplet(is_positive, volumes)[0] if len(drops) else np.nan
         rows.append(row)
     return pd.DataFrame(rows)

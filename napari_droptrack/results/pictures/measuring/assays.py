@@ -1,113 +1,199 @@
-"""Which droplets are positive, where a picture shows a bright and a dim kind or the user asks.
+"""Which droplets are positive, where a channel shows a bright and a dim kind or the user asks.
 
 `objects` has a row per droplet, however often it is seen. A droplet is positive if its signal is
-above the cut.
+above the cut. In a time-lapse that is its highest signal, so it is positive if it becomes so.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.measures import assay
+from napari_droptrack.measures.assay import levels, lighting
 from napari_droptrack.measures.brightness import channels_in, column_names
+from napari_droptrack.results.pictures.measuring import lapses
 from napari_droptrack.results.pictures.settings import AnalysisSettings
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.results.pictures.source import Source
+from napari_droptrack.support.names import index_of
 
-# In fluorescence, the brightest droplets outshine the background by at least this share of it.
+# Unasked, an assay needs so many droplets: in the outlines' own picture, and in a further channel.
+MIN_DROPLETS, MIN_DROPLETS_WITH_DYE = 30, 6
+# In fluorescence, positives outshine the background by at least this share of it, and few droplets
+# are darker than the background by this share of that.
 MIN_FLUORESCENCE = 0.2
+MIN_RATIO_OF_RISE = 2.0  # where all droplets rise, they do so by this much more than they shrink
+MIN_SHARE_UNLIKE = 0.1  # of a colour's positives; if fewer are its own, it shows another's dye
 
 
 class Assay(NamedTuple):
     channel: str
-    signal: pd.Series  # above the background, as if the light were even
+    signal: pd.Series  # above the background, as if the light and the sizes were even
+    light: pd.Series  # the factor that was divided out for that
     cut: float | None  # None where no two kinds show
-    contrast: float  # the difference between the two kinds' median signals
+    split: levels.Split | None  # the levels that the signals show
+
+    @property
+    def is_positive(self) -> pd.Series:
+        return self.signal > (np.inf if self.cut is None else self.cut)
 
     def signal_of(self, objects: pd.DataFrame) -> pd.Series:
-        """Return the objects' `signal`. Where that is NaN, give it uncorrected for uneven light."""
-        intensity, background = (
-            objects.reindex(columns=column_names(self.channel)).to_numpy(float).T
-        )
-        return objects.signal.fillna(pd.Series(intensity - background, objects.index))
-
-    def added_to(self, objects: pd.DataFrame) -> pd.DataFrame:
-        if self.cut is None:
-            return objects.assign(signal=self.signal)
-        return objects.assign(signal=self.signal, positive=self.signal > self.cut)
+        """The signal of any objects. Those that are not in the census get it uncorrected."""
+        corrected = objects.get(f"signal_{self.channel}", objects.signal)
+        return corrected.fillna(raw_signal(objects, self.channel))
 
 
-def read_assay(
-    objects: pd.DataFrame, places: np.ndarray, settings: AnalysisSettings
-) -> Assay | None:
-    """The assay in the chosen channel, or else in the one that best shows two kinds.
+def raw_signal(rows: pd.DataFrame, channel: str) -> pd.Series:
+    """The intensity above the background. The usual background stands in for one that is hidden."""
+    intensity, background = (
+        rows.get(name, rows.diameter_px * np.nan) for name in column_names(channel)
+    )
+    return intensity - background.fillna(background.median() if background.notna().any() else 0)
 
-    `places` are those of the objects, from -1 to 1 over the picture.
+
+def chosen_channels(names: Sequence[str], settings: AnalysisSettings) -> list[str | None]:
+    """The channels that the settings name for the assay and as its second. Either may be None."""
+    wanted = (settings.assay_channel, settings.second_channel)
+    return [None if name is None else names[index_of(name, names, "channel")] for name in wanted]
+
+
+def read_assays(
+    objects: pd.DataFrame,
+    places: np.ndarray,
+    lapse: pd.DataFrame | None,
+    source: Source,
+    settings: AnalysisSettings,
+) -> list[Assay]:
+    """The assay of each channel that is asked for or shows two kinds, with the main one first.
+
+    `places` are those of the objects, from -1 to 1 over the picture. `lapse` has their sightings,
+    if they are at rest.
     """
-    channels = chosen_channels(channels_in(objects), settings)
-    is_asked = settings.assay_channel is not None or settings.positive_cut is not None
-    tried = [_in_channel(objects, places, name, is_asked) for name in channels]
-    assays = [found for found in tried if found is not None]
-    if not assays:
-        return None
-    best = max(assays, key=lambda found: (found.cut is not None, found.contrast))
-    if settings.positive_cut is not None:
-        return best._replace(cut=settings.positive_cut)
-    return best if is_asked or best.cut is not None else None
+    names = source.channels or channels_in(objects)
+    first, second = chosen_channels(names, settings)
+    found = {}
+    for name in names:
+        has_own_dye = bool(source.channels) and name != source.outlined
+        if assay := _in_channel(objects, places, lapse, name):
+            found[name] = assay, _is_plain(assay, objects, has_own_dye)
+    plain = [assay for assay, is_plain in found.values() if is_plain]
+    if not source.channels:  # a file's channels keep their order, so that its wells compare
+        plain = _unlike_colours(plain, objects.counted)
+    if first is None and settings.positive_cut is not None:
+        # Of channels that show one kind only, the outlines' own is the least likely to be meant.
+        others = sorted(
+            found, key=lambda name: (name == source.outlined, -found[name][0].signal.median())
+        )
+        first = next(
+            (name for name in [*(one.channel for one in plain), *others] if name != second), None
+        )
+    return _in_order(
+        {name: assay for name, (assay, _) in found.items()}, plain, first, second, settings
+    )
 
 
-def chosen_channels(channels: list[str], settings: AnalysisSettings) -> list[str]:
-    """The channel that the settings name, or else all of them."""
-    chosen = settings.assay_channel
-    if chosen is None:
-        return channels
-    if chosen.lower() not in channels:
-        raise InputError(f"there is no channel {chosen!r}; choose from {', '.join(channels)}")
-    return [chosen.lower()]
+def _in_order(
+    found: dict[str, Assay],
+    plain: list[Assay],
+    first: str | None,
+    second: str | None,
+    settings: AnalysisSettings,
+) -> list[Assay]:
+    """The two that were asked for take their places and their cuts. The others fill up."""
+    others = [assay for assay in plain if assay.channel not in (first, second)]
+    ordered: list[Assay] = []
+    for name, cut in ((first, settings.positive_cut), (second, settings.second_cut)):
+        assay = found.get(name) if name else others.pop(0) if others else None
+        if assay is not None and assay.channel not in (one.channel for one in ordered):
+            ordered.append(assay if cut is None else assay._replace(cut=cut))
+    return [*ordered, *others]
+
+
+def _unlike_colours(assays: list[Assay], counted: pd.Series) -> list[Assay]:
+    """The clearest colour first. One dye shows in several colours, and counts only once."""
+    kept: list[Assay] = []
+    for assay in sorted(assays, key=lambda assay: -(assay.split.gap if assay.split else 0)):
+        own = assay.is_positive[counted]
+        new = (own & ~other.is_positive[counted] for other in kept)
+        if all(only_here.sum() > MIN_SHARE_UNLIKE * own.sum() for only_here in new):
+            kept.append(assay)
+    return kept
 
 
 def _in_channel(
-    objects: pd.DataFrame, places: np.ndarray, channel: str, is_asked: bool
+    objects: pd.DataFrame, places: np.ndarray, lapse: pd.DataFrame | None, channel: str
 ) -> Assay | None:
-    """Unless it is asked for, an assay needs enough droplets and must look like fluorescence."""
-    intensity, background = (objects[column] for column in column_names(channel))
-    is_used = (objects.counted & intensity.notna()).to_numpy()
-    if is_used.sum() < (1 if is_asked else assay.MIN_DROPLETS):
+    signal = raw_signal(objects, channel)
+    if lapse is not None:
+        ends = lapses.first_and_highest(raw_signal(lapse, channel), lapse.track)
+        signal = objects.track.map(ends.highest)
+    is_used = (objects.counted & signal.notna()).to_numpy()
+    if not is_used.any():
         return None
-    background = background.fillna(background.median() if background.notna().any() else 0)
-    signal = intensity - background
-    dimmest, brightest = signal[is_used].quantile([0.05, 0.995])
-    glows = brightest > MIN_FLUORESCENCE * background.abs().median()
-    none_is_dark = dimmest > -MIN_FLUORESCENCE * brightest
-    if not (is_asked or (glows and none_is_dark)):
-        return None
-    signal = _flat_fielded(signal, places, is_used, objects.get("frame"))
-    split = assay.split(signal[is_used].to_numpy())
-    return Assay(channel, signal, split.cut if split.is_bimodal else None, split.high - split.low)
+    light = pd.Series(_lighting(signal.to_numpy(), places, objects, is_used), objects.index)
+    signal = signal / light
+    split = levels.split(signal[is_used].to_numpy())
+    if lapse is not None and split is None:  # all may have risen, and then their start is negative
+        at_first = objects.track.map(ends.at_first) / light
+        split = levels.split(np.append(at_first[is_used], signal[is_used]))
+        least_ratio = MIN_RATIO_OF_RISE * lapses.concentration_factor(lapse)
+        if split and split.positives[0].median < least_ratio * split.negative.median:
+            split = None
+    return Assay(channel, signal, light, split.cut if split else None, split)
 
 
-def _flat_fielded(
-    signal: pd.Series, places: np.ndarray, is_used: np.ndarray, frames: pd.Series | None
-) -> pd.Series:
-    """The signal with the uneven light divided out.
+def _is_plain(assay: Assay, objects: pd.DataFrame, has_own_dye: bool) -> bool:
+    """Whether an assay is to be reported unasked: it has enough droplets, and looks like one."""
+    split = assay.split
+    signal = assay.signal[objects.counted].dropna()
+    if split is None or len(signal) < (MIN_DROPLETS_WITH_DYE if has_own_dye else MIN_DROPLETS):
+        return False
+    bright = split.positives[-1].median
+    if signal.quantile(0.05) < -MIN_FLUORESCENCE * bright or bright <= 0:
+        return False
+    if has_own_dye:
+        return True
+    # The outlines come from this picture, so the negatives must glow as well to have been found.
+    background = objects[column_names(assay.channel)[1]].abs().median()
+    is_few = split.negative.size < levels.MIN_SHARE_OF_NEGATIVES * len(signal)
+    are_stray = is_few and split.negative.median < MIN_FLUORESCENCE * bright / 2
+    return not (bright < MIN_FLUORESCENCE * background or are_stray)
+
+
+def _lighting(
+    signal: np.ndarray, places: np.ndarray, objects: pd.DataFrame, is_used: np.ndarray
+) -> np.ndarray:
+    """The factor that evens out each signal.
 
     Stills may differ in exposure too, so those that show two kinds are scaled to share one cut.
     """
-    values = signal.to_numpy()
-    even = values / assay.estimate_lighting(values, places, is_used)
-    rows_of_each_still = [] if frames is None else signal.groupby(frames).indices.values()
+    diameters = objects.diameter_px.to_numpy()
+    light = lighting.estimate_lighting(signal, places, diameters, is_used)
+    rows_of_each_still = objects.groupby("frame").indices.values() if "frame" in objects else []
     midpoints = []
     scaled_rows = []
     for rows in rows_of_each_still:
-        count = is_used[rows].sum()
-        if count < assay.MIN_DROPLETS or count == is_used.sum():  # too few, or the only still
+        used = is_used[rows]
+        if used.sum() < MIN_DROPLETS or used.sum() == is_used.sum():  # too few, or the only still
             continue
-        of_still = values[rows] / assay.estimate_lighting(values[rows], places[rows], is_used[rows])
-        split = assay.split(of_still[is_used[rows]])
-        if split.is_bimodal:
-            midpoints.append((split.low + split.high) / 2)
+        of_still = lighting.estimate_lighting(signal[rows], places[rows], diameters[rows], used)
+        split = levels.split((signal[rows] / of_still)[used])
+        if split and split.positives[0].size >= levels.MIN_NEGATIVES:
+            midpoints.append(split.negative.median + split.gap / 2)
             scaled_rows.append(rows)
-            even[rows] = of_still / midpoints[-1]
+            light[rows] = of_still * midpoints[-1]
     if midpoints:
-        even[np.concatenate(scaled_rows)] *= np.median(midpoints)
-    return pd.Series(even, signal.index)
+        light[np.concatenate(scaled_rows)] /= np.median(midpoints)
+    return light
+
+
+def columns_of(assays: Sequence[Assay]) -> dict[str, pd.Series]:
+    """The objects' `signal` and `positive`, and with several assays those of each channel too."""
+    columns = {}
+    for assay in assays:
+        endings = [""] if assay is assays[0] else []
+        for ending in [*endings, f"_{assay.channel}"] if len(assays) > 1 else endings:
+            columns[f"signal{ending}"] = assay.signal
+            if assay.cut is not None:
+                columns[f"positive{ending}"] = assay.is_positive
+    return columns

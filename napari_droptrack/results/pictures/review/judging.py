@@ -11,6 +11,7 @@ from napari_droptrack.results.edits import Edits, Review, deleted
 from napari_droptrack.results.pictures import physics_notes
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
 from napari_droptrack.results.pictures.movies.directions import Direction, guessed
+from napari_droptrack.results.pictures.review import assays
 from napari_droptrack.results.pictures.review.doubt import Doubt
 from napari_droptrack.results.pictures.review.questions import MIN_RISK_TO_ASK, leverage
 from napari_droptrack.results.pictures.settings import AnalysisSettings
@@ -52,6 +53,7 @@ def judge(
         *_on_satellites(drops, doubt),
         *_on_broken_tracks(drops, doubt),
         *physics_notes.verdicts(census, settings),
+        *assays.verdicts(census),
     ]
     for caution in census.findings.source.cautions:
         verdicts.append(Verdict(CHECK, caution, "compare the outlines with the picture"))

@@ -1,0 +1,61 @@
+"""Measure droplets that are watched at rest, as in a time-lapse.
+
+A `lapse` has a row for each whole droplet in each distinct picture, in order of time.
+"""
+
+import numpy as np
+import pandas as pd
+
+from napari_droptrack.measures.assay import kinetics
+
+MAX_FPS = 1.0  # of a time-lapse whose stage drifts
+MIN_PICTURES = 3
+MIN_SHARE_OF_MOVIE = 0.5  # for which a droplet at rest is seen
+MIN_SHARE_AT_REST = 0.6  # of the sightings
+MAX_DRIFT_VIEWS = 0.25  # how far the stage may carry the droplets, as a share of the picture
+
+
+def are_at_rest(drops: pd.DataFrame, shape: tuple[int, ...]) -> bool:
+    """Whether these tracks stay in view and near their places. The stage may drift."""
+    if "pictures" not in drops or drops.empty or drops.pictures.max() < MIN_PICTURES:
+        return False
+    movie = drops.last_frame.max() - drops.first_frame.min()
+    stays = drops.last_frame - drops.first_frame >= MIN_SHARE_OF_MOVIE * movie
+    stays &= drops.travel_px <= np.maximum(drops.diameter_px, MAX_DRIFT_VIEWS * min(shape))
+    return bool(drops.pictures[stays].sum() >= MIN_SHARE_AT_REST * drops.pictures.sum())
+
+
+def lapse_of(sightings: pd.DataFrame) -> pd.DataFrame:
+    return sightings[~sightings.border].drop_duplicates(["track", "exposure"])
+
+
+def loaded_volumes(drops: pd.DataFrame) -> np.ndarray:
+    """Each droplet's volume in px³ as it was made, which set its chance of holding anything."""
+    return drops.get("loaded_volume_px3", drops.volume_px3).to_numpy(float)
+
+
+def first_and_highest(signal: pd.Series, track: pd.Series) -> pd.DataFrame:
+    """Each track's signal `at_first`, and its `highest` but for what shows in one picture only."""
+    signal = signal.dropna()
+    by_track = signal.groupby(track)
+    neighbours = [by_track.shift(step).fillna(signal) for step in (-1, 1)]
+    despiked = pd.Series(np.median([signal, *neighbours], axis=0), signal.index)
+    return pd.DataFrame({"at_first": by_track.first(), "highest": despiked.groupby(track).max()})
+
+
+def concentration_factor(lapse: pd.DataFrame) -> float:
+    """By how much the usual droplet shrinks in volume, which concentrates its dye."""
+    volumes = lapse.groupby("track").volume_px3
+    return max(float((volumes.first() / volumes.last()).median()), 1.0)
+
+
+def rises(lapse: pd.DataFrame, signal: pd.Series, frame_times: np.ndarray) -> pd.DataFrame:
+    """The onset, rate and plateau of each track's `signal`, for the tracks that have one."""
+    signal = signal.dropna()
+    rows = signal.groupby(lapse.track).indices
+    times, values = lapse.clock[signal.index].to_numpy(), signal.to_numpy()
+    found = kinetics.rises([(times[own], values[own]) for own in rows.values()])
+    table = pd.DataFrame(found, list(rows), kinetics.Rise._fields, float)
+    onsets = np.interp(table.onset, frame_times, np.arange(len(frame_times)))
+    columns = {"onset_frame": onsets, "rise_signal_per_frame": table.rate, "plateau": table.plateau}
+    return pd.DataFrame(columns, table.index)
