@@ -57,7 +57,9 @@ def files():
     with liffile.LifFile(path := SHARED / "cameras" / "xz.lif") as file:
         for image in file.images:
             pixels = image.asarray()
-            pixels = pixels[None, 7] if "Y" in image.sizes else pixels.reshape(-1, *pixels.shape[-3:])
+            pixels = (
+                pixels[None, 7] if "Y" in image.sizes else pixels.reshape(-1, *pixels.shape[-3:])
+            )
             size = 1e6 * np.sqrt(np.diff(image.coords["Z"])[0] * np.diff(image.coords["X"])[0])
             seconds = (image.timestamps[::2] - image.timestamps[0]) / np.timedelta64(1, "s")
             choice = {"series": image.name, "plane": 7}

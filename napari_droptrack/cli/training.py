@@ -129,6 +129,8 @@ def teach_contents(
 
     check_model_destination(out, overwrite)
     taught = run_with_progress(teaching.contents_teaching_steps(projects, start, seed))
+    if not taught.report.adopted and out.exists():  # teaching gained nothing, so keep that file
+        raise InputError(f"{taught.report} {out} is left as it is.")
     save_contents_model(taught, out)
     print(f"{taught.report} To use it: --contents-model {out}")
 

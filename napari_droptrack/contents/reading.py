@@ -17,7 +17,7 @@ import torch
 
 from napari_droptrack.contents import crops, evidence, reflections, specks
 from napari_droptrack.contents.dips import OUTLINE, find_dips
-from napari_droptrack.contents.network import Counter, apply_symmetry
+from napari_droptrack.contents.network import MAX_COUNT, Counter, apply_symmetry
 from napari_droptrack.contents.reflections import Sample
 from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.outlines.store import ArrayStore
@@ -28,6 +28,7 @@ from napari_droptrack.support.progress import Progress, Work
 
 BATCH_SIZE = 64
 MIN_CHANCE_OF_CLEAR_COUNT = 0.98
+MIN_CHANCE_OF_MANY = 0.6
 CROPS_AT_ONCE = 512  # so many are written, or read, together
 MAX_BYTES_IN_MEMORY = 4 * 2**20  # past this, the crops move to a temporary file
 # A track is read this often, for as long as it is in doubt. Each round includes the one before.
@@ -57,8 +58,10 @@ class ContentsModel:
             logits[is_unclear] = self._logits(turned).unflatten(0, (8, -1)).mean(dim=0)
         empty, occupied = logits[:, 0], logits[:, 1:]  # column k is for a count of k
         log_odds = occupied.logsumexp(dim=1) - empty
-        cumulative = occupied.softmax(dim=1).cumsum(dim=1)
+        # Noise can look a little like a culture. So the last class needs more than the others.
+        cumulative = occupied[:, :-1].softmax(dim=1).cumsum(dim=1)
         median = 1 + (cumulative < 0.5).sum(dim=1)
+        median[logits.softmax(dim=1)[:, -1] > MIN_CHANCE_OF_MANY] = MAX_COUNT
         return log_odds.numpy(), median.numpy()
 
     def _logits(self, squares: torch.Tensor) -> torch.Tensor:

@@ -19,7 +19,7 @@ LEARNING_RATE = 4e-3
 CELLS = crops.SIDE_PX // 4  # the density map's side, in grid cells
 SIGMA_CELLS = 0.6  # the width of a particle in that map
 JPEG_QUALITIES = (55, 92)
-CONSISTENCY_WEIGHT = 0.03
+CONSISTENCY_WEIGHT = 1.0
 
 
 def render_example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -45,8 +45,8 @@ def train(
 ) -> Iterator[float]:
     """Train in place on pairs of crops and their density maps, and yield the loss at each step.
 
-    The two of a pair are also pulled towards the same answer (logit pairing), so that a picture
-    gives the same count after it was saved as a JPEG.
+    The two of a pair are also pulled towards the same answer, by their symmetric Kullback-Leibler
+    divergence, so that a picture gives the same count after it was saved as a JPEG.
     """
     rng = np.random.default_rng(seed)
     optimiser = Optimiser(counter.train(), steps, LEARNING_RATE)
@@ -60,7 +60,7 @@ def train(
         logits, density = counter(batch)
         counts = true.sum((1, 2)).round().long().clamp(max=MAX_COUNT)
         density_loss = functional.poisson_nll_loss(density, true, log_input=False) * CELLS**2
-        log_odds = logits[:, 1:].logsumexp(dim=1) - logits[:, 0]
-        inconsistency = functional.mse_loss(log_odds[::2], log_odds[1::2])
+        as_it_is, as_jpeg = logits.log_softmax(dim=1).unflatten(0, (-1, 2)).unbind(1)
+        inconsistency = ((as_it_is.exp() - as_jpeg.exp()) * (as_it_is - as_jpeg)).sum(dim=1).mean()
         loss = functional.cross_entropy(logits, counts) + 0.5 * density_loss
         yield optimiser.step(loss + CONSISTENCY_WEIGHT * inconsistency)

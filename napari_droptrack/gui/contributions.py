@@ -16,9 +16,11 @@ from napari_droptrack.support.errors import InputError
 
 
 def analyse_selected(viewer: napari.Viewer) -> None:
+    """Several selected layers are taken for the channels of one recording."""
     widget = shapes_widget(viewer)
-    widget.input.choose(viewer.layers.selection.active)
-    widget.run()
+    with widget.runner.guard():
+        widget.choose_layers([layer for layer in viewer.layers if layer in viewer.layers.selection])
+        widget.run()
 
 
 def analyse_selected_field(viewer: napari.Viewer) -> None:
@@ -56,7 +58,7 @@ def _picture_sample(name: str) -> list[tuple[Any, ...]]:
     from napari_droptrack.gui.shapes.reading.layers import layer_data, open_for_viewing
     from napari_droptrack.results.pictures.settings import AnalysisSettings
 
-    return [layer_data(open_for_viewing(samples.PICTURES[name], AnalysisSettings()))]
+    return [*layer_data(open_for_viewing(samples.PICTURES[name], AnalysisSettings()))]
 
 
 def channel_sample() -> list[tuple[Any, ...]]:

@@ -29,10 +29,15 @@ def with_later_measures(findings: Findings, settings: AnalysisSettings) -> Findi
     return replace(findings, table=table)
 
 
-def with_numbered_channels(findings: Findings) -> Findings:
-    """Formats 1 and 2 knew a file's channels by their numbers, and had them only in the columns."""
+def with_later_source(findings: Findings, settings: AnalysisSettings) -> Findings:
+    """Add what formats 1 and 2 had only in the columns and the settings.
+
+    They knew a file's channels by their numbers, and took any contents model in a file as taught.
+    """
     numbers = tuple(name for name in channels_in(findings.table) if name.isdecimal())
-    return replace(findings, source=replace(findings.source, channels=numbers))
+    is_taught = settings.contents_model != AnalysisSettings.contents_model
+    source = replace(findings.source, channels=numbers, is_counter_taught=is_taught)
+    return replace(findings, source=source)
 
 
 def from_format_1(

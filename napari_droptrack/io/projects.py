@@ -26,7 +26,6 @@ from napari_droptrack.io.files import check_version, jsonable, reading
 from napari_droptrack.io.migrations import (
     from_format_1,
     with_later_measures,
-    with_numbered_channels,
 )
 from napari_droptrack.io.models.shape import (
     load_shape_model,
@@ -161,7 +160,7 @@ def _load_picture_result(
         appearance=arrays.get("appearance"),
     )
     if "channels" not in record:
-        findings = with_numbered_channels(findings)
+        findings = with_later_source(findings, settings)
     if header["format"] == 1:
         events = pd.DataFrame(header["events"])
         findings, edits = from_format_1(findings, settings, arrays.get("tracks"), events)

@@ -10,7 +10,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from napari_droptrack.measures.occupancy import CLASSES
-from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, escape_text, legend, percent_ticks
+from napari_droptrack.plots.droplets import MAX_POINTS
+from napari_droptrack.plots.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    escape_text,
+    legend,
+    legend_below,
+    percent_ticks,
+)
 from napari_droptrack.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -72,3 +83,39 @@ def signals(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     axes.set_ylim(0, 1.3 * max(counts.max(), 1))  # leaves room for the legend
     legend(axes, ncols=2, loc="upper right")
     return pd.DataFrame({"signal_from": edges[:-1], "signal_to": edges[1:], "droplets": counts})
+
+
+def classes(axes: Axes, result: "PictureResult") -> pd.DataFrame:
+    """Draw each droplet's signals in two channels, with the cut of each and the four classes."""
+    if len(result.census.assays) < 2:
+        raise InputError("Choose two channels to see their four classes.")
+    first, second = result.census.assays[:2]
+    drops = result.population
+    columns = [f"signal_{assay.channel}" for assay in (first, second)]
+    numbers = drops.filter(["droplet" if "droplet" in drops else "track", *columns]).dropna()
+    x, y = numbers[columns].to_numpy().T
+    in_first, in_second = (
+        v > (np.inf if a.cut is None else a.cut) for v, a in ((x, first), (y, second))
+    )
+    for members, label, colour in (
+        (~in_first & ~in_second, "in neither", GREY),
+        (in_first & ~in_second, f"only in {escape_text(first.channel)}", GREEN),
+        (~in_first & in_second, f"only in {escape_text(second.channel)}", PINK),
+        (in_first & in_second, "in both", ORANGE),
+    ):
+        axes.plot(
+            x[members],
+            y[members],
+            ".",
+            color=colour,
+            markersize=3 if len(x) > 200 else 6,
+            label=f"{members.sum():,} {label}",
+            rasterized=len(x) > MAX_POINTS,
+        )
+    for assay, draw_line in ((first, axes.axvline), (second, axes.axhline)):
+        if assay.cut is not None:
+            draw_line(assay.cut, color=GREY, linestyle="--", linewidth=1)
+    xlabel, ylabel = (f"signal ({escape_text(assay.channel)})" for assay in (first, second))
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    legend_below(axes, markerscale=2, fontsize="small")
+    return numbers

@@ -10,7 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_droptrack.io.pictures.frames import Read
-from napari_droptrack.plots import contents, dispersions, droplets, physics, pictures, shapes
+from napari_droptrack.plots import (
+    contents,
+    dispersions,
+    droplets,
+    lapses,
+    physics,
+    pictures,
+    shapes,
+)
 from napari_droptrack.plots.figures import SCREEN_INCHES, Plot
 from napari_droptrack.plots.style import FigureStyle
 from napari_droptrack.results import wording
@@ -78,7 +86,13 @@ def _overlay_drawings(result: PictureResult, read: Read) -> Iterator[tuple[str, 
 
 def _population_drawings(result: PictureResult) -> Iterator[tuple[str, Drawing]]:
     """Yield the drawings of drift, contents and assay, for a result that has those."""
-    if result.census.tracking is not None and len(result.population):
+    if result.census.is_lapse and not wording.are_all_attached(result):
+        plot = partial(lapses.size_and_count, result=result)
+        yield "time", Drawing(plot, "Size and count over time.", aspect=1, file="course.png")
+        plot = partial(lapses.curves, result=result, column=lapses.usual_measure(result))
+        caption = "A curve for each droplet, with the median and the quartiles of each class."
+        yield "curves", Drawing(plot, caption, file="curves.png")
+    elif result.census.tracking is not None and len(result.population):
         caption = "The course over time. Any shaded frames do not count."
         yield "time", Drawing(partial(droplets.drift, result=result), caption, aspect=1)
     if result.population.inner_count.any():
@@ -87,6 +101,9 @@ def _population_drawings(result: PictureResult) -> Iterator[tuple[str, Drawing]]
     if result.census.assay is not None:
         plot = partial(contents.signals, result=result)
         yield "assay", Drawing(plot, "Positive and negative droplets.", file="assay.png")
+    if len(result.census.assays) > 1:
+        plot = partial(contents.classes, result=result)
+        yield "classes", Drawing(plot, "Two channels' four classes.", 0.9, "classes.png")
 
 
 def _physics_drawings(result: PictureResult) -> Iterator[tuple[str, Drawing]]:

@@ -90,7 +90,7 @@ def unit_and_label(column: str, values: ArrayLike) -> tuple[Shown, str]:
     unit = shown(column, typical_size)
     name, _ = split_unit(column)
     name = name.replace("_", " ")
-    return unit, unit.label(_AXIS_NAMES.get(name, name))
+    return unit, unit.label(escape_text(_AXIS_NAMES.get(name, name)))  # a channel names its own
 
 
 def percent_ticks(axes: Axes) -> None:

@@ -17,8 +17,7 @@ _SLUG_SIZES = ("length", "length_cv")
 _LEADING = (
     *("tension", "contact_angle", "contact_angle_left", "contact_angle_right"),
     *("advancing_angle", "receding_angle", "hysteresis", "decay", "period"),
-    *("assay_positive", "assay_negative", "assay_lambda", "copies", "assay_onset"),
-    *("evaporation", "ripening"),
+    *("assay_positive", "assay_lambda", "copies", "assay_onset", "evaporation", "ripening"),
     *("d10", "cv", "d32", "frequency", "velocity", "flow_rate", *_SLUG_SIZES),
     *("width", "spacing", "volume", "taylor", "capillary_number"),
 )
@@ -33,7 +32,6 @@ _MEASURES_OF_ONE = {
     "shell": "shell_thickness",
     "intensity": "mean_intensity",
     "signal": "signal",
-    "onset": "onset",
     "confidence": "confidence",
 }
 
@@ -44,6 +42,8 @@ def readable(result: Result) -> pd.DataFrame:
 
     def rank(figure: Figure) -> tuple[int, bool]:
         name, _ = split_unit(without_stream(figure.name))
+        if "channels" in figure.section.path:  # it ranks as the main assay's figure does
+            name = name.replace(figure.section.prefix, "" if "copies" in name else "assay_")
         name = name.removeprefix("start_").removeprefix("end_")
         return first.index(name) if name in first else len(first), _is_of_stream(figure)
 

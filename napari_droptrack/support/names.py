@@ -29,7 +29,8 @@ def distinct_names(names: Iterable[str | None], reserved: Iterable[str] = ()) ->
 def index_of(wanted: int | str, names: Sequence[str], what: str) -> int:
     """Find a channel or the like by its number from 0, or by its name in any letter case."""
     text = str(wanted).strip()
-    if text.isdecimal() and int(text) < len(names):
+    is_name = isinstance(wanted, str) and text in names  # which may be "1", as a number may
+    if text.isdecimal() and int(text) < len(names) and not is_name:
         return int(text)
     for spelling in (str, str.casefold):
         if spelling(text) in (spelled := [spelling(name) for name in names]):

@@ -97,6 +97,7 @@ def outlining_steps(
         notes=tuple(notes),
         cautions=cautions,
         models=models,
+        is_counter_taught=contents.model.is_taught,
         needle_px=holders.needle_px,
     )
 

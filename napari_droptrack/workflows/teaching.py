@@ -147,7 +147,9 @@ def teach_contents(
         seed: For every random choice.
 
     Returns:
-        A model for `save_contents_model`. It learns only from the marked droplets.
+        A model for `save_contents_model`. It learns only from the marked droplets. If that is
+        no clear gain on marks that were held out, it counts as `start` does, and its
+        `report.adopted` is false.
     """
     return finish(contents_teaching_steps(examples, start, seed))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QPushButton, QSizePolicy, QWidget
@@ -43,6 +44,28 @@ class Canvas(QWidget):
         # The plot is drawn again only once its size has stopped changing.
         self._resized = QTimer(self, singleShot=True, interval=100, timeout=self._redraw)
         viewer.events.theme.connect(self._redraw)
+        self._background = None  # the plot without its marks
+        self.surface.mpl_connect("draw_event", self._painted)
+
+    def add_mark(self, *style: str, **more: Any) -> Line2D:
+        """Add an empty line that `show_marks` blits over the plot, at the same cost at any size."""
+        (mark,) = self.axes.plot([], [], *style, animated=True, scalex=False, scaley=False, **more)
+        return mark
+
+    def show_marks(self) -> None:
+        if self._background is not None:
+            self.surface.restore_region(self._background)
+            self._draw_marks()
+            self.surface.update()
+
+    def _painted(self, _event: Any) -> None:
+        self._background = self.surface.copy_from_bbox(self.figure.bbox)
+        self._draw_marks()
+
+    def _draw_marks(self) -> None:
+        for mark in self.axes.lines:
+            if mark.get_animated():
+                self.axes.draw_artist(mark)
 
     def display(self, plot: figures.Plot | None) -> None:
         self.plot = plot
@@ -66,6 +89,7 @@ class Canvas(QWidget):
 
     def draw(self) -> None:
         self._stale = False
+        self._background = None
         theme = get_theme(self._viewer.theme)
         foreground = theme.text.as_hex()
         background = theme.background.as_hex()

@@ -1,7 +1,7 @@
 """Fields for a settings dataclass, which a widget may place wherever it likes."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +10,7 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QFormLayout, QLabel, QLineEdit, QWidget
 from superqt.utils import signals_blocked
 
+from napari_droptrack.gui.common.parts import Choice
 from napari_droptrack.io.files import read_settings, write_settings
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support import options
@@ -17,6 +18,7 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.options import Option, Options
 
 _UNSET = "not said"
+_AUTOMATIC = "automatic"
 
 
 class Form(QObject):
@@ -65,6 +67,11 @@ class Form(QObject):
 
         second.editingFinished.connect(entered)
         return second
+
+    def name_field(self, name: str) -> "NameChoice":
+        """Return a list of names for a text setting, such as a channel, in place of its field."""
+        self._placed.add(name)
+        return NameChoice(self, name, self._fields[name].native)
 
     def section(self, names: Iterable[str] | None = None) -> QWidget:
         """Lay out the named fields with their labels, or else all that are not yet placed."""
@@ -121,3 +128,23 @@ class Form(QObject):
         self.just_set = set(values)
         self.changed.emit()
         self.just_set = set()
+
+
+class NameChoice(Choice):
+    """Offers the names that a setting may have. Its first entry leaves the setting empty."""
+
+    def __init__(self, form: Form, setting: str, text_field: QLineEdit) -> None:
+        super().__init__(text_field.toolTip(), [_AUTOMATIC])
+        self._text_field = text_field
+        self._names: Sequence[str] = ()
+        text_field.textChanged.connect(lambda: self.show_names(self._names))
+        self.activated.connect(
+            lambda index: form.set(**{setting: self.currentText() if index else None})
+        )
+
+    def show_names(self, names: Sequence[str]) -> None:
+        self._names = names
+        typed = self._text_field.text()
+        self.clear()
+        self.addItems(list(dict.fromkeys([_AUTOMATIC, *names, typed or _AUTOMATIC])))
+        self.setCurrentText(typed or _AUTOMATIC)

@@ -1,5 +1,6 @@
 """The work that analyses a layer: all of it, or one frame as a preview."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from napari.layers import Labels, Shapes
 
 from napari_droptrack.gui.common.workspace.workspace import with_tables
 from napari_droptrack.gui.shapes.reading import layers
-from napari_droptrack.io.pictures.frames import Frames
+from napari_droptrack.io.pictures.frames import Frames, OpenedWith
 from napari_droptrack.results import edits
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.segmentation.outcome import Segmentation
@@ -23,42 +24,51 @@ ALL_FRAMES = {"first_frame": 0, "last_frame": None}
 # Two outlines are of one object if their centres and diameters differ by less than this.
 MAX_DIFFERENCE_DIAMETERS = 0.25
 
+Layers = Sequence[Any]
 Drawn = list[Segmentation] | None  # the outlines of each frame, if the layer is a Shapes layer
 
 
 def of_layer(
-    layer: Any, settings: AnalysisSettings, keep: "PictureResult | None" = None
+    layer: Any, among: Layers, settings: AnalysisSettings, keep: "PictureResult | None" = None
 ) -> Work["PictureResult"]:
     """Return the work that analyses a layer, and keeps the corrections of `keep`.
 
-    The layer is read now, on the GUI thread.
+    The layer is read now, on the GUI thread. Its other channels are sought `among` these.
     """
-    frames, settings, drawn = _read(layer, settings)
+    frames, settings, drawn = _read(layer, among, settings)
     return _analysis_steps(frames, settings, drawn, keep)
 
 
-def reads_same_pictures(layer: Any, settings: AnalysisSettings, result: "PictureResult") -> bool:
+def reads_same_pictures(
+    layer: Any, among: Layers, settings: AnalysisSettings, result: "PictureResult"
+) -> bool:
     """Tell whether a run on this layer would see the pictures in which the result was found."""
     if isinstance(layer, Shapes) or not layers.has_pictures(layer):
         return False
-    frames = layers.frames_of(layer, settings.axis_choice)
+    frames, settings, _ = _read(layer, among, settings)
     if settings.axis_choice != result.settings.axis_choice or len(frames) != result.source.frames:
         return False
     earlier = result.findings.pictures
     if earlier is None or result.settings.method == "labels":
         return True
     # A camera puts new pictures into the same layer.
-    return np.array_equal(earlier.read(0), frames.read(0), equal_nan=True)
+    return np.array_equal(earlier.read(0), frames.version(earlier.channel, 0), equal_nan=True)
 
 
 def preview_of(
-    layer: Any, settings: AnalysisSettings, frame: int, result: "PictureResult | None"
+    layer: Any,
+    among: Layers,
+    settings: AnalysisSettings,
+    frame: int,
+    result: "PictureResult | None",
 ) -> Work["PictureResult"]:
     """Return the work that analyses one frame, and repeats on it the corrections of `result`."""
-    frames, settings, drawn = _read(layer, settings)
+    frames, settings, drawn = _read(layer, among, settings)
     index = min(max(frame, 0), len(frames) - 1)
-    read = frames.as_labels().read if settings.method == "labels" else frames.read
-    single = Frames(frames.name, 1, lambda _: read(index), frames.calibration)
+    frames = frames.as_labels() if settings.method == "labels" else frames
+    if result is not None and result.source.outlined in frames.channels and frames.channel is None:
+        frames = frames.choosing(result.source.outlined)
+    single = frames.only(index)
     drawn = None if drawn is None else [drawn[index]]
 
     def work() -> Work["PictureResult"]:
@@ -70,11 +80,15 @@ def preview_of(
     return work()
 
 
-def _read(layer: Any, settings: AnalysisSettings) -> tuple[Frames, AnalysisSettings, Drawn]:
-    frames = layers.frames_of(layer, settings.axis_choice)
-    if frames.opened_with not in ((), (settings.axis_choice, settings.folder_as)):
+def _read(
+    layer: Any, among: Layers, settings: AnalysisSettings
+) -> tuple[Frames, AnalysisSettings, Drawn]:
+    frames = layers.frames_of(layer, settings.axis_choice, among)
+    if settings.series is None:  # each series of a file is opened as an input of its own
+        settings = settings.changed(series=frames.opened_with and frames.opened_with.series)
+    if frames.opened_with not in (None, OpenedWith.of(settings.axis_choice, settings.folder_as)):
         raise InputError(
-            f"{layer.name} was opened with other axes or folder settings: open it again."
+            f"{layer.name} was opened with other axes, series or folder settings: open it again."
         )
     if isinstance(layer, Labels):
         settings = settings.changed(method="labels")

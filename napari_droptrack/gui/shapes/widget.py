@@ -22,7 +22,7 @@ from napari_droptrack.gui.common.viewer.placement import fill_view
 from napari_droptrack.gui.shapes.drawing.overlays import Overlays
 from napari_droptrack.gui.shapes.drawing.sketch import sketch
 from napari_droptrack.gui.shapes.exporting import PictureExporting
-from napari_droptrack.gui.shapes.reading import layers
+from napari_droptrack.gui.shapes.reading import channels, layers
 from napari_droptrack.gui.shapes.reading.files import FileCloser, PictureFiles
 from napari_droptrack.gui.shapes.review import Review
 from napari_droptrack.gui.shapes.tabs.channel import ChannelQuestion
@@ -69,6 +69,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
                 dialogs.choose_files, self, self.files.choose_several
             ),
             "Folder of pictures…": partial(dialogs.choose_folder, self, self.open),
+            "Selected layers as channels": self._combine_selected,
         }
         self._lay_out(
             self._opening_row("Movies are read as they are needed.", opening),
@@ -99,7 +100,9 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         calibration = row(
             "Pixel", pixel_size, ruler, "Frames/s", self.form.field("fps"), self._to_all
         )
-        return column(calibration, self._repeats)
+        self.outlined = self.form.name_field("channel")
+        self._outlined_row = row("Outline the channel", self.outlined)
+        return column(calibration, self._repeats, self._outlined_row)
 
     def _running_row(self) -> QWidget:
         self._live_button = button("Live", "Follow a layer that a camera updates.", self.go_live)
@@ -152,6 +155,24 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
             self.files.open([Path(name) for name in path], wait)
         else:
             self.files.open(path, wait)
+
+    def choose_layers(self, chosen: Sequence[Any]) -> None:
+        """Make a layer the input. Several become the channels of one recording."""
+        viewer = self.space.viewer
+        group = channels.channel_layers(chosen[0], viewer.layers).values() if chosen else ()
+        if len(chosen) > 1 and not all(layer in group for layer in chosen):
+            channels.combine(chosen)
+            self.input.rebuild()
+        for layer in [*chosen, *group]:
+            self.input.choose(layer)
+
+    @guarded
+    def _combine_selected(self) -> None:
+        viewer = self.space.viewer
+        selected = [layer for layer in viewer.layers if layer in viewer.layers.selection]
+        channels.combine(selected)
+        self.input.rebuild()
+        self.choose_layers(selected)
 
     def preview(self, wait: bool = False) -> None:
         """Try the settings on the frame in view."""
@@ -273,10 +294,17 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
             analysed = self.space.state.experiments
             layers.bring_forward(self.space.viewer, self.input.current, analysed)
         super()._input_chosen()
+        self._offer_channels()
+
+    def _offer_channels(self) -> None:
+        names = self.space.channel_names
+        self.outlined.show_names(names)
+        self._outlined_row.setVisible(bool(names or self.space.state.settings.channel))
 
     def _refresh(self) -> None:
         super()._refresh()
         self._repeats.setVisible(self.result is not None and self.result.source.repeats > 0)
+        self._offer_channels()
         self._to_all.setVisible(self.input.count() > 1)
         self._offer_review()
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ from napari.layers import Image
 from qtpy.QtCore import QObject, Signal
 
 from napari_droptrack.gui.common.runner import guarded, in_one_step
-from napari_droptrack.gui.common.viewer.inputs import InputChoice, has_pixels, is_input
+from napari_droptrack.gui.common.viewer.inputs import InputChoice, has_pixels
 from napari_droptrack.gui.common.viewer.placement import Clock, bring_into_view
 from napari_droptrack.gui.common.workspace.state import Experiment, State, no_selection
 from napari_droptrack.gui.common.workspace.workspace import Workspace, with_tables
 from napari_droptrack.gui.shapes import analysis
-from napari_droptrack.gui.shapes.reading import layers
+from napari_droptrack.gui.shapes.reading import channels, layers
+from napari_droptrack.io.pictures.frames import Frames
 from napari_droptrack.results import wording
 from napari_droptrack.results.census import object_ids
 from napari_droptrack.results.edits import Edits
@@ -73,19 +75,20 @@ class PictureWorkspace(Workspace["PictureResult"]):
 
     def __init__(self, viewer: Any, owner: QObject) -> None:
         tip = "An Image layer, or your own Labels or Shapes."
-        inputs = InputChoice(viewer, is_input, tip, "Open a picture or a movie")
+        is_listed = partial(channels.is_listed, among=viewer.layers)
+        inputs = InputChoice(viewer, is_listed, tip, "Open a picture or a movie")
         super().__init__(viewer, owner, inputs, PictureState(AnalysisSettings()))
 
     def analysis_of(self, source: Any, settings: AnalysisSettings) -> Work["PictureResult"]:
         keeps = self.keeps_corrections(source, settings)
         earlier = self.state.experiments[source.unique_id].result if keeps else None
-        return analysis.of_layer(source, settings, keep=earlier)
+        return analysis.of_layer(source, self.viewer.layers, settings, keep=earlier)
 
     def keeps_corrections(self, source: Any, settings: AnalysisSettings) -> bool:
         experiment = self.state.experiments.get(source.unique_id)
         if experiment is None or not experiment.result.edits:
             return False
-        return analysis.reads_same_pictures(source, settings, experiment.result)
+        return analysis.reads_same_pictures(source, self.viewer.layers, settings, experiment.result)
 
     def runs_with_all(self, source: Any) -> bool:
         return isinstance(source, Image)
@@ -126,8 +129,23 @@ class PictureWorkspace(Workspace["PictureResult"]):
         result = self.require()
         if not layers.has_pictures(self.state.input):
             raise InputError("The pictures of this result are not at hand.")
-        frames = layers.frames_of(self.state.input, result.settings.axis_choice)
-        return replace(result, findings=replace(result.findings, pictures=frames))
+        return replace(result, findings=replace(result.findings, pictures=self.frames_of(result)))
+
+    def frames_of(self, result: "PictureResult") -> Frames:
+        """The pictures of the input on show, in the channel that gave this result's outlines."""
+        source = result.source
+        among = self.viewer.layers if source.channels else ()
+        return layers.frames_of(self.state.input, source.axis_choice(result.settings), among)
+
+    @property
+    def channel_names(self) -> list[str]:
+        """Those of the chosen input, if it has several."""
+        layer = self.inputs.current
+        with suppress(InputError):
+            if has_pixels(layer):
+                choice = replace(self.state.settings.axis_choice, channel=None)
+                return list(layers.frames_of(layer, choice, self.viewer.layers).channels)
+        return []
 
     def highlight(self, column: str | None) -> None:
         if column != self.state.highlight:
@@ -217,7 +235,9 @@ class PictureWorkspace(Workspace["PictureResult"]):
     def preview(self, wait: bool = False) -> None:
         layer = self.inputs.require()
         frame = self.clock(layer).frame
-        work = analysis.preview_of(layer, self.form.settings, frame, self.state.result)
+        work = analysis.preview_of(
+            layer, self.viewer.layers, self.form.settings, frame, self.state.result
+        )
 
         def done(result: "PictureResult") -> None:
             if self.state.chosen == layer:

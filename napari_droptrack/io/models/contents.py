@@ -13,7 +13,7 @@ from napari_droptrack.support.devices import SeededWeights
 
 def save_contents_model(model: ContentsModel, path: PathLike) -> None:
     """Write a model, such as one from `teach_contents`, for the `contents_model` setting."""
-    record = vars(model.report) if model.report else {}
+    record = (vars(model.report) if model.report else {}) | {"is_taught": model.is_taught}
     header = {"record": record, "heeds_specks": model.heeds_specks}
     weights = container.weights_of(model.counter)
     container.write_model(path, container.to_bytes("contents model", header, weights))
@@ -30,7 +30,9 @@ def _load_file(path: PathLike) -> ContentsModel:
         counter = Counter()
         container.restore(counter, weights)
     heeds_specks = bool(header.get("heeds_specks", True))
-    return ContentsModel(counter.eval(), header["sha256"][:12], heeds_specks=heeds_specks)
+    is_taught = bool(header.get("record", {}).get("is_taught", True))
+    identity = header["sha256"][:12]
+    return ContentsModel(counter.eval(), identity, heeds_specks=heeds_specks, is_taught=is_taught)
 
 
 @cache

@@ -90,15 +90,18 @@ def group_by_name(names: Mapping[Member, str]) -> list[dict[str, Member]]:
     return groups
 
 
+def are_plainly_channels(names: Sequence[str]) -> bool:
+    """Whether these are the names of a bright field and of its dyes."""
+    return _is(TRANSMITTED, names[0]) and all(_is(_PLAIN, name) for name in names)
+
+
 def are_channels(frames: Mapping[str, Frames]) -> bool:
     """Whether pictures under these names are the channels of one recording."""
     pictures = [one.read(len(one) - 1) for one in frames.values()]  # a dye may show only late
     layouts = {(len(one), p.shape[:2]) for one, p in zip(frames.values(), pictures, strict=True)}
     if len(layouts) > 1 or any(one.channels for one in frames.values()):
         return False
-    if _is(TRANSMITTED, next(iter(frames))) and all(_is(_PLAIN, name) for name in frames):
-        return True
-    return scenes.show_same_places(pictures)
+    return are_plainly_channels(list(frames)) or scenes.show_same_places(pictures)
 
 
 def find_groups(paths: Iterable[Path], open_file: OpenFile) -> dict[Path, Group]:

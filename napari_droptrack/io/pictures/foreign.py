@@ -64,7 +64,7 @@ def with_file_metadata(frames: Frames, path: str | None, choice: AxisChoice) -> 
         # The other reader has not applied the palette.
         versions = {**frames.versions, STORED_VALUES: frames.read}
         frames = replace(frames, read=from_file.read, versions=versions)
-    from_file = replace(from_file, read_planes=None, opened_with=(), channel=frames.channel)
+    from_file = replace(from_file, read_planes=None, opened_with=None, channel=frames.channel)
     return replace(from_file, name=frames.name, read=frames.read, versions=frames.versions)
 
 

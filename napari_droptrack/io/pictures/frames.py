@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -41,6 +41,19 @@ def check_size(height: int, width: int) -> None:
         raise InputError(f"{height} × {width} px is too small to be a picture")
 
 
+class OpenedWith(NamedTuple):
+    """The choices that cannot be changed without opening a file again."""
+
+    axes: str | None
+    plane: int | None
+    series: int | str | None
+    folder_as: str
+
+    @classmethod
+    def of(cls, choice: AxisChoice, folder_as: str) -> "OpenedWith":
+        return cls(choice.axes, choice.plane, choice.series, folder_as)
+
+
 @dataclass(eq=False)
 class Frames:
     """A picture, a movie or a set of stills, with its calibration and timing.
@@ -65,7 +78,7 @@ class Frames:
     read_planes: Callable[[range], Planes | None] | None = None
     view: View = field(default_factory=View)  # the file's orientation, if it is yet to be applied
     as_stored: bool = False  # whether that orientation was ignored
-    opened_with: tuple[Any, ...] = ()  # the axis choice and `folder_as`, where they matter
+    opened_with: OpenedWith | None = None  # where those choices matter
     close: Callable[[], None] = lambda: None
 
     @classmethod
@@ -128,6 +141,16 @@ class Frames:
     def version(self, name: str | None, index: int) -> np.ndarray:
         """Read a frame from the named entry of `versions`, or with `read` if there is none."""
         return self.versions.get(name or "", self.read)(index)
+
+    def only(self, index: int) -> "Frames":
+        """One of the frames, as a picture of its own."""
+
+        def fixed(read: Read) -> Read:
+            return lambda _: read(index)
+
+        channels = {name: fixed(read) for name, read in self.channels.items()}
+        single = Frames(self.name, 1, fixed(self.read), self.calibration)
+        return replace(single, versions=channels, channel=self.channel)
 
     def as_labels(self) -> "Frames":
         """The frames as their stored values, since a palette could give two labels one colour."""

@@ -14,7 +14,7 @@ from napari_droptrack.io.files import files_in, reading
 from napari_droptrack.io.pictures import channel_files, folders, recordings
 from napari_droptrack.io.pictures.cameras import photron
 from napari_droptrack.io.pictures.channel_files import Group, OpenFile
-from napari_droptrack.io.pictures.frames import Frames, array_frames
+from napari_droptrack.io.pictures.frames import Frames, OpenedWith, array_frames
 from napari_droptrack.io.pictures.readers import SUFFIXES, reader_for
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisChoice
@@ -94,13 +94,8 @@ def open_frames(
     reader = reader_for(path)
     depends_on_choices = reader is None or reader.holds == "stack" or path.is_dir()
     if depends_on_choices and not only:
-        frames.opened_with = opening_choices(choice, folder_as)
+        frames.opened_with = OpenedWith.of(choice, folder_as)
     return frames
-
-
-def opening_choices(choice: AxisChoice, folder_as: str) -> tuple[Any, ...]:
-    """What cannot be changed without opening a file again."""
-    return choice.axes, choice.plane, choice.series, folder_as
 
 
 def _open_file(path: Path, choice: AxisChoice, as_stored: bool, folder_as: str = "auto") -> Frames:
@@ -181,7 +176,7 @@ def reopen_pictures(source: Source, settings: AnalysisSettings, path: PathLike) 
     choice = source.axis_choice(settings)
     frames = open_frames(path, choice, folder_as, source.as_stored, source.stills)
     if frames.opened_with:
-        frames.opened_with = opening_choices(choice, settings.folder_as)
+        frames.opened_with = OpenedWith.of(choice, settings.folder_as)
     last = len(frames) - 1
     read = frames.read
     # Projects of format 1 counted frames differently. They took an animated PNG or a truncated TIFF

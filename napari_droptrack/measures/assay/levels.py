@@ -184,7 +184,9 @@ def _are_distinct(ordered: np.ndarray, low: Level, high: Level) -> bool:
     # The tail of one broad level can pass for another, but leaves no valley between them.
     valley = _boundary(low, high) + VALLEY_REACH_GAPS * gap * np.array([-1, 1])
     in_valley = np.diff(np.searchsorted(ordered, valley)).item()
-    peak = min(one.size / max(PEAK_WIDTH_SIGMAS * one.spread, MIN_PEAK_GAPS * gap) for one in (low, high))
+    peak = min(
+        one.size / max(PEAK_WIDTH_SIGMAS * one.spread, MIN_PEAK_GAPS * gap) for one in (low, high)
+    )
     has_valley = in_valley / np.ptp(valley) < MAX_VALLEY_SHARE * peak
     return has_valley and gap > MIN_SEPARATION * sum(_spreads(low, high))
 

@@ -265,7 +265,7 @@ def _with_contents(
     census: Census, findings: Findings, settings: AnalysisSettings, edits: Edits
 ) -> Census:
     """With what each droplet holds. Tracks also get their median intensities here."""
-    is_taught = settings.contents_model != AnalysisSettings.contents_model
+    is_taught = findings.source.is_counter_taught
     table = contents.with_counts(census.sightings, findings.nested_pairs, edits, is_taught)
     table = contents.with_cores(table, findings.source.calibrated(settings).to_square)
     if census.tracking is None:

@@ -36,7 +36,7 @@ def list_remarks(
     source = findings.source
     yield from source.notes
     if source.outlined and settings.channel is None:
-        yield f"of the channels {', '.join(source.channels)}, {source.outlined} gave the outlines"
+        yield f"the outlines are those of channel {source.outlined}, the clearest of {len(source.channels)}"
     if source.repeats:
         yield f"{source.repeats} of {source.frames} frames repeat the picture before them"
         if (settings.fps or source.calibration.fps) and not settings.fps_counts:

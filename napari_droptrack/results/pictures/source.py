@@ -45,6 +45,7 @@ class Source:
     needle_px: float | None = None  # the width of any needle that holds a drop, along x
     channels: tuple[str, ...] = ()  # the names of those that were measured, if there are several
     outlined: str | None = None  # the one of them in which the outlines were found
+    is_counter_taught: bool = False  # whether a user's marks have changed the contents model
 
     @property
     def frames(self) -> int:
@@ -98,10 +99,7 @@ class Source:
         """The choice that gives the same pictures again, whatever files now lie beside them."""
         choice = settings.axis_choice
         joins_files = choice.joins_files and bool(self.channels)
-        channel = choice.channel
-        if self.outlined and channel is None:
-            channel = self.channels.index(self.outlined)
-        return replace(choice, channel=channel, joins_files=joins_files)
+        return replace(choice, channel=self.outlined or choice.channel, joins_files=joins_files)
 
     def clock(self, settings: AnalysisSettings) -> np.ndarray:
         """For each frame, when its picture was taken, counted in frames."""

@@ -10,6 +10,10 @@ from napari_droptrack.support.units import best_known, split_unit
 _NO_MEASURES = ("droplet", "inside", "phase_rad", "weight")
 
 
+def _label(column: str) -> str:
+    return split_unit(column)[0].replace("_", " ")
+
+
 class MeasureChoice(Choice):
     """Lists measures without their unit: "diameter" is `diameter_um`, or else `diameter_px`."""
 
@@ -22,9 +26,11 @@ class MeasureChoice(Choice):
         names = (name for name in table.select_dtypes("number") if name not in _NO_MEASURES)
         self._columns = {"time": "frame"}
         for name in names:
-            label = split_unit(name)[0].replace("_", " ")
-            self._columns[label] = best_known(name, table)
+            self._columns[_label(name)] = best_known(name, table)
         self.offer([*self._first, *self._columns], preferred)
+
+    def choose(self, column: str) -> None:
+        self.setCurrentText(_label(column))
 
     @property
     def column(self) -> str:

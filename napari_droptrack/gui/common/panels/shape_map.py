@@ -32,7 +32,6 @@ class ShapeMap(QWidget):
         self.runner = space.runner
         self._space = space
         self._trail: list[tuple[float, float]] = []  # the codes that the current drag has passed
-        self._background = None
         self.canvas = space.new_plot("Each droplet's shape code will show here.")
         self.canvas.setToolTip(
             "Click a point to see its droplet. Drag to see the shape of any code."
@@ -58,7 +57,6 @@ class ShapeMap(QWidget):
         self.colour.currentTextChanged.connect(self._refresh)
         self.canvas.drawn.connect(self._add_marks)
         connect = self.canvas.surface.mpl_connect
-        connect("draw_event", self._painted)
         connect("button_press_event", self._press)
         connect("motion_notify_event", self._drag)
         connect("button_release_event", self._release)
@@ -74,31 +72,13 @@ class ShapeMap(QWidget):
         self.canvas.display(partial(plot, table=result.table, colour_by=self.colour.column or None))
 
     def _add_marks(self) -> None:
-        """Add the marks, which are blitted over the map and so cost the same at any size."""
-        axes = self.canvas.axes
-        self._background = None
-        mark = partial(axes.plot, [], [], animated=True, scalex=False, scaley=False)
-        (self.marked,) = mark(
+        mark = self.canvas.add_mark
+        self.marked = mark(
             "o", color=PINK, markerfacecolor="none", markersize=8, markeredgewidth=1.5
         )
-        (self.decoded,) = mark(color=ORANGE, linewidth=2, clip_on=False)
-        (self._lasso_line,) = mark(color=PINK)
+        self.decoded = mark(color=ORANGE, linewidth=2, clip_on=False)
+        self._lasso_line = mark(color=PINK)
         self._mark_selection()
-
-    def _painted(self, _event: Any) -> None:
-        self._background = self.canvas.surface.copy_from_bbox(self.canvas.figure.bbox)
-        self._draw_marks()
-
-    def _draw_marks(self) -> None:
-        for mark in self.canvas.axes.lines:
-            if mark.get_animated():
-                self.canvas.axes.draw_artist(mark)
-
-    def _blit(self) -> None:
-        if self._background is not None:
-            self.canvas.surface.restore_region(self._background)
-            self._draw_marks()
-            self.canvas.surface.update()
 
     def _mark_selection(self) -> None:
         result = self._space.state.result
@@ -107,7 +87,7 @@ class ShapeMap(QWidget):
             stride = len(rows) // MAX_MARKED_POINTS + 1
             chosen = result.table.iloc[rows[::stride]]
             self.marked.set_data(chosen.z1, chosen.z2)
-            self._blit()
+            self.canvas.show_marks()
 
     def _press(self, event: Any) -> None:
         usable = event.inaxes is self.canvas.axes and self._space.state.result is not None
@@ -126,7 +106,7 @@ class ShapeMap(QWidget):
             self.decoded.set_data(x, y)
             at_cursor = ScaledTranslation(*code, self.canvas.axes.transData)
             self.decoded.set_transform(Affine2D().scale(0.35 * self.canvas.figure.dpi) + at_cursor)
-        self._blit()
+        self.canvas.show_marks()
 
     def _release(self, _event: Any) -> None:
         trail = self._trail

@@ -65,16 +65,16 @@ class InputChoice(Choice):
         self.files: list[InputFile] = []
         self.inputs: list[Any] = []
         self.setPlaceholderText(prompt)
-        viewer.layers.events.removed.connect(self._rebuild_list)
+        viewer.layers.events.removed.connect(self.rebuild)
         viewer.layers.events.renamed.connect(self._renamed)
         viewer.layers.events.inserted.connect(self._inserted)
         self.currentIndexChanged.connect(lambda _: self.chosen.emit())
-        self._rebuild_list()
+        self.rebuild()
         self.choose(viewer.layers.selection.active)
 
     def detach(self) -> None:
         events = self._viewer.layers.events
-        events.removed.disconnect(self._rebuild_list)
+        events.removed.disconnect(self.rebuild)
         events.renamed.disconnect(self._renamed)
         events.inserted.disconnect(self._inserted)
 
@@ -105,14 +105,14 @@ class InputChoice(Choice):
         taken = {source.name for source in self.inputs}
         file = InputFile(unused_name(name, taken), path)
         self.files.append(file)
-        self._rebuild_list()
+        self.rebuild()
         return file
 
     def remove_file(self, file: InputFile) -> None:
         self.files.remove(file)
-        self._rebuild_list()
+        self.rebuild()
 
-    def _rebuild_list(self) -> None:
+    def rebuild(self) -> None:
         before = self.current
         layers = [layer for layer in self._viewer.layers if self._suits(layer)]
         self.inputs = [*layers, *self.files]
@@ -130,7 +130,7 @@ class InputChoice(Choice):
             self.setItemText(index, source.name)
 
     def _inserted(self, event: Any) -> None:
-        self._rebuild_list()
+        self.rebuild()
         layer = event.value
         if has_pixels(layer) and not _is_blank_labels(layer):
             self.choose(layer)

@@ -393,8 +393,9 @@ class Overlays:
             return
         data = near[["track", "frame", "y_px", "x_px"]].to_numpy()
         if axis == -4:  # the image has channels or planes between its time and Y
-            settings = result.settings
-            data = np.insert(data, 2, settings.channel or settings.plane or 0, axis=1)
+            source = result.source
+            channel = source.channels.index(source.outlined) if source.outlined else None
+            data = np.insert(data, 2, channel or result.settings.plane or 0, axis=1)
         shown = set(near.track)
         graph = {
             child: parents

@@ -1,6 +1,6 @@
 """Convert between napari's layers and the frames and outlines that the analysis takes."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,8 @@ from napari.layers import Image, Shapes
 from napari_droptrack.gui.common.viewer import scales
 from napari_droptrack.gui.common.viewer.inputs import FRAMES, OVERLAY, has_pixels, pixels_of
 from napari_droptrack.gui.common.viewer.placement import fill_view, in_world
-from napari_droptrack.io.pictures import foreign
+from napari_droptrack.gui.shapes.reading.channels import CHANNEL, channel_layers, colours_of
+from napari_droptrack.io.pictures import channel_files, foreign
 from napari_droptrack.io.pictures.display import as_bytes, contrast_limits
 from napari_droptrack.io.pictures.frames import Frames, array_frames, guess_axes
 from napari_droptrack.io.pictures.reopening import reopening
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 
 # A key in the metadata of the blank layer that stands in for a project's lost pictures.
 PICTURES_LOST = "droptrack lost"
+OPACITY_OF_GREY = 0.6  # so that the dyes show over a bright field
+
+LayerData = tuple[Any, dict[str, Any], str]
 
 
 def has_pictures(layer: Any) -> bool:
@@ -50,12 +54,24 @@ def _all_axes(layer: Any, choice: AxisChoice) -> str:
 
 
 def _array_frames(layer: Any, choice: AxisChoice) -> Frames:
+    named = foreign.tiff_axes(layer.source.path, choice).channels
     choice = replace(choice, axes=_all_axes(layer, choice))
-    return array_frames(pixels_of(layer), choice, layer.name)
+    return array_frames(pixels_of(layer), choice, layer.name, named)
 
 
-def frames_of(layer: Any, choice: AxisChoice) -> Frames:
-    """Return the layer's pictures, calibrated by its scale and units, or else by its file."""
+def frames_of(layer: Any, choice: AxisChoice, among: Iterable[Any] = ()) -> Frames:
+    """Return the layer's pictures, calibrated by its scale and units, or else by its file.
+
+    Its other channels are sought `among` these layers.
+    """
+    group = channel_layers(layer, among)
+    if not group:
+        return _own_frames(layer, choice).choosing(choice.channel)
+    parts = {name: _own_frames(one, replace(choice, channel=None)) for name, one in group.items()}
+    return channel_files.joined(parts).choosing(choice.channel)
+
+
+def _own_frames(layer: Any, choice: AxisChoice) -> Frames:
     data, opened = layer.metadata.get(FRAMES, (None, None))
     if isinstance(layer, Shapes):
         frames = _blank_frames(layer)
@@ -139,21 +155,24 @@ def transformed(outlines: np.ndarray, source: Any, target: Any) -> np.ndarray:
 def bring_forward(viewer: Any, image: Any, analysed: Container[Any]) -> None:
     """Show an image, and hide the other inputs' pictures, which would lie over or around it.
 
-    `analysed` has the ids of the layers with a result. Overlaid channels are left alone.
+    `analysed` has the ids of the layers with a result. The user's own overlays are left alone.
     """
     if not isinstance(image, Image):
         return
     if FRAMES in image.metadata:
         viewer.dims.ndisplay = 2  # in 3-D, napari would load a whole movie as one volume
-    image.visible = True
+    own = list(channel_layers(image, viewer.layers).values()) or [image]
+    if not any(layer.visible for layer in own):  # or else the user has chosen among its channels
+        for layer in own:
+            layer.visible = True
     any_hidden = False
     for layer in viewer.layers:
         labelled_image = layer.metadata.get(OVERLAY)  # set by "Add a Labels layer"
         if labelled_image in analysed:
             layer.visible = labelled_image == image.unique_id
-        elif isinstance(layer, Image) and layer != image and layer.blending != "additive":
-            is_experiment = FRAMES in layer.metadata or layer.unique_id in analysed
-            if is_experiment and layer.visible:
+        elif isinstance(layer, Image) and layer not in own and layer.visible:
+            group = channel_layers(layer, viewer.layers).values() or [layer]
+            if any(FRAMES in one.metadata or one.unique_id in analysed for one in group):
                 layer.visible = False
                 any_hidden = True
     if any_hidden:
@@ -174,14 +193,37 @@ def reopen_for_viewing(result: "PictureResult", path: PathLike) -> Frames:
     )
 
 
-def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
-    """Describe to napari an Image layer that reads its frames on demand."""
+def layer_data(frames: Frames) -> list[LayerData]:
+    """Describe to napari a layer for each channel. Each reads its frames on demand."""
+    if len(frames.measured_channels) < 2:
+        return [_one_layer(frames)]
+    recording = uuid4()
+    described: list[LayerData] = []
+    for name, colour in colours_of(frames).items():
+        channel = frames.choosing(name)
+        data, keywords, kind = _one_layer(channel)
+        keywords["name"] = f"{frames.name} {name}"
+        keywords["metadata"][CHANNEL] = recording, name
+        keywords["blending"] = "additive" if described else "translucent_no_depth"
+        if not keywords["rgb"]:
+            keywords["colormap"] = colour
+            keywords["opacity"] = OPACITY_OF_GREY if colour == "gray" else 1
+        if not frames.stills:  # a dye may show only at the end
+            keywords["contrast_limits"] = contrast_limits(
+                [channel.read(i) for i in {0, len(frames) - 1}]
+            )
+        described.append((data, keywords, kind))
+    return described
+
+
+def _one_layer(frames: Frames) -> LayerData:
     first = frames.read(0)
     shape = first.shape
     dtype = first.dtype
     data = first
     if frames.stills:  # they may differ in size, colour and depth
-        shape = (*np.max(frames.sizes, axis=0).tolist(), 3)
+        samples = [] if frames.channels and first.ndim == 2 else [3]
+        shape = (*np.max(frames.sizes, axis=0).tolist(), *samples)
         dtype = np.dtype(np.uint8)
 
     def block(block_id: tuple[int, ...]) -> np.ndarray:
@@ -189,7 +231,7 @@ def layer_data(frames: Frames) -> tuple[Any, dict[str, Any], str]:
         if frames.stills:
             colour = np.atleast_3d(as_bytes(picture, contrast_limits([picture])))
             picture = np.zeros(shape, dtype)
-            picture[: len(colour), : colour.shape[1]] = colour
+            np.atleast_3d(picture)[: len(colour), : colour.shape[1]] = colour
         return picture[None]
 
     is_stack = len(frames) > 1 or bool(frames.stills)

@@ -9,7 +9,6 @@ from qtpy.QtWidgets import QWidget
 from napari_droptrack.gui.common.parts import button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.drawing.sketch import abandon, sketch
-from napari_droptrack.gui.shapes.reading.layers import frames_of
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.kinds.decision import KINDS
 from napari_droptrack.plots.figures import KIND_COLOURS
@@ -130,7 +129,7 @@ class Editing(QWidget):
             frame = space.frame
             shown = space.require()
             shown.source.check_frame(frame)
-            picture = frames_of(space.state.input, shown.settings.axis_choice).read(frame)
+            picture = space.frames_of(shown).read(frame)
             space.correct(lambda result: result.adding(frame, outline, picture))
 
         sketch(space, space.state.input, mode, "Draw around the missed droplet.", done)

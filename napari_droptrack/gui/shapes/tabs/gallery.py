@@ -11,7 +11,6 @@ from qtpy.QtWidgets import QAbstractItemView, QListView, QListWidget, QListWidge
 
 from napari_droptrack.gui.common.parts import button, column, row
 from napari_droptrack.gui.common.runner import guarded
-from napari_droptrack.gui.shapes.reading.layers import frames_of
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.results.edits import marks
 from napari_droptrack.support.errors import InputError
@@ -126,7 +125,7 @@ class Gallery(QWidget):
 
     def _turn_page(self, result: "PictureResult") -> None:
         rows = to_mark(result)[:DROPLETS_PER_PAGE]
-        read = frames_of(self._space.state.input, result.settings.axis_choice).read
+        read = self._space.frames_of(result).read
         icons: dict[int, QIcon] = {}
         for frame, on_frame in rows.groupby("frame"):
             picture = read(frame)

@@ -1,4 +1,4 @@
-"""The Plots tab: the course over time, any two measures, and one track's changing shape."""
+"""The Plots tab: the course over time, a curve per droplet, any two measures, a track's shape."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,13 +11,16 @@ from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.gui.common.panels.measure_choice import MeasureChoice
 from napari_droptrack.gui.common.parts import Choice, button, column, row
+from napari_droptrack.gui.shapes.tabs.curves import Curves
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
-from napari_droptrack.plots import droplets, physics, shapes
+from napari_droptrack.plots import droplets, lapses, physics, shapes
 from napari_droptrack.plots.figures import ORANGE
 from napari_droptrack.support.errors import InputError
 
 ANY_TWO = "Any two measures"
 OVER_TIME = "Frequency, size and CV over time"
+CURVES = "A curve per droplet"
+SIZE_AND_COUNT = "Size and count over time"
 ATTACHED = "Tension or contact angles over time"
 RESIDUALS = "Residuals of the Young-Laplace fit"
 DEFORMATION = "Track's decay or oscillation"
@@ -30,6 +33,10 @@ class Measures(QWidget):
     def __init__(self, space: PictureWorkspace) -> None:
         super().__init__()
         self._space = space
+        self._store: Any = None  # the outlines of the last result; a new run chooses the view anew
+        self.canvas = space.new_plot("Any measure can be plotted here.")
+        self.curves = Curves(space, self.canvas, lambda: self.curve_of.column)
+        self.curve_of = MeasureChoice("The measure to follow. Click a curve to see its droplet.")
         self._views: dict[str, Callable[[Axes], pd.DataFrame]] = {
             ANY_TWO: self._two_measures,
             OVER_TIME: lambda axes: droplets.drift(axes, space.require()),
@@ -38,6 +45,8 @@ class Measures(QWidget):
         }
         self._usual_views = list(self._views)
         self._views |= {
+            CURVES: self.curves.plot,
+            SIZE_AND_COUNT: lambda axes: lapses.size_and_count(axes, space.require()),
             ATTACHED: lambda axes: physics.over_time(axes, space.require()),
             RESIDUALS: self._residuals,
             DEFORMATION: self._deformation,
@@ -58,11 +67,10 @@ class Measures(QWidget):
             "Drag across the plot to count only the steady part.",
             row("Frames", form.field("first_frame"), "to", form.field("last_frame"), everything),
         )
-        self.canvas = space.new_plot("Any measure can be plotted here.")
         top = row(self.view, self.canvas.save_button())
-        column(top, self._pair, self._frame_rows, self.canvas, parent=self)
+        column(top, self.curve_of, self._pair, self._frame_rows, self.canvas, parent=self)
         self._selectors: list[SpanSelector] = []
-        for choice in (self.view, self.y, self.x, self.points):
+        for choice in (self.view, self.curve_of, self.y, self.x, self.points):
             choice.currentTextChanged.connect(self._refresh)
         space.changed.connect(self._offer_views)
         space.changed.connect(self._refresh)
@@ -71,27 +79,37 @@ class Measures(QWidget):
         self._refresh()
 
     def _follow_selection(self) -> None:
-        if self.view.currentText() not in (ANY_TWO, OVER_TIME, ATTACHED):
+        if self.view.currentText() not in (ANY_TWO, OVER_TIME, ATTACHED, CURVES, SIZE_AND_COUNT):
             self._refresh()
 
     def _offer_views(self) -> None:
-        """The views of physics are offered only where they apply."""
+        """Some views are offered only where they apply. A time-lapse starts with its curves."""
         applies = {}
         if (result := self._space.state.result) is not None:
             applies = {
+                CURVES: result.census.tracking is not None,
+                SIZE_AND_COUNT: result.census.is_lapse,
                 ATTACHED: result.source.is_movie and result.sightings.attached.notna().any(),
                 RESIDUALS: len(physics.fitted_rows(result)),
                 DEFORMATION: physics.tracks_with_course(result),
             }
         self.view.offer([*self._usual_views, *filter(applies.get, applies)])
+        if result is not None and result.findings.store is not self._store:
+            self._store = result.findings.store
+            if result.census.is_lapse:
+                self.curve_of.offer_from(result.table)
+                self.curve_of.choose(lapses.usual_measure(result))
+                self.view.setCurrentText(CURVES)
 
     def _refresh(self) -> None:
         self._pair.setVisible(self.view.currentText() == ANY_TWO)
+        self.curve_of.setVisible(self.view.currentText() == CURVES)
         self._frame_rows.setVisible(self.view.currentText() == OVER_TIME)
         if (result := self._space.state.result) is None:
             self.canvas.display(None)
             return
         self.points.setVisible(result.census.tracking is not None)
+        self.curve_of.offer_from(result.table, "diameter")
         self.y.offer_from(self._table, "diameter")
         self.x.offer_from(self._table, "time" if result.source.is_movie else "x")
         self.canvas.display(self._views[self.view.currentText()])

@@ -39,7 +39,12 @@ from napari_droptrack.results.pictures.figures.contents import (
     core_figures,
 )
 from napari_droptrack.results.pictures.figures.edge_error import edge_margin
-from napari_droptrack.results.pictures.figures.flow import FREQUENCY, count_of_tracks, flow_figures
+from napari_droptrack.results.pictures.figures.flow import (
+    FLOW_RATE,
+    FREQUENCY,
+    count_of_tracks,
+    flow_figures,
+)
 from napari_droptrack.results.pictures.figures.physics import physics_figures
 from napari_droptrack.results.pictures.measuring.attached import counted_rows
 from napari_droptrack.results.pictures.movies.directions import Direction
@@ -65,7 +70,8 @@ _FORM_LABELS = {
 }
 # The figures that an error in the place of the edge would change.
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
-_VOLUMES = {"volume_px3", "flow_rate_px3_per_frame"}
+# Those that go as a power of the diameter. A law's rate is one power lower than its unit.
+_POWERS = {"volume_px3": 3, FLOW_RATE: 3, drift.EVAPORATION: 1, drift.RIPENING: 2}
 _DRIFT_BASIS = "a mean over the movie, during which it drifts"
 
 
@@ -82,9 +88,9 @@ def picture_figures(
     for figure in _as_measured(census, doubt, directions, settings):
         if without_stream(figure.name) in _LENGTHS:
             figure = figure.widened(margin)
-        elif without_stream(figure.name) in _VOLUMES:
+        elif power := _POWERS.get(without_stream(figure.name)):
             d32 = (drops.diameter_px**3).sum() / (drops.diameter_px**2).sum()
-            figure = figure.widened(3 * margin / d32 * figure.value)
+            figure = figure.widened(power * margin / d32 * figure.value)
         yield figure
         for name, factor in calibration.conversions(figure.name):
             yield figure.converted(name, factor)
@@ -128,8 +134,7 @@ def _as_measured(
     yield counted("satellites", counts["satellites"], "Satellites")
     yield from _sizes_of_other_kinds(objects)
     yield from drift.law_figures(census)
-    is_taught = settings.contents_model != AnalysisSettings.contents_model
-    yield from content_figures(drops, doubt, is_taught or census.has_marks)
+    yield from content_figures(drops, doubt, source.is_counter_taught or census.has_marks)
     yield from core_figures(drops)
     yield from assay_figures(census, doubt, calibration, volume_basis)
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.assay import kinetics
+from napari_droptrack.tracking.stage import MAX_DRIFT_VIEWS
 
 MAX_FPS = 1.0  # of a time-lapse whose stage drifts
 MIN_PICTURES = 3
 MIN_SHARE_OF_MOVIE = 0.5  # for which a droplet at rest is seen
 MIN_SHARE_AT_REST = 0.6  # of the sightings
-MAX_DRIFT_VIEWS = 0.25  # how far the stage may carry the droplets, as a share of the picture
 
 
 def are_at_rest(drops: pd.DataFrame, shape: tuple[int, ...]) -> bool:

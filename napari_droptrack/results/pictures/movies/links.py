@@ -23,6 +23,7 @@ from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
 from napari_droptrack.tracking.prediction import MAX_MISSED_PICTURES
 from napari_droptrack.tracking.space import Box, Direction, Sightings, length
+from napari_droptrack.tracking.stage import stage_course
 
 _PLACES = ["y_px", "x_px"]
 _PATH_COLUMNS = ["droplet", "frame", *_PLACES, "diameter_px", "length_px", "width_px"]
@@ -69,6 +70,11 @@ def link_all(
     """
     found = table.get("found_confidence", table.confidence)
     as_found = table.assign(confidence=found, found_confidence=found)
+    clear = as_found[(found >= DEFAULT_MIN_CONFIDENCE) & ~table.border]
+    positions = clear[_PLACES].to_numpy(float)
+    course = stage_course(clear.frame.to_numpy(), positions, source.shape, source.frames)
+    if course is not None and basis.direction is None:
+        return _link_on_moving_stage(as_found, nested_pairs, source, basis, course)
     table, links = _link_by_confidence(as_found, nested_pairs, source, basis)
     if turns := list(_turns(table, links, source, basis)):
         return _link_by_confidence(as_found, nested_pairs, source, basis, turns)
@@ -104,6 +110,23 @@ def _turns(table: pd.DataFrame, links: Links, source: Source, basis: LinkBasis) 
             places = path.groupby("track")[_PLACES]
             back = (places.first() - places.last()).sum().to_numpy() * basis.to_square
             yield _Turn(table.droplet[is_member], tuple(back / length(back)))
+
+
+def _link_on_moving_stage(
+    table: pd.DataFrame,
+    nested_pairs: np.ndarray,
+    source: Source,
+    basis: LinkBasis,
+    course: np.ndarray,
+) -> tuple[pd.DataFrame, Links]:
+    """Link in the stage's own coordinates, within a box that holds all that was ever in view."""
+    to_stage = course.max(axis=0) - course
+    on_stage = table.assign(**table[_PLACES] + to_stage[table.frame])
+    box = Box(tuple((source.shape + np.ptp(course, axis=0)) * basis.to_square))
+    linked, links = _link_by_confidence(on_stage, nested_pairs, source, basis._replace(box=box))
+    events = links.events
+    events = events.assign(**events[_PLACES] - to_stage[events.frame.to_numpy(int)])
+    return linked.assign(**table[_PLACES]), links._replace(events=events)
 
 
 def _link_by_confidence(
