@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -10,6 +11,7 @@ from napari_droptrack.segmentation.networks.architecture import convolution
 from napari_droptrack.support.compiling import contiguous
 
 MAX_COUNT = 6  # the last class, which stands for that many or more
+BLUR_PX = 0.9  # of a crop. Finer detail is what JPEG compression changes, so no count rests on it
 _INTERIOR_RADII = 0.7  # the noise is measured within this distance from the centre
 _DISTANCE = np.abs(GRID).astype(np.float32)
 _INTERIOR = np.flatnonzero(_DISTANCE < _INTERIOR_RADII)[::3]
@@ -24,8 +26,9 @@ def apply_symmetry(squares: Tensor, symmetry: int) -> Tensor:
 class Counter(nn.Module):
     """A small convolutional classifier. A density map, whose sum is a count, helps it to learn."""
 
-    def __init__(self) -> None:
+    def __init__(self, blur_px: float = BLUR_PX) -> None:
         super().__init__()
+        self.blur_px = blur_px
         self.body = nn.Sequential(
             convolution(4, 16, 2, 4),
             convolution(16, 24),
@@ -44,12 +47,13 @@ class Counter(nn.Module):
 
         The residual is the crop less its radial profile, and so may show contents.
         """
-        residual = residuals(contiguous(crops.numpy(), np.float32))
+        blurred = ndimage.gaussian_filter(crops.numpy(), (0, self.blur_px, self.blur_px))
+        residual = residuals(contiguous(blurred, np.float32))
         interior = np.sort(np.abs(residual.reshape(len(crops), -1)[:, _INTERIOR]), axis=1)
         noise = interior[:, (len(_INTERIOR) - 1) // 2, None, None] + 0.004  # from the median
         planes = np.empty((*residual.shape, 4), np.float32)
         # asinh keeps a strong signal from swamping the weak ones.
-        for plane, values in enumerate([crops.numpy(), 6 * residual, 0.4 / noise * residual]):
+        for plane, values in enumerate([blurred, 6 * residual, 0.4 / noise * residual]):
             planes[..., plane] = np.arcsinh(values)
         planes[..., 3] = _DISTANCE
         return torch.from_numpy(planes).permute(0, 3, 1, 2)

@@ -26,6 +26,7 @@ from napari_droptrack.io.files import check_version, jsonable, reading
 from napari_droptrack.io.migrations import (
     from_format_1,
     with_later_measures,
+    with_later_source,
 )
 from napari_droptrack.io.models.shape import (
     load_shape_model,

@@ -96,6 +96,31 @@ def dusty_train(style: str, radius: float, dust: float, noise: float, seed: int 
     return rng.normal(frames, noise).clip(0, 255).astype(np.uint8)
 
 
+def cultures(
+    is_turbid: np.ndarray, radius: float = 24, contrast: float = 0.08, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw rows of six drops, of which some teem with rods. Returns the picture and the centres.
+
+    `contrast` is the standard deviation of a turbid drop's brightness, as a share of it.
+    """
+    rng = np.random.default_rng(seed)
+    centres = 2.4 * radius * (0.6 + np.column_stack(np.divmod(np.arange(len(is_turbid)), 6)))
+    height, width = (centres.max(axis=0) + 1.4 * radius).astype(int)
+    picture = draw((height, width), [(y, x, radius) for y, x in centres], noise=0)
+    rods = np.zeros(picture.shape)
+    for angle in np.linspace(0, np.pi, 6, endpoint=False):
+        ends = rng.random(picture.shape) < 0.01
+        for along in (-1.5, 0, 1.5):
+            rods += ndimage.shift(
+                1.0 * ends, along * np.array([np.sin(angle), np.cos(angle)]), order=1
+            )
+    rods = ndimage.gaussian_filter(rods, 0.6)
+    distance, nearest = KDTree(centres).query(np.indices(picture.shape).transpose(1, 2, 0))
+    is_inside = is_turbid[nearest] & (distance < radius - 3)
+    picture *= 1 - is_inside * contrast * rods / rods.std()
+    return picture + rng.normal(0, 2, picture.shape), centres
+
+
 def assay(
     copies: float, side: int = 30, radius: float = 8, ratio: float = 2.5, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:

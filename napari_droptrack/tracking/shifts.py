@@ -36,6 +36,7 @@ MAX_MISMATCH_RATIO = 2.5  # a shift's mismatch over the least under any shift
 
 # A shift's support is the share of the voters' area that agrees with it.
 MIN_VOTES = 3
+MIN_VOTES_FOR_GROWTH = 8  # fewer cannot show what change of size they have in common
 MIN_SUPPORT = 0.25
 MIN_SUPPORT_RATIO = 0.35  # a shift's support over that of the most popular one
 MIN_SUPPORT_OF_FEW_VOTES = 0.5  # the first lane may have under MIN_VOTES with this much support
@@ -59,7 +60,8 @@ class Voters(Sightings):
     travel: np.ndarray  # (n, ndim): the predicted displacement
     candidates: np.ndarray  # (n, CANDIDATES): the index of each candidate
     offsets: np.ndarray  # (n, CANDIDATES, ndim): from the prediction to each
-    mismatch: np.ndarray  # (n, CANDIDATES): infinite if the candidate is ruled out
+    growth: np.ndarray  # (n, CANDIDATES): the log of each one's radius over the voter's
+    mismatch: np.ndarray  # (n, CANDIDATES): its size, or infinite if the candidate is ruled out
 
     @classmethod
     def from_drops(
@@ -70,9 +72,10 @@ class Voters(Sightings):
         # If there are too few droplets, they are repeated to fill each row.
         candidates = candidates[:, np.arange(CANDIDATES) % candidates.shape[1]]
         offsets = box.displacement(drops.position[:, None], whole.position[candidates])
-        mismatch = np.abs(np.log(whole.radius[candidates] / drops.radius[:, None]))
-        mismatch[mismatch > MAX_MISMATCH] = np.inf
-        return cls(drops.position, drops.radius, drops.cut, travel, candidates, offsets, mismatch)
+        growth = np.log(whole.radius[candidates] / drops.radius[:, None])
+        mismatch = np.where(np.abs(growth) > MAX_MISMATCH, np.inf, np.abs(growth))
+        seen_as = drops.position, drops.radius, drops.cut
+        return cls(*seen_as, travel, candidates, offsets, growth, mismatch)
 
     def ruling_out(self, is_ruled_out: np.ndarray) -> "Voters":
         """Return a copy that cannot choose the candidates in this (n, CANDIDATES) mask."""
@@ -247,6 +250,11 @@ def _elect(
     no_change = 0  # the first proposal, which needs only one vote to compete
     credible[no_change] = votes[no_change] > 0
     popular = np.flatnonzero(credible & (support >= MIN_SUPPORT_RATIO * support[credible].max()))
+
+    if votes[no_change] >= MIN_VOTES_FOR_GROWTH:  # all may shrink where they are, as they dry
+        staying = agrees[no_change]
+        growth = voters.growth[staying, by_candidate[no_change, staying].argmin(axis=1)]
+        mismatch[no_change, staying] = np.abs(growth - np.median(growth))
 
     # A few voters may match in size by chance, so a proposal with few votes is penalised.
     penalty = CHANCE_MISMATCH / votes[popular]

@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import napari_droptrack as dt
-from napari_droptrack.measures.assay import estimate_lighting, split
-from napari_droptrack.measures.occupancy import copies_per_droplet
-from napari_droptrack.simulate import targets
+from napari_droptrack.measures.assay.levels import split
+from napari_droptrack.measures.assay.lighting import estimate_lighting
+from napari_droptrack.measures.assay.poisson import copies_per_droplet, lie_in_patches
+from napari_droptrack.results import wording
+from napari_droptrack.simulate import lapses, targets
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,7 @@ def test_every_drop_is_called_right_under_an_uneven_lamp(copies, ratio):
     result = dt.analyze(picture)
     assert result.summary["count"] == len(drops)
     assert rows_at(result.table, drops[:, :2]).positive.tolist() == (drops[:, 2] > 0).tolist()
-    assert result.summary["assay"]["lambda"] == approx(-np.log((drops[:, 2] == 0).mean()))
+    assert result.summary["assay"]["lambda"] == approx(-np.log((drops[:, 2] == 0).mean()), rel=0.02)
 
 
 def test_the_concentration_is_lambda_over_a_drops_volume(plate):
@@ -71,7 +73,7 @@ def test_two_tight_classes_that_differ_by_a_tenth_are_no_assay():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_tail_of_one_broad_class_is_no_second_class(seed):
-    assert not split(np.random.default_rng(seed).normal(100, 15, 2000)).is_bimodal
+    assert split(np.random.default_rng(seed).normal(100, 15, 2000)) is None
 
 
 def test_outlines_of_one_channel_measure_all_the_others():
@@ -89,7 +91,7 @@ def test_outlines_of_one_channel_measure_all_the_others():
     with pytest.raises(dt.InputError, match="choose from 0, 1"):
         result.with_settings(assay_channel="red")
     with pytest.raises(dt.InputError, match="choose from red, green, blue"):
-        dt.analyze(np.dstack([glow] * 3), assay_channel="1")
+        dt.analyze(np.dstack([glow] * 3), assay_channel="GFP")
 
 
 def test_the_colour_that_shows_two_classes_is_chosen():
@@ -108,8 +110,9 @@ def test_the_cut_separates_two_classes_in_any_numbers_and_units(dim, bright, uni
 
 @pytest.mark.parametrize("copies", [0.05, 1, 3])
 def test_the_interval_of_the_copies_holds(copies, rng):
-    positives = rng.binomial(500, 1 - np.exp(-copies), 600)
-    ends = np.array([copies_per_droplet(int(count), 500)[1] for count in positives])
+    volumes = rng.lognormal(0, 0.6, 500)
+    positives = rng.poisson(copies * volumes / volumes.mean(), (600, 500)) > 0
+    ends = np.array([copies_per_droplet(one, volumes)[1] for one in positives])
     assert 0.92 < np.mean((ends[:, 0] < copies) & (copies < ends[:, 1])) < 0.98
 
 
@@ -130,10 +133,11 @@ def test_stills_of_unlike_exposure_and_a_blank_share_one_cut(tmp_path):
         np.save(tmp_path / f"{name}.npy", still)
     stills = dt.analyze(tmp_path).stills
     assert stills.positive.tolist() == [np.count_nonzero(drops[:, 2])] * 2 + [0]
-    assert stills["lambda"][0] == approx(-np.log((drops[:, 2] == 0).mean()))
+    assert stills["lambda"][0] == approx(-np.log((drops[:, 2] == 0).mean()), rel=0.02)
 
 
 GRID = np.indices((20, 30)).reshape(2, -1).T / [9.5, 14.5] - 1
+ONES = np.ones(len(GRID))
 VIGNETTE = np.exp(-0.4 * (GRID**2).sum(axis=1))
 
 
@@ -145,10 +149,10 @@ VIGNETTE = np.exp(-0.4 * (GRID**2).sum(axis=1))
 )
 def test_positives_that_lie_together_are_not_taken_for_light(is_positive, light, rng):
     signal = np.where(is_positive, 3000, 1000) * light * rng.lognormal(0, 0.03, len(GRID))
-    even = signal / estimate_lighting(signal, GRID, np.ones(len(GRID), bool))
-    classes = split(even)
-    assert classes.is_bimodal
-    assert np.array_equal(even > classes.cut, is_positive)
+    even = signal / estimate_lighting(signal, GRID, ONES, ONES > 0)
+    assert np.array_equal(even > split(even).cut, is_positive)
+    assert lie_in_patches(is_positive, ONES, GRID)
+    assert not lie_in_patches(rng.permutation(is_positive), ONES, GRID)
 
 
 @pytest.mark.parametrize(
@@ -158,5 +162,81 @@ def test_positives_that_lie_together_are_not_taken_for_light(is_positive, light,
 )
 def test_uneven_light_alone_makes_no_positives(light, rng):
     signal = 1000 * light * rng.lognormal(0, 0.03, len(GRID))
-    even = signal / estimate_lighting(signal, GRID, np.ones(len(GRID), bool))
-    assert not split(even).is_bimodal
+    even = signal / estimate_lighting(signal, GRID, ONES, ONES > 0)
+    assert split(even) is None
+
+
+@pytest.mark.parametrize("baseline", [1000, 0], ids=["glowing negatives", "dark negatives"])
+@pytest.mark.parametrize(
+    "positives",
+    [
+        [3000],
+        [3000] * 100 + [9000] * 4,
+        [3000] * 30 + [400_000],
+        [2000] * 150 + [4000] * 150,
+        [2000] * 2800 + [4000] * 2900,
+    ],
+    ids=["one", "outliers", "dust", "two levels", "two levels and few negatives"],
+)
+def test_all_that_is_above_the_lowest_level_is_positive(positives, baseline, rng):
+    levels = np.r_[[baseline] * 300, positives]
+    signal = levels * rng.normal(1, 0.04, len(levels)) + rng.normal(0, 10, len(levels))
+    assert np.array_equal(signal > split(signal).cut, levels > baseline)
+
+
+def test_rain_counts_as_positive_down_to_the_negatives_tail(rng):
+    negatives, rain = rng.normal(1000, 30, 200), rng.uniform(1000, 4000, 200)
+    cut = split(np.r_[negatives, rain, rng.normal(4000, 150, 3000)]).cut
+    assert negatives.max() < cut < 1300
+
+
+def test_a_few_droplets_without_dye_are_not_the_negatives(rng):
+    found = split(np.r_[[0] * 5, [1000] * 300, [3000] * 100] + rng.normal(0, 30, 405))
+    assert (found.dimmer, 1200 < found.cut < 2800) == (5, True)
+
+
+def test_equal_volumes_give_the_textbook_formulas():
+    from statsmodels.stats.proportion import proportion_confint
+
+    copies, interval = copies_per_droplet(np.arange(200) < 60, np.full(200, 7.0))
+    assert copies == approx(-np.log(0.7))
+    assert interval == approx(
+        -np.log1p(-np.array(proportion_confint(60, 200, method="wilson"))), 1e-4
+    )
+
+
+def test_unequal_spheres_give_their_true_concentration():
+    plate = lapses.plate(2, side=18, cv=0.25, size_exponent=1, outliers=0.02)
+    result = dt.analyze(plate.picture, pixel_size="1mm")
+    assert rows_at(result.table, plate.places).positive.tolist() == plate.is_positive.tolist()
+    volumes = 4 / 3 * np.pi * plate.radii**3
+    likeliest = copies_per_droplet(plate.is_positive, volumes)[0] / volumes.mean()
+    assert result.summary["assay"]["copies_per_ul"] == approx(likeliest, rel=0.03)
+    assert -np.log(np.mean(~plate.is_positive)) / volumes.mean() < 0.85 * likeliest
+
+
+def glowing(heights, side=12):
+    places = lapses.lattice(side, side, 22, 1)
+    scene = lapses.Scene((22 * side + 10, 22 * side + 35), places, np.full(len(places), 8.0))
+    return scene.glow(400 * heights(places), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("heights", "positive", "reason"),
+    [
+        (lambda at: 1 + 2 * (np.arange(len(at)) == 50), 1, "rests on 1 bright droplet"),
+        (lambda at: 1 + 2 * (np.arange(len(at)) < 48), 48, "lie in patches"),
+        (lambda at: 3 - 2 * (np.arange(len(at)) % 50 == 0), 141, "only 3 droplets are dim"),
+    ],
+)
+def test_the_verdict_says_what_an_assay_cannot_tell(heights, positive, reason):
+    result = dt.analyze(glowing(heights))
+    assert (result.summary["assay"]["positive"], result.verdict.level) == (positive, "check")
+    assert reason in result.verdict.reason
+    assert f"{positive} positive" in wording.answer(result)
+
+
+def test_a_few_dark_bubbles_among_bright_ones_are_no_assay():
+    picture = glowing(lambda at: np.where(np.arange(len(at)) % 40 == 7, -0.28, 1.0))
+    result = dt.analyze(picture)
+    assert "assay" not in result.summary

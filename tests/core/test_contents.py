@@ -201,14 +201,57 @@ def test_the_counter_learns_what_its_user_means(tmp_path, droptrack):
     dt.save_project(result.with_counts(dict(zip(ids, full, strict=True))), tmp_path / "a.droptrack")
     model = tmp_path / "taught.safetensors"
     status, said, _ = droptrack("contents", "teach", tmp_path / "a.droptrack", "--out", model)
-    assert (status, "24 of your 24 marks" in said) == (0, True)
+    assert (status, "of your 24" in said and "no clear gain" not in said) == (0, True)
 
     np.save(tmp_path / "other.npy", targets.cells(counts, seed=3)[0])
     droptrack("analyze", tmp_path / "other.npy", "--out", tmp_path / "o", "--contents-model", model)
     table = pd.read_csv(tmp_path / "o/droplets.csv").query("counted")
     assert np.mean(rows_at(table, centres).inner_count == full) > 0.9
-    used = dt.load_project(tmp_path / "o/analysis.droptrack").summary["contents_model"]
-    assert used["identity"] != result.summary["contents_model"]["identity"]
+    taught = dt.load_project(tmp_path / "o/analysis.droptrack").summary
+    assert taught["contents_model"]["identity"] != result.summary["contents_model"]["identity"]
+    assert taught["contents"]["lambda"] == approx(
+        -np.log(np.mean(table.inner_count == 0)), rel=0.01
+    )
+
+
+def test_marks_that_teach_nothing_leave_the_counter_as_it_was(tmp_path, monkeypatch, rng):
+    monkeypatch.setattr("napari_droptrack.contents.teaching.STEPS_PER_FOLD", 40)
+    counts = np.array([0, 1] * 9)
+    picture, centres = targets.cells(counts, seed=4)
+    result = dt.analyze(picture)
+    ids = rows_at(result.table.query("counted"), centres).droplet
+    slips = np.isin(range(18), [0, 2, 5, 7])
+    model = dt.teach_contents([(result, dict(zip(ids, counts ^ slips, strict=True)))])
+    assert not model.report.adopted
+    dt.save_contents_model(model, tmp_path / "a.safetensors")
+    again = dt.analyze(picture, contents_model=tmp_path / "a.safetensors")
+    assert again.table.equals(result.table)
+
+
+def test_marks_of_full_and_empty_give_the_loading_by_the_empty_ones():
+    picture, centres = targets.cells([0, 1, 2, 3] * 3)
+    result = dt.analyze(picture)
+    assert result.summary["contents"]["lambda"] == approx(1.5)
+    ids = rows_at(result.table.query("counted"), centres).droplet
+    marked = result.with_counts(dict(zip(ids, [0, 1, 1, 1] * 3, strict=True)))
+    assert marked.summary["contents"]["lambda"] == approx(np.log(4), rel=0.01)
+    assert "75% occupied" in wording.answer(marked)
+
+
+def test_turbid_droplets_are_occupied():
+    is_turbid = np.arange(24) % 2 == 1
+    picture, centres = targets.cultures(is_turbid)
+    result = dt.analyze(picture)
+    assert (rows_at(result.table.query("counted"), centres).inner_count > 0).tolist() == [
+        *is_turbid
+    ]
+    assert result.summary["contents"]["lambda"] == approx(np.log(2), rel=0.02)
+
+
+def test_a_mirror_changes_no_count(rng):
+    picture, _ = targets.cells(rng.integers(3, size=24), 0.03)
+    counts = [dt.analyze(one).summary["contents"]["droplets"] for one in (picture, picture[::-1])]
+    assert counts[0] == counts[1]
 
 
 def test_fine_tuning_needs_both_sorts(cells):

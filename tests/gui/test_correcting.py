@@ -173,10 +173,12 @@ def test_marking_in_the_gallery_teaches_the_counter(show, qtbot, tmp_path):
     shapes.space.undo()
     gallery.accept()
     assert gallery.pictures.count() == 0
+    full = shapes.result.table.query("counted and inner_count == 1").droplet
+    shapes.space.correct(lambda result: result.with_counts(dict.fromkeys(full, 2)))
     shapes.contents.teach(tmp_path / "own.safetensors", wait=True)
-    assert "12 of your 12 marks" in shapes.runner.message
+    assert "of your 12, and did with 6 before" in shapes.runner.message
     again = dt.analyze(picture, contents_model=shapes.form.settings.contents_model)
-    assert rows_at(again.table, centres).inner_count.tolist() == [0, 1] * 6
+    assert rows_at(again.table, centres).inner_count.tolist() == [0, 2] * 6
 
 
 def test_a_click_on_the_histogram_moves_the_cut(show):

@@ -312,11 +312,11 @@ def test_what_was_set_for_one_input_stays_with_it(viewer, analysed):
     assert analysed.form.settings == first.settings
 
 
-def test_a_channel_chosen_after_opening_is_not_ignored(shapes, train_movie, tmp_path):
+def test_a_plane_chosen_after_opening_is_not_ignored(shapes, train_movie, tmp_path):
     np.save(tmp_path / "two.npy", np.stack([train_movie[:2]] * 2, axis=1))
-    shapes.form.set(axes="TCYX", channel=0)
+    shapes.form.set(axes="TZYX", plane=0)
     shapes.open(tmp_path / "two.npy", wait=True)
-    shapes.form.set(channel=1)
+    shapes.form.set(plane=1)
     shapes.run(wait=True)
     assert (shapes.result, "open it again" in shapes.runner.message) == (None, True)
 

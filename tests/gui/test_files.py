@@ -24,11 +24,8 @@ def opened_by_napari(viewer, shapes, path, **settings):
 def test_napari_opened_two_channels(viewer, shapes, tmp_path):
     channels = np.stack([0 * train()[0], train()[0]])
     path = imagej(tmp_path / "a.tif", channels, (2, 2), axes="CYX", unit="um")
-    assert opened_by_napari(viewer, shapes, path) is None
-    assert "2 channels" in shapes.runner.message
-    shapes.form.set(channel=1)
-    shapes.run(wait=True)
-    summary = shapes.result.summary
+    summary = opened_by_napari(viewer, shapes, path).summary
+    assert summary["outlined_channel"] == "1"
     assert (summary["frames"], summary["sizes"]["d10_um"]) == (1, approx(20, abs=0.2))
 
 

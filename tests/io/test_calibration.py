@@ -67,10 +67,11 @@ def test_set_scale_leaves_a_movie_a_movie(more, fps, tmp_path):
     assert np.array_equal(pictures_in(path, plane=2), STACK[2:3])
 
 
-@pytest.mark.parametrize(("axes", "question"), [("ZYX", "6 planes"), ("CYX", "6 channels")])
-def test_depths_and_channels_are_no_movie(axes, question, tmp_path):
+@pytest.mark.parametrize(("axes", "question"), [("ZYX", "12 planes"), ("CYX", "12 channels")])
+def test_depths_and_many_channels_are_asked_about(axes, question, tmp_path):
+    pages = np.vstack([STACK, STACK])
     with pytest.raises(dt.InputError, match=question):
-        open_frames(imagej(tmp_path / "a.tif", STACK, (2, 2), axes=axes, unit="um", spacing=3))
+        open_frames(imagej(tmp_path / "a.tif", pages, (2, 2), axes=axes, unit="um", spacing=3))
 
 
 def test_an_ome_recording_in_several_files_is_one(droptrack, tmp_path):

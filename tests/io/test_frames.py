@@ -38,7 +38,7 @@ def test_array_shapes(shape, count, picture):
 
 def test_unclear_axes_are_asked_about():
     array = np.stack([STACK, STACK // 2], axis=1)
-    for choice, question in ((AxisChoice(), "which axis"), (AxisChoice("TCYX"), "2 channels")):
+    for choice, question in ((AxisChoice(), "which axis"), (AxisChoice("TZYX"), "2 planes")):
         with pytest.raises(dt.InputError, match=question):
             array_frames(array, choice)
     assert np.array_equal(list(array_frames(array, AxisChoice("TCYX", channel=1))), STACK // 2)

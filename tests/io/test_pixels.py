@@ -208,7 +208,7 @@ def test_photron(name, frames, bits, tmp_path):
     for path in (header, pixels):
         assert np.array_equal(pictures_in(path), frames)
         assert open_frames(path).calibration.fps == 250
-    assert list_inputs(tmp_path, AxisChoice()) == [header]
+    assert list_inputs([tmp_path], AxisChoice()) == [header]
 
 
 @pytest.mark.parametrize("suffix", [".cihx", ".cih"])
@@ -221,7 +221,7 @@ def test_a_photron_header_beside_its_export(suffix, tmp_path):
     for path in (movie, header, folder, photron(folder / f"b{suffix}", STACK.shape)):
         with open_frames(path) as frames:
             assert (len(frames), frames.calibration.fps) == (6, 1000)
-    assert (list_inputs(tmp_path, AxisChoice()), list_inputs(folder, AxisChoice())) == (
+    assert (list_inputs([tmp_path], AxisChoice()), list_inputs([folder], AxisChoice())) == (
         [movie],
         [folder],
     )

@@ -91,7 +91,7 @@ def test_tiles_are_stills_unless_told_and_a_project_keeps_its_reading(tmp_path):
     movie = dt.analyze(folder, folder_as="movie")
     with reopen_pictures(movie.source, stills.settings, folder) as frames:
         assert frames.is_movie
-        assert frames.opened_with == (stills.settings.axis_choice, "auto")
+        assert frames.opened_with.folder_as == "auto"
 
 
 @real_data

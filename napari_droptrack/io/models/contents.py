@@ -15,6 +15,7 @@ def save_contents_model(model: ContentsModel, path: PathLike) -> None:
     """Write a model, such as one from `teach_contents`, for the `contents_model` setting."""
     record = (vars(model.report) if model.report else {}) | {"is_taught": model.is_taught}
     header = {"record": record, "heeds_specks": model.heeds_specks}
+    header["blur_px"] = model.counter.blur_px
     weights = container.weights_of(model.counter)
     container.write_model(path, container.to_bytes("contents model", header, weights))
 
@@ -27,7 +28,7 @@ def load_contents_model(name: PathLike = "default") -> ContentsModel:
 def _load_file(path: PathLike) -> ContentsModel:
     with reading(path, "a contents model"), SeededWeights(0):
         header, weights = container.read_model(path, "contents model")
-        counter = Counter()
+        counter = Counter(header.get("blur_px", 0.0))  # format 1 had none
         container.restore(counter, weights)
     heeds_specks = bool(header.get("heeds_specks", True))
     is_taught = bool(header.get("record", {}).get("is_taught", True))

@@ -13,6 +13,7 @@ The "rival" is the correlation to beat: that at another shift, or that with a di
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 from scipy import fft, ndimage
@@ -66,22 +67,19 @@ def show_one_scene(read: Callable[[int], np.ndarray], count: int) -> bool:
 
 
 def show_same_places(pictures: Sequence[np.ndarray]) -> bool:
-    """Whether pictures in unlike light, such as two channels, have their detail in the same places.
+    """Whether pictures in unlike light, such as two channels, have their edges in the same places.
 
-    The strength of their detail then correlates best with no shift. At least half of the later
-    pictures must match the first. A blank one has no vote.
+    Their gradient magnitudes then correlate best with no shift. At least half of the pairs must
+    match. A pair that correlates at no shift at all, as with a blank, has no vote.
     """
-    strengths = []
-    for detail in filter(np.any, map(_detail, pictures)):
-        strength = ndimage.gaussian_filter(np.abs(detail), FINE_SIGMA_PX)
-        strengths.append(strength - ndimage.gaussian_filter(strength, COARSE_SIGMA_PX))
+    edges = [ndimage.gaussian_gradient_magnitude(_shrunk(one), FINE_SIGMA_PX) for one in pictures]
+    edges = [one - ndimage.gaussian_filter(one, COARSE_SIGMA_PX) for one in edges if np.ptp(one)]
     votes = []
-    for strength in strengths[1:]:
-        correlation = _cross_correlation(strengths[0], strength)
-        y, x = np.array(correlation.shape) // 2
-        reach = PEAK_WINDOW_PX // 2
-        unshifted = correlation[y - reach : y + reach + 1, x - reach : x + reach + 1].max()
-        votes.append(unshifted > max(MIN_SHARE_OF_BEST_SHIFT * correlation.max(), MIN_CORRELATION))
+    for first, second in combinations(edges, 2):
+        correlation = _cross_correlation(first / np.ptp(first), second / np.ptp(second))
+        middle = ndimage.maximum_filter(correlation, PEAK_WINDOW_PX).flat[correlation.size // 2]
+        if correlation.max() > MIN_CORRELATION:
+            votes.append(bool(middle > MIN_SHARE_OF_BEST_SHIFT * correlation.max()))
     return bool(votes) and votes.count(True) >= votes.count(False)
 
 

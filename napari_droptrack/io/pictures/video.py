@@ -7,7 +7,7 @@ out of order. Time stamps tell how the frames are spaced, but the rate is only t
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import chain, count, dropwhile, takewhile
+from itertools import chain, count, dropwhile, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +26,9 @@ from napari_droptrack.support.errors import InputError
 
 # Whatever its name, a file must not be a playlist that opens other files or addresses.
 _INDEXED_FORMATS = ("mov", "avi", "matroska", "asf", "flv", "mxf", "nut", "dv", "yuv4mpegpipe")
+_UNSTAMPED_FORMATS = ("mpeg", "mpegvideo", "h264", "hevc", "mjpeg")  # FFmpeg guesses their times
 # These are decoded from their start: they have no index, or draw each frame over the one before.
-_SEQUENTIAL_FORMATS = ("gif", "apng", "mpeg", "mpegts", "ogg", "mpegvideo", "h264", "hevc", "mjpeg")
+_SEQUENTIAL_FORMATS = ("gif", "apng", "mpegts", "ogg", *_UNSTAMPED_FORMATS)
 _ONLY_VIDEOS = {
     "format_whitelist": ",".join([*_INDEXED_FORMATS, *_SEQUENTIAL_FORMATS]),
     "protocol_whitelist": "file",
@@ -130,12 +131,18 @@ class _Video:
         """
         probed = set(sorted(packet.position for packet in self.packets)[:PROBED_FRAMES])
         last = max(probed)
-        packets = takewhile(lambda packet: (packet.pos or 0) <= last, self._rewind())
+        packets: Iterator[av.Packet] = takewhile(
+            lambda packet: (packet.pos or 0) <= last, self._rewind()
+        )
+        probes = len(probed)
+        if probes < min(len(self.packets), PROBED_FRAMES):  # several share a position
+            probes = min(len(self.packets), PROBED_FRAMES)
+            packets = islice(self._rewind(), probes)
         decoded = [frame.pts or 0 for frame in self._decode(packets)]
         if decoded != sorted(set(decoded)):
             self._frame_at_position = {}
             self._has_decoding_times = True
-        never_shown = max(len(probed) - len(decoded), 0)
+        never_shown = max(probes - len(decoded), 0)
         del self.packets[:never_shown]
         if self._frame_at_position:
             self._frame_at_position = self._number_by_position()
@@ -177,6 +184,8 @@ class _Video:
 
     def frame_times(self) -> np.ndarray | None:
         """Each frame's time in frame intervals, or None if the frames are evenly spaced."""
+        if self._format in _UNSTAMPED_FORMATS:
+            return None
         stream = self._stream
         times = np.array([packet.time for packet in self.packets])
         if self._has_decoding_times:

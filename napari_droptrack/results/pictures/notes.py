@@ -36,7 +36,8 @@ def list_remarks(
     source = findings.source
     yield from source.notes
     if source.outlined and settings.channel is None:
-        yield f"the outlines are those of channel {source.outlined}, the clearest of {len(source.channels)}"
+        count = len(source.channels)
+        yield f"the outlines are those of channel {source.outlined}, the clearest of {count}"
     if source.repeats:
         yield f"{source.repeats} of {source.frames} frames repeat the picture before them"
         if (settings.fps or source.calibration.fps) and not settings.fps_counts:

@@ -178,7 +178,8 @@ def _position_axes(series: tifffile.TiffPageSeries) -> int:
 
 
 def _has_pages_in(series: tifffile.TiffPageSeries, tiff: tifffile.TiffFile) -> bool:
-    return not tiff.is_ome or any(page is not None and page.parent is tiff for page in series.pages)
+    files = (page.parent.filename for page in series.pages if page is not None)
+    return not tiff.is_ome or tiff.filename in files
 
 
 def _is_whole(page: Any) -> bool:
