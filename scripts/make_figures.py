@@ -1,9 +1,11 @@
 """Make the pictures in docs/images from the synthetic samples. Needs a display, or xvfb-run."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import napari
 import numpy as np
+import tifffile
 from matplotlib.figure import Figure
 from qtpy.QtTest import QTest
 
@@ -11,7 +13,7 @@ import napari_droptrack as dt
 from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget, volumes_widget
 from napari_droptrack.outlines import geometry
 from napari_droptrack.plots.shapes import atlas
-from napari_droptrack.simulate import goniometer, movies, targets
+from napari_droptrack.simulate import goniometer, lapses, movies, targets
 from napari_droptrack.simulate.goniometer import Camera
 from napari_droptrack.simulate.shapes import FAMILIES
 
@@ -39,6 +41,20 @@ def noisy_drops():
     centres = 30 + 50 * np.indices((8, 10)).reshape(2, -1).T + rng.uniform(-6, 6, (80, 2))
     drops = np.column_stack([centres, rng.uniform(10, 17, 80)])
     return targets.draw((420, 520), drops, noise=100)
+
+
+def write_lapse(path):
+    """Droplets that shrink, of which some light up in one dye or in two."""
+    rng = np.random.default_rng(0)
+    places = lapses.lattice(9, 10, 44, 1.5) + rng.normal(0, 1, (30, 1, 2))
+    radii = np.sqrt(rng.normal(17, 1, 90) ** 2 - np.linspace(0, 80, 30)[:, None])
+    onsets = np.where(rng.random((2, 90)) < 0.3, rng.normal(14, 3, (2, 90)), np.inf)
+    levels = np.stack([lapses.logistic_levels(30, dye, 1.5) - 350 for dye in onsets], axis=1)
+    movie = lapses.time_lapse(places, radii, levels * rng.normal(1, 0.08, (2, 90)), (400, 510))
+    metadata = {"axes": "TCYX", "TimeIncrement": 600, "PhysicalSizeX": 1.3}
+    metadata["Channel"] = {"Name": ["BF", "GFP", "mCherry"]}
+    tifffile.imwrite(path, movie, photometric="minisblack", metadata=metadata)
+    return path
 
 
 def screenshots():
@@ -87,6 +103,15 @@ def screenshots():
     viewer.reset_view()
     shoot("contents")
     viewer.layers.clear()
+    with TemporaryDirectory() as folder:
+        shapes.open(write_lapse(Path(folder, "synthetic.ome.tif")), wait=True)
+        shapes.run(wait=True)
+        shapes.tabs.setCurrentWidget(shapes.measures)
+        last = shapes.result.table.query("frame == 16")
+        shapes.space.select([last.droplet[last.signal.idxmax()]], reveal=True)
+        viewer.reset_view()
+        shoot("lapse")
+        viewer.layers.clear()
     viewer.add_image(noisy_drops(), name="synthetic")
     shapes.run(wait=True)
     shapes.start_review()

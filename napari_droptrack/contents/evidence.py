@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from napari_droptrack.contents.network import MAX_COUNT
+
 COLUMNS = ["holding_odds", "holding_count", "holding_compared"]
 MAX_LOG_ODDS = 8.0  # so that no single reading outweighs all the others
 # Taken off the log odds of a droplet with many readings and no others to compare it with. What
 # they all leave in doubt is more likely a reflection.
 LOG_ODDS_PENALTY = 1.0
+MIN_LOG_ODDS_OF_CULTURE = 6.0
 PRIOR_ITERATIONS = 20
 DOUBT_SIGMAS = 2.0  # a droplet is in doubt within this many standard errors of even odds
 MIN_SCATTER_LOG_ODDS = 1.5  # of one droplet's readings; two that agree may do so by chance
@@ -27,8 +30,19 @@ def log_odds(readings: pd.DataFrame, objects: pd.Series, droplets: pd.Series) ->
     odds = readings.holding_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS).groupby(objects)
     compared = readings.reindex(columns=COLUMNS).holding_compared.groupby(objects).mean().fillna(0)
     penalty = LOG_ODDS_PENALTY * (1 - 1 / odds.count()) * (1 - compared)
-    evidence = (odds.mean() - penalty).dropna()
+    evidence = np.fmax(odds.mean() - penalty, of_cultures(readings, objects)).dropna()
     return evidence + logit(_prior(evidence[evidence.index.isin(droplets)].to_numpy()))
+
+
+def of_cultures(readings: pd.DataFrame, objects: pd.Series) -> pd.Series:
+    """The log odds of each object's clearest reading of a culture, or NaN if it has none.
+
+    A culture grows, so the readings that lack it do not speak against it.
+    """
+    is_clear = (readings.holding_count == MAX_COUNT) & (
+        readings.holding_odds > MIN_LOG_ODDS_OF_CULTURE
+    )
+    return readings.holding_odds.clip(upper=MAX_LOG_ODDS).where(is_clear).groupby(objects).max()
 
 
 def _prior(evidence: np.ndarray) -> float:

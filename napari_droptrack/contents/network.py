@@ -11,7 +11,6 @@ from napari_droptrack.segmentation.networks.architecture import convolution
 from napari_droptrack.support.compiling import contiguous
 
 MAX_COUNT = 6  # the last class, which stands for that many or more
-BLUR_PX = 0.9  # of a crop. Finer detail is what JPEG compression changes, so no count rests on it
 _INTERIOR_RADII = 0.7  # the noise is measured within this distance from the centre
 _DISTANCE = np.abs(GRID).astype(np.float32)
 _INTERIOR = np.flatnonzero(_DISTANCE < _INTERIOR_RADII)[::3]
@@ -26,9 +25,9 @@ def apply_symmetry(squares: Tensor, symmetry: int) -> Tensor:
 class Counter(nn.Module):
     """A small convolutional classifier. A density map, whose sum is a count, helps it to learn."""
 
-    def __init__(self, blur_px: float = BLUR_PX) -> None:
+    def __init__(self, blur_px: float = 0.0) -> None:
         super().__init__()
-        self.blur_px = blur_px
+        self.blur_px = blur_px  # each crop is first blurred by so much
         self.body = nn.Sequential(
             convolution(4, 16, 2, 4),
             convolution(16, 24),

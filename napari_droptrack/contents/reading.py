@@ -33,6 +33,7 @@ CROPS_AT_ONCE = 512  # so many are written, or read, together
 MAX_BYTES_IN_MEMORY = 4 * 2**20  # past this, the crops move to a temporary file
 # A track is read this often, for as long as it is in doubt. Each round includes the one before.
 READINGS_BY_ROUND = (2, 6, 18)
+MIN_SHARE_OF_LASTING = 0.5  # of the pictures
 PEER_CROPS_PER_TRACK = 6  # so many are kept at hand, to tell what all droplets show
 MAX_PEER_CROPS = 512
 
@@ -205,8 +206,9 @@ class Reader:
 
         pool = sample(_pool_of_peers(tracks, places) if compare else tracks[:0])
         is_in_doubt = np.ones(tracks.max() + 1, bool)
+        ends = _ends_of_lasting(tracks, cropped.exposure.nunique())
         for wanted in READINGS_BY_ROUND:
-            rows = spread_evenly(tracks, wanted)
+            rows = np.union1d(spread_evenly(tracks, wanted), ends)
             rows = rows[is_in_doubt[tracks[rows]] & np.isnan(readings[rows, 0])]
             for start in range(0, len(rows), CROPS_AT_ONCE):
                 yield Progress("Counting contents", start, len(rows))
@@ -236,6 +238,14 @@ def spread_evenly(tracks: np.ndarray, count: int) -> np.ndarray:
     ends = np.cumsum(lengths)[:, None]
     from_end = (2 * np.arange(count // 2) + 1) * lengths // (2 * count)
     return np.union1d(ends - lengths + from_end, ends - 1 - from_end)
+
+
+def _ends_of_lasting(tracks: np.ndarray, pictures: int) -> np.ndarray:
+    """The first and last row of each track that stays, since a culture may grow in it late."""
+    lengths = np.bincount(tracks)
+    stops = np.cumsum(lengths)
+    stays = lengths >= max(MIN_SHARE_OF_LASTING * pictures, 2)
+    return np.union1d((stops - lengths)[stays], stops[stays] - 1)
 
 
 def _nearest_readings(readings: np.ndarray, tracks: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Train the network that counts droplets' contents from scratch, on rendered droplets."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -20,6 +21,9 @@ CELLS = crops.SIDE_PX // 4  # the density map's side, in grid cells
 SIGMA_CELLS = 0.6  # the width of a particle in that map
 JPEG_QUALITIES = (55, 92)
 CONSISTENCY_WEIGHT = 1.0
+# These two were chosen on real cells, which are fainter than most that are rendered.
+READING_BLUR_PX = 0.6  # finer detail is what JPEG compression changes most
+SHARPENING = 2.2  # the factor on the logits, which the pull towards consistency leaves too small
 
 
 def render_example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -64,3 +68,13 @@ def train(
         inconsistency = ((as_it_is.exp() - as_jpeg.exp()) * (as_it_is - as_jpeg)).sum(dim=1).mean()
         loss = functional.cross_entropy(logits, counts) + 0.5 * density_loss
         yield optimiser.step(loss + CONSISTENCY_WEIGHT * inconsistency)
+
+
+def calibrated(counter: Counter) -> Counter:
+    """A copy of a trained counter for real pictures: it blurs them a little, and is surer."""
+    counter = deepcopy(counter).eval()
+    counter.blur_px = READING_BLUR_PX
+    with torch.no_grad():
+        for parameter in counter.head[-1].parameters():
+            parameter.mul_(SHARPENING)  # temperature scaling
+    return counter

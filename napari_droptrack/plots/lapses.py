@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from napari_droptrack.plots.droplets import time_axis
 from napari_droptrack.plots.figures import BLUE, GREY, ORANGE, legend_above, unit_and_label
-from napari_droptrack.results.pictures.figures.drift import EVAPORATION, RIPENING
+from napari_droptrack.results.figures import EVAPORATION, RIPENING
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.units import best_known, is_calibrated
 

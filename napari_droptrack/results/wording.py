@@ -17,8 +17,18 @@ _SLUG_SIZES = ("length", "length_cv")
 _LEADING = (
     *("tension", "contact_angle", "contact_angle_left", "contact_angle_right"),
     *("advancing_angle", "receding_angle", "hysteresis", "decay", "period"),
-    *("assay_positive", "assay_lambda", "copies", "assay_onset", "evaporation", "ripening"),
-    *("d10", "cv", "d32", "frequency", "velocity", "flow_rate", *_SLUG_SIZES),
+    *("assay_positive", "assay_lambda", "copies", "assay_onset"),
+    *(
+        "d10",
+        "evaporation",
+        "ripening",
+        "cv",
+        "d32",
+        "frequency",
+        "velocity",
+        "flow_rate",
+        *_SLUG_SIZES,
+    ),
     *("width", "spacing", "volume", "taylor", "capillary_number"),
 )
 _MEASURES_OF_ONE = {

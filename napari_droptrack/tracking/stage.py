@@ -34,12 +34,14 @@ def stage_course(
         for number, start, count in zip(numbers, starts, counts, strict=True)
         if count >= MIN_DROPLETS
     ]
+    if len(pictures) < MIN_SUPPORT * frame_count:
+        return None
     steps = np.zeros((frame_count, 2))
     place = np.zeros(2)
     failures = 0
-    for done, ((_, before), (frame, after)) in enumerate(pairwise(pictures)):
+    for done, ((previous, before), (frame, after)) in enumerate(pairwise(pictures)):
         shift = _common_shift(before, after)
-        failures += shift is None
+        failures += shift is None or frame > previous + 1
         steps[frame] = 0 if shift is None else shift
         place += steps[frame]
         is_far = length(place) > MAX_DRIFT_VIEWS * min(shape)

@@ -73,7 +73,7 @@ def counter_training_steps(out: Path, droplets: int, steps: int, seed: int) -> W
     crops, densities = map(np.array, zip(*rendered, strict=True))
     for step, loss in enumerate(counting.train(counter, crops, densities, steps, seed), start=1):
         if step % STEPS_PER_CHECKPOINT == 0 or step == steps:
-            save_contents_model(ContentsModel(counter, is_taught=False), out)
+            save_contents_model(ContentsModel(counting.calibrated(counter), is_taught=False), out)
         yield Progress("Training", step, steps, loss)
 
 

@@ -17,7 +17,7 @@ from napari_droptrack.measures.assay.kinetics import rises
 from napari_droptrack.outlines import geometry
 from napari_droptrack.physics import ageing
 from napari_droptrack.segmentation.outcome import Segmentation
-from napari_droptrack.simulate import lapses
+from napari_droptrack.simulate import lapses, targets
 from napari_droptrack.support.progress import finish
 from napari_droptrack.workflows.analysis import drawn_outline_steps
 
@@ -143,3 +143,10 @@ def test_ripening_has_the_rate_of_lifshitz_and_slyozov(rng):
     table = sizes(np.array(course))
     assert ageing.ripening(table).rate == approx(4 / 9 * 0.5 * 200, rel=0.15)
     assert ageing.evaporation(table) is None
+
+
+def test_a_culture_that_grows_late_counts():
+    grows = np.arange(12) % 3 == 0
+    movie = [targets.cultures(grows & (time > 9), seed=time)[0] for time in range(12)]
+    summary = dt.analyze(np.array(movie)).summary
+    assert summary["contents"]["droplets"] == {"0": 8, "1": 0, "2": 0, "more": 4}

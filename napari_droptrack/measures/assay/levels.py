@@ -57,10 +57,6 @@ class Split(NamedTuple):
     def gap(self) -> float:
         return self.positives[0].median - self.negative.median
 
-    @property
-    def separation(self) -> float:
-        return self.gap / sum(_spreads(self.negative, self.positives[0]))
-
     def is_rain(self, signal: np.ndarray) -> np.ndarray:
         """Whether each signal is clear of the negatives, yet nearer to them than to positives."""
         spread, _ = _spreads(self.negative, self.positives[0])
@@ -122,9 +118,11 @@ def _distinct(ordered: np.ndarray, candidates: Iterable[Level]) -> list[Level]:
 def _measured_again(level: Level, part: np.ndarray) -> Level:
     if len(part) == 0:
         return level
-    again = _clipped(part, 0, len(part), 0.0)[0]
-    is_same = abs(again.median - level.median) <= CLIP_SIGMAS * max(again.spread, level.spread)
-    return again if is_same and again.size > level.size else level
+    median = float(np.median(part))
+    spread = max(MAD_TO_SIGMA * float(np.median(np.abs(part - median))), level.spread / 2)
+    size = np.count_nonzero(np.abs(part - median) <= CLIP_SIGMAS * spread)
+    is_same = abs(median - level.median) <= CLIP_SIGMAS * max(spread, level.spread)
+    return Level(median, spread, int(size)) if is_same and size >= level.size else level
 
 
 def _clusters(ordered: np.ndarray, min_spread: float, depth: int) -> Iterator[Level]:
@@ -208,8 +206,9 @@ def _cut(ordered: np.ndarray, negative: Level, positive: Level) -> float:
     the middle of the gap. Where the signals are over twice as dense, most are of negatives.
     """
     boundary = _boundary(negative, positive)
-    below, above = _spreads(negative, positive)
-    low, high = negative.median + REACH_SIGMAS * below, positive.median - REACH_SIGMAS * above
+    least = MIN_SPREAD_GAPS * (positive.median - negative.median)
+    low = negative.median + REACH_SIGMAS * max(negative.spread, least)
+    high = positive.median - REACH_SIGMAS * max(positive.spread, least)
     if high <= boundary or boundary <= low:
         return boundary
     density = np.diff(np.searchsorted(ordered, [boundary, high])).item() / (high - boundary)

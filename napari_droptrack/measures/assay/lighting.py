@@ -1,9 +1,11 @@
 """Even out signals for uneven light (flat-field correction) and for the droplets' sizes."""
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import lsq_linear
 
 from napari_droptrack.measures.assay import levels
+from napari_droptrack.measures.assay.poisson import MIN_CV_OF_UNEQUAL
 
 MIN_DROPLETS = 30  # With fewer, the light is taken to be even.
 MIN_DROPLETS_FOR_QUARTIC = 200  # With fewer, the polynomial is a quadratic.
@@ -13,7 +15,7 @@ RIDGE = 0.05  # The weight of each coefficient's pull towards 0.
 # A signal goes as this power of the diameter: 0 in a flat droplet or a confocal slice, and 1 in a
 # sphere, whose whole depth shines.
 SIZE_EXPONENTS = (0.0, 1.0)
-MIN_GAIN_OF_TWO_CLASS_START = 2.0  # That start must separate the classes this many times better.
+MIN_GAIN_OF_TWO_CLASS_START = 2.0  # That start must leave this many times less scatter.
 OUTLIER_SHARE = 0.02  # So many of the highest signals have no say in the first classes.
 SIGNAL_FLOOR_SHARE, SIGNAL_FLOOR_SIGMAS = 0.02, 6.0  # Of the high signals, and of the noise.
 MAX_LOG_LIGHT = 3  # The lighting stays within a factor of e³, or 20, of its median.
@@ -36,18 +38,28 @@ def estimate_lighting(
         return np.ones(len(signal))
     degree = 2 if informative < MIN_DROPLETS_FOR_QUARTIC else 4
     log_sizes = np.nan_to_num(np.log(diameters / np.median(diameters[rows])))
+    log_sizes *= log_sizes[rows].std() > MIN_CV_OF_UNEQUAL
     terms = np.column_stack([_polynomial_terms(positions, degree), log_sizes])
     # A fit that starts with one class takes positives that lie together for a patch of light. One
     # that starts with the classes of the raw signal may take a patch of light for positives.
     from_one_class = _fit_lighting(sample, terms, rows, np.zeros(len(rows), int))
     from_classes = _fit_lighting(sample, terms, rows, _classes(sample))
 
-    def separation(light: np.ndarray) -> float:
-        split = levels.split(sample / light[rows])
-        return split.separation if split else 0
+    if levels.split(sample / from_classes[rows]) is None:
+        return from_one_class
+    if levels.split(sample / from_one_class[rows]) is None:
+        return from_classes
+    scatters = [_scatter(sample / light[rows]) for light in (from_classes, from_one_class)]
+    return (
+        from_classes if MIN_GAIN_OF_TWO_CLASS_START * scatters[0] < scatters[1] else from_one_class
+    )
 
-    is_better = separation(from_classes) > MIN_GAIN_OF_TWO_CLASS_START * separation(from_one_class)
-    return from_classes if is_better else from_one_class
+
+def _scatter(signal: np.ndarray) -> float:
+    """The median relative distance of the signals from their classes' medians."""
+    signal = signal[signal > _floor(signal)]
+    medians = pd.Series(signal).groupby(_classes(signal)).transform("median")
+    return float(np.median(np.abs(np.log(signal / medians))))
 
 
 def _floor(signal: np.ndarray) -> float:
@@ -108,7 +120,7 @@ def _robust_weights(log_signal: np.ndarray, classes: np.ndarray) -> np.ndarray:
     weights = np.empty(len(log_signal))
     for members in np.unique(classes)[:, None] == classes:
         deviations = np.abs(log_signal[members] - np.median(log_signal[members]))
-        spread = levels.MAD_TO_SIGMA * np.median(deviations) + 0.01  # It is at least 1%.
+        spread = 1.5 * np.median(deviations) + 0.01  # A robust sigma, of at least 1%.
         # These are Cauchy weights, which fall off beyond two sigmas.
         weights[members] = 1 / np.hypot(spread, deviations / 2)
     return weights / weights.max()

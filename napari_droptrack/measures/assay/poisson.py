@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from napari_droptrack.measures.population import NORMAL_95
 
 LOG_COPIES_RANGE = (np.log(1e-9), np.log(500))  # λ is sought within this
+MIN_CV_OF_UNEQUAL = 0.03  # of the diameters. A bright droplet is outlined larger by about as much
 NEIGHBOURS = 6
 MIN_DROPLETS_FOR_PATCHES = 30
 # Patches count if neighbours correlate this well, and by this many standard errors.
@@ -18,13 +19,19 @@ MIN_SIGMAS_OF_PATCHES = 5.0
 MIN_PAIRS_IN_PATCHES = 5  # of neighbours of the rarer class; fewer may meet by chance
 
 
+def relative_volumes(volumes: np.ndarray) -> np.ndarray:
+    """Each volume over their mean, or 1 where they differ no more than their measurements do."""
+    relative = volumes / volumes.mean()
+    return relative if np.cbrt(relative).std() > MIN_CV_OF_UNEQUAL else np.ones(len(volumes))
+
+
 def copies_per_droplet(is_positive: np.ndarray, volumes: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the likeliest λ, the copies in a droplet of the mean volume, and its 95% interval.
 
     It solves Σ₊ v / (exp(λ v) − 1) = Σ₋ v, and has the score interval. For equal volumes those are
     −ln(share of negatives) and Wilson's interval.
     """
-    relative = volumes / volumes.mean()
+    relative = relative_volumes(volumes)
 
     def standardised_score(log_copies: float) -> float:
         expected = np.exp(log_copies) * relative
@@ -51,7 +58,7 @@ def lie_in_patches(is_positive: np.ndarray, volumes: np.ndarray, positions: np.n
     if len(is_positive) < MIN_DROPLETS_FOR_PATCHES or np.ptp(is_positive.astype(int)) == 0:
         return False
     copies, _ = copies_per_droplet(is_positive, volumes)
-    residuals = is_positive + np.expm1(-copies * volumes / volumes.mean())
+    residuals = is_positive + np.expm1(-copies * relative_volumes(volumes))
     _, neighbours = KDTree(positions).query(positions, range(2, NEIGHBOURS + 2))
     correlation = (residuals[:, None] * residuals[neighbours]).mean() / residuals.var()
     is_rare = is_positive ^ (is_positive.mean() > 0.5)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_droptrack.physics import ageing
 from napari_droptrack.results.census import Census
-from napari_droptrack.results.figures import Figure, Section
+from napari_droptrack.results.figures import EVAPORATION, LAWS, RIPENING, Figure
 from napari_droptrack.results.pictures.census import PictureCensus, is_flow
 from napari_droptrack.results.pictures.measuring.lapses import lapse_of
 from napari_droptrack.results.pictures.source import Source
@@ -24,8 +24,6 @@ MIN_DRIFT_SIGMAS = 4.0
 END_SHARE_OF_FLOW = 0.2  # of the droplets, over which the start and the end are averaged
 END_SHARE_AT_REST = 0.02  # of the frames
 
-LAWS = Section(("laws",))
-EVAPORATION, RIPENING = "evaporation_px2_per_frame", "ripening_px3_per_frame"
 _D2_LAW = "each droplet follows d² = d₀² − K t"
 _R3_LAW = "the mean radius follows r³ = r₀³ + ω t, as in Ostwald ripening"
 

@@ -20,7 +20,9 @@ from napari_droptrack.measures.population import (
 )
 from napari_droptrack.results.figures import (
     DRIFT,
+    EVAPORATION,
     FORM,
+    RIPENING,
     SIZE_LABELS,
     SIZES,
     TOP,
@@ -71,7 +73,7 @@ _FORM_LABELS = {
 # The figures that an error in the place of the edge would change.
 _LENGTHS = {f"{name}_px" for name in (*DIAMETERS, "length", "width")}
 # Those that go as a power of the diameter. A law's rate is one power lower than its unit.
-_POWERS = {"volume_px3": 3, FLOW_RATE: 3, drift.EVAPORATION: 1, drift.RIPENING: 2}
+_POWERS = {"volume_px3": 3, FLOW_RATE: 3, EVAPORATION: 1, RIPENING: 2}
 _DRIFT_BASIS = "a mean over the movie, during which it drifts"
 
 

@@ -96,7 +96,8 @@ def _network_estimate(sightings: pd.DataFrame, is_read: pd.Series) -> tuple[pd.S
     chance = objects.map(expit(log_odds))
     counts = readings.holding_count.where(readings.holding_odds > 0)
     count_if_occupied = objects.map(counts.groupby(objects).quantile(0.5, "lower")).fillna(1)
-    return chance, count_if_occupied.where(chance > 0.5, 0)
+    has_culture = objects.map(evidence.of_cultures(readings, objects)).notna()
+    return chance, count_if_occupied.mask(has_culture, MAX_COUNT).where(chance > 0.5, 0)
 
 
 def count_specks(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:

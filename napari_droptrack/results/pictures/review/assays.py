@@ -75,8 +75,8 @@ def _on_classes(assay: Assay, drops: pd.DataFrame) -> Iterator[tuple[str, str]]:
             f"the assay rests on {several(positive, 'bright droplet')}, and dust looks alike",
             _LOOK,
         )
-    if split.dimmer >= levels.MIN_NEGATIVES:
-        reason = f"{split.dimmer} droplets are dimmer than the negatives, and may be the true ones"
+    if split.dimmer >= min(levels.MIN_NEGATIVES, levels.MIN_SHARE_OF_NEGATIVES * len(drops)):
+        reason = f"the true negatives may be the {several(split.dimmer, 'droplet')} dimmer still"
         yield reason, _LOOK
     elif 0 < len(drops) - positive < levels.MIN_SHARE_OF_NEGATIVES * len(drops):
         reason = (
