@@ -1,8 +1,10 @@
 """Correcting, teaching and contents: python benchmarks/teaching.py [PART ...]"""
 
+import io
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 from unittest import mock
@@ -12,6 +14,8 @@ import imageio.v3 as iio
 import numpy as np
 import pandas as pd
 from common import IMAGES, SHARED, run, show
+from PIL import Image
+from scipy.spatial import KDTree
 
 import napari_droptrack as dt
 from napari_droptrack.simulate import targets
@@ -24,7 +28,7 @@ from score_figures import INCOMPLETE
 SOURCES = [source for source in sorted(IMAGES.iterdir()) if labelled_images(source)]
 FRONT_LIT = IMAGES / "condensation_frontlit" / "DSC_0126.jpg"
 MONOLAYER = labelled_images(IMAGES / "monolayer_cells_wscnet")
-UNSEEN = [path for path in MONOLAYER if path.stem in ("12", "17", "24", "30")]
+UNSEEN = [path for path in MONOLAYER if path.stem in ("12", "24")]
 ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 RING = np.column_stack([np.sin(ANGLES), np.cos(ANGLES)])
 SCRATCH = tempfile.TemporaryDirectory()
@@ -162,10 +166,10 @@ def holds_a_cell(paths, **settings):
 
 
 def cells():
-    """F1 for "holds a cell" on the monolayer; four pictures were not looked at in development"""
+    """F1 for "holds a cell" on the monolayer; two pictures were not used in development"""
     rows = [
         {"taught": "none", "on": "all"} | holds_a_cell(MONOLAYER),
-        {"taught": "none", "on": "the four"} | holds_a_cell(UNSEEN),
+        {"taught": "none", "on": "the two"} | holds_a_cell(UNSEEN),
     ]
     for path in MONOLAYER:
         result, table = labelled_cells(path)
@@ -175,6 +179,51 @@ def cells():
         dt.save_contents_model(model, MODEL)
         others = holds_a_cell([other for other in MONOLAYER if other != path], contents_model=MODEL)
         rows.append({"taught": path.name, "on": "the others", "seconds": seconds} | others)
+        untaught = holds_a_cell([other for other in MONOLAYER if other != path])
+        rows[-1] |= {"adopted": model.report.adopted, "gain": others["f1"] - untaught["f1"]}
+    show(rows)
+
+
+def copies():
+    """λ of the monolayer's cells in a mirror and as a JPEG, against that of the picture itself"""
+
+    def jpeg(picture, quality):
+        Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=quality)
+        return np.asarray(Image.open(file))
+
+    versions = {"as it is": np.asarray, "left-right": np.fliplr, "up-down": np.flipud}
+    versions |= {f"JPEG {quality}": partial(jpeg, quality=quality) for quality in (95, 90, 75)}
+    pictures = [np.asarray(Image.open(path).convert("RGB")) for path in MONOLAYER]
+    held = {
+        name: [dt.analyze(copy(picture)).population.inner_count for picture in pictures]
+        for name, copy in versions.items()
+    }
+    pooled = {name: pd.concat(counts).mean() for name, counts in held.items()}
+    each = {name: np.array([one.mean() for one in counts]) for name, counts in held.items()}
+    changes = {name: 100 * np.abs(means / each["as it is"] - 1) for name, means in each.items()}
+    show(
+        {"copy": name, "pooled_%": 100 * (pooled[name] / pooled["as it is"] - 1)}
+        | {"median_%": np.median(change), "worst_%": change.max()}
+        for name, change in changes.items()
+    )
+
+
+def cultures():
+    """48 synthetic drops, half of them turbid with rods, which the counter's training lacks"""
+    rows = []
+    is_turbid = np.arange(48) % 2 == 1
+    for radius, contrast in product((12, 24, 50), (0.03, 0.06, 0.15)):
+        picture, centres = targets.cultures(is_turbid, radius, contrast, seed=100)
+        result = dt.analyze(picture)
+        drops = result.population
+        is_said = drops.inner_count.to_numpy() > 0
+        is_true = is_turbid[KDTree(centres).query(drops[["y_px", "x_px"]])[1]]
+        row = {
+            "radius": radius,
+            "contrast": contrast,
+            "lambda": result.summary["contents"]["lambda"],
+        }
+        rows.append(row | {"found": (is_said & is_true).sum(), "false": (is_said & ~is_true).sum()})
     show(rows)
 
 
@@ -241,4 +290,4 @@ def shells():
 
 
 if __name__ == "__main__":
-    run(region, sources, clicks, slips, cells, specks, pcr, shells)
+    run(region, sources, clicks, slips, cells, copies, cultures, specks, pcr, shells)

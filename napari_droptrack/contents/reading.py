@@ -27,8 +27,8 @@ from napari_droptrack.support.devices import CPU, in_parallel
 from napari_droptrack.support.progress import Progress, Work
 
 BATCH_SIZE = 64
-MIN_CHANCE_OF_CLEAR_COUNT = 0.98
-MIN_CHANCE_OF_MANY = 0.6
+MIN_CHANCE_OF_CLEAR_COUNT = 0.997
+MIN_CHANCE_OF_MANY = 0.95
 CROPS_AT_ONCE = 512  # so many are written, or read, together
 MAX_BYTES_IN_MEMORY = 4 * 2**20  # past this, the crops move to a temporary file
 # A track is read this often, for as long as it is in doubt. Each round includes the one before.

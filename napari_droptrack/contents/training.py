@@ -22,8 +22,8 @@ SIGMA_CELLS = 0.6  # the width of a particle in that map
 JPEG_QUALITIES = (55, 92)
 CONSISTENCY_WEIGHT = 1.0
 # These two were chosen on real cells, which are fainter than most that are rendered.
-READING_BLUR_PX = 0.6  # finer detail is what JPEG compression changes most
-SHARPENING = 2.2  # the factor on the logits, which the pull towards consistency leaves too small
+READING_BLUR_PX = 0.5  # finer detail is what JPEG compression changes most
+SHARPENING = 3.5  # the factor on the logits, which the pull towards consistency leaves too small
 
 
 def render_example(seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

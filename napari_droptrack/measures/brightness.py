@@ -47,9 +47,12 @@ def measure(outlines: np.ndarray, pictures: Pictures) -> dict[str, np.ndarray]:
 
 
 def measure_channel(outlines: np.ndarray, pictures: Pictures, name: str) -> dict[str, np.ndarray]:
-    """Return the intensity and background columns for one named channel's pictures."""
+    """Return the intensity and background columns for one named channel's pictures.
+
+    A channel that was saved in a false colour has its values in the brightest of R, G and B.
+    """
     means, backgrounds = _means_and_backgrounds(*_for_numba(outlines, pictures))
-    return _as_columns(name, means.mean(axis=0), backgrounds.mean(axis=0))
+    return _as_columns(name, means.max(axis=0), backgrounds.max(axis=0))
 
 
 def _as_columns(channel: str, mean: np.ndarray, background: np.ndarray) -> dict[str, np.ndarray]:

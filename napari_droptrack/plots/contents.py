@@ -59,6 +59,11 @@ def occupancy(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     return pd.DataFrame({"holds": names} | columns)
 
 
+def _assayed(result: "PictureResult") -> pd.DataFrame:
+    drops = result.population
+    return drops[drops.assayed] if "assayed" in drops else drops
+
+
 def signals(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     """Draw a histogram of the droplets' signals, split at the threshold for a positive droplet."""
     assay = result.census.assay
@@ -66,7 +71,7 @@ def signals(axes: Axes, result: "PictureResult") -> pd.DataFrame:
         raise InputError(
             "No bright and dim kinds show. Choose a channel or a cut to see the signals."
         )
-    signal = result.population.signal.dropna()
+    signal = _assayed(result).signal.dropna()
     bins = int(np.clip(2 * np.sqrt(len(signal)), MIN_BINS, MAX_BINS))
     counts, edges = np.histogram(signal, bins)
     if assay.cut is None:
@@ -90,7 +95,7 @@ def classes(axes: Axes, result: "PictureResult") -> pd.DataFrame:
     if len(result.census.assays) < 2:
         raise InputError("Choose two channels to see their four classes.")
     first, second = result.census.assays[:2]
-    drops = result.population
+    drops = _assayed(result)
     columns = [f"signal_{assay.channel}" for assay in (first, second)]
     numbers = drops.filter(["droplet" if "droplet" in drops else "track", *columns]).dropna()
     x, y = numbers[columns].to_numpy().T

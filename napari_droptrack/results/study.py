@@ -8,6 +8,7 @@ while `figures.best("d10")` finds any of the three, and prefers the calibrated o
 "CV", is what users call a figure.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -42,6 +43,10 @@ MAIN_FIGURES = {
     "sphericity": "sphericity",
     "interfacial area": "total_area",
     "copies per µL": "copies",
+    "copies a drop": "assay_lambda",
+    "onset": "assay_onset",
+    "evaporation": "evaporation",
+    "ripening": "ripening",
     "tension": "tension",
     "contact angle": "contact_angle",
     "advancing angle": "advancing_angle",
@@ -173,7 +178,7 @@ class Study:
 
     @cached_property
     def main_figures(self) -> dict[str, str]:
-        """`MAIN_FIGURES`, and the frequency and the velocity of any separate streams."""
+        """`MAIN_FIGURES`, the rates of any separate streams, and the copies in each channel."""
         names = {
             name
             for entry in self.entries
@@ -181,7 +186,20 @@ class Study:
             for name in entry.figures.of_streams(quantity)
         }
         in_order = sorted(names, key=lambda name: (int(name.split("_")[1]), name))
-        return MAIN_FIGURES | {name.replace("_", " "): name for name in in_order}
+        of_streams = {name.replace("_", " "): name for name in in_order}
+        return MAIN_FIGURES | of_streams | self._copies_by_channel
+
+    @property
+    def _copies_by_channel(self) -> dict[str, str]:
+        """By their labels. Each is per µL if any result has that, and else per droplet."""
+        names = [name for entry in self.entries for name in entry.figures]
+        label, ending = (
+            ("copies per µL", "_copies_per_ul")
+            if "copies_per_ul" in names
+            else ("copies a drop", "_lambda")
+        )
+        found = (re.fullmatch(f"channel_(.+){ending}", name) for name in names)
+        return {f"{label} in {match[1]}": match[0] for match in found if match}
 
     def has(self, label: str) -> bool:
         """Whether one of `main_figures` is known, and in one unit."""
@@ -207,6 +225,8 @@ class Study:
         """The main figures, each in its own result's best unit and with its 95% interval."""
         labels = ["tension", "contact angle", "decay time", "period"]
         labels += ["d10", "CV", "frequency", "velocity", "interfacial area"]
+        if not self._copies_by_channel:
+            labels.append("copies per µL" if self.has("copies per µL") else "copies a drop")
         labels += [label for label in self.main_figures if label not in MAIN_FIGURES]
         if self.size == "length":
             labels = ["length", "CV of length", *labels]

@@ -104,6 +104,12 @@ def per_still(stills: pd.DataFrame) -> pd.DataFrame:
         if column in stills:
             unit = shown(column, stills[column].median())
             table[unit.label(label)] = stills[column].astype(float).map(unit.digits)
+    if "positive" in stills:
+        table["Positive"] = stills.positive.astype(str)
+        column, label = (
+            ("copies_per_ul", "Copies per µL") if "copies_per_ul" in stills else ("lambda", "λ")
+        )
+        table[label] = stills[column].astype(float).map(shown(column, 1).digits)
     return table
 
 

@@ -113,7 +113,12 @@ def _analyse_one(overwrite: bool, task: Task) -> Outcome:
         if not overwrite and job.is_finished(path, folder):
             return Outcome(f"{folder.name} (done earlier)")
         result = finish(job.steps(path, folder, overwrite))
-        return Outcome(f"{folder.name}: {result.verdict.level}. {wording.headline(result)}")
+        said = [
+            f"{result.verdict.level}.",
+            f"{wording.answer(result)}.",
+            *wording.remarks(result)[1:],
+        ]
+        return Outcome(f"{folder.name}: {' '.join(said)}")
     except Exception as error:  # one bad input must not stop the others
         cause = user_message(error) or repr(error)
         if path.name not in cause:

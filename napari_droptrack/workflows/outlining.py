@@ -79,7 +79,7 @@ def outlining_steps(
             yield Progress("Finding droplets", clip.frames.stop, len(frames))
 
     exposures = np.arange(len(frames))
-    if frames.is_movie:
+    if frames.is_movie and not source.is_from_microscope:
         exposures = repeats.exposure_numbers(frame_changes, droplet_areas)
     models = {}
     if method.photographic:

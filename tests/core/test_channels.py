@@ -148,4 +148,37 @@ def test_every_series_of_a_file_is_an_input(tmp_path, droptrack):
     assert droptrack("analyze", path, "--out", tmp_path / "out")[0] == 0
     table = pd.read_csv(tmp_path / "out" / "comparison.csv")
     assert table[["assay_positive", "pixel_size_um"]].to_numpy().tolist() == [[7, 2], [5, 3]]
+    assert "copies per µL in 1" in dt.compare([tmp_path / "out"]).readable()
     assert droptrack("analyze", path, "--out", tmp_path / "out")[0] == 0  # it resumes
+
+
+def test_bleed_through_is_taken_out_where_true_positives_prove_it():
+    bright, green, red = well().astype(float)
+    summary = dt.analyze(np.stack([bright, green, red + 0.35 * green]), axes="CYX").summary
+    assert summary["assay"]["classes"] == {
+        "both": 2,
+        "first_only": 5,
+        "second_only": 3,
+        "neither": 14,
+    }
+    only_bleed = dt.analyze(np.stack([bright, green, 0.35 * green]), axes="CYX")
+    assert "may be its bleed-through" in only_bleed.verdict.reason
+
+
+def test_oil_may_be_brighter_than_the_negatives():
+    bright, green, _ = well()
+    oil = lapses.Scene(green.shape, PLACES, np.full(24, 15.0)).glow(
+        np.full(24, -120), np.random.default_rng(0)
+    )
+    assert (
+        dt.analyze(np.stack([bright, green + 6.0 * oil]), axes="CYX").summary["assay"]["positive"]
+        == 7
+    )
+
+
+def test_packed_droplets_whose_dye_is_a_little_out_of_register(rng):
+    places, is_positive = lapses.lattice(8, 9, 24, 0.3), rng.random(72) < 0.4
+    levels = 400 * (0.5 + 3.0 * is_positive)[None, None]
+    bright, green = lapses.time_lapse(places[None], np.full((1, 72), 11.0), levels, (200, 255))[0]
+    result = dt.analyze(np.stack([bright, np.roll(green, (3, 3), (0, 1))]), axes="CYX")
+    assert result.summary["assay"]["positive"] == is_positive.sum()

@@ -150,3 +150,21 @@ def test_a_culture_that_grows_late_counts():
     movie = [targets.cultures(grows & (time > 9), seed=time)[0] for time in range(12)]
     summary = dt.analyze(np.array(movie)).summary
     assert summary["contents"]["droplets"] == {"0": 8, "1": 0, "2": 0, "more": 4}
+
+
+def test_a_black_picture_and_a_late_shutter_spoil_no_rise():
+    levels = lapses.logistic_levels(16, ONSETS, 0.8)[:, None]
+    movie = lapses.time_lapse(np.array([START] * 16), RADII[[0] * 16], levels, (190, 270))
+    movie[0, 1] = movie[13] = 100
+    result = dt.analyze(movie, axes="TCYX")
+    assert result.summary["repeated_frames"] == 0
+    assert np.sort(result.tracks.onset_frame.dropna()) == approx(np.sort(ONSETS)[:7], abs=0.25)
+
+
+def test_droplets_that_drift_out_of_view_early_are_not_taken_for_negative():
+    places = START - np.outer(TIMES, [0, 5])[:, None]
+    onsets = np.where(np.arange(20) % 5 % 2 == 0, 12, np.inf)  # in three of the five columns
+    levels = lapses.logistic_levels(16, onsets, 0.5)[:, None]
+    result = dt.analyze(lapses.time_lapse(places, RADII[[0] * 16], levels, (190, 270)), axes="TCYX")
+    found = result.summary["assay"]
+    assert (found["positive"], found["negative"], result.summary["count"]) == (8, 8, 20)

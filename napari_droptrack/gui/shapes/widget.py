@@ -38,7 +38,7 @@ from napari_droptrack.gui.shapes.tabs.teaching import Teaching
 from napari_droptrack.gui.shapes.tabs.training import Training
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.io.writing import PathLike
-from napari_droptrack.outlines.calibration import micrometres
+from napari_droptrack.outlines.calibration import Calibration, micrometres
 from napari_droptrack.results.verdict import RELIABLE
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.settings import VolumeSettings
@@ -91,7 +91,6 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
 
     def _calibration_rows(self) -> QWidget:
         pixel_size = self.form.field("pixel_size")
-        pixel_size.setPlaceholderText("e.g. 0.65um")
         ruler = button("Ruler", "Set the pixel size from a known length.", self.draw_ruler)
         self._to_all = button(
             "To all", "Give every input this pixel size and rate.", self.space.calibrate_all
@@ -294,17 +293,23 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
             analysed = self.space.state.experiments
             layers.bring_forward(self.space.viewer, self.input.current, analysed)
         super()._input_chosen()
-        self._offer_channels()
+        self._describe_input()
 
-    def _offer_channels(self) -> None:
-        names = self.space.channel_names
+    def _describe_input(self) -> None:
+        """Show the chosen input's channels, and the calibration that it states."""
+        frames = self.space.chosen_frames
+        names = list(frames.channels) if frames is not None else []
+        stated = frames.calibration if frames is not None else Calibration()
+        size = f"{stated.pixel_um:.4g}um (its own)" if stated.pixel_um else "e.g. 0.65um"
+        self.form.field("pixel_size").setPlaceholderText(size)
+        self.form.field("fps").setPlaceholderText(f"{stated.fps:.4g}" if stated.fps else "")
         self.outlined.show_names(names)
         self._outlined_row.setVisible(bool(names or self.space.state.settings.channel))
 
     def _refresh(self) -> None:
         super()._refresh()
         self._repeats.setVisible(self.result is not None and self.result.source.repeats > 0)
-        self._offer_channels()
+        self._describe_input()
         self._to_all.setVisible(self.input.count() > 1)
         self._offer_review()
 

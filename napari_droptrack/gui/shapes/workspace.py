@@ -138,14 +138,14 @@ class PictureWorkspace(Workspace["PictureResult"]):
         return layers.frames_of(self.state.input, source.axis_choice(result.settings), among)
 
     @property
-    def channel_names(self) -> list[str]:
-        """Those of the chosen input, if it has several."""
+    def chosen_frames(self) -> Frames | None:
+        """The chosen input's pictures with all their channels, unless its axes are unclear."""
         layer = self.inputs.current
         with suppress(InputError):
             if has_pixels(layer):
                 choice = replace(self.state.settings.axis_choice, channel=None)
-                return list(layers.frames_of(layer, choice, self.viewer.layers).channels)
-        return []
+                return layers.frames_of(layer, choice, self.viewer.layers)
+        return None
 
     def highlight(self, column: str | None) -> None:
         if column != self.state.highlight:

@@ -18,19 +18,19 @@ from napari_droptrack.io.pictures import scenes
 from napari_droptrack.io.pictures.frames import MAX_UNASKED_CHANNELS, Frames
 from napari_droptrack.support.errors import InputError
 
-TRANSMITTED = r"bf|bright[ _-]?field|phase|phc|dic|trans|tl|tpmt"
+TRANSMITTED = r"bf|bright(?:[ _-]?field)?|phase|phc|dic|trans|tl|tpmt"
 # Each colour, and the dyes and filters that are shown in it.
 DYES = {
     "blue": r"dapi|hoechst|bfp",
     "cyan": r"cfp",
-    "green": r"e?gfp|fitc|fam|sybr|evagreen|calcein|fluo(?:r|rescence|rescein)?",
+    "green": r"e?gfp|fitc|fam|sybr|evagreen|(?:af|alexa) ?488|calcein|fluo(?:r|rescence|rescein)?",
     "yellow": r"yfp|hex|vic",
-    "red": r"rfp|tritc|mcherry|cy3|rox|txred|texas[ _-]?red|rhodamine|resorufin",
-    "magenta": r"cy5|cy7",
+    "red": r"rfp|tritc|mcherry|cy3|rox|txred|texas[ _-]?red|rhodamine|resorufin|(?:af|alexa) ?5..",
+    "magenta": r"cy5|cy7|(?:af|alexa) ?6\d\d",
 }
 _PLAIN = "|".join([TRANSMITTED, *DYES.values()])
 _VAGUE = (
-    r"(?:ch|channel|c|w)_?\d{1,2}|red|green|blue|ph|fl|(?:405|488|532|561|594|63\d|64\d)(?:nm)?"
+    r"(?:ch|channel|c|d|w)_?\d{1,2}|red|green|blue|ph|fl|(?:405|488|532|561|594|63\d|64\d)(?:nm)?"
 )
 _OVERLAYS = re.compile(r"merged?|overlay|composite", re.IGNORECASE)
 _WORD = re.compile(rf"(?<![a-z])(?:w\d)?(?:{_PLAIN}|{_VAGUE})(?![a-z]|(?<=\d)\d)", re.IGNORECASE)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+MIN_SAMPLES_FOR_ENDS = 4  # in a shorter curve, one picture may well hold the whole rise
 QUARTILES = np.array([0.25, 0.5, 0.75])
 SETTLING_WIDTHS = 1.0  # so long after three quarters, a logistic curve is within 4% of its plateau
 
@@ -24,8 +25,16 @@ class Rise(NamedTuple):
 
 
 def despiked(signal: np.ndarray) -> np.ndarray:
-    """The running median of three, which leaves out what shows in one picture only."""
-    return ndimage.median_filter(signal, 3, mode="nearest")
+    """The running median of three, which leaves out what shows in one picture only.
+
+    By Tukey's end-point rule, an end may go no further than the trend beside it suggests.
+    """
+    smooth = ndimage.median_filter(signal, 3, mode="nearest")
+    if len(signal) > MIN_SAMPLES_FOR_ENDS:
+        for end, beside, further in ((0, 1, 2), (-1, -2, -3)):
+            trend = 3 * smooth[beside] - 2 * smooth[further]
+            smooth[end] = sorted([signal[end], smooth[beside], trend])[1]
+    return smooth
 
 
 def rises(curves: Sequence[Curve]) -> list[Rise]:
@@ -60,7 +69,7 @@ def _rise(times: np.ndarray, signal: np.ndarray, low: float = np.nan, high: floa
     # The extremes are those of the noise too, so the two ends are the medians of the flat parts.
     start, _, end = reached(own_low, own_high)
     settling = SETTLING_WIDTHS * (end - start)
-    before = signal[times <= start - settling]
+    before = smooth[times <= start - settling]
     after = signal[(times >= end + settling) & (smooth > (own_low + 3 * own_high) / 4)]
     baseline, plateau = (
         float(np.median(flat)) if len(flat) else np.nan for flat in (before, after)

@@ -30,12 +30,16 @@ MIN_SPREAD_GAPS = 0.01  # This is added to a spread, which would be zero for equ
 CUT_RANGE_GAPS = (0.25, 0.75)  # The boundary lies between these distances above the lower one.
 VALLEY_REACH_GAPS = 0.1  # The histogram's valley is looked for this near the boundary.
 MAX_VALLEY_SHARE = 0.3  # A valley is less dense than this share of the lower peak.
-PEAK_WIDTH_SIGMAS, MIN_PEAK_GAPS = 2.5, 0.08  # A peak's density is its size over this width.
+PEAK_WIDTH_SIGMAS, MIN_PEAK_GAPS = 2.5, 0.08  # A peak is so wide, but no wider than a valley.
 
 MIN_NEGATIVES = 3
-MAX_DARKNESS = 0.2  # A level lies no further below the background than this share of the next.
+MAX_DARKNESS = (
+    0.2  # A few droplets further below the background, as a share of the top, are faulty.
+)
 MIN_SHARE_OF_NEGATIVES = 0.025  # Fewer, below two other levels, are taken for droplets without dye.
 MIN_SHARE_OF_POSITIVE_LEVEL = 0.12  # Of those above the negatives. Fewer are rain or outliers.
+# A level under this share of the height of another, with so many droplets, is that one's glare.
+MAX_HEIGHT_OF_GLARE, MIN_PLAIN = 0.12, 6
 MIN_RATIO_OF_OUTLIER = 1.5
 
 
@@ -83,6 +87,12 @@ def split(signal: np.ndarray) -> Split | None:
     negative, *above = found
     least = MIN_SHARE_OF_POSITIVE_LEVEL * sum(level.size for level in above)
     positives = [level for level in above if level.size >= least] or above
+    heights = [level.median - negative.median for level in positives]
+    plain = [
+        height for height, level in zip(heights, positives, strict=True) if level.size >= MIN_PLAIN
+    ]
+    least = MAX_HEIGHT_OF_GLARE * max(plain, default=0)
+    positives = [level for level in positives if level.median - negative.median >= least]
     return Split(_cut(ordered, negative, positives[0]), negative, positives, dimmer)
 
 
@@ -182,8 +192,10 @@ def _are_distinct(ordered: np.ndarray, low: Level, high: Level) -> bool:
     # The tail of one broad level can pass for another, but leaves no valley between them.
     valley = _boundary(low, high) + VALLEY_REACH_GAPS * gap * np.array([-1, 1])
     in_valley = np.diff(np.searchsorted(ordered, valley)).item()
+    narrowest = MIN_PEAK_GAPS * gap
     peak = min(
-        one.size / max(PEAK_WIDTH_SIGMAS * one.spread, MIN_PEAK_GAPS * gap) for one in (low, high)
+        one.size / np.clip(PEAK_WIDTH_SIGMAS * one.spread, narrowest, np.ptp(valley))
+        for one in (low, high)
     )
     has_valley = in_valley / np.ptp(valley) < MAX_VALLEY_SHARE * peak
     return has_valley and gap > MIN_SEPARATION * sum(_spreads(low, high))
@@ -196,7 +208,7 @@ def _may_be_negative(found: list[Level], count: int) -> bool:
     are_two_above = any(level.size > lowest.size for level in others)
     is_dark = lowest.median < -MAX_DARKNESS * max(found[-1].median, 0)
     is_tiny = lowest.size < min(MIN_NEGATIVES, following.size)
-    return not (is_tiny or is_dark or (is_few and are_two_above))
+    return not (is_tiny or (is_few and (is_dark or are_two_above)))
 
 
 def _cut(ordered: np.ndarray, negative: Level, positive: Level) -> float:

@@ -20,11 +20,12 @@ from napari_droptrack.results.pictures.measuring.assays import Assay
 from napari_droptrack.results.pictures.movies.links import LinkBasis, streams_of
 from napari_droptrack.results.pictures.places import match_by_place
 from napari_droptrack.results.pictures.settings import AnalysisSettings
-from napari_droptrack.results.pictures.source import Source, liquids_in
+from napari_droptrack.results.pictures.source import MAX_FPS_OF_LAPSE, Source, liquids_in
 from napari_droptrack.tracking import counting, lines, tracks
 from napari_droptrack.tracking.lines import Stream
 from napari_droptrack.tracking.links import Links
 from napari_droptrack.tracking.returns import count_returns
+from napari_droptrack.tracking.stage import MAX_DRIFT_VIEWS
 
 _OF_ATTACHED = [
     *("contact_angle_deg", "contact_angle_left_deg", "contact_angle_right_deg", "base_px"),
@@ -207,10 +208,11 @@ def _of_movie(
 
 def _is_lapse(drops: pd.DataFrame, source: Source, settings: AnalysisSettings) -> bool:
     """Droplets that move a little are in a flow if the camera is fast, and else they drift."""
-    is_fast = (source.calibrated(settings).fps or 0) > lapses.MAX_FPS
-    if settings.counting_line or (is_fast and is_flow(drops)):
+    fps = source.calibrated(settings).fps
+    if settings.counting_line or (fps and fps > MAX_FPS_OF_LAPSE and is_flow(drops)):
         return False
-    return lapses.are_at_rest(drops, source.shape)
+    is_slow = fps <= MAX_FPS_OF_LAPSE if fps else source.is_from_microscope
+    return lapses.are_at_rest(drops, np.inf if is_slow else MAX_DRIFT_VIEWS * min(source.shape))
 
 
 def _with_physics(
@@ -295,27 +297,5 @@ def _with_assay(census: Census, findings: Findings, settings: AnalysisSettings) 
         return PictureCensus(objects, None, found, findings=findings)
     table = table.join(objects.set_index("track")[list(columns)], on="track")
     if lapse is not None and found:
-        table, objects = _with_curves(table, objects, found, source)
-    tracking = tracking._replace(tracks=objects)
-    return PictureCensus(table, tracking, found, findings=findings)
-
-
-def _with_curves(
-    sightings: pd.DataFrame, per_track: pd.DataFrame, found: Sequence[Assay], source: Source
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """In a time-lapse each sighting has its own signal, and each positive track its rise."""
-    curves = []
-    for assay in found:
-        light = sightings.track.map(assay.light.set_axis(per_track.track))
-        signal = assays.raw_signal(sightings, assay.channel) / light
-        curves.append(assay._replace(signal=signal, cut=None))
-    sightings = sightings.assign(**assays.columns_of(curves))
-    lapse = lapses.lapse_of(sightings)
-    for assay, curve in zip(found, curves, strict=True):
-        was_negative = curve.signal[lapse.index].groupby(lapse.track).min() <= (assay.cut or 0)
-        rising = per_track.track[assay.is_positive & per_track.track.map(was_negative).eq(True)]
-        signal = curve.signal[lapse.index[lapse.track.isin(rising)]]
-        rises = lapses.rises(lapse, signal, source.frame_times)
-        prefix = "" if assay is found[0] else f"channel_{assay.channel}_"
-        per_track = per_track.join(rises.add_prefix(prefix), on="track")
-    return sightings, per_track
+        table, objects = assays.with_curves(table, objects, found, source)
+    return PictureCensus(table, tracking._replace(tracks=objects), found, findings=findings)

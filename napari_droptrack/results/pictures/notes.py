@@ -16,7 +16,7 @@ from napari_droptrack.results.pictures.measuring.tabulate import MAX_SHAPE_ERROR
 from napari_droptrack.results.pictures.movies.directions import Direction
 from napari_droptrack.results.pictures.review import assays
 from napari_droptrack.results.pictures.settings import AnalysisSettings
-from napari_droptrack.results.pictures.source import MAX_STEP_FRAMES, Source
+from napari_droptrack.results.pictures.source import MAX_FPS_OF_LAPSE, MAX_STEP_FRAMES, Source
 from napari_droptrack.segmentation.methods import METHODS
 from napari_droptrack.shape.model import ShapeModel
 from napari_droptrack.support.units import several
@@ -145,6 +145,9 @@ def _remarks_on_gaps(source: Source, fps: float | None) -> Iterator[str]:
     steps = np.diff(source.frame_times)  # in frame intervals, so 1 where no frame is missing
     missing = steps[steps > MAX_STEP_FRAMES] - 1
     if len(missing) == 0:
+        return
+    if fps and fps <= MAX_FPS_OF_LAPSE:  # whose intervals are often planned to change
+        yield "the frames are not evenly spaced, and each keeps its own time"
         return
     length = f"{steps.max() / fps:.4g} s" if fps else several(round(missing.max()), "frame")
     gaps = f"{len(missing)} gaps, the longest" if len(missing) > 1 else "a gap"

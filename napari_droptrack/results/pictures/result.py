@@ -125,7 +125,7 @@ class PictureResult(Result):
         """stills.csv: a row of figures per picture. Only a folder of stills has it."""
         if not self.source.stills:
             raise InputError(f"{self.name} is not a folder of stills")
-        stills = summary.per_still(self.sightings, self.source)
+        stills = summary.per_still(self.sightings, self.source, self.calibration.pixel_um)
         return self._published(stills.assign(verdict=judging.per_still(self.census, self._doubt)))
 
     @property

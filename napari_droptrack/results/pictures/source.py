@@ -18,6 +18,7 @@ from napari_droptrack.results.pictures.settings import AnalysisSettings, AxisCho
 from napari_droptrack.support.errors import InputError
 
 MAX_STEP_FRAMES = 1.5  # frame intervals; a longer step means that a frame is missing
+MAX_FPS_OF_LAPSE = 1.0
 
 
 def liquids_in(settings: AnalysisSettings) -> Liquids:
@@ -64,6 +65,11 @@ class Source:
     @property
     def is_movie(self) -> bool:
         return self.frames > 1 and not self.stills
+
+    @property
+    def is_from_microscope(self) -> bool:
+        """Whether it has channels or a slow rate, as no converted video and hardly a flow has."""
+        return bool(self.channels) or 0 < (self.calibration.fps or 0) <= MAX_FPS_OF_LAPSE
 
     @property
     def repeats(self) -> int:

@@ -207,7 +207,7 @@ def layer_data(frames: Frames) -> list[LayerData]:
         keywords["blending"] = "additive" if described else "translucent_no_depth"
         if not keywords["rgb"]:
             keywords["colormap"] = colour
-            keywords["opacity"] = OPACITY_OF_GREY if colour == "gray" else 1
+        keywords["opacity"] = OPACITY_OF_GREY if colour == "gray" else 1
         if not frames.stills:  # a dye may show only at the end
             keywords["contrast_limits"] = contrast_limits(
                 [channel.read(i) for i in {0, len(frames) - 1}]

@@ -11,7 +11,7 @@ from napari_droptrack.measures.population import bootstrap
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.results.figures import Figure, Section
 from napari_droptrack.results.pictures.census import PictureCensus
-from napari_droptrack.results.pictures.measuring.assays import Assay
+from napari_droptrack.results.pictures.measuring.assays import Assay, are_assayed
 from napari_droptrack.results.pictures.measuring.lapses import loaded_volumes
 from napari_droptrack.results.pictures.review.assays import copies_if_otherwise, read_droplets
 from napari_droptrack.results.pictures.review.doubt import Doubt
@@ -49,7 +49,7 @@ def assay_figures(
             if census.findings.source.channels:
                 yield from (replace(figure, label="") for figure in of_channel)
     if len(assays) > 1:
-        yield from _four_classes(assays[0], assays[1], census.objects.counted)
+        yield from _four_classes(assays[0], assays[1], are_assayed(census.objects))
 
 
 def _of_named_channel(figure: Figure, channel: str) -> Figure:

@@ -13,6 +13,7 @@ import pandas as pd
 from napari_droptrack.measures.assay.poisson import copies_per_droplet
 from napari_droptrack.measures.population import DIAMETERS, size_statistics
 from napari_droptrack.results.pictures.census import PictureCensus, with_edge_weights
+from napari_droptrack.results.pictures.figures.assay import UM3_PER_UL
 from napari_droptrack.results.pictures.figures.main import are_slugs, counts_by_kind
 from napari_droptrack.results.pictures.findings import Findings
 from napari_droptrack.results.pictures.movies.directions import Direction
@@ -80,7 +81,7 @@ def _all_sizes(figures: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def per_still(sightings: pd.DataFrame, source: Source) -> pd.DataFrame:
+def per_still(sightings: pd.DataFrame, source: Source, pixel_um: float | None) -> pd.DataFrame:
     """A row of counts and sizes, in pixels, for each picture of a folder."""
     starts = np.searchsorted(sightings.frame, range(source.frames + 1))
     rows = []
@@ -98,5 +99,9 @@ def per_still(sightings: pd.DataFrame, source: Source) -> pd.DataFrame:
             is_positive, volumes = drops.positive.to_numpy(), drops.volume_px3.to_numpy()
             row["positive"] = int(is_positive.sum())
             row["lambda"] = copies_per_droplet(is_positive, volumes)[0] if len(drops) else np.nan
+            if pixel_um:
+                row["copies_per_ul"] = (
+                    row["lambda"] / drops.volume_px3.mean() / pixel_um**3 * UM3_PER_UL
+                )
         rows.append(row)
     return pd.DataFrame(rows)

@@ -4,7 +4,7 @@
 above the cut. In a time-lapse that is its highest signal, so it is positive if it becomes so.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,12 @@ import pandas as pd
 from napari_droptrack.measures.assay import levels, lighting
 from napari_droptrack.measures.brightness import channels_in, column_names
 from napari_droptrack.results.pictures.measuring import lapses
+from napari_droptrack.results.pictures.measuring.signals import (
+    Bleed,
+    find_bleed,
+    is_dye,
+    raw_signal,
+)
 from napari_droptrack.results.pictures.settings import AnalysisSettings
 from napari_droptrack.results.pictures.source import Source
 from napari_droptrack.support.names import index_of
@@ -32,6 +38,7 @@ class Assay(NamedTuple):
     light: pd.Series  # the factor that was divided out for that
     cut: float | None  # None where no two kinds show
     split: levels.Split | None  # the levels that the signals show
+    bleed: Bleed | None = None  # what was taken out of them
 
     @property
     def is_positive(self) -> pd.Series:
@@ -41,14 +48,6 @@ class Assay(NamedTuple):
         """The signal of any objects. Those that are not in the census get it uncorrected."""
         corrected = objects.get(f"signal_{self.channel}", objects.signal)
         return corrected.fillna(raw_signal(objects, self.channel))
-
-
-def raw_signal(rows: pd.DataFrame, channel: str) -> pd.Series:
-    """The intensity above the background. The usual background stands in for one that is hidden."""
-    intensity, background = (
-        rows.get(name, rows.diameter_px * np.nan) for name in column_names(channel)
-    )
-    return intensity - background.fillna(background.median() if background.notna().any() else 0)
 
 
 def chosen_channels(names: Sequence[str], settings: AnalysisSettings) -> list[str | None]:
@@ -71,25 +70,35 @@ def read_assays(
     """
     names = source.channels or channels_in(objects)
     first, second = chosen_channels(names, settings)
-    found = {}
-    for name in names:
-        has_own_dye = bool(source.channels) and name != source.outlined
-        if assay := _in_channel(objects, places, lapse, name):
-            found[name] = assay, _is_plain(assay, objects, has_own_dye)
-    plain = [assay for assay, is_plain in found.values() if is_plain]
+    tried = (_in_channel(objects, places, lapse, name, source) for name in names)
+    found = {assay.channel: assay for assay in tried if assay}
+    if source.channels:
+        found = {
+            name: _unmixed(one, found.values(), objects.counted) for name, one in found.items()
+        }
+    plain = [one for one in found.values() if _is_plain(one, objects, is_dye(one.channel, source))]
     if not source.channels:  # a file's channels keep their order, so that its wells compare
         plain = _unlike_colours(plain, objects.counted)
     if first is None and settings.positive_cut is not None:
         # Of channels that show one kind only, the outlines' own is the least likely to be meant.
         others = sorted(
-            found, key=lambda name: (name == source.outlined, -found[name][0].signal.median())
+            found.values(), key=lambda one: (one.channel == source.outlined, -one.signal.median())
         )
-        first = next(
-            (name for name in [*(one.channel for one in plain), *others] if name != second), None
-        )
-    return _in_order(
-        {name: assay for name, (assay, _) in found.items()}, plain, first, second, settings
-    )
+        first = next((one.channel for one in [*plain, *others] if one.channel != second), None)
+    return _in_order(found, plain, first, second, settings)
+
+
+def _unmixed(assay: Assay, others: Iterable[Assay], counted: pd.Series) -> Assay:
+    """The assay without the bleed-through of another channel, if there is any (compensation)."""
+    for other in others:
+        if other is not assay and assay.split and other.split:
+            is_used = counted & assay.signal.notna() & other.signal.notna()
+            here, there = (one.signal[is_used].to_numpy() for one in (assay, other))
+            if bleed := find_bleed(here, assay.split, other.channel, there, other.split):
+                signal = assay.signal - bleed.amount(other.signal)
+                if split := levels.split(signal[is_used].to_numpy()):
+                    return assay._replace(signal=signal, cut=split.cut, split=split, bleed=bleed)
+    return assay
 
 
 def _in_order(
@@ -121,11 +130,17 @@ def _unlike_colours(assays: list[Assay], counted: pd.Series) -> list[Assay]:
 
 
 def _in_channel(
-    objects: pd.DataFrame, places: np.ndarray, lapse: pd.DataFrame | None, channel: str
+    objects: pd.DataFrame,
+    places: np.ndarray,
+    lapse: pd.DataFrame | None,
+    channel: str,
+    source: Source,
 ) -> Assay | None:
-    signal = raw_signal(objects, channel)
+    signal = raw_signal(objects, channel, is_dye(channel, source))
     if lapse is not None:
-        ends = lapses.first_and_highest(raw_signal(lapse, channel), lapse.track)
+        ends = lapses.first_and_highest(
+            raw_signal(lapse, channel, is_dye(channel, source)), lapse.track
+        )
         signal = objects.track.map(ends.highest)
     is_used = (objects.counted & signal.notna()).to_numpy()
     if not is_used.any():
@@ -148,11 +163,11 @@ def _is_plain(assay: Assay, objects: pd.DataFrame, has_own_dye: bool) -> bool:
     signal = assay.signal[objects.counted].dropna()
     if split is None or len(signal) < (MIN_DROPLETS_WITH_DYE if has_own_dye else MIN_DROPLETS):
         return False
+    if has_own_dye:
+        return True
     bright = split.positives[-1].median
     if signal.quantile(0.05) < -MIN_FLUORESCENCE * bright or bright <= 0:
         return False
-    if has_own_dye:
-        return True
     # The outlines come from this picture, so the negatives must glow as well to have been found.
     background = objects[column_names(assay.channel)[1]].abs().median()
     is_few = split.negative.size < levels.MIN_SHARE_OF_NEGATIVES * len(signal)
@@ -197,3 +212,35 @@ def columns_of(assays: Sequence[Assay]) -> dict[str, pd.Series]:
             if assay.cut is not None:
                 columns[f"positive{ending}"] = assay.is_positive
     return columns
+
+
+def with_curves(
+    sightings: pd.DataFrame, tracks: pd.DataFrame, found: Sequence[Assay], source: Source
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """In a time-lapse each sighting has its own signal, and each positive track its rise."""
+    signals = {}
+    for assay in found:
+        light = sightings.track.map(assay.light.set_axis(tracks.track))
+        raw = raw_signal(sightings, assay.channel, is_dye(assay.channel, source))
+        signals[assay.channel] = raw / light
+    curves = []
+    for assay in found:
+        signal = signals[assay.channel]
+        if assay.bleed and assay.bleed.channel in signals:
+            signal = signal - assay.bleed.amount(signals[assay.bleed.channel])
+        curves.append(assay._replace(signal=signal, cut=None))
+    lapse = lapses.lapse_of(sightings)
+    for assay, curve in zip(found, curves, strict=True):
+        signal = curve.signal[lapse.index]
+        at_first = tracks.track.map(lapses.first_and_highest(signal, lapse.track).at_first)
+        rising = tracks.track[assay.is_positive & (at_first <= (assay.cut or 0))]
+        rises = lapses.rises(lapse, signal[lapse.track.isin(rising)], source.frame_times)
+        prefix = "" if assay is found[0] else f"channel_{assay.channel}_"
+        tracks = tracks.join(rises.add_prefix(prefix), on="track")
+    tracks = tracks.assign(assayed=tracks.counted & lapses.stay_to_the_end(tracks))
+    return sightings.assign(**columns_of(curves)), tracks
+
+
+def are_assayed(objects: pd.DataFrame) -> pd.Series:
+    """Mark the droplets that an assay's figures count. In a time-lapse, those stay to its end."""
+    return objects.get("assayed", objects.counted)

@@ -7,21 +7,20 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.assay import kinetics
-from napari_droptrack.tracking.stage import MAX_DRIFT_VIEWS
 
-MAX_FPS = 1.0  # of a time-lapse whose stage drifts
 MIN_PICTURES = 3
 MIN_SHARE_OF_MOVIE = 0.5  # for which a droplet at rest is seen
+END_SHARE_OF_MOVIE = 0.1
 MIN_SHARE_AT_REST = 0.6  # of the sightings
 
 
-def are_at_rest(drops: pd.DataFrame, shape: tuple[int, ...]) -> bool:
-    """Whether these tracks stay in view and near their places. The stage may drift."""
+def are_at_rest(drops: pd.DataFrame, max_drift_px: float) -> bool:
+    """Whether these tracks stay in view, and near their places but for the stage's drift."""
     if "pictures" not in drops or drops.empty or drops.pictures.max() < MIN_PICTURES:
         return False
     movie = drops.last_frame.max() - drops.first_frame.min()
     stays = drops.last_frame - drops.first_frame >= MIN_SHARE_OF_MOVIE * movie
-    stays &= drops.travel_px <= np.maximum(drops.diameter_px, MAX_DRIFT_VIEWS * min(shape))
+    stays &= drops.travel_px <= np.maximum(drops.diameter_px, max_drift_px)
     return bool(drops.pictures[stays].sum() >= MIN_SHARE_AT_REST * drops.pictures.sum())
 
 
@@ -37,10 +36,17 @@ def loaded_volumes(drops: pd.DataFrame) -> np.ndarray:
 def first_and_highest(signal: pd.Series, track: pd.Series) -> pd.DataFrame:
     """Each track's signal `at_first`, and its `highest` but for what shows in one picture only."""
     signal = signal.dropna()
-    by_track = signal.groupby(track)
-    neighbours = [by_track.shift(step).fillna(signal) for step in (-1, 1)]
-    despiked = pd.Series(np.median([signal, *neighbours], axis=0), signal.index)
-    return pd.DataFrame({"at_first": by_track.first(), "highest": despiked.groupby(track).max()})
+    values, rows = signal.to_numpy(), signal.groupby(track).indices
+    curves = (kinetics.despiked(values[own]) for own in rows.values())
+    ends = [(curve[0], curve.max()) for curve in curves]
+    return pd.DataFrame(ends, list(rows), ["at_first", "highest"], float)
+
+
+def stay_to_the_end(tracks: pd.DataFrame) -> pd.Series:
+    """Mark the tracks that are seen for about as long as most, and so had their time to rise."""
+    drops = tracks[tracks.counted]
+    movie = drops.last_frame.max() - drops.first_frame.min()
+    return tracks.last_frame >= drops.last_frame.median() - END_SHARE_OF_MOVIE * movie
 
 
 def concentration_factor(lapse: pd.DataFrame) -> float:
