@@ -226,14 +226,17 @@ def picking(project):
     widget.tabs.setCurrentWidget(widget.measures)
     QApplication.processEvents()
     curves = widget.measures.curves
-    durations = []
-    for x, y in np.random.default_rng(0).permutation(curves.points)[:20]:
-        start = time.perf_counter()
-        curves.pick(x, y)
-        QApplication.processEvents()
-        durations.append(time.perf_counter() - start)
+    row = {}
+    for name, at_that_time in (("click", False), ("double_click", True)):
+        durations = []
+        for x, y in np.random.default_rng(0).permutation(curves.points)[:20]:
+            start = time.perf_counter()
+            curves.pick(x, y, at_that_time)
+            QApplication.processEvents()
+            durations.append(time.perf_counter() - start)
+        row |= {f"{name}_s": np.median(durations), f"{name}_worst_s": max(durations)}
     viewer.close()
-    return {"pick_median_s": np.median(durations), "pick_worst_s": max(durations)}
+    return row
 
 
 if __name__ == "__main__":

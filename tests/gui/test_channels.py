@@ -41,6 +41,10 @@ def test_a_time_lapse_from_its_file_to_a_picked_curve(viewer, shapes, movie, tmp
     table = shapes.result.table
     earliest = table.loc[table.query("frame == 2").signal.idxmax()]
     shapes.measures.curves.pick(2, earliest.signal)
+    assert shapes.space.require_selection()[["track", "frame"]].to_numpy().tolist() == [
+        [earliest.track, 0]
+    ]
+    shapes.measures.curves.pick(2, earliest.signal, at_that_time=True)
     assert (shapes.space.state.selected.tolist(), shapes.space.frame) == ([earliest.droplet], 2)
     assert (earliest.y_px, earliest.x_px) == approx(PLACES[1], abs=0.5)
     curve = table.signal[table.track == earliest.track]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_droptrack.outlines import geometry
+from napari_droptrack.outlines import ellipses, geometry
 from napari_droptrack.segmentation.batch import Batch
 from napari_droptrack.segmentation.confidence import LIKELY_CONFIDENCE, MIN_CANDIDATE_CONFIDENCE
 from napari_droptrack.segmentation.details.stage import with_details
@@ -11,6 +11,7 @@ from napari_droptrack.segmentation.networks.architecture import Segmenter
 from napari_droptrack.segmentation.outcome import Run, Segmentation
 from napari_droptrack.segmentation.stills.cores import add_cores, are_thin_shells
 from napari_droptrack.segmentation.stills.false_detections import checked_confidence
+from napari_droptrack.segmentation.stills.pipeline import SAME_DROP_MISMATCH
 from napari_droptrack.segmentation.stills.refinement import finished, snap
 
 
@@ -54,6 +55,12 @@ def report(drops: Sightings, batch: Batch, model: Segmenter) -> Run:
     outlines = finished(drops.measured, batch.shape)
     outlines, confidence = with_details(outlines, drops.checked_confidence, drops, batch.grey)
     rows = np.flatnonzero(confidence >= MIN_CANDIDATE_CONFIDENCE)
+    # A reused outline and a new one may start apart, and yet be snapped to one rim.
+    fitted = ellipses.fit(outlines[rows, ::8])
+    is_kept = ellipses.distinct(
+        fitted, confidence[rows], SAME_DROP_MISMATCH, drops.batch_index[rows]
+    )
+    rows = np.sort(rows[is_kept])
     outlines = outlines[rows]
     for index in np.unique(drops.batch_index[drops.has_core]).tolist():
         is_likely = confidence[rows] >= LIKELY_CONFIDENCE

@@ -57,10 +57,13 @@ class Curves:
 
     def _clicked(self, event: Any) -> None:
         if self._mark is not None and event.inaxes is self._canvas.axes:
-            self.pick(event.xdata, event.ydata)
+            self.pick(event.xdata, event.ydata, at_that_time=event.dblclick)
 
-    def pick(self, x: float, y: float) -> None:
-        """Select the droplet whose curve passes nearest to a point, and go to it at that time."""
+    def pick(self, x: float, y: float, at_that_time: bool = False) -> None:
+        """Select the droplet whose curve passes nearest to a point, and bring it into view.
+
+        That is in the frame on show, or the nearest in which it is seen, unless `at_that_time`.
+        """
         to_screen = self._canvas.axes.transData.transform
         on_screen = to_screen(self.points) - to_screen((x, y))
         points = on_screen[:, 0] + 1j * on_screen[:, 1]  # from the click
@@ -71,6 +74,8 @@ class Curves:
         nearest = int(distances.argmin())
         if distances[nearest] > MAX_PICK_DISTANCE_PX:
             self._space.deselect()
-        else:
-            row = nearest + round(along[nearest])
-            self._space.select([self._points.droplet.iloc[row]], reveal=True)
+            return
+        clicked = self._points.iloc[nearest + round(along[nearest])]
+        curve = self._points[self._points.track == clicked.track]
+        frame = clicked.frame if at_that_time else self._space.frame
+        self._space.select([curve.droplet.iloc[(curve.frame - frame).abs().argmin()]], reveal=True)

@@ -36,7 +36,9 @@ class Measures(QWidget):
         self._store: Any = None  # the outlines of the last result; a new run chooses the view anew
         self.canvas = space.new_plot("Any measure can be plotted here.")
         self.curves = Curves(space, self.canvas, lambda: self.curve_of.column)
-        self.curve_of = MeasureChoice("The measure to follow. Click a curve to see its droplet.")
+        self.curve_of = MeasureChoice(
+            "The measure to follow. Click a curve for its droplet, and twice for that time."
+        )
         self._views: dict[str, Callable[[Axes], pd.DataFrame]] = {
             ANY_TWO: self._two_measures,
             OVER_TIME: lambda axes: droplets.drift(axes, space.require()),
