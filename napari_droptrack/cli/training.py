@@ -4,9 +4,10 @@ The shape model encodes outlines, the segmenter finds them, and the counter coun
 hold. Heavy modules are imported inside the commands, so that `--help` is quick.
 """
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -108,10 +109,14 @@ def teach_segmenter(
 
     check_model_destination(out, overwrite)
     taught = run_with_progress(teaching.segmenter_teaching_steps(projects, start, seed))
+    _keep(taught, save_segmenter, out, "--segmenter")
+
+
+def _keep(taught: Any, save: Callable[[Any, Path], None], out: Path, option: str) -> None:
     if not taught.report.adopted and out.exists():  # teaching gained nothing, so keep that file
         raise InputError(f"{taught.report} {out} is left as it is.")
-    save_segmenter(taught, out)
-    print(f"{taught.report} To use it: --segmenter {out}")
+    save(taught, out)
+    print(f"{taught.report} To use it: {option} {out}")
 
 
 @contents.command("teach")
@@ -129,10 +134,7 @@ def teach_contents(
 
     check_model_destination(out, overwrite)
     taught = run_with_progress(teaching.contents_teaching_steps(projects, start, seed))
-    if not taught.report.adopted and out.exists():  # teaching gained nothing, so keep that file
-        raise InputError(f"{taught.report} {out} is left as it is.")
-    save_contents_model(taught, out)
-    print(f"{taught.report} To use it: --contents-model {out}")
+    _keep(taught, save_contents_model, out, "--contents-model")
 
 
 @contents.command("train")

@@ -175,11 +175,8 @@ def _positives(result: Result) -> list[str]:
         ]
     if "assay_positive" not in figures:
         return []
-    per_ul = figures.best("copies_per_ul")
-    amount = (
-        f"{per_ul.text().replace('per µL', 'copies per µL')}" if per_ul and per_ul.text() else ""
-    )
-    amount = amount or f"λ {figures.text('assay_lambda') or '∞'}"
+    per_ul = figures.text("copies").replace("per µL", "copies per µL")
+    amount = per_ul or f"λ {figures.text('assay_lambda') or '∞'}"
     return [f"{figures.count('assay_positive')} positive ({amount})"]
 
 
@@ -187,7 +184,7 @@ def _occupancy(figures: Figures) -> str:
     empty = figures.get("share_holding_0")
     if empty is None or empty.value == 1:
         return ""
-    return f"{shown(empty.name, 1).text(1 - empty.value, 2 if empty.value > 0 else 3)} occupied"
+    return f"{shown(empty.name, 1).text(1 - empty.value)} occupied"
 
 
 def are_all_attached(result: Result) -> bool:

@@ -254,8 +254,11 @@ def test_a_change_to_a_models_header_is_noticed(old, new, tmp_path):
 
 
 def test_a_model_that_is_saved_again_keeps_its_identity(tmp_path):
-    dt.save_contents_model(load_contents_model(), tmp_path / "again")
-    assert load_contents_model(tmp_path / "again").identity == "f107b67f4f93"
+    dt.save_contents_model(
+        load_contents_model(STORED / "contents-1.safetensors"), tmp_path / "again"
+    )
+    again = load_contents_model(tmp_path / "again")
+    assert (again.identity, again.counter.blur_px) == (released("contents-1")["identity"], 0)
 
 
 def test_a_change_to_a_projects_settings_is_noticed(tmp_path):

@@ -77,7 +77,8 @@ def open_frames(
     open_file = partial(_open_file, choice=choice, as_stored=as_stored)
     with reading(path, "a picture or movie"):
         if path.is_dir():
-            frames = _open_folder(path, open_file, folder_as, only, choice.joins_files)
+            frames = folders.open_folder(path, open_file, folder_as, only, choice.joins_files)
+            frames = _with_camera_header(frames, path)
         elif choice.joins_files and (group := _channel_files_beside(path, open_file)):
             # The first stands for the recording. Whoever gives another wants that one outlined.
             given = [name for name in list(group)[1:] if group[name] == path]
@@ -111,10 +112,6 @@ def _open_file(path: Path, choice: AxisChoice, as_stored: bool, folder_as: str =
             return _pooled_series(path, names, choice, as_stored)
         frames = _with_camera_header(reader.open(path, choice), path)
     return frames.ignoring_view() if as_stored else frames.applying_view()
-
-
-def _open_folder(folder: Path, *arguments: Any) -> Frames:
-    return _with_camera_header(folders.open_folder(folder, *arguments), folder)
 
 
 def _with_camera_header(frames: Frames, path: Path) -> Frames:

@@ -107,6 +107,8 @@ class Teaching(QWidget):
         self._picture = image = images[0]
         choice = self._space.form.settings.axis_choice
         frames = layers.frames_of(image, choice)
+        if frames.channels and frames.channel is None:
+            raise InputError(f"Choose the channel of {image.name} that you have outlined.")
         by_frame = layers.outlines_in(drawn)
         is_flat = len(by_frame) == 1  # then it lies on the frame in view
         first_frame = max(self._space.clock(image).frame, 0) if is_flat else 0
