@@ -30,11 +30,11 @@ def log_odds(readings: pd.DataFrame, objects: pd.Series, droplets: pd.Series) ->
     odds = readings.holding_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS).groupby(objects)
     compared = readings.reindex(columns=COLUMNS).holding_compared.groupby(objects).mean().fillna(0)
     penalty = LOG_ODDS_PENALTY * (1 - 1 / odds.count()) * (1 - compared)
-    evidence = np.fmax(odds.mean() - penalty, of_cultures(readings, objects)).dropna()
+    evidence = np.fmax(odds.mean() - penalty, _of_cultures(readings, objects)).dropna()
     return evidence + logit(_prior(evidence[evidence.index.isin(droplets)].to_numpy()))
 
 
-def of_cultures(readings: pd.DataFrame, objects: pd.Series) -> pd.Series:
+def _of_cultures(readings: pd.DataFrame, objects: pd.Series) -> pd.Series:
     """The log odds of each object's clearest reading of a culture, or NaN if it has none.
 
     A culture grows, so the readings that lack it do not speak against it.

@@ -34,6 +34,7 @@ MAX_BYTES_IN_MEMORY = 4 * 2**20  # past this, the crops move to a temporary file
 # A track is read this often, for as long as it is in doubt. Each round includes the one before.
 READINGS_BY_ROUND = (2, 6, 18)
 MIN_SHARE_OF_LASTING = 0.5  # of the pictures
+MAX_STEP_AT_REST = 0.05  # in diameters a picture, by which a stage may drift
 PEER_CROPS_PER_TRACK = 6  # so many are kept at hand, to tell what all droplets show
 MAX_PEER_CROPS = 512
 
@@ -206,7 +207,7 @@ class Reader:
 
         pool = sample(_pool_of_peers(tracks, places) if compare else tracks[:0])
         is_in_doubt = np.ones(tracks.max() + 1, bool)
-        ends = _ends_of_lasting(tracks, cropped.exposure.nunique())
+        ends = _ends_of_resting(tracks, places, cropped.exposure.nunique())
         for wanted in READINGS_BY_ROUND:
             rows = np.union1d(spread_evenly(tracks, wanted), ends)
             rows = rows[is_in_doubt[tracks[rows]] & np.isnan(readings[rows, 0])]
@@ -240,12 +241,15 @@ def spread_evenly(tracks: np.ndarray, count: int) -> np.ndarray:
     return np.union1d(ends - lengths + from_end, ends - 1 - from_end)
 
 
-def _ends_of_lasting(tracks: np.ndarray, pictures: int) -> np.ndarray:
-    """The first and last row of each track that stays, since a culture may grow in it late."""
+def _ends_of_resting(tracks: np.ndarray, places: np.ndarray, pictures: int) -> np.ndarray:
+    """The first and last row of each track at rest, since a culture may grow in it late."""
     lengths = np.bincount(tracks)
-    stops = np.cumsum(lengths)
-    stays = lengths >= max(MIN_SHARE_OF_LASTING * pictures, 2)
-    return np.union1d((stops - lengths)[stays], stops[stays] - 1)
+    last = np.cumsum(lengths) - 1
+    first = last - lengths + 1
+    travel = np.linalg.norm(places[last, :2] - places[first, :2], axis=1)
+    rests = lengths >= max(MIN_SHARE_OF_LASTING * pictures, 2)
+    rests &= travel < MAX_STEP_AT_REST * lengths * places[first, 2]
+    return np.union1d(first[rests], last[rests])
 
 
 def _nearest_readings(readings: np.ndarray, tracks: np.ndarray) -> np.ndarray:

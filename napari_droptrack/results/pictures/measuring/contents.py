@@ -24,6 +24,7 @@ MIN_CORE_DIAMETER = 0.35  # as a share of its host's; anything smaller is a cell
 # often than they are made up. Specks hide in the rim for much of the time.
 OUTLINES_QUANTILE = 0.75
 SPECKS_QUANTILE = 0.9
+MIN_SPECKS_LIKE_CULTURE = 3
 MIN_SIGHTINGS_WITH_SPECKS = 3  # only what travels with a droplet is known to be in it
 MIN_SHARE_WITH_OUTLINED_REFLECTION = 0.3  # of the droplets; a faint one is outlined only in some
 _PLACES = ["y_px", "x_px"]
@@ -44,10 +45,14 @@ def with_counts(
         ignored = _hosts_judged_by_outlines(sightings, nested_pairs, edits, is_taught)
         is_read = (sightings.kind != DEBRIS) & ~sightings.droplet.isin(ignored)
         chance, by_network = _network_estimate(sightings, is_read)
+        specks = count_specks(sightings, is_read)
+        # To the network, a handful of specks looks like a culture. Their own count is the better.
+        are_specks = (by_network == MAX_COUNT) & (specks >= MIN_SPECKS_LIKE_CULTURE)
+        by_network = by_network.mask(are_specks, specks)
         # A taught network may also overrule the outlines, unless it has reached its highest count.
         is_trusted = chance.notna() & (by_network < MAX_COUNT) & is_taught
         count = by_network.where(is_trusted, np.maximum(by_network, outlined))
-        count = np.maximum(count, count_specks(sightings, is_read))
+        count = np.maximum(count, specks)
     marked = sightings.droplet.map(marks(edits)).groupby(objects).transform("last")
     doubt = np.minimum(chance, 1 - chance).where(marked.isna(), 0)
     return sightings.assign(inner_count=marked.fillna(count).astype(int), inner_doubt=doubt)
@@ -96,8 +101,7 @@ def _network_estimate(sightings: pd.DataFrame, is_read: pd.Series) -> tuple[pd.S
     chance = objects.map(expit(log_odds))
     counts = readings.holding_count.where(readings.holding_odds > 0)
     count_if_occupied = objects.map(counts.groupby(objects).quantile(0.5, "lower")).fillna(1)
-    has_culture = objects.map(evidence.of_cultures(readings, objects)).notna()
-    return chance, count_if_occupied.mask(has_culture, MAX_COUNT).where(chance > 0.5, 0)
+    return chance, count_if_occupied.where(chance > 0.5, 0)
 
 
 def count_specks(sightings: pd.DataFrame, is_read: pd.Series) -> pd.Series:
