@@ -78,11 +78,8 @@ def _on_patches(drops: pd.DataFrame, census: PictureCensus) -> Iterator[tuple[st
     for _, together in drops.groupby("frame"):
         positions = together[["y_px", "x_px"]].to_numpy()
         if lie_in_patches(together.positive.to_numpy(), loaded_volumes(together), positions):
-            yield (
-                "the positives lie in patches, so they were not shared out at random, and "
-                "Poisson's law gives a wrong concentration",
-                "look for leakage, poor mixing or stray light, or set a region",
-            )
+            reason = "the positives lie in patches, so Poisson's law gives a wrong concentration"
+            yield reason, "look for leaks or stray light, or set a region"
             return
 
 
