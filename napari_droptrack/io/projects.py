@@ -49,6 +49,7 @@ from napari_droptrack.results.result import Result
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.tracking.links import Links
 from napari_droptrack.volumes.field_type import FieldType
+from napari_droptrack.volumes.geometry import Geometry
 from napari_droptrack.volumes.settings import VolumeSettings
 
 SUFFIX = ".droptrack"
@@ -182,10 +183,12 @@ def _load_field_result(
     record = _from_json(header["source"])
     record |= {name: np.array(record[name], float) for name in ("times", "bounds", "spacing")}
     record["field_type"] = FieldType(*record["field_type"])
+    record["geometry"] = Geometry.from_json(record["geometry"])
+    source = FieldSource(**record)
     with archive.open("shape-model.safetensors") as file:
-        model = read_solid_model(file)
+        model = read_shape_model(file) if source.is_planar else read_solid_model(file)
     links = _read_links(header, arrays, table)
-    findings = FieldFindings(FieldSource(**record), table, arrays["descriptors"], model, links)
+    findings = FieldFindings(source, table, arrays["descriptors"], model, links)
     return Dispersion(findings, VolumeSettings(**header["settings"]), edits=_read_edits(header))
 
 

@@ -133,6 +133,15 @@ class Result(ABC):
         return "droplet"
 
     @property
+    def setting(self) -> str:
+        """What the answer starts with, such as "Planar" for a field."""
+        return ""
+
+    def unit_of(self, column: str) -> str:
+        """The unit of a column whose name does not end in it, or ""."""
+        return ""
+
+    @property
     def are_slugs(self) -> bool:
         """Whether the droplets are slugs, whose size is given as a length and not a diameter."""
         return False

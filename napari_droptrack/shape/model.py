@@ -19,6 +19,7 @@ from napari_droptrack.support.devices import CPU, in_parallel
 
 OUTLINES_PER_BATCH = 4096  # Callers describe this many outlines at once, to bound memory.
 OUTLINES_PER_JOB = 512
+MAX_SHAPE_ERROR_RADII = 0.05  # With a larger error, a code does not stand for its shape.
 
 
 class Description(NamedTuple):

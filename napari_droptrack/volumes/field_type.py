@@ -24,6 +24,7 @@ MAX_PATCH_CELLS = 100_000  # Labels are told from a fraction on at most this man
 MIN_SHARE_OF_SIDE = 0.05  # A phase touches a side of the box if it covers this share of it.
 MIN_SIDES_TOUCHED = 4  # The continuous phase touches at least this many of the six sides.
 MAX_DISPERSED_SHARE = 0.4  # If both phases fill more than this, either could be the drops.
+MIN_CONVEX_EXCESS = 0.1  # The drops of a stack bulge at this much over half of their edge.
 SMOOTHING_CELLS = 1.0  # The sigma of the Gaussian that takes the noise out of an intensity.
 MAX_SHARP_WIDTH_CELLS = 1.3  # `_interface_width` is below this for a sharp interface.
 MIN_DIFFUSE_WIDTH_CELLS = 2.6  # `_interface_width` is above this for a diffuse interface.
@@ -100,7 +101,14 @@ def infer_field_type(
     if settings.phase == "auto":
         drops_are_high = high_share < 0.5
         is_even = MAX_DISPERSED_SHARE < high_share < 1 - MAX_DISPERSED_SHARE
-        if is_even or _is_continuous(values, middle, drops_are_high):
+        convex_share = _convex_share(values, middle) if holds == INTENSITY else 0.5
+        if abs(convex_share - 0.5) > MIN_CONVEX_EXCESS:  # Packed drops may well be the larger part.
+            drops_are_high = convex_share > 0.5
+        elif (
+            is_even
+            or (holds == INTENSITY and not drops_are_high)
+            or _is_continuous(values, middle, drops_are_high)
+        ):
             raise InputError(
                 f"its high values fill {high_share:.0%} of it, and either phase could be the "
                 "drops; set phase to high or low"
@@ -108,12 +116,25 @@ def infer_field_type(
     else:
         drops_are_high = settings.phase == "high"
 
-    # A threshold for each drop needs the median to be the background.
-    drops_are_minority = high_share < 0.5 if drops_are_high else high_share > 0.5
-    adapts = holds == INTENSITY and settings.threshold is None and drops_are_minority
+    adapts = holds == INTENSITY and settings.threshold is None
     is_diffuse = holds == FRACTION and _interface_width(values, low, high) > MIN_DIFFUSE_WIDTH_CELLS
     outside, inside = (low, high) if drops_are_high else (high, low)
     return FieldType(holds, outside, inside, adapts, is_diffuse)
+
+
+def _convex_share(values: np.ndarray, middle: float) -> float:
+    """Return the share of the edge, in some planes, at which the high values bulge outward."""
+    if values.ndim < 3 or min(values.shape[1:]) < 3:
+        return 0.5
+    planes = values[:: values.size // (4 * SAMPLE_CELLS) + 1].astype(np.float32)
+    smooth = ndimage.gaussian_filter(planes, SMOOTHING_CELLS, axes=(1, 2))
+    slopes = np.gradient(smooth, axis=(1, 2))
+    sizes = np.hypot(*slopes).clip(1e-30)
+    divergence = np.gradient(slopes[0] / sizes, axis=1) + np.gradient(slopes[1] / sizes, axis=2)
+    at_edge = ndimage.morphological_gradient((smooth > middle).view(np.uint8), (1, 3, 3)) > 0
+    return (
+        float(np.average(divergence[at_edge] < 0, weights=sizes[at_edge])) if at_edge.any() else 0.5
+    )
 
 
 def _is_continuous(values: np.ndarray, middle: float, is_high: bool) -> bool:

@@ -54,23 +54,21 @@ class DropCells(NamedTuple):
 
 
 def flood(
-    fractions: np.ndarray, wraps: tuple[bool, ...], labels: np.ndarray | None = None
+    fractions: np.ndarray, wraps: tuple[bool, ...], labels: np.ndarray | None, has_edges: bool
 ) -> DropCells:
     """Find the cells of every drop. `fractions` is (Z, Y, X), and `wraps` its periodic axes.
 
     A drop's core is a set of cells over half full that share faces. With `labels`, it is a set of
-    cells with one label that share faces, edges or corners. Each partly filled cell goes to the
-    nearest core, and is divided equally where several are equally near.
+    such cells with one label that share faces, edges or corners. Each partly filled cell goes to
+    the nearest core, and is divided equally where several are equally near.
     """
     shape = fractions.shape
     flat = fractions.ravel()
     state, core_count, fraction_sum = _classify(flat)
-    if labels is not None:  # Labels have no partly filled cells.
-        cores = _find_cores(state, flat, shape, wraps, labels.ravel(), _ALL_STEPS, core_count)
-        return DropCells([cores], fraction_sum)
     # All core cells have one state, so with that as their label any two neighbours join.
-    layers = [_find_cores(state, flat, shape, wraps, state, _FACE_STEPS, core_count)]
-    for _ in range(1 + MAX_EDGE_CELLS):
+    names, steps = (state, _FACE_STEPS) if labels is None else (labels.ravel(), _ALL_STEPS)
+    layers = [_find_cores(state, flat, shape, wraps, names, steps, core_count)]
+    for _ in range(1 + MAX_EDGE_CELLS if has_edges else 0):
         layer = _grow_layer(state, flat, shape, wraps, layers[-1])
         if len(layer.positions) == 0:
             break
@@ -85,7 +83,7 @@ def _classify(fractions: np.ndarray) -> tuple[np.ndarray, int, float]:
     core_count = 0
     total = 0.0
     for index in range(len(fractions)):
-        fraction = fractions[index]
+        fraction = min(max(fractions[index], 0), 1)
         state[index] = _CORE if fraction > 0.5 else _EDGE if fraction > MIN_FRACTION else _EMPTY
         core_count += fraction > 0.5
         total += fraction
@@ -157,7 +155,7 @@ def _find_cores(
         label = labels[seed]
         state[seed] = _EMPTY
         positions[tail] = seed // (height * width), seed // width % height, seed % width
-        fractions[tail] = field[seed]
+        fractions[tail] = min(field[seed], 1)
         tail += 1
         while head < tail:
             z0, y0, x0 = positions[head, 0], positions[head, 1], positions[head, 2]
@@ -172,7 +170,7 @@ def _find_cores(
                 if index != _NO_CELL and state[index] == _CORE and labels[index] == label:
                     state[index] = _EMPTY
                     positions[tail, 0], positions[tail, 1], positions[tail, 2] = z, y, x
-                    fractions[tail] = field[index]
+                    fractions[tail] = min(field[index], 1)
                     tail += 1
         starts.append(tail)
     return Layer(positions, fractions, np.array(starts))

@@ -4,145 +4,156 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.spatial import KDTree
 
+from napari_droptrack.volumes import mesh_faces
 from napari_droptrack.volumes.field_type import FRACTION, LABELS, FieldType
-from napari_droptrack.volumes.fields import Drop, FoundDrops, Mesh, Surface
+from napari_droptrack.volumes.fields import Drop, FoundDrops, Mesh
 from napari_droptrack.volumes.flooding import MAX_EDGE_CELLS, MIN_FRACTION
 from napari_droptrack.volumes.fractions import volume_fractions
+from napari_droptrack.volumes.geometry import Geometry, moved
+from napari_droptrack.volumes.mesh_faces import centres_of, incidence
+from napari_droptrack.volumes.mesh_surfaces import Cells, surfaces_of
 
+SMOOTHINGS = 3  # Passes of Laplacian smoothing, for the ragged surface of labels or tetrahedra.
 MAX_TIES = 8  # An edge cell is divided among at most this many equally near core cells.
 TIE_TOLERANCE = 1e-3  # Distances that differ by less than this share are equal.
 
 
-def cell_volumes(mesh: Mesh) -> np.ndarray:
-    """Return the volume of each cell."""
-    return np.abs(mesh.cells.compute_cell_sizes(length=False, area=False).cell_data["Volume"])
+def site_sizes(cells: Any, on_points: bool) -> np.ndarray:
+    """Return the volume of each site, or its area in a 2-D field."""
+    is_flat = cells.max_cell_dimensionality == 2
+    measured = cells.compute_cell_sizes(length=False, area=is_flat, volume=not is_flat)
+    sizes = np.abs(np.asarray(measured.cell_data["Area" if is_flat else "Volume"], float))
+    if not on_points:
+        return sizes
+    corners = incidence(cells)  # Each of a cell's corners gets an equal share of it.
+    return corners.T @ (sizes / np.diff(corners.indptr))
 
 
-def find_drops(mesh: Mesh, field_type: FieldType) -> FoundDrops:
-    """Find the drops of one time step.
+def find_pieces(mesh: Mesh, field_type: FieldType, geometry: Geometry) -> FoundDrops:
+    """Find the drops of one time step. Those that a side of the domain cuts are still in pieces.
 
-    A drop's core is a set of cells over half full that share points. Each partly filled cell goes
-    to the nearest core.
+    A drop's core is a set of cells over half full that share faces. Each partly filled cell goes to
+    the nearest core.
     """
-    cells = mesh.cells.copy(deep=False)
-    cells.clear_data()
-    sizes = np.asarray(cell_volumes(mesh), float)
-    sides = np.cbrt(sizes)
-    centres = np.asarray(cells.cell_centers().points, float)[:, ::-1]  # VTK's order is x, y, z.
-    bounds = np.reshape(cells.bounds, (3, 2)).T[:, ::-1]
-    fractions = _cell_fractions(cells, mesh.values, field_type, sides)
-    cells.cell_data["fraction"] = fractions
-    phase_volume = float(fractions @ sizes)
+    is_label = field_type.holds == LABELS
+    if is_label and mesh.on_points:  # Labels cannot be interpolated, so a corner's is its cell's.
+        values = mesh.values[mesh.cells.cell_connectivity[mesh.cells.cell_offsets[:-1]]]
+        mesh = Mesh(values, mesh.cells, centres_of(mesh.cells), site_sizes(mesh.cells, False))
+    sites, sizes = mesh.sites, mesh.sizes
+    sides = sizes ** (1 / len(geometry.axes))
+    fractions = _site_fractions(mesh, field_type, sides)
+    volumes = fractions * sizes * geometry.weights(sites)
     core = np.flatnonzero(fractions > 0.5)
+    spacing = np.full(3, np.median(sides[core] if core.size else sides))
     if core.size == 0:
-        return FoundDrops([], phase_volume, np.full(3, np.median(sides)), bounds)
+        return FoundDrops([], volumes.sum(), spacing, mesh.bounds)
 
-    labels = mesh.values[core] if field_type.holds == LABELS else np.zeros(len(core))
-    drop_of_core = _connected_components(cells, core, labels)
-    core_tree = KDTree(centres[core])
-    surfaces = _drop_surfaces(cells, core_tree, drop_of_core, sides[core])
+    cores = _cores(mesh, fractions, core)
+    labels = mesh.values[core] if is_label else np.zeros(cores.n_cells)
+    core_centres = centres_of(cores) if mesh.on_points else sites[core]
+    faces = mesh_faces.boundary_of(cores, core_centres, labels, geometry)
+    if mesh.on_points:
+        beyond = mesh_faces.beyond_level(faces, cores, mesh.cells, geometry)
+    else:
+        beyond = mesh_faces.beyond_cells(faces, cores, mesh.cells, core, geometry)
+    piece_of_core = _connected_components(cores, labels, faces.owner, beyond, geometry)
+    is_ragged = is_label or np.median(np.diff(cores.cell_offsets)) <= len(geometry.axes) + 1
+    cells = None if mesh.on_points else Cells(sites, fractions, core, SMOOTHINGS * is_ragged)
+    surfaces, joints = surfaces_of(faces, beyond, piece_of_core, geometry, cells)
 
-    edge = np.flatnonzero((fractions > MIN_FRACTION) & (fractions <= 0.5))
-    edge_row, nearest, edge_shares = _pair_with_nearest_cores(core_tree, centres[edge], sides[edge])
-    members = np.concatenate([core, edge[edge_row]])
-    drop_of_member = np.concatenate([drop_of_core, drop_of_core[nearest]])
-    shares = np.concatenate([np.ones(len(core)), edge_shares])
-    volumes = shares * fractions[members] * sizes[members]
+    own = core[:0] if mesh.on_points else core  # These sites are the cores' own cells.
+    edge = np.setdiff1d(np.flatnonzero(fractions > MIN_FRACTION), own, assume_unique=True)
+    reaches = MAX_EDGE_CELLS * sides[edge]
+    rows, places = _with_cyclic_images(sites[edge], reaches, mesh.bounds, geometry)
+    image, nearest, shares = _pair_with_nearest(core_centres, places, rows, reaches[rows])
+    places = np.concatenate([sites[own], places[image]])
+    member_volumes = np.concatenate([volumes[own], shares * volumes[edge[rows[image]]]])
+    piece_of_member = np.concatenate([piece_of_core[: len(own)], piece_of_core[nearest]])
 
-    drops = []
-    for number, rows in _rows_by_drop(drop_of_member).items():
-        points, weights = centres[members[rows]], volumes[rows]
-        centre = np.average(points, axis=0, weights=weights)
-        covariance = np.cov(points.T, aweights=weights, bias=True)
-        drops.append(Drop(weights.sum(), centre, covariance, surfaces.get(number, Surface.empty())))
-    return FoundDrops(drops, phase_volume, np.full(3, np.median(sides[core])), bounds)
+    pieces: list[Drop] = []
+    numbers = {}
+    for piece, members in pd.Series(piece_of_member).groupby(piece_of_member).indices.items():
+        if member_volumes[members].any():  # The other half of a full section has none.
+            numbers[piece] = len(pieces)
+            pieces.append(Drop.of(places[members], member_volumes[members], surfaces[piece]))
+    joints = [
+        joint._replace(piece=numbers[joint.piece], other=numbers[joint.other])
+        for joint in joints
+        if {joint.piece, joint.other} <= numbers.keys()
+    ]
+    return FoundDrops(pieces, volumes.sum(), spacing, mesh.bounds, joints)
 
 
-def _cell_fractions(
-    cells: Any, values: np.ndarray, field_type: FieldType, sides: np.ndarray
-) -> np.ndarray:
+def _site_fractions(mesh: Mesh, field_type: FieldType, sides: np.ndarray) -> np.ndarray:
     if field_type.holds == LABELS:
-        return (values != field_type.outside).astype(np.float32)
+        return (mesh.values != field_type.outside).astype(np.float32)
     if field_type.holds == FRACTION:
-        return volume_fractions(values, field_type)
-    cells = cells.copy(deep=False)
-    cells.cell_data["level"] = values.astype(float)
-    gradient = cells.compute_derivative("level", preference="cell").cell_data["gradient"]
-    change_per_cell = np.linalg.norm(gradient, axis=1) * sides
-    return volume_fractions(values, field_type, change_per_cell)
+        return volume_fractions(mesh.values, field_type).clip(0, 1)
+    cells = mesh.cells.copy(deep=False)
+    data = cells.point_data if mesh.on_points else cells.cell_data
+    data["level"] = mesh.values.astype(float)
+    data["slope"] = slope = cells.compute_derivative("level", faster=True)["gradient"]
+    laplacian = cells.compute_derivative("slope", gradient=False, divergence=True, faster=True)
+    # Over one cell, a parabola's mean exceeds its central value by 1/24 of its curvature.
+    means = mesh.values + laplacian["divergence"] * sides**2 / 24
+    return volume_fractions(means, field_type, np.linalg.norm(slope, axis=1) * sides)
 
 
-def _connected_components(cells: Any, core: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Number the core cells by drop. Cells that touch but differ in label get different numbers."""
-    core_cells = cells.extract_cells(core)
-    core_cells.cell_data["row"] = np.arange(len(core))
-    connected = core_cells.connectivity("all").cell_data  # This reorders the cells.
-    region = np.empty(len(core), int)
-    region[connected["row"]] = connected["RegionId"]
-    pairs = pd.DataFrame({"region": region, "label": labels})
-    return pairs.groupby(["region", "label"], sort=False).ngroup().to_numpy()
+def _cores(mesh: Mesh, fractions: np.ndarray, core: np.ndarray) -> Any:
+    """Return the cells that are over half full. Those of point data are cut at one half."""
+    if not mesh.on_points:
+        return mesh.cells.extract_cells(core)
+    cells = mesh.cells.copy(deep=False)
+    cells.point_data["fraction"] = fractions.astype(float)
+    return cells.clip_scalar(scalars="fraction", value=mesh_faces.JUST_OVER_HALF, invert=False)
 
 
-def _pair_with_nearest_cores(
-    core_tree: KDTree, centres: np.ndarray, sides: np.ndarray
+def _connected_components(
+    cores: Any, labels: np.ndarray, owner: np.ndarray, beyond: mesh_faces.Beyond, geometry: Geometry
+) -> np.ndarray:
+    """Number the core cells by piece. Cells that touch but differ in label are not joined."""
+    corners = incidence(cores)
+    shared = (corners @ corners.T).tocoo()
+    dimensions = len(geometry.axes)
+    # Tetrahedra and triangles leave a ragged edge, so for them one shared point is enough.
+    needed = np.where(np.diff(corners.indptr) <= dimensions + 1, 1, dimensions).astype(np.int8)
+    is_joined = shared.data >= needed[shared.row]
+    is_inner = (beyond.core >= 0) & (beyond.step == 0)  # as where coarse cells meet fine ones
+    first = np.concatenate([shared.row[is_joined], owner[is_inner]])
+    second = np.concatenate([shared.col[is_joined], beyond.core[is_inner]])
+    is_alike = labels[first] == labels[second]
+    graph = sparse.coo_array((is_alike, (first, second)), shape=shared.shape)
+    graph.eliminate_zeros()
+    return sparse.csgraph.connected_components(graph, directed=False)[1]
+
+
+def _with_cyclic_images(
+    points: np.ndarray, reaches: np.ndarray, bounds: np.ndarray, geometry: Geometry
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add the points' images that lie near the domain. Also return the row that each came from."""
+    rows = np.arange(len(points))
+    for step in geometry.cyclic:
+        points = np.concatenate([points, moved(points, step), moved(points, np.linalg.inv(step))])
+        rows = np.tile(rows, 3)
+        is_near = np.abs(points - points.clip(*bounds)).max(axis=1) <= reaches[rows]
+        points, rows = points[is_near], rows[is_near]
+    return rows, points
+
+
+def _pair_with_nearest(
+    centres: np.ndarray, places: np.ndarray, sites: np.ndarray, reaches: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pair each edge cell with its nearest core cell, or with several that are equally near.
+    """Pair each site with its nearest core cell, or with several that are equally near.
 
-    Returns each pair's edge cell, its core cell, and the share of the edge cell that it gets.
+    A site may have several `places`. Returns each pair's place, its core cell, and the share of the
+    site that it gets.
     """
-    distances, nearest = core_tree.query(centres, MAX_TIES)
-    shortest = distances[:, :1]
-    is_paired = distances <= shortest * (1 + TIE_TOLERANCE)
-    is_paired &= shortest <= MAX_EDGE_CELLS * sides[:, None]
-    edge_row, _ = np.nonzero(is_paired)
-    return edge_row, nearest[is_paired], 1 / is_paired.sum(axis=1)[edge_row]
-
-
-def _rows_by_drop(drop_numbers: np.ndarray) -> dict[Any, np.ndarray]:
-    return pd.Series(drop_numbers).groupby(drop_numbers).indices
-
-
-def _drop_surfaces(
-    cells: Any, core_tree: KDTree, drop_of_core: np.ndarray, core_sides: np.ndarray
-) -> dict[int, Surface]:
-    """Return each drop's isosurface at a fraction of 0.5, closed by the walls that it wets."""
-    on_points = cells.cell_data_to_point_data()
-    boundary = on_points.extract_surface(algorithm="dataset_surface")
-    free = _triangles(on_points.contour([0.5], "fraction"))
-    wetted = _triangles(boundary.clip_scalar(scalars="fraction", value=0.5, invert=False))
-    if len(wetted):
-        # VTK also reports a boundary where fine cells meet coarse ones. A wall has no cell beyond.
-        normals = np.cross(wetted[:, 1] - wetted[:, 0], wetted[:, 2] - wetted[:, 0])
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
-        middles = wetted.mean(axis=1)
-        _, nearest = core_tree.query(middles[:, ::-1])
-        beyond = middles + 0.2 * core_sides[nearest, None] * normals
-        cell_beyond = np.atleast_1d(cells.find_containing_cell(beyond))
-        wetted = wetted[cell_beyond < 0]
-    triangles = np.concatenate([free, wetted])[..., ::-1]
-    on_wall = np.arange(len(triangles)) >= len(free)
-    _, nearest = core_tree.query(triangles.mean(axis=1))
-    return {
-        int(number): _closed_surface(triangles[rows], on_wall[rows])
-        for number, rows in _rows_by_drop(drop_of_core[nearest]).items()
-    }
-
-
-def _triangles(surface: Any) -> np.ndarray:
-    """Return the corners of a pyvista surface's triangles as (n, 3, 3), in x, y, z."""
-    if surface.n_cells == 0:
-        return np.empty((0, 3, 3))
-    surface = surface.triangulate()
-    return np.asarray(surface.points, float)[surface.regular_faces]
-
-
-def _closed_surface(triangles: np.ndarray, on_wall: np.ndarray) -> Surface:
-    """Join the free and the wetted triangles, all wound outward and with shared vertices."""
-    signed_volumes = np.linalg.det(triangles - triangles.mean(axis=(0, 1)))
-    for part in (on_wall, ~on_wall):
-        if signed_volumes[part].sum() < 0:
-            triangles[part] = triangles[part, ::-1]
-    vertices, faces = np.unique(triangles.reshape(-1, 3), axis=0, return_inverse=True)
-    return Surface(vertices, faces.reshape(-1, 3), on_wall)
+    tree = KDTree(centres, balanced_tree=False, compact_nodes=False)
+    distances, nearest = tree.query(places, MAX_TIES, distance_upper_bound=reaches.max(initial=0))
+    shortest = pd.Series(distances[:, 0]).groupby(sites).transform("min").to_numpy()
+    is_paired = distances <= np.minimum(shortest * (1 + TIE_TOLERANCE), reaches)[:, None]
+    place, _ = np.nonzero(is_paired)
+    return place, nearest[is_paired], 1 / np.bincount(sites[place])[sites[place]]

@@ -18,11 +18,11 @@ _CUBE_EDGES = np.array(_EDGES_ALONG_Z + _EDGES_ALONG_Y + _EDGES_ALONG_X)
 
 
 @compiled
-def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return (n, 3) vertices in cells, (m, 3) triangles, and the cell just outside each triangle.
+def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return (n, 3) vertices in cells, and (m, 3) triangles.
 
     `fractions` is (Z, Y, X), and its outermost cells must be empty. A triangle is three vertex
-    numbers, and a cell is (z, y, x). A quad abcd is two successive triangles, abc and acd.
+    numbers. A quad abcd is two successive triangles, abc and acd.
     """
     depth, height, width = fractions.shape
     inside = fractions > 0.5
@@ -32,7 +32,6 @@ def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     # A quad has four vertices, and a vertex is in at least three quads, so 4/3 per quad suffice.
     vertices = np.empty((quad_count + quad_count // 3 + 8, 3))
     faces = np.empty((2 * quad_count, 3), np.int64)
-    outer_cells = np.empty((2 * quad_count, 3), np.int32)
     vertex_of_cube = np.empty((2, height, width), np.int64)  # For the last two planes of cubes.
     levels = np.empty(8)  # The fraction less 0.5, at each corner of the current cube.
     vertex = face = 0  # The next rows to fill.
@@ -68,16 +67,13 @@ def surface_net(fractions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
                         b, c, d = plane[y, x - 1], previous[y, x - 1], previous[y, x]
                     else:
                         b, c, d = previous[y, x], previous[y - 1, x], plane[y - 1, x]
-                    outer = end
                     if inside[end]:  # The quad faces the other way.
                         b, d = d, b
-                        outer = start
                     for second, third in ((b, c), (c, d)):
                         faces[face, 0], faces[face, 1], faces[face, 2] = vertex, second, third
-                        outer_cells[face, 0], outer_cells[face, 1], outer_cells[face, 2] = outer
                         face += 1
                 vertex += 1
-    return vertices[:vertex], faces, outer_cells
+    return vertices[:vertex], faces
 
 
 @compiled

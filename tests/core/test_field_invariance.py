@@ -82,7 +82,7 @@ def figures(source, cell_length=1.0, **settings):
 
 def assert_same(found, expected, surface_tolerance=1e-5):
     assert found.keys() == expected.keys()
-    assert expected["count"] >= 3
+    assert len(expected["volumes"]) >= 3
     for name, value in expected.items():
         tolerance = surface_tolerance if name in ("areas", "sphericities") else 1e-5
         assert found[name] == approx(value, rel=tolerance), name

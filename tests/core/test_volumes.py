@@ -76,7 +76,7 @@ def test_every_form_of_three_spheres_is_three_spheres(form):
         ),
         (np.where(FIELD > 0.9, np.nan, FIELD), {}, "NaN"),
         (FIELD, {"holds": "labels"}, "whole numbers"),
-        (FIELD[0], {}, "ZYX or TZYX"),
+        (FIELD[0, 0], {}, "ZYX or TZYX"),
         (FIELD, {"spacing": (1, 0, 1)}, "above zero"),
         (FIELD, {"periodic": "w"}, "letters x, y and z"),
         (np.broadcast_to(np.float32(0), (1024,) * 3), {}, "past the limit"),

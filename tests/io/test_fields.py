@@ -83,8 +83,6 @@ def test_a_drop_on_the_wall_of_a_mesh(tmp_path):
     table = dt.analyze_volume(tmp_path / "a.vtu").table.sort_values("x")
     assert table.wall.tolist() == [True, False]
     assert table.area.iloc[0] / SIDE**2 == approx(2 * np.pi * 5 * 5.5, rel=0.06)
-    with pytest.raises(dt.InputError, match="box of equal cells"):
-        dt.analyze_volume(tmp_path / "a.vtu", periodic="x")
 
 
 def test_the_field_is_asked_for_where_its_name_does_not_tell(tmp_path):

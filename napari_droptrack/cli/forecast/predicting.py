@@ -5,15 +5,16 @@ inside the commands, so that `--help` is quick.
 """
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from napari_droptrack.cli.console import warn
 from napari_droptrack.cli.forecast import shared
-from napari_droptrack.cli.options import Overwrite
+from napari_droptrack.cli.options import Overwrite, with_options
 from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.volumes.settings import VolumeSettings
 
 WholeTrajectory = Annotated[
     bool, typer.Option("--whole-trajectory", help="A band that holds at all steps at once.")
@@ -51,9 +52,11 @@ def predict(
     shared.print_closing_lines(forecasts, out)
 
 
+@with_options(VolumeSettings)
 def watch(
+    changes: dict[str, Any],
     model: shared.ModelFile,
-    case: Annotated[Path, typer.Argument(help="The file that the solver is writing.")],
+    case: Annotated[Path, typer.Argument(help="The solver's folder, or the table that it writes.")],
     out: shared.OutFolder,
     until: shared.Until = None,
     level: shared.Level = 0.95,
@@ -67,7 +70,7 @@ def watch(
     plot_format: shared.Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
-    """Forecast a run again whenever its file grows, until it reaches the last step."""
+    """Forecast a run again whenever it has a new time, until it reaches the last step."""
     from napari_droptrack import samples
     from napari_droptrack.forecast import wording
     from napari_droptrack.workflows import reports, watching
@@ -78,7 +81,9 @@ def watch(
     shared.print_notes(forecaster.notes)
     last_step = forecaster.training_set.resolve_last_step(until)
     already_printed: list[str] = []
-    for latest in watching.read_on_every_change(case, columns, conditions):
+    for latest in watching.read_on_every_change(
+        case, columns, conditions, VolumeSettings(**changes)
+    ):
         if isinstance(latest, InputError):  # the file is missing or unreadable for now
             warn(f"waiting: {latest}")
             continue

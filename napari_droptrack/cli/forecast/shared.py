@@ -28,7 +28,10 @@ Preset = Annotated[
     Literal["static", "stirred"] | None,
     typer.Option("--preset", help="The paper's set-up for a mixer."),
 ]
-Columns = Annotated[str | None, typer.Option(help="Which column is which, as in time=2,volume=4.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(help="What the columns hold, as in time=2,volume=4,geometry=axisymmetric."),
+]
 Conditions = Annotated[Path | None, typer.Option(help="Operating conditions, with a row per case.")]
 Level = Annotated[
     float, typer.Option(help="The share of outcomes that the prediction interval should hold.")

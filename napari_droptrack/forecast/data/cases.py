@@ -30,6 +30,7 @@ class Case:
     length_unit: str | None = None  # if the file states it
     units: Mapping[str, str] = field(default_factory=dict)  # stated units, of `time` and features
     notes: tuple[str, ...] = ()  # tell the user which parts of the file were left out
+    is_planar: bool = False  # if so, its volumes and its area are per unit depth
 
     def __post_init__(self) -> None:
         if len(self.table) == 0:
@@ -59,6 +60,13 @@ class Case:
             raise InputError(f"{self.name}: cannot observe {steps} steps of the {len(self)} it has")
         volumes = None if self.volumes is None else self.volumes[:steps]
         return replace(self, table=self.table.iloc[:steps], volumes=volumes)
+
+    @property
+    def sphere_volumes(self) -> Sequence[np.ndarray]:
+        """The volumes of spheres with the drops' diameters. A planar drop's is that of its disc."""
+        if not self.is_planar:
+            return self.volumes or []
+        return [4 / 3 * np.pi * (areas / np.pi) ** 1.5 for areas in self.volumes or []]
 
     @property
     def times(self) -> np.ndarray:

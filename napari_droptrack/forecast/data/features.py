@@ -69,8 +69,15 @@ def _bin_edges(cases: Sequence[Case], settings: ForecastSettings) -> list[float]
         return (np.array(settings.bin_edges) + np.log10(settings.capillary_volume)).tolist()
     if cases[0].volumes is None:
         return None
-    volumes_by_row = [volumes for case in cases for volumes in case.volumes or []]
+    volumes_by_row = [volumes for case in cases for volumes in case.sphere_volumes]
     return binning.derive_edges(volumes_by_row, settings.bins).tolist()
+
+
+def _stated_units(case: Case) -> dict[str, str]:
+    """A planar case's area has a unit of its own, which keeps it apart from cases in 3-D."""
+    length = (case.length_unit or "").replace("um", "µm")
+    per_depth = f"{length}² per {length} of depth" if length else "per unit depth"
+    return {**case.units, "IA": per_depth} if case.is_planar else dict(case.units)
 
 
 def _names_to_forecast(
@@ -121,7 +128,7 @@ class Features:
         first = cases[0]
         units = {"time": settings.time_unit} if settings.time_unit else {}
         for case in cases:
-            units.update(case.units)
+            units.update(_stated_units(case))
         length_units = [case.length_unit for case in cases if case.length_unit]
         # The names are filled in below, since reading the columns needs the bins and the units.
         features = cls(
@@ -214,7 +221,7 @@ class Features:
         table = case.table.reset_index(drop=True)
         if case.volumes is None:
             return table
-        derived = binning.summarise(case.volumes, np.array(self.edges), self.open_ended)
+        derived = binning.summarise(case.sphere_volumes, np.array(self.edges), self.open_ended)
         given = table.drop(columns=derived.columns, errors="ignore")
         # The drop count comes first, then the file's columns, then d32 and the size bins.
         return pd.concat([derived[["ND"]], given, derived.drop(columns="ND")], axis=1)
@@ -260,7 +267,7 @@ class Features:
 
     def _check_units(self, case: Case) -> None:
         """Refuse a case that states another unit than the model's, for its time or any value."""
-        stated = dict(case.units)
+        stated = _stated_units(case)
         if case.length_unit:
             stated[DROP_VOLUME] = f"{case.length_unit}³"
         for name, given in stated.items():

@@ -33,7 +33,9 @@ class FollowBox(QCheckBox):
         on_change: Callable[[RereadCases], None],
     ) -> None:
         super().__init__("Follow")
-        self.setToolTip("Forecast the selected case again whenever its file grows.")
+        self.setToolTip(
+            "Forecast the selected case again whenever its file or its solver's folder grows."
+        )
         self._runner = runner
         self._get_entries = get_entries
         self._on_change = on_change

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from napari_droptrack import samples
 from napari_droptrack.forecast.data.cases import Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.io.cases.case_sets import ListedCase, Paths
 from napari_droptrack.io.cases.conditions import read_conditions
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.errors import InputError
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.comparison import Comparison
     from napari_droptrack.forecast.model import Forecaster
     from napari_droptrack.forecast.what_if import WhatIf
+
+
+def reading_steps(paths: Paths, columns: str) -> Work[list[ListedCase]]:
+    yield Progress("Reading", 0, 0)
+    from napari_droptrack.workflows.watching import case_reading_steps
+
+    return (yield from case_reading_steps(paths, columns))
 
 
 def training_steps(split: Split, settings: ForecastSettings) -> Work["Forecaster"]:

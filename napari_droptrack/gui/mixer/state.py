@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES, ROLES, Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
-from napari_droptrack.io.cases.case_sets import CaseFile, ListedCase
+from napari_droptrack.io.cases.case_sets import CaseSource, ListedCase
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.names import unused_name
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from napari_droptrack.forecast.model import Forecaster
     from napari_droptrack.forecast.what_if import WhatIf
 
-RereadCases = dict[Case, tuple[Case, CaseFile]]  # an old case: its new version and file record
+RereadCases = dict[Case, tuple[Case, CaseSource]]  # an old case: its new version and file record
 
 
 class Entry(NamedTuple):
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     case: Case
     role: str
     origin: Hashable = None  # where a case that has no file came from, such as a layer
-    file: CaseFile | None = None
+    file: CaseSource | None = None
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class State:
         """
         before = {entry.file.path.resolve(): entry for entry in self.entries if entry.file}
 
-        def make_entry(case: Case, role: str | None, file: CaseFile) -> Entry:
+        def make_entry(case: Case, role: str | None, file: CaseSource) -> Entry:
             if old := before.get(file.path.resolve()):
                 return Entry(replace(case, conditions=old.case.conditions), old.role, file=file)
             return Entry(case, role or "train", file=file)
@@ -127,14 +127,14 @@ class State:
         tests = [row for row, entry in enumerate(entries) if entry.role == "test"]
         return self._replace_entries(entries, tests[0] if tests else len(entries) - 1)
 
-    def add_case(self, case: Case, origin: Hashable) -> "State":
+    def add_case(self, case: Case, origin: Hashable, file: CaseSource | None = None) -> "State":
         """Add a case, in place of any from the same origin and of the sample cases."""
         others = [entry for entry in self.entries if entry.origin != origin]
         if self.active.demo:
             others = []
         taken = {entry.case.name for entry in others}
         named = replace(case, name=unused_name(case.name, taken))
-        return self._replace_entries((*others, Entry(named, "train", origin)), len(others))
+        return self._replace_entries((*others, Entry(named, "train", origin, file)), len(others))
 
     def _replace_entries(self, entries: tuple[Entry, ...], row: int) -> "State":
         """Return a state with these entries. If too few can train a model, keep the present one."""

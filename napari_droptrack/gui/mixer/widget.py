@@ -94,6 +94,7 @@ class MixerForecast(QWidget):
         open_actions: dict[str, Callable[[], Any]] = {
             "Case files…": partial(dialogs.choose_files, self, load),
             "Folder of cases…": partial(dialogs.choose_folder, self, load),
+            "Add a solver's folder…": partial(dialogs.choose_folder, self, self.add_run),
             "Operating conditions…": partial(dialogs.choose_file, self, self.load_conditions),
             "Model…": partial(dialogs.choose_file, self, self.load_model),
             "Settings…": partial(dialogs.choose_file, self, self.load_settings, "*.json"),
@@ -209,15 +210,23 @@ class MixerForecast(QWidget):
 
     def load(self, paths: case_sets.Paths, wait: bool = True) -> None:
         """Replace the cases. Folders named train, validation or test give their cases that role."""
-        read = partial(case_sets.read_with_roles, paths, self.columns.text())
-        work = in_one_step("Reading", read)
+        work = jobs.reading_steps(paths, self.columns.text())
         self.runner.start(
             work, lambda cases: self._show_cases(self.state.replace_cases(cases)), wait
         )
 
-    def add(self, case: Case, origin: Hashable) -> None:
+    def add_run(self, folder: PathLike, wait: bool = False) -> None:
+        """Add the run in a solver's folder to the cases, and select it."""
+
+        def add(listed: list[case_sets.ListedCase]) -> None:
+            for case, _, file in listed:
+                self.add(case, file.path.resolve(), file)
+
+        self.runner.start(jobs.reading_steps(folder, self.columns.text()), add, wait)
+
+    def add(self, case: Case, origin: Hashable, file: case_sets.CaseSource | None = None) -> None:
         """Add a case, such as one from a movie. It replaces any sample cases."""
-        self._show_cases(self.state.add_case(case, origin))
+        self._show_cases(self.state.add_case(case, origin, file))
         self._forecast()
 
     def _show_cases(self, state: State) -> None:

@@ -273,7 +273,7 @@ class Surfaces(QObject):
 def _placement_of_file(source: "FieldSource") -> dict[str, tuple[Any, ...]]:
     """Return the layers' scale and units: µm and s where known, and otherwise cells and steps."""
     side, length_unit = 1.0, "pixel"
-    if conversion := source.in_micrometres("side", 1):
+    if conversion := source.in_micrometres("length"):
         _, to_um = conversion
         side, length_unit = to_um * source.spacing.min(), "um"
     interval, time_unit = 1.0, "pixel"

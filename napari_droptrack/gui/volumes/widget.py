@@ -121,10 +121,13 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
 
     @guarded
     def send_to_forecast(self, wait: bool = False) -> None:
-        case = self.space.require().case
+        from napari_droptrack.workflows.watching import source_of
+
+        run = self.space.require()
+        case = run.case
         if len(case) < 2:
             raise InputError("A case needs several times, and this field has one.")
-        mixer_widget(self.space.viewer).add(case, origin=self.space.state.input.unique_id)
+        mixer_widget(self.space.viewer).add(case, self.space.state.input.unique_id, source_of(run))
 
     def _clicked(self, event: Any) -> None:
         """Select the drop under a click in the 3-D view. With Shift, select more."""

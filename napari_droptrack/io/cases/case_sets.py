@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 from napari_droptrack.forecast.data.cases import ROLES, Case, Split
 from napari_droptrack.io.cases import tables
@@ -56,9 +56,21 @@ def _case_files(path: Path) -> list[Path]:
     return files
 
 
+class CaseSource(Protocol):
+    """Where a case came from, so that it can be read again once its run has gone on."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def has_changed(self) -> bool: ...
+
+    def read_again(self, case: Case) -> tuple[Case, Self]: ...
+
+
 @dataclass(frozen=True)
 class CaseFile:
-    """Where a case came from, so that it can be read again once its run has gone on."""
+    """The table that a case came from."""
 
     path: Path
     columns: ColumnRoles
@@ -89,15 +101,18 @@ class CaseFile:
 class ListedCase(NamedTuple):
     case: Case
     role: str | None  # if it lies in a folder named train, validation or test
-    file: CaseFile
+    file: CaseSource
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
 
 
 def read_with_roles(
     paths: Paths, columns: str | None = None, conditions: PathLike | None = None
 ) -> list[ListedCase]:
     """Do as `read_cases`, and return each case with its role and its file."""
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
-    by_real_path = {file.resolve(): file for path in given for file in _case_files(path)}
+    by_real_path = {file.resolve(): file for path in as_paths(paths) for file in _case_files(path)}
     files = list(by_real_path.values())  # each file once, even if it was given twice
     if conditions is not None:
         files = [file for file in files if file.resolve() != Path(conditions).resolve()]

@@ -18,8 +18,10 @@ from napari_droptrack.support.errors import InputError
 
 TIME_COLUMNS = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "datetime", "date")
 STEP_COLUMNS = ("step", "timestep", "frame", "iteration")
+PLANAR_VOLUME_COLUMN = "volumeperdepth"
+GEOMETRIES = ("3d", "planar", "axisymmetric")
 _DROP_ID_COLUMNS = ("regionid", "id", "index", "drop", "label", "j", "tag")
-_VOLUME_COLUMNS = ("volume", "volumes", "vol", "dropvolume")
+_VOLUME_COLUMNS = ("volume", "volumes", "vol", "dropvolume", PLANAR_VOLUME_COLUMN)
 # The Basilisk solver's usual table of drops has no header, and always the same columns.
 _BASILISK_COLUMNS = {"time": "2", "volume": "4"}
 _BASILISK_DROP_ID = "3"
@@ -49,13 +51,16 @@ class Roles(NamedTuple):
     time: str
     volume: str | None  # of single drops
     drop_id: str | None  # numbers the drops within each step
+    is_2d_log: bool = False  # whether it is Basilisk's table of a planar or an axisymmetric run
 
 
 def parse_columns(text: str | None) -> ColumnRoles:
     """Parse the option that names columns, as in "time=2,volume=Volume"."""
     pairs = [part.partition("=") for part in (text or "").split(",") if part.strip()]
     columns = {role.strip().lower(): name.strip() for role, _, name in pairs}
-    if not all(columns.values()) or set(columns) - {"time", "volume", "count", "area"}:
+    if columns.get("geometry", "3d") not in GEOMETRIES:
+        raise InputError(f"cannot read {text!r}: geometry is one of {', '.join(GEOMETRIES)}")
+    if not all(columns.values()) or set(columns) - {"time", "volume", "count", "area", "geometry"}:
         raise InputError(
             f"cannot read {text!r}: give time=, volume=, count= or area= a column each"
         )
@@ -99,7 +104,9 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     new_names = {chosen[role]: name for role, name in _STANDARD_NAMES.items() if role in chosen}
     units = table.units | {new: table.unit(old) for old, new in new_names.items()}
     table = replace(table, cells=table.cells.rename(columns=new_names), units=units)
-    return table, Roles(time, volume, drop_id)
+    return table, Roles(
+        time, volume, drop_id, is_basilisk and len(names) == _BASILISK_COLUMN_COUNTS[0]
+    )
 
 
 def _resolve_columns(names: Sequence[str], columns: ColumnRoles) -> dict[str, str]:

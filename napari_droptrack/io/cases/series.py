@@ -17,6 +17,7 @@ from napari_droptrack.forecast.data.cases import DROP_VOLUME, Case
 from napari_droptrack.forecast.data.clock import MAX_OFFSET_STEPS
 from napari_droptrack.io.cases import drops, unfinished
 from napari_droptrack.io.cases.roles import (
+    PLANAR_VOLUME_COLUMN,
     STEP_COLUMNS,
     TIME_COLUMNS,
     ColumnRoles,
@@ -49,7 +50,9 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
             table = replace(table, cells=table.cells.iloc[:-1])
             if table.cells.empty:
                 raise InputError("holds no whole line yet")
-        table, roles = assign_roles(table, columns or {})
+        columns = dict(columns or {})
+        geometry = columns.pop("geometry", None)
+        table, roles = assign_roles(table, columns)
         time, volume = roles.time, roles.volume
         row_per_drop = volume is not None and not table.cells[volume].str.startswith("[").any()
         is_replaced = unfinished.broken_rows_before_restarts(table, time, row_per_drop)
@@ -79,13 +82,30 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
             cells = table.cells[volume]
             volumes = [drops.parse_volume_list(line, cell) for line, cell in cells.items()]
             features = _read_features(table, roles, only=("ND", "IA"))
+        is_planar = geometry == "planar" or column_key(volume) == PLANAR_VOLUME_COLUMN
+        if geometry == "axisymmetric":  # Basilisk sums r·dA, which is the volume per radian.
+            volumes = [2 * np.pi * step for step in volumes]
+            features = features.assign(
+                **({"IA": 2 * np.pi * features.IA} if "IA" in features else {})
+            )
+        elif geometry is None and roles.is_2d_log:
+            notes.append(
+                "it is of a 2-D run, whose volumes are not those of its drops; give the columns "
+                "geometry=planar or geometry=axisymmetric"
+            )
         units = {name: unit for name, unit in units.items() if name in ("time", "IA")}
-        length_unit = _length_unit(table.unit(volume))
+        length_unit = _length_unit(table.unit(volume), "[2²]" if is_planar else "[3³]")
         if table.unit(volume) and not length_unit:
             units[DROP_VOLUME] = table.unit(volume)
         name = re.sub(r"_G?Vol$", "", path.stem)  # a file of volumes may be called run1_Vol.csv
         case = Case(
-            name, features, volumes, length_unit=length_unit, units=units, notes=tuple(notes)
+            name,
+            features,
+            volumes,
+            length_unit=length_unit,
+            units=units,
+            notes=tuple(notes),
+            is_planar=is_planar,
         )
         _check_counts(case, path)
         # The count is derived from the volumes later, so it need not be kept.
@@ -93,9 +113,9 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         return _add_area_from_other_file(case, path)
 
 
-def _length_unit(volume_unit: str) -> str | None:
-    """Return the length of which a unit is the cube, such as "um" for "µm³", or None for "nL"."""
-    cubed = re.fullmatch(r"(?P<length>\w+?)\^?[3³]", volume_unit)
+def _length_unit(volume_unit: str, power: str) -> str | None:
+    """Return the length of which a unit is a power, such as "um" for "µm³", or None for "nL"."""
+    cubed = re.fullmatch(rf"(?P<length>\w+?)\^?{power}", volume_unit)
     return cubed["length"].replace("µ", "u") if cubed else None
 
 
@@ -225,7 +245,8 @@ def write_case(case: Case, path: Path) -> None:
     """Write a case as a CSV file that `read_case` reads, with any volumes as a list per step."""
     table = case.table.rename_axis("time").reset_index()
     if case.volumes is not None:
-        column = f"Volume ({case.length_unit}3)" if case.length_unit else "Volume"
+        column, power = ("Volume per depth", 2) if case.is_planar else ("Volume", 3)
+        column += f" ({case.length_unit}{power})" if case.length_unit else ""
         steps = [" ".join(f"{volume:.6g}" for volume in step) for step in case.volumes]
         table[column] = [f"[{step}]" for step in steps]
     with replacing(path) as scratch:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_droptrack.io.fields import solvers, stacks
+from napari_droptrack.io.fields import openfoam, stacks, vtk_files
+from napari_droptrack.io.fields.openfoam import is_case
 from napari_droptrack.io.fields.series import Series
 from napari_droptrack.io.files import files_in, read_json, reading
 from napari_droptrack.io.microscopes.opening import OPENERS
@@ -22,13 +23,11 @@ READERS: dict[str, Callable[[Path, VolumeSettings], Series]] = {
     ".npy": stacks.open_npy,
     **dict.fromkeys(TIFFS, stacks.open_tiff),
     **dict.fromkeys(OPENERS, stacks.open_microscope),
-    **dict.fromkeys(
-        (".vti", ".vtr", ".vts", ".vtu", ".pvtu", ".vtk", ".vtm", ".pvd", ".foam"),
-        solvers.open_solver_output,
-    ),
+    **dict.fromkeys(vtk_files.SUFFIXES, vtk_files.open_vtk),
+    ".foam": openfoam.open_case,
 }
 SERIES_SUFFIX = ".series"  # ParaView's JSON list of files and their times.
-_EXPECTED_CONTENT = "a 3-D field"
+_EXPECTED_CONTENT = "a field"
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e[-+]\d+)?")
 _LISTED_FILE = re.compile(r'(?:file=|"name" *: *)"([^"]*)"')  # In a .pvd or a .series.
 
@@ -42,7 +41,7 @@ def open_series(source: Any, settings: VolumeSettings) -> Series:
         return source.with_settings(settings)
     if not isinstance(source, str | os.PathLike):
         array = source if hasattr(source, "dtype") else np.asarray(source)
-        return Series.of("array", array).with_settings(settings)
+        return Series.of("array", array, settings.geometry).with_settings(settings)
     path = Path(source).absolute()
     with reading(source, _EXPECTED_CONTENT):
         series = _open(path, settings).with_settings(settings)
@@ -54,14 +53,30 @@ def open_series(source: Any, settings: VolumeSettings) -> Series:
     return replace(series, read=read)
 
 
-def is_case(path: Path) -> bool:
-    """Tell whether a folder is an OpenFOAM case."""
-    return (path / "system" / "controlDict").exists() or any(path.glob("*.foam"))
+def field_names(path: Path, settings: VolumeSettings) -> list[str]:
+    """Name the fields or channels that `settings.field` may choose from."""
+    with reading(path, _EXPECTED_CONTENT):
+        if path.suffix.lower() == ".foam" or is_case(path):
+            return openfoam.field_names(path)
+        if path.is_dir():
+            return field_names(_fields_in(path)[0], settings)
+        if path.suffix == SERIES_SUFFIX:
+            return field_names(path.parent / read_json(path)["files"][0]["name"], settings)
+        if path.suffix.lower() in vtk_files.SUFFIXES:
+            return vtk_files.field_names(path)
+        return [] if path.suffix.lower() == ".npy" else stacks.channel_names(path, settings)
+
+
+def holds_a_run(path: Path) -> bool:
+    """Tell whether a path is a solver's fields: a case, a collection or a folder of VTK files."""
+    if not path.is_dir():
+        return path.suffix.lower() in (".foam", ".pvd", SERIES_SUFFIX)
+    return is_case(path) or bool(files_in(path, [*vtk_files.SUFFIXES, SERIES_SUFFIX]))
 
 
 def _open(path: Path, settings: VolumeSettings) -> Series:
-    if path.is_dir() and is_case(path):
-        return solvers.open_solver_output(path, settings)
+    if is_case(path):
+        return openfoam.open_case(path, settings)
     if path.is_dir():
         return _open_folder(path, settings)
     if path.suffix == SERIES_SUFFIX:
@@ -75,15 +90,17 @@ def _open(path: Path, settings: VolumeSettings) -> Series:
     return reader(path, settings)
 
 
+def _fields_in(folder: Path) -> list[Path]:
+    """Return a folder's fields, without the files that others of them list as their parts."""
+    for suffixes in ([".pvd", SERIES_SUFFIX], vtk_files.COMPOSITE_SUFFIXES, READERS):
+        if paths := files_in(folder, suffixes):
+            return paths
+    raise InputError(f"holds no fields; their types are: {' '.join(READERS)}")
+
+
 def _open_folder(folder: Path, settings: VolumeSettings) -> Series:
     """Open a folder that holds a collection file, or a file for each time."""
-    paths = (
-        files_in(folder, [".pvd", SERIES_SUFFIX])
-        or files_in(folder, [".pvtu"])
-        or files_in(folder, READERS)
-    )
-    if not paths:
-        raise InputError(f"holds no fields; their types are: {' '.join(READERS)}")
+    paths = _fields_in(folder)
     if len(paths) == 1:
         return replace(_open(paths[0], settings), name=folder.resolve().name)
     series = _open_files(folder.resolve().name, paths, _times_in_names(paths), settings)
@@ -120,7 +137,10 @@ def _open_files(
             return open_step(step).read(0)
 
     first = open_step(0)
-    return Series(name, read, np.sort(times), first.length_unit, notes=first.notes)
+    written = [path.stat().st_mtime_ns if path.exists() else 0 for path in paths]
+    return Series(
+        name, read, np.sort(times), first.length_unit, None, first.notes, written, paths[-1:]
+    )
 
 
 def files_of(path: Path) -> list[Path]:
@@ -129,7 +149,7 @@ def files_of(path: Path) -> list[Path]:
         listed = _LISTED_FILE.findall(path.read_text(errors="replace")) if path.is_file() else []
         return [path, *(path.parent / name for name in listed)]
     case = path.parent if path.suffix.lower() == ".foam" else path
-    if case.is_dir() and is_case(case):
+    if is_case(case):
         patterns = ("[0-9]*", "constant", "processor*")
         folders = [folder for pattern in patterns for folder in case.glob(pattern)]
         return sorted(file for folder in folders for file in folder.rglob("*"))

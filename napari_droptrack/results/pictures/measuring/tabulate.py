@@ -17,10 +17,8 @@ from napari_droptrack.outlines.nesting import enclosed_pairs
 from napari_droptrack.outlines.store import ContourStore
 from napari_droptrack.results.pictures.measuring import attached
 from napari_droptrack.segmentation.outcome import Segmentation
-from napari_droptrack.shape.model import OUTLINES_PER_BATCH, ShapeModel
+from napari_droptrack.shape.model import MAX_SHAPE_ERROR_RADII, OUTLINES_PER_BATCH, ShapeModel
 from napari_droptrack.support.progress import Progress, Work
-
-MAX_SHAPE_ERROR_RADII = 0.05  # with a larger error, a shape code does not stand for the outline
 
 
 def measure_on_picture(
