@@ -41,6 +41,15 @@ def duplex(tmp_path_factory):
     return dt.analyze(named(path, well()[[1, 0, 2]], ["FAM", "Mono", "=HEX $1"]))
 
 
+def test_a_second_channel_has_its_figures_though_the_first_shows_one_kind(tmp_path):
+    levels = 400 * (1 + 3.0 * np.array([[0 * IN_GREEN, IN_RED]]))
+    channels = lapses.time_lapse(PLACES[None], np.full((1, 24), 15.0), levels, (190, 310))[0]
+    result = dt.analyze(
+        named(tmp_path / "a.ome.tif", channels, ["Mono", "FAM", "HEX"]), assay_channel="FAM"
+    )
+    assert result.figures.value["channel_HEX_positive"] == 5
+
+
 def test_transmitted_light_is_outlined_and_every_channel_is_measured_under_its_name(duplex):
     summary = duplex.summary
     assert (summary["count"], summary["outlined_channel"]) == (24, "Mono")

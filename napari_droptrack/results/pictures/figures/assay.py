@@ -41,10 +41,10 @@ def assay_figures(
             *_of_rises(census, "" if is_main else f"channel_{assay.channel}_"),
         ]
         of_channel = [_of_named_channel(figure, assay.channel) for figure in figures]
-        if len(assays) > 1:
+        if len(assays) > 1 or not is_main:
             yield from (replace(figure, label="") for figure in figures if is_main)
             yield from of_channel
-        elif is_main:
+        else:
             yield from figures
             if census.findings.source.channels:
                 yield from (replace(figure, label="") for figure in of_channel)
