@@ -18,7 +18,8 @@ def pytest_collection_modifyitems(items):
         group = "gui" if item.path.parent.name == "gui" else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
     # The longest group starts first, so that both processes end at about the same time.
-    items.sort(key=lambda item: item.path.parent.name != "gui")
+    # The installed copies come last, since they use the loops that the other tests have compiled.
+    items.sort(key=lambda item: (item.path.parent.name != "gui", "installation" in item.path.stem))
 
 
 @pytest.fixture(scope="session")

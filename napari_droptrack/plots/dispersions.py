@@ -1,4 +1,4 @@
-"""Plot how the drops of a 3-D run change over time."""
+"""Plot how the drops of a run of fields change over time."""
 
 from typing import TYPE_CHECKING
 
@@ -19,18 +19,20 @@ def course(axes: Axes, run: "Dispersion") -> pd.DataFrame:
     The axes are replaced by a panel for each. In the returned table they are ND, IA and d32.
     """
     counted = run.table[run.table.counted]
-    cubes = (counted.diameter**3).groupby(counted.frame).sum()
-    squares = (counted.diameter**2).groupby(counted.frame).sum()
+    copies = counted.get("copies", 1)
+    cubes = (copies * counted.diameter**3).groupby(counted.frame).sum()
+    squares = (copies * counted.diameter**2).groupby(counted.frame).sum()
     table = run.case.table.rename_axis("time").reset_index()  # ND and IA, with a row per frame
     table["d32"] = cubes / squares
 
     length = area = Shown(1, "")  # a factor to multiply the values by, and the unit that results
     if unit := run.source.length_unit:
         factor, unit = convenient_unit(counted.diameter.median(), unit.replace("um", "µm"))
-        length, area = Shown(factor, unit), Shown(factor**2, f"{unit}²")
+        length = Shown(factor, unit)
+        area = length if run.source.is_planar else Shown(factor**2, f"{unit}²")
     curves = {
         "drops": table.ND,
-        area.label("area"): table.IA * area.factor,
+        area.label("area / depth" if run.source.is_planar else "area"): table.IA * area.factor,
         length.label("d32"): table.d32 * length.factor,
     }
 

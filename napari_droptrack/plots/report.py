@@ -31,7 +31,7 @@ def page(result: Result, plots: Mapping[str, bytes]) -> str:
         plots={caption: base64.b64encode(png).decode() for caption, png in plots.items()},
         numbers=wording.tables(result),
         assumptions=wording.assumptions(result),
-        is_field=isinstance(result, Dispersion),  # a 3-D simulation, and not pictures
+        geometry=result.geometry if isinstance(result, Dispersion) else None,
         is_tracked=result.census.tracking is not None,
         answered=len(asked(result.edits)),  # the doubtful droplets that the user was asked about
         count=result.figures_by_name.count,

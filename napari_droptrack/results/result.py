@@ -133,8 +133,8 @@ class Result(ABC):
         return "droplet"
 
     @property
-    def setting(self) -> str:
-        """What the answer starts with, such as "Planar" for a field."""
+    def qualifier(self) -> str:
+        """What the answer adds on how the input was read, such as "planar"."""
         return ""
 
     def unit_of(self, column: str) -> str:

@@ -162,7 +162,8 @@ def answer(result: Result) -> str:
     parts.append(_frequencies(figures))
     parts += (_named(figures, name) for name in ("decay", "period", "tension"))
     parts += _positives(result) or [_occupancy(figures)]
-    return ": ".join(filter(None, [result.setting, ", ".join(filter(None, parts))]))
+    line = ", ".join(filter(None, parts))
+    return f"{line} ({result.qualifier})" if result.qualifier else line
 
 
 def _positives(result: Result) -> list[str]:

@@ -53,9 +53,14 @@ class Surface(NamedTuple):
     faces: np.ndarray  # (m, 3) or (m, 2) indices of vertices.
     kinds: np.ndarray  # FREE, WALL or SEAM, for each face.
 
-    @property
-    def outer_faces(self) -> np.ndarray:
-        return self.faces[self.kinds != SEAM] if SEAM in self.kinds else self.faces
+    def only(self, rows: np.ndarray) -> "Surface":
+        """Return these faces alone, with the vertices that they use."""
+        used, renumbered = np.unique(self.faces[rows], return_inverse=True)
+        faces = renumbered.reshape(-1, self.faces.shape[1])
+        return Surface(self.vertices[used], faces, self.kinds[rows])
+
+    def without_seams(self) -> "Surface":
+        return self.only(self.kinds != SEAM) if SEAM in self.kinds else self
 
 
 class Drop(NamedTuple):

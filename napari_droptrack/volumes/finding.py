@@ -41,6 +41,8 @@ def decide_geometry(field: Field, field_type: FieldType, settings: VolumeSetting
     kind = stated.kind if settings.geometry == "auto" else settings.geometry
     if kind != SOLID and stated.flat_axis is None:
         raise InputError(f"it has several cells along each axis, so it cannot be {kind}")
+    if settings.axis and kind != AXISYMMETRIC:
+        raise InputError("an axis is only for an axisymmetric field; set geometry too")
     geometry = Geometry(kind, None if kind == SOLID else stated.flat_axis)
     sides = field.bounds
     if isinstance(field, Grid) and field.on_points:

@@ -14,7 +14,8 @@ from scipy.spatial import KDTree
 from napari_droptrack.volumes.geometry import Geometry, moved
 
 NONE = -1  # In place of an index.
-JUST_OVER_HALF = 0.5 + 1e-6  # Point data is cut here, since a core is over half full.
+LEVEL = "level"  # Of point data: an array that is 0 at the drops' edge, and at most 1.
+JUST_INSIDE = 1e-6  # The level at which it is cut.
 PROBE_DISTANCE = 0.2  # Beyond a face, as a share of its distance from its cell's centre.
 
 
@@ -144,9 +145,9 @@ def beyond_cells(
 
 
 def beyond_level(faces: Faces, cores: Any, cells: Any, geometry: Geometry) -> Beyond:
-    """Look beyond the faces of `cores`, which were cut from `cells` at one half."""
-    excess = cores.point_data["fraction"][faces.corners] - JUST_OVER_HALF
-    is_uncut = np.maximum.reduceat(excess, faces.starts) > JUST_OVER_HALF - 0.5
+    """Look beyond the faces of `cores`, which were cut from `cells` at the drops' edge."""
+    levels = cores.point_data[LEVEL][faces.corners]
+    is_uncut = np.maximum.reduceat(levels, faces.starts) > 2 * JUST_INSIDE
     cell, core, step = np.full((3, len(is_uncut)), [[NONE], [NONE], [0]])
     probes = faces.probes[is_uncut]
     cell[is_uncut], step[is_uncut] = _probe(cells, probes, geometry)

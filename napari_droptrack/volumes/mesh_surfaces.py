@@ -5,7 +5,6 @@ the places where the fraction crosses one half, between the centres of the cells
 Unlike a contour of values averaged to the points, that keeps a film that is one cell thick.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +72,9 @@ def surfaces_of(
         piece, kinds = piece[face_of_corner], kinds[face_of_corner]
     else:
         elements = vertex.reshape(-1, 2)
-    return dict(_by_piece(Surface(vertices, elements, kinds), piece)), joints
+    surface = Surface(vertices, elements, kinds)
+    by_piece = pd.Series(piece).groupby(piece).indices.items()
+    return {number: surface.only(rows[kinds[rows] != INNER]) for number, rows in by_piece}, joints
 
 
 def _crossings(faces: Faces, beyond: Beyond, backward: np.ndarray, cells: Cells) -> np.ndarray:
@@ -110,11 +111,3 @@ def _moves(
     onto_barred = np.linalg.pinv(barred, MIN_CORNER_SHARE, hermitian=True) @ barred
     moves[sliding] -= np.matvec(onto_barred, moves[sliding])
     return moves
-
-
-def _by_piece(surface: Surface, piece: np.ndarray) -> Iterator[tuple[int, Surface]]:
-    vertices, faces, kinds = surface
-    for number, rows in pd.Series(piece).groupby(piece).indices.items():
-        rows = rows[kinds[rows] != INNER]
-        used, renumbered = np.unique(faces[rows], return_inverse=True)
-        yield number, Surface(vertices[used], renumbered.reshape(-1, faces.shape[1]), kinds[rows])

@@ -11,7 +11,7 @@ from napari_droptrack.volumes import mesh_faces
 from napari_droptrack.volumes.field_type import FRACTION, LABELS, FieldType
 from napari_droptrack.volumes.fields import Drop, FoundDrops, Mesh
 from napari_droptrack.volumes.flooding import MAX_EDGE_CELLS, MIN_FRACTION
-from napari_droptrack.volumes.fractions import volume_fractions
+from napari_droptrack.volumes.fractions import level_of, volume_fractions
 from napari_droptrack.volumes.geometry import Geometry, moved
 from napari_droptrack.volumes.mesh_faces import centres_of, incidence
 from napari_droptrack.volumes.mesh_surfaces import Cells, surfaces_of
@@ -48,10 +48,10 @@ def find_pieces(mesh: Mesh, field_type: FieldType, geometry: Geometry) -> FoundD
     volumes = fractions * sizes * geometry.weights(sites)
     core = np.flatnonzero(fractions > 0.5)
     spacing = np.full(3, np.median(sides[core] if core.size else sides))
-    if core.size == 0:
+    cores = _cut_at_the_edge(mesh, field_type) if mesh.on_points else mesh.cells.extract_cells(core)
+    if cores.n_cells == 0:
         return FoundDrops([], volumes.sum(), spacing, mesh.bounds)
 
-    cores = _cores(mesh, fractions, core)
     labels = mesh.values[core] if is_label else np.zeros(cores.n_cells)
     core_centres = centres_of(cores) if mesh.on_points else sites[core]
     faces = mesh_faces.boundary_of(cores, core_centres, labels, geometry)
@@ -102,13 +102,12 @@ def _site_fractions(mesh: Mesh, field_type: FieldType, sides: np.ndarray) -> np.
     return volume_fractions(means, field_type, np.linalg.norm(slope, axis=1) * sides)
 
 
-def _cores(mesh: Mesh, fractions: np.ndarray, core: np.ndarray) -> Any:
-    """Return the cells that are over half full. Those of point data are cut at one half."""
-    if not mesh.on_points:
-        return mesh.cells.extract_cells(core)
+def _cut_at_the_edge(mesh: Mesh, field_type: FieldType) -> Any:
+    """Return the parts of the cells that lie within drops, for point data."""
+    level = level_of(mesh.values, field_type).astype(float)
     cells = mesh.cells.copy(deep=False)
-    cells.point_data["fraction"] = fractions.astype(float)
-    return cells.clip_scalar(scalars="fraction", value=mesh_faces.JUST_OVER_HALF, invert=False)
+    cells.point_data[mesh_faces.LEVEL] = level / max(np.abs(level).max(), 1e-300)
+    return cells.clip_scalar(scalars=mesh_faces.LEVEL, value=mesh_faces.JUST_INSIDE, invert=False)
 
 
 def _connected_components(

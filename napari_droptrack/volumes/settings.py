@@ -83,7 +83,5 @@ class VolumeSettings(Options):
             raise InputError(f"symmetry = {self.symmetry!r}: give sides such as xmin,ymax, or none")
         if any(self.wraps[axis] for axis, _ in self.mirrored_sides):
             raise InputError("a side cannot be both periodic and a symmetry plane")
-        if self.axis and self.geometry in ("3d", "planar"):
-            raise InputError("an axis is only for an axisymmetric field")
         if self.threshold is not None and self.holds not in ("auto", "intensity"):
             raise InputError("a threshold is only for an intensity")

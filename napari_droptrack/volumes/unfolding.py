@@ -151,10 +151,12 @@ def revolve(section: Drop, geometry: Geometry) -> Drop:
     mean_square_radius = radius**2 + outward @ section.covariance @ outward
     variances = np.full(3, mean_square_radius / 2)
     variances[geometry.along] = section.covariance[geometry.along, geometry.along]
-    is_on_axis = (depths[segments[kinds == SEAM]] < ANGLE_TOLERANCE * radius).all(axis=1).any()
+    # The other half of a full section collapses onto the axis.
+    is_on_axis = (depths[segments] < 1e-4 * radius).all(axis=1)
+    kinds = np.where(is_on_axis, np.int8(SEAM), kinds)
     return section._replace(
         centre=section.centre - radius * outward,
         covariance=np.diag(variances),
         surface=Surface(swept.reshape(-1, 3), faces, kinds.repeat(2 * SECTORS)),
-        ring_radius=0 if is_on_axis or depths.min() < 0 else radius,
+        ring_radius=0 if is_on_axis.any() else radius,
     )

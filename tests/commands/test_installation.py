@@ -16,6 +16,15 @@ def python(*arguments, **options):
     return done.stdout
 
 
+def share_compiled_loops(package):
+    """Compiling them again would take minutes. numba knows a source by its size and its age."""
+    for source in (ROOT / package.name).rglob("*.py"):
+        copy = package / source.relative_to(ROOT / package.name)
+        shutil.copystat(source, copy)
+        for cache in source.parent.glob(f"__pycache__/{source.stem}.*.nb[ic]"):
+            shutil.copy(cache, copy.parent / "__pycache__")
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_the_demo_from_another_folder(origin, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
@@ -31,6 +40,7 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(origin, tmp_path):
             subprocess.run([*git, *command], check=True, capture_output=True)
         package = f"git+{source.as_uri()}"
     python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, package)
+    share_compiled_loops(site / "napari_droptrack")
     source.rename(tmp_path / "gone")
     elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert str(site) in python(

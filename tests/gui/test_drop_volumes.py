@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,10 @@ import napari_droptrack as dt
 from napari_droptrack import samples
 from napari_droptrack.gui.common import dialogs
 from napari_droptrack.gui.common.docks import mixer_widget, shapes_widget, volumes_widget
+from napari_droptrack.gui.volumes.stage import DOMAIN
 from napari_droptrack.gui.volumes.surfaces import CENTRES, NAMES, SURFACES
 from napari_droptrack.io.fields.series import Series
+from napari_droptrack.simulate.meshes import Block, write_field
 from napari_droptrack.simulate.solids import Body, fractions
 from napari_droptrack.simulate.targets import draw
 
@@ -314,3 +318,68 @@ def test_clearing_the_viewer_leaves_no_layer_behind(viewer, widget, qtbot):
     qtbot.wait(50)
     widget.surfaces.reading.wait()
     assert len(viewer.layers) == 0
+
+
+def planar_case(folder, times):
+    """A disc of 2 mm in a graded slab, which moves 1 mm a time. It is missing at time 0."""
+    block = Block([1e-3 * np.cumsum(np.linspace(0.2, 0.3, 33)), 2.5e-4 * np.arange(17), [0, 0.1]])
+    block.write_mesh(folder, {"zmin": "empty", "zmax": "empty"})
+    for step, time in enumerate(times):
+        centre = np.array([1 + step, 2]) * 1e-3
+
+        def depth(points, centre=centre, radius=1e-3 * (step > 0)):
+            return radius - np.linalg.norm(points[..., :2] - centre, axis=-1)
+
+        write_field(folder, time, block.fractions(depth))
+    return folder
+
+
+def test_a_planar_case_shows_outlines_its_box_its_time_its_fields_and_units(
+    viewer, widget, tmp_path
+):
+    case = planar_case(tmp_path / "run", ["0", "0.1", "0.25"])
+    shutil.copy(case / "0.25" / "alpha.water", case / "0.25" / "p_rgh")
+    widget.open(case, wait=True)
+    overlays, outlines = viewer.canvas.overlays, viewer.layers[SURFACES]
+    assert (viewer.dims.ndisplay, overlays.text.text) == (2, "t = 0.25 s")
+    assert (viewer.dims.axis_labels, overlays.axes.visible) == (("time", "y", "x"), True)
+    assert np.ptp(outlines.data[:, 0] * outlines.scale, axis=0) == approx([2000] * 2, rel=0.03)
+    assert np.ptp(viewer.layers[DOMAIN].extent.world, axis=0)[1:] == approx([4000, 8050], rel=0.01)
+    centre = np.array(outlines.data_to_world(outlines.data[:, 0].mean(axis=0)))
+    clicked = [widget.surfaces.droplet_at(np.add(centre, [0, away]), None) for away in (800, 1200)]
+    assert clicked == [1, None]
+    viewer.dims.set_current_step(0, 0)
+    widget.surfaces.reading.wait()
+    assert (overlays.text.text, len(outlines.data)) == ("t = 0 s", 0)
+
+    choices = map(widget.field_choice.itemText, range(widget.field_choice.count()))
+    assert list(choices) == ["automatic", "alpha.water", "p_rgh"]
+    widget.tabs.setCurrentWidget(widget.table)
+    rows, across = widget.table.rows, (Qt.Orientation.Horizontal, Qt.ItemDataRole.DisplayRole)
+    headings = {rows.headerData(column, *across) for column in range(rows.columnCount())}
+    assert {"time (s)", "x (m)", "volume (m³ per m of depth)"} <= headings
+    widget.files.close_chosen()
+    assert (overlays.text.visible, len(viewer.layers)) == (False, 0)
+    assert viewer.scene.camera.orientation2d == ("down", "right")
+
+
+def test_a_2d_layer_keeps_its_picture_under_the_outlines(viewer, widget):
+    layer = viewer.add_image(RUN[:, 10], scale=(1, 2, 2))
+    widget.form.set(geometry="planar")
+    widget.run(wait=True)
+    outlines = viewer.layers[SURFACES]
+    assert widget.result.table.diameter.tolist() == approx([20] * 3, rel=0.02)
+    assert outlines.data_to_world(outlines.data[:, 0].mean(axis=0)) == approx((20, 44), abs=0.3)
+    assert layer.visible
+
+
+def test_a_run_that_was_sent_to_forecast_is_followed_in_its_folder(viewer, widget, tmp_path, qtbot):
+    widget.open(planar_case(tmp_path / "run", "012"), wait=True)
+    widget.send_to_forecast()
+    mixer = mixer_widget(viewer)
+    mixer.follow.setChecked(True)
+    shutil.copytree(tmp_path / "run" / "2", tmp_path / "run" / "3")
+    qtbot.waitUntil(lambda: mixer.state.selected_case.table.ND.tolist() == [0, 1, 1, 1])
+    mixer.follow.setChecked(False)
+    mixer.add_run(planar_case(tmp_path / "other", "01"), wait=True)
+    assert [(case.name, len(case)) for case in mixer.state.cases] == [("run", 4), ("other", 2)]

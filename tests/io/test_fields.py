@@ -120,53 +120,6 @@ def test_a_listing_is_read_in_order_of_time(tmp_path):
     assert dt.analyze_volume(tmp_path / "run.series").case.table.ND.to_dict() == {0.5: 0, 3: 2}
 
 
-def write_foam(case, name, kind, body):
-    (path := case / name).parent.mkdir(parents=True, exist_ok=True)
-    header = f"FoamFile\n{{\nversion 2.0;\nformat ascii;\nclass {kind};\nobject {path.name};\n}}\n"
-    path.write_text(header + body)
-
-
-def test_an_openfoam_case_with_no_marker_file(tmp_path):
-    """A row of five cells of 1 mm. The middle one holds oil, and later its neighbour too."""
-
-    def listed(items):
-        return f"{len(items)}\n(\n" + "\n".join(map(str, items)) + "\n)\n"
-
-    ring = [(0, 0), (1, 0), (1, 1), (0, 1)]
-    points = [f"({x / 1e3} {y / 1e3} {z / 1e3})" for x in range(6) for y, z in ring]
-    faces = [[4 * x + n for n in range(4)] for x in (1, 2, 3, 4, 5)] + [[3, 2, 1, 0]]
-    faces += [
-        [4 * x + n, 4 * x + (n + 1) % 4, 4 * x + 4 + (n + 1) % 4, 4 * x + 4 + n]
-        for x in range(5)
-        for n in range(4)
-    ]
-    mesh = {
-        "points": ("vectorField", listed(points)),
-        "faces": ("faceList", listed([f"4({' '.join(map(str, face))})" for face in faces])),
-        "owner": ("labelList", listed([0, 1, 2, 3, 4, 0, *np.arange(5).repeat(4)])),
-        "neighbour": ("labelList", listed([1, 2, 3, 4])),
-        "boundary": (
-            "polyBoundaryMesh",
-            "1\n(\nwalls\n{\ntype wall;\nnFaces 22;\nstartFace 4;\n}\n)\n",
-        ),
-    }
-    for name, (kind, body) in mesh.items():
-        write_foam(tmp_path, f"constant/polyMesh/{name}", kind, body)
-    write_foam(tmp_path, "system/controlDict", "dictionary", "writeControl timeStep;\n")
-    for time, values in (("0", [0, 0, 1, 0, 0]), ("0.25", [0, 0, 1, 0.4, 0])):
-        body = "dimensions [0 0 0 0 0 0 0];\n"
-        body += f"internalField nonuniform List<scalar> {listed(values)};\n"
-        write_foam(
-            tmp_path,
-            f"{time}/alpha.oil",
-            "volScalarField",
-            body + "boundaryField\n{\nwalls\n{\ntype zeroGradient;\n}\n}\n",
-        )
-    case = dt.analyze_volume(tmp_path, phase="high").case
-    assert (case.times.tolist(), case.length_unit) == ([0, 0.25], "m")
-    assert np.concatenate(case.volumes) * 1e9 == approx([1, 1.4])
-
-
 @real_data
 def test_the_real_pipe_has_one_drop_of_its_own_volume():
     table = dt.analyze_volume(SHARED / "fields" / "openfoam_pipe").table

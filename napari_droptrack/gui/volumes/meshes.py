@@ -1,4 +1,4 @@
-"""The triangles of all the drops at one time, as napari's Surface layers take them."""
+"""The triangles of all the drops at one time, or in a planar field their outlines' segments."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,6 +34,13 @@ class Mesh(NamedTuple):
         new_index = np.cumsum(is_kept) - 1
         faces = self.faces[is_kept[self.faces].all(axis=1)]
         return Mesh(self.vertices[is_kept], new_index[faces], self.droplets[is_kept])
+
+    def enclosing(self, point: np.ndarray) -> int | None:
+        """Return the id of the drop whose outline winds around a point, by the last two axes."""
+        ends = (self.vertices - point)[self.faces[:, :2], -2:] @ [1j, 1]
+        turns = np.angle(ends[:, 1] * ends[:, 0].conj())
+        windings = np.abs(np.bincount(self.droplets[self.faces[:, 0]], turns, minlength=1))
+        return int(windings.argmax()) if windings.max() > np.pi else None
 
     def first_hit(self, start: np.ndarray, direction: np.ndarray) -> int | None:
         """Return the id of the first drop that a line meets, going in this direction."""
@@ -80,7 +87,7 @@ class MeshReader:
         try:
             if self.run.findings.series is None:  # the run is from a project
                 self.run = with_its_field(self.run)
-            surfaces = surfaces_at(self.run, frame)
+            surfaces = [surface.without_seams() for surface in surfaces_at(self.run, frame)]
         except InputError as reason:
             return Meshes(harmonic, harmonic, from_code, str(reason))
         vertices = [surface.vertices for surface in surfaces]

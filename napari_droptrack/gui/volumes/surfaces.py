@@ -1,7 +1,7 @@
-"""The layers that show one time's drops in 3-D, and follow the time slider.
+"""The layers that show one time's drops, and follow the time slider.
 
-Three Surface layers draw the drops as they were found, from their spherical harmonics, and from
-their two-number shape codes. A Points layer of their centres gives the viewer its time axis.
+Three layers draw the drops as they were found, from their harmonics, and from their two-number
+shape codes. They hold surfaces, or for a planar field outlines. A Points layer has their centres.
 """
 
 from concurrent.futures import Future
@@ -15,19 +15,19 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_droptrack.gui.common.latest import Latest
 from napari_droptrack.gui.common.viewer.inputs import OVERLAY, InputFile, has_pixels, is_input
-from napari_droptrack.gui.common.viewer.placement import Clock, in_world, placement
+from napari_droptrack.gui.common.viewer.placement import Clock, in_world
 from napari_droptrack.gui.common.viewer.pointer import SELECTED_COLOUR
 from napari_droptrack.gui.volumes.meshes import Mesh, Meshes, MeshReader
+from napari_droptrack.gui.volumes.stage import DOMAIN, Layout, Signs, add_domain, as_vectors
 from napari_droptrack.gui.volumes.workspace import FieldWorkspace
 from napari_droptrack.plots.figures import GREY, OVERLAYS
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.fields.findings import FieldSource
     from napari_droptrack.results.fields.result import Dispersion
 
 SURFACES = "Drop surfaces"
 HARMONIC = "Harmonic reconstruction"
-FROM_CODE = "Code reconstruction in 3-D"
+FROM_CODE = "Reconstruction from code"
 NAMES = (SURFACES, HARMONIC, FROM_CODE)
 CENTRES = "Drop centres"
 _COLOURS = {
@@ -35,6 +35,7 @@ _COLOURS = {
     HARMONIC: OVERLAYS["Fourier"],
     FROM_CODE: OVERLAYS["from code"],
 }
+VIEW_DIRECTION = (1, -0.3, -0.4)
 _ZYX = ["z", "y", "x"]
 
 
@@ -52,6 +53,7 @@ class Surfaces(QObject):
         self._reader: MeshReader | None = None
         self._meshes: Meshes | None = None
         self._frame: int | None = None
+        self._signs: Signs | None = None
         self.reading = Latest(self._show_meshes, self)
         # This runs while napari removes layers.
         self._removing = QTimer(self, singleShot=True, timeout=self._redraw_if_due)
@@ -75,19 +77,26 @@ class Surfaces(QObject):
         return self._reader is not None
 
     def show_only(self, name: str) -> None:
-        """Show one of the three Surface layers, and hide the others."""
+        """Show one of the three layers, and hide the others."""
         self._visible = name
         for other in self._layers.keys() & NAMES:
             self._layers[other].visible = other == name
 
     def droplet_at(self, position: Any, direction: Any) -> int | None:
-        """Return the id of the nearest drop on a line of sight, which is in world coordinates."""
+        """Return the id of the nearest drop on a line of sight, which is in world coordinates.
+
+        The 2-D view has no `direction`, and only outlines can be clicked in it.
+        """
         if self._meshes is None:
             return None
-        layer = self._layers[SURFACES]
-        start = np.array(layer.world_to_data(np.array(position)[-3:]))
+        layer, mesh = self._layers[SURFACES], self._mesh(self._visible)
+        start = np.array(layer.world_to_data(np.array(position)[-layer.ndim :]))
+        if self._layout.source.is_planar:
+            return mesh.enclosing(start)
+        if direction is None or self._viewer.dims.ndisplay < 3:
+            return None
         onward = np.array(layer.world_to_data(np.add(position, direction)[-3:]))
-        return self._mesh(self._visible).first_hit(start, onward - start)
+        return mesh.first_hit(start, onward - start)
 
     # Following the workspace
 
@@ -123,7 +132,9 @@ class Surfaces(QObject):
         self.reading.forget()
         layers = list(self._layers.values())
         self._layers = {}
-        self._reader = self._meshes = self._frame = None
+        if self._signs is not None:
+            self._signs.take_down()
+        self._reader = self._meshes = self._frame = self._signs = None
         for layer in layers:
             if layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)
@@ -132,31 +143,29 @@ class Surfaces(QObject):
     def _show(self, run: "Dispersion", source: Any) -> None:
         """Add the layers of another run. They lie on its input, if that is a layer."""
         self.clear()
-        if isinstance(source, InputFile):
-            self._cell_size = run.source.spacing.min()
-            placement_4d = _placement_of_file(run.source)
-            self._placement_3d = {name: values[1:] for name, values in placement_4d.items()}
-        elif source in self._viewer.layers:
-            self._cell_size = run.source.spacing
-            placement_4d = placement(source, np.s_[:])
-            self._placement_3d = placement(source, np.s_[-3:])
-        else:
+        if not (isinstance(source, InputFile) or source in self._viewer.layers):
             return
+        self._layout = layout = Layout.of(run.source, source)
         for layer in filter(has_pixels, self._viewer.layers):
-            layer.visible = False  # rendered as a volume, it would hide the surfaces
-        self._origin = run.source.origin
-        self._ndim = len(placement_4d["scale"])
+            # Rendered as a volume, a layer would hide the surfaces.
+            layer.visible = layer == source and run.source.is_planar and layout.is_on_layer
+        if run.source.is_planar:
+            self._viewer.dims.ndisplay = 2
+        self._layers[DOMAIN] = add_domain(self._viewer, layout)
         centres = self._viewer.add_points(
             self._centres(run),
             name=CENTRES,
-            size=1,
+            size=min(1, 3 * layout.line_width),
             features=run.table,
             metadata={OVERLAY: True},
-            **placement_4d,
+            **layout.placement,
         )
         self._layers[CENTRES] = centres
         self._deactivate_centres()
-        self.clock = Clock(self._viewer, centres, "TZYX"[-self._ndim :])
+        self.clock = Clock(
+            self._viewer, centres, "T" * layout.has_time + "ZYX"[-len(layout.axes) :]
+        )
+        self._signs = Signs(self._viewer, layout)
         self.clock.go_to(run.source.frames - 1)  # the time that the figures are of
         self._reader = MeshReader(run)
         self._read_current_frame()
@@ -171,24 +180,23 @@ class Surfaces(QObject):
         self._update_surfaces()
 
     def _centres(self, run: "Dispersion") -> np.ndarray:
-        places = self._in_cells(run.table[_ZYX].to_numpy())
-        return np.column_stack([run.table.frame, places]) if self._ndim == 4 else places
-
-    def _in_cells(self, places: np.ndarray) -> np.ndarray:
-        """Convert from the field's own coordinates to those of the layers' data."""
-        return (places - self._origin) / self._cell_size
+        places = self._layout.in_cells(run.table[_ZYX].to_numpy())
+        return np.column_stack([run.table.frame, places]) if self._layout.has_time else places
 
     def _in_world(self, place: np.ndarray) -> np.ndarray:
-        return in_world(self._layers[CENTRES], self._in_cells(place))
+        """Return a place in the field as the camera's centre, which always has three axes."""
+        world = in_world(self._layers[CENTRES], self._layout.in_cells(place))
+        return np.pad(world, (3 - len(world), 0))
 
     # Following the slider
 
     def _read_current_frame(self) -> None:
-        if self._reader is None:
+        if self._reader is None or self._signs is None:
             return
         frame = int(np.clip(self.clock.frame, 0, self._reader.run.source.frames - 1))
         if frame != self._frame:
             self._frame = frame
+            self._signs.show_time(frame)
             self.reading.submit(partial(self._reader.read, frame))
 
     def _show_meshes(self, future: Future) -> None:
@@ -198,8 +206,8 @@ class Surfaces(QObject):
             self.failure_changed.emit(meshes.failure)
             self._update_surfaces()
             if is_first:
-                self._viewer.dims.ndisplay = 3
-                self._zoom_to_drops()
+                self._viewer.dims.ndisplay = 2 if self._layout.source.is_planar else 3
+                self._zoom_to_domain()
 
     def _mesh(self, name: str) -> Mesh:
         """Return what a layer shows, in cells. Only the counted drops have reconstructions."""
@@ -210,7 +218,7 @@ class Surfaces(QObject):
         else:
             mesh = self._meshes.harmonic if name == HARMONIC else self._meshes.from_code
             mesh = mesh.select(drops.droplet[drops.counted])
-        return mesh._replace(vertices=self._in_cells(mesh.vertices))
+        return mesh._replace(vertices=self._layout.in_cells(mesh.vertices))
 
     def _update_surfaces(self) -> None:
         if self._meshes is not None and not self._redraw_is_due:
@@ -223,18 +231,39 @@ class Surfaces(QObject):
         colours = np.tile(to_rgba(_COLOURS[name]), (len(vertices), 1))
         colours[np.isin(droplets, drops.droplet[~drops.counted])] = to_rgba(GREY)
         colours[np.isin(droplets, self._space.state.selected)] = to_rgba(SELECTED_COLOUR)
+        if self._layout.source.is_planar:
+            self._draw_outlines(name, vertices[faces], colours[faces[:, 0]])
+        else:
+            self._draw_surfaces(name, vertices, faces, colours)
+
+    def _draw_outlines(self, name: str, segments: np.ndarray, colours: np.ndarray) -> None:
+        if name not in self._layers:
+            self._layers[name] = self._viewer.add_vectors(
+                np.empty((0, 2, len(self._layout.axes))),
+                vector_style="line",
+                edge_width=self._layout.line_width * 1.5,
+                opacity=1,
+                **self._keywords(name),
+            )
+        layer = self._layers[name]
+        if layer in self._viewer.layers:
+            layer.data = as_vectors(segments[:, :2])
+            if len(colours):
+                layer.edge_color = colours
+
+    def _keywords(self, name: str) -> dict[str, Any]:
+        own = {"name": name, "visible": name == self._visible, "metadata": {OVERLAY: True}}
+        return own | self._layout.space_placement
+
+    def _draw_surfaces(
+        self, name: str, vertices: np.ndarray, faces: np.ndarray, colours: np.ndarray
+    ) -> None:
         if len(faces) == 0:  # napari cannot draw a surface with none, so it gets an invisible one
             vertices, faces, colours = np.zeros((3, 3)), np.array([[0, 1, 2]]), np.zeros((3, 4))
         layer = self._layers.get(name)
         if layer is None:
             self._layers[name] = self._viewer.add_surface(
-                (vertices, faces),
-                vertex_colors=colours,
-                name=name,
-                shading="smooth",
-                visible=name == self._visible,
-                metadata={OVERLAY: True},
-                **self._placement_3d,
+                (vertices, faces), vertex_colors=colours, shading="smooth", **self._keywords(name)
             )
         elif layer in self._viewer.layers:
             with layer.events.blocker_all():
@@ -245,18 +274,21 @@ class Surfaces(QObject):
 
     # The camera
 
-    def _zoom_to_drops(self) -> None:
-        """Fit all times' drops in view. napari's reset would make room for hidden layers too."""
-        table = self._space.require().table
-        if table.empty:
-            return
-        places = table[_ZYX].to_numpy()
-        half_lengths = table[["length"]].to_numpy() / 2
-        low = self._in_world((places - half_lengths).min(axis=0))
-        high = self._in_world((places + half_lengths).max(axis=0))
-        camera = self._viewer.scene.camera
+    def _zoom_to_domain(self) -> None:
+        """Fit the domain and its whole drops in view. napari's reset counts hidden layers too."""
+        table, source = self._space.require().table, self._layout.source
+        places, radii = table[_ZYX].to_numpy(), table[["diameter"]].to_numpy() / 2
+        beyond = [places - radii, places + radii] if source.geometry.mirrors else []
+        reach = np.vstack([self._layout.bounds, *beyond])
+        low, high = self._in_world(reach.min(axis=0)), self._in_world(reach.max(axis=0))
+        camera, size = self._viewer.scene.camera, self._viewer.canvas.size
         camera.center = (low + high) / 2
-        camera.zoom = min(self._viewer.canvas.size) / np.linalg.norm(high - low)
+        if source.is_planar:
+            camera.zoom = 0.9 * np.min(size / np.abs(high - low)[1:])
+        else:
+            camera.zoom = min(size) / np.linalg.norm(high - low)
+            if not self._layout.is_on_layer:  # from above and aside, with a solver's y up
+                camera.set_view_direction(VIEW_DIRECTION, up_direction=(0, 1, 0))
 
     def _reveal(self, drop: pd.Series) -> None:
         """Go to a drop's time, and pan to it unless it is well within view."""
@@ -268,18 +300,3 @@ class Surfaces(QObject):
         distance_on_screen = np.linalg.norm(place - camera.center) * camera.zoom
         if distance_on_screen > 0.45 * min(self._viewer.canvas.size):
             camera.center = place
-
-
-def _placement_of_file(source: "FieldSource") -> dict[str, tuple[Any, ...]]:
-    """Return the layers' scale and units: µm and s where known, and otherwise cells and steps."""
-    side, length_unit = 1.0, "pixel"
-    if conversion := source.in_micrometres("length"):
-        _, to_um = conversion
-        side, length_unit = to_um * source.spacing.min(), "um"
-    interval, time_unit = 1.0, "pixel"
-    if source.time_unit and source.frames > 1:
-        interval, time_unit = np.ptp(source.times) / (source.frames - 1), "s"
-    return {
-        "scale": (interval, side, side, side),
-        "units": (time_unit, length_unit, length_unit, length_unit),
-    }

@@ -1,6 +1,8 @@
-"""Drop Volumes: choose a 3-D field, find its drops, look at them, correct them, and export."""
+"""Drop Volumes: choose a field, find its drops, look at them, correct them, and export."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ from qtpy.QtWidgets import QWidget
 from napari_droptrack.gui.common import dialogs, parts
 from napari_droptrack.gui.common.analysis_widget import AnalysisWidget
 from napari_droptrack.gui.common.docks import mixer_widget
+from napari_droptrack.gui.common.latest import Latest
 from napari_droptrack.gui.common.panels.exporting import Exporting
 from napari_droptrack.gui.common.parts import Choice, button, column, row
 from napari_droptrack.gui.common.runner import guarded
@@ -17,6 +20,7 @@ from napari_droptrack.gui.common.workspace.files import is_project
 from napari_droptrack.gui.volumes.events import Events
 from napari_droptrack.gui.volumes.surfaces import NAMES, Surfaces
 from napari_droptrack.gui.volumes.workspace import FieldFiles, FieldWorkspace
+from napari_droptrack.io.fields.sources import field_names
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.plots import dispersions
 from napari_droptrack.support.errors import InputError
@@ -46,6 +50,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
         self._close_file = button("Close", "Take this file off the list.", self.files.close_chosen)
         self._lay_out(
             row(self._opening_row("One time is read at once.", opening), self._close_file),
+            self._field_row(),
             self._running_row(),
             self.runner,
             self.failure,
@@ -55,13 +60,30 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
         )
         space.selection_changed.connect(self._enable_corrections)
 
+    def _field_row(self) -> QWidget:
+        self.field_choice = self.form.name_field("field")
+        self.field_listing = Latest(self._show_field_names, self)
+        return row("Field", self.field_choice, "Geometry", self.form.field("geometry"))
+
+    def _list_fields(self) -> None:
+        """Offer the fields of the chosen file. That may mean reading it, so it is done aside."""
+        self.field_choice.show_names([])
+        self.field_listing.forget()
+        path = getattr(self.input.current, "path", None)
+        if path is not None:
+            self.field_listing.submit(partial(field_names, path, self.space.state.settings))
+
+    def _show_field_names(self, listing: Future) -> None:
+        with self.runner.guard(), suppress(InputError):  # the analysis will say what is wrong
+            self.field_choice.show_names(listing.result())
+
     def _running_row(self) -> QWidget:
         tip = "Measure, describe and track them all."
         find = button(self.space.run_label, tip, self.run, main=True)
         run_all = button("Run all", "Analyse every field that has no result.", self.run_all)
         for starter in (find, run_all):
             self.runner.busy_changed.connect(starter.setDisabled)
-        shown = Choice("Which of the three Surface layers to show.", NAMES)
+        shown = Choice("Which of the three layers of drops to show.", NAMES)
         shown.currentTextChanged.connect(self.surfaces.show_only)
         return row(find, run_all, "Show", shown)
 
@@ -118,6 +140,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
     def _wait_for_surfaces(self, wait: bool) -> None:
         if wait:
             self.surfaces.reading.wait()
+            self.field_listing.wait()
 
     @guarded
     def send_to_forecast(self, wait: bool = False) -> None:
@@ -130,8 +153,8 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
         mixer_widget(self.space.viewer).add(case, self.space.state.input.unique_id, source_of(run))
 
     def _clicked(self, event: Any) -> None:
-        """Select the drop under a click in the 3-D view. With Shift, select more."""
-        if self.result is not None and self.space.viewer.dims.ndisplay == 3:
+        """Select the drop under a click. With Shift, select more."""
+        if self.result is not None:
             droplet = self.surfaces.droplet_at(event.position, event.view_direction)
             self.space.select_clicked(droplet, extend="Shift" in event.modifiers)
 
@@ -150,6 +173,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
 
     def _input_chosen(self) -> None:
         super()._input_chosen()
+        self._list_fields()
         source = self.input.current
         is_layer = source is not None and not isinstance(source, InputFile)
         if is_layer and self.result is None and self.space.has_canvas:
@@ -172,6 +196,7 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
 
     def _close(self, window_too: bool) -> None:
         self.surfaces.reading.forget()
+        self.field_listing.forget()
         super()._close(window_too)
         if not window_too:
             self.surfaces.detach()

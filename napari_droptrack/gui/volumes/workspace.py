@@ -25,14 +25,19 @@ if TYPE_CHECKING:
     from napari_droptrack.results.fields.result import Dispersion
 
 
+class _FieldChoice(InputChoice):
+    def moves_to(self, layer: Any) -> bool:
+        return super().moves_to(layer) and layer.ndim > 2  # A 2-D layer is more often a picture.
+
+
 class FieldWorkspace(Workspace["Dispersion"]):
     reveal_wanted = Signal(object)  # a row of the table
 
     run_label = "Find drops"
 
     def __init__(self, viewer: Any, owner: QObject) -> None:
-        tip = "An Image or Labels layer of ZYX or TZYX, or a file that you have opened."
-        inputs = InputChoice(viewer, _is_field, tip, "Open a field, or add a 3-D layer")
+        tip = "An Image or Labels layer of YX, ZYX or TZYX, or a file that you have opened."
+        inputs = _FieldChoice(viewer, _is_field, tip, "Open a field, or add a 3-D layer")
         super().__init__(viewer, owner, inputs, State(VolumeSettings()))
 
     def analysis_of(self, source: Any, settings: VolumeSettings) -> Work["Dispersion"]:
@@ -41,7 +46,7 @@ class FieldWorkspace(Workspace["Dispersion"]):
         if not isinstance(source, InputFile):
             # A project can name the layer's file, unless the layer gives it another scale.
             path = None if self.calibration_stated_by(source) else source.source.path
-            return _analysis_steps(series_of(source), settings, path)
+            return _analysis_steps(series_of(source, settings.geometry), settings, path)
         if source.path is None:
             raise InputError(f"The field of {source.name} was in no file, so it cannot be read.")
         return _analysis_steps(source.path, settings)
@@ -50,7 +55,7 @@ class FieldWorkspace(Workspace["Dispersion"]):
         if isinstance(source, InputFile):  # reading it here could take long
             return set()
         stated = set()
-        if any(scales.step(source, axis) != 1 for axis in (-3, -2, -1)):
+        if any(scales.step(source, axis) != 1 for axis in range(-min(source.ndim, 3), 0)):
             stated.add("spacing")
         if source.ndim == 4 and scales.step(source, 0) != 1:
             stated.add("time_step")
@@ -62,7 +67,7 @@ class FieldWorkspace(Workspace["Dispersion"]):
 
 def _is_field(layer: Any) -> bool:
     is_movie = FRAMES in layer.metadata or getattr(layer, "rgb", False)
-    return has_pixels(layer) and layer.ndim in (3, 4) and not is_movie
+    return has_pixels(layer) and layer.ndim in (2, 3, 4) and not is_movie
 
 
 def _analysis_steps(
@@ -105,7 +110,9 @@ class FieldFiles(Files["Dispersion"]):
         path = Path(result.source.path) if result.source.path else None
         if path is None and result.name in layers and _is_field(layers[result.name]):
             with suppress(InputError):  # the layer that it was found in may still be open
-                result = with_its_field(result, series_of(layers[result.name]))
+                result = with_its_field(
+                    result, series_of(layers[result.name], result.settings.geometry)
+                )
         self._space.restore(result, self._space.inputs.add_file(result.name, path))
 
     @guarded

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,14 +64,23 @@ def field_names(path: Path) -> list[str]:
         return offered(_scalar_names(_blocks_of(_reader_of(path).read())))
 
 
+class _StructuredPieces(NamedTuple):
+    """A reader of .pvts, which pyvista lacks."""
+
+    path: Path
+
+    def read(self) -> Any:
+        from vtkmodules.vtkIOXML import vtkXMLPStructuredGridReader
+
+        reader = vtkXMLPStructuredGridReader()
+        reader.SetFileName(str(self.path))
+        reader.Update()
+        return import_pyvista().wrap(reader.GetOutput())
+
+
 def _reader_of(path: Path) -> Any:
     pyvista = import_pyvista()
-    from vtkmodules import vtkIOXML
-
-    class StructuredPieces(pyvista.XMLStructuredGridReader):  # type: ignore[name-defined]
-        _vtk_class_name = vtkIOXML.vtkXMLPStructuredGridReader.__name__
-
-    return StructuredPieces(path) if path.suffix.lower() == ".pvts" else pyvista.get_reader(path)
+    return _StructuredPieces(path) if path.suffix.lower() == ".pvts" else pyvista.get_reader(path)
 
 
 def _blocks_of(data: Any) -> list[Any]:

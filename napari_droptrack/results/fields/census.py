@@ -44,7 +44,7 @@ def take_census(findings: FieldFindings, settings: VolumeSettings, edits: Edits)
 def left_out(drops: pd.DataFrame, source: FieldSource, settings: VolumeSettings) -> pd.Series:
     """Whether each drop is kept from being counted, by `leave_out` or by a stack's sides."""
     if settings.leave_out == "largest":
-        return drops.border | is_pool(drops, source.spacing.max())
+        return drops.border | is_pool(drops, source.bounds, source.spacing.max())
     return drops.border | (drops.wall & (settings.leave_out == "walls"))
 
 

@@ -52,7 +52,7 @@ def _as_measured(last: pd.DataFrame, drops: pd.DataFrame, source: FieldSource) -
     yield from size_figures(drops.diameter.to_numpy(), drops.weight.to_numpy(), "", discs)
 
     depth = _PER_DEPTH if source.is_planar else ""
-    suffix = f" {depth}".rstrip()
+    suffix = " / depth" if source.is_planar else ""
     yield from mean_figure(drops, "volume", f"Mean volume{suffix}", FORM, depth)
     yield from mean_figure(drops, "sphericity", "Sphericity", FORM)
     yield from mean_figure(drops, "circularity", "Circularity", FORM)

@@ -63,8 +63,8 @@ class Dispersion(Result):
         return "drop"
 
     @property
-    def setting(self) -> str:
-        return self.geometry.name[0].upper() + self.geometry.name[1:]
+    def qualifier(self) -> str:
+        return self.geometry.name
 
     def unit_of(self, column: str) -> str:
         return self.source.unit_of(column)
@@ -199,6 +199,4 @@ def verdict_on(drops: pd.DataFrame, source: FieldSource) -> Verdict:
         cause = "the stack's sides cut them all" if last.border.all() else "all are left out"
         cause = "none was found there" if last.empty else cause
         return Verdict(CHECK, f"no drop counts at the last time, since {cause}")
-    return Verdict(
-        RELIABLE, f"the {source.geometry.name} field's own values say where each drop ends"
-    )
+    return Verdict(RELIABLE, f"{source.geometry.name}, and its values outline each drop")

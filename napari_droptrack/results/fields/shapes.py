@@ -21,12 +21,12 @@ HARMONICS = 10  # of an outline
 
 def describe_surfaces(drops: Sequence[Drop], model: Any) -> Described:
     """`shape_error` is the RMS distance from the surface itself to the rebuilt one, in radii."""
-    centred, harmonics = [], []
-    for drop in drops:
-        vertices, faces = drop.surface.vertices - drop.centre, drop.surface.outer_faces
-        harmonics.append(spherical.describe_surface(vertices, faces))
-        is_whole = len(faces) == len(drop.surface.faces)
-        centred.append(vertices if is_whole else vertices[np.unique(faces)])
+    surfaces = [drop.surface.without_seams() for drop in drops]
+    centred = [
+        surface.vertices - drop.centre for surface, drop in zip(surfaces, drops, strict=True)
+    ]
+    faces = (surface.faces for surface in surfaces)
+    harmonics = list(map(spherical.describe_surface, centred, faces))
     descriptors = np.reshape(harmonics, (-1, len(spherical.DEGREES)))
     codes = model.encode(descriptors)
     rebuilt = model.zonal(codes)

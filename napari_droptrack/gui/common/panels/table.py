@@ -1,5 +1,6 @@
 """The Table tab. A row leads to its droplet, and a selected droplet to its row."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 from napari_droptrack.gui.common.workspace.workspace import Workspace
 from napari_droptrack.plots.figures import axis_label
+from napari_droptrack.support.units import Shown
 
 MAX_MARKED_ROWS = 2000
+COLUMN_WIDTH_PX = 92  # unless its heading needs more
 _FIRST_COLUMNS = (
     "droplet",
     "kind",
@@ -19,6 +22,7 @@ _FIRST_COLUMNS = (
     "diameter",
     "inner_count",
     "confidence",
+    "time",
     "frame",
     "track",
     "counted",
@@ -33,6 +37,7 @@ class _Rows(QAbstractTableModel):
         self.table = pd.DataFrame({"droplet": []})
         self.order = np.empty(0, int)
         self._sorting = "droplet", True
+        self.unit_of: Callable[[str], str] = lambda _column: ""  # where a name does not end in it
 
     def display(self, table: pd.DataFrame) -> None:
         self.beginResetModel()
@@ -62,7 +67,10 @@ class _Rows(QAbstractTableModel):
 
     def headerData(self, section: int, side: Any, role: int) -> str | None:  # noqa: N802 - Qt's name
         is_name = role == Qt.ItemDataRole.DisplayRole and side == Qt.Orientation.Horizontal
-        return axis_label(self.table.columns[section]) if is_name else None
+        if not is_name:
+            return None
+        column = self.table.columns[section]
+        return Shown(1, self.unit_of(column)).label(axis_label(column))
 
     def data(self, index: Any, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role != Qt.ItemDataRole.DisplayRole:
@@ -86,7 +94,7 @@ class DropletTable(QTableView):
         self.setSortingEnabled(True)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(20)
-        self.horizontalHeader().setDefaultSectionSize(92)
+        self.horizontalHeader().setDefaultSectionSize(COLUMN_WIDTH_PX)
         self.selectionModel().selectionChanged.connect(self._chosen)
         self.rows.modelReset.connect(self._mark_selection)
         space.changed.connect(self._refresh)
@@ -99,7 +107,12 @@ class DropletTable(QTableView):
     def _refresh(self) -> None:
         if self.isVisible():
             result = self._space.state.result
+            if result is not None:
+                self.rows.unit_of = result.unit_of
             self.rows.display(result.table if result else pd.DataFrame({"droplet": []}))
+            header = self.horizontalHeader()
+            for section in range(header.count()):
+                header.resizeSection(section, max(header.sectionSizeHint(section), COLUMN_WIDTH_PX))
 
     def _mark_selection(self) -> None:
         if self._syncing or not self.isVisible():

@@ -131,6 +131,9 @@ class InputChoice(Choice):
 
     def _inserted(self, event: Any) -> None:
         self.rebuild()
-        layer = event.value
-        if has_pixels(layer) and not _is_blank_labels(layer):
-            self.choose(layer)
+        if self.moves_to(event.value):
+            self.choose(event.value)
+
+    def moves_to(self, layer: Any) -> bool:
+        """Tell whether a new layer becomes the chosen input, if it is one."""
+        return has_pixels(layer) and not _is_blank_labels(layer)
