@@ -73,7 +73,7 @@ def volumes(
     workers: Workers = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find, describe and track the drops of 3-D fields. With several runs, run again to resume."""
+    """Find, describe and track the drops of fields. With several runs, run again to resume."""
     job = _build_job(VolumeSettings, settings_file, changes, also)
     _run(job, inputs, out, overwrite, conditions, workers, scheduler)
 
@@ -145,7 +145,7 @@ def case(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Turn a simulation's 3-D fields into a case for forecasting, and nothing more."""
+    """Turn a simulation's fields into a case for forecasting, and nothing more."""
     settings = VolumeSettings(spacing=voxel_size).changed(**changes)
     from napari_droptrack.io.cases.series import write_case
     from napari_droptrack.io.writing import check_destination

@@ -42,7 +42,7 @@ class VolumeSettings(Options):
     )
     periodic: str | None = option(
         None,
-        "The axes whose sides are joined, such as xy. Default: its cyclic patches.",
+        "The axes whose sides are joined, such as xy, or none. Default: its cyclic patches.",
         SEGMENTING,
     )
     leave_out: Literal["nothing", "largest", "walls"] = option(
@@ -77,7 +77,7 @@ class VolumeSettings(Options):
         super().__post_init__()
         if self.spacing is not None and (len(self.spacing) not in (2, 3) or min(self.spacing) <= 0):
             raise InputError("spacing needs three lengths above zero, or two for a 2-D field")
-        if set((self.periodic or "").lower()) - set("xyz, "):
+        if set((self.periodic or "").lower().replace("none", "")) - set("xyz, "):
             raise InputError(f"periodic = {self.periodic!r}: give any of the letters x, y and z")
         if _SIDE.sub("", (self.symmetry or "").lower()).strip(", ") not in ("", "none"):
             raise InputError(f"symmetry = {self.symmetry!r}: give sides such as xmin,ymax, or none")

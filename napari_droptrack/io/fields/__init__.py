@@ -1,1 +1,1 @@
-"""Readers of 3-D fields. A series is read one step at a time."""
+"""Readers of fields. A series is read one step at a time."""

@@ -1,1 +1,1 @@
-"""What is particular to the results of 3-D fields."""
+"""What is particular to the results of fields."""
