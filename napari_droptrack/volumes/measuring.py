@@ -52,12 +52,17 @@ def measure_planar(drops: Sequence[Drop], geometry: Geometry) -> tuple[pd.DataFr
     diameter = np.sqrt(4 / np.pi * np.array([drop.volume for drop in drops], float))
     lengths, loops = [], []
     for drop, radius in zip(drops, diameter / 2, strict=True):
-        _, segments, kinds = drop.surface
-        ends = _matched_outline(drop, geometry)[segments]
-        sizes = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
-        lengths.append(np.bincount(kinds, sizes, minlength=3))
+        vertices, segments, kinds = drop.surface
+        ends = vertices[segments] - drop.centre
+        sizes, matched = (
+            np.linalg.norm(np.diff(each, axis=1)[:, 0], axis=1)
+            for each in (ends, _matched_outline(drop, geometry)[segments])
+        )
+        lengths.append(np.bincount(kinds, matched, minlength=3))
+        # The moved outline of a thin film may cross itself, so the shape is that of the found one.
         is_outer = ((kinds != SEAM) | drop.is_endless) & (sizes > 1e-6 * radius)
-        loops.append(_outer_loop(ends[is_outer] / radius, geometry))
+        growth = matched.sum() / sizes.sum() if sizes.any() else 1
+        loops.append(_outer_loop(ends[is_outer] * growth / radius, geometry))
     outlines = (
         polygons.resample(loops).astype(float) if loops else np.empty((0, polygons.POINTS, 2))
     )
