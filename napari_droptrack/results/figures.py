@@ -36,6 +36,7 @@ SIZES = Section(("sizes",))
 FORM = Section(("form",))
 DRIFT = Section(("drift",), has_intervals=False)
 LAWS = Section(("laws",))
+PER_DEPTH = "per unit depth"  # the basis of a planar field's volumes and areas
 EVAPORATION, RIPENING = "evaporation_px2_per_frame", "ripening_px3_per_frame"
 
 SIZE_LABELS = {name.lower(): name for name in ("d10", "CV", "d32", "d43", "Dv10", "Dv50", "Dv90")}

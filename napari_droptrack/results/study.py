@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.measures.trends import PowerLaw, fit_power_law, means_by_level
-from napari_droptrack.results.figures import DRIFT, Figure, Figures
+from napari_droptrack.results.figures import DRIFT, PER_DEPTH, Figure, Figures
 from napari_droptrack.results.result import Result
 from napari_droptrack.results.verdict import RELIABLE, Verdict
 from napari_droptrack.support.errors import InputError
@@ -92,6 +92,10 @@ class Entry(NamedTuple):
         return cls(name, Figures(), pd.DataFrame(), error=error)
 
 
+def _is_planar(entry: Entry) -> bool:
+    return any(PER_DEPTH in figure.basis for figure in entry.figures.values())
+
+
 def with_unique_names(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Yield the entries, adding " (2)", " (3)" and so on to repeated names."""
     taken: set[str] = set()
@@ -118,6 +122,8 @@ class Study:
             row |= dict.fromkeys(_FIRST_COLUMNS) | entry.figures.flat()
             if size_in_3d := entry.figures.get("d10"):  # its column's name does not give the unit
                 row["length_unit"] = size_in_3d.unit
+            if _is_planar(entry):
+                row["volumes_and_areas"] = PER_DEPTH
             row["shape_model"] = entry.model.identity if entry.model else None
             row["error"] = entry.error
             for condition, value in self.conditions.get(entry.name, {}).items():
@@ -156,6 +162,12 @@ class Study:
         divided = (entry for entry in self.entries if entry.figures.of_streams("frequency"))
         if names := ", ".join(entry.name for entry in divided):
             notes.append(f"{names}: several streams, so the frequency and the flow rate are sums")
+        planar = [entry.name for entry in self.measured if _is_planar(entry)]
+        if 0 < len(planar) < len(self.measured):
+            names = ", ".join(planar)
+            notes.append(
+                f"{names}: planar, so volumes and areas are {PER_DEPTH}, unlike the others'"
+            )
         if names := ", ".join(self._uncalibrated_if_units_differ("d10")):
             notes.append(f"{names}: no pixel size or unit, so shown apart from the others")
         sizes = self._figure_by_entry("d10")

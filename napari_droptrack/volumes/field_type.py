@@ -64,7 +64,9 @@ class FieldType(NamedTuple):
         if self.holds == INTENSITY:
             edge = "the background" if self.adapts else f"{(self.inside + self.outside) / 2:.4g}"
             return f"an intensity, with drops {side} {edge}"
-        return "labels"
+        return (
+            "labels" if self.inside > self.outside else f"a mask that is {self.inside:g} in drops"
+        )
 
 
 def infer_field_type(
@@ -82,12 +84,16 @@ def infer_field_type(
     holds = INTENSITY if settings.threshold is not None else settings.holds
     if holds == "auto":
         holds = _guess_type(values, sample, low, high)
-    if holds == LABELS:
+    # A bare mask, as a solver starts from, has two phases like any fraction.
+    has_phases = settings.holds == "auto" or settings.phase != "auto"
+    if holds == LABELS and not (has_phases and ((values == low) | (values == high)).all()):
         return FieldType(LABELS, outside=-1 if low == -1 else 0)
 
     # From here on, `low` and `high` stand for the two phases. For a level set or an intensity they
     # are any two values with the edge half-way between them.
-    if holds == FRACTION:
+    if holds == LABELS:
+        low, high = (low, high) if low < high else (0, high) if high > 0 else (low, low + 1)
+    elif holds == FRACTION:
         low, high = _range_of_fraction(values, low, high)
     elif holds == LEVEL_SET:
         low, high = -1, 1

@@ -48,7 +48,9 @@ def decide_geometry(field: Field, field_type: FieldType, settings: VolumeSetting
     if isinstance(field, Grid) and field.on_points:
         sides = sides + np.outer([0.5, -0.5], field.spacing)
     if kind == AXISYMMETRIC:
-        axis = None if settings.axis else stated.axis
+        axis = stated.axis
+        if axis and settings.axis not in (None, AXES[stated.along]):
+            raise InputError(f"it is a wedge about {AXES[stated.along]}, not {settings.axis}")
         geometry = geometry._replace(
             axis=axis or _axis(field, field_type, geometry, sides, settings)
         )
@@ -61,8 +63,12 @@ def decide_geometry(field: Field, field_type: FieldType, settings: VolumeSetting
         )
     if settings.periodic is not None:
         shifts = np.diag(np.ptp(field.bounds, axis=0))[list(settings.wraps)]
-        cyclic = tuple(isometry(np.eye(3), shift) for shift in shifts)
-    return _without_idle_sides(geometry._replace(mirrors=mirrors, cyclic=cyclic))
+        turning = [step for step in cyclic if turn_of(step) is not None and len(shifts)]
+        cyclic = (*turning, *(isometry(np.eye(3), shift) for shift in shifts))
+    geometry = _without_idle_sides(geometry._replace(mirrors=mirrors, cyclic=cyclic))
+    if any(geometry.periods[plane.axis] for plane in geometry.mirrors):
+        raise InputError("a side cannot be both periodic and a symmetry plane")
+    return geometry
 
 
 def _geometry_of_shape(field: Field) -> Geometry:

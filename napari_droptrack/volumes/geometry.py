@@ -40,7 +40,7 @@ class Plane(NamedTuple):
     def __str__(self) -> str:
         if abs(self.normal[self.axis]) < 1 - ANGLE_TOLERANCE**2:
             return "an oblique plane"
-        return f"{AXES[self.axis]} = {round(self.offset / self.normal[self.axis], 12) + 0:.4g}"
+        return f"{AXES[self.axis]} = {round(self.offset / self.normal[self.axis], 8) + 0:.4g}"
 
 
 class Geometry(NamedTuple):

@@ -79,8 +79,10 @@ def find_pieces(grid: Grid, field_type: FieldType, geometry: Geometry) -> FoundD
     is_label = field_type.holds == LABELS
     labels = None
     if is_label:
-        # The background must be 0, and some programs give it -1.
-        values = grid.values + 1 if field_type.outside == -1 else grid.values
+        values = grid.values
+        if field_type.outside:  # The background must be 0.
+            values = values - np.int64(field_type.outside)
+            values = values if field_type.inside > field_type.outside else -values
         fractions = contiguous(values != 0, np.float32)
         labels = _integer_labels(values, is_periodic=any(wraps))
     elif field_type.holds == INTENSITY:

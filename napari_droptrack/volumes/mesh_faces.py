@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from napari_droptrack.volumes.fields import Mesh
 from napari_droptrack.volumes.geometry import Geometry, moved
 
 NONE = -1  # In place of an index.
@@ -123,9 +124,10 @@ def _skin(cells: Any, geometry: Geometry) -> tuple[np.ndarray, np.ndarray, np.nd
 
 
 def beyond_cells(
-    faces: Faces, cores: Any, cells: Any, core: np.ndarray, geometry: Geometry
+    faces: Faces, cores: Any, mesh: Mesh, core: np.ndarray, geometry: Geometry
 ) -> Beyond:
-    """Look beyond the faces of `cores`, which are the rows `core` of the mesh's `cells`."""
+    """Look beyond the faces of `cores`, which are the rows `core` of the mesh's cells."""
+    cells = mesh.cells
     corners = cores.point_data["vtkOriginalPointIds"][faces.corners]
     by_face = sparse.csr_array(
         (np.ones(len(corners), np.int8), (corners, faces.face_of_corner)),
@@ -138,19 +140,18 @@ def beyond_cells(
     cell[shared.col[is_neighbour]] = shared.row[is_neighbour]
     step = np.zeros(len(cell), int)
     unmatched = cell == NONE
-    cell[unmatched], step[unmatched] = _probe(cells, faces.probes[unmatched], geometry)
+    cell[unmatched], step[unmatched] = _probe(faces, unmatched, mesh, geometry)
     core_row = np.full(cells.n_cells + 1, NONE)  # The last entry serves NONE.
     core_row[core] = np.arange(len(core))
     return Beyond(cell != NONE, cell, core_row[cell], step)
 
 
-def beyond_level(faces: Faces, cores: Any, cells: Any, geometry: Geometry) -> Beyond:
-    """Look beyond the faces of `cores`, which were cut from `cells` at the drops' edge."""
+def beyond_level(faces: Faces, cores: Any, mesh: Mesh, geometry: Geometry) -> Beyond:
+    """Look beyond the faces of `cores`, which were cut from the mesh at the drops' edge."""
     levels = cores.point_data[LEVEL][faces.corners]
     is_uncut = np.maximum.reduceat(levels, faces.starts) > 2 * JUST_INSIDE
     cell, core, step = np.full((3, len(is_uncut)), [[NONE], [NONE], [0]])
-    probes = faces.probes[is_uncut]
-    cell[is_uncut], step[is_uncut] = _probe(cells, probes, geometry)
+    cell[is_uncut], step[is_uncut] = _probe(faces, is_uncut, mesh, geometry)
     # The level is continuous, so a core goes on beyond any face that was not cut from it.
     goes_on = cell != NONE
     steps = np.array(cyclic_steps(geometry))[step[goes_on]]
@@ -160,16 +161,26 @@ def beyond_level(faces: Faces, cores: Any, cells: Any, geometry: Geometry) -> Be
     return Beyond(goes_on | ~is_uncut, cell, core, step)
 
 
-def _probe(cells: Any, points: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cell that holds each point or else a cyclic image of it, and the step to that."""
+def _probe(
+    faces: Faces, is_chosen: np.ndarray, mesh: Mesh, geometry: Geometry
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cell just beyond each chosen face, and the cyclic step that leads to it."""
     import pyvista
 
-    if len(points) == 0:
-        return np.empty(0, int), np.empty(0, int)
-    images = np.concatenate([moved(points, step) for step in cyclic_steps(geometry)])
-    found = containing_cells(cells, pyvista.PointSet(images[:, ::-1])).reshape(-1, len(points))
-    step = (found != NONE).argmax(axis=0)
-    return found[step, np.arange(len(points))], step
+    rows = np.arange(np.count_nonzero(is_chosen))
+    if len(rows) == 0:
+        return rows, rows
+    steps = cyclic_steps(geometry)
+    images = np.concatenate([moved(faces.probes[is_chosen], step) for step in steps])
+    found = containing_cells(mesh.cells, pyvista.PointSet(images[:, ::-1])).reshape(len(steps), -1)
+    centres = centres_of(mesh.cells) if mesh.on_points else mesh.sites
+    starts, normals = faces.centres[is_chosen], faces.normals(geometry)[is_chosen]
+    # Beyond a warped wall, VTK may find the face's own cell or the one beside it.
+    for cells, step in zip(found, steps, strict=True):
+        ahead = moved(centres[cells], np.linalg.inv(step)) - starts
+        cells[np.vecdot(ahead, normals) <= 0] = NONE
+    first = (found != NONE).argmax(axis=0)
+    return found[first, rows], first
 
 
 def containing_cells(cells: Any, points: Any) -> np.ndarray:

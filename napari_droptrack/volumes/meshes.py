@@ -56,9 +56,9 @@ def find_pieces(mesh: Mesh, field_type: FieldType, geometry: Geometry) -> FoundD
     core_centres = centres_of(cores) if mesh.on_points else sites[core]
     faces = mesh_faces.boundary_of(cores, core_centres, labels, geometry)
     if mesh.on_points:
-        beyond = mesh_faces.beyond_level(faces, cores, mesh.cells, geometry)
+        beyond = mesh_faces.beyond_level(faces, cores, mesh, geometry)
     else:
-        beyond = mesh_faces.beyond_cells(faces, cores, mesh.cells, core, geometry)
+        beyond = mesh_faces.beyond_cells(faces, cores, mesh, core, geometry)
     piece_of_core = _connected_components(cores, labels, faces.owner, beyond, geometry)
     is_ragged = is_label or np.median(np.diff(cores.cell_offsets)) <= len(geometry.axes) + 1
     cells = None if mesh.on_points else Cells(sites, fractions, core, SMOOTHINGS * is_ragged)

@@ -81,7 +81,5 @@ class VolumeSettings(Options):
             raise InputError(f"periodic = {self.periodic!r}: give any of the letters x, y and z")
         if _SIDE.sub("", (self.symmetry or "").lower()).strip(", ") not in ("", "none"):
             raise InputError(f"symmetry = {self.symmetry!r}: give sides such as xmin,ymax, or none")
-        if any(self.wraps[axis] for axis, _ in self.mirrored_sides):
-            raise InputError("a side cannot be both periodic and a symmetry plane")
         if self.threshold is not None and self.holds not in ("auto", "intensity"):
             raise InputError("a threshold is only for an intensity")

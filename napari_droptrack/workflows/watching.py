@@ -21,7 +21,7 @@ from napari_droptrack.io.cases.case_sets import (
 from napari_droptrack.io.cases.conditions import attach_conditions
 from napari_droptrack.io.fields.openfoam import is_case
 from napari_droptrack.io.fields.series import Series
-from napari_droptrack.io.fields.sources import holds_a_run, open_series
+from napari_droptrack.io.fields.sources import field_names, holds_a_run, open_series
 from napari_droptrack.io.files import files_in
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.names import unused_name
@@ -124,17 +124,21 @@ def read_on_every_change(
 
 
 def _follow_fields(run: SolverRun, conditions: Path | None) -> Iterator[Case | InputError]:
+    latest = None
     while True:
         on_disk = run.now_on_disk()
         try:
             case, run = finish(run.reading_steps())
         except InputError as error:
-            if run.survey is None:
+            is_unstarted = is_case(run.path) and not field_names(run.path, run.settings)
+            if run.survey is None and not is_unstarted:
                 raise
             run = replace(run, on_disk=on_disk)
             yield error
         else:
-            yield attach_conditions([case], conditions)[0] if conditions else case
+            if latest is None or not case.table.equals(latest.table):
+                yield attach_conditions([case], conditions)[0] if conditions else case
+            latest = case
         while not run.has_changed:
             time.sleep(POLL_INTERVAL_S)
 

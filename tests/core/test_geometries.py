@@ -275,6 +275,33 @@ def test_a_planar_run_is_tracked_saved_exported_and_forecast_with_its_own_diamet
     assert np.cbrt(6 / np.pi * np.sort(case.sphere_volumes[-1])) == approx([6, 8], rel=0.01)
 
 
+def test_planar_runs_are_not_mixed_with_others_in_silence():
+    section = np.array([spheroid_section()] * 8)
+    runs = {kind: dt.analyze_volume(section, geometry=kind) for kind in ("planar", "axisymmetric")}
+    assert any(note.startswith("planar: planar, so") for note in dt.compare(runs).notes)
+    with pytest.raises(dt.InputError, match="is in 3-D, but the model's cases are planar"):
+        dt.train_forecaster([runs["planar"].case] * 3 + [runs["axisymmetric"].case])
+
+
+def test_a_warped_wall_is_a_wall(tmp_path):
+    """As snappyHexMesh leaves them: polyhedra whose outer faces are dented."""
+    block = Block([np.arange(9.0), np.arange(8.0), np.arange(7.0)])
+    values = np.zeros((6, 7, 8))
+    values[:2] = 1
+    hexahedra = block.as_vtk(values).cast_to_unstructured_grid()
+    x, y, z = hexahedra.points.T
+    hexahedra.points[:, 2] += 0.3 * (z == 0) * (-1) ** (x + y)
+    faces = [[[4, *face.point_ids] for face in cell.faces] for cell in hexahedra.cell]
+    cells = np.array([[31, 6, *np.ravel(each)] for each in faces])
+    mesh = pv.UnstructuredGrid(
+        cells.ravel(), [pv.CellType.POLYHEDRON] * len(cells), hexahedra.points
+    )
+    mesh.cell_data["f"] = values.ravel()
+    mesh.save(tmp_path / "a.vtu")
+    (pool,) = dt.analyze_volume(tmp_path / "a.vtu").table.itertuples()
+    assert (pool.area, pool.wetted_area > 56 + 2 * 30) == (approx(56, rel=0.01), True)
+
+
 def test_a_project_remembers_its_sides(foam, tmp_path):
     block = Block([edges(0, 7, 0.2), edges(0, 3), edges(-2.7, 3)])
     depth = spheres(((0, 0, 0), R), ((7 * MM, 0, 0), R))
@@ -326,7 +353,8 @@ def test_the_jet_is_left_out_though_its_drops_are_larger_and_wet_the_walls(times
     assert set(table.volume[table.counted] / 36) == {8}
 
 
-def test_a_free_drop_is_no_pool():
+def test_a_large_free_drop_is_not_taken_for_a_small_jet():
     field = np.zeros((12, 12, 24))
-    field[2:10, 2:10, 2:10] = field[4:7, 4:7, 15:18] = 1
-    assert dt.analyze_volume(field, leave_out="largest").table.counted.all()
+    field[2:10, 2:10, 2:10] = field[4:7, 4:7, 21:] = 1
+    table = dt.analyze_volume(field, leave_out="largest").table
+    assert table.volume[table.counted].tolist() == [512]

@@ -62,6 +62,35 @@ def test_times_are_taken_by_value_from_whole_and_decomposed_folders(case):
     assert [step.sum() for step in run.case.volumes] == approx([*map(volume, (1, 2, 4, 3, 5))])
 
 
+def test_a_decomposed_case_needs_no_whole_mesh_but_all_its_processors(case):
+    decompose(case, {"1": drops(2)})
+    for folder in ("0", "constant"):
+        shutil.rmtree(case / folder)
+    assert counts(case) == {1: 2}
+    boundary = case / "processor10" / "constant" / "polyMesh" / "boundary"
+    shared = "xmax {type processor; myProcNo 10; neighbProcNo 11;"
+    boundary.write_text(boundary.read_text().replace("xmax {type wall;", shared))
+    shutil.rmtree(case / "processor11")
+    with pytest.raises(dt.InputError, match="lacks processor11"):
+        dt.analyze_volume(case)
+
+
+@pytest.mark.parametrize("phase", ["auto", "low"])
+def test_a_bubble_that_was_only_set_is_the_drop(phase, case):
+    write_field(case, "0", 1 - drops(2, share=0))
+    run = dt.analyze_volume(case, phase=phase)
+    assert run.table.volume.tolist() == approx(SIZES[[1, 4]])
+    assert dt.analyze_volume(1 - drops(2, share=0), phase=phase).table.volume.tolist() == [1, 1]
+
+
+def test_watching_waits_for_a_case_that_has_not_started(case):
+    shutil.rmtree(case / "0")
+    cases = watching.read_on_every_change(case, None, None, dt.VolumeSettings())
+    assert isinstance(next(cases), dt.InputError)
+    write_field(case, "0", drops(3))
+    assert next(cases).table.ND.tolist() == [3]
+
+
 def test_a_collated_case_is_refused_until_it_is_reconstructed(case):
     for time in ("0", "0.1"):
         (case / "processors4" / time).mkdir(parents=True)
@@ -151,8 +180,7 @@ def test_watching_reads_each_time_once_and_keeps_those_that_the_solver_purges(ca
     file = write_field(case, "5", drops(6))
     whole = file.read_text()
     file.write_text(whole[:400])
-    assert len(next(cases)) == 5
-    file.write_text(whole)
+    monkeypatch.setattr(watching.time, "sleep", lambda _: file.write_text(whole))
     assert len(next(cases)) == 6
     os.utime(write_field(case, "4", drops(1)), (9, 9))  # a restart from time 3
     shutil.rmtree(case / "5")

@@ -73,13 +73,6 @@ def _bin_edges(cases: Sequence[Case], settings: ForecastSettings) -> list[float]
     return binning.derive_edges(volumes_by_row, settings.bins).tolist()
 
 
-def _stated_units(case: Case) -> dict[str, str]:
-    """A planar case's area has a unit of its own, which keeps it apart from cases in 3-D."""
-    length = (case.length_unit or "").replace("um", "µm")
-    per_depth = f"{length}² per {length} of depth" if length else "per unit depth"
-    return {**case.units, "IA": per_depth} if case.is_planar else dict(case.units)
-
-
 def _names_to_forecast(
     columns: Sequence[str], cases: Sequence[Case], ignore: str | None
 ) -> list[str]:
@@ -121,6 +114,7 @@ class Features:
     open_ended: bool = True  # whether drops beyond the edges count in the outer bins
     length_unit: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)  # of `time` and the features
+    is_planar: bool = False  # whether the cases are, so that their areas are per unit depth
 
     @classmethod
     def of(cls, cases: Sequence[Case], settings: ForecastSettings) -> "Features":
@@ -128,7 +122,7 @@ class Features:
         first = cases[0]
         units = {"time": settings.time_unit} if settings.time_unit else {}
         for case in cases:
-            units.update(_stated_units(case))
+            units.update(case.units)
         length_units = [case.length_unit for case in cases if case.length_unit]
         # The names are filled in below, since reading the columns needs the bins and the units.
         features = cls(
@@ -142,6 +136,7 @@ class Features:
             open_ended=not settings.bin_edges,
             length_unit=length_units[0] if length_units else settings.length_unit,
             units=units,
+            is_planar=first.is_planar,
         )
         names = _names_to_forecast(list(features._feature_table(first)), cases, settings.ignore)
         features = replace(features, names=names)
@@ -210,6 +205,8 @@ class Features:
         if self.length_unit:
             length = self.length_unit.replace("um", "µm")
             implied = {"d32": length, "IA": f"{length}²", DROP_VOLUME: f"{length}³"}
+            if self.is_planar:
+                implied["IA"] += f" per {length} of depth"
         return {name_key(name): unit for name, unit in {**implied, **self.units}.items()}
 
     def unit(self, name: str) -> str:
@@ -267,7 +264,7 @@ class Features:
 
     def _check_units(self, case: Case) -> None:
         """Refuse a case that states another unit than the model's, for its time or any value."""
-        stated = _stated_units(case)
+        stated = dict(case.units)
         if case.length_unit:
             stated[DROP_VOLUME] = f"{case.length_unit}³"
         for name, given in stated.items():
@@ -284,6 +281,9 @@ class Features:
             kinds = {False: "a table of features", True: "drop volumes"}
             has, needs = kinds[has_volumes], kinds[self.from_volumes]
             raise InputError(f"{case.name} holds {has}, but the model's cases hold {needs}")
+        if case.is_planar != self.is_planar:
+            has, needs = ("planar", "in 3-D") if case.is_planar else ("in 3-D", "planar")
+            raise InputError(f"{case.name} is {has}, but the model's cases are {needs}")
         self._check_units(case)
         table = self._feature_table(case).rename(columns=name_key)
         if missing := [name for name in self.names if name_key(name) not in table]:

@@ -52,7 +52,10 @@ def _case_files(path: Path) -> list[Path]:
         if (path / role).is_dir():
             files += _case_files(path / role)
     if not files:
-        raise InputError(f"{path} holds no case files ({' '.join(tables.SUFFIXES)})")
+        raise InputError(
+            f"{path} holds no case files ({' '.join(tables.SUFFIXES)}); "
+            "droptrack case makes one from a solver's fields"
+        )
     return files
 
 

@@ -54,7 +54,8 @@ def to_field(blocks: list[Any], name: str, may_be_flat: bool, may_be_grid: bool 
     centres = centres_of(mesh)
     geometry = _flat_geometry(mesh, centres) if may_be_flat else None
     if geometry is None and mesh.max_cell_dimensionality < 3:
-        raise InputError("its cells are flat, so they must lie in a coordinate plane and not be 3d")
+        where = "in no coordinate plane" if may_be_flat else "in a plane, so it cannot be 3d"
+        raise InputError(f"holds only surfaces, which lie {where}")
     if geometry is not None:
         mesh = _flattened(mesh, geometry)
         centres = centres_of(mesh)

@@ -15,6 +15,7 @@ from napari_droptrack.io.fields.series import Series
 from napari_droptrack.io.fields.vtk_files import import_pyvista, raising_vtk_errors
 from napari_droptrack.io.files import natural_order, reading
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.units import several
 from napari_droptrack.volumes.fields import Field
 from napari_droptrack.volumes.geometry import Geometry
 from napari_droptrack.volumes.settings import VolumeSettings
@@ -43,7 +44,7 @@ def open_case(path: Path, settings: VolumeSettings) -> Series:
     case = path if path.is_dir() else path.parent
     _refuse_collated(case)
     field = choose_field(_scalar_fields(case), settings.field)
-    stored = _stored_times(case, field)
+    stored, lacking = _stored_times(case, field)
     places = list(stored.values())
     meshes = _Meshes(case, settings)
 
@@ -58,9 +59,11 @@ def open_case(path: Path, settings: VolumeSettings) -> Series:
                 parts.append(foam_files.read_values(file))
         return meshes.field(places[step], parts)
 
-    times, notes = np.array(list(stored)), (f"the field is {field}",)
+    times, notes = np.array(list(stored)), [f"the field is {field}"]
+    if lacking:
+        notes.append(f"it is missing at {several(len(lacking), 'time')}, first at {min(lacking):g}")
     written = [place.written for place in places]
-    return Series(case.resolve().name, read, times, "m", "s", notes, written, files(-1))
+    return Series(case.resolve().name, read, times, "m", "s", tuple(notes), written, files(-1))
 
 
 def field_names(path: Path) -> list[str]:
@@ -88,6 +91,17 @@ def _refuse_collated(case: Path) -> None:
             )
 
 
+def _refuse_missing_processors(roots: tuple[Path, ...]) -> None:
+    """Each processor's patches name its neighbours."""
+    files = filter(
+        None, (foam_files.find(root / "constant/polyMesh", "boundary") for root in roots)
+    )
+    listed = (patch for file in files for patch in foam_files.read_patches(file).values())
+    named = {f"processor{patch['neighbProcNo']}" for patch in listed if "neighbProcNo" in patch}
+    if missing := named - {root.name for root in roots}:
+        raise InputError(f"is decomposed, but lacks {', '.join(sorted(missing))}")
+
+
 def _scalar_fields(case: Path) -> list[str]:
     """Name the fields of the newest times. The very newest may have only some of them yet."""
     files: list[Path] = []
@@ -97,12 +111,17 @@ def _scalar_fields(case: Path) -> list[str]:
     return sorted({file.name.removesuffix(".gz") for file in files})
 
 
-def _stored_times(case: Path, field: str) -> dict[float, _Time]:
-    """Return the times that have the field, in order. Of one stored twice, the newer is taken."""
+def _stored_times(case: Path, field: str) -> tuple[dict[float, _Time], set[float]]:
+    """Return the times that have the field, in order, and the later ones that lack it.
+
+    Of a time that is stored twice, the newer file is taken.
+    """
     stored: dict[float, _Time] = {}
+    seen = set()
     for roots in _layouts(case):
         mesh_time = None
         for number, (time, name) in enumerate(_time_folders(roots[0]).items()):
+            seen.add(time)
             folder = roots[0] / name
             with os.scandir(folder) as listing:
                 entries = {entry.name.removesuffix(".gz"): entry for entry in listing}
@@ -115,7 +134,8 @@ def _stored_times(case: Path, field: str) -> dict[float, _Time]:
                 stored[time] = _Time(roots, name, mesh_time, written)
     if not stored:
         raise InputError(f"has no values of {field} yet")
-    return dict(sorted(stored.items()))
+    first = min(stored)
+    return dict(sorted(stored.items())), {time for time in seen - set(stored) if time > first}
 
 
 class _Meshes:
@@ -152,6 +172,8 @@ class _Meshes:
 
         sides, types = self._sides
         is_decomposed = time.roots != (self._case,)
+        if is_decomposed:
+            _refuse_missing_processors(time.roots)
         cells = _read_mesh(self._case, is_decomposed, time.mesh_time)["internalMesh"]
         cells.cell_data[_ROW] = np.arange(cells.n_cells)
         may_be_flat = self._settings.geometry != "3d" and bool(types - {"wall", "patch"})
@@ -179,9 +201,11 @@ class _Meshes:
             if int(patch["nFaces"]) > 0 and patch["type"] != "processor"
         }
         special = patches.special(used)
-        if {patch["referPatch"] for patch in used.values() if "referPatch" in patch} - {*special}:
+        shared = {patch["referPatch"] for patch in used.values() if "referPatch" in patch}
+        if shared - set(special) and self._settings.periodic is None:
             raise InputError(
-                "its cyclic sides lie between processors; run reconstructParMesh first"
+                "its cyclic sides lie between processors; put the mesh from before decomposePar "
+                "into constant/polyMesh, or set periodic"
             )
         surfaces = {}
         if special:
@@ -194,23 +218,27 @@ def _read_mesh(
     case: Path, is_decomposed: bool, time: float | None, patch_names: list[str] | None = None
 ) -> Any:
     """Read a case's cells, or some of its patches, with no field."""
-    pyvista = import_pyvista()
+    # pyvista's reader would look for the whole mesh first, which a decomposed case may lack.
+    from vtkmodules.vtkIOParallel import vtkPOpenFOAMReader
+
+    reader = vtkPOpenFOAMReader()
     # VTK needs the name of a file in the case, but never reads it.
-    marker = next(case.glob("*.foam"), case / "system" / "controlDict")
+    reader.SetFileName(str(next(case.glob("*.foam"), case / "system" / "controlDict")))
+    reader.SetCaseType(reader.DECOMPOSED_CASE if is_decomposed else reader.RECONSTRUCTED_CASE)
+    reader.CreateCellToPointOff()
     with raising_vtk_errors():
-        reader = (pyvista.POpenFOAMReader if is_decomposed else pyvista.OpenFOAMReader)(marker)
-        if is_decomposed:
-            reader.case_type = "decomposed"
-        reader.cell_to_point_creation = False
-        reader.skip_zero_time = False
-        reader.disable_all_cell_arrays()
-        reader.disable_all_point_arrays()
-        reader.disable_all_patch_arrays()
+        reader.UpdateInformation()
+        reader.DisableAllCellArrays()
+        reader.DisableAllPointArrays()
+        reader.DisableAllLagrangianArrays()
+        reader.DisableAllPatchArrays()
         for name in [f"patch/{name}" for name in patch_names or ()] or ["internalMesh"]:
-            reader.enable_patch_array(name)
-        if time is not None:
-            reader.reader.UpdateTimeStep(time)
-        return reader.read()
+            reader.SetPatchArrayStatus(name, 1)
+        if time is None:
+            reader.Update()
+        else:
+            reader.UpdateTimeStep(time)
+    return import_pyvista().wrap(reader.GetOutput())
 
 
 def _cell_counts(time: _Time) -> list[int]:

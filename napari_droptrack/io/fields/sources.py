@@ -82,6 +82,8 @@ def _open(path: Path, settings: VolumeSettings) -> Series:
     if path.suffix == SERIES_SUFFIX:
         entries = read_json(path)["files"]
         paths = [path.parent / entry["name"] for entry in entries]
+        if paths and not paths[0].exists():
+            raise InputError(f"{path} lists the file {paths[0].name}, which is missing")
         times = np.array([entry["time"] for entry in entries], float)
         return _open_files(path.name.split(".")[0], paths, times, settings)
     reader = READERS.get(path.suffix.lower())

@@ -31,7 +31,8 @@ def import_pyvista() -> Any:
 @contextmanager
 def raising_vtk_errors() -> Iterator[None]:
     """VTK only logs its errors, and goes on with what it has."""
-    with import_pyvista().VtkErrorCatcher(send_to_logging=False) as errors:
+    pyvista = import_pyvista()
+    with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as errors:
         yield
     failures = [event for event in errors.events if event.kind == "ERROR"]
     if failures:
@@ -41,7 +42,8 @@ def raising_vtk_errors() -> Iterator[None]:
 def open_vtk(path: Path, settings: VolumeSettings) -> Series:
     """Open a VTK file, or a .pvd collection."""
     _check_announced_size(path)
-    reader = _reader_of(path)
+    with raising_vtk_errors():
+        reader = _reader_of(path)
     times = np.array(getattr(reader, "time_values", None) or [0], float)
     lock = threading.Lock()
 

@@ -13,6 +13,7 @@ from napari_droptrack.kinds.decision import DROPLET
 from napari_droptrack.results.fields.findings import FieldSource
 from napari_droptrack.results.figures import (
     FORM,
+    PER_DEPTH,
     Figure,
     Section,
     counted,
@@ -23,7 +24,7 @@ from napari_droptrack.volumes.geometry import Geometry
 from napari_droptrack.volumes.unfolding import domains_in_whole
 
 TOTALS = Section(prefix="total_", has_intervals=False)
-_PER_DEPTH = "per unit depth"
+_RATIOS = {"sphericity": "Sphericity", "circularity": "Circularity", "taylor": "Deformation"}
 
 
 def field_figures(
@@ -51,12 +52,14 @@ def _as_measured(last: pd.DataFrame, drops: pd.DataFrame, source: FieldSource) -
     discs = "of the discs of equal area" if source.is_planar else ""
     yield from size_figures(drops.diameter.to_numpy(), drops.weight.to_numpy(), "", discs)
 
-    depth = _PER_DEPTH if source.is_planar else ""
+    depth = PER_DEPTH if source.is_planar else ""
     suffix = " / depth" if source.is_planar else ""
     yield from mean_figure(drops, "volume", f"Mean volume{suffix}", FORM, depth)
-    yield from mean_figure(drops, "sphericity", "Sphericity", FORM)
-    yield from mean_figure(drops, "circularity", "Circularity", FORM)
-    yield from mean_figure(drops, "taylor", "Deformation", FORM)
+    for column, label in _RATIOS.items():
+        for figure in mean_figure(drops, column, label, FORM):
+            yield replace(
+                figure, interval=None if figure.interval is None else figure.interval.clip(0, 1)
+            )
     basis = ", ".join(filter(None, [depth, extent]))
     for name, label in (("volume", "Total volume"), ("area", "Interfacial area")):
         total = float(drops[name] @ drops.copies)

@@ -24,9 +24,12 @@ def is_pool(drops: pd.DataFrame, bounds: np.ndarray, cell: float) -> pd.Series:
 
     That is a nozzle, or a tank's floor. Each body inherits the best anchor of the time before that
     it still wets, and the anchor shrinks to that part, as in Viterbi's algorithm. So a drop that
-    pinches off soon loses the anchor, however large it is.
+    pinches off soon loses the anchor, however large it is. If nothing in the run is attached, as in
+    a field that was cut out of a larger one, only its size can tell the bulk.
     """
     attached = drops.dropna(subset=CONTACT)
+    if attached.empty:
+        return drops.groupby("frame").volume.rank(method="first", ascending=False) == 1
     boxes = attached[CONTACT].to_numpy().reshape(-1, 2, 3) + np.array([[-cell], [cell]]) / 2
     volumes = attached.volume.to_numpy()
 
@@ -47,7 +50,8 @@ def is_pool(drops: pd.DataFrame, bounds: np.ndarray, cell: float) -> pd.Series:
             for row, earlier in zip(rows, inherited, strict=True)
         ]
         best.append(max(anchors))
-    pool, anchor = [], max(best, default=None)
+    pool = []
+    anchor: _Anchor | None = max(best)
     while anchor is not None:
         pool.append(anchor.row)
         anchor = anchor.earlier
