@@ -40,9 +40,9 @@ class Band(NamedTuple):
     coverage: np.ndarray  # the cross-validated share of values that it held, per feature
     cases: int  # how many it was calibrated on
 
-    def widen(self, distance_ratio: np.ndarray, extra: np.ndarray | float = 0) -> "Band":
-        """Return the band for a run at this distance ratio, with an `extra` half-width."""
-        return self._replace(half_width=self.half_width * widening_factor(distance_ratio) + extra)
+    def widen(self, distance_ratio: np.ndarray) -> "Band":
+        """Return the band for a run at this distance ratio."""
+        return self._replace(half_width=self.half_width * widening_factor(distance_ratio))
 
 
 def widening_factor(distance_ratio: np.ndarray) -> np.ndarray:
@@ -118,8 +118,8 @@ def _typical_error_and_scores(
 
     The first is (lead times, features), and the second (cases, lead times, features).
     """
-    squares = _sum_over_nearby_leads(np.nan_to_num(errors) ** 2)
-    counts = _sum_over_nearby_leads(is_running)
+    squares = sum_over_nearby_leads(np.nan_to_num(errors) ** 2)
+    counts = sum_over_nearby_leads(is_running)
     # A floor is added to every mean square, so that no band shrinks to nothing by chance.
     floor_share = MIN_ERROR_SHARE**2 + (SMALL_SAMPLE_ERROR_SHARE / len(errors)) ** 2
     floor = floor_share * mean_square + MIN_MEAN_SQUARE_ERROR
@@ -152,7 +152,7 @@ def _blended_quantile(
     return student + weight * np.maximum(empirical - student, 0)
 
 
-def _sum_over_nearby_leads(values: np.ndarray) -> np.ndarray:
+def sum_over_nearby_leads(values: np.ndarray) -> np.ndarray:
     """Return a moving sum along the lead times, whose window widens with the lead time."""
     lead = np.arange(values.shape[1])
     radius = np.maximum(np.ceil(lead / LEADS_PER_POOLED_STEP).astype(int), 1)

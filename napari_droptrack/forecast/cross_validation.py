@@ -12,6 +12,8 @@ import numpy as np
 from napari_droptrack.forecast import bands
 from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES
 from napari_droptrack.forecast.data.training_set import TrainingSet
+from napari_droptrack.forecast.following import Following
+from napari_droptrack.forecast.models.course import Courses
 from napari_droptrack.forecast.trust import MAX_USUAL_DISTANCE_RATIO, Neighbours
 
 MIN_CONDITIONS_GAIN = 0.005  # conditions that remove a smaller share of the error are not used
@@ -31,6 +33,7 @@ class CrossValidation:
     neighbours: Neighbours
     conditions_weight: float  # of the forecast with conditions; the one without has the rest
     conditions_gain: float | None  # the share of the error that they remove, if it was measured
+    following: Following | None = None  # how the forecasts were corrected by each run's own course
 
     @classmethod
     def from_forecasts(
@@ -39,8 +42,12 @@ class CrossValidation:
         observed_steps: int,
         forecasts: np.ndarray,
         without_conditions: np.ndarray | None = None,
+        courses: Courses | None = None,
     ) -> "CrossValidation":
-        """Score the forecasts, after blending them with any that were made without conditions."""
+        """Score the forecasts, after blending them with any that were made without conditions.
+
+        With `courses`, they are also corrected by each case's own course.
+        """
         truth = training_set.scaled_truth[:, observed_steps : training_set.calibrated_length]
         leads = truth.shape[1]
         forecasts = forecasts[:, :leads]
@@ -52,6 +59,8 @@ class CrossValidation:
                 base - truth, correction, training_set.is_size_bin
             )
             forecasts = base + case_weights[:, None, None] * correction
+        following = Following(courses, observed_steps, forecasts) if courses else None
+        forecasts = following.left_out.forecasts if following else forecasts
         # Score the forecasts as a user would get them: clipped to what is possible.
         histories = training_set.histories(observed_steps)
         scaler = training_set.scaler
@@ -59,13 +68,15 @@ class CrossValidation:
         forecasts = scaler.scale(clipped)
         # With no step observed, only the conditions tell cases apart.
         neighbours = Neighbours(training_set, histories, weight if observed_steps else 1)
-        return cls(training_set, forecasts, forecasts - truth, neighbours, weight, gain)
+        return cls(training_set, forecasts, forecasts - truth, neighbours, weight, gain, following)
 
     def band(self, horizon: int, level: float, whole_trajectory: bool) -> bands.Band:
         """Return the band before `Band.widen` allows for a case's distance from the others."""
         # Each case's distance from the nearest other, over the usual such distance.
         distance_ratio = self.neighbours.training_distance_ratio
         errors = self.errors / bands.widening_factor(distance_ratio)[:, None, None]
+        if self.following:
+            errors = errors / self.following.left_out.error_scales
         is_usual = distance_ratio <= MAX_USUAL_DISTANCE_RATIO
         runs_to_the_end = ~np.isnan(errors[:, -1, 0])
         if np.count_nonzero(is_usual & runs_to_the_end) >= MIN_TRAINING_CASES:

@@ -148,7 +148,11 @@ def forecaster_training_steps(
     """
     settings = settings or ForecastSettings()
     training_set, is_validation, set_aside, notes = prepare(cases, validation, settings)
-    model = Forecaster(training_set, weighs_conditions=bool(training_set.features.conditions))
+    model = Forecaster(
+        training_set,
+        weighs_conditions=bool(training_set.features.conditions),
+        follows_the_run=settings.model == "default",
+    )
     start = time.perf_counter()
     peak_memory = 0
     process = psutil.Process()

@@ -7,7 +7,7 @@ is the prediction interval. "The paper" is the mixer paper that docs/methods.md 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,9 @@ from napari_droptrack.forecast.cross_validation import CrossValidation
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.training_set import TrainingSet
+from napari_droptrack.forecast.following import Followed
+from napari_droptrack.forecast.models.blend import Blend
+from napari_droptrack.forecast.models.course import Courses
 from napari_droptrack.forecast.models.registry import PREDICTORS
 from napari_droptrack.forecast.results import Ensemble, Forecast
 from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE, ForecastSettings
@@ -37,14 +40,17 @@ class Forecaster:
     training_set: TrainingSet
     record: dict[str, Any] = field(default_factory=dict)  # notes on its training, and its cost
     weighs_conditions: bool = False  # whether to blend in a second predictor without conditions
+    follows_the_run: bool = False  # true of a default model, unless its file is of format 1 or 2
 
     def __post_init__(self) -> None:
         predictor_class = PREDICTORS[self.settings.model]
+        if self.settings.model == "default" and not self.follows_the_run:
+            predictor_class = Blend
         self.predictor = predictor_class(self.training_set)
         self.predictors = [self.predictor]
         if self.weighs_conditions:
             self.predictors.append(predictor_class(self.training_set.without_conditions()))
-        self._cached_cross_validation = lru_cache(4)(self._cross_validate)
+        self._cached_cross_validation = lru_cache(6)(self._cross_validate)
         self._cached_typical_margins = lru_cache(256)(self._typical_margins)
 
     @property
@@ -79,7 +85,7 @@ class Forecaster:
         Args:
             case: With the training cases' features. Its times are put on their steps.
             observed: How many of those steps the forecast may see. Default: all.
-            until: The last step to forecast. Default: `last_step`.
+            until: The last step to forecast. Default: `last_step`, or later for a longer run.
             level: The share of outcomes that the band should hold.
             whole_trajectory: Whether it should hold at all steps at once, and not at each.
             spread: Whether to add the paper's perturbed ensemble, which is no prediction interval.
@@ -88,12 +94,12 @@ class Forecaster:
             The forecast, in the case's units. Its `cautions` say when the band may not hold.
         """
         training_set = self.training_set
-        until = training_set.resolve_last_step(until)
         features = self.features
         observed_part = features.keep_first_steps(case, observed)  # nothing later reaches the model
         history = features.values(observed_part)[:observed]
         conditions = features.condition_values(case.name, case.conditions)
         observed_steps = len(history)
+        until = training_set.resolve_last_step(until, observed_steps)
         if observed_steps > until:
             raise InputError(
                 f"{case.name}: nothing to forecast, since its {observed_steps} observed steps "
@@ -102,17 +108,18 @@ class Forecaster:
         horizon = until + 1 - observed_steps
 
         # The models take several cases at once, so this one becomes a batch of one.
-        scaled_history = training_set.smooth_and_scale(history)
-        batch = scaled_history[None], training_set.scale_conditions(conditions)[None]
-        (scaled_forecast,) = self._predict(*batch, horizon)
-
+        scaled_conditions = training_set.scale_conditions(conditions)[None]
+        batch = training_set.smooth_and_scale(history)[None], scaled_conditions
+        scaled_forecast, band, distance_ratio = self._with_band(
+            *batch, horizon, level, whole_trajectory
+        )
         validation = self._cached_cross_validation(observed_steps)
-        (distance_ratio,) = validation.neighbours.distance_ratio(*batch)
-        extra = trust.extra_half_width(training_set, scaled_history, distance_ratio, horizon)
         truth = features.values_before_gap(case)[observed_steps : until + 1]
-        band = validation.band(horizon, level, whole_trajectory).widen(distance_ratio, extra)
-
         cautions = list(trust.cautions(training_set, distance_ratio, conditions, until))
+        if self.follows_the_run:
+            surprise = self._surprise(history, scaled_conditions)
+            band = band._replace(half_width=band.half_width * surprise.widening)
+            cautions += surprise.cautions
         if trust.was_in_training(training_set, case):
             cautions.insert(0, trust.TRAINED_ON_CAUTION)
         return Forecast.from_scaled(
@@ -124,6 +131,7 @@ class Forecaster:
             truth=truth,
             ensemble=self._perturbed_ensemble(*batch, horizon) if spread else None,
             conditions_gain=validation.conditions_gain,
+            own_course_share=validation.following.share if validation.following else 0,
             cautions=cautions,
             notes=[*features.notes(observed_part), *validation.notes],
         )
@@ -166,8 +174,67 @@ class Forecaster:
         scaled = self._predict(histories, training_set.scaled_conditions, horizon)
         return training_set.unscale_and_clip(scaled, training_set.scaler.unscale(histories))
 
+    def _with_band(
+        self,
+        histories: np.ndarray,
+        conditions: np.ndarray,
+        horizon: int,
+        level: float,
+        whole_trajectory: bool,
+    ) -> tuple[np.ndarray, bands.Band, float]:
+        """Return the scaled forecast of a batch of one case, its band, and its distance ratio."""
+        validation = self._cached_cross_validation(histories.shape[1])
+        (distance_ratio,) = validation.neighbours.distance_ratio(histories, conditions)
+        band = validation.band(horizon, level, whole_trajectory).widen(distance_ratio)
+        extra = trust.extra_half_width(self.training_set, histories[0], distance_ratio, horizon)
+        followed = self._followed(histories, conditions, horizon)
+        if followed is None:
+            (forecast,) = self._from_other_cases(histories, conditions, horizon)
+        else:
+            (forecast,) = followed.forecasts
+            band = band._replace(half_width=followed.half_widths(band.half_width, band.cases)[0])
+            extra = extra * (1 - followed.weight[0])  # The course is not drawn back to the others.
+        return forecast, band._replace(half_width=band.half_width + extra), distance_ratio
+
+    def _surprise(self, history: np.ndarray, conditions: np.ndarray) -> trust.Surprise:
+        """Hold a run's latest values against the band that was forecast for them."""
+        training_set = self.training_set
+        start = trust.earlier_start(len(history), training_set.usual_length)
+        if not 0 < start < training_set.calibrated_length:
+            return trust.Surprise()
+        earlier = training_set.smooth_and_scale(history[:start])[None]
+        forecast, band, _ = self._with_band(
+            earlier, conditions, len(history) - start, trust.SURPRISE_LEVEL, whole_trajectory=False
+        )
+        errors = training_set.scaler.scale(history[start:]) - forecast
+        return trust.surprise(self.features, errors, band.half_width, start)
+
+    def _followed(
+        self, histories: np.ndarray, conditions: np.ndarray, horizon: int
+    ) -> Followed | None:
+        """Return the forecasts as corrected by each case's own course, if this model does that."""
+        if not self.follows_the_run:
+            return None
+        validation = self._cached_cross_validation(histories.shape[1])
+        if validation.following is None:
+            return None
+        leads = max(horizon, validation.forecasts.shape[1])
+        base = self._from_other_cases(histories, conditions, leads)
+        followed = validation.following.follow(histories, base)
+        return Followed(*(part[..., :horizon, :] for part in followed))
+
     def _predict(self, histories: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
         """Return scaled forecasts, as (cases, horizon, features)."""
+        followed = self._followed(histories, conditions, horizon)
+        return (
+            followed.forecasts
+            if followed
+            else self._from_other_cases(histories, conditions, horizon)
+        )
+
+    def _from_other_cases(
+        self, histories: np.ndarray, conditions: np.ndarray, horizon: int
+    ) -> np.ndarray:
         with limited_cores(1):
             forecasts = self.predictor.predict(histories, conditions, horizon)
             if not self.weighs_conditions:
@@ -181,11 +248,20 @@ class Forecaster:
     def _cross_validate(self, observed_steps: int) -> CrossValidation:
         """Cross-validate forecasts of the training cases from this many observed steps."""
         end = self.training_set.calibrated_length
+        courses = self._courses if observed_steps < end else None
         if observed_steps >= end:  # no errors are known from here, so use those of an earlier start
             observed_steps = end // 2
         with limited_cores(1):
             forecasts = [predictor.left_out(observed_steps) for predictor in self.predictors]
-            return CrossValidation.from_forecasts(self.training_set, observed_steps, *forecasts)
+            without_conditions = forecasts[1] if self.weighs_conditions else None
+            return CrossValidation.from_forecasts(
+                self.training_set, observed_steps, forecasts[0], without_conditions, courses
+            )
+
+    @cached_property
+    def _courses(self) -> Courses | None:
+        has_quantities = not self.training_set.is_size_bin.all()
+        return Courses(self.training_set) if self.follows_the_run and has_quantities else None
 
     def _typical_margins(
         self, observed_steps: int, until: int, level: float, whole_trajectory: bool
@@ -201,6 +277,9 @@ class Forecaster:
         half_widths = final_half_width * widening[:, None]  # (cases, features)
         last_lead = min(horizon, validation.forecasts.shape[1]) - 1
         final = validation.forecasts[:, last_lead]
+        if validation.following:
+            at_end = Followed(*(part[:, last_lead] for part in validation.following.left_out))
+            half_widths = at_end.half_widths(half_widths, len(final))
         unscale = self.training_set.scaler.unscale
         lower, upper = unscale(final - half_widths), unscale(final + half_widths)
         return np.median(outlook.relative_margins(lower, unscale(final), upper), axis=0)

@@ -45,6 +45,7 @@ class Forecast:
     cautions: list[str]  # reasons not to trust it
     notes: list[str]  # on how the case was read and used
     ensemble: Ensemble | None = None
+    own_course_share: float = 0  # the weight of what the run itself has lately done
 
     @classmethod
     def from_scaled(
@@ -144,6 +145,7 @@ class Forecast:
             "measured_coverage": dict(zip(names, self.coverage.tolist(), strict=True)),
             "mean_width": dict(zip(names, mean_width.tolist(), strict=True)),
             "conditions_gain": self.conditions_gain,
+            "own_course_share": self.own_course_share,
             "cautions": self.cautions,
             "notes": self.notes,
         }

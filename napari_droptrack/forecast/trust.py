@@ -5,13 +5,18 @@ A history is a case's observed steps, smoothed and scaled: (steps, features), or
 is a forecast's prediction interval.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data import screening
 from napari_droptrack.forecast.data.cases import Case
+from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.training_set import TrainingSet, truncate_or_repeat_last
 from napari_droptrack.forecast.models.whole_case import squared_distances
 
@@ -21,6 +26,12 @@ USUAL_DISTANCE_QUANTILE = 0.9
 MIN_USUAL_DISTANCE = 0.3  # in units in which two training cases are about 1 apart
 MIN_SPREAD = 0.01  # cases that agree within this share of a feature's range are not told apart
 MAX_CONDITION_EXCESS = 0.25  # how far a condition may lie outside its training range, in ranges
+LOOK_BACK_SHARE = 0.1  # a run is checked against the forecast from one to two such shares before
+SURPRISE_LEVEL = 0.95
+MIN_SURPRISING_STEPS = 3  # fewer values outside a band may be noise
+MIN_SURPRISE = 0.01  # a smaller share of a feature's range is none
+SURPRISE_WIDENING = 1.25  # the band grows by this × the miss, in half-widths,
+MAX_MISS = 3  # up to so many
 TRAINED_ON_CAUTION = (
     "this case was in training, so the forecast is better than a new case would get"
 )
@@ -109,6 +120,39 @@ def cautions(
     last_calibrated = training_set.calibrated_length - 1
     if until > last_calibrated:
         yield f"the horizon is past the training cases: beyond step {last_calibrated} it is a guess"
+
+
+class Surprise(NamedTuple):
+    """What follows if a run's latest values have left the band that was forecast for them."""
+
+    widening: np.ndarray | float = 1  # of each feature's band
+    cautions: Sequence[str] = ()
+
+
+def earlier_start(observed_steps: int, length: int) -> int:
+    """Return the number of steps from which to forecast a run's latest values again.
+
+    It moves in strides, so that a run that is watched needs few more cross-validations.
+    """
+    stride = math.ceil(length * LOOK_BACK_SHARE)
+    return stride * ((observed_steps - max(stride, MIN_SURPRISING_STEPS)) // stride)
+
+
+def surprise(
+    features: Features, errors: np.ndarray, half_width: np.ndarray, start: int
+) -> Surprise:
+    """Judge the (steps, features) errors of an earlier forecast by the median of the later half."""
+    latest = slice(-max(len(errors) // 2, MIN_SURPRISING_STEPS), None)
+    misses = np.abs(np.median(errors[latest] / (half_width[latest] + MIN_SURPRISE), axis=0))
+    has_left = (misses > 1) & features.mask(features.quantities)
+    if not has_left.any():
+        return Surprise()
+    names = (wording.feature_name(features, name) for name in compress(features.names, has_left))
+    caution = (
+        f"its latest {' and '.join(names)} left the band that was forecast from step {start - 1}, "
+        "so the band is widened and may still not hold"
+    )
+    return Surprise(np.where(has_left, SURPRISE_WIDENING * misses.clip(max=MAX_MISS), 1), [caution])
 
 
 def was_in_training(training_set: TrainingSet, case: Case) -> bool:

@@ -89,10 +89,20 @@ class TrainingSet:
         """Bring a model's output to the case's units, and clip it to what is possible."""
         return self.features.clip_to_valid(self.scaler.unscale(scaled), history, is_band_edge)
 
-    def resolve_last_step(self, until: int | None) -> int:
-        """Return the last step to forecast: `until`, or else the end of a finished run."""
+    def resolve_last_step(self, until: int | None, observed_steps: int = 0) -> int:
+        """Return the last step to forecast: `until`, or else the end of a finished run.
+
+        A run that has passed that is forecast as far as the longest case, or else for one block.
+        """
         if until is None:
-            return self.usual_length - 1
+            if observed_steps < self.usual_length or observed_steps == self.lengths.max():
+                return self.usual_length - 1
+            is_longest = observed_steps > self.lengths.max()
+            return (
+                observed_steps + (self.settings.block or 1)
+                if is_longest
+                else int(self.lengths.max())
+            ) - 1
         if not 0 <= until < MAX_FORECAST_STEPS:
             raise InputError(f"a forecast can reach step {MAX_FORECAST_STEPS - 1:,} at most")
         return until

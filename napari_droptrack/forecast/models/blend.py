@@ -5,6 +5,7 @@ A case is one simulation run, and its history is its observed steps. `histories`
 (cases, conditions). All are scaled as the training set is.
 """
 
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,8 @@ from napari_droptrack.forecast.data.training_set import (
     fold_masks,
     truncate_or_repeat_last,
 )
+from napari_droptrack.forecast.models import weighing
+from napari_droptrack.forecast.models.course import interpolate
 from napari_droptrack.forecast.models.deviation import ITERATIONS, DeviationNetwork
 from napari_droptrack.forecast.models.predictor import as_tensor
 from napari_droptrack.forecast.models.whole_case import WholeCaseModel
@@ -23,13 +26,17 @@ from napari_droptrack.support.devices import SeededWeights
 from napari_droptrack.support.progress import Progress, Work
 
 NETWORK_WEIGHT = 0.3  # the regression has the rest of the weight
+NETWORK_WEIGHT_CASES = 4  # against left-out errors, that weight counts as much as so many cases
 NETWORK_FOLDS = 5
 ITERATIONS_PER_REPORT = 10
 REGRESSION_FOLDS = 10
 
 
 class Blend(nn.Module):
-    """The regression, and one GRU per cross-validation fold, trained on the cases outside it."""
+    """The regression, and one GRU per cross-validation fold, trained on the cases outside it.
+
+    Their shares are fixed, as in the model files of formats 1 and 2.
+    """
 
     predicts_blocks: ClassVar[bool] = False  # it needs no fixed number of future steps to train on
 
@@ -43,6 +50,7 @@ class Blend(nn.Module):
         with SeededWeights(training_set.settings.seed):
             self.networks = [DeviationNetwork(steps, features, conditions) for _ in self.folds]
         self.members = nn.ModuleList(self.networks)  # model files store the weights by this name
+        self._left_out_parts = lru_cache(2)(self._forecast_left_out)
 
     def fit(self, is_validation: np.ndarray) -> Work[None]:
         """Train the GRUs. They need no early stopping, so they train on validation cases too."""
@@ -66,6 +74,10 @@ class Blend(nn.Module):
             histories[is_chosen], futures, self.conditions[is_chosen], self.training_set.is_size_bin
         )
 
+    def network_weight(self, observed_steps: int) -> np.ndarray:
+        """The GRUs' share at each step after the observed ones. The regression has the rest."""
+        return np.array(NETWORK_WEIGHT)
+
     @torch.no_grad()
     def predict(self, histories: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
         """Forecast the next `horizon` steps. Past the longest training case, values stay level."""
@@ -77,18 +89,43 @@ class Blend(nn.Module):
         by_regression = regression.predict(histories, conditions)
         inputs = as_tensor(histories), as_tensor(conditions)
         by_gru = sum(network(*inputs).numpy() for network in self.networks) / len(self.networks)
-        blended = by_regression + NETWORK_WEIGHT * (by_gru - by_regression)
-        return truncate_or_repeat_last(blended, horizon)
+        weight = self.network_weight(observed_steps)
+        return truncate_or_repeat_last(by_regression + weight * (by_gru - by_regression), horizon)
+
+    def left_out(self, observed_steps: int) -> np.ndarray:
+        """Forecast each training case from its first steps, by models that did not train on it.
+
+        The GRUs have their fixed share, since a fitted one would have seen the case.
+        """
+        by_regression, by_gru = self._left_out_parts(observed_steps)
+        return by_regression + NETWORK_WEIGHT * (by_gru - by_regression)
 
     @torch.no_grad()
-    def left_out(self, observed_steps: int) -> np.ndarray:
-        """Forecast each training case from its first steps, by models that did not train on it."""
+    def _forecast_left_out(self, observed_steps: int) -> np.ndarray:
         histories = self.training_set.histories(observed_steps)
-        forecasts = np.empty_like(self.training_set.scaled_truth[:, observed_steps:])
+        parts = np.empty((2, *self.training_set.scaled_truth[:, observed_steps:].shape))
+        by_regression, by_gru = parts
         for fold in fold_masks(len(histories), REGRESSION_FOLDS):
             regression = self._fit_regression(histories, ~fold)
-            forecasts[fold] = regression.predict(histories[fold], self.conditions[fold])
+            by_regression[fold] = regression.predict(histories[fold], self.conditions[fold])
         for network, fold in zip(self.networks, self.folds, strict=True):
-            by_gru = network(as_tensor(histories[fold]), as_tensor(self.conditions[fold])).numpy()
-            forecasts[fold] += NETWORK_WEIGHT * (by_gru - forecasts[fold])
-        return forecasts
+            by_gru[fold] = network(as_tensor(histories[fold]), as_tensor(self.conditions[fold]))
+        return parts
+
+
+class WeighedBlend(Blend):
+    """The blend in which the GRUs have the share that they earn on left-out cases."""
+
+    def network_weight(self, observed_steps: int) -> np.ndarray:
+        by_regression, by_gru = self._left_out_parts(observed_steps)
+        steps = by_gru.shape[1]
+        leads = weighing.chosen_leads(steps)
+        errors = by_regression[:, leads] - self.training_set.scaled_truth[:, observed_steps + leads]
+        weights, _ = weighing.of_correction(
+            errors,
+            by_gru[:, leads] - by_regression[:, leads],
+            self.training_set.is_size_bin,
+            NETWORK_WEIGHT,
+            NETWORK_WEIGHT_CASES,
+        )
+        return interpolate(weights.new, leads, steps)

@@ -40,6 +40,7 @@ def save_forecaster(model: Forecaster, path: PathLike) -> None:
         "cases": list(zip(training_set.names, training_set.lengths, strict=True)),
         "record": model.record,
         "weighs_conditions": model.weighs_conditions,
+        "follows_the_run": model.follows_the_run,
     }
     arrays = {"cases": np.concatenate(training_set.cases), "conditions": training_set.conditions}
     for predictor, prefix in zip(model.predictors, WEIGHT_PREFIXES, strict=False):
@@ -63,7 +64,10 @@ def load_forecaster(path: PathLike) -> Forecaster:
         features = Features(**header["features"] | {"clock": clock})
         settings = ForecastSettings(**header["settings"])
         training_set = TrainingSet(names, cases, arrays.pop("conditions"), features, settings)
-        model = Forecaster(training_set, header["record"], header["weighs_conditions"])
+        follows_the_run = header.get("follows_the_run", False)  # formats 1 and 2 did not
+        model = Forecaster(
+            training_set, header["record"], header["weighs_conditions"], follows_the_run
+        )
         if model.weighs_conditions:
             _, prefix = WEIGHT_PREFIXES
             _, without_conditions = model.predictors
