@@ -28,6 +28,7 @@ from napari_droptrack.support.devices import limited_cores
 
 sys.path.insert(0, str(SHARED / "tools"))
 import hard_cases
+import score_stopping
 
 # β and log10(Bi) as the raw cases' names give them. Where they do not, 0.7 and -1 are assumed.
 RAW_CONDITIONS = {
@@ -115,6 +116,11 @@ def hard_forecasts():
         holds, figure = hard_cases.CASES[name]()
         rows.append({"case": name, "holds": holds, "figure": figure})
     show(rows)
+
+
+def stopping():
+    """synthetic population balances: the share of a run that stopping saves, and the band"""
+    show(score_stopping.scores().reset_index())
 
 
 def coverage():
@@ -373,6 +379,7 @@ if __name__ == "__main__":
         raw,
         messy,
         hard_forecasts,
+        stopping,
         coverage,
         conditions,
         raw_conditions,

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from napari_droptrack.forecast import bands, outlook, trust, what_if
+from napari_droptrack.forecast.conservation import Laws
 from napari_droptrack.forecast.cross_validation import CrossValidation
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import Features
@@ -128,6 +129,7 @@ class Forecaster:
             history,
             scaled_forecast,
             band,
+            self._laws,
             truth=truth,
             ensemble=self._perturbed_ensemble(*batch, horizon) if spread else None,
             conditions_gain=validation.conditions_gain,
@@ -165,7 +167,7 @@ class Forecaster:
             until, level: As for `forecast`.
         """
         until = self.training_set.resolve_last_step(until)
-        return what_if.forecast_and_rank(self.training_set, conditions, until, level)
+        return what_if.forecast_and_rank(self.training_set, conditions, until, level, self._laws)
 
     def forecast_training_cases(self, observed_steps: int, horizon: int) -> np.ndarray:
         """Forecast the cases that the model trained on. This shows its fit, not its accuracy."""
@@ -257,6 +259,10 @@ class Forecaster:
             return CrossValidation.from_forecasts(
                 self.training_set, observed_steps, forecasts[0], without_conditions, courses
             )
+
+    @cached_property
+    def _laws(self) -> Laws | None:
+        return Laws.of(self.training_set) if self.follows_the_run else None
 
     @cached_property
     def _courses(self) -> Courses | None:

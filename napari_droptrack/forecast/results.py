@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast.bands import Band
+from napari_droptrack.forecast.conservation import Laws
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.training_set import TrainingSet, pad_with_nan
 
@@ -55,10 +56,14 @@ class Forecast:
         observed: np.ndarray,
         scaled: np.ndarray,
         band: Band,
+        laws: Laws | None,
         **other_fields: Any,
     ) -> "Forecast":
         """Build a forecast from a model's output and band, in the training set's scaled units."""
         values = training_set.unscale_and_clip(scaled, observed)
+        if laws is not None:
+            doubts = training_set.scaler.unscale(scaled + band.half_width) - values
+            values = laws.obeyed(values, observed, doubts)
         centre = training_set.scaler.scale(values)
         lower = training_set.unscale_and_clip(centre - band.half_width, observed, is_band_edge=True)
         upper = training_set.unscale_and_clip(centre + band.half_width, observed, is_band_edge=True)

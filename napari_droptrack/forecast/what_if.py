@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast import trust, wording
+from napari_droptrack.forecast.conservation import Laws
 from napari_droptrack.forecast.cross_validation import CrossValidation
 from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.forecast.data.training_set import (
@@ -64,7 +65,11 @@ def _format_final_value(forecast: Forecast, feature: str) -> str:
 
 
 def forecast_and_rank(
-    training_set: TrainingSet, runs: Mapping[str, Mapping[str, float]], until: int, level: float
+    training_set: TrainingSet,
+    runs: Mapping[str, Mapping[str, float]],
+    until: int,
+    level: float,
+    laws: Laws | None,
 ) -> WhatIf:
     """Forecast each run from its conditions, and rank the runs by their information gain."""
     features = training_set.features
@@ -94,6 +99,7 @@ def forecast_and_rank(
             no_steps,
             truncate_or_repeat_last(values[index], until + 1),
             band.widen(distance_ratios[index]),
+            laws,
             truth=no_steps,
             conditions_gain=validation.conditions_gain,
             cautions=list(cautions),

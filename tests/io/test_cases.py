@@ -103,7 +103,7 @@ def test_a_workbook(tmp_path):
         ("time,a\n3,1\n2,1\n1,1\n", "line 3: time runs backward"),
         (CLEAN.replace("0,3,", "0,,"), "line 2, column ND: the value is missing"),
         (CLEAN.replace("\n0,", "\n#DIV/0!,"), "line 2, column Time"),
-        (CLEAN.replace("2.5", "n/a"), "line 3, column IA: 'n/a'"),
+        (CLEAN.replace("3.125", "n/a"), "line 4, column IA: 'n/a'"),
         (CLEAN.replace("1200", '"1,200"'), "line 4, column ND"),
         (CLEAN.replace("1200", "1,200"), "line 4: 4 cells"),
         ("step;ND\n0;1,200\n1;1,300\n", "line 2, column ND: 1,200 could hold decimals or"),

@@ -88,7 +88,8 @@ def test_a_row_per_drop(header, row, counts, tmp_path, rng):
         for drop in range(count)
     ]
     case = case_of(tmp_path, "\n".join([header, *rows, ""]))
-    assert (list(map(len, case.volumes)), case.notes) == (counts, ())
+    notes = [note for note in case.notes if "2-D run" not in note]
+    assert (list(map(len, case.volumes)), notes) == (counts, [])
 
 
 @pytest.mark.parametrize("header", ["", "ND\n", "count\n", "Results of run 5\nND\n"])

@@ -1,4 +1,4 @@
-"""Resample a solver's outputs, which may be uneven in time, onto a forecast model's even steps.
+"""Resample a solver's outputs, which may be uneven in time, onto a forecast model's steps.
 
 An output is one row that the solver wrote, and `times` holds the time of each. A step is one point
 of the model's time grid. `values` are (outputs, features).
@@ -10,6 +10,7 @@ from statistics import median_low
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.interpolate import make_interp_spline
 
 from napari_droptrack.support.errors import InputError
 
@@ -17,6 +18,7 @@ MAX_STEPS = 20_000
 MAX_ROUNDING_STEPS = 0.05  # a time this near to a step is taken to differ only by rounding
 MAX_OFFSET_STEPS = 0.25  # an output this near to a step counts as that step's
 MAX_GAP_SHARE = 0.15  # the longest gap that is interpolated, as a share of a typical run
+MIN_SLOWING = 3  # samples whose intervals grow by this factor, and steadily, keep their own times
 ALWAYS_BRIDGED_STEPS = 4  # a gap this short is interpolated even in a short run
 
 
@@ -51,17 +53,34 @@ def longest_gap(steps: float) -> int:
     return max(ALWAYS_BRIDGED_STEPS, round(MAX_GAP_SHARE * steps))
 
 
+def _slows_down(times: np.ndarray) -> bool:
+    """Tell whether the intervals grow from each third of the outputs to the next, as a lab's do."""
+    if len(times) < 5:
+        return False
+    early, middle, late = map(np.median, np.array_split(np.diff(times), 3))
+    return bool(early < middle < late and late >= MIN_SLOWING * early)
+
+
 @dataclass(frozen=True)
 class Clock:
-    """A model's time grid: step n is at the time `start + n * step`. Model files store it."""
+    """A model's time grid: step n is at the time `start + n * step`. Model files store it.
+
+    Where samples are taken ever less often, the steps are at their `times`, and `step` is the
+    interval after those.
+    """
 
     start: float
     step: float
     longest_gap: int  # in steps
+    times: Sequence[float] = ()
 
     @classmethod
     def fit(cls, runs: Sequence[np.ndarray]) -> "Clock":
         """Return the grid with the median start and the median interval of these runs' times."""
+        if 2 * sum(map(_slows_down, runs)) > len(runs):
+            times = max(filter(_slows_down, runs), key=len)
+            last_interval = float(times[-1] - times[-2])
+            return cls(float(times[0]), last_interval, longest_gap(len(times)), times.tolist())
         intervals = [interval for interval in map(usual_interval, runs) if interval]
         step = median_low(intervals) if intervals else 1.0
         start = float(median_low(times[0] for times in runs))
@@ -70,10 +89,14 @@ class Clock:
 
     def time(self, steps: ArrayLike) -> np.ndarray:
         """Convert step numbers to times."""
+        if self.times:
+            return make_interp_spline(range(len(self.times)), self.times, k=1)(steps)
         return self.start + self.step * np.asarray(steps)
 
     def _to_steps(self, times: np.ndarray) -> np.ndarray:
         """Convert times to fractional step numbers."""
+        if self.times:
+            return make_interp_spline(self.times, range(len(self.times)), k=1)(times)
         return (times - self.start) / self.step
 
     def count_rows_within(self, times: np.ndarray, steps: int) -> int:
@@ -135,7 +158,8 @@ class Clock:
 
     def resampling_note(self, times: np.ndarray) -> str:
         """Tell the user what `resample` does to outputs at these times."""
-        steps = f"{self.count_steps(times)} even steps of {self.step:g}"
+        kind = "of the training cases' times" if self.times else f"even steps of {self.step:g}"
+        steps = f"{self.count_steps(times)} {kind}"
         note = f"its {len(times)} outputs were interpolated to {steps}"
         if self._to_steps(times[0]) > 1 - MAX_OFFSET_STEPS:
             note += f", and the first, at time {times[0]:g}, stands for earlier ones"

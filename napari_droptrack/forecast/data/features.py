@@ -17,11 +17,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast.data import binning
+from napari_droptrack.forecast.data import binning, gaps
 from napari_droptrack.forecast.data.cases import DROP_VOLUME, Case
 from napari_droptrack.forecast.data.clock import Clock
 from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.support.units import several
 
 MAX_SHARE_SUM_ERROR = 0.02  # columns B0, B1, … are shares if they sum to one within this
 TINY_SHARE = 1e-12  # added to each share, so that a step without drops is not 0 / 0
@@ -181,8 +182,8 @@ class Features:
             return False
         if self.from_volumes and self.edges != other.edges:
             return False
-        first_two_times = other.clock.time([0, 1])
-        return self.clock.matches(first_two_times)
+        steps = max(len(self.clock.times), len(other.clock.times), 2)
+        return self.clock.matches(other.clock.time(range(steps)))
 
     @property
     def quantities(self) -> list[str]:
@@ -244,6 +245,11 @@ class Features:
     def notes(self, case: Case) -> list[str]:
         """Tell the user how the case's `values` differ from its file."""
         notes = list(case.notes)
+        if blanks := case.table.isna().to_numpy().sum():
+            notes.append(
+                f"it has {several(blanks, 'blank')}, taken as 0 where there is no drop and "
+                "interpolated elsewhere"
+            )
         if not self.clock.matches(case.times):
             notes.append(self.clock.resampling_note(case.times))
         return notes
@@ -289,10 +295,15 @@ class Features:
         if missing := [name for name in self.names if name_key(name) not in table]:
             raise InputError(f"{case.name} lacks {', '.join(missing)}, which the model needs")
         chosen = table[[name_key(name) for name in self.names]]
-        values = chosen.apply(pd.to_numeric, errors="coerce").to_numpy(float)
-        if not np.isfinite(values).all():
+        numbers = chosen.apply(pd.to_numeric, errors="coerce").astype(float)
+        is_text = (numbers.isna() & chosen.notna()).any(axis=None)
+        if (
+            is_text
+            or np.isinf(numbers).any(axis=None)
+            or gaps.unexplained(numbers, is_whole=False).any()
+        ):
             raise InputError(f"{case.name} has values that are not finite numbers")
-        return values
+        return gaps.filled(numbers, case.times)
 
     def condition_values(self, run_name: str, conditions: Mapping[str, float]) -> np.ndarray:
         """Return a run's operating conditions as an array, in the model's order."""

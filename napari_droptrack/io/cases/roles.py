@@ -20,6 +20,8 @@ TIME_COLUMNS = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "dat
 STEP_COLUMNS = ("step", "timestep", "frame", "iteration")
 PLANAR_VOLUME_COLUMN = "volumeperdepth"
 GEOMETRIES = ("3d", "planar", "axisymmetric")
+_DIAMETER_COLUMNS = ("diameter", "dropdiameter", "dropletdiameter", "equivalentdiameter", "d")
+_AREA_COLUMNS = ("ia", "area", "surfacearea")
 _DROP_ID_COLUMNS = ("regionid", "id", "index", "drop", "label", "j", "tag")
 _VOLUME_COLUMNS = ("volume", "volumes", "vol", "dropvolume", PLANAR_VOLUME_COLUMN)
 # The Basilisk solver's usual table of drops has no header, and always the same columns.
@@ -52,6 +54,8 @@ class Roles(NamedTuple):
     volume: str | None  # of single drops
     drop_id: str | None  # numbers the drops within each step
     is_2d_log: bool = False  # whether it is Basilisk's table of a planar or an axisymmetric run
+    has_diameters: bool = False  # whether the column `volume` holds the drops' diameters instead
+    area: str | None = None  # in a table with a row per drop
 
 
 def parse_columns(text: str | None) -> ColumnRoles:
@@ -104,9 +108,18 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     new_names = {chosen[role]: name for role, name in _STANDARD_NAMES.items() if role in chosen}
     units = table.units | {new: table.unit(old) for old, new in new_names.items()}
     table = replace(table, cells=table.cells.rename(columns=new_names), units=units)
-    return table, Roles(
-        time, volume, drop_id, is_basilisk and len(names) == _BASILISK_COLUMN_COUNTS[0]
-    )
+    is_2d_log = is_basilisk and len(names) == _BASILISK_COLUMN_COUNTS[0]
+    diameter = None if volume else _find_column(names, _DIAMETER_COLUMNS)
+    if (
+        diameter
+        and diameter in table.cells
+        and (drop_id or _has_rows_of_drops(table, time, diameter))
+    ):
+        # Beside a diameter, a plain "area" is that of the drop's outline in a picture.
+        area = _find_column(list(table.cells), ["ia", "surfacearea"])
+        return table, Roles(time, diameter, drop_id, has_diameters=True, area=area)
+    area = _find_column(list(table.cells), _AREA_COLUMNS)
+    return table, Roles(time, volume, drop_id, is_2d_log, area=area)
 
 
 def _resolve_columns(names: Sequence[str], columns: ColumnRoles) -> dict[str, str]:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from napari_droptrack.forecast.data import gaps
 from napari_droptrack.forecast.data.cases import DROP_VOLUME, Case
 from napari_droptrack.forecast.data.clock import MAX_OFFSET_STEPS
 from napari_droptrack.io.cases import drops, unfinished
@@ -94,8 +95,12 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
                 "geometry=planar or geometry=axisymmetric"
             )
         units = {name: unit for name, unit in units.items() if name in ("time", "IA")}
+        if "IA" in features and roles.area and table.unit(roles.area):
+            units["IA"] = table.unit(roles.area)
         length_unit = _length_unit(table.unit(volume), "[2²]" if is_planar else "[3³]")
-        if table.unit(volume) and not length_unit:
+        if roles.has_diameters:
+            length_unit = _length_unit(table.unit(volume), "")
+        elif table.unit(volume) and not length_unit:
             units[DROP_VOLUME] = table.unit(volume)
         name = re.sub(r"_G?Vol$", "", path.stem)  # a file of volumes may be called run1_Vol.csv
         case = Case(
@@ -108,15 +113,16 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
             is_planar=is_planar,
         )
         _check_counts(case, path)
-        # The count is derived from the volumes later, so it need not be kept.
-        case = replace(case, table=case.table.drop(columns="ND", errors="ignore"))
+        # The count is derived from the volumes later. Only a lab's table of diameters keeps it.
+        counts = {"ND": list(map(len, volumes))} if roles.has_diameters else {}
+        case = replace(case, table=case.table.drop(columns="ND", errors="ignore").assign(**counts))
         return _add_area_from_other_file(case, path)
 
 
 def _length_unit(volume_unit: str, power: str) -> str | None:
     """Return the length of which a unit is a power, such as "um" for "µm³", or None for "nL"."""
     cubed = re.fullmatch(rf"(?P<length>\w+?)\^?{power}", volume_unit)
-    return cubed["length"].replace("µ", "u") if cubed else None
+    return re.sub("[µμ]", "u", cubed["length"]) if cubed else None
 
 
 def _feature_name(column: str) -> str:
@@ -141,7 +147,7 @@ def _read_features(table: Table, roles: Roles, only: Sequence[str] = ()) -> pd.D
     """Return the columns of numbers, or `only` some of them, indexed by time."""
     times = read_times(table, roles.time)
     check_one_run(times, table.cells.index, table, roles)
-    features = {}
+    features, columns = {}, {}
     for column in table.cells:
         name = _feature_name(column)
         is_time_or_index = column == roles.time or column_key(column) in _NOT_FEATURES
@@ -150,14 +156,17 @@ def _read_features(table: Table, roles: Roles, only: Sequence[str] = ()) -> pd.D
             continue
         if name in features:
             raise InputError(f"has two columns for {name}")
-        features[name] = table.numbers(column)
+        features[name], columns[name] = table.numbers(column, may_be_blank=True), column
     if not (only or features):
         raise InputError(
             f"has no column of plain numbers beside the time: {', '.join(table.cells)}"
         )
     if len(features) > MAX_FEATURES:
         raise InputError(f"has {len(features)} features; it needs from 1 to {MAX_FEATURES}")
-    return pd.DataFrame(features, index=times)
+    values = pd.DataFrame(features, index=times)
+    for name, is_wrong in zip(values, gaps.unexplained(values, is_whole=True).T, strict=True):
+        table.numbers(columns[name], may_be_blank=~is_wrong)  # which names the first such line
+    return values
 
 
 def _group_drops_by_step(
@@ -168,17 +177,20 @@ def _group_drops_by_step(
     lines = table.cells.index
     volumes = table.numbers(volume)
     drops.check_positive(volumes, lines)
+    if roles.has_diameters:
+        volumes = np.pi / 6 * volumes**3
     drop_ids = table.cells[roles.drop_id].to_numpy() if roles.drop_id else None
     starts = drops.step_starts(times, volumes, drop_ids)
     check_one_run(times[starts], lines[starts], table, roles)
     features = pd.DataFrame(index=times[starts])
     step_of_row = np.searchsorted(starts, np.arange(len(times)), "right")
-    for column in table.cells:
-        if column_key(column) == "ia":
-            areas = pd.Series(table.numbers(column)).groupby(step_of_row)
-            # A total is the same on each of a step's rows, while the areas of single drops differ.
-            are_totals = areas.nunique().max() == 1
-            features["IA"] = (areas.first() if are_totals else areas.sum()).to_numpy()
+    if roles.area:
+        areas = pd.Series(table.numbers(roles.area)).groupby(step_of_row)
+        # A total is the same on each of a step's rows, while the areas of unlike drops differ.
+        are_alike = pd.Series(volumes).groupby(step_of_row).nunique().max() == 1
+        is_named_total = column_key(roles.area) == "ia"
+        are_totals = areas.nunique().max() == 1 and (is_named_total or not are_alike)
+        features["IA"] = (areas.first() if are_totals else areas.sum()).to_numpy()
     return np.split(volumes, starts[1:]), features
 
 

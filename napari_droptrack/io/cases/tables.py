@@ -20,6 +20,7 @@ from bs4 import UnicodeDammit
 from napari_droptrack.support.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
+_BLANK = r"(?i)|-?nan|#?n/?a"
 MAX_FILE_BYTES = 500 * 10**6
 MAX_COLUMNS = 500
 SAMPLE_CHARACTERS = 200_000  # the separator is found from this much of a file
@@ -61,8 +62,11 @@ class Table:
         unit = bracketed[1] if bracketed else self.units.get(column, "").strip("()[]")
         return unit.strip("- ")
 
-    def numbers(self, column: str) -> np.ndarray:
-        """Return a column as finite numbers, or raise an InputError that names the line."""
+    def numbers(self, column: str, may_be_blank: np.ndarray | bool = False) -> np.ndarray:
+        """Return a column as finite numbers, or raise an InputError that names the line.
+
+        In the rows that `may_be_blank`, an empty cell or a word such as nan is NaN.
+        """
         overlong = self.cells.index.intersection(list(self.overlong))
         if len(overlong):
             line, columns = overlong[0], self.cells.shape[1]
@@ -77,7 +81,7 @@ class Table:
                     "save the numbers without thousands separators"
                 )
         values = as_numbers(text)
-        unreadable = text[~np.isfinite(values)]
+        unreadable = text[~np.isfinite(values) & ~(may_be_blank & text.str.fullmatch(_BLANK))]
         if len(unreadable):
             line, cell = unreadable.index[0], unreadable.iloc[0]
             problem = f"{cell[:30]!r} is not a plain number" if cell else "the value is missing"
