@@ -33,7 +33,7 @@ class ForecastSettings(Options):
     """The settings of a forecaster. Model files store these fields under these names."""
 
     model: Literal["default", "lstm-fc", "gru-fc", "lstm-ed", "gru-ed"] = option(
-        "default", "Small GRUs joined with a whole-case model, or one of the paper's networks."
+        "default", "GRUs joined with two regressions, or one of the paper's networks."
     )
     observed: int | None = option(
         None, "Steps that a forecast starts from. Default: 40% of a case, at most 50.", ge=1

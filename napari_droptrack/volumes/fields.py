@@ -75,14 +75,6 @@ class Drop(NamedTuple):
     copies: float = 1  # How many such drops the whole has, of which the domain is a part.
     ring_radius: float = 0  # Of an axisymmetric drop that lies off the axis.
 
-    @classmethod
-    def of(cls, points: np.ndarray, volumes: np.ndarray, surface: Surface) -> "Drop":
-        """Make a drop from the volumes that it has at these points."""
-        volume = volumes.sum()
-        centre = volumes @ points / volume
-        offsets = points - centre
-        return cls(volume, centre, offsets.T * volumes @ offsets / volume, surface)
-
 
 class Joint(NamedTuple):
     """Says that one piece goes on, beyond a side of the domain, in an image of another."""
@@ -100,6 +92,14 @@ class FoundDrops(NamedTuple):
     spacing: np.ndarray  # The sides of a typical cell.
     bounds: np.ndarray  # The field's lowest and highest corner.
     joints: Sequence[Joint] = ()  # While there are any, its drops are still in pieces.
+
+
+def moments(points: np.ndarray, volumes: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return the volume, the centre and the covariance of these volumes at these points."""
+    volume = volumes.sum()
+    centre = volumes @ points / volume
+    offsets = points - centre
+    return volume, centre, offsets.T * volumes @ offsets / volume
 
 
 def bounds_of(data: Any) -> np.ndarray:

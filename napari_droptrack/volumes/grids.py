@@ -14,7 +14,17 @@ from napari_droptrack.support.devices import CPU, in_parallel
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes import flooding, stacks
 from napari_droptrack.volumes.field_type import INTENSITY, LABELS, FieldType
-from napari_droptrack.volumes.fields import FREE, SEAM, WALL, Drop, FoundDrops, Grid, Joint, Surface
+from napari_droptrack.volumes.fields import (
+    FREE,
+    SEAM,
+    WALL,
+    Drop,
+    FoundDrops,
+    Grid,
+    Joint,
+    Surface,
+    moments,
+)
 from napari_droptrack.volumes.fractions import volume_fractions
 from napari_droptrack.volumes.geometry import Geometry
 from napari_droptrack.volumes.surface_nets import surface_net
@@ -151,7 +161,7 @@ def _build_piece(
         volumes = domain.volumes(positions, fractions)
         if not volumes.any():  # It lies beyond the axis, in the other half of a full section.
             return None
-        volume, centre, covariance, *_ = Drop.of(positions, volumes, None)  # type: ignore[arg-type]
+        volume, centre, covariance = moments(positions, volumes)
     if volume_cells < MIN_RESOLVED_CELLS:
         covariance += _CELL_COVARIANCE  # The centres of so few cells may lie in one plane.
     elif not is_label:

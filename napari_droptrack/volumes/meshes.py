@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from napari_droptrack.volumes import mesh_faces
 from napari_droptrack.volumes.field_type import FRACTION, LABELS, FieldType
-from napari_droptrack.volumes.fields import Drop, FoundDrops, Mesh
+from napari_droptrack.volumes.fields import Drop, FoundDrops, Mesh, moments
 from napari_droptrack.volumes.flooding import MAX_EDGE_CELLS, MIN_FRACTION
 from napari_droptrack.volumes.fractions import level_of, volume_fractions
 from napari_droptrack.volumes.geometry import Geometry, moved
@@ -78,7 +78,7 @@ def find_pieces(mesh: Mesh, field_type: FieldType, geometry: Geometry) -> FoundD
     for piece, members in pd.Series(piece_of_member).groupby(piece_of_member).indices.items():
         if member_volumes[members].any():  # The other half of a full section has none.
             numbers[piece] = len(pieces)
-            pieces.append(Drop.of(places[members], member_volumes[members], surfaces[piece]))
+            pieces.append(Drop(*moments(places[members], member_volumes[members]), surfaces[piece]))
     joints = [
         joint._replace(piece=numbers[joint.piece], other=numbers[joint.other])
         for joint in joints

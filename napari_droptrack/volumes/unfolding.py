@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_droptrack.volumes.fields import SEAM, Drop, FoundDrops, Joint, Surface
+from napari_droptrack.volumes.fields import SEAM, Drop, FoundDrops, Joint, Surface, moments
 from napari_droptrack.volumes.geometry import ANGLE_TOLERANCE, Geometry, Plane, moved
 
 MAX_IMAGES = 720  # Planes that give more meet at an angle that does not divide the circle.
@@ -123,9 +123,9 @@ def _joined(pieces: Sequence[Drop]) -> Drop:
     renumbered = [part + start for part, start in zip(faces, starts, strict=True)]
     surface = Surface(np.concatenate(vertices), np.concatenate(renumbered), np.concatenate(kinds))
     volumes = np.array([piece.volume for piece in pieces])
-    drop = Drop.of(np.array([piece.centre for piece in pieces]), volumes, surface)
+    volume, centre, between = moments(np.array([piece.centre for piece in pieces]), volumes)
     within = np.average([piece.covariance for piece in pieces], axis=0, weights=volumes)
-    return drop._replace(covariance=drop.covariance + within)
+    return Drop(volume, centre, between + within, surface)
 
 
 def revolve(section: Drop, geometry: Geometry) -> Drop:

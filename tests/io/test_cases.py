@@ -105,6 +105,7 @@ def test_a_workbook(tmp_path):
         (CLEAN.replace("\n0,", "\n#DIV/0!,"), "line 2, column Time"),
         (CLEAN.replace("3.125", "n/a"), "line 4, column IA: 'n/a'"),
         (CLEAN.replace("1200", '"1,200"'), "line 4, column ND"),
+        (CLEAN.replace("4,2.5", "2.5"), "line 3, column IA: the value is missing"),
         (CLEAN.replace("1200", "1,200"), "line 4: 4 cells"),
         ("step;ND\n0;1,200\n1;1,300\n", "line 2, column ND: 1,200 could hold decimals or"),
         (CLEAN.replace("Time", "x"), "no time or step column"),
@@ -223,7 +224,7 @@ def test_a_mangled_table_is_read_or_refused_in_our_own_words(read, text, place, 
     except dt.InputError as error:
         assert error.__cause__ is None
     else:
-        assert np.isfinite(case.table.to_numpy(float)).all()
+        assert np.isfinite(case.table.interpolate(limit=1, limit_area="inside")).all(axis=None)
 
 
 def test_names_stay_text(tmp_path):

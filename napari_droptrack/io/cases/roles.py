@@ -108,7 +108,7 @@ def assign_roles(table: Table, columns: ColumnRoles) -> tuple[Table, Roles]:
     new_names = {chosen[role]: name for role, name in _STANDARD_NAMES.items() if role in chosen}
     units = table.units | {new: table.unit(old) for old, new in new_names.items()}
     table = replace(table, cells=table.cells.rename(columns=new_names), units=units)
-    is_2d_log = is_basilisk and len(names) == _BASILISK_COLUMN_COUNTS[0]
+    is_2d_log = (is_basilisk or drop_id == "j") and len(names) == _BASILISK_COLUMN_COUNTS[0]
     diameter = None if volume else _find_column(names, _DIAMETER_COLUMNS)
     if (
         diameter

@@ -54,6 +54,7 @@ class Table:
     separator: str
     units: dict[str, str]  # by column, from a row below the header
     overlong: dict[int, int]  # the lines with more cells than there are columns, and how many
+    short: list[int]  # the lines with fewer, whose cells may have moved to other columns
     ends_line: bool = True  # whether the file ends with a line end; if not, it may be cut short
 
     def unit(self, column: str) -> str:
@@ -81,7 +82,8 @@ class Table:
                     "save the numbers without thousands separators"
                 )
         values = as_numbers(text)
-        unreadable = text[~np.isfinite(values) & ~(may_be_blank & text.str.fullmatch(_BLANK))]
+        is_blank = text.str.fullmatch(_BLANK) & ~text.index.isin(self.short) & may_be_blank
+        unreadable = text[~np.isfinite(values) & ~is_blank]
         if len(unreadable):
             line, cell = unreadable.index[0], unreadable.iloc[0]
             problem = f"{cell[:30]!r} is not a plain number" if cell else "the value is missing"
@@ -324,6 +326,7 @@ def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
     if _count_filled(names) > MAX_COLUMNS:
         raise InputError(f"has {len(names)} columns; the limit is {MAX_COLUMNS}")
     overlong = {line: len(cells) for line, cells in body if any(cells[len(names) :])}
+    short = [line for line, cells in body if len(cells) < len(names)]
     # Cut or pad each row to the number of names.
     padded = [cells[: len(names)] + [""] * (len(names) - len(cells)) for _, cells in body]
     table = pd.DataFrame(padded, [line for line, _ in body], dtype="str").set_axis(names, axis=1)
@@ -337,4 +340,4 @@ def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
         raise InputError(f"has two columns named {table.columns[is_duplicate][0]}")
     table = _remove_thousands_marks(table)
     unit_by_name = dict(zip(names, units, strict=False))
-    return Table(table, bool(header), separator, unit_by_name, overlong)
+    return Table(table, bool(header), separator, unit_by_name, overlong, short)
