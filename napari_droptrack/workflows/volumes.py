@@ -53,7 +53,9 @@ def volume_analysis_steps(given: Any, settings: VolumeSettings) -> Work[Dispersi
     if isinstance(given, str | os.PathLike):
         source = replace(source, path=str(Path(given).resolve()))
     yield Progress("Linking", 0, 0)
-    model, links = shape_model_of(source.geometry), link_drops(table, source)
+    cell_side = np.cbrt(source.spacing.prod())
+    links = link_drops(table, source.times, source.bounds, cell_side, source.geometry)
+    model = shape_model_of(source.geometry)
     return Dispersion(FieldFindings(source, table, descriptors, model, links, series), settings)
 
 

@@ -18,6 +18,7 @@ from napari_droptrack.tracking.assignment import assign
 from napari_droptrack.tracking.linking import Linker, link
 from napari_droptrack.tracking.neighbours import RADII_PER_LOG_SIZE, nearest
 from napari_droptrack.tracking.space import Box, Sightings, length
+from napari_droptrack.volumes.geometry import Geometry, isometry
 
 
 def train_at(places, variation=0.0, spacing=60, seed=0):
@@ -293,7 +294,11 @@ def test_tracks_do_not_change_under_mirroring_or_a_swap_of_axes(size, drift, see
 def field_table(frames, places, radii):
     table = pd.DataFrame(places, columns=["z", "y", "x"])
     sizes = {"diameter": 2 * radii, "length": 2 * radii, "volume": 4 / 3 * np.pi * radii**3}
-    return table.assign(frame=frames, droplet=10 + 2 * table.index, **sizes)
+    return table.assign(frame=frames, droplet=10 + 2 * table.index, border=False, copies=1, **sizes)
+
+
+def periodic(axis, bounds):
+    return Geometry(cyclic=(isometry(np.eye(3), np.ptp(bounds, axis=0) * np.eye(3)[axis]),))
 
 
 @pytest.mark.parametrize("axis", range(3))
@@ -307,8 +312,9 @@ def test_drops_go_round_a_periodic_box_along_any_axis_in_any_units(axis, metres,
     corner = np.array([-700, 5, 1000])
     table = field_table(frames, metres * (np.roll(places, axis, 1) + corner), metres * radii)
     bounds = metres * np.array([corner, corner + np.roll(size, axis)])
-    wraps = tuple(other == axis for other in range(3))
-    track, events = link_drops(table, seconds * (5 + np.arange(12)), bounds, metres, wraps)
+    track, events = link_drops(
+        table, seconds * (5 + np.arange(12)), bounds, metres, periodic(axis, bounds)
+    )
     assert track.index.tolist() == table.droplet.tolist()
     assert track.tolist() == list(range(40)) * 12
     assert events.empty
@@ -324,8 +330,7 @@ def test_an_event_across_a_periodic_side(axis, way, event):
     places = np.roll([(x, 20, 30) for x in along], axis, 1)
     table = field_table(frames.astype(int), places, radii)
     bounds = np.array([(0, 0, 0), np.roll((40, 50, 60), axis)])
-    wraps = tuple(other == axis for other in range(3))
-    track, events = link_drops(table, np.arange(3.0), bounds, 1, wraps)
+    track, events = link_drops(table, np.arange(3.0), bounds, 1, periodic(axis, bounds))
     (found,) = events.itertuples()
     drops = table.set_index("droplet")
     assert (found.event, found.volume_ratio) == (event, approx(1))

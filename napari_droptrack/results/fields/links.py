@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.results.fields.findings import FieldSource
 from napari_droptrack.tracking.events import Drops
 from napari_droptrack.tracking.linking import link
 from napari_droptrack.tracking.links import Links, find_links
 from napari_droptrack.tracking.space import Box
-from napari_droptrack.volumes.geometry import Geometry, turn_of
+from napari_droptrack.volumes.geometry import PLANAR, Geometry, turn_of
 
 
 class _Chart(NamedTuple):
@@ -50,19 +49,26 @@ class _Chart(NamedTuple):
         return np.column_stack([height, across.real, across.imag]) @ self.frame + self.origin
 
 
-def link_drops(table: pd.DataFrame, source: FieldSource) -> Links:
-    """The tracks and events of a run, from a row per drop and frame in order of frame.
+def link_drops(
+    table: pd.DataFrame, times: np.ndarray, bounds: np.ndarray, cell: float, geometry: Geometry
+) -> Links:
+    """The tracks and events of a run. They do not depend on its units of length and time.
 
-    They do not depend on its units of length and time.
+    Args:
+        table: A row per drop and frame, in order of frame.
+        times: Of each frame.
+        bounds: The domain's lowest and highest corners, as z, y, x.
+        cell: The size of a typical cell.
+        geometry: With any cyclic sides and axis.
     """
-    times, cell = source.times, np.cbrt(source.spacing.prod())
+    dimensions = 2 if geometry.kind == PLANAR else 3
     places = table[["z", "y", "x"]]
     positions = places.to_numpy(float)
-    if axis := source.geometry.axis:  # Rings are told apart by their sections.
+    if axis := geometry.axis:  # Rings are told apart by their sections.
         positions = positions - np.outer(table.ring_radius, axis.normal)
-    chart = _Chart.of(source.geometry, positions)
+    chart = _Chart.of(geometry, positions)
     positions = chart.forward(positions)
-    low, high = source.bounds
+    low, high = bounds
     if chart.frame is not None:
         low, high = positions.min(axis=0) - cell, positions.max(axis=0) + cell
     is_periodic = chart.periods > 0
@@ -79,13 +85,13 @@ def link_drops(table: pd.DataFrame, source: FieldSource) -> Links:
         time=(times[frames] - times[0]) / usual_step,
         exposure=frames,
         length=table.length.to_numpy(float) / cell,
-        volume=(table.volume * table.copies).to_numpy(float) / cell ** source.power_of("volume"),
+        volume=(table.volume * table.copies).to_numpy(float) / cell**dimensions,
         necked=np.zeros(len(table), bool),
         eligible=np.ones(len(table), bool),
     )
     size = np.where(is_periodic, chart.periods, np.maximum(high - low, cell)) / cell
     # Nothing leaves a 2-D field across its plane, which the linker knows as a periodic axis.
-    is_periodic |= np.arange(3) == source.geometry.flat_axis
+    is_periodic |= np.arange(3) == geometry.flat_axis
     box = Box(tuple(size), tuple(is_periodic.tolist()))
     track = link(drops.frame, drops.time, drops.sightings, box)
     return find_links(drops, track, box, places, exact=True)  # a solver's volumes are exact
