@@ -124,9 +124,8 @@ def read_on_every_change(
 
 
 def _follow_fields(run: SolverRun, conditions: Path | None) -> Iterator[Case | InputError]:
-    latest = None
+    latest, on_disk = None, run.now_on_disk()
     while True:
-        on_disk = run.now_on_disk()
         try:
             case, run = finish(run.reading_steps())
         except InputError as error:
@@ -139,7 +138,7 @@ def _follow_fields(run: SolverRun, conditions: Path | None) -> Iterator[Case | I
             if latest is None or not case.table.equals(latest.table):
                 yield attach_conditions([case], conditions)[0] if conditions else case
             latest = case
-        while not run.has_changed:
+        while (on_disk := run.now_on_disk()) in (None, run.on_disk):
             time.sleep(POLL_INTERVAL_S)
 
 
