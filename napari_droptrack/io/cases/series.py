@@ -165,7 +165,8 @@ def _read_features(table: Table, roles: Roles, only: Sequence[str] = ()) -> pd.D
         raise InputError(f"has {len(features)} features; it needs from 1 to {MAX_FEATURES}")
     values = pd.DataFrame(features, index=times)
     for name, is_wrong in zip(values, gaps.unexplained(values, is_whole=True).T, strict=True):
-        table.numbers(columns[name], may_be_blank=~is_wrong)  # which names the first such line
+        if is_wrong.any():
+            table.numbers(columns[name], may_be_blank=~is_wrong)  # which names the first such line
     return values
 
 

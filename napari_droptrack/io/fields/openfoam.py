@@ -83,8 +83,8 @@ def _time_folders(root: Path) -> dict[float, str]:
 
 
 def _refuse_collated(case: Path) -> None:
-    readable = {time for roots in _layouts(case) for time in _time_folders(roots[0])}
     for folder in filter(Path.is_dir, case.glob("processors[0-9]*")):
+        readable = {time for roots in _layouts(case) for time in _time_folders(roots[0])}
         if set(_time_folders(folder)) - readable:
             raise InputError(
                 f"its results are collated in {folder.name}; run reconstructPar -newTimes first"
