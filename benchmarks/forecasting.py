@@ -28,7 +28,6 @@ from napari_droptrack.support.devices import limited_cores
 
 sys.path.insert(0, str(SHARED / "tools"))
 import hard_cases
-import score_stopping
 
 # β and log10(Bi) as the raw cases' names give them. Where they do not, 0.7 and -1 are assumed.
 RAW_CONDITIONS = {
@@ -116,11 +115,6 @@ def hard_forecasts():
         holds, figure = hard_cases.CASES[name]()
         rows.append({"case": name, "holds": holds, "figure": figure})
     show(rows)
-
-
-def stopping():
-    """synthetic population balances: the share of a run that stopping saves, and the band"""
-    show(score_stopping.scores().reset_index())
 
 
 def coverage():
@@ -233,6 +227,21 @@ def raw():
         rows.append(row | stopping_scores(models, cases, range(40, 118, 4)))
     show(rows)
     print(models[0].notes, models[0].forecast(coarse, 40).cautions)
+
+
+def each_raw_case():
+    """the share of each left-out raw case's ND and d32 that the band holds; * has a caution"""
+    cases, _ = raw_cases()
+    rows = []
+    for case, (model, _) in zip(cases, train_without_each(cases, 40), strict=True):
+        row = {"case": case.name}
+        columns = model.features.mask(["ND", "d32"])
+        for observed in range(20, 111, 10):
+            forecast = model.forecast(case, observed, min(map(len, cases)) - 1)
+            held = band_scores([forecast], columns)["coverage"]
+            row[f"from_{observed}"] = f"{held:.0%}{'*' * bool(forecast.cautions)}"
+        rows.append(row)
+    show(rows)
 
 
 def spoil_as_a_solver_would(case, rng):
@@ -377,9 +386,9 @@ if __name__ == "__main__":
         presets,
         all_cases,
         raw,
+        each_raw_case,
         messy,
         hard_forecasts,
-        stopping,
         coverage,
         conditions,
         raw_conditions,

@@ -7,6 +7,7 @@ from .forecast.outlook import Outlook as Outlook
 from .forecast.results import Forecast as Forecast
 from .forecast.settings import ForecastSettings as ForecastSettings
 from .forecast.settings import preset as preset
+from .forecast.stopping import Stopping as Stopping
 from .forecast.what_if import WhatIf as WhatIf
 from .io.cases.case_sets import read_cases as read_cases
 from .io.models.contents import save_contents_model as save_contents_model

@@ -44,6 +44,12 @@ class Band(NamedTuple):
         """Return the band for a run at this distance ratio."""
         return self._replace(half_width=self.half_width * widening_factor(distance_ratio))
 
+    def until(self, horizon: int) -> "Band":
+        """Cut or extend the band. Past the lead times that were seen, it grows as a random walk."""
+        growth = np.sqrt(np.maximum(np.arange(1, horizon + 1) / len(self.half_width), 1))
+        half_width = truncate_or_repeat_last(self.half_width, horizon) * growth[:, None]
+        return self._replace(half_width=half_width)
+
 
 def widening_factor(distance_ratio: np.ndarray) -> np.ndarray:
     """Return the factor by which the band grows for a case at this distance ratio."""
@@ -51,16 +57,15 @@ def widening_factor(distance_ratio: np.ndarray) -> np.ndarray:
 
 
 def calibrate(
-    errors: np.ndarray, is_size_bin: np.ndarray, horizon: int, level: float, whole_trajectory: bool
+    errors: np.ndarray, is_size_bin: np.ndarray, level: float, whole_trajectory: bool
 ) -> Band:
     """Return the band for `errors` of (cases, lead times, features), NaN where a case has ended.
 
-    All the lead times are used, so that no step's band depends on the `horizon`. `is_size_bin`
-    marks the size bins, whose scores are pooled apart from those of the other features.
+    `is_size_bin` marks the size bins, whose scores are pooled apart from those of other features.
     """
     has_any_forecast = ~np.isnan(errors[:, 0, 0])
     errors = np.abs(errors[has_any_forecast])
-    cases, leads, _ = errors.shape
+    cases = len(errors)
     _check_level(level, cases, whole_trajectory)
     mean_square = np.nanmean(errors**2, axis=(0, 1))  # of each feature
     smallest_mean_square = MIN_ERROR_SHARE**2 * mean_square  # that any lead time is given
@@ -91,11 +96,16 @@ def calibrate(
 
     cases_by_lead = is_running.sum(axis=0)
     half_width = typical_error * quantile(scores, degrees_of_freedom=cases_by_lead)
-    # Past the lead times that were seen, errors are taken to grow as a random walk's do.
-    lead_times = np.arange(1, horizon + 1)
-    growth = np.sqrt(np.maximum(lead_times / leads, 1))
-    half_width = truncate_or_repeat_last(half_width, horizon) * growth[:, None]
     return Band(half_width, level, whole_trajectory, coverage, cases)
+
+
+def width_without_each(errors: np.ndarray, level: float) -> np.ndarray:
+    """Return Student's interval from the other cases over that from all, for (cases, features)."""
+    squares = errors**2 + MIN_MEAN_SQUARE_ERROR
+    cases = np.count_nonzero(~np.isnan(errors[:, 0]))
+    others = (1 - squares / np.nansum(squares, axis=0)) * cases / (cases - 1)
+    with_fewer, with_all = stdtrit([cases - 1, cases], (1 + level) / 2)
+    return np.nan_to_num(np.sqrt(others) * with_fewer / with_all, nan=1)
 
 
 def _check_level(level: float, cases: int, whole_trajectory: bool) -> None:

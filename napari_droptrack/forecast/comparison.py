@@ -10,6 +10,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from napari_droptrack.forecast import standings
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.evaluation import Evaluation, evaluation_steps, overall_rows
 from napari_droptrack.forecast.model import Forecaster
@@ -55,9 +56,13 @@ class Comparison:
         if unfair:
             return f"These scores cannot be compared: {', '.join(unfair)} trained on test cases."
         best = self.overall.index[0]
-        if best in self.evaluations:
-            return f"{best} is the most accurate, and no baseline beats it overall."
-        return f"Every model loses to a baseline: {best}."
+        if best not in self.evaluations:
+            return f"Every model loses to a baseline: {best}."
+        evaluation = self.evaluations[best]
+        groups = standings.grouped_errors(self.metrics, evaluation.model.features)
+        if losses := standings.losses(groups, best, evaluation.baselines):
+            return f"{best} is the most accurate overall, but loses to a baseline: {losses}."
+        return f"{best} is the most accurate overall, and no baseline beats it."
 
 
 def name_by_kind(models: Sequence[Forecaster]) -> dict[str, Forecaster]:

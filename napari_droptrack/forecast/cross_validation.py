@@ -5,13 +5,14 @@ there are conditions, each case is forecast both with and without them, and the 
 how to weight those two forecasts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from napari_droptrack.forecast import bands
 from napari_droptrack.forecast.data.cases import MIN_TRAINING_CASES
-from napari_droptrack.forecast.data.training_set import TrainingSet
+from napari_droptrack.forecast.data.training_set import TrainingSet, truncate_or_repeat_last
 from napari_droptrack.forecast.following import Following
 from napari_droptrack.forecast.models.course import Courses
 from napari_droptrack.forecast.trust import MAX_USUAL_DISTANCE_RATIO, Neighbours
@@ -34,6 +35,7 @@ class CrossValidation:
     conditions_weight: float  # of the forecast with conditions; the one without has the rest
     conditions_gain: float | None  # the share of the error that they remove, if it was measured
     following: Following | None = None  # how the forecasts were corrected by each run's own course
+    _bands: dict[tuple[float, bool], bands.Band] = field(default_factory=dict)
 
     @classmethod
     def from_forecasts(
@@ -70,8 +72,9 @@ class CrossValidation:
         neighbours = Neighbours(training_set, histories, weight if observed_steps else 1)
         return cls(training_set, forecasts, forecasts - truth, neighbours, weight, gain, following)
 
-    def band(self, horizon: int, level: float, whole_trajectory: bool) -> bands.Band:
-        """Return the band before `Band.widen` allows for a case's distance from the others."""
+    @cached_property
+    def _comparable_errors(self) -> np.ndarray:
+        """The errors as those of a typical case, with NaN for a case that has no say in a band."""
         # Each case's distance from the nearest other, over the usual such distance.
         distance_ratio = self.neighbours.training_distance_ratio
         errors = self.errors / bands.widening_factor(distance_ratio)[:, None, None]
@@ -80,10 +83,39 @@ class CrossValidation:
         is_usual = distance_ratio <= MAX_USUAL_DISTANCE_RATIO
         runs_to_the_end = ~np.isnan(errors[:, -1, 0])
         if np.count_nonzero(is_usual & runs_to_the_end) >= MIN_TRAINING_CASES:
-            errors = errors[is_usual]  # an outlier's errors say nothing about other cases
-        return bands.calibrate(
-            errors, self.training_set.is_size_bin, horizon, level, whole_trajectory
-        )
+            errors[~is_usual] = np.nan  # an outlier's errors say nothing about other cases
+        return errors
+
+    def band(self, horizon: int, level: float, whole_trajectory: bool) -> bands.Band:
+        """Return the band before `Band.widen` allows for a case's distance from the others."""
+        key = level, whole_trajectory
+        if key not in self._bands:
+            is_size_bin = self.training_set.is_size_bin
+            self._bands[key] = bands.calibrate(self._comparable_errors, is_size_bin, *key)
+        return self._bands[key].until(horizon)
+
+    def cancellation(self, leads: slice) -> np.ndarray:
+        """Return each feature's error in a mean over these lead times, over its mean error there.
+
+        It is near 1 where a forecast drifts off, and small where the run fluctuates about it. It is
+        raised by its standard error, or a run that is asked often would stop when it dips.
+        """
+        errors = self._complete_errors(leads)
+        errors = errors[~np.isnan(errors[:, -1, 0])]
+        of_mean = np.linalg.norm(errors.mean(axis=1), axis=0)
+        ratio = (of_mean + EPSILON) / (np.linalg.norm(errors, axis=0).mean(axis=0) + EPSILON)
+        return np.minimum(ratio * (1 + 1 / np.sqrt(2 * len(errors))), 1)
+
+    def width_without_each_case(self, leads: slice, level: float) -> np.ndarray:
+        """Return (cases, features): the band that the other cases give, over that from all.
+
+        The band is that of a mean over these lead times.
+        """
+        return bands.width_without_each(self._complete_errors(leads).mean(axis=1), level)
+
+    def _complete_errors(self, leads: slice) -> np.ndarray:
+        """Return the errors at these lead times. Past the last, they stay as they were."""
+        return truncate_or_repeat_last(self._comparable_errors, leads.stop)[:, leads]
 
     @property
     def notes(self) -> list[str]:

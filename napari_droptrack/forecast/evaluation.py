@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_droptrack.forecast import trust, wording
+from napari_droptrack.forecast import standings, trust
 from napari_droptrack.forecast.bands import interval_score
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.preprocessing import smooth
@@ -24,10 +24,7 @@ from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.support.progress import Progress, Work
 
-OVERALL = "overall"
 PARITY_STARTS = 4  # a parity plot forecasts each training case from this many starting points
-MAX_WINNING_RATIO = 0.999  # a baseline beats the model if its error is below this × the model's
-MIN_WINNING_MARGIN = 1e-6  # and lower by this too, so that rounding cannot decide
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +65,7 @@ class Evaluation:
         }
         whole_runs = np.concatenate([self._concatenate("observed"), truth])
         methods = {"model": self._concatenate("values")} | self.baselines
-        selections = [(OVERALL, slice(None))]  # pairs of a name and its columns
+        selections = [(standings.OVERALL, slice(None))]  # pairs of a name and its columns
         selections += [(name, slice(index, index + 1)) for index, name in enumerate(features.names)]
 
         rows = []
@@ -127,6 +124,11 @@ class Evaluation:
         roles = np.where(table.case.isin(training_names), "training", "validation")
         return {str(role): rows for role, rows in table.groupby(roles)}
 
+    def select(self, case_names: Sequence[str]) -> list[Forecast]:
+        """Return the forecasts of these cases, or all if none is named."""
+        chosen = [forecast for forecast in self.forecasts if forecast.case in case_names]
+        return chosen or self.forecasts
+
     @property
     def is_fair(self) -> bool:
         """Whether the model trained on none of these cases."""
@@ -134,16 +136,10 @@ class Evaluation:
 
     @property
     def verdict(self) -> str:
-        """A sentence that names any baseline that beats the model, overall or in a quantity."""
-        errors = self.metrics.groupby(["feature", "method"], sort=False).relative_rmse.first()
-        features = self.model.features
-        losses = []
-        for name in [OVERALL, *features.quantities]:
-            by_method = errors[name]
-            if by_method.min() < MAX_WINNING_RATIO * by_method["model"] - MIN_WINNING_MARGIN:
-                losses.append(f"{by_method.idxmin()} ({wording.feature_name(features, name)})")
-        if losses:
-            return f"The model loses to a baseline: {', '.join(losses)}."
+        """A sentence that names any baseline that beats the model, in any group of features."""
+        groups = standings.grouped_errors(self.metrics, self.model.features)
+        if losses := standings.losses(groups, "model", self.baselines):
+            return f"The model loses to a baseline: {losses}."
         return "No baseline beats the model."
 
     @property

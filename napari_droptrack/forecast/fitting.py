@@ -7,6 +7,7 @@ the forecast's prediction interval. "The paper" is the mixer paper that docs/met
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,12 +63,15 @@ def prepare(
     conditions = np.array([features.condition_values(case.name, case.conditions) for case in kept])
     settings = _fill_in_windows(settings, values)
     training_set = TrainingSet([case.name for case in kept], values, conditions, features, settings)
-    shortest = training_set.lengths.argmin()
-    if len(values[shortest]) < _min_steps(settings):
-        raise InputError(
-            f"{kept[shortest].name} has {len(values[shortest])} steps, but "
-            f"training with {settings.observed} observed steps needs {_min_steps(settings)}"
-        )
+    # Every case must serve, and three must outlast the observed steps to calibrate the band.
+    assert settings.observed
+    for rank, needed in ((0, _min_steps(settings)), (-MIN_TRAINING_CASES, settings.observed + 1)):
+        index = training_set.lengths.argsort(stable=True)[rank]
+        if len(values[index]) < needed:
+            raise InputError(
+                f"{kept[index].name} has {len(values[index])} steps, but "
+                f"training with {settings.observed} observed steps needs {needed}"
+            )
 
     notes += [f"{case.name}: {note}" for case in kept for note in features.notes(case)]
     notes += _notes_on_kept_cases(training_set)
@@ -116,26 +120,30 @@ def _fill_in_windows(settings: ForecastSettings, values: Sequence[np.ndarray]) -
 def _min_steps(settings: ForecastSettings) -> int:
     """Return the length of the shortest case that a model with these settings can learn from."""
     assert settings.observed and settings.block
-    future_steps = settings.block if PREDICTORS[settings.model].predicts_blocks else 1
-    return max(MIN_TRAINING_STEPS, settings.observed + future_steps)
+    window = settings.observed + settings.block if PREDICTORS[settings.model].predicts_blocks else 0
+    return max(MIN_TRAINING_STEPS, window)
 
 
 def _notes_on_kept_cases(training_set: TrainingSet) -> Iterator[str]:
-    """Yield notes on the cases that are trained on although they are too long, short or odd."""
-    usual_steps = training_set.usual_length
-    is_outlier = np.zeros(len(training_set.cases), bool)
-    if len(training_set.cases) == MIN_TRAINING_CASES:  # among more cases, outliers were set aside
-        is_outlier = screening.find_outliers(training_set.cases, training_set.is_size_bin)
-    if longer := np.count_nonzero(training_set.lengths > MIN_NOTED_LENGTH_RATIO * usual_steps):
+    """Yield notes on cases of unlike length, and on any odd one that is trained on all the same."""
+    usual_steps, lengths = training_set.usual_length, training_set.lengths
+    if longer := np.count_nonzero(lengths > MIN_NOTED_LENGTH_RATIO * usual_steps):
         yield (
-            f"forecasts end at step {usual_steps - 1}, with most of the cases, although {longer} "
-            f"of them run on, as far as step {training_set.lengths.max() - 1}"
+            f"forecasts end at step {usual_steps - 1}, although {longer} of the cases run on, as "
+            f"far as step {lengths.max() - 1}"
         )
-    for index, name in enumerate(training_set.names):
-        length = training_set.lengths[index]
-        if length < usual_steps:
-            yield f"{name} is unfinished, with {length} of {usual_steps} steps, and serves that far"
-        if is_outlier[index]:
+    ends = [
+        f"{name} to step {length - 1}"
+        for name, length in zip(training_set.names, lengths, strict=True)
+        if length < usual_steps
+    ]
+    if ends:
+        yield f"a case that ends before step {usual_steps - 1} serves as far as it goes: " + (
+            ", ".join(ends)
+        )
+    if len(lengths) == MIN_TRAINING_CASES:  # among more cases, outliers were set aside
+        is_outlier = screening.find_outliers(training_set.cases, training_set.is_size_bin)
+        for name in compress(training_set.names, is_outlier):
             yield f"{name} is unlike the other cases and widens the band, but too few would remain"
 
 

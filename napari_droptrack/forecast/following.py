@@ -16,8 +16,9 @@ PRIOR_WEIGHT, PRIOR_CASES = 0.5, 2  # the course's weight before any evidence, a
 GAINS = (0.05, 0.15)  # the course is phased in as it removes this share of the left-out error
 SIZE_RATIOS = (1.5, 3)  # errors are taken as relative as the cases' ends come to differ so much
 CHANGE_SHARE = 0.15  # this share of the error's variance goes with the change that is forecast
-CHOICE_CASES = 2  # choosing weights on n cases hides a share this / n of the error's variance
+CHOICE_CASES = 1  # choosing weights on n cases hides a share this / n of the error's variance
 DISAGREEMENT_SIGMAS = 2.5  # the band takes in so many standard deviations among the members
+WRONGLY_UNUSED_CASES = 3  # n cases pass over a course that is right with a chance of this / n
 
 
 class Followed(NamedTuple):
@@ -25,11 +26,18 @@ class Followed(NamedTuple):
     error_scales: np.ndarray  # how large each one's errors are, beside those of a typical case
     disagreement: np.ndarray  # the standard deviation among the course's members and the base
     weight: np.ndarray  # of the course
+    doubt: np.ndarray  # the share of the left-out error that the course leaves, or 0 for a size bin
 
     def half_widths(self, calibrated: np.ndarray, cases: int) -> np.ndarray:
-        """Return each band, from that which so many cases' errors over their scales gave."""
-        variance = (1 + self.weight * CHOICE_CASES / cases) * (calibrated * self.error_scales) ** 2
-        return np.sqrt(variance + self.weight * (DISAGREEMENT_SIGMAS * self.disagreement) ** 2)
+        """Return each band, from that which so many cases' errors over their scales gave.
+
+        The less clearly the course won on those cases, the less sure are the weights.
+        """
+        variance = (1 + self.doubt * CHOICE_CASES / cases) * (calibrated * self.error_scales) ** 2
+        return np.sqrt(variance + self.doubt * (DISAGREEMENT_SIGMAS * self.disagreement) ** 2)
+
+    def until(self, horizon: int) -> "Followed":
+        return Followed(*(part[..., :horizon, :] for part in self))
 
 
 class Following:
@@ -53,8 +61,9 @@ class Following:
         weights, remaining = weighing.of_correction(
             errors, correction, is_size_bin, PRIOR_WEIGHT, PRIOR_CASES
         )
-        gain = 1 - np.sqrt(remaining[courses.is_quantity].mean().clip(0))
-        is_used = np.interp(gain, GAINS, (0, 1)) * courses.is_quantity
+        remaining = remaining[courses.is_quantity].mean().clip(0, 1)
+        is_used = np.interp(1 - np.sqrt(remaining), GAINS, (0, 1)) * courses.is_quantity
+        self._doubt = remaining * courses.is_quantity
         self._weight = weights.new * is_used
         left_out = weights.left_out * is_used
         forecasts = self._corrected(base, course, left_out)
@@ -63,37 +72,36 @@ class Following:
         self._relativity = np.interp(np.log(ends.max(0) / ends.min(0)), np.log(SIZE_RATIOS), (0, 1))
         self._typical_change = self._squared_changes(histories, forecasts).mean(axis=0)
         self.left_out = self._followed(
-            histories, base, members, self._of_members.left_out, left_out
+            histories, base, forecasts, members, self._of_members.left_out, left_out
         )
-
-    @property
-    def share(self) -> float:
-        """The mean weight of the run's own course in the forecast of its quantities."""
-        return float(self._weight[:, self._courses.is_quantity].mean())
 
     def follow(self, histories: np.ndarray, base: np.ndarray) -> Followed:
         """Correct the base forecasts of new cases, which must reach as far as the left-out ones."""
         members = self._model.predict(histories)
-        shares = self._of_members.new[:, None]
-        return self._followed(histories, base, members, shares, self._weight[None])
+        shares, weight = self._of_members.new[:, None], self._weight[None]
+        forecasts = self._corrected(base, (shares * members).sum(axis=0), weight)
+        return self._followed(histories, base, forecasts, members, shares, weight)
 
     def _followed(
         self,
         histories: np.ndarray,
         base: np.ndarray,
+        forecasts: np.ndarray,
         members: np.ndarray,
         shares: np.ndarray,
         weight: np.ndarray,
     ) -> Followed:
-        forecasts = self._corrected(base, (shares * members).sum(axis=0), weight)
         at_leads = forecasts[:, self._leads]
         of_course = (shares * (members - at_leads) ** 2).sum(axis=0)
         of_base = (base[:, self._leads] - at_leads) ** 2
-        disagreement = np.sqrt((1 - weight) * of_base + weight * of_course)
+        if_used = (1 - weight) * of_base + weight * of_course
+        if_unused = of_course * WRONGLY_UNUSED_CASES / len(self._courses.deviations)
+        disagreement = np.sqrt(weight * if_used + (1 - weight) * if_unused)
         parts = self._error_scales(histories, forecasts), disagreement, weight
-        return Followed(
-            forecasts, *(interpolate(part, self._leads, base.shape[1]) for part in parts)
+        scales, disagreement, weight = (
+            interpolate(part, self._leads, base.shape[1]) for part in parts
         )
+        return Followed(forecasts, scales, disagreement, weight, self._doubt[None])
 
     def _corrected(self, base: np.ndarray, course: np.ndarray, weight: np.ndarray) -> np.ndarray:
         correction = weight * (course - base[:, self._leads])

@@ -5,33 +5,31 @@ Those steps are the case's history. Inside this file, `histories` are (cases, st
 is the prediction interval. "The paper" is the mixer paper that docs/methods.md cites.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from napari_droptrack.forecast import bands, outlook, trust, what_if
+from napari_droptrack.forecast import drafts, stopping, trust, what_if, wording
 from napari_droptrack.forecast.conservation import Laws
 from napari_droptrack.forecast.cross_validation import CrossValidation
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import Features
-from napari_droptrack.forecast.data.training_set import TrainingSet
+from napari_droptrack.forecast.data.training_set import TrainingSet, truncate_or_repeat_last
 from napari_droptrack.forecast.following import Followed
 from napari_droptrack.forecast.models.blend import Blend
 from napari_droptrack.forecast.models.course import Courses
 from napari_droptrack.forecast.models.registry import PREDICTORS
-from napari_droptrack.forecast.results import Ensemble, Forecast
+from napari_droptrack.forecast.outlook import Outlook
+from napari_droptrack.forecast.perturbation import Ensemble, perturbed_ensemble
+from napari_droptrack.forecast.results import Forecast
 from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE, ForecastSettings
+from napari_droptrack.forecast.share_law import ShareLaw
+from napari_droptrack.forecast.stopping import Average, Rehearsal, Stopping, Tolerance
 from napari_droptrack.support.devices import limited_cores
 from napari_droptrack.support.errors import InputError
-
-MIN_ENSEMBLE_MEMBERS = 5
-MAX_ENSEMBLE_MEMBERS = 200
-MAX_ENSEMBLE_VALUES = 20_000_000  # limits the memory of a long forecast's ensemble
-MAX_BATCH_VALUES = 2_000_000  # limits the memory of the members that are rolled out at once
-PERTURBATION_SIGMA = 0.04  # the standard deviation of the paper's input noise, in scaled units
 
 
 @dataclass(eq=False)
@@ -52,7 +50,7 @@ class Forecaster:
         if self.weighs_conditions:
             self.predictors.append(predictor_class(self.training_set.without_conditions()))
         self._cached_cross_validation = lru_cache(6)(self._cross_validate)
-        self._cached_typical_margins = lru_cache(256)(self._typical_margins)
+        self._cached_rehearsal = lru_cache(16)(self._rehearse)
 
     @property
     def settings(self) -> ForecastSettings:
@@ -64,12 +62,12 @@ class Forecaster:
 
     @property
     def last_step(self) -> int:
-        """The step at which forecasts end by default: that of the shortest finished run."""
+        """The step at which forecasts end by default: that of the shortest full-length run."""
         return self.training_set.usual_length - 1
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the training cases that were set aside, resampled or unfinished."""
+        """Sentences on the training cases that were set aside, resampled or short."""
         return self.record.get("notes", [])
 
     def forecast(
@@ -110,48 +108,82 @@ class Forecaster:
 
         # The models take several cases at once, so this one becomes a batch of one.
         scaled_conditions = training_set.scale_conditions(conditions)[None]
-        batch = training_set.smooth_and_scale(history)[None], scaled_conditions
-        scaled_forecast, band, distance_ratio = self._with_band(
-            *batch, horizon, level, whole_trajectory
+
+        def draft_from(steps: int, horizon: int) -> drafts.Draft:
+            histories = training_set.smooth_and_scale(history[:steps])[None]
+            return self._draft(histories, scaled_conditions, horizon)
+
+        draft, review = self._reviewed(
+            training_set.scaler.scale(history)[None], horizon, draft_from
         )
-        validation = self._cached_cross_validation(observed_steps)
-        truth = features.values_before_gap(case)[observed_steps : until + 1]
-        cautions = list(trust.cautions(training_set, distance_ratio, conditions, until))
-        if self.follows_the_run:
-            surprise = self._surprise(history, scaled_conditions)
-            band = band._replace(half_width=band.half_width * surprise.widening)
-            cautions += surprise.cautions
+        band = draft.band(level, whole_trajectory)
+        cautions = [
+            *trust.cautions(training_set, draft.distance_ratios[0], conditions, until),
+            *trust.surprise_cautions(features, review.has_left[0], review.start),
+        ]
         if trust.was_in_training(training_set, case):
             cautions.insert(0, trust.TRAINED_ON_CAUTION)
         return Forecast.from_scaled(
             case.name,
             training_set,
             history,
-            scaled_forecast,
-            band,
+            draft.forecasts[0],
+            band._replace(half_width=(band.half_width * review.widening)[0]),
             self._laws,
-            truth=truth,
-            ensemble=self._perturbed_ensemble(*batch, horizon) if spread else None,
-            conditions_gain=validation.conditions_gain,
-            own_course_share=validation.following.share if validation.following else 0,
+            truth=features.values_before_gap(case)[observed_steps : until + 1],
+            ensemble=self._perturbed_ensemble(history, scaled_conditions, horizon)
+            if spread
+            else None,
+            conditions_gain=draft.validation.conditions_gain,
+            weights=self._weights_of_parts(draft, observed_steps),
             cautions=cautions,
-            notes=[*features.notes(observed_part), *validation.notes],
+            notes=[*features.notes(observed_part), *draft.validation.notes],
         )
 
-    def outlook(self, forecast: Forecast, tolerance: float = DEFAULT_TOLERANCE) -> outlook.Outlook:
+    def outlook(
+        self,
+        forecast: Forecast,
+        tolerance: Tolerance = DEFAULT_TOLERANCE,
+        average: Average = None,
+    ) -> Outlook:
         """Say what a run will end at, and whether that is known well enough to stop it.
 
         Args:
-            forecast: One that this model made.
-            tolerance: The share of a final value by which its band may reach to either side.
+            forecast: One that this model made. A stop is wrong no more often than its level allows.
+            tolerance: The share of a final value by which it may be off, or one for each quantity,
+                as in `{"ND": 0.2, "d32": 0.05, "IA": None}`. With None, a quantity has no say.
+            average: Take the end as the mean of so many last steps, or with "settled" of those
+                after the training cases have settled. Default: the value at the last step.
         """
-        typical_margins = partial(
-            self._cached_typical_margins,
-            until=int(forecast.steps[-1]),
-            level=forecast.level,
-            whole_trajectory=forecast.band.whole_trajectory,
-        )
-        return outlook.assess(forecast, tolerance, typical_margins)
+        tolerances = stopping.read_tolerances(tolerance, self.features)
+        window = stopping.window_of(average, int(forecast.steps[-1]), self.training_set)
+        observed_steps = len(forecast.observed)
+        cancellation, rehearsal = np.ones(len(tolerances)), None
+        if observed_steps and window.stop <= self.training_set.calibrated_length:
+            leads = stopping.leads_of(window, observed_steps)
+            cancellation = self._cached_cross_validation(observed_steps).cancellation(leads)
+            rehearsal = self._cached_rehearsal(
+                window, forecast.level, forecast.band.whole_trajectory
+            )
+        future = stopping.Ends(forecast.lower, forecast.values, forecast.upper)
+        ends = stopping.Ends.of(forecast.observed, future, window, cancellation)
+        return Outlook(forecast, tolerances, window, ends, rehearsal)
+
+    def stopping(
+        self,
+        tolerance: Tolerance = DEFAULT_TOLERANCE,
+        average: Average = None,
+        level: float = 0.95,
+    ) -> Stopping:
+        """Say how much run time stopping early would have saved, and how often it was wrong.
+
+        Each training case is replayed as if it were new. The arguments are as for `outlook`.
+        """
+        tolerances = stopping.read_tolerances(tolerance, self.features)
+        last_step = min(self.last_step, self.training_set.calibrated_length - 1)
+        window = stopping.window_of(average, last_step, self.training_set)
+        within = wording.within(wording.tolerance_by_name(self.features, tolerances))
+        return self._cached_rehearsal(window, level, False).stopping(tolerances, within)
 
     def what_if(
         self,
@@ -176,40 +208,55 @@ class Forecaster:
         scaled = self._predict(histories, training_set.scaled_conditions, horizon)
         return training_set.unscale_and_clip(scaled, training_set.scaler.unscale(histories))
 
-    def _with_band(
-        self,
-        histories: np.ndarray,
-        conditions: np.ndarray,
-        horizon: int,
-        level: float,
-        whole_trajectory: bool,
-    ) -> tuple[np.ndarray, bands.Band, float]:
-        """Return the scaled forecast of a batch of one case, its band, and its distance ratio."""
+    def _draft(self, histories: np.ndarray, conditions: np.ndarray, horizon: int) -> drafts.Draft:
         validation = self._cached_cross_validation(histories.shape[1])
-        (distance_ratio,) = validation.neighbours.distance_ratio(histories, conditions)
-        band = validation.band(horizon, level, whole_trajectory).widen(distance_ratio)
-        extra = trust.extra_half_width(self.training_set, histories[0], distance_ratio, horizon)
         followed = self._followed(histories, conditions, horizon)
-        if followed is None:
-            (forecast,) = self._from_other_cases(histories, conditions, horizon)
-        else:
-            (forecast,) = followed.forecasts
-            band = band._replace(half_width=followed.half_widths(band.half_width, band.cases)[0])
-            extra = extra * (1 - followed.weight[0])  # The course is not drawn back to the others.
-        return forecast, band._replace(half_width=band.half_width + extra), distance_ratio
-
-    def _surprise(self, history: np.ndarray, conditions: np.ndarray) -> trust.Surprise:
-        """Hold a run's latest values against the band that was forecast for them."""
-        training_set = self.training_set
-        start = trust.earlier_start(len(history), training_set.usual_length)
-        if not 0 < start < training_set.calibrated_length:
-            return trust.Surprise()
-        earlier = training_set.smooth_and_scale(history[:start])[None]
-        forecast, band, _ = self._with_band(
-            earlier, conditions, len(history) - start, trust.SURPRISE_LEVEL, whole_trajectory=False
+        forecasts = (
+            followed.forecasts if followed else self._predict(histories, conditions, horizon)
         )
-        errors = training_set.scaler.scale(history[start:]) - forecast
-        return trust.surprise(self.features, errors, band.half_width, start)
+        ratios = validation.neighbours.distance_ratio(histories, conditions)
+        extra = trust.extra_half_widths(self.training_set, histories, ratios, horizon)
+        return drafts.Draft(validation, forecasts, ratios, followed, extra)
+
+    def _reviewed(
+        self, observed: np.ndarray, horizon: int, draft_from: Callable[[int, int], drafts.Draft]
+    ) -> tuple[drafts.Draft, drafts.Review]:
+        draft = draft_from(observed.shape[1], horizon)
+        if not self.follows_the_run:
+            return draft, drafts.Review()
+        return draft, drafts.review(draft, observed, draft_from)
+
+    def _rehearse(self, window: range, level: float, whole_trajectory: bool) -> Rehearsal:
+        def draft_from(steps: int, horizon: int) -> drafts.Draft:
+            return drafts.Draft.of_left_out(self._cached_cross_validation(steps), horizon)
+
+        def forecast_from(steps: int, horizon: int) -> tuple[drafts.Draft, drafts.Review]:
+            return self._reviewed(self.training_set.scaled_truth[:, :steps], horizon, draft_from)
+
+        return Rehearsal.of(self.training_set, window, level, whole_trajectory, forecast_from)
+
+    def _weights_of_parts(self, draft: drafts.Draft, observed_steps: int) -> dict[str, float]:
+        """Return the mean weight of each part of a default model in a forecast's quantities."""
+        if (
+            not isinstance(self.predictor, Blend)
+            or observed_steps >= self.training_set.lengths.max()
+        ):
+            return {}
+        _, horizon, _ = draft.forecasts.shape
+        with limited_cores(1):
+            of_networks = truncate_or_repeat_last(
+                self.predictor.network_weight(observed_steps), horizon
+            )
+        of_course = (
+            draft.followed.weight[0] if draft.followed else np.zeros(draft.forecasts[0].shape)
+        )
+        parts = {
+            "the run's own course": of_course,
+            "recurrent networks": (1 - of_course) * of_networks,
+            "whole-case regression": (1 - of_course) * (1 - of_networks),
+        }
+        is_quantity = self.features.mask(self.features.quantities)
+        return {name: float(weight[:, is_quantity].mean()) for name, weight in parts.items()}
 
     def _followed(
         self, histories: np.ndarray, conditions: np.ndarray, horizon: int
@@ -222,8 +269,7 @@ class Forecaster:
             return None
         leads = max(horizon, validation.forecasts.shape[1])
         base = self._from_other_cases(histories, conditions, leads)
-        followed = validation.following.follow(histories, base)
-        return Followed(*(part[..., :horizon, :] for part in followed))
+        return validation.following.follow(histories, base).until(horizon)
 
     def _predict(self, histories: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
         """Return scaled forecasts, as (cases, horizon, features)."""
@@ -261,50 +307,16 @@ class Forecaster:
             )
 
     @cached_property
-    def _laws(self) -> Laws | None:
-        return Laws.of(self.training_set) if self.follows_the_run else None
+    def _laws(self) -> list[Laws | ShareLaw]:
+        kinds = (Laws, ShareLaw) if self.follows_the_run else ()
+        return [laws for kind in kinds if (laws := kind.of(self.training_set))]
 
     @cached_property
     def _courses(self) -> Courses | None:
         has_quantities = not self.training_set.is_size_bin.all()
         return Courses(self.training_set) if self.follows_the_run and has_quantities else None
 
-    def _typical_margins(
-        self, observed_steps: int, until: int, level: float, whole_trajectory: bool
-    ) -> np.ndarray:
-        """Return how far each feature's band reaches at the last step, as a share of its value.
-
-        It is the median over the training cases, each forecast as if it were new.
-        """
-        validation = self._cross_validate(observed_steps)
-        horizon = until + 1 - observed_steps
-        final_half_width = validation.band(horizon, level, whole_trajectory).half_width[-1]
-        widening = bands.widening_factor(validation.neighbours.training_distance_ratio)
-        half_widths = final_half_width * widening[:, None]  # (cases, features)
-        last_lead = min(horizon, validation.forecasts.shape[1]) - 1
-        final = validation.forecasts[:, last_lead]
-        if validation.following:
-            at_end = Followed(*(part[:, last_lead] for part in validation.following.left_out))
-            half_widths = at_end.half_widths(half_widths, len(final))
-        unscale = self.training_set.scaler.unscale
-        lower, upper = unscale(final - half_widths), unscale(final + half_widths)
-        return np.median(outlook.relative_margins(lower, unscale(final), upper), axis=0)
-
     def _perturbed_ensemble(
-        self, histories: np.ndarray, conditions: np.ndarray, horizon: int
+        self, history: np.ndarray, conditions: np.ndarray, horizon: int
     ) -> Ensemble:
-        """Forecast a batch of one case from noisy copies of its history, as the paper does."""
-        _, steps, features = histories.shape
-        member_size = (steps + horizon) * features
-        count = np.clip(
-            MAX_ENSEMBLE_VALUES // member_size, MIN_ENSEMBLE_MEMBERS, MAX_ENSEMBLE_MEMBERS
-        )
-        noise = np.random.default_rng(0).normal(0, PERTURBATION_SIGMA, (count, steps, features))
-        inputs = histories + noise
-        batch_count = min(count, count * member_size // MAX_BATCH_VALUES + 1)
-        members = [
-            self._predict(batch, conditions.repeat(len(batch), axis=0), horizon)
-            for batch in np.array_split(inputs, batch_count)
-        ]
-        unscale = self.training_set.scaler.unscale
-        return Ensemble(unscale(inputs), unscale(np.concatenate(members)))
+        return perturbed_ensemble(self.training_set, history, conditions, horizon, self._predict)

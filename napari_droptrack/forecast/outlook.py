@@ -1,23 +1,20 @@
 """Say what a simulation run will end at, and whether that is known well enough to stop it.
 
-The band is a forecast's prediction interval. A margin is the distance from the forecast to the
-band's further edge, as a share of the forecast. The quantities are the features other than the size
-bins, and a run may stop once all their final margins are within the user's tolerance.
+The band is a forecast's prediction interval. The quantities are the features other than the size
+bins. `stopping` has the rule, and says what an end and a margin are.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.results import Forecast
-from napari_droptrack.support.errors import InputError
+from napari_droptrack.forecast.stopping import Ends, Rehearsal, Stopping, risk
 
-# Margins are measured for this many evenly spaced numbers of observed steps, and as many late ones.
-TRIED_STARTS = 9
-TINY = 1e-300  # prevents a division by zero, or the logarithm of zero
+MAX_PROJECTED_STEPS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,137 +22,168 @@ class Outlook:
     """A run's final values and a verdict, from `Forecaster.outlook`. `print` shows it in words."""
 
     forecast: Forecast
-    tolerance: float  # the share of a final value by which its band may reach to either side
-    table: pd.DataFrame  # the rows of outlook.csv
+    tolerances: np.ndarray  # by feature, as a share of its end; infinite for one that has no say
+    window: range  # the steps whose mean is the end
+    ends: Ends
+    rehearsal: Rehearsal | None  # if the run has begun, and the training cases reach its end
+
+    @property
+    def tolerance(self) -> float | dict[str, float]:
+        """The share that all the quantities have, or else that of each one that has a say."""
+        return wording.tolerance_by_name(self.forecast.features, self.tolerances)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The rows of outlook.csv."""
+        forecast, margins = self.forecast, self.ends.margins
+        features = forecast.features
+        # A feature without a say is shown against the widest tolerance.
+        has_say = np.isfinite(self.tolerances)
+        tolerances = np.where(has_say, self.tolerances, self.tolerances[has_say].max())
+        is_within = margins <= tolerances
+        steps, projected = self._projection
+        from_steps = [
+            _first(steps, column) if needed else None
+            for column, needed in zip(
+                (projected <= tolerances).T, has_say & ~is_within, strict=True
+            )
+        ]
+        columns = {
+            "case": forecast.case,
+            "feature": features.names,
+            "forecast": self.ends.values,
+            "lower": self.ends.lower,
+            "upper": self.ends.upper,
+            "within_tolerance": is_within,
+            "unit": [features.unit(name) for name in features.names],
+            "step": self.window[-1],
+            "time": float(features.clock.time(self.window[-1])),
+            "margin": margins,
+            "within_from_step": pd.array(from_steps, "Int64"),
+            "tolerance": np.where(has_say, self.tolerances, np.nan),
+            "averaged_from_step": self.window.start,
+        }
+        return pd.DataFrame(columns)
 
     @property
     def quantities(self) -> pd.DataFrame:
-        """The rows of `table` that decide the verdict."""
+        """The rows of `table` other than the size shares."""
         return self.table[self.table.feature.isin(self.forecast.features.quantities)]
 
     @property
+    def risk(self) -> float:
+        """A bound on the chance that any quantity ends outside its tolerance, if the band holds."""
+        return float(self._risk(self.ends.margins))
+
+    @property
     def may_stop(self) -> bool:
-        """Whether every quantity is within the tolerance, and the forecast has no caution."""
-        return bool(self.quantities.within_tolerance.all()) and not self.forecast.cautions
+        """Whether all the quantities are safely within their tolerances, with no caution."""
+        is_late_enough = len(self.forecast.observed) >= self._min_observed_steps
+        return self._is_known and is_late_enough and not self.forecast.cautions
+
+    @cached_property
+    def stopping(self) -> Stopping | None:
+        """What the same rule would have done for the training cases."""
+        return self.rehearsal.stopping(self.tolerances, self._within) if self.rehearsal else None
 
     @property
     def verdict(self) -> str:
-        within = f"within {wording.percent(self.tolerance)}"
+        end = "its end" if len(self.window) == 1 else "its final mean"
         if self.may_stop:
-            return f"You may stop this run: its end is known {within}."
-        too_wide = self.quantities[~self.quantities.within_tolerance]
-        if too_wide.empty:
-            return f"Its end is forecast {within}, but see the caution before you stop it."
+            return f"You may stop this run: {end} is known {self._within}."
+        if self._is_known and self.forecast.cautions:
+            known = f"{end.capitalize()} is forecast {self._within}"
+            return f"{known}, but see the caution before you stop it."
         if len(self.forecast.observed) == 0:
-            return f"Without running it, its end is not known {within}."
-        if too_wide.within_from_step.isna().any():
-            return f"Keep it running: its end will typically not be known {within} beforehand."
-        step = wording.describe_step(self.forecast.features, too_wide.within_from_step.max())
-        return f"Keep it running: its end will typically be known {within} from {step}."
+            return f"Without running it, {end} is not known {self._within}."
+        steps, projected = self._projection
+        is_known = self._risk(projected) <= 1 - self.forecast.level
+        step = _first(steps, is_known & (steps + 1 >= self._min_observed_steps))
+        when = "its end" if step is None else wording.describe_step(self.forecast.features, step)
+        if self._is_known:
+            return f"Keep it running until {when}: sooner stops were too often wrong in training."
+        if self.table.within_tolerance[np.isfinite(self.tolerances)].all():
+            return (
+                f"Keep it running: each quantity's band is {self._within}, but together they have "
+                f"up to a {self.risk:.1%} chance that one ends outside."
+            )
+        if step is None:
+            return f"Keep it running: {end} will typically not be known {self._within} beforehand."
+        return f"Keep it running: {end} will typically be known {self._within} from {when}."
 
     @property
     def readable(self) -> pd.DataFrame:
         """The quantities as a table of text, in convenient units."""
         forecast = self.forecast
-        band = f"{wording.percent(forecast.level)} band"
+        true_ends = np.vstack([forecast.observed, forecast.truth])[self.window.start :]
+        is_mean = len(self.window) > 1
         rows = []
         for index, row in self.quantities.to_dict("index").items():
-            if row["within_tolerance"]:
-                within = "yes"
-            elif pd.isna(row["within_from_step"]):
-                within = "no"
-            else:
-                within = f"from step {row['within_from_step']}"
             final = wording.estimate(row["forecast"], row["lower"], row["upper"], row["unit"])
             texts = {
                 "": wording.feature_name(forecast.features, row["feature"]),
-                "Ends at": f"{final.value} {final.unit}",
-                band: f"{final.lower} to {final.upper} {final.unit}",
-                f"Within {wording.percent(self.tolerance)}": within,
+                "Mean" if is_mean else "Ends at": f"{final.value} {final.unit}",
+                f"{wording.percent(forecast.level)} band": (
+                    f"{final.lower} to {final.upper} {final.unit}"
+                ),
             }
+            if isinstance(self.tolerance, dict):
+                has_say = pd.notna(row["tolerance"])
+                texts["Tolerance"] = wording.percent(row["tolerance"]) if has_say else "any"
+                texts["Within it"] = _when_within(row) if has_say else ""
+            else:
+                texts[f"Within {wording.percent(self.tolerance)}"] = _when_within(row)
             if forecast.has_ended:
-                true_value = forecast.truth[-1, index]
-                truth = wording.estimate(true_value, row["lower"], row["upper"], row["unit"])
-                texts["Truly ended at"] = f"{truth.value} {truth.unit}"
+                true_end = true_ends[:, index].mean()
+                truth = wording.estimate(true_end, row["lower"], row["upper"], row["unit"])
+                texts["True mean" if is_mean else "Truly ended at"] = f"{truth.value} {truth.unit}"
             rows.append({name: text.strip() for name, text in texts.items()})
         return pd.DataFrame(rows)
 
     @property
     def heading(self) -> str:
         forecast = self.forecast
-        end = wording.describe_step(forecast.features, forecast.steps[-1])
-        return f"{forecast.case} at {end}, from {len(forecast.observed)} observed steps"
+        end = f"at {wording.describe_step(forecast.features, self.window[-1])}"
+        if len(self.window) > 1:
+            end = f"averaged over steps {self.window.start} to {self.window[-1]}"
+        return f"{forecast.case} {end}, from {len(forecast.observed)} observed steps"
 
     def __str__(self) -> str:
         return "\n".join([f"{self.heading}:", wording.aligned_table(self.readable), self.verdict])
 
+    @property
+    def _within(self) -> str:
+        return wording.within(self.tolerance)
 
-def relative_margins(lower: np.ndarray, values: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """Return the distance from a forecast to its band's further edge, as a share of its value."""
-    margin = np.maximum(upper - values, values - lower)
-    size = np.maximum(np.abs(values), 1e-12 * margin + TINY)  # a forecast may be zero
-    return margin / size
+    def _risk(self, margins: np.ndarray) -> np.ndarray:
+        return risk(margins, self.tolerances, self.forecast.level, self.forecast.band.cases)
 
+    @property
+    def _is_known(self) -> bool:
+        return self.risk <= 1 - self.forecast.level
 
-def assess(
-    forecast: Forecast, tolerance: float, typical_margins: Callable[[int], np.ndarray]
-) -> Outlook:
-    """Compare the margins at a forecast's last step with the tolerance.
+    @cached_property
+    def _min_observed_steps(self) -> int:
+        return self.rehearsal.min_observed_steps(self.tolerances) if self.rehearsal else 0
 
-    `typical_margins(n)` gives the margins of a typical left-out case after n observed steps.
-    """
-    if not 0 < tolerance < 1:
-        raise InputError(f"the tolerance is a share, such as 0.1 for 10%, not {tolerance:g}")
-    features = forecast.features
-    margins = relative_margins(forecast.lower[-1], forecast.values[-1], forecast.upper[-1])
-    steps = _steps_when_within_tolerance(forecast, margins, tolerance, typical_margins)
-    last_rows = forecast.table.tail(len(margins)).reset_index(drop=True)
-    table = last_rows[["case", "feature", "forecast", "lower", "upper"]].assign(
-        within_tolerance=margins <= tolerance,
-        unit=[features.unit(name) for name in features.names],
-        step=last_rows.step,
-        time=last_rows.time,
-        margin=margins,
-        within_from_step=pd.array(steps, "Int64"),
-    )
-    return Outlook(forecast, tolerance, table)
+    @cached_property
+    def _projection(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return some later steps, and the margins that the run will typically have at each."""
+        now, last = len(self.forecast.observed), self.window[-1]
+        if self.rehearsal is None or now >= last:
+            return np.empty(0, int), np.empty((0, len(self.tolerances)))
+        counts = np.unique(np.linspace(now, last, MAX_PROJECTED_STEPS).round().astype(int))
+        typical = self.rehearsal.typical_margins(counts)
+        # A run whose margin is wider than is typical now is taken to stay wider by that factor.
+        excess = np.maximum(self.ends.margins / (typical[0] + 1e-12), 1)
+        return counts[1:] - 1, excess * typical[1:]  # Steps are numbered from 0.
 
 
-def _steps_when_within_tolerance(
-    forecast: Forecast,
-    margins: np.ndarray,
-    tolerance: float,
-    typical_margins: Callable[[int], np.ndarray],
-) -> np.ndarray:
-    """Return the step at which each quantity's margin will typically fall to the tolerance.
+def _first(steps: np.ndarray, is_met: np.ndarray) -> int | None:
+    return int(steps[is_met.argmax()]) if is_met.any() else None
 
-    It is NaN where the margin is within the tolerance already, or never will be.
-    """
-    found_steps = np.full(len(margins), np.nan)
-    is_quantity = forecast.features.mask(forecast.features.quantities)
-    is_too_wide = (margins > tolerance) & is_quantity
-    observed_steps, until = len(forecast.observed), int(forecast.steps[-1])
-    if not (observed_steps and is_too_wide.any()):
-        return found_steps
-    # A case whose margin is wider than is typical now is taken to stay wider by that factor.
-    ratio = margins / tolerance
-    excess_factor = np.maximum(ratio / (typical_margins(observed_steps) / tolerance + TINY), 1)
-    # Try ever longer histories, until each margin over the tolerance (the ratio) has fallen to 1.
-    even_starts = np.linspace(1, until, TRIED_STARTS)
-    late_starts = until + 1 - np.geomspace(1, until / 4 + 1, TRIED_STARTS)  # in the last quarter
-    starts = np.union1d(even_starts.round(), late_starts.round()).astype(int)
-    previous_start = observed_steps
-    for start in starts[starts > observed_steps].tolist():
-        previous_ratio = ratio
-        ratio = excess_factor * (typical_margins(start) / tolerance)
-        for feature in np.flatnonzero(is_too_wide & (ratio <= 1)):
-            # Interpolate on a log-log scale to the number of steps at which the ratio is 1.
-            log_ratios = np.log([ratio[feature] + TINY, previous_ratio[feature]])
-            needed_steps = np.exp(np.interp(0, log_ratios, np.log([start, previous_start])))
-            last_needed_step = np.ceil(needed_steps - 1e-9) - 1  # steps are numbered from 0
-            found_steps[feature] = max(last_needed_step, previous_start)
-            is_too_wide[feature] = False
-        if not is_too_wide.any():
-            break
-        previous_start = start
-    return found_steps
+
+def _when_within(row: dict) -> str:
+    if row["within_tolerance"]:
+        return "yes"
+    return "no" if pd.isna(row["within_from_step"]) else f"from step {row['within_from_step']}"

@@ -4,10 +4,10 @@ The band is the calibrated prediction interval. The ensemble is a set of forecas
 of the observed steps, as in "the paper": the mixer paper that docs/methods.md cites.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,10 @@ from napari_droptrack.forecast.bands import Band
 from napari_droptrack.forecast.conservation import Laws
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.data.training_set import TrainingSet, pad_with_nan
+from napari_droptrack.forecast.perturbation import Ensemble
+from napari_droptrack.forecast.share_law import ShareLaw
 
 SPREAD_SIGMAS = 1.96  # the paper's 95% spread, in standard deviations of its ensemble
-
-
-class Ensemble(NamedTuple):
-    """Noisy copies of the observed steps, as in the paper, and the forecast from each."""
-
-    inputs: np.ndarray  # (members, steps, features)
-    members: np.ndarray  # (members, forecast steps, features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +41,7 @@ class Forecast:
     cautions: list[str]  # reasons not to trust it
     notes: list[str]  # on how the case was read and used
     ensemble: Ensemble | None = None
-    own_course_share: float = 0  # the weight of what the run itself has lately done
+    weights: Mapping[str, float] = field(default_factory=dict)  # of a default model's parts
 
     @classmethod
     def from_scaled(
@@ -56,14 +51,14 @@ class Forecast:
         observed: np.ndarray,
         scaled: np.ndarray,
         band: Band,
-        laws: Laws | None,
+        laws: Sequence[Laws | ShareLaw],
         **other_fields: Any,
     ) -> "Forecast":
         """Build a forecast from a model's output and band, in the training set's scaled units."""
         values = training_set.unscale_and_clip(scaled, observed)
-        if laws is not None:
-            doubts = training_set.scaler.unscale(scaled + band.half_width) - values
-            values = laws.obeyed(values, observed, doubts)
+        doubts = training_set.scaler.unscale(scaled + band.half_width) - values
+        for kind in laws:
+            values = kind.obeyed(values, observed, doubts)
         centre = training_set.scaler.scale(values)
         lower = training_set.unscale_and_clip(centre - band.half_width, observed, is_band_edge=True)
         upper = training_set.unscale_and_clip(centre + band.half_width, observed, is_band_edge=True)
@@ -133,7 +128,7 @@ class Forecast:
         edges = self.features.diameters
         edges = np.full(len(shares) + 1, np.nan) if edges is None else edges
         sizes = rows[["case", "step", "time", "feature"]].assign(
-            diameter_from=edges[:-1], diameter_to=edges[1:], unit=self.features.unit("d32")
+            diameter_from=edges[:-1], diameter_to=edges[1:], unit=self.features.diameter_unit
         )
         return sizes.join(rows[["forecast", "lower", "upper", "truth"]])
 
@@ -150,7 +145,7 @@ class Forecast:
             "measured_coverage": dict(zip(names, self.coverage.tolist(), strict=True)),
             "mean_width": dict(zip(names, mean_width.tolist(), strict=True)),
             "conditions_gain": self.conditions_gain,
-            "own_course_share": self.own_course_share,
+            "weights": dict(self.weights),
             "cautions": self.cautions,
             "notes": self.notes,
         }

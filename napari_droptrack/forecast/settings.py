@@ -53,11 +53,14 @@ class ForecastSettings(Options):
         "none", "Smooths training cases and observed steps, apart from size shares."
     )
     smoothing_window: int = option(5, "Width of the smoothing, in steps.", ge=3)
-    bins: int = option(10, "Number of size bins derived from drop volumes.", ge=2, le=100)
+    bins: int = option(
+        10, "Number of size bins derived from drop volumes or size classes.", ge=2, le=100
+    )
     bin_edges: tuple[float, ...] | None = option(
         None, "Bin edges as log10(V / V_cap), between commas. Drops outside them get no share."
     )
     capillary_volume: float = option(1.0, "V_cap, in the unit of the volumes.", gt=0)
+    bin_unit: str | None = option(None, "The unit of length in which V_cap is given, such as m.")
     trim_bins: bool = option(False, "Drop the edge bins that are empty in every training case.")
 
     hidden_size: int = option(
@@ -98,16 +101,16 @@ class ForecastSettings(Options):
         if edges is not None and (len(edges) < 3 or sorted(set(edges)) != list(edges)):
             raise InputError("bin_edges must be three or more rising numbers")
 
-    def unused(self, has_volumes: bool) -> set[str]:
+    def unused(self, has_sizes: bool) -> set[str]:
         """Return the names of the settings that have no effect, given the others and the cases."""
         architecture = PAPER_MODELS.get(self.model)
         unused: set[str] = set()
         if self.smoothing == "none":
             unused.add("smoothing_window")
-        if self.bin_edges or not has_volumes:
+        if self.bin_edges or not has_sizes:
             unused.add("bins")
         if not self.bin_edges:
-            unused.add("capillary_volume")
+            unused.update(("capillary_volume", "bin_unit"))
         if architecture is None:
             unused.update(self.tagged("paper"))
         if architecture is None or not architecture.has_decoder:
@@ -166,6 +169,4 @@ def preset(mixer: str, model: str = "default") -> ForecastSettings:
         raise InputError(f"there is no preset {mixer!r}; choose {' or '.join(PRESETS)}")
     tuned = dict(zip(_TABLE_2_COLUMNS, _TABLE_2.get((mixer, model), ()), strict=False))
     changes = _PAPER_WINDOWS_AND_BINS[mixer] | tuned
-    return ForecastSettings().changed(
-        model=model, stride=1, length_unit="m", time_unit="s", **changes
-    )
+    return ForecastSettings().changed(model=model, stride=1, bin_unit="m", **changes)

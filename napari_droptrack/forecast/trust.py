@@ -5,10 +5,8 @@ A history is a case's observed steps, smoothed and scaled: (steps, features), or
 is a forecast's prediction interval.
 """
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -26,12 +24,6 @@ USUAL_DISTANCE_QUANTILE = 0.9
 MIN_USUAL_DISTANCE = 0.3  # in units in which two training cases are about 1 apart
 MIN_SPREAD = 0.01  # cases that agree within this share of a feature's range are not told apart
 MAX_CONDITION_EXCESS = 0.25  # how far a condition may lie outside its training range, in ranges
-LOOK_BACK_SHARE = 0.1  # a run is checked against the forecast from one to two such shares before
-SURPRISE_LEVEL = 0.95
-MIN_SURPRISING_STEPS = 3  # fewer values outside a band may be noise
-MIN_SURPRISE = 0.01  # a smaller share of a feature's range is none
-SURPRISE_WIDENING = 1.25  # the band grows by this × the miss, in half-widths,
-MAX_MISS = 3  # up to so many
 TRAINED_ON_CAUTION = (
     "this case was in training, so the forecast is better than a new case would get"
 )
@@ -83,23 +75,32 @@ class Neighbours:
         return np.sqrt(squares)
 
 
-def extra_half_width(
-    training_set: TrainingSet, history: np.ndarray, distance_ratio: float, horizon: int
+def extra_half_widths(
+    training_set: TrainingSet, histories: np.ndarray, distance_ratios: np.ndarray, horizon: int
 ) -> np.ndarray:
-    """Return the extra half-width of the band for a case outside the training cases' range.
+    """Return the extra half-width of the band for each case outside the training cases' range.
 
     Every model pulls such a case back towards them, although it may stay outside. The extra is its
     distance from that range at the last observed step, times the later growth of their standard
     deviation. It is phased in between half of `MAX_USUAL_DISTANCE_RATIO` and all of it.
     """
-    observed_steps = len(history)
+    observed_steps = histories.shape[1]
     cases = truncate_or_repeat_last(training_set.full_length_cases(), observed_steps + horizon)
     cases_now, cases_later = cases[:, observed_steps - 1], cases[:, observed_steps:]
-    now = history[-1]
+    now = histories[:, -1:]
     distance_outside = np.abs(now - now.clip(cases_now.min(axis=0), cases_now.max(axis=0)))
     growth = (cases_later.std(axis=0) + MIN_SPREAD) / (cases_now.std(axis=0) + MIN_SPREAD)
-    ramp = np.clip(2 * distance_ratio / MAX_USUAL_DISTANCE_RATIO - 1, 0, 1)
+    ramp = np.clip(2 * distance_ratios / MAX_USUAL_DISTANCE_RATIO - 1, 0, 1)[:, None, None]
     return ramp * distance_outside * np.maximum(growth, 1)
+
+
+def conditions_out_of_range(training_set: TrainingSet, conditions: np.ndarray) -> list[str]:
+    """Name those of a run's conditions that lie well outside the training cases' range."""
+    # The scaled conditions of the training cases span -0.5 to 0.5.
+    is_outside = np.abs(training_set.scale_conditions(conditions)) > 0.5 + MAX_CONDITION_EXCESS
+    is_constant = np.ptp(training_set.conditions, axis=0) == 0
+    is_outside = np.where(is_constant, conditions != training_set.conditions[0], is_outside)
+    return list(compress(training_set.features.conditions, is_outside))
 
 
 def cautions(
@@ -111,48 +112,21 @@ def cautions(
             f"unlike the training cases: {distance_ratio:.3g} times as far from them as they are "
             "from each other, so the band is widened and may still not hold"
         )
-    # The scaled conditions of the training cases span -0.5 to 0.5.
-    is_outside = np.abs(training_set.scale_conditions(conditions)) > 0.5 + MAX_CONDITION_EXCESS
-    is_constant = np.ptp(training_set.conditions, axis=0) == 0
-    is_outside = np.where(is_constant, conditions != training_set.conditions[0], is_outside)
-    for condition in np.array(training_set.features.conditions)[is_outside]:
+    for condition in conditions_out_of_range(training_set, conditions):
         yield f"{condition} lies well outside its range in the training cases"
     last_calibrated = training_set.calibrated_length - 1
     if until > last_calibrated:
         yield f"the horizon is past the training cases: beyond step {last_calibrated} it is a guess"
 
 
-class Surprise(NamedTuple):
-    """What follows if a run's latest values have left the band that was forecast for them."""
-
-    widening: np.ndarray | float = 1  # of each feature's band
-    cautions: Sequence[str] = ()
-
-
-def earlier_start(observed_steps: int, length: int) -> int:
-    """Return the number of steps from which to forecast a run's latest values again.
-
-    It moves in strides, so that a run that is watched needs few more cross-validations.
-    """
-    stride = math.ceil(length * LOOK_BACK_SHARE)
-    return stride * ((observed_steps - max(stride, MIN_SURPRISING_STEPS)) // stride)
-
-
-def surprise(
-    features: Features, errors: np.ndarray, half_width: np.ndarray, start: int
-) -> Surprise:
-    """Judge the (steps, features) errors of an earlier forecast by the median of the later half."""
-    latest = slice(-max(len(errors) // 2, MIN_SURPRISING_STEPS), None)
-    misses = np.abs(np.median(errors[latest] / (half_width[latest] + MIN_SURPRISE), axis=0))
-    has_left = (misses > 1) & features.mask(features.quantities)
-    if not has_left.any():
-        return Surprise()
-    names = (wording.feature_name(features, name) for name in compress(features.names, has_left))
-    caution = (
-        f"its latest {' and '.join(names)} left the band that was forecast from step {start - 1}, "
-        "so the band is widened and may still not hold"
-    )
-    return Surprise(np.where(has_left, SURPRISE_WIDENING * misses.clip(max=MAX_MISS), 1), [caution])
+def surprise_cautions(features: Features, has_left: np.ndarray, start: int) -> Iterator[str]:
+    """Yield a sentence on any features that left the band from `start` observed steps."""
+    names = [wording.feature_name(features, name) for name in compress(features.names, has_left)]
+    if names:
+        yield (
+            f"its latest {' and '.join(names)} left the band that was forecast from step "
+            f"{start - 1}, so the band is widened and may still not hold"
+        )
 
 
 def was_in_training(training_set: TrainingSet, case: Case) -> bool:

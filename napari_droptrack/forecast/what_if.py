@@ -4,7 +4,7 @@ Conditions are fixed inputs such as a stirring speed. The runs are also ranked b
 how much running each would tell the model. A case is a run that the model was trained on.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ from napari_droptrack.forecast.data.training_set import (
 )
 from napari_droptrack.forecast.models.from_conditions import ConditionsModel
 from napari_droptrack.forecast.results import Forecast
+from napari_droptrack.forecast.share_law import ShareLaw
 from napari_droptrack.support.errors import InputError
 
 MAX_RUNS = 1000
@@ -40,14 +41,20 @@ class WhatIf:
     def heading(self) -> str:
         first = self.forecasts[0]
         end = wording.describe_step(first.features, first.steps[-1])
-        return f"At {end}, with the {first.band_name}. The first run would teach the most:"
+        advice = "The first run would teach the most"
+        if self.ranking.outside_range[0]:
+            advice = "These are guesses, as no run is within the training range"
+        return f"At {end}, with the {first.band_name}. {advice}:"
 
     @property
     def readable(self) -> pd.DataFrame:
         """Each run's information gain and its first few final values, as a table of text."""
         features = self.forecasts[0].features
         table = self.ranking[["case"]].set_axis(["Run"], axis=1)
-        table["Teaches"] = self.ranking.information_bits.map("{:.1f} bits".format)
+        table["Teaches"] = [
+            f"⚠ {outside} out of range" if outside else f"{bits:.1f} bits"
+            for bits, outside in self.ranking[["information_bits", "outside_range"]].to_numpy()
+        ]
         for name in features.quantities[:MAX_SHOWN_QUANTITIES]:
             table[wording.feature_name(features, name)] = [
                 _format_final_value(forecast, name) for forecast in self.forecasts
@@ -69,7 +76,7 @@ def forecast_and_rank(
     runs: Mapping[str, Mapping[str, float]],
     until: int,
     level: float,
-    laws: Laws | None,
+    laws: Sequence[Laws | ShareLaw],
 ) -> WhatIf:
     """Forecast each run from its conditions, and rank the runs by their information gain."""
     features = training_set.features
@@ -89,7 +96,11 @@ def forecast_and_rank(
     band = validation.band(until + 1, level, whole_trajectory=False)
     no_steps = np.empty((0, len(features.names)))  # these runs have no history, and no truth
     distance_ratios = validation.neighbours.distance_ratio(no_steps[None], scaled_conditions)
-    order, bits = model.rank_by_information(scaled_conditions)
+    # The further a run lies from the cases, the more it seems to teach, though it may be a typo.
+    outside = np.array(
+        [" and ".join(trust.conditions_out_of_range(training_set, run)) for run in conditions]
+    )
+    order, bits = model.rank_by_information(scaled_conditions, is_last=outside != "")
     forecasts = []
     for index in order:
         cautions = trust.cautions(training_set, distance_ratios[index], conditions[index], until)
@@ -115,7 +126,8 @@ def forecast_and_rank(
     for name in dict.fromkeys(name for run in runs.values() for name in run):
         if name_key(name) not in trained_keys:
             notes.append(f"{name} has no effect here, as the model was trained without it")
-    return WhatIf(forecasts, pd.concat([ranks, ranked_conditions], axis=1), notes)
+    ranking = pd.concat([ranks, ranked_conditions], axis=1).assign(outside_range=outside[order])
+    return WhatIf(forecasts, ranking, notes)
 
 
 def _cross_validate(training_set: TrainingSet) -> CrossValidation:

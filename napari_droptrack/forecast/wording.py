@@ -4,7 +4,7 @@ A feature is one of the series that are forecast, such as the drop count or a si
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,12 @@ import pandas as pd
 from napari_droptrack.forecast.data.features import Features
 
 MAX_SHOWN_NOTES = 5
-_NAMES_IN_WORDS = {"ND": "drop count", "IA": "interfacial area", "d32": "Sauter diameter"}
+_NAMES_IN_WORDS = {
+    "ND": "drop count",
+    "IA": "interfacial area",
+    "d32": "Sauter diameter",
+    "dv50": "median diameter by volume",
+}
 _METRES_PER_UNIT = {"m": 1.0, "mm": 1e-3, "µm": 1e-6, "nm": 1e-9}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -34,7 +39,7 @@ def feature_name(features: Features, feature: str) -> str:
     index = list(features.shares).index(feature)
     if features.diameters is None:
         return f"share in size bin {index + 1} of {len(features.shares)}"
-    factor, unit = convenient_unit(np.median(features.diameters), features.unit("d32"))
+    factor, unit = convenient_unit(np.median(features.diameters), features.diameter_unit)
     low = _format_number(factor * features.diameters[index])
     high = _format_number(factor * features.diameters[index + 1])
     sizes = f"{low}\N{EN DASH}{high}"
@@ -99,6 +104,21 @@ def percent(share: float) -> str:
     return f"{100 * share:.4g}%"
 
 
+def tolerance_by_name(features: Features, tolerances: np.ndarray) -> float | dict[str, float]:
+    """Return the tolerance that all the quantities share, or else each finite one by its name."""
+    of_quantities = np.unique(tolerances[features.mask(features.quantities)])
+    if len(of_quantities) == 1:
+        return float(of_quantities[0])
+    pairs = zip(features.names, tolerances.tolist(), strict=True)
+    return {name: share for name, share in pairs if math.isfinite(share)}
+
+
+def within(tolerance: float | dict[str, float]) -> str:
+    if isinstance(tolerance, dict):
+        return "within the tolerances"
+    return f"within {percent(tolerance)}"
+
+
 def describe_step(features: Features, step: int) -> str:
     """Name a step with its time, such as "step 79 (time 0.79 s)"."""
     time, unit = features.clock.time(step), features.unit("time")
@@ -108,6 +128,12 @@ def describe_step(features: Features, step: int) -> str:
         return f"step {step} ({time:,.0f} in the file)"
     when = f"time {time:.4g} {unit}".strip()
     return f"step {step} ({when})"
+
+
+def describe_weights(weights: Mapping[str, float]) -> str:
+    """Say how much each part of a model counts in a forecast."""
+    parts = ", ".join(f"{weight:.0%} {part}" for part, weight in weights.items())
+    return f"the forecast is {parts}"
 
 
 def bulleted_notes(notes: Sequence[str]) -> str:

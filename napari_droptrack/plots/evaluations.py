@@ -13,12 +13,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import wasserstein_distance
 
-from napari_droptrack.forecast import wording
+from napari_droptrack.forecast import standings
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.results import Forecast, forecast_table
 from napari_droptrack.plots import figures, series
 from napari_droptrack.plots.figures import GREY, escape_text, legend_below
-from napari_droptrack.plots.forecasts import MAX_PANELS, ensemble_std, size_bars
+from napari_droptrack.plots.forecasts import MAX_PANELS, correlation, ensemble_std, size_bars
 from napari_droptrack.support.errors import InputError
 
 MAX_PLOTTED_RUNS = 8  # the bands of more runs could not be told apart
@@ -59,18 +59,23 @@ def rollouts(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.Data
     return rows
 
 
-def bins(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    """Draw the rollouts of the fullest size bins (the paper's figures 12 and 13)."""
-    shares = _require_shares(forecasts)
+def fullest_bins(forecasts: Sequence[Forecast]) -> list[str]:
+    """Name as many of the fullest size bins as one figure holds, in order of size."""
+    shares = list(forecasts[0].features.shares)
     mean_shares = forecast_table(forecasts).groupby("feature").truth.mean()[shares]
-    fullest = mean_shares.nlargest(MAX_PANELS).index
-    shown = [name for name in shares if name in fullest]  # in order of size
+    return [name for name in shares if name in mean_shares.nlargest(MAX_PANELS)]
+
+
+def bins(axes: Axes, forecasts: Sequence[Forecast], shown: Sequence[str] = ()) -> pd.DataFrame:
+    """Draw the rollouts of some size bins, or the fullest (the paper's figures 12 and 13)."""
+    _require_shares(forecasts)
+    shown = shown or fullest_bins(forecasts)
     panels = figures.panels(axes, len(shown))
     tables = []
     for panel, name in zip(panels, shown, strict=True):
         tables.append(_draw_truths_and_forecasts(panel, forecasts, name))
         panel.set_title(panel.get_ylabel().removesuffix(" (%)"), fontsize="medium")
-        panel.set_ylabel("% of drops")
+        panel.set_ylabel(f"% of {forecasts[0].features.shares_of}")
     legend_below(panels[0])
     return pd.concat(tables)
 
@@ -83,6 +88,9 @@ def histograms(axes: Axes, forecasts: Sequence[Forecast], step: int | None = Non
     for panel, forecast in zip(panels, forecasts, strict=False):
         tables.append(size_bars(panel, forecast, step))
         panel.set_title(f"{escape_text(forecast.case)}\n{panel.get_title()}", fontsize="medium")
+    if len(forecasts) > MAX_PANELS:
+        title = f"the first {MAX_PANELS} of {len(forecasts)} cases"
+        panels[0].figure.suptitle(title, fontsize="medium")
     legend_below(panels[0])
     return pd.concat(tables)
 
@@ -158,33 +166,32 @@ def spread(axes: Axes, forecasts: Sequence[Forecast], feature: str) -> pd.DataFr
     spreads = np.concatenate([ensemble_std(forecast, feature) for forecast in forecasts])
     residual = (rows.forecast - rows.truth).abs()
     rows = rows[["case", "step"]].assign(spread=spreads, residual=residual).dropna()
+    by_case = {}
     for case, points in rows.groupby("case", sort=False):
-        axes.plot(points.spread, points.residual, ".", markersize=3, label=escape_text(str(case)))
-    varies = rows.spread.std() > 0 and rows.residual.std() > 0
-    pearson = rows.spread.corr(rows.residual) if varies else np.nan
+        by_case[case] = correlation(points)
+        label = escape_text(f"{case} (r = {by_case[case]:.2f})")
+        axes.plot(points.spread, points.residual, ".", markersize=3, label=label)
+    pearson = correlation(rows)
     series.label_feature(axes, features, feature, "error in ")
     axes.xaxis.set_major_formatter(axes.yaxis.get_major_formatter())
     axes.set_xlabel("standard deviation of the ensemble")
     axes.set_title(f"Pearson's r = {pearson:.2f}", loc="left", fontsize="medium")
     legend_below(axes, markerscale=3)
-    return rows.assign(pearson=pearson)
+    return rows.assign(pearson=pearson, pearson_of_case=rows.case.map(by_case))
 
 
 def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFrame:
     """Draw each method's relative RMSE as bars: overall, by quantity, and in the size shares.
 
-    `metrics` has a row per method and feature. The errors of the shares are pooled as squares.
+    `metrics` has a row per method and feature.
     """
-    squares = metrics.pivot_table("relative_rmse", "feature", "method", aggfunc="first") ** 2
-    shown = squares.loc[["overall", *features.quantities[:MAX_PANELS]], metrics.method.unique()]
-    shown.index = [wording.feature_name(features, name) for name in shown.index]
-    if features.shares:
-        shown.loc["size shares"] = squares.loc[list(features.shares)].mean()
+    groups = standings.grouped_errors(metrics, features)
+    shown = groups.drop(groups.index[1 + MAX_PANELS : 1 + len(features.quantities)])
     group_count, method_count = shown.shape
     bar_width = 0.85 / method_count  # leaves a gap between the groups
-    for index, (method, method_squares) in enumerate(shown.items()):
+    for index, (method, heights) in enumerate(shown.items()):
         positions = np.arange(group_count) + bar_width * (index - (method_count - 1) / 2)
-        axes.bar(positions, np.sqrt(method_squares), bar_width, label=escape_text(str(method)))
+        axes.bar(positions, heights, bar_width, label=escape_text(str(method)))
     axes.set_xticks(range(len(shown)), map(escape_text, shown.index))
     axes.set(ylabel="RMSE / range in training")
     legend_below(axes)

@@ -30,6 +30,12 @@ def ensemble_std(forecast: Forecast, feature: str) -> np.ndarray:
     return forecast.deviation[:, forecast.features.names.index(feature)]
 
 
+def correlation(rows: pd.DataFrame) -> float:
+    """Return Pearson's r between the columns `spread` and `residual`, or NaN if one is constant."""
+    rows = rows[["spread", "residual"]].dropna()
+    return rows.spread.corr(rows.residual) if (rows.std() > 0).all() else np.nan
+
+
 def _observed_times(forecast: Forecast) -> np.ndarray:
     return forecast.features.clock.time(np.arange(len(forecast.observed)))
 
@@ -145,6 +151,8 @@ def spread_and_residual(axes: Axes, forecast: Forecast, feature: str) -> pd.Data
     axes.plot(rows.time, rows.spread, color=ORANGE, label="standard deviation of the ensemble")
     if len(forecast.truth):
         axes.plot(rows.time, rows.residual, color=BLUE, label="absolute error")
+        rows["pearson"] = pearson = correlation(rows)
+        axes.set_title(f"Pearson's r = {pearson:.2f}", loc="left", fontsize="medium")
     series.label_time(axes, forecast.features)
     series.label_feature(axes, forecast.features, feature, "error in ")
     _draw_title_and_legend(axes, forecast)

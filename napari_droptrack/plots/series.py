@@ -34,13 +34,12 @@ def label_feature(axes: Axes, features: Features, feature: str, prefix: str = ""
 def label_sizes(axes: Axes, features: Features) -> None:
     """Label a size histogram: by diameter on a log axis, or by bin if the diameters are unknown."""
     axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.3g}")
-    axes.set_ylabel("share of drops (%)")
+    axes.set_ylabel(f"share of {features.shares_of} (%)")
     if features.diameters is None:
         axes.set_xticks(np.arange(len(features.shares)) + 1)
         axes.set_xlabel("size bin, small to large")
         return
-    length_unit = features.unit("d32")  # the Sauter mean diameter is in the unit of all diameters
-    factor, unit = wording.convenient_unit(np.median(features.diameters), length_unit)
+    factor, unit = wording.convenient_unit(np.median(features.diameters), features.diameter_unit)
     decades = np.ptp(np.log10(features.diameters))
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,)))

@@ -27,7 +27,7 @@ def train_forecaster(
     """Train a forecaster on finished cases, and prepare the calibration of its band.
 
     Args:
-        cases: Three or more, with the same features. Copies, runs that stopped early and cases
+        cases: Three or more, with the same features. They may differ in length. Copies and cases
             unlike all the others are set aside, and named in the forecaster's `notes`.
         validation: More cases. The paper's networks use them for early stopping, and the default
             model trains on them.

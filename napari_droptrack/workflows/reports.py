@@ -14,6 +14,7 @@ import pandas as pd
 
 from napari_droptrack.forecast.outlook import Outlook
 from napari_droptrack.forecast.results import Forecast, forecast_table
+from napari_droptrack.forecast.stopping import Average, Tolerance
 from napari_droptrack.io.files import read_json, safe_name, write_csv, write_json
 from napari_droptrack.io.writing import PathLike, filling
 from napari_droptrack.plots import evaluations, figures, forecasts
@@ -64,24 +65,39 @@ def build_outlook_report(outlooks: Sequence[Outlook], notes: Sequence[str]) -> R
         tables["sizes"] = pd.concat([forecast.sizes() for forecast in case_forecasts])
     cases = {}
     for outlook in outlooks:
-        decision = {"may_stop": outlook.may_stop, "verdict": outlook.verdict}
+        decision = {
+            "may_stop": outlook.may_stop,
+            "verdict": outlook.verdict,
+            "risk": outlook.risk,
+            "stopping_in_training": outlook.stopping.summary if outlook.stopping else None,
+        }
         cases[outlook.forecast.case] = decision | outlook.forecast.summary
     summary = {"tolerance": outlooks[0].tolerance, "notes": notes, "cases": cases}
     return Report(summary, tables, _plots_per_case(case_forecasts))
 
 
-def build_what_if_report(model: "Forecaster", what_if: "WhatIf", tolerance: float) -> Report:
+def build_what_if_report(
+    model: "Forecaster", what_if: "WhatIf", tolerance: Tolerance, average: Average
+) -> Report:
     """Return the report on untried conditions, with their ranking."""
-    outlooks = [model.outlook(forecast, tolerance) for forecast in what_if.forecasts]
+    outlooks = [model.outlook(forecast, tolerance, average) for forecast in what_if.forecasts]
     report = build_outlook_report(outlooks, [*model.notes, *what_if.notes])
     report.tables["ranking"] = what_if.ranking
     report.plots = {"what_if": partial(evaluations.alternatives, forecasts=what_if.forecasts)}
     return report
 
 
-def build_evaluation_report(evaluation: "Evaluation", step: int | None = None) -> Report:
-    """Return the report on an evaluation, with size histograms at `step` or else at the last."""
-    cases = evaluation.forecasts
+def build_evaluation_report(
+    evaluation: "Evaluation",
+    step: int | None = None,
+    bins: Sequence[str] = (),
+    case_names: Sequence[str] = (),
+) -> Report:
+    """Return the report on an evaluation, with size histograms at `step` or else at the last.
+
+    The paper's views show the size bins and the cases that are named, if any are.
+    """
+    cases = evaluation.select(case_names)
     first = cases[0]
     plots: dict[str, figures.Plot] = {
         "parity": partial(evaluations.parity, forecasts=cases),
@@ -97,10 +113,10 @@ def build_evaluation_report(evaluation: "Evaluation", step: int | None = None) -
         )
     if first.features.shares:
         plots["wasserstein"] = partial(evaluations.wasserstein, forecasts=cases)
-        plots["bins"] = partial(evaluations.bins, forecasts=cases)
+        plots["bins"] = partial(evaluations.bins, forecasts=cases, shown=bins)
         plots["sizes"] = partial(forecasts.sizes, forecast=first, step=step)
         plots["histograms"] = partial(evaluations.histograms, forecasts=cases, step=step)
-    tables = {"forecast": forecast_table(cases), "metrics": evaluation.metrics}
+    tables = {"forecast": forecast_table(evaluation.forecasts), "metrics": evaluation.metrics}
     return Report(evaluation.summary, tables, _plots_per_case(cases, sizes=False), plots)
 
 

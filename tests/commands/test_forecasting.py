@@ -181,7 +181,7 @@ def test_what_if_needs_a_model_with_conditions(droptrack, files):
     )
     status, _, error = droptrack("forecast", "what-if", files / "trained", *options)
     assert (status, "conditions cut the error" in error) == (0, True)
-    assert pd.read_csv(files / "out/ranking.csv").case.tolist() == ["far", "known"]
+    assert pd.read_csv(files / "out/ranking.csv").case.tolist() == ["known", "far"]
     assert pd.read_csv(files / "out/forecast.csv").step.min() == 0
 
 

@@ -33,7 +33,7 @@ def test_few_cases_are_allowed_for(count, rng):
     """Errors that last a whole run, so that each case is a single sample."""
     shape = np.ones((1, 10, 1))
     widths = [
-        calibrate(rng.normal(size=(count, 1, 1)) * shape, np.array([False]), 1, 0.95, False)[0]
+        calibrate(rng.normal(size=(count, 1, 1)) * shape, np.array([False]), 0.95, False)[0]
         for _ in range(300)
     ]
     assert 0.94 < np.mean(np.abs(rng.normal(size=500)) < np.reshape(widths, (-1, 1))) < 0.985
@@ -51,7 +51,7 @@ def test_few_cases_are_allowed_for(count, rng):
         (lambda table: table[::3], "repeats run0_0"),
         (lambda table: table.drop([3.0, 7.5]), "repeats run0_0"),
         (lambda table: table[:33], "repeats run0_0"),
-        (lambda table: 0.9 * table[:12], "unfinished, with 12 of 40"),
+        (lambda table: 0.9 * table[:4], "has 4 steps, and training needs 5"),
     ],
 )
 def test_what_would_mislead_is_set_aside_and_named(change, reason):
@@ -109,14 +109,16 @@ def test_an_unlike_case_that_cannot_be_spared_is_named():
         ([50] * 20 + [80] * 3, 50),
     ],
 )
-def test_an_unfinished_run_cuts_no_horizon(lengths, usual):
+def test_a_short_run_cuts_no_horizon(lengths, usual):
     assert usual_length(np.array(lengths)) == usual
 
 
-def test_a_nearly_finished_run_serves_as_far_as_it_goes():
-    model = dt.train_forecaster([*CASES[:4], CASES[4].head(30)])
-    assert model.notes == ["run0_4 is unfinished, with 30 of 40 steps, and serves that far"]
-    assert model.forecast(NEW, 10).steps[-1] == 39
+def test_runs_of_unlike_length_all_serve_as_far_as_they_go():
+    model = dt.train_forecaster([*CASES[:3], CASES[3].head(9), CASES[4].head(30)])
+    assert model.notes[0].endswith("as far as it goes: run0_3 to step 8, run0_4 to step 29")
+    early, late = model.forecast(NEW, 5), model.forecast(NEW, 20)
+    assert (early.band.cases, late.band.cases, late.steps[-1]) == (5, 4, 39)
+    assert late.values[-1] == approx(late.truth[-1], rel=0.05)
 
 
 @pytest.mark.parametrize("observed", [10, 40])
@@ -160,7 +162,7 @@ def test_a_training_case_is_recognised_by_its_values(mixer_model, mixer_cases):
 def test_a_whole_trajectory_band_holds_at_its_level_with_few_cases(cases, level, rng):
     """At these levels the conformal rank, ⌈level · (n + 1)⌉, is one above the plain quantile's."""
     half_widths = [
-        calibrate(rng.normal(size=(cases, 1, 1)), np.array([False]), 1, level, True).half_width
+        calibrate(rng.normal(size=(cases, 1, 1)), np.array([False]), level, True).half_width
         for _ in range(300)
     ]
     held = 2 * norm.cdf(half_widths) - 1

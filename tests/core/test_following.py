@@ -33,7 +33,7 @@ def model():
 def test_a_run_beyond_all_the_others_is_not_drawn_back_to_them(model):
     forecast = model.forecast(run("new", 2600, 12, np.random.default_rng(1)), observed=25)
     assert forecast.values[-1] == approx(forecast.truth[-1], rel=0.03)
-    assert forecast.summary["own_course_share"] > 0.5
+    assert forecast.summary["weights"]["the run's own course"] > 0.5
 
 
 def test_the_band_narrows_and_the_run_may_stop_long_before_its_end(model):
@@ -61,6 +61,37 @@ def test_what_the_cases_conserve_is_conserved_whatever_its_columns_are_called(mo
     for forecast in (unrun, started):
         _, surface, size = forecast.values.T
         assert surface * size == approx(3e-5, rel=1e-3)
+
+
+def sized_run(speed):
+    """Drops of one total volume, in classes of doubling volume, whose distribution slides down."""
+    centres = 9 - 6 * speed * (1 - np.exp(-STEPS / 12))
+    shares = np.exp(-((np.arange(12) - centres[:, None]) ** 2) / 3)
+    shares /= shares.sum(axis=1, keepdims=True)
+    table = pd.DataFrame(shares).add_prefix("B").assign(drops=1e5 / (shares @ 2.0 ** np.arange(12)))
+    return dt.Case(f"{speed}", table, conditions={"speed": speed})
+
+
+def test_the_size_shares_hold_the_volume_that_the_count_leaves_them():
+    model = dt.train_forecaster([sized_run(speed) for speed in (0.3, 0.35, 0.6, 0.7, 1.1, 1.15)])
+    (unrun,) = model.what_if({"between": {"speed": 0.9}}).forecasts
+    for forecast in (unrun, model.forecast(sized_run(0.9), 3)):
+        volumes = forecast.values[:, :12] @ 2.0 ** np.arange(12) * forecast.values[:, 12]
+        assert volumes == approx(1e5, rel=0.01)
+
+
+def test_a_turn_that_the_others_took_a_little_earlier_may_still_come():
+    """Every case changes its speed between the steps 22 and 30. The new run has not yet."""
+    rng = np.random.default_rng(0)
+    factors = [1 + (22 + n < STEPS) * 0.1 * (n - 3.5) for n in range(8)]
+    model = dt.train_forecaster([run(f"{n}", 900, 6, rng, factors[n]) for n in range(8)])
+    soon, late = (model.forecast(run("new", 900, 6, rng), observed) for observed in (34, 44))
+    assert (soon.upper - soon.lower)[4, 0] > 1.7 * (late.upper - late.lower)[4, 0]
+
+
+def test_the_parts_weights_sum_to_one(model):
+    weights = model.forecast(run("new", 900, 11, np.random.default_rng(2)), 10).weights
+    assert (sum(weights.values()), weights["recurrent networks"] > 0) == (approx(1), True)
 
 
 def test_a_saved_model_still_follows(model, tmp_path):

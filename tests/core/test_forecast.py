@@ -102,7 +102,7 @@ def test_too_few_cases_for_a_whole_trajectory_band(mixer_model, mixer_cases):
 
 def test_calibration_recovers_a_known_spread(rng):
     spread = np.linspace(1, 3, 30)[:, None]
-    band = calibrate(spread * rng.normal(size=(300, 30, 1)), np.array([False]), 30, 0.95, False)
+    band = calibrate(spread * rng.normal(size=(300, 30, 1)), np.array([False]), 0.95, False)
     assert band.half_width == approx(1.96 * spread, rel=0.12)
     assert band.coverage == approx(0.95, abs=0.01)
 
@@ -359,7 +359,7 @@ def test_the_papers_spread_holds_95_percent_of_its_members(growth_model):
 
 
 def test_past_the_known_errors_the_band_grows_as_a_random_walks(rng):
-    band = calibrate(rng.normal(size=(20, 10, 1)), np.array([False]), 40, 0.9, False)
+    band = calibrate(rng.normal(size=(20, 10, 1)), np.array([False]), 0.9, False).until(40)
     assert band.half_width[39] == approx(2 * band.half_width[9])
 
 
@@ -382,3 +382,26 @@ def test_the_baselines_on_straight_lines():
     assert finals == approx(
         {"last value": 15, "mean case": 5 + 10 * 19 / 5, "nearest cases": 5 + 10 * 7 / 3}
     )
+
+
+def test_a_preset_gives_a_unit_to_its_bins_and_none_to_a_tables_columns(mixer_cases):
+    bare = [replace(case, length_unit=None, units={}) for case in mixer_cases]
+    of_drops = Features.of(bare, dt.preset("static"))
+    tables = [pd.DataFrame(of_drops.values(case), columns=of_drops.names) for case in bare]
+    of_tables = Features.of([dt.Case("scaled", table) for table in tables], dt.preset("static"))
+    assert [of_tables.unit(name) for name in ("IA", "d32", "time")] == ["", "", ""]
+    assert (of_tables.diameter_unit, of_drops.unit("d32"), of_drops.unit("IA")) == ("m", "m", "")
+
+
+@pytest.mark.parametrize("feature", ["d32", "B0"])
+def test_a_verdict_names_every_group_of_bars_that_a_baseline_wins(feature, mixer_cases):
+    model = dt.train_forecaster(mixer_cases[:5])
+    compared = dt.compare_forecasters([model, model], mixer_cases[5:6])
+    for scores in (compared, *compared.evaluations.values()):
+        metrics = scores.metrics
+        is_baseline = metrics.method == "last value"
+        metrics["relative_rmse"] = np.where(metrics.method.str.match("model|default"), 0.1, 0.101)
+        assert "no baseline beats" in scores.verdict.lower()
+        metrics.loc[is_baseline & (metrics.feature == feature), "relative_rmse"] = 0
+        group = {"d32": "Sauter diameter", "B0": "size shares"}[feature]
+        assert scores.verdict.endswith(f"loses to a baseline: last value ({group}).")

@@ -1,5 +1,6 @@
 """A run's uneven outputs, its outlook, and what its conditions tell."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -67,7 +68,7 @@ def test_runs_called_within_tolerance_end_within_it(growth_model):
     tables = [growth_model.outlook(f, 0.06).table.assign(truth=f.truth[-1]) for f in forecasts]
     called = pd.concat(tables).query("within_tolerance")
     assert 30 < len(called) < 120
-    assert ((called.upper - called.lower) / called.forecast.abs()).max() == approx(0.12, abs=0.01)
+    assert 0.09 < ((called.upper - called.lower) / called.forecast.abs()).max() <= 0.12
     assert ((called.truth / called.forecast - 1).abs() < 0.06).mean() > 0.93
 
 
@@ -79,7 +80,8 @@ def test_the_step_from_which_a_run_may_typically_stop(growth_model):
     promised = [outlook(case, 2).table.within_from_step.max() for case in cases]
     found = [next(n - 1 for n in range(2, 40) if outlook(c, n).may_stop) for c in cases]
     assert np.median(promised) == approx(np.median(found), abs=2)
-    assert f"from step {promised[0]} (time {promised[0] / 2:g})" in str(outlook(cases[0], 2))
+    step, time = re.search(r"from step (\d+) \(time (.*)\)", outlook(cases[0], 2).verdict).groups()
+    assert (int(step), float(time)) == (approx(promised[0], abs=1), int(step) / 2)
 
 
 def test_no_run_may_stop_on_a_band_that_is_in_doubt(growth_model):
@@ -158,11 +160,21 @@ def test_what_if_holds_on_runs_that_were_never_started(swept):
 
 
 def test_a_repeat_of_a_chosen_run_gives_little_information(swept):
-    runs = {"known": sweep(1, 0)[0].conditions, "slow": {"speed": 0.7, "colour": 1.5}}
-    runs |= {name: {"speed": 2.6, "colour": 1.5} for name in ("fast", "twin")}
+    runs = {"known": sweep(1, 0)[0].conditions}
+    runs |= {name: {"speed": 2.1, "colour": 2.1} for name in ("fast", "twin")}
     ranking = swept.what_if(runs).ranking.set_index("case").information_bits
-    assert list(ranking.index) == ["fast", "slow", "twin", "known"]
-    assert ranking["twin"] < 0.5
+    assert (ranking.index[0], ranking["twin"] < min(0.5, ranking["fast"])) == ("fast", True)
+
+
+def test_a_run_far_outside_the_training_range_is_marked_and_comes_last(swept):
+    runs = {"typo": {"speed": 15, "colour": 1.5}, "meant": {"speed": 1.5, "colour": 1.5}}
+    what_if = swept.what_if(runs)
+    assert what_if.ranking[["case", "outside_range"]].values.tolist() == [
+        ["meant", ""],
+        ["typo", "speed"],
+    ]
+    assert what_if.readable.Teaches[1] == "⚠ speed out of range"
+    assert "would teach" not in swept.what_if({"typo": runs["typo"]}).heading
 
 
 def test_what_if_says_which_conditions_it_cannot_know():

@@ -5,6 +5,7 @@ import pandas as pd
 from helpers import growth_cases
 from pytest import approx
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QTableWidgetItem
 
 import napari_droptrack as dt
 from napari_droptrack import samples
@@ -174,9 +175,48 @@ def test_what_if(mixer, tmp_path):
     mixer.train(wait=True)
     (tmp_path / "try.csv").write_text("speed,surfactant\n1,0.4\n1.5,0.4\n")
     mixer.what_if(tmp_path / "try.csv", wait=True)
-    assert mixer.alternatives.table.topLevelItem(0).text(0) == "speed 1.5, surfactant 0.4"
+    far = mixer.alternatives.table.topLevelItem(1)
+    assert (far.text(0), far.text(1)) == ("speed 1.5, surfactant 0.4", "⚠ speed out of range")
     mixer.export(tmp_path / "out", wait=True)
-    assert pd.read_csv(tmp_path / "out/ranking.csv").speed.tolist() == [1.5, 1]
+    assert pd.read_csv(tmp_path / "out/ranking.csv").speed.tolist() == [1, 1.5]
+
+    typed = mixer.alternatives.conditions
+    typed.setItem(1, 0, QTableWidgetItem("1,1"))
+    mixer.what_if(wait=True)
+    assert "Row 2 needs a number for surfactant" in mixer.runner.message
+    typed.item(0, 0).setText("0.9")
+    typed.setItem(1, 1, QTableWidgetItem("0.25"))
+    mixer.what_if(wait=True)
+    ranking = mixer.state.what_if.ranking.sort_values("speed")
+    assert (ranking.speed.tolist(), ranking.surfactant.iloc[1]) == ([0.9, 1.1], 0.25)
+    assert typed.rowCount() == 3
+
+
+def test_the_stop_rule_and_the_papers_views_can_be_chosen(mixer, tmp_path):
+    mixer.load_sample("stirred")
+    mixer.run(wait=True)
+    rule = mixer.view.rule
+    rule.by_quantity["ND"][0].setChecked(False)
+    rule.by_quantity["d32"][1].setValue(4)
+    rule.end.setCurrentText("the mean of its last")
+    expected = mixer.model.outlook(mixer.forecast, "ND=any,d32=4%", average=10)
+    pd.testing.assert_frame_equal(mixer.outlook.table, expected.table)
+    assert str(expected.stopping) in mixer.runner.message
+    assert "% recurrent networks" in mixer.runner.message
+
+    mixer.tabs.setCurrentWidget(mixer.scores)
+    mixer.evaluate(wait=True)
+    mixer.scores.view.setCurrentText("Size bins")
+    mixer.scores.bins.tick(["B1", "B8"])
+    mixer.scores.cases.tick(["synthetic_stirred_11"])
+    assert [len(axes.lines) for axes in mixer.scores.canvas.figure.axes] == [2, 2]
+    mixer.export(tmp_path / "out", wait=True)
+    drawn = pd.read_csv(tmp_path / "out/plot_bins.csv")
+    assert (set(drawn.feature), set(drawn.case)) == ({"B1", "B8"}, {"synthetic_stirred_11"})
+    residuals = pd.read_csv(tmp_path / "out/plot_residual_ND.csv")
+    assert residuals.case[0] == "synthetic_stirred_11"
+    assert residuals.pearson[0] == approx(np.corrcoef(residuals.spread, residuals.residual)[0, 1])
+    assert pd.read_csv(tmp_path / "out/forecast.csv").case.nunique() == 2
 
 
 def test_the_plots_have_room_beside_the_other_widget(viewer, shapes, mixer, qtbot):

@@ -12,7 +12,6 @@ import typer
 from napari_droptrack.cli.console import warn
 from napari_droptrack.cli.forecast import shared
 from napari_droptrack.cli.options import Overwrite, with_options
-from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE
 from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.settings import VolumeSettings
 
@@ -29,7 +28,8 @@ def predict(
     observed: Annotated[int | None, typer.Option(help="Steps to start from. Default: all.")] = None,
     until: shared.Until = None,
     level: shared.Level = 0.95,
-    tolerance: shared.Tolerance = DEFAULT_TOLERANCE,
+    tolerance: shared.Tolerance = shared.DEFAULT_TOLERANCE,
+    average: shared.Average = None,
     whole_trajectory: WholeTrajectory = False,
     columns: shared.Columns = None,
     conditions: shared.Conditions = None,
@@ -45,7 +45,7 @@ def predict(
         forecaster.forecast(case, observed, until, level, whole_trajectory, spread=True)
         for case in loaded_cases
     ]
-    outlooks = [forecaster.outlook(forecast, tolerance) for forecast in forecasts]
+    outlooks = [forecaster.outlook(forecast, tolerance, average) for forecast in forecasts]
     print(*outlooks, sep="\n\n", flush=True)
     reports.build_outlook_report(outlooks, forecaster.notes).write(out, overwrite, plot_format)
     shared.print_notes(forecaster.notes)
@@ -60,7 +60,8 @@ def watch(
     out: shared.OutFolder,
     until: shared.Until = None,
     level: shared.Level = 0.95,
-    tolerance: shared.Tolerance = DEFAULT_TOLERANCE,
+    tolerance: shared.Tolerance = shared.DEFAULT_TOLERANCE,
+    average: shared.Average = None,
     stop: Annotated[
         bool, typer.Option("--stop", help="End as soon as the run may be stopped.")
     ] = False,
@@ -80,6 +81,7 @@ def watch(
     samples.check_demo_model_use(forecaster.record, [case.stem])
     shared.print_notes(forecaster.notes)
     last_step = forecaster.training_set.resolve_last_step(until)
+    shared.print_notes([str(forecaster.stopping(tolerance, average, level))])  # and checks them
     already_printed: list[str] = []
     for latest in watching.read_on_every_change(
         case, columns, conditions, VolumeSettings(**changes)
@@ -95,7 +97,7 @@ def watch(
         forecast = forecaster.forecast(
             latest, observed, until, level, whole_trajectory, spread=True
         )
-        outlook = forecaster.outlook(forecast, tolerance)
+        outlook = forecaster.outlook(forecast, tolerance, average)
         reports.build_outlook_report([outlook], forecaster.notes).write(out, overwrite, plot_format)
         overwrite = True  # later forecasts replace this one's results
         if has_ended:
@@ -118,7 +120,8 @@ def what_if(
     out: shared.OutFolder,
     until: shared.Until = None,
     level: shared.Level = 0.95,
-    tolerance: shared.Tolerance = DEFAULT_TOLERANCE,
+    tolerance: shared.Tolerance = shared.DEFAULT_TOLERANCE,
+    average: shared.Average = None,
     plot_format: shared.Format = "png",
     overwrite: Overwrite = False,
 ) -> None:
@@ -131,7 +134,8 @@ def what_if(
     forecaster = shared.load_model(model)
     runs = read_conditions(conditions, forecaster.features.conditions)
     ranked = forecaster.what_if(runs, until, level)
-    reports.build_what_if_report(forecaster, ranked, tolerance).write(out, overwrite, plot_format)
+    report = reports.build_what_if_report(forecaster, ranked, tolerance, average)
+    report.write(out, overwrite, plot_format)
     print(ranked.heading)
     print(wording.aligned_table(ranked.readable.head(MAX_PRINTED_RUNS)))
     shared.print_notes([*forecaster.notes, *ranked.notes])

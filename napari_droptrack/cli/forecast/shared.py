@@ -12,6 +12,7 @@ import typer
 
 from napari_droptrack.cli.console import faster_imports, warn
 from napari_droptrack.cli.options import saved_settings
+from napari_droptrack.forecast import settings
 from napari_droptrack.forecast.settings import ForecastSettings, preset
 from napari_droptrack.support.errors import InputError
 
@@ -39,11 +40,23 @@ Level = Annotated[
 Format = Annotated[Literal["png", "svg", "pdf"], typer.Option(help="File type of the plots.")]
 Until = Annotated[
     int | None,
-    typer.Option(help="Last step. Default: that of the shortest finished training case."),
+    typer.Option(help="Last step. Default: the usual end of the training cases."),
 ]
 Tolerance = Annotated[
-    float, typer.Option(help="The precision needed to stop a run: 0.1 is ±10% of the final value.")
+    str,
+    typer.Option(
+        help="How well the end must be known to stop a run: 0.1 or 10% of it, or by quantity, as "
+        "in 10%,d32=3%,ND=any."
+    ),
 ]
+Average = Annotated[
+    str | None,
+    typer.Option(
+        help="Take the end as a mean: of so many last steps, or 'settled' for all those after the "
+        "training cases have settled."
+    ),
+]
+DEFAULT_TOLERANCE = str(settings.DEFAULT_TOLERANCE)
 
 
 def merge_settings(

@@ -38,13 +38,15 @@ def train(
     cases: shared.Cases,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     validation: shared.Validation = None,
+    tolerance: shared.Tolerance = shared.DEFAULT_TOLERANCE,
+    average: shared.Average = None,
     mixer: shared.Preset = None,
     settings_file: SettingsFile = None,
     columns: shared.Columns = None,
     conditions: shared.Conditions = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a forecaster, and calibrate its prediction interval on left-out cases."""
+    """Train a forecaster, and say from left-out cases what stopping runs early would save."""
     settings = shared.merge_settings(mixer, settings_file, changes)
     from napari_droptrack.io.writing import check_model_destination
 
@@ -66,6 +68,7 @@ def train(
     if model.features.from_volumes and not model.features.length_unit:
         print("The files state no unit of length. To see sizes in one, train with --length-unit.")
     print(f"It forecasts {', '.join(model.features.names)} until {end}. The model is in {out}")
+    print(model.stopping(tolerance, average))
 
 
 @with_options(ForecastSettings)

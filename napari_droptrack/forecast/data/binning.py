@@ -1,6 +1,7 @@
 """Summarise the volumes of a simulation's drops as a count, a Sauter diameter and a histogram.
 
 `volumes_by_step` has one array for each time step, with the volume of every drop at that step.
+Size classes, as from laser diffraction, have diameters for edges and a row of shares for each step.
 """
 
 from collections.abc import Sequence
@@ -15,8 +16,38 @@ def derive_edges(volumes_by_step: Sequence[np.ndarray], bins: int) -> np.ndarray
     """Return even bin edges in log10(volume), from the 0.1th to the 99.9th percentile of drops."""
     volumes = np.concatenate(volumes_by_step)
     low, high = np.quantile(np.log10(volumes), [0.001, 0.999]) if len(volumes) else (0, 0)
+    return _even_edges(low, high, bins)
+
+
+def edges_of_classes(runs: Sequence[tuple[Sequence[float], pd.DataFrame]], bins: int) -> np.ndarray:
+    """Return even bin edges in log10(volume) that span the runs' filled size classes."""
+    ends = []
+    for diameters, shares in runs:
+        cumulative = np.append(0, shares.mean().cumsum())
+        ends += np.interp([0.001, 0.999], cumulative, _log_volumes(diameters)).tolist()
+    return _even_edges(min(ends), max(ends), bins)
+
+
+def _even_edges(low: float, high: float, bins: int) -> np.ndarray:
     margin = max(0, MIN_BIN_WIDTH_DECADES * bins - (high - low)) / 2
     return np.linspace(low - margin, high + margin, bins + 1)
+
+
+def _log_volumes(diameters: Sequence[float]) -> np.ndarray:
+    return np.log10(np.pi / 6 * np.array(diameters) ** 3)
+
+
+def rebin(
+    diameters: Sequence[float], shares: pd.DataFrame, edges: np.ndarray, open_ended: bool
+) -> pd.DataFrame:
+    """Move the shares of size classes to bins, taking each class as even on a logarithmic scale."""
+    classes = _log_volumes(diameters)
+    below = ((edges - classes[:-1, None]) / np.diff(classes)[:, None]).clip(0, 1)
+    if open_ended:
+        below[:, 0], below[:, -1] = 0, 1
+    binned = shares.to_numpy() @ np.diff(below, axis=1)
+    total = binned.sum(axis=1, keepdims=True)
+    return pd.DataFrame(binned / np.where(total == 0, 1, total)).add_prefix("B")
 
 
 def summarise(

@@ -31,6 +31,7 @@ class Case:
     units: Mapping[str, str] = field(default_factory=dict)  # stated units, of `time` and features
     notes: tuple[str, ...] = ()  # tell the user which parts of the file were left out
     is_planar: bool = False  # if so, its volumes and its area are per unit depth
+    class_edges: tuple[float, ...] = ()  # diameters between which B0, B1, … are shares of volume
 
     def __post_init__(self) -> None:
         if len(self.table) == 0:
@@ -67,6 +68,11 @@ class Case:
         if not self.is_planar:
             return self.volumes or []
         return [4 / 3 * np.pi * (areas / np.pi) ** 1.5 for areas in self.volumes or []]
+
+    @property
+    def class_shares(self) -> pd.DataFrame:
+        """The columns that lie between the `class_edges`."""
+        return self.table[[f"B{index}" for index in range(len(self.class_edges) - 1)]]
 
     @property
     def times(self) -> np.ndarray:

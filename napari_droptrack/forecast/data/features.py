@@ -68,6 +68,9 @@ def _bin_edges(cases: Sequence[Case], settings: ForecastSettings) -> list[float]
     """Return the edges in log10(volume): those of the settings, or else from the cases' drops."""
     if settings.bin_edges:  # these are in log10(volume / capillary_volume)
         return (np.array(settings.bin_edges) + np.log10(settings.capillary_volume)).tolist()
+    if cases[0].class_edges:
+        classes = [(case.class_edges, case.class_shares) for case in cases if case.class_edges]
+        return binning.edges_of_classes(classes, settings.bins).tolist()
     if cases[0].volumes is None:
         return None
     volumes_by_row = [volumes for case in cases for volumes in case.sphere_volumes]
@@ -91,9 +94,16 @@ def _names_to_forecast(
         raise InputError(f"{cases[0].name} has no feature to forecast")
     expected = ignored | set(by_key)
     for case in cases:
-        if extra := [name for name in case.table if name_key(name) not in expected]:
+        given = case.table.columns.drop(case.class_shares.columns)
+        if extra := [name for name in given if name_key(name) not in expected]:
             raise InputError(f"{cases[0].name} lacks {', '.join(extra)}, which {case.name} has")
     return names
+
+
+def _kind_of_case(has_volumes: bool, has_classes: bool) -> str:
+    if has_classes:
+        return "size classes"
+    return "drop volumes" if has_volumes else "a table of features"
 
 
 def _bin_number(name: str) -> int:
@@ -116,6 +126,10 @@ class Features:
     length_unit: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)  # of `time` and the features
     is_planar: bool = False  # whether the cases are, so that their areas are per unit depth
+    from_classes: bool = (
+        False  # whether the bins are shares of volume, from a table of size classes
+    )
+    bin_unit: str | None = None  # of the edges as diameters, if the settings gave them with one
 
     @classmethod
     def of(cls, cases: Sequence[Case], settings: ForecastSettings) -> "Features":
@@ -138,6 +152,8 @@ class Features:
             length_unit=length_units[0] if length_units else settings.length_unit,
             units=units,
             is_planar=first.is_planar,
+            from_classes=bool(first.class_edges),
+            bin_unit=settings.bin_unit if settings.bin_edges else None,
         )
         names = _names_to_forecast(list(features._feature_table(first)), cases, settings.ignore)
         features = replace(features, names=names)
@@ -151,7 +167,7 @@ class Features:
         has_no_drops = total == 0
         sum_to_one = (has_no_drops | (abs(total - 1) < MAX_SHARE_SUM_ERROR)).all()
         shares = bins if len(bins) > 1 and sum_to_one else []
-        if settings.bin_edges and self.from_volumes and not total.any():
+        if settings.bin_edges and self.derives_bins and not total.any():
             raise InputError("no drop lies within bin_edges; check them and capillary_volume")
         # For bins that a file gives, the edges hold only if there is one column for each bin.
         expected_bins = [f"B{index}" for index in range(len(self.edges or []) - 1)]
@@ -178,9 +194,9 @@ class Features:
 
     def are_comparable(self, other: "Features") -> bool:
         """Return whether errors in these features and in the others mean the same."""
-        if set(self.names) != set(other.names) or self.from_volumes != other.from_volumes:
+        if set(self.names) != set(other.names) or self._kind != other._kind:
             return False
-        if self.from_volumes and self.edges != other.edges:
+        if self.derives_bins and self.edges != other.edges:
             return False
         steps = max(len(self.clock.times), len(other.clock.times), 2)
         return self.clock.matches(other.clock.time(range(steps)))
@@ -189,6 +205,24 @@ class Features:
     def quantities(self) -> list[str]:
         """The features other than the size shares, or all if there are only shares."""
         return [name for name in self.names if name not in self.shares] or list(self.names)
+
+    @property
+    def derives_bins(self) -> bool:
+        return self.from_volumes or self.from_classes
+
+    @property
+    def shares_of(self) -> str:
+        """What the size bins hold shares of."""
+        return "volume" if self.from_classes else "drops"
+
+    @property
+    def _kind(self) -> str:
+        return _kind_of_case(self.from_volumes, self.from_classes)
+
+    @property
+    def diameter_unit(self) -> str:
+        """The unit of `diameters`."""
+        return self.bin_unit or self.unit("d32")
 
     @property
     def diameters(self) -> np.ndarray | None:
@@ -202,7 +236,8 @@ class Features:
     @cached_property
     def _units_by_key(self) -> dict[str, str]:
         """The stated units, and those that follow from the unit of length, by `name_key`."""
-        implied = {}
+        # Sizes that fall into bins of a stated unit are in that unit too.
+        implied = {"d32": self.bin_unit} if self.bin_unit and self.derives_bins else {}
         if self.length_unit:
             length = self.length_unit.replace("um", "µm")
             implied = {"d32": length, "IA": f"{length}²", DROP_VOLUME: f"{length}³"}
@@ -217,6 +252,10 @@ class Features:
     def _feature_table(self, case: Case) -> pd.DataFrame:
         """Return the case's columns, with those that are derived from any drop volumes."""
         table = case.table.reset_index(drop=True)
+        if case.class_edges:
+            edges = np.array(self.edges)
+            shares = binning.rebin(case.class_edges, case.class_shares, edges, self.open_ended)
+            return table.drop(columns=case.class_shares.columns).join(shares)
         if case.volumes is None:
             return table
         derived = binning.summarise(case.sphere_volumes, np.array(self.edges), self.open_ended)
@@ -282,11 +321,9 @@ class Features:
 
     def _values_as_written(self, case: Case) -> np.ndarray:
         """Return the case as (rows, features), before any resampling."""
-        has_volumes = case.volumes is not None
-        if has_volumes != self.from_volumes:
-            kinds = {False: "a table of features", True: "drop volumes"}
-            has, needs = kinds[has_volumes], kinds[self.from_volumes]
-            raise InputError(f"{case.name} holds {has}, but the model's cases hold {needs}")
+        kind = _kind_of_case(case.volumes is not None, bool(case.class_edges))
+        if kind != self._kind:
+            raise InputError(f"{case.name} holds {kind}, but the model's cases hold {self._kind}")
         if case.is_planar != self.is_planar:
             has, needs = ("planar", "in 3-D") if case.is_planar else ("in 3-D", "planar")
             raise InputError(f"{case.name} is {has}, but the model's cases are {needs}")

@@ -1,4 +1,4 @@
-"""Find the training cases that would mislead a forecast model: copies, outliers and early stops.
+"""Find the training cases that would mislead a forecast model: copies, outliers and stubs.
 
 A case is one simulation run, as a (steps, features) array. The mask `is_size_bin` marks the
 features that are shares of a size histogram. The distance between two cases is the RMS of their
@@ -22,7 +22,6 @@ SMALL_SAMPLE_DISTANCE = 1.6  # among n cases, an outlier's distance must also ex
 MIN_OUTLIER_RATIO = 6.0  # an outlier's distance to its neighbour exceeds this × the median one
 MAX_LOG_RANGE_OF_CONSTANT = 0.01  # a feature that varies less during a run is ignored
 MIN_LOG_RANGE = 0.2  # keeps a difference of a few per cent from making an outlier
-MIN_FINISHED_SHARE = 0.6  # a run with less than this share of the usual length is set aside
 MAX_COMPARED_STEPS = 200
 
 
@@ -143,10 +142,10 @@ def reasons_to_set_aside(
     def can_spare_one() -> bool:
         return len(remaining()) > MIN_TRAINING_CASES
 
-    min_length = min(max(MIN_FINISHED_SHARE * usual_steps, min_steps), usual_steps)
+    min_length = min(min_steps, usual_steps)
     for index in sorted(remaining(), key=lambda index: lengths[index]):
         if can_spare_one() and lengths[index] < min_length:
-            reasons[index] = f"it is unfinished, with {lengths[index]} of {usual_steps} steps"
+            reasons[index] = f"it has {lengths[index]} steps, and training needs {min_steps}"
     if not can_spare_one():
         return reasons
     kept = remaining()

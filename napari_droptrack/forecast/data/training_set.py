@@ -21,12 +21,12 @@ from napari_droptrack.forecast.settings import ForecastSettings
 from napari_droptrack.support.errors import InputError
 
 MAX_FORECAST_STEPS = 100_000
-MAX_MISSING_SHARE = 0.1  # a run that lacks more than this share of the full length is unfinished
-MAX_LENGTH_MADS = 6  # a run is unfinished too if it is this many deviations short of the median
+MAX_MISSING_SHARE = 0.1  # a run that lacks more than this share of the full length is a short one
+MAX_LENGTH_MADS = 6  # and so is one that is this many deviations short of the median
 
 
 def usual_length(lengths: np.ndarray) -> int:
-    """Return the length of the shortest finished run, given the lengths of all runs."""
+    """Return the length of the shortest run of about full length, given the lengths of all runs."""
     # The full length is one that a quarter of the runs reach, but no less than the median.
     quarter = max(MIN_TRAINING_CASES, math.ceil(len(lengths) / 4))
     longest_quarter = np.sort(lengths)[-quarter:]
@@ -90,22 +90,20 @@ class TrainingSet:
         return self.features.clip_to_valid(self.scaler.unscale(scaled), history, is_band_edge)
 
     def resolve_last_step(self, until: int | None, observed_steps: int = 0) -> int:
-        """Return the last step to forecast: `until`, or else the end of a finished run.
+        """Return the last step to forecast: `until`, or else the usual end of a run.
 
         A run that has passed that is forecast as far as the longest case, or else for one block.
         """
-        if until is None:
-            if observed_steps < self.usual_length or observed_steps == self.lengths.max():
-                return self.usual_length - 1
-            is_longest = observed_steps > self.lengths.max()
-            return (
-                observed_steps + (self.settings.block or 1)
-                if is_longest
-                else int(self.lengths.max())
-            ) - 1
-        if not 0 <= until < MAX_FORECAST_STEPS:
-            raise InputError(f"a forecast can reach step {MAX_FORECAST_STEPS - 1:,} at most")
-        return until
+        longest = int(self.lengths.max())
+        if until is not None:
+            if not 0 <= until < MAX_FORECAST_STEPS:
+                raise InputError(f"a forecast can reach step {MAX_FORECAST_STEPS - 1:,} at most")
+            return until
+        if observed_steps > longest:
+            return observed_steps + (self.settings.block or 1) - 1
+        if self.usual_length <= observed_steps < longest:
+            return longest - 1
+        return self.usual_length - 1
 
     @cached_property
     def scaled_cases(self) -> list[np.ndarray]:

@@ -76,7 +76,7 @@ class Blend(nn.Module):
 
     def network_weight(self, observed_steps: int) -> np.ndarray:
         """The GRUs' share at each step after the observed ones. The regression has the rest."""
-        return np.array(NETWORK_WEIGHT)
+        return np.full((1, 1), NETWORK_WEIGHT)
 
     @torch.no_grad()
     def predict(self, histories: np.ndarray, conditions: np.ndarray, horizon: int) -> np.ndarray:
@@ -116,7 +116,14 @@ class Blend(nn.Module):
 class WeighedBlend(Blend):
     """The blend in which the GRUs have the share that they earn on left-out cases."""
 
+    def __init__(self, training_set: TrainingSet) -> None:
+        super().__init__(training_set)
+        self._fitted_weights = lru_cache(4)(self._fit_weights)
+
     def network_weight(self, observed_steps: int) -> np.ndarray:
+        return self._fitted_weights(observed_steps)
+
+    def _fit_weights(self, observed_steps: int) -> np.ndarray:
         by_regression, by_gru = self._left_out_parts(observed_steps)
         steps = by_gru.shape[1]
         leads = weighing.chosen_leads(steps)

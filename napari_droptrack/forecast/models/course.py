@@ -31,6 +31,7 @@ _KINDS = (_Kind(0.2, 0, 0), _Kind(1, 0, 0.4), _Kind(0.5, 0.3, 0.2))
 _DRIFT_SIZES = (0.03, 0.2, 1.2)  # in standard deviations among the cases
 ROUGHNESS_TIME = 0.15
 RIDGE = 10  # the prior variance of each wᵢ is 1 / (this × the number of other cases)
+MISSING_END_RIDGE = 1000  # a short case's end is only a guess, so it counts far less
 KNEE_SHARE = 0.1  # the scale turns linear below this share of the smallest mean of a case
 MAX_BLOCKS = 64  # a longer case's observed steps are averaged in blocks
 MIN_NOISE_SHARE = 1e-5  # of the variance among the cases
@@ -50,6 +51,8 @@ class Courses:
         cases = self.from_scaled(training_set.full_length_cases())
         self.mean = cases.mean(axis=0)
         self.deviations = cases - self.mean
+        missing_shares = (1 - training_set.lengths / training_set.usual_length).clip(0)
+        self.ridges = RIDGE * (len(cases) - 1) * (1 + MISSING_END_RIDGE * missing_shares**2)
 
     def from_scaled(self, scaled: np.ndarray) -> np.ndarray:
         return self._scaler.scale(self.training_set.scaler.unscale(scaled))[..., self.is_quantity]
@@ -107,7 +110,7 @@ class CourseModel:
         noise += MIN_NOISE_SHARE * spread + 1e-14
         self._members = [
             _Member(kind, times, self._counts, ahead / length, size**2 * spread, noise).fit(
-                self._blocks(cases), cases[:, ahead]
+                self._blocks(cases), cases[:, ahead], courses.ridges
             )
             for kind, cases in zip(_KINDS, courses.smoothed, strict=True)
             for size in _DRIFT_SIZES
@@ -158,15 +161,13 @@ class _Member:
     def _kernel(self, modes: np.ndarray) -> np.ndarray:
         return modes.reshape(len(modes), -1) @ self._weighted.T
 
-    def fit(self, histories: np.ndarray, futures: np.ndarray) -> "_Member":
+    def fit(self, histories: np.ndarray, futures: np.ndarray, ridges: np.ndarray) -> "_Member":
         count = len(histories)
         modes = self._to_modes @ histories
         self._weighted = (modes * self._precision).reshape(count, -1)
         kernel = self._kernel(modes)
         self._intercept = 100 * (np.trace(kernel) / count + count)  # so the mean is not shrunk
-        self._inverse = np.linalg.inv(
-            kernel + self._intercept + RIDGE * (count - 1) * np.eye(count)
-        )
+        self._inverse = np.linalg.inv(kernel + self._intercept + np.diag(ridges))
         self._weights = np.tensordot(self._inverse, futures - self._drift(modes), 1)
         return self
 

@@ -41,11 +41,14 @@ class ConditionsModel:
         """Return the time series of each run, as (runs, steps, features)."""
         return self._regression.predict(self._kernels(conditions))
 
-    def rank_by_information(self, conditions: np.ndarray) -> tuple[list[int], list[float]]:
+    def rank_by_information(
+        self, conditions: np.ndarray, is_last: np.ndarray
+    ) -> tuple[list[int], list[float]]:
         """Order runs greedily by their information gain, and return that gain in bits too.
 
         The regression is read as a Gaussian process. The next run is always the one with the
-        largest posterior variance, given the training cases and the runs before it.
+        largest posterior variance, given the training cases and the runs before it. Those marked
+        by `is_last` follow all the others.
         """
         points = np.concatenate([self._case_conditions, conditions])
         kernel_weights = self._regression.weights.mean(axis=0)
@@ -63,13 +66,14 @@ class ConditionsModel:
         case_count = len(self._case_conditions)
         for run in range(case_count):
             condition_on(run)
-        candidates = list(range(case_count, len(points)))
         order, bits = [], []
-        while candidates:
-            variances = covariance[candidates, candidates]
-            run = candidates.pop(int(variances.argmax()))
-            order.append(run - case_count)
-            bits.append(condition_on(run))
+        for is_in_turn in (~is_last, is_last):
+            candidates = (case_count + np.flatnonzero(is_in_turn)).tolist()
+            while candidates:
+                variances = covariance[candidates, candidates]
+                run = candidates.pop(int(variances.argmax()))
+                order.append(run - case_count)
+                bits.append(condition_on(run))
         return order, bits
 
     def _kernels(self, conditions: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QListWidget,
     QMenu,
     QPushButton,
     QScrollArea,
@@ -22,6 +23,7 @@ from qtpy.QtWidgets import (
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
+    QWidgetAction,
 )
 from superqt import QLabeledSlider
 from superqt.utils import signals_blocked
@@ -78,6 +80,47 @@ def menu_button(text: str, tip: str, actions: Mapping[str, Callable[[], Any]]) -
     for name, action in actions.items():
         menu.addAction(name).triggered.connect(lambda _=False, action=action: action())
     return push_button
+
+
+def popup_button(text: str, tip: str, content: QWidget) -> QPushButton:
+    """Return a button that drops down a widget, which stays open while it is used."""
+    push_button = menu_button(text, tip, {})
+    action = QWidgetAction(push_button)
+    action.setDefaultWidget(content)
+    push_button.menu().addAction(action)
+    return push_button
+
+
+class CheckList(QListWidget):
+    """Things to tick, each shown by a label. It drops down from its `button`."""
+
+    def __init__(self, text: str, tip: str) -> None:
+        super().__init__()
+        self._names: list[str] = []
+        self.button = popup_button(text, tip, self)
+
+    def offer(self, labels: Mapping[str, str], ticked: Iterable[str]) -> None:
+        """Replace the entries without a signal, unless they are the same."""
+        if list(labels) != self._names:
+            self._names = list(labels)
+            with signals_blocked(self):
+                self.clear()
+                self.addItems(list(labels.values()))
+                self.tick(ticked)
+
+    def tick(self, names: Iterable[str]) -> None:
+        chosen = set(names)
+        for index, name in enumerate(self._names):
+            state = Qt.CheckState.Checked if name in chosen else Qt.CheckState.Unchecked
+            self.item(index).setCheckState(state)
+
+    @property
+    def ticked(self) -> list[str]:
+        return [
+            name
+            for index, name in enumerate(self._names)
+            if self.item(index).checkState() == Qt.CheckState.Checked
+        ]
 
 
 class Choice(QComboBox):

@@ -17,12 +17,12 @@ from napari_droptrack.forecast import wording
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import Features
 from napari_droptrack.forecast.outlook import Outlook
-from napari_droptrack.forecast.settings import DEFAULT_TOLERANCE
 from napari_droptrack.gui.common import parts
 from napari_droptrack.gui.common.canvas import Canvas
 from napari_droptrack.gui.common.latest import Latest
 from napari_droptrack.gui.common.parts import Choice, column, number_box, row
 from napari_droptrack.gui.common.runner import Runner
+from napari_droptrack.gui.mixer.stop_rule import StopRule
 from napari_droptrack.plots import forecasts
 
 if TYPE_CHECKING:
@@ -81,20 +81,17 @@ class ForecastView(QWidget):
         self.observed = parts.slider("How many steps of the case the forecast may see.")
         self.until = number_box("The last step to forecast.", 1, 99_999, 1)
         self.level = number_box("The share of outcomes that the band should hold (%).", 1, 99, 95)
-        tip = "The share of a final value within which it counts as known (%)."
-        self.tolerance = number_box(tip, 1, 99, round(100 * DEFAULT_TOLERANCE))
+        self.rule = StopRule()
         self.whole_trajectory = QCheckBox("all steps at once")
         self.whole_trajectory.setToolTip(
             "A band that holds the whole trajectory. n cases allow n / (n + 1) at most."
         )
-        for number in (self.observed, self.until, self.level, self.tolerance):
+        for number in (self.observed, self.until, self.level):
             number.valueChanged.connect(self._start_forecast)
         self.whole_trajectory.toggled.connect(self._start_forecast)
+        self.rule.changed.connect(self._start_forecast)
         band = "Band %", self.level, self.whole_trajectory
-        return [
-            row("Observed", self.observed),
-            row("Until step", self.until, "Tolerance %", self.tolerance, *band),
-        ]
+        return [row("Observed", self.observed, "Until step", self.until, *band), self.rule]
 
     @property
     def outlook(self) -> Outlook | None:
@@ -130,6 +127,7 @@ class ForecastView(QWidget):
             self.observed.setRange(1, max(min(steps, until), 1))
             self.observed.setValue(observed_steps if is_finished else steps)
         self.feature.offer_features(model.features)
+        self.rule.offer(model.features)
         self._start_forecast()
 
     def _start_forecast(self) -> None:
@@ -143,14 +141,14 @@ class ForecastView(QWidget):
         observed_steps = None if self.observed.value() >= steps else self.observed.value()
         level = self.level.value() / 100
         whole_trajectory = self.whole_trajectory.isChecked()
-        tolerance = self.tolerance.value() / 100
+        tolerances, average = self.rule.tolerances, self.rule.average
 
         def work() -> Outlook:
             samples.check_demo_model_use(model.record, [case.name])
             forecast = model.forecast(
                 case, observed_steps, until, level, whole_trajectory, spread=True
             )
-            return model.outlook(forecast, tolerance)
+            return model.outlook(forecast, tolerances, average)
 
         self._work.submit(work)
 
@@ -165,9 +163,12 @@ class ForecastView(QWidget):
             with signals_blocked(self.step):
                 self.step.setRange(int(forecast.steps[0]), int(forecast.steps[-1]))
                 self.step.setValue(self.step.maximum() if at_end else self.step.value())
-            notes = [*forecast.notes, *model.notes]
+            stopping = self._outlook.stopping
+            notes = [*([str(stopping)] if stopping else []), *forecast.notes, *model.notes]
             if model.record.get("samples_only"):
                 notes.append("this demo model knows only the synthetic samples")
+            if forecast.weights:
+                notes.append(wording.describe_weights(forecast.weights))
             self._runner.say(wording.bulleted_notes([self._outlook.heading, *notes]))
         self._plot()
 

@@ -63,10 +63,14 @@ def comparison_steps(
     return compared
 
 
-def what_if_steps(model: "Forecaster", path: PathLike, level: float) -> Work["WhatIf"]:
-    """Forecast the untried operating conditions in the table at `path`."""
+def what_if_steps(
+    model: "Forecaster", runs: PathLike | dict[str, dict[str, float]], level: float
+) -> Work["WhatIf"]:
+    """Forecast untried operating conditions, as given or from the table at a path."""
     yield Progress("Forecasting", 0, 0)
-    return model.what_if(read_conditions(path, model.features.conditions), level=level)
+    if not isinstance(runs, dict):
+        runs = read_conditions(runs, model.features.conditions)
+    return model.what_if(runs, level=level)
 
 
 def search_steps(

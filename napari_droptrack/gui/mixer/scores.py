@@ -26,8 +26,8 @@ _ERRORS = "Errors"
 _SCORES_BY_FEATURE = "Scores by feature"
 _TRAINING_PARITY = "Parity in training and validation"
 _HISTOGRAMS = "Size distributions"
+_BINS = "Size bins"
 _PLOTS_OF_ALL_FEATURES: dict[str, Callable] = {
-    "Size bins": evaluations.bins,
     "Wasserstein distance": evaluations.wasserstein,
     "Parity": evaluations.parity,
 }
@@ -56,6 +56,7 @@ class EvaluationView(QWidget):
             _SCORES_BY_FEATURE,
             *_PLOTS_OF_ONE_FEATURE,
             _HISTOGRAMS,
+            _BINS,
             *_PLOTS_OF_ALL_FEATURES,
             _TRAINING_PARITY,
         ]
@@ -63,7 +64,14 @@ class EvaluationView(QWidget):
         self.model = Choice("The model to show.")
         self.feature = FeatureChoice()
         self.step = parts.slider("The step whose size distributions are shown.")
-        choices = row(self.view, self.model, self.feature, self.step, self.canvas.save_button())
+        self.cases = parts.CheckList("Cases", "The test cases to plot.")
+        self.bins = parts.CheckList("Bins", "The size bins to plot.")
+        choices = row(
+            *(self.view, self.model, self.feature, self.step),
+            *(self.cases.button, self.bins.button, self.canvas.save_button()),
+        )
+        for check_list in (self.cases, self.bins):
+            check_list.itemChanged.connect(self._plot)
         column(controls, self.scores, self.canvas, choices, parent=self)
         for choice in (self.view, self.model, self.feature):
             choice.currentTextChanged.connect(self._plot)
@@ -75,7 +83,12 @@ class EvaluationView(QWidget):
         if comparison is not None:
             *_, latest = comparison.evaluations.values()
             steps = latest.forecasts[0].steps
-            self.feature.offer_features(latest.model.features)
+            features = latest.model.features
+            self.feature.offer_features(features)
+            names = [forecast.case for forecast in latest.forecasts]
+            self.cases.offer(dict(zip(names, names, strict=True)), names)
+            labels = {name: wording.feature_name(features, name) for name in features.shares}
+            self.bins.offer(labels, evaluations.fullest_bins(latest.forecasts))
             self.model.offer(comparison.evaluations)
             with signals_blocked(self.model), signals_blocked(self.step):
                 self.model.setCurrentIndex(self.model.count() - 1)
@@ -88,6 +101,8 @@ class EvaluationView(QWidget):
         view = self.view.currentText()
         self.feature.setVisible(view in _PLOTS_OF_ONE_FEATURE)
         self.step.setVisible(view == _HISTOGRAMS)
+        self.bins.button.setVisible(view == _BINS)
+        self.cases.button.setVisible(view not in (_ERRORS, _SCORES_BY_FEATURE, _TRAINING_PARITY))
         self.model.setVisible(view != _ERRORS and self.model.count() > 1)
         self.scores.setVisible(comparison is not None and view in (_ERRORS, _SCORES_BY_FEATURE))
         if comparison is None:
@@ -108,13 +123,15 @@ class EvaluationView(QWidget):
 
     def _chosen_plot(self, comparison: "Comparison", view: str) -> Plot:
         evaluation = comparison.evaluations[self.model.currentText()]
-        forecasts = evaluation.forecasts
+        forecasts = evaluation.select(self.cases.ticked)
         if view in _PLOTS_OF_ONE_FEATURE:
             return partial(
                 _PLOTS_OF_ONE_FEATURE[view], forecasts=forecasts, feature=self.feature.chosen
             )
         if view in _PLOTS_OF_ALL_FEATURES:
             return partial(_PLOTS_OF_ALL_FEATURES[view], forecasts=forecasts)
+        if view == _BINS:
+            return partial(evaluations.bins, forecasts=forecasts, shown=self.bins.ticked)
         if view == _HISTOGRAMS:
             return partial(evaluations.histograms, forecasts=forecasts, step=self.step.value())
         if view == _TRAINING_PARITY:

@@ -128,8 +128,9 @@ class MixerForecast(QWidget):
         evaluate = row(button("Evaluate", tip, self.evaluate), self.paper_protocol)
         self.scores = EvaluationView(self._viewer, self.runner, evaluate)
         choose = partial(dialogs.choose_file, self, self.what_if)
-        open_button = button("Conditions to try…", "A table with a row per run.", choose)
+        open_button = button("Open a table…", "Conditions to try, with a row per run.", choose)
         self.alternatives = WhatIfView(self._viewer, self.runner, open_button)
+        self.alternatives.typed.connect(self.what_if)
         pages = {"Forecast": self.view, "Evaluation": self.scores, "What if": self.alternatives}
         self.tabs = parts.tabs(
             pages | {"Training": self._build_training_tab(), "Settings": self._build_settings_tab()}
@@ -183,13 +184,15 @@ class MixerForecast(QWidget):
         self.state = state
         if state.settings is not before.settings:
             self.form.show(state.settings)
-        have_volumes = all(case.volumes is not None for case in state.cases)
-        self.form.hide(state.settings.unused(have_volumes))
+        have_sizes = all(case.volumes is not None or case.class_edges for case in state.cases)
+        self.form.hide(state.settings.unused(have_sizes))
         set_aside = self.model.record.get("set_aside", {}) if self.model else {}
         self.cases.display(state.entries, state.row, set_aside)
         self._main_button.setText("Train and forecast" if state.needs_training else "Forecast")
         if state.comparison is not before.comparison:
             self.scores.display(state.comparison)
+        if state.active is not before.active:
+            self.alternatives.conditions.offer(self.model)
         if state.what_if is not before.what_if:
             self.alternatives.display(state.what_if)
         if state.active is not before.active or not before.entries:
@@ -337,8 +340,8 @@ class MixerForecast(QWidget):
         self.runner.start(work, done, wait)
 
     @guarded
-    def what_if(self, path: PathLike, wait: bool = False) -> None:
-        """Forecast the operating conditions in a table, which were never run."""
+    def what_if(self, path: PathLike | None = None, wait: bool = False) -> None:
+        """Forecast operating conditions that were never run: those in a file, or else as typed."""
 
         def done(what_if: "WhatIf") -> None:
             self._update(replace(self.state, what_if=what_if))
@@ -347,7 +350,9 @@ class MixerForecast(QWidget):
             notes = [heading, *what_if.notes, *_list_cautions(what_if.forecasts)]
             self.runner.say(wording.bulleted_notes(notes))
 
-        work = jobs.what_if_steps(self._require_model(), path, self.view.level.value() / 100)
+        model = self._require_model()
+        runs = self.alternatives.conditions.runs if path is None else path
+        work = jobs.what_if_steps(model, runs, self.view.level.value() / 100)
         self.runner.start(work, done, wait)
 
     @guarded
@@ -390,10 +395,12 @@ class MixerForecast(QWidget):
             first, *others = comparison.evaluations.values()
             if others:
                 return reports.build_comparison_report(comparison)
-            return reports.build_evaluation_report(first, self.scores.step.value())
+            return reports.build_evaluation_report(
+                first, self.scores.step.value(), self.scores.bins.ticked, self.scores.cases.ticked
+            )
         if tab is self.alternatives and what_if:
-            tolerance = self.view.tolerance.value() / 100
-            return reports.build_what_if_report(self._require_model(), what_if, tolerance)
+            model, rule = self._require_model(), self.view.rule
+            return reports.build_what_if_report(model, what_if, rule.tolerances, rule.average)
         if self.outlook is None:
             raise InputError("There is no forecast to export.")
         return reports.build_outlook_report([self.outlook], self._require_model().notes)

@@ -5,9 +5,10 @@ run is called a case. `read_runs` also keeps text, for comparing experiments.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -57,13 +58,16 @@ def read_conditions(
             raise InputError("has no column of numbers beside the names of the cases")
         rows = pd.DataFrame(numbers).to_dict("records")
         if name_column is None:
-            texts = [", ".join(f"{name} {value:g}" for name, value in row.items()) for row in rows]
-            names = pd.Series(texts, table.cells.index)
+            names = pd.Series(map(name_by_values, rows), table.cells.index)
         else:
             names = table.cells[name_column]
         _check_unique(names, prefix="case ")
         pairs = zip(names, rows, strict=True)
         return {name: row for name, row in pairs if name_key(name) != "total"}
+
+
+def name_by_values(conditions: Mapping[Any, float]) -> str:
+    return ", ".join(f"{name} {value:g}" for name, value in conditions.items())
 
 
 def read_runs(path: PathLike) -> dict[str, dict[str, float | str]]:

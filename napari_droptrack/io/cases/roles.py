@@ -16,7 +16,18 @@ from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.io.cases.tables import Table, as_numbers
 from napari_droptrack.support.errors import InputError
 
-TIME_COLUMNS = ("time", "t", "flow-time", "flowtime", "times", "timestamp", "datetime", "date")
+TIME_COLUMNS = (
+    "time",
+    "t",
+    "flow-time",
+    "flowtime",
+    "times",
+    "timestamp",
+    "datetime",
+    "measurementdatetime",
+    "measurementdateandtime",
+    "date",
+)
 STEP_COLUMNS = ("step", "timestep", "frame", "iteration")
 PLANAR_VOLUME_COLUMN = "volumeperdepth"
 GEOMETRIES = ("3d", "planar", "axisymmetric")

@@ -1,8 +1,8 @@
 """Read and write the file of one simulation run (a case).
 
-It is a table of features over time, or holds the drops' volumes: as a list per step, or with a row
-per drop. Among the features, ND is the drop count, IA the interfacial area, d32 the Sauter
-diameter, and B0, B1, … are the shares of the size bins.
+It is a table of features or size classes over time, or holds the drops' volumes: as a list per
+step, or with a row per drop. Among the features, ND is the drop count, IA the interfacial area, d32
+the Sauter diameter, and B0, B1, … are the shares of the size bins.
 """
 
 import re
@@ -26,6 +26,7 @@ from napari_droptrack.io.cases.roles import (
     assign_roles,
     column_key,
 )
+from napari_droptrack.io.cases.size_classes import class_columns, read_size_classes
 from napari_droptrack.io.cases.tables import Table, read_table
 from napari_droptrack.io.cases.times import are_clock_times, check_one_run, read_times
 from napari_droptrack.io.files import reading, write_csv
@@ -62,6 +63,8 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
             notes.append(f"line {line} is broken, but a restart replaces it")
             table = replace(table, cells=table.cells[~is_replaced])
         units = _read_units(table, time)
+        if class_columns(table):
+            return read_size_classes(path.stem, table, roles, units.get("time", ""), notes)
         if volume is None:
             return Case(path.stem, _read_features(table, roles), units=units, notes=tuple(notes))
 
@@ -86,9 +89,8 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         is_planar = geometry == "planar" or column_key(volume) == PLANAR_VOLUME_COLUMN
         if geometry == "axisymmetric":  # Basilisk sums r·dA, which is the volume per radian.
             volumes = [2 * np.pi * step for step in volumes]
-            features = features.assign(
-                **({"IA": 2 * np.pi * features.IA} if "IA" in features else {})
-            )
+            if "IA" in features:
+                features["IA"] *= 2 * np.pi
         elif geometry is None and roles.is_2d_log:
             notes.append(
                 "it is of a 2-D run, whose volumes are not those of its drops; give the columns "

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from bs4 import UnicodeDammit
 
+from napari_droptrack.io.cases.headings import Row, with_classes_named
 from napari_droptrack.support.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
@@ -41,8 +42,6 @@ _WITH_THOUSANDS = {
     ".": r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+",
 }
 _UNIT = re.compile(r"[(\[].*[)\]]|-|m?s|m\^?[23²³]")  # anything in brackets, -, s, ms, m², m³
-
-Row = tuple[int, list[str]]  # a line number and its cells
 
 
 @dataclass
@@ -313,6 +312,7 @@ def _remove_thousands_marks(table: pd.DataFrame) -> pd.DataFrame:
 def _find_table(rows: list[Row], separator: str, may_be_words: bool) -> Table:
     """Find the header and the data among a file's rows, and check that they make a table."""
     rows = [(line, cells) for line, cells in rows if any(cells)]
+    rows = rows if may_be_words else with_classes_named(rows)
     units: list[str] = []
     if may_be_words and rows and not any(_is_data(cells) for _, cells in rows):
         _, header = rows[0]
