@@ -167,7 +167,9 @@ class Forecaster:
             )
         future = stopping.Ends(forecast.lower, forecast.values, forecast.upper)
         ends = stopping.Ends.of(forecast.observed, future, window, cancellation)
-        return Outlook(forecast, tolerances, window, ends, rehearsal)
+        latest = stopping.latest_settling_step(self.training_set.usual_length)
+        is_unsettled = stopping.is_settled_mean(average) and window.start == latest
+        return Outlook(forecast, tolerances, window, ends, rehearsal, is_unsettled)
 
     def stopping(
         self,

@@ -26,6 +26,7 @@ class Outlook:
     window: range  # the steps whose mean is the end
     ends: Ends
     rehearsal: Rehearsal | None  # if the run has begun, and the training cases reach its end
+    is_unsettled: bool  # whether a settled mean was asked for, but the training cases have none
 
     @property
     def tolerance(self) -> float | dict[str, float]:
@@ -146,6 +147,8 @@ class Outlook:
         end = f"at {wording.describe_step(forecast.features, self.window[-1])}"
         if len(self.window) > 1:
             end = f"averaged over steps {self.window.start} to {self.window[-1]}"
+        if self.is_unsettled:
+            end += " (the training cases have not settled by then)"
         return f"{forecast.case} {end}, from {len(forecast.observed)} observed steps"
 
     def __str__(self) -> str:

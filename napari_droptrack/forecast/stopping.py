@@ -67,11 +67,15 @@ def _read_share(value: object) -> float:
     return float(share)
 
 
+def is_settled_mean(average: Average) -> bool:
+    return str(average).strip().lower() == "settled"
+
+
 def window_of(average: Average, until: int, training_set: TrainingSet) -> range:
     """Return the steps whose mean is a run's end."""
-    text = "1" if average is None else str(average).strip().lower()
-    if text == "settled":
+    if is_settled_mean(average):
         return range(min(settling_step(training_set), until), until + 1)
+    text = "1" if average is None else str(average).strip()
     if not (text.isdecimal() and 1 <= int(text) <= until + 1):
         raise InputError(
             f"the average is 'settled', or over 1 to {until + 1} of the last steps, not {average}"
@@ -91,8 +95,12 @@ def settling_step(training_set: TrainingSet) -> int:
     counts = np.arange(1, steps + 1)[:, None]
     variances = (backward**2).cumsum(axis=1) / counts - (backward.cumsum(axis=1) / counts) ** 2
     squared_errors = (variances.mean(axis=0) / counts)[::-1]  # by the first step that is kept
-    candidates = steps - max(round(MIN_SETTLED_SHARE * steps), 2) + 1
-    return int(squared_errors[:candidates].argmin(axis=0).max())
+    return int(squared_errors[: latest_settling_step(steps) + 1].argmin(axis=0).max())
+
+
+def latest_settling_step(steps: int) -> int:
+    """Return the `settling_step` of cases of this length that do not settle."""
+    return steps - max(round(MIN_SETTLED_SHARE * steps), 2)
 
 
 class Ends(NamedTuple):

@@ -199,14 +199,21 @@ def errors(axes: Axes, metrics: pd.DataFrame, features: Features) -> pd.DataFram
 
 
 def alternatives(axes: Axes, forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    """Draw the forecasts and bands of the first few what-if runs, which have no observed steps."""
+    """Draw the forecasts and bands of the first few what-if runs, which have no observed steps.
+
+    A run with a caution is dashed. Its band is left out beside others, which it would dwarf.
+    """
     forecasts = forecasts[:MAX_PLOTTED_RUNS]
+    doubtful = {forecast.case for forecast in forecasts if forecast.cautions}
     features = forecasts[0].features
     names = features.quantities[:MAX_PANELS]
     panels = figures.panels(axes, len(names))
     for panel, name in zip(panels, names, strict=True):
         for case, rows in forecast_table(forecasts, name).groupby("case", sort=False):
-            (line,) = panel.plot(rows.time, rows.forecast, label=escape_text(str(case)))
+            style = "--" if case in doubtful else "-"
+            (line,) = panel.plot(rows.time, rows.forecast, style, label=escape_text(str(case)))
+            if case in doubtful and len(doubtful) < len(forecasts):
+                continue
             panel.fill_between(
                 rows.time, rows.lower, rows.upper, color=line.get_color(), alpha=0.15, linewidth=0
             )

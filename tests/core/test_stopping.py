@@ -87,7 +87,7 @@ def test_a_tank_that_fluctuates_has_a_mean_but_no_last_value():
     forecasts = [model.forecast(case, 50) for case in tanks(20, 1)]
     means = [model.outlook(forecast, average="settled") for forecast in forecasts]
     first = means[0].window.start
-    assert 8 <= first <= 25
+    assert (8 <= first <= 25, "settled" in means[0].heading) == (True, False)
     truth = np.array([case.table["size"][first:].mean() for case in tanks(20, 1)])
     table = pd.concat(outlook.table for outlook in means)
     assert table.forecast.to_numpy() == approx(truth, rel=0.07)
@@ -102,6 +102,7 @@ def test_the_observed_steps_of_a_mean_are_known_exactly(growth_model):
     case = growth_cases(1, seed=8)[0]
     forecast = growth_model.forecast(case, 39)
     ends = growth_model.outlook(forecast, average=10).ends
+    assert "have not settled" in growth_model.outlook(forecast, average="settled").heading
     known = case.table[30:39].sum().to_numpy()
     assert ends.values == approx((known + forecast.values[0]) / 10)
     assert ends.upper - ends.lower == approx((forecast.upper - forecast.lower)[0] / 10)

@@ -87,7 +87,9 @@ class EvaluationView(QWidget):
             self.feature.offer_features(features)
             names = [forecast.case for forecast in latest.forecasts]
             self.cases.offer(dict(zip(names, names, strict=True)), names)
-            labels = {name: wording.feature_name(features, name) for name in features.shares}
+            labels = {
+                name: f"{name}, {wording.feature_name(features, name)}" for name in features.shares
+            }
             self.bins.offer(labels, evaluations.fullest_bins(latest.forecasts))
             self.model.offer(comparison.evaluations)
             with signals_blocked(self.model), signals_blocked(self.step):
