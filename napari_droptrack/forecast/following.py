@@ -16,9 +16,15 @@ PRIOR_WEIGHT, PRIOR_CASES = 0.5, 2  # the course's weight before any evidence, a
 GAINS = (0.05, 0.15)  # the course is phased in as it removes this share of the left-out error
 SIZE_RATIOS = (1.5, 3)  # errors are taken as relative as the cases' ends come to differ so much
 CHANGE_SHARE = 0.15  # this share of the error's variance goes with the change that is forecast
-CHOICE_CASES = 1  # choosing weights on n cases hides a share this / n of the error's variance
 DISAGREEMENT_SIGMAS = 2.5  # the band takes in so many standard deviations among the members
-WRONGLY_UNUSED_CASES = 3  # n cases pass over a course that is right with a chance of this / n
+FEW_CASES = 6  # With no more than these,
+HIDDEN_VARIANCE = 0.17  # choosing the weights hides this share of the error's variance,
+WRONGLY_UNUSED = 0.5  # and a course that is right is passed over with this chance.
+
+
+def _scarcity(cases: int) -> float:
+    """Return 1 for few cases. It falls quickly, as more of them make the weights surer."""
+    return min(FEW_CASES / cases, 1) ** 3
 
 
 class Followed(NamedTuple):
@@ -33,7 +39,8 @@ class Followed(NamedTuple):
 
         The less clearly the course won on those cases, the less sure are the weights.
         """
-        variance = (1 + self.doubt * CHOICE_CASES / cases) * (calibrated * self.error_scales) ** 2
+        hidden = self.doubt * HIDDEN_VARIANCE * _scarcity(cases)
+        variance = (1 + hidden) * (calibrated * self.error_scales) ** 2
         return np.sqrt(variance + self.doubt * (DISAGREEMENT_SIGMAS * self.disagreement) ** 2)
 
     def until(self, horizon: int) -> "Followed":
@@ -95,7 +102,7 @@ class Following:
         of_course = (shares * (members - at_leads) ** 2).sum(axis=0)
         of_base = (base[:, self._leads] - at_leads) ** 2
         if_used = (1 - weight) * of_base + weight * of_course
-        if_unused = of_course * WRONGLY_UNUSED_CASES / len(self._courses.deviations)
+        if_unused = of_course * WRONGLY_UNUSED * _scarcity(len(self._courses.deviations))
         disagreement = np.sqrt(weight * if_used + (1 - weight) * if_unused)
         parts = self._error_scales(histories, forecasts), disagreement, weight
         scales, disagreement, weight = (
