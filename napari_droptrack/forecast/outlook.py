@@ -73,7 +73,7 @@ class Outlook:
 
     @property
     def risk(self) -> float:
-        """A bound on the chance that any quantity ends outside its tolerance, if the band holds."""
+        """The chance that any quantity ends outside its tolerance, if the band holds."""
         return float(self._risk(self.ends.margins))
 
     @property
@@ -106,7 +106,7 @@ class Outlook:
         if self.table.within_tolerance[np.isfinite(self.tolerances)].all():
             return (
                 f"Keep it running: each quantity's band is {self._within}, but together they have "
-                f"up to a {self.risk:.1%} chance that one ends outside."
+                f"a {self.risk:.1%} chance that one ends outside."
             )
         if step is None:
             return f"Keep it running: {end} will typically not be known {self._within} beforehand."
@@ -159,7 +159,9 @@ class Outlook:
         return wording.within(self.tolerance)
 
     def _risk(self, margins: np.ndarray) -> np.ndarray:
-        return risk(margins, self.tolerances, self.forecast.level, self.forecast.band.cases)
+        band = self.forecast.band
+        correlation = self.rehearsal.correlation if self.rehearsal else 0
+        return risk(margins, self.tolerances, band.level, band.cases, correlation)
 
     @property
     def _is_known(self) -> bool:

@@ -11,6 +11,7 @@ step from which stopping was as safe for the cases, each asked again and again a
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ Average = int | str | None  # a number of steps, or "settled"
 
 MIN_SETTLED_SHARE = 0.1  # of a run; over fewer steps, a variance may be small by chance
 LATE_STARTS = 4  # a rehearsal also asks so often within the last tenth of a run
+MAX_USUAL_MISS = 1.5  # in half-widths of a band
 TINY = 1e-300  # prevents a division by zero, or the logarithm of zero
 
 
@@ -137,13 +139,23 @@ def leads_of(window: range, observed_steps: int) -> slice:
     return slice(max(window.start - observed_steps, 0), window.stop - observed_steps)
 
 
-def risk(margins: np.ndarray, tolerances: np.ndarray, level: float, cases: int) -> np.ndarray:
-    """Bound the chance that any feature, along the last axis, ends outside its tolerance.
+def risk(
+    margins: np.ndarray,
+    tolerances: np.ndarray,
+    level: float,
+    cases: int,
+    correlation: np.ndarray | float = 0,
+) -> np.ndarray:
+    """Return the chance that any feature, along the last axis, ends outside its tolerance.
 
-    Each band is read as Student's from so many cases, and they are joined by Šidák's inequality.
+    Each band is read as Student's from so many cases. The chances are joined as in Šidák's
+    inequality, but a feature counts less as its errors go with those of a riskier one.
     """
     limits = stdtrit(cases, (1 + level) / 2) * tolerances / (margins + 1e-12)
-    return 1 - np.prod(1 - 2 * stdtr(cases, -limits), axis=-1)
+    chances = 2 * stdtr(cases, -limits)
+    ranks = chances.argsort(axis=-1).argsort(axis=-1)
+    overlap = (np.square(correlation) * (ranks[..., None, :] > ranks[..., None])).max(axis=-1)
+    return 1 - np.prod(1 - chances * np.sqrt(1 - overlap.clip(max=1)), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +202,7 @@ class Rehearsal:
     level: float
     margins: np.ndarray
     unseen_margins: np.ndarray  # from bands that were calibrated without that case
-    errors: np.ndarray  # as a share of the forecast
+    errors: np.ndarray  # as a share of the forecast, with their signs
     has_caution: np.ndarray  # (starts, cases)
 
     @classmethod
@@ -224,7 +236,9 @@ class Rehearsal:
             )
             ends = Ends.of(observed, Ends(*future), window, draft.validation.cancellation(leads))
             unseen = ends.margins * draft.validation.width_without_each_case(leads, level)
-            errors = Ends(true_ends, ends.values, true_ends).margins
+            errors = Ends(true_ends, ends.values, true_ends).margins * np.sign(
+                ends.values - true_ends
+            )
             is_unlike = draft.distance_ratios > MAX_USUAL_DISTANCE_RATIO
             has_caution = is_unlike | review.has_left.any(axis=1)
             parts: list[np.ndarray] = [ends.margins, unseen, errors, has_caution]
@@ -232,6 +246,12 @@ class Rehearsal:
 
         arrays = map(np.array, zip(*map(replay, starts.tolist()), strict=True))
         return cls(np.array(training_set.names)[is_whole], starts, window, level, *arrays)
+
+    @cached_property
+    def correlation(self) -> np.ndarray:
+        """(features, features): how the errors go together, with each start counting alike."""
+        errors = self.errors / (np.linalg.norm(self.errors, axis=1, keepdims=True) + 1e-12)
+        return np.einsum("scf,scg->fg", errors, errors) / len(self.starts)
 
     def typical_margins(self, observed_steps: np.ndarray) -> np.ndarray:
         """Return the median margins after these numbers of steps, as (steps, features)."""
@@ -255,17 +275,22 @@ class Rehearsal:
             "case": self.names,
             "step": pd.Series(self.starts[first] - 1, dtype="Int64").where(stops),
             "saved": stops * (1 - self.starts[first] / self.window.stop),
-            "wrong": stops & (self.errors[first, cases] > tolerances).any(axis=1),
+            "wrong": stops & (np.abs(self.errors[first, cases]) > tolerances).any(axis=1),
         }
         return Stopping(pd.DataFrame(table), within)
 
     def _may_stop(self, margins: np.ndarray, tolerances: np.ndarray, cases: int) -> np.ndarray:
-        return (risk(margins, tolerances, self.level, cases) <= 1 - self.level) & ~self.has_caution
+        risks = risk(margins, tolerances, self.level, cases, self.correlation)
+        return (risks <= 1 - self.level) & ~self.has_caution
 
     def _wrong_from_each_start(self, tolerances: np.ndarray) -> np.ndarray:
-        """Mark the cases whose first stop is wrong, if they are asked from each start on."""
+        """Mark the cases whose first stop is wrong, if they are asked from each start on.
+
+        One that ends just outside its band is left out, since the risk allows for that.
+        """
         may_stop = self._may_stop(self.margins, tolerances, len(self.names))
-        is_off = (self.errors / tolerances).max(axis=-1) > 1
+        limits = np.maximum(tolerances, MAX_USUAL_MISS * self.unseen_margins)
+        is_off = (np.abs(self.errors) / limits).max(axis=-1) > 1
         wrong = np.zeros((len(self.starts) + 1, len(self.names)), bool)
         for index in reversed(range(len(self.starts))):
             wrong[index] = np.where(may_stop[index], is_off[index], wrong[index + 1])

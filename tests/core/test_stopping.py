@@ -65,13 +65,18 @@ def test_two_quantities_that_are_each_barely_known_are_not_known_together(growth
         growth_model.outlook(with_margins(growth_model, [m, 0.099])) for m in (0.01, 0.099)
     )
     assert (one.may_stop, both.may_stop, both.table.within_tolerance.all()) == (True, False, True)
-    assert (one.risk, both.risk) == approx((0.05, 1 - 0.95**2), abs=0.005)
+    assert (one.risk, both.risk) == approx((0.05, 1 - 0.95**2), abs=0.01)
     assert "together" in both.verdict
 
 
 @given(st.floats(0.5, 0.99), st.integers(3, 50), st.floats(0.01, 0.9))
 def test_a_band_that_just_fits_has_the_risk_that_its_level_leaves(level, cases, share):
     assert risk(np.array([share, 7]), np.array([share, np.inf]), level, cases) == approx(1 - level)
+
+
+def test_a_quantity_that_only_mirrors_another_adds_no_risk():
+    mirrored = np.array([[1, -1], [-1, 1]])
+    assert risk(np.full(2, 0.1), np.full(2, 0.1), 0.95, 10, mirrored) == approx(0.05)
 
 
 def tanks(count, seed):
