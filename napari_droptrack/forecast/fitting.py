@@ -129,8 +129,8 @@ def _notes_on_kept_cases(training_set: TrainingSet) -> Iterator[str]:
     usual_steps, lengths = training_set.usual_length, training_set.lengths
     if longer := np.count_nonzero(lengths > MIN_NOTED_LENGTH_RATIO * usual_steps):
         yield (
-            f"forecasts end at step {usual_steps - 1}, although {longer} of the cases run on, as "
-            f"far as step {lengths.max() - 1}"
+            f"forecasts end at step {usual_steps - 1}, although {longer} of the cases run much "
+            f"longer, as far as step {lengths.max() - 1}"
         )
     ends = [
         f"{name} to step {length - 1}"

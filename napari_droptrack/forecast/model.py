@@ -192,6 +192,7 @@ class Forecaster:
         conditions: Mapping[str, Mapping[str, float]],
         until: int | None = None,
         level: float = 0.95,
+        average: Average = None,
     ) -> what_if.WhatIf:
         """Forecast runs that were never started, and rank them by how much each would teach.
 
@@ -199,9 +200,11 @@ class Forecaster:
             conditions: By the name of each run, as in `{"fast": {"speed": 1.3}}`. The model must
                 have been trained with these conditions.
             until, level: As for `forecast`.
+            average: As for `outlook`.
         """
         until = self.training_set.resolve_last_step(until)
-        return what_if.forecast_and_rank(self.training_set, conditions, until, level, self._laws)
+        window = stopping.window_of(average, until, self.training_set)
+        return what_if.forecast_and_rank(self.training_set, conditions, window, level, self._laws)
 
     def forecast_training_cases(self, observed_steps: int, horizon: int) -> np.ndarray:
         """Forecast the cases that the model trained on. This shows its fit, not its accuracy."""

@@ -109,7 +109,10 @@ class Outlook:
                 f"a {self.risk:.1%} chance that one ends outside."
             )
         if step is None:
-            return f"Keep it running: {end} will typically not be known {self._within} beforehand."
+            never = f"Keep it running: {end} will typically not be known {self._within} beforehand."
+            near_zero = self.table.query("lower < 0 < upper and tolerance > 0").feature
+            hint = f" {' and '.join(near_zero)} may end at 0: give it the tolerance 'any'."
+            return never + hint if len(near_zero) else never
         return f"Keep it running: {end} will typically be known {self._within} from {when}."
 
     @property
@@ -144,9 +147,7 @@ class Outlook:
     @property
     def heading(self) -> str:
         forecast = self.forecast
-        end = f"at {wording.describe_step(forecast.features, self.window[-1])}"
-        if len(self.window) > 1:
-            end = f"averaged over steps {self.window.start} to {self.window[-1]}"
+        end = wording.describe_end(forecast.features, self.window)
         if self.is_unsettled:
             end += " (the training cases have not settled by then)"
         return f"{forecast.case} {end}, from {len(forecast.observed)} observed steps"

@@ -30,7 +30,7 @@ Average = int | str | None  # a number of steps, or "settled"
 
 MIN_SETTLED_SHARE = 0.1  # of a run; over fewer steps, a variance may be small by chance
 LATE_STARTS = 4  # a rehearsal also asks so often within the last tenth of a run
-MAX_USUAL_MISS = 1.5  # in half-widths of a band
+MAX_USUAL_MISS = 3  # in half-widths of a band
 TINY = 1e-300  # prevents a division by zero, or the logarithm of zero
 
 
@@ -76,7 +76,13 @@ def is_settled_mean(average: Average) -> bool:
 def window_of(average: Average, until: int, training_set: TrainingSet) -> range:
     """Return the steps whose mean is a run's end."""
     if is_settled_mean(average):
-        return range(min(settling_step(training_set), until), until + 1)
+        first = settling_step(training_set)
+        if first > until:
+            raise InputError(
+                f"the training cases do not settle before step {first}, so there is no settled "
+                f"mean until step {until}; forecast until a later one"
+            )
+        return range(first, until + 1)
     text = "1" if average is None else str(average).strip()
     if not (text.isdecimal() and 1 <= int(text) <= until + 1):
         raise InputError(
@@ -286,7 +292,7 @@ class Rehearsal:
     def _wrong_from_each_start(self, tolerances: np.ndarray) -> np.ndarray:
         """Mark the cases whose first stop is wrong, if they are asked from each start on.
 
-        One that ends just outside its band is left out, since the risk allows for that.
+        One that ends not far outside its band is left out, since the risk allows for that.
         """
         may_stop = self._may_stop(self.margins, tolerances, len(self.names))
         limits = np.maximum(tolerances, MAX_USUAL_MISS * self.unseen_margins)

@@ -36,15 +36,16 @@ class WhatIf:
     forecasts: list[Forecast]
     ranking: pd.DataFrame  # the rows of ranking.csv
     notes: list[str]  # on how much the conditions reduce the error, and on any that are unused
+    window: range  # the steps whose mean is shown as a run's end
 
     @property
     def heading(self) -> str:
         first = self.forecasts[0]
-        end = wording.describe_step(first.features, first.steps[-1])
+        end = wording.describe_end(first.features, self.window)
         advice = "The first run would teach the most"
         if self.ranking.outside_range[0]:
             advice = "These are guesses, as no run is within the training range"
-        return f"At {end}, with the {first.band_name}. {advice}:"
+        return f"Each run {end}, with the {first.band_name}. {advice}:"
 
     @property
     def readable(self) -> pd.DataFrame:
@@ -57,29 +58,28 @@ class WhatIf:
         ]
         for name in features.quantities[:MAX_SHOWN_QUANTITIES]:
             table[wording.feature_name(features, name)] = [
-                _format_final_value(forecast, name) for forecast in self.forecasts
+                _format_end(forecast, name, self.window) for forecast in self.forecasts
             ]
         return table
 
 
-def _format_final_value(forecast: Forecast, feature: str) -> str:
+def _format_end(forecast: Forecast, feature: str, window: range) -> str:
     column = forecast.features.names.index(feature)
-    lower, upper = forecast.lower[-1, column], forecast.upper[-1, column]
-    final = wording.estimate(
-        forecast.values[-1, column], lower, upper, forecast.features.unit(feature)
-    )
+    parts = forecast.values, forecast.lower, forecast.upper
+    value, lower, upper = (part[window, column].mean() for part in parts)
+    final = wording.estimate(value, lower, upper, forecast.features.unit(feature))
     return f"{final.value} ({final.lower} to {final.upper}) {final.unit}".strip()
 
 
 def forecast_and_rank(
     training_set: TrainingSet,
     runs: Mapping[str, Mapping[str, float]],
-    until: int,
+    window: range,
     level: float,
     laws: Sequence[Laws | ShareLaw],
 ) -> WhatIf:
     """Forecast each run from its conditions, and rank the runs by their information gain."""
-    features = training_set.features
+    features, until = training_set.features, window[-1]
     if not features.conditions:
         raise InputError("this model was trained without operating conditions; train it with them")
     if not 0 < len(runs) <= MAX_RUNS:
@@ -127,7 +127,7 @@ def forecast_and_rank(
         if name_key(name) not in trained_keys:
             notes.append(f"{name} has no effect here, as the model was trained without it")
     ranking = pd.concat([ranks, ranked_conditions], axis=1).assign(outside_range=outside[order])
-    return WhatIf(forecasts, ranking, notes)
+    return WhatIf(forecasts, ranking, notes, window)
 
 
 def _cross_validate(training_set: TrainingSet) -> CrossValidation:

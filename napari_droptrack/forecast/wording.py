@@ -130,6 +130,12 @@ def describe_step(features: Features, step: int) -> str:
     return f"step {step} ({when})"
 
 
+def describe_end(features: Features, window: range) -> str:
+    if len(window) > 1:
+        return f"averaged over steps {window.start} to {window[-1]}"
+    return f"at {describe_step(features, window[-1])}"
+
+
 def describe_weights(weights: Mapping[str, float]) -> str:
     """Say how much each part of a model counts in a forecast."""
     parts = ", ".join(f"{weight:.0%} {part}" for part, weight in weights.items())

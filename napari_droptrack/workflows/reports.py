@@ -14,7 +14,7 @@ import pandas as pd
 
 from napari_droptrack.forecast.outlook import Outlook
 from napari_droptrack.forecast.results import Forecast, forecast_table
-from napari_droptrack.forecast.stopping import Average, Tolerance
+from napari_droptrack.forecast.stopping import Tolerance
 from napari_droptrack.io.files import read_json, safe_name, write_csv, write_json
 from napari_droptrack.io.writing import PathLike, filling
 from napari_droptrack.plots import evaluations, figures, forecasts
@@ -76,11 +76,11 @@ def build_outlook_report(outlooks: Sequence[Outlook], notes: Sequence[str]) -> R
     return Report(summary, tables, _plots_per_case(case_forecasts))
 
 
-def build_what_if_report(
-    model: "Forecaster", what_if: "WhatIf", tolerance: Tolerance, average: Average
-) -> Report:
+def build_what_if_report(model: "Forecaster", what_if: "WhatIf", tolerance: Tolerance) -> Report:
     """Return the report on untried conditions, with their ranking."""
-    outlooks = [model.outlook(forecast, tolerance, average) for forecast in what_if.forecasts]
+    outlooks = [
+        model.outlook(forecast, tolerance, len(what_if.window)) for forecast in what_if.forecasts
+    ]
     report = build_outlook_report(outlooks, [*model.notes, *what_if.notes])
     report.tables["ranking"] = what_if.ranking
     report.plots = {"what_if": partial(evaluations.alternatives, forecasts=what_if.forecasts)}

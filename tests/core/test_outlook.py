@@ -177,6 +177,11 @@ def test_a_run_far_outside_the_training_range_is_marked_and_comes_last(swept):
     assert "would teach" not in swept.what_if({"typo": runs["typo"]}).heading
 
 
+def test_what_if_shows_the_mean_that_was_asked_for(swept):
+    what_if = swept.what_if({"run": {"speed": 1.5, "colour": 1.5}}, average=30)
+    assert float(what_if.readable["drop count"][0].split()[0]) == approx(75 / 2 + 5, abs=2)
+
+
 def test_what_if_says_which_conditions_it_cannot_know():
     cases = [replace(case, conditions={**case.conditions, "T": 293}) for case in sweep(3, 0)]
     model = dt.train_forecaster(cases, model="gru-fc", epochs=1)

@@ -103,6 +103,17 @@ def test_a_tank_that_fluctuates_has_a_mean_but_no_last_value():
     assert "none could have been stopped" in str(model.stopping())
 
 
+def test_a_forecast_that_ends_before_the_cases_settle_has_no_settled_mean(growth_model):
+    with pytest.raises(dt.InputError, match="no settled mean until step 20"):
+        growth_model.outlook(growth_model.forecast(growth_cases(1)[0], 5, 20), average="settled")
+
+
+@pytest.mark.parametrize("steps", [5, 6])
+def test_the_shortest_runs_can_be_rehearsed(steps):
+    model = dt.train_forecaster(growth_cases(4, steps))
+    assert model.stopping(0.9).table.case.tolist() == model.training_set.names
+
+
 def test_the_observed_steps_of_a_mean_are_known_exactly(growth_model):
     case = growth_cases(1, seed=8)[0]
     forecast = growth_model.forecast(case, 39)

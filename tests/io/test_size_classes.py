@@ -34,6 +34,7 @@ def table(headings, values, times=TIMES, **options):
 
 SHARES = np.diff(percent_below())
 MIDDLES = np.sqrt(EDGES[:-1] * EDGES[1:])
+BY_NUMBER = SHARES / MIDDLES**3
 STAMPS = [f"2026-03-14 09:{time:02}:00" for time in TIMES]
 FORMS = {
     "middles": table(MIDDLES, SHARES),
@@ -41,6 +42,15 @@ FORMS = {
     "with units": table([f"{size:.4g} µm" for size in MIDDLES], SHARES),
     "ranges": table([f"{a:.4g}-{b:.4g}" for a, b in pairwise(EDGES)], SHARES),
     "cumulative": table(EDGES[1:], percent_below()[:, 1:]),
+    "cumulative, named so": table(
+        [f"% < {size:.4g}" for size in EDGES[1:]], percent_below()[:, 1:]
+    ),
+    "oversize": table(EDGES[:-1], 100 - percent_below()[:, :-1]),
+    "nm and µm": table([f"{1e3 * d:.4g} nm" if d < 1 else f"{d:.4g} µm" for d in MIDDLES], SHARES),
+    "by number, told by the Sauter diameter": table(
+        ["d32", *MIDDLES], np.column_stack([SAUTER, BY_NUMBER / BY_NUMBER.sum(axis=1)[:, None]])
+    ),
+    "later samples still to come": table(MIDDLES, SHARES) + f"30{',' * 60}\n35{',' * 60}\n",
     "an empty last edge": table(EDGES, [[*row, ""] for row in SHARES]),
     "decimal commas": "Emulsion 4\n\n" + table(MIDDLES, SHARES, separator=";").replace(".", ","),
     "replicates": table(
@@ -79,10 +89,35 @@ def test_every_form_gives_the_true_sizes(form, tmp_path):
 
 
 def test_a_guess_at_the_headings_is_told_and_a_broken_row_is_refused(tmp_path):
-    assert "taken as the middles" in read(FORMS["middles"], tmp_path).notes[0]
+    assert "taken as middles" in read(FORMS["middles"], tmp_path).notes[0]
     assert read(FORMS["ranges"], tmp_path).notes == ()
     with pytest.raises(dt.InputError, match="line 4: its size classes sum to 50,"):
         read(table(MIDDLES, SHARES * np.array([1, 1, 0.5, 1, 1, 1])[:, None]), tmp_path)
+
+
+@pytest.mark.parametrize("ends", [("<{}", ">{}"), ("under {} µm", "{}+ µm")])
+def test_classes_with_an_open_end_keep_their_share(ends, tmp_path):
+    inner = [20, 30, 45, 70, 100, 150]
+    ranges = [f"{lower}-{upper}" for lower, upper in pairwise(inner)]
+    shares = np.diff(percent_below(edges=np.array(inner)), prepend=0, append=100)
+    case = read(table([ends[0].format(20), *ranges, ends[1].format(150)], shares), tmp_path)
+    assert case.table.d32.to_numpy()[1:] == approx(SAUTER[1:], rel=0.03)
+    assert "open end" in case.notes[0]
+
+
+def test_a_missed_sample_is_left_out_and_a_contradiction_refused(tmp_path):
+    rows = [[""] * 60 if time == 10 else row for time, row in zip(TIMES, SHARES, strict=True)]
+    assert read(table(MIDDLES, rows), tmp_path).times.tolist() == [0, 5, 15, 20, 25]
+    with pytest.raises(dt.InputError, match=r"of 176\.\d at first, but its column d32 has 500"):
+        read(table(["d32", *MIDDLES], [[500, *row] for row in SHARES]), tmp_path)
+
+
+def test_numbered_columns_that_hold_no_distribution_are_plain_features(tmp_path):
+    replicates = 7 + np.random.default_rng(0).normal(0, 0.1, (6, 4))
+    assert list(read(table([1, 2, 3, 4], replicates), tmp_path).table) == ["1", "2", "3", "4"]
+    read(FORMS["with units"], tmp_path)
+    (case,) = dt.read_cases(tmp_path / "run.csv", columns="classes=no")
+    assert (case.class_edges, case.table.columns[0]) == ((), "0.5358 µm")
 
 
 def test_rising_values_beside_a_word_are_no_size_classes(tmp_path):

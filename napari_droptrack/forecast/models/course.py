@@ -102,7 +102,7 @@ class CourseModel:
         self._starts = np.union1d(0, np.arange(observed_steps - 1, 0, -block))
         self._counts = np.diff(self._starts, append=observed_steps)
         times = (self._starts + (self._counts - 1) / 2) / length
-        recent = deviations[:, max(observed_steps - length // 3 - 1, 0) : max(observed_steps, 3)]
+        recent = deviations[:, : max(observed_steps, 3)][:, -max(length // 3 + 1, 3) :]
         latest = deviations[:, max(observed_steps - length // 6 - 1, 0) : observed_steps]
         spread = np.mean(latest**2, axis=(0, 1))
         # A second difference has six times the variance of white noise.

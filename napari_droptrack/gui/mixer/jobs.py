@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from napari_droptrack import samples
 from napari_droptrack.forecast.data.cases import Case, Split
 from napari_droptrack.forecast.settings import ForecastSettings
+from napari_droptrack.forecast.stopping import Average
 from napari_droptrack.io.cases.case_sets import ListedCase, Paths
 from napari_droptrack.io.cases.conditions import read_conditions
 from napari_droptrack.io.writing import PathLike
@@ -64,13 +65,16 @@ def comparison_steps(
 
 
 def what_if_steps(
-    model: "Forecaster", runs: PathLike | dict[str, dict[str, float]], level: float
+    model: "Forecaster",
+    runs: PathLike | dict[str, dict[str, float]],
+    level: float,
+    average: Average,
 ) -> Work["WhatIf"]:
     """Forecast untried operating conditions, as given or from the table at a path."""
     yield Progress("Forecasting", 0, 0)
     if not isinstance(runs, dict):
         runs = read_conditions(runs, model.features.conditions)
-    return model.what_if(runs, level=level)
+    return model.what_if(runs, level=level, average=average)
 
 
 def search_steps(

@@ -352,7 +352,9 @@ class MixerForecast(QWidget):
 
         model = self._require_model()
         runs = self.alternatives.conditions.runs if path is None else path
-        work = jobs.what_if_steps(model, runs, self.view.level.value() / 100)
+        work = jobs.what_if_steps(
+            model, runs, self.view.level.value() / 100, self.view.rule.average
+        )
         self.runner.start(work, done, wait)
 
     @guarded
@@ -400,7 +402,7 @@ class MixerForecast(QWidget):
             )
         if tab is self.alternatives and what_if:
             model, rule = self._require_model(), self.view.rule
-            return reports.build_what_if_report(model, what_if, rule.tolerances, rule.average)
+            return reports.build_what_if_report(model, what_if, rule.tolerances)
         if self.outlook is None:
             raise InputError("There is no forecast to export.")
         return reports.build_outlook_report([self.outlook], self._require_model().notes)

@@ -15,6 +15,7 @@ import pandas as pd
 from napari_droptrack.forecast.data.cases import Case
 from napari_droptrack.forecast.data.features import name_key
 from napari_droptrack.io.cases import tables
+from napari_droptrack.io.cases.size_classes import with_plain_headings
 from napari_droptrack.io.files import reading
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support.errors import InputError
@@ -41,7 +42,7 @@ def read_conditions(
     `condition_names`, each row is named by its values instead.
     """
     with reading(path, "a table of conditions"):
-        table = tables.read_table(Path(path))
+        table = with_plain_headings(tables.read_table(Path(path)))
         if not table.has_header:
             raise InputError("has no header that names the conditions")
         name_column = _find_column(table, _NAME_COLUMNS)

@@ -75,7 +75,12 @@ def parse_columns(text: str | None) -> ColumnRoles:
     columns = {role.strip().lower(): name.strip() for role, _, name in pairs}
     if columns.get("geometry", "3d") not in GEOMETRIES:
         raise InputError(f"cannot read {text!r}: geometry is one of {', '.join(GEOMETRIES)}")
-    if not all(columns.values()) or set(columns) - {"time", "volume", "count", "area", "geometry"}:
+    if columns.get("classes", "no") != "no":
+        raise InputError(
+            f"cannot read {text!r}: size classes are found, or with classes=no are not"
+        )
+    roles = {"time", "volume", "count", "area", "geometry", "classes"}
+    if not all(columns.values()) or set(columns) - roles:
         raise InputError(
             f"cannot read {text!r}: give time=, volume=, count= or area= a column each"
         )

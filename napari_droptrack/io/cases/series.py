@@ -26,7 +26,11 @@ from napari_droptrack.io.cases.roles import (
     assign_roles,
     column_key,
 )
-from napari_droptrack.io.cases.size_classes import class_columns, read_size_classes
+from napari_droptrack.io.cases.size_classes import (
+    holds_size_classes,
+    read_size_classes,
+    with_plain_headings,
+)
 from napari_droptrack.io.cases.tables import Table, read_table
 from napari_droptrack.io.cases.times import are_clock_times, check_one_run, read_times
 from napari_droptrack.io.files import reading, write_csv
@@ -54,7 +58,9 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
                 raise InputError("holds no whole line yet")
         columns = dict(columns or {})
         geometry = columns.pop("geometry", None)
-        table, roles = assign_roles(table, columns)
+        has_classes = columns.pop("classes", None) is None and holds_size_classes(table)
+        table, roles = assign_roles(table if has_classes else with_plain_headings(table), columns)
+        table = unfinished.without_planned_rows(table, roles.time)
         time, volume = roles.time, roles.volume
         row_per_drop = volume is not None and not table.cells[volume].str.startswith("[").any()
         is_replaced = unfinished.broken_rows_before_restarts(table, time, row_per_drop)
@@ -63,8 +69,8 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
             notes.append(f"line {line} is broken, but a restart replaces it")
             table = replace(table, cells=table.cells[~is_replaced])
         units = _read_units(table, time)
-        if class_columns(table):
-            return read_size_classes(path.stem, table, roles, units.get("time", ""), notes)
+        if has_classes:
+            return read_size_classes(path.stem, table, roles, units, notes)
         if volume is None:
             return Case(path.stem, _read_features(table, roles), units=units, notes=tuple(notes))
 
@@ -100,6 +106,8 @@ def read_case(path: PathLike, columns: ColumnRoles | None = None) -> Case:
         if "IA" in features and roles.area and table.unit(roles.area):
             units["IA"] = table.unit(roles.area)
         length_unit = _length_unit(table.unit(volume), "[2²]" if is_planar else "[3³]")
+        if not is_planar and _length_unit(table.unit(volume), "[2²]"):
+            raise InputError(f"{volume} is an area; give each drop's Diameter or Volume")
         if roles.has_diameters:
             length_unit = _length_unit(table.unit(volume), "")
         elif table.unit(volume) and not length_unit:

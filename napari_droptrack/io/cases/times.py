@@ -162,6 +162,7 @@ def _describe_disorder(before: float, after: float) -> str:
             "to explain it"
         )
     return (
-        f"time repeats at {after:g}, too often for restarts. If the rows are drops, name their "
-        "volumes, as in volume=3. If the times were rounded, write them with more digits"
+        f"time repeats at {after:g}, too often for restarts. If the rows are drops, give them a "
+        "column Diameter, or name their volumes, as in volume=3. If the times were rounded, write "
+        "them with more digits"
     )

@@ -5,6 +5,7 @@ may hold a list in brackets, such as the volumes of all the drops in a step.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -122,3 +123,9 @@ def _last_loss_and_usual_change(values: Sequence[float]) -> tuple[float, float]:
     """Return by how much the last value fell, and the largest change up or down before that."""
     changes = np.diff(values)
     return -changes[-1], np.abs(changes[:-1]).max()
+
+
+def without_planned_rows(table: Table, time: str) -> Table:
+    """Leave out the last rows if they have only their times, as a lab's sheet has beforehand."""
+    is_filled = (table.cells.drop(columns=time) != "").any(axis=1).to_numpy()
+    return replace(table, cells=table.cells.iloc[: len(is_filled) - is_filled[::-1].argmax()])
