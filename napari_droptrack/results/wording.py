@@ -71,17 +71,6 @@ def of_sections(result: Result, *sections: str) -> pd.DataFrame:
     return _as_table(figure for figure in figures if set(sections) & set(figure.section.path))
 
 
-def live_table(result: Result) -> pd.DataFrame:
-    """Return a table of the few figures that are shown for a live camera."""
-    figures = result.figures_by_name
-    names = ["d10", "cv"]
-    for name in ("frequency", "velocity"):
-        names += figures.of_streams(name) or [name]
-    watched = filter(None, map(figures.best, names))
-    count = [f"Last {result.source.frames} frames", several(figures.count("count"), "droplet"), ""]
-    return pd.DataFrame([count, *_as_table(watched).to_numpy()], columns=_HEADINGS)
-
-
 def _labelled(result: Result) -> list[Figure]:
     figures = result.figures_by_name
     return [

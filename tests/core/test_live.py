@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import FIVE
 from pytest import approx
@@ -9,6 +10,7 @@ import napari_droptrack as dt
 from napari_droptrack.outlines import geometry
 from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.simulate.targets import draw
+from napari_droptrack.workflows import monitoring, trends
 from napari_droptrack.workflows.monitoring import Monitor
 
 
@@ -90,6 +92,61 @@ def test_a_monitor_skips_what_it_cannot_keep_up_with_and_its_figures_hold(train_
     assert monitor.skipped == 24 - monitor.result.table.frame.nunique() > 0
     assert (summary["count"], summary["flow"]["frequency_hz"]) == (8, approx(15, rel=0.01))
     assert summary["sizes"]["d10_px"] == approx(40, abs=0.4)
+
+
+def film(monitor, frames):
+    for frame in frames:
+        monitor.offer(frame)
+        wait_until(lambda: monitor.latest and monitor.latest.number == monitor.offered - 1)
+
+
+def test_a_long_recording_keeps_its_last_pictures_and_says_so(train_movie, monkeypatch):
+    monkeypatch.setattr(monitoring, "MAX_RECORDED_PICTURES", 15)
+    monitor = Monitor("camera", Calibration(), dt.AnalysisSettings(fps=100))
+    film(monitor, train_movie)
+    result = monitor.recording("run")
+    assert (result.name, result.source.frames) == ("run", 15)
+    assert "these are the last 15 of its 24 frames" in result.notes
+
+
+def test_a_camera_that_stalls_raises_an_alarm_and_keeps_its_rate(
+    train_movie, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(monitoring, "MIN_STALL_S", 0.5)
+    monitor = Monitor("camera", Calibration(), dt.AnalysisSettings(), tmp_path)
+    monitor.ranges = {"d10": trends.Range(30, 50)}
+    film(monitor, train_movie[:6])
+    wait_until(lambda: monitor.alarm == trends.NO_NEW_FRAME)
+    monitor.close()
+    assert pd.read_csv(monitor.trend.path).d10_px.isna().tolist()[-2:] == [False, True]
+
+    arrivals = np.arange(20) / 50 + 30 * (np.arange(20) > 9)
+    pictures = [monitor.latest._replace(number=n, arrival_s=at) for n, at in enumerate(arrivals)]
+    ticks, rate = monitoring._ticks_and_rate(pictures)
+    assert (rate, ticks) == (approx(50), approx(50 * arrivals))
+
+
+def test_the_figures_of_the_moment_forget_an_earlier_size(monkeypatch):
+    monkeypatch.setattr(monitoring, "MIN_RECENT_S", 0)
+    monkeypatch.setattr(monitoring, "MIN_RECENT_DROPLETS", 0)
+    monitor = Monitor("camera", Calibration(), dt.AnalysisSettings())
+    for radius in (12, 20):
+        film(monitor, [draw((64, 96), [(32, 40 + n, radius)], seed=n) for n in range(5)])
+        wait_until(lambda r=radius: monitor.figures.get("d10_px") == approx(2 * r, abs=0.5))
+    monitor.close()
+    assert monitor.result.source.frames == 3
+
+
+def test_a_trend_stays_small_and_whole_while_its_log_has_every_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(trends, "MAX_TREND_ROWS", 40)
+    trend = trends.Trend("a/b", tmp_path)
+    for second in range(300):
+        trend.add(second, {"cv": second / 1000}, "too high" * (second == 7))
+    table = trend.table
+    assert (len(table) <= 40, table.time_s.min() < 30, table.time_s.max()) == (True, True, 299)
+    assert (table.cv.to_numpy(), table.alarm.sum()) == (approx(table.time_s / 1000), 1)
+    assert pd.read_csv(trend.path).time_s.tolist() == list(range(300))
+    assert trends.Trend("a/b", tmp_path).path != trend.path
 
 
 def test_a_train_that_follows_a_spray_gets_lasting_ids(train_movie, rng):

@@ -22,6 +22,7 @@ from napari_droptrack.gui.common.viewer.placement import fill_view
 from napari_droptrack.gui.shapes.drawing.overlays import Overlays
 from napari_droptrack.gui.shapes.drawing.sketch import sketch
 from napari_droptrack.gui.shapes.exporting import PictureExporting
+from napari_droptrack.gui.shapes.live.panel import Live
 from napari_droptrack.gui.shapes.reading import channels, layers
 from napari_droptrack.gui.shapes.reading.files import FileCloser, PictureFiles
 from napari_droptrack.gui.shapes.review import Review
@@ -32,7 +33,6 @@ from napari_droptrack.gui.shapes.tabs.editing import Editing
 from napari_droptrack.gui.shapes.tabs.filters import Filters
 from napari_droptrack.gui.shapes.tabs.fourier import Fourier
 from napari_droptrack.gui.shapes.tabs.liquids import LiquidsQuestion
-from napari_droptrack.gui.shapes.tabs.live import Live
 from napari_droptrack.gui.shapes.tabs.plotting import Measures
 from napari_droptrack.gui.shapes.tabs.teaching import Teaching
 from napari_droptrack.gui.shapes.tabs.training import Training
@@ -44,7 +44,9 @@ from napari_droptrack.support.errors import InputError
 from napari_droptrack.volumes.settings import VolumeSettings
 
 if TYPE_CHECKING:
-    from napari_droptrack.results.pictures.result import PictureResult  # noqa: F401
+    from napari_droptrack.results.pictures.result import PictureResult
+
+RECORDED_FROM = "droptrack camera"  # in a recording's metadata, the id of the camera's layer
 
 
 class DropletShapes(AnalysisWidget["PictureResult"]):
@@ -82,6 +84,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         )
         space.run_needed.connect(self.run)
         self.live.toggled.connect(self._show_live)
+        self.live.recorded.connect(self._keep_recording)
         self._show_live(False)
         self.review.toggled.connect(self._show_review)
         self.review.doubts_reached.connect(lambda: self.tabs.setCurrentWidget(self._edit_tab))
@@ -185,11 +188,20 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
 
     @guarded
     def go_live(self, wait: bool = False) -> None:
-        """Start following the chosen layer as it changes, or stop."""
+        """Start following the chosen layer as it changes, or stop and keep what was recorded."""
         if self.live.monitor is None:
+            camera_id = self.input.require().metadata.get(RECORDED_FROM)
+            cameras = (layer for layer in self.input.inputs if layer.unique_id == camera_id)
+            self.input.choose(next(cameras, None))
             self.live.start(self.input.require(), wait)
         else:
             self.live.stop()
+
+    @guarded
+    def _keep_recording(self, result: "PictureResult", camera: Any) -> None:
+        """Each recording is an input of its own, so that several can be compared."""
+        camera.visible = False
+        self.files.show_without_pictures(result).metadata[RECORDED_FROM] = camera.unique_id
 
     @guarded
     def draw_ruler(self) -> None:
@@ -266,6 +278,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
 
     def _show_live(self, live: bool) -> None:
         self._live_button.setText("Stop" if live else "Live")
+        self.live.hide()  # With both on show for a moment, the window would grow.
         self.tabs.setVisible(not live)
         self.live.setVisible(live)
         self.verdict.setVisible(not live and self.result is not None)
@@ -314,7 +327,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self._offer_review()
 
     def _close(self, window_too: bool) -> None:
-        self.live.stop()
+        self.live.stop(keep=False)
         if not window_too:
             self.review.end()
         super()._close(window_too)

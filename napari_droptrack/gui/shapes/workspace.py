@@ -91,7 +91,7 @@ class PictureWorkspace(Workspace["PictureResult"]):
         return analysis.reads_same_pictures(source, self.viewer.layers, settings, experiment.result)
 
     def runs_with_all(self, source: Any) -> bool:
-        return isinstance(source, Image)
+        return isinstance(source, Image) and layers.has_pictures(source)
 
     def calibration_stated_by(self, source: Any) -> set[str]:
         with suppress(InputError):

@@ -1,6 +1,7 @@
 """Open pictures, movies and projects as layers, and close their files again."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -61,14 +62,20 @@ class PictureFiles(Files["PictureResult"]):
             self.open(paths[0], more=paths[1:])
 
     def restore(self, result: "PictureResult") -> None:
-        source = result.source
         frames = self._pictures_of(result)
         if frames is None:
-            layer = self._add_layers(Frames.blank(source.name, source.frames, source.extent))
-            layer.metadata[layers.PICTURES_LOST] = True
-            self._space.restore(result, layer)
+            self.show_without_pictures(result)
         else:
             self._space.restore(result.moved_to(frames.path), self._add_layers(frames))
+
+    def show_without_pictures(self, result: "PictureResult") -> Any:
+        """Show a result over a black layer, and return that."""
+        source = result.source
+        blank = Frames.blank(source.name, source.frames, source.extent)
+        layer = self._add_layers(replace(blank, calibration=source.calibration))
+        layer.metadata[layers.PICTURES_LOST] = True
+        self._space.restore(result, layer)
+        return layer
 
     def _add_layers(self, frames: Frames) -> Any:
         """Add a layer for each channel, and return the first."""

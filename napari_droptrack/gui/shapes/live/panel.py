@@ -1,40 +1,65 @@
-"""Follow an Image layer that a camera keeps replacing."""
+"""Follow an Image layer that a camera keeps replacing, and record what it shows."""
 
+from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image
-from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import QTimer, QUrl, Signal
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QApplication, QWidget
 
-from napari_droptrack.gui.common.canvas import Canvas
-from napari_droptrack.gui.common.parts import TextTable, column
+from napari_droptrack.gui.common.dialogs import choose_folder
+from napari_droptrack.gui.common.parts import Choice, column, headline, menu_button, row
 from napari_droptrack.gui.common.runner import guarded, in_one_step
 from napari_droptrack.gui.shapes.drawing import paths
+from napari_droptrack.gui.shapes.live.gauges import Gauges
 from napari_droptrack.gui.shapes.reading import layers
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
 from napari_droptrack.plots import shapes
 from napari_droptrack.plots.figures import OVERLAYS
-from napari_droptrack.results.wording import live_table
+from napari_droptrack.plots.trends import trends as plot_trends
 from napari_droptrack.support.errors import InputError
+from napari_droptrack.workflows import trends
 
 if TYPE_CHECKING:
     from napari_droptrack.workflows.monitoring import Monitor
 
+LAST_MINUTES, WHOLE_RUN, SHAPE_MAP = "The last two minutes", "The whole run", "The shape map"
+LAST_MINUTES_S = 120
+_ALARM_STYLE = "background: #c62828; color: white; font-weight: bold; font-size: 15px; padding: 4px"
+_PAST_ALARM_STYLE = "color: #d98e04"
+
 
 class Live(QWidget):
     toggled = Signal(bool)
+    recorded = Signal(object, object)  # the result that a stop leaves, and the camera's layer
 
     def __init__(self, space: PictureWorkspace) -> None:
         super().__init__()
         self.runner = space.runner
         self.monitor: Monitor | None = None
+        self.log_folder = trends.default_log_folder()
         self._space = space
-        self.figures = TextTable()
-        self.canvas = Canvas(space.viewer, space.runner, "The shape codes will show here.")
-        column(self.figures, self.canvas, parent=self)
+        self.alarm = headline()
+        self.gauges = Gauges()
+        self.canvas = space.new_plot("The figures against time will show here.")
+        self.view = Choice("What to plot.", [LAST_MINUTES, WHOLE_RUN, SHAPE_MAP])
+        logs = {"Show its folder": self._show_logs, "Write the next ones to…": self._choose_folder}
+        self._log = menu_button("Log", "", logs)
+        controls = row(self.view, self._log, self.canvas.save_button())
+        column(self.alarm, self.gauges, self.canvas, controls, parent=self)
         self._timer = QTimer(self, interval=100, timeout=self._refresh)
+        self.gauges.changed.connect(self._take_ranges)
+        self.view.currentTextChanged.connect(self._plot)
+
+    def _show_logs(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.log_folder)))
+
+    def _choose_folder(self) -> None:
+        choose_folder(self, partial(setattr, self, "log_folder"))
 
     @guarded
     def start(self, layer: Any, wait: bool = False) -> None:
@@ -46,7 +71,7 @@ class Live(QWidget):
         def load() -> "Monitor":
             from napari_droptrack.workflows.monitoring import Monitor
 
-            return Monitor(layer.name, calibration, settings)
+            return Monitor(layer.name, calibration, settings, Path(self.log_folder))
 
         self.stop()
         self.runner.start(
@@ -59,10 +84,15 @@ class Live(QWidget):
         self._clock = self._space.clock(layer)
         self._picture = np.empty(0)
         self._seen: object = None
-        self._result: object = None
+        self._plotted: object = None
+        self._alarm = ""
+        self._name = f"{layer.name} live at {datetime.now():%H.%M.%S}"
         self._outlines = paths.add_layer(self._space.viewer, "Live outlines", layer)
         self._space.viewer.layers.selection.active = layer
-        self.figures.clear()
+        self.alarm.hide()
+        self.gauges.display({})
+        self._log.setToolTip(f"The figures are written to {monitor.trend and monitor.trend.path}")
+        self._take_ranges()
         self.canvas.display(None)
         # A camera may assign the data, or write into it and refresh.
         for event in (layer.events.data, layer.events.set_data):
@@ -71,7 +101,15 @@ class Live(QWidget):
         self._timer.start()
         self.toggled.emit(True)
 
-    def stop(self) -> None:
+    @guarded
+    def _take_ranges(self) -> None:
+        if self.monitor is not None:
+            self.runner.say("")
+            self.monitor.ranges = self.gauges.ranges
+
+    @guarded
+    def stop(self, keep: bool = True) -> None:
+        """Stop following, and with `keep` leave the recording as a result."""
         if (monitor := self.monitor) is None:
             return
         self.monitor = None
@@ -82,6 +120,8 @@ class Live(QWidget):
         if self._outlines in self._space.viewer.layers:
             self._space.viewer.layers.remove(self._outlines)
         self.toggled.emit(False)
+        if keep and (result := monitor.recording(self._name)):
+            self.recorded.emit(result, self._layer)
 
     def _grab(self) -> None:
         """Offer the layer's picture to the monitor, if it is new.
@@ -116,12 +156,40 @@ class Live(QWidget):
             outlines = seen.outlines[seen.columns["confidence"] >= monitor.settings.min_confidence]
             width = 1.5 * paths.screen_pixel(self._space.viewer, self._layer)
             paths.fill(self._outlines, paths.closed(outlines), OVERLAYS["outline"], width)
-        result = monitor.result
-        if result is not None and result is not self._result:
-            self._result = result
-            self.figures.display(live_table(result))
+        self._show_alarm(monitor.alarm)
+        if monitor.trend and monitor.trend.table is not self._plotted:
+            self._plotted = monitor.trend.table
+            self.gauges.display(monitor.figures)
+            self._plot()
+        if not self.runner.failed:
+            self.runner.say(f"Live: {monitor.offered} frames, {monitor.skipped} skipped.")
+
+    def _show_alarm(self, alarm: str) -> None:
+        """Show an alarm while it lasts, and afterwards when it ended, for a user who was away."""
+        if alarm == self._alarm:
+            return
+        if not self._alarm:
+            QApplication.beep()
+            QApplication.alert(self)
+        ended = f"An alarm ended at {datetime.now():%H:%M:%S}. {self._alarm}."
+        self.alarm.setText(f"⚠ {alarm}" if alarm else ended)
+        self.alarm.setStyleSheet(_ALARM_STYLE if alarm else _PAST_ALARM_STYLE)
+        self.alarm.show()
+        self._alarm = alarm
+
+    def _plot(self) -> None:
+        monitor, view = self.monitor, self.view.currentText()
+        if monitor is None or monitor.result is None or not monitor.trend:
+            return
+        result, table = monitor.result, monitor.trend.table
+        if view == SHAPE_MAP or table.empty:
             model = result.model
             codes = partial(shapes.shape_map, decode=model.decode, landmarks=model.landmarks)
             self.canvas.display(partial(codes, table=result.table))
-        if not self.runner.failed:
-            self.runner.say(f"Live: {monitor.offered} frames, {monitor.skipped} skipped.")
+            return
+        if view == LAST_MINUTES:
+            table = table[table.time_s > table.time_s.max() - LAST_MINUTES_S]
+        columns = {name: trends.column_of(name, table.mean().to_dict()) for name in trends.WATCHED}
+        self.canvas.display(
+            partial(plot_trends, table=table, columns=columns, ranges=monitor.ranges)
+        )

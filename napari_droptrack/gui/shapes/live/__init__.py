@@ -1,0 +1,1 @@
+"""Live: following a camera's layer, with its figures against time and their alarms."""
