@@ -223,7 +223,7 @@ def picking(project):
     viewer = napari.Viewer()
     widget = shapes_widget(viewer)
     widget.open(project, wait=True)
-    widget.tabs.setCurrentWidget(widget.measures)
+    widget.show_panel(widget.measures)
     QApplication.processEvents()
     curves = widget.measures.curves
     row = {}

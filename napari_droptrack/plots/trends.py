@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from napari_droptrack.plots.figures import BLUE, ORANGE, PINK
 from napari_droptrack.support.units import shown
 
+MIN_CODE_SPAN = 0.1
 _PANELS = {"size": ["d10"], "CV": ["cv"], "frequency": ["frequency"], "shape code": ["z1", "z2"]}
 
 
@@ -37,7 +38,10 @@ def trends(
         panel.fill_between(times, 0, 1, table.alarm, transform=across, color=PINK, alpha=0.2, lw=0)
         panel.set_ylabel(unit.label(label).replace(" ", "\n"))
         panel.ticklabel_format(useOffset=False)
-    panels[-1].legend(ncols=2, frameon=False, loc="center left", handlelength=1)
+    # Room for the legend, and enough that the noise of a round drop's code looks like none.
+    lowest, highest = panels[-1].get_ylim()
+    panels[-1].set_ylim(lowest, lowest + max(1.5 * (highest - lowest), MIN_CODE_SPAN))
+    panels[-1].legend(ncols=2, frameon=False, loc="upper left", handlelength=1, borderpad=0)
     panels[-1].set_xlabel(time_unit.label("time"))
     figure.align_ylabels()
     return table

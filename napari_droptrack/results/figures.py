@@ -39,8 +39,16 @@ LAWS = Section(("laws",))
 PER_DEPTH = "per unit depth"  # the basis of a planar field's volumes and areas
 EVAPORATION, RIPENING = "evaporation_px2_per_frame", "ripening_px3_per_frame"
 
-SIZE_LABELS = {name.lower(): name for name in ("d10", "CV", "d32", "d43", "Dv10", "Dv50", "Dv90")}
-SIZE_LABELS["span"] = "Span"
+SIZE_LABELS = {
+    "d10": "Mean diameter (d10)",
+    "cv": "CV",
+    "d32": "Sauter diameter (d32)",
+    "d43": "Mean by volume (d43)",
+    "dv10": "Dv10",
+    "dv50": "Median by volume (Dv50)",
+    "dv90": "Dv90",
+    "span": "Span",
+}
 _STREAM_PREFIX = re.compile(r"stream_\d+_")
 
 

@@ -31,6 +31,17 @@ _LEADING = (
     ),
     *("width", "spacing", "volume", "taylor", "capillary_number"),
 )
+# What each kind of experiment is done for, by the figures' names without their units.
+_OF_ATTACHED = (
+    *("tension", "bond_number", "volume", "contact_angle", "contact_angle_left"),
+    *("contact_angle_right", "advancing_angle", "receding_angle", "hysteresis"),
+)
+_OF_ANY_FREE = (
+    *("count", "tension", "decay", "period", "evaporation", "ripening"),
+    *("assay_positive", "assay_lambda", "copies", "assay_onset", "frequency", "flow_rate"),
+)
+_OF_CONTENTS = ("contents_lambda", "share_holding_0", "share_holding_1")
+MIN_OCCUPIED_SHARE = 0.02  # less than this is more likely dirt than an experiment
 _MEASURES_OF_ONE = {
     "diameter": "diameter",
     "speed": "velocity",
@@ -48,17 +59,48 @@ _MEASURES_OF_ONE = {
 
 def readable(result: Result) -> pd.DataFrame:
     """Return a table of the main figures as text, calibrated where possible."""
+    return _as_table(_in_order(result))
+
+
+def key_figures(result: Result) -> pd.DataFrame:
+    """Like `readable`, for the few figures that this kind of experiment is done for."""
+    names = _key_names(result)
+    return _as_table(figure for figure in _in_order(result) if _plain_name(figure) in names)
+
+
+def _key_names(result: Result) -> list[str]:
+    if are_all_attached(result):
+        return list(_OF_ATTACHED)
+    figures = result.figures_by_name
+    names = [*_OF_ANY_FREE, *((*_SLUG_SIZES, "volume") if result.are_slugs else ("d10", "cv"))]
+    if figures.best("frequency"):
+        names.append("velocity")
+    elif "assay_positive" not in figures and not result.are_slugs:
+        names += ["d32", "interfacial_area"]
+    empty = figures.get("share_holding_0")
+    if empty and empty.value < 1 - MIN_OCCUPIED_SHARE:
+        names += _OF_CONTENTS
+    return names
+
+
+def _plain_name(figure: Figure) -> str:
+    """Return a figure's name without its unit, and without the stream, channel or end it is of."""
+    name, _ = split_unit(without_stream(figure.name))
+    if "channels" in figure.section.path:
+        name = name.replace(figure.section.prefix, "" if "copies" in name else "assay_")
+    return name.removeprefix("start_").removeprefix("end_")
+
+
+def _in_order(result: Result) -> list[Figure]:
     first = ["count", "crossed", *(_SLUG_SIZES if result.are_slugs else ()), *_LEADING]
+    if _OF_CONTENTS[0] in _key_names(result):
+        first[2:2] = _OF_CONTENTS
 
     def rank(figure: Figure) -> tuple[int, bool]:
-        name, _ = split_unit(without_stream(figure.name))
-        if "channels" in figure.section.path:  # it ranks as the main assay's figure does
-            name = name.replace(figure.section.prefix, "" if "copies" in name else "assay_")
-        name = name.removeprefix("start_").removeprefix("end_")
+        name = _plain_name(figure)
         return first.index(name) if name in first else len(first), _is_of_stream(figure)
 
-    notable = (figure for figure in _labelled(result) if figure.notable)
-    return _as_table(sorted(notable, key=rank))
+    return sorted((figure for figure in _labelled(result) if figure.notable), key=rank)
 
 
 def _is_of_stream(figure: Figure) -> bool:

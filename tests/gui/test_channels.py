@@ -36,7 +36,7 @@ def test_a_time_lapse_from_its_file_to_a_picked_curve(viewer, shapes, movie, tmp
     shapes.run(wait=True)
     assert (shapes.input.count(), shapes.result.source.outlined) == (1, "BF")
 
-    shapes.tabs.setCurrentWidget(shapes.measures)
+    shapes.show_panel(shapes.measures)
     assert shapes.measures.view.currentText() == plotting.CURVES
     table = shapes.result.table
     earliest = table.loc[table.query("frame == 2").signal.idxmax()]
@@ -50,7 +50,7 @@ def test_a_time_lapse_from_its_file_to_a_picked_curve(viewer, shapes, movie, tmp
     curve = table.signal[table.track == earliest.track]
     assert shapes.measures.canvas.axes.lines[-1].get_ydata() == approx(curve)
 
-    shapes.tabs.setCurrentWidget(shapes.contents)
+    shapes.show_panel(shapes.contents)
     assert shapes.contents.view.currentText() == contents.CLASSES
     assert "1 in both" in [
         text.get_text() for text in shapes.contents.canvas.figure.legends[0].texts

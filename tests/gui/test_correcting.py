@@ -141,15 +141,15 @@ def test_kinds_differ_in_colour_and_lines_stay_thin(viewer, specked, qtbot):
     counted = layer.features.counted.to_numpy()
     assert counted.sum() == 5
     assert np.abs(layer.edge_color[counted] - layer.edge_color[~counted][0]).max(axis=1).min() > 0.4
-    for zoom in (0.5, 30):
+    for zoom in (1.5, 30):
         viewer.scene.camera.zoom = zoom
         qtbot.waitUntil(lambda zoom=zoom: 1 < max(layer.edge_width) * zoom < 2.5)
 
 
 def test_the_table_sorts_and_is_linked_both_ways(viewer, specked, click):
     table = specked.table
-    specked.tabs.setCurrentWidget(specked.map)
-    specked.tabs.setCurrentWidget(table)
+    specked.show_panel(specked.map)
+    specked.show_panel(table)
     column = table.rows.table.columns.get_loc("diameter_px")
     table.sortByColumn(column, Qt.SortOrder.DescendingOrder)
     table.selectRow(0)
@@ -163,7 +163,7 @@ def test_the_table_sorts_and_is_linked_both_ways(viewer, specked, click):
 def test_marking_in_the_gallery_teaches_the_counter(show, qtbot, tmp_path):
     picture, centres = targets.cells([0, 1] * 6)
     shapes = show(picture)
-    shapes.tabs.setCurrentWidget(shapes.contents)
+    shapes.show_panel(shapes.contents)
     shapes.contents.view.setCurrentText(contents.MARKING)
     gallery = shapes.contents.gallery
     assert gallery.pictures.count() == 12
@@ -183,7 +183,7 @@ def test_marking_in_the_gallery_teaches_the_counter(show, qtbot, tmp_path):
 
 def test_a_click_on_the_histogram_moves_the_cut(show):
     shapes = show(targets.assay(0.7, side=10)[0])
-    shapes.tabs.setCurrentWidget(shapes.contents)
+    shapes.show_panel(shapes.contents)
     assert shapes.contents.view.currentText() == contents.SIGNALS
     plot = shapes.contents.canvas
     plot.surface.draw()

@@ -83,7 +83,7 @@ def test_surfaces_lie_on_the_layer_and_follow_the_slider(viewer, widget):
 def test_a_click_the_map_and_the_table_share_a_selection(viewer, widget, qtbot, tmp_path):
     np.save(tmp_path / "run.npy", RUN)
     widget.open(tmp_path / "run.npy", wait=True)
-    widget.tabs.setCurrentWidget(widget.map)
+    widget.show_panel(widget.map)
     widget.space.select([2], reveal=True)
     widget.surfaces.reading.wait()
     assert viewer.dims.point[0] == 3
@@ -354,7 +354,7 @@ def test_a_planar_case_shows_outlines_its_box_its_time_its_fields_and_units(
 
     choices = map(widget.field_choice.itemText, range(widget.field_choice.count()))
     assert list(choices) == ["automatic", "alpha.water", "p_rgh"]
-    widget.tabs.setCurrentWidget(widget.table)
+    widget.show_panel(widget.table)
     rows, across = widget.table.rows, (Qt.Orientation.Horizontal, Qt.ItemDataRole.DisplayRole)
     headings = {rows.headerData(column, *across) for column in range(rows.columnCount())}
     assert {"time (s)", "x (m)", "volume (m³ per m of depth)"} <= headings

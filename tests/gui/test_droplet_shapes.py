@@ -136,7 +136,7 @@ def test_preview_filters_region_and_ruler(viewer, shapes, qtbot, monkeypatch):
 
 def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed, qtbot):
     row = analysed.result.table.query("frame == 0 and not border").sort_values("x_px").iloc[1]
-    analysed.tabs.setCurrentWidget(analysed.map)
+    analysed.show_panel(analysed.map)
     viewer.scene.camera.center = (0, row.y_px, row.x_px)
     canvas = viewer.window._qt_viewer.canvas.native
     qtbot.mouseClick(
@@ -144,7 +144,7 @@ def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed
     )
     assert analysed.space.state.selected.tolist() == [row.droplet]
     assert analysed.map.marked.get_xydata()[0] == approx([row.z1, row.z2])
-    analysed.tabs.setCurrentWidget(analysed.fourier)
+    analysed.show_panel(analysed.fourier)
     analysed.space.correct(lambda result: result.adding(0, SQUARE, np.zeros((96, 384))))
     before = viewer.layers[NAMES["Fourier"]].data[-1]
     analysed.fourier.slider.setValue(1)
@@ -152,7 +152,7 @@ def test_a_click_selects_a_droplet_and_the_fourier_view_follows(viewer, analysed
     assert max(bar.get_height() for bar in analysed.fourier.spectrum.axes.patches) == approx(
         20, abs=0.3
     )
-    analysed.tabs.setCurrentWidget(analysed.measures)
+    analysed.show_panel(analysed.measures)
     for view in ("Track's path on the map", "Track's mode amplitudes"):
         analysed.measures.view.setCurrentText(view)
         assert len(analysed.measures.canvas.axes.lines[0].get_xdata()) > 3
@@ -165,7 +165,7 @@ def test_the_map_goes_to_a_droplet_decodes_and_lassos(viewer, shapes, tmp_path):
         )
     )
     shapes.run(wait=True)
-    shapes.tabs.setCurrentWidget(shapes.map)
+    shapes.show_panel(shapes.map)
     shapes.map.colour.setCurrentText("time")
     canvas, codes = shapes.map.canvas, shapes.result.table[["z1", "z2"]].to_numpy()
     mouse(canvas, ("button_press", codes[3]), ("button_release", codes[3]))
@@ -293,7 +293,7 @@ def test_a_second_viewer_keeps_to_itself(viewer, analysed):
 
 
 def test_training_on_own_droplets_from_the_widget(analysed, tmp_path):
-    analysed.tabs.setCurrentWidget(analysed.training.parent())
+    analysed.show_panel(analysed.training)
     analysed.training.train(wait=True)
     losses = analysed.training.losses.axes.lines[0].get_ydata()
     assert losses[-1] < losses[0]

@@ -169,7 +169,7 @@ def test_plots_follow_a_later_calibration_and_choose_the_steady_part(viewer, sha
     viewer.add_image(train_movie)
     shapes.run(wait=True)
     plots = shapes.measures
-    shapes.tabs.setCurrentWidget(plots)
+    shapes.show_panel(plots)
     plots.y.setCurrentText("velocity")
     shapes.form.set(pixel_size="2um", fps=1000)
     axes = plots.canvas.axes

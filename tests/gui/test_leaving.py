@@ -10,7 +10,7 @@ viewer = napari.Viewer()
 viewer.add_image(targets.cells([0, 1, 2] * 4)[0])
 widget = viewer.window.add_plugin_dock_widget("napari-droptrack", "Droplet Shapes")[1]
 widget.run(wait=True)
-widget.tabs.setCurrentWidget(widget.contents)
+widget.show_panel(widget.contents)
 napari.qt.get_qapp().processEvents()
 assert widget.space.state.highlight
 """

@@ -15,10 +15,11 @@ from napari_droptrack.gui.common.panels.shape_map import ShapeMap
 from napari_droptrack.gui.common.panels.sizes import Sizes
 from napari_droptrack.gui.common.panels.table import DropletTable
 from napari_droptrack.gui.common.panels.verdict import VerdictLine, verdict_icon
-from napari_droptrack.gui.common.parts import button, column, menu_button, row
+from napari_droptrack.gui.common.parts import bring_to_front, button, column, menu_button, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.common.viewer.opengl import SafeRemoval
 from napari_droptrack.gui.common.viewer.pointer import Pointer
+from napari_droptrack.gui.common.viewer.toasts import warn_of_mixed_units_once
 from napari_droptrack.gui.common.workspace.batch import Batch
 from napari_droptrack.gui.common.workspace.files import Files
 from napari_droptrack.gui.common.workspace.state import ResultType
@@ -49,8 +50,10 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         space = self.space
         column(*rows, self._saving_row(), parent=self)
         self.pointer = Pointer(space.viewer, self._clicked, self._keys())
-        self._dock = Dock(self, self._close)
+        self._given_up: list[ResultType] = []  # results whose corrections need no second question
+        self._dock = Dock(self, self._close, may_close=self._may_close)
         SafeRemoval(space.viewer, self)
+        warn_of_mixed_units_once()
         # A question must wait until napari has finished removing layers.
         self._removal_check = QTimer(self, singleShot=True, timeout=self._ask_about_removed)
         self._dock.raised.connect(self._take_over)
@@ -103,6 +106,10 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
         """The result of every input that has one, by the input's name."""
         experiments = self.space.state.experiments.values()
         return {experiment.input.name: experiment.result for experiment in experiments}
+
+    def show_panel(self, panel: QWidget) -> None:
+        """Bring a panel, such as `map` or `table`, to the front."""
+        bring_to_front(panel)
 
     @guarded
     def run(self, wait: bool = False) -> None:
@@ -202,12 +209,19 @@ class AnalysisWidget(QWidget, Generic[ResultType]):
                 self.space.forget(experiment.input)  # which starts this check again
                 return
 
+    def _may_close(self) -> bool:
+        experiments = self.space.state.experiments.values()
+        may_close = all(self.files.may_discard(experiment.input) for experiment in experiments)
+        self._given_up = [experiment.result for experiment in experiments if may_close]
+        return may_close
+
     def _close(self, window_too: bool) -> None:
         self.runner.cancel()
         self._removal_check.blockSignals(True)
         self.comparing.close()
         for experiment in self.space.state.experiments.values():
-            self.files.may_discard(experiment.input, can_cancel=False)
+            if experiment.result not in self._given_up:
+                self.files.may_discard(experiment.input, can_cancel=False)
         if not window_too:
             self.input.detach()
             self.pointer.detach()

@@ -7,6 +7,7 @@ from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QSizePolicy, QWidget
 
 PLUGIN = "napari-droptrack"
+_WATCHED_EVENTS = (QEvent.Type.ParentChange, QEvent.Type.Close, QEvent.Type.Hide)
 
 
 def shapes_widget(viewer: Any) -> Any:
@@ -33,17 +34,24 @@ class Dock(QObject):
     """Makes a widget fill its dock, as a tab beside our other widgets rather than below them.
 
     A `wide` widget takes the room of the image canvas too, while it is in front.
-    `closing(window_too)` is called before the widget goes away.
+    `closing(window_too)` is called before the widget goes away. Before that, a user who closes the
+    window can be held back by `may_close()`.
     """
 
     raised = Signal()  # its tab has come to the front
 
     def __init__(
-        self, widget: QWidget, closing: Callable[[bool], None], wide: bool = False
+        self,
+        widget: QWidget,
+        closing: Callable[[bool], None],
+        wide: bool = False,
+        may_close: Callable[[], bool] = lambda: True,
     ) -> None:
         super().__init__(widget)
         self._closing = closing
+        self._may_close = may_close
         self._closed = False
+        self._user_is_closing = False
         self._wide = wide
         self._usual_width = 0  # to go back to; 0 unless the dock is widened
         self._dock: QDockWidget | None = None
@@ -56,14 +64,26 @@ class Dock(QObject):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:  # noqa: N802 - Qt's name
         kind = event.type()
-        if kind not in (QEvent.Type.ParentChange, QEvent.Type.Close) or self._closed:
+        if kind not in _WATCHED_EVENTS or self._closed:
             return False
+        is_window = isinstance(watched, QMainWindow)
         if kind == QEvent.Type.ParentChange and watched.parent() is not None:
             self._watch_ancestors(watched)
-        elif isinstance(watched, QMainWindow) or watched is self.parent():
-            self._closed = True
-            self._closing(kind == QEvent.Type.Close)
+        elif kind == QEvent.Type.Hide:
+            if is_window and self._user_is_closing and not event.spontaneous():
+                self._close(window_too=True)
+        elif kind == QEvent.Type.Close and is_window and event.spontaneous():
+            # napari may still ask, and keep the window, so the widget closes only once it hides.
+            self._user_is_closing = self._may_close()
+            event.setAccepted(self._user_is_closing)
+            return not self._user_is_closing
+        elif is_window or watched is self.parent():
+            self._close(window_too=kind == QEvent.Type.Close)
         return False
+
+    def _close(self, window_too: bool) -> None:
+        self._closed = True
+        self._closing(window_too)
 
     def _watch_ancestors(self, child: QObject) -> None:
         """Watch every parent up to the window, so that its closing is noticed."""

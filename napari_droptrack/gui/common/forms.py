@@ -1,7 +1,7 @@
 """Fields for a settings dataclass, which a widget may place wherever it likes."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,8 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QFormLayout, QLabel, QLineEdit, QWidget
 from superqt.utils import signals_blocked
 
-from napari_droptrack.gui.common.parts import Choice
+from napari_droptrack.gui.common.labels import label_of
+from napari_droptrack.gui.common.parts import Choice, Fold
 from napari_droptrack.io.files import read_settings, write_settings
 from napari_droptrack.io.writing import PathLike
 from napari_droptrack.support import options
@@ -80,10 +81,22 @@ class Form(QObject):
         layout.setContentsMargins(0, 2, 4, 2)
         layout.setVerticalSpacing(3)
         for name in names or [name for name in self._fields if name not in self._placed]:
-            label = name.replace("_px", " (px)").replace("_", " ").capitalize()
-            self._labels[name] = QLabel(label)
+            self._labels[name] = QLabel(label_of(name))
             layout.addRow(self._labels[name], self.field(name))
         return holder
+
+    def folds(self, by_topic: Mapping[str, list[str]]) -> list[QWidget]:
+        """Lay out these fields under their topics, and after them all that are not yet placed."""
+        folds: list[QWidget] = [
+            Fold(topic, self.section(names)) for topic, names in by_topic.items()
+        ]
+        return [*folds, Fold("The rest", self.section())]
+
+    def colour_hint(self, name: str, colour: str | None) -> None:
+        """Let an empty field's hint read as its value, or with None as a faint example."""
+        self._fields[name].native.setStyleSheet(
+            f"placeholder-text-color: {colour}" if colour else ""
+        )
 
     def hide(self, names: set[str]) -> None:
         """Hide these fields of the sections, and show all the others."""

@@ -18,6 +18,7 @@ from qtpy.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QSpinBox,
+    QStackedWidget,
     QTabWidget,
     QTreeWidget,
     QTreeWidgetItem,
@@ -27,6 +28,8 @@ from qtpy.QtWidgets import (
 )
 from superqt import QLabeledSlider
 from superqt.utils import signals_blocked
+
+MIN_TABLE_HEIGHT_PX = 90
 
 
 def _filled(layout: QBoxLayout, items: Iterable[QWidget | str]) -> QWidget:
@@ -53,6 +56,62 @@ def tabs(pages: Mapping[str, QWidget]) -> QTabWidget:
     for name, page in pages.items():
         tab_widget.addTab(page, name)
     return tab_widget
+
+
+class Fold(QWidget):
+    """A heading that shows or hides its items when it is clicked."""
+
+    def __init__(self, title: str, *items: QWidget | str, is_open: bool = False) -> None:
+        super().__init__()
+        self._title = title
+        self._items = column(*items)
+        self.heading = QPushButton(checkable=True, checked=is_open)
+        self.heading.setStyleSheet("text-align: left; font-weight: bold; background: transparent")
+        self.heading.toggled.connect(self._show_items)
+        column(self.heading, self._items, parent=self)
+        self._show_items(is_open)
+
+    def _show_items(self, is_open: bool) -> None:
+        self.heading.setText(f"{'▾' if is_open else '▸'} {self._title}")
+        self._items.setVisible(is_open)
+
+
+class Pages(QWidget):
+    """Shows one page at a time, chosen from a list. A page's `header` stands beside that list."""
+
+    def __init__(self, tip: str, pages: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._pages = pages
+        self.choice = Choice(tip, pages)
+        self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.choice.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        headers = (page.header for page in pages.values())
+        column(row(self.choice, *headers), *pages.values(), parent=self)
+        self.choice.currentTextChanged.connect(self._show_chosen)
+        self._show_chosen()
+
+    def turn_to(self, page: QWidget) -> None:
+        self.choice.setCurrentIndex(list(self._pages.values()).index(page))
+
+    def _show_chosen(self) -> None:
+        chosen = self._pages[self.choice.currentText()]
+        # The others go first, or the window would grow to hold two.
+        for page in sorted(self._pages.values(), key=lambda page: page is chosen):
+            page.setVisible(page is chosen)
+            page.header.setVisible(page is chosen)
+
+
+def bring_to_front(part: QWidget) -> None:
+    """Open whatever tab, page or fold holds this part."""
+    while (holder := part.parentWidget()) is not None:
+        if isinstance(holder, Pages):
+            holder.turn_to(part)
+        elif isinstance(holder, Fold):
+            holder.heading.setChecked(True)
+        elif isinstance(holder, QStackedWidget):  # which is how a tab widget holds its pages
+            holder.parentWidget().setCurrentWidget(part)
+            return
+        part = holder
 
 
 def scrolling(*items: QWidget | str) -> QScrollArea:
@@ -168,6 +227,12 @@ def message_label() -> QLabel:
     return QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True, minimumWidth=1)
 
 
+def explanation(text: str) -> QLabel:
+    label = message_label()
+    label.setText(text)
+    return label
+
+
 def _cell_text(value: Any) -> str:
     if isinstance(value, str):
         return value
@@ -181,7 +246,7 @@ class TextTable(QTreeWidget):
         super().__init__()
         self.setRootIsDecorated(False)
         self.setHeaderLabels([""])
-        self.setMinimumHeight(90)
+        self.setMinimumHeight(MIN_TABLE_HEIGHT_PX)
 
     def display(self, table: pd.DataFrame) -> None:
         self.clear()
@@ -202,8 +267,10 @@ class TextTable(QTreeWidget):
                     item.setToolTip(cell, f"<p>{escape(tip)}</p>")  # Qt wraps only rich text
         self.resizeColumnToContents(0)
 
-    def fit(self, max_rows: int) -> None:
+    def fit(self, max_rows: int, may_shrink: bool = False) -> None:
         """Make the table as tall as its rows, up to `max_rows`."""
         rows = min(self.topLevelItemCount(), max_rows) * self.sizeHintForRow(0)
         scroll_bar = self.horizontalScrollBar().sizeHint().height()
-        self.setFixedHeight(self.header().sizeHint().height() + rows + scroll_bar + 2)
+        height = self.header().sizeHint().height() + rows + scroll_bar + 2
+        self.setMinimumHeight(min(height, MIN_TABLE_HEIGHT_PX) if may_shrink else height)
+        self.setMaximumHeight(height)

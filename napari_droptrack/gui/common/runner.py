@@ -12,6 +12,7 @@ from qtpy.QtCore import QEventLoop, Qt, Signal
 from qtpy.QtWidgets import QProgressBar, QWidget
 from superqt.utils import create_worker
 
+from napari_droptrack.gui.common.labels import with_labels
 from napari_droptrack.gui.common.parts import button, column, message_label, row
 from napari_droptrack.support.errors import user_message
 from napari_droptrack.support.progress import Progress, Running, T, Work
@@ -74,7 +75,7 @@ class Runner(QWidget):
     def say(self, text: str, failed: bool = False) -> None:
         self.failed = failed
         self._label.setStyleSheet("color: #e8705f" if failed else "")
-        self._label.setText(text)
+        self._label.setText(with_labels(text))
 
     @contextmanager
     def guard(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Labels
+from napari.utils.theme import get_theme
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_droptrack.forecast.data.cases import Case
@@ -21,6 +22,7 @@ from napari_droptrack.gui.common.viewer.inputs import has_pixels
 from napari_droptrack.gui.common.viewer.placement import fill_view
 from napari_droptrack.gui.shapes.drawing.overlays import Overlays
 from napari_droptrack.gui.shapes.drawing.sketch import sketch
+from napari_droptrack.gui.shapes.drawing.slider import Slider
 from napari_droptrack.gui.shapes.exporting import PictureExporting
 from napari_droptrack.gui.shapes.live.panel import Live
 from napari_droptrack.gui.shapes.reading import channels, layers
@@ -47,6 +49,17 @@ if TYPE_CHECKING:
     from napari_droptrack.results.pictures.result import PictureResult
 
 RECORDED_FROM = "droptrack camera"  # in a recording's metadata, the id of the camera's layer
+SETTINGS_BY_TOPIC = {
+    "Reading the file": ["axes", "series", "plane", "folder_as"],
+    "Finding the droplets": [
+        *("method", "threshold", "droplets", "find_attached", "track", "reuse_outlines"),
+        "contents_model",
+    ],
+    "The channel and the liquids": [
+        *("channel_depth", "channel_width", "needle_width", "density_difference", "drop_density"),
+        *("outer_density", "drop_viscosity", "outer_viscosity", "tension"),
+    ],
+}
 
 
 class DropletShapes(AnalysisWidget["PictureResult"]):
@@ -58,6 +71,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         space = PictureWorkspace(napari_viewer, self)
         self.overlays = Overlays(space)
         self._set_up(space, PictureFiles(space, self), PictureExporting(space, self))
+        self._slider = Slider(space, self)
         self.live = Live(space)
         self.review = Review(space, self.overlays)
         self.review_button = button(
@@ -87,7 +101,9 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.live.recorded.connect(self._keep_recording)
         self._show_live(False)
         self.review.toggled.connect(self._show_review)
-        self.review.doubts_reached.connect(lambda: self.tabs.setCurrentWidget(self._edit_tab))
+        self.form.changed.connect(self._describe_input)
+        napari_viewer.events.theme.connect(self._describe_input)
+        self.review.doubts_reached.connect(lambda: self.show_panel(self.editing))
 
     def _keys(self) -> dict[str, Callable[[], None]]:
         return super()._keys() | {"N": self.space.reject_selected}
@@ -98,13 +114,15 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self._to_all = button(
             "To all", "Give every input this pixel size and rate.", self.space.calibrate_all
         )
-        self._repeats = row("Pictures repeat. The rate counts", self.form.field("fps_counts"))
-        calibration = row(
-            "Pixel", pixel_size, ruler, "Frames/s", self.form.field("fps"), self._to_all
-        )
+        self._repeats_question = parts.message_label()
+        self._repeats = row(self._repeats_question, self.form.field("fps_counts"))
+        self._rate = row("Frames/s", self.form.field("fps"))
+        self._origin = parts.message_label()
+        self._origin.setStyleSheet("font-size: 11px")
+        calibration = row("Pixel size", pixel_size, ruler, self._rate, self._to_all)
         self.outlined = self.form.name_field("channel")
         self._outlined_row = row("Outline the channel", self.outlined)
-        return column(calibration, self._repeats, self._outlined_row)
+        return column(calibration, self._origin, self._repeats, self._outlined_row)
 
     def _running_row(self) -> QWidget:
         self._live_button = button("Live", "Follow a layer that a camera updates.", self.go_live)
@@ -133,21 +151,26 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         self.sizes.add_below_figures(self.direction)
         self.liquids = LiquidsQuestion(self.space)
         self.sizes.add_below_figures(self.liquids)
-        self._edit_tab = parts.scrolling(self.editing, self.filters)
+        pages = {
+            "Plots": self.measures,
+            "Shape map": self.map,
+            "Contents": self.contents,
+            "Fourier": self.fourier,
+        }
+        teaching = (
+            parts.Fold("It misses droplets, or finds false ones", self.teaching, is_open=True),
+            parts.Fold("The shape code does not hold my shapes", self.training),
+        )
         self.tabs = parts.tabs(
             {
-                "Sizes": self.sizes,
-                "Map": self.map,
-                "Contents": self.contents,
+                "Answer": self.sizes,
+                "Check": parts.scrolling(self.editing, self.filters),
+                "Explore": parts.Pages("What to look at.", pages),
                 "Table": self.table,
-                "Fourier": self.fourier,
-                "Plots": self.measures,
-                "Edit": self._edit_tab,
-                "Train": column(self.teaching, self.training),
-                "Settings": parts.scrolling(self.form.section()),
+                "Teach": parts.scrolling(*teaching),
+                "Settings": parts.scrolling(*self.form.folds(SETTINGS_BY_TOPIC)),
             }
         )
-        self.tabs.setStyleSheet("QTabBar::tab {padding: 3px 3px; min-width: 0}")
         self.tabs.setUsesScrollButtons(False)  # so that the dock is made wide enough for them all
         return self.tabs
 
@@ -313,15 +336,36 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
         frames = self.space.chosen_frames
         names = list(frames.channels) if frames is not None else []
         stated = frames.calibration if frames is not None else Calibration()
-        size = f"{stated.pixel_um:.4g}um (its own)" if stated.pixel_um else "e.g. 0.65um"
+        settings = self.space.state.settings
+        size = f"{stated.pixel_um:.4g}um" if stated.pixel_um else "e.g. 0.65um"
         self.form.field("pixel_size").setPlaceholderText(size)
         self.form.field("fps").setPlaceholderText(f"{stated.fps:.4g}" if stated.fps else "")
+        is_own = {
+            "pixel size": stated.pixel_um and not settings.pixel_size,
+            "rate": stated.fps and not settings.fps,
+        }
+        colour = get_theme(self.space.viewer.theme).text.as_hex()
+        for name, is_shown in zip(("pixel_size", "fps"), is_own.values(), strict=True):
+            self.form.colour_hint(name, colour if is_shown else None)
+        # A lone picture in a layer may be a camera's, which has a rate.
+        is_still = frames is not None and (frames.stills or (len(frames) == 1 and frames.path))
+        self._rate.setVisible(not is_still)
+        own = " and the ".join(filter(is_own.get, is_own))
+        origin = "file" if frames is not None and frames.path else "layer"
+        self._origin.setText(f"The {own} came from the {origin}. Type another to replace it.")
+        self._origin.setVisible(bool(own))
         self.outlined.show_names(names)
         self._outlined_row.setVisible(bool(names or self.space.state.settings.channel))
 
     def _refresh(self) -> None:
         super()._refresh()
-        self._repeats.setVisible(self.result is not None and self.result.source.repeats > 0)
+        source = self.result and self.result.source
+        self._repeats.setVisible(bool(source and source.repeats))
+        if source and source.repeats:
+            self._repeats_question.setText(
+                f"This video shows each picture about {source.frames_per_picture:.2g} times. Is "
+                "the rate that of the video's frames, or of the camera's pictures?"
+            )
         self._describe_input()
         self._to_all.setVisible(self.input.count() > 1)
         self._offer_review()
@@ -332,5 +376,7 @@ class DropletShapes(AnalysisWidget["PictureResult"]):
             self.review.end()
         super()._close(window_too)
         self._closer.close_all()
+        self._slider.detach()
+        self.space.viewer.events.theme.disconnect(self._describe_input)
         if not window_too:
             self.overlays.detach()

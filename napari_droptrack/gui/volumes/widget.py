@@ -92,10 +92,10 @@ class DropVolumes(AnalysisWidget["Dispersion"]):
         self.events = Events(self.space)
         self.tabs = parts.tabs(
             {
-                "Sizes": self.sizes,
-                "Course": column(self.course, self.course.save_button()),
+                "Answer": self.sizes,
+                "Over time": column(self.course, self.course.save_button()),
                 "Events": self.events,
-                "Map": self.map,
+                "Shape map": column(self.map.header, self.map),
                 "Table": self.table,
                 "Settings": parts.scrolling(self.form.section()),
             }

@@ -42,15 +42,12 @@ class ShapeMap(QWidget):
         self.lasso = button("Lasso", "Drag around points to select their droplets.", lambda: None)
         self.lasso.setCheckable(True)
         export = button(
-            "Selection…",
+            "Save the selection…",
             "Save the selected droplets' rows as CSV.",
             lambda: choose_destination(self, self.export_selection, "selection", "csv"),
         )
-        column(
-            row(self.colour, self.lasso, export, self.canvas.save_button()),
-            self.canvas,
-            parent=self,
-        )
+        self.header = row(self.colour, self.canvas.save_button())
+        column(self.canvas, row(self.lasso, export), parent=self)
 
         space.changed.connect(self._refresh)
         space.selection_changed.connect(self._mark_selection)

@@ -6,6 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QApplication, QHBoxLayout, QLabel, QSizePolicy, QStyle, QWidget
 
+from napari_droptrack.gui.common.labels import with_labels
 from napari_droptrack.gui.common.parts import column, message_label
 from napari_droptrack.gui.common.workspace.workspace import Workspace
 from napari_droptrack.results.verdict import CHECK, RELIABLE, UNRELIABLE
@@ -53,11 +54,11 @@ class VerdictLine(QWidget):
         verdict = result.verdict
         word = verdict.level.capitalize()
         self.word.setText(f"{_SIGNS[verdict.level]} {word}")
-        self.reason.setText(verdict.explanation)
+        self.reason.setText(with_labels(verdict.explanation))
         is_reliable = verdict.level == RELIABLE
         font_size_css = "" if is_reliable else "font-size: 15px"
         colour = _COLOURS[verdict.level]
         self.word.setStyleSheet(f"color: {colour}; font-weight: bold; {font_size_css}")
         self.reason.setStyleSheet("font-size: 11px" if is_reliable else "")
         self.reason.setWordWrap(not is_reliable)
-        self.setToolTip(str(verdict))
+        self.setToolTip(with_labels(str(verdict)))

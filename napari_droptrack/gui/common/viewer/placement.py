@@ -79,3 +79,11 @@ class Clock:
         if self.axis is not None and self._dims.ndim >= -self.axis:
             start, step = self._start_and_step()
             self._dims.set_point(self._dims.ndim + self.axis, start + step * frame)
+
+    def span(self, frames: int) -> None:
+        """Let the slider run over these frames alone, although a hidden layer may have more."""
+        start, step = self._start_and_step()
+        if self.axis is not None and step > 0:
+            self._dims.set_range(
+                self._dims.ndim + self.axis, (start, start + step * (frames - 1), step)
+            )

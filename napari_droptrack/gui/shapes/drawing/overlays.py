@@ -39,6 +39,7 @@ TRACKS = "Droplet tracks"
 PROFILES = "Young-Laplace fit"
 MAX_TRACK_POINTS = 5000  # napari redraws all the points of a Tracks layer at every step.
 MAX_MARKED_OUTLINES = 30  # A review marks no more of a selection than these.
+MIN_SCREEN_DIAMETER_PX = 25  # Smaller droplets get thinner outlines, which would else hide them.
 UNMARKED_OPACITY = 0.65  # The outlines around a marked one are dimmed.
 _EVERY_FRAME = range(-(2**62), 2**62)
 _KIND_RGBA = to_rgba_array([KIND_COLOURS[kind] for kind in KINDS])
@@ -75,6 +76,7 @@ class Overlays:
         self._viewer.layers.events.removing.connect(self._layer_leaving)
         self._drawn_view: close_up.View | None = None
         self._screen_pixel = 1.0  # the size of a screen pixel for which the lines were drawn
+        self._diameter_px = np.inf  # of a typical outline
         # The lines are adjusted only once the view has stopped moving.
         self._view_moved = QTimer(space, singleShot=True, interval=80, timeout=self._view_settled)
         self._viewer.scene.camera.events.zoom.connect(self._view_moving)
@@ -109,12 +111,19 @@ class Overlays:
         """Give the lines their width on the screen again, after a zoom."""
         if self._image is None:
             return
-        factor = paths.screen_pixel(self._viewer, self._image) / self._screen_pixel
-        if abs(np.log(factor)) > 0.1:
-            self._screen_pixel *= factor
+        before, now = self._screen_pixel, paths.screen_pixel(self._viewer, self._image)
+        if abs(np.log(now / before)) > 0.1:
+            self._screen_pixel = now
             for name in self._layers.keys() - {TRACKS}:
-                if (layer := self._present(name)) is not None:
+                factor = self._unit_width(name, now) / self._unit_width(name, before)
+                if factor != 1 and (layer := self._present(name)) is not None:
                     paths.scale_widths(layer, factor)
+
+    def _unit_width(self, name: str, screen_pixel: float) -> float:
+        """Return what a width of 1 is on this layer, in the image's pixels."""
+        if name in NAMES.values():
+            return min(screen_pixel, self._diameter_px / MIN_SCREEN_DIAMETER_PX)
+        return screen_pixel
 
     def _follow(self, image: Any) -> None:
         """Remove all overlays, and from now on draw over this image and move with it."""
@@ -200,6 +209,8 @@ class Overlays:
         for name in reversed(NAMES.values()):  # so that the outline lies over its reconstructions
             self._ensure(name)
         result = space.state.preview.result if space.state.preview else space.require()
+        diameters = result.sightings.diameter_px
+        self._diameter_px = diameters.median() if len(diameters) else np.inf
         self._draw_guides(result)
         self._prepare_for_attached(result)
         if frame is not None:
@@ -231,7 +242,8 @@ class Overlays:
         self, name: str, lines: Sequence[np.ndarray], colour: Any, width: Any, features: Any = None
     ) -> None:
         if (layer := self._present(name)) is not None:
-            paths.fill(layer, lines, colour, self._screen_pixel * np.asarray(width), features)
+            widths = self._unit_width(name, self._screen_pixel) * np.asarray(width)
+            paths.fill(layer, lines, colour, widths, features)
 
     def _drawn(self) -> tuple["PictureResult | None", slice | np.ndarray]:
         """Like `_shown`, less the rows that a review has marked or has out of view."""

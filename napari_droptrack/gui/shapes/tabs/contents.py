@@ -39,7 +39,9 @@ class Contents(QWidget):
         self.gallery = Gallery(space)
         self._save = self.canvas.save_button()
         teach = partial(choose_destination, self, self.teach, "contents", "safetensors")
-        self._teach = button("Teach…", "Learn from the marks, save the model and choose it.", teach)
+        self._teach = button(
+            "Teach the counter…", "Learn from the marks, save the model and choose it.", teach
+        )
         form = space.form
         self.channels = [form.name_field(name) for name in ("assay_channel", "second_channel")]
         cuts = [form.field(name) for name in ("positive_cut", "second_cut")]
@@ -47,10 +49,8 @@ class Contents(QWidget):
             cut.setPlaceholderText("automatic, or click the plot")
         self._cut = row("Channel", self.channels[0], "Cut", cuts[0])
         self._second_cut = row("Second", self.channels[1], "Cut", cuts[1])
-        top = row(self.view, self._save, self._teach)
-        column(
-            top, self._cut, self._second_cut, self.canvas, self.figures, self.gallery, parent=self
-        )
+        self.header = row(self.view, self._save, self._teach)
+        column(self._cut, self._second_cut, self.canvas, self.figures, self.gallery, parent=self)
         self.canvas.surface.mpl_connect("button_press_event", self._move_cut)
         self.view.currentTextChanged.connect(self._refresh)
         space.changed.connect(self._refresh)

@@ -1,4 +1,4 @@
-"""The corrections on the Edit tab."""
+"""The corrections on the Check tab. Those of a selection show only while there is one."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.parts import button, column, menu_button, row
+from napari_droptrack.gui.common.parts import button, column, explanation, menu_button, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.drawing.sketch import abandon, sketch
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
@@ -38,42 +38,52 @@ class Editing(QWidget):
             "Take back every correction and answer. Undo brings them back.",
             space.discard_corrections,
         )
+        self._undo = button("Undo", "Take back the last correction (Ctrl+Z).", space.undo)
+        self._redo = button("Redo", "Make it again (Ctrl+Shift+Z).", space.redo)
         drawing = {
             "An ellipse": partial(self.add, "add_ellipse"),
             "Any shape": partial(self.add, "add_polygon_lasso"),
         }
         kinds = {kind.capitalize(): partial(self.set_kind, kind) for kind in KINDS}
+        tracks = {
+            "Delete only in this frame": space.delete,
+            "Start a new track here": self.cut,
+            "Join the two selected tracks": self.join,
+        }
+        self._tracks = menu_button("Track", "Shift-click to select a second droplet.", tracks)
+        self._of_selection = row(
+            self.reject,
+            button("Delete", "Remove only these, from every frame (Delete).", space.delete_tracks),
+            menu_button("It is a", "Say what the selected outlines are.", kinds),
+            self._tracks,
+        )
+        self._hint = explanation("Click a droplet on the picture to delete it or change it.")
+        self._history = row(self._undo, self._redo, self.discard)
         key = " ".join(f"<font color={KIND_COLOURS[kind]}>●</font> {kind}" for kind in KINDS)
         column(
             f"{key}; dim: not counted",
-            row(
-                self.review,
-                button("Undo", "Take back the last correction (Ctrl+Z).", space.undo),
-                button("Redo", "Make it again (Ctrl+Shift+Z).", space.redo),
-                self.discard,
-            ),
-            row(
-                self.adding,
-                menu_button("Draw", "Outline a missed droplet yourself.", drawing),
-                menu_button("Kind", "Say what the selected outlines are.", kinds),
-            ),
-            row(
-                button(
-                    "Delete",
-                    "Remove the selected droplets from every frame (Delete).",
-                    space.delete_tracks,
-                ),
-                button("Delete outline", "Remove only the selected outlines.", space.delete),
-                self.reject,
-            ),
-            row(
-                button("Cut track", "Start a new track at the selected droplet.", self.cut),
-                button(
-                    "Join tracks", "Shift-click a droplet of each of two tracks first.", self.join
-                ),
-            ),
+            row(self.review, self.adding, menu_button("Draw one", "Outline it yourself.", drawing)),
+            self._hint,
+            self._of_selection,
+            self._history,
             parent=self,
         )
+        for signal in (space.changed, space.selection_changed):
+            signal.connect(self._show_what_applies)
+        self._show_what_applies()
+
+    def _show_what_applies(self) -> None:
+        state = self._space.state
+        shown, has_selection = state.shown, len(state.selected) > 0
+        self.setEnabled(shown is not None)
+        self._hint.setVisible(not has_selection)
+        self._of_selection.setVisible(has_selection)
+        self._tracks.setVisible(shown is not None and shown.result.source.is_movie)
+        can_undo = shown is not None and bool(shown.result.edits or shown.discarded)
+        can_redo = shown is not None and bool(shown.undone)
+        self._undo.setEnabled(can_undo)
+        self._redo.setEnabled(can_redo)
+        self._history.setVisible(can_undo or can_redo)
 
     def _prompt_for_clicks(self) -> None:
         is_adding = self.adding.isChecked()

@@ -3,11 +3,13 @@
 import numpy as np
 from qtpy.QtWidgets import QWidget
 
-from napari_droptrack.gui.common.parts import button, column, row
+from napari_droptrack.gui.common.parts import Fold, column, menu_button
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.shapes.drawing.overlays import Overlays
 from napari_droptrack.gui.shapes.drawing.sketch import sketch
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
+
+MAX_DROPS_ON_SURFACE = 5  # A picture with more is not of a contact angle.
 
 
 class Filters(QWidget):
@@ -18,33 +20,39 @@ class Filters(QWidget):
         self.runner = space.runner
         form = space.form
         form.field("min_diameter").setPlaceholderText("e.g. 20um or 12px")
-        column(
-            "<b>Filters</b>, which apply at once",
-            form.section(["min_diameter", "max_diameter", "count_satellites"]),
-            row(
-                button("Draw region", "Keep only droplets centred in a polygon.", self.draw_region),
-                button("Whole picture", "Remove the region.", lambda: form.set(region=None)),
-            ),
-            "<b>Flow</b>",
-            row(
-                button("Draw counting line", "Count the droplets that cross it.", self.draw_line),
-                button(
-                    "Automatic line",
-                    "Across each stream, mid-picture.",
-                    lambda: form.set(counting_line=None),
-                ),
-            ),
-            form.section(["flow_direction", "turned_streams", "channel_depth", "channel_width"]),
-            "<b>Drops on a surface</b>",
-            row(
-                button("Set baseline", "Drag the surface's line, or draw one.", self.set_baseline),
-                button(
-                    "Automatic baseline",
-                    "Find the surface again.",
-                    lambda: space.set_baseline(None),
-                ),
-            ),
-            parent=self,
+        regions = {
+            "Draw a region": self.draw_region,
+            "Whole picture": lambda: form.set(region=None),
+        }
+        lines = {"Draw it": self.draw_line, "Automatic": lambda: form.set(counting_line=None)}
+        baselines = {"Move it": self.set_baseline, "Automatic": lambda: space.set_baseline(None)}
+        counting = Fold(
+            "Which droplets count",
+            form.section(["min_diameter", "max_diameter", "min_confidence", "count_satellites"]),
+            menu_button("Region", "Keep only the droplets that are centred in a polygon.", regions),
+            is_open=True,
+        )
+        self.flow = Fold(
+            "The flow",
+            menu_button("Counting line", "Droplets count as they cross it.", lines),
+            form.section(["flow_direction", "turned_streams"]),
+        )
+        self.surface = Fold(
+            "A drop on a surface",
+            menu_button("Baseline", "The line of the surface on which it rests.", baselines),
+        )
+        column(counting, self.flow, self.surface, parent=self)
+        for signal in (space.changed, space.inputs.chosen):
+            signal.connect(self._show_what_applies)
+        self._show_what_applies()
+
+    def _show_what_applies(self) -> None:
+        frames, result = self._space.chosen_frames, self._space.state.result
+        is_movie = frames is not None and len(frames) > 1 and not frames.stills
+        self.flow.setVisible(is_movie if result is None else result.source.is_movie)
+        count = 0 if result is None else result.figures_by_name.count("count")
+        self.surface.setVisible(
+            count <= MAX_DROPS_ON_SURFACE or bool(result and result.settings.baseline)
         )
 
     @guarded

@@ -1,4 +1,4 @@
-"""The Fourier tab: the number of harmonics, and the selected droplet's spectrum."""
+"""The Fourier series: the number of harmonics, and the selected droplet's spectrum."""
 
 from functools import partial
 
@@ -21,7 +21,8 @@ class Fourier(QWidget):
         self.spectrum = space.new_plot(hint)
         self.error = space.new_plot(hint)
         saves = row("Spectrum", self.spectrum.save_button(), "Error", self.error.save_button())
-        column(row("Harmonics", self.slider), self.spectrum, self.error, saves, parent=self)
+        self.header = row("Harmonics", self.slider)
+        column(self.spectrum, self.error, saves, parent=self)
         self.slider.valueChanged.connect(lambda value: space.form.set(harmonics=value))
         space.changed.connect(self._refresh)
         space.selection_changed.connect(self._refresh)

@@ -1,4 +1,4 @@
-"""The Plots tab: the course over time, a curve per droplet, any two measures, a track's shape."""
+"""Plots of the course over time, a curve per droplet, any two measures, a track's shape."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +24,8 @@ SIZE_AND_COUNT = "Size and count over time"
 ATTACHED = "Tension or contact angles over time"
 RESIDUALS = "Residuals of the Young-Laplace fit"
 DEFORMATION = "Track's decay or oscillation"
+PATH = "Track's path on the map"
+MODES = "Track's mode amplitudes"
 PER_DROPLET = "a point per droplet"
 PER_OUTLINE = "a point per outline"
 _SPAN_STYLE: Any = {"facecolor": ORANGE, "alpha": 0.3}
@@ -42,20 +44,15 @@ class Measures(QWidget):
         self._views: dict[str, Callable[[Axes], pd.DataFrame]] = {
             ANY_TWO: self._two_measures,
             OVER_TIME: lambda axes: droplets.drift(axes, space.require()),
-            "Track's path on the map": self._path,
-            "Track's mode amplitudes": self._modes,
-        }
-        self._usual_views = list(self._views)
-        self._views |= {
+            PATH: self._path,
+            MODES: self._modes,
             CURVES: self.curves.plot,
             SIZE_AND_COUNT: lambda axes: lapses.size_and_count(axes, space.require()),
             ATTACHED: lambda axes: physics.over_time(axes, space.require()),
             RESIDUALS: self._residuals,
             DEFORMATION: self._deformation,
         }
-        self.view = Choice(
-            "What to plot. For a track, click one of its droplets.", self._usual_views
-        )
+        self.view = Choice("What to plot. For a track, click one of its droplets.", [ANY_TWO])
         self.y = MeasureChoice("The measure to plot.")
         self.x = MeasureChoice("Time, position or another measure.")
         self.points = Choice("A droplet's median, or every sighting.", [PER_DROPLET, PER_OUTLINE])
@@ -69,8 +66,8 @@ class Measures(QWidget):
             "Drag across the plot to count only the steady part.",
             row("Frames", form.field("first_frame"), "to", form.field("last_frame"), everything),
         )
-        top = row(self.view, self.canvas.save_button())
-        column(top, self.curve_of, self._pair, self._frame_rows, self.canvas, parent=self)
+        self.header = row(self.view, self.canvas.save_button())
+        column(self.curve_of, self._pair, self._frame_rows, self.canvas, parent=self)
         self._selectors: list[SpanSelector] = []
         for choice in (self.view, self.curve_of, self.y, self.x, self.points):
             choice.currentTextChanged.connect(self._refresh)
@@ -89,13 +86,15 @@ class Measures(QWidget):
         applies = {}
         if (result := self._space.state.result) is not None:
             applies = {
-                CURVES: result.census.tracking is not None,
+                **dict.fromkeys(
+                    (OVER_TIME, PATH, MODES, CURVES), result.census.tracking is not None
+                ),
                 SIZE_AND_COUNT: result.census.is_lapse,
                 ATTACHED: result.source.is_movie and result.sightings.attached.notna().any(),
                 RESIDUALS: len(physics.fitted_rows(result)),
                 DEFORMATION: physics.tracks_with_course(result),
             }
-        self.view.offer([*self._usual_views, *filter(applies.get, applies)])
+        self.view.offer([ANY_TWO, *filter(applies.get, applies)])
         if result is not None and result.findings.store is not self._store:
             self._store = result.findings.store
             if result.census.is_lapse:

@@ -9,7 +9,7 @@ from napari.layers import Image, Labels, Shapes
 from qtpy.QtWidgets import QWidget
 
 from napari_droptrack.gui.common.dialogs import choose_destination, choose_file
-from napari_droptrack.gui.common.parts import Choice, button, column, menu_button, row
+from napari_droptrack.gui.common.parts import Choice, button, column, explanation, menu_button, row
 from napari_droptrack.gui.common.runner import guarded
 from napari_droptrack.gui.common.viewer.inputs import is_input
 from napari_droptrack.gui.shapes.drawing.sketch import sketch
@@ -33,11 +33,13 @@ class Teaching(QWidget):
         self.source = Choice("What to learn from: corrections, or a layer drawn over the picture.")
         reviewing = {"This whole picture": self.review, "A region of it…": self.review_region}
         save = partial(choose_destination, self, self.save, "segmenter", "safetensors")
-        self._save = button("Save and use…", "Save the taught segmenter, and choose it.", save)
-        self._save.setEnabled(False)
+        self._save = button(
+            "Keep what it learned…", "Save it to a file, and use that.", save, main=True
+        )
+        self._save.hide()
         load = partial(choose_file, self, self._use, "*.safetensors")
         column(
-            "<b>Segmenter</b>",
+            explanation("Correct a picture on the Check tab, mark it as right, and press Teach."),
             row(
                 self.source,
                 menu_button(
@@ -47,11 +49,8 @@ class Teaching(QWidget):
                     "Teach", "It takes under a minute, and is kept only if it helps.", self.teach
                 ),
             ),
-            row(
-                space.form.field("segmenter"),
-                self._save,
-                button("Load…", "Use a saved segmenter.", load),
-            ),
+            self._save,
+            row("In use", space.form.field("segmenter"), button("Load…", "Use a saved one.", load)),
             parent=self,
         )
         events = space.viewer.layers.events
@@ -121,7 +120,7 @@ class Teaching(QWidget):
     def _done(self, segmenter: "Segmenter") -> None:
         adopted = segmenter.report.adopted
         self.taught = segmenter if adopted else None
-        self._save.setEnabled(adopted)
+        self._save.setVisible(adopted)
         advice = " Save it to use it." if adopted else ""
         self.runner.say(f"{segmenter.report}{advice}")
 

@@ -25,22 +25,21 @@ class Training(QWidget):
         self.runner = space.runner
         self._space = space
         self.trained: TrainedShapes | None = None
-        self.losses = Canvas(space.viewer, space.runner, "Train a shape model on these droplets.")
+        self.losses = Canvas(space.viewer, space.runner, "The loss will show here.")
         self.errors = Canvas(space.viewer, space.runner, "Its held-out errors will show here.")
         save = partial(choose_destination, self, self.save, "shapes", "safetensors")
         load = partial(choose_file, self, self._use, "*.safetensors")
+        self._save = button(
+            "Keep this shape model…", "Save it, and use its codes.", save, main=True
+        )
+        self._outcome = column(self.losses, self.errors, row(self._save, self.errors.save_button()))
+        self._outcome.hide()
         column(
-            "<b>Shape model</b>",
+            button("Learn these droplets' shapes", "A fifth is held out, to test it.", self.train),
             row(
-                button("Train", "Train on the whole droplets, holding out a fifth.", self.train),
-                button(
-                    "Save and use…", "Save the new model, and give the droplets its codes.", save
-                ),
-                button("Load…", "Use a saved shape model.", load),
+                "In use", space.form.field("shape_model"), button("Load…", "Use a saved one.", load)
             ),
-            row("Model", space.form.field("shape_model"), self.errors.save_button()),
-            self.losses,
-            self.errors,
+            self._outcome,
             parent=self,
         )
         self._work: object = None
@@ -59,6 +58,7 @@ class Training(QWidget):
         from napari_droptrack.workflows.shapes import outline_training_steps
 
         self._work = work = outline_training_steps([result])
+        self._outcome.show()
         self.runner.start(work, self._done, wait)
 
     def _done(self, trained: "TrainedShapes") -> None:

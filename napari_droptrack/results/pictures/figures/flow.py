@@ -12,6 +12,7 @@ import pandas as pd
 from napari_droptrack.measures.population import widened
 from napari_droptrack.results.census import Tracking
 from napari_droptrack.results.figures import (
+    SIZE_LABELS,
     Figure,
     Section,
     counted,
@@ -30,6 +31,7 @@ FLOW = Section(("flow",))
 FREQUENCY = "frequency_per_frame"
 FLOW_RATE = "flow_rate_px3_per_frame"
 VELOCITY = "velocity_px_per_frame"
+MAX_TRAVEL_AT_REST = 0.1  # in diameters
 _FREQUENCY_BASIS = "from the droplets that cross the counting line"
 _GUESS = ", which is a guess: with droplets so alike, a faster flow the other way looks the same"
 _RESTS_ON_GUESS = "it rests on the direction of the flow, which is a guess"
@@ -65,6 +67,8 @@ def flow_figures(
         hint = f". To turn it round, set flow_direction to {directions[1].opposite}"
         whole = _with_direction(whole, directions[1], "" if directions[1].setting else hint)
 
+    if VELOCITY in whole and not (drops.travel_px > MAX_TRAVEL_AT_REST * drops.diameter_px).any():
+        whole[VELOCITY] = replace(whole[VELOCITY], notable=False)  # It is only the outlines' noise.
     if guessed(directions):
         whole = _with_clause(whole, _RESTS_ON_GUESS, "crossed", FLOW_RATE, VELOCITY)
     if tracking.returns:
@@ -134,7 +138,7 @@ def _form(crossed: pd.DataFrame, doubt: Doubt, slugs: bool) -> Iterator[Figure]:
         drops.diameter_px.to_numpy(),
         drops.weight.to_numpy(),
         "_px",
-        labels={"d10": "d10", "cv": "CV"},
+        labels={name: SIZE_LABELS[name] for name in ("d10", "cv")},
         doubt=doubt.changes_to(drops, "diameter_px"),
     )
     yield from (figure for figure in sizes if figure.label)

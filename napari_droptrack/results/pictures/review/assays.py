@@ -18,7 +18,7 @@ MAX_EFFECT_OF_UNCLEAR = 0.15  # on λ, as a share of it
 MAX_SHARE_UNPAIRED = 0.05
 MAX_FADING = 0.2  # of the negatives' signal, over a time-lapse
 MIN_POSITIVES = 3  # fewer may all be dust
-_LOOK = "look at them on the Contents tab, and delete them or move the cut if need be"
+_LOOK = "look at them under Explore > Contents, and delete them or move the cut if need be"
 
 
 def read_droplets(assay: Assay, census: PictureCensus) -> pd.DataFrame:
