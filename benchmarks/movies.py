@@ -4,17 +4,21 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import psutil
 import tifffile
 from common import IMAGES, SHARED, run, seconds, show
 from PIL import Image
 
 import napari_droptrack as dt
 from napari_droptrack.io.pictures.sources import open_frames
+from napari_droptrack.outlines.calibration import Calibration
 from napari_droptrack.simulate import movies
+from napari_droptrack.workflows.monitoring import Monitor
 
 sys.path.insert(0, str(SHARED / "tools"))
 import hard_cases
@@ -161,6 +165,22 @@ def sensor():
     show([{"first_ms": np.mean(times[20:520]), "late_ms": np.mean(times[3000:])}])
 
 
+def live():
+    """MB in use as Live logs a synthetic camera, and the seconds that its stop takes"""
+    train = movies.train(frames=960, speed=12, spacing=96, radius=20, shape=(80, 384))
+    frames = movies.film(train, channel=60, noise=0.8)
+    with tempfile.TemporaryDirectory() as folder:
+        monitor = Monitor("camera", Calibration(), dt.AnalysisSettings(), Path(folder))
+        row = {}
+        for number in range(1, 40_001):
+            monitor.offer(frames[number % len(frames)])
+            while monitor.latest is None or monitor.latest.number < number - 1:
+                time.sleep(0.0005)
+            if number % 10_000 == 0:
+                row[f"after_{number}"] = psutil.Process().memory_info().rss / 1e6
+        show([row | {"stop": seconds(lambda: monitor.recording("run"))}])
+
+
 def command():
     """seconds for the whole process of droptrack analyze on 256 × 256 px, as a median of five"""
     path = Path(SCRATCH.name, "small.png")
@@ -171,4 +191,4 @@ def command():
 
 
 if __name__ == "__main__":
-    run(hard_movies, agreement, speed, uncompressed, memory, foam, sensor, command)
+    run(hard_movies, agreement, speed, uncompressed, memory, foam, sensor, live, command)
