@@ -30,7 +30,7 @@ MAX_LOG_STEP = 0.5  # of a share, in one of those rounds
 class ShareLaw(NamedTuple):
     column: int  # of the quantity
     power: int
-    is_size_bin: np.ndarray
+    bins: list[int]  # the columns of the size bins, from small to large
     weights: np.ndarray  # by size bin
     constants: np.ndarray  # the logarithm of the left side in each case
     scatter: float  # its standard deviation within a run
@@ -39,19 +39,18 @@ class ShareLaw(NamedTuple):
     @classmethod
     def of(cls, training_set: TrainingSet) -> "ShareLaw | None":
         """Return the law that explains the most of its quantity, if any holds."""
-        is_size_bin = training_set.is_size_bin
+        features = training_set.features
+        bins = [features.names.index(name) for name in features.shares]
         cases = [case[:: len(case) // MAX_ROWS_PER_CASE + 1] for case in training_set.cases]
-        columns = np.flatnonzero(~is_size_bin)[:MAX_QUANTITIES].tolist()
-        fits = [
-            _fit(cases, column, power, is_size_bin) for column, power in product(columns, (1, -1))
-        ]
+        columns = np.flatnonzero(~training_set.is_size_bin)[:MAX_QUANTITIES].tolist()
+        fits = [_fit(cases, column, power, bins) for column, power in product(columns, (1, -1))]
         laws = [fit for fit in fits if fit and fit.scatter < MAX_SCATTER]
         best = min(laws, key=lambda law: law.unexplained, default=None)
         return best if best and best.unexplained < MAX_SCATTER_SHARE else None
 
     def logarithms(self, values: np.ndarray) -> np.ndarray:
         """Return the left side at each of (steps, features), or NaN where there is no drop."""
-        weighted = values[:, self.is_size_bin] @ self.weights
+        weighted = values[:, self.bins] @ self.weights
         return _log(weighted) + self.power * _log(values[:, self.column])
 
     def obeyed(self, values: np.ndarray, history: np.ndarray, doubts: np.ndarray) -> np.ndarray:
@@ -59,20 +58,20 @@ class ShareLaw(NamedTuple):
 
         A share moves as far as its `doubt` allows, until the law holds within its scatter.
         """
-        values, is_size_bin = values.copy(), self.is_size_bin
+        values, bins = values.copy(), self.bins
         constant = self._constant_for(history, values)
-        doubts = np.abs(doubts / (values + 1e-12))[:, is_size_bin].clip(max=MAX_RELATIVE_DOUBT)
+        doubts = np.abs(doubts / (values + 1e-12))[:, bins].clip(max=MAX_RELATIVE_DOUBT)
         places = np.linspace(0, 1 / CORRELATED_SHARE, len(self.weights))
         correlation = np.exp(-np.abs(places - places[:, None]))
         for _ in range(RECONCILING_ROUNDS):
             excess = np.nan_to_num(self.logarithms(values) - constant)[:, None]
             excess -= excess.clip(-self.scatter, self.scatter)
-            shares = values[:, is_size_bin]
+            shares = values[:, bins]
             gradient = _normalised(shares * self.weights + 1e-300) - shares
             direction = (gradient * doubts) @ correlation * doubts
             variance = (direction * gradient).sum(axis=1, keepdims=True) + self.scatter**2 + 1e-6
             change = (direction * excess / variance).clip(-MAX_LOG_STEP, MAX_LOG_STEP)
-            values[:, is_size_bin] = _normalised(shares * np.exp(-change))
+            values[:, bins] = _normalised(shares * np.exp(-change))
         return values
 
     def _constant_for(self, history: np.ndarray, forecast: np.ndarray) -> float:
@@ -93,14 +92,12 @@ def _normalised(rows: np.ndarray) -> np.ndarray:
     return rows / rows.sum(axis=1, keepdims=True)
 
 
-def _fit(
-    cases: list[np.ndarray], column: int, power: int, is_size_bin: np.ndarray
-) -> ShareLaw | None:
+def _fit(cases: list[np.ndarray], column: int, power: int, bins: list[int]) -> ShareLaw | None:
     """Fit the weights and each case's constant in turn (alternating least squares)."""
     rows = np.concatenate(cases)
-    logs, shares = power * _log(rows[:, column]), rows[:, is_size_bin]
+    logs, shares = power * _log(rows[:, column]), rows[:, bins]
     is_usable = np.isfinite(logs) & shares.any(axis=1)
-    if is_usable.sum() <= MIN_ROWS_PER_BIN * is_size_bin.sum():
+    if is_usable.sum() <= MIN_ROWS_PER_BIN * len(bins):
         return None
     case_of_row = np.repeat(np.arange(len(cases)), [len(case) for case in cases])
     _, case_of_row = np.unique(case_of_row[is_usable], return_inverse=True)
@@ -119,4 +116,4 @@ def _fit(
         constants = means(sides)
     scatter = np.std(sides - constants[case_of_row]) + 1e-9
     variation = np.std(logs - means(logs)[case_of_row]) + 1e-9
-    return ShareLaw(column, power, is_size_bin, weights, constants, scatter, scatter / variation)
+    return ShareLaw(column, power, bins, weights, constants, scatter, scatter / variation)

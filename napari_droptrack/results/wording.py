@@ -76,7 +76,7 @@ def _key_names(result: Result) -> list[str]:
     if figures.best("frequency"):
         names.append("velocity")
     elif "assay_positive" not in figures and not result.are_slugs:
-        names += ["d32", "interfacial_area"]
+        names += ["d32", "total_area"]
     empty = figures.get("share_holding_0")
     if empty and empty.value < 1 - MIN_OCCUPIED_SHARE:
         names += _OF_CONTENTS

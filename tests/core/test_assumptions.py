@@ -54,7 +54,7 @@ def test_evaporation_is_in_the_headline():
     assert wording.answer(result) == "3 droplets, shrinking from 120 µm to 80.0 µm across"
     assert "drifts" in result.figures.basis["d10_um"]
     assert wording.readable(result).Figure[1:4].tolist() == [
-        "d10",
+        "Mean diameter (d10)",
         "  at the start",
         "  at the end",
     ]

@@ -109,6 +109,15 @@ def test_live_stops_when_its_layer_goes_and_leaves_the_result_alone(
     assert shapes.results["still"] is result
 
 
+def test_live_asks_for_another_folder_if_it_cannot_log(viewer, shapes, tmp_path, monkeypatch):
+    (tmp_path / "logs").touch()
+    chooser = "napari_droptrack.gui.shapes.live.panel.choose_folder"
+    monkeypatch.setattr(chooser, lambda _, choose: choose(tmp_path / "other"))
+    viewer.add_image(np.zeros((32, 32)))
+    shapes.go_live(wait=True)
+    assert shapes.live.monitor.trend.path.parent == tmp_path / "other"
+
+
 def test_live_needs_an_image(viewer, shapes):
     viewer.add_labels(np.ones((32, 32), int))
     shapes.go_live(wait=True)

@@ -91,7 +91,7 @@ class ForecastView(QWidget):
         self.whole_trajectory.toggled.connect(self._start_forecast)
         self.rule.changed.connect(self._start_forecast)
         band = "Band %", self.level, self.whole_trajectory
-        return [row("Observed", self.observed, "Until step", self.until, *band), self.rule]
+        return [row("Observed", self.observed), row("Until step", self.until, *band), self.rule]
 
     @property
     def outlook(self) -> Outlook | None:

@@ -49,6 +49,8 @@ class Sizes(QWidget):
         self._table.hide()
         self._binning.hide()
         column(self.answer, self._table, self.canvas, self._footer, parent=self)
+        self.layout().addStretch(0)  # which takes the plot's room while that is hidden
+        self.layout().setStretchFactor(self.canvas, 1)
         for signal in (space.changed, style.changed, self.scope.currentTextChanged):
             signal.connect(self._refresh)
 

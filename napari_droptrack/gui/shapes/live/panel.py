@@ -18,6 +18,7 @@ from napari_droptrack.gui.shapes.drawing import paths
 from napari_droptrack.gui.shapes.live.gauges import Gauges
 from napari_droptrack.gui.shapes.reading import layers
 from napari_droptrack.gui.shapes.workspace import PictureWorkspace
+from napari_droptrack.io.writing import check_writable
 from napari_droptrack.plots import shapes
 from napari_droptrack.plots.figures import OVERLAYS
 from napari_droptrack.plots.trends import trends as plot_trends
@@ -65,6 +66,11 @@ class Live(QWidget):
     def start(self, layer: Any, wait: bool = False) -> None:
         if not isinstance(layer, Image):
             raise InputError("Live follows an Image layer: choose the camera's.")
+        try:
+            check_writable(self.log_folder)
+        except InputError as error:
+            self.runner.say(f"Choose a folder for Live's log. {error}")
+            self._choose_folder()
         settings = self._space.form.settings
         calibration = layers.frames_of(layer, settings.axis_choice).calibration
 
