@@ -22,6 +22,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (item.path.parent.name != "gui", "installation" in item.path.stem))
 
 
+@pytest.fixture
+def brief_training(monkeypatch):
+    """For tests that do not ask how accurate the default model's networks are."""
+    for module in ("deviation", "blend"):
+        monkeypatch.setattr(f"napari_droptrack.forecast.models.{module}.ITERATIONS", 20)
+
+
 @pytest.fixture(scope="session")
 def train_movie():
     """Discs of radius 20, 80 px apart, at 12 px per frame."""

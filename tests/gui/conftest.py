@@ -1,7 +1,16 @@
+import gc
+
 import napari
 import pytest
 
 from napari_droptrack.gui.common import dialogs
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_garbage_collection():
+    """napari collects garbage whenever a layer goes, and would walk all that is imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pandas as pd
+import pytest
 from helpers import growth_cases
 from pytest import approx
 from qtpy.QtCore import Qt
@@ -12,6 +13,8 @@ from napari_droptrack import samples
 from napari_droptrack.gui.common.docks import shapes_widget
 from napari_droptrack.gui.mixer.cases import ROLE
 from napari_droptrack.io.cases.series import write_case
+
+pytestmark = pytest.mark.usefixtures("brief_training")
 
 
 def written(cases, folder):
