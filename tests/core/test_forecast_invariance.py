@@ -10,6 +10,8 @@ from pytest import approx
 
 import napari_droptrack as dt
 
+pytestmark = pytest.mark.usefixtures("brief_training")
+
 STEPS, OBSERVED = 20, 8
 MODELS = {
     "default": {},
